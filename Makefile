@@ -1,0 +1,112 @@
+# `make help` lists the targets.
+PREFIX ?= /usr/local
+SYSCONFDIR ?= /etc
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+BUILD ?= build
+CFLAGS ?= -O2 -g
+CLANG ?= clang
+PYTHON ?= /usr/bin/python3
+JOBS ?= $(shell nproc)
+ifdef CROSS_COMPILE
+CC = $(CROSS_COMPILE)gcc
+AR = $(CROSS_COMPILE)ar
+endif
+
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Idaemon -I$(BUILD)/generated \
+	-DBUILD_DIR='"$(BUILD)"' $(CPPFLAGS) $(WARNINGS)
+COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fstack-protector-strong $(CFLAGS) $(SANITIZE)
+LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+LIBRARIES = -lbpf -ldw -lelf -liberty -llzma -ljansson -levent_openssl -levent_pthreads \
+	-levent_extra -levent_core -lssl -lcrypto -lsqlite3 -lzstd -lprotobuf-c -lz -linih \
+	-lxxhash -lcap -lseccomp -lm $(LDLIBS)
+
+BPF_SOURCES := $(wildcard daemon/sample/bpf/*.bpf.c)
+PROTO_SOURCES := $(wildcard daemon/*/*.proto)
+DAEMON_MAIN := $(wildcard daemon/supervisor/main.c)
+LIBRARY_SOURCES := $(filter-out $(DAEMON_MAIN) $(BPF_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
+CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)
+MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
+
+objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
+BPF_OBJECTS := $(patsubst daemon/sample/bpf/%.c,$(BUILD)/bpf/%.o,$(BPF_SOURCES))
+PROTO_CODE := $(patsubst daemon/%.proto,$(BUILD)/generated/%.pb-c.c,$(PROTO_SOURCES))
+LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_CODE:.c=.o)
+LIBRARY := $(BUILD)/libember.a
+PROGRAMS := $(if $(DAEMON_MAIN),$(BUILD)/emberd) $(if $(CLI_SOURCES),$(BUILD)/emberctl)
+
+.PHONY: all install uninstall clean help
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(LIBRARY) $(PROGRAMS) $(MANUALS) ## build emberd, emberctl and the manual pages into build/
+
+$(BUILD)/emberd: $(call objects,$(DAEMON_MAIN)) $(LIBRARY)
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/emberctl: $(call objects,$(CLI_SOURCES)) $(LIBRARY)
+	$(LINK) -o $@ $^ $(LIBRARIES) -lcurl
+
+# Thin, because several folders hold files of the same name.
+$(LIBRARY): $(LIBRARY_OBJECTS)
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/objects/%.o: %.c | $(PROTO_CODE)
+	@mkdir -p $(@D)
+	$(COMPILE) -MMD -MP -c -o $@ $<
+
+$(BUILD)/generated/%.pb-c.c: daemon/%.proto
+	@mkdir -p $(@D)
+	protoc-c -Idaemon --c_out=$(BUILD)/generated $<
+
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+	$(COMPILE) -c -o $@ $<
+
+TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall $(WERROR) -Iinclude -Idaemon \
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) \
+	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null) \
+	-idirafter /usr/$(TARGET)/include
+
+$(BUILD)/bpf/%.o: daemon/sample/bpf/%.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
+
+# A file named embedded.c builds other files into the program, which the compiler cannot track.
+$(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): $(BPF_OBJECTS) \
+	$(wildcard $(foreach ending,js css html svg,daemon/*/*.$(ending) daemon/*/*/*.$(ending)))
+
+$(BUILD)/man/%: docs/man/%.scd
+	@mkdir -p $(@D)
+	scdoc < $< > $@
+
+manual_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
+CONFIG = $(DESTDIR)$(SYSCONFDIR)/ember/emberd.conf
+
+install: all ## install under PREFIX (/usr/local) and DESTDIR; an existing config is kept
+	install -D $(BUILD)/emberd $(DESTDIR)$(PREFIX)/sbin/emberd
+	install -D $(BUILD)/emberctl $(DESTDIR)$(PREFIX)/bin/emberctl
+	$(foreach page,$(MANUALS),install -Dm644 $(page) $(call manual_path,$(page)) &&) true
+	install -Dm644 systemd/ember.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/ember.conf
+	install -d $(DESTDIR)$(UNITDIR)
+	sed 's|/usr/sbin/emberd|$(PREFIX)/sbin/emberd|' systemd/emberd.service \
+		> $(DESTDIR)$(UNITDIR)/emberd.service
+	test -e $(CONFIG) || install -Dm644 conf/emberd.conf $(CONFIG)
+
+uninstall: ## remove what install added, except an edited config and the history
+	rm -f $(DESTDIR)$(PREFIX)/sbin/emberd $(DESTDIR)$(PREFIX)/bin/emberctl \
+		$(DESTDIR)$(UNITDIR)/emberd.service $(DESTDIR)$(PREFIX)/lib/sysusers.d/ember.conf \
+		$(foreach page,$(MANUALS),$(call manual_path,$(page)))
+	if cmp -s conf/emberd.conf $(CONFIG); then rm $(CONFIG); fi
+
+clean: ## remove build/
+	rm -rf $(BUILD)
+
+help: ## show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' \
+		$(filter-out %.d,$(MAKEFILE_LIST))
+
+include tests/checks.mk $(wildcard tests/bench/*.mk)
+-include $(shell find $(BUILD)/objects $(BUILD)/bpf -name '*.d' 2>/dev/null)

@@ -1,0 +1,60 @@
+#include "base/buffer.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/memory.h"
+
+void buffer_deinit(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){0};
+}
+
+uint8_t *buffer_extend(struct buffer *buffer, size_t size)
+{
+	RESERVE(buffer->data, buffer->capacity, buffer->size + size + 1);
+	buffer->size += size;
+	return buffer->data + buffer->size - size;
+}
+
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+	if (size > 0)
+		memcpy(buffer_extend(buffer, size), bytes, size);
+}
+
+void buffer_varint(struct buffer *buffer, uint64_t value)
+{
+	RESERVE(buffer->data, buffer->capacity, buffer->size + 10);
+	for (; value >= 0x80; value >>= 7)
+		buffer->data[buffer->size++] = value | 0x80;
+	buffer->data[buffer->size++] = value;
+}
+
+void buffer_zigzag(struct buffer *buffer, int64_t value)
+{
+	buffer_varint(buffer, (uint64_t)value << 1 ^ (uint64_t)(value >> 63));
+}
+
+int buffer_read(struct buffer *buffer, int fd, size_t limit)
+{
+	for (;;) {
+		RESERVE(buffer->data, buffer->capacity, buffer->size + 4 * KIB);
+		ssize_t got =
+			read(fd, buffer->data + buffer->size, buffer->capacity - buffer->size);
+		if (got == 0)
+			return 0;
+		if (got < 0 && errno != EINTR)
+			return -errno;
+		buffer->size += MAX(got, 0);
+		if (buffer->size > limit)
+			return -EFBIG;
+	}
+}
+
+char *buffer_text(struct buffer *buffer)
+{
+	*buffer_extend(buffer, 0) = '\0';
+	return (char *)buffer->data;
+}

@@ -1,0 +1,24 @@
+/* Growing bytes. A zeroed buffer is empty and ready. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct buffer {
+	uint8_t *data;
+	size_t size, capacity;
+};
+
+void buffer_deinit(struct buffer *buffer);
+#define AUTO_BUFFER __attribute__((cleanup(buffer_deinit)))
+
+/* Adds `size` bytes for the caller to fill, and returns where they start. */
+uint8_t *buffer_extend(struct buffer *buffer, size_t size);
+void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+/* LEB128, and its zigzag form for signed numbers; cursor.h reads both. */
+void buffer_varint(struct buffer *buffer, uint64_t value);
+void buffer_zigzag(struct buffer *buffer, int64_t value);
+/* Appends all that `fd` has left. 0 or -errno; -EFBIG once the buffer would pass `limit`. */
+int buffer_read(struct buffer *buffer, int fd, size_t limit);
+/* The contents as a C string. The closing NUL is not counted in `size`. */
+char *buffer_text(struct buffer *buffer);

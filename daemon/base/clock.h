@@ -1,0 +1,36 @@
+/* Times and durations are signed nanoseconds everywhere. */
+#pragma once
+
+#include <stdint.h>
+#include <time.h>
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND (1000 * MICROSECOND)
+#define SECOND (1000 * MILLISECOND)
+#define MINUTE (60 * SECOND)
+#define HOUR (60 * MINUTE)
+#define DAY (24 * HOUR)
+
+static inline int64_t timespec_nanoseconds(struct timespec time)
+{
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static inline int64_t clock_read(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return timespec_nanoseconds(now);
+}
+
+static inline int64_t monotonic_now(void)
+{
+	return clock_read(CLOCK_MONOTONIC);
+}
+
+/* Since the Unix epoch. */
+static inline int64_t wall_now(void)
+{
+	return clock_read(CLOCK_REALTIME);
+}

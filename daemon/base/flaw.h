@@ -1,0 +1,64 @@
+/*
+ * Every reason for which a stack is cut, a frame is unnamed or a sample is lost. A frame carries
+ * its flaw, so counters, metrics and doctor's advice are all views of the samples themselves.
+ * The numbers are stored in profiles: add new ones, and never reuse or change one.
+ */
+#pragma once
+
+enum flaw_class {
+	FLAW_CLASS_NONE,
+	FLAW_CLASS_CUT, /* on a [truncated] frame */
+	FLAW_CLASS_UNNAMED, /* on the frame that has no name */
+	FLAW_CLASS_LOST, /* on a [lost] or [over budget] frame */
+	FLAW_CLASS_NO_USER_STACK, /* on an [exec] or [exit] frame */
+};
+
+/* clang-format off */
+#define FLAWS(X) \
+	X(NONE, 0, NONE, "none") \
+	X(CUT_UNSTATED, 1, CUT, "unstated") \
+	X(NO_UNWIND_RULES, 2, CUT, "no_unwind_rules") \
+	X(UNSUPPORTED_RULE, 3, CUT, "unsupported_rule") \
+	X(STACK_NOT_COPIED, 4, CUT, "stack_not_copied") \
+	X(TOO_MANY_FRAMES, 5, CUT, "too_many_frames") \
+	X(BAD_FRAME, 6, CUT, "bad_frame") \
+	X(RETURN_UNMAPPED, 7, CUT, "return_unmapped") \
+	X(RULES_UNREADABLE, 8, CUT, "file_unreadable") \
+	X(RULES_LATE, 9, CUT, "file_too_slow") \
+	X(JIT_NO_FRAME_POINTER, 10, CUT, "jit_no_frame_pointer") \
+	X(FOREIGN_ABI, 11, CUT, "foreign_abi") \
+	X(INTERPRETER_CHAIN, 12, CUT, "interpreter_chain") \
+	X(UNNAMED_UNSTATED, 32, UNNAMED, "unstated") \
+	X(NO_SYMBOL, 33, UNNAMED, "no_symbol") \
+	X(NO_MAPPING, 34, UNNAMED, "no_mapping") \
+	X(FILE_UNREADABLE, 35, UNNAMED, "file_unreadable") \
+	X(FILE_CHANGED, 36, UNNAMED, "file_changed") \
+	X(FILE_CORRUPT, 37, UNNAMED, "file_corrupt") \
+	X(NAME_LATE, 38, UNNAMED, "file_too_slow") \
+	X(DEBUG_FILE_MISMATCH, 39, UNNAMED, "debug_file_mismatch") \
+	X(KERNEL_HIDDEN, 40, UNNAMED, "kernel_symbols_hidden") \
+	X(JIT_NO_MAP, 41, UNNAMED, "jit_no_map") \
+	X(JIT_NOT_IN_MAP, 42, UNNAMED, "jit_not_in_map") \
+	X(JIT_MAP_STALE, 43, UNNAMED, "jit_map_stale") \
+	X(JIT_MAP_WRONG_OWNER, 44, UNNAMED, "jit_map_wrong_owner") \
+	X(JIT_MAP_NOT_A_FILE, 45, UNNAMED, "jit_map_not_a_file") \
+	X(LOST_UNSTATED, 64, LOST, "unstated") \
+	X(RING_FULL, 65, LOST, "ring_full") \
+	X(OVER_BUDGET, 66, LOST, "over_budget") \
+	X(THROTTLED, 67, LOST, "throttled") \
+	X(IN_EXEC, 96, NO_USER_STACK, "exec") \
+	X(IN_EXIT, 97, NO_USER_STACK, "exit")
+/* clang-format on */
+
+enum flaw {
+#define X(id, number, class, name) FLAW_##id = number,
+	FLAWS(X)
+#undef X
+	FLAW_LIMIT = 128,
+};
+
+/* FLAW_CLASS_NONE and NULL for a number that is not in the list. */
+enum flaw_class flaw_class(enum flaw flaw);
+const char *flaw_name(enum flaw flaw);
+/* The frame that stands for a flaw, such as "[truncated]". */
+const char *flaw_marker(enum flaw flaw);

@@ -1,0 +1,96 @@
+#include "base/intern.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#include "base/memory.h"
+
+struct intern_slot {
+	uint32_t hash;
+	uint32_t id_plus_one; /* 0 in a free slot */
+};
+
+void intern_deinit(struct intern *table)
+{
+	buffer_deinit(&table->arena);
+	free(table->ends);
+	free(table->slots);
+	*table = (struct intern){.holds_text = table->holds_text};
+}
+
+/* The slot that holds the key, or the free one where it belongs. */
+static struct intern_slot *probe(const struct intern *table, uint32_t hash, const void *key,
+                                 size_t size)
+{
+	for (uint32_t at = hash;; at++) {
+		struct intern_slot *slot = &table->slots[at & (table->slot_count - 1)];
+		if (slot->id_plus_one == 0)
+			return slot;
+		uint32_t id = slot->id_plus_one - 1;
+		if (slot->hash == hash && intern_key_size(table, id) == size &&
+		    (size == 0 || memcmp(intern_key(table, id), key, size) == 0))
+			return slot;
+	}
+}
+
+static void grow_slots(struct intern *table)
+{
+	uint32_t slot_count = MAX(table->slot_count * 2, 16);
+	struct intern_slot *slots = allocate(slot_count, sizeof(*slots));
+
+	for (uint32_t i = 0; i < table->slot_count; i++) {
+		if (table->slots[i].id_plus_one == 0)
+			continue;
+		uint32_t at = table->slots[i].hash;
+		while (slots[at & (slot_count - 1)].id_plus_one)
+			at++;
+		slots[at & (slot_count - 1)] = table->slots[i];
+	}
+	free(table->slots);
+	table->slots = slots;
+	table->slot_count = slot_count;
+}
+
+static uint32_t insert(struct intern *table, const void *key, size_t size, bool always)
+{
+	if (table->count >= table->slot_count / 4 * 3)
+		grow_slots(table);
+	uint32_t hash = XXH3_64bits(key, size);
+	struct intern_slot *slot = probe(table, hash, key, size);
+	if (slot->id_plus_one == 0)
+		*slot = (struct intern_slot){hash, table->count + 1};
+	else if (!always)
+		return slot->id_plus_one - 1;
+
+	uint8_t *copy = buffer_extend(&table->arena, size + table->holds_text);
+	if (size > 0)
+		memcpy(copy, key, size);
+	if (table->holds_text)
+		copy[size] = '\0';
+	RESERVE(table->ends, table->ends_capacity, (size_t)table->count + 1);
+	table->ends[table->count] = table->arena.size;
+	return table->count++;
+}
+
+uint32_t intern_add(struct intern *table, const void *key, size_t size)
+{
+	return insert(table, key, size, false);
+}
+
+uint32_t intern_append(struct intern *table, const void *key, size_t size)
+{
+	return insert(table, key, size, true);
+}
+
+uint32_t intern_find(const struct intern *table, const void *key, size_t size)
+{
+	if (table->count == 0)
+		return INTERN_ABSENT;
+	return probe(table, XXH3_64bits(key, size), key, size)->id_plus_one - 1;
+}
+
+size_t intern_memory(const struct intern *table)
+{
+	return table->arena.capacity + table->ends_capacity * sizeof(*table->ends) +
+	       table->slot_count * sizeof(*table->slots);
+}

@@ -1,0 +1,42 @@
+/*
+ * Gives each distinct run of bytes a dense id, counted from 0. Keys are compared in full, never
+ * by hash alone. They lie end to end in one arena, so keys of one type keep its alignment, and a
+ * pointer to one lasts only until the next addition. A zeroed table is empty and ready.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/buffer.h"
+
+#define INTERN_ABSENT UINT32_MAX
+
+struct intern {
+	struct buffer arena;
+	size_t *ends;
+	size_t ends_capacity;
+	struct intern_slot *slots;
+	uint32_t slot_count;
+	uint32_t count;
+	bool holds_text; /* A NUL follows each key. Set this before the first addition. */
+};
+
+void intern_deinit(struct intern *table);
+#define AUTO_INTERN __attribute__((cleanup(intern_deinit)))
+
+/* The key's id; it is new if it equals the count before the call. `key` is not in this table. */
+uint32_t intern_add(struct intern *table, const void *key, size_t size);
+/* Always a new id, for callers whose ids must match another table's. */
+uint32_t intern_append(struct intern *table, const void *key, size_t size);
+uint32_t intern_find(const struct intern *table, const void *key, size_t size);
+size_t intern_memory(const struct intern *table);
+
+static inline void *intern_key(const struct intern *table, uint32_t id)
+{
+	return table->arena.data + (id ? table->ends[id - 1] : 0);
+}
+
+static inline size_t intern_key_size(const struct intern *table, uint32_t id)
+{
+	return table->ends[id] - (id ? table->ends[id - 1] : 0) - table->holds_text;
+}

@@ -1,0 +1,59 @@
+/*
+ * One ELF file: its identity, segments, unwind rules and names. The file is untrusted and may
+ * shrink while it is open. Any call may block on I/O, and one thread at a time may use a binary.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/address.h"
+#include "base/flaw.h"
+#include "base/memory.h"
+#include "base/unwind_rule.h"
+#include "ember/limits.h"
+
+struct binary;
+
+/* 0 or -errno; -ENOEXEC if it is not ELF. Takes `fd` in either case. Reads little until asked. */
+int binary_open(int fd, struct binary **ret);
+void binary_destroy(struct binary *binary); /* NULL is fine. */
+DEFINE_CLEANUP(struct binary *, binary_destroy)
+
+int binary_fd(const struct binary *binary); /* Borrowed. */
+const char *binary_build_id(const struct binary *binary); /* Hex; "" if it has none. */
+
+/* Through the segment that holds the offset. False if none does. */
+bool binary_address_of(const struct binary *binary, struct file_offset offset,
+                       struct elf_addr *ret);
+bool binary_offset_of(const struct binary *binary, struct elf_addr address,
+                      struct file_offset *ret);
+
+/* For a caller's frame, `at` lies inside the call. Entry code gives UNWIND_ROOT. */
+struct unwind_rule binary_rule(struct binary *binary, struct elf_addr at);
+
+/* Where separate debug files may be. */
+struct debug_search {
+	const char *path; /* The binary's own, as its process saw it. */
+	int process_root; /* That process's root folder, or -1. Searched first, and never left. */
+	const char *const *folders; /* Like /usr/lib/debug, which is always tried. */
+	size_t folder_count;
+};
+
+struct binary_name {
+	char text[EMBER_MAX_NAME + 2]; /* Demangled; with a flaw, like "libfoo.so+0x1a40". */
+	enum flaw flaw;
+};
+
+/* The function that covers `at`. The first call loads the symbol tables, by way of `search`. */
+void binary_name(struct binary *binary, const struct debug_search *search, struct elf_addr at,
+                 struct binary_name *ret);
+
+/* A function or variable that the file itself defines, by its exact name. */
+bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
+                        uint64_t *ret_size);
+
+/* The heap that its tables take now, and a way to give that back; they reload on demand. */
+size_t binary_memory(const struct binary *binary);
+void binary_drop_tables(struct binary *binary);
+/* Gives back the file pages that lookups have touched. Cheap: call it after each batch. */
+void binary_release_pages(struct binary *binary);

@@ -1,0 +1,35 @@
+/* The sampling process: samples in, named rows out. */
+#pragma once
+
+#include "base/option.h"
+
+enum sampler_choice {
+	SAMPLER_AUTO,
+	SAMPLER_BPF,
+	SAMPLER_PERF
+};
+
+/* A plain value, so that it can cross a socket as it is. */
+struct collector_settings {
+	int64_t frequency;
+	enum sampler_choice sampler; /* Needs a restart. */
+	int64_t max_samples_per_second;
+	int64_t cache_size;
+	bool always_on; /* False in a daemon that only serves captures. */
+	char debug_folders[1024]; /* Separated by colons. */
+};
+
+/* The [sampling] section of the config. */
+extern const struct option_group collector_options;
+
+struct collector;
+
+/*
+ * Starts sampling. `feed_fd` leads to the server (profile/feed.h). On `settings_fd`, a
+ * SOCK_SEQPACKET socket, each packet is a new struct collector_settings. Starts no thread, so
+ * the caller can still shed privileges for the whole process. Takes both descriptors.
+ */
+int collector_create(const struct collector_settings *settings, int feed_fd, int settings_fd,
+                     struct collector **ret, struct error *error);
+/* Returns 0 after FEED_FINISH. The process is expected to exit then. */
+int collector_run(struct collector *collector, struct error *error);

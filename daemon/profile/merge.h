@@ -1,0 +1,40 @@
+/* Moving entries and rows from one profile's dictionary to another's. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Copies each entry at its first use. `from` must not grow meanwhile. */
+struct copier {
+	struct profile *to;
+	const struct profile *from;
+	uint32_t *strings, *frames, *stacks, *label_sets; /* Ids in `to`; 0 until copied. */
+	VECTOR(uint32_t) scratch;
+};
+
+struct copier copier_between(struct profile *to, const struct profile *from);
+void copier_deinit(struct copier *copier);
+#define AUTO_COPIER __attribute__((cleanup(copier_deinit)))
+
+uint32_t copier_string(struct copier *copier, uint32_t id);
+uint32_t copier_module(struct copier *copier, uint32_t id);
+uint32_t copier_frame(struct copier *copier, uint32_t id);
+uint32_t copier_stack(struct copier *copier, uint32_t id);
+uint32_t copier_labels(struct copier *copier, uint32_t id);
+void copier_row(struct copier *copier, struct row row);
+
+/* A profile with the info, coverage and notes of `model`, and no rows. */
+struct profile *profile_create_like(const struct profile *model);
+
+/* Joins the info, coverage and notes. Fails if the two do not measure the same thing. */
+int profile_merge_info(struct profile *to, const struct profile *from, struct error *error);
+/* The same, and adds the rows. The stated rate becomes the higher of the two. */
+int profile_merge(struct profile *to, const struct profile *from, struct error *error);
+
+/* Floors times to `step`, or drops them if it is 0, and sums the rows that become equal. */
+void profile_sum_rows(struct profile *profile, int64_t step);
+
+/*
+ * Names come late. Each unnamed frame of `profile` takes the name of the frame in `names` that has
+ * the same module, address and generation. Returns how many changed.
+ */
+size_t profile_amend(struct profile *profile, const struct profile *names);

@@ -1,0 +1,159 @@
+/*
+ * The one in-memory profile: a dictionary of interned strings, modules, frames, stacks and label
+ * sets, and rows that refer to it by id. Every format is a reader or a writer of this, and every
+ * filter a function over it. In each table id 0 is the empty entry. A pointer into a table lasts
+ * until the next addition to that table.
+ */
+#pragma once
+
+#include <assert.h>
+
+#include "base/flaw.h"
+#include "base/intern.h"
+#include "base/memory.h"
+#include "profile/type.h"
+
+/* Where code came from: an ELF file, "[kernel]", or one process's generated code. */
+struct module {
+	uint32_t path; /* As the process saw it. */
+	uint32_t build_id; /* Hex. For generated code, a token that is unique to the process. */
+};
+
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_JIT,
+	FRAME_INTERPRETED,
+	FRAME_INLINED, /* Follows the frame that it was inlined into. */
+	FRAME_MARKER, /* Not code: "[truncated]", "[lost]" and the like. */
+	FRAME_KIND_COUNT,
+};
+
+struct frame {
+	/*
+	 * Native: the ELF address of the sampled instruction, or of the last byte of a caller's
+	 * call. JIT: the same in the process. Kernel: only the offset into the function.
+	 */
+	uint64_t address;
+	uint32_t name; /* Ready to show, also for an unnamed frame: "libfoo.so+0x1a40". */
+	uint32_t module;
+	uint32_t file; /* The source file and line, where known. */
+	uint32_t line;
+	uint16_t kind; /* enum frame_kind */
+	uint16_t flaw; /* enum flaw */
+	uint32_t generation; /* Tells apart generated code that reused an address. */
+};
+static_assert(sizeof(struct frame) == 32, "interned bytewise: no padding allowed");
+
+/* Frame ids from the root to the leaf: any marker, then user frames, then kernel frames. */
+struct stack {
+	const uint32_t *frames;
+	size_t depth;
+};
+
+/* The numbers are stored, so new labels go at the end. */
+enum label {
+	LABEL_PID, /* Numbers; 0 where unknown. */
+	LABEL_TID,
+	LABEL_CPU, /* The CPU's number plus one, so that 0 means unknown here too. */
+	LABEL_ADVICE, /* Bits: what doctor should say about the process. */
+	LABEL_COMM, /* Strings from here on. */
+	LABEL_THREAD,
+	LABEL_CGROUP,
+	LABEL_UNIT,
+	LABEL_CONTAINER,
+	LABEL_POD,
+	LABEL_HOST,
+	LABEL_STATE,
+	LABEL_COUNT,
+	LABEL_FIRST_STRING = LABEL_COMM,
+};
+
+struct labels {
+	uint32_t value[LABEL_COUNT];
+};
+
+struct row {
+	int64_t time; /* Since the Unix epoch; 0 where unknown. */
+	uint32_t stack;
+	uint32_t labels;
+	double count; /* Samples or events. Other tools' files may hold fractions. */
+	double weight; /* What they stand for, in the profile's unit. */
+};
+
+/* Half-open, since the Unix epoch. */
+struct span {
+	int64_t start, end;
+};
+
+struct profile_info {
+	enum profile_type type;
+	enum weight_unit unit;
+	char measure[64]; /* What PROFILE_OTHER measures, such as "inuse_space"; may be empty. */
+	int64_t period; /* The weight of one sample at the stated rate; 0 where unknown. */
+	struct span asked; /* The range that was asked for; empty where unknown. */
+	int64_t resolution; /* The coarsest step of the rows' times; 0 where they are exact. */
+	uint32_t dropped_labels; /* Bits, by enum label, that some rows lost to roll-up. */
+	bool foreign; /* From a format that does not tell whether a stack is complete. */
+};
+
+struct profile {
+	struct profile_info info;
+	struct intern strings, modules, frames, stacks, label_sets;
+	VECTOR(struct row) rows; /* In no particular order. */
+	VECTOR(struct span) covered; /* When sampling really ran: sorted and disjoint. */
+	VECTOR(uint32_t) notes; /* Strings for the user, such as a rate that was lowered. */
+};
+
+struct profile *profile_create(enum profile_type type);
+void profile_destroy(struct profile *profile); /* NULL is fine. */
+DEFINE_CLEANUP(struct profile *, profile_destroy)
+
+/* Cleans the text and cuts it at EMBER_MAX_NAME, so every string in a profile is safe to show. */
+uint32_t profile_add_text(struct profile *profile, const char *text, size_t length);
+uint32_t profile_add_string(struct profile *profile, const char *text); /* NULL is "". */
+uint32_t profile_add_module(struct profile *profile, const char *path, const char *build_id);
+uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
+uint32_t profile_add_marker(struct profile *profile, enum flaw flaw);
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
+uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
+void profile_add_row(struct profile *profile, struct row row);
+void profile_add_note(struct profile *profile, const char *text); /* Once, however often added. */
+void profile_cover(struct profile *profile, struct span span);
+
+/* Changes a frame in every stack that holds it. */
+void profile_set_frame(struct profile *profile, uint32_t id, const struct frame *frame);
+
+int64_t profile_duration(const struct profile *profile); /* The time covered; 0 if unknown. */
+size_t profile_memory(const struct profile *profile);
+
+static inline const char *profile_string(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->strings, id);
+}
+
+static inline const struct module *profile_module(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->modules, id);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->frames, id);
+}
+
+static inline struct stack profile_stack(const struct profile *profile, uint32_t id)
+{
+	return (struct stack){intern_key(&profile->stacks, id),
+	                      intern_key_size(&profile->stacks, id) / sizeof(uint32_t)};
+}
+
+static inline const struct labels *profile_labels(const struct profile *profile, uint32_t id)
+{
+	return intern_key(&profile->label_sets, id);
+}
+
+static inline bool frame_is_unnamed(const struct frame *frame)
+{
+	return flaw_class(frame->flaw) == FLAW_CLASS_UNNAMED;
+}

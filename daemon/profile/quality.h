@@ -1,0 +1,18 @@
+/* How much of a profile can be trusted, counted from its rows. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct quality {
+	double samples; /* Those that were kept; `lost` comes on top. */
+	double lost;
+	double complete, truncated; /* The rest of `samples` had no user stack. */
+	double frames_named, frames_unnamed;
+	double by_flaw[FLAW_LIMIT]; /* Samples; frames for the flaws that leave one unnamed. */
+};
+
+/* Adds the profile's rows to `quality`. Count before filters, which remove the evidence. */
+void quality_add(struct quality *quality, const struct profile *profile);
+
+/* Whether the stack stands for samples that were dropped, and so belong to no known process. */
+bool stack_is_lost(const struct profile *profile, uint32_t stack);

@@ -1,0 +1,260 @@
+#include "profile/select.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "ember/limits.h"
+#include "profile/quality.h"
+
+#define MAX_PATTERN_COST 4096
+
+static bool read_id(const char **text, unsigned long *ret)
+{
+	char *end;
+
+	*text += strspn(*text, " ");
+	if (!isdigit((unsigned char)**text))
+		return false;
+	*ret = strtoul(*text, &end, 10);
+	*text = end;
+	return *ret <= INT32_MAX;
+}
+
+static int read_id_list(const struct option_spec *spec, const char *text, void *field,
+                        struct error *error)
+{
+	struct id_list *list = field;
+	const char *at = text;
+
+	do {
+		unsigned long first = 0;
+		bool good = read_id(&at, &first);
+		unsigned long last = first;
+		if (good && *at == '-') {
+			at++;
+			good = read_id(&at, &last) && last >= first;
+		}
+		size_t separators = strspn(at, ", \n");
+		if (!good || (*at && separators == 0))
+			return fail(error, -EINVAL,
+			            "'%s' is not a list of numbers: write it like 12,40-43", text);
+		if (list->count + last - first >= EMBER_MAX_SELECTED_IDS)
+			return fail(error, -EINVAL, "the list is too long: give at most %d numbers",
+			            EMBER_MAX_SELECTED_IDS);
+		while (first <= last)
+			VECTOR_PUSH(*list, first++);
+		at += separators;
+	} while (*at);
+	return 0;
+}
+
+static void release_id_list(void *field)
+{
+	free(((struct id_list *)field)->items);
+	*(struct id_list *)field = (struct id_list){0};
+}
+
+static void release_pattern(void *field)
+{
+	struct pattern *pattern = field;
+
+	if (pattern->text)
+		regfree(&pattern->compiled);
+	free(TAKE(pattern->text));
+}
+
+/*
+ * glibc expands counted repeats and nested '+' into copies, and matches back-references in
+ * exponential time, so a short pattern from a client could take the server's memory or a core.
+ */
+static bool is_too_costly(const char *text)
+{
+	double cost = strlen(text);
+
+	for (const char *at = text; *at; at++) {
+		if (*at == '\\' && at[1]) {
+			if (isdigit((unsigned char)*++at))
+				return true;
+		} else if (*at == '{') {
+			char *end;
+			unsigned long most = strtoul(at + 1, &end, 10);
+			if (*end == ',')
+				most = MAX(most, strtoul(end + 1, NULL, 10));
+			cost *= MAX(most, 2);
+		} else if (*at == '+' && at > text && strchr(")+*?}", at[-1])) {
+			cost *= 2;
+		}
+	}
+	return cost > MAX_PATTERN_COST;
+}
+
+static int read_pattern(const struct option_spec *spec, const char *text, void *field,
+                        struct error *error)
+{
+	struct pattern *pattern = field;
+	char reason[128];
+
+	release_pattern(pattern);
+	if (is_too_costly(text))
+		return fail(error, -EINVAL,
+		            "the regular expression is too costly: shorten it, and leave out "
+		            "back-references and large repeat counts");
+	int status = regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
+	if (status != 0) {
+		regerror(status, &pattern->compiled, reason, sizeof(reason));
+		return fail(error, -EINVAL,
+		            "'%s' is not a regular expression (%s): put a backslash before a "
+		            "literal ( [ { * + or ?",
+		            text, reason);
+	}
+	pattern->text = copy_text(text);
+	return 0;
+}
+
+const struct option_type option_id_list = {read_id_list, release_id_list};
+const struct option_type option_pattern = {read_pattern, release_pattern};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct selector, member)
+
+const struct option_group selector_options = {
+	"Which samples (all that are given must hold)",
+	(const struct option_spec[]){
+		{"pid", .letter = 'p', .argument = "LIST", .help = "these processes",
+                 FIELD(option_id_list, pids)},
+		{"tid", .letter = 't', .argument = "LIST", .help = "these threads",
+                 FIELD(option_id_list, tids)},
+		{"cpu", .letter = 'C', .argument = "LIST", .help = "these CPUs, such as 0,4-7",
+                 FIELD(option_id_list, cpus)},
+		{"comm", .argument = "REGEX", .help = "processes whose name matches",
+                 FIELD(option_pattern, comm)},
+		{"thread", .argument = "REGEX", .help = "threads whose name matches",
+                 FIELD(option_pattern, thread)},
+		{"unit", .argument = "NAME", .help = "a systemd unit; .service is optional",
+                 FIELD(option_text, unit)},
+		{"container", .argument = "ID", .help = "a container, by the start of its id",
+                 FIELD(option_text, container)},
+		{"pod", .argument = "UID", .help = "a Kubernetes pod, by the start of its uid",
+                 FIELD(option_text, pod)},
+		{"cgroup", .argument = "PATH", .help = "a cgroup and its descendants",
+                 FIELD(option_text, cgroup)},
+		{0},
+	},
+};
+
+bool id_list_has(const struct id_list *list, uint32_t id)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->items[i] == id)
+			return true;
+	return false;
+}
+
+bool pattern_matches(const struct pattern *pattern, const char *text)
+{
+	return pattern->text && regexec(&pattern->compiled, text, 0, NULL, 0) == 0;
+}
+
+uint32_t selector_labels(const struct selector *selector)
+{
+	return !!selector->pids.count << LABEL_PID | !!selector->tids.count << LABEL_TID |
+	       !!selector->cpus.count << LABEL_CPU | !!selector->comm.text << LABEL_COMM |
+	       !!selector->thread.text << LABEL_THREAD | !!selector->unit << LABEL_UNIT |
+	       !!selector->container << LABEL_CONTAINER | !!selector->pod << LABEL_POD |
+	       !!selector->cgroup << LABEL_CGROUP;
+}
+
+static bool is_unit(const char *unit, const char *wanted)
+{
+	const char *rest = text_starts_with(unit, wanted) ? unit + strlen(wanted) : NULL;
+
+	return rest && (!*rest || text_equal(rest, ".service"));
+}
+
+static bool has_id_prefix(const char *id, const char *prefix)
+{
+	return strncasecmp(id, prefix, strlen(prefix)) == 0;
+}
+
+static bool is_within_cgroup(const char *path, const char *wanted)
+{
+	static const char mount_point[] = "/sys/fs/cgroup";
+
+	if (!*path)
+		return false;
+	if (text_starts_with(wanted, mount_point))
+		wanted += strlen(mount_point);
+	wanted += strspn(wanted, "/");
+	path += strspn(path, "/");
+	size_t length = strlen(wanted);
+	while (length > 0 && wanted[length - 1] == '/')
+		length--;
+	return length == 0 ||
+	       (strncmp(path, wanted, length) == 0 && (!path[length] || path[length] == '/'));
+}
+
+static bool label_matches(const struct selector *selector, const struct profile *profile,
+                          enum label label, uint32_t value)
+{
+	const char *text = label >= LABEL_FIRST_STRING ? profile_string(profile, value) : "";
+
+	switch (label) {
+	case LABEL_PID:
+		return id_list_has(&selector->pids, value);
+	case LABEL_TID:
+		return id_list_has(&selector->tids, value);
+	case LABEL_CPU:
+		return id_list_has(&selector->cpus, value - 1);
+	case LABEL_COMM:
+		return pattern_matches(&selector->comm, text);
+	case LABEL_THREAD:
+		return pattern_matches(&selector->thread, text);
+	case LABEL_UNIT:
+		return is_unit(text, selector->unit);
+	case LABEL_CONTAINER:
+		return has_id_prefix(text, selector->container);
+	case LABEL_POD:
+		return has_id_prefix(text, selector->pod);
+	case LABEL_CGROUP:
+		return is_within_cgroup(text, selector->cgroup);
+	default:
+		return true;
+	}
+}
+
+bool selector_matches(const struct selector *selector, const struct profile *profile,
+                      uint32_t label_set)
+{
+	const struct labels *labels = profile_labels(profile, label_set);
+	uint32_t tested = selector_labels(selector);
+
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if ((tested & 1U << label) &&
+		    !label_matches(selector, profile, label, labels->value[label]))
+			return false;
+	return true;
+}
+
+void profile_select(struct profile *profile, const struct selector *selector)
+{
+	enum {
+		UNTESTED,
+		WANTED,
+		UNWANTED
+	};
+
+	if (!selector_labels(selector))
+		return;
+	AUTO_FREE uint8_t *verdicts = allocate(profile->label_sets.count, 1);
+	size_t kept = 0;
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row row = profile->rows.items[i];
+		if (verdicts[row.labels] == UNTESTED)
+			verdicts[row.labels] =
+				selector_matches(selector, profile, row.labels) ? WANTED : UNWANTED;
+		bool is_ownerless = !profile_labels(profile, row.labels)->value[LABEL_PID] &&
+		                    stack_is_lost(profile, row.stack);
+		if (verdicts[row.labels] == WANTED || is_ownerless)
+			profile->rows.items[kept++] = row;
+	}
+	profile->rows.count = kept;
+}

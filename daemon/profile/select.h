@@ -1,0 +1,40 @@
+/* SELECT: which samples a question is about. Everything that is given must hold. */
+#pragma once
+
+#include <regex.h>
+
+#include "profile/profile.h"
+
+struct id_list {
+	uint32_t *items;
+	size_t count, capacity;
+};
+
+/* A POSIX extended regular expression; `text` is NULL while it is unset. */
+struct pattern {
+	char *text;
+	regex_t compiled;
+};
+
+extern const struct option_type option_id_list; /* struct id_list: "1,5,8-11"; each use adds */
+extern const struct option_type option_pattern; /* struct pattern */
+
+bool id_list_has(const struct id_list *list, uint32_t id);
+bool pattern_matches(const struct pattern *pattern, const char *text); /* False while unset. */
+
+/* A zeroed selector selects everything. options_deinit releases one. */
+struct selector {
+	struct id_list pids, tids, cpus;
+	struct pattern comm, thread;
+	char *unit, *container, *pod, *cgroup;
+};
+
+extern const struct option_group selector_options;
+
+/* The labels that the selector tests, as bits by enum label; 0 if it selects everything. */
+uint32_t selector_labels(const struct selector *selector);
+bool selector_matches(const struct selector *selector, const struct profile *profile,
+                      uint32_t label_set);
+
+/* Drops the other rows. Lost samples stay, since they may have been the selection's. */
+void profile_select(struct profile *profile, const struct selector *selector);

@@ -1,0 +1,29 @@
+#include "profile/type.h"
+
+const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
+	[PROFILE_OTHER] = {"other", "Profile", WEIGHT_EVENTS},
+	[PROFILE_CPU] = {"cpu", "CPU time", WEIGHT_NANOSECONDS},
+	[PROFILE_OFFCPU] = {"offcpu", "Off-CPU time", WEIGHT_NANOSECONDS},
+	[PROFILE_WALL] = {"wall", "Wall-clock time", WEIGHT_NANOSECONDS},
+	[PROFILE_LOCK] = {"lock", "Time waiting for locks", WEIGHT_NANOSECONDS},
+	[PROFILE_SYSCALL] = {"syscall", "Time in system calls", WEIGHT_NANOSECONDS},
+	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES},
+	[PROFILE_INUSE] = {"inuse", "Memory in use", WEIGHT_BYTES},
+	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS},
+	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS},
+};
+
+static int read_type(const struct option_spec *spec, const char *text, void *field,
+                     struct error *error)
+{
+	const char *names[PROFILE_TYPE_COUNT] = {0};
+	int choice;
+
+	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
+		names[type - PROFILE_CPU] = profile_types[type].name;
+	TRY(option_choice.parse(&(struct option_spec){.choices = names}, text, &choice, error));
+	*(enum profile_type *)field = PROFILE_CPU + choice;
+	return 0;
+}
+
+const struct option_type option_profile_type = {read_type, NULL};

@@ -1,0 +1,36 @@
+/* What a profile measures. The numbers are stored, so new types go at the end. */
+#pragma once
+
+#include "base/option.h"
+
+enum profile_type {
+	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
+	PROFILE_CPU,
+	PROFILE_OFFCPU,
+	PROFILE_WALL,
+	PROFILE_LOCK,
+	PROFILE_SYSCALL,
+	PROFILE_ALLOC,
+	PROFILE_INUSE,
+	PROFILE_FAULTS,
+	PROFILE_SPAWN,
+	PROFILE_TYPE_COUNT,
+};
+
+/* The unit of a row's weight. */
+enum weight_unit {
+	WEIGHT_EVENTS,
+	WEIGHT_NANOSECONDS,
+	WEIGHT_BYTES,
+};
+
+struct profile_type_info {
+	const char *name;
+	const char *title;
+	enum weight_unit unit;
+};
+
+extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];
+
+/* Reads an enum profile_type by its name. */
+extern const struct option_type option_profile_type;

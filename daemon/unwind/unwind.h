@@ -1,0 +1,24 @@
+/* Registers, stack bytes and rules in; frames out. No I/O, no clock and no allocation. */
+#pragma once
+
+#include "base/flaw.h"
+#include "base/unwind_rule.h"
+#include "base/user_state.h"
+#include "ember/limits.h"
+
+struct walk_frame {
+	struct proc_addr at; /* The sampled instruction, or the last byte of a caller's call. */
+	uint64_t stack_pointer; /* 0 for a frame that came from the kernel's callchain. */
+};
+
+struct walk {
+	enum flaw cut; /* FLAW_NONE if the stack is complete. */
+	size_t depth;
+	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
+};
+
+/* Gives the rule for the code at `at`, or false if that has to wait. */
+typedef bool (*rule_finder)(void *context, struct proc_addr at, struct unwind_rule *ret);
+
+/* False if `find` had to wait: the frames so far are then cut with FLAW_RULES_LATE. */
+bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret);

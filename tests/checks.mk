@@ -1,0 +1,67 @@
+# Tests, linters and the demo.
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter tests/unit/test_$(or $(ONLY),%).c,$(UNIT_SOURCES)))
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
+
+# Installs the packages in the named lists, runs the command, and hands build/ back to the user
+# who called sudo, however the command ends.
+prepared = tests/with-packages $(BUILD) "$(1)"
+
+.PHONY: packages demo test unit sanitized-unit system lint lint-c lint-scripts format
+
+packages: ## install the Debian or Ubuntu packages that building needs
+	@$(call prepared,build) true
+
+demo: ## build, profile a real workload, and leave a flame graph in build/ (needs root)
+	@$(call prepared,build demo) sh -c '$(SUBMAKE) all && tests/demo $(BUILD)'
+
+test: ## run the unit and system tests (needs root for the system tests)
+	@$(call prepared,build demo test-*) sh -c \
+		'$(SUBMAKE) all unit && $(SUBMAKE) sanitized-unit && $(SUBMAKE) system'
+
+$(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/unit-support.a $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+
+unit: $(UNIT_TESTS) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
+	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+
+sanitized-unit: ## the same under ASan and UBSan
+	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
+
+system: all ## run the system tests; PYTEST='-k capture' picks some
+	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PYTEST)
+
+find_sources = $(shell find include daemon cli tests -type f \( $(1) \))
+FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')
+TIDIED = $(filter-out $(BPF_SOURCES),$(call find_sources,-name '*.c'))
+JAVASCRIPT = $(call find_sources,-name '*.js')
+SHELL_SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci tests --exclude='*.py')
+
+lint: ## check formatting, and run the linters and the compiler's warnings as errors
+	@$(call prepared,build lint) $(SUBMAKE) BUILD=$(BUILD)/lint WERROR=-Werror CFLAGS=-O1 \
+		lint-c lint-scripts
+
+lint-c: all $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT)) $(TIDIED:%=$(BUILD)/tidied/%)
+	clang-format --dry-run -Werror $(FORMATTED)
+
+$(BUILD)/tidied/%: % .clang-tidy $(wildcard include/*/*.h daemon/*/*.h cli/*.h) | $(PROTO_CODE)
+	@mkdir -p $(@D)
+	clang-tidy --quiet $< -- $(SOURCE_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	@touch $@
+
+lint-scripts:
+	$(PYTHON) -m flake8 tests
+	shellcheck $(SHELL_SCRIPTS)
+	$(if $(JAVASCRIPT),NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(JAVASCRIPT))
+	$(foreach project,$(call find_sources,-name jsconfig.json),tsc -p $(project) &&) true
+	$(if $(call find_sources,-name '*.go'),! gofmt -l tests | grep .)
+
+format: ## format the C sources in place
+	clang-format -i $(FORMATTED)
