@@ -1,0 +1,17 @@
+/* Filters over stacks. The four patterns have pprof's meaning, and are applied in its order. */
+#pragma once
+
+#include "profile/select.h"
+
+/* A zeroed filter changes nothing. A pattern tests a frame's name, source file and module. */
+struct filter {
+	struct pattern focus; /* Keeps the stacks that hold a match. */
+	struct pattern ignore; /* Drops the stacks that hold a match. */
+	struct pattern hide; /* Takes matching frames out of their stacks. */
+	struct pattern show_from; /* Starts each stack at its outermost match; drops the others. */
+	bool user_only, kernel_only; /* Take out the other side's frames. */
+};
+
+bool filter_is_set(const struct filter *filter);
+/* A new profile. A row is dropped once no frame of its stack is left. */
+struct profile *profile_filter(const struct profile *profile, const struct filter *filter);

@@ -1,0 +1,81 @@
+/* OUTPUT: how a profile is filtered and written, the same for emberctl and for the routes. */
+#pragma once
+
+#include "profile/filter.h"
+
+struct report;
+struct comparison;
+
+struct format {
+	const char *name;
+	const char *endings[4]; /* Of the file names that imply it. Ends with NULL. */
+	const char *content_type;
+	bool binary; /* Not for a terminal. */
+	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
+	uint32_t labels; /* What it shows whatever --by says, as bits by enum label. */
+	int (*write)(const struct report *report, FILE *out, struct error *error);
+	void (*write_diff)(const struct comparison *comparison, FILE *out); /* NULL if it cannot. */
+};
+
+extern const struct format formats[]; /* Ends with a format that has no name. */
+
+/* NULL if there is none. Letter case does not matter. */
+const struct format *format_named(const char *name);
+const struct format *format_of_path(const char *path);
+
+/* The labels that become root frames, outermost first. */
+struct root_keys {
+	enum label keys[LABEL_COUNT];
+	size_t count;
+	bool given; /* If not, each format has its own default. */
+};
+
+enum value_choice { VALUE_AUTO, VALUE_SAMPLES, VALUE_TIME, VALUE_BYTES, VALUE_COUNT };
+enum sort_order { SORT_FLAT, SORT_CUM, SORT_NAME };
+
+/* Start zeroed, then options_init and options_deinit with each group that is accepted. */
+struct output_options {
+	const struct format *format; /* NULL until given or settled. */
+	struct root_keys by;
+	enum value_choice value;
+	bool annotate;
+	bool lines; /* The caller adds lines and inlined frames; this shows those that are there. */
+	struct filter filter;
+	int64_t limit; /* Negative for the format's own default; 0 for no limit. */
+	enum sort_order sort;
+	struct pattern peek;
+	char *title;
+	int64_t width;
+	bool reverse, inverted;
+
+	struct pattern list;
+	struct text_list source_path;
+};
+
+extern const struct option_group output_options_group;
+/* Fields of the same struct whose use reads local files: never accept these from a route. */
+extern const struct option_group output_local_options_group;
+
+/*
+ * Call once all options are read. Chooses the format from --format, --peek or --list, the ending
+ * of `path` (NULL or "-" for none), and last `fallback`, a format's name. Fails with -EINVAL, which
+ * is wrong usage, for an unknown ending and for options that contradict each other.
+ */
+int output_settle(struct output_options *options, const char *path, const char *fallback,
+                  struct error *error);
+
+/* What settled options need of a profile: labels as bits by enum label, and source lines. */
+uint32_t output_labels(const struct output_options *options);
+bool output_needs_lines(const struct output_options *options);
+
+/* Fails with -EINVAL if a profile of this type has no such --value: ask before a long capture. */
+int output_check_type(const struct output_options *options, enum profile_type type,
+                      struct error *error);
+
+/*
+ * Filters and writes, with settled options. Returns 1, or 0 if no sample was left to show (the
+ * output is valid all the same), or -errno. The caller checks `out` for write errors. Threads may
+ * call this at once with options of their own.
+ */
+int output_write(const struct profile *profile, const struct output_options *options, FILE *out,
+                 struct error *error);
