@@ -1,0 +1,55 @@
+/* RANGE: which stretch of time a question is about. Times are read in this process's zone. */
+#pragma once
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "profile/profile.h"
+
+#define RANGE_DEFAULT_LENGTH (5 * MINUTE)
+
+/* Zeroed, it means the last five minutes. options_deinit releases one. */
+struct range_request {
+	int64_t last;
+	char *from, *to;
+	char *word; /* The whole range at once: "13:00..13:30", "-2h..-1h", "14:05+10m". */
+	bool align;
+};
+
+extern const struct option_group range_options;
+
+/* -EINVAL for a range that is misspelt, ambiguous, empty or yet to come. */
+int range_resolve(const struct range_request *request, int64_t now, struct span *ret,
+                  struct error *error);
+/* The same for a range in one word. */
+int range_parse(const char *word, int64_t now, struct span *ret, struct error *error);
+
+bool range_is_given(const struct range_request *request);
+/* Whether `text` is meant as a one-word range, be it a valid one or not. No path is. */
+bool range_is_word(const char *text);
+
+/* "1798188764.25": exact, and the same in every zone. This is what a client sends. */
+struct short_text format_unix_time(int64_t time);
+/* "2026-12-25 14:05:30", with milliseconds if there are any. */
+struct short_text format_local_time(int64_t time);
+
+struct span_text {
+	char text[160];
+};
+
+/* "2026-12-25 14:00:00 to 14:05:00 CET (5m)" */
+struct span_text format_span(struct span span);
+
+static inline bool span_is_empty(struct span span)
+{
+	return span.end <= span.start;
+}
+
+static inline struct span span_intersection(struct span left, struct span right)
+{
+	return (struct span){MAX(left.start, right.start), MIN(left.end, right.end)};
+}
+
+static inline bool span_holds(struct span span, int64_t time)
+{
+	return time >= span.start && time < span.end;
+}
