@@ -1,8 +1,13 @@
-/* How to step from one frame to its caller: a plain value, small enough to cache by the thousand.
+/*
+ * How to step from one frame to its caller: a plain value, small enough to cache by the thousand.
+ * The CFA (canonical frame address) is the caller's stack pointer at the call.
  */
 #pragma once
 
+#include <assert.h>
 #include <stdint.h>
+
+#include "base/user_state.h"
 
 enum unwind_rule_kind {
 	UNWIND_NO_RULES, /* A file's code that no unwind data covers. */
@@ -11,8 +16,110 @@ enum unwind_rule_kind {
 	UNWIND_UNMAPPED, /* Not code at all. */
 	UNWIND_ROOT, /* The thread began here. */
 	UNWIND_STEP,
+	UNWIND_SIGNAL, /* The return from a handler: the kernel saved every register here. */
+	UNWIND_UNSUPPORTED, /* There is a rule, but this form cannot hold it. */
 };
 
+enum unwind_rule_flag {
+	RULE_CFA_LOADED = 1 << 0, /* CFA = *(register + offset) + addend */
+	RULE_CFA_INDEXED = 1 << 1, /* The sum also holds 8 * cfa_index. */
+	RULE_32_BIT = 1 << 2,
+	RULE_FRAME_RECORD = 1 << 3, /* FP points at the caller's FP and the return address. */
+	RULE_INTERRUPTS = 1 << 4, /* The caller made no call: it resumes at the return address. */
+	RULE_OTHER_STACK = 1 << 5, /* The caller's frame may lie on another stack. */
+	RULE_STACK_BASE = 1 << 6, /* A runtime's stack begins here: a root, if nothing leads on. */
+	RULE_INFERRED = 1 << 7, /* Read from machine code, so the caller has to confirm it. */
+	RULE_NOT_A_CALL = 1 << 8, /* No call ends at this byte, so nothing returns to the next. */
+};
+
+/* The registers that a step restores. The others are unknown in the caller. */
+enum {
+	SLOT_RETURN,
+	SLOT_FP,
+	SLOT_SP, /* The CFA, unless the rule says otherwise. */
+	SLOT_COUNT = 8
+};
+
+static inline unsigned unwind_slot_register(unsigned slot, bool is_32_bit)
+{
+	static const uint8_t registers[2][SLOT_COUNT] = {
+#if defined(__x86_64__)
+		{REGISTER_IP, REGISTER_FP, REGISTER_SP, 3, 12, 13, 14, 15},
+		{REGISTER_IP, REGISTER_FP, REGISTER_SP, 3, 4, 5, 14, 15},
+#else
+		{REGISTER_LR, REGISTER_FP, REGISTER_SP, 19, 20, 21, 22, 23},
+#endif
+	};
+
+	return registers[is_32_bit][slot];
+}
+
+#define SLOT_UNIT 4
+
+/* Each mask has a bit for each slot. A slot in none of them keeps its value. */
 struct unwind_rule {
 	uint8_t kind;
+	uint8_t cfa_register;
+	uint16_t flags;
+	int32_t cfa_offset;
+	int16_t cfa_addend;
+	uint8_t cfa_index;
+	uint8_t saved; /* In memory, at CFA + place * SLOT_UNIT. */
+	uint8_t from_fp; /* Of those: counted from FP instead. */
+	uint8_t moved; /* In the register whose number is the place. */
+	uint8_t lost;
+	uint8_t unused;
+	int16_t places[SLOT_COUNT];
 };
+
+static_assert(sizeof(struct unwind_rule) == 32, "two to a cache line, and no padding");
+
+static inline void unwind_rule_save(struct unwind_rule *rule, unsigned slot, int64_t offset)
+{
+	if (offset % SLOT_UNIT || offset / SLOT_UNIT != (int16_t)(offset / SLOT_UNIT)) {
+		rule->lost |= 1 << slot;
+		return;
+	}
+	rule->saved |= 1 << slot;
+	rule->places[slot] = offset / SLOT_UNIT;
+}
+
+/*
+ * A frame that takes `size` bytes of stack below what the call itself pushed, and saves no
+ * register. On arm64 a frame that has a size opens with FP and the link register.
+ */
+static inline struct unwind_rule unwind_rule_fixed_frame(int32_t size)
+{
+	struct unwind_rule rule = {.kind = UNWIND_STEP, .cfa_register = REGISTER_SP};
+
+#if defined(__x86_64__)
+	rule.cfa_offset = size + 8;
+	unwind_rule_save(&rule, SLOT_RETURN, -8);
+#else
+	rule.cfa_offset = size;
+	if (size > 0) {
+		unwind_rule_save(&rule, SLOT_FP, -size);
+		unwind_rule_save(&rule, SLOT_RETURN, 8 - size);
+	} else {
+		rule.moved = 1 << SLOT_RETURN;
+		rule.places[SLOT_RETURN] = REGISTER_LR;
+	}
+#endif
+	return rule;
+}
+
+/* A frame that keeps a frame pointer. It may have saved other registers anywhere. */
+static inline struct unwind_rule unwind_rule_frame_pointer(void)
+{
+	struct unwind_rule rule = {
+		.kind = UNWIND_STEP,
+		.flags = RULE_FRAME_RECORD,
+		.cfa_register = REGISTER_FP,
+		.cfa_offset = 16,
+		.lost = (uint8_t)(0xff << (SLOT_SP + 1)),
+	};
+
+	unwind_rule_save(&rule, SLOT_FP, -16);
+	unwind_rule_save(&rule, SLOT_RETURN, -8);
+	return rule;
+}

@@ -1,0 +1,17 @@
+/* A file's DWARF call frame information: .eh_frame, and .debug_frame for what that leaves out. */
+#pragma once
+
+#include "base/unwind_rule.h"
+#include "binary/elf_file.h"
+
+struct cfi;
+
+struct cfi *cfi_create(const struct elf_file *file); /* Borrows `file`. */
+void cfi_destroy(struct cfi *cfi); /* NULL is fine. */
+
+/* False if nothing covers the address. */
+bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret);
+bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret);
+
+size_t cfi_memory(const struct cfi *cfi);
+void cfi_release_pages(const struct cfi *cfi);

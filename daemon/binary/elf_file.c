@@ -1,0 +1,251 @@
+#include "binary/elf_file.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/text.h"
+
+#define MAX_SEGMENTS 256
+#define MAX_SECTIONS 8192
+#define MAX_NOTE_BYTES (64 * KIB)
+#define MAX_DYNAMIC_TAGS 4096
+#define LIBELF_BYTES_PER_SECTION 300
+
+struct cursor elf_file_range(const struct elf_file *file, uint64_t offset, uint64_t size)
+{
+	struct cursor rest = cursor_after(file->bytes, offset);
+
+	return cursor_slice(&rest, size);
+}
+
+const GElf_Phdr *elf_file_segment(const struct elf_file *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->segments.count; i++)
+		if (file->segments.items[i].p_type == type)
+			return &file->segments.items[i];
+	return NULL;
+}
+
+const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t address)
+{
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+
+		if (segment->p_type == PT_LOAD && address - segment->p_vaddr < segment->p_filesz)
+			return segment;
+	}
+	return NULL;
+}
+
+struct cursor elf_file_from(const struct elf_file *file, uint64_t address)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(file, address);
+
+	if (!segment)
+		return (struct cursor){.overrun = true};
+	return cursor_after(elf_file_range(file, segment->p_offset, segment->p_filesz),
+	                    address - segment->p_vaddr);
+}
+
+bool elf_file_section_by_index(const struct elf_file *file, size_t index, struct elf_section *ret)
+{
+	if (!gelf_getshdr(elf_getscn(file->elf, index), &ret->header))
+		return false;
+	ret->bytes = elf_file_range(file, ret->header.sh_offset,
+	                            ret->header.sh_type == SHT_NOBITS ? 0 : ret->header.sh_size);
+	return true;
+}
+
+bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *ret)
+{
+	struct elf_section names;
+	size_t size = strlen(name) + 1;
+
+	if (!elf_file_section_by_index(file, file->header.e_shstrndx, &names))
+		return false;
+	for (size_t i = 1; elf_file_section_by_index(file, i, ret); i++) {
+		struct cursor text = cursor_after(names.bytes, ret->header.sh_name);
+
+		if (text.left >= size && memcmp(text.at, name, size) == 0)
+			return true;
+	}
+	return false;
+}
+
+bool elf_file_section_of_type(const struct elf_file *file, uint32_t type, struct elf_section *ret)
+{
+	for (size_t i = 1; elf_file_section_by_index(file, i, ret); i++)
+		if (ret->header.sh_type == type)
+			return true;
+	return false;
+}
+
+uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag)
+{
+	const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
+
+	if (!segment)
+		return 0;
+	struct cursor entries = elf_file_range(file, segment->p_offset, segment->p_filesz);
+	for (unsigned i = 0; i < MAX_DYNAMIC_TAGS; i++) {
+		uint64_t found = elf_file_word(file, &entries);
+		uint64_t value = elf_file_word(file, &entries);
+
+		if (found == tag)
+			return value;
+		if (found == DT_NULL)
+			break;
+	}
+	return 0;
+}
+
+bool copy_mapped_text(struct cursor text, char *out, size_t capacity)
+{
+	size_t length =
+		text.left ? strnlen((const char *)text.at, MIN(text.left, capacity - 1)) : 0;
+
+	if (length == 0 || length == text.left)
+		return false;
+	memcpy(out, text.at, length);
+	out[length] = '\0';
+	return true;
+}
+
+static bool read_build_id_note(struct cursor notes, uint64_t alignment, char *out)
+{
+	size_t total = notes.left;
+
+	alignment = alignment == 8 ? 8 : 4;
+	while (notes.left && total - notes.left < MAX_NOTE_BYTES) {
+		uint32_t name_size = cursor_u32(&notes);
+		uint32_t size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		const char *name = cursor_bytes(&notes, name_size);
+		cursor_bytes(&notes, (notes.left - total) % alignment);
+		const uint8_t *id = cursor_bytes(&notes, size);
+
+		if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
+		    memcmp(name, "GNU", name_size) == 0 && size <= MAX_BUILD_ID_BYTES) {
+			for (size_t i = 0; i < size; i++)
+				snprintf(out + 2 * i, 3, "%02x", id[i]);
+			return true;
+		}
+		cursor_bytes(&notes, (notes.left - total) % alignment);
+	}
+	return false;
+}
+
+/* Sections come first: the segments of a debug file describe the binary, not the file itself. */
+static void read_build_id(const struct elf_file *file, char *out)
+{
+	struct elf_section section;
+
+	out[0] = '\0';
+	for (size_t i = 1; elf_file_section_by_index(file, i, &section); i++)
+		if (section.header.sh_type == SHT_NOTE &&
+		    read_build_id_note(section.bytes, section.header.sh_addralign, out))
+			return;
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+
+		if (segment->p_type == PT_NOTE &&
+		    read_build_id_note(elf_file_range(file, segment->p_offset, segment->p_filesz),
+		                       segment->p_align, out))
+			return;
+	}
+}
+
+/* libelf allocates for every section that a header claims, before anything can be checked. */
+static bool has_sane_header(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} header;
+
+	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0 ||
+	    header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
+		return false;
+	bool narrow = header.wide.e_ident[EI_CLASS] == ELFCLASS32;
+	uint64_t table = narrow ? header.narrow.e_shoff : header.wide.e_shoff;
+	uint64_t count = narrow ? header.narrow.e_shnum : header.wide.e_shnum;
+	size_t count_field = narrow ? offsetof(Elf32_Shdr, sh_size) : offsetof(Elf64_Shdr, sh_size);
+
+	/* A count of zero means that the first section holds the real one. */
+	if (count == 0 && table != 0 && pread(fd, &count, narrow ? 4 : 8, table + count_field) < 0)
+		count = 0;
+	return count <= MAX_SECTIONS;
+}
+
+int elf_file_open(int fd, struct elf_file **ret)
+{
+	AUTO(elf_file_destroy) struct elf_file *file = NEW(struct elf_file);
+	GElf_Phdr segment;
+	size_t size;
+
+	file->fd = fd;
+	if (fstat(fd, &file->status) < 0)
+		return -errno;
+	if (!S_ISREG(file->status.st_mode) || !has_sane_header(fd))
+		return -ENOEXEC;
+	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
+		return -ENOEXEC;
+	const char *bytes = elf_rawfile(file->elf, &size);
+	if (!bytes)
+		return -ENOMEM;
+	file->bytes = cursor_over(bytes, size);
+	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++)
+		VECTOR_PUSH(file->segments, segment);
+	read_build_id(file, file->build_id);
+	*ret = TAKE(file);
+	return 0;
+}
+
+void elf_file_destroy(struct elf_file *file)
+{
+	if (!file)
+		return;
+	elf_end(file->elf);
+	close(file->fd);
+	free(file->segments.items);
+	free(file);
+}
+
+__attribute__((constructor)) static void start_libelf(void)
+{
+	elf_version(EV_CURRENT);
+}
+
+bool elf_file_changed(struct elf_file *file)
+{
+	char build_id[sizeof(file->build_id)];
+	struct stat now;
+
+	if (fstat(file->fd, &now) < 0 || now.st_size != file->status.st_size)
+		return true;
+	if (memcmp(&now.st_mtim, &file->status.st_mtim, sizeof(now.st_mtim)) == 0)
+		return false;
+	/* A mere touch leaves the build id in place. */
+	read_build_id(file, build_id);
+	if (!build_id[0] || !text_equal(build_id, file->build_id))
+		return true;
+	file->status = now;
+	return false;
+}
+
+void elf_file_release_pages(const struct elf_file *file)
+{
+	/* libelf falls back to the heap for a file that cannot be mapped; that is never aligned. */
+	if (file && (uintptr_t)file->bytes.at % sysconf(_SC_PAGESIZE) == 0)
+		madvise((void *)file->bytes.at, file->bytes.left, MADV_DONTNEED);
+}
+
+size_t elf_file_memory(const struct elf_file *file)
+{
+	if (!file)
+		return 0;
+	return sizeof(*file) + file->segments.capacity * sizeof(GElf_Phdr) +
+	       (size_t)file->header.e_shnum * LIBELF_BYTES_PER_SECTION;
+}

@@ -1,0 +1,223 @@
+#include "binary/symbol_table.h"
+
+#define MAX_SYMBOLS (16u << 20)
+#define MAX_FUNCTIONS (2u << 20)
+/* How many aliases and inner labels may lie between an address and its function's symbol. */
+#define MAX_LOOK_BACK 256
+#define MAX_RANKED_LENGTH 1024
+
+struct indexed_function {
+	uint64_t address;
+	uint32_t size;
+	uint32_t index;
+};
+
+static size_t entry_size(const struct symbol_table *table)
+{
+	return table->is_32_bit ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
+}
+
+static size_t symbol_count(const struct symbol_table *table)
+{
+	return MIN(table->symbols.left / entry_size(table), MAX_SYMBOLS);
+}
+
+/* The last symbol is the end of the chain that starts last. */
+static size_t count_by_gnu_hash(const struct elf_file *file, struct cursor hash)
+{
+	uint32_t buckets = cursor_u32(&hash);
+	uint32_t first = cursor_u32(&hash);
+	size_t filter_words = cursor_u32(&hash);
+	size_t last = 0;
+
+	cursor_bytes(&hash, 4 + filter_words * (elf_file_is_32_bit(file) ? 4 : 8));
+	for (uint32_t i = 0; i < MIN(buckets, MAX_SYMBOLS) && !hash.overrun; i++) {
+		uint32_t start = cursor_u32(&hash);
+		last = MAX(last, start);
+	}
+	if (last < first)
+		return first;
+	cursor_bytes(&hash, (last - first) * 4);
+	while (!hash.overrun && last < MAX_SYMBOLS && !(cursor_u32(&hash) & 1))
+		last++;
+	return last + 1;
+}
+
+/* Finds .dynsym as the loader does, for a file without section headers. */
+static void locate_by_segment(struct symbol_table *table, const struct elf_file *file)
+{
+	uint64_t address = elf_file_dynamic(file, DT_SYMTAB);
+	uint64_t gnu_hash = elf_file_dynamic(file, DT_GNU_HASH);
+	uint64_t hash = elf_file_dynamic(file, DT_HASH);
+
+	if (!address || (!gnu_hash && !hash))
+		return;
+	struct cursor chains = cursor_after(elf_file_from(file, hash), 4);
+	size_t count =
+		hash ? cursor_u32(&chains) : count_by_gnu_hash(file, elf_file_from(file, gnu_hash));
+	struct cursor rest = elf_file_from(file, address);
+	table->symbols = cursor_slice(&rest, count * entry_size(table));
+	table->strings = elf_file_from(file, elf_file_dynamic(file, DT_STRTAB));
+}
+
+void symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type)
+{
+	struct elf_section symbols, strings;
+
+	*table = (struct symbol_table){.is_32_bit = elf_file_is_32_bit(file)};
+	if (!elf_file_section_of_type(file, type, &symbols)) {
+		if (type == SHT_DYNSYM)
+			locate_by_segment(table, file);
+		return;
+	}
+	table->corrupt = !elf_file_section_by_index(file, symbols.header.sh_link, &strings) ||
+	                 strings.header.sh_type != SHT_STRTAB || strings.bytes.overrun ||
+	                 symbols.bytes.overrun;
+	if (!table->corrupt) {
+		table->symbols = symbols.bytes;
+		table->strings = strings.bytes;
+	}
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+	free(table->functions);
+	*table = (struct symbol_table){0};
+}
+
+size_t symbol_table_memory(const struct symbol_table *table)
+{
+	return table->function_count * sizeof(struct indexed_function);
+}
+
+bool symbol_table_get(const struct symbol_table *table, size_t index, struct symbol *ret)
+{
+	struct cursor entry = cursor_after(table->symbols, index * entry_size(table));
+	Elf64_Sym wide;
+	Elf32_Sym narrow;
+
+	if (table->is_32_bit) {
+		cursor_copy(&entry, &narrow, sizeof(narrow));
+		wide = (Elf64_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+		                   narrow.st_shndx, narrow.st_value, narrow.st_size};
+	} else {
+		cursor_copy(&entry, &wide, sizeof(wide));
+	}
+	*ret = (struct symbol){
+		.address = wide.st_value,
+		.size = wide.st_size,
+		.type = ELF64_ST_TYPE(wide.st_info),
+		.binding = ELF64_ST_BIND(wide.st_info),
+		.defined = wide.st_shndx != SHN_UNDEF && wide.st_shndx != SHN_ABS && wide.st_name,
+		.name = cursor_after(table->strings, wide.st_name),
+	};
+	return !entry.overrun;
+}
+
+bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret)
+{
+	size_t size = strlen(name) + 1;
+
+	for (size_t i = 0; i < symbol_count(table) && symbol_table_get(table, i, ret); i++)
+		if (ret->defined && ret->name.left >= size && memcmp(ret->name.at, name, size) == 0)
+			return true;
+	return false;
+}
+
+static bool may_be_code(const struct symbol *symbol)
+{
+	if (!symbol->defined || symbol->size > UINT32_MAX)
+		return false;
+	if (symbol->type == STT_NOTYPE)
+		return symbol->size > 0 || symbol->binding != STB_LOCAL;
+	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	return COMPARE(((const struct indexed_function *)left)->address,
+	               ((const struct indexed_function *)right)->address);
+}
+
+static void build_index(struct symbol_table *table)
+{
+	size_t room = MIN(symbol_count(table), MAX_FUNCTIONS);
+	struct indexed_function *functions = allocate(room, sizeof(*functions));
+	struct symbol symbol;
+	size_t count = 0;
+
+	for (size_t i = 0; i < symbol_count(table) && count < room; i++)
+		if (symbol_table_get(table, i, &symbol) && may_be_code(&symbol))
+			functions[count++] =
+				(struct indexed_function){symbol.address, symbol.size, i};
+	table->functions = reallocate(functions, count, sizeof(*functions));
+	table->function_count = count;
+	table->indexed = true;
+	sort_array(table->functions, count, sizeof(*functions), compare_functions);
+}
+
+/* Lower is better: exported, then few leading underscores, a current version, and short. */
+static uint64_t alias_rank(const struct symbol *symbol)
+{
+	char name[MAX_RANKED_LENGTH];
+
+	if (!copy_mapped_text(symbol->name, name, sizeof(name)))
+		return UINT64_MAX - 1;
+	size_t length = strcspn(name, "@");
+	bool is_old_version = name[length] == '@' && name[length + 1] != '@';
+	return (uint64_t)(symbol->type == STT_NOTYPE) << 50 |
+	       (uint64_t)(symbol->binding == STB_LOCAL) << 49 | (uint64_t)strspn(name, "_") << 32 |
+	       (uint64_t)is_old_version << 31 | length;
+}
+
+/* The number of functions that start at or before `address`. */
+static size_t count_up_to(struct symbol_table *table, uint64_t address)
+{
+	if (!table->indexed)
+		build_index(table);
+	size_t low = 0, high = table->function_count;
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->functions[middle].address <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static bool best_match(struct symbol_table *table, uint64_t address, bool sizeless,
+                       struct symbol *ret)
+{
+	size_t end = count_up_to(table, address);
+	uint64_t best_rank = UINT64_MAX;
+	struct symbol symbol;
+
+	for (size_t i = end; i > 0 && end - i < MAX_LOOK_BACK; i--) {
+		const struct indexed_function *function = &table->functions[i - 1];
+
+		if (best_rank != UINT64_MAX && function->address != ret->address)
+			break;
+		if (sizeless ? function->address != address || function->size
+		             : address - function->address >= function->size)
+			continue;
+		symbol_table_get(table, function->index, &symbol);
+		uint64_t rank = alias_rank(&symbol);
+		if (rank <= best_rank) {
+			best_rank = rank;
+			*ret = symbol;
+		}
+	}
+	return best_rank != UINT64_MAX;
+}
+
+bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struct symbol *ret)
+{
+	return best_match(table, at.v, false, ret);
+}
+
+bool symbol_table_sizeless(struct symbol_table *table, struct elf_addr start, struct symbol *ret)
+{
+	return best_match(table, start.v, true, ret);
+}

@@ -1,0 +1,33 @@
+/* One ELF symbol table. Its index takes 16 bytes for each function; names stay in the file. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+struct symbol_table {
+	struct cursor symbols, strings;
+	bool is_32_bit;
+	bool corrupt;
+	bool indexed;
+	struct indexed_function *functions;
+	size_t function_count;
+};
+
+struct symbol {
+	uint64_t address, size;
+	uint8_t type, binding;
+	bool defined;
+	struct cursor name;
+};
+
+/* `type` is SHT_SYMTAB or SHT_DYNSYM. A table that the file lacks is empty. Borrows `file`. */
+void symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type);
+void symbol_table_deinit(struct symbol_table *table);
+size_t symbol_table_memory(const struct symbol_table *table);
+
+bool symbol_table_get(const struct symbol_table *table, size_t index, struct symbol *ret);
+bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret);
+
+/* The innermost function whose stated size covers `at`, by its most public name. */
+bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struct symbol *ret);
+/* For code whose start is known by other means: assembly often states no size. */
+bool symbol_table_sizeless(struct symbol_table *table, struct elf_addr start, struct symbol *ret);

@@ -1,0 +1,38 @@
+/* What the unwinder needs to know about the CPU. One file for each architecture provides it. */
+#pragma once
+
+#include <string.h>
+
+#include "base/user_state.h"
+
+struct registers {
+	uint64_t values[REGISTER_COUNT];
+	uint64_t known; /* A bit for each. */
+};
+
+#define REGISTER_BIT(number) ((uint64_t)1 << (number))
+#define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
+
+/* One word of the process's size. False if the copy does not hold it. */
+static inline bool stack_read(const struct user_state *state, uint64_t address, uint64_t *ret)
+{
+	uint64_t offset = address - state->stack_start.v;
+	uint32_t narrow;
+
+	if (offset > state->stack_size || state->stack_size - offset < (state->is_32_bit ? 4 : 8))
+		return false;
+	if (state->is_32_bit) {
+		memcpy(&narrow, state->stack + offset, sizeof(narrow));
+		*ret = narrow;
+	} else {
+		memcpy(ret, state->stack + offset, sizeof(*ret));
+	}
+	return true;
+}
+
+/* Loads what the kernel saved for the signal whose handler returns with this stack pointer. */
+bool machine_leave_signal(const struct user_state *state, uint64_t stack_pointer,
+                          struct registers *ret);
+
+/* The address in a saved return address, which may also carry a signature. */
+uint64_t machine_code_address(uint64_t return_address);

@@ -1,0 +1,271 @@
+#include "unwind/unwind.h"
+
+#include "unwind/machine.h"
+
+#define RED_ZONE 128
+#define NOT_SPLICED SIZE_MAX
+
+struct walker {
+	const struct user_state *state;
+	struct registers registers;
+	bool interrupted; /* The frame stopped at its instruction pointer, not in a call. */
+	size_t chain_index; /* Once only the kernel's callchain is left: this frame's entry. */
+};
+
+static bool is_known(const struct walker *walker, unsigned number)
+{
+	return walker->registers.known & REGISTER_BIT(number);
+}
+
+static enum flaw find_cfa(const struct walker *walker, const struct unwind_rule *rule,
+                          uint64_t *ret)
+{
+	if (!is_known(walker, rule->cfa_register))
+		return FLAW_UNSUPPORTED_RULE;
+	*ret = walker->registers.values[rule->cfa_register] + rule->cfa_offset;
+	if (rule->flags & RULE_CFA_INDEXED) {
+		if (!is_known(walker, rule->cfa_index))
+			return FLAW_UNSUPPORTED_RULE;
+		*ret += 8 * walker->registers.values[rule->cfa_index];
+	}
+	if (rule->flags & RULE_CFA_LOADED) {
+		if (!stack_read(walker->state, *ret, ret))
+			return FLAW_STACK_NOT_COPIED;
+		*ret += rule->cfa_addend;
+	}
+	return FLAW_NONE;
+}
+
+/* Fills `values` for the slots that the rule changes, and returns those that cannot be had. */
+static unsigned load_slots(const struct walker *walker, const struct unwind_rule *rule,
+                           uint64_t cfa, uint64_t values[SLOT_COUNT])
+{
+	const uint64_t *now = walker->registers.values;
+	unsigned lost = rule->lost | (is_known(walker, REGISTER_FP) ? 0 : rule->from_fp);
+
+	for (unsigned left = rule->saved; left; left &= left - 1) {
+		unsigned slot = __builtin_ctz(left);
+		uint64_t base = rule->from_fp & 1 << slot ? now[REGISTER_FP] : cfa;
+		uint64_t address = base + (int64_t)rule->places[slot] * SLOT_UNIT;
+
+		if (stack_read(walker->state, address, &values[slot]))
+			continue;
+		/* Rules go on naming a register's place after an epilogue has popped it. */
+		values[slot] = now[unwind_slot_register(slot, walker->state->is_32_bit)];
+		if (!walker->interrupted || slot == SLOT_RETURN ||
+		    now[REGISTER_SP] - address - 1 >= RED_ZONE)
+			lost |= 1 << slot;
+	}
+	for (unsigned left = rule->moved; left; left &= left - 1) {
+		unsigned slot = __builtin_ctz(left);
+
+		values[slot] = now[rule->places[slot]];
+		if (!is_known(walker, rule->places[slot]))
+			lost |= 1 << slot;
+	}
+	return lost;
+}
+
+static uint64_t preserved_registers(bool is_32_bit)
+{
+	uint64_t mask = 0;
+
+#pragma GCC unroll 8
+	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
+		mask |= REGISTER_BIT(unwind_slot_register(slot, is_32_bit));
+	return mask;
+}
+
+/* Moves to the caller, or changes nothing. */
+static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *rule)
+{
+	struct registers *registers = &walker->registers;
+	bool is_32_bit = walker->state->is_32_bit;
+	unsigned changed = rule->saved | rule->moved | rule->lost;
+	uint64_t values[SLOT_COUNT] = {0};
+	uint64_t cfa;
+	enum flaw flaw = find_cfa(walker, rule, &cfa);
+
+	if (flaw)
+		return flaw;
+	/* Only a frame that made no call can take no room. */
+	if (cfa < registers->values[REGISTER_SP] + !walker->interrupted &&
+	    !(rule->flags & RULE_OTHER_STACK))
+		return FLAW_BAD_FRAME;
+	values[SLOT_SP] = cfa;
+	unsigned lost = load_slots(walker, rule, cfa, values);
+	unsigned lost_vital = lost & (1 << SLOT_RETURN | 1 << SLOT_SP);
+	if (lost_vital || !(changed & 1 << SLOT_RETURN))
+		return lost_vital & rule->saved ? FLAW_STACK_NOT_COPIED : FLAW_UNSUPPORTED_RULE;
+
+	registers->known &= is_32_bit ? preserved_registers(true) : preserved_registers(false);
+	for (unsigned left = (changed | 1 << SLOT_SP) & ~(1 << SLOT_RETURN); left;
+	     left &= left - 1) {
+		unsigned slot = __builtin_ctz(left);
+		unsigned number = unwind_slot_register(slot, is_32_bit);
+
+		registers->values[number] = values[slot];
+		registers->known |= REGISTER_BIT(number);
+		if (lost & 1 << slot)
+			registers->known &= ~REGISTER_BIT(number);
+	}
+	registers->values[REGISTER_IP] = machine_code_address(values[SLOT_RETURN]);
+	return FLAW_NONE;
+}
+
+/*
+ * The kernel followed frame pointers blindly. Its chain continues ours only if it went through
+ * this very frame's record, which retracing its steps through the copy shows.
+ */
+static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
+{
+	const struct user_state *state = walker->state;
+	uint64_t target = walker->registers.values[REGISTER_FP];
+	uint64_t record = state->registers[REGISTER_FP];
+	uint64_t cfa, return_address;
+
+	if (!is_known(walker, REGISTER_FP) || find_cfa(walker, rule, &cfa) ||
+	    cfa + (int64_t)rule->places[SLOT_FP] * SLOT_UNIT != target)
+		return false;
+	for (size_t i = 0; i + 1 < state->callchain_length; i++) {
+		if (record == target) {
+			walker->chain_index = i;
+			return true;
+		}
+		if (!stack_read(state, record + 8, &return_address) ||
+		    machine_code_address(return_address) != state->callchain[i + 1] ||
+		    !stack_read(state, record, &record))
+			return false;
+	}
+	return false;
+}
+
+static enum flaw step_in_chain(struct walker *walker, const struct unwind_rule *rule)
+{
+	if (!(rule->flags & RULE_FRAME_RECORD) || walker->state->is_32_bit ||
+	    (walker->chain_index == NOT_SPLICED && !join_chain(walker, rule)) ||
+	    walker->chain_index + 1 >= walker->state->callchain_length)
+		return FLAW_STACK_NOT_COPIED;
+	walker->registers.values[REGISTER_IP] = walker->state->callchain[++walker->chain_index];
+	walker->registers.values[REGISTER_SP] = 0;
+	walker->registers.known = 0;
+	return FLAW_NONE;
+}
+
+static enum flaw step_by_rule(struct walker *walker, const struct unwind_rule *rule)
+{
+	enum flaw flaw = FLAW_STACK_NOT_COPIED;
+
+	if (walker->state->is_32_bit != !!(rule->flags & RULE_32_BIT))
+		return FLAW_FOREIGN_ABI;
+	if (walker->chain_index == NOT_SPLICED)
+		flaw = step_in_copy(walker, rule);
+	if (flaw == FLAW_STACK_NOT_COPIED)
+		flaw = step_in_chain(walker, rule);
+	walker->interrupted = rule->flags & RULE_INTERRUPTS;
+	return flaw;
+}
+
+static enum flaw step_by_frame_pointer(struct walker *walker)
+{
+	struct unwind_rule rule = unwind_rule_frame_pointer();
+	const uint64_t *values = walker->registers.values;
+
+	/* No frame is this large, so the register holds something else. */
+	if (walker->chain_index == NOT_SPLICED &&
+	    (!is_known(walker, REGISTER_FP) || values[REGISTER_FP] % 8 ||
+	     values[REGISTER_FP] - values[REGISTER_SP] > (8u << 20)))
+		return FLAW_JIT_NO_FRAME_POINTER;
+	return step_by_rule(walker, &rule);
+}
+
+static enum flaw step_over_signal(struct walker *walker)
+{
+	if (walker->state->is_32_bit)
+		return FLAW_FOREIGN_ABI;
+	if (walker->chain_index != NOT_SPLICED ||
+	    !machine_leave_signal(walker->state, walker->registers.values[REGISTER_SP],
+	                          &walker->registers))
+		return FLAW_STACK_NOT_COPIED;
+	walker->interrupted = true;
+	return FLAW_NONE;
+}
+
+static enum flaw step(struct walker *walker, const struct unwind_rule *rule)
+{
+	switch (rule->kind) {
+	case UNWIND_STEP:
+		return step_by_rule(walker, rule);
+	case UNWIND_JIT:
+		return step_by_frame_pointer(walker);
+	case UNWIND_SIGNAL:
+		return step_over_signal(walker);
+	case UNWIND_NO_RULES:
+		return walker->state->is_32_bit ? FLAW_FOREIGN_ABI : FLAW_NO_UNWIND_RULES;
+	case UNWIND_UNREADABLE:
+		return FLAW_RULES_UNREADABLE;
+	case UNWIND_UNMAPPED:
+		return FLAW_RETURN_UNMAPPED;
+	default:
+		return FLAW_UNSUPPORTED_RULE;
+	}
+}
+
+/* What to blame if the address that this rule yields turns out not to be a return address. */
+static enum flaw doubt_about(const struct unwind_rule *rule)
+{
+	if (rule->kind == UNWIND_JIT)
+		return FLAW_JIT_NO_FRAME_POINTER;
+	return rule->flags & RULE_INFERRED ? FLAW_NO_UNWIND_RULES : FLAW_NONE;
+}
+
+static void walker_init(struct walker *walker, const struct user_state *state)
+{
+	walker->state = state;
+	walker->interrupted = true;
+	walker->chain_index = NOT_SPLICED;
+	walker->registers.known = ALL_REGISTERS;
+	for (unsigned i = 0; i < REGISTER_COUNT; i++)
+		walker->registers.values[i] =
+			state->is_32_bit ? (uint32_t)state->registers[i] : state->registers[i];
+}
+
+bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret)
+{
+	struct walker walker;
+	struct unwind_rule rule;
+	enum flaw doubt = FLAW_NONE;
+
+	walker_init(&walker, state);
+	for (ret->depth = 0; ret->depth < EMBER_MAX_FRAMES;) {
+		struct walk_frame *frame = &ret->frames[ret->depth];
+		bool is_leaf = ret->depth == 0;
+		uint64_t resume = walker.registers.values[REGISTER_IP];
+
+		frame->at.v = resume - (is_leaf ? state->in_system_call : !walker.interrupted);
+		frame->stack_pointer = walker.registers.values[REGISTER_SP];
+		if (!find(context, frame->at, &rule)) {
+			ret->depth += is_leaf;
+			ret->cut = FLAW_RULES_LATE;
+			return false;
+		}
+		if (!is_leaf &&
+		    (rule.kind == UNWIND_UNMAPPED || (doubt && rule.flags & RULE_NOT_A_CALL))) {
+			ret->cut = doubt ? doubt : FLAW_RETURN_UNMAPPED;
+			return true;
+		}
+		/* Nothing called the signal trampoline: a handler returns to its first byte. */
+		if (rule.kind == UNWIND_SIGNAL && !is_leaf)
+			frame->at.v = resume;
+		ret->depth++;
+		ret->cut = rule.kind == UNWIND_ROOT ? FLAW_NONE : step(&walker, &rule);
+		if (ret->cut || rule.kind == UNWIND_ROOT) {
+			if (rule.flags & RULE_STACK_BASE)
+				ret->cut = FLAW_NONE;
+			return true;
+		}
+		doubt = doubt_about(&rule);
+	}
+	ret->cut = FLAW_TOO_MANY_FRAMES;
+	return true;
+}
