@@ -1,0 +1,37 @@
+/* A command of emberctl. Each is one file, and one line in commands.c. */
+#pragma once
+
+#include "base/arguments.h"
+#include "client.h"
+
+struct invocation {
+	struct arguments arguments;
+	struct client client; /* Has touched no file or socket yet. */
+	bool quiet;
+};
+
+struct command {
+	const char *name;
+	const char *summary; /* One short line, for the list of commands. */
+	const char *usage; /* What follows the name. */
+	const char *description; /* Wrapped at 80 columns, and ended with a newline. */
+	const char *examples; /* Likewise, each line indented by two spaces. */
+
+	size_t options_size; /* Of the struct that `run` receives, with the options set. */
+	const struct option_use *options;
+	size_t min_operands, max_operands;
+	bool runs_command; /* Words after "--" are a command to run; otherwise they are operands. */
+
+	/* Returns an exit status, or -errno with a message. -EINVAL stands for wrong usage. */
+	int (*run)(struct invocation *call, void *options, struct error *error);
+};
+
+extern const struct command *const commands[]; /* Ends with NULL. */
+
+/* Passes on to the daemon those options of `group` that the user gave, as they were written. */
+void request_forward(struct request *request, const struct invocation *call,
+                     const struct option_group *group);
+
+/* A line for the user on stderr, unless --quiet. */
+void say(const struct invocation *call, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));

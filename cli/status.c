@@ -1,0 +1,124 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "summary.h"
+
+struct status_options {
+	bool json;
+};
+
+static const struct option_group status_group = {
+	"Options",
+	(const struct option_spec[]){
+		{"json", .help = "print JSON", .type = &option_flag,
+                 .offset = offsetof(struct status_options, json)},
+		{0},
+	},
+};
+
+struct clean_text {
+	char text[512];
+};
+
+/* Another host's words are not trusted with the terminal. */
+static struct clean_text text_of(json_t *object, const char *name)
+{
+	const char *raw = json_string_value(json_object_get(object, name)) ?: "";
+	struct clean_text clean;
+
+	text_clean(clean.text, sizeof(clean.text), raw, strlen(raw));
+	return clean;
+}
+
+static double number_of(json_t *object, const char *name)
+{
+	return json_number_value(json_object_get(object, name));
+}
+
+static struct short_text count_of(json_t *object, const char *name)
+{
+	return format_count(number_of(object, name));
+}
+
+static void print_reasons(json_t *status, const char *name)
+{
+	const char *separator = " (";
+	const char *reason;
+	json_t *count;
+
+	json_object_foreach(json_object_get(status, name), reason, count) {
+		char clean[64];
+		text_clean(clean, sizeof(clean), reason, strlen(reason));
+		printf("%s%s %s", separator, format_count(json_number_value(count)).text, clean);
+		separator = ", ";
+	}
+	puts(*separator == ',' ? ")" : "");
+}
+
+static void print_sampling(json_t *status)
+{
+	printf("Sampler    %s", text_of(status, "sampler").text);
+	if (*text_of(status, "sampler_reason").text)
+		printf(": %s", text_of(status, "sampler_reason").text);
+	printf("\nRate       %.0f Hz on %.0f CPUs", number_of(status, "frequency"),
+	       number_of(status, "cpus"));
+	if (number_of(status, "frequency_asked") > number_of(status, "frequency"))
+		printf(", lowered from %.0f Hz by max_samples_per_second",
+		       number_of(status, "frequency_asked"));
+	printf("\nSamples    %s, and %s lost", count_of(status, "samples").text,
+	       count_of(status, "samples_lost").text);
+	print_reasons(status, "lost_reasons");
+	printf("Stacks     %s complete, %s truncated",
+	       format_share(number_of(status, "stacks_complete"),
+	                    number_of(status, "stacks_truncated"))
+	               .text,
+	       count_of(status, "stacks_truncated").text);
+	print_reasons(status, "truncated_reasons");
+	printf("Frames     %s named, %s unnamed",
+	       format_share(number_of(status, "frames_named"), number_of(status, "frames_unnamed"))
+	               .text,
+	       count_of(status, "frames_unnamed").text);
+	print_reasons(status, "unnamed_reasons");
+}
+
+static void print_status(json_t *status, void *context)
+{
+	printf("Daemon     emberd %s on %s, up %s\n", text_of(status, "version").text,
+	       text_of(status, "hostname").text,
+	       format_duration((int64_t)number_of(status, "uptime_seconds") * SECOND).text);
+	print_sampling(status);
+	printf("Tracking   %s processes, %s files\n", count_of(status, "processes").text,
+	       count_of(status, "files").text);
+	printf("Cost       %.2f%% of the machine, %s of memory, and %s in the kernel\n",
+	       number_of(status, "cpu_percent"), format_size(number_of(status, "memory_bytes")).text,
+	       format_size(number_of(status, "kernel_memory_bytes")).text);
+	if (number_of(status, "steal_percent") >= 0.1)
+		printf("Steal      %.1f%% of busy time went to the hypervisor, and samples include "
+		       "it\n",
+		       number_of(status, "steal_percent"));
+	printf("Captures   %s running\n", count_of(status, "captures").text);
+}
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	const struct status_options *options = untyped;
+
+	TRY(client_fetch_json(&call->client, &(struct request){"/v1/status"}, error));
+	if (options->json)
+		client_print_json(&call->client);
+	else
+		client_print_each(&call->client, print_status, NULL);
+	return 0;
+}
+
+const struct command status_command = {
+	.name = "status",
+	.summary = "is it sampling, how well, and at what cost",
+	.usage = "[--json]",
+	.description = "Shows what the daemon has sampled since it started, and what that cost.\n",
+	.examples = "  emberctl status\n"
+		    "  emberctl status --json | jq .samples_lost\n"
+		    "  emberctl status --hosts-file web-hosts\n",
+	.options_size = sizeof(struct status_options),
+	.options = (const struct option_use[]){{&status_group}, {0}},
+	.run = run,
+};

@@ -1,0 +1,253 @@
+#include "transfer.h"
+
+#include <curl/curl.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "ember/version.h"
+#include "tunnel.h"
+
+#define MAX_ANSWER (1024 * MIB)
+#define CONNECT_TIMEOUT (10 * SECOND)
+
+struct transfer {
+	struct host *host;
+	CURL *handle;
+	char detail[CURL_ERROR_SIZE];
+};
+
+int explain_socket_failure(const char *path, int code, struct error *error)
+{
+	struct stat file;
+
+	if (code == ENOENT)
+		return fail(error, -code,
+		            "emberd is not running (there is no socket at %s): start it with sudo "
+		            "systemctl start emberd, or use emberctl capture --standalone",
+		            path);
+	if (code == EACCES || code == EPERM)
+		return fail(error, -code,
+		            "no permission to use %s: run this with sudo, or join the group ember",
+		            path);
+	if (code == ECONNREFUSED && stat(path, &file) == 0 && S_ISSOCK(file.st_mode))
+		return fail(error, -code,
+		            "emberd is not running (the socket %s is stale): start it with sudo "
+		            "systemctl start emberd",
+		            path);
+	return fail(error, -EIO, "cannot connect to %s (%s): check that it is emberd's socket",
+	            path, strerror(code));
+}
+
+static int explain_ssh_failure(struct host *host, CURLcode result)
+{
+	static const char relayed[] = "emberctl: error: ";
+	struct error complaint;
+
+	tunnel_close(host, &complaint);
+	if (text_starts_with(complaint.message, relayed))
+		return fail(&host->error, -EIO, "%s", complaint.message + strlen(relayed));
+	return fail(&host->error, -EIO, "%s: check that `ssh %s emberctl status` works",
+	            *complaint.message ? complaint.message : curl_easy_strerror(result),
+	            host->address);
+}
+
+static const char *remedy_for(CURLcode result, const struct host *host)
+{
+	if (host->transport == TRANSPORT_SOCKET)
+		return "see whether emberd is still running, and what it logged";
+	switch (result) {
+	case CURLE_COULDNT_RESOLVE_HOST:
+		return "check the host's name";
+	case CURLE_COULDNT_CONNECT:
+		return "start emberd there with --listen, or use ssh://";
+	case CURLE_PEER_FAILED_VERIFICATION:
+		return "use the name in its certificate, and give its authority with --ca-file";
+	case CURLE_SSL_CACERT_BADFILE:
+		return "give --ca-file a readable PEM file";
+	case CURLE_SSL_CERTPROBLEM:
+		return "give --cert-file and --key-file a matching pair of PEM files";
+	case CURLE_SSL_CONNECT_ERROR:
+		return "if the daemon serves plain text, write http://";
+	default:
+		return text_starts_with(host->address, "http:")
+		               ? "if the daemon serves TLS, write https://; else see its log"
+		               : "if the daemon wants a client certificate, give --cert-file; else "
+		                 "see its log";
+	}
+}
+
+static int explain_failure(const struct client *client, struct transfer *transfer, CURLcode result)
+{
+	struct host *host = transfer->host;
+	long code = 0;
+
+	curl_easy_getinfo(transfer->handle, CURLINFO_OS_ERRNO, &code);
+	if (result == CURLE_OPERATION_TIMEDOUT) {
+		tunnel_close(host, NULL);
+		return fail(&host->error, -ETIMEDOUT,
+		            "timed out with no answer from %s: check that it is up, or raise "
+		            "--timeout from %s",
+		            host->address, format_duration(client->options->timeout).text);
+	}
+	if (result == CURLE_WRITE_ERROR)
+		return fail(&host->error, -EFBIG, "the answer is over 1 GB: ask for less");
+	if (host->transport == TRANSPORT_SSH)
+		return explain_ssh_failure(host, result);
+	if (host->transport == TRANSPORT_SOCKET && result == CURLE_COULDNT_CONNECT)
+		return explain_socket_failure(host->address, code, &host->error);
+	return fail(&host->error, -EIO, "no answer from %s (%s): %s", host->address,
+	            *transfer->detail ? transfer->detail : curl_easy_strerror(result),
+	            remedy_for(result, host));
+}
+
+/* The daemon's refusals are one line of text, with the cause and the remedy. */
+static int explain_refusal(const struct client *client, struct host *host)
+{
+	const char *body = buffer_text(&host->body);
+
+	if (host->http_status == 401)
+		return fail(&host->error, -EACCES,
+		            "the daemon %s: give its token with --token-file or EMBER_TOKEN",
+		            client->token ? "refused the token" : "needs a token");
+	if (!host->content_type || !text_starts_with(host->content_type, "text/plain") || !*body)
+		return fail(&host->error, -EIO, "%s answered with HTTP %ld: check that it is emberd",
+		            host->address, host->http_status);
+	return fail(&host->error, host->http_status == 400 ? -EINVAL : -EIO, "%.*s",
+	            (int)strcspn(body, "\r\n"), body);
+}
+
+static size_t receive(char *bytes, size_t one, size_t size, void *context)
+{
+	struct buffer *body = context;
+
+	if (body->size + size > MAX_ANSWER)
+		return 0;
+	buffer_append(body, bytes, size);
+	return size;
+}
+
+static curl_socket_t open_tunnel(void *host, curlsocktype purpose, struct curl_sockaddr *address)
+{
+	int fd = tunnel_open(host);
+
+	return fd < 0 ? CURL_SOCKET_BAD : fd;
+}
+
+static int report_connected(void *context, curl_socket_t fd, curlsocktype purpose)
+{
+	return CURL_SOCKOPT_ALREADY_CONNECTED;
+}
+
+static void set_tcp_options(const struct client *client, CURL *handle)
+{
+	const struct client_options *options = client->options;
+
+	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
+	curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+	if (client->token) {
+		curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, client->token);
+	}
+	if (options->ca_file) {
+		curl_easy_setopt(handle, CURLOPT_CAINFO, options->ca_file);
+		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
+	}
+	curl_easy_setopt(handle, CURLOPT_SSLCERT, options->cert_file);
+	curl_easy_setopt(handle, CURLOPT_SSLKEY, options->key_file);
+}
+
+static void set_socket_options(struct host *host, size_t index, CURL *handle)
+{
+	/* Connections are reused by this path, which for ssh is never opened. */
+	AUTO_FREE char *tunnel_name = format_text("ssh-%zu", index);
+	bool is_ssh = host->transport == TRANSPORT_SSH;
+
+	curl_easy_setopt(handle, CURLOPT_PROXY, "");
+	curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, is_ssh ? tunnel_name : host->address);
+	if (is_ssh) {
+		curl_easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_tunnel);
+		curl_easy_setopt(handle, CURLOPT_OPENSOCKETDATA, host);
+		curl_easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, report_connected);
+	}
+}
+
+static void start(struct client *client, const struct request *request, struct transfer *transfer)
+{
+	struct host *host = transfer->host;
+	const char *path = request->path ?: host->path;
+	const char *joint = strchr(path, '?') ? "&" : "?";
+	AUTO_FREE char *url = format_text(
+		"%s%s%s%.*s", host->transport == TRANSPORT_TCP ? host->address : "http://localhost",
+		path, request->query.size ? joint : "", (int)request->query.size,
+		request->query.size ? (const char *)request->query.data : "");
+	CURL *handle = transfer->handle = curl_easy_init();
+
+	curl_easy_setopt(handle, CURLOPT_URL, url);
+	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
+	curl_easy_setopt(handle, CURLOPT_USERAGENT, "emberctl/" EMBER_VERSION);
+	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
+	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(handle, CURLOPT_WRITEDATA, &host->body);
+	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
+	                 (long)((client->options->timeout + request->wait) / MILLISECOND));
+	/* A capture lasts only as long as its connection, so none is dropped for its age. */
+	curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)(DAY / SECOND));
+	if (request->post)
+		curl_easy_setopt(handle, CURLOPT_POSTFIELDS, "");
+	if (host->transport == TRANSPORT_TCP)
+		set_tcp_options(client, handle);
+	else
+		set_socket_options(host, host - client->hosts.items, handle);
+	curl_multi_add_handle(client->multi, handle);
+}
+
+static void finish(struct client *client, CURL *handle, CURLcode result)
+{
+	struct transfer *transfer;
+	const char *content_type = NULL;
+
+	curl_easy_getinfo(handle, CURLINFO_PRIVATE, &transfer);
+	struct host *host = transfer->host;
+	if (result != CURLE_OK) {
+		host->status = explain_failure(client, transfer, result);
+	} else {
+		curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &host->http_status);
+		curl_easy_getinfo(handle, CURLINFO_CONTENT_TYPE, &content_type);
+		host->content_type = content_type ? copy_text(content_type) : NULL;
+		if (host->http_status / 100 != 2)
+			host->status = explain_refusal(client, host);
+	}
+	curl_multi_remove_handle(client->multi, handle);
+	curl_easy_cleanup(handle);
+}
+
+void transfer_all(struct client *client, const struct request *request)
+{
+	AUTO_FREE struct transfer *transfers = allocate(client->hosts.count, sizeof(*transfers));
+	int count;
+
+	if (!client->multi) {
+		curl_global_init(CURL_GLOBAL_DEFAULT);
+		client->multi = curl_multi_init();
+		curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)client->hosts.count + 1);
+	}
+	for (size_t i = 0; i < client->hosts.count; i++) {
+		transfers[i].host = &client->hosts.items[i];
+		if (transfers[i].host->status == 0)
+			start(client, request, &transfers[i]);
+	}
+	while (curl_multi_perform(client->multi, &count) == CURLM_OK && count > 0)
+		curl_multi_poll(client->multi, NULL, 0, 1000, NULL);
+	for (CURLMsg *done; (done = curl_multi_info_read(client->multi, &count));)
+		finish(client, done->easy_handle, done->data.result);
+}
+
+void transfer_close(struct client *client)
+{
+	if (client->multi)
+		curl_multi_cleanup(TAKE(client->multi));
+	for (size_t i = 0; i < client->hosts.count; i++)
+		tunnel_close(&client->hosts.items[i], NULL);
+}

@@ -1,0 +1,20 @@
+#include "profile/relabel.h"
+
+void profile_relabel(struct profile *profile, enum label label, const char *text)
+{
+	AUTO_INTERN struct intern old = profile->label_sets;
+	AUTO_FREE uint32_t *new_ids = allocate(old.count, sizeof(*new_ids));
+	uint32_t value = profile_add_string(profile, text);
+
+	profile->label_sets = (struct intern){0};
+	profile_add_labels(profile, &(struct labels){0});
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		uint32_t *id = &profile->rows.items[i].labels;
+		if (!new_ids[*id]) {
+			struct labels labels = *(struct labels *)intern_key(&old, *id);
+			labels.value[label] = value;
+			new_ids[*id] = profile_add_labels(profile, &labels);
+		}
+		*id = new_ids[*id];
+	}
+}

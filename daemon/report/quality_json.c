@@ -1,0 +1,31 @@
+#include "report/quality_json.h"
+
+#include <math.h>
+
+static void set_count(json_t *object, const char *name, double count)
+{
+	json_object_set_new(object, name, json_integer(llround(count)));
+}
+
+static json_t *reasons(const struct quality *quality, enum flaw_class class)
+{
+	json_t *object = json_object();
+
+	for (int flaw = 0; flaw < FLAW_LIMIT; flaw++)
+		if (flaw_class(flaw) == class && quality->by_flaw[flaw] != 0)
+			set_count(object, flaw_name(flaw), quality->by_flaw[flaw]);
+	return object;
+}
+
+void quality_to_json(const struct quality *quality, json_t *object)
+{
+	set_count(object, "samples", quality->samples);
+	set_count(object, "samples_lost", quality->lost);
+	set_count(object, "stacks_complete", quality->complete);
+	set_count(object, "stacks_truncated", quality->truncated);
+	set_count(object, "frames_named", quality->frames_named);
+	set_count(object, "frames_unnamed", quality->frames_unnamed);
+	json_object_set_new(object, "lost_reasons", reasons(quality, FLAW_CLASS_LOST));
+	json_object_set_new(object, "truncated_reasons", reasons(quality, FLAW_CLASS_CUT));
+	json_object_set_new(object, "unnamed_reasons", reasons(quality, FLAW_CLASS_UNNAMED));
+}
