@@ -2,11 +2,12 @@
 
 #include <curl/curl.h>
 #include <stdarg.h>
+#include <string.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "profile/encoding.h"
 #include "profile/merge.h"
+#include "profile/range.h"
 #include "profile/relabel.h"
 #include "transfer.h"
 
@@ -25,21 +26,16 @@ void request_add(struct request *request, const char *name, const char *format, 
 		abort();
 	va_end(arguments);
 	char *escaped = curl_easy_escape(NULL, value, 0);
-	AUTO_FREE char *pair = format_text("%s%s=%s", request->query.size ? "&" : "", name, escaped);
+	AUTO_FREE char *pair =
+		format_text("%s%s=%s", request->query.size ? "&" : "", name, escaped);
 	curl_free(escaped);
 	buffer_append(&request->query, pair, strlen(pair));
 }
 
-static void add_time(struct request *request, const char *name, int64_t time)
-{
-	request_add(request, name, "%lld.%09lld", (long long)(time / SECOND),
-	            (long long)(time % SECOND));
-}
-
 void request_add_span(struct request *request, struct span span)
 {
-	add_time(request, "from", span.start);
-	add_time(request, "to", span.end);
+	request_add(request, "from", "%s", format_unix_time(span.start).text);
+	request_add(request, "to", "%s", format_unix_time(span.end).text);
 }
 
 static void forget_answer(struct host *host)

@@ -4,6 +4,7 @@
 /* clang-format off */
 #define COMMANDS(X) \
 	X(status) \
+	X(dump) \
 	X(relay)
 /* clang-format on */
 

@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 #include "output_file.h"
-#include "summary.h"
+#include "report/summary.h"
+#include "summary_file.h"
 
 #define HOST_MARK "{host}"
 
@@ -15,7 +16,8 @@ const struct option_group delivery_options_group = {
                  .help = "instead of stdout; its ending implies the format, and " HOST_MARK
                          " gives each host a file",
                  FIELD(option_text, path)},
-		{"summary", .argument = "FILE", .help = "the line on quality as JSON, for each host",
+		{"summary", .argument = "FILE",
+                 .help = "the line on quality as JSON, for each host",
                  FIELD(option_text, summary_path)},
 		{"fail-empty", .help = "exit with 1 if no sample matched",
                  FIELD(option_flag, fail_empty)},
@@ -79,6 +81,7 @@ static int write_profile(const struct invocation *call, const struct delivery *d
 	TRY(output_file_commit(&file, error));
 	for (size_t i = 0; i < profile->notes.count; i++)
 		say(call, "note: %s", profile_string(profile, profile->notes.items[i]));
+	say(call, "%s%s%s", is_split(delivery->path) ? path : "", is_split(delivery->path) ? ": " : "", summary_line(profile).text);
 	return shown;
 }
 
@@ -93,7 +96,7 @@ static int conclude(const struct invocation *call, const struct delivery *delive
 	    summary_write(summary, delivery->summary_path, &summary_error) < 0 && shown >= 0)
 		return fail(error, -EIO, "%s", summary_error.message);
 	TRY(shown);
-	summary_say(summary, call);
+	
 	if (!shown && delivery->fail_empty)
 		return fail(error, -ENODATA, "%s", nothing);
 	if (!shown)

@@ -28,14 +28,16 @@ const struct option_group client_options_group = {
                  FIELD(option_text, hosts_file)},
 		{"token-file", .argument = "FILE", .help = "the token for http and https",
                  FIELD(option_text, token_file)},
-		{"ca-file", .argument = "FILE", .help = "trust this authority instead of the system's",
+		{"ca-file", .argument = "FILE",
+                 .help = "trust this authority instead of the system's",
                  FIELD(option_text, ca_file)},
 		{"cert-file", .argument = "FILE", .help = "a client certificate",
                  FIELD(option_text, cert_file)},
 		{"key-file", .argument = "FILE", .help = "its private key",
                  FIELD(option_text, key_file)},
-		{"timeout", .argument = "D", .help = "give up on a host that takes longer to answer",
-                 .initial = "1m", .min = MILLISECOND, .max = DAY, FIELD(option_duration, timeout)},
+		{"timeout", .argument = "D",
+                 .help = "give up on a host that takes longer to answer", .initial = "1m",
+                 .min = MILLISECOND, .max = DAY, FIELD(option_duration, timeout)},
 		{0},
 	},
 };
@@ -75,8 +77,8 @@ static int parse_host(const char *text, struct host *host, struct error *error)
 	bool is_ssh = text_equal(scheme, "ssh");
 
 	if (!is_ssh && !text_equal(scheme, "https") && !text_equal(scheme, "http"))
-		return fail(error, -EINVAL, "%s:// is not supported: use https://, http:// or ssh://",
-		            scheme);
+		return fail(error, -EINVAL,
+		            "%s:// is not supported: use https://, http:// or ssh://", scheme);
 	if (!name || !path || name[0] == '-' || (user && user[0] == '-'))
 		return fail(error, -EINVAL, "'%s' is not a host: check its spelling", text);
 	if (password || (user && !is_ssh))
@@ -95,7 +97,8 @@ static int parse_host(const char *text, struct host *host, struct error *error)
 		host->remote_socket = *path ? TAKE(path) : NULL;
 	} else {
 		host->transport = TRANSPORT_TCP;
-		host->address = format_text("%s://%s:%s%s", scheme, name, port ?: default_port, path);
+		host->address =
+			format_text("%s://%s:%s%s", scheme, name, port ?: default_port, path);
 	}
 	return 0;
 }
@@ -147,8 +150,8 @@ static int read_file(const char *path, struct buffer *text, struct error *error)
 	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
-		return fail(error, -EIO, "cannot open %s (%s): check its name and permissions", path,
-		            strerror(errno));
+		return fail(error, -EIO, "cannot open %s (%s): check its name and permissions",
+		            path, strerror(errno));
 	return text_file_read(fd, path, text, error);
 }
 
@@ -191,11 +194,13 @@ static int read_token(struct client *client, struct error *error)
 	if (path)
 		TRY(read_file(path, &text, error));
 	else if (environment("EMBER_TOKEN"))
-		buffer_append(&text, environment("EMBER_TOKEN"), strlen(environment("EMBER_TOKEN")));
+		buffer_append(&text, environment("EMBER_TOKEN"),
+		              strlen(environment("EMBER_TOKEN")));
 	char *rest = buffer_text(&text);
 	const char *token = text_next_entry(&rest);
 	if (path && !token)
-		return fail(error, -ENODATA, "%s holds no token: copy the daemon's token there", path);
+		return fail(error, -ENODATA, "%s holds no token: copy the daemon's token there",
+		            path);
 	client->token = token ? copy_text(token) : NULL;
 	return 0;
 }

@@ -42,9 +42,9 @@ const struct command relay_command = {
 	.name = "relay",
 	.summary = "join stdin and stdout to the daemon's socket, for ssh://",
 	.usage = "[--socket PATH]",
-	.description =
-		"Carries HTTP between stdin and stdout and the local daemon's socket, until either\n"
-		"side closes. --host ssh://HOST runs it on HOST.\n",
+	.description = "Carries HTTP between stdin and stdout and the local daemon's socket, until "
+                       "either\n"
+		       "side closes. --host ssh://HOST runs it on HOST.\n",
 	.examples = "  In authorized_keys, for a key that can profile and do nothing else:\n"
 		    "  restrict,command=\"emberctl relay\" ssh-ed25519 AAAA...\n",
 	.run = run,

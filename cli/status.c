@@ -1,6 +1,9 @@
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/text.h"
-#include "summary.h"
+#include "base/units.h"
+#include "command.h"
 
 struct status_options {
 	bool json;
@@ -39,6 +42,14 @@ static struct short_text count_of(json_t *object, const char *name)
 	return format_count(number_of(object, name));
 }
 
+/* Rounded down, so that only everything is 100.0%. */
+static double percent_of(json_t *status, const char *good, const char *bad)
+{
+	double total = number_of(status, good) + number_of(status, bad);
+
+	return total > 0 ? floor(1000 * number_of(status, good) / total) / 10 : 100;
+}
+
 static void print_reasons(json_t *status, const char *name)
 {
 	const char *separator = " (";
@@ -67,15 +78,10 @@ static void print_sampling(json_t *status)
 	printf("\nSamples    %s, and %s lost", count_of(status, "samples").text,
 	       count_of(status, "samples_lost").text);
 	print_reasons(status, "lost_reasons");
-	printf("Stacks     %s complete, %s truncated",
-	       format_share(number_of(status, "stacks_complete"),
-	                    number_of(status, "stacks_truncated"))
-	               .text,
+	printf("Stacks     %.1f%% complete, %s truncated", percent_of(status, "stacks_complete", "stacks_truncated"),
 	       count_of(status, "stacks_truncated").text);
 	print_reasons(status, "truncated_reasons");
-	printf("Frames     %s named, %s unnamed",
-	       format_share(number_of(status, "frames_named"), number_of(status, "frames_unnamed"))
-	               .text,
+	printf("Frames     %.1f%% named, %s unnamed", percent_of(status, "frames_named", "frames_unnamed"),
 	       count_of(status, "frames_unnamed").text);
 	print_reasons(status, "unnamed_reasons");
 }
@@ -89,7 +95,8 @@ static void print_status(json_t *status, void *context)
 	printf("Tracking   %s processes, %s files\n", count_of(status, "processes").text,
 	       count_of(status, "files").text);
 	printf("Cost       %.2f%% of the machine, %s of memory, and %s in the kernel\n",
-	       number_of(status, "cpu_percent"), format_size(number_of(status, "memory_bytes")).text,
+	       number_of(status, "cpu_percent"),
+	       format_size(number_of(status, "memory_bytes")).text,
 	       format_size(number_of(status, "kernel_memory_bytes")).text);
 	if (number_of(status, "steal_percent") >= 0.1)
 		printf("Steal      %.1f%% of busy time went to the hypervisor, and samples include "

@@ -112,8 +112,9 @@ static int explain_refusal(const struct client *client, struct host *host)
 		            "the daemon %s: give its token with --token-file or EMBER_TOKEN",
 		            client->token ? "refused the token" : "needs a token");
 	if (!host->content_type || !text_starts_with(host->content_type, "text/plain") || !*body)
-		return fail(&host->error, -EIO, "%s answered with HTTP %ld: check that it is emberd",
-		            host->address, host->http_status);
+		return fail(&host->error, -EIO,
+		            "%s answered with HTTP %ld: check that it is emberd", host->address,
+		            host->http_status);
 	return fail(&host->error, host->http_status == 400 ? -EINVAL : -EIO, "%.*s",
 	            (int)strcspn(body, "\r\n"), body);
 }
@@ -231,7 +232,8 @@ void transfer_all(struct client *client, const struct request *request)
 	if (!client->multi) {
 		curl_global_init(CURL_GLOBAL_DEFAULT);
 		client->multi = curl_multi_init();
-		curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS, (long)client->hosts.count + 1);
+		curl_multi_setopt(client->multi, CURLMOPT_MAXCONNECTS,
+		                  (long)client->hosts.count + 1);
 	}
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		transfers[i].host = &client->hosts.items[i];

@@ -30,8 +30,18 @@ struct root_keys {
 	bool given; /* If not, each format has its own default. */
 };
 
-enum value_choice { VALUE_AUTO, VALUE_SAMPLES, VALUE_TIME, VALUE_BYTES, VALUE_COUNT };
-enum sort_order { SORT_FLAT, SORT_CUM, SORT_NAME };
+enum value_choice {
+	VALUE_AUTO,
+	VALUE_SAMPLES,
+	VALUE_TIME,
+	VALUE_BYTES,
+	VALUE_COUNT
+};
+enum sort_order {
+	SORT_FLAT,
+	SORT_CUM,
+	SORT_NAME
+};
 
 /* Start zeroed, then options_init and options_deinit with each group that is accepted. */
 struct output_options {

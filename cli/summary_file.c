@@ -1,6 +1,4 @@
-#include "summary.h"
-
-#include <math.h>
+#include "summary_file.h"
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -31,8 +29,8 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 		                      json_pack("[oo]", seconds(profile->covered.items[i].start),
 		                                seconds(profile->covered.items[i].end)));
 	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(notes,
-		                      json_string(profile_string(profile, profile->notes.items[i])));
+		json_array_append_new(
+			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	json_object_set_new(entry, "from", asked.end ? seconds(asked.start) : json_null());
 	json_object_set_new(entry, "to", asked.end ? seconds(asked.end) : json_null());
 	json_object_set_new(entry, "seconds", seconds(profile_duration(profile)));
@@ -52,42 +50,10 @@ void summary_add(struct summary *summary, const char *host, const struct profile
 		describe_profile(profile, entry);
 		quality_add(&summary->total, profile);
 		summary->duration = MAX(summary->duration, profile_duration(profile));
-		summary->foreign |= profile->info.foreign;
+		
 	}
 	summary->hosts = summary->hosts ?: json_array();
 	json_array_append_new(summary->hosts, entry);
-}
-
-struct short_text format_share(double part, double rest)
-{
-	struct short_text out;
-
-	snprintf(out.text, sizeof(out.text), "%.1f%%",
-	         rest > 0 ? floor(1000 * part / (part + rest)) / 10 : 100.0);
-	return out;
-}
-
-void summary_say(const struct summary *summary, const struct invocation *call)
-{
-	const struct quality *total = &summary->total;
-	char duration[64] = "";
-	char complete[80] = "";
-	char named[80] = "";
-
-	if (summary->duration >= 10 * MINUTE)
-		snprintf(duration, sizeof(duration), " in %s",
-		         format_duration((summary->duration + SECOND / 2) / SECOND * SECOND).text);
-	else if (summary->duration)
-		snprintf(duration, sizeof(duration), " in %.1f s", (double)summary->duration / SECOND);
-	if (!summary->foreign && total->samples > 0)
-		snprintf(complete, sizeof(complete), ", %s complete stacks",
-		         format_share(total->complete, total->truncated).text);
-	if (total->samples > 0)
-		snprintf(named, sizeof(named), ", %s named frames",
-		         format_share(total->frames_named, total->frames_unnamed).text);
-	say(call, "%s sample%s%s%s%s, %s lost", format_count(total->samples).text,
-	    total->samples == 1 ? "" : "s", duration, complete, named,
-	    format_count(total->lost).text);
 }
 
 int summary_write(const struct summary *summary, const char *path, struct error *error)
