@@ -43,7 +43,7 @@ const struct command relay_command = {
 	.summary = "join stdin and stdout to the daemon's socket, for ssh://",
 	.usage = "[--socket PATH]",
 	.description = "Carries HTTP between stdin and stdout and the local daemon's socket, until "
-                       "either\n"
+		       "either\n"
 		       "side closes. --host ssh://HOST runs it on HOST.\n",
 	.examples = "  In authorized_keys, for a key that can profile and do nothing else:\n"
 		    "  restrict,command=\"emberctl relay\" ssh-ed25519 AAAA...\n",

@@ -78,10 +78,12 @@ static void print_sampling(json_t *status)
 	printf("\nSamples    %s, and %s lost", count_of(status, "samples").text,
 	       count_of(status, "samples_lost").text);
 	print_reasons(status, "lost_reasons");
-	printf("Stacks     %.1f%% complete, %s truncated", percent_of(status, "stacks_complete", "stacks_truncated"),
+	printf("Stacks     %.1f%% complete, %s truncated",
+	       percent_of(status, "stacks_complete", "stacks_truncated"),
 	       count_of(status, "stacks_truncated").text);
 	print_reasons(status, "truncated_reasons");
-	printf("Frames     %.1f%% named, %s unnamed", percent_of(status, "frames_named", "frames_unnamed"),
+	printf("Frames     %.1f%% named, %s unnamed",
+	       percent_of(status, "frames_named", "frames_unnamed"),
 	       count_of(status, "frames_unnamed").text);
 	print_reasons(status, "unnamed_reasons");
 }

@@ -50,7 +50,6 @@ void summary_add(struct summary *summary, const char *host, const struct profile
 		describe_profile(profile, entry);
 		quality_add(&summary->total, profile);
 		summary->duration = MAX(summary->duration, profile_duration(profile));
-		
 	}
 	summary->hosts = summary->hosts ?: json_array();
 	json_array_append_new(summary->hosts, entry);

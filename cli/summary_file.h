@@ -8,7 +8,7 @@
 struct summary {
 	struct quality total;
 	int64_t duration; /* The longest that any host covered. */
-	
+
 	json_t *hosts;
 };
 
@@ -19,5 +19,3 @@ void summary_deinit(struct summary *summary);
 void summary_add(struct summary *summary, const char *host, const struct profile *profile,
                  const char *failure);
 int summary_write(const struct summary *summary, const char *path, struct error *error);
-
-

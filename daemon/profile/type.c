@@ -27,3 +27,12 @@ static int read_type(const struct option_spec *spec, const char *text, void *fie
 }
 
 const struct option_type option_profile_type = {read_type, NULL};
+
+const struct option_group profile_type_options = {
+	"What to measure",
+	(const struct option_spec[]){
+		{"type", .argument = "TYPE", .help = "the kind of profile", .initial = "cpu",
+                 .type = &option_profile_type},
+		{0},
+	},
+};

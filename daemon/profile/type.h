@@ -34,3 +34,5 @@ extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];
 
 /* Reads an enum profile_type by its name. */
 extern const struct option_type option_profile_type;
+/* --type alone, for a target that is an enum profile_type. */
+extern const struct option_group profile_type_options;
