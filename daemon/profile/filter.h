@@ -10,6 +10,7 @@ struct filter {
 	struct pattern hide; /* Takes matching frames out of their stacks. */
 	struct pattern show_from; /* Starts each stack at its outermost match; drops the others. */
 	bool user_only, kernel_only; /* Take out the other side's frames. */
+	bool without_inlined; /* Counts inlined code as the function that holds it. */
 };
 
 bool filter_is_set(const struct filter *filter);

@@ -1,6 +1,8 @@
 /* OUTPUT: how a profile is filtered and written, the same for emberctl and for the routes. */
 #pragma once
 
+#include <string.h>
+
 #include "profile/filter.h"
 
 struct report;
@@ -11,6 +13,7 @@ struct format {
 	const char *endings[4]; /* Of the file names that imply it. Ends with NULL. */
 	const char *content_type;
 	bool binary; /* Not for a terminal. */
+	bool lossless; /* Keeps every frame, with or without --lines. */
 	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
 	uint32_t labels; /* What it shows whatever --by says, as bits by enum label. */
 	int (*write)(const struct report *report, FILE *out, struct error *error);

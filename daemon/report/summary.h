@@ -11,7 +11,7 @@ struct summary_line {
 
 /* "5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost" */
 struct summary_line summary_line(const struct profile *profile);
-/* "2026-12-25 14:05:00 to 14:10:00 UTC", in the local zone; empty where times are unknown. */
-struct summary_line summary_range(const struct profile *profile);
+/* The range that was asked for, or else covered; zeroed if the dates are unknown. */
+struct span summary_span(const struct profile *profile);
 /* A new object: samples, samples_lost, stacks_complete, stacks_truncated, frames_(un)named. */
 json_t *summary_json(const struct profile *profile);

@@ -1,0 +1,179 @@
+#include "profile/diff.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define FALSE_ALARM_RATE 0.01
+
+const char *const normalization_names[] = {"auto", "duration", "total", "none", NULL};
+
+static bool is_untyped(const struct profile_info *info)
+{
+	return info->type == PROFILE_OTHER && info->unit == WEIGHT_EVENTS && !info->measure[0];
+}
+
+void profile_adopt_type(struct profile *profile, const struct profile *model)
+{
+	const struct profile_info *info = &model->info;
+	double scale = info->unit == WEIGHT_NANOSECONDS ? MICROSECOND : 1;
+
+	if (!is_untyped(&profile->info) || is_untyped(info))
+		return;
+	if (info->type == PROFILE_CPU && info->period)
+		scale = info->period;
+	for (size_t i = 0; i < profile->rows.count; i++)
+		profile->rows.items[i].weight *= scale;
+	profile->info.type = info->type;
+	profile->info.unit = info->unit;
+	profile->info.period = info->period;
+	memcpy(profile->info.measure, info->measure, sizeof(info->measure));
+}
+
+enum {
+	IN_BEFORE = 1,
+	IN_AFTER = 2,
+	BUILDS_DIFFER = 4,
+};
+
+struct library {
+	uint32_t build;
+	unsigned flags;
+};
+
+struct libraries {
+	struct intern names, builds;
+	VECTOR(struct library) items;
+};
+
+/* NULL for a frame that has a name, or no module. */
+static const char *unnamed_library(const struct profile *profile, const struct frame *frame)
+{
+	uint32_t path = profile_module(profile, frame->module)->path;
+
+	return path && frame_is_unnamed(frame) ? text_basename(profile_string(profile, path))
+	                                       : NULL;
+}
+
+static void note_builds(struct libraries *libraries, const struct profile *profile, unsigned side)
+{
+	for (uint32_t id = 1; id < profile->frames.count; id++) {
+		const struct frame *frame = profile_frame(profile, id);
+		const char *name = unnamed_library(profile, frame);
+		if (!name)
+			continue;
+		const char *build_id =
+			profile_string(profile, profile_module(profile, frame->module)->build_id);
+		uint32_t build = intern_add(&libraries->builds, build_id, strlen(build_id));
+		uint32_t index = intern_add(&libraries->names, name, strlen(name));
+		if (index == libraries->items.count)
+			VECTOR_PUSH(libraries->items, (struct library){build});
+		struct library *library = &libraries->items.items[index];
+		library->flags |= side;
+		if (!*build_id || build != library->build)
+			library->flags |= BUILDS_DIFFER;
+	}
+}
+
+/* A run of merged frames becomes one, or a change of inlining would still show as a new path. */
+static void join_repeats(struct profile *profile, const bool *merged)
+{
+	AUTO_FREE uint32_t *joined = allocate(profile->stacks.count, sizeof(*joined));
+	AUTO_FREE uint32_t *frames = NULL;
+	size_t capacity = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row *row = &profile->rows.items[i];
+		if (!joined[row->stack]) {
+			struct stack stack = profile_stack(profile, row->stack);
+			size_t depth = 0;
+			RESERVE(frames, capacity, stack.depth);
+			for (size_t at = 0; at < stack.depth; at++) {
+				uint32_t id = stack.frames[at];
+				if (!merged[id] || depth == 0 ||
+				    profile_frame(profile, frames[depth - 1])->name !=
+				            profile_frame(profile, id)->name)
+					frames[depth++] = id;
+			}
+			joined[row->stack] = profile_add_stack(profile, frames, depth);
+		}
+		row->stack = joined[row->stack];
+	}
+}
+
+static void merge_moved_frames(const struct libraries *libraries, struct profile *profile)
+{
+	AUTO_FREE bool *merged = allocate(profile->frames.count, sizeof(*merged));
+	bool any = false;
+
+	for (uint32_t id = 1; id < profile->frames.count; id++) {
+		struct frame frame = *profile_frame(profile, id);
+		const char *name = unnamed_library(profile, &frame);
+		if (!name)
+			continue;
+		uint32_t index = intern_find(&libraries->names, name, strlen(name));
+		if (libraries->items.items[index].flags == (IN_BEFORE | IN_AFTER))
+			continue;
+		AUTO_FREE char *shown = format_text(*name == '[' ? "%s" : "[%s]", name);
+		frame.name = profile_add_string(profile, shown);
+		profile_set_frame(profile, id, &frame);
+		merged[id] = any = true;
+	}
+	if (any)
+		join_repeats(profile, merged);
+}
+
+void diff_merge_moved_frames(struct profile *before, struct profile *after)
+{
+	struct libraries libraries = {0};
+
+	note_builds(&libraries, before, IN_BEFORE);
+	note_builds(&libraries, after, IN_AFTER);
+	merge_moved_frames(&libraries, before);
+	merge_moved_frames(&libraries, after);
+	intern_deinit(&libraries.names);
+	intern_deinit(&libraries.builds);
+	free(libraries.items.items);
+}
+
+/* What one sample is worth. A side that has none here is judged by its whole profile. */
+static double sample_worth(double value, double variance, double whole, double whole_variance)
+{
+	if (value > 0)
+		return variance / value;
+	return whole > 0 ? whole_variance / whole : 0;
+}
+
+static double deviance_term(double observed, double expected)
+{
+	return observed > 0 ? 2 * observed * log(observed / expected) : 0;
+}
+
+/*
+ * If nothing changed, each sample fell on one side or the other with odds that depend only on what
+ * a sample is worth there. This is the likelihood-ratio test of those odds, which unlike a
+ * difference in standard errors holds when one side is short or empty. A deviance of d or more
+ * arises by chance with a probability under exp(-d / 2).
+ */
+bool diff_is_significant(const struct amount *amount, const struct amount *whole, size_t candidates)
+{
+	double after_worth =
+		sample_worth(amount->value, amount->variance, whole->value, whole->variance);
+	double before_worth = sample_worth(amount->before, amount->before_variance, whole->before,
+	                                   whole->before_variance);
+
+	if (after_worth <= 0)
+		after_worth = before_worth;
+	if (before_worth <= 0)
+		before_worth = after_worth;
+	if (after_worth <= 0)
+		return false;
+
+	double after = amount->value / after_worth;
+	double before = amount->before / before_worth;
+	double after_share = before_worth / (before_worth + after_worth);
+	double deviance = deviance_term(after, (after + before) * after_share) +
+	                  deviance_term(before, (after + before) * (1 - after_share));
+	return deviance > 2 * log(MAX(candidates, 1) / FALSE_ALARM_RATE);
+}

@@ -1,0 +1,155 @@
+#include "report/comparison.h"
+
+#include <math.h>
+
+#include "base/text.h"
+#include "report/report.h"
+
+/* Below this, counts that share a factor may do so by chance. */
+#define SMALLEST_PERIOD 1000
+
+const struct option_group diff_options_group = {
+	"Comparison",
+	(const struct option_spec[]){
+		{"normalize", .argument = "HOW",
+                 .help = "scale BEFORE by duration, total or none (default: duration if known)",
+                 .type = &option_choice, .offset = offsetof(struct diff_options, normalization),
+                 .choices = normalization_names},
+		{0},
+	},
+};
+
+int output_check_diff(const struct output_options *options, struct error *error)
+{
+	if (options->peek.text || options->list.text)
+		return fail(error, -EINVAL,
+		            "--peek and --list do not apply to a diff: narrow it with --focus");
+	if (options->format->write_diff)
+		return 0;
+	fail(error, 0, "a diff cannot be written as %s: choose from", options->format->name);
+	const char *separator = " ";
+	for (const struct format *format = formats; format->name; format++) {
+		if (format->write_diff) {
+			fail(error, 0, "%s%s%s", error->message, separator, format->name);
+			separator = ", ";
+		}
+	}
+	return -EINVAL;
+}
+
+/* stackcollapse-perf.pl sums periods, which would pass for millions of samples and no noise. */
+static void recover_sample_counts(struct profile *profile)
+{
+	double period = 0;
+
+	if (profile->info.type != PROFILE_OTHER || profile->rows.count < 2)
+		return;
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		for (double other = profile->rows.items[i].count; other > 0;) {
+			double rest = fmod(period, other);
+			period = other;
+			other = rest;
+		}
+		if (period > 0 && period < SMALLEST_PERIOD)
+			return;
+	}
+	for (size_t i = 0; period > 0 && i < profile->rows.count; i++)
+		profile->rows.items[i].count /= period;
+}
+
+static int align(struct profile *before, struct profile *after, struct error *error)
+{
+	const struct profile_info *first = &before->info;
+	const struct profile_info *second = &after->info;
+
+	profile_adopt_type(before, after);
+	profile_adopt_type(after, before);
+	if (first->type != second->type || first->unit != second->unit ||
+	    !text_equal(first->measure, second->measure))
+		return fail(error, -EINVAL,
+		            "a profile of type %s cannot be compared with one of type %s: give two "
+		            "of the same type",
+		            first->measure[0] ? first->measure : profile_types[first->type].name,
+		            second->measure[0] ? second->measure
+		                               : profile_types[second->type].name);
+	diff_merge_moved_frames(before, after);
+	return 0;
+}
+
+static int choose_scale(struct comparison *comparison, struct error *error)
+{
+	const struct report *before = &comparison->before;
+	const struct report *after = &comparison->after;
+	double before_duration = profile_duration(before->whole);
+	double after_duration = profile_duration(after->whole);
+	bool are_timed = before_duration > 0 && after_duration > 0;
+
+	/* Memory in use is a level, not a rate. */
+	if (comparison->normalization == NORMALIZE_AUTO && after->whole->info.type == PROFILE_INUSE)
+		comparison->normalization = NORMALIZE_NONE;
+	if (comparison->normalization == NORMALIZE_AUTO)
+		comparison->normalization = are_timed ? NORMALIZE_DURATION : NORMALIZE_TOTAL;
+	if (comparison->normalization == NORMALIZE_DURATION && !are_timed)
+		return fail(error, -EINVAL,
+		            "%s does not say how long it ran: use --normalize total or none",
+		            before_duration > 0 ? "AFTER" : "BEFORE");
+
+	/* CPU samples are first brought to one rate. */
+	comparison->scale = before->measure.frequency > 0 && after->measure.frequency > 0
+	                            ? after->measure.frequency / before->measure.frequency
+	                            : 1;
+	if (comparison->normalization == NORMALIZE_DURATION)
+		comparison->scale *= after_duration / before_duration;
+	if (comparison->normalization == NORMALIZE_TOTAL && before->total > 0 && after->total > 0)
+		comparison->scale = after->total / before->total;
+	return 0;
+}
+
+static void comparison_deinit(struct comparison *comparison)
+{
+	report_deinit(&comparison->before);
+	report_deinit(&comparison->after);
+}
+
+int output_write_diff(struct profile *before, struct profile *after,
+                      const struct diff_options *diff, const struct output_options *options,
+                      FILE *out, struct error *error)
+{
+	__attribute__((cleanup(comparison_deinit))) struct comparison comparison = {
+		.options = options,
+		.normalization = diff->normalization,
+	};
+
+	TRY(output_check_diff(options, error));
+	if (options->value == VALUE_AUTO) {
+		recover_sample_counts(before);
+		recover_sample_counts(after);
+	}
+	TRY(align(before, after, error));
+	TRY(report_init(&comparison.before, before, options, error));
+	TRY(report_init(&comparison.after, after, options, error));
+	TRY(choose_scale(&comparison, error));
+	options->format->write_diff(&comparison, out);
+	return comparison.before.profile->rows.count + comparison.after.profile->rows.count > 0;
+}
+
+struct view comparison_view(const struct comparison *comparison, struct view_style style)
+{
+	const struct report *before = &comparison->before;
+
+	style.split_kinds = false;
+	struct view view = report_view(&comparison->after, style);
+	view_add_before(&view, before->profile, &before->measure, comparison->scale);
+	return view;
+}
+
+char *describe_normalization(const struct comparison *comparison)
+{
+	if (comparison->normalization == NORMALIZE_NONE && comparison->scale == 1)
+		return copy_text("Neither side is scaled");
+	return format_text("Before is scaled by %.4g to the same %s", comparison->scale,
+	                   comparison->normalization == NORMALIZE_TOTAL  ? "total"
+	                   : comparison->normalization == NORMALIZE_NONE ? "rate"
+	                   : comparison->after.measure.frequency > 0     ? "duration and rate"
+	                                                                 : "duration");
+}

@@ -1,0 +1,80 @@
+#include "base/text.h"
+#include "profile/encoding.h"
+#include "report/labels.h"
+#include "report/pprof.h"
+#include "report/report.h"
+
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define BYTES "application/octet-stream"
+
+static int write_ember(const struct report *report, FILE *out, struct error *error)
+{
+	AUTO_BUFFER struct buffer bytes = {0};
+
+	profile_encode(report->profile, &bytes);
+	fwrite(bytes.data, 1, bytes.size, out);
+	return 0;
+}
+
+static int write_table(const struct report *report, FILE *out, struct error *error)
+{
+	if (report->options->list.text)
+		return write_list(report, out, error);
+	return (report->options->peek.text ? write_peek : write_top)(report, out, error);
+}
+
+/* An ending comes before any shorter one that it ends in. */
+const struct format formats[] = {
+	{"folded",
+         {".folded", ".txt", ".collapsed"},
+         PLAIN_TEXT,
+         .write = write_folded,
+         .write_diff = write_folded_diff},
+	{"svg", {".svg"}, "image/svg+xml", .write = write_svg, .write_diff = write_svg_diff},
+	{"pprof",
+         {".pprof", ".pb.gz", ".prof"},
+         BYTES,
+         .binary = true,
+         .labels = PPROF_DEFAULT_LABELS,
+         .write = write_pprof},
+	{"speedscope", {".speedscope.json"}, "application/json", .write = write_speedscope},
+	{"json", {".json"}, "application/json", .write = write_json, .write_diff = write_json_diff},
+	{"dot", {".dot", ".gv"}, "text/vnd.graphviz; charset=utf-8", .write = write_dot},
+	{"top", {".top"}, PLAIN_TEXT, .write = write_table, .write_diff = write_top_diff},
+	{"perf-script",
+         {".perf-script", ".perf"},
+         PLAIN_TEXT,
+         .needs_times = true,
+         .labels = LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) |
+                   LABEL_BIT(LABEL_CPU),
+         .write = write_perf_script},
+	{"ember",
+         {".ember"},
+         BYTES,
+         .binary = true,
+         .lossless = true,
+         .needs_times = true,
+         .labels = LABEL_BIT(LABEL_COUNT) - 1,
+         .write = write_ember},
+	{0},
+};
+
+const struct format *format_named(const char *name)
+{
+	for (const struct format *format = formats; format->name; format++)
+		if (strcasecmp(format->name, name) == 0)
+			return format;
+	return NULL;
+}
+
+const struct format *format_of_path(const char *path)
+{
+	size_t length = strlen(path);
+
+	for (const struct format *format = formats; format->name; format++)
+		for (const char *const *ending = format->endings; *ending; ending++)
+			if (length >= strlen(*ending) &&
+			    strcasecmp(path + length - strlen(*ending), *ending) == 0)
+				return format;
+	return NULL;
+}

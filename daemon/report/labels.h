@@ -1,0 +1,24 @@
+/* Labels as reports spell them: in --by, as root frames, and as the keys of pprof labels. */
+#pragma once
+
+#include "ember/limits.h"
+#include "report/output.h"
+
+#define LABEL_BIT(label) (1U << (label))
+#define ROOT_NAME_SIZE (EMBER_MAX_NAME + 16)
+
+/* NULL for a label that is not shown. */
+extern const char *const label_names[LABEL_COUNT];
+extern const struct option_type option_root_keys; /* struct root_keys */
+
+/* The labels that these root frames are made from. */
+uint32_t root_keys_labels(const struct root_keys *keys);
+/* The labels that any row has. */
+uint32_t profile_labels_in_use(const struct profile *profile);
+/* What --by asked for, or else the process name, if the profile has one. */
+struct root_keys root_keys_or_comm(const struct root_keys *keys, const struct profile *profile);
+
+/* Lost samples that belong to no process stand under no root frame. */
+bool row_has_roots(const struct profile *profile, const struct row *row);
+void root_name(const struct profile *profile, uint32_t label_set, enum label key,
+               char out[static ROOT_NAME_SIZE]);

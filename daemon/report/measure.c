@@ -1,0 +1,99 @@
+#include "report/measure.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+static struct measure natural_measure(const struct profile_info *info)
+{
+	if (info->type == PROFILE_CPU)
+		return (struct measure){SHOWN_COUNT, "samples", info->period,
+		                        info->period ? (double)SECOND / info->period : 0};
+	if (info->unit == WEIGHT_NANOSECONDS)
+		return (struct measure){SHOWN_MICROSECONDS, "microseconds", MICROSECOND};
+	if (info->unit == WEIGHT_BYTES)
+		return (struct measure){SHOWN_BYTES, "bytes", 1};
+	if (info->type != PROFILE_OTHER)
+		return (struct measure){SHOWN_COUNT, "events", 1};
+	return (struct measure){SHOWN_COUNT, info->measure[0] ? info->measure : "samples", 1,
+	                        .keeps_fractions = true};
+}
+
+int measure_choose(const struct profile_info *info, enum value_choice choice, struct measure *ret,
+                   struct error *error)
+{
+	*ret = natural_measure(info);
+	if ((choice == VALUE_TIME && info->unit != WEIGHT_NANOSECONDS) ||
+	    (choice == VALUE_BYTES && info->unit != WEIGHT_BYTES))
+		return fail(
+			error, -EINVAL,
+			"this profile counts %s, so --value %s has nothing to show: leave it out",
+			ret->unit, choice == VALUE_TIME ? "time" : "bytes");
+	if (choice == VALUE_TIME)
+		*ret = (struct measure){SHOWN_MICROSECONDS, "microseconds", MICROSECOND};
+	if (choice == VALUE_COUNT || (choice == VALUE_SAMPLES && info->type != PROFILE_CPU)) {
+		bool are_samples = choice == VALUE_SAMPLES || info->type == PROFILE_CPU;
+		*ret = (struct measure){SHOWN_COUNT, are_samples ? "samples" : "events",
+		                        .keeps_fractions = ret->keeps_fractions};
+	}
+	return 0;
+}
+
+double measure_total(const struct measure *measure, const struct profile *profile)
+{
+	double total = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++)
+		total += measure_row(measure, &profile->rows.items[i]);
+	return total;
+}
+
+struct short_text format_decimal(double value)
+{
+	struct short_text out;
+
+	if (fabs(value) < 0x1p62 && value == (double)(long long)value) {
+		snprintf(out.text, sizeof(out.text), "%lld", (long long)value);
+		return out;
+	}
+	snprintf(out.text, sizeof(out.text), "%.6f", fmax(fmin(value, 1e36), -1e36));
+	char *end = out.text + strlen(out.text);
+	while (end[-1] == '0')
+		end--;
+	end[end[-1] == '.' ? -1 : 0] = '\0';
+	return out;
+}
+
+struct short_text measure_number(const struct measure *measure, double value)
+{
+	return format_decimal(measure->keeps_fractions ? value : round(value));
+}
+
+struct short_text measure_words(const struct measure *measure, double value)
+{
+	struct short_text out;
+
+	if (measure->kind == SHOWN_BYTES)
+		return format_size(value);
+	if (measure->kind == SHOWN_COUNT) {
+		bool is_fraction = measure->keeps_fractions && value != floor(value);
+		snprintf(out.text, sizeof(out.text), "%.24s %.22s",
+		         (is_fraction ? format_decimal(value) : format_count(value)).text,
+		         measure->unit);
+	} else if (fabs(value) < 1e3) {
+		snprintf(out.text, sizeof(out.text), "%.0f µs", value);
+	} else if (fabs(value) < 1e6) {
+		snprintf(out.text, sizeof(out.text), "%.1f ms", value / 1e3);
+	} else {
+		snprintf(out.text, sizeof(out.text), "%.2f s", value / 1e6);
+	}
+	return out;
+}
+
+double round_keeping_total(double value, double *owed)
+{
+	double whole = fmax(floor(value + *owed + 0.5), 0);
+
+	*owed += value - whole;
+	return whole;
+}

@@ -1,0 +1,45 @@
+/* The number that a report shows for each row, and its unit. */
+#pragma once
+
+#include "base/units.h"
+#include "report/output.h"
+
+enum shown_unit {
+	SHOWN_COUNT,
+	SHOWN_MICROSECONDS,
+	SHOWN_BYTES
+};
+
+struct measure {
+	enum shown_unit kind;
+	const char *unit; /* "samples", "microseconds", "bytes", "events", or a file's own word */
+	double divisor; /* Of a row's weight; 0 to show its count instead. */
+	double frequency; /* The stated rate of CPU samples; 0 for anything else. */
+	bool keeps_fractions; /* They came from a file, not from scaling. */
+};
+
+/* Borrows `info`. */
+int measure_choose(const struct profile_info *info, enum value_choice choice, struct measure *ret,
+                   struct error *error);
+
+static inline double measure_row(const struct measure *measure, const struct row *row)
+{
+	return measure->divisor > 0 ? row->weight / measure->divisor : row->count;
+}
+
+double measure_total(const struct measure *measure, const struct profile *profile);
+
+/* For programs and columns: "5874", or "0.25" where fractions are kept. */
+struct short_text measure_number(const struct measure *measure, double value);
+/* For people: "5,874 samples", "1.25 s", "12.3 MB". */
+struct short_text measure_words(const struct measure *measure, double value);
+/* Up to six decimals, and none that are not needed. */
+struct short_text format_decimal(double value);
+
+/* Rounds a series of numbers so that their sum is kept. `owed` starts at 0. */
+double round_keeping_total(double value, double *owed);
+
+static inline double percent(double part, double whole)
+{
+	return whole > 0 ? 100 * part / whole : 0;
+}

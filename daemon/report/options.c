@@ -1,0 +1,154 @@
+#include "base/text.h"
+#include "report/labels.h"
+#include "report/measure.h"
+
+static int list_formats(struct error *error)
+{
+	for (const struct format *format = formats; format->name; format++)
+		fail(error, 0, "%s%s %s", error->message, format == formats ? "" : ",",
+		     format->name);
+	return -EINVAL;
+}
+
+static int read_format(const struct option_spec *spec, const char *text, void *field,
+                       struct error *error)
+{
+	const struct format *format = format_named(text);
+
+	if (!format) {
+		fail(error, 0, "'%.100s' is not a format: choose from", text);
+		return list_formats(error);
+	}
+	*(const struct format **)field = format;
+	return 0;
+}
+
+static const struct option_type option_format = {read_format, NULL};
+
+/* Numbers whose default is each format's own start out negative. */
+static int read_number_or_auto(const struct option_spec *spec, const char *text, void *field,
+                               struct error *error)
+{
+	if (strcasecmp(text, "auto") != 0)
+		return option_integer.parse(spec, text, field, error);
+	*(int64_t *)field = -1;
+	return 0;
+}
+
+static const struct option_type option_number_or_auto = {read_number_or_auto, NULL};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct output_options, member)
+#define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
+
+const struct option_group output_options_group = {
+	"Output",
+	(const struct option_spec[]){
+		{"format", .argument = "F",
+                 .help = "folded, svg, pprof, speedscope, json, dot, top, perf-script or ember",
+                 FIELD(option_format, format)},
+		{"by", .argument = "KEY[,KEY]",
+                 .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
+                         "host, state or none",
+                 FIELD(option_root_keys, by)},
+		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",
+                 FIELD(option_choice, value), CHOICES("auto", "samples", "time", "bytes", "count")},
+		{"annotate",
+                 .help = "mark frames: _[k] kernel, _[j] JIT or interpreted, _[i] inlined",
+                 FIELD(option_flag, annotate)},
+		{"lines", .help = "show source lines and inlined functions",
+                 FIELD(option_flag, lines)},
+		{"user-only", .letter = 'U', .help = "leave out kernel frames",
+                 FIELD(option_flag, filter.user_only)},
+		{"kernel-only", .letter = 'K', .help = "leave out user frames",
+                 FIELD(option_flag, filter.kernel_only)},
+		{"focus", .argument = "REGEX", .help = "keep only stacks with a matching frame",
+                 FIELD(option_pattern, filter.focus)},
+		{"ignore", .argument = "REGEX", .help = "drop stacks with a matching frame",
+                 FIELD(option_pattern, filter.ignore)},
+		{"hide", .argument = "REGEX", .help = "take matching frames out of their stacks",
+                 FIELD(option_pattern, filter.hide)},
+		{"show-from", .argument = "REGEX", .help = "start stacks at their first match",
+                 FIELD(option_pattern, filter.show_from)},
+		{"limit", .argument = "N", .help = "at most N functions or stacks; 0 for all",
+                 .initial = "auto", FIELD(option_number_or_auto, limit)},
+		{"sort", .argument = "ORDER", .help = "order a table by flat, cum or name",
+                 FIELD(option_choice, sort), CHOICES("flat", "cum", "name")},
+		{"peek", .argument = "REGEX", .help = "show callers and callees of these functions",
+                 FIELD(option_pattern, peek)},
+		{"title", .argument = "TEXT", .help = "the heading of a graph or table",
+                 FIELD(option_text, title)},
+		{"width", .argument = "PIXELS", .help = "of a flame graph; auto fills the window",
+                 .initial = "auto", FIELD(option_number_or_auto, width), .min = 200, .max = 100000},
+		{"reverse", .help = "merge stacks from their leaves", FIELD(option_flag, reverse)},
+		{"inverted", .help = "draw a flame graph downwards, as an icicle",
+                 FIELD(option_flag, inverted)},
+		{0},
+	},
+};
+
+const struct option_group output_local_options_group = {
+	"Source listing",
+	(const struct option_spec[]){
+		{"list", .argument = "REGEX", .help = "show the source lines of these functions",
+                 FIELD(option_pattern, list)},
+		{"source-path", .argument = "DIR[:DIR]", .help = "where --list looks for sources",
+                 FIELD(option_text_list, source_path)},
+		{0},
+	},
+};
+
+static int choose_format(struct output_options *options, const char *path, const char *fallback,
+                         struct error *error)
+{
+	const char *name = path ? text_basename(path) : "";
+
+	if (options->peek.text || options->list.text) {
+		const struct format *implied = options->format ?: format_of_path(name);
+		options->format = format_named("top");
+		if (implied && implied != options->format && !text_ends_with(name, ".txt"))
+			return fail(
+				error, -EINVAL,
+				"--peek and --list print text, not %s: use --focus to narrow that",
+				implied->name);
+	}
+	if (options->format)
+		return 0;
+	/* No ending at all, as in /dev/stdout, implies nothing. */
+	options->format = strchr(name, '.') ? format_of_path(name) : format_named(fallback);
+	if (options->format)
+		return 0;
+	fail(error, 0, "the ending of '%.300s' names no format: add --format with one of", path);
+	return list_formats(error);
+}
+
+int output_settle(struct output_options *options, const char *path, const char *fallback,
+                  struct error *error)
+{
+	if (options->filter.user_only && options->filter.kernel_only)
+		return fail(error, -EINVAL,
+		            "--user-only and --kernel-only leave nothing: give one of them");
+	if (options->peek.text && options->list.text)
+		return fail(error, -EINVAL, "--peek and --list are two reports: give one of them");
+	return choose_format(options, path, fallback, error);
+}
+
+uint32_t output_labels(const struct output_options *options)
+{
+	uint32_t roots = options->by.given ? root_keys_labels(&options->by) : LABEL_BIT(LABEL_COMM);
+
+	return options->format->labels | roots;
+}
+
+bool output_needs_lines(const struct output_options *options)
+{
+	return options->lines || options->list.text;
+}
+
+int output_check_type(const struct output_options *options, enum profile_type type,
+                      struct error *error)
+{
+	struct profile_info info = {.type = type, .unit = profile_types[type].unit};
+	struct measure measure;
+
+	return measure_choose(&info, options->value, &measure, error);
+}

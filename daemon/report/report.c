@@ -1,0 +1,114 @@
+#include "report/report.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "ember/limits.h"
+
+/* Go's inlined functions are part of its stacks; ours are there only when lines were asked for. */
+static bool has_unwanted_inlined_frames(const struct profile *profile,
+                                        const struct output_options *options)
+{
+	if (output_needs_lines(options) || profile->info.foreign || options->format->lossless)
+		return false;
+	for (uint32_t id = 1; id < profile->frames.count; id++)
+		if (profile_frame(profile, id)->kind == FRAME_INLINED)
+			return true;
+	return false;
+}
+
+int report_init(struct report *report, const struct profile *profile,
+                const struct output_options *options, struct error *error)
+{
+	struct filter filter = options->filter;
+
+	*report = (struct report){options, profile, profile};
+	TRY(measure_choose(&profile->info, options->value, &report->measure, error));
+	report->total = measure_total(&report->measure, profile);
+	filter.without_inlined = has_unwanted_inlined_frames(profile, options);
+	if (filter_is_set(&filter))
+		report->profile = report->filtered = profile_filter(profile, &filter);
+	return 0;
+}
+
+void report_deinit(struct report *report)
+{
+	profile_destroy(report->filtered);
+}
+
+int output_write(const struct profile *profile, const struct output_options *options, FILE *out,
+                 struct error *error)
+{
+	AUTO_REPORT struct report report = {0};
+
+	TRY(report_init(&report, profile, options, error));
+	TRY(options->format->write(&report, out, error));
+	return report.profile->rows.count > 0;
+}
+
+struct view_style stack_style(const struct output_options *options)
+{
+	return (struct view_style){
+		.comm_root = true, .split_kinds = true, .reversed = options->reverse};
+}
+
+struct view report_view(const struct report *report, struct view_style style)
+{
+	/* Other tools say little about kinds, so a merge with their files would not line up. */
+	style.split_kinds &= !report->profile->info.foreign;
+
+	struct view view = view_start(report->options, style);
+	view_add(&view, report->profile, &report->measure);
+	return view;
+}
+
+static char *copy_clean(const char *text)
+{
+	char clean[EMBER_MAX_NAME + 1];
+
+	text_clean(clean, sizeof(clean), text, strlen(text));
+	return copy_text(clean);
+}
+
+char *report_title(const struct report *report)
+{
+	const struct profile_info *info = &report->whole->info;
+
+	if (report->options->title)
+		return copy_clean(report->options->title);
+	if (info->measure[0])
+		return format_text("%s (%s)", profile_types[info->type].title, info->measure);
+	return copy_text(profile_types[info->type].title);
+}
+
+char *report_headline(const struct report *report)
+{
+	AUTO_FREE char *title = report_title(report);
+	int64_t duration = profile_duration(report->whole);
+	char rate[48] = "";
+	char length[48] = "";
+
+	if (report->measure.frequency > 0)
+		snprintf(rate, sizeof(rate), " at %.6g Hz", report->measure.frequency);
+	if (duration > 0)
+		snprintf(length, sizeof(length), " over %.1f s", (double)duration / SECOND);
+	return format_text("%s: %s%s%s", title, measure_words(&report->measure, report->total).text,
+	                   rate, length);
+}
+
+char *describe_filters(const struct filter *filter)
+{
+	const char *const words[][2] = {
+		{" --focus ", filter->focus.text},
+		{" --ignore ", filter->ignore.text},
+		{" --hide ", filter->hide.text},
+		{" --show-from ", filter->show_from.text},
+		{" --user-only", filter->user_only ? "" : NULL},
+		{" --kernel-only", filter->kernel_only ? "" : NULL},
+	};
+	AUTO_BUFFER struct buffer text = {0};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
+		for (int part = 0; part < 2 && words[i][1]; part++)
+			buffer_append(&text, words[i][part], strlen(words[i][part]));
+	return copy_clean(buffer_text(&text) + (text.size > 0));
+}

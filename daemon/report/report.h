@@ -1,0 +1,56 @@
+/* What the writers are given. There is one file for each, and format.c lists them. */
+#pragma once
+
+#include "report/view.h"
+
+struct report {
+	const struct output_options *options;
+	const struct profile *whole; /* As it came. Quality is judged on this. */
+	const struct profile *profile; /* After the filters. */
+	struct profile *filtered; /* Owns `profile`, where that is not `whole`. */
+	struct measure measure;
+	double total; /* Of `whole`: as in pprof, filters do not change what 100% is. */
+};
+
+/* Borrows the profile and the options. */
+int report_init(struct report *report, const struct profile *profile,
+                const struct output_options *options, struct error *error);
+void report_deinit(struct report *report);
+#define AUTO_REPORT __attribute__((cleanup(report_deinit)))
+
+/* For the formats that show whole stacks, and know kinds of frame. */
+struct view_style stack_style(const struct output_options *options);
+struct view report_view(const struct report *report, struct view_style style);
+/* --title, or what the profile measures. Safe to show. */
+char *report_title(const struct report *report);
+/* "CPU time: 5,874 samples at 99 Hz over 30.0 s" */
+char *report_headline(const struct report *report);
+/* "--focus main --user-only"; empty if there are none. Safe to show. */
+char *describe_filters(const struct filter *filter);
+
+struct comparison {
+	const struct output_options *options;
+	struct report before, after;
+	enum normalization normalization; /* Never NORMALIZE_AUTO. */
+	double scale; /* Brings the values of `before` to the scale of `after`. */
+};
+
+struct view comparison_view(const struct comparison *comparison, struct view_style style);
+/* How the earlier profile was scaled, as a sentence without its full stop. */
+char *describe_normalization(const struct comparison *comparison);
+
+int write_folded(const struct report *report, FILE *out, struct error *error);
+int write_svg(const struct report *report, FILE *out, struct error *error);
+int write_top(const struct report *report, FILE *out, struct error *error);
+int write_peek(const struct report *report, FILE *out, struct error *error);
+int write_list(const struct report *report, FILE *out, struct error *error);
+int write_pprof(const struct report *report, FILE *out, struct error *error);
+int write_speedscope(const struct report *report, FILE *out, struct error *error);
+int write_json(const struct report *report, FILE *out, struct error *error);
+int write_dot(const struct report *report, FILE *out, struct error *error);
+int write_perf_script(const struct report *report, FILE *out, struct error *error);
+
+void write_folded_diff(const struct comparison *comparison, FILE *out);
+void write_svg_diff(const struct comparison *comparison, FILE *out);
+void write_top_diff(const struct comparison *comparison, FILE *out);
+void write_json_diff(const struct comparison *comparison, FILE *out);

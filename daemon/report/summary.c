@@ -1,0 +1,61 @@
+#include "report/summary.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "report/quality_json.h"
+
+/* Earlier times count from a boot, as those of `perf script` do. */
+#define EARLIEST_DATE (10 * 365 * DAY)
+
+/* Rounded down, so that 100.0% means all. */
+static double share(double part, double rest)
+{
+	return floor(1000 * part / (part + rest)) / 10;
+}
+
+struct summary_line summary_line(const struct profile *profile)
+{
+	struct summary_line line = {0};
+	struct quality quality = {0};
+	AUTO(fclose) FILE *out = fmemopen(line.text, sizeof(line.text) - 1, "w");
+
+	quality_add(&quality, profile);
+	setbuf(out, NULL);
+	fprintf(out, "%s sample%s", format_count(quality.samples).text,
+	        quality.samples == 1 ? "" : "s");
+	if (profile_duration(profile) > 0)
+		fprintf(out, " in %.1f s", (double)profile_duration(profile) / SECOND);
+	if (!profile->info.foreign && quality.complete + quality.truncated > 0)
+		fprintf(out, ", %.1f%% complete stacks",
+		        share(quality.complete, quality.truncated));
+	if (quality.frames_named + quality.frames_unnamed > 0)
+		fprintf(out, ", %.1f%% named frames",
+		        share(quality.frames_named, quality.frames_unnamed));
+	if (!profile->info.foreign || quality.lost > 0)
+		fprintf(out, ", %s lost", format_count(quality.lost).text);
+	return line;
+}
+
+struct span summary_span(const struct profile *profile)
+{
+	struct span span = profile->info.asked;
+
+	if (span.end <= span.start && profile->covered.count > 0)
+		span = (struct span){profile->covered.items[0].start,
+		                     profile->covered.items[profile->covered.count - 1].end};
+	return span.start >= EARLIEST_DATE && span.end > span.start ? span : (struct span){0};
+}
+
+json_t *summary_json(const struct profile *profile)
+{
+	struct quality quality = {0};
+	json_t *object = json_object();
+
+	quality_add(&quality, profile);
+	quality_to_json(&quality, object);
+	if (profile->info.foreign)
+		json_object_set_new(object, "stacks_complete", json_null());
+	return object;
+}

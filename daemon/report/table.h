@@ -1,0 +1,13 @@
+/* What the text reports share. */
+#pragma once
+
+#include "report/report.h"
+
+#define DEFAULT_TABLE_ROWS 50
+
+/* The headline, the unit where that does not state it, and the filters. */
+void put_table_heading(const struct report *report, FILE *out);
+/* The width of a column that holds numbers up to `largest`. */
+int column_width(const struct measure *measure, double largest);
+/* How many of `count` rows --limit lets through. */
+size_t rows_to_show(const struct output_options *options, size_t count, size_t by_default);

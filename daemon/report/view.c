@@ -1,0 +1,260 @@
+#include "report/view.h"
+
+#include "base/text.h"
+#include "report/labels.h"
+#include "report/order.h"
+
+#define SHOWN_NAME_SIZE (2 * EMBER_MAX_NAME + 32)
+
+const char *const shown_kind_names[SHOWN_KIND_COUNT] = {
+	[FRAME_NATIVE] = "native",   [FRAME_KERNEL] = "kernel",
+	[FRAME_JIT] = "jit",         [FRAME_INTERPRETED] = "interpreted",
+	[FRAME_INLINED] = "inlined", [FRAME_MARKER] = "marker",
+	[SHOWN_ROOT] = "root",       [SHOWN_UNNAMED] = "unnamed",
+};
+
+static const char *const annotations[FRAME_KIND_COUNT] = {
+	[FRAME_KERNEL] = "_[k]",
+	[FRAME_JIT] = "_[j]",
+	[FRAME_INTERPRETED] = "_[j]",
+	[FRAME_INLINED] = "_[i]",
+};
+
+/* One profile on its way into a view. Ids in the view are held plus one, and 0 until needed. */
+struct intake {
+	struct view *view;
+	const struct profile *profile;
+	struct root_keys roots;
+	uint32_t *frames;
+	uint32_t *root_frames; /* `roots.count` for each label set. */
+	VECTOR(uint32_t) path;
+};
+
+struct view view_start(const struct output_options *options, struct view_style style)
+{
+	return (struct view){.options = options, .style = style, .names.holds_text = true};
+}
+
+void view_deinit(struct view *view)
+{
+	intern_deinit(&view->names);
+	intern_deinit(&view->frame_keys);
+	intern_deinit(&view->paths);
+	free(view->frames.items);
+	free(view->amounts.items);
+}
+
+static uint32_t add_frame(struct view *view, char *name, struct view_frame frame)
+{
+	for (char *at = name; view->style.folded_names && (at = strchr(at, ';'));)
+		*at = ':';
+	frame.name = intern_add(&view->names, name, strlen(name));
+
+	uint32_t key[] = {frame.name, view->style.split_kinds ? frame.kind : 0};
+	uint32_t id = intern_add(&view->frame_keys, key, sizeof(key));
+	if (id == view->frames.count)
+		VECTOR_PUSH(view->frames, frame);
+
+	struct view_frame *known = &view->frames.items[id];
+	if (!text_equal(known->module, frame.module))
+		known->module = "";
+	if (!text_equal(known->file, frame.file))
+		known->file = "";
+	/* Folded text calls everything native, and a function may be inlined only here and there.
+	 */
+	if (known->kind == FRAME_INLINED ||
+	    (known->kind == FRAME_NATIVE && frame.kind != FRAME_INLINED))
+		known->kind = frame.kind;
+	return id;
+}
+
+static uint32_t add_plain_frame(struct view *view, char *name, uint32_t kind)
+{
+	return add_frame(view, name, (struct view_frame){.kind = kind, .module = "", .file = ""});
+}
+
+static uint32_t add_profile_frame(struct view *view, const struct profile *profile, uint32_t id)
+{
+	const struct frame *frame = profile_frame(profile, id);
+	struct view_frame shown = {
+		.kind = frame_is_unnamed(frame) && frame->kind != FRAME_KERNEL ? SHOWN_UNNAMED
+	                                                                       : frame->kind,
+		.module = profile_string(profile, profile_module(profile, frame->module)->path),
+		.file = profile_string(profile, frame->file),
+		.line = view->options->lines ? frame->line : 0,
+	};
+	char name[SHOWN_NAME_SIZE];
+	char *end = stpcpy(name, frame->name ? profile_string(profile, frame->name) : "[unknown]");
+
+	if (shown.line && frame->kind == FRAME_INTERPRETED && end[-1] == ')')
+		end += sprintf(end - 1, ":%u)", shown.line) - 1;
+	else if (shown.line && frame->file)
+		end += sprintf(end, " (%s:%u)", text_basename(shown.file), shown.line);
+	if (view->options->annotate && annotations[frame->kind])
+		stpcpy(end, annotations[frame->kind]);
+	return add_frame(view, name, shown);
+}
+
+static void push_roots(struct intake *intake, uint32_t label_set)
+{
+	uint32_t *frames = intake->root_frames + label_set * intake->roots.count;
+
+	/* In a merge with folded text, that text's rows already start with their process. */
+	if (!label_set && !intake->roots.given && intake->profile->info.foreign)
+		return;
+	for (size_t i = 0; i < intake->roots.count; i++) {
+		if (!frames[i]) {
+			char name[ROOT_NAME_SIZE];
+			root_name(intake->profile, label_set, intake->roots.keys[i], name);
+			frames[i] = add_plain_frame(intake->view, name, SHOWN_ROOT) + 1;
+		}
+		VECTOR_PUSH(intake->path, frames[i] - 1);
+	}
+}
+
+static void push_stack(struct intake *intake, struct stack stack)
+{
+	RESERVE(intake->path.items, intake->path.capacity, intake->path.count + stack.depth);
+	for (size_t i = 0; i < stack.depth; i++) {
+		uint32_t id = stack.frames[i];
+		if (!intake->frames[id])
+			intake->frames[id] =
+				add_profile_frame(intake->view, intake->profile, id) + 1;
+		intake->path.items[intake->path.count++] = intake->frames[id] - 1;
+	}
+}
+
+static void add_path(struct view *view, const uint32_t *frames, size_t depth,
+                     const struct amount *amount)
+{
+	uint32_t id = intern_add(&view->paths, frames, depth * sizeof(*frames));
+
+	if (id == view->amounts.count)
+		VECTOR_PUSH(view->amounts, (struct amount){0});
+	amount_add(&view->amounts.items[id], amount);
+}
+
+static void add_row(struct intake *intake, const struct row *row, const struct amount *amount)
+{
+	struct view *view = intake->view;
+
+	intake->path.count = 0;
+	if (row_has_roots(intake->profile, row))
+		push_roots(intake, row->labels);
+	push_stack(intake, profile_stack(intake->profile, row->stack));
+	if (intake->path.count == 0)
+		VECTOR_PUSH(intake->path,
+		            add_plain_frame(view, (char[]){"[no stack]"}, FRAME_MARKER));
+
+	uint32_t *frames = intake->path.items;
+	size_t depth = intake->path.count;
+	for (size_t i = 0; view->style.reversed && i < depth / 2; i++) {
+		uint32_t outer = frames[i];
+		frames[i] = frames[depth - 1 - i];
+		frames[depth - 1 - i] = outer;
+	}
+	add_path(view, frames, depth, amount);
+	amount_add(&view->total, amount);
+}
+
+static void add_side(struct view *view, const struct profile *profile,
+                     const struct measure *measure, double scale, bool is_before)
+{
+	const struct root_keys *by = &view->options->by;
+	struct root_keys roots = view->style.comm_root ? root_keys_or_comm(by, profile) : *by;
+	AUTO_FREE uint32_t *frames = allocate(profile->frames.count, sizeof(*frames));
+	AUTO_FREE uint32_t *root_frames =
+		allocate(profile->label_sets.count * roots.count, sizeof(*root_frames));
+	struct intake intake = {view, profile, roots, frames, root_frames};
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.items[i];
+		double value = measure_row(measure, row) * scale;
+		if (value <= 0)
+			continue;
+		/* That of a Poisson count of samples, each worth an equal part of the value. */
+		double variance = value * value / (row->count > 0 ? row->count : 1);
+		add_row(&intake, row,
+		        is_before ? &(struct amount){.before = value, .before_variance = variance}
+		                  : &(struct amount){value, variance});
+	}
+	free(intake.path.items);
+}
+
+void view_add(struct view *view, const struct profile *profile, const struct measure *measure)
+{
+	add_side(view, profile, measure, 1, false);
+}
+
+void view_add_before(struct view *view, const struct profile *profile,
+                     const struct measure *measure, double scale)
+{
+	add_side(view, profile, measure, scale, true);
+}
+
+static int heaviest_first(const void *left, const void *right, void *context)
+{
+	const struct amount *amounts = context;
+	const struct amount *first = &amounts[*(const uint32_t *)left];
+	const struct amount *second = &amounts[*(const uint32_t *)right];
+
+	return COMPARE(second->value + second->before, first->value + first->before);
+}
+
+void view_limit_paths(struct view *view)
+{
+	int64_t limit = view->options->limit;
+
+	if (limit <= 0 || limit >= view->paths.count)
+		return;
+
+	struct view old = *view;
+	AUTO_FREE uint32_t *order = sorted_ids(old.paths.count, heaviest_first, old.amounts.items);
+	uint32_t other = add_plain_frame(view, (char[]){"[other]"}, FRAME_MARKER);
+	memset(&view->paths, 0, sizeof(view->paths));
+	memset(&view->amounts, 0, sizeof(view->amounts));
+	for (uint32_t i = 0; i < old.paths.count; i++) {
+		struct stack path =
+			i < limit ? view_path(&old, order[i]) : (struct stack){&other, 1};
+		add_path(view, path.frames, path.depth, &old.amounts.items[order[i]]);
+	}
+	intern_deinit(&old.paths);
+	free(old.amounts.items);
+}
+
+static int compare_frames(const void *left, const void *right, void *context)
+{
+	const struct view *view = context;
+	uint32_t first = *(const uint32_t *)left;
+	uint32_t second = *(const uint32_t *)right;
+	int order = strcmp(view_name(view, first), view_name(view, second));
+
+	return order ?: COMPARE(view->frames.items[first].kind, view->frames.items[second].kind);
+}
+
+struct ranking {
+	const struct view *view;
+	const uint32_t *ranks; /* Of each frame. */
+};
+
+static int compare_paths(const void *left, const void *right, void *context)
+{
+	const struct ranking *ranking = context;
+	struct stack first = view_path(ranking->view, *(const uint32_t *)left);
+	struct stack second = view_path(ranking->view, *(const uint32_t *)right);
+	size_t depth = common_depth(first, second);
+
+	if (depth == first.depth || depth == second.depth)
+		return COMPARE(first.depth, second.depth);
+	return COMPARE(ranking->ranks[first.frames[depth]], ranking->ranks[second.frames[depth]]);
+}
+
+uint32_t *view_sorted_paths(const struct view *view)
+{
+	AUTO_FREE uint32_t *by_name = sorted_ids(view->frames.count, compare_frames, view);
+	AUTO_FREE uint32_t *ranks = allocate(view->frames.count, sizeof(*ranks));
+
+	for (size_t i = 0; i < view->frames.count; i++)
+		ranks[by_name[i]] = i;
+	return sorted_ids(view->paths.count, compare_paths, &(struct ranking){view, ranks});
+}
