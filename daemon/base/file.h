@@ -1,0 +1,19 @@
+/* Small helpers for /proc, /sys and files that others control. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+
+/* Replaces the contents of `text` with the file, as a C string. NULL if it cannot be read. */
+char *read_text_file(struct buffer *text, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* An O_PATH descriptor for `path` as a process with this root sees it, or -errno. */
+int locate_beneath(int root, const char *path);
+
+/*
+ * Opens an O_PATH descriptor for reading, or gives -errno. Only a regular file passes, because
+ * merely opening a FIFO or a device can block or act.
+ */
+int reopen_regular(int located, struct stat *ret);

@@ -1,0 +1,33 @@
+/* What every sampler and trigger yields. The pointers last until the next record is read. */
+#pragma once
+
+#include "base/user_state.h"
+
+#define TASK_NAME_SIZE 16
+
+enum sample_context {
+	CONTEXT_USER, /* The only one with a user state. */
+	CONTEXT_KERNEL_THREAD,
+	CONTEXT_IDLE, /* Interrupt work on an idle CPU. */
+	CONTEXT_EXEC,
+	CONTEXT_EXIT,
+	CONTEXT_OUTSIDE, /* A task that this pid namespace cannot see. */
+};
+
+struct raw_sample {
+	int64_t time; /* CLOCK_MONOTONIC */
+	uint32_t pid, tid, cpu;
+	uint32_t streams; /* A bit for each stream that takes this sample. */
+	uint64_t weight; /* 0 for one period of each stream. */
+	enum sample_context context;
+
+	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */
+	bool is_described;
+	uint64_t identity; /* Changes whenever one of the thread's labels may have. */
+	uint64_t cgroup_token; /* Equal for processes in the same cgroups; 0 if unknown. */
+	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+
+	const uint64_t *kernel; /* Leaf first. */
+	size_t kernel_depth;
+	struct user_state user;
+};

@@ -1,0 +1,63 @@
+#include "host/kernel.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+
+static struct kernel_version read_numbers(const char *text)
+{
+	int numbers[3] = {0};
+
+	for (int i = 0; i < 3; i++) {
+		char *end;
+		numbers[i] = strtol(text, &end, 10);
+		if (*end != '.')
+			break;
+		text = end + 1;
+	}
+	return (struct kernel_version){numbers[0], numbers[1], numbers[2]};
+}
+
+struct kernel_version kernel_version_parse(const char *release, const char *version,
+                                           const char *signature)
+{
+	struct kernel_version stated = read_numbers(release);
+	const char *debian = strstr(version, "Debian ");
+	const char *ubuntu = signature ? strrchr(signature, ' ') : NULL;
+	struct kernel_version upstream = read_numbers(ubuntu   ? ubuntu + 1
+	                                              : debian ? debian + strlen("Debian ")
+	                                                       : "");
+
+	return upstream.major == stated.major && upstream.minor == stated.minor ? upstream : stated;
+}
+
+struct kernel_version kernel_version_running(void)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	struct utsname names;
+
+	uname(&names);
+	return kernel_version_parse(names.release, names.version,
+	                            read_text_file(&text, "/proc/version_signature"));
+}
+
+bool kernel_hangs_on_user_reads(struct kernel_version version)
+{
+	if (version.major == 5)
+		return version.minor >= 19;
+	if (version.major != 6 || version.minor >= 4)
+		return false;
+	return !(version.minor == 1 && version.patch >= 36) &&
+	       !(version.minor == 3 && version.patch >= 10);
+}
+
+bool kernel_setting(const char *name, int64_t *ret)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	const char *value = read_text_file(&text, "/proc/sys/kernel/%s", name);
+
+	*ret = value ? strtoll(value, NULL, 10) : 0;
+	return value != NULL;
+}

@@ -1,0 +1,51 @@
+/* Runs at each tick of a CPU's sampling timers. */
+#include "sample/bpf/emit.h"
+
+#include <linux/bpf_perf_event.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct credits);
+} credit_map SEC(".maps");
+
+/* Interrupt work runs on a stack of its own, which is how it is told from plain idling. */
+static __always_inline bool is_idling(struct bpf_perf_event_data *tick, struct task_struct *task)
+{
+	__u64 pointer = ((__u64 *)&tick->regs)[SAVED_SP];
+
+	return task->pid == 0 && pointer >= (__u64)task->stack && pointer <= bpf_task_pt_regs(task);
+}
+
+SEC("perf_event")
+int ember_sample(struct bpf_perf_event_data *tick)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct control *control = only_entry(&control_map);
+	struct credits *credits = only_entry(&credit_map);
+	struct task_facts facts = {};
+	__u64 period = tick->sample_period;
+	__u32 streams = 1;
+
+	if (!control || !credits || is_idling(tick, task))
+		return 0;
+	find_ids(control, task, &facts);
+	if (is_capture_period(period)) {
+		streams = control->cpu_captures & streams_selecting(control, facts.pid, facts.tid,
+		                                                    bpf_get_smp_processor_id());
+		if (!streams)
+			return 0;
+	}
+	find_identity(task, &facts);
+	if (is_capture_period(period)) {
+		streams &= ~streams_turning_down(control, facts.identity);
+		streams = streams_due(control, credits, streams, period);
+		period = 0;
+	}
+	if (streams)
+		emit_sample(tick, control, task, &facts, streams, period);
+	return 0;
+}

@@ -1,0 +1,194 @@
+/* Sends the running task's registers and stacks to the collector. Every trigger ends here. */
+#pragma once
+
+#include "sample/bpf/task.h"
+
+#define PAGE 4096
+#define RED_ZONE 128
+/* The kernel keeps this much free below the main stack, so nothing else can lie within it. */
+#define MAIN_STACK_REACH (128ULL << 20)
+#define THREAD_STACK_REACH (64ULL << 20)
+/* For goroutines, fibers and signal stacks, whose end nothing tells. */
+#define UNKNOWN_STACK_COPY (32 * 1024)
+/* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
+#define SEEN_LIFETIME_SHIFT 32
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct control);
+} control_map SEC(".maps");
+
+/* Held through an array, so that the collector can swap in a ring of another size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} ring_holder SEC(".maps");
+
+static __always_inline void *only_entry(void *map)
+{
+	__u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+struct stack_extent {
+	__u64 start, end;
+	bool end_is_known;
+};
+
+static __always_inline struct stack_extent find_extent(struct task_struct *task, __u64 pointer)
+{
+	struct stack_extent extent = {.start = pointer - RED_ZONE, .end_is_known = true};
+	__u64 main_end = task->mm->start_stack + 2 * sizeof(__u64);
+	__u64 thread_end = thread_pointer(task);
+
+	if (main_end - pointer < MAIN_STACK_REACH) {
+		extent.end = main_end;
+	} else if (thread_end - pointer < THREAD_STACK_REACH) {
+		extent.end = thread_end;
+	} else {
+		extent.end = (extent.start & -PAGE) + UNKNOWN_STACK_COPY;
+		extent.end_is_known = false;
+	}
+	return extent;
+}
+
+/*
+ * One unreadable page fails a whole read, and stack pages that were never touched are unreadable.
+ * So a failed read is repeated page by page, and such pages arrive as zeros.
+ */
+static __always_inline void copy_stack(struct sample_record *record, struct stack_extent extent,
+                                       __u64 capacity)
+{
+	__u64 size = extent.end - extent.start;
+
+	barrier_var(size);
+	if (size <= capacity &&
+	    bpf_probe_read_user(record->stack, size, (void *)extent.start) == 0) {
+		record->stack_start = extent.start;
+		record->stack_size = size;
+		return;
+	}
+
+	__u64 start = extent.start & -PAGE;
+	record->stack_start = start;
+	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE)
+		if (bpf_probe_read_user(record->stack + done, PAGE, (void *)(start + done)) == 0)
+			record->stack_size = done + PAGE;
+}
+
+static __always_inline __u8 find_context(struct task_struct *task, const struct task_facts *facts,
+                                         const __u64 *registers)
+{
+	if (task->pid == 0)
+		return RECORD_IDLE;
+	if (facts->pid == 0)
+		return task->flags & PF_EXITING ? RECORD_EXIT : RECORD_OUTSIDE;
+	/* io_uring's workers belong to a process, but never run in it. */
+	if (task->flags & PF_KTHREAD || registers[SAVED_IP] == 0)
+		return RECORD_KERNEL_THREAD;
+	if (!task->mm)
+		return RECORD_EXIT;
+	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? RECORD_EXEC : RECORD_USER;
+}
+
+/* A short process is gone by the next regular drain, and with it the sure way to its files. */
+static __always_inline bool is_new_program(struct control *control, struct task_struct *task,
+                                           const struct sample_record *record)
+{
+	struct inode *inode = task->mm->exe_file->f_inode;
+	__u64 program = mix(mix(record->cgroup_token, inode->i_ino), inode->i_generation);
+	__u64 *slot = &control->seen[program % SEEN_SLOTS];
+	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
+
+	if (*slot == key)
+		return false;
+	*slot = key;
+	return true;
+}
+
+static __always_inline __u8 callchain_depth(long bytes)
+{
+	return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
+}
+
+static __always_inline void count_loss(struct control *control, __u32 streams)
+{
+	for (int stream = 0; stream < SHARED_STREAMS; stream++)
+		__sync_fetch_and_add(&control->lost[stream], streams >> stream & 1);
+}
+
+#define RESERVE_IF(fits, bytes)                                                   \
+	if (!record && (fits)) {                                                  \
+		capacity = (bytes);                                               \
+		record = bpf_ringbuf_reserve(ring, sizeof(*record) + (bytes), 0); \
+	}
+
+/* The size of a reservation must be a constant, so sizes come in classes. */
+#define RESERVE_CLASS(smaller, bytes) RESERVE_IF(needed > (smaller) && needed <= (bytes), bytes)
+
+static __always_inline void emit_sample(void *context, struct control *control,
+                                        struct task_struct *task, const struct task_facts *facts,
+                                        __u32 streams, __u64 weight)
+{
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 registers[SAVED_REGISTERS];
+	struct sample_record *record = NULL;
+	void *ring = only_entry(&ring_holder);
+	__u64 capacity = 0;
+
+	if (!ring)
+		return;
+	bpf_probe_read_kernel(registers, sizeof(registers), saved);
+	__u8 kind = find_context(task, facts, registers);
+	struct stack_extent extent = {};
+	if (kind == RECORD_USER)
+		extent = find_extent(task, registers[SAVED_SP]);
+	__u64 needed = extent.end - (extent.start & -PAGE);
+
+	RESERVE_CLASS(0, 8 * 1024)
+	RESERVE_CLASS(8 * 1024, 16 * 1024)
+	RESERVE_CLASS(16 * 1024, 32 * 1024)
+	RESERVE_CLASS(32 * 1024, 64 * 1024)
+	RESERVE_IF(needed > 64 * 1024, STACK_COPY_LIMIT)
+	if (!record && needed > 0)
+		__sync_fetch_and_add(&control->ring_pressure, 1);
+	/* In a crowded ring, a sample without its stack is better than none. */
+	RESERVE_IF(true, 0)
+	if (!record) {
+		count_loss(control, streams);
+		return;
+	}
+
+	record->time = bpf_ktime_get_ns();
+	record->weight = weight;
+	record->identity = facts->identity;
+	record->cgroup_token = facts->cgroup_token;
+	record->pid = facts->pid;
+	record->tid = facts->tid;
+	record->cpu = bpf_get_smp_processor_id();
+	record->streams = streams;
+	record->context = kind;
+	record->stack_size = 0;
+	record->user_depth = 0;
+	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
+	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
+	record->kernel_depth =
+		callchain_depth(bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
+
+	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
+	if (kind == RECORD_USER) {
+		bpf_probe_read_kernel(record->registers, sizeof(record->registers), saved);
+		if (!extent.end_is_known || needed > capacity)
+			record->user_depth = callchain_depth(bpf_get_stack(
+				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
+		wake |= is_new_program(control, task, record);
+		copy_stack(record, extent, capacity);
+	}
+	bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

@@ -1,0 +1,160 @@
+/* What the BPF programs and the collector both know. This compiles on either side. */
+#pragma once
+
+#include <linux/types.h>
+#include <stdbool.h>
+
+#include "ember/limits.h"
+
+#define SHARED_STREAMS (1 + EMBER_MAX_CAPTURES)
+#define CALLCHAIN_LIMIT 127
+#define STACK_COPY_LIMIT (128 * 1024)
+#define FILTER_SLOTS 4096
+#define SEEN_SLOTS 1024
+
+/* The start of the kernel's struct pt_regs, which is the same in every release. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+enum {
+	SAVED_SP = 31,
+	SAVED_IP = 32,
+	SAVED_MODE = 33,
+	SAVED_REGISTERS = 34
+};
+#else
+enum {
+	SAVED_IP = 16,
+	SAVED_MODE = 17,
+	SAVED_SP = 19,
+	SAVED_REGISTERS = 21
+};
+#endif
+
+/* As enum sample_context, whose header needs the C library. */
+enum {
+	RECORD_USER,
+	RECORD_KERNEL_THREAD,
+	RECORD_IDLE,
+	RECORD_EXEC,
+	RECORD_EXIT,
+	RECORD_OUTSIDE
+};
+
+struct sample_record {
+	__u64 time;
+	__u64 weight;
+	__u64 identity;
+	__u64 cgroup_token;
+	__u64 stack_start;
+	__u32 stack_size;
+	__u32 pid, tid, cpu;
+	__u32 streams;
+	__u8 context;
+	__u8 kernel_depth, user_depth;
+	char comm[16], thread[16];
+	__u64 registers[SAVED_REGISTERS];
+	__u64 kernel[CALLCHAIN_LIMIT];
+	__u64 user[CALLCHAIN_LIMIT];
+	__u8 stack[];
+};
+
+/*
+ * A filter over pids, tids or CPUs, with a bit for each stream. Ids share slots, so it may let a
+ * stranger through, and the server has the last word. It needs no lock and no system call.
+ */
+struct id_filter {
+	__u32 unfiltered;
+	__u32 slots[FILTER_SLOTS];
+};
+
+/* Memory that both sides map. */
+struct control {
+	__u32 pid_namespace; /* Its inode number. */
+	__u32 cpu_captures; /* The streams that share the capture timer. */
+	__u64 wake_threshold; /* Unread bytes at which the collector is woken. */
+	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
+	__u64 periods[SHARED_STREAMS];
+	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that old verdicts lapse. */
+	__u64 lost[SHARED_STREAMS];
+	struct id_filter pids, tids, cpus;
+	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
+	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
+};
+
+/* For each CPU: the time that has run since each stream last took a sample. */
+struct credits {
+	__u64 time[SHARED_STREAMS];
+};
+
+#define SHARED_FUNCTION static inline __attribute__((always_inline, unused))
+
+/* One program serves both timers, and tells them apart by the last bit of the period. */
+SHARED_FUNCTION __u64 timer_period(__u64 period, bool for_captures)
+{
+	return (period & ~1ULL) | for_captures;
+}
+
+SHARED_FUNCTION bool is_capture_period(__u64 period)
+{
+	return period & 1;
+}
+
+SHARED_FUNCTION __u64 mix(__u64 hash, __u64 value)
+{
+	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
+	return hash ^ hash >> 29;
+}
+
+/* 1 if `left` < `right`, both below 2^63. A branch in a loop multiplies the verifier's work. */
+SHARED_FUNCTION __u64 is_below(__u64 left, __u64 right)
+{
+	__u64 difference = left - right;
+
+	__asm__ volatile("" : "+r"(difference));
+	return difference >> 63;
+}
+
+SHARED_FUNCTION __u32 filter_passes(const struct id_filter *filter, __u32 id)
+{
+	return filter->unfiltered | filter->slots[id % FILTER_SLOTS];
+}
+
+SHARED_FUNCTION __u32 streams_selecting(const struct control *control, __u32 pid, __u32 tid,
+                                        __u32 cpu)
+{
+	return filter_passes(&control->pids, pid) & filter_passes(&control->tids, tid) &
+	       filter_passes(&control->cpus, cpu);
+}
+
+SHARED_FUNCTION __u64 verdict_key(const struct control *control, int stream, __u64 identity)
+{
+	return (identity ^ control->salts[stream]) >> 1;
+}
+
+SHARED_FUNCTION __u32 streams_turning_down(const struct control *control, __u64 identity)
+{
+	__u32 streams = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
+		__u64 key = verdict_key(control, stream, identity);
+		streams |= is_below(control->turned_down[key % FILTER_SLOTS] ^ key, 1) << stream;
+	}
+	return streams;
+}
+
+/* Thins one tick of the shared timer: gives those of `streams` whose own period has run out. */
+SHARED_FUNCTION __u32 streams_due(const struct control *control, struct credits *credits,
+                                  __u32 streams, __u64 tick)
+{
+	__u32 due = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
+		__u64 period = control->periods[stream];
+		__u64 credit = credits->time[stream] + tick * (streams >> stream & 1);
+		__u64 is_due = 1 - is_below(credit, period);
+		/* Whole periods are dropped too: a slower capture before this one may have left
+		 * them. */
+		credits->time[stream] = credit % (period + is_below(period, 1));
+		due |= is_due << stream;
+	}
+	return due & streams;
+}

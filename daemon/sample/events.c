@@ -1,0 +1,270 @@
+#include "sample/events.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "host/cpus.h"
+#include "host/kernel.h"
+#include "sample/bpf/shared.h"
+#include "sample/record.h"
+
+/* The most that fits in a perf record. Each sample takes this much room, however small its stack.
+ */
+#define PERF_STACK_COPY 65528
+#define SMALLEST_SAMPLE_RING (128 * KIB)
+#define MANY_CPUS 16
+#define REVIVAL_INTERVAL (5 * SECOND)
+
+struct event {
+	int fd;
+	struct ring *ring; /* If there is one, it owns the descriptor. */
+};
+
+struct cpu {
+	struct event records;
+	struct event timers[TIMER_COUNT];
+	uint64_t time_enabled;
+};
+
+struct events {
+	struct rings *rings;
+	int program_fd;
+	uint64_t periods[TIMER_COUNT];
+	int64_t next_revival;
+	int possible, online;
+	struct cpu cpus[];
+};
+
+static const struct event closed = {.fd = -1};
+
+static void close_event(struct event *event)
+{
+	if (event->ring) {
+		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+		event->ring->is_retired = true;
+	} else {
+		close_scoped(&event->fd);
+	}
+	*event = closed;
+}
+
+static int open_event(struct perf_event_attr *attributes, int cpu)
+{
+	attributes->type = PERF_TYPE_SOFTWARE;
+	attributes->size = sizeof(*attributes);
+	attributes->sample_id_all = true;
+	attributes->use_clockid = true;
+	attributes->clockid = CLOCK_MONOTONIC;
+	int fd = syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	return fd < 0 ? -errno : fd;
+}
+
+/* Rings are locked memory, so under a low limit a smaller one has to do. */
+static int open_with_ring(struct events *events, struct perf_event_attr *attributes, int cpu,
+                          enum ring_kind kind, size_t size, struct event *ret)
+{
+	size_t smallest =
+		kind == RING_PROCESS_EVENTS ? (size_t)getpagesize() : SMALLEST_SAMPLE_RING;
+
+	for (attributes->watermark = true; size >= smallest; size /= 2) {
+		/* Without BPF, only a prompt look at each sample catches short processes alive. */
+		attributes->wakeup_watermark =
+			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 8;
+		AUTO_CLOSE int fd = open_event(attributes, cpu);
+		TRY(fd);
+		if (ring_map_perf(fd, kind, cpu, size, &ret->ring) == 0) {
+			ret->fd = take_fd(&fd);
+			rings_add(events->rings, ret->ring);
+			return 0;
+		}
+	}
+	return -ENOBUFS;
+}
+
+static int open_records(struct events *events, int cpu)
+{
+	struct perf_event_attr attributes = {
+		.config = PERF_COUNT_SW_DUMMY,
+		.sample_type = PERF_EVENT_FIELDS,
+		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		.ksymbol = true,
+	};
+
+	return open_with_ring(events, &attributes, cpu, RING_PROCESS_EVENTS,
+	                      events->possible > MANY_CPUS ? 128 * KIB : 256 * KIB,
+	                      &events->cpus[cpu].records);
+}
+
+static int open_timer(struct events *events, int cpu, enum timer timer)
+{
+	struct event *event = &events->cpus[cpu].timers[timer];
+	struct perf_event_attr attributes = {
+		.config = PERF_COUNT_SW_CPU_CLOCK,
+		.sample_period = timer_period(events->periods[timer], timer == TIMER_CAPTURES),
+	};
+
+	if (events->periods[timer] == 0)
+		return 0;
+	if (events->program_fd >= 0) {
+		event->fd = open_event(&attributes, cpu);
+		TRY(event->fd);
+		return ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0 ? -errno
+		                                                                        : 0;
+	}
+
+	size_t size = events->possible > MANY_CPUS ? 512 * KIB : MIB;
+	if (events->periods[timer] < 15 * MILLISECOND)
+		size *= events->periods[timer] < 5 * MILLISECOND ? 8 : 2;
+	attributes.sample_type = PERF_SAMPLE_FIELDS;
+	attributes.sample_regs_user = PERF_USER_REGISTERS;
+	attributes.sample_stack_user = PERF_STACK_COPY;
+	return open_with_ring(events, &attributes, cpu,
+	                      timer == TIMER_HISTORY ? RING_HISTORY_SAMPLES : RING_CAPTURE_SAMPLES,
+	                      size, event);
+}
+
+static bool is_open(const struct events *events, int cpu)
+{
+	return events->cpus[cpu].records.fd >= 0;
+}
+
+static void close_cpu(struct events *events, int cpu)
+{
+	events->online -= is_open(events, cpu);
+	events->cpus[cpu].time_enabled = 0;
+	close_event(&events->cpus[cpu].records);
+	for (int timer = 0; timer < TIMER_COUNT; timer++)
+		close_event(&events->cpus[cpu].timers[timer]);
+}
+
+static int open_cpu(struct events *events, int cpu)
+{
+	TRY(open_records(events, cpu));
+	events->online++;
+	for (int timer = 0; timer < TIMER_COUNT; timer++) {
+		int status = open_timer(events, cpu, timer);
+		if (status < 0) {
+			close_cpu(events, cpu);
+			return status;
+		}
+	}
+	return 0;
+}
+
+static int explain(int status, struct error *error)
+{
+	int64_t paranoia = 0;
+
+	if (status == -ENOBUFS)
+		return fail(error, status,
+		            "cannot lock memory for the sample rings: raise `ulimit -l` or "
+		            "kernel.perf_event_mlock_kb");
+	if (status == -EACCES || status == -EPERM) {
+		kernel_setting("perf_event_paranoid", &paranoia);
+		return fail(error, status,
+		            "the kernel does not allow sampling (%s): run as root, or grant %s",
+		            strerror(-status), paranoia > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+	}
+	return fail(error, status,
+	            "cannot open a perf event (%s): Ember needs Linux 5.10 or later, with perf "
+	            "events allowed",
+	            strerror(-status));
+}
+
+void events_destroy(struct events *events)
+{
+	for (int cpu = 0; events && cpu < events->possible; cpu++)
+		close_cpu(events, cpu);
+	free(events);
+}
+DEFINE_CLEANUP(struct events *, events_destroy)
+
+int events_create(struct rings *rings, int program_fd, struct events **ret, struct error *error)
+{
+	int possible = cpus_possible();
+	AUTO_FREE bool *online = allocate(possible, sizeof(*online));
+	AUTO(events_destroy)
+	struct events *events = allocate(1, sizeof(*events) + possible * sizeof(struct cpu));
+
+	*events = (struct events){.rings = rings, .program_fd = program_fd, .possible = possible};
+	for (int cpu = 0; cpu < possible; cpu++)
+		events->cpus[cpu] = (struct cpu){closed, {closed, closed}};
+	cpus_online(online, possible);
+	for (int cpu = 0; cpu < possible; cpu++) {
+		int status = online[cpu] ? open_cpu(events, cpu) : 0;
+		if (status < 0 && status != -ENODEV)
+			return explain(status, error);
+	}
+	*ret = TAKE(events);
+	return 0;
+}
+
+static int set_timer(struct events *events, int cpu, enum timer timer)
+{
+	struct event *event = &events->cpus[cpu].timers[timer];
+
+	/* A running timer is never retuned: its next sample would report the wrong period. */
+	close_event(event);
+	int status = open_timer(events, cpu, timer);
+	return status == -ENODEV ? 0 : status;
+}
+
+int events_set_timer(struct events *events, enum timer timer, uint64_t period, struct error *error)
+{
+	if (events->periods[timer] == period)
+		return 0;
+	events->periods[timer] = period;
+	for (int cpu = 0; cpu < events->possible; cpu++) {
+		int status = is_open(events, cpu) ? set_timer(events, cpu, timer) : 0;
+		if (status < 0)
+			return explain(status, error);
+	}
+	return 0;
+}
+
+/* A CPU that went offline and came back between two looks leaves its events stopped for good. */
+static bool has_stopped(struct cpu *cpu)
+{
+	struct {
+		uint64_t value, time_enabled;
+	} counts;
+
+	if (read(cpu->records.fd, &counts, sizeof(counts)) != sizeof(counts) ||
+	    counts.time_enabled == cpu->time_enabled)
+		return true;
+	cpu->time_enabled = counts.time_enabled;
+	return false;
+}
+
+bool events_follow_hotplug(struct events *events, int64_t now)
+{
+	AUTO_FREE bool *online = allocate(events->possible, sizeof(*online));
+	bool revive = now >= events->next_revival;
+	bool opened = false;
+
+	if (revive)
+		events->next_revival = now + REVIVAL_INTERVAL;
+	cpus_online(online, events->possible);
+	for (int cpu = 0; cpu < events->possible; cpu++) {
+		if (is_open(events, cpu) &&
+		    (!online[cpu] || (revive && has_stopped(&events->cpus[cpu]))))
+			close_cpu(events, cpu);
+		if (online[cpu] && !is_open(events, cpu) && open_cpu(events, cpu) == 0) {
+			log_info("CPU %d is online and is now sampled", cpu);
+			opened = true;
+		}
+	}
+	return opened;
+}
+
+int events_cpu_count(const struct events *events)
+{
+	return events->online;
+}

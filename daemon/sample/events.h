@@ -1,0 +1,23 @@
+/* The perf events of every online CPU: its process records and its two sampling timers. */
+#pragma once
+
+#include "base/error.h"
+#include "sample/rings.h"
+
+enum timer {
+	TIMER_HISTORY,
+	TIMER_CAPTURES,
+	TIMER_COUNT
+};
+
+struct events;
+
+/* Timers run the BPF program, or if that is -1 write samples themselves. Borrows both. */
+int events_create(struct rings *rings, int program_fd, struct events **ret, struct error *error);
+void events_destroy(struct events *events); /* NULL is fine. */
+
+/* A period of 0 stops the timer. */
+int events_set_timer(struct events *events, enum timer timer, uint64_t period, struct error *error);
+/* True if a CPU came or came back, in which case process records may have been missed. */
+bool events_follow_hotplug(struct events *events, int64_t now);
+int events_cpu_count(const struct events *events);

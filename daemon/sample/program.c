@@ -1,0 +1,174 @@
+#include "sample/program.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "host/kernel.h"
+#include "sample/embedded.h"
+
+#define SMALLEST_RING MIB
+#define LARGEST_RING (64 * MIB)
+/* A quarter of a second of typical samples. */
+#define RING_BYTES_PER_HERTZ (4 * KIB)
+/* How far pressure may grow a ring past what its rate calls for. */
+#define MOST_EXTRA_GROWTH 8
+#define SHRINK_DELAY (10 * SECOND)
+#define PRESSURE_MEMORY (5 * MINUTE)
+
+struct program {
+	struct bpf_object *object;
+	struct control *control;
+	struct rings *rings;
+	struct ring *ring;
+	uint64_t pressure_seen;
+	int64_t keep_size_until;
+};
+
+void program_destroy(struct program *program)
+{
+	if (!program)
+		return;
+	if (program->control)
+		munmap(program->control, sizeof(*program->control));
+	bpf_object__close(program->object);
+	free(program);
+}
+DEFINE_CLEANUP(struct program *, program_destroy)
+
+static int map_fd(const struct program *program, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(program->object, name);
+}
+
+static int create_ring_map(size_t size)
+{
+	return bpf_map_create(BPF_MAP_TYPE_RINGBUF, "ember_samples", 0, 0, size, NULL);
+}
+
+static int swap_ring(struct program *program, size_t size)
+{
+	AUTO_CLOSE int fd = create_ring_map(size);
+	struct ring *ring;
+
+	TRY(fd);
+	TRY(ring_map_bpf(fd, size, &ring));
+	take_fd(&fd);
+	/* The update returns only once no program can be writing to the old ring. */
+	int status =
+		bpf_map_update_elem(map_fd(program, "ring_holder"), &(uint32_t){0}, &ring->fd, 0);
+	if (status < 0) {
+		ring_destroy(ring);
+		return status;
+	}
+	if (program->ring)
+		program->ring->is_retired = true;
+	program->ring = ring;
+	program->control->wake_threshold = size / 3;
+	rings_add(program->rings, ring);
+	return 0;
+}
+
+static int explain(int status, struct error *error)
+{
+	if (status == -EPERM || status == -EACCES || status == -ENOSYS)
+		return fail(
+			error, status,
+			"the kernel refused BPF (%s): grant CAP_BPF and CAP_PERFMON, and allow the "
+			"bpf system call",
+			strerror(-status));
+	return fail(error, status,
+	            "the BPF program did not load (%s): it needs Linux 5.15 or later, with BTF",
+	            strerror(-status));
+}
+
+static int load_object(struct program *program)
+{
+	AUTO_CLOSE int model_ring = create_ring_map(getpagesize());
+
+	TRY(model_ring);
+	program->object = bpf_object__open_mem(cpu_bpf, cpu_bpf_end - cpu_bpf, NULL);
+	if (!program->object)
+		return -errno;
+	TRY(bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(program->object, "ring_holder"),
+	                              model_ring));
+	TRY(bpf_object__load(program->object));
+	void *control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
+	                     map_fd(program, "control_map"), 0);
+	if (control == MAP_FAILED)
+		return -errno;
+	program->control = control;
+	return swap_ring(program, SMALLEST_RING);
+}
+
+int program_load(struct rings *rings, struct program **ret, struct error *error)
+{
+	struct kernel_version version = kernel_version_running();
+	struct stat namespace;
+
+	if (kernel_hangs_on_user_reads(version))
+		return fail(
+			error, -ENOTSUP,
+			"Linux %d.%d.%d can hang when BPF reads a user stack: upgrade to 6.1.36, "
+			"6.3.10, 6.4 or later",
+			version.major, version.minor, version.patch);
+	if (stat("/proc/self/ns/pid", &namespace) < 0)
+		return fail(error, -errno, "cannot see this process in /proc: mount /proc");
+	if (!getenv("EMBER_DEBUG_BPF"))
+		libbpf_set_print(NULL);
+
+	AUTO(program_destroy) struct program *program = NEW(struct program);
+	program->rings = rings;
+	int status = load_object(program);
+	if (status < 0)
+		return explain(status, error);
+	program->control->pid_namespace = namespace.st_ino;
+	*ret = TAKE(program);
+	return 0;
+}
+
+int program_fd(const struct program *program)
+{
+	return bpf_program__fd(bpf_object__next_program(program->object, NULL));
+}
+
+struct control *program_control(const struct program *program)
+{
+	return program->control;
+}
+
+static size_t size_for(uint64_t samples_per_second)
+{
+	size_t size = SMALLEST_RING;
+
+	while (size < LARGEST_RING && size < samples_per_second * RING_BYTES_PER_HERTZ)
+		size *= 2;
+	return size;
+}
+
+/* If a swap fails the old ring serves on, and any loss is counted. */
+void program_grow_ring(struct program *program, uint64_t samples_per_second)
+{
+	size_t size = size_for(samples_per_second);
+	int64_t keep = SHRINK_DELAY;
+
+	if (program->control->ring_pressure != program->pressure_seen) {
+		program->pressure_seen = program->control->ring_pressure;
+		size_t largest = MIN(size * MOST_EXTRA_GROWTH, LARGEST_RING);
+		size = MAX(size, MIN(program->ring->size * 2, largest));
+		keep = PRESSURE_MEMORY;
+	}
+	if (size >= program->ring->size)
+		program->keep_size_until = MAX(program->keep_size_until, monotonic_now() + keep);
+	if (size > program->ring->size)
+		swap_ring(program, size);
+}
+
+void program_fit_ring(struct program *program, uint64_t samples_per_second, int64_t now)
+{
+	program_grow_ring(program, samples_per_second);
+	if (now > program->keep_size_until)
+		swap_ring(program, size_for(samples_per_second));
+}

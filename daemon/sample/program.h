@@ -1,0 +1,20 @@
+/* The loaded BPF sampling program, with its shared memory and its ring. */
+#pragma once
+
+#include "base/error.h"
+#include "sample/bpf/shared.h"
+#include "sample/rings.h"
+
+struct program;
+
+/* The error says why BPF cannot be used here. Borrows `rings`, and adds its ring to them. */
+int program_load(struct rings *rings, struct program **ret, struct error *error);
+void program_destroy(struct program *program); /* NULL is fine. */
+
+int program_fd(const struct program *program);
+struct control *program_control(const struct program *program);
+
+/* Grows the ring to suit a rate, and beyond that if it has been too small. It blocks briefly. */
+void program_grow_ring(struct program *program, uint64_t samples_per_second);
+/* The same, and shrinks a ring that has been too large for a while. */
+void program_fit_ring(struct program *program, uint64_t samples_per_second, int64_t now);

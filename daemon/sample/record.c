@@ -1,0 +1,214 @@
+#include "sample/record.h"
+
+#include <assert.h>
+#include <sys/sysmacros.h>
+
+#include "base/memory.h"
+#include "sample/bpf/shared.h"
+
+static_assert((int)RECORD_OUTSIDE == (int)CONTEXT_OUTSIDE && (int)RECORD_EXEC == (int)CONTEXT_EXEC,
+              "the BPF programs number contexts as the collector does");
+
+#ifdef __x86_64__
+/* For each DWARF register, its place in struct pt_regs and among PERF_USER_REGISTERS. */
+static const uint8_t saved_places[REGISTER_COUNT] = {10, 12, 11, 5, 13, 14, 4, 19, 9,
+                                                     8,  7,  6,  3, 2,  1,  0, 16};
+static const uint8_t perf_places[REGISTER_COUNT] = {0,  3,  2,  1,  4,  5,  6,  7, 9,
+                                                    10, 11, 12, 13, 14, 15, 16, 8};
+#define SAVED_PLACE(number) saved_places[number]
+#define PERF_PLACE(number) perf_places[number]
+#define IS_32_BIT(code_segment) ((uint16_t)(code_segment) == 0x23)
+/* The syscall instruction leaves its return address in rcx. */
+#define IS_IN_SYSTEM_CALL(registers) ((registers)[2] == (registers)[REGISTER_IP])
+#else
+#define SAVED_PLACE(number) (number)
+#define PERF_PLACE(number) (number)
+#define IS_32_BIT(processor_state) (((processor_state)&0x10) != 0)
+#define IS_IN_SYSTEM_CALL(registers) false
+#endif
+
+static void read_task(struct cursor *in, struct process_event *ret)
+{
+	ret->pid = cursor_u32(in);
+	ret->parent_pid = cursor_u32(in);
+	ret->tid = cursor_u32(in);
+	ret->parent_tid = cursor_u32(in);
+}
+
+static void read_mapping(struct cursor *in, struct process_event *ret)
+{
+	ret->pid = cursor_u32(in);
+	ret->tid = cursor_u32(in);
+	ret->start = cursor_u64(in);
+	ret->size = cursor_u64(in);
+	ret->offset = cursor_u64(in);
+	uint32_t major = cursor_u32(in);
+	ret->file.device = makedev(major, cursor_u32(in));
+	ret->file.inode = cursor_u64(in);
+	ret->file.generation = cursor_u64(in);
+	cursor_u64(in); /* protection and flags */
+	ret->name = cursor_text(in);
+}
+
+static bool read_kernel_symbol(struct cursor *in, struct process_event *ret)
+{
+	ret->start = cursor_u64(in);
+	ret->size = cursor_u32(in);
+	cursor_u16(in); /* type */
+	bool is_gone = cursor_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ret->name = cursor_text(in);
+	return !is_gone;
+}
+
+bool read_process_event(struct cursor record, struct process_event *ret)
+{
+	struct perf_event_header header;
+
+	cursor_copy(&record, &header, sizeof(header));
+	struct cursor in = cursor_slice(&record, record.left - sizeof(uint64_t));
+	*ret = (struct process_event){.time = cursor_u64(&record), .name = ""};
+	switch (header.type) {
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		ret->kind = header.type == PERF_RECORD_FORK ? EVENT_FORK : EVENT_EXIT;
+		read_task(&in, ret);
+		break;
+	case PERF_RECORD_COMM:
+		ret->kind = header.misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_RENAME;
+		ret->pid = cursor_u32(&in);
+		ret->tid = cursor_u32(&in);
+		ret->name = cursor_text(&in);
+		break;
+	case PERF_RECORD_MMAP2:
+		ret->kind = EVENT_MAP;
+		read_mapping(&in, ret);
+		break;
+	case PERF_RECORD_KSYMBOL:
+		ret->kind = EVENT_KERNEL_SYMBOL;
+		if (!read_kernel_symbol(&in, ret))
+			return false;
+		break;
+	case PERF_RECORD_LOST:
+		ret->kind = EVENT_RECORDS_LOST;
+		cursor_u64(&in); /* id */
+		ret->size = cursor_u64(&in);
+		break;
+	default:
+		return false;
+	}
+	return !in.overrun;
+}
+
+/* perf gives one list, in which markers say whose frames follow. */
+static void split_callchain(const uint64_t *entries, size_t count, struct raw_sample *ret)
+{
+	size_t *depth = NULL;
+
+	for (size_t i = 0; i < count; i++) {
+		if (entries[i] == PERF_CONTEXT_KERNEL) {
+			ret->kernel = &entries[i + 1];
+			depth = &ret->kernel_depth;
+		} else if (entries[i] == PERF_CONTEXT_USER) {
+			ret->user.callchain = &entries[i + 1];
+			depth = &ret->user.callchain_length;
+		} else if (entries[i] >= PERF_CONTEXT_MAX) {
+			depth = NULL;
+		} else if (depth) {
+			++*depth;
+		}
+	}
+}
+
+static void finish_user_state(struct raw_sample *sample)
+{
+	sample->user.in_system_call =
+		sample->kernel_depth && IS_IN_SYSTEM_CALL(sample->user.registers);
+}
+
+static void read_perf_user_state(struct cursor *in, struct raw_sample *ret)
+{
+	struct user_state *user = &ret->user;
+	uint64_t abi = cursor_u64(in);
+	uint64_t values[REGISTER_COUNT];
+
+	if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+		return;
+	cursor_copy(in, values, sizeof(values));
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		user->registers[number] = values[PERF_PLACE(number)];
+	user->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+	user->stack_start.v = user->registers[REGISTER_SP];
+	size_t room = cursor_u64(in);
+	user->stack = cursor_bytes(in, room);
+	size_t copied = room ? cursor_u64(in) : 0;
+	user->stack_size = MIN(copied, room);
+	finish_user_state(ret);
+}
+
+bool read_perf_sample(struct cursor record, struct raw_sample *ret)
+{
+	struct perf_event_header header;
+
+	cursor_copy(&record, &header, sizeof(header));
+	if (header.type != PERF_RECORD_SAMPLE)
+		return false;
+	*ret = (struct raw_sample){0};
+	ret->pid = cursor_u32(&record);
+	ret->tid = cursor_u32(&record);
+	ret->time = cursor_u64(&record);
+	ret->weight = cursor_u64(&record);
+	size_t count = cursor_u64(&record) & UINT16_MAX;
+	const uint64_t *entries = cursor_bytes(&record, count * sizeof(*entries));
+	split_callchain(entries, entries ? count : 0, ret);
+	read_perf_user_state(&record, ret);
+
+	bool runs_user_code = ret->user.registers[REGISTER_IP] != 0;
+	if (ret->pid == UINT32_MAX || ret->tid == UINT32_MAX) {
+		/* So late in its exit that it has given up its ids. */
+		ret->pid = ret->tid = 0;
+		ret->context = CONTEXT_EXIT;
+	} else if (ret->pid == 0) {
+		ret->context = runs_user_code ? CONTEXT_OUTSIDE : CONTEXT_IDLE;
+	} else {
+		ret->context = runs_user_code ? CONTEXT_USER : CONTEXT_KERNEL_THREAD;
+	}
+	return !record.overrun;
+}
+
+bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
+{
+	const struct sample_record *head = cursor_bytes(&record, sizeof(*head));
+
+	if (!head)
+		return false;
+	*ret = (struct raw_sample){
+		.time = head->time,
+		.pid = head->pid,
+		.tid = head->tid,
+		.cpu = head->cpu,
+		.streams = head->streams,
+		.weight = head->weight,
+		.context = head->context,
+		.is_described = true,
+		.identity = head->identity,
+		.cgroup_token = head->cgroup_token,
+		.kernel = (const uint64_t *)head->kernel,
+		.kernel_depth = head->kernel_depth,
+	};
+	memcpy(ret->comm, head->comm, sizeof(ret->comm));
+	memcpy(ret->thread, head->thread, sizeof(ret->thread));
+	if (ret->context != CONTEXT_USER)
+		return true;
+
+	struct user_state *user = &ret->user;
+	for (int number = 0; number < REGISTER_COUNT; number++)
+		user->registers[number] = head->registers[SAVED_PLACE(number)];
+	user->is_32_bit = IS_32_BIT(head->registers[SAVED_MODE]);
+	user->stack_start.v = head->stack_size ? head->stack_start : user->registers[REGISTER_SP];
+	user->stack = head->stack;
+	user->stack_size = MIN(head->stack_size, record.left);
+	user->callchain = (const uint64_t *)head->user;
+	user->callchain_length = head->user_depth;
+	finish_user_state(ret);
+	return true;
+}

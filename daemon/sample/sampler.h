@@ -1,0 +1,58 @@
+/* Samples every CPU for the history and for captures. One thread at a time may use it. */
+#pragma once
+
+#include "base/error.h"
+#include "base/process_event.h"
+#include "base/raw_sample.h"
+
+enum sampler_choice {
+	SAMPLER_AUTO,
+	SAMPLER_BPF,
+	SAMPLER_PERF
+};
+
+struct sampler;
+
+int sampler_create(enum sampler_choice choice, struct sampler **ret, struct error *error);
+void sampler_destroy(struct sampler *sampler); /* NULL is fine. */
+
+struct sampler_status {
+	const char *name, *reason;
+	int cpus;
+	size_t memory;
+};
+
+struct sampler_status sampler_status(const struct sampler *sampler);
+int sampler_fd(const struct sampler *sampler); /* Readable when a drain should not wait. */
+
+/* Stream 0 takes every sample of its own timer. A period of 0 stops it. */
+int sampler_set_history_period(struct sampler *sampler, uint64_t period, struct error *error);
+
+struct id_set {
+	const uint32_t *items;
+	size_t count; /* 0 for all */
+};
+
+struct stream_request {
+	uint64_t period;
+	struct id_set pids, tids, cpus;
+};
+
+/* The other streams share one timer, which runs at the highest of their rates. */
+int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
+                         struct error *error);
+void sampler_stop_stream(struct sampler *sampler, int stream);
+/* Spares the stream further samples of a thread, until that thread's identity changes. */
+void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity);
+
+struct sampler_sink {
+	void (*sample)(void *context, struct raw_sample *sample);
+	void (*event)(void *context, const struct process_event *event);
+	void (*lost)(void *context, int stream, double samples);
+	void *context;
+};
+
+/* Delivers what happened up to `horizon`, in time order. */
+void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sampler_sink *sink);
+/* Call about once a second. True if process records may have been missed. */
+bool sampler_maintain(struct sampler *sampler, int64_t now);
