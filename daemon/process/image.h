@@ -1,0 +1,71 @@
+/*
+ * Files that processes have mapped. A `mapped_file` is what a mapping record claims; an `image` is
+ * an opened ELF file, shared by every mapped file that turned out to be it. Nothing here blocks.
+ */
+#pragma once
+
+#include <sys/stat.h>
+#include <uthash.h>
+
+#include "base/process_event.h"
+#include "binary/binary.h"
+
+struct image {
+	struct file_identity identity; /* From fstat. The open file keeps it from being reused. */
+	struct stat opened_as;
+	struct binary *binary; /* NULL once it has been let go. */
+	uint32_t serial;
+	uint32_t references;
+	uint64_t root; /* The root that it was found beneath, for its debug files. */
+	int64_t valid_from; /* Samples from before the last write ran other code. */
+	int64_t last_used;
+	size_t memory;
+	bool is_busy; /* A worker has the binary. */
+	bool is_mapped, has_touched_pages, has_tables;
+	UT_hash_handle hh;
+};
+
+struct mapped_file {
+	struct image *image; /* NULL if it has not been opened, or could not be. */
+	int64_t checked_at; /* When it was last opened, tried, or found unchanged. */
+	uint32_t serial;
+	uint32_t references;
+	bool is_busy; /* A worker is opening it. */
+	bool holds_jit_code; /* It opened, and is not ELF. */
+	UT_hash_handle hh;
+	struct file_identity identity; /* With the path that follows, the key. */
+	char path[];
+};
+
+struct binary_list {
+	struct binary **items;
+	size_t count, capacity;
+};
+
+/* A zeroed set is empty and ready. */
+struct images {
+	struct mapped_file *files;
+	struct image *open;
+	uint32_t last_serial;
+	struct binary_list to_close; /* Closing can block, so it is left to a worker. */
+};
+
+void images_deinit(struct images *images);
+
+/* The file of a mapping record, or NULL for anonymous memory. The caller adds its reference. */
+struct mapped_file *images_file(struct images *images, const struct process_event *mapping);
+
+static inline struct image *file_image(const struct mapped_file *file)
+{
+	return file->image && file->image->binary ? file->image : NULL;
+}
+
+bool image_is_unchanged(const struct image *image, const struct stat *now);
+/* Takes `binary`, which is put aside if its file is open already. NULL leaves no image. */
+void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
+		 const struct stat *status, uint64_t root);
+void images_let_go(struct images *images, struct image *image);
+void image_release(struct image *image);
+
+/* Lets go of what is unused, and gives back memory that is over `budget`. */
+void images_sweep(struct images *images, int64_t now, size_t budget);

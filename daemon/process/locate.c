@@ -1,0 +1,147 @@
+#include "process/locate.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/vfs.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+/* Every 64-bit process has the same vDSO as this one. */
+static bool copy_own_vdso(const struct mapping *mapping, struct located *ret)
+{
+	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	if (!header || mapping->start.v <= UINT32_MAX)
+		return false;
+	ssize_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
+	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
+	if (write(fd, header, size) != size || futimens(fd, (struct timespec[2]){0}) < 0 ||
+	    fstat(fd, &ret->status) < 0)
+		return false;
+	ret->fd = take_fd(&fd);
+	return true;
+}
+
+static long filesystem_of(int fd)
+{
+	struct statfs filesystem;
+
+	return fstatfs(fd, &filesystem) < 0 ? 0 : filesystem.f_type;
+}
+
+static bool has_identity(int located, const struct file_identity *identity)
+{
+	struct stat status;
+
+	/* overlayfs may keep the number of a layer in the high bits of an inode's. */
+	if (fstat(located, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)identity->inode)
+		return false;
+	if (status.st_dev == identity->device)
+		return true;
+	/* These two show one device to stat and another in a mapping. */
+	long filesystem = filesystem_of(located);
+	return filesystem == OVERLAYFS_SUPER_MAGIC || filesystem == BTRFS_SUPER_MAGIC;
+}
+
+static bool accept(int located, struct located *ret)
+{
+	ret->fd = reopen_regular(located, &ret->status);
+	return ret->fd >= 0;
+}
+
+/* The link may lead to whatever the process has mapped there since. */
+static bool try_link(int folder, const char *name, const struct mapped_file *file, struct located *ret)
+{
+	AUTO_CLOSE int located = openat(folder, name, O_PATH | O_CLOEXEC);
+	char target[PATH_MAX] = "";
+
+	if (located < 0)
+		return false;
+	if (has_identity(located, &file->identity))
+		return accept(located, ret);
+	/* A file that overlayfs copied up keeps showing its old inode number. */
+	return filesystem_of(located) == OVERLAYFS_SUPER_MAGIC &&
+	       readlinkat(folder, name, target, sizeof(target) - 1) > 0 &&
+	       text_ends_with(target, file->path) && accept(located, ret);
+}
+
+static bool try_exact_mapping(uint32_t id, const struct mapping *mapping, struct located *ret)
+{
+	char path[80];
+
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, id, mapping->start.v,
+		 mapping->end.v);
+	if (try_link(AT_FDCWD, path, mapping->file, ret))
+		return true;
+	snprintf(path, sizeof(path), "/proc/%u/exe", id);
+	return try_link(AT_FDCWD, path, mapping->file, ret);
+}
+
+/* For a file with no path left, whose mapping the kernel has since split or merged. */
+static bool try_overlapping_mappings(uint32_t id, const struct mapping *mapping, struct located *ret)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/map_files", id);
+	AUTO(closedir) DIR *folder = opendir(path);
+
+	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+		char *dash;
+		uint64_t start = strtoull(entry->d_name, &dash, 16);
+		if (*dash == '-' && start < mapping->end.v && strtoull(dash + 1, NULL, 16) > mapping->start.v &&
+		    try_link(dirfd(folder), entry->d_name, mapping->file, ret))
+			return true;
+	}
+	return false;
+}
+
+/* A new file at the same path often gets the old one's inode number. */
+static bool is_newer_than(int located, int64_t mapped_at)
+{
+	struct statx status;
+
+	if (statx(located, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 || !(status.stx_mask & STATX_BTIME))
+		return false;
+	int64_t age = wall_now() - (status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec);
+	return age >= 0 && monotonic_now() - age > mapped_at;
+}
+
+static bool try_path(struct roots *roots, uint64_t key, const struct mapping *mapping, struct located *ret)
+{
+	AUTO_CLOSE int root = roots_open(roots, key);
+	AUTO_CLOSE int located = root < 0 ? -1 : locate_beneath(root, mapping->file->path);
+
+	if (located < 0 || !has_identity(located, &mapping->file->identity) ||
+	    is_newer_than(located, mapping->born) || !accept(located, ret))
+		return false;
+	ret->root = key;
+	return true;
+}
+
+bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
+			const struct mapping *mapping, struct located *ret)
+{
+	uint64_t keys[MAX_ROOTS];
+
+	*ret = (struct located){.fd = -1};
+	if (mapping->file->path[0] != '/')
+		return text_equal(mapping->file->path, "[vdso]") && copy_own_vdso(mapping, ret);
+	for (size_t i = 0; i < lineage->count; i++) {
+		uint32_t id = lineage->ids[i];
+		ret->root = roots_hold(roots, id);
+		if (ret->root && (try_exact_mapping(id, mapping, ret) || try_path(roots, ret->root, mapping, ret) ||
+				  (i < lineage->own && try_overlapping_mappings(id, mapping, ret))))
+			return true;
+	}
+	for (size_t i = roots_list(roots, keys); i-- > 0;)
+		if (try_path(roots, keys[i], mapping, ret))
+			return true;
+	return try_path(roots, roots_hold(roots, getpid()), mapping, ret);
+}

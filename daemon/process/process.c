@@ -1,0 +1,301 @@
+#include "process/process.h"
+
+#include "base/clock.h"
+
+#define MAX_PROCESSES 32768
+#define MAX_THREADS 65536
+#define MAX_TOTAL_MAPPINGS 400000
+/* Samples go on for a moment after the exit record. */
+#define EXIT_GRACE (500 * MILLISECOND)
+/* For a process whose exit record may have been lost. */
+#define DOUBTFUL_LIFETIME (5 * SECOND)
+
+struct thread {
+	uint32_t tid;
+	char name[TASK_NAME_SIZE];
+	UT_hash_handle hh;
+};
+
+static void copy_name(char *to, const char *from)
+{
+	size_t length = strnlen(from, TASK_NAME_SIZE - 1);
+
+	memmove(to, from, length);
+	memset(to + length, 0, TASK_NAME_SIZE - length);
+}
+
+static struct thread *find_thread(const struct processes *table, uint32_t tid)
+{
+	struct thread *thread;
+
+	HASH_FIND(hh, table->threads, &tid, sizeof(tid), thread);
+	return thread;
+}
+
+static void remove_thread(struct processes *table, struct thread *thread)
+{
+	if (!thread)
+		return;
+	HASH_DEL(table->threads, thread);
+	free(thread);
+}
+
+void processes_name_thread(struct processes *table, uint32_t tid, const char *name)
+{
+	if (!table->tracks_threads)
+		return;
+	struct thread *thread = NEW(struct thread);
+	thread->tid = tid;
+	copy_name(thread->name, name);
+	remove_thread(table, find_thread(table, tid));
+	if (HASH_COUNT(table->threads) >= MAX_THREADS)
+		remove_thread(table, table->threads);
+	HASH_ADD(hh, table->threads, tid, sizeof(tid), thread);
+}
+
+struct process *process_share(struct process *process)
+{
+	process->references++;
+	return process;
+}
+
+void process_release(struct process *process)
+{
+	if (!process || --process->references > 0)
+		return;
+	space_release(process->space);
+	cgroup_release(process->cgroup);
+	free(process);
+}
+
+static void remove_process(struct processes *table, struct process *process)
+{
+	HASH_DEL(table->by_pid, process);
+	process->is_gone = true;
+	process_release(process);
+}
+
+struct process *processes_find(const struct processes *table, uint32_t pid)
+{
+	struct process *process;
+
+	HASH_FIND(hh, table->by_pid, &pid, sizeof(pid), process);
+	return process;
+}
+
+/* Takes `space`. `model` is the parent, or the same process before an exec, or NULL. */
+static struct process *add_process(struct processes *table, uint32_t pid, struct space *space,
+				   const struct process *model, int64_t now)
+{
+	struct process *process = NEW(struct process);
+
+	*process = (struct process){
+		.pid = pid,
+		.serial = ++table->last_serial,
+		.references = 1,
+		.space = space,
+		.last_seen = now,
+	};
+	if (model) {
+		process->parent_pid = model->parent_pid;
+		process->cgroup = cgroup_share(model->cgroup);
+		process->cgroup_token = model->cgroup_token;
+		process->trees = model->trees;
+	}
+	struct process *old = processes_find(table, pid);
+	if (old || HASH_COUNT(table->by_pid) >= MAX_PROCESSES)
+		remove_process(table, old ? old : table->by_pid);
+	HASH_ADD(hh, table->by_pid, pid, sizeof(pid), process);
+	return process;
+}
+
+struct process *processes_get(struct processes *table, uint32_t pid, int64_t now)
+{
+	struct process *process = processes_find(table, pid);
+
+	if (process)
+		return process;
+	process = add_process(table, pid, space_create(0), NULL, now);
+	process->has_threads = true;
+	return process;
+}
+
+static void apply_fork(struct processes *table, const struct process_event *event)
+{
+	struct process *parent = processes_find(table, event->parent_pid);
+	const struct thread *creator = find_thread(table, event->parent_tid);
+
+	if (creator)
+		processes_name_thread(table, event->tid, creator->name);
+	else
+		remove_thread(table, find_thread(table, event->tid));
+	if (event->pid == event->parent_pid) {
+		if (parent)
+			parent->has_threads = true;
+		return;
+	}
+
+	struct space *space = parent ? space_share(parent->space) : space_create(0);
+	struct process *child = add_process(table, event->pid, space, parent, event->time);
+	child->parent_pid = event->parent_pid;
+	child->born = event->time;
+	creator = find_thread(table, event->tid);
+	if (creator)
+		copy_name(child->comm, creator->name);
+}
+
+static void apply_name(struct processes *table, const struct process_event *event)
+{
+	struct process *process = processes_find(table, event->pid);
+
+	if (event->kind == EVENT_EXEC) {
+		uint32_t joining = process ? process->trees_at_exec : 0;
+		process = add_process(table, event->pid, space_create(event->time), process, event->time);
+		process->born = event->time;
+		process->trees |= joining;
+	}
+	if (process && event->tid == event->pid)
+		copy_name(process->comm, event->name);
+	processes_name_thread(table, event->tid, event->name);
+}
+
+static void apply_exit(struct processes *table, const struct process_event *event)
+{
+	struct process *process = processes_find(table, event->pid);
+
+	remove_thread(table, find_thread(table, event->tid));
+	if (!process)
+		return;
+	process->thread_exited = true;
+	if (event->tid == event->pid) {
+		process->leader_exited = true;
+		process->last_seen = event->time;
+	}
+}
+
+static void apply_map(struct processes *table, const struct process_event *event)
+{
+	struct mapping mapping = {
+		.start = {event->start},
+		.end = {event->start + event->size},
+		.offset = {event->offset},
+		.file = images_file(&table->images, event),
+		.born = event->time,
+	};
+
+	space_map(&processes_get(table, event->pid, event->time)->space, mapping);
+}
+
+void processes_apply(struct processes *table, const struct process_event *event)
+{
+	if (event->kind == EVENT_RECORDS_LOST) {
+		table->records_lost_at = event->time;
+		while (table->threads)
+			remove_thread(table, table->threads);
+	} else if (event->pid == 0 || event->pid == UINT32_MAX) {
+		return; /* Outside this pid namespace. */
+	} else if (event->kind == EVENT_FORK) {
+		apply_fork(table, event);
+	} else if (event->kind == EVENT_EXEC || event->kind == EVENT_RENAME) {
+		apply_name(table, event);
+	} else if (event->kind == EVENT_EXIT) {
+		apply_exit(table, event);
+	} else if (event->kind == EVENT_MAP) {
+		apply_map(table, event);
+	}
+}
+
+struct process *processes_of_sample(struct processes *table, struct raw_sample *sample)
+{
+	struct process *process = processes_get(table, sample->pid, sample->time);
+
+	if (!sample->is_described) {
+		const struct thread *thread = find_thread(table, sample->tid);
+		copy_name(sample->comm, process->comm);
+		copy_name(sample->thread, thread ? thread->name : "");
+	} else if (sample->kernel_depth == 0 && strcmp(sample->comm, process->comm) != 0) {
+		/* A name that no record announced means a missed exec, and mappings that are wrong. */
+		if (process->comm[0]) {
+			process = add_process(table, sample->pid, space_create(0), process, sample->time);
+			process->has_threads = true;
+		}
+		copy_name(process->comm, sample->comm);
+	}
+	process->last_seen = sample->time;
+	return process;
+}
+
+struct lineage processes_lineage(const struct processes *table, const struct process *process,
+				 uint32_t tid)
+{
+	struct lineage lineage = {.ids = {tid, process->pid}};
+
+	lineage.count = lineage.own = tid == process->pid ? 1 : 2;
+	while (process && process->parent_pid && lineage.count < ARRAY_LENGTH(lineage.ids)) {
+		lineage.ids[lineage.count++] = process->parent_pid;
+		process = processes_find(table, process->parent_pid);
+	}
+	return lineage;
+}
+
+/* The main thread may end before the others, and then stays listed until they have too. */
+static bool has_ended(struct process *process)
+{
+	enum { LINKS_WITH_ONE_THREAD = 3 };
+	char path[32];
+	struct stat tasks;
+
+	if (!process->has_threads)
+		return process->leader_exited;
+	if (!process->thread_exited)
+		return false;
+	process->thread_exited = false;
+	snprintf(path, sizeof(path), "/proc/%u/task", process->pid);
+	return stat(path, &tasks) < 0 || (process->leader_exited && tasks.st_nlink <= LINKS_WITH_ONE_THREAD);
+}
+
+static int by_last_seen(const struct process *left, const struct process *right)
+{
+	return COMPARE(left->last_seen, right->last_seen);
+}
+
+static size_t share_of_mappings(const struct process *process)
+{
+	return process->space->mappings.count / process->space->references;
+}
+
+void processes_sweep(struct processes *table, int64_t now)
+{
+	struct process *process;
+	struct process *next;
+	int64_t mappings = 0;
+
+	HASH_ITER(hh, table->by_pid, process, next) {
+		int64_t idle = now - process->last_seen;
+		bool is_doubtful = process->space->known_at <= table->records_lost_at &&
+				   !process->trees && !process->trees_at_exec;
+		if ((idle > EXIT_GRACE && has_ended(process)) || (is_doubtful && idle > DOUBTFUL_LIFETIME))
+			remove_process(table, process);
+		else
+			mappings += share_of_mappings(process);
+	}
+	if (mappings <= MAX_TOTAL_MAPPINGS)
+		return;
+	HASH_SORT(table->by_pid, by_last_seen);
+	for (process = table->by_pid; process && mappings > MAX_TOTAL_MAPPINGS; process = process->hh.next) {
+		mappings -= share_of_mappings(process);
+		space_release(process->space);
+		process->space = space_create(0);
+	}
+}
+
+void processes_deinit(struct processes *table)
+{
+	while (table->by_pid)
+		remove_process(table, table->by_pid);
+	while (table->threads)
+		remove_thread(table, table->threads);
+	for (size_t i = 0; i < CGROUPS_REMEMBERED; i++)
+		cgroup_release(table->cgroups[i].cgroup);
+	images_deinit(&table->images);
+}

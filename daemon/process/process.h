@@ -1,0 +1,72 @@
+/* Who is running, kept up to date from process events. Nothing here blocks. */
+#pragma once
+
+#include "base/raw_sample.h"
+#include "process/cgroup.h"
+#include "process/space.h"
+
+/* One program in one process: a fork or an exec makes a new one. */
+struct process {
+	uint32_t pid, parent_pid;
+	uint32_t serial; /* Unlike the pid, never used again. */
+	uint32_t references;
+	struct space *space;
+	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
+	struct cgroup *cgroup;
+	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
+	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
+	uint32_t trees_at_exec;
+
+	int64_t born; /* 0 if it was first met in mid-life. */
+	int64_t last_seen;
+	int64_t maps_read_at, maps_pause;
+	bool is_busy; /* A worker is reading about it. */
+	bool has_threads, leader_exited, thread_exited;
+	bool is_gone; /* It has left the table; its pid may be another's. */
+	UT_hash_handle hh;
+};
+
+#define CGROUPS_REMEMBERED 64
+
+/* A zeroed table is empty and ready. */
+struct processes {
+	struct process *by_pid;
+	struct images images;
+	int64_t records_lost_at; /* What was known only before this may be out of date. */
+	uint32_t last_serial;
+
+	/* Only for the `perf` sampler, whose samples carry no names. */
+	bool tracks_threads;
+	struct thread *threads;
+
+	/* For processes that ended before they could be asked. */
+	struct remembered_cgroup {
+		uint64_t token;
+		struct cgroup *cgroup;
+	} cgroups[CGROUPS_REMEMBERED];
+};
+
+void processes_deinit(struct processes *table);
+void processes_apply(struct processes *table, const struct process_event *event);
+
+struct process *processes_find(const struct processes *table, uint32_t pid);
+struct process *processes_get(struct processes *table, uint32_t pid, int64_t now); /* Or adds it. */
+/* The process of a sample. Fills in the names that the sample lacks, where they are known. */
+struct process *processes_of_sample(struct processes *table, struct raw_sample *sample);
+void processes_name_thread(struct processes *table, uint32_t tid, const char *name);
+
+struct process *process_share(struct process *process);
+void process_release(struct process *process); /* NULL is fine. */
+
+/* Whom to ask about a process: its sampled thread, itself, and then its ancestors. */
+struct lineage {
+	uint32_t ids[7];
+	size_t own; /* How many of the ids are the process's own. */
+	size_t count;
+};
+
+struct lineage processes_lineage(const struct processes *table, const struct process *process,
+				 uint32_t tid);
+
+/* Forgets the processes that have ended, and the longest idle ones if there are too many. */
+void processes_sweep(struct processes *table, int64_t now);

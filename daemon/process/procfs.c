@@ -1,0 +1,128 @@
+#include "process/procfs.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* The stack pointer may be a little past its mapping, just before the stack grows. */
+#define WITNESS_SLACK (256 * KIB)
+
+/* The kernel writes a newline in a path as \012, and escapes nothing else. */
+static char *unescape_path(const char *path)
+{
+	char *copy = copy_text(path);
+
+	for (char *at = copy; (at = strstr(at, "\\012"));) {
+		*at++ = '\n';
+		memmove(at, at + 3, strlen(at + 3) + 1);
+	}
+	return copy;
+}
+
+/* "start-end rwxp offset major:minor inode   path". Returns whether it is executable. */
+static bool parse_line(char *at, struct process_event *ret)
+{
+	*ret = (struct process_event){.kind = EVENT_MAP};
+	ret->start = strtoull(at, &at, 16);
+	ret->size = strtoull(at + 1, &at, 16) - ret->start;
+	if (strlen(at) < sizeof(" rwxp 0 0:0 0") - 1 || at[3] != 'x')
+		return false;
+	ret->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
+	unsigned major = strtoul(at, &at, 16);
+	ret->file.device = makedev(major, strtoul(at + 1, &at, 16));
+	ret->file.inode = strtoull(at, &at, 10);
+	at[strcspn(at, "\n")] = '\0';
+	ret->name = at + strspn(at, " ");
+	return true;
+}
+
+static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_listing *ret)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/maps", id);
+	AUTO(fclose) FILE *file = fopen(path, "re");
+	AUTO_FREE char *line = NULL;
+	size_t capacity = 0;
+	bool holds_witness = false;
+
+	ret->read_at = monotonic_now();
+	while (file && getline(&line, &capacity, file) > 0) {
+		struct process_event mapping;
+		bool is_code = parse_line(line, &mapping);
+		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
+				 witness.v <= mapping.start + mapping.size;
+		if (is_code) {
+			mapping.name = unescape_path(mapping.name);
+			VECTOR_PUSH(ret->mappings, mapping);
+		}
+	}
+	return holds_witness;
+}
+
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness, struct maps_listing *ret)
+{
+	*ret = (struct maps_listing){0};
+	for (size_t i = 0; i < lineage->count; i++) {
+		if (read_maps_of(lineage->ids[i], witness, ret))
+			return true;
+		maps_listing_deinit(ret);
+	}
+	return false;
+}
+
+void maps_listing_install(const struct maps_listing *listing, struct processes *table,
+			  struct process *process)
+{
+	struct space *old = process->space;
+	struct space *space = space_create(listing->read_at);
+
+	for (size_t i = listing->mappings.count; i-- > 0;) {
+		const struct process_event *line = &listing->mappings.items[i];
+		space_map(&space, (struct mapping){
+			.start = {line->start},
+			.end = {line->start + line->size},
+			.offset = {line->offset},
+			.file = images_file(&table->images, line),
+			.born = listing->read_at,
+		});
+	}
+	for (size_t i = 0; i < old->mappings.count; i++)
+		if (old->mappings.items[i].born >= listing->read_at)
+			space_map(&space, old->mappings.items[i]);
+	process->space = space;
+	space_release(old);
+}
+
+void maps_listing_deinit(struct maps_listing *listing)
+{
+	for (size_t i = 0; i < listing->mappings.count; i++)
+		free((char *)listing->mappings.items[i].name);
+	free(listing->mappings.items);
+	*listing = (struct maps_listing){0};
+}
+
+struct cgroup *procfs_read_cgroup(uint32_t pid)
+{
+	enum { PF_EXITING = 4, FIELDS_BEFORE_FLAGS = 7 };
+	AUTO_BUFFER struct buffer cgroups = {0};
+	AUTO_BUFFER struct buffer status = {0};
+	const char *text = read_text_file(&cgroups, "/proc/%u/cgroup", pid);
+	const char *at = text ? read_text_file(&status, "/proc/%u/stat", pid) : NULL;
+
+	/* An exiting process claims to be in the root of every v1 hierarchy. */
+	at = at ? strrchr(at, ')') : NULL;
+	for (int field = 0; at && field < FIELDS_BEFORE_FLAGS; field++)
+		at = strchr(at + 1, ' ');
+	return at && !(strtoul(at, NULL, 10) & PF_EXITING) ? cgroup_parse(text) : NULL;
+}
+
+bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE])
+{
+	AUTO_BUFFER struct buffer text = {0};
+
+	if (!read_text_file(&text, "/proc/%u/comm", tid) || text.size == 0)
+		return false;
+	memset(name, 0, TASK_NAME_SIZE);
+	memcpy(name, text.data, MIN(text.size - 1, TASK_NAME_SIZE - 1));
+	return true;
+}

@@ -1,0 +1,26 @@
+/* Asks /proc about a process. These calls may block, and touch no shared table. */
+#pragma once
+
+#include "base/buffer.h"
+#include "process/process.h"
+
+/* The executable mappings of a process, as the events that would have announced them. */
+struct maps_listing {
+	VECTOR(struct process_event) mappings;
+	int64_t read_at;
+};
+
+/*
+ * Reads the maps of the first of the lineage whose memory holds `witness`, the sample's stack
+ * pointer. That passes over a process that has since run another program, and lets a parent answer
+ * for a child that only forked. False if there is none.
+ */
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness, struct maps_listing *ret);
+/* Makes the listing the process's mappings, keeping those that came while it was being read. */
+void maps_listing_install(const struct maps_listing *listing, struct processes *table,
+			  struct process *process);
+void maps_listing_deinit(struct maps_listing *listing);
+
+/* NULL if the process has ended. */
+struct cgroup *procfs_read_cgroup(uint32_t pid);
+bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);

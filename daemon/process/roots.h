@@ -1,0 +1,25 @@
+/*
+ * The root folders of recently sampled processes, held for a few seconds so that the files of a
+ * container can still be opened after a short process in it has gone. Calls may block, and any
+ * thread may make them.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define MAX_ROOTS 64
+
+struct roots;
+
+struct roots *roots_create(void);
+void roots_destroy(struct roots *roots);
+
+/* Holds the root of a live process, and gives its key; 0 if the process has gone. */
+uint64_t roots_hold(struct roots *roots, uint32_t pid);
+/* Lists the keys of all that are held. */
+size_t roots_list(struct roots *roots, uint64_t keys[MAX_ROOTS]);
+/* A new O_PATH descriptor, or -1 if the root is no longer held. */
+int roots_open(struct roots *roots, uint64_t key);
+/* Lets go of those that no live process has renewed lately. */
+void roots_sweep(struct roots *roots, int64_t now);

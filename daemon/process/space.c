@@ -1,0 +1,109 @@
+#include "process/space.h"
+
+/* Twice the kernel's default limit: munmap leaves no record, so dead mappings linger. */
+#define MAX_MAPPINGS 131072
+
+struct space *space_create(int64_t known_at)
+{
+	struct space *space = NEW(struct space);
+
+	space->references = 1;
+	space->known_at = known_at;
+	return space;
+}
+
+struct space *space_share(struct space *space)
+{
+	space->references++;
+	return space;
+}
+
+static void count_references(const struct mapping *mappings, size_t count, int change)
+{
+	for (size_t i = 0; i < count; i++)
+		if (mappings[i].file)
+			mappings[i].file->references += change;
+}
+
+void space_release(struct space *space)
+{
+	if (!space || --space->references > 0)
+		return;
+	count_references(space->mappings.items, space->mappings.count, -1);
+	free(space->mappings.items);
+	free(space);
+}
+
+static struct space *unshare_space(struct space *shared)
+{
+	if (shared->references == 1 && shared->mappings.count < MAX_MAPPINGS)
+		return shared;
+
+	/* One that has grown too large starts afresh, and is read from /proc when next needed. */
+	bool keep = shared->mappings.count < MAX_MAPPINGS;
+	struct space *space = space_create(keep ? shared->known_at : 0);
+	for (size_t i = 0; keep && i < shared->mappings.count; i++)
+		VECTOR_PUSH(space->mappings, shared->mappings.items[i]);
+	count_references(space->mappings.items, space->mappings.count, 1);
+	space_release(shared);
+	return space;
+}
+
+/* The index of the highest mapping that starts at or below `at`. */
+static size_t first_from(const struct space *space, uint64_t at)
+{
+	size_t low = 0;
+	size_t high = space->mappings.count;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+		if (space->mappings.items[middle].start.v > at)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+void space_map(struct space **shared, struct mapping mapping)
+{
+	if (mapping.end.v <= mapping.start.v)
+		return;
+
+	struct space *space = *shared = unshare_space(*shared);
+	RESERVE(space->mappings.items, space->mappings.capacity, space->mappings.count + 2);
+	struct mapping *items = space->mappings.items;
+	size_t first = first_from(space, mapping.end.v - 1);
+	size_t after = first;
+	while (after < space->mappings.count && items[after].end.v > mapping.start.v)
+		after++;
+
+	struct mapping pieces[3];
+	size_t count = 0;
+	if (after > first && items[first].end.v > mapping.end.v) {
+		pieces[count] = items[first];
+		pieces[count].offset = mapping_offset(&items[first], mapping.end);
+		pieces[count++].start = mapping.end;
+	}
+	pieces[count++] = mapping;
+	if (after > first && items[after - 1].start.v < mapping.start.v) {
+		pieces[count] = items[after - 1];
+		pieces[count++].end = mapping.start;
+	}
+
+	count_references(pieces, count, 1);
+	count_references(&items[first], after - first, -1);
+	size_t tail = space->mappings.count - after;
+	memmove(&items[first + count], &items[after], tail * sizeof(*items));
+	memcpy(&items[first], pieces, count * sizeof(*items));
+	space->mappings.count = first + count + tail;
+}
+
+const struct mapping *space_find(const struct space *space, struct proc_addr at)
+{
+	size_t index = first_from(space, at.v);
+
+	if (index == space->mappings.count || at.v >= space->mappings.items[index].end.v)
+		return NULL;
+	return &space->mappings.items[index];
+}
