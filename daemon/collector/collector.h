@@ -2,19 +2,14 @@
 #pragma once
 
 #include "base/option.h"
-
-enum sampler_choice {
-	SAMPLER_AUTO,
-	SAMPLER_BPF,
-	SAMPLER_PERF
-};
+#include "sample/sampler.h"
 
 /* A plain value, so that it can cross a socket as it is. */
 struct collector_settings {
 	int64_t frequency;
 	enum sampler_choice sampler; /* Needs a restart. */
 	int64_t max_samples_per_second;
-	int64_t cache_size;
+	int64_t cache_size; /* 0 to suit the number of CPUs. */
 	bool always_on; /* False in a daemon that only serves captures. */
 	char debug_folders[1024]; /* Separated by colons. */
 };

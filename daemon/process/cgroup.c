@@ -12,7 +12,8 @@
  */
 static int hierarchy_rank(const char *controllers)
 {
-	static const char *const order[] = {"", "name=systemd", "cpu,cpuacct", "cpu", "memory", "pids"};
+	static const char *const order[] = {"",    "name=systemd", "cpu,cpuacct",
+	                                    "cpu", "memory",       "pids"};
 	size_t rank = 0;
 
 	while (rank < ARRAY_LENGTH(order) && !text_equal(controllers, order[rank]))

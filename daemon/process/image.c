@@ -1,5 +1,7 @@
 #include "process/image.h"
 
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -11,7 +13,7 @@
 static bool is_anonymous(const char *name)
 {
 	static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
-					       "[anon", "[heap]", "[stack"};
+	                                       "[anon",  "[heap]",         "[stack"};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
 		if (text_starts_with(name, prefixes[i]))
@@ -51,6 +53,12 @@ struct mapped_file *images_file(struct images *images, const struct process_even
 	return file;
 }
 
+void name_file_offset(char *out, size_t capacity, const struct mapped_file *file,
+                      struct file_offset offset)
+{
+	snprintf(out, capacity, "%.255s+0x%" PRIx64, text_basename(file->path), offset.v);
+}
+
 bool image_is_unchanged(const struct image *image, const struct stat *now)
 {
 	const struct stat *then = &image->opened_as;
@@ -88,7 +96,7 @@ static struct image *least_recently_used(const struct images *images, bool with_
 }
 
 static struct image *create_image(struct images *images, struct binary *binary,
-				  const struct stat *status)
+                                  const struct stat *status)
 {
 	struct image *image = NEW(struct image);
 	int64_t age = wall_now() - timespec_nanoseconds(status->st_mtim);
@@ -108,7 +116,7 @@ static struct image *create_image(struct images *images, struct binary *binary,
 }
 
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
-		 const struct stat *status, uint64_t root)
+                 const struct stat *status, uint64_t root)
 {
 	struct image *image;
 
@@ -177,7 +185,8 @@ void images_sweep(struct images *images, int64_t now, size_t budget)
 		memory += image->memory;
 	}
 	/* The last one stays, however large: reloading it for each new address would cost more. */
-	while (memory > budget && (image = least_recently_used(images, true)) && image->memory < memory) {
+	while (memory > budget && (image = least_recently_used(images, true)) &&
+	       image->memory < memory) {
 		memory -= image->memory;
 		binary_drop_tables(image->binary);
 		image->memory = 0;

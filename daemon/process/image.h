@@ -60,10 +60,14 @@ static inline struct image *file_image(const struct mapped_file *file)
 	return file->image && file->image->binary ? file->image : NULL;
 }
 
+/* "libfoo.so+0x1a40", for code of which nothing more is known. */
+void name_file_offset(char *out, size_t capacity, const struct mapped_file *file,
+                      struct file_offset offset);
+
 bool image_is_unchanged(const struct image *image, const struct stat *now);
 /* Takes `binary`, which is put aside if its file is open already. NULL leaves no image. */
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
-		 const struct stat *status, uint64_t root);
+                 const struct stat *status, uint64_t root);
 void images_let_go(struct images *images, struct image *image);
 void image_release(struct image *image);
 

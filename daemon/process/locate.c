@@ -59,7 +59,8 @@ static bool accept(int located, struct located *ret)
 }
 
 /* The link may lead to whatever the process has mapped there since. */
-static bool try_link(int folder, const char *name, const struct mapped_file *file, struct located *ret)
+static bool try_link(int folder, const char *name, const struct mapped_file *file,
+                     struct located *ret)
 {
 	AUTO_CLOSE int located = openat(folder, name, O_PATH | O_CLOEXEC);
 	char target[PATH_MAX] = "";
@@ -78,8 +79,8 @@ static bool try_exact_mapping(uint32_t id, const struct mapping *mapping, struct
 {
 	char path[80];
 
-	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, id, mapping->start.v,
-		 mapping->end.v);
+	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, id,
+	         mapping->start.v, mapping->end.v);
 	if (try_link(AT_FDCWD, path, mapping->file, ret))
 		return true;
 	snprintf(path, sizeof(path), "/proc/%u/exe", id);
@@ -87,7 +88,8 @@ static bool try_exact_mapping(uint32_t id, const struct mapping *mapping, struct
 }
 
 /* For a file with no path left, whose mapping the kernel has since split or merged. */
-static bool try_overlapping_mappings(uint32_t id, const struct mapping *mapping, struct located *ret)
+static bool try_overlapping_mappings(uint32_t id, const struct mapping *mapping,
+                                     struct located *ret)
 {
 	AUTO_FREE char *path = format_text("/proc/%u/map_files", id);
 	AUTO(closedir) DIR *folder = opendir(path);
@@ -95,7 +97,8 @@ static bool try_overlapping_mappings(uint32_t id, const struct mapping *mapping,
 	for (const struct dirent *entry; folder && (entry = readdir(folder));) {
 		char *dash;
 		uint64_t start = strtoull(entry->d_name, &dash, 16);
-		if (*dash == '-' && start < mapping->end.v && strtoull(dash + 1, NULL, 16) > mapping->start.v &&
+		if (*dash == '-' && start < mapping->end.v &&
+		    strtoull(dash + 1, NULL, 16) > mapping->start.v &&
 		    try_link(dirfd(folder), entry->d_name, mapping->file, ret))
 			return true;
 	}
@@ -107,13 +110,15 @@ static bool is_newer_than(int located, int64_t mapped_at)
 {
 	struct statx status;
 
-	if (statx(located, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 || !(status.stx_mask & STATX_BTIME))
+	if (statx(located, "", AT_EMPTY_PATH, STATX_BTIME, &status) < 0 ||
+	    !(status.stx_mask & STATX_BTIME))
 		return false;
 	int64_t age = wall_now() - (status.stx_btime.tv_sec * SECOND + status.stx_btime.tv_nsec);
 	return age >= 0 && monotonic_now() - age > mapped_at;
 }
 
-static bool try_path(struct roots *roots, uint64_t key, const struct mapping *mapping, struct located *ret)
+static bool try_path(struct roots *roots, uint64_t key, const struct mapping *mapping,
+                     struct located *ret)
 {
 	AUTO_CLOSE int root = roots_open(roots, key);
 	AUTO_CLOSE int located = root < 0 ? -1 : locate_beneath(root, mapping->file->path);
@@ -126,7 +131,7 @@ static bool try_path(struct roots *roots, uint64_t key, const struct mapping *ma
 }
 
 bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
-			const struct mapping *mapping, struct located *ret)
+                        const struct mapping *mapping, struct located *ret)
 {
 	uint64_t keys[MAX_ROOTS];
 
@@ -136,8 +141,9 @@ bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
 	for (size_t i = 0; i < lineage->count; i++) {
 		uint32_t id = lineage->ids[i];
 		ret->root = roots_hold(roots, id);
-		if (ret->root && (try_exact_mapping(id, mapping, ret) || try_path(roots, ret->root, mapping, ret) ||
-				  (i < lineage->own && try_overlapping_mappings(id, mapping, ret))))
+		if (ret->root && (try_exact_mapping(id, mapping, ret) ||
+		                  try_path(roots, ret->root, mapping, ret) ||
+		                  (i < lineage->own && try_overlapping_mappings(id, mapping, ret))))
 			return true;
 	}
 	for (size_t i = roots_list(roots, keys); i-- > 0;)

@@ -12,4 +12,4 @@ struct located {
 
 /* Reads only the identity and path of the mapping's file, which never change. */
 bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
-			const struct mapping *mapping, struct located *ret);
+                        const struct mapping *mapping, struct located *ret);

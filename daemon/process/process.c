@@ -85,7 +85,7 @@ struct process *processes_find(const struct processes *table, uint32_t pid)
 
 /* Takes `space`. `model` is the parent, or the same process before an exec, or NULL. */
 static struct process *add_process(struct processes *table, uint32_t pid, struct space *space,
-				   const struct process *model, int64_t now)
+                                   const struct process *model, int64_t now)
 {
 	struct process *process = NEW(struct process);
 
@@ -144,15 +144,37 @@ static void apply_fork(struct processes *table, const struct process_event *even
 		copy_name(child->comm, creator->name);
 }
 
+void processes_follow_tree(struct processes *table, int stream, uint32_t root, int64_t now)
+{
+	for (struct process *process = table->by_pid; process; process = process->hh.next)
+		process->trees &= ~(1U << stream);
+	table->tree_roots[stream].pid = root;
+	table->tree_roots[stream].since = now;
+}
+
+static uint32_t take_tree_roots(struct processes *table, const struct process_event *exec)
+{
+	uint32_t streams = 0;
+
+	for (size_t stream = 0; stream < ARRAY_LENGTH(table->tree_roots); stream++) {
+		if (table->tree_roots[stream].pid == exec->pid &&
+		    table->tree_roots[stream].since <= exec->time) {
+			table->tree_roots[stream].pid = 0;
+			streams |= 1U << stream;
+		}
+	}
+	return streams;
+}
+
 static void apply_name(struct processes *table, const struct process_event *event)
 {
 	struct process *process = processes_find(table, event->pid);
 
 	if (event->kind == EVENT_EXEC) {
-		uint32_t joining = process ? process->trees_at_exec : 0;
-		process = add_process(table, event->pid, space_create(event->time), process, event->time);
+		process = add_process(table, event->pid, space_create(event->time), process,
+		                      event->time);
 		process->born = event->time;
-		process->trees |= joining;
+		process->trees |= take_tree_roots(table, event);
 	}
 	if (process && event->tid == event->pid)
 		copy_name(process->comm, event->name);
@@ -214,9 +236,11 @@ struct process *processes_of_sample(struct processes *table, struct raw_sample *
 		copy_name(sample->comm, process->comm);
 		copy_name(sample->thread, thread ? thread->name : "");
 	} else if (sample->kernel_depth == 0 && strcmp(sample->comm, process->comm) != 0) {
-		/* A name that no record announced means a missed exec, and mappings that are wrong. */
+		/* A name that no record announced means a missed exec, and mappings that are wrong.
+		 */
 		if (process->comm[0]) {
-			process = add_process(table, sample->pid, space_create(0), process, sample->time);
+			process = add_process(table, sample->pid, space_create(0), process,
+			                      sample->time);
 			process->has_threads = true;
 		}
 		copy_name(process->comm, sample->comm);
@@ -226,7 +250,7 @@ struct process *processes_of_sample(struct processes *table, struct raw_sample *
 }
 
 struct lineage processes_lineage(const struct processes *table, const struct process *process,
-				 uint32_t tid)
+                                 uint32_t tid)
 {
 	struct lineage lineage = {.ids = {tid, process->pid}};
 
@@ -241,7 +265,9 @@ struct lineage processes_lineage(const struct processes *table, const struct pro
 /* The main thread may end before the others, and then stays listed until they have too. */
 static bool has_ended(struct process *process)
 {
-	enum { LINKS_WITH_ONE_THREAD = 3 };
+	enum {
+		LINKS_WITH_ONE_THREAD = 3
+	};
 	char path[32];
 	struct stat tasks;
 
@@ -251,7 +277,8 @@ static bool has_ended(struct process *process)
 		return false;
 	process->thread_exited = false;
 	snprintf(path, sizeof(path), "/proc/%u/task", process->pid);
-	return stat(path, &tasks) < 0 || (process->leader_exited && tasks.st_nlink <= LINKS_WITH_ONE_THREAD);
+	return stat(path, &tasks) < 0 ||
+	       (process->leader_exited && tasks.st_nlink <= LINKS_WITH_ONE_THREAD);
 }
 
 static int by_last_seen(const struct process *left, const struct process *right)
@@ -272,9 +299,10 @@ void processes_sweep(struct processes *table, int64_t now)
 
 	HASH_ITER(hh, table->by_pid, process, next) {
 		int64_t idle = now - process->last_seen;
-		bool is_doubtful = process->space->known_at <= table->records_lost_at &&
-				   !process->trees && !process->trees_at_exec;
-		if ((idle > EXIT_GRACE && has_ended(process)) || (is_doubtful && idle > DOUBTFUL_LIFETIME))
+		bool is_doubtful =
+			process->space->known_at <= table->records_lost_at && !process->trees;
+		if ((idle > EXIT_GRACE && has_ended(process)) ||
+		    (is_doubtful && idle > DOUBTFUL_LIFETIME))
 			remove_process(table, process);
 		else
 			mappings += share_of_mappings(process);
@@ -282,7 +310,8 @@ void processes_sweep(struct processes *table, int64_t now)
 	if (mappings <= MAX_TOTAL_MAPPINGS)
 		return;
 	HASH_SORT(table->by_pid, by_last_seen);
-	for (process = table->by_pid; process && mappings > MAX_TOTAL_MAPPINGS; process = process->hh.next) {
+	for (process = table->by_pid; process && mappings > MAX_TOTAL_MAPPINGS;
+	     process = process->hh.next) {
 		mappings -= share_of_mappings(process);
 		space_release(process->space);
 		process->space = space_create(0);

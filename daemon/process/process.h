@@ -15,7 +15,7 @@ struct process {
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
-	uint32_t trees_at_exec;
+	uint32_t advice; /* For LABEL_ADVICE. */
 
 	int64_t born; /* 0 if it was first met in mid-life. */
 	int64_t last_seen;
@@ -34,6 +34,12 @@ struct processes {
 	struct images images;
 	int64_t records_lost_at; /* What was known only before this may be out of date. */
 	uint32_t last_serial;
+
+	/* For each stream, a process that becomes a tree's root at its next exec. */
+	struct {
+		uint32_t pid;
+		int64_t since;
+	} tree_roots[32];
 
 	/* Only for the `perf` sampler, whose samples carry no names. */
 	bool tracks_threads;
@@ -55,6 +61,9 @@ struct process *processes_get(struct processes *table, uint32_t pid, int64_t now
 struct process *processes_of_sample(struct processes *table, struct raw_sample *sample);
 void processes_name_thread(struct processes *table, uint32_t tid, const char *name);
 
+/* Starts a tree at `root`, or with 0 only ends the stream's old one. */
+void processes_follow_tree(struct processes *table, int stream, uint32_t root, int64_t now);
+
 struct process *process_share(struct process *process);
 void process_release(struct process *process); /* NULL is fine. */
 
@@ -66,7 +75,7 @@ struct lineage {
 };
 
 struct lineage processes_lineage(const struct processes *table, const struct process *process,
-				 uint32_t tid);
+                                 uint32_t tid);
 
 /* Forgets the processes that have ended, and the longest idle ones if there are too many. */
 void processes_sweep(struct processes *table, int64_t now);

@@ -50,7 +50,7 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 		struct process_event mapping;
 		bool is_code = parse_line(line, &mapping);
 		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
-				 witness.v <= mapping.start + mapping.size;
+		                 witness.v <= mapping.start + mapping.size;
 		if (is_code) {
 			mapping.name = unescape_path(mapping.name);
 			VECTOR_PUSH(ret->mappings, mapping);
@@ -59,7 +59,8 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 	return holds_witness;
 }
 
-bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness, struct maps_listing *ret)
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
+                      struct maps_listing *ret)
 {
 	*ret = (struct maps_listing){0};
 	for (size_t i = 0; i < lineage->count; i++) {
@@ -71,7 +72,7 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness, s
 }
 
 void maps_listing_install(const struct maps_listing *listing, struct processes *table,
-			  struct process *process)
+                          struct process *process)
 {
 	struct space *old = process->space;
 	struct space *space = space_create(listing->read_at);
@@ -79,12 +80,12 @@ void maps_listing_install(const struct maps_listing *listing, struct processes *
 	for (size_t i = listing->mappings.count; i-- > 0;) {
 		const struct process_event *line = &listing->mappings.items[i];
 		space_map(&space, (struct mapping){
-			.start = {line->start},
-			.end = {line->start + line->size},
-			.offset = {line->offset},
-			.file = images_file(&table->images, line),
-			.born = listing->read_at,
-		});
+					  .start = {line->start},
+					  .end = {line->start + line->size},
+					  .offset = {line->offset},
+					  .file = images_file(&table->images, line),
+					  .born = listing->read_at,
+				  });
 	}
 	for (size_t i = 0; i < old->mappings.count; i++)
 		if (old->mappings.items[i].born >= listing->read_at)
@@ -103,7 +104,10 @@ void maps_listing_deinit(struct maps_listing *listing)
 
 struct cgroup *procfs_read_cgroup(uint32_t pid)
 {
-	enum { PF_EXITING = 4, FIELDS_BEFORE_FLAGS = 7 };
+	enum {
+		PF_EXITING = 4,
+		FIELDS_BEFORE_FLAGS = 7
+	};
 	AUTO_BUFFER struct buffer cgroups = {0};
 	AUTO_BUFFER struct buffer status = {0};
 	const char *text = read_text_file(&cgroups, "/proc/%u/cgroup", pid);

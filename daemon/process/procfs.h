@@ -15,10 +15,11 @@ struct maps_listing {
  * pointer. That passes over a process that has since run another program, and lets a parent answer
  * for a child that only forked. False if there is none.
  */
-bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness, struct maps_listing *ret);
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
+                      struct maps_listing *ret);
 /* Makes the listing the process's mappings, keeping those that came while it was being read. */
 void maps_listing_install(const struct maps_listing *listing, struct processes *table,
-			  struct process *process);
+                          struct process *process);
 void maps_listing_deinit(struct maps_listing *listing);
 
 /* NULL if the process has ended. */

@@ -32,7 +32,7 @@ enum frame_kind {
 struct frame {
 	/*
 	 * Native: the ELF address of the sampled instruction, or of the last byte of a caller's
-	 * call. JIT: the same in the process. Kernel: only the offset into the function.
+	 * call. JIT: the same in the process. Kernel: 0, since those addresses are secret.
 	 */
 	uint64_t address;
 	uint32_t name; /* Ready to show, also for an unnamed frame: "libfoo.so+0x1a40". */

@@ -62,6 +62,7 @@ struct sampler_status sampler_status(const struct sampler *sampler)
 	return (struct sampler_status){
 		.name = sampler->program ? "bpf" : "perf",
 		.reason = sampler->reason.message,
+		.describes_tasks = sampler->program != NULL,
 		.cpus = events_cpu_count(sampler->events),
 		.memory = rings_memory(&sampler->rings) + sizeof(*sampler->control),
 	};

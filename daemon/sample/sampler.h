@@ -18,6 +18,7 @@ void sampler_destroy(struct sampler *sampler); /* NULL is fine. */
 
 struct sampler_status {
 	const char *name, *reason;
+	bool describes_tasks; /* See struct raw_sample. */
 	int cpus;
 	size_t memory;
 };

@@ -42,7 +42,7 @@ static void close_block(struct reader *reader)
 	struct buffer *blocks = &reader->table->blocks;
 	size_t bound = ZSTD_compressBound(reader->names.size);
 	size_t size = ZSTD_compressCCtx(reader->compressor, buffer_extend(blocks, bound), bound,
-					reader->names.data, reader->names.size, 1);
+	                                reader->names.data, reader->names.size, 1);
 
 	blocks->size -= bound - (ZSTD_isError(size) ? 0 : size);
 	VECTOR_PUSH(reader->table->block_ends, blocks->size);
@@ -55,8 +55,10 @@ static void note_landmark(struct kallsyms *table, const char *name, uint64_t add
 		const char *name;
 		enum landmark landmark;
 	} known[] = {
-		{"bprm_execve", LANDMARK_EXEC}, {"load_elf_binary", LANDMARK_EXEC},
-		{"do_exit", LANDMARK_EXIT}, {"__do_softirq", LANDMARK_SOFTIRQ},
+		{"bprm_execve", LANDMARK_EXEC},
+		{"load_elf_binary", LANDMARK_EXEC},
+		{"do_exit", LANDMARK_EXIT},
+		{"__do_softirq", LANDMARK_SOFTIRQ},
 		{"handle_softirqs", LANDMARK_SOFTIRQ},
 	};
 
@@ -72,7 +74,8 @@ static void note_landmark(struct kallsyms *table, const char *name, uint64_t add
 static bool is_section_label(const char *name)
 {
 	return name[0] == '$' || text_starts_with(name, ".L") || text_equal(name, "_text") ||
-	       (name[0] == '_' && (text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end")));
+	       (name[0] == '_' &&
+	        (text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end")));
 }
 
 /* "address type name", and then a tab and "[module]" unless it is the kernel's own. */
@@ -87,7 +90,8 @@ static void read_line(struct reader *reader, char *line)
 	at += 3;
 	char *name = strsep(&at, "\t\n");
 	const char *module = at ? strsep(&at, "\n") : "";
-	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_") || is_section_label(name))
+	if (text_starts_with(name, "__pfx_") || text_starts_with(name, "__cfi_") ||
+	    is_section_label(name))
 		return;
 	if (text_equal(name, "_stext")) {
 		table->core_start = symbol.address;
@@ -122,7 +126,8 @@ static void add_module_ends(struct kallsyms *table, const char *modules)
 			continue;
 		uint64_t start = strtoull(address, NULL, 16);
 		if (start)
-			VECTOR_PUSH(table->symbols, (struct symbol){start + strtoull(size, NULL, 10), NO_NAME});
+			VECTOR_PUSH(table->symbols,
+			            (struct symbol){start + strtoull(size, NULL, 10), NO_NAME});
 	}
 }
 
@@ -135,7 +140,8 @@ static int by_address(const void *left_symbol, const void *right_symbol)
 	return COMPARE(left->address, right->address) ?: COMPARE(right->name, left->name);
 }
 
-static const struct symbol *find_symbol(const struct kallsyms *table, uint64_t address, uint64_t *ret_end)
+static const struct symbol *find_symbol(const struct kallsyms *table, uint64_t address,
+                                        uint64_t *ret_end)
 {
 	size_t low = 0;
 	size_t high = table->symbols.count;
@@ -223,7 +229,7 @@ bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kern
 }
 
 bool kallsyms_passes(const struct kallsyms *symbols, enum landmark landmark,
-		     const uint64_t *callchain, size_t depth)
+                     const uint64_t *callchain, size_t depth)
 {
 	for (size_t i = 0; i < symbols->landmark_count; i++) {
 		if (symbols->landmarks[i].landmark != landmark)

@@ -25,7 +25,12 @@ bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address);
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret);
 
 /* Places in the kernel that tell what a task was doing when the sampler could not. */
-enum landmark { LANDMARK_NONE, LANDMARK_EXEC, LANDMARK_EXIT, LANDMARK_SOFTIRQ };
+enum landmark {
+	LANDMARK_NONE,
+	LANDMARK_EXEC,
+	LANDMARK_EXIT,
+	LANDMARK_SOFTIRQ
+};
 
 bool kallsyms_passes(const struct kallsyms *symbols, enum landmark landmark,
-		     const uint64_t *callchain, size_t depth);
+                     const uint64_t *callchain, size_t depth);

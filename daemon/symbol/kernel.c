@@ -22,7 +22,8 @@ void kernel_symbols_deinit(struct kernel_symbols *kernel)
 
 void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_event *event)
 {
-	struct generated_symbol added = {event->start, event->start + event->size, copy_text(event->name)};
+	struct generated_symbol added = {event->start, event->start + event->size,
+	                                 copy_text(event->name)};
 	size_t kept = 0;
 
 	for (size_t i = 0; i < kernel->generated.count; i++) {
@@ -49,16 +50,19 @@ static void drop_program_hash(char *name)
 	static const char prefix[] = "bpf_prog_";
 	char *hash = name + strlen(prefix);
 
-	if (text_starts_with(name, prefix) && strspn(hash, "0123456789abcdef") == 16 && hash[16] == '_')
+	if (text_starts_with(name, prefix) && strspn(hash, "0123456789abcdef") == 16 &&
+	    hash[16] == '_')
 		memmove(hash, hash + 17, strlen(hash + 17) + 1);
 }
 
-static bool find_generated(const struct kernel_symbols *kernel, uint64_t address, struct kernel_name *ret)
+static bool find_generated(const struct kernel_symbols *kernel, uint64_t address,
+                           struct kernel_name *ret)
 {
 	for (size_t i = 0; i < kernel->generated.count; i++) {
 		const struct generated_symbol *symbol = &kernel->generated.items[i];
 		if (address >= symbol->start && address < symbol->end) {
-			*ret = (struct kernel_name){.module = "[bpf]", .start = symbol->start, .end = symbol->end};
+			*ret = (struct kernel_name){
+				.module = "[bpf]", .start = symbol->start, .end = symbol->end};
 			snprintf(ret->function, sizeof(ret->function), "%s", symbol->name);
 			return true;
 		}
@@ -66,7 +70,8 @@ static bool find_generated(const struct kernel_symbols *kernel, uint64_t address
 	return false;
 }
 
-bool kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address, struct kernel_name *ret)
+bool kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address,
+                         struct kernel_name *ret)
 {
 	bool is_core = kernel->table && kallsyms_is_core(kernel->table, address);
 
@@ -83,7 +88,8 @@ bool kernel_symbols_are_stale(const struct kernel_symbols *kernel, uint64_t addr
 		return true;
 	if (kallsyms_count(kernel->table) == 0)
 		return time - kernel->checked_at > HIDDEN_CHECK_INTERVAL;
-	return !kallsyms_is_core(kernel->table, address) && time - kernel->checked_at > MODULE_CHECK_INTERVAL;
+	return !kallsyms_is_core(kernel->table, address) &&
+	       time - kernel->checked_at > MODULE_CHECK_INTERVAL;
 }
 
 /* Names and addresses only: the counts of users change all the time. */

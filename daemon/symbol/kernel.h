@@ -27,7 +27,8 @@ void kernel_symbols_doubt(struct kernel_symbols *kernel);
 
 /* Whether a refresh should come before trusting what is known of `address` at `time`. */
 bool kernel_symbols_are_stale(const struct kernel_symbols *kernel, uint64_t address, int64_t time);
-bool kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address, struct kernel_name *ret);
+bool kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address,
+                         struct kernel_name *ret);
 
 struct kernel_listing {
 	struct kallsyms *table; /* NULL if nothing has changed. */

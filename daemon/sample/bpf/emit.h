@@ -38,23 +38,21 @@ static __always_inline void *only_entry(void *map)
 
 struct stack_extent {
 	__u64 start, end;
-	bool end_is_known;
 };
 
 static __always_inline struct stack_extent find_extent(struct task_struct *task, __u64 pointer)
 {
-	struct stack_extent extent = {.start = pointer - RED_ZONE, .end_is_known = true};
+	struct stack_extent extent = {.start = pointer - RED_ZONE};
 	__u64 main_end = task->mm->start_stack + 2 * sizeof(__u64);
 	__u64 thread_end = thread_pointer(task);
 
-	if (main_end - pointer < MAIN_STACK_REACH) {
+	if (main_end - pointer < MAIN_STACK_REACH)
 		extent.end = main_end;
-	} else if (thread_end - pointer < THREAD_STACK_REACH) {
-		extent.end = thread_end;
-	} else {
+	else if (thread_end - pointer < THREAD_STACK_REACH)
+		extent.end =
+			thread_end; /* The C library keeps a thread's descriptor above its stack. */
+	else
 		extent.end = (extent.start & -PAGE) + UNKNOWN_STACK_COPY;
-		extent.end_is_known = false;
-	}
 	return extent;
 }
 
@@ -184,9 +182,9 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
 		bpf_probe_read_kernel(record->registers, sizeof(record->registers), saved);
-		if (!extent.end_is_known || needed > capacity)
-			record->user_depth = callchain_depth(bpf_get_stack(
-				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
+		/* Even a whole copy may not do: Go leaves a thread's stack by frame pointers. */
+		record->user_depth = callchain_depth(bpf_get_stack(
+			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		wake |= is_new_program(control, task, record);
 		copy_stack(record, extent, capacity);
 	}

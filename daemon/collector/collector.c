@@ -1,0 +1,195 @@
+#include <malloc.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/timerfd.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "collector/control.h"
+#include "collector/intake.h"
+#include "collector/workers.h"
+
+/* The rings wake the collector when they fill, so an idle host needs no more than this. */
+#define TICK SECOND
+#define TICKS_PER_BATCH 3
+#define LONGEST_PARKING (5 * SECOND)
+#define SMALLEST_CACHE (2 * MIB)
+
+static size_t cache_size(const struct collector *collector)
+{
+	if (collector->settings.cache_size)
+		return MAX((size_t)collector->settings.cache_size, SMALLEST_CACHE);
+	return 12 * MIB + 512 * KIB * collector->cpus;
+}
+
+size_t collector_dictionary_budget(const struct collector *collector)
+{
+	return cache_size(collector) / 4;
+}
+
+size_t collector_tables_budget(const struct collector *collector)
+{
+	return cache_size(collector) - collector_dictionary_budget(collector);
+}
+
+/* A timer that never fires, but that the kernel cancels at a clock step or a resume. */
+static void watch_clock(int fd)
+{
+	struct itimerspec never = {.it_value.tv_sec = INT64_MAX / SECOND};
+
+	timerfd_settime(fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
+int collector_create(const struct collector_settings *settings, int feed_fd, int settings_fd,
+                     struct collector **ret, struct error *error)
+{
+	struct sampler *sampler;
+
+	TRY(sampler_create(settings->sampler, &sampler, error));
+	/* The workers mostly take turns, so arenas of their own would only hold memory. */
+	mallopt(M_ARENA_MAX, 1);
+
+	struct collector *collector = *ret = NEW(struct collector);
+	pthread_mutex_init(&collector->lock, NULL);
+	collector->sampler = sampler;
+	collector->cpus = sampler_status(sampler).cpus;
+	collector->processes.tracks_threads = !sampler_status(sampler).describes_tasks;
+	collector->roots = roots_create();
+	collector->workers = workers_create(collector);
+	collector->link.fd = feed_fd;
+	collector->settings_fd = settings_fd;
+	collector->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+	collector->times_at_start = cpu_times_read();
+	collector->run_id = wall_now() ^ (uint64_t)getpid() << 40;
+	watch_clock(collector->clock_fd);
+	tally_init(&collector->tally);
+	streams_init(&collector->streams);
+	return control_apply_settings(collector, settings, error);
+}
+
+static void follow_clock(struct collector *collector)
+{
+	uint64_t expirations;
+
+	if (read(collector->clock_fd, &expirations, sizeof(expirations)) < 0)
+		watch_clock(collector->clock_fd);
+	int64_t horizon = intake_drain(collector);
+	/* Each batch keeps to one side of the step. */
+	control_send_rows(collector, true);
+	if (streams_follow_clock(&collector->streams, horizon))
+		log_info("the clock moved by %+.3f s",
+		         (double)(collector->streams.offset - collector->streams.offset_before) /
+		                 SECOND);
+}
+
+static void read_settings(struct collector *collector)
+{
+	struct collector_settings settings;
+	struct error error;
+	ssize_t size = recv(collector->settings_fd, &settings, sizeof(settings), MSG_DONTWAIT);
+
+	if (size == 0)
+		close(take_fd(&collector->settings_fd));
+	if (size != sizeof(settings))
+		return;
+	if (control_apply_settings(collector, &settings, &error) < 0)
+		log_error("%s", error.message);
+	control_send_status(collector);
+}
+
+static int read_requests(struct collector *collector)
+{
+	struct feed_header header;
+	struct cursor body;
+	int status;
+
+	while ((status = link_receive(&collector->link, &header, &body)) > 0)
+		TRY(control_handle(collector, &header, body));
+	return status;
+}
+
+static void tick(struct collector *collector, uint64_t number)
+{
+	int64_t now = intake_drain(collector);
+	bool ends_batch = number % TICKS_PER_BATCH == 0;
+
+	if (sampler_maintain(collector->sampler, now))
+		intake_records_lost(collector, monotonic_now());
+	control_stop_overdue(collector, now);
+	workers_give_up(collector->workers, now - LONGEST_PARKING);
+	control_send_rows(collector, ends_batch);
+	if (ends_batch)
+		workers_wake(collector->workers, true);
+}
+
+enum {
+	WATCH_RINGS,
+	WATCH_FEED,
+	WATCH_WORKERS,
+	WATCH_SETTINGS,
+	WATCH_CLOCK,
+	WATCH_COUNT
+};
+
+static void wait_for_work(struct collector *collector, int64_t until,
+                          struct pollfd watched[WATCH_COUNT])
+{
+	short feed_events = link_backlog(&collector->link) ? POLLIN | POLLOUT : POLLIN;
+
+	watched[WATCH_RINGS] = (struct pollfd){sampler_fd(collector->sampler), POLLIN};
+	watched[WATCH_FEED] = (struct pollfd){collector->link.fd, feed_events};
+	watched[WATCH_WORKERS] = (struct pollfd){workers_fd(collector->workers), POLLIN};
+	watched[WATCH_SETTINGS] = (struct pollfd){collector->settings_fd, POLLIN};
+	watched[WATCH_CLOCK] = (struct pollfd){collector->clock_fd, POLLIN};
+	if (collector->asked.give_up_at)
+		until = MIN(until, collector->asked.give_up_at);
+	pthread_mutex_unlock(&collector->lock);
+	poll(watched, WATCH_COUNT, howmany(MAX(until - monotonic_now(), 0), MILLISECOND));
+	pthread_mutex_lock(&collector->lock);
+}
+
+static int serve(struct collector *collector)
+{
+	int64_t next_tick = monotonic_now() + TICK;
+	struct pollfd watched[WATCH_COUNT];
+
+	control_send_status(collector);
+	for (uint64_t ticks = 0;;) {
+		TRY(link_write(&collector->link, false));
+		wait_for_work(collector, next_tick, watched);
+		if (watched[WATCH_CLOCK].revents)
+			follow_clock(collector);
+		if (monotonic_now() >= next_tick) {
+			tick(collector, ++ticks);
+			next_tick = monotonic_now() + TICK;
+		} else if (watched[WATCH_RINGS].revents) {
+			intake_drain(collector);
+		}
+		control_relieve_memory(collector);
+		if (watched[WATCH_SETTINGS].revents)
+			read_settings(collector);
+		if (watched[WATCH_WORKERS].revents)
+			eventfd_read(workers_fd(collector->workers), &(eventfd_t){0});
+		if (watched[WATCH_FEED].revents)
+			TRY(read_requests(collector));
+		if (control_answer(collector, monotonic_now()))
+			return link_write(&collector->link, true);
+	}
+}
+
+int collector_run(struct collector *collector, struct error *error)
+{
+	/* The lock is never given back, so that no worker moves while the process exits. */
+	pthread_mutex_lock(&collector->lock);
+	int status = workers_start(collector->workers);
+	if (status < 0)
+		return fail(error, status, "cannot start a thread (%s): raise the limit on tasks",
+		            strerror(-status));
+	status = serve(collector);
+	if (status < 0)
+		return fail(error, status,
+		            "the link to the server broke (%s): its own message tells why",
+		            strerror(-status));
+	return 0;
+}

@@ -1,0 +1,275 @@
+#include "collector/control.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "collector/intake.h"
+#include "collector/workers.h"
+
+/* How long an answer waits for files that are slow to read. */
+#define PATIENCE (3 * SECOND)
+/* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
+#define MAX_BACKLOG (16 * MIB)
+
+static int64_t frequency_of(const struct stream *stream)
+{
+	return stream->is_sampling ? (SECOND + stream->period / 2) / stream->period : 0;
+}
+
+/* Lowers a rate to what the ceiling leaves, and says so in the stream's note. */
+static int64_t allowed_period(const struct collector *collector, struct stream *stream,
+                              int64_t asked, int64_t taken)
+{
+	int cpus = MAX(sampler_status(collector->sampler).cpus, 1);
+	int64_t ceiling = collector->settings.max_samples_per_second;
+	int64_t frequency = MIN(asked, MAX(ceiling / cpus - taken, 1));
+
+	stream->note.message[0] = '\0';
+	if (frequency < asked)
+		fail(&stream->note, 0,
+		     "the rate was lowered from %d to %d Hz to stay under %d samples a second: "
+		     "raise "
+		     "sampling.max_samples_per_second for more",
+		     (int)asked, (int)frequency, (int)ceiling);
+	/* Even, as the sampler's timers report it. */
+	return SECOND / frequency & ~INT64_C(1);
+}
+
+static void send_stream(struct collector *collector, int index)
+{
+	struct tally *tally = &collector->tally;
+	size_t begun = link_begin(&collector->link, FEED_ROWS, index, 0);
+
+	stream_move_rows(&collector->streams.all[index], tally->profile);
+	profile_encode_additions(tally->profile, &tally->sent, &collector->link.out);
+	link_end(&collector->link, begun);
+}
+
+static void send_streams(struct collector *collector, bool with_history)
+{
+	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
+		const struct stream *stream = &collector->streams.all[index];
+		if (stream->rows.count || stream->covered.count)
+			send_stream(collector, index);
+	}
+}
+
+void control_send_rows(struct collector *collector, bool with_history)
+{
+	if (link_backlog(&collector->link) <= MAX_BACKLOG)
+		send_streams(collector, with_history);
+}
+
+void control_relieve_memory(struct collector *collector)
+{
+	size_t budget = collector_dictionary_budget(collector);
+	bool is_full = tally_memory(&collector->tally) > budget;
+
+	if (link_backlog(&collector->link) > MAX_BACKLOG)
+		return;
+	if (is_full || streams_memory(&collector->streams) > budget / 8)
+		send_streams(collector, true);
+	if (is_full) {
+		tally_reset(&collector->tally);
+		link_send(&collector->link, FEED_RESET, 0, 0, NULL, 0);
+	}
+}
+
+void control_send_status(struct collector *collector)
+{
+	struct sampler_status sampler = sampler_status(collector->sampler);
+	struct cpu_times times = cpu_times_read();
+	struct feed_status status = {
+		.frequency = frequency_of(&collector->streams.all[STREAM_HISTORY]),
+		.frequency_asked =
+			collector->settings.always_on ? collector->settings.frequency : 0,
+		.cpus = sampler.cpus,
+		.processes = HASH_COUNT(collector->processes.by_pid),
+		.files = HASH_COUNT(collector->processes.images.open),
+		.kernel_symbols =
+			collector->kernel.table ? kallsyms_count(collector->kernel.table) : 0,
+		.process_records_lost = collector->records_lost,
+		.ring_bytes = sampler.memory,
+		.steal = times.steal - collector->times_at_start.steal,
+		.busy = times.busy - collector->times_at_start.busy,
+	};
+
+	text_clean(status.sampler, sizeof(status.sampler), sampler.name, strlen(sampler.name));
+	text_clean(status.sampler_reason, sizeof(status.sampler_reason), sampler.reason,
+	           strlen(sampler.reason));
+	link_send(&collector->link, FEED_STATUS, 0, 0, &status, sizeof(status));
+}
+
+int control_apply_settings(struct collector *collector, const struct collector_settings *settings,
+                           struct error *error)
+{
+	struct stream *history = &collector->streams.all[STREAM_HISTORY];
+
+	/* What was sampled so far goes out under the rate that it was taken at. */
+	if (history->is_sampling) {
+		intake_drain(collector);
+		send_stream(collector, STREAM_HISTORY);
+	}
+	collector->settings = *settings;
+	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
+	if (!settings->always_on) {
+		history->is_sampling = false;
+		history->time.end = MIN(history->time.end, monotonic_now());
+		return sampler_set_history_period(collector->sampler, 0, error);
+	}
+
+	int64_t period = allowed_period(collector, history, settings->frequency, 0);
+	if (history->note.message[0])
+		log_warning("%s", history->note.message);
+	if (!history->is_sampling)
+		stream_open(history, PROFILE_CPU, period,
+		            (struct span){monotonic_now(), INT64_MAX});
+	history->period = period;
+	return sampler_set_history_period(collector->sampler, period, error);
+}
+
+static bool is_valid(const struct feed_start *start)
+{
+	return start->type < PROFILE_TYPE_COUNT && start->frequency >= 1 &&
+	       start->frequency <= EMBER_MAX_FREQUENCY && start->duration > 0 &&
+	       start->duration <= DAY &&
+	       MAX(start->pids.count, MAX(start->tids.count, start->cpus.count)) <=
+	               EMBER_MAX_SELECTED_IDS;
+}
+
+static int start_sampling(struct collector *collector, int index, const struct feed_start *start,
+                          struct error *error)
+{
+	struct stream *stream = &collector->streams.all[index];
+	int64_t taken = frequency_of(&collector->streams.all[STREAM_HISTORY]);
+	struct stream_request request = {
+		.period = allowed_period(collector, stream, start->frequency, taken),
+		.pids = {start->pids.items, start->pids.count},
+		.tids = {start->tids.items, start->tids.count},
+		.cpus = {start->cpus.items, start->cpus.count},
+	};
+
+	if (start->type != PROFILE_CPU)
+		return fail(error, -ENOTSUP,
+		            "this release does not capture the type %s: use --type cpu",
+		            profile_types[start->type].name);
+	TRY(sampler_start_stream(collector->sampler, index, &request, error));
+	int64_t now = monotonic_now();
+	stream_open(stream, start->type, request.period, (struct span){now, now + start->duration});
+	return 0;
+}
+
+static int start_capture(struct collector *collector, int index, struct cursor body)
+{
+	struct feed_start start;
+	struct error error;
+
+	cursor_copy(&body, &start, sizeof(start));
+	if (body.overrun || body.left || !is_valid(&start) || index == STREAM_HISTORY ||
+	    collector->streams.all[index].is_open)
+		return -EBADMSG;
+	if (start_sampling(collector, index, &start, &error) < 0) {
+		link_send(&collector->link, FEED_REFUSED, index, 0, error.message,
+		          strlen(error.message) + 1);
+		return 0;
+	}
+	collector->streams.all[index].follows_tree = start.tree != 0;
+	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
+	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
+	return 0;
+}
+
+static void stop_sampling(struct collector *collector, int index, int64_t now)
+{
+	struct stream *stream = &collector->streams.all[index];
+
+	if (stream->is_sampling)
+		sampler_stop_stream(collector->sampler, index);
+	stream->is_sampling = false;
+	stream->time.end = MIN(stream->time.end, now);
+}
+
+void control_stop_overdue(struct collector *collector, int64_t now)
+{
+	for (int index = 1; index < STREAM_COUNT; index++)
+		if (now >= collector->streams.all[index].time.end)
+			stop_sampling(collector, index, now);
+}
+
+static void await_samples(struct collector *collector)
+{
+	collector->asked.until = intake_drain(collector);
+	if (!collector->asked.give_up_at)
+		collector->asked.give_up_at = collector->asked.until + PATIENCE;
+}
+
+static void turn_down(struct collector *collector, int index, struct cursor label_sets)
+{
+	const struct tally *tally = &collector->tally;
+
+	while (label_sets.left >= sizeof(uint32_t)) {
+		uint32_t label_set = cursor_u32(&label_sets);
+		if (label_set < tally->identities.count)
+			sampler_turn_down(collector->sampler, index,
+			                  tally->identities.items[label_set]);
+	}
+}
+
+int control_handle(struct collector *collector, const struct feed_header *header,
+                   struct cursor body)
+{
+	struct stream *stream = &collector->streams.all[header->stream];
+
+	switch (header->kind) {
+	case FEED_START:
+		return start_capture(collector, header->stream, body);
+	case FEED_STOP:
+		if (header->stream == STREAM_HISTORY)
+			return -EBADMSG;
+		stream->time.end = MIN(stream->time.end, monotonic_now());
+		stream->is_stopping = true;
+		await_samples(collector);
+		stop_sampling(collector, header->stream, collector->asked.until);
+		return 0;
+	case FEED_UNWANTED:
+		if (header->stream != STREAM_HISTORY && stream->is_sampling &&
+		    header->serial == collector->tally.epoch)
+			turn_down(collector, header->stream, body);
+		return 0;
+	case FEED_FINISH:
+	case FEED_FLUSH:
+		collector->asked.finish |= header->kind == FEED_FINISH;
+		collector->asked.flush = true;
+		collector->asked.flush_serial = MAX(collector->asked.flush_serial, header->serial);
+		await_samples(collector);
+		return 0;
+	default:
+		return -EBADMSG;
+	}
+}
+
+bool control_answer(struct collector *collector, int64_t now)
+{
+	if (!collector->asked.give_up_at ||
+	    (now < collector->asked.give_up_at &&
+	     workers_hold_samples_before(collector->workers, collector->asked.until)))
+		return false;
+	workers_give_up(collector->workers,
+	                collector->asked.finish ? INT64_MAX : collector->asked.until);
+	send_streams(collector, collector->asked.flush);
+	for (int index = 1; index < STREAM_COUNT; index++) {
+		if (collector->streams.all[index].is_stopping) {
+			stream_close(&collector->streams.all[index]);
+			processes_follow_tree(&collector->processes, index, 0, now);
+			link_send(&collector->link, FEED_STOPPED, index, 0, NULL, 0);
+		}
+	}
+	if (collector->asked.flush) {
+		control_send_status(collector);
+		link_send(&collector->link, FEED_FLUSHED, 0, collector->asked.flush_serial, NULL,
+		          0);
+	}
+	collector->asked.give_up_at = 0;
+	collector->asked.flush = false;
+	return collector->asked.finish;
+}

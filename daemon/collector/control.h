@@ -1,0 +1,19 @@
+/* Obeys the server and the settings, and sends rows back. Called with the collector's lock. */
+#pragma once
+
+#include "collector/state.h"
+
+int control_apply_settings(struct collector *collector, const struct collector_settings *settings,
+                           struct error *error);
+/* 0, or -EBADMSG for a request that breaks the protocol. */
+int control_handle(struct collector *collector, const struct feed_header *header,
+                   struct cursor body);
+/* Answers what has been asked, once its samples are in. True when the collector should end. */
+bool control_answer(struct collector *collector, int64_t now);
+void control_stop_overdue(struct collector *collector, int64_t now);
+
+/* Sends the rows of the captures, and if asked those of the history too. */
+void control_send_rows(struct collector *collector, bool with_history);
+/* Sends all rows if they take too much room, and empties a dictionary that is over its budget. */
+void control_relieve_memory(struct collector *collector);
+void control_send_status(struct collector *collector);

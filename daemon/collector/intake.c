@@ -1,0 +1,82 @@
+#include "collector/intake.h"
+
+#include "base/clock.h"
+#include "collector/resolve.h"
+#include "collector/workers.h"
+
+/* The kernel cannot tell descendants once their parent has gone, so trees are followed here. */
+static uint32_t streams_within_trees(struct collector *collector, const struct subject *subject)
+{
+	uint32_t streams = subject->sample.streams;
+	uint32_t trees = subject->process ? subject->process->trees : 0;
+
+	for (int stream = 1; streams >> stream; stream++) {
+		uint32_t bit = 1U << stream;
+		if (streams & bit && collector->streams.all[stream].follows_tree &&
+		    !(trees & bit)) {
+			streams &= ~bit;
+			sampler_turn_down(collector->sampler, stream, subject->sample.identity);
+		}
+	}
+	return streams;
+}
+
+static void take_sample(void *context, struct raw_sample *sample)
+{
+	struct collector *collector = context;
+	struct process *process =
+		sample->pid ? processes_of_sample(&collector->processes, sample) : NULL;
+	struct subject subject = {*sample, process};
+
+	subject.sample.streams = streams_open_for(&collector->streams, sample);
+	subject.sample.streams = streams_within_trees(collector, &subject);
+	if (!subject.sample.streams)
+		return;
+	if (process)
+		subject.space = space_share(process->space);
+	if (resolve(collector, &subject, MAY_WAIT).fulfil &&
+	    !workers_park(collector->workers, &subject))
+		resolve(collector, &subject, MUST_FINISH);
+	space_release(subject.space);
+}
+
+void intake_records_lost(struct collector *collector, int64_t time)
+{
+	processes_apply(&collector->processes, &(struct process_event){EVENT_RECORDS_LOST, time});
+	kernel_symbols_doubt(&collector->kernel);
+}
+
+static void take_event(void *context, const struct process_event *event)
+{
+	struct collector *collector = context;
+
+	if (event->kind == EVENT_RECORDS_LOST) {
+		collector->records_lost += event->size;
+		intake_records_lost(collector, event->time);
+	} else if (event->kind == EVENT_KERNEL_SYMBOL) {
+		kernel_symbols_add(&collector->kernel, event);
+	} else {
+		processes_apply(&collector->processes, event);
+	}
+}
+
+static void take_loss(void *context, int index, double samples)
+{
+	struct stream *stream = &((struct collector *)context)->streams.all[index];
+
+	if (!stream->is_open)
+		return;
+	stream->lost.count += samples;
+	stream->lost.weight += samples * stream->period;
+}
+
+int64_t intake_drain(struct collector *collector)
+{
+	int64_t horizon = monotonic_now();
+
+	sampler_drain(collector->sampler, horizon,
+	              &(struct sampler_sink){take_sample, take_event, take_loss, collector});
+	streams_cover(&collector->streams, horizon);
+	workers_wake(collector->workers, false);
+	return horizon;
+}

@@ -1,0 +1,249 @@
+#include "collector/need.h"
+
+#include "base/clock.h"
+#include "process/locate.h"
+#include "process/procfs.h"
+
+#define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
+#define LONGEST_MAPS_PAUSE MINUTE
+#define MAX_DEBUG_FOLDERS 16
+
+static struct lineage lineage_of(const struct collector *collector, const struct subject *subject)
+{
+	return processes_lineage(&collector->processes, subject->process, subject->sample.tid);
+}
+
+static void read_names(struct collector *collector, struct subject *subject,
+                       const struct need *need)
+{
+	struct raw_sample *sample = &subject->sample;
+	struct lineage lineage = lineage_of(collector, subject);
+	char comm[TASK_NAME_SIZE] = "";
+	char thread[TASK_NAME_SIZE] = "";
+
+	pthread_mutex_unlock(&collector->lock);
+	/* A process that has gone, and that no exec record named, bore its parent's name. */
+	for (size_t i = lineage.own - 1;
+	     i < lineage.count && !procfs_read_name(lineage.ids[i], comm);)
+		i++;
+	bool is_alive = procfs_read_name(sample->tid, thread);
+	pthread_mutex_lock(&collector->lock);
+
+	if (!subject->process->comm[0])
+		memcpy(subject->process->comm, comm, sizeof(comm));
+	if (!sample->comm[0])
+		memcpy(sample->comm, subject->process->comm, sizeof(comm));
+	is_alive &= !subject->process->is_gone;
+	if (!sample->thread[0])
+		memcpy(sample->thread, is_alive ? thread : sample->comm, sizeof(thread));
+	if (is_alive)
+		processes_name_thread(&collector->processes, sample->tid, thread);
+	subject->names_asked = true;
+}
+
+struct need need_names(const struct subject *subject)
+{
+	return (struct need){read_names, &subject->process->is_busy};
+}
+
+static void read_cgroup(struct collector *collector, struct subject *subject,
+                        const struct need *need)
+{
+	struct process *process = subject->process;
+	struct lineage lineage = lineage_of(collector, subject);
+	uint64_t token = subject->sample.cgroup_token;
+	struct remembered_cgroup *remembered =
+		&collector->processes.cgroups[token % CGROUPS_REMEMBERED];
+	bool has_stand_in =
+		remembered->token == token || (process->cgroup && !subject->sample.is_described);
+	size_t asked = process->is_gone ? lineage.own : 0;
+	struct cgroup *cgroup = NULL;
+
+	pthread_mutex_unlock(&collector->lock);
+	while (!cgroup && asked < (has_stand_in ? lineage.own : lineage.count))
+		cgroup = procfs_read_cgroup(lineage.ids[asked++]);
+	pthread_mutex_lock(&collector->lock);
+
+	if (cgroup && asked <= lineage.own) {
+		cgroup_release(remembered->cgroup);
+		*remembered = (struct remembered_cgroup){token, cgroup_share(cgroup)};
+	} else if (!cgroup && remembered->token == token) {
+		cgroup = cgroup_share(remembered->cgroup);
+	}
+	if (cgroup) {
+		cgroup_release(process->cgroup);
+		process->cgroup = cgroup;
+	}
+	process->cgroup_token = token;
+}
+
+struct need need_cgroup(const struct subject *subject)
+{
+	return (struct need){read_cgroup, &subject->process->is_busy};
+}
+
+static void read_maps(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	struct process *process = subject->process;
+	struct lineage lineage = lineage_of(collector, subject);
+	struct proc_addr witness = {subject->sample.user.registers[REGISTER_SP]};
+	struct maps_listing listing;
+
+	pthread_mutex_unlock(&collector->lock);
+	bool found = procfs_read_maps(&lineage, witness, &listing);
+	pthread_mutex_lock(&collector->lock);
+
+	if (found)
+		maps_listing_install(&listing, &collector->processes, process);
+	maps_listing_deinit(&listing);
+	process->maps_read_at = monotonic_now();
+	process->maps_pause =
+		MIN(MAX(2 * process->maps_pause, SHORTEST_MAPS_PAUSE), LONGEST_MAPS_PAUSE);
+}
+
+struct need need_maps(const struct subject *subject)
+{
+	return (struct need){read_maps, &subject->process->is_busy};
+}
+
+static void open_file(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	struct mapped_file *file = need->mapping.file;
+	struct lineage lineage = lineage_of(collector, subject);
+	int64_t started = monotonic_now();
+	struct binary *binary = NULL;
+	struct located located;
+
+	pthread_mutex_unlock(&collector->lock);
+	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping, &located)
+	                     ? binary_open(located.fd, &binary)
+	                     : -ENOENT;
+	pthread_mutex_lock(&collector->lock);
+
+	file->checked_at = started;
+	file->holds_jit_code = status == -ENOEXEC;
+	images_bind(&collector->processes.images, file, binary, &located.status, located.root);
+}
+
+static bool file_is_unchanged(const struct image *image)
+{
+	struct stat status;
+
+	return fstat(binary_fd(image->binary), &status) == 0 && image_is_unchanged(image, &status);
+}
+
+/* An open file cannot be swapped for another, but it can be written over in place. */
+static void check_file(struct collector *collector, struct subject *subject,
+                       const struct need *need)
+{
+	int64_t started = monotonic_now();
+
+	pthread_mutex_unlock(&collector->lock);
+	bool is_unchanged = file_is_unchanged(need->image);
+	pthread_mutex_lock(&collector->lock);
+
+	if (is_unchanged)
+		need->mapping.file->checked_at = started;
+	else
+		images_let_go(&collector->processes.images, need->image);
+}
+
+struct need need_file(const struct mapping *mapping)
+{
+	struct image *image = file_image(mapping->file);
+
+	if (image)
+		return (struct need){check_file, &image->is_busy, image, *mapping};
+	return (struct need){open_file, &mapping->file->is_busy, NULL, *mapping};
+}
+
+struct lookup {
+	struct lineage lineage;
+	uint64_t root;
+	char folders[sizeof((struct collector_settings){0}.debug_folders)];
+	struct elf_addr address;
+	struct unwind_rule rule;
+	struct binary_name name;
+};
+
+static void look_up(struct roots *roots, const struct need *need, struct lookup *lookup)
+{
+	struct binary *binary = need->image->binary;
+	struct file_offset offset = mapping_offset(&need->mapping, need->at);
+	const char *folders[MAX_DEBUG_FOLDERS];
+	struct debug_search search = {need->mapping.file->path, -1, folders};
+
+	if (!binary_address_of(binary, offset, &lookup->address)) {
+		lookup->address.v = offset.v;
+		lookup->rule.kind = UNWIND_UNREADABLE;
+		lookup->name.flaw = FLAW_FILE_CORRUPT;
+		name_file_offset(lookup->name.text, sizeof(lookup->name.text), need->mapping.file,
+		                 offset);
+		return;
+	}
+	if (!need->image->has_tables) {
+		search.process_root = roots_open(roots, roots_hold(roots, lookup->lineage.ids[0])
+		                                                ?: lookup->root);
+		for (char *rest = lookup->folders;
+		     rest && *rest && search.folder_count < MAX_DEBUG_FOLDERS;)
+			folders[search.folder_count++] = strsep(&rest, ":");
+	}
+	lookup->rule = binary_rule(binary, lookup->address);
+	binary_name(binary, &search, lookup->address, &lookup->name);
+	close_scoped(&search.process_root);
+}
+
+static void add_site(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	struct image *image = need->image;
+	struct lookup lookup = {lineage_of(collector, subject), image->root};
+
+	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
+	pthread_mutex_unlock(&collector->lock);
+	look_up(collector->roots, need, &lookup);
+	bool is_unchanged = file_is_unchanged(image);
+	pthread_mutex_lock(&collector->lock);
+
+	if (!is_unchanged) {
+		images_let_go(&collector->processes.images, image);
+		return;
+	}
+	struct profile *profile = collector->tally.profile;
+	struct frame frame = {
+		.address = lookup.address.v,
+		.name = profile_add_string(profile, lookup.name.text),
+		.module = profile_add_module(profile, need->mapping.file->path,
+	                                     binary_build_id(image->binary)),
+		.kind = FRAME_NATIVE,
+		.flaw = lookup.name.flaw,
+	};
+	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
+	                       SITE_IN_IMAGE};
+	tally_add_site(&collector->tally, key, lookup.rule, &frame);
+	image->has_tables |= lookup.rule.kind != UNWIND_UNREADABLE;
+	image->has_touched_pages = true;
+	image->memory = binary_memory(image->binary);
+}
+
+struct need need_site(const struct mapping *mapping, struct proc_addr at)
+{
+	struct image *image = mapping->file->image;
+
+	return (struct need){add_site, &image->is_busy, image, *mapping, at};
+}
+
+static void refresh_kernel_symbols(struct collector *collector, struct subject *subject,
+                                   const struct need *need)
+{
+	uint64_t modules_hash = collector->kernel.modules_hash;
+
+	pthread_mutex_unlock(&collector->lock);
+	struct kernel_listing listing = kernel_listing_read(modules_hash);
+	pthread_mutex_lock(&collector->lock);
+	kernel_symbols_install(&collector->kernel, listing);
+}
+
+struct need need_kernel_symbols(struct collector *collector)
+{
+	return (struct need){refresh_kernel_symbols, &collector->kernel.is_busy};
+}

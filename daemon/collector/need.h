@@ -1,0 +1,32 @@
+/*
+ * What a sample has to wait for. Tallying never blocks: it stops at the first thing that is
+ * missing, a worker fetches that, and tallying starts over.
+ */
+#pragma once
+
+#include "collector/state.h"
+
+/* A sample with its process as that was at the time. `process` is NULL if it has none. */
+struct subject {
+	struct raw_sample sample;
+	struct process *process;
+	struct space *space;
+	bool names_asked;
+};
+
+struct need {
+	/* Called with the lock held, which it lets go of while it blocks. NULL for no need. */
+	void (*fulfil)(struct collector *collector, struct subject *subject,
+	               const struct need *need);
+	bool *busy; /* Set meanwhile: each process, file and image has one worker at a time. */
+	struct image *image; /* If it is not NULL, it is kept alive meanwhile. */
+	struct mapping mapping;
+	struct proc_addr at;
+};
+
+struct need need_names(const struct subject *subject);
+struct need need_cgroup(const struct subject *subject);
+struct need need_maps(const struct subject *subject);
+struct need need_file(const struct mapping *mapping);
+struct need need_site(const struct mapping *mapping, struct proc_addr at);
+struct need need_kernel_symbols(struct collector *collector);

@@ -1,0 +1,234 @@
+#include "collector/resolve.h"
+
+#include "base/clock.h"
+#include "collector/sites.h"
+#include "unwind/unwind.h"
+
+#define MAX_KERNEL_FRAMES 127
+/* Without BPF nothing tells of a move to another cgroup, so it is read again about every 2 s. */
+#define CGROUP_REREAD_SHIFT 31
+
+struct resolution {
+	struct collector *collector;
+	struct subject *subject;
+	enum patience patience;
+	struct need need;
+
+	/* The sites that the unwinder asked about, which are nearly always the frames it returns.
+	 */
+	struct {
+		struct proc_addr at;
+		uint32_t frame;
+	} asked[EMBER_MAX_FRAMES];
+	size_t asked_count;
+
+	/* Filled from the end, leaf first, so that it reads from the root. */
+	uint32_t frames[EMBER_MAX_FRAMES];
+	size_t first;
+	enum flaw marker;
+};
+
+static bool is_waiting(struct resolution *work)
+{
+	if (work->patience == MUST_FINISH)
+		work->need.fulfil = NULL;
+	return work->need.fulfil != NULL;
+}
+
+static void push_frame(struct resolution *work, uint32_t frame)
+{
+	/* The first place is kept for the marker. */
+	if (work->first > 1)
+		work->frames[--work->first] = frame;
+	else
+		work->marker = FLAW_TOO_MANY_FRAMES;
+}
+
+static bool passes(const struct resolution *work, enum landmark landmark)
+{
+	const struct raw_sample *sample = &work->subject->sample;
+	const struct kallsyms *table = work->collector->kernel.table;
+
+	return table && kallsyms_passes(table, landmark, sample->kernel, sample->kernel_depth);
+}
+
+/* Works out from the kernel's stack what BPF would have seen. False for plain idling. */
+static bool describe(struct resolution *work)
+{
+	struct raw_sample *sample = &work->subject->sample;
+
+	if (sample->context == CONTEXT_IDLE)
+		return passes(work, LANDMARK_SOFTIRQ);
+	if (sample->context == CONTEXT_OUTSIDE)
+		return true;
+	if (passes(work, LANDMARK_EXEC))
+		sample->context = CONTEXT_EXEC;
+	else if (sample->user.stack_size == 0 && passes(work, LANDMARK_EXIT))
+		sample->context = CONTEXT_EXIT;
+	if (work->subject->process)
+		sample->cgroup_token = (uint64_t)work->subject->process->serial << 32 |
+		                       (uint32_t)(sample->time >> CGROUP_REREAD_SHIFT);
+	return true;
+}
+
+static void push_kernel_frames(struct resolution *work)
+{
+	const struct raw_sample *sample = &work->subject->sample;
+	const struct profile *profile = work->collector->tally.profile;
+	uint32_t previous = 0;
+
+	for (size_t i = 0; i < MIN(sample->kernel_depth, MAX_KERNEL_FRAMES); i++) {
+		/* A call can be a function's last instruction, so a return address may lie past it.
+		 */
+		uint64_t address = sample->kernel[i] - (i > 0);
+		uint32_t frame =
+			find_kernel_frame(work->collector, sample->time, address, &work->need);
+		if (is_waiting(work))
+			return;
+		if (!frame)
+			frame = unnamed_kernel_frame(work->collector, FLAW_NAME_LATE);
+		if (frame != previous || !frame_is_unnamed(profile_frame(profile, frame)))
+			push_frame(work, frame);
+		previous = frame;
+	}
+}
+
+static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
+{
+	struct resolution *work = context;
+	const struct site *site = find_user_site(work->collector, work->subject, at, &work->need);
+
+	if (!site)
+		return false;
+	*ret = site->rule;
+	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
+		work->asked[work->asked_count].at = at;
+		work->asked[work->asked_count++].frame = site->frame;
+	}
+	return true;
+}
+
+static uint32_t frame_at(struct resolution *work, size_t depth, struct proc_addr at)
+{
+	if (depth < work->asked_count && work->asked[depth].at.v == at.v)
+		return work->asked[depth].frame;
+
+	const struct site *site = find_user_site(work->collector, work->subject, at, &work->need);
+	if (site)
+		return site->frame;
+	return is_waiting(work) ? 0 : late_user_frame(work->collector, work->subject, at);
+}
+
+/* A process from before the daemon, or from a time of lost records, is read from /proc. */
+static void update_space(struct resolution *work)
+{
+	struct subject *subject = work->subject;
+	const struct process *process = subject->process;
+	int64_t lost_at = work->collector->processes.records_lost_at;
+
+	if (subject->space->known_at > lost_at)
+		return;
+	if (process->space->known_at > subject->space->known_at) {
+		space_release(subject->space);
+		subject->space = space_share(process->space);
+	}
+	if (subject->space->known_at <= lost_at &&
+	    process->maps_read_at < MAX(subject->sample.time, lost_at))
+		work->need = need_maps(subject);
+}
+
+static void push_user_frames(struct resolution *work)
+{
+	struct walk walk;
+
+	update_space(work);
+	if (is_waiting(work))
+		return;
+	unwind(&work->subject->sample.user, find_rule, work, &walk);
+	work->marker = walk.cut;
+	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
+		push_frame(work, frame_at(work, depth, walk.frames[depth].at));
+}
+
+static void check_labels(struct resolution *work)
+{
+	struct subject *subject = work->subject;
+	const struct raw_sample *sample = &subject->sample;
+	const struct process *process = subject->process;
+
+	if (!sample->is_described && !subject->names_asked &&
+	    (!sample->comm[0] || !sample->thread[0]))
+		work->need = need_names(subject);
+	else if (process->cgroup_token != sample->cgroup_token &&
+	         (sample->context != CONTEXT_EXIT || !process->cgroup))
+		work->need = need_cgroup(subject);
+}
+
+static void name_ownerless(struct raw_sample *sample)
+{
+	const char *name = sample->context == CONTEXT_IDLE      ? "swapper"
+	                   : sample->context == CONTEXT_OUTSIDE ? "[outside]"
+	                                                        : "[exited]";
+
+	strncpy(sample->comm, name, sizeof(sample->comm));
+	strncpy(sample->thread, name, sizeof(sample->thread));
+}
+
+static bool is_over_budget(const struct collector *collector)
+{
+	return tally_memory(&collector->tally) + streams_memory(&collector->streams) >
+	       4 * collector_dictionary_budget(collector);
+}
+
+static void add_row(struct resolution *work)
+{
+	struct collector *collector = work->collector;
+	struct raw_sample *sample = &work->subject->sample;
+	struct profile *profile = collector->tally.profile;
+
+	if (sample->context == CONTEXT_EXEC || sample->context == CONTEXT_EXIT)
+		work->marker = sample->context == CONTEXT_EXEC ? FLAW_IN_EXEC : FLAW_IN_EXIT;
+	if (work->marker)
+		work->frames[--work->first] = profile_add_marker(profile, work->marker);
+	if (!work->subject->process)
+		name_ownerless(sample);
+	streams_add(&collector->streams, sample,
+	            profile_add_stack(profile, work->frames + work->first,
+	                              EMBER_MAX_FRAMES - work->first),
+	            tally_labels(&collector->tally, sample, work->subject->process));
+}
+
+struct need resolve(struct collector *collector, struct subject *subject, enum patience patience)
+{
+	const struct raw_sample *sample = &subject->sample;
+	struct resolution work;
+
+	/* Field by field: the arrays are too large to clear for every sample. */
+	work.collector = collector;
+	work.subject = subject;
+	work.patience = patience;
+	work.need = (struct need){0};
+	work.asked_count = 0;
+	work.first = EMBER_MAX_FRAMES;
+	work.marker = FLAW_NONE;
+
+	if (!sample->is_described) {
+		if (sample->kernel_depth && !collector->kernel.table && patience == MAY_WAIT)
+			return need_kernel_symbols(collector);
+		if (!describe(&work))
+			return work.need;
+	}
+	if (is_over_budget(collector)) {
+		streams_add_over_budget(&collector->streams, sample);
+		return work.need;
+	}
+	if (subject->process)
+		check_labels(&work);
+	if (!is_waiting(&work))
+		push_kernel_frames(&work);
+	if (!is_waiting(&work) && sample->context == CONTEXT_USER)
+		push_user_frames(&work);
+	if (!is_waiting(&work))
+		add_row(&work);
+	return work.need;
+}

@@ -1,0 +1,53 @@
+#include "base/memory.h"
+#include "base/text.h"
+#include "collector/collector.h"
+#include "ember/defaults.h"
+#include "ember/limits.h"
+
+#define QUOTE(text) #text
+#define TEXT_OF(number) QUOTE(number)
+
+static int read_folders(const struct option_spec *spec, const char *text, void *field,
+                        struct error *error)
+{
+	size_t room = sizeof((struct collector_settings){0}.debug_folders);
+
+	if (strlen(text) >= room)
+		return fail(error, -EINVAL, "the list is too long: keep it under %zu bytes", room);
+	for (const char *at = text; *at; at += strcspn(at, ":"), at += *at == ':')
+		if (*at != '/')
+			return fail(error, -EINVAL,
+			            "'%s' is not absolute: start each folder with /", at);
+	snprintf(field, room, "%s", text);
+	return 0;
+}
+
+static const struct option_type option_folders = {read_folders, NULL};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct collector_settings, member)
+
+const struct option_group collector_options = {
+	"sampling",
+	(const struct option_spec[]){
+		{"frequency", .argument = "HZ", .help = "always-on samples a second on each CPU",
+                 .initial = TEXT_OF(EMBER_DEFAULT_FREQUENCY), FIELD(option_integer, frequency),
+                 .min = 1, .max = EMBER_MAX_FREQUENCY},
+		{"sampler", .argument = "auto|bpf|perf",
+                 .help = "auto takes bpf where the kernel allows it", .initial = "auto",
+                 FIELD(option_choice, sampler),
+                 .choices = (const char *const[]){"auto", "bpf", "perf", NULL}},
+		{"always_on", .argument = "BOOL",
+                 .help = "sample all the time; if false, only during captures", .initial = "true",
+                 FIELD(option_flag, always_on)},
+		{"max_samples_per_second", .argument = "N",
+                 .help = "over all CPUs; a rate that would pass it is lowered", .initial = "50000",
+                 FIELD(option_integer, max_samples_per_second), .min = 1, .max = 10000000},
+		{"cache_size", .argument = "SIZE",
+                 .help = "for symbol tables and stacks; 0 is 12M plus 512K for each CPU",
+                 .initial = "0", FIELD(option_size, cache_size)},
+		{"debug_folders", .argument = "DIR:DIR",
+                 .help = "where debug files are, besides /usr/lib/debug",
+                 FIELD(option_folders, debug_folders)},
+		{0},
+	},
+};

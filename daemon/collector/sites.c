@@ -1,0 +1,176 @@
+#include "collector/sites.h"
+
+#include <inttypes.h>
+
+static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
+                                 struct proc_addr at, enum flaw flaw)
+{
+	struct file_offset offset = mapping_offset(mapping, at);
+	char name[NAME_MAX + 32];
+
+	name_file_offset(name, sizeof(name), mapping->file, offset);
+	return (struct frame){
+		.address = offset.v,
+		.name = profile_add_string(profile, name),
+		.module = profile_add_module(profile, mapping->file->path, ""),
+		.kind = FRAME_NATIVE,
+		.flaw = flaw,
+	};
+}
+
+static const struct site *unread_site(struct tally *tally, const struct mapping *mapping,
+                                      struct proc_addr at, enum flaw flaw)
+{
+	struct site_key key = {mapping_offset(mapping, at).v, mapping->file->serial,
+	                       SITE_IN_UNREAD_FILE, flaw};
+	const struct site *site = tally_find_site(tally, key);
+
+	if (site)
+		return site;
+	struct frame frame = unread_frame(tally->profile, mapping, at, flaw);
+	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_UNREADABLE}, &frame);
+}
+
+static struct frame unknown_frame(struct profile *profile, enum frame_kind kind, enum flaw flaw)
+{
+	return (struct frame){
+		.name = profile_add_string(profile, flaw_marker(flaw)), .kind = kind, .flaw = flaw};
+}
+
+static const struct site *unmapped_site(struct tally *tally)
+{
+	struct site_key key = {.owner = SITE_IN_PROCESS};
+	struct frame frame = unknown_frame(tally->profile, FRAME_NATIVE, FLAW_NO_MAPPING);
+
+	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_UNMAPPED}, &frame);
+}
+
+static const struct site *jit_site(struct collector *collector, const struct process *process,
+                                   struct proc_addr at)
+{
+	struct tally *tally = &collector->tally;
+	struct site_key key = {at.v, process->serial, SITE_IN_PROCESS};
+	const struct site *site = tally_find_site(tally, key);
+	char token[32];
+
+	if (site)
+		return site;
+	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", collector->run_id, process->serial);
+	struct frame frame = unknown_frame(tally->profile, FRAME_JIT, FLAW_JIT_NO_MAP);
+	frame.address = at.v;
+	frame.module = profile_add_module(tally->profile, "[jit]", token);
+	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_JIT}, &frame);
+}
+
+/* mremap leaves no record, so an address outside every mapping earns another look at /proc. */
+static const struct mapping *find_mapping(struct subject *subject, struct proc_addr at,
+                                          struct need *ret_need)
+{
+	const struct process *process = subject->process;
+	const struct mapping *mapping = space_find(subject->space, at);
+
+	if (mapping)
+		return mapping;
+	if (process->maps_read_at >= subject->sample.time)
+		return space_find(process->space, at);
+	if (!process->is_gone && subject->sample.time > process->maps_read_at + process->maps_pause)
+		*ret_need = need_maps(subject);
+	return NULL;
+}
+
+static bool file_needs_a_look(const struct mapping *mapping, int64_t time)
+{
+	const struct mapped_file *file = mapping->file;
+
+	if (file->checked_at < mapping->born)
+		return true;
+	if (file->image)
+		return !file->image->binary;
+	/* The process that was asked before may have been gone, where this one is not. */
+	return !file->holds_jit_code && file->checked_at < time;
+}
+
+const struct site *find_user_site(struct collector *collector, struct subject *subject,
+                                  struct proc_addr at, struct need *ret_need)
+{
+	struct tally *tally = &collector->tally;
+	const struct mapping *mapping = find_mapping(subject, at, ret_need);
+	int64_t time = subject->sample.time;
+
+	if (!mapping)
+		return ret_need->fulfil ? NULL : unmapped_site(tally);
+	if (mapping->file && file_needs_a_look(mapping, time)) {
+		*ret_need = need_file(mapping);
+		return NULL;
+	}
+	if (!mapping->file || mapping->file->holds_jit_code)
+		return jit_site(collector, subject->process, at);
+
+	struct image *image = mapping->file->image;
+	if (!image || time < image->valid_from)
+		return unread_site(tally, mapping, at,
+		                   image ? FLAW_FILE_CHANGED : FLAW_FILE_UNREADABLE);
+	image->last_used = MAX(image->last_used, time);
+	const struct site *site =
+		tally_find_site(tally, (struct site_key){mapping_offset(mapping, at).v,
+	                                                 image->serial, SITE_IN_IMAGE});
+	if (!site)
+		*ret_need = need_site(mapping, at);
+	return site;
+}
+
+uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
+                         struct proc_addr at)
+{
+	struct profile *profile = collector->tally.profile;
+	const struct mapping *mapping = space_find(subject->space, at);
+	struct frame frame = mapping && mapping->file
+	                             ? unread_frame(profile, mapping, at, FLAW_NAME_LATE)
+	                             : unknown_frame(profile, FRAME_NATIVE, FLAW_NAME_LATE);
+
+	return profile_add_frame(profile, &frame);
+}
+
+uint32_t unnamed_kernel_frame(struct collector *collector, enum flaw flaw)
+{
+	struct profile *profile = collector->tally.profile;
+	struct frame frame = unknown_frame(profile, FRAME_KERNEL, flaw);
+
+	if (flaw == FLAW_KERNEL_HIDDEN)
+		frame.name = profile_add_string(profile, "[kernel]");
+	frame.module = profile_add_module(profile, "[kernel]", "");
+	return profile_add_frame(profile, &frame);
+}
+
+uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
+                           struct need *ret_need)
+{
+	const struct kernel_symbols *kernel = &collector->kernel;
+	struct tally *tally = &collector->tally;
+	struct kernel_name name;
+
+	if (kernel_symbols_are_stale(kernel, address, time)) {
+		*ret_need = need_kernel_symbols(collector);
+		return 0;
+	}
+	if (kallsyms_count(kernel->table) == 0)
+		return unnamed_kernel_frame(collector, FLAW_KERNEL_HIDDEN);
+
+	uint32_t generation = kallsyms_is_core(kernel->table, address) ? 0 : kernel->generation;
+	struct site_key key = {address, generation, SITE_IN_KERNEL};
+	const struct site *site = tally_find_site(tally, key);
+	if (site)
+		return site->frame;
+	if (kernel_symbols_find(kernel, address, &name)) {
+		struct frame frame = {
+			.name = profile_add_string(tally->profile, name.function),
+			.module = profile_add_module(tally->profile, name.module, ""),
+			.kind = FRAME_KERNEL,
+		};
+		return tally_add_site(tally, key, (struct unwind_rule){0}, &frame)->frame;
+	}
+	if (kernel->checked_at >= time)
+		return unnamed_kernel_frame(collector, FLAW_NO_MAPPING);
+	*ret_need = need_kernel_symbols(collector);
+	return 0;
+}

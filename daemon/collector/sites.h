@@ -1,0 +1,15 @@
+/* From an address in a sample to its site, without blocking. */
+#pragma once
+
+#include "collector/need.h"
+
+/* Each gives NULL, or 0, after setting `ret_need`, if something has to be fetched first. */
+const struct site *find_user_site(struct collector *collector, struct subject *subject,
+                                  struct proc_addr at, struct need *ret_need);
+uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
+                           struct need *ret_need);
+
+/* What stands in for a frame that could not be waited for any longer. */
+uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
+                         struct proc_addr at);
+uint32_t unnamed_kernel_frame(struct collector *collector, enum flaw flaw);

@@ -1,0 +1,46 @@
+/*
+ * What the collector's threads share. One lock guards all of it. The draining thread never blocks
+ * while it holds the lock; a worker lets go of it around everything that can.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "collector/collector.h"
+#include "collector/link.h"
+#include "collector/streams.h"
+#include "collector/tally.h"
+#include "host/cpus.h"
+#include "process/roots.h"
+#include "symbol/kernel.h"
+
+struct collector {
+	pthread_mutex_t lock;
+	struct collector_settings settings;
+	struct sampler *sampler;
+	struct processes processes;
+	struct roots *roots;
+	struct kernel_symbols kernel;
+	struct tally tally;
+	struct streams streams;
+	struct workers *workers;
+	struct link link;
+
+	int cpus; /* Online at the start. */
+	int settings_fd;
+	int clock_fd; /* Readable when the wall clock has been set. */
+	uint64_t run_id; /* Tells this run's processes from those of any other. */
+	uint64_t records_lost;
+	struct cpu_times times_at_start;
+
+	/* A request that is answered once the samples from before `until` have been tallied. */
+	struct {
+		int64_t until, give_up_at; /* `give_up_at` is 0 while there is none. */
+		uint64_t flush_serial;
+		bool flush, finish;
+	} asked;
+};
+
+/* The cache is split between the dictionary and the files' tables. */
+size_t collector_dictionary_budget(const struct collector *collector);
+size_t collector_tables_budget(const struct collector *collector);

@@ -1,0 +1,167 @@
+#include "collector/streams.h"
+
+#include "base/clock.h"
+
+/* Below this, a difference is taken for a delay between the two readings. */
+#define SMALLEST_STEP (2 * MILLISECOND)
+
+static int64_t measure_offset(void)
+{
+	for (;;) {
+		int64_t before = monotonic_now();
+		int64_t wall = wall_now();
+		int64_t after = monotonic_now();
+		if (after - before < SMALLEST_STEP / 4)
+			return wall - (before + after) / 2;
+	}
+}
+
+void streams_init(struct streams *streams)
+{
+	*streams = (struct streams){.offset = measure_offset()};
+}
+
+void stream_open(struct stream *stream, enum profile_type type, int64_t period, struct span time)
+{
+	stream->is_open = stream->is_sampling = true;
+	stream->type = type;
+	stream->period = period;
+	stream->time = time;
+	stream->covered_until = time.start;
+}
+
+void stream_close(struct stream *stream)
+{
+	free(stream->rows.items);
+	free(stream->covered.items);
+	*stream = (struct stream){0};
+}
+
+int64_t streams_wall_time(const struct streams *streams, int64_t monotonic)
+{
+	return monotonic +
+	       (monotonic >= streams->offset_since ? streams->offset : streams->offset_before);
+}
+
+void streams_cover(struct streams *streams, int64_t horizon)
+{
+	for (struct stream *stream = streams->all; stream < streams->all + STREAM_COUNT; stream++) {
+		int64_t until = MIN(horizon, stream->time.end);
+		if (!stream->is_open || until <= stream->covered_until)
+			continue;
+		struct span span = {stream->covered_until + streams->offset,
+		                    until + streams->offset};
+		stream->covered_until = until;
+		if (stream->covered.count &&
+		    stream->covered.items[stream->covered.count - 1].end == span.start)
+			stream->covered.items[stream->covered.count - 1].end = span.end;
+		else
+			VECTOR_PUSH(stream->covered, span);
+	}
+}
+
+bool streams_follow_clock(struct streams *streams, int64_t horizon)
+{
+	int64_t offset = measure_offset();
+
+	if (llabs(offset - streams->offset) < SMALLEST_STEP)
+		return false;
+	streams->offset_before = streams->offset;
+	streams->offset = offset;
+	streams->offset_since = horizon;
+	return true;
+}
+
+#define FOR_EACH_BIT(index, mask)                                                        \
+	for (uint32_t rest = (mask), index; rest && (index = __builtin_ctz(rest), true); \
+	     rest &= rest - 1)
+
+uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample)
+{
+	uint32_t open = 0;
+
+	FOR_EACH_BIT(index, sample->streams & ((1U << STREAM_COUNT) - 1)) {
+		const struct stream *stream = &streams->all[index];
+		if (stream->is_open && sample->time >= stream->time.start &&
+		    sample->time < stream->time.end)
+			open |= 1U << index;
+	}
+	return open;
+}
+
+static double weight_in(const struct stream *stream, const struct raw_sample *sample)
+{
+	return sample->weight ? (double)sample->weight : (double)stream->period;
+}
+
+void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
+                 uint32_t labels)
+{
+	int64_t time = streams_wall_time(streams, sample->time);
+
+	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
+		struct stream *stream = &streams->all[index];
+		VECTOR_PUSH(stream->rows,
+		            (struct row){time, stack, labels, 1, weight_in(stream, sample)});
+	}
+}
+
+void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample)
+{
+	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
+		struct stream *stream = &streams->all[index];
+		stream->over_budget.count++;
+		stream->over_budget.weight += weight_in(stream, sample);
+	}
+}
+
+size_t streams_memory(const struct streams *streams)
+{
+	size_t rows = 0;
+
+	for (int index = 0; index < STREAM_COUNT; index++)
+		rows += streams->all[index].rows.count;
+	return rows * sizeof(struct row);
+}
+
+/* Nothing tells when these fell, so they are spread evenly over the time covered. */
+static void move_dropped(struct dropped *dropped, enum flaw flaw, struct profile *profile)
+{
+	if (dropped->count == 0 || profile->covered.count == 0)
+		return;
+
+	uint32_t marker = profile_add_marker(profile, flaw);
+	uint32_t stack = profile_add_stack(profile, &marker, 1);
+	struct span span = profile->covered.items[profile->covered.count - 1];
+	int64_t parts = MIN(howmany(span.end - span.start, SECOND), HOUR / SECOND);
+	int64_t step = (span.end - span.start) / parts;
+	for (int64_t time = span.start + step / 2; parts > 0; parts--, time += step) {
+		int64_t count = (int64_t)dropped->count / parts;
+		struct row row = {time, stack, 0, count,
+		                  (int64_t)(dropped->weight * (count / dropped->count))};
+		if (count > 0)
+			profile_add_row(profile, row);
+		dropped->count -= row.count;
+		dropped->weight -= row.weight;
+	}
+	*dropped = (struct dropped){0};
+}
+
+void stream_move_rows(struct stream *stream, struct profile *profile)
+{
+	profile->info = (struct profile_info){
+		.type = stream->type,
+		.unit = profile_types[stream->type].unit,
+		.period = stream->period,
+	};
+	profile->rows.count = profile->covered.count = profile->notes.count = 0;
+	for (size_t i = 0; i < stream->rows.count; i++)
+		profile_add_row(profile, stream->rows.items[i]);
+	for (size_t i = 0; i < stream->covered.count; i++)
+		profile_cover(profile, stream->covered.items[i]);
+	stream->rows.count = stream->covered.count = 0;
+	move_dropped(&stream->lost, FLAW_RING_FULL, profile);
+	move_dropped(&stream->over_budget, FLAW_OVER_BUDGET, profile);
+	if (stream->note.message[0])
+		profile_add_note(profile, stream->note.message);
+}

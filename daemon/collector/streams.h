@@ -1,0 +1,52 @@
+/* The rows that wait to be sent: one stream for the history, and one for each capture. */
+#pragma once
+
+#include "base/error.h"
+#include "base/raw_sample.h"
+#include "profile/feed.h"
+
+/* Samples that have no stack to show. Only sums are kept, so that they cost no memory. */
+struct dropped {
+	double count, weight;
+};
+
+struct stream {
+	bool is_open;
+	bool is_sampling; /* False once its time is up. */
+	bool is_stopping; /* The server has asked for its last rows. */
+	bool follows_tree;
+	enum profile_type type;
+	int64_t period;
+	struct span time; /* Monotonic: samples outside it are not its own. */
+	int64_t covered_until; /* Monotonic. */
+	VECTOR(struct row) rows;
+	VECTOR(struct span) covered;
+	struct dropped lost, over_budget;
+	struct error note; /* For the user, if it is not empty. */
+};
+
+struct streams {
+	struct stream all[STREAM_COUNT];
+	/* Wall time less monotonic time. It changes only when the clock is set, or at a resume. */
+	int64_t offset, offset_before, offset_since;
+};
+
+void streams_init(struct streams *streams);
+void stream_open(struct stream *stream, enum profile_type type, int64_t period, struct span time);
+void stream_close(struct stream *stream);
+
+int64_t streams_wall_time(const struct streams *streams, int64_t monotonic);
+/* Records that sampling ran up to `horizon`. Call it before the clock is found to have moved. */
+void streams_cover(struct streams *streams, int64_t horizon);
+/* True if the clock has stepped. Samples from before `horizon` keep the old reckoning. */
+bool streams_follow_clock(struct streams *streams, int64_t horizon);
+
+/* Those of the sample's streams whose time it lies in. */
+uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
+void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
+                 uint32_t labels);
+void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample);
+size_t streams_memory(const struct streams *streams);
+
+/* Moves the stream's rows, coverage and note into `profile`, in place of those that it held. */
+void stream_move_rows(struct stream *stream, struct profile *profile);

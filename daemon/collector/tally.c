@@ -1,0 +1,102 @@
+#include "collector/tally.h"
+
+void tally_init(struct tally *tally)
+{
+	*tally = (struct tally){.profile = profile_create(PROFILE_CPU)};
+}
+
+void tally_deinit(struct tally *tally)
+{
+	profile_destroy(tally->profile);
+	intern_deinit(&tally->site_keys);
+	intern_deinit(&tally->label_keys);
+	free(tally->sites.items);
+	free(tally->label_sets.items);
+	free(tally->identities.items);
+}
+
+void tally_reset(struct tally *tally)
+{
+	uint64_t epoch = tally->epoch;
+
+	tally_deinit(tally);
+	tally_init(tally);
+	tally->epoch = epoch + 1;
+}
+
+size_t tally_memory(const struct tally *tally)
+{
+	return profile_memory(tally->profile) + intern_memory(&tally->site_keys) +
+	       intern_memory(&tally->label_keys) + tally->sites.capacity * sizeof(struct site);
+}
+
+const struct site *tally_find_site(const struct tally *tally, struct site_key key)
+{
+	uint32_t id = intern_find(&tally->site_keys, &key, sizeof(key));
+
+	return id == INTERN_ABSENT ? NULL : &tally->sites.items[id];
+}
+
+const struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
+                                  const struct frame *frame)
+{
+	uint32_t id = intern_add(&tally->site_keys, &key, sizeof(key));
+
+	if (id == tally->sites.count)
+		VECTOR_PUSH(tally->sites,
+		            (struct site){rule, profile_add_frame(tally->profile, frame)});
+	return &tally->sites.items[id];
+}
+
+/* All that the labels follow from, so that a known thread costs no lookup of its strings. */
+struct label_key {
+	uint64_t cgroup_token;
+	uint32_t process, tid, cpu, advice;
+	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+};
+
+static uint32_t add_labels(struct profile *profile, const struct raw_sample *sample,
+                           const struct label_key *key, const struct cgroup *cgroup)
+{
+	struct labels labels = {0};
+
+	labels.value[LABEL_PID] = sample->pid;
+	labels.value[LABEL_TID] = key->tid;
+	labels.value[LABEL_CPU] = key->cpu + 1;
+	labels.value[LABEL_ADVICE] = key->advice;
+	labels.value[LABEL_COMM] =
+		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));
+	labels.value[LABEL_THREAD] =
+		profile_add_text(profile, key->thread, strnlen(key->thread, TASK_NAME_SIZE));
+	if (cgroup) {
+		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
+		labels.value[LABEL_UNIT] = profile_add_string(profile, cgroup->unit);
+		labels.value[LABEL_CONTAINER] = profile_add_string(profile, cgroup->container);
+		labels.value[LABEL_POD] = profile_add_string(profile, cgroup->pod);
+	}
+	return profile_add_labels(profile, &labels);
+}
+
+uint32_t tally_labels(struct tally *tally, const struct raw_sample *sample,
+                      const struct process *process)
+{
+	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu};
+
+	if (process) {
+		key.cgroup_token = process->cgroup_token;
+		key.process = process->serial;
+		key.advice = process->advice;
+	}
+	memcpy(key.comm, sample->comm, sizeof(key.comm));
+	memcpy(key.thread, sample->thread, sizeof(key.thread));
+	uint32_t id = intern_add(&tally->label_keys, &key, sizeof(key));
+	if (id == tally->label_sets.count)
+		VECTOR_PUSH(tally->label_sets, add_labels(tally->profile, sample, &key,
+		                                          process ? process->cgroup : NULL));
+
+	uint32_t label_set = tally->label_sets.items[id];
+	while (tally->identities.count <= label_set)
+		VECTOR_PUSH(tally->identities, 0);
+	tally->identities.items[label_set] = sample->identity;
+	return label_set;
+}

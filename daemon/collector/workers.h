@@ -1,0 +1,21 @@
+/*
+ * The samples that wait for something, and the threads that fetch it. There are a few threads so
+ * that one slow file holds up only its own samples. Every call is made with the collector's lock.
+ */
+#pragma once
+
+#include "collector/need.h"
+
+struct workers *workers_create(struct collector *collector);
+int workers_start(struct workers *workers);
+/* Readable when the queue has moved while the collector has a request to answer. */
+int workers_fd(const struct workers *workers);
+
+/* Keeps a copy of the sample. False if the queue is full. */
+bool workers_park(struct workers *workers, const struct subject *subject);
+/* Call after a run of parking. With `also_tidy`, they let go of unused files. */
+void workers_wake(struct workers *workers, bool also_tidy);
+
+bool workers_hold_samples_before(const struct workers *workers, int64_t time);
+/* Tallies the samples from before `time` as they are, marked where something is missing. */
+void workers_give_up(struct workers *workers, int64_t time);
