@@ -30,6 +30,7 @@ enum unwind_rule_flag {
 	RULE_STACK_BASE = 1 << 6, /* A runtime's stack begins here: a root, if nothing leads on. */
 	RULE_INFERRED = 1 << 7, /* Read from machine code, so the caller has to confirm it. */
 	RULE_NOT_A_CALL = 1 << 8, /* No call ends at this byte, so nothing returns to the next. */
+	RULE_RETURNED_INTO = 1 << 9, /* Nothing called it: a return leads to its first byte. */
 };
 
 /* The registers that a step restores. The others are unknown in the caller. */

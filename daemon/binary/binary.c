@@ -1,27 +1,25 @@
 #include "binary/binary.h"
 
-#include <inttypes.h>
-
 #include "base/error.h"
-#include "base/text.h"
-#include "binary/cfi.h"
-#include "binary/demangle.h"
 #include "binary/guard.h"
-#include "binary/symbol_table.h"
+#include "binary/names.h"
+#include "binary/rules.h"
 
 struct binary {
 	struct elf_file *file;
-	guard_flag changed;
+	guard_flag faulted;
+	bool changed;
 	bool touched;
 	struct cfi *cfi;
-	bool loaded;
-	struct symbol_table tables[2];
+	struct names *names;
+	struct go_table go;
+	bool go_tried;
 };
 
 int binary_open(int fd, struct binary **ret)
 {
 	AUTO(binary_destroy) struct binary *binary = NEW(struct binary);
-	GUARD_MAPPINGS(&binary->changed);
+	GUARD_MAPPINGS(&binary->faulted);
 
 	TRY(elf_file_open(fd, &binary->file));
 	binary->touched = true;
@@ -75,7 +73,7 @@ bool binary_offset_of(const struct binary *binary, struct elf_addr address, stru
 static bool is_intact(struct binary *binary)
 {
 	binary->touched = true;
-	if (!binary->changed && elf_file_changed(binary->file))
+	if (binary->faulted || elf_file_changed(binary->file))
 		binary->changed = true;
 	return !binary->changed;
 }
@@ -87,79 +85,61 @@ static struct cfi *cfi_of(struct binary *binary)
 	return binary->cfi;
 }
 
-struct unwind_rule binary_rule(struct binary *binary, struct elf_addr at)
+static struct names *names_of(struct binary *binary)
 {
-	struct unwind_rule rule = {.kind = UNWIND_NO_RULES};
-	GUARD_MAPPINGS(&binary->changed);
-
-	if (is_intact(binary) && !cfi_find_rule(cfi_of(binary), at, &rule) &&
-	    at.v - binary->file->header.e_entry < 64)
-		rule.kind = UNWIND_ROOT;
-	return binary->changed ? (struct unwind_rule){.kind = UNWIND_UNREADABLE} : rule;
+	if (!binary->names)
+		binary->names = names_create(binary->file);
+	return binary->names;
 }
 
-static void load(struct binary *binary)
+static const struct go_table *go_of(struct binary *binary)
 {
-	if (binary->loaded)
-		return;
-	symbol_table_init(&binary->tables[0], binary->file, SHT_SYMTAB);
-	symbol_table_init(&binary->tables[1], binary->file, SHT_DYNSYM);
-	binary->loaded = true;
+	if (!binary->go_tried)
+		go_table_init(&binary->go, binary->file);
+	binary->go_tried = true;
+	return &binary->go;
+}
+
+struct unwind_rule binary_rule(struct binary *binary, struct elf_addr at)
+{
+	const struct unwind_rule unreadable = {.kind = UNWIND_UNREADABLE};
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (!is_intact(binary))
+		return unreadable;
+	struct unwind_rule rule = rules_find(binary->file, cfi_of(binary), go_of(binary), at);
+	return binary->faulted ? unreadable : rule;
 }
 
 void binary_name(struct binary *binary, const struct debug_search *search, struct elf_addr at,
                  struct binary_name *ret)
 {
-	char raw[sizeof(ret->text)];
-	struct symbol symbol;
-	GUARD_MAPPINGS(&binary->changed);
+	GUARD_MAPPINGS(&binary->faulted);
 
-	ret->flaw = FLAW_FILE_CHANGED;
-	if (is_intact(binary)) {
-		load(binary);
-		for (size_t i = 0; i < ARRAY_LENGTH(binary->tables); i++)
-			if (symbol_table_covering(&binary->tables[i], at, &symbol) &&
-			    copy_mapped_text(symbol.name, raw, sizeof(raw))) {
-				demangle(raw, ret->text, sizeof(ret->text));
-				ret->flaw = FLAW_NONE;
-				return;
-			}
-		ret->flaw = FLAW_NO_SYMBOL;
-		cfi_function_start(cfi_of(binary), at, &at);
-	}
-	snprintf(ret->text, sizeof(ret->text), "%s+0x%" PRIx64, text_basename(search->path), at.v);
+	if (is_intact(binary))
+		names_find(names_of(binary), cfi_of(binary), go_of(binary), search, at, ret);
+	if (binary->changed || binary->faulted)
+		names_place(search->path, at, FLAW_FILE_CHANGED, ret);
 }
 
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size)
 {
-	struct symbol symbol;
-	GUARD_MAPPINGS(&binary->changed);
+	GUARD_MAPPINGS(&binary->faulted);
 
-	if (!is_intact(binary))
-		return false;
-	load(binary);
-	if (!symbol_table_find(&binary->tables[1], name, &symbol) &&
-	    !symbol_table_find(&binary->tables[0], name, &symbol))
-		return false;
-	ret->v = symbol.address;
-	if (ret_size)
-		*ret_size = symbol.size;
-	return true;
+	return is_intact(binary) && names_find_symbol(names_of(binary), name, ret, ret_size) &&
+	       !binary->faulted;
 }
 
 size_t binary_memory(const struct binary *binary)
 {
-	return cfi_memory(binary->cfi) + symbol_table_memory(&binary->tables[0]) +
-	       symbol_table_memory(&binary->tables[1]);
+	return cfi_memory(binary->cfi) + names_memory(binary->names);
 }
 
 void binary_drop_tables(struct binary *binary)
 {
 	cfi_destroy(TAKE(binary->cfi));
-	symbol_table_deinit(&binary->tables[0]);
-	symbol_table_deinit(&binary->tables[1]);
-	binary->loaded = false;
+	names_destroy(TAKE(binary->names));
 }
 
 void binary_release_pages(struct binary *binary)
@@ -169,4 +149,5 @@ void binary_release_pages(struct binary *binary)
 	binary->touched = false;
 	elf_file_release_pages(binary->file);
 	cfi_release_pages(binary->cfi);
+	names_release_pages(binary->names);
 }

@@ -9,6 +9,7 @@
 #define MAX_SECTIONS 8192
 #define MAX_NOTE_BYTES (64 * KIB)
 #define MAX_DYNAMIC_TAGS 4096
+#define MAX_RELOCATIONS (4u << 20)
 #define LIBELF_BYTES_PER_SECTION 300
 
 struct cursor elf_file_range(const struct elf_file *file, uint64_t offset, uint64_t size)
@@ -97,6 +98,45 @@ uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag)
 			break;
 	}
 	return 0;
+}
+
+bool elf_file_holds(const struct elf_file *file, uint64_t address, const void *bytes, size_t size)
+{
+	struct cursor rest = elf_file_from(file, address);
+
+	return rest.left >= size && memcmp(rest.at, bytes, size) == 0;
+}
+
+static bool find_relocation(struct cursor table, uint64_t size, uint64_t address,
+                            struct relocation *ret)
+{
+	Elf64_Rela entry;
+
+	size = MIN(size, table.left);
+	for (size_t left = MIN(size / sizeof(entry), MAX_RELOCATIONS); left > 0; left--) {
+		cursor_copy(&table, &entry, sizeof(entry));
+		if (entry.r_offset == address) {
+			*ret = (struct relocation){ELF64_R_SYM(entry.r_info), entry.r_addend};
+			return true;
+		}
+	}
+	return false;
+}
+
+bool elf_file_relocation(const struct elf_file *file, uint64_t address, struct relocation *ret)
+{
+	struct elf_section section;
+
+	if (elf_file_is_32_bit(file))
+		return false;
+	/* A static executable has no dynamic segment, and applies its few relocations itself. */
+	if (!elf_file_segment(file, PT_DYNAMIC))
+		return elf_file_section_of_type(file, SHT_RELA, &section) &&
+		       find_relocation(section.bytes, section.bytes.left, address, ret);
+	return find_relocation(elf_file_from(file, elf_file_dynamic(file, DT_JMPREL)),
+	                       elf_file_dynamic(file, DT_PLTRELSZ), address, ret) ||
+	       find_relocation(elf_file_from(file, elf_file_dynamic(file, DT_RELA)),
+	                       elf_file_dynamic(file, DT_RELASZ), address, ret);
 }
 
 bool copy_mapped_text(struct cursor text, char *out, size_t capacity)

@@ -52,6 +52,16 @@ bool elf_file_section_by_index(const struct elf_file *file, size_t index, struct
 /* The value of a tag in the dynamic segment; 0 if there is none. */
 uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag);
 
+bool elf_file_holds(const struct elf_file *file, uint64_t address, const void *bytes, size_t size);
+
+struct relocation {
+	uint32_t symbol; /* In .dynsym; 0 for none. */
+	uint64_t addend;
+};
+
+/* How the loader fills in the word at `address`, in a 64-bit file. */
+bool elf_file_relocation(const struct elf_file *file, uint64_t address, struct relocation *ret);
+
 /* A word of the file's own size. */
 static inline uint64_t elf_file_word(const struct elf_file *file, struct cursor *cursor)
 {

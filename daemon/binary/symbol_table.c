@@ -128,8 +128,9 @@ static bool may_be_code(const struct symbol *symbol)
 {
 	if (!symbol->defined || symbol->size > UINT32_MAX)
 		return false;
+	/* Assemblers leave labels of their own, such as $x and .L1. */
 	if (symbol->type == STT_NOTYPE)
-		return symbol->size > 0 || symbol->binding != STB_LOCAL;
+		return symbol->name.left && symbol->name.at[0] != '$' && symbol->name.at[0] != '.';
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
@@ -187,7 +188,7 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 	return low;
 }
 
-static bool best_match(struct symbol_table *table, uint64_t address, bool sizeless,
+static bool best_match(struct symbol_table *table, uint64_t address, bool any_size,
                        struct symbol *ret)
 {
 	size_t end = count_up_to(table, address);
@@ -199,8 +200,7 @@ static bool best_match(struct symbol_table *table, uint64_t address, bool sizele
 
 		if (best_rank != UINT64_MAX && function->address != ret->address)
 			break;
-		if (sizeless ? function->address != address || function->size
-		             : address - function->address >= function->size)
+		if (!any_size && address - function->address >= function->size)
 			continue;
 		symbol_table_get(table, function->index, &symbol);
 		uint64_t rank = alias_rank(&symbol);
@@ -217,7 +217,7 @@ bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struc
 	return best_match(table, at.v, false, ret);
 }
 
-bool symbol_table_sizeless(struct symbol_table *table, struct elf_addr start, struct symbol *ret)
+bool symbol_table_preceding(struct symbol_table *table, struct elf_addr at, struct symbol *ret)
 {
-	return best_match(table, start.v, true, ret);
+	return best_match(table, at.v, true, ret);
 }

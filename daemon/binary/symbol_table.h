@@ -29,5 +29,5 @@ bool symbol_table_find(const struct symbol_table *table, const char *name, struc
 
 /* The innermost function whose stated size covers `at`, by its most public name. */
 bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struct symbol *ret);
-/* For code whose start is known by other means: assembly often states no size. */
-bool symbol_table_sizeless(struct symbol_table *table, struct elf_addr start, struct symbol *ret);
+/* The last one to start at or before `at`, whatever its size: assembly often states none. */
+bool symbol_table_preceding(struct symbol_table *table, struct elf_addr at, struct symbol *ret);

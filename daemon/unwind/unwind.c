@@ -254,8 +254,7 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 			ret->cut = doubt ? doubt : FLAW_RETURN_UNMAPPED;
 			return true;
 		}
-		/* Nothing called the signal trampoline: a handler returns to its first byte. */
-		if (rule.kind == UNWIND_SIGNAL && !is_leaf)
+		if (rule.flags & RULE_RETURNED_INTO && !is_leaf)
 			frame->at.v = resume;
 		ret->depth++;
 		ret->cut = rule.kind == UNWIND_ROOT ? FLAW_NONE : step(&walker, &rule);

@@ -1,0 +1,30 @@
+/*
+ * What machine code itself tells, where tables are silent. One file for each architecture provides
+ * these, for files of the machine's own kind. A caller's `at` is the last byte of its call.
+ */
+#pragma once
+
+#include "base/unwind_rule.h"
+#include "binary/elf_file.h"
+
+bool code_is_native(const struct elf_file *file);
+
+/* Whether a call could end at this byte. */
+bool code_ends_call(const struct elf_file *file, struct elf_addr at);
+/* The rt_sigreturn trampoline, or the byte before it. */
+bool code_is_signal_return(const struct elf_file *file, struct elf_addr at);
+/* The byte before the code that a coroutine of makecontext returns to. */
+bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at);
+/* Whether `at` is in the opening of the function at `entry`, before it has set FP. */
+bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
+                                 struct elf_addr at);
+
+/* Whether `at` comes before the last way out of the function that starts at `entry`. */
+bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at);
+
+/* Works out a rule by following the code from `at` to a return. */
+bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);
+
+/* The GOT slot that the stub around `at` jumps through, in a table that begins at `table`. */
+bool code_stub_slot(const struct elf_file *file, struct elf_addr table, struct elf_addr at,
+                    struct elf_addr *ret);

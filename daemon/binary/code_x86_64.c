@@ -1,0 +1,145 @@
+#include "binary/code.h"
+#include "binary/x86_instruction.h"
+#include "binary/x86_trace.h"
+
+#if defined(__x86_64__)
+
+#define MAX_FUNCTION_SIZE (16 * KIB)
+#define MAX_PROLOGUE_SIZE 64
+#define STUB_ALIGNMENT 16
+#define SET_FRAME_POINTER "\x48\x89\xe5"
+
+bool code_is_native(const struct elf_file *file)
+{
+	return file->header.e_machine == EM_X86_64 && !elf_file_is_32_bit(file);
+}
+
+static bool is_code(const struct elf_file *file, uint64_t address)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(file, address);
+
+	return segment && segment->p_flags & PF_X;
+}
+
+bool code_ends_call(const struct elf_file *file, struct elf_addr at)
+{
+	struct x86_instruction code;
+
+	for (unsigned length = 2; length <= 7; length++)
+		if (x86_decode(file, at.v + 1 - length, &code) && code.flow == X86_CALL &&
+		    code.next == at.v + 1 && (code.opcode == 0xff || is_code(file, code.target)))
+			return true;
+	return false;
+}
+
+bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
+{
+	/* mov $15, %rax; syscall */
+	static const char trampoline[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
+
+	for (uint64_t start = at.v + 1; start != at.v + 1 - sizeof(trampoline); start--)
+		if (X86_CODE_IS(file, start, trampoline))
+			return start <= at.v || !X86_CODE_IS(file, at.v, "\xc3");
+	return false;
+}
+
+bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at)
+{
+	uint64_t start = at.v + 1;
+
+	if (X86_CODE_IS(file, start, "\xf3\x0f\x1e\xfa"))
+		start += 4;
+	/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
+	return X86_CODE_IS(file, start, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
+}
+
+bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
+                                 struct elf_addr at)
+{
+	struct x86_instruction code;
+
+	for (uint64_t address = entry.v;
+	     address - entry.v < MAX_PROLOGUE_SIZE && x86_decode(file, address, &code);
+	     address = code.next)
+		if (X86_CODE_IS(file, address, SET_FRAME_POINTER) ||
+		    (code.opcode == 0x8d && code.reg == 5 && code.base == 4))
+			return at.v <= address;
+	return at.v == entry.v;
+}
+
+bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at)
+{
+	struct x86_instruction code;
+	uint64_t reached = entry.v; /* The furthest target of a branch so far. */
+	bool after_call = false;
+
+	if (at.v - entry.v > MAX_FUNCTION_SIZE)
+		return false;
+	for (uint64_t address = entry.v; x86_decode(file, address, &code); address = code.next) {
+		if (after_call && code.flow == X86_PADDING && code.next - address > 1 &&
+		    address > reached)
+			return false;
+		if (at.v < code.next)
+			return true;
+		/* A far jump may be a tail call; a short one stays within the function. */
+		if (code.flow == X86_BRANCH || code.opcode == 0xeb)
+			reached = MAX(reached, code.target);
+		if (code.flow >= X86_JUMP && code.next > reached)
+			return false;
+		after_call = code.flow == X86_CALL;
+	}
+	return false;
+}
+
+/* push -8(%r10), or %r13: the record holds a copy of the return address, far from the true one. */
+static bool has_realigned(const struct elf_file *file, uint64_t push)
+{
+	return X86_CODE_IS(file, push - 4, "\x41\xff\x72\xf8") ||
+	       X86_CODE_IS(file, push - 4, "\x41\xff\x75\xf8");
+}
+
+/* For code that never returns: the frame pointer serves if the function can be seen to set it. */
+static bool keeps_frame_pointer(const struct elf_file *file, struct elf_addr at)
+{
+	for (uint64_t entry = at.v - 4; at.v - entry < MAX_FUNCTION_SIZE; entry--)
+		if (X86_CODE_IS(file, entry, "\x55" SET_FRAME_POINTER))
+			return !has_realigned(file, entry) &&
+			       code_function_covers(file, (struct elf_addr){entry}, at);
+	return false;
+}
+
+bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)
+{
+	bool after_call = code_ends_call(file, at);
+	bool after_system_call = X86_CODE_IS(file, at.v - 1, "\x0f\x05");
+
+	if (x86_trace(file, at.v + (after_call || after_system_call), after_call, ret))
+		return true;
+	if (!keeps_frame_pointer(file, at))
+		return false;
+	*ret = unwind_rule_frame_pointer();
+	ret->flags |= RULE_INFERRED;
+	return true;
+}
+
+/* Stubs take 8 or 16 bytes, and some begin with an instruction or two before their jump. */
+bool code_stub_slot(const struct elf_file *file, struct elf_addr table, struct elf_addr at,
+                    struct elf_addr *ret)
+{
+	uint64_t start = at.v - (at.v - table.v) % STUB_ALIGNMENT;
+	struct x86_instruction code;
+	bool found = false;
+
+	for (uint64_t address = start;
+	     address < start + STUB_ALIGNMENT && !(found && address > at.v) &&
+	     x86_decode(file, address, &code);
+	     address = code.next) {
+		if (code.flow == X86_JUMP_THROUGH_SLOT) {
+			ret->v = code.target;
+			found = true;
+		}
+	}
+	return found;
+}
+
+#endif

@@ -1,0 +1,75 @@
+#include "binary/rules.h"
+
+#include "binary/code.h"
+#include "binary/go_rule.h"
+
+#define MAX_ENTRY_CODE_SIZE 128
+/* Where the code cannot be read: enough for glibc's i386 _start and its loader's. */
+#define FOREIGN_ENTRY_CODE_SIZE 80
+
+/* Older linkers give every library an entry point, at whatever function comes first. */
+static bool can_be_run(const struct elf_file *file)
+{
+	return file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	       !elf_file_dynamic(file, DT_NEEDED);
+}
+
+static bool is_entry_code(const struct elf_file *file, struct elf_addr at)
+{
+	struct elf_addr entry = {file->header.e_entry};
+
+	if (!entry.v || at.v - entry.v >= MAX_ENTRY_CODE_SIZE || !can_be_run(file))
+		return false;
+	if (!code_is_native(file))
+		return at.v - entry.v < FOREIGN_ENTRY_CODE_SIZE;
+	return code_function_covers(file, entry, at);
+}
+
+/* A 32-bit file on a 64-bit machine. */
+static struct unwind_rule foreign_rule(const struct elf_file *file, struct cfi *cfi,
+                                       struct elf_addr at)
+{
+	struct unwind_rule rule = {.kind = UNWIND_NO_RULES};
+
+	if (file->header.e_machine == EM_386 && !cfi_find_rule(cfi, at, &rule) &&
+	    is_entry_code(file, at))
+		rule.kind = UNWIND_ROOT;
+	return rule;
+}
+
+static struct unwind_rule rule_from_code(const struct elf_file *file, struct elf_addr at)
+{
+	struct unwind_rule rule;
+
+	if (is_entry_code(file, at))
+		return (struct unwind_rule){.kind = UNWIND_ROOT};
+	if (code_infer_rule(file, at, &rule))
+		return rule;
+	return (struct unwind_rule){.kind = UNWIND_NO_RULES};
+}
+
+struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
+                              const struct go_table *go, struct elf_addr at)
+{
+	struct go_function function;
+	struct unwind_rule rule;
+
+	if (!code_is_native(file))
+		return foreign_rule(file, cfi, at);
+	if (code_is_signal_return(file, at))
+		return (struct unwind_rule){.kind = UNWIND_SIGNAL, .flags = RULE_RETURNED_INTO};
+	if (go_table_find(go, at, &function)) {
+		rule = go_rule(file, &function, at);
+		/* The runtime plants the address of goexit on each new stack. */
+		if (rule.kind == UNWIND_ROOT)
+			return rule;
+	} else if (!cfi_find_rule(cfi, at, &rule)) {
+		if (code_precedes_context_start(file, at))
+			return (struct unwind_rule){.kind = UNWIND_ROOT,
+			                            .flags = RULE_RETURNED_INTO};
+		rule = rule_from_code(file, at);
+	}
+	if (!code_ends_call(file, at))
+		rule.flags |= RULE_NOT_A_CALL;
+	return rule;
+}

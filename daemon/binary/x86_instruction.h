@@ -1,0 +1,37 @@
+/* Splits x86-64 code into instructions, with just the operands that stack frames depend on. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+#define X86_NO_REGISTER 0xff
+#define X86_ESCAPED 0x100 /* Added to an opcode that follows 0x0f. */
+#define X86_VECTOR 0x200 /* Stands for every opcode of the longer maps. */
+
+enum x86_flow {
+	X86_ONWARD,
+	X86_PADDING,
+	X86_CALL,
+	X86_BRANCH,
+	X86_JUMP,
+	X86_JUMP_THROUGH_SLOT, /* A tail call by way of the GOT. */
+	X86_RETURN,
+	X86_DEAD_END, /* A trap, or a jump to a computed address. */
+};
+
+/* Registers have their encoding's numbers here, not DWARF's. */
+struct x86_instruction {
+	uint64_t next; /* The address after it. */
+	uint64_t target; /* Of a direct branch or call; or the address of a RIP-relative operand. */
+	enum x86_flow flow;
+	uint16_t opcode;
+	bool wide;
+	uint8_t reg; /* The ModRM field, or the register in the opcode of a push or pop. */
+	uint8_t direct; /* The other operand, if it is a register. */
+	uint8_t base; /* The other operand, if it is memory at a register plus `displacement`. */
+	int64_t displacement, immediate;
+};
+
+bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret);
+/* Whether the bytes at `address` are those of the string literal. */
+#define X86_CODE_IS(file, address, literal) \
+	elf_file_holds(file, address, literal, sizeof(literal) - 1)

@@ -1,0 +1,12 @@
+/*
+ * Finds the caller of code that has no rules by running it on symbols: whatever path leads to a
+ * return also shows where the return address and the saved registers are.
+ */
+#pragma once
+
+#include "base/unwind_rule.h"
+#include "binary/elf_file.h"
+
+/* `start` is an instruction's first byte; `after_call` says that a call returns to it. */
+bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
+               struct unwind_rule *ret);

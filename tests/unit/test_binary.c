@@ -1,0 +1,383 @@
+/* Names and rules from files that real toolchains made, whole and damaged. */
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "binary/demangle.h"
+#include "binary/guard.h"
+#include "binary/x86_instruction.h"
+#include "snapshot.h"
+#include "unit.h"
+
+#define SPINNER "gcc -O2 -g tests/workloads/spinner.c"
+#define BUILD_ID_PATH(file)                              \
+	"$(readelf -n " file " | sed -n 's|.*Build ID: " \
+	                     "\\(..\\)\\(.*\\)|.build-id/\\1/\\2.debug|p')"
+
+static struct binary_name name;
+
+/* Leaves the flaw in `name`. The process's root, if it has one, is $T/root. */
+static const char *name_in(struct binary *binary, const char *path, uint64_t address)
+{
+	AUTO_FREE char *root_path = format_text("%s/root", test_folder());
+	AUTO_FREE char *folder = format_text("%s/debug", test_folder());
+	AUTO_CLOSE int root = open(root_path, O_PATH);
+	struct debug_search search = {path, root, (const char *[]){folder}, 1};
+
+	binary_name(binary, &search, (struct elf_addr){address}, &name);
+	return name.text;
+}
+
+static const char *name_of(const char *file, uint64_t address)
+{
+	AUTO(binary_destroy) struct binary *binary = open_test_binary(file);
+	AUTO_FREE char *path = format_text("%s/%s", test_folder(), file);
+
+	return name_in(binary, text_starts_with(file, "root/") ? file + 4 : path, address);
+}
+
+static uint64_t address_of(const char *file, const char *symbol)
+{
+	AUTO(binary_destroy) struct binary *binary = open_test_binary(file);
+	struct elf_addr address;
+	uint64_t size;
+
+	ck_assert_msg(binary_find_symbol(binary, symbol, &address, &size), "no %s", symbol);
+	return address.v;
+}
+
+static FILE *output_of(const char *command)
+{
+	AUTO_FREE char *path = format_text("%s/output", test_folder());
+
+	shell("(%s) > $T/output", command);
+	return fopen(path, "r");
+}
+
+START_TEST(a_stripped_function_never_takes_its_neighbours_name)
+{
+	shell(SPINNER
+	      " -shared -fPIC -fno-toplevel-reorder -o $T/full && strip -o $T/lib.so $T/full");
+	AUTO(binary_destroy) struct binary *binary = open_test_binary("lib.so");
+	uint64_t hot = address_of("full", "hot"), size;
+	AUTO_FREE char *expected = format_text("lib.so+0x%" PRIx64, hot);
+	struct elf_addr exported;
+
+	ck_assert_str_eq(name_of("lib.so", hot + 9), expected);
+	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	ck_assert(binary_find_symbol(binary, "main", &exported, &size));
+	for (uint64_t at = 0; at < 0x4000; at++)
+		ck_assert(text_equal(name_in(binary, "lib.so", at), "main") ==
+		          (at - exported.v < size));
+}
+
+START_TEST(unnamed_code_is_merged_by_function_without_an_index)
+{
+	shell(SPINNER " -static -Wl,--no-eh-frame-hdr -o $T/full && strip -o $T/bare $T/full");
+	uint64_t hot = address_of("full", "hot");
+	AUTO_FREE char *expected = format_text("bare+0x%" PRIx64, hot);
+
+	ck_assert_str_eq(name_of("bare", hot + 40), expected);
+}
+
+static uint64_t split_spinner(const char *flags)
+{
+	shell(SPINNER " %s -o $T/full && " SPINNER " %s -DHOT=other -o $T/other", flags, flags);
+	shell("cd $T && objcopy --only-keep-debug full app.debug && strip -o app full && "
+	      "objcopy --add-gnu-debuglink=app.debug app && mv app.debug symbols");
+	return address_of("full", "hot");
+}
+
+START_TEST(debug_links_are_followed_and_checked)
+{
+	static const char *const ways[] = {"-Wl,--build-id", "-Wl,--build-id=none"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(ways); i++) {
+		uint64_t hot = split_spinner(ways[i]);
+
+		shell("cd $T && objcopy --only-keep-debug other app.debug");
+		ck_assert(text_starts_with(name_of("app", hot), "app+0x"));
+		ck_assert_int_eq(name.flaw, FLAW_DEBUG_FILE_MISMATCH);
+		shell("install -D $T/symbols $T/.debug/app.debug");
+		ck_assert_str_eq(name_of("app", hot), "hot");
+		shell("rm $T/.debug/app.debug");
+	}
+}
+
+START_TEST(build_id_folders_serve_on_the_host_and_in_the_container)
+{
+	uint64_t hot = split_spinner("-Wl,--build-id");
+
+	shell("cd $T && install -D app root/bin/app && install -D symbols debug/" BUILD_ID_PATH(
+		"app"));
+	ck_assert_str_eq(name_of("root/bin/app", hot), "hot");
+	shell("cd $T && mkdir -p root/usr/lib && mv debug root/usr/lib/");
+	ck_assert_str_eq(name_of("root/bin/app", hot), "hot");
+}
+
+START_TEST(the_search_stays_in_the_root_and_opens_only_regular_files)
+{
+	uint64_t hot = split_spinner("-Wl,--build-id");
+
+	shell("cd $T && install -D app root/bin/app && mkdir root/bin/.debug && "
+	      "mkfifo root/bin/app.debug && ln -s ../../../symbols root/bin/.debug/app.debug");
+	name_of("root/bin/app", hot);
+	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	shell("cd $T && ln -sf $T/symbols root/bin/app.debug");
+	name_of("root/bin/app", hot);
+	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	shell("cd $T && cp symbols root/");
+	ck_assert_str_eq(name_of("root/bin/app", hot), "hot");
+}
+
+START_TEST(packed_symbols_are_read)
+{
+	uint64_t hot = split_spinner("");
+
+	shell("cd $T && strip -g symbols && xz symbols && head -c 200 symbols.xz > cut.xz && "
+	      "objcopy --add-section .gnu_debugdata=cut.xz app damaged && "
+	      "objcopy --add-section .gnu_debugdata=symbols.xz app");
+	ck_assert_str_eq(name_of("app", hot), "hot");
+	name_of("damaged", hot);
+	ck_assert_int_eq(name.flaw, FLAW_FILE_CORRUPT);
+}
+
+START_TEST(aliases_resolve_to_the_public_name)
+{
+	static const char *const functions[] = {"read", "write", "malloc", "free",
+	                                        "open", "lseek", "qsort",  "__libc_start_main"};
+
+	shell("cp $(gcc -print-file-name=libc.so.6) $T/libc");
+	for (size_t i = 0; i < ARRAY_LENGTH(functions); i++)
+		ck_assert_str_eq(name_of("libc", address_of("libc", functions[i]) + 1),
+		                 functions[i]);
+	shell("gcc -static -O2 -D_GNU_SOURCE tests/workloads/stacks.c -o $T/static");
+	ck_assert_str_eq(name_of("static", address_of("static", "__libc_read")), "read");
+}
+
+START_TEST(exports_are_found_without_section_headers)
+{
+	static const char *const styles[] = {"gnu", "sysv"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(styles); i++) {
+		shell(SPINNER " -rdynamic -Wl,--hash-style=%s -o $T/full && cp $T/full "
+		              "$T/stacks " DROP_SECTION_HEADERS,
+		      styles[i]);
+		ck_assert_str_eq(name_of("stacks", address_of("full", "main") + 4), "main");
+	}
+}
+
+/* The stubs are found by following main's calls, since objdump cannot name those of mold. */
+START_TEST(stubs_are_named_for_every_linker)
+{
+	static const char *const builds[] = {
+		"-fuse-ld=bfd",
+		"-fuse-ld=gold",
+		"-fuse-ld=lld",
+		"-fuse-ld=mold",
+		"-fuse-ld=mold -Wl,-z,now",
+		"-no-pie -Wl,-z,now",
+#if defined(__x86_64__)
+		"-fcf-protection -Wl,-z,ibtplt",
+#endif
+	};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(builds); i++) {
+		shell(SPINNER " %s -o $T/full && strip -o $T/bare $T/full", builds[i]);
+		AUTO(fclose)
+		FILE *calls = output_of("objdump -d --disassemble=main $T/full | sed -nE "
+		                        "'s/.*\\s(call|bl)\\s+//p'");
+		char line[256];
+
+		ck_assert(fgets(line, sizeof(line), calls));
+		ck_assert_str_eq(name_of("bare", strtoull(line, NULL, 16)), "strtod@plt");
+		ck_assert_str_eq(name_of("bare", strtoull(line, NULL, 16) + 5), "strtod@plt");
+	}
+}
+
+START_TEST(symbols_are_demangled)
+{
+	static const char *const cases[][2] = {
+		{"_ZNK6shapes4GridIdE4fillEdPKc", "shapes::Grid<double>::fill"},
+		{"_Z5applyIiEvT_.isra.0", "apply<int>"},
+		{"_ZNSt6thread4joinEv@@GLIBCXX_3.4.11", "std::thread::join"},
+		{"_ZN4crab4work5Table4fill17h0123456789abcdefE.llvm.42", "crab::work::Table::fill"},
+		{"_RNvNtCs1234_4crab4work4fill", "crab::work::fill"},
+		{"memcpy@GLIBC_2.2.5", "memcpy"},
+		{"_Znot_mangled", "_Znot_mangled"},
+		{"i", "i"},
+	};
+	char text[256];
+
+	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+		demangle(cases[i][0], text, sizeof(text));
+		ck_assert_str_eq(text, cases[i][1]);
+	}
+}
+
+START_TEST(a_name_that_doubles_at_each_step_is_cut)
+{
+	char symbol[1024] = "_Z1fI1PIiiE", text[256];
+
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		snprintf(strchr(symbol, '\0'), 16, "S0_IS%c_S%c_E", *digit, *digit);
+	snprintf(strchr(symbol, '\0'), 16, "Evv");
+	demangle(symbol, text, sizeof(text));
+	ck_assert(text_starts_with(text, "f<P<int, int>"));
+	ck_assert_uint_eq(strlen(text), sizeof(text) - 1);
+}
+
+START_TEST(a_million_symbols_take_sixteen_bytes_each)
+{
+	shell("seq 1000000 | sed 's/.*/.type f&,%%function; f&: .long 0; .size f&,4/' | "
+	      "gcc -shared -nostdlib -x assembler - -o $T/large");
+	AUTO(binary_destroy) struct binary *binary = open_test_binary("large");
+	uint64_t first = address_of("large", "f1");
+
+	ck_assert_str_eq(name_in(binary, "large", first + 4 * 777776 + 3), "f777777");
+	ck_assert_uint_gt(binary_memory(binary), 1000000);
+	ck_assert_uint_lt(binary_memory(binary), 16100000);
+	binary_drop_tables(binary);
+	ck_assert_uint_eq(binary_memory(binary), 0);
+	ck_assert_str_eq(name_in(binary, "large", first), "f1");
+}
+
+START_TEST(a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not)
+{
+	shell(SPINNER " -Wl,--build-id -o $T/app && " SPINNER " -DHOT=hut -o $T/other");
+	AUTO(binary_destroy) struct binary *binary = open_test_binary("app");
+	uint64_t hot = address_of("app", "hot");
+
+	shell("touch -d yesterday $T/app");
+	ck_assert_str_eq(name_in(binary, "app", hot), "hot");
+	shell("cat $T/other > $T/app");
+	ck_assert(text_starts_with(name_in(binary, "app", hot), "app+0x"));
+	ck_assert_int_eq(name.flaw, FLAW_FILE_CHANGED);
+	ck_assert_int_eq(binary_rule(binary, (struct elf_addr){hot}).kind, UNWIND_UNREADABLE);
+}
+
+static void *read_while_it_shrinks(void *file_name)
+{
+	AUTO_FREE char *path = format_text("%s/%s", test_folder(), (char *)file_name);
+	AUTO(elf_file_destroy) struct elf_file *file = NULL;
+	guard_flag faulted = false;
+	struct elf_section section;
+	sigset_t all;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, NULL);
+	GUARD_MAPPINGS(&faulted);
+	if (elf_file_open(open(path, O_RDONLY), &file) < 0 || truncate(path, 0) < 0)
+		return NULL;
+	return !elf_file_section(file, ".text", &section) && faulted ? file_name : NULL;
+}
+
+START_TEST(a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread)
+{
+	char names[][2] = {"a", "b", "c", "d"};
+	pthread_t threads[ARRAY_LENGTH(names)];
+	void *result;
+
+	shell("for name in a b c d; do cp /bin/sh $T/$name; done");
+	for (size_t i = 0; i < ARRAY_LENGTH(names); i++)
+		pthread_create(&threads[i], NULL, read_while_it_shrinks, names[i]);
+	for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+		pthread_join(threads[i], &result);
+		ck_assert_ptr_eq(result, names[i]);
+	}
+}
+
+/* Returns how many of the damaged copies still gave the name. */
+static unsigned damage_repeatedly(const char *file, const char *symbol, unsigned times)
+{
+	AUTO_FREE char *path = format_text("%s/%s", test_folder(), file);
+	AUTO_BUFFER struct buffer whole = {0};
+	AUTO_CLOSE int fd = open(path, O_RDWR);
+	uint64_t address = address_of("full", symbol);
+	struct debug_search search = {file, -1};
+	unsigned named = 0;
+
+	ck_assert_int_eq(buffer_read(&whole, fd, 64 * MIB), 0);
+	for (unsigned round = 0; round < times; round++) {
+		struct binary *binary;
+		size_t places[40];
+
+		for (size_t i = 0; i < ARRAY_LENGTH(places); i++) {
+			uint8_t byte = random() % 3 ? random() : 0xff;
+			places[i] = random() % whole.size;
+			ck_assert(pwrite(fd, &byte, 1, places[i]) == 1);
+		}
+		if (binary_open(dup(fd), &binary) == 0) {
+			for (uint64_t at = address - 400; at < address + 400; at += 23) {
+				binary_rule(binary, (struct elf_addr){at});
+				binary_name(binary, &search, (struct elf_addr){at}, &name);
+			}
+			binary_name(binary, &search, (struct elf_addr){address}, &name);
+			named += text_equal(name.text, symbol);
+			binary_destroy(binary);
+		}
+		for (size_t i = 0; i < ARRAY_LENGTH(places); i++)
+			ck_assert(pwrite(fd, &whole.data[places[i]], 1, places[i]) == 1);
+	}
+	return named;
+}
+
+START_TEST(damage_costs_only_names)
+{
+	shell(SPINNER " -o $T/full && cp $T/full $T/app");
+	unsigned named = damage_repeatedly("app", "hot", 1000);
+
+	ck_assert_uint_gt(named, 500);
+	ck_assert_uint_lt(named, 1000);
+}
+
+START_TEST(what_is_not_elf_is_refused)
+{
+	struct binary *binary;
+
+	ck_assert_int_eq(binary_open(open("Makefile", O_RDONLY), &binary), -ENOEXEC);
+	ck_assert_int_eq(binary_open(open("/dev/null", O_RDONLY), &binary), -ENOEXEC);
+}
+
+/* The decoder is plain C, but objdump reads only the machine's own code. */
+START_TEST(instructions_end_where_objdump_says)
+{
+	AUTO_FREE char *path = format_text("%s/libc", test_folder());
+	AUTO(elf_file_destroy) struct elf_file *file = NULL;
+	unsigned checked = 0;
+	char line[64], *rest;
+
+	shell("cp $(gcc -print-file-name=libc.so.6) $T/libc");
+	ck_assert_int_eq(elf_file_open(open(path, O_RDONLY), &file), 0);
+	if (file->header.e_machine != EM_X86_64)
+		return;
+	AUTO(fclose)
+	FILE *lengths = output_of("objdump -d -w $T/libc | awk -F '\\t' "
+	                          "'NF == 3 { print $1, split($2, bytes, \" \") }'");
+	for (; fgets(line, sizeof(line), lengths); checked++) {
+		uint64_t address = strtoull(line, &rest, 16);
+		struct x86_instruction code;
+
+		/* objdump joins FWAIT to the instruction that follows it. */
+		if (!x86_decode(file, address, &code) ||
+		    (code.next != address + strtoul(rest + 1, NULL, 10) && code.opcode != 0x9b))
+			ck_abort_msg("misread %s", line);
+	}
+	ck_assert_uint_gt(checked, 100000);
+}
+
+UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
+           unnamed_code_is_merged_by_function_without_an_index,
+           debug_links_are_followed_and_checked,
+           build_id_folders_serve_on_the_host_and_in_the_container,
+           the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
+           aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
+           stubs_are_named_for_every_linker, symbols_are_demangled,
+           a_name_that_doubles_at_each_step_is_cut, a_million_symbols_take_sixteen_bytes_each,
+           a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
+           a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
+           what_is_not_elf_is_refused, instructions_end_where_objdump_says)
