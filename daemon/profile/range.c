@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "profile/moment.h"
 
+#define MAX_SLIVER (50 * MILLISECOND)
+
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct range_request, member)
 
 const struct option_group range_options = {
@@ -177,4 +179,23 @@ struct span_text format_span(struct span span)
 	         format_calendar(span.end, "%Z").text,
 	         format_duration((length + unit / 2) / unit * unit).text);
 	return out;
+}
+
+struct span_list profile_gaps(const struct profile *profile, int64_t now)
+{
+	struct span asked = {profile->info.asked.start, MIN(profile->info.asked.end, now)};
+	size_t count = profile->covered.count;
+	struct span_list gaps = {0};
+
+	for (size_t i = 0; i <= count; i++) {
+		struct span gap = {i > 0 ? profile->covered.items[i - 1].end : asked.start,
+		                   i < count ? profile->covered.items[i].start : asked.end};
+		int64_t sliver = count > 0 ? MAX_SLIVER : 0;
+		if (i == 0 || i == count)
+			sliver = MAX(sliver, profile->info.resolution);
+		gap = span_intersection(gap, asked);
+		if (gap.end - gap.start > sliver)
+			VECTOR_PUSH(gaps, gap);
+	}
+	return gaps;
 }

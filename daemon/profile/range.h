@@ -39,6 +39,17 @@ struct span_text {
 /* "2026-12-25 14:00:00 to 14:05:00 CET (5m)" */
 struct span_text format_span(struct span span);
 
+struct span_list {
+	struct span *items;
+	size_t count, capacity;
+};
+
+/*
+ * The parts of what was asked for, up to `now`, in which sampling did not run. Slivers that come
+ * of rounding are left out. The caller frees the items.
+ */
+struct span_list profile_gaps(const struct profile *profile, int64_t now);
+
 static inline bool span_is_empty(struct span span)
 {
 	return span.end <= span.start;
@@ -52,4 +63,12 @@ static inline struct span span_intersection(struct span left, struct span right)
 static inline bool span_holds(struct span span, int64_t time)
 {
 	return time >= span.start && time < span.end;
+}
+
+/* The smallest span that holds both. */
+static inline struct span span_union(struct span left, struct span right)
+{
+	if (span_is_empty(left) || span_is_empty(right))
+		return span_is_empty(left) ? right : left;
+	return (struct span){MIN(left.start, right.start), MAX(left.end, right.end)};
 }

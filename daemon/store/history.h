@@ -3,11 +3,21 @@
 
 #include <jansson.h>
 
+#include "profile/range.h"
 #include "profile/select.h"
+
+enum history_storage {
+	HISTORY_ON_DISK,
+	HISTORY_IN_MEMORY,
+};
 
 struct history_settings {
 	int64_t max_age;
 	int64_t max_size;
+	int64_t max_memory;
+	int64_t exact_age, fine_age;
+	int64_t save_interval;
+	enum history_storage storage; /* Read only at the start. */
 };
 
 /* The [history] section of the config. */
@@ -15,28 +25,68 @@ extern const struct option_group history_options;
 
 struct history;
 
-/* Trouble with the disk is no failure here: it shows in the status, and memory serves meanwhile. */
+/*
+ * Fails only for a store that a newer release wrote. Trouble with the disk is no failure here: it
+ * shows in the status, and memory serves meanwhile.
+ */
 int history_open(const char *folder, const struct history_settings *settings, struct history **ret,
                  struct error *error);
 void history_close(struct history *history); /* Saves what is unsaved. NULL is fine. */
 void history_configure(struct history *history, const struct history_settings *settings);
 
-/* These two copy what they need and never wait for the disk. `batch` covers the time sampled. */
+/*
+ * These two copy what they need and never wait for the disk. `batch` covers the time sampled.
+ * Times are kept to the millisecond, and counts and weights as whole numbers.
+ */
 void history_add(struct history *history, const struct profile *batch);
 void history_amend(struct history *history, const struct profile *names);
 
+/* Waits for one try at saving all that is unsaved, and for the roll-up that is then due. */
+void history_settle(struct history *history);
+
 struct history_query {
 	enum profile_type type;
-	struct span range;
+	struct span range; /* A rolled-up step belongs to the range that holds its middle. */
 	const struct selector *selector;
-	bool keep_times; /* Without them, equal rows may be summed, which keeps long ranges small.
-	                  */
+	/* Without times, equal rows are summed, which keeps long ranges small. */
+	bool keep_times;
 	bool keep_threads; /* Likewise for the tid and cpu labels. */
+	int64_t step; /* With times: if not 0, they are floored to this. */
+	bool omit_stacks; /* Only lost samples keep one. */
+	int64_t run; /* If not 0, only the samples of this run. */
+	/* If not NULL, receives the coverage, in which time that the clock repeated is repeated. */
+	struct span_list *passes;
+	size_t max_bytes; /* The ceiling on the answer; 0 for the usual one. */
 };
 
-/* May take long. -ERANGE, with the reason, if the selector needs a label that was rolled up. */
+/*
+ * May take long. -ERANGE if the selector needs a label that was rolled up, and -E2BIG if the rows
+ * with their times pass the ceiling; an answer without times is thinned to fit, and says so.
+ */
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error);
+
+/*
+ * A place in history for a reader that takes every sample once. A run ends when the daemon stops
+ * or the clock is set back, so within one, time only goes forward. Zeroed, it is nowhere yet.
+ */
+struct history_cursor {
+	int64_t run, time;
+};
+
+/* One cursor is kept, and saved with the next samples. */
+struct history_cursor history_get_cursor(struct history *history);
+void history_set_cursor(struct history *history, struct history_cursor cursor);
+
+struct history_run {
+	int64_t number;
+	struct span span; /* Empty while the present run has no samples. */
+	bool has_ended;
+};
+
+/* The first run from `number` on that has samples of the type, or else the present one. */
+struct history_run history_find_run(struct history *history, enum profile_type type,
+                                    int64_t number);
 
 /* A new object: the span and bytes held, and any trouble. */
 json_t *history_status(struct history *history);

@@ -1,0 +1,46 @@
+/* Builds the profile that answers a query, from one dictionary's blocks after another's. */
+#pragma once
+
+#include "store/block.h"
+
+/* What the rows of one site have added up to since their time, thread or CPU last changed. */
+struct tally {
+	int64_t time;
+	uint32_t thread, cpu;
+	int64_t count, weight;
+};
+
+/* The dictionary being read, and what its ids have become in the answer. */
+struct source {
+	struct dictionary *dictionary;
+	struct copier copier;
+	struct tally *tallies;
+	size_t tally_count;
+	uint32_t *stacks; /* By site. */
+	uint8_t *verdicts; /* The selector's, by label set. */
+};
+
+struct answer {
+	struct history_query query;
+	struct selector selector; /* Without the tids and CPUs, which are no part of a site. */
+	struct profile *profile;
+	struct intern row_ids; /* By time, stack and labels. */
+	struct span_list passes;
+	struct source source;
+	bool omits_addresses;
+	bool has_unknown_sites;
+};
+
+void answer_init(struct answer *answer, const struct history_query *query);
+void answer_deinit(struct answer *answer);
+#define AUTO_ANSWER __attribute__((cleanup(answer_deinit)))
+
+/* Takes the dictionary of the blocks that follow, and destroys the one before. */
+void answer_use(struct answer *answer, struct dictionary *dictionary);
+int answer_add(struct answer *answer, struct block_reader *reader, struct error *error);
+struct profile *answer_finish(struct answer *answer);
+
+/* In thinning.c: ways to make a profile without times smaller. Each replaces `*profile`. */
+void omit_addresses(struct profile *names);
+void thin_by_address(struct profile **profile);
+void thin_by_weight(struct profile **profile);

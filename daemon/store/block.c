@@ -1,0 +1,214 @@
+#include "store/block.h"
+
+#include <math.h>
+
+#include "profile/range.h"
+
+#define DIGIT_BITS 11
+#define MAX_BLOCK_NOTES 16
+
+const struct level_info levels[LEVEL_COUNT] = {
+	[LEVEL_FRESH] = {MILLISECOND, MINUTE},
+	[LEVEL_EXACT] = {MILLISECOND, MINUTE},
+	[LEVEL_FINE] = {10 * SECOND, 5 * MINUTE},
+	[LEVEL_COARSE] = {5 * MINUTE, MAX_WINDOW},
+};
+
+void span_list_add(struct span_list *list, struct span span)
+{
+	if (span_is_empty(span))
+		return;
+	if (list->count > 0 && list->items[list->count - 1].end == span.start)
+		list->items[list->count - 1].end = span.end;
+	else
+		VECTOR_PUSH(*list, span);
+}
+
+void block_deinit(struct block *block)
+{
+	free(block->covered.items);
+	free(block->notes.items);
+	free(block->rows.items);
+}
+
+struct block block_for_window(struct block_key key)
+{
+	key.span.start -= key.span.start % levels[key.level].window;
+	key.span.end = key.span.start + levels[key.level].window;
+	return (struct block){.key = key};
+}
+
+void block_add_note(struct block *block, uint32_t note)
+{
+	for (size_t i = 0; i < block->notes.count; i++)
+		if (block->notes.items[i] == note)
+			return;
+	if (block->notes.count < MAX_BLOCK_NOTES)
+		VECTOR_PUSH(block->notes, note);
+}
+
+static uint32_t field_at(const struct block_row *row, size_t offset)
+{
+	return *(const uint32_t *)((const char *)row + offset);
+}
+
+/* A stable radix sort: on a large host, qsort here would be most of what history costs. */
+static void sort_by_field(struct block_row *rows, size_t count, size_t offset)
+{
+	const uint32_t mask = (1U << DIGIT_BITS) - 1;
+	AUTO_FREE struct block_row *spare = reallocate(NULL, count, sizeof(*rows));
+	struct block_row *from = rows;
+	struct block_row *to = spare;
+	uint32_t varying = 0;
+
+	for (size_t i = 0; i < count; i++)
+		varying |= field_at(&rows[i], offset) ^ field_at(&rows[0], offset);
+	for (unsigned shift = 0; shift < 32 && varying >> shift; shift += DIGIT_BITS) {
+		uint32_t starts[(1U << DIGIT_BITS) + 1] = {0};
+		for (size_t i = 0; i < count; i++)
+			starts[(field_at(&from[i], offset) >> shift & mask) + 1]++;
+		for (uint32_t digit = 0; digit < mask; digit++)
+			starts[digit + 1] += starts[digit];
+		for (size_t i = 0; i < count; i++)
+			to[starts[field_at(&from[i], offset) >> shift & mask]++] = from[i];
+		to = from;
+		from = from == rows ? spare : rows;
+	}
+	if (from != rows)
+		memcpy(rows, from, count * sizeof(*rows));
+}
+
+/* Exact rows go CPU by CPU, where the gaps are regular and one thread runs for a while. */
+static size_t sort_rows(struct block_row *rows, size_t count, enum level level)
+{
+	size_t kept = 0;
+
+	if (level >= LEVEL_FINE)
+		sort_by_field(rows, count, offsetof(struct block_row, site));
+	sort_by_field(rows, count, offsetof(struct block_row, tick));
+	sort_by_field(rows, count, offsetof(struct block_row, cpu));
+	for (size_t i = 0; i < count; i++) {
+		if (kept == 0 ||
+		    memcmp(&rows[kept - 1], &rows[i], offsetof(struct block_row, count)) != 0) {
+			rows[kept++] = rows[i];
+			continue;
+		}
+		rows[kept - 1].count += rows[i].count;
+		rows[kept - 1].weight += rows[i].weight;
+	}
+	return kept;
+}
+
+void block_sort(struct block *block)
+{
+	block->rows.count = sort_rows(block->rows.items, block->rows.count, block->key.level);
+}
+
+void block_absorb(struct block *block, struct block_reader *reader)
+{
+	const struct block *from = &reader->head;
+	int64_t from_step = levels[from->key.level].step;
+	uint32_t offset = (from->key.span.start - block->key.span.start) / from_step;
+	uint32_t ratio = levels[block->key.level].step / from_step;
+	struct block_row rows[BLOCK_ROWS_AT_ONCE];
+	size_t first = block->rows.count;
+
+	for (size_t i = 0; i < from->covered.count; i++)
+		span_list_add(&block->covered, from->covered.items[i]);
+	for (size_t i = 0; i < from->notes.count; i++)
+		block_add_note(block, from->notes.items[i]);
+	for (size_t count; (count = block_reader_next(reader, rows));) {
+		for (size_t i = 0; i < count; i++) {
+			rows[i].tick = (rows[i].tick + offset) / ratio;
+			VECTOR_PUSH(block->rows, rows[i]);
+		}
+	}
+	/* Summing as they come keeps a whole window of exact rows out of memory. */
+	if (ratio > 1 && block->rows.count > first)
+		block->rows.count = first + sort_rows(block->rows.items + first,
+		                                      block->rows.count - first, block->key.level);
+}
+
+void block_list_deinit(struct block_list *blocks)
+{
+	for (size_t i = 0; i < blocks->count; i++)
+		block_deinit(&blocks->items[i]);
+	free(blocks->items);
+	*blocks = (struct block_list){0};
+}
+
+static struct block *block_at(struct block_list *blocks, struct block_key key, int64_t time)
+{
+	for (size_t i = blocks->count; i-- > 0;) {
+		const struct block_key *held = &blocks->items[i].key;
+		if (span_holds(held->span, time) && held->type == key.type &&
+		    held->run == key.run && held->period == key.period)
+			return &blocks->items[i];
+	}
+	key.span.start = time;
+	VECTOR_PUSH(*blocks, block_for_window(key));
+	return &blocks->items[blocks->count - 1];
+}
+
+static void import_coverage(struct block_list *blocks, struct block_key key, struct copier *copier)
+{
+	const struct profile *profile = copier->from;
+
+	for (size_t i = 0; i < profile->covered.count; i++) {
+		for (struct span rest = profile->covered.items[i]; !span_is_empty(rest);) {
+			struct block *block = block_at(blocks, key, rest.start);
+			span_list_add(&block->covered, span_intersection(rest, block->key.span));
+			for (size_t note = 0; note < profile->notes.count; note++)
+				block_add_note(block,
+				               copier_string(copier, profile->notes.items[note]));
+			rest.start = block->key.span.end;
+		}
+	}
+}
+
+/* Rows are imported in the order in which they will be stored, so that new sites count up. */
+static uint32_t *order_by_cpu(const struct profile *profile)
+{
+	AUTO_FREE struct block_row *keys = allocate(profile->rows.count, sizeof(*keys));
+	uint32_t *order = allocate(profile->rows.count, sizeof(*order));
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		keys[i].site = i;
+		keys[i].cpu =
+			profile_labels(profile, profile->rows.items[i].labels)->value[LABEL_CPU];
+	}
+	sort_by_field(keys, profile->rows.count, offsetof(struct block_row, cpu));
+	for (size_t i = 0; i < profile->rows.count; i++)
+		order[i] = keys[i].site;
+	return order;
+}
+
+void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
+                       const struct profile *profile, int64_t run)
+{
+	AUTO_IMPORTER struct importer importer = importer_between(dictionary, profile);
+	AUTO_FREE uint32_t *order = order_by_cpu(profile);
+	struct block_key key = {
+		.level = LEVEL_FRESH,
+		.type = profile->info.type,
+		.run = run,
+		.dictionary = dictionary->id,
+		.period = profile->info.period,
+	};
+
+	import_coverage(blocks, key, &importer.copier);
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.items[order[i]];
+		const struct labels *labels = profile_labels(profile, row->labels);
+		struct block *block = block_at(blocks, key, row->time);
+		struct block_row stored = {
+			.tick = (row->time - block->key.span.start) / MILLISECOND,
+			.site = importer_site(&importer, row),
+			.thread = labels->value[LABEL_TID] - labels->value[LABEL_PID],
+			.cpu = labels->value[LABEL_CPU],
+			.count = llround(row->count),
+			.weight = llround(row->weight),
+		};
+		VECTOR_PUSH(block->rows, stored);
+	}
+}

@@ -1,0 +1,101 @@
+/* The samples of one type in one window of time, as numbers that refer to a dictionary. */
+#pragma once
+
+#include "base/clock.h"
+#include "store/dictionary.h"
+#include "store/history.h"
+
+/* A block is born on the first level and is merged into the next as it ages. Stored. */
+enum level {
+	LEVEL_DAMAGED = -1, /* Set aside, so that answers can still say what is missing. */
+	LEVEL_FRESH, /* As one save left it. */
+	LEVEL_EXACT,
+	LEVEL_FINE, /* From here on without the tid and cpu labels. */
+	LEVEL_COARSE,
+	LEVEL_COUNT,
+};
+
+struct level_info {
+	int64_t step; /* Times are floored to this. */
+	int64_t window; /* No block crosses a multiple of this. */
+};
+
+extern const struct level_info levels[LEVEL_COUNT];
+
+#define MAX_WINDOW HOUR
+
+/* What the index knows of a block. The checksum covers these bytes. */
+struct block_key {
+	int64_t level;
+	struct span span; /* Whole steps. */
+	int64_t type;
+	int64_t run; /* Within one run of the daemon and the clock, time only goes forward. */
+	int64_t dictionary;
+	int64_t period;
+};
+
+struct block_row {
+	uint32_t tick; /* Steps since the block's start. */
+	uint32_t site;
+	uint32_t thread; /* The tid minus the pid. */
+	uint32_t cpu;
+	int64_t count, weight;
+};
+
+/* Keeps overlaps, unlike profile_cover; a span that continues the last one lengthens it. */
+void span_list_add(struct span_list *list, struct span span);
+
+struct block {
+	struct block_key key;
+	struct span_list covered;
+	VECTOR(uint32_t) notes; /* Strings of the dictionary. */
+	VECTOR(struct block_row) rows;
+};
+
+void block_deinit(struct block *block);
+#define AUTO_BLOCK __attribute__((cleanup(block_deinit)))
+
+/* An empty block over the whole window that holds `key.span.start`. */
+struct block block_for_window(struct block_key key);
+void block_add_note(struct block *block, uint32_t note);
+/* Puts the rows in the order of the level, and sums those that are equal. */
+void block_sort(struct block *block);
+/* Sorts the rows and narrows the key's span to what the block holds. */
+void block_encode(struct block *block, struct buffer *out);
+uint64_t block_checksum_seed(const struct block_key *key);
+
+#define BLOCK_ROWS_AT_ONCE 512
+
+/* Zeroed, it is ready, and it may be opened again and again. */
+struct block_reader {
+	struct block head; /* Without rows. */
+	struct columns columns;
+	size_t rows_left;
+	bool with_threads;
+	struct block_row last;
+	uint32_t highest_site;
+};
+
+void block_reader_deinit(struct block_reader *reader);
+#define AUTO_BLOCK_READER __attribute__((cleanup(block_reader_deinit)))
+
+/* Borrows `bytes`. False if they are damaged. */
+bool block_reader_open(struct block_reader *reader, const struct block_key *key,
+                       struct cursor bytes, bool with_threads);
+/* The number of rows read; 0 at the end. Their sites and ticks are yet to be checked. */
+size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE]);
+
+/* Adds all that `reader` holds to a block of the same dictionary whose window holds it. */
+void block_absorb(struct block *block, struct block_reader *reader);
+
+struct block_list {
+	struct block *items;
+	size_t count, capacity;
+};
+
+void block_list_deinit(struct block_list *blocks);
+#define AUTO_BLOCK_LIST __attribute__((cleanup(block_list_deinit)))
+
+/* Adds a profile's rows, coverage and notes to fresh blocks, one for each window. */
+void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
+                       const struct profile *profile, int64_t run);

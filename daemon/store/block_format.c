@@ -1,0 +1,224 @@
+/* The bytes of a block. docs/history-format.md describes them; they never change. */
+#include <xxhash.h>
+
+#include "profile/range.h"
+#include "store/block.h"
+
+enum {
+	COLUMN_HEAD,
+	COLUMN_TICK,
+	COLUMN_SITE,
+	COLUMN_SITE_HIGH,
+	COLUMN_SAMPLES,
+	COLUMN_WEIGHT,
+	COLUMN_THREAD,
+	COLUMN_CPU,
+	COLUMN_COUNT,
+};
+
+static_assert(sizeof(struct block_key) == 56, "hashed bytewise: no padding allowed");
+
+uint64_t block_checksum_seed(const struct block_key *key)
+{
+	return XXH64(key, sizeof(*key), 0);
+}
+
+/* Gives the tick that becomes the first. */
+static uint32_t narrow_span(struct block *block)
+{
+	int64_t step = levels[block->key.level].step;
+	int64_t origin = block->key.span.start;
+	struct span held = {block->key.span.end - step, origin + step};
+
+	for (size_t i = 0; i < block->covered.count; i++) {
+		held.start = MIN(held.start, block->covered.items[i].start);
+		held.end = MAX(held.end, block->covered.items[i].end);
+	}
+	for (size_t i = 0; i < block->rows.count; i++) {
+		int64_t time = origin + block->rows.items[i].tick * step;
+		held.start = MIN(held.start, time);
+		held.end = MAX(held.end, time + step);
+	}
+	block->key.span.start = held.start / step * step;
+	block->key.span.end = (held.end + step - 1) / step * step;
+	return (block->key.span.start - origin) / step;
+}
+
+static void put_head(const struct block *block, struct buffer *out)
+{
+	buffer_varint(out, block->rows.count);
+	buffer_varint(out, block->covered.count);
+	for (size_t i = 0; i < block->covered.count; i++) {
+		struct span span = block->covered.items[i];
+		buffer_varint(out, span.start - block->key.span.start);
+		buffer_varint(out, span.end - span.start);
+	}
+	buffer_varint(out, block->notes.count);
+	for (size_t i = 0; i < block->notes.count; i++)
+		buffer_varint(out, block->notes.items[i]);
+}
+
+static void get_head(struct block_reader *reader, struct cursor *in)
+{
+	struct block *head = &reader->head;
+
+	reader->rows_left = cursor_below(in, reader->columns.in[COLUMN_TICK].left + 1);
+	head->covered.count = head->notes.count = 0;
+	for (size_t left = cursor_below(in, in->left); left > 0; left--) {
+		struct span span;
+		span.start = head->key.span.start +
+		             cursor_below(in, head->key.span.end - head->key.span.start);
+		span.end = span.start + cursor_below(in, head->key.span.end - span.start + 1);
+		span_list_add(&head->covered, span);
+	}
+	for (size_t left = cursor_below(in, in->left); left > 0; left--)
+		block_add_note(head, cursor_varint(in));
+}
+
+/* A site above all that its CPU has had is most likely the next: it goes as an odd distance. */
+static void put_exact(const struct block_row *row, const struct block_row *last, uint32_t *highest,
+                      struct buffer *out)
+{
+	if (row->tick < last->tick)
+		*highest = 0;
+	column_put_split(&out[COLUMN_SITE], row->site > *highest
+	                                            ? (uint64_t)(row->site - *highest) * 2 - 1
+	                                            : (uint64_t)row->site * 2);
+	*highest = MAX(*highest, row->site);
+	buffer_zigzag(&out[COLUMN_THREAD], (int32_t)row->thread);
+	buffer_varint(&out[COLUMN_CPU], row->cpu - last->cpu);
+}
+
+void block_encode(struct block *block, struct buffer *out)
+{
+	AUTO_COLUMNS struct columns columns = {0};
+	struct buffer *bytes = columns.bytes;
+	struct block_row last = {0};
+	uint32_t highest = 0;
+
+	block_sort(block);
+	uint32_t first_tick = narrow_span(block);
+	put_head(block, &bytes[COLUMN_HEAD]);
+	for (size_t i = 0; i < block->rows.count; i++) {
+		struct block_row *row = &block->rows.items[i];
+		row->tick -= first_tick;
+		buffer_zigzag(&bytes[COLUMN_TICK], (int64_t)row->tick - last.tick);
+		if (block->key.level < LEVEL_FINE)
+			put_exact(row, &last, &highest, bytes);
+		else
+			buffer_varint(&bytes[COLUMN_SITE],
+			              row->site - (row->tick == last.tick ? last.site : 0));
+		buffer_varint(&bytes[COLUMN_SAMPLES], row->count);
+		buffer_zigzag(&bytes[COLUMN_WEIGHT],
+		              (int64_t)(row->weight - (uint64_t)row->count * block->key.period));
+		last = *row;
+	}
+	columns_pack(&columns, COLUMN_COUNT, PACK_NUMBERS, block_checksum_seed(&block->key), out);
+}
+
+void block_reader_deinit(struct block_reader *reader)
+{
+	block_deinit(&reader->head);
+	columns_deinit(&reader->columns);
+}
+
+static bool key_is_sound(const struct block_key *key)
+{
+	if (key->level < 0 || key->level >= LEVEL_COUNT || key->span.start < 0 ||
+	    span_is_empty(key->span))
+		return false;
+	return key->span.start / levels[key->level].window ==
+	       (key->span.end - 1) / levels[key->level].window;
+}
+
+bool block_reader_open(struct block_reader *reader, const struct block_key *key,
+                       struct cursor bytes, bool with_threads)
+{
+	reader->head.key = *key;
+	reader->with_threads = with_threads && key->level < LEVEL_FINE;
+	reader->last = (struct block_row){0};
+	reader->highest_site = 0;
+	reader->rows_left = 0;
+	if (!key_is_sound(key) || !columns_unpack(&reader->columns, bytes, block_checksum_seed(key),
+	                                          with_threads ? ~0U : (1U << COLUMN_THREAD) - 1))
+		return false;
+	get_head(reader, &reader->columns.in[COLUMN_HEAD]);
+	return !columns_overrun(&reader->columns);
+}
+
+/* These work on copies of the cursors, which the compiler can then keep in registers. */
+static void get_exact_sites(struct block_reader *reader, struct block_row *rows, size_t count)
+{
+	struct cursor *in = reader->columns.in;
+	struct cursor ticks = in[COLUMN_TICK];
+	struct cursor sites[] = {in[COLUMN_SITE], in[COLUMN_SITE_HIGH]};
+	uint32_t tick = reader->last.tick;
+	uint32_t highest = reader->highest_site;
+
+	for (size_t i = 0; i < count; i++) {
+		int64_t change = column_zigzag(&ticks);
+		uint64_t code = column_split(sites);
+		if (change < 0)
+			highest = 0;
+		rows[i].tick = tick += (uint32_t)change;
+		rows[i].site = code / 2 + (code & 1 ? highest + 1 : 0);
+		highest = MAX(highest, rows[i].site);
+	}
+	reader->highest_site = highest;
+	in[COLUMN_TICK] = ticks;
+	memcpy(&in[COLUMN_SITE], sites, sizeof(sites));
+}
+
+static void get_summed_sites(struct block_reader *reader, struct block_row *rows, size_t count)
+{
+	struct cursor *in = reader->columns.in;
+	struct cursor ticks = in[COLUMN_TICK];
+	struct cursor sites = in[COLUMN_SITE];
+	uint32_t tick = reader->last.tick;
+	uint32_t site = reader->last.site;
+
+	for (size_t i = 0; i < count; i++) {
+		int64_t change = column_zigzag(&ticks);
+		rows[i].tick = tick += (uint32_t)change;
+		rows[i].site = site = (change ? 0 : site) + column_varint(&sites);
+	}
+	in[COLUMN_TICK] = ticks;
+	in[COLUMN_SITE] = sites;
+}
+
+static void get_values(struct block_reader *reader, struct block_row *rows, size_t count)
+{
+	struct cursor *in = reader->columns.in;
+	struct cursor samples = in[COLUMN_SAMPLES];
+	struct cursor weights = in[COLUMN_WEIGHT];
+	uint64_t period = reader->head.key.period;
+
+	for (size_t i = 0; i < count; i++) {
+		rows[i].count = column_varint(&samples);
+		rows[i].weight = (int64_t)(rows[i].count * period + column_zigzag(&weights));
+		rows[i].thread = rows[i].cpu = 0;
+	}
+	in[COLUMN_SAMPLES] = samples;
+	in[COLUMN_WEIGHT] = weights;
+}
+
+size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE])
+{
+	size_t count = MIN(reader->rows_left, BLOCK_ROWS_AT_ONCE);
+	uint32_t cpu = reader->last.cpu;
+
+	if (count == 0)
+		return 0;
+	if (reader->head.key.level < LEVEL_FINE)
+		get_exact_sites(reader, rows, count);
+	else
+		get_summed_sites(reader, rows, count);
+	get_values(reader, rows, count);
+	for (size_t i = 0; reader->with_threads && i < count; i++) {
+		rows[i].thread = column_zigzag(&reader->columns.in[COLUMN_THREAD]);
+		rows[i].cpu = cpu += column_varint(&reader->columns.in[COLUMN_CPU]);
+	}
+	reader->last = rows[count - 1];
+	reader->rows_left -= count;
+	return count;
+}

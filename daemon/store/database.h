@@ -1,0 +1,107 @@
+/* The SQLite file that indexes blocks and dictionaries and makes each change atomic. */
+#pragma once
+
+#include <pthread.h>
+#include <sqlite3.h>
+#include <stdatomic.h>
+
+#include "store/block.h"
+
+#define STORE_VERSION 1
+#define MAX_KNOWN_DAMAGE 256
+
+/* What the saving thread and the queries share. */
+struct store {
+	char *path;
+	bool in_memory;
+	pthread_rwlock_t file_lock; /* Queries share it; replacing the file takes it. */
+	atomic_bool needs_salvage;
+	_Atomic int64_t damaged_dictionary;
+	pthread_mutex_t damage_lock;
+	int64_t known_damage[MAX_KNOWN_DAMAGE];
+	atomic_size_t damage_count;
+};
+
+void store_init(struct store *store, const char *folder, bool in_memory);
+void store_deinit(struct store *store);
+/* -ENOTSUP if a newer release wrote the store. Writes nothing. */
+int store_check_version(struct store *store, struct error *error);
+/* Logs and counts each piece of damage once. */
+void store_report_block(struct store *store, const struct block_key *key);
+void store_report_dictionary(struct store *store, int64_t id);
+/* Replaces a file that SQLite finds corrupt by one with all that can still be read. */
+int store_salvage(struct store *store, struct error *error);
+
+/* A connection. The first failure sticks: later calls do nothing, and one test covers them all. */
+struct database {
+	sqlite3 *handle;
+	int code;
+	struct error error;
+};
+
+/* Makes the file and its tables where they are missing. */
+struct database database_for_writing(const char *path);
+/* Sees the store as it is now, until it is closed. */
+struct database database_for_reading(const char *path);
+/* Takes the file as it is, without its log and without locks. */
+struct database database_frozen(const char *path);
+void database_close(struct database *database);
+#define AUTO_DATABASE __attribute__((cleanup(database_close)))
+
+bool database_is_corrupt(const struct database *database);
+bool database_has_moved(const struct database *database);
+
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
+#define AUTO_STATEMENT AUTO(sqlite3_finalize) sqlite3_stmt *
+
+/* SQL("... ?1 ... ?2", first, second) is a statement and its whole-number parameters. */
+struct sql {
+	const char *text;
+	int64_t parameters[8];
+};
+#define SQL(text, ...) (&(struct sql){text, {__VA_ARGS__}})
+
+sqlite3_stmt *database_prepare(struct database *database, const struct sql *sql);
+bool database_next_row(struct database *database, sqlite3_stmt *statement);
+/* Runs a statement to its end. Gives the first column of its last row, or 0. */
+int64_t database_run(struct database *database, const struct sql *sql);
+void database_begin(struct database *database);
+/* Commits, or rolls back after a failure. */
+int database_end(struct database *database);
+
+int64_t database_get_state(struct database *database, const char *name);
+void database_set_state(struct database *database, const char *name, int64_t value);
+
+/* A block's entry in the index. */
+struct block_entry {
+	int64_t id;
+	struct block_key key;
+};
+
+struct block_entries {
+	struct block_entry *items;
+	size_t count, capacity;
+};
+
+#define SELECT_BLOCKS "SELECT id, level, start, stop, type, run, dictionary, period FROM blocks "
+/* Blocks that overlap ?1 to ?2, put so that the index serves. */
+#define OVERLAPPING \
+	"level IN (-1, 0, 1, 2, 3) AND start > ?1 - 3600000000000 AND start < ?2 AND stop > ?1 "
+
+/* `sql` starts with SELECT_BLOCKS. The caller frees the items. */
+struct block_entries database_find_blocks(struct database *database, const struct sql *sql);
+/* False if the block is damaged or cannot be read. `bytes` holds it for the reader. */
+bool database_open_block(struct database *database, const struct block_entry *entry,
+                         struct buffer *bytes, struct block_reader *reader, bool with_threads);
+void database_add_block(struct database *database, struct block *block);
+
+/* A part's id is its dictionary's, shifted by this, plus its number. */
+#define PART_BITS 16
+
+/* All of the dictionary, or what precedes the damage. */
+struct dictionary *database_load_dictionary(struct database *database, int64_t id,
+                                            enum dictionary_use use, bool *is_whole);
+/* Adds a part with what is unsaved, if anything is. Gives the number of parts then, or 0. */
+int64_t database_extend_dictionary(struct database *database, struct dictionary *dictionary);
+/* Replaces all parts by one, which takes less space. */
+void database_rewrite_dictionary(struct database *database, struct dictionary *dictionary);

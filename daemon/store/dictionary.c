@@ -1,0 +1,121 @@
+#include "store/dictionary.h"
+
+#include "profile/quality.h"
+
+struct dictionary *dictionary_create(int64_t id)
+{
+	struct dictionary *dictionary = NEW(struct dictionary);
+
+	dictionary->id = id;
+	dictionary->names = profile_create(PROFILE_OTHER);
+	pairs_init(&dictionary->nodes);
+	pairs_init(&dictionary->sites);
+	for (int table = 0; table < TABLE_COUNT; table++)
+		dictionary->saved[table] = 1;
+	return dictionary;
+}
+
+void dictionary_destroy(struct dictionary *dictionary)
+{
+	if (!dictionary)
+		return;
+	profile_destroy(dictionary->names);
+	pairs_deinit(&dictionary->nodes);
+	pairs_deinit(&dictionary->sites);
+	free(dictionary->renamed.items);
+	free(dictionary);
+}
+
+uint32_t dictionary_count(const struct dictionary *dictionary, enum dictionary_table table)
+{
+	const uint32_t counts[TABLE_COUNT] = {
+		[TABLE_STRINGS] = dictionary->names->strings.count,
+		[TABLE_MODULES] = dictionary->names->modules.count,
+		[TABLE_FRAMES] = dictionary->names->frames.count,
+		[TABLE_NODES] = dictionary->nodes.count,
+		[TABLE_LABEL_SETS] = dictionary->names->label_sets.count,
+		[TABLE_SITES] = dictionary->sites.count,
+	};
+
+	return counts[table];
+}
+
+size_t dictionary_memory(const struct dictionary *dictionary)
+{
+	return profile_memory(dictionary->names) + pairs_memory(&dictionary->nodes) +
+	       pairs_memory(&dictionary->sites);
+}
+
+bool dictionary_has_unsaved(const struct dictionary *dictionary)
+{
+	for (int table = 0; table < TABLE_COUNT; table++)
+		if (dictionary_count(dictionary, table) > dictionary->saved[table])
+			return true;
+	return dictionary->renamed.count > 0;
+}
+
+void dictionary_amend(struct dictionary *dictionary, const struct profile *names)
+{
+	uint32_t saved = dictionary->saved[TABLE_FRAMES];
+	AUTO_FREE bool *was_unnamed = allocate(saved, sizeof(bool));
+
+	for (uint32_t id = 1; id < saved; id++)
+		was_unnamed[id] = frame_is_unnamed(profile_frame(dictionary->names, id));
+	if (profile_amend(dictionary->names, names) == 0)
+		return;
+	for (uint32_t id = 1; id < saved; id++)
+		if (was_unnamed[id] && !frame_is_unnamed(profile_frame(dictionary->names, id)))
+			VECTOR_PUSH(dictionary->renamed, id);
+}
+
+struct importer importer_between(struct dictionary *to, const struct profile *from)
+{
+	return (struct importer){
+		.dictionary = to,
+		.copier = copier_between(to->names, from),
+		.nodes = allocate(from->stacks.count, sizeof(uint32_t)),
+		.label_sets = allocate(from->label_sets.count, sizeof(uint32_t)),
+	};
+}
+
+void importer_deinit(struct importer *importer)
+{
+	copier_deinit(&importer->copier);
+	free(importer->nodes);
+	free(importer->label_sets);
+}
+
+/* The leaf node, doubled, plus one if the stack stands for lost samples. */
+static uint32_t import_stack(struct importer *importer, uint32_t id)
+{
+	if (!importer->nodes[id]) {
+		struct stack stack = profile_stack(importer->copier.from, id);
+		uint32_t node = 0;
+		for (size_t i = 0; i < stack.depth; i++) {
+			uint32_t frame = copier_frame(&importer->copier, stack.frames[i]);
+			node = pairs_add(&importer->dictionary->nodes, (struct pair){node, frame});
+		}
+		importer->nodes[id] = node * 2 + stack_is_lost(importer->copier.from, id);
+	}
+	return importer->nodes[id];
+}
+
+static uint32_t import_labels(struct importer *importer, uint32_t id)
+{
+	if (!importer->label_sets[id]) {
+		struct labels labels = *profile_labels(importer->copier.from, id);
+		labels.value[LABEL_TID] = labels.value[LABEL_CPU] = 0;
+		for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
+			labels.value[label] = copier_string(&importer->copier, labels.value[label]);
+		importer->label_sets[id] = profile_add_labels(importer->dictionary->names, &labels);
+	}
+	return importer->label_sets[id];
+}
+
+uint32_t importer_site(struct importer *importer, const struct row *row)
+{
+	uint32_t stack = import_stack(importer, row->stack);
+	struct pair site = {import_labels(importer, row->labels) * 2 + (stack & 1), stack >> 1};
+
+	return pairs_add(&importer->dictionary->sites, site);
+}

@@ -1,0 +1,73 @@
+/*
+ * What the blocks of some hours share: names, frames, stacks as a tree, label sets, and sites. A
+ * site is one stack under one label set, so that a block needs one number to say who ran what.
+ */
+#pragma once
+
+#include "profile/merge.h"
+#include "store/columns.h"
+#include "store/pairs.h"
+
+enum dictionary_table {
+	TABLE_STRINGS,
+	TABLE_MODULES,
+	TABLE_FRAMES,
+	TABLE_NODES,
+	TABLE_LABEL_SETS,
+	TABLE_SITES,
+	TABLE_COUNT,
+};
+
+struct dictionary {
+	int64_t id;
+	struct profile *names; /* Its stacks and rows are unused; tid and cpu labels are 0. */
+	struct pairs nodes; /* The parent node, or 0 for a root, and the frame. */
+	struct pairs sites; /* The label set, doubled, plus one for lost samples; the leaf node. */
+	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
+	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
+};
+
+struct dictionary *dictionary_create(int64_t id);
+void dictionary_destroy(struct dictionary *dictionary); /* NULL is fine. */
+DEFINE_CLEANUP(struct dictionary *, dictionary_destroy)
+
+uint32_t dictionary_count(const struct dictionary *dictionary, enum dictionary_table table);
+size_t dictionary_memory(const struct dictionary *dictionary);
+bool dictionary_has_unsaved(const struct dictionary *dictionary);
+void dictionary_amend(struct dictionary *dictionary, const struct profile *names);
+
+static inline uint32_t site_labels(struct pair site)
+{
+	return site.first >> 1;
+}
+
+static inline bool site_is_lost(struct pair site)
+{
+	return site.first & 1;
+}
+
+/* Brings the rows of one profile into a dictionary. */
+struct importer {
+	struct dictionary *dictionary;
+	struct copier copier;
+	uint32_t *nodes, *label_sets; /* By the profile's ids; 0 until imported. */
+};
+
+struct importer importer_between(struct dictionary *to, const struct profile *from);
+void importer_deinit(struct importer *importer);
+#define AUTO_IMPORTER __attribute__((cleanup(importer_deinit)))
+uint32_t importer_site(struct importer *importer, const struct row *row);
+
+/* A dictionary is stored as parts, each with what was added since the one before. */
+void dictionary_encode_unsaved(struct dictionary *dictionary, struct buffer *out);
+void dictionary_encode_whole(struct dictionary *dictionary, struct buffer *out);
+
+/* Each use takes longer to decode for than the one before. */
+enum dictionary_use {
+	USE_LABELS, /* No frames and no nodes. */
+	USE_STACKS, /* Entries can be read, but not looked up or added. */
+	USE_CHANGES,
+};
+
+/* False if the part is damaged or is not the next one. What was decoded so far stays valid. */
+bool dictionary_decode(struct dictionary *dictionary, struct cursor part, enum dictionary_use use);

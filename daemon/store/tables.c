@@ -1,0 +1,131 @@
+/* Reading and writing the rows of the store's three tables. */
+#include "store/database.h"
+
+#define PARTS_OF "id >= ?1 << ?2 AND id < (?1 + 1) << ?2"
+
+static struct cursor blob_in(sqlite3_stmt *statement)
+{
+	const void *bytes = sqlite3_column_blob(statement, 0);
+
+	return cursor_over(bytes, sqlite3_column_bytes(statement, 0));
+}
+
+/* The bytes are the statement's last parameter. */
+static void insert(struct database *database, const struct sql *sql, const struct buffer *bytes)
+{
+	AUTO_STATEMENT statement = database_prepare(database, sql);
+
+	if (statement)
+		sqlite3_bind_blob64(statement, sqlite3_bind_parameter_count(statement), bytes->data,
+		                    bytes->size, SQLITE_STATIC);
+	database_next_row(database, statement);
+}
+
+int64_t database_get_state(struct database *database, const char *name)
+{
+	AUTO_FREE char *text = format_text("SELECT value FROM state WHERE name = '%s'", name);
+
+	return database_run(database, SQL(text));
+}
+
+void database_set_state(struct database *database, const char *name, int64_t value)
+{
+	AUTO_FREE char *text = format_text(
+		"INSERT INTO state VALUES ('%s', ?1) ON CONFLICT (name) DO UPDATE SET value = ?1",
+		name);
+
+	database_run(database, SQL(text, value));
+}
+
+struct block_entries database_find_blocks(struct database *database, const struct sql *sql)
+{
+	AUTO_STATEMENT row = database_prepare(database, sql);
+	struct block_entries entries = {0};
+
+	while (database_next_row(database, row)) {
+		struct block_key key = {
+			.level = sqlite3_column_int64(row, 1),
+			.span = {sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3)},
+			.type = sqlite3_column_int64(row, 4),
+			.run = sqlite3_column_int64(row, 5),
+			.dictionary = sqlite3_column_int64(row, 6),
+			.period = sqlite3_column_int64(row, 7),
+		};
+		VECTOR_PUSH(entries, (struct block_entry){sqlite3_column_int64(row, 0), key});
+	}
+	return entries;
+}
+
+bool database_open_block(struct database *database, const struct block_entry *entry,
+                         struct buffer *bytes, struct block_reader *reader, bool with_threads)
+{
+	AUTO_STATEMENT row = database_prepare(
+		database, SQL("SELECT bytes FROM blocks WHERE id = ?1", entry->id));
+
+	if (!database_next_row(database, row))
+		return false;
+
+	struct cursor blob = blob_in(row);
+	bytes->size = 0;
+	buffer_append(bytes, blob.at, blob.left);
+	return block_reader_open(reader, &entry->key, cursor_over(bytes->data, bytes->size),
+	                         with_threads);
+}
+
+void database_add_block(struct database *database, struct block *block)
+{
+	AUTO_BUFFER struct buffer bytes = {0};
+	const struct block_key *key = &block->key;
+
+	block_encode(block, &bytes);
+	insert(database,
+	       SQL("INSERT INTO blocks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", key->level,
+	           key->span.start, key->span.end, key->type, key->run, key->dictionary,
+	           key->period),
+	       &bytes);
+}
+
+struct dictionary *database_load_dictionary(struct database *database, int64_t id,
+                                            enum dictionary_use use, bool *is_whole)
+{
+	struct dictionary *dictionary = dictionary_create(id);
+	AUTO_STATEMENT row = database_prepare(
+		database,
+		SQL("SELECT bytes FROM parts WHERE " PARTS_OF " ORDER BY id", id, PART_BITS));
+
+	*is_whole = true;
+	while (*is_whole && database_next_row(database, row))
+		*is_whole = dictionary_decode(dictionary, blob_in(row), use);
+	*is_whole &= !database->code;
+	return dictionary;
+}
+
+static void add_part(struct database *database, int64_t dictionary, int64_t number,
+                     const struct buffer *bytes)
+{
+	insert(database, SQL("INSERT INTO parts VALUES (?, ?)", dictionary << PART_BITS | number),
+	       bytes);
+}
+
+int64_t database_extend_dictionary(struct database *database, struct dictionary *dictionary)
+{
+	AUTO_BUFFER struct buffer bytes = {0};
+
+	if (!dictionary_has_unsaved(dictionary))
+		return 0;
+	int64_t number = database_run(
+		database, SQL("SELECT max(id) - (?1 << ?2) + 1 FROM parts WHERE " PARTS_OF,
+	                      dictionary->id, PART_BITS));
+	dictionary_encode_unsaved(dictionary, &bytes);
+	add_part(database, dictionary->id, number, &bytes);
+	return number + 1;
+}
+
+void database_rewrite_dictionary(struct database *database, struct dictionary *dictionary)
+{
+	AUTO_BUFFER struct buffer bytes = {0};
+
+	dictionary_encode_whole(dictionary, &bytes);
+	database_run(database, SQL("DELETE FROM parts WHERE " PARTS_OF, dictionary->id, PART_BITS));
+	add_part(database, dictionary->id, 0, &bytes);
+}

@@ -1,0 +1,234 @@
+#include "store/writer.h"
+
+#include <sys/stat.h>
+
+#include "profile/range.h"
+
+/* Damage to a dictionary takes the stacks of all its blocks, so none serves for longer. */
+#define MAX_DICTIONARY_AGE (6 * HOUR)
+#define DICTIONARY_BUDGET (4 * MIB)
+#define DICTIONARY_BUDGET_PER_CPU (512 * KIB)
+#define MAX_DICTIONARY_BUDGET (64 * MIB)
+#define MAX_AMENDED_DICTIONARIES 4
+/* The write-ahead log and its index, with room for a save that overshoots. */
+#define LOG_ALLOWANCE ((int64_t)(384 * KIB))
+#define LEAP HOUR
+
+void writer_deinit(struct writer *writer)
+{
+	writer_close_dictionary(writer);
+	database_close(&writer->database);
+}
+
+void writer_close_dictionary(struct writer *writer)
+{
+	dictionary_destroy(TAKE(writer->dictionary));
+	writer->has_loose_parts = true;
+}
+
+int64_t writer_size_limit(const struct writer *writer)
+{
+	if (writer->store->in_memory)
+		return MIN(writer->settings.max_size, writer->settings.max_memory);
+	return writer->settings.max_size - LOG_ALLOWANCE;
+}
+
+int writer_connect(struct writer *writer)
+{
+	struct database *database = &writer->database;
+
+	if (database->handle && !writer->store->in_memory) {
+		if (database_is_corrupt(database))
+			writer->store->needs_salvage = true;
+		/* After a full disk it stays open: readers could not make the log's index anew. */
+		if (writer->store->needs_salvage || database->code == SQLITE_READONLY ||
+		    database_has_moved(database))
+			writer_deinit(writer);
+	}
+	database->code = 0;
+	if (database->handle)
+		return 0;
+
+	if (!writer->store->needs_salvage) {
+		*database = database_for_writing(writer->store->path);
+		writer->store->needs_salvage = database_is_corrupt(database);
+	}
+	if (writer->store->needs_salvage) {
+		database_close(database);
+		TRY(store_salvage(writer->store, &database->error));
+		*database = database_for_writing(writer->store->path);
+	}
+	if (database->code) {
+		database_close(database);
+		return -EIO;
+	}
+	writer->ageing_time = database_get_state(database, "ageing_time");
+	writer->time_since_leap = database_get_state(database, "time_since_leap");
+	writer->has_loose_parts = writer->holdings_are_stale = true;
+	return database->code ? -EIO : 0;
+}
+
+/* A clock that is wrong for a while must not expire a week of history, so a leap has to last. */
+static void advance_time(struct writer *writer, struct span span)
+{
+	if (writer->ageing_time && span.start > writer->ageing_time + LEAP) {
+		int64_t from = span_holds(span, writer->newest - 1) ? writer->newest : span.start;
+		writer->ageing_time += MIN(span.end - from, MINUTE);
+		writer->time_since_leap += MIN(span.end - from, MINUTE);
+	} else if (writer->ageing_time && span.end > writer->ageing_time + LEAP) {
+		/* The leap lies within this batch. */
+		writer->time_since_leap = 1;
+	} else {
+		writer->time_since_leap = 0;
+	}
+	if (!writer->time_since_leap ||
+	    writer->time_since_leap >= MIN(LEAP, writer->settings.max_age)) {
+		writer->ageing_time = span.end;
+		writer->time_since_leap = 0;
+	}
+	writer->newest = span.end;
+}
+
+static void open_dictionary(struct writer *writer, int64_t now)
+{
+	int64_t highest =
+		database_run(&writer->database,
+	                     SQL("SELECT max(ifnull((SELECT max(dictionary) FROM blocks), 0), "
+	                         "ifnull((SELECT max(id) FROM parts), 0) >> ?1)",
+	                         PART_BITS));
+
+	writer->dictionary = dictionary_create(highest + 1);
+	writer->dictionary_start = now;
+	writer->dictionary_parts = 0;
+}
+
+/* It is in memory, and it can only be deleted with its last block: both bound its life. */
+static bool dictionary_is_spent(const struct writer *writer)
+{
+	int64_t budget = MIN(DICTIONARY_BUDGET + writer->highest_cpu * DICTIONARY_BUDGET_PER_CPU,
+	                     MAX_DICTIONARY_BUDGET);
+
+	return (int64_t)dictionary_memory(writer->dictionary) >
+	               MIN(budget, writer_size_limit(writer)) ||
+	       llabs(writer->newest - writer->dictionary_start) >
+	               MIN(MAX_DICTIONARY_AGE, writer->settings.max_age / 4);
+}
+
+static void amend_closed(struct writer *writer, const struct profile *names, struct span span)
+{
+	struct database *database = &writer->database;
+	struct block_entries found = database_find_blocks(
+		database, SQL(SELECT_BLOCKS "WHERE " OVERLAPPING "AND dictionary != ?3 "
+	                                    "GROUP BY dictionary ORDER BY dictionary DESC LIMIT ?4",
+	                      span.start, span.end, writer->dictionary ? writer->dictionary->id : 0,
+	                      MAX_AMENDED_DICTIONARIES));
+
+	for (size_t i = 0; i < found.count; i++) {
+		bool is_whole;
+		AUTO(dictionary_destroy)
+		struct dictionary *dictionary = database_load_dictionary(
+			database, found.items[i].key.dictionary, USE_CHANGES, &is_whole);
+		if (!is_whole)
+			continue;
+		dictionary_amend(dictionary, names);
+		writer->has_loose_parts |= database_extend_dictionary(database, dictionary) > 0;
+	}
+	free(found.items);
+}
+
+static void import_batch(struct writer *writer, const struct batch *batch,
+                         struct block_list *blocks)
+{
+	AUTO(profile_destroy) struct profile *owned = NULL;
+	const struct profile *profile = batch_open(batch, &owned);
+
+	if (batch->is_names) {
+		if (writer->dictionary)
+			dictionary_amend(writer->dictionary, profile);
+		amend_closed(writer, profile, batch->span);
+		return;
+	}
+	if (!writer->dictionary)
+		open_dictionary(writer, batch->span.start);
+	block_list_import(blocks, writer->dictionary, profile, batch->run);
+	advance_time(writer, batch->span);
+	for (uint32_t id = 0; id < profile->label_sets.count; id++)
+		writer->highest_cpu =
+			MAX(writer->highest_cpu, profile_labels(profile, id)->value[LABEL_CPU]);
+}
+
+int writer_save(struct writer *writer, const struct backlog *batches, struct history_cursor cursor)
+{
+	struct database *database = &writer->database;
+	AUTO_BLOCK_LIST struct block_list blocks = {0};
+
+	database_begin(database);
+	/* A commit that reported a failure may have reached the disk all the same. */
+	uint64_t last_saved = database_get_state(database, "serial");
+	for (size_t i = 0; i < batches->count && !database->code; i++)
+		if (!batch_is_saved(batches->items[i], last_saved))
+			import_batch(writer, batches->items[i], &blocks);
+	if (writer->dictionary)
+		writer->dictionary_parts =
+			MAX(writer->dictionary_parts,
+		            database_extend_dictionary(database, writer->dictionary));
+	for (size_t i = 0; i < blocks.count; i++)
+		database_add_block(database, &blocks.items[i]);
+	if (batches->count > 0)
+		database_set_state(database, "serial", batches->items[batches->count - 1]->serial);
+	database_set_state(database, "ageing_time", writer->ageing_time);
+	database_set_state(database, "time_since_leap", writer->time_since_leap);
+	if (cursor.run) {
+		database_set_state(database, "cursor_run", cursor.run);
+		database_set_state(database, "cursor_time", cursor.time);
+	}
+
+	/* After a failure the dictionary has entries that the store lacks. */
+	int status = database_end(database);
+	if (writer->dictionary && (status < 0 || dictionary_is_spent(writer)))
+		writer_close_dictionary(writer);
+	TRY(status);
+	for (size_t i = 0; i < blocks.count; i++)
+		writer->holdings.span = span_union(writer->holdings.span, blocks.items[i].key.span);
+	return 0;
+}
+
+static void survey(struct database *database, struct holdings *holdings)
+{
+	AUTO_STATEMENT row = database_prepare(
+		database, SQL("SELECT min(start), max(stop), max(stop * (level >= ?1)), "
+	                      "max(stop * (level >= ?2)) FROM blocks",
+	                      LEVEL_FINE, LEVEL_COARSE));
+
+	if (!database_next_row(database, row))
+		return;
+	holdings->span = (struct span){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+	holdings->exact_since = sqlite3_column_int64(row, 2);
+	holdings->fine_since = sqlite3_column_int64(row, 3);
+}
+
+static int64_t file_size(const char *path, const char *ending)
+{
+	AUTO_FREE char *name = format_text("%s%s", path, ending);
+	struct stat status;
+
+	return stat(name, &status) == 0 ? status.st_size : 0;
+}
+
+void writer_take_stock(struct writer *writer)
+{
+	const char *path = writer->store->path;
+
+	if (writer->holdings_are_stale) {
+		AUTO_DATABASE struct database database = database_for_reading(path);
+		survey(&database, &writer->holdings);
+		writer->holdings_are_stale = false;
+	}
+	if (writer->store->in_memory)
+		writer->holdings.bytes =
+			database_run(&writer->database, SQL("SELECT page_count * page_size FROM "
+		                                            "pragma_page_count, pragma_page_size"));
+	else
+		writer->holdings.bytes =
+			file_size(path, "") + file_size(path, "-wal") + file_size(path, "-shm");
+}

@@ -1,0 +1,45 @@
+/* All changes to the store. One thread owns the writer. Each call is one transaction. */
+#pragma once
+
+#include "store/backlog.h"
+#include "store/database.h"
+
+/* What the store holds. */
+struct holdings {
+	struct span span;
+	int64_t exact_since, fine_since; /* Where the coarser levels end; 0 if they are empty. */
+	int64_t bytes;
+};
+
+struct writer {
+	struct store *store;
+	struct history_settings settings;
+	struct database database; /* Its error explains a call's failure. */
+
+	struct dictionary *dictionary; /* The one that new blocks use; NULL between two. */
+	int64_t dictionary_start;
+	int64_t dictionary_parts;
+	uint32_t highest_cpu;
+	bool has_loose_parts; /* A closed dictionary may be in more parts than one. */
+
+	int64_t newest; /* The end of the last batch. */
+	int64_t ageing_time; /* Ages are counted from here: `newest`, but wary of leaps. */
+	int64_t time_since_leap;
+
+	struct holdings holdings;
+	bool holdings_are_stale;
+};
+
+void writer_deinit(struct writer *writer);
+
+/* Clears a failure, and opens or mends the file where that is needed. Comes before the others. */
+int writer_connect(struct writer *writer);
+int writer_save(struct writer *writer, const struct backlog *batches, struct history_cursor cursor);
+void writer_close_dictionary(struct writer *writer);
+/* The most that the tables may take. */
+int64_t writer_size_limit(const struct writer *writer);
+
+/* One piece of eviction, roll-up or compaction: 1 if it did one, and 0 if none is due. */
+int writer_tidy(struct writer *writer, bool is_closing);
+/* Brings `holdings` up to date, also when the store can only be read. */
+void writer_take_stock(struct writer *writer);
