@@ -16,7 +16,7 @@
 #define SPINNER "gcc -O2 -g tests/workloads/spinner.c"
 #define BUILD_ID_PATH(file)                              \
 	"$(readelf -n " file " | sed -n 's|.*Build ID: " \
-	                     "\\(..\\)\\(.*\\)|.build-id/\\1/\\2.debug|p')"
+	"\\(..\\)\\(.*\\)|.build-id/\\1/\\2.debug|p')"
 
 static struct binary_name name;
 

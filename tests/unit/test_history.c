@@ -8,9 +8,9 @@ static void assert_holds_in_detail(struct history *history, struct generated_hos
                                    struct span range)
 {
 	AUTO(profile_destroy)
-	struct profile *got =
-		ask(history, (struct history_query){
-				     .range = range, .keep_times = true, .keep_threads = true});
+	struct profile *got = ask(
+		history,
+		(struct history_query){.range = range, .keep_times = true, .keep_threads = true});
 
 	assert_totals(totals_of(got, true), totals_of(host_samples(host, range), true));
 	ck_assert_int_eq(got->covered.count, 1);

@@ -1,0 +1,64 @@
+#include <string.h>
+
+#include "symbol/kernel.h"
+#include "unit.h"
+
+static struct kernel_symbols symbols_of(const char *listing, const char *modules)
+{
+	AUTO(fclose) FILE *file = fmemopen((void *)listing, strlen(listing), "r");
+	struct kernel_symbols kernel = {0};
+
+	kernel_symbols_install(&kernel, (struct kernel_listing){kallsyms_read(file, modules)});
+	return kernel;
+}
+
+static const char *name_at(const struct kernel_symbols *kernel, uint64_t address)
+{
+	static struct kernel_name name;
+
+	return kernel_symbols_find(kernel, address, &name) ? name.function : "";
+}
+
+START_TEST(no_function_is_named_for_an_address_outside_it)
+{
+	struct kernel_symbols kernel = symbols_of("1000 T _stext\n"
+	                                          "1000 T first\n"
+	                                          "1100 t __pfx_second.isra.0\n"
+	                                          "1110 t second.isra.0\n"
+	                                          "1200 T _etext\n"
+	                                          "1300 D some_data\n"
+	                                          "9000 t probe\t[driver]\n",
+	                                          "driver 256 0 - Live 0x9000\n");
+
+	ck_assert_str_eq(name_at(&kernel, 0xfff), "");
+	ck_assert_str_eq(name_at(&kernel, 0x1000), "first");
+	ck_assert_str_eq(name_at(&kernel, 0x11ff), "second");
+	ck_assert_str_eq(name_at(&kernel, 0x1200), "");
+	ck_assert_str_eq(name_at(&kernel, 0x90ff), "probe");
+	ck_assert_str_eq(name_at(&kernel, 0x9100), "");
+
+	struct process_event loaded = {
+		.start = 0xa000, .size = 16, .name = "bpf_prog_0123456789abcdef_old"};
+	kernel_symbols_add(&kernel, &loaded);
+	ck_assert_str_eq(name_at(&kernel, 0xa00f), "bpf_prog_old");
+	loaded.size = 8;
+	loaded.name = "bpf_trampoline_7";
+	kernel_symbols_add(&kernel, &loaded);
+	ck_assert_str_eq(name_at(&kernel, 0xa000), "bpf_trampoline_7");
+	ck_assert_str_eq(name_at(&kernel, 0xa00f), "");
+	kernel_symbols_deinit(&kernel);
+}
+END_TEST
+
+START_TEST(hidden_addresses_give_an_empty_table)
+{
+	struct kernel_symbols kernel = symbols_of("0000000000000000 T first\n", NULL);
+
+	ck_assert_uint_eq(kallsyms_count(kernel.table), 0);
+	ck_assert_str_eq(name_at(&kernel, 8), "");
+	kernel_symbols_deinit(&kernel);
+}
+END_TEST
+
+UNIT_SUITE("kernel symbols", no_function_is_named_for_an_address_outside_it,
+           hidden_addresses_give_an_empty_table)
