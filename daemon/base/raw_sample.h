@@ -1,9 +1,11 @@
 /* What every sampler and trigger yields. The pointers last until the next record is read. */
 #pragma once
 
+#include "base/thread_state.h"
 #include "base/user_state.h"
 
 #define TASK_NAME_SIZE 16
+#define LEAF_NAME_SIZE 48
 
 enum sample_context {
 	CONTEXT_USER, /* The only one with a user state. */
@@ -18,8 +20,16 @@ struct raw_sample {
 	int64_t time; /* CLOCK_MONOTONIC */
 	uint32_t pid, tid, cpu;
 	uint32_t streams; /* A bit for each stream that takes this sample. */
-	uint64_t weight; /* 0 for one period of each stream. */
+	uint64_t weight;
+	double count; /* With neither this nor a weight: one sample, of each stream's period. */
 	enum sample_context context;
+
+	/* Only triggers set these. */
+	bool is_traced; /* Its kernel stack ends in the tracing machinery, which is left out. */
+	bool is_pending; /* Taken after its stream's end, for what happened before that. */
+	enum thread_state state;
+	char leaf[LEAF_NAME_SIZE]; /* If it is not empty, a last frame. */
+	uint64_t detail[4]; /* The trigger's own. */
 
 	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */
 	bool is_described;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "collector/errand.h"
 #include "collector/intake.h"
 #include "collector/workers.h"
 
@@ -10,6 +11,10 @@
 #define PATIENCE (3 * SECOND)
 /* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
 #define MAX_BACKLOG (16 * MIB)
+
+static_assert((int)TRIGGER_CPU == (int)PROFILE_CPU && (int)TRIGGER_SPAWN == (int)PROFILE_SPAWN &&
+                      (int)TRIGGER_TYPE_COUNT == (int)PROFILE_TYPE_COUNT,
+              "triggers are numbered as the types of profile are");
 
 static int64_t frequency_of(const struct stream *stream)
 {
@@ -132,7 +137,7 @@ static bool is_valid(const struct feed_start *start)
 {
 	return start->type < PROFILE_TYPE_COUNT && start->frequency >= 1 &&
 	       start->frequency <= EMBER_MAX_FREQUENCY && start->duration > 0 &&
-	       start->duration <= DAY &&
+	       start->duration <= DAY && start->options.period <= INT64_MAX / 2 &&
 	       MAX(start->pids.count, MAX(start->tids.count, start->cpus.count)) <=
 	               EMBER_MAX_SELECTED_IDS;
 }
@@ -142,20 +147,29 @@ static int start_sampling(struct collector *collector, int index, const struct f
 {
 	struct stream *stream = &collector->streams.all[index];
 	int64_t taken = frequency_of(&collector->streams.all[STREAM_HISTORY]);
+	int64_t period = allowed_period(collector, stream, start->frequency, taken);
+	enum trigger_type type = start->type;
 	struct stream_request request = {
-		.period = allowed_period(collector, stream, start->frequency, taken),
+		.type = type,
+		.period = sampler_default_period(type) ?: (uint64_t)period,
+		.frequency = SECOND / period,
+		.tree = start->tree,
+		.options = start->options,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},
 		.cpus = {start->cpus.items, start->cpus.count},
 	};
 
-	if (start->type != PROFILE_CPU)
-		return fail(error, -ENOTSUP,
-		            "this release does not capture the type %s: use --type cpu",
-		            profile_types[start->type].name);
+	if (type != TRIGGER_CPU) {
+		request.period = start->options.period ?: request.period;
+		if (errand_load(collector, index, &request, error) < 0)
+			return fail(error, -ENOTSUP, "cannot capture --type %s: %s",
+			            profile_types[start->type].name, error->message);
+	}
+	request.start = monotonic_now();
+	request.end = request.start + start->duration;
 	TRY(sampler_start_stream(collector->sampler, index, &request, error));
-	int64_t now = monotonic_now();
-	stream_open(stream, start->type, request.period, (struct span){now, now + start->duration});
+	stream_open(stream, start->type, request.period, (struct span){request.start, request.end});
 	return 0;
 }
 
@@ -183,10 +197,17 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 {
 	struct stream *stream = &collector->streams.all[index];
 
-	if (stream->is_sampling)
-		sampler_stop_stream(collector->sampler, index);
-	stream->is_sampling = false;
 	stream->time.end = MIN(stream->time.end, now);
+	if (!stream->is_sampling)
+		return;
+	sampler_end_stream(collector->sampler, index, stream->time.end);
+	if (stream->type != PROFILE_CPU)
+		errand_flush(collector, index);
+	intake_drain(collector);
+	sampler_stop_stream(collector->sampler, index);
+	if (stream->type != PROFILE_CPU)
+		errand_unload(collector, index);
+	stream->is_sampling = false;
 }
 
 void control_stop_overdue(struct collector *collector, int64_t now)
@@ -226,10 +247,9 @@ int control_handle(struct collector *collector, const struct feed_header *header
 	case FEED_STOP:
 		if (header->stream == STREAM_HISTORY)
 			return -EBADMSG;
-		stream->time.end = MIN(stream->time.end, monotonic_now());
+		stop_sampling(collector, header->stream, monotonic_now());
 		stream->is_stopping = true;
 		await_samples(collector);
-		stop_sampling(collector, header->stream, collector->asked.until);
 		return 0;
 	case FEED_UNWANTED:
 		if (header->stream != STREAM_HISTORY && stream->is_sampling &&

@@ -21,9 +21,8 @@ static uint32_t streams_within_trees(struct collector *collector, const struct s
 	return streams;
 }
 
-static void take_sample(void *context, struct raw_sample *sample)
+void intake_sample(struct collector *collector, struct raw_sample *sample)
 {
-	struct collector *collector = context;
 	struct process *process =
 		sample->pid ? processes_of_sample(&collector->processes, sample) : NULL;
 	struct subject subject = {*sample, process};
@@ -38,6 +37,11 @@ static void take_sample(void *context, struct raw_sample *sample)
 	    !workers_park(collector->workers, &subject))
 		resolve(collector, &subject, MUST_FINISH);
 	space_release(subject.space);
+}
+
+static void take_sample(void *context, struct raw_sample *sample)
+{
+	intake_sample(context, sample);
 }
 
 void intake_records_lost(struct collector *collector, int64_t time)

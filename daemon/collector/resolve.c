@@ -71,6 +71,30 @@ static bool describe(struct resolution *work)
 	return true;
 }
 
+static void push_leaf(struct resolution *work)
+{
+	struct profile *profile = work->collector->tally.profile;
+	const char *name = work->subject->sample.leaf;
+	struct frame leaf = {
+		.name = profile_add_text(profile, name, strnlen(name, LEAF_NAME_SIZE)),
+		.kind = FRAME_MARKER,
+	};
+
+	push_frame(work, profile_add_frame(profile, &leaf));
+}
+
+static bool is_tracing(const struct profile *profile, uint32_t frame)
+{
+	static const char *const prefixes[] = {"bpf_", "__bpf_", "__traceiter_", "perf_trace_",
+	                                       "trace_"};
+	const char *name = profile_string(profile, profile_frame(profile, frame)->name);
+
+	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
+		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	return false;
+}
+
 static void push_kernel_frames(struct resolution *work)
 {
 	const struct raw_sample *sample = &work->subject->sample;
@@ -87,6 +111,8 @@ static void push_kernel_frames(struct resolution *work)
 			return;
 		if (!frame)
 			frame = unnamed_kernel_frame(work->collector, FLAW_NAME_LATE);
+		if (sample->is_traced && !previous && is_tracing(profile, frame))
+			continue;
 		if (frame != previous || !frame_is_unnamed(profile_frame(profile, frame)))
 			push_frame(work, frame);
 		previous = frame;
@@ -222,6 +248,8 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 		streams_add_over_budget(&collector->streams, sample);
 		return work.need;
 	}
+	if (sample->leaf[0])
+		push_leaf(&work);
 	if (subject->process)
 		check_labels(&work);
 	if (!is_waiting(&work))

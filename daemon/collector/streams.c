@@ -83,7 +83,7 @@ uint32_t streams_open_for(const struct streams *streams, const struct raw_sample
 	FOR_EACH_BIT(index, sample->streams & ((1U << STREAM_COUNT) - 1)) {
 		const struct stream *stream = &streams->all[index];
 		if (stream->is_open && sample->time >= stream->time.start &&
-		    sample->time < stream->time.end)
+		    (sample->time < stream->time.end || sample->is_pending))
 			open |= 1U << index;
 	}
 	return open;
@@ -91,18 +91,22 @@ uint32_t streams_open_for(const struct streams *streams, const struct raw_sample
 
 static double weight_in(const struct stream *stream, const struct raw_sample *sample)
 {
-	return sample->weight ? (double)sample->weight : (double)stream->period;
+	return sample->weight || sample->count ? (double)sample->weight : (double)stream->period;
+}
+
+static double count_of(const struct raw_sample *sample)
+{
+	return sample->weight || sample->count ? sample->count : 1;
 }
 
 void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
                  uint32_t labels)
 {
-	int64_t time = streams_wall_time(streams, sample->time);
-
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
 		struct stream *stream = &streams->all[index];
-		VECTOR_PUSH(stream->rows,
-		            (struct row){time, stack, labels, 1, weight_in(stream, sample)});
+		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
+		VECTOR_PUSH(stream->rows, (struct row){time, stack, labels, count_of(sample),
+		                                       weight_in(stream, sample)});
 	}
 }
 
@@ -110,7 +114,7 @@ void streams_add_over_budget(struct streams *streams, const struct raw_sample *s
 {
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
 		struct stream *stream = &streams->all[index];
-		stream->over_budget.count++;
+		stream->over_budget.count += count_of(sample);
 		stream->over_budget.weight += weight_in(stream, sample);
 	}
 }

@@ -51,7 +51,8 @@ const struct site *tally_add_site(struct tally *tally, struct site_key key, stru
 /* All that the labels follow from, so that a known thread costs no lookup of its strings. */
 struct label_key {
 	uint64_t cgroup_token;
-	uint32_t process, tid, cpu, advice;
+	uint32_t process, tid, advice;
+	uint16_t cpu, state;
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
 };
 
@@ -68,6 +69,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));
 	labels.value[LABEL_THREAD] =
 		profile_add_text(profile, key->thread, strnlen(key->thread, TASK_NAME_SIZE));
+	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
 	if (cgroup) {
 		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
 		labels.value[LABEL_UNIT] = profile_add_string(profile, cgroup->unit);
@@ -80,7 +82,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 uint32_t tally_labels(struct tally *tally, const struct raw_sample *sample,
                       const struct process *process)
 {
-	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu};
+	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu, .state = sample->state};
 
 	if (process) {
 		key.cgroup_token = process->cgroup_token;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/trigger_options.h"
 #include "ember/limits.h"
 #include "profile/profile.h"
 
@@ -56,6 +57,7 @@ struct feed_start {
 	uint32_t
 		tree; /* If not 0: only this process, from its next exec on, and its descendants. */
 	struct feed_ids pids, tids, cpus;
+	struct trigger_options options;
 };
 
 /* Counts of samples are not here: the server takes them from the rows. */

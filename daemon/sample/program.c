@@ -139,6 +139,20 @@ struct control *program_control(const struct program *program)
 	return program->control;
 }
 
+int program_share_maps(const struct program *program, struct bpf_object *object)
+{
+	struct bpf_map *map;
+
+	/* The maps of emit.h, which every object includes, are known by their names. */
+	bpf_object__for_each_map(map, object)
+	{
+		int fd = map_fd(program, bpf_map__name(map));
+		if (fd >= 0 && !bpf_map__is_internal(map))
+			TRY(bpf_map__reuse_fd(map, fd));
+	}
+	return 0;
+}
+
 static size_t size_for(uint64_t samples_per_second)
 {
 	size_t size = SMALLEST_RING;

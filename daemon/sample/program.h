@@ -5,6 +5,7 @@
 #include "sample/bpf/shared.h"
 #include "sample/rings.h"
 
+struct bpf_object;
 struct program;
 
 /* The error says why BPF cannot be used here. Borrows `rings`, and adds its ring to them. */
@@ -13,6 +14,8 @@ void program_destroy(struct program *program); /* NULL is fine. */
 
 int program_fd(const struct program *program);
 struct control *program_control(const struct program *program);
+/* Has an object that is not yet loaded use this program's control memory and ring. */
+int program_share_maps(const struct program *program, struct bpf_object *object);
 
 /* Grows the ring to suit a rate, and beyond that if it has been too small. It blocks briefly. */
 void program_grow_ring(struct program *program, uint64_t samples_per_second);

@@ -157,6 +157,7 @@ bool read_perf_sample(struct cursor record, struct raw_sample *ret)
 	ret->tid = cursor_u32(&record);
 	ret->time = cursor_u64(&record);
 	ret->weight = cursor_u64(&record);
+	ret->count = 1;
 	size_t count = cursor_u64(&record) & UINT16_MAX;
 	const uint64_t *entries = cursor_bytes(&record, count * sizeof(*entries));
 	split_callchain(entries, entries ? count : 0, ret);
@@ -186,8 +187,12 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 		.pid = head->pid,
 		.tid = head->tid,
 		.cpu = head->cpu,
-		.streams = head->streams,
-		.weight = head->weight,
+		.streams = head->measure.streams,
+		.weight = head->measure.weight,
+		.count = head->measure.count,
+		.is_traced = head->measure.type != 0,
+		.is_pending = head->measure.is_pending,
+		.state = head->measure.state < STATE_COUNT ? head->measure.state : STATE_NONE,
 		.context = head->context,
 		.is_described = true,
 		.identity = head->identity,
@@ -195,6 +200,7 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 		.kernel = (const uint64_t *)head->kernel,
 		.kernel_depth = head->kernel_depth,
 	};
+	memcpy(ret->detail, head->measure.detail, sizeof(ret->detail));
 	memcpy(ret->comm, head->comm, sizeof(ret->comm));
 	memcpy(ret->thread, head->thread, sizeof(ret->thread));
 	if (ret->context != CONTEXT_USER)

@@ -5,6 +5,10 @@
 #include "sample/events.h"
 #include "sample/program.h"
 #include "sample/record.h"
+#include "sample/triggers.h"
+
+/* Triggers fire in bursts, so their ring is never sized for less than this. */
+#define LOWEST_TRIGGER_RATE 2000
 
 struct sampler {
 	struct rings rings;
@@ -13,6 +17,8 @@ struct sampler {
 	struct control *own_control;
 	struct credits *credits;
 	struct control *control;
+	struct triggers triggers;
+	uint64_t trigger_rates[SHARED_STREAMS];
 	struct error reason;
 	uint64_t history_period, capture_period;
 	uint64_t lost_seen[SHARED_STREAMS];
@@ -23,6 +29,8 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		triggers_stop(&sampler->triggers, stream);
 	events_destroy(sampler->events);
 	program_destroy(sampler->program);
 	rings_deinit(&sampler->rings);
@@ -78,7 +86,10 @@ static uint64_t samples_per_second(const struct sampler *sampler)
 	uint64_t rate = (sampler->history_period ? SECOND / sampler->history_period : 0) +
 	                (sampler->capture_period ? SECOND / sampler->capture_period : 0);
 
-	return rate * events_cpu_count(sampler->events);
+	rate *= events_cpu_count(sampler->events);
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		rate += sampler->trigger_rates[stream];
+	return rate;
 }
 
 static int set_timer(struct sampler *sampler, enum timer timer, uint64_t period,
@@ -120,6 +131,52 @@ static void set_filter(struct id_filter *filter, int stream, struct id_set ids)
 		filter->slots[ids.items[i] % FILTER_SLOTS] |= bit;
 }
 
+uint64_t sampler_default_period(enum trigger_type type)
+{
+	const struct trigger_kind *kind = trigger_kind_of(type);
+
+	return kind ? kind->period : 0;
+}
+
+int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
+                         struct error *error)
+{
+	if (!trigger_kind_of(request->type))
+		return fail(error, -ENOTSUP, "this release has no trigger for it: use --type cpu");
+	if (!sampler->program)
+		return fail(error, -ENOTSUP,
+		            "it needs the bpf sampler, and emberd runs the perf sampler because %s",
+		            sampler->reason.message);
+	return triggers_start(&sampler->triggers, sampler->program, stream, request, error);
+}
+
+void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_outlet *outlet)
+{
+	triggers_flush(&sampler->triggers, stream, outlet);
+}
+
+void sampler_unload_trigger(struct sampler *sampler, int stream)
+{
+	triggers_stop(&sampler->triggers, stream);
+}
+
+static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)
+{
+	struct control *control = sampler->control;
+	uint64_t rate = (uint64_t)request->frequency * events_cpu_count(sampler->events);
+
+	sampler->trigger_rates[stream] = MAX(rate, LOWEST_TRIGGER_RATE);
+	program_grow_ring(sampler->program, samples_per_second(sampler));
+	control->options[stream] = request->options;
+	control->starts[stream] = request->start;
+	control->ends[stream] = request->end;
+	control->tree_roots[stream] = request->tree;
+	control->tree_streams |= (uint32_t)(request->tree != 0) << stream;
+	control->generations[stream] = control->generation + 1;
+	__atomic_add_fetch(&control->generation, 1, __ATOMIC_RELEASE);
+	__atomic_or_fetch(&control->of_type[request->type], 1U << stream, __ATOMIC_RELEASE);
+}
+
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
                          struct error *error)
 {
@@ -131,6 +188,10 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 	control->periods[stream] = request->period;
 	control->salts[stream] = mix(monotonic_now(), stream);
 	sampler->lost_seen[stream] = control->lost[stream];
+	if (request->type > TRIGGER_CPU) {
+		arm_trigger(sampler, stream, request);
+		return 0;
+	}
 	__atomic_or_fetch(&control->cpu_captures, 1U << stream, __ATOMIC_RELEASE);
 	int status = tune_capture_timer(sampler, error);
 	if (status < 0)
@@ -138,10 +199,19 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 	return status;
 }
 
+void sampler_end_stream(struct sampler *sampler, int stream, int64_t end)
+{
+	sampler->control->ends[stream] = end;
+}
+
 void sampler_stop_stream(struct sampler *sampler, int stream)
 {
 	struct error ignored;
 
+	for (int type = 0; type < TRIGGER_TYPE_COUNT; type++)
+		sampler->control->of_type[type] &= ~(1U << stream);
+	sampler->trigger_rates[stream] = 0;
+	sampler->control->tree_streams &= ~(1U << stream);
 	sampler->control->cpu_captures &= ~(1U << stream);
 	tune_capture_timer(sampler, &ignored);
 }
@@ -166,7 +236,7 @@ static void deliver_perf_sample(struct sampler *sampler, int cpu, struct raw_sam
 		                   streams_selecting(control, sample->pid, sample->tid, cpu);
 		sample->streams =
 			streams_due(control, &sampler->credits[cpu], streams, sample->weight);
-		sample->weight = 0;
+		sample->count = sample->weight = 0;
 	}
 	if (sample->streams)
 		sampler->sink->sample(sampler->sink->context, sample);
@@ -187,6 +257,14 @@ static void deliver_perf_loss(struct sampler *sampler, enum ring_kind kind, uint
 			                   sampler->control->periods[stream]));
 }
 
+static bool amend(struct cursor record, struct raw_sample *sample)
+{
+	const struct sample_record *head = cursor_bytes(&record, sizeof(*head));
+	const struct trigger_kind *kind = trigger_kind_of(head->measure.type);
+
+	return !kind || !kind->amend || kind->amend(sample);
+}
+
 static void deliver(void *context, const struct ring *ring, struct cursor record)
 {
 	struct sampler *sampler = context;
@@ -195,7 +273,7 @@ static void deliver(void *context, const struct ring *ring, struct cursor record
 	struct raw_sample sample;
 
 	if (ring->kind == RING_BPF_SAMPLES) {
-		if (read_bpf_sample(record, &sample))
+		if (read_bpf_sample(record, &sample) && amend(record, &sample))
 			sink->sample(sink->context, &sample);
 	} else if (ring->kind == RING_PROCESS_EVENTS) {
 		if (read_process_event(record, &event))

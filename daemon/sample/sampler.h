@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/process_event.h"
 #include "base/raw_sample.h"
+#include "base/trigger_options.h"
 
 enum sampler_choice {
 	SAMPLER_AUTO,
@@ -35,13 +36,40 @@ struct id_set {
 };
 
 struct stream_request {
-	uint64_t period;
+	enum trigger_type type;
+	uint64_t period; /* In the unit of the type's weights. */
+	uint32_t frequency; /* About how many samples a second to expect of each CPU. */
+	int64_t start, end; /* Monotonic, and not yet known while a trigger is loaded. */
+	uint32_t tree; /* As in struct feed_start. */
 	struct id_set pids, tids, cpus;
+	struct trigger_options options;
 };
 
-/* The other streams share one timer, which runs at the highest of their rates. */
+/* Where a trigger's pending samples go, besides the ring. */
+struct trigger_outlet {
+	void (*sample)(void *context, struct raw_sample *sample); /* It sets the time. */
+	void (*catch_up)(void *context); /* Returns once all that was emitted has been tallied. */
+	void *context;
+};
+
+/* The period of a type that does not go by time, or 0. */
+uint64_t sampler_default_period(enum trigger_type type);
+
+/*
+ * Any type but TRIGGER_CPU is loaded before its stream starts, flushed before it stops, and
+ * unloaded after. These three block, so one other thread may run them while the first drains.
+ */
+int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
+                         struct error *error);
+void sampler_flush_trigger(struct sampler *sampler, int stream,
+                           const struct trigger_outlet *outlet);
+void sampler_unload_trigger(struct sampler *sampler, int stream);
+
+/* CPU captures share one timer, which runs at the highest of their rates. */
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
                          struct error *error);
+/* Brings the end forward. What is pending can still be flushed. */
+void sampler_end_stream(struct sampler *sampler, int stream, int64_t end);
 void sampler_stop_stream(struct sampler *sampler, int stream);
 /* Spares the stream further samples of a thread, until that thread's identity changes. */
 void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity);

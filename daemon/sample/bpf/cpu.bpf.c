@@ -45,7 +45,8 @@ int ember_sample(struct bpf_perf_event_data *tick)
 		streams = streams_due(control, credits, streams, period);
 		period = 0;
 	}
+	struct measure measure = {.weight = period, .count = period != 0, .streams = streams};
 	if (streams)
-		emit_sample(tick, control, task, &facts, streams, period);
+		emit_sample(tick, control, task, &facts, &measure);
 	return 0;
 }

@@ -132,7 +132,7 @@ static __always_inline void count_loss(struct control *control, __u32 streams)
 
 static __always_inline void emit_sample(void *context, struct control *control,
                                         struct task_struct *task, const struct task_facts *facts,
-                                        __u32 streams, __u64 weight)
+                                        const struct measure *measure)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 	__u64 registers[SAVED_REGISTERS];
@@ -159,18 +159,17 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	/* In a crowded ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
 	if (!record) {
-		count_loss(control, streams);
+		count_loss(control, measure->streams);
 		return;
 	}
 
 	record->time = bpf_ktime_get_ns();
-	record->weight = weight;
+	record->measure = *measure;
 	record->identity = facts->identity;
 	record->cgroup_token = facts->cgroup_token;
 	record->pid = facts->pid;
 	record->tid = facts->tid;
 	record->cpu = bpf_get_smp_processor_id();
-	record->streams = streams;
 	record->context = kind;
 	record->stack_size = 0;
 	record->user_depth = 0;

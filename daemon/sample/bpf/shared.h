@@ -4,6 +4,7 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
+#include "base/trigger_options.h"
 #include "ember/limits.h"
 
 #define SHARED_STREAMS (1 + EMBER_MAX_CAPTURES)
@@ -39,15 +40,24 @@ enum {
 	RECORD_OUTSIDE
 };
 
+/* What a trigger says of a sample: see struct raw_sample. */
+struct measure {
+	__u64 weight, count;
+	__u64 detail[4];
+	__u32 streams;
+	__u8 type; /* enum trigger_type, whose `amend` it goes through. 0 for a timer's sample. */
+	__u8 state;
+	bool is_pending;
+};
+
 struct sample_record {
 	__u64 time;
-	__u64 weight;
+	struct measure measure;
 	__u64 identity;
 	__u64 cgroup_token;
 	__u64 stack_start;
 	__u32 stack_size;
 	__u32 pid, tid, cpu;
-	__u32 streams;
 	__u8 context;
 	__u8 kernel_depth, user_depth;
 	char comm[16], thread[16];
@@ -75,6 +85,13 @@ struct control {
 	__u64 periods[SHARED_STREAMS];
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that old verdicts lapse. */
 	__u64 lost[SHARED_STREAMS];
+	__u32 of_type[TRIGGER_TYPE_COUNT]; /* The streams that are armed. */
+	__u64 generation; /* Goes up whenever a stream is armed. */
+	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */
+	__u64 starts[SHARED_STREAMS], ends[SHARED_STREAMS];
+	struct trigger_options options[SHARED_STREAMS];
+	__u32 tree_streams;
+	__u32 tree_roots[SHARED_STREAMS];
 	struct id_filter pids, tids, cpus;
 	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
@@ -111,6 +128,16 @@ SHARED_FUNCTION __u64 is_below(__u64 left, __u64 right)
 
 	__asm__ volatile("" : "+r"(difference));
 	return difference >> 63;
+}
+
+enum id_kind {
+	ID_PID,
+	ID_TID
+};
+
+SHARED_FUNCTION __u64 id_key(enum id_kind kind, __u32 id)
+{
+	return (__u64)kind << 32 | id;
 }
 
 SHARED_FUNCTION __u32 filter_passes(const struct id_filter *filter, __u32 id)

@@ -1,0 +1,19 @@
+/* Where a thread's time goes. This also compiles for BPF. */
+#pragma once
+
+enum thread_state {
+	STATE_NONE, /* The type of profile does not tell. */
+	STATE_USER,
+	STATE_KERNEL,
+	STATE_RUNNABLE,
+	STATE_SWAPPING,
+	STATE_DISK,
+	STATE_NETWORK,
+	STATE_SLEEPING,
+	STATE_LOCK,
+	STATE_IDLE,
+	STATE_COUNT,
+};
+
+/* As labels, options and JSON spell them. */
+extern const char *const thread_state_names[STATE_COUNT];

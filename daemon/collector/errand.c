@@ -1,0 +1,124 @@
+#include "collector/errand.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "collector/control.h"
+#include "collector/intake.h"
+#include "collector/workers.h"
+
+#define LONGEST_CATCH_UP (3 * SECOND)
+#define CATCH_UP_STEP (2 * MILLISECOND)
+
+struct errand {
+	void (*run)(struct errand *errand);
+	struct collector *collector;
+	int stream;
+	const struct stream_request *request;
+	struct error *error;
+	int status;
+	int done_fd;
+};
+
+static void *run_and_tell(void *context)
+{
+	struct errand *errand = context;
+
+	errand->run(errand);
+	eventfd_write(errand->done_fd, 1);
+	return NULL;
+}
+
+static void drain_until_done(struct collector *collector, int done_fd)
+{
+	struct pollfd watched[] = {{done_fd, POLLIN}, {sampler_fd(collector->sampler), POLLIN}};
+
+	while (!watched[0].revents) {
+		pthread_mutex_unlock(&collector->lock);
+		poll(watched, ARRAY_LENGTH(watched), SECOND / MILLISECOND);
+		pthread_mutex_lock(&collector->lock);
+		intake_drain(collector);
+		control_relieve_memory(collector);
+	}
+}
+
+static void perform(struct errand *errand)
+{
+	struct collector *collector = errand->collector;
+	AUTO_CLOSE int done_fd = errand->done_fd = eventfd(0, EFD_CLOEXEC);
+	pthread_t thread;
+
+	if (done_fd >= 0 && pthread_create(&thread, NULL, run_and_tell, errand) == 0) {
+		drain_until_done(collector, done_fd);
+		pthread_join(thread, NULL);
+		return;
+	}
+	/* It must be done all the same, and any samples that this costs are counted. */
+	pthread_mutex_unlock(&collector->lock);
+	errand->run(errand);
+	pthread_mutex_lock(&collector->lock);
+}
+
+static void load(struct errand *errand)
+{
+	errand->status = sampler_load_trigger(errand->collector->sampler, errand->stream,
+	                                      errand->request, errand->error);
+}
+
+int errand_load(struct collector *collector, int stream, const struct stream_request *request,
+                struct error *error)
+{
+	struct errand errand = {load, collector, stream, request, error};
+
+	perform(&errand);
+	return errand.status;
+}
+
+static void take_pending(void *context, struct raw_sample *sample)
+{
+	struct collector *collector = context;
+
+	pthread_mutex_lock(&collector->lock);
+	sample->time = monotonic_now();
+	sample->is_pending = true;
+	intake_sample(collector, sample);
+	pthread_mutex_unlock(&collector->lock);
+}
+
+static void catch_up(void *context)
+{
+	struct collector *collector = context;
+
+	pthread_mutex_lock(&collector->lock);
+	int64_t horizon = intake_drain(collector);
+	while (workers_hold_samples_before(collector->workers, horizon) &&
+	       monotonic_now() < horizon + LONGEST_CATCH_UP) {
+		pthread_mutex_unlock(&collector->lock);
+		poll(NULL, 0, CATCH_UP_STEP / MILLISECOND);
+		pthread_mutex_lock(&collector->lock);
+	}
+	pthread_mutex_unlock(&collector->lock);
+}
+
+static void flush(struct errand *errand)
+{
+	struct trigger_outlet outlet = {take_pending, catch_up, errand->collector};
+
+	sampler_flush_trigger(errand->collector->sampler, errand->stream, &outlet);
+}
+
+void errand_flush(struct collector *collector, int stream)
+{
+	perform(&(struct errand){flush, collector, stream});
+}
+
+static void unload(struct errand *errand)
+{
+	sampler_unload_trigger(errand->collector->sampler, errand->stream);
+}
+
+void errand_unload(struct collector *collector, int stream)
+{
+	perform(&(struct errand){unload, collector, stream});
+}

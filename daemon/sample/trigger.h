@@ -1,0 +1,47 @@
+/*
+ * A trigger is a BPF object that decides when to take a sample and what it weighs. It shares the
+ * sampler's control memory and ring, is loaded for the first capture that needs it, and goes with
+ * the last. Its BPF side includes "sample/bpf/trigger.h", finds its streams in
+ * `control->of_type`, and ends in emit_sample().
+ */
+#pragma once
+
+#include <bpf/libbpf.h>
+
+#include "base/memory.h"
+#include "sample/bpf/shared.h"
+#include "sample/sampler.h"
+
+struct trigger {
+	const struct trigger_kind *kind;
+	struct bpf_object *object;
+	struct control *control;
+	uint32_t streams;
+	VECTOR(struct bpf_link *) links;
+	void *state; /* The kind's own: `state_size` bytes, zeroed. */
+};
+
+/* Any function may be NULL. All but `amend` may block: the rings are drained meanwhile. */
+struct trigger_kind {
+	const char *object, *object_end;
+	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
+	size_t state_size;
+	uint64_t period; /* For captures that name none; 0 to take it from their rate. */
+
+	/* Before loading: probes the kernel, picks programs, sizes maps. */
+	int (*prepare)(struct trigger *trigger, struct error *error);
+	/* Programs that name their hook are attached by now. The stream is armed afterwards. */
+	int (*start)(struct trigger *trigger, int stream, const struct stream_request *request,
+	             struct error *error);
+	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
+	void (*flush)(struct trigger *trigger, int stream, const struct trigger_outlet *outlet);
+	/* Undoes a `start` that succeeded. The stream is no longer armed. */
+	void (*stop)(struct trigger *trigger, int stream);
+	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
+	bool (*amend)(struct raw_sample *sample);
+};
+
+int trigger_map_fd(const struct trigger *trigger, const char *name);
+struct bpf_program *trigger_program(const struct trigger *trigger, const char *name);
+/* Keeps a link until the trigger goes. For the NULL of a failed attachment, gives -errno. */
+int trigger_keep_link(struct trigger *trigger, struct bpf_link *link);
