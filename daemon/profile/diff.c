@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #define FALSE_ALARM_RATE 0.01
+#define SHARED_OFFSETS_OF_ONE_BUILD 0.75
 
 const char *const normalization_names[] = {"auto", "duration", "total", "none", NULL};
 
@@ -31,49 +32,74 @@ void profile_adopt_type(struct profile *profile, const struct profile *model)
 	memcpy(profile->info.measure, info->measure, sizeof(info->measure));
 }
 
-enum {
-	IN_BEFORE = 1,
-	IN_AFTER = 2,
-	BUILDS_DIFFER = 4,
-};
+enum side { BEFORE, AFTER };
 
+/* One library's unnamed frames. */
 struct library {
 	uint32_t build;
-	unsigned flags;
+	bool builds_differ, lacks_build_id;
+	size_t offsets[2], shared_offsets; /* How many distinct ones each side has, and both have. */
 };
 
 struct libraries {
-	struct intern names, builds;
+	struct intern names, builds, offsets[2];
 	VECTOR(struct library) items;
 };
 
-/* NULL for a frame that has a name, or no module. */
-static const char *unnamed_library(const struct profile *profile, const struct frame *frame)
+/* Without a version: "libz.so". NULL for a frame that has a name, or no module. */
+static char *unnamed_library(const struct profile *profile, const struct frame *frame)
 {
 	uint32_t path = profile_module(profile, frame->module)->path;
 
-	return path && frame_is_unnamed(frame) ? text_basename(profile_string(profile, path))
-	                                       : NULL;
+	if (!path || !frame_is_unnamed(frame))
+		return NULL;
+
+	char *name = copy_text(text_basename(profile_string(profile, path)));
+	char *version = strstr(name, ".so.");
+	if (version)
+		version[strlen(".so")] = '\0';
+	return name;
 }
 
-static void note_builds(struct libraries *libraries, const struct profile *profile, unsigned side)
+static void note_frame(struct libraries *libraries, const char *name, const char *build_id,
+                       const char *offset, enum side side)
+{
+	uint32_t build = intern_add(&libraries->builds, build_id, strlen(build_id));
+	uint32_t index = intern_add(&libraries->names, name, strlen(name));
+	uint32_t known = libraries->offsets[side].count;
+
+	if (index == libraries->items.count)
+		VECTOR_PUSH(libraries->items, (struct library){build});
+
+	struct library *library = &libraries->items.items[index];
+	library->builds_differ |= build != library->build;
+	library->lacks_build_id |= !*build_id;
+	if (intern_add(&libraries->offsets[side], offset, strlen(offset)) < known)
+		return;
+	library->offsets[side]++;
+	library->shared_offsets += intern_find(&libraries->offsets[!side], offset, strlen(offset)) != INTERN_ABSENT;
+}
+
+static void note_frames(struct libraries *libraries, const struct profile *profile, enum side side)
 {
 	for (uint32_t id = 1; id < profile->frames.count; id++) {
 		const struct frame *frame = profile_frame(profile, id);
-		const char *name = unnamed_library(profile, frame);
-		if (!name)
-			continue;
-		const char *build_id =
-			profile_string(profile, profile_module(profile, frame->module)->build_id);
-		uint32_t build = intern_add(&libraries->builds, build_id, strlen(build_id));
-		uint32_t index = intern_add(&libraries->names, name, strlen(name));
-		if (index == libraries->items.count)
-			VECTOR_PUSH(libraries->items, (struct library){build});
-		struct library *library = &libraries->items.items[index];
-		library->flags |= side;
-		if (!*build_id || build != library->build)
-			library->flags |= BUILDS_DIFFER;
+		AUTO_FREE char *name = unnamed_library(profile, frame);
+		if (name)
+			note_frame(libraries, name,
+			           profile_string(profile, profile_module(profile, frame->module)->build_id),
+			           profile_string(profile, frame->name), side);
 	}
+}
+
+/* Text formats have no build ids. There, offsets that mostly agree show that nothing moved. */
+static bool has_moved(const struct library *library)
+{
+	size_t fewer = MIN(library->offsets[BEFORE], library->offsets[AFTER]);
+
+	if (library->lacks_build_id)
+		return library->shared_offsets < SHARED_OFFSETS_OF_ONE_BUILD * fewer;
+	return library->builds_differ;
 }
 
 /* A run of merged frames becomes one, or a change of inlining would still show as a new path. */
@@ -109,11 +135,11 @@ static void merge_moved_frames(const struct libraries *libraries, struct profile
 
 	for (uint32_t id = 1; id < profile->frames.count; id++) {
 		struct frame frame = *profile_frame(profile, id);
-		const char *name = unnamed_library(profile, &frame);
+		AUTO_FREE char *name = unnamed_library(profile, &frame);
 		if (!name)
 			continue;
 		uint32_t index = intern_find(&libraries->names, name, strlen(name));
-		if (libraries->items.items[index].flags == (IN_BEFORE | IN_AFTER))
+		if (!has_moved(&libraries->items.items[index]))
 			continue;
 		AUTO_FREE char *shown = format_text(*name == '[' ? "%s" : "[%s]", name);
 		frame.name = profile_add_string(profile, shown);
@@ -128,12 +154,14 @@ void diff_merge_moved_frames(struct profile *before, struct profile *after)
 {
 	struct libraries libraries = {0};
 
-	note_builds(&libraries, before, IN_BEFORE);
-	note_builds(&libraries, after, IN_AFTER);
+	note_frames(&libraries, before, BEFORE);
+	note_frames(&libraries, after, AFTER);
 	merge_moved_frames(&libraries, before);
 	merge_moved_frames(&libraries, after);
 	intern_deinit(&libraries.names);
 	intern_deinit(&libraries.builds);
+	intern_deinit(&libraries.offsets[BEFORE]);
+	intern_deinit(&libraries.offsets[AFTER]);
 	free(libraries.items.items);
 }
 

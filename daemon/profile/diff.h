@@ -33,7 +33,7 @@ void profile_adopt_type(struct profile *profile, const struct profile *model);
 
 /*
  * An offset means nothing in another build. In both profiles, the unnamed frames of each library
- * that is not known to be one build on both sides become one frame, "[libfoo.so]".
+ * whose builds differ become one frame, "[libfoo.so]".
  */
 void diff_merge_moved_frames(struct profile *before, struct profile *after);
 

@@ -1,4 +1,4 @@
-/* Sorting a table without moving it. */
+/* Orders of ids, which sort a table without moving it. */
 #pragma once
 
 #include <stdint.h>
@@ -15,4 +15,13 @@ static inline uint32_t *sorted_ids(size_t count, int (*compare)(const void *, co
 		ids[i] = i;
 	qsort_r(ids, count, sizeof(*ids), compare, (void *)context);
 	return ids;
+}
+
+static inline void reverse_ids(uint32_t *ids, size_t count)
+{
+	for (size_t i = 0; i < count / 2; i++) {
+		uint32_t first = ids[i];
+		ids[i] = ids[count - 1 - i];
+		ids[count - 1 - i] = first;
+	}
 }

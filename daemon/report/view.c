@@ -146,14 +146,9 @@ static void add_row(struct intake *intake, const struct row *row, const struct a
 		VECTOR_PUSH(intake->path,
 		            add_plain_frame(view, (char[]){"[no stack]"}, FRAME_MARKER));
 
-	uint32_t *frames = intake->path.items;
-	size_t depth = intake->path.count;
-	for (size_t i = 0; view->style.reversed && i < depth / 2; i++) {
-		uint32_t outer = frames[i];
-		frames[i] = frames[depth - 1 - i];
-		frames[depth - 1 - i] = outer;
-	}
-	add_path(view, frames, depth, amount);
+	if (view->style.reversed)
+		reverse_ids(intake->path.items, intake->path.count);
+	add_path(view, intake->path.items, intake->path.count, amount);
 	amount_add(&view->total, amount);
 }
 

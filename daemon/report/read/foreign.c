@@ -1,0 +1,94 @@
+#include "report/read/foreign.h"
+
+#include "base/text.h"
+#include "ember/limits.h"
+
+#define HEX_DIGITS "0123456789abcdefABCDEF"
+/* Ember's own deepest stacks come back with root frames, a marker and a kernel part on top. */
+#define MAX_FOREIGN_FRAMES (EMBER_MAX_FRAMES + 256)
+
+static const struct {
+	const char *name;
+	enum flaw flaw;
+} markers[] = {
+	{"[truncated]", FLAW_CUT_UNSTATED},
+	{"[Missed User Stack]", FLAW_CUT_UNSTATED},
+	{"[Missed Kernel Stack]", FLAW_CUT_UNSTATED},
+	{"[lost]", FLAW_LOST_UNSTATED},
+	{"[over budget]", FLAW_OVER_BUDGET},
+	{"[exec]", FLAW_IN_EXEC},
+	{"[exit]", FLAW_IN_EXIT},
+	{"[other]", FLAW_NONE},
+	{"-", FLAW_NONE},
+	{"--", FLAW_NONE},
+};
+
+static bool is_address(const char *text)
+{
+	return text_starts_with(text, "0x") && text[2] && !text[2 + strspn(text + 2, HEX_DIGITS)];
+}
+
+/* "qualname (file.py)", with or without a line. */
+static bool is_python(const char *name)
+{
+	return text_ends_with(name, ")") && strstr(name, " (") &&
+	       (strstr(name, ".py)") || strstr(name, ".py:"));
+}
+
+static enum frame_kind kind_of_module(const char *path)
+{
+	if (text_starts_with(path, "[kernel") || text_starts_with(text_basename(path), "vmlinux") ||
+	    text_ends_with(path, ".ko") || strstr(path, ".ko."))
+		return FRAME_KERNEL;
+	if ((strstr(path, "/perf-") && text_ends_with(path, ".map")) || strstr(path, "/jitted-") ||
+	    text_starts_with(path, "[jit") || text_starts_with(path, "[JIT]"))
+		return FRAME_JIT;
+	return FRAME_NATIVE;
+}
+
+/* "libfoo.so+0x1a40" is our spelling, and "[libfoo.so]" that of stackcollapse-perf.pl. */
+static char *library_of_unnamed(const char *name)
+{
+	const char *plus = strrchr(name, '+');
+
+	if (plus && plus > name && is_address(plus + 1))
+		return format_text("%.*s", (int)(plus - name), name);
+	if (*name == '[' && text_ends_with(name, "]") && strstr(name, ".so"))
+		return format_text("%.*s", (int)strlen(name) - 2, name + 1);
+	return NULL;
+}
+
+uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
+{
+	const char *name = profile_string(profile, frame.name);
+	AUTO_FREE char *library = library_of_unnamed(name);
+
+	if (frame.kind == FRAME_NATIVE)
+		frame.kind = kind_of_module(profile_string(profile, profile_module(profile, frame.module)->path));
+	if ((frame.kind == FRAME_NATIVE || frame.kind == FRAME_JIT) && is_python(name))
+		frame.kind = FRAME_INTERPRETED;
+	if (frame.kind == FRAME_KERNEL)
+		frame.address = 0;
+	if (library || !*name || is_address(name) || text_equal(name, "[unknown]"))
+		frame.flaw = FLAW_UNNAMED_UNSTATED;
+	for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
+		if (text_equal(name, markers[i].name))
+			frame = (struct frame){.name = frame.name, .kind = FRAME_MARKER, .flaw = markers[i].flaw};
+	if (!*name)
+		frame.name = profile_add_string(profile, "[unknown]");
+	if (library && !frame.module)
+		frame.module = profile_add_module(profile, library, NULL);
+	return profile_add_frame(profile, &frame);
+}
+
+uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *frames)
+{
+	uint32_t kept[2 + EMBER_MAX_FRAMES];
+
+	if (frames->count <= MAX_FOREIGN_FRAMES)
+		return profile_add_stack(profile, frames->items, frames->count);
+	kept[0] = frames->items[0];
+	kept[1] = profile_add_marker(profile, FLAW_TOO_MANY_FRAMES);
+	memcpy(kept + 2, frames->items + frames->count - EMBER_MAX_FRAMES, EMBER_MAX_FRAMES * sizeof(*kept));
+	return profile_add_stack(profile, kept, ARRAY_LENGTH(kept));
+}
