@@ -5,6 +5,9 @@
 #define COMMANDS(X) \
 	X(status) \
 	X(dump) \
+	X(render) \
+	X(diff) \
+	X(top) \
 	X(relay)
 /* clang-format on */
 

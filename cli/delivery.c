@@ -86,8 +86,8 @@ static int write_profile(const struct invocation *call, const struct delivery *d
 	return shown;
 }
 
-static int conclude(const struct invocation *call, const struct delivery *delivery,
-                    struct summary *summary, int shown, struct error *error)
+int delivery_conclude(const struct invocation *call, const struct delivery *delivery,
+                      struct summary *summary, int shown, struct error *error)
 {
 	static const char nothing[] = "no samples matched: widen the selection, the filters or the "
 				      "time";
@@ -114,8 +114,9 @@ int deliver(const struct invocation *call, const struct delivery *delivery,
 		return fail(error, -EINVAL,
 		            HOST_MARK " stands for a host that is asked: use --by host here");
 	summary_add(&summary, NULL, profile, NULL);
-	return conclude(call, delivery, &summary,
-	                write_profile(call, delivery, delivery->path, profile, error), error);
+	return delivery_conclude(call, delivery, &summary,
+	                         write_profile(call, delivery, delivery->path, profile, error),
+	                         error);
 }
 
 static int write_each_host(struct invocation *call, const struct delivery *delivery,
@@ -157,6 +158,6 @@ int deliver_from_hosts(struct invocation *call, const struct delivery *delivery,
 		summary_add(&summary, host->name, host->profile,
 		            host->status < 0 ? host->error.message : NULL);
 	}
-	return conclude(call, delivery, &summary,
-	                fetched < 0 ? fetched : write_hosts(call, delivery, error), error);
+	return delivery_conclude(call, delivery, &summary,
+	                         fetched < 0 ? fetched : write_hosts(call, delivery, error), error);
 }

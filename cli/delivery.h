@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "report/output.h"
+#include "summary_file.h"
 
 struct delivery {
 	char *path;
@@ -40,3 +41,10 @@ int deliver(const struct invocation *call, const struct delivery *delivery,
  */
 int deliver_from_hosts(struct invocation *call, const struct delivery *delivery, int fetched,
                        struct error *error);
+
+/*
+ * The end of both calls above, for a command that does its own writing: the summary, and the word
+ * on an empty result. `shown` is what output_write returned. Returns the exit status.
+ */
+int delivery_conclude(const struct invocation *call, const struct delivery *delivery,
+                      struct summary *summary, int shown, struct error *error);

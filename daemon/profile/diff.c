@@ -32,13 +32,17 @@ void profile_adopt_type(struct profile *profile, const struct profile *model)
 	memcpy(profile->info.measure, info->measure, sizeof(info->measure));
 }
 
-enum side { BEFORE, AFTER };
+enum side {
+	BEFORE,
+	AFTER
+};
 
 /* One library's unnamed frames. */
 struct library {
 	uint32_t build;
 	bool builds_differ, lacks_build_id;
-	size_t offsets[2], shared_offsets; /* How many distinct ones each side has, and both have. */
+	size_t offsets[2],
+		shared_offsets; /* How many distinct ones each side has, and both have. */
 };
 
 struct libraries {
@@ -77,7 +81,8 @@ static void note_frame(struct libraries *libraries, const char *name, const char
 	if (intern_add(&libraries->offsets[side], offset, strlen(offset)) < known)
 		return;
 	library->offsets[side]++;
-	library->shared_offsets += intern_find(&libraries->offsets[!side], offset, strlen(offset)) != INTERN_ABSENT;
+	library->shared_offsets +=
+		intern_find(&libraries->offsets[!side], offset, strlen(offset)) != INTERN_ABSENT;
 }
 
 static void note_frames(struct libraries *libraries, const struct profile *profile, enum side side)
@@ -87,7 +92,8 @@ static void note_frames(struct libraries *libraries, const struct profile *profi
 		AUTO_FREE char *name = unnamed_library(profile, frame);
 		if (name)
 			note_frame(libraries, name,
-			           profile_string(profile, profile_module(profile, frame->module)->build_id),
+			           profile_string(profile,
+			                          profile_module(profile, frame->module)->build_id),
 			           profile_string(profile, frame->name), side);
 	}
 }

@@ -2,6 +2,8 @@
 #include "report/labels.h"
 #include "report/measure.h"
 
+const char *const sort_order_names[] = {"flat", "cum", "name", NULL};
+
 static int list_formats(struct error *error)
 {
 	for (const struct format *format = formats; format->name; format++)
@@ -72,7 +74,7 @@ const struct option_group output_options_group = {
 		{"limit", .argument = "N", .help = "at most N functions or stacks; 0 for all",
                  .initial = "auto", FIELD(option_number_or_auto, limit)},
 		{"sort", .argument = "ORDER", .help = "order a table by flat, cum or name",
-                 FIELD(option_choice, sort), CHOICES("flat", "cum", "name")},
+                 FIELD(option_choice, sort), .choices = sort_order_names},
 		{"peek", .argument = "REGEX", .help = "show callers and callees of these functions",
                  FIELD(option_pattern, peek)},
 		{"title", .argument = "TEXT", .help = "the heading of a graph or table",

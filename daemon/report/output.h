@@ -46,6 +46,8 @@ enum sort_order {
 	SORT_NAME
 };
 
+extern const char *const sort_order_names[]; /* Ends with NULL. */
+
 /* Start zeroed, then options_init and options_deinit with each group that is accepted. */
 struct output_options {
 	const struct format *format; /* NULL until given or settled. */

@@ -35,29 +35,32 @@ static enum frame_kind take_annotation(const char *word, size_t *length, enum fr
 	return kinds[letter - letters];
 }
 
-static uint32_t frame_of(struct folded_reader *reader, const char *word, size_t length, bool in_kernel)
+static uint32_t frame_of(struct folded_reader *reader, const char *word, size_t length,
+                         bool in_kernel)
 {
 	uint32_t id = intern_add(&reader->words[in_kernel], word, length);
 
 	if (id == reader->frames_of_words[in_kernel].count) {
 		struct frame frame = {
-			.kind = take_annotation(word, &length, in_kernel ? FRAME_KERNEL : FRAME_NATIVE)};
+			.kind = take_annotation(word, &length,
+		                                in_kernel ? FRAME_KERNEL : FRAME_NATIVE)};
 		frame.name = profile_add_text(reader->profile, word, length);
-		VECTOR_PUSH(reader->frames_of_words[in_kernel], foreign_add_frame(reader->profile, frame));
+		VECTOR_PUSH(reader->frames_of_words[in_kernel],
+		            foreign_add_frame(reader->profile, frame));
 	}
 	return reader->frames_of_words[in_kernel].items[id];
 }
 
-static struct row parse_stack(struct folded_reader *reader, const char *at, const char *end)
+static struct row parse_stack(struct folded_reader *reader, const char *start, const char *end)
 {
 	struct row row = {0};
 	bool in_kernel = false;
 
 	reader->stack.count = 0;
-	for (const char *next; at < end; at = next + 1) {
+	for (const char *at = start, *next; at < end; at = next + 1) {
 		next = memchr(at, ';', end - at) ?: end;
 		size_t length = next - at;
-		if (reader->input->options->first_frame_is_comm && !row.labels && *at != '[') {
+		if (reader->input->options->first_frame_is_comm && at == start && *at != '[') {
 			struct labels labels = {0};
 			labels.value[LABEL_COMM] = profile_add_text(reader->profile, at, length);
 			row.labels = profile_add_labels(reader->profile, &labels);
@@ -103,7 +106,8 @@ static void parse_line(struct folded_reader *reader, struct line line)
 		return;
 	}
 	if (memchr(start, '\r', end - start)) {
-		input_reject(reader->input, "it holds a carriage return: end lines with LF or CRLF");
+		input_reject(reader->input,
+		             "it holds a carriage return: end lines with LF or CRLF");
 		return;
 	}
 
@@ -134,7 +138,8 @@ int read_folded(struct input *input, struct profile *profile, struct error *erro
 		TRY(input_check_size(input, profile, error));
 	}
 	if (profile->rows.count > 1 && reader.two_column_lines == profile->rows.count)
-		log_warning("%s has two numbers on every line, as a diff has, and the first is taken as "
+		log_warning("%s has two numbers on every line, as a diff has, and the first is "
+		            "taken as "
 		            "part of a name: to compare, give emberctl diff the two profiles",
 		            input->name);
 	return status;

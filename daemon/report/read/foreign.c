@@ -64,7 +64,8 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 	AUTO_FREE char *library = library_of_unnamed(name);
 
 	if (frame.kind == FRAME_NATIVE)
-		frame.kind = kind_of_module(profile_string(profile, profile_module(profile, frame.module)->path));
+		frame.kind = kind_of_module(
+			profile_string(profile, profile_module(profile, frame.module)->path));
 	if ((frame.kind == FRAME_NATIVE || frame.kind == FRAME_JIT) && is_python(name))
 		frame.kind = FRAME_INTERPRETED;
 	if (frame.kind == FRAME_KERNEL)
@@ -73,7 +74,8 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 		frame.flaw = FLAW_UNNAMED_UNSTATED;
 	for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
 		if (text_equal(name, markers[i].name))
-			frame = (struct frame){.name = frame.name, .kind = FRAME_MARKER, .flaw = markers[i].flaw};
+			frame = (struct frame){
+				.name = frame.name, .kind = FRAME_MARKER, .flaw = markers[i].flaw};
 	if (!*name)
 		frame.name = profile_add_string(profile, "[unknown]");
 	if (library && !frame.module)
@@ -89,6 +91,7 @@ uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *fra
 		return profile_add_stack(profile, frames->items, frames->count);
 	kept[0] = frames->items[0];
 	kept[1] = profile_add_marker(profile, FLAW_TOO_MANY_FRAMES);
-	memcpy(kept + 2, frames->items + frames->count - EMBER_MAX_FRAMES, EMBER_MAX_FRAMES * sizeof(*kept));
+	memcpy(kept + 2, frames->items + frames->count - EMBER_MAX_FRAMES,
+	       EMBER_MAX_FRAMES * sizeof(*kept));
 	return profile_add_stack(profile, kept, ARRAY_LENGTH(kept));
 }

@@ -25,14 +25,16 @@ static int read_chunk(struct input *input, struct error *error)
 		return fail(error, -EIO, "cannot read %s (%s): give the path of a saved profile",
 		            input->name, strerror(cause));
 	if (status != Z_OK)
-		return fail(error, -EBADMSG, "%s is damaged or cut short: copy or save it again", input->name);
+		return fail(error, -EBADMSG, "%s is damaged or cut short: copy or save it again",
+		            input->name);
 	return 0;
 }
 
 int input_open(struct input *input, const char *path, struct error *error)
 {
 	bool is_stdin = text_equal(path, "-");
-	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
+	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+	                  : open(path, O_RDONLY | O_CLOEXEC);
 
 	input->name = is_stdin ? "stdin" : path;
 	if (fd < 0)
@@ -56,7 +58,8 @@ int input_read_all(struct input *input, struct error *error)
 {
 	while (!input->at_end) {
 		if (input->bytes.size >= MAX_BINARY_SIZE)
-			return fail(error, -EFBIG, "%s holds over 1 GB: save a shorter range", input->name);
+			return fail(error, -EFBIG, "%s holds over 1 GB: save a shorter range",
+			            input->name);
 		TRY(read_chunk(input, error));
 	}
 	return 0;
@@ -73,9 +76,10 @@ static int find_line_end(struct input *input, size_t *ret, struct error *error)
 		uint8_t *newline = memchr(start, '\n', left);
 		*ret = newline ? (size_t)(newline - start) : left;
 		if (*ret > MAX_LINE_SIZE)
-			return fail(error, -EFBIG,
-			            "%s:%zu: the line is over 8 MB long: check that this is a profile",
-			            input->name, input->line_number + 1);
+			return fail(
+				error, -EFBIG,
+				"%s:%zu: the line is over 8 MB long: check that this is a profile",
+				input->name, input->line_number + 1);
 		if (newline || input->at_end)
 			return 0;
 		memmove(bytes->data, start, left);
@@ -116,5 +120,6 @@ int input_check_size(const struct input *input, const struct profile *profile, s
 {
 	if (profile_memory(profile) <= MAX_PROFILE_MEMORY)
 		return 0;
-	return fail(error, -EFBIG, "%s needs over 4 GB of memory: split it, or record less", input->name);
+	return fail(error, -EFBIG, "%s needs over 4 GB of memory: split it, or record less",
+	            input->name);
 }

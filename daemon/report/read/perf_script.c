@@ -133,7 +133,11 @@ struct perf_reader {
 	char *event; /* The one that is read. */
 	size_t other_events;
 	char *other_event;
-	enum { BETWEEN_SAMPLES, IN_SAMPLE, IN_UNWANTED_SAMPLE } state;
+	enum {
+		BETWEEN_SAMPLES,
+		IN_SAMPLE,
+		IN_UNWANTED_SAMPLE
+	} state;
 	struct row row;
 	struct frame_list stack; /* The leaf first. */
 	uint32_t header_frame; /* All there is of a sample that was recorded without a stack. */
@@ -188,7 +192,8 @@ static uint32_t parse_frame(struct profile *profile, const char *text)
 		frame.kind = FRAME_INLINED;
 	else if (frame.address >> 63 && !piece_is(module, "[unknown]"))
 		frame.kind = FRAME_KERNEL;
-	if (frame.kind == FRAME_INLINED || piece_is(module, "[unknown]") || piece_is(module, "unknown"))
+	if (frame.kind == FRAME_INLINED || piece_is(module, "[unknown]") ||
+	    piece_is(module, "unknown"))
 		module.length = 0;
 	if (frame.address >> 63)
 		frame.address = 0;
@@ -215,7 +220,8 @@ static bool parse_source_line(struct perf_reader *reader, const char *text)
 {
 	const char *colon = strrchr(text, ':');
 	const char *number = colon ? colon + 1 : "";
-	uint32_t *id = reader->stack.count ? &reader->stack.items[reader->stack.count - 1] : &reader->header_frame;
+	uint32_t *id = reader->stack.count ? &reader->stack.items[reader->stack.count - 1]
+	                                   : &reader->header_frame;
 	uint64_t line;
 
 	if (!*id || !take_number(&number, " ", &line))
@@ -295,11 +301,13 @@ static void start_sample(struct perf_reader *reader, struct header *header)
 
 	end_sample(reader);
 	if (text_starts_with(header->rest, "PERF_RECORD_") ||
-	    text_starts_with(header->event.text, "PERF_RECORD_") || !is_wanted_event(reader, header)) {
+	    text_starts_with(header->event.text, "PERF_RECORD_") ||
+	    !is_wanted_event(reader, header)) {
 		reader->state = IN_UNWANTED_SAMPLE;
 		return;
 	}
-	/* What perf calls the command is the thread's name, and all that is known of the process. */
+	/* What perf calls the command is the thread's name, and all that is known of the process.
+	 */
 	if (!piece_is(header->comm, "[unknown]"))
 		labels[LABEL_COMM] = labels[LABEL_THREAD] =
 			profile_add_text(profile, header->comm.text, header->comm.length);
@@ -373,11 +381,13 @@ int read_perf_script(struct input *input, struct profile *profile, struct error 
 	if (status < 0 || reader.other_events == 0)
 		return status;
 	if (!reader.event)
-		return fail(error, -EINVAL, "%s has no event '%s': try --sample-index %s", input->name,
-		            input->options->sample_index, reader.other_event);
+		return fail(error, -EINVAL, "%s has no event '%s': try --sample-index %s",
+		            input->name, input->options->sample_index, reader.other_event);
 	if (!input->options->sample_index)
-		log_warning("%s: only the event %s is read, and %s samples of others, such as %s, are left "
+		log_warning("%s: only the event %s is read, and %s samples of others, such as %s, "
+		            "are left "
 		            "out: choose with --sample-index",
-		            input->name, reader.event, format_count(reader.other_events).text, reader.other_event);
+		            input->name, reader.event, format_count(reader.other_events).text,
+		            reader.other_event);
 	return 0;
 }

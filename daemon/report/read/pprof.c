@@ -33,7 +33,8 @@ struct pprof_reader {
 	Pprof__Profile *file;
 	/* The file's ids, appended so that each one's place here is its place in the file. */
 	struct intern mappings, functions, locations;
-	struct frame_list location_frames; /* Those of each location in turn, the innermost first. */
+	struct frame_list
+		location_frames; /* Those of each location in turn, the innermost first. */
 	VECTOR(size_t) location_ends;
 	struct frame_list stack;
 	size_t weight_index, count_index;
@@ -48,7 +49,8 @@ static uint32_t string_at(struct pprof_reader *reader, int64_t index)
 		return 0;
 	}
 	const ProtobufCBinaryData *text = &reader->file->string_table[index];
-	return text->len ? profile_add_text(reader->profile, (const char *)text->data, text->len) : 0;
+	return text->len ? profile_add_text(reader->profile, (const char *)text->data, text->len)
+	                 : 0;
 }
 
 /* Lasts until the next string is looked up. */
@@ -73,7 +75,8 @@ static int choose_value(struct pprof_reader *reader, struct error *error)
 	                       : string_at(reader, file->default_sample_type);
 	int64_t number;
 
-	for (reader->weight_index = 0; name && reader->weight_index < file->n_sample_type; reader->weight_index++)
+	for (reader->weight_index = 0; name && reader->weight_index < file->n_sample_type;
+	     reader->weight_index++)
 		if (string_at(reader, file->sample_type[reader->weight_index]->type) == name)
 			return 0;
 	reader->weight_index = file->n_sample_type - 1;
@@ -83,9 +86,11 @@ static int choose_value(struct pprof_reader *reader, struct error *error)
 		reader->weight_index = number;
 		return 0;
 	}
-	fail(error, 0, "%s has no value '%s': give --sample-index one of", reader->input->name, wanted);
+	fail(error, 0, "%s has no value '%s': give --sample-index one of", reader->input->name,
+	     wanted);
 	for (size_t i = 0; i < file->n_sample_type; i++)
-		fail(error, 0, "%s%s %s", error->message, i ? "," : "", text_at(reader, file->sample_type[i]->type));
+		fail(error, 0, "%s%s %s", error->message, i ? "," : "",
+		     text_at(reader, file->sample_type[i]->type));
 	return -EINVAL;
 }
 
@@ -106,15 +111,18 @@ static void set_type(struct pprof_reader *reader)
 	const char *name = text_at(reader, value->type);
 	bool is_known = info->unit == WEIGHT_EVENTS && text_equal(name, "samples");
 	for (int type = 0; type < PROFILE_TYPE_COUNT && !is_known; type++) {
-		is_known = text_equal(name, pprof_value_names[type].weight) && info->unit == profile_types[type].unit;
+		is_known = text_equal(name, pprof_value_names[type].weight) &&
+		           info->unit == profile_types[type].unit;
 		info->type = is_known ? type : PROFILE_OTHER;
 	}
 	if (!is_known)
 		text_clean(info->measure, sizeof(info->measure), name, strlen(name));
 
 	/* By convention a count stands right before the time or the bytes that it goes with. */
-	bool has_count = reader->weight_index > 0 &&
-	                 text_equal(text_at(reader, file->sample_type[reader->weight_index - 1]->unit), "count");
+	bool has_count =
+		reader->weight_index > 0 &&
+		text_equal(text_at(reader, file->sample_type[reader->weight_index - 1]->unit),
+	                   "count");
 	reader->count_index = reader->weight_index - has_count;
 	if (info->type == PROFILE_CPU && file->period > 0 && file->period < HOUR / reader->scale)
 		info->period = file->period * reader->scale;
@@ -151,12 +159,14 @@ static struct frame frame_at(struct pprof_reader *reader, const Pprof__Location 
 		return frame;
 
 	const Pprof__Mapping *mapping = reader->file->mapping[place];
-	struct module module = {string_at(reader, mapping->filename), string_at(reader, mapping->build_id)};
+	struct module module = {string_at(reader, mapping->filename),
+	                        string_at(reader, mapping->build_id)};
 	frame.module = intern_add(&reader->profile->modules, &module, sizeof(module));
 	frame.address += mapping->file_offset - mapping->memory_start;
 	if (location->n_line == 0 && module.path) {
 		AUTO_FREE char *name = format_text(
-			"%s+0x%" PRIx64, text_basename(profile_string(reader->profile, module.path)), frame.address);
+			"%s+0x%" PRIx64,
+			text_basename(profile_string(reader->profile, module.path)), frame.address);
 		frame.name = profile_add_string(reader->profile, name);
 	}
 	return frame;
@@ -167,11 +177,13 @@ static void read_location(struct pprof_reader *reader, const Pprof__Location *lo
 	struct frame frame = frame_at(reader, location);
 
 	for (size_t i = 0; i < location->n_line; i++) {
-		uint32_t place = place_of(reader, &reader->functions, location->line[i]->function_id);
+		uint32_t place =
+			place_of(reader, &reader->functions, location->line[i]->function_id);
 		if (place == INTERN_ABSENT)
 			continue;
 		const Pprof__Function *function = reader->file->function[place];
-		frame.name = string_at(reader, function->name) ?: string_at(reader, function->system_name);
+		frame.name = string_at(reader, function->name)
+		                     ?: string_at(reader, function->system_name);
 		frame.file = string_at(reader, function->filename);
 		frame.line = MAX(location->line[i]->line, 0);
 		frame.kind = i + 1 < location->n_line ? FRAME_INLINED : FRAME_NATIVE;
@@ -191,7 +203,8 @@ static uint32_t read_labels(struct pprof_reader *reader, const Pprof__Sample *sa
 		const Pprof__Label *label = sample->label[i];
 		const char *name = text_at(reader, label->key);
 		int key = 0;
-		while (key < LABEL_COUNT && !(label_names[key] && text_equal(label_names[key], name)))
+		while (key < LABEL_COUNT &&
+		       !(label_names[key] && text_equal(label_names[key], name)))
 			key++;
 		if (key < LABEL_FIRST_STRING && !label->str)
 			labels.value[key] = (uint32_t)label->num + (key == LABEL_CPU);
@@ -217,7 +230,8 @@ static uint32_t read_stack(struct pprof_reader *reader, const Pprof__Sample *sam
 	return foreign_add_stack(reader->profile, &reader->stack);
 }
 
-static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample, struct error *error)
+static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample,
+                       struct error *error)
 {
 	const struct profile_info *info = &reader->profile->info;
 
@@ -229,7 +243,8 @@ static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample,
 	                  .weight = sample->value[reader->weight_index] * reader->scale};
 	if (row.weight < 0 || row.count < 0)
 		return fail(error, -EBADMSG,
-		            "%s has negative values, as a diff has: give emberctl diff the two profiles",
+		            "%s has negative values, as a diff has: give emberctl diff the two "
+		            "profiles",
 		            reader->input->name);
 	if (row.weight == 0)
 		return 0;
@@ -255,10 +270,11 @@ static void reader_deinit(struct pprof_reader *reader)
 
 static int damaged(const struct input *input, struct error *error)
 {
-	return fail(error, -EBADMSG,
-	            "%s is damaged, or not a profile: give folded text, an ember or pprof file, or the "
-	            "output of perf script",
-	            input->name);
+	return fail(
+		error, -EBADMSG,
+		"%s is damaged, or not a profile: give folded text, an ember or pprof file, or the "
+		"output of perf script",
+		input->name);
 }
 
 int read_pprof(struct input *input, struct profile *profile, struct error *error)
@@ -266,7 +282,8 @@ int read_pprof(struct input *input, struct profile *profile, struct error *error
 	__attribute__((cleanup(reader_deinit))) struct pprof_reader reader = {input, profile};
 
 	TRY(input_read_all(input, error));
-	const Pprof__Profile *file = reader.file = pprof__profile__unpack(NULL, input->bytes.size, input->bytes.data);
+	const Pprof__Profile *file = reader.file =
+		pprof__profile__unpack(NULL, input->bytes.size, input->bytes.data);
 	if (!file || file->n_sample_type == 0 || file->n_string_table == 0)
 		return damaged(input, error);
 	TRY(choose_value(&reader, error));

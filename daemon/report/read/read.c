@@ -61,11 +61,12 @@ static int read_text(struct input *input, struct profile *profile, struct error 
 	if (input->bad_lines == 0)
 		return 0;
 	if (profile->rows.count == 0)
-		return fail(error, -EBADMSG, "no line of %s could be read: " KNOWN_FORMATS, input->name);
+		return fail(error, -EBADMSG, "no line of %s could be read: " KNOWN_FORMATS,
+		            input->name);
 
-	AUTO_FREE char *note =
-		format_text("%s line%s of %s could not be read", format_count(input->bad_lines).text,
-	                    input->bad_lines == 1 ? "" : "s", text_basename(input->name));
+	AUTO_FREE char *note = format_text(
+		"%s line%s of %s could not be read", format_count(input->bad_lines).text,
+		input->bad_lines == 1 ? "" : "s", text_basename(input->name));
 	profile_add_note(profile, note);
 	return 0;
 }

@@ -4,7 +4,8 @@
 #include "profile/profile.h"
 
 struct read_options {
-	char *sample_index; /* Which of a pprof file's values, or of perf's events; NULL for the usual. */
+	char *sample_index; /* Which of a pprof file's values, or of perf's events; NULL for the
+	                       usual. */
 	bool first_frame_is_comm; /* Folded text does not say whether it is. */
 };
 
