@@ -4,6 +4,7 @@
 #include "report/labels.h"
 #include "report/order.h"
 
+#define SORT_KEY_FRAMES 7
 #define SHOWN_NAME_SIZE (2 * EMBER_MAX_NAME + 32)
 
 const char *const shown_kind_names[SHOWN_KIND_COUNT] = {
@@ -227,29 +228,69 @@ static int compare_frames(const void *left, const void *right, void *context)
 	return order ?: COMPARE(view->frames.items[first].kind, view->frames.items[second].kind);
 }
 
-struct ranking {
-	const struct view *view;
-	const uint32_t *ranks; /* Of each frame. */
+/* Holds the ranks of a path's next few frames, so that most comparisons touch no other memory. */
+struct sort_key {
+	uint32_t path;
+	uint32_t ranks[SORT_KEY_FRAMES]; /* From 1; 0 past the leaf. */
 };
 
-static int compare_paths(const void *left, const void *right, void *context)
+static int compare_keys(const void *left, const void *right)
 {
-	const struct ranking *ranking = context;
-	struct stack first = view_path(ranking->view, *(const uint32_t *)left);
-	struct stack second = view_path(ranking->view, *(const uint32_t *)right);
-	size_t depth = common_depth(first, second);
+	const uint32_t *first = ((const struct sort_key *)left)->ranks;
+	const uint32_t *second = ((const struct sort_key *)right)->ranks;
 
-	if (depth == first.depth || depth == second.depth)
-		return COMPARE(first.depth, second.depth);
-	return COMPARE(ranking->ranks[first.frames[depth]], ranking->ranks[second.frames[depth]]);
+	for (size_t i = 0; i < SORT_KEY_FRAMES; i++)
+		if (first[i] != second[i])
+			return first[i] < second[i] ? -1 : 1;
+	return 0;
+}
+
+/* Keys whose paths agree up to `depth`. */
+struct run {
+	size_t start, end, depth;
+};
+
+static void sort_run(const struct view *view, const uint32_t *ranks, struct sort_key *keys,
+                     struct run run)
+{
+	for (size_t i = run.start; i < run.end; i++) {
+		struct stack path = view_path(view, keys[i].path);
+		for (size_t at = 0; at < SORT_KEY_FRAMES; at++)
+			keys[i].ranks[at] = run.depth + at < path.depth
+			                            ? ranks[path.frames[run.depth + at]]
+			                            : 0;
+	}
+	sort_array(keys + run.start, run.end - run.start, sizeof(*keys), compare_keys);
 }
 
 uint32_t *view_sorted_paths(const struct view *view)
 {
+	size_t count = view->paths.count;
 	AUTO_FREE uint32_t *by_name = sorted_ids(view->frames.count, compare_frames, view);
 	AUTO_FREE uint32_t *ranks = allocate(view->frames.count, sizeof(*ranks));
+	AUTO_FREE struct sort_key *keys = allocate(count, sizeof(*keys));
+	uint32_t *order = allocate(count, sizeof(*order));
+	VECTOR(struct run) pending = {0};
 
 	for (size_t i = 0; i < view->frames.count; i++)
-		ranks[by_name[i]] = i;
-	return sorted_ids(view->paths.count, compare_paths, &(struct ranking){view, ranks});
+		ranks[by_name[i]] = i + 1;
+	for (size_t i = 0; i < count; i++)
+		keys[i].path = i;
+	VECTOR_PUSH(pending, (struct run){0, count, 0});
+	while (pending.count > 0) {
+		struct run run = pending.items[--pending.count];
+		sort_run(view, ranks, keys, run);
+		for (size_t start = run.start, end; start < run.end; start = end) {
+			for (end = start + 1;
+			     end < run.end && !compare_keys(&keys[start], &keys[end]);)
+				end++;
+			if (end - start > 1)
+				VECTOR_PUSH(pending,
+				            (struct run){start, end, run.depth + SORT_KEY_FRAMES});
+		}
+	}
+	free(pending.items);
+	for (size_t i = 0; i < count; i++)
+		order[i] = keys[i].path;
+	return order;
 }

@@ -81,12 +81,12 @@ static bool take_count(const char *start, const char **end, double *ret)
 	const char *word = *end;
 	char *parsed;
 
-	while (word > start && !isblank((unsigned char)word[-1]))
+	while (word > start && word[-1] && strchr("0123456789.eE+", word[-1]))
 		word--;
-	if (word == start || word + strspn(word, "0123456789.eE+") != *end)
+	if (word == start || !isblank((unsigned char)word[-1]))
 		return false;
 	*ret = strtod(word, &parsed);
-	if (parsed != *end || *ret >= LARGEST_COUNT)
+	if (word == *end || parsed != *end || *ret >= LARGEST_COUNT)
 		return false;
 	for (*end = word; *end > start && isblank((unsigned char)(*end)[-1]);)
 		--*end;
