@@ -10,10 +10,26 @@ bool stack_is_lost(const struct profile *profile, uint32_t stack)
 	return flaw_class(root_flaw(profile, profile_stack(profile, stack))) == FLAW_CLASS_LOST;
 }
 
-static void add_stack(struct quality *quality, const struct profile *profile, struct stack stack,
+/* A byte for each frame stays in the cache while millions of them are visited. */
+enum {
+	IS_NAMED = 1,
+	IS_USER_CODE = 2,
+	HAS_FLAW = 4
+};
+
+static uint8_t traits_of(const struct frame *frame)
+{
+	bool is_code = frame->kind != FRAME_MARKER;
+
+	return (is_code && frame->kind != FRAME_INLINED && !frame_is_unnamed(frame)) * IS_NAMED |
+	       (is_code && frame->kind != FRAME_KERNEL) * IS_USER_CODE |
+	       (frame->flaw != 0) * HAS_FLAW;
+}
+
+/* Returns whether the stack is cut. */
+static bool add_flaws(struct quality *quality, const struct profile *profile, struct stack stack,
                       double count)
 {
-	bool has_user_frames = false;
 	bool is_cut = false;
 
 	for (size_t i = 0; i < stack.depth; i++) {
@@ -24,10 +40,23 @@ static void add_stack(struct quality *quality, const struct profile *profile, st
 		is_cut |= cuts;
 		if (frame_is_unnamed(frame))
 			quality->frames_unnamed += count;
-		else if (frame->kind != FRAME_MARKER && frame->kind != FRAME_INLINED)
-			quality->frames_named += count;
-		has_user_frames |= frame->kind != FRAME_KERNEL && frame->kind != FRAME_MARKER;
 	}
+	return is_cut;
+}
+
+static void add_stack(struct quality *quality, const struct profile *profile, const uint8_t *traits,
+                      struct stack stack, double count)
+{
+	unsigned seen = 0;
+	size_t named = 0;
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		seen |= traits[stack.frames[i]];
+		named += traits[stack.frames[i]] & IS_NAMED;
+	}
+	quality->frames_named += named * count;
+
+	bool is_cut = (seen & HAS_FLAW) && add_flaws(quality, profile, stack, count);
 	if (flaw_class(root_flaw(profile, stack)) == FLAW_CLASS_LOST) {
 		quality->lost += count;
 		return;
@@ -35,17 +64,20 @@ static void add_stack(struct quality *quality, const struct profile *profile, st
 	quality->samples += count;
 	if (is_cut)
 		quality->truncated += count;
-	else if (has_user_frames)
+	else if (seen & IS_USER_CODE)
 		quality->complete += count;
 }
 
 void quality_add(struct quality *quality, const struct profile *profile)
 {
 	AUTO_FREE double *counts = allocate(profile->stacks.count, sizeof(*counts));
+	AUTO_FREE uint8_t *traits = allocate(profile->frames.count, 1);
 
+	for (uint32_t id = 0; id < profile->frames.count; id++)
+		traits[id] = traits_of(profile_frame(profile, id));
 	for (size_t i = 0; i < profile->rows.count; i++)
 		counts[profile->rows.items[i].stack] += profile->rows.items[i].count;
 	for (uint32_t id = 0; id < profile->stacks.count; id++)
 		if (counts[id] != 0)
-			add_stack(quality, profile, profile_stack(profile, id), counts[id]);
+			add_stack(quality, profile, traits, profile_stack(profile, id), counts[id]);
 }
