@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "background.h"
 #include "profile/profile.h"
 
 DEFINE_CLEANUP(json_t *, json_decref)
@@ -27,7 +28,7 @@ struct host {
 	enum transport transport;
 	char *address; /* The socket's path, the URL before the route, or ssh's destination. */
 	char *remote_socket; /* For ssh; NULL for the default. */
-	struct tunnel *tunnel;
+	struct background ssh;
 	char *path; /* For a request that has no path of its own. */
 
 	/* The latest answer. Each lasts until the next request, unless it is taken. */
@@ -68,6 +69,8 @@ void request_add_span(struct request *request, struct span span);
 
 /* Fills `hosts` from the options and the environment. The calls below do so when needed. */
 int client_open(struct client *client, struct error *error);
+/* Instead of that: this local socket. */
+int client_add_socket(struct client *client, const char *path, struct error *error);
 void client_deinit(struct client *client);
 
 /*

@@ -5,6 +5,7 @@
 #define COMMANDS(X) \
 	X(status) \
 	X(dump) \
+	X(capture) \
 	X(render) \
 	X(diff) \
 	X(top) \

@@ -167,7 +167,7 @@ static int add_hosts_of_file(struct client *client, const char *path, struct err
 	return 0;
 }
 
-static int add_socket(struct client *client, const char *path, struct error *error)
+int client_add_socket(struct client *client, const char *path, struct error *error)
 {
 	struct utsname system;
 
@@ -217,7 +217,7 @@ int client_open(struct client *client, struct error *error)
 		            "--socket and --host exclude each other: a remote socket is written "
 		            "ssh://host/path/to/socket");
 	if (options->socket || (!is_remote && !environment("EMBER_HOST")))
-		return add_socket(
+		return client_add_socket(
 			client, options->socket ?: environment("EMBER_SOCKET") ?: EMBER_DEFAULT_SOCKET,
 			error);
 	if (!is_remote)

@@ -45,7 +45,7 @@ static int explain_ssh_failure(struct host *host, CURLcode result)
 	static const char relayed[] = "emberctl: error: ";
 	struct error complaint;
 
-	tunnel_close(host, &complaint);
+	background_stop(&host->ssh, &complaint);
 	if (text_starts_with(complaint.message, relayed))
 		return fail(&host->error, -EIO, "%s", complaint.message + strlen(relayed));
 	return fail(&host->error, -EIO, "%s: check that `ssh %s emberctl status` works",
@@ -85,7 +85,7 @@ static int explain_failure(const struct client *client, struct transfer *transfe
 
 	curl_easy_getinfo(transfer->handle, CURLINFO_OS_ERRNO, &code);
 	if (result == CURLE_OPERATION_TIMEDOUT) {
-		tunnel_close(host, NULL);
+		background_stop(&host->ssh, NULL);
 		return fail(&host->error, -ETIMEDOUT,
 		            "timed out with no answer from %s: check that it is up, or raise "
 		            "--timeout from %s",
@@ -251,5 +251,5 @@ void transfer_close(struct client *client)
 	if (client->multi)
 		curl_multi_cleanup(TAKE(client->multi));
 	for (size_t i = 0; i < client->hosts.count; i++)
-		tunnel_close(&client->hosts.items[i], NULL);
+		background_stop(&client->hosts.items[i].ssh, NULL);
 }

@@ -1,0 +1,21 @@
+/* A program that works for emberctl, such as ssh: its stderr is kept, and it ends when we do. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+/* Zeroed, it is not running. */
+struct background {
+	pid_t pid;
+	int errors;
+};
+
+/*
+ * Starts it with a socket as its stdin and stdout, and returns the other end, or -errno. Unless it
+ * `may_prompt`, it leaves the terminal's session.
+ */
+int background_start(struct background *background, const char *const *words, bool may_prompt);
+/* Ends it. If `complaint` is not NULL, that receives the last line of its stderr, or "". */
+void background_stop(struct background *background, struct error *complaint);

@@ -1,0 +1,154 @@
+#include "server/accumulator.h"
+
+#include <string.h>
+
+#include "base/clock.h"
+#include "profile/merge.h"
+#include "profile/quality.h"
+
+#define TURNED_DOWN UINT32_MAX
+#define FINEST_STEP (100 * MILLISECOND)
+
+void accumulator_init(struct accumulator *accumulator, enum profile_type type,
+                      const struct selector *selector, size_t ceiling)
+{
+	*accumulator = (struct accumulator){
+		.profile = profile_create(type), .selector = selector, .ceiling = ceiling};
+}
+
+void accumulator_deinit(struct accumulator *accumulator)
+{
+	profile_destroy(accumulator->profile);
+	free(accumulator->stacks.items);
+	free(accumulator->label_sets.items);
+}
+
+void accumulator_forget_dictionary(struct accumulator *accumulator)
+{
+	accumulator->stacks.count = 0;
+	accumulator->label_sets.count = 0;
+}
+
+static void extend_map(struct id_list *map, size_t count)
+{
+	RESERVE(map->items, map->capacity, count);
+	memset(map->items + map->count, 0, (count - map->count) * sizeof(*map->items));
+	map->count = count;
+}
+
+/* The dictionary and the rows have half of the ceiling each. */
+static bool dictionary_is_full(const struct accumulator *accumulator)
+{
+	const struct profile *profile = accumulator->profile;
+
+	return profile_memory(profile) - profile->rows.capacity * sizeof(struct row) >
+	       accumulator->ceiling / 2;
+}
+
+static void make_room_for_rows(struct accumulator *accumulator)
+{
+	struct profile *profile = accumulator->profile;
+	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
+
+	if (profile->rows.count < most)
+		return;
+	accumulator->step = accumulator->step ?: FINEST_STEP;
+	profile_sum_rows(profile, accumulator->step);
+	while (profile->rows.count > most * 3 / 4 && accumulator->step < DAY) {
+		accumulator->step *= 10;
+		profile_sum_rows(profile, accumulator->step);
+	}
+	accumulator->rows_are_full = profile->rows.count > most * 3 / 4;
+	profile_add_note(profile, "times were rounded to keep the capture within its memory: raise "
+	                          "max_memory in [capture] to keep them exact");
+}
+
+static uint32_t over_budget_stack(struct profile *profile)
+{
+	uint32_t marker = profile_add_marker(profile, FLAW_OVER_BUDGET);
+
+	profile_add_note(profile, "the capture outgrew its memory, so some samples are [over "
+	                          "budget]: select less, or raise max_memory in [capture]");
+	return profile_add_stack(profile, &marker, 1);
+}
+
+static void keep_row(struct accumulator *accumulator, struct row row)
+{
+	struct profile *profile = accumulator->profile;
+
+	make_room_for_rows(accumulator);
+	accumulator->samples += row.count;
+	if (accumulator->step)
+		row.time -= row.time % accumulator->step;
+	if (accumulator->rows_are_full) {
+		row.stack = over_budget_stack(profile);
+		row.labels = 0;
+	}
+
+	struct row *last =
+		profile->rows.count ? &profile->rows.items[profile->rows.count - 1] : NULL;
+	if (accumulator->rows_are_full && last->stack == row.stack && !last->labels) {
+		last->count += row.count;
+		last->weight += row.weight;
+	} else {
+		profile_add_row(profile, row);
+	}
+}
+
+static void add_row(struct accumulator *accumulator, struct copier *copier, struct row row)
+{
+	uint32_t *stack = &accumulator->stacks.items[row.stack];
+	uint32_t *labels = &accumulator->label_sets.items[row.labels];
+
+	if ((!*stack || !*labels) && !dictionary_is_full(accumulator)) {
+		*stack = *stack ?: copier_stack(copier, row.stack) + 1;
+		*labels = *labels ?: copier_labels(copier, row.labels) + 1;
+	}
+	row.stack = *stack && *labels ? *stack - 1 : over_budget_stack(accumulator->profile);
+	row.labels = *labels ? *labels - 1 : 0;
+	keep_row(accumulator, row);
+}
+
+static void add_ownerless_row(struct accumulator *accumulator, struct copier *copier,
+                              struct row row)
+{
+	row.stack = copier_stack(copier, row.stack);
+	row.labels = copier_labels(copier, row.labels);
+	keep_row(accumulator, row);
+}
+
+static bool is_wanted(struct accumulator *accumulator, const struct profile *batch, struct row row,
+                      struct id_list *unwanted)
+{
+	uint32_t *labels = &accumulator->label_sets.items[row.labels];
+
+	if (!*labels && !selector_matches(accumulator->selector, batch, row.labels)) {
+		*labels = TURNED_DOWN;
+		VECTOR_PUSH(*unwanted, row.labels);
+	}
+	return *labels != TURNED_DOWN;
+}
+
+void accumulator_add(struct accumulator *accumulator, const struct profile *batch,
+                     struct id_list *unwanted)
+{
+	AUTO_COPIER struct copier copier = copier_between(accumulator->profile, batch);
+	struct error error;
+
+	if (profile_merge_info(accumulator->profile, batch, &error) < 0) {
+		profile_add_note(accumulator->profile, error.message);
+		return;
+	}
+	extend_map(&accumulator->stacks, batch->stacks.count);
+	extend_map(&accumulator->label_sets, batch->label_sets.count);
+	for (size_t i = 0; i < batch->rows.count; i++) {
+		struct row row = batch->rows.items[i];
+		/* Lost samples that belong to no known process may have been the selection's. */
+		bool is_ownerless = !profile_labels(batch, row.labels)->value[LABEL_PID] &&
+		                    stack_is_lost(batch, row.stack);
+		if (is_ownerless)
+			add_ownerless_row(accumulator, &copier, row);
+		else if (is_wanted(accumulator, batch, row, unwanted))
+			add_row(accumulator, &copier, row);
+	}
+}

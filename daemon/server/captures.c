@@ -1,0 +1,306 @@
+#include "server/captures.h"
+
+#include <inttypes.h>
+#include <malloc.h>
+#include <sys/random.h>
+#include <utlist.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "profile/merge.h"
+#include "server/collector_link.h"
+
+/* How long a finished capture without a lease waits to be taken. */
+#define UNCLAIMED_LIFE MINUTE
+
+struct captures {
+	struct server *server;
+	struct capture *all; /* The oldest first. */
+	struct capture *by_stream[STREAM_COUNT];
+	uint64_t started;
+};
+
+struct captures *captures_create(struct server *server)
+{
+	struct captures *captures = NEW(struct captures);
+
+	captures->server = server;
+	return captures;
+}
+
+size_t captures_running(const struct captures *captures)
+{
+	const struct capture *capture;
+	size_t count = 0;
+
+	DL_FOREACH(captures->all, capture)
+		count += capture->state <= CAPTURE_RUNNING && !capture->is_abandoned;
+	return count;
+}
+
+uint64_t captures_started(const struct captures *captures)
+{
+	return captures->started;
+}
+
+struct capture *captures_find(struct captures *captures, const char *id)
+{
+	struct capture *capture;
+
+	DL_FOREACH(captures->all, capture)
+		if (!capture->is_abandoned && text_equal(capture->id, id))
+			break;
+	if (capture && capture->lease)
+		timer_start(capture->expiry, capture->lease);
+	return capture;
+}
+
+static void destroy(struct capture *capture)
+{
+	DL_DELETE(capture->captures->all, capture);
+	event_free(capture->end);
+	event_free(capture->expiry);
+	accumulator_deinit(&capture->gathered);
+	options_deinit(&selector_options, &capture->request.selector);
+	free(capture);
+	malloc_trim(0);
+}
+
+/* The capture may be gone when this returns. */
+static void change_state(struct capture *capture, enum capture_state state)
+{
+	capture->state = state;
+	if (capture->on_change)
+		capture->on_change(capture);
+}
+
+static void copy_ids(struct feed_ids *to, const struct id_list *from)
+{
+	for (to->count = 0; to->count < from->count; to->count++)
+		to->items[to->count] = from->items[to->count];
+}
+
+static void arm(struct capture *capture, unsigned stream)
+{
+	const struct capture_request *request = &capture->request;
+	struct feed_start start = {.type = request->type,
+	                           .frequency = request->frequency,
+	                           .duration = request->duration,
+	                           .tree = capture->tree};
+
+	copy_ids(&start.pids, &request->selector.pids);
+	copy_ids(&start.tids, &request->selector.tids);
+	copy_ids(&start.cpus, &request->selector.cpus);
+	capture->state = CAPTURE_ARMING;
+	capture->stream = stream;
+	capture->captures->by_stream[stream] = capture;
+	collector_link_send(capture->captures->server->link, FEED_START, stream, &start,
+	                    sizeof(start));
+}
+
+static void arm_queued(struct captures *captures)
+{
+	struct capture *capture;
+
+	for (unsigned stream = STREAM_HISTORY + 1; stream < STREAM_COUNT; stream++) {
+		DL_SEARCH_SCALAR(captures->all, capture, state, CAPTURE_QUEUED);
+		if (capture && !captures->by_stream[stream])
+			arm(capture, stream);
+	}
+}
+
+void capture_stop(struct capture *capture)
+{
+	if (capture->state != CAPTURE_RUNNING)
+		return;
+	capture->state = CAPTURE_STOPPING;
+	capture->request.duration = MIN(capture->request.duration, wall_now() - capture->armed_at);
+	event_del(capture->end);
+	collector_link_send(capture->captures->server->link, FEED_STOP, capture->stream, NULL, 0);
+}
+
+void capture_abandon(struct capture *capture)
+{
+	capture->is_abandoned = true;
+	capture->on_change = NULL;
+	if (capture->stream)
+		capture_stop(capture);
+	else
+		destroy(capture);
+}
+
+static void drop_unwatched(struct capture *capture, const char *reason)
+{
+	if (capture->on_change || capture->is_abandoned)
+		return;
+	log_info("capture %.8s was dropped: %s", capture->id, reason);
+	capture_abandon(capture);
+}
+
+void captures_abandon_owned(struct captures *captures, const void *owner)
+{
+	struct capture *capture, *next;
+
+	DL_FOREACH_SAFE(captures->all, capture, next)
+		if (capture->owner == owner)
+			drop_unwatched(capture, "its client has gone");
+}
+
+static void on_end(evutil_socket_t fd, short what, void *capture)
+{
+	capture_stop(capture);
+}
+
+static void on_expiry(evutil_socket_t fd, short what, void *capture)
+{
+	drop_unwatched(capture, "nobody came for it");
+}
+
+/* Clients on TCP must not be able to lock out the host's own users. */
+static bool end_a_remote_capture(struct captures *captures)
+{
+	struct capture *capture;
+
+	DL_FOREACH(captures->all, capture) {
+		if (!capture->is_remote || capture->state != CAPTURE_RUNNING)
+			continue;
+		profile_add_note(
+			capture->gathered.profile,
+			"the capture ended early, to make room for one on the host itself");
+		capture_stop(capture);
+		return true;
+	}
+	return false;
+}
+
+/* Finished captures hold no stream, but they hold memory. */
+static void limit_unclaimed(struct captures *captures)
+{
+	struct capture *capture;
+	struct capture *victim = NULL;
+	size_t count = 0;
+
+	DL_FOREACH(captures->all, capture) {
+		if (capture->state != CAPTURE_DONE)
+			continue;
+		count++;
+		if (!victim || (capture->is_remote && !victim->is_remote))
+			victim = capture;
+	}
+	if (count > EMBER_MAX_CAPTURES)
+		drop_unwatched(victim, "too many finished ones were not fetched");
+}
+
+int captures_start(struct captures *captures, struct capture *model, struct capture **ret,
+                   struct error *error)
+{
+	struct server *server = captures->server;
+	uint64_t random[2];
+
+	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
+		return fail(error, -EIO,
+		            "getrandom() is refused: allow it in the daemon's sandbox");
+	if (captures_running(captures) >= EMBER_MAX_CAPTURES &&
+	    (model->is_remote || !end_a_remote_capture(captures)))
+		return fail(error, -EBUSY,
+		            "%d captures are running, which is the limit: wait for one to end, or "
+		            "use dump",
+		            EMBER_MAX_CAPTURES);
+	limit_unclaimed(captures);
+
+	struct capture *capture = *ret = NEW(struct capture);
+	*capture = *model;
+	model->request.selector = (struct selector){0};
+	snprintf(capture->id, sizeof(capture->id), "%016" PRIx64 "%016" PRIx64, random[0],
+	         random[1]);
+	capture->captures = captures;
+	capture->end = evtimer_new(server->loop, on_end, capture);
+	capture->expiry = evtimer_new(server->loop, on_expiry, capture);
+	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
+	                 server->settings->capture.max_memory);
+	DL_APPEND(captures->all, capture);
+	arm_queued(captures);
+	return 0;
+}
+
+void captures_take_started(struct captures *captures, unsigned stream)
+{
+	struct capture *capture = captures->by_stream[stream];
+
+	if (!capture)
+		return;
+	captures->started++;
+	capture->armed_at = wall_now();
+	timer_start(capture->end, capture->request.duration);
+	if (capture->lease)
+		timer_start(capture->expiry, capture->lease);
+	if (capture->is_abandoned)
+		event_active(capture->end, EV_TIMEOUT, 0);
+	change_state(capture, CAPTURE_RUNNING);
+}
+
+void captures_take_rows(struct captures *captures, unsigned stream, const struct profile *batch)
+{
+	struct capture *capture = captures->by_stream[stream];
+	struct id_list unwanted = {0};
+
+	if (!capture || capture->is_abandoned)
+		return;
+	accumulator_add(&capture->gathered, batch, &unwanted);
+	for (size_t sent = 0, count; sent < unwanted.count; sent += count) {
+		count = MIN(unwanted.count - sent, EMBER_MAX_SELECTED_IDS);
+		collector_link_send(captures->server->link, FEED_UNWANTED, stream,
+		                    unwanted.items + sent, count * sizeof(*unwanted.items));
+	}
+	free(unwanted.items);
+}
+
+static void finish(struct capture *capture)
+{
+	struct profile *profile = capture->gathered.profile;
+	struct span sampled = {capture->armed_at, capture->armed_at + capture->request.duration};
+
+	if (profile->covered.count)
+		sampled = (struct span){profile->covered.items[0].start,
+		                        profile->covered.items[profile->covered.count - 1].end};
+	else
+		profile_cover(profile, sampled);
+	profile->info.asked = sampled;
+	if (!capture->lease && !capture->owner)
+		timer_start(capture->expiry, UNCLAIMED_LIFE);
+	change_state(capture, CAPTURE_DONE);
+}
+
+void captures_take_ended(struct captures *captures, unsigned stream, const struct error *refusal)
+{
+	struct capture *capture = TAKE(captures->by_stream[stream]);
+
+	if (!capture)
+		return;
+	capture->stream = 0;
+	if (capture->is_abandoned) {
+		destroy(capture);
+	} else if (refusal) {
+		capture->refusal = *refusal;
+		change_state(capture, CAPTURE_REFUSED);
+	} else {
+		finish(capture);
+	}
+	arm_queued(captures);
+}
+
+void captures_amend(struct captures *captures, const struct profile *names)
+{
+	struct capture *capture;
+
+	DL_FOREACH(captures->all, capture)
+		profile_amend(capture->gathered.profile, names);
+}
+
+void captures_forget_dictionary(struct captures *captures)
+{
+	struct capture *capture;
+
+	DL_FOREACH(captures->all, capture)
+		accumulator_forget_dictionary(&capture->gathered);
+}

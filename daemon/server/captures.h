@@ -1,0 +1,60 @@
+/* The life of each capture, from the request for it until its profile is taken or expires. */
+#pragma once
+
+#include "profile/capture_request.h"
+#include "server/accumulator.h"
+#include "server/server.h"
+
+enum capture_state {
+	CAPTURE_QUEUED, /* For a stream that is about to come free. */
+	CAPTURE_ARMING,
+	CAPTURE_RUNNING,
+	CAPTURE_STOPPING,
+	CAPTURE_DONE,
+	CAPTURE_REFUSED,
+};
+
+struct capture {
+	char id[33]; /* Not to be guessed. */
+	enum capture_state state;
+	struct error refusal;
+	struct capture_request request;
+	struct accumulator gathered;
+	int64_t armed_at; /* Since the Unix epoch. */
+
+	/* Set these before captures_start. */
+	uint32_t tree;
+	bool is_remote;
+	const void *owner; /* If not NULL, captures_abandon_owned ends the capture. */
+	int64_t lease; /* If not 0, it is abandoned once nobody has asked after it for this long. */
+
+	/* Called as it becomes RUNNING, DONE or REFUSED. While this is set it does not expire. */
+	void (*on_change)(struct capture *capture);
+	void *watcher;
+
+	struct captures *captures;
+	struct capture *prev, *next;
+	unsigned stream; /* 0 while it has none. */
+	bool is_abandoned;
+	struct event *end, *expiry;
+};
+
+struct captures *captures_create(struct server *server);
+size_t captures_running(const struct captures *captures);
+uint64_t captures_started(const struct captures *captures);
+struct capture *captures_find(struct captures *captures, const char *id); /* Renews its lease. */
+void captures_abandon_owned(struct captures *captures, const void *owner);
+
+/* A capture like `model`, whose request's selector it takes over. -EBUSY if there are too many. */
+int captures_start(struct captures *captures, struct capture *model, struct capture **ret,
+                   struct error *error);
+void capture_stop(struct capture *capture);
+/* The caller lets go of it, in any state. */
+void capture_abandon(struct capture *capture);
+
+/* What the collector says. `refusal` is NULL for a stream that ran. */
+void captures_take_started(struct captures *captures, unsigned stream);
+void captures_take_rows(struct captures *captures, unsigned stream, const struct profile *batch);
+void captures_take_ended(struct captures *captures, unsigned stream, const struct error *refusal);
+void captures_amend(struct captures *captures, const struct profile *names);
+void captures_forget_dictionary(struct captures *captures);

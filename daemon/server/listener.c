@@ -1,0 +1,239 @@
+#include "server/listener.h"
+
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <malloc.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
+#include <utlist.h>
+
+#include "ember/limits.h"
+#include "server/access.h"
+#include "server/captures.h"
+#include "server/exchange.h"
+
+#define LOCAL_WORKERS 4
+#define REMOTE_WORKERS 2
+/* For a whole request, however slowly it drips in. */
+#define FIRST_REQUEST_TIME (10 * SECOND)
+#define NEXT_REQUEST_TIME (2 * MINUTE)
+#define STALLED_READER_TIME (30 * SECOND)
+#define ACCEPT_RETRY_TIME (100 * MILLISECOND)
+
+static void set_accepting(struct listener *listener, bool accepting)
+{
+	for (size_t i = 0; i < listener->socket_count; i++)
+		(accepting ? evconnlistener_enable : evconnlistener_disable)(listener->sockets[i]);
+}
+
+static void on_closed(struct evhttp_connection *http, void *context)
+{
+	struct connection *connection = context;
+	struct listener *listener = connection->listener;
+	SSL *session = bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(http));
+
+	if (session && SSL_is_init_finished(session))
+		SSL_shutdown(session);
+	if (connection->exchange)
+		exchange_lose_connection(connection->exchange);
+	captures_abandon_owned(listener->server->captures, connection);
+	DL_DELETE(listener->all, connection);
+	event_free(connection->deadline);
+	free(connection);
+	if (--listener->connections == 0)
+		malloc_trim(0);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	evhttp_connection_free(((struct connection *)context)->http);
+}
+
+/* A TLS client is turned away without a word, since a word would cost a handshake. */
+static void turn_away(struct listener *listener, struct evhttp_connection *http)
+{
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
+	char bytes[4096];
+
+	listener->refused++;
+	if (!bufferevent_openssl_get_ssl(stream)) {
+		/* Closing with the request unread would reset the connection, and lose the answer.
+		 */
+		recv(bufferevent_getfd(stream), bytes, sizeof(bytes), MSG_DONTWAIT);
+		int size = snprintf(bytes, sizeof(bytes),
+		                    "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
+		                    "Content-Type: text/plain\r\nRetry-After: 1\r\n\r\n"
+		                    "%d connections are open, which is the limit: try again\n",
+		                    EMBER_MAX_CONNECTIONS);
+		send(bufferevent_getfd(stream), bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
+	}
+	evhttp_connection_free(http);
+}
+
+static void adopt(struct listener *listener, struct evhttp_connection *http)
+{
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
+	struct connection *connection = NEW(struct connection);
+
+	connection->listener = listener;
+	connection->http = http;
+	connection->fd = bufferevent_getfd(stream);
+	connection->deadline = evtimer_new(listener->server->loop, on_deadline, connection);
+	DL_APPEND(listener->all, connection);
+	listener->connections++;
+	evhttp_connection_set_closecb(http, on_closed, connection);
+	bufferevent_set_timeouts(stream, NULL, &(struct timeval){STALLED_READER_TIME / SECOND});
+	/* Pipelined requests wait in the kernel, and not in our memory. */
+	bufferevent_setwatermark(stream, EV_READ, 0, 4 * EMBER_MAX_REQUEST_HEAD);
+	timer_start(connection->deadline, FIRST_REQUEST_TIME);
+	if (listener->is_remote)
+		setsockopt(connection->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+}
+
+/*
+ * libevent 2.1 does not announce connections. It does ask for a stream for each, and has made the
+ * connection that stream's context by the time that this runs, which is before any read.
+ */
+static void on_adoption(evutil_socket_t fd, short what, void *context)
+{
+	struct listener *listener = context;
+	struct bufferevent *stream = TAKE(listener->newcomer);
+	void *http = NULL;
+
+	if (stream) {
+		bufferevent_getcb(stream, NULL, NULL, NULL, &http);
+		if (http && listener->connections < EMBER_MAX_CONNECTIONS)
+			adopt(listener, http);
+		else if (http)
+			turn_away(listener, http);
+		bufferevent_decref(stream);
+	}
+	set_accepting(listener, true);
+}
+
+static struct bufferevent *create_stream(struct event_base *loop, void *context)
+{
+	struct listener *listener = context;
+	SSL *session = listener->is_remote ? access_new_session(listener->server->access) : NULL;
+	struct bufferevent *stream =
+		session ? bufferevent_openssl_socket_new(loop, -1, session,
+	                                                 BUFFEREVENT_SSL_ACCEPTING,
+	                                                 BEV_OPT_CLOSE_ON_FREE)
+			: bufferevent_socket_new(loop, -1, BEV_OPT_CLOSE_ON_FREE);
+
+	if (!stream)
+		abort();
+	/* One for each turn of the loop, so that a flood of connections starves nothing. */
+	set_accepting(listener, false);
+	bufferevent_incref(stream);
+	listener->newcomer = stream;
+	event_active(listener->adoption, 0, 0);
+	return stream;
+}
+
+static void on_answered(struct evhttp_request *request, void *context)
+{
+	struct connection *connection = context;
+
+	/* Local clients may idle: a capture lasts as long as the connection that started it. */
+	if (connection->listener->is_remote)
+		timer_start(connection->deadline, NEXT_REQUEST_TIME);
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	struct listener *listener = context;
+	struct connection *connection;
+
+	DL_SEARCH_SCALAR(listener->all, connection, http, evhttp_request_get_connection(request));
+	if (!connection) {
+		evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+		return;
+	}
+	listener->requests++;
+	event_del(connection->deadline);
+	evhttp_request_set_on_complete_cb(request, on_answered, connection);
+	exchange_begin(connection, request);
+}
+
+/* The local one and the remote one. A failed accept is told only which evhttp it belongs to. */
+static struct listener *listeners[2];
+
+static void on_accept_error(struct evconnlistener *socket, void *http)
+{
+	struct listener *listener = listeners[listeners[false]->http != http];
+
+	set_accepting(listener, false);
+	timer_start(listener->adoption, ACCEPT_RETRY_TIME);
+}
+
+struct listener *listener_create(struct server *server, const int *fds, size_t count,
+                                 bool is_remote)
+{
+	struct listener *listener = listeners[is_remote] = NEW(struct listener);
+
+	listener->server = server;
+	listener->is_remote = is_remote;
+	listener->workers =
+		(struct workers){server->loop, is_remote ? REMOTE_WORKERS : LOCAL_WORKERS};
+	listener->adoption = event_new(server->loop, -1, 0, on_adoption, listener);
+	listener->http = evhttp_new(server->loop);
+	/* Between the stated limit and this one, the refusal is ours and names the limit. */
+	evhttp_set_max_headers_size(listener->http, 2 * EMBER_MAX_REQUEST_HEAD);
+	evhttp_set_max_body_size(listener->http, EMBER_MAX_REQUEST_HEAD);
+	evhttp_set_allowed_methods(listener->http, UINT16_MAX);
+	evhttp_set_bevcb(listener->http, create_stream, listener);
+	evhttp_set_gencb(listener->http, on_request, listener);
+	for (; listener->socket_count < count; listener->socket_count++) {
+		struct evconnlistener *socket = evconnlistener_new(
+			server->loop, NULL, NULL, LEV_OPT_DISABLED | LEV_OPT_CLOSE_ON_EXEC, 0,
+			fds[listener->socket_count]);
+		evhttp_bind_listener(listener->http, socket);
+		evconnlistener_set_error_cb(socket, on_accept_error);
+		listener->sockets[listener->socket_count] = socket;
+	}
+	return listener;
+}
+
+void listener_start(struct listener *listener)
+{
+	set_accepting(listener, true);
+}
+
+static struct ucred peer_credentials(const struct connection *connection)
+{
+	struct ucred peer = {0};
+
+	getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
+	return peer;
+}
+
+pid_t connection_peer_pid(const struct connection *connection)
+{
+	return connection->listener->is_remote ? 0 : peer_credentials(connection).pid;
+}
+
+struct peer_name connection_peer_name(const struct connection *connection)
+{
+	struct peer_name name;
+	char subject[128] = "";
+	char *address;
+	uint16_t port;
+
+	if (!connection->listener->is_remote) {
+		struct ucred peer = peer_credentials(connection);
+		snprintf(name.text, sizeof(name.text), "uid %u (pid %d)", peer.uid, peer.pid);
+		return name;
+	}
+	SSL *session =
+		bufferevent_openssl_get_ssl(evhttp_connection_get_bufferevent(connection->http));
+	X509 *certificate = session ? SSL_get0_peer_certificate(session) : NULL;
+	if (certificate)
+		X509_NAME_oneline(X509_get_subject_name(certificate), subject, sizeof(subject));
+	evhttp_connection_get_peer(connection->http, &address, &port);
+	snprintf(name.text, sizeof(name.text), "%s port %u%s%s", address, port,
+	         certificate ? ", certificate " : "", subject);
+	return name;
+}

@@ -1,0 +1,44 @@
+#include "server/profile_answer.h"
+
+#include "profile/merge.h"
+#include "profile/relabel.h"
+
+#define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
+
+const struct option_group answer_options_group = {
+	"What the client can do without",
+	(const struct option_spec[]){
+		{"sum-times", .help = "samples may lose their times", FLAG(sum_times)},
+		{"sum-threads", .help = "samples may lose their thread ids and CPUs",
+                 FLAG(sum_threads)},
+		{0},
+	},
+};
+
+int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
+                   struct error *error)
+{
+	TRY(output_settle(&options->output, NULL, format, error));
+	options->sum_times |= !options->output.format->needs_times;
+	options->sum_threads |=
+		!(output_labels(&options->output) & (1U << LABEL_TID | 1U << LABEL_CPU));
+	return output_check_type(&options->output, type, error);
+}
+
+int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
+                        struct error *error)
+{
+	const struct format *format = options->output.format;
+	struct profile *profile = exchange->profile;
+
+	if (exchange->is_stale)
+		profile_add_note(profile,
+		                 "the collector is not answering, so the latest samples are "
+		                 "missing: see the daemon's log");
+	if (options->sum_times)
+		profile_sum_rows(profile, 0);
+	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
+	TRY(output_write(profile, &options->output,
+	                 exchange_stream(exchange, format->content_type, format->binary), error));
+	return 0;
+}

@@ -1,0 +1,26 @@
+/* The last part of every route that answers with a profile. */
+#pragma once
+
+#include "report/output.h"
+#include "server/route.h"
+
+struct answer_options {
+	struct output_options output;
+	bool sum_times, sum_threads;
+};
+
+extern const struct option_group answer_options_group;
+
+/* For a route's list of groups, where `member` of `owner` is a struct answer_options. */
+/* clang-format off */
+#define ANSWER_OPTIONS(owner, member) \
+	{&output_options_group, offsetof(owner, member.output)}, \
+	{&answer_options_group, offsetof(owner, member)}
+/* clang-format on */
+
+/* Settles the options before any wait. `format` is the default's name. */
+int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
+                   struct error *error);
+/* Writes the exchange's profile as its answer. For a worker thread. */
+int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
+                        struct error *error);

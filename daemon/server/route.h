@@ -1,0 +1,75 @@
+/* A route of the HTTP interface. Each has a line in routes.c. */
+#pragma once
+
+#include <jansson.h>
+
+#include "server/collector_link.h"
+#include "server/workers.h"
+
+/* One request, from its arrival to its answer. */
+struct exchange {
+	struct server *server;
+	int64_t arrived; /* Since the Unix epoch. */
+	bool is_remote;
+	bool is_stale; /* The collector did not flush in time, so the latest samples are missing. */
+	char *wildcard; /* What '*' in the route's path stood for. */
+	int http_status; /* Of a success; starts as 200. */
+
+	/* For one step to leave to a later one. They end with the exchange. */
+	struct profile *profile;
+	json_t *json; /* This is the answer, unless exchange_stream was called. */
+
+	/* For the event loop only. `connection` is NULL once the client has gone. */
+	struct connection *connection;
+	struct evhttp_request *request;
+	int token; /* Which one was shown, counted from 1; 0 for none. */
+
+	struct exchange_state *state;
+};
+
+/* A step returns this to stop the exchange until exchange_resume. */
+#define EXCHANGE_HELD 1
+
+/*
+ * Returns 0, or -errno with a message: -EINVAL is 400, -EPERM 403, -ENOENT 404, -ERANGE, -E2BIG and
+ * -ENOTSUP 422, -EBUSY 429, -EAGAIN 503, and all others 500.
+ */
+typedef int route_step(struct exchange *exchange, void *options, struct error *error);
+
+struct route {
+	const char *path; /* One '*' may stand for any text without a slash. */
+	bool is_post;
+	bool is_public; /* Needs no token. */
+	bool needs_history;
+
+	size_t options_size; /* Of the struct that the steps receive, with the parameters set. */
+	const struct option_use *options;
+
+	/* In this order. Each may be left out. */
+	route_step *begin; /* On the event loop. */
+	bool flushes; /* Waits until every sample up to now has arrived. */
+	route_step *gather; /* On the event loop. */
+	route_step *answer; /* On a worker thread, where it may take long. */
+};
+
+extern const struct route *const routes[]; /* Ends with NULL. */
+
+/* Where a step writes an answer that is not JSON. A binary one is taken to be compressed already.
+ */
+FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
+
+/* The rest is for the event loop. */
+
+void *exchange_options(struct exchange *exchange);
+void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
+/* Fails where the client may not ask for anything that touches a process, such as `what`. */
+int exchange_permit_probes(const struct exchange *exchange, const char *what, struct error *error);
+
+/*
+ * Both return EXCHANGE_HELD. If the client leaves meanwhile, the exchange ends, after a call of
+ * `cancel` with `context`.
+ */
+int exchange_hold(struct exchange *exchange, void (*cancel)(void *context), void *context);
+int exchange_sleep(struct exchange *exchange, int64_t duration);
+/* Goes on as if the step had returned `status`. The exchange may be gone when this returns. */
+void exchange_resume(struct exchange *exchange, int status, const struct error *error);

@@ -1,0 +1,22 @@
+#include "server/route.h"
+
+/* Each names a `const struct route NAME_route`. */
+/* clang-format off */
+#define ROUTES(X) \
+	X(health) \
+	X(status) \
+	X(metrics) \
+	X(profile) \
+	X(go_profile) \
+	X(capture) \
+	X(capture_start) \
+	X(capture_progress) \
+	X(capture_stop)
+/* clang-format on */
+
+#define DECLARE(name) extern const struct route name##_route;
+#define LIST(name) &name##_route,
+
+ROUTES(DECLARE)
+
+const struct route *const routes[] = {ROUTES(LIST) NULL};

@@ -1,0 +1,165 @@
+#include "server/server.h"
+
+#include <event2/thread.h>
+#include <malloc.h>
+
+#include "base/log.h"
+#include "ember/exit_status.h"
+#include "server/access.h"
+#include "server/captures.h"
+#include "server/collector_link.h"
+#include "server/control.h"
+#include "server/listener.h"
+#include "server/workers.h"
+
+/* How long a stuck collector may keep the history from being saved. */
+#define FINISH_PATIENCE (10 * SECOND)
+
+struct life {
+	struct server server;
+	struct event *control;
+	struct server_settings *incoming;
+	int incoming_status;
+	struct error incoming_error;
+	struct flush_wait ping;
+};
+
+static void tell_supervisor(const struct server *server, enum control_kind kind)
+{
+	control_send(server->control_fd, &(struct control_message){kind}, -1);
+}
+
+static int apply_settings(struct life *life, struct error *error)
+{
+	struct server *server = &life->server;
+	AUTO(server_settings_destroy) struct server_settings *settings = TAKE(life->incoming);
+	int status = life->incoming_status;
+	struct access *access;
+
+	life->incoming = server_settings_create();
+	life->incoming_status = 0;
+	if (status < 0)
+		return fail(error, status, "%s", life->incoming_error.message);
+	TRY(access_create(&settings->remote, &access, error));
+	access_destroy(server->access);
+	server->access = access;
+	server_settings_destroy(server->settings);
+	server->settings = TAKE(settings);
+	if (server->history)
+		history_configure(server->history, &server->settings->history);
+	return 0;
+}
+
+/* Returns the kind of the next message, having taken in any setting; -errno at the end. */
+static int receive_control(struct life *life)
+{
+	struct control_message message;
+	AUTO_CLOSE int fd = -1;
+
+	TRY(control_receive(life->server.control_fd, &message, &fd));
+	if (message.kind == CONTROL_SETTING && life->incoming_status == 0)
+		life->incoming_status =
+			server_settings_set(life->incoming, message.number, message.key,
+		                            message.text, fd, &life->incoming_error);
+	return message.kind;
+}
+
+static void reload(struct life *life)
+{
+	struct error error;
+	int status = apply_settings(life, &error);
+
+	if (status < 0)
+		log_error("%s; the old settings stay in force", error.message);
+	tell_supervisor(&life->server, status < 0 ? CONTROL_REJECTED : CONTROL_APPLIED);
+}
+
+static void answer_ping(void *server)
+{
+	tell_supervisor(server, CONTROL_PONG);
+}
+
+static void on_control(evutil_socket_t fd, short what, void *context)
+{
+	struct life *life = context;
+	struct server *server = &life->server;
+	int kind = receive_control(life);
+
+	if (kind == CONTROL_APPLY) {
+		reload(life);
+	} else if (kind == CONTROL_PING) {
+		collector_link_flush(server->link, &life->ping, answer_ping, server);
+	} else if (kind < 0) {
+		event_del(life->control);
+		collector_link_send(server->link, FEED_FINISH, STREAM_HISTORY, NULL, 0);
+		event_base_loopexit(server->loop, &(struct timeval){FINISH_PATIENCE / SECOND});
+	}
+}
+
+static void on_sampling(struct server *server)
+{
+	listener_start(server->local);
+	if (server->tcp)
+		listener_start(server->tcp);
+	tell_supervisor(server, CONTROL_READY);
+}
+
+/* libevent would log each client's mistakes. */
+static void log_libevent(int severity, const char *message)
+{
+	if (severity == EVENT_LOG_ERR)
+		log_error("libevent: %s", message);
+}
+
+static int set_up(struct life *life, const struct server_start *start, struct error *error)
+{
+	struct server *server = &life->server;
+	int kind;
+
+	while ((kind = receive_control(life)) != CONTROL_APPLY)
+		if (kind < 0)
+			return fail(error, kind, "the supervisor has gone");
+	TRY(apply_settings(life, error));
+	if (start->keeps_history)
+		TRY(history_open(".", &server->settings->history, &server->history, error));
+	event_set_log_callback(log_libevent);
+	evthread_use_pthreads();
+	server->loop = event_base_new();
+	server->captures = captures_create(server);
+	server->link = collector_link_create(server, start->feed_fd, on_sampling);
+	server->local = listener_create(server, &start->local_fd, 1, false);
+	if (start->tcp_count)
+		server->tcp = listener_create(server, start->tcp_fds, start->tcp_count, true);
+	life->control =
+		event_new(server->loop, server->control_fd, EV_READ | EV_PERSIST, on_control, life);
+	event_add(life->control, NULL);
+	return 0;
+}
+
+int server_run(const struct server_start *start)
+{
+	struct life life = {
+		.server = {.control_fd = start->control_fd,
+	                   .started = monotonic_now(),
+	                   .usage = start->usage},
+		.incoming = server_settings_create(),
+	};
+	struct server *server = &life.server;
+	struct error error;
+
+	/* Otherwise each query's thread leaves an arena, and each large answer a larger heap. */
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	uname(&server->system);
+	int status = set_up(&life, start, &error);
+	if (status < 0) {
+		log_error("%s", error.message);
+		return status == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
+	}
+	event_base_dispatch(server->loop);
+	workers_wait(&server->local->workers);
+	if (server->tcp)
+		workers_wait(&server->tcp->workers);
+	history_close(server->history);
+	return EXIT_DONE;
+}

@@ -1,0 +1,45 @@
+/* The unprivileged process: it keeps the history and answers questions. */
+#pragma once
+
+#include <event2/event.h>
+#include <sys/utsname.h>
+
+#include "base/clock.h"
+#include "server/settings.h"
+#include "server/usage.h"
+
+#define MAX_TCP_SOCKETS 4
+
+/* What the supervisor has opened. The server takes all of it. */
+struct server_start {
+	int control_fd, feed_fd;
+	int local_fd;
+	int tcp_fds[MAX_TCP_SOCKETS];
+	size_t tcp_count;
+	bool keeps_history; /* In the current folder. */
+	struct usage usage;
+};
+
+/* Returns the exit status, having logged any failure. The process is expected to exit then. */
+int server_run(const struct server_start *start);
+
+/* Only `history`, `control_fd` and `system` are for other threads than the event loop's. */
+struct server {
+	struct event_base *loop;
+	struct history *history; /* NULL in a standalone daemon. */
+	int control_fd;
+	struct utsname system;
+	int64_t started; /* By the monotonic clock. */
+
+	struct server_settings *settings;
+	struct access *access;
+	struct collector_link *link;
+	struct captures *captures;
+	struct listener *local, *tcp; /* `tcp` may be NULL. */
+	struct usage usage;
+};
+
+static inline void timer_start(struct event *timer, int64_t delay)
+{
+	event_add(timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
+}

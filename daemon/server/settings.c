@@ -1,0 +1,112 @@
+#include "server/settings.h"
+
+#include <string.h>
+
+#include "base/text_file.h"
+#include "server/access.h"
+
+static void release_file(void *field)
+{
+	struct config_file *file = field;
+
+	if (file->text)
+		explicit_bzero(file->text, strlen(file->text));
+	free(TAKE(file->text));
+	free(TAKE(file->path));
+}
+
+static int name_file(const struct option_spec *spec, const char *text, void *field,
+                     struct error *error)
+{
+	release_file(field);
+	return option_text.parse(spec, text, &((struct config_file *)field)->path, error);
+}
+
+const struct option_type option_public_file = {name_file, release_file};
+const struct option_type option_secret_file = {name_file, release_file};
+
+int config_file_read(struct config_file *file, int fd, struct error *error)
+{
+	AUTO_BUFFER struct buffer text = {0};
+
+	TRY(text_file_read(fd, file->path, &text, error));
+	/* The blanks that stand for a byte order mark would hide the first line of a PEM file. */
+	file->text = copy_text(buffer_text(&text) + strspn(buffer_text(&text), " "));
+	explicit_bzero(text.data, text.size);
+	return 0;
+}
+
+static const struct option_group capture_section = {
+	"capture",
+	(const struct option_spec[]){
+		{"max_memory", .argument = "SIZE", .help = "the memory that one capture may take",
+                 .initial = "32M", .min = 64 * KIB, .type = &option_size,
+                 .offset = offsetof(struct capture_settings, max_memory)},
+		{0},
+	},
+};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct remote_settings, member)
+
+static const struct option_group remote_section = {
+	"remote",
+	(const struct option_spec[]){
+		{"listen", .argument = "HOST:PORT", .help = "also serve on TCP",
+                 FIELD(option_text, listen)},
+		{"token_file", .argument = "FILE", .help = "the tokens that TCP clients may show",
+                 FIELD(option_secret_file, tokens)},
+		{"cert_file", .argument = "FILE", .help = "the TLS certificate and its chain",
+                 FIELD(option_public_file, certificate)},
+		{"key_file", .argument = "FILE", .help = "the certificate's private key",
+                 FIELD(option_secret_file, key)},
+		{"client_ca_file", .argument = "FILE",
+                 .help = "demand client certificates from these authorities",
+                 FIELD(option_public_file, client_authority)},
+		{"allow_plain_text", .help = "serve without TLS beyond loopback",
+                 .initial = "false", FIELD(option_flag, allow_plain_text)},
+		{"allow_probes", .help = "let TCP clients start captures that touch a process",
+                 .initial = "false", FIELD(option_flag, allow_probes)},
+		{0},
+	},
+};
+
+const struct option_use server_sections[] = {
+	{&history_options, offsetof(struct server_settings, history)},
+	{&capture_section, offsetof(struct server_settings, capture)},
+	{&remote_section, offsetof(struct server_settings, remote)},
+	{0},
+};
+
+struct server_settings *server_settings_create(void)
+{
+	struct server_settings *settings = NEW(struct server_settings);
+
+	option_uses_init(server_sections, settings);
+	return settings;
+}
+
+void server_settings_destroy(struct server_settings *settings)
+{
+	if (settings)
+		option_uses_deinit(server_sections, settings);
+	free(settings);
+}
+
+int server_settings_set(struct server_settings *settings, size_t section, const char *key,
+                        const char *text, int fd, struct error *error)
+{
+	assert(section < ARRAY_LENGTH(server_sections) - 1);
+	const struct option_spec *spec = option_find(server_sections[section].group, key);
+	char *target = (char *)settings + server_sections[section].offset;
+
+	TRY(option_set(spec, target, text, error));
+	return fd < 0 ? 0
+	              : config_file_read((struct config_file *)(target + spec->offset), fd, error);
+}
+
+int server_settings_check(const struct server_settings *settings, struct error *error)
+{
+	AUTO(access_destroy) struct access *access = NULL;
+
+	return access_create(&settings->remote, &access, error);
+}

@@ -1,0 +1,46 @@
+/* The sections of the config that the server obeys. */
+#pragma once
+
+#include "base/arguments.h"
+#include "store/history.h"
+
+/* The supervisor opens the file, at the start and on each SIGHUP, and the server reads it. */
+struct config_file {
+	char *path; /* NULL while unset. */
+	char *text;
+};
+
+extern const struct option_type option_public_file; /* struct config_file */
+extern const struct option_type option_secret_file; /* The same; refused if others can read it. */
+
+int config_file_read(struct config_file *file, int fd, struct error *error);
+
+struct capture_settings {
+	int64_t max_memory;
+};
+
+struct remote_settings {
+	char *listen;
+	struct config_file tokens, certificate, key, client_authority;
+	bool allow_plain_text;
+	bool allow_probes;
+};
+
+struct server_settings {
+	struct history_settings history;
+	struct capture_settings capture;
+	struct remote_settings remote;
+};
+
+/* Each group's title is its section's name. */
+extern const struct option_use server_sections[];
+
+struct server_settings *server_settings_create(void);
+void server_settings_destroy(struct server_settings *settings); /* NULL is fine. */
+DEFINE_CLEANUP(struct server_settings *, server_settings_destroy)
+
+/* `fd` is the open file for an option that names one, and otherwise -1. */
+int server_settings_set(struct server_settings *settings, size_t section, const char *key,
+                        const char *text, int fd, struct error *error);
+/* Whether what the files hold is usable. */
+int server_settings_check(const struct server_settings *settings, struct error *error);

@@ -1,0 +1,21 @@
+/* What the daemon's three processes cost. */
+#pragma once
+
+#include <stdint.h>
+#include <sys/types.h>
+#include <time.h>
+
+struct usage {
+	struct process_usage {
+		clockid_t clock;
+		int memory_fd;
+	} processes[3];
+	size_t count;
+};
+
+/* Call this while still privileged: the processes' memory figures are closed to the server. */
+void usage_watch(struct usage *usage, pid_t pid);
+
+int64_t usage_cpu_time(const struct usage *usage);
+/* The proportional set size, so that the pages which the processes share count once. */
+int64_t usage_memory(const struct usage *usage);

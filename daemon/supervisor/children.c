@@ -1,0 +1,148 @@
+#include "supervisor/children.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "ember/exit_status.h"
+
+#define COLLECTOR_NICE (-10)
+#define WANTED_DESCRIPTORS 65536
+#define ORPHAN_SECONDS 20
+
+pid_t child_fork(const char *name, struct error *error)
+{
+	pid_t pid = fork();
+	sigset_t none;
+
+	if (pid < 0)
+		return fail(error, -EAGAIN, "cannot start %s (%s): raise the limit on processes",
+		            name, strerror(errno));
+	if (pid > 0)
+		return pid;
+	prctl(PR_SET_NAME, name);
+	/* A terminal or a service manager signals the whole group, and the order of ending matters.
+	 */
+	signal(SIGINT, SIG_IGN);
+	signal(SIGTERM, SIG_IGN);
+	signal(SIGHUP, SIG_IGN);
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	umask(077);
+	return 0;
+}
+
+static _Noreturn void exit_with(int status, const struct error *error)
+{
+	if (status < 0)
+		log_error("%s", error->message);
+	_exit(status < 0 ? EXIT_FAILED : status);
+}
+
+/* Goes as far as it is allowed to, and tells whether that was far enough. */
+static bool raise_limit(int resource, rlim_t wanted)
+{
+	struct rlimit limit;
+
+	getrlimit(resource, &limit);
+	struct rlimit raised = {MAX(limit.rlim_cur, wanted), MAX(limit.rlim_max, wanted)};
+	if (setrlimit(resource, &raised) == 0)
+		return true;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(resource, &limit);
+	return false;
+}
+
+/* Debian and Ubuntu add levels above 2, at which only CAP_SYS_ADMIN opens perf events. */
+static bool perf_needs_admin(void)
+{
+	AUTO_CLOSE int fd = open("/proc/sys/kernel/perf_event_paranoid", O_RDONLY | O_CLOEXEC);
+	char level[16] = "";
+
+	return read(fd, level, sizeof(level) - 1) > 0 && strtol(level, NULL, 10) > 2;
+}
+
+static uint64_t collector_capabilities(bool memory_lock_is_limited)
+{
+	/* CAP_SYS_ADMIN grants what these do, and stands in where one is missing. */
+	uint64_t split_from_admin =
+		CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_CHECKPOINT_RESTORE);
+	uint64_t held = capabilities_held();
+	uint64_t wanted = split_from_admin | CAPABILITY(CAP_SYS_PTRACE) |
+	                  CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYSLOG);
+
+	if (perf_needs_admin() || (held & split_from_admin) != split_from_admin)
+		wanted |= CAPABILITY(CAP_SYS_ADMIN);
+	/* Docker's default set has this one in place of CAP_DAC_READ_SEARCH. */
+	if (!(held & CAPABILITY(CAP_DAC_READ_SEARCH)))
+		wanted |= CAPABILITY(CAP_DAC_OVERRIDE);
+	return memory_lock_is_limited ? wanted | CAPABILITY(CAP_IPC_LOCK) : wanted;
+}
+
+static int run_collector(const struct collector_settings *settings, const struct account *account,
+                         int feed_fd, int settings_fd, struct error *error)
+{
+	struct collector *collector;
+
+	keep_only_descriptors((int[]){feed_fd, settings_fd}, 2);
+	setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
+	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
+	uint64_t capabilities = collector_capabilities(!raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY));
+	/* Its memory holds other processes' stacks. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+	TRY(confine(&(struct confinement){account, capabilities, MAY_SAMPLE, SIGKILL}, error));
+	TRY(collector_create(settings, feed_fd, settings_fd, &collector, error));
+	return collector_run(collector, error);
+}
+
+pid_t collector_start(const struct collector_settings *settings, const struct account *account,
+                      int feed_fd, int settings_fd, struct error *error)
+{
+	pid_t pid = child_fork("emberd-collect", error);
+
+	if (pid == 0)
+		exit_with(run_collector(settings, account, feed_fd, settings_fd, error), error);
+	return pid;
+}
+
+/* The server sees for itself that the supervisor has gone, and saves. This is in case it hangs. */
+static void limit_remaining_life(int signal_number)
+{
+	alarm(ORPHAN_SECONDS);
+}
+
+static int run_server(struct server_start *start, const struct account *account, int history_fd,
+                      pid_t collector, struct error *error)
+{
+	int kept[4 + MAX_TCP_SOCKETS] = {start->control_fd, start->feed_fd, start->local_fd,
+	                                 history_fd};
+
+	memcpy(&kept[4], start->tcp_fds, sizeof(start->tcp_fds));
+	keep_only_descriptors(kept, 4 + start->tcp_count);
+	usage_watch(&start->usage, getppid());
+	usage_watch(&start->usage, collector);
+	usage_watch(&start->usage, getpid());
+	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
+	signal(SIGUSR1, limit_remaining_life);
+	TRY(confine(&(struct confinement){account, 0, MAY_USE_NETWORK, SIGUSR1}, error));
+	/* By descriptor, since the server may have no right to pass through the folders above. */
+	start->keeps_history = history_fd >= 0;
+	if (start->keeps_history && fchdir(history_fd) < 0)
+		return fail(error, -EIO, "cannot enter the history's folder (%s): give it mode 700",
+		            strerror(errno));
+	return server_run(start);
+}
+
+pid_t server_start(struct server_start *start, const struct account *account, int history_fd,
+                   pid_t collector, struct error *error)
+{
+	pid_t pid = child_fork("emberd-server", error);
+
+	if (pid == 0)
+		exit_with(run_server(start, account, history_fd, collector, error), error);
+	return pid;
+}

@@ -1,0 +1,17 @@
+/* Starting the collector and the server, each with only the rights that it needs. */
+#pragma once
+
+#include "collector/collector.h"
+#include "server/server.h"
+#include "supervisor/confine.h"
+
+/* As fork(), for a child with this name that leaves signals to the supervisor. -errno on failure.
+ */
+pid_t child_fork(const char *name, struct error *error);
+
+/* These return the child's id. A child that fails logs why, and exits with 1 or 2. */
+pid_t collector_start(const struct collector_settings *settings, const struct account *account,
+                      int feed_fd, int settings_fd, struct error *error);
+/* `history_fd` is the folder that the server keeps its history in, or -1. */
+pid_t server_start(struct server_start *start, const struct account *account, int history_fd,
+                   pid_t collector, struct error *error);

@@ -1,0 +1,37 @@
+/* The config: the file, then the command line on top of it. */
+#pragma once
+
+#include "collector/collector.h"
+#include "server/settings.h"
+
+struct daemon_settings {
+	char *socket, *socket_group, *data_dir, *user;
+};
+
+struct config_entry {
+	const struct option_use *section;
+	const struct option_spec *spec;
+	char *text;
+};
+
+struct config {
+	struct daemon_settings daemon;
+	struct collector_settings collector;
+	struct server_settings
+		server; /* Only the names of its files: secrets are never read here. */
+	VECTOR(struct config_entry) entries;
+};
+
+struct config_source {
+	char *path; /* NULL for the default, which may be absent. */
+	struct text_list overrides; /* Each is SECTION.KEY=VALUE. */
+};
+
+/* Settings that need a restart keep their values from `in_force`, unless that is NULL. */
+int config_load(const struct config_source *source, const struct config *in_force,
+                struct config **ret, struct error *error);
+void config_destroy(struct config *config); /* NULL is fine. */
+DEFINE_CLEANUP(struct config *, config_destroy)
+
+/* Prints every key with its value, in the form of the file. */
+void config_print(const struct config *config, FILE *out);

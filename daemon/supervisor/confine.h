@@ -1,0 +1,44 @@
+/* Taking from a new process every right that it does not need. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/capability.h>
+#include <sys/types.h>
+
+#include "base/error.h"
+
+struct account {
+	uid_t uid;
+	gid_t gid;
+};
+
+/* NULL stands for ember, or else nobody. Anyone but root gets their own account. */
+int account_find(const char *name, struct account *ret, struct error *error);
+/* NULL stands for ember, or else -1. */
+int group_find(const char *name, gid_t *ret, struct error *error);
+
+#define CAPABILITY(number) (UINT64_C(1) << (number))
+
+/* Groups of system calls. No confined process can exec, ptrace, mount, or listen. */
+enum permission {
+	MAY_USE_UNIX_SOCKETS = 1 << 0,
+	MAY_USE_NETWORK = 1 << 1,
+	MAY_SAMPLE = 1 << 2, /* bpf, perf_event_open, process_vm_readv */
+	MAY_ENTER_NAMESPACES = 1 << 3,
+};
+
+struct confinement {
+	const struct account *account; /* NULL to stay the supervisor's user. */
+	uint64_t capabilities; /* Of those that this process has. */
+	unsigned permissions; /* enum permission */
+	int signal_when_orphaned;
+};
+
+uint64_t capabilities_held(void);
+
+/* Applies to the calling process, which must have one thread. */
+int confine(const struct confinement *confinement, struct error *error);
+
+/* Closes every descriptor but stderr and those given, and points stdin and stdout at /dev/null. */
+void keep_only_descriptors(const int *fds, size_t count);

@@ -1,0 +1,97 @@
+#include "supervisor/folders.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+/* The server of a daemon that was just killed needs a moment to save and go. */
+#define LOCK_PATIENCE (2 * SECOND)
+
+static int cannot_create(const char *path, const char *option, struct error *error)
+{
+	return fail(error, -EIO, "cannot create the folder %s (%s): %sgive another %s", path,
+	            strerror(errno), geteuid() == 0 ? "" : "run emberd with sudo, or ", option);
+}
+
+int folder_create(const char *path, const char *option, struct error *error)
+{
+	for (const char *end = path; *end;) {
+		end += 1 + strcspn(end + 1, "/");
+		AUTO_FREE char *part = format_text("%.*s", (int)(end - path), path);
+		if (mkdir(part, 0755) < 0 && errno != EEXIST)
+			return cannot_create(part, option, error);
+	}
+	return 0;
+}
+
+static int lock(int folder, const char *data_dir, struct error *error)
+{
+	int64_t deadline = monotonic_now() + LOCK_PATIENCE;
+
+	while (flock(folder, LOCK_EX | LOCK_NB) < 0) {
+		if (errno != EWOULDBLOCK)
+			return fail(error, -EIO, "cannot lock %s (%s): give another --data-dir",
+			            data_dir, strerror(errno));
+		if (monotonic_now() > deadline)
+			return fail(
+				error, -EBUSY,
+				"another daemon is already using %s: stop it, or give this one its "
+				"own --socket and --data-dir",
+				data_dir);
+		usleep(20 * MILLISECOND / MICROSECOND);
+	}
+	return 0;
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static int give(int fd, const struct account *owner)
+{
+	struct stat file;
+
+	if (fstat(fd, &file) < 0 || file.st_uid == owner->uid)
+		return 0;
+	return fchownat(fd, "", owner->uid, owner->gid, AT_EMPTY_PATH);
+}
+
+/* The user may have changed since the last run. Links that the old one left lead nowhere. */
+static int give_with_files(int folder, const struct account *owner)
+{
+	AUTO(closedir) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_CLOEXEC));
+
+	for (struct dirent *entry; listing && (entry = readdir(listing));) {
+		AUTO_CLOSE int fd = openat(folder, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+		struct stat file;
+		if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 1)
+			TRY(give(fd, owner));
+	}
+	return give(folder, owner);
+}
+
+int history_folder_open(const char *data_dir, const struct account *owner, struct error *error)
+{
+	AUTO_FREE char *path = format_text("%s/history", data_dir);
+
+	TRY(folder_create(data_dir, "--data-dir", error));
+	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+		return cannot_create(path, "--data-dir", error);
+	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder < 0)
+		return fail(
+			error, -EIO,
+			"cannot open %s as a folder (%s): run emberd with sudo, or give another "
+			"--data-dir",
+			path, strerror(errno));
+	TRY(lock(folder, data_dir, error));
+	if (give_with_files(folder, owner) < 0)
+		return fail(error, -EIO,
+		            "cannot give %s to user %u (%s): grant CAP_CHOWN, or give another "
+		            "--data-dir",
+		            path, owner->uid, strerror(errno));
+	return take_fd(&folder);
+}

@@ -1,0 +1,317 @@
+#include "supervisor/supervisor.h"
+
+#include <libgen.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include "base/log.h"
+#include "ember/exit_status.h"
+#include "ember/version.h"
+#include "server/control.h"
+#include "supervisor/children.h"
+#include "supervisor/folders.h"
+#include "supervisor/handover.h"
+#include "supervisor/helpers.h"
+#include "supervisor/notify.h"
+#include "supervisor/sockets.h"
+
+#define STOP_PATIENCE (45 * SECOND)
+#define NEVER INT64_MAX
+
+struct supervisor {
+	const struct config_source *source;
+	bool is_standalone;
+	struct config *config;
+	struct config *offered; /* Sent to the server, which has yet to accept it. */
+	bool must_reload;
+	bool is_ready;
+
+	int signal_fd, control_fd, settings_fd;
+	pid_t collector, server; /* 0 once ended. */
+	struct helpers helpers;
+	int64_t next_ping, stop_deadline;
+	bool is_stopping;
+	int exit_status;
+};
+
+static int make_pair(int type, int *one, int *other, struct error *error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail(error, -EIO, "cannot create a socket pair (%s): raise ulimit -n",
+		            strerror(errno));
+	/* Room for all settings at once, since the supervisor never waits to send. */
+	if (type == SOCK_SEQPACKET &&
+	    setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){8 * MIB}, sizeof(int)) < 0)
+		setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){8 * MIB}, sizeof(int));
+	*one = ends[0];
+	*other = ends[1];
+	return 0;
+}
+
+static void block_signals(struct supervisor *supervisor)
+{
+	sigset_t handled;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGCHLD, SIG_DFL);
+	sigemptyset(&handled);
+	sigaddset(&handled, SIGTERM);
+	sigaddset(&handled, SIGINT);
+	sigaddset(&handled, SIGHUP);
+	sigaddset(&handled, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &handled, NULL);
+	supervisor->signal_fd = signalfd(-1, &handled, SFD_CLOEXEC);
+}
+
+static int open_listeners(const struct supervisor *supervisor, struct local_socket *local,
+                          struct server_start *start, struct error *error)
+{
+	const struct config *config = supervisor->config;
+	gid_t group = -1;
+
+	if (!supervisor->is_standalone)
+		TRY(group_find(config->daemon.socket_group, &group, error));
+	TRY(local_socket_open(local, config->daemon.socket, group, error));
+	start->local_fd = local->fd;
+	if (config->server.remote.listen) {
+		int count = tcp_listen(config->server.remote.listen, start->tcp_fds,
+		                       MAX_TCP_SOCKETS, error);
+		TRY(count);
+		start->tcp_count = count;
+	}
+	return 0;
+}
+
+/* After a failure the process exits, which closes what was opened and ends any child. */
+static int start_children(struct supervisor *supervisor, struct local_socket *local,
+                          struct error *error)
+{
+	struct config *config = supervisor->config;
+	struct account *account = &supervisor->helpers.account;
+	struct server_start start = {0};
+	AUTO_CLOSE int history_fd = -1;
+	AUTO_CLOSE int collector_feed = -1;
+	AUTO_CLOSE int collector_settings = -1;
+
+	TRY(account_find(config->daemon.user, account, error));
+	TRY(make_pair(SOCK_SEQPACKET, &supervisor->control_fd, &start.control_fd, error));
+	TRY(make_pair(SOCK_SEQPACKET, &supervisor->settings_fd, &collector_settings, error));
+	TRY(make_pair(SOCK_STREAM, &start.feed_fd, &collector_feed, error));
+	TRY(handover_send(config, supervisor->control_fd, error));
+	if (!supervisor->is_standalone)
+		TRY(history_fd = history_folder_open(config->daemon.data_dir, account, error));
+	TRY(open_listeners(supervisor, local, &start, error));
+
+	config->collector.always_on &= !supervisor->is_standalone;
+	TRY(supervisor->collector = collector_start(&config->collector, account, collector_feed,
+	                                            collector_settings, error));
+	TRY(supervisor->server =
+	            server_start(&start, account, history_fd, supervisor->collector, error));
+	close(start.control_fd);
+	close(start.feed_fd);
+	close(start.local_fd);
+	for (size_t i = 0; i < start.tcp_count; i++)
+		close(start.tcp_fds[i]);
+	return 0;
+}
+
+/* The server has the collector hand over its last samples, saves them, and exits. */
+static void stop(struct supervisor *supervisor)
+{
+	if (supervisor->is_stopping)
+		return;
+	supervisor->is_stopping = true;
+	supervisor->stop_deadline = monotonic_now() + STOP_PATIENCE;
+	supervisor->next_ping = NEVER;
+	notify_service_manager("STOPPING=1");
+	shutdown(supervisor->control_fd, SHUT_WR);
+	helpers_enforce(&supervisor->helpers, NEVER);
+}
+
+static void end_reload(struct supervisor *supervisor, bool was_accepted)
+{
+	AUTO(config_destroy) struct config *offered = TAKE(supervisor->offered);
+
+	notify_service_manager("READY=1");
+	if (!offered || !was_accepted)
+		return;
+	offered->collector.always_on &= !supervisor->is_standalone;
+	send(supervisor->settings_fd, &offered->collector, sizeof(offered->collector),
+	     MSG_DONTWAIT);
+	config_destroy(supervisor->config);
+	supervisor->config = TAKE(offered);
+	log_info("reloaded the settings");
+}
+
+static void begin_reload(struct supervisor *supervisor)
+{
+	AUTO_FREE char *state = format_text("RELOADING=1\nMONOTONIC_USEC=%lld",
+	                                    (long long)(monotonic_now() / MICROSECOND));
+	struct error error;
+
+	supervisor->must_reload = false;
+	notify_service_manager(state);
+	int status =
+		config_load(supervisor->source, supervisor->config, &supervisor->offered, &error)
+			?: handover_send(supervisor->offered, supervisor->control_fd, &error);
+	if (status < 0) {
+		log_error("%s; the old settings stay in force", error.message);
+		end_reload(supervisor, false);
+	}
+}
+
+static void announce_readiness(struct supervisor *supervisor)
+{
+	supervisor->is_ready = true;
+	if (watchdog_interval())
+		supervisor->next_ping = monotonic_now();
+	notify_service_manager("READY=1");
+	if (supervisor->is_standalone)
+		dprintf(STDOUT_FILENO, "ready\n");
+	else
+		log_info("version " EMBER_VERSION " is sampling, and answers on %s",
+		         supervisor->config->daemon.socket);
+}
+
+static void take_control_message(struct supervisor *supervisor)
+{
+	struct control_message message;
+	AUTO_CLOSE int fd = -1;
+
+	if (control_receive(supervisor->control_fd, &message, &fd) < 0) {
+		close(take_fd(&supervisor->control_fd));
+		return;
+	}
+	if (supervisor->is_stopping)
+		return;
+	if (message.kind == CONTROL_READY && !supervisor->is_ready)
+		announce_readiness(supervisor);
+	else if (message.kind == CONTROL_APPLIED || message.kind == CONTROL_REJECTED)
+		end_reload(supervisor, message.kind == CONTROL_APPLIED);
+	else if (message.kind == CONTROL_PONG)
+		notify_service_manager("WATCHDOG=1");
+	else if (message.kind == CONTROL_HELPER)
+		helpers_start(&supervisor->helpers, supervisor->config, message.number, message.pid,
+		              fd);
+}
+
+static void mourn(struct supervisor *supervisor, pid_t *child, const char *name, int status)
+{
+	/* One that exits with a failure has said why. */
+	if (WIFSIGNALED(status))
+		log_error("the %s has died (%s), so emberd ends: start it again", name,
+		          strsignal(WTERMSIG(status)));
+	if (status != 0 || !supervisor->is_stopping)
+		supervisor->exit_status = MAX(MAX(supervisor->exit_status, EXIT_FAILED),
+		                              WIFEXITED(status) ? WEXITSTATUS(status) : 0);
+	*child = 0;
+	stop(supervisor);
+}
+
+static void reap(struct supervisor *supervisor)
+{
+	int status;
+
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+		if (pid == supervisor->collector)
+			mourn(supervisor, &supervisor->collector, "collector", status);
+		else if (pid == supervisor->server)
+			mourn(supervisor, &supervisor->server, "server", status);
+		else
+			helpers_reap(&supervisor->helpers, pid, status);
+	}
+}
+
+static void take_signal(struct supervisor *supervisor)
+{
+	struct signalfd_siginfo received;
+
+	if (read(supervisor->signal_fd, &received, sizeof(received)) != sizeof(received))
+		return;
+	if (received.ssi_signo == SIGCHLD)
+		reap(supervisor);
+	else if (received.ssi_signo == SIGHUP)
+		supervisor->must_reload = true;
+	else
+		stop(supervisor);
+}
+
+/* Does what is due, and returns the milliseconds until more is, or -1. */
+static int keep_time(struct supervisor *supervisor)
+{
+	int64_t now = monotonic_now();
+
+	if (now >= supervisor->next_ping) {
+		control_send(supervisor->control_fd, &(struct control_message){CONTROL_PING}, -1);
+		supervisor->next_ping = now + watchdog_interval();
+	}
+	if (now >= supervisor->stop_deadline) {
+		kill(supervisor->server, SIGKILL);
+		supervisor->stop_deadline = NEVER;
+	}
+	int64_t next = helpers_enforce(&supervisor->helpers, now);
+	next = MIN(next, MIN(supervisor->next_ping, supervisor->stop_deadline));
+	return next == NEVER ? -1 : (next - now) / MILLISECOND + 1;
+}
+
+static void watch(struct supervisor *supervisor)
+{
+	while (supervisor->server) {
+		struct pollfd sources[] = {{supervisor->signal_fd, POLLIN},
+		                           {supervisor->control_fd, POLLIN}};
+		poll(sources, ARRAY_LENGTH(sources), keep_time(supervisor));
+		if (sources[1].revents)
+			take_control_message(supervisor);
+		if (sources[0].revents)
+			take_signal(supervisor);
+		if (supervisor->must_reload && supervisor->is_ready && !supervisor->offered &&
+		    !supervisor->is_stopping)
+			begin_reload(supervisor);
+	}
+}
+
+/* With the server gone it has nothing left to give, though it may have died first. */
+static void end_collector(struct supervisor *supervisor)
+{
+	struct pollfd gone = {supervisor->settings_fd, 0};
+	bool is_ending = poll(&gone, 1, 100) > 0;
+	int status;
+
+	if (!supervisor->collector)
+		return;
+	if (!is_ending && kill(supervisor->collector, SIGKILL) < 0)
+		return;
+	if (waitpid(supervisor->collector, &status, 0) > 0 && is_ending)
+		mourn(supervisor, &supervisor->collector, "collector", status);
+}
+
+int supervise(const struct config_source *source, bool is_standalone, struct error *error)
+{
+	struct supervisor supervisor = {.source = source,
+	                                .is_standalone = is_standalone,
+	                                .helpers = {helper_table, HELPER_KIND_COUNT},
+	                                .next_ping = NEVER,
+	                                .stop_deadline = NEVER};
+	struct local_socket local = {0};
+
+	umask(022);
+	block_signals(&supervisor);
+	TRY(config_load(source, NULL, &supervisor.config, error));
+	int status = start_children(&supervisor, &local, error);
+	if (status == 0) {
+		watch(&supervisor);
+		end_collector(&supervisor);
+	}
+	local_socket_remove(&local);
+	if (is_standalone)
+		rmdir(dirname(supervisor.config->daemon.socket));
+	config_destroy(supervisor.config);
+	config_destroy(supervisor.offered);
+	return status < 0 ? status : supervisor.exit_status;
+}
