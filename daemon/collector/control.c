@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/errand.h"
+#include "collector/generated.h"
 #include "collector/intake.h"
 #include "collector/workers.h"
 
@@ -52,11 +53,13 @@ static void send_stream(struct collector *collector, int index)
 
 static void send_streams(struct collector *collector, bool with_history)
 {
+	with_history |= generated_has_names(collector);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
 		const struct stream *stream = &collector->streams.all[index];
 		if (stream->rows.count || stream->covered.count)
 			send_stream(collector, index);
 	}
+	generated_send_names(collector);
 }
 
 void control_send_rows(struct collector *collector, bool with_history)
@@ -222,6 +225,8 @@ static void await_samples(struct collector *collector)
 	collector->asked.until = intake_drain(collector);
 	if (!collector->asked.give_up_at)
 		collector->asked.give_up_at = collector->asked.until + PATIENCE;
+	if (generated_owes_names(collector, collector->asked.until))
+		workers_wake(collector->workers, false);
 }
 
 static void turn_down(struct collector *collector, int index, struct cursor label_sets)
@@ -272,7 +277,8 @@ bool control_answer(struct collector *collector, int64_t now)
 {
 	if (!collector->asked.give_up_at ||
 	    (now < collector->asked.give_up_at &&
-	     workers_hold_samples_before(collector->workers, collector->asked.until)))
+	     (workers_hold_samples_before(collector->workers, collector->asked.until) ||
+	      generated_owes_names(collector, collector->asked.until))))
 		return false;
 	workers_give_up(collector->workers,
 	                collector->asked.finish ? INT64_MAX : collector->asked.until);

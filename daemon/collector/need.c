@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "process/locate.h"
 #include "process/procfs.h"
+#include "runtime/runtime.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
@@ -219,7 +220,8 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	};
 	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
 	                       SITE_IN_IMAGE};
-	tally_add_site(&collector->tally, key, lookup.rule, &frame);
+	enum code_role role = runtime_classify(lookup.name.text, &lookup.rule);
+	tally_add_site(&collector->tally, key, lookup.rule, &frame)->role = role;
 	image->has_tables |= lookup.rule.kind != UNWIND_UNREADABLE;
 	image->has_touched_pages = true;
 	image->memory = binary_memory(image->binary);

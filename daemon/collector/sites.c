@@ -1,6 +1,7 @@
 #include "collector/sites.h"
 
-#include <inttypes.h>
+#include "collector/generated.h"
+#include "runtime/runtime.h"
 
 static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
                                  struct proc_addr at, enum flaw flaw)
@@ -45,23 +46,6 @@ static const struct site *unmapped_site(struct tally *tally)
 	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_UNMAPPED}, &frame);
 }
 
-static const struct site *jit_site(struct collector *collector, const struct process *process,
-                                   struct proc_addr at)
-{
-	struct tally *tally = &collector->tally;
-	struct site_key key = {at.v, process->serial, SITE_IN_PROCESS};
-	const struct site *site = tally_find_site(tally, key);
-	char token[32];
-
-	if (site)
-		return site;
-	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", collector->run_id, process->serial);
-	struct frame frame = unknown_frame(tally->profile, FRAME_JIT, FLAW_JIT_NO_MAP);
-	frame.address = at.v;
-	frame.module = profile_add_module(tally->profile, "[jit]", token);
-	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_JIT}, &frame);
-}
-
 /* mremap leaves no record, so an address outside every mapping earns another look at /proc. */
 static const struct mapping *find_mapping(struct subject *subject, struct proc_addr at,
                                           struct need *ret_need)
@@ -104,7 +88,7 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 		return NULL;
 	}
 	if (!mapping->file || mapping->file->holds_jit_code)
-		return jit_site(collector, subject->process, at);
+		return find_generated_site(collector, subject, at, ret_need);
 
 	struct image *image = mapping->file->image;
 	if (!image || time < image->valid_from)
@@ -116,7 +100,9 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 	                                                 image->serial, SITE_IN_IMAGE});
 	if (!site)
 		*ret_need = need_site(mapping, at);
-	return site;
+	else if (site->role == ROLE_ENGINE)
+		generated_take_advice(collector, subject, ret_need);
+	return ret_need->fulfil ? NULL : site;
 }
 
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,

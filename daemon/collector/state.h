@@ -14,6 +14,14 @@
 #include "process/roots.h"
 #include "symbol/kernel.h"
 
+/* What generated.c keeps. */
+struct generated {
+	struct generator *by_process;
+	uint32_t last_serial;
+	VECTOR(struct generator *) to_close;
+	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
+};
+
 struct collector {
 	pthread_mutex_t lock;
 	struct collector_settings settings;
@@ -21,6 +29,7 @@ struct collector {
 	struct processes processes;
 	struct roots *roots;
 	struct kernel_symbols kernel;
+	struct generated generated;
 	struct tally tally;
 	struct streams streams;
 	struct workers *workers;

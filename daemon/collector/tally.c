@@ -37,8 +37,8 @@ const struct site *tally_find_site(const struct tally *tally, struct site_key ke
 	return id == INTERN_ABSENT ? NULL : &tally->sites.items[id];
 }
 
-const struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
-                                  const struct frame *frame)
+struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
+                            const struct frame *frame)
 {
 	uint32_t id = intern_add(&tally->site_keys, &key, sizeof(key));
 

@@ -12,7 +12,7 @@
 enum site_owner {
 	SITE_IN_IMAGE, /* By the image's serial and a file offset. */
 	SITE_IN_UNREAD_FILE, /* By the mapped file's serial and a file offset. */
-	SITE_IN_PROCESS, /* By the process's serial and an address. */
+	SITE_IN_PROCESS, /* By the serial of the process's generator and an address. */
 	SITE_IN_KERNEL, /* By an address. */
 };
 
@@ -27,6 +27,7 @@ static_assert(sizeof(struct site_key) == 16, "hashed bytewise: no padding allowe
 struct site {
 	struct unwind_rule rule;
 	uint32_t frame;
+	uint8_t role; /* enum code_role */
 };
 
 struct tally {
@@ -47,8 +48,8 @@ size_t tally_memory(const struct tally *tally);
 
 /* A site lasts until the next one is added. */
 const struct site *tally_find_site(const struct tally *tally, struct site_key key);
-const struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
-                                  const struct frame *frame);
+struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
+                            const struct frame *frame);
 
 /* `process` is NULL for a sample that belongs to none. */
 uint32_t tally_labels(struct tally *tally, const struct raw_sample *sample,

@@ -5,6 +5,7 @@
 #include <utlist.h>
 
 #include "base/clock.h"
+#include "collector/generated.h"
 #include "collector/resolve.h"
 
 #define WORKER_COUNT 3
@@ -153,15 +154,18 @@ static bool finish(struct workers *workers, struct parked *parked)
 
 static void work_through_queue(struct workers *workers)
 {
-	const struct collector *collector = workers->collector;
+	struct collector *collector = workers->collector;
 
 	for (struct parked *parked = workers->queue; parked;)
 		parked = !parked->is_claimed && finish(workers, parked)
 		                 ? remove_parked(workers, parked)
 		                 : parked->next;
 	if (collector->asked.give_up_at &&
-	    !workers_hold_samples_before(workers, collector->asked.until))
+	    !workers_hold_samples_before(workers, collector->asked.until)) {
+		if (generated_find_names(collector, collector->asked.until))
+			workers->changes++;
 		eventfd_write(workers->progress_fd, 1);
+	}
 }
 
 static void tidy(struct workers *workers)
@@ -172,6 +176,8 @@ static void tidy(struct workers *workers)
 
 	workers->should_tidy = false;
 	processes_sweep(&collector->processes, now);
+	if (generated_tidy(collector, now))
+		workers->changes++;
 	images_sweep(images, now, collector_tables_budget(collector));
 	struct binary_list unused = images->to_close;
 	images->to_close = (struct binary_list){0};
@@ -216,6 +222,6 @@ int workers_start(struct workers *workers)
 void workers_wake(struct workers *workers, bool also_tidy)
 {
 	workers->should_tidy |= also_tidy;
-	if (workers->queue || also_tidy)
+	if (workers->queue || also_tidy || workers->collector->asked.give_up_at)
 		pthread_cond_signal(&workers->wake);
 }

@@ -206,7 +206,7 @@ size_t profile_amend(struct profile *profile, const struct profile *names)
 	}
 	for (uint32_t id = 1; id < profile->frames.count; id++) {
 		const struct frame *old = profile_frame(profile, id);
-		if (!frame_is_unnamed(old))
+		if (!frame_is_unnamed(old) && old->kind != FRAME_JIT)
 			continue;
 		struct place place = {old->address, old->module, old->generation};
 		uint32_t found = intern_find(&places, &place, sizeof(place));

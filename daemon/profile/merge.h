@@ -34,7 +34,7 @@ int profile_merge(struct profile *to, const struct profile *from, struct error *
 void profile_sum_rows(struct profile *profile, int64_t step);
 
 /*
- * Names come late. Each unnamed frame of `profile` takes the name of the frame in `names` that has
- * the same module, address and generation. Returns how many changed.
+ * Names come late. Each unnamed or JIT frame of `profile` takes the name of the frame in `names`
+ * that has the same module, address and generation. Returns how many changed.
  */
 size_t profile_amend(struct profile *profile, const struct profile *names);

@@ -1,0 +1,368 @@
+#include "collector/generated.h"
+
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "runtime/jit.h"
+
+#define MAX_GENERATORS 512
+#define MAX_OPEN_PLACES 65536
+#define MOST_MEMORY (16 * MIB)
+#define IDLE_LIFETIME (2 * MINUTE)
+/* A snapshot can be found changed more than once while it is being written. */
+#define SNAPSHOT_CHANGES_AWAITED 3
+/* Set in the generation of a frame whose name may yet come or change. */
+#define OPEN_GENERATION (1U << 29)
+#define FLAW_BITS 7
+
+struct open_place {
+	uint64_t address;
+	uint32_t generation;
+	uint32_t changes; /* Those of the files when it was sampled. */
+};
+
+/* A process that generates code. While it is busy, `jit` and `places` belong to a worker. */
+struct generator {
+	struct process *process;
+	uint32_t serial;
+	struct jit *jit;
+	bool is_busy;
+	int64_t last_used;
+	size_t memory;
+
+	struct intern places; /* Of struct open_place. */
+	uint32_t overflows;
+	uint32_t changes_tried; /* The places have been sought in the files as they were then. */
+	int64_t oldest_place, settled_at;
+	UT_hash_handle hh;
+};
+
+static void destroy_generator(struct generator *generator)
+{
+	jit_destroy(generator->jit);
+	intern_deinit(&generator->places);
+	free(generator);
+}
+
+static struct generator *least_recently_used(const struct collector *collector, bool with_memory)
+{
+	struct generator *oldest = NULL;
+
+	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
+		if (!each->is_busy && (each->memory || !with_memory) &&
+		    (!oldest || each->last_used < oldest->last_used))
+			oldest = each;
+	return oldest;
+}
+
+static void remove_generator(struct collector *collector, struct generator *generator)
+{
+	HASH_DEL(collector->generated.by_process, generator);
+	process_release(generator->process);
+	VECTOR_PUSH(collector->generated.to_close, generator);
+}
+
+static struct generator *generator_of(struct collector *collector, struct process *process)
+{
+	struct generator *generator;
+
+	HASH_FIND_PTR(collector->generated.by_process, &process, generator);
+	if (generator)
+		return generator;
+	if (HASH_COUNT(collector->generated.by_process) >= MAX_GENERATORS)
+		remove_generator(collector, least_recently_used(collector, false));
+	generator = NEW(struct generator);
+	generator->process = process_share(process);
+	generator->serial = ++collector->generated.last_serial;
+	generator->jit = jit_create();
+	generator->last_used = monotonic_now();
+	HASH_ADD_PTR(collector->generated.by_process, process, generator);
+	return generator;
+}
+
+static void count_memory(struct generator *generator)
+{
+	generator->memory = jit_memory(generator->jit) + intern_memory(&generator->places);
+}
+
+static void update(struct collector *collector, struct generator *generator, uint32_t tid)
+{
+	struct process *process = generator->process;
+	struct jit_clues clues = jit_gather_clues(&collector->processes, process, tid);
+	uint32_t old_advice = jit_status(generator->jit)->advice;
+
+	if (clues.jitdump.file)
+		clues.jitdump.file->references++;
+	pthread_mutex_unlock(&collector->lock);
+	jit_update(generator->jit, collector->roots, &clues);
+	pthread_mutex_lock(&collector->lock);
+	if (clues.jitdump.file)
+		clues.jitdump.file->references--;
+	process->advice = (process->advice & ~old_advice) | jit_status(generator->jit)->advice;
+	count_memory(generator);
+}
+
+static void read_files(struct collector *collector, struct subject *subject,
+                       const struct need *need)
+{
+	update(collector, generator_of(collector, subject->process), subject->sample.tid);
+}
+
+static void read_name(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	struct generator *generator = generator_of(collector, subject->process);
+
+	pthread_mutex_unlock(&collector->lock);
+	jit_read_name(generator->jit, need->at, subject->sample.time);
+	pthread_mutex_lock(&collector->lock);
+}
+
+void generated_take_advice(struct collector *collector, struct subject *subject,
+                           struct need *ret_need)
+{
+	struct generator *generator = generator_of(collector, subject->process);
+
+	generator->last_used = MAX(generator->last_used, subject->sample.time);
+	if (generator->is_busy || !jit_status(generator->jit)->updated_at)
+		*ret_need = (struct need){read_files, &generator->is_busy};
+}
+
+/* `description` is NULL for code that has no name. */
+static struct frame make_frame(uint64_t run_id, const struct generator *generator,
+                               struct profile *profile, const struct open_place *place,
+                               const struct code_description *description)
+{
+	enum flaw flaw = description ? FLAW_NONE : jit_status(generator->jit)->flaw;
+	char token[32];
+
+	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", run_id, generator->serial);
+	return (struct frame){
+		.address = place->address,
+		.name = profile_add_string(profile,
+	                                   description ? description->name : flaw_marker(flaw)),
+		.module = profile_add_module(profile, "[jit]", token),
+		.file = profile_add_string(profile, description ? description->file : NULL),
+		.kind = FRAME_JIT,
+		.flaw = flaw,
+		.generation = place->generation,
+	};
+}
+
+static uint32_t open_generation(const struct generator *generator)
+{
+	const struct jit_status *status = jit_status(generator->jit);
+	uint32_t period = generator->overflows + (status->has_snapshots ? status->changes : 0);
+
+	return OPEN_GENERATION | (period << FLAW_BITS) % OPEN_GENERATION;
+}
+
+static void keep_open(struct generator *generator, const struct open_place *place, int64_t time)
+{
+	if (generator->places.count == 0 || time < generator->oldest_place)
+		generator->oldest_place = time;
+	intern_add(&generator->places, place, sizeof(*place));
+	generator->settled_at = MIN(generator->settled_at, jit_status(generator->jit)->updated_at);
+	/* A new generation makes the places that are still running announce themselves again. */
+	if (generator->places.count > MAX_OPEN_PLACES) {
+		intern_deinit(&generator->places);
+		generator->places = (struct intern){0};
+		generator->overflows++;
+	}
+}
+
+const struct site *find_generated_site(struct collector *collector, struct subject *subject,
+                                       struct proc_addr at, struct need *ret_need)
+{
+	struct generator *generator = generator_of(collector, subject->process);
+	const struct jit_status *status = jit_status(generator->jit);
+	struct tally *tally = &collector->tally;
+	int64_t time = subject->sample.time;
+
+	generator->last_used = MAX(generator->last_used, time);
+	if (generator->is_busy || status->updated_at < time) {
+		*ret_need = (struct need){read_files, &generator->is_busy};
+		return NULL;
+	}
+
+	uint32_t code = jit_find(generator->jit, at, time);
+	bool is_open = !code || status->has_snapshots;
+	struct open_place place = {at.v, is_open ? open_generation(generator) : code,
+	                           status->has_snapshots ? status->changes : 0};
+	struct site_key key = {at.v, generator->serial, SITE_IN_PROCESS,
+	                       place.generation | (code ? 0 : status->flaw)};
+	const struct site *known = tally_find_site(tally, key);
+	if (known)
+		return known;
+
+	struct code_description description;
+	if (code && !jit_describe(generator->jit, at, time, &description)) {
+		*ret_need = (struct need){read_name, &generator->is_busy, .at = at};
+		return NULL;
+	}
+	struct frame frame = make_frame(collector->run_id, generator, tally->profile, &place,
+	                                code ? &description : NULL);
+	if (is_open)
+		keep_open(generator, &place, time);
+	struct site *site = tally_add_site(
+		tally, key, code ? description.rule : (struct unwind_rule){UNWIND_JIT}, &frame);
+	site->role = code ? description.role : ROLE_PLAIN;
+	return site;
+}
+
+/* False if the place should stay open. */
+static bool name_place(uint64_t run_id, struct generator *generator, const struct open_place *place,
+                       struct profile *names)
+{
+	const struct jit_status *status = jit_status(generator->jit);
+	struct proc_addr at = {place->address};
+	struct code_description description;
+
+	if (status->has_snapshots && place->changes == status->changes)
+		return false;
+	jit_read_name(generator->jit, at, generator->oldest_place);
+	if (!jit_describe(generator->jit, at, generator->oldest_place, &description))
+		return status->has_snapshots &&
+		       status->changes - place->changes >= SNAPSHOT_CHANGES_AWAITED;
+	struct frame frame = make_frame(run_id, generator, names, place, &description);
+	profile_add_frame(names, &frame);
+	return true;
+}
+
+/* Gives NULL if no name was found. Blocks. */
+static struct profile *name_places(uint64_t run_id, struct generator *generator)
+{
+	AUTO(profile_destroy) struct profile *names = profile_create(PROFILE_CPU);
+	struct intern still_open = {0};
+
+	for (uint32_t id = 0; id < generator->places.count; id++) {
+		const struct open_place *place = intern_key(&generator->places, id);
+		if (!name_place(run_id, generator, place, names))
+			intern_add(&still_open, place, sizeof(*place));
+	}
+	intern_deinit(&generator->places);
+	generator->places = still_open;
+	return names->frames.count > 1 ? TAKE(names) : NULL;
+}
+
+static void settle(struct collector *collector, struct generator *generator)
+{
+	const struct jit_status *status = jit_status(generator->jit);
+	struct profile *names = NULL;
+
+	generator->is_busy = true;
+	update(collector, generator, generator->process->pid);
+	if (generator->changes_tried != status->changes) {
+		pthread_mutex_unlock(&collector->lock);
+		names = name_places(collector->run_id, generator);
+		pthread_mutex_lock(&collector->lock);
+	}
+	if (names) {
+		/* Samples come nearly in order, but not quite. */
+		names->info.asked = (struct span){
+			streams_wall_time(&collector->streams, generator->oldest_place) - MINUTE,
+			wall_now()};
+		VECTOR_PUSH(collector->generated.names, names);
+	}
+	generator->changes_tried = status->changes;
+	generator->settled_at = status->updated_at;
+	count_memory(generator);
+	generator->is_busy = false;
+}
+
+static bool owes_names(const struct generator *generator, int64_t time)
+{
+	return generator->settled_at < time && (generator->is_busy || generator->places.count);
+}
+
+bool generated_owes_names(const struct collector *collector, int64_t time)
+{
+	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
+		if (owes_names(each, time))
+			return true;
+	return false;
+}
+
+/* A busy generator is never removed, so the walk can go on from it after the lock is back. */
+static bool settle_all(struct collector *collector, int64_t time, int64_t used_since)
+{
+	bool any = false;
+
+	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next) {
+		if (!each->is_busy && owes_names(each, time) &&
+		    (each->last_used >= used_since || each->process->is_gone)) {
+			settle(collector, each);
+			any = true;
+		}
+	}
+	return any;
+}
+
+bool generated_find_names(struct collector *collector, int64_t time)
+{
+	return settle_all(collector, time, 0);
+}
+
+static void forget(struct generator *generator)
+{
+	jit_forget(generator->jit);
+	generator->memory = 0;
+}
+
+static void sweep(struct collector *collector, int64_t now)
+{
+	struct generator *generator;
+	struct generator *next;
+	size_t memory = 0;
+
+	HASH_ITER(hh, collector->generated.by_process, generator, next) {
+		const struct process *process = generator->process;
+		bool has_ended = process->is_gone && process->references == 1;
+		bool is_idle = now - generator->last_used > IDLE_LIFETIME;
+		if (generator->is_busy)
+			continue;
+		if ((has_ended && !owes_names(generator, now)) ||
+		    (is_idle && !generator->places.count))
+			remove_generator(collector, generator);
+		else if (is_idle && generator->memory)
+			forget(generator);
+		else
+			memory += generator->memory;
+	}
+	/* Those that are running stay: reading their maps for each sample would cost more. */
+	while (memory > MOST_MEMORY && (generator = least_recently_used(collector, true)) &&
+	       (now - generator->last_used > 3 * SECOND || memory > 4 * MOST_MEMORY)) {
+		memory -= generator->memory;
+		forget(generator);
+	}
+}
+
+bool generated_tidy(struct collector *collector, int64_t now)
+{
+	bool any = settle_all(collector, now, now - IDLE_LIFETIME);
+
+	sweep(collector, now);
+	while (collector->generated.to_close.count) {
+		struct generator *generator =
+			collector->generated.to_close.items[--collector->generated.to_close.count];
+		pthread_mutex_unlock(&collector->lock);
+		destroy_generator(generator);
+		pthread_mutex_lock(&collector->lock);
+	}
+	return any;
+}
+
+bool generated_has_names(const struct collector *collector)
+{
+	return collector->generated.names.count > 0;
+}
+
+void generated_send_names(struct collector *collector)
+{
+	for (size_t i = 0; i < collector->generated.names.count; i++) {
+		size_t begun = link_begin(&collector->link, FEED_NAMES, 0, 0);
+		profile_encode(collector->generated.names.items[i], &collector->link.out);
+		link_end(&collector->link, begun);
+		profile_destroy(collector->generated.names.items[i]);
+	}
+	collector->generated.names.count = 0;
+}

@@ -1,0 +1,24 @@
+/*
+ * Sites in generated code, and the names that come after their samples. Every call is made with
+ * the collector's lock.
+ */
+#pragma once
+
+#include "collector/need.h"
+
+/* NULL after setting `ret_need`, if a file has to be read first. */
+const struct site *find_generated_site(struct collector *collector, struct subject *subject,
+                                       struct proc_addr at, struct need *ret_need);
+/* For a process that is seen in a runtime's engine, which may not have generated any code yet. */
+void generated_take_advice(struct collector *collector, struct subject *subject,
+                           struct need *ret_need);
+
+/* Whether a map that was written before `time` could still name a frame that has gone out. */
+bool generated_owes_names(const struct collector *collector, int64_t time);
+/* These are for workers: they let go of the lock while they block. True if a map was in hand. */
+bool generated_find_names(struct collector *collector, int64_t time);
+bool generated_tidy(struct collector *collector, int64_t now);
+
+bool generated_has_names(const struct collector *collector);
+/* The rows that they belong to must have been sent. */
+void generated_send_names(struct collector *collector);

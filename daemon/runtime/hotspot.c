@@ -1,0 +1,64 @@
+/* The HotSpot JVM. */
+#include "runtime/hotspot.h"
+
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+static bool owns_file(const char *name)
+{
+	return text_equal(name, "libjvm.so");
+}
+
+void hotspot_add_options(const struct launch *launch, struct buffer *words)
+{
+	launch_add_words(launch, "JAVA_TOOL_OPTIONS", words);
+	launch_add_words(launch, "JDK_JAVA_OPTIONS", words);
+	launch_add_words(launch, NULL, words);
+	launch_add_words(launch, "_JAVA_OPTIONS", words);
+}
+
+bool hotspot_flag_is_on(const char *words, const char *flag)
+{
+	bool is_on = false;
+
+	for (const char *at = words; (at = strstr(at, " -XX:")); at++) {
+		const char *sign = at + strlen(" -XX:");
+		if (*sign && text_starts_with(sign + 1, flag))
+			is_on = *sign == '+';
+	}
+	return is_on;
+}
+
+bool hotspot_has_hidden_options(const char *words)
+{
+	return strstr(words, " @") || strstr(words, " -XX:Flags=") ||
+	       strstr(words, " -XX:VMOptionsFile=");
+}
+
+static uint32_t advise(const struct launch *launch, bool has_map)
+{
+	AUTO_BUFFER struct buffer buffer = {0};
+
+	hotspot_add_options(launch, &buffer);
+	const char *words = buffer_text(&buffer);
+	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
+	                              hotspot_has_hidden_options(words);
+	return (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
+	       (has_map ? 0 : ADVICE_JVM_MAP);
+}
+
+/* "long app.Cart.total(int, java.lang.String)" becomes "app.Cart.total". */
+static bool describe(const struct generated_code *code, struct code_description *description)
+{
+	const char *method = code->name + strcspn(code->name, " (");
+
+	if (*method++ != ' ' || !text_ends_with(method, ")"))
+		return false;
+	size_t length = strcspn(method, " (");
+	if (method[length] != '(' || !memchr(method, '.', length))
+		return false;
+	snprintf(description->name, sizeof(description->name), "%.*s", (int)length, method);
+	return true;
+}
+
+const struct runtime hotspot_runtime = {owns_file, advise, describe, .writes_snapshots = true};

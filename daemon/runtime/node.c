@@ -1,0 +1,100 @@
+/* Node.js, and V8 wherever else it writes a map. */
+#include <ctype.h>
+
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+static bool owns_file(const char *name)
+{
+	return text_equal(name, "node") || text_equal(name, "nodejs") ||
+	       text_starts_with(name, "libnode.so");
+}
+
+static uint32_t advise(const struct launch *launch, bool has_map)
+{
+	AUTO_BUFFER struct buffer buffer = {0};
+
+	launch_add_words(launch, "NODE_OPTIONS", &buffer);
+	launch_add_words(launch, NULL, &buffer);
+	char *words = buffer_text(&buffer);
+	for (char *at = words; (at = strchr(at, '_'));)
+		*at = '-';
+
+	bool asks_for_map = strstr(words, " --perf-basic-prof") || strstr(words, " --perf-prof");
+	/* Setting process.title overwrites the arguments, and then nothing can be told. */
+	if (has_map && !asks_for_map)
+		return 0;
+	return (asks_for_map ? 0 : ADVICE_NODE_MAP) |
+	       (strstr(words, " --interpreted-frames-native-stack") ? 0 : ADVICE_NODE_INTERPRETED);
+}
+
+/* Where a closing ":123" begins, or `end` if there is none. */
+static const char *before_number(const char *start, const char *end)
+{
+	const char *at = end;
+
+	while (at > start && isdigit((unsigned char)at[-1]))
+		at--;
+	return at < end && at > start && at[-1] == ':' ? at - 1 : end;
+}
+
+/* Both a function's name ("get size") and a path may hold spaces. */
+static const char *find_script(const char *text)
+{
+	static const char *const openings[] = {" file://", " node:", " /"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(openings); i++) {
+		const char *at = strstr(text, openings[i]);
+		if (at)
+			return at;
+	}
+	return strrchr(text, ' ');
+}
+
+/* "*work /srv/app.js:10:14" becomes "work (app.js:10)", whatever its tier. */
+static void describe_function(const char *text, struct code_description *description)
+{
+	if (*text && strchr("~^+*", *text))
+		text += 1 + (text[1] == '\'');
+	const char *script = find_script(text);
+	if (!script) {
+		snprintf(description->name, sizeof(description->name), "%s",
+		         *text ? text : "(anonymous)");
+		return;
+	}
+
+	int name_length = script++ - text;
+	const char *column = before_number(script, script + strlen(script));
+	const char *line = before_number(script, column);
+	snprintf(description->file, sizeof(description->file), "%.*s", (int)(line - script),
+	         script);
+	const char *slash = text_starts_with(script, "node:") ? NULL : strrchr(script, '/');
+	const char *shown = slash ? slash + 1 : script;
+	snprintf(description->name, sizeof(description->name), "%.*s%s (%.*s)", name_length, text,
+	         name_length ? "" : "(anonymous)", (int)(column - shown), shown);
+}
+
+static bool describe(const struct generated_code *code, struct code_description *description)
+{
+	static const char *const prefixes[] = {
+		"JS:", "LazyCompile:", "Function:", "Eval:", "Script:", "InterpretedFunction:"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++) {
+		if (text_starts_with(code->name, prefixes[i])) {
+			describe_function(code->name + strlen(prefixes[i]), description);
+			return true;
+		}
+	}
+	return text_starts_with(code->name, "RegExp:");
+}
+
+/* V8's built-in code is linked into the program, but is generated code all the same. */
+static enum code_role classify(const char *function, struct unwind_rule *rule)
+{
+	if (!text_starts_with(function, "Builtins_"))
+		return ROLE_PLAIN;
+	*rule = (struct unwind_rule){UNWIND_JIT};
+	return ROLE_ENGINE;
+}
+
+const struct runtime node_runtime = {owns_file, advise, describe, classify};

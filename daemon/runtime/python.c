@@ -1,0 +1,57 @@
+/* CPython's own code, and the trampolines of `-X perf`. */
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+#define TRAMPOLINE_PREFIX "py::"
+
+#if defined(__x86_64__)
+/*
+ * There are two trampolines, and each may open with a four-byte landing pad:
+ *   sub $8,%rsp; call *%rcx; add $8,%rsp; ret            (11 bytes)
+ *   push %rbp; mov %rsp,%rbp; call *%rcx; pop %rbp; ret  (8 bytes)
+ */
+static struct unwind_rule trampoline_rule(const struct generated_code *code)
+{
+	bool saves_frame_pointer = code->size == 8 || code->size == 12;
+	uint64_t landing_pad = code->size == 12 || code->size == 15 ? 4 : 0;
+
+	if (code->offset <= landing_pad || code->offset == code->size - 1)
+		return unwind_rule_fixed_frame(0);
+	struct unwind_rule rule = unwind_rule_fixed_frame(8);
+	if (saves_frame_pointer)
+		unwind_rule_save(&rule, SLOT_FP, -16);
+	return rule;
+}
+#else
+static struct unwind_rule trampoline_rule(const struct generated_code *code)
+{
+	bool has_frame = code->offset > 0 && code->offset < code->size - 4;
+
+	return unwind_rule_fixed_frame(has_frame ? 16 : 0);
+}
+#endif
+
+/* "py::Cart.total:/srv/cart.py" becomes "Cart.total (cart.py)". */
+static bool describe(const struct generated_code *code, struct code_description *description)
+{
+	if (!text_starts_with(code->name, TRAMPOLINE_PREFIX))
+		return false;
+	const char *function = code->name + strlen(TRAMPOLINE_PREFIX);
+	int length = strcspn(function, ":");
+	const char *file = function + length + (function[length] == ':');
+
+	snprintf(description->file, sizeof(description->file), "%s", file);
+	snprintf(description->name, sizeof(description->name), "%.*s (%s)", length, function,
+	         text_basename(file));
+	description->rule = trampoline_rule(code);
+	description->role = ROLE_TRAMPOLINE;
+	return true;
+}
+
+static enum code_role classify(const char *function, struct unwind_rule *rule)
+{
+	return text_starts_with(function, "_PyEval_EvalFrameDefault") ? ROLE_INTERPRETER
+	                                                              : ROLE_PLAIN;
+}
+
+const struct runtime python_runtime = {.describe = describe, .classify = classify};

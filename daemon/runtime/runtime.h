@@ -1,0 +1,50 @@
+/*
+ * What is particular to one language runtime. To add one, write a file that defines a struct
+ * runtime, and list it in runtime.c. One that only writes a plain perf map needs nothing.
+ */
+#pragma once
+
+#include "base/advice.h"
+#include "base/unwind_rule.h"
+#include "binary/binary.h"
+#include "runtime/launch.h"
+
+enum code_role {
+	ROLE_PLAIN,
+	ROLE_ENGINE, /* Built into a runtime that also generates code. */
+	ROLE_INTERPRETER, /* A loop that runs interpreted frames, which take its place. */
+	ROLE_TRAMPOLINE, /* It only gives a name to the interpreter's loop that it calls. */
+};
+
+/* A piece of generated code as its runtime announced it, and a place in it. */
+struct generated_code {
+	const char *name;
+	uint64_t size, offset;
+};
+
+struct code_description {
+	char name[EMBER_MAX_NAME + 2];
+	char file[PATH_MAX]; /* Empty if unknown. */
+	struct unwind_rule rule;
+	enum code_role role;
+};
+
+/* Any member may be left out. */
+struct runtime {
+	/* Whether a process that maps a file of this base name runs it. */
+	bool (*owns_file)(const char *name);
+	/* Bits of enum advice. */
+	uint32_t (*advise)(const struct launch *launch, bool has_map);
+	/* Improves on the plain description, if the name has this runtime's spelling. */
+	bool (*describe)(const struct generated_code *code, struct code_description *description);
+	/* Knows its own functions in an ELF file by name, and may mend their unwind rule. */
+	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
+	/* Its map lists the code of one moment, so it is truest for the samples just before it. */
+	bool writes_snapshots;
+};
+
+extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
+
+const struct runtime *runtime_owning(const char *path); /* NULL if none does. */
+void runtime_describe(const struct generated_code *code, struct code_description *ret);
+enum code_role runtime_classify(const char *function, struct unwind_rule *rule);
