@@ -51,11 +51,11 @@ static void grow_slots(struct intern *table)
 	table->slot_count = slot_count;
 }
 
-static uint32_t insert(struct intern *table, const void *key, size_t size, bool always)
+static uint32_t insert(struct intern *table, uint32_t hash, const void *key, size_t size,
+                       bool always)
 {
 	if (table->count >= table->slot_count / 4 * 3)
 		grow_slots(table);
-	uint32_t hash = XXH3_64bits(key, size);
 	struct intern_slot *slot = probe(table, hash, key, size);
 	if (slot->id_plus_one == 0)
 		*slot = (struct intern_slot){hash, table->count + 1};
@@ -74,12 +74,33 @@ static uint32_t insert(struct intern *table, const void *key, size_t size, bool 
 
 uint32_t intern_add(struct intern *table, const void *key, size_t size)
 {
-	return insert(table, key, size, false);
+	return insert(table, XXH3_64bits(key, size), key, size, false);
+}
+
+void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_t count,
+                    uint32_t *ids)
+{
+	uint32_t *hashes = ids;
+
+	if (table->slot_count == 0)
+		grow_slots(table);
+	for (size_t i = 0; i < count; i++) {
+		hashes[i] = XXH3_64bits(keys[i].bytes, keys[i].size);
+		__builtin_prefetch(&table->slots[hashes[i] & (table->slot_count - 1)]);
+	}
+	for (size_t i = 0; i < count; i++) {
+		uint32_t id_plus_one =
+			table->slots[hashes[i] & (table->slot_count - 1)].id_plus_one;
+		if (id_plus_one)
+			__builtin_prefetch(intern_key(table, id_plus_one - 1));
+	}
+	for (size_t i = 0; i < count; i++)
+		ids[i] = insert(table, hashes[i], keys[i].bytes, keys[i].size, false);
 }
 
 uint32_t intern_append(struct intern *table, const void *key, size_t size)
 {
-	return insert(table, key, size, true);
+	return insert(table, XXH3_64bits(key, size), key, size, true);
 }
 
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)

@@ -21,11 +21,19 @@ struct intern {
 	bool holds_text; /* A NUL follows each key. Set this before the first addition. */
 };
 
+struct intern_bytes {
+	const void *bytes;
+	size_t size;
+};
+
 void intern_deinit(struct intern *table);
 #define AUTO_INTERN __attribute__((cleanup(intern_deinit)))
 
 /* The key's id; it is new if it equals the count before the call. `key` is not in this table. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
+/* The same for each key in turn, but with their cache misses overlapped. */
+void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_t count,
+                    uint32_t *ids);
 /* Always a new id, for callers whose ids must match another table's. */
 uint32_t intern_append(struct intern *table, const void *key, size_t size);
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);

@@ -4,6 +4,16 @@
 #include "report/order.h"
 #include "report/report.h"
 
+static size_t common_depth(struct stack left, struct stack right)
+{
+	size_t depth = 0;
+
+	for (size_t most = MIN(left.depth, right.depth); depth < most; depth++)
+		if (left.frames[depth] != right.frames[depth])
+			break;
+	return depth;
+}
+
 /* A name is followed by a semicolon, or by a space and a digit. */
 static int next_two_bytes(const uint8_t *rest, bool is_leaf)
 {

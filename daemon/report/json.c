@@ -35,18 +35,15 @@ static void put_frames(const struct view *view, json_t *(*describe)(const struct
 static void put_path(struct stack path, struct buffer *text, FILE *out)
 {
 	text->size = 0;
-	char *end = (char *)buffer_extend(text, path.depth * sizeof("4294967295") + 1) + text->size;
-	char *at = end;
+	char *start = (char *)buffer_extend(text, path.depth * sizeof("4294967295") + 1);
+	char *at = start;
 
-	*--at = ']';
-	for (size_t i = path.depth; i-- > 0;) {
-		uint32_t number = path.frames[i];
-		do
-			*--at = '0' + number % 10;
-		while (number /= 10);
-		*--at = i ? ',' : '[';
+	for (size_t i = 0; i < path.depth; i++) {
+		*at++ = i ? ',' : '[';
+		at = put_digits(at, path.frames[i]);
 	}
-	fwrite(at, 1, end - at, out);
+	*at++ = ']';
+	fwrite(start, 1, at - start, out);
 }
 
 static void put_paths(const char *key, const struct view *view, const uint32_t *order, FILE *out)
@@ -159,7 +156,7 @@ int write_json(const struct report *report, FILE *out, struct error *error)
 	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
 
 	view_limit_paths(&view);
-	AUTO_FREE uint32_t *order = view_sorted_paths(&view);
+	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
 	put_profile(report, &view, order, out);
 	fputs("}\n", out);
 	return 0;
@@ -192,7 +189,7 @@ void write_json_diff(const struct comparison *comparison, FILE *out)
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
 
 	view_limit_paths(&view);
-	AUTO_FREE uint32_t *order = view_sorted_paths(&view);
+	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
 	put_profile(&comparison->after, &view, order, out);
 	put_values("before_values", &view, order, true, out);
 	fputc(',', out);
@@ -210,7 +207,7 @@ int write_speedscope(const struct report *report, FILE *out, struct error *error
 	AUTO_FREE char *name = report_headline(report);
 
 	view_limit_paths(&view);
-	AUTO_FREE uint32_t *order = view_sorted_paths(&view);
+	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
 	fputc('{', out);
 	put_members(json_pack("{ss ss ss si}", "$schema",
 	                      "https://www.speedscope.app/file-format-schema.json", "name", name,

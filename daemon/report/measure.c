@@ -48,12 +48,23 @@ double measure_total(const struct measure *measure, const struct profile *profil
 	return total;
 }
 
+char *put_digits(char *out, uint64_t number)
+{
+	char *end = out + 1;
+
+	for (uint64_t rest = number; rest >= 10; rest /= 10)
+		end++;
+	for (char *at = end; at > out; number /= 10)
+		*--at = '0' + number % 10;
+	return end;
+}
+
 struct short_text format_decimal(double value)
 {
 	struct short_text out;
 
-	if (fabs(value) < 0x1p62 && value == (double)(long long)value) {
-		snprintf(out.text, sizeof(out.text), "%lld", (long long)value);
+	if (value >= 0 && value < 0x1p63 && value == (double)(int64_t)value) {
+		*put_digits(out.text, value) = '\0';
 		return out;
 	}
 	snprintf(out.text, sizeof(out.text), "%.6f", fmax(fmin(value, 1e36), -1e36));

@@ -35,6 +35,8 @@ struct short_text measure_number(const struct measure *measure, double value);
 struct short_text measure_words(const struct measure *measure, double value);
 /* Up to six decimals, and none that are not needed. */
 struct short_text format_decimal(double value);
+/* For arrays of millions, where printf would take most of the time. Returns the end. */
+char *put_digits(char *out, uint64_t number);
 
 /* Rounds a series of numbers so that their sum is kept. `owed` starts at 0. */
 double round_keeping_total(double value, double *owed);

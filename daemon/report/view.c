@@ -4,7 +4,6 @@
 #include "report/labels.h"
 #include "report/order.h"
 
-#define SORT_KEY_FRAMES 7
 #define SHOWN_NAME_SIZE (2 * EMBER_MAX_NAME + 32)
 
 const char *const shown_kind_names[SHOWN_KIND_COUNT] = {
@@ -216,81 +215,4 @@ void view_limit_paths(struct view *view)
 	}
 	intern_deinit(&old.paths);
 	free(old.amounts.items);
-}
-
-static int compare_frames(const void *left, const void *right, void *context)
-{
-	const struct view *view = context;
-	uint32_t first = *(const uint32_t *)left;
-	uint32_t second = *(const uint32_t *)right;
-	int order = strcmp(view_name(view, first), view_name(view, second));
-
-	return order ?: COMPARE(view->frames.items[first].kind, view->frames.items[second].kind);
-}
-
-/* Holds the ranks of a path's next few frames, so that most comparisons touch no other memory. */
-struct sort_key {
-	uint32_t path;
-	uint32_t ranks[SORT_KEY_FRAMES]; /* From 1; 0 past the leaf. */
-};
-
-static int compare_keys(const void *left, const void *right)
-{
-	const uint32_t *first = ((const struct sort_key *)left)->ranks;
-	const uint32_t *second = ((const struct sort_key *)right)->ranks;
-
-	for (size_t i = 0; i < SORT_KEY_FRAMES; i++)
-		if (first[i] != second[i])
-			return first[i] < second[i] ? -1 : 1;
-	return 0;
-}
-
-/* Keys whose paths agree up to `depth`. */
-struct run {
-	size_t start, end, depth;
-};
-
-static void sort_run(const struct view *view, const uint32_t *ranks, struct sort_key *keys,
-                     struct run run)
-{
-	for (size_t i = run.start; i < run.end; i++) {
-		struct stack path = view_path(view, keys[i].path);
-		for (size_t at = 0; at < SORT_KEY_FRAMES; at++)
-			keys[i].ranks[at] = run.depth + at < path.depth
-			                            ? ranks[path.frames[run.depth + at]]
-			                            : 0;
-	}
-	sort_array(keys + run.start, run.end - run.start, sizeof(*keys), compare_keys);
-}
-
-uint32_t *view_sorted_paths(const struct view *view)
-{
-	size_t count = view->paths.count;
-	AUTO_FREE uint32_t *by_name = sorted_ids(view->frames.count, compare_frames, view);
-	AUTO_FREE uint32_t *ranks = allocate(view->frames.count, sizeof(*ranks));
-	AUTO_FREE struct sort_key *keys = allocate(count, sizeof(*keys));
-	uint32_t *order = allocate(count, sizeof(*order));
-	VECTOR(struct run) pending = {0};
-
-	for (size_t i = 0; i < view->frames.count; i++)
-		ranks[by_name[i]] = i + 1;
-	for (size_t i = 0; i < count; i++)
-		keys[i].path = i;
-	VECTOR_PUSH(pending, (struct run){0, count, 0});
-	while (pending.count > 0) {
-		struct run run = pending.items[--pending.count];
-		sort_run(view, ranks, keys, run);
-		for (size_t start = run.start, end; start < run.end; start = end) {
-			for (end = start + 1;
-			     end < run.end && !compare_keys(&keys[start], &keys[end]);)
-				end++;
-			if (end - start > 1)
-				VECTOR_PUSH(pending,
-				            (struct run){start, end, run.depth + SORT_KEY_FRAMES});
-		}
-	}
-	free(pending.items);
-	for (size_t i = 0; i < count; i++)
-		order[i] = keys[i].path;
-	return order;
 }

@@ -51,8 +51,11 @@ void view_add_before(struct view *view, const struct profile *profile,
 
 /* Obeys --limit: keeps that many of the heaviest paths, and sums the rest as "[other]". */
 void view_limit_paths(struct view *view);
-/* The ids of the paths, sorted frame by frame by name, a path before those that extend it. */
-uint32_t *view_sorted_paths(const struct view *view);
+/*
+ * The ids of the paths, sorted frame by frame by name, a path before those that extend it. If
+ * asked, it also gives how many frames each shares with the one before it, followed by a 0.
+ */
+uint32_t *view_sorted_paths(const struct view *view, uint32_t **ret_shared);
 
 static inline const char *view_name(const struct view *view, uint32_t frame)
 {
@@ -64,14 +67,4 @@ static inline struct stack view_path(const struct view *view, uint32_t id)
 {
 	return (struct stack){intern_key(&view->paths, id),
 	                      intern_key_size(&view->paths, id) / sizeof(uint32_t)};
-}
-
-static inline size_t common_depth(struct stack left, struct stack right)
-{
-	size_t depth = 0;
-
-	for (size_t most = MIN(left.depth, right.depth); depth < most; depth++)
-		if (left.frames[depth] != right.frames[depth])
-			break;
-	return depth;
 }

@@ -39,8 +39,8 @@ static const struct option_use own_sections[] = {
 };
 
 static const char *const needing_restart[] = {
-	"daemon.socket", "daemon.socket_group", "daemon.data_dir",
-	"daemon.user",   "sampling.sampler",    "history.storage", "remote.listen",
+	"daemon.socket",    "daemon.socket_group", "daemon.data_dir", "daemon.user",
+	"sampling.sampler", "history.storage",     "remote.listen",
 };
 
 /* Ours, then the server's. */

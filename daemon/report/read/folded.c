@@ -11,14 +11,15 @@
 struct folded_reader {
 	struct input *input;
 	struct profile *profile;
-	struct intern words[2]; /* Frames as they are spelt, outside and inside the kernel part. */
-	VECTOR(uint32_t) frames_of_words[2];
+	struct intern words; /* Frames as they are spelt. */
+	VECTOR(uint32_t) frames_of_words;
+	VECTOR(struct intern_bytes) line_words;
 	struct frame_list stack;
 	size_t two_column_lines;
 };
 
 /* The digits are async-profiler's, for a JVM's interpreter and its first compiler. */
-static enum frame_kind take_annotation(const char *word, size_t *length, enum frame_kind otherwise)
+static enum frame_kind take_annotation(const char *word, size_t *length)
 {
 	static const char letters[] = "kji01";
 	static const enum frame_kind kinds[] = {FRAME_KERNEL, FRAME_JIT, FRAME_INLINED,
@@ -26,51 +27,80 @@ static enum frame_kind take_annotation(const char *word, size_t *length, enum fr
 	size_t mark_length = strlen("_[k]");
 
 	if (*length <= mark_length)
-		return otherwise;
+		return FRAME_NATIVE;
 	const char *mark = word + *length - mark_length;
 	const char *letter = memchr(letters, mark[2], ARRAY_LENGTH(kinds));
 	if (mark[0] != '_' || mark[1] != '[' || !letter || mark[3] != ']')
-		return otherwise;
+		return FRAME_NATIVE;
 	*length -= mark_length;
 	return kinds[letter - letters];
 }
 
-static uint32_t frame_of(struct folded_reader *reader, const char *word, size_t length,
-                         bool in_kernel)
+static uint32_t add_frame(struct profile *profile, struct intern_bytes word)
 {
-	uint32_t id = intern_add(&reader->words[in_kernel], word, length);
+	struct frame frame = {.kind = take_annotation(word.bytes, &word.size)};
 
-	if (id == reader->frames_of_words[in_kernel].count) {
-		struct frame frame = {
-			.kind = take_annotation(word, &length,
-		                                in_kernel ? FRAME_KERNEL : FRAME_NATIVE)};
-		frame.name = profile_add_text(reader->profile, word, length);
-		VECTOR_PUSH(reader->frames_of_words[in_kernel],
-		            foreign_add_frame(reader->profile, frame));
+	frame.name = profile_add_text(profile, word.bytes, word.size);
+	return foreign_add_frame(profile, frame);
+}
+
+static void split_words(struct folded_reader *reader, const char *at, const char *end)
+{
+	reader->line_words.count = 0;
+	for (const char *next; at < end; at = next + 1) {
+		next = memchr(at, ';', end - at) ?: end;
+		VECTOR_PUSH(reader->line_words, (struct intern_bytes){at, next - at});
 	}
-	return reader->frames_of_words[in_kernel].items[id];
+}
+
+static void find_frames(struct folded_reader *reader, const struct intern_bytes *words,
+                        size_t count)
+{
+	struct frame_list *stack = &reader->stack;
+
+	RESERVE(stack->items, stack->capacity, count);
+	stack->count = count;
+	intern_add_all(&reader->words, words, count, stack->items);
+	for (size_t i = 0; i < count; i++) {
+		if (stack->items[i] == reader->frames_of_words.count)
+			VECTOR_PUSH(reader->frames_of_words, add_frame(reader->profile, words[i]));
+		stack->items[i] = reader->frames_of_words.items[stack->items[i]];
+	}
+}
+
+/* BCC puts "-" before the kernel frames, and "--" before a waker's stack. */
+static void mark_kernel_frames(struct folded_reader *reader, const struct intern_bytes *words)
+{
+	bool in_kernel = false;
+
+	for (size_t i = 0; i < reader->stack.count; i++) {
+		if (words[i].size - 1 < 2 && memcmp(words[i].bytes, "--", words[i].size) == 0) {
+			in_kernel = words[i].size == 1;
+		} else if (in_kernel) {
+			struct frame frame =
+				*profile_frame(reader->profile, reader->stack.items[i]);
+			frame.kind = frame.kind == FRAME_NATIVE ? FRAME_KERNEL : frame.kind;
+			reader->stack.items[i] = profile_add_frame(reader->profile, &frame);
+		}
+	}
 }
 
 static struct row parse_stack(struct folded_reader *reader, const char *start, const char *end)
 {
+	bool has_comm = reader->input->options->first_frame_is_comm && *start != '[';
 	struct row row = {0};
-	bool in_kernel = false;
 
-	reader->stack.count = 0;
-	for (const char *at = start, *next; at < end; at = next + 1) {
-		next = memchr(at, ';', end - at) ?: end;
-		size_t length = next - at;
-		if (reader->input->options->first_frame_is_comm && at == start && *at != '[') {
-			struct labels labels = {0};
-			labels.value[LABEL_COMM] = profile_add_text(reader->profile, at, length);
-			row.labels = profile_add_labels(reader->profile, &labels);
-			continue;
-		}
-		VECTOR_PUSH(reader->stack, frame_of(reader, at, length, in_kernel));
-		/* BCC puts "-" before the kernel frames, and "--" before a waker's stack. */
-		if (*at == '-' && length <= 2 && at[length - 1] == '-')
-			in_kernel = length == 1;
+	split_words(reader, start, end);
+
+	const struct intern_bytes *words = reader->line_words.items;
+	if (has_comm) {
+		struct labels labels = {0};
+		labels.value[LABEL_COMM] =
+			profile_add_text(reader->profile, words->bytes, words->size);
+		row.labels = profile_add_labels(reader->profile, &labels);
 	}
+	find_frames(reader, words + has_comm, reader->line_words.count - has_comm);
+	mark_kernel_frames(reader, words + has_comm);
 	row.stack = foreign_add_stack(reader->profile, &reader->stack);
 	return row;
 }
@@ -120,10 +150,9 @@ static void parse_line(struct folded_reader *reader, struct line line)
 
 static void reader_deinit(struct folded_reader *reader)
 {
-	for (size_t i = 0; i < ARRAY_LENGTH(reader->words); i++) {
-		intern_deinit(&reader->words[i]);
-		free(reader->frames_of_words[i].items);
-	}
+	intern_deinit(&reader->words);
+	free(reader->frames_of_words.items);
+	free(reader->line_words.items);
 	free(reader->stack.items);
 }
 

@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "base/text.h"
 
-#define CHUNK_SIZE MIB
+#define CHUNK_SIZE (64 * KIB) /* Small, so that text passing through does not empty the cache. */
 #define MAX_LINE_SIZE (8 * MIB)
 #define MAX_BINARY_SIZE (1024 * MIB)
 #define MAX_PROFILE_MEMORY (4096 * MIB)
@@ -43,7 +43,7 @@ int input_open(struct input *input, const char *path, struct error *error)
 	input->file = gzdopen(fd, "r");
 	if (!input->file)
 		abort();
-	gzbuffer(input->file, 64 * KIB);
+	gzbuffer(input->file, CHUNK_SIZE / 4);
 	return read_chunk(input, error);
 }
 

@@ -93,15 +93,12 @@ static int compare_boxes(const void *left, const void *right)
 struct flame flame_of(const struct view *view)
 {
 	size_t count = view->paths.count;
-	AUTO_FREE uint32_t *order = view_sorted_paths(view);
-	AUTO_FREE uint32_t *shared = allocate(count + 1, sizeof(*shared));
+	AUTO_FREE uint32_t *shared = NULL;
+	AUTO_FREE uint32_t *order = view_sorted_paths(view, &shared);
 	AUTO_FREE struct amount *sums = allocate(count + 1, sizeof(*sums));
 	struct sweep sweep = {view, order, shared, sums};
 
 	for (size_t i = 0; i < count; i++) {
-		if (i > 0)
-			shared[i] = common_depth(view_path(view, order[i - 1]),
-			                         view_path(view, order[i]));
 		sums[i + 1] = sums[i];
 		amount_add(&sums[i + 1], &view->amounts.items[order[i]]);
 	}

@@ -236,12 +236,21 @@ static void put_header(const struct drawing *drawing)
 static void put_box_data(const struct drawing *drawing, const struct box *box, uint32_t frame,
                          size_t row)
 {
-	fprintf(drawing->out, "%s[%u,%zu,%s,%s,%s,%u", row ? "," : "", frame, row,
-	        format_decimal(box->start).text, format_decimal(box->amount.value).text,
-	        format_decimal(box->self).text, color_of_box(drawing, box));
-	if (drawing->is_diff)
-		fprintf(drawing->out, ",%s,%d", format_decimal(box->amount.before).text,
-		        is_significant(drawing, &box->amount));
+	const double fields[] = {frame,
+	                         row,
+	                         box->start,
+	                         box->amount.value,
+	                         box->self,
+	                         color_of_box(drawing, box),
+	                         box->amount.before,
+	                         drawing->is_diff && is_significant(drawing, &box->amount)};
+
+	fputs(row ? ",[" : "[", drawing->out);
+	for (size_t i = 0; i < ARRAY_LENGTH(fields) - (drawing->is_diff ? 0 : 2); i++) {
+		if (i > 0)
+			fputc(',', drawing->out);
+		fputs(format_decimal(fields[i]).text, drawing->out);
+	}
 	fputc(']', drawing->out);
 }
 
