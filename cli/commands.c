@@ -9,6 +9,7 @@
 	X(render) \
 	X(diff) \
 	X(top) \
+	X(doctor) \
 	X(relay)
 /* clang-format on */
 

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command.h"
+#include "json_fields.h"
 
 struct status_options {
 	bool json;
@@ -17,30 +18,6 @@ static const struct option_group status_group = {
 		{0},
 	},
 };
-
-struct clean_text {
-	char text[512];
-};
-
-/* Another host's words are not trusted with the terminal. */
-static struct clean_text text_of(json_t *object, const char *name)
-{
-	const char *raw = json_string_value(json_object_get(object, name)) ?: "";
-	struct clean_text clean;
-
-	text_clean(clean.text, sizeof(clean.text), raw, strlen(raw));
-	return clean;
-}
-
-static double number_of(json_t *object, const char *name)
-{
-	return json_number_value(json_object_get(object, name));
-}
-
-static struct short_text count_of(json_t *object, const char *name)
-{
-	return format_count(number_of(object, name));
-}
 
 /* Rounded down, so that only everything is 100.0%. */
 static double percent_of(json_t *status, const char *good, const char *bad)

@@ -95,6 +95,8 @@ static void read_settings(struct collector *collector)
 		return;
 	if (control_apply_settings(collector, &settings, &error) < 0)
 		log_error("%s", error.message);
+	/* A reload is how newly installed debug files get noticed. */
+	images_let_go_of_all(&collector->processes.images);
 	control_send_status(collector);
 }
 

@@ -84,6 +84,16 @@ void images_let_go(struct images *images, struct image *image)
 	image_release(image);
 }
 
+void images_let_go_of_all(struct images *images)
+{
+	struct image *image;
+	struct image *next;
+
+	HASH_ITER(hh, images->open, image, next)
+		if (!image->is_busy)
+			images_let_go(images, image);
+}
+
 static struct image *least_recently_used(const struct images *images, bool with_memory)
 {
 	struct image *oldest = NULL;
@@ -198,8 +208,7 @@ void images_deinit(struct images *images)
 {
 	while (images->files)
 		remove_file(images, images->files);
-	while (images->open)
-		images_let_go(images, images->open);
+	images_let_go_of_all(images);
 	for (size_t i = 0; i < images->to_close.count; i++)
 		binary_destroy(images->to_close.items[i]);
 	free(images->to_close.items);

@@ -69,6 +69,7 @@ bool image_is_unchanged(const struct image *image, const struct stat *now);
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
                  const struct stat *status, uint64_t root);
 void images_let_go(struct images *images, struct image *image);
+void images_let_go_of_all(struct images *images); /* Except those that a worker has. */
 void image_release(struct image *image);
 
 /* Lets go of what is unused, and gives back memory that is over `budget`. */

@@ -6,6 +6,7 @@
 	X(health) \
 	X(status) \
 	X(metrics) \
+	X(doctor) \
 	X(profile) \
 	X(go_profile) \
 	X(capture) \

@@ -1,0 +1,126 @@
+#include "report/findings.h"
+
+#include <math.h>
+
+#include "report/remedies.h"
+
+#define MAX_FINDINGS 200
+
+/* A file is to blame for itself; for generated code, or none, it is the process. */
+struct culprit {
+	uint32_t flaw;
+	uint32_t module;
+	uint32_t comm;
+};
+
+struct finding {
+	struct culprit culprit;
+	double samples;
+	size_t last_row; /* Plus one. A sample counts once, however many of its frames are affected.
+	                  */
+	uint32_t example; /* A process that it happened in. */
+};
+
+struct survey {
+	const struct profile *profile;
+	struct intern culprits;
+	VECTOR(struct finding) findings;
+};
+
+static void blame(struct survey *survey, size_t row_index, struct culprit culprit)
+{
+	const struct row *row = &survey->profile->rows.items[row_index];
+	uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
+
+	if (id == survey->findings.count)
+		VECTOR_PUSH(survey->findings, (struct finding){culprit, .example = row->labels});
+	if (survey->findings.items[id].last_row != row_index + 1)
+		survey->findings.items[id].samples += row->count;
+	survey->findings.items[id].last_row = row_index + 1;
+}
+
+static void survey_row(struct survey *survey, size_t row_index)
+{
+	const struct profile *profile = survey->profile;
+	const struct row *row = &profile->rows.items[row_index];
+	const struct labels *labels = profile_labels(profile, row->labels);
+	struct stack stack = profile_stack(profile, row->stack);
+
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = profile_frame(profile, stack.frames[i]);
+		struct culprit culprit = {frame->flaw};
+		enum flaw_class class = flaw_class(frame->flaw);
+		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK)
+			continue;
+		/* A walk is cut in the outermost frame that it reached. */
+		if (class == FLAW_CLASS_CUT && i + 1 < stack.depth)
+			frame = profile_frame(profile, stack.frames[i + 1]);
+		if (frame->module && (frame->kind == FRAME_NATIVE ||
+		                      (frame->kind == FRAME_KERNEL && class != FLAW_CLASS_CUT)))
+			culprit.module = frame->module;
+		else
+			culprit.comm = labels->value[LABEL_COMM];
+		blame(survey, row_index, culprit);
+	}
+}
+
+static int by_samples(const void *left, const void *right)
+{
+	return COMPARE(((const struct finding *)right)->samples,
+	               ((const struct finding *)left)->samples);
+}
+
+static char *describe_fix(enum flaw flaw, const char *build_id)
+{
+	const char *fix = flaw_remedy(flaw).fix;
+	size_t length = strlen(build_id);
+
+	if ((flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH) || length < 4 ||
+	    strspn(build_id, "0123456789abcdef") != length)
+		return copy_text(fix);
+	return format_text("%s The file that is needed is /usr/lib/debug/.build-id/%.2s/%s.debug",
+	                   fix, build_id, build_id + 2);
+}
+
+static json_t *finding_json(const struct profile *profile, const struct finding *finding,
+                            double total)
+{
+	static const char *const problems[] = {
+		[FLAW_CLASS_CUT] = "truncated",
+		[FLAW_CLASS_UNNAMED] = "unnamed",
+		[FLAW_CLASS_LOST] = "lost",
+	};
+	enum flaw flaw = finding->culprit.flaw;
+	const struct module *module = profile_module(profile, finding->culprit.module);
+	const struct labels *example = profile_labels(profile, finding->example);
+	const char *build_id = profile_string(profile, module->build_id);
+	AUTO_FREE char *fix = describe_fix(flaw, build_id);
+
+	return json_pack(
+		"{ss ss ss ss ss sI sI sf ss ss}", "problem", problems[flaw_class(flaw)], "reason",
+		flaw_name(flaw), "binary", profile_string(profile, module->path), "build_id",
+		build_id, "comm", profile_string(profile, example->value[LABEL_COMM]), "pid",
+		(json_int_t)example->value[LABEL_PID], "samples",
+		(json_int_t)llround(finding->samples), "share",
+		total > 0 ? finding->samples / total : 0, "why", flaw_remedy(flaw).why, "fix", fix);
+}
+
+json_t *findings_json(const struct profile *profile)
+{
+	struct survey survey = {profile};
+	json_t *findings = json_array();
+	double total = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		total += profile->rows.items[i].count;
+		survey_row(&survey, i);
+	}
+	sort_array(survey.findings.items, survey.findings.count, sizeof(struct finding),
+	           by_samples);
+	for (size_t i = 0; i < MIN(survey.findings.count, MAX_FINDINGS); i++)
+		json_array_append_new(findings,
+		                      finding_json(profile, &survey.findings.items[i], total));
+	intern_deinit(&survey.culprits);
+	free(survey.findings.items);
+	return findings;
+}

@@ -1,0 +1,9 @@
+/* What is wrong with a profile's stacks and names, binary by binary. */
+#pragma once
+
+#include <jansson.h>
+
+#include "profile/profile.h"
+
+/* A new array of objects, the most samples first. docs/http.md lists their fields. */
+json_t *findings_json(const struct profile *profile);
