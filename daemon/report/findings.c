@@ -1,6 +1,7 @@
 #include "report/findings.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "report/remedies.h"
 
