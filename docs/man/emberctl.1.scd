@@ -1,0 +1,332 @@
+emberctl(1) "Ember" "Ember manual"
+
+# NAME
+
+emberctl - ask emberd where the time went, and work with saved profiles
+
+# SYNOPSIS
+
+*emberctl* [_option_]... _command_ [_argument_]...
+
+# DESCRIPTION
+
+Data goes to stdout. Progress, notes and one line on quality go to stderr:
+
+	5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost
+
+A duration is written like *250ms*, *90s*, *5m*, *1h30m* or *2d*; a bare number
+is seconds. *emberctl* _command_ *--help* has examples.
+
+# COMMANDS
+
+## status
+
+Whether the daemon samples, how well, and at what cost.
+
+*--json*
+	Print JSON: see *JSON FIELDS*.
+
+## dump [_range_]
+
+A profile from the always-on history, by default of the last five minutes, up to
+this very moment. Takes *RANGE*, *SELECT* and *OUTPUT*.
+
+*--type* _type_
+	The kind of profile. The default is *cpu*.
+
+## capture [_seconds_] [-- _command_...]
+
+Samples from now on, at a rate of its own, without disturbing the always-on
+samples. Ctrl-C ends it early, and what was gathered is still written. Takes
+*--type*, *SELECT* and *OUTPUT*.
+
+A _command_ runs as the calling user once sampling is armed, and is profiled with
+its descendants until it exits. With *-a* or a selection it only times the
+capture. Without *-o* its stdout goes to stderr. If it fails, stderr says so, and
+the profile is written all the same. If the capture ends first, the profile is
+written, and the command is waited for.
+
+*--seconds*, *--duration* _duration_
+	Up to an hour. The default is 30 s, or with a command an hour.
+
+*-F*, *--frequency* _hz_
+	From 1 to 999. The default is 99.
+
+*-a*, *--all*
+	The whole host, for as long as the command runs.
+
+*--standalone*
+	Start a private daemon for this one capture. It needs root, reads no
+	config, and leaves nothing behind.
+
+## render _file_...
+
+Merges saved profiles: folded stacks, ember and pprof files, and the output of
+perf script. *-* is stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
+
+*--sample-index* _name_
+	Which value of a pprof file, by name or from 0; or which event of perf.
+
+## diff _before_ _after_
+
+Compares two profiles, each a file or a range in one word. The default output is
+a ranked table. Takes *--type*, *--sample-index*, *SELECT* and *OUTPUT*.
+
+*--normalize* duration|total|none
+	How _before_ is scaled. The default is by duration, where that is known.
+
+## top
+
+The hottest functions and processes, live. Without a terminal it prints one
+table. Takes *--type*, *--sort*, *--limit*, *-U*, *-K* and *SELECT*.
+
+*--last* _duration_
+	How much of the past is summed. The default is 10 s.
+
+*-d*, *--interval* _duration_
+	The time between updates. The default is 2 s.
+
+## relay
+
+Joins stdin and stdout to the local daemon's socket. *--host ssh://*_host_ runs
+it on _host_.
+
+# GLOBAL OPTIONS
+
+These may also follow the command.
+
+*--socket* _path_
+	The local socket. The default is _/run/ember/emberd.sock_.
+
+*--host* _url_
+	*https://*_host_[:_port_], *http://*_host_[:_port_], or
+	*ssh://*[_user_@]_host_[:_port_][/_socket_]. A bare name means https, and
+	the port of http and https is 7499 unless given. Repeat it, or separate
+	hosts with commas, to ask up to 256 in parallel and merge the answers.
+
+*--hosts-file* _file_
+	Hosts, one on each line. *#* starts a comment.
+
+*--token-file* _file_
+	The token for http and https: the file's first line that is no comment.
+
+*--ca-file* _file_
+	Trust this authority instead of the system's.
+
+*--cert-file* _file_, *--key-file* _file_
+	A client certificate and its key, as PEM.
+
+*--timeout* _duration_
+	Give up on a host that takes longer to answer a request. The length of a
+	capture does not count. The default is one minute.
+
+*-q*, *--quiet*
+	Print only data, warnings and errors.
+
+*-h*, *--help*; *-V*, *--version*
+	Show the help, or the version.
+
+# RANGE
+
+A time is *now*, *-10m*, *14:05*[*:30*] (its latest past occurrence),
+*2026-12-25 14:05*, RFC 3339, or Unix seconds, in the client's zone. A range is
+half-open. It is resolved once for all hosts, and echoed on stderr.
+
+*--last* _duration_
+	This long, up to now or to *--to*.
+
+*--from*, *--since* _time_; *--to*, *--until* _time_
+	The start, and the end, which is now by default.
+
+*--range* _range_
+	In one word: *13:00..13:30*, *-2h..-1h* or *14:05+10m*.
+
+*--align*
+	Move back to the last whole interval of the range's length, counted from
+	the Unix epoch, so that a cron job's windows neither overlap nor leave gaps.
+
+# SELECT
+
+All that are given must hold. Ids are those of the daemon's pid namespace.
+
+*-p*, *--pid* _list_; *-t*, *--tid* _list_; *-C*, *--cpu* _list_
+	These processes, threads or CPUs, written like *0,4-7*.
+
+*--comm* _regex_; *--thread* _regex_
+	Processes or threads whose name matches a POSIX extended regular
+	expression, anywhere.
+
+*--unit* _name_
+	A systemd unit; *.service* is optional.
+
+*--container* _id_; *--pod* _uid_
+	A container or a Kubernetes pod, by the start of its id.
+
+*--cgroup* _path_
+	A cgroup and its descendants.
+
+# OUTPUT
+
+*-o*, *--output* _file_
+	Instead of stdout. The file is checked before any wait, and appears whole or
+	not at all. Its ending implies the format. *{host}* in it gives each host a
+	file of its own. A binary format is never written to a terminal.
+
+*--format* _format_
+	*folded* (the default; .folded, .txt), *svg*, *pprof* (.pprof, .pb.gz,
+	.prof), *speedscope* (.speedscope.json), *json*, *dot*, *top*, *perf-script*,
+	or *ember*, which loses nothing.
+
+*--by* _key_[,_key_]
+	The root frames: comm (the default), pid, thread, tid, unit, container, pod,
+	cgroup, cpu, host, state or none.
+
+*--value* samples|time|bytes|count
+	What the numbers stand for.
+
+*--annotate*
+	Mark frames: \_[k] kernel, \_[j] JIT or interpreted, \_[i] inlined.
+
+*--lines*
+	Show source lines and inlined functions.
+
+*-U*, *--user-only*; *-K*, *--kernel-only*
+	Leave out the kernel's frames, or the user's.
+
+*--focus* _regex_; *--ignore* _regex_
+	Keep only, or drop, the stacks with a matching frame.
+
+*--hide* _regex_; *--show-from* _regex_
+	Take matching frames out of their stacks, or start stacks at the first match.
+
+*--limit* _n_; *--sort* flat|cum|name
+	At most this many functions or stacks, 0 for all; and the order of a table.
+
+*--peek* _regex_
+	Show the callers and callees of these functions.
+
+*--list* _regex_; *--source-path* _dir_[:_dir_]
+	Show the source lines of these functions, and where to look for the sources.
+
+*--title* _text_; *--width* _pixels_
+	The heading of a graph or table, and the width of a flame graph.
+
+*--reverse*; *--inverted*
+	Merge stacks from their leaves; draw a flame graph downwards.
+
+*--summary* _file_
+	Write the line on quality as JSON, also if hosts failed: see *JSON FIELDS*.
+
+*--fail-empty*
+	Exit with 1 if no sample matched.
+
+# JSON FIELDS
+
+Times are Unix seconds. With several hosts or *--hosts-file*, *--json* prints an
+array, in which each object also has *host*, or only *host* and *error*.
+
+## Counts, in status and in a summary
+
+*samples*, *samples_lost*
+	Samples that were kept, and those that were lost on top of them.
+
+*stacks_complete*, *stacks_truncated*
+	Samples whose user stack reached its root, and those where it was cut. The
+	other samples had no user stack.
+
+*frames_named*, *frames_unnamed*
+	Frames with and without a name.
+
+*lost_reasons*, *truncated_reasons*, *unnamed_reasons*
+	Objects with a count for each reason that occurred.
+
+## status --json
+
+The counts are of the always-on samples, since the daemon started.
+
+*version*, *hostname*, *uptime_seconds*
+	Of the daemon.
+
+*sampling*
+	False if the collector did not answer within 5 s.
+
+*sampler*, *sampler_reason*
+	bpf or perf, and why.
+
+*frequency*, *frequency_asked*, *cpus*
+	The rate in force, the rate in the config, and the CPUs that are sampled.
+
+*processes*, *files*, *kernel_symbols*
+	How many are tracked. The last is 0 while they are hidden or not yet read.
+
+*process_records_lost*
+	The kernel's records of mmap, exec, fork and exit that were lost.
+
+*captures*, *captures_started*
+	Captures that are running, and all that were started.
+
+*cpu_seconds*, *cpu_percent*
+	The daemon's CPU time, and that as a share of the whole machine.
+
+*memory_bytes*, *kernel_memory_bytes*
+	The daemon's proportional set size, and the kernel's rings and maps.
+
+*steal_seconds*, *steal_percent*
+	CPU time that a hypervisor took, and that as a share of all busy time.
+
+*listeners*
+	*local*, and *tcp* if it is on, each with *connections*,
+	*connections_refused*, *requests* and *requests_unauthorized*.
+
+*history*
+	*storage* is disk or memory. *from* and *to* span what is held; it is exact
+	since *exact_from*, and kept to 10 s since *fine_from*. *bytes* is its size,
+	*max_bytes* and *max_age_seconds* its limits. *samples_unsaved* wait for the
+	disk, and *samples_dropped* waited too long. *damaged* counts what could not
+	be read, and *error* is the present trouble, or null.
+
+## --summary
+
+The counts, summed over all hosts, and:
+
+*seconds*
+	The longest time that any host covered.
+
+*hosts*
+	For each: *host*, and *error* or null. One that answered also has the counts,
+	*from* and *to* (the range asked for), *seconds* and *covered* (how long and
+	when it really sampled, as pairs of times), and *notes*.
+
+# ENVIRONMENT
+
+*EMBER_SOCKET*, *EMBER_HOST*
+	Stand in for *--socket* and *--host* if no option names a daemon. If both
+	are set, *EMBER_HOST* wins.
+
+*EMBER_TOKEN*
+	The token, unless *--token-file* is given.
+
+# EXIT STATUS
+
+[[ 0
+:< Done, also when nothing matched
+|  1
+:  Failed
+|  2
+:  Wrong usage
+|  3
+:  Some hosts failed; the others' data was written
+
+# EXAMPLES
+
+```
+emberctl dump --last 10m -o flame.svg
+emberctl capture 30 -p 1234 --format top
+emberctl capture -o build.svg -- make -j8
+emberctl diff 13:00..13:30 14:00..14:30 --unit api
+emberctl --host ssh://web1 --host ssh://web2 dump --by host
+```
+
+# SEE ALSO
+
+*emberd*(8), *emberd.conf*(5)

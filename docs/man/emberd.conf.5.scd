@@ -1,0 +1,134 @@
+emberd.conf(5) "Ember" "Ember manual"
+
+# NAME
+
+emberd.conf - the settings of emberd
+
+# DESCRIPTION
+
+_/etc/ember/emberd.conf_ is an INI file in UTF-8: *[*_section_*]* lines, and
+_key_ *=* _value_ lines. A comment starts with *#* or *;*, on a line of its own
+or after a blank. Letter case does not matter in sections and keys, a value may
+stand in quotes, and of two values for one key the later wins. An unknown
+section or key is an error.
+
+Durations are written like *250ms*, *90s*, *1h30m* or *7d*; sizes like *512K*,
+*40M* or *1G*, in powers of 1024; switches as *true* or *false*.
+
+SIGHUP applies changes, except to the keys that are marked as taking a restart.
+*emberd --check-config* checks a file, and *emberd --print-config* shows the
+outcome. Defaults stand after the equals sign below.
+
+# [daemon]
+
+All of this section takes a restart.
+
+*socket* = /run/ember/emberd.sock
+	The local socket.
+
+*socket_group* =
+	The group that may use the socket. By default *ember*, where it exists.
+
+*data_dir* = /var/lib/ember
+	The history is kept in its subfolder _history_, which belongs to *user*.
+
+*user* =
+	The user that samples and serves. By default *ember*, or else *nobody*. A
+	daemon that root did not start stays with its own user.
+
+# [sampling]
+
+*frequency* = 49
+	Always-on samples a second on each CPU, from 1 to 999.
+
+*sampler* = auto
+	*bpf* copies only the stack in use. *perf* needs no BPF, and costs more.
+	*auto* takes bpf wherever the kernel allows it. Takes a restart.
+
+*always_on* = true
+	If false, nothing is sampled except during captures.
+
+*max_samples_per_second* = 50000
+	Over all CPUs. A rate that would pass it is lowered, and reported.
+
+*cache_size* = 0
+	Memory for symbol tables and stacks. 0 is 12M, plus 512K for each CPU.
+
+*debug_folders* =
+	Where debug files are, besides _/usr/lib/debug_, separated by colons.
+
+# [history]
+
+*max_age* = 7d
+	How long samples are kept.
+
+*max_size* = 1G
+	The most that the history may take on disk. It wins over *max_age*.
+
+*exact_age* = 2h
+	How long samples keep their millisecond, thread id and CPU.
+
+*fine_age* = 2d
+	How long times are kept to 10 s, before that becomes 5 minutes.
+
+*save_interval* = 5s
+	How often new samples are saved.
+
+*storage* = disk
+	Or *memory*. Takes a restart.
+
+*max_memory* = 16M
+	The most that unsaved samples may take, or the whole history in memory.
+
+# [capture]
+
+*max_memory* = 32M
+	For each capture. Near it, times are rounded; past it, new stacks count as
+	*[over budget]*. Totals stay right, and the profile carries a note.
+
+# [remote]
+
+The files are opened by root, and read again on SIGHUP. A token or key file that
+other users can read is refused; its group may read it.
+
+*listen* =
+	Also serve on TCP: _host_:_port_, [_ipv6_]:_port_, or :_port_ for every
+	address. The port is 7499 if left out; with 0 the log names a free one.
+	Takes a restart.
+
+*token_file* =
+	Needed with *listen*. Up to 64 tokens, one on each line; lines that start
+	with *#* are comments. The log names a token by its position.
+
+*cert_file* =
+	The TLS certificate, followed by its chain, as PEM. Needed beyond loopback.
+
+*key_file* =
+	Its private key, as PEM and without a passphrase.
+
+*client_ca_file* =
+	If set, clients must also show a certificate from one of these authorities.
+
+*allow_plain_text* = false
+	Serve without TLS beyond loopback. Anyone on the path can then read the
+	tokens and the profiles.
+
+*allow_probes* = false
+	Let TCP clients start captures that touch a process: probes and JVM attach.
+
+# EXAMPLE
+
+```
+[sampling]
+frequency = 99
+
+[remote]
+listen = [::]:7499
+token_file = /etc/ember/token
+cert_file = /etc/ember/cert.pem
+key_file = /etc/ember/key.pem
+```
+
+# SEE ALSO
+
+*emberd*(8), *emberctl*(1)
