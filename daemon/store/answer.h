@@ -3,11 +3,14 @@
 
 #include "store/block.h"
 
-/* What the rows of one site have added up to since their time, thread or CPU last changed. */
 struct tally {
+	int64_t count, weight;
+};
+
+/* What a tally's rows have in common besides their site. When it changes, the tally is emptied. */
+struct occasion {
 	int64_t time;
 	uint32_t thread, cpu;
-	int64_t count, weight;
 };
 
 /* The dictionary being read, and what its ids have become in the answer. */
@@ -15,6 +18,7 @@ struct source {
 	struct dictionary *dictionary;
 	struct copier copier;
 	struct tally *tallies;
+	struct occasion *occasions; /* NULL if the query sums over times and threads. */
 	size_t tally_count;
 	uint32_t *stacks; /* By site. */
 	uint8_t *verdicts; /* The selector's, by label set. */
@@ -24,7 +28,9 @@ struct answer {
 	struct history_query query;
 	struct selector selector; /* Without the tids and CPUs, which are no part of a site. */
 	struct profile *profile;
-	struct intern row_ids; /* By time, stack and labels. */
+	/* Most stacks have one row, which is found without hashing. The others go by their key. */
+	VECTOR(uint32_t) first_rows, other_rows;
+	struct intern other_keys;
 	struct span_list passes;
 	struct source source;
 	bool omits_addresses;

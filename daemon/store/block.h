@@ -64,7 +64,7 @@ void block_sort(struct block *block);
 void block_encode(struct block *block, struct buffer *out);
 uint64_t block_checksum_seed(const struct block_key *key);
 
-#define BLOCK_ROWS_AT_ONCE 512
+#define BLOCK_ROWS_AT_ONCE 256
 
 /* Zeroed, it is ready, and it may be opened again and again. */
 struct block_reader {

@@ -8,6 +8,7 @@ enum {
 	COLUMN_HEAD,
 	COLUMN_TICK,
 	COLUMN_SITE,
+	COLUMN_SITE_MIDDLE,
 	COLUMN_SITE_HIGH,
 	COLUMN_SAMPLES,
 	COLUMN_WEIGHT,
@@ -146,60 +147,60 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
 	return !columns_overrun(&reader->columns);
 }
 
-/* These work on copies of the cursors, which the compiler can then keep in registers. */
-static void get_exact_sites(struct block_reader *reader, struct block_row *rows, size_t count)
+static bool get_exact_sites(struct block_reader *reader, struct block_row *rows, size_t count)
 {
 	struct cursor *in = reader->columns.in;
-	struct cursor ticks = in[COLUMN_TICK];
-	struct cursor sites[] = {in[COLUMN_SITE], in[COLUMN_SITE_HIGH]};
+	const uint8_t *low = cursor_bytes(&in[COLUMN_SITE], count);
+	const uint8_t *middle = cursor_bytes(&in[COLUMN_SITE_MIDDLE], count);
+	uint64_t changes[BLOCK_ROWS_AT_ONCE];
+	uint64_t high[BLOCK_ROWS_AT_ONCE];
 	uint32_t tick = reader->last.tick;
 	uint32_t highest = reader->highest_site;
 
+	if (!low || !middle)
+		return false;
+	column_read_many(&in[COLUMN_TICK], changes, count);
+	column_read_many(&in[COLUMN_SITE_HIGH], high, count);
 	for (size_t i = 0; i < count; i++) {
-		int64_t change = column_zigzag(&ticks);
-		uint64_t code = column_split(sites);
-		if (change < 0)
+		uint32_t code = high[i] << 16 | middle[i] << 8 | low[i];
+		if (changes[i] & 1)
 			highest = 0;
-		rows[i].tick = tick += (uint32_t)change;
+		rows[i].tick = tick += (uint32_t)unzigzag(changes[i]);
 		rows[i].site = code / 2 + (code & 1 ? highest + 1 : 0);
 		highest = MAX(highest, rows[i].site);
 	}
 	reader->highest_site = highest;
-	in[COLUMN_TICK] = ticks;
-	memcpy(&in[COLUMN_SITE], sites, sizeof(sites));
+	return true;
 }
 
 static void get_summed_sites(struct block_reader *reader, struct block_row *rows, size_t count)
 {
-	struct cursor *in = reader->columns.in;
-	struct cursor ticks = in[COLUMN_TICK];
-	struct cursor sites = in[COLUMN_SITE];
+	uint64_t changes[BLOCK_ROWS_AT_ONCE];
+	uint64_t distances[BLOCK_ROWS_AT_ONCE];
 	uint32_t tick = reader->last.tick;
 	uint32_t site = reader->last.site;
 
+	column_read_many(&reader->columns.in[COLUMN_TICK], changes, count);
+	column_read_many(&reader->columns.in[COLUMN_SITE], distances, count);
 	for (size_t i = 0; i < count; i++) {
-		int64_t change = column_zigzag(&ticks);
-		rows[i].tick = tick += (uint32_t)change;
-		rows[i].site = site = (change ? 0 : site) + column_varint(&sites);
+		rows[i].tick = tick += (uint32_t)unzigzag(changes[i]);
+		rows[i].site = site = (changes[i] ? 0 : site) + distances[i];
 	}
-	in[COLUMN_TICK] = ticks;
-	in[COLUMN_SITE] = sites;
 }
 
 static void get_values(struct block_reader *reader, struct block_row *rows, size_t count)
 {
-	struct cursor *in = reader->columns.in;
-	struct cursor samples = in[COLUMN_SAMPLES];
-	struct cursor weights = in[COLUMN_WEIGHT];
+	uint64_t samples[BLOCK_ROWS_AT_ONCE];
+	uint64_t extra[BLOCK_ROWS_AT_ONCE];
 	uint64_t period = reader->head.key.period;
 
+	column_read_many(&reader->columns.in[COLUMN_SAMPLES], samples, count);
+	column_read_many(&reader->columns.in[COLUMN_WEIGHT], extra, count);
 	for (size_t i = 0; i < count; i++) {
-		rows[i].count = column_varint(&samples);
-		rows[i].weight = (int64_t)(rows[i].count * period + column_zigzag(&weights));
 		rows[i].thread = rows[i].cpu = 0;
+		rows[i].count = samples[i];
+		rows[i].weight = (int64_t)(samples[i] * period + unzigzag(extra[i]));
 	}
-	in[COLUMN_SAMPLES] = samples;
-	in[COLUMN_WEIGHT] = weights;
 }
 
 size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE])
@@ -209,10 +210,10 @@ size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOC
 
 	if (count == 0)
 		return 0;
-	if (reader->head.key.level < LEVEL_FINE)
-		get_exact_sites(reader, rows, count);
-	else
+	if (reader->head.key.level >= LEVEL_FINE)
 		get_summed_sites(reader, rows, count);
+	else if (!get_exact_sites(reader, rows, count))
+		return 0;
 	get_values(reader, rows, count);
 	for (size_t i = 0; reader->with_threads && i < count; i++) {
 		rows[i].thread = column_zigzag(&reader->columns.in[COLUMN_THREAD]);

@@ -104,3 +104,31 @@ bool columns_overrun(const struct columns *columns)
 			return true;
 	return false;
 }
+
+static bool are_single_bytes(const uint8_t *bytes, size_t count)
+{
+	uint64_t all = 0;
+	size_t at = 0;
+
+	for (uint64_t word; at + sizeof(word) <= count; at += sizeof(word)) {
+		memcpy(&word, bytes + at, sizeof(word));
+		all |= word;
+	}
+	for (; at < count; at++)
+		all |= bytes[at];
+	return !(all & UINT64_C(0x8080808080808080));
+}
+
+void column_read_many(struct cursor *in, uint64_t *values, size_t count)
+{
+	if (in->left >= count && are_single_bytes(in->at, count)) {
+		const uint8_t *bytes = cursor_bytes(in, count);
+		for (size_t i = 0; i < count; i++)
+			values[i] = bytes[i];
+		return;
+	}
+	struct cursor copy = *in;
+	for (size_t i = 0; i < count; i++)
+		values[i] = column_varint(&copy);
+	*in = copy;
+}

@@ -41,23 +41,34 @@ static inline uint64_t column_varint(struct cursor *in)
 	return cursor_varint(in);
 }
 
-static inline int64_t column_zigzag(struct cursor *in)
+static inline int64_t unzigzag(uint64_t value)
 {
-	uint64_t value = column_varint(in);
-
 	return (int64_t)(value >> 1 ^ -(value & 1));
 }
 
-/* A number over two neighbouring columns, since its low byte is noise and the rest is not. */
+static inline int64_t column_zigzag(struct cursor *in)
+{
+	return unzigzag(column_varint(in));
+}
+
+/*
+ * A number over three neighbouring columns: its lowest byte, its second, and the rest. The bytes
+ * differ in how well they compress, and reading them takes no branch that is hard to predict.
+ */
 static inline void column_put_split(struct buffer *out, uint64_t value)
 {
 	*buffer_extend(&out[0], 1) = value;
-	buffer_varint(&out[1], value >> 8);
+	*buffer_extend(&out[1], 1) = value >> 8;
+	buffer_varint(&out[2], value >> 16);
 }
 
 static inline uint64_t column_split(struct cursor *in)
 {
-	uint64_t high = column_varint(&in[1]);
+	uint64_t low = cursor_u8(&in[0]);
+	uint64_t middle = cursor_u8(&in[1]);
 
-	return high << 8 | cursor_u8(&in[0]);
+	return column_varint(&in[2]) << 16 | middle << 8 | low;
 }
+
+/* The next `count` varints. Quick where all are single bytes, as they mostly are. */
+void column_read_many(struct cursor *in, uint64_t *values, size_t count);

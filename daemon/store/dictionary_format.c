@@ -1,5 +1,6 @@
 /* The bytes of a dictionary's parts. docs/history-format.md describes them; they never change. */
 #include "store/dictionary.h"
+#include "store/room.h"
 
 enum {
 	COLUMN_HEAD,
@@ -12,6 +13,7 @@ enum {
 	COLUMN_FRAME_REST,
 	COLUMN_CHAIN_LENGTH,
 	COLUMN_CHAIN_PARENT,
+	COLUMN_CHAIN_PARENT_MIDDLE,
 	COLUMN_CHAIN_PARENT_HIGH,
 	COLUMN_NODE_FRAME,
 	COLUMN_RENAMED,
@@ -33,7 +35,7 @@ static void put_id(struct buffer *out, uint32_t id, uint32_t *highest)
 	*highest = MAX(*highest, id);
 }
 
-static uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bound)
+static inline uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bound)
 {
 	uint64_t code = column_varint(in);
 	uint64_t id = code ? code - 1 : *highest + 1;
@@ -168,10 +170,15 @@ static void put_frames(const struct profile *names, const struct id_range *range
 static void get_frames(struct profile *names, const struct id_range *ranges, struct cursor *in,
                        enum dictionary_use use)
 {
+	struct buffer *arena = &names->frames.arena;
 	struct id_range range = ranges[TABLE_FRAMES];
 	AUTO_FREE uint32_t *by_name = allocate(names->strings.count, sizeof(uint32_t));
 	uint32_t highest = ranges[TABLE_STRINGS].first - 1;
 
+	RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
+	                MIN(range.end - range.first, in[COLUMN_FRAME_NAME].left) *
+	                                sizeof(struct frame) +
+	                        1);
 	for (uint32_t id = range.first; id < range.end && !in[COLUMN_FRAME_NAME].overrun; id++) {
 		uint32_t name = get_id(&in[COLUMN_FRAME_NAME], &highest, names->strings.count);
 		struct frame frame = *model_frame(names, by_name, name, id, range);
@@ -230,24 +237,27 @@ static void get_nodes(struct dictionary *dictionary, const struct id_range *rang
                       struct cursor *in)
 {
 	struct pairs *nodes = &dictionary->nodes;
-	struct cursor *frames = &in[COLUMN_NODE_FRAME];
+	struct cursor frames = in[COLUMN_NODE_FRAME];
 	uint32_t frame_count = dictionary->names->frames.count;
 	uint32_t highest = ranges[TABLE_FRAMES].first - 1;
 
-	RESERVE(nodes->items, nodes->capacity,
-	        MIN(ranges[TABLE_NODES].end, nodes->count + frames->left));
-	while (nodes->count < ranges[TABLE_NODES].end && !frames->overrun) {
-		size_t more = cursor_below(&in[COLUMN_CHAIN_LENGTH],
-		                           ranges[TABLE_NODES].end - nodes->count);
+	RESERVE_AT_ONCE(nodes->items, nodes->count, nodes->capacity,
+	                MIN(ranges[TABLE_NODES].end - nodes->count, frames.left));
+	while (nodes->count < ranges[TABLE_NODES].end && !frames.overrun) {
+		size_t length = 1 + cursor_below(&in[COLUMN_CHAIN_LENGTH],
+		                                 ranges[TABLE_NODES].end - nodes->count);
 		uint64_t parent = column_split(&in[COLUMN_CHAIN_PARENT]);
-		if (parent >= nodes->count)
-			cursor_spoil(frames);
-		for (size_t i = 0; i <= more && !frames->overrun; i++) {
-			VECTOR_PUSH(*nodes,
-			            (struct pair){parent, get_id(frames, &highest, frame_count)});
-			parent = nodes->count - 1;
+		if (parent >= nodes->count || length > frames.left) {
+			cursor_spoil(&frames);
+			break;
 		}
+		size_t id = nodes->count;
+		for (size_t end = id + length; id < end && frames.left > 0; parent = id++)
+			nodes->items[id] =
+				(struct pair){parent, get_id(&frames, &highest, frame_count)};
+		nodes->count = id;
 	}
+	in[COLUMN_NODE_FRAME] = frames;
 }
 
 static void put_sites(const struct dictionary *dictionary, const struct id_range *ranges,

@@ -268,6 +268,8 @@ int history_open(const char *folder, const struct history_settings *settings, st
 		.settings = *settings,
 		.last_save = monotonic_now(),
 	};
+	/* Left to itself, glibc raises this, and then keeps what large queries have freed. */
+	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
 	TRY(store_check_version(&history->store, error));
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)

@@ -5,7 +5,7 @@
 #include "profile/range.h"
 
 /* Damage to a dictionary takes the stacks of all its blocks, so none serves for longer. */
-#define MAX_DICTIONARY_AGE (6 * HOUR)
+#define MAX_DICTIONARY_AGE DAY
 #define DICTIONARY_BUDGET (4 * MIB)
 #define DICTIONARY_BUDGET_PER_CPU (512 * KIB)
 #define MAX_DICTIONARY_BUDGET (64 * MIB)

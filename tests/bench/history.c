@@ -1,0 +1,219 @@
+/* How small history is, and how quickly it answers. history.mk says how to run this. */
+#include <malloc.h>
+#include <sys/stat.h>
+
+#include "../unit/generated_host.h"
+#include "base/text.h"
+#include "profile/encoding.h"
+#include "store/database.h"
+
+#define FEED_INTERVAL (3 * SECOND)
+#define DAY_START (1767225600 * SECOND)
+#define BUSY_HOST \
+	((struct host_shape){64, 49, .processes = 200, .threads_each = 8, .stacks = 100000})
+#define TRIES 3
+
+static bool has_missed;
+
+static void check(int status, const struct error *error)
+{
+	if (status < 0) {
+		fprintf(stderr, "%s\n", error->message);
+		exit(EXIT_FAILURE);
+	}
+}
+
+static void report(const char *what, double value, const char *unit, double target)
+{
+	printf("%-58s %9.1f %-5s", what, value, unit);
+	if (target > 0)
+		printf(" %s %g", value <= target ? "within" : "MISSES", target);
+	putchar('\n');
+	has_missed |= target > 0 && value > target;
+}
+
+static struct history *open_history(const char *folder)
+{
+	struct history_settings settings = {0};
+	struct history *history;
+	struct error error;
+
+	options_init(&history_options, &settings);
+	settings.max_memory = 512 * MIB;
+	mkdir(folder, 0700);
+	check(history_open(folder, &settings, &history, &error), &error);
+	return history;
+}
+
+static double stored_bytes(const char *folder, const char *sql)
+{
+	AUTO_FREE char *path = format_text("%s/history.db", folder);
+	AUTO_DATABASE struct database database = database_frozen(path);
+
+	return database_run(&database, SQL(sql));
+}
+
+#define FILE_BYTES "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+
+static int compare_times(const void *left, const void *right)
+{
+	return COMPARE(((const struct row *)left)->time, ((const struct row *)right)->time);
+}
+
+/* Hands the rows over as the daemon would, with a save after every second batch. */
+static void replay(struct history *history, struct profile *profile)
+{
+	AUTO_FREE struct row *rows = TAKE(profile->rows.items);
+	size_t count = profile->rows.count;
+
+	sort_array(rows, count, sizeof(*rows), compare_times);
+	profile->rows.capacity = 0;
+	for (size_t next = 0, batch = 0; next < count; batch++) {
+		int64_t start = rows[0].time + batch * FEED_INTERVAL;
+		profile->rows.count = profile->covered.count = 0;
+		profile_cover(profile, (struct span){start, start + FEED_INTERVAL});
+		while (next < count && rows[next].time < start + FEED_INTERVAL)
+			profile_add_row(profile, rows[next++]);
+		history_add(history, profile);
+		if (batch % 2)
+			history_settle(history);
+	}
+}
+
+static void measure_size(const char *folder)
+{
+	AUTO_BUFFER struct buffer file = {0};
+	AUTO(profile_destroy) struct profile *profile = NULL;
+	struct error error = {"cannot read a profile from stdin"};
+	double samples = 0;
+
+	check(buffer_read(&file, STDIN_FILENO, 1024 * MIB), &error);
+	check(profile_decode(file.data, file.size, &profile, &error), &error);
+	for (size_t i = 0; i < profile->rows.count; i++)
+		samples += profile->rows.items[i].count;
+	double seconds = (double)profile_duration(profile) / SECOND;
+	printf("%s samples in %.0f s, %s distinct stacks\n", format_count(samples).text, seconds,
+	       format_count(profile->stacks.count).text);
+
+	int64_t start = clock_read(CLOCK_PROCESS_CPUTIME_ID);
+	struct history *history = open_history(folder);
+	replay(history, profile);
+	history_close(history);
+	double busy = (double)(clock_read(CLOCK_PROCESS_CPUTIME_ID) - start) / SECOND;
+
+	report("on disk per sample, times and threads kept",
+	       stored_bytes(folder, FILE_BYTES) / samples, "B", 16);
+	report("  of which dictionaries",
+	       stored_bytes(folder, "SELECT sum(length(bytes)) FROM parts") / samples, "B", 0);
+	report("  of which blocks",
+	       stored_bytes(folder, "SELECT sum(length(bytes)) FROM blocks") / samples, "B", 0);
+	report("the same samples as an .ember file", file.size / samples, "B", 0);
+	report("CPU time to save one second", busy / seconds * 1e6, "us", 0);
+}
+
+static void generate(const char *folder, int hours)
+{
+	AUTO_HOST struct generated_host host = generated_host(BUSY_HOST);
+	struct history *history = open_history(folder);
+
+	for (int64_t time = DAY_START; time < DAY_START + hours * HOUR; time += 10 * MINUTE) {
+		history_add(history, host_samples(&host, (struct span){time, time + 10 * MINUTE}));
+		history_settle(history);
+	}
+	history_close(history);
+}
+
+static double memory_megabytes(const char *field)
+{
+	AUTO(fclose) FILE *file = fopen("/proc/self/status", "re");
+	char line[256];
+
+	while (file && fgets(line, sizeof(line), file))
+		if (text_starts_with(line, field))
+			return strtod(line + strlen(field), NULL) / 1024;
+	return 0;
+}
+
+/* The median of a few tries. Checks that the answer has every sample. */
+static double query_milliseconds(struct history *history, struct history_query query)
+{
+	double sum = 0;
+	double least = 1e9;
+	double most = 0;
+	struct error error;
+
+	query.type = PROFILE_CPU;
+	for (int i = 0; i < TRIES; i++) {
+		struct profile *profile;
+		double weight = 0;
+		int64_t start = monotonic_now();
+		check(history_query(history, &query, &profile, &error), &error);
+		double took = (double)(monotonic_now() - start) / MILLISECOND;
+		sum += took;
+		least = MIN(least, took);
+		most = MAX(most, took);
+		for (size_t row = 0; row < profile->rows.count; row++)
+			weight += profile->rows.items[row].weight;
+		double share = weight / BUSY_HOST.cpus / (query.range.end - query.range.start);
+		if (share < 0.9999 || share > 1.0001)
+			check(fail(&error, -EIO, "an answer has %g of its samples", share), &error);
+		profile_destroy(profile);
+		malloc_trim(0);
+	}
+	return sum - least - most;
+}
+
+static void measure_speed(const char *folder, int hours)
+{
+	struct span all = {DAY_START, DAY_START + hours * HOUR};
+	struct history *history = open_history(folder);
+	double resting = memory_megabytes("VmRSS:");
+	double slowest = 0;
+	double sum = 0;
+
+	/* Each lies across a whole hour, which is where windows and dictionaries change. */
+	for (int hour = 1; hour < hours; hour++) {
+		int64_t start = DAY_START + hour * HOUR - 100 * SECOND;
+		double took = query_milliseconds(
+			history, (struct history_query){.range = {start, start + 5 * MINUTE}});
+		slowest = MAX(slowest, took);
+		sum += took;
+	}
+	report("5 minutes, the mean of one across each hour", sum / (hours - 1), "ms", 100);
+	report("5 minutes, the slowest of those", slowest, "ms", 100);
+	report("the last 5 minutes",
+	       query_milliseconds(history,
+	                          (struct history_query){.range = {all.end - 5 * MINUTE, all.end}}),
+	       "ms", 100);
+	report("all of it", query_milliseconds(history, (struct history_query){.range = all}), "ms",
+	       2000);
+	report("all of it as a timeline, in steps of 5 minutes",
+	       query_milliseconds(history, (struct history_query){.range = all,
+	                                                          .keep_times = true,
+	                                                          .step = 5 * MINUTE,
+	                                                          .omit_stacks = true}),
+	       "ms", 2000);
+	report("memory at the peak", memory_megabytes("VmHWM:"), "MB", 256);
+	report("memory not given back", memory_megabytes("VmRSS:") - resting, "MB", 4);
+	history_close(history);
+	report("on disk", stored_bytes(folder, FILE_BYTES) / MIB, "MB", 0);
+}
+
+int main(int count, char **words)
+{
+	int64_t hours = 0;
+	bool has_hours = count == 4 && parse_integer(words[3], &hours) && hours >= 2;
+
+	if (count == 3 && text_equal(words[1], "size")) {
+		measure_size(words[2]);
+	} else if (has_hours && text_equal(words[1], "generate")) {
+		generate(words[2], hours);
+	} else if (has_hours && text_equal(words[1], "speed")) {
+		measure_speed(words[2], hours);
+	} else {
+		fputs("usage: history size FOLDER < FILE.ember | generate|speed FOLDER HOURS\n",
+		      stderr);
+		return 2;
+	}
+	return has_missed;
+}
