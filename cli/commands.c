@@ -6,6 +6,7 @@
 	X(status) \
 	X(dump) \
 	X(capture) \
+	X(timeline) \
 	X(render) \
 	X(diff) \
 	X(top) \

@@ -1,5 +1,5 @@
+#include "coverage.h"
 #include "delivery.h"
-#include "profile/range.h"
 #include "profile/select.h"
 
 struct dump_options {
@@ -15,10 +15,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 	struct span range;
 
-	if (call->arguments.operands.count)
-		TRY(option_set(option_find(&range_options, "range"), &options->range,
-		               call->arguments.operands.items[0], error));
-	TRY(range_resolve(&options->range, wall_now(), &range, error));
+	TRY(resolve_range_argument(call, &options->range, &range, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
 	TRY(output_check_type(&options->delivery.output, options->type, error));
 
@@ -27,8 +24,10 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	request_forward(&request, call, &selector_options);
 	delivery_shape_request(&options->delivery, &request);
 	int fetched = client_fetch_profiles(&call->client, &request, error);
-	if (fetched == 0)
+	if (fetched == 0) {
 		say(call, "%s", format_span(range).text);
+		say_coverage(call);
+	}
 	return deliver_from_hosts(call, &options->delivery, fetched, error);
 }
 

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <jansson.h>
+#include <math.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -11,13 +13,18 @@ struct clean_text {
 };
 
 /* Another host's words are not trusted with the terminal. */
-static inline struct clean_text text_of(json_t *object, const char *name)
+static inline struct clean_text clean_text_of(json_t *string)
 {
-	const char *raw = json_string_value(json_object_get(object, name)) ?: "";
+	const char *raw = json_string_value(string) ?: "";
 	struct clean_text clean;
 
 	text_clean(clean.text, sizeof(clean.text), raw, strlen(raw));
 	return clean;
+}
+
+static inline struct clean_text text_of(json_t *object, const char *name)
+{
+	return clean_text_of(json_object_get(object, name));
 }
 
 static inline double number_of(json_t *object, const char *name)
@@ -28,4 +35,10 @@ static inline double number_of(json_t *object, const char *name)
 static inline struct short_text count_of(json_t *object, const char *name)
 {
 	return format_count(number_of(object, name));
+}
+
+/* A time or a duration, from seconds. */
+static inline int64_t nanoseconds_of(json_t *object, const char *name)
+{
+	return llround(fmin(fmax(number_of(object, name), 0), 4e9) * 1000) * MILLISECOND;
 }

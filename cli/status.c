@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "command.h"
 #include "json_fields.h"
+#include "profile/range.h"
 
 struct status_options {
 	bool json;
@@ -65,6 +66,28 @@ static void print_sampling(json_t *status)
 	print_reasons(status, "unnamed_reasons");
 }
 
+static void print_history(json_t *history)
+{
+	struct span held = {nanoseconds_of(history, "from") / SECOND * SECOND,
+	                    nanoseconds_of(history, "to") / SECOND * SECOND};
+	bool in_memory = text_equal(text_of(history, "storage").text, "memory");
+
+	printf("History    %s\n", span_is_empty(held) ? "nothing yet" : format_span(held).text);
+	printf("Stored     %s %s, of at most %s and %s\n",
+	       format_size(number_of(history, "bytes")).text, in_memory ? "in memory" : "on disk",
+	       format_size(number_of(history, "max_bytes")).text,
+	       format_duration(nanoseconds_of(history, "max_age_seconds")).text);
+	if (*text_of(history, "error").text)
+		printf("Trouble    %s\n", text_of(history, "error").text);
+	if (number_of(history, "samples_dropped") > 0)
+		printf("Trouble    %s samples were dropped from history while it could not be "
+		       "saved\n",
+		       count_of(history, "samples_dropped").text);
+	if (number_of(history, "damaged") > 0)
+		printf("Trouble    damaged parts of history: %s; see the log, and check the disk\n",
+		       count_of(history, "damaged").text);
+}
+
 static void print_status(json_t *status, void *context)
 {
 	printf("Daemon     emberd %s on %s, up %s\n", text_of(status, "version").text,
@@ -82,6 +105,8 @@ static void print_status(json_t *status, void *context)
 		       "it\n",
 		       number_of(status, "steal_percent"));
 	printf("Captures   %s running\n", count_of(status, "captures").text);
+	if (json_object_get(status, "history"))
+		print_history(json_object_get(status, "history"));
 }
 
 static int run(struct invocation *call, void *untyped, struct error *error)

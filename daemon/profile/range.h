@@ -44,9 +44,15 @@ struct span_list {
 	size_t count, capacity;
 };
 
+static inline void span_list_deinit(struct span_list *list)
+{
+	free(list->items);
+}
+#define AUTO_SPAN_LIST __attribute__((cleanup(span_list_deinit)))
+
 /*
  * The parts of what was asked for, up to `now`, in which sampling did not run. Slivers that come
- * of rounding are left out. The caller frees the items.
+ * of rounding are left out.
  */
 struct span_list profile_gaps(const struct profile *profile, int64_t now);
 

@@ -9,6 +9,7 @@
 	X(doctor) \
 	X(profile) \
 	X(go_profile) \
+	X(timeline) \
 	X(capture) \
 	X(capture_start) \
 	X(capture_progress) \

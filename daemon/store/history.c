@@ -268,8 +268,6 @@ int history_open(const char *folder, const struct history_settings *settings, st
 		.settings = *settings,
 		.last_save = monotonic_now(),
 	};
-	/* Left to itself, glibc raises this, and then keeps what large queries have freed. */
-	mallopt(M_MMAP_THRESHOLD, 512 * KIB);
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
 	TRY(store_check_version(&history->store, error));
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)
@@ -402,38 +400,55 @@ struct history_run history_find_run(struct history *history, enum profile_type t
 	return run.number && run.number < present.number ? run : present;
 }
 
-static json_t *time_or_null(int64_t time)
+static void set_time(json_t *status, const char *name, int64_t time)
 {
-	return time ? json_real((double)(time / MILLISECOND) / 1000) : json_null();
+	int64_t milliseconds = time / MILLISECOND;
+
+	json_object_set_new(status, name,
+	                    time ? json_real((double)milliseconds / 1000) : json_null());
 }
 
-json_t *history_status(struct history *history)
+static void set_count(json_t *status, const char *name, int64_t count)
 {
-	double unsaved = 0;
+	json_object_set_new(status, name, json_integer(count));
+}
 
-	pthread_mutex_lock(&history->lock);
+static void describe_contents(const struct history *history, json_t *status)
+{
 	const struct holdings *holdings = &history->holdings;
 	struct span span = holdings->span;
+	double unsaved = 0;
+
 	for (size_t i = 0; i < history->backlog.count; i++) {
 		unsaved += history->backlog.items[i]->samples;
 		if (!history->backlog.items[i]->is_names)
 			span = span_union(span, history->backlog.items[i]->span);
 	}
-	json_t *status =
-		json_pack("{s:s, s:o, s:o, s:o, s:o, s:I, s:I, s:I, s:I, s:I, s:I, s:s?}",
-	                  "storage", storage_names[history->store.in_memory], "from",
-	                  time_or_null(span.start), "to", time_or_null(span.end), "exact_from",
-	                  time_or_null(MAX(span.start, holdings->exact_since)), "fine_from",
-	                  time_or_null(MAX(span.start, holdings->fine_since)), "bytes",
-	                  (json_int_t)holdings->bytes, "max_bytes",
-	                  (json_int_t)(history->store.in_memory ? MIN(history->settings.max_size,
-	                                                              history->settings.max_memory)
-	                                                        : history->settings.max_size),
-	                  "max_age_seconds", (json_int_t)(history->settings.max_age / SECOND),
-	                  "samples_unsaved", (json_int_t)unsaved, "samples_dropped",
-	                  (json_int_t)history->samples_dropped, "damaged",
-	                  (json_int_t)history->store.damage_count, "error",
-	                  history->trouble.message[0] ? history->trouble.message : NULL);
+	set_time(status, "from", span.start);
+	set_time(status, "to", span.end);
+	set_time(status, "fine_from", MAX(span.start, holdings->fine_since));
+	set_time(status, "exact_from", MAX(span.start, holdings->exact_since));
+	set_count(status, "bytes", holdings->bytes);
+	set_count(status, "samples_unsaved", unsaved);
+}
+
+json_t *history_status(struct history *history)
+{
+	const struct history_settings *settings = &history->settings;
+	json_t *status = json_pack("{s:s}", "storage", storage_names[history->store.in_memory]);
+
+	pthread_mutex_lock(&history->lock);
+	describe_contents(history, status);
+	set_count(status, "max_bytes",
+	          MIN(settings->max_size,
+	              history->store.in_memory ? settings->max_memory : INT64_MAX));
+	set_count(status, "max_age_seconds", settings->max_age / SECOND);
+	set_count(status, "samples_dropped", history->samples_dropped);
+	set_count(status, "damaged", history->store.damage_count);
+	json_object_set_new(status, "saving", json_boolean(!history->trouble.message[0]));
+	json_object_set_new(status, "error",
+	                    history->trouble.message[0] ? json_string(history->trouble.message)
+	                                                : json_null());
 	pthread_mutex_unlock(&history->lock);
 	return status;
 }

@@ -204,6 +204,9 @@ int main(int count, char **words)
 	int64_t hours = 0;
 	bool has_hours = count == 4 && parse_integer(words[3], &hours) && hours >= 2;
 
+	/* As in the server. */
+	mallopt(M_ARENA_MAX, 1);
+	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 	if (count == 3 && text_equal(words[1], "size")) {
 		measure_size(words[2]);
 	} else if (has_hours && text_equal(words[1], "generate")) {

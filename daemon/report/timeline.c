@@ -1,0 +1,285 @@
+#include "report/timeline.h"
+
+#include <jansson.h>
+
+#include "profile/quality.h"
+#include "report/labels.h"
+
+#define USUAL_BUCKETS 40
+#define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
+#define LOST_GROUP 0
+
+static const char *const key_names[] = {"comm",      "pid", "thread", "unit",
+                                        "container", "pod", "cgroup", NULL};
+static const enum label keys[] = {LABEL_COMM,      LABEL_PID, LABEL_THREAD, LABEL_UNIT,
+                                  LABEL_CONTAINER, LABEL_POD, LABEL_CGROUP};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct timeline_options, member)
+
+const struct option_group timeline_options_group = {
+	"What to show",
+	(const struct option_spec[]){
+		{"step", .argument = "DURATION", .help = "the length of one bucket, from 20ms up",
+                 FIELD(option_duration, step), .min = TIMELINE_MIN_STEP, .max = 3650 * DAY},
+		{"by", .argument = "KEY",
+                 .help = "group by comm, pid, thread, unit, container, pod or cgroup",
+                 .initial = "comm", FIELD(option_choice, by), .choices = key_names},
+		{"limit", .argument = "N", .help = "how many of the busiest groups to name",
+                 .initial = "3", FIELD(option_integer, limit), .max = 100},
+		{0},
+	},
+};
+
+static int64_t count_buckets(struct span range, int64_t step)
+{
+	return (range.end + step - 1) / step - range.start / step;
+}
+
+static int64_t round_step(int64_t least)
+{
+	static const int64_t steps[] = {
+		20 * MILLISECOND,  50 * MILLISECOND,  100 * MILLISECOND,
+		200 * MILLISECOND, 500 * MILLISECOND, SECOND,
+		2 * SECOND,        5 * SECOND,        10 * SECOND,
+		20 * SECOND,       30 * SECOND,       MINUTE,
+		2 * MINUTE,        5 * MINUTE,        10 * MINUTE,
+		15 * MINUTE,       30 * MINUTE,       HOUR,
+		2 * HOUR,          3 * HOUR,          6 * HOUR,
+		12 * HOUR,
+	};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(steps); i++)
+		if (steps[i] >= least)
+			return steps[i];
+	return roundup(least, DAY);
+}
+
+int timeline_settle(struct timeline_options *options, struct span range, struct error *error)
+{
+	int64_t length = range.end - range.start;
+
+	if (!options->step)
+		options->step = round_step(length / USUAL_BUCKETS);
+	if (count_buckets(range, options->step) <= TIMELINE_MAX_BUCKETS)
+		return 0;
+	return fail(
+		error, -EINVAL,
+		"a step of %s makes more than %s buckets: give a step of %s or more, or a shorter "
+		"range",
+		format_duration(options->step).text, format_count(TIMELINE_MAX_BUCKETS).text,
+		format_duration(round_step(length / (TIMELINE_MAX_BUCKETS - 2))).text);
+}
+
+struct group {
+	uint32_t pid; /* 0 if it has none, or several. */
+	double total;
+	bool is_leading; /* Among the busiest of the whole range. */
+};
+
+struct share {
+	uint32_t group;
+	double weight;
+};
+
+struct timeline {
+	const struct timeline_options *options;
+	struct intern names; /* By group. */
+	VECTOR(struct group) groups;
+	VECTOR(struct share) shares;
+};
+
+static uint32_t add_group(struct timeline *timeline, const char *name, uint32_t pid)
+{
+	uint32_t id = intern_add(&timeline->names, name, strlen(name));
+
+	if (id == timeline->groups.count)
+		VECTOR_PUSH(timeline->groups, (struct group){pid});
+	if (timeline->groups.items[id].pid != pid)
+		timeline->groups.items[id].pid = 0;
+	return id;
+}
+
+/* Puts each row's group in the place of its labels. */
+static void group_rows(struct timeline *timeline, struct profile *profile)
+{
+	AUTO_FREE uint32_t *groups = allocate(profile->label_sets.count, sizeof(*groups));
+	char name[ROOT_NAME_SIZE];
+
+	add_group(timeline, flaw_marker(FLAW_LOST_UNSTATED), 0);
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row *row = &profile->rows.items[i];
+		bool has_owner = row_has_roots(profile, row);
+		if (has_owner && !groups[row->labels]) {
+			root_name(profile, row->labels, keys[timeline->options->by], name);
+			groups[row->labels] =
+				add_group(timeline, name,
+			                  profile_labels(profile, row->labels)->value[LABEL_PID]);
+		}
+		row->labels = has_owner ? groups[row->labels] : LOST_GROUP;
+		timeline->groups.items[row->labels].total += row->weight;
+	}
+}
+
+static int compare_rows(const void *left_row, const void *right_row)
+{
+	const struct row *left = left_row;
+	const struct row *right = right_row;
+
+	return COMPARE(left->time, right->time) ?: COMPARE(left->labels, right->labels);
+}
+
+static int compare_shares(const void *left_share, const void *right_share)
+{
+	const struct share *left = left_share;
+	const struct share *right = right_share;
+
+	return COMPARE(right->weight, left->weight) ?: COMPARE(left->group, right->group);
+}
+
+static json_t *seconds(double nanoseconds)
+{
+	return json_real((double)(int64_t)(nanoseconds / MICROSECOND + 0.5) / 1e6);
+}
+
+static json_t *unix_time(int64_t time)
+{
+	int64_t milliseconds = time / MILLISECOND;
+
+	return json_real((double)milliseconds / 1000);
+}
+
+/* The heaviest of `shares`, and those of the leading groups wherever they stand. */
+static json_t *describe_shares(struct timeline *timeline)
+{
+	json_t *array = json_array();
+
+	sort_array(timeline->shares.items, timeline->shares.count, sizeof(struct share),
+	           compare_shares);
+	for (size_t i = 0; i < timeline->shares.count; i++) {
+		struct share share = timeline->shares.items[i];
+		const struct group *group = &timeline->groups.items[share.group];
+		if ((int64_t)i < timeline->options->limit || group->is_leading)
+			json_array_append_new(
+				array,
+				json_pack("{s:s, s:o*, s:o}", "name",
+			                  (char *)intern_key(&timeline->names, share.group), "pid",
+			                  group->pid ? json_integer(group->pid) : NULL, "seconds",
+			                  seconds(share.weight)));
+	}
+	return array;
+}
+
+static json_t *describe_leaders(struct timeline *timeline, double *total)
+{
+	for (uint32_t id = 0; id < timeline->groups.count; id++) {
+		*total += timeline->groups.items[id].total;
+		if (timeline->groups.items[id].total > 0)
+			VECTOR_PUSH(timeline->shares,
+			            (struct share){id, timeline->groups.items[id].total});
+	}
+
+	json_t *leaders = describe_shares(timeline);
+	for (size_t i = 0; i < json_array_size(leaders); i++)
+		timeline->groups.items[timeline->shares.items[i].group].is_leading = true;
+	return leaders;
+}
+
+static json_t *describe_gaps(const struct profile *profile)
+{
+	AUTO_SPAN_LIST struct span_list gaps = profile_gaps(profile, INT64_MAX);
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < gaps.count; i++)
+		json_array_append_new(array, json_pack("{s:o, s:o}", "from",
+		                                       unix_time(gaps.items[i].start), "to",
+		                                       unix_time(gaps.items[i].end)));
+	return array;
+}
+
+/* Leaves the object open for the buckets. */
+static void write_head(struct timeline *timeline, const struct profile *profile, FILE *out)
+{
+	json_t *notes = json_array();
+	double total = 0;
+	json_t *leaders = describe_leaders(timeline, &total);
+
+	for (size_t i = 0; i < profile->notes.count; i++)
+		json_array_append_new(
+			notes, json_string(profile_string(profile, profile->notes.items[i])));
+
+	json_auto_t *head = json_pack(
+		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
+		profile_types[profile->info.type].name, "by", key_names[timeline->options->by],
+		"from", unix_time(profile->info.asked.start), "to",
+		unix_time(profile->info.asked.end), "step_seconds",
+		seconds(timeline->options->step), "resolution_seconds",
+		seconds(profile->info.resolution), "seconds", seconds(total), "top", leaders,
+		"gaps", describe_gaps(profile), "notes", notes);
+	fputc('{', out);
+	json_dumpf(head, out, JSON_FLAGS | JSON_EMBED);
+}
+
+static int64_t *sum_passes(const struct span_list *passes, struct span whole, int64_t step)
+{
+	int64_t *sampled = allocate(count_buckets(whole, step), sizeof(*sampled));
+
+	for (size_t i = 0; i < passes->count; i++) {
+		for (struct span rest = span_intersection(passes->items[i], whole);
+		     !span_is_empty(rest);) {
+			int64_t bucket = (rest.start - whole.start) / step;
+			int64_t end = MIN(rest.end, whole.start + (bucket + 1) * step);
+			sampled[bucket] += end - rest.start;
+			rest.start = end;
+		}
+	}
+	return sampled;
+}
+
+/* Takes the bucket's rows, from `*next` on. */
+static json_t *describe_bucket(struct timeline *timeline, const struct profile *profile,
+                               size_t *next, int64_t time, int64_t sampled)
+{
+	double samples = 0;
+	double weight = 0;
+
+	timeline->shares.count = 0;
+	for (; *next < profile->rows.count && profile->rows.items[*next].time <= time; ++*next) {
+		const struct row *row = &profile->rows.items[*next];
+		size_t count = timeline->shares.count;
+		if (count == 0 || timeline->shares.items[count - 1].group != row->labels)
+			VECTOR_PUSH(timeline->shares, (struct share){row->labels});
+		timeline->shares.items[timeline->shares.count - 1].weight += row->weight;
+		samples += row->count;
+		weight += row->weight;
+	}
+	return json_pack("{s:o, s:o, s:I, s:o, s:o}", "time", unix_time(time), "sampled_seconds",
+	                 seconds(sampled), "samples", (json_int_t)samples, "seconds",
+	                 seconds(weight), "top", describe_shares(timeline));
+}
+
+void timeline_write(struct profile *profile, const struct span_list *passes,
+                    const struct timeline_options *options, FILE *out)
+{
+	struct timeline timeline = {options, .names.holds_text = true};
+	int64_t step = options->step;
+	struct span whole = {profile->info.asked.start / step * step,
+	                     roundup(profile->info.asked.end, step)};
+	AUTO_FREE int64_t *sampled = sum_passes(passes, whole, step);
+	size_t next = 0;
+
+	group_rows(&timeline, profile);
+	sort_array(profile->rows.items, profile->rows.count, sizeof(struct row), compare_rows);
+	write_head(&timeline, profile, out);
+	/* One by one, since jansson's tree of all of them would take many times their text. */
+	fputs(",\"buckets\":[", out);
+	for (int64_t i = 0; i < count_buckets(whole, step); i++) {
+		json_auto_t *bucket = describe_bucket(&timeline, profile, &next,
+		                                      whole.start + i * step, sampled[i]);
+		fputs(i > 0 ? "," : "", out);
+		json_dumpf(bucket, out, JSON_FLAGS);
+	}
+	fputs("]}\n", out);
+	intern_deinit(&timeline.names);
+	free(timeline.groups.items);
+	free(timeline.shares.items);
+}

@@ -1,0 +1,25 @@
+/* Time used in each step of a range, and by whom. docs/history.md describes the JSON. */
+#pragma once
+
+#include "profile/range.h"
+
+#define TIMELINE_MIN_STEP (20 * MILLISECOND)
+#define TIMELINE_MAX_BUCKETS 50000
+
+struct timeline_options {
+	int64_t step; /* 0 to have one chosen. */
+	int by; /* Which of the option's choices. */
+	int64_t limit;
+};
+
+extern const struct option_group timeline_options_group;
+
+/* Chooses the step if none is given. -EINVAL if it makes too many buckets. */
+int timeline_settle(struct timeline_options *options, struct span range, struct error *error);
+
+/*
+ * The rows' times are multiples of the step. `passes` is the coverage, with time that was sampled
+ * twice in it twice. Sorts the rows.
+ */
+void timeline_write(struct profile *profile, const struct span_list *passes,
+                    const struct timeline_options *options, FILE *out);
