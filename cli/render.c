@@ -2,10 +2,12 @@
 #include "profile/diff.h"
 #include "profile/merge.h"
 #include "saved.h"
+#include "symbols.h"
 
 struct render_options {
 	struct read_options read;
 	struct selector selector;
+	struct symbols_options symbols;
 	struct delivery delivery;
 };
 
@@ -32,6 +34,8 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(saved_read(paths[0], &options->read, &options->selector, &merged, error));
 	for (size_t i = 1; i < call->arguments.operands.count; i++)
 		TRY(merge_file(options, paths[i], merged, error));
+	TRY(add_symbols(&options->symbols, output_needs_lines(&options->delivery.output), &merged,
+	                error));
 	return deliver(call, &options->delivery, merged, error);
 }
 
@@ -46,12 +50,14 @@ const struct command render_command = {
 	.examples = "  emberctl render stacks.folded -o flame.svg\n"
 		    "  perf script | emberctl render - -o flame.svg\n"
 		    "  emberctl render heap.pprof --sample-index alloc_space --format top\n"
+		    "  emberctl render device.ember --symfs sysroot --lines -o flame.svg\n"
 		    "  emberctl render web*.ember --by host --focus malloc --peek '^parse'\n",
 	.options_size = sizeof(struct render_options),
 	.options =
 		(const struct option_use[]){
 			{&read_options_group, offsetof(struct render_options, read)},
 			{&selector_options, offsetof(struct render_options, selector)},
+			{&symbols_options_group, offsetof(struct render_options, symbols)},
 			DELIVERY_OPTIONS(struct render_options, delivery),
 			{0},
 		},

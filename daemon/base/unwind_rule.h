@@ -33,7 +33,7 @@ enum unwind_rule_flag {
 	RULE_RETURNED_INTO = 1 << 9, /* Nothing called it: a return leads to its first byte. */
 };
 
-/* The registers that a step restores. The others are unknown in the caller. */
+/* The registers that a step restores. The others keep their values, rightly or not. */
 enum {
 	SLOT_RETURN,
 	SLOT_FP,

@@ -2,17 +2,15 @@
 
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/openat2.h>
 #include <lzma.h>
 #include <stdarg.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <zlib.h>
 
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text.h"
 
-#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_CHECKSUMMED_BYTES (2048 * MIB)
 #define MAX_UNPACKED_BYTES (32 * MIB)
 #define MAX_XZ_MEMORY (80 * MIB) /* What `xz -9` asks for; little of it is ever touched. */
@@ -28,23 +26,11 @@ struct hunt {
 
 int open_regular_file(int root, const char *path)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_CLOEXEC,
-		.resolve = root < 0 ? 0 : RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
-	};
-	AUTO_CLOSE int handle = root < 0 ? open(path, (int)how.flags)
-	                                 : (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
+	AUTO_CLOSE int located =
+		root < 0 ? open(path, O_PATH | O_CLOEXEC) : locate_beneath(root, path);
 	struct stat status;
-	char own_path[32];
 
-	if (handle < 0 || fstat(handle, &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return -ENOEXEC;
-	snprintf(own_path, sizeof(own_path), "/proc/self/fd/%d", handle);
-	/* Even a regular file can hold up an open, if its owner has taken a lease on it. */
-	int fd = open(own_path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	return fd < 0 ? -errno : fd;
+	return located < 0 ? -ENOENT : reopen_regular(located, &status);
 }
 
 static void read_link(struct hunt *hunt)

@@ -4,6 +4,8 @@
 #include "binary/binary.h"
 #include "binary/elf_file.h"
 
+#define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
 /*
  * Opens a regular file for reading, and nothing else: a FIFO or a device is not even opened. No
  * link leads out of `root`, which may be -1 for our own. Returns the descriptor or -errno.

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <sys/mman.h>
+#include <xxhash.h>
 
 #include "base/text.h"
 
@@ -151,7 +152,8 @@ bool copy_mapped_text(struct cursor text, char *out, size_t capacity)
 	return true;
 }
 
-static bool read_build_id_note(struct cursor notes, uint64_t alignment, char *out)
+static bool find_note_in(struct cursor notes, uint64_t alignment, const char *owner, uint32_t type,
+                         struct cursor *ret)
 {
 	size_t total = notes.left;
 
@@ -159,39 +161,59 @@ static bool read_build_id_note(struct cursor notes, uint64_t alignment, char *ou
 	while (notes.left && total - notes.left < MAX_NOTE_BYTES) {
 		uint32_t name_size = cursor_u32(&notes);
 		uint32_t size = cursor_u32(&notes);
-		uint32_t type = cursor_u32(&notes);
-		const char *name = cursor_bytes(&notes, name_size);
-		cursor_bytes(&notes, (notes.left - total) % alignment);
-		const uint8_t *id = cursor_bytes(&notes, size);
+		uint32_t found_type = cursor_u32(&notes);
+		struct cursor name = cursor_slice(&notes, name_size);
 
-		if (!notes.overrun && type == NT_GNU_BUILD_ID && name_size == sizeof("GNU") &&
-		    memcmp(name, "GNU", name_size) == 0 && size <= MAX_BUILD_ID_BYTES) {
-			for (size_t i = 0; i < size; i++)
-				snprintf(out + 2 * i, 3, "%02x", id[i]);
+		cursor_bytes(&notes, (notes.left - total) % alignment);
+		*ret = cursor_slice(&notes, size);
+		if (!notes.overrun && found_type == type && name.left > strlen(owner) &&
+		    memcmp(name.at, owner, strlen(owner) + 1) == 0)
 			return true;
-		}
 		cursor_bytes(&notes, (notes.left - total) % alignment);
 	}
 	return false;
 }
 
 /* Sections come first: the segments of a debug file describe the binary, not the file itself. */
-static void read_build_id(const struct elf_file *file, char *out)
+bool elf_file_note(const struct elf_file *file, const char *owner, uint32_t type,
+                   struct cursor *ret)
 {
 	struct elf_section section;
 
-	out[0] = '\0';
 	for (size_t i = 1; elf_file_section_by_index(file, i, &section); i++)
 		if (section.header.sh_type == SHT_NOTE &&
-		    read_build_id_note(section.bytes, section.header.sh_addralign, out))
-			return;
+		    find_note_in(section.bytes, section.header.sh_addralign, owner, type, ret))
+			return true;
 	for (size_t i = 0; i < file->segments.count; i++) {
 		const GElf_Phdr *segment = &file->segments.items[i];
 
 		if (segment->p_type == PT_NOTE &&
-		    read_build_id_note(elf_file_range(file, segment->p_offset, segment->p_filesz),
-		                       segment->p_align, out))
-			return;
+		    find_note_in(elf_file_range(file, segment->p_offset, segment->p_filesz),
+		                 segment->p_align, owner, type, ret))
+			return true;
+	}
+	return false;
+}
+
+void format_build_id(struct cursor bytes, char out[BUILD_ID_TEXT_SIZE])
+{
+	out[0] = '\0';
+	for (bool fits = bytes.left <= MAX_BUILD_ID_BYTES; fits && bytes.left; out += 2)
+		snprintf(out, 3, "%02x", cursor_u8(&bytes));
+}
+
+/* Before 1.24 Go's linker wrote only an id of its own, which is text. A hash of it stands in. */
+static void read_build_id(const struct elf_file *file, char out[BUILD_ID_TEXT_SIZE])
+{
+	struct cursor id;
+	XXH128_canonical_t hash;
+
+	out[0] = '\0';
+	if (elf_file_note(file, "GNU", NT_GNU_BUILD_ID, &id)) {
+		format_build_id(id, out);
+	} else if (elf_file_note(file, "Go", NOTE_GO_BUILD_ID, &id) && id.left < KIB) {
+		XXH128_canonicalFromHash(&hash, XXH3_128bits(id.at, id.left));
+		format_build_id(cursor_over(&hash, sizeof(hash)), out);
 	}
 }
 

@@ -9,6 +9,8 @@
 #include "base/memory.h"
 
 #define MAX_BUILD_ID_BYTES 64
+#define BUILD_ID_TEXT_SIZE (2 * MAX_BUILD_ID_BYTES + 1)
+#define NOTE_GO_BUILD_ID 4
 
 struct elf_file {
 	int fd;
@@ -17,7 +19,7 @@ struct elf_file {
 	struct stat status; /* When it was opened. */
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
-	char build_id[2 * MAX_BUILD_ID_BYTES + 1];
+	char build_id[BUILD_ID_TEXT_SIZE];
 };
 
 struct elf_section {
@@ -49,6 +51,8 @@ const GElf_Phdr *elf_file_segment_at(const struct elf_file *file, uint64_t addre
 bool elf_file_section(const struct elf_file *file, const char *name, struct elf_section *ret);
 bool elf_file_section_of_type(const struct elf_file *file, uint32_t type, struct elf_section *ret);
 bool elf_file_section_by_index(const struct elf_file *file, size_t index, struct elf_section *ret);
+bool elf_file_note(const struct elf_file *file, const char *owner, uint32_t type,
+                   struct cursor *ret);
 /* The value of a tag in the dynamic segment; 0 if there is none. */
 uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag);
 
@@ -74,6 +78,9 @@ static inline struct cursor cursor_after(struct cursor cursor, uint64_t offset)
 	cursor_bytes(&cursor, offset);
 	return cursor;
 }
+
+/* In hex; "" for one that is too long. */
+void format_build_id(struct cursor bytes, char out[BUILD_ID_TEXT_SIZE]);
 
 /* Copies the string at the cursor, cut to fit. False if it is empty or runs off the end. */
 bool copy_mapped_text(struct cursor text, char *out, size_t capacity);

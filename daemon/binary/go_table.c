@@ -62,19 +62,11 @@ static bool read_header(struct go_table *table, const struct elf_file *file, uin
 
 static bool is_go(const struct elf_file *file)
 {
-	static const char note[] = "\4\0\0\0Go\0";
 	struct elf_section section;
+	struct cursor id;
 
-	for (size_t i = 0; i < file->segments.count; i++) {
-		const GElf_Phdr *segment = &file->segments.items[i];
-		struct cursor notes =
-			elf_file_range(file, segment->p_offset, MIN(segment->p_filesz, KIB));
-
-		if (segment->p_type == PT_NOTE && notes.left &&
-		    memmem(notes.at, notes.left, note, sizeof(note)))
-			return true;
-	}
-	return elf_file_section(file, ".go.buildinfo", &section);
+	return elf_file_section(file, ".go.buildinfo", &section) ||
+	       elf_file_note(file, "Go", NOTE_GO_BUILD_ID, &id);
 }
 
 /* An external linker folds the table into another section, and a packer drops the sections. */

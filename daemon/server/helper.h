@@ -9,6 +9,8 @@
 #include "base/error.h"
 
 enum helper_kind {
+	HELPER_LINES,
+	HELPER_DEBUGINFOD,
 	HELPER_KIND_COUNT,
 };
 

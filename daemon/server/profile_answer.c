@@ -2,6 +2,7 @@
 
 #include "profile/merge.h"
 #include "profile/relabel.h"
+#include "server/symbols.h"
 
 #define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
 
@@ -29,14 +30,16 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
                         struct error *error)
 {
 	const struct format *format = options->output.format;
-	struct profile *profile = exchange->profile;
 
+	if (options->sum_times)
+		profile_sum_rows(exchange->profile, 0);
+	exchange_add_symbols(exchange, output_needs_lines(&options->output));
+
+	struct profile *profile = exchange->profile;
 	if (exchange->is_stale)
 		profile_add_note(profile,
 		                 "the collector is not answering, so the latest samples are "
 		                 "missing: see the daemon's log");
-	if (options->sum_times)
-		profile_sum_rows(profile, 0);
 	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
 	TRY(output_write(profile, &options->output,
 	                 exchange_stream(exchange, format->content_type, format->binary), error));

@@ -36,6 +36,7 @@ static const struct option_group daemon_section = {
 static const struct option_use own_sections[] = {
 	{&daemon_section, offsetof(struct config, daemon)},
 	{&collector_options, offsetof(struct config, collector)},
+	{&symbol_options, offsetof(struct config, symbols)},
 };
 
 static const char *const needing_restart[] = {

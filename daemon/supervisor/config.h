@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/collector.h"
+#include "debuginfo/service.h"
 #include "server/settings.h"
 
 struct daemon_settings {
@@ -17,6 +18,7 @@ struct config_entry {
 struct config {
 	struct daemon_settings daemon;
 	struct collector_settings collector;
+	struct symbol_settings symbols;
 	struct server_settings
 		server; /* Only the names of its files: secrets are never read here. */
 	VECTOR(struct config_entry) entries;

@@ -95,3 +95,17 @@ int history_folder_open(const char *data_dir, const struct account *owner, struc
 		            path, owner->uid, strerror(errno));
 	return take_fd(&folder);
 }
+
+int enter_owned_folder(const char *data_dir, const char *name, const struct account *owner,
+                       struct error *error)
+{
+	AUTO_FREE char *path = format_text("%s/%s", data_dir, name);
+
+	if (mkdir(path, 0700) < 0 && errno != EEXIST)
+		return cannot_create(path, "--data-dir", error);
+	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	if (folder < 0 || fchdir(folder) < 0 || give(folder, owner) < 0)
+		return fail(error, -EIO, "cannot use the folder %s (%s): remove it", path,
+		            strerror(errno));
+	return 0;
+}

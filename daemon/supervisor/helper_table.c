@@ -1,4 +1,24 @@
 /* Every helper, and all that it may do. */
+#include "base/clock.h"
 #include "supervisor/helpers.h"
+#include "supervisor/symbol_helpers.h"
 
-const struct helper_spec helper_table[HELPER_KIND_COUNT] = {};
+const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
+	[HELPER_LINES] =
+		{
+			.name = "ember-lines",
+			.run = lines_helper_run,
+			.capabilities =
+				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
+			.time_limit = 3 * MINUTE,
+		},
+	[HELPER_DEBUGINFOD] =
+		{
+			.name = "ember-fetch",
+			.run = debuginfod_helper_run,
+			.permit = debuginfod_helper_permit,
+			.prepare = debuginfod_helper_prepare,
+			.permissions = MAY_USE_NETWORK,
+			.time_limit = 5 * MINUTE,
+		},
+};

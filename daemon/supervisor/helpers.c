@@ -28,7 +28,10 @@ static _Noreturn void run(const struct helpers *helpers, const struct helper_spe
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){spec->file_size, spec->file_size});
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	signal(SIGXFSZ, SIG_IGN);
-	greeting.status = confine(&confinement, &greeting.error);
+	if (spec->prepare)
+		greeting.status = spec->prepare(call, &helpers->account, &greeting.error);
+	if (greeting.status == 0)
+		greeting.status = confine(&confinement, &greeting.error);
 	greet(call->socket, &greeting);
 	if (greeting.status == 0 && spec->run(call, &greeting.error) >= 0)
 		_exit(EXIT_DONE);

@@ -24,6 +24,9 @@ struct helper_spec {
 	size_t settings_offset;
 	/* May be NULL. Runs in the supervisor, and fails where the settings forbid this helper. */
 	int (*permit)(const void *settings, struct error *error);
+	/* May be NULL. Runs in the child before it is confined, so it reads nothing foreign. */
+	int (*prepare)(const struct helper_call *call, const struct account *account,
+	               struct error *error);
 
 	bool stays_root; /* Otherwise it becomes the server's user. */
 	uint64_t capabilities; /* CAPABILITY(CAP_...) | ... */

@@ -66,16 +66,6 @@ static unsigned load_slots(const struct walker *walker, const struct unwind_rule
 	return lost;
 }
 
-static uint64_t preserved_registers(bool is_32_bit)
-{
-	uint64_t mask = 0;
-
-#pragma GCC unroll 8
-	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
-		mask |= REGISTER_BIT(unwind_slot_register(slot, is_32_bit));
-	return mask;
-}
-
 /* Moves to the caller, or changes nothing. */
 static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *rule)
 {
@@ -98,7 +88,7 @@ static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *r
 	if (lost_vital || !(changed & 1 << SLOT_RETURN))
 		return lost_vital & rule->saved ? FLAW_STACK_NOT_COPIED : FLAW_UNSUPPORTED_RULE;
 
-	registers->known &= is_32_bit ? preserved_registers(true) : preserved_registers(false);
+	registers->known &= ~REGISTER_BIT(unwind_slot_register(SLOT_RETURN, is_32_bit));
 	for (unsigned left = (changed | 1 << SLOT_SP) & ~(1 << SLOT_RETURN); left;
 	     left &= left - 1) {
 		unsigned slot = __builtin_ctz(left);
@@ -216,7 +206,14 @@ static enum flaw doubt_about(const struct unwind_rule *rule)
 {
 	if (rule->kind == UNWIND_JIT)
 		return FLAW_JIT_NO_FRAME_POINTER;
-	return rule->flags & RULE_INFERRED ? FLAW_NO_UNWIND_RULES : FLAW_NONE;
+	if (rule->flags & RULE_INFERRED)
+		return FLAW_NO_UNWIND_RULES;
+	/* Assembly may count on a scratch register, which its own callees are trusted to spare. */
+	if (rule->kind == UNWIND_STEP && !(rule->flags & RULE_INTERRUPTS) &&
+	    ((rule->cfa_register != REGISTER_SP && rule->cfa_register != REGISTER_FP) ||
+	     rule->flags & RULE_CFA_INDEXED))
+		return FLAW_UNSUPPORTED_RULE;
+	return FLAW_NONE;
 }
 
 static void walker_init(struct walker *walker, const struct user_state *state)

@@ -1,0 +1,9 @@
+/* Runs a parser of foreign data in a child that can open nothing, and that may crash or hang. */
+#pragma once
+
+#include "base/buffer.h"
+
+typedef void (*confined_work)(const void *context, struct buffer *out);
+
+/* Gives what `work` appended, or -errno if it failed, or ran out of memory or of `seconds`. */
+int run_confined(confined_work work, const void *context, unsigned seconds, struct buffer *ret);

@@ -1,0 +1,115 @@
+#include "debuginfo/debuginfod.h"
+
+#include <dlfcn.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "base/memory.h"
+#include "binary/debug_file.h"
+
+#define LIBRARY "libdebuginfod.so.1"
+
+struct debuginfod {
+	void *client;
+	int (*find)(void *client, const unsigned char *build_id, int length, char **path);
+	void (*end)(void *client);
+	char *cache;
+	int64_t cache_size;
+	int trouble;
+};
+
+struct cached_file {
+	const char *path;
+	time_t used;
+	off_t size;
+};
+
+int debuginfod_create(const char *urls, const char *cache, int64_t cache_size,
+                      struct debuginfod **ret, struct error *error)
+{
+	void *library = dlopen(LIBRARY, RTLD_NOW);
+	void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
+
+	if (!begin)
+		return fail(error, -ENOENT, "cannot load " LIBRARY ": install libdebuginfod1");
+	setenv("DEBUGINFOD_URLS", urls, true);
+	setenv("DEBUGINFOD_TIMEOUT", "10", false);
+	setenv("DEBUGINFOD_MAXTIME", "60", false);
+	setenv("DEBUGINFOD_RETRY_LIMIT", "0", false);
+	if (cache) {
+		AUTO_FREE char *size = format_text("%lld", (long long)cache_size);
+		setenv("DEBUGINFOD_CACHE_PATH", cache, true);
+		setenv("DEBUGINFOD_MAXSIZE", size, true);
+	}
+	void *client = begin();
+	if (!client)
+		return fail(error, -EIO, "cannot start " LIBRARY ": reinstall libdebuginfod1");
+	*ret = NEW(struct debuginfod);
+	**ret = (struct debuginfod){client, dlsym(library, "debuginfod_find_debuginfo"),
+	                            dlsym(library, "debuginfod_end"),
+	                            cache ? copy_text(cache) : NULL, cache_size};
+	return 0;
+}
+
+static int newest_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct cached_file *)right)->used,
+	               ((const struct cached_file *)left)->used);
+}
+
+/* The library removes files by age alone. */
+static void trim_cache(const struct debuginfod *server)
+{
+	AUTO_FREE char *pattern = format_text("%s/*/debuginfo", server->cache);
+	VECTOR(struct cached_file) files = {0};
+	struct stat status;
+	int64_t total = 0;
+	glob_t found;
+
+	if (glob(pattern, GLOB_NOSORT, NULL, &found) != 0)
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (stat(found.gl_pathv[i], &status) == 0 && status.st_size > 0)
+			VECTOR_PUSH(files,
+			            (struct cached_file){found.gl_pathv[i],
+			                                 MAX(status.st_atime, status.st_ctime),
+			                                 status.st_size});
+	sort_array(files.items, files.count, sizeof(*files.items), newest_first);
+	for (size_t i = 0; i < files.count; i++) {
+		total += files.items[i].size;
+		if (total > server->cache_size)
+			unlink(files.items[i].path);
+	}
+	free(files.items);
+	globfree(&found);
+}
+
+void debuginfod_destroy(struct debuginfod *server)
+{
+	if (!server)
+		return;
+	server->end(server->client);
+	if (server->cache)
+		trim_cache(server);
+	free(server->cache);
+	free(server);
+}
+
+int debuginfod_open(struct debuginfod *server, const char *build_id)
+{
+	if (server->trouble) {
+		AUTO_FREE char *path =
+			format_text("%s/%s/debuginfo", server->cache ?: "", build_id);
+		return server->cache ? open_regular_file(-1, path) : server->trouble;
+	}
+	/* A length of zero says that the id is in hex. */
+	int fd = server->find(server->client, (const unsigned char *)build_id, 0, NULL);
+	if (fd < 0 && fd != -ENOENT && fd != -EFBIG)
+		server->trouble = fd;
+	return fd;
+}
+
+int debuginfod_trouble(const struct debuginfod *server)
+{
+	return server->trouble;
+}
