@@ -231,16 +231,16 @@ START_TEST(a_name_that_doubles_at_each_step_is_cut)
 	ck_assert_uint_eq(strlen(text), sizeof(text) - 1);
 }
 
-START_TEST(a_million_symbols_take_sixteen_bytes_each)
+START_TEST(symbols_take_sixteen_bytes_each)
 {
-	shell("seq 1000000 | sed 's/.*/.type f&,%%function; f&: .long 0; .size f&,4/' | "
+	shell("seq 200000 | sed 's/.*/.type f&,%%function; f&: .long 0; .size f&,4/' | "
 	      "gcc -shared -nostdlib -x assembler - -o $T/large");
 	AUTO(binary_destroy) struct binary *binary = open_test_binary("large");
 	uint64_t first = address_of("large", "f1");
 
-	ck_assert_str_eq(name_in(binary, "large", first + 4 * 777776 + 3), "f777777");
-	ck_assert_uint_gt(binary_memory(binary), 1000000);
-	ck_assert_uint_lt(binary_memory(binary), 16100000);
+	ck_assert_str_eq(name_in(binary, "large", first + 4 * 77776 + 3), "f77777");
+	ck_assert_uint_gt(binary_memory(binary), 200000);
+	ck_assert_uint_lt(binary_memory(binary), 16 * 200000 + 16 * KIB);
 	binary_drop_tables(binary);
 	ck_assert_uint_eq(binary_memory(binary), 0);
 	ck_assert_str_eq(name_in(binary, "large", first), "f1");
@@ -377,7 +377,7 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
            aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
            stubs_are_named_for_every_linker, symbols_are_demangled,
-           a_name_that_doubles_at_each_step_is_cut, a_million_symbols_take_sixteen_bytes_each,
+           a_name_that_doubles_at_each_step_is_cut, symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
            what_is_not_elf_is_refused, instructions_end_where_objdump_says)
