@@ -42,6 +42,7 @@ enum flaw_class {
 	X(JIT_MAP_STALE, 43, UNNAMED, "jit_map_stale") \
 	X(JIT_MAP_WRONG_OWNER, 44, UNNAMED, "jit_map_wrong_owner") \
 	X(JIT_MAP_NOT_A_FILE, 45, UNNAMED, "jit_map_not_a_file") \
+	X(CODE_GONE, 46, UNNAMED, "interpreted_code_gone") \
 	X(LOST_UNSTATED, 64, LOST, "unstated") \
 	X(RING_FULL, 65, LOST, "ring_full") \
 	X(OVER_BUDGET, 66, LOST, "over_budget") \

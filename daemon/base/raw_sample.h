@@ -40,4 +40,8 @@ struct raw_sample {
 	const uint64_t *kernel; /* Leaf first. */
 	size_t kernel_depth;
 	struct user_state user;
+
+	uint32_t program; /* Tells executables apart; 0 if unknown. */
+	const uint8_t *python; /* See sample/bpf/python_shared.h. */
+	size_t python_size;
 };

@@ -53,7 +53,8 @@ static void send_stream(struct collector *collector, int index)
 
 static void send_streams(struct collector *collector, bool with_history)
 {
-	with_history |= generated_has_names(collector);
+	if (generated_announce_names(collector))
+		send_stream(collector, STREAM_HISTORY);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
 		const struct stream *stream = &collector->streams.all[index];
 		if (stream->rows.count || stream->covered.count)

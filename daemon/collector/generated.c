@@ -351,8 +351,13 @@ bool generated_tidy(struct collector *collector, int64_t now)
 	return any;
 }
 
-bool generated_has_names(const struct collector *collector)
+bool generated_announce_names(struct collector *collector)
 {
+	for (size_t i = 0; i < collector->generated.names.count; i++) {
+		const struct profile *names = collector->generated.names.items[i];
+		for (uint32_t id = 0; id < names->strings.count; id++)
+			profile_add_string(collector->tally.profile, profile_string(names, id));
+	}
 	return collector->generated.names.count > 0;
 }
 

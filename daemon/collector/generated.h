@@ -19,6 +19,9 @@ bool generated_owes_names(const struct collector *collector, int64_t time);
 bool generated_find_names(struct collector *collector, int64_t time);
 bool generated_tidy(struct collector *collector, int64_t now);
 
-bool generated_has_names(const struct collector *collector);
-/* The rows that they belong to must have been sent. */
+/*
+ * Adds the text of any late names to the dictionary, and tells whether there are any. That addition
+ * and all rows must be sent before the names are.
+ */
+bool generated_announce_names(struct collector *collector);
 void generated_send_names(struct collector *collector);

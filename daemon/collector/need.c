@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "process/locate.h"
 #include "process/procfs.h"
-#include "runtime/runtime.h"
+#include "runtime/python.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
@@ -202,6 +202,10 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
 	pthread_mutex_unlock(&collector->lock);
 	look_up(collector->roots, need, &lookup);
+	enum code_role role = runtime_classify(lookup.name.text, &lookup.rule);
+	uint8_t python_version = image->python_version;
+	if (role == ROLE_INTERPRETER && !python_version)
+		python_version = python_version_of(image->binary);
 	bool is_unchanged = file_is_unchanged(image);
 	pthread_mutex_lock(&collector->lock);
 
@@ -220,7 +224,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	};
 	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
 	                       SITE_IN_IMAGE};
-	enum code_role role = runtime_classify(lookup.name.text, &lookup.rule);
+	image->python_version = python_version;
 	tally_add_site(&collector->tally, key, lookup.rule, &frame)->role = role;
 	image->has_tables |= lookup.rule.kind != UNWIND_UNREADABLE;
 	image->has_touched_pages = true;

@@ -11,7 +11,7 @@ struct subject {
 	struct raw_sample sample;
 	struct process *process;
 	struct space *space;
-	bool names_asked;
+	bool names_asked, code_asked;
 };
 
 struct need {

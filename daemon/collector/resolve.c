@@ -1,6 +1,7 @@
 #include "collector/resolve.h"
 
 #include "base/clock.h"
+#include "collector/interpreted.h"
 #include "collector/sites.h"
 #include "unwind/unwind.h"
 
@@ -16,10 +17,8 @@ struct resolution {
 
 	/* The sites that the unwinder asked about, which are nearly always the frames it returns.
 	 */
-	struct {
-		struct proc_addr at;
-		uint32_t frame;
-	} asked[EMBER_MAX_FRAMES];
+	struct proc_addr asked[EMBER_MAX_FRAMES];
+	struct user_frame native[EMBER_MAX_FRAMES];
 	size_t asked_count;
 
 	/* Filled from the end, leaf first, so that it reads from the root. */
@@ -128,21 +127,22 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 		return false;
 	*ret = site->rule;
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
-		work->asked[work->asked_count].at = at;
-		work->asked[work->asked_count++].frame = site->frame;
+		work->asked[work->asked_count] = at;
+		work->native[work->asked_count++] = (struct user_frame){site->frame, site->role};
 	}
 	return true;
 }
 
-static uint32_t frame_at(struct resolution *work, size_t depth, struct proc_addr at)
+static struct user_frame frame_at(struct resolution *work, size_t depth, struct proc_addr at)
 {
-	if (depth < work->asked_count && work->asked[depth].at.v == at.v)
-		return work->asked[depth].frame;
+	if (depth < work->asked_count && work->asked[depth].v == at.v)
+		return work->native[depth];
 
 	const struct site *site = find_user_site(work->collector, work->subject, at, &work->need);
 	if (site)
-		return site->frame;
-	return is_waiting(work) ? 0 : late_user_frame(work->collector, work->subject, at);
+		return (struct user_frame){site->frame, site->role};
+	return (struct user_frame){
+		is_waiting(work) ? 0 : late_user_frame(work->collector, work->subject, at)};
 }
 
 /* A process from before the daemon, or from a time of lost records, is read from /proc. */
@@ -166,14 +166,20 @@ static void update_space(struct resolution *work)
 static void push_user_frames(struct resolution *work)
 {
 	struct walk walk;
+	struct woven_stack woven;
 
 	update_space(work);
 	if (is_waiting(work))
 		return;
 	unwind(&work->subject->sample.user, find_rule, work, &walk);
-	work->marker = walk.cut;
 	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
-		push_frame(work, frame_at(work, depth, walk.frames[depth].at));
+		work->native[depth] = frame_at(work, depth, walk.frames[depth].at);
+	if (is_waiting(work))
+		return;
+	interpreted_weave(work->collector, work->subject, &walk, work->native, &woven);
+	work->marker = woven.cut;
+	for (size_t depth = 0; depth < woven.depth; depth++)
+		push_frame(work, woven.frames[depth]);
 }
 
 static void check_labels(struct resolution *work)
@@ -250,7 +256,10 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 	}
 	if (sample->leaf[0])
 		push_leaf(&work);
-	if (subject->process)
+	/* First, since a process frees its code objects at any time. */
+	if (subject->process && sample->python_size)
+		work.need = interpreted_learn(collector, subject);
+	if (subject->process && !is_waiting(&work))
 		check_labels(&work);
 	if (!is_waiting(&work))
 		push_kernel_frames(&work);

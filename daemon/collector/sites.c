@@ -1,6 +1,7 @@
 #include "collector/sites.h"
 
 #include "collector/generated.h"
+#include "collector/interpreted.h"
 #include "runtime/runtime.h"
 
 static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
@@ -102,6 +103,8 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 		*ret_need = need_site(mapping, at);
 	else if (site->role == ROLE_ENGINE)
 		generated_take_advice(collector, subject, ret_need);
+	else if (site->role == ROLE_INTERPRETER && !subject->sample.python_size)
+		interpreted_notice(collector, subject, image->python_version);
 	return ret_need->fulfil ? NULL : site;
 }
 

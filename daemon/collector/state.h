@@ -22,6 +22,14 @@ struct generated {
 	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
 };
 
+/* What interpreted.c keeps. */
+struct interpreted {
+	struct intern keys; /* A code object in a process. */
+	VECTOR(uint32_t) summary_ids; /* By key. */
+	struct intern summaries; /* Processes that run the same code share these. */
+	uint32_t epoch; /* Goes up when the tables are emptied. */
+};
+
 struct collector {
 	pthread_mutex_t lock;
 	struct collector_settings settings;
@@ -30,6 +38,7 @@ struct collector {
 	struct roots *roots;
 	struct kernel_symbols kernel;
 	struct generated generated;
+	struct interpreted interpreted;
 	struct tally tally;
 	struct streams streams;
 	struct workers *workers;

@@ -63,8 +63,8 @@ bool workers_park(struct workers *workers, const struct subject *subject)
 	const struct raw_sample *sample = &subject->sample;
 	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
 	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
-	size_t size =
-		sizeof(struct parked) + kernel_size + callchain_size + sample->user.stack_size;
+	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->python_size +
+	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
 	if (workers->queue_size + size > limit)
@@ -75,6 +75,7 @@ bool workers_park(struct workers *workers, const struct subject *subject)
 	uint8_t *at = (uint8_t *)parked->bytes;
 	copy->kernel = keep(&at, sample->kernel, kernel_size);
 	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
+	copy->python = keep(&at, sample->python, sample->python_size);
 	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
 	if (subject->process) {
 		process_share(subject->process);

@@ -20,6 +20,7 @@ struct image {
 	int64_t valid_from; /* Samples from before the last write ran other code. */
 	int64_t last_used;
 	size_t memory;
+	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_touched_pages, has_tables;
 	UT_hash_handle hh;

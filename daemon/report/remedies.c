@@ -87,6 +87,10 @@ static const struct remedy remedies[FLAW_LIMIT] = {
 	[FLAW_JIT_MAP_NOT_A_FILE] =
 		{"Its /tmp/perf-PID.map is a link, a FIFO or a device, and was ignored.",
                  "Delete it, and have the runtime write a regular file."},
+	[FLAW_CODE_GONE] =
+		{"Python had freed the code, or had ended, before its name could be read.",
+                 "A few such samples are normal. If there are many, do not limit emberd's CPU "
+                 "time."},
 	[FLAW_RING_FULL] = {"The collector fell behind, and the kernel's ring filled up.",
                             "Do not stop or throttle emberd (CPUQuota, a CPU limit), and sample at "
                             "a lower rate or with a selector."},

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "host/cpus.h"
+#include "sample/bpf/python_shared.h"
 #include "sample/events.h"
 #include "sample/program.h"
 #include "sample/record.h"
@@ -222,6 +223,17 @@ void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity)
 
 	if (identity)
 		sampler->control->turned_down[key % FILTER_SLOTS] = key;
+}
+
+void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version)
+{
+	sampler->control->python_programs[program % PYTHON_SLOTS] =
+		python_program_entry(program, version);
+}
+
+void sampler_resend_python(struct sampler *sampler)
+{
+	memset(sampler->control->python_sent, 0, sizeof(sampler->control->python_sent));
 }
 
 /* Does for the `perf` sampler what the BPF program does in the kernel. */

@@ -74,6 +74,11 @@ void sampler_stop_stream(struct sampler *sampler, int stream);
 /* Spares the stream further samples of a thread, until that thread's identity changes. */
 void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity);
 
+/* From now on, samples of this executable (see struct raw_sample) carry its Python frames. */
+void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version);
+/* Has the names of Python code sent again, for a collector that has forgotten them. */
+void sampler_resend_python(struct sampler *sampler);
+
 struct sampler_sink {
 	void (*sample)(void *context, struct raw_sample *sample);
 	void (*event)(void *context, const struct process_event *event);

@@ -1,9 +1,8 @@
 /* Sends the running task's registers and stacks to the collector. Every trigger ends here. */
 #pragma once
 
-#include "sample/bpf/task.h"
+#include "sample/bpf/python.h"
 
-#define PAGE 4096
 #define RED_ZONE 128
 /* The kernel keeps this much free below the main stack, so nothing else can lie within it. */
 #define MAIN_STACK_REACH (128ULL << 20)
@@ -13,14 +12,6 @@
 /* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct control);
-} control_map SEC(".maps");
-
 /* Held through an array, so that the collector can swap in a ring of another size. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
@@ -28,13 +19,6 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } ring_holder SEC(".maps");
-
-static __always_inline void *only_entry(void *map)
-{
-	__u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
 
 struct stack_extent {
 	__u64 start, end;
@@ -95,12 +79,18 @@ static __always_inline __u8 find_context(struct task_struct *task, const struct 
 	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? RECORD_EXEC : RECORD_USER;
 }
 
-/* A short process is gone by the next regular drain, and with it the sure way to its files. */
-static __always_inline bool is_new_program(struct control *control, struct task_struct *task,
-                                           const struct sample_record *record)
+static __always_inline __u32 program_token(struct task_struct *task)
 {
 	struct inode *inode = task->mm->exe_file->f_inode;
-	__u64 program = mix(mix(record->cgroup_token, inode->i_ino), inode->i_generation);
+
+	return mix(mix(mix(0, inode->i_ino), inode->i_generation), inode->i_size);
+}
+
+/* A short process is gone by the next regular drain, and with it the sure way to its files. */
+static __always_inline bool is_new_program(struct control *control,
+                                           const struct sample_record *record)
+{
+	__u64 program = mix(record->cgroup_token, record->program);
 	__u64 *slot = &control->seen[program % SEEN_SLOTS];
 	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
 
@@ -145,9 +135,14 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	bpf_probe_read_kernel(registers, sizeof(registers), saved);
 	__u8 kind = find_context(task, facts, registers);
 	struct stack_extent extent = {};
-	if (kind == RECORD_USER)
+	__u64 python_size = 0;
+	if (kind == RECORD_USER) {
 		extent = find_extent(task, registers[SAVED_SP]);
-	__u64 needed = extent.end - (extent.start & -PAGE);
+		python_size = (__u32)ember_python_read(
+			program_token(task), thread_pointer(task),
+			mix(task->group_leader->start_time, task->self_exec_id));
+	}
+	__u64 needed = room_with_python(extent.end - (extent.start & -PAGE), python_size);
 
 	RESERVE_CLASS(0, 8 * 1024)
 	RESERVE_CLASS(8 * 1024, 16 * 1024)
@@ -159,6 +154,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	/* In a crowded ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
 	if (!record) {
+		ember_python_release(python_size);
 		count_loss(control, measure->streams);
 		return;
 	}
@@ -173,6 +169,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	record->context = kind;
 	record->stack_size = 0;
 	record->user_depth = 0;
+	record->has_python = false;
 	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
 	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
 	record->kernel_depth =
@@ -184,8 +181,11 @@ static __always_inline void emit_sample(void *context, struct control *control,
 		/* Even a whole copy may not do: Go leaves a thread's stack by frame pointers. */
 		record->user_depth = callchain_depth(bpf_get_stack(
 			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
-		wake |= is_new_program(control, task, record);
+		record->program = program_token(task);
+		wake |= is_new_program(control, record);
 		copy_stack(record, extent, capacity);
+		if (python_size)
+			wake |= copy_python(record, capacity);
 	}
 	bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

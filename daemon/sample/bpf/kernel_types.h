@@ -29,6 +29,7 @@ struct pid {
 struct inode {
 	unsigned long i_ino;
 	__u32 i_generation;
+	long long i_size;
 };
 
 struct file {

@@ -12,6 +12,7 @@
 #define STACK_COPY_LIMIT (128 * 1024)
 #define FILTER_SLOTS 4096
 #define SEEN_SLOTS 1024
+#define PYTHON_SLOTS 4096
 
 /* The start of the kernel's struct pt_regs, which is the same in every release. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -58,8 +59,10 @@ struct sample_record {
 	__u64 stack_start;
 	__u32 stack_size;
 	__u32 pid, tid, cpu;
+	__u32 program;
 	__u8 context;
 	__u8 kernel_depth, user_depth;
+	bool has_python; /* The end of `stack` holds a struct python_stack. */
 	char comm[16], thread[16];
 	__u64 registers[SAVED_REGISTERS];
 	__u64 kernel[CALLCHAIN_LIMIT];
@@ -95,6 +98,8 @@ struct control {
 	struct id_filter pids, tids, cpus;
 	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
+	__u32 python_programs[PYTHON_SLOTS]; /* Executables that run Python, with its version. */
+	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
 };
 
 /* For each CPU: the time that has run since each stream last took a sample. */

@@ -1,0 +1,232 @@
+#include "collector/interpreted.h"
+
+#include "runtime/python.h"
+
+#define MOST_MEMORY (2 * MIB)
+#define PYTHON_ADVICE (ADVICE_PYTHON_VERSION | ADVICE_PYTHON_SAMPLER)
+/* Site keys for interpreted code have no generator's serial, and this in their generation. */
+#define INTERPRETED_SITE (1U << 29)
+
+struct code_key {
+	uint64_t address;
+	uint32_t fingerprint, process;
+};
+
+void interpreted_notice(struct collector *collector, const struct subject *subject, uint8_t version)
+{
+	const struct raw_sample *sample = &subject->sample;
+
+	if (!version || sample->user.is_32_bit)
+		subject->process->advice |= ADVICE_PYTHON_VERSION;
+	else if (!sample->is_described)
+		subject->process->advice |= ADVICE_PYTHON_SAMPLER;
+	else if (sample->program)
+		sampler_read_python(collector->sampler, sample->program, version);
+}
+
+static struct code_key key_of(const struct subject *subject, const struct python_entry *entry)
+{
+	return (struct code_key){entry->address, entry->fingerprint, subject->process->serial};
+}
+
+static uint32_t find_summary(const struct interpreted *known, struct code_key key)
+{
+	uint32_t id = intern_find(&known->keys, &key, sizeof(key));
+
+	return id == INTERN_ABSENT ? id : known->summary_ids.items[id];
+}
+
+static void add_summary(struct interpreted *known, struct code_key key,
+                        const struct buffer *summary)
+{
+	if (intern_add(&known->keys, &key, sizeof(key)) == known->summary_ids.count)
+		VECTOR_PUSH(known->summary_ids,
+		            intern_add(&known->summaries, summary->data, summary->size));
+}
+
+static void keep_within_budget(struct collector *collector)
+{
+	struct interpreted *known = &collector->interpreted;
+
+	if (intern_memory(&known->keys) + intern_memory(&known->summaries) <= MOST_MEMORY)
+		return;
+	intern_deinit(&known->keys);
+	intern_deinit(&known->summaries);
+	free(known->summary_ids.items);
+	*known = (struct interpreted){.epoch = known->epoch + 1};
+	sampler_resend_python(collector->sampler);
+}
+
+static bool is_missing(const struct collector *collector, const struct subject *subject,
+                       const struct python_entry *entry)
+{
+	return entry->instruction != PYTHON_ANCHOR &&
+	       find_summary(&collector->interpreted, key_of(subject, entry)) == INTERN_ABSENT;
+}
+
+static void read_code(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	AUTO_BUFFER struct buffer summary = {0};
+	struct python_frames frames;
+
+	subject->code_asked = true;
+	python_frames_of(&subject->sample, &frames);
+	for (size_t i = 0; i < frames.head.count; i++) {
+		const struct python_entry *entry = &frames.entries[i];
+		if (!is_missing(collector, subject, entry))
+			continue;
+		/* If the pid is another process's by now, the fingerprint does not match. */
+		pthread_mutex_unlock(&collector->lock);
+		bool found = python_summarise(&frames, entry, subject->sample.pid, &summary) ||
+		             python_summarise(&frames, entry, subject->sample.tid, &summary);
+		pthread_mutex_lock(&collector->lock);
+		if (found)
+			add_summary(&collector->interpreted, key_of(subject, entry), &summary);
+	}
+}
+
+struct need interpreted_learn(struct collector *collector, const struct subject *subject)
+{
+	AUTO_BUFFER struct buffer summary = {0};
+	struct python_frames frames;
+	struct need need = {0};
+
+	if (subject->code_asked || !python_frames_of(&subject->sample, &frames))
+		return need;
+	keep_within_budget(collector);
+	for (size_t i = 0; i < frames.head.count; i++) {
+		const struct python_entry *entry = &frames.entries[i];
+		if (!is_missing(collector, subject, entry))
+			continue;
+		if (python_summarise(&frames, entry, 0, &summary))
+			add_summary(&collector->interpreted, key_of(subject, entry), &summary);
+		else
+			need = (struct need){read_code, &subject->process->is_busy};
+	}
+	return need;
+}
+
+/* 0 for one that is not to be shown. */
+static uint32_t frame_of(struct collector *collector, const struct subject *subject,
+                         const struct python_entry *entry)
+{
+	const struct interpreted *known = &collector->interpreted;
+	struct profile *profile = collector->tally.profile;
+	uint32_t id = find_summary(known, key_of(subject, entry));
+	struct site_key key = {(uint64_t)id << 32 | (uint32_t)entry->instruction, 0,
+	                       SITE_IN_PROCESS, INTERPRETED_SITE | known->epoch % INTERPRETED_SITE};
+	const struct site *site = tally_find_site(&collector->tally, key);
+
+	if (site)
+		return site->frame;
+	struct frame frame = {.module = profile_add_module(profile, "[python]", ""),
+	                      .kind = FRAME_INTERPRETED};
+	if (id == INTERN_ABSENT) {
+		frame.flaw = FLAW_CODE_GONE;
+		frame.name = profile_add_string(profile, flaw_marker(frame.flaw));
+		return profile_add_frame(profile, &frame);
+	}
+
+	struct cursor summary = cursor_over(intern_key(&known->summaries, id),
+	                                    intern_key_size(&known->summaries, id));
+	struct code_description description;
+	bool is_shown = python_describe(summary, &description);
+	frame.name = profile_add_string(profile, description.name);
+	frame.file = profile_add_string(profile, description.file);
+	frame.line = python_line(summary, entry->instruction);
+	return tally_add_site(&collector->tally, key, (struct unwind_rule){0},
+	                      is_shown ? &frame : &(struct frame){0})
+	        ->frame;
+}
+
+struct loom {
+	struct collector *collector;
+	const struct subject *subject;
+	struct python_frames frames;
+	size_t next, anchor; /* The entries between these run in one C frame. */
+	struct woven_stack *stack;
+};
+
+static void push(struct woven_stack *stack, uint32_t frame)
+{
+	if (stack->depth == EMBER_MAX_FRAMES)
+		stack->cut = FLAW_TOO_MANY_FRAMES;
+	else if (frame)
+		stack->frames[stack->depth++] = frame;
+}
+
+static void find_anchor(struct loom *loom)
+{
+	loom->anchor = loom->next;
+	while (loom->anchor < loom->frames.head.count &&
+	       loom->frames.entries[loom->anchor].instruction != PYTHON_ANCHOR)
+		loom->anchor++;
+}
+
+static void push_run(struct loom *loom)
+{
+	for (; loom->next < loom->anchor; loom->next++)
+		push(loom->stack,
+		     frame_of(loom->collector, loom->subject, &loom->frames.entries[loom->next]));
+	loom->next++;
+	find_anchor(loom);
+}
+
+/* The anchor is a variable of the loop, so this holds whether or not that function has a name. */
+static bool holds_anchor(const struct loom *loom, const struct walk *walk, size_t depth)
+{
+	if (loom->anchor >= loom->frames.head.count || depth + 1 == walk->depth)
+		return false;
+	uint64_t anchor = loom->frames.entries[loom->anchor].address;
+	return anchor >= walk->frames[depth].stack_pointer &&
+	       anchor < walk->frames[depth + 1].stack_pointer;
+}
+
+static void weave_frames(struct loom *loom, const struct walk *walk,
+                         const struct user_frame *native)
+{
+	const struct python_stack *head = &loom->frames.head;
+
+	find_anchor(loom);
+	for (size_t depth = 0; depth < walk->depth; depth++) {
+		bool is_at_break = head->ending != PYTHON_WHOLE && loom->anchor >= head->count;
+		if (is_at_break && native[depth].role == ROLE_INTERPRETER)
+			break;
+		if (holds_anchor(loom, walk, depth))
+			push_run(loom);
+		else if (native[depth].role != ROLE_TRAMPOLINE)
+			push(loom->stack, native[depth].frame);
+	}
+	/* Where the native stack is cut, the Python frames beyond it are still worth showing. */
+	if (head->ending == PYTHON_TOO_DEEP)
+		loom->stack->cut = FLAW_TOO_MANY_FRAMES;
+	else if (head->ending == PYTHON_BROKEN || (loom->next < head->count && !walk->cut))
+		loom->stack->cut = FLAW_INTERPRETER_CHAIN;
+	while (loom->next < head->count)
+		push_run(loom);
+}
+
+static void weave_trampolines(const struct subject *subject, const struct walk *walk,
+                              const struct user_frame *native, struct woven_stack *stack)
+{
+	for (size_t depth = 0; depth < walk->depth; depth++) {
+		if (depth + 1 < walk->depth && native[depth + 1].role == ROLE_TRAMPOLINE)
+			subject->process->advice &= ~PYTHON_ADVICE;
+		else
+			push(stack, native[depth].frame);
+	}
+}
+
+void interpreted_weave(struct collector *collector, const struct subject *subject,
+                       const struct walk *walk, const struct user_frame *native,
+                       struct woven_stack *ret)
+{
+	struct loom loom = {collector, subject, .stack = ret};
+
+	ret->depth = 0;
+	ret->cut = walk->cut;
+	if (subject->sample.python_size && python_frames_of(&subject->sample, &loom.frames))
+		weave_frames(&loom, walk, native);
+	else
+		weave_trampolines(subject, walk, native, ret);
+}
