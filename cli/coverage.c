@@ -1,5 +1,7 @@
 #include "coverage.h"
 
+#include <string.h>
+
 #define MAX_GAPS_LISTED 5
 /* The last moments may be missing only because two hosts' clocks differ. */
 #define CLOCK_DIFFERENCE SECOND
