@@ -73,7 +73,7 @@ static int swap_ring(struct program *program, size_t size)
 
 static int explain(int status, struct error *error)
 {
-	if (status == -EPERM || status == -EACCES || status == -ENOSYS)
+	if (status == -EPERM || status == -ENOSYS)
 		return fail(
 			error, status,
 			"the kernel refused BPF (%s): grant CAP_BPF and CAP_PERFMON, and allow the "

@@ -64,15 +64,24 @@ static __always_inline void copy_stack(struct sample_record *record, struct stac
 			record->stack_size = done + PAGE;
 }
 
+/* One at a time: a program and all that it calls share 512 bytes of stack. */
+static __always_inline __u64 saved_register(const __u64 *saved, int place)
+{
+	__u64 value;
+
+	bpf_probe_read_kernel(&value, sizeof(value), saved + place);
+	return value;
+}
+
 static __always_inline __u8 find_context(struct task_struct *task, const struct task_facts *facts,
-                                         const __u64 *registers)
+                                         const __u64 *saved)
 {
 	if (task->pid == 0)
 		return RECORD_IDLE;
 	if (facts->pid == 0)
 		return task->flags & PF_EXITING ? RECORD_EXIT : RECORD_OUTSIDE;
 	/* io_uring's workers belong to a process, but never run in it. */
-	if (task->flags & PF_KTHREAD || registers[SAVED_IP] == 0)
+	if (task->flags & PF_KTHREAD || saved_register(saved, SAVED_IP) == 0)
 		return RECORD_KERNEL_THREAD;
 	if (!task->mm)
 		return RECORD_EXIT;
@@ -111,10 +120,13 @@ static __always_inline void count_loss(struct control *control, __u32 streams)
 		__sync_fetch_and_add(&control->lost[stream], streams >> stream & 1);
 }
 
+/* One test for NULL each: older verifiers follow both sides of a second one, and see a leak. */
 #define RESERVE_IF(fits, bytes)                                                   \
-	if (!record && (fits)) {                                                  \
+	if (fits) {                                                               \
 		capacity = (bytes);                                               \
 		record = bpf_ringbuf_reserve(ring, sizeof(*record) + (bytes), 0); \
+		if (record)                                                       \
+			goto reserved;                                            \
 	}
 
 /* The size of a reservation must be a constant, so sizes come in classes. */
@@ -125,19 +137,17 @@ static __always_inline void emit_sample(void *context, struct control *control,
                                         const struct measure *measure)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
-	__u64 registers[SAVED_REGISTERS];
 	struct sample_record *record = NULL;
 	void *ring = only_entry(&ring_holder);
 	__u64 capacity = 0;
 
 	if (!ring)
 		return;
-	bpf_probe_read_kernel(registers, sizeof(registers), saved);
-	__u8 kind = find_context(task, facts, registers);
+	__u8 kind = find_context(task, facts, saved);
 	struct stack_extent extent = {};
 	__u64 python_size = 0;
 	if (kind == RECORD_USER) {
-		extent = find_extent(task, registers[SAVED_SP]);
+		extent = find_extent(task, saved_register(saved, SAVED_SP));
 		python_size = (__u32)ember_python_read(
 			program_token(task), thread_pointer(task),
 			mix(task->group_leader->start_time, task->self_exec_id));
@@ -149,16 +159,15 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	RESERVE_CLASS(16 * 1024, 32 * 1024)
 	RESERVE_CLASS(32 * 1024, 64 * 1024)
 	RESERVE_IF(needed > 64 * 1024, STACK_COPY_LIMIT)
-	if (!record && needed > 0)
+	if (needed > 0)
 		__sync_fetch_and_add(&control->ring_pressure, 1);
 	/* In a crowded ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
-	if (!record) {
-		ember_python_release(python_size);
-		count_loss(control, measure->streams);
-		return;
-	}
+	ember_python_release(python_size);
+	count_loss(control, measure->streams);
+	return;
 
+reserved:
 	record->time = bpf_ktime_get_ns();
 	record->measure = *measure;
 	record->identity = facts->identity;
