@@ -31,3 +31,6 @@ enum advice {
 	ADVICE(X)
 #undef X
 };
+
+/* Not advice: it tells the server which processes can be asked for a map. */
+#define PROCESS_IS_JVM (1U << 30)

@@ -18,6 +18,8 @@ const struct option_group capture_options = {
                  .help = "samples a second on each CPU",
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, frequency)},
+		{"jvm-perfmap", .help = "ask each sampled JVM to write its map, for Java names",
+                 FIELD(option_flag, jvm_perfmap)},
 		{0},
 	},
 };

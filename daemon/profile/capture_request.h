@@ -7,6 +7,7 @@ struct capture_request {
 	int64_t duration;
 	int64_t frequency;
 	enum profile_type type;
+	bool jvm_perfmap;
 	struct selector selector;
 };
 

@@ -43,7 +43,7 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	const char *words = buffer_text(&buffer);
 	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
 	                              hotspot_has_hidden_options(words);
-	return (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
+	return PROCESS_IS_JVM | (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
 	       (has_map ? 0 : ADVICE_JVM_MAP);
 }
 

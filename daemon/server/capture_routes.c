@@ -85,6 +85,8 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 
 	if (model->request.type == PROFILE_ALLOC || model->request.type == PROFILE_INUSE)
 		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
+	if (model->request.jvm_perfmap)
+		TRY(exchange_permit_probes(exchange, "asking JVMs for their maps", error));
 	if (tree && !exchange->is_remote)
 		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));
 	model->tree = tree;

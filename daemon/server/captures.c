@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "profile/merge.h"
 #include "server/collector_link.h"
+#include "server/jvm_maps.h"
 
 /* How long a finished capture without a lease waits to be taken. */
 #define UNCLAIMED_LIFE MINUTE
@@ -60,6 +61,7 @@ static void destroy(struct capture *capture)
 	DL_DELETE(capture->captures->all, capture);
 	event_free(capture->end);
 	event_free(capture->expiry);
+	jvm_maps_destroy(capture->jvm_maps);
 	accumulator_deinit(&capture->gathered);
 	options_deinit(&selector_options, &capture->request.selector);
 	free(capture);
@@ -218,6 +220,8 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->expiry = evtimer_new(server->loop, on_expiry, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
 	                 server->settings->capture.max_memory);
+	if (capture->request.jvm_perfmap)
+		capture->jvm_maps = jvm_maps_create(server, capture->gathered.profile);
 	DL_APPEND(captures->all, capture);
 	arm_queued(captures);
 	return 0;
@@ -239,6 +243,16 @@ void captures_take_started(struct captures *captures, unsigned stream)
 	change_state(capture, CAPTURE_RUNNING);
 }
 
+/* A command's JVM will have gone by the end, so it is asked as it runs, ever more rarely. */
+static void ask_jvms_of_command(struct capture *capture)
+{
+	if (!capture->jvm_maps || !capture->tree || capture->state != CAPTURE_RUNNING ||
+	    !jvm_maps_are_due(capture->jvm_maps, (wall_now() - capture->armed_at) / 4))
+		return;
+	jvm_maps_observe(capture->jvm_maps, capture->gathered.profile);
+	jvm_maps_ask(capture->jvm_maps);
+}
+
 void captures_take_rows(struct captures *captures, unsigned stream, const struct profile *batch)
 {
 	struct capture *capture = captures->by_stream[stream];
@@ -253,10 +267,12 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 		                    unwanted.items + sent, count * sizeof(*unwanted.items));
 	}
 	free(unwanted.items);
+	ask_jvms_of_command(capture);
 }
 
-static void finish(struct capture *capture)
+static void finish(void *context)
 {
+	struct capture *capture = context;
 	struct profile *profile = capture->gathered.profile;
 	struct span sampled = {capture->armed_at, capture->armed_at + capture->request.duration};
 
@@ -283,6 +299,9 @@ void captures_take_ended(struct captures *captures, unsigned stream, const struc
 	} else if (refusal) {
 		capture->refusal = *refusal;
 		change_state(capture, CAPTURE_REFUSED);
+	} else if (capture->jvm_maps) {
+		jvm_maps_observe(capture->jvm_maps, capture->gathered.profile);
+		jvm_maps_finish(capture->jvm_maps, finish, capture);
 	} else {
 		finish(capture);
 	}

@@ -37,6 +37,7 @@ struct capture {
 	unsigned stream; /* 0 while it has none. */
 	bool is_abandoned;
 	struct event *end, *expiry;
+	struct jvm_maps *jvm_maps; /* NULL unless they were asked for. */
 };
 
 struct captures *captures_create(struct server *server);

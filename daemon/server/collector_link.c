@@ -9,6 +9,7 @@
 #include "profile/encoding.h"
 #include "profile/merge.h"
 #include "server/captures.h"
+#include "server/jvm_maps.h"
 
 static void send_message(struct collector_link *link, struct feed_header header, const void *bytes)
 {
@@ -77,6 +78,17 @@ static int take_status(struct collector_link *link, const void *bytes, size_t si
 	return 0;
 }
 
+static void keep_jvm_maps_fresh(struct server *server, const struct profile *batch)
+{
+	int64_t interval = server->settings->runtimes.jvm_map_interval;
+
+	if (!interval)
+		return;
+	jvm_maps_observe(server->jvm_maps, batch);
+	if (jvm_maps_are_due(server->jvm_maps, interval))
+		jvm_maps_ask(server->jvm_maps);
+}
+
 static int take_rows(struct collector_link *link, unsigned stream, const void *bytes, size_t size,
                      struct error *error)
 {
@@ -89,6 +101,7 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 		quality_add(&link->quality, link->mirror);
 	if (link->server->history)
 		history_add(link->server->history, link->mirror);
+	keep_jvm_maps_fresh(link->server, link->mirror);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 enum helper_kind {
 	HELPER_LINES,
 	HELPER_DEBUGINFOD,
+	HELPER_JVM,
 	HELPER_KIND_COUNT,
 };
 

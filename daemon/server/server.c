@@ -9,6 +9,7 @@
 #include "server/captures.h"
 #include "server/collector_link.h"
 #include "server/control.h"
+#include "server/jvm_maps.h"
 #include "server/listener.h"
 #include "server/workers.h"
 
@@ -125,6 +126,8 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 	event_set_log_callback(log_libevent);
 	evthread_use_pthreads();
 	server->loop = event_base_new();
+	server->jvm_workers = (struct workers){server->loop, 1};
+	server->jvm_maps = jvm_maps_create(server, NULL);
 	server->captures = captures_create(server);
 	server->link = collector_link_create(server, start->feed_fd, on_sampling);
 	server->local = listener_create(server, &start->local_fd, 1, false);
@@ -160,6 +163,7 @@ int server_run(const struct server_start *start)
 	workers_wait(&server->local->workers);
 	if (server->tcp)
 		workers_wait(&server->tcp->workers);
+	workers_wait(&server->jvm_workers);
 	history_close(server->history);
 	return EXIT_DONE;
 }

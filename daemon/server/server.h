@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "server/settings.h"
 #include "server/usage.h"
+#include "server/workers.h"
 
 #define MAX_TCP_SOCKETS 4
 
@@ -37,6 +38,8 @@ struct server {
 	struct captures *captures;
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;
+	struct jvm_maps *jvm_maps; /* For the history. */
+	struct workers jvm_workers; /* One, since a second signal would upset a JVM. */
 };
 
 static inline void timer_start(struct event *timer, int64_t delay)

@@ -46,6 +46,17 @@ static const struct option_group capture_section = {
 	},
 };
 
+static const struct option_group runtimes_section = {
+	"runtimes",
+	(const struct option_spec[]){
+		{"jvm_perfmap_interval", .argument = "D",
+                 .help = "ask each busy JVM for its map this often; 0 for never", .initial = "0",
+                 .type = &option_duration,
+                 .offset = offsetof(struct runtime_settings, jvm_map_interval)},
+		{0},
+	},
+};
+
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct remote_settings, member)
 
 static const struct option_group remote_section = {
@@ -73,6 +84,7 @@ static const struct option_group remote_section = {
 const struct option_use server_sections[] = {
 	{&history_options, offsetof(struct server_settings, history)},
 	{&capture_section, offsetof(struct server_settings, capture)},
+	{&runtimes_section, offsetof(struct server_settings, runtimes)},
 	{&remote_section, offsetof(struct server_settings, remote)},
 	{0},
 };

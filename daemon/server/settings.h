@@ -19,6 +19,10 @@ struct capture_settings {
 	int64_t max_memory;
 };
 
+struct runtime_settings {
+	int64_t jvm_map_interval; /* 0 for never. */
+};
+
 struct remote_settings {
 	char *listen;
 	struct config_file tokens, certificate, key, client_authority;
@@ -29,6 +33,7 @@ struct remote_settings {
 struct server_settings {
 	struct history_settings history;
 	struct capture_settings capture;
+	struct runtime_settings runtimes;
 	struct remote_settings remote;
 };
 

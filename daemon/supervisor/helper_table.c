@@ -1,6 +1,7 @@
 /* Every helper, and all that it may do. */
 #include "base/clock.h"
 #include "supervisor/helpers.h"
+#include "supervisor/jvm_helper.h"
 #include "supervisor/symbol_helpers.h"
 
 const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
@@ -11,6 +12,17 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.capabilities =
 				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
 			.time_limit = 3 * MINUTE,
+		},
+	[HELPER_JVM] =
+		{
+			.name = "ember-jvm",
+			.run = jvm_helper_run,
+			.stays_root = true, /* Until it has found out whose the JVM is. */
+			.capabilities = CAPABILITY(CAP_DAC_READ_SEARCH) |
+                                        CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SETUID) |
+                                        CAPABILITY(CAP_SETGID),
+			.permissions = MAY_USE_UNIX_SOCKETS,
+			.time_limit = 20 * SECOND,
 		},
 	[HELPER_DEBUGINFOD] =
 		{

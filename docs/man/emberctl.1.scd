@@ -52,6 +52,12 @@ written, and the command is waited for.
 *-F*, *--frequency* _hz_
 	From 1 to 999. The default is 99.
 
+*--jvm-perfmap*
+	At the end, ask each HotSpot JVM that was sampled to write its map, so that Java
+	methods have names. A command's JVMs are also asked while it runs. A JVM that is
+	not listening yet is sent SIGQUIT, and only if it is ready for that. Over TCP
+	this needs *remote.allow_probes*.
+
 *-a*, *--all*
 	The whole host, for as long as the command runs.
 

@@ -86,6 +86,12 @@ All of this section takes a restart.
 	For each capture. Near it, times are rounded; past it, new stacks count as
 	*[over budget]*. Totals stay right, and the profile carries a note.
 
+# [runtimes]
+
+*jvm_perfmap_interval* = 0
+	Ask each JVM that is using the CPU to write its map this often, as *emberctl
+	capture --jvm-perfmap* does, so that the history has Java names. 0 is never.
+
 # [remote]
 
 The files are opened by root, and read again on SIGHUP. A token or key file that

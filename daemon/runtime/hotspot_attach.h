@@ -1,0 +1,28 @@
+/*
+ * Asks a JVM to write its perf map. A JVM starts listening only when it gets SIGQUIT, and that
+ * signal kills any process that is not ready for it, so it is sent only on proof.
+ */
+#pragma once
+
+#include "base/error.h"
+#include "runtime/launch.h"
+
+/*
+ * Blocks. The caller becomes the JVM's user for good, so this is for a short-lived process.
+ * `seen_at` (CLOCK_MONOTONIC) is a time at which the pid was the process that is meant. The message
+ * of a failure follows the words "JVM 123". -ESRCH if it has ended.
+ */
+int hotspot_ask_for_map(uint32_t pid, int64_t seen_at, struct error *error);
+
+/* What /proc and the JVM's own counters tell of it. Only the counters are parsed as its user. */
+struct hotspot_state {
+	bool maps_jvm, maps_launcher;
+	bool is_stopped, handles_quit, has_dispatcher;
+	char counters_path[256]; /* Empty if it publishes none. */
+	struct buffer options;
+};
+
+void hotspot_state_read(uint32_t pid, struct hotspot_state *ret);
+void hotspot_state_deinit(struct hotspot_state *state);
+/* Fails unless SIGQUIT will do nothing but start its listener. `root` is its root folder. */
+int hotspot_check_ready(struct hotspot_state *state, int root, struct error *error);
