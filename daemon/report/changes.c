@@ -52,8 +52,8 @@ static void put_amount(const struct amount *amount, int width, FILE *out)
 		         percent(difference(amount), amount->before));
 	else if (amount->value == 0)
 		snprintf(relative, sizeof(relative), "%s", amount->before > 0 ? "gone" : "-");
-	fprintf(out, "%*.0f %*.0f %+*.0f %7s  ", width, round(amount->before), width,
-	        round(amount->value), width, change, relative);
+	fprintf(out, change != 0 ? "%*.0f %*.0f %+*.0f %7s  " : "%*.0f %*.0f %*.0f %7s  ", width,
+	        round(amount->before), width, round(amount->value), width, change, relative);
 }
 
 static void put_changes(const struct view *view, const struct change *changes, size_t count,

@@ -1,6 +1,4 @@
 /* Folded stacks, as flamegraph.pl and speedscope read them. */
-#include <ctype.h>
-
 #include "report/order.h"
 #include "report/report.h"
 
@@ -41,19 +39,6 @@ static int compare_lines(const void *left, const void *right, void *context)
 	               next_two_bytes(other, depth + 1 == second.depth));
 }
 
-/* Readers would take a leading '#' for a comment, and "worker 7" for a stack and a count. */
-static void disarm(char *line, size_t length)
-{
-	size_t end = length;
-
-	if (line[0] == '#' || line[0] == ' ')
-		line[0] = '_';
-	while (end > 0 && (isdigit((unsigned char)line[end - 1]) || line[end - 1] == '.'))
-		end--;
-	if (end > 0 && line[end - 1] == ' ')
-		line[end - 1] = '_';
-}
-
 static void put_stack(const struct view *view, struct stack path, struct buffer *line, FILE *out)
 {
 	line->size = 0;
@@ -63,7 +48,6 @@ static void put_stack(const struct view *view, struct stack path, struct buffer 
 		              intern_key_size(&view->names, name) + 1);
 		line->data[line->size - 1] = ';';
 	}
-	disarm((char *)line->data, line->size - 1);
 	fwrite(line->data, 1, line->size - 1, out);
 }
 

@@ -134,6 +134,26 @@ static void add_path(struct view *view, const uint32_t *frames, size_t depth,
 	amount_add(&view->amounts.items[id], amount);
 }
 
+static void replace_with_underscore(struct view *view, uint32_t *frame, size_t at)
+{
+	AUTO_FREE char *name = copy_text(view_name(view, *frame));
+
+	name[at] = '_';
+	*frame = add_frame(view, name, view->frames.items[*frame]);
+}
+
+/* Readers would take a leading '#' for a comment, and "worker 7" for a stack and a count. */
+static void disarm_folded_ends(struct view *view, uint32_t *first, uint32_t *last)
+{
+	if (strchr("# ", *view_name(view, *first)))
+		replace_with_underscore(view, first, 0);
+
+	const char *leaf = view_name(view, *last);
+	const char *space = strrchr(leaf, ' ');
+	if (space && !space[1 + strspn(space + 1, "0123456789.")])
+		replace_with_underscore(view, last, space - leaf);
+}
+
 static void add_row(struct intake *intake, const struct row *row, const struct amount *amount)
 {
 	struct view *view = intake->view;
@@ -148,6 +168,9 @@ static void add_row(struct intake *intake, const struct row *row, const struct a
 
 	if (view->style.reversed)
 		reverse_ids(intake->path.items, intake->path.count);
+	if (view->style.folded_names)
+		disarm_folded_ends(view, intake->path.items,
+		                   &intake->path.items[intake->path.count - 1]);
 	add_path(view, intake->path.items, intake->path.count, amount);
 	amount_add(&view->total, amount);
 }

@@ -27,7 +27,7 @@ struct view_frame {
 struct view_style {
 	bool comm_root; /* The process name is the root unless --by says otherwise. */
 	bool split_kinds; /* A kernel function and a library's of the same name stay apart. */
-	bool folded_names; /* No name holds a semicolon. */
+	bool folded_names; /* No name can be misread in a folded line. */
 	bool reversed; /* Paths start at the leaf. */
 };
 

@@ -89,6 +89,7 @@
   const data = JSON.parse(byId("data").textContent || "");
   const boxes = linkBoxes(data.boxes);
   const whole = boxes[0];
+  const numbers = new Intl.NumberFormat("en-US", { maximumFractionDigits: data.fractions ? 6 : 0 });
   const layer = byId("frames");
   const svg = /** @type {Element} */ (layer.parentNode);
   const header = byId("header");
@@ -128,8 +129,8 @@
       const name = ["B", "KB", "MB", "GB", "TB"][power];
       return `${(value / 1024 ** power).toFixed(power ? 1 : 0)} ${name}`;
     }
-    const maximumFractionDigits = data.fractions ? 6 : 0;
-    return `${value.toLocaleString("en-US", { maximumFractionDigits })} ${data.unit}`;
+    const number = numbers.format(value);
+    return `${number} ${number === "1" && data.unit === "samples" ? "sample" : data.unit}`;
   }
 
   /**
@@ -192,64 +193,87 @@
   /** @param {Box} box */
   const isWideEnough = (box) => box.extent * (width - 2 * MARGIN) >= NARROWEST_BOX * zoomed.extent;
 
-  /** The zoomed box with its callers and callees, and the boxes with a match too narrow to draw. */
+  /** The zoomed box, with its callers and its callees. */
   function visibleBoxes() {
     const visible = [];
-    const holders = new Set();
     for (let caller = zoomed.parent; caller; caller = caller.parent) visible.unshift(caller);
     for (let index = zoomed.index; index < zoomed.end;) {
       const box = boxes[index];
       if (isWideEnough(box)) visible.push(box);
-      else if (matchesBefore[box.end] > matchesBefore[index]) holders.add(box.parent);
       index = isWideEnough(box) ? index + 1 : box.end;
     }
-    return { visible, holders };
+    return visible;
+  }
+
+  /**
+   * Drops namespaces and packages from the left until the rest fits, since the end says the most.
+   * @param {string} name
+   * @param {number} room
+   */
+  function withoutQualifiers(name, room) {
+    let rest = name;
+    for (let at = 0, depth = 0; at < name.length && rest.length > room; at++) {
+      if ("<([".includes(name[at])) depth++;
+      else if (">)]".includes(name[at])) depth--;
+      else if (depth === 0 && name[at] === " ") break;
+      else if (depth === 0 && at + 1 < name.length && /^(::|.\/)/.test(name.substr(at - 1, 2))) {
+        rest = "…" + name.slice(at + 1);
+      }
+    }
+    return rest;
+  }
+
+  /**
+   * @param {string} name
+   * @param {number} room In cells, of which an East Asian letter takes two.
+   */
+  function labelFor(name, room) {
+    const letters = Array.from(withoutQualifiers(name, room));
+    let cells = 0;
+    const cut = letters.findIndex((letter, index) => {
+      cells += letter >= "\u2e80" ? 2 : 1;
+      return cells > room - (index + 1 < letters.length ? 1 : 0);
+    });
+    return cut < 0 ? letters.join("") : letters.slice(0, cut).join("") + "…";
   }
 
   /**
    * @param {Box} box
-   * @param {boolean} holdsMatch
    * @param {Node} parent
    */
-  function drawBox(box, holdsMatch, parent) {
+  function drawBox(box, parent) {
     const name = data.frames[box.frame][0];
     const area = place(box);
     const group = add(SVG, "g", {}, parent);
     group.classList.toggle("caller", box.row < zoomed.row);
-    group.classList.toggle("vanished", box.value === 0);
+    group.classList.toggle("vanished", box.value === 0 && box.significant);
     group.classList.toggle("match", Boolean(matches[box.frame]));
-    group.classList.toggle("holder", holdsMatch);
+    // A trail leads to each match, which may be out of the window or too narrow to draw.
+    group.classList.toggle("trail", matchesBefore[box.end] > matchesBefore[box.index]);
     add(SVG, "title", {}, group).textContent = `${name} (${formatAmount(box)})`;
     add(SVG, "rect", { ...area, rx: 2, fill: box.color }, group);
     drawn.set(group, box);
 
     const room = Math.floor((area.width - 2 * LABEL_PADDING) / LETTER_WIDTH);
     if (room < 3) return;
-    // East Asian letters take two cells.
-    let label = "";
-    let cells = 0;
-    const letters = Array.from(name);
-    for (const [index, letter] of letters.entries()) {
-      cells += letter >= "\u2e80" ? 2 : 1;
-      if (cells > room - (index + 1 < letters.length ? 1 : 0)) break;
-      label += letter;
-    }
     add(SVG, "text", { x: area.x + LABEL_PADDING, y: area.y + 12.5 }, group).textContent =
-      label === name ? name : label + "…";
+      labelFor(name, room);
   }
 
   /** The header and the details stay in the window while a tall graph scrolls between them. */
   function pinBars() {
     const top = Math.max(0, -svg.getBoundingClientRect().top);
     set(header, { transform: `translate(0 ${top})` });
+    header.classList.toggle("scrolled", top > 0);
     set(footer, { y: Math.min(height, top + window.innerHeight) - DETAILS_HEIGHT });
   }
 
   /**
    * The graph only ever grows, so that a zoom does not move the rows under the pointer.
-   * @param {number} rows
+   * @param {Box[]} visible
    */
-  function fit(rows) {
+  function fit(visible) {
+    const rows = visible.reduce((most, box) => Math.max(most, box.row + 1), 0);
     const growth = Math.max(0, data.headerHeight + rows * ROW_HEIGHT + FOOTER_HEIGHT - height);
     height += growth;
     set(svg, { width, height, viewBox: `0 0 ${width} ${height}` });
@@ -259,11 +283,11 @@
   }
 
   function draw() {
-    const { visible, holders } = visibleBoxes();
+    const visible = visibleBoxes();
     const fragment = document.createDocumentFragment();
-    fit(visible.reduce((rows, box) => Math.max(rows, box.row + 1), 0));
+    fit(visible);
     drawn.clear();
-    for (const box of visible) drawBox(box, holders.has(box), fragment);
+    for (const box of visible) drawBox(box, fragment);
     layer.textContent = "";
     layer.appendChild(fragment);
     resetButton.disabled = zoomed === whole && !input.value;
@@ -308,7 +332,8 @@
     const isLower = text === text.toLowerCase();
     /** @param {string} name */
     const holdsText = (name) => (isLower ? name.toLowerCase() : name).includes(text);
-    if (data.frames.some(([name]) => holdsText(name)) && !/[|^$*]/.test(text)) return holdsText;
+    // As a pattern, "[lost]" would match nearly everything.
+    if (text.includes("[") && data.frames.some(([name]) => holdsText(name))) return holdsText;
     try {
       const pattern = new RegExp(text, isLower ? "i" : "");
       return (name) => holdsText(name) || pattern.test(name);
@@ -354,9 +379,13 @@
     return visible.filter((other) => other.parent === box).sort((a, b) => b.extent - a.extent)[0];
   }
 
-  /** @param {string} key */
-  function move(key) {
-    const box = selected ? neighbour(selected, key) || selected : zoomed;
+  function widestMatch() {
+    return Array.from(drawn.values()).filter((box) => matches[box.frame] && box.row >= zoomed.row)
+      .sort((a, b) => b.extent - a.extent)[0];
+  }
+
+  /** @param {Box} box */
+  function reveal(box) {
     const top = svg.getBoundingClientRect().top + place(box).y;
     const lowest = window.innerHeight - FOOTER_HEIGHT - ROW_HEIGHT;
     select(box);
@@ -382,8 +411,9 @@
     } else if (isTyping) {
       if (key !== "Enter") return false;
       input.blur();
+      reveal(widestMatch() || zoomed);
     } else if (key.startsWith("Arrow")) {
-      move(key);
+      reveal(selected ? neighbour(selected, key) || selected : zoomed);
     } else if (key === "Enter" && selected && target !== resetButton) {
       zoom(selected);
     } else if (key === "Backspace") {
@@ -403,7 +433,7 @@
     for (let pass = 0; pass < 2 && data.fluid; pass++) {
       width = Math.max(window.visualViewport ? window.visualViewport.width *
         window.visualViewport.scale : window.innerWidth, 320);
-      fit(visibleBoxes().visible.reduce((rows, box) => Math.max(rows, box.row + 1), 0));
+      fit(visibleBoxes());
     }
     draw();
   }

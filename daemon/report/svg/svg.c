@@ -22,7 +22,6 @@
 #define NARROWEST_BOX 0.1
 #define LABEL_PADDING 4
 #define LETTER_WIDTH 6.65 /* Of the monospaced labels. */
-#define LEGEND_LETTER_WIDTH 6.4
 #define MAX_NOTES_SHOWN 4
 
 struct drawing {
@@ -134,9 +133,8 @@ static void put_box(const struct drawing *drawing, const struct box *box, const 
 
 	if (width < NARROWEST_BOX)
 		return;
-	fputs(drawing->is_diff && box->amount.value == 0 ? "<g class=\"vanished\"><title>"
-	                                                 : "<g><title>",
-	      out);
+	bool has_vanished = box->amount.value == 0 && is_significant(drawing, &box->amount);
+	fputs(has_vanished ? "<g class=\"vanished\"><title>" : "<g><title>", out);
 	put_text(name, out);
 	fputs(" (", out);
 	put_amount(drawing, &box->amount);
@@ -171,43 +169,37 @@ static void put_boxes(const struct drawing *drawing)
 		        MARGIN, drawing->header_height);
 }
 
-static void put_legend_entry(const struct drawing *drawing, const char *name, uint32_t color,
-                             double *x)
+/* One run of text, so that the viewer spaces it with the font that it has. */
+static void put_legend_entry(const char *name, uint32_t color, FILE *out)
 {
-	double y = drawing->header_height - LEGEND_HEIGHT + 12;
-
-	fprintf(drawing->out,
-	        "<g%s><rect x=\"%.0f\" y=\"%.0f\" width=\"11\" height=\"11\" rx=\"2\" "
-	        "fill=\"#%06x\"/>"
-	        "<text x=\"%.0f\" y=\"%.0f\">%s</text></g>\n",
-	        text_equal(name, "vanished") ? " class=\"vanished\"" : "", *x, y, color, *x + 16,
-	        y + 10, name);
-	*x += 32 + LEGEND_LETTER_WIDTH * strlen(name);
+	fprintf(out, "<tspan class=\"swatch\" fill=\"#%06x\">■</tspan> <tspan>%s</tspan>\u2003\n",
+	        color, name);
 }
 
 static void put_legend(const struct drawing *drawing)
 {
 	static const char *const plain_names[SHOWN_KIND_COUNT] = {
-		[FRAME_JIT] = "JIT", [FRAME_MARKER] = "marker", [SHOWN_ROOT] = "process or group"};
+		[FRAME_JIT] = "JIT", [SHOWN_ROOT] = "process or group"};
 	bool used[SHOWN_KIND_COUNT] = {0};
-	double x = MARGIN;
+	FILE *out = drawing->out;
 
-	fputs("<g id=\"legend\">\n", drawing->out);
+	fprintf(out, "<text id=\"legend\" x=\"%d\" y=\"%.0f\">", MARGIN,
+	        drawing->header_height - LEGEND_HEIGHT + 21);
 	if (drawing->is_diff) {
-		put_legend_entry(drawing, "new", color_of_change(1), &x);
-		put_legend_entry(drawing, "grew", color_of_change(0.4), &x);
-		put_legend_entry(drawing, "within noise", COLOR_NEUTRAL, &x);
-		put_legend_entry(drawing, "shrank", color_of_change(-0.4), &x);
-		put_legend_entry(drawing, "vanished", color_of_change(-1), &x);
+		put_legend_entry("new", color_of_change(1), out);
+		put_legend_entry("grew", color_of_change(0.4), out);
+		put_legend_entry("within noise", COLOR_NEUTRAL, out);
+		put_legend_entry("shrank", color_of_change(-0.4), out);
+		put_legend_entry("vanished", color_of_change(-1), out);
 	}
 	for (size_t i = 0; !drawing->is_diff && i < drawing->flame.boxes.count; i++)
 		used[drawing->view->frames.items[drawing->flame.boxes.items[i].frame].kind] = true;
 	for (uint32_t kind = 0; kind < SHOWN_KIND_COUNT; kind++)
 		if (used[kind])
-			put_legend_entry(drawing, plain_names[kind] ?: shown_kind_names[kind],
+			put_legend_entry(plain_names[kind] ?: shown_kind_names[kind],
 			                 color_of_frame(&drawing->report->whole->info, kind, NULL),
-			                 &x);
-	fputs("</g>\n", drawing->out);
+			                 out);
+	fputs("</text>\n", out);
 }
 
 static void put_header(const struct drawing *drawing)
@@ -289,11 +281,23 @@ static void put_data(const struct drawing *drawing)
 	fputs("}</metadata>\n", drawing->out);
 }
 
+/* In whole seconds, and without its length: the line on quality has that. */
+static struct span_text describe_range(const struct profile *profile)
+{
+	struct span span = summary_span(profile);
+	struct span_text range = {0};
+
+	if (span.end)
+		range = format_span(
+			(struct span){span.start / SECOND * SECOND, span.end / SECOND * SECOND});
+	*(strstr(range.text, " (") ?: range.text + strlen(range.text)) = '\0';
+	return range;
+}
+
 static char *describe_profile(const char *prefix, const struct report *report)
 {
 	const struct measure *measure = &report->measure;
-	struct span span = summary_span(report->whole);
-	struct span_text range = span.end ? format_span(span) : (struct span_text){0};
+	struct span_text range = describe_range(report->whole);
 	char amount[64] = "";
 	char rate[48] = "";
 

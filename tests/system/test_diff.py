@@ -1,0 +1,140 @@
+"""emberctl diff, on files and on ranges of the history."""
+import json
+import random
+import re
+import time
+from collections import Counter
+
+import pytest
+
+from harness import emberctl, unique_name
+from reports import flamegraph_pl, perf_script, saved, svg_box, svg_boxes
+
+LOAD = {"main;parse;tokenize": 0.30, "main;parse;checksum": 0.10, "main;old_cache": 0.10,
+        **{f"main;handler{i}": 0.01 for i in range(20)}}
+CHANGED_LOAD = {**LOAD, "main;parse;checksum": 0.30, "main;old_cache": 0}
+
+
+def window(folder, name, load, seconds, frequency, seed):
+    """Samples of a load, given as the CPUs that each stack keeps busy."""
+    ticks = seconds * frequency
+    weights = [*load.values(), 1 - sum(load.values())]
+    samples = Counter(random.Random(seed).choices([*load, None], weights, k=ticks))
+    del samples[None]
+    last = perf_script({"main": 1}, frequency, start=1000 + (ticks - 1) / frequency)
+    return saved(folder, name, perf_script(samples, frequency) + last)
+
+
+def diff(*arguments, **options):
+    return emberctl("diff", *arguments, **options).stdout
+
+
+def significant(*arguments):
+    changes = json.loads(diff(*arguments, "--format", "json"))["changes"]
+    return {change["name"]: change for change in changes if change["significant"]}
+
+
+@pytest.fixture
+def unequal(folder):
+    return (window(folder, "before", LOAD, seconds=120, frequency=49, seed=1),
+            window(folder, "after", CHANGED_LOAD, seconds=30, frequency=99, seed=2))
+
+
+def test_a_callee_that_triples_and_one_that_vanishes_both_show(unequal):
+    signal, noise = diff(*unequal).split("Within sampling noise")
+    rows = [row.split() for row in signal.splitlines() if re.match(r" +\d", row)]
+    assert [row[-1] for row in rows[:2]] == ["checksum", "old_cache"]
+    assert int(rows[0][3].rstrip("%")) == pytest.approx(200, abs=40)
+    assert rows[1][3] == "gone"
+    assert {row[-1] for row in rows[2:]} <= {"main", "parse"}
+    assert "function" in noise and "same duration and rate" in signal
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_same_load_twice_shows_nothing(folder, seed):
+    before = window(folder, "before", LOAD, 3 if seed % 2 else 120, 49, seed)
+    after = window(folder, "after", LOAD, 30, 99, seed + 100)
+    assert diff(before, after).endswith("Nothing changed by more than sampling noise explains.\n")
+    assert len({box["fill"] for _, box in svg_boxes(diff(before, after, "--format", "svg"))}) == 1
+
+
+def test_the_svg_is_red_and_blue_by_inclusive_change_and_shows_what_vanished(unequal):
+    text = diff(*unequal, "--format", "svg")
+
+    def redness(name):
+        red, _, blue = bytes.fromhex(svg_box(text, name)[1]["fill"][1:])
+        return red - blue
+
+    assert redness("checksum") > redness("parse") > 20 > abs(redness("tokenize"))
+    title, box = svg_box(text, "old_cache")
+    assert redness("old_cache") < -100 and "vanished" in title and float(box["width"]) > 50
+
+
+def test_folded_has_the_two_columns_that_flamegraph_pl_reads(folder):
+    before = saved(folder, "before", "a;b 10\na;gone 30\na;worker 7 10\n")
+    after = saved(folder, "after", "a;b 80\na;new 20\n")
+    text = diff(before, after, "--format", "folded")
+    assert text == "a;b 20 80\na;gone 60 0\na;new 0 20\na;worker_7 20 0\n"
+    assert "b (80 samples, 80.00%; +60.00%)" in flamegraph_pl(text)
+    assert "a;b 10 80\n" in diff(before, after, "--format", "folded", "--normalize", "none")
+    assert "two numbers" in emberctl("render", "-", input="a;b 1 2\na;c 3 4\n").stderr
+
+
+def test_twice_the_work_shows_by_duration_but_not_by_total(folder):
+    half = {stack: share / 2 for stack, share in LOAD.items()}
+    files = window(folder, "before", half, 60, 99, 1), window(folder, "after", LOAD, 30, 99, 2)
+    main = significant(*files)["main"]
+    assert main["cum_after"] / main["cum_before"] == pytest.approx(2, rel=0.1)
+    assert significant(*files, "--normalize", "total") == {}
+
+
+def test_summed_periods_are_not_taken_for_millions_of_samples(folder):
+    before = saved(folder, "before", f"a {50 * 10101010}\nb {47 * 10101010}\n")
+    after = saved(folder, "after", f"a {45 * 10101010}\nb {52 * 10101010}\n")
+    assert significant(before, after) == {}
+
+
+def test_unnamed_frames_merge_only_where_their_offsets_moved(folder):
+    before = saved(folder, "before", "a;libz.so.1.2+0x10;libz.so.1.2+0x50 500\n"
+                                     "a;libc.so+0x10 400\na;libc.so+0x20 100\n")
+    after = saved(folder, "after", "a;libz.so.1.3+0x18 500\n"
+                                   "a;libc.so+0x10 100\na;libc.so+0x20 400\n")
+    assert diff(before, after, "--format", "folded") == (
+        "a;[libz.so] 500 500\na;libc.so+0x10 400 100\na;libc.so+0x20 100 400\n")
+
+
+def test_unnamed_frames_of_two_real_builds_merge(daemon, build, folder):
+    builds = [build("call_tree.c", "-s"), build("call_tree.c", "-s", "-falign-functions=512")]
+    for index, program in enumerate(builds):
+        daemon.ctl("capture", "-o", folder / f"{index}.ember", "--", program, 0.3)
+    across = diff(folder / "0.ember", folder / "1.ember", "--format", "folded")
+    assert "[call_tree]" in across and "call_tree+0x" not in across
+    assert "call_tree+0x" in diff(folder / "0.ember", folder / "0.ember", "--format", "folded")
+
+
+@pytest.mark.parametrize("arguments, complaint", [
+    (["--normalize", "duration"], "how long it ran"),
+    (["-o", "out.pprof"], "folded, svg, json, top"),
+    (["--peek", "a"], "--focus"),
+])
+def test_wrong_usage_names_the_remedy(folder, arguments, complaint):
+    path = saved(folder, "in", "a 1\n")
+    assert complaint in emberctl("diff", path, path, *arguments, status=2, cwd=folder).stderr
+
+
+def test_two_ranges_of_the_history_and_a_range_against_a_file(daemon, build, spawn, folder):
+    name = unique_name()
+    ranges = []
+    for function in "first_way", "second_way":
+        program = build("spinner.c", f"-DHOT={function}", name=name)
+        start = time.time()
+        spawn(program, 1).wait()
+        ranges.append(f"{start:.3f}..{time.time():.3f}")
+    options = ["--socket", daemon.socket, "--comm", name]
+    changes = significant(*ranges, *options)
+    assert changes["first_way"]["cum_after"] == changes["second_way"]["cum_before"] == 0
+    daemon.ctl("dump", ranges[0], "--comm", name, "-o", folder / "before.folded")
+    assert set(significant(folder / "before.folded", ranges[1], *options)) == {
+        "first_way", "second_way"}
+    result = emberctl("diff", "-9h..-8h", ranges[1], *options, status=1)
+    assert "holds nothing" in result.stderr

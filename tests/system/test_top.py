@@ -1,0 +1,145 @@
+"""emberctl top, driven in tmux as a user would."""
+import os
+import re
+import shlex
+import signal
+import subprocess
+import termios
+from pathlib import Path
+
+import pytest
+
+from harness import EMBERCTL, unique_name, wait_until, words
+from reports import top_rows
+
+
+class Terminal:
+    """A shell in a tmux server of its own."""
+
+    def __init__(self, folder):
+        self.socket = folder / "tmux.sock"
+        self.tmux("-f", "/dev/null", "new-session", "-d", "-x", 100, "-y", 30, "sh -i")
+
+    def tmux(self, *arguments):
+        return subprocess.run(words(["tmux", "-S", self.socket, *arguments]), check=True,
+                              capture_output=True, text=True).stdout
+
+    def ask(self, variable):
+        return self.tmux("display-message", "-p", f"#{{{variable}}}").strip()
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    @property
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def expect(self, pattern, absent=None):
+        def matches():
+            screen = self.screen
+            return re.search(pattern, screen) and not (absent and absent in screen) and screen
+
+        try:
+            return wait_until(matches, pattern, timeout=30)
+        except AssertionError:
+            print(self.screen)
+            raise
+
+    @property
+    def is_restored(self):
+        fd = os.open(self.ask("pane_tty"), os.O_RDONLY | os.O_NOCTTY)
+        modes = termios.tcgetattr(fd)[3]
+        os.close(fd)
+        state = [self.ask(name) for name in ("alternate_on", "cursor_flag", "wrap_flag")]
+        return state == ["0", "1", "1"] and modes & termios.ECHO and modes & termios.ICANON
+
+    @property
+    def job(self):
+        shell = self.ask("pane_pid")
+        return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+
+    def top(self, daemon, *options):
+        self.press(shlex.join(words([EMBERCTL, "--socket", daemon.socket, "top", "-d", "0.2",
+                                     *options])), "Enter")
+        self.expect("q quit")
+
+
+@pytest.fixture
+def terminal(folder):
+    opened = Terminal(folder)
+    yield opened
+    opened.tmux("kill-server")
+
+
+@pytest.fixture
+def busy(build, spawn):
+    """The start of the names of two processes, which spin in `apples` and in `pears`."""
+    name = unique_name()
+    for function in "apples", "pears":
+        spawn(build("spinner.c", f"-DHOT={function}", name=name + function), 120)
+    return name
+
+
+def functions(screen):
+    return re.findall(r"^ +[\d.]+% +[\d.]+% .* (\S+)$", screen.partition("module")[2], re.MULTILINE)
+
+
+def test_it_sorts_filters_picks_and_pauses(daemon, terminal, busy):
+    terminal.top(daemon, "--comm", busy)
+    screen = terminal.expect(r"(?s)(#.* (apples|pears)\n.*){2}")
+    assert set(functions(screen)[:2]) == {"apples", "pears"}
+    assert len(re.findall(rf"% +\d+ +{busy}", screen)) == 2
+
+    terminal.press("s")
+    assert "outer" in functions(terminal.expect(r"\*cum"))[:5]
+    terminal.press("/", "PEARX", "BSpace", "Enter")
+    assert functions(terminal.expect("containing PEAR\n")) == ["pears"]
+    terminal.press("Escape")
+    terminal.expect(" apples\n")
+    terminal.press("c", "apples", "Enter")
+    terminal.expect(" apples\n", absent="pears")
+    terminal.press("Escape")
+    terminal.expect(" pears\n")
+
+    terminal.press("p", "Down")
+    screen = terminal.expect("(?s)PAUSED.*of pid")
+    assert {"apples", "pears"} & set(functions(screen)) == {re.search(rf">{busy}(\w+)", screen)[1]}
+    samples = daemon.dump("--comm", busy).total
+    wait_until(lambda: daemon.dump("--comm", busy).total > samples + 30, "more samples")
+    assert terminal.screen == screen
+    terminal.press("p")
+    terminal.expect("samples", absent=screen.splitlines()[1])
+
+    terminal.tmux("resize-window", "-x", 30, "-y", 4)
+    terminal.tmux("resize-window", "-x", 120, "-y", 50)
+    terminal.expect(r"\A(.*\n){49}q quit")
+
+
+@pytest.mark.parametrize("way_out", ["q", "C-c", signal.SIGTERM])
+def test_it_gives_the_terminal_back(daemon, terminal, way_out):
+    terminal.top(daemon, "--comm", unique_name())
+    assert not terminal.is_restored
+    if isinstance(way_out, str):
+        terminal.press(way_out)
+    else:
+        os.kill(terminal.job, way_out)
+    wait_until(lambda: terminal.is_restored, "the terminal to be restored", timeout=30)
+
+
+def test_it_can_be_suspended_and_outlives_its_daemon(start_daemon, terminal):
+    daemon = start_daemon()
+    terminal.top(daemon, "--comm", unique_name())
+    terminal.press("C-z")
+    wait_until(lambda: terminal.is_restored, "the terminal to be restored", timeout=30)
+    terminal.press("fg", "Enter")
+    terminal.expect("q quit")
+    daemon.stop()
+    terminal.expect("Not live")
+    start_daemon(folder=daemon.folder)
+    terminal.expect("q quit", absent="Not live")
+
+
+def test_without_a_terminal_it_prints_one_table(daemon, busy):
+    wait_until(lambda: daemon.dump("--comm", busy).through("pears").total > 10, "samples")
+    text = daemon.ctl("top", "--comm", busy, "--limit", 2).stdout
+    assert set(top_rows(text)) == {"apples", "pears"} and "\x1b" not in text
