@@ -1,0 +1,19 @@
+.PHONY: bench bench-replay
+
+bench: ## Ember's cost beside perf and bpftrace (needs root); BENCH='--seconds 10 --rounds 1'
+	@$(call prepared,build demo bench-overhead) sh -c \
+		'$(SUBMAKE) all && EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system \
+		$(PYTHON) -B tests/bench/overhead.py $(BENCH)'
+
+bench-replay: ## how many samples a second one core unwinds and tallies (needs root)
+	@$(call prepared,build) sh -c \
+		'$(SUBMAKE) $(BUILD)/bench/replay $(BUILD)/bench/thirty_frames && \
+		$(BUILD)/bench/replay $(BUILD)/bench/thirty_frames'
+
+$(BUILD)/bench/replay: $(call objects,tests/bench/replay.c) $(LIBRARY)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+$(BUILD)/bench/thirty_frames: tests/workloads/thirty_frames.c
+	@mkdir -p $(@D)
+	$(CC) -O2 -fomit-frame-pointer -o $@ $<

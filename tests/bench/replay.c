@@ -1,0 +1,154 @@
+/*
+ * Usage: replay COMMAND...
+ * Records samples of the command, then feeds them through unwinding and tallying at full speed.
+ * The samples stay in memory, and only the command's own are ever copied.
+ */
+#include <err.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "base/clock.h"
+#include "base/units.h"
+#include "collector/control.h"
+#include "collector/resolve.h"
+#include "collector/workers.h"
+#include "profile/quality.h"
+
+#define RECORDED_SAMPLES 2000
+#define STREAM 1
+#define ROUNDS 7
+#define PASSES_PER_ROUND 100
+
+struct recording {
+	struct collector *collector;
+	uint32_t pid;
+	VECTOR(struct subject) subjects;
+};
+
+static const void *keep(const void *bytes, size_t size)
+{
+	return size ? memcpy(allocate(size, 1), bytes, size) : NULL;
+}
+
+static void record_sample(void *context, struct raw_sample *sample)
+{
+	struct recording *recording = context;
+
+	if (sample->pid != recording->pid || sample->context != CONTEXT_USER)
+		return;
+	struct process *process = processes_of_sample(&recording->collector->processes, sample);
+	struct subject subject = {*sample, process_share(process), space_share(process->space)};
+	struct user_state *user = &subject.sample.user;
+	subject.sample.kernel = keep(sample->kernel, sample->kernel_depth * sizeof(uint64_t));
+	user->callchain = keep(user->callchain, user->callchain_length * sizeof(uint64_t));
+	user->stack = keep(user->stack, user->stack_size);
+	VECTOR_PUSH(recording->subjects, subject);
+}
+
+static void record_event(void *context, const struct process_event *event)
+{
+	processes_apply(&((struct recording *)context)->collector->processes, event);
+}
+
+static void ignore_loss(void *context, int stream, double samples)
+{
+}
+
+static void record(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+	struct stream_request request = {
+		.period = MILLISECOND, .pids = {&recording->pid, 1}, .type = TRIGGER_CPU};
+	struct error error;
+
+	if (sampler_start_stream(collector->sampler, STREAM, &request, &error) < 0)
+		errx(1, "%s", error.message);
+	stream_open(&collector->streams.all[STREAM], PROFILE_CPU, MILLISECOND,
+	            (struct span){0, INT64_MAX});
+	while (recording->subjects.count < RECORDED_SAMPLES) {
+		if (waitpid(recording->pid, NULL, WNOHANG) != 0)
+			errx(1, "the command ended too soon");
+		usleep(20000);
+		sampler_drain(collector->sampler, monotonic_now(),
+		              &(struct sampler_sink){record_sample, record_event, ignore_loss,
+		                                     recording});
+	}
+	sampler_stop_stream(collector->sampler, STREAM);
+}
+
+/* Does a worker's part as well, so that all of the cost falls on this one thread. */
+static void tally_all(struct recording *recording)
+{
+	struct collector *collector = recording->collector;
+
+	for (size_t i = 0; i < recording->subjects.count; i++) {
+		struct subject *subject = &recording->subjects.items[i];
+		for (struct need need; (need = resolve(collector, subject, MAY_WAIT)).fulfil;)
+			need.fulfil(collector, subject, &need);
+	}
+	control_send_rows(collector, true);
+	collector->link.out.size = 0;
+}
+
+static double samples_per_second(struct recording *recording, int passes)
+{
+	int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
+
+	for (int pass = 0; pass < passes; pass++)
+		tally_all(recording);
+	return (double)passes * recording->subjects.count * SECOND /
+	       (clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
+}
+
+static int by_value(const void *left, const void *right)
+{
+	return COMPARE(*(const double *)left, *(const double *)right);
+}
+
+static void measure(struct recording *recording)
+{
+	const struct tally *tally = &recording->collector->tally;
+	struct quality quality = {0};
+	double rates[ROUNDS];
+	double cold = samples_per_second(recording, 1);
+
+	for (int round = 0; round < ROUNDS; round++)
+		rates[round] = samples_per_second(recording, PASSES_PER_ROUND);
+	qsort(rates, ROUNDS, sizeof(*rates), by_value);
+	quality_add(&quality, tally->profile);
+	printf("%.0f samples of %.1f frames, %.1f%% complete, %u distinct stacks\n",
+	       quality.samples, (quality.frames_named + quality.frames_unnamed) / quality.samples,
+	       100 * quality.complete / quality.samples, tally->profile->stacks.count);
+	printf("first pass, which opens files and looks up names: %s samples a second\n",
+	       format_count(cold).text);
+	printf("later passes: %s samples a second (%s to %s)\n",
+	       format_count(rates[ROUNDS / 2]).text, format_count(rates[0]).text,
+	       format_count(rates[ROUNDS - 1]).text);
+}
+
+int main(int argc, char **argv)
+{
+	struct collector_settings settings = {0};
+	struct recording recording = {0};
+	struct error error;
+
+	if (argc < 2)
+		errx(2, "give a command that keeps one process busy");
+	options_init(&collector_options, &settings);
+	settings.always_on = false;
+	if (collector_create(&settings, -1, -1, &recording.collector, &error) < 0)
+		errx(1, "%s", error.message);
+	recording.pid = fork();
+	if (recording.pid == 0) {
+		execvp(argv[1], argv + 1);
+		err(1, "%s", argv[1]);
+	}
+	pthread_mutex_lock(&recording.collector->lock);
+	record(&recording);
+	/* It has to outlive the first pass, which reads its files, but must not compete for a CPU.
+	 */
+	kill(recording.pid, SIGSTOP);
+	measure(&recording);
+	kill(recording.pid, SIGKILL);
+	return 0;
+}
