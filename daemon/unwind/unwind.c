@@ -4,6 +4,8 @@
 
 #define RED_ZONE 128
 #define NOT_SPLICED SIZE_MAX
+#define CACHE_LINE 64
+#define PREFETCHED_BYTES 8192
 
 struct walker {
 	const struct user_state *state;
@@ -218,6 +220,10 @@ static enum flaw doubt_about(const struct unwind_rule *rule)
 
 static void walker_init(struct walker *walker, const struct user_state *state)
 {
+	/* The copy is cold, and each read waits on the last, so the misses would come one by one.
+	 */
+	for (size_t at = 0; at < state->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
+		__builtin_prefetch(state->stack + at);
 	walker->state = state;
 	walker->interrupted = true;
 	walker->chain_index = NOT_SPLICED;
