@@ -11,6 +11,7 @@
 	X(diff) \
 	X(top) \
 	X(doctor) \
+	X(web) \
 	X(relay)
 /* clang-format on */
 

@@ -9,6 +9,7 @@
 #include "report/changes.h"
 #include "report/report.h"
 #include "report/summary.h"
+#include "report/svg/flame.h"
 
 #define JSON_VERSION 1
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(16))
@@ -184,6 +185,24 @@ static void put_changes(const struct comparison *comparison, FILE *out)
 	fputc(']', out);
 }
 
+/* The boxes that the SVG would colour, each as the first stack under it and its depth. */
+static void put_significant_boxes(const struct view *view, FILE *out)
+{
+	struct flame flame = flame_of(view);
+	const char *separator = "";
+
+	fputs(",\"significant_boxes\":[", out);
+	for (size_t i = 0; i < flame.boxes.count; i++) {
+		const struct box *box = &flame.boxes.items[i];
+		if (!diff_is_significant(&box->amount, &view->total, view->frames.count))
+			continue;
+		fprintf(out, "%s[%u,%u]", separator, box->first_path, box->depth);
+		separator = ",";
+	}
+	fputc(']', out);
+	free(flame.boxes.items);
+}
+
 void write_json_diff(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
@@ -198,6 +217,7 @@ void write_json_diff(const struct comparison *comparison, FILE *out)
 	                      comparison->scale),
 	            out);
 	put_changes(comparison, out);
+	put_significant_boxes(&view, out);
 	fputs("}\n", out);
 }
 

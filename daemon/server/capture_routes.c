@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "profile/merge.h"
 #include "server/captures.h"
 #include "server/client_pid.h"
 #include "server/listener.h"
@@ -12,6 +13,7 @@ struct capture_route_options {
 	struct capture model;
 	int64_t tree;
 	bool attached;
+	struct selector narrower; /* Of a capture that is being read. */
 	struct answer_options answer;
 };
 
@@ -125,8 +127,10 @@ static json_t *describe(const struct capture *capture)
 	for (size_t i = 0; i < profile->notes.count; i++)
 		json_array_append_new(
 			notes, json_string(profile_string(profile, profile->notes.items[i])));
-	return json_pack("{s:s,s:b,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
-	                 capture->state == CAPTURE_RUNNING, "started",
+	int64_t elapsed = MIN(wall_now() - capture->armed_at, capture->request.duration);
+	return json_pack("{s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
+	                 capture->state == CAPTURE_RUNNING, "done", capture->state == CAPTURE_DONE,
+	                 "elapsed_seconds", (double)elapsed / SECOND, "started",
 	                 (double)capture->armed_at / SECOND, "seconds",
 	                 (double)capture->request.duration / SECOND, "samples",
 	                 (json_int_t)capture->gathered.samples, "notes", notes);
@@ -180,6 +184,36 @@ static int begin_progress(struct exchange *exchange, void *options, struct error
 	return 0;
 }
 
+static int begin_finish(struct exchange *exchange, void *options, struct error *error)
+{
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	capture_stop(capture);
+	exchange->json = describe(capture);
+	return 0;
+}
+
+/* The worker gets a copy, since the capture may grow, gain names or expire meanwhile. */
+static int begin_reading(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
+	exchange->profile = profile_create_like(capture->gathered.profile);
+	return profile_merge(exchange->profile, capture->gathered.profile, error);
+}
+
+static int answer_narrowed(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+
+	profile_select(exchange->profile, &options->narrower);
+	return answer_with_profile(exchange, &options->answer, error);
+}
+
 static int begin_stop(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct capture_route_options *options = untyped;
@@ -203,6 +237,7 @@ static int answer(struct exchange *exchange, void *options, struct error *error)
 
 const struct route capture_route = {
 	"/v1/capture",
+	.starts_sampling = true,
 	.options_size = sizeof(struct capture_route_options),
 	.options =
 		(const struct option_use[]){
@@ -230,6 +265,22 @@ const struct route capture_start_route = {
 };
 
 const struct route capture_progress_route = {"/v1/captures/*", .begin = begin_progress};
+
+const struct route capture_finish_route = {"/v1/captures/*/finish", .is_post = true,
+                                           .begin = begin_finish};
+
+const struct route capture_profile_route = {
+	"/v1/captures/*/profile",
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			{&selector_options, offsetof(struct capture_route_options, narrower)},
+			ANSWER_OPTIONS(struct capture_route_options, answer),
+			{0},
+		},
+	.begin = begin_reading,
+	.answer = answer_narrowed,
+};
 
 const struct route capture_stop_route = {
 	"/v1/captures/*/stop",

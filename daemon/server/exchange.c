@@ -8,6 +8,7 @@
 #include "server/access.h"
 #include "server/reply.h"
 #include "server/request.h"
+#include "server/web/origin.h"
 
 #define FLUSH_PATIENCE (5 * SECOND)
 #define MAX_UNSENT_BYTES (256 * MIB)
@@ -284,6 +285,9 @@ static int admit(struct exchange *exchange, const struct route *route, struct er
 		exchange_add_header(exchange, "Allow", route->is_post ? "POST" : "GET, HEAD");
 		return fail(error, 405, "wrong method: use %s", route->is_post ? "POST" : "GET");
 	}
+	exchange_add_header(exchange, "Cross-Origin-Resource-Policy", "same-origin");
+	if (request_is_cross_origin(request, route->is_post || route->starts_sampling))
+		return fail(error, 403, CROSS_ORIGIN_REFUSAL);
 	if (route->needs_history && !exchange->server->history)
 		return fail(error, 422, "a standalone daemon keeps no history: use a capture");
 	return 0;

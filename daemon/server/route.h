@@ -41,6 +41,7 @@ struct route {
 	bool is_post;
 	bool is_public; /* Needs no token. */
 	bool needs_history;
+	bool starts_sampling; /* Though it is a GET, so no link from another site may lead to it. */
 
 	size_t options_size; /* Of the struct that the steps receive, with the parameters set. */
 	const struct option_use *options;

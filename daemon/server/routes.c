@@ -10,9 +10,14 @@
 	X(profile) \
 	X(go_profile) \
 	X(timeline) \
+	X(diff) \
+	X(page) \
+	X(asset) \
 	X(capture) \
 	X(capture_start) \
 	X(capture_progress) \
+	X(capture_profile) \
+	X(capture_finish) \
 	X(capture_stop)
 /* clang-format on */
 

@@ -1,0 +1,78 @@
+/** Asking the daemon. */
+import { encode } from './state.js';
+import { sentence } from './text.js';
+
+/** @typedef {{path: string, query: import('./state.js').Query}} Question */
+
+export class Refusal extends Error {
+  /** @param {string} message @param {number} status 0 if no answer came. */
+  constructor(message, status) {
+    super(sentence(message));
+    this.status = status;
+  }
+}
+
+/** @param {Question} question @param {RequestInit} [options] */
+export async function ask({ path, query }, options) {
+  // Not a relative URL: fetch refuses those on a page whose address holds a password.
+  const url = `${location.origin}${location.pathname}${path}?${encode(query)}`;
+  // No other origin can send this header, so it vouches for us where a browser does not.
+  const headers = { 'X-Requested-With': 'ember' };
+  const response = await fetch(url, { ...options, headers }).catch(() => {
+    throw new Refusal('no answer came: check that emberd, and emberctl web if you use it, ' +
+      'are still running', 0);
+  });
+  if (response.ok) return response;
+  const reason = (await response.text()).trim() || `the answer was HTTP ${response.status}`;
+  throw new Refusal(reason, response.status);
+}
+
+/** @param {Question} question @param {RequestInit} [options] @returns {Promise<any>} */
+export async function askJson(question, options) {
+  return (await ask(question, options)).json();
+}
+
+/** @param {unknown} error */
+export function reasonOf(error) {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** Keeps one part of the page supplied. Only the answer to its latest question gets through. */
+export class Feed {
+  /**
+   * @param {HTMLElement} panel Is marked busy meanwhile.
+   * @param {(answer: any, question: Question) => void} onAnswer
+   * @param {(error: unknown) => void} onFailure
+   */
+  constructor(panel, onAnswer, onFailure) {
+    this.panel = panel;
+    this.onAnswer = onAnswer;
+    this.onFailure = onFailure;
+    this.key = '';
+    this.pending = new AbortController();
+  }
+
+  /** Drops the present question, so that the next one is asked even if it is the same. */
+  forget() {
+    this.key = '';
+    this.pending.abort();
+  }
+
+  /** @param {Question} question */
+  async want(question) {
+    const key = `${question.path}?${encode(question.query)}`;
+    if (key === this.key) return;
+    this.forget();
+    this.key = key;
+    this.pending = new AbortController();
+    const { signal } = this.pending;
+    this.panel.setAttribute('aria-busy', 'true');
+    try {
+      const answer = await askJson(question, { signal });
+      if (!signal.aborted) this.onAnswer(answer, question);
+    } catch (error) {
+      if (!signal.aborted) this.onFailure(error);
+    }
+    if (!signal.aborted) this.panel.setAttribute('aria-busy', 'false');
+  }
+}

@@ -1,0 +1,88 @@
+/** The filters: chips that show them, and a dialog that edits them. The daemon applies them. */
+import { chip, closeButton, dialog, element, fill, make, onClick } from './dom.js';
+import { get, pick, update } from './state.js';
+import { exactly } from './text.js';
+
+/** @typedef {{key: string, label: string, example?: string}} Field Without an example, a flag. */
+
+/** @type {Field[]} */
+const SELECTORS = [
+  { key: 'comm', label: 'Process name', example: 'a regex: nginx|postgres' },
+  { key: 'pid', label: 'Process ids', example: '1234,1240' },
+  { key: 'unit', label: 'Unit', example: 'api.service' },
+  { key: 'container', label: 'Container', example: 'the start of its id' },
+  { key: 'pod', label: 'Pod', example: 'the start of its uid' },
+  { key: 'cgroup', label: 'Cgroup', example: '/system.slice' },
+  { key: 'thread', label: 'Thread name', example: 'a regex: ^worker' },
+  { key: 'tid', label: 'Thread ids', example: '1235' },
+  { key: 'cpu', label: 'CPUs', example: '0,4-7' },
+];
+
+/** @type {Field[]} */
+const STACK_FILTERS = [
+  { key: 'focus', label: 'Focus', example: 'keep only stacks that match' },
+  { key: 'ignore', label: 'Ignore', example: 'drop stacks that match' },
+  { key: 'hide', label: 'Hide', example: 'take out frames that match' },
+  { key: 'show-from', label: 'Show from', example: 'start at the first match' },
+  { key: 'user-only', label: 'User frames only' },
+  { key: 'kernel-only', label: 'Kernel frames only' },
+];
+
+const FIELDS = [...SELECTORS, ...STACK_FILTERS];
+const box = dialog('filter-dialog');
+const form = /** @type {HTMLFormElement} */ (box.firstElementChild);
+
+export const selector = () => pick(SELECTORS.map(({ key }) => key));
+export const stackFilters = () => pick(STACK_FILTERS.map(({ key }) => key));
+
+/**
+ * The selector for one root frame or one series of the timeline; null if there is none.
+ * @param {string} name @returns {import('./state.js').Query|null}
+ */
+export function narrowing(name) {
+  const key = get('by') || 'comm';
+  if (!(key in selector()) || name.startsWith('[no ')) return null;
+  if (key === 'comm' || key === 'thread') return { [key]: exactly(name) };
+  return { [key]: /^(pid|tid|cpu)$/.test(key) ? name.replace(/^.*\D/, '') : name };
+}
+
+/**
+ * "comm nginx, unit api"; empty without a selector.
+ * @param {string} except A key.
+ */
+export function describeSelector(except) {
+  return SELECTORS.filter(({ key }) => get(key) && key !== except)
+    .map(({ key }) => `${key} ${get(key)}`).join(', ');
+}
+
+export function showFilters() {
+  fill(element('chips'), ...FIELDS.filter(({ key }) => get(key)).map(({ key, label, example }) =>
+    chip('', label, example ? get(key) : '',
+      closeButton(`Remove the filter: ${label}`, () => update({ [key]: '' })))));
+}
+
+export function editFilters() {
+  for (const { key, example } of FIELDS) {
+    if (example) form[key].value = get(key);
+    else form[key].checked = Boolean(get(key));
+  }
+  box.showModal();
+}
+
+/** @param {Field} field */
+function makeField({ key, label, example }) {
+  const control = Object.assign(make('input', ''), example
+    ? { name: key, placeholder: example, spellcheck: false, autocapitalize: 'off' }
+    : { name: key, type: 'checkbox', value: 'true' });
+  return example ? make('label', '', label, control) : make('label', 'check', control, label);
+}
+
+export function startFilters() {
+  fill(element('selector-fields'), ...SELECTORS.map(makeField));
+  fill(element('stack-fields'), ...STACK_FILTERS.map(makeField));
+  onClick('open-filters', editFilters);
+  form.addEventListener('submit', () => {
+    const data = new FormData(form);
+    update(Object.fromEntries(FIELDS.map(({ key }) => [key, String(data.get(key) || '').trim()])));
+  });
+}

@@ -1,0 +1,210 @@
+/** The flame graph: scrolling, pointing, zooming and the keyboard. */
+import { changeColor, frameColor } from './catalog.js';
+import {
+  beginPainting, canvas, element, fill, hideTooltip, make, showTooltip, swatch, tooltipRow,
+} from './dom.js';
+import { layOut, Painter, ROW_HEIGHT } from './flame_picture.js';
+import { get, update } from './state.js';
+import { counted } from './text.js';
+
+/**
+ * @typedef {import('./stacks.js').Stacks} Stacks
+ * @typedef {import('./flame_picture.js').Tile} Tile
+ * @typedef {import('./flame_picture.js').Emphasis} Emphasis
+ */
+
+/** @type {Record<string, string>} */
+const KIND_NAMES = { jit: 'JIT', root: 'process or group' };
+const CALLERS_IN_SIGHT = 4;
+
+const surface = canvas('flame');
+const scroller = element('flame-scroller');
+
+/** @type {{stacks: Stacks, painter: Painter, emphasis: Emphasis, isIcicle: boolean}|null} */
+let shown = null;
+/** @type {Tile[][]} */
+let rows = [];
+/** @type {Tile|undefined} Under the pointer, or where the keys have led. */
+let cursor;
+
+/** @param {import('./stacks.js').Frame} frame */
+export function describeOrigin({ kind, module, file }) {
+  return [KIND_NAMES[kind] || kind, kind !== 'kernel' && (file || module)].filter(Boolean)
+    .join(' · ');
+}
+
+/**
+ * From the top of the whole graph.
+ * @param {number} depth
+ */
+function topOf(depth) {
+  if (shown && shown.isIcicle) return depth * ROW_HEIGHT;
+  return Math.max(rows.length * ROW_HEIGHT, scroller.clientHeight) - (depth + 1) * ROW_HEIGHT;
+}
+
+function paint() {
+  if (!shown) return;
+  const painting = beginPainting(surface);
+  const first = topOf(0) - scroller.scrollTop;
+  const step = shown.isIcicle ? ROW_HEIGHT : -ROW_HEIGHT;
+  for (const [depth, row] of rows.entries()) {
+    const y = painting.snap(first + depth * step);
+    if (y <= -ROW_HEIGHT || y >= painting.height) continue;
+    shown.painter.paintRow(painting, row, y, shown.emphasis);
+    if (cursor && cursor.box.depth === depth) shown.painter.outline(painting, cursor, y);
+  }
+}
+
+/** The canvas is only as tall as the window onto the graph, which may be 20,000 pixels. */
+function arrange() {
+  if (!shown) return;
+  const { stacks, emphasis: { zoom }, isIcicle } = shown;
+  const height = scroller.clientHeight;
+  const resize = () => {
+    rows = layOut(stacks, zoom, scroller.clientWidth);
+    element('flame-extent').style.height = `${Math.max(rows.length * ROW_HEIGHT, height)}px`;
+  };
+  const width = scroller.clientWidth;
+  surface.style.height = `${height}px`;
+  resize();
+  if (scroller.clientWidth !== width) resize(); // A scroll bar came or went.
+  const base = topOf(Math.max(zoom.depth - CALLERS_IN_SIGHT, 0));
+  scroller.scrollTop = isIcicle ? base : base + ROW_HEIGHT - height;
+  cursor = undefined;
+  hideTooltip();
+  paint();
+}
+
+/** @param {Stacks} stacks @param {Tile} tile */
+function describeTile(stacks, { box, crowd }) {
+  const amount = stacks.amount(box);
+  const frame = !crowd && stacks.frames[box.frame];
+  const lines = [
+    make('div', 'name', crowd ? counted(crowd, 'narrow frame') : stacks.nameOf(box)),
+    make('div', 'muted', frame ? describeOrigin(frame) : crowd > 0 && 'Click to zoom in'),
+  ];
+  if (stacks.isComparison) {
+    const isNoise = frame && !stacks.isSignificant(box);
+    return [...lines, tooltipRow('Total', stacks.describeChange(amount)),
+      tooltipRow('Change', stacks.difference(amount) + (isNoise ? ', within noise' : ''))];
+  }
+  const self = stacks.endsAStack(box) ? stacks.profile.values[box.first] : 0;
+  return [...lines, tooltipRow('Total', stacks.describe(amount.value)),
+    !stacks.isReversed && self > 0 && tooltipRow('Self', stacks.describe(self))];
+}
+
+/** @param {Tile|undefined} tile @param {number} x @param {number} y */
+function point(tile, x = 0, y = 0) {
+  surface.classList.toggle('pointing', Boolean(tile));
+  if (tile && shown) showTooltip(x, y, ...describeTile(shown.stacks, tile));
+  else hideTooltip();
+  if (tile === cursor) return;
+  cursor = tile;
+  paint();
+}
+
+/** @param {MouseEvent} event */
+function tileUnder(event) {
+  const { left, top } = surface.getBoundingClientRect();
+  const x = event.clientX - left;
+  const fromBase = Math.floor((event.clientY - top + scroller.scrollTop - topOf(0)) / ROW_HEIGHT);
+  const row = rows[shown && shown.isIcicle ? fromBase : -fromBase] || [];
+  return row.find((tile) => x >= tile.x && x < tile.x + tile.width);
+}
+
+/** @param {Tile|undefined} tile */
+function zoomTo(tile) {
+  if (!tile || !shown) return;
+  const { stacks } = shown;
+  let { box } = tile;
+  if (tile.crowd && box.parent) {
+    /** @param {typeof box} each */
+    const extent = (each) => stacks.extentBefore(each.end) - stacks.extentBefore(each.first);
+    const crowd = stacks.children(box.parent)
+      .filter((each) => each.first >= tile.box.first && each.end <= tile.box.end);
+    box = box.parent.depth > shown.emphasis.zoom.depth ? box.parent
+      : crowd.reduce((widest, each) => extent(each) > extent(widest) ? each : widest);
+  }
+  const frame = stacks.frames[box.frame] || { name: '', kind: '' };
+  update({ zoom: stacks.placeOf(box), function: frame.name, kind: frame.kind });
+}
+
+/** @param {Tile|undefined} tile */
+function leadTo(tile) {
+  if (!tile) return;
+  const top = topOf(tile.box.depth);
+  scroller.scrollTop = Math.max(Math.min(scroller.scrollTop, top),
+    top + ROW_HEIGHT - scroller.clientHeight);
+  const bounds = surface.getBoundingClientRect();
+  point(tile, bounds.left + tile.x + Math.min(tile.width / 2, 160),
+    bounds.top + top - scroller.scrollTop + ROW_HEIGHT / 2);
+}
+
+/** @param {KeyboardEvent} event */
+function onKey(event) {
+  if (!shown || event.altKey || event.ctrlKey || event.metaKey) return;
+  const tile = cursor || rows[shown.emphasis.zoom.depth][0];
+  const row = rows[tile.box.depth];
+  const toCaller = () => leadTo((rows[tile.box.depth - 1] || [])
+    .find(({ box }) => box === tile.box.parent));
+  const toCallee = () => leadTo((rows[tile.box.depth + 1] || [])
+    .filter(({ box }) => box.parent === tile.box).sort((a, b) => b.width - a.width)[0]);
+  /** @type {Record<string, () => void>} */
+  const actions = {
+    ArrowLeft: () => leadTo(row[row.indexOf(tile) - 1]),
+    ArrowRight: () => leadTo(row[row.indexOf(tile) + 1]),
+    ArrowUp: shown.isIcicle ? toCaller : toCallee,
+    ArrowDown: shown.isIcicle ? toCallee : toCaller,
+    Enter: () => zoomTo(tile),
+    Escape: () => update({ zoom: '' }),
+  };
+  if (!actions[event.key]) return;
+  event.preventDefault();
+  actions[event.key]();
+  if (!cursor) leadTo(rows[shown.emphasis.zoom.depth][0]);
+}
+
+/** @param {Stacks} stacks */
+function showLegend(stacks) {
+  /** @param {string} color @param {string} name */
+  const entry = (color, name) => make('span', '', swatch(color), name);
+  const kinds = [...new Set(stacks.frames.map(({ kind }) => kind))].sort();
+  fill(element('kinds'), ...stacks.isComparison
+    ? [entry(changeColor(1), 'new'), entry(changeColor(0.4), 'grew'),
+      entry('var(--neutral)', 'within noise'), entry(changeColor(-0.4), 'shrank'),
+      entry(changeColor(-1), 'gone'), make('span', '', 'Widths are before and after together')]
+    : kinds.map((kind) => entry(frameColor(stacks.profile.type, kind), KIND_NAMES[kind] || kind)));
+}
+
+/** @param {Stacks} stacks @param {Emphasis['matches']} matches @param {number} chosen */
+export function showFlame(stacks, matches, chosen) {
+  const old = shown && shown.stacks === stacks ? shown : null;
+  const isIcicle = Boolean(get('icicle'));
+  const keepsZoom = old && stacks.placeOf(old.emphasis.zoom) === get('zoom');
+  const zoom = keepsZoom ? old.emphasis.zoom : stacks.boxAt(get('zoom'));
+  const painter = old ? old.painter : new Painter(stacks);
+  shown = { stacks, painter, emphasis: { zoom, matches, chosen }, isIcicle };
+  element('reset-zoom').hidden = !zoom.parent;
+  if (!old) showLegend(stacks);
+  if (keepsZoom && old.isIcicle === isIcicle) paint();
+  else arrange();
+}
+
+export function recolorFlame() {
+  if (shown) shown.painter = new Painter(shown.stacks);
+  paint();
+}
+
+export function startFlame() {
+  new ResizeObserver(arrange).observe(scroller, { box: 'border-box' });
+  scroller.addEventListener('scroll', paint);
+  surface.addEventListener('pointermove', (event) =>
+    point(tileUnder(event), event.clientX, event.clientY));
+  surface.addEventListener('pointerleave', () => point(undefined));
+  surface.addEventListener('blur', () => point(undefined));
+  surface.addEventListener('focus', () => {
+    if (shown && surface.matches(':focus-visible')) leadTo(rows[shown.emphasis.zoom.depth][0]);
+  });
+  surface.addEventListener('click', (event) => zoomTo(tileUnder(event)));
+  surface.addEventListener('keydown', onKey);
+}

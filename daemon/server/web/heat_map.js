@@ -1,0 +1,101 @@
+/** CPU use within each second: a column is a second, read upwards in steps of 20 ms. */
+import { clamp, make, swatch, tooltipRow } from './dom.js';
+import { count, cpus, MINUTE, short } from './text.js';
+import { themed } from './theme.js';
+
+/**
+ * @typedef {import('./timeline.js').Bucket} Bucket
+ * @typedef {import('./timeline.js').Area} Area
+ */
+
+const ROWS = 50;
+export const HEAT_STEP = 1 / ROWS;
+export const LONGEST_HEAT_MAP = 5 * MINUTE;
+
+/** @param {number} heat From 0 to 1. @param {number[][]} stops Red, green and blue. */
+function blend(heat, stops) {
+  const at = heat * (stops.length - 1);
+  const low = Math.min(Math.floor(at), stops.length - 2);
+  const mixed = stops[low].map((value, i) => value + (stops[low + 1][i] - value) * (at - low));
+  return `rgb(${mixed.map(Math.round)})`;
+}
+
+export class HeatMap {
+  /** @param {import('./timeline.js').Usage} usage */
+  constructor(usage) {
+    this.usage = usage;
+    this.step = HEAT_STEP;
+    this.span = { start: Math.floor(usage.from), end: Math.ceil(usage.to) };
+    this.columns = this.span.end - this.span.start;
+    // A cell now and then catches a CPU twice, which must not make all the others look cool.
+    const busy = Float64Array.from(usage.buckets, ({ seconds }) => seconds).filter(Boolean).sort();
+    this.hottest = busy[Math.floor(busy.length * 0.995)] || HEAT_STEP;
+    this.keySteps = { ArrowLeft: -1, ArrowRight: 1, ArrowDown: -HEAT_STEP, ArrowUp: HEAT_STEP };
+  }
+
+  /** @returns {[number, string][]} */
+  yTicks() {
+    return [[0, '0'], [0.5, '500'], [1, '1000 ms']];
+  }
+
+  /**
+   * Counts from the bottom of the first column.
+   * @param {number} time
+   */
+  cellOf(time) {
+    return Math.round((time - this.span.start) * ROWS);
+  }
+
+  /** @param {number} x @param {number} y From 0 to 1. */
+  bucketAt(x, y) {
+    const { buckets } = this.usage;
+    const row = Math.min(Math.floor((1 - y) * ROWS), ROWS - 1);
+    const cell = Math.floor(x * this.columns) * ROWS + row;
+    return buckets[clamp(cell - this.cellOf(buckets[0].time), 0, buckets.length - 1)];
+  }
+
+  /**
+   * The top of one column, whole columns, and the bottom of one more.
+   * @param {import('./text.js').Span} range @returns {Area[]}
+   */
+  areasOf({ start, end }) {
+    const [first, last] = [this.cellOf(start), this.cellOf(end)];
+    const [left, right] = [Math.floor(first / ROWS), Math.floor(last / ROWS)];
+    /** @type {(column: number, across: number, low: number, high: number) => Area} */
+    const area = (column, across, low, high) =>
+      [column / this.columns, 1 - high / ROWS, across / this.columns, (high - low) / ROWS];
+    if (left === right) return [area(left, 1, first - left * ROWS, last - left * ROWS)];
+    return [area(left, 1, first - left * ROWS, ROWS), area(left + 1, right - left - 1, 0, ROWS),
+      area(right, 1, 0, last - right * ROWS)].filter(([, , across, tall]) => across && tall);
+  }
+
+  /** @param {Bucket} bucket */
+  describe(bucket) {
+    return [tooltipRow('Samples', count(bucket.samples)),
+      tooltipRow('Total', cpus(bucket.seconds / HEAT_STEP))];
+  }
+
+  legend() {
+    const ramp = swatch(`linear-gradient(90deg, ${themed('heat').split(' ')})`);
+    ramp.classList.add('ramp');
+    return [make('span', '', '0', ramp, `${short(Math.round(this.hottest * 10 * ROWS) / 10)} CPU`)];
+  }
+
+  /** @param {import('./dom.js').Painting} painting */
+  paint({ context, width, height, snap }) {
+    const stops = themed('heat').split(' ')
+      .map((hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16)));
+    const across = width / this.columns;
+    const gap = Number(across >= 7);
+    context.strokeStyle = themed('line');
+    context.strokeRect(0.5, 0.5, width - 1, height - 1);
+    for (const { time, seconds } of this.usage.buckets.filter((bucket) => bucket.seconds)) {
+      const cell = this.cellOf(time);
+      const left = Math.floor(cell / ROWS) * across;
+      const bottom = height * (1 - cell % ROWS / ROWS);
+      context.fillStyle = blend(Math.min(seconds / this.hottest, 1), stops);
+      context.fillRect(snap(left), snap(bottom), snap(left + across) - snap(left) - gap,
+        snap(bottom - height / ROWS) - snap(bottom));
+    }
+  }
+}

@@ -1,0 +1,228 @@
+/** The lower panel: the profile of the chosen range, of a comparison, or of a capture. */
+import { Feed, reasonOf, Refusal } from './api.js';
+import { captureIsPending } from './capture.js';
+import {
+  button, chip, closeButton, element, fill, input, onClick, press, say, showMessage,
+} from './dom.js';
+import { offerDownloads } from './download.js';
+import { editFilters, selector, stackFilters } from './filters.js';
+import { showFlame, startFlame } from './flame.js';
+import { showNeighbours } from './neighbours.js';
+import { showQuality } from './quality.js';
+import { Stacks } from './stacks.js';
+import { encode, get, pick, toggle, update } from './state.js';
+import { showTable, startTable } from './table.js';
+import { duration, sentence, spanText } from './text.js';
+import { chosenKey, windowQuery } from './window.js';
+
+/**
+ * @typedef {import('./stacks.js').Profile} Profile
+ * @typedef {import('./api.js').Question} Question
+ */
+
+const feed = new Feed(element('profile'), takeProfile, showFailure);
+
+/** @type {Stacks|null} */
+let stacks = null;
+/** @type {{text: string, matches: ReturnType<Stacks['search']>|null}|null} */
+let search = null;
+let tablesAreDue = false;
+let reload = () => {};
+
+/** @returns {Question} */
+function question() {
+  const query = { ...selector(), ...stackFilters(), ...pick(['by', 'reverse']), format: 'json' };
+  const [before, after] = [get('before'), get('range')];
+  if (get('capture')) {
+    return { path: `v1/captures/${get('capture').replace(/\W/g, '')}/profile`, query };
+  }
+  if (before && after) return { path: 'v1/diff', query: { before, after, ...query } };
+  const range = after || before ? { range: after || before } : windowQuery();
+  return { path: 'v1/profile', query: { ...range, ...query } };
+}
+
+/** @param {import('./dom.js').Message} message */
+function showNothing(message) {
+  stacks = null;
+  showMessage('profile-message', message);
+  offerDownloads(null);
+}
+
+/** @param {string} title @param {import('./dom.js').Message} message */
+function showNoProfile(title, message) {
+  showNothing(message);
+  showQuality(null);
+  say('title', title);
+  say('notes', '');
+  fill(element('subject'));
+}
+
+/** @param {unknown} error */
+function showFailure(error) {
+  const status = error instanceof Refusal ? error.status : 0;
+  /** @type {[string, () => void]} */
+  const remedy = status === 404 && get('capture')
+    ? ['Back to the history', () => update({ capture: '' })]
+    : status === 400 || status === 422 ? ['Go back', () => history.back()] : ['Try again', reload];
+  showNoProfile('Profile', { title: 'No profile', detail: reasonOf(error), failed: true, remedy });
+}
+
+/** @param {Profile} profile @returns {import('./dom.js').Message} */
+function explainEmpty(profile) {
+  if (!profile.duration_seconds) {
+    return {
+      title: 'Nothing was sampled in this range',
+      detail: 'The daemon was not sampling then, or those samples have since been dropped.',
+    };
+  }
+  if (encode({ ...selector(), ...stackFilters() })) {
+    return {
+      title: 'No samples match',
+      detail: profile.total_unfiltered ? 'The filters on stacks leave none of the samples.'
+        : 'The selected processes had no samples in this time.',
+      remedy: ['Change the filters', editFilters],
+    };
+  }
+  return { title: 'No samples', detail: 'The host was idle. Try a longer range.' };
+}
+
+/** @param {import('./stacks.js').Side} side */
+function describeRange({ range }) {
+  return range ? `${spanText(range)} · ${duration(range.end - range.start)}` : '';
+}
+
+/** @param {Profile} profile */
+function showSubject(profile) {
+  const range = describeRange(profile);
+  /** @param {string} label @param {import('./state.js').Query} changes */
+  const close = (label, changes) => closeButton(label, () => update(changes));
+  /** @param {string} side @param {string} label @param {string} text */
+  const sideChip = (side, label, text) => {
+    const made = button('plain side', () => update({ compare: side }, true),
+      chip(side, label, text));
+    made.title = 'Let the next drag set this range';
+    made.dataset.sets = side === 'before' ? 'before' : 'range';
+    return made;
+  };
+  if (profile.before) {
+    fill(element('subject'), sideChip('before', 'Before', describeRange(profile.before)),
+      sideChip('after', 'After', range),
+      button('', () => update({ before: get('range'), range: get('before') }), 'Swap'));
+  } else if (get('capture')) {
+    fill(element('subject'),
+      chip('after', 'Capture', range, close('Back to the history', { capture: '' })));
+  } else if (get('range')) {
+    fill(element('subject'), chip('after', '', range, close('Clear the selection', { range: '' })));
+  } else {
+    fill(element('subject'), chip(get('before') ? 'before' : '', get('before') && 'Before', range));
+  }
+}
+
+/** @param {Profile} profile */
+function notesOf({ notes, before, scale = 1, range, duration_seconds: sampled }) {
+  const missing = range && sampled && get('range') ? range.end - range.start - sampled : 0;
+  return [...new Set([...notes, ...before ? before.notes : []]),
+    missing > 1 && `${duration(missing)} of this range were not sampled`,
+    Math.abs(scale - 1) > 0.005 &&
+      `Before is scaled by ${scale.toPrecision(3)}, to the same duration`,
+  ].flatMap((note) => note ? [sentence(note)] : []).join(' ');
+}
+
+/** @param {Profile} profile @param {Question} asked */
+function takeProfile(profile, asked) {
+  say('title', profile.title);
+  say('notes', notesOf(profile));
+  showSubject(profile);
+  showQuality(profile);
+  if (!profile.stacks.length) {
+    showNothing(explainEmpty(profile));
+    return;
+  }
+  stacks = new Stacks(profile, Boolean(asked.query.reverse));
+  search = null;
+  showMessage('profile-message', null);
+  offerDownloads({ profile, asked });
+  showViews();
+}
+
+/**
+ * As grep's smart case: a capital makes the search mind case.
+ * @param {Stacks} shown
+ */
+function runSearch(shown) {
+  const text = get('search');
+  if (search && search.text === text) return search.matches;
+  let pattern = null;
+  try {
+    pattern = text ? new RegExp(text, /(^|[^\\])[A-Z]/.test(text) ? '' : 'i') : null;
+  } catch (unfinished) {
+    pattern = null;
+  }
+  const matches = pattern && shown.search(pattern);
+  const isFound = Boolean(matches && matches.frames.includes(1));
+  search = { text, matches };
+  input('search').setAttribute('aria-invalid', String(Boolean(text && !pattern)));
+  element('matched').className = isFound ? '' : 'none';
+  element('matched').textContent = matches && isFound
+    ? `${shown.share(matches.value)} matched` : matches ? 'No match' : text && 'Not a valid regex';
+  return matches;
+}
+
+/** @param {Stacks} shown */
+function chosenFrame({ frames, isComparison }) {
+  const wanted = pick(['function', 'kind']);
+  return frames.findIndex(({ name, kind }) =>
+    name === wanted.function && (isComparison || !wanted.kind || kind === wanted.kind));
+}
+
+function showTables() {
+  tablesAreDue = false;
+  if (!stacks) return;
+  const matches = runSearch(stacks);
+  showTable(stacks, matches && matches.frames, chosenFrame(stacks));
+  showNeighbours(stacks, chosenFrame(stacks));
+}
+
+function showViews() {
+  for (const side of element('subject').querySelectorAll('button')) {
+    if (side.dataset.sets) press(side, side.dataset.sets === chosenKey());
+  }
+  if (!stacks) return;
+  showFlame(stacks, runSearch(stacks), chosenFrame(stacks));
+  // The tables visit every stack, so they wait until the graph is on screen.
+  if (!tablesAreDue) requestAnimationFrame(() => setTimeout(showTables));
+  tablesAreDue = true;
+}
+
+export function showProfilePanel() {
+  if (input('search').value !== get('search')) input('search').value = get('search');
+  press(element('icicle'), Boolean(get('icicle')));
+  press(element('reverse'), Boolean(get('reverse')));
+  if (captureIsPending()) {
+    feed.forget();
+    element('profile').setAttribute('aria-busy', 'true');
+    showNoProfile('Capture', { title: 'Capturing…', detail: 'The profile appears when it ends.' });
+    return;
+  }
+  feed.want(question());
+  showViews();
+}
+
+export function forgetProfile() {
+  feed.forget();
+}
+
+/** @param {() => void} reloadAll */
+export function startProfilePanel(reloadAll) {
+  reload = reloadAll;
+  startFlame();
+  startTable();
+  onClick('icicle', () => toggle('icicle'));
+  onClick('reverse', () => update({ reverse: get('reverse') ? '' : 'true', zoom: '' }));
+  onClick('reset-zoom', () => update({ zoom: '' }));
+  input('search').addEventListener('input', () =>
+    update({ search: input('search').value }, Boolean(get('search'))));
+  input('search').addEventListener('keydown', (event) => {
+    if (event.key === 'Enter' || (event.key === 'Escape' && !get('search'))) input('search').blur();
+  });
+}

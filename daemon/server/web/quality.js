@@ -1,0 +1,107 @@
+/** How far the profile can be trusted, and what doctor advises. */
+import { askJson, reasonOf } from './api.js';
+import { dialog, element, fill, make, onClick } from './dom.js';
+import { selector } from './filters.js';
+import { rangeWord } from './state.js';
+import { count, counted, percent, sentence } from './text.js';
+
+/**
+ * @typedef {import('./stacks.js').Profile} Profile
+ * @typedef {{name: string, status: string, detail: string, fix: string}} Check
+ * @typedef {{problem: string, binary: string, comm: string, samples: number, share: number,
+ *   why: string, fix: string}} Finding
+ * @typedef {{text: string, label: string, isFlawed: boolean,
+ *   reasons: import('./stacks.js').Reasons}} Measure
+ */
+
+const GOOD_SHARE = 0.99;
+
+/** @type {Profile|null} */
+let shown = null;
+
+/**
+ * Both sides of a comparison together.
+ * @param {Profile} profile
+ */
+function qualityOf({ quality, before }) {
+  /** @type {(a: any, b: any) => any} */
+  const add = (a, b) => typeof (a || b || 0) === 'number' ? (a || 0) + (b || 0)
+    : Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, add(a[key], b[key])]));
+  return /** @type {typeof quality} */ (before ? add(quality, before.quality) : quality);
+}
+
+/** @param {import('./stacks.js').Quality} quality @returns {Measure[]} */
+function measuresOf(quality) {
+  /**
+   * Rounded down, so that 100.0% means all.
+   * @type {(good: number, bad: number) => {text: string, isFlawed: boolean}}
+   */
+  const share = (good, bad) => ({
+    text: good + bad ? percent(Math.floor(1000 * good / (good + bad)), 1000) : '',
+    isFlawed: good < GOOD_SHARE * (good + bad),
+  });
+  return [{
+    ...share(quality.stacks_complete, quality.stacks_truncated),
+    label: 'complete',
+    reasons: quality.truncated_reasons,
+  }, {
+    ...share(quality.frames_named, quality.frames_unnamed),
+    label: 'named',
+    reasons: quality.unnamed_reasons,
+  }, {
+    text: count(quality.samples_lost),
+    isFlawed: quality.samples_lost > 0,
+    label: 'lost',
+    reasons: quality.lost_reasons,
+  }];
+}
+
+/** @param {Profile|null} profile */
+export function showQuality(profile) {
+  const pill = element('quality');
+  shown = profile;
+  pill.hidden = !profile;
+  if (!profile) return;
+  const quality = qualityOf(profile);
+  const measures = measuresOf(quality).filter(({ text }) => text);
+  pill.classList.toggle('flawed', measures.some(({ isFlawed }) => isFlawed));
+  pill.textContent = [counted(quality.samples, 'sample'),
+    ...measures.map(({ text, label }) => `${text} ${label}`)].join(' · ');
+}
+
+/** @param {string} title @param {string} why @param {string} fix */
+function advice(title, why, fix) {
+  return make('div', 'finding', make('b', '', title), make('p', 'muted', sentence(why)),
+    fix && make('p', 'fix', fix));
+}
+
+/** @param {{checks: Check[], findings: Finding[]}} report */
+function showAdvice({ checks, findings }) {
+  const items = [
+    ...findings.map(({ problem, binary, comm, share, why, fix }) =>
+      advice(`${percent(share, 1)} ${problem}: ${binary || comm}`, why, fix)),
+    ...checks.filter(({ status }) => status !== 'ok').map(({ name, detail, fix }) =>
+      advice(sentence(name.replace(/_/g, ' ')).slice(0, -1), detail, fix)),
+  ];
+  fill(element('advice'), make('h3', '', 'Advice',
+    make('small', '', 'from doctor, on the always-on samples of this time')), ...items,
+  !items.length && make('p', 'muted', 'Nothing to mend.'));
+}
+
+async function open() {
+  const profile = shown;
+  if (!profile || !profile.range) return;
+  const nouns = ['stacks', 'frames', 'samples'];
+  fill(element('measures'), ...measuresOf(qualityOf(profile)).map((measure, i) =>
+    make('div', measure.isFlawed ? 'flawed' : '', make('b', '', measure.text || '–'),
+      `${nouns[i]} ${measure.label}`, ...Object.entries(measure.reasons).map(([reason, number]) =>
+        make('div', 'muted', `${count(number)} ${reason.replace(/_/g, ' ')}`)))));
+  fill(element('advice'), make('h3', 'muted', 'Asking doctor…'));
+  dialog('quality-dialog').showModal();
+  await askJson({ path: 'v1/doctor', query: { range: rangeWord(profile.range), ...selector() } })
+    .then(showAdvice, (error) => fill(element('advice'), make('p', 'error', reasonOf(error))));
+}
+
+export function startQuality() {
+  onClick('quality', open);
+}

@@ -1,0 +1,165 @@
+/** The table of functions: the top of a profile, or the ranked changes of a comparison. */
+import { frameColor } from './catalog.js';
+import { button, element, fill, make, swatch } from './dom.js';
+import { get, update } from './state.js';
+import { count } from './text.js';
+
+/**
+ * @typedef {import('./stacks.js').Stacks} Stacks
+ * @typedef {import('./stacks.js').Amount} Amount
+ * @typedef {{frame: number, self: Amount, total: Amount, isNoise: boolean}} Entry
+ */
+
+const MAX_ROWS = 100;
+const container = element('functions');
+
+/** @type {WeakMap<Stacks, Entry[]>} */
+const entryCache = new WeakMap();
+/** @type {Map<number, HTMLElement>} */
+let rowOfFrame = new Map();
+/** @type {unknown[]} What the rows were made from. */
+let sources = [];
+
+/** @param {Amount} amount */
+export function sizeOf({ value, before }) {
+  return Math.abs(value - before);
+}
+
+/** @param {Stacks} stacks @param {Amount} amount @param {number} largest Has the full bar. */
+export function amountCell(stacks, amount, largest) {
+  const { isComparison } = stacks;
+  const trend = !isComparison ? '' : amount.value > amount.before ? 'grew' : 'shrank';
+  const text = isComparison ? stacks.difference(amount) : stacks.share(amount.value);
+  const cell = sizeOf(amount) ? make('td', `number ${trend}`, text)
+    : make('td', 'number zero', '–');
+  cell.title = isComparison ? stacks.describeChange(amount) : stacks.describe(amount.value);
+  cell.style.setProperty('--share', String(largest ? Math.min(sizeOf(amount) / largest, 1) : 0));
+  return cell;
+}
+
+/**
+ * A row that chooses its function.
+ * @param {Stacks} stacks @param {number} frame @param {HTMLElement[]} cells
+ */
+export function functionRow(stacks, frame, ...cells) {
+  const { name, kind } = stacks.frames[frame];
+  const label = make('button', 'plain', swatch(frameColor(stacks.profile.type, kind)),
+    make('span', 'name', name));
+  const row = make('tr', 'function', make('td', '', label), ...cells);
+  label.title = name;
+  row.addEventListener('click', () => update({ function: name, kind }));
+  return row;
+}
+
+/** @param {string} text */
+export function remarkRow(text) {
+  const cell = make('td', 'remark', text);
+  cell.colSpan = 3;
+  return make('tr', '', cell);
+}
+
+/** @param {Stacks} stacks @returns {Entry[]} */
+function listEntries(stacks) {
+  const { changes } = stacks.profile;
+  if (changes) {
+    const frameOf = new Map(stacks.frames.map(({ name }, frame) => [name, frame]));
+    return changes.filter(({ name }) => frameOf.has(name)).map((change) => ({
+      frame: /** @type {number} */ (frameOf.get(change.name)),
+      self: { value: change.flat_after, before: change.flat_before },
+      total: { value: change.cum_after, before: change.cum_before },
+      isNoise: !change.significant,
+    }));
+  }
+  const { self, total } = stacks.functions();
+  return stacks.frames.map((_, frame) => ({
+    frame,
+    self: { value: self[frame], before: 0 },
+    total: { value: total[frame], before: 0 },
+    isNoise: false,
+  })).filter((entry) => stacks.frames[entry.frame].kind !== 'root' || entry.self.value);
+}
+
+/** The state's `sort` is a column, with a minus for the opposite of its usual order. */
+function sorting() {
+  return { column: get('sort').replace(/^-/, '') || 'self', isFlipped: get('sort')[0] === '-' };
+}
+
+/** @param {Stacks} stacks @returns {(a: Entry, b: Entry) => number} */
+function comparator({ frames }) {
+  const { column, isFlipped } = sorting();
+  return (a, b) => {
+    const bySelf = sizeOf(b.self) - sizeOf(a.self);
+    const byTotal = sizeOf(b.total) - sizeOf(a.total);
+    const order = column === 'name' ? 0
+      : column === 'total' ? byTotal || bySelf : bySelf || byTotal;
+    return Number(a.isNoise) - Number(b.isNoise) ||
+      (order || (frames[a.frame].name < frames[b.frame].name ? -1 : 1)) * (isFlipped ? -1 : 1);
+  };
+}
+
+/** @param {string} key @param {string} label @param {string} meaning */
+function heading(key, label, meaning) {
+  const { column, isFlipped } = sorting();
+  const sort = () => {
+    update({ sort: key === column && !isFlipped ? `-${key}` : key }, true);
+    element(`sort-${key}`).focus();
+  };
+  const control = button('plain', sort, label);
+  const cell = make('th', key === 'name' ? '' : 'number', control);
+  control.id = `sort-${key}`;
+  control.title = meaning;
+  if (key === column) {
+    cell.setAttribute('aria-sort', (key === 'name') === isFlipped ? 'descending' : 'ascending');
+  }
+  return cell;
+}
+
+/** @param {Stacks} stacks @param {Uint8Array|null} matching */
+function build(stacks, matching) {
+  const all = entryCache.get(stacks) || listEntries(stacks);
+  const entries = all.filter(({ frame }) => !matching || matching[frame]).sort(comparator(stacks));
+  const largest = all.reduce((most, entry) => Math.max(most, sizeOf(entry.total)), 0);
+  const body = make('tbody', '');
+  entryCache.set(stacks, all);
+  rowOfFrame = new Map();
+  for (const [i, { frame, self, total, isNoise }] of entries.slice(0, MAX_ROWS).entries()) {
+    if (isNoise && !i) body.append(remarkRow('Nothing changed by more than noise explains.'));
+    if (isNoise && i && !entries[i - 1].isNoise) body.append(remarkRow('Within sampling noise'));
+    const row = functionRow(stacks, frame, amountCell(stacks, self, largest),
+      amountCell(stacks, total, largest));
+    row.classList.toggle('noise', isNoise);
+    /** @type {HTMLElement} */ (row.querySelector('button')).tabIndex = i ? -1 : 0;
+    rowOfFrame.set(frame, body.appendChild(row));
+  }
+  if (!entries.length) body.append(remarkRow('No function matches the search.'));
+  if (entries.length > MAX_ROWS) {
+    body.append(remarkRow(`${count(entries.length - MAX_ROWS)} more: search to find them.`));
+  }
+  const delta = stacks.isComparison ? 'Δ ' : '';
+  fill(container, make('table', stacks.isComparison ? 'changes' : '',
+    make('thead', '', make('tr', '', heading('name', 'Function', 'Sort by name'),
+      heading('self', `${delta}Self`, 'In the function itself'),
+      heading('total', `${delta}Total`, 'With all that it calls'))), body));
+  container.scrollTop = 0;
+}
+
+/** @param {Stacks} stacks @param {Uint8Array|null} matching @param {number} chosen */
+export function showTable(stacks, matching, chosen) {
+  const wanted = [stacks, matching, get('sort')];
+  if (wanted.some((source, i) => source !== sources[i])) build(stacks, matching);
+  sources = wanted;
+  rowOfFrame.forEach((row, frame) => row.setAttribute('aria-current', String(frame === chosen)));
+}
+
+/** The rows are one stop for Tab, and the arrow keys move among them. */
+export function startTable() {
+  container.addEventListener('keydown', (event) => {
+    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    const labels = [...container.querySelectorAll('td button')];
+    const next = step && labels[labels.indexOf(/** @type {Element} */ (event.target)) + step];
+    if (event.key === 'Escape') update({ function: '', kind: '' });
+    if (!(next instanceof HTMLElement)) return;
+    event.preventDefault();
+    next.focus();
+  });
+}
