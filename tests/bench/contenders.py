@@ -1,0 +1,142 @@
+"""Each profiler, from its start to a flame graph. All are given only the load's own processes."""
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+
+import usage
+from harness import EMBERCTL, Daemon, Folded, wait_until, words
+
+ENTRY = re.compile(r"_start$|_dl_start|__libc_start_|start_thread|clone3?$")
+NO_USER_STACK = re.compile(r"do_exit|sys_execve")
+
+
+def run_measured(command, folder):
+    """Runs a pipeline. Gives its CPU seconds, and the memory of its largest process."""
+    process = subprocess.Popen(command, shell=True, cwd=folder, stderr=subprocess.DEVNULL,
+                               env={**os.environ, "DEBUGINFOD_URLS": ""})
+    _, status, spent = os.wait4(process.pid, 0)
+    assert status == 0, command
+    return spent.ru_utime + spent.ru_stime, spent.ru_maxrss * 1024
+
+
+def complete_share(path):
+    """This favours the peers: a stack counts if it holds any entry code, gaps or not."""
+    samples = Folded(path.read_text()).where(
+        lambda stack: not any(map(NO_USER_STACK.search, stack)))
+    whole = samples.where(lambda stack: any(map(ENTRY.search, stack)))
+    return whole.total / samples.total if samples.total else None
+
+
+class Nothing:
+    """The load alone."""
+
+    pids = []
+
+    def __init__(self, folder, load, frequency):
+        self.folder = folder
+
+    def finish(self):
+        return {}
+
+
+class BareTimer(Nothing):
+    """The timer interrupt that every sampler pays for, with nothing done in it."""
+
+    def __init__(self, folder, load, frequency):
+        self.process = subprocess.Popen(["bpftrace", "-e", f"profile:hz:{frequency} {{ }}"],
+                                        stdout=subprocess.DEVNULL)
+        wait_until(lambda: usage.bpf_objects(self.process.pid, "prog"), "bpftrace")
+
+    def finish(self):
+        self.process.terminate()
+        self.process.wait()
+        return {}
+
+
+class Ember:
+    """Samples the whole host with history on, as it would in production."""
+
+    def __init__(self, folder, load, frequency):
+        self.folder, self.load = folder, load
+        self.daemon = Daemon(folder, "--frequency", frequency)
+        self.pids = self.daemon.pids
+
+    def finish(self):
+        with self.daemon:
+            started = time.monotonic()
+            cpu, _ = run_measured(f"{EMBERCTL} --socket {self.daemon.socket} dump --cgroup "
+                                  f"{self.load.cgroup.name} --summary summary -o out.svg",
+                                  self.folder)
+            figures = {"to_svg": time.monotonic() - started, "report_cpu": cpu,
+                       "lost": self.daemon.status()["samples_lost"]}
+        summary = json.loads((self.folder / "summary").read_text())
+        summary = summary["hosts"][0] if isinstance(summary, dict) else summary[0]
+        walked = summary["stacks_complete"] + summary["stacks_truncated"]
+        return {**figures, "complete": summary["stacks_complete"] / walked if walked else None,
+                "disk": sum(f.stat().st_size for f in self.daemon.data.rglob("*") if f.is_file())}
+
+
+class Peer:
+    """Records, and is then turned into a flame graph by `report`."""
+
+    def stop(self, recording, report):
+        started = time.monotonic()
+        self.process.send_signal(signal.SIGINT)
+        self.process.wait()
+        if not (self.folder / recording).exists():
+            return {}
+        # emberctl draws for them: it is many times faster than the Perl scripts.
+        cpu, memory = run_measured(
+            f"{report} | {EMBERCTL} render - > folded; {EMBERCTL} render folded -o out.svg; true",
+            self.folder)
+        return {"to_svg": time.monotonic() - started, "report_cpu": cpu, "report_memory": memory,
+                "complete": complete_share(self.folder / "folded"),
+                "disk": (self.folder / recording).stat().st_size}
+
+
+class Perf(Peer):
+    call_graph = "fp"
+
+    def __init__(self, folder, load, frequency):
+        self.folder = folder
+        os.mkfifo(folder / "control")
+        os.mkfifo(folder / "answer")
+        self.process = subprocess.Popen(
+            words(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", frequency, "--call-graph",
+                   self.call_graph, "-p", load.pid, "--control", "fifo:control,answer"]),
+            cwd=folder, stderr=subprocess.DEVNULL)
+        self.pids = [self.process.pid]
+        (folder / "control").write_text("ping\n")
+        with (folder / "answer").open() as answer:
+            answer.readline()
+
+    def finish(self):
+        return self.stop("perf.data", "perf script --no-inline")
+
+
+class PerfDwarf(Perf):
+    call_graph = "dwarf,65528"
+
+
+class Bpftrace(Peer):
+    FOLD = r"""awk '/^@\[/ { n = 0; next } /^ / { sub(/^ +/, ""); sub(/\+[0-9]+$/, ""); f[n++] = $0 }
+        /\]: [0-9]+$/ { s = "all"; while (n) s = s ";" f[--n]; print s, $NF }' stacks"""
+
+    def __init__(self, folder, load, frequency):
+        self.folder = folder
+        script = (f'profile:hz:{frequency} /cgroup == cgroupid("{load.cgroup}")/ '
+                  "{ @[kstack, ustack] = count(); }")
+        self.process = subprocess.Popen(["bpftrace", "-o", "stacks", "-e", script], cwd=folder,
+                                        stderr=subprocess.DEVNULL)
+        self.pids = [self.process.pid]
+        wait_until(lambda: usage.bpf_objects(self.process.pid, "prog"), "bpftrace")
+
+    def finish(self):
+        return self.stop("stacks", self.FOLD)
+
+
+CONTENDERS = {"Ember": Ember, "perf -g": Perf, "perf dwarf": PerfDwarf, "bpftrace": Bpftrace}
+SLOWDOWN_CONTENDERS = {"nothing": Nothing, "bare timer": BareTimer, **CONTENDERS}

@@ -1,0 +1,171 @@
+"""Ember's cost beside perf's and bpftrace's: the same loads, interleaved in one run."""
+import argparse
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import usage
+from contenders import CONTENDERS, SLOWDOWN_CONTENDERS
+from harness import EMBERCTL, WORKLOADS, Compiler, Daemon, Processes, unique_name, wait_until
+
+MEGABYTE = 1024 * 1024
+LOADS = {
+    "steady": 'ln -s "$(command -v redis-check-rdb)" redis-server; '
+              './redis-server --port 0 --unixsocket socket --save "" & '
+              'until redis-cli -s socket ping; do sleep 0.01; done; '
+              'timeout {seconds} redis-benchmark -s socket -q -l -P 16 -r 10000 -t set,get; '
+              'kill $!; wait',
+    "mixed": "{workloads}/mixed-load {seconds}",
+    "runtimes": "node --perf-basic-prof {workloads}/split.js {seconds} & "
+                "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
+                "-XX:+DumpPerfMapAtExit -cp {tools} Split {seconds}; wait",
+    "starts": "{storm} 1000 {seconds}",
+    "idle": "sleep {seconds}",
+}
+COLUMNS = [("cpu", "CPU, % of machine", 100, 3), ("report_cpu", "CPU to draw, s", 1, 2),
+           ("memory", "Memory, MB", 1 / MEGABYTE, 1), ("complete", "Complete, %", 100, 1),
+           ("disk", "Disk, KB", 1 / 1024, 0), ("to_svg", "To SVG, ms", 1000, 0),
+           ("wake_ups", "Wake-ups/s", 1, 1), ("lost", "Lost", 1, 0)]
+
+
+@contextmanager
+def held_load(folder, script):
+    """A shell in a cgroup of its own, which runs the script once it is sent a line."""
+    mount = next(line.split()[1] for line in open("/proc/mounts") if " cgroup2 " in line)
+    cgroup = Path(mount, unique_name("ember-bench-"))
+    cgroup.mkdir()
+    try:
+        with Processes() as processes:
+            load = processes.start("sh", "-c", f"read go; {script}; echo > done; read end",
+                                   cwd=folder, stdin=subprocess.PIPE, bufsize=0,
+                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            (cgroup / "cgroup.procs").write_text(str(load.pid))
+            load.cgroup, load.members = cgroup, set()
+            yield load
+    finally:
+        wait_until(lambda: not (cgroup / "cgroup.procs").read_text(), "the load to end")
+        cgroup.rmdir()
+        for pid in load.members:
+            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def measure(contender, script, frequency):
+    with tempfile.TemporaryDirectory(prefix="ember-bench-") as name:
+        folder = Path(name)
+        with held_load(folder, script) as load:
+            profiler = contender(folder, load, frequency)
+            time.sleep(0.3)
+            pids = profiler.pids
+            started, cpu, woken = time.monotonic(), usage.cpu_seconds(pids), usage.wake_ups(pids)
+            load.stdin.write(b"go\n")
+            memory = 0
+            while not (folder / "done").exists():
+                time.sleep(0.5)
+                memory = max(memory, usage.memory_bytes(pids))
+                load.members.update((load.cgroup / "cgroup.procs").read_text().split())
+            elapsed = time.monotonic() - started
+            figures = {"cpu": (usage.cpu_seconds(pids) - cpu) / elapsed / os.cpu_count(),
+                       "wake_ups": (usage.wake_ups(pids) - woken) / elapsed, **profiler.finish()}
+        if (folder / "work").exists():
+            figures["work"] = float((folder / "work").read_text())
+    return {**figures, "memory": max(memory, figures.get("report_memory", 0))}
+
+
+def spread(values, scale=1, digits=0):
+    values = [value * scale for value in values if value is not None]
+    if not values:
+        return "-"
+    low, middle, high = (f"{value:,.{digits}f}" for value in
+                         (min(values), statistics.median(values), max(values)))
+    return middle if low == high else f"{middle} ({low}-{high})"
+
+
+def print_row(*cells):
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def print_head(*cells):
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")
+
+
+def interleave(contenders, script, frequency, rounds):
+    results = {name: [] for name in contenders}
+    for _ in range(rounds):
+        for name, contender in contenders.items():
+            results[name].append(measure(contender, script, frequency))
+    return results
+
+
+def compare_costs(options, places):
+    contenders = {name: CONTENDERS[name] for name in options.profilers}
+    print_head("Load", "Profiler", *[title for _, title, _, _ in COLUMNS])
+    for load in options.loads:
+        script = LOADS[load].format(seconds=options.seconds, **places)
+        for name, runs in interleave(contenders, script, 49, options.rounds).items():
+            print_row(load, name, *[spread([run.get(key) for run in runs], scale, digits)
+                                    for key, _, scale, digits in COLUMNS])
+
+
+def compare_slowdowns(options, places):
+    results = interleave(SLOWDOWN_CONTENDERS, f"{places['fixed_work']} > work", 999, options.rounds)
+    alone = statistics.median(run["work"] for run in results.pop("nothing"))
+    print_head("At 999 Hz", "Slowdown of fixed work, %", "Lost")
+    for name, runs in results.items():
+        print_row(name, spread([run["work"] / alone - 1 for run in runs], 100, 1),
+                  spread([run.get("lost") for run in runs]))
+
+
+def time_start_and_capture(folder, options):
+    """The first sample's time comes from the history; a capture's end from its command."""
+    starts, drawings = [], []
+    for round_number in range(options.rounds):
+        (folder / str(round_number)).mkdir()
+        launched = time.time()
+        with Daemon(folder / str(round_number)) as daemon:
+            starts.append(daemon.status()["history"]["oldest"] - launched)
+            if round_number == 0:
+                ended = subprocess.run(
+                    [EMBERCTL, "--socket", daemon.socket, "capture", "-q", "-o", folder / "out.svg",
+                     "--", "sh", "-c", f"{WORKLOADS}/mixed-load 30; date +%s.%N"],
+                    check=True, capture_output=True).stdout
+                drawings.append(time.time() - float(ended))
+    print_head("Ember", "ms")
+    print_row("start to sampling", spread(starts, 1000))
+    print_row("end of a 30 s capture to its SVG", spread(drawings, 1000))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=30)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--loads", nargs="*", choices=LOADS, default=list(LOADS))
+    parser.add_argument("--profilers", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument("--parts", nargs="+", choices=["cost", "slowdown", "latency"],
+                        default=["cost", "slowdown", "latency"])
+    options = parser.parse_args()
+    if os.geteuid() != 0:
+        sys.exit("Sampling needs root: run sudo make bench")
+    with tempfile.TemporaryDirectory(prefix="ember-bench-") as tools, usage.bpf_run_times():
+        build = Compiler(Path(tools))
+        places = {"workloads": WORKLOADS, "tools": tools, "storm": build("spawn_storm.c"),
+                  "fixed_work": build("fixed_work.c")}
+        if "cost" in options.parts:
+            if "runtimes" in options.loads:
+                subprocess.run(["javac", "-d", tools, WORKLOADS / "Split.java"], check=True)
+            compare_costs(options, places)
+        if "slowdown" in options.parts:
+            compare_slowdowns(options, places)
+        if "latency" in options.parts:
+            (Path(tools) / "daemons").mkdir()
+            time_start_and_capture(Path(tools) / "daemons", options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""What processes cost, in user space and in the kernel's BPF programs, maps and perf rings."""
+import ctypes
+import os
+import platform
+import re
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+BPF_SYSTEM_CALL = {"x86_64": 321, "aarch64": 280}[platform.machine()]
+BPF_ENABLE_STATS = 32
+
+
+@contextmanager
+def bpf_run_times():
+    """The kernel times BPF programs for as long as this descriptor is open."""
+    attributes = ctypes.c_uint32(0)
+    fd = ctypes.CDLL(None).syscall(BPF_SYSTEM_CALL, BPF_ENABLE_STATS, ctypes.byref(attributes), 4)
+    assert fd >= 0, "cannot time BPF programs"
+    try:
+        yield
+    finally:
+        os.close(fd)
+
+
+def bpf_objects(pid, kind):
+    """The fields of each of the process's programs or maps."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(OSError):
+            fields = dict(re.findall(r"^(\w+):\s+(\S+)$", path.read_text(), re.MULTILINE))
+            if f"{kind}_type" in fields:
+                found[fields[f"{kind}_id"]] = fields
+    return found.values()
+
+
+def cpu_seconds(pids):
+    own = sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+    return own + sum(int(program["run_time_ns"]) / 1e9
+                     for pid in pids for program in bpf_objects(pid, "prog"))
+
+
+def memory_bytes(pids):
+    """PSS, with perf rings and BPF maps counted whole and once, whether mapped or not."""
+    total = 0
+    for pid in pids:
+        smaps = Path(f"/proc/{pid}/smaps").read_text()
+        for head, size, pss in re.findall(r"^([0-9a-f]+-.*)\nSize: +(\d+)(?s:.*?)^Pss: +(\d+)",
+                                          smaps, re.MULTILINE):
+            if "bpf-map" not in head:
+                total += 1024 * int(size if "perf_event" in head else pss)
+        total += sum(int(bpf_map["memlock"]) for bpf_map in bpf_objects(pid, "map"))
+    return total
+
+
+def wake_ups(pids):
+    return sum(int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status.read_text(), re.M)[1])
+               for pid in pids for status in Path(f"/proc/{pid}/task").glob("*/status"))
