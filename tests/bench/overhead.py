@@ -129,7 +129,7 @@ def time_start_and_capture(folder, options):
         (folder / str(round_number)).mkdir()
         launched = time.time()
         with Daemon(folder / str(round_number)) as daemon:
-            starts.append(daemon.status()["history"]["oldest"] - launched)
+            starts.append(daemon.status()["history"]["from"] - launched)
             if round_number == 0:
                 ended = subprocess.run(
                     [EMBERCTL, "--socket", daemon.socket, "capture", "-q", "-o", folder / "out.svg",
