@@ -1,5 +1,6 @@
 #include "top_screen.h"
 
+#include <math.h>
 #include <stdarg.h>
 
 #include "base/text.h"
@@ -193,7 +194,7 @@ static void draw_function(const struct view *view, uint32_t frame, const struct 
 	const struct view_frame *shown = &view->frames.items[frame];
 	double flat = percent(function->flat.value, view->total.value);
 	double cum = percent(function->cum.value, view->total.value);
-	int bar = (view->options->sort == SORT_CUM ? cum : flat) * BAR_COLUMNS / 100 + 0.5;
+	int bar = lround((view->options->sort == SORT_CUM ? cum : flat) * BAR_COLUMNS / 100);
 	char module[4 * MODULE_COLUMNS + 1] = "";
 	FILE *cell = fmemopen(module, sizeof(module), "w");
 

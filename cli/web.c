@@ -221,7 +221,7 @@ const struct command web_command = {
 	.description =
 		"Serves the viewer for a local or remote daemon until Ctrl-C, and prints its URL,\n"
 		"which holds a secret token. A selector sets the filters that the page opens "
-                "with.\n",
+		"with.\n",
 	.examples = "  emberctl web\n"
 		    "  emberctl web --host ssh://web1 --unit api\n"
 		    "  emberctl web --port 8080\n",

@@ -141,8 +141,9 @@ def listed(text):
 
 def test_list_shows_the_lines_that_pprof_shows(go_profiles):
     path = go_profiles / "cpu.pprof"
-    ours = listed(render(path, "--list", r"main\.(checksum|descend|mix)"))
-    assert ours == listed(pprof(path, "-sample_index=samples", r"-list=main\.(checksum|descend|mix)"))
+    functions = r"main\.(checksum|descend|mix)"
+    ours = listed(render(path, "--list", functions))
+    assert ours == listed(pprof(path, "-sample_index=samples", f"-list={functions}"))
     assert "checksum(300000)" in [source for _, _, source in ours.values()]
 
 

@@ -19,6 +19,7 @@ SAMPLES = {"main;load": 30, "main;parse;checksum": 50, "main;parse": 20}
 
 @pytest.mark.parametrize("content", [
     CLEAN.replace("\n", "\r\n"),
+    CLEAN.replace("\n", "\r"),
     "\ufeff" + CLEAN,
     "# made by hand 12\n\n" + CLEAN.replace("\n", "\n\n  \n"),
     CLEAN.rstrip(),
@@ -27,7 +28,7 @@ SAMPLES = {"main;load": 30, "main;parse;checksum": 50, "main;parse": 20}
     "".join(reversed(CLEAN.splitlines(keepends=True))),
     gzip.compress(CLEAN.encode()),
     gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
-], ids=["crlf", "bom", "comments", "no-newline", "blanks", "fractions", "order", "gzip", "gzips"])
+], ids="crlf cr bom comments no-newline blanks fractions order gzip gzips".split())
 def test_untidy_folded_text_reads_like_clean(folder, content):
     result = emberctl("render", saved(folder, "in", content), "-q")
     assert (result.stdout, result.stderr) == (CLEAN, "")

@@ -294,6 +294,7 @@ START_TEST(damaged_files_are_refused_or_give_valid_output)
 		accepted++;
 		AUTO_BUFFER struct buffer output =
 			written(damaged, outputs[seed % ARRAY_LENGTH(outputs)]);
+		ck_assert_ptr_nonnull(output.data);
 		AUTO_BUFFER struct buffer text = written(damaged, "format=json");
 		json_t *json = json_loads(buffer_text(&text), 0, NULL);
 		ck_assert_msg(json_object_get(json, "stacks"), "seed %u", seed);

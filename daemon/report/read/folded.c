@@ -135,11 +135,6 @@ static void parse_line(struct folded_reader *reader, struct line line)
 		input_reject(reader->input, "it does not end in a count, as in 'main;work 12'");
 		return;
 	}
-	if (memchr(start, '\r', end - start)) {
-		input_reject(reader->input,
-		             "it holds a carriage return: end lines with LF or CRLF");
-		return;
-	}
 
 	struct row row = parse_stack(reader, start, end);
 	row.count = row.weight = count;

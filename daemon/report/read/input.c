@@ -44,7 +44,12 @@ int input_open(struct input *input, const char *path, struct error *error)
 	if (!input->file)
 		abort();
 	gzbuffer(input->file, CHUNK_SIZE / 4);
-	return read_chunk(input, error);
+	TRY(read_chunk(input, error));
+
+	bool has_only_returns = !memchr(input->bytes.data, '\n', input->bytes.size) &&
+	                        memchr(input->bytes.data, '\r', input->bytes.size);
+	input->line_end = has_only_returns ? '\r' : '\n';
+	return 0;
 }
 
 void input_deinit(struct input *input)
@@ -73,7 +78,7 @@ static int find_line_end(struct input *input, size_t *ret, struct error *error)
 	for (;;) {
 		uint8_t *start = bytes->data + input->consumed;
 		size_t left = bytes->size - input->consumed;
-		uint8_t *newline = memchr(start, '\n', left);
+		uint8_t *newline = memchr(start, input->line_end, left);
 		*ret = newline ? (size_t)(newline - start) : left;
 		if (*ret > MAX_LINE_SIZE)
 			return fail(

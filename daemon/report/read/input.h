@@ -12,6 +12,7 @@ struct input {
 	struct buffer bytes;
 	size_t consumed; /* Of `bytes`. */
 	bool at_end;
+	char line_end;
 	size_t line_number, bad_lines;
 };
 

@@ -42,6 +42,7 @@
   const NARROWEST_BOX = 0.25;
   const LABEL_PADDING = 4;
   const LETTER_WIDTH = 6.65;
+  const SHORTEST_TAIL = 7;
   const HINT = "Click to zoom  ·  / search  ·  arrow keys move, Enter zooms  ·  Esc resets";
 
   /** @param {string} id */
@@ -113,7 +114,7 @@
   let selected = null;
   /** @type {Map<Element, Box>} */
   const drawn = new Map();
-  /** For each frame, whether it matches the search. @type {boolean[]} */
+  /** @type {boolean[]} For each frame, whether it matches the search. */
   let matches = [];
   /** For each index, how many boxes before it match. */
   const matchesBefore = new Uint32Array(boxes.length + 1);
@@ -228,7 +229,7 @@
    * @param {number} room In cells, of which an East Asian letter takes two.
    */
   function labelFor(name, room) {
-    const letters = Array.from(withoutQualifiers(name, room));
+    const letters = Array.from(room < SHORTEST_TAIL ? name : withoutQualifiers(name, room));
     let cells = 0;
     const cut = letters.findIndex((letter, index) => {
       cells += letter >= "\u2e80" ? 2 : 1;
@@ -278,7 +279,7 @@
     height += growth;
     set(svg, { width, height, viewBox: `0 0 ${width} ${height}` });
     if (!data.inverted) window.scrollBy(0, growth);
-    const room = Math.min(CONTROLS_WIDTH, width * 0.6);
+    const room = Math.min(CONTROLS_WIDTH, width - MARGIN);
     set(controlsFrame, { x: width - MARGIN + 3 - room, width: room });
   }
 
@@ -389,7 +390,9 @@
     const top = svg.getBoundingClientRect().top + place(box).y;
     const lowest = window.innerHeight - FOOTER_HEIGHT - ROW_HEIGHT;
     select(box);
-    window.scrollBy(0, Math.min(0, top - data.headerHeight) + Math.max(0, top - lowest));
+    if (top < data.headerHeight || top > lowest) {
+      window.scrollBy(0, top - (data.headerHeight + lowest) / 2);
+    }
   }
 
   /**
