@@ -5,5 +5,5 @@
 
 #include "profile/profile.h"
 
-/* A new array of objects, the most samples first. docs/http.md lists their fields. */
+/* A new array of objects, the most samples first. emberctl(1) lists their fields. */
 json_t *findings_json(const struct profile *profile);

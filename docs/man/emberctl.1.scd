@@ -92,6 +92,20 @@ table. Takes *--type*, *--sort*, *--limit*, *-U*, *-K* and *SELECT*.
 *-d*, *--interval* _duration_
 	The time between updates. The default is 2 s.
 
+## doctor
+
+Says why stacks or names are missing, and how to mend each. It first checks the
+kernel, its settings and the daemon; with no daemon, it checks the caller's own
+rights instead. The kernel is checked only for a daemon on this host. It then
+lists each binary with cut stacks or unnamed frames, ranked by the samples
+affected. Takes RANGE and SELECT, and exits 0 whatever it finds.
+
+*--limit* _n_
+	Print at most this many findings (10).
+
+*--json*
+	Print JSON, with up to 200 findings.
+
 ## relay
 
 Joins stdin and stdout to the local daemon's socket. *--host ssh://*_host_ runs
@@ -290,6 +304,21 @@ The counts are of the always-on samples, since the daemon started.
 	*max_bytes* and *max_age_seconds* its limits. *samples_unsaved* wait for the
 	disk, and *samples_dropped* waited too long. *damaged* counts what could not
 	be read, and *error* is the present trouble, or null.
+
+## doctor --json
+
+*checks*
+	Each has a *name*, a *status* (*ok*, *warning* or *problem*), a *detail*
+	and, unless it is ok, a *fix*.
+
+*quality*, *summary*
+	The counts for the range, and the same as one line.
+
+*findings*
+	Each has a *problem* (*truncated*, *unnamed*, *lost* or *advice*) and its
+	*reason*; the *binary* and its *build_id*, where a file is to blame; the
+	*comm* and *pid* of one process that it happened in; the *samples*
+	affected and their *share* of all; and *why* and *fix* in words.
 
 ## --summary
 
