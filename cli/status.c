@@ -88,6 +88,16 @@ static void print_history(json_t *history)
 		       count_of(history, "damaged").text);
 }
 
+static void print_push(json_t *push)
+{
+	printf("Push       to %s, %s behind: %s samples sent, %s rejected, %s expired\n",
+	       text_of(push, "url").text, format_duration(nanoseconds_of(push, "lag_seconds")).text,
+	       count_of(push, "samples_sent").text, count_of(push, "samples_rejected").text,
+	       count_of(push, "samples_expired").text);
+	if (*text_of(push, "error").text)
+		printf("Trouble    %s\n", text_of(push, "error").text);
+}
+
 static void print_status(json_t *status, void *context)
 {
 	printf("Daemon     emberd %s on %s, up %s\n", text_of(status, "version").text,
@@ -107,6 +117,8 @@ static void print_status(json_t *status, void *context)
 	printf("Captures   %s running\n", count_of(status, "captures").text);
 	if (json_object_get(status, "history"))
 		print_history(json_object_get(status, "history"));
+	if (json_is_object(json_object_get(status, "push")))
+		print_push(json_object_get(status, "push"));
 }
 
 static int run(struct invocation *call, void *untyped, struct error *error)

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
+#include "server/tls_files.h"
 
 #define MAX_TOKENS 64
 #define MAX_TOKEN_LENGTH 1024
@@ -17,10 +18,6 @@ struct access {
 	int token_count;
 	SSL_CTX *tls;
 };
-
-DEFINE_CLEANUP(BIO *, BIO_free)
-DEFINE_CLEANUP(X509 *, X509_free)
-DEFINE_CLEANUP(EVP_PKEY *, EVP_PKEY_free)
 
 static bool is_token(const char *text)
 {
@@ -52,57 +49,11 @@ static int load_tokens(struct access *access, const struct config_file *file, st
 	return 0;
 }
 
-static int use_certificate(SSL_CTX *tls, X509 *certificate, size_t position)
-{
-	return position == 0 ? SSL_CTX_use_certificate(tls, certificate)
-	                     : SSL_CTX_add1_chain_cert(tls, certificate);
-}
-
-static int trust_authority(SSL_CTX *tls, X509 *certificate, size_t position)
-{
-	return X509_STORE_add_cert(SSL_CTX_get_cert_store(tls), certificate) &&
-	       SSL_CTX_add_client_CA(tls, certificate);
-}
-
-static int load_certificates(SSL_CTX *tls, const struct config_file *file,
-                             int (*use)(SSL_CTX *tls, X509 *certificate, size_t position),
-                             struct error *error)
-{
-	AUTO(BIO_free) BIO *input = BIO_new_mem_buf(file->text, -1);
-
-	for (size_t position = 0;; position++) {
-		AUTO(X509_free) X509 *certificate = PEM_read_bio_X509(input, NULL, NULL, "");
-		unsigned long reason = ERR_peek_last_error();
-		if (!certificate && position > 0 && ERR_GET_REASON(reason) == PEM_R_NO_START_LINE)
-			return 0;
-		if (!certificate || use(tls, certificate, position) != 1)
-			return fail(
-				error, -EINVAL,
-				"cannot use the certificates in %s (%s): give a file in PEM format",
-				file->path,
-				ERR_reason_error_string(ERR_peek_last_error()) ?: "unknown");
-	}
-}
-
 static int load_tls(SSL_CTX *tls, const struct remote_settings *settings, struct error *error)
 {
-	AUTO(BIO_free) BIO *input = BIO_new_mem_buf(settings->key.text, -1);
-	/* The empty passphrase keeps OpenSSL from prompting. */
-	AUTO(EVP_PKEY_free) EVP_PKEY *key = PEM_read_bio_PrivateKey(input, NULL, NULL, "");
-
-	TRY(load_certificates(tls, &settings->certificate, use_certificate, error));
-	if (!key)
-		return fail(error, -EINVAL,
-		            "%s holds no private key: give one in PEM format, "
-		            "without a passphrase",
-		            settings->key.path);
-	if (SSL_CTX_use_PrivateKey(tls, key) != 1 || SSL_CTX_check_private_key(tls) != 1)
-		return fail(error, -EINVAL,
-		            "%s is not the key of %s: give the pair that belongs "
-		            "together",
-		            settings->key.path, settings->certificate.path);
+	TRY(tls_use_identity(tls, &settings->certificate, &settings->key, error));
 	if (settings->client_authority.text) {
-		TRY(load_certificates(tls, &settings->client_authority, trust_authority, error));
+		TRY(tls_trust(tls, &settings->client_authority, error));
 		SSL_CTX_set_verify(tls, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 	}
 	SSL_CTX_set_min_proto_version(tls, TLS1_2_VERSION);

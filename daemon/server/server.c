@@ -11,6 +11,7 @@
 #include "server/control.h"
 #include "server/jvm_maps.h"
 #include "server/listener.h"
+#include "server/push.h"
 #include "server/workers.h"
 
 /* How long a stuck collector may keep the history from being saved. */
@@ -23,6 +24,7 @@ struct life {
 	int incoming_status;
 	struct error incoming_error;
 	struct flush_wait ping;
+	struct push_target *push_target; /* From the settings, until push takes it. */
 };
 
 static void tell_supervisor(const struct server *server, enum control_kind kind)
@@ -41,6 +43,9 @@ static int apply_settings(struct life *life, struct error *error)
 	life->incoming_status = 0;
 	if (status < 0)
 		return fail(error, status, "%s", life->incoming_error.message);
+	push_target_destroy(TAKE(life->push_target));
+	TRY(push_target_create(&settings->push, server->system.nodename, &life->push_target,
+	                       error));
 	TRY(access_create(&settings->remote, &access, error));
 	access_destroy(server->access);
 	server->access = access;
@@ -48,6 +53,8 @@ static int apply_settings(struct life *life, struct error *error)
 	server->settings = TAKE(settings);
 	if (server->history)
 		history_configure(server->history, &server->settings->history);
+	if (server->push)
+		push_configure(server->push, TAKE(life->push_target));
 	return 0;
 }
 
@@ -125,6 +132,10 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 		TRY(history_open(".", &server->settings->history, &server->history, error));
 	event_set_log_callback(log_libevent);
 	evthread_use_pthreads();
+	if (server->history) {
+		server->push = push_create(server->history);
+		push_configure(server->push, TAKE(life->push_target));
+	}
 	server->loop = event_base_new();
 	server->jvm_workers = (struct workers){server->loop, 1};
 	server->jvm_maps = jvm_maps_create(server, NULL);
@@ -164,6 +175,7 @@ int server_run(const struct server_start *start)
 	if (server->tcp)
 		workers_wait(&server->tcp->workers);
 	workers_wait(&server->jvm_workers);
+	push_destroy(server->push);
 	history_close(server->history);
 	return EXIT_DONE;
 }

@@ -4,6 +4,7 @@
 
 #include "base/text_file.h"
 #include "server/access.h"
+#include "server/push_target.h"
 
 static void release_file(void *field)
 {
@@ -86,6 +87,7 @@ const struct option_use server_sections[] = {
 	{&capture_section, offsetof(struct server_settings, capture)},
 	{&runtimes_section, offsetof(struct server_settings, runtimes)},
 	{&remote_section, offsetof(struct server_settings, remote)},
+	{&push_options, offsetof(struct server_settings, push)},
 	{0},
 };
 
@@ -119,6 +121,8 @@ int server_settings_set(struct server_settings *settings, size_t section, const 
 int server_settings_check(const struct server_settings *settings, struct error *error)
 {
 	AUTO(access_destroy) struct access *access = NULL;
+	AUTO(push_target_destroy) struct push_target *target = NULL;
 
+	TRY(push_target_create(&settings->push, "", &target, error));
 	return access_create(&settings->remote, &access, error);
 }

@@ -30,11 +30,22 @@ struct remote_settings {
 	bool allow_probes;
 };
 
+struct push_settings {
+	char *url, *tenant, *username;
+	struct text_list labels;
+	struct config_file password, token, authorities, certificate, key;
+	bool allow_plain_text;
+	int64_t interval, timeout, max_age;
+};
+
+extern const struct option_group push_options;
+
 struct server_settings {
 	struct history_settings history;
 	struct capture_settings capture;
 	struct runtime_settings runtimes;
 	struct remote_settings remote;
+	struct push_settings push;
 };
 
 /* Each group's title is its section's name. */

@@ -5,6 +5,7 @@
 #include "server/captures.h"
 #include "server/listener.h"
 #include "server/metrics.h"
+#include "server/push.h"
 #include "server/route.h"
 
 static void set_count(json_t *object, const char *name, uint64_t count)
@@ -72,6 +73,8 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	set_count(status, "captures", captures_running(server->captures));
 	set_count(status, "captures_started", captures_started(server->captures));
 	describe_cost(server, status);
+	if (server->push)
+		json_object_set_new(status, "push", push_status(server->push) ?: json_null());
 	json_object_set_new(status, "listeners",
 	                    json_pack("{s:o,s:o*}", "local", describe_listener(server->local),
 	                              "tcp", server->tcp ? describe_listener(server->tcp) : NULL));

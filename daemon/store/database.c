@@ -7,7 +7,7 @@
 #define FILE_SYSTEM "ember"
 
 static const char *const schema[] = {
-	"CREATE TABLE state (name TEXT PRIMARY KEY, value INTEGER)",
+	"CREATE TABLE state (name TEXT PRIMARY KEY, value)",
 	"CREATE TABLE parts (id INTEGER PRIMARY KEY, bytes BLOB)",
 	("CREATE TABLE blocks (id INTEGER PRIMARY KEY, level INTEGER, start INTEGER, stop INTEGER, "
          "type INTEGER, run INTEGER, dictionary INTEGER, period INTEGER, bytes BLOB)"),

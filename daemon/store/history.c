@@ -57,8 +57,8 @@ struct history {
 	uint64_t serial;
 	int64_t run;
 	struct span run_spans[PROFILE_TYPE_COUNT];
-	struct history_cursor cursor;
-	bool cursor_has_moved, is_untidy, is_closing;
+	struct buffer bookmark;
+	bool bookmark_has_moved, is_untidy, is_closing;
 	uint64_t settles_asked, settles_done;
 	int64_t last_save; /* Monotonic; of the last try. */
 	struct holdings holdings;
@@ -98,17 +98,20 @@ static int save_backlog(struct history *history)
 	do {
 		AUTO_BACKLOG struct backlog batches =
 			backlog_share(&history->backlog, 0, MAX_UNPACKED_SIZE);
-		struct history_cursor cursor = history->cursor;
-		history->cursor_has_moved = false;
+		AUTO_BUFFER struct buffer bookmark = {0};
+		if (history->bookmark_has_moved)
+			buffer_append(&bookmark, history->bookmark.data, history->bookmark.size);
+		history->bookmark_has_moved = false;
 		pthread_mutex_unlock(&history->lock);
 		status = writer_connect(&history->writer);
 		if (status == 0)
-			status = writer_save(&history->writer, &batches, cursor);
+			status = writer_save(&history->writer, &batches, &bookmark);
 		writer_take_stock(&history->writer);
 		pthread_mutex_lock(&history->lock);
 		if (status == 0 && batches.count > 0)
 			backlog_remove_saved(&history->backlog,
 			                     batches.items[batches.count - 1]->serial);
+		history->bookmark_has_moved |= status < 0 && bookmark.size > 0;
 		history->holdings = history->writer.holdings;
 	} while (status == 0 && history->backlog.count > 0 &&
 	         batch_is_saved(history->backlog.items[0], last));
@@ -146,7 +149,7 @@ static void pack_backlog(struct history *history)
 
 static int64_t next_save(const struct history *history)
 {
-	if (!history->backlog.count && !history->cursor_has_moved)
+	if (!history->backlog.count && !history->bookmark_has_moved)
 		return NEVER;
 	/* Saving early is better than dropping. */
 	if ((int64_t)history->backlog.size > history->settings.max_memory / 2 &&
@@ -224,10 +227,9 @@ static void recall_state(struct history *history)
 {
 	AUTO_DATABASE struct database database = database_for_reading(history->store.path);
 
-	history->cursor.run = database_get_state(&database, "cursor_run");
-	history->cursor.time = database_get_state(&database, "cursor_time");
-	history->run = database_run(&database, SQL("SELECT max(run) FROM blocks"));
-	history->run = MAX(history->run, history->cursor.run) + 1;
+	history->bookmark = database_get_bookmark(&database);
+	history->run = 1 + MAX(database_get_state(&database, "run"),
+	                       database_run(&database, SQL("SELECT max(run) FROM blocks")));
 }
 
 /* Signals belong to the threads of the caller. */
@@ -251,6 +253,7 @@ static void history_destroy(struct history *history)
 	writer_deinit(&history->writer);
 	backlog_deinit(&history->backlog);
 	store_deinit(&history->store);
+	buffer_deinit(&history->bookmark);
 	free(history);
 }
 DEFINE_CLEANUP(struct history *, history_destroy)
@@ -369,19 +372,22 @@ int history_query(struct history *history, const struct history_query *query, st
 	return read_history(&history->store, &unsaved, query, ret, error);
 }
 
-struct history_cursor history_get_cursor(struct history *history)
+struct buffer history_get_bookmark(struct history *history)
 {
+	struct buffer copy = {0};
+
 	pthread_mutex_lock(&history->lock);
-	struct history_cursor cursor = history->cursor;
+	buffer_append(&copy, history->bookmark.data, history->bookmark.size);
 	pthread_mutex_unlock(&history->lock);
-	return cursor;
+	return copy;
 }
 
-void history_set_cursor(struct history *history, struct history_cursor cursor)
+void history_set_bookmark(struct history *history, const struct buffer *bookmark)
 {
 	pthread_mutex_lock(&history->lock);
-	history->cursor = cursor;
-	history->cursor_has_moved = true;
+	history->bookmark.size = 0;
+	buffer_append(&history->bookmark, bookmark->data, bookmark->size);
+	history->bookmark_has_moved = true;
 	unlock_and_wake(history);
 }
 

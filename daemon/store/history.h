@@ -66,18 +66,11 @@ struct history_query {
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error);
 
-/*
- * A place in history for a reader that takes every sample once. A run ends when the daemon stops
- * or the clock is set back, so within one, time only goes forward. Zeroed, it is nowhere yet.
- */
-struct history_cursor {
-	int64_t run, time;
-};
+/* Where a reader that takes every sample once has got to, in its own words. Saved with samples. */
+struct buffer history_get_bookmark(struct history *history);
+void history_set_bookmark(struct history *history, const struct buffer *bookmark);
 
-/* One cursor is kept, and saved with the next samples. */
-struct history_cursor history_get_cursor(struct history *history);
-void history_set_cursor(struct history *history, struct history_cursor cursor);
-
+/* A run ends when the daemon stops or the clock is set back. Within one, time only goes forward. */
 struct history_run {
 	int64_t number;
 	struct span span; /* Empty while the present run has no samples. */

@@ -37,6 +37,27 @@ void database_set_state(struct database *database, const char *name, int64_t val
 	database_run(database, SQL(text, value));
 }
 
+struct buffer database_get_bookmark(struct database *database)
+{
+	AUTO_STATEMENT row =
+		database_prepare(database, SQL("SELECT value FROM state WHERE name = 'bookmark'"));
+	struct buffer bookmark = {0};
+
+	if (database_next_row(database, row)) {
+		struct cursor blob = blob_in(row);
+		buffer_append(&bookmark, blob.at, blob.left);
+	}
+	return bookmark;
+}
+
+void database_set_bookmark(struct database *database, const struct buffer *bookmark)
+{
+	insert(database,
+	       SQL("INSERT INTO state VALUES ('bookmark', ?1) ON CONFLICT (name) DO UPDATE SET "
+	           "value = ?1"),
+	       bookmark);
+}
+
 struct block_entries database_find_blocks(struct database *database, const struct sql *sql)
 {
 	AUTO_STATEMENT row = database_prepare(database, sql);

@@ -157,7 +157,7 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 			MAX(writer->highest_cpu, profile_labels(profile, id)->value[LABEL_CPU]);
 }
 
-int writer_save(struct writer *writer, const struct backlog *batches, struct history_cursor cursor)
+int writer_save(struct writer *writer, const struct backlog *batches, const struct buffer *bookmark)
 {
 	struct database *database = &writer->database;
 	AUTO_BLOCK_LIST struct block_list blocks = {0};
@@ -178,10 +178,10 @@ int writer_save(struct writer *writer, const struct backlog *batches, struct his
 		database_set_state(database, "serial", batches->items[batches->count - 1]->serial);
 	database_set_state(database, "ageing_time", writer->ageing_time);
 	database_set_state(database, "time_since_leap", writer->time_since_leap);
-	if (cursor.run) {
-		database_set_state(database, "cursor_run", cursor.run);
-		database_set_state(database, "cursor_time", cursor.time);
-	}
+	if (blocks.count > 0)
+		database_set_state(database, "run", blocks.items[blocks.count - 1].key.run);
+	if (bookmark->size > 0)
+		database_set_bookmark(database, bookmark);
 
 	/* After a failure the dictionary has entries that the store lacks. */
 	int status = database_end(database);

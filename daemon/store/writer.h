@@ -34,7 +34,9 @@ void writer_deinit(struct writer *writer);
 
 /* Clears a failure, and opens or mends the file where that is needed. Comes before the others. */
 int writer_connect(struct writer *writer);
-int writer_save(struct writer *writer, const struct backlog *batches, struct history_cursor cursor);
+/* An empty bookmark leaves the saved one as it is. */
+int writer_save(struct writer *writer, const struct backlog *batches,
+                const struct buffer *bookmark);
 void writer_close_dictionary(struct writer *writer);
 /* The most that the tables may take. */
 int64_t writer_size_limit(const struct writer *writer);

@@ -122,6 +122,53 @@ other users can read is refused; its group may read it.
 *allow_probes* = false
 	Let TCP clients start captures that touch a process: probes and JVM attach.
 
+# [push]
+
+Sends the CPU history to Grafana Pyroscope. The files are opened as those of
+*[remote]* are.
+
+*url* =
+	The backend, such as _https://pyroscope.example:4040_. A path is taken as a
+	prefix of the Push API's. Empty: nothing is pushed.
+
+*label* =
+	_name_*=*_value_, on every profile. Each use of this key adds one, up to 20.
+	A label named *host* or *service_name* replaces Ember's own.
+
+*tenant* =
+	Sent as *X-Scope-OrgID*.
+
+*username* =
+	For Basic authentication, with *password_file*.
+
+*password_file* =
+	Its first line is the password.
+
+*token_file* =
+	Holds a bearer token, to use in place of those two.
+
+*ca_file* =
+	Trust these authorities, as PEM, instead of the system's.
+
+*cert_file* =
+	A client certificate, followed by its chain, as PEM.
+
+*key_file* =
+	Its private key, as PEM and without a passphrase.
+
+*allow_plain_text* = false
+	Send the password or token without TLS beyond loopback.
+
+*interval* = 15s
+	The time that one profile covers, from 1s to 10m.
+
+*timeout* = 10s
+	How long one request may take.
+
+*max_age* = 1h
+	The oldest samples that the backend accepts. After an outage, older ones
+	are passed over, and counted as expired.
+
 # EXAMPLE
 
 ```

@@ -1,0 +1,33 @@
+/* Where profiles are pushed and how: the [push] section, checked and made ready for use. */
+#pragma once
+
+#include <openssl/types.h>
+
+#include "server/settings.h"
+
+/* A stretch of history is pushed once the samples reach this far past it, for the stragglers. */
+#define PUSH_DELAY (2 * SECOND)
+
+struct push_label {
+	char *name, *value;
+};
+
+struct push_target {
+	char *url; /* For messages; it holds no secret. */
+	char *host; /* A name or an address, without brackets. */
+	char *authority; /* The Host header. */
+	char *path;
+	int port;
+	SSL_CTX *tls; /* NULL for plain text. */
+	char *authorization, *tenant; /* May be NULL. */
+	VECTOR(struct push_label) labels;
+	int64_t interval, timeout, max_age;
+};
+
+/* Gives NULL while no url is set. */
+int push_target_create(const struct push_settings *settings, const char *hostname,
+                       struct push_target **ret, struct error *error);
+void push_target_destroy(struct push_target *target); /* NULL is fine. */
+DEFINE_CLEANUP(struct push_target *, push_target_destroy)
+
+const char *push_target_label(const struct push_target *target, const char *name); /* Or NULL. */
