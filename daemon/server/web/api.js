@@ -15,7 +15,7 @@ export class Refusal extends Error {
 /** @param {Question} question @param {RequestInit} [options] */
 export async function ask({ path, query }, options) {
   // Not a relative URL: fetch refuses those on a page whose address holds a password.
-  const url = `${location.origin}${location.pathname}${path}?${encode(query)}`;
+  const url = `${location.origin}${location.pathname}${path}?${encode(query)}`.replace(/\?$/, '');
   // No other origin can send this header, so it vouches for us where a browser does not.
   const headers = { 'X-Requested-With': 'ember' };
   const response = await fetch(url, { ...options, headers }).catch(() => {

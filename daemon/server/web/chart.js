@@ -63,13 +63,13 @@ function paintRange({ context, width, height }, area, color) {
   const outside = new Path2D(area);
   outside.rect(0, 0, width, height);
   context.save();
-  context.fillStyle = context.strokeStyle = color;
-  context.globalAlpha = 0.1;
+  context.globalCompositeOperation = 'destination-over';
+  context.fillStyle = `${color}1c`;
   context.fill(area);
-  context.globalAlpha = 1;
+  context.globalCompositeOperation = 'source-over';
   context.clip(outside, 'evenodd');
-  context.lineWidth = 4;
-  context.stroke(area);
+  Object.assign(context, { lineWidth: 7, strokeStyle: themed('card') }).stroke(area);
+  Object.assign(context, { lineWidth: 4, strokeStyle: color }).stroke(area);
   context.restore();
 }
 

@@ -5,7 +5,7 @@ import {
 } from './dom.js';
 import { layOut, Painter, ROW_HEIGHT } from './flame_picture.js';
 import { get, update } from './state.js';
-import { counted } from './text.js';
+import { counted, short } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Stacks} Stacks
@@ -169,10 +169,12 @@ function showLegend(stacks) {
   /** @param {string} color @param {string} name */
   const entry = (color, name) => make('span', '', swatch(color), name);
   const kinds = [...new Set(stacks.frames.map(({ kind }) => kind))].sort();
+  const { scale = 1 } = stacks.profile;
+  const scaling = Math.abs(scale - 1) > 0.005 ? `; before is scaled ×${short(scale)} to match` : '';
   fill(element('kinds'), ...stacks.isComparison
     ? [entry(changeColor(1), 'new'), entry(changeColor(0.4), 'grew'),
       entry('var(--neutral)', 'within noise'), entry(changeColor(-0.4), 'shrank'),
-      entry(changeColor(-1), 'gone'), make('span', '', 'Widths are before and after together')]
+      entry(changeColor(-1), 'gone'), make('span', '', `Widths are before plus after${scaling}`)]
     : kinds.map((kind) => entry(frameColor(stacks.profile.type, kind), KIND_NAMES[kind] || kind)));
 }
 

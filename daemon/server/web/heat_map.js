@@ -35,7 +35,7 @@ export class HeatMap {
 
   /** @returns {[number, string][]} */
   yTicks() {
-    return [[0, '0'], [0.5, '500'], [1, '1000 ms']];
+    return [[0, '0'], [0.5, '0.5 s'], [1, '1 s']];
   }
 
   /**

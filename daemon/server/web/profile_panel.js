@@ -119,12 +119,10 @@ function showSubject(profile) {
 }
 
 /** @param {Profile} profile */
-function notesOf({ notes, before, scale = 1, range, duration_seconds: sampled }) {
+function notesOf({ notes, before, range, duration_seconds: sampled }) {
   const missing = range && sampled && get('range') ? range.end - range.start - sampled : 0;
   return [...new Set([...notes, ...before ? before.notes : []]),
     missing > 1 && `${duration(missing)} of this range were not sampled`,
-    Math.abs(scale - 1) > 0.005 &&
-      `Before is scaled by ${scale.toPrecision(3)}, to the same duration`,
   ].flatMap((note) => note ? [sentence(note)] : []).join(' ');
 }
 

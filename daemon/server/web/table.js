@@ -118,15 +118,16 @@ function heading(key, label, meaning) {
 function build(stacks, matching) {
   const all = entryCache.get(stacks) || listEntries(stacks);
   const entries = all.filter(({ frame }) => !matching || matching[frame]).sort(comparator(stacks));
-  const largest = all.reduce((most, entry) => Math.max(most, sizeOf(entry.total)), 0);
+  const [mostSelf, mostTotal] = /** @type {const} */ (['self', 'total'])
+    .map((key) => all.reduce((most, entry) => Math.max(most, sizeOf(entry[key])), 0));
   const body = make('tbody', '');
   entryCache.set(stacks, all);
   rowOfFrame = new Map();
   for (const [i, { frame, self, total, isNoise }] of entries.slice(0, MAX_ROWS).entries()) {
     if (isNoise && !i) body.append(remarkRow('Nothing changed by more than noise explains.'));
     if (isNoise && i && !entries[i - 1].isNoise) body.append(remarkRow('Within sampling noise'));
-    const row = functionRow(stacks, frame, amountCell(stacks, self, largest),
-      amountCell(stacks, total, largest));
+    const row = functionRow(stacks, frame, amountCell(stacks, self, mostSelf),
+      amountCell(stacks, total, mostTotal));
     row.classList.toggle('noise', isNoise);
     /** @type {HTMLElement} */ (row.querySelector('button')).tabIndex = i ? -1 : 0;
     rowOfFrame.set(frame, body.appendChild(row));

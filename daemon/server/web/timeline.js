@@ -62,7 +62,7 @@ export class Timeline {
     this.span = { start: usage.from, end: usage.to };
     this.leaders = usage.top.slice(0, SERIES);
     this.top = ceiling(usage.buckets.reduce((most, bucket) =>
-      Math.max(most, bucket.seconds / divisorOf(bucket, this.step)), 0) * 1.02 || 1);
+      Math.max(most, bucket.seconds / divisorOf(bucket, this.step)), 0) * 0.985 || 1);
     this.keySteps = { ArrowLeft: -this.step, ArrowRight: this.step };
     assignSlots(this.leaders);
   }
