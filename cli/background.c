@@ -4,11 +4,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
 #include "base/text_file.h"
+
+#define MAX_TEMPORARY_FOLDER 64
 
 static _Noreturn void become(const char *const *words, bool may_prompt, int connection, int errors)
 {
@@ -29,22 +30,18 @@ static _Noreturn void become(const char *const *words, bool may_prompt, int conn
 	_exit(127);
 }
 
-int background_start(struct background *background, const char *const *words, bool may_prompt)
+int background_start(struct background *background, const char *const *words, int fd,
+                     bool may_prompt)
 {
 	AUTO_CLOSE int errors = memfd_create("errors", MFD_CLOEXEC);
-	int ends[2];
+	pid_t pid = errors < 0 ? -1 : fork();
 
-	if (errors < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return -errno;
-	AUTO_CLOSE int near = ends[0];
-	AUTO_CLOSE int far = ends[1];
-	pid_t pid = fork();
 	if (pid < 0)
 		return -errno;
 	if (pid == 0)
-		become(words, may_prompt, far, errors);
+		become(words, may_prompt, fd, errors);
 	*background = (struct background){pid, take_fd(&errors)};
-	return take_fd(&near);
+	return 0;
 }
 
 static void read_last_line(int fd, struct error *complaint)
@@ -69,4 +66,17 @@ void background_stop(struct background *background, struct error *complaint)
 	waitpid(background->pid, NULL, 0);
 	close(background->errors);
 	background->pid = 0;
+}
+
+int socket_folder_create(char **ret, struct error *error)
+{
+	const char *parent = getenv("TMPDIR");
+
+	if (!parent || *parent != '/' || strlen(parent) > MAX_TEMPORARY_FOLDER)
+		parent = "/tmp";
+	*ret = format_text("%s/ember-XXXXXX", parent);
+	if (!mkdtemp(*ret))
+		return fail(error, -EIO, "cannot create a folder in %s (%s): set TMPDIR to another",
+		            parent, strerror(errno));
+	return 0;
 }

@@ -12,10 +12,11 @@ struct background {
 	int errors;
 };
 
-/*
- * Starts it with a socket as its stdin and stdout, and returns the other end, or -errno. Unless it
- * `may_prompt`, it leaves the terminal's session.
- */
-int background_start(struct background *background, const char *const *words, bool may_prompt);
+/* `fd` becomes its stdin and stdout. Unless it `may_prompt`, it leaves the terminal's session. */
+int background_start(struct background *background, const char *const *words, int fd,
+                     bool may_prompt);
 /* Ends it. If `complaint` is not NULL, that receives the last line of its stderr, or "". */
 void background_stop(struct background *background, struct error *complaint);
+
+/* A new private folder, with a path short enough for a socket. The caller frees the path. */
+int socket_folder_create(char **ret, struct error *error);

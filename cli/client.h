@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-#include "background.h"
 #include "profile/profile.h"
+#include "tunnel.h"
 
 DEFINE_CLEANUP(json_t *, json_decref)
 
@@ -28,7 +28,7 @@ struct host {
 	enum transport transport;
 	char *address; /* The socket's path, the URL before the route, or ssh's destination. */
 	char *remote_socket; /* For ssh; NULL for the default. */
-	struct background ssh;
+	struct tunnel tunnel;
 	char *path; /* For a request that has no path of its own. */
 
 	/* The latest answer. Each lasts until the next request, unless it is taken. */

@@ -1,6 +1,7 @@
 /* Which daemons to ask: from the options, a file of hosts, or the environment. */
 #include <curl/curl.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/un.h>
 #include <sys/utsname.h>
 
@@ -229,6 +230,10 @@ int client_open(struct client *client, struct error *error)
 	if (!client->hosts.count)
 		return fail(error, -EINVAL, "%s names no host: give one on each line",
 		            options->hosts_file ?: "--host");
+	/* A host over ssh takes four descriptors. */
+	struct rlimit limit;
+	if (client->hosts.count > MAX_HOSTS / 2 && getrlimit(RLIMIT_NOFILE, &limit) == 0)
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 	client->several = client->hosts.count > 1 || options->hosts_file;
 	return read_token(client, error);
 }

@@ -1,11 +1,9 @@
 #include "standalone.h"
 
+#include <fcntl.h>
 #include <libgen.h>
 
 #include "base/text.h"
-
-/* Longer, and the socket's path would not fit. */
-#define MAX_TEMPORARY_FOLDER 64
 
 /* Beside this program in the build folder, in sbin once installed, or else on the PATH. */
 static char *find_daemon(void)
@@ -34,28 +32,35 @@ static int explain_failure(struct background *daemon, struct error *error)
 	            *complaint.message ? complaint.message : "emberd did not start");
 }
 
+/* The daemon writes a line once it samples. */
+static bool start_and_await(struct background *daemon, const char *const *words)
+{
+	int ends[2];
+	char ready;
+
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return false;
+	AUTO_CLOSE int output = ends[0];
+	background_start(daemon, words, ends[1], false);
+	close(ends[1]);
+	return read(output, &ready, 1) == 1;
+}
+
 int standalone_start(struct background *daemon, struct client *client, struct error *error)
 {
-	const char *parent = getenv("TMPDIR");
+	AUTO_FREE char *folder = NULL;
 
 	if (client->options->socket || client->options->hosts.count || client->options->hosts_file)
 		return fail(
 			error, -EINVAL,
 			"--standalone starts a daemon of its own: leave out --socket and --host");
-	if (!parent || *parent != '/' || strlen(parent) > MAX_TEMPORARY_FOLDER)
-		parent = "/tmp";
-	AUTO_FREE char *folder = format_text("%s/ember-XXXXXX", parent);
-	if (!mkdtemp(folder))
-		return fail(error, -EIO, "cannot create a folder in %s (%s): set TMPDIR to another",
-		            parent, strerror(errno));
+	TRY(socket_folder_create(&folder, error));
 
 	AUTO_FREE char *program = find_daemon();
 	AUTO_FREE char *socket = format_text("%s/emberd.sock", folder);
 	const char *words[] = {program,    "--standalone", "--config", "/dev/null",
 	                       "--socket", socket,         NULL};
-	AUTO_CLOSE int output = background_start(daemon, words, false);
-	char ready;
-	if (read(output, &ready, 1) == 1)
+	if (start_and_await(daemon, words))
 		return client_add_socket(client, socket, error);
 	int status = explain_failure(daemon, error);
 	rmdir(folder);

@@ -7,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ember/version.h"
-#include "tunnel.h"
 
 #define MAX_ANSWER (1024 * MIB)
 #define CONNECT_TIMEOUT (10 * SECOND)
@@ -45,7 +44,7 @@ static int explain_ssh_failure(struct host *host, CURLcode result)
 	static const char relayed[] = "emberctl: error: ";
 	struct error complaint;
 
-	background_stop(&host->ssh, &complaint);
+	background_stop(&host->tunnel.ssh, &complaint);
 	if (text_starts_with(complaint.message, relayed))
 		return fail(&host->error, -EIO, "%s", complaint.message + strlen(relayed));
 	return fail(&host->error, -EIO, "%s: check that `ssh %s emberctl status` works",
@@ -85,7 +84,7 @@ static int explain_failure(const struct client *client, struct transfer *transfe
 
 	curl_easy_getinfo(transfer->handle, CURLINFO_OS_ERRNO, &code);
 	if (result == CURLE_OPERATION_TIMEDOUT) {
-		background_stop(&host->ssh, NULL);
+		background_stop(&host->tunnel.ssh, NULL);
 		return fail(&host->error, -ETIMEDOUT,
 		            "timed out with no answer from %s: check that it is up, or raise "
 		            "--timeout from %s",
@@ -129,18 +128,6 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context)
 	return size;
 }
 
-static curl_socket_t open_tunnel(void *host, curlsocktype purpose, struct curl_sockaddr *address)
-{
-	int fd = tunnel_open(host);
-
-	return fd < 0 ? CURL_SOCKET_BAD : fd;
-}
-
-static int report_connected(void *context, curl_socket_t fd, curlsocktype purpose)
-{
-	return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
 static void set_tcp_options(const struct client *client, CURL *handle)
 {
 	const struct client_options *options = client->options;
@@ -159,19 +146,11 @@ static void set_tcp_options(const struct client *client, CURL *handle)
 	curl_easy_setopt(handle, CURLOPT_SSLKEY, options->key_file);
 }
 
-static void set_socket_options(struct host *host, size_t index, CURL *handle)
+static void set_socket_options(const struct host *host, CURL *handle)
 {
-	/* Connections are reused by this path, which for ssh is never opened. */
-	AUTO_FREE char *tunnel_name = format_text("ssh-%zu", index);
-	bool is_ssh = host->transport == TRANSPORT_SSH;
-
 	curl_easy_setopt(handle, CURLOPT_PROXY, "");
-	curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, is_ssh ? tunnel_name : host->address);
-	if (is_ssh) {
-		curl_easy_setopt(handle, CURLOPT_OPENSOCKETFUNCTION, open_tunnel);
-		curl_easy_setopt(handle, CURLOPT_OPENSOCKETDATA, host);
-		curl_easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, report_connected);
-	}
+	curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH,
+	                 host->transport == TRANSPORT_SSH ? host->tunnel.path : host->address);
 }
 
 static void start(struct client *client, const struct request *request, struct transfer *transfer)
@@ -200,7 +179,7 @@ static void start(struct client *client, const struct request *request, struct t
 	if (host->transport == TRANSPORT_TCP)
 		set_tcp_options(client, handle);
 	else
-		set_socket_options(host, host - client->hosts.items, handle);
+		set_socket_options(host, handle);
 	curl_multi_add_handle(client->multi, handle);
 }
 
@@ -236,12 +215,19 @@ void transfer_all(struct client *client, const struct request *request)
 		                  (long)client->hosts.count + 1);
 	}
 	for (size_t i = 0; i < client->hosts.count; i++) {
-		transfers[i].host = &client->hosts.items[i];
-		if (transfers[i].host->status == 0)
+		struct host *host = transfers[i].host = &client->hosts.items[i];
+		if (host->status == 0 && host->transport == TRANSPORT_SSH)
+			host->status = tunnel_prepare(&host->tunnel, &host->error);
+		if (host->status == 0)
 			start(client, request, &transfers[i]);
 	}
-	while (curl_multi_perform(client->multi, &count) == CURLM_OK && count > 0)
+	while (curl_multi_perform(client->multi, &count) == CURLM_OK && count > 0) {
+		for (size_t i = 0; i < client->hosts.count; i++) {
+			struct host *host = &client->hosts.items[i];
+			tunnel_serve(&host->tunnel, host->address, host->remote_socket);
+		}
 		curl_multi_poll(client->multi, NULL, 0, 1000, NULL);
+	}
 	for (CURLMsg *done; (done = curl_multi_info_read(client->multi, &count));)
 		finish(client, done->easy_handle, done->data.result);
 }
@@ -251,5 +237,5 @@ void transfer_close(struct client *client)
 	if (client->multi)
 		curl_multi_cleanup(TAKE(client->multi));
 	for (size_t i = 0; i < client->hosts.count; i++)
-		background_stop(&client->hosts.items[i].ssh, NULL);
+		tunnel_deinit(&client->hosts.items[i].tunnel);
 }

@@ -118,10 +118,12 @@ def test_remote_captures_make_way_for_a_local_one(listen):
     assert daemon.status()["captures"] == 15
 
 
-def descriptors_and_memory(daemon):
+def sockets_and_memory(daemon):
     pid = child_named(daemon, "emberd-server")
     memory = re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return len(os.listdir(f"/proc/{pid}/fd")), int(memory[1]) * 1024
+    # The history opens its files when it needs them.
+    sockets = [path for path in Path(f"/proc/{pid}/fd").iterdir() if path.is_socket()]
+    return len(sockets), int(memory[1]) * 1024
 
 
 def tcp_status(daemon):
@@ -189,7 +191,7 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
             else connection
 
     misbehave(daemon, port, wrap)
-    descriptors, memory = descriptors_and_memory(daemon)
+    sockets, memory = sockets_and_memory(daemon)
     with Steal() as steal:
         spinner = spawn(build("spinner.c"), 1.5)
         for _ in range(3):
@@ -197,9 +199,9 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
         spinner.wait()
     assert_total(daemon.dump("-p", spinner.pid), 1.5, 49, steal.seconds)
     assert (daemon.status()["samples_lost"], daemon.status()["captures"]) == (0, 0)
-    wait_until(lambda: descriptors_and_memory(daemon)[0] <= descriptors, "descriptors to close")
+    wait_until(lambda: sockets_and_memory(daemon)[0] <= sockets, "sockets to close")
     # The history of the same seconds takes a little.
-    assert descriptors_and_memory(daemon)[1] < memory + 3 * 2**20
+    assert sockets_and_memory(daemon)[1] < memory + 3 * 2**20
 
 
 def test_slow_clients_fill_the_listener_only_for_a_while(listen, many_descriptors):

@@ -119,15 +119,22 @@ def test_metrics_pass_promtool_and_agree_with_status(daemon):
             "ember_memory_bytes"} <= set(values)
 
 
-def test_pipelined_requests_are_answered_in_order_after_a_half_close(daemon):
+def test_pipelined_requests_are_answered_in_order(daemon):
     with connect(daemon) as client:
         client.sendall(f"GET /debug/pprof/profile?seconds=0.1&pid={os.getpid()} HTTP/1.1\r\n\r\n"
                        "HEAD /healthz HTTP/1.1\r\n\r\n"
                        "GET /absent HTTP/1.1\r\nConnection: close\r\n\r\n".encode())
-        client.shutdown(socket.SHUT_WR)
         answers = read_to_end(client).split(b"HTTP/1.1 ")[1:]
     assert [answer[:3] for answer in answers] == [b"200", b"200", b"404"]
     assert answers[1].endswith(b"\r\n\r\n")
+
+
+def test_a_client_that_has_only_stopped_sending_gets_its_answer(daemon):
+    with connect(daemon) as client:
+        client.sendall(f"GET /v1/capture?seconds=0.1&pid={os.getpid()}&format=svg HTTP/1.1\r\n"
+                       "\r\n".encode())
+        client.shutdown(socket.SHUT_WR)
+        assert read_to_end(client).rstrip().endswith(b"</svg>")
 
 
 def test_a_client_that_never_reads_holds_up_nobody(start_daemon, build, spawn):
