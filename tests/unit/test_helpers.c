@@ -11,6 +11,8 @@
 #include "supervisor/helpers.h"
 #include "unit.h"
 
+#undef fail /* Check has a macro of this name. */
+
 struct findings {
 	pid_t pid;
 	uid_t uid;
