@@ -24,7 +24,7 @@ def run(*command, **options):
 
 
 def unpacked(program):
-    """A program of tests/packages/unpacked.txt."""
+    """A program whose package tests/with-packages unpacks, unless it is installed."""
     places = [BUILD / "unpacked/usr/bin", BUILD / "unpacked/usr/sbin", os.environ["PATH"],
               "/usr/sbin"]
     path = shutil.which(program, path=":".join(words(places)))
