@@ -5,12 +5,14 @@
 #include "report/comparison.h"
 #include "report/summary.h"
 #include "saved.h"
+#include "symbols.h"
 
 struct diff_command_options {
 	struct diff_options diff;
 	enum profile_type type;
 	struct read_options read;
 	struct selector selector;
+	struct symbols_options symbols;
 	struct delivery delivery;
 };
 
@@ -39,9 +41,12 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 {
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
-	if (span_is_empty(side->range))
-		return saved_read(side->word, &options->read, &options->selector, &side->profile,
-		                  error);
+	if (span_is_empty(side->range)) {
+		TRY(saved_read(side->word, &options->read, &options->selector, &side->profile,
+		               error));
+		return add_symbols(&options->symbols, output_needs_lines(&options->delivery.output),
+		                   &side->profile, error);
+	}
 	request_add_span(&request, side->range);
 	request_forward(&request, call, &profile_type_options);
 	request_forward(&request, call, &selector_options);
@@ -119,6 +124,7 @@ const struct command diff_command = {
 			{&profile_type_options, offsetof(struct diff_command_options, type)},
 			{&read_options_group, offsetof(struct diff_command_options, read)},
 			{&selector_options, offsetof(struct diff_command_options, selector)},
+			{&symbols_options_group, offsetof(struct diff_command_options, symbols)},
 			{&delivery_options_group, offsetof(struct diff_command_options, delivery)},
 			{&output_options_group,
                          offsetof(struct diff_command_options, delivery.output)},

@@ -74,9 +74,9 @@ static void put_values(const char *key, const struct view *view, const uint32_t 
 
 static json_t *json_amount(double value)
 {
-	if (value < 0x1p53 && value == floor(value))
+	if (fabs(value) < 0x1p53 && value == floor(value))
 		return json_integer(value);
-	return json_real(round(fmin(value, 1e36) * 1e6) / 1e6);
+	return json_real(round(fmax(fmin(value, 1e36), -1e36) * 1e6) / 1e6);
 }
 
 static json_t *json_seconds(int64_t nanoseconds)

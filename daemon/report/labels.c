@@ -97,7 +97,7 @@ void root_name(const struct profile *profile, uint32_t label_set, enum label key
 	const uint32_t *values = profile_labels(profile, label_set)->value;
 	uint32_t value = values[key];
 
-	if (!value) {
+	if (!value || (key >= LABEL_FIRST_STRING && !*profile_string(profile, value))) {
 		snprintf(out, ROOT_NAME_SIZE, "[no %s]", label_names[key]);
 	} else if (key == LABEL_CPU) {
 		snprintf(out, ROOT_NAME_SIZE, "cpu%u", value - 1);

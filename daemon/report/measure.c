@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 static struct measure natural_measure(const struct profile_info *info)
 {
@@ -88,9 +89,10 @@ struct short_text measure_words(const struct measure *measure, double value)
 		return format_size(value);
 	if (measure->kind == SHOWN_COUNT) {
 		bool is_fraction = measure->keeps_fractions && value != floor(value);
-		snprintf(out.text, sizeof(out.text), "%.24s %.22s",
-		         (is_fraction ? format_decimal(value) : format_count(value)).text,
-		         measure->unit);
+		AUTO_FREE char *words = format_text(
+			"%s %s", (is_fraction ? format_decimal(value) : format_count(value)).text,
+			measure->unit);
+		text_clean(out.text, sizeof(out.text), words, strlen(words));
 	} else if (fabs(value) < 1e3) {
 		snprintf(out.text, sizeof(out.text), "%.0f µs", value);
 	} else if (fabs(value) < 1e6) {

@@ -83,8 +83,9 @@ static uint32_t add_profile_frame(struct view *view, const struct profile *profi
 		.file = profile_string(profile, frame->file),
 		.line = view->options->lines ? frame->line : 0,
 	};
+	const char *plain = profile_string(profile, frame->name);
 	char name[SHOWN_NAME_SIZE];
-	char *end = stpcpy(name, frame->name ? profile_string(profile, frame->name) : "[unknown]");
+	char *end = stpcpy(name, *plain ? plain : "[unknown]");
 
 	if (shown.line && frame->kind == FRAME_INTERPRETED && end[-1] == ')')
 		end += sprintf(end - 1, ":%u)", shown.line) - 1;

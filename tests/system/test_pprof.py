@@ -29,7 +29,9 @@ def pprof(path, *options):
 
 def number(text):
     """pprof is told to print nanoseconds, where we print microseconds."""
-    return round(int(text[:-2]) / 1000 + 1e-9) if text.endswith("ns") else int(text.rstrip("B"))
+    if text.endswith("ns"):
+        return pytest.approx(int(text[:-2]) / 1000, abs=0.501)
+    return int(text.rstrip("B"))
 
 
 def name_of(text):

@@ -34,7 +34,9 @@ static uint32_t random_frame(struct profile *profile)
 		return profile_add_marker(profile, FLAW_STACK_NOT_COPIED);
 	case 1:
 		frame.kind = FRAME_KERNEL;
-		frame.module = profile_add_module(profile, "[kernel]", NULL);
+		frame.address = 0;
+		frame.module =
+			profile_add_module(profile, random_below(2) ? "[kernel]" : "[ext4]", NULL);
 		return profile_add_frame(profile, &frame);
 	case 2:
 		frame.name = profile_add_string(profile, "app+0x1a40");

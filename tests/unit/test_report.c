@@ -139,6 +139,22 @@ START_TEST(frames_are_spelt_as_the_manual_says)
 	}
 }
 
+/* An ember file may hold the empty string under any id. */
+START_TEST(names_that_are_empty_get_a_stand_in)
+{
+	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_CPU);
+	uint32_t empty = intern_append(&profile->strings, "", 0);
+	uint32_t frame = profile_add_frame(
+		profile, &(struct frame){.name = empty, .line = 1, .kind = FRAME_INTERPRETED});
+	struct labels labels = {0};
+
+	labels.value[LABEL_COMM] = empty;
+	profile_add_row(profile, (struct row){0, profile_add_stack(profile, &frame, 1),
+	                                      profile_add_labels(profile, &labels), 1});
+	AUTO_BUFFER struct buffer text = written(profile, "lines=1");
+	ck_assert_str_eq(buffer_text(&text), "[no comm];[unknown] 1\n");
+}
+
 static void free_pprof(Pprof__Profile *profile)
 {
 	pprof__profile__free_unpacked(profile, NULL);
@@ -308,7 +324,7 @@ UNIT_SUITE("report", ember_preserves_everything,
            folded_preserves_stacks_values_and_kinds, perf_script_preserves_stacks_values_and_ids,
            perf_script_preserves_times, perf_script_spreads_summed_samples_over_their_step,
            folded_lines_are_distinct_and_in_byte_order, frames_are_spelt_as_the_manual_says,
-           pprof_keeps_the_rules_of_parca_and_pyroscope,
+           names_that_are_empty_get_a_stand_in, pprof_keeps_the_rules_of_parca_and_pyroscope,
            each_box_is_the_sum_of_its_paths_and_lies_on_its_caller,
            a_huge_graph_leaves_out_its_narrowest_boxes_and_says_so,
            noise_rarely_passes_for_change_however_unequal_the_sides,

@@ -35,15 +35,18 @@ static bool is_python(const char *name)
 	       (strstr(name, ".py)") || strstr(name, ".py:"));
 }
 
-static enum frame_kind kind_of_module(const char *path)
+static enum frame_kind kind_of_module(const char *path, uint64_t address)
 {
+	if (text_equal(path, "[python]"))
+		return FRAME_INTERPRETED;
 	if (text_starts_with(path, "[kernel") || text_starts_with(text_basename(path), "vmlinux") ||
 	    text_ends_with(path, ".ko") || strstr(path, ".ko."))
 		return FRAME_KERNEL;
 	if ((strstr(path, "/perf-") && text_ends_with(path, ".map")) || strstr(path, "/jitted-") ||
 	    text_starts_with(path, "[jit") || text_starts_with(path, "[JIT]"))
 		return FRAME_JIT;
-	return FRAME_NATIVE;
+	/* Ember gives a kernel module, such as "[ext4]", no addresses. "[vdso]" has them. */
+	return *path == '[' && address == 0 ? FRAME_KERNEL : FRAME_NATIVE;
 }
 
 /* "libfoo.so+0x1a40" is our spelling, and "[libfoo.so]" that of stackcollapse-perf.pl. */
@@ -65,7 +68,8 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 
 	if (frame.kind == FRAME_NATIVE)
 		frame.kind = kind_of_module(
-			profile_string(profile, profile_module(profile, frame.module)->path));
+			profile_string(profile, profile_module(profile, frame.module)->path),
+			frame.address);
 	if ((frame.kind == FRAME_NATIVE || frame.kind == FRAME_JIT) && is_python(name))
 		frame.kind = FRAME_INTERPRETED;
 	if (frame.kind == FRAME_KERNEL)
