@@ -92,6 +92,10 @@ table. Takes *--type*, *--sort*, *--limit*, *-U*, *-K* and *SELECT*.
 *-d*, *--interval* _duration_
 	The time between updates. The default is 2 s.
 
+*q* quits, *p* or Space pauses, *s* changes the order, */* narrows the functions
+and *c* the processes, Up and Down pick one process, PgUp and PgDn scroll, *u* and
+*k* show only user or kernel frames, and Esc clears the pick and the text.
+
 ## doctor
 
 Says why stacks or names are missing, and how to mend each. It first checks the
@@ -331,6 +335,35 @@ The counts, summed over all hosts, and:
 	For each: *host*, and *error* or null. One that answered also has the counts,
 	*from* and *to* (the range asked for), *seconds* and *covered* (how long and
 	when it really sampled, as pairs of times), and *notes*.
+
+## --format json
+
+*version*, *type*, *title*, *unit*
+	Of the format, which is 1; as *--type*; a heading; and the unit of the values.
+
+*total*, *total_unfiltered*, *frequency*
+	The sum of the values, the same before filters, and the stated rate or null.
+
+*range*, *coverage*, *duration_seconds*
+	What was asked for and when sampling really ran, each span with *start* and
+	*end*; and for how long.
+
+*quality*, *notes*
+	The counts, before filters; and sentences for the user.
+
+*frames*
+	Each has *name* and *kind*, and where known *module*, *file* and *line*.
+
+*stacks*, *values*
+	Arrays of indices into *frames*, the root first; and a number for each.
+
+*before*, *before_values*, *normalize*, *scale*
+	In a diff: the earlier side's fields from *total* to *notes*, its scaled
+	value for each stack, and how and by what factor it was scaled.
+
+*changes*
+	In a diff: the ranked functions, each with *name*, *flat_before*,
+	*flat_after*, *cum_before*, *cum_after* and *significant*.
 
 # ENVIRONMENT
 
