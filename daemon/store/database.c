@@ -1,5 +1,8 @@
 #include "store/database.h"
 
+#include <fcntl.h>
+#include <libgen.h>
+
 #include "base/text.h"
 
 #define APPLICATION_ID 0x454d4252 /* "EMBR" */
@@ -101,6 +104,15 @@ static void check_tables(struct database *database)
 		database->code = SQLITE_CORRUPT;
 }
 
+/* SQLite goes on to try reading, and then reports why that failed too. */
+static void explain_refusal(struct database *database, const char *path)
+{
+	AUTO_FREE char *copy = copy_text(path);
+
+	if (faccessat(AT_FDCWD, dirname(copy), W_OK, AT_EACCESS) < 0)
+		fail(&database->error, 0, "%m");
+}
+
 struct database database_for_writing(const char *path)
 {
 	struct database database = connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "");
@@ -123,6 +135,8 @@ struct database database_for_writing(const char *path)
 	if (is_new)
 		create_tables(&database);
 	check_tables(&database);
+	if (database.code == SQLITE_CANTOPEN || database.code == SQLITE_READONLY)
+		explain_refusal(&database, path);
 	return database;
 }
 
