@@ -4,30 +4,41 @@
  */
 #pragma once
 
+#include "base/flaw.h"
+
+/*
+ * After the name come the flaw that it explains better than that flaw's own remedy does, and
+ * whether it is only worth saying for samples that have this flaw.
+ */
 /* clang-format off */
 #define ADVICE(X) \
-	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", \
-	  "the JVM's compiled code keeps no frame pointer, so its stacks are cut or skip methods", \
-	  "start java with -XX:+PreserveFramePointer") \
-	X(JVM_MAP, 1, "jvm_no_map", \
-	  "the JVM has written no map, so its methods have no names", \
-	  "use emberctl capture --jvm-perfmap, or set runtimes.jvm_perfmap_interval for the history") \
-	X(NODE_MAP, 2, "node_no_map", \
-	  "Node.js writes no map, so its JavaScript functions have no names", \
-	  "start node with --perf-basic-prof, on its command line or in NODE_OPTIONS") \
-	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", \
-	  "Node.js shows each function that it has not compiled as its interpreter", \
-	  "start node with --interpreted-frames-native-stack, on its command line or in NODE_OPTIONS") \
-	X(PYTHON_VERSION, 4, "python_unknown_version", \
-	  "this Python's frames cannot be read, so its stacks show the interpreter's C functions", \
-	  "use a 64-bit CPython 3.11 to 3.14 with the GIL, or from 3.12 on start python with -X perf") \
-	X(PYTHON_SAMPLER, 5, "python_needs_bpf", \
-	  "the perf sampler cannot read Python frames, so stacks show the interpreter's C functions", \
-	  "start emberd with --sampler bpf, or from 3.12 on start python with -X perf")
+	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", FLAW_JIT_NO_FRAME_POINTER, false, \
+	  "This JVM's compiled code keeps no frame pointer, so stacks are cut or skip methods.", \
+	  "Start java with -XX:+PreserveFramePointer.") \
+	X(JVM_MAP, 1, "jvm_no_map", FLAW_JIT_NO_MAP, true, \
+	  "This JVM has written no map, so its methods have no names.", \
+	  "Use emberctl capture --jvm-perfmap. For the history, set jvm_perfmap_interval = 1m " \
+	  "under [runtimes] in the config.") \
+	X(NODE_MAP, 2, "node_no_map", FLAW_JIT_NO_MAP, false, \
+	  "Node.js writes no map, so its JavaScript functions have no names.", \
+	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
+	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", FLAW_NONE, false, \
+	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
+	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
+	  "NODE_OPTIONS.") \
+	X(PYTHON_VERSION, 4, "python_unknown_version", FLAW_NONE, false, \
+	  "The frames of this version of Python cannot be read, so its stacks show only the " \
+	  "interpreter's C functions.", \
+	  "Use a 64-bit release of CPython 3.11 to 3.14 with the GIL, or start a later one " \
+	  "with -X perf.") \
+	X(PYTHON_SAMPLER, 5, "python_needs_bpf", FLAW_NONE, false, \
+	  "The perf sampler cannot read Python frames, so stacks show only the interpreter's C " \
+	  "functions.", \
+	  "Start emberd with --sampler bpf, or start Python 3.12 or later with -X perf.")
 /* clang-format on */
 
 enum advice {
-#define X(id, bit, name, cause, fix) ADVICE_##id = 1 << (bit),
+#define X(id, bit, ...) ADVICE_##id = 1 << (bit),
 	ADVICE(X)
 #undef X
 };

@@ -125,7 +125,7 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 
 	if (!site)
 		return false;
-	*ret = site->rule;
+	*ret = work->asked_count ? site->rule : leaf_rule(work->subject, site);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
 		work->native[work->asked_count++] = (struct user_frame){site->frame, site->role};

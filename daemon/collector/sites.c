@@ -108,6 +108,14 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 	return ret_need->fulfil ? NULL : site;
 }
 
+struct unwind_rule leaf_rule(const struct subject *subject, const struct site *site)
+{
+	if (site->role != ROLE_STUB)
+		return site->rule;
+	struct proc_addr caller = {runtime_frameless_return(&subject->sample.user)};
+	return space_find(subject->space, caller) ? unwind_rule_fixed_frame(0) : site->rule;
+}
+
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
                          struct proc_addr at)
 {

@@ -9,6 +9,9 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
                            struct need *ret_need);
 
+/* The rule for a site at which the sample itself was taken. */
+struct unwind_rule leaf_rule(const struct subject *subject, const struct site *site);
+
 /* What stands in for a frame that could not be waited for any longer. */
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
                          struct proc_addr at);

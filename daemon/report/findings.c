@@ -3,15 +3,30 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/advice.h"
 #include "report/remedies.h"
 
 #define MAX_FINDINGS 200
+
+static const struct advice_spec {
+	enum advice bit;
+	const char *name;
+	enum flaw explains;
+	bool needs_flaw;
+	struct remedy remedy;
+} advice_specs[] = {
+#define X(id, bit, name, explains, needs_flaw, why, fix) \
+	{ADVICE_##id, name, explains, needs_flaw, {why, fix}},
+	ADVICE(X)
+#undef X
+};
 
 /* A file is to blame for itself; for generated code, or none, it is the process. */
 struct culprit {
 	uint32_t flaw;
 	uint32_t module;
 	uint32_t comm;
+	uint32_t advice; /* In place of a flaw: an index into advice_specs, plus one. */
 };
 
 struct finding {
@@ -40,6 +55,26 @@ static void blame(struct survey *survey, size_t row_index, struct culprit culpri
 	survey->findings.items[id].last_row = row_index + 1;
 }
 
+/* Gives the advice that explains `flaw`, or with FLAW_NONE all that needs no flaw. */
+static bool advise(struct survey *survey, size_t row_index, enum flaw flaw)
+{
+	const struct profile *profile = survey->profile;
+	const struct labels *labels =
+		profile_labels(profile, profile->rows.items[row_index].labels);
+	bool is_given = false;
+
+	for (uint32_t i = 0; i < ARRAY_LENGTH(advice_specs); i++) {
+		const struct advice_spec *spec = &advice_specs[i];
+		if (!(labels->value[LABEL_ADVICE] & spec->bit) ||
+		    (flaw ? spec->explains != flaw : spec->needs_flaw))
+			continue;
+		blame(survey, row_index,
+		      (struct culprit){.comm = labels->value[LABEL_COMM], .advice = i + 1});
+		is_given = true;
+	}
+	return is_given;
+}
+
 static void survey_row(struct survey *survey, size_t row_index)
 {
 	const struct profile *profile = survey->profile;
@@ -47,11 +82,13 @@ static void survey_row(struct survey *survey, size_t row_index)
 	const struct labels *labels = profile_labels(profile, row->labels);
 	struct stack stack = profile_stack(profile, row->stack);
 
+	advise(survey, row_index, FLAW_NONE);
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
 		struct culprit culprit = {frame->flaw};
 		enum flaw_class class = flaw_class(frame->flaw);
-		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK)
+		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK ||
+		    advise(survey, row_index, frame->flaw))
 			continue;
 		/* A walk is cut in the outermost frame that it reached. */
 		if (class == FLAW_CLASS_CUT && i + 1 < stack.depth)
@@ -95,15 +132,19 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	const struct module *module = profile_module(profile, finding->culprit.module);
 	const struct labels *example = profile_labels(profile, finding->example);
 	const char *build_id = profile_string(profile, module->build_id);
-	AUTO_FREE char *fix = describe_fix(flaw, build_id);
+	const struct advice_spec *advice =
+		finding->culprit.advice ? &advice_specs[finding->culprit.advice - 1] : NULL;
+	AUTO_FREE char *fix = advice ? copy_text(advice->remedy.fix) : describe_fix(flaw, build_id);
 
-	return json_pack(
-		"{ss ss ss ss ss sI sI sf ss ss}", "problem", problems[flaw_class(flaw)], "reason",
-		flaw_name(flaw), "binary", profile_string(profile, module->path), "build_id",
-		build_id, "comm", profile_string(profile, example->value[LABEL_COMM]), "pid",
-		(json_int_t)example->value[LABEL_PID], "samples",
-		(json_int_t)llround(finding->samples), "share",
-		total > 0 ? finding->samples / total : 0, "why", flaw_remedy(flaw).why, "fix", fix);
+	return json_pack("{ss ss ss ss ss sI sI sf ss ss}", "problem",
+	                 advice ? "advice" : problems[flaw_class(flaw)], "reason",
+	                 advice ? advice->name : flaw_name(flaw), "binary",
+	                 profile_string(profile, module->path), "build_id", build_id, "comm",
+	                 profile_string(profile, example->value[LABEL_COMM]), "pid",
+	                 (json_int_t)example->value[LABEL_PID], "samples",
+	                 (json_int_t)llround(finding->samples), "share",
+	                 total > 0 ? finding->samples / total : 0, "why",
+	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix);
 }
 
 json_t *findings_json(const struct profile *profile)

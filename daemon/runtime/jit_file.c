@@ -28,6 +28,9 @@ struct reading {
 	struct code_ranges batch;
 	uint64_t first; /* The offset at which the pass began. */
 	int64_t earliest, latest; /* Its records were written between these. */
+	struct growth_marks marks;
+	size_t next_mark;
+	int64_t wall_offset;
 };
 
 void jit_file_init(struct jit_file *file, const struct jit_format *format, int64_t since)
@@ -54,6 +57,7 @@ void jit_file_forget(struct jit_file *file)
 	code_index_deinit(&file->index);
 	forget_names(file);
 	rewind_file(file);
+	growth_unwatch(TAKE(file->watch));
 	file->checked_at = 0;
 }
 
@@ -70,6 +74,7 @@ size_t jit_file_memory(const struct jit_file *file)
 
 void jit_file_adopt(struct jit_file *file, int fd)
 {
+	growth_unwatch(TAKE(file->watch));
 	close_scoped(&file->fd);
 	file->fd = fd;
 	rewind_file(file);
@@ -137,19 +142,28 @@ static void flush(struct reading *reading)
 }
 
 /*
- * A perf map has no times. But its last line was written when the file was last modified, and the
- * others since the look before, so they are taken to have come at an even pace between the two.
+ * A perf map has no times. A line dates from when the file was first seen to hold it. Where nothing
+ * watched the file, its lines are taken to have come at an even pace since the look before.
  */
-static int64_t time_of(const struct reading *reading, const struct jit_record *record, uint64_t end)
+static int64_t time_of(struct reading *reading, const struct jit_record *record, uint64_t end)
 {
-	const struct jit_file *file = reading->file;
-	double share = (double)(end - reading->first) / (double)(file->size - reading->first);
+	const struct growth_marks *marks = &reading->marks;
+	double share =
+		(double)(end - reading->first) / (double)(reading->file->size - reading->first);
 
 	/* A jitdump's times are of no use if they come from another clock. */
 	if (record->time > 0 && record->time <= reading->latest + SECOND &&
 	    record->time >= reading->earliest - REMEMBERED_TIME)
 		return record->time;
-	return reading->earliest + (int64_t)(share * (double)(reading->latest - reading->earliest));
+	if (marks->count == 0)
+		return reading->earliest +
+		       (int64_t)(share * (double)(reading->latest - reading->earliest));
+	while (reading->next_mark < marks->count && marks->items[reading->next_mark].size < end)
+		reading->next_mark++;
+	if (reading->next_mark == marks->count)
+		return reading->latest;
+	return MIN(marks->items[reading->next_mark].modified - reading->wall_offset,
+	           reading->latest);
 }
 
 static const struct code_range *find_moved(const struct reading *reading, uint64_t address)
@@ -209,9 +223,9 @@ static bool read_chunk(struct reading *reading, const uint8_t *bytes, size_t siz
 	return done > 0;
 }
 
-static void read_additions(struct jit_file *file, int64_t earliest, int64_t latest)
+static void read_additions(struct reading *reading)
 {
-	struct reading reading = {file, .first = file->consumed, earliest, latest};
+	struct jit_file *file = reading->file;
 	AUTO_FREE uint8_t *chunk = reallocate(NULL, 1, CHUNK);
 	/* A jitdump is mostly machine code, and has to be read in order. */
 	size_t allowance = (file->format->is_text ? 1 : 16) * MOST_READ_AT_ONCE;
@@ -224,11 +238,11 @@ static void read_additions(struct jit_file *file, int64_t earliest, int64_t late
 	     spent += CHUNK) {
 		ssize_t size = pread(file->fd, chunk, MIN(CHUNK, file->size - file->consumed),
 		                     (off_t)file->consumed);
-		if (size <= 0 || !read_chunk(&reading, chunk, size))
+		if (size <= 0 || !read_chunk(reading, chunk, size))
 			break;
 	}
-	flush(&reading);
-	free(reading.batch.items);
+	flush(reading);
+	free(reading->batch.items);
 }
 
 static uint64_t take_fingerprint(const struct jit_file *file)
@@ -255,20 +269,26 @@ void jit_file_skip(struct jit_file *file)
 
 static void follow_change(struct jit_file *file, uint64_t size, int64_t modified, int64_t now)
 {
-	int64_t age = wall_now() - modified;
-	int64_t latest = MAX(MIN(monotonic_now() - age, now), file->checked_at);
-	int64_t earliest = file->checked_at;
+	struct reading reading = {file, .earliest = file->checked_at,
+	                          .wall_offset = wall_now() - monotonic_now()};
 
+	reading.latest = MAX(MIN(modified - reading.wall_offset, now), file->checked_at);
+	growth_take(file->watch, &reading.marks);
+	if (!file->watch && file->format->is_text)
+		file->watch = growth_watch(file->fd);
 	if (file->consumed == 0 || size <= file->size ||
 	    take_fingerprint(file) != file->fingerprint) {
-		if (file->index.current.count)
-			earliest = latest;
-		code_index_end_all(&file->index, latest);
+		if (file->index.current.count) {
+			reading.earliest = reading.latest;
+			reading.marks.count = 0;
+		}
+		code_index_end_all(&file->index, reading.latest);
 		rewind_file(file);
 	}
+	reading.first = file->consumed;
 	file->size = size;
 	file->modified = modified;
-	read_additions(file, earliest, latest);
+	read_additions(&reading);
 	file->fingerprint = take_fingerprint(file);
 	file->changes++;
 }

@@ -6,12 +6,14 @@
 
 #include "base/intern.h"
 #include "runtime/code_index.h"
+#include "runtime/growth.h"
 #include "runtime/jit_format.h"
 #include "runtime/runtime.h"
 
 struct jit_file {
 	const struct jit_format *format;
 	int fd; /* -1 while there is none. */
+	struct growth_watch *watch;
 	struct code_index index;
 	struct intern names;
 	uint32_t last_serial;

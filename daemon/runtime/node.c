@@ -1,8 +1,12 @@
 /* Node.js, and V8 wherever else it writes a map. */
 #include <ctype.h>
 
+#include "base/cursor.h"
 #include "base/text.h"
 #include "runtime/runtime.h"
+
+/* V8 marks a frame that is not a JavaScript function's with a small number. */
+#define HIGHEST_FRAME_MARKER 255
 
 static bool owns_file(const char *name)
 {
@@ -74,6 +78,13 @@ static void describe_function(const char *text, struct code_description *descrip
 	         name_length ? "" : "(anonymous)", (int)(column - shown), shown);
 }
 
+/* Bytecode handlers, inline caches and call helpers: none has a JavaScript frame. */
+static bool is_stub(const char *builtin)
+{
+	return text_ends_with(builtin, "Handler") || text_ends_with(builtin, "_Baseline") ||
+	       strstr(builtin, "IC") || strstr(builtin, "_ReceiverIs");
+}
+
 static bool describe(const struct generated_code *code, struct code_description *description)
 {
 	static const char *const prefixes[] = {
@@ -85,7 +96,10 @@ static bool describe(const struct generated_code *code, struct code_description 
 			return true;
 		}
 	}
-	return text_starts_with(code->name, "RegExp:");
+	if (text_starts_with(code->name, "BytecodeHandler:") ||
+	    (text_starts_with(code->name, "Builtin:") && is_stub(code->name)))
+		description->role = ROLE_STUB;
+	return description->role || text_starts_with(code->name, "RegExp:");
 }
 
 /* V8's built-in code is linked into the program, but is generated code all the same. */
@@ -94,7 +108,28 @@ static enum code_role classify(const char *function, struct unwind_rule *rule)
 	if (!text_starts_with(function, "Builtins_"))
 		return ROLE_PLAIN;
 	*rule = (struct unwind_rule){UNWIND_JIT};
-	return ROLE_ENGINE;
+	return is_stub(function) ? ROLE_STUB : ROLE_ENGINE;
 }
 
-const struct runtime node_runtime = {owns_file, advise, describe, classify};
+/* 0 outside the copy. */
+static uint64_t stack_word(const struct user_state *state, uint64_t address)
+{
+	struct cursor stack = cursor_over(state->stack, state->stack_size);
+
+	cursor_bytes(&stack, address - state->stack_start.v);
+	return cursor_u64(&stack);
+}
+
+/* While the frame pointer is still that of a JavaScript function, the stub has no frame. */
+static uint64_t frameless_return(const struct user_state *state)
+{
+	if (stack_word(state, state->registers[REGISTER_FP] - 8) <= HIGHEST_FRAME_MARKER)
+		return 0;
+#if defined(__x86_64__)
+	return stack_word(state, state->registers[REGISTER_SP]);
+#else
+	return state->registers[REGISTER_LR];
+#endif
+}
+
+const struct runtime node_runtime = {owns_file, advise, describe, classify, frameless_return};

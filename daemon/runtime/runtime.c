@@ -32,3 +32,13 @@ enum code_role runtime_classify(const char *function, struct unwind_rule *rule)
 			role = runtimes[i]->classify(function, rule);
 	return role;
 }
+
+uint64_t runtime_frameless_return(const struct user_state *state)
+{
+	uint64_t address = 0;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(runtimes) && !address; i++)
+		if (runtimes[i]->frameless_return)
+			address = runtimes[i]->frameless_return(state);
+	return address;
+}

@@ -12,6 +12,7 @@
 enum code_role {
 	ROLE_PLAIN,
 	ROLE_ENGINE, /* Built into a runtime that also generates code. */
+	ROLE_STUB, /* Like that, and it sets up a frame only on some of its paths. */
 	ROLE_INTERPRETER, /* A loop that runs interpreted frames, which take its place. */
 	ROLE_TRAMPOLINE, /* It only gives a name to the interpreter's loop that it calls. */
 };
@@ -39,6 +40,8 @@ struct runtime {
 	bool (*describe)(const struct generated_code *code, struct code_description *description);
 	/* Knows its own functions in an ELF file by name, and may mend their unwind rule. */
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
+	/* For a leaf with ROLE_STUB: its return address if it may have no frame, or else 0. */
+	uint64_t (*frameless_return)(const struct user_state *state);
 	/* Its map lists the code of one moment, so it is truest for the samples just before it. */
 	bool writes_snapshots;
 };
@@ -48,3 +51,4 @@ extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
 const struct runtime *runtime_owning(const char *path); /* NULL if none does. */
 void runtime_describe(const struct generated_code *code, struct code_description *ret);
 enum code_role runtime_classify(const char *function, struct unwind_rule *rule);
+uint64_t runtime_frameless_return(const struct user_state *state);
