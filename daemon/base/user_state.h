@@ -37,6 +37,7 @@ struct user_state {
 	struct proc_addr stack_start;
 	const uint8_t *stack;
 	size_t stack_size;
+	size_t gap_offset, gap_size; /* Where the copy skips part of the stack, and how much. */
 
 	/* The kernel's own walk by frame pointers, from the instruction pointer up. May be empty.
 	 */

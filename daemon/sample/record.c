@@ -18,8 +18,11 @@ static const uint8_t perf_places[REGISTER_COUNT] = {0,  3,  2,  1,  4,  5,  6,  
 #define SAVED_PLACE(number) saved_places[number]
 #define PERF_PLACE(number) perf_places[number]
 #define IS_32_BIT(code_segment) ((uint16_t)(code_segment) == 0x23)
-/* The syscall instruction leaves its return address in rcx. */
-#define IS_IN_SYSTEM_CALL(registers) ((registers)[2] == (registers)[REGISTER_IP])
+/* The syscall instruction leaves its return address in rcx, and the flags in r11. A jump through
+ * rcx does only the first. */
+#define IS_IN_SYSTEM_CALL(registers)                   \
+	((registers)[2] == (registers)[REGISTER_IP] && \
+	 ((registers)[11] & ~UINT64_C(0x244dd5)) == 0x202)
 #else
 #define SAVED_PLACE(number) (number)
 #define PERF_PLACE(number) (number)
@@ -225,6 +228,8 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->stack_start.v = head->stack_size ? head->stack_start : user->registers[REGISTER_SP];
 	user->stack = head->stack;
 	user->stack_size = MIN(head->stack_size, record.left);
+	user->gap_offset = STACK_COPY_NEAR;
+	user->gap_size = head->stack_gap;
 	user->callchain = (const uint64_t *)head->user;
 	user->callchain_length = head->user_depth;
 	ret->program = head->program;

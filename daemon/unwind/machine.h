@@ -19,6 +19,11 @@ static inline bool stack_read(const struct user_state *state, uint64_t address, 
 	uint64_t offset = address - state->stack_start.v;
 	uint32_t narrow;
 
+	if (state->gap_size && offset + 8 > state->gap_offset) {
+		if (offset < state->gap_offset + state->gap_size)
+			return false;
+		offset -= state->gap_size;
+	}
 	if (offset > state->stack_size || state->stack_size - offset < (state->is_32_bit ? 4 : 8))
 		return false;
 	if (state->is_32_bit) {

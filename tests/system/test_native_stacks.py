@@ -70,6 +70,13 @@ def test_a_huge_frame_never_gives_a_wrong_root(each_sampler, build, pointers):
         assert stacks.share("main", "run", "huge_frame", "hot") > 0.7, stacks
 
 
+@pytest.mark.parametrize("thread", [{}, {"THREAD": "1"}], ids=["main", "other"])
+def test_the_bpf_sampler_steps_over_a_huge_frame(daemon, build, thread):
+    stacks = user_stacks(daemon, build("stacks.c"), "huge_frame", SPIN,
+                         env={**os.environ, **thread}).through("hot")
+    assert stacks.where(is_whole).through("run", "huge_frame", "hot").total == stacks.total, stacks
+
+
 def test_a_realigned_stack_is_whole(each_sampler, build):
     stacks = user_stacks(each_sampler, build("stacks.c"), "realigned", SPIN)
     assert_rooted(stacks, (*MAIN, "realigned", "hot"))

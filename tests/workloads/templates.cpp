@@ -1,8 +1,8 @@
 // Something for a C++ compiler to work at.
+#include <algorithm>
 #include <iostream>
 #include <map>
 #include <vector>
-#include <algorithm>
 
 template <int Depth> struct Index {
 	std::map<std::string, std::vector<Index<Depth - 1>>> children;

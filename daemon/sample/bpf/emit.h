@@ -45,7 +45,7 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
  * So a failed read is repeated page by page, and such pages arrive as zeros.
  */
 static __always_inline void copy_stack(struct sample_record *record, struct stack_extent extent,
-                                       __u64 capacity)
+                                       __u64 capacity, __u64 may_leave_gap)
 {
 	__u64 size = extent.end - extent.start;
 
@@ -59,9 +59,16 @@ static __always_inline void copy_stack(struct sample_record *record, struct stac
 
 	__u64 start = extent.start & -PAGE;
 	record->stack_start = start;
-	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE)
-		if (bpf_probe_read_user(record->stack + done, PAGE, (void *)(start + done)) == 0)
+	/* Often one huge frame is to blame, and the walk can step over it to the frames at the
+	 * base. */
+	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
+	__u64 gap = (whole - capacity) * is_below(capacity, whole) * may_leave_gap;
+	record->stack_gap = gap;
+	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE) {
+		__u64 page = start + done + (done < STACK_COPY_NEAR ? 0 : gap);
+		if (bpf_probe_read_user(record->stack + done, PAGE, (void *)page) == 0)
 			record->stack_size = done + PAGE;
+	}
 }
 
 /* One at a time: a program and all that it calls share 512 bytes of stack. */
@@ -176,7 +183,7 @@ reserved:
 	record->tid = facts->tid;
 	record->cpu = bpf_get_smp_processor_id();
 	record->context = kind;
-	record->stack_size = 0;
+	record->stack_size = record->stack_gap = 0;
 	record->user_depth = 0;
 	record->has_python = false;
 	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
@@ -192,7 +199,7 @@ reserved:
 			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		record->program = program_token(task);
 		wake |= is_new_program(control, record);
-		copy_stack(record, extent, capacity);
+		copy_stack(record, extent, capacity, is_below(python_size, 1));
 		if (python_size)
 			wake |= copy_python(record, capacity);
 	}

@@ -10,6 +10,8 @@
 #define SHARED_STREAMS (1 + EMBER_MAX_CAPTURES)
 #define CALLCHAIN_LIMIT 127
 #define STACK_COPY_LIMIT (128 * 1024)
+/* Of a larger stack, this much is taken from the stack pointer on, and the rest from its base. */
+#define STACK_COPY_NEAR (64 * 1024)
 #define FILTER_SLOTS 4096
 #define SEEN_SLOTS 1024
 #define PYTHON_SLOTS 4096
@@ -58,6 +60,7 @@ struct sample_record {
 	__u64 cgroup_token;
 	__u64 stack_start;
 	__u32 stack_size;
+	__u32 stack_gap; /* Left out after STACK_COPY_NEAR. */
 	__u32 pid, tid, cpu;
 	__u32 program;
 	__u8 context;
