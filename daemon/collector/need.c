@@ -8,6 +8,8 @@
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
 #define MAX_DEBUG_FOLDERS 16
+/* A file's times move in steps no finer than this, so looking more often shows nothing new. */
+#define FILE_TIME_STEP MILLISECOND
 
 static struct lineage lineage_of(const struct collector *collector, const struct subject *subject)
 {
@@ -126,10 +128,14 @@ static void open_file(struct collector *collector, struct subject *subject, cons
 	images_bind(&collector->processes.images, file, binary, &located.status, located.root);
 }
 
-static bool file_is_unchanged(const struct image *image)
+static bool file_is_unchanged(struct image *image)
 {
+	int64_t now = monotonic_now();
 	struct stat status;
 
+	if (now - image->compared_at < FILE_TIME_STEP)
+		return true;
+	image->compared_at = now;
 	return fstat(binary_fd(image->binary), &status) == 0 && image_is_unchanged(image, &status);
 }
 

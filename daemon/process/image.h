@@ -19,6 +19,7 @@ struct image {
 	uint64_t root; /* The root that it was found beneath, for its debug files. */
 	int64_t valid_from; /* Samples from before the last write ran other code. */
 	int64_t last_used;
+	int64_t compared_at; /* With `opened_as`. Only the worker that has the binary touches it. */
 	size_t memory;
 	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */

@@ -11,6 +11,7 @@
 #define UNKNOWN_STACK_COPY (32 * 1024)
 /* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
+#define YOUNG_PROCESS 10000000000ULL
 
 /* Held through an array, so that the collector can swap in a ring of another size. */
 struct {
@@ -103,14 +104,14 @@ static __always_inline __u32 program_token(struct task_struct *task)
 }
 
 /* A short process is gone by the next regular drain, and with it the sure way to its files. */
-static __always_inline bool is_new_program(struct control *control,
+static __always_inline bool is_new_program(struct control *control, struct task_struct *task,
                                            const struct sample_record *record)
 {
 	__u64 program = mix(record->cgroup_token, record->program);
 	__u64 *slot = &control->seen[program % SEEN_SLOTS];
 	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
 
-	if (*slot == key)
+	if (record->time - task->group_leader->start_time > YOUNG_PROCESS || *slot == key)
 		return false;
 	*slot = key;
 	return true;
@@ -198,7 +199,7 @@ reserved:
 		record->user_depth = callchain_depth(bpf_get_stack(
 			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		record->program = program_token(task);
-		wake |= is_new_program(control, record);
+		wake |= is_new_program(control, task, record);
 		copy_stack(record, extent, capacity, is_below(python_size, 1));
 		if (python_size)
 			wake |= copy_python(record, capacity);
