@@ -302,7 +302,10 @@ def test_real_perf_script_output_gives_the_counts_of_perf_report(root, build, fo
             ours = Counter()
             for stack, count in Folded(result.stdout).stacks.items():
                 ours["unnamed" if stack[-1].startswith("[") else stack[-1]] += count
-            assert (ours, result.stderr) == (counts, "")
+            # Where its unwinder fails at once, as in the loader, perf prints no frame at all.
+            frameless = len(re.findall(rf" {event}\S*: *\n\n", script.read_text()))
+            ours["unnamed"] -= frameless
+            assert (ours - counts, (counts - ours).total(), result.stderr) == ({}, frameless, "")
     assert "--sample-index" in emberctl("render", script).stderr
     if recording:
         stacks = Folded(render(script, "--sample-index", "cpu-clock", "--annotate"))

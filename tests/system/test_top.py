@@ -86,12 +86,13 @@ def functions(screen):
 
 def test_it_sorts_filters_picks_and_pauses(daemon, terminal, busy):
     terminal.top(daemon, "--comm", busy)
-    screen = terminal.expect(r"(?s)(#.* (apples|pears)\n.*){2}")
+    screen = terminal.expect(r"function\n(.* (apples|pears)\n){2}")
     assert set(functions(screen)[:2]) == {"apples", "pears"}
     assert len(re.findall(rf"% +\d+ +{busy}", screen)) == 2
 
     terminal.press("s")
-    assert "outer" in functions(terminal.expect(r"\*cum"))[:5]
+    by_cum = functions(terminal.expect(r"\*cum"))
+    assert by_cum.index("outer") < min(by_cum.index("apples"), by_cum.index("pears"))
     terminal.press("/", "PEARX", "BSpace", "Enter")
     assert functions(terminal.expect("containing PEAR\n")) == ["pears"]
     terminal.press("Escape")
@@ -140,6 +141,7 @@ def test_it_can_be_suspended_and_outlives_its_daemon(start_daemon, terminal):
 
 
 def test_without_a_terminal_it_prints_one_table(daemon, busy):
-    wait_until(lambda: daemon.dump("--comm", busy).through("pears").total > 10, "samples")
+    for function in "apples", "pears":
+        wait_until(lambda: daemon.dump("--comm", busy).through(function).total > 20, "samples")
     text = daemon.ctl("top", "--comm", busy, "--limit", 2).stdout
     assert set(top_rows(text)) == {"apples", "pears"} and "\x1b" not in text
