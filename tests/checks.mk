@@ -59,7 +59,7 @@ $(BUILD)/tidied/%: % .clang-tidy $(wildcard include/*/*.h daemon/*/*.h cli/*.h) 
 lint-scripts:
 	$(PYTHON) -m flake8 tests
 	shellcheck $(SHELL_SCRIPTS)
-	$(if $(JAVASCRIPT),NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(JAVASCRIPT))
+	$(if $(JAVASCRIPT),NODE_PATH=/usr/share/nodejs eslint -f unix --max-warnings 0 $(JAVASCRIPT))
 	$(foreach project,$(call find_sources,-name jsconfig.json),tsc -p $(project) &&) true
 	$(if $(call find_sources,-name '*.go'),! gofmt -l tests | grep .)
 
