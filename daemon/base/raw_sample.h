@@ -1,6 +1,7 @@
 /* What every sampler and trigger yields. The pointers last until the next record is read. */
 #pragma once
 
+#include "base/exact_counts.h"
 #include "base/thread_state.h"
 #include "base/user_state.h"
 
@@ -29,6 +30,9 @@ struct raw_sample {
 	bool is_pending; /* Taken after its stream's end, for what happened before that. */
 	enum thread_state state;
 	char leaf[LEAF_NAME_SIZE]; /* If it is not empty, a last frame. */
+	struct exact_counts exact; /* With calls, this is no sample: they are `leaf`'s total. */
+	uint64_t
+		ticket; /* If not 0, it counts only if its trigger still honours this at the end. */
 	uint64_t detail[4]; /* The trigger's own. */
 
 	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */

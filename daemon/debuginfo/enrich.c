@@ -273,6 +273,8 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 		free(work.modules[id].frames.items);
 	}
 	copy_rows(&work);
+	for (size_t i = 0; i < profile->totals.count; i++)
+		copier_total(&work.copier, profile->totals.items[i]);
 	note_trouble(result, places, ran_out_of_time);
 	copier_deinit(&work.copier);
 	free(work.modules);

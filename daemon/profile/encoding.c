@@ -247,12 +247,43 @@ static void get_rows(struct profile *profile, struct cursor *in)
 	}
 }
 
+/* They come last, and only if there are any. */
+static void put_totals(const struct profile *profile, struct buffer *out)
+{
+	if (profile->totals.count > 0)
+		buffer_varint(out, profile->totals.count);
+	for (size_t i = 0; i < profile->totals.count; i++) {
+		const struct total *total = &profile->totals.items[i];
+		const uint64_t fields[] = {total->name,         total->labels,
+		                           total->counts.calls, total->counts.errors,
+		                           total->counts.time,  total->counts.longest};
+		for (size_t field = 0; field < ARRAY_LENGTH(fields); field++)
+			buffer_varint(out, fields[field]);
+	}
+}
+
+static void get_totals(struct profile *profile, struct cursor *in)
+{
+	profile->totals.count = 0;
+	for (size_t left = in->left ? get_count(in) : 0; left > 0 && !in->overrun; left--) {
+		struct total total;
+		total.name = cursor_below(in, profile->strings.count);
+		total.labels = cursor_below(in, profile->label_sets.count);
+		total.counts.calls = cursor_varint(in);
+		total.counts.errors = cursor_varint(in);
+		total.counts.time = cursor_varint(in);
+		total.counts.longest = cursor_varint(in);
+		VECTOR_PUSH(profile->totals, total);
+	}
+}
+
 void profile_encode_additions(const struct profile *profile, struct dictionary_mark *mark,
                               struct buffer *out)
 {
 	put_dictionary(profile, mark, out);
 	put_info(profile, out);
 	put_rows(profile, out);
+	put_totals(profile, out);
 }
 
 static int damaged(struct error *error)
@@ -270,6 +301,7 @@ int profile_decode_additions(struct profile *profile, const void *bytes, size_t 
 	get_label_sets(profile, &in);
 	get_info(profile, &in);
 	get_rows(profile, &in);
+	get_totals(profile, &in);
 	return in.overrun || in.left ? damaged(error) : 0;
 }
 

@@ -89,6 +89,13 @@ void copier_row(struct copier *copier, struct row row)
 	profile_add_row(copier->to, row);
 }
 
+void copier_total(struct copier *copier, struct total total)
+{
+	total.name = copier_string(copier, total.name);
+	total.labels = copier_labels(copier, total.labels);
+	VECTOR_PUSH(copier->to->totals, total);
+}
+
 static void copy_coverage_and_notes(struct profile *to, const struct profile *from)
 {
 	for (size_t i = 0; i < from->covered.count; i++)
@@ -145,6 +152,8 @@ int profile_merge(struct profile *to, const struct profile *from, struct error *
 	AUTO_COPIER struct copier copier = copier_between(to, from);
 	for (size_t i = 0; i < from->rows.count; i++)
 		copier_row(&copier, from->rows.items[i]);
+	for (size_t i = 0; i < from->totals.count; i++)
+		copier_total(&copier, from->totals.items[i]);
 	return 0;
 }
 

@@ -21,6 +21,7 @@ uint32_t copier_frame(struct copier *copier, uint32_t id);
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
 void copier_row(struct copier *copier, struct row row);
+void copier_total(struct copier *copier, struct total total);
 
 /* A profile with the info, coverage and notes of `model`, and no rows. */
 struct profile *profile_create_like(const struct profile *model);

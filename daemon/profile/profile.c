@@ -29,6 +29,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->stacks);
 	intern_deinit(&profile->label_sets);
 	free(profile->rows.items);
+	free(profile->totals.items);
 	free(profile->covered.items);
 	free(profile->notes.items);
 	free(profile);

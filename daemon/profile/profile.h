@@ -8,6 +8,7 @@
 
 #include <assert.h>
 
+#include "base/exact_counts.h"
 #include "base/flaw.h"
 #include "base/intern.h"
 #include "base/memory.h"
@@ -81,6 +82,13 @@ struct row {
 	double weight; /* What they stand for, in the profile's unit. */
 };
 
+/* Every event of one name, such as a system call, and one label set. It has no stack or time. */
+struct total {
+	uint32_t name;
+	uint32_t labels;
+	struct exact_counts counts;
+};
+
 /* Half-open, since the Unix epoch. */
 struct span {
 	int64_t start, end;
@@ -101,6 +109,7 @@ struct profile {
 	struct profile_info info;
 	struct intern strings, modules, frames, stacks, label_sets;
 	VECTOR(struct row) rows; /* In no particular order. */
+	VECTOR(struct total) totals; /* Beside the rows, not part of them. A key may repeat. */
 	VECTOR(struct span) covered; /* When sampling really ran: sorted and disjoint. */
 	VECTOR(uint32_t) notes; /* Strings for the user, such as a rate that was lowered. */
 };

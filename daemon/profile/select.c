@@ -234,6 +234,27 @@ bool selector_matches(const struct selector *selector, const struct profile *pro
 	return true;
 }
 
+bool selector_keeps_total(const struct selector *selector, const struct profile *profile,
+                          const struct total *total)
+{
+	const uint32_t *labels = profile_labels(profile, total->labels)->value;
+	bool is_ownerless =
+		!labels[LABEL_PID] && text_equal(profile_string(profile, labels[LABEL_COMM]),
+	                                         flaw_marker(FLAW_OVER_BUDGET));
+
+	return is_ownerless || selector_matches(selector, profile, total->labels);
+}
+
+static void select_totals(struct profile *profile, const struct selector *selector)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < profile->totals.count; i++)
+		if (selector_keeps_total(selector, profile, &profile->totals.items[i]))
+			profile->totals.items[kept++] = profile->totals.items[i];
+	profile->totals.count = kept;
+}
+
 void profile_select(struct profile *profile, const struct selector *selector)
 {
 	enum {
@@ -257,4 +278,5 @@ void profile_select(struct profile *profile, const struct selector *selector)
 			profile->rows.items[kept++] = row;
 	}
 	profile->rows.count = kept;
+	select_totals(profile, selector);
 }

@@ -6,11 +6,11 @@ const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OFFCPU] = {"offcpu", "Off-CPU time", WEIGHT_NANOSECONDS},
 	[PROFILE_WALL] = {"wall", "Wall-clock time", WEIGHT_NANOSECONDS},
 	[PROFILE_LOCK] = {"lock", "Time waiting for locks", WEIGHT_NANOSECONDS},
-	[PROFILE_SYSCALL] = {"syscall", "Time in system calls", WEIGHT_NANOSECONDS},
-	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES},
-	[PROFILE_INUSE] = {"inuse", "Memory in use", WEIGHT_BYTES},
-	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS},
-	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS},
+	[PROFILE_SYSCALL] = {"syscall", "Time in system calls", WEIGHT_NANOSECONDS, "call"},
+	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES, "call"},
+	[PROFILE_INUSE] = {"inuse", "Memory in use", WEIGHT_BYTES, "block"},
+	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS, "fault"},
+	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS, "new task"},
 };
 
 static int read_type(const struct option_spec *spec, const char *text, void *field,

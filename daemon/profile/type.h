@@ -28,6 +28,7 @@ struct profile_type_info {
 	const char *name;
 	const char *title;
 	enum weight_unit unit;
+	const char *event; /* What rows count, where that is not samples. */
 };
 
 extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];

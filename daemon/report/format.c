@@ -20,7 +20,9 @@ static int write_table(const struct report *report, FILE *out, struct error *err
 {
 	if (report->options->list.text)
 		return write_list(report, out, error);
-	return (report->options->peek.text ? write_peek : write_top)(report, out, error);
+	if (report->options->peek.text)
+		return write_peek(report, out, error);
+	return (report_shows_totals(report) ? write_totals : write_top)(report, out, error);
 }
 
 /* An ending comes before any shorter one that it ends in. */

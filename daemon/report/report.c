@@ -42,7 +42,7 @@ int output_write(const struct profile *profile, const struct output_options *opt
 
 	TRY(report_init(&report, profile, options, error));
 	TRY(options->format->write(&report, out, error));
-	return report.profile->rows.count > 0;
+	return report.profile->rows.count > 0 || report_shows_totals(&report);
 }
 
 struct view_style stack_style(const struct output_options *options)

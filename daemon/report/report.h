@@ -42,6 +42,8 @@ char *describe_normalization(const struct comparison *comparison);
 int write_folded(const struct report *report, FILE *out, struct error *error);
 int write_svg(const struct report *report, FILE *out, struct error *error);
 int write_top(const struct report *report, FILE *out, struct error *error);
+bool report_shows_totals(const struct report *report); /* In place of write_top's table. */
+int write_totals(const struct report *report, FILE *out, struct error *error);
 int write_peek(const struct report *report, FILE *out, struct error *error);
 int write_list(const struct report *report, FILE *out, struct error *error);
 int write_pprof(const struct report *report, FILE *out, struct error *error);

@@ -23,7 +23,12 @@ struct summary_line summary_line(const struct profile *profile)
 
 	quality_add(&quality, profile);
 	setbuf(out, NULL);
-	fprintf(out, "%s sample%s", format_count(quality.samples).text,
+	/* All but new tasks are estimated from samples. */
+	if (profile_types[profile->info.type].event && profile->info.type != PROFILE_SPAWN &&
+	    quality.samples > 0)
+		fputs("about ", out);
+	fprintf(out, "%s %s%s", format_count(quality.samples).text,
+	        profile_types[profile->info.type].event ?: "sample",
 	        quality.samples == 1 ? "" : "s");
 	if (profile_duration(profile) > 0)
 		fprintf(out, " in %.1f s", (double)profile_duration(profile) / SECOND);

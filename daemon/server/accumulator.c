@@ -151,4 +151,8 @@ void accumulator_add(struct accumulator *accumulator, const struct profile *batc
 		else if (is_wanted(accumulator, batch, row, unwanted))
 			add_row(accumulator, &copier, row);
 	}
+	/* They come once, at the end, and the kernel's table is their ceiling. */
+	for (size_t i = 0; i < batch->totals.count; i++)
+		if (selector_keeps_total(accumulator->selector, batch, &batch->totals.items[i]))
+			copier_total(&copier, batch->totals.items[i]);
 }
