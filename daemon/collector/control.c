@@ -57,7 +57,7 @@ static void send_streams(struct collector *collector, bool with_history)
 		send_stream(collector, STREAM_HISTORY);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
 		const struct stream *stream = &collector->streams.all[index];
-		if (stream->rows.count || stream->covered.count)
+		if (stream->rows.count || stream->totals.count || stream->covered.count)
 			send_stream(collector, index);
 	}
 	generated_send_names(collector);

@@ -21,14 +21,24 @@ static uint32_t streams_within_trees(struct collector *collector, const struct s
 	return streams;
 }
 
+static struct process *process_of(struct collector *collector, struct raw_sample *sample)
+{
+	if (!sample->pid)
+		return NULL;
+	/* A total may bear a name that its process had long ago, which says nothing of it now. */
+	if (sample->exact.calls)
+		return processes_get(&collector->processes, sample->pid, sample->time);
+	return processes_of_sample(&collector->processes, sample);
+}
+
 void intake_sample(struct collector *collector, struct raw_sample *sample)
 {
-	struct process *process =
-		sample->pid ? processes_of_sample(&collector->processes, sample) : NULL;
+	struct process *process = process_of(collector, sample);
 	struct subject subject = {*sample, process};
 
 	subject.sample.streams = streams_open_for(&collector->streams, sample);
-	subject.sample.streams = streams_within_trees(collector, &subject);
+	if (!sample->exact.calls)
+		subject.sample.streams = streams_within_trees(collector, &subject);
 	if (!subject.sample.streams)
 		return;
 	if (process)
@@ -64,14 +74,14 @@ static void take_event(void *context, const struct process_event *event)
 	}
 }
 
-static void take_loss(void *context, int index, double samples)
+static void take_loss(void *context, int index, double samples, double weight)
 {
 	struct stream *stream = &((struct collector *)context)->streams.all[index];
 
 	if (!stream->is_open)
 		return;
 	stream->lost.count += samples;
-	stream->lost.weight += samples * stream->period;
+	stream->lost.weight += weight > 0 ? weight : samples * stream->period;
 }
 
 int64_t intake_drain(struct collector *collector)

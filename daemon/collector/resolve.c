@@ -230,6 +230,23 @@ static void add_row(struct resolution *work)
 	            tally_labels(&collector->tally, sample, work->subject->process));
 }
 
+static struct need add_total(struct resolution *work)
+{
+	struct tally *tally = &work->collector->tally;
+	struct raw_sample *sample = &work->subject->sample;
+
+	if (work->subject->process)
+		check_labels(work);
+	if (is_waiting(work))
+		return work->need;
+	if (!sample->identity)
+		snprintf(sample->comm, sizeof(sample->comm), "%s", flaw_marker(FLAW_OVER_BUDGET));
+	streams_add_total(&work->collector->streams, sample,
+	                  profile_add_string(tally->profile, sample->leaf),
+	                  tally_labels(tally, sample, work->subject->process));
+	return work->need;
+}
+
 struct need resolve(struct collector *collector, struct subject *subject, enum patience patience)
 {
 	const struct raw_sample *sample = &subject->sample;
@@ -244,6 +261,8 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 	work.first = EMBER_MAX_FRAMES;
 	work.marker = FLAW_NONE;
 
+	if (sample->exact.calls)
+		return add_total(&work);
 	if (!sample->is_described) {
 		if (sample->kernel_depth && !collector->kernel.table && patience == MAY_WAIT)
 			return need_kernel_symbols(collector);

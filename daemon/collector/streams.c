@@ -33,6 +33,7 @@ void stream_open(struct stream *stream, enum profile_type type, int64_t period, 
 void stream_close(struct stream *stream)
 {
 	free(stream->rows.items);
+	free(stream->totals.items);
 	free(stream->covered.items);
 	*stream = (struct stream){0};
 }
@@ -110,6 +111,14 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, uint3
 	}
 }
 
+void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,
+                       uint32_t labels)
+{
+	FOR_EACH_BIT(index, streams_open_for(streams, sample))
+		VECTOR_PUSH(streams->all[index].totals,
+		            (struct total){name, labels, sample->exact});
+}
+
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample)
 {
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
@@ -163,7 +172,10 @@ void stream_move_rows(struct stream *stream, struct profile *profile)
 		profile_add_row(profile, stream->rows.items[i]);
 	for (size_t i = 0; i < stream->covered.count; i++)
 		profile_cover(profile, stream->covered.items[i]);
-	stream->rows.count = stream->covered.count = 0;
+	profile->totals.count = 0;
+	for (size_t i = 0; i < stream->totals.count; i++)
+		VECTOR_PUSH(profile->totals, stream->totals.items[i]);
+	stream->rows.count = stream->totals.count = stream->covered.count = 0;
 	move_dropped(&stream->lost, FLAW_RING_FULL, profile);
 	move_dropped(&stream->over_budget, FLAW_OVER_BUDGET, profile);
 	if (stream->note.message[0])

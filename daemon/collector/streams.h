@@ -20,6 +20,7 @@ struct stream {
 	struct span time; /* Monotonic: samples outside it are not its own. */
 	int64_t covered_until; /* Monotonic. */
 	VECTOR(struct row) rows;
+	VECTOR(struct total) totals;
 	VECTOR(struct span) covered;
 	struct dropped lost, over_budget;
 	struct error note; /* For the user, if it is not empty. */
@@ -45,6 +46,8 @@ bool streams_follow_clock(struct streams *streams, int64_t horizon);
 uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
 void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
                  uint32_t labels);
+void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,
+                       uint32_t labels);
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample);
 size_t streams_memory(const struct streams *streams);
 

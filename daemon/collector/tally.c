@@ -63,7 +63,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 
 	labels.value[LABEL_PID] = sample->pid;
 	labels.value[LABEL_TID] = key->tid;
-	labels.value[LABEL_CPU] = key->cpu + 1;
+	labels.value[LABEL_CPU] = (uint16_t)(key->cpu + 1); /* All ones is no CPU. */
 	labels.value[LABEL_ADVICE] = key->advice;
 	labels.value[LABEL_COMM] =
 		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));

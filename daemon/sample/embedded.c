@@ -6,3 +6,6 @@
 	        "_bpf_end:\n.popsection")
 
 EMBED_BPF(cpu);
+EMBED_BPF(faults);
+EMBED_BPF(spawn);
+EMBED_BPF(syscall);

@@ -2,3 +2,6 @@
 #pragma once
 
 extern const char cpu_bpf[], cpu_bpf_end[];
+extern const char faults_bpf[], faults_bpf_end[];
+extern const char spawn_bpf[], spawn_bpf_end[];
+extern const char syscall_bpf[], syscall_bpf_end[];

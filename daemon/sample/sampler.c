@@ -10,6 +10,9 @@
 
 /* Triggers fire in bursts, so their ring is never sized for less than this. */
 #define LOWEST_TRIGGER_RATE 2000
+/* Events are sampled only while they come, and a short run still needs enough of them. */
+#define EVENT_SAMPLES_PER_HERTZ 10
+#define HIGHEST_EVENT_RATE 4000
 
 struct sampler {
 	struct rings rings;
@@ -22,7 +25,7 @@ struct sampler {
 	uint64_t trigger_rates[SHARED_STREAMS];
 	struct error reason;
 	uint64_t history_period, capture_period;
-	uint64_t lost_seen[SHARED_STREAMS];
+	uint64_t lost_seen[SHARED_STREAMS], lost_weights_seen[SHARED_STREAMS];
 	const struct sampler_sink *sink;
 };
 
@@ -168,6 +171,8 @@ static void arm_trigger(struct sampler *sampler, int stream, const struct stream
 
 	sampler->trigger_rates[stream] = MAX(rate, LOWEST_TRIGGER_RATE);
 	program_grow_ring(sampler->program, samples_per_second(sampler));
+	control->event_rates[stream] =
+		MIN(request->frequency * EVENT_SAMPLES_PER_HERTZ, HIGHEST_EVENT_RATE);
 	control->options[stream] = request->options;
 	control->starts[stream] = request->start;
 	control->ends[stream] = request->end;
@@ -189,6 +194,7 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 	control->periods[stream] = request->period;
 	control->salts[stream] = mix(monotonic_now(), stream);
 	sampler->lost_seen[stream] = control->lost[stream];
+	sampler->lost_weights_seen[stream] = control->lost_weights[stream];
 	if (request->type > TRIGGER_CPU) {
 		arm_trigger(sampler, stream, request);
 		return 0;
@@ -259,14 +265,15 @@ static void deliver_perf_loss(struct sampler *sampler, enum ring_kind kind, uint
 	const struct sampler_sink *sink = sampler->sink;
 
 	if (kind == RING_HISTORY_SAMPLES) {
-		sink->lost(sink->context, 0, count);
+		sink->lost(sink->context, 0, count, 0);
 		return;
 	}
 	for (int stream = 1; stream < SHARED_STREAMS; stream++)
 		if (sampler->control->cpu_captures & 1U << stream)
 			sink->lost(sink->context, stream,
 			           howmany(count * sampler->capture_period,
-			                   sampler->control->periods[stream]));
+			                   sampler->control->periods[stream]),
+			           0);
 }
 
 static bool amend(struct cursor record, struct raw_sample *sample)
@@ -303,8 +310,12 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sample
 	rings_drain(&sampler->rings, horizon, deliver, sampler);
 	for (int stream = 0; stream < SHARED_STREAMS; stream++) {
 		uint64_t lost = __atomic_load_n(&sampler->control->lost[stream], __ATOMIC_RELAXED);
-		if (lost != sampler->lost_seen[stream])
-			sink->lost(sink->context, stream, lost - sampler->lost_seen[stream]);
+		uint64_t weight = sampler->control->lost_weights[stream];
+		if (lost == sampler->lost_seen[stream])
+			continue;
+		sink->lost(sink->context, stream, lost - sampler->lost_seen[stream],
+		           weight - sampler->lost_weights_seen[stream]);
+		sampler->lost_weights_seen[stream] = weight;
 		sampler->lost_seen[stream] = lost;
 	}
 }

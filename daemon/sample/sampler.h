@@ -82,7 +82,8 @@ void sampler_resend_python(struct sampler *sampler);
 struct sampler_sink {
 	void (*sample)(void *context, struct raw_sample *sample);
 	void (*event)(void *context, const struct process_event *event);
-	void (*lost)(void *context, int stream, double samples);
+	/* With no weight, each stood for the stream's period. */
+	void (*lost)(void *context, int stream, double samples, double weight);
 	void *context;
 };
 

@@ -1,8 +1,12 @@
+#include "sample/event_triggers.h"
 #include "sample/triggers.h"
 
 /* Types that name the same kind share one loaded object. */
 static const struct trigger_kind *const kinds[TRIGGER_TYPE_COUNT] = {
 	[TRIGGER_CPU] = NULL,
+	[TRIGGER_SYSCALL] = &syscall_trigger,
+	[TRIGGER_FAULTS] = &faults_trigger,
+	[TRIGGER_SPAWN] = &spawn_trigger,
 };
 
 const struct trigger_kind *trigger_kind_of(enum trigger_type type)

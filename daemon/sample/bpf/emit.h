@@ -122,10 +122,13 @@ static __always_inline __u8 callchain_depth(long bytes)
 	return bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
 }
 
-static __always_inline void count_loss(struct control *control, __u32 streams)
+static __always_inline void count_loss(struct control *control, __u32 streams, __u64 weight)
 {
-	for (int stream = 0; stream < SHARED_STREAMS; stream++)
-		__sync_fetch_and_add(&control->lost[stream], streams >> stream & 1);
+	for (int stream = 0; stream < SHARED_STREAMS; stream++) {
+		__u64 is_lost = streams >> stream & 1;
+		__sync_fetch_and_add(&control->lost_weights[stream], is_lost * weight);
+		__sync_fetch_and_add(&control->lost[stream], is_lost);
+	}
 }
 
 /* One test for NULL each: older verifiers follow both sides of a second one, and see a leak. */
@@ -172,7 +175,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	/* In a crowded ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
 	ember_python_release(python_size);
-	count_loss(control, measure->streams);
+	count_loss(control, measure->streams, measure->weight);
 	return;
 
 reserved:

@@ -64,13 +64,19 @@ struct thread_struct {
 #endif
 };
 
+struct thread_info {
+	unsigned long flags;
+	__u32 status; /* Only on x86. */
+};
+
 struct task_struct {
+	struct thread_info thread_info;
 	void *stack;
 	unsigned int flags;
 	unsigned int in_execve : 1;
 	int pid, tgid;
 	struct mm_struct *mm;
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	__u64 start_time;

@@ -90,7 +90,8 @@ struct control {
 	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
 	__u64 periods[SHARED_STREAMS];
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that old verdicts lapse. */
-	__u64 lost[SHARED_STREAMS];
+	__u64 lost[SHARED_STREAMS], lost_weights[SHARED_STREAMS];
+	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for paced triggers. */
 	__u32 of_type[TRIGGER_TYPE_COUNT]; /* The streams that are armed. */
 	__u64 generation; /* Goes up whenever a stream is armed. */
 	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */

@@ -1,0 +1,37 @@
+/* For triggers whose events can come too fast to sample each: one pacer for each CPU. */
+#pragma once
+
+#include "sample/bpf/pacer.h"
+#include "sample/bpf/trigger.h"
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct pacer);
+} pacers SEC(".maps");
+
+/* Captures of one type share their samples, at the highest rate that any of them asks for. */
+static __always_inline __u64 shortest_interval(const struct control *control, __u32 streams)
+{
+	__u64 rate = 1;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
+		__u64 own = control->event_rates[stream] * (streams >> stream & 1);
+		rate += (own - rate) * is_below(rate, own);
+	}
+	return 1000000000 / rate;
+}
+
+static __always_inline __u64 weigh_event(const struct control *control, enum trigger_type type,
+                                         __u64 size, __u64 shortest_period, __u64 now)
+{
+	struct pacer *pacer = only_entry(&pacers);
+
+	if (!pacer)
+		return 0;
+	if (pacer_needs_tuning(pacer, now))
+		pacer_tune(pacer, now, shortest_interval(control, control->of_type[type]),
+		           shortest_period);
+	return pacer_weigh(pacer, size, now);
+}

@@ -1,0 +1,29 @@
+/* Which streams want a task's events, for triggers that fire on the task's own behalf. */
+#pragma once
+
+#include "sample/bpf/trigger.h"
+
+static __always_inline __u32 streams_on_this_cpu(const struct control *control)
+{
+	return filter_passes(&control->cpus, bpf_get_smp_processor_id());
+}
+
+/* Every test at once. Fills in `facts` unless it gives 0. */
+static __always_inline __u32 streams_watching(const struct control *control, enum trigger_type type,
+                                              struct task_struct *task, struct task_facts *facts)
+{
+	__u32 streams = control->of_type[type] & streams_on_this_cpu(control);
+
+	streams = streams_of_task(control, streams, task, facts);
+	return streams ? streams_wanting(control, streams, task, facts) : 0;
+}
+
+/* The trees that begin at this process's next exec, or began at its last. */
+static __always_inline __u32 trees_rooted_at(const struct control *control, __u32 pid)
+{
+	__u32 trees = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		trees |= is_below(control->tree_roots[stream] ^ pid, 1) << stream;
+	return trees & control->tree_streams;
+}

@@ -1,0 +1,91 @@
+/* Runs when a task is created, and when a program has been executed. */
+#include "sample/bpf/ledger_types.h"
+
+typedef struct {
+	char text[LEDGER_SUBJECT_LIMIT];
+} ledger_subject;
+
+#include "sample/bpf/ledger.h"
+#include "sample/bpf/selection.h"
+
+#define PATH_BYTES_READ 4096
+
+struct linux_binprm {
+	const char *filename;
+} __attribute__((preserve_access_index));
+
+/* Too large for the stack, beside what emit_sample() needs. */
+struct scratch {
+	struct ledger_key key;
+	char path[PATH_BYTES_READ];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratch_map SEC(".maps");
+
+SEC("tp_btf/sched_process_fork")
+int BPF_PROG(ember_spawn, struct task_struct *parent, struct task_struct *child)
+{
+	struct control *control = only_entry(&control_map);
+	struct scratch *scratch = only_entry(&scratch_map);
+	struct task_facts facts = {};
+	bool is_thread = child->pid != child->tgid;
+	struct measure measure = {1, 1, {is_thread}, .type = TRIGGER_SPAWN};
+
+	if (!control || !scratch)
+		return 0;
+	measure.streams = streams_watching(control, TRIGGER_SPAWN, parent, &facts);
+	if (!measure.streams)
+		return 0;
+	scratch->key.subject =
+		is_thread ? (ledger_subject){SPAWNED_THREAD} : (ledger_subject){SPAWNED_PROCESS};
+	ledger_add(control, &scratch->key, measure.streams, &facts, &(struct exact_counts){1},
+	           false);
+	emit_sample(ctx, control, parent, &facts, &measure);
+	return 0;
+}
+
+/* Of a long path, the end says most. */
+static __always_inline void read_path(struct scratch *scratch, const char *path)
+{
+	char *text = scratch->key.subject.text;
+	long size = bpf_probe_read_kernel_str(scratch->path, sizeof(scratch->path), path);
+	long skipped = size > LEDGER_SUBJECT_LIMIT ? size - LEDGER_SUBJECT_LIMIT : 0;
+
+	scratch->key.subject = (ledger_subject){};
+	bpf_probe_read_kernel_str(text, LEDGER_SUBJECT_LIMIT, path + skipped);
+	if (skipped)
+		text[0] = text[1] = text[2] = '.';
+}
+
+/* A program is counted for its parent, whose doing it is. A tree also holds its own root. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
+{
+	struct control *control = only_entry(&control_map);
+	struct scratch *scratch = only_entry(&scratch_map);
+	struct task_facts facts = {};
+
+	if (!control || !scratch)
+		return 0;
+	struct task_struct *parent = task->real_parent;
+	__u32 streams = control->of_type[TRIGGER_SPAWN] & streams_on_this_cpu(control);
+	find_ids(control, task, &facts);
+	if (!facts.pid)
+		return 0;
+	streams &= ~control->tree_streams | trees_rooted_at(control, facts.pid) |
+	           trees_of(control, task);
+	find_ids(control, parent, &facts);
+	streams = keep_naming(streams, &control->pids, id_key(ID_PID, facts.pid));
+	streams = keep_naming(streams, &control->tids, id_key(ID_TID, facts.tid));
+	streams = streams ? streams_wanting(control, streams, parent, &facts) : 0;
+	if (!streams)
+		return 0;
+	read_path(scratch, program->filename);
+	ledger_add(control, &scratch->key, streams, &facts, &(struct exact_counts){1}, false);
+	return 0;
+}

@@ -1,0 +1,118 @@
+/* Runs at both ends of every system call on the host, so the common path is kept short. */
+#include <linux/types.h>
+
+/* The call's number, and above it whether that is from the 32-bit table. */
+typedef __u64 ledger_subject;
+
+#include "sample/bpf/ledger.h"
+#include "sample/bpf/paced.h"
+#include "sample/bpf/selection.h"
+
+#define LAST_ERRNO 4095
+#define SHORTEST_PERIOD 256
+/* In steps of 2^26 ns, about 67 ms: how soon a thread that the server turned down is spared. */
+#define VERDICT_LIFETIME_SHIFT 26
+
+#ifdef __TARGET_ARCH_arm64
+#define IS_IN_32_BIT_CALL(task) ((task)->thread_info.flags >> 22 & 1) /* TIF_32BIT */
+#else
+#define IS_IN_32_BIT_CALL(task) ((task)->thread_info.status >> 1 & 1) /* TS_COMPAT */
+#endif
+
+struct caller {
+	__u64 entered_at; /* 0 between calls. */
+	ledger_subject call;
+
+	/* Working these out costs more than most calls, so they are kept while `stamp` holds. */
+	__u64 stamp;
+	__u32 streams;
+	struct task_facts facts;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct caller);
+} callers SEC(".maps");
+
+/* A tree's root is let in early, so that the exec which starts the tree is counted. */
+static __always_inline bool may_be_selected(const struct control *control, struct task_struct *task)
+{
+	__u32 armed = control->of_type[TRIGGER_SYSCALL];
+	struct task_facts facts = {};
+
+	return streams_of_task(control, armed, task, &facts) ||
+	       (armed & control->tree_streams && armed & trees_rooted_at(control, facts.pid));
+}
+
+SEC("tp_btf/sys_enter")
+int BPF_PROG(ember_call, void *registers, long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller *caller = bpf_task_storage_get(&callers, task, NULL, 0);
+
+	if (!caller) {
+		struct control *control = only_entry(&control_map);
+		if (!control || !may_be_selected(control, task))
+			return 0;
+		caller = bpf_task_storage_get(&callers, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+		if (!caller)
+			return 0;
+	}
+	caller->call = (__u64)IS_IN_32_BIT_CALL(task) << 32 | (__u32)number;
+	caller->entered_at = bpf_ktime_get_ns();
+	return 0;
+}
+
+static __always_inline __u64 name_stamp(struct task_struct *task)
+{
+	const __u64 *name = (const __u64 *)task->comm;
+
+	return name[0] * 3 + name[1];
+}
+
+static __always_inline void refresh(const struct control *control, struct task_struct *task,
+                                    struct caller *caller, __u64 now)
+{
+	__u32 armed = control->of_type[TRIGGER_SYSCALL];
+	__u64 stamp = mix(control->generation << 32 | armed, now >> VERDICT_LIFETIME_SHIFT);
+
+	stamp = mix(mix(stamp, task->self_exec_id), name_stamp(task));
+	stamp = mix(mix(stamp, task->cgroups->dfl_cgrp->self.serial_nr),
+	            name_stamp(task->group_leader));
+	if (stamp == caller->stamp)
+		return;
+	caller->stamp = stamp;
+	__builtin_memset(&caller->facts, 0, sizeof(caller->facts));
+	armed = streams_of_task(control, armed, task, &caller->facts);
+	caller->streams = armed ? streams_wanting(control, armed, task, &caller->facts) : 0;
+}
+
+SEC("tp_btf/sys_exit")
+int BPF_PROG(ember_return, void *registers, long result)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct caller *caller = bpf_task_storage_get(&callers, task, NULL, 0);
+	struct control *control = only_entry(&control_map);
+
+	if (!caller || !control || !caller->entered_at)
+		return 0;
+	__u64 now = bpf_ktime_get_ns();
+	__u64 time = now - caller->entered_at ?: 1;
+	caller->entered_at = 0;
+	refresh(control, task, caller, now);
+	__u32 streams = caller->streams & streams_on_this_cpu(control);
+	if (!streams)
+		return 0;
+
+	bool failed = (__u64)result >= (__u64)-LAST_ERRNO;
+	ledger_add(control, &(struct ledger_key){.subject = caller->call}, streams, &caller->facts,
+	           &(struct exact_counts){1, failed, time, time}, true);
+	__u64 weight = weigh_event(control, TRIGGER_SYSCALL, time, SHORTEST_PERIOD, now);
+	if (weight)
+		emit_sample(ctx, control, task, &caller->facts,
+		            &(struct measure){
+				    weight, 1, {caller->call, time}, streams, TRIGGER_SYSCALL});
+	return 0;
+}

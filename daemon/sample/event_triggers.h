@@ -1,0 +1,6 @@
+/* The triggers that fire on what a task does, rather than on time. */
+#pragma once
+
+#include "sample/trigger.h"
+
+extern const struct trigger_kind faults_trigger, spawn_trigger, syscall_trigger;

@@ -1,0 +1,37 @@
+"""Captures that are started and stopped at the test's own moments, through the routes."""
+import http.client
+import json
+import socket
+from urllib.parse import urlencode
+
+from harness import Folded
+
+
+class LocalConnection(http.client.HTTPConnection):
+    def connect(self):
+        self.sock = socket.socket(socket.AF_UNIX)
+        self.sock.connect(self.host)
+
+
+class Capture:
+    """Armed once constructed."""
+
+    def __init__(self, daemon, **parameters):
+        self.daemon = daemon
+        self.id = json.loads(self.post("/v1/captures", seconds=300, **parameters))["id"]
+
+    def post(self, path, **parameters):
+        connection = LocalConnection("localhost")
+        connection.host = str(self.daemon.socket)
+        connection.request("POST", f"{path}?{urlencode(parameters)}", headers={"Host": "localhost"})
+        reply = connection.getresponse()
+        body = reply.read().decode()
+        connection.close()
+        assert reply.status < 300, body
+        return body
+
+    def stop(self, **parameters):
+        return self.post(f"/v1/captures/{self.id}/stop", **parameters)
+
+    def folded(self, **parameters):
+        return Folded(self.stop(**parameters))
