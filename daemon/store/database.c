@@ -33,7 +33,7 @@ static void register_file_system(void)
 	sqlite3_vfs_register(&system, false);
 }
 
-static void note_failure(struct database *database, int code)
+void database_note(struct database *database, int code)
 {
 	int number = sqlite3_system_errno(database->handle);
 
@@ -67,9 +67,9 @@ static struct database connect_to(const char *path, int flags, const char *param
 		buffer_append(&uri, "?vfs=" FILE_SYSTEM, strlen("?vfs=" FILE_SYSTEM));
 		buffer_append(&uri, parameter, strlen(parameter));
 	}
-	note_failure(&database,
-	             sqlite3_open_v2(buffer_text(&uri), &database.handle,
-	                             flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL));
+	database_note(&database,
+	              sqlite3_open_v2(buffer_text(&uri), &database.handle,
+	                              flags | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL));
 	if (database.code)
 		return database;
 	sqlite3_busy_timeout(database.handle, BUSY_MILLISECONDS);
@@ -118,7 +118,7 @@ struct database database_for_writing(const char *path)
 	struct database database = connect_to(path, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, "");
 
 	if (!database.code && sqlite3_db_readonly(database.handle, "main"))
-		note_failure(&database, SQLITE_READONLY);
+		database_note(&database, SQLITE_READONLY);
 	if (database_run(&database, SQL("PRAGMA user_version")) > STORE_VERSION) {
 		database.code = SQLITE_MISMATCH;
 		fail(&database.error, 0, "a newer release of Ember wrote it");
@@ -181,8 +181,8 @@ sqlite3_stmt *database_prepare(struct database *database, const struct sql *sql)
 	sqlite3_stmt *statement = NULL;
 
 	if (!database->code)
-		note_failure(database,
-		             sqlite3_prepare_v2(database->handle, sql->text, -1, &statement, NULL));
+		database_note(database, sqlite3_prepare_v2(database->handle, sql->text, -1,
+		                                           &statement, NULL));
 	int count =
 		MIN(sqlite3_bind_parameter_count(statement), (int)ARRAY_LENGTH(sql->parameters));
 	for (int i = 0; i < count; i++)
@@ -194,7 +194,7 @@ bool database_next_row(struct database *database, sqlite3_stmt *statement)
 {
 	int code = database->code ? SQLITE_DONE : sqlite3_step(statement);
 
-	note_failure(database, code);
+	database_note(database, code);
 	return code == SQLITE_ROW;
 }
 

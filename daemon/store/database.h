@@ -48,6 +48,7 @@ struct database database_frozen(const char *path);
 void database_close(struct database *database);
 #define AUTO_DATABASE __attribute__((cleanup(database_close)))
 
+void database_note(struct database *database, int code); /* Takes in what SQLite returned. */
 bool database_is_corrupt(const struct database *database);
 bool database_has_moved(const struct database *database);
 

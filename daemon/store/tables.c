@@ -77,19 +77,33 @@ struct block_entries database_find_blocks(struct database *database, const struc
 	return entries;
 }
 
+DEFINE_CLEANUP(sqlite3_blob *, sqlite3_blob_close)
+
+/* A SELECT would put each block in fresh memory first, at a page fault for every 4 KB. */
+static bool read_block(struct database *database, int64_t id, struct buffer *bytes)
+{
+	AUTO(sqlite3_blob_close) sqlite3_blob *blob = NULL;
+
+	if (database->code)
+		return false;
+
+	int code = sqlite3_blob_open(database->handle, "main", "blocks", "bytes", id, 0, &blob);
+	if (code == SQLITE_OK) {
+		int size = sqlite3_blob_bytes(blob);
+		bytes->size = 0;
+		code = sqlite3_blob_read(blob, buffer_extend(bytes, size), size, 0);
+	}
+	/* SQLITE_ERROR: the row has no bytes, which is the block's damage and not the file's. */
+	if (code != SQLITE_ERROR)
+		database_note(database, code);
+	return code == SQLITE_OK;
+}
+
 bool database_open_block(struct database *database, const struct block_entry *entry,
                          struct buffer *bytes, struct block_reader *reader, bool with_threads)
 {
-	AUTO_STATEMENT row = database_prepare(
-		database, SQL("SELECT bytes FROM blocks WHERE id = ?1", entry->id));
-
-	if (!database_next_row(database, row))
-		return false;
-
-	struct cursor blob = blob_in(row);
-	bytes->size = 0;
-	buffer_append(bytes, blob.at, blob.left);
-	return block_reader_open(reader, &entry->key, cursor_over(bytes->data, bytes->size),
+	return read_block(database, entry->id, bytes) &&
+	       block_reader_open(reader, &entry->key, cursor_over(bytes->data, bytes->size),
 	                         with_threads);
 }
 

@@ -119,6 +119,11 @@ static void generate(const char *folder, int hours)
 	for (int64_t time = DAY_START; time < DAY_START + hours * HOUR; time += 10 * MINUTE) {
 		history_add(history, host_samples(&host, (struct span){time, time + 10 * MINUTE}));
 		history_settle(history);
+		/* A restart starts a second dictionary, as otherwise happens once a day. */
+		if (time + 10 * MINUTE == DAY_START + hours / 2 * HOUR) {
+			history_close(history);
+			history = open_history(folder);
+		}
 	}
 	history_close(history);
 }
@@ -163,6 +168,14 @@ static double query_milliseconds(struct history *history, struct history_query q
 	return sum - least - most;
 }
 
+/* Not aligned to the blocks, so that more is read than is asked for. */
+static double minutes_around(struct history *history, int64_t time)
+{
+	struct span range = {time - 100 * SECOND, time + 200 * SECOND};
+
+	return query_milliseconds(history, (struct history_query){.range = range});
+}
+
 static void measure_speed(const char *folder, int hours)
 {
 	struct span all = {DAY_START, DAY_START + hours * HOUR};
@@ -171,16 +184,15 @@ static void measure_speed(const char *folder, int hours)
 	double slowest = 0;
 	double sum = 0;
 
-	/* Each lies across a whole hour, which is where windows and dictionaries change. */
-	for (int hour = 1; hour < hours; hour++) {
-		int64_t start = DAY_START + hour * HOUR - 100 * SECOND;
-		double took = query_milliseconds(
-			history, (struct history_query){.range = {start, start + 5 * MINUTE}});
+	for (int hour = 0; hour < hours; hour++) {
+		double took = minutes_around(history, DAY_START + hour * HOUR + 30 * MINUTE);
 		slowest = MAX(slowest, took);
 		sum += took;
 	}
-	report("5 minutes, the mean of one across each hour", sum / (hours - 1), "ms", 100);
+	report("5 minutes, the mean of one in each hour", sum / hours, "ms", 100);
 	report("5 minutes, the slowest of those", slowest, "ms", 100);
+	report("5 minutes across a change of dictionary",
+	       minutes_around(history, DAY_START + hours / 2 * HOUR), "ms", 100);
 	report("the last 5 minutes",
 	       query_milliseconds(history,
 	                          (struct history_query){.range = {all.end - 5 * MINUTE, all.end}}),
