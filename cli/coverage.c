@@ -35,9 +35,11 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 
 	struct span covered = {profile->covered.items[0].start,
 	                       profile->covered.items[count - 1].end};
+	bool has_open_end = gaps.count > 0 && (gaps.items[0].end <= covered.start ||
+	                                       gaps.items[gaps.count - 1].start >= covered.end);
 	bool is_rounded = profile->info.resolution > MILLISECOND &&
 	                  memcmp(&covered, &profile->info.asked, sizeof(covered)) != 0;
-	if (gaps.count > 0 || is_rounded)
+	if (has_open_end || is_rounded)
 		say(call, "%sthe answer covers %s", host, format_span(covered).text);
 	for (size_t i = 0; i < MIN(gaps.count, MAX_GAPS_LISTED); i++)
 		say(call, "%sno samples from %s: the daemon was not running%s", host,

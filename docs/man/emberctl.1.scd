@@ -65,6 +65,25 @@ written, and the command is waited for.
 	Start a private daemon for this one capture. It needs root, reads no
 	config, and leaves nothing behind.
 
+## timeline [_range_]
+
+How many CPUs were busy in each step of a range, and with what. The range is by
+default the last five minutes. Takes *--type*, *RANGE* and *SELECT*.
+
+*--step* _duration_
+	From 20ms, for up to 50,000 buckets. By default a round one, for about 40.
+	It is raised where the history is coarser.
+
+*--by* _key_
+	Group by *comm* (the default), *pid*, *thread*, *unit*, *container*, *pod*
+	or *cgroup*.
+
+*--limit* _n_
+	How many of the busiest groups to name, up to 100. The default is 3.
+
+*--json*
+	Print JSON: see *JSON FIELDS*.
+
 ## render _file_...
 
 Merges saved profiles: folded stacks, ember and pprof files, and the output of
@@ -307,7 +326,33 @@ The counts are of the always-on samples, since the daemon started.
 	since *exact_from*, and kept to 10 s since *fine_from*. *bytes* is its size,
 	*max_bytes* and *max_age_seconds* its limits. *samples_unsaved* wait for the
 	disk, and *samples_dropped* waited too long. *damaged* counts what could not
-	be read, and *error* is the present trouble, or null.
+	be read. *saving* is false while saves fail, and *error* then says why.
+
+*push*
+	Null while it is off. *url* is the backend. *working* is false if the last
+	request failed, and *error* then says why. *lag_seconds* is the age of the
+	oldest sample that is still to go. *samples_sent*, *samples_rejected*,
+	*samples_expired*, *requests* and *requests_failed* count since the start.
+
+## timeline --json
+
+*type*, *by*, *from*, *to*
+	What was asked for.
+
+*step_seconds*, *resolution_seconds*
+	The step in force, and the coarsest times in the range.
+
+*seconds*, *top*
+	All CPU time, and the busiest groups. Each has a *name*, its *seconds*, and
+	a *pid* if it has just one.
+
+*gaps*, *notes*
+	The *from* and *to* of each stretch without samples, and remarks in words.
+
+*buckets*
+	Each has its *time*, a multiple of the step; *sampled_seconds*, for which
+	sampling ran in it; *samples* and *seconds*; and in *top* its own busiest
+	groups and those of the whole range.
 
 ## doctor --json
 

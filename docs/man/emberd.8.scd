@@ -119,6 +119,9 @@ An error is one line of text.
 *GET /v1/profile*
 	As *emberctl dump*.
 
+*GET /v1/timeline*
+	As *emberctl timeline --json*.
+
 *GET /v1/capture*
 	As *emberctl capture*. Closing the connection ends it.
 
@@ -178,6 +181,25 @@ Counts of samples are of the always-on samples, since the daemon started.
 
 *ember_steal_seconds_total*
 	CPU time that a hypervisor took from the host. Samples include it.
+
+*ember_history_bytes*, *ember_history_start_time_seconds*
+	The size of the history, and when its oldest sample was taken.
+
+*ember_history_saving*, *ember_history_damaged_total*
+	1 while saves work, and the damaged parts that were found.
+
+*ember_history_samples_unsaved*, *ember_history_samples_dropped_total*
+	Samples that wait for the disk, and those that waited too long.
+
+*ember_push_working*, *ember_push_lag_seconds*
+	1 if the backend took the last profile, and the age of the oldest sample
+	that is still to go. The push metrics are absent while push is off.
+
+*ember_push_samples_sent_total*, *ember_push_samples_rejected_total*, *ember_push_samples_expired_total*
+	Samples that the backend took, would not take, or was not sent in time.
+
+*ember_push_requests_total*, *ember_push_requests_failed_total*
+	Requests to the backend, and those that failed.
 
 *ember_http_connections*{listener}, *ember_http_connections_refused_total*{listener}
 	Connections that are open, and those past the limit.
