@@ -34,6 +34,13 @@ struct raw_sample {
 	uint64_t
 		ticket; /* If not 0, it counts only if its trigger still honours this at the end. */
 	uint64_t detail[4]; /* The trigger's own. */
+	struct {
+		bool is_blocked; /* Its state is a first guess, which its frames may better. */
+		bool is_futex;
+		bool is_waker; /* It makes no row, but ends the stack of the wait with its `wake`.
+		                */
+		uint64_t wake; /* 0 if there is no waker. */
+	} wait;
 
 	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */
 	bool is_described;

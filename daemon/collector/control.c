@@ -172,7 +172,12 @@ static int start_sampling(struct collector *collector, int index, const struct f
 	}
 	request.start = monotonic_now();
 	request.end = request.start + start->duration;
-	TRY(sampler_start_stream(collector->sampler, index, &request, error));
+	int status = sampler_start_stream(collector->sampler, index, &request, error);
+	if (status < 0) {
+		errand_unload(collector, index);
+		return status;
+	}
+	stream->unwanted_states = start->options.unwanted_states;
 	stream_open(stream, start->type, request.period, (struct span){request.start, request.end});
 	return 0;
 }
@@ -193,6 +198,8 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	}
 	collector->streams.all[index].follows_tree = start.tree != 0;
 	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
+	if (start.type != PROFILE_CPU)
+		errand_begin(collector, index);
 	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
 	return 0;
 }

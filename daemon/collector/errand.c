@@ -77,7 +77,7 @@ int errand_load(struct collector *collector, int stream, const struct stream_req
 
 static void take_pending(void *context, struct raw_sample *sample)
 {
-	struct collector *collector = context;
+	struct collector *collector = ((struct errand *)context)->collector;
 
 	pthread_mutex_lock(&collector->lock);
 	sample->time = monotonic_now();
@@ -88,7 +88,7 @@ static void take_pending(void *context, struct raw_sample *sample)
 
 static void catch_up(void *context)
 {
-	struct collector *collector = context;
+	struct collector *collector = ((struct errand *)context)->collector;
 
 	pthread_mutex_lock(&collector->lock);
 	int64_t horizon = intake_drain(collector);
@@ -101,9 +101,35 @@ static void catch_up(void *context)
 	pthread_mutex_unlock(&collector->lock);
 }
 
+static void take_note(void *context, const char *text)
+{
+	const struct errand *errand = context;
+
+	pthread_mutex_lock(&errand->collector->lock);
+	fail(&errand->collector->streams.all[errand->stream].note, 0, "%s", text);
+	pthread_mutex_unlock(&errand->collector->lock);
+}
+
+static struct trigger_outlet outlet_of(struct errand *errand)
+{
+	return (struct trigger_outlet){take_pending, catch_up, take_note, errand};
+}
+
+static void begin(struct errand *errand)
+{
+	struct trigger_outlet outlet = outlet_of(errand);
+
+	sampler_begin_trigger(errand->collector->sampler, errand->stream, &outlet);
+}
+
+void errand_begin(struct collector *collector, int stream)
+{
+	perform(&(struct errand){begin, collector, stream});
+}
+
 static void flush(struct errand *errand)
 {
-	struct trigger_outlet outlet = {take_pending, catch_up, errand->collector};
+	struct trigger_outlet outlet = outlet_of(errand);
 
 	sampler_flush_trigger(errand->collector->sampler, errand->stream, &outlet);
 }

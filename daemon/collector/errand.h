@@ -6,5 +6,6 @@
 /* Each is called by the draining thread, with the collector's lock, and returns when it is done. */
 int errand_load(struct collector *collector, int stream, const struct stream_request *request,
                 struct error *error);
+void errand_begin(struct collector *collector, int stream);
 void errand_flush(struct collector *collector, int stream);
 void errand_unload(struct collector *collector, int stream);

@@ -13,7 +13,9 @@
 
 /* Stream 0 is the always-on samples. Captures take 1 to EMBER_MAX_CAPTURES, as the server picks. */
 #define STREAM_HISTORY 0
-#define STREAM_COUNT (1 + EMBER_MAX_CAPTURES)
+/* A capture that has no end, and whose rows go out with the history's. */
+#define STREAM_WALL_HISTORY (1 + EMBER_MAX_CAPTURES)
+#define STREAM_COUNT (2 + EMBER_MAX_CAPTURES)
 
 enum feed_kind {
 	/* From the server. */

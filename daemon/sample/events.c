@@ -30,7 +30,7 @@ struct cpu {
 
 struct events {
 	struct rings *rings;
-	int program_fd;
+	int program_fd, trigger_fd;
 	uint64_t periods[TIMER_COUNT];
 	int64_t next_revival;
 	int possible, online;
@@ -115,8 +115,8 @@ static int open_timer(struct events *events, int cpu, enum timer timer)
 	if (events->program_fd >= 0) {
 		event->fd = open_event(&attributes, cpu);
 		TRY(event->fd);
-		return ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, events->program_fd) < 0 ? -errno
-		                                                                        : 0;
+		int program = timer == TIMER_TRIGGER ? events->trigger_fd : events->program_fd;
+		return ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno : 0;
 	}
 
 	size_t size = events->possible > MANY_CPUS ? 512 * KIB : MIB;
@@ -195,7 +195,7 @@ int events_create(struct rings *rings, int program_fd, struct events **ret, stru
 
 	*events = (struct events){.rings = rings, .program_fd = program_fd, .possible = possible};
 	for (int cpu = 0; cpu < possible; cpu++)
-		events->cpus[cpu] = (struct cpu){closed, {closed, closed}};
+		events->cpus[cpu] = (struct cpu){closed, {closed, closed, closed}};
 	cpus_online(online, possible);
 	for (int cpu = 0; cpu < possible; cpu++) {
 		int status = online[cpu] ? open_cpu(events, cpu) : 0;
@@ -227,6 +227,11 @@ int events_set_timer(struct events *events, enum timer timer, uint64_t period, s
 			return explain(status, error);
 	}
 	return 0;
+}
+
+void events_set_trigger_program(struct events *events, int program_fd)
+{
+	events->trigger_fd = program_fd;
 }
 
 /* A CPU that went offline and came back between two looks leaves its events stopped for good. */

@@ -1,4 +1,4 @@
-/* The perf events of every online CPU: its process records and its two sampling timers. */
+/* The perf events of every online CPU: its process records and its sampling timers. */
 #pragma once
 
 #include "base/error.h"
@@ -7,6 +7,7 @@
 enum timer {
 	TIMER_HISTORY,
 	TIMER_CAPTURES,
+	TIMER_TRIGGER, /* Runs a trigger's own program. */
 	TIMER_COUNT
 };
 
@@ -18,6 +19,8 @@ void events_destroy(struct events *events); /* NULL is fine. */
 
 /* A period of 0 stops the timer. */
 int events_set_timer(struct events *events, enum timer timer, uint64_t period, struct error *error);
+/* Borrows the program until TIMER_TRIGGER is stopped. */
+void events_set_trigger_program(struct events *events, int program_fd);
 /* True if a CPU came or came back, in which case process records may have been missed. */
 bool events_follow_hotplug(struct events *events, int64_t now);
 int events_cpu_count(const struct events *events);

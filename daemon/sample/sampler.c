@@ -110,18 +110,36 @@ int sampler_set_history_period(struct sampler *sampler, uint64_t period, struct 
 	return set_timer(sampler, TIMER_HISTORY, period, error);
 }
 
-static int tune_capture_timer(struct sampler *sampler, struct error *error)
+static uint64_t shortest_period(const struct sampler *sampler, uint32_t streams)
 {
 	uint64_t shortest = 0;
 
 	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
 		uint64_t period = sampler->control->periods[stream];
-		if (sampler->control->cpu_captures & 1U << stream &&
-		    (!shortest || period < shortest))
+		if (streams & 1U << stream && (!shortest || period < shortest))
 			shortest = period;
 	}
-	sampler->capture_period = shortest;
-	return set_timer(sampler, TIMER_CAPTURES, shortest, error);
+	return shortest;
+}
+
+static int tune_capture_timer(struct sampler *sampler, struct error *error)
+{
+	sampler->capture_period = shortest_period(sampler, sampler->control->cpu_captures);
+	return set_timer(sampler, TIMER_CAPTURES, sampler->capture_period, error);
+}
+
+/* Wall captures share a timer too, but weigh its ticks by what their trigger has measured. */
+static int tune_wall_timer(struct sampler *sampler, struct error *error)
+{
+	uint32_t streams = sampler->control->of_type[TRIGGER_WALL];
+
+	if (streams) {
+		const struct trigger *trigger = sampler->triggers.by_stream[__builtin_ctz(streams)];
+		events_set_trigger_program(sampler->events,
+		                           bpf_program__fd(trigger_program(trigger, "ember_tick")));
+	}
+	return events_set_timer(sampler->events, TIMER_TRIGGER, shortest_period(sampler, streams),
+	                        error);
 }
 
 static void set_filter(struct id_filter *filter, int stream, struct id_set ids)
@@ -154,6 +172,11 @@ int sampler_load_trigger(struct sampler *sampler, int stream, const struct strea
 	return triggers_start(&sampler->triggers, sampler->program, stream, request, error);
 }
 
+void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_outlet *outlet)
+{
+	triggers_begin(&sampler->triggers, stream, outlet);
+}
+
 void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_outlet *outlet)
 {
 	triggers_flush(&sampler->triggers, stream, outlet);
@@ -179,8 +202,9 @@ static void arm_trigger(struct sampler *sampler, int stream, const struct stream
 	control->tree_roots[stream] = request->tree;
 	control->tree_streams |= (uint32_t)(request->tree != 0) << stream;
 	control->generations[stream] = control->generation + 1;
-	__atomic_add_fetch(&control->generation, 1, __ATOMIC_RELEASE);
 	__atomic_or_fetch(&control->of_type[request->type], 1U << stream, __ATOMIC_RELEASE);
+	/* Last, since programs keep what they work out from all this until it changes. */
+	__atomic_add_fetch(&control->generation, 1, __ATOMIC_RELEASE);
 }
 
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
@@ -195,12 +219,11 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 	control->salts[stream] = mix(monotonic_now(), stream);
 	sampler->lost_seen[stream] = control->lost[stream];
 	sampler->lost_weights_seen[stream] = control->lost_weights[stream];
-	if (request->type > TRIGGER_CPU) {
+	if (request->type > TRIGGER_CPU)
 		arm_trigger(sampler, stream, request);
-		return 0;
-	}
-	__atomic_or_fetch(&control->cpu_captures, 1U << stream, __ATOMIC_RELEASE);
-	int status = tune_capture_timer(sampler, error);
+	else
+		__atomic_or_fetch(&control->cpu_captures, 1U << stream, __ATOMIC_RELEASE);
+	int status = tune_capture_timer(sampler, error) ?: tune_wall_timer(sampler, error);
 	if (status < 0)
 		sampler_stop_stream(sampler, stream);
 	return status;
@@ -221,6 +244,7 @@ void sampler_stop_stream(struct sampler *sampler, int stream)
 	sampler->control->tree_streams &= ~(1U << stream);
 	sampler->control->cpu_captures &= ~(1U << stream);
 	tune_capture_timer(sampler, &ignored);
+	tune_wall_timer(sampler, &ignored);
 }
 
 void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity)

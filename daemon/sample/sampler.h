@@ -49,6 +49,7 @@ struct stream_request {
 struct trigger_outlet {
 	void (*sample)(void *context, struct raw_sample *sample); /* It sets the time. */
 	void (*catch_up)(void *context); /* Returns once all that was emitted has been tallied. */
+	void (*note)(void *context, const char *text); /* For the user. */
 	void *context;
 };
 
@@ -56,11 +57,14 @@ struct trigger_outlet {
 uint64_t sampler_default_period(enum trigger_type type);
 
 /*
- * Any type but TRIGGER_CPU is loaded before its stream starts, flushed before it stops, and
- * unloaded after. These three block, so one other thread may run them while the first drains.
+ * Any type but TRIGGER_CPU is loaded before its stream starts and begun after, then flushed before
+ * it stops and unloaded after. These four block, so one other thread may run them while the first
+ * drains.
  */
 int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
                          struct error *error);
+void sampler_begin_trigger(struct sampler *sampler, int stream,
+                           const struct trigger_outlet *outlet);
 void sampler_flush_trigger(struct sampler *sampler, int stream,
                            const struct trigger_outlet *outlet);
 void sampler_unload_trigger(struct sampler *sampler, int stream);

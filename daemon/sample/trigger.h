@@ -33,6 +33,8 @@ struct trigger_kind {
 	/* Programs that name their hook are attached by now. The stream is armed afterwards. */
 	int (*start)(struct trigger *trigger, int stream, const struct stream_request *request,
 	             struct error *error);
+	/* Once the stream is armed, and before the client hears of that. */
+	void (*begin)(struct trigger *trigger, int stream, const struct trigger_outlet *outlet);
 	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
 	void (*flush)(struct trigger *trigger, int stream, const struct trigger_outlet *outlet);
 	/* Undoes a `start` that succeeded. The stream is no longer armed. */

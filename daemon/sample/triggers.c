@@ -137,6 +137,14 @@ int triggers_start(struct triggers *triggers, const struct program *program, int
 	return status;
 }
 
+void triggers_begin(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
+{
+	struct trigger *trigger = triggers->by_stream[stream];
+
+	if (trigger && trigger->kind->begin)
+		trigger->kind->begin(trigger, stream, outlet);
+}
+
 void triggers_flush(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
 {
 	struct trigger *trigger = triggers->by_stream[stream];

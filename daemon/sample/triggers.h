@@ -10,8 +10,9 @@ struct triggers {
 
 const struct trigger_kind *trigger_kind_of(enum trigger_type type); /* NULL if there is none. */
 
-/* These three block. */
+/* These block. */
 int triggers_start(struct triggers *triggers, const struct program *program, int stream,
                    const struct stream_request *request, struct error *error);
+void triggers_begin(struct triggers *triggers, int stream, const struct trigger_outlet *outlet);
 void triggers_flush(struct triggers *triggers, int stream, const struct trigger_outlet *outlet);
 void triggers_stop(struct triggers *triggers, int stream);

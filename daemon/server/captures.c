@@ -104,7 +104,7 @@ static void arm_queued(struct captures *captures)
 {
 	struct capture *capture;
 
-	for (unsigned stream = STREAM_HISTORY + 1; stream < STREAM_COUNT; stream++) {
+	for (unsigned stream = STREAM_HISTORY + 1; stream <= EMBER_MAX_CAPTURES; stream++) {
 		DL_SEARCH_SCALAR(captures->all, capture, state, CAPTURE_QUEUED);
 		if (capture && !captures->by_stream[stream])
 			arm(capture, stream);

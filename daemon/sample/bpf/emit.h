@@ -41,18 +41,26 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
 	return extent;
 }
 
+/* `other` is NULL for the running task. Only a program that may sleep can read another. */
+static __always_inline long read_user(struct task_struct *other, void *to, __u32 size, __u64 from)
+{
+	if (other)
+		return bpf_copy_from_user_task(to, size, (void *)from, other, 0);
+	return bpf_probe_read_user(to, size, (void *)from);
+}
+
 /*
  * One unreadable page fails a whole read, and stack pages that were never touched are unreadable.
  * So a failed read is repeated page by page, and such pages arrive as zeros.
  */
-static __always_inline void copy_stack(struct sample_record *record, struct stack_extent extent,
-                                       __u64 capacity, __u64 may_leave_gap)
+static __always_inline void copy_stack(struct task_struct *other, struct sample_record *record,
+                                       struct stack_extent extent, __u64 capacity,
+                                       __u64 may_leave_gap)
 {
 	__u64 size = extent.end - extent.start;
 
 	barrier_var(size);
-	if (size <= capacity &&
-	    bpf_probe_read_user(record->stack, size, (void *)extent.start) == 0) {
+	if (size <= capacity && read_user(other, record->stack, size, extent.start) == 0) {
 		record->stack_start = extent.start;
 		record->stack_size = size;
 		return;
@@ -67,7 +75,7 @@ static __always_inline void copy_stack(struct sample_record *record, struct stac
 	record->stack_gap = gap;
 	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE) {
 		__u64 page = start + done + (done < STACK_COPY_NEAR ? 0 : gap);
-		if (bpf_probe_read_user(record->stack + done, PAGE, (void *)page) == 0)
+		if (read_user(other, record->stack + done, PAGE, page) == 0)
 			record->stack_size = done + PAGE;
 	}
 }
@@ -131,6 +139,36 @@ static __always_inline void count_loss(struct control *control, __u32 streams, _
 	}
 }
 
+/* Leaves the measure to the caller, and every stack empty. */
+static __always_inline void begin_record(struct sample_record *record,
+                                         const struct task_facts *facts, __u8 kind)
+{
+	record->time = bpf_ktime_get_ns();
+	record->identity = facts->identity;
+	record->cgroup_token = facts->cgroup_token;
+	record->pid = facts->pid;
+	record->tid = facts->tid;
+	record->cpu = bpf_get_smp_processor_id();
+	record->context = kind;
+	record->stack_size = record->stack_gap = 0;
+	record->kernel_depth = record->user_depth = 0;
+	record->has_python = false;
+	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
+	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
+}
+
+/* `other` is NULL or `task`, as for read_user(). */
+static __always_inline void copy_user_state(struct task_struct *task, struct task_struct *other,
+                                            struct sample_record *record,
+                                            struct stack_extent extent, __u64 capacity,
+                                            __u64 may_leave_gap)
+{
+	bpf_probe_read_kernel(record->registers, sizeof(record->registers),
+	                      (void *)bpf_task_pt_regs(task));
+	record->program = program_token(task);
+	copy_stack(other, record, extent, capacity, may_leave_gap);
+}
+
 /* One test for NULL each: older verifiers follow both sides of a second one, and see a leak. */
 #define RESERVE_IF(fits, bytes)                                                   \
 	if (fits) {                                                               \
@@ -179,31 +217,18 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	return;
 
 reserved:
-	record->time = bpf_ktime_get_ns();
+	begin_record(record, facts, kind);
 	record->measure = *measure;
-	record->identity = facts->identity;
-	record->cgroup_token = facts->cgroup_token;
-	record->pid = facts->pid;
-	record->tid = facts->tid;
-	record->cpu = bpf_get_smp_processor_id();
-	record->context = kind;
-	record->stack_size = record->stack_gap = 0;
-	record->user_depth = 0;
-	record->has_python = false;
-	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
-	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
 	record->kernel_depth =
 		callchain_depth(bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
-		bpf_probe_read_kernel(record->registers, sizeof(record->registers), saved);
 		/* Even a whole copy may not do: Go leaves a thread's stack by frame pointers. */
 		record->user_depth = callchain_depth(bpf_get_stack(
 			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
-		record->program = program_token(task);
+		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
 		wake |= is_new_program(control, task, record);
-		copy_stack(record, extent, capacity, is_below(python_size, 1));
 		if (python_size)
 			wake |= copy_python(record, capacity);
 	}

@@ -29,14 +29,32 @@ struct pid {
 struct inode {
 	unsigned long i_ino;
 	__u32 i_generation;
+	unsigned short i_mode;
 	long long i_size;
 };
 
 struct file {
 	struct inode *f_inode;
+	void *private_data;
+};
+
+struct fdtable {
+	unsigned int max_fds;
+	struct file **fd;
+};
+
+struct files_struct {
+	struct fdtable *fdt;
+};
+
+struct rw_semaphore {
+	struct {
+		long counter;
+	} count;
 };
 
 struct mm_struct {
+	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
 	struct file *exe_file;
 };
@@ -67,10 +85,39 @@ struct thread_struct {
 struct thread_info {
 	unsigned long flags;
 	__u32 status; /* Only on x86. */
+	__u32 cpu;
+};
+
+struct rq {
+	__u64 clock;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	__u64 throttled_clock_self_time, throttled_clock_pelt_time;
+	int throttle_count;
+};
+
+struct sched_entity {
+	__u64 sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
+};
+
+struct sched_info {
+	unsigned long pcount;
+	unsigned long long run_delay, last_queued;
 };
 
 struct task_struct {
 	struct thread_info thread_info;
+	unsigned int __state;
+	int exit_state;
+	int on_cpu;
+	unsigned int in_iowait : 1;
+	unsigned long nvcsw;
+	struct sched_entity se;
+	struct sched_info sched_info;
+	struct files_struct *files;
 	void *stack;
 	unsigned int flags;
 	unsigned int in_execve : 1;

@@ -7,7 +7,7 @@
 #include "base/trigger_options.h"
 #include "ember/limits.h"
 
-#define SHARED_STREAMS (1 + EMBER_MAX_CAPTURES)
+#define SHARED_STREAMS (2 + EMBER_MAX_CAPTURES)
 #define CALLCHAIN_LIMIT 127
 #define STACK_COPY_LIMIT (128 * 1024)
 /* Of a larger stack, this much is taken from the stack pointer on, and the rest from its base. */
