@@ -153,6 +153,14 @@ static int compare_to_range(const void *key, const void *item)
 	return address < range->start ? -1 : address >= end_of(range);
 }
 
+/* The last to be born by `time` is best, and then the first to be born after it. */
+static bool is_better(const struct code_range *range, const struct code_range *rival, int64_t time)
+{
+	if (range->serial > rival->serial)
+		return range->born <= time;
+	return rival->born > time;
+}
+
 struct code_range *code_index_find(const struct code_index *index, uint64_t address, int64_t time)
 {
 	struct code_range *found = NULL;
@@ -165,7 +173,7 @@ struct code_range *code_index_find(const struct code_index *index, uint64_t addr
 	for (size_t i = 0; i < index->replaced.count; i++) {
 		struct replaced_range *old = &index->replaced.items[i];
 		if (old->died > time && compare_to_range(&address, &old->range) == 0 &&
-		    (!found || old->range.serial < found->serial))
+		    (!found || is_better(&old->range, found, time)))
 			found = &old->range;
 	}
 	return found;

@@ -110,11 +110,6 @@ static bool read_counters(const struct hotspot_state *state, int root, struct bu
 	return fd >= 0 && buffer_read(ret, fd, LARGEST_COUNTERS) == 0;
 }
 
-static int still_starting(struct error *error)
-{
-	return fail(error, -EAGAIN, "was still starting, and was left alone: try again");
-}
-
 static int attach_is_off(struct error *error)
 {
 	return fail(error, -EPERM,
@@ -132,7 +127,8 @@ static int check_will_listen(struct hotspot_state *state, int root, struct error
 		struct cursor start_ended = find_counter(&counters, "sun.rt.vmInitDoneTime");
 		struct cursor abilities = find_counter(&counters, "sun.rt.jvmCapabilities");
 		if (cursor_u64(&start_ended) == 0)
-			return still_starting(error);
+			return fail(error, -EAGAIN,
+			            "was still starting, and was left alone: try again");
 		return cursor_u8(&abilities) == '1' ? 0 : attach_is_off(error);
 	}
 	if (hotspot_flag_is_on(options, "DisableAttachMechanism"))
@@ -148,12 +144,10 @@ int hotspot_check_ready(struct hotspot_state *state, int root, struct error *err
 {
 	if (state->is_stopped)
 		return fail(error, -EAGAIN, "is stopped, and was left alone: let it continue");
-	if (!state->has_dispatcher)
-		return still_starting(error);
-	TRY(check_will_listen(state, root, error));
-	if (!state->handles_quit)
-		return fail(error, -EPERM,
-		            "is not listening and does not handle SIGQUIT, so it was left alone: "
-		            "restart it, or start it without -Xrs");
-	return 0;
+	if (state->has_dispatcher && state->handles_quit)
+		return check_will_listen(state, root, error);
+	return fail(
+		error, -EAGAIN,
+		"does not handle SIGQUIT, and was left alone: let it finish starting, or start it "
+		"without -Xrs");
 }

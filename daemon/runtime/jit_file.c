@@ -152,8 +152,7 @@ static int64_t time_of(struct reading *reading, const struct jit_record *record,
 		(double)(end - reading->first) / (double)(reading->file->size - reading->first);
 
 	/* A jitdump's times are of no use if they come from another clock. */
-	if (record->time > 0 && record->time <= reading->latest + SECOND &&
-	    record->time >= reading->earliest - REMEMBERED_TIME)
+	if (record->time > 0 && record->time <= reading->latest + SECOND)
 		return record->time;
 	if (marks->count == 0)
 		return reading->earliest +

@@ -6,7 +6,6 @@
 
 #define LONGEST_TEXT 1024
 #define LONGEST_LINE_TABLE (32 * KIB)
-#define TEXT_STATE 32
 #define BYTES_DATA 32
 #define FINAL_RELEASE 0xf0
 #define FREE_THREADED_WORD 2
@@ -93,9 +92,9 @@ static bool read_text(const struct memory *memory, uint64_t address, struct buff
 	uint8_t state;
 
 	if (!read_memory(memory, address, &head, sizeof(head)) ||
-	    !read_memory(memory, address + TEXT_STATE, &state, sizeof(state)))
+	    !read_memory(memory, address + PYTHON_TEXT_STATE, &state, sizeof(state)))
 		return false;
-	size_t width = state >> 2 & 7;
+	size_t width = python_text_width(state);
 	bool is_compact = state >> 5 & 1;
 	bool is_ascii = state >> 6 & 1;
 	size_t length = MIN(head.length, LONGEST_TEXT);

@@ -150,13 +150,16 @@ static __always_inline int add_excerpt(struct python_walk *walk, __u64 address, 
 	return 1;
 }
 
-__noinline int ember_python_copy_text(__u64 address)
+__noinline int ember_python_copy_text(__u64 address, __u32 is_string)
 {
 	struct python_walk *walk = only_entry(&python_walk_map);
+	__u8 state;
 
-	if (!walk || !READ_USER(walk->text, address))
+	if (!walk || !READ_USER(walk->text, address) ||
+	    !READ_USER(state, address + PYTHON_TEXT_STATE))
 		return 0;
-	return add_excerpt(walk, address, LONGEST_TEXT_HEAD + walk->text.length);
+	__u64 width = is_string ? python_text_width(state) : 1;
+	return add_excerpt(walk, address, LONGEST_TEXT_HEAD + walk->text.length * width);
 }
 
 /* Copies what names the next entry's code, unless that has been sent. 0 if there is no next. */
@@ -175,9 +178,9 @@ __noinline int ember_python_describe(void)
 	*sent = key >> 32;
 	if (!READ_USER(walk->code, entry->address) ||
 	    !add_excerpt(walk, entry->address, sizeof(walk->code)) ||
-	    !ember_python_copy_text(walk->code.qualified_name) ||
-	    !ember_python_copy_text(walk->code.file) ||
-	    !ember_python_copy_text(walk->code.line_table))
+	    !ember_python_copy_text(walk->code.qualified_name, true) ||
+	    !ember_python_copy_text(walk->code.file, true) ||
+	    !ember_python_copy_text(walk->code.line_table, false))
 		walk->is_short_of_room = true;
 	return 1;
 }

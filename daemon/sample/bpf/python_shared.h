@@ -48,6 +48,14 @@ struct python_text_head {
 	__u64 references, type, length, hash;
 };
 
+/* In a string, a byte of flags follows that. */
+#define PYTHON_TEXT_STATE 32
+
+SHARED_FUNCTION __u8 python_text_width(__u8 state)
+{
+	return state >> 2 & 7;
+}
+
 /* A freed code object's address is soon another's, so this goes with it. */
 SHARED_FUNCTION __u32 python_fingerprint(const struct python_code_head *code,
                                          const struct python_text_head *name)

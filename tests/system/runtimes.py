@@ -1,0 +1,60 @@
+"""Shared by the tests of language runtimes."""
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import BUILD
+
+SYSTEM_PYTHON = Path("/usr/bin/python3")
+NEWER_PYTHONS = ["3.12", "3.13", "3.14"]
+NAMED = 0.98
+
+
+def findings(daemon, pid):
+    """doctor's findings for a process, by their reason."""
+    report = json.loads(daemon.ctl("doctor", "--json", "--pid", pid).stdout)
+    return {finding["reason"]: finding for finding in report["findings"]}
+
+
+def advice(daemon, pid):
+    return {reason: finding["fix"] for reason, finding in findings(daemon, pid).items()
+            if finding["problem"] == "advice"}
+
+
+def whole_share(profile):
+    """The share of samples that are complete, and have a name for all their generated code."""
+    return profile.where(lambda s: not {"[truncated]", "[unknown]"} & set(s)).total / profile.total
+
+
+def remove_map(pid):
+    Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def from_conda(name, *specs):
+    """The folder of a conda-forge environment, which is kept in the build folder."""
+    folder = BUILD / "environments" / name
+    if not (folder / "ready").exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", folder,
+                        "--override-channels", "--channel", "conda-forge", *specs], check=True)
+        (folder / "ready").touch()
+    return folder
+
+
+def installed_python(version):
+    path = shutil.which(f"python{version}", path="/usr/local/bin:/usr/bin")
+    return path and Path(path)
+
+
+def python_versions():
+    """The system's own, and each newer one that is installed or can be had."""
+    own = re.search(r"3\.\d+", subprocess.check_output([SYSTEM_PYTHON, "-V"], text=True))[0]
+    return sorted({own, *(version for version in NEWER_PYTHONS
+                          if installed_python(version) or shutil.which("micromamba"))})
+
+
+def python_of(version):
+    return (installed_python(version)
+            or from_conda(f"python{version}", f"python={version}") / "bin" / f"python{version}")

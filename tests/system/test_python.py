@@ -1,0 +1,184 @@
+"""CPython's frames, read in BPF or named by -X perf, on every version that can be had."""
+import os
+import re
+import shutil
+import struct
+import subprocess
+
+import pytest
+
+from expect import Steal, assert_share
+from harness import WORKLOADS, Folded, cpu_seconds, wait_until
+from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, python_of, python_versions,
+                      remove_map, whole_share)
+
+SCRIPT = WORKLOADS / "split.py"
+VERSIONS = python_versions()
+
+
+def frame(name):
+    return f"{name} (split.py)"
+
+
+MODULE, MAIN, SPIN = frame("<module>"), frame("main"), frame("spin")
+HEAVY = (MAIN, frame("Work.heavy"), SPIN)
+LIGHT = (MAIN, frame("through_c"), frame("light"), SPIN)
+
+
+def interpreted(profile):
+    """The same samples with only their Python frames and markers."""
+    result = Folded()
+    for stack, count in profile.stacks.items():
+        result.stacks[tuple(name for name in stack if re.search(r" \(.*\)$|^\[", name))] += count
+    return result
+
+
+def introduce(daemon, *command):
+    """The first samples of an executable only tell the daemon that it runs Python."""
+    wait_until(lambda: SPIN in daemon.run(*command, SCRIPT, "split", 0.1).frames, "Python frames")
+
+
+@pytest.fixture(scope="module", params=VERSIONS)
+def python(request, daemon):
+    path = python_of(request.param)
+    introduce(daemon, path)
+    return path
+
+
+def assert_split(daemon, *command, mode="split", root="_start"):
+    with Steal() as steal:
+        everything = daemon.run(*command, SCRIPT, mode, 0.4, frequency=999)
+    profile = everything.through(MAIN)
+    assert profile.total > 250, everything
+    assert whole_share(profile) >= NAMED and profile.share(root) >= NAMED, profile
+    # Small numbers are cheaper, and the two calls reach different ones.
+    disturbed = steal.seconds * 999 + 0.03 * profile.total
+    assert_share(interpreted(profile), HEAVY, 0.7, disturbed)
+    assert_share(interpreted(profile), LIGHT, 0.3, disturbed)
+    assert profile.share("_PyEval_EvalFrameDefault") < 0.02, profile
+    return profile
+
+
+def test_python_frames_take_the_place_of_the_interpreter(daemon, python):
+    profile = assert_split(daemon, python)
+    assert profile.share(MODULE, MAIN) == 1
+    for stack in profile.through(frame("light")).stacks:
+        between = stack[stack.index(frame("through_c")) + 1:stack.index(frame("light"))]
+        assert "PyObject_CallOneArg" in between, stack
+
+
+def test_another_thread_is_read_too(daemon, python):
+    profile = assert_split(daemon, python, mode="thread", root="Thread._bootstrap (threading.py)")
+    assert interpreted(profile).share("Thread.run (threading.py)", MAIN) == 1
+
+
+def test_the_executing_lines_are_given(daemon, python):
+    def numbers(comment):
+        return {number for number, text in enumerate(SCRIPT.read_text().splitlines(), 1)
+                if text.endswith(comment)}
+
+    profile = daemon.run(python, SCRIPT, "split", 0.2, options=["--lines"])
+    (call,) = numbers("the heavy call")
+    called = profile.where(lambda stack: any(name.startswith("Work.heavy") for name in stack))
+    assert sum(called.share(f"Work.heavy (split.py:{call})", f"spin (split.py:{number})")
+               for number in numbers("the hot loop")) > 0.95, called
+
+
+def test_deep_stacks_and_unusual_names_are_whole(daemon, python):
+    profile = daemon.run(python, SCRIPT, "deep,deep-c,unicode", 0.15).through(MAIN)
+    assert whole_share(profile) >= NAMED and profile.share("_start") >= NAMED, profile
+    for chain in [[frame("<lambda>"), *[frame("descend")] * 200],
+                  [frame("<lambda>"), *[frame("descend_through_c")] * 50],
+                  [frame("größe_測定"), frame("größe_測定.<locals>.<genexpr>")]]:
+        assert interpreted(profile).share(MODULE, *chain, MAIN) > 0.2, profile
+
+
+def test_python_frames_go_on_where_the_native_stack_is_cut(daemon, python):
+    profile = interpreted(daemon.run(python, SCRIPT, "past-the-copy", 0.1)).through(MAIN)
+    assert profile.share("[truncated]", MODULE, frame("past_the_copy"),
+                         frame("past_the_copy.<locals>.<lambda>"), MAIN) > 0.9, profile
+
+
+def test_code_at_a_reused_address_has_its_own_name(daemon, python):
+    profile = interpreted(daemon.run(python, SCRIPT, "churn", 0.4))
+    for kind, callee in ("heavy", frame("Work.heavy")), ("light", frame("through_c")):
+        callers = {stack[stack.index(callee) - 1] for stack in profile.through(callee).stacks}
+        assert len(callers) > 4 and all(kind in caller for caller in callers), callers
+
+
+def test_a_broken_chain_ends_in_a_mark(daemon, python):
+    profile = interpreted(daemon.run(python, SCRIPT, "broken", 0.4)).through(SPIN)
+    assert profile.total > 100
+    assert set(profile.stacks) == {("[truncated]", frame("with_broken_chain"), SPIN),
+                                   ("[truncated]", SPIN)}
+
+
+def test_scripts_that_end_before_they_are_looked_at_are_named(daemon, python):
+    script = f"for _ in 1 2 3 4 5 6 7 8; do {python} -S {SCRIPT} split 0.01; done"
+    profile = daemon.run("sh", "-c", script, frequency=999)
+    assert profile.through(MODULE, MAIN).total > 40, profile
+    assert whole_share(profile) >= 0.95, profile
+
+
+def test_a_shared_build_in_a_container(daemon, build, python):
+    library, prefix = subprocess.check_output([python, "-c", (
+        "import sys, sysconfig as c; print('%s/libpython3.%d.so.1.0' % "
+        "(c.get_config_var('LIBDIR'), sys.version_info[1]), sys.prefix)")], text=True).split()
+    program = build("embedded_python.c", library, f"-Wl,-rpath,{os.path.dirname(library)}")
+    command = ["env", f"PYTHONHOME={prefix}", "unshare", "--pid", "--mount", "--fork", program]
+    introduce(daemon, *command)
+    assert_split(daemon, *command)
+
+
+@pytest.fixture
+def busy(spawn):
+    pids = []
+
+    def start(*command):
+        pids.append(spawn(*command, SCRIPT, "split", 1000).pid)
+        wait_until(lambda: cpu_seconds(pids[-1]) > 0.3, "Python to get going")
+        return pids[-1]
+
+    yield start
+    for pid in pids:
+        remove_map(pid)
+
+
+def assert_x_perf(daemon, pid):
+    with Steal() as steal:
+        profile = daemon.capture("--pid", pid, "-F", 999, "--seconds", 0.5)
+    assert whole_share(profile) >= NAMED and profile.share("_start") >= NAMED, profile
+    disturbed = steal.seconds * 999 + 0.03 * profile.total
+    assert_share(interpreted(profile), (MODULE, *HEAVY), 0.7, disturbed)
+    assert_share(interpreted(profile), (MODULE, *LIGHT), 0.3, disturbed)
+    assert profile.share("_PyEval_EvalFrameDefault") < 0.02, profile
+
+
+if VERSIONS[-1] >= "3.12":
+    @pytest.mark.parametrize("version", [version for version in VERSIONS if version >= "3.12"])
+    def test_x_perf_works_on_either_sampler(each_sampler, busy, version):
+        assert_x_perf(each_sampler, busy(python_of(version), "-X", "perf"))
+
+
+def test_doctor_says_that_the_perf_sampler_cannot_read_python(daemon, perf_daemon, busy):
+    pid = busy(SYSTEM_PYTHON)
+    assert "--sampler bpf" in advice(perf_daemon, pid)["python_needs_bpf"]
+    assert advice(daemon, pid) == {}
+
+
+def test_an_unknown_version_keeps_its_native_stack(daemon, busy, folder):
+    """A stand-in for a future release: a copy whose Py_Version says 3.99."""
+    future = folder / "python3.99"
+    shutil.copy(SYSTEM_PYTHON, future)
+    symbols = subprocess.check_output(["objdump", "-T", future], text=True)
+    address = int(re.search(r"^(\w+) .* Py_Version$", symbols, re.M)[1], 16)
+    listing = subprocess.check_output(["objdump", "-DF", f"--start-address={address}",
+                                       f"--stop-address={address + 8}", future], text=True)
+    with future.open("r+b") as file:
+        file.seek(int(re.search(r"File Offset: (0x\w+)", listing)[1], 16))
+        file.write(struct.pack("<Q", 0x036300f0))
+    pid = busy("env", "PYTHONHOME=/usr", future)
+    profile = daemon.dump("--pid", pid)
+    assert profile.through("_start").share("_PyEval_EvalFrameDefault") > 0.5, profile
+    assert SPIN not in profile.frames
+    assert findings(daemon, pid)["python_unknown_version"]["problem"] == "advice"
