@@ -15,6 +15,8 @@ bool code_ends_call(const struct elf_file *file, struct elf_addr at);
 bool code_is_signal_return(const struct elf_file *file, struct elf_addr at);
 /* The byte before the code that a coroutine of makecontext returns to. */
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at);
+/* The end of the first call of a thread, in musl's clone. */
+bool code_starts_thread(const struct elf_file *file, struct elf_addr at);
 /* Whether `at` is in the opening of the function at `entry`, before it has set FP. */
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
                                  struct elf_addr at);

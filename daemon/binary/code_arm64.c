@@ -83,6 +83,13 @@ bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at
 	return false;
 }
 
+bool code_starts_thread(const struct elf_file *file, struct elf_addr at)
+{
+	/* LDP x1, x0, [sp], #16; BLR x1 */
+	return at.v % 4 == 3 && instruction_at(file, at.v - 4) == 0xa8c103e1 &&
+	       instruction_at(file, at.v) == 0xd63f0020;
+}
+
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
                                  struct elf_addr at)
 {

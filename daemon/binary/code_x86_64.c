@@ -6,6 +6,7 @@
 
 #define MAX_FUNCTION_SIZE (16 * KIB)
 #define MAX_PROLOGUE_SIZE 64
+#define MAX_OPENING_SIZE 256
 #define STUB_ALIGNMENT 16
 #define SET_FRAME_POINTER "\x48\x89\xe5"
 
@@ -51,6 +52,12 @@ bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at
 		start += 4;
 	/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
 	return X86_CODE_IS(file, start, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
+}
+
+bool code_starts_thread(const struct elf_file *file, struct elf_addr at)
+{
+	/* xor %ebp, %ebp; pop %rdi; call *%r9 */
+	return X86_CODE_IS(file, at.v - 5, "\x31\xed\x5f\x41\xff\xd1");
 }
 
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
@@ -108,6 +115,30 @@ static bool keeps_frame_pointer(const struct elf_file *file, struct elf_addr at)
 	return false;
 }
 
+/* Functions begin by saving a register or making room, right after something that ends one. */
+static bool looks_like_entry(const struct elf_file *file, uint64_t address)
+{
+	struct x86_instruction code;
+
+	if (!x86_decode(file, address, &code) ||
+	    !((code.opcode & ~7) == 0x50 || (code.wide && code.direct == 4)))
+		return false;
+	for (unsigned length = 1; length <= 11; length++)
+		if (x86_decode(file, address - length, &code) && code.next == address &&
+		    code.flow != X86_ONWARD && code.flow != X86_BRANCH)
+			return true;
+	return false;
+}
+
+/* Such as musl's call of main. Of several entries that fit, the first has seen every push. */
+static bool infer_from_opening(const struct elf_file *file, uint64_t end, struct unwind_rule *ret)
+{
+	for (uint64_t entry = end - MAX_OPENING_SIZE; entry != end; entry++)
+		if (looks_like_entry(file, entry) && x86_trace_opening(file, entry, end, ret))
+			return true;
+	return false;
+}
+
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)
 {
 	bool after_call = code_ends_call(file, at);
@@ -116,7 +147,7 @@ bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unw
 	if (x86_trace(file, at.v + (after_call || after_system_call), after_call, ret))
 		return true;
 	if (!keeps_frame_pointer(file, at))
-		return false;
+		return after_call && infer_from_opening(file, at.v + 1, ret);
 	*ret = unwind_rule_frame_pointer();
 	ret->flags |= RULE_INFERRED;
 	return true;

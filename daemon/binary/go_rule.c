@@ -85,6 +85,17 @@ static struct unwind_rule within_stack(const struct go_function *function)
 	return rule;
 }
 
+/* One that has a frame switches only between setting FP and giving the frame up. */
+static bool may_have_switched(const struct elf_file *file, const struct go_function *function,
+                              struct elf_addr at)
+{
+	struct elf_addr entry = {function->entry};
+
+	if (function->frame_size == 0 && at.v != entry.v)
+		at.v = entry.v + 1;
+	return function->switches_stack && !code_precedes_frame_pointer(file, entry, at);
+}
+
 struct unwind_rule go_rule(const struct elf_file *file, const struct go_function *function,
                            struct elf_addr at)
 {
@@ -94,8 +105,7 @@ struct unwind_rule go_rule(const struct elf_file *file, const struct go_function
 		return (struct unwind_rule){.kind = UNWIND_ROOT};
 	if (function->frame_size < 0 || function->frame_size > MAX_FRAME_SIZE)
 		return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
-	if (function->switches_stack && role != ROLE_CLONE &&
-	    !code_precedes_frame_pointer(file, (struct elf_addr){function->entry}, at))
+	if (role != ROLE_CLONE && may_have_switched(file, function, at))
 		return across_stacks(function, role);
 
 	struct unwind_rule rule = within_stack(function);

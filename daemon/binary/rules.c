@@ -41,7 +41,7 @@ static struct unwind_rule rule_from_code(const struct elf_file *file, struct elf
 {
 	struct unwind_rule rule;
 
-	if (is_entry_code(file, at))
+	if (is_entry_code(file, at) || code_starts_thread(file, at))
 		return (struct unwind_rule){.kind = UNWIND_ROOT};
 	if (code_infer_rule(file, at, &rule))
 		return rule;

@@ -306,15 +306,22 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 	return false;
 }
 
+static struct path path_from(uint64_t address)
+{
+	struct path path = {.address = address};
+
+	for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
+		path.registers[i] = (struct value){VALUE_SUM, i};
+	return path;
+}
+
 bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
                struct unwind_rule *ret)
 {
 	struct tracer tracer = {.file = file, .budget = MAX_INSTRUCTIONS};
-	struct path path = {.address = start};
+	struct path path = path_from(start);
 	bool found;
 
-	for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
-		path.registers[i] = (struct value){VALUE_SUM, i};
 	if (after_call)
 		run_call(&path);
 	while (!(found = follow(&tracer, &path, ret)) && tracer.waiting.count)
@@ -322,6 +329,52 @@ bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
 	intern_deinit(&tracer.visited);
 	free(tracer.waiting.items);
 	return found;
+}
+
+/* A register counts as saved only if it was stored; the others may have been changed since. */
+static void describe_opening(const struct path *path, struct unwind_rule *ret)
+{
+	*ret = unwind_rule_fixed_frame((int32_t)-path->registers[RSP].offset);
+	ret->flags = RULE_INFERRED;
+	for (unsigned i = 0; i < path->store_count; i++) {
+		struct value place = path->stores[i].place, content = path->stores[i].content;
+
+		for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
+			if (slot != SLOT_SP && !(ret->saved & 1 << slot) && place.base == RSP &&
+			    content.kind == VALUE_SUM && content.offset == 0 &&
+			    dwarf_numbers[content.base] == unwind_slot_register(slot, false))
+				unwind_rule_save(ret, slot, place.offset - 8);
+	}
+	ret->lost = (uint8_t) ~(ret->saved | 1 << SLOT_SP);
+}
+
+bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end,
+                       struct unwind_rule *ret)
+{
+	struct path path = path_from(entry);
+	const struct value *stack = &path.registers[RSP];
+	struct x86_instruction code;
+
+	for (; path.address < end; path.address = code.next) {
+		if (!x86_decode(file, path.address, &code))
+			return false;
+		if ((code.flow == X86_BRANCH || code.opcode == 0xeb) && code.target >= code.next &&
+		    code.target < end)
+			code.next = code.target;
+		else if (code.flow >= X86_JUMP)
+			return false;
+		if (code.flow == X86_CALL)
+			run_call(&path);
+		else
+			run(&path, &code);
+		if (path.stack_at_call.kind && !same_place(path.stack_at_call, *stack))
+			return false;
+	}
+	if (path.address != end || stack->kind != VALUE_SUM || stack->base != RSP ||
+	    stack->offset % 16 != -8 || stack->offset < INT32_MIN / 2)
+		return false;
+	describe_opening(&path, ret);
+	return true;
 }
 
 #endif

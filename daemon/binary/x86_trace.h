@@ -10,3 +10,7 @@
 /* `start` is an instruction's first byte; `after_call` says that a call returns to it. */
 bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
                struct unwind_rule *ret);
+
+/* For code that never returns: runs it forward, from a function's entry to a call's end. */
+bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end,
+                       struct unwind_rule *ret);

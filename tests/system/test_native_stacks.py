@@ -116,6 +116,12 @@ def test_code_without_unwind_tables_is_whole(daemon, build):
 
 
 if platform.machine() == "x86_64":
+    @pytest.mark.parametrize("thread", [{}, {"THREAD": "1"}], ids=["main", "other"])
+    def test_musl_is_whole_though_it_has_no_rules(daemon, build, thread):
+        stacks = user_stacks(daemon, build("stacks.c", compiler="musl-gcc"), "sorting", SPIN,
+                             env={**os.environ, **thread})
+        assert stacks.where(is_whole).through("run", "sorting").total > 0.9 * stacks.total, stacks
+
     def test_a_32_bit_process_is_whole(each_sampler, build):
         program = build("bare32.c", "-m32", "-nostdlib", "-static", "-DROUNDS=400000000")
         assert_rooted(user_stacks(each_sampler, program), ("_start", "begin", "outer", "hot"))

@@ -29,6 +29,9 @@ static void shadow_follow(struct shadow *shadow, const struct user_state *state)
 	unsigned word = state->is_32_bit ? 4 : 8;
 	if (now[REGISTER_SP] == before[REGISTER_SP] - word)
 		memcpy(&link, state->stack + (now[REGISTER_SP] - state->stack_start.v), word);
+	/* musl's loader gives up its frames without returning from them. */
+	while (shadow->depth && now[REGISTER_SP] >= shadow->calls[shadow->depth - 1].stack_pointer)
+		shadow->depth--;
 #else
 	link = now[REGISTER_LR];
 #endif
@@ -105,6 +108,7 @@ START_TEST(every_instruction_without_any_rules)
 {
 	check_build("gcc -static " NO_TABLES " " COMPILE, 0.02);
 	check_build("clang -static -fno-omit-frame-pointer " NO_TABLES " " COMPILE, 0.02);
+	check_build("musl-gcc -static " COMPILE, 0.1);
 }
 
 START_TEST(every_instruction_of_a_32_bit_process)

@@ -140,6 +140,7 @@ KEPT void signalled(void)
 	interrupted();
 }
 
+#ifdef __GLIBC__
 KEPT void coroutine(void)
 {
 	hot();
@@ -156,6 +157,9 @@ KEPT void switching(void)
 	makecontext(&there, coroutine, 0);
 	swapcontext(&here, &there);
 }
+#else
+#define switching abort
+#endif
 
 KEPT void left(unsigned path);
 KEPT void right(unsigned path);
