@@ -100,10 +100,12 @@ static void push_roots(struct intake *intake, uint32_t label_set)
 {
 	uint32_t *frames = intake->root_frames + label_set * intake->roots.count;
 
-	/* In a merge with folded text, that text's rows already start with their process. */
-	if (!label_set && !intake->roots.given && intake->profile->info.foreign)
-		return;
 	for (size_t i = 0; i < intake->roots.count; i++) {
+		/* Folded text has no labels: if it names a process, that is its first frame
+		 * already. */
+		if (!label_set && intake->roots.keys[i] == LABEL_COMM &&
+		    intake->profile->info.foreign)
+			continue;
 		if (!frames[i]) {
 			char name[ROOT_NAME_SIZE];
 			root_name(intake->profile, label_set, intake->roots.keys[i], name);

@@ -57,12 +57,14 @@ def main(emberctl: str) -> int:
             for copy in range(10):
                 output.write("".join(f"{copy}{line}" for line in lines))
 
-        def render(path: Path) -> Cost:
-            return min(measure(folder, emberctl, "render", path, "--format", "svg", "-q")
+        def render(path: Path, output_format: str = "svg") -> Cost:
+            return min(measure(folder, emberctl, "render", path, "--format", output_format, "-q")
                        for _ in range(REPEATS))
 
         theirs = report("flamegraph.pl", plain, measure(folder, "perl", FLAMEGRAPH_PL, plain))
         ours = report("emberctl", plain, render(plain))
+        for other in "json", "pprof":
+            report(f"as {other}", plain, render(plain, other))
         large = report("emberctl", tenfold, render(tenfold))
 
     speedup = theirs.seconds / ours.seconds

@@ -127,6 +127,7 @@ def test_by_chooses_the_root_frames(folder, keys, roots):
 def test_selecting_needs_a_file_that_has_the_label(folder):
     path = saved(folder, "in", CLEAN + "other;main 5\n[lost] 1\n")
     assert render(path, "--comm", "^app$") == "[lost] 1\n" + CLEAN
+    assert render(path, "--by", "comm") == render(path)
     assert "which pid" in emberctl("render", path, "--pid", 1, status=1).stderr
     both = saved(folder, "both", perf_script({"f": 2}) + perf_script({"g": 3}, comm="other"))
     assert render(both, "--comm", "oth", "--pid", 10) == "other;g 3\n"
