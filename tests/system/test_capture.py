@@ -132,7 +132,7 @@ def test_a_command_is_profiled_with_its_descendants_and_no_others(daemon, build,
     assert result.stderr.startswith("hello\n") and "exit status 7" in result.stderr
 
 
-def test_a_command_keeps_its_stdout_and_user(daemon, start_daemon, folder):
+def test_a_command_keeps_its_stdout_and_user(start_daemon, folder):
     shared = start_daemon("--set", "daemon.socket_group=nogroup")
     os.chown(folder, 65534, 65534)
     result = subprocess.run(

@@ -16,10 +16,18 @@ from serving import assert_one_line, child_named, reload, run, secret
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 
-def emberd(folder, *arguments, config="/dev/null", program=EMBERD, **options):
-    return subprocess.run(words([program, "--config", config, "--socket", folder / "emberd.sock",
-                                 "--data-dir", folder / "data", *arguments]),
+def emberd(folder, *arguments, config="/dev/null", program=EMBERD, prefix=(), **options):
+    return subprocess.run(words([*prefix, program, "--config", config, "--socket",
+                                 folder / "emberd.sock", "--data-dir", folder / "data", *arguments]),
                           capture_output=True, text=True, timeout=60, **options)
+
+
+def without(capabilities):
+    return "setpriv", "--bounding-set=-" + capabilities.replace(",", ",-")
+
+
+def perf_needs_admin():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
 
 
 def process_status(pid):
@@ -127,13 +135,40 @@ def test_each_process_has_only_its_rights(daemon):
     held = {bit for bit in range(64) if int(collector["CapPrm"], 16) >> bit & 1}
     dac_read_search, ipc_lock, ptrace, admin, syslog, perfmon, bpf, restore = \
         2, 14, 19, 21, 34, 38, 39, 40
-    is_paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
     assert held - {ipc_lock} == {dac_read_search, ptrace, syslog, perfmon, bpf, restore,
-                                 *[admin] * is_paranoid}
+                                 *[admin] * perf_needs_admin()}
     # /proc hands the files of a process that is not dumpable to root.
     assert os.stat(f"/proc/{collector_pid}/mem").st_uid == 0
     assert os.getpriority(os.PRIO_PROCESS, collector_pid) == -10
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o660
+
+
+@pytest.mark.parametrize("capabilities", ["bpf,perfmon,checkpoint_restore", "sys_admin", "setpcap",
+                                          "dac_read_search", "kill,sys_nice,ipc_lock,syslog"])
+def test_it_works_without_what_has_a_stand_in(start_daemon, build, capabilities):
+    if capabilities == "sys_admin" and perf_needs_admin():
+        capabilities = "sys_resource"
+    daemon = start_daemon(prefix=without(capabilities))
+    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
+    assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("capabilities", ["setuid", "setgid", "chown", "perfmon,sys_admin"])
+def test_a_missing_capability_is_named(root, folder, capabilities):
+    assert_one_line(emberd(folder, prefix=without(capabilities)), 1,
+                    "CAP_" + capabilities.split(",")[0].upper())
+
+
+def test_capabilities_without_root_are_enough(start_daemon, folder, build):
+    os.chown(folder, 65534, 65534)
+    granted = ",".join(f"+{name}" for name in [
+        "bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog",
+        *["sys_admin"] * perf_needs_admin()])
+    daemon = start_daemon(folder=folder, prefix=["setpriv", "--reuid=65534", "--regid=65534",
+                                                 "--clear-groups", f"--inh-caps={granted}",
+                                                 f"--ambient-caps={granted}"])
+    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
+    assert int(process_status(child_named(daemon, "emberd-server"))["CapPrm"], 16) == 0
 
 
 def test_the_socket_keeps_others_out(daemon, folder):
