@@ -49,7 +49,8 @@ static struct standing read_standing(const struct client *client)
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		const json_t *json = client->hosts.items[i].json;
 		standing.samples += json_number_value(json_object_get(json, "samples"));
-		standing.is_running |= json_is_true(json_object_get(json, "running"));
+		standing.is_running |= client->hosts.items[i].status == 0 &&
+		                       !json_is_false(json_object_get(json, "running"));
 		standing.note = standing.note
 		                        ?: json_string_value(json_array_get(
 						   json_object_get(json, "notes"), 0));
@@ -85,8 +86,12 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 		if (workload->name && workload_has_ended(workload, false))
 			break;
 		if (elapsed >= next_question) {
-			TRY(client_fetch_json(&call->client, &(struct request){0}, error));
+			/* A gap in the network is no reason to give up a capture that still runs.
+			 */
+			TRY(client_fetch_json(&call->client,
+			                      &(struct request){.may_time_out = true}, error));
 			standing = read_standing(&call->client);
+			elapsed = MIN(monotonic_now() - start, duration);
 			next_question = elapsed + ASK_INTERVAL;
 		}
 		if (!standing.is_running)

@@ -103,7 +103,7 @@ static int fetch(struct client *client, const struct request *request,
 	transfer_all(client, request);
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		struct host *host = &client->hosts.items[i];
-		if (host->status == 0 && read_answer)
+		if (host->status == 0 && host->http_status && read_answer)
 			host->status = read_answer(host);
 		answers += host->status == 0;
 		misuses += host->status == -EINVAL;

@@ -56,7 +56,8 @@ struct request {
 	struct buffer query;
 	bool post;
 	bool retry_failed; /* Otherwise a host that failed once is left out from then on. */
-	int64_t wait; /* How long the daemon is meant to take; comes on top of --timeout. */
+	bool may_time_out; /* Over TCP it waits only briefly, and a host may be left with no answer.
+	                    */
 };
 
 void request_deinit(struct request *request);

@@ -45,6 +45,9 @@ static void print_reasons(json_t *status, const char *name)
 
 static void print_sampling(json_t *status)
 {
+	if (json_is_false(json_object_get(status, "sampling")))
+		puts("Trouble    the collector is not answering, so these figures are old: see the "
+		     "log");
 	printf("Sampler    %s", text_of(status, "sampler").text);
 	if (*text_of(status, "sampler_reason").text)
 		printf(": %s", text_of(status, "sampler_reason").text);

@@ -10,10 +10,12 @@
 
 #define MAX_ANSWER (1024 * MIB)
 #define CONNECT_TIMEOUT (10 * SECOND)
+#define BRIEF_TIMEOUT (3 * SECOND)
 
 struct transfer {
 	struct host *host;
 	CURL *handle;
+	bool may_time_out;
 	char detail[CURL_ERROR_SIZE];
 };
 
@@ -163,6 +165,9 @@ static void start(struct client *client, const struct request *request, struct t
 		path, request->query.size ? joint : "", (int)request->query.size,
 		request->query.size ? (const char *)request->query.data : "");
 	CURL *handle = transfer->handle = curl_easy_init();
+	transfer->may_time_out = request->may_time_out && host->transport == TRANSPORT_TCP;
+	int64_t timeout =
+		MIN(client->options->timeout, transfer->may_time_out ? BRIEF_TIMEOUT : DAY);
 
 	curl_easy_setopt(handle, CURLOPT_URL, url);
 	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
@@ -170,8 +175,7 @@ static void start(struct client *client, const struct request *request, struct t
 	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
 	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(handle, CURLOPT_WRITEDATA, &host->body);
-	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
-	                 (long)((client->options->timeout + request->wait) / MILLISECOND));
+	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND));
 	/* A capture lasts only as long as its connection, so none is dropped for its age. */
 	curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)(DAY / SECOND));
 	if (request->post)
@@ -191,7 +195,8 @@ static void finish(struct client *client, CURL *handle, CURLcode result)
 	curl_easy_getinfo(handle, CURLINFO_PRIVATE, &transfer);
 	struct host *host = transfer->host;
 	if (result != CURLE_OK) {
-		host->status = explain_failure(client, transfer, result);
+		if (result != CURLE_OPERATION_TIMEDOUT || !transfer->may_time_out)
+			host->status = explain_failure(client, transfer, result);
 	} else {
 		curl_easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &host->http_status);
 		curl_easy_getinfo(handle, CURLINFO_CONTENT_TYPE, &content_type);

@@ -59,6 +59,23 @@ uint64_t capabilities_held(void)
 	return bits;
 }
 
+static int cannot_become(const struct account *account, struct error *error)
+{
+	return fail(error, -EPERM,
+	            "cannot become user %u: grant CAP_SETUID and CAP_SETGID, or set user = root in "
+	            "[daemon]",
+	            account->uid);
+}
+
+int account_check(const struct account *account, struct error *error)
+{
+	uint64_t needed = CAPABILITY(CAP_SETUID) | CAPABILITY(CAP_SETGID);
+
+	if (account->uid != geteuid() && (capabilities_held() & needed) != needed)
+		return cannot_become(account, error);
+	return 0;
+}
+
 static int become(const struct account *account, struct error *error)
 {
 	if (!account || account->uid == geteuid())
@@ -66,11 +83,7 @@ static int become(const struct account *account, struct error *error)
 	prctl(PR_SET_KEEPCAPS, 1);
 	if (setgroups(0, NULL) < 0 || setresgid(account->gid, account->gid, account->gid) < 0 ||
 	    setresuid(account->uid, account->uid, account->uid) < 0)
-		return fail(error, -EPERM,
-		            "cannot become user %u (%s): grant CAP_SETUID and CAP_SETGID, or set "
-		            "user = "
-		            "root in [daemon]",
-		            account->uid, strerror(errno));
+		return cannot_become(account, error);
 	return 0;
 }
 

@@ -15,6 +15,8 @@ struct account {
 
 /* NULL stands for ember, or else nobody. Anyone but root gets their own account. */
 int account_find(const char *name, struct account *ret, struct error *error);
+/* Whether children will be able to become it. */
+int account_check(const struct account *account, struct error *error);
 /* NULL stands for ember, or else -1. */
 int group_find(const char *name, gid_t *ret, struct error *error);
 

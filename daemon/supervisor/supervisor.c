@@ -100,6 +100,7 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	AUTO_CLOSE int collector_settings = -1;
 
 	TRY(account_find(config->daemon.user, account, error));
+	TRY(account_check(account, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->control_fd, &start.control_fd, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->settings_fd, &collector_settings, error));
 	TRY(make_pair(SOCK_STREAM, &start.feed_fd, &collector_feed, error));
@@ -113,8 +114,9 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	                                            collector_settings, error));
 	TRY(supervisor->server =
 	            server_start(&start, account, history_fd, supervisor->collector, error));
+	/* The feed stays open here, or a failed server's message would have the collector's echo.
+	 */
 	close(start.control_fd);
-	close(start.feed_fd);
 	close(start.local_fd);
 	for (size_t i = 0; i < start.tcp_count; i++)
 		close(start.tcp_fds[i]);

@@ -155,7 +155,7 @@ def test_a_stuck_collector_shows_and_times_out(start_daemon):
     os.kill(collector, signal.SIGSTOP)
     try:
         assert "raise --timeout" in daemon.ctl("status", "--timeout", "100ms", status=1).stderr
-        assert daemon.status()["sampling"] is False
+        assert "the collector is not answering" in daemon.ctl("status").stdout
     finally:
         os.kill(collector, signal.SIGCONT)
     wait_until(lambda: daemon.status()["sampling"], "the collector to answer")

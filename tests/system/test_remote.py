@@ -12,8 +12,8 @@ import pytest
 
 from conftest import folder_in
 from harness import EMBERCTL, Daemon, Folded, Processes, emberctl, unique_name, wait_until, words
-from serving import (TOKEN, Authority, Network, assert_one_line, port_of, run, secret, tls_options,
-                     unpacked)
+from serving import (TOKEN, Authority, Network, assert_one_line, child_named, port_of, run, secret,
+                     tls_options, unpacked)
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
@@ -240,6 +240,17 @@ def test_a_capture_runs_on_all_hosts_at_once(fleet, build, folder):
                        "host", "--", build("spinner.c", name=name), 0.3, status=3)
     assert all(Folded(result.stdout).through(host).total > 75 for host in fleet.dumps)
     assert result.stderr.count(fleet.down + ": ") == 1
+
+
+def test_a_capture_survives_a_host_that_stalls(fleet, build, spawn):
+    daemon = fleet.daemons[0]
+    server = child_named(daemon, "emberd-server")
+    spinner = spawn(build("spinner.c"), 600)
+    # The command outlasts the first question about progress, and that question's timeout.
+    stall = f"kill -STOP {server}; sleep 4.3; kill -CONT {server}"
+    result = ask_fleet([f"127.0.0.1:{port_of(daemon)}"], "capture", "--timeout", 3, "-p",
+                       spinner.pid, "--", "sh", "-c", stall)
+    assert Folded(result.stdout).share("outer", "hot") > 0.9
 
 
 def test_aligned_windows_neither_overlap_nor_leave_gaps(fleet, build, spawn, folder):
