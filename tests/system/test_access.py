@@ -214,7 +214,8 @@ def test_slow_clients_fill_the_listener_only_for_a_while(listen, many_descriptor
 
         def drip():
             send_what_fits(slow[0], b"G")
-            return not select.select([slow[-1]], [], [], 0.5)[0] or tcp_status(daemon)["connections"]
+            last_was_dropped = select.select([slow[-1]], [], [], 0.5)[0]
+            return last_was_dropped and tcp_status(daemon)["connections"] == 0
 
-        wait_until(lambda: not drip(), "the slow to be dropped")
+        wait_until(drip, "the slow to be dropped")
     assert ask(port, "/healthz").status == 200

@@ -18,7 +18,8 @@ NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
 def emberd(folder, *arguments, config="/dev/null", program=EMBERD, prefix=(), **options):
     return subprocess.run(words([*prefix, program, "--config", config, "--socket",
-                                 folder / "emberd.sock", "--data-dir", folder / "data", *arguments]),
+                                 folder / "emberd.sock", "--data-dir", folder / "data",
+                                 *arguments]),
                           capture_output=True, text=True, timeout=60, **options)
 
 

@@ -26,8 +26,9 @@ def site(root, scratch, build):
     token = secret(folder / "token")
     identity = authority.issue("far", Network.ADDRESS, Network.ADDRESS6)
     name = unique_name()
-    with Network() as network, Daemon(folder, "--frequency", 499, "--listen", "[::]", "--token-file",
-                                      token, *tls_options(*identity), prefix=network.far) as far:
+    arguments = "--frequency", 499, "--listen", "[::]", "--token-file", token
+    with Network() as network, \
+            Daemon(folder, *arguments, *tls_options(*identity), prefix=network.far) as far:
         run(build("spinner.c", name=name), 0.3)
         local = far.dump("--comm", name)
         assert local.through("main", "outer", "hot").total > 50
@@ -173,8 +174,8 @@ def test_ssh_failures_are_one_line_and_never_a_prompt(site, ssh_user):
 def test_ctrl_c_over_ssh_still_brings_the_profile(site, ssh_user, build, spawn):
     spinner = spawn(build("spinner.c"), 600)
     client = spawn(*site.network.near, *ssh_user, EMBERCTL, "--host", "ssh://far", "capture", "-F",
-                   499, "-p", spinner.pid, "--", "sh", "-c", "sleep 0.3; echo armed; exec sleep 600",
-                   **PIPES)
+                   499, "-p", spinner.pid, "--", "sh", "-c",
+                   "sleep 0.3; echo armed; exec sleep 600", **PIPES)
     assert client.stderr.readline() == "armed\n"
     os.killpg(client.pid, signal.SIGINT)
     output, errors = client.communicate(timeout=60)
@@ -187,14 +188,16 @@ def fleet(root, scratch, build):
     token = secret(folder_in(scratch) / "token")
     arguments = "--listen", "127.0.0.1:0", "--token-file", token, "--frequency", 199
     name = unique_name()
-    with Daemon(folder_in(scratch), *arguments) as one, Daemon(folder_in(scratch), *arguments) as two, \
+    with Daemon(folder_in(scratch), *arguments) as one, \
+            Daemon(folder_in(scratch), *arguments) as two, \
             socket.create_server(("127.0.0.1", 0)) as mute, socket.socket() as down:
         down.bind(("127.0.0.1", 0))
         run(build("spinner.c", name=name), 0.3)
         yield SimpleNamespace(
             name=name, daemons=[one, two],
             dumps={f"127.0.0.1:{port_of(each)}": each.dump("--comm", name) for each in (one, two)},
-            mute="127.0.0.1:%d" % mute.getsockname()[1], down="127.0.0.1:%d" % down.getsockname()[1])
+            mute="127.0.0.1:%d" % mute.getsockname()[1],
+            down="127.0.0.1:%d" % down.getsockname()[1])
 
 
 def ask_fleet(hosts, *arguments, **options):
@@ -248,8 +251,8 @@ def test_a_capture_survives_a_host_that_stalls(fleet, build, spawn):
     spinner = spawn(build("spinner.c"), 600)
     # The command outlasts the first question about progress, and that question's timeout.
     stall = f"kill -STOP {server}; sleep 4.3; kill -CONT {server}"
-    result = ask_fleet([f"127.0.0.1:{port_of(daemon)}"], "capture", "--timeout", 3, "-p",
-                       spinner.pid, "--", "sh", "-c", stall)
+    result = ask_fleet([f"127.0.0.1:{port_of(daemon)}"], "capture", "-p", spinner.pid, "--",
+                       "sh", "-c", stall)
     assert Folded(result.stdout).share("outer", "hot") > 0.9
 
 

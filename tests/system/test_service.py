@@ -18,7 +18,7 @@ def test_the_hardened_unit_starts_samples_reloads_and_stops(root, folder, build)
                 shutil.which("systemctl"), shutil.which("systemd-sysusers"), build("spinner.c")]
     seen = run_in_guest(folder, script, programs)
 
-    assert seen["start"].startswith("{"), seen["start"] 
+    assert seen["start"].startswith("{"), seen["start"]
     assert json.loads(seen["start"])["sampler"] == "bpf"
     assert Folded(seen["capture"]).share("main", "outer", "hot") > 0.5
     assert seen["socket"] == "660 root:ember\n"

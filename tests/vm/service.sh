@@ -15,6 +15,7 @@ printf '[Service]\nExecStart=/bin/sh -c "sh /checks > /dev/ttyS1 2>&1; poweroff 
 	> /etc/systemd/system/checks.service
 
 cat > /checks <<'END'
+section() { echo "@@@ $1"; }
 section start
 systemctl start emberd && emberctl status --json ||
 	{ cat /log; systemctl show --property ExecMainStatus emberd; section end; exit; }
@@ -32,5 +33,4 @@ systemctl stop emberd
 systemctl show --property Result emberd
 section end
 END
-sed -i '1i section() { echo "@@@ $1"; }' /checks
 exec systemd --unit=checks.service 
