@@ -89,7 +89,7 @@ export function paintChart() {
     const rest = new Path2D();
     ranges.forEach(({ area }) => rest.addPath(area));
     rest.rect(0, 0, width, height);
-    context.fillStyle = `${themed('card')}60`;
+    context.fillStyle = `${themed('card')}50`;
     context.fill(rest, 'evenodd');
   }
   ranges.forEach(({ area, color }) => paintRange(painting, area, color));

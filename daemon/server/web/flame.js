@@ -26,6 +26,9 @@ let shown = null;
 let rows = [];
 /** @type {Tile|undefined} Under the pointer, or where the keys have led. */
 let cursor;
+let arrangedFor = '';
+
+const sizeOfScroller = () => `${scroller.offsetWidth} ${scroller.offsetHeight}`;
 
 /** @param {import('./stacks.js').Frame} frame */
 export function describeOrigin({ kind, module, file }) {
@@ -51,7 +54,6 @@ function paint() {
     const y = painting.snap(first + depth * step);
     if (y <= -ROW_HEIGHT || y >= painting.height) continue;
     shown.painter.paintRow(painting, row, y, shown.emphasis);
-    if (cursor && cursor.box.depth === depth) shown.painter.outline(painting, cursor, y);
   }
 }
 
@@ -70,8 +72,8 @@ function arrange() {
   if (scroller.clientWidth !== width) resize(); // A scroll bar came or went.
   const base = topOf(Math.max(zoom.depth - CALLERS_IN_SIGHT, 0));
   scroller.scrollTop = isIcicle ? base : base + ROW_HEIGHT - height;
-  cursor = undefined;
-  hideTooltip();
+  arrangedFor = sizeOfScroller();
+  point(undefined);
   paint();
 }
 
@@ -98,9 +100,11 @@ function point(tile, x = 0, y = 0) {
   surface.classList.toggle('pointing', Boolean(tile));
   if (tile && shown) showTooltip(x, y, ...describeTile(shown.stacks, tile));
   else hideTooltip();
-  if (tile === cursor) return;
   cursor = tile;
-  paint();
+  element('flame-cursor').hidden = !tile;
+  if (!tile) return;
+  Object.assign(element('flame-cursor').style,
+    { left: `${tile.x}px`, top: `${topOf(tile.box.depth)}px`, width: `${tile.width - 1}px` });
 }
 
 /** @param {MouseEvent} event */
@@ -164,10 +168,30 @@ function onKey(event) {
   if (!cursor) leadTo(rows[shown.emphasis.zoom.depth][0]);
 }
 
-/** @param {Stacks} stacks */
-function showLegend(stacks) {
+/**
+ * Scrolls to the widest of these boxes, unless one that is nearly as wide is in sight.
+ * @param {(frame: number) => unknown} isWanted
+ */
+function reveal(isWanted) {
+  const tiles = rows.flatMap((row) =>
+    row.filter(({ box, crowd }) => !crowd && box.parent && isWanted(box.frame)));
+  if (!tiles.length) return;
+  const widest = tiles.reduce((best, tile) => tile.width > best.width ? tile : best);
+  const { scrollTop, clientHeight } = scroller;
+  const isInSight = tiles.some(({ box, width }) => width >= widest.width / 2 &&
+    topOf(box.depth) >= scrollTop && topOf(box.depth) + ROW_HEIGHT <= scrollTop + clientHeight);
+  if (!isInSight) scroller.scrollTop = topOf(widest.box.depth) - clientHeight / 2;
+}
+
+/** @param {Stacks} stacks @param {boolean} isSearching */
+function showLegend(stacks, isSearching) {
   /** @param {string} color @param {string} name */
   const entry = (color, name) => make('span', '', swatch(color), name);
+  if (isSearching) {
+    fill(element('kinds'), entry('var(--match)', 'match'),
+      entry('var(--holder)', 'leads to a match'));
+    return;
+  }
   const kinds = [...new Set(stacks.frames.map(({ kind }) => kind))].sort();
   const { scale = 1 } = stacks.profile;
   const scaling = Math.abs(scale - 1) > 0.005 ? `; before is scaled ×${short(scale)} to match` : '';
@@ -187,9 +211,12 @@ export function showFlame(stacks, matches, chosen) {
   const painter = old ? old.painter : new Painter(stacks);
   shown = { stacks, painter, emphasis: { zoom, matches, chosen }, isIcicle };
   element('reset-zoom').hidden = !zoom.parent;
-  if (!old) showLegend(stacks);
+  const isNewSearch = !old || old.emphasis.matches !== matches;
+  if (isNewSearch) showLegend(stacks, Boolean(matches));
   if (keepsZoom && old.isIcicle === isIcicle) paint();
   else arrange();
+  if (matches && isNewSearch) reveal((frame) => matches.frames[frame]);
+  else if (keepsZoom && old.emphasis.chosen !== chosen) reveal((frame) => frame === chosen);
 }
 
 export function recolorFlame() {
@@ -198,7 +225,8 @@ export function recolorFlame() {
 }
 
 export function startFlame() {
-  new ResizeObserver(arrange).observe(scroller, { box: 'border-box' });
+  new ResizeObserver(() => arrangedFor !== sizeOfScroller() && arrange())
+    .observe(scroller, { box: 'border-box' });
   scroller.addEventListener('scroll', paint);
   surface.addEventListener('pointermove', (event) =>
     point(tileUnder(event), event.clientX, event.clientY));

@@ -1,5 +1,6 @@
 /** Where the boxes of a flame graph lie, and how they are painted. */
 import { changeColor, frameColor } from './catalog.js';
+import { shorten } from './text.js';
 import { themed } from './theme.js';
 
 /**
@@ -13,7 +14,7 @@ import { themed } from './theme.js';
  * @property {number} chosen A frame, or -1.
  */
 
-export const ROW_HEIGHT = 19;
+export const ROW_HEIGHT = 18;
 const NARROWEST = 1.5;
 const INK = '#1b1f24';
 
@@ -119,8 +120,7 @@ export class Painter {
         context.fillStyle = tile.crowd ? this.theme.muted
           : context.globalAlpha < 1 ? this.theme.text : ink;
         context.globalAlpha = 1;
-        context.fillText(name.length > room ? `${name.slice(0, room - 1)}…` : name,
-          left + 5, y + 13, width - 7);
+        context.fillText(shorten(name, room), left + 5, y + 12.5, width - 7);
       }
       context.globalAlpha = 1;
       if (!tile.crowd && tile.box.parent && tile.box.frame === emphasis.chosen) {

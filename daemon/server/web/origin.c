@@ -9,6 +9,14 @@ static const char *header(struct evhttp_request *request, const char *name)
 	return evhttp_find_header(evhttp_request_get_input_headers(request), name) ?: "";
 }
 
+static bool names_another_origin(struct evhttp_request *request)
+{
+	const char *origin = header(request, "Origin");
+	const char *slashes = strstr(origin, "://");
+
+	return *origin && (!slashes || strcasecmp(slashes + 3, header(request, "Host")) != 0);
+}
+
 bool request_is_cross_origin(struct evhttp_request *request, bool acts)
 {
 	const char *site = header(request, "Sec-Fetch-Site");
@@ -24,6 +32,6 @@ bool request_is_cross_origin(struct evhttp_request *request, bool acts)
 	if (*header(request, "X-Requested-With") ||
 	    text_starts_with(header(request, "Authorization"), "Bearer "))
 		return false;
-	return *header(request, "Origin") ||
+	return names_another_origin(request) ||
 	       (acts && text_starts_with(header(request, "User-Agent"), "Mozilla/"));
 }

@@ -57,14 +57,23 @@ function showNoProfile(title, message) {
   fill(element('subject'));
 }
 
+/** @param {unknown} error @returns {[string, () => void]} */
+function remedyFor(error) {
+  if (!(error instanceof Refusal) || error.status < 400 || error.status >= 500) {
+    return ['Try again', reload];
+  }
+  // The daemon's refusal of a parameter starts with its name.
+  const culprit = error.message.split(':')[0].toLowerCase();
+  if (culprit in { ...selector(), ...stackFilters() }) return ['Change the filters', editFilters];
+  if (get('capture')) return ['Back to the history', () => update({ capture: '' })];
+  if (get('before')) return ['Choose another range', () => update({ before: '' })];
+  return ['Show the latest', () => update({ range: '', last: '', from: '', to: '', by: '' })];
+}
+
 /** @param {unknown} error */
 function showFailure(error) {
-  const status = error instanceof Refusal ? error.status : 0;
-  /** @type {[string, () => void]} */
-  const remedy = status === 404 && get('capture')
-    ? ['Back to the history', () => update({ capture: '' })]
-    : status === 400 || status === 422 ? ['Go back', () => history.back()] : ['Try again', reload];
-  showNoProfile('Profile', { title: 'No profile', detail: reasonOf(error), failed: true, remedy });
+  showNoProfile('Profile',
+    { title: 'No profile', detail: reasonOf(error), failed: true, remedy: remedyFor(error) });
 }
 
 /** @param {Profile} profile @returns {import('./dom.js').Message} */

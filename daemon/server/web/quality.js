@@ -65,8 +65,8 @@ export function showQuality(profile) {
   const quality = qualityOf(profile);
   const measures = measuresOf(quality).filter(({ text }) => text);
   pill.classList.toggle('flawed', measures.some(({ isFlawed }) => isFlawed));
-  pill.textContent = [counted(quality.samples, 'sample'),
-    ...measures.map(({ text, label }) => `${text} ${label}`)].join(' · ');
+  fill(pill, make('span', 'samples', `${counted(quality.samples, 'sample')} · `),
+    measures.map(({ text, label }) => `${text} ${label}`).join(' · '));
 }
 
 /** @param {string} title @param {string} why @param {string} fix */

@@ -2,7 +2,7 @@
 import { frameColor } from './catalog.js';
 import { button, element, fill, make, swatch } from './dom.js';
 import { get, update } from './state.js';
-import { count } from './text.js';
+import { count, splitOffset } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Stacks} Stacks
@@ -44,7 +44,7 @@ export function amountCell(stacks, amount, largest) {
 export function functionRow(stacks, frame, ...cells) {
   const { name, kind } = stacks.frames[frame];
   const label = make('button', 'plain', swatch(frameColor(stacks.profile.type, kind)),
-    make('span', 'name', name));
+    make('span', 'name', ...splitOffset(name).map((part) => make('span', '', part))));
   const row = make('tr', 'function', make('td', '', label), ...cells);
   label.title = name;
   row.addEventListener('click', () => update({ function: name, kind }));

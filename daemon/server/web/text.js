@@ -97,6 +97,23 @@ export function sentence(message) {
 }
 
 /**
+ * Splits off the offset that tells unnamed frames apart, so that shortening can spare it.
+ * @param {string} name
+ */
+export function splitOffset(name) {
+  const at = name.search(/\+0x[0-9a-f]+$/);
+  return at > 0 ? [name.slice(0, at), name.slice(at)] : [name, ''];
+}
+
+/** @param {string} name @param {number} room In letters. */
+export function shorten(name, room) {
+  if (name.length <= room) return name;
+  const [, offset] = splitOffset(name);
+  const tail = room >= offset.length + 6 ? offset : '';
+  return `${name.slice(0, room - tail.length - 1)}…${tail}`;
+}
+
+/**
  * A POSIX pattern for just this name.
  * @param {string} name
  */
