@@ -40,6 +40,7 @@ int ember_sample(struct bpf_perf_event_data *tick)
 			return 0;
 	}
 	find_identity(task, &facts);
+	facts.is_in_user_mode = ((__s64 *)&tick->regs)[SAVED_IP] > 0;
 	if (is_capture_period(period)) {
 		streams &= ~streams_turning_down(control, facts.identity);
 		streams = streams_due(control, credits, streams, period);

@@ -112,17 +112,32 @@ static __always_inline __u32 program_token(struct task_struct *task)
 }
 
 /* A short process is gone by the next regular drain, and with it the sure way to its files. */
-static __always_inline bool is_new_program(struct control *control, struct task_struct *task,
+static __always_inline bool is_new_program(struct control *control,
                                            const struct sample_record *record)
 {
 	__u64 program = mix(record->cgroup_token, record->program);
 	__u64 *slot = &control->seen[program % SEEN_SLOTS];
 	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
 
-	if (record->time - task->group_leader->start_time > YOUNG_PROCESS || *slot == key)
+	if (*slot == key)
 		return false;
 	*slot = key;
 	return true;
+}
+
+/*
+ * Without frame pointers the kernel's walk ends in a page fault, which costs a third of a sample.
+ * It is of use where the copy may fall short, and then for all of that program's samples: Go gets
+ * from a thread's own stack to a goroutine's only by frame pointers.
+ */
+static __always_inline bool wants_callchain(struct control *control,
+                                            const struct sample_record *record, __u64 capacity)
+{
+	__u32 *slot = &control->outgrown[record->program % SEEN_SLOTS];
+
+	if (capacity >= UNKNOWN_STACK_COPY)
+		*slot = record->program;
+	return capacity == 0 || *slot == record->program;
 }
 
 static __always_inline __u8 callchain_depth(long bytes)
@@ -219,16 +234,19 @@ static __always_inline void emit_sample(void *context, struct control *control,
 reserved:
 	begin_record(record, facts, kind);
 	record->measure = *measure;
-	record->kernel_depth =
-		callchain_depth(bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
+	record->kernel_depth = 0;
+	if (!facts->is_in_user_mode)
+		record->kernel_depth = callchain_depth(
+			bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
-		/* Even a whole copy may not do: Go leaves a thread's stack by frame pointers. */
-		record->user_depth = callchain_depth(bpf_get_stack(
-			context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
-		wake |= is_new_program(control, task, record);
+		bool is_young = record->time - task->group_leader->start_time < YOUNG_PROCESS;
+		if (wants_callchain(control, record, capacity) || is_young)
+			record->user_depth = callchain_depth(bpf_get_stack(
+				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
+		wake |= is_young && is_new_program(control, record);
 		if (python_size)
 			wake |= copy_python(record, capacity);
 	}

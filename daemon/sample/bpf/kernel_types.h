@@ -68,7 +68,7 @@ struct cgroup {
 };
 
 struct css_set {
-	struct cgroup_subsys_state *subsys[1];
+	struct cgroup_subsys_state *subsys[5];
 	struct cgroup *dfl_cgrp;
 };
 

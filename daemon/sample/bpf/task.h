@@ -10,13 +10,16 @@
 #include "sample/bpf/shared.h"
 
 #define DEEPEST_PID_NAMESPACE 8
-/* Controllers are numbered by the kernel's config; these cover cpu, blkio and memory. */
-#define CONTROLLERS_WATCHED 5
+/* Controllers are numbered by the kernel's config; the first five cover cpu, blkio and memory. */
+#define SERIAL_OF(set, controller)                                                               \
+	(bpf_core_field_exists((set)->subsys[controller]) ? (set)->subsys[controller]->serial_nr \
+	                                                  : 0)
 
 struct task_facts {
 	__u32 pid, tid;
 	__u64 identity, cgroup_token;
 	__u64 comm[2], thread[2];
+	bool is_in_user_mode; /* Only a timer can find it so. */
 };
 
 static __always_inline __u32 number_in_namespace(struct pid *pid, __u32 namespace)
@@ -50,16 +53,14 @@ static __always_inline void find_ids(const struct control *control, struct task_
 /* A freed set's address is soon reused, so serial numbers, which never are, go in as well. */
 static __always_inline __u64 cgroup_token(struct task_struct *task)
 {
-	struct cgroup_subsys_state *states[CONTROLLERS_WATCHED] = {};
-	struct css_set *set = BPF_CORE_READ(task, group_leader, cgroups);
-	__u64 token = mix((__u64)set, BPF_CORE_READ(set, dfl_cgrp, self.serial_nr));
+	struct task_struct *leader = task->group_leader;
+	struct css_set *set = leader->cgroups;
+	/* Read once more, because the verifier lets no arithmetic be done on a pointer. */
+	__u64 token = mix((__u64)BPF_CORE_READ(leader, cgroups), set->dfl_cgrp->self.serial_nr);
 
-	bpf_core_read(states, sizeof(states), &set->subsys);
-	for (int i = 0; i < CONTROLLERS_WATCHED; i++) {
-		struct cgroup_subsys_state *state = states[i];
-		token = mix(token, BPF_CORE_READ(state, serial_nr));
-	}
-	return token;
+	/* Plain loads, whose cache misses overlap. Calls of a helper would take them one by one. */
+	return mix(token, SERIAL_OF(set, 0) + SERIAL_OF(set, 1) + SERIAL_OF(set, 2) +
+	                          SERIAL_OF(set, 3) + SERIAL_OF(set, 4));
 }
 
 static __always_inline void find_identity(struct task_struct *task, struct task_facts *facts)
