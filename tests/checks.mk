@@ -4,6 +4,8 @@ UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter tests/unit/test_$(or $(ONLY),%).c,$(UNIT_SOURCES)))
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
+# Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
+PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile)
 
 # Installs the packages in the named lists, runs the command, and hands build/ back to the user
 # who called sudo, however the command ends.
@@ -36,7 +38,7 @@ sanitized-unit: ## the same under ASan and UBSan
 	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
 
 system: all ## run the system tests; PYTEST='-k capture' picks some
-	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PYTEST)
+	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PARALLEL) $(PYTEST)
 
 find_sources = $(shell find include daemon cli tests -type f \( $(1) \))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')
