@@ -105,7 +105,11 @@ static void update(struct collector *collector, struct generator *generator, uin
 static void read_files(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
-	update(collector, generator_of(collector, subject->process), subject->sample.tid);
+	struct generator *generator = generator_of(collector, subject->process);
+
+	update(collector, generator, subject->sample.tid);
+	if (jit_status(generator->jit)->changes)
+		sampler_expect_generated_code(collector->sampler, subject->sample.program);
 }
 
 static void read_name(struct collector *collector, struct subject *subject, const struct need *need)

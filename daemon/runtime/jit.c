@@ -27,6 +27,7 @@ struct jit {
 	int folder;
 	struct stat map; /* Of the open perf map. */
 	bool is_identified;
+	const struct runtime *runtime; /* A program may load one at any time. */
 	uint32_t advice_without_map, advice_with_map;
 };
 
@@ -125,11 +126,10 @@ static void identify(struct jit *jit, const struct jit_clues *clues)
 static void take_advice(struct jit *jit, const struct jit_clues *clues)
 {
 	AUTO_LAUNCH struct launch launch = {0};
-	const struct runtime *runtime = clues->runtime;
+	const struct runtime *runtime = jit->runtime = clues->runtime;
 
-	jit->status.has_snapshots = runtime && runtime->writes_snapshots;
-	if (!runtime || !runtime->advise || clues->is_gone ||
-	    !launch_read(clues->lineage.ids[0], &launch))
+	jit->status.has_snapshots = runtime->writes_snapshots;
+	if (!runtime->advise || clues->is_gone || !launch_read(clues->lineage.ids[0], &launch))
 		return;
 	jit->advice_without_map = runtime->advise(&launch, false);
 	jit->advice_with_map = runtime->advise(&launch, true);
@@ -204,11 +204,11 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *cl
 	struct jit_file *files = jit->files;
 
 	status->updated_at = monotonic_now();
-	if (!jit->is_identified) {
+	if (!jit->is_identified)
 		identify(jit, clues);
+	jit->is_identified = true;
+	if (clues->runtime && !jit->runtime)
 		take_advice(jit, clues);
-		jit->is_identified = true;
-	}
 	enum flaw flaw = find_perf_map(jit, clues);
 	if (flaw)
 		status->flaw = flaw;

@@ -261,6 +261,11 @@ void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t vers
 		python_program_entry(program, version);
 }
 
+void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)
+{
+	sampler->control->generating_programs[program % SEEN_SLOTS] = program;
+}
+
 void sampler_resend_python(struct sampler *sampler)
 {
 	memset(sampler->control->python_sent, 0, sizeof(sampler->control->python_sent));

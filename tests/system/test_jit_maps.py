@@ -18,8 +18,12 @@ def line(slot, name):
 
 
 @pytest.fixture(scope="module")
-def jit(build):
-    return build("fake_jit.c")
+def jit(build, daemon):
+    """Once the daemon has read one map of a program, it looks early at each new process of it."""
+    program = build("fake_jit.c")
+    wait_until(lambda: "hot" in names_in_run(daemon, program, "append", line(0, "hot"),
+                                             "run", 0, 1.1), "a first name")
+    return program
 
 
 @pytest.fixture
@@ -70,8 +74,9 @@ def test_code_is_named_in_any_kind_of_mapping(daemon, jit, memory):
     assert profile.through("_start").share("main", "step", "run", "hot") > 0.85, profile
 
 
-def test_the_perf_sampler_names_it_too(perf_daemon, jit):
-    assert set(names_in_run(perf_daemon, jit, "append", line(0, "hot"), "run", 0, 0.2)) == {"hot"}
+def test_the_perf_sampler_names_it_too(perf_daemon, start):
+    process = start("append", line(0, "hot"), "run", 0, 0.3, "wait")
+    assert names_in_history(perf_daemon, process.pid) == {"hot"}
 
 
 def test_each_container_has_its_own_names(daemon, jit, spawn):
@@ -108,14 +113,14 @@ BURST = "".join(f"{0x20000000 + 16 * number:x} 10 other\n" for number in range(2
 ], ids=["perf map", "jitdump"])
 def test_a_reused_address_has_each_periods_name(daemon, jit, first, second, third):
     """The later periods are shorter than the time for which samples wait in the rings."""
-    counts = names_in_run(daemon, jit, *first, "run", 0, 1.2, *second, "run", 0, 0.4, *third,
-                          "run", 0, 0.4)
-    assert_periods(counts, {"one": 0.6, "two": 0.2, "three": 0.2})
+    counts = names_in_run(daemon, jit, *first, "run", 0, 0.6, *second, "run", 0, 0.3, *third,
+                          "run", 0, 0.3)
+    assert_periods(counts, {"one": 0.5, "two": 0.25, "three": 0.25})
 
 
 def test_a_map_rewritten_in_place_has_each_periods_name(daemon, jit):
-    counts = names_in_run(daemon, jit, "write", line(0, "old"), "run", 0, 1.2,
-                          "write", line(0, "new"), "run", 0, 0.4)
+    counts = names_in_run(daemon, jit, "write", line(0, "old"), "run", 0, 0.6,
+                          "write", line(0, "new"), "run", 0, 0.2)
     assert_periods(counts, {"old": 0.75, "new": 0.25})
 
 
@@ -133,7 +138,7 @@ def test_a_map_that_comes_late_names_the_history(daemon, start):
 
 
 def test_a_map_written_at_exit_is_read_after_its_container_has_gone(daemon, jit):
-    counts = names_in_run(daemon, "unshare", "--pid", "--fork", jit, "run", 0, 1.2,
+    counts = names_in_run(daemon, "unshare", "--pid", "--fork", jit, "run", 0, 0.3,
                           "append", line(0, "at_exit"))
     assert set(counts) == {"at_exit"}
 

@@ -1,5 +1,8 @@
 """CPU hotplug, modules, sysctls and the clock, in a guest on the distribution's own kernel."""
+import encodings
 import json
+import sys
+import zipfile
 
 import pytest
 
@@ -10,8 +13,11 @@ from harness import REPOSITORY, Folded
 @pytest.fixture(scope="module")
 def guest(root, build, scratch):
     (scratch / "guest").mkdir()
+    with zipfile.PyZipFile(scratch / "encodings.zip", "w") as archive:
+        archive.writepy(encodings.__path__[0])
     return run_in_guest(scratch / "guest", REPOSITORY / "tests/vm/machine-state.sh",
-                        [build("spinner.c"), build("read_loop.c")], ["brd"], arguments="maxcpus=1")
+                        [build("spinner.c"), build("read_loop.c"), sys.executable,
+                         scratch / "encodings.zip"], ["brd"], arguments="maxcpus=1")
 
 
 def test_bpf_is_chosen_on_the_distribution_kernel(guest):
@@ -19,6 +25,11 @@ def test_bpf_is_chosen_on_the_distribution_kernel(guest):
     assert (status["sampler"], status["cpus"]) == ("bpf", 1), status["sampler_reason"]
     profile = Folded(guest["stacks"])
     assert profile.through("_start").through("main", "read_forever").through("vfs_read").total > 10
+
+
+def test_python_frames_are_read_on_the_distribution_kernel(guest):
+    profile = Folded(guest["python"])
+    assert profile.through("<module> (<string>)", "spin (<string>)").total > 10, profile
 
 
 def test_every_online_cpu_is_sampled(guest):

@@ -41,6 +41,15 @@ emberctl status --json
 section stacks
 emberctl capture --quiet -- read_loop 1
 
+section python
+PYTHONPATH=/bin/encodings.zip emberctl capture --quiet -- python3 -S -c '
+import time
+def spin():
+    end = time.process_time() + 1
+    while time.process_time() < end:
+        pass
+spin()' 2> /dev/null
+
 section "cpu added"
 set_cpu 1
 await_cpus 2

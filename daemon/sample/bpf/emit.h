@@ -11,6 +11,8 @@
 #define UNKNOWN_STACK_COPY (32 * 1024)
 /* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
+#define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
+#define JIT_AGE_STEPS 8
 #define YOUNG_PROCESS 10000000000ULL
 
 /* Held through an array, so that the collector can swap in a ring of another size. */
@@ -113,9 +115,14 @@ static __always_inline __u32 program_token(struct task_struct *task)
 
 /* A short process is gone by the next regular drain, and with it the sure way to its files. */
 static __always_inline bool is_new_program(struct control *control,
-                                           const struct sample_record *record)
+                                           const struct sample_record *record, __u64 age)
 {
 	__u64 program = mix(record->cgroup_token, record->program);
+
+	/* Each process of a JIT has files of its own, and has them only once it has got going. */
+	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
+	    control->generating_programs[record->program % SEEN_SLOTS] == record->program)
+		program = mix(mix(program, record->pid), 1 + (age >> JIT_AGE_SHIFT));
 	__u64 *slot = &control->seen[program % SEEN_SLOTS];
 	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
 
@@ -242,11 +249,12 @@ reserved:
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
-		bool is_young = record->time - task->group_leader->start_time < YOUNG_PROCESS;
+		__u64 age = record->time - task->group_leader->start_time;
+		bool is_young = age < YOUNG_PROCESS;
 		if (wants_callchain(control, record, capacity) || is_young)
 			record->user_depth = callchain_depth(bpf_get_stack(
 				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
-		wake |= is_young && is_new_program(control, record);
+		wake |= is_young && is_new_program(control, record, age);
 		if (python_size)
 			wake |= copy_python(record, capacity);
 	}

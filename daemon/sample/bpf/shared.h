@@ -103,6 +103,7 @@ struct control {
 	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	__u32 outgrown[SEEN_SLOTS]; /* Executables that had a stack of a large or unknown size. */
+	__u32 generating_programs[SEEN_SLOTS]; /* Executables that have run generated code. */
 	__u32 python_programs[PYTHON_SLOTS]; /* Executables that run Python, with its version. */
 	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
 };
