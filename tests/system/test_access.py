@@ -69,9 +69,10 @@ def test_tokens_rotate_on_sighup(listen, folder):
     assert [ask(port, "/v1/status", headers=each).status for each in (BEARER, newer)] == [401, 200]
 
 
-def test_probes_need_the_configs_leave(listen, folder):
+@pytest.mark.parametrize("probe", ["type=alloc", "jvm-perfmap=true"])
+def test_probes_need_the_configs_leave(listen, folder, probe):
     config = folder / "emberd.conf"
-    path = "/v1/capture?type=alloc&seconds=0.1&pid=2147483647"
+    path = f"/v1/capture?{probe}&seconds=0.1&pid=2147483647"
     config.touch()
     daemon, port = listen("--config", config)
     refusal = ask(port, path, headers=BEARER)
