@@ -92,6 +92,17 @@ perf script. *-* is stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 *--sample-index* _name_
 	Which value of a pprof file, by name or from 0; or which event of perf.
 
+*--symfs* _dir_
+	A copy of the profiled machine's root folder, from which to name frames and
+	to take lines. Only files with the same build id are used.
+
+*--debug-dir* _dir_
+	Debug files or unstripped binaries, by name or under _.build-id_. May be
+	repeated.
+
+*--debuginfod* _url_
+	A server to fetch debug files from.
+
 ## diff _before_ _after_
 
 Compares two profiles, each a file or a range in one word. The default output is

@@ -57,6 +57,16 @@ All of this section takes a restart.
 *debug_folders* =
 	Where debug files are, besides _/usr/lib/debug_, separated by colons.
 
+# [symbols]
+
+*debuginfod* =
+	Servers to fetch debug files from, as URLs separated by spaces. They are
+	asked when an answer has unnamed frames or needs lines. This takes the
+	package libdebuginfod1.
+
+*debuginfod_cache_size* = 1G
+	The most that fetched files may take, in _debuginfod_ in the data folder.
+
 # [history]
 
 *max_age* = 7d
