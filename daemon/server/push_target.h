@@ -5,8 +5,8 @@
 
 #include "server/settings.h"
 
-/* A stretch of history is pushed once the samples reach this far past it, for the stragglers. */
-#define PUSH_DELAY (2 * SECOND)
+/* A sample may wait 5 s for its files, so a window goes once history reaches this far past it. */
+#define PUSH_DELAY (6 * SECOND)
 
 struct push_label {
 	char *name, *value;

@@ -46,6 +46,12 @@ void answer_use(struct answer *answer, struct dictionary *dictionary);
 int answer_add(struct answer *answer, struct block_reader *reader, struct error *error);
 struct profile *answer_finish(struct answer *answer);
 
+/* In tallies.c. `range` overlaps the block. */
+void answer_tally_rows(struct answer *answer, struct block_reader *reader, struct span range);
+void answer_empty_tally(struct answer *answer, size_t index);
+/* The row that equals `row`, or else `next`, which is then noted as being that row. */
+size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
+
 /* In thinning.c: ways to make a profile without times smaller. Each replaces `*profile`. */
 void omit_addresses(struct profile *names);
 void thin_by_address(struct profile **profile);

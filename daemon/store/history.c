@@ -1,252 +1,14 @@
 #include "store/history.h"
 
-#include <malloc.h>
-#include <signal.h>
 #include <sys/random.h>
 
 #include "base/log.h"
 #include "profile/range.h"
 #include "store/reader.h"
-#include "store/writer.h"
+#include "store/saver.h"
 
-/* Unsaved samples are compressed beyond this, and saved in transactions of about this size. */
-#define MAX_UNPACKED_SIZE (1 * MIB)
 /* Batches may overlap by this much, through rounding and late samples, within one run. */
 #define CLOCK_TOLERANCE SECOND
-#define NEVER INT64_MAX
-
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct history_settings, member)
-
-static const char *const storage_names[] = {"disk", "memory", NULL};
-
-const struct option_group history_options = {
-	"history",
-	(const struct option_spec[]){
-		{"max_age", .argument = "DURATION", .help = "how long samples are kept",
-                 .initial = "7d", FIELD(option_duration, max_age), .min = SECOND},
-		{"max_size", .argument = "SIZE",
-                 .help = "the most that history may take; wins over age", .initial = "1G",
-                 FIELD(option_size, max_size), .min = MIB},
-		{"exact_age", .argument = "DURATION",
-                 .help = "how long samples keep their millisecond, thread id and CPU",
-                 .initial = "2h", FIELD(option_duration, exact_age), .min = SECOND},
-		{"fine_age", .argument = "DURATION",
-                 .help = "how long times are kept to 10 s, before that becomes 5 minutes",
-                 .initial = "2d", FIELD(option_duration, fine_age), .min = SECOND},
-		{"save_interval", .argument = "DURATION", .help = "how often new samples are saved",
-                 .initial = "5s", FIELD(option_duration, save_interval), .min = 10 * MILLISECOND,
-                 .max = DAY},
-		{"storage", .argument = "disk|memory", .help = "where history is kept",
-                 .initial = "disk", FIELD(option_choice, storage), .choices = storage_names},
-		{"max_memory", .argument = "SIZE",
-                 .help = "the most that unsaved samples, or history in memory, may take",
-                 .initial = "16M", FIELD(option_size, max_memory), .min = MIB, .max = 512 * MIB},
-		{0},
-	},
-};
-
-struct history {
-	struct store store;
-	struct writer writer; /* The saving thread's alone. */
-	pthread_t thread;
-
-	pthread_mutex_t lock; /* Guards the rest, and is never held over I/O. */
-	pthread_cond_t wake, settled;
-	struct history_settings settings;
-	struct backlog backlog;
-	uint64_t serial;
-	int64_t run;
-	struct span run_spans[PROFILE_TYPE_COUNT];
-	struct buffer bookmark;
-	bool bookmark_has_moved, is_untidy, is_closing;
-	uint64_t settles_asked, settles_done;
-	int64_t last_save; /* Monotonic; of the last try. */
-	struct holdings holdings;
-	struct error trouble; /* Empty while saving works. */
-	double samples_dropped;
-};
-
-/* The functions down to run_saver are called with the lock held, and release it for their work. */
-
-static void report_outcome(struct history *history, int status)
-{
-	struct error trouble = {0};
-
-	if (status < 0)
-		fail(&trouble, 0,
-		     "history cannot be saved (%s): free some space or mend the data folder; new "
-		     "samples wait in memory, and saving resumes by itself",
-		     history->writer.database.error.message);
-	bool has_changed = !trouble.message[0] != !history->trouble.message[0];
-	history->trouble = trouble;
-	history->holdings = history->writer.holdings;
-	pthread_mutex_unlock(&history->lock);
-	if (has_changed && status < 0)
-		log_warning("%s", trouble.message);
-	else if (has_changed)
-		log_info("history is being saved again");
-	pthread_mutex_lock(&history->lock);
-}
-
-static int save_backlog(struct history *history)
-{
-	uint64_t last = history->serial;
-	int status;
-
-	history->last_save = monotonic_now();
-	history->writer.settings = history->settings;
-	do {
-		AUTO_BACKLOG struct backlog batches =
-			backlog_share(&history->backlog, 0, MAX_UNPACKED_SIZE);
-		AUTO_BUFFER struct buffer bookmark = {0};
-		if (history->bookmark_has_moved)
-			buffer_append(&bookmark, history->bookmark.data, history->bookmark.size);
-		history->bookmark_has_moved = false;
-		pthread_mutex_unlock(&history->lock);
-		status = writer_connect(&history->writer);
-		if (status == 0)
-			status = writer_save(&history->writer, &batches, &bookmark);
-		writer_take_stock(&history->writer);
-		pthread_mutex_lock(&history->lock);
-		if (status == 0 && batches.count > 0)
-			backlog_remove_saved(&history->backlog,
-			                     batches.items[batches.count - 1]->serial);
-		history->bookmark_has_moved |= status < 0 && bookmark.size > 0;
-		history->holdings = history->writer.holdings;
-	} while (status == 0 && history->backlog.count > 0 &&
-	         batch_is_saved(history->backlog.items[0], last));
-	history->is_untidy = status == 0;
-	report_outcome(history, status);
-	return status;
-}
-
-static void tidy(struct history *history, bool is_closing)
-{
-	pthread_mutex_unlock(&history->lock);
-	int status = writer_tidy(&history->writer, is_closing);
-	if (status <= 0) {
-		/* Roll-up takes much memory for a moment, which glibc would keep. */
-		if (history->writer.holdings_are_stale)
-			malloc_trim(0);
-		writer_take_stock(&history->writer);
-	}
-	pthread_mutex_lock(&history->lock);
-	history->is_untidy = status > 0;
-	if (status <= 0)
-		report_outcome(history, status);
-}
-
-static void pack_backlog(struct history *history)
-{
-	AUTO_BACKLOG struct backlog unpacked = backlog_share(
-		&history->backlog, backlog_first_unpacked(&history->backlog), SIZE_MAX);
-
-	pthread_mutex_unlock(&history->lock);
-	AUTO_BACKLOG struct backlog packed = backlog_pack(&unpacked);
-	pthread_mutex_lock(&history->lock);
-	backlog_adopt_packed(&history->backlog, &packed);
-}
-
-static int64_t next_save(const struct history *history)
-{
-	if (!history->backlog.count && !history->bookmark_has_moved)
-		return NEVER;
-	/* Saving early is better than dropping. */
-	if ((int64_t)history->backlog.size > history->settings.max_memory / 2 &&
-	    !history->trouble.message[0])
-		return 0;
-	return history->last_save + history->settings.save_interval;
-}
-
-static bool should_pack(const struct history *history)
-{
-	const int64_t soon = monotonic_now() + 10 * SECOND;
-
-	return history->backlog.unpacked_size >
-	               MIN(MAX_UNPACKED_SIZE, (size_t)history->settings.max_memory / 4) &&
-	       (history->trouble.message[0] || next_save(history) > soon);
-}
-
-static void settle(struct history *history)
-{
-	uint64_t asked = history->settles_asked;
-
-	save_backlog(history);
-	while (history->is_untidy)
-		tidy(history, false);
-	history->settles_done = asked;
-	pthread_cond_broadcast(&history->settled);
-}
-
-static void wait_for_work(struct history *history)
-{
-	int64_t due = next_save(history);
-
-	if (due == NEVER)
-		pthread_cond_wait(&history->wake, &history->lock);
-	else
-		pthread_cond_clockwait(&history->wake, &history->lock, CLOCK_MONOTONIC,
-		                       &(struct timespec){due / SECOND, due % SECOND});
-}
-
-static void finish(struct history *history)
-{
-	int64_t deadline = monotonic_now() + 2 * SECOND;
-
-	if (save_backlog(history) < 0 && history->backlog.count > 0)
-		log_error("the samples since %s could not be saved, and are lost",
-		          format_local_time(history->backlog.items[0]->span.start).text);
-	writer_close_dictionary(&history->writer);
-	while (history->is_untidy && !history->store.in_memory && monotonic_now() < deadline)
-		tidy(history, true);
-}
-
-static void *run_saver(void *argument)
-{
-	struct history *history = argument;
-
-	pthread_mutex_lock(&history->lock);
-	while (!history->is_closing) {
-		if (history->settles_done != history->settles_asked)
-			settle(history);
-		else if (next_save(history) <= monotonic_now())
-			save_backlog(history);
-		else if (history->is_untidy)
-			tidy(history, false);
-		else if (should_pack(history))
-			pack_backlog(history);
-		else
-			wait_for_work(history);
-	}
-	finish(history);
-	pthread_mutex_unlock(&history->lock);
-	return NULL;
-}
-
-static void recall_state(struct history *history)
-{
-	AUTO_DATABASE struct database database = database_for_reading(history->store.path);
-
-	history->bookmark = database_get_bookmark(&database);
-	history->run = 1 + MAX(database_get_state(&database, "run"),
-	                       database_run(&database, SQL("SELECT max(run) FROM blocks")));
-}
-
-/* Signals belong to the threads of the caller. */
-static int start_saver(struct history *history, struct error *error)
-{
-	sigset_t all;
-	sigset_t before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int code = pthread_create(&history->thread, NULL, run_saver, history);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (code)
-		return fail(error, -code, "cannot start a thread (%s): raise the limit on tasks",
-		            strerror(code));
-	return 0;
-}
 
 static void history_destroy(struct history *history)
 {
@@ -276,13 +38,7 @@ int history_open(const char *folder, const struct history_settings *settings, st
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)
 		history->serial = (uint64_t)wall_now() << 20 ^ monotonic_now();
 
-	int status = writer_connect(&history->writer);
-	writer_take_stock(&history->writer);
-	recall_state(history);
-	pthread_mutex_lock(&history->lock);
-	report_outcome(history, status);
-	pthread_mutex_unlock(&history->lock);
-	TRY(start_saver(history, error));
+	TRY(saver_start(history, error));
 	*ret = TAKE(history);
 	return 0;
 }
@@ -441,7 +197,8 @@ static void describe_contents(const struct history *history, json_t *status)
 json_t *history_status(struct history *history)
 {
 	const struct history_settings *settings = &history->settings;
-	json_t *status = json_pack("{s:s}", "storage", storage_names[history->store.in_memory]);
+	json_t *status =
+		json_pack("{s:s}", "storage", history->store.in_memory ? "memory" : "disk");
 
 	pthread_mutex_lock(&history->lock);
 	describe_contents(history, status);

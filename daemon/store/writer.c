@@ -72,12 +72,10 @@ int writer_connect(struct writer *writer)
 static void advance_time(struct writer *writer, struct span span)
 {
 	if (writer->ageing_time && span.start > writer->ageing_time + LEAP) {
+		/* Batches of different types cover the same time. */
 		int64_t from = span_holds(span, writer->newest - 1) ? writer->newest : span.start;
-		writer->ageing_time += MIN(span.end - from, MINUTE);
-		writer->time_since_leap += MIN(span.end - from, MINUTE);
-	} else if (writer->ageing_time && span.end > writer->ageing_time + LEAP) {
-		/* The leap lies within this batch. */
-		writer->time_since_leap = 1;
+		writer->ageing_time += span.end - from;
+		writer->time_since_leap = MAX(writer->time_since_leap + span.end - from, 1);
 	} else {
 		writer->time_since_leap = 0;
 	}
@@ -151,7 +149,8 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 	if (!writer->dictionary)
 		open_dictionary(writer, batch->span.start);
 	block_list_import(blocks, writer->dictionary, profile, batch->run);
-	advance_time(writer, batch->span);
+	for (size_t i = 0; i < profile->covered.count; i++)
+		advance_time(writer, profile->covered.items[i]);
 	for (uint32_t id = 0; id < profile->label_sets.count; id++)
 		writer->highest_cpu =
 			MAX(writer->highest_cpu, profile_labels(profile, id)->value[LABEL_CPU]);

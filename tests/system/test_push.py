@@ -29,16 +29,20 @@ def spin(build, folder):
     return run
 
 
+def restart(start_daemon, daemon, *arguments, **options):
+    """What a stopped daemon sampled is pushed at once, without the wait for stragglers."""
+    assert daemon.stop() == 0
+    return start_daemon(*arguments, folder=daemon.folder, **options)
+
+
+def trouble(daemon):
+    return daemon.status()["push"]["error"] or ""
+
+
 def assert_all_arrives(receiver, daemon, name):
-    done = time.time()
     stored = daemon.dump("--comm", f"^{name}$")
     assert stored.total > 0
-
-    def has_passed():
-        lag = daemon.status()["push"]["lag_seconds"]
-        return receiver.folded(name).total >= stored.total and time.time() - lag - 1 > done
-
-    wait_until(has_passed, "the samples to be pushed")
+    wait_until(lambda: receiver.folded(name).total >= stored.total, "the samples to be pushed")
     assert receiver.folded(name).stacks == stored.stacks
     assert receiver.invalid == []
     assert len({(p.labels["service_name"], p.time) for p in receiver.accepted}) == len(
@@ -53,21 +57,26 @@ def test_every_sample_arrives_once_through_faults_an_outage_and_restarts(start_d
         settings = push_settings(url=receiver.url, label="env=test")
         daemon = start_daemon(*settings)
         name = spin(1)
-        wait_until(lambda: spin(0.1, name) and receiver.answers[504], "every fault to be met")
 
+        def spin_until(condition, what):
+            def step():
+                spin(0.03, name)
+                time.sleep(0.1)
+                return condition()
+            wait_until(step, what)
+
+        spin_until(lambda: receiver.answers[504], "every fault to be met")
         receiver.stop()
-        wait_until(lambda: spin(0.1, name) and "refused" in (daemon.status()["push"]["error"] or ""),
-                   "the outage to show")
+        spin_until(lambda: "refused" in trouble(daemon), "the outage to show")
         assert "Trouble    profiles wait in history" in daemon.ctl("status").stdout
-        assert daemon.stop() == 0
-        daemon = start_daemon(*settings, folder=daemon.folder)
+        daemon = restart(start_daemon, daemon, *settings)
         spin(0.5, name)
         receiver.start()
         taken = len(receiver.accepted)
         wait_until(lambda: len(receiver.accepted) > taken, "pushing to resume")
-        assert daemon.stop() == 0
 
-        daemon = start_daemon(*settings, folder=daemon.folder)
+        daemon = restart(start_daemon, daemon, *settings)
+        spin(0.2, name)
         assert_all_arrives(receiver, daemon, name)
         assert {p.labels["env"] for p in receiver.accepted} == {"test"}
         assert {p.labels["host"] for p in receiver.accepted} == {os.uname().nodename}
@@ -82,12 +91,13 @@ def test_rejected_profiles_do_not_block_the_rest(start_daemon, spin):
     invalid, stuck = unique_name(), unique_name()
     with Receiver() as receiver:
         receiver.fault = lambda p: 400 if p.has_process(invalid) else 500 * p.has_process(stuck)
-        daemon = start_daemon(*push_settings(url=receiver.url))
+        daemon = start_daemon()
         for name in invalid, stuck:
             spin(0.3, name)
             # Processes of one unit share a profile, so each gets a window of its own.
             time.sleep(1.1)
         name = spin(0.3)
+        daemon = restart(start_daemon, daemon, *push_settings(url=receiver.url))
         stored = daemon.dump("--comm", name)
         wait_until(lambda: receiver.folded(name).total == stored.total, "the later samples")
         assert receiver.answers[500] > 0 and receiver.folded(stuck).total == 0
@@ -132,13 +142,14 @@ def test_tls_and_credentials_are_checked_and_reloaded(start_daemon, folder, spin
         daemon.process.send_signal(signal.SIGHUP)
 
     def wait_for_error(text):
-        wait_until(lambda: text in (daemon.status()["push"]["error"] or ""), text)
+        wait_until(lambda: text in trouble(daemon), text)
 
     demands = {"Authorization": basic, "X-Scope-OrgID": "team-a"}
     with Receiver(server_tls(*server, client[0]), demands, "/pyroscope") as receiver:
         configure(client[0])
-        daemon = start_daemon(config=config)
+        daemon = start_daemon()
         name = spin(0.3)
+        daemon = restart(start_daemon, daemon, config=config)
         wait_for_error("certificate is not trusted")
         assert not receiver.answers
         reload(server[0], f"token_file = {token}")
@@ -147,19 +158,21 @@ def test_tls_and_credentials_are_checked_and_reloaded(start_daemon, folder, spin
         assert_all_arrives(receiver, daemon, name)
 
         receiver.demands["Authorization"] = "Bearer glc_secret"
-        reload(server[0], f"token_file = {token}")
-        taken = len(receiver.accepted)
-        wait_until(lambda: spin(0.05, name) and len(receiver.accepted) > taken + 1, "the token")
+        configure(server[0], f"token_file = {token}")
+        name = spin(0.3)
+        daemon = restart(start_daemon, daemon, config=config)
+        assert_all_arrives(receiver, daemon, name)
         assert "glc_secret" not in daemon.log and "pass word" not in daemon.log
 
 
 def test_a_trusted_certificate_for_another_host_is_refused(start_daemon, folder, spin):
     other = make_certificate(folder, "other", "127.0.0.2")
     with Receiver(server_tls(*other, other[0])) as receiver:
-        daemon = start_daemon(*push_settings(url=receiver.url, ca_file=other[0],
-                                             cert_file=other[0], key_file=other[1]))
-        spin(0.2)
-        wait_until(lambda: "mismatch" in (daemon.status()["push"]["error"] or ""), "the refusal")
+        daemon = start_daemon()
+        spin(0.3)
+        daemon = restart(start_daemon, daemon, *push_settings(
+            url=receiver.url, ca_file=other[0], cert_file=other[0], key_file=other[1]))
+        wait_until(lambda: "mismatch" in trouble(daemon), "the refusal")
         assert not receiver.answers
 
 

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -142,6 +143,8 @@ START_TEST(a_read_only_folder_still_reads_and_saving_resumes)
 	ck_assert(!has_trouble(history, "") && status_number(history, "samples_unsaved") == 0);
 	assert_holds(history, &host, after_origin(0, 2 * MINUTE));
 	history_close(history);
+	/* The leak checker has to trace this process. */
+	ck_assert(seteuid(getuid()) == 0 && prctl(PR_SET_DUMPABLE, 1) == 0);
 }
 END_TEST
 

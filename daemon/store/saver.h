@@ -1,0 +1,28 @@
+/* The thread that saves the backlog and tidies the store, and the state that it shares. */
+#pragma once
+
+#include "store/writer.h"
+
+struct history {
+	struct store store;
+	struct writer writer; /* The saving thread's alone. */
+	pthread_t thread;
+
+	pthread_mutex_t lock; /* Guards the rest, and is never held over I/O. */
+	pthread_cond_t wake, settled;
+	struct history_settings settings;
+	struct backlog backlog;
+	uint64_t serial;
+	int64_t run;
+	struct span run_spans[PROFILE_TYPE_COUNT];
+	struct buffer bookmark;
+	bool bookmark_has_moved, is_untidy, is_closing;
+	uint64_t settles_asked, settles_done;
+	int64_t last_save; /* Monotonic; of the last try. */
+	struct holdings holdings;
+	struct error trouble; /* Empty while saving works. */
+	double samples_dropped;
+};
+
+/* Connects to the store, recalls where the last daemon left off, and starts the thread. */
+int saver_start(struct history *history, struct error *error);
