@@ -156,6 +156,8 @@ def main() -> None:
     short = [name for name in names if measure(Path(sys.argv[1]).resolve(), loads[name]) < TARGET]
     if short:
         print(f"Ember is below {TARGET:.1%} on: {' '.join(short)}")
+    # rustc is here to show a limit: some of its stacks are larger than the sampler copies.
+    sys.exit(bool(set(short) - {"rustc"}))
 
 
 if __name__ == "__main__":
