@@ -33,29 +33,43 @@ static void put_frames(const struct view *view, json_t *(*describe)(const struct
 	fputc(']', out);
 }
 
-static void put_path(struct stack path, struct buffer *text, FILE *out)
+/* Given the previous path, a count stands in for the frames that the two share. */
+static void put_path(struct stack path, const struct stack *previous, struct buffer *text,
+                     FILE *out)
 {
 	text->size = 0;
-	char *start = (char *)buffer_extend(text, path.depth * sizeof("4294967295") + 1);
+	char *start = (char *)buffer_extend(text, (path.depth + 1) * sizeof("4294967295") + 1);
 	char *at = start;
+	size_t shared = 0;
 
-	for (size_t i = 0; i < path.depth; i++) {
-		*at++ = i ? ',' : '[';
+	if (previous) {
+		while (shared < MIN(previous->depth, path.depth) &&
+		       previous->frames[shared] == path.frames[shared])
+			shared++;
+		*at++ = '[';
+		at = put_digits(at, shared);
+	}
+	for (size_t i = shared; i < path.depth; i++) {
+		*at++ = i || previous ? ',' : '[';
 		at = put_digits(at, path.frames[i]);
 	}
 	*at++ = ']';
 	fwrite(start, 1, at - start, out);
 }
 
-static void put_paths(const char *key, const struct view *view, const uint32_t *order, FILE *out)
+static void put_paths(const char *key, const struct view *view, const uint32_t *order,
+                      bool is_front_coded, FILE *out)
 {
 	AUTO_BUFFER struct buffer text = {0};
+	struct stack previous = {0};
 
 	fprintf(out, ",\"%s\":[", key);
 	for (uint32_t i = 0; i < view->paths.count; i++) {
 		if (i)
 			fputc(',', out);
-		put_path(view_path(view, order[i]), &text, out);
+		struct stack path = view_path(view, order[i]);
+		put_path(path, is_front_coded ? &previous : NULL, &text, out);
+		previous = path;
 	}
 	fputc(']', out);
 }
@@ -148,7 +162,7 @@ static void put_profile(const struct report *report, const struct view *view, co
 	put_members(head, out);
 	fputc(',', out);
 	put_frames(view, full_frame, out);
-	put_paths("stacks", view, order, out);
+	put_paths("stacks", view, order, report->options->front_coded, out);
 	put_values("values", view, order, false, out);
 }
 
@@ -240,7 +254,7 @@ int write_speedscope(const struct report *report, FILE *out, struct error *error
 	                      report->measure.kind == SHOWN_COUNT ? "none" : report->measure.unit,
 	                      "startValue", 0, "endValue", json_amount(view.total.value)),
 	            out);
-	put_paths("samples", &view, order, out);
+	put_paths("samples", &view, order, false, out);
 	put_values("weights", &view, order, false, out);
 	fputs("}]}\n", out);
 	return 0;

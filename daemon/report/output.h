@@ -62,6 +62,7 @@ struct output_options {
 	char *title;
 	int64_t width;
 	bool reverse, inverted;
+	bool front_coded; /* For json, and only the routes offer it. */
 
 	struct pattern list;
 	struct text_list source_path;

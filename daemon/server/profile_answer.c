@@ -12,6 +12,8 @@ const struct option_group answer_options_group = {
 		{"sum-times", .help = "samples may lose their times", FLAG(sum_times)},
 		{"sum-threads", .help = "samples may lose their thread ids and CPUs",
                  FLAG(sum_threads)},
+		{"front-coded", .help = "json stacks may leave out frames that they repeat",
+                 FLAG(output.front_coded)},
 		{0},
 	},
 };

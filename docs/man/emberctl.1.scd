@@ -140,6 +140,15 @@ affected. Takes RANGE and SELECT, and exits 0 whatever it finds.
 *--json*
 	Print JSON, with up to 200 findings.
 
+## web [--port _port_] [SELECT]
+
+Serves the viewer for one daemon, local or remote, on 127.0.0.1 until Ctrl-C.
+It prints a URL that holds a secret token. A selector sets the filters that the
+page opens with.
+
+*--port* _port_
+	Listen on this port. The default is any free one.
+
 ## relay
 
 Joins stdin and stdout to the local daemon's socket. *--host ssh://*_host_ runs
@@ -416,6 +425,10 @@ The counts, summed over all hosts, and:
 *before*, *before_values*, *normalize*, *scale*
 	In a diff: the earlier side's fields from *total* to *notes*, its scaled
 	value for each stack, and how and by what factor it was scaled.
+
+*significant_boxes*
+	In a diff: the flame graph's boxes that changed by more than noise, each as
+	the index of its first stack and its depth from 0.
 
 *changes*
 	In a diff: the ranked functions, each with *name*, *flat_before*,

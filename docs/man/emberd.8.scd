@@ -122,6 +122,9 @@ An error is one line of text.
 *GET /v1/timeline*
 	As *emberctl timeline --json*.
 
+*GET /v1/diff*
+	As *emberctl diff*, of the ranges *before* and *after*.
+
 *GET /v1/capture*
 	As *emberctl capture*. Closing the connection ends it.
 
@@ -130,6 +133,9 @@ An error is one line of text.
 
 *GET /v1/captures/*_id_
 	How far that capture is.
+
+*POST /v1/captures/*_id_*/finish*, *GET /v1/captures/*_id_*/profile*
+	End its sampling, and read its profile so far. The capture stays.
 
 *POST /v1/captures/*_id_*/stop*
 	Ends it if it still runs, and answers with the profile.
@@ -140,6 +146,10 @@ An error is one line of text.
 
 *GET /metrics*
 	See *METRICS*.
+
+*GET /*
+	The viewer, as *emberctl web* serves it. On every route, what a page from
+	another origin makes a browser ask for is refused.
 
 *GET /healthz*
 	"ok".

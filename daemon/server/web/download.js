@@ -33,7 +33,7 @@ export function offerDownloads(offer) {
 /** @param {Offer} offer @param {import('./catalog.js').Format} format */
 async function save({ profile, asked }, format) {
   const { range } = profile;
-  const query = { ...asked.query, format: format.name, reverse: '' };
+  const query = { ...asked.query, format: format.name, reverse: '', 'front-coded': '' };
   // "The last five minutes" have moved on since they were shown.
   if (range && asked.path === 'v1/profile') {
     Object.assign(query, { last: '', from: '', to: '', range: rangeWord(range) });

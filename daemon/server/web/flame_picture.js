@@ -45,7 +45,8 @@ export function layOut(stacks, zoom, width) {
           last.width = right - last.x;
           last.crowd++;
         } else {
-          row.push({ box, x, width: right - x, crowd: Number(isNarrow) });
+          const own = isNarrow ? { ...box } : box; // A crowd's box grows.
+          row.push({ box: own, x, width: right - x, crowd: Number(isNarrow) });
         }
       }
     }
@@ -107,22 +108,19 @@ export class Painter {
     const { context, snap } = painting;
     context.font = `11px ${this.theme.mono}`;
     const letter = context.measureText('m').width;
+    const isCaller = row[0].box.depth < emphasis.zoom.depth;
     for (const tile of row) {
       const [color, ink] = this.colorsOf(tile, emphasis);
       const left = snap(tile.x);
       const width = snap(tile.x + tile.width) - left - (tile.width > 4 ? 1 : 0);
-      context.globalAlpha = tile.box.depth < emphasis.zoom.depth ? 0.45 : 1;
-      context.fillStyle = color;
+      context.fillStyle = isCaller ? `${color}73` : color;
       context.fillRect(left, y, width, ROW_HEIGHT - 1);
       const room = Math.floor((width - 8) / letter);
       if (room >= 3) {
         const name = tile.crowd ? `${tile.crowd} narrow frames` : this.stacks.nameOf(tile.box);
-        context.fillStyle = tile.crowd ? this.theme.muted
-          : context.globalAlpha < 1 ? this.theme.text : ink;
-        context.globalAlpha = 1;
+        context.fillStyle = tile.crowd ? this.theme.muted : isCaller ? this.theme.text : ink;
         context.fillText(shorten(name, room), left + 5, y + 12.5, width - 7);
       }
-      context.globalAlpha = 1;
       if (!tile.crowd && tile.box.parent && tile.box.frame === emphasis.chosen) {
         this.outline(painting, tile, y);
       }

@@ -8,7 +8,7 @@ import { showFilters, startFilters } from './filters.js';
 import { recolorFlame } from './flame.js';
 import { forgetProfile, showProfilePanel, startProfilePanel } from './profile_panel.js';
 import { startQuality } from './quality.js';
-import { watch } from './state.js';
+import { get, watch } from './state.js';
 import { clock, day, MINUTE } from './text.js';
 import { startTheme } from './theme.js';
 import { forgetTimeline, recolorTimePanel, showTimePanel, startTimePanel } from './time_panel.js';
@@ -78,8 +78,10 @@ async function start() {
     recolorFlame();
   });
   showMessage('profile-message', { title: 'Loading…' });
-  const [status] = await Promise.all([askJson({ path: 'v1/status', query: {} }), loadCatalog()]);
-  takeStatus(status);
+  const status = askJson({ path: 'v1/status', query: {} }).then(takeStatus);
+  const hasWindow = get('from') || get('last');
+  if (hasWindow) status.catch(() => {}); // The panels will tell of the trouble.
+  await Promise.all([loadCatalog(), hasWindow || status]);
   startDialogs();
   startFilters();
   startDownloads();

@@ -31,7 +31,10 @@ let reload = () => {};
 
 /** @returns {Question} */
 function question() {
-  const query = { ...selector(), ...stackFilters(), ...pick(['by', 'reverse']), format: 'json' };
+  const query = {
+    ...selector(), ...stackFilters(), ...pick(['by', 'reverse']),
+    format: 'json', 'front-coded': '1',
+  };
   const [before, after] = [get('before'), get('range')];
   if (get('capture')) {
     return { path: `v1/captures/${get('capture').replace(/\W/g, '')}/profile`, query };

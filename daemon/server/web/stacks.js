@@ -20,7 +20,8 @@ import { bytes, count, counted, duration, percent } from './text.js';
  * @typedef {Side & {type: string, title: string, unit: string, frames: Frame[], stacks: number[][],
  *   values: number[], before?: Side, before_values?: number[], scale?: number, changes?: Change[],
  *   significant_boxes?: [number, number][]}} Profile
- * @typedef {{first: number, end: number, depth: number, frame: number, parent: Box|null}} Box
+ * @typedef {{first: number, end: number, depth: number, frame: number, parent: Box|null,
+ *   children?: Box[]}} Box
  *   A run of stacks that agree in their first `depth` frames. The root's frame is -1.
  * @typedef {{value: number, before: number}} Amount
  */
@@ -35,9 +36,24 @@ function runningSums(values) {
   return sums;
 }
 
+/**
+ * Each stack comes as the number of frames that it shares with the one before, and then the rest.
+ * @param {number[][]} stacks
+ */
+function undoFrontCoding(stacks) {
+  for (let i = 0; i < stacks.length; i++) {
+    const coded = stacks[i];
+    const stack = new Array(coded[0] + coded.length - 1);
+    for (let depth = 0; depth < coded[0]; depth++) stack[depth] = stacks[i - 1][depth];
+    for (let at = 1; at < coded.length; at++) stack[coded[0] + at - 1] = coded[at];
+    stacks[i] = stack;
+  }
+}
+
 export class Stacks {
   /** @param {Profile} profile @param {boolean} isReversed Stacks start at their leaves. */
   constructor(profile, isReversed) {
+    undoFrontCoding(profile.stacks);
     this.profile = profile;
     this.frames = profile.frames;
     this.isReversed = isReversed;
@@ -79,6 +95,12 @@ export class Stacks {
 
   /** @param {Box} parent */
   children(parent) {
+    if (!parent.children) parent.children = this.findChildren(parent);
+    return parent.children;
+  }
+
+  /** @param {Box} parent */
+  findChildren(parent) {
     const { stacks } = this.profile;
     const { depth } = parent;
     /** @type {Box[]} */
