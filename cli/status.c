@@ -53,7 +53,9 @@ static void print_sampling(json_t *status)
 		printf(": %s", text_of(status, "sampler_reason").text);
 	printf("\nRate       %.0f Hz on %.0f CPUs", number_of(status, "frequency"),
 	       number_of(status, "cpus"));
-	if (number_of(status, "frequency_asked") > number_of(status, "frequency"))
+	if (number_of(status, "frequency") == 0)
+		printf(", since always_on is false: only captures sample");
+	else if (number_of(status, "frequency_asked") > number_of(status, "frequency"))
 		printf(", lowered from %.0f Hz by max_samples_per_second",
 		       number_of(status, "frequency_asked"));
 	printf("\nSamples    %s, and %s lost", count_of(status, "samples").text,
