@@ -186,8 +186,7 @@ static void run_answer(void *context)
 		state->status = fail(&state->error, -EAGAIN,
 		                     "too many answers are waiting to be read: try again");
 	else
-		state->status =
-			MIN(0, state->route->answer(exchange, state->options, &state->error));
+		state->status = state->route->answer(exchange, state->options, &state->error);
 	complete_reply(exchange);
 	malloc_trim(0);
 }
@@ -246,7 +245,7 @@ static void advance(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
 
-	while (state->status == 0 && state->next != STEP_SEND) {
+	while (state->status >= 0 && state->next != STEP_SEND) {
 		int status = take_step(exchange, state->next++);
 		if (status == EXCHANGE_HELD)
 			return;

@@ -2,13 +2,15 @@
 import gzip
 import json
 import os
+import re
 import signal
 import socket
+from pathlib import Path
 
 import pytest
 
 from expect import Steal, assert_total
-from harness import Folded, emberctl, wait_until
+from harness import Folded, emberctl, unique_name, wait_until
 from serving import ask, child_named, connect, read_to_end, run, start_capture, unpacked
 
 
@@ -147,6 +149,22 @@ def test_a_client_that_never_reads_holds_up_nobody(start_daemon, build, spawn):
         assert_total(daemon.dump("-p", spinner.pid), 0.5, 499, steal.seconds)
         assert daemon.status()["listeners"]["local"]["requests"] < 1000
     wait_until(lambda: daemon.status()["listeners"]["local"]["connections"] == 1, "it to be freed")
+
+
+def test_queries_leave_no_memory_behind(start_daemon, build):
+    daemon = start_daemon("--frequency", 999)
+    name = unique_name()
+    run(build("spinner.c", name=name), 0.5)
+    status = Path(f"/proc/{child_named(daemon, 'emberd-server')}/status")
+
+    def memory_after(queries):
+        for _ in range(queries):
+            assert ask(daemon, f"/v1/profile?format=ember&comm={name}").status == 200
+        return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024
+
+    # Each answer is made from 500 rows of 32 bytes, so keeping them would take 3 MB.
+    before = memory_after(20)
+    assert memory_after(200) < before + 2**21
 
 
 def test_a_stuck_collector_shows_and_times_out(start_daemon):
