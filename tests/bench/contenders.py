@@ -122,7 +122,8 @@ class PerfDwarf(Perf):
 
 
 class Bpftrace(Peer):
-    FOLD = r"""awk '/^@\[/ { n = 0; next } /^ / { sub(/^ +/, ""); sub(/\+[0-9]+$/, ""); f[n++] = $0 }
+    FOLD = r"""awk '/^@\[/ { n = 0; next }
+        /^ / { sub(/^ +/, ""); sub(/\+[0-9]+$/, ""); f[n++] = $0 }
         /\]: [0-9]+$/ { s = "all"; while (n) s = s ";" f[--n]; print s, $NF }' stacks"""
 
     def __init__(self, folder, load, frequency):

@@ -93,5 +93,6 @@ def test_each_key_makes_the_root_frame(host):
         ("host", "in_service", os.uname().nodename),
         ("none", "in_service", "_start"),
     ]:
-        roots = {stack[0] for stack in host.daemon.dump(*host.both, "--by", key).through(hot).stacks}
+        profile = host.daemon.dump(*host.both, "--by", key)
+        roots = {stack[0] for stack in profile.through(hot).stacks}
         assert len(roots) == 1 and expected in roots.pop(), key
