@@ -1,13 +1,9 @@
 """The flame graph's interactions, in a real browser."""
-import os
-import shutil
-
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
+from chromium import start_browser
 from harness import emberctl, wait_until
 from reports import render, saved
 
@@ -18,14 +14,7 @@ STACKS = ("app;main;parse;tokenize 300000\napp;main;parse;parse;checksum 100000\
 
 @pytest.fixture(scope="module")
 def browser():
-    options = webdriver.ChromeOptions()
-    for flag in ("--headless --disable-gpu --disable-quic --no-first-run --disable-sync "
-                 "--disable-background-networking --disable-component-update "
-                 "--window-size=1400,900").split():
-        options.add_argument(flag)
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    with webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options) as driver:
+    with start_browser() as driver:
         yield driver
 
 
