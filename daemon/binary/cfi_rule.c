@@ -196,7 +196,9 @@ static void translate_slot(struct evaluation *evaluation, Dwarf_Frame *row, int 
 
 	if (dwarf_frame_register(row, number, room, &ops, &count) != 0) {
 		rule->lost |= 1 << slot;
-	} else if (count == 0) {
+		return;
+	}
+	if (count == 0) {
 		/*
 		 * "Undefined" is also what libdw says of some preserved registers that a function
 		 * leaves alone, so it means something only for the return address.

@@ -14,7 +14,7 @@ KEPT static unsigned hot(unsigned rounds)
 
 KEPT static unsigned outer(unsigned rounds)
 {
-	volatile char room[rounds % 64 + 1];
+	volatile char *room = __builtin_alloca(rounds % 64 + 1);
 
 	room[0] = 1;
 	return hot(rounds) + room[0];

@@ -1,5 +1,8 @@
 /* A thousand functions of a few bytes, and among them the only one that runs: `hot`. */
+void hot(void);
+
 #define TINY(n)                                     \
+	int tiny##n(void);                          \
 	__attribute__((noinline)) int tiny##n(void) \
 	{                                           \
 		return 1##n;                        \
