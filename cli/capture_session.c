@@ -91,7 +91,7 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 			TRY(client_fetch_json(&call->client,
 			                      &(struct request){.may_time_out = true}, error));
 			standing = read_standing(&call->client);
-			elapsed = MIN(monotonic_now() - start, duration);
+			elapsed = monotonic_now() - start;
 			next_question = elapsed + ASK_INTERVAL;
 		}
 		if (!standing.is_running)
@@ -99,7 +99,7 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 		if (shows_bar)
 			progress_draw(elapsed, duration, standing.samples);
 		int64_t wake = shows_bar ? elapsed + DRAW_INTERVAL : next_question;
-		if (is_interrupted(signals, MIN(wake, duration) - elapsed, workload))
+		if (is_interrupted(signals, MAX(MIN(wake, duration) - elapsed, 0), workload))
 			return 1;
 	}
 	return 0;

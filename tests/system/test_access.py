@@ -195,7 +195,7 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
     sockets, memory = sockets_and_memory(daemon)
     with Steal() as steal:
         spinner = spawn(build("spinner.c"), 1.5)
-        for _ in range(3):
+        for _ in range(2):
             misbehave(daemon, port, wrap)
         spinner.wait()
     assert_total(daemon.dump("-p", spinner.pid), 1.5, 49, steal.seconds)

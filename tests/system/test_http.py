@@ -151,10 +151,12 @@ def test_a_client_that_never_reads_holds_up_nobody(start_daemon, build, spawn):
     wait_until(lambda: daemon.status()["listeners"]["local"]["connections"] == 1, "it to be freed")
 
 
-def test_queries_leave_no_memory_behind(start_daemon, build):
-    daemon = start_daemon("--frequency", 999)
+def test_queries_leave_no_memory_behind(start_daemon, build, folder):
     name = unique_name()
-    run(build("spinner.c", name=name), 0.5)
+    with start_daemon("--frequency", 999, folder=folder):
+        run(build("spinner.c", name=name), 0.5)
+    # New samples would take memory too.
+    daemon = start_daemon("--set", "sampling.always_on=false", folder=folder)
     status = Path(f"/proc/{child_named(daemon, 'emberd-server')}/status")
 
     def memory_after(queries):
@@ -162,9 +164,9 @@ def test_queries_leave_no_memory_behind(start_daemon, build):
             assert ask(daemon, f"/v1/profile?format=ember&comm={name}").status == 200
         return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024
 
-    # Each answer is made from 500 rows of 32 bytes, so keeping them would take 3 MB.
+    # Each answer is made from 500 rows of 32 bytes, so keeping them would take 1.6 MB.
     before = memory_after(20)
-    assert memory_after(200) < before + 2**21
+    assert memory_after(100) < before + 2**20
 
 
 def test_a_stuck_collector_shows_and_times_out(start_daemon):
