@@ -86,6 +86,7 @@ static int gather(struct invocation *call, const struct capture_command_options 
 
 	request_add(&start, "seconds", "%.9f", (double)options->request.duration / SECOND);
 	request_forward(&start, call, &profile_type_options);
+	request_forward(&start, call, &wait_options);
 	request_forward(&start, call, &selector_options);
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
@@ -109,6 +110,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct background daemon = {0};
 
 	TRY(settle_duration(&call->arguments, &options->request, error));
+	TRY(wait_request_check(&options->request.waits, options->request.type, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
 	TRY(output_check_type(&options->delivery.output, options->request.type, error));
 	if (call->arguments.after_dashes)

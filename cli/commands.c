@@ -10,6 +10,7 @@
 	X(render) \
 	X(diff) \
 	X(top) \
+	X(threads) \
 	X(doctor) \
 	X(web) \
 	X(relay)

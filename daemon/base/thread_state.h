@@ -15,5 +15,9 @@ enum thread_state {
 	STATE_COUNT,
 };
 
+/* The last frame of time in STATE_RUNNABLE. */
+#define LEAF_RUNNABLE "[runnable]"
+#define LEAF_THROTTLED "[throttled]"
+
 /* As labels, options and JSON spell them. */
 extern const char *const thread_state_names[STATE_COUNT];

@@ -12,6 +12,9 @@
 #define PATIENCE (3 * SECOND)
 /* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
 #define MAX_BACKLOG (16 * MIB)
+/* How often the history hears of waits that are still going on, unasked and when asked. */
+#define WALL_SWEEP_INTERVAL (10 * SECOND)
+#define SHORTEST_WALL_SWEEP_PAUSE (250 * MILLISECOND)
 
 static_assert((int)TRIGGER_CPU == (int)PROFILE_CPU && (int)TRIGGER_SPAWN == (int)PROFILE_SPAWN &&
                       (int)TRIGGER_TYPE_COUNT == (int)PROFILE_TYPE_COUNT,
@@ -57,6 +60,8 @@ static void send_streams(struct collector *collector, bool with_history)
 		send_stream(collector, STREAM_HISTORY);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
 		const struct stream *stream = &collector->streams.all[index];
+		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
+			continue;
 		if (stream->rows.count || stream->totals.count || stream->covered.count)
 			send_stream(collector, index);
 	}
@@ -141,7 +146,7 @@ static bool is_valid(const struct feed_start *start)
 {
 	return start->type < PROFILE_TYPE_COUNT && start->frequency >= 1 &&
 	       start->frequency <= EMBER_MAX_FREQUENCY && start->duration > 0 &&
-	       start->duration <= DAY && start->options.period <= INT64_MAX / 2 &&
+	       start->duration <= FEED_ENDLESS && start->options.period <= INT64_MAX / 2 &&
 	       MAX(start->pids.count, MAX(start->tids.count, start->cpus.count)) <=
 	               EMBER_MAX_SELECTED_IDS;
 }
@@ -221,8 +226,18 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 	stream->is_sampling = false;
 }
 
+static void sweep_wall_history(struct collector *collector, int64_t unless_within)
+{
+	if (!collector->streams.all[STREAM_WALL_HISTORY].is_sampling ||
+	    monotonic_now() - collector->wall_swept_at < unless_within)
+		return;
+	errand_flush(collector, STREAM_WALL_HISTORY);
+	collector->wall_swept_at = monotonic_now();
+}
+
 void control_stop_overdue(struct collector *collector, int64_t now)
 {
+	sweep_wall_history(collector, WALL_SWEEP_INTERVAL);
 	for (int index = 1; index < STREAM_COUNT; index++)
 		if (now >= collector->streams.all[index].time.end)
 			stop_sampling(collector, index, now);
@@ -273,6 +288,8 @@ int control_handle(struct collector *collector, const struct feed_header *header
 	case FEED_FLUSH:
 		collector->asked.finish |= header->kind == FEED_FINISH;
 		collector->asked.flush = true;
+		sweep_wall_history(collector,
+		                   collector->asked.finish ? 0 : SHORTEST_WALL_SWEEP_PAUSE);
 		collector->asked.flush_serial = MAX(collector->asked.flush_serial, header->serial);
 		await_samples(collector);
 		return 0;

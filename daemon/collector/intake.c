@@ -37,10 +37,13 @@ void intake_sample(struct collector *collector, struct raw_sample *sample)
 	struct subject subject = {*sample, process};
 
 	subject.sample.streams = streams_open_for(&collector->streams, sample);
-	if (!sample->exact.calls)
+	/* Triggers follow trees in the kernel, and a waker may be anyone. */
+	if (!sample->is_traced && !sample->state && !sample->exact.calls)
 		subject.sample.streams = streams_within_trees(collector, &subject);
 	if (!subject.sample.streams)
 		return;
+	if (sample->wait.is_waker)
+		wakers_expect(&collector->wakers, sample);
 	if (process)
 		subject.space = space_share(process->space);
 	if (resolve(collector, &subject, MAY_WAIT).fulfil &&

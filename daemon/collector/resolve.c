@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "collector/interpreted.h"
 #include "collector/sites.h"
+#include "collector/wait_state.h"
 #include "unwind/unwind.h"
 
 #define MAX_KERNEL_FRAMES 127
@@ -224,9 +225,20 @@ static void add_row(struct resolution *work)
 		work->frames[--work->first] = profile_add_marker(profile, work->marker);
 	if (!work->subject->process)
 		name_ownerless(sample);
+
+	struct stack stack = {work->frames + work->first, EMBER_MAX_FRAMES - work->first};
+	if (sample->wait.is_waker) {
+		wakers_keep(&collector->wakers, &collector->tally, sample, stack);
+		return;
+	}
+	if (sample->wait.is_blocked)
+		wait_state_refine(profile, stack, sample);
+	if (sample->state)
+		sample->streams = streams_wanting_state(&collector->streams, sample);
+	if (!sample->streams)
+		return;
 	streams_add(&collector->streams, sample,
-	            profile_add_stack(profile, work->frames + work->first,
-	                              EMBER_MAX_FRAMES - work->first),
+	            wakers_join(&collector->wakers, &collector->tally, sample, stack),
 	            tally_labels(&collector->tally, sample, work->subject->process));
 }
 
@@ -245,6 +257,12 @@ static struct need add_total(struct resolution *work)
 	                  profile_add_string(tally->profile, sample->leaf),
 	                  tally_labels(tally, sample, work->subject->process));
 	return work->need;
+}
+
+/* Its own sample fetches all that the waker needs. */
+static void await_waker(struct collector *collector, struct subject *subject,
+                        const struct need *need)
+{
 }
 
 struct need resolve(struct collector *collector, struct subject *subject, enum patience patience)
@@ -273,6 +291,8 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 		streams_add_over_budget(&collector->streams, sample);
 		return work.need;
 	}
+	if (sample->wait.wake && patience == MAY_WAIT && wakers_awaited(&collector->wakers, sample))
+		return (struct need){await_waker, wakers_awaited(&collector->wakers, sample)};
 	if (sample->leaf[0])
 		push_leaf(&work);
 	/* First, since a process frees its code objects at any time. */

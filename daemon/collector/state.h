@@ -10,6 +10,7 @@
 #include "collector/link.h"
 #include "collector/streams.h"
 #include "collector/tally.h"
+#include "collector/wakers.h"
 #include "host/cpus.h"
 #include "process/roots.h"
 #include "symbol/kernel.h"
@@ -41,6 +42,8 @@ struct collector {
 	struct interpreted interpreted;
 	struct tally tally;
 	struct streams streams;
+	struct wakers wakers;
+	int64_t wall_swept_at; /* For STREAM_WALL_HISTORY. */
 	struct workers *workers;
 	struct link link;
 

@@ -90,6 +90,20 @@ uint32_t streams_open_for(const struct streams *streams, const struct raw_sample
 	return open;
 }
 
+uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample)
+{
+	bool is_lock = sample->state == STATE_LOCK || sample->wait.is_futex;
+	uint32_t wanting = 0;
+
+	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
+		const struct stream *stream = &streams->all[index];
+		if (!(stream->unwanted_states & 1U << sample->state) &&
+		    (is_lock || stream->type != PROFILE_LOCK))
+			wanting |= 1U << index;
+	}
+	return wanting;
+}
+
 static double weight_in(const struct stream *stream, const struct raw_sample *sample)
 {
 	return sample->weight || sample->count ? (double)sample->weight : (double)stream->period;
@@ -121,6 +135,8 @@ void streams_add_total(struct streams *streams, const struct raw_sample *sample,
 
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample)
 {
+	if (sample->wait.is_waker)
+		return;
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
 		struct stream *stream = &streams->all[index];
 		stream->over_budget.count += count_of(sample);

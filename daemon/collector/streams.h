@@ -45,6 +45,8 @@ bool streams_follow_clock(struct streams *streams, int64_t horizon);
 
 /* Those of the sample's streams whose time it lies in. */
 uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
+/* Those of the sample's streams that count time in its state. */
+uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample);
 void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
                  uint32_t labels);
 void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,

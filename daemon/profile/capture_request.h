@@ -2,12 +2,14 @@
 #pragma once
 
 #include "profile/select.h"
+#include "profile/wait_request.h"
 
 struct capture_request {
 	int64_t duration;
 	int64_t frequency;
 	enum profile_type type;
 	bool jvm_perfmap;
+	struct wait_request waits;
 	struct selector selector;
 };
 
@@ -18,5 +20,6 @@ extern const struct option_group capture_options;
 #define CAPTURE_OPTIONS(owner, member) \
 	{&capture_options, offsetof(owner, member)}, \
 	{&profile_type_options, offsetof(owner, member.type)}, \
+	{&wait_options, offsetof(owner, member.waits)}, \
 	{&selector_options, offsetof(owner, member.selector)}
 /* clang-format on */

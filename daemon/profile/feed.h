@@ -15,6 +15,7 @@
 #define STREAM_HISTORY 0
 /* A capture that has no end, and whose rows go out with the history's. */
 #define STREAM_WALL_HISTORY (1 + EMBER_MAX_CAPTURES)
+#define FEED_ENDLESS (INT64_MAX / 2) /* Its duration. */
 #define STREAM_COUNT (2 + EMBER_MAX_CAPTURES)
 
 enum feed_kind {

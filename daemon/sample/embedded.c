@@ -9,3 +9,4 @@ EMBED_BPF(cpu);
 EMBED_BPF(faults);
 EMBED_BPF(spawn);
 EMBED_BPF(syscall);
+EMBED_BPF(waiting);

@@ -1,5 +1,6 @@
 #include "sample/event_triggers.h"
 #include "sample/triggers.h"
+#include "sample/waiting.h"
 
 /* Types that name the same kind share one loaded object. */
 static const struct trigger_kind *const kinds[TRIGGER_TYPE_COUNT] = {
@@ -7,6 +8,9 @@ static const struct trigger_kind *const kinds[TRIGGER_TYPE_COUNT] = {
 	[TRIGGER_SYSCALL] = &syscall_trigger,
 	[TRIGGER_FAULTS] = &faults_trigger,
 	[TRIGGER_SPAWN] = &spawn_trigger,
+	[TRIGGER_OFFCPU] = &waiting_trigger,
+	[TRIGGER_WALL] = &waiting_trigger,
+	[TRIGGER_LOCK] = &waiting_trigger,
 };
 
 const struct trigger_kind *trigger_kind_of(enum trigger_type type)

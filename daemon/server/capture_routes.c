@@ -4,16 +4,23 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "profile/merge.h"
+#include "report/threads.h"
 #include "server/captures.h"
 #include "server/client_pid.h"
 #include "server/listener.h"
 #include "server/profile_answer.h"
+
+/* Fine enough for the shares of one second. */
+#define THREADS_FREQUENCY 499
+/* Time for a thread that is running to meet a tick, or to block. */
+#define SNAPSHOT_DURATION (50 * MILLISECOND)
 
 struct capture_route_options {
 	struct capture model;
 	int64_t tree;
 	bool attached;
 	struct selector narrower; /* Of a capture that is being read. */
+	struct threads_request threads;
 	struct answer_options answer;
 };
 
@@ -290,4 +297,39 @@ const struct route capture_stop_route = {
                                                {0}},
 	.begin = begin_stop,
 	.answer = answer,
+};
+
+static int begin_threads(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+	struct capture_request *request = &options->model.request;
+
+	request->type = PROFILE_WALL;
+	request->frequency = THREADS_FREQUENCY;
+	request->waits.snapshot = options->threads.stacks;
+	request->duration = options->threads.stacks ? SNAPSHOT_DURATION : options->threads.duration;
+	return start(exchange, options, resume_at_end, error);
+}
+
+static int answer_threads(struct exchange *exchange, void *untyped, struct error *error)
+{
+	const struct capture_route_options *options = untyped;
+
+	exchange->json =
+		(options->threads.stacks ? threads_stacks : threads_states)(exchange->profile);
+	return 0;
+}
+
+const struct route threads_route = {
+	"/v1/threads",
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			{&threads_options, offsetof(struct capture_route_options, threads)},
+			{&selector_options,
+                         offsetof(struct capture_route_options, model.request.selector)},
+			{0},
+		},
+	.begin = begin_threads,
+	.answer = answer_threads,
 };

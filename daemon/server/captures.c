@@ -90,6 +90,7 @@ static void arm(struct capture *capture, unsigned stream)
 	                           .duration = request->duration,
 	                           .tree = capture->tree};
 
+	wait_request_apply(&request->waits, &start.options);
 	copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
 	copy_ids(&start.cpus, &request->selector.cpus);
@@ -199,6 +200,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	struct server *server = captures->server;
 	uint64_t random[2];
 
+	TRY(wait_request_check(&model->request.waits, model->request.type, error));
 	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
 		return fail(error, -EIO,
 		            "getrandom() is refused: allow it in the daemon's sandbox");

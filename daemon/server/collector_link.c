@@ -93,6 +93,10 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
                      struct error *error)
 {
 	TRY(profile_decode_additions(link->mirror, bytes, size, error));
+	if (stream == STREAM_WALL_HISTORY) {
+		wall_history_take_rows(link->server, link->mirror);
+		return 0;
+	}
 	if (stream != STREAM_HISTORY) {
 		captures_take_rows(link->server->captures, stream, link->mirror);
 		return 0;
@@ -130,10 +134,25 @@ static void take_reset(struct collector_link *link)
 	captures_forget_dictionary(link->server->captures);
 }
 
+static void take_started(struct server *server, unsigned stream)
+{
+	if (stream == STREAM_WALL_HISTORY)
+		wall_history_take_started(server);
+	else
+		captures_take_started(server->captures, stream);
+}
+
+static void take_ended(struct server *server, unsigned stream, const struct error *refusal)
+{
+	if (stream == STREAM_WALL_HISTORY)
+		wall_history_take_ended(server, refusal);
+	else
+		captures_take_ended(server->captures, stream, refusal);
+}
+
 static int take_message(struct collector_link *link, struct feed_header header, const char *bytes,
                         struct error *error)
 {
-	struct captures *captures = link->server->captures;
 	struct error reason;
 
 	switch (header.kind) {
@@ -150,14 +169,14 @@ static int take_message(struct collector_link *link, struct feed_header header, 
 		take_flushed(link, header.serial);
 		return 0;
 	case FEED_STARTED:
-		captures_take_started(captures, header.stream);
+		take_started(link->server, header.stream);
 		return 0;
 	case FEED_REFUSED:
 		fail(&reason, 0, "%.*s", (int)header.size, bytes);
-		captures_take_ended(captures, header.stream, &reason);
+		take_ended(link->server, header.stream, &reason);
 		return 0;
 	case FEED_STOPPED:
-		captures_take_ended(captures, header.stream, NULL);
+		take_ended(link->server, header.stream, NULL);
 		return 0;
 	default:
 		return fail(error, -EBADMSG, "a message of kind %u", header.kind);

@@ -13,6 +13,7 @@
 	X(diff) \
 	X(page) \
 	X(asset) \
+	X(threads) \
 	X(capture) \
 	X(capture_start) \
 	X(capture_progress) \

@@ -53,6 +53,8 @@ static int apply_settings(struct life *life, struct error *error)
 	server->settings = TAKE(settings);
 	if (server->history)
 		history_configure(server->history, &server->settings->history);
+	if (server->link)
+		wall_history_configure(server);
 	if (server->push)
 		push_configure(server->push, TAKE(life->push_target));
 	return 0;
@@ -106,6 +108,7 @@ static void on_control(evutil_socket_t fd, short what, void *context)
 
 static void on_sampling(struct server *server)
 {
+	wall_history_configure(server);
 	listener_start(server->local);
 	if (server->tcp)
 		listener_start(server->tcp);

@@ -36,6 +36,7 @@ struct server {
 	struct access *access;
 	struct collector_link *link;
 	struct captures *captures;
+	struct wall_history wall;
 	struct push *push; /* NULL where there is no history. */
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;

@@ -84,6 +84,7 @@ static const struct option_group remote_section = {
 
 const struct option_use server_sections[] = {
 	{&history_options, offsetof(struct server_settings, history)},
+	{&wall_options, offsetof(struct server_settings, wall)},
 	{&capture_section, offsetof(struct server_settings, capture)},
 	{&runtimes_section, offsetof(struct server_settings, runtimes)},
 	{&remote_section, offsetof(struct server_settings, remote)},

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/arguments.h"
+#include "server/wall_history.h"
 #include "store/history.h"
 
 /* The supervisor opens the file, at the start and on each SIGHUP, and the server reads it. */
@@ -42,6 +43,7 @@ extern const struct option_group push_options;
 
 struct server_settings {
 	struct history_settings history;
+	struct wall_settings wall;
 	struct capture_settings capture;
 	struct runtime_settings runtimes;
 	struct remote_settings remote;

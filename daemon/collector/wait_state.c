@@ -1,0 +1,105 @@
+#include "collector/wait_state.h"
+
+#include <string.h>
+
+/* Further from the leaf, a function says little of the wait. */
+#define USER_FRAMES_READ 8
+
+struct sign {
+	const char *text;
+	enum thread_state state;
+};
+
+/* Starts of kernel functions. In both lists, the first row that fits any frame wins. */
+static const struct sign kernel_signs[] = {
+	{"do_swap_page", STATE_SWAPPING},
+	{"shmem_swapin", STATE_SWAPPING},
+	{"try_to_free_pages", STATE_SWAPPING},
+	{"try_to_free_mem_cgroup_pages", STATE_SWAPPING},
+	{"mem_cgroup_handle_over_high", STATE_SWAPPING},
+	{"__mem_cgroup_handle_over_high", STATE_SWAPPING},
+	{"__mutex_lock", STATE_LOCK},
+	{"rwsem_down_", STATE_LOCK},
+	{"percpu_rwsem_wait", STATE_LOCK},
+	{"rt_mutex_", STATE_LOCK},
+	{"__down", STATE_LOCK},
+	{"__lock_sock", STATE_LOCK},
+	{"locks_lock_inode_wait", STATE_LOCK},
+	{"fcntl_setlk", STATE_LOCK},
+	{"balance_dirty_pages", STATE_DISK},
+	{"jbd2_", STATE_DISK},
+	{"xlog_", STATE_DISK},
+	{"xfs_buf_", STATE_DISK},
+	{"btrfs_commit_transaction", STATE_DISK},
+	{"rpc_wait_bit_killable", STATE_NETWORK},
+	{"do_signal_stop", STATE_SLEEPING},
+	{"ptrace_stop", STATE_SLEEPING},
+	{"do_freezer_trap", STATE_SLEEPING},
+	{"msleep", STATE_SLEEPING},
+	{"synchronize_rcu", STATE_SLEEPING},
+	{0},
+};
+
+/* Parts of the names above a futex. Runtimes build locks from condition variables, and the reverse.
+ */
+static const struct sign futex_signs[] = {
+	{"take_gil", STATE_LOCK},
+	{"ObjectMonitor::wait", STATE_IDLE},
+	{"ObjectMonitor::", STATE_LOCK},
+	{"JVM_Sleep", STATE_SLEEPING},
+	{".wait (threading.py", STATE_IDLE},
+	{".join (threading.py", STATE_IDLE},
+	{"PyThread_acquire_lock", STATE_LOCK},
+	{"runtime.note", STATE_IDLE},
+	{"mutex_lock", STATE_LOCK},
+	{"mutex_cond_lock", STATE_LOCK},
+	{"mutex_timedlock", STATE_LOCK},
+	{"mutex_clocklock", STATE_LOCK},
+	{"rwlock", STATE_LOCK},
+	{"lock_contended", STATE_LOCK},
+	{"RawMutex", STATE_LOCK},
+	{"RawRwLock", STATE_LOCK},
+	{"pthread_cond_", STATE_IDLE},
+	{"Condvar", STATE_IDLE},
+	{"barrier_wait", STATE_IDLE},
+	{"pthread_join", STATE_IDLE},
+	{"sem_wait", STATE_IDLE},
+	{"sem_timedwait", STATE_IDLE},
+	{0},
+};
+
+static const struct sign *earliest_sign(const struct sign *signs, const struct sign *best,
+                                        const char *name, bool anywhere)
+{
+	for (const struct sign *sign = signs; sign->text && sign != best; sign++)
+		if (anywhere ? strstr(name, sign->text) != NULL
+		             : *name == *sign->text &&
+		                       strncmp(name, sign->text, strlen(sign->text)) == 0)
+			return sign;
+	return best;
+}
+
+void wait_state_refine(const struct profile *profile, struct stack stack, struct raw_sample *sample)
+{
+	const struct sign *in_kernel = NULL;
+	const struct sign *above_futex = NULL;
+	size_t user_frames = 0;
+
+	for (size_t i = stack.depth; i-- > 0 && user_frames < USER_FRAMES_READ;) {
+		const struct frame *frame = profile_frame(profile, stack.frames[i]);
+		const char *name = profile_string(profile, frame->name);
+		if (frame->kind == FRAME_KERNEL) {
+			in_kernel = earliest_sign(kernel_signs, in_kernel, name, false);
+			/* A wait that a signal broke into goes on under another call's number. */
+			if (!sample->wait.is_futex && strcmp(name, "futex_wait_restart") == 0) {
+				sample->wait.is_futex = true;
+				sample->state = STATE_IDLE;
+			}
+		} else if (sample->wait.is_futex) {
+			above_futex = earliest_sign(futex_signs, above_futex, name, true);
+			user_frames++;
+		}
+	}
+	if (in_kernel || above_futex)
+		sample->state = (in_kernel ?: above_futex)->state;
+}

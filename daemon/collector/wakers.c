@@ -1,0 +1,91 @@
+#include "collector/wakers.h"
+
+#include <string.h>
+
+#include "ember/limits.h"
+
+static struct waker *slot_of(struct wakers *wakers, const struct raw_sample *sample)
+{
+	return &wakers->slots[sample->wait.wake % WAKER_SLOTS];
+}
+
+void wakers_expect(struct wakers *wakers, const struct raw_sample *waker)
+{
+	*slot_of(wakers, waker) = (struct waker){waker->wait.wake, .is_awaited = true};
+}
+
+static uint32_t add_name(struct profile *profile, const char *name, size_t room)
+{
+	struct frame frame = {.name = profile_add_text(profile, name, strnlen(name, room)),
+	                      .kind = FRAME_MARKER};
+
+	return profile_add_frame(profile, &frame);
+}
+
+static bool enters_interrupt(const struct profile *profile, uint32_t id)
+{
+	static const char *const entries[] = {"asm_sysvec_", "asm_common_interrupt",
+	                                      "asm_fred_entry", "el1h_64_irq", "el0t_64_irq"};
+	const struct frame *frame = profile_frame(profile, id);
+
+	for (size_t i = 0; i < ARRAY_LENGTH(entries) && frame->kind == FRAME_KERNEL; i++)
+		if (strncmp(profile_string(profile, frame->name), entries[i], strlen(entries[i])) ==
+		    0)
+			return true;
+	return false;
+}
+
+void wakers_keep(struct wakers *wakers, struct tally *tally, const struct raw_sample *waker,
+                 struct stack stack)
+{
+	struct waker *slot = slot_of(wakers, waker);
+	uint32_t frames[EMBER_MAX_FRAMES];
+	bool is_interrupt = false;
+	size_t depth = 0;
+
+	if (slot->wake != waker->wait.wake)
+		return;
+	/* The task that a timer or a device interrupted had no part in it. */
+	while (depth < MIN(stack.depth, EMBER_MAX_FRAMES - 1) && !is_interrupt) {
+		frames[depth] = stack.frames[stack.depth - 1 - depth];
+		is_interrupt = enters_interrupt(tally->profile, frames[depth++]);
+	}
+	frames[depth++] = add_name(tally->profile, is_interrupt ? "[interrupt]" : waker->thread,
+	                           TASK_NAME_SIZE);
+	*slot = (struct waker){slot->wake, tally->epoch,
+	                       profile_add_stack(tally->profile, frames, depth)};
+}
+
+bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait)
+{
+	struct waker *slot = slot_of(wakers, wait);
+
+	return slot->is_awaited && slot->wake == wait->wait.wake && !wait->wait.is_waker
+	               ? &slot->is_awaited
+	               : NULL;
+}
+
+uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct raw_sample *wait,
+                     struct stack stack)
+{
+	struct profile *profile = tally->profile;
+	const struct waker *slot = slot_of(wakers, wait);
+	uint32_t frames[EMBER_MAX_FRAMES];
+
+	if (!wait->wait.wake || stack.depth + 2 > EMBER_MAX_FRAMES)
+		return profile_add_stack(profile, stack.frames, stack.depth);
+	size_t depth = stack.depth;
+	memcpy(frames, stack.frames, depth * sizeof(*frames));
+	frames[depth++] = add_name(profile, "--", TASK_NAME_SIZE);
+	if (slot->wake != wait->wait.wake || slot->is_awaited || slot->epoch != tally->epoch) {
+		frames[depth++] = add_name(profile, "[waker lost]", TASK_NAME_SIZE);
+		return profile_add_stack(profile, frames, depth);
+	}
+
+	struct stack waker = profile_stack(profile, slot->stack);
+	size_t kept = MIN(waker.depth, EMBER_MAX_FRAMES - depth);
+	memcpy(frames + depth, waker.frames, kept * sizeof(*frames));
+	if (kept < waker.depth)
+		frames[depth + kept - 1] = profile_add_marker(profile, FLAW_TOO_MANY_FRAMES);
+	return profile_add_stack(profile, frames, depth + kept);
+}

@@ -1,0 +1,26 @@
+/* The stacks of wakers, each kept until the wait that it ended comes in. */
+#pragma once
+
+#include "base/raw_sample.h"
+#include "collector/tally.h"
+
+#define WAKER_SLOTS 4096
+
+/* Zeroed, it is empty. A newer waker takes an older one's slot. */
+struct wakers {
+	struct waker {
+		uint64_t wake;
+		uint64_t epoch; /* Of the dictionary that `stack` is in. */
+		uint32_t stack; /* Leaf first, and ending in the waker's name. */
+		bool is_awaited; /* Its sample has come, but is not yet unwound. */
+	} slots[WAKER_SLOTS];
+};
+
+void wakers_expect(struct wakers *wakers, const struct raw_sample *waker);
+void wakers_keep(struct wakers *wakers, struct tally *tally, const struct raw_sample *waker,
+                 struct stack stack);
+/* The flag that stays set while the wait's waker is being unwound, or NULL if it is not. */
+bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait);
+/* Adds the wait's stack, followed by "--" and its waker's if there is one. Gives its id. */
+uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct raw_sample *wait,
+                     struct stack stack);

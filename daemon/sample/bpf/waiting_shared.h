@@ -1,0 +1,38 @@
+/* What the programs for waiting time and the collector both know. This compiles on either side. */
+#pragma once
+
+#include "sample/bpf/shared.h"
+
+/* The parts of a thread's time that are sampled apart. The first three follow one another. */
+enum time_part {
+	PART_BLOCKED,
+	PART_THROTTLED,
+	PART_RUNNABLE,
+	PART_RUNNING,
+	PART_COUNT
+};
+
+enum waited_file {
+	FILE_NONE,
+	FILE_STORED,
+	FILE_CONNECTED,
+	FILE_OTHER, /* A listening socket, a pipe, a terminal, an eventfd and the like. */
+};
+
+/* A sample's `detail`. */
+struct wait_detail {
+	__u64 wake;
+	__s32 call; /* The system call that the thread is in; negative for none. */
+	__u32 arguments[3];
+	__u8 part; /* enum time_part */
+	__u8 file; /* enum waited_file: what the first argument names, or the one file polled. */
+	bool is_in_io, is_uninterruptible;
+	bool is_waker;
+	bool is_unsampled; /* Time that was measured, but of which no stack was taken. */
+};
+
+/* Set before each pass over the threads. */
+struct sweep_order {
+	__u32 stream;
+	bool only_enrols;
+};

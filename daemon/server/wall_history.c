@@ -1,0 +1,113 @@
+#include "server/wall_history.h"
+
+#include <string.h>
+
+#include "base/log.h"
+#include "server/collector_link.h"
+
+static int read_units(const struct option_spec *spec, const char *text, void *field,
+                      struct error *error)
+{
+	AUTO_FREE char *copy = copy_text(text);
+
+	for (char *name, *rest = copy; (name = strsep(&rest, ", \t"));)
+		if (*name)
+			TRY(option_text_list.parse(spec, name, field, error));
+	return 0;
+}
+
+static void release_units(void *field)
+{
+	option_text_list.release(field);
+}
+
+static const struct option_type option_units = {read_units, release_units};
+
+#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct wall_settings, member)
+
+const struct option_group wall_options = {
+	"wall",
+	(const struct option_spec[]){
+		{"units", .argument = "LIST", .help = "keep a wall profile of these units",
+                 FIELD(option_units, units)},
+		{"comm", .argument = "REGEX", .help = "and of processes with such a name",
+                 FIELD(option_pattern, comm)},
+		{"frequency", .argument = "HZ",
+                 .help = "samples for each second of a thread's time", .initial = "9", .min = 1,
+                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, frequency)},
+		{0},
+	},
+};
+
+static void advance(struct server *server)
+{
+	const struct wall_settings *settings = &server->settings->wall;
+	struct wall_history *wall = &server->wall;
+
+	if (!wall->is_outdated)
+		return;
+	if (wall->state == WALL_RUNNING) {
+		wall->state = WALL_STOPPING;
+		collector_link_send(server->link, FEED_STOP, STREAM_WALL_HISTORY, NULL, 0);
+	} else if (wall->state == WALL_OFF && server->history &&
+	           (settings->units.count || settings->comm.text)) {
+		struct feed_start start = {PROFILE_WALL, settings->frequency, FEED_ENDLESS};
+		*wall = (struct wall_history){WALL_STARTING};
+		collector_link_send(server->link, FEED_START, STREAM_WALL_HISTORY, &start,
+		                    sizeof(start));
+	}
+}
+
+/* It starts afresh, since the kernel remembers which threads the old settings turned down. */
+void wall_history_configure(struct server *server)
+{
+	server->wall.is_outdated = true;
+	advance(server);
+}
+
+void wall_history_take_started(struct server *server)
+{
+	server->wall.state = WALL_RUNNING;
+	advance(server);
+}
+
+void wall_history_take_ended(struct server *server, const struct error *refusal)
+{
+	if (refusal)
+		log_warning("[wall] has no effect: %s", refusal->message);
+	server->wall.state = WALL_OFF;
+	advance(server);
+}
+
+static bool is_chosen(const struct wall_settings *settings, const struct profile *batch,
+                      uint32_t label_set)
+{
+	const uint32_t *labels = profile_labels(batch, label_set)->value;
+
+	/* Lost samples belong to no process, and may have been anyone's. */
+	if (!labels[LABEL_PID] ||
+	    pattern_matches(&settings->comm, profile_string(batch, labels[LABEL_COMM])))
+		return true;
+	for (size_t i = 0; i < settings->units.count; i++)
+		if (selector_matches(&(struct selector){.unit = settings->units.items[i]}, batch,
+		                     label_set))
+			return true;
+	return false;
+}
+
+void wall_history_take_rows(struct server *server, struct profile *batch)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < batch->rows.count; i++) {
+		struct row row = batch->rows.items[i];
+		if (is_chosen(&server->settings->wall, batch, row.labels))
+			batch->rows.items[kept++] = row;
+		else
+			collector_link_send(server->link, FEED_UNWANTED, STREAM_WALL_HISTORY,
+			                    &row.labels, sizeof(row.labels));
+	}
+	batch->rows.count = kept;
+	if (server->history)
+		history_add(server->history, batch);
+}
