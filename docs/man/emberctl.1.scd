@@ -58,6 +58,18 @@ written, and the command is waited for.
 	not listening yet is sent SIGQUIT, and only if it is ready for that. Over TCP
 	this needs *remote.allow_probes*.
 
+*--min-block* _duration_, *--max-block* _duration_
+	For the types *offcpu*, *wall* and *lock*: only waits of at least, or at most,
+	this length.
+
+*--state* _list_
+	For the same types: only time in these states, separated by commas. With *!*
+	before a name, all but that state. *threads* lists the states.
+
+*--wakers*
+	For the same types: after each wait's stack, a frame of two dashes, then the
+	stack that ended the wait, upside down, and the name of its thread.
+
 *-a*, *--all*
 	The whole host, for as long as the command runs.
 
@@ -125,6 +137,26 @@ table. Takes *--type*, *--sort*, *--limit*, *-U*, *-K* and *SELECT*.
 *q* quits, *p* or Space pauses, *s* changes the order, */* narrows the functions
 and *c* the processes, Up and Down pick one process, PgUp and PgDn scroll, *u* and
 *k* show only user or kernel frames, and Esc clears the pick and the text.
+
+## threads
+
+The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
+*swapping*, *disk*, *network*, *sleeping*, *lock* and *idle* (waiting for work).
+*throttled* is the part of runnable that a cgroup's CPU limit caused. Takes
+*SELECT*.
+
+*--seconds*, *--duration* _duration_
+	How long to watch. The default is 5 s.
+
+*--interval* _duration_
+	Print a report for each interval, until Ctrl-C or until *--seconds* is covered.
+
+*--stacks*
+	Instead, print every thread's stack now, leaf first, with equal ones grouped.
+	No process is stopped.
+
+*--json*
+	Print JSON: see *JSON FIELDS*.
 
 ## doctor
 
@@ -373,6 +405,22 @@ The counts are of the always-on samples, since the daemon started.
 	Each has its *time*, a multiple of the step; *sampled_seconds*, for which
 	sampling ran in it; *samples* and *seconds*; and in *top* its own busiest
 	groups and those of the whole range.
+
+## threads --json
+
+*from*, *seconds*
+	When the threads were watched, and for how long.
+
+*samples_lost*, *notes*
+	What was missed, and remarks for the user.
+
+*threads*
+	For each: *pid*, *tid*, *comm*, *thread*; *seconds*, the time accounted for;
+	*percent*, an object with the share of each state; and *throttled_percent*.
+
+*stacks*
+	With *--stacks*, in place of *threads*. For each: *state*; *frames*, leaf first;
+	and *threads*, each with *pid*, *tid*, *comm* and *thread*.
 
 ## doctor --json
 

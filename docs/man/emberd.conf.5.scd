@@ -90,6 +90,20 @@ All of this section takes a restart.
 *max_memory* = 16M
 	The most that unsaved samples may take, or the whole history in memory.
 
+# [wall]
+
+Keeps a wall-clock profile of chosen processes in the history, for *emberctl dump
+--type wall*. It is off until *units* or *comm* is set. A process may fit either.
+
+*units* =
+	systemd units, separated by commas or spaces.
+
+*comm* =
+	A POSIX extended regular expression for process names.
+
+*frequency* = 9
+	Samples for each second of a thread's time. Longer waits are kept exactly.
+
 # [capture]
 
 *max_memory* = 32M
