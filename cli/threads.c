@@ -114,7 +114,8 @@ static void remark(json_t *answer, const struct invocation *call)
 static int report(struct invocation *call, const struct threads_command_options *options,
                   int64_t duration, struct error *error)
 {
-	AUTO_REQUEST struct request request = {"/v1/threads", .retry_failed = true};
+	AUTO_REQUEST struct request request = {"/v1/threads", .wait = duration,
+	                                       .retry_failed = true};
 
 	if (options->request.stacks)
 		request_add(&request, "stacks", "true");

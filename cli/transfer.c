@@ -175,7 +175,8 @@ static void start(struct client *client, const struct request *request, struct t
 	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
 	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(handle, CURLOPT_WRITEDATA, &host->body);
-	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS, (long)(timeout / MILLISECOND));
+	curl_easy_setopt(handle, CURLOPT_TIMEOUT_MS,
+	                 (long)((timeout + request->wait) / MILLISECOND));
 	/* A capture lasts only as long as its connection, so none is dropped for its age. */
 	curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)(DAY / SECOND));
 	if (request->post)

@@ -16,7 +16,7 @@ def guest(root, build, scratch):
     with zipfile.PyZipFile(scratch / "encodings.zip", "w") as archive:
         archive.writepy(encodings.__path__[0])
     return run_in_guest(scratch / "guest", REPOSITORY / "tests/vm/machine-state.sh",
-                        [build("spinner.c"), build("read_loop.c"), sys.executable,
+                        [build("spinner.c"), build("read_loop.c"), build("waits.c"), sys.executable,
                          scratch / "encodings.zip"], ["brd"], arguments="maxcpus=1")
 
 
@@ -30,6 +30,12 @@ def test_bpf_is_chosen_on_the_distribution_kernel(guest):
 def test_python_frames_are_read_on_the_distribution_kernel(guest):
     profile = Folded(guest["python"])
     assert profile.through("<module> (<string>)", "spin (<string>)").total > 10, profile
+
+
+def test_waits_are_traced_by_a_kprobe_where_the_tracepoint_is_missing(guest):
+    profile = Folded(guest["waiting"])
+    assert profile.through("sleeping").through("doze").through("--").total > 1e6, profile
+    assert profile.through("idle").through("crowd", "pause").total > 0.9e6, profile
 
 
 def test_every_online_cpu_is_sampled(guest):

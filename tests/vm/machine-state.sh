@@ -50,6 +50,11 @@ def spin():
         pass
 spin()' 2> /dev/null
 
+section waiting
+waits crowd 2 20 > /dev/null &
+emberctl capture 1 --quiet --type wall --wakers --by state --pid $!
+kill $!
+
 section "cpu added"
 set_cpu 1
 await_cpus 2
