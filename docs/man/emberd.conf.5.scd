@@ -92,8 +92,9 @@ All of this section takes a restart.
 
 # [wall]
 
-Keeps a wall-clock profile of chosen processes in the history, for *emberctl dump
---type wall*. It is off until *units* or *comm* is set. A process may fit either.
+Keeps a wall-clock profile of chosen processes in the history, for
+*emberctl dump --type wall*. It is off until *units* or *comm* is set. A process
+may fit either.
 
 *units* =
 	systemd units, separated by commas or spaces.
