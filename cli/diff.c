@@ -42,8 +42,8 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
 	if (span_is_empty(side->range)) {
-		TRY(saved_read(side->word, &options->read, &options->selector, &side->profile,
-		               error));
+		TRY(saved_read(side->word, &options->read, &options->selector,
+		               &options->delivery.output, &side->profile, error));
 		return add_symbols(&options->symbols, output_needs_lines(&options->delivery.output),
 		                   &side->profile, error);
 	}
@@ -94,14 +94,14 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(output_check_diff(&delivery->output, error));
 	TRY(load(call, options, &before, error));
 	TRY(load(call, options, &after, error));
-	describe(call, &before, &summary);
-	describe(call, &after, &summary);
 
 	TRY(output_file_open(&file, delivery->path, error));
 	int shown = output_write_diff(before.profile, after.profile, &options->diff,
 	                              &delivery->output, file.stream, error);
 	TRY(shown);
 	TRY(output_file_commit(&file, error));
+	describe(call, &before, &summary);
+	describe(call, &after, &summary);
 	return delivery_conclude(call, delivery, &summary, shown, error);
 }
 

@@ -16,7 +16,8 @@ static int merge_file(const struct render_options *options, const char *path,
 {
 	AUTO(profile_destroy) struct profile *profile = NULL;
 
-	TRY(saved_read(path, &options->read, &options->selector, &profile, error));
+	TRY(saved_read(path, &options->read, &options->selector, &options->delivery.output,
+	               &profile, error));
 	profile_adopt_type(profile, merged);
 	profile_adopt_type(merged, profile);
 	if (profile_merge(merged, profile, error) < 0)
@@ -31,9 +32,11 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO(profile_destroy) struct profile *merged = NULL;
 
 	TRY(delivery_prepare(&options->delivery, "folded", error));
-	TRY(saved_read(paths[0], &options->read, &options->selector, &merged, error));
+	TRY(saved_read(paths[0], &options->read, &options->selector, &options->delivery.output,
+	               &merged, error));
 	for (size_t i = 1; i < call->arguments.operands.count; i++)
 		TRY(merge_file(options, paths[i], merged, error));
+	profile_adopt_comms(merged, merged);
 	TRY(add_symbols(&options->symbols, output_needs_lines(&options->delivery.output), &merged,
 	                error));
 	return deliver(call, &options->delivery, merged, error);

@@ -4,7 +4,8 @@
 #include "report/labels.h"
 
 int saved_read(const char *path, const struct read_options *options,
-               const struct selector *selector, struct profile **ret, struct error *error)
+               const struct selector *selector, const struct output_options *output,
+               struct profile **ret, struct error *error)
 {
 	struct read_options reading = *options;
 	AUTO(profile_destroy) struct profile *profile = NULL;
@@ -13,6 +14,9 @@ int saved_read(const char *path, const struct read_options *options,
 		return fail(error, -EINVAL,
 		            "stdin is a terminal: pipe a profile in, or name a file");
 	reading.first_frame_is_comm = selector->comm.text;
+	reading.needs_pids =
+		(selector_labels(selector) | root_keys_labels(&output->by)) & LABEL_BIT(LABEL_PID);
+	reading.needs_kernel_marks = output->filter.user_only || output->filter.kernel_only;
 	TRY(profile_read(path, &reading, &profile, error));
 
 	uint32_t missing = selector_labels(selector) & ~profile_labels_in_use(profile);

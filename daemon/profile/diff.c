@@ -32,6 +32,39 @@ void profile_adopt_type(struct profile *profile, const struct profile *model)
 	memcpy(profile->info.measure, info->measure, sizeof(info->measure));
 }
 
+static void lift_first_frame(struct profile *profile, struct row *row)
+{
+	struct stack stack = profile_stack(profile, row->stack);
+	AUTO_FREE uint32_t *frames = allocate(stack.depth, sizeof(*frames));
+	struct labels labels = {0};
+
+	memcpy(frames, stack.frames, stack.depth * sizeof(*frames));
+	labels.value[LABEL_COMM] = profile_frame(profile, frames[0])->name;
+	row->labels = profile_add_labels(profile, &labels);
+	row->stack = profile_add_stack(profile, frames + 1, stack.depth - 1);
+}
+
+void profile_adopt_comms(struct profile *profile, const struct profile *model)
+{
+	if (!profile->info.foreign || model->label_sets.count == 1)
+		return;
+
+	AUTO_FREE bool *is_comm = allocate(model->strings.count, sizeof(*is_comm));
+	for (uint32_t id = 1; id < model->label_sets.count; id++)
+		is_comm[profile_labels(model, id)->value[LABEL_COMM]] = true;
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row *row = &profile->rows.items[i];
+		if (row->labels || !row->stack)
+			continue;
+		const struct frame *first =
+			profile_frame(profile, profile_stack(profile, row->stack).frames[0]);
+		const char *name = profile_string(profile, first->name);
+		uint32_t known = intern_find(&model->strings, name, strlen(name));
+		if (*name && !first->module && known != INTERN_ABSENT && is_comm[known])
+			lift_first_frame(profile, row);
+	}
+}
+
 enum side {
 	BEFORE,
 	AFTER

@@ -32,6 +32,12 @@ static inline void amount_add(struct amount *sum, const struct amount *more)
 void profile_adopt_type(struct profile *profile, const struct profile *model);
 
 /*
+ * Folded text names the process in its first frame, where other formats have a label. Turns that
+ * frame into the label wherever `model`, which may be the profile itself, has a process so named.
+ */
+void profile_adopt_comms(struct profile *profile, const struct profile *model);
+
+/*
  * An offset means nothing in another build. In both profiles, the unnamed frames of each library
  * whose builds differ become one frame, "[libfoo.so]".
  */

@@ -1,5 +1,6 @@
 #include "profile/filter.h"
 
+#include "base/text.h"
 #include "profile/merge.h"
 
 enum {
@@ -40,8 +41,11 @@ static uint8_t test_string(struct sieve *sieve, uint32_t id)
 	return sieve->by_string[id];
 }
 
-static bool is_left_out(const struct filter *filter, const struct frame *frame)
+static bool is_left_out(const struct filter *filter, const struct frame *frame, const char *name)
 {
+	/* BCC's border between the two sides would be left as the leaf of every stack. */
+	if (frame->kind == FRAME_MARKER && text_equal(name, "-"))
+		return filter->user_only || filter->kernel_only;
 	if (flaw_class(frame->flaw) == FLAW_CLASS_LOST)
 		return false;
 	if (frame->kind == FRAME_KERNEL)
@@ -56,7 +60,7 @@ static uint8_t test_frame(struct sieve *sieve, uint32_t id)
 
 	const struct frame *frame = profile_frame(sieve->copier->from, id);
 	uint32_t path = profile_module(sieve->copier->from, frame->module)->path;
-	if (is_left_out(sieve->filter, frame))
+	if (is_left_out(sieve->filter, frame, profile_string(sieve->copier->from, frame->name)))
 		sieve->by_frame[id] = LEFT_OUT;
 	else
 		sieve->by_frame[id] = TESTED | test_string(sieve, frame->name) |

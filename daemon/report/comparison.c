@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "report/report.h"
 
-/* Below this, counts that share a factor may do so by chance. */
-#define SMALLEST_PERIOD 1000
+/* That of 10 kHz, in nanoseconds. Counts that share a smaller factor are just round numbers. */
+#define SMALLEST_PERIOD 100000
 
 const struct option_group diff_options_group = {
 	"Comparison",
@@ -53,8 +53,16 @@ static void recover_sample_counts(struct profile *profile)
 		if (period > 0 && period < SMALLEST_PERIOD)
 			return;
 	}
-	for (size_t i = 0; period > 0 && i < profile->rows.count; i++)
+	if (period == 0)
+		return;
+	for (size_t i = 0; i < profile->rows.count; i++)
 		profile->rows.items[i].count /= period;
+
+	AUTO_FREE char *note =
+		format_text("every count is a multiple of %s, which is taken as one sample: "
+	                    "--value samples takes the counts as they are",
+	                    format_count(period).text);
+	profile_add_note(profile, note);
 }
 
 static int align(struct profile *before, struct profile *after, struct error *error)
@@ -72,6 +80,8 @@ static int align(struct profile *before, struct profile *after, struct error *er
 		            first->measure[0] ? first->measure : profile_types[first->type].name,
 		            second->measure[0] ? second->measure
 		                               : profile_types[second->type].name);
+	profile_adopt_comms(before, after);
+	profile_adopt_comms(after, before);
 	diff_merge_moved_frames(before, after);
 	return 0;
 }

@@ -91,6 +91,11 @@ bool row_has_roots(const struct profile *profile, const struct row *row)
 	       !stack_is_lost(profile, row->stack);
 }
 
+bool root_is_in_stack(const struct profile *profile, uint32_t label_set, enum label key)
+{
+	return !label_set && key == LABEL_COMM && profile->info.foreign;
+}
+
 void root_name(const struct profile *profile, uint32_t label_set, enum label key,
                char out[static ROOT_NAME_SIZE])
 {

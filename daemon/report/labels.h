@@ -20,5 +20,7 @@ struct root_keys root_keys_or_comm(const struct root_keys *keys, const struct pr
 
 /* Lost samples that belong to no process stand under no root frame. */
 bool row_has_roots(const struct profile *profile, const struct row *row);
+/* Folded text has no labels: if it names a process, that is its first frame already. */
+bool root_is_in_stack(const struct profile *profile, uint32_t label_set, enum label key);
 void root_name(const struct profile *profile, uint32_t label_set, enum label key,
                char out[static ROOT_NAME_SIZE]);

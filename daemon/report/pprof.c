@@ -66,15 +66,17 @@ static uint32_t add_roots(struct profile *profile, const struct row *row,
 	size_t depth = profile_stack(profile, row->stack).depth;
 	AUTO_FREE uint32_t *frames = allocate(roots->count + depth, sizeof(*frames));
 	char name[ROOT_NAME_SIZE];
+	size_t count = 0;
 
 	for (size_t i = 0; i < roots->count; i++) {
+		if (root_is_in_stack(profile, row->labels, roots->keys[i]))
+			continue;
 		root_name(profile, row->labels, roots->keys[i], name);
-		frames[i] = profile_add_frame(
+		frames[count++] = profile_add_frame(
 			profile, &(struct frame){.name = profile_add_string(profile, name)});
 	}
-	memcpy(frames + roots->count, profile_stack(profile, row->stack).frames,
-	       depth * sizeof(*frames));
-	return profile_add_stack(profile, frames, roots->count + depth);
+	memcpy(frames + count, profile_stack(profile, row->stack).frames, depth * sizeof(*frames));
+	return profile_add_stack(profile, frames, count + depth);
 }
 
 /* A copy with one row for each sample that will go out. */

@@ -101,10 +101,7 @@ static void push_roots(struct intake *intake, uint32_t label_set)
 	uint32_t *frames = intake->root_frames + label_set * intake->roots.count;
 
 	for (size_t i = 0; i < intake->roots.count; i++) {
-		/* Folded text has no labels: if it names a process, that is its first frame
-		 * already. */
-		if (!label_set && intake->roots.keys[i] == LABEL_COMM &&
-		    intake->profile->info.foreign)
+		if (root_is_in_stack(intake->profile, label_set, intake->roots.keys[i]))
 			continue;
 		if (!frames[i]) {
 			char name[ROOT_NAME_SIZE];
@@ -178,6 +175,16 @@ static void add_row(struct intake *intake, const struct row *row, const struct a
 	amount_add(&view->total, amount);
 }
 
+/* A heap profile's counts are estimates: one sample in each period of bytes stands for many. */
+static double samples_taken(const struct profile_info *info, const struct row *row)
+{
+	double samples = row->count;
+
+	if (info->unit == WEIGHT_BYTES && info->period > 0)
+		samples = MIN(samples, MAX(row->weight / info->period, 1));
+	return samples > 0 ? samples : 1;
+}
+
 static void add_side(struct view *view, const struct profile *profile,
                      const struct measure *measure, double scale, bool is_before)
 {
@@ -194,7 +201,7 @@ static void add_side(struct view *view, const struct profile *profile,
 		if (value <= 0)
 			continue;
 		/* That of a Poisson count of samples, each worth an equal part of the value. */
-		double variance = value * value / (row->count > 0 ? row->count : 1);
+		double variance = value * value / samples_taken(&profile->info, row);
 		add_row(&intake, row,
 		        is_before ? &(struct amount){.before = value, .before_variance = variance}
 		                  : &(struct amount){value, variance});

@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import emberctl, unique_name
-from reports import flamegraph_pl, perf_script, saved, svg_box, svg_boxes
+from reports import flamegraph_pl, perf_script, render, saved, svg_box, svg_boxes
 
 LOAD = {"main;parse;tokenize": 0.30, "main;parse;checksum": 0.10, "main;old_cache": 0.10,
         **{f"main;handler{i}": 0.01 for i in range(20)}}
@@ -92,6 +92,47 @@ def test_summed_periods_are_not_taken_for_millions_of_samples(folder):
     before = saved(folder, "before", f"a {50 * 10101010}\nb {47 * 10101010}\n")
     after = saved(folder, "after", f"a {45 * 10101010}\nb {52 * 10101010}\n")
     assert significant(before, after) == {}
+    assert "multiple of 10,101,010" in emberctl("diff", before, after).stderr
+    assert set(significant(before, after, "--value", "samples")) == {"a", "b"}
+
+
+def test_round_counts_are_not_taken_for_summed_periods(folder):
+    before = saved(folder, "before", "a 5000\nb 3000\ngone 2000\n")
+    assert "gone" in significant(before, saved(folder, "after", "a 15000\nb 3000\n"))
+
+
+def test_a_profile_does_not_differ_from_its_own_folded_text(folder):
+    script = window(folder, "script", LOAD, 30, 99, 1)
+    folded = saved(folder, "folded", render(script))
+    for sides in (script, folded), (folded, script):
+        assert "Nothing changed" in diff(*sides)
+        assert significant(*sides) == {}
+
+
+def protobuf(*fields):
+    """A message from pairs of a field's number and an integer or bytes."""
+    def varint(n):
+        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
+
+    return b"".join(varint(key << 3) + varint(value) if isinstance(value, int)
+                    else varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
+
+
+def heap_profile(folder, samples):
+    """As Go writes it: each sample is scaled up to 512 KB of objects, here of 16 bytes."""
+    strings = [b"", b"inuse_objects", b"count", b"inuse_space", b"bytes", b"grow"]
+    space = protobuf((1, 3), (2, 4))
+    return saved(folder, f"heap{samples}", protobuf(
+        (1, protobuf((1, 1), (2, 2))), (1, space), (11, space), (12, 1 << 19),
+        (2, protobuf((1, 1), (2, samples << 15), (2, samples << 19))),
+        (4, protobuf((1, 1), (4, protobuf((1, 1))))), (5, protobuf((1, 1), (2, 5))),
+        *((6, text) for text in strings)))
+
+
+def test_the_noise_of_a_heap_profile_is_that_of_its_samples_not_its_objects(folder):
+    before = heap_profile(folder, 20)
+    assert significant(before, heap_profile(folder, 24)) == {}
+    assert set(significant(before, heap_profile(folder, 80))) == {"grow"}
 
 
 def test_unnamed_frames_merge_only_where_their_offsets_moved(folder):

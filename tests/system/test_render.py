@@ -25,10 +25,11 @@ SAMPLES = {"main;load": 30, "main;parse;checksum": 50, "main;parse": 20}
     CLEAN.rstrip(),
     CLEAN.replace("0\n", "0.0 \n").replace(" 3", "\t3"),
     CLEAN.replace("30", "29.5") + "app;main;load 0.5\napp;idle 0\n",
+    CLEAN.replace("30", "300e-1").replace("50", "5E+1"),
     "".join(reversed(CLEAN.splitlines(keepends=True))),
     gzip.compress(CLEAN.encode()),
     gzip.compress(CLEAN[:20].encode()) + gzip.compress(CLEAN[20:].encode()),
-], ids="crlf cr bom comments no-newline blanks fractions order gzip gzips".split())
+], ids="crlf cr bom comments no-newline blanks fractions exponents order gzip gzips".split())
 def test_untidy_folded_text_reads_like_clean(folder, content):
     result = emberctl("render", saved(folder, "in", content), "-q")
     assert (result.stdout, result.stderr) == (CLEAN, "")
@@ -50,7 +51,10 @@ def test_a_line_that_cannot_be_read_is_reported_with_its_number(folder):
     (b"\x7fELF\x02\x01\x01" + bytes(100), "not a profile"),
     (b"EMBR\x01junk", "damaged"),
     ("a" * 9_000_000, "over 8 MB"),
-], ids=["prose", "cut-gzip", "perf-data", "utf-16", "elf", "cut-ember", "long-line"])
+    ('{\n "total": 1\n}\n', "is JSON"),
+    ("Attaching 1 probe...\n\n@[\n    work+12\n    main+3\n]: 5\n", "stackcollapse-bpftrace"),
+], ids=["prose", "cut-gzip", "perf-data", "utf-16", "elf", "cut-ember", "long-line", "json",
+        "bpftrace"])
 def test_what_is_not_a_profile_is_refused_and_the_old_output_kept(folder, content, complaint):
     output = saved(folder, "out.svg", "old")
     result = emberctl("render", saved(folder, "in", content), "-o", output, status=1)
@@ -91,6 +95,18 @@ def test_bcc_and_async_profiler_say_which_frames_are_of_what_kind(folder):
                      "java/lang/Thread.run": "interpreted", "App.work": "jit",
                      "App.tiny": "inlined", "sys_write": "kernel"}
     assert render(path, "--kernel-only", "--annotate") == "sys_write_[k] 7\nvfs_read_[k] 5\n"
+    assert "dd;[unknown];read 4\n" in render(path, "--user-only")
+
+
+@pytest.mark.parametrize("vague, exact, option, remedy", [
+    (CLEAN, CLEAN.replace("load", "load_[k]"), "--user-only", "--annotate"),
+    (perf_script(SAMPLES).replace("10/11", "10"), perf_script(SAMPLES), "--pid=10", "-F +pid"),
+    (perf_script(SAMPLES).replace("10/11", "10"), perf_script(SAMPLES), "--by=pid", "-F +pid"),
+], ids=["kernel", "pid", "by-pid"])
+def test_an_option_that_the_text_cannot_answer_gets_a_warning(vague, exact, option, remedy):
+    assert remedy in emberctl("render", "-", "-q", option, input=vague).stderr
+    assert emberctl("render", "-", "-q", input=vague).stderr == ""
+    assert emberctl("render", "-", "-q", option, input=exact).stderr == ""
 
 
 def test_files_of_every_format_merge(folder):
@@ -99,6 +115,8 @@ def test_files_of_every_format_merge(folder):
         render(script, "-o", folder / name)
     merged = Folded(render(folder / "a.folded", script, folder / "a.ember", folder / "a.pprof"))
     assert merged.stacks == {("app", *stack.split(";")): 4 * n for stack, n in SAMPLES.items()}
+    table = render(folder / "a.folded", folder / "a.ember", "--format", "top")
+    assert top_rows(table) == top_rows(render(script, script, "--format", "top"))
 
 
 def test_profiles_of_different_types_do_not_merge(folder):
@@ -128,6 +146,8 @@ def test_selecting_needs_a_file_that_has_the_label(folder):
     path = saved(folder, "in", CLEAN + "other;main 5\n[lost] 1\n")
     assert render(path, "--comm", "^app$") == "[lost] 1\n" + CLEAN
     assert render(path, "--by", "comm") == render(path)
+    render(path, "--by", "comm", "-o", folder / "out.pprof")
+    assert render(folder / "out.pprof") == render(path)
     assert "which pid" in emberctl("render", path, "--pid", 1, status=1).stderr
     both = saved(folder, "both", perf_script({"f": 2}) + perf_script({"g": 3}, comm="other"))
     assert render(both, "--comm", "oth", "--pid", 10) == "other;g 3\n"

@@ -111,9 +111,9 @@ static bool take_count(const char *start, const char **end, double *ret)
 	const char *word = *end;
 	char *parsed;
 
-	while (word > start && word[-1] && strchr("0123456789.eE+", word[-1]))
+	while (word > start && word[-1] && strchr("0123456789.eE+-", word[-1]))
 		word--;
-	if (word == start || !isblank((unsigned char)word[-1]))
+	if (word == start || *word == '-' || !isblank((unsigned char)word[-1]))
 		return false;
 	*ret = strtod(word, &parsed);
 	if (word == *end || parsed != *end || *ret >= LARGEST_COUNT)
@@ -143,6 +143,14 @@ static void parse_line(struct folded_reader *reader, struct line line)
 	reader->two_column_lines += count > 0 && take_count(start, &end, &count);
 }
 
+static bool has_kernel_frames(const struct profile *profile)
+{
+	for (uint32_t id = 1; id < profile->frames.count; id++)
+		if (profile_frame(profile, id)->kind == FRAME_KERNEL)
+			return true;
+	return false;
+}
+
 static void reader_deinit(struct folded_reader *reader)
 {
 	intern_deinit(&reader->words);
@@ -163,8 +171,13 @@ int read_folded(struct input *input, struct profile *profile, struct error *erro
 	}
 	if (profile->rows.count > 1 && reader.two_column_lines == profile->rows.count)
 		log_warning("%s has two numbers on every line, as a diff has, and the first is "
-		            "taken as "
-		            "part of a name: to compare, give emberctl diff the two profiles",
+		            "taken as part of a name: to compare, give emberctl diff the two "
+		            "profiles",
+		            input->name);
+	if (input->options->needs_kernel_marks && profile->rows.count > 0 &&
+	    !has_kernel_frames(profile))
+		log_warning("%s marks no frame as the kernel's, so all count as user frames: "
+		            "save it with --annotate, or as an .ember file",
 		            input->name);
 	return status;
 }

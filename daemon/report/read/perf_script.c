@@ -22,6 +22,7 @@ struct piece {
 struct header {
 	struct piece comm, event;
 	struct labels labels;
+	bool has_both_ids; /* A lone id is the thread's, unless -F asked for the pid alone. */
 	int64_t time;
 	double period;
 	const char *rest;
@@ -82,7 +83,8 @@ static bool parse_after_comm(const char *at, struct header *header)
 	if (!take_id(&at, "/" BLANKS, &labels[LABEL_PID]))
 		return false;
 	labels[LABEL_TID] = labels[LABEL_PID];
-	if (at[-1] == '/' && !take_id(&at, BLANKS, &labels[LABEL_TID]))
+	header->has_both_ids = at[-1] == '/';
+	if (header->has_both_ids && !take_id(&at, BLANKS, &labels[LABEL_TID]))
 		return false;
 	at = skip_blanks(at);
 	if (*at == '[') {
@@ -133,6 +135,7 @@ struct perf_reader {
 	char *event; /* The one that is read. */
 	size_t other_events;
 	char *other_event;
+	bool saw_lone_id;
 	enum {
 		BETWEEN_SAMPLES,
 		IN_SAMPLE,
@@ -312,6 +315,7 @@ static void start_sample(struct perf_reader *reader, struct header *header)
 		labels[LABEL_COMM] = labels[LABEL_THREAD] =
 			profile_add_text(profile, header->comm.text, header->comm.length);
 	reader->state = IN_SAMPLE;
+	reader->saw_lone_id |= !header->has_both_ids;
 	reader->row = (struct row){header->time, 0, profile_add_labels(profile, &header->labels), 1,
 	                           header->period > 0 ? header->period : 1};
 	reader->header_frame = parse_frame(profile, header->rest);
@@ -378,6 +382,10 @@ int read_perf_script(struct input *input, struct profile *profile, struct error 
 	}
 	end_sample(&reader);
 	cover_samples(profile);
+	if (reader.saw_lone_id && input->options->needs_pids)
+		log_warning("%s has one id for each sample, so each thread counts as a process: "
+		            "print it with perf script -F +pid",
+		            input->name);
 	if (status < 0 || reader.other_events == 0)
 		return status;
 	if (!reader.event)

@@ -126,6 +126,9 @@ static void set_type(struct pprof_reader *reader)
 	reader->count_index = reader->weight_index - has_count;
 	if (info->type == PROFILE_CPU && file->period > 0 && file->period < HOUR / reader->scale)
 		info->period = file->period * reader->scale;
+	if (info->unit == WEIGHT_BYTES && file->period_type &&
+	    text_equal(text_at(reader, file->period_type->unit), "bytes"))
+		info->period = MAX(file->period, 0);
 }
 
 static void read_times_and_comments(struct pprof_reader *reader)

@@ -4,6 +4,8 @@
 #include "report/read/input.h"
 
 #define KNOWN_FORMATS "give folded text, an ember or pprof file, or the output of perf script"
+#define IS_JSON "is JSON, which is only written: " KNOWN_FORMATS
+#define IS_BPFTRACE "is bpftrace's output: fold it with stackcollapse-bpftrace.pl"
 /* Any pprof file soon starts a message with field 1, whose tag is this byte. */
 #define PPROF_TAG '\x08'
 #define BYTES_TO_SNIFF 32
@@ -26,7 +28,11 @@ static const struct {
 	{"PERFILE2", "is perf's binary data: run perf script -i FILE | emberctl render -"},
 	{"\xff\xfe", "is UTF-16 text: save it as UTF-8"},
 	{"\xfe\xff", "is UTF-16 text: save it as UTF-8"},
-	{"{\"", "is JSON, which is only written: " KNOWN_FORMATS},
+	{"{\"", IS_JSON},
+	{"{\n", IS_JSON},
+	{"{\r", IS_JSON},
+	{"Attaching ", IS_BPFTRACE},
+	{"@[", IS_BPFTRACE},
 	{"<?xml", "is a picture or other XML: " KNOWN_FORMATS},
 	{"<!DOCTYPE", "is a web page: " KNOWN_FORMATS},
 };
