@@ -88,6 +88,15 @@ static bool is_too_costly(const char *text)
 	return cost > MAX_PATTERN_COST;
 }
 
+/* pprof's users know \d as a digit, and glibc would take it for the letter without a word. */
+static bool has_digit_escape(const char *text)
+{
+	for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
+		if (at[1] == 'd' || at[1] == 'D')
+			return true;
+	return false;
+}
+
 static int read_pattern(const struct option_spec *spec, const char *text, void *field,
                         struct error *error)
 {
@@ -99,6 +108,9 @@ static int read_pattern(const struct option_spec *spec, const char *text, void *
 		return fail(error, -EINVAL,
 		            "the regular expression is too costly: shorten it, and leave out "
 		            "back-references and large repeat counts");
+	if (has_digit_escape(text))
+		return fail(error, -EINVAL,
+		            "a POSIX regular expression has no \\d or \\D: write [0-9] or [^0-9]");
 	int status = regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
 	if (status != 0) {
 		regerror(status, &pattern->compiled, reason, sizeof(reason));

@@ -70,6 +70,7 @@ def test_what_is_not_a_profile_is_refused_and_the_old_output_kept(folder, conten
     (["-U", "-K"], "one of them"),
     (["--peek", "a", "--format", "svg"], "--focus"),
     (["--focus", "("], "regular expression"),
+    (["--focus", r"worker\d+"], "[0-9]"),
     (["--format", "perf-script"], "time of each sample"),
 ])
 def test_wrong_usage_names_the_remedy(folder, arguments, complaint):
