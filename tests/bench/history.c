@@ -11,6 +11,7 @@
 #define DAY_START (1767225600 * SECOND)
 #define BUSY_HOST \
 	((struct host_shape){64, 49, .processes = 200, .threads_each = 8, .stacks = 100000})
+#define HOURS 24
 #define TRIES 3
 
 static bool has_missed;
@@ -30,6 +31,11 @@ static void report(const char *what, double value, const char *unit, double targ
 		printf(" %s %g", value <= target ? "within" : "MISSES", target);
 	putchar('\n');
 	has_missed |= target > 0 && value > target;
+}
+
+static int64_t hour_start(int hour)
+{
+	return DAY_START + hour * HOUR;
 }
 
 static struct history *open_history(const char *folder)
@@ -111,21 +117,63 @@ static void measure_size(const char *folder)
 	report("CPU time to save one second", busy / seconds * 1e6, "us", 0);
 }
 
-static void generate(const char *folder, int hours)
+static void sample_hours(const char *folder, struct generated_host *host, int first, int end)
 {
-	AUTO_HOST struct generated_host host = generated_host(BUSY_HOST);
 	struct history *history = open_history(folder);
 
-	for (int64_t time = DAY_START; time < DAY_START + hours * HOUR; time += 10 * MINUTE) {
-		history_add(history, host_samples(&host, (struct span){time, time + 10 * MINUTE}));
+	for (int64_t time = hour_start(first); time < hour_start(end); time += 10 * MINUTE) {
+		history_add(history, host_samples(host, (struct span){time, time + 10 * MINUTE}));
 		history_settle(history);
-		/* A restart starts a second dictionary, as otherwise happens once a day. */
-		if (time + 10 * MINUTE == DAY_START + hours / 2 * HOUR) {
-			history_close(history);
-			history = open_history(folder);
-		}
 	}
 	history_close(history);
+}
+
+static void copy_block(struct database *database, const struct block_entry *entry, int64_t shift)
+{
+	AUTO_BLOCK_READER struct block_reader reader = {0};
+	AUTO_BUFFER struct buffer bytes = {0};
+
+	if (!database_open_block(database, entry, &bytes, &reader, false))
+		check(-EIO, &(struct error){"a generated block does not read"});
+
+	AUTO_BLOCK struct block block = block_for_window(entry->key);
+	block_absorb(&block, &reader);
+	block.key.span = (struct span){block.key.span.start + shift, block.key.span.end + shift};
+	for (size_t i = 0; i < block.covered.count; i++) {
+		block.covered.items[i].start += shift;
+		block.covered.items[i].end += shift;
+	}
+	database_add_block(database, &block);
+}
+
+static void copy_hour(struct database *database, int from, int to)
+{
+	struct block_entries found =
+		database_find_blocks(database, SQL(SELECT_BLOCKS "WHERE " OVERLAPPING,
+	                                           hour_start(from), hour_start(from + 1)));
+
+	database_begin(database);
+	for (size_t i = 0; i < found.count; i++)
+		copy_block(database, &found.items[i], (to - from) * HOUR);
+	check(database_end(database), &database->error);
+	free(found.items);
+}
+
+/*
+ * Four hours go through saving and roll-up. The others are copies of the two that were rolled up,
+ * which take as long to read and spare 200 million samples. The dictionary changes at noon.
+ */
+static void generate(const char *folder)
+{
+	AUTO_HOST struct generated_host host = generated_host(BUSY_HOST);
+	AUTO_FREE char *path = format_text("%s/history.db", folder);
+
+	sample_hours(folder, &host, 0, 1);
+	sample_hours(folder, &host, HOURS - 3, HOURS);
+
+	AUTO_DATABASE struct database database = database_for_writing(path);
+	for (int hour = 1; hour < HOURS - 3; hour++)
+		copy_hour(&database, hour < HOURS / 2 ? 0 : HOURS - 3, hour);
 }
 
 static double memory_megabytes(const char *field)
@@ -176,30 +224,30 @@ static double minutes_around(struct history *history, int64_t time)
 	return query_milliseconds(history, (struct history_query){.range = range});
 }
 
-static void measure_speed(const char *folder, int hours)
+static void measure_speed(const char *folder)
 {
-	struct span all = {DAY_START, DAY_START + hours * HOUR};
+	struct span all = {DAY_START, hour_start(HOURS)};
 	struct history *history = open_history(folder);
 	double resting = memory_megabytes("VmRSS:");
 	double slowest = 0;
 	double sum = 0;
 
-	for (int hour = 0; hour < hours; hour++) {
-		double took = minutes_around(history, DAY_START + hour * HOUR + 30 * MINUTE);
+	for (int hour = 0; hour < HOURS; hour++) {
+		double took = minutes_around(history, hour_start(hour) + 30 * MINUTE);
 		slowest = MAX(slowest, took);
 		sum += took;
 	}
-	report("5 minutes, the mean of one in each hour", sum / hours, "ms", 100);
+	report("5 minutes, the mean of one in each hour", sum / HOURS, "ms", 100);
 	report("5 minutes, the slowest of those", slowest, "ms", 100);
 	report("5 minutes across a change of dictionary",
-	       minutes_around(history, DAY_START + hours / 2 * HOUR), "ms", 100);
+	       minutes_around(history, hour_start(HOURS / 2)), "ms", 100);
 	report("the last 5 minutes",
 	       query_milliseconds(history,
 	                          (struct history_query){.range = {all.end - 5 * MINUTE, all.end}}),
 	       "ms", 100);
-	report("all of it", query_milliseconds(history, (struct history_query){.range = all}), "ms",
-	       2000);
-	report("all of it as a timeline, in steps of 5 minutes",
+	report("the whole day", query_milliseconds(history, (struct history_query){.range = all}),
+	       "ms", 2000);
+	report("the whole day as a timeline, in steps of 5 minutes",
 	       query_milliseconds(history, (struct history_query){.range = all,
 	                                                          .keep_times = true,
 	                                                          .step = 5 * MINUTE,
@@ -213,21 +261,17 @@ static void measure_speed(const char *folder, int hours)
 
 int main(int count, char **words)
 {
-	int64_t hours = 0;
-	bool has_hours = count == 4 && parse_integer(words[3], &hours) && hours >= 2;
-
 	/* As in the server. */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 	if (count == 3 && text_equal(words[1], "size")) {
 		measure_size(words[2]);
-	} else if (has_hours && text_equal(words[1], "generate")) {
-		generate(words[2], hours);
-	} else if (has_hours && text_equal(words[1], "speed")) {
-		measure_speed(words[2], hours);
+	} else if (count == 3 && text_equal(words[1], "generate")) {
+		generate(words[2]);
+	} else if (count == 3 && text_equal(words[1], "speed")) {
+		measure_speed(words[2]);
 	} else {
-		fputs("usage: history size FOLDER < FILE.ember | generate|speed FOLDER HOURS\n",
-		      stderr);
+		fputs("usage: history size FOLDER < FILE.ember | generate|speed FOLDER\n", stderr);
 		return 2;
 	}
 	return has_missed;

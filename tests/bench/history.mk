@@ -1,7 +1,6 @@
 LOAD_SECONDS ?= 600
 LOAD_PROFILE ?= $(BUILD)/bench/mixed-load-$(LOAD_SECONDS).ember
-HISTORY_HOURS ?= 24
-GENERATED_STORE = $(BUILD)/bench/history-$(HISTORY_HOURS)h
+GENERATED_STORE = $(BUILD)/bench/history-day
 
 .PHONY: bench-history history-size history-speed
 
@@ -19,13 +18,13 @@ $(LOAD_PROFILE): | all
 	$(BUILD)/emberctl capture --standalone -F 49 -o $@ -- tests/workloads/mixed-load $(LOAD_SECONDS)
 
 $(GENERATED_STORE): | $(BUILD)/bench/history
-	@echo 'generating $(HISTORY_HOURS) hours of a busy 64-CPU host'
+	@echo 'generating a day of a busy 64-CPU host'
 	@rm -rf $@.draft
-	@$(BUILD)/bench/history generate $@.draft $(HISTORY_HOURS) && mv $@.draft $@
+	@$(BUILD)/bench/history generate $@.draft && mv $@.draft $@
 
 history-size: $(BUILD)/bench/history $(LOAD_PROFILE)
 	@rm -rf $(BUILD)/bench/history-size
 	@$< size $(BUILD)/bench/history-size < $(LOAD_PROFILE)
 
 history-speed: $(BUILD)/bench/history $(GENERATED_STORE)
-	@$< speed $(GENERATED_STORE) $(HISTORY_HOURS)
+	@$< speed $(GENERATED_STORE)

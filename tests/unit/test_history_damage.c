@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -83,9 +84,9 @@ START_TEST(a_hundred_kills_lose_ten_seconds_at_most_and_double_nothing)
 		ck_assert(held.end >= *added - 10 * SECOND && held.end <= *added);
 		ck_assert(got->covered.count <= 1 && got->notes.count == 0);
 		assert_totals(totals_of(got, false), totals_of(host_samples(&host, held), false));
-		AUTO_FREE char *overdue =
-			format_text("SELECT count(*) FROM blocks WHERE level = 0 AND start < %lld",
-		                    (long long)((held.end - 10 * SECOND) / MINUTE * MINUTE));
+		AUTO_FREE char *overdue = format_text(
+			"SELECT count(*) FROM blocks WHERE level = 0 AND start < %" PRId64,
+			(held.end - 10 * SECOND) / MINUTE * MINUTE);
 		during_roll_up += run_sql(overdue) > 0;
 		history_close(history);
 	}
