@@ -46,7 +46,6 @@ enum flaw_class {
 	X(LOST_UNSTATED, 64, LOST, "unstated") \
 	X(RING_FULL, 65, LOST, "ring_full") \
 	X(OVER_BUDGET, 66, LOST, "over_budget") \
-	X(THROTTLED, 67, LOST, "throttled") \
 	X(IN_EXEC, 96, NO_USER_STACK, "exec") \
 	X(IN_EXIT, 97, NO_USER_STACK, "exit")
 /* clang-format on */
