@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "capture_session.h"
+#include "command_code.h"
 #include "delivery.h"
 #include "output_file.h"
 #include "profile/capture_request.h"
@@ -73,6 +74,8 @@ static int prepare_command(struct invocation *call, const struct capture_command
 		say(call,
 		    "hint: this profiles sleep itself, which does nothing: add -a to profile the "
 		    "whole host for that long");
+	if (follows_command(call, options) && profile_types[options->request.type].probe_warning)
+		map_command_code(*words);
 	return workload_prepare(workload, words, !is_standard_output(options->delivery.path),
 	                        error);
 }

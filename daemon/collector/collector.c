@@ -59,6 +59,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	collector->workers = workers_create(collector);
 	collector->link.fd = feed_fd;
 	collector->settings_fd = settings_fd;
+	collector->probes_fd = -1;
 	collector->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
 	collector->times_at_start = cpu_times_read();
 	collector->run_id = wall_now() ^ (uint64_t)getpid() << 40;
@@ -66,6 +67,11 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	tally_init(&collector->tally);
 	streams_init(&collector->streams);
 	return control_apply_settings(collector, settings, error);
+}
+
+void collector_allow_probes(struct collector *collector, int probes_fd)
+{
+	collector->probes_fd = probes_fd;
 }
 
 static void follow_clock(struct collector *collector)

@@ -26,5 +26,7 @@ struct collector;
  */
 int collector_create(const struct collector_settings *settings, int feed_fd, int settings_fd,
                      struct collector **ret, struct error *error);
+/* Takes the socket on which the supervisor opens uprobes (base/uprobe.h). */
+void collector_allow_probes(struct collector *collector, int probes_fd);
 /* Returns 0 after FEED_FINISH. The process is expected to exit then. */
 int collector_run(struct collector *collector, struct error *error);

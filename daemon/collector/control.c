@@ -7,6 +7,7 @@
 #include "collector/generated.h"
 #include "collector/intake.h"
 #include "collector/workers.h"
+#include "process/allocators.h"
 
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
@@ -59,9 +60,11 @@ static void send_streams(struct collector *collector, bool with_history)
 	if (generated_announce_names(collector))
 		send_stream(collector, STREAM_HISTORY);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
-		const struct stream *stream = &collector->streams.all[index];
+		struct stream *stream = &collector->streams.all[index];
 		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
 			continue;
+		holding_settle(&stream->holding, collector->tally.profile, collector->sampler,
+		               index);
 		if (stream->rows.count || stream->totals.count || stream->covered.count)
 			send_stream(collector, index);
 	}
@@ -163,6 +166,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.period = sampler_default_period(type) ?: (uint64_t)period,
 		.frequency = SECOND / period,
 		.tree = start->tree,
+		.prober = {collector->probes_fd, allocators_find},
 		.options = start->options,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},
@@ -209,6 +213,17 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	return 0;
 }
 
+static void release_held_rows(struct collector *collector, int index)
+{
+	struct stream *stream = &collector->streams.all[index];
+	struct held_rows held = holding_release(&stream->holding, collector->tally.profile,
+	                                        collector->sampler, index);
+
+	for (size_t i = 0; i < held.count; i++)
+		VECTOR_PUSH(stream->rows, held.items[i].row);
+	free(held.items);
+}
+
 static void stop_sampling(struct collector *collector, int index, int64_t now)
 {
 	struct stream *stream = &collector->streams.all[index];
@@ -220,6 +235,10 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 	if (stream->type != PROFILE_CPU)
 		errand_flush(collector, index);
 	intake_drain(collector);
+	/* The flush has waited for them, and their tickets go with the trigger. */
+	if (stream->type == PROFILE_INUSE)
+		workers_give_up(collector->workers, stream->time.end);
+	release_held_rows(collector, index);
 	sampler_stop_stream(collector->sampler, index);
 	if (stream->type != PROFILE_CPU)
 		errand_unload(collector, index);

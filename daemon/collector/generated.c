@@ -371,6 +371,7 @@ void generated_send_names(struct collector *collector)
 		size_t begun = link_begin(&collector->link, FEED_NAMES, 0, 0);
 		profile_encode(collector->generated.names.items[i], &collector->link.out);
 		link_end(&collector->link, begun);
+		streams_amend_held(&collector->streams, collector->generated.names.items[i]);
 		profile_destroy(collector->generated.names.items[i]);
 	}
 	collector->generated.names.count = 0;

@@ -48,7 +48,7 @@ struct collector {
 	struct link link;
 
 	int cpus; /* Online at the start. */
-	int settings_fd;
+	int settings_fd, probes_fd;
 	int clock_fd; /* Readable when the wall clock has been set. */
 	uint64_t run_id; /* Tells this run's processes from those of any other. */
 	uint64_t records_lost;

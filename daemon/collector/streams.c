@@ -1,6 +1,7 @@
 #include "collector/streams.h"
 
 #include "base/clock.h"
+#include "profile/merge.h"
 
 /* Below this, a difference is taken for a delay between the two readings. */
 #define SMALLEST_STEP (2 * MILLISECOND)
@@ -34,6 +35,7 @@ void stream_close(struct stream *stream)
 {
 	free(stream->rows.items);
 	free(stream->totals.items);
+	holding_deinit(&stream->holding);
 	free(stream->covered.items);
 	*stream = (struct stream){0};
 }
@@ -120,8 +122,11 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, uint3
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
 		struct stream *stream = &streams->all[index];
 		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
-		VECTOR_PUSH(stream->rows, (struct row){time, stack, labels, count_of(sample),
-		                                       weight_in(stream, sample)});
+		struct row row = {time, stack, labels, count_of(sample), weight_in(stream, sample)};
+		if (sample->ticket)
+			holding_add(&stream->holding, sample->ticket, row);
+		else
+			VECTOR_PUSH(stream->rows, row);
 	}
 }
 
@@ -142,6 +147,13 @@ void streams_add_over_budget(struct streams *streams, const struct raw_sample *s
 		stream->over_budget.count += count_of(sample);
 		stream->over_budget.weight += weight_in(stream, sample);
 	}
+}
+
+void streams_amend_held(struct streams *streams, const struct profile *names)
+{
+	for (int index = 0; index < STREAM_COUNT; index++)
+		if (streams->all[index].holding.dictionary)
+			profile_amend(streams->all[index].holding.dictionary, names);
 }
 
 size_t streams_memory(const struct streams *streams)

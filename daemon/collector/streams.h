@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/raw_sample.h"
+#include "collector/holding.h"
 #include "profile/feed.h"
 
 /* Samples that have no stack to show. Only sums are kept, so that they cost no memory. */
@@ -22,6 +23,7 @@ struct stream {
 	int64_t covered_until; /* Monotonic. */
 	VECTOR(struct row) rows;
 	VECTOR(struct total) totals;
+	struct holding holding;
 	VECTOR(struct span) covered;
 	struct dropped lost, over_budget;
 	struct error note; /* For the user, if it is not empty. */
@@ -52,6 +54,8 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, uint3
 void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,
                        uint32_t labels);
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample);
+/* Gives late names to the rows that the server has not seen yet. */
+void streams_amend_held(struct streams *streams, const struct profile *names);
 size_t streams_memory(const struct streams *streams);
 
 /* Moves the stream's rows, coverage and note into `profile`, in place of those that it held. */

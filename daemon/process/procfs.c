@@ -59,6 +59,14 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 	return holds_witness;
 }
 
+struct maps_listing procfs_list_code(uint32_t id)
+{
+	struct maps_listing listing = {0};
+
+	read_maps_of(id, (struct proc_addr){0}, &listing);
+	return listing;
+}
+
 bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
                       struct maps_listing *ret)
 {
@@ -102,22 +110,28 @@ void maps_listing_deinit(struct maps_listing *listing)
 	*listing = (struct maps_listing){0};
 }
 
-struct cgroup *procfs_read_cgroup(uint32_t pid)
+bool procfs_is_running(uint32_t tid)
 {
 	enum {
 		PF_EXITING = 4,
 		FIELDS_BEFORE_FLAGS = 7
 	};
-	AUTO_BUFFER struct buffer cgroups = {0};
 	AUTO_BUFFER struct buffer status = {0};
-	const char *text = read_text_file(&cgroups, "/proc/%u/cgroup", pid);
-	const char *at = text ? read_text_file(&status, "/proc/%u/stat", pid) : NULL;
+	const char *at = read_text_file(&status, "/proc/%u/stat", tid);
 
-	/* An exiting process claims to be in the root of every v1 hierarchy. */
 	at = at ? strrchr(at, ')') : NULL;
 	for (int field = 0; at && field < FIELDS_BEFORE_FLAGS; field++)
 		at = strchr(at + 1, ' ');
-	return at && !(strtoul(at, NULL, 10) & PF_EXITING) ? cgroup_parse(text) : NULL;
+	return at && !(strtoul(at, NULL, 10) & PF_EXITING);
+}
+
+struct cgroup *procfs_read_cgroup(uint32_t pid)
+{
+	AUTO_BUFFER struct buffer cgroups = {0};
+	const char *text = read_text_file(&cgroups, "/proc/%u/cgroup", pid);
+
+	/* An exiting process claims to be in the root of every v1 hierarchy. */
+	return text && procfs_is_running(pid) ? cgroup_parse(text) : NULL;
 }
 
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE])

@@ -17,11 +17,14 @@ struct maps_listing {
  */
 bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
                       struct maps_listing *ret);
+/* Whatever the process or thread has mapped now; nothing if it has ended. */
+struct maps_listing procfs_list_code(uint32_t id);
 /* Makes the listing the process's mappings, keeping those that came while it was being read. */
 void maps_listing_install(const struct maps_listing *listing, struct processes *table,
                           struct process *process);
 void maps_listing_deinit(struct maps_listing *listing);
 
+bool procfs_is_running(uint32_t tid); /* False once it has begun to exit. */
 /* NULL if the process has ended. */
 struct cgroup *procfs_read_cgroup(uint32_t pid);
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);

@@ -1,5 +1,7 @@
 #include "profile/type.h"
 
+#define OWN_HEAPS ", and do not see Java's or Go's own heap"
+
 const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OTHER] = {"other", "Profile", WEIGHT_EVENTS},
 	[PROFILE_CPU] = {"cpu", "CPU time", WEIGHT_NANOSECONDS},
@@ -7,8 +9,11 @@ const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
 	[PROFILE_WALL] = {"wall", "Wall-clock time", WEIGHT_NANOSECONDS},
 	[PROFILE_LOCK] = {"lock", "Time waiting for locks", WEIGHT_NANOSECONDS},
 	[PROFILE_SYSCALL] = {"syscall", "Time in system calls", WEIGHT_NANOSECONDS, "call"},
-	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES, "call"},
-	[PROFILE_INUSE] = {"inuse", "Memory in use", WEIGHT_BYTES, "block"},
+	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES, "call",
+                           "probes add a microsecond or two to each allocation" OWN_HEAPS},
+	[PROFILE_INUSE] =
+		{"inuse", "Memory in use", WEIGHT_BYTES, "block",
+                 "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS},
 	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS, "fault"},
 	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS, "new task"},
 };

@@ -29,6 +29,7 @@ struct profile_type_info {
 	const char *title;
 	enum weight_unit unit;
 	const char *event; /* What rows count, where that is not samples. */
+	const char *probe_warning; /* Only for the types that place probes in a process. */
 };
 
 extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];

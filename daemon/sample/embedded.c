@@ -7,6 +7,7 @@
 
 EMBED_BPF(cpu);
 EMBED_BPF(faults);
+EMBED_BPF(heap);
 EMBED_BPF(spawn);
 EMBED_BPF(syscall);
 EMBED_BPF(waiting);

@@ -3,4 +3,5 @@
 
 #include "sample/trigger.h"
 
-extern const struct trigger_kind faults_trigger, spawn_trigger, syscall_trigger;
+extern const struct trigger_kind alloc_trigger, inuse_trigger, faults_trigger, spawn_trigger,
+	syscall_trigger;

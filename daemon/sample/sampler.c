@@ -187,6 +187,13 @@ void sampler_unload_trigger(struct sampler *sampler, int stream)
 	triggers_stop(&sampler->triggers, stream);
 }
 
+bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket)
+{
+	const struct trigger *trigger = sampler->triggers.by_stream[stream];
+
+	return trigger && trigger->kind->honours && trigger->kind->honours(trigger, ticket);
+}
+
 static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)
 {
 	struct control *control = sampler->control;

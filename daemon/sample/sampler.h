@@ -5,6 +5,7 @@
 #include "base/process_event.h"
 #include "base/raw_sample.h"
 #include "base/trigger_options.h"
+#include "base/uprobe.h"
 
 enum sampler_choice {
 	SAMPLER_AUTO,
@@ -43,6 +44,7 @@ struct stream_request {
 	uint32_t tree; /* As in struct feed_start. */
 	struct id_set pids, tids, cpus;
 	struct trigger_options options;
+	struct prober prober;
 };
 
 /* Where a trigger's pending samples go, besides the ring. */
@@ -68,6 +70,9 @@ void sampler_begin_trigger(struct sampler *sampler, int stream,
 void sampler_flush_trigger(struct sampler *sampler, int stream,
                            const struct trigger_outlet *outlet);
 void sampler_unload_trigger(struct sampler *sampler, int stream);
+
+/* Whether a sample's ticket is still good. Not while the stream's trigger is being unloaded. */
+bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket);
 
 /* CPU captures share one timer, which runs at the highest of their rates. */
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,

@@ -21,7 +21,7 @@ struct trigger {
 	void *state; /* The kind's own: `state_size` bytes, zeroed. */
 };
 
-/* Any function may be NULL. All but `amend` may block: the rings are drained meanwhile. */
+/* Any function may be NULL. All but the last two may block: the rings are drained meanwhile. */
 struct trigger_kind {
 	const char *object, *object_end;
 	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
@@ -41,6 +41,8 @@ struct trigger_kind {
 	void (*stop)(struct trigger *trigger, int stream);
 	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
 	bool (*amend)(struct raw_sample *sample);
+	/* For samples that `amend` gave a ticket: whether it is still good. */
+	bool (*honours)(const struct trigger *trigger, uint64_t ticket);
 };
 
 int trigger_map_fd(const struct trigger *trigger, const char *name);

@@ -6,6 +6,8 @@
 static const struct trigger_kind *const kinds[TRIGGER_TYPE_COUNT] = {
 	[TRIGGER_CPU] = NULL,
 	[TRIGGER_SYSCALL] = &syscall_trigger,
+	[TRIGGER_ALLOC] = &alloc_trigger,
+	[TRIGGER_INUSE] = &inuse_trigger,
 	[TRIGGER_FAULTS] = &faults_trigger,
 	[TRIGGER_SPAWN] = &spawn_trigger,
 	[TRIGGER_OFFCPU] = &waiting_trigger,

@@ -85,15 +85,30 @@ static void log_capture(const struct exchange *exchange, const struct capture *c
 	         format_duration(request->duration).text);
 }
 
+static int require_processes(const struct capture_route_options *options, struct error *error)
+{
+	const struct capture_request *request = &options->model.request;
+
+	if (options->tree || request->selector.pids.count || request->selector.tids.count)
+		return 0;
+	return fail(error, -EINVAL,
+	            "--type %s slows the processes that it probes, so they must be named: give "
+	            "--pid, --tid or a command",
+	            profile_types[request->type].name);
+}
+
 static int start(struct exchange *exchange, struct capture_route_options *options,
                  void (*on_change)(struct capture *capture), struct error *error)
 {
 	struct capture *model = &options->model;
+	const char *probe_warning = profile_types[model->request.type].probe_warning;
 	pid_t tree = options->tree;
 	struct capture *capture;
 
-	if (model->request.type == PROFILE_ALLOC || model->request.type == PROFILE_INUSE)
+	if (probe_warning) {
 		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
+		TRY(require_processes(options, error));
+	}
 	if (model->request.jvm_perfmap)
 		TRY(exchange_permit_probes(exchange, "asking JVMs for their maps", error));
 	if (tree && !exchange->is_remote)
@@ -104,6 +119,8 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 	TRY(captures_start(exchange->server->captures, model, &capture, error));
 	note_missing(capture, &capture->request.selector.pids, "process");
 	note_missing(capture, &capture->request.selector.tids, "thread");
+	if (probe_warning)
+		profile_add_note(capture->gathered.profile, probe_warning);
 	log_capture(exchange, capture);
 	return watch(exchange, capture, on_change);
 }

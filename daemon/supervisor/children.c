@@ -84,11 +84,11 @@ static uint64_t collector_capabilities(bool memory_lock_is_limited)
 }
 
 static int run_collector(const struct collector_settings *settings, const struct account *account,
-                         int feed_fd, int settings_fd, struct error *error)
+                         int feed_fd, int settings_fd, int probes_fd, struct error *error)
 {
 	struct collector *collector;
 
-	keep_only_descriptors((int[]){feed_fd, settings_fd}, 2);
+	keep_only_descriptors((int[]){feed_fd, settings_fd, probes_fd}, 3);
 	setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
 	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
 	uint64_t capabilities = collector_capabilities(!raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY));
@@ -96,16 +96,18 @@ static int run_collector(const struct collector_settings *settings, const struct
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	TRY(confine(&(struct confinement){account, capabilities, MAY_SAMPLE, SIGKILL}, error));
 	TRY(collector_create(settings, feed_fd, settings_fd, &collector, error));
+	collector_allow_probes(collector, probes_fd);
 	return collector_run(collector, error);
 }
 
 pid_t collector_start(const struct collector_settings *settings, const struct account *account,
-                      int feed_fd, int settings_fd, struct error *error)
+                      int feed_fd, int settings_fd, int probes_fd, struct error *error)
 {
 	pid_t pid = child_fork("emberd-collect", error);
 
 	if (pid == 0)
-		exit_with(run_collector(settings, account, feed_fd, settings_fd, error), error);
+		exit_with(run_collector(settings, account, feed_fd, settings_fd, probes_fd, error),
+		          error);
 	return pid;
 }
 

@@ -18,6 +18,7 @@
 #include "supervisor/helpers.h"
 #include "supervisor/notify.h"
 #include "supervisor/sockets.h"
+#include "supervisor/uprobes.h"
 
 #define STOP_PATIENCE (45 * SECOND)
 #define NEVER INT64_MAX
@@ -30,7 +31,7 @@ struct supervisor {
 	bool must_reload;
 	bool is_ready;
 
-	int signal_fd, control_fd, settings_fd;
+	int signal_fd, control_fd, settings_fd, probes_fd;
 	pid_t collector, server; /* 0 once ended. */
 	struct helpers helpers;
 	int64_t next_ping, stop_deadline;
@@ -98,11 +99,13 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	AUTO_CLOSE int history_fd = -1;
 	AUTO_CLOSE int collector_feed = -1;
 	AUTO_CLOSE int collector_settings = -1;
+	AUTO_CLOSE int collector_probes = -1;
 
 	TRY(account_find(config->daemon.user, account, error));
 	TRY(account_check(account, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->control_fd, &start.control_fd, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->settings_fd, &collector_settings, error));
+	TRY(make_pair(SOCK_SEQPACKET, &supervisor->probes_fd, &collector_probes, error));
 	TRY(make_pair(SOCK_STREAM, &start.feed_fd, &collector_feed, error));
 	TRY(handover_send(config, supervisor->control_fd, error));
 	if (!supervisor->is_standalone)
@@ -111,7 +114,7 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 
 	config->collector.always_on &= !supervisor->is_standalone;
 	TRY(supervisor->collector = collector_start(&config->collector, account, collector_feed,
-	                                            collector_settings, error));
+	                                            collector_settings, collector_probes, error));
 	TRY(supervisor->server =
 	            server_start(&start, account, history_fd, supervisor->collector, error));
 	/* The feed stays open here, or a failed server's message would have the collector's echo.
@@ -266,10 +269,13 @@ static void watch(struct supervisor *supervisor)
 {
 	while (supervisor->server) {
 		struct pollfd sources[] = {{supervisor->signal_fd, POLLIN},
-		                           {supervisor->control_fd, POLLIN}};
+		                           {supervisor->control_fd, POLLIN},
+		                           {supervisor->probes_fd, POLLIN}};
 		poll(sources, ARRAY_LENGTH(sources), keep_time(supervisor));
 		if (sources[1].revents)
 			take_control_message(supervisor);
+		if (sources[2].revents && uprobes_serve(supervisor->probes_fd) == -EPIPE)
+			close(take_fd(&supervisor->probes_fd));
 		if (sources[0].revents)
 			take_signal(supervisor);
 		if (supervisor->must_reload && supervisor->is_ready && !supervisor->offered &&

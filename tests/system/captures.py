@@ -2,9 +2,11 @@
 import http.client
 import json
 import socket
+import subprocess
+from pathlib import Path
 from urllib.parse import urlencode
 
-from harness import Folded
+from harness import Folded, wait_until
 
 
 class LocalConnection(http.client.HTTPConnection):
@@ -35,3 +37,16 @@ class Capture:
 
     def folded(self, **parameters):
         return Folded(self.stop(**parameters))
+
+
+def wait_until_reading(pid):
+    threads = Path(f"/proc/{pid}/task")
+    wait_until(lambda: any("pipe" in path.read_text() for path in threads.glob("*/wchan")),
+               "the workload to read its input")
+
+
+def start_waiting(spawn, *command, word="wait", **options):
+    """Runs a workload up to where it reads its input. communicate() lets it go on."""
+    process = spawn(*command, word, stdin=subprocess.PIPE, **options)
+    wait_until_reading(process.pid)
+    return process

@@ -4,13 +4,12 @@ import re
 import shutil
 import subprocess
 from collections import Counter
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
-from captures import Capture
-from harness import Folded, emberctl, unique_name, wait_until
+from captures import Capture, start_waiting
+from harness import Folded, emberctl, unique_name
 
 
 @pytest.fixture
@@ -37,18 +36,11 @@ def spawns_in(text):
     return {(name, parent): int(count) for count, name, parent in rows}
 
 
-def start_waiting(spawn, *command):
-    """Runs the workload up to where it reads its input. communicate() lets it go on."""
-    process = spawn(*command, "wait", stdin=subprocess.PIPE)
-    wait_until(lambda: "pipe" in Path(f"/proc/{process.pid}/wchan").read_text(), "it to wait")
-    return process
-
-
 def test_faults_agree_with_getrusage(daemon, events):
     result = run(daemon, "faults", events, "faults", 10000)
     profile = Folded(result.stdout)
     assert profile.total == approx(int(re.search(r"faults (\d+)", result.stderr)[1]), rel=0.1)
-    assert profile.through("_start").through("main", "touch_three_parts").total == approx(
+    assert profile.through("_start").through("touch_three_parts").total == approx(
         30000, rel=0.1)
     assert profile.through("start_thread", "touch_one_part").total == approx(10000, rel=0.1)
 
@@ -58,8 +50,8 @@ def test_spawn_stacks_and_counts_are_exact(daemon, events, folder):
     run(daemon, "spawn", events, "spawn", 40, options=["-o", saved])
     profile = Folded(emberctl("render", saved).stdout)
     assert profile.total == 200
-    assert profile.through("main", "run_thread").through("[thread]").total == 120
-    assert profile.through("main", "run_process").through("[process]").total == 80
+    assert profile.through("run_thread", "pthread_create").through("[thread]").total == 120
+    assert profile.through("run_process", "fork").through("[process]").total == 80
     assert spawns_in(emberctl("render", saved, "--format", "top").stdout) == {
         ("[thread]", "events"): 120, ("[process]", "events"): 80, ("/bin/true", "events"): 20,
         (str(events), "emberctl"): 1}
@@ -127,7 +119,8 @@ def test_exact_counts_merge_and_can_be_selected(daemon, events, folder):
 
 def test_overlapping_captures_keep_their_own_counts(daemon, events, spawn, folder):
     named = shutil.copy(events, folder / unique_name())
-    first, second = start_waiting(spawn, events, "calls", 30), start_waiting(spawn, named, "calls", 7)
+    first = start_waiting(spawn, events, "calls", 30)
+    second = start_waiting(spawn, named, "calls", 7)
     lasting = Capture(daemon, type="syscall", pid=f"{first.pid},{second.pid}")
     early = Capture(daemon, type="syscall", pid=first.pid)
     first.communicate()

@@ -9,6 +9,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "stopwatch.h"
+
 #define KEPT __attribute__((noipa))
 #define NO_TAIL_CALL __asm__ volatile("")
 
@@ -129,9 +131,9 @@ int main(int argc, char **argv)
 	while (argc > 3 && getchar() != EOF)
 		continue;
 	if (strcmp(argv[1], "faults") == 0)
-		faults();
+		run_timed(faults);
 	else if (strcmp(argv[1], "spawn") == 0)
-		spawn();
+		run_timed(spawn);
 	else if (strcmp(argv[1], "calls32") == 0)
 		calls_of_32_bits();
 	else

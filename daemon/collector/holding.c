@@ -1,0 +1,76 @@
+#include "collector/holding.h"
+
+#include "profile/merge.h"
+
+#define FEWEST_TO_PRUNE 1024
+
+void holding_deinit(struct holding *holding)
+{
+	free(holding->fresh.items);
+	free(holding->settled.items);
+	profile_destroy(holding->dictionary);
+}
+
+void holding_add(struct holding *holding, uint64_t ticket, struct row row)
+{
+	if (!holding->is_released)
+		VECTOR_PUSH(holding->fresh, (struct held_row){ticket, row});
+}
+
+struct shelf {
+	struct held_rows *rows;
+	struct profile *dictionary;
+};
+
+static void copy_honoured(struct shelf to, const struct held_rows *rows, const struct profile *from,
+                          const struct sampler *sampler, int stream)
+{
+	AUTO_COPIER struct copier copier = copier_between(to.dictionary, from);
+
+	for (size_t i = 0; i < rows->count; i++) {
+		struct held_row held = rows->items[i];
+		if (!sampler_honours(sampler, stream, held.ticket))
+			continue;
+		held.row.stack = copier_stack(&copier, held.row.stack);
+		held.row.labels = copier_labels(&copier, held.row.labels);
+		VECTOR_PUSH(*to.rows, held);
+	}
+}
+
+static void prune(struct holding *holding, const struct sampler *sampler, int stream)
+{
+	struct holding pruned = {.dictionary = profile_create(PROFILE_OTHER)};
+
+	copy_honoured((struct shelf){&pruned.settled, pruned.dictionary}, &holding->settled,
+	              holding->dictionary, sampler, stream);
+	pruned.prune_at = 2 * pruned.settled.count;
+	holding_deinit(holding);
+	*holding = pruned;
+}
+
+void holding_settle(struct holding *holding, const struct profile *from,
+                    const struct sampler *sampler, int stream)
+{
+	if (holding->fresh.count == 0)
+		return;
+	holding->dictionary = holding->dictionary ?: profile_create(PROFILE_OTHER);
+	copy_honoured((struct shelf){&holding->settled, holding->dictionary}, &holding->fresh, from,
+	              sampler, stream);
+	holding->fresh.count = 0;
+	if (holding->settled.count > MAX(holding->prune_at, FEWEST_TO_PRUNE))
+		prune(holding, sampler, stream);
+}
+
+struct held_rows holding_release(struct holding *holding, struct profile *to,
+                                 const struct sampler *sampler, int stream)
+{
+	struct held_rows rows = {0};
+
+	holding_settle(holding, to, sampler, stream);
+	if (holding->dictionary)
+		copy_honoured((struct shelf){&rows, to}, &holding->settled, holding->dictionary,
+		              sampler, stream);
+	holding_deinit(holding);
+	*holding = (struct holding){.is_released = true};
+	return rows;
+}

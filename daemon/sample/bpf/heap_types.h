@@ -1,0 +1,34 @@
+/* What the allocator probes and the code that places them both know. */
+#pragma once
+
+#include "base/allocator_call.h"
+#include "sample/bpf/shared.h"
+
+#define MAX_PROBED_PROCESSES 256
+#define MAX_TRACKED_BLOCKS 65536
+
+/* By pid. A probe counts only while its serial is here, since taking it out takes a while. */
+struct probed_process {
+	__u32 serial;
+	__u32 anchor; /* The thread whose end would end the probes. */
+};
+
+union probe_cookie {
+	struct {
+		__u32 serial;
+		__u16 length; /* Of the function. */
+		__u16 call; /* enum allocator_call */
+	};
+	__u64 bits;
+};
+
+enum heap_notice_kind {
+	NOTICE_FORK,
+	NOTICE_EXEC,
+	NOTICE_ANCHOR_EXIT,
+};
+
+struct heap_notice {
+	__u32 kind, pid;
+	__u32 trees; /* Those that a new process is in. */
+};

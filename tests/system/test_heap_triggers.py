@@ -1,0 +1,184 @@
+"""--type alloc and inuse, on a program whose allocations are known."""
+import os
+import re
+import signal
+from pathlib import Path
+from subprocess import PIPE
+
+import pytest
+from pytest import approx
+
+from captures import Capture, start_waiting, wait_until_reading
+from harness import EMBERCTL, Folded, wait_until
+
+# Enough that each site spans dozens of samples. Calls are slower under inuse, so it needs fewer.
+ROUNDS = 25000
+INUSE_ROUNDS = 3000
+BYTES_PER_ROUND = {"by_malloc": 4000, "by_calloc": 3000, "by_realloc": 5000, "by_alignment": 3072,
+                   "leak": 3000, "leak_grown": 2000, "outgrown": 1500}
+LEAKS = {"leak": 3000 * INUSE_ROUNDS, "leak_grown": 2000 * INUSE_ROUNDS,
+         "leak_despite_failure": 4 << 20}
+ALLOCATORS = {
+    "glibc": ("g++",),
+    "glibc static": ("g++", "-static"),
+    "musl": ("musl-gcc",),
+    "musl static": ("musl-gcc", "-static"),
+    "jemalloc": ("g++", "-ljemalloc"),
+    "jemalloc static": ("g++", "-l:libjemalloc_pic.a"),
+    "tcmalloc": ("g++", "-ltcmalloc_minimal"),
+    "tcmalloc static": ("g++", "-l:libtcmalloc_minimal.a"),
+}
+
+
+def build_with(build, allocator):
+    compiler, *flags = ALLOCATORS[allocator]
+    return build("allocations.c", *flags, compiler=compiler)
+
+
+@pytest.fixture
+def program(build):
+    return build_with(build, "glibc")
+
+
+def run(daemon, kind, *command, options=()):
+    return daemon.ctl("capture", "--type", kind, "-F", 400, *options, "--", *command)
+
+
+def bytes_by_site(profile, sites):
+    return {site: profile.through("run_rounds", site).total for site in sites}
+
+
+def allocated(rounds=ROUNDS, **more):
+    return {site: size * rounds for site, size in {**BYTES_PER_ROUND, **more}.items()}
+
+
+def code_is_patched(pid, name="libc.so.6"):
+    """Whether a mapped file's code differs from the file, as it does while it holds probes."""
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        start, end, offset, path = re.search(rf"(\w+)-(\w+) r-xp (\w+) .* (\S+/{name})",
+                                             Path(f"/proc/{pid}/maps").read_text()).groups()
+        code = Path(path).read_bytes()[int(offset, 16):][:int(end, 16) - int(start, 16)]
+        return os.pread(memory.fileno(), len(code), int(start, 16)) != code
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_bytes_allocated_by_each_site(daemon, build, allocator):
+    result = run(daemon, "alloc", build_with(build, allocator), ROUNDS)
+    profile = Folded(result.stdout)
+    expected = allocated() if "musl" in allocator else allocated(by_new=3500)
+    assert bytes_by_site(profile, expected) == approx(expected, rel=0.1), result.stderr
+    assert profile.through("main", "freed_by_another_thread").total == 8 << 20
+    assert "microsecond" in result.stderr and "Java's or Go's own heap" in result.stderr
+    assert "missing" not in result.stderr
+
+
+@pytest.mark.parametrize("allocator", ["glibc static", "musl", "jemalloc", "tcmalloc static"])
+def test_leaks_lead_and_freed_memory_is_absent(daemon, build, allocator):
+    profile = Folded(run(daemon, "inuse", build_with(build, allocator), INUSE_ROUNDS).stdout)
+    assert "leak" in profile.stacks.most_common(1)[0][0], profile
+    assert bytes_by_site(profile, LEAKS) == approx(LEAKS, rel=0.1)
+    # An allocator may keep what it set up for itself during a call.
+    freed = profile.where(lambda stack: any(
+        frame.startswith(("by_", "outgrown", "freed_")) for frame in stack[-3:]))
+    assert freed.total == 0, freed
+
+
+def test_sites_that_take_turns_get_their_own_bytes(daemon, program):
+    result = run(daemon, "alloc", program, 1200, "alternate")
+    profile, turns = Folded(result.stdout), int(re.search(r"turns (\d+)", result.stderr)[1])
+    assert profile.through("by_malloc").total == approx(4000 * turns, rel=0.1)
+    assert profile.through("by_calloc").total == approx(3000 * turns, rel=0.1)
+
+
+def test_calls_are_estimated_too(daemon, program):
+    profile = Folded(run(daemon, "alloc", program, ROUNDS, options=["--value", "count"]).stdout)
+    assert bytes_by_site(profile, ["by_malloc", "by_alignment"]) == approx(
+        {"by_malloc": ROUNDS, "by_alignment": 3 * ROUNDS}, rel=0.1)
+
+
+def test_both_types_at_once_see_the_threads_of_one_process_alone(daemon, program, spawn):
+    chosen, bystander = (start_waiting(spawn, program, INUSE_ROUNDS) for _ in range(2))
+    alloc, again, inuse = (Capture(daemon, type=kind, pid=chosen.pid, frequency=400)
+                           for kind in ("alloc", "alloc", "inuse"))
+    assert code_is_patched(chosen.pid) and not code_is_patched(bystander.pid)
+    again.stop()
+    bystander.communicate()
+    chosen.communicate()
+    expected = allocated(INUSE_ROUNDS)
+    assert bytes_by_site(alloc.folded(), expected) == approx(expected, rel=0.1)
+    assert bytes_by_site(inuse.folded(), LEAKS) == approx(LEAKS, rel=0.1)
+
+
+def test_probes_outlast_the_main_thread(daemon, program, spawn):
+    process = start_waiting(spawn, program, ROUNDS, word="orphan")
+    capture = Capture(daemon, type="alloc", pid=process.pid)
+    process.stdin.write(b"!")
+    process.stdin.flush()
+    wait_until(lambda: "zombie" in Path(f"/proc/{process.pid}/status").read_text(), "its end")
+    # Requests are served in turn with the moving of the probes.
+    Capture(daemon, type="alloc", pid=process.pid).stop()
+    process.communicate()
+    assert capture.folded().through("run_rounds").total > 0.9 * sum(allocated().values())
+
+
+def test_the_descendants_of_a_command_are_probed(daemon, build, spawn):
+    program = build_with(build, "musl static")
+    client = spawn(EMBERCTL, "--socket", daemon.socket, "capture", "--type", "alloc", "-F", 400,
+                   "--", "sh", "-c", f"sh -c 'echo $$; exec {program} {ROUNDS} wait'; true",
+                   stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
+    pid = int(client.stderr.readline())
+    wait_until_reading(pid)
+    wait_until(lambda: code_is_patched(pid, program.name), "the first probe")
+    # This is served once the rest are in place.
+    Capture(daemon, type="alloc", pid=pid).stop()
+    stacks, messages = client.communicate()
+    expected = allocated()
+    assert bytes_by_site(Folded(stacks), expected) == approx(expected, rel=0.1)
+    assert "first allocations are missing" in messages
+
+
+def test_a_block_that_is_freed_after_its_stack_was_put_aside_is_absent(daemon, spawn):
+    script = """
+import ctypes, sys
+libc = ctypes.CDLL(None)
+libc.malloc.restype, libc.free.argtypes = ctypes.c_void_p, [ctypes.c_void_p]
+def kept(): return libc.malloc(3 << 20)
+def dropped(): return libc.malloc(5 << 20)
+sys.stdin.read(1)
+blocks = kept(), dropped()
+print(flush=True)
+sys.stdin.read(1)
+libc.free(blocks[1])
+"""
+    process = start_waiting(spawn, "/usr/bin/python3", "-c", script, stdout=PIPE)
+    capture = Capture(daemon, type="inuse", pid=process.pid)
+    process.stdin.write(b"!")
+    process.stdin.flush()
+    process.stdout.readline()
+    daemon.dump("--last", "1s", "--pid", process.pid)
+    process.communicate(b"!")
+    assert capture.folded().through("ffi_call").total == 3 << 20
+
+
+def test_probes_go_at_the_end_and_when_the_daemon_is_killed(start_daemon, program, spawn):
+    daemon = start_daemon()
+    process = start_waiting(spawn, program, 10)
+    for end in (lambda capture: capture.stop(),
+                lambda capture: os.kill(daemon.process.pid, signal.SIGKILL)):
+        capture = Capture(daemon, type="alloc", pid=process.pid)
+        assert code_is_patched(process.pid)
+        end(capture)
+        wait_until(lambda: not code_is_patched(process.pid), "the probes to go")
+    process.communicate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize("kind", ["alloc", "inuse"])
+def test_processes_must_be_named(daemon, kind):
+    assert "--pid" in daemon.ctl("capture", "--type", kind, "1", status=2).stderr
+
+
+def test_a_process_without_symbols_for_malloc_is_refused(daemon, build, spawn):
+    process = start_waiting(spawn, build("allocations.c", "-static", "-s"), 1)
+    result = daemon.ctl("capture", "--type", "alloc", "--pid", process.pid, "1", status=1)
+    assert "no malloc was found" in result.stderr

@@ -1,0 +1,164 @@
+/*
+ * Allocates known amounts through each entry point, and leaks some: allocations ROUNDS [WHEN].
+ * As C++ it uses new and delete too. WHEN "wait" waits for the end of its input first; "orphan"
+ * also ends the main thread at the first byte; "churn" and "alternate" only run those loops.
+ */
+#include <malloc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "stopwatch.h"
+
+#ifdef __cplusplus
+#define SITE extern "C" __attribute__((noipa))
+#else
+#define SITE __attribute__((noipa))
+#endif
+
+static long rounds;
+
+static void *used(void *block)
+{
+	__asm__ volatile("" : "+r"(block) : : "memory");
+	return block;
+}
+
+SITE void by_malloc(void)
+{
+	free(used(malloc(4000)));
+}
+
+SITE void by_calloc(void)
+{
+	free(used(calloc(30, 100)));
+}
+
+SITE void by_realloc(void)
+{
+	free(used(realloc(used(realloc(used(NULL), 1000)), 4000)));
+}
+
+SITE void by_alignment(void)
+{
+	void *block;
+
+	free(used(aligned_alloc(256, 1024)));
+	free(used(memalign(8, 1024)));
+	if (posix_memalign(&block, 16, 1024) == 0)
+		free(used(block));
+}
+
+#ifdef __cplusplus
+struct object {
+	char bytes[1000];
+};
+
+SITE void by_new(void)
+{
+	delete (object *)used(new object);
+	delete[](char *) used(new char[2500]);
+}
+#endif
+
+SITE void *leak(void)
+{
+	return used(malloc(3000));
+}
+
+SITE void *leak_grown(void *block)
+{
+	return used(realloc(block, 2000));
+}
+
+SITE void *outgrown(void)
+{
+	return used(malloc(1500));
+}
+
+SITE void *freed_by_another_thread(void)
+{
+	return used(malloc(8 << 20));
+}
+
+SITE void *leak_despite_failure(void)
+{
+	void *block = used(malloc(4 << 20));
+
+	return used(realloc(used(block), (size_t)1 << 60)) ?: block;
+}
+
+SITE void *run_rounds(void *foreign)
+{
+	free(foreign);
+	/* Each site in turn for a while, as the phases of a program are. */
+	void (*const sites[])(void) = {
+		by_malloc, by_calloc, by_realloc, by_alignment,
+#ifdef __cplusplus
+		by_new,
+#endif
+	};
+	for (size_t site = 0; site < sizeof(sites) / sizeof(*sites); site++)
+		for (long i = 0; i < rounds; i++)
+			sites[site]();
+	for (long i = 0; i < rounds; i++)
+		leak();
+	/* Each block points to the one before it. */
+	void *chain = NULL;
+	for (long i = 0; i < rounds; i++) {
+		void **block = (void **)outgrown();
+		*block = chain;
+		chain = block;
+	}
+	while (chain)
+		chain = *(void **)leak_grown(chain);
+	return used(leak_despite_failure());
+}
+
+static void *wait_and_run(void *foreign)
+{
+	while (getchar() != EOF)
+		continue;
+	return run_rounds(foreign);
+}
+
+static void churn(void)
+{
+	for (long i = 0; i < rounds; i++)
+		free(used(malloc(64)));
+}
+
+/* Two sites by turns, for about `rounds` milliseconds. */
+static void alternate(void)
+{
+	long turns = 0;
+
+	for (; clock() < rounds * (CLOCKS_PER_SEC / 1000); turns += 100) {
+		for (int i = 0; i < 100; i++) {
+			by_malloc();
+			by_calloc();
+		}
+	}
+	fprintf(stderr, "turns %ld\n", turns);
+}
+
+int main(int argc, char **argv)
+{
+	const char *when = argc > 2 ? argv[2] : "";
+	pthread_t thread;
+
+	rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
+	if (strcmp(when, "churn") == 0 || strcmp(when, "alternate") == 0) {
+		run_timed(*when == 'c' ? churn : alternate);
+		return 0;
+	}
+	if (strcmp(when, "orphan") == 0) {
+		getchar();
+		pthread_create(&thread, NULL, wait_and_run, NULL);
+		pthread_exit(NULL);
+	}
+	pthread_create(&thread, NULL, *when ? wait_and_run : run_rounds, freed_by_another_thread());
+	pthread_join(thread, NULL);
+	return 0;
+}
