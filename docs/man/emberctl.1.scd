@@ -186,6 +186,36 @@ page opens with.
 Joins stdin and stdout to the local daemon's socket. *--host ssh://*_host_ runs
 it on _host_.
 
+# EVENT TYPES
+
+Besides time, *capture --type* records these events. They need the bpf sampler.
+All but *spawn* are sampled by size, without bias, at up to ten times
+*--frequency* on each CPU.
+
+*alloc*
+	Bytes allocated through the malloc family of glibc, musl, jemalloc or tcmalloc;
+	with *--value count*, calls. Probes slow the target, so it must be named by
+	*--pid*, *--tid* or a command. Java's and Go's own heaps are not seen. Over TCP
+	this needs *remote.allow_probes*.
+
+*inuse*
+	The same, for what was allocated during the capture and not freed by its end.
+	It costs the target several times as much.
+
+*syscall*
+	Microseconds in system calls, with the call's name as the last frame.
+	*--format top* gives exact calls, errors, and total, mean and longest time.
+
+*faults*
+	Page faults. A major one ends in the frame [major fault].
+
+*spawn*
+	Threads and processes created. *--format top* gives exact counts of these and of
+	the programs executed, by parent. Arguments are not recorded.
+
+Exact counts are kept in an ember file, merge, and are split by *--by*. With a
+filter on stacks, *top* is the usual table of functions.
+
 # GLOBAL OPTIONS
 
 These may also follow the command.
