@@ -1,4 +1,4 @@
-"""Profiles one Python process with Ember and then with py-spy, and compares the hot functions."""
+"""Profiles one Python process with Ember and py-spy at once, and compares the hot functions."""
 import re
 import shutil
 import subprocess
@@ -7,11 +7,13 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from harness import WORKLOADS, Daemon, Folded, Processes, cpu_seconds, wait_until, words
+from harness import WORKLOADS, Daemon, Folded, Processes, cpu_seconds, wait_until
 from runtimes import from_conda, python_of, python_versions
 
-SECONDS = 8
+SECONDS = 10
 RATE = 499
+# py-spy pauses the process for each sample, so it keeps to its default rate.
+PY_SPY_RATE = 100
 HOT = 10
 TOLERANCE = 0.04
 
@@ -34,10 +36,11 @@ def compare(daemon: Daemon, py_spy: Path, version: str) -> float:
     with Processes() as processes:
         pid = processes.start(python_of(version), WORKLOADS / "assorted.py").pid
         wait_until(lambda: cpu_seconds(pid) > 1.5, "Python to warm up")
+        spy = processes.start(py_spy, "record", "--pid", pid, "--rate", PY_SPY_RATE, "--duration",
+                              SECONDS, "--nolineno", "--format", "raw", "--output", output,
+                              stdout=subprocess.DEVNULL)
         ours = self_shares(daemon.capture("--pid", pid, "-F", RATE, "--seconds", SECONDS))
-        subprocess.run(words([py_spy, "record", "--pid", pid, "--rate", RATE, "--duration", SECONDS,
-                              "--nolineno", "--format", "raw", "--output", output]),
-                       check=True, stdout=subprocess.DEVNULL)
+        assert spy.wait() == 0
     theirs = self_shares(Folded(output.read_text()))
     hot = sorted(ours | theirs, key=lambda name: -max(ours.get(name, 0), theirs.get(name, 0)))[:HOT]
     print(f"\nPython {version:<36} Ember  py-spy")

@@ -3,9 +3,10 @@ import json
 import re
 import shutil
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
-from harness import BUILD
+from harness import BUILD, cpu_seconds, wait_until
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
 NEWER_PYTHONS = ["3.12", "3.13", "3.14"]
@@ -30,6 +31,21 @@ def whole_share(profile):
 
 def remove_map(pid):
     Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+@contextmanager
+def warmed_up(spawn):
+    """Gives a function that starts a command and waits until it is at work. Removes its map."""
+    pids = []
+
+    def start(*command, **options):
+        pids.append(spawn(*command, **options).pid)
+        wait_until(lambda: cpu_seconds(pids[-1]) > 0.35, "the program to warm up")
+        return pids[-1]
+
+    yield start
+    for pid in pids:
+        remove_map(pid)
 
 
 def from_conda(name, *specs):

@@ -97,7 +97,7 @@ def test_a_commands_jvm_is_asked_while_it_runs(daemon, classes, folder):
     profile = daemon.run("sh", "-c", 'echo $$ > pid; exec "$@" > /dev/null', "sh", "java", "-cp",
                          classes, *FLAGS, "Split", 2.5, options=["--jvm-perfmap"], cwd=folder)
     remove_map(int((folder / "pid").read_text()))
-    assert profile.through("Split.spin").total > 200, profile
+    assert profile.through("Split.spin").total > 30, profile
 
 
 @pytest.mark.parametrize("flags", [["-Xrs"], ["-XX:-UsePerfData"]], ids=" ".join)

@@ -4,8 +4,8 @@ import os
 import pytest
 
 from expect import Steal, assert_share
-from harness import WORKLOADS, cpu_seconds, wait_until
-from runtimes import NAMED, advice, remove_map, whole_share
+from harness import WORKLOADS
+from runtimes import NAMED, advice, warmed_up, whole_share
 
 SCRIPT = WORKLOADS / "split.js"
 MAP, INTERPRETED = "--perf-basic-prof", "--interpreted-frames-native-stack"
@@ -15,18 +15,10 @@ MAIN, HEAVY, LIGHT, SPIN = ("main (split.js:19)", "heavy (split.js:11)", "light 
 
 @pytest.fixture
 def node(spawn, folder):
-    """Starts the script, and returns once it has warmed up."""
-    pids = []
-
-    def start(*flags, options=""):
-        pids.append(spawn("node", "--no-turbo-inlining", *flags, SCRIPT, 1000, cwd=folder,
-                          env={**os.environ, "NODE_OPTIONS": options}).pid)
-        wait_until(lambda: cpu_seconds(pids[-1]) > 0.4, "node to warm up")
-        return pids[-1]
-
-    yield start
-    for pid in pids:
-        remove_map(pid)
+    with warmed_up(spawn) as start:
+        yield lambda *flags, options="": start(
+            "node", "--no-turbo-inlining", *flags, SCRIPT, 1000, cwd=folder,
+            env={**os.environ, "NODE_OPTIONS": options})
 
 
 def main_thread(daemon, pid):

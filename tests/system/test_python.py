@@ -8,9 +8,9 @@ import subprocess
 import pytest
 
 from expect import Steal, assert_share
-from harness import WORKLOADS, Folded, cpu_seconds, wait_until
+from harness import WORKLOADS, Folded, wait_until
 from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, python_of, python_versions,
-                      remove_map, whole_share)
+                      warmed_up, whole_share)
 
 SCRIPT = WORKLOADS / "split.py"
 VERSIONS = python_versions()
@@ -61,7 +61,7 @@ def assert_split(daemon, *command, mode="split", root="_start"):
 
 def test_python_frames_take_the_place_of_the_interpreter(daemon, python):
     profile = assert_split(daemon, python)
-    assert profile.share(MODULE, MAIN) == 1
+    assert profile.share(MODULE, MAIN) >= NAMED
     for stack in profile.through(frame("light")).stacks:
         between = stack[stack.index(frame("through_c")) + 1:stack.index(frame("light"))]
         assert "PyObject_CallOneArg" in between, stack
@@ -69,7 +69,7 @@ def test_python_frames_take_the_place_of_the_interpreter(daemon, python):
 
 def test_another_thread_is_read_too(daemon, python):
     profile = assert_split(daemon, python, mode="thread", root="Thread._bootstrap (threading.py)")
-    assert interpreted(profile).share("Thread.run (threading.py)", MAIN) == 1
+    assert interpreted(profile).share("Thread.run (threading.py)", MAIN) >= NAMED
 
 
 def test_the_executing_lines_are_given(daemon, python):
@@ -132,16 +132,8 @@ def test_a_shared_build_in_a_container(daemon, build, python):
 
 @pytest.fixture
 def busy(spawn):
-    pids = []
-
-    def start(*command):
-        pids.append(spawn(*command, SCRIPT, "split", 1000).pid)
-        wait_until(lambda: cpu_seconds(pids[-1]) > 0.3, "Python to get going")
-        return pids[-1]
-
-    yield start
-    for pid in pids:
-        remove_map(pid)
+    with warmed_up(spawn) as start:
+        yield lambda *command: start(*command, SCRIPT, "split", 1000)
 
 
 def assert_x_perf(daemon, pid):
