@@ -114,7 +114,7 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 	if (level && !(trigger->control->options[stream].flags & TRIGGER_SNAPSHOT)) {
 		AUTO_FREE char *note = format_text(
 			"threads waited so often that as few as 1 in %u of their usual waits were "
-		        "sampled, "
+			"sampled, "
 			"which the weights make up for: select less, or raise the frequency",
 			1U << level);
 		outlet->note(outlet->context, note);

@@ -278,6 +278,8 @@ def test_untidy_perf_script_text_reads_like_clean(folder):
     clean = perf_script(SAMPLES)
     for text in (clean.replace("\n", "\r\n"), "# ========\n# cmdline : perf 1 2.0: x\n" + clean,
                  clean.replace("\n\n", "\n"), clean.replace("\t", "    "), clean.rstrip(),
+                 clean.replace("[001]", "[001] K     "),
+                 clean.replace("[001]", "[001] U 2026-12-25 14:05:00.123456"),
                  clean.replace("\n", "\n\n"), clean.replace(" (/bin/app)", "+0x1f (/a (deleted))")):
         result = emberctl("render", saved(folder, "in", text), "-q")
         assert (result.stdout, result.stderr) == (render("-", input=clean), "")

@@ -18,7 +18,7 @@ struct piece {
 	size_t length;
 };
 
-/* COMM PID[/TID] [[CPU]] [SECONDS.FRACTION:] [PERIOD] [EVENT:] REST */
+/* COMM PID[/TID] [[CPU]] [MODE] [DATE TIME] [SECONDS.FRACTION:] [PERIOD] [EVENT:] REST */
 struct header {
 	struct piece comm, event;
 	struct labels labels;
@@ -75,6 +75,20 @@ static bool take_time(const char **text, int64_t *ret)
 	return true;
 }
 
+/* What -F +misc and +tod put before the time, as in "K" and "2026-12-25 14:05:00.123456". */
+static const char *skip_mode_and_date(const char *at)
+{
+	size_t letters = strspn(at, "KUHGgMESp");
+
+	if (letters > 0 && at[letters] == ' ')
+		at = skip_blanks(at + letters);
+	if (strspn(at, DIGITS) == 4 && at[4] == '-') {
+		at = skip_blanks(at + strspn(at, DIGITS "-"));
+		at = skip_blanks(at + strspn(at, DIGITS ":."));
+	}
+	return at;
+}
+
 static bool parse_after_comm(const char *at, struct header *header)
 {
 	uint32_t *labels = header->labels.value;
@@ -94,7 +108,9 @@ static bool parse_after_comm(const char *at, struct header *header)
 		labels[LABEL_CPU] += !is_unknown;
 		at = skip_blanks(at);
 	}
-	take_time(&at, &header->time);
+	const char *time = skip_mode_and_date(at);
+	if (take_time(&time, &header->time))
+		at = time;
 	if (take_number(&at, BLANKS, &number))
 		header->period = number;
 	at = skip_blanks(at);
