@@ -8,6 +8,7 @@
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
+#include <event2/thread.h>
 #include <openssl/crypto.h>
 #include <signal.h>
 #include <sys/random.h>
@@ -18,6 +19,7 @@
 #include "profile/select.h"
 #include "server/web/assets.h"
 #include "server/web/origin.h"
+#include "server/workers.h"
 
 #define TOKEN_BYTES 16
 #define HTTP_FORBIDDEN 403
@@ -40,6 +42,16 @@ static const struct option_group web_group = {
 struct relay {
 	struct client *client;
 	char prefix[2 * TOKEN_BYTES + sizeof("//")];
+	struct workers workers; /* Just one, so that ssh needs one login. */
+};
+
+struct question {
+	struct job job;
+	struct client *client;
+	struct evhttp_request *from_browser;
+	struct request request;
+	int status;
+	struct error error;
 };
 
 DEFINE_CLEANUP(struct event_base *, event_base_free)
@@ -81,25 +93,43 @@ static void send_asset(struct evhttp_request *request, const struct asset *asset
 	reply(request, HTTP_OK, asset_content_type(asset), body, size);
 }
 
-/* One at a time, so that ssh needs one login. The page asks nothing that waits. */
-static void pass_on(struct evhttp_request *request, struct client *client, const char *path)
+static void ask_daemon(void *context)
 {
-	struct request question = {path, .retry_failed = true,
-	                           .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST};
-	struct host *host = client->hosts.items;
-	struct error error;
+	struct question *question = context;
 
-	if (client_fetch(client, &question, &error) < 0) {
-		bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
+	question->status = client_fetch(question->client, &question->request, &question->error);
+}
+
+static void send_answer(void *context)
+{
+	AUTO_FREE struct question *question = context;
+	struct evhttp_request *request = question->from_browser;
+	struct host *host = question->client->hosts.items;
+	bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
+
+	if (question->status < 0)
 		return refuse(request, is_refusal ? host->http_status : HTTP_BAD_GATEWAY,
-		              error.message);
-	}
+		              question->error.message);
 	/* Whatever a remote host sends, it does not get to run where the token is. */
 	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Security-Policy",
 	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
 	reply(request, HTTP_OK, host->content_type ?: "application/octet-stream",
 	      buffer_text(&host->body), host->body.size);
 	buffer_deinit(&host->body);
+}
+
+static void pass_on(struct evhttp_request *request, struct relay *relay, const char *path)
+{
+	struct question *question = NEW(struct question);
+
+	*question = (struct question){
+		{ask_daemon, send_answer, question},
+		relay->client,
+		request,
+		{path, .retry_failed = true,
+	         .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST},
+	};
+	workers_submit(&relay->workers, &question->job);
 }
 
 /* A name that a stranger's DNS points here is refused. Any port will do, since ssh -L changes it.
@@ -119,7 +149,7 @@ static bool is_loopback_name(const char *host)
 
 static void on_request(struct evhttp_request *request, void *context)
 {
-	const struct relay *relay = context;
+	struct relay *relay = context;
 	const char *target = evhttp_request_get_uri(request);
 	size_t length = strlen(relay->prefix);
 
@@ -136,7 +166,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	if (request_is_cross_origin(request, is_question))
 		refuse(request, HTTP_FORBIDDEN, CROSS_ORIGIN_REFUSAL);
 	else if (is_question)
-		pass_on(request, relay->client, path);
+		pass_on(request, relay, path);
 	else if (text_starts_with(path, "/viewer/"))
 		send_asset(request, asset_named(text_basename(path)));
 	else
@@ -189,12 +219,14 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(client_fetch_json(&call->client, &(struct request){"/v1/status"}, error));
 	TRY(make_prefix(&relay, error));
 
+	evthread_use_pthreads();
 	AUTO(event_base_free) struct event_base *loop = event_base_new();
 	AUTO(evhttp_free) struct evhttp *http = evhttp_new(loop);
 	AUTO(event_free) struct event *interrupt = evsignal_new(loop, SIGINT, on_signal, loop);
 	AUTO(event_free) struct event *terminate = evsignal_new(loop, SIGTERM, on_signal, loop);
 	int port = listen_on(loop, http, options->port, error);
 	TRY(port);
+	relay.workers = (struct workers){loop, 1};
 	evhttp_set_gencb(http, on_request, &relay);
 	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
 	evhttp_set_max_headers_size(http, EMBER_MAX_REQUEST_HEAD);
@@ -211,6 +243,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	    "Open this URL to see %s. Whoever has it can ask the daemon as you, until Ctrl-C.",
 	    call->client.hosts.items->name);
 	event_base_dispatch(loop);
+	workers_wait(&relay.workers);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 /** The filters: chips that show them, and a dialog that edits them. The daemon applies them. */
 import { chip, closeButton, dialog, element, fill, make, onClick } from './dom.js';
-import { get, pick, update } from './state.js';
+import { encode, get, pick, update } from './state.js';
 import { exactly } from './text.js';
 
 /** @typedef {{key: string, label: string, example?: string}} Field Without an example, a flag. */
@@ -32,6 +32,8 @@ const FIELDS = [...SELECTORS, ...STACK_FILTERS];
 const box = dialog('filter-dialog');
 const form = /** @type {HTMLFormElement} */ (box.firstElementChild);
 
+let shown = '';
+
 export const selector = () => pick(SELECTORS.map(({ key }) => key));
 export const stackFilters = () => pick(STACK_FILTERS.map(({ key }) => key));
 
@@ -56,6 +58,9 @@ export function describeSelector(except) {
 }
 
 export function showFilters() {
+  const wanted = encode({ ...selector(), ...stackFilters() });
+  if (wanted === shown) return;
+  shown = wanted;
   fill(element('chips'), ...FIELDS.filter(({ key }) => get(key)).map(({ key, label, example }) =>
     chip('', label, example ? get(key) : '',
       closeButton(`Remove the filter: ${label}`, () => update({ [key]: '' })))));

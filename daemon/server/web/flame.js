@@ -26,6 +26,9 @@ let shown = null;
 let rows = [];
 /** @type {Tile|undefined} Under the pointer, or where the keys have led. */
 let cursor;
+/** @type {{root: unknown, width: number, rows: Tile[][]}|null} Kept for the way back. */
+let whole = null;
+let paintedAt = 0;
 let arrangedFor = '';
 
 const sizeOfScroller = () => `${scroller.offsetWidth} ${scroller.offsetHeight}`;
@@ -48,6 +51,7 @@ function topOf(depth) {
 function paint() {
   if (!shown) return;
   const painting = beginPainting(surface);
+  paintedAt = scroller.scrollTop;
   const first = topOf(0) - scroller.scrollTop;
   const step = shown.isIcicle ? ROW_HEIGHT : -ROW_HEIGHT;
   for (const [depth, row] of rows.entries()) {
@@ -62,14 +66,13 @@ function arrange() {
   if (!shown) return;
   const { stacks, emphasis: { zoom }, isIcicle } = shown;
   const height = scroller.clientHeight;
-  const resize = () => {
-    rows = layOut(stacks, zoom, scroller.clientWidth);
-    element('flame-extent').style.height = `${Math.max(rows.length * ROW_HEIGHT, height)}px`;
-  };
   const width = scroller.clientWidth;
+  if (!zoom.parent && !(whole && whole.root === zoom && whole.width === width)) {
+    whole = { root: zoom, width, rows: layOut(stacks, zoom, width) };
+  }
+  rows = whole && !zoom.parent ? whole.rows : layOut(stacks, zoom, width);
   surface.style.height = `${height}px`;
-  resize();
-  if (scroller.clientWidth !== width) resize(); // A scroll bar came or went.
+  element('flame-extent').style.height = `${Math.max(rows.length * ROW_HEIGHT, height)}px`;
   const base = topOf(Math.max(zoom.depth - CALLERS_IN_SIGHT, 0));
   scroller.scrollTop = isIcicle ? base : base + ROW_HEIGHT - height;
   arrangedFor = sizeOfScroller();
@@ -227,7 +230,7 @@ export function recolorFlame() {
 export function startFlame() {
   new ResizeObserver(() => arrangedFor !== sizeOfScroller() && arrange())
     .observe(scroller, { box: 'border-box' });
-  scroller.addEventListener('scroll', paint);
+  scroller.addEventListener('scroll', () => scroller.scrollTop !== paintedAt && paint());
   surface.addEventListener('pointermove', (event) =>
     point(tileUnder(event), event.clientX, event.clientY));
   surface.addEventListener('pointerleave', () => point(undefined));

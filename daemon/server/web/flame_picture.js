@@ -18,6 +18,11 @@ export const ROW_HEIGHT = 18;
 const NARROWEST = 1.5;
 const INK = '#1b1f24';
 
+/** @param {Box} box @returns {Box} */
+function copyOf({ first, end, depth, frame, parent }) {
+  return { first, end, depth, frame, parent, children: undefined };
+}
+
 /**
  * The tiles of each row, from left to right.
  * @param {Stacks} stacks @param {Box} zoom @param {number} width
@@ -45,7 +50,7 @@ export function layOut(stacks, zoom, width) {
           last.width = right - last.x;
           last.crowd++;
         } else {
-          const own = isNarrow ? { ...box } : box; // A crowd's box grows.
+          const own = isNarrow ? copyOf(box) : box; // A crowd's box grows.
           row.push({ box: own, x, width: right - x, crowd: Number(isNarrow) });
         }
       }

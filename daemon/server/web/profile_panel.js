@@ -20,13 +20,13 @@ import { chosenKey, windowQuery } from './window.js';
  * @typedef {import('./api.js').Question} Question
  */
 
+const tables = element('tables');
 const feed = new Feed(element('profile'), takeProfile, showFailure);
 
 /** @type {Stacks|null} */
 let stacks = null;
 /** @type {{text: string, matches: ReturnType<Stacks['search']>|null}|null} */
 let search = null;
-let tablesAreDue = false;
 let reload = () => {};
 
 /** @returns {Question} */
@@ -181,16 +181,18 @@ function runSearch(shown) {
 /** @param {Stacks} shown */
 function chosenFrame({ frames, isComparison }) {
   const wanted = pick(['function', 'kind']);
+  if (!wanted.function) return -1;
   return frames.findIndex(({ name, kind }) =>
     name === wanted.function && (isComparison || !wanted.kind || kind === wanted.kind));
 }
 
 function showTables() {
-  tablesAreDue = false;
+  tables.setAttribute('aria-busy', 'false');
   if (!stacks) return;
   const matches = runSearch(stacks);
-  showTable(stacks, matches && matches.frames, chosenFrame(stacks));
-  showNeighbours(stacks, chosenFrame(stacks));
+  const chosen = chosenFrame(stacks);
+  showNeighbours(stacks, chosen);
+  showTable(stacks, matches && matches.frames, chosen);
 }
 
 function showViews() {
@@ -200,8 +202,9 @@ function showViews() {
   if (!stacks) return;
   showFlame(stacks, runSearch(stacks), chosenFrame(stacks));
   // The tables visit every stack, so they wait until the graph is on screen.
-  if (!tablesAreDue) requestAnimationFrame(() => setTimeout(showTables));
-  tablesAreDue = true;
+  if (tables.getAttribute('aria-busy') === 'true') return;
+  tables.setAttribute('aria-busy', 'true');
+  requestAnimationFrame(() => requestAnimationFrame(showTables));
 }
 
 export function showProfilePanel() {

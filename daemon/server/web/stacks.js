@@ -114,7 +114,7 @@ export class Stacks {
         else growing = false;
         stride = growing ? stride * 2 : stride >> 1;
       }
-      found.push({ first, end: last + 1, depth: depth + 1, frame, parent });
+      found.push({ first, end: last + 1, depth: depth + 1, frame, parent, children: undefined });
       first = last + 1;
     }
     return found;

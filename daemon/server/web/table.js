@@ -1,6 +1,6 @@
 /** The table of functions: the top of a profile, or the ranked changes of a comparison. */
 import { frameColor } from './catalog.js';
-import { button, element, fill, make, swatch } from './dom.js';
+import { button, clamp, element, fill, make, swatch } from './dom.js';
 import { get, update } from './state.js';
 import { count, splitOffset } from './text.js';
 
@@ -149,7 +149,16 @@ export function showTable(stacks, matching, chosen) {
   const wanted = [stacks, matching, get('sort')];
   if (wanted.some((source, i) => source !== sources[i])) build(stacks, matching);
   sources = wanted;
-  rowOfFrame.forEach((row, frame) => row.setAttribute('aria-current', String(frame === chosen)));
+  const old = container.querySelector('[aria-current]');
+  const row = rowOfFrame.get(chosen);
+  if (old === row) return;
+  if (old) old.removeAttribute('aria-current');
+  if (!row) return;
+  row.setAttribute('aria-current', 'true');
+  // Not scrollIntoView, which on a narrow screen would move the whole page.
+  const { top, bottom } = container.getBoundingClientRect();
+  const place = row.getBoundingClientRect();
+  container.scrollTop += clamp(0, place.bottom - bottom, place.top - top - 2 * place.height);
 }
 
 /** The rows are one stop for Tab, and the arrow keys move among them. */

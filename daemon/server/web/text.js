@@ -8,7 +8,7 @@ export const DAY = 86400;
 
 /** @param {number} value */
 export function count(value) {
-  return Math.round(value).toLocaleString('en-US');
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 /** @param {number} value @param {string} noun */
@@ -74,7 +74,7 @@ export function clock(time, step) {
 
 /** @param {number} time */
 export function day(time) {
-  return new Date(time * 1000).toLocaleDateString('en-US', { month: 'short', day: 'numeric' });
+  return new Date(time * 1000).toDateString().slice(4, 10).replace(' 0', ' ');
 }
 
 /**

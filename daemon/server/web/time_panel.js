@@ -27,6 +27,7 @@ const feed = new Feed(panel, showUsage, (error) => showTrouble({
 
 /** @type {import('./chart.js').Chart|null} */
 let chart = null;
+let paintedRanges = '';
 let reload = () => {};
 
 /** @param {number} length */
@@ -94,7 +95,9 @@ export function showTimePanel() {
   input('later').disabled = !query.to;
   element('time-hint').textContent = hint();
   element('time-hint').className = isComparing ? `asking ${chosenKey()}` : '';
-  paintChart();
+  const ranges = `${get('range')} ${get('before')}`;
+  if (ranges !== paintedRanges) paintChart();
+  paintedRanges = ranges;
 }
 
 /** @param {number} middle @param {number} length */
