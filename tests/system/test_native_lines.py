@@ -188,7 +188,9 @@ def test_debuginfod_gives_names_and_lines(own_network, start_daemon, spawn, buil
 
     for pid in daemon.pids[:3]:
         maps = Path(f"/proc/{pid}/maps").read_text()
-        assert "libcurl" not in maps and "libdebuginfod" not in maps
+        # The collector also maps, as data, the libraries of whatever it samples.
+        loaded = "".join(line for line in maps.splitlines() if " r-xp " in line)
+        assert "libc.so" in loaded and "libcurl" not in loaded and "libdebuginfod" not in loaded
     fetched, = [path for path in daemon.data.rglob("debuginfo") if path.stat().st_size]
     assert fetched.stat().st_uid != 0
 
