@@ -128,6 +128,9 @@ An error is one line of text.
 *GET /v1/threads*
 	As *emberctl threads --json*. Takes *seconds*, *stacks* and a selection.
 
+*GET /v1/doctor*
+	As *emberctl doctor --json*.
+
 *GET /v1/capture*
 	As *emberctl capture*. Closing the connection ends it.
 
