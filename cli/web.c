@@ -5,11 +5,14 @@
  */
 #include <arpa/inet.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 #include <event2/thread.h>
+#include <fcntl.h>
 #include <openssl/crypto.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/random.h>
 
@@ -50,6 +53,7 @@ struct question {
 	struct client *client;
 	struct evhttp_request *from_browser;
 	struct request request;
+	int socket; /* A descriptor of our own, which stays valid for the worker. */
 	int status;
 	struct error error;
 };
@@ -97,12 +101,19 @@ static void ask_daemon(void *context)
 {
 	struct question *question = context;
 
-	question->status = client_fetch(question->client, &question->request, &question->error);
+	/* The page hangs up on a question that the user has already moved on from. */
+	if (poll(&(struct pollfd){question->socket, POLLRDHUP}, 1, 0) > 0)
+		question->status = fail(&question->error, -EPIPE,
+		                        "the connection was closed: keep it open until the answer");
+	else
+		question->status =
+			client_fetch(question->client, &question->request, &question->error);
 }
 
 static void send_answer(void *context)
 {
 	AUTO_FREE struct question *question = context;
+	AUTO_CLOSE int socket = question->socket;
 	struct evhttp_request *request = question->from_browser;
 	struct host *host = question->client->hosts.items;
 	bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
@@ -121,6 +132,8 @@ static void send_answer(void *context)
 static void pass_on(struct evhttp_request *request, struct relay *relay, const char *path)
 {
 	struct question *question = NEW(struct question);
+	struct bufferevent *connection =
+		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
 
 	*question = (struct question){
 		{ask_daemon, send_answer, question},
@@ -128,6 +141,7 @@ static void pass_on(struct evhttp_request *request, struct relay *relay, const c
 		request,
 		{path, .retry_failed = true,
 	         .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST},
+		fcntl(bufferevent_getfd(connection), F_DUPFD_CLOEXEC, 0),
 	};
 	workers_submit(&relay->workers, &question->job);
 }

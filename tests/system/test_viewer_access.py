@@ -11,7 +11,7 @@ import pytest
 
 from chromium import start_browser
 from harness import REPOSITORY, Daemon, emberctl, unique_name, wait_until
-from serving import TOKEN, ask, assert_one_line, port_of, secret
+from serving import TOKEN, ask, assert_one_line, connect, port_of, secret
 from viewer import Page, start_web
 
 OURS = f"pid={os.getpid()}"
@@ -80,6 +80,22 @@ def test_web_relays_to_a_remote_daemon(remote, browser, spawn):
     assert_one_line(emberctl("web", *host, *second, status=None), 2, "one host")
     assert_one_line(emberctl("web", "--socket", remote.socket, "--port", port, status=None), 1,
                     "--port")
+
+
+def test_web_drops_questions_that_the_page_gave_up(remote, spawn):
+    port, prefix = web_at(spawn, "--socket", remote.socket)
+    before = remote.status()["captures_started"]
+
+    def send(path):
+        connection = connect(port)
+        connection.sendall(f"GET {prefix}{path} HTTP/1.1\r\nHost: localhost\r\n\r\n".encode())
+        return connection
+
+    with send(f"v1/capture?{OURS}&seconds=1"):
+        wait_until(lambda: remote.status()["captures_started"] > before, "the slow question")
+        send(f"v1/capture?{OURS}&seconds=0.1").close()
+        assert ask(port, prefix).status == ask(port, f"{prefix}v1/status").status == 200
+    assert remote.status()["captures_started"] == before + 1
 
 
 def test_web_outlives_a_restart_of_the_daemon(start_daemon, spawn):
