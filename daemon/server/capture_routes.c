@@ -339,6 +339,7 @@ static int answer_threads(struct exchange *exchange, void *untyped, struct error
 
 const struct route threads_route = {
 	"/v1/threads",
+	.starts_sampling = true,
 	.options_size = sizeof(struct capture_route_options),
 	.options =
 		(const struct option_use[]){

@@ -141,6 +141,7 @@ Promise.all([
   send(`v1/captures?${query}`, { method: 'POST', mode: 'no-cors' }),
   send(`v1/capture?${query}`, { mode: 'no-cors', referrerPolicy: 'no-referrer' }),
   send(`v1/capture?${query}`, { headers: { 'X-Requested-With': 'ember' } }),
+  send(`v1/threads?${query}`, { mode: 'no-cors' }),
   send('v1/status'),
 ]).then(done);
 """
