@@ -17,6 +17,7 @@ def guest(root, build, scratch):
         archive.writepy(encodings.__path__[0])
     return run_in_guest(scratch / "guest", REPOSITORY / "tests/vm/machine-state.sh",
                         [build("spinner.c"), build("read_loop.c"), build("waits.c"), sys.executable,
+                         build("events.c"), build("allocations.c"),
                          scratch / "encodings.zip"], ["brd"], arguments="maxcpus=1")
 
 
@@ -36,6 +37,15 @@ def test_waits_are_traced_by_a_kprobe_where_the_tracepoint_is_missing(guest):
     profile = Folded(guest["waiting"])
     assert profile.through("sleeping").through("doze").through("--").total > 1e6, profile
     assert profile.through("idle").through("crowd", "pause").total > 0.9e6, profile
+
+
+def test_events_are_captured_on_the_distribution_kernel(guest):
+    assert Folded(guest["faults"]).through("_start").through("run_process").total > 0
+    assert Folded(guest["spawn"]).through("_start").through("[thread]").total == 6
+    assert Folded(guest["syscall"]).through("run_process").through("wait4").total > 0
+    assert Folded(guest["alloc"]).through("by_realloc").total == 5 * 5000
+    in_use = Folded(guest["inuse"])
+    assert (in_use.through("leak").total, in_use.through("by_realloc").total) == (5 * 3000, 0)
 
 
 def test_every_online_cpu_is_sampled(guest):

@@ -55,6 +55,15 @@ waits crowd 2 20 > /dev/null &
 emberctl capture 1 --quiet --type wall --wakers --by state --pid $!
 kill $!
 
+for type in faults spawn syscall; do
+	section $type
+	emberctl capture --quiet --type $type -- events spawn 2 2> /dev/null
+done
+for type in alloc inuse; do
+	section $type
+	emberctl capture --quiet --type $type -- allocations 5
+done
+
 section "cpu added"
 set_cpu 1
 await_cpus 2
