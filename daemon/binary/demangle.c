@@ -45,6 +45,21 @@ static void cut_at(char *text, const char *marker)
 		*found = '\0';
 }
 
+void cut_clone_suffix(char *symbol)
+{
+	static const char *const kinds[] = {".isra.",     ".constprop.", ".part.",
+	                                    ".lto_priv.", ".cold.",      ".localalias"};
+	char *suffix = strchr(symbol, '.');
+
+	if (!suffix || suffix == symbol)
+		return;
+	bool is_clone = text_equal(suffix, ".cold");
+	for (size_t i = 0; i < ARRAY_LENGTH(kinds); i++)
+		is_clone |= text_starts_with(suffix, kinds[i]);
+	if (is_clone)
+		*suffix = '\0';
+}
+
 void demangle(const char *symbol, char *out, size_t capacity)
 {
 	struct output output = {.text = out, .capacity = capacity};

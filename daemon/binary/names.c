@@ -186,6 +186,7 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 	bool is_stub = find_stub(&lookup, at, &symbol);
 	bool found = is_stub || find_function(&lookup, at, &symbol);
 	if (found && copy_mapped_text(symbol.name, raw, sizeof(raw))) {
+		cut_clone_suffix(raw);
 		demangle(raw, ret->text, sizeof(ret->text) - (is_stub ? strlen(STUB_SUFFIX) : 0));
 		if (is_stub)
 			memcpy(strchr(ret->text, '\0'), STUB_SUFFIX, sizeof(STUB_SUFFIX));

@@ -199,6 +199,25 @@ START_TEST(stubs_are_named_for_every_linker)
 	}
 }
 
+START_TEST(a_compilers_copy_of_a_function_bears_its_name)
+{
+	static const char *const cases[][2] = {
+		{"parse.isra.0", "parse"},
+		{"parse.constprop.0.isra.0", "parse"},
+		{"parse.lto_priv.3.cold", "parse"},
+		{"parse.part.0", "parse"},
+		{"parse.cold", "parse"},
+		{"main.coldStart", "main.coldStart"},
+		{"main._omp_fn.0", "main._omp_fn.0"},
+	};
+
+	shell(SPINNER " -o $T/full");
+	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
+		shell("objcopy --redefine-sym hot=%s $T/full $T/renamed", cases[i][0]);
+		ck_assert_str_eq(name_of("renamed", address_of("full", "hot")), cases[i][1]);
+	}
+}
+
 START_TEST(symbols_are_demangled)
 {
 	static const char *const cases[][2] = {
@@ -376,8 +395,9 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            build_id_folders_serve_on_the_host_and_in_the_container,
            the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
            aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
-           stubs_are_named_for_every_linker, symbols_are_demangled,
-           a_name_that_doubles_at_each_step_is_cut, symbols_take_sixteen_bytes_each,
+           stubs_are_named_for_every_linker, a_compilers_copy_of_a_function_bears_its_name,
+           symbols_are_demangled, a_name_that_doubles_at_each_step_is_cut,
+           symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
            what_is_not_elf_is_refused, instructions_end_where_objdump_says)
