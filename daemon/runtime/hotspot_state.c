@@ -123,6 +123,11 @@ static int check_will_listen(struct hotspot_state *state, int root, struct error
 	AUTO_BUFFER struct buffer counters = {0};
 	const char *options = buffer_text(&state->options);
 
+	/* /proc shows that SIGQUIT has a handler, but not whose it is. */
+	if (!state->maps_launcher)
+		return fail(error, -EPERM,
+		            "is embedded in a program that may end on SIGQUIT, and was left alone: "
+		            "start it with -XX:+StartAttachListener");
 	if (read_counters(state, root, &counters)) {
 		struct cursor start_ended = find_counter(&counters, "sun.rt.vmInitDoneTime");
 		struct cursor abilities = find_counter(&counters, "sun.rt.jvmCapabilities");
@@ -133,7 +138,7 @@ static int check_will_listen(struct hotspot_state *state, int root, struct error
 	}
 	if (hotspot_flag_is_on(options, "DisableAttachMechanism"))
 		return attach_is_off(error);
-	if (!state->maps_launcher || !*options || hotspot_has_hidden_options(options))
+	if (!*options || hotspot_has_hidden_options(options))
 		return fail(error, -EPERM,
 		            "does not show whether it takes requests, and was left alone: start it "
 		            "with -XX:+StartAttachListener");

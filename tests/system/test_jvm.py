@@ -1,5 +1,6 @@
 """HotSpot: names and shares, and that asking for a map harms nothing. Only our own JVMs."""
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS, Folded, cpu_seconds, wait_until
-from runtimes import NAMED, advice, remove_map, whole_share
+from runtimes import NAMED, SYSTEM_PYTHON, advice, remove_map, whole_share
 
 FLAGS = ["-XX:+PreserveFramePointer", "-XX:-Inline"]
 HEAVY, LIGHT = (("Split.round", f"Split.{name}", "Split.spin") for name in ["heavy", "light"])
@@ -152,6 +153,18 @@ def test_a_program_that_only_looks_like_a_jvm_is_not_signalled(daemon, spawn, bu
         assert profile.total > 0 and ("left alone" in said) == bool(flags)
         assert process.poll() is None
         process.send_signal(signal.SIGKILL)
+
+
+@pytest.mark.parametrize("listens", [False, True])
+def test_a_program_that_embeds_a_jvm_is_not_signalled(daemon, java, build, listens):
+    library = Path(shutil.which("javac")).resolve().parents[1] / "lib/server/libjvm.so"
+    process = java(prefix=[
+        "env", f"JAVA_TOOL_OPTIONS=-XX:{'+' if listens else '-'}StartAttachListener", SYSTEM_PYTHON,
+        WORKLOADS / "jvm_host.py", library, build("stalling_agent.c", "-shared", "-fPIC")])
+    said = ask(daemon, process.pid)[1]
+    assert_unharmed(process)
+    assert ("is embedded" in said) != listens, said
+    assert Path(f"/tmp/perf-{process.pid}.map").exists() == listens
 
 
 def test_doctor_prints_what_a_jvm_lacks(daemon, java):
