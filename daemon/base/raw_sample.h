@@ -41,6 +41,11 @@ struct raw_sample {
 		                */
 		uint64_t wake; /* 0 if there is no waker. */
 	} wait;
+	/* Of a thread that was read from outside: enough to read more of it while it sleeps on. */
+	struct {
+		uint64_t thread_pointer; /* 0 for any other sample. */
+		uint32_t arrivals;
+	} asleep;
 
 	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */
 	bool is_described;

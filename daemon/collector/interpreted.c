@@ -1,6 +1,7 @@
 #include "collector/interpreted.h"
 
 #include "runtime/python.h"
+#include "runtime/python_asleep.h"
 
 #define MOST_MEMORY (2 * MIB)
 #define PYTHON_ADVICE (ADVICE_PYTHON_VERSION | ADVICE_PYTHON_SAMPLER)
@@ -104,6 +105,28 @@ struct need interpreted_learn(struct collector *collector, const struct subject 
 			need = (struct need){read_code, &subject->process->is_busy};
 	}
 	return need;
+}
+
+static void read_frames(struct collector *collector, struct subject *subject,
+                        const struct need *need)
+{
+	struct raw_sample sample = subject->sample;
+	uint8_t version = sampler_python_version(collector->sampler, sample.program);
+
+	subject->sample.asleep.thread_pointer = 0;
+	pthread_mutex_unlock(&collector->lock);
+	python_read_asleep(&sample, version, &subject->python);
+	pthread_mutex_lock(&collector->lock);
+	subject->sample.python = subject->python.data;
+	subject->sample.python_size = subject->python.size;
+}
+
+struct need interpreted_need_frames(struct collector *collector, const struct subject *subject)
+{
+	if (!subject->sample.asleep.thread_pointer ||
+	    !sampler_python_version(collector->sampler, subject->sample.program))
+		return (struct need){0};
+	return (struct need){read_frames, &subject->process->is_busy};
 }
 
 /* 0 for one that is not to be shown. */

@@ -11,6 +11,9 @@ void interpreted_notice(struct collector *collector, const struct subject *subje
 /* Learns the names that came with the sample. The need is for any that did not. */
 struct need interpreted_learn(struct collector *collector, const struct subject *subject);
 
+/* For the frames of a sleeping thread. Ask after its native walk, which notices the interpreter. */
+struct need interpreted_need_frames(struct collector *collector, const struct subject *subject);
+
 struct user_frame {
 	uint32_t frame;
 	uint8_t role; /* enum code_role */

@@ -11,6 +11,7 @@ struct subject {
 	struct raw_sample sample;
 	struct process *process;
 	struct space *space;
+	struct buffer python; /* Frames that were read for it later. Only a parked one has any. */
 	bool names_asked, code_asked;
 };
 

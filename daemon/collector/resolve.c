@@ -175,6 +175,8 @@ static void push_user_frames(struct resolution *work)
 	unwind(&work->subject->sample.user, find_rule, work, &walk);
 	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
 		work->native[depth] = frame_at(work, depth, walk.frames[depth].at);
+	if (!is_waiting(work))
+		work->need = interpreted_need_frames(work->collector, work->subject);
 	if (is_waiting(work))
 		return;
 	interpreted_weave(work->collector, work->subject, &walk, work->native, &woven);

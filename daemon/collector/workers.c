@@ -94,6 +94,7 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 
 	DL_DELETE(workers->queue, parked);
 	workers->queue_size -= parked->size;
+	buffer_deinit(&parked->subject.python);
 	space_release(parked->subject.space);
 	process_release(parked->subject.process);
 	free(parked);

@@ -273,6 +273,13 @@ void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)
 	sampler->control->generating_programs[program % SEEN_SLOTS] = program;
 }
 
+uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program)
+{
+	uint32_t known = sampler->control->python_programs[program % PYTHON_SLOTS];
+
+	return known == python_program_entry(program, known) ? known : 0;
+}
+
 void sampler_resend_python(struct sampler *sampler)
 {
 	memset(sampler->control->python_sent, 0, sizeof(sampler->control->python_sent));

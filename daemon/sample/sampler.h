@@ -85,6 +85,7 @@ void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity);
 
 /* From now on, samples of this executable (see struct raw_sample) carry its Python frames. */
 void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version);
+uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program); /* Or 0. */
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* Has the names of Python code sent again, for a collector that has forgotten them. */

@@ -132,7 +132,12 @@ static bool amend(struct raw_sample *sample)
 	struct wait_detail detail;
 
 	memcpy(&detail, sample->detail, sizeof(detail));
-	sample->wait.wake = detail.wake;
+	if (detail.is_swept) {
+		sample->asleep.thread_pointer = detail.thread_pointer;
+		sample->asleep.arrivals = detail.arrivals;
+	} else {
+		sample->wait.wake = detail.wake;
+	}
 	sample->wait.is_waker = detail.is_waker;
 	if (detail.is_waker)
 		return true;

@@ -188,6 +188,30 @@ def test_stacks_are_grouped_and_include_a_running_thread(daemon, play):
     assert "\n    lock_backwards\n" in text
 
 
+BLOCKED_PYTHON = """
+import queue, threading
+held = threading.Lock()
+held.acquire()
+def want_lock(): held.acquire()
+def want_work(): queue.Queue().get()
+threading.Thread(target=want_work).start()
+want_lock()
+"""
+
+
+def test_blocked_python_threads_show_their_functions(daemon, spawn):
+    process = spawn("/usr/bin/python3", "-c", BLOCKED_PYTHON)
+
+    def in_futexes():
+        paths = Path(f"/proc/{process.pid}/task").glob("*/wchan")
+        return sum("futex" in path.read_text() for path in paths) == 2
+
+    wait_until(in_futexes, "both threads to block")
+    profile = daemon.capture(0.3, "--type", "offcpu", "-p", process.pid, "--by", "state")
+    assert profile.through("idle").share("want_work (<string>)", "Queue.get (queue.py)") > 0.5
+    assert profile.share("<module> (<string>)", "want_lock (<string>)") > 0.3, profile
+
+
 def test_interval_repeats_the_table(daemon, play):
     text = daemon.ctl("threads", "-p", play("stuck").pid, "--interval", "0.2", "--seconds", "0.4")
     rows = [line.split() for line in text.stdout.splitlines() if line.endswith("forwards")]

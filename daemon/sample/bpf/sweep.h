@@ -49,6 +49,9 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 	record->context = find_context(task, &draft->facts, saved);
 	record->kernel_depth = callchain_depth(
 		bpf_get_task_stack(task, record->kernel, sizeof(record->kernel), 0));
+	detail->is_swept = true;
+	detail->thread_pointer = thread_pointer(task);
+	detail->arrivals = task->sched_info.pcount;
 	detail->is_uninterruptible =
 		(task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
 	struct stack_extent extent = find_extent(task, saved_register(saved, SAVED_SP));

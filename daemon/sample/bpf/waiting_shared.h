@@ -21,14 +21,19 @@ enum waited_file {
 
 /* A sample's `detail`. */
 struct wait_detail {
-	__u64 wake;
+	union {
+		__u64 wake;
+		__u64 thread_pointer; /* If it `is_swept`. */
+	};
 	__s32 call; /* The system call that the thread is in; negative for none. */
 	__u32 arguments[3];
+	__u32 arrivals; /* If it `is_swept`: how often it has been given a CPU. */
 	__u8 part; /* enum time_part */
 	__u8 file; /* enum waited_file: what the first argument names, or the one file polled. */
-	bool is_in_io, is_uninterruptible;
-	bool is_waker;
-	bool is_unsampled; /* Time that was measured, but of which no stack was taken. */
+	bool is_in_io : 1, is_uninterruptible : 1;
+	bool is_waker : 1;
+	bool is_swept : 1; /* It was read from outside, while it waited. */
+	bool is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
 };
 
 /* Set before each pass over the threads. */
