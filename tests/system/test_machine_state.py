@@ -36,7 +36,7 @@ def test_python_frames_are_read_on_the_distribution_kernel(guest):
 def test_waits_are_traced_by_a_kprobe_where_the_tracepoint_is_missing(guest):
     profile = Folded(guest["waiting"])
     assert profile.through("sleeping").through("doze").through("--").total > 1e6, profile
-    assert profile.through("idle").through("crowd", "pause").total > 0.9e6, profile
+    assert profile.through("idle").through("pause").total > 0.9e6, profile
 
 
 def test_events_are_captured_on_the_distribution_kernel(guest):
