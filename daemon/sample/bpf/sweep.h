@@ -170,7 +170,11 @@ int ember_sweep(struct bpf_iter__task *visit)
 	if (!task || !control || !draft || !ring || !order || task->exit_state)
 		return 0;
 	__u64 stream = stream_index(order->stream);
+	bool is_new = !bpf_task_storage_get(&accounts, task, NULL, 0);
 	struct account *account = account_of(control, task);
+	/* Had it run since the stream began, its own hook would have opened the account. */
+	if (is_new && account && account->was_blocked && order->only_enrols)
+		account->resumed_at = control->starts[stream];
 	if (!account || !(account->streams >> stream & 1) || order->only_enrols)
 		return 0;
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold)
