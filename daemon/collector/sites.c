@@ -153,21 +153,22 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
 	if (kallsyms_count(kernel->table) == 0)
 		return unnamed_kernel_frame(collector, FLAW_KERNEL_HIDDEN);
 
-	uint32_t generation = kallsyms_is_core(kernel->table, address) ? 0 : kernel->generation;
-	struct site_key key = {address, generation, SITE_IN_KERNEL};
+	bool is_core = kallsyms_is_core(kernel->table, address);
+	struct site_key key = {address, is_core ? 0 : kernel->generation, SITE_IN_KERNEL};
 	const struct site *site = tally_find_site(tally, key);
 	if (site)
 		return site->frame;
-	if (kernel_symbols_find(kernel, address, &name)) {
-		struct frame frame = {
-			.name = profile_add_string(tally->profile, name.function),
-			.module = profile_add_module(tally->profile, name.module, ""),
-			.kind = FRAME_KERNEL,
-		};
-		return tally_add_site(tally, key, (struct unwind_rule){0}, &frame)->frame;
+	/* A module that has just been loaded would pass for the end of whatever lies before it. */
+	if (!is_core && kernel->checked_at < time) {
+		*ret_need = need_kernel_symbols(collector);
+		return 0;
 	}
-	if (kernel->checked_at >= time)
+	if (!kernel_symbols_find(kernel, address, &name))
 		return unnamed_kernel_frame(collector, FLAW_NO_MAPPING);
-	*ret_need = need_kernel_symbols(collector);
-	return 0;
+	struct frame frame = {
+		.name = profile_add_string(tally->profile, name.function),
+		.module = profile_add_module(tally->profile, name.module, ""),
+		.kind = FRAME_KERNEL,
+	};
+	return tally_add_site(tally, key, (struct unwind_rule){0}, &frame)->frame;
 }
