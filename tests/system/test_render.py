@@ -335,3 +335,9 @@ def test_real_perf_script_output_gives_the_counts_of_perf_report(root, build, fo
         stacks = Folded(render(script, "--sample-index", "cpu-clock", "--annotate"))
         assert stacks.share("main", "parse", "descend", "descend") > 0.1
         assert stacks.where(lambda stack: stack[-1].endswith("_[k]")).total > 0
+
+
+def test_a_bpf_program_is_one_function_though_perf_names_its_module_alike():
+    text = "".join(f"tool 7 1.0: cpu-clock:\n\tffffffffc0001{offset} bpf_prog_a+0x{offset} "
+                   "(bpf_prog_a)\n\n" for offset in [100, 200])
+    assert render("-", input=text) == "tool;bpf_prog_a 2\n"

@@ -221,8 +221,9 @@ static uint32_t parse_frame(struct profile *profile, const char *text)
 	const char *library = text_basename(path);
 	frame.module = profile_add_module(profile, path, NULL);
 	drop_offset(&symbol);
-	/* Ember names a frame without a symbol by its library and offset. */
-	if (piece_is(symbol, library))
+	/* Ember names a frame without a symbol by its library and offset. A BPF program is its own.
+	 */
+	if (piece_is(symbol, library) && frame.kind != FRAME_KERNEL)
 		symbol = whole_symbol;
 	if (*library && (symbol.length == 0 || piece_is(symbol, "[unknown]"))) {
 		AUTO_FREE char *name = format_text(*library == '[' ? "%s" : "[%s]", library);
