@@ -75,8 +75,8 @@ static void watch(struct invocation *call, struct top_options *options, struct p
 		}
 		top_screen_draw(&screen, terminal_size(), stdout);
 		fflush(stdout);
-	} while (top_screen_handle_key(
-		&screen, terminal_read_key(screen.paused ? -1 : MAX(due - monotonic_now(), 0))));
+	} while (top_screen_handle_key(&screen,
+	                               terminal_read_key(screen.paused ? -1 : time_until(due))));
 	terminal_leave();
 	profile_destroy(screen.profile);
 }

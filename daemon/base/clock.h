@@ -29,6 +29,14 @@ static inline int64_t monotonic_now(void)
 	return clock_read(CLOCK_MONOTONIC);
 }
 
+/* 0 once the monotonic time `due` has passed. */
+static inline int64_t time_until(int64_t due)
+{
+	int64_t left = due - monotonic_now();
+
+	return left > 0 ? left : 0;
+}
+
 /* Since the Unix epoch. */
 static inline int64_t wall_now(void)
 {

@@ -153,7 +153,7 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	if (collector->asked.give_up_at)
 		until = MIN(until, collector->asked.give_up_at);
 	pthread_mutex_unlock(&collector->lock);
-	poll(watched, WATCH_COUNT, howmany(MAX(until - monotonic_now(), 0), MILLISECOND));
+	poll(watched, WATCH_COUNT, howmany(time_until(until), MILLISECOND));
 	pthread_mutex_lock(&collector->lock);
 }
 
