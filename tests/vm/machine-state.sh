@@ -52,6 +52,9 @@ spin()' 2> /dev/null
 
 section waiting
 waits crowd 2 20 > /dev/null &
+until grep -q pause /proc/$!/wchan; do
+	sleep 0.1
+done
 emberctl capture 1 --quiet --type wall --wakers --by state --pid $!
 kill $!
 
@@ -76,7 +79,7 @@ spin_until_sampled
 section module
 insmod /brd.ko rd_nr=1 rd_size=16384
 emberctl capture --quiet -F 299 -- sh -c \
-	'for _ in 1 2 3 4 5 6; do dd if=/dev/zero of=/dev/ram0 bs=64k count=256 oflag=direct; done 2> /dev/null'
+	'for _ in 1 2 3 4 5 6 7 8 9 10 11 12; do dd if=/dev/zero of=/dev/ram0 bs=64k count=256 oflag=direct; done 2> /dev/null'
 
 section "clock step"
 spinner 0.5

@@ -1,4 +1,4 @@
-/* Usage: big_frame SECONDS. Spins beneath a frame that is larger than any copy of the stack. */
+/* Usage: big_frame SECONDS. Spins beneath two frames that are each too large to copy. */
 #include <stdlib.h>
 
 #include "burn.h"
@@ -8,10 +8,18 @@ KEPT double beneath(double seconds)
 	return burn(seconds);
 }
 
+KEPT double between(double seconds)
+{
+	char room[1 << 20];
+
+	__asm__ volatile("" : : "r"(room) : "memory");
+	return beneath(seconds);
+}
+
 int main(int argc, char **argv)
 {
 	char room[1 << 20];
 
 	__asm__ volatile("" : : "r"(room) : "memory");
-	return argc != 2 || beneath(strtod(argv[1], NULL)) < 0;
+	return argc != 2 || between(strtod(argv[1], NULL)) < 0;
 }
