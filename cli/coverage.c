@@ -15,18 +15,29 @@ int resolve_range_argument(const struct invocation *call, struct range_request *
 	return range_resolve(request, wall_now(), ret, error);
 }
 
+static const char *cause_of_gaps(enum profile_type type)
+{
+	return type == PROFILE_WALL ? "[wall] was not set or the daemon was not running"
+	                            : "the daemon was not running";
+}
+
 static void say_gaps(const struct invocation *call, const char *host, const struct profile *profile)
 {
 	int64_t now = wall_now();
 	AUTO_SPAN_LIST struct span_list gaps = profile_gaps(profile, now);
 	size_t count = profile->covered.count;
+	enum profile_type type = profile->info.type;
 
 	if (count == 0) {
-		if (gaps.count > 0)
+		if (type != PROFILE_CPU && type != PROFILE_WALL)
 			say(call,
-			    "%shistory has nothing for this range: the daemon was not running, or "
-			    "the samples have expired; status shows what is held",
-			    host);
+			    "%shistory keeps only cpu and wall: use emberctl capture --type %s",
+			    host, profile_types[type].name);
+		else if (gaps.count > 0)
+			say(call,
+			    "%shistory has nothing for this range: %s, or the samples have "
+			    "expired; status shows what is held",
+			    host, cause_of_gaps(type));
 		return;
 	}
 	if (gaps.count > 0 && gaps.items[gaps.count - 1].start > now - CLOCK_DIFFERENCE &&
@@ -42,8 +53,8 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 	if (has_open_end || is_rounded)
 		say(call, "%sthe answer covers %s", host, format_span(covered).text);
 	for (size_t i = 0; i < MIN(gaps.count, MAX_GAPS_LISTED); i++)
-		say(call, "%sno samples from %s: the daemon was not running%s", host,
-		    format_span(gaps.items[i]).text,
+		say(call, "%sno samples from %s: %s%s", host, format_span(gaps.items[i]).text,
+		    cause_of_gaps(type),
 		    gaps.items[i].end <= covered.start ? ", or they have expired" : "");
 	if (gaps.count > MAX_GAPS_LISTED)
 		say(call, "%sand %zu more gaps: timeline shows them", host,

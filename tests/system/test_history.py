@@ -1,5 +1,6 @@
 """History through the real daemon: finding the past, and surviving stops and bad disks."""
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -116,6 +117,12 @@ def test_a_saved_range_keeps_times_threads_and_stacks(daemon, program, folder):
 def test_wrong_ranges_are_explained(daemon, arguments, message):
     result = daemon.ctl(*arguments, status=2, env={"TZ": "CET-1CEST,M3.5.0,M10.5.0/3"})
     assert message in result.stderr
+
+
+@pytest.mark.parametrize("kind, message", [("offcpu", "use emberctl capture --type offcpu"),
+                                           ("wall", "[wall] was not set")])
+def test_a_type_that_history_does_not_keep_is_explained(daemon, kind, message):
+    assert message in daemon.ctl("dump", "--type", kind, "-p", os.getpid()).stderr
 
 
 @pytest.fixture
