@@ -32,7 +32,9 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/unit-support.a $(LIBRA
 	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
 unit: $(UNIT_TESTS) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
-	@status=0; for test in $^; do $$test || status=1; done; exit $$status
+	@status=0; for test in $^; do \
+		$$test 2> $$test.log || { cat $$test.log; status=1; }; \
+	done; exit $$status
 
 sanitized-unit: ## the same under ASan and UBSan
 	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
