@@ -31,10 +31,11 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/unit-support.a $(LIBRA
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
 
-unit: $(UNIT_TESTS) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
-	@status=0; for test in $^; do \
-		$$test 2> $$test.log || { cat $$test.log; status=1; }; \
-	done; exit $$status
+unit: $(UNIT_TESTS:%=run/%) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
+
+# Never a file, so always run. What a test logs is shown only if it fails.
+run/%: %
+	@$< > $<.out 2> $<.log && cat $<.out || { cat $<.log $<.out; exit 1; }
 
 sanitized-unit: ## the same under ASan and UBSan
 	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
