@@ -132,6 +132,13 @@ def test_one_stall_is_found_among_short_waits_which_add_up(daemon, build):
     assert profile.through("short_wait").total == pytest.approx(rest, rel=0.2), profile
 
 
+def test_a_loop_in_step_with_the_period_shows_both_its_waits(daemon, play):
+    profile = daemon.capture(4, "--type", "offcpu", "--state", "sleeping", "--by", "thread",
+                             "-p", play("turns").pid)
+    shares = [profile.through(f"turns{number}").share("first_turn") for number in range(8)]
+    assert shares == pytest.approx([0.5] * 8, abs=0.2)
+
+
 def test_min_block_keeps_only_the_stall(daemon, build):
     profile, stall, _ = round_trips(daemon, build, "--min-block", "190ms", "--state", "!runnable")
     assert profile.through("stall").total > 0.199 * SECOND

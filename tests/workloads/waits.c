@@ -337,13 +337,44 @@ static void crowd(void)
 	pause();
 }
 
+KEPT int first_turn(void)
+{
+	return usleep(5000) + 1;
+}
+
+KEPT int second_turn(void)
+{
+	return usleep(5000) + 2;
+}
+
+static void *take_turns(void *unused)
+{
+	for (;;) {
+		first_turn();
+		second_turn();
+	}
+	return NULL;
+}
+
+/* Threads that go round two equal waits, in about the default period of sampling. */
+static void turns(void)
+{
+	for (char name[] = "turns0"; name[5] < '8'; name[5]++)
+		start(take_turns, name);
+	announce();
+	pause();
+}
+
 int main(int count, char **words)
 {
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = {
-		{"mixed", mixed}, {"stuck", stuck}, {"round-trips", round_trips}, {"crowd", crowd}};
+	} scenes[] = {{"mixed", mixed},
+	              {"stuck", stuck},
+	              {"round-trips", round_trips},
+	              {"crowd", crowd},
+	              {"turns", turns}};
 
 	arguments = words + 2;
 	pthread_barrier_init(&barrier, NULL, 2);

@@ -1,8 +1,8 @@
 /*
  * Decides which waits are sampled. One that is at least a gap long is always taken, at its exact
  * length. Shorter ones add up, and the one that completes a gap is taken for the whole gap. The gap
- * is the stream's period, unless too many threads wait for that: then it widens to a multiple of
- * each thread's usual wait, so that its unusual ones are still all seen.
+ * is about the stream's period, unless too many threads wait for that: then it widens to a multiple
+ * of each thread's usual wait, so that its unusual ones are still all seen.
  */
 #pragma once
 
@@ -116,8 +116,10 @@ static __always_inline __u64 next_gap(const struct control *control, const struc
 {
 	const struct pace *pace = &cpu->paces[stream];
 	bool is_widened = pace->level && pace->since >= control->starts[stream];
+	__u64 gap = greater(control->periods[stream] | 1, is_widened ? usual << pace->level : 0);
 
-	return greater(control->periods[stream] | 1, is_widened ? usual << pace->level : 0);
+	/* Up to a quarter less, or a loop that is in step with it would show only one wait. */
+	return gap - (gap >> 10) * (bpf_get_prandom_u32() & 255);
 }
 
 static __always_inline bool is_counted(const struct control *control, __u64 stream, int part,
