@@ -33,9 +33,8 @@ static struct intern_slot *probe(const struct intern *table, uint32_t hash, cons
 	}
 }
 
-static void grow_slots(struct intern *table)
+static void resize_slots(struct intern *table, uint32_t slot_count)
 {
-	uint32_t slot_count = MAX(table->slot_count * 2, 16);
 	struct intern_slot *slots = allocate(slot_count, sizeof(*slots));
 
 	for (uint32_t i = 0; i < table->slot_count; i++) {
@@ -49,6 +48,22 @@ static void grow_slots(struct intern *table)
 	free(table->slots);
 	table->slots = slots;
 	table->slot_count = slot_count;
+}
+
+static void grow_slots(struct intern *table)
+{
+	resize_slots(table, MAX(table->slot_count * 2, 16));
+}
+
+void intern_reserve(struct intern *table, uint32_t count)
+{
+	uint32_t slot_count = MAX(table->slot_count, 16);
+
+	while (count > slot_count / 4 * 3 && slot_count <= UINT32_MAX / 2)
+		slot_count *= 2;
+	if (slot_count > table->slot_count)
+		resize_slots(table, slot_count);
+	RESERVE(table->ends, table->ends_capacity, count);
 }
 
 static uint32_t insert(struct intern *table, uint32_t hash, const void *key, size_t size,

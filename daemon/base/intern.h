@@ -29,6 +29,9 @@ struct intern_bytes {
 void intern_deinit(struct intern *table);
 #define AUTO_INTERN __attribute__((cleanup(intern_deinit)))
 
+/* Sizes the index for `count` keys in all, which spares growing it step by step. */
+void intern_reserve(struct intern *table, uint32_t count);
+
 /* The key's id; it is new if it equals the count before the call. `key` is not in this table. */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
 /* The same for each key in turn, but with their cache misses overlapped. */

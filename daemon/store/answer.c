@@ -88,8 +88,7 @@ static struct dictionary *finish_source(struct answer *answer)
 {
 	if (answer->profile->rows.count == 0 && !selector_labels(answer->query.selector))
 		make_room(answer->profile, &answer->source);
-	for (size_t i = 0; i < answer->source.tally_count; i++)
-		answer_empty_tally(answer, i);
+	answer_empty_tallies(answer);
 	return source_deinit(&answer->source);
 }
 

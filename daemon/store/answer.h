@@ -48,9 +48,13 @@ struct profile *answer_finish(struct answer *answer);
 
 /* In tallies.c. `range` overlaps the block. */
 void answer_tally_rows(struct answer *answer, struct block_reader *reader, struct span range);
-void answer_empty_tally(struct answer *answer, size_t index);
+void answer_empty_tallies(struct answer *answer);
 /* The row that equals `row`, or else `next`, which is then noted as being that row. */
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
+
+/* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */
+uint32_t source_copy_stack(struct source *source, struct pair site);
+void source_copy_stacks(struct source *source, const uint32_t *sites, size_t count);
 
 /* In thinning.c: ways to make a profile without times smaller. Each replaces `*profile`. */
 void omit_addresses(struct profile *names);

@@ -37,7 +37,7 @@ static void put_id(struct buffer *out, uint32_t id, uint32_t *highest)
 
 static inline uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bound)
 {
-	uint64_t code = column_varint(in);
+	uint64_t code = column_mixed_varint(in);
 	uint64_t id = code ? code - 1 : *highest + 1;
 
 	if (id >= bound) {
@@ -142,7 +142,8 @@ static const struct frame *model_frame(const struct profile *names, uint32_t *by
 	uint32_t model = by_name[name] ? by_name[name] : id > range.first ? id - 1 : 0;
 
 	by_name[name] = id;
-	return profile_frame(names, model);
+	/* profile_frame would wait for memory twice: first for the offset, then for the frame. */
+	return profile_frame(names, 0) + model;
 }
 
 static void put_frames(const struct profile *names, const struct id_range *ranges,

@@ -2,6 +2,7 @@
 
 #include "profile/range.h"
 #include "store/answer.h"
+#include "store/preload.h"
 
 struct reading {
 	struct store *store;
@@ -9,10 +10,12 @@ struct reading {
 	struct answer answer;
 	struct block_reader reader;
 	struct buffer bytes;
+	struct preload preload;
 };
 
 static void reading_deinit(struct reading *reading)
 {
+	dictionary_destroy(preload_finish(&reading->preload));
 	answer_deinit(&reading->answer);
 	block_reader_deinit(&reading->reader);
 	buffer_deinit(&reading->bytes);
@@ -35,14 +38,24 @@ static void pass_over_failure(struct reading *reading)
 	database->code = 0;
 }
 
-static void load_dictionary(struct reading *reading, int64_t id)
+/* `entry` is the dictionary's first block; those up to `end` tell which dictionary follows. */
+static void load_dictionary(struct reading *reading, const struct block_entry *entry,
+                            const struct block_entry *end)
 {
 	enum dictionary_use use = reading->answer.query.omit_stacks ? USE_LABELS : USE_STACKS;
-	bool is_whole;
+	int64_t id = entry->key.dictionary;
+	bool is_whole = true;
 
 	answer_use(&reading->answer, NULL);
-	answer_use(&reading->answer,
-	           database_load_dictionary(&reading->database, id, use, &is_whole));
+
+	struct dictionary *dictionary = preload_finish(&reading->preload);
+	while (entry < end && entry->key.dictionary == id)
+		entry++;
+	if (entry < end)
+		preload_start(&reading->preload, &reading->database, entry->key.dictionary, use);
+	if (!dictionary)
+		dictionary = database_load_dictionary(&reading->database, id, use, &is_whole);
+	answer_use(&reading->answer, dictionary);
 	if (!is_whole)
 		store_report_dictionary(reading->store, id);
 	pass_over_failure(reading);
@@ -50,10 +63,6 @@ static void load_dictionary(struct reading *reading, int64_t id)
 
 static int read_block(struct reading *reading, const struct block_entry *entry, struct error *error)
 {
-	const struct dictionary *loaded = reading->answer.source.dictionary;
-
-	if (!loaded || loaded->id != entry->key.dictionary)
-		load_dictionary(reading, entry->key.dictionary);
 	if (database_open_block(&reading->database, entry, &reading->bytes, &reading->reader,
 	                        reading->answer.query.keep_threads))
 		return answer_add(&reading->answer, &reading->reader, error);
@@ -81,8 +90,11 @@ static int read_saved(struct reading *reading, struct backlog *unsaved, struct e
 	            query->range.start, query->range.end, query->type, query->run));
 	AUTO_FREE struct block_entry *entries = found.items;
 	pass_over_failure(reading);
-	for (size_t i = 0; i < found.count; i++)
+	for (size_t i = 0; i < found.count; i++) {
+		if (i == 0 || entries[i].key.dictionary != entries[i - 1].key.dictionary)
+			load_dictionary(reading, &entries[i], entries + found.count);
 		TRY(read_block(reading, &entries[i], error));
+	}
 	return 0;
 }
 

@@ -120,19 +120,35 @@ void database_add_block(struct database *database, struct block *block)
 	       &bytes);
 }
 
+static sqlite3_stmt *select_parts(struct database *database, int64_t id)
+{
+	return database_prepare(
+		database,
+		SQL("SELECT bytes FROM parts WHERE " PARTS_OF " ORDER BY id", id, PART_BITS));
+}
+
 struct dictionary *database_load_dictionary(struct database *database, int64_t id,
                                             enum dictionary_use use, bool *is_whole)
 {
 	struct dictionary *dictionary = dictionary_create(id);
-	AUTO_STATEMENT row = database_prepare(
-		database,
-		SQL("SELECT bytes FROM parts WHERE " PARTS_OF " ORDER BY id", id, PART_BITS));
+	AUTO_STATEMENT row = select_parts(database, id);
 
 	*is_whole = true;
 	while (*is_whole && database_next_row(database, row))
 		*is_whole = dictionary_decode(dictionary, blob_in(row), use);
 	*is_whole &= !database->code;
 	return dictionary;
+}
+
+void database_read_parts(struct database *database, int64_t id, struct buffer *parts)
+{
+	AUTO_STATEMENT row = select_parts(database, id);
+
+	while (database_next_row(database, row)) {
+		struct cursor part = blob_in(row);
+		buffer_varint(parts, part.left);
+		buffer_append(parts, part.at, part.left);
+	}
 }
 
 static void add_part(struct database *database, int64_t dictionary, int64_t number,

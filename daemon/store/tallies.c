@@ -1,34 +1,13 @@
 /* Rows are summed by site while they are numbers, and only the sums are given names. */
-#include "ember/limits.h"
 #include "store/answer.h"
 
-/* Room for the longest user stack with its inlined calls, and the kernel's. */
-#define MAX_DEPTH (8 * EMBER_MAX_FRAMES)
+#define TALLIES_AHEAD 8
 
 enum verdict {
 	UNTESTED,
 	WANTED,
 	UNWANTED,
 };
-
-static uint32_t copy_stack(struct answer *answer, struct pair site)
-{
-	struct source *source = &answer->source;
-	const struct pair *nodes = source->dictionary->nodes.items;
-
-	if (site_is_lost(site) && !site.second) {
-		uint32_t marker = profile_add_marker(answer->profile, FLAW_LOST_UNSTATED);
-		return profile_add_stack(answer->profile, &marker, 1);
-	}
-	/* The walk goes from the leaf to the root, so the frames are put in from the back. */
-	uint32_t frames[MAX_DEPTH];
-	uint32_t *root = frames + MAX_DEPTH;
-	for (uint32_t node = site.second; node && root > frames; node = nodes[node].first) {
-		uint32_t known = source->copier.frames[nodes[node].second];
-		*--root = known ? known : copier_frame(&source->copier, nodes[node].second);
-	}
-	return profile_add_stack(answer->profile, root, frames + MAX_DEPTH - root);
-}
 
 /* Lost samples of no known process always count, since they may have been the selection's. */
 static bool is_wanted(struct answer *answer, struct pair site, struct occasion occasion)
@@ -89,7 +68,13 @@ static void add_row(struct answer *answer, struct row row)
 /* A rolled-up row has this in place of a thread. */
 #define NO_THREAD 0x80000000U
 
-void answer_empty_tally(struct answer *answer, size_t index)
+static struct occasion occasion_of(const struct source *source, size_t index)
+{
+	return source->occasions ? source->occasions[index]
+	                         : (struct occasion){.thread = NO_THREAD};
+}
+
+static void empty_tally(struct answer *answer, size_t index)
 {
 	struct source *source = &answer->source;
 	struct tally tally = source->tallies[index];
@@ -99,8 +84,7 @@ void answer_empty_tally(struct answer *answer, size_t index)
 		return;
 	source->tallies[index] = (struct tally){0};
 
-	struct occasion occasion = source->occasions ? source->occasions[index]
-	                                             : (struct occasion){.thread = NO_THREAD};
+	struct occasion occasion = occasion_of(source, index);
 	if (index == 0)
 		answer->has_unknown_sites = true;
 	else if (answer->query.omit_stacks)
@@ -110,7 +94,7 @@ void answer_empty_tally(struct answer *answer, size_t index)
 	if (!is_wanted(answer, site, occasion))
 		return;
 	if (!source->stacks[index])
-		source->stacks[index] = copy_stack(answer, site);
+		source->stacks[index] = source_copy_stack(source, site);
 
 	uint32_t label_set = copier_labels(&source->copier, site_labels(site));
 	if (occasion.thread != NO_THREAD) {
@@ -121,6 +105,56 @@ void answer_empty_tally(struct answer *answer, size_t index)
 	}
 	add_row(answer, (struct row){occasion.time, source->stacks[index], label_set, tally.count,
 	                             tally.weight});
+}
+
+/* The stacks of one process share nodes and frames, which in this order stay in the cache. */
+static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint32_t *sites,
+                                 size_t count)
+{
+	size_t label_sets = dictionary->names->label_sets.count;
+	AUTO_FREE uint32_t *starts = allocate(label_sets + 1, sizeof(uint32_t));
+	uint32_t *ordered = allocate(count, sizeof(uint32_t));
+
+	for (size_t i = 0; i < count; i++)
+		starts[site_labels(dictionary->sites.items[sites[i]]) + 1]++;
+	for (size_t i = 1; i < label_sets; i++)
+		starts[i] += starts[i - 1];
+	for (size_t i = 0; i < count; i++)
+		ordered[starts[site_labels(dictionary->sites.items[sites[i]])]++] = sites[i];
+	return ordered;
+}
+
+/* Those whose stacks are wanted and have not been copied yet. */
+static void empty_new_tallies(struct answer *answer)
+{
+	struct source *source = &answer->source;
+	AUTO_FREE uint32_t *sites = allocate(source->tally_count, sizeof(uint32_t));
+	size_t count = 0;
+
+	for (size_t i = 1; i < source->tally_count; i++) {
+		struct pair site = source->dictionary->sites.items[i];
+		if (source->tallies[i].count && !source->stacks[i] && site.second &&
+		    is_wanted(answer, site, occasion_of(source, i)))
+			sites[count++] = i;
+	}
+
+	AUTO_FREE uint32_t *ordered = order_by_labels(source->dictionary, sites, count);
+	source_copy_stacks(source, ordered, count);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t soon = ordered[MIN(i + TALLIES_AHEAD, count - 1)];
+		__builtin_prefetch(&source->tallies[soon], 1);
+		__builtin_prefetch(&source->dictionary->sites.items[soon]);
+		__builtin_prefetch(&source->stacks[soon]);
+		empty_tally(answer, ordered[i]);
+	}
+}
+
+void answer_empty_tallies(struct answer *answer)
+{
+	if (answer->source.dictionary && !answer->query.omit_stacks)
+		empty_new_tallies(answer);
+	for (size_t i = 0; i < answer->source.tally_count; i++)
+		empty_tally(answer, i);
 }
 
 /* The ticks of a block that lie in the range. */
@@ -175,7 +209,7 @@ static void sum_rows_by_occasion(struct answer *answer, const struct block_reade
 		struct occasion *held = &occasions[row->site];
 		if (held->time != bucket.start || held->thread != (row->thread | no_thread) ||
 		    held->cpu != row->cpu) {
-			answer_empty_tally(answer, row->site);
+			empty_tally(answer, row->site);
 			*held = (struct occasion){bucket.start, row->thread | no_thread, row->cpu};
 		}
 		tallies[row->site].count += row->count;

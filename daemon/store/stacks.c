@@ -1,0 +1,145 @@
+/*
+ * Copies stacks from a dictionary into the answer. One at a time, that is mostly waiting for
+ * memory, so the many that are left at a dictionary's end go in batches whose misses overlap.
+ */
+#include "ember/limits.h"
+#include "store/answer.h"
+#include "store/room.h"
+
+/* Room for the longest user stack with its inlined calls, and the kernel's. */
+#define MAX_DEPTH (8 * EMBER_MAX_FRAMES)
+#define BATCH 16
+
+/* The padding keeps the ends of a batch's stacks out of each other's cache sets. */
+struct lane {
+	uint32_t frames[MAX_DEPTH];
+	uint8_t padding[320];
+};
+
+uint32_t source_copy_stack(struct source *source, struct pair site)
+{
+	const struct pair *nodes = source->dictionary->nodes.items;
+	struct profile *profile = source->copier.to;
+
+	if (site_is_lost(site) && !site.second) {
+		uint32_t marker = profile_add_marker(profile, FLAW_LOST_UNSTATED);
+		return profile_add_stack(profile, &marker, 1);
+	}
+	/* The walk goes from the leaf to the root, so the frames are put in from the back. */
+	uint32_t frames[MAX_DEPTH];
+	uint32_t *root = frames + MAX_DEPTH;
+	for (uint32_t node = site.second; node && root > frames; node = nodes[node].first) {
+		uint32_t known = source->copier.frames[nodes[node].second];
+		*--root = known ? known : copier_frame(&source->copier, nodes[node].second);
+	}
+	return profile_add_stack(profile, root, frames + MAX_DEPTH - root);
+}
+
+/* A flag for each frame. A parent comes before its children, so one pass backwards finds all. */
+static uint8_t *find_used_frames(const struct dictionary *dictionary, const uint32_t *sites,
+                                 size_t count)
+{
+	const struct pair *nodes = dictionary->nodes.items;
+	AUTO_FREE uint8_t *used_nodes = allocate(dictionary->nodes.count, 1);
+	uint8_t *used_frames = allocate(dictionary->names->frames.count, 1);
+
+	for (size_t i = 0; i < count; i++)
+		used_nodes[dictionary->sites.items[sites[i]].second] = 1;
+	for (size_t id = dictionary->nodes.count - 1; id > 0; id--) {
+		struct pair node = nodes[id];
+		uint8_t is_used = used_nodes[id];
+		used_nodes[node.first] |= is_used;
+		used_frames[node.second] |= is_used;
+	}
+	return used_frames;
+}
+
+/* `modules` holds the answer's id for each of the dictionary's, or 0 until it is copied. */
+static void copy_frame_batch(struct copier *copier, uint32_t *modules, const uint32_t *ids,
+                             size_t count)
+{
+	struct frame frames[BATCH];
+	struct intern_bytes keys[BATCH] = {0};
+	uint32_t copies[BATCH];
+
+	for (size_t i = 0; i < count; i++) {
+		struct frame *frame = &frames[i];
+		*frame = *profile_frame(copier->from, ids[i]);
+		if (frame->module && !modules[frame->module])
+			modules[frame->module] = copier_module(copier, frame->module);
+		frame->module = modules[frame->module];
+		frame->name = copier_string(copier, frame->name);
+		frame->file = copier_string(copier, frame->file);
+		keys[i] = (struct intern_bytes){frame, sizeof(*frame)};
+	}
+	intern_add_all(&copier->to->frames, keys, count, copies);
+	for (size_t i = 0; i < count; i++)
+		copier->frames[ids[i]] = copies[i];
+}
+
+static void copy_frames(struct source *source, const uint32_t *sites, size_t site_count)
+{
+	struct copier *copier = &source->copier;
+	struct buffer *arena = &copier->to->frames.arena;
+	AUTO_FREE uint8_t *used = find_used_frames(source->dictionary, sites, site_count);
+	AUTO_FREE uint32_t *modules = allocate(copier->from->modules.count, sizeof(uint32_t));
+	AUTO_FREE uint32_t *ids = allocate(copier->from->frames.count, sizeof(uint32_t));
+	size_t count = 0;
+
+	for (uint32_t id = 1; id < copier->from->frames.count; id++)
+		if (used[id] && !copier->frames[id])
+			ids[count++] = id;
+	intern_reserve(&copier->to->frames, count + 1);
+	if (copier->to->rows.count == 0)
+		RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
+		                count * sizeof(struct frame) + 1);
+	for (size_t at = 0; at < count; at += BATCH)
+		copy_frame_batch(copier, modules, ids + at, MIN(count - at, BATCH));
+}
+
+/* The walks go in step. One that has ended stays at node 0, which is its own parent. */
+static void copy_stack_batch(struct source *source, struct lane *lanes, const uint32_t *sites,
+                             size_t count)
+{
+	const struct pair *nodes = source->dictionary->nodes.items;
+	const uint32_t *frames = source->copier.frames;
+	uint32_t at[BATCH] = {0};
+	uint32_t depths[BATCH] = {0};
+	struct intern_bytes keys[BATCH] = {0};
+	uint32_t copies[BATCH];
+
+	for (size_t i = 0; i < count; i++)
+		at[i] = source->dictionary->sites.items[sites[i]].second;
+	for (uint32_t place = MAX_DEPTH, goes_on = 1; goes_on && place-- > 0;) {
+		goes_on = 0;
+		for (size_t i = 0; i < BATCH; i++) {
+			struct pair node = nodes[at[i]];
+			depths[i] += at[i] != 0;
+			lanes[i].frames[place] = frames[node.second];
+			at[i] = node.first;
+			goes_on |= node.first;
+			__builtin_prefetch(&nodes[node.first]);
+		}
+	}
+	for (size_t i = 0; i < count; i++)
+		keys[i] = (struct intern_bytes){lanes[i].frames + MAX_DEPTH - depths[i],
+		                                depths[i] * sizeof(uint32_t)};
+	intern_add_all(&source->copier.to->stacks, keys, count, copies);
+	for (size_t i = 0; i < count; i++)
+		source->stacks[sites[i]] = copies[i];
+}
+
+void source_copy_stacks(struct source *source, const uint32_t *sites, size_t count)
+{
+	if (count == 0)
+		return;
+
+	AUTO_FREE struct lane *lanes = reallocate(NULL, BATCH, sizeof(*lanes));
+	copy_frames(source, sites, count);
+	intern_reserve(&source->copier.to->stacks, count + 1);
+	for (size_t at = 0; at < count; at += BATCH) {
+		for (size_t next = at + BATCH; next < MIN(at + BATCH + BATCH, count); next++)
+			__builtin_prefetch(&source->dictionary->sites.items[sites[next]]);
+		copy_stack_batch(source, lanes, sites + at, MIN(count - at, BATCH));
+	}
+}
