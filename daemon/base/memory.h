@@ -66,7 +66,7 @@ static inline void close_scoped(const int *fd)
 }
 
 #define AUTO_FREE __attribute__((cleanup(free_scoped)))
-#define AUTO_CLOSE __attribute__((cleanup(close_scoped)))
+#define AUTO_CLOSE __attribute__((cleanup(close_scoped), unused))
 
 /* After DEFINE_CLEANUP(struct x *, x_destroy), declare with `AUTO(x_destroy) struct x *x`. */
 #define DEFINE_CLEANUP(type, destroy)                                              \

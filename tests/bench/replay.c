@@ -50,7 +50,7 @@ static void record_event(void *context, const struct process_event *event)
 	processes_apply(&((struct recording *)context)->collector->processes, event);
 }
 
-static void ignore_loss(void *context, int stream, double samples)
+static void ignore_loss(void *context, int stream, double samples, double weight)
 {
 }
 

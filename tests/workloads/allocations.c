@@ -11,12 +11,6 @@
 
 #include "stopwatch.h"
 
-#ifdef __cplusplus
-#define SITE extern "C" __attribute__((noipa))
-#else
-#define SITE __attribute__((noipa))
-#endif
-
 static long rounds;
 
 static void *used(void *block)
@@ -25,22 +19,22 @@ static void *used(void *block)
 	return block;
 }
 
-SITE void by_malloc(void)
+UNMERGED void by_malloc(void)
 {
 	free(used(malloc(4000)));
 }
 
-SITE void by_calloc(void)
+UNMERGED void by_calloc(void)
 {
 	free(used(calloc(30, 100)));
 }
 
-SITE void by_realloc(void)
+UNMERGED void by_realloc(void)
 {
 	free(used(realloc(used(realloc(used(NULL), 1000)), 4000)));
 }
 
-SITE void by_alignment(void)
+UNMERGED void by_alignment(void)
 {
 	void *block;
 
@@ -55,41 +49,41 @@ struct object {
 	char bytes[1000];
 };
 
-SITE void by_new(void)
+UNMERGED void by_new(void)
 {
 	delete (object *)used(new object);
 	delete[](char *) used(new char[2500]);
 }
 #endif
 
-SITE void *leak(void)
+UNMERGED void *leak(void)
 {
 	return used(malloc(3000));
 }
 
-SITE void *leak_grown(void *block)
+UNMERGED void *leak_grown(void *block)
 {
 	return used(realloc(block, 2000));
 }
 
-SITE void *outgrown(void)
+UNMERGED void *outgrown(void)
 {
 	return used(malloc(1500));
 }
 
-SITE void *freed_by_another_thread(void)
+UNMERGED void *freed_by_another_thread(void)
 {
 	return used(malloc(8 << 20));
 }
 
-SITE void *leak_despite_failure(void)
+UNMERGED void *leak_despite_failure(void)
 {
 	void *block = used(malloc(4 << 20));
 
 	return used(realloc(used(block), (size_t)1 << 60)) ?: block;
 }
 
-SITE void *run_rounds(void *foreign)
+UNMERGED void *run_rounds(void *foreign)
 {
 	free(foreign);
 	/* Each site in turn for a while, as the phases of a program are. */

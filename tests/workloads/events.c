@@ -11,7 +11,6 @@
 
 #include "stopwatch.h"
 
-#define KEPT __attribute__((noipa))
 #define NO_TAIL_CALL __asm__ volatile("")
 
 static long count;
@@ -29,23 +28,23 @@ static inline __attribute__((always_inline)) void touch(long pages)
 	NO_TAIL_CALL;
 }
 
-KEPT static void touch_three_parts(void)
+UNMERGED void touch_three_parts(void)
 {
 	touch(3 * count);
 }
 
-KEPT static void *touch_one_part(void *unused)
+UNMERGED void *touch_one_part(void *unused)
 {
 	touch(count);
 	return NULL;
 }
 
-KEPT static void *do_nothing(void *unused)
+UNMERGED void *do_nothing(void *unused)
 {
 	return NULL;
 }
 
-KEPT static void run_thread(void *(*body)(void *))
+UNMERGED void run_thread(void *(*body)(void *))
 {
 	pthread_t thread;
 
@@ -64,7 +63,7 @@ static void faults(void)
 	fprintf(stderr, "faults %ld\n", usage.ru_minflt + usage.ru_majflt);
 }
 
-KEPT static void run_process(const char *program)
+UNMERGED void run_process(const char *program)
 {
 	pid_t child = fork();
 
@@ -87,13 +86,13 @@ static void spawn(void)
 	}
 }
 
-KEPT static void nap(void)
+UNMERGED void nap(void)
 {
 	usleep(100000);
 	NO_TAIL_CALL;
 }
 
-KEPT static void make_calls(void)
+UNMERGED void make_calls(void)
 {
 	for (long i = 0; i < count; i++) {
 		getppid();

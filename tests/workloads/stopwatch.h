@@ -4,6 +4,13 @@
 #include <stdio.h>
 #include <time.h>
 
+/* A function that keeps its name, while its last call may still be a jump. */
+#ifdef __clang__
+#define UNMERGED __attribute__((noinline, used)) static
+#else
+#define UNMERGED __attribute__((noipa, used)) static
+#endif
+
 static inline void run_timed(void (*work)(void))
 {
 	struct timespec start, end;
