@@ -35,7 +35,8 @@ def test_python_frames_are_read_on_the_distribution_kernel(guest):
 
 def test_waits_are_traced_by_a_kprobe_where_the_tracepoint_is_missing(guest):
     profile = Folded(guest["waiting"])
-    assert profile.through("sleeping").through("doze").through("--").total > 1e6, profile
+    # How long they sleep depends on how much CPU the guest gets.
+    assert profile.through("sleeping").through("doze").share("--") > 0.5, profile
     assert profile.through("idle").through("pause").total > 0.9e6, profile
 
 
