@@ -193,12 +193,27 @@ static void tidy(struct workers *workers)
 	pthread_mutex_lock(&collector->lock);
 }
 
+/* It takes a tenth of a second, which a short process behind the first kernel frame may not have.
+ */
+static void read_kernel_symbols_early(struct workers *workers)
+{
+	struct need need = need_kernel_symbols(workers->collector);
+
+	if (workers->collector->kernel.table || *need.busy)
+		return;
+	*need.busy = true;
+	need.fulfil(workers->collector, NULL, &need);
+	*need.busy = false;
+	workers->changes++;
+}
+
 static void *work(void *context)
 {
 	struct workers *workers = context;
 	pthread_mutex_t *lock = &workers->collector->lock;
 
 	pthread_mutex_lock(lock);
+	read_kernel_symbols_early(workers);
 	for (;;) {
 		uint64_t seen = workers->changes;
 		work_through_queue(workers);
