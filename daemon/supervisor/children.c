@@ -9,6 +9,7 @@
 
 #include "base/log.h"
 #include "ember/exit_status.h"
+#include "host/kernel.h"
 
 #define COLLECTOR_NICE (-10)
 #define WANTED_DESCRIPTORS 65536
@@ -60,10 +61,9 @@ static bool raise_limit(int resource, rlim_t wanted)
 /* Debian and Ubuntu add levels above 2, at which only CAP_SYS_ADMIN opens perf events. */
 static bool perf_needs_admin(void)
 {
-	AUTO_CLOSE int fd = open("/proc/sys/kernel/perf_event_paranoid", O_RDONLY | O_CLOEXEC);
-	char level[16] = "";
+	int64_t level;
 
-	return read(fd, level, sizeof(level) - 1) > 0 && strtol(level, NULL, 10) > 2;
+	return kernel_setting("perf_event_paranoid", &level) && level > 2;
 }
 
 static uint64_t collector_capabilities(bool memory_lock_is_limited)
