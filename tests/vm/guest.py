@@ -1,4 +1,6 @@
 """Boots the distribution's own kernel in QEMU, for what must not be done to a shared machine."""
+import fcntl
+import os
 import re
 import shutil
 import subprocess
@@ -6,7 +8,6 @@ from pathlib import Path
 
 from harness import BUILD, EMBERCTL, EMBERD
 
-KERNEL_CACHE = BUILD / "guest-kernel"
 KERNEL_CHOICES = ["linux-image-cloud-amd64", "linux-image-virtual"]
 
 INIT = """#!/bin/busybox sh
@@ -25,22 +26,35 @@ def dependencies(package, prefix):
     return re.findall(rf"Depends: ({prefix}\d\S+)", listing.stdout)
 
 
-def unpacked_kernel():
+def made_once(folder, fill):
+    """Keeps what `fill` puts in a folder for later runs. Tests that run at once take turns."""
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            partial = Path(f"{folder}.partial")
+            shutil.rmtree(partial, ignore_errors=True)
+            partial.mkdir()
+            fill(partial)
+            partial.rename(folder)
+    return folder
+
+
+def unpack_kernel(folder):
     """The kernel package is only unpacked: installing it would change how the host boots."""
-    if not KERNEL_CACHE.exists():
-        partial = KERNEL_CACHE.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        subprocess.run(["apt-get", "update", "-qq"], check=True)
-        image = [name for choice in KERNEL_CHOICES
-                 for name in dependencies(choice, "linux-image-")][0]
-        subprocess.run(["apt-get", "download", "-qq", image,
-                        *dependencies(image, "linux-modules-")], cwd=partial, check=True)
-        for package in partial.glob("*.deb"):
-            subprocess.run(["dpkg-deb", "--extract", package, partial], check=True)
-            package.unlink()
-        partial.rename(KERNEL_CACHE)
-    return KERNEL_CACHE
+    subprocess.run(["apt-get", "update", "-qq"], check=True)
+    image = [name for choice in KERNEL_CHOICES for name in dependencies(choice, "linux-image-")][0]
+    subprocess.run(["apt-get", "download", "-qq", image, *dependencies(image, "linux-modules-")],
+                   cwd=folder, check=True)
+    for package in folder.glob("*.deb"):
+        subprocess.run(["dpkg-deb", "--extract", package, folder], check=True)
+        package.unlink()
+
+
+def unpacked_kernel():
+    if chosen := os.environ.get("EMBER_GUEST_KERNEL"):
+        return Path(chosen).resolve()
+    return made_once(BUILD / "guest-kernel", unpack_kernel)
 
 
 def add_program(root, program):
@@ -55,6 +69,25 @@ def add_module(root, name):
     module = next(unpacked_kernel().rglob(f"{name}.ko*"))
     unpack = {".xz": "xzcat", ".zst": "zstdcat"}.get(module.suffix, "cat")
     (root / f"{name}.ko").write_bytes(subprocess.check_output([unpack, module]))
+
+
+def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=600):
+    """Runs a guest until it powers off. Gives what it wrote to /dev/ttyS1, by its sections.
+
+    A line "@@@ NAME" begins a section, and the last one must be "end".
+    """
+    subprocess.run(
+        ["qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", str(memory),
+         "-smp", str(cpus), "-display", "none", "-no-reboot", "-serial", f"file:{folder}/console",
+         "-serial", f"file:{folder}/output", "-initrd", initrd, *options,
+         "-kernel", next(unpacked_kernel().glob("boot/vmlinuz-*")),
+         "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {arguments}"],
+        check=True, stdin=subprocess.DEVNULL, timeout=timeout)
+    output = Path(folder, "output").read_text(errors="replace")
+    parts = re.split(r"^@@@ (.*)\n", output, flags=re.MULTILINE)
+    sections = dict(zip(parts[1::2], parts[2::2]))
+    assert "end" in sections, output + Path(folder, "console").read_text(errors="replace")
+    return sections
 
 
 def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments=""):
@@ -72,16 +105,4 @@ def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments=""):
     (root / "init").write_text(INIT)
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=root, check=True)
-
-    subprocess.run(
-        ["qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", "1024", "-smp", str(cpus),
-         "-display", "none", "-no-reboot", "-serial", f"file:{folder}/console",
-         "-serial", f"file:{folder}/output", "-initrd", folder / "initrd",
-         "-kernel", next(unpacked_kernel().glob("boot/vmlinuz-*")),
-         "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {arguments}"],
-        check=True, stdin=subprocess.DEVNULL, timeout=600)
-    output = Path(folder, "output").read_text(errors="replace")
-    parts = re.split(r"^@@@ (.*)\n", output, flags=re.MULTILINE)
-    sections = dict(zip(parts[1::2], parts[2::2]))
-    assert "end" in sections, output + Path(folder, "console").read_text(errors="replace")
-    return sections
+    return boot(folder, folder / "initrd", cpus, arguments=arguments)
