@@ -1,7 +1,4 @@
 # `make help` lists the targets.
-PREFIX ?= /usr/local
-SYSCONFDIR ?= /etc
-UNITDIR ?= $(PREFIX)/lib/systemd/system
 BUILD ?= build
 CFLAGS ?= -O2 -g
 CLANG ?= clang
@@ -36,7 +33,7 @@ LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_CODE:.c=.o)
 LIBRARY := $(BUILD)/libember.a
 PROGRAMS := $(if $(DAEMON_MAIN),$(BUILD)/emberd) $(if $(CLI_SOURCES),$(BUILD)/emberctl)
 
-.PHONY: all install uninstall clean help
+.PHONY: all clean help
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -82,25 +79,6 @@ $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
 	scdoc < $< > $@
 
-manual_path = $(DESTDIR)$(PREFIX)/share/man/man$(subst .,,$(suffix $(1)))/$(notdir $(1))
-CONFIG = $(DESTDIR)$(SYSCONFDIR)/ember/emberd.conf
-
-install: all ## install under PREFIX (/usr/local) and DESTDIR; an existing config is kept
-	install -D $(BUILD)/emberd $(DESTDIR)$(PREFIX)/sbin/emberd
-	install -D $(BUILD)/emberctl $(DESTDIR)$(PREFIX)/bin/emberctl
-	$(foreach page,$(MANUALS),install -Dm644 $(page) $(call manual_path,$(page)) &&) true
-	install -Dm644 systemd/ember.sysusers $(DESTDIR)$(PREFIX)/lib/sysusers.d/ember.conf
-	install -d $(DESTDIR)$(UNITDIR)
-	sed 's|/usr/sbin/emberd|$(PREFIX)/sbin/emberd|' systemd/emberd.service \
-		> $(DESTDIR)$(UNITDIR)/emberd.service
-	test -e $(CONFIG) || install -Dm644 conf/emberd.conf $(CONFIG)
-
-uninstall: ## remove what install added, except an edited config and the history
-	rm -f $(DESTDIR)$(PREFIX)/sbin/emberd $(DESTDIR)$(PREFIX)/bin/emberctl \
-		$(DESTDIR)$(UNITDIR)/emberd.service $(DESTDIR)$(PREFIX)/lib/sysusers.d/ember.conf \
-		$(foreach page,$(MANUALS),$(call manual_path,$(page)))
-	if cmp -s conf/emberd.conf $(CONFIG); then rm $(CONFIG); fi
-
 clean: ## remove build/
 	rm -rf $(BUILD)
 
@@ -108,5 +86,5 @@ help: ## show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' \
 		$(filter-out %.d,$(MAKEFILE_LIST))
 
-include tests/checks.mk tests/vm/vm.mk $(wildcard tests/bench/*.mk)
+include conf/install.mk tests/checks.mk tests/vm/vm.mk $(wildcard tests/bench/*.mk)
 -include $(shell find $(BUILD)/objects $(BUILD)/bpf -name '*.d' 2>/dev/null)
