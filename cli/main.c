@@ -3,10 +3,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "command.h"
+#include "complete.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
 
 #define MAX_OPTION_GROUPS 16
+#define MAX_USES (MAX_OPTION_GROUPS + ARRAY_LENGTH(global_uses))
 
 struct general_options {
 	bool quiet, help, version;
@@ -122,10 +124,8 @@ static int print_version(void)
 	return EXIT_DONE;
 }
 
-static int parse_and_run(const struct command *command, struct invocation *call,
-                         struct all_options *options, struct error *error)
+static void gather_uses(const struct command *command, struct option_use uses[MAX_USES])
 {
-	struct option_use uses[MAX_OPTION_GROUPS + ARRAY_LENGTH(global_uses)];
 	size_t count = 0;
 
 	for (const struct option_use *use = command->options ?: no_uses; use->group; use++) {
@@ -134,6 +134,30 @@ static int parse_and_run(const struct command *command, struct invocation *call,
 			use->group, offsetof(struct all_options, of_command) + use->offset};
 	}
 	memcpy(&uses[count], global_uses, sizeof(global_uses));
+}
+
+static int complete(struct completion *completion)
+{
+	const char *name = completion_next_operand(completion, global_uses);
+	const struct command *command = name ? find_command(name) : NULL;
+	struct option_use uses[MAX_USES];
+
+	if (command) {
+		gather_uses(command, uses);
+		complete_in_command(completion, command, uses);
+	} else if (!name || (text_equal(name, "help") &&
+	                     !completion_next_operand(completion, global_uses))) {
+		complete_before_command(completion, global_uses);
+	}
+	return EXIT_DONE;
+}
+
+static int parse_and_run(const struct command *command, struct invocation *call,
+                         struct all_options *options, struct error *error)
+{
+	struct option_use uses[MAX_USES];
+
+	gather_uses(command, uses);
 	TRY(arguments_parse(&call->arguments, uses, options, false, error));
 	if (options->general.version)
 		return print_version();
@@ -151,7 +175,10 @@ static int parse_and_run(const struct command *command, struct invocation *call,
 static int dispatch(struct invocation *call, struct all_options *options, struct error *error)
 {
 	struct arguments *arguments = &call->arguments;
+	struct completion completion;
 
+	if (completion_init(&completion, arguments->words))
+		return complete(&completion);
 	TRY(arguments_parse(arguments, global_uses, options, true, error));
 	if (*arguments->words && text_equal(*arguments->words, "help")) {
 		options->general.help = true;

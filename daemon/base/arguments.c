@@ -30,8 +30,8 @@ const struct option_spec *option_uses_find(const struct option_use *uses, const 
 	return NULL;
 }
 
-static const struct option_spec *find_letter(const struct option_use *uses, char letter,
-                                             const struct option_use **use)
+const struct option_spec *option_uses_find_letter(const struct option_use *uses, char letter,
+                                                  const struct option_use **use)
 {
 	for (*use = uses; (*use)->group; ++*use)
 		for (const struct option_spec *spec = (*use)->group->specs; spec->name; spec++)
@@ -84,7 +84,7 @@ static int read_letters(struct arguments *arguments, const struct option_use *us
 {
 	for (; *letters; letters++) {
 		const struct option_use *use;
-		const struct option_spec *spec = find_letter(uses, *letters, &use);
+		const struct option_spec *spec = option_uses_find_letter(uses, *letters, &use);
 		if (!spec)
 			return fail(error, -EINVAL, "unknown option -%c: see %s --help", *letters,
 			            arguments->program);

@@ -15,6 +15,8 @@ void option_uses_deinit(const struct option_use *uses, void *options);
 /* The option of that name in any of the groups, or NULL. Gives the use that holds it. */
 const struct option_spec *option_uses_find(const struct option_use *uses, const char *name,
                                            const struct option_use **use);
+const struct option_spec *option_uses_find_letter(const struct option_use *uses, char letter,
+                                                  const struct option_use **use);
 
 struct given_option {
 	const struct option_group *group;

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/completion.h"
 #include "base/memory.h"
 #include "base/units.h"
 
@@ -107,6 +108,18 @@ static int read_choice(const struct option_spec *spec, const char *text, void *f
 	return -EINVAL;
 }
 
+static void complete_flag(const struct option_spec *spec, struct completion *completion)
+{
+	completion_offer(completion, "true", NULL);
+	completion_offer(completion, "false", NULL);
+}
+
+static void complete_choice(const struct option_spec *spec, struct completion *completion)
+{
+	for (const char *const *choice = spec->choices; *choice; choice++)
+		completion_offer(completion, *choice, NULL);
+}
+
 static void release_text(void *field)
 {
 	free(TAKE(*(char **)field));
@@ -139,11 +152,11 @@ static int read_text_list(const struct option_spec *spec, const char *text, void
 	return 0;
 }
 
-const struct option_type option_flag = {read_flag, NULL};
+const struct option_type option_flag = {read_flag, NULL, complete_flag};
 const struct option_type option_integer = {read_integer, NULL};
 const struct option_type option_duration = {read_duration, NULL};
 const struct option_type option_size = {read_size, NULL};
-const struct option_type option_choice = {read_choice, NULL};
+const struct option_type option_choice = {read_choice, NULL, complete_choice};
 const struct option_type option_text = {read_text, release_text};
 const struct option_type option_text_list = {read_text_list, release_text_list};
 

@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 
+struct completion;
 struct option_spec;
 
 /* How a kind of value is read into its field. Messages leave the option's name to the caller. */
@@ -17,6 +18,8 @@ struct option_type {
 	int (*parse)(const struct option_spec *spec, const char *text, void *field,
 	             struct error *error);
 	void (*release)(void *field); /* NULL if the field owns nothing */
+	/* Offers a shell the words that `parse` knows. NULL if it takes free text. */
+	void (*complete)(const struct option_spec *spec, struct completion *completion);
 };
 
 struct option_spec {

@@ -1,5 +1,7 @@
 #include "profile/type.h"
 
+#include "base/completion.h"
+
 #define OWN_HEAPS ", and do not see Java's or Go's own heap"
 
 const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
@@ -32,7 +34,13 @@ static int read_type(const struct option_spec *spec, const char *text, void *fie
 	return 0;
 }
 
-const struct option_type option_profile_type = {read_type, NULL};
+static void complete_type(const struct option_spec *spec, struct completion *completion)
+{
+	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
+		completion_offer(completion, profile_types[type].name, profile_types[type].title);
+}
+
+const struct option_type option_profile_type = {read_type, NULL, complete_type};
 
 const struct option_group profile_type_options = {
 	"What to measure",

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/completion.h"
 #include "base/memory.h"
 #include "base/thread_state.h"
 
@@ -41,7 +42,14 @@ static int read_states(const struct option_spec *spec, const char *text, void *f
 	return 0;
 }
 
-static const struct option_type option_states = {read_states, NULL};
+static void complete_states(const struct option_spec *spec, struct completion *completion)
+{
+	completion_keep_through(completion, ",!");
+	for (int state = STATE_USER; state < STATE_COUNT; state++)
+		completion_offer(completion, thread_state_names[state], NULL);
+}
+
+static const struct option_type option_states = {read_states, NULL, complete_states};
 
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct wait_request, member)
 

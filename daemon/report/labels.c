@@ -1,5 +1,6 @@
 #include "report/labels.h"
 
+#include "base/completion.h"
 #include "profile/quality.h"
 
 #define SHORT_CONTAINER_ID 12
@@ -47,7 +48,16 @@ static int read_root_keys(const struct option_spec *spec, const char *text, void
 	return 0;
 }
 
-const struct option_type option_root_keys = {read_root_keys, NULL};
+static void complete_root_keys(const struct option_spec *spec, struct completion *completion)
+{
+	completion_keep_through(completion, ",");
+	for (int label = 0; label < LABEL_COUNT; label++)
+		if (label_names[label])
+			completion_offer(completion, label_names[label], NULL);
+	completion_offer(completion, "none", NULL);
+}
+
+const struct option_type option_root_keys = {read_root_keys, NULL, complete_root_keys};
 
 /* An id is shown after the name of what it identifies. */
 static enum label name_beside(enum label key)

@@ -1,3 +1,4 @@
+#include "base/completion.h"
 #include "base/text.h"
 #include "report/labels.h"
 #include "report/measure.h"
@@ -25,7 +26,13 @@ static int read_format(const struct option_spec *spec, const char *text, void *f
 	return 0;
 }
 
-static const struct option_type option_format = {read_format, NULL};
+static void complete_format(const struct option_spec *spec, struct completion *completion)
+{
+	for (const struct format *format = formats; format->name; format++)
+		completion_offer(completion, format->name, NULL);
+}
+
+static const struct option_type option_format = {read_format, NULL, complete_format};
 
 /* Numbers whose default is each format's own start out negative. */
 static int read_number_or_auto(const struct option_spec *spec, const char *text, void *field,

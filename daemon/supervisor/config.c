@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <ini.h>
 
+#include "base/completion.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_file.h"
@@ -310,5 +311,30 @@ void config_print(const struct config *config, FILE *out)
 		        use->group->title);
 		for (const struct option_spec *spec = use->group->specs; spec->name; spec++)
 			print_key(config, spec, out);
+	}
+}
+
+void config_complete_value(const char *name, struct completion *completion)
+{
+	struct config_entry entry;
+
+	if (find_dotted_key(name, &entry, &(struct error){0}) == 0)
+		completion_offer_values(completion, entry.spec);
+}
+
+void config_complete_assignment(struct completion *completion)
+{
+	const char *assignment = completion->rest;
+
+	if (strchr(assignment, '=')) {
+		completion->rest = strchr(assignment, '=') + 1;
+		config_complete_value(assignment, completion);
+		return;
+	}
+	for (const struct option_use *use = all_sections(); use->group; use++) {
+		for (const struct option_spec *spec = use->group->specs; spec->name; spec++) {
+			AUTO_FREE char *word = format_text("%s.%s=", use->group->title, spec->name);
+			completion_offer(completion, word, spec->help);
+		}
 	}
 }

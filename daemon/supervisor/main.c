@@ -1,5 +1,6 @@
 #include <fcntl.h>
 
+#include "base/completion.h"
 #include "base/log.h"
 #include "ember/defaults.h"
 #include "ember/exit_status.h"
@@ -21,7 +22,24 @@ static int set_key(const struct option_spec *spec, const char *text, void *field
 	return 0;
 }
 
-static const struct option_type option_key = {set_key};
+static void complete_key(const struct option_spec *spec, struct completion *completion)
+{
+	config_complete_value(spec->choices[0], completion);
+}
+
+static int set_any_key(const struct option_spec *spec, const char *text, void *field,
+                       struct error *error)
+{
+	return option_text_list.parse(spec, text, field, error);
+}
+
+static void complete_any_key(const struct option_spec *spec, struct completion *completion)
+{
+	config_complete_assignment(completion);
+}
+
+static const struct option_type option_key = {set_key, NULL, complete_key};
+static const struct option_type option_any_key = {set_any_key, NULL, complete_any_key};
 
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct options, member)
 #define KEY(name)                                                        \
@@ -53,7 +71,7 @@ static const struct option_group group = {
                  KEY("remote.token_file")},
 		{"set", .argument = "SECTION.KEY=VALUE",
                  .help = "any key of the config; may be repeated",
-                 FIELD(option_text_list, source.overrides)},
+                 FIELD(option_any_key, source.overrides)},
 		{"check-config", .help = "check the settings and the files they name, and exit",
                  FIELD(option_flag, check_config)},
 		{"print-config", .help = "print every setting with its value, and exit",
@@ -100,8 +118,23 @@ static int inspect_config(const struct options *options, struct error *error)
 	return EXIT_DONE;
 }
 
+static int complete(struct completion *completion)
+{
+	if (completion_next_operand(completion, uses) || completion->after_dashes)
+		return EXIT_DONE;
+	if (completion->option)
+		completion_offer_values(completion, completion->option);
+	else
+		completion_offer_options(completion, uses);
+	return EXIT_DONE;
+}
+
 static int run(struct arguments *arguments, struct options *options, struct error *error)
 {
+	struct completion completion;
+
+	if (completion_init(&completion, arguments->words))
+		return complete(&completion);
 	TRY(arguments_parse(arguments, uses, options, true, error));
 	if (*arguments->words)
 		return fail(error, -EINVAL,
