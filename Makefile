@@ -4,20 +4,20 @@ CFLAGS ?= -O2 -g
 CLANG ?= clang
 PYTHON ?= /usr/bin/python3
 JOBS ?= $(shell nproc)
-ifdef CROSS_COMPILE
-CC = $(CROSS_COMPILE)gcc
-AR = $(CROSS_COMPILE)ar
-endif
+.DEFAULT_GOAL = all
+
+include conf/toolchain.mk
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
 SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Idaemon -I$(BUILD)/generated \
 	-DBUILD_DIR='"$(BUILD)"' $(CPPFLAGS) $(WARNINGS)
-COMPILE = $(CC) $(SOURCE_FLAGS) -pthread -fstack-protector-strong $(CFLAGS) $(SANITIZE)
-LINK = $(CC) -pthread $(CFLAGS) $(SANITIZE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
+COMPILE = $(TARGET_CC) $(SOURCE_FLAGS) -pthread -fstack-protector-strong $(CFLAGS) $(SANITIZE)
+LINK = $(TARGET_CC) -pthread $(CFLAGS) $(SANITIZE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBRARIES = -lbpf -ldw -lelf -liberty -llzma -ljansson -levent_openssl -levent_pthreads \
 	-levent_extra -levent_core -lssl -lcrypto -lsqlite3 -lzstd -lprotobuf-c -lz -linih \
 	-lxxhash -lcap -lseccomp -lm $(LDLIBS)
+CLI_LIBRARIES = $(LIBRARIES) -lcurl
 
 BPF_SOURCES := $(wildcard daemon/sample/bpf/*.bpf.c)
 PROTO_SOURCES := $(wildcard daemon/*/*.proto)
@@ -43,14 +43,14 @@ $(BUILD)/emberd: $(call objects,$(DAEMON_MAIN)) $(LIBRARY)
 	$(LINK) -o $@ $^ $(LIBRARIES)
 
 $(BUILD)/emberctl: $(call objects,$(CLI_SOURCES)) $(LIBRARY)
-	$(LINK) -o $@ $^ $(LIBRARIES) -lcurl
+	$(LINK) -o $@ $^ $(CLI_LIBRARIES)
 
 # Thin, because several folders hold files of the same name.
 $(LIBRARY): $(LIBRARY_OBJECTS)
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
-$(BUILD)/objects/%.o: %.c | $(PROTO_CODE)
+$(BUILD)/objects/%.o: %.c $(TARGET_STAMP) | $(PROTO_CODE)
 	@mkdir -p $(@D)
 	$(COMPILE) -MMD -MP -c -o $@ $<
 
@@ -58,16 +58,13 @@ $(BUILD)/generated/%.pb-c.c: daemon/%.proto
 	@mkdir -p $(@D)
 	protoc-c -Idaemon --c_out=$(BUILD)/generated $<
 
-$(BUILD)/generated/%.o: $(BUILD)/generated/%.c
+$(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(TARGET_STAMP)
 	$(COMPILE) -c -o $@ $<
 
-TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall $(WERROR) -Iinclude -Idaemon \
-	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) \
-	-idirafter /usr/include/$(shell $(CC) -print-multiarch 2>/dev/null) \
-	-idirafter /usr/$(TARGET)/include
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) $(TARGET_HEADERS)
 
-$(BUILD)/bpf/%.o: daemon/sample/bpf/%.c
+$(BUILD)/bpf/%.o: daemon/sample/bpf/%.c $(TARGET_STAMP)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 

@@ -29,7 +29,7 @@ $(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))
 
 $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/unit-support.a $(LIBRARY)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(LIBRARIES) $(shell pkg-config --libs check)
+	$(LINK) -o $@ $^ $(LIBRARIES) $(shell $(PKG_CONFIG_PLACES) $(PKG_CONFIG) --libs check)
 
 unit: $(UNIT_TESTS:%=run/%) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
 
