@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <fcntl.h>
 
+#include "base/budget.h"
 #include "binary/cfi_rule.h"
 
 /* libdw keeps each entry that it has parsed, so it is started afresh now and then. */
@@ -11,9 +12,10 @@
 #define LIBDW_BASE_BYTES (2 * KIB)
 /* Without an index it parses and keeps every entry up to the one it wants. */
 #define LIBDW_BYTES_PER_UNINDEXED_BYTE 4
-#define MAX_UNINDEXED_BYTES (8 * MIB)
+#define MAX_UNINDEXED_BYTES \
+	(budget_limit(SHARE_ONE_TABLE, 32 * MIB) / LIBDW_BYTES_PER_UNINDEXED_BYTE)
 /* To reach .debug_frame it inflates every debug section. */
-#define MAX_INFLATED_BYTES (16 * MIB)
+#define MAX_INFLATED_BYTES budget_limit(SHARE_ONE_TABLE, 16 * MIB)
 
 struct cfi {
 	const struct elf_file *file;

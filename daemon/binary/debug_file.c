@@ -7,12 +7,13 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
+#include "base/budget.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
 
 #define MAX_CHECKSUMMED_BYTES (2048 * MIB)
-#define MAX_UNPACKED_BYTES (32 * MIB)
+#define MAX_UNPACKED_BYTES budget_limit(SHARE_ONE_TABLE, 32 * MIB)
 #define MAX_XZ_MEMORY (80 * MIB) /* What `xz -9` asks for; little of it is ever touched. */
 
 struct hunt {
@@ -53,7 +54,7 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
 	if (file->bytes.left > MAX_CHECKSUMMED_BYTES)
 		return false;
 	for (struct cursor rest = file->bytes; rest.left;) {
-		struct cursor piece = cursor_slice(&rest, MIN(rest.left, 4 * MIB));
+		struct cursor piece = cursor_slice(&rest, MIN(rest.left, MIB));
 
 		sum = crc32_z(sum, piece.at, piece.left);
 		elf_file_release_pages(file);

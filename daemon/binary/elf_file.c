@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <xxhash.h>
 
+#include "base/budget.h"
 #include "base/text.h"
 
 #define MAX_SEGMENTS 256
@@ -108,13 +109,14 @@ bool elf_file_holds(const struct elf_file *file, uint64_t address, const void *b
 	return rest.left >= size && memcmp(rest.at, bytes, size) == 0;
 }
 
-static bool find_relocation(struct cursor table, uint64_t size, uint64_t address,
-                            struct relocation *ret)
+static bool find_relocation(const struct elf_file *file, struct cursor table, uint64_t size,
+                            uint64_t address, struct relocation *ret)
 {
 	Elf64_Rela entry;
 
 	size = MIN(size, table.left);
 	for (size_t left = MIN(size / sizeof(entry), MAX_RELOCATIONS); left > 0; left--) {
+		elf_file_pace_scan(file, left, sizeof(entry));
 		cursor_copy(&table, &entry, sizeof(entry));
 		if (entry.r_offset == address) {
 			*ret = (struct relocation){ELF64_R_SYM(entry.r_info), entry.r_addend};
@@ -133,10 +135,10 @@ bool elf_file_relocation(const struct elf_file *file, uint64_t address, struct r
 	/* A static executable has no dynamic segment, and applies its few relocations itself. */
 	if (!elf_file_segment(file, PT_DYNAMIC))
 		return elf_file_section_of_type(file, SHT_RELA, &section) &&
-		       find_relocation(section.bytes, section.bytes.left, address, ret);
-	return find_relocation(elf_file_from(file, elf_file_dynamic(file, DT_JMPREL)),
+		       find_relocation(file, section.bytes, section.bytes.left, address, ret);
+	return find_relocation(file, elf_file_from(file, elf_file_dynamic(file, DT_JMPREL)),
 	                       elf_file_dynamic(file, DT_PLTRELSZ), address, ret) ||
-	       find_relocation(elf_file_from(file, elf_file_dynamic(file, DT_RELA)),
+	       find_relocation(file, elf_file_from(file, elf_file_dynamic(file, DT_RELA)),
 	                       elf_file_dynamic(file, DT_RELASZ), address, ret);
 }
 
@@ -302,6 +304,20 @@ void elf_file_release_pages(const struct elf_file *file)
 	/* libelf falls back to the heap for a file that cannot be mapped; that is never aligned. */
 	if (file && (uintptr_t)file->bytes.at % sysconf(_SC_PAGESIZE) == 0)
 		madvise((void *)file->bytes.at, file->bytes.left, MADV_DONTNEED);
+}
+
+void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_size)
+{
+	enum {
+		STEPS_AT_ONCE = 4096
+	};
+
+	if (step == 0 || step % STEPS_AT_ONCE != 0)
+		return;
+	/* Several workers may be scanning, beside the pages that lookups have left. */
+	size_t turns = budget_share(SHARE_FILE_PAGES) / 8 / (STEPS_AT_ONCE * step_size);
+	if (step / STEPS_AT_ONCE % MAX(turns, 1) == 0)
+		elf_file_release_pages(file);
 }
 
 size_t elf_file_memory(const struct elf_file *file)

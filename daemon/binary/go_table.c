@@ -85,6 +85,7 @@ static void scan_for_header(struct go_table *table, const struct elf_file *file)
 		     address += 8, budget -= 8) {
 			uint64_t word = cursor_u64(&bytes);
 
+			elf_file_pace_scan(file, budget / 8, 8);
 			if ((word & 0xf3fafffffffffffe) != MAGIC_1_18 || !(word >> 56))
 				continue;
 			if (read_header(table, file, address))

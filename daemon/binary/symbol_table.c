@@ -1,16 +1,24 @@
 #include "binary/symbol_table.h"
 
+#include "base/budget.h"
+
 #define MAX_SYMBOLS (16u << 20)
 #define MAX_FUNCTIONS (2u << 20)
 /* How many aliases and inner labels may lie between an address and its function's symbol. */
 #define MAX_LOOK_BACK 256
 #define MAX_RANKED_LENGTH 1024
+#define WINDOW_FUNCTIONS 32768
+#define WIDEST_REACH MIB
+#define NARROWEST_REACH (16 * KIB)
+#define USUAL_NAME_SIZE 64
 
 struct indexed_function {
 	uint64_t address;
 	uint32_t size;
 	uint32_t index;
 };
+
+static _Atomic size_t indexed_bytes; /* Of all tables. */
 
 static size_t entry_size(const struct symbol_table *table)
 {
@@ -64,7 +72,7 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
 {
 	struct elf_section symbols, strings;
 
-	*table = (struct symbol_table){.is_32_bit = elf_file_is_32_bit(file)};
+	*table = (struct symbol_table){.file = file, .is_32_bit = elf_file_is_32_bit(file)};
 	if (!elf_file_section_of_type(file, type, &symbols)) {
 		if (type == SHT_DYNSYM)
 			locate_by_segment(table, file);
@@ -81,6 +89,7 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
 
 void symbol_table_deinit(struct symbol_table *table)
 {
+	indexed_bytes -= symbol_table_memory(table);
 	free(table->functions);
 	*table = (struct symbol_table){0};
 }
@@ -118,9 +127,11 @@ bool symbol_table_find(const struct symbol_table *table, const char *name, struc
 {
 	size_t size = strlen(name) + 1;
 
-	for (size_t i = 0; i < symbol_count(table) && symbol_table_get(table, i, ret); i++)
+	for (size_t i = 0; i < symbol_count(table) && symbol_table_get(table, i, ret); i++) {
+		elf_file_pace_scan(table->file, i, entry_size(table) + USUAL_NAME_SIZE);
 		if (ret->defined && ret->name.left >= size && memcmp(ret->name.at, name, size) == 0)
 			return true;
+	}
 	return false;
 }
 
@@ -140,21 +151,69 @@ static int compare_functions(const void *left, const void *right)
 	               ((const struct indexed_function *)right)->address);
 }
 
-static void build_index(struct symbol_table *table)
+static void drop_index(struct symbol_table *table)
 {
-	size_t room = MIN(symbol_count(table), MAX_FUNCTIONS);
+	indexed_bytes -= symbol_table_memory(table);
+	free(TAKE(table->functions));
+	table->function_count = 0;
+}
+
+/* Indexes the functions that overlap `low` to `high`. False if there were more than `room`. */
+static bool fill_index(struct symbol_table *table, size_t room, uint64_t low, uint64_t high)
+{
 	struct indexed_function *functions = allocate(room, sizeof(*functions));
+	size_t symbols = symbol_count(table);
 	struct symbol symbol;
 	size_t count = 0;
+	size_t i = 0;
 
-	for (size_t i = 0; i < symbol_count(table) && count < room; i++)
-		if (symbol_table_get(table, i, &symbol) && may_be_code(&symbol))
+	drop_index(table);
+	for (; i < symbols && count < room; i++) {
+		elf_file_pace_scan(table->file, i, entry_size(table));
+		if (symbol_table_get(table, i, &symbol) && symbol.address <= high &&
+		    (symbol.address >= low || low - symbol.address < symbol.size) &&
+		    may_be_code(&symbol))
 			functions[count++] =
 				(struct indexed_function){symbol.address, symbol.size, i};
+	}
 	table->functions = reallocate(functions, count, sizeof(*functions));
 	table->function_count = count;
-	table->indexed = true;
+	indexed_bytes += symbol_table_memory(table);
 	sort_array(table->functions, count, sizeof(*functions), compare_functions);
+	return i == symbols;
+}
+
+/* The lower half of the window is for functions without a size that start before an address. */
+static void index_window(struct symbol_table *table, uint64_t address)
+{
+	uint64_t reach = 2 * WIDEST_REACH;
+
+	do {
+		reach /= 2;
+		table->first = address - MIN(address, reach);
+		table->last = address + MIN(UINT64_MAX - address, reach);
+	} while (!fill_index(table, WINDOW_FUNCTIONS, table->first - MIN(table->first, reach),
+	                     table->last) &&
+	         reach > NARROWEST_REACH);
+}
+
+static void build_index(struct symbol_table *table, uint64_t address)
+{
+	size_t room = MIN(symbol_count(table), MAX_FUNCTIONS);
+	/* Sorting takes as much again. */
+	size_t peak = 2 * room * sizeof(struct indexed_function);
+	bool fits = (indexed_bytes += peak) <= budget_share(SHARE_SYMBOL_INDEXES) ||
+	            room <= WINDOW_FUNCTIONS;
+
+	table->indexed = true;
+	if (fits) {
+		table->first = 0;
+		table->last = UINT64_MAX;
+		fill_index(table, room, 0, UINT64_MAX);
+	}
+	indexed_bytes -= peak;
+	if (!fits)
+		index_window(table, address);
 }
 
 /* Lower is better: exported, then few leading underscores, a current version, and short. */
@@ -174,8 +233,8 @@ static uint64_t alias_rank(const struct symbol *symbol)
 /* The number of functions that start at or before `address`. */
 static size_t count_up_to(struct symbol_table *table, uint64_t address)
 {
-	if (!table->indexed)
-		build_index(table);
+	if (!table->indexed || address < table->first || address > table->last)
+		build_index(table, address);
 	size_t low = 0, high = table->function_count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;

@@ -1,13 +1,18 @@
-/* One ELF symbol table. Its index takes 16 bytes for each function; names stay in the file. */
+/*
+ * One ELF symbol table. Its index takes 16 bytes for each function; names stay in the file. Where
+ * max_memory has no room for that, it holds only the functions around the last address asked for.
+ */
 #pragma once
 
 #include "binary/elf_file.h"
 
 struct symbol_table {
+	const struct elf_file *file;
 	struct cursor symbols, strings;
 	bool is_32_bit;
 	bool corrupt;
 	bool indexed;
+	uint64_t first, last; /* The addresses that the index answers for. */
 	struct indexed_function *functions;
 	size_t function_count;
 };

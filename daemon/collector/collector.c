@@ -18,9 +18,10 @@
 
 static size_t cache_size(const struct collector *collector)
 {
-	if (collector->settings.cache_size)
-		return MAX((size_t)collector->settings.cache_size, SMALLEST_CACHE);
-	return 12 * MIB + 512 * KIB * collector->cpus;
+	size_t asked =
+		(size_t)collector->settings.cache_size ?: 12 * MIB + 512 * KIB * collector->cpus;
+
+	return budget_limit(SHARE_CACHE, MAX(asked, SMALLEST_CACHE));
 }
 
 size_t collector_dictionary_budget(const struct collector *collector)
@@ -46,6 +47,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 {
 	struct sampler *sampler;
 
+	budget_adopt(settings->budget);
 	TRY(sampler_create(settings->sampler, &sampler, error));
 	/* The workers mostly take turns, so arenas of their own would only hold memory. */
 	mallopt(M_ARENA_MAX, 1);
@@ -64,6 +66,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	collector->times_at_start = cpu_times_read();
 	collector->run_id = wall_now() ^ (uint64_t)getpid() << 40;
 	watch_clock(collector->clock_fd);
+	pressure_init(&collector->pressure);
 	tally_init(&collector->tally);
 	streams_init(&collector->streams);
 	return control_apply_settings(collector, settings, error);
@@ -175,6 +178,7 @@ static int serve(struct collector *collector)
 			intake_drain(collector);
 		}
 		control_relieve_memory(collector);
+		pressure_relieve(collector);
 		if (watched[WATCH_SETTINGS].revents)
 			read_settings(collector);
 		if (watched[WATCH_WORKERS].revents)

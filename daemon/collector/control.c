@@ -12,7 +12,7 @@
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
 /* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
-#define MAX_BACKLOG (16 * MIB)
+#define MAX_BACKLOG budget_limit(SHARE_LINK_BACKLOG, 16 * MIB)
 /* How often the history hears of waits that are still going on, unasked and when asked. */
 #define WALL_SWEEP_INTERVAL (10 * SECOND)
 #define SHORTEST_WALL_SWEEP_PAUSE (250 * MILLISECOND)
@@ -107,6 +107,7 @@ void control_send_status(struct collector *collector)
 			collector->kernel.table ? kallsyms_count(collector->kernel.table) : 0,
 		.process_records_lost = collector->records_lost,
 		.ring_bytes = sampler.memory,
+		.evictions = collector->pressure.evictions,
 		.steal = times.steal - collector->times_at_start.steal,
 		.busy = times.busy - collector->times_at_start.busy,
 	};
@@ -128,6 +129,7 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 		send_stream(collector, STREAM_HISTORY);
 	}
 	collector->settings = *settings;
+	budget_adopt(settings->budget);
 	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
 	if (!settings->always_on) {
 		history->is_sampling = false;

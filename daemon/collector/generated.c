@@ -340,6 +340,20 @@ static void sweep(struct collector *collector, int64_t now)
 	}
 }
 
+void generated_shed(struct collector *collector)
+{
+	struct generator *generator;
+	size_t memory = 0;
+
+	for (generator = collector->generated.by_process; generator; generator = generator->hh.next)
+		memory += generator->memory;
+	while (memory > budget_share(SHARE_GENERATED_CODE) &&
+	       (generator = least_recently_used(collector, true))) {
+		memory -= generator->memory;
+		forget(generator);
+	}
+}
+
 bool generated_tidy(struct collector *collector, int64_t now)
 {
 	bool any = settle_all(collector, now, now - IDLE_LIFETIME);

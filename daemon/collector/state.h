@@ -8,6 +8,7 @@
 
 #include "collector/collector.h"
 #include "collector/link.h"
+#include "collector/pressure.h"
 #include "collector/streams.h"
 #include "collector/tally.h"
 #include "collector/wakers.h"
@@ -46,6 +47,7 @@ struct collector {
 	int64_t wall_swept_at; /* For STREAM_WALL_HISTORY. */
 	struct workers *workers;
 	struct link link;
+	struct pressure pressure;
 
 	int cpus; /* Online at the start. */
 	int settings_fd, probes_fd;

@@ -67,7 +67,7 @@ bool workers_park(struct workers *workers, const struct subject *subject)
 	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
-	if (workers->queue_size + size > limit)
+	if (workers->queue_size + size > budget_limit(SHARE_PARKED, limit))
 		return false;
 	struct parked *parked = reallocate(NULL, 1, size);
 	*parked = (struct parked){*subject, .size = size};
@@ -134,6 +134,7 @@ static void fulfil(struct workers *workers, struct parked *parked, const struct 
 	image_release(need->image);
 	if (need->mapping.file)
 		need->mapping.file->references--;
+	pressure_count_lookup(workers->collector);
 	parked->needs++;
 	workers->changes++;
 }

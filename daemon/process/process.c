@@ -4,7 +4,6 @@
 
 #define MAX_PROCESSES 32768
 #define MAX_THREADS 65536
-#define MAX_TOTAL_MAPPINGS 400000
 /* Samples go on for a moment after the exit record. */
 #define EXIT_GRACE (500 * MILLISECOND)
 /* For a process whose exit record may have been lost. */
@@ -291,11 +290,28 @@ static size_t share_of_mappings(const struct process *process)
 	return process->space->mappings.count / process->space->references;
 }
 
+void processes_shed_mappings(struct processes *table, size_t most)
+{
+	struct process *process;
+	int64_t mappings = 0;
+
+	for (process = table->by_pid; process; process = process->hh.next)
+		mappings += share_of_mappings(process);
+	if (mappings <= (int64_t)most)
+		return;
+	HASH_SORT(table->by_pid, by_last_seen);
+	for (process = table->by_pid; process && mappings > (int64_t)most;
+	     process = process->hh.next) {
+		mappings -= share_of_mappings(process);
+		space_release(process->space);
+		process->space = space_create(0);
+	}
+}
+
 void processes_sweep(struct processes *table, int64_t now)
 {
 	struct process *process;
 	struct process *next;
-	int64_t mappings = 0;
 
 	HASH_ITER(hh, table->by_pid, process, next) {
 		int64_t idle = now - process->last_seen;
@@ -304,18 +320,8 @@ void processes_sweep(struct processes *table, int64_t now)
 		if ((idle > EXIT_GRACE && has_ended(process)) ||
 		    (is_doubtful && idle > DOUBTFUL_LIFETIME))
 			remove_process(table, process);
-		else
-			mappings += share_of_mappings(process);
 	}
-	if (mappings <= MAX_TOTAL_MAPPINGS)
-		return;
-	HASH_SORT(table->by_pid, by_last_seen);
-	for (process = table->by_pid; process && mappings > MAX_TOTAL_MAPPINGS;
-	     process = process->hh.next) {
-		mappings -= share_of_mappings(process);
-		space_release(process->space);
-		process->space = space_create(0);
-	}
+	processes_shed_mappings(table, space_most_mappings());
 }
 
 void processes_deinit(struct processes *table)

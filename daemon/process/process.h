@@ -77,5 +77,7 @@ struct lineage {
 struct lineage processes_lineage(const struct processes *table, const struct process *process,
                                  uint32_t tid);
 
+/* Forgets the mappings of the longest idle processes, until `most` are left. */
+void processes_shed_mappings(struct processes *table, size_t most);
 /* Forgets the processes that have ended, and the longest idle ones if there are too many. */
 void processes_sweep(struct processes *table, int64_t now);

@@ -2,11 +2,13 @@
 
 #include <sys/sysmacros.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/file.h"
 
 /* The stack pointer may be a little past its mapping, just before the stack grows. */
 #define WITNESS_SLACK (256 * KIB)
+#define ALLOCATION_OVERHEAD 24
 
 /* The kernel writes a newline in a path as \012, and escapes nothing else. */
 static char *unescape_path(const char *path)
@@ -37,12 +39,36 @@ static bool parse_line(char *at, struct process_event *ret)
 	return true;
 }
 
+static size_t size_in_listing(const struct process_event *mapping)
+{
+	return sizeof(*mapping) + strlen(mapping->name) + ALLOCATION_OVERHEAD;
+}
+
+/* The program lies lowest, and the libraries that it started with highest. Gives the bytes freed.
+ */
+static size_t drop_the_middle(struct maps_listing *listing)
+{
+	struct process_event *items = listing->mappings.items;
+	size_t quarter = listing->mappings.count / 4;
+	size_t end = listing->mappings.count - quarter;
+	size_t freed = 0;
+
+	for (size_t i = quarter; i < end; i++) {
+		freed += size_in_listing(&items[i]);
+		free((char *)items[i].name);
+	}
+	memmove(items + quarter, items + end, quarter * sizeof(*items));
+	listing->mappings.count = 2 * quarter;
+	return freed;
+}
+
 static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_listing *ret)
 {
 	AUTO_FREE char *path = format_text("/proc/%u/maps", id);
 	AUTO(fclose) FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
+	size_t size = 0;
 	bool holds_witness = false;
 
 	ret->read_at = monotonic_now();
@@ -54,7 +80,10 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 		if (is_code) {
 			mapping.name = unescape_path(mapping.name);
 			VECTOR_PUSH(ret->mappings, mapping);
+			size += size_in_listing(&mapping);
 		}
+		if (size > budget_share(SHARE_ONE_TABLE))
+			size -= drop_the_middle(ret);
 	}
 	return holds_witness;
 }

@@ -1,7 +1,20 @@
 #include "process/space.h"
 
+#include "base/budget.h"
+
 /* Twice the kernel's default limit: munmap leaves no record, so dead mappings linger. */
 #define MAX_MAPPINGS 131072
+#define MAX_TOTAL_MAPPINGS 400000
+/* A copy of a space that is smaller than this is never refused. */
+#define FEW_MAPPINGS 256
+
+/* With those of the copies that only a waiting sample or a process that has ended still holds. */
+static _Atomic size_t mappings_in_all;
+
+size_t space_most_mappings(void)
+{
+	return MIN(budget_share(SHARE_MAPPINGS) / sizeof(struct mapping), MAX_TOTAL_MAPPINGS);
+}
 
 struct space *space_create(int64_t known_at)
 {
@@ -30,8 +43,19 @@ void space_release(struct space *space)
 	if (!space || --space->references > 0)
 		return;
 	count_references(space->mappings.items, space->mappings.count, -1);
+	mappings_in_all -= space->mappings.count;
 	free(space->mappings.items);
 	free(space);
+}
+
+/* Each child of a large process that maps anything needs a copy, and there may be thousands. */
+static bool may_copy(const struct space *space)
+{
+	size_t count = space->mappings.count;
+
+	return count < FEW_MAPPINGS ||
+	       (count < MAX_MAPPINGS &&
+	        (mappings_in_all + count) * sizeof(struct mapping) <= budget_share(SHARE_MAPPINGS));
 }
 
 static struct space *unshare_space(struct space *shared)
@@ -40,11 +64,12 @@ static struct space *unshare_space(struct space *shared)
 		return shared;
 
 	/* One that has grown too large starts afresh, and is read from /proc when next needed. */
-	bool keep = shared->mappings.count < MAX_MAPPINGS;
+	bool keep = may_copy(shared);
 	struct space *space = space_create(keep ? shared->known_at : 0);
 	for (size_t i = 0; keep && i < shared->mappings.count; i++)
 		VECTOR_PUSH(space->mappings, shared->mappings.items[i]);
 	count_references(space->mappings.items, space->mappings.count, 1);
+	mappings_in_all += space->mappings.count;
 	space_release(shared);
 	return space;
 }
@@ -96,6 +121,7 @@ void space_map(struct space **shared, struct mapping mapping)
 	size_t tail = space->mappings.count - after;
 	memmove(&items[first + count], &items[after], tail * sizeof(*items));
 	memcpy(&items[first], pieces, count * sizeof(*items));
+	mappings_in_all += count - (after - first);
 	space->mappings.count = first + count + tail;
 }
 

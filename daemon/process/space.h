@@ -23,6 +23,9 @@ struct space *space_create(int64_t known_at);
 struct space *space_share(struct space *space);
 void space_release(struct space *space); /* NULL is fine. */
 
+/* How many mappings all spaces together should hold at most. */
+size_t space_most_mappings(void);
+
 /* Adds a mapping in place of whatever it overlaps. */
 void space_map(struct space **shared, struct mapping mapping);
 const struct mapping *space_find(const struct space *space, struct proc_addr at);

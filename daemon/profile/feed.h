@@ -74,6 +74,7 @@ struct feed_status {
 	uint32_t kernel_symbols; /* 0 while they are hidden or not yet read. */
 	uint64_t process_records_lost;
 	uint64_t ring_bytes; /* Kernel memory in rings and maps. */
+	uint64_t evictions; /* How often max_memory has emptied the caches. */
 	int64_t steal,
 		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
 };

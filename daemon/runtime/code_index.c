@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/budget.h"
+
 #define MAX_REPLACED 8192
 
 static uint64_t end_of(const struct code_range *range)
@@ -104,11 +106,13 @@ static void keep_newest(struct code_ranges *ranges, uint32_t newest, uint32_t wi
 
 void code_index_add(struct code_index *index, const struct code_range *ranges, size_t count)
 {
+	/* An addition holds the old ranges and the new at once. */
+	size_t most = MIN(budget_share(SHARE_ONE_TABLE) / 2 / sizeof(*ranges), MAX_CODE_RANGES);
+
 	if (count == 0)
 		return;
 	index->current = overlay(index, index->current, flatten(index, ranges, count));
-	for (uint32_t window = MAX_CODE_RANGES * 3 / 4; index->current.count > MAX_CODE_RANGES;
-	     window /= 2)
+	for (uint32_t window = most * 3 / 4; index->current.count > most; window /= 2)
 		keep_newest(&index->current, ranges[count - 1].serial, window);
 }
 

@@ -2,7 +2,9 @@
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
+#include <sys/sysinfo.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/cpus.h"
@@ -122,6 +124,10 @@ static int open_timer(struct events *events, int cpu, enum timer timer)
 	size_t size = events->possible > MANY_CPUS ? 512 * KIB : MIB;
 	if (events->periods[timer] < 15 * MILLISECOND)
 		size *= events->periods[timer] < 5 * MILLISECOND ? 8 : 2;
+	/* Each CPU has two timers, and for a moment a ring that is being replaced. */
+	size_t most = budget_share(SHARE_RINGS) / 3 / get_nprocs();
+	while (size > MAX(most, SMALLEST_SAMPLE_RING))
+		size /= 2;
 	attributes.sample_type = PERF_SAMPLE_FIELDS;
 	attributes.sample_regs_user = PERF_USER_REGISTERS;
 	attributes.sample_stack_user = PERF_STACK_COPY;

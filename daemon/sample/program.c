@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "host/kernel.h"
 #include "sample/embedded.h"
@@ -153,11 +154,21 @@ int program_share_maps(const struct program *program, struct bpf_object *object)
 	return 0;
 }
 
+/* In a swap, the ring of half its size is still there. */
+static size_t largest_ring(void)
+{
+	size_t size = LARGEST_RING;
+
+	while (size > SMALLEST_RING && size + size / 2 > budget_share(SHARE_RINGS))
+		size /= 2;
+	return size;
+}
+
 static size_t size_for(uint64_t samples_per_second)
 {
 	size_t size = SMALLEST_RING;
 
-	while (size < LARGEST_RING && size < samples_per_second * RING_BYTES_PER_HERTZ)
+	while (size < largest_ring() && size < samples_per_second * RING_BYTES_PER_HERTZ)
 		size *= 2;
 	return size;
 }
@@ -170,7 +181,7 @@ void program_grow_ring(struct program *program, uint64_t samples_per_second)
 
 	if (program->control->ring_pressure != program->pressure_seen) {
 		program->pressure_seen = program->control->ring_pressure;
-		size_t largest = MIN(size * MOST_EXTRA_GROWTH, LARGEST_RING);
+		size_t largest = MIN(size * MOST_EXTRA_GROWTH, largest_ring());
 		size = MAX(size, MIN(program->ring->size * 2, largest));
 		keep = PRESSURE_MEMORY;
 	}
@@ -183,6 +194,6 @@ void program_grow_ring(struct program *program, uint64_t samples_per_second)
 void program_fit_ring(struct program *program, uint64_t samples_per_second, int64_t now)
 {
 	program_grow_ring(program, samples_per_second);
-	if (now > program->keep_size_until)
+	if (now > program->keep_size_until || program->ring->size > largest_ring())
 		swap_ring(program, size_for(samples_per_second));
 }

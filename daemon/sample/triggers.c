@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "sample/map_sizes.h"
+
 int trigger_map_fd(const struct trigger *trigger, const char *name)
 {
 	return bpf_object__find_map_fd_by_name(trigger->object, name);
@@ -36,6 +38,7 @@ static int load_and_attach(struct trigger *trigger, const struct program *progra
 	struct bpf_program *each;
 
 	TRY(program_share_maps(program, trigger->object));
+	map_sizes_fit(trigger->object);
 	TRY(bpf_object__load(trigger->object));
 	bpf_object__for_each_program(each, trigger->object)
 	{

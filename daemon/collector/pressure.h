@@ -1,0 +1,27 @@
+/*
+ * Holds the collector to its shares of max_memory, by what the kernel says is resident, since the
+ * tables' own estimates miss what libraries keep and what the allocator wastes.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct pressure {
+	int statm_fd;
+	size_t file_floor; /* Resident in files and rings while no binary had a page mapped. */
+	size_t ring_memory; /* When that was measured. */
+	unsigned checks_to_skip;
+	int64_t evicted_at;
+	uint64_t evictions;
+	bool is_starved; /* Eviction was not enough, so samples count as [over budget]. */
+};
+
+struct collector;
+
+void pressure_init(struct pressure *pressure);
+/* With the lock held, after anything that may have taken memory. */
+void pressure_relieve(struct collector *collector);
+/* The same after one lookup, of which there are many: it measures less often with room to spare. */
+void pressure_count_lookup(struct collector *collector);
