@@ -93,6 +93,23 @@ static void print_history(json_t *history)
 		       count_of(history, "damaged").text);
 }
 
+static void print_ceiling(json_t *status)
+{
+	json_t *memory = json_object_get(status, "memory");
+
+	if (number_of(memory, "ceiling_bytes") == 0)
+		return;
+	printf("Ceiling    %s used of %s\n", format_size(number_of(memory, "used_bytes")).text,
+	       format_size(number_of(memory, "ceiling_bytes")).text);
+	printf("Given up   %s cache evictions, %s samples' stacks; %s captures and %s answers "
+	       "coarsened, %s refused\n",
+	       count_of(memory, "cache_evictions").text,
+	       count_of(json_object_get(status, "lost_reasons"), "over_budget").text,
+	       count_of(memory, "captures_coarsened").text,
+	       count_of(memory, "answers_coarsened").text,
+	       count_of(memory, "answers_refused").text);
+}
+
 static void print_push(json_t *push)
 {
 	printf("Push       to %s, %s behind: %s samples sent, %s rejected, %s expired\n",
@@ -115,6 +132,7 @@ static void print_status(json_t *status, void *context)
 	       number_of(status, "cpu_percent"),
 	       format_size(number_of(status, "memory_bytes")).text,
 	       format_size(number_of(status, "kernel_memory_bytes")).text);
+	print_ceiling(status);
 	if (number_of(status, "steal_percent") >= 0.1)
 		printf("Steal      %.1f%% of busy time went to the hypervisor, and samples include "
 		       "it\n",

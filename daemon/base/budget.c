@@ -12,7 +12,8 @@
 #define COST_PER_CPU (768 * KIB)
 #define TCP_COST (16 * MIB)
 #define LEAST_DIVISIBLE (40 * MIB)
-#define LEAST_FOR_HUGE_PAGES (512 * MIB)
+#define AMPLE_ANSWER_ROOM (128 * MIB)
+#define MOST_ANSWER_ROOMS 8
 #define NO_LIMIT (SIZE_MAX / 1024)
 
 static_assert(SHARE_RINGS + SHARE_TRIGGER_MAPS + SHARE_FILE_PAGES + SHARE_COLLECTOR_HEAP +
@@ -20,7 +21,11 @@ static_assert(SHARE_RINGS + SHARE_TRIGGER_MAPS + SHARE_FILE_PAGES + SHARE_COLLEC
                       100,
               "the shares make up the whole");
 
-static _Atomic size_t ceiling_in_force, divisible_in_force, dictionaries_in_force;
+static struct {
+	size_t ceiling;
+	size_t divisible; /* What the shares are shares of. */
+	size_t answer_rooms, answer_room;
+} budget = {0, NO_LIMIT, MOST_ANSWER_ROOMS, NO_LIMIT};
 
 /* As store/writer.c sizes them. No share can bind these: they may be from before the ceiling. */
 static size_t stored_dictionary(struct budget_host host)
@@ -45,36 +50,48 @@ size_t budget_ceiling_for(struct budget_host host, enum share share, size_t byte
 	return fixed_cost(host) + howmany(MIN(bytes, NO_LIMIT / 100), share) * 100;
 }
 
-struct budget budget_divide(struct budget_host host, size_t ceiling)
+/* The fixed costs hold the dictionaries of one reader. Further ones come out of the share. */
+static void divide_answers(size_t dictionaries)
 {
-	return (struct budget){ceiling, ceiling - fixed_cost(host), 2 * stored_dictionary(host)};
+	size_t all = budget_share(SHARE_ANSWERS) + dictionaries;
+	size_t rooms = all / (AMPLE_ANSWER_ROOM + dictionaries);
+
+	budget.answer_rooms = MAX(MIN(rooms, MOST_ANSWER_ROOMS), 1);
+	budget.answer_room = all / budget.answer_rooms - dictionaries;
 }
 
-void budget_adopt(struct budget budget)
+void budget_set(struct budget_host host, size_t ceiling)
 {
-	ceiling_in_force = budget.ceiling;
-	divisible_in_force = budget.divisible;
-	dictionaries_in_force = budget.dictionaries;
+	if (!ceiling)
+		return;
+	budget.ceiling = ceiling;
+	budget.divisible = MIN(ceiling - fixed_cost(host), NO_LIMIT);
+	divide_answers(2 * stored_dictionary(host));
 	/* A huge page makes 2 MB resident for the first byte that is used. */
-	if (budget.divisible && budget.divisible < LEAST_FOR_HUGE_PAGES)
-		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 }
 
-struct budget budget_in_force(void)
+size_t budget_ceiling(void)
 {
-	return (struct budget){ceiling_in_force, divisible_in_force, dictionaries_in_force};
+	return budget.ceiling;
 }
 
 size_t budget_share(enum share share)
 {
-	size_t divisible = divisible_in_force;
-
-	return MIN(divisible ?: NO_LIMIT, NO_LIMIT) / 100 * share;
+	return budget.divisible / 100 * share;
 }
 
 size_t budget_limit(enum share share, size_t own_limit)
 {
-	size_t allowed = budget_share(share);
+	return MIN(budget_share(share), own_limit);
+}
 
-	return MIN(allowed, own_limit);
+size_t budget_answer_rooms(void)
+{
+	return budget.answer_rooms;
+}
+
+size_t budget_answer_room(void)
+{
+	return budget.answer_room;
 }

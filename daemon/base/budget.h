@@ -1,6 +1,6 @@
 /*
- * How max_memory is divided. Each process adopts the budget, and every table that can grow keeps
- * to the smaller of its own limit and its share. Until one is adopted, no share binds.
+ * How max_memory is divided. The supervisor sets the ceiling before it forks, and every table that
+ * can grow keeps to the smaller of its own limit and its share. Without a ceiling no share binds.
  */
 #pragma once
 
@@ -15,8 +15,7 @@ enum share {
 	SHARE_FILE_PAGES = 8,
 	SHARE_COLLECTOR_HEAP = 24,
 
-	/* Within that heap. They are seldom full together, so collector/pressure.c watches the sum.
-	 */
+	/* Within that heap. They are seldom all full, so collector/pressure.c watches the sum. */
 	SHARE_CACHE = 6,
 	SHARE_SYMBOL_INDEXES = 12,
 	SHARE_ONE_TABLE = 8,
@@ -31,12 +30,7 @@ enum share {
 	SHARE_ANSWERS = 26,
 };
 
-/* A plain value, so that it can cross a socket as it is. A zeroed one sets no limit. */
-struct budget {
-	size_t ceiling;
-	size_t divisible; /* What the shares are shares of. */
-	size_t dictionaries; /* What one reader of the history holds besides its answer. */
-};
+#define RAISE_THE_CEILING "raise max_memory in [daemon]"
 
 struct budget_host {
 	int cpus;
@@ -46,11 +40,13 @@ struct budget_host {
 size_t budget_least(struct budget_host host);
 /* The lowest ceiling at which the share is `bytes` or more. */
 size_t budget_ceiling_for(struct budget_host host, enum share share, size_t bytes);
-/* `ceiling` is budget_least() or more. */
-struct budget budget_divide(struct budget_host host, size_t ceiling);
+/* Before any thread starts. `ceiling` is budget_least() or more, or 0 for none. */
+void budget_set(struct budget_host host, size_t ceiling);
 
-/* For the whole process. Any thread may call these. */
-void budget_adopt(struct budget budget);
-struct budget budget_in_force(void);
+size_t budget_ceiling(void); /* 0 if there is none. */
 size_t budget_share(enum share share);
 size_t budget_limit(enum share share, size_t own_limit); /* The smaller of the two. */
+
+/* Each answer that is being made has a room of its own, and a high ceiling has several. */
+size_t budget_answer_rooms(void);
+size_t budget_answer_room(void);

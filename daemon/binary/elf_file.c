@@ -315,7 +315,7 @@ void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_si
 	if (step == 0 || step % STEPS_AT_ONCE != 0)
 		return;
 	/* Several workers may be scanning, beside the pages that lookups have left. */
-	size_t turns = budget_share(SHARE_FILE_PAGES) / 8 / (STEPS_AT_ONCE * step_size);
+	size_t turns = budget_limit(SHARE_FILE_PAGES, 32 * MIB) / 8 / (STEPS_AT_ONCE * step_size);
 	if (step / STEPS_AT_ONCE % MAX(turns, 1) == 0)
 		elf_file_release_pages(file);
 }

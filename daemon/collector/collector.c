@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "collector/control.h"
@@ -47,7 +48,6 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 {
 	struct sampler *sampler;
 
-	budget_adopt(settings->budget);
 	TRY(sampler_create(settings->sampler, &sampler, error));
 	/* The workers mostly take turns, so arenas of their own would only hold memory. */
 	mallopt(M_ARENA_MAX, 1);

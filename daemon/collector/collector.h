@@ -1,7 +1,6 @@
 /* The sampling process: samples in, named rows out. */
 #pragma once
 
-#include "base/budget.h"
 #include "base/option.h"
 #include "sample/sampler.h"
 
@@ -13,7 +12,6 @@ struct collector_settings {
 	int64_t cache_size; /* 0 to suit the number of CPUs. */
 	bool always_on; /* False in a daemon that only serves captures. */
 	char debug_folders[1024]; /* Separated by colons. */
-	struct budget budget; /* From max_memory in [daemon]. */
 };
 
 /* The [sampling] section of the config. */

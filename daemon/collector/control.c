@@ -1,5 +1,6 @@
 #include "collector/control.h"
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -8,6 +9,7 @@
 #include "collector/intake.h"
 #include "collector/workers.h"
 #include "process/allocators.h"
+#include "sample/map_sizes.h"
 
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
@@ -106,7 +108,7 @@ void control_send_status(struct collector *collector)
 		.kernel_symbols =
 			collector->kernel.table ? kallsyms_count(collector->kernel.table) : 0,
 		.process_records_lost = collector->records_lost,
-		.ring_bytes = sampler.memory,
+		.ring_bytes = sampler.memory + map_sizes_total(),
 		.evictions = collector->pressure.evictions,
 		.steal = times.steal - collector->times_at_start.steal,
 		.busy = times.busy - collector->times_at_start.busy,
@@ -129,7 +131,6 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 		send_stream(collector, STREAM_HISTORY);
 	}
 	collector->settings = *settings;
-	budget_adopt(settings->budget);
 	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
 	if (!settings->always_on) {
 		history->is_sampling = false;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "runtime/jit.h"
 

@@ -71,7 +71,7 @@ static void evict(struct collector *collector, int64_t now)
 	pressure->evictions++;
 }
 
-void pressure_relieve(struct collector *collector)
+static void hold_to_shares(struct collector *collector)
 {
 	struct pressure *pressure = &collector->pressure;
 	struct resident resident = measure(pressure);
@@ -95,6 +95,12 @@ void pressure_relieve(struct collector *collector)
 	pressure->checks_to_skip = MIN(most_files - MIN(resident.files, most_files),
 	                               most_heap - MIN(resident.heap, most_heap)) /
 	                           LOOKUP_REACH;
+}
+
+void pressure_relieve(struct collector *collector)
+{
+	if (budget_ceiling())
+		hold_to_shares(collector);
 }
 
 void pressure_count_lookup(struct collector *collector)

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <utlist.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "collector/generated.h"
 #include "collector/resolve.h"

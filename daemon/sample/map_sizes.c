@@ -1,9 +1,13 @@
 #include "sample/map_sizes.h"
 
 #include <bpf/libbpf.h>
+#include <dirent.h>
+#include <fcntl.h>
 
 #include "base/budget.h"
+#include "base/intern.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "sample/bpf/ledger_types.h"
 
 /* How many triggers can be loaded at once. */
@@ -39,4 +43,46 @@ void map_sizes_fit(struct bpf_object *object)
 		    bpf_map__set_max_entries(largest, bpf_map__max_entries(largest) / 2) < 0)
 			return;
 	}
+}
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static uint64_t field_of(const char *text, const char *label)
+{
+	const char *line = strstr(text, label);
+
+	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
+}
+
+/* Triggers share maps through descriptors of their own, so `seen` holds the ids so far. */
+static size_t size_of_map(const char *descriptor, struct intern *seen)
+{
+	AUTO_FREE char *path = format_text("/proc/self/fdinfo/%s", descriptor);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	char text[512] = "";
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+		return 0;
+
+	uint64_t id = field_of(text, "\nmap_id:");
+	uint32_t known = seen->count;
+	if (field_of(text, "\nmap_type:") == BPF_MAP_TYPE_RINGBUF ||
+	    intern_add(seen, &id, sizeof(id)) != known)
+		return 0;
+	return field_of(text, "\nmemlock:");
+}
+
+size_t map_sizes_total(void)
+{
+	AUTO(closedir) DIR *descriptors = opendir("/proc/self/fd");
+	AUTO_INTERN struct intern seen = {0};
+	size_t total = 0;
+
+	for (struct dirent *entry; descriptors && (entry = readdir(descriptors));) {
+		char target[32] = "";
+		if (readlinkat(dirfd(descriptors), entry->d_name, target, sizeof(target) - 1) > 0 &&
+		    text_equal(target, "anon_inode:bpf-map"))
+			total += size_of_map(entry->d_name, &seen);
+	}
+	return total;
 }

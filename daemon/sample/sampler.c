@@ -76,7 +76,7 @@ struct sampler_status sampler_status(const struct sampler *sampler)
 		.reason = sampler->reason.message,
 		.describes_tasks = sampler->program != NULL,
 		.cpus = events_cpu_count(sampler->events),
-		.memory = rings_memory(&sampler->rings) + sizeof(*sampler->control),
+		.memory = rings_memory(&sampler->rings),
 	};
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "profile/coarsen.h"
 #include "profile/merge.h"
 #include "profile/quality.h"
 
@@ -27,6 +28,21 @@ void accumulator_forget_dictionary(struct accumulator *accumulator)
 {
 	accumulator->stacks.count = 0;
 	accumulator->label_sets.count = 0;
+}
+
+size_t accumulator_memory(const struct accumulator *accumulator)
+{
+	return profile_memory(accumulator->profile) +
+	       (accumulator->stacks.capacity + accumulator->label_sets.capacity) * sizeof(uint32_t);
+}
+
+bool accumulator_fit(struct accumulator *accumulator, size_t bytes)
+{
+	if (!profile_fit(accumulator->profile, bytes))
+		return false;
+	accumulator_forget_dictionary(accumulator);
+	accumulator->step = MAX(accumulator->step, accumulator->profile->info.resolution);
+	return true;
 }
 
 static void extend_map(struct id_list *map, size_t count)

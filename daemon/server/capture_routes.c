@@ -128,6 +128,7 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 static void hand_over(struct exchange *exchange, struct capture *capture)
 {
 	exchange->profile = TAKE(capture->gathered.profile);
+	exchange->held = captures_hold(exchange->server->captures, exchange->profile);
 	capture_abandon(capture);
 }
 
@@ -227,7 +228,9 @@ static int begin_reading(struct exchange *exchange, void *untyped, struct error 
 	TRY(find(exchange, &capture, error));
 	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
 	exchange->profile = profile_create_like(capture->gathered.profile);
-	return profile_merge(exchange->profile, capture->gathered.profile, error);
+	TRY(profile_merge(exchange->profile, capture->gathered.profile, error));
+	exchange->held = captures_hold(exchange->server->captures, exchange->profile);
+	return 0;
 }
 
 static int answer_narrowed(struct exchange *exchange, void *untyped, struct error *error)

@@ -5,20 +5,27 @@
 #include <sys/random.h>
 #include <utlist.h>
 
+#include "base/budget.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "profile/coarsen.h"
 #include "profile/merge.h"
+#include "server/allowance.h"
 #include "server/collector_link.h"
 #include "server/jvm_maps.h"
 
 /* How long a finished capture without a lease waits to be taken. */
 #define UNCLAIMED_LIFE MINUTE
+/* Of their share of max_memory, half is for captures and half for profiles that wait. */
+#define HALF_OF_SHARE (budget_share(SHARE_CAPTURES) / 2)
+#define SMALLEST_PROFILE (16 * KIB)
 
 struct captures {
 	struct server *server;
 	struct capture *all; /* The oldest first. */
 	struct capture *by_stream[STREAM_COUNT];
 	uint64_t started;
+	_Atomic size_t held; /* By profiles that wait for a worker. */
 };
 
 struct captures *captures_create(struct server *server)
@@ -255,6 +262,43 @@ static void ask_jvms_of_command(struct capture *capture)
 	jvm_maps_ask(capture->jvm_maps);
 }
 
+/* The largest gives way, so that a small capture is never coarsened for another's sake. */
+static bool coarsen_if_over_share(struct captures *captures)
+{
+	struct capture *capture;
+	struct capture *largest = NULL;
+	size_t most = SMALLEST_PROFILE;
+	size_t total = 0;
+
+	DL_FOREACH(captures->all, capture) {
+		size_t size =
+			capture->gathered.profile ? profile_memory(capture->gathered.profile) : 0;
+		total += size ? accumulator_memory(&capture->gathered) : 0;
+		largest = size > most ? capture : largest;
+		most = MAX(most, size);
+	}
+	if (total <= HALF_OF_SHARE || !largest ||
+	    !accumulator_fit(&largest->gathered, MIN(most * 2 / 3, HALF_OF_SHARE)))
+		return false;
+	concessions.captures_coarsened += !largest->was_coarsened;
+	largest->was_coarsened = true;
+	return true;
+}
+
+size_t captures_hold(struct captures *captures, struct profile *profile)
+{
+	size_t held = captures->held;
+
+	profile_fit(profile, MAX(HALF_OF_SHARE - MIN(held, HALF_OF_SHARE), SMALLEST_PROFILE));
+	captures->held += profile_memory(profile);
+	return profile_memory(profile);
+}
+
+void captures_release(struct captures *captures, size_t held)
+{
+	captures->held -= held;
+}
+
 void captures_take_rows(struct captures *captures, unsigned stream, const struct profile *batch)
 {
 	struct capture *capture = captures->by_stream[stream];
@@ -270,6 +314,8 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 	}
 	free(unwanted.items);
 	ask_jvms_of_command(capture);
+	while (budget_ceiling() && coarsen_if_over_share(captures))
+		continue;
 }
 
 static void finish(void *context)

@@ -35,7 +35,7 @@ struct capture {
 	struct captures *captures;
 	struct capture *prev, *next;
 	unsigned stream; /* 0 while it has none. */
-	bool is_abandoned;
+	bool is_abandoned, was_coarsened;
 	struct event *end, *expiry;
 	struct jvm_maps *jvm_maps; /* NULL unless they were asked for. */
 };
@@ -52,6 +52,13 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 void capture_stop(struct capture *capture);
 /* The caller lets go of it, in any state. */
 void capture_abandon(struct capture *capture);
+
+/*
+ * A profile that waits for a worker stays within the captures' share of max_memory, coarsened if it
+ * must be. The first gives what it is counted as, and the second, for any thread, ends that.
+ */
+size_t captures_hold(struct captures *captures, struct profile *profile);
+void captures_release(struct captures *captures, size_t held);
 
 /* What the collector says. `refusal` is NULL for a stream that ran. */
 void captures_take_started(struct captures *captures, unsigned stream);

@@ -1,5 +1,6 @@
 /* The difference between two ranges of the history. */
 #include "report/comparison.h"
+#include "server/allowance.h"
 #include "server/profile_answer.h"
 #include "store/history.h"
 
@@ -53,6 +54,7 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	                              .keep_threads = !request->answer.sum_threads};
 
 	TRY(history_query(exchange->server->history, &query, ret, error));
+	allowance_fit(*ret, request->answer.output.by.given, 2);
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */
 	if (profile_duration(*ret) == 0)
 		return fail(error, -ERANGE,
@@ -69,9 +71,12 @@ static int answer(struct exchange *exchange, void *untyped, struct error *error)
 
 	TRY(load(exchange, request, request->before.range, &before, error));
 	TRY(load(exchange, request, request->after.range, &exchange->profile, error));
-	return output_write_diff(before, exchange->profile, &request->diff, output,
-	                         exchange_stream(exchange, output->format->content_type, false),
-	                         error);
+	do {
+		FILE *out = exchange_stream(exchange, output->format->content_type, false);
+		TRY(output_write_diff(before, exchange->profile, &request->diff, output, out,
+		                      error));
+	} while (exchange_must_rewrite(exchange, before));
+	return 0;
 }
 
 const struct route diff_route = {

@@ -5,13 +5,19 @@
 #include <malloc.h>
 #include <poll.h>
 
+#include "base/budget.h"
+#include "profile/coarsen.h"
 #include "server/access.h"
+#include "server/allowance.h"
+#include "server/captures.h"
 #include "server/reply.h"
 #include "server/request.h"
 #include "server/web/origin.h"
 
 #define FLUSH_PATIENCE (5 * SECOND)
 #define MAX_UNSENT_BYTES (256 * MIB)
+/* The kernel takes this much from us whether or not the client reads. */
+#define SOCKET_SIZED_BODY (64 * KIB)
 
 enum step {
 	STEP_BEGIN,
@@ -30,6 +36,7 @@ struct exchange_state {
 	struct error error;
 	bool wants_gzip;
 	struct reply reply;
+	size_t unsent; /* What the listener counts for the reply until that is handed to it. */
 
 	struct event *timer;
 	struct flush_wait flush;
@@ -60,6 +67,17 @@ static int http_status_of(int status)
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary)
 {
 	return reply_open(&exchange->state->reply, content_type, is_binary);
+}
+
+bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
+{
+	double fullness = reply_fullness(&exchange->state->reply);
+
+	if (fullness <= 1)
+		return false;
+
+	bool has_changed = other && profile_coarsen(other, 0.9 / fullness);
+	return profile_coarsen(exchange->profile, 0.9 / fullness) || has_changed;
 }
 
 void *exchange_options(struct exchange *exchange)
@@ -170,9 +188,46 @@ static void complete_reply(struct exchange *exchange)
 
 	if (exchange->json && !state->reply.content_type)
 		reply_set_json(&state->reply, exchange->json);
-	reply_close(&state->reply, state->wants_gzip);
 	profile_destroy(TAKE(exchange->profile));
 	json_decref(TAKE(exchange->json));
+	captures_release(exchange->server->captures, exchange->held);
+	exchange->held = 0;
+	if (state->status >= 0 && reply_fullness(&state->reply) > 1) {
+		concessions.answers_refused++;
+		state->status =
+			fail(&state->error, -E2BIG,
+		             "the answer is too large for the daemon's memory: ask for less, "
+		             "or " RAISE_THE_CEILING);
+	}
+	if (state->status < 0)
+		reply_deinit(&state->reply);
+	reply_close(&state->reply, state->wants_gzip);
+}
+
+static void answer_within_ceiling(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	bool has_room = allowance_await_room(state->listener);
+
+	state->reply.limit = has_room ? allowance_for_body() : SOCKET_SIZED_BODY;
+	/* A capture cannot be asked for again, so it gets a small answer rather than none. */
+	if (has_room || exchange->profile)
+		state->status = state->route->answer(exchange, state->options, &state->error);
+	else
+		state->status = fail(&state->error, -EAGAIN,
+		                     "too many answers are waiting to be read: try again, "
+		                     "or " RAISE_THE_CEILING);
+	if (state->status == -EAGAIN || state->status == -E2BIG)
+		concessions.answers_refused++;
+	else if (exchange->profile && profile_was_coarsened(exchange->profile))
+		concessions.answers_coarsened++;
+	complete_reply(exchange);
+	state->unsent = state->reply.size;
+	state->listener->unsent_bytes += state->unsent;
+	if (has_room)
+		state->listener->answered_at = monotonic_now();
+	malloc_trim(0);
+	allowance_leave_room();
 }
 
 static void run_answer(void *context)
@@ -182,6 +237,8 @@ static void run_answer(void *context)
 
 	if (client_has_gone(exchange, false))
 		state->status = fail(&state->error, -EAGAIN, "the client has gone");
+	else if (budget_ceiling() && (exchange->profile || state->route->needs_history))
+		answer_within_ceiling(exchange);
 	else if (state->listener->unsent_bytes > MAX_UNSENT_BYTES)
 		state->status = fail(&state->error, -EAGAIN,
 		                     "too many answers are waiting to be read: try again");
@@ -209,6 +266,7 @@ static void finish(struct exchange *exchange)
 	else
 		reply_send(&state->reply, state->listener, exchange->request,
 		           exchange->http_status);
+	state->listener->unsent_bytes -= state->unsent;
 	option_uses_deinit(state->route->options ?: no_uses, state->options);
 	reply_deinit(&state->reply);
 	event_free(state->timer);

@@ -14,6 +14,7 @@ struct listener {
 	size_t connections;
 	uint64_t requests, refused, unauthorized;
 	_Atomic size_t unsent_bytes; /* Of answers that clients have yet to read. */
+	_Atomic int64_t answered_at; /* When the last full-sized profile was made: monotonic. */
 
 	struct evhttp *http;
 	struct evconnlistener *sockets[MAX_TCP_SOCKETS];

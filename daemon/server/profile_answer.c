@@ -2,6 +2,7 @@
 
 #include "profile/merge.h"
 #include "profile/relabel.h"
+#include "server/allowance.h"
 #include "server/symbols.h"
 
 #define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
@@ -43,7 +44,10 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 		                 "the collector is not answering, so the latest samples are "
 		                 "missing: see the daemon's log");
 	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
-	TRY(output_write(profile, &options->output,
-	                 exchange_stream(exchange, format->content_type, format->binary), error));
+	allowance_fit(profile, options->output.by.given, 1);
+	do {
+		FILE *out = exchange_stream(exchange, format->content_type, format->binary);
+		TRY(output_write(profile, &options->output, out, error));
+	} while (exchange_must_rewrite(exchange, NULL));
 	return 0;
 }

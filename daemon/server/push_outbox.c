@@ -1,6 +1,7 @@
 #include "server/push_outbox.h"
 
 #include "base/cursor.h"
+#include "server/allowance.h"
 
 /* Pyroscope never takes more than its burst of 2 MB at once. */
 #define MAX_PIECE_SIZE MIB
@@ -119,9 +120,11 @@ static int64_t count_samples(const struct outbox *outbox, struct span range)
 	struct error error;
 	int64_t samples = 0;
 
+	allowance_enter_room();
 	if (history_query(outbox->history, &query, &profile, &error) == 0)
 		for (size_t i = 0; i < profile->rows.count; i++)
 			samples += profile->rows.items[i].count;
+	allowance_leave_room();
 	return samples;
 }
 

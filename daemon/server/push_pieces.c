@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "base/text.h"
 #include "report/pprof.h"
+#include "server/allowance.h"
 
 /* Pyroscope takes 16,000. */
 #define MAX_SAMPLES 15000
@@ -129,8 +130,8 @@ static void cut_service(struct pieces *pieces, struct profile view, uint32_t ser
 	}
 }
 
-void pieces_cut(struct pieces *pieces, struct history *history, struct portion portion,
-                size_t max_size)
+static void cut_portion(struct pieces *pieces, struct history *history, struct portion portion,
+                        size_t max_size)
 {
 	struct history_query query = {PROFILE_CPU, portion.window, .run = portion.run};
 	AUTO(profile_destroy) struct profile *profile = NULL;
@@ -162,4 +163,12 @@ void pieces_cut(struct pieces *pieces, struct history *history, struct portion p
 			profile->rows.count = 0;
 		}
 	}
+}
+
+void pieces_cut(struct pieces *pieces, struct history *history, struct portion portion,
+                size_t max_size)
+{
+	allowance_enter_room();
+	cut_portion(pieces, history, portion, max_size);
+	allowance_leave_room();
 }

@@ -13,7 +13,26 @@ void reply_deinit(struct reply *reply)
 	if (reply->stream)
 		fclose(reply->stream);
 	free(reply->bytes);
-	*reply = (struct reply){0};
+	*reply = (struct reply){.limit = reply->limit};
+}
+
+static ssize_t append(void *context, const char *bytes, size_t size)
+{
+	struct reply *reply = context;
+
+	if (!reply->limit || reply->size + size <= reply->limit) {
+		RESERVE(reply->bytes, reply->capacity, reply->size + size);
+		memcpy(reply->bytes + reply->size, bytes, size);
+	}
+	reply->size += size;
+	return size;
+}
+
+double reply_fullness(struct reply *reply)
+{
+	if (reply->stream)
+		fflush(reply->stream);
+	return reply->limit ? (double)reply->size / reply->limit : 0;
 }
 
 FILE *reply_open(struct reply *reply, const char *content_type, bool is_binary)
@@ -21,7 +40,7 @@ FILE *reply_open(struct reply *reply, const char *content_type, bool is_binary)
 	reply_deinit(reply);
 	reply->content_type = content_type;
 	reply->is_binary = is_binary;
-	reply->stream = open_memstream(&reply->bytes, &reply->size);
+	reply->stream = fopencookie(reply, "w", (cookie_io_functions_t){.write = append});
 	if (!reply->stream)
 		abort();
 	return reply->stream;

@@ -17,6 +17,7 @@ struct exchange {
 
 	/* For one step to leave to a later one. They end with the exchange. */
 	struct profile *profile;
+	size_t held; /* What `profile` is counted as among the captures' memory. */
 	json_t *json; /* This is the answer, unless exchange_stream was called. */
 
 	/* For the event loop only. `connection` is NULL once the client has gone. */
@@ -58,6 +59,12 @@ extern const struct route *const routes[]; /* Ends with NULL. */
 /* Where a step writes an answer that is not JSON. A binary one is taken to be compressed already.
  */
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
+
+/*
+ * Whether what was written must be written again, since it passed what max_memory allows. If so,
+ * the exchange's profile has been coarsened, and `other` too unless it is NULL.
+ */
+bool exchange_must_rewrite(struct exchange *exchange, struct profile *other);
 
 /* The rest is for the event loop. */
 

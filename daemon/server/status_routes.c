@@ -1,7 +1,9 @@
 /* How the daemon is doing: for people, for Prometheus, and for a liveness probe. */
+#include "base/budget.h"
 #include "base/text.h"
 #include "ember/version.h"
 #include "report/quality_json.h"
+#include "server/allowance.h"
 #include "server/captures.h"
 #include "server/listener.h"
 #include "server/metrics.h"
@@ -51,6 +53,18 @@ static void describe_cost(const struct server *server, json_t *status)
 	set_ratio(status, "steal_percent", 100.0 * collector->steal, collector->busy);
 }
 
+static json_t *describe_ceiling(const struct feed_status *collector)
+{
+	json_t *memory = json_pack("{s:o}", "ceiling_bytes",
+	                           budget_ceiling() ? json_integer(budget_ceiling()) : json_null());
+
+	set_count(memory, "cache_evictions", collector->evictions);
+	set_count(memory, "captures_coarsened", concessions.captures_coarsened);
+	set_count(memory, "answers_coarsened", concessions.answers_coarsened);
+	set_count(memory, "answers_refused", concessions.answers_refused);
+	return memory;
+}
+
 static int gather_status(struct exchange *exchange, void *options, struct error *error)
 {
 	const struct server *server = exchange->server;
@@ -73,6 +87,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	set_count(status, "captures", captures_running(server->captures));
 	set_count(status, "captures_started", captures_started(server->captures));
 	describe_cost(server, status);
+	json_object_set_new(status, "memory", describe_ceiling(collector));
 	if (server->push)
 		json_object_set_new(status, "push", push_status(server->push) ?: json_null());
 	json_object_set_new(status, "listeners",
@@ -84,7 +99,13 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 /* These may wait for a lock. */
 static int complete_status(struct exchange *exchange, void *options, struct error *error)
 {
-	set_count(exchange->json, "memory_bytes", usage_memory(&exchange->server->usage));
+	const struct usage *usage = &exchange->server->usage;
+	int64_t own = usage_memory(usage);
+	int64_t kernel = json_integer_value(json_object_get(exchange->json, "kernel_memory_bytes"));
+
+	set_count(exchange->json, "memory_bytes", own);
+	set_count(json_object_get(exchange->json, "memory"), "used_bytes",
+	          own + kernel - usage_mapped_kernel_memory(usage));
 	if (exchange->server->history)
 		json_object_set_new(exchange->json, "history",
 		                    history_status(exchange->server->history));

@@ -1,3 +1,4 @@
+#include "base/budget.h"
 #include "report/timeline.h"
 #include "server/route.h"
 
@@ -29,7 +30,8 @@ static int ask(struct exchange *exchange, struct history_query query, struct err
 		return fail(
 			error, status,
 			"the timeline has too many processes for so many buckets: give a longer "
-			"step, a shorter range or a selector");
+			"step, a shorter range or a selector%s",
+			budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
 	return status;
 }
 

@@ -2,20 +2,24 @@
 
 #include <assert.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <string.h>
 
+#include "base/buffer.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
 void usage_watch(struct usage *usage, pid_t pid)
 {
 	AUTO_FREE char *path = format_text("/proc/%d/smaps_rollup", pid);
+	AUTO_FREE char *mappings = format_text("/proc/%d/smaps", pid);
 	clockid_t clock;
 
 	assert(usage->count < ARRAY_LENGTH(usage->processes));
 	if (clock_getcpuclockid(pid, &clock) == 0)
 		usage->processes[usage->count++] =
-			(struct process_usage){clock, open(path, O_RDONLY | O_CLOEXEC)};
+			(struct process_usage){clock, open(path, O_RDONLY | O_CLOEXEC),
+		                               open(mappings, O_RDONLY | O_CLOEXEC)};
 }
 
 int64_t usage_cpu_time(const struct usage *usage)
@@ -42,5 +46,32 @@ int64_t usage_memory(const struct usage *usage)
 		if (line)
 			total += strtoll(line + strlen(label), NULL, 10) * KIB;
 	}
+	return total;
+}
+
+static int64_t size_of_anonymous_inodes(int fd)
+{
+	static const char label[] = "\nPss:";
+	AUTO_BUFFER struct buffer text = {0};
+	int64_t total = 0;
+
+	if (lseek(fd, 0, SEEK_SET) < 0 || buffer_read(&text, fd, 16 * MIB) < 0)
+		return 0;
+	for (const char *at = buffer_text(&text);
+	     (at = strstr(at, " anon_inode:")) && (at = strstr(at, label));)
+		total += strtoll(at + strlen(label), NULL, 10) * KIB;
+	return total;
+}
+
+int64_t usage_mapped_kernel_memory(const struct usage *usage)
+{
+	/* For the files' positions. */
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	int64_t total = 0;
+
+	pthread_mutex_lock(&lock);
+	for (size_t i = 0; i < usage->count; i++)
+		total += size_of_anonymous_inodes(usage->processes[i].mappings_fd);
+	pthread_mutex_unlock(&lock);
 	return total;
 }

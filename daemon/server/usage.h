@@ -8,7 +8,7 @@
 struct usage {
 	struct process_usage {
 		clockid_t clock;
-		int memory_fd;
+		int memory_fd, mappings_fd;
 	} processes[3];
 	size_t count;
 };
@@ -19,3 +19,5 @@ void usage_watch(struct usage *usage, pid_t pid);
 int64_t usage_cpu_time(const struct usage *usage);
 /* The proportional set size, so that the pages which the processes share count once. */
 int64_t usage_memory(const struct usage *usage);
+/* The part of that which is mapped rings and maps, and so among the kernel's memory as well. */
+int64_t usage_mapped_kernel_memory(const struct usage *usage);

@@ -1,5 +1,7 @@
 #include "store/answer.h"
 
+#include "base/budget.h"
+#include "profile/coarsen.h"
 #include "store/room.h"
 
 #define MAX_SUMMED_BYTES (112 * MIB)
@@ -19,6 +21,7 @@ void answer_init(struct answer *answer, const struct history_query *query)
 		answer->query.selector = &everything;
 	if (!query->max_bytes)
 		answer->query.max_bytes = query->keep_times ? MAX_TIMED_BYTES : MAX_SUMMED_BYTES;
+	answer_ration(answer);
 	if (selector_labels(answer->query.selector) & THREAD_LABELS)
 		answer->query.keep_threads = true;
 	answer->selector = *answer->query.selector;
@@ -86,7 +89,8 @@ static void make_room(struct profile *profile, const struct source *source)
 
 static struct dictionary *finish_source(struct answer *answer)
 {
-	if (answer->profile->rows.count == 0 && !selector_labels(answer->query.selector))
+	if (answer->profile->rows.count == 0 && !selector_labels(answer->query.selector) &&
+	    !answer->is_rationed)
 		make_room(answer->profile, &answer->source);
 	answer_empty_tallies(answer);
 	return source_deinit(&answer->source);
@@ -102,11 +106,14 @@ static void thin(struct answer *answer)
 {
 	intern_deinit(&answer->other_keys);
 	answer->first_rows.count = answer->other_rows.count = 0;
+	answer->over_budget = 0;
 	if (!answer->omits_addresses) {
 		answer->omits_addresses = true;
 		thin_by_address(&answer->profile);
 	}
-	while (is_over(answer, answer->query.max_bytes / 2)) {
+	if (answer->is_rationed)
+		profile_fit(answer->profile, answer->query.max_bytes * 3 / 4);
+	while (!answer->is_rationed && is_over(answer, answer->query.max_bytes / 2)) {
 		size_t before = answer->profile->rows.count;
 		thin_by_weight(&answer->profile);
 		if (answer->profile->rows.count >= before)
@@ -200,10 +207,11 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	if (!is_over(answer, answer->query.max_bytes))
 		return 0;
 	if (answer->query.keep_times)
-		return fail(
-			error, -E2BIG,
-			"the range has too many samples to give each with its time: ask for a "
-			"shorter range or fewer processes, or for a format that sums, like folded");
+		return fail(error, -E2BIG,
+		            "the range has too many samples to give each with its time: ask for a "
+		            "shorter range or fewer processes, or for a format that sums, like "
+		            "folded%s",
+		            answer->is_rationed ? "; or " RAISE_THE_CEILING : "");
 
 	struct dictionary *dictionary = finish_source(answer);
 	thin(answer);

@@ -33,6 +33,8 @@ struct answer {
 	struct intern other_keys;
 	struct span_list passes;
 	struct source source;
+	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
+	bool is_rationed; /* max_memory in [daemon] has lowered the query's ceiling. */
 	bool omits_addresses;
 	bool has_unknown_sites;
 };
@@ -51,6 +53,12 @@ void answer_tally_rows(struct answer *answer, struct block_reader *reader, struc
 void answer_empty_tallies(struct answer *answer);
 /* The row that equals `row`, or else `next`, which is then noted as being that row. */
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
+
+/* In rationing.c: how an answer keeps within max_memory while its stacks are being copied. */
+void answer_ration(struct answer *answer);
+/* Sets `source.stacks` for the heaviest of these sites, and to [over budget] for the others. */
+void answer_copy_heaviest(struct answer *answer, uint32_t *sites, size_t count);
+uint32_t answer_copy_stack(struct answer *answer, struct pair site);
 
 /* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */
 uint32_t source_copy_stack(struct source *source, struct pair site);

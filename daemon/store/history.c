@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include "base/budget.h"
 #include "base/log.h"
 #include "profile/range.h"
 #include "store/reader.h"
@@ -20,17 +21,24 @@ static void history_destroy(struct history *history)
 }
 DEFINE_CLEANUP(struct history *, history_destroy)
 
+static struct history_settings within_budget(struct history_settings settings)
+{
+	settings.max_memory = MIN((size_t)settings.max_memory,
+	                          budget_share(SHARE_UNSAVED) / history_memory_parts(&settings));
+	return settings;
+}
+
 int history_open(const char *folder, const struct history_settings *settings, struct history **ret,
                  struct error *error)
 {
 	AUTO(history_destroy) struct history *history = NEW(struct history);
 
 	*history = (struct history){
-		.writer = {&history->store, *settings, .holdings_are_stale = true},
+		.writer = {&history->store, within_budget(*settings), .holdings_are_stale = true},
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.settled = PTHREAD_COND_INITIALIZER,
-		.settings = *settings,
+		.settings = within_budget(*settings),
 		.last_save = monotonic_now(),
 	};
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
@@ -65,7 +73,7 @@ void history_configure(struct history *history, const struct history_settings *s
 	if ((settings->storage == HISTORY_IN_MEMORY) != history->store.in_memory)
 		log_warning("storage in [history] has changed: restart emberd for that to apply");
 	pthread_mutex_lock(&history->lock);
-	history->settings = *settings;
+	history->settings = within_budget(*settings);
 	unlock_and_wake(history);
 }
 

@@ -23,6 +23,12 @@ struct history_settings {
 /* The [history] section of the config. */
 extern const struct option_group history_options;
 
+/* In memory, the store and the samples that wait for it may each take `max_memory`. */
+static inline size_t history_memory_parts(const struct history_settings *settings)
+{
+	return settings->storage == HISTORY_IN_MEMORY ? 2 : 1;
+}
+
 struct history;
 
 /*

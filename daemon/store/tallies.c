@@ -94,7 +94,7 @@ static void empty_tally(struct answer *answer, size_t index)
 	if (!is_wanted(answer, site, occasion))
 		return;
 	if (!source->stacks[index])
-		source->stacks[index] = source_copy_stack(source, site);
+		source->stacks[index] = answer_copy_stack(answer, site);
 
 	uint32_t label_set = copier_labels(&source->copier, site_labels(site));
 	if (occasion.thread != NO_THREAD) {
@@ -139,7 +139,10 @@ static void empty_new_tallies(struct answer *answer)
 	}
 
 	AUTO_FREE uint32_t *ordered = order_by_labels(source->dictionary, sites, count);
-	source_copy_stacks(source, ordered, count);
+	if (answer->is_rationed)
+		answer_copy_heaviest(answer, ordered, count);
+	else
+		source_copy_stacks(source, ordered, count);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t soon = ordered[MIN(i + TALLIES_AHEAD, count - 1)];
 		__builtin_prefetch(&source->tallies[soon], 1);

@@ -9,6 +9,7 @@
 #include "base/text_file.h"
 #include "ember/defaults.h"
 #include "server/control.h"
+#include "supervisor/ceiling.h"
 #include "supervisor/sockets.h"
 
 #define MAX_SECTIONS 16
@@ -30,6 +31,9 @@ static const struct option_group daemon_section = {
                  .initial = EMBER_DEFAULT_DATA_DIR, TEXT(data_dir)},
 		{"user", .argument = "NAME", .help = "the user that the daemon's work runs as",
                  TEXT(user)},
+		{"max_memory", .argument = "SIZE",
+                 .help = "the ceiling on the daemon's memory; 0 for none", .initial = "0",
+                 .type = &option_size, .offset = offsetof(struct daemon_settings, max_memory)},
 		{0},
 	},
 };
@@ -41,8 +45,8 @@ static const struct option_use own_sections[] = {
 };
 
 static const char *const needing_restart[] = {
-	"daemon.socket",    "daemon.socket_group", "daemon.data_dir", "daemon.user",
-	"sampling.sampler", "history.storage",     "remote.listen",
+	"daemon.socket",     "daemon.socket_group", "daemon.data_dir", "daemon.user",
+	"daemon.max_memory", "sampling.sampler",    "history.storage", "remote.listen",
 };
 
 /* Ours, then the server's. */
@@ -279,6 +283,8 @@ int config_load(const struct config_source *source, const struct config *in_forc
 		return fail(error, -EINVAL,
 		            "socket and data_dir in [daemon] cannot be empty: give a path");
 	TRY(check_remote(&config->server.remote, error));
+	if (!in_force)
+		TRY(ceiling_check(config, error));
 	*ret = TAKE(config);
 	return 0;
 }

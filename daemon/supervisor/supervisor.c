@@ -12,6 +12,7 @@
 #include "ember/exit_status.h"
 #include "ember/version.h"
 #include "server/control.h"
+#include "supervisor/ceiling.h"
 #include "supervisor/children.h"
 #include "supervisor/folders.h"
 #include "supervisor/handover.h"
@@ -311,6 +312,7 @@ int supervise(const struct config_source *source, bool is_standalone, struct err
 	umask(022);
 	block_signals(&supervisor);
 	TRY(config_load(source, NULL, &supervisor.config, error));
+	ceiling_apply(supervisor.config);
 	int status = start_children(&supervisor, &local, error);
 	if (status == 0) {
 		watch(&supervisor);

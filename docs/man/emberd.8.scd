@@ -38,6 +38,9 @@ Options win over the config file, also after a reload.
 *--sampler* auto|bpf|perf
 	Short for *--set sampling.sampler=*_name_.
 
+*--max-memory* _size_
+	Short for *--set daemon.max_memory=*_size_.
+
 *--listen* _host_:_port_
 	Short for *--set remote.listen=*_host_:_port_.
 
@@ -194,6 +197,15 @@ Counts of samples are of the always-on samples, since the daemon started.
 *ember_cpu_seconds_total*, *ember_memory_bytes*, *ember_kernel_memory_bytes*
 	The three processes' CPU time and proportional set size, and the kernel's
 	memory in rings and maps.
+
+*ember_memory_used_bytes*, *ember_memory_ceiling_bytes*
+	All that counts towards *max_memory* in [daemon], and its value if it is set.
+
+*ember_memory_cache_evictions_total*, *ember_memory_captures_coarsened_total*
+	How often that ceiling emptied the caches, and the captures that lost detail.
+
+*ember_memory_answers_coarsened_total*, *ember_memory_answers_refused_total*
+	Answers that lost detail to it, and requests that it had no room for.
 
 *ember_steal_seconds_total*
 	CPU time that a hypervisor took from the host. Samples include it.

@@ -36,6 +36,18 @@ All of this section takes a restart.
 	The user that samples and serves. By default *ember*, or else *nobody*. A
 	daemon that root did not start stays with its own user.
 
+*max_memory* = 0
+	A ceiling on the proportional set size of the three lasting processes, plus
+	their BPF maps and perf rings. 0 is none: each table then keeps only to its
+	own limit. To keep to it, caches are emptied, times are rounded, and the rarest
+	stacks count as *[over budget]*; totals stay right. It overrules *cache_size*
+	and the other *max_memory* keys where they do not fit, with a warning. A value
+	that is too low for the host's CPUs is refused, and the message gives the least.
+
+	It does not cover the page cache, the kernel's socket buffers and page tables,
+	*emberctl*, or the short-lived helpers that read source lines, ask debuginfod
+	and attach to JVMs.
+
 # [sampling]
 
 *frequency* = 49

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "base/budget.h"
+
 /* A box's size class is how often its extent must be doubled to reach the whole. */
 #define SIZE_CLASSES 64
 
@@ -106,9 +108,11 @@ struct flame flame_of(const struct view *view)
 	/* The first sweep only counts the boxes of each size. */
 	run_sweep(&sweep);
 	size_t total = 0;
+	/* Sorting them takes as much again. */
+	size_t most = MIN(FLAME_MAX_BOXES, budget_answer_room() / 8 / sizeof(struct box));
 	for (int class = 0; class < SIZE_CLASSES; class ++) {
 		total += sweep.census[class];
-		if (total <= FLAME_MAX_BOXES || class == 0)
+		if (total <= most || class == 0)
 			sweep.classes_kept = class + 1;
 	}
 	run_sweep(&sweep);
