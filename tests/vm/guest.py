@@ -16,7 +16,7 @@ mount -t proc none /proc
 mount -t sysfs none /sys
 mount -t devtmpfs none /dev
 section() { echo "@@@ $1"; }
-. /script > /dev/ttyS1 2>&1
+. /script > /dev/OUTPUT 2>&1
 poweroff -f
 """
 
@@ -57,12 +57,39 @@ def unpacked_kernel():
     return made_once(BUILD / "guest-kernel", unpack_kernel)
 
 
-def add_program(root, program):
+class Machine:
+    """An x86-64 guest, which runs the host's own programs."""
+    qemu = ["qemu-system-x86_64", "-serial", "chardev:console", "-serial", "chardev:output"]
+    console = "ttyS0"
+    output = "ttyS1"
+    root = Path("/")
+    ember = [EMBERD, EMBERCTL]
+
+    @property
+    def busybox(self):
+        return shutil.which("busybox")
+
+    @property
+    def kernel(self):
+        return next(unpacked_kernel().glob("boot/vmlinuz-*"))
+
+    def libraries(self, program):
+        linked = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+        return re.findall(r"/(\S+) \(0x", linked)
+
+
+HOST = Machine()
+
+
+def add_file(root, source, place):
+    (root / place).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(source, root / place)
+
+
+def add_program(root, program, machine=HOST):
     shutil.copy(program, root / "bin")
-    linked = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
-    for library in re.findall(r"(/\S+) \(0x", linked):
-        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(library, root / library[1:])
+    for library in machine.libraries(program):
+        add_file(root, machine.root / library, library)
 
 
 def add_module(root, name):
@@ -71,17 +98,18 @@ def add_module(root, name):
     (root / f"{name}.ko").write_bytes(subprocess.check_output([unpack, module]))
 
 
-def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=600):
-    """Runs a guest until it powers off. Gives what it wrote to /dev/ttyS1, by its sections.
+def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=600,
+         machine=HOST):
+    """Runs a guest until it powers off. Gives what it wrote to the machine's output, by section.
 
     A line "@@@ NAME" begins a section, and the last one must be "end".
     """
     subprocess.run(
-        ["qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-m", str(memory),
-         "-smp", str(cpus), "-display", "none", "-no-reboot", "-serial", f"file:{folder}/console",
-         "-serial", f"file:{folder}/output", "-initrd", initrd, *options,
-         "-kernel", next(unpacked_kernel().glob("boot/vmlinuz-*")),
-         "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {arguments}"],
+        [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
+         "-chardev", f"file,id=console,path={folder}/console",
+         "-chardev", f"file,id=output,path={folder}/output", "-display", "none", "-no-reboot",
+         "-kernel", machine.kernel, "-initrd", initrd, *options,
+         "-append", f"console={machine.console} quiet panic=-1 mitigations=off {arguments}"],
         check=True, stdin=subprocess.DEVNULL, timeout=timeout)
     output = Path(folder, "output").read_text(errors="replace")
     parts = re.split(r"^@@@ (.*)\n", output, flags=re.MULTILINE)
@@ -90,19 +118,28 @@ def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=
     return sections
 
 
-def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments=""):
-    """Runs a shell script as root. Gives its output by the names passed to `section`."""
+def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments="", files=(),
+                 machine=HOST, timeout=600):
+    """Runs a shell script as root. Gives its output by the names passed to `section`.
+
+    The programs go to /bin. The files are paths from the machine's root, and keep their place.
+    """
     root = folder / "root"
     for name in ["bin", "dev", "etc", "proc", "run", "sys", "tmp"]:
         (root / name).mkdir(parents=True)
-    for program in [shutil.which("busybox"), EMBERD, EMBERCTL, *programs]:
-        add_program(root, program)
+    for program in [machine.busybox, *machine.ember, *programs]:
+        add_program(root, program, machine)
+    for file in files:
+        add_file(root, machine.root / file, file)
+    for shared in ["daemon.sh", "captures.sh"]:
+        shutil.copy(Path(__file__).with_name(shared), root)
     for module in modules:
         add_module(root, module)
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")
     (root / "etc/group").write_text("root:x:0:\nnogroup:x:65534:\n")
     shutil.copy(script, root / "script")
-    (root / "init").write_text(INIT)
+    (root / "init").write_text(INIT.replace("OUTPUT", machine.output))
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=root, check=True)
-    return boot(folder, folder / "initrd", cpus, arguments=arguments)
+    return boot(folder, folder / "initrd", cpus, arguments=arguments, timeout=timeout,
+                machine=machine)

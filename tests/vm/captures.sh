@@ -1,0 +1,46 @@
+#!/bin/sh
+# Takes one capture of each type from a running daemon. capture_checks.py reads the sections.
+
+section cpu
+emberctl capture --quiet -- read_loop 1
+
+section python
+PYTHONPATH=/bin/encodings.zip emberctl capture --quiet -- python3 -S -c '
+import time
+def spin():
+    end = time.process_time() + 1
+    while time.process_time() < end:
+        pass
+spin()' 2> /dev/null
+
+ip link set lo up
+waits crowd 2 20 > /tmp/crowd &
+crowd=$!
+waits stuck > /tmp/stuck &
+stuck=$!
+until grep -qs ready /tmp/crowd && grep -qs ready /tmp/stuck; do
+	sleep 0.1
+done
+# At once, so that they share one loading of the scheduler's hooks, which is slow under emulation.
+(
+	emberctl capture 1 --quiet --type wall --wakers --by state --pid $crowd > /tmp/wall &
+	emberctl capture 1 --quiet --type offcpu --by state --pid $crowd,$stuck > /tmp/offcpu &
+	emberctl capture 1 --quiet --type lock --state lock --pid $stuck > /tmp/lock &
+	wait
+)
+kill $crowd $stuck
+for type in wall offcpu lock; do
+	section $type
+	cat /tmp/$type
+done
+
+section faults
+emberctl capture --quiet --type faults -- events faults 20 2> /dev/null
+section spawn
+emberctl capture --quiet --type spawn -- events spawn 2 2> /dev/null
+section syscall
+emberctl capture --quiet --type syscall -- events calls 8
+for type in alloc inuse; do
+	section $type
+	emberctl capture --quiet --type $type -- allocations 5
+done
