@@ -114,7 +114,7 @@ struct kernel_listing kernel_listing_read(uint64_t known_modules_hash)
 
 	listing.modules_hash = hash_modules(modules);
 	if (listing.modules_hash != known_modules_hash) {
-		AUTO(fclose) FILE *file = fopen("/proc/kallsyms", "re");
+		AUTO(fclose) FILE *file = fopen(getenv("EMBER_KALLSYMS") ?: "/proc/kallsyms", "re");
 		listing.table = kallsyms_read(file, modules);
 		if (kallsyms_count(listing.table) == 0)
 			listing.modules_hash = 0;

@@ -256,6 +256,20 @@ Counts of samples are of the always-on samples, since the daemon started.
 |  A stack
 :  1,024 frames, with names of up to 4 KB
 
+# THE SERVICE
+
+Under _emberd.service_ the daemon has its own _/tmp_, and can write only to
+_/run/ember_ and _/var/lib/ember_. For a *socket* or *data_dir* elsewhere, make
+the folder, and add it with *systemctl edit emberd*:
+
+```
+[Service]
+ReadWritePaths=/srv/ember
+```
+
+The unit also hides _/proc/kallsyms_. It binds that file to another path, and
+names that in the environment variable *EMBER_KALLSYMS*.
+
 # FILES
 
 _/etc/ember/emberd.conf_
