@@ -1,7 +1,7 @@
 #compdef emberctl emberd
 # Each program tells from its own tables what may come next.
 
-local line expl typed=$PREFIX
+local line typed=$PREFIX
 local -a fields whole open
 
 # Inside an open quote, zsh has already taken the quote off.
@@ -17,12 +17,13 @@ for line in ${(f)"$(${${(Q)words[1]}/#\~/$HOME} --complete "${(@Q)words[2,CURREN
 	fi
 done
 
-[[ -z $fields[2] ]] || compset -P "${(b)fields[2]}" || compset -P "${(b)${(q)fields[2]}}" ||
-	compset -P "${(b)fields[2]//\!/\\!}"
+# A word's stem goes in by -p, since compset would drop the backslash before a "!".
 case $fields[1] in
-word) _describe -t values value whole -- open -S '' ;;
-files) _files ;;
-folders) _files -/ ;;
+word) _describe -t values value whole -p "$fields[2]" -- open -p "$fields[2]" -S '' ;;
+files | folders)
+	compset -P "${(b)fields[2]}" || compset -P "${(b)${(q)fields[2]}}"
+	if [[ $fields[1] == files ]]; then _files; else _files -/; fi
+	;;
 command)
 	shift $fields[3] words
 	((CURRENT -= fields[3]))
