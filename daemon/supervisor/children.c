@@ -92,8 +92,6 @@ static int run_collector(const struct collector_settings *settings, const struct
 	setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
 	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
 	uint64_t capabilities = collector_capabilities(!raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY));
-	/* Its memory holds other processes' stacks. */
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	TRY(confine(&(struct confinement){account, capabilities, MAY_SAMPLE, SIGKILL}, error));
 	TRY(collector_create(settings, feed_fd, settings_fd, &collector, error));
 	collector_allow_probes(collector, probes_fd);
@@ -130,7 +128,8 @@ static int run_server(struct server_start *start, const struct account *account,
 	usage_watch(&start->usage, getpid());
 	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
 	signal(SIGUSR1, limit_remaining_life);
-	TRY(confine(&(struct confinement){account, 0, MAY_USE_NETWORK, SIGUSR1}, error));
+	TRY(confine(&(struct confinement){account, 0, MAY_USE_NETWORK | MAY_MANAGE_FILES, SIGUSR1},
+	            error));
 	/* By descriptor, since the server may have no right to pass through the folders above. */
 	start->keeps_history = history_fd >= 0;
 	if (start->keeps_history && fchdir(history_fd) < 0)

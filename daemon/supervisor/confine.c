@@ -5,12 +5,9 @@
 #include <grp.h>
 #include <linux/securebits.h>
 #include <pwd.h>
-#include <sched.h>
-#include <seccomp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 
 #include "base/memory.h"
 
@@ -112,54 +109,6 @@ static int set_identity(const struct confinement *confinement, struct error *err
 	return 0;
 }
 
-/* A call is refused unless the process has one of the permissions beside it. */
-static const struct {
-	const char *names;
-	unsigned permissions;
-} guarded_calls[] = {
-	{"execve execveat ptrace process_vm_writev pidfd_getfd open_by_handle_at userfaultfd "
-         "io_uring_setup unshare mount umount2 pivot_root chroot fsopen fsmount fspick move_mount "
-         "open_tree mount_setattr init_module finit_module delete_module kexec_load "
-         "kexec_file_load reboot swapon swapoff acct quotactl add_key keyctl request_key syslog "
-         "sethostname setdomainname iopl ioperm fanotify_init listen"},
-	{"socket connect bind", MAY_USE_UNIX_SOCKETS | MAY_USE_NETWORK},
-	{"bpf perf_event_open process_vm_readv", MAY_SAMPLE},
-	{"setns", MAY_ENTER_NAMESPACES},
-};
-
-DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
-
-static int refuse_calls(scmp_filter_ctx filter, const char *names)
-{
-	AUTO_FREE char *copy = copy_text(names);
-
-	for (char *name, *rest = copy; (name = strsep(&rest, " "));) {
-		int call = seccomp_syscall_resolve_name(name);
-		if (call != __NR_SCMP_ERROR)
-			TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), call, 0));
-	}
-	return 0;
-}
-
-static int filter_calls(unsigned permissions)
-{
-	AUTO(seccomp_release) scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-
-	if (!filter)
-		return -ENOSYS;
-	for (size_t i = 0; i < ARRAY_LENGTH(guarded_calls); i++)
-		if (!(guarded_calls[i].permissions & permissions))
-			TRY(refuse_calls(filter, guarded_calls[i].names));
-	if ((permissions & (MAY_USE_UNIX_SOCKETS | MAY_USE_NETWORK)) == MAY_USE_UNIX_SOCKETS)
-		TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(socket), 1,
-		                     SCMP_A0(SCMP_CMP_NE, AF_UNIX)));
-	/* A filter cannot read clone3's flags. On ENOSYS glibc uses clone, whose flags it can. */
-	TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0));
-	TRY(seccomp_rule_add(filter, SCMP_ACT_ERRNO(EPERM), SCMP_SYS(clone), 1,
-	                     SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_NEWUSER, CLONE_NEWUSER)));
-	return seccomp_load(filter);
-}
-
 int confine(const struct confinement *confinement, struct error *error)
 {
 	pid_t supervisor = getppid();
@@ -170,7 +119,7 @@ int confine(const struct confinement *confinement, struct error *error)
 	prctl(PR_SET_PDEATHSIG, confinement->signal_when_orphaned);
 	if (getppid() != supervisor)
 		raise(SIGKILL);
-	int status = filter_calls(confinement->permissions);
+	int status = system_calls_limit(confinement->permissions);
 	if (status < 0)
 		return fail(error, -EPERM,
 		            "cannot install a seccomp filter (%s): use a kernel with "

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/error.h"
+#include "supervisor/system_calls.h"
 
 struct account {
 	uid_t uid;
@@ -21,14 +22,6 @@ int account_check(const struct account *account, struct error *error);
 int group_find(const char *name, gid_t *ret, struct error *error);
 
 #define CAPABILITY(number) (UINT64_C(1) << (number))
-
-/* Groups of system calls. No confined process can exec, ptrace, mount, or listen. */
-enum permission {
-	MAY_USE_UNIX_SOCKETS = 1 << 0,
-	MAY_USE_NETWORK = 1 << 1,
-	MAY_SAMPLE = 1 << 2, /* bpf, perf_event_open, process_vm_readv */
-	MAY_ENTER_NAMESPACES = 1 << 3,
-};
 
 struct confinement {
 	const struct account *account; /* NULL to stay the supervisor's user. */

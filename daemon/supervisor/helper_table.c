@@ -11,6 +11,7 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.run = lines_helper_run,
 			.capabilities =
 				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
+			.permissions = MAY_FORK,
 			.time_limit = 3 * MINUTE,
 		},
 	[HELPER_JVM] =
@@ -21,7 +22,7 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.capabilities = CAPABILITY(CAP_DAC_READ_SEARCH) |
                                         CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SETUID) |
                                         CAPABILITY(CAP_SETGID),
-			.permissions = MAY_USE_UNIX_SOCKETS,
+			.permissions = MAY_USE_UNIX_SOCKETS | MAY_ATTACH,
 			.time_limit = 20 * SECOND,
 		},
 	[HELPER_DEBUGINFOD] =
@@ -30,7 +31,7 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.run = debuginfod_helper_run,
 			.permit = debuginfod_helper_permit,
 			.prepare = debuginfod_helper_prepare,
-			.permissions = MAY_USE_NETWORK,
+			.permissions = MAY_USE_NETWORK | MAY_MANAGE_FILES | MAY_FORK,
 			.time_limit = 5 * MINUTE,
 		},
 };

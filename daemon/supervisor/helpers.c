@@ -26,7 +26,6 @@ static _Noreturn void run(const struct helpers *helpers, const struct helper_spe
 		setrlimit(RLIMIT_AS, &(struct rlimit){spec->address_space, spec->address_space});
 	if (spec->file_size)
 		setrlimit(RLIMIT_FSIZE, &(struct rlimit){spec->file_size, spec->file_size});
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	signal(SIGXFSZ, SIG_IGN);
 	if (spec->prepare)
 		greeting.status = spec->prepare(call, &helpers->account, &greeting.error);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -310,6 +311,8 @@ int supervise(const struct config_source *source, bool is_standalone, struct err
 	struct local_socket local = {0};
 
 	umask(022);
+	/* For the children too. Between them they hold tokens, keys and other processes' stacks. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	block_signals(&supervisor);
 	TRY(config_load(source, NULL, &supervisor.config, error));
 	ceiling_apply(supervisor.config);

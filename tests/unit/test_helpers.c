@@ -31,8 +31,8 @@ static int look_around(const struct helper_call *call, struct error *error)
 
 	findings.may_use_network = socket(AF_INET, SOCK_STREAM, 0) >= 0;
 	findings.may_use_unix_socket = socket(AF_UNIX, SOCK_STREAM, 0) >= 0;
-	findings.may_exec = execl("/absent", "absent", NULL) < 0 && errno != EPERM;
-	findings.may_use_bpf = syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != EPERM;
+	findings.may_exec = execl("/absent", "absent", NULL) < 0 && errno != ENOSYS;
+	findings.may_use_bpf = syscall(SYS_bpf, -1, NULL, 0) < 0 && errno != ENOSYS;
 	return send(call->socket, &findings, sizeof(findings), 0);
 }
 
