@@ -4,36 +4,12 @@ import re
 import shutil
 import signal
 import socket
-import stat
-import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import EMBERD, emberctl, wait_until, words
+from harness import EMBERD, emberctl, wait_until
+from rights import NOBODY, emberd, perf_needs_admin, process_status, without
 from serving import assert_one_line, child_named, reload, run, secret
-
-NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
-
-
-def emberd(folder, *arguments, config="/dev/null", program=EMBERD, prefix=(), **options):
-    return subprocess.run(words([*prefix, program, "--config", config, "--socket",
-                                 folder / "emberd.sock", "--data-dir", folder / "data",
-                                 *arguments]),
-                          capture_output=True, text=True, timeout=60, **options)
-
-
-def without(capabilities):
-    return "setpriv", "--bounding-set=-" + capabilities.replace(",", ",-")
-
-
-def perf_needs_admin():
-    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
-
-
-def process_status(pid):
-    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
-    return {name: value.strip() for name, _, value in (line.partition(":") for line in lines)}
 
 
 def has_ended(pid):
@@ -124,26 +100,6 @@ def test_a_second_daemon_refuses(daemon, folder):
     assert daemon.answers()
 
 
-def test_each_process_has_only_its_rights(daemon):
-    server = process_status(child_named(daemon, "emberd-server"))
-    collector_pid = child_named(daemon, "emberd-collect")
-    collector = process_status(collector_pid)
-    for process in server, collector:
-        assert "0" not in process["Uid"].split() + process["Gid"].split()
-        assert (process["Groups"], process["Seccomp"], process["NoNewPrivs"]) == ("", "2", "1")
-    assert int(server["CapPrm"], 16) == int(server["CapBnd"], 16) == 0
-
-    held = {bit for bit in range(64) if int(collector["CapPrm"], 16) >> bit & 1}
-    dac_read_search, ipc_lock, ptrace, admin, syslog, perfmon, bpf, restore = \
-        2, 14, 19, 21, 34, 38, 39, 40
-    assert held - {ipc_lock} == {dac_read_search, ptrace, syslog, perfmon, bpf, restore,
-                                 *[admin] * perf_needs_admin()}
-    # /proc hands the files of a process that is not dumpable to root.
-    assert os.stat(f"/proc/{collector_pid}/mem").st_uid == 0
-    assert os.getpriority(os.PRIO_PROCESS, collector_pid) == -10
-    assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o660
-
-
 @pytest.mark.parametrize("capabilities", ["bpf,perfmon,checkpoint_restore", "sys_admin", "setpcap",
                                           "dac_read_search", "kill,sys_nice,ipc_lock,syslog"])
 def test_it_works_without_what_has_a_stand_in(start_daemon, build, capabilities):
@@ -170,13 +126,6 @@ def test_capabilities_without_root_are_enough(start_daemon, folder, build):
                                                  f"--ambient-caps={granted}"])
     assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
     assert int(process_status(child_named(daemon, "emberd-server"))["CapPrm"], 16) == 0
-
-
-def test_the_socket_keeps_others_out(daemon, folder):
-    program = shutil.copy(EMBERD.with_name("emberctl"), folder)
-    result = subprocess.run([program, "--socket", daemon.socket, "status"], capture_output=True,
-                            text=True, **NOBODY)
-    assert_one_line(result, 1, "no permission", "group ember")
 
 
 def test_sigterm_loses_nothing_even_beneath_a_private_folder(start_daemon, folder, build, spawn):
@@ -256,3 +205,7 @@ def test_readiness_and_the_watchdog(start_daemon, folder):
 
 def test_versions():
     assert run(EMBERD, "--version").split()[1] == emberctl("--version").stdout.split()[1]
+
+
+def test_the_collector_runs_ahead_of_the_load(daemon):
+    assert os.getpriority(os.PRIO_PROCESS, child_named(daemon, "emberd-collect")) == -10
