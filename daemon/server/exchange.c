@@ -323,6 +323,7 @@ static int admit(struct exchange *exchange, const struct route *route, struct er
 		exchange->token = access_find_token(exchange->server->access,
 		                                    evhttp_find_header(headers, "Authorization"));
 	bool is_stranger = exchange->is_remote && !exchange->token;
+	exchange->connection->is_stranger = is_stranger;
 	if (is_stranger)
 		exchange_add_header(exchange, "Connection", "close");
 	if (request_head_size(request) > EMBER_MAX_REQUEST_HEAD)

@@ -72,6 +72,55 @@ static void turn_away(struct listener *listener, struct evhttp_connection *http)
 	evhttp_connection_free(http);
 }
 
+/* An IPv4 address, or the /64 of an IPv6 one, since one machine can use all of that. */
+static struct in6_addr origin_of(int fd)
+{
+	union {
+		struct sockaddr any;
+		struct sockaddr_in v4;
+		struct sockaddr_in6 v6;
+	} peer = {.v6 = {0}};
+	struct in6_addr origin = {0};
+
+	getpeername(fd, &peer.any, &(socklen_t){sizeof(peer)});
+	if (peer.any.sa_family == AF_INET)
+		origin.s6_addr32[3] = peer.v4.sin_addr.s_addr;
+	if (peer.any.sa_family == AF_INET6)
+		memcpy(&origin, &peer.v6.sin6_addr,
+		       IN6_IS_ADDR_V4MAPPED(&peer.v6.sin6_addr) ? 16 : 8);
+	return origin;
+}
+
+static size_t count_strangers_like(const struct connection *first)
+{
+	size_t count = 0;
+
+	for (const struct connection *each = first; each; each = each->next)
+		count += each->is_stranger && IN6_ARE_ADDR_EQUAL(&each->origin, &first->origin);
+	return count;
+}
+
+/*
+ * Connections that have shown no token must not keep out one that may. The oldest of them goes,
+ * from the origin that has the most, so that a flood displaces itself and not a handshake from
+ * elsewhere.
+ */
+static void make_room(struct listener *listener)
+{
+	const struct connection *chosen = NULL;
+	size_t most = 0;
+
+	for (const struct connection *each = listener->all; each; each = each->next) {
+		size_t count =
+			each->is_stranger && !each->exchange ? count_strangers_like(each) : 0;
+		if (count > most)
+			chosen = each;
+		most = MAX(most, count);
+	}
+	if (chosen)
+		turn_away(listener, chosen->http);
+}
+
 static void adopt(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
@@ -80,6 +129,8 @@ static void adopt(struct listener *listener, struct evhttp_connection *http)
 	connection->listener = listener;
 	connection->http = http;
 	connection->fd = bufferevent_getfd(stream);
+	connection->is_stranger = listener->is_remote;
+	connection->origin = origin_of(connection->fd);
 	connection->deadline = evtimer_new(listener->server->loop, on_deadline, connection);
 	DL_APPEND(listener->all, connection);
 	listener->connections++;
@@ -104,6 +155,8 @@ static void on_adoption(evutil_socket_t fd, short what, void *context)
 
 	if (stream) {
 		bufferevent_getcb(stream, NULL, NULL, NULL, &http);
+		if (http && listener->connections == EMBER_MAX_CONNECTIONS)
+			make_room(listener);
 		if (http && listener->connections < EMBER_MAX_CONNECTIONS)
 			adopt(listener, http);
 		else if (http)

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <netinet/in.h>
+
 #include "server/server.h"
 #include "server/workers.h"
 
@@ -27,6 +29,8 @@ struct listener {
 struct connection {
 	struct listener *listener;
 	int fd;
+	bool is_stranger; /* On TCP, until it has shown a token. */
+	struct in6_addr origin; /* See origin_of(). */
 	struct exchange *exchange; /* The request that is being answered, or NULL. */
 
 	struct connection *prev, *next;

@@ -179,9 +179,7 @@ def many_descriptors():
     resource.setrlimit(resource.RLIMIT_NOFILE, limits)
 
 
-@pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "tls"])
-def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, spawn, encrypted,
-                                                        many_descriptors):
+def listen_and_wrap(listen, folder, encrypted):
     authority = Authority(folder)
     context = ssl.create_default_context(cafile=authority.certificate)
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
@@ -191,6 +189,13 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
         return context.wrap_socket(connection, server_hostname="localhost") if encrypted \
             else connection
 
+    return daemon, port, wrap
+
+
+@pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "tls"])
+def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, spawn, encrypted,
+                                                        many_descriptors):
+    daemon, port, wrap = listen_and_wrap(listen, folder, encrypted)
     misbehave(daemon, port, wrap)
     sockets, memory = sockets_and_memory(daemon)
     with Steal() as steal:
@@ -205,13 +210,43 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
     assert sockets_and_memory(daemon)[1] < memory + 3 * 2**20
 
 
-def test_slow_clients_fill_the_listener_only_for_a_while(listen, many_descriptors):
+def status_over(connection):
+    request = f"HEAD /v1/status HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+    connection.sendall(request.encode())
+    return int(connection.recv(65536).split()[1])
+
+
+@pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "tls"])
+def test_strangers_cannot_keep_a_client_out(listen, folder, encrypted, many_descriptors):
+    daemon, port, wrap = listen_and_wrap(listen, folder, encrypted)
+    with ExitStack() as crowd:
+        known = crowd.enter_context(wrap(connect(port)))
+        assert status_over(known) == 200
+        slow_from_elsewhere = crowd.enter_context(
+            socket.create_connection(("127.0.0.1", port), 60, ("127.0.0.2", 0)))
+        for _ in range(600):
+            crowd.enter_context(connect(port))
+        wait_until(lambda: tcp_status(daemon)["connections_refused"] == 602 - 256, "the crowd")
+        newcomer = crowd.enter_context(wrap(connect(port)))
+        for client in newcomer, known, crowd.enter_context(wrap(slow_from_elsewhere)):
+            assert status_over(client) == 200
+
+
+def test_clients_with_a_token_keep_their_places(listen, many_descriptors):
+    _, port = listen()
+    with ExitStack() as crowd:
+        clients = [crowd.enter_context(connect(port)) for _ in range(256)]
+        assert {status_over(client) for client in clients} == {200}
+        with connect(port) as late:
+            assert b"256 connections" in read_to_end(late)
+        assert {status_over(client) for client in clients} == {200}
+
+
+def test_slow_clients_are_dropped(listen, many_descriptors):
     daemon, port = listen()
     with ExitStack() as crowd:
         slow = [crowd.enter_context(connect(port)) for _ in range(256)]
         wait_until(lambda: tcp_status(daemon)["connections"] == 256, "the listener to fill")
-        with connect(port) as late:
-            assert b"256 connections" in read_to_end(late)
 
         def drip():
             send_what_fits(slow[0], b"G")
