@@ -25,13 +25,14 @@ const struct option_group delivery_options_group = {
 	},
 };
 
-static bool is_split(const char *path)
+bool delivery_is_split(const struct delivery *delivery)
 {
-	return path && strstr(path, HOST_MARK);
+	return delivery->path && strstr(delivery->path, HOST_MARK);
 }
 
-static char *path_for_host(const char *pattern, const char *host)
+char *delivery_path_for_host(const struct delivery *delivery, const char *host)
 {
+	const char *pattern = delivery->path;
 	struct buffer path = {0};
 
 	for (const char *mark; (mark = strstr(pattern, HOST_MARK));) {
@@ -81,8 +82,8 @@ static int write_profile(const struct invocation *call, const struct delivery *d
 	TRY(output_file_commit(&file, error));
 	for (size_t i = 0; i < profile->notes.count; i++)
 		say(call, "note: %s", profile_string(profile, profile->notes.items[i]));
-	say(call, "%s%s%s", is_split(delivery->path) ? path : "",
-	    is_split(delivery->path) ? ": " : "", summary_line(profile).text);
+	say(call, "%s%s%s", delivery_is_split(delivery) ? path : "",
+	    delivery_is_split(delivery) ? ": " : "", summary_line(profile).text);
 	return shown;
 }
 
@@ -110,7 +111,7 @@ int deliver(const struct invocation *call, const struct delivery *delivery,
 {
 	AUTO_SUMMARY struct summary summary = {0};
 
-	if (is_split(delivery->path))
+	if (delivery_is_split(delivery))
 		return fail(error, -EINVAL,
 		            HOST_MARK " stands for a host that is asked: use --by host here");
 	summary_add(&summary, NULL, profile, NULL);
@@ -129,7 +130,7 @@ static int write_each_host(struct invocation *call, const struct delivery *deliv
 		const struct host *host = &call->client.hosts.items[i];
 		if (!host->profile)
 			continue;
-		AUTO_FREE char *path = path_for_host(delivery->path, host->name);
+		AUTO_FREE char *path = delivery_path_for_host(delivery, host->name);
 		int status = write_profile(call, delivery, path, host->profile, error);
 		failure = MIN(failure, status);
 		shown = MAX(shown, status);
@@ -142,7 +143,7 @@ static int write_hosts(struct invocation *call, const struct delivery *delivery,
 {
 	AUTO(profile_destroy) struct profile *merged = NULL;
 
-	if (is_split(delivery->path))
+	if (delivery_is_split(delivery))
 		return write_each_host(call, delivery, error);
 	TRY(client_merge_profiles(&call->client, &merged, error));
 	return write_profile(call, delivery, delivery->path, merged, error);

@@ -28,6 +28,10 @@ extern const struct option_group delivery_options_group;
  */
 int delivery_prepare(struct delivery *delivery, const char *fallback, struct error *error);
 
+/* Whether each host is to have a file of its own, and that file's path, to be freed. */
+bool delivery_is_split(const struct delivery *delivery);
+char *delivery_path_for_host(const struct delivery *delivery, const char *host);
+
 /* Tells the daemon what the output needs, so that it can sum up the rest. */
 void delivery_shape_request(const struct delivery *delivery, struct request *request);
 

@@ -217,6 +217,21 @@ def test_hosts_merge_or_split(fleet, folder):
         assert Folded((folder / f"{host}.folded").read_text()).stacks == local.stacks
 
 
+def test_a_diff_gives_each_host_its_file(fleet, folder):
+    old = folder / "old"
+    old.write_text("gone 1\n")
+    output = "-o", folder / "{host}.folded"
+    for before in "-1h..now", old:
+        ask_fleet([fleet.down, *fleet.dumps], "diff", before, "-1h..now", "--comm", fleet.name,
+                  "--normalize", "none", *output, status=3)
+        for host, local in fleet.dumps.items():
+            lines = (folder / f"{host}.folded").read_text().splitlines()
+            assert sum(float(line.split()[-1]) for line in lines) == local.total > 0
+            (folder / f"{host}.folded").unlink()
+    assert_one_line(emberctl("diff", old, old, *output, status=None), 2, "{host}", "--by host")
+    assert os.listdir(folder) == ["old"]
+
+
 def test_failed_hosts_are_named_and_the_rest_written(fleet, folder):
     hosts = [fleet.mute, *fleet.dumps, fleet.down]
     listing = folder / "hosts"
