@@ -3,6 +3,7 @@
 
 enum allocator_call {
 	CALL_MALLOC, /* (size, ...) */
+	CALL_NEW, /* The same, but it may throw. */
 	CALL_CALLOC, /* (count, size) */
 	CALL_REALLOC, /* (block, size, ...) */
 	CALL_MEMALIGN, /* (alignment, size) */

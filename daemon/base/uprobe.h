@@ -19,11 +19,13 @@ struct uprobe_request {
 struct allocator_function {
 	uint64_t offset, length;
 	enum allocator_call call;
+	bool has_returns; /* For CALL_NEW: they are among those of its file. */
 };
 
 struct allocator_file {
 	int fd;
 	VECTOR(struct allocator_function) functions;
+	VECTOR(uint64_t) returns; /* The offsets of the instructions by which CALL_NEW returns. */
 };
 
 struct allocator_files {

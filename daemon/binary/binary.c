@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "binary/guard.h"
 #include "binary/names.h"
+#include "binary/returns.h"
 #include "binary/rules.h"
 
 struct binary {
@@ -129,6 +130,16 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr
 
 	return is_intact(binary) && names_find_symbol(names_of(binary), name, ret, ret_size) &&
 	       !binary->faulted;
+}
+
+size_t binary_find_returns(struct binary *binary, struct elf_addr entry,
+                           struct elf_addr ret[MAX_RETURNS])
+{
+	GUARD_MAPPINGS(&binary->faulted);
+	size_t count =
+		is_intact(binary) ? returns_find(binary->file, cfi_of(binary), entry, ret) : 0;
+
+	return binary->faulted ? 0 : count;
 }
 
 size_t binary_memory(const struct binary *binary)

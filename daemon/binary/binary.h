@@ -52,6 +52,12 @@ void binary_name(struct binary *binary, const struct debug_search *search, struc
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
 
+#define MAX_RETURNS 64
+
+/* The return instructions of the function at `entry` and of its tail calls: see returns.h. */
+size_t binary_find_returns(struct binary *binary, struct elf_addr entry,
+                           struct elf_addr ret[MAX_RETURNS]);
+
 /* The heap that its tables take now, and a way to give that back; they reload on demand. */
 size_t binary_memory(const struct binary *binary);
 void binary_drop_tables(struct binary *binary);

@@ -24,6 +24,24 @@ bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr en
 /* Whether `at` comes before the last way out of the function that starts at `entry`. */
 bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at);
 
+enum code_flow {
+	FLOW_UNKNOWN, /* A trap, a jump to a computed address, or no instruction at all. */
+	FLOW_ONWARD,
+	FLOW_CALL,
+	FLOW_BRANCH,
+	FLOW_JUMP,
+	FLOW_JUMP_THROUGH_SLOT,
+	FLOW_RETURN,
+};
+
+struct code_step {
+	enum code_flow flow;
+	struct elf_addr next, target; /* The target of a branch or a jump, or its slot. */
+};
+
+/* Where the instruction that begins at `at` leads. */
+struct code_step code_step_at(const struct elf_file *file, struct elf_addr at);
+
 /* Works out a rule by following the code from `at` to a return. */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);
 

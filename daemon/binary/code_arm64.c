@@ -116,6 +116,27 @@ bool code_function_covers(const struct elf_file *file, struct elf_addr entry, st
 	return true;
 }
 
+struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
+{
+	uint32_t code = instruction_at(file, at.v);
+	struct code_step step = {FLOW_ONWARD, {at.v + 4}, {at.v + branch_distance(code)}};
+
+	if (is_jump(code))
+		return (struct code_step){
+			FLOW_JUMP, step.next, {at.v + 4 * signed_field(code, 0, 26)}};
+	if (code == BRANCH_TO_X17 && code_stub_slot(file, at, at, &step.target))
+		step.flow = FLOW_JUMP_THROUGH_SLOT;
+	else if (is_return(code))
+		step.flow = FLOW_RETURN;
+	else if (is_dead_end(code))
+		step.flow = FLOW_UNKNOWN;
+	else if (is_call(code))
+		step.flow = FLOW_CALL;
+	else if (branch_distance(code))
+		step.flow = FLOW_BRANCH;
+	return step;
+}
+
 /* Arithmetic into SP, or a load or store that writes its address back there. */
 static bool changes_stack_pointer(uint32_t code)
 {

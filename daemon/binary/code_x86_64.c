@@ -98,6 +98,21 @@ bool code_function_covers(const struct elf_file *file, struct elf_addr entry, st
 	return false;
 }
 
+struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
+{
+	static const enum code_flow flows[] = {
+		[X86_ONWARD] = FLOW_ONWARD, [X86_PADDING] = FLOW_ONWARD,
+		[X86_CALL] = FLOW_CALL,     [X86_BRANCH] = FLOW_BRANCH,
+		[X86_JUMP] = FLOW_JUMP,     [X86_JUMP_THROUGH_SLOT] = FLOW_JUMP_THROUGH_SLOT,
+		[X86_RETURN] = FLOW_RETURN, [X86_DEAD_END] = FLOW_UNKNOWN,
+	};
+	struct x86_instruction code;
+
+	if (!x86_decode(file, at.v, &code))
+		return (struct code_step){FLOW_UNKNOWN};
+	return (struct code_step){flows[code.flow], {code.next}, {code.target}};
+}
+
 /* push -8(%r10), or %r13: the record holds a copy of the return address, far from the true one. */
 static bool has_realigned(const struct elf_file *file, uint64_t push)
 {

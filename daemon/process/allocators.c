@@ -36,10 +36,10 @@ static const struct known_function c_functions[] = {
 
 /* Each for one object and for an array: these follow "_Znw" and "_Zna", or "_Zdl" and "_Zda". */
 static const struct known_function new_operators[] = {
-	{"m", CALL_MALLOC},
-	{"mRKSt9nothrow_t", CALL_MALLOC},
-	{"mSt11align_val_t", CALL_MALLOC},
-	{"mSt11align_val_tRKSt9nothrow_t", CALL_MALLOC},
+	{"m", CALL_NEW},
+	{"mRKSt9nothrow_t", CALL_NEW},
+	{"mSt11align_val_t", CALL_NEW},
+	{"mSt11align_val_tRKSt9nothrow_t", CALL_NEW},
 };
 
 static const struct known_function delete_operators[] = {
@@ -60,6 +60,22 @@ static bool defines(struct binary *binary, const char *name)
 	return binary_find_symbol(binary, name, &(struct elf_addr){0}, NULL);
 }
 
+static bool add_returns(struct search *search, struct elf_addr entry)
+{
+	struct elf_addr found[MAX_RETURNS];
+	size_t count = binary_find_returns(search->binary, entry, found);
+	struct file_offset offset;
+
+	for (size_t i = 0; i < count && binary_offset_of(search->binary, found[i], &offset); i++) {
+		bool is_known = false;
+		for (size_t j = 0; j < search->file.returns.count; j++)
+			is_known |= search->file.returns.items[j] == offset.v;
+		if (!is_known)
+			VECTOR_PUSH(search->file.returns, offset.v);
+	}
+	return count > 0;
+}
+
 static bool add_function(struct search *search, const char *prefix,
                          const struct known_function *known)
 {
@@ -75,8 +91,9 @@ static bool add_function(struct search *search, const char *prefix,
 	for (size_t i = 0; i < search->file.functions.count; i++)
 		if (search->file.functions.items[i].offset == offset.v)
 			return true;
+	bool has_returns = known->call == CALL_NEW && add_returns(search, address);
 	VECTOR_PUSH(search->file.functions,
-	            (struct allocator_function){offset.v, length, known->call});
+	            (struct allocator_function){offset.v, length, known->call, has_returns});
 	return true;
 }
 

@@ -57,32 +57,51 @@ static void remove_target(struct heap_targets *targets, size_t index)
 }
 
 static int add_probe(struct heap_targets *targets, struct heap_target *target, int file,
-                     const struct allocator_function *function, const char *program)
+                     const struct allocator_function *function, const char *program, bool is_return)
 {
 	union probe_cookie cookie = {
 		{target->entry.serial, MIN(function->length, UINT16_MAX), function->call}};
-	struct uprobe_request request = {function->offset, target->entry.anchor,
-	                                 strcmp(program, "ember_allocated") == 0};
+	struct uprobe_request request = {function->offset, target->entry.anchor, is_return};
 
 	return probes_add(&target->probes, targets->prober.supervisor_fd, file, &request,
 	                  trigger_program(targets->trigger, program), cookie.bits);
+}
+
+/*
+ * The kernel's return probe replaces the return address, and an exception that meets that ends the
+ * program. So a function that may throw has plain probes on its return instructions instead.
+ */
+static int probe_frees_and_returns(struct heap_targets *targets, struct heap_target *target,
+                                   const struct allocator_file *file)
+{
+	for (size_t i = 0; i < file->returns.count; i++)
+		TRY(add_probe(targets, target, file->fd,
+		              &(struct allocator_function){file->returns.items[i]},
+		              "ember_allocated", false));
+	for (size_t i = 0; i < file->functions.count; i++) {
+		const struct allocator_function *each = &file->functions.items[i];
+		if (each->call == CALL_FREE)
+			TRY(add_probe(targets, target, file->fd, each, "ember_free", false));
+		else if (each->call != CALL_NEW)
+			TRY(add_probe(targets, target, file->fd, each, "ember_allocated", true));
+	}
+	return 0;
 }
 
 /* Frees and returns come first, so that no block is noted without a way to see it go. */
 static int probe_file(struct heap_targets *targets, struct heap_target *target,
                       const struct allocator_file *file)
 {
-	const struct allocator_function *first = file->functions.items;
-	const struct allocator_function *end = first + file->functions.count;
-
-	for (const struct allocator_function *each = first; targets->tracks_blocks && each < end;
-	     each++)
+	if (targets->tracks_blocks)
+		TRY(probe_frees_and_returns(targets, target, file));
+	for (size_t i = 0; i < file->functions.count; i++) {
+		const struct allocator_function *each = &file->functions.items[i];
+		if (each->call == CALL_FREE ||
+		    (targets->tracks_blocks && each->call == CALL_NEW && !each->has_returns))
+			continue;
 		TRY(add_probe(targets, target, file->fd, each,
-		              each->call == CALL_FREE ? "ember_free" : "ember_allocated"));
-	for (const struct allocator_function *each = first; each < end; each++)
-		if (each->call != CALL_FREE)
-			TRY(add_probe(targets, target, file->fd, each,
-			              targets->tracks_blocks ? "ember_inuse" : "ember_alloc"));
+		              targets->tracks_blocks ? "ember_inuse" : "ember_alloc", false));
+	}
 	return 0;
 }
 
@@ -99,6 +118,7 @@ static bool probe_new_files(struct heap_targets *targets, struct heap_target *ta
 		                               .was_late = target->is_running_ahead});
 		close(files.items[i].fd);
 		free(files.items[i].functions.items);
+		free(files.items[i].returns.items);
 	}
 	free(files.items);
 	return is_alive;

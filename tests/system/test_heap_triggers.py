@@ -83,6 +83,17 @@ def test_leaks_lead_and_freed_memory_is_absent(daemon, build, allocator):
     assert freed.total == 0, freed
 
 
+@pytest.mark.parametrize("allocator", [name for name in ALLOCATORS if "malloc" in name])
+def test_an_exception_from_operator_new_is_caught_and_costs_no_block(daemon, build, allocator):
+    compiler, *flags = ALLOCATORS[allocator]
+    result = run(daemon, "inuse", build("out_of_memory.cpp", *flags, compiler=compiler))
+    assert "survived 6 refusals" in result.stderr
+    profile = Folded(result.stdout)
+    for site in "leak_before", "leak_after":
+        assert profile.through(site).total == approx(6 * (500 * 1024 + 2**20), rel=0.1)
+    assert profile.through("is_refused").total < 2**20, profile
+
+
 def test_sites_that_take_turns_get_their_own_bytes(daemon, program):
     result = run(daemon, "alloc", program, 1200, "alternate")
     profile, turns = Folded(result.stdout), int(re.search(r"turns (\d+)", result.stderr)[1])

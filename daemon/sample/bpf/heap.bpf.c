@@ -39,6 +39,7 @@ struct open_call {
 	__u64 result_at; /* For posix_memalign(). */
 	__u64 old_block, old_ticket; /* For realloc(). */
 	__u64 size;
+	bool may_throw;
 };
 
 struct heap_thread {
@@ -103,7 +104,7 @@ static __always_inline struct call read_call(const __u64 *registers, union probe
 #endif
 	if (cookie.call == CALL_CALLOC)
 		call.size = first >> 32 && second >> 32 ? IMPOSSIBLE_SIZE : first * second;
-	else if (cookie.call == CALL_MALLOC)
+	else if (cookie.call == CALL_MALLOC || cookie.call == CALL_NEW)
 		call.size = first;
 	else
 		call.size = cookie.call == CALL_POSIX_MEMALIGN ? third : second;
@@ -169,7 +170,8 @@ static __always_inline void open_call(struct open_call *open, struct task_struct
 {
 	/* The last one never returned: an exception or a longjmp left it. */
 	revoke(open->ticket);
-	*open = (struct open_call){cookie.serial, call->stack, .size = call->size};
+	*open = (struct open_call){cookie.serial, call->stack, .size = call->size,
+	                           .may_throw = cookie.call == CALL_NEW};
 	if (cookie.call == CALL_POSIX_MEMALIGN)
 		open->result_at = first_argument;
 	/* Now, since another thread may be given the address before this call returns. */
@@ -202,9 +204,10 @@ static __always_inline int enter(__u64 *registers, enum trigger_type type)
 	if (!thread)
 		return 0;
 	struct call call = read_call(registers, cookie);
-	bool is_inner =
-		is_inner_call(&call, &thread->last) || (thread->open.serial == cookie.serial &&
-	                                                thread->open.stack - call.stack - 1 < PAGE);
+	/* A call that may have thrown may be over, so a deeper one takes its place. */
+	bool is_inner = is_inner_call(&call, &thread->last) ||
+	                (thread->open.serial == cookie.serial && !thread->open.may_throw &&
+	                 thread->open.stack - call.stack - 1 < PAGE);
 	thread->last = call;
 	if (is_inner)
 		return 0;
@@ -247,7 +250,7 @@ int ember_inuse(void *registers)
 	return enter(registers, TRIGGER_INUSE);
 }
 
-/* The kernel may run this more than once for a return, and for inner calls too. */
+/* At a return instruction, or after it. It may run more than once, and for inner calls too. */
 SEC("uretprobe")
 int ember_allocated(void *context)
 {
