@@ -29,6 +29,14 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
 	return output_check_type(&options->output, type, error);
 }
 
+void answer_note_staleness(struct exchange *exchange)
+{
+	if (exchange->is_stale)
+		profile_add_note(exchange->profile,
+		                 "the collector is not answering, so the latest samples are "
+		                 "missing: see the daemon's log");
+}
+
 int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
                         struct error *error)
 {
@@ -39,10 +47,7 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 	exchange_add_symbols(exchange, output_needs_lines(&options->output));
 
 	struct profile *profile = exchange->profile;
-	if (exchange->is_stale)
-		profile_add_note(profile,
-		                 "the collector is not answering, so the latest samples are "
-		                 "missing: see the daemon's log");
+	answer_note_staleness(exchange);
 	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
 	allowance_fit(profile, options->output.by.given, 1);
 	do {

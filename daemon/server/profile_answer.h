@@ -21,6 +21,8 @@ extern const struct option_group answer_options_group;
 /* Settles the options before any wait. `format` is the default's name. */
 int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
                    struct error *error);
+/* Says in the exchange's profile if the collector has not sent its latest samples. */
+void answer_note_staleness(struct exchange *exchange);
 /* Writes the exchange's profile as its answer. For a worker thread. */
 int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
                         struct error *error);

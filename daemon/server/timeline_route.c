@@ -1,6 +1,6 @@
 #include "base/budget.h"
 #include "report/timeline.h"
-#include "server/route.h"
+#include "server/profile_answer.h"
 
 #define MAX_ROW_BYTES (128 * MIB)
 
@@ -63,6 +63,7 @@ static int answer(struct exchange *exchange, void *untyped, struct error *error)
 		profile_add_note(exchange->profile, note);
 	}
 	request->timeline.step = query.step;
+	answer_note_staleness(exchange);
 	timeline_write(exchange->profile, &passes, &request->timeline,
 	               exchange_stream(exchange, "application/json", false));
 	return 0;
