@@ -5,6 +5,11 @@
 #include "base/log.h"
 #include "server/collector_link.h"
 
+/* The collector tells of a wait every 10 s, so only one that was held up brings a longer one. */
+#define LONGEST_SPREAD MINUTE
+/* Each so many rows in a batch make the pieces a second longer, which bounds their number. */
+#define ROWS_PER_STEP 4096
+
 static int read_units(const struct option_spec *spec, const char *text, void *field,
                       struct error *error)
 {
@@ -95,6 +100,50 @@ static bool is_chosen(const struct wall_settings *settings, const struct profile
 	return false;
 }
 
+static void follow_coverage(struct wall_history *wall, const struct profile *batch)
+{
+	for (size_t i = 0; i < batch->covered.count; i++) {
+		if (batch->covered.items[i].start != wall->covered.end)
+			wall->covered.start = batch->covered.items[i].start;
+		wall->covered.end = batch->covered.items[i].end;
+	}
+}
+
+/* Cuts pieces off the end. What is left stays in the row, with any time from before `earliest`. */
+static void spread_row(struct profile *batch, size_t index, int64_t earliest, int64_t step)
+{
+	struct row rest = batch->rows.items[index];
+	int64_t start = MAX(rest.time - (int64_t)MIN(rest.weight, LONGEST_SPREAD), earliest);
+	int64_t end = rest.time;
+
+	if (start >= end)
+		return;
+	for (int64_t cut; (cut = (end - 1) / step * step) > start; end = cut) {
+		profile_add_row(batch, (struct row){cut + (end - cut) / 2, rest.stack, rest.labels,
+		                                    1, end - cut});
+		rest.weight -= end - cut;
+	}
+	rest.time = start + (end - start) / 2;
+	batch->rows.items[index] = rest;
+}
+
+/*
+ * A long wait comes as one row, at its end. A range that it runs through would have none of it,
+ * and that goes for every range up to now, since the query itself brings the row about.
+ */
+static void spread_long_waits(const struct wall_history *wall, struct profile *batch)
+{
+	size_t count = batch->rows.count;
+	int64_t step = howmany(count, ROWS_PER_STEP) * SECOND;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct row *row = &batch->rows.items[i];
+		if (row->weight > 2.0 * batch->info.period &&
+		    profile_labels(batch, row->labels)->value[LABEL_PID])
+			spread_row(batch, i, wall->covered.start, step);
+	}
+}
+
 void wall_history_take_rows(struct server *server, struct profile *batch)
 {
 	size_t kept = 0;
@@ -108,6 +157,8 @@ void wall_history_take_rows(struct server *server, struct profile *batch)
 			                    &row.labels, sizeof(row.labels));
 	}
 	batch->rows.count = kept;
+	follow_coverage(&server->wall, batch);
+	spread_long_waits(&server->wall, batch);
 	if (server->history)
 		history_add(server->history, batch);
 }

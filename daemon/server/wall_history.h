@@ -21,6 +21,7 @@ struct wall_history {
 		WALL_STOPPING
 	} state;
 	bool is_outdated; /* The settings have changed since it started. */
+	struct span covered; /* The latest stretch without a gap or a step of the clock. */
 };
 
 struct server;
@@ -30,5 +31,5 @@ void wall_history_configure(struct server *server);
 
 /* What the collector says of STREAM_WALL_HISTORY. `refusal` is NULL for a stream that ran. */
 void wall_history_take_started(struct server *server);
-void wall_history_take_rows(struct server *server, struct profile *batch); /* Drops rows from it. */
+void wall_history_take_rows(struct server *server, struct profile *batch); /* Changes its rows. */
 void wall_history_take_ended(struct server *server, const struct error *refusal);
