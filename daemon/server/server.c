@@ -136,6 +136,7 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 	event_set_log_callback(log_libevent);
 	evthread_use_pthreads();
 	if (server->history) {
+		history_follow_clock(server->history, wall_now);
 		server->push = push_create(server->history);
 		push_configure(server->push, TAKE(life->push_target));
 	}

@@ -77,6 +77,13 @@ void history_configure(struct history *history, const struct history_settings *s
 	unlock_and_wake(history);
 }
 
+void history_follow_clock(struct history *history, int64_t (*clock)(void))
+{
+	pthread_mutex_lock(&history->lock);
+	history->clock = clock;
+	unlock_and_wake(history);
+}
+
 static void enqueue(struct history *history, struct batch *batch)
 {
 	struct backlog *backlog = &history->backlog;

@@ -39,6 +39,8 @@ int history_open(const char *folder, const struct history_settings *settings, st
                  struct error *error);
 void history_close(struct history *history); /* Saves what is unsaved. NULL is fine. */
 void history_configure(struct history *history, const struct history_settings *settings);
+/* Lets history age by this clock while no samples come. Without one, only samples tell the time. */
+void history_follow_clock(struct history *history, int64_t (*clock)(void));
 
 /*
  * These two copy what they need and never wait for the disk. `batch` covers the time sampled.

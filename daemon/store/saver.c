@@ -8,6 +8,8 @@
 /* Unsaved samples are compressed beyond this, and saved in transactions of about this size. */
 #define MAX_UNPACKED_SIZE (1 * MIB)
 #define NEVER INT64_MAX
+/* While no samples come, ages are brought up to date so many times in `max_age`. */
+#define AGEINGS_PER_MAX_AGE 1000
 
 /* The functions down to run_saver are called with the lock held, and release it for their work. */
 
@@ -31,8 +33,24 @@ static void report_outcome(struct history *history, int status)
 	pthread_mutex_lock(&history->lock);
 }
 
+static bool ages_by_clock(const struct history *history)
+{
+	return history->clock && !span_is_empty(history->holdings.span);
+}
+
+/* The time since the last save, if no samples tell of it. */
+static struct span unsampled_time(const struct history *history)
+{
+	if (history->backlog.count > 0 || !ages_by_clock(history))
+		return (struct span){0};
+
+	int64_t now = history->clock();
+	return (struct span){now - (monotonic_now() - history->last_save), now};
+}
+
 static int save_backlog(struct history *history)
 {
+	struct span unsampled = unsampled_time(history);
 	uint64_t last = history->serial;
 	int status;
 
@@ -47,6 +65,8 @@ static int save_backlog(struct history *history)
 		history->bookmark_has_moved = false;
 		pthread_mutex_unlock(&history->lock);
 		status = writer_connect(&history->writer);
+		if (status == 0 && !span_is_empty(unsampled))
+			writer_advance_time(&history->writer, unsampled);
 		if (status == 0)
 			status = writer_save(&history->writer, &batches, &bookmark);
 		writer_take_stock(&history->writer);
@@ -92,10 +112,20 @@ static void pack_backlog(struct history *history)
 	backlog_adopt_packed(&history->backlog, &packed);
 }
 
+static int64_t next_ageing(const struct history *history)
+{
+	const struct history_settings *settings = &history->settings;
+	int64_t interval = MIN(MAX(settings->max_age / AGEINGS_PER_MAX_AGE, SECOND), 10 * MINUTE);
+
+	if (!ages_by_clock(history))
+		return NEVER;
+	return history->last_save + MAX(interval, settings->save_interval);
+}
+
 static int64_t next_save(const struct history *history)
 {
 	if (!history->backlog.count && !history->bookmark_has_moved)
-		return NEVER;
+		return next_ageing(history);
 	/* Saving early is better than dropping. */
 	if ((int64_t)history->backlog.size > history->settings.max_memory / 2 &&
 	    !history->trouble.message[0])

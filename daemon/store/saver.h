@@ -11,6 +11,7 @@ struct history {
 	pthread_mutex_t lock; /* Guards the rest, and is never held over I/O. */
 	pthread_cond_t wake, settled;
 	struct history_settings settings;
+	int64_t (*clock)(void); /* May be NULL. */
 	struct backlog backlog;
 	uint64_t serial;
 	int64_t run;

@@ -69,7 +69,7 @@ int writer_connect(struct writer *writer)
 }
 
 /* A clock that is wrong for a while must not expire a week of history, so a leap has to last. */
-static void advance_time(struct writer *writer, struct span span)
+void writer_advance_time(struct writer *writer, struct span span)
 {
 	if (writer->ageing_time && span.start > writer->ageing_time + LEAP) {
 		/* Batches of different types cover the same time. */
@@ -150,7 +150,7 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 		open_dictionary(writer, batch->span.start);
 	block_list_import(blocks, writer->dictionary, profile, batch->run);
 	for (size_t i = 0; i < profile->covered.count; i++)
-		advance_time(writer, profile->covered.items[i]);
+		writer_advance_time(writer, profile->covered.items[i]);
 	for (uint32_t id = 0; id < profile->label_sets.count; id++)
 		writer->highest_cpu =
 			MAX(writer->highest_cpu, profile_labels(profile, id)->value[LABEL_CPU]);

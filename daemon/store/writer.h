@@ -37,6 +37,8 @@ int writer_connect(struct writer *writer);
 /* An empty bookmark leaves the saved one as it is. */
 int writer_save(struct writer *writer, const struct backlog *batches,
                 const struct buffer *bookmark);
+/* Samples do this for the time that they cover. The next save keeps it. */
+void writer_advance_time(struct writer *writer, struct span span);
 void writer_close_dictionary(struct writer *writer);
 /* The most that the tables may take. */
 int64_t writer_size_limit(const struct writer *writer);

@@ -2,6 +2,7 @@
 import json
 import os
 import shutil
+import signal
 import sqlite3
 import subprocess
 import time
@@ -11,6 +12,7 @@ import pytest
 
 from expect import Steal, assert_total
 from harness import EMBERD, Folded, emberctl, unique_name, wait_until, words
+from serving import child_named
 
 FREQUENCY = 499
 # Sample times are floored to the millisecond, and come from another clock than time.time().
@@ -123,6 +125,44 @@ def test_wrong_ranges_are_explained(daemon, arguments, message):
                                            ("wall", "[wall] was not set")])
 def test_a_type_that_history_does_not_keep_is_explained(daemon, kind, message):
     assert message in daemon.ctl("dump", "--type", kind, "-p", os.getpid()).stderr
+
+
+def test_a_timeline_says_that_the_collector_is_stuck(start_daemon):
+    daemon = start_daemon()
+    collector = child_named(daemon, "emberd-collect")
+    os.kill(collector, signal.SIGSTOP)
+    try:
+        said = daemon.ctl("timeline", "-p", os.getpid()).stderr
+    finally:
+        os.kill(collector, signal.SIGCONT)
+    assert "the collector is not answering" in said
+    assert timeline(daemon, "-p", os.getpid())["notes"] == []
+
+
+def test_samples_expire_while_nothing_is_sampled(start_daemon, program):
+    daemon = start_daemon("--frequency", FREQUENCY)
+    subprocess.run([program, "0.1"], check=True)
+    assert daemon.dump("--comm", program.name).total > 0
+    assert daemon.stop() == 0
+
+    daemon = start_daemon("--set", "sampling.always_on=false", "--set", "history.max_age=1s",
+                          "--set", "history.save_interval=1s", folder=daemon.folder)
+    wait_until(lambda: history(daemon)["from"] is None, "the samples to expire", timeout=20)
+    assert daemon.dump("--comm", program.name).total == 0
+
+
+def test_a_long_wait_is_in_every_range_that_it_runs_through(start_daemon, spawn, folder):
+    sleeper = shutil.copy(shutil.which("sleep"), folder / unique_name())
+    only = "--type", "wall", "-p", spawn(sleeper, 600).pid
+    daemon = start_daemon("--set", f"wall.comm=^{sleeper.name}$")
+    wait_until(lambda: daemon.dump(*only).total > 0, "the wall profile to start")
+    # No query meanwhile, so that the wait comes as one.
+    start = int(time.time()) + 1
+    time.sleep(start + 3 - time.time())
+
+    assert 1.4e6 < daemon.dump(*only, "--last", "2s").total < 3e6
+    chart = timeline(daemon, *only, *between(start, start + 2), "--step", "1s")
+    assert [bucket["seconds"] for bucket in chart["buckets"]] == pytest.approx([1, 1], abs=0.01)
 
 
 @pytest.fixture

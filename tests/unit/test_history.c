@@ -233,6 +233,34 @@ START_TEST(age_expires_the_oldest_with_their_names)
 }
 END_TEST
 
+static int64_t a_day_later(void)
+{
+	return ORIGIN + DAY;
+}
+
+static int64_t half_an_hour_later(void)
+{
+	return ORIGIN + 30 * MINUTE;
+}
+
+START_TEST(without_samples_history_ages_by_the_clock_but_is_as_wary_of_leaps)
+{
+	AUTO_HOST struct generated_host host = generated_host(SMALL_HOST);
+
+	enter_scratch_folder();
+	struct history *history = OPEN("max_age=25m");
+	feed(history, &host, after_origin(0, 10 * MINUTE), MINUTE);
+	history_follow_clock(history, half_an_hour_later);
+	history_settle(history);
+	ck_assert_double_eq(status_number(history, "from"), 1767225600 + 300);
+
+	history_follow_clock(history, a_day_later);
+	history_settle(history);
+	assert_holds(history, &host, after_origin(5 * MINUTE, 10 * MINUTE));
+	history_close(history);
+}
+END_TEST
+
 static void check_size_limit(struct history *history)
 {
 	AUTO_HOST struct generated_host host =
@@ -420,7 +448,8 @@ UNIT_SUITE("history", samples_are_the_same_unsaved_saved_and_after_a_restart,
            suspend_and_a_change_of_rate_keep_time_in_its_place,
            a_clock_set_back_keeps_both_passes_apart,
            a_clock_that_is_wrong_for_a_while_expires_nothing,
-           age_expires_the_oldest_with_their_names, size_wins_over_age,
+           age_expires_the_oldest_with_their_names,
+           without_samples_history_ages_by_the_clock_but_is_as_wary_of_leaps, size_wins_over_age,
            history_in_memory_is_bounded_and_touches_no_file, types_are_kept_apart,
            late_names_reach_unsaved_saved_and_closed_samples,
            an_answer_past_its_ceiling_keeps_its_totals_or_is_refused,
