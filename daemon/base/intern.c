@@ -1,5 +1,6 @@
 #include "base/intern.h"
 
+#include <assert.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -66,18 +67,10 @@ void intern_reserve(struct intern *table, uint32_t count)
 	RESERVE(table->ends, table->ends_capacity, count);
 }
 
-static uint32_t insert(struct intern *table, uint32_t hash, const void *key, size_t size,
-                       bool always)
+static uint32_t store_key(struct intern *table, const void *key, size_t size)
 {
-	if (table->count >= table->slot_count / 4 * 3)
-		grow_slots(table);
-	struct intern_slot *slot = probe(table, hash, key, size);
-	if (slot->id_plus_one == 0)
-		*slot = (struct intern_slot){hash, table->count + 1};
-	else if (!always)
-		return slot->id_plus_one - 1;
-
 	uint8_t *copy = buffer_extend(&table->arena, size + table->holds_text);
+
 	if (size > 0)
 		memcpy(copy, key, size);
 	if (table->holds_text)
@@ -85,6 +78,34 @@ static uint32_t insert(struct intern *table, uint32_t hash, const void *key, siz
 	RESERVE(table->ends, table->ends_capacity, (size_t)table->count + 1);
 	table->ends[table->count] = table->arena.size;
 	return table->count++;
+}
+
+static void complete_index(struct intern *table)
+{
+	intern_reserve(table, table->count + 1);
+	for (; table->unindexed > 0; table->unindexed--) {
+		uint32_t id = table->count - table->unindexed;
+		size_t size = intern_key_size(table, id);
+		uint32_t hash = XXH3_64bits(intern_key(table, id), size);
+		struct intern_slot *slot = probe(table, hash, intern_key(table, id), size);
+		if (slot->id_plus_one == 0)
+			*slot = (struct intern_slot){hash, id + 1};
+	}
+}
+
+static uint32_t insert(struct intern *table, uint32_t hash, const void *key, size_t size,
+                       bool always)
+{
+	if (table->unindexed)
+		complete_index(table);
+	if (table->count >= table->slot_count / 4 * 3)
+		grow_slots(table);
+	struct intern_slot *slot = probe(table, hash, key, size);
+	if (slot->id_plus_one == 0)
+		*slot = (struct intern_slot){hash, table->count + 1};
+	else if (!always)
+		return slot->id_plus_one - 1;
+	return store_key(table, key, size);
 }
 
 uint32_t intern_add(struct intern *table, const void *key, size_t size)
@@ -118,8 +139,15 @@ uint32_t intern_append(struct intern *table, const void *key, size_t size)
 	return insert(table, XXH3_64bits(key, size), key, size, true);
 }
 
+uint32_t intern_append_lazily(struct intern *table, const void *key, size_t size)
+{
+	table->unindexed++;
+	return store_key(table, key, size);
+}
+
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
+	assert(!table->unindexed);
 	if (table->count == 0)
 		return INTERN_ABSENT;
 	return probe(table, XXH3_64bits(key, size), key, size)->id_plus_one - 1;

@@ -18,6 +18,7 @@ struct intern {
 	struct intern_slot *slots;
 	uint32_t slot_count;
 	uint32_t count;
+	uint32_t unindexed; /* So many of the last keys have no slot yet. */
 	bool holds_text; /* A NUL follows each key. Set this before the first addition. */
 };
 
@@ -39,6 +40,8 @@ void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_
                     uint32_t *ids);
 /* Always a new id, for callers whose ids must match another table's. */
 uint32_t intern_append(struct intern *table, const void *key, size_t size);
+/* The same, but the key is hashed only if another kind of addition follows. Not for intern_find. */
+uint32_t intern_append_lazily(struct intern *table, const void *key, size_t size);
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
 size_t intern_memory(const struct intern *table);
 

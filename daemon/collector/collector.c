@@ -13,7 +13,7 @@
 
 /* The rings wake the collector when they fill, so an idle host needs no more than this. */
 #define TICK SECOND
-#define TICKS_PER_BATCH 3
+#define TICKS_PER_BATCH 4
 #define LONGEST_PARKING (5 * SECOND)
 #define SMALLEST_CACHE (2 * MIB)
 

@@ -139,14 +139,14 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 		frame.kind = cursor_below(in, FRAME_KIND_COUNT);
 		frame.flaw = cursor_below(in, FLAW_LIMIT);
 		frame.generation = cursor_varint(in);
-		intern_append(&profile->frames, &frame, sizeof(frame));
+		intern_append_lazily(&profile->frames, &frame, sizeof(frame));
 	}
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
 		size_t depth = get_count(in);
 		RESERVE(frames, capacity, depth);
 		for (size_t i = 0; i < depth; i++)
 			frames[i] = cursor_below(in, profile->frames.count);
-		intern_append(&profile->stacks, frames, depth * sizeof(*frames));
+		intern_append_lazily(&profile->stacks, frames, depth * sizeof(*frames));
 	}
 }
 
@@ -161,7 +161,7 @@ static void get_label_sets(struct profile *profile, struct cursor *in)
 			labels.value[label] = label < LABEL_FIRST_STRING
 			                              ? cursor_varint(in)
 			                              : cursor_below(in, profile->strings.count);
-		intern_append(&profile->label_sets, &labels, sizeof(labels));
+		intern_append_lazily(&profile->label_sets, &labels, sizeof(labels));
 	}
 }
 

@@ -1,5 +1,7 @@
 #include "profile/quality.h"
 
+#define MOST_PREFETCHED_ROWS 1024
+
 static enum flaw root_flaw(const struct profile *profile, struct stack stack)
 {
 	return stack.depth ? profile_frame(profile, stack.frames[0])->flaw : FLAW_NONE;
@@ -14,7 +16,8 @@ bool stack_is_lost(const struct profile *profile, uint32_t stack)
 enum {
 	IS_NAMED = 1,
 	IS_USER_CODE = 2,
-	HAS_FLAW = 4
+	HAS_FLAW = 4,
+	IS_KNOWN = 8
 };
 
 static uint8_t traits_of(const struct frame *frame)
@@ -23,7 +26,7 @@ static uint8_t traits_of(const struct frame *frame)
 
 	return (is_code && frame->kind != FRAME_INLINED && !frame_is_unnamed(frame)) * IS_NAMED |
 	       (is_code && frame->kind != FRAME_KERNEL) * IS_USER_CODE |
-	       (frame->flaw != 0) * HAS_FLAW;
+	       (frame->flaw != 0) * HAS_FLAW | IS_KNOWN;
 }
 
 /* Returns whether the stack is cut. */
@@ -44,15 +47,19 @@ static bool add_flaws(struct quality *quality, const struct profile *profile, st
 	return is_cut;
 }
 
-static void add_stack(struct quality *quality, const struct profile *profile, const uint8_t *traits,
+static void add_stack(struct quality *quality, const struct profile *profile, uint8_t *traits,
                       struct stack stack, double count)
 {
+	const struct frame *frames = profile_frame(profile, 0);
 	unsigned seen = 0;
 	size_t named = 0;
 
 	for (size_t i = 0; i < stack.depth; i++) {
-		seen |= traits[stack.frames[i]];
-		named += traits[stack.frames[i]] & IS_NAMED;
+		uint32_t id = stack.frames[i];
+		if (!traits[id])
+			traits[id] = traits_of(&frames[id]);
+		seen |= traits[id];
+		named += traits[id] & IS_NAMED;
 	}
 	quality->frames_named += named * count;
 
@@ -68,13 +75,34 @@ static void add_stack(struct quality *quality, const struct profile *profile, co
 		quality->complete += count;
 }
 
+/* Seconds pass between batches, so the caches are cold. This lets the misses overlap. */
+static void prefetch_frames(const struct profile *profile)
+{
+	const struct frame *frames = profile_frame(profile, 0);
+
+	for (size_t row = 0; row < MIN(profile->rows.count, MOST_PREFETCHED_ROWS); row++) {
+		struct stack stack = profile_stack(profile, profile->rows.items[row].stack);
+		for (size_t i = 0; i < stack.depth; i++)
+			__builtin_prefetch(&frames[stack.frames[i]].kind, 0, 2);
+	}
+}
+
 void quality_add(struct quality *quality, const struct profile *profile)
 {
-	AUTO_FREE double *counts = allocate(profile->stacks.count, sizeof(*counts));
 	AUTO_FREE uint8_t *traits = allocate(profile->frames.count, 1);
 
-	for (uint32_t id = 0; id < profile->frames.count; id++)
-		traits[id] = traits_of(profile_frame(profile, id));
+	/* A batch from the collector uses little of its dictionary. */
+	if (profile->rows.count < profile->stacks.count) {
+		prefetch_frames(profile);
+		for (size_t i = 0; i < profile->rows.count; i++) {
+			const struct row *row = &profile->rows.items[i];
+			add_stack(quality, profile, traits, profile_stack(profile, row->stack),
+			          row->count);
+		}
+		return;
+	}
+
+	AUTO_FREE double *counts = allocate(profile->stacks.count, sizeof(*counts));
 	for (size_t i = 0; i < profile->rows.count; i++)
 		counts[profile->rows.items[i].stack] += profile->rows.items[i].count;
 	for (uint32_t id = 0; id < profile->stacks.count; id++)

@@ -104,7 +104,7 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 	if (link->mirror->info.type == PROFILE_CPU && link->mirror->rows.count)
 		quality_add(&link->quality, link->mirror);
 	if (link->server->history)
-		history_add(link->server->history, link->mirror);
+		history_add_more(link->server->history, link->mirror, link->epoch);
 	keep_jvm_maps_fresh(link->server, link->mirror);
 	return 0;
 }

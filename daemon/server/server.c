@@ -168,6 +168,8 @@ int server_run(const struct server_start *start)
 	/* Otherwise each query's thread leaves an arena, and each large answer a larger heap. */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	/* Every save would give its scratch memory back, and fault it in again. */
+	mallopt(M_TRIM_THRESHOLD, MIB);
 	uname(&server->system);
 	int status = set_up(&life, start, &error);
 	if (status < 0) {

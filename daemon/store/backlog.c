@@ -29,13 +29,12 @@ static struct batch *batch_around(struct profile *profile)
 
 struct batch *batch_of_samples(const struct profile *profile)
 {
-	struct profile *copy = profile_create_like(profile);
-	AUTO_COPIER struct copier copier = copier_between(copy, profile);
+	struct origins origins;
+	struct batch *batch = batch_around(excerpt_of(profile, &origins));
 
-	RESERVE(copy->rows.items, copy->rows.capacity, profile->rows.count);
-	for (size_t i = 0; i < profile->rows.count; i++)
-		copier_row(&copier, profile->rows.items[i]);
-	return batch_around(copy);
+	batch->origins = origins;
+	batch->size += (origins.frames.capacity + origins.stacks.capacity) * sizeof(uint32_t);
+	return batch;
 }
 
 struct batch *batch_of_names(const struct profile *names)
@@ -57,6 +56,7 @@ void batch_release(struct batch *batch)
 	if (atomic_fetch_sub(&batch->references, 1) > 1)
 		return;
 	profile_destroy(batch->profile);
+	origins_deinit(&batch->origins);
 	buffer_deinit(&batch->packed);
 	free(batch);
 }

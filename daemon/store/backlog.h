@@ -3,7 +3,7 @@
 
 #include <stdatomic.h>
 
-#include "profile/profile.h"
+#include "store/excerpt.h"
 
 /* Never changes once it is in a backlog. */
 struct batch {
@@ -16,6 +16,7 @@ struct batch {
 	double samples;
 	size_t size;
 	struct profile *profile; /* NULL if it is packed. */
+	struct origins origins;
 	struct buffer packed;
 };
 

@@ -160,6 +160,10 @@ struct database database_for_reading(const char *path)
 
 void database_close(struct database *database)
 {
+	if (!database->handle)
+		return;
+	for (sqlite3_stmt *kept; (kept = sqlite3_next_stmt(database->handle, NULL));)
+		sqlite3_finalize(kept);
 	sqlite3_close_v2(TAKE(database->handle));
 }
 
@@ -176,13 +180,21 @@ bool database_has_moved(const struct database *database)
 	return has_moved;
 }
 
-sqlite3_stmt *database_prepare(struct database *database, const struct sql *sql)
+/* Parsing a save's statements costs more than running them. */
+static sqlite3_stmt *find_statement(struct database *database, const char *text)
 {
 	sqlite3_stmt *statement = NULL;
 
-	if (!database->code)
-		database_note(database, sqlite3_prepare_v2(database->handle, sql->text, -1,
-		                                           &statement, NULL));
+	while ((statement = sqlite3_next_stmt(database->handle, statement)))
+		if (!sqlite3_stmt_busy(statement) && text_equal(sqlite3_sql(statement), text))
+			return statement;
+	database_note(database, sqlite3_prepare_v2(database->handle, text, -1, &statement, NULL));
+	return statement;
+}
+
+sqlite3_stmt *database_prepare(struct database *database, const struct sql *sql)
+{
+	sqlite3_stmt *statement = database->code ? NULL : find_statement(database, sql->text);
 	int count =
 		MIN(sqlite3_bind_parameter_count(statement), (int)ARRAY_LENGTH(sql->parameters));
 	for (int i = 0; i < count; i++)

@@ -52,8 +52,9 @@ void database_note(struct database *database, int code); /* Takes in what SQLite
 bool database_is_corrupt(const struct database *database);
 bool database_has_moved(const struct database *database);
 
-DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_finalize)
-#define AUTO_STATEMENT AUTO(sqlite3_finalize) sqlite3_stmt *
+/* A connection keeps its statements for their next use, so none may outlive it. */
+DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
+#define AUTO_STATEMENT AUTO(sqlite3_reset) sqlite3_stmt *
 
 /* SQL("... ?1 ... ?2", first, second) is a statement and its whole-number parameters. */
 struct sql {

@@ -9,6 +9,7 @@ struct dictionary *dictionary_create(int64_t id)
 	dictionary->id = id;
 	dictionary->names = profile_create(PROFILE_OTHER);
 	pairs_init(&dictionary->nodes);
+	dictionary->nodes.is_tree = true;
 	pairs_init(&dictionary->sites);
 	for (int table = 0; table < TABLE_COUNT; table++)
 		dictionary->saved[table] = 1;
@@ -23,6 +24,7 @@ void dictionary_destroy(struct dictionary *dictionary)
 	pairs_deinit(&dictionary->nodes);
 	pairs_deinit(&dictionary->sites);
 	free(dictionary->renamed.items);
+	origins_deinit(&dictionary->known);
 	free(dictionary);
 }
 
@@ -68,18 +70,51 @@ void dictionary_amend(struct dictionary *dictionary, const struct profile *names
 			VECTOR_PUSH(dictionary->renamed, id);
 }
 
-struct importer importer_between(struct dictionary *to, const struct profile *from)
+static void recall(const struct id_list *known, const struct id_list *origins, uint32_t *ids)
 {
-	return (struct importer){
+	for (size_t id = 0; id < origins->count; id++)
+		if (origins->items[id] < known->count)
+			ids[id] = known->items[origins->items[id]];
+}
+
+static void remember(struct id_list *known, const struct id_list *origins, const uint32_t *ids)
+{
+	for (size_t id = 0; id < origins->count; id++) {
+		while (known->count <= origins->items[id])
+			VECTOR_PUSH(*known, 0);
+		known->items[origins->items[id]] = ids[id];
+	}
+}
+
+struct importer importer_between(struct dictionary *to, const struct profile *from,
+                                 const struct origins *origins)
+{
+	struct importer importer = {
 		.dictionary = to,
 		.copier = copier_between(to->names, from),
 		.nodes = allocate(from->stacks.count, sizeof(uint32_t)),
 		.label_sets = allocate(from->label_sets.count, sizeof(uint32_t)),
 	};
+
+	if (!origins || !origins->source)
+		return importer;
+	if (to->known.source != origins->source)
+		to->known.frames.count = to->known.stacks.count = 0;
+	to->known.source = origins->source;
+	recall(&to->known.frames, &origins->frames, importer.copier.frames);
+	recall(&to->known.stacks, &origins->stacks, importer.nodes);
+	importer.origins = origins;
+	return importer;
 }
 
 void importer_deinit(struct importer *importer)
 {
+	struct origins *known = &importer->dictionary->known;
+
+	if (importer->origins) {
+		remember(&known->frames, &importer->origins->frames, importer->copier.frames);
+		remember(&known->stacks, &importer->origins->stacks, importer->nodes);
+	}
 	copier_deinit(&importer->copier);
 	free(importer->nodes);
 	free(importer->label_sets);

@@ -6,6 +6,7 @@
 
 #include "profile/merge.h"
 #include "store/columns.h"
+#include "store/excerpt.h"
 #include "store/pairs.h"
 
 enum dictionary_table {
@@ -25,6 +26,8 @@ struct dictionary {
 	struct pairs sites; /* The label set, doubled, plus one for lost samples; the leaf node. */
 	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
 	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
+	/* What the frames and stacks of the last source have become here, by their ids there. */
+	struct origins known;
 };
 
 struct dictionary *dictionary_create(int64_t id);
@@ -51,9 +54,12 @@ struct importer {
 	struct dictionary *dictionary;
 	struct copier copier;
 	uint32_t *nodes, *label_sets; /* By the profile's ids; 0 until imported. */
+	const struct origins *origins;
 };
 
-struct importer importer_between(struct dictionary *to, const struct profile *from);
+/* `origins` may be NULL. */
+struct importer importer_between(struct dictionary *to, const struct profile *from,
+                                 const struct origins *origins);
 void importer_deinit(struct importer *importer);
 #define AUTO_IMPORTER __attribute__((cleanup(importer_deinit)))
 uint32_t importer_site(struct importer *importer, const struct row *row);

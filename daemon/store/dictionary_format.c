@@ -51,13 +51,10 @@ static inline uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bou
 /* A table that is only read needs no index, and building one would take most of a query's time. */
 static void append(struct intern *table, const void *key, size_t size, enum dictionary_use use)
 {
-	if (use == USE_CHANGES) {
+	if (use == USE_CHANGES)
 		intern_append(table, key, size);
-		return;
-	}
-	buffer_append(&table->arena, key, size + table->holds_text);
-	RESERVE(table->ends, table->ends_capacity, (size_t)table->count + 1);
-	table->ends[table->count++] = table->arena.size;
+	else
+		intern_append_lazily(table, key, size);
 }
 
 static void put_names(const struct profile *names, const struct id_range *ranges,

@@ -96,7 +96,7 @@ static void enqueue(struct history *history, struct batch *batch)
 	}
 }
 
-void history_add(struct history *history, const struct profile *batch)
+static void add(struct history *history, const struct profile *batch, uint64_t source)
 {
 	if (!batch->rows.count && !batch->covered.count)
 		return;
@@ -111,14 +111,32 @@ void history_add(struct history *history, const struct profile *batch)
 	}
 	*run_span = span_union(*run_span, copy->span);
 	copy->run = history->run;
+	copy->origins.source = source;
+	history->last_batch = monotonic_now();
 	enqueue(history, copy);
-	unlock_and_wake(history);
+
+	bool is_awaited = saver_expects_batches(history);
+	pthread_mutex_unlock(&history->lock);
+	if (!is_awaited)
+		pthread_cond_signal(&history->wake);
+}
+
+void history_add(struct history *history, const struct profile *batch)
+{
+	add(history, batch, 0);
+}
+
+void history_add_more(struct history *history, const struct profile *batch, uint32_t epoch)
+{
+	/* Late names change the caller's frames for sure, but may be dropped on the way here. */
+	add(history, batch, (uint64_t)history->amendments << 33 | (uint64_t)epoch << 1 | 1);
 }
 
 void history_amend(struct history *history, const struct profile *names)
 {
 	struct batch *copy = batch_of_names(names);
 
+	history->amendments++;
 	pthread_mutex_lock(&history->lock);
 	enqueue(history, copy);
 	unlock_and_wake(history);

@@ -48,6 +48,11 @@ void history_follow_clock(struct history *history, int64_t (*clock)(void));
  */
 void history_add(struct history *history, const struct profile *batch);
 void history_amend(struct history *history, const struct profile *names);
+/*
+ * A cheaper history_add for one caller whose profile only grows: as long as `epoch` stays the same,
+ * so does the meaning of every id, but for names that history_amend is given too.
+ */
+void history_add_more(struct history *history, const struct profile *batch, uint32_t epoch);
 
 /* Waits for one try at saving all that is unsaved, and for the roll-up that is then due. */
 void history_settle(struct history *history);

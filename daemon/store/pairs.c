@@ -25,24 +25,42 @@ static uint32_t *probe(const struct pairs *pairs, struct pair pair)
 	}
 }
 
+static bool takes_slot(const struct pairs *pairs, uint32_t id)
+{
+	return !pairs->is_tree || pairs->items[id].first + 1 != id;
+}
+
 static void grow_slots(struct pairs *pairs)
 {
-	while (pairs->count >= pairs->slot_count / 4 * 3)
+	pairs->slots_used = 0;
+	for (uint32_t id = 1; id < pairs->count; id++)
+		pairs->slots_used += takes_slot(pairs, id);
+	while (pairs->slots_used >= pairs->slot_count / 2)
 		pairs->slot_count = MAX(pairs->slot_count * 2, 64);
 	free(pairs->slots);
 	pairs->slots = allocate(pairs->slot_count, sizeof(*pairs->slots));
 	for (uint32_t id = 1; id < pairs->count; id++)
-		*probe(pairs, pairs->items[id]) = id;
+		if (takes_slot(pairs, id))
+			*probe(pairs, pairs->items[id]) = id;
 }
 
 uint32_t pairs_add(struct pairs *pairs, struct pair pair)
 {
-	if (pairs->count >= pairs->slot_count / 4 * 3)
+	if (pairs->is_tree) {
+		uint32_t next = pair.first + 1;
+		if (next == pairs->count)
+			VECTOR_PUSH(*pairs, pair);
+		if (pairs->items[next].first == pair.first &&
+		    pairs->items[next].second == pair.second)
+			return next;
+	}
+	if (pairs->slots_used >= pairs->slot_count / 2)
 		grow_slots(pairs);
 
 	uint32_t *slot = probe(pairs, pair);
 	if (!*slot) {
 		*slot = pairs->count;
+		pairs->slots_used++;
 		VECTOR_PUSH(*pairs, pair);
 	}
 	return *slot;

@@ -1,6 +1,7 @@
 /* Gives each distinct pair of numbers a dense id, in a third of the memory that intern.h takes. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/memory.h"
@@ -14,7 +15,12 @@ struct pairs {
 	struct pair *items;
 	size_t count, capacity;
 	uint32_t *slots;
-	size_t slot_count;
+	size_t slot_count, slots_used;
+	/*
+	 * `first` is a parent's id. Most pairs then follow their parent, are found there, and take
+	 * no slot. Set this before the first addition.
+	 */
+	bool is_tree;
 };
 
 void pairs_init(struct pairs *pairs);

@@ -10,6 +10,8 @@
 #define NEVER INT64_MAX
 /* While no samples come, ages are brought up to date so many times in `max_age`. */
 #define AGEINGS_PER_MAX_AGE 1000
+/* The collector sends a batch at least this often, give or take its timer. */
+#define BATCH_PAUSE (4200 * MILLISECOND)
 
 /* The functions down to run_saver are called with the lock held, and release it for their work. */
 
@@ -48,6 +50,16 @@ static struct span unsampled_time(const struct history *history)
 	return (struct span){now - (monotonic_now() - history->last_save), now};
 }
 
+/* Most saves leave nothing to tidy, and finding that out costs as much as a small save. */
+static bool may_be_untidy(const struct history *history)
+{
+	const struct history_settings *settings = &history->settings;
+	int64_t pause = MIN(MIN(settings->max_age, settings->exact_age) / 100, MINUTE);
+
+	return !history->last_tidy || history->last_save - history->last_tidy >= pause ||
+	       history->trouble.message[0] || writer_is_pressed(&history->writer);
+}
+
 static int save_backlog(struct history *history)
 {
 	struct span unsampled = unsampled_time(history);
@@ -78,7 +90,7 @@ static int save_backlog(struct history *history)
 		history->holdings = history->writer.holdings;
 	} while (status == 0 && history->backlog.count > 0 &&
 	         batch_is_saved(history->backlog.items[0], last));
-	history->is_untidy = status == 0;
+	history->is_untidy = status == 0 && (history->is_untidy || may_be_untidy(history));
 	/* Trouble is only over once the upkeep has worked too. */
 	if (status < 0)
 		report_outcome(history, status);
@@ -97,6 +109,7 @@ static void tidy(struct history *history, bool is_closing)
 	}
 	pthread_mutex_lock(&history->lock);
 	history->is_untidy = status > 0;
+	history->last_tidy = status == 0 ? monotonic_now() : 0;
 	if (status <= 0)
 		report_outcome(history, status);
 }
@@ -122,15 +135,25 @@ static int64_t next_ageing(const struct history *history)
 	return history->last_save + MAX(interval, settings->save_interval);
 }
 
+/* A save that is due waits for the next batch, which then need not wait for the next save. */
+static int64_t latest_save(const struct history *history)
+{
+	int64_t interval = history->settings.save_interval;
+
+	return history->last_save + interval + MIN(interval, BATCH_PAUSE);
+}
+
 static int64_t next_save(const struct history *history)
 {
+	int64_t earliest = history->last_save + history->settings.save_interval;
+
 	if (!history->backlog.count && !history->bookmark_has_moved)
 		return next_ageing(history);
 	/* Saving early is better than dropping. */
 	if ((int64_t)history->backlog.size > history->settings.max_memory / 2 &&
 	    !history->trouble.message[0])
 		return 0;
-	return history->last_save + history->settings.save_interval;
+	return history->last_batch >= earliest ? earliest : latest_save(history);
 }
 
 static bool should_pack(const struct history *history)
@@ -146,6 +169,7 @@ static void settle(struct history *history)
 {
 	uint64_t asked = history->settles_asked;
 
+	history->last_tidy = 0;
 	save_backlog(history);
 	while (history->is_untidy)
 		tidy(history, false);
@@ -153,10 +177,19 @@ static void settle(struct history *history)
 	pthread_cond_broadcast(&history->settled);
 }
 
+bool saver_expects_batches(const struct history *history)
+{
+	return history->wakes_at <= next_save(history) && !should_pack(history);
+}
+
 static void wait_for_work(struct history *history)
 {
 	int64_t due = next_save(history);
 
+	/* With this timer running, the batches that come before a save is due wake nobody. */
+	if (latest_save(history) > monotonic_now())
+		due = MIN(due, latest_save(history));
+	history->wakes_at = due;
 	if (due == NEVER)
 		pthread_cond_wait(&history->wake, &history->lock);
 	else
@@ -168,6 +201,7 @@ static void finish(struct history *history)
 {
 	int64_t deadline = monotonic_now() + 2 * SECOND;
 
+	history->last_tidy = 0;
 	if (save_backlog(history) < 0 && history->backlog.count > 0)
 		log_error("the samples since %s could not be saved, and are lost",
 		          format_local_time(history->backlog.items[0]->span.start).text);

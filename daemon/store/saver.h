@@ -7,6 +7,7 @@ struct history {
 	struct store store;
 	struct writer writer; /* The saving thread's alone. */
 	pthread_t thread;
+	atomic_uint amendments;
 
 	pthread_mutex_t lock; /* Guards the rest, and is never held over I/O. */
 	pthread_cond_t wake, settled;
@@ -20,6 +21,9 @@ struct history {
 	bool bookmark_has_moved, is_untidy, is_closing;
 	uint64_t settles_asked, settles_done;
 	int64_t last_save; /* Monotonic; of the last try. */
+	int64_t last_batch; /* Monotonic; when samples came. */
+	int64_t last_tidy; /* Monotonic; when nothing was left to do. 0 asks for another look. */
+	int64_t wakes_at; /* Monotonic. */
 	struct holdings holdings;
 	struct error trouble; /* Empty while saving works. */
 	double samples_dropped;
@@ -27,3 +31,5 @@ struct history {
 
 /* Connects to the store, recalls where the last daemon left off, and starts the thread. */
 int saver_start(struct history *history, struct error *error);
+/* With the lock held: whether the thread will see to the backlog in time without being woken. */
+bool saver_expects_batches(const struct history *history);

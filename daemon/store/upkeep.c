@@ -181,6 +181,12 @@ static bool shrink_file(struct writer *writer, bool is_closing)
 	return database_run(database, SQL("PRAGMA freelist_count")) < free_pages;
 }
 
+bool writer_is_pressed(const struct writer *writer)
+{
+	return writer->holdings.bytes > writer_size_limit(writer) || writer->has_loose_parts ||
+	       writer->dictionary_parts >= MAX_OPEN_PARTS || writer->store->damaged_dictionary;
+}
+
 int writer_tidy(struct writer *writer, bool is_closing)
 {
 	database_begin(&writer->database);

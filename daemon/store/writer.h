@@ -45,5 +45,7 @@ int64_t writer_size_limit(const struct writer *writer);
 
 /* One piece of eviction, roll-up or compaction: 1 if it did one, and 0 if none is due. */
 int writer_tidy(struct writer *writer, bool is_closing);
+/* Whether upkeep may be due for another reason than that time has passed. */
+bool writer_is_pressed(const struct writer *writer);
 /* Brings `holdings` up to date, also when the store can only be read. */
 void writer_take_stock(struct writer *writer);

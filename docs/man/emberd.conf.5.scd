@@ -94,7 +94,8 @@ All of this section takes a restart.
 	How long times are kept to 10 s, before that becomes 5 minutes.
 
 *save_interval* = 5s
-	How often new samples are saved.
+	The shortest pause between saves. A save waits for the next batch of samples,
+	which comes within 4 s.
 
 *storage* = disk
 	Or *memory*. Takes a restart.

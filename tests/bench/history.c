@@ -7,7 +7,7 @@
 #include "profile/encoding.h"
 #include "store/database.h"
 
-#define FEED_INTERVAL (3 * SECOND)
+#define FEED_INTERVAL (4 * SECOND)
 #define DAY_START (1767225600 * SECOND)
 #define BUSY_HOST \
 	((struct host_shape){64, 49, .processes = 200, .threads_each = 8, .stacks = 100000})
@@ -264,6 +264,7 @@ int main(int count, char **words)
 	/* As in the server. */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
+	mallopt(M_TRIM_THRESHOLD, MIB);
 	if (count == 3 && text_equal(words[1], "size")) {
 		measure_size(words[2]);
 	} else if (count == 3 && text_equal(words[1], "generate")) {

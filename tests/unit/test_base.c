@@ -78,6 +78,23 @@ START_TEST(interned_keys_keep_their_ids_as_the_table_grows)
 }
 END_TEST
 
+START_TEST(keys_appended_lazily_are_found_by_the_next_addition)
+{
+	AUTO_INTERN struct intern table = {0};
+
+	for (uint32_t key = 0; key < 1000; key++) {
+		if (key == 10)
+			ck_assert_uint_eq(intern_add(&table, &key, sizeof(key)), key);
+		else
+			ck_assert_uint_eq(intern_append_lazily(&table, &key, sizeof(key)), key);
+	}
+	for (uint32_t key = 0; key < 1000; key++)
+		ck_assert_uint_eq(intern_add(&table, &key, sizeof(key)), key);
+	ck_assert_uint_eq(table.count, 1000);
+}
+END_TEST
+
 UNIT_SUITE("base", durations_follow_one_grammar, sizes_and_counts_read_as_people_write_them,
            text_is_made_safe_and_marked_where_cut, a_cursor_never_reads_past_its_end,
-           interned_keys_keep_their_ids_as_the_table_grows)
+           interned_keys_keep_their_ids_as_the_table_grows,
+           keys_appended_lazily_are_found_by_the_next_addition)

@@ -292,6 +292,26 @@ START_TEST(history_in_memory_is_bounded_and_touches_no_file)
 }
 END_TEST
 
+START_TEST(ids_are_trusted_only_within_their_epoch)
+{
+	struct host_shape shapes[] = {SMALL_HOST, {2, 5, 3, 2, 200}};
+
+	enter_scratch_folder();
+	struct history *history = OPEN();
+	for (uint32_t epoch = 0; epoch < 3; epoch++) {
+		AUTO_HOST struct generated_host host = generated_host(shapes[epoch % 2]);
+		struct span span = after_origin(epoch * MINUTE, (epoch + 1) * MINUTE);
+		for (int64_t time = span.start; time < span.end; time += 10 * SECOND) {
+			host_samples(&host, (struct span){time, time + 10 * SECOND});
+			history_add_more(history, host.profile, epoch);
+			history_settle(history);
+		}
+		assert_holds_in_detail(history, &host, span);
+	}
+	history_close(history);
+}
+END_TEST
+
 START_TEST(types_are_kept_apart)
 {
 	AUTO_HOST struct generated_host host = generated_host(SMALL_HOST);
@@ -451,6 +471,7 @@ UNIT_SUITE("history", samples_are_the_same_unsaved_saved_and_after_a_restart,
            age_expires_the_oldest_with_their_names,
            without_samples_history_ages_by_the_clock_but_is_as_wary_of_leaps, size_wins_over_age,
            history_in_memory_is_bounded_and_touches_no_file, types_are_kept_apart,
+           ids_are_trusted_only_within_their_epoch,
            late_names_reach_unsaved_saved_and_closed_samples,
            an_answer_past_its_ceiling_keeps_its_totals_or_is_refused,
            queries_see_each_sample_once_while_it_is_saved_packed_and_rolled_up)
