@@ -95,18 +95,24 @@ static bool is_tracing(const struct profile *profile, uint32_t frame)
 	return false;
 }
 
+/* A call can be a function's last instruction, so a return address may lie past it. */
+static uint64_t kernel_address(const struct raw_sample *sample, size_t depth)
+{
+	return sample->kernel[depth] - (depth > 0);
+}
+
 static void push_kernel_frames(struct resolution *work)
 {
 	const struct raw_sample *sample = &work->subject->sample;
 	const struct profile *profile = work->collector->tally.profile;
+	size_t depth = MIN(sample->kernel_depth, MAX_KERNEL_FRAMES);
 	uint32_t previous = 0;
 
-	for (size_t i = 0; i < MIN(sample->kernel_depth, MAX_KERNEL_FRAMES); i++) {
-		/* A call can be a function's last instruction, so a return address may lie past it.
-		 */
-		uint64_t address = sample->kernel[i] - (i > 0);
-		uint32_t frame =
-			find_kernel_frame(work->collector, sample->time, address, &work->need);
+	for (size_t i = 0; i < depth; i++)
+		prefetch_kernel_frame(work->collector, kernel_address(sample, i));
+	for (size_t i = 0; i < depth; i++) {
+		uint32_t frame = find_kernel_frame(work->collector, sample->time,
+		                                   kernel_address(sample, i), &work->need);
 		if (is_waiting(work))
 			return;
 		if (!frame)
@@ -126,7 +132,10 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 
 	if (!site)
 		return false;
-	*ret = work->asked_count ? site->rule : leaf_rule(work->subject, site);
+	if (work->asked_count == 0 && leaf_has_no_frame(work->subject, site))
+		*ret = unwind_rule_fixed_frame(0);
+	else
+		*ret = *site_rule(&work->collector->tally.sites, site);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
 		work->native[work->asked_count++] = (struct user_frame){site->frame, site->role};

@@ -108,12 +108,12 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 	return ret_need->fulfil ? NULL : site;
 }
 
-struct unwind_rule leaf_rule(const struct subject *subject, const struct site *site)
+bool leaf_has_no_frame(const struct subject *subject, const struct site *site)
 {
 	if (site->role != ROLE_STUB)
-		return site->rule;
+		return false;
 	struct proc_addr caller = {runtime_frameless_return(&subject->sample.user)};
-	return space_find(subject->space, caller) ? unwind_rule_fixed_frame(0) : site->rule;
+	return space_find(subject->space, caller);
 }
 
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
@@ -139,31 +139,12 @@ uint32_t unnamed_kernel_frame(struct collector *collector, enum flaw flaw)
 	return profile_add_frame(profile, &frame);
 }
 
-uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
-                           struct need *ret_need)
+static uint32_t add_kernel_site(struct collector *collector, struct site_key key)
 {
-	const struct kernel_symbols *kernel = &collector->kernel;
 	struct tally *tally = &collector->tally;
 	struct kernel_name name;
 
-	if (kernel_symbols_are_stale(kernel, address, time)) {
-		*ret_need = need_kernel_symbols(collector);
-		return 0;
-	}
-	if (kallsyms_count(kernel->table) == 0)
-		return unnamed_kernel_frame(collector, FLAW_KERNEL_HIDDEN);
-
-	bool is_core = kallsyms_is_core(kernel->table, address);
-	struct site_key key = {address, is_core ? 0 : kernel->generation, SITE_IN_KERNEL};
-	const struct site *site = tally_find_site(tally, key);
-	if (site)
-		return site->frame;
-	/* A module that has just been loaded would pass for the end of whatever lies before it. */
-	if (!is_core && kernel->checked_at < time) {
-		*ret_need = need_kernel_symbols(collector);
-		return 0;
-	}
-	if (!kernel_symbols_find(kernel, address, &name))
+	if (!kernel_symbols_find(&collector->kernel, key.place, &name))
 		return unnamed_kernel_frame(collector, FLAW_NO_MAPPING);
 	struct frame frame = {
 		.name = profile_add_string(tally->profile, name.function),
@@ -171,4 +152,54 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
 		.kind = FRAME_KERNEL,
 	};
 	return tally_add_site(tally, key, (struct unwind_rule){0}, &frame)->frame;
+}
+
+static struct site_key core_key(uint64_t address)
+{
+	return (struct site_key){address, 0, SITE_IN_KERNEL};
+}
+
+/* A function's addresses all have the same frame, so its name is unpacked only for the first. */
+static uint32_t find_core_frame(struct collector *collector, uint64_t address)
+{
+	struct site_table *sites = &collector->tally.sites;
+	const struct site *site = site_table_find(sites, core_key(address));
+
+	if (site)
+		return site->frame;
+	struct site_key start = core_key(kallsyms_function_start(collector->kernel.table, address));
+	site = site_table_find(sites, start);
+	uint32_t frame = site ? site->frame : add_kernel_site(collector, start);
+	return site_table_add(sites, core_key(address), (struct unwind_rule){0}, frame)->frame;
+}
+
+void prefetch_kernel_frame(const struct collector *collector, uint64_t address)
+{
+	site_table_prefetch(&collector->tally.sites, core_key(address));
+}
+
+uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
+                           struct need *ret_need)
+{
+	const struct kernel_symbols *kernel = &collector->kernel;
+
+	if (kernel->table && kallsyms_is_core(kernel->table, address))
+		return find_core_frame(collector, address);
+	if (kernel_symbols_are_stale(kernel, address, time)) {
+		*ret_need = need_kernel_symbols(collector);
+		return 0;
+	}
+	if (kallsyms_count(kernel->table) == 0)
+		return unnamed_kernel_frame(collector, FLAW_KERNEL_HIDDEN);
+
+	struct site_key key = {address, kernel->generation, SITE_IN_KERNEL};
+	const struct site *site = tally_find_site(&collector->tally, key);
+	if (site)
+		return site->frame;
+	/* A module that has just been loaded would pass for the end of whatever lies before it. */
+	if (kernel->checked_at < time) {
+		*ret_need = need_kernel_symbols(collector);
+		return 0;
+	}
+	return add_kernel_site(collector, key);
 }

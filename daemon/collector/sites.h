@@ -8,9 +8,10 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
                                   struct proc_addr at, struct need *ret_need);
 uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
                            struct need *ret_need);
+void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
 
-/* The rule for a site at which the sample itself was taken. */
-struct unwind_rule leaf_rule(const struct subject *subject, const struct site *site);
+/* Whether the sample was taken in a stub that leaves its return address where the call put it. */
+bool leaf_has_no_frame(const struct subject *subject, const struct site *site);
 
 /* What stands in for a frame that could not be waited for any longer. */
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,

@@ -8,9 +8,8 @@ void tally_init(struct tally *tally)
 void tally_deinit(struct tally *tally)
 {
 	profile_destroy(tally->profile);
-	intern_deinit(&tally->site_keys);
+	site_table_deinit(&tally->sites);
 	intern_deinit(&tally->label_keys);
-	free(tally->sites.items);
 	free(tally->label_sets.items);
 	free(tally->identities.items);
 }
@@ -26,26 +25,14 @@ void tally_reset(struct tally *tally)
 
 size_t tally_memory(const struct tally *tally)
 {
-	return profile_memory(tally->profile) + intern_memory(&tally->site_keys) +
-	       intern_memory(&tally->label_keys) + tally->sites.capacity * sizeof(struct site);
-}
-
-const struct site *tally_find_site(const struct tally *tally, struct site_key key)
-{
-	uint32_t id = intern_find(&tally->site_keys, &key, sizeof(key));
-
-	return id == INTERN_ABSENT ? NULL : &tally->sites.items[id];
+	return profile_memory(tally->profile) + site_table_memory(&tally->sites) +
+	       intern_memory(&tally->label_keys);
 }
 
 struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
                             const struct frame *frame)
 {
-	uint32_t id = intern_add(&tally->site_keys, &key, sizeof(key));
-
-	if (id == tally->sites.count)
-		VECTOR_PUSH(tally->sites,
-		            (struct site){rule, profile_add_frame(tally->profile, frame)});
-	return &tally->sites.items[id];
+	return site_table_add(&tally->sites, key, rule, profile_add_frame(tally->profile, frame));
 }
 
 /* All that the labels follow from, so that a known thread costs no lookup of its strings. */

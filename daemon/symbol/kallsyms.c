@@ -201,6 +201,13 @@ bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address)
 	return address >= symbols->core_start && address < symbols->core_end;
 }
 
+uint64_t kallsyms_function_start(const struct kallsyms *symbols, uint64_t address)
+{
+	const struct symbol *symbol = find_symbol(symbols, address, &(uint64_t){0});
+
+	return symbol ? symbol->address : 0;
+}
+
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret)
 {
 	const struct symbol *symbol = find_symbol(symbols, address, &ret->end);

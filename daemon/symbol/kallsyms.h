@@ -22,6 +22,8 @@ void kallsyms_destroy(struct kallsyms *symbols); /* NULL is fine. */
 size_t kallsyms_count(const struct kallsyms *symbols);
 /* Whether the address lies in the kernel's own image, which never changes. */
 bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address);
+/* Far cheaper than finding its name. 0 if no function holds the address. */
+uint64_t kallsyms_function_start(const struct kallsyms *symbols, uint64_t address);
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret);
 
 /* Places in the kernel that tell what a task was doing when the sampler could not. */
