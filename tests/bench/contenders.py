@@ -66,11 +66,12 @@ class Ember:
 
     def finish(self):
         with self.daemon:
-            started = time.monotonic()
+            started, before = time.monotonic(), usage.cpu_seconds(self.pids)
             cpu, _ = run_measured(f"{EMBERCTL} --socket {self.daemon.socket} dump --cgroup "
                                   f"{self.load.cgroup.name} --summary summary -o out.svg",
                                   self.folder)
-            figures = {"to_svg": time.monotonic() - started, "report_cpu": cpu,
+            figures = {"to_svg": time.monotonic() - started,
+                       "report_cpu": cpu + usage.cpu_seconds(self.pids) - before,
                        "lost": self.daemon.status()["samples_lost"]}
         summary = json.loads((self.folder / "summary").read_text())
         summary = summary["hosts"][0] if isinstance(summary, dict) else summary[0]

@@ -1,6 +1,7 @@
 """Ember's cost beside perf's and bpftrace's: the same loads, interleaved in one run."""
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from pathlib import Path
 
 import usage
 from contenders import CONTENDERS, SLOWDOWN_CONTENDERS
-from harness import EMBERCTL, WORKLOADS, Compiler, Daemon, Processes, unique_name, wait_until
+from harness import WORKLOADS, Compiler, Daemon, Processes, unique_name, wait_until
 
 MEGABYTE = 1024 * 1024
 LOADS = {
@@ -28,6 +29,7 @@ LOADS = {
     "idle": "sleep {seconds}",
 }
 COLUMNS = [("cpu", "CPU, % of machine", 100, 3), ("report_cpu", "CPU to draw, s", 1, 2),
+           ("all_cpu", "CPU in all, s", 1, 2),
            ("memory", "Memory, MB", 1 / MEGABYTE, 1), ("complete", "Complete, %", 100, 1),
            ("disk", "Disk, KB", 1 / 1024, 0), ("to_svg", "To SVG, ms", 1000, 0),
            ("wake_ups", "Wake-ups/s", 1, 1), ("lost", "Lost", 1, 0)]
@@ -69,11 +71,13 @@ def measure(contender, script, frequency):
                 memory = max(memory, usage.memory_bytes(pids))
                 load.members.update((load.cgroup / "cgroup.procs").read_text().split())
             elapsed = time.monotonic() - started
-            figures = {"cpu": (usage.cpu_seconds(pids) - cpu) / elapsed / os.cpu_count(),
+            cpu = usage.cpu_seconds(pids) - cpu
+            figures = {"cpu": cpu / elapsed / os.cpu_count(),
                        "wake_ups": (usage.wake_ups(pids) - woken) / elapsed, **profiler.finish()}
         if (folder / "work").exists():
             figures["work"] = float((folder / "work").read_text())
-    return {**figures, "memory": max(memory, figures.get("report_memory", 0))}
+    return {**figures, "memory": max(memory, figures.get("report_memory", 0)),
+            "all_cpu": cpu + figures.get("report_cpu", 0)}
 
 
 def spread(values, scale=1, digits=0):
@@ -122,23 +126,32 @@ def compare_slowdowns(options, places):
                   spread([run.get("lost") for run in runs]))
 
 
-def time_start_and_capture(folder, options):
-    """The first sample's time comes from the history; a capture's end from its command."""
-    starts, drawings = [], []
-    for round_number in range(options.rounds):
-        (folder / str(round_number)).mkdir()
+def time_to_first_sample(folder, busy_program):
+    """From emberd's launch to its first sample of a program that keeps every CPU busy."""
+    with Processes() as processes:
+        busy = processes.start(busy_program, stdout=subprocess.DEVNULL)
         launched = time.time()
-        with Daemon(folder / str(round_number)) as daemon:
-            starts.append(daemon.status()["history"]["from"] - launched)
-            if round_number == 0:
-                ended = subprocess.run(
-                    [EMBERCTL, "--socket", daemon.socket, "capture", "-q", "-o", folder / "out.svg",
-                     "--", "sh", "-c", f"{WORKLOADS}/mixed-load 30; date +%s.%N"],
-                    check=True, capture_output=True).stdout
-                drawings.append(time.time() - float(ended))
+        with Daemon(folder) as daemon:
+            script = wait_until(lambda: daemon.ctl("dump", "-p", busy.pid, "--format",
+                                                   "perf-script", status=None).stdout, "a sample")
+    return min(map(float, re.findall(r" (\d+\.\d+): ", script))) - launched
+
+
+def time_to_flame_graph(folder):
+    with Daemon(folder) as daemon:
+        ended = daemon.ctl("capture", "-q", "-o", folder / "out.svg", "--", "sh", "-c",
+                           f"{WORKLOADS}/mixed-load 30; date +%s.%N").stdout
+        return time.time() - float(ended)
+
+
+def measure_delays(options, places):
+    def rounds(timer, *arguments):
+        return spread([timer(Path(tempfile.mkdtemp(dir=places["tools"])), *arguments)
+                       for _ in range(options.rounds)], 1000)
+
     print_head("Ember", "ms")
-    print_row("start to sampling", spread(starts, 1000))
-    print_row("end of a 30 s capture to its SVG", spread(drawings, 1000))
+    print_row("start to first sample", rounds(time_to_first_sample, places["fixed_work"]))
+    print_row("end of a 30 s capture to its SVG", rounds(time_to_flame_graph))
 
 
 def main():
@@ -163,8 +176,7 @@ def main():
         if "slowdown" in options.parts:
             compare_slowdowns(options, places)
         if "latency" in options.parts:
-            (Path(tools) / "daemons").mkdir()
-            time_start_and_capture(Path(tools) / "daemons", options)
+            measure_delays(options, places)
 
 
 if __name__ == "__main__":
