@@ -17,3 +17,16 @@ struct file_offset {
 struct elf_addr {
 	uint64_t v;
 };
+
+struct elf_range {
+	uint64_t start, end;
+};
+
+/* Cuts off the side of `boundary` that `at` is not on. */
+static inline void elf_range_cut(struct elf_range *range, struct elf_addr at, uint64_t boundary)
+{
+	if (boundary <= at.v && boundary > range->start)
+		range->start = boundary;
+	else if (boundary > at.v && boundary < range->end)
+		range->end = boundary;
+}

@@ -31,6 +31,8 @@ enum unwind_rule_flag {
 	RULE_INFERRED = 1 << 7, /* Read from machine code, so the caller has to confirm it. */
 	RULE_NOT_A_CALL = 1 << 8, /* No call ends at this byte, so nothing returns to the next. */
 	RULE_RETURNED_INTO = 1 << 9, /* Nothing called it: a return leads to its first byte. */
+	RULE_CALL_UNCHECKED =
+		1 << 10, /* The code was not read, so RULE_NOT_A_CALL may be lacking. */
 };
 
 /* The registers that a step restores. The others keep their values, rightly or not. */

@@ -48,6 +48,19 @@ struct binary_name {
 void binary_name(struct binary *binary, const struct debug_search *search, struct elf_addr at,
                  struct binary_name *ret);
 
+struct binary_stretch {
+	struct elf_range range;
+	struct unwind_rule rule; /* With RULE_CALL_UNCHECKED. */
+	struct binary_name name;
+};
+
+/*
+ * Both at once, for a range around `at`, without a look at the code: faulting that in was most of
+ * a lookup's cost. False where the address needs binary_rule and binary_name.
+ */
+bool binary_stretch(struct binary *binary, const struct debug_search *search, struct elf_addr at,
+                    struct binary_stretch *ret);
+
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);

@@ -16,6 +16,8 @@
 	(budget_limit(SHARE_ONE_TABLE, 32 * MIB) / LIBDW_BYTES_PER_UNINDEXED_BYTE)
 /* To reach .debug_frame it inflates every debug section. */
 #define MAX_INFLATED_BYTES budget_limit(SHARE_ONE_TABLE, 16 * MIB)
+/* About the longest run of pops before a return. */
+#define EPILOGUE_SIZE 32
 
 struct cfi {
 	const struct elf_file *file;
@@ -144,6 +146,38 @@ bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret)
 	if (row)
 		*ret = cfi_rule(row, at, cfi->file->header.e_machine == EM_386);
 	return row;
+}
+
+static bool row_ends_at(struct cfi *cfi, uint64_t address, uint64_t end)
+{
+	AUTO_FREE Dwarf_Frame *row = row_of(cfi->eh_frame, (struct elf_addr){address});
+	Dwarf_Addr found;
+
+	return row && dwarf_frame_info(row, NULL, &found, NULL) >= 0 && found == end;
+}
+
+bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret,
+                        struct elf_range *ret_range)
+{
+	AUTO_FREE Dwarf_Frame *row = eh_frame_row(cfi, at);
+	Dwarf_Addr start, end;
+	Dwarf_Op *cfa;
+	size_t operations;
+	bool is_signal;
+
+	if (!row || dwarf_frame_info(row, &start, &end, &is_signal) < 0 || is_signal ||
+	    at.v < start || at.v >= end || dwarf_frame_cfa(row, &cfa, &operations) != 0 ||
+	    operations != 1)
+		return false;
+	*ret = cfi_rule(row, at, cfi->file->header.e_machine == EM_386);
+	/* After an epilogue in mid-function, libdw gives the start of the row that it restores. */
+	if (!row_ends_at(cfi, start, end)) {
+		start += EPILOGUE_SIZE;
+		if (start > at.v || !row_ends_at(cfi, start, end))
+			start = at.v;
+	}
+	*ret_range = (struct elf_range){start, end};
+	return true;
 }
 
 static int compare_addresses(const void *left, const void *right)

@@ -196,6 +196,19 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 	names_place(search->path, at, found ? FLAW_FILE_CORRUPT : why_unnamed(names), ret);
 }
 
+bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range)
+{
+	for (size_t i = 0; i < ARRAY_LENGTH(names->stubs); i++) {
+		if (at.v - names->stubs[i].start < names->stubs[i].size)
+			return false;
+		elf_range_cut(range, at, names->stubs[i].start);
+		elf_range_cut(range, at, names->stubs[i].start + names->stubs[i].size);
+	}
+	for (size_t i = 0; i < SOURCE_COUNT; i++)
+		symbol_table_narrow(&names->tables[i], at, range);
+	return true;
+}
+
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size)
 {

@@ -13,6 +13,8 @@ void names_destroy(struct names *names); /* NULL is fine. */
 /* `cfi` and `go` are those of the same file. */
 void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
                 const struct debug_search *search, struct elf_addr at, struct binary_name *ret);
+/* Cuts a range within one CFI entry down to what has the name just found. False for a stub. */
+bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range);
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size);
 /* "libfoo.so+0x1a40", for want of a name. */

@@ -6,6 +6,7 @@
 #define MAX_ENTRY_CODE_SIZE 128
 /* Where the code cannot be read: enough for glibc's i386 _start and its loader's. */
 #define FOREIGN_ENTRY_CODE_SIZE 80
+#define LONGEST_TRAMPOLINE 16
 
 /* Older linkers give every library an entry point, at whatever function comes first. */
 static bool can_be_run(const struct elf_file *file)
@@ -72,4 +73,16 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 	if (!code_ends_call(file, at))
 		rule.flags |= RULE_NOT_A_CALL;
 	return rule;
+}
+
+bool rules_find_stretch(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
+                        struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range)
+{
+	if (!code_is_native(file) || go_table_find(go, at, &(struct go_function){0}) ||
+	    !cfi_find_plain_row(cfi, at, ret, ret_range) ||
+	    ret_range->end - ret_range->start <= LONGEST_TRAMPOLINE)
+		return false;
+	ret->flags |= RULE_CALL_UNCHECKED;
+	/* The last byte may be the one before a signal trampoline. */
+	return at.v < --ret_range->end;
 }

@@ -11,11 +11,14 @@
 #define WIDEST_REACH MIB
 #define NARROWEST_REACH (16 * KIB)
 #define USUAL_NAME_SIZE 64
+#define DIGIT_BITS 9
+#define DIGITS (1 << DIGIT_BITS)
 
 struct indexed_function {
 	uint64_t address;
 	uint32_t size;
-	uint32_t index;
+	uint32_t index : 31;
+	uint32_t is_overlapped : 1; /* By one that comes before it in the index. */
 };
 
 static _Atomic size_t indexed_bytes; /* Of all tables. */
@@ -145,10 +148,40 @@ static bool may_be_code(const struct symbol *symbol)
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
-static int compare_functions(const void *left, const void *right)
+/* By radix: qsort took most of the time that a new binary costs. */
+static void sort_functions(struct symbol_table *table)
 {
-	return COMPARE(((const struct indexed_function *)left)->address,
-	               ((const struct indexed_function *)right)->address);
+	size_t count = table->function_count;
+	AUTO_FREE struct indexed_function *spare = reallocate(NULL, count, sizeof(*spare));
+	uint64_t varying = 0;
+
+	for (size_t i = 0; i < count; i++)
+		varying |= table->functions[i].address ^ table->functions[0].address;
+	for (unsigned shift = 0; shift < 64 && varying >> shift; shift += DIGIT_BITS) {
+		struct indexed_function *from = table->functions;
+		uint32_t places[DIGITS + 1] = {0};
+
+		for (size_t i = 0; i < count; i++)
+			places[(from[i].address >> shift) % DIGITS + 1]++;
+		for (size_t digit = 1; digit < DIGITS; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < count; i++)
+			spare[places[(from[i].address >> shift) % DIGITS]++] = from[i];
+		table->functions = spare;
+		spare = from;
+	}
+}
+
+static void mark_overlaps(struct symbol_table *table)
+{
+	uint64_t reached = 0;
+
+	for (size_t i = 0; i < table->function_count; i++) {
+		struct indexed_function *function = &table->functions[i];
+
+		function->is_overlapped = function->address < reached;
+		reached = MAX(reached, function->address + MAX(function->size, 1));
+	}
 }
 
 static void drop_index(struct symbol_table *table)
@@ -179,7 +212,8 @@ static bool fill_index(struct symbol_table *table, size_t room, uint64_t low, ui
 	table->functions = reallocate(functions, count, sizeof(*functions));
 	table->function_count = count;
 	indexed_bytes += symbol_table_memory(table);
-	sort_array(table->functions, count, sizeof(*functions), compare_functions);
+	sort_functions(table);
+	mark_overlaps(table);
 	return i == symbols;
 }
 
@@ -247,6 +281,16 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 	return low;
 }
 
+/* The first of the `end` functions that the one before `end` leaves in question. */
+static size_t look_back(const struct symbol_table *table, size_t end)
+{
+	size_t first = end - (end > 0);
+
+	while (first > 0 && end - first < MAX_LOOK_BACK && table->functions[first].is_overlapped)
+		first--;
+	return first;
+}
+
 static bool best_match(struct symbol_table *table, uint64_t address, bool any_size,
                        struct symbol *ret)
 {
@@ -254,7 +298,7 @@ static bool best_match(struct symbol_table *table, uint64_t address, bool any_si
 	uint64_t best_rank = UINT64_MAX;
 	struct symbol symbol;
 
-	for (size_t i = end; i > 0 && end - i < MAX_LOOK_BACK; i--) {
+	for (size_t i = end, first = look_back(table, end); i > first; i--) {
 		const struct indexed_function *function = &table->functions[i - 1];
 
 		if (best_rank != UINT64_MAX && function->address != ret->address)
@@ -279,4 +323,19 @@ bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struc
 bool symbol_table_preceding(struct symbol_table *table, struct elf_addr at, struct symbol *ret)
 {
 	return best_match(table, at.v, true, ret);
+}
+
+void symbol_table_narrow(struct symbol_table *table, struct elf_addr at, struct elf_range *range)
+{
+	if (!table->indexed || at.v < table->first || at.v > table->last)
+		return;
+	size_t end = count_up_to(table, at.v);
+	elf_range_cut(range, at, table->first);
+	elf_range_cut(range, at, table->last + 1);
+	for (size_t i = look_back(table, end); i <= end && i < table->function_count; i++) {
+		const struct indexed_function *function = &table->functions[i];
+
+		elf_range_cut(range, at, function->address);
+		elf_range_cut(range, at, function->address + function->size);
+	}
 }

@@ -169,8 +169,8 @@ struct lookup {
 	uint64_t root;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
-	struct unwind_rule rule;
-	struct binary_name name;
+	struct binary_stretch code;
+	bool is_stretch;
 };
 
 static void look_up(struct roots *roots, const struct need *need, struct lookup *lookup)
@@ -182,10 +182,10 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 
 	if (!binary_address_of(binary, offset, &lookup->address)) {
 		lookup->address.v = offset.v;
-		lookup->rule.kind = UNWIND_UNREADABLE;
-		lookup->name.flaw = FLAW_FILE_CORRUPT;
-		name_file_offset(lookup->name.text, sizeof(lookup->name.text), need->mapping.file,
-		                 offset);
+		lookup->code.rule.kind = UNWIND_UNREADABLE;
+		lookup->code.name.flaw = FLAW_FILE_CORRUPT;
+		name_file_offset(lookup->code.name.text, sizeof(lookup->code.name.text),
+		                 need->mapping.file, offset);
 		return;
 	}
 	if (!need->image->has_tables) {
@@ -195,8 +195,12 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 		     rest && *rest && search.folder_count < MAX_DEBUG_FOLDERS;)
 			folders[search.folder_count++] = strsep(&rest, ":");
 	}
-	lookup->rule = binary_rule(binary, lookup->address);
-	binary_name(binary, &search, lookup->address, &lookup->name);
+	lookup->is_stretch = !need->checks_call &&
+	                     binary_stretch(binary, &search, lookup->address, &lookup->code);
+	if (!lookup->is_stretch) {
+		lookup->code.rule = binary_rule(binary, lookup->address);
+		binary_name(binary, &search, lookup->address, &lookup->code.name);
+	}
 	close_scoped(&search.process_root);
 }
 
@@ -208,7 +212,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
 	pthread_mutex_unlock(&collector->lock);
 	look_up(collector->roots, need, &lookup);
-	enum code_role role = runtime_classify(lookup.name.text, &lookup.rule);
+	enum code_role role = runtime_classify(lookup.code.name.text, &lookup.code.rule);
 	uint8_t python_version = image->python_version;
 	if (role == ROLE_INTERPRETER && !python_version)
 		python_version = python_version_of(image->binary);
@@ -222,26 +226,30 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	struct profile *profile = collector->tally.profile;
 	struct frame frame = {
 		.address = lookup.address.v,
-		.name = profile_add_string(profile, lookup.name.text),
+		.name = profile_add_string(profile, lookup.code.name.text),
 		.module = profile_add_module(profile, need->mapping.file->path,
 	                                     binary_build_id(image->binary)),
 		.kind = FRAME_NATIVE,
-		.flaw = lookup.name.flaw,
+		.flaw = lookup.code.name.flaw,
 	};
 	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
 	                       SITE_IN_IMAGE};
 	image->python_version = python_version;
-	tally_add_site(&collector->tally, key, lookup.rule, &frame)->role = role;
-	image->has_tables |= lookup.rule.kind != UNWIND_UNREADABLE;
-	image->has_touched_pages = true;
+	struct site *site = tally_add_site(&collector->tally, key, lookup.code.rule, &frame);
+	site->role = role;
+	if (lookup.is_stretch)
+		stretches_add(&collector->tally.stretches, site,
+		              lookup.address.v - lookup.code.range.start,
+		              lookup.code.range.end - lookup.address.v);
+	image->has_tables |= lookup.code.rule.kind != UNWIND_UNREADABLE;
 	image->memory = binary_memory(image->binary);
 }
 
-struct need need_site(const struct mapping *mapping, struct proc_addr at)
+struct need need_site(const struct mapping *mapping, struct proc_addr at, bool checks_call)
 {
 	struct image *image = mapping->file->image;
 
-	return (struct need){add_site, &image->is_busy, image, *mapping, at};
+	return (struct need){add_site, &image->is_busy, image, *mapping, at, checks_call};
 }
 
 static void refresh_kernel_symbols(struct collector *collector, struct subject *subject,

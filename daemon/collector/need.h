@@ -23,11 +23,12 @@ struct need {
 	struct image *image; /* If it is not NULL, it is kept alive meanwhile. */
 	struct mapping mapping;
 	struct proc_addr at;
+	bool checks_call;
 };
 
 struct need need_names(const struct subject *subject);
 struct need need_cgroup(const struct subject *subject);
 struct need need_maps(const struct subject *subject);
 struct need need_file(const struct mapping *mapping);
-struct need need_site(const struct mapping *mapping, struct proc_addr at);
+struct need need_site(const struct mapping *mapping, struct proc_addr at, bool checks_call);
 struct need need_kernel_symbols(struct collector *collector);

@@ -21,6 +21,7 @@ struct resolution {
 	struct proc_addr asked[EMBER_MAX_FRAMES];
 	struct user_frame native[EMBER_MAX_FRAMES];
 	size_t asked_count;
+	bool doubts_caller;
 
 	/* Filled from the end, leaf first, so that it reads from the root. */
 	uint32_t frames[EMBER_MAX_FRAMES];
@@ -128,14 +129,16 @@ static void push_kernel_frames(struct resolution *work)
 static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
 {
 	struct resolution *work = context;
-	const struct site *site = find_user_site(work->collector, work->subject, at, &work->need);
+	const struct site *site = find_user_site(work->collector, work->subject, at,
+	                                         work->doubts_caller, &work->need);
 
 	if (!site)
 		return false;
 	if (work->asked_count == 0 && leaf_has_no_frame(work->subject, site))
 		*ret = unwind_rule_fixed_frame(0);
 	else
-		*ret = *site_rule(&work->collector->tally.sites, site);
+		*ret = *site_table_rule(&work->collector->tally.sites, site->rule);
+	work->doubts_caller = unwind_doubts_caller(ret);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
 		work->native[work->asked_count++] = (struct user_frame){site->frame, site->role};
@@ -148,7 +151,8 @@ static struct user_frame frame_at(struct resolution *work, size_t depth, struct 
 	if (depth < work->asked_count && work->asked[depth].v == at.v)
 		return work->native[depth];
 
-	const struct site *site = find_user_site(work->collector, work->subject, at, &work->need);
+	const struct site *site =
+		find_user_site(work->collector, work->subject, at, false, &work->need);
 	if (site)
 		return (struct user_frame){site->frame, site->role};
 	return (struct user_frame){
@@ -288,6 +292,7 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 	work.patience = patience;
 	work.need = (struct need){0};
 	work.asked_count = 0;
+	work.doubts_caller = false;
 	work.first = EMBER_MAX_FRAMES;
 	work.marker = FLAW_NONE;
 

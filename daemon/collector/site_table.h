@@ -48,8 +48,8 @@ struct site *site_table_add(struct site_table *table, struct site_key key, struc
 /* For a key that is about to be looked up, so that several cache misses overlap. */
 void site_table_prefetch(const struct site_table *table, struct site_key key);
 
-static inline const struct unwind_rule *site_rule(const struct site_table *table,
-                                                  const struct site *site)
+static inline const struct unwind_rule *site_table_rule(const struct site_table *table,
+                                                        uint32_t rule)
 {
-	return (const struct unwind_rule *)table->rules.arena.data + site->rule;
+	return (const struct unwind_rule *)table->rules.arena.data + rule;
 }

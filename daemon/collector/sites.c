@@ -75,8 +75,19 @@ static bool file_needs_a_look(const struct mapping *mapping, int64_t time)
 	return !file->holds_jit_code && file->checked_at < time;
 }
 
+static const struct site *image_site(struct tally *tally, struct site_key key, bool checks_call)
+{
+	const struct site *site = tally_find_site(tally, key);
+
+	if (!checks_call)
+		return site ?: tally_derive_site(tally, key);
+	if (site && site_table_rule(&tally->sites, site->rule)->flags & RULE_CALL_UNCHECKED)
+		return NULL;
+	return site;
+}
+
 const struct site *find_user_site(struct collector *collector, struct subject *subject,
-                                  struct proc_addr at, struct need *ret_need)
+                                  struct proc_addr at, bool checks_call, struct need *ret_need)
 {
 	struct tally *tally = &collector->tally;
 	const struct mapping *mapping = find_mapping(subject, at, ret_need);
@@ -96,11 +107,10 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 		return unread_site(tally, mapping, at,
 		                   image ? FLAW_FILE_CHANGED : FLAW_FILE_UNREADABLE);
 	image->last_used = MAX(image->last_used, time);
-	const struct site *site =
-		tally_find_site(tally, (struct site_key){mapping_offset(mapping, at).v,
-	                                                 image->serial, SITE_IN_IMAGE});
+	struct site_key key = {mapping_offset(mapping, at).v, image->serial, SITE_IN_IMAGE};
+	const struct site *site = image_site(tally, key, checks_call);
 	if (!site)
-		*ret_need = need_site(mapping, at);
+		*ret_need = need_site(mapping, at, checks_call);
 	else if (site->role == ROLE_ENGINE)
 		generated_take_advice(collector, subject, ret_need);
 	else if (site->role == ROLE_INTERPRETER && !subject->sample.python_size)

@@ -3,9 +3,12 @@
 
 #include "collector/need.h"
 
-/* Each gives NULL, or 0, after setting `ret_need`, if something has to be fetched first. */
+/*
+ * Each gives NULL, or 0, after setting `ret_need`, if something has to be fetched first. With
+ * `checks_call`, the rule is never RULE_CALL_UNCHECKED.
+ */
 const struct site *find_user_site(struct collector *collector, struct subject *subject,
-                                  struct proc_addr at, struct need *ret_need);
+                                  struct proc_addr at, bool checks_call, struct need *ret_need);
 uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
                            struct need *ret_need);
 void prefetch_kernel_frame(const struct collector *collector, uint64_t address);

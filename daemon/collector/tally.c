@@ -9,6 +9,7 @@ void tally_deinit(struct tally *tally)
 {
 	profile_destroy(tally->profile);
 	site_table_deinit(&tally->sites);
+	stretches_deinit(&tally->stretches);
 	intern_deinit(&tally->label_keys);
 	free(tally->label_sets.items);
 	free(tally->identities.items);
@@ -26,13 +27,28 @@ void tally_reset(struct tally *tally)
 size_t tally_memory(const struct tally *tally)
 {
 	return profile_memory(tally->profile) + site_table_memory(&tally->sites) +
-	       intern_memory(&tally->label_keys);
+	       stretches_memory(&tally->stretches) + intern_memory(&tally->label_keys);
 }
 
 struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
                             const struct frame *frame)
 {
 	return site_table_add(&tally->sites, key, rule, profile_add_frame(tally->profile, frame));
+}
+
+const struct site *tally_derive_site(struct tally *tally, struct site_key key)
+{
+	int distance;
+	const struct stretch *stretch = stretches_find(&tally->stretches, key, &distance);
+
+	if (!stretch)
+		return NULL;
+	struct frame frame = *profile_frame(tally->profile, stretch->frame);
+	frame.address += distance;
+	struct site *site =
+		tally_add_site(tally, key, *site_table_rule(&tally->sites, stretch->rule), &frame);
+	site->role = stretch->role;
+	return site;
 }
 
 /* All that the labels follow from, so that a known thread costs no lookup of its strings. */

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "collector/site_table.h"
+#include "collector/stretches.h"
 #include "process/process.h"
 #include "profile/encoding.h"
 
@@ -14,6 +14,7 @@ struct tally {
 	struct dictionary_mark sent;
 	uint64_t epoch;
 	struct site_table sites;
+	struct stretches stretches;
 	struct intern label_keys;
 	VECTOR(uint32_t) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
@@ -32,6 +33,8 @@ static inline const struct site *tally_find_site(const struct tally *tally, stru
 
 struct site *tally_add_site(struct tally *tally, struct site_key key, struct unwind_rule rule,
                             const struct frame *frame);
+/* Adds the site if a known stretch covers it. NULL if none does. */
+const struct site *tally_derive_site(struct tally *tally, struct site_key key);
 
 /* `process` is NULL for a sample that belongs to none. */
 uint32_t tally_labels(struct tally *tally, const struct raw_sample *sample,

@@ -218,6 +218,11 @@ static enum flaw doubt_about(const struct unwind_rule *rule)
 	return FLAW_NONE;
 }
 
+bool unwind_doubts_caller(const struct unwind_rule *rule)
+{
+	return doubt_about(rule) != FLAW_NONE;
+}
+
 static void walker_init(struct walker *walker, const struct user_state *state)
 {
 	/* The copy is cold, and each read waits on the last, so the misses would come one by one.

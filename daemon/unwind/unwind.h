@@ -22,3 +22,5 @@ typedef bool (*rule_finder)(void *context, struct proc_addr at, struct unwind_ru
 
 /* False if `find` had to wait: the frames so far are then cut with FLAW_RULES_LATE. */
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret);
+/* Whether the next rule that is asked for after this one must not be RULE_CALL_UNCHECKED. */
+bool unwind_doubts_caller(const struct unwind_rule *rule);
