@@ -251,7 +251,9 @@ reserved:
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
 		__u64 age = record->time - task->group_leader->start_time;
 		bool is_young = age < YOUNG_PROCESS;
-		if (wants_callchain(control, record, capacity) || is_young)
+		/* A Go program, which always has threads, may not have shown what it is yet. */
+		if (wants_callchain(control, record, capacity) ||
+		    (is_young && task->signal->nr_threads > 1))
 			record->user_depth = callchain_depth(bpf_get_stack(
 				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		wake |= is_young && is_new_program(control, record, age);

@@ -108,6 +108,10 @@ struct sched_info {
 	unsigned long long run_delay, last_queued;
 };
 
+struct signal_struct {
+	int nr_threads;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int __state;
@@ -124,6 +128,7 @@ struct task_struct {
 	int pid, tgid;
 	struct mm_struct *mm;
 	struct task_struct *group_leader, *real_parent;
+	struct signal_struct *signal;
 	struct pid *thread_pid;
 	struct css_set *cgroups;
 	__u64 start_time;
