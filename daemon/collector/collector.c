@@ -155,7 +155,7 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	watched[WATCH_CLOCK] = (struct pollfd){collector->clock_fd, POLLIN};
 	if (collector->asked.give_up_at)
 		until = MIN(until, collector->asked.give_up_at);
-	pthread_mutex_unlock(&collector->lock);
+	workers_hand_over(collector->workers);
 	poll(watched, WATCH_COUNT, howmany(time_until(until), MILLISECOND));
 	pthread_mutex_lock(&collector->lock);
 }
@@ -171,7 +171,8 @@ static int serve(struct collector *collector)
 		wait_for_work(collector, next_tick, watched);
 		if (watched[WATCH_CLOCK].revents)
 			follow_clock(collector);
-		if (monotonic_now() >= next_tick) {
+		/* A tick that is nearly due shares the wake-up of a drain. */
+		if (monotonic_now() >= next_tick - (watched[WATCH_RINGS].revents ? TICK / 4 : 0)) {
 			tick(collector, ++ticks);
 			next_tick = monotonic_now() + TICK;
 		} else if (watched[WATCH_RINGS].revents) {

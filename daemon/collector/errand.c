@@ -35,7 +35,7 @@ static void drain_until_done(struct collector *collector, int done_fd)
 	struct pollfd watched[] = {{done_fd, POLLIN}, {sampler_fd(collector->sampler), POLLIN}};
 
 	while (!watched[0].revents) {
-		pthread_mutex_unlock(&collector->lock);
+		workers_hand_over(collector->workers);
 		poll(watched, ARRAY_LENGTH(watched), SECOND / MILLISECOND);
 		pthread_mutex_lock(&collector->lock);
 		intake_drain(collector);
@@ -94,7 +94,7 @@ static void catch_up(void *context)
 	int64_t horizon = intake_drain(collector);
 	while (workers_hold_samples_before(collector->workers, horizon) &&
 	       monotonic_now() < horizon + LONGEST_CATCH_UP) {
-		pthread_mutex_unlock(&collector->lock);
+		workers_hand_over(collector->workers);
 		poll(NULL, 0, CATCH_UP_STEP / MILLISECOND);
 		pthread_mutex_lock(&collector->lock);
 	}

@@ -14,6 +14,10 @@
 /* What one lookup is taken to add at most. The larger tables ask the budget before they load. */
 #define LOOKUP_REACH (8 * MIB)
 #define EVICTION_PAUSE (200 * MILLISECOND)
+/* Letting go of pages that the next lookups fault in again was a fifth of the collector's time. */
+#define KEPT_FILE_PAGES (8 * MIB)
+#define KEPT_FREE_HEAP MIB
+#define LONGEST_KEEPING (30 * SECOND)
 
 struct resident {
 	size_t heap, files;
@@ -22,6 +26,7 @@ struct resident {
 void pressure_init(struct pressure *pressure)
 {
 	*pressure = (struct pressure){.statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC)};
+	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_HEAP);
 }
 
 /* The file gives pages: all that are mapped, those that are resident, and those of files. */
@@ -101,6 +106,22 @@ void pressure_relieve(struct collector *collector)
 {
 	if (budget_ceiling())
 		hold_to_shares(collector);
+}
+
+void pressure_tidy(struct collector *collector, int64_t now)
+{
+	struct pressure *pressure = &collector->pressure;
+	struct resident resident = measure(pressure);
+	bool is_due = now - pressure->tidied_at > LONGEST_KEEPING;
+
+	if (is_due || resident.files > pressure->file_floor + KEPT_FILE_PAGES)
+		release_file_pages(collector);
+	if (is_due || resident.heap > pressure->heap_floor + KEPT_FREE_HEAP) {
+		malloc_trim(0);
+		pressure->heap_floor = measure(pressure).heap;
+	}
+	if (is_due)
+		pressure->tidied_at = now;
 }
 
 void pressure_count_lookup(struct collector *collector)

@@ -12,8 +12,9 @@ struct pressure {
 	int statm_fd;
 	size_t file_floor; /* Resident in files and rings while no binary had a page mapped. */
 	size_t ring_memory; /* When that was measured. */
+	size_t heap_floor; /* Resident after it was last trimmed. */
 	unsigned checks_to_skip;
-	int64_t evicted_at;
+	int64_t evicted_at, tidied_at;
 	uint64_t evictions;
 	bool is_starved; /* Eviction was not enough, so samples count as [over budget]. */
 };
@@ -25,3 +26,5 @@ void pressure_init(struct pressure *pressure);
 void pressure_relieve(struct collector *collector);
 /* The same after one lookup, of which there are many: it measures less often with room to spare. */
 void pressure_count_lookup(struct collector *collector);
+/* Every few seconds, whatever the ceiling: gives back what has piled up. */
+void pressure_tidy(struct collector *collector, int64_t now);

@@ -1,6 +1,5 @@
 #include "collector/workers.h"
 
-#include <malloc.h>
 #include <sys/eventfd.h>
 #include <utlist.h>
 
@@ -32,7 +31,7 @@ struct workers {
 	struct parked *queue; /* Oldest first. */
 	size_t queue_size;
 	uint64_t changes; /* Counts what may let a sample move on. */
-	bool should_tidy;
+	bool should_tidy, should_wake;
 };
 
 struct workers *workers_create(struct collector *collector)
@@ -191,8 +190,8 @@ static void tidy(struct workers *workers)
 		binary_destroy(unused.items[i]);
 	free(unused.items);
 	roots_sweep(collector->roots, now);
-	malloc_trim(0);
 	pthread_mutex_lock(&collector->lock);
+	pressure_tidy(collector, now);
 }
 
 /* It takes a tenth of a second, which a short process behind the first kernel frame may not have.
@@ -241,6 +240,16 @@ int workers_start(struct workers *workers)
 void workers_wake(struct workers *workers, bool also_tidy)
 {
 	workers->should_tidy |= also_tidy;
-	if (workers->queue || also_tidy || workers->collector->asked.give_up_at)
+	workers->should_wake |= workers->queue || also_tidy || workers->collector->asked.give_up_at;
+}
+
+void workers_hand_over(struct workers *workers)
+{
+	bool should_wake = workers->should_wake;
+
+	workers->should_wake = false;
+	pthread_mutex_unlock(&workers->collector->lock);
+	/* Woken any sooner, a worker would only go back to sleep on the lock. */
+	if (should_wake)
 		pthread_cond_signal(&workers->wake);
 }

@@ -15,6 +15,8 @@ int workers_fd(const struct workers *workers);
 bool workers_park(struct workers *workers, const struct subject *subject);
 /* Call after a run of parking. With `also_tidy`, they let go of unused files. */
 void workers_wake(struct workers *workers, bool also_tidy);
+/* Lets go of the lock. Only now does a wake take effect. */
+void workers_hand_over(struct workers *workers);
 
 bool workers_hold_samples_before(const struct workers *workers, int64_t time);
 /* Tallies the samples from before `time` as they are, marked where something is missing. */

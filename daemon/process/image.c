@@ -189,9 +189,6 @@ void images_sweep(struct images *images, int64_t now, size_t budget)
 			images_let_go(images, image);
 			continue;
 		}
-		if (image->has_touched_pages)
-			binary_release_pages(image->binary);
-		image->has_touched_pages = false;
 		memory += image->memory;
 	}
 	/* The last one stays, however large: reloading it for each new address would cost more. */

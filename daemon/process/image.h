@@ -23,7 +23,7 @@ struct image {
 	size_t memory;
 	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */
-	bool is_mapped, has_touched_pages, has_tables;
+	bool is_mapped, has_tables;
 	UT_hash_handle hh;
 };
 

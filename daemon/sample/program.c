@@ -14,6 +14,8 @@
 #define LARGEST_RING (64 * MIB)
 /* A quarter of a second of typical samples. */
 #define RING_BYTES_PER_HERTZ (4 * KIB)
+/* Each drain starts with cold caches, so a small host's ring holds two seconds, up to this. */
+#define ROOMY_RING (2 * MIB)
 /* How far pressure may grow a ring past what its rate calls for. */
 #define MOST_EXTRA_GROWTH 8
 #define SHRINK_DELAY (10 * SECOND)
@@ -67,7 +69,7 @@ static int swap_ring(struct program *program, size_t size)
 	if (program->ring)
 		program->ring->is_retired = true;
 	program->ring = ring;
-	program->control->wake_threshold = size / 3;
+	program->control->wake_threshold = size / 2;
 	rings_add(program->rings, ring);
 	return 0;
 }
@@ -166,9 +168,11 @@ static size_t largest_ring(void)
 
 static size_t size_for(uint64_t samples_per_second)
 {
+	size_t quarter_second = samples_per_second * RING_BYTES_PER_HERTZ;
 	size_t size = SMALLEST_RING;
 
-	while (size < largest_ring() && size < samples_per_second * RING_BYTES_PER_HERTZ)
+	while (size < largest_ring() &&
+	       size < MAX(quarter_second, MIN(8 * quarter_second, ROOMY_RING)))
 		size *= 2;
 	return size;
 }
