@@ -11,9 +11,11 @@
 #include "collector/intake.h"
 #include "collector/workers.h"
 
-/* The rings wake the collector when they fill, so an idle host needs no more than this. */
+/* The rings wake the collector when they fill, so a busy host needs no more than this. */
 #define TICK SECOND
-#define TICKS_PER_BATCH 4
+/* A tick or a batch that is this close to due shares the wake-up of a drain. */
+#define LEEWAY (TICK / 4)
+#define BATCH_INTERVAL (4 * SECOND)
 #define LONGEST_PARKING (5 * SECOND)
 #define SMALLEST_CACHE (2 * MIB)
 
@@ -120,10 +122,9 @@ static int read_requests(struct collector *collector)
 	return status;
 }
 
-static void tick(struct collector *collector, uint64_t number)
+static void tick(struct collector *collector, bool ends_batch)
 {
 	int64_t now = intake_drain(collector);
-	bool ends_batch = number % TICKS_PER_BATCH == 0;
 
 	if (sampler_maintain(collector->sampler, now))
 		intake_records_lost(collector, monotonic_now());
@@ -160,21 +161,36 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	pthread_mutex_lock(&collector->lock);
 }
 
+/* While no process is sampled there is no hurry to read its files, so only batches are kept to. */
+static int64_t next_tick(const struct collector *collector, int64_t last_tick, int64_t next_batch)
+{
+	bool is_quiet = collector->process_sampled_at < last_tick - TICK;
+
+	for (int index = 1; index < STREAM_COUNT; index++)
+		is_quiet &= !collector->streams.all[index].is_sampling;
+	return is_quiet ? next_batch : MIN(last_tick + TICK, next_batch);
+}
+
 static int serve(struct collector *collector)
 {
-	int64_t next_tick = monotonic_now() + TICK;
+	int64_t last_tick = monotonic_now();
+	int64_t next_batch = last_tick + BATCH_INTERVAL;
 	struct pollfd watched[WATCH_COUNT];
 
 	control_send_status(collector);
-	for (uint64_t ticks = 0;;) {
+	for (;;) {
+		int64_t due = next_tick(collector, last_tick, next_batch);
 		TRY(link_write(&collector->link, false));
-		wait_for_work(collector, next_tick, watched);
+		wait_for_work(collector, due, watched);
 		if (watched[WATCH_CLOCK].revents)
 			follow_clock(collector);
-		/* A tick that is nearly due shares the wake-up of a drain. */
-		if (monotonic_now() >= next_tick - (watched[WATCH_RINGS].revents ? TICK / 4 : 0)) {
-			tick(collector, ++ticks);
-			next_tick = monotonic_now() + TICK;
+		int64_t now = monotonic_now();
+		if (now >= due - (watched[WATCH_RINGS].revents ? LEEWAY : 0)) {
+			bool ends_batch = now >= next_batch - LEEWAY;
+			tick(collector, ends_batch);
+			last_tick = now;
+			if (ends_batch)
+				next_batch = now + BATCH_INTERVAL;
 		} else if (watched[WATCH_RINGS].revents) {
 			intake_drain(collector);
 		}

@@ -54,7 +54,11 @@ void intake_sample(struct collector *collector, struct raw_sample *sample)
 
 static void take_sample(void *context, struct raw_sample *sample)
 {
-	intake_sample(context, sample);
+	struct collector *collector = context;
+
+	if (sample->context == CONTEXT_USER)
+		collector->process_sampled_at = sample->time;
+	intake_sample(collector, sample);
 }
 
 void intake_records_lost(struct collector *collector, int64_t time)

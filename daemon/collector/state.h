@@ -54,6 +54,7 @@ struct collector {
 	int clock_fd; /* Readable when the wall clock has been set. */
 	uint64_t run_id; /* Tells this run's processes from those of any other. */
 	uint64_t records_lost;
+	int64_t process_sampled_at;
 	struct cpu_times times_at_start;
 
 	/* A request that is answered once the samples from before `until` have been tallied. */
