@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 
+#define CACHE_LINE 64
+
 struct intern_slot {
 	uint32_t hash;
 	uint32_t id_plus_one; /* 0 in a free slot */
@@ -36,8 +38,10 @@ static struct intern_slot *probe(const struct intern *table, uint32_t hash, cons
 
 static void resize_slots(struct intern *table, uint32_t slot_count)
 {
-	struct intern_slot *slots = allocate(slot_count, sizeof(*slots));
+	struct intern_slot *slots = reallocate(NULL, slot_count, sizeof(*slots));
 
+	/* calloc's pages would fault twice: once when a slot is read, and once when it is set. */
+	memset(slots, 0, slot_count * sizeof(*slots));
 	for (uint32_t i = 0; i < table->slot_count; i++) {
 		if (table->slots[i].id_plus_one == 0)
 			continue;
@@ -113,6 +117,22 @@ uint32_t intern_add(struct intern *table, const void *key, size_t size)
 	return insert(table, XXH3_64bits(key, size), key, size, false);
 }
 
+static void prefetch_match(const struct intern *table, uint32_t hash, size_t size)
+{
+	for (uint32_t at = hash;; at++) {
+		struct intern_slot slot = table->slots[at & (table->slot_count - 1)];
+		if (slot.id_plus_one == 0)
+			return;
+		if (slot.hash != hash)
+			continue;
+		const char *key = intern_key(table, slot.id_plus_one - 1);
+		for (size_t offset = 0; offset < size; offset += CACHE_LINE)
+			__builtin_prefetch(key + offset);
+		__builtin_prefetch(key + size);
+		return;
+	}
+}
+
 void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_t count,
                     uint32_t *ids)
 {
@@ -124,12 +144,8 @@ void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_
 		hashes[i] = XXH3_64bits(keys[i].bytes, keys[i].size);
 		__builtin_prefetch(&table->slots[hashes[i] & (table->slot_count - 1)]);
 	}
-	for (size_t i = 0; i < count; i++) {
-		uint32_t id_plus_one =
-			table->slots[hashes[i] & (table->slot_count - 1)].id_plus_one;
-		if (id_plus_one)
-			__builtin_prefetch(intern_key(table, id_plus_one - 1));
-	}
+	for (size_t i = 0; i < count; i++)
+		prefetch_match(table, hashes[i], keys[i].size);
 	for (size_t i = 0; i < count; i++)
 		ids[i] = insert(table, hashes[i], keys[i].bytes, keys[i].size, false);
 }

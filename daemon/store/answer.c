@@ -6,7 +6,7 @@
 
 #define MAX_SUMMED_BYTES (112 * MIB)
 #define MAX_TIMED_BYTES (512 * MIB)
-#define USUAL_DEPTH 40
+#define USUAL_STACK_SIZE (40 * sizeof(uint32_t))
 #define THREAD_LABELS (1U << LABEL_TID | 1U << LABEL_CPU)
 #define NOTEWORTHY_OVERLAP (100 * MILLISECOND)
 
@@ -41,7 +41,7 @@ static void source_init(struct answer *answer, struct dictionary *dictionary)
 	answer->source = (struct source){
 		.dictionary = dictionary,
 		.copier = copier_between(answer->profile, dictionary->names),
-		.tallies = allocate(tally_count, sizeof(struct tally)),
+		.tallies = allocate_at_once(tally_count, sizeof(struct tally)),
 		.occasions = answer->query.keep_times || answer->query.keep_threads
 	                             ? allocate(tally_count, sizeof(struct occasion))
 	                             : NULL,
@@ -75,23 +75,34 @@ void answer_deinit(struct answer *answer)
 	free(answer->passes.items);
 }
 
-static void make_room(struct profile *profile, const struct source *source)
+static void make_room(struct answer *answer)
 {
+	const struct source *source = &answer->source;
+	struct profile *profile = answer->profile;
 	struct buffer *stacks = &profile->stacks.arena;
+	struct buffer *frames = &profile->frames.arena;
 	size_t filled = 0;
 
 	for (size_t i = 0; i < source->tally_count; i++)
 		filled += source->tallies[i].count != 0;
+
+	/* Huge pages cannot be remapped, so growing for the next dictionary would copy them all. */
+	size_t doubled = MIN(2 * filled, answer->query.max_bytes / 4 / USUAL_STACK_SIZE);
+	if (answer->spans_dictionaries && doubled > filled) {
+		filled = doubled;
+		RESERVE_AT_ONCE(frames->data, frames->size, frames->capacity,
+		                MIN(source->dictionary->names->frames.arena.size * 5 / 4,
+		                    filled * USUAL_STACK_SIZE / 4));
+	}
 	RESERVE_AT_ONCE(profile->rows.items, profile->rows.count, profile->rows.capacity, filled);
-	RESERVE_AT_ONCE(stacks->data, stacks->size, stacks->capacity,
-	                filled * USUAL_DEPTH * sizeof(uint32_t));
+	RESERVE_AT_ONCE(stacks->data, stacks->size, stacks->capacity, filled * USUAL_STACK_SIZE);
 }
 
 static struct dictionary *finish_source(struct answer *answer)
 {
 	if (answer->profile->rows.count == 0 && !selector_labels(answer->query.selector) &&
 	    !answer->is_rationed)
-		make_room(answer->profile, &answer->source);
+		make_room(answer);
 	answer_empty_tallies(answer);
 	return source_deinit(&answer->source);
 }

@@ -35,6 +35,7 @@ struct answer {
 	struct source source;
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
 	bool is_rationed; /* max_memory in [daemon] has lowered the query's ceiling. */
+	bool spans_dictionaries;
 	bool omits_addresses;
 	bool has_unknown_sites;
 };

@@ -105,7 +105,7 @@ void database_add_block(struct database *database, struct block *block);
 /* All of the dictionary, or what precedes the damage. */
 struct dictionary *database_load_dictionary(struct database *database, int64_t id,
                                             enum dictionary_use use, bool *is_whole);
-/* Appends a dictionary's parts as they are stored, each after a varint with its size. */
+/* Appends a dictionary's parts as they are stored, each after its size in 8 bytes. */
 void database_read_parts(struct database *database, int64_t id, struct buffer *parts);
 /* Adds a part with what is unsaved, if anything is. Gives the number of parts then, or 0. */
 int64_t database_extend_dictionary(struct database *database, struct dictionary *dictionary);

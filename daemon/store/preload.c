@@ -7,7 +7,7 @@ static void *decode_parts(void *argument)
 
 	preload->is_whole = true;
 	while (preload->is_whole && parts.left > 0) {
-		size_t size = cursor_varint(&parts);
+		size_t size = cursor_u64(&parts);
 		preload->is_whole = dictionary_decode(preload->dictionary,
 		                                      cursor_slice(&parts, size), preload->use);
 	}

@@ -51,6 +51,7 @@ static void load_dictionary(struct reading *reading, const struct block_entry *e
 	struct dictionary *dictionary = preload_finish(&reading->preload);
 	while (entry < end && entry->key.dictionary == id)
 		entry++;
+	reading->answer.spans_dictionaries |= entry < end;
 	if (entry < end)
 		preload_start(&reading->preload, &reading->database, entry->key.dictionary, use);
 	if (!dictionary)

@@ -24,6 +24,12 @@ static inline void *reallocate_at_once(void *old, size_t used, size_t size)
 	return new;
 }
 
+/* As allocate, for an array whose every page will be written to. */
+static inline void *allocate_at_once(size_t count, size_t size)
+{
+	return memset(reallocate_at_once(NULL, 0, count * size), 0, count * size);
+}
+
 /* As RESERVE, for `more` elements after the `count` in use. */
 #define RESERVE_AT_ONCE(array, count, capacity, more)                                   \
 	do {                                                                            \

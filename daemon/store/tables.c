@@ -1,5 +1,6 @@
 /* Reading and writing the rows of the store's three tables. */
 #include "store/database.h"
+#include "store/room.h"
 
 #define PARTS_OF "id >= ?1 << ?2 AND id < (?1 + 1) << ?2"
 
@@ -79,21 +80,22 @@ struct block_entries database_find_blocks(struct database *database, const struc
 
 DEFINE_CLEANUP(sqlite3_blob *, sqlite3_blob_close)
 
-/* A SELECT would put each block in fresh memory first, at a page fault for every 4 KB. */
-static bool read_block(struct database *database, int64_t id, struct buffer *bytes)
+/* A SELECT would put the bytes in fresh memory first, at a page fault for every 4 KB. */
+static bool append_bytes(struct database *database, const char *table, int64_t id,
+                         struct buffer *bytes)
 {
 	AUTO(sqlite3_blob_close) sqlite3_blob *blob = NULL;
 
 	if (database->code)
 		return false;
 
-	int code = sqlite3_blob_open(database->handle, "main", "blocks", "bytes", id, 0, &blob);
+	int code = sqlite3_blob_open(database->handle, "main", table, "bytes", id, 0, &blob);
 	if (code == SQLITE_OK) {
 		int size = sqlite3_blob_bytes(blob);
-		bytes->size = 0;
+		RESERVE_AT_ONCE(bytes->data, bytes->size, bytes->capacity, size + 1);
 		code = sqlite3_blob_read(blob, buffer_extend(bytes, size), size, 0);
 	}
-	/* SQLITE_ERROR: the row has no bytes, which is the block's damage and not the file's. */
+	/* SQLITE_ERROR: the row has no bytes, which is the row's damage and not the file's. */
 	if (code != SQLITE_ERROR)
 		database_note(database, code);
 	return code == SQLITE_OK;
@@ -102,7 +104,8 @@ static bool read_block(struct database *database, int64_t id, struct buffer *byt
 bool database_open_block(struct database *database, const struct block_entry *entry,
                          struct buffer *bytes, struct block_reader *reader, bool with_threads)
 {
-	return read_block(database, entry->id, bytes) &&
+	bytes->size = 0;
+	return append_bytes(database, "blocks", entry->id, bytes) &&
 	       block_reader_open(reader, &entry->key, cursor_over(bytes->data, bytes->size),
 	                         with_threads);
 }
@@ -122,9 +125,8 @@ void database_add_block(struct database *database, struct block *block)
 
 static sqlite3_stmt *select_parts(struct database *database, int64_t id)
 {
-	return database_prepare(
-		database,
-		SQL("SELECT bytes FROM parts WHERE " PARTS_OF " ORDER BY id", id, PART_BITS));
+	return database_prepare(database, SQL("SELECT id FROM parts WHERE " PARTS_OF " ORDER BY id",
+	                                      id, PART_BITS));
 }
 
 struct dictionary *database_load_dictionary(struct database *database, int64_t id,
@@ -132,10 +134,12 @@ struct dictionary *database_load_dictionary(struct database *database, int64_t i
 {
 	struct dictionary *dictionary = dictionary_create(id);
 	AUTO_STATEMENT row = select_parts(database, id);
+	AUTO_BUFFER struct buffer part = {0};
 
 	*is_whole = true;
-	while (*is_whole && database_next_row(database, row))
-		*is_whole = dictionary_decode(dictionary, blob_in(row), use);
+	for (; *is_whole && database_next_row(database, row); part.size = 0)
+		*is_whole = append_bytes(database, "parts", sqlite3_column_int64(row, 0), &part) &&
+		            dictionary_decode(dictionary, cursor_over(part.data, part.size), use);
 	*is_whole &= !database->code;
 	return dictionary;
 }
@@ -145,9 +149,12 @@ void database_read_parts(struct database *database, int64_t id, struct buffer *p
 	AUTO_STATEMENT row = select_parts(database, id);
 
 	while (database_next_row(database, row)) {
-		struct cursor part = blob_in(row);
-		buffer_varint(parts, part.left);
-		buffer_append(parts, part.at, part.left);
+		uint64_t size = 0;
+		buffer_append(parts, &size, sizeof(size));
+		size_t start = parts->size;
+		append_bytes(database, "parts", sqlite3_column_int64(row, 0), parts);
+		size = parts->size - start;
+		memcpy(parts->data + start - sizeof(size), &size, sizeof(size));
 	}
 }
 

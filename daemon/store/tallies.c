@@ -1,7 +1,7 @@
 /* Rows are summed by site while they are numbers, and only the sums are given names. */
 #include "store/answer.h"
 
-#define TALLIES_AHEAD 8
+#define TALLIES_AHEAD 16
 
 enum verdict {
 	UNTESTED,
@@ -124,6 +124,14 @@ static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint
 	return ordered;
 }
 
+/* An earlier dictionary may have brought the stack, and its row is then added to. */
+static void prefetch_row(const struct answer *answer, uint32_t stack)
+{
+	if (stack < answer->first_rows.count && answer->first_rows.items[stack] != UINT32_MAX)
+		__builtin_prefetch(&answer->profile->rows.items[answer->first_rows.items[stack]],
+		                   1);
+}
+
 /* Those whose stacks are wanted and have not been copied yet. */
 static void empty_new_tallies(struct answer *answer)
 {
@@ -148,6 +156,8 @@ static void empty_new_tallies(struct answer *answer)
 		__builtin_prefetch(&source->tallies[soon], 1);
 		__builtin_prefetch(&source->dictionary->sites.items[soon]);
 		__builtin_prefetch(&source->stacks[soon]);
+		prefetch_row(answer,
+		             source->stacks[ordered[MIN(i + TALLIES_AHEAD / 2, count - 1)]]);
 		empty_tally(answer, ordered[i]);
 	}
 }
