@@ -3,6 +3,8 @@
 #include "profile/range.h"
 #include "server/profile_answer.h"
 
+#define GO_DEFAULT_DURATION (30 * SECOND)
+
 struct profile_options {
 	struct range_request range;
 	int64_t duration;
@@ -50,9 +52,9 @@ const struct route profile_route = {
 static const struct option_group go_profile_group = {
 	"As in Go's net/http/pprof",
 	(const struct option_spec[]){
-		{"seconds", .argument = "D", .help = "for this long", .initial = "30",
-                 .min = MILLISECOND, .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
-                 .type = &option_duration, .offset = offsetof(struct profile_options, duration)},
+		{"seconds", .argument = "D", .help = "for this long; 0 is the default, 30 s",
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND, .type = &option_duration,
+                 .offset = offsetof(struct profile_options, duration)},
 		{0},
 	},
 };
@@ -62,6 +64,7 @@ static int begin_scrape(struct exchange *exchange, void *untyped, struct error *
 {
 	struct profile_options *options = untyped;
 
+	options->duration = options->duration ?: GO_DEFAULT_DURATION;
 	options->query.type = PROFILE_CPU;
 	options->query.range =
 		(struct span){exchange->arrived, exchange->arrived + options->duration};

@@ -14,6 +14,15 @@ from harness import Folded, emberctl, unique_name, wait_until
 from serving import ask, child_named, connect, read_to_end, run, start_capture, unpacked
 
 
+@pytest.fixture(scope="module", autouse=True)
+def scrape_of_no_seconds(daemon):
+    """Waits for its answer while the other tests run."""
+    with connect(daemon) as client:
+        client.sendall(f"GET /debug/pprof/profile?seconds=0&format=json&pid={os.getpid()} "
+                       "HTTP/1.0\r\n\r\n".encode())
+        yield client
+
+
 def test_status_has_the_promised_fields(daemon):
     status = json.loads(ask(daemon, "/v1/status").body)
     assert {"version", "sampler", "frequency", "cpus", "uptime_seconds", "samples", "samples_lost",
@@ -179,3 +188,9 @@ def test_a_stuck_collector_shows_and_times_out(start_daemon):
     finally:
         os.kill(collector, signal.SIGCONT)
     wait_until(lambda: daemon.status()["sampling"], "the collector to answer")
+
+
+def test_a_scrape_of_no_seconds_takes_thirty_as_in_go(scrape_of_no_seconds):
+    head, _, body = read_to_end(scrape_of_no_seconds).partition(b"\r\n\r\n")
+    assert head.split()[1] == b"200", body
+    assert json.loads(body)["duration_seconds"] == pytest.approx(30, abs=0.5)
