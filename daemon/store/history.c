@@ -1,6 +1,8 @@
 #include "store/history.h"
 
+#include <libgen.h>
 #include <sys/random.h>
+#include <sys/statvfs.h>
 
 #include "base/budget.h"
 #include "base/log.h"
@@ -28,13 +30,24 @@ static struct history_settings within_budget(struct history_settings settings)
 	return settings;
 }
 
+/* A full disk takes no change, not even an eviction. The other half is for the log. */
+static void fit_to_disk(struct history *history)
+{
+	AUTO_FREE char *path = copy_text(history->store.path);
+	struct statvfs disk;
+
+	if (!history->store.in_memory && statvfs(dirname(path), &disk) == 0 && disk.f_blocks)
+		history->settings.max_size = MIN((uint64_t)history->settings.max_size,
+		                                 MAX(disk.f_blocks * disk.f_frsize / 2, MIB));
+}
+
 int history_open(const char *folder, const struct history_settings *settings, struct history **ret,
                  struct error *error)
 {
 	AUTO(history_destroy) struct history *history = NEW(struct history);
 
 	*history = (struct history){
-		.writer = {&history->store, within_budget(*settings), .holdings_are_stale = true},
+		.writer = {&history->store, .holdings_are_stale = true},
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.settled = PTHREAD_COND_INITIALIZER,
@@ -42,6 +55,8 @@ int history_open(const char *folder, const struct history_settings *settings, st
 		.last_save = monotonic_now(),
 	};
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
+	fit_to_disk(history);
+	history->writer.settings = history->settings;
 	TRY(store_check_version(&history->store, error));
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)
 		history->serial = (uint64_t)wall_now() << 20 ^ monotonic_now();
@@ -74,6 +89,7 @@ void history_configure(struct history *history, const struct history_settings *s
 		log_warning("storage in [history] has changed: restart emberd for that to apply");
 	pthread_mutex_lock(&history->lock);
 	history->settings = within_budget(*settings);
+	fit_to_disk(history);
 	unlock_and_wake(history);
 }
 

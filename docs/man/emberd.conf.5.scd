@@ -85,7 +85,8 @@ All of this section takes a restart.
 	How long samples are kept.
 
 *max_size* = 1G
-	The most that the history may take on disk. It wins over *max_age*.
+	The most that the history may take on disk. It wins over *max_age*, and is
+	held to half the size of the file system.
 
 *exact_age* = 2h
 	How long samples keep their millisecond, thread id and CPU.

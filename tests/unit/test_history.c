@@ -1,5 +1,8 @@
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "history_support.h"
 #include "profile/quality.h"
@@ -284,6 +287,21 @@ START_TEST(size_wins_over_age)
 }
 END_TEST
 
+START_TEST(a_disk_that_is_smaller_than_max_size_never_fills)
+{
+	/* Mounting takes root, as the system tests do, and may be left out only where they may. */
+	if (geteuid() != 0 && !getenv("CI"))
+		return;
+	enter_scratch_folder();
+	ck_assert(unshare(CLONE_NEWNS) == 0 &&
+	          mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+	ck_assert(mkdir("disk", 0700) == 0 && mount("none", "disk", "tmpfs", 0, "size=2m") == 0 &&
+	          chdir("disk") == 0);
+	check_size_limit(OPEN("max_size=1G"));
+	ck_assert(chdir("..") == 0 && umount("disk") == 0);
+}
+END_TEST
+
 START_TEST(history_in_memory_is_bounded_and_touches_no_file)
 {
 	enter_scratch_folder();
@@ -470,6 +488,7 @@ UNIT_SUITE("history", samples_are_the_same_unsaved_saved_and_after_a_restart,
            a_clock_that_is_wrong_for_a_while_expires_nothing,
            age_expires_the_oldest_with_their_names,
            without_samples_history_ages_by_the_clock_but_is_as_wary_of_leaps, size_wins_over_age,
+           a_disk_that_is_smaller_than_max_size_never_fills,
            history_in_memory_is_bounded_and_touches_no_file, types_are_kept_apart,
            ids_are_trusted_only_within_their_epoch,
            late_names_reach_unsaved_saved_and_closed_samples,
