@@ -2,6 +2,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/capability.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "base/file.h"
@@ -60,4 +63,19 @@ bool kernel_setting(const char *name, int64_t *ret)
 
 	*ret = value ? strtoll(value, NULL, 10) : 0;
 	return value != NULL;
+}
+
+size_t kernel_lockable_per_cpu(void)
+{
+	cap_t own = cap_get_proc();
+	cap_flag_value_t is_exempt = CAP_CLEAR;
+	struct rlimit limit;
+	int64_t allowance = 0;
+
+	cap_get_flag(own, CAP_IPC_LOCK, CAP_EFFECTIVE, &is_exempt);
+	cap_free(own);
+	if (is_exempt || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+		return SIZE_MAX;
+	kernel_setting("perf_event_mlock_kb", &allowance);
+	return allowance * 1024 + limit.rlim_cur / get_nprocs();
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 struct kernel_version {
@@ -22,3 +23,6 @@ bool kernel_hangs_on_user_reads(struct kernel_version version);
 
 /* /proc/sys/kernel/NAME as a number. */
 bool kernel_setting(const char *name, int64_t *ret);
+
+/* What this process may lock in perf rings, for each CPU. SIZE_MAX if there is no limit. */
+size_t kernel_lockable_per_cpu(void);

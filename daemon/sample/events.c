@@ -69,7 +69,11 @@ static int open_with_ring(struct events *events, struct perf_event_attr *attribu
 {
 	size_t smallest =
 		kind == RING_PROCESS_EVENTS ? (size_t)getpagesize() : SMALLEST_SAMPLE_RING;
+	/* The first rings must leave room for the rest: a CPU has up to three of samples. */
+	size_t share = kernel_lockable_per_cpu() / (kind == RING_PROCESS_EVENTS ? 8 : 4);
 
+	while (events->program_fd < 0 && size > MAX(share, smallest))
+		size /= 2;
 	for (attributes->watermark = true; size >= smallest; size /= 2) {
 		/* Without BPF, only a prompt look at each sample catches short processes alive. */
 		attributes->wakeup_watermark =

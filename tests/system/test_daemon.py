@@ -1,4 +1,4 @@
-"""Starting, reloading and stopping emberd, and what its processes may do."""
+"""Starting, reloading and stopping emberd."""
 import os
 import re
 import shutil
@@ -8,7 +8,7 @@ import socket
 import pytest
 
 from harness import EMBERD, emberctl, wait_until
-from rights import NOBODY, emberd, perf_needs_admin, process_status, without
+from rights import NOBODY, emberd, process_status
 from serving import assert_one_line, child_named, reload, run, secret
 
 
@@ -98,34 +98,6 @@ def test_a_second_daemon_refuses(daemon, folder):
     assert_one_line(emberd(folder, "--socket", daemon.socket), 1, "already", daemon.socket)
     assert_one_line(emberd(folder, "--data-dir", daemon.data), 1, "already", daemon.data)
     assert daemon.answers()
-
-
-@pytest.mark.parametrize("capabilities", ["bpf,perfmon,checkpoint_restore", "sys_admin", "setpcap",
-                                          "dac_read_search", "kill,sys_nice,ipc_lock,syslog"])
-def test_it_works_without_what_has_a_stand_in(start_daemon, build, capabilities):
-    if capabilities == "sys_admin" and perf_needs_admin():
-        capabilities = "sys_resource"
-    daemon = start_daemon(prefix=without(capabilities))
-    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
-    assert daemon.stop() == 0
-
-
-@pytest.mark.parametrize("capabilities", ["setuid", "setgid", "chown", "perfmon,sys_admin"])
-def test_a_missing_capability_is_named(root, folder, capabilities):
-    assert_one_line(emberd(folder, prefix=without(capabilities)), 1,
-                    "CAP_" + capabilities.split(",")[0].upper())
-
-
-def test_capabilities_without_root_are_enough(start_daemon, folder, build):
-    os.chown(folder, 65534, 65534)
-    granted = ",".join(f"+{name}" for name in [
-        "bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog",
-        *["sys_admin"] * perf_needs_admin()])
-    daemon = start_daemon(folder=folder, prefix=["setpriv", "--reuid=65534", "--regid=65534",
-                                                 "--clear-groups", f"--inh-caps={granted}",
-                                                 f"--ambient-caps={granted}"])
-    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
-    assert int(process_status(child_named(daemon, "emberd-server"))["CapPrm"], 16) == 0
 
 
 def test_sigterm_loses_nothing_even_beneath_a_private_folder(start_daemon, folder, build, spawn):

@@ -1,0 +1,111 @@
+"""On a host that withholds something, emberd samples anyway, or says what to grant."""
+import os
+import re
+
+import pytest
+
+from harness import cpu_seconds, unique_name, wait_until
+from rights import emberd, perf_needs_admin, process_status, without
+from serving import assert_one_line, child_named
+
+# All that the daemon's code or its unit mentions. Those without which it ends have their own test.
+USED = ["bpf", "perfmon", "sys_ptrace", "dac_read_search", "dac_override", "checkpoint_restore",
+        "syslog", "sys_admin", "ipc_lock", "sys_resource", "sys_nice", "setpcap", "kill",
+        "net_admin", "net_bind_service"]
+VITAL = ["setuid", "setgid", "chown"]
+NAME = unique_name()
+
+
+def hiding(*folders):
+    script = "".join(f"! test -d {each} || mount -t tmpfs none {each}; " for each in folders)
+    return "unshare", "--mount", "sh", "-ec", script + 'exec "$@"', "sh"
+
+
+def assert_samples(daemon, build):
+    """In a capture and in the history."""
+    program = build("spinner.c", name=NAME)
+    assert daemon.run(program, 0.15).share("main", "outer", "hot") > 0.5
+    assert daemon.dump("--comm", program.name).through("main", "outer", "hot").total > 0
+
+
+def assert_falls_back(daemon, reason):
+    assert re.search(f"Sampler +perf: .*{reason}", daemon.ctl("status").stdout)
+    refusal = daemon.ctl("capture", 1, "--type", "offcpu", "--pid", os.getpid(), status=None)
+    assert_one_line(refusal, 1, reason)
+
+
+def test_bpf_refused_by_seccomp(start_daemon, build, folder):
+    prefix = [build("without_bpf.c", "-lseccomp")]
+    daemon = start_daemon("--frequency", 311, prefix=prefix)
+    assert_samples(daemon, build)
+    assert_falls_back(daemon, "allow the bpf system call")
+    assert_one_line(emberd(folder, "--sampler", "bpf", prefix=prefix), 1, "--sampler perf")
+
+
+def test_no_btf(start_daemon, build):
+    # libbpf looks for a kernel image in the other three.
+    prefix = hiding("/sys/kernel/btf", "/boot", "/lib/modules", "/usr/lib/debug")
+    daemon = start_daemon("--frequency", 311, prefix=prefix)
+    assert_samples(daemon, build)
+    assert_falls_back(daemon, "BTF")
+
+
+def test_no_tracefs(start_daemon, build):
+    daemon = start_daemon("--frequency", 311,
+                          prefix=hiding("/sys/kernel/tracing", "/sys/kernel/debug"))
+    assert daemon.status()["sampler"] == "bpf"
+    assert_samples(daemon, build)
+    for kind in "offcpu", "syscall":
+        assert daemon.run("sleep", 0.1, options=["--type", kind]).total > 0
+
+
+@pytest.mark.parametrize("sampler", ["auto", "perf"])
+def test_64_kb_of_locked_memory_and_no_right_to_more(start_daemon, build, sampler):
+    # The kernel's allowance beyond the limit is for each user, and other daemons use up nobody's.
+    daemon = start_daemon("--frequency", 311, "--sampler", sampler, "--set", "daemon.user=bin",
+                          prefix=["prlimit", "--memlock=65536", *without("sys_resource,ipc_lock")])
+    assert daemon.status()["sampler"] == sampler.replace("auto", "bpf")
+    assert_samples(daemon, build)
+
+
+@pytest.mark.parametrize("dropped", USED)
+def test_without_each_capability_it_works_or_names_it(start_daemon, build, spawn, folder, dropped):
+    kept = "".join(f",+{name}" for name in USED + VITAL if name != dropped)
+    prefix = "setpriv", f"--bounding-set=-all{kept}"
+    if dropped == "sys_admin" and perf_needs_admin():
+        return assert_one_line(emberd(folder, prefix=prefix), 1, "CAP_SYS_ADMIN")
+    # Another user's process, from before the daemon, takes the most to look into.
+    spinner = spawn(build("spinner.c"), 1000)
+    wait_until(lambda: cpu_seconds(spinner.pid) > 0, "it to spin")
+    daemon = start_daemon("--frequency", 311, prefix=prefix)
+    is_blind = dropped == "sys_ptrace"
+    wanted = ["spinner"] if is_blind else ["main", "outer", "hot"]
+    wait_until(lambda: daemon.dump("--pid", spinner.pid).through(*wanted).total > 5, "samples")
+    assert re.findall(r"warning: .*grant (CAP_\w+)", daemon.log) == ["CAP_SYS_PTRACE"] * is_blind
+    assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("capabilities", ["bpf,perfmon,checkpoint_restore",
+                                          "kill,sys_nice,ipc_lock,syslog"])
+def test_it_works_without_what_has_a_stand_in(start_daemon, build, capabilities):
+    daemon = start_daemon(prefix=without(capabilities))
+    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
+    assert daemon.stop() == 0
+
+
+@pytest.mark.parametrize("capabilities", [*VITAL, "perfmon,sys_admin"])
+def test_a_missing_capability_is_named(root, folder, capabilities):
+    assert_one_line(emberd(folder, prefix=without(capabilities)), 1,
+                    "CAP_" + capabilities.split(",")[0].upper())
+
+
+def test_capabilities_without_root_are_enough(start_daemon, folder, build):
+    os.chown(folder, 65534, 65534)
+    granted = ",".join(f"+{name}" for name in [
+        "bpf", "perfmon", "sys_ptrace", "dac_read_search", "checkpoint_restore", "syslog",
+        *["sys_admin"] * perf_needs_admin()])
+    daemon = start_daemon(folder=folder, prefix=["setpriv", "--reuid=65534", "--regid=65534",
+                                                 "--clear-groups", f"--inh-caps={granted}",
+                                                 f"--ambient-caps={granted}"])
+    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
+    assert int(process_status(child_named(daemon, "emberd-server"))["CapPrm"], 16) == 0
