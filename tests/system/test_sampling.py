@@ -1,12 +1,15 @@
 """The main job: whole stacks in the right amounts, from programs without frame pointers."""
+import json
+import os
 import signal
 import subprocess
-import os
+import time
 
 import pytest
 
 from expect import Steal, assert_share, assert_total, complete_share, with_user_stack
 from harness import WORKLOADS, cpu_seconds, unique_name, wait_until
+from serving import reload
 
 
 def test_the_default_sampler_is_bpf(daemon, perf_daemon):
@@ -48,6 +51,45 @@ def test_the_always_on_samples_match_cpu_time(each_sampler, build):
     profile = each_sampler.dump("--last", "5m", "--comm", name)
     assert_total(profile, 2, 49, steal.seconds)
     assert profile.share("main", "outer", "hot") > 0.95
+
+
+def sampled_seconds(daemon, pid):
+    profile = json.loads(daemon.ctl("dump", "--format", "json", "--pid", pid).stdout)
+    return profile["total"] / profile["frequency"]
+
+
+def test_a_change_of_rate_leaves_cpu_seconds_right(start_daemon, folder, spawn, build):
+    def run_until(seconds):
+        spinner.send_signal(signal.SIGCONT)
+        wait_until(lambda: cpu_seconds(spinner.pid) >= seconds, "the spinner to run")
+        spinner.send_signal(signal.SIGSTOP)
+        os.waitpid(spinner.pid, os.WUNTRACED)
+
+    config = folder / "emberd.conf"
+    config.write_text("[sampling]\nfrequency = 49\n")
+    daemon = start_daemon(config=config)
+    spinner = spawn(build("spinner.c"), 1000)
+    with Steal() as steal:
+        run_until(1.5)
+        config.write_text("[sampling]\nfrequency = 99\n")
+        slow = daemon.dump("--pid", spinner.pid)
+        reload(daemon)
+        wait_until(lambda: daemon.status()["frequency"] == 99, "the new rate")
+        changed, early = time.time(), cpu_seconds(spinner.pid)
+        run_until(2.5)
+    fast = daemon.dump("--pid", spinner.pid, "--from", f"{changed - 0.002:.3f}")
+    assert_total(slow, early, 49, steal.seconds)
+    assert_total(fast, cpu_seconds(spinner.pid) - early, 99, steal.seconds)
+    assert sampled_seconds(daemon, spinner.pid) == pytest.approx(slow.total / 49 + fast.total / 99,
+                                                                 rel=0.02)
+
+
+def test_a_load_at_a_tenth_of_the_time_matches_its_cpu_time(start_daemon, spawn, build):
+    daemon = start_daemon("--frequency", 999)
+    with Steal() as steal:
+        load = spawn(build("light_duty.c"), 200, stdout=subprocess.PIPE)
+        spent = float(load.communicate()[0])
+    assert_total(daemon.dump("--pid", load.pid), spent, 999, steal.seconds)
 
 
 def test_user_and_kernel_frames_are_one_stack(each_sampler, build):
