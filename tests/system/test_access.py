@@ -210,10 +210,10 @@ def test_unruly_clients_lose_no_sample_and_leak_nothing(listen, folder, build, s
     assert sockets_and_memory(daemon)[1] < memory + 3 * 2**20
 
 
-def status_over(connection):
-    request = f"HEAD /v1/status HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
+def is_served(connection):
+    request = f"HEAD /healthz HTTP/1.1\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
     connection.sendall(request.encode())
-    return int(connection.recv(65536).split()[1])
+    return connection.recv(65536).startswith(b"HTTP/1.1 200")
 
 
 @pytest.mark.parametrize("encrypted", [False, True], ids=["plain", "tls"])
@@ -221,7 +221,7 @@ def test_strangers_cannot_keep_a_client_out(listen, folder, encrypted, many_desc
     daemon, port, wrap = listen_and_wrap(listen, folder, encrypted)
     with ExitStack() as crowd:
         known = crowd.enter_context(wrap(connect(port)))
-        assert status_over(known) == 200
+        assert is_served(known)
         slow_from_elsewhere = crowd.enter_context(
             socket.create_connection(("127.0.0.1", port), 60, ("127.0.0.2", 0)))
         for _ in range(600):
@@ -229,17 +229,17 @@ def test_strangers_cannot_keep_a_client_out(listen, folder, encrypted, many_desc
         wait_until(lambda: tcp_status(daemon)["connections_refused"] == 602 - 256, "the crowd")
         newcomer = crowd.enter_context(wrap(connect(port)))
         for client in newcomer, known, crowd.enter_context(wrap(slow_from_elsewhere)):
-            assert status_over(client) == 200
+            assert is_served(client)
 
 
 def test_clients_with_a_token_keep_their_places(listen, many_descriptors):
     _, port = listen()
     with ExitStack() as crowd:
         clients = [crowd.enter_context(connect(port)) for _ in range(256)]
-        assert {status_over(client) for client in clients} == {200}
+        assert all(map(is_served, clients))
         with connect(port) as late:
             assert b"256 connections" in read_to_end(late)
-        assert {status_over(client) for client in clients} == {200}
+        assert all(map(is_served, clients))
 
 
 def test_slow_clients_are_dropped(listen, many_descriptors):
