@@ -68,8 +68,12 @@ static void describe_function(const char *text, struct code_description *descrip
 	}
 
 	int name_length = script++ - text;
-	const char *column = before_number(script, script + strlen(script));
+	const char *end = script + strlen(script);
+	const char *column = before_number(script, end);
 	const char *line = before_number(script, column);
+	/* Node.js 18 writes no column, so a lone number is the line. */
+	if (line == column)
+		column = end;
 	snprintf(description->file, sizeof(description->file), "%.*s", (int)(line - script),
 	         script);
 	const char *slash = text_starts_with(script, "node:") ? NULL : strrchr(script, '/');

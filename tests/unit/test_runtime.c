@@ -137,7 +137,7 @@ static const char *const spellings[][2] = {
 	{"JS:*work /srv/app.js:10:14", "work (app.js:10)"},
 	{"JS:~work /srv/app.js:10:14", "work (app.js:10)"},
 	{"JS:+'work /srv/app.js:10:14", "work (app.js:10)"},
-	{"LazyCompile:*get size file:///srv/my app/a.mjs:3", "get size (a.mjs)"},
+	{"LazyCompile:*get size file:///srv/my app/a.mjs:3", "get size (a.mjs:3)"},
 	{"JS:^ node:internal/timers:7:1", "(anonymous) (node:internal/timers:7)"},
 	{"JS:~work evalmachine.<anonymous>:1:2", "work (evalmachine.<anonymous>:1)"},
 	{"JS:", "(anonymous)"},
