@@ -15,8 +15,7 @@ const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
                            "probes add a microsecond or two to each allocation" OWN_HEAPS},
 	[PROFILE_INUSE] =
 		{"inuse", "Memory in use", WEIGHT_BYTES, "block",
-                 "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS
-                 "; under them, a std::bad_alloc from jemalloc or tcmalloc cannot be caught"},
+                 "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS},
 	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS, "fault"},
 	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS, "new task"},
 };

@@ -200,8 +200,7 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 
 *inuse*
 	The same, for what was allocated during the capture and not freed by its end.
-	It costs the target several times as much. Meanwhile a std::bad_alloc from the
-	operator new of jemalloc or tcmalloc cannot be caught, and ends the program.
+	It costs the target several times as much.
 
 *syscall*
 	Microseconds in system calls, with the call's name as the last frame.
