@@ -37,11 +37,14 @@ int packet_receive(int socket, void *bytes, size_t size, int *fd)
 	ssize_t received = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, MSG_CMSG_CLOEXEC));
 
 	*fd = -1;
-	if (received <= 0)
+	if (received < 0)
 		return -EPIPE;
 	if (CMSG_FIRSTHDR(&packet) && rights.header.cmsg_type == SCM_RIGHTS &&
 	    rights.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
 		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
+	/* An empty packet looks like the end, but may still bring a descriptor. */
+	if (received == 0 && *fd < 0)
+		return -EPIPE;
 	return (size_t)received != size || packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC) ? -EBADMSG
 	                                                                               : 0;
 }

@@ -1,5 +1,7 @@
 #include "binary/symbol_table.h"
 
+#include <stdatomic.h>
+
 #include "base/budget.h"
 
 #define MAX_SYMBOLS (16u << 20)
@@ -236,8 +238,8 @@ static void build_index(struct symbol_table *table, uint64_t address)
 	size_t room = MIN(symbol_count(table), MAX_FUNCTIONS);
 	/* Sorting takes as much again. */
 	size_t peak = 2 * room * sizeof(struct indexed_function);
-	bool fits = (indexed_bytes += peak) <= budget_share(SHARE_SYMBOL_INDEXES) ||
-	            room <= WINDOW_FUNCTIONS;
+	size_t with_peak = atomic_fetch_add(&indexed_bytes, peak) + peak;
+	bool fits = with_peak <= budget_share(SHARE_SYMBOL_INDEXES) || room <= WINDOW_FUNCTIONS;
 
 	table->indexed = true;
 	if (fits) {

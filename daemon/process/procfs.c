@@ -22,16 +22,20 @@ static char *unescape_path(const char *path)
 	return copy;
 }
 
-/* "start-end rwxp offset major:minor inode   path". Returns whether it is executable. */
-static bool parse_line(char *at, struct process_event *ret)
+/* "start-end rwxp offset major:minor inode   path" */
+bool procfs_parse_mapping(char *at, struct process_event *ret)
 {
 	*ret = (struct process_event){.kind = EVENT_MAP};
 	ret->start = strtoull(at, &at, 16);
+	if (*at != '-')
+		return false;
 	ret->size = strtoull(at + 1, &at, 16) - ret->start;
 	if (strlen(at) < sizeof(" rwxp 0 0:0 0") - 1 || at[3] != 'x')
 		return false;
 	ret->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
 	unsigned major = strtoul(at, &at, 16);
+	if (*at != ':')
+		return false;
 	ret->file.device = makedev(major, strtoul(at + 1, &at, 16));
 	ret->file.inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
@@ -74,7 +78,7 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 	ret->read_at = monotonic_now();
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping;
-		bool is_code = parse_line(line, &mapping);
+		bool is_code = procfs_parse_mapping(line, &mapping);
 		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
 		                 witness.v <= mapping.start + mapping.size;
 		if (is_code) {

@@ -19,6 +19,8 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
                       struct maps_listing *ret);
 /* Whatever the process or thread has mapped now; nothing if it has ended. */
 struct maps_listing procfs_list_code(uint32_t id);
+/* One line of the maps, which the name then points into. Returns whether it is executable. */
+bool procfs_parse_mapping(char *at, struct process_event *ret);
 /* Makes the listing the process's mappings, keeping those that came while it was being read. */
 void maps_listing_install(const struct maps_listing *listing, struct processes *table,
                           struct process *process);

@@ -10,6 +10,7 @@
 #define HEADER_SIZE (sizeof(PROFILE_MAGIC) - 1 + 1)
 #define MAX_BODY_SIZE (2048 * MIB)
 #define COMPRESSION_LEVEL 1
+#define LARGEST_NUMBER 0x1p128 /* So that sums and squares stay finite. */
 
 /* Whole numbers take a varint, doubled. Anything else is a 1 and the eight bytes of the double. */
 static void put_number(struct buffer *out, double value)
@@ -29,7 +30,7 @@ static double get_number(struct cursor *in)
 
 	if (doubled & 1)
 		cursor_copy(in, &value, sizeof(value));
-	if (!isfinite(value))
+	if (!(value >= 0 && value <= LARGEST_NUMBER))
 		cursor_spoil(in);
 	return value;
 }

@@ -4,7 +4,7 @@
 #include "store/block.h"
 
 struct tally {
-	int64_t count, weight;
+	uint64_t count, weight;
 };
 
 /* What a tally's rows have in common besides their site. When it changes, the tally is emptied. */

@@ -93,8 +93,8 @@ static size_t sort_rows(struct block_row *rows, size_t count, enum level level)
 			rows[kept++] = rows[i];
 			continue;
 		}
-		rows[kept - 1].count += rows[i].count;
-		rows[kept - 1].weight += rows[i].weight;
+		rows[kept - 1].count += (uint64_t)rows[i].count;
+		rows[kept - 1].weight += (uint64_t)rows[i].weight;
 	}
 	return kept;
 }

@@ -126,7 +126,7 @@ void block_reader_deinit(struct block_reader *reader)
 static bool key_is_sound(const struct block_key *key)
 {
 	if (key->level < 0 || key->level >= LEVEL_COUNT || key->span.start < 0 ||
-	    span_is_empty(key->span))
+	    key->span.end > INT64_MAX / 2 || span_is_empty(key->span) || key->period < 0)
 		return false;
 	return key->span.start / levels[key->level].window ==
 	       (key->span.end - 1) / levels[key->level].window;

@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/text.h"
 #include "base/units.h"
 #include "profile/encoding.h"
@@ -44,13 +46,24 @@ static bool is_binary(const struct buffer *bytes)
 	return memchr(bytes->data, PPROF_TAG, size) || memchr(bytes->data, '\0', size);
 }
 
+/* Its names are a program's own choice, and may look like anything else. */
+static bool starts_with_folded_stack(const char *text)
+{
+	size_t length = strcspn(text, "\r\n");
+	const char *space = memrchr(text, ' ', length);
+
+	return space && isdigit((unsigned char)space[1]) &&
+	       space + 1 + strspn(space + 1, "0123456789.") == text + length &&
+	       memchr(text, ';', length);
+}
+
 static bool is_perf_script(const char *text)
 {
 	for (int seen = 0; seen < LINES_TO_SNIFF && *text;) {
 		size_t length = strcspn(text, "\r\n");
 		if (*text != '#') {
 			AUTO_FREE char *line = format_text("%.*s", (int)length, text);
-			if (is_perf_script_header(line))
+			if (is_perf_script_header(line) && !starts_with_folded_stack(line))
 				return true;
 			seen++;
 		}
@@ -92,8 +105,10 @@ int profile_read(const char *path, const struct read_options *options, struct pr
 	TRY(input_open(&input, path, error));
 	if (profile_is_encoded(input.bytes.data, input.bytes.size))
 		return read_ember(&input, ret, error);
+
+	const char *text = buffer_text(&input.bytes);
 	for (size_t i = 0; i < ARRAY_LENGTH(near_misses); i++)
-		if (text_starts_with(buffer_text(&input.bytes), near_misses[i].start))
+		if (text_starts_with(text, near_misses[i].start) && !starts_with_folded_stack(text))
 			return fail(error, -EBADMSG, "%s %s", input.name, near_misses[i].complaint);
 
 	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_OTHER);
