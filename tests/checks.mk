@@ -3,6 +3,13 @@ UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_SUPPORT := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(filter tests/unit/test_$(or $(ONLY),%).c,$(UNIT_SOURCES)))
 SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all
+# Takes a folder and more flags. Without -no-pie, clang 14's ASan fails now and then where the
+# kernel randomises addresses by 32 bits.
+make_sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) CC=$(CLANG) CFLAGS='-O1 -g' \
+	SANITIZE='$(SANITIZERS) $(2)' LDFLAGS=-no-pie
+# The counters cost little, and let the quick fuzz run share this build.
+COUNTERS = -fsanitize-coverage=inline-8bit-counters,pc-table
+SANITIZED = $(call make_sanitized,sanitized,$(COUNTERS))
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
 PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile)
@@ -19,9 +26,10 @@ packages: ## install the Debian or Ubuntu packages that building needs
 demo: ## build, profile a real workload, and leave a flame graph in build/ (needs root)
 	@$(call prepared,build demo) sh -c '$(SUBMAKE) all && tests/demo $(BUILD)'
 
-test: ## run the unit and system tests (needs root for the system tests)
+test: ## run the unit tests, a quick fuzz and the system tests (which need root)
 	@$(call prepared,build demo test-*) sh -c \
-		'$(SUBMAKE) all unit && $(SUBMAKE) sanitized-unit && $(SUBMAKE) system'
+		'$(SUBMAKE) all unit && $(SUBMAKE) sanitized-unit && \
+		$(SUBMAKE) quick-fuzz && $(SUBMAKE) system'
 
 $(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))
 	@rm -f $@
@@ -38,7 +46,7 @@ run/%: %
 	@$< > $<.out 2> $<.log && cat $<.out || { cat $<.log $<.out; exit 1; }
 
 sanitized-unit: ## the same under ASan and UBSan
-	@$(MAKE) BUILD=$(BUILD)/sanitized CFLAGS='-O1 -g' SANITIZE='$(SANITIZERS)' unit
+	@+$(SANITIZED) unit
 
 system: all ## run the system tests; PYTEST='-k capture' picks some
 	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PARALLEL) $(PYTEST)

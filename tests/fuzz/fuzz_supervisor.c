@@ -1,0 +1,94 @@
+/*
+ * An input is a request for a helper or for a uprobe, as a packet. Nothing is started or probed:
+ * stand-ins for the fork and for the system call check what would have been.
+ */
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include "base/packet.h"
+#include "base/text.h"
+#include "base/uprobe.h"
+#include "fuzz.h"
+#include "server/control.h"
+#include "server/helper.h"
+#include "supervisor/helpers.h"
+#include "supervisor/uprobes.h"
+
+static struct config *config;
+static bool was_granted;
+
+STAND_IN(pid_t, child_fork, const char *name, struct error *error)
+{
+	EXPECT(!text_equal(name, "ember-fetch")); /* The config names no server. */
+	was_granted = true;
+	return fail(error, -EAGAIN, "not here");
+}
+
+STAND_IN(long, syscall, long number, long first, long second, long third, long fourth, long fifth,
+         long sixth)
+{
+	if (number != SYS_perf_event_open)
+		return __real_syscall(number, first, second, third, fourth, fifth, sixth);
+	/* One thread, and never every process or the supervisor itself. */
+	EXPECT((pid_t)second > 0 && (int)third == -1);
+	was_granted = true;
+	errno = EPERM;
+	return -1;
+}
+
+static void ask_for_helper(int socket)
+{
+	struct helpers helpers = {helper_table, HELPER_KIND_COUNT};
+	struct control_message message;
+	AUTO_CLOSE int fd = -1;
+
+	if (control_receive(socket, &message, &fd) < 0)
+		return;
+	EXPECT(strlen(message.key) < sizeof(message.key));
+	EXPECT(strlen(message.text) < sizeof(message.text));
+	helpers_start(&helpers, config, message.number, message.pid, fd);
+	EXPECT(!was_granted || (fd >= 0 && (pid_t)message.pid >= 0));
+}
+
+/* The first byte says where it goes, and whether it brings a descriptor. */
+static bool run(struct cursor input)
+{
+	uint8_t way = cursor_u8(&input);
+	int ends[2], passed[2];
+
+	was_granted = false;
+	EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
+	EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, passed) == 0);
+	EXPECT(packet_send(ends[0], input.at, input.left, way & 2 ? passed[0] : -1) == 0);
+	if (way & 1)
+		uprobes_serve(ends[1]);
+	else
+		ask_for_helper(ends[1]);
+	for (int i = 0; i < 2; i++) {
+		close(ends[i]);
+		close(passed[i]);
+	}
+	return was_granted;
+}
+
+static void add_request(uint8_t way, const void *request, size_t size)
+{
+	AUTO_BUFFER struct buffer seed = {0};
+
+	buffer_append(&seed, &way, 1);
+	buffer_append(&seed, request, size);
+	add_seed(seed.data, seed.size);
+}
+
+static void add_seeds(void)
+{
+	struct control_message helper = {CONTROL_HELPER, HELPER_JVM, 7};
+	struct uprobe_request probe = {0x1000, 7};
+	struct error error;
+
+	EXPECT(config_load(&(struct config_source){"/dev/null"}, NULL, &config, &error) == 0);
+	add_request(2, &helper, sizeof(helper));
+	add_request(3, &probe, sizeof(probe));
+}
+
+FUZZ_TARGET(supervisor, "helpers_start", "uprobes_serve")

@@ -1,0 +1,32 @@
+/* The body of the targets for instruction tracers. It calls whichever the includer has named. */
+#pragma once
+
+#include "binaries.h"
+#include "binary/code.h"
+
+#define PLACES 12
+
+static inline bool run(struct cursor input)
+{
+	AUTO(elf_file_destroy) struct elf_file *file = NULL;
+	const struct elf_addr start = {TEXT_ADDRESS};
+	bool is_inferred = false;
+
+	EXPECT(elf_file_open(file_with(input, NULL), &file) == 0);
+	for (size_t place = 0; place <= PLACES; place++) {
+		struct elf_addr at = {start.v + input.left * place / PLACES}, slot;
+		struct unwind_rule rule;
+
+		code_is_signal_return(file, at);
+		code_precedes_context_start(file, at);
+		code_starts_thread(file, at);
+		code_precedes_frame_pointer(file, start, at);
+		code_function_covers(file, start, at);
+		code_stub_slot(file, start, at, &slot);
+		if (code_infer_rule(file, at, &rule)) {
+			check_rule(&rule);
+			is_inferred = true;
+		}
+	}
+	return is_inferred;
+}
