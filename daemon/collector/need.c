@@ -212,7 +212,10 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
 	pthread_mutex_unlock(&collector->lock);
 	look_up(collector->roots, need, &lookup);
-	enum code_role role = runtime_classify(lookup.code.name.text, &lookup.code.rule);
+	enum code_role role =
+		lookup.code.name.flaw
+			? runtime_classify_unnamed(need->mapping.file->path, &lookup.code.rule)
+			: runtime_classify(lookup.code.name.text, &lookup.code.rule);
 	uint8_t python_version = image->python_version;
 	if (role == ROLE_INTERPRETER && !python_version)
 		python_version = python_version_of(image->binary);

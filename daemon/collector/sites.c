@@ -111,6 +111,8 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 	const struct site *site = image_site(tally, key, checks_call);
 	if (!site)
 		*ret_need = need_site(mapping, at, checks_call);
+	else if (site->role == ROLE_EMBEDDED)
+		return find_generated_site(collector, subject, at, ret_need);
 	else if (site->role == ROLE_ENGINE)
 		generated_take_advice(collector, subject, ret_need);
 	else if (site->role == ROLE_INTERPRETER && !subject->sample.python_size)

@@ -136,4 +136,11 @@ static uint64_t frameless_return(const struct user_state *state)
 #endif
 }
 
-const struct runtime node_runtime = {owns_file, advise, describe, classify, frameless_return};
+const struct runtime node_runtime = {
+	.owns_file = owns_file,
+	.advise = advise,
+	.describe = describe,
+	.classify = classify,
+	.frameless_return = frameless_return,
+	.embeds_code = true,
+};

@@ -33,6 +33,14 @@ enum code_role runtime_classify(const char *function, struct unwind_rule *rule)
 	return role;
 }
 
+enum code_role runtime_classify_unnamed(const char *path, const struct unwind_rule *rule)
+{
+	const struct runtime *runtime = runtime_owning(path);
+	bool has_unwind_data = rule->kind != UNWIND_NO_RULES && !(rule->flags & RULE_INFERRED);
+
+	return runtime && runtime->embeds_code && !has_unwind_data ? ROLE_EMBEDDED : ROLE_PLAIN;
+}
+
 uint64_t runtime_frameless_return(const struct user_state *state)
 {
 	uint64_t address = 0;

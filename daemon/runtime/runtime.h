@@ -13,6 +13,7 @@ enum code_role {
 	ROLE_PLAIN,
 	ROLE_ENGINE, /* Built into a runtime that also generates code. */
 	ROLE_STUB, /* Like that, and it sets up a frame only on some of its paths. */
+	ROLE_EMBEDDED, /* Generated code in a stripped file: only the runtime's map knows it. */
 	ROLE_INTERPRETER, /* A loop that runs interpreted frames, which take its place. */
 	ROLE_TRAMPOLINE, /* It only gives a name to the interpreter's loop that it calls. */
 };
@@ -44,6 +45,8 @@ struct runtime {
 	uint64_t (*frameless_return)(const struct user_state *state);
 	/* Its map lists the code of one moment, so it is truest for the samples just before it. */
 	bool writes_snapshots;
+	/* Its file holds generated code, which has no unwind data and is listed in its map. */
+	bool embeds_code;
 };
 
 extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
@@ -51,4 +54,5 @@ extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
 const struct runtime *runtime_owning(const char *path); /* NULL if none does. */
 void runtime_describe(const struct generated_code *code, struct code_description *ret);
 enum code_role runtime_classify(const char *function, struct unwind_rule *rule);
+enum code_role runtime_classify_unnamed(const char *path, const struct unwind_rule *rule);
 uint64_t runtime_frameless_return(const struct user_state *state);

@@ -1,11 +1,13 @@
 """Node.js: names, shares, and doctor's advice on its flags."""
 import os
+import shutil
 
 import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS
 from runtimes import NAMED, advice, warmed_up, whole_share
+from serving import run
 
 SCRIPT = WORKLOADS / "split.js"
 MAP, INTERPRETED = "--perf-basic-prof", "--interpreted-frames-native-stack"
@@ -16,8 +18,8 @@ MAIN, HEAVY, LIGHT, SPIN = ("main (split.js:19)", "heavy (split.js:11)", "light 
 @pytest.fixture
 def node(spawn, folder):
     with warmed_up(spawn) as start:
-        yield lambda *flags, options="": start(
-            "node", "--no-turbo-inlining", *flags, SCRIPT, 1000, cwd=folder,
+        yield lambda *flags, options="", program="node": start(
+            program, "--no-turbo-inlining", *flags, SCRIPT, 1000, cwd=folder,
             env={**os.environ, "NODE_OPTIONS": options})
 
 
@@ -53,6 +55,15 @@ def test_the_tiers_of_a_function_are_one_frame(daemon, node):
 def test_a_bytecode_handler_keeps_the_function_that_it_runs(daemon, node):
     profile = main_thread(daemon, node(MAP, INTERPRETED, "--no-opt", "--no-sparkplug"))
     assert profile.share(SPIN) > 0.9, profile
+
+
+def test_a_stripped_node_has_whole_stacks_in_its_interpreter(daemon, node, folder):
+    """As Debian's is: then only the map tells of V8's built-in code."""
+    run("strip", "-o", folder / "node", shutil.which("node"))
+    profile = main_thread(daemon, node(MAP, INTERPRETED, "--no-opt", "--no-sparkplug",
+                                       program=folder / "node"))
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.share(MAIN, HEAVY, SPIN) + profile.share(MAIN, LIGHT, SPIN) > 0.9, profile
 
 
 @pytest.mark.parametrize("flags, options, missing", [
