@@ -66,11 +66,10 @@ def highest(costs):
 
 
 def copies(program, folder, count):
-    """Files named 0, 1 and so on, each of which is a binary of its own to the daemon."""
-    folder.mkdir()
+    """Each is a binary of its own to the daemon. Their paths are the result, then a number."""
     for number in range(count):
-        shutil.copy(program, folder / str(number))
-    return folder
+        shutil.copy(program, folder / f"{program.name}{number}")
+    return folder / program.name
 
 
 def giant(build, folder, name, symbols, size):

@@ -1,7 +1,7 @@
 /*
- * Usage: crowd COUNT PER_SECOND FOLDER PROGRAMS. Starts COUNT processes, two at a time and at most
- * PER_SECOND, from the files 0 to PROGRAMS-1 of FOLDER by turns. Prints the CPU time of them all.
- * With no arguments it is such a program, and works for a moment.
+ * Usage: crowd COUNT PER_SECOND PREFIX PROGRAMS. Starts COUNT processes, two at a time and at most
+ * PER_SECOND, from PROGRAMS files by turns: PREFIX0, PREFIX1 and so on. Prints the CPU time of them
+ * all and its own. With no arguments it is such a program, and works for a moment.
  */
 #include <spawn.h>
 #include <stdio.h>
@@ -44,7 +44,7 @@ int main(int argc, char **argv)
 	}
 	clock_gettime(CLOCK_MONOTONIC, &next);
 	for (long i = 0; i < strtol(argv[1], NULL, 10); i++) {
-		snprintf(path, sizeof(path), "%s/%ld", argv[3], i % strtol(argv[4], NULL, 10));
+		snprintf(path, sizeof(path), "%s%ld", argv[3], i % strtol(argv[4], NULL, 10));
 		if (posix_spawn(&child, path, NULL, NULL, (char *[]){path, NULL}, environ) != 0)
 			return 1;
 		if (i > 0)
@@ -53,6 +53,6 @@ int main(int argc, char **argv)
 	}
 	wait(NULL);
 	getrusage(RUSAGE_CHILDREN, &used);
-	printf("%f\n", seconds_of(used.ru_utime) + seconds_of(used.ru_stime));
+	printf("%f\n", seconds_of(used.ru_utime) + seconds_of(used.ru_stime) + cpu_seconds());
 	return 0;
 }
