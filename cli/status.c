@@ -101,10 +101,9 @@ static void print_ceiling(json_t *status)
 		return;
 	printf("Ceiling    %s used of %s\n", format_size(number_of(memory, "used_bytes")).text,
 	       format_size(number_of(memory, "ceiling_bytes")).text);
-	printf("Given up   %s cache evictions, %s samples' stacks; %s captures and %s answers "
+	printf("Given up   %s cache evictions, %s samples hurried, %s captures and %s answers "
 	       "coarsened, %s refused\n",
-	       count_of(memory, "cache_evictions").text,
-	       count_of(json_object_get(status, "lost_reasons"), "over_budget").text,
+	       count_of(memory, "cache_evictions").text, count_of(memory, "samples_hurried").text,
 	       count_of(memory, "captures_coarsened").text,
 	       count_of(memory, "answers_coarsened").text,
 	       count_of(memory, "answers_refused").text);

@@ -23,6 +23,7 @@ enum share {
 	SHARE_LINK_BACKLOG = 2,
 	SHARE_MAPPINGS = 10,
 	SHARE_GENERATED_CODE = 4,
+	SHARE_HELD_STACKS = 2, /* For each capture of memory in use. */
 
 	/* The server's, which also mirrors the collector's cache. */
 	SHARE_UNSAVED = 6,

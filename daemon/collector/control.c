@@ -110,6 +110,7 @@ void control_send_status(struct collector *collector)
 		.process_records_lost = collector->records_lost,
 		.ring_bytes = sampler.memory + map_sizes_total(),
 		.evictions = collector->pressure.evictions,
+		.samples_hurried = collector->pressure.samples_hurried,
 		.steal = times.steal - collector->times_at_start.steal,
 		.busy = times.busy - collector->times_at_start.busy,
 	};

@@ -1,5 +1,6 @@
 #include "collector/holding.h"
 
+#include "base/budget.h"
 #include "profile/merge.h"
 
 #define FEWEST_TO_PRUNE 1024
@@ -20,7 +21,18 @@ void holding_add(struct holding *holding, uint64_t ticket, struct row row)
 struct shelf {
 	struct held_rows *rows;
 	struct profile *dictionary;
+	size_t room; /* Once the dictionary has this size, further stacks are given up. 0 is no
+	                limit. */
 };
+
+static uint32_t copy_stack(struct shelf to, struct copier *copier, uint32_t stack)
+{
+	if (!to.room || profile_memory(to.dictionary) < to.room)
+		return copier_stack(copier, stack);
+
+	uint32_t marker = profile_add_marker(to.dictionary, FLAW_OVER_BUDGET);
+	return profile_add_stack(to.dictionary, &marker, 1);
+}
 
 static void copy_honoured(struct shelf to, const struct held_rows *rows, const struct profile *from,
                           const struct sampler *sampler, int stream)
@@ -31,7 +43,7 @@ static void copy_honoured(struct shelf to, const struct held_rows *rows, const s
 		struct held_row held = rows->items[i];
 		if (!sampler_honours(sampler, stream, held.ticket))
 			continue;
-		held.row.stack = copier_stack(&copier, held.row.stack);
+		held.row.stack = copy_stack(to, &copier, held.row.stack);
 		held.row.labels = copier_labels(&copier, held.row.labels);
 		VECTOR_PUSH(*to.rows, held);
 	}
@@ -54,10 +66,13 @@ void holding_settle(struct holding *holding, const struct profile *from,
 	if (holding->fresh.count == 0)
 		return;
 	holding->dictionary = holding->dictionary ?: profile_create(PROFILE_OTHER);
-	copy_honoured((struct shelf){&holding->settled, holding->dictionary}, &holding->fresh, from,
-	              sampler, stream);
+
+	size_t room = budget_share(SHARE_HELD_STACKS);
+	copy_honoured((struct shelf){&holding->settled, holding->dictionary, room}, &holding->fresh,
+	              from, sampler, stream);
 	holding->fresh.count = 0;
-	if (holding->settled.count > MAX(holding->prune_at, FEWEST_TO_PRUNE))
+	if (holding->settled.count > MAX(holding->prune_at, FEWEST_TO_PRUNE) ||
+	    profile_memory(holding->dictionary) >= room)
 		prune(holding, sampler, stream);
 }
 

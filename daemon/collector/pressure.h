@@ -16,7 +16,8 @@ struct pressure {
 	unsigned checks_to_skip;
 	int64_t evicted_at, tidied_at;
 	uint64_t evictions;
-	bool is_starved; /* Eviction was not enough, so samples count as [over budget]. */
+	bool is_starved; /* Eviction was not enough, so nothing new is looked up. */
+	uint64_t samples_hurried; /* Those that were tallied with a mark for that reason. */
 };
 
 struct collector;
@@ -28,3 +29,11 @@ void pressure_relieve(struct collector *collector);
 void pressure_count_lookup(struct collector *collector);
 /* Every few seconds, whatever the ceiling: gives back what has piled up. */
 void pressure_tidy(struct collector *collector, int64_t now);
+
+/* For a sample that needs one. It then keeps its process, its weight and the frames already known.
+ */
+static inline bool pressure_forbids_lookup(struct pressure *pressure)
+{
+	pressure->samples_hurried += pressure->is_starved;
+	return pressure->is_starved;
+}

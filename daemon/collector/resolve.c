@@ -224,9 +224,8 @@ static void name_ownerless(struct raw_sample *sample)
 
 static bool is_over_budget(const struct collector *collector)
 {
-	return collector->pressure.is_starved ||
-	       tally_memory(&collector->tally) + streams_memory(&collector->streams) >
-	               4 * collector_dictionary_budget(collector);
+	return tally_memory(&collector->tally) + streams_memory(&collector->streams) >
+	       4 * collector_dictionary_budget(collector);
 }
 
 static void add_row(struct resolution *work)

@@ -67,7 +67,8 @@ bool workers_park(struct workers *workers, const struct subject *subject)
 	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
-	if (workers->queue_size + size > budget_limit(SHARE_PARKED, limit))
+	if (workers->queue_size + size > budget_limit(SHARE_PARKED, limit) ||
+	    pressure_forbids_lookup(&workers->collector->pressure))
 		return false;
 	struct parked *parked = reallocate(NULL, 1, size);
 	*parked = (struct parked){*subject, .size = size};

@@ -54,8 +54,7 @@ static bool may_copy(const struct space *space)
 	size_t count = space->mappings.count;
 
 	return count < FEW_MAPPINGS ||
-	       (count < MAX_MAPPINGS &&
-	        (mappings_in_all + count) * sizeof(struct mapping) <= budget_share(SHARE_MAPPINGS));
+	       (count < MAX_MAPPINGS && mappings_in_all + count <= space_most_mappings());
 }
 
 static struct space *unshare_space(struct space *shared)

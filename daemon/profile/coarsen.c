@@ -146,11 +146,10 @@ static bool give_up_something(struct profile *profile, double fraction)
 	size_t stacks = intern_memory(&profile->stacks) + intern_memory(&profile->frames) +
 	                intern_memory(&profile->strings);
 
-	if (rows > stacks + labels && round_times(profile))
+	if (rows + labels > stacks &&
+	    (give_up_labels(profile, ID_LABELS) || (rows > stacks && round_times(profile))))
 		return true;
-	if (rows + labels > stacks && is_mostly_lost(profile) &&
-	    (give_up_labels(profile, ID_LABELS) || round_times(profile) ||
-	     give_up_labels(profile, UINT32_MAX)))
+	if (labels > stacks && is_mostly_lost(profile) && give_up_labels(profile, UINT32_MAX))
 		return true;
 	return give_up_stacks(profile, fraction) || round_times(profile) ||
 	       give_up_labels(profile, UINT32_MAX);

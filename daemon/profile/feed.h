@@ -75,6 +75,7 @@ struct feed_status {
 	uint64_t process_records_lost;
 	uint64_t ring_bytes; /* Kernel memory in rings and maps. */
 	uint64_t evictions; /* How often max_memory has emptied the caches. */
+	uint64_t samples_hurried; /* Tallied without their lookups, for want of memory. */
 	int64_t steal,
 		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
 };

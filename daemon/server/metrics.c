@@ -41,6 +41,8 @@ static const struct metric metrics[] = {
 	{"memory_ceiling_bytes", "The value of max_memory.", "ceiling_bytes", "memory"},
 	{"memory_cache_evictions_total", "Times that max_memory emptied the caches.",
          "cache_evictions", "memory"},
+	{"memory_samples_hurried_total", "Samples whose lookups max_memory had no room for.",
+         "samples_hurried", "memory"},
 	{"memory_captures_coarsened_total", "Captures that lost detail to max_memory.",
          "captures_coarsened", "memory"},
 	{"memory_answers_coarsened_total", "Answers that lost detail to max_memory.",

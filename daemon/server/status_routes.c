@@ -59,6 +59,7 @@ static json_t *describe_ceiling(const struct feed_status *collector)
 	                           budget_ceiling() ? json_integer(budget_ceiling()) : json_null());
 
 	set_count(memory, "cache_evictions", collector->evictions);
+	set_count(memory, "samples_hurried", collector->samples_hurried);
 	set_count(memory, "captures_coarsened", concessions.captures_coarsened);
 	set_count(memory, "answers_coarsened", concessions.answers_coarsened);
 	set_count(memory, "answers_refused", concessions.answers_refused);

@@ -399,8 +399,8 @@ The counts are of the always-on samples, since the daemon started.
 *memory*
 	*used_bytes* is those two together, with mapped rings counted once, and
 	*ceiling_bytes* is *max_memory* in [daemon], or null. *cache_evictions*,
-	*captures_coarsened*, *answers_coarsened* and *answers_refused* count what was
-	given up to keep to it.
+	*samples_hurried*, *captures_coarsened*, *answers_coarsened* and
+	*answers_refused* count what was given up to keep to it.
 
 *steal_seconds*, *steal_percent*
 	CPU time that a hypervisor took, and that as a share of all busy time.

@@ -201,8 +201,12 @@ Counts of samples are of the always-on samples, since the daemon started.
 *ember_memory_used_bytes*, *ember_memory_ceiling_bytes*
 	All that counts towards *max_memory* in [daemon], and its value if it is set.
 
-*ember_memory_cache_evictions_total*, *ember_memory_captures_coarsened_total*
-	How often that ceiling emptied the caches, and the captures that lost detail.
+*ember_memory_cache_evictions_total*, *ember_memory_samples_hurried_total*
+	How often that ceiling emptied the caches, and the samples whose files it had
+	no room to read.
+
+*ember_memory_captures_coarsened_total*
+	Captures that lost detail to it while they ran.
 
 *ember_memory_answers_coarsened_total*, *ember_memory_answers_refused_total*
 	Answers that lost detail to it, and requests that it had no room for.

@@ -1,6 +1,6 @@
 /*
  * Usage: maze SECONDS DEPTH. Nearly every sample has a stack of its own, DEPTH frames deep, with
- * long names. Prints the CPU time that it used.
+ * long names, and leaks a little there. Prints the CPU time that it used.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,13 +11,21 @@ typedef void turn(int depth);
 
 static turn *turns[4];
 
-#define TURN(side)                                                             \
+static void *volatile leaked;
+
+KEPT void leak(void)
+{
+	leaked = malloc(16384);
+	burn(0);
+}
+
+#define TURN(side)                                                                    \
 	KEPT void a_turn_with_a_name_as_long_as_a_template_instance_##side(int depth) \
-	{                                                                      \
-		if (depth > 0)                                                 \
-			turns[random() % 4](depth - 1);                        \
-		else                                                           \
-			burn(0);                                               \
+	{                                                                             \
+		if (depth > 0)                                                        \
+			turns[random() % 4](depth - 1);                               \
+		else                                                                  \
+			leak();                                                       \
 	}
 
 TURN(north)

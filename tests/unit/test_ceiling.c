@@ -1,0 +1,152 @@
+#include "base/budget.h"
+#include "history_support.h"
+#include "profile/coarsen.h"
+#include "profile/quality.h"
+
+#define ROOM (64 * KIB)
+
+/* One sample a millisecond. Every other one is in function 0, of process 1. */
+static struct profile *sampled(unsigned samples, unsigned functions, unsigned processes)
+{
+	struct profile *profile = profile_create(PROFILE_CPU);
+
+	for (unsigned i = 0; i < samples; i++) {
+		unsigned turn = i % 2 ? i / 2 : 0;
+		AUTO_FREE char *name = format_text("function_%u", turn % functions);
+		uint32_t frame = profile_add_frame(
+			profile, &(struct frame){.name = profile_add_string(profile, name)});
+		struct labels labels = {{[LABEL_PID] = 1 + turn % processes,
+		                         [LABEL_COMM] = profile_add_string(profile, "server")}};
+		profile_add_row(profile, (struct row){ORIGIN + i * MILLISECOND,
+		                                      profile_add_stack(profile, &frame, 1),
+		                                      profile_add_labels(profile, &labels), 1, 10});
+	}
+	return profile;
+}
+
+static double count_in(const struct profile *profile, const char *leaf)
+{
+	double count = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct stack stack = profile_stack(profile, profile->rows.items[i].stack);
+		uint32_t name = profile_frame(profile, stack.frames[stack.depth - 1])->name;
+		if (strcmp(profile_string(profile, name), leaf) == 0)
+			count += profile->rows.items[i].count;
+	}
+	return count;
+}
+
+static void fit(struct profile *profile)
+{
+	double samples = profile->rows.count;
+
+	ck_assert(profile_fit(profile, ROOM));
+	ck_assert_uint_le(profile_memory(profile), ROOM);
+	ck_assert(profile_was_coarsened(profile));
+	ck_assert_double_eq(totals_of(profile, false).count, samples);
+	ck_assert_double_eq(totals_of(profile, false).weight, 10 * samples);
+	ck_assert_double_ge(count_in(profile, "function_0"), samples / 2);
+	for (size_t i = 0; i < profile->rows.count; i++)
+		ck_assert(
+			profile_labels(profile, profile->rows.items[i].labels)->value[LABEL_COMM]);
+}
+
+START_TEST(a_profile_that_fits_is_left_alone)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(100, 10, 10);
+
+	ck_assert(!profile_fit(profile, ROOM));
+	ck_assert(!profile_was_coarsened(profile));
+	ck_assert_uint_eq(profile->rows.count, 100);
+}
+END_TEST
+
+START_TEST(a_long_profile_loses_only_its_exact_times)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(50000, 5, 5);
+
+	fit(profile);
+	ck_assert(has_note(profile, "times were rounded"));
+	ck_assert_double_eq(count_in(profile, "[over budget]"), 0);
+}
+END_TEST
+
+START_TEST(the_lightest_stacks_go_first)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(20000, 10000, 1);
+
+	fit(profile);
+	ck_assert_double_gt(count_in(profile, "[over budget]"), 5000);
+	ck_assert_uint_gt(profile->stacks.count, 50);
+}
+END_TEST
+
+START_TEST(countless_processes_lose_their_ids_and_keep_their_names)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(20000, 10000, 10000);
+
+	fit(profile);
+	ck_assert(has_note(profile, "lost some of their labels"));
+}
+END_TEST
+
+START_TEST(no_room_at_all_still_keeps_the_total)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(2000, 100, 100);
+
+	profile_fit(profile, 0);
+	ck_assert_uint_eq(profile->rows.count, 1);
+	ck_assert_double_eq(count_in(profile, "[over budget]"), 2000);
+}
+END_TEST
+
+static double heaviest_row(const struct profile *profile)
+{
+	double most = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++)
+		if (!stack_is_lost(profile, profile->rows.items[i].stack))
+			most = MAX(most, profile->rows.items[i].count);
+	return most;
+}
+
+START_TEST(a_wide_history_is_answered_within_a_room_and_with_its_totals)
+{
+	const struct budget_host machine = {2};
+	AUTO_HOST struct generated_host host =
+		generated_host((struct host_shape){32, 49, 50, 2, .stacks = 60000});
+	struct history_query query = {PROFILE_CPU, ALL_TIME};
+
+	enter_scratch_folder();
+	/* Each start has a dictionary of its own. */
+	for (int minute = 0; minute < 3; minute++) {
+		struct history *history = OPEN();
+		feed(history, &host, after_origin(minute * MINUTE, (minute + 1) * MINUTE), MINUTE);
+		history_close(history);
+	}
+
+	struct history *history = OPEN();
+	AUTO(profile_destroy) struct profile *whole = ask(history, query);
+	budget_set(machine, budget_least(machine));
+	AUTO(profile_destroy) struct profile *coarse = ask(history, query);
+	ck_assert_uint_gt(profile_memory(whole), budget_answer_room() / 2);
+	ck_assert_uint_lt(profile_memory(coarse), budget_answer_room() / 2);
+	ck_assert(has_note(coarse, RAISE_THE_CEILING));
+	ck_assert_double_eq(totals_of(coarse, false).count, totals_of(whole, false).count);
+	ck_assert_double_eq(totals_of(coarse, false).weight, totals_of(whole, false).weight);
+	ck_assert_double_ge(heaviest_row(coarse), heaviest_row(whole));
+
+	struct profile *timed = NULL;
+	struct error error;
+	query.keep_times = true;
+	ck_assert_int_eq(history_query(history, &query, &timed, &error), -E2BIG);
+	ck_assert_ptr_nonnull(strstr(error.message, RAISE_THE_CEILING));
+	history_close(history);
+}
+END_TEST
+
+UNIT_SUITE("ceiling", a_profile_that_fits_is_left_alone, a_long_profile_loses_only_its_exact_times,
+           the_lightest_stacks_go_first, countless_processes_lose_their_ids_and_keep_their_names,
+           no_room_at_all_still_keeps_the_total,
+           a_wide_history_is_answered_within_a_room_and_with_its_totals)
