@@ -6,6 +6,7 @@
 #include "coverage.h"
 #include "json_fields.h"
 #include "profile/select.h"
+#include "shell.h"
 
 #define BAR_WIDTH 24
 #define DATE_LENGTH ((int)sizeof("2026-12-25 ") - 1)
@@ -119,6 +120,20 @@ static void print_buckets(const struct chart *chart, json_t *buckets)
 	}
 }
 
+/* The options that say whose samples these are. */
+static void repeat_selection(const struct invocation *call, struct buffer *line)
+{
+	for (size_t i = 0; i < call->arguments.given.count; i++) {
+		const struct given_option *given = &call->arguments.given.items[i];
+		if (given->group != &client_options_group && given->group != &selector_options &&
+		    given->group != &profile_type_options)
+			continue;
+		AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
+		buffer_append(line, name, strlen(name));
+		shell_append(line, given->text);
+	}
+}
+
 static void say_what_stands_out(const struct chart *chart, json_t *timeline, json_t *busiest)
 {
 	json_t *notes = json_object_get(timeline, "notes");
@@ -130,9 +145,11 @@ static void say_what_stands_out(const struct chart *chart, json_t *timeline, jso
 		return;
 
 	struct short_text start = format_local_time(nanoseconds_of(busiest, "time"));
+	AUTO_BUFFER struct buffer selection = {0};
 	start.text[DATE_LENGTH - 1] = 'T';
-	say(chart->call, "the busiest step's stacks: emberctl dump %s+%s --format top", start.text,
-	    format_duration(chart->step).text);
+	repeat_selection(chart->call, &selection);
+	say(chart->call, "the busiest step's stacks: emberctl dump %s+%s%s --format top",
+	    start.text, format_duration(chart->step).text, buffer_text(&selection));
 }
 
 static void print_chart(json_t *timeline, void *context)

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "base/buffer.h"
 #include "base/memory.h"
+#include "shell.h"
 
 int tunnel_prepare(struct tunnel *tunnel, struct error *error)
 {
@@ -41,9 +41,8 @@ static char *relay_command_line(const char *socket_path)
 
 	if (!socket_path)
 		return copy_text("emberctl relay");
-	for (const char *at = socket_path; *at; at++)
-		buffer_append(&quoted, *at == '\'' ? "'\\''" : at, *at == '\'' ? 4 : 1);
-	return format_text("emberctl relay --socket '%s'", buffer_text(&quoted));
+	shell_append(&quoted, socket_path);
+	return format_text("emberctl relay --socket %s", buffer_text(&quoted));
 }
 
 static void start_ssh(struct tunnel *tunnel, const char *destination, const char *socket_path,

@@ -1,6 +1,7 @@
 """History through the real daemon: finding the past, and surviving stops and bad disks."""
 import json
 import os
+import shlex
 import shutil
 import signal
 import sqlite3
@@ -68,11 +69,13 @@ def test_a_burst_is_found_after_its_binary_and_the_daemon_are_gone(start_daemon,
     assert sum(b["seconds"] for b in chart["buckets"]) == pytest.approx(chart["seconds"], abs=1e-3)
     assert len(chart["gaps"]) == 2 and chart["buckets"][0]["sampled_seconds"] == 0
 
-    # The command that timeline suggests finds the burst.
-    shown = daemon.ctl("timeline", *only, "--last", "1m", "--step", "100ms")
+    # The command that timeline suggests finds the burst, and nothing else.
+    shown = daemon.ctl("timeline", "--comm", f"^({program.name}|it's not)$", "--last", "1m",
+                       "--step", "100ms")
     assert f"{program.name} 100%" in shown.stdout and "no history for" in shown.stdout
-    suggested = shown.stderr.split("emberctl ")[-1].split()
-    assert " hot" in daemon.ctl(*suggested, *only).stdout
+    suggested = shlex.split(shown.stderr.split("emberctl ")[-1])
+    assert " hot" in emberctl(*suggested).stdout
+    assert f"--comm=^({program.name}|it's not)$" in suggested
 
 
 def test_sigterm_loses_nothing_and_sigkill_ten_seconds_at_most(start_daemon, spawn, program):
