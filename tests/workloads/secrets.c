@@ -4,9 +4,9 @@
  * Word 0 is where it maps data. Word 4 is no secret: it is where it maps code.
  */
 #include <err.h>
-#include <inttypes.h>
 #include <linux/futex.h>
 #include <spawn.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -101,12 +101,22 @@ KEPT void with_a_false_frame_pointer(uint64_t word)
 	((void (*)(void (*)(void), uint64_t *))code_address)(work, records);
 }
 
+static uint64_t read_word(void)
+{
+	char digits[17];
+
+	if (scanf("%16s", digits) != 1)
+		errx(2, "too few words");
+	return strtoull(digits, NULL, 16);
+}
+
 int main(int argc, char **argv)
 {
-	if (argc != 2 ||
-	    scanf("%31s %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64 " %" SCNx64, text, &words[0],
-	          &words[1], &words[2], &words[3], &code_address) != 6)
+	if (argc != 2 || scanf("%31s", text) != 1)
 		return 2;
+	for (size_t i = 0; i < SECRET_WORDS; i++)
+		words[i] = read_word();
+	code_address = read_word();
 	memcpy(map_around(words[0], 0), text, sizeof(text));
 	char *code = memcpy(map_around(code_address, PROT_EXEC), trampoline, sizeof(trampoline));
 	__builtin___clear_cache(code, code + sizeof(trampoline));
