@@ -57,6 +57,25 @@ static void find_index(struct cfi *cfi)
 	cfi->index_base = segment->p_vaddr;
 }
 
+/*
+ * libdw overlooks an index that follows .eh_frame, as gold's and mold's do, and then parses and
+ * keeps every entry: 16 MB for LLVM. With the section's name hidden it goes by the segment.
+ */
+static Dwarf_CFI *open_eh_frame(const struct cfi *cfi)
+{
+	struct elf_section section;
+
+	if (!cfi->index.left || !elf_file_section(cfi->file, ".eh_frame", &section))
+		return dwarf_getcfi_elf(cfi->file->elf);
+	Elf_Scn *handle = elf_getscn(cfi->file->elf, section.index);
+	GElf_Shdr nameless = section.header;
+	nameless.sh_name = 0;
+	gelf_update_shdr(handle, &nameless);
+	Dwarf_CFI *table = dwarf_getcfi_elf(cfi->file->elf);
+	gelf_update_shdr(handle, &section.header);
+	return table;
+}
+
 struct cfi *cfi_create(const struct elf_file *file)
 {
 	struct cfi *cfi = NEW(struct cfi);
@@ -69,7 +88,7 @@ struct cfi *cfi_create(const struct elf_file *file)
 	if (cfi->unindexed_bytes > MAX_UNINDEXED_BYTES)
 		cfi->unindexed_bytes = 0;
 	else if (cfi->index.left || cfi->unindexed_bytes)
-		cfi->eh_frame = dwarf_getcfi_elf(file->elf);
+		cfi->eh_frame = open_eh_frame(cfi);
 	return cfi;
 }
 
@@ -95,7 +114,7 @@ static Dwarf_Frame *eh_frame_row(struct cfi *cfi, struct elf_addr at)
 {
 	if (cfi->eh_frame && cfi->index.left && ++cfi->lookups > MAX_LOOKUPS) {
 		dwarf_cfi_end(cfi->eh_frame);
-		cfi->eh_frame = dwarf_getcfi_elf(cfi->file->elf);
+		cfi->eh_frame = open_eh_frame(cfi);
 		cfi->lookups = 1;
 	}
 	return row_of(cfi->eh_frame, at);

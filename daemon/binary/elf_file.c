@@ -54,6 +54,7 @@ bool elf_file_section_by_index(const struct elf_file *file, size_t index, struct
 {
 	if (!gelf_getshdr(elf_getscn(file->elf, index), &ret->header))
 		return false;
+	ret->index = index;
 	ret->bytes = elf_file_range(file, ret->header.sh_offset,
 	                            ret->header.sh_type == SHT_NOBITS ? 0 : ret->header.sh_size);
 	return true;

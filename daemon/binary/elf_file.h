@@ -25,6 +25,7 @@ struct elf_file {
 struct elf_section {
 	GElf_Shdr header;
 	struct cursor bytes; /* Empty if the file does not hold them. */
+	size_t index;
 };
 
 /* 0 or -errno; -ENOEXEC if it is not little-endian ELF. Takes `fd` in either case. */

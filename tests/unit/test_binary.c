@@ -354,6 +354,33 @@ START_TEST(damage_costs_only_names)
 	ck_assert_uint_lt(named, 1000);
 }
 
+/* With the first entry ending the list, only the index leads to the others. */
+START_TEST(the_index_of_rules_is_used_wherever_the_linker_puts_it)
+{
+	static const char *const linkers[] = {"bfd", "gold", "mold"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(linkers); i++) {
+		AUTO_FREE char *path = format_text("%s/app", test_folder());
+		AUTO(elf_file_destroy) struct elf_file *file = NULL;
+		struct elf_section frames;
+
+		shell(SPINNER " -g0 -fuse-ld=%s -o $T/app", linkers[i]);
+		ck_assert_int_eq(elf_file_open(open(path, O_RDWR), &file), 0);
+		ck_assert(elf_file_section(file, ".eh_frame", &frames));
+		struct cursor rest = frames.bytes;
+		for (struct cursor entry = rest; cursor_u32(&entry) && !cursor_u32(&entry);
+		     entry = rest)
+			cursor_bytes(&rest, cursor_u32(&rest));
+		ck_assert_int_eq(pwrite(file->fd, "\0\0\0", 4, rest.at - file->bytes.at), 4);
+
+		AUTO(binary_destroy) struct binary *binary = open_test_binary("app");
+		struct unwind_rule rule =
+			binary_rule(binary, (struct elf_addr){address_of("app", "outer")});
+		ck_assert_msg(rule.kind == UNWIND_STEP && !(rule.flags & RULE_INFERRED), "%s",
+		              linkers[i]);
+	}
+}
+
 START_TEST(what_is_not_elf_is_refused)
 {
 	struct binary *binary;
@@ -400,4 +427,5 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
-           what_is_not_elf_is_refused, instructions_end_where_objdump_says)
+           the_index_of_rules_is_used_wherever_the_linker_puts_it, what_is_not_elf_is_refused,
+           instructions_end_where_objdump_says)
