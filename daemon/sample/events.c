@@ -77,7 +77,7 @@ static int open_with_ring(struct events *events, struct perf_event_attr *attribu
 	for (attributes->watermark = true; size >= smallest; size /= 2) {
 		/* Without BPF, only a prompt look at each sample catches short processes alive. */
 		attributes->wakeup_watermark =
-			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 8;
+			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 4;
 		AUTO_CLOSE int fd = open_event(attributes, cpu);
 		TRY(fd);
 		if (ring_map_perf(fd, kind, cpu, size, &ret->ring) == 0) {
