@@ -87,8 +87,6 @@ class Peer:
         started = time.monotonic()
         self.process.send_signal(signal.SIGINT)
         self.process.wait()
-        if not (self.folder / recording).exists():
-            return {}
         # emberctl draws for them: it is many times faster than the Perl scripts.
         cpu, memory = run_measured(
             f"{report} | {EMBERCTL} render - > folded; {EMBERCTL} render folded -o out.svg; true",
@@ -107,7 +105,8 @@ class Perf(Peer):
         os.mkfifo(folder / "answer")
         self.process = subprocess.Popen(
             words(["perf", "record", "-q", "-N", "-e", "cpu-clock", "-F", frequency, "--call-graph",
-                   self.call_graph, "-p", load.pid, "--control", "fifo:control,answer"]),
+                   self.call_graph, "-p", load.pid, "-o", "perf.data",
+                   "--control", "fifo:control,answer"]),
             cwd=folder, stderr=subprocess.DEVNULL)
         self.pids = [self.process.pid]
         (folder / "control").write_text("ping\n")
@@ -115,7 +114,7 @@ class Perf(Peer):
             answer.readline()
 
     def finish(self):
-        return self.stop("perf.data", "perf script --no-inline")
+        return self.stop("perf.data", "perf script -i perf.data --no-inline")
 
 
 class PerfDwarf(Perf):

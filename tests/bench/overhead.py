@@ -56,7 +56,7 @@ def held_load(folder, script):
             Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
 
 
-def measure(contender, script, frequency):
+def measure(contender, script, frequency, pause):
     with tempfile.TemporaryDirectory(prefix="ember-bench-") as name:
         folder = Path(name)
         with held_load(folder, script) as load:
@@ -67,7 +67,7 @@ def measure(contender, script, frequency):
             load.stdin.write(b"go\n")
             memory = 0
             while not (folder / "done").exists():
-                time.sleep(0.5)
+                time.sleep(pause)
                 memory = max(memory, usage.memory_bytes(pids))
                 load.members.update((load.cgroup / "cgroup.procs").read_text().split())
             elapsed = time.monotonic() - started
@@ -99,11 +99,11 @@ def print_head(*cells):
     print("|---" * len(cells) + "|")
 
 
-def interleave(contenders, script, frequency, rounds):
+def interleave(contenders, script, frequency, rounds, pause=0.5):
     results = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
-            results[name].append(measure(contender, script, frequency))
+            results[name].append(measure(contender, script, frequency, pause))
     return results
 
 
@@ -112,7 +112,9 @@ def compare_costs(options, places):
     print_head("Load", "Profiler", *[title for _, title, _, _ in COLUMNS])
     for load in options.loads:
         script = LOADS[load].format(seconds=options.seconds, **places)
-        for name, runs in interleave(contenders, script, 49, options.rounds).items():
+        # Reading the memory is work, and an idle host should have next to none.
+        pause = options.seconds + 0.5 if load == "idle" else 0.5
+        for name, runs in interleave(contenders, script, 49, options.rounds, pause).items():
             print_row(load, name, *[spread([run.get(key) for run in runs], scale, digits)
                                     for key, _, scale, digits in COLUMNS])
 

@@ -110,6 +110,10 @@ static void measure(struct recording *recording)
 	const struct tally *tally = &recording->collector->tally;
 	struct quality quality = {0};
 	double rates[ROUNDS];
+	struct need symbols = need_kernel_symbols(recording->collector);
+
+	/* As the daemon does at its start. */
+	symbols.fulfil(recording->collector, NULL, &symbols);
 	double cold = samples_per_second(recording, 1);
 
 	for (int round = 0; round < ROUNDS; round++)
