@@ -77,7 +77,10 @@ static enum thread_state state_of_call(const struct wait_detail *detail)
 	case SYS_poll:
 #endif
 	case SYS_ppoll:
-		return detail->arguments[1] ? state_of_file(detail) : STATE_SLEEPING;
+		if (detail->arguments[1])
+			return state_of_file(detail);
+		/* No files and no time limit is how arm64 pauses. */
+		return detail->arguments[2] ? STATE_SLEEPING : STATE_IDLE;
 #ifdef SYS_select
 	case SYS_select:
 #endif
