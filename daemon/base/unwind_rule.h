@@ -33,6 +33,7 @@ enum unwind_rule_flag {
 	RULE_RETURNED_INTO = 1 << 9, /* Nothing called it: a return leads to its first byte. */
 	RULE_CALL_UNCHECKED =
 		1 << 10, /* The code was not read, so RULE_NOT_A_CALL may be lacking. */
+	RULE_LINK_PUSHED = 1 << 11, /* The caller's link register takes 16 bytes at the CFA. */
 };
 
 /* The registers that a step restores. The others keep their values, rightly or not. */
@@ -69,22 +70,50 @@ struct unwind_rule {
 	uint8_t cfa_index;
 	uint8_t saved; /* In memory, at CFA + place * SLOT_UNIT. */
 	uint8_t from_fp; /* Of those: counted from FP instead. */
+	uint8_t from_base; /* Or from the CFA's register, in a frame too large for a place. */
 	uint8_t moved; /* In the register whose number is the place. */
 	uint8_t lost;
-	uint8_t unused;
 	int16_t places[SLOT_COUNT];
 };
 
 static_assert(sizeof(struct unwind_rule) == 32, "two to a cache line, and no padding");
 
+static inline bool unwind_place_holds(int64_t offset)
+{
+	return offset % SLOT_UNIT == 0 && offset / SLOT_UNIT == (int16_t)(offset / SLOT_UNIT);
+}
+
+/* The CFA has to be set. On arm64 registers are saved at the far end of the frame from it. */
 static inline void unwind_rule_save(struct unwind_rule *rule, unsigned slot, int64_t offset)
 {
-	if (offset % SLOT_UNIT || offset / SLOT_UNIT != (int16_t)(offset / SLOT_UNIT)) {
+	rule->from_base &= ~(1 << slot);
+	if (!unwind_place_holds(offset) && !(rule->from_fp & 1 << slot) &&
+	    !(rule->flags & (RULE_CFA_LOADED | RULE_CFA_INDEXED))) {
+		rule->from_base |= 1 << slot;
+		offset = (int64_t)((uint64_t)offset + rule->cfa_offset);
+	}
+	if (!unwind_place_holds(offset)) {
 		rule->lost |= 1 << slot;
 		return;
 	}
 	rule->saved |= 1 << slot;
 	rule->places[slot] = offset / SLOT_UNIT;
+}
+
+/* The offset that a slot was saved with. */
+static inline int64_t unwind_rule_place(const struct unwind_rule *rule, unsigned slot)
+{
+	return (int64_t)rule->places[slot] * SLOT_UNIT -
+	       (rule->from_base & 1 << slot ? rule->cfa_offset : 0);
+}
+
+/* Whether the caller's FP is saved with the return address right above it. */
+static inline bool unwind_rule_saves_record(const struct unwind_rule *rule)
+{
+	unsigned both = 1 << SLOT_FP | 1 << SLOT_RETURN;
+
+	return !rule->from_fp && (rule->saved & both) == both &&
+	       unwind_rule_place(rule, SLOT_RETURN) - unwind_rule_place(rule, SLOT_FP) == 8;
 }
 
 /*

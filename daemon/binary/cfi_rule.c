@@ -215,9 +215,9 @@ static void translate_slot(struct evaluation *evaluation, Dwarf_Frame *row, int 
 	} else if (evaluate(evaluation, ops, count, &place) && !place.loaded &&
 	           place.index == BASE_NONE &&
 	           (place.base == BASE_CFA || place.base == REGISTER_FP)) {
-		unwind_rule_save(rule, slot, (int64_t)place.offset);
 		if (place.base == REGISTER_FP)
 			rule->from_fp |= 1 << slot;
+		unwind_rule_save(rule, slot, (int64_t)place.offset);
 	} else {
 		rule->lost |= 1 << slot;
 	}
@@ -225,12 +225,9 @@ static void translate_slot(struct evaluation *evaluation, Dwarf_Frame *row, int 
 
 static bool has_frame_record(const struct unwind_rule *rule)
 {
-	unsigned both = 1 << SLOT_FP | 1 << SLOT_RETURN;
-
-	return !rule->flags && rule->cfa_register == REGISTER_FP && !rule->from_fp &&
-	       (rule->saved & both) == both &&
-	       rule->places[SLOT_FP] * SLOT_UNIT == -(int64_t)rule->cfa_offset &&
-	       (rule->places[SLOT_RETURN] - rule->places[SLOT_FP]) * SLOT_UNIT == 8;
+	return !rule->flags && rule->cfa_register == REGISTER_FP &&
+	       unwind_rule_saves_record(rule) &&
+	       unwind_rule_place(rule, SLOT_FP) == -(int64_t)rule->cfa_offset;
 }
 
 struct unwind_rule cfi_rule(Dwarf_Frame *row, struct elf_addr at, bool is_32_bit)
@@ -239,11 +236,12 @@ struct unwind_rule cfi_rule(Dwarf_Frame *row, struct elf_addr at, bool is_32_bit
 	struct unwind_rule rule = {.kind = UNWIND_STEP, .flags = is_32_bit ? RULE_32_BIT : 0};
 	bool is_signal;
 	int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
+	bool has_cfa = translate_cfa(&evaluation, row, &rule);
 
 	translate_slot(&evaluation, row, return_column, SLOT_RETURN, &rule);
 	if (rule.kind == UNWIND_ROOT)
 		return (struct unwind_rule){.kind = UNWIND_ROOT};
-	if (!translate_cfa(&evaluation, row, &rule))
+	if (!has_cfa)
 		return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
 	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
 		translate_slot(&evaluation, row,

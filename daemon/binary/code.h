@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/unwind_rule.h"
+#include "binary/cfi.h"
 #include "binary/elf_file.h"
 
 bool code_is_native(const struct elf_file *file);
@@ -44,6 +45,10 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at);
 
 /* Works out a rule by following the code from `at` to a return. */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);
+
+/* Adds what the code tells to a rule from the file's tables. False if that rule is wrong. */
+bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
+                     struct unwind_rule *rule);
 
 /* The GOT slot that the stub around `at` jumps through, in a table that begins at `table`. */
 bool code_stub_slot(const struct elf_file *file, struct elf_addr table, struct elf_addr at,

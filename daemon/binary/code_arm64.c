@@ -1,57 +1,27 @@
 #include "binary/code.h"
 
+#include "binary/arm64_instruction.h"
+#include "binary/arm64_trace.h"
+
 #if defined(__aarch64__)
 
 #define MAX_FUNCTION_SIZE (16 * KIB)
 #define MAX_PROLOGUE_SIZE 64
-#define MAX_INSTRUCTIONS 256
 #define MAX_STUB_SIZE 24
 
-#define BRANCH_TO_X17 0xd61f0220
 #define LOAD_SIGRETURN_NUMBER 0xd2801168
 #define SYSTEM_CALL 0xd4000001
 
-/* Zero, which is no instruction, where the file has none. */
-static uint32_t instruction_at(const struct elf_file *file, uint64_t address)
+/* BTI C, or the NOP that stands in for it. */
+static bool is_landing_pad(uint32_t code)
 {
-	struct cursor bytes = elf_file_from(file, address & ~(uint64_t)3);
-
-	return cursor_u32(&bytes);
+	return code == 0xd503245f || code == 0xd503201f;
 }
 
-static int64_t signed_field(uint32_t code, unsigned shift, unsigned width)
+/* ADD or SUB x29, sp, #n */
+static bool sets_frame_pointer(uint32_t code)
 {
-	return (int32_t)(code << (32 - shift - width)) >> (32 - width);
-}
-
-static bool is_call(uint32_t code)
-{
-	return (code & 0xfc000000) == 0x94000000 || (code & 0xfeff0000) == 0xd63f0000;
-}
-
-static bool is_jump(uint32_t code)
-{
-	return (code & 0xfc000000) == 0x14000000;
-}
-
-static bool is_return(uint32_t code)
-{
-	return (code & 0xffff0000) == 0xd65f0000;
-}
-
-/* BR, BRK and UDF. */
-static bool is_dead_end(uint32_t code)
-{
-	return (code & 0xfeff0000) == 0xd61f0000 || (code & 0xffe0001f) == 0xd4200000 ||
-	       code < 0x10000;
-}
-
-/* 0 for anything but B.cond, CBZ, CBNZ, TBZ and TBNZ. */
-static int64_t branch_distance(uint32_t code)
-{
-	if ((code & 0xff000000) == 0x54000000 || (code & 0x7e000000) == 0x34000000)
-		return 4 * signed_field(code, 5, 19);
-	return (code & 0x7e000000) == 0x36000000 ? 4 * signed_field(code, 5, 14) : 0;
+	return (code & 0xbfc003ff) == 0x910003fd;
 }
 
 bool code_is_native(const struct elf_file *file)
@@ -77,10 +47,15 @@ bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
 	return false;
 }
 
-/* Here glibc's own rules mark the start of a context. */
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at)
 {
-	return false;
+	uint64_t start = at.v + 1 + (is_landing_pad(instruction_at(file, at.v + 1)) ? 4 : 0);
+
+	/* MOV x0, x19; CBNZ x0, setcontext; B exit */
+	return at.v % 4 == 3 && !code_ends_call(file, at) &&
+	       instruction_at(file, start) == 0xaa1303e0 &&
+	       (instruction_at(file, start + 4) & 0xff00001f) == 0xb5000000 &&
+	       is_jump(instruction_at(file, start + 8));
 }
 
 bool code_starts_thread(const struct elf_file *file, struct elf_addr at)
@@ -93,9 +68,8 @@ bool code_starts_thread(const struct elf_file *file, struct elf_addr at)
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
                                  struct elf_addr at)
 {
-	/* ADD or SUB x29, sp, #n */
 	for (uint64_t address = entry.v; address - entry.v < MAX_PROLOGUE_SIZE; address += 4)
-		if ((instruction_at(file, address) & 0xbfc003ff) == 0x910003fd)
+		if (sets_frame_pointer(instruction_at(file, address)))
 			return at.v <= address;
 	return at.v == entry.v;
 }
@@ -137,54 +111,42 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 	return step;
 }
 
-/* Arithmetic into SP, or a load or store that writes its address back there. */
-static bool changes_stack_pointer(uint32_t code)
-{
-	bool based_on_sp = (code >> 5 & 31) == 31;
-
-	if ((code & 0x3f000000) == 0x11000000 || (code & 0x3fe00000) == 0x0b200000 ||
-	    (code & 0x7f800000) == 0x12000000)
-		return (code & 31) == 31;
-	return based_on_sp &&
-	       ((code & 0x3a800000) == 0x28800000 || (code & 0x3b200400) == 0x38000400);
-}
-
-/*
- * Follows one path to a return, through frames that are pushed and popped in one instruction.
- * That is all that PLT stubs, _init, _fini and the tail of clone have.
- */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)
 {
-	uint64_t address = (at.v + 1) & ~(uint64_t)3;
-	bool link_is_live = !code_ends_call(file, at);
-	int64_t pushed = 0, popped = 0;
+	return arm64_trace(file, (at.v + 1) & ~(uint64_t)3, code_ends_call(file, at), ret);
+}
 
-	for (unsigned i = 0; i < MAX_INSTRUCTIONS; i++) {
-		uint32_t code = instruction_at(file, address);
+/* The rules count from SP whether or not FP is kept, so only the code can tell. */
+static bool has_frame_record(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
+                             const struct unwind_rule *rule)
+{
+	struct elf_addr entry;
 
-		if (is_return(code) || code == BRANCH_TO_X17) {
-			*ret = unwind_rule_fixed_frame((int32_t)popped);
-			ret->flags |= RULE_INFERRED;
-			ret->lost = unwind_rule_frame_pointer().lost;
-			return !pushed && (link_is_live || popped);
-		}
-		if ((code & 0xffc07fff) == 0xa9807bfd && !pushed && !popped && link_is_live) {
-			pushed = -8 * signed_field(code, 15, 7); /* STP x29, x30, [sp, #-n]! */
-		} else if ((code & 0xffc07fff) == 0xa8c07bfd && !popped) {
-			popped =
-				8 * signed_field(code, 15, 7) - pushed; /* LDP x29, x30, [sp], #n */
-			if (pushed && popped)
-				return false;
-			pushed = 0;
-		} else if (is_dead_end(code) || changes_stack_pointer(code) ||
-		           (is_call(code) && popped)) {
-			return false;
-		} else if (is_call(code) && !pushed) {
-			link_is_live = false;
-		}
-		address += is_jump(code) ? 4 * signed_field(code, 0, 26) : 4;
-	}
+	if (rule->flags || rule->cfa_register != REGISTER_SP || !unwind_rule_saves_record(rule) ||
+	    !cfi_function_start(cfi, at, &entry))
+		return false;
+	for (uint64_t address = entry.v; address < MIN(at.v, entry.v + MAX_FUNCTION_SIZE);
+	     address += 4)
+		if (sets_frame_pointer(instruction_at(file, address)))
+			return true;
 	return false;
+}
+
+bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
+                     struct unwind_rule *rule)
+{
+	if (code_precedes_context_start(file, at))
+		return false;
+	/* glibc's assembly describes an entry only after the landing pad, which changes nothing. */
+	if (at.v % 4 == 0 && is_landing_pad(instruction_at(file, at.v)))
+		cfi_find_rule(cfi, (struct elf_addr){at.v + 4}, rule);
+	/* Its lazy binding leaves the PLT's push out of the frame, and so misplaces the caller. */
+	if (rule->cfa_register == REGISTER_SP && rule->saved & 1 << SLOT_RETURN &&
+	    unwind_rule_place(rule, SLOT_RETURN) >= 0)
+		return false;
+	if (has_frame_record(file, cfi, at, rule))
+		rule->flags |= RULE_FRAME_RECORD;
+	return true;
 }
 
 /* Every linker writes ADRP x16; LDR x17, [x16, #n]; and, up to three instructions later, BR x17. */

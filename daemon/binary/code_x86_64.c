@@ -154,6 +154,12 @@ static bool infer_from_opening(const struct elf_file *file, uint64_t end, struct
 	return false;
 }
 
+bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
+                     struct unwind_rule *rule)
+{
+	return true;
+}
+
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)
 {
 	bool after_call = code_ends_call(file, at);

@@ -5,6 +5,12 @@
 
 #define MAX_FRAME_SIZE (1 << 30)
 
+#if defined(__aarch64__)
+#define INJECTED_CALL (RULE_INTERRUPTS | RULE_LINK_PUSHED)
+#else
+#define INJECTED_CALL RULE_INTERRUPTS
+#endif
+
 enum role {
 	ROLE_ORDINARY,
 	ROLE_ROOT,
@@ -110,7 +116,7 @@ struct unwind_rule go_rule(const struct elf_file *file, const struct go_function
 
 	struct unwind_rule rule = within_stack(function);
 	if (role == ROLE_INJECTED)
-		rule.flags |= RULE_INTERRUPTS;
+		rule.flags |= INJECTED_CALL;
 	if (role == ROLE_CLONE)
 		rule.flags |= RULE_INFERRED;
 	return rule;

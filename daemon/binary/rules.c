@@ -64,7 +64,7 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 		/* The runtime plants the address of goexit on each new stack. */
 		if (rule.kind == UNWIND_ROOT)
 			return rule;
-	} else if (!cfi_find_rule(cfi, at, &rule)) {
+	} else if (!cfi_find_rule(cfi, at, &rule) || !code_amend_rule(file, cfi, at, &rule)) {
 		if (code_precedes_context_start(file, at))
 			return (struct unwind_rule){.kind = UNWIND_ROOT,
 			                            .flags = RULE_RETURNED_INTO};
@@ -80,7 +80,8 @@ bool rules_find_stretch(const struct elf_file *file, struct cfi *cfi, const stru
 {
 	if (!code_is_native(file) || go_table_find(go, at, &(struct go_function){0}) ||
 	    !cfi_find_plain_row(cfi, at, ret, ret_range) ||
-	    ret_range->end - ret_range->start <= LONGEST_TRAMPOLINE)
+	    ret_range->end - ret_range->start <= LONGEST_TRAMPOLINE ||
+	    !code_amend_rule(file, cfi, (struct elf_addr){ret_range->end - 2}, ret))
 		return false;
 	ret->flags |= RULE_CALL_UNCHECKED;
 	/* The last byte may be the one before a signal trampoline. */

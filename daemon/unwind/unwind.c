@@ -48,7 +48,7 @@ static unsigned load_slots(const struct walker *walker, const struct unwind_rule
 	for (unsigned left = rule->saved; left; left &= left - 1) {
 		unsigned slot = __builtin_ctz(left);
 		uint64_t base = rule->from_fp & 1 << slot ? now[REGISTER_FP] : cfa;
-		uint64_t address = base + (int64_t)rule->places[slot] * SLOT_UNIT;
+		uint64_t address = base + unwind_rule_place(rule, slot);
 
 		if (stack_read(walker->state, address, &values[slot]))
 			continue;
@@ -66,6 +66,16 @@ static unsigned load_slots(const struct walker *walker, const struct unwind_rule
 			lost |= 1 << slot;
 	}
 	return lost;
+}
+
+static void pop_link_register(struct walker *walker)
+{
+	struct registers *registers = &walker->registers;
+	unsigned link = unwind_slot_register(SLOT_RETURN, false);
+
+	if (stack_read(walker->state, registers->values[REGISTER_SP], &registers->values[link]))
+		registers->known |= REGISTER_BIT(link);
+	registers->values[REGISTER_SP] += 16;
 }
 
 /* Moves to the caller, or changes nothing. */
@@ -102,6 +112,8 @@ static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *r
 			registers->known &= ~REGISTER_BIT(number);
 	}
 	registers->values[REGISTER_IP] = machine_code_address(values[SLOT_RETURN]);
+	if (rule->flags & RULE_LINK_PUSHED)
+		pop_link_register(walker);
 	return FLAW_NONE;
 }
 
@@ -117,7 +129,7 @@ static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
 	uint64_t cfa, return_address;
 
 	if (!is_known(walker, REGISTER_FP) || find_cfa(walker, rule, &cfa) ||
-	    cfa + (int64_t)rule->places[SLOT_FP] * SLOT_UNIT != target)
+	    cfa + unwind_rule_place(rule, SLOT_FP) != target)
 		return false;
 	for (size_t i = 0; i + 1 < state->callchain_length; i++) {
 		if (record == target) {

@@ -13,6 +13,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "unwind/machine.h"
 
 /* Check's own assertions each cost a system call, which is too much for every instruction. */
 #define REQUIRE(condition)                              \
@@ -165,7 +166,7 @@ void tracee_snapshot(struct tracee *tracee, size_t size, bool with_red_zone)
 	uint64_t record[2] = {state->registers[REGISTER_FP], state->registers[REGISTER_IP]};
 	state->callchain = tracee->callchain;
 	do
-		tracee->callchain[state->callchain_length++] = record[1];
+		tracee->callchain[state->callchain_length++] = machine_code_address(record[1]);
 	while (state->callchain_length < ARRAY_LENGTH(tracee->callchain) &&
 	       pread(tracee->memory, record, sizeof(record), (off_t)record[0]) == sizeof(record));
 }
