@@ -32,7 +32,8 @@ def rooted(text, function, pattern):
 
 
 def cpu(seen):
-    assert rooted(seen["cpu"], "read_zero", f"{MAIN};read_forever;read;.*;vfs_read").total > 10
+    reads = rooted(seen["cpu"], "read_forever", f"{MAIN};read_forever")
+    assert reads.through("read_forever", "read").through("vfs_read").total > 10, reads
 
 
 def python(seen):

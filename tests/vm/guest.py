@@ -9,7 +9,6 @@ from pathlib import Path
 from harness import BUILD, EMBERCTL, EMBERD
 
 KERNEL_CHOICES = ["linux-image-cloud-amd64", "linux-image-virtual"]
-
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc
@@ -19,6 +18,11 @@ section() { echo "@@@ $1"; }
 . /script > /dev/OUTPUT 2>&1
 poweroff -f
 """
+
+
+def counted_time(shift):
+    """Options for a clock on which an instruction takes 2**shift ns, however busy the host is."""
+    return ["-icount", f"shift={shift},sleep=off"]
 
 
 def dependencies(package, prefix):
