@@ -81,8 +81,8 @@ def test_the_unwinders_unit_tests_pass(machine, cross_build, run, tmp_path):
     builds = [cross_build("stacks.c", "-static", *flags, compiler=compiler, name=f"stacks-{name}")
               for name, (compiler, flags) in STATIC_BUILDS.items()]
     script = tmp_path / "script"
-    script.write_text("section log; CK_VERBOSITY=verbose CK_TIMEOUT_MULTIPLIER=10 arm64_unwind; status=$?\n"
-                      "section status; echo $status; section end")
+    script.write_text("section log; CK_VERBOSITY=verbose CK_TIMEOUT_MULTIPLIER=10 arm64_unwind\n"
+                      "status=$?; section status; echo $status; section end")
     seen = run(tmp_path, script, [*builds, machine.unwind_test])
     assert seen["status"] == "0\n", seen["log"]
 
