@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/budget.h"
+#include "binary/cfi_bounds.h"
 #include "binary/cfi_rule.h"
 
 /* libdw keeps each entry that it has parsed, so it is started afresh now and then. */
@@ -27,7 +28,7 @@ struct cfi {
 
 	/* The table in .eh_frame_hdr: pairs of 32-bit offsets from `index_base`. */
 	struct cursor index;
-	uint64_t index_base;
+	uint64_t index_base, index_offset; /* The segment's address, and its place in the file. */
 	/* In its place, for a file without one. */
 	VECTOR(uint64_t) starts;
 	bool starts_loaded;
@@ -55,6 +56,7 @@ static void find_index(struct cfi *cfi)
 	size_t count = cursor_u32(&bytes);
 	cfi->index = cursor_slice(&bytes, count * 8);
 	cfi->index_base = segment->p_vaddr;
+	cfi->index_offset = segment->p_offset;
 }
 
 /*
@@ -85,7 +87,8 @@ struct cfi *cfi_create(const struct elf_file *file)
 	find_index(cfi);
 	if (!cfi->index.left && elf_file_section(file, ".eh_frame", &section))
 		cfi->unindexed_bytes = section.bytes.left;
-	if (cfi->unindexed_bytes > MAX_UNINDEXED_BYTES)
+	if (cfi->unindexed_bytes > MAX_UNINDEXED_BYTES ||
+	    (cfi->unindexed_bytes && !cfi_section_is_modest(file, section.bytes, true)))
 		cfi->unindexed_bytes = 0;
 	else if (cfi->index.left || cfi->unindexed_bytes)
 		cfi->eh_frame = open_eh_frame(cfi);
@@ -110,6 +113,44 @@ static Dwarf_Frame *row_of(Dwarf_CFI *table, struct elf_addr at)
 	return table && dwarf_cfi_addrframe(table, at.v, &row) == 0 ? row : NULL;
 }
 
+static uint64_t start_of(const struct cfi *cfi, size_t position)
+{
+	if (!cfi->index.left)
+		return cfi->starts.items[position];
+	struct cursor entry = cursor_after(cfi->index, position * 8);
+	return cfi->index_base + (int32_t)cursor_u32(&entry);
+}
+
+static size_t starts_up_to(const struct cfi *cfi, struct elf_addr at)
+{
+	size_t low = 0, high = cfi->index.left ? cfi->index.left / 8 : cfi->starts.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (start_of(cfi, middle) <= at.v)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Without an index, the whole section was checked at the start. */
+static Dwarf_Frame *checked_row(const struct cfi *cfi, struct elf_addr at)
+{
+	if (!cfi->index.left)
+		return row_of(cfi->eh_frame, at);
+
+	size_t before = starts_up_to(cfi, at);
+	if (before == 0)
+		return NULL;
+	struct cursor place = cursor_after(cfi->index, before * 8 - 4);
+	uint64_t offset = cfi->index_offset + (int32_t)cursor_u32(&place);
+	return cfi_entry_is_modest(cfi->file, cfi->file->bytes, offset) ? row_of(cfi->eh_frame, at)
+	                                                                : NULL;
+}
+
 static Dwarf_Frame *eh_frame_row(struct cfi *cfi, struct elf_addr at)
 {
 	if (cfi->eh_frame && cfi->index.left && ++cfi->lookups > MAX_LOOKUPS) {
@@ -117,7 +158,7 @@ static Dwarf_Frame *eh_frame_row(struct cfi *cfi, struct elf_addr at)
 		cfi->eh_frame = open_eh_frame(cfi);
 		cfi->lookups = 1;
 	}
-	return row_of(cfi->eh_frame, at);
+	return checked_row(cfi, at);
 }
 
 static uint64_t inflated_size(const struct elf_file *file, const struct elf_section *section)
@@ -150,7 +191,11 @@ static void open_debug_frame(struct cfi *cfi)
 	    elf_file_open(fcntl(cfi->file->fd, F_DUPFD_CLOEXEC, 0), &cfi->debug_view) < 0)
 		return;
 	cfi->dwarf = dwarf_begin_elf(cfi->debug_view->elf, DWARF_C_READ, NULL);
-	cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
+	/* Only now is it inflated. */
+	Elf_Data *data = elf_getdata(elf_getscn(cfi->debug_view->elf, frames.index), NULL);
+	if (data && data->d_buf &&
+	    cfi_section_is_modest(cfi->file, cursor_over(data->d_buf, data->d_size), false))
+		cfi->debug_frame = dwarf_getcfi(cfi->dwarf);
 	cfi->debug_frame_memory = inflated + size * LIBDW_BYTES_PER_UNINDEXED_BYTE;
 }
 
@@ -169,7 +214,7 @@ bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret)
 
 static bool row_ends_at(struct cfi *cfi, uint64_t address, uint64_t end)
 {
-	AUTO_FREE Dwarf_Frame *row = row_of(cfi->eh_frame, (struct elf_addr){address});
+	AUTO_FREE Dwarf_Frame *row = checked_row(cfi, (struct elf_addr){address});
 	Dwarf_Addr found;
 
 	return row && dwarf_frame_info(row, NULL, &found, NULL) >= 0 && found == end;
@@ -224,14 +269,6 @@ static void load_starts(struct cfi *cfi)
 	sort_array(cfi->starts.items, cfi->starts.count, sizeof(uint64_t), compare_addresses);
 }
 
-static uint64_t start_of(const struct cfi *cfi, size_t position)
-{
-	if (!cfi->index.left)
-		return cfi->starts.items[position];
-	struct cursor entry = cursor_after(cfi->index, position * 8);
-	return cfi->index_base + (int32_t)cursor_u32(&entry);
-}
-
 /* libdw tells whether an entry covers an address, but not where that entry begins. */
 bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret)
 {
@@ -241,18 +278,10 @@ bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *re
 		return false;
 	if (!cfi->index.left && !cfi->starts_loaded)
 		load_starts(cfi);
-	size_t low = 0, high = cfi->index.left ? cfi->index.left / 8 : cfi->starts.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (start_of(cfi, middle) <= at.v)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low > 0)
-		ret->v = start_of(cfi, low - 1);
-	return low > 0;
+	size_t before = starts_up_to(cfi, at);
+	if (before > 0)
+		ret->v = start_of(cfi, before - 1);
+	return before > 0;
 }
 
 size_t cfi_memory(const struct cfi *cfi)

@@ -1,9 +1,14 @@
 /* What the targets in tests/fuzz have found, each cut down to its cause. */
+#include <dwarf.h>
+#include <elf.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 
 #include "base/clock.h"
 #include "base/packet.h"
 #include "base/text.h"
+#include "binary/cfi.h"
+#include "made_elf.h"
 #include "process/procfs.h"
 #include "profile/encoding.h"
 #include "random_profile.h"
@@ -122,7 +127,66 @@ START_TEST(a_block_from_the_end_of_time_or_with_a_negative_period_is_refused)
 }
 END_TEST
 
-UNIT_SUITE("odd input", an_empty_packet_does_not_leak_its_descriptor,
+enum frame_table {
+	INDEXED,
+	UNINDEXED,
+	DEBUG_FRAME
+};
+
+/* Whether a rule is found for a function at 0x1000 whose entry holds this program. */
+static bool has_rule(enum frame_table table, const uint8_t *program, size_t size)
+{
+	const bool is_debug = table == DEBUG_FRAME;
+	const uint8_t common[12] = {1, 0, 1, 0x78, 16, DW_CFA_def_cfa, 7, 8};
+	/* Its encodings, the section's place and a count; then the function, and its entry. */
+	const int32_t index[] = {0x3b031b01, 20, 1, 0x1000 - 0x2000, 24 + 20, 0};
+	AUTO_BUFFER struct buffer frames = {0};
+
+	buffer_append(&frames, (int32_t[]){16, is_debug ? -1 : 0}, 8);
+	buffer_append(&frames, common, sizeof(common));
+	buffer_append(&frames, (uint32_t[]){20 + size, is_debug ? 0 : 24, 0x1000, 0, 8, 0}, 24);
+	buffer_append(&frames, program, size);
+
+	const struct made_section sections[] = {
+		{".eh_frame_hdr", 0x2000, cursor_over(index, sizeof(index))},
+		{is_debug ? ".debug_frame" : ".eh_frame", 0x2000 + sizeof(index),
+	         cursor_over(frames.data, frames.size)},
+	};
+	AUTO_BUFFER struct buffer bytes =
+		table == INDEXED ? made_elf(sections, 2) : made_elf(sections + 1, 1);
+	AUTO(elf_file_destroy) struct elf_file *file = NULL;
+	int fd = memfd_create("frames", MFD_CLOEXEC);
+	struct unwind_rule rule;
+
+	if (table == INDEXED)
+		((Elf64_Phdr *)(bytes.data + sizeof(Elf64_Ehdr)))->p_type = PT_GNU_EH_FRAME;
+	ck_assert_int_eq(write(fd, bytes.data, bytes.size), bytes.size);
+	ck_assert_int_eq(elf_file_open(fd, &file), 0);
+
+	struct cfi *cfi = cfi_create(file);
+	bool is_found = cfi_find_rule(cfi, (struct elf_addr){0x1000}, &rule);
+	cfi_destroy(cfi);
+	return is_found;
+}
+
+START_TEST(unwind_data_that_would_take_megabytes_for_one_row_is_refused)
+{
+	const uint8_t last_register[] = {DW_CFA_same_value, 0xff, 0x01};
+	const uint8_t millionth_register[] = {DW_CFA_same_value, 0x80, 0x80, 0x40};
+	uint8_t remembering[10000];
+
+	memset(remembering, DW_CFA_remember_state, sizeof(remembering));
+	for (enum frame_table table = INDEXED; table <= DEBUG_FRAME; table++) {
+		ck_assert(has_rule(table, last_register, sizeof(last_register)));
+		ck_assert(has_rule(table, remembering, 100));
+		ck_assert(!has_rule(table, millionth_register, sizeof(millionth_register)));
+		ck_assert(!has_rule(table, remembering, sizeof(remembering)));
+	}
+}
+END_TEST
+
+UNIT_SUITE("odd input", unwind_data_that_would_take_megabytes_for_one_row_is_refused,
+           an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
            stored_weights_do_not_sum_to_less_than_nothing,
            a_block_from_the_end_of_time_or_with_a_negative_period_is_refused,
