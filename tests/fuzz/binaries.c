@@ -1,6 +1,7 @@
 #include "binaries.h"
 
 #include <libelf.h>
+#include <sanitizer/allocator_interface.h>
 #include <sanitizer/asan_interface.h>
 
 #include "unwind/unwind.h"
@@ -51,27 +52,38 @@ static bool give_rule(void *context, struct proc_addr at, struct unwind_rule *re
 	return true;
 }
 
-void check_rule(const struct unwind_rule *rule)
+static void check_rule(const struct unwind_rule *rule)
 {
 	static const uint8_t stack[512];
 	static struct walk walk;
 	struct user_state state = {.stack_start = {0x7000}, stack, sizeof(stack)};
 
-	EXPECT(rule->kind <= UNWIND_UNSUPPORTED);
-	EXPECT(rule->cfa_register < REGISTER_COUNT && rule->cfa_index < REGISTER_COUNT);
-	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
-		EXPECT(!(rule->moved & 1 << slot) || (unsigned)rule->places[slot] < REGISTER_COUNT);
+	check_registers(rule);
 	state.is_32_bit = rule->flags & RULE_32_BIT;
 	for (int i = 0; i < REGISTER_COUNT; i++)
 		state.registers[i] = 0x7040;
 	EXPECT(unwind(&state, give_rule, (struct unwind_rule[]){*rule, *rule}, &walk));
 }
 
+static _Thread_local bool is_looking_up;
+
+/* Sees libdw's blocks too. The collector has a ceiling, and any user can bring it a file. */
+void __sanitizer_malloc_hook(const volatile void *block, size_t size) /* NOLINT */
+{
+	if (is_looking_up && size > 64 * MIB) {
+		is_looking_up = false;
+		EXPECT(size <= 64 * MIB);
+	}
+}
+
 enum unwind_rule_kind check_address(struct binary *binary, uint64_t address)
 {
-	struct unwind_rule rule = binary_rule(binary, (struct elf_addr){address});
+	struct unwind_rule rule;
 	struct binary_name name;
 
+	is_looking_up = true;
+	rule = binary_rule(binary, (struct elf_addr){address});
+	is_looking_up = false;
 	check_rule(&rule);
 	binary_name(binary, &(struct debug_search){"/nowhere/app", -1}, (struct elf_addr){address},
 	            &name);

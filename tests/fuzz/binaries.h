@@ -12,5 +12,12 @@ int file_with(struct cursor code, const struct made_section *other);
 
 /* Looks up the rule and the name there, and unwinds by that rule. Gives the rule's kind. */
 enum unwind_rule_kind check_address(struct binary *binary, uint64_t address);
+
 /* The unwinder indexes by a rule's register numbers without a look at them. */
-void check_rule(const struct unwind_rule *rule);
+static inline void check_registers(const struct unwind_rule *rule)
+{
+	EXPECT(rule->kind <= UNWIND_UNSUPPORTED);
+	EXPECT(rule->cfa_register < REGISTER_COUNT && rule->cfa_index < REGISTER_COUNT);
+	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
+		EXPECT(!(rule->moved & 1 << slot) || (unsigned)rule->places[slot] < REGISTER_COUNT);
+}

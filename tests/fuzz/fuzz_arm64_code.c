@@ -1,22 +1,6 @@
 /* An input is code without rules, for arm64's instruction tracer, on any machine. */
+#include "as_arm64.h"
 
-/* The tracer only reads bytes, so it is built in under other names. */
-#define code_is_native arm64_is_native
-#define code_ends_call arm64_ends_call
-#define code_is_signal_return arm64_is_signal_return
-#define code_precedes_context_start arm64_precedes_context_start
-#define code_starts_thread arm64_starts_thread
-#define code_precedes_frame_pointer arm64_precedes_frame_pointer
-#define code_function_covers arm64_function_covers
-#define code_step_at arm64_step_at
-#define code_infer_rule arm64_infer_rule
-#define code_stub_slot arm64_stub_slot
-#include "binaries.h"
-#include "binary/code.h"
-
-#ifndef __aarch64__
-#define __aarch64__
-#endif
 #include "binary/code_arm64.c" /* NOLINT(bugprone-suspicious-include) */
 #include "tracing.h"
 
@@ -34,4 +18,4 @@ static void add_seeds(void)
 	add_seed(stub, sizeof(stub));
 }
 
-FUZZ_TARGET(arm64_code, "arm64_infer_rule", "arm64_stub_slot")
+FUZZ_TARGET(arm64_code, "arm64_trace", "arm64_stub_slot")

@@ -23,8 +23,9 @@ static inline bool run(struct cursor input)
 		code_precedes_frame_pointer(file, start, at);
 		code_function_covers(file, start, at);
 		code_stub_slot(file, start, at, &slot);
+		code_step_at(file, at);
 		if (code_infer_rule(file, at, &rule)) {
-			check_rule(&rule);
+			check_registers(&rule);
 			is_inferred = true;
 		}
 	}
