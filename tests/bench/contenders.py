@@ -8,6 +8,7 @@ import time
 
 import usage
 from harness import EMBERCTL, Daemon, Folded, wait_until, words
+from serving import child_named
 
 ENTRY = re.compile(r"_start$|_dl_start|__libc_start_|start_thread|clone3?$")
 NO_USER_STACK = re.compile(r"do_exit|sys_execve")
@@ -15,17 +16,18 @@ NO_USER_STACK = re.compile(r"do_exit|sys_execve")
 
 def run_measured(command, folder):
     """Runs a pipeline. Gives its CPU seconds, and the memory of its largest process."""
-    process = subprocess.Popen(command, shell=True, cwd=folder, stderr=subprocess.DEVNULL,
+    # A child of our own would start with this process's peak as its own.
+    process = subprocess.Popen(["/usr/bin/time", "-f", "%M", "-o", "peak", "sh", "-c", command],
+                               cwd=folder, stderr=subprocess.DEVNULL,
                                env={**os.environ, "DEBUGINFOD_URLS": ""})
     _, status, spent = os.wait4(process.pid, 0)
     assert status == 0, command
-    return spent.ru_utime + spent.ru_stime, spent.ru_maxrss * 1024
+    return spent.ru_utime + spent.ru_stime, int((folder / "peak").read_text()) * 1024
 
 
-def complete_share(path):
+def complete_share(profile):
     """This favours the peers: a stack counts if it holds any entry code, gaps or not."""
-    samples = Folded(path.read_text()).where(
-        lambda stack: not any(map(NO_USER_STACK.search, stack)))
+    samples = profile.where(lambda stack: not any(map(NO_USER_STACK.search, stack)))
     whole = samples.where(lambda stack: any(map(ENTRY.search, stack)))
     return whole.total / samples.total if samples.total else None
 
@@ -60,23 +62,26 @@ class Ember:
     """Samples the whole host with history on, as it would in production."""
 
     def __init__(self, folder, load, frequency):
-        self.folder, self.load = folder, load
+        self.folder, self.load, self.born = folder, load, int(time.time())
         self.daemon = Daemon(folder, "--frequency", frequency)
         self.pids = self.daemon.pids
 
     def finish(self):
         with self.daemon:
             started, before = time.monotonic(), usage.cpu_seconds(self.pids)
-            cpu, _ = run_measured(f"{EMBERCTL} --socket {self.daemon.socket} dump --cgroup "
-                                  f"{self.load.cgroup.name} --summary summary -o out.svg",
-                                  self.folder)
+            cpu, memory = run_measured(
+                f"{EMBERCTL} --socket {self.daemon.socket} dump --from {self.born} --cgroup "
+                f"{self.load.cgroup.name} --summary summary -o out.svg", self.folder)
             figures = {"to_svg": time.monotonic() - started,
                        "report_cpu": cpu + usage.cpu_seconds(self.pids) - before,
+                       "report_memory": max(memory, usage.highest_resident_bytes(
+                           child_named(self.daemon, "emberd-server"))),
                        "lost": self.daemon.status()["samples_lost"]}
         summary = json.loads((self.folder / "summary").read_text())
         summary = summary["hosts"][0] if isinstance(summary, dict) else summary[0]
         walked = summary["stacks_complete"] + summary["stacks_truncated"]
-        return {**figures, "complete": summary["stacks_complete"] / walked if walked else None,
+        return {**figures, "samples": summary["samples"],
+                "complete": summary["stacks_complete"] / walked if walked else None,
                 "disk": sum(f.stat().st_size for f in self.daemon.data.rglob("*") if f.is_file())}
 
 
@@ -91,8 +96,10 @@ class Peer:
         cpu, memory = run_measured(
             f"{report} | {EMBERCTL} render - > folded; {EMBERCTL} render folded -o out.svg; true",
             self.folder)
-        return {"to_svg": time.monotonic() - started, "report_cpu": cpu, "report_memory": memory,
-                "complete": complete_share(self.folder / "folded"),
+        to_svg = time.monotonic() - started
+        profile = Folded((self.folder / "folded").read_text())
+        return {"to_svg": to_svg, "report_cpu": cpu, "report_memory": memory,
+                "samples": profile.total, "complete": complete_share(profile),
                 "disk": (self.folder / recording).stat().st_size}
 
 

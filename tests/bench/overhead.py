@@ -2,6 +2,7 @@
 import argparse
 import os
 import re
+import select
 import statistics
 import subprocess
 import sys
@@ -28,24 +29,26 @@ LOADS = {
     "starts": "{storm} 1000 {seconds}",
     "idle": "sleep {seconds}",
 }
-COLUMNS = [("cpu", "CPU, % of machine", 100, 3), ("report_cpu", "CPU to draw, s", 1, 2),
-           ("all_cpu", "CPU in all, s", 1, 2),
-           ("memory", "Memory, MB", 1 / MEGABYTE, 1), ("complete", "Complete, %", 100, 1),
+COLUMNS = [("busy", "Load, % of machine", 100, 0), ("samples", "Samples", 1, 0),
+           ("cpu", "CPU, % of machine", 100, 3), ("report_cpu", "CPU to draw, s", 1, 2),
+           ("all_cpu", "CPU in all, s", 1, 2), ("memory", "Memory, MB", 1 / MEGABYTE, 1),
+           ("report_memory", "Largest process to draw, MB", 1 / MEGABYTE, 1),
+           ("complete", "Complete, %", 100, 1),
            ("disk", "Disk, KB", 1 / 1024, 0), ("to_svg", "To SVG, ms", 1000, 0),
            ("wake_ups", "Wake-ups/s", 1, 1), ("lost", "Lost", 1, 0)]
 
 
 @contextmanager
 def held_load(folder, script):
-    """A shell in a cgroup of its own, which runs the script once it is sent a line."""
+    """A shell in a cgroup of its own, which runs the script when sent a line, then sends one."""
     mount = next(line.split()[1] for line in open("/proc/mounts") if " cgroup2 " in line)
     cgroup = Path(mount, unique_name("ember-bench-"))
     cgroup.mkdir()
     try:
         with Processes() as processes:
-            load = processes.start("sh", "-c", f"read go; {script}; echo > done; read end",
+            load = processes.start("sh", "-c", f"read go; ({script}) > /dev/null; echo; read end",
                                    cwd=folder, stdin=subprocess.PIPE, bufsize=0,
-                                   stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+                                   stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
             (cgroup / "cgroup.procs").write_text(str(load.pid))
             load.cgroup, load.members = cgroup, set()
             yield load
@@ -57,6 +60,7 @@ def held_load(folder, script):
 
 
 def measure(contender, script, frequency, pause):
+    """Reading the memory takes about 10 ms of CPU. With a `pause` of None it waits for the end."""
     with tempfile.TemporaryDirectory(prefix="ember-bench-") as name:
         folder = Path(name)
         with held_load(folder, script) as load:
@@ -66,18 +70,18 @@ def measure(contender, script, frequency, pause):
             started, cpu, woken = time.monotonic(), usage.cpu_seconds(pids), usage.wake_ups(pids)
             load.stdin.write(b"go\n")
             memory = 0
-            while not (folder / "done").exists():
-                time.sleep(pause)
+            while not select.select([load.stdout], [], [], pause)[0]:
                 memory = max(memory, usage.memory_bytes(pids))
                 load.members.update((load.cgroup / "cgroup.procs").read_text().split())
             elapsed = time.monotonic() - started
             cpu = usage.cpu_seconds(pids) - cpu
             figures = {"cpu": cpu / elapsed / os.cpu_count(),
-                       "wake_ups": (usage.wake_ups(pids) - woken) / elapsed, **profiler.finish()}
+                       "wake_ups": (usage.wake_ups(pids) - woken) / elapsed,
+                       "busy": usage.cgroup_seconds(load.cgroup) / elapsed / os.cpu_count(),
+                       "memory": max(memory, usage.memory_bytes(pids)), **profiler.finish()}
         if (folder / "work").exists():
             figures["work"] = float((folder / "work").read_text())
-    return {**figures, "memory": max(memory, figures.get("report_memory", 0)),
-            "all_cpu": cpu + figures.get("report_cpu", 0)}
+    return {**figures, "all_cpu": cpu + figures.get("report_cpu", 0)}
 
 
 def spread(values, scale=1, digits=0):
@@ -99,7 +103,7 @@ def print_head(*cells):
     print("|---" * len(cells) + "|")
 
 
-def interleave(contenders, script, frequency, rounds, pause=0.5):
+def interleave(contenders, script, frequency, rounds, pause=None):
     results = {name: [] for name in contenders}
     for _ in range(rounds):
         for name, contender in contenders.items():
@@ -112,8 +116,7 @@ def compare_costs(options, places):
     print_head("Load", "Profiler", *[title for _, title, _, _ in COLUMNS])
     for load in options.loads:
         script = LOADS[load].format(seconds=options.seconds, **places)
-        # Reading the memory is work, and an idle host should have next to none.
-        pause = options.seconds + 0.5 if load == "idle" else 0.5
+        pause = None if load == "idle" else 0.5
         for name, runs in interleave(contenders, script, 49, options.rounds, pause).items():
             print_row(load, name, *[spread([run.get(key) for run in runs], scale, digits)
                                     for key, _, scale, digits in COLUMNS])
@@ -122,10 +125,10 @@ def compare_costs(options, places):
 def compare_slowdowns(options, places):
     results = interleave(SLOWDOWN_CONTENDERS, f"{places['fixed_work']} > work", 999, options.rounds)
     alone = statistics.median(run["work"] for run in results.pop("nothing"))
-    print_head("At 999 Hz", "Slowdown of fixed work, %", "Lost")
+    print_head("At 999 Hz", "Slowdown of fixed work, %", "Samples", "Lost")
     for name, runs in results.items():
         print_row(name, spread([run["work"] / alone - 1 for run in runs], 100, 1),
-                  spread([run.get("lost") for run in runs]))
+                  *[spread([run.get(key) for run in runs]) for key in ("samples", "lost")])
 
 
 def time_to_first_sample(folder, busy_program):

@@ -40,6 +40,14 @@ def cpu_seconds(pids):
                      for pid in pids for program in bpf_objects(pid, "prog"))
 
 
+def cgroup_seconds(cgroup):
+    return int(re.search(r"^usage_usec (\d+)", (cgroup / "cpu.stat").read_text(), re.M)[1]) / 1e6
+
+
+def highest_resident_bytes(pid):
+    return 1024 * int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+
 def memory_bytes(pids):
     """PSS, with perf rings and BPF maps counted whole and once, whether mapped or not."""
     total = 0
