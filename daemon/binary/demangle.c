@@ -19,7 +19,8 @@ static void append(const char *piece, size_t length, void *context)
 	struct output *output = context;
 	size_t taken = MIN(length, output->capacity - 1 - output->length);
 
-	memcpy(output->text + output->length, piece, taken);
+	if (taken > 0)
+		memcpy(output->text + output->length, piece, taken);
 	output->length += taken;
 	output->text[output->length] = '\0';
 	if (taken < length)

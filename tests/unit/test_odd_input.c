@@ -8,6 +8,7 @@
 #include "base/packet.h"
 #include "base/text.h"
 #include "binary/cfi.h"
+#include "binary/demangle.h"
 #include "made_elf.h"
 #include "process/procfs.h"
 #include "profile/encoding.h"
@@ -185,7 +186,18 @@ START_TEST(unwind_data_that_would_take_megabytes_for_one_row_is_refused)
 }
 END_TEST
 
-UNIT_SUITE("odd input", unwind_data_that_would_take_megabytes_for_one_row_is_refused,
+/* It comes as a null pointer, so UBSan is the judge. */
+START_TEST(a_rust_symbol_may_hold_an_empty_name)
+{
+	char name[64];
+
+	demangle("_RNvC04spin", name, sizeof(name));
+	ck_assert_str_eq(name, "::spin");
+}
+END_TEST
+
+UNIT_SUITE("odd input", a_rust_symbol_may_hold_an_empty_name,
+           unwind_data_that_would_take_megabytes_for_one_row_is_refused,
            an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
            stored_weights_do_not_sum_to_less_than_nothing,
