@@ -12,7 +12,9 @@ COUNTERS = -fsanitize-coverage=inline-8bit-counters,pc-table
 SANITIZED = $(call make_sanitized,sanitized,$(COUNTERS))
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
-PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile)
+PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile --ignore $(HOSTILE))
+# Every daemon samples the whole host, so these loads would swamp those of the other tests.
+HOSTILE = tests/system/test_memory.py
 
 # Installs the packages in the named lists, runs the command, and hands build/ back to the user
 # who called sudo, however the command ends.
@@ -50,6 +52,7 @@ sanitized-unit: ## the same under ASan and UBSan
 
 system: all ## run the system tests; PYTEST='-k capture' picks some
 	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PARALLEL) $(PYTEST)
+	@$(if $(PYTEST),,EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest $(HOSTILE))
 
 find_sources = $(shell find include daemon cli tests -type f \( $(1) \))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')
