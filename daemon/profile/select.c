@@ -233,17 +233,34 @@ static bool label_matches(const struct selector *selector, const struct profile 
 	}
 }
 
-bool selector_matches(const struct selector *selector, const struct profile *profile,
-                      uint32_t label_set)
+static bool labels_match(const struct selector *selector, const struct profile *profile,
+                         const struct labels *labels, uint32_t tested)
 {
-	const struct labels *labels = profile_labels(profile, label_set);
-	uint32_t tested = selector_labels(selector);
-
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if ((tested & 1U << label) &&
 		    !label_matches(selector, profile, label, labels->value[label]))
 			return false;
 	return true;
+}
+
+bool selector_matches(const struct selector *selector, const struct profile *profile,
+                      uint32_t label_set)
+{
+	return labels_match(selector, profile, profile_labels(profile, label_set),
+	                    selector_labels(selector));
+}
+
+/* A lost sample without a pid may have been the selection's, unless a name that it kept says no. */
+static bool may_have_matched(const struct selector *selector, const struct profile *profile,
+                             struct row row)
+{
+	const struct labels *labels = profile_labels(profile, row.labels);
+	uint32_t names = UINT32_MAX << LABEL_FIRST_STRING;
+
+	if (labels->value[LABEL_PID] || !stack_is_lost(profile, row.stack))
+		return false;
+	return !labels->value[LABEL_COMM] ||
+	       labels_match(selector, profile, labels, selector_labels(selector) & names);
 }
 
 bool selector_keeps_total(const struct selector *selector, const struct profile *profile,
@@ -284,9 +301,7 @@ void profile_select(struct profile *profile, const struct selector *selector)
 		if (verdicts[row.labels] == UNTESTED)
 			verdicts[row.labels] =
 				selector_matches(selector, profile, row.labels) ? WANTED : UNWANTED;
-		bool is_ownerless = !profile_labels(profile, row.labels)->value[LABEL_PID] &&
-		                    stack_is_lost(profile, row.stack);
-		if (verdicts[row.labels] == WANTED || is_ownerless)
+		if (verdicts[row.labels] == WANTED || may_have_matched(selector, profile, row))
 			profile->rows.items[kept++] = row;
 	}
 	profile->rows.count = kept;

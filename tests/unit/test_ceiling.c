@@ -91,6 +91,29 @@ START_TEST(countless_processes_lose_their_ids_and_keep_their_names)
 }
 END_TEST
 
+static double count_selected(const char *pid, const char *comm)
+{
+	AUTO(profile_destroy) struct profile *profile = sampled(20000, 10000, 10000);
+	struct selector selector = {0};
+
+	fit(profile);
+	if (pid)
+		ck_assert_int_eq(
+			option_id_list.parse(NULL, pid, &selector.pids, &(struct error){0}), 0);
+	ck_assert_int_eq(option_pattern.parse(NULL, comm, &selector.comm, &(struct error){0}), 0);
+	profile_select(profile, &selector);
+	options_deinit(&selector_options, &selector);
+	return totals_of(profile, false).count;
+}
+
+START_TEST(samples_that_lost_their_ids_are_still_selected_by_their_names)
+{
+	ck_assert_double_eq(count_selected(NULL, "server"), 20000);
+	ck_assert_double_eq(count_selected(NULL, "client"), 0);
+	ck_assert_double_gt(count_selected("20000", "server"), 0);
+}
+END_TEST
+
 START_TEST(no_room_at_all_still_keeps_the_total)
 {
 	AUTO(profile_destroy) struct profile *profile = sampled(2000, 100, 100);
@@ -148,5 +171,6 @@ END_TEST
 
 UNIT_SUITE("ceiling", a_profile_that_fits_is_left_alone, a_long_profile_loses_only_its_exact_times,
            the_lightest_stacks_go_first, countless_processes_lose_their_ids_and_keep_their_names,
+           samples_that_lost_their_ids_are_still_selected_by_their_names,
            no_room_at_all_still_keeps_the_total,
            a_wide_history_is_answered_within_a_room_and_with_its_totals)
