@@ -16,6 +16,10 @@
 /* A tick or a batch that is this close to due shares the wake-up of a drain. */
 #define LEEWAY (TICK / 4)
 #define BATCH_INTERVAL (4 * SECOND)
+/* Saves come 8 s apart and may lose 10 s, so a batch waits a little for samples older than this. */
+#define OLDEST_LEFT_BEHIND (1250 * MILLISECOND)
+#define BATCH_DELAY (125 * MILLISECOND)
+#define MOST_BATCH_DELAYS 6
 #define LONGEST_PARKING (5 * SECOND)
 #define SMALLEST_CACHE (2 * MIB)
 
@@ -122,7 +126,27 @@ static int read_requests(struct collector *collector)
 	return status;
 }
 
-static void tick(struct collector *collector, bool ends_batch)
+struct batch_timer {
+	int64_t due;
+	int delays;
+};
+
+/* Whether the batch ends now. Only after a quiet host's long sleep is a delay at all common. */
+static bool batch_timer_advance(struct batch_timer *batch, const struct workers *workers,
+                                int64_t now)
+{
+	if (now < batch->due - (batch->delays ? 0 : LEEWAY))
+		return false;
+	if (batch->delays < MOST_BATCH_DELAYS &&
+	    workers_hold_samples_before(workers, now - OLDEST_LEFT_BEHIND)) {
+		*batch = (struct batch_timer){now + BATCH_DELAY, batch->delays + 1};
+		return false;
+	}
+	*batch = (struct batch_timer){now + BATCH_INTERVAL - batch->delays * BATCH_DELAY};
+	return true;
+}
+
+static void tick(struct collector *collector, struct batch_timer *batch)
 {
 	int64_t now = intake_drain(collector);
 
@@ -130,6 +154,7 @@ static void tick(struct collector *collector, bool ends_batch)
 		intake_records_lost(collector, monotonic_now());
 	control_stop_overdue(collector, now);
 	workers_give_up(collector->workers, now - LONGEST_PARKING);
+	bool ends_batch = batch_timer_advance(batch, collector->workers, now);
 	control_send_rows(collector, ends_batch);
 	if (ends_batch)
 		workers_wake(collector->workers, true);
@@ -174,23 +199,20 @@ static int64_t next_tick(const struct collector *collector, int64_t last_tick, i
 static int serve(struct collector *collector)
 {
 	int64_t last_tick = monotonic_now();
-	int64_t next_batch = last_tick + BATCH_INTERVAL;
+	struct batch_timer batch = {last_tick + BATCH_INTERVAL};
 	struct pollfd watched[WATCH_COUNT];
 
 	control_send_status(collector);
 	for (;;) {
-		int64_t due = next_tick(collector, last_tick, next_batch);
+		int64_t due = next_tick(collector, last_tick, batch.due);
 		TRY(link_write(&collector->link, false));
 		wait_for_work(collector, due, watched);
 		if (watched[WATCH_CLOCK].revents)
 			follow_clock(collector);
 		int64_t now = monotonic_now();
 		if (now >= due - (watched[WATCH_RINGS].revents ? LEEWAY : 0)) {
-			bool ends_batch = now >= next_batch - LEEWAY;
-			tick(collector, ends_batch);
+			tick(collector, &batch);
 			last_tick = now;
-			if (ends_batch)
-				next_batch = now + BATCH_INTERVAL;
 		} else if (watched[WATCH_RINGS].revents) {
 			intake_drain(collector);
 		}

@@ -17,7 +17,7 @@ import time
 from collections import Counter
 from contextlib import closing, suppress
 
-from harness import Daemon, Folded, unique_name
+from harness import Daemon, Folded, unique_name, wait_until
 from serving import ask, child_named
 
 KILLS = int(os.environ.get("EMBER_KILLS", 30))
@@ -159,3 +159,30 @@ def test_kills_lose_ten_seconds_at_most_and_double_nothing(root, build, folder):
     assert sum(kept.values()) > KILLS
     # Where a kill lands is chance, so only the full number is sure to meet a roll-up.
     assert KILLS < 100 or seen["during roll-up"] > 0
+
+
+def end_of_saved(daemon):
+    with closing(sqlite3.connect(f"file:{daemon.data}/history/history.db?mode=ro", uri=True)) as db:
+        return db.execute("SELECT ifnull(max(stop), 0) FROM blocks").fetchone()[0] / 1e9
+
+
+def test_samples_that_the_collector_slept_through_are_saved_with_their_own_batch(
+        start_daemon, spawn, build, folder):
+    """With the next one they could be 12 s old. SIGSTOP stands in for a quiet host's sleep."""
+    program = build("fake_jit.c", name=unique_name())
+    daemon = start_daemon("--frequency", 19, "--set", "history.save_interval=10ms", folder=folder)
+    collector = child_named(daemon, "emberd-collect")
+    burst = spawn(program, "wait", "run", 0, 0.4, "wait", stdin=subprocess.PIPE,
+                  stdout=subprocess.PIPE, bufsize=0)
+    burst.stdout.readline()
+    wait_until(lambda: daemon.status()["kernel_symbols"], "the workers to be free")
+    os.kill(collector, signal.SIGSTOP)
+    burst.stdin.write(b"\n")
+    burst.stdout.readline()
+    ended = time.time()
+    time.sleep(4)
+    os.kill(collector, signal.SIGCONT)
+    wait_until(lambda: end_of_saved(daemon) > ended, "the batch to be saved")
+    daemon.kill()
+
+    assert "run" in start_daemon(folder=folder).dump("--comm", program.name).frames
