@@ -108,7 +108,11 @@ static void split_callchain(const uint64_t *entries, size_t count, struct raw_sa
 	size_t *depth = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		if (entries[i] == PERF_CONTEXT_KERNEL) {
+		/* User frames come last, and from the process's stack, where it can spell markers.
+		 */
+		if (entries[i] >= PERF_CONTEXT_MAX && ret->user.callchain)
+			break;
+		if (entries[i] == PERF_CONTEXT_KERNEL && !ret->kernel) {
 			ret->kernel = &entries[i + 1];
 			depth = &ret->kernel_depth;
 		} else if (entries[i] == PERF_CONTEXT_USER) {

@@ -13,6 +13,7 @@
 #include "process/procfs.h"
 #include "profile/encoding.h"
 #include "random_profile.h"
+#include "sample/record.h"
 #include "store/answer.h"
 #include "unit.h"
 
@@ -196,7 +197,27 @@ START_TEST(a_rust_symbol_may_hold_an_empty_name)
 }
 END_TEST
 
-UNIT_SUITE("odd input", a_rust_symbol_may_hold_an_empty_name,
+START_TEST(a_process_cannot_put_markers_into_its_callchain)
+{
+	const uint64_t markers[] = {PERF_CONTEXT_USER, PERF_CONTEXT_KERNEL};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(markers); i++) {
+		const uint64_t record[] = {
+			PERF_RECORD_SAMPLE,        7,      1000,   99,         5,
+			PERF_CONTEXT_USER,         0x1000, 0x2000, markers[i], 0xffff3000,
+			PERF_SAMPLE_REGS_ABI_NONE, 0};
+		struct raw_sample sample;
+
+		ck_assert(read_perf_sample(cursor_over(record, sizeof(record)), &sample));
+		ck_assert_ptr_eq(sample.user.callchain, &record[6]);
+		ck_assert_uint_eq(sample.user.callchain_length, 2);
+		ck_assert_uint_eq(sample.kernel_depth, 0);
+	}
+}
+END_TEST
+
+UNIT_SUITE("odd input", a_process_cannot_put_markers_into_its_callchain,
+           a_rust_symbol_may_hold_an_empty_name,
            unwind_data_that_would_take_megabytes_for_one_row_is_refused,
            an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
