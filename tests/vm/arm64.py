@@ -3,7 +3,7 @@ import os
 import re
 import subprocess
 
-from guest import Machine, counted_time, made_once
+from guest import Machine, made_once
 from harness import BUILD, REPOSITORY, Compiler, words
 
 CROSS_COMPILE = "aarch64-linux-gnu-"
@@ -46,7 +46,7 @@ class CrossCompiler(Compiler):
 class Arm64(Machine):
     # QEMU's own algorithm for signing pointers is far faster than the architecture's.
     qemu = ["qemu-system-aarch64", "-machine", "virt", "-cpu", "max,pauth-impdef=on",
-            "-serial", "chardev:console", "-device", "pci-serial,chardev=output", *counted_time(3)]
+            "-serial", "chardev:console", "-device", "pci-serial,chardev=output"]
     console = "ttyAMA0"
     output = "ttyS0"
     build = BUILD / "arm64"

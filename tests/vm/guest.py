@@ -20,11 +20,6 @@ poweroff -f
 """
 
 
-def counted_time(shift):
-    """Options for a clock on which an instruction takes 2**shift ns, however busy the host is."""
-    return ["-icount", f"shift={shift},sleep=off"]
-
-
 def dependencies(package, prefix):
     listing = subprocess.run(["apt-cache", "depends", package], capture_output=True, text=True)
     return re.findall(rf"Depends: ({prefix}\d\S+)", listing.stdout)
@@ -123,7 +118,7 @@ def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=
 
 
 def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments="", files=(),
-                 machine=HOST, timeout=600):
+                 machine=HOST, options=(), timeout=600):
     """Runs a shell script as root. Gives its output by the names passed to `section`.
 
     The programs go to /bin. The files are paths from the machine's root, and keep their place.
@@ -145,5 +140,5 @@ def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments="", 
     (root / "init").write_text(INIT.replace("OUTPUT", machine.output))
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=root, check=True)
-    return boot(folder, folder / "initrd", cpus, arguments=arguments, timeout=timeout,
-                machine=machine)
+    return boot(folder, folder / "initrd", cpus, arguments=arguments, options=options,
+                timeout=timeout, machine=machine)

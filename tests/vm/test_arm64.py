@@ -64,8 +64,8 @@ def run(machine, cross_build):
               for name, flags in BUILDS.items()]
     ids = [build_id(machine.find(name)) for name in ["libc.so.6", "ld-linux-aarch64.so.1"]]
     files = [f"usr/lib/debug/.build-id/{id[:2]}/{id[2:]}.debug" for id in ids]
-    return lambda folder, script, programs: run_in_guest(
-        folder, script, builds + programs, machine=machine, files=files, timeout=1800)
+    return lambda folder, script, programs, **options: run_in_guest(
+        folder, script, builds + programs, machine=machine, files=files, timeout=1800, **options)
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +74,18 @@ def guest(machine, cross_build, run, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("GOARCH", "arm64")
         programs.append(build_go(cross_build, cgo=False))
-    return run(tmp_path_factory.mktemp("arm64"), REPOSITORY / "tests/vm/arm64.sh", programs)
+    # The guest's clock counts its instructions, so that a busy host does not cost it samples.
+    return run(tmp_path_factory.mktemp("arm64"), REPOSITORY / "tests/vm/arm64.sh", programs,
+               options=["-icount", "shift=3,sleep=off"])
 
 
 def test_the_unwinders_unit_tests_pass(machine, cross_build, run, tmp_path):
     builds = [cross_build("stacks.c", "-static", *flags, compiler=compiler, name=f"stacks-{name}")
               for name, (compiler, flags) in STATIC_BUILDS.items()]
     script = tmp_path / "script"
-    script.write_text("section log; CK_VERBOSITY=verbose CK_TIMEOUT_MULTIPLIER=10 arm64_unwind\n"
+    script.write_text("section log; CK_LOG_FILE_NAME=- CK_TIMEOUT_MULTIPLIER=10 arm64_unwind\n"
                       "status=$?; section status; echo $status; section end")
-    seen = run(tmp_path, script, [*builds, machine.unwind_test])
+    seen = run(tmp_path, script, [*builds, machine.unwind_test], cpus=1)
     assert seen["status"] == "0\n", seen["log"]
 
 
