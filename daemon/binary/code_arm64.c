@@ -132,6 +132,15 @@ static bool has_frame_record(const struct elf_file *file, struct cfi *cfi, struc
 	return false;
 }
 
+/* glibc's _start ends, after its last call, in a landing pad and a jump to main. */
+static bool wraps_main(const struct elf_file *file, struct elf_addr at)
+{
+	uint64_t pad = at.v - (is_jump(instruction_at(file, at.v)) ? 4 : 0);
+
+	return at.v % 4 == 0 && is_call(instruction_at(file, pad - 4)) &&
+	       is_landing_pad(instruction_at(file, pad)) && is_jump(instruction_at(file, pad + 4));
+}
+
 bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
                      struct unwind_rule *rule)
 {
@@ -140,6 +149,8 @@ bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_ad
 	/* glibc's assembly describes an entry only after the landing pad, which changes nothing. */
 	if (at.v % 4 == 0 && is_landing_pad(instruction_at(file, at.v)))
 		cfi_find_rule(cfi, (struct elf_addr){at.v + 4}, rule);
+	if (rule->kind == UNWIND_ROOT && wraps_main(file, at))
+		*rule = unwind_rule_fixed_frame(0);
 	/* Its lazy binding leaves the PLT's push out of the frame, and so misplaces the caller. */
 	if (rule->cfa_register == REGISTER_SP && rule->saved & 1 << SLOT_RETURN &&
 	    unwind_rule_place(rule, SLOT_RETURN) >= 0)

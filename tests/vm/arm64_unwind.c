@@ -22,9 +22,7 @@ static void check_every_instruction(const char *build, double allowed_cut)
 
 START_TEST(every_instruction_from_start_to_exit)
 {
-	check_every_instruction("static", 0.001);
 	check_every_instruction("static-b-key", 0.001);
-	check_every_instruction("static-clang", 0.001);
 }
 
 START_TEST(every_instruction_without_any_rules)

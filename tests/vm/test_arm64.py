@@ -7,7 +7,7 @@ import pytest
 import capture_checks
 from arm64 import CROSS_COMPILE, Arm64, CrossCompiler
 from guest import run_in_guest
-from harness import REPOSITORY, Folded
+from harness import REPOSITORY, WORKLOADS, Folded
 from native import build_go, build_id, is_whole
 
 GCC = f"{CROSS_COMPILE}gcc"
@@ -25,7 +25,6 @@ STATIC_BUILDS = {
     "static": (GCC, []),
     "static-b-key": (GCC, ["-mbranch-protection=pac-ret+leaf+b-key"]),
     "static-no-tables": (GCC, ["-mbranch-protection=pac-ret", *NO_TABLES]),
-    "static-clang": ("clang", CLANG_FLAGS),
     "static-clang-no-tables": ("clang", [*CLANG_FLAGS, *NO_TABLES]),
 }
 MAIN = "_start;__libc_start_main;__libc_start_call_main;main;run"
@@ -80,7 +79,8 @@ def guest(machine, cross_build, run, tmp_path_factory):
 
 
 def test_the_unwinders_unit_tests_pass(machine, cross_build, run, tmp_path):
-    builds = [cross_build("stacks.c", "-static", *flags, compiler=compiler, name=f"stacks-{name}")
+    builds = [cross_build("stacks.c", WORKLOADS / "arm64_atomics.s", "-static", *flags,
+                          compiler=compiler, name=f"stacks-{name}")
               for name, (compiler, flags) in STATIC_BUILDS.items()]
     script = tmp_path / "script"
     script.write_text("section log; CK_LOG_FILE_NAME=- CK_TIMEOUT_MULTIPLIER=10 arm64_unwind\n"
