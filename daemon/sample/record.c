@@ -217,7 +217,7 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 		.identity = head->identity,
 		.cgroup_token = head->cgroup_token,
 		.kernel = (const uint64_t *)head->kernel,
-		.kernel_depth = head->kernel_depth,
+		.kernel_depth = MIN(head->kernel_depth, CALLCHAIN_LIMIT),
 	};
 	memcpy(ret->detail, head->measure.detail, sizeof(ret->detail));
 	memcpy(ret->comm, head->comm, sizeof(ret->comm));
@@ -235,7 +235,7 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->gap_offset = STACK_COPY_NEAR;
 	user->gap_size = head->stack_gap;
 	user->callchain = (const uint64_t *)head->user;
-	user->callchain_length = head->user_depth;
+	user->callchain_length = MIN(head->user_depth, CALLCHAIN_LIMIT);
 	ret->program = head->program;
 	if (head->has_python)
 		read_python(record, ret);

@@ -13,6 +13,7 @@
 #include "process/procfs.h"
 #include "profile/encoding.h"
 #include "random_profile.h"
+#include "sample/bpf/shared.h"
 #include "sample/record.h"
 #include "store/answer.h"
 #include "unit.h"
@@ -216,8 +217,19 @@ START_TEST(a_process_cannot_put_markers_into_its_callchain)
 }
 END_TEST
 
-UNIT_SUITE("odd input", a_process_cannot_put_markers_into_its_callchain,
-           a_rust_symbol_may_hold_an_empty_name,
+START_TEST(a_chain_from_bpf_ends_with_its_array)
+{
+	const struct sample_record record = {.context = CONTEXT_USER, .kernel_depth = 255, 255};
+	struct raw_sample sample;
+
+	ck_assert(read_bpf_sample(cursor_over(&record, sizeof(record)), &sample));
+	ck_assert_uint_eq(sample.kernel_depth, ARRAY_LENGTH(record.kernel));
+	ck_assert_uint_eq(sample.user.callchain_length, ARRAY_LENGTH(record.user));
+}
+END_TEST
+
+UNIT_SUITE("odd input", a_chain_from_bpf_ends_with_its_array,
+           a_process_cannot_put_markers_into_its_callchain, a_rust_symbol_may_hold_an_empty_name,
            unwind_data_that_would_take_megabytes_for_one_row_is_refused,
            an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
