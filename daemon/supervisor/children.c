@@ -92,10 +92,10 @@ static int run_collector(const struct collector_settings *settings, const struct
 	setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
 	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
 	uint64_t capabilities = collector_capabilities(!raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY));
-	if (!(capabilities_held() & CAPABILITY(CAP_SYS_PTRACE)))
-		log_warning("other users' processes may have no names: grant CAP_SYS_PTRACE");
 	TRY(confine(&(struct confinement){account, capabilities, MAY_SAMPLE, SIGKILL}, error));
 	TRY(collector_create(settings, feed_fd, settings_fd, &collector, error));
+	if (!(capabilities_held() & CAPABILITY(CAP_SYS_PTRACE)))
+		log_warning("other users' processes may have no names: grant CAP_SYS_PTRACE");
 	collector_allow_probes(collector, probes_fd);
 	return collector_run(collector, error);
 }
