@@ -68,6 +68,13 @@ static uint8_t test_frame(struct sieve *sieve, uint32_t id)
 	return sieve->by_frame[id];
 }
 
+/* Nobody asked for inlined frames to go, so that alone must not change a total. */
+static bool may_drop_samples(struct filter filter)
+{
+	filter.without_inlined = false;
+	return filter_is_set(&filter);
+}
+
 static uint32_t filter_stack(struct sieve *sieve, struct stack stack)
 {
 	struct copier *copier = sieve->copier;
@@ -88,7 +95,7 @@ static uint32_t filter_stack(struct sieve *sieve, struct stack stack)
 		if (showing)
 			VECTOR_PUSH(copier->scratch, copier_frame(copier, stack.frames[i]));
 	}
-	if (copier->scratch.count == 0)
+	if (copier->scratch.count == 0 && may_drop_samples(*sieve->filter))
 		return STACK_DROPPED;
 	return profile_add_stack(copier->to, copier->scratch.items, copier->scratch.count);
 }

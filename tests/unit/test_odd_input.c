@@ -12,6 +12,7 @@
 #include "made_elf.h"
 #include "process/procfs.h"
 #include "profile/encoding.h"
+#include "profile/filter.h"
 #include "random_profile.h"
 #include "sample/bpf/shared.h"
 #include "sample/record.h"
@@ -34,6 +35,28 @@ START_TEST(a_name_cannot_make_folded_text_pass_for_another_format)
 		ck_assert_msg(profile && profile->rows.count == 2, "%s", names[i]);
 		ck_assert_double_eq(profile->rows.items[0].count, 12);
 	}
+}
+END_TEST
+
+START_TEST(a_name_cannot_make_perf_script_pass_for_another_format)
+{
+	AUTO(profile_destroy)
+	struct profile *profile = read_text("Attaching x 3/6 [000] 17.478464: 4115000 cpu-clock:\n"
+	                                    "\t1194d main (/opt/app)\n\n");
+
+	ck_assert(profile && profile->rows.count == 1);
+}
+END_TEST
+
+START_TEST(leaving_out_inlined_frames_keeps_every_sample)
+{
+	AUTO(profile_destroy) struct profile *profile = read_text("main;a_[i] 2\nb_[i] 3\n");
+	AUTO(profile_destroy)
+	struct profile *plain = profile_filter(profile, &(struct filter){.without_inlined = true});
+
+	ck_assert_uint_eq(plain->rows.count, 2);
+	ck_assert_uint_eq(profile_stack(plain, plain->rows.items[0].stack).depth, 1);
+	ck_assert_double_eq(plain->rows.items[1].count, 3);
 }
 END_TEST
 
@@ -236,4 +259,6 @@ UNIT_SUITE("odd input", a_chain_from_bpf_ends_with_its_array,
            stored_weights_do_not_sum_to_less_than_nothing,
            a_block_from_the_end_of_time_or_with_a_negative_period_is_refused,
            a_name_cannot_make_folded_text_pass_for_another_format,
+           a_name_cannot_make_perf_script_pass_for_another_format,
+           leaving_out_inlined_frames_keeps_every_sample,
            a_cut_line_of_the_maps_is_not_read_past_its_end)

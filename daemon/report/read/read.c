@@ -57,13 +57,19 @@ static bool starts_with_folded_stack(const char *text)
 	       memchr(text, ';', length);
 }
 
+static bool starts_with_perf_sample(const char *text)
+{
+	AUTO_FREE char *line = format_text("%.*s", (int)strcspn(text, "\r\n"), text);
+
+	return is_perf_script_header(line) && !starts_with_folded_stack(line);
+}
+
 static bool is_perf_script(const char *text)
 {
 	for (int seen = 0; seen < LINES_TO_SNIFF && *text;) {
 		size_t length = strcspn(text, "\r\n");
 		if (*text != '#') {
-			AUTO_FREE char *line = format_text("%.*s", (int)length, text);
-			if (is_perf_script_header(line) && !starts_with_folded_stack(line))
+			if (starts_with_perf_sample(text))
 				return true;
 			seen++;
 		}
@@ -108,7 +114,8 @@ int profile_read(const char *path, const struct read_options *options, struct pr
 
 	const char *text = buffer_text(&input.bytes);
 	for (size_t i = 0; i < ARRAY_LENGTH(near_misses); i++)
-		if (text_starts_with(text, near_misses[i].start) && !starts_with_folded_stack(text))
+		if (text_starts_with(text, near_misses[i].start) &&
+		    !starts_with_folded_stack(text) && !starts_with_perf_sample(text))
 			return fail(error, -EBADMSG, "%s %s", input.name, near_misses[i].complaint);
 
 	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_OTHER);
