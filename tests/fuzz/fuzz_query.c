@@ -40,6 +40,7 @@ static int give_answer(const struct route *route, void *options, struct error *e
 	AUTO_BUFFER struct buffer body = {0};
 
 	TRY(route->begin(&exchange, options, error));
+	is_json = false;
 	answer = open_memstream((char **)&body.data, &body.size);
 	int status = route->answer(&exchange, options, error);
 	fclose(answer);
