@@ -2,6 +2,7 @@
 
 #include <check.h>
 #include <inttypes.h>
+#include <sched.h>
 
 /* The calls in progress, known by watching every instruction: it owes nothing to any table. */
 struct shadow {
@@ -48,11 +49,23 @@ static bool shadow_agrees(const struct shadow *shadow, const struct walk *walk)
 	return true;
 }
 
+/* The two take turns, and waking another CPU for each step takes several times as long. */
+static void share_one_cpu(const struct tracee *tracee)
+{
+	cpu_set_t here;
+
+	CPU_ZERO(&here);
+	CPU_SET(sched_getcpu(), &here);
+	sched_setaffinity(0, sizeof(here), &here);
+	sched_setaffinity(tracee->pid, sizeof(here), &here);
+}
+
 double step_through(struct tracee *tracee)
 {
 	struct shadow shadow = {0};
 	unsigned steps = 0, cut = 0;
 
+	share_one_cpu(tracee);
 	do {
 		tracee_snapshot(tracee, 48 * KIB, steps % 2);
 		shadow_follow(&shadow, &tracee->state);
