@@ -30,8 +30,7 @@ demo: ## build, profile a real workload, and leave a flame graph in build/ (need
 
 test: ## run the unit tests, a quick fuzz and the system tests (which need root)
 	@$(call prepared,build demo test-*) sh -c \
-		'$(SUBMAKE) all unit && $(SUBMAKE) sanitized-unit && \
-		$(SUBMAKE) quick-fuzz && $(SUBMAKE) system'
+		'$(SUBMAKE) all unit sanitized-unit && $(SUBMAKE) quick-fuzz && $(SUBMAKE) system'
 
 $(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))
 	@rm -f $@
