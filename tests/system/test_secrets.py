@@ -131,7 +131,7 @@ class Replies(dict):
 
     def in_each_format(self, daemon, path):
         for name in FORMATS:
-            self.ask(daemon, f"{path}&format={name}")
+            self.ask(daemon, f"{path}&limit=0&format={name}")
         return Folded(self.ask(daemon, f"{path}&format=folded&lines&annotate").decode())
 
 
@@ -207,7 +207,7 @@ def test_no_file_log_or_reply_has_a_secret_or_a_kernel_address(start_daemon, bui
     history = replies.in_each_format(start_daemon(folder=daemon.folder), f"/v1/profile?{ours}")
     assert any(frame.endswith("_[k]") for frame in history.frames)
     for name in FORMATS:
-        reply = replies[f"/v1/profile?{ours}&format={name}"]
+        reply = replies[f"/v1/profile?{ours}&limit=0&format={name}"]
         assert planted.name.encode() in reply, name
         assert planted.address_is_in(reply) or name not in ("pprof", "perf-script", "ember")
     if sampler == "bpf":
