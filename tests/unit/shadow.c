@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sched.h>
 
+#include "base/text.h"
+
 /* The calls in progress, known by watching every instruction: it owes nothing to any table. */
 struct shadow {
 	struct {
@@ -78,4 +80,19 @@ double step_through(struct tracee *tracee)
 	} while (tracee_step(tracee));
 	ck_assert_uint_gt(steps, 100);
 	return (double)cut / steps;
+}
+
+const char *step_into_handler(struct tracee *tracee)
+{
+	const char *folded = "";
+
+	/* The signal is held up while we sleep, so step into its handler. */
+	while (!text_ends_with(folded, ";handler;hot")) {
+		ck_assert(strstr(folded, ";signalled") ? tracee_step(tracee)
+		                                       : tracee_run(tracee, 300));
+		tracee_snapshot(tracee, SNAPSHOT_STACK_BYTES, false);
+		tracee_unwind(tracee);
+		folded = tracee_folded(tracee);
+	}
+	return folded;
 }

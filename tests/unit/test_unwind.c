@@ -60,16 +60,8 @@ START_TEST(a_signal_handler_leads_to_what_it_interrupted)
 {
 	shell("gcc " COMPILE);
 	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("$T/stacks signalled 60");
-	const char *folded = "";
+	const char *folded = step_into_handler(tracee);
 
-	/* The signal is held up while we sleep, so step into its handler. */
-	while (!text_ends_with(folded, ";handler;hot")) {
-		ck_assert(strstr(folded, ";signalled") ? tracee_step(tracee)
-		                                       : tracee_run(tracee, 300));
-		tracee_snapshot(tracee, SNAPSHOT_STACK_BYTES, false);
-		tracee_unwind(tracee);
-		folded = tracee_folded(tracee);
-	}
 	ck_assert_msg(text_starts_with(folded, "_start;"), "%s", folded);
 	ck_assert_holds(folded, ";main;run;signalled;interrupted;raise;");
 }

@@ -102,16 +102,8 @@ START_TEST(signatures_are_taken_off_return_addresses)
 START_TEST(a_signal_handler_leads_to_what_it_interrupted)
 {
 	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("stacks-pac-ret signalled 600");
-	const char *folded = "";
+	const char *folded = step_into_handler(tracee);
 
-	/* The signal is held up while we sleep, so step into its handler. */
-	while (!text_ends_with(folded, ";handler;hot")) {
-		ck_assert(strstr(folded, ";signalled") ? tracee_step(tracee)
-		                                       : tracee_run(tracee, 300));
-		tracee_snapshot(tracee, SNAPSHOT_STACK_BYTES, false);
-		tracee_unwind(tracee);
-		folded = tracee_folded(tracee);
-	}
 	ck_assert_str_eq(folded, MAIN "signalled;interrupted;raise;__pthread_kill_implementation;"
 	                              "__kernel_rt_sigreturn;handler;hot");
 }
