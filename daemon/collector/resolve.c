@@ -183,6 +183,8 @@ static void push_user_frames(struct resolution *work)
 	struct woven_stack woven;
 
 	update_space(work);
+	if (!is_waiting(work))
+		work->need = need_program(work->subject);
 	if (is_waiting(work))
 		return;
 	unwind(&work->subject->sample.user, find_rule, work, &walk);

@@ -75,6 +75,18 @@ static bool file_needs_a_look(const struct mapping *mapping, int64_t time)
 	return !file->holds_jit_code && file->checked_at < time;
 }
 
+struct need need_program(struct subject *subject)
+{
+	struct process *process = subject->process;
+	const struct mapping *mapping =
+		process->program_at.v ? space_find(subject->space, process->program_at) : NULL;
+
+	if (mapping && mapping->file && file_needs_a_look(mapping, subject->sample.time))
+		return need_file(mapping);
+	process->program_at.v = 0;
+	return (struct need){0};
+}
+
 static const struct site *image_site(struct tally *tally, struct site_key key, bool checks_call)
 {
 	const struct site *site = tally_find_site(tally, key);

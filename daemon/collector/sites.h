@@ -13,6 +13,12 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
                            struct need *ret_need);
 void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
 
+/*
+ * A new program wakes the collector only once. That sample may be in the loader, with no frame in
+ * the executable, which can be out of reach by the next drain.
+ */
+struct need need_program(struct subject *subject);
+
 /* Whether the sample was taken in a stub that leaves its return address where the call put it. */
 bool leaf_has_no_frame(const struct subject *subject, const struct site *site);
 

@@ -203,8 +203,12 @@ static void apply_map(struct processes *table, const struct process_event *event
 		.file = images_file(&table->images, event),
 		.born = event->time,
 	};
+	struct process *process = processes_get(table, event->pid, event->time);
 
-	space_map(&processes_get(table, event->pid, event->time)->space, mapping);
+	/* An exec maps the program before its loader. */
+	if (process->space->known_at && process->space->mappings.count == 0)
+		process->program_at = mapping.start;
+	space_map(&process->space, mapping);
 }
 
 void processes_apply(struct processes *table, const struct process_event *event)

@@ -11,6 +11,8 @@ struct process {
 	uint32_t serial; /* Unlike the pid, never used again. */
 	uint32_t references;
 	struct space *space;
+	struct proc_addr
+		program_at; /* Its executable, from the exec until a sample has it opened. */
 	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */

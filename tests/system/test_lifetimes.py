@@ -173,6 +173,17 @@ def test_short_processes_on_an_overlay(daemon, build, folder):
     assert_spins_in(profile.through("program"), "second")
 
 
+def test_a_short_process_whose_first_sample_is_in_the_loader(daemon, build, folder):
+    preload = f"LD_PRELOAD={build('slow_start.c', '-shared', '-fPIC')}"
+    # With the library known, nothing in that sample gives cause to look into the namespace.
+    assert daemon.run("env", preload, "true").through("delay").total > 0
+    for hot in ["first", "second", "alpha"]:
+        profile = daemon.run(*in_mount_namespace(
+            'mount -t tmpfs none "$1"; cp "$2" "$1/program"; exec env "$3" "$1/program" 0.15',
+            folder, spinner(build, hot), preload))
+        assert profile.through("program").share("main", "outer", hot) > 0.5, profile
+
+
 def test_the_only_debug_file_is_inside_the_mount_namespace(daemon, build, folder):
     full = spinner(build, "omega", "-g")
     stripped = folder / "stripped"
