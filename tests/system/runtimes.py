@@ -14,8 +14,10 @@ NAMED = 0.98
 
 
 def findings(daemon, pid):
-    """doctor's findings for a process, by their reason."""
-    report = json.loads(daemon.ctl("doctor", "--json", "--pid", pid).stdout)
+    """doctor's findings for a running program, by their reason."""
+    # Until its exec, the pid was a copy of pytest, which has findings of its own.
+    comm = Path(f"/proc/{pid}/comm").read_text().strip()
+    report = json.loads(daemon.ctl("doctor", "--json", "--pid", pid, "--comm", comm).stdout)
     return {finding["reason"]: finding for finding in report["findings"]}
 
 
