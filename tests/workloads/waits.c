@@ -119,12 +119,19 @@ KEPT void receive(void)
 	take(link_ends[0]);
 }
 
+/* Goes up only while the calling thread is blocked. */
+static double blocked(void)
+{
+	return now() - cpu_seconds() - queued();
+}
+
+/* On a fast disk and a crowded machine, little of a write's time is spent blocked. */
 KEPT void store(void)
 {
 	static char block[BLOCK];
 	int fd = open(arguments[0], O_WRONLY | O_CREAT | O_SYNC, 0600);
 
-	for (double until = now() + 0.025; now() < until;)
+	for (double until = blocked() + 0.015; blocked() < until;)
 		if (pwrite(fd, block, sizeof(block), 0) != sizeof(block))
 			abort();
 	close(fd);
