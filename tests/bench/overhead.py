@@ -17,11 +17,7 @@ from harness import WORKLOADS, Compiler, Daemon, Processes, unique_name, wait_un
 
 MEGABYTE = 1024 * 1024
 LOADS = {
-    "steady": 'ln -s "$(command -v redis-check-rdb)" redis-server; '
-              './redis-server --port 0 --unixsocket socket --save "" & '
-              'until redis-cli -s socket ping; do sleep 0.01; done; '
-              'timeout {seconds} redis-benchmark -s socket -q -l -P 16 -r 10000 -t set,get; '
-              'kill $!; wait',
+    "steady": "{workloads}/steady-load {seconds}",
     "mixed": "{workloads}/mixed-load {seconds}",
     "runtimes": "node --perf-basic-prof {workloads}/split.js {seconds} & "
                 "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
