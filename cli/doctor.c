@@ -57,11 +57,13 @@ static void print_checks(json_t *checks)
 
 static void print_finding(json_t *finding)
 {
-	bool has_binary = *text_of(finding, "binary").text;
+	const char *culprit = *text_of(finding, "binary").text ? "binary" : "comm";
 
-	printf("\n  %5.1f%%  %s: %s", 100 * number_of(finding, "share"),
-	       text_of(finding, "problem").text,
-	       text_of(finding, has_binary ? "binary" : "comm").text);
+	printf("\n  %5.1f%%  %s", 100 * number_of(finding, "share"),
+	       text_of(finding, "problem").text);
+	/* Nothing tells whose the lost samples were. */
+	if (*text_of(finding, culprit).text)
+		printf(": %s", text_of(finding, culprit).text);
 	printf(" (%s samples", count_of(finding, "samples").text);
 	if (number_of(finding, "pid") > 0)
 		printf(", for one in %s, pid %.0f", text_of(finding, "comm").text,
