@@ -182,7 +182,9 @@ static void announce_readiness(struct supervisor *supervisor)
 	if (supervisor->is_standalone)
 		dprintf(STDOUT_FILENO, "ready\n");
 	else
-		log_info("version " EMBER_VERSION " is sampling, and answers on %s",
+		log_info("version " EMBER_VERSION " %s, and answers on %s",
+		         supervisor->config->collector.always_on ? "is sampling"
+		                                                 : "samples only for captures",
 		         supervisor->config->daemon.socket);
 }
 
