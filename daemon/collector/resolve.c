@@ -138,6 +138,9 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 		*ret = unwind_rule_fixed_frame(0);
 	else
 		*ret = *site_table_rule(&work->collector->tally.sites, site->rule);
+	if (ret->flags & RULE_OTHER_STACK && work->subject->sample.program)
+		sampler_expect_other_stacks(work->collector->sampler,
+		                            work->subject->sample.program);
 	work->doubts_caller = unwind_doubts_caller(ret);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;

@@ -264,18 +264,22 @@ void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity)
 
 void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version)
 {
-	sampler->control->python_programs[program % PYTHON_SLOTS] =
-		python_program_entry(program, version);
+	notes_on(sampler->control, program)->runs_python = python_program_entry(program, version);
 }
 
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)
 {
-	sampler->control->generating_programs[program % SEEN_SLOTS] = program;
+	notes_on(sampler->control, program)->generates_code = program;
+}
+
+void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program)
+{
+	notes_on(sampler->control, program)->leaves_copy = program;
 }
 
 uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program)
 {
-	uint32_t known = sampler->control->python_programs[program % PYTHON_SLOTS];
+	uint32_t known = notes_on(sampler->control, program)->runs_python;
 
 	return known == python_program_entry(program, known) ? known : 0;
 }

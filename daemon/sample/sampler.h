@@ -88,6 +88,8 @@ void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t vers
 uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program); /* Or 0. */
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
+/* From now on, samples of this executable carry the kernel's walk of their frame pointers. */
+void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program);
 /* Has the names of Python code sent again, for a collector that has forgotten them. */
 void sampler_resend_python(struct sampler *sampler);
 

@@ -4,7 +4,7 @@ import platform
 
 import pytest
 
-from harness import stolen_seconds
+from harness import cpu_seconds, stolen_seconds, wait_until
 from native import SPIN, build_go, is_whole, profile, without_section_headers
 
 POINTERS = {"omitted": [], "kept": ["-fno-omit-frame-pointer"]}
@@ -141,6 +141,16 @@ def test_c_code_under_go_shows_its_go_callers(daemon, build):
     in_c = stacks.where(lambda s: "runtime.asmcgocall" in s[:-1])
     assert in_c.total > 0.6 * stacks.total, stacks
     assert in_c.share("runtime.goexit", "runtime.main", "main.main", "main.callC") > 0.9, in_c
+
+
+def test_go_that_was_in_c_code_before_the_daemon_came(start_daemon, spawn, build):
+    process = spawn(build_go(build, cgo=True), "c", 1000)
+    wait_until(lambda: cpu_seconds(process.pid) > 2.1, "the program to be past its start")
+    daemon = start_daemon()
+    wait_until(lambda: daemon.dump("--pid", process.pid).through("runtime.asmcgocall").total,
+               "a first sample")
+    stacks = daemon.capture(0.5, "-F", 199, "--pid", process.pid).through("runtime.asmcgocall")
+    assert stacks.share("runtime.goexit", "runtime.main", "main.main", "main.callC") > 0.9, stacks
 
 
 def test_many_distinct_paths_leave_the_hot_one_intact(daemon, build):

@@ -14,6 +14,8 @@
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
 #define JIT_AGE_STEPS 8
 #define YOUNG_PROCESS 10000000000ULL
+/* Time enough for the collector to have seen a new program's first samples. */
+#define UNSEEN_PROCESS 2000000000ULL
 
 /* Held through an array, so that the collector can swap in a ring of another size. */
 struct {
@@ -103,7 +105,7 @@ static __always_inline __u8 find_context(struct task_struct *task, const struct 
 		return RECORD_KERNEL_THREAD;
 	if (!task->mm)
 		return RECORD_EXIT;
-	return BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? RECORD_EXEC : RECORD_USER;
+	return BPF_CORE_READ_BITFIELD(task, in_execve) ? RECORD_EXEC : RECORD_USER;
 }
 
 static __always_inline __u32 program_token(struct task_struct *task)
@@ -121,7 +123,7 @@ static __always_inline bool is_new_program(struct control *control,
 
 	/* Each process of a JIT has files of its own, and has them only once it has got going. */
 	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
-	    control->generating_programs[record->program % SEEN_SLOTS] == record->program)
+	    notes_on(control, record->program)->generates_code == record->program)
 		program = mix(mix(program, record->pid), 1 + (age >> JIT_AGE_SHIFT));
 	__u64 *slot = &control->seen[program % SEEN_SLOTS];
 	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
@@ -134,17 +136,20 @@ static __always_inline bool is_new_program(struct control *control,
 
 /*
  * Without frame pointers the kernel's walk ends in a page fault, which costs a third of a sample.
- * It is of use where the copy may fall short, and then for all of that program's samples: Go gets
- * from a thread's own stack to a goroutine's only by frame pointers.
+ * It is of use where the copy may fall short, and for all samples of a program that has stacks of
+ * its own: Go gets from a thread's stack to a goroutine's only by frame pointers.
  */
 static __always_inline bool wants_callchain(struct control *control,
-                                            const struct sample_record *record, __u64 capacity)
+                                            const struct sample_record *record,
+                                            struct stack_extent extent, __u64 capacity)
 {
-	__u32 *slot = &control->outgrown[record->program % SEEN_SLOTS];
+	struct program_notes *notes = notes_on(control, record->program);
+	bool end_is_unknown = extent.end - (extent.start & -PAGE) == UNKNOWN_STACK_COPY;
 
-	if (capacity >= UNKNOWN_STACK_COPY)
-		*slot = record->program;
-	return capacity == 0 || *slot == record->program;
+	if (end_is_unknown)
+		notes->leaves_copy = record->program;
+	return capacity == 0 || capacity == STACK_COPY_LIMIT ||
+	       notes->leaves_copy == record->program;
 }
 
 static __always_inline __u8 callchain_depth(long bytes)
@@ -250,13 +255,12 @@ reserved:
 	if (kind == RECORD_USER) {
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
 		__u64 age = record->time - task->group_leader->start_time;
-		bool is_young = age < YOUNG_PROCESS;
 		/* A Go program, which always has threads, may not have shown what it is yet. */
-		if (wants_callchain(control, record, capacity) ||
-		    (is_young && task->signal->nr_threads > 1))
+		if (wants_callchain(control, record, extent, capacity) ||
+		    (age < UNSEEN_PROCESS && task->signal->nr_threads > 1))
 			record->user_depth = callchain_depth(bpf_get_stack(
 				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
-		wake |= is_young && is_new_program(control, record, age);
+		wake |= age < YOUNG_PROCESS && is_new_program(control, record, age);
 		if (python_size)
 			wake |= copy_python(record, capacity);
 	}

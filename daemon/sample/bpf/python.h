@@ -94,7 +94,7 @@ __noinline int ember_python_read(__u32 program, __u64 pointer, __u64 process)
 
 	if (!control)
 		return 0;
-	__u32 known = control->python_programs[program % PYTHON_SLOTS];
+	__u32 known = notes_on(control, program)->runs_python;
 	if (known != python_program_entry(program, known) || !known)
 		return 0;
 	struct python_walk *walk = only_entry(&python_walk_map);

@@ -14,6 +14,7 @@
 #define STACK_COPY_NEAR (64 * 1024)
 #define FILTER_SLOTS 4096
 #define SEEN_SLOTS 1024
+#define PROGRAM_SLOTS 4096
 #define PYTHON_SLOTS 4096
 
 /* The start of the kernel's struct pt_regs, which is the same in every release. */
@@ -82,6 +83,16 @@ struct id_filter {
 	__u32 slots[FILTER_SLOTS];
 };
 
+/*
+ * What is known of the executables that share a slot. A field holds the token of the one that it
+ * is true of. They stand together so that a tick has one cache miss for them all.
+ */
+struct program_notes {
+	__u32 runs_python; /* With the version in its last byte. */
+	__u32 generates_code;
+	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
+} __attribute__((aligned(16)));
+
 /* Memory that both sides map. */
 struct control {
 	__u32 pid_namespace; /* Its inode number. */
@@ -102,9 +113,7 @@ struct control {
 	struct id_filter pids, tids, cpus;
 	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
-	__u32 outgrown[SEEN_SLOTS]; /* Executables that had a stack of a large or unknown size. */
-	__u32 generating_programs[SEEN_SLOTS]; /* Executables that have run generated code. */
-	__u32 python_programs[PYTHON_SLOTS]; /* Executables that run Python, with its version. */
+	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
 };
 
@@ -114,6 +123,11 @@ struct credits {
 };
 
 #define SHARED_FUNCTION static inline __attribute__((always_inline, unused))
+
+SHARED_FUNCTION struct program_notes *notes_on(struct control *control, __u32 program)
+{
+	return &control->programs[program % PROGRAM_SLOTS];
+}
 
 /* One program serves both timers, and tells them apart by the last bit of the period. */
 SHARED_FUNCTION __u64 timer_period(__u64 period, bool for_captures)

@@ -63,10 +63,19 @@ static __always_inline __u64 cgroup_token(struct task_struct *task)
 	                          SERIAL_OF(set, 3) + SERIAL_OF(set, 4));
 }
 
+/* Older kernels leave the end of a longer name behind the NUL, which no reader goes past. */
+static __always_inline void copy_name(__u64 to[2], struct task_struct *task)
+{
+	const __u64 *name = (const __u64 *)task->comm;
+
+	to[0] = name[0];
+	to[1] = name[1] << 8 >> 8; /* In mid-rename the NUL may be missing. */
+}
+
 static __always_inline void find_identity(struct task_struct *task, struct task_facts *facts)
 {
-	bpf_probe_read_kernel_str(facts->thread, sizeof(facts->thread), task->comm);
-	bpf_probe_read_kernel_str(facts->comm, sizeof(facts->comm), task->group_leader->comm);
+	copy_name(facts->thread, task);
+	copy_name(facts->comm, task->group_leader);
 	facts->cgroup_token = cgroup_token(task);
 
 	__u64 hash = mix(mix(facts->cgroup_token, facts->tid), task->start_time);
