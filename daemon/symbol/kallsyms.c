@@ -1,17 +1,17 @@
 #include "symbol/kallsyms.h"
 
-#include <zstd.h>
+#include <assert.h>
 
-#include "base/buffer.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbol/name_list.h"
 
-/* Few names are ever asked for, so they wait in small compressed blocks. */
-#define NAMES_PER_BLOCK 256
 #define NO_NAME UINT32_MAX
 /* The list gives no sizes. Where nothing else ends a function, this does. */
 #define LARGEST_FUNCTION (64 * KIB)
 #define MAX_LANDMARKS 32
+
+static_assert(KERNEL_MODULE_SIZE + KERNEL_NAME_SIZE <= LISTED_NAME_SIZE, "both fit in one entry");
 
 struct __attribute__((packed, aligned(4))) symbol {
 	uint64_t address;
@@ -20,9 +20,7 @@ struct __attribute__((packed, aligned(4))) symbol {
 
 struct kallsyms {
 	VECTOR(struct symbol) symbols;
-	struct buffer blocks;
-	VECTOR(uint32_t) block_ends;
-	uint32_t name_count;
+	struct name_list names; /* "module\tfunction", so that neighbours share the module too. */
 	uint64_t core_start, core_end;
 	struct {
 		enum landmark landmark;
@@ -30,24 +28,6 @@ struct kallsyms {
 	} landmarks[MAX_LANDMARKS];
 	size_t landmark_count;
 };
-
-struct reader {
-	struct kallsyms *table;
-	struct buffer names;
-	ZSTD_CCtx *compressor;
-};
-
-static void close_block(struct reader *reader)
-{
-	struct buffer *blocks = &reader->table->blocks;
-	size_t bound = ZSTD_compressBound(reader->names.size);
-	size_t size = ZSTD_compressCCtx(reader->compressor, buffer_extend(blocks, bound), bound,
-	                                reader->names.data, reader->names.size, 1);
-
-	blocks->size -= bound - (ZSTD_isError(size) ? 0 : size);
-	VECTOR_PUSH(reader->table->block_ends, blocks->size);
-	reader->names.size = 0;
-}
 
 static void note_landmark(struct kallsyms *table, const char *name, uint64_t address)
 {
@@ -78,10 +58,20 @@ static bool is_section_label(const char *name)
 	        (text_ends_with(name, "_text_start") || text_ends_with(name, "_text_end")));
 }
 
-/* "address type name", and then a tab and "[module]" unless it is the kernel's own. */
-static void read_line(struct reader *reader, char *line)
+static void add_symbol(struct kallsyms *table, uint64_t address, const char *module,
+                       const char *function)
 {
-	struct kallsyms *table = reader->table;
+	char name[LISTED_NAME_SIZE];
+	char *at = mempcpy(name, module, strnlen(module, KERNEL_MODULE_SIZE - 1));
+
+	*at++ = '\t';
+	*(char *)mempcpy(at, function, strnlen(function, KERNEL_NAME_SIZE - 1)) = '\0';
+	VECTOR_PUSH(table->symbols, (struct symbol){address, name_list_add(&table->names, name)});
+}
+
+/* "address type name", and then a tab and "[module]" unless it is the kernel's own. */
+static void read_line(struct kallsyms *table, char *line)
+{
 	char *at;
 	struct symbol symbol = {strtoull(line, &at, 16), NO_NAME};
 
@@ -107,12 +97,7 @@ static void read_line(struct reader *reader, char *line)
 	/* "name.isra.0" and "name.cold" are still that function. */
 	name[1 + strcspn(name + 1, ".")] = '\0';
 	note_landmark(table, name, symbol.address);
-	symbol.name = table->name_count++;
-	VECTOR_PUSH(table->symbols, symbol);
-	buffer_append(&reader->names, name, strlen(name) + 1);
-	buffer_append(&reader->names, module, strlen(module) + 1);
-	if (table->name_count % NAMES_PER_BLOCK == 0)
-		close_block(reader);
+	add_symbol(table, symbol.address, module, name);
 }
 
 /* "name size users dependencies state address": nothing of a module lies past its size. */
@@ -165,15 +150,11 @@ static const struct symbol *find_symbol(const struct kallsyms *table, uint64_t a
 struct kallsyms *kallsyms_read(FILE *file, const char *modules)
 {
 	struct kallsyms *table = NEW(struct kallsyms);
-	struct reader reader = {table, .compressor = ZSTD_createCCtx()};
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 
 	while (file && getline(&line, &capacity, file) > 0)
-		read_line(&reader, line);
-	close_block(&reader);
-	ZSTD_freeCCtx(reader.compressor);
-	buffer_deinit(&reader.names);
+		read_line(table, line);
 	add_module_ends(table, modules);
 	sort_array(table->symbols.items, table->symbols.count, sizeof(struct symbol), by_address);
 	for (size_t i = 0; i < table->landmark_count; i++)
@@ -186,14 +167,13 @@ void kallsyms_destroy(struct kallsyms *symbols)
 	if (!symbols)
 		return;
 	free(symbols->symbols.items);
-	free(symbols->block_ends.items);
-	buffer_deinit(&symbols->blocks);
+	name_list_deinit(&symbols->names);
 	free(symbols);
 }
 
 size_t kallsyms_count(const struct kallsyms *symbols)
 {
-	return symbols->name_count;
+	return symbols->names.count;
 }
 
 bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address)
@@ -211,26 +191,16 @@ uint64_t kallsyms_function_start(const struct kallsyms *symbols, uint64_t addres
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret)
 {
 	const struct symbol *symbol = find_symbol(symbols, address, &ret->end);
+	char module[LISTED_NAME_SIZE];
 
 	if (!symbol)
 		return false;
-	size_t block = symbol->name / NAMES_PER_BLOCK;
-	size_t start = block ? symbols->block_ends.items[block - 1] : 0;
-	const uint8_t *packed = symbols->blocks.data + start;
-	size_t packed_size = symbols->block_ends.items[block] - start;
-	size_t size = ZSTD_getFrameContentSize(packed, packed_size);
-	if (size >= ZSTD_CONTENTSIZE_ERROR)
-		return false;
-	AUTO_FREE char *names = allocate(size, 1);
-	if (ZSTD_decompress(names, size, packed, packed_size) != size)
-		return false;
-
-	const char *name = names;
-	for (size_t skipped = 2 * (symbol->name % NAMES_PER_BLOCK); skipped > 0; skipped--)
-		name += strlen(name) + 1;
-	const char *module = name + strlen(name) + 1;
-	snprintf(ret->function, sizeof(ret->function), "%s", name);
-	snprintf(ret->module, sizeof(ret->module), "%s", *module ? module : "[kernel]");
+	name_list_get(&symbols->names, symbol->name, module);
+	char *tab = strrchr(module, '\t');
+	*tab = '\0';
+	snprintf(ret->function, sizeof(ret->function), "%s", tab + 1);
+	snprintf(ret->module, sizeof(ret->module), "%.*s", KERNEL_MODULE_SIZE - 1,
+	         *module ? module : "[kernel]");
 	ret->start = symbol->address;
 	return true;
 }

@@ -6,10 +6,11 @@
 #include <stdio.h>
 
 #define KERNEL_NAME_SIZE 512
+#define KERNEL_MODULE_SIZE 64
 
 struct kernel_name {
 	char function[KERNEL_NAME_SIZE];
-	char module[64]; /* "[kernel]", "[bpf]", or a module's name in brackets. */
+	char module[KERNEL_MODULE_SIZE]; /* "[kernel]", "[bpf]", or a module's name in brackets. */
 	uint64_t start, end;
 };
 
@@ -22,7 +23,7 @@ void kallsyms_destroy(struct kallsyms *symbols); /* NULL is fine. */
 size_t kallsyms_count(const struct kallsyms *symbols);
 /* Whether the address lies in the kernel's own image, which never changes. */
 bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address);
-/* Far cheaper than finding its name. 0 if no function holds the address. */
+/* Cheaper than finding its name. 0 if no function holds the address. */
 uint64_t kallsyms_function_start(const struct kallsyms *symbols, uint64_t address);
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret);
 

@@ -1,5 +1,7 @@
 #include <string.h>
 
+#include "base/buffer.h"
+#include "base/text.h"
 #include "symbol/kernel.h"
 #include "unit.h"
 
@@ -50,6 +52,38 @@ START_TEST(no_function_is_named_for_an_address_outside_it)
 }
 END_TEST
 
+/* Runs that share long beginnings, with now and then a name that is the start of the last. */
+static void make_name(int number, char name[KERNEL_NAME_SIZE])
+{
+	size_t length = 1 + number * 37 % (KERNEL_NAME_SIZE - 8);
+
+	memset(name, 'a' + number / 40, length);
+	snprintf(name + length, 8, "%.0d", number % 3 ? number : 0);
+}
+
+START_TEST(every_name_of_a_long_listing_comes_back)
+{
+	AUTO_BUFFER struct buffer listing = {0};
+	char name[KERNEL_NAME_SIZE];
+	struct kernel_name found;
+
+	for (int i = 0; i < 200; i++) {
+		make_name(i, name);
+		AUTO_FREE char *line = format_text("%x t %s%s\n", 0x1000 + 16 * i, name,
+		                                   i % 50 < 25 ? "" : "\t[driver]");
+		buffer_append(&listing, line, strlen(line));
+	}
+	struct kernel_symbols kernel = symbols_of(buffer_text(&listing), NULL);
+	for (int i = 0; i < 200; i++) {
+		make_name(i, name);
+		ck_assert(kernel_symbols_find(&kernel, 0x1008 + 16 * i, &found));
+		ck_assert_str_eq(found.function, name);
+		ck_assert_str_eq(found.module, i % 50 < 25 ? "[kernel]" : "[driver]");
+	}
+	kernel_symbols_deinit(&kernel);
+}
+END_TEST
+
 START_TEST(hidden_addresses_give_an_empty_table)
 {
 	struct kernel_symbols kernel = symbols_of("0000000000000000 T first\n", NULL);
@@ -61,4 +95,4 @@ START_TEST(hidden_addresses_give_an_empty_table)
 END_TEST
 
 UNIT_SUITE("kernel symbols", no_function_is_named_for_an_address_outside_it,
-           hidden_addresses_give_an_empty_table)
+           every_name_of_a_long_listing_comes_back, hidden_addresses_give_an_empty_table)
