@@ -1,16 +1,19 @@
 #include "host/cpus.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 
+#define CPU_FOLDER "/sys/devices/system/cpu/"
+/* Every other one of 8,192 CPUs. */
+#define LONGEST_LIST (20 * KIB)
+
 /* Marks the CPUs of a list such as "0-3,6", and returns one more than the highest. */
-static int read_cpu_list(const char *name, bool *members, int count)
+static int read_cpu_list(char *at, bool *members, int count)
 {
-	AUTO_BUFFER struct buffer text = {0};
-	char *at = read_text_file(&text, "/sys/devices/system/cpu/%s", name);
 	long last = -1;
 
 	while (at && *at >= '0' && *at <= '9') {
@@ -25,14 +28,26 @@ static int read_cpu_list(const char *name, bool *members, int count)
 
 int cpus_possible(void)
 {
-	return MAX(read_cpu_list("possible", NULL, 0), sysconf(_SC_NPROCESSORS_CONF));
+	AUTO_BUFFER struct buffer text = {0};
+	char *list = read_text_file(&text, CPU_FOLDER "possible");
+
+	return MAX(read_cpu_list(list, NULL, 0), sysconf(_SC_NPROCESSORS_CONF));
 }
 
-void cpus_online(bool *online, int count)
+int cpus_open_online_list(void)
 {
+	return open(CPU_FOLDER "online", O_RDONLY | O_CLOEXEC);
+}
+
+void cpus_online(int list_fd, bool *online, int count)
+{
+	char list[LONGEST_LIST + 1];
+	ssize_t size = pread(list_fd, list, LONGEST_LIST, 0);
+
+	list[MAX(size, 0)] = '\0';
 	memset(online, false, count);
 	/* Without sysfs, every CPU is worth a try. */
-	if (read_cpu_list("online", online, count) == 0)
+	if (read_cpu_list(list, online, count) == 0)
 		memset(online, true, count);
 }
 

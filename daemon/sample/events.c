@@ -32,7 +32,7 @@ struct cpu {
 
 struct events {
 	struct rings *rings;
-	int program_fd, trigger_fd;
+	int program_fd, trigger_fd, online_fd;
 	uint64_t periods[TIMER_COUNT];
 	int64_t next_revival;
 	int possible, online;
@@ -190,8 +190,11 @@ static int explain(int status, struct error *error)
 
 void events_destroy(struct events *events)
 {
-	for (int cpu = 0; events && cpu < events->possible; cpu++)
+	if (!events)
+		return;
+	for (int cpu = 0; cpu < events->possible; cpu++)
 		close_cpu(events, cpu);
+	close_scoped(&events->online_fd);
 	free(events);
 }
 DEFINE_CLEANUP(struct events *, events_destroy)
@@ -206,7 +209,8 @@ int events_create(struct rings *rings, int program_fd, struct events **ret, stru
 	*events = (struct events){.rings = rings, .program_fd = program_fd, .possible = possible};
 	for (int cpu = 0; cpu < possible; cpu++)
 		events->cpus[cpu] = (struct cpu){closed, {closed, closed, closed}};
-	cpus_online(online, possible);
+	events->online_fd = cpus_open_online_list();
+	cpus_online(events->online_fd, online, possible);
 	for (int cpu = 0; cpu < possible; cpu++) {
 		int status = online[cpu] ? open_cpu(events, cpu) : 0;
 		if (status < 0 && status != -ENODEV)
@@ -266,7 +270,7 @@ bool events_follow_hotplug(struct events *events, int64_t now)
 
 	if (revive)
 		events->next_revival = now + REVIVAL_INTERVAL;
-	cpus_online(online, events->possible);
+	cpus_online(events->online_fd, online, events->possible);
 	for (int cpu = 0; cpu < events->possible; cpu++) {
 		if (is_open(events, cpu) &&
 		    (!online[cpu] || (revive && has_stopped(&events->cpus[cpu]))))
