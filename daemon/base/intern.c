@@ -6,8 +6,6 @@
 
 #include "base/memory.h"
 
-#define CACHE_LINE 64
-
 struct intern_slot {
 	uint32_t hash;
 	uint32_t id_plus_one; /* 0 in a free slot */

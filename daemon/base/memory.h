@@ -14,6 +14,7 @@
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 #define KIB ((size_t)1024)
 #define MIB (1024 * KIB)
+#define CACHE_LINE 64
 
 /* Zeroed; never NULL. */
 void *allocate(size_t count, size_t size) __attribute__((malloc, returns_nonnull));

@@ -7,6 +7,9 @@
 
 #include "base/memory.h"
 
+/* A sample's fields, its registers, and a typical kernel stack. */
+#define PREFETCHED_HEAD 512
+
 static size_t producer_length(const struct ring *ring)
 {
 	/* The kernel maps a BPF ring twice in a row, so that no record wraps. */
@@ -90,6 +93,9 @@ static void peek_bpf(struct ring *ring)
 		return;
 	ring->record_size = BPF_RINGBUF_HDR_SZ + roundup(length, 8);
 	ring->next_time = *(const int64_t *)at(ring, ring->tail + BPF_RINGBUF_HDR_SZ);
+	/* The next record is pages away, and cold. It arrives while this one is unwound. */
+	for (size_t offset = 0; offset < PREFETCHED_HEAD; offset += CACHE_LINE)
+		__builtin_prefetch(at(ring, ring->tail + ring->record_size + offset));
 }
 
 static void peek(struct ring *ring)

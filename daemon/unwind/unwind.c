@@ -1,10 +1,10 @@
 #include "unwind/unwind.h"
 
+#include "base/memory.h"
 #include "unwind/machine.h"
 
 #define RED_ZONE 128
 #define NOT_SPLICED SIZE_MAX
-#define CACHE_LINE 64
 #define PREFETCHED_BYTES 8192
 
 struct walker {
