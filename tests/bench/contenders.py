@@ -49,7 +49,7 @@ class BareTimer(Nothing):
 
     def __init__(self, folder, load, frequency):
         self.process = subprocess.Popen(["bpftrace", "-e", f"profile:hz:{frequency} {{ }}"],
-                                        stdout=subprocess.DEVNULL)
+                                        stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
         wait_until(lambda: usage.bpf_objects(self.process.pid, "prog"), "bpftrace")
 
     def finish(self):
