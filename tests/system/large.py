@@ -10,7 +10,7 @@ from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
 
-from harness import EMBERD, REPOSITORY
+from harness import EMBERD, REPOSITORY, words
 
 sys.path.append(str(REPOSITORY / "tests" / "bench"))
 from usage import memory_bytes  # noqa: E402
@@ -21,10 +21,10 @@ ENTRANCES = 16
 Cost = namedtuple("Cost", "memory descriptors mappings")
 
 
-def least_ceiling():
+def least_ceiling(*options):
     """The lowest max_memory that emberd takes on this host, by its own word."""
-    refusal = subprocess.run([EMBERD, "--config", "/dev/null", "--max-memory", "1M",
-                              "--check-config"], capture_output=True, text=True).stderr
+    refusal = subprocess.run(words([EMBERD, "--config", "/dev/null", "--max-memory", "1M", *options,
+                                    "--check-config"]), capture_output=True, text=True).stderr
     return int(re.search(r"give (\d+)M or more", refusal)[1]) * MB
 
 

@@ -15,7 +15,8 @@ from captures import Capture
 from expect import Steal, assert_total, with_user_stack
 from harness import EMBERD, Folded, cpu_seconds, unique_name, wait_until, words
 from large import ENTRANCES, MB, Watch, copies, cost_of, giant, highest, least_ceiling
-from serving import ask, assert_one_line, connect, reload
+from pyroscope import Receiver
+from serving import BEARER, ask, assert_one_line, connect, port_of, reload, secret
 
 FULL_SIZE = bool(os.environ.get("EMBER_FULL_SIZE"))
 FREQUENCY = 311
@@ -185,8 +186,8 @@ def test_large_jit_maps_cost_names_and_no_samples(start_daemon, spawn, build, ce
     assert_accounted(profile, program.name, seconds, 99, steal)
 
 
-def fetch(daemon, path):
-    answer = ask(daemon, path)
+def fetch(target, path, headers={}):
+    answer = ask(target, path, headers=headers)
     if answer.status != 200:
         assert answer.status in (422, 503) and b"max_memory in [daemon]" in answer.body, answer
     return answer
@@ -223,6 +224,35 @@ def test_countless_stacks_with_many_captures_and_queries_at_once(tight_daemon, s
         assert_accounted(profile, name, seconds, FREQUENCY, steal)
     given_up = daemon.status()["memory"]
     assert given_up["captures_coarsened"] >= len(captures) and given_up["answers_coarsened"] > 0
+
+
+def test_the_perf_sampler_with_remote_clients_and_a_push(start_daemon, spawn, build, folder):
+    name = unique_name()
+    program = build("maze.c", name=name)
+    remote = "--listen", "127.0.0.1:0", "--token-file", secret(folder / "token")
+    ceiling = least_ceiling(*remote)
+    with Receiver() as receiver:
+        daemon = start_daemon("--sampler", "perf", "--frequency", FREQUENCY, *remote,
+                              "--max-memory", ceiling, "--set", f"push.url={receiver.url}",
+                              "--set", "push.interval=1s")
+        history = f"/v1/profile?last=30m&comm={name}&format="
+
+        def pushed():
+            return sum(count for profile in list(receiver.accepted)
+                       for stack, count in profile.stacks.items()
+                       if stack[0] in (name, "[over budget]", "[lost]"))
+
+        with Watch(daemon) as watch, Steal() as steal, ThreadPoolExecutor(8) as pool:
+            mazes = [spawn(program, 1.5, 400, stdout=subprocess.PIPE) for _ in range(2)]
+            seconds = sum(map(finish, mazes))
+            whole = Folded(fetch(port_of(daemon), history + "folded", BEARER).body.decode())
+            list(pool.map(lambda form: fetch(port_of(daemon), history + form, BEARER),
+                          ["folded", "svg", "pprof", "json"] * 2))
+            wait_until(lambda: pushed() >= whole.through(name).total, "the push")
+
+    assert_within(watch, ceiling)
+    assert_accounted(whole, name, seconds, FREQUENCY, steal)
+    assert receiver.folded(name).total > 0 and receiver.invalid == []
 
 
 def test_answers_that_nobody_reads_hold_no_more_than_their_share(tight_daemon, build, ceiling):
