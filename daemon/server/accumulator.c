@@ -66,7 +66,9 @@ static void make_room_for_rows(struct accumulator *accumulator)
 	struct profile *profile = accumulator->profile;
 	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
 
-	if (profile->rows.count < most)
+	/* Full rows no longer grow, and summing them again for each sample would stall the server.
+	 */
+	if (profile->rows.count < most || accumulator->rows_are_full)
 		return;
 	accumulator->step = accumulator->step ?: FINEST_STEP;
 	profile_sum_rows(profile, accumulator->step);
