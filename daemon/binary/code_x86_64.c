@@ -8,6 +8,7 @@
 #define MAX_PROLOGUE_SIZE 64
 #define MAX_OPENING_SIZE 256
 #define STUB_ALIGNMENT 16
+#define PUSH_FRAME_POINTER "\x55"
 #define SET_FRAME_POINTER "\x48\x89\xe5"
 
 bool code_is_native(const struct elf_file *file)
@@ -123,10 +124,22 @@ static bool has_realigned(const struct elf_file *file, uint64_t push)
 /* For code that never returns: the frame pointer serves if the function can be seen to set it. */
 static bool keeps_frame_pointer(const struct elf_file *file, struct elf_addr at)
 {
-	for (uint64_t entry = at.v - 4; at.v - entry < MAX_FUNCTION_SIZE; entry--)
-		if (X86_CODE_IS(file, entry, "\x55" SET_FRAME_POINTER))
+	const GElf_Phdr *segment = elf_file_segment_at(file, at.v - 4);
+	if (!segment)
+		return false;
+
+	uint64_t first = at.v - MIN(at.v - segment->p_vaddr, MAX_FUNCTION_SIZE - 1);
+	struct cursor code = elf_file_from(file, first);
+	const uint8_t *push;
+	for (size_t size = MIN(code.left, at.v - 3 - first);
+	     size && (push = memrchr(code.at, PUSH_FRAME_POINTER[0], size));
+	     size = push - code.at) {
+		uint64_t entry = first + (push - code.at);
+
+		if (X86_CODE_IS(file, entry, PUSH_FRAME_POINTER SET_FRAME_POINTER))
 			return !has_realigned(file, entry) &&
 			       code_function_covers(file, (struct elf_addr){entry}, at);
+	}
 	return false;
 }
 
