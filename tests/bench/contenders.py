@@ -1,4 +1,5 @@
 """Each profiler, from its start to a flame graph. All are given only the load's own processes."""
+import atexit
 import json
 import os
 import re
@@ -64,6 +65,7 @@ class Ember:
     def __init__(self, folder, load, frequency):
         self.folder, self.load, self.born = folder, load, int(time.time())
         self.daemon = Daemon(folder, "--frequency", frequency)
+        atexit.register(self.daemon.kill)  # An interrupt does not reach its process group.
         self.pids = self.daemon.pids
 
     def finish(self):
