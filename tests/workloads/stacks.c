@@ -67,10 +67,12 @@ KEPT void through_stub(void)
 
 KEPT void timing(void)
 {
+	/* The vDSO reads the time anew after a tick, so in slow single steps it would never end. */
+	clockid_t clock = rounds > 100 ? CLOCK_MONOTONIC : CLOCK_THREAD_CPUTIME_ID;
 	struct timespec now;
 
 	for (unsigned i = 0; i < rounds / 100 + 1; i++)
-		clock_gettime(CLOCK_MONOTONIC, &now);
+		clock_gettime(clock, &now);
 }
 
 KEPT void descend(unsigned left)
