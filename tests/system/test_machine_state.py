@@ -12,7 +12,7 @@ from harness import REPOSITORY, Folded
 def guest(root, build, scratch):
     (scratch / "guest").mkdir()
     return run_in_guest(scratch / "guest", REPOSITORY / "tests/vm/machine-state.sh",
-                        capture_checks.programs(build), ["brd"], arguments="maxcpus=1")
+                        capture_checks.programs(build), ["brd"], cpus=2, arguments="maxcpus=1")
 
 
 def test_bpf_is_chosen_on_the_distribution_kernel(guest):

@@ -16,8 +16,7 @@ def test_the_hardened_unit_starts_samples_reloads_and_stops(root, folder, build)
     # Newer releases start services through a second program.
     programs = ["/lib/systemd/systemd", *Path("/lib/systemd").glob("systemd-executor"),
                 shutil.which("systemctl"), shutil.which("systemd-sysusers"), build("spinner.c")]
-    # On a crowded host, an emulated second CPU can come out of the boot with no timer.
-    seen = run_in_guest(folder, script, programs, cpus=1)
+    seen = run_in_guest(folder, script, programs)
 
     assert seen["start"].startswith("{"), seen["start"]
     assert json.loads(seen["start"])["sampler"] == "bpf"

@@ -97,11 +97,12 @@ def add_module(root, name):
     (root / f"{name}.ko").write_bytes(subprocess.check_output([unpack, module]))
 
 
-def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=600,
+def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=600,
          machine=HOST):
     """Runs a guest until it powers off. Gives what it wrote to the machine's output, by section.
 
-    A line "@@@ NAME" begins a section, and the last one must be "end".
+    A line "@@@ NAME" begins a section, and the last one must be "end". Ask for more CPUs only where
+    they are needed: on a crowded host, a kernel that boots on several can stall before its init.
     """
     subprocess.run(
         [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
@@ -117,7 +118,7 @@ def boot(folder, initrd, cpus=2, memory=1024, arguments="", options=(), timeout=
     return sections
 
 
-def run_in_guest(folder, script, programs=(), modules=(), cpus=2, arguments="", files=(),
+def run_in_guest(folder, script, programs=(), modules=(), cpus=1, arguments="", files=(),
                  machine=HOST, options=(), timeout=600):
     """Runs a shell script as root. Gives its output by the names passed to `section`.
 

@@ -75,7 +75,7 @@ def guest(machine, cross_build, run, tmp_path_factory):
         programs.append(build_go(cross_build, cgo=False))
     # The guest's clock counts its instructions, so that a busy host does not cost it samples.
     return run(tmp_path_factory.mktemp("arm64"), REPOSITORY / "tests/vm/arm64.sh", programs,
-               options=["-icount", "shift=3,sleep=off"])
+               cpus=2, options=["-icount", "shift=3,sleep=off"])
 
 
 def test_the_unwinders_unit_tests_pass(machine, cross_build, run, tmp_path):
@@ -85,7 +85,7 @@ def test_the_unwinders_unit_tests_pass(machine, cross_build, run, tmp_path):
     script = tmp_path / "script"
     script.write_text("section log; CK_LOG_FILE_NAME=- CK_TIMEOUT_MULTIPLIER=10 arm64_unwind\n"
                       "status=$?; section status; echo $status; section end")
-    seen = run(tmp_path, script, [*builds, machine.unwind_test], cpus=1)
+    seen = run(tmp_path, script, [*builds, machine.unwind_test])
     assert seen["status"] == "0\n", seen["log"]
 
 
