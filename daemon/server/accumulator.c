@@ -66,8 +66,7 @@ static void make_room_for_rows(struct accumulator *accumulator)
 	struct profile *profile = accumulator->profile;
 	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
 
-	/* Full rows no longer grow, and summing them again for each sample would stall the server.
-	 */
+	/* Full rows no longer grow, and summing them for each sample would stall the server. */
 	if (profile->rows.count < most || accumulator->rows_are_full)
 		return;
 	accumulator->step = accumulator->step ?: FINEST_STEP;

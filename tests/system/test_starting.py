@@ -21,10 +21,11 @@ def hiding(*folders):
     return "unshare", "--mount", "sh", "-ec", script + 'exec "$@"', "sh"
 
 
-def assert_samples(daemon, build):
+def assert_samples(daemon, build, may_lose=False):
     """In a capture and in the history."""
     program = build("spinner.c", name=NAME)
-    assert daemon.run(program, 0.15).share("main", "outer", "hot") > 0.5
+    judged = daemon.run(program, 0.15).where(lambda stack: not (may_lose and stack == ("[lost]",)))
+    assert judged.share("main", "outer", "hot") > 0.5
     assert daemon.dump("--comm", program.name).through("main", "outer", "hot").total > 0
 
 
@@ -65,7 +66,8 @@ def test_64_kb_of_locked_memory_and_no_right_to_more(start_daemon, build, sample
     daemon = start_daemon("--frequency", 311, "--sampler", sampler, "--set", "daemon.user=bin",
                           prefix=["prlimit", "--memlock=65536", *without("sys_resource,ipc_lock")])
     assert daemon.status()["sampler"] == sampler.replace("auto", "bpf")
-    assert_samples(daemon, build)
+    # Such a perf ring holds only a few stacks, which a crowded host fills before it is read.
+    assert_samples(daemon, build, may_lose=sampler == "perf")
 
 
 @pytest.mark.parametrize("dropped", USED)

@@ -2,7 +2,8 @@
 # Runs in the guest as process 1, after the unit was written to /emberd.service. Hands over to
 # systemd, which runs the checks below as a service of their own.
 mkdir -p /etc/systemd/system /etc/ember /usr/sbin /usr/lib/systemd /var/lib
-printf '[Service]\nStandardError=append:/log\n' | cat /emberd.service - \
+# Emulation on a crowded host can take longer than systemd waits by default.
+printf '[Service]\nStandardError=append:/log\nTimeoutStartSec=5min\n' | cat /emberd.service - \
 	> /etc/systemd/system/emberd.service
 ln -s /bin/emberd /usr/sbin/emberd
 ln -s /bin/systemd-executor /usr/lib/systemd/systemd-executor
