@@ -92,6 +92,8 @@ KEPT void page_frame(unsigned left)
 {
 	char page[4096];
 
+	/* Return addresses alone can skip a page, and perf's copy ends at one that is untouched. */
+	page[sizeof(page) / 2] = 0;
 	USE(page);
 	if (left > 1)
 		page_frame(left - 1);
