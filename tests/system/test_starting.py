@@ -21,11 +21,11 @@ def hiding(*folders):
     return "unshare", "--mount", "sh", "-ec", script + 'exec "$@"', "sh"
 
 
-def assert_samples(daemon, build, may_lose=False):
+def assert_samples(daemon, build, frequency=499):
     """In a capture and in the history."""
     program = build("spinner.c", name=NAME)
-    judged = daemon.run(program, 0.15).where(lambda stack: not (may_lose and stack == ("[lost]",)))
-    assert judged.share("main", "outer", "hot") > 0.5
+    captured = daemon.run(program, 75 / frequency, frequency=frequency)
+    assert captured.share("main", "outer", "hot") > 0.5
     assert daemon.dump("--comm", program.name).through("main", "outer", "hot").total > 0
 
 
@@ -60,14 +60,15 @@ def test_no_tracefs(start_daemon, build):
         assert daemon.run("sleep", 0.1, options=["--type", kind]).total > 0
 
 
-@pytest.mark.parametrize("sampler", ["auto", "perf"])
-def test_64_kb_of_locked_memory_and_no_right_to_more(start_daemon, build, sampler):
+# Such a perf ring holds only a few stacks: enough for the default rate on a crowded host.
+@pytest.mark.parametrize("sampler, history, capture", [("auto", 311, 499), ("perf", 49, 49)])
+def test_64_kb_of_locked_memory_and_no_right_to_more(start_daemon, build, sampler, history,
+                                                     capture):
     # The kernel's allowance beyond the limit is for each user, and other daemons use up nobody's.
-    daemon = start_daemon("--frequency", 311, "--sampler", sampler, "--set", "daemon.user=bin",
+    daemon = start_daemon("--frequency", history, "--sampler", sampler, "--set", "daemon.user=bin",
                           prefix=["prlimit", "--memlock=65536", *without("sys_resource,ipc_lock")])
     assert daemon.status()["sampler"] == sampler.replace("auto", "bpf")
-    # Such a perf ring holds only a few stacks, which a crowded host fills before it is read.
-    assert_samples(daemon, build, may_lose=sampler == "perf")
+    assert_samples(daemon, build, capture)
 
 
 @pytest.mark.parametrize("dropped", USED)
