@@ -171,6 +171,5 @@ void binary_release_pages(struct binary *binary)
 		return;
 	binary->touched = false;
 	elf_file_release_pages(binary->file);
-	cfi_release_pages(binary->cfi);
 	names_release_pages(binary->names);
 }

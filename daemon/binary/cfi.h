@@ -18,4 +18,3 @@ bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule 
 bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret);
 
 size_t cfi_memory(const struct cfi *cfi);
-void cfi_release_pages(const struct cfi *cfi);

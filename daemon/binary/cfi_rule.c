@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#define LONGEST_EXPRESSION 256
+
 enum {
 	BASE_NONE = -1,
 	BASE_CFA = -2,
@@ -21,6 +23,7 @@ struct term {
 };
 
 struct evaluation {
+	const struct cfi_entry *entry;
 	struct elf_addr at;
 	bool is_32_bit;
 	struct term stack[8];
@@ -115,54 +118,87 @@ static bool combine(uint8_t operation, struct term *left, const struct term *rig
 	return true;
 }
 
-static bool apply(struct evaluation *evaluation, const Dwarf_Op *op)
+static uint64_t read_constant(uint8_t operation, struct cursor *in)
 {
-	if (op->atom >= DW_OP_lit0 && op->atom <= DW_OP_lit31)
-		return push(evaluation, constant(op->atom - DW_OP_lit0));
-	if (op->atom >= DW_OP_const1u && op->atom <= DW_OP_consts)
-		return push(evaluation, constant(op->number));
-	if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
-		return push_register(evaluation, op->atom - DW_OP_breg0, op->number);
-	if (op->atom == DW_OP_bregx)
-		return push_register(evaluation, op->number, op->number2);
-	if (op->atom == DW_OP_call_frame_cfa)
-		return push(evaluation, (struct term){BASE_CFA, BASE_NONE});
+	switch (operation) {
+	case DW_OP_const1u:
+		return cursor_u8(in);
+	case DW_OP_const1s:
+		return (int8_t)cursor_u8(in);
+	case DW_OP_const2u:
+		return cursor_u16(in);
+	case DW_OP_const2s:
+		return (int16_t)cursor_u16(in);
+	case DW_OP_const4u:
+		return cursor_u32(in);
+	case DW_OP_const4s:
+		return (int32_t)cursor_u32(in);
+	case DW_OP_constu:
+		return cursor_varint(in);
+	case DW_OP_consts:
+		return cfi_read_signed(in);
+	default:
+		return cursor_u64(in);
+	}
+}
+
+static bool apply(struct evaluation *evaluation, struct cursor *in)
+{
+	uint8_t operation = cursor_u8(in);
+
+	if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
+		return push(evaluation, constant(operation - DW_OP_lit0));
+	if (operation >= DW_OP_const1u && operation <= DW_OP_consts)
+		return push(evaluation, constant(read_constant(operation, in)));
+	if ((operation >= DW_OP_breg0 && operation <= DW_OP_breg31) || operation == DW_OP_bregx) {
+		uint64_t number = operation == DW_OP_bregx ? cursor_varint(in)
+		                                           : (uint64_t)(operation - DW_OP_breg0);
+		return push_register(evaluation, number, cfi_read_signed(in));
+	}
 	if (evaluation->depth == 0)
 		return false;
 
 	struct term *top = &evaluation->stack[evaluation->depth - 1];
-	if (op->atom == DW_OP_plus_uconst) {
-		struct term amount = constant(op->number);
+	if (operation == DW_OP_plus_uconst) {
+		struct term amount = constant(cursor_varint(in));
 		return add(top, &amount);
 	}
-	if (op->atom == DW_OP_deref && !top->loaded) {
+	if (operation == DW_OP_deref && !top->loaded) {
 		top->loaded = true;
 		return true;
 	}
-	return --evaluation->depth > 0 && combine(op->atom, top - 1, top);
+	return --evaluation->depth > 0 && combine(operation, top - 1, top);
 }
 
-static bool evaluate(struct evaluation *evaluation, const Dwarf_Op *ops, size_t count,
+/* The expression for a register begins with the CFA on the stack. */
+static bool evaluate(struct evaluation *evaluation, int64_t offset, bool is_for_register,
                      struct term *ret)
 {
-	evaluation->depth = 0;
-	for (size_t i = 0; i < count; i++)
-		if (!apply(evaluation, &ops[i]))
+	struct cursor in = cfi_row_expression(evaluation->entry, offset);
+
+	evaluation->stack[0] = (struct term){BASE_CFA, BASE_NONE};
+	evaluation->depth = is_for_register;
+	if (in.left > LONGEST_EXPRESSION)
+		return false;
+	while (in.left)
+		if (!apply(evaluation, &in))
 			return false;
-	if (evaluation->depth == 0)
+	if (in.overrun || evaluation->depth == 0)
 		return false;
 	*ret = evaluation->stack[evaluation->depth - 1];
 	return true;
 }
 
-static bool translate_cfa(struct evaluation *evaluation, Dwarf_Frame *row, struct unwind_rule *rule)
+static bool translate_cfa(struct evaluation *evaluation, const struct cfi_state *state,
+                          struct unwind_rule *rule)
 {
-	Dwarf_Op *ops;
-	size_t count;
-	struct term cfa;
+	struct term cfa = constant(state->cfa_offset);
 
-	if (dwarf_frame_cfa(row, &ops, &count) != 0 || !evaluate(evaluation, ops, count, &cfa) ||
-	    cfa.base < 0 || (int64_t)cfa.offset != (int32_t)cfa.offset ||
+	if (!state->cfa_expression)
+		cfa.base = register_place(state->cfa_register, evaluation->is_32_bit);
+	else if (!evaluate(evaluation, state->cfa_expression, false, &cfa))
+		return false;
+	if (cfa.base < 0 || cfa.base == REGISTER_IP || (int64_t)cfa.offset != (int32_t)cfa.offset ||
 	    (int64_t)cfa.addend != (int16_t)cfa.addend)
 		return false;
 	rule->cfa_register = cfa.base;
@@ -187,38 +223,34 @@ static void move_slot(struct unwind_rule *rule, unsigned slot, int place)
 	rule->places[slot] = place;
 }
 
-static void translate_slot(struct evaluation *evaluation, Dwarf_Frame *row, int number,
-                           unsigned slot, struct unwind_rule *rule)
+static void translate_slot(struct evaluation *evaluation, const struct cfi_state *state,
+                           uint64_t number, unsigned slot, struct unwind_rule *rule)
 {
-	Dwarf_Op room[3], *ops;
-	size_t count;
-	struct term place;
-
-	if (dwarf_frame_register(row, number, room, &ops, &count) != 0) {
+	if (number >= CFI_COLUMNS) {
 		rule->lost |= 1 << slot;
 		return;
 	}
-	if (count == 0) {
-		/*
-		 * "Undefined" is also what libdw says of some preserved registers that a function
-		 * leaves alone, so it means something only for the return address.
-		 */
-		if (slot == SLOT_RETURN && ops)
+
+	struct cfi_place column = state->columns[number];
+	struct term place;
+	if (column.kind == CFI_UNDEFINED) {
+		if (slot == SLOT_RETURN)
 			rule->kind = UNWIND_ROOT;
-		else if (slot == SLOT_RETURN)
+	} else if (column.kind == CFI_SAME_VALUE) {
+		if (slot == SLOT_RETURN)
 			move_slot(rule, slot, register_place(number, evaluation->is_32_bit));
-	} else if (count == 1 && ops[0].atom == DW_OP_regx) {
-		move_slot(rule, slot, register_place(ops[0].number, evaluation->is_32_bit));
-	} else if (slot == SLOT_SP && count == 2 && ops[0].atom == DW_OP_call_frame_cfa &&
-	           ops[1].atom == DW_OP_stack_value) {
-		return;
-	} else if (evaluate(evaluation, ops, count, &place) && !place.loaded &&
+	} else if (column.kind == CFI_IN_REGISTER) {
+		move_slot(rule, slot, register_place(column.value, evaluation->is_32_bit));
+	} else if (column.kind == CFI_AT_OFFSET) {
+		unwind_rule_save(rule, slot, column.value);
+	} else if (column.kind == CFI_AT_EXPRESSION &&
+	           evaluate(evaluation, column.value, true, &place) && !place.loaded &&
 	           place.index == BASE_NONE &&
 	           (place.base == BASE_CFA || place.base == REGISTER_FP)) {
 		if (place.base == REGISTER_FP)
 			rule->from_fp |= 1 << slot;
 		unwind_rule_save(rule, slot, (int64_t)place.offset);
-	} else {
+	} else if (slot != SLOT_SP || column.kind != CFI_IS_OFFSET || column.value != 0) {
 		rule->lost |= 1 << slot;
 	}
 }
@@ -230,26 +262,26 @@ static bool has_frame_record(const struct unwind_rule *rule)
 	       unwind_rule_place(rule, SLOT_FP) == -(int64_t)rule->cfa_offset;
 }
 
-struct unwind_rule cfi_rule(Dwarf_Frame *row, struct elf_addr at, bool is_32_bit)
+struct unwind_rule cfi_rule(const struct cfi_entry *entry, const struct cfi_row *row,
+                            struct elf_addr at)
 {
-	struct evaluation evaluation = {.at = at, .is_32_bit = is_32_bit};
+	bool is_32_bit = entry->section->is_32_bit;
+	struct evaluation evaluation = {entry, at, is_32_bit};
 	struct unwind_rule rule = {.kind = UNWIND_STEP, .flags = is_32_bit ? RULE_32_BIT : 0};
-	bool is_signal;
-	int return_column = dwarf_frame_info(row, NULL, NULL, &is_signal);
-	bool has_cfa = translate_cfa(&evaluation, row, &rule);
+	bool has_cfa = translate_cfa(&evaluation, &row->state, &rule);
 
-	translate_slot(&evaluation, row, return_column, SLOT_RETURN, &rule);
+	translate_slot(&evaluation, &row->state, entry->return_column, SLOT_RETURN, &rule);
 	if (rule.kind == UNWIND_ROOT)
 		return (struct unwind_rule){.kind = UNWIND_ROOT};
 	if (!has_cfa)
 		return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
 	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
-		translate_slot(&evaluation, row,
+		translate_slot(&evaluation, &row->state,
 		               register_number(unwind_slot_register(slot, is_32_bit), is_32_bit),
 		               slot, &rule);
 	if (has_frame_record(&rule))
 		rule.flags |= RULE_FRAME_RECORD;
-	if (is_signal)
+	if (entry->is_signal_frame)
 		rule.flags |= RULE_INTERRUPTS;
 	/* longjmp and setcontext describe the place that they are going to. */
 	if ((rule.saved | rule.moved) & 1 << SLOT_SP)

@@ -1,7 +1,7 @@
 /*
  * Reading a mapped file past its end raises SIGBUS, and anyone may shrink a file that we have
- * mapped. Inside a guard such a page reads as zeros instead, so libelf and libdw run to their end
- * and free what they hold. Guards nest, and each thread has its own.
+ * mapped. Inside a guard such a page reads as zeros instead, so a reader runs to its end and
+ * frees what it holds. Guards nest, and each thread has its own.
  */
 #pragma once
 

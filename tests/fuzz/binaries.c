@@ -67,7 +67,7 @@ static void check_rule(const struct unwind_rule *rule)
 
 static _Thread_local bool is_looking_up;
 
-/* Sees libdw's blocks too. The collector has a ceiling, and any user can bring it a file. */
+/* The collector has a ceiling, and any user can bring it a file. */
 void __sanitizer_malloc_hook(const volatile void *block, size_t size) /* NOLINT */
 {
 	if (is_looking_up && size > 64 * MIB) {

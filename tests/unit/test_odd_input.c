@@ -191,21 +191,24 @@ static bool has_rule(enum frame_table table, const uint8_t *program, size_t size
 
 	struct cfi *cfi = cfi_create(file);
 	bool is_found = cfi_find_rule(cfi, (struct elf_addr){0x1000}, &rule);
+	ck_assert_uint_lt(cfi_memory(cfi), KIB);
 	cfi_destroy(cfi);
 	return is_found;
 }
 
-START_TEST(unwind_data_that_would_take_megabytes_for_one_row_is_refused)
+START_TEST(no_unwind_data_makes_a_lookup_take_memory_or_time)
 {
 	const uint8_t last_register[] = {DW_CFA_same_value, 0xff, 0x01};
 	const uint8_t millionth_register[] = {DW_CFA_same_value, 0x80, 0x80, 0x40};
-	uint8_t remembering[10000];
+	const uint8_t restoring[] = {DW_CFA_restore_state};
+	static uint8_t remembering[2 * MIB];
 
 	memset(remembering, DW_CFA_remember_state, sizeof(remembering));
 	for (enum frame_table table = INDEXED; table <= DEBUG_FRAME; table++) {
 		ck_assert(has_rule(table, last_register, sizeof(last_register)));
-		ck_assert(has_rule(table, remembering, 100));
-		ck_assert(!has_rule(table, millionth_register, sizeof(millionth_register)));
+		ck_assert(has_rule(table, remembering, 10000));
+		ck_assert(has_rule(table, millionth_register, sizeof(millionth_register)));
+		ck_assert(!has_rule(table, restoring, sizeof(restoring)));
 		ck_assert(!has_rule(table, remembering, sizeof(remembering)));
 	}
 }
@@ -253,7 +256,7 @@ END_TEST
 
 UNIT_SUITE("odd input", a_chain_from_bpf_ends_with_its_array,
            a_process_cannot_put_markers_into_its_callchain, a_rust_symbol_may_hold_an_empty_name,
-           unwind_data_that_would_take_megabytes_for_one_row_is_refused,
+           no_unwind_data_makes_a_lookup_take_memory_or_time,
            an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
            stored_weights_do_not_sum_to_less_than_nothing,
