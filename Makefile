@@ -16,7 +16,7 @@ COMPILE = $(TARGET_CC) $(SOURCE_FLAGS) -pthread -fstack-protector-strong $(CFLAG
 LINK = $(TARGET_CC) -pthread $(CFLAGS) $(SANITIZE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBRARIES = -lbpf -ldw -lelf -liberty -llzma -ljansson -levent_openssl -levent_pthreads \
 	-levent_extra -levent_core -lssl -lcrypto -lsqlite3 -lzstd -lprotobuf-c -lz -linih \
-	-lxxhash -lcap -lseccomp -lm $(LDLIBS)
+	-lxxhash -lpcre2-8 -lcap -lseccomp -lm $(LDLIBS)
 CLI_LIBRARIES = $(LIBRARIES) -lcurl
 
 BPF_SOURCES := $(wildcard daemon/sample/bpf/*.bpf.c)

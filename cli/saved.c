@@ -28,6 +28,7 @@ int saved_read(const char *path, const struct read_options *options,
 		            path, name, name);
 	}
 	profile_select(profile, selector);
+	TRY(selector_check(selector, error));
 	*ret = TAKE(profile);
 	return 0;
 }

@@ -241,13 +241,15 @@ void top_screen_draw(struct top_screen *screen, struct terminal_size size, FILE 
 {
 	struct page page = {out, size};
 	AUTO_REPORT struct report report = {0};
-	struct error never; /* Only a --value can fail, and top has none. */
+	struct error error;
+	int status = report_init(&report, screen->profile, screen->output, &error);
 
-	report_init(&report, screen->profile, screen->output, &never);
 	AUTO_FREE char *headline = report_headline(&report);
 	AUTO_FREE char *filters = describe_filters(&screen->output->filter);
 	put_row(&page, BOLD, "%s%s  %s", screen->paused ? "PAUSED  " : "", headline, filters);
-	if (*screen->trouble.message)
+	if (status < 0)
+		put_row(&page, REVERSED, "%s", error.message);
+	else if (*screen->trouble.message)
 		put_row(&page, REVERSED, "Not live: %s", screen->trouble.message);
 	else
 		put_row(&page, DIM, "%s", summary_line(screen->profile).text);

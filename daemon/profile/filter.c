@@ -28,6 +28,14 @@ bool filter_is_set(const struct filter *filter)
 	       filter->without_inlined;
 }
 
+int filter_check(const struct filter *filter, struct error *error)
+{
+	TRY(pattern_check(&filter->focus, error));
+	TRY(pattern_check(&filter->ignore, error));
+	TRY(pattern_check(&filter->hide, error));
+	return pattern_check(&filter->show_from, error);
+}
+
 static uint8_t test_string(struct sieve *sieve, uint32_t id)
 {
 	const struct filter *filter = sieve->filter;
@@ -109,6 +117,10 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 	AUTO_FREE uint32_t *stacks = allocate(profile->stacks.count, sizeof(*stacks));
 	struct sieve sieve = {filter, &copier, by_string, by_frame};
 
+	pattern_reset(&filter->focus);
+	pattern_reset(&filter->ignore);
+	pattern_reset(&filter->hide);
+	pattern_reset(&filter->show_from);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
 		if (!stacks[row.stack])

@@ -14,5 +14,7 @@ struct filter {
 };
 
 bool filter_is_set(const struct filter *filter);
+/* After profile_filter(): fails if a pattern has reached a limit, which leaves the result short. */
+int filter_check(const struct filter *filter, struct error *error);
 /* A new profile. A row is dropped once no frame of its stack is left. */
 struct profile *profile_filter(const struct profile *profile, const struct filter *filter);

@@ -6,8 +6,6 @@
 #include "ember/limits.h"
 #include "profile/quality.h"
 
-#define MAX_PATTERN_COST 4096
-
 static bool read_id(const char **text, unsigned long *ret)
 {
 	char *end;
@@ -54,77 +52,7 @@ static void release_id_list(void *field)
 	*(struct id_list *)field = (struct id_list){0};
 }
 
-static void release_pattern(void *field)
-{
-	struct pattern *pattern = field;
-
-	if (pattern->text)
-		regfree(&pattern->compiled);
-	free(TAKE(pattern->text));
-}
-
-/*
- * glibc expands counted repeats and nested '+' into copies, and matches back-references in
- * exponential time, so a short pattern from a client could take the server's memory or a core.
- */
-static bool is_too_costly(const char *text)
-{
-	double cost = strlen(text);
-
-	for (const char *at = text; *at; at++) {
-		if (*at == '\\' && at[1]) {
-			if (isdigit((unsigned char)*++at))
-				return true;
-		} else if (*at == '{') {
-			char *end;
-			unsigned long most = strtoul(at + 1, &end, 10);
-			if (*end == ',')
-				most = MAX(most, strtoul(end + 1, NULL, 10));
-			cost *= MAX(most, 2);
-		} else if (*at == '+' && at > text && strchr(")+*?}", at[-1])) {
-			cost *= 2;
-		}
-	}
-	return cost > MAX_PATTERN_COST;
-}
-
-/* pprof's users know \d as a digit, and glibc would take it for the letter without a word. */
-static bool has_digit_escape(const char *text)
-{
-	for (const char *at = text; (at = strchr(at, '\\')) && at[1]; at += 2)
-		if (at[1] == 'd' || at[1] == 'D')
-			return true;
-	return false;
-}
-
-static int read_pattern(const struct option_spec *spec, const char *text, void *field,
-                        struct error *error)
-{
-	struct pattern *pattern = field;
-	char reason[128];
-
-	release_pattern(pattern);
-	if (is_too_costly(text))
-		return fail(error, -EINVAL,
-		            "the regular expression is too costly: shorten it, and leave out "
-		            "back-references and large repeat counts");
-	if (has_digit_escape(text))
-		return fail(error, -EINVAL,
-		            "a POSIX regular expression has no \\d or \\D: write [0-9] or [^0-9]");
-	int status = regcomp(&pattern->compiled, text, REG_EXTENDED | REG_NOSUB);
-	if (status != 0) {
-		regerror(status, &pattern->compiled, reason, sizeof(reason));
-		return fail(error, -EINVAL,
-		            "'%s' is not a regular expression (%s): put a backslash before a "
-		            "literal ( [ { * + or ?",
-		            text, reason);
-	}
-	pattern->text = copy_text(text);
-	return 0;
-}
-
 const struct option_type option_id_list = {read_id_list, release_id_list};
-const struct option_type option_pattern = {read_pattern, release_pattern};
 
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct selector, member)
 
@@ -138,9 +66,9 @@ const struct option_group selector_options = {
 		{"cpu", .letter = 'C', .argument = "LIST", .help = "these CPUs, such as 0,4-7",
                  FIELD(option_id_list, cpus)},
 		{"comm", .argument = "REGEX", .help = "processes whose name matches",
-                 FIELD(option_pattern, comm)},
+                 FIELD(option_name_pattern, comm)},
 		{"thread", .argument = "REGEX", .help = "threads whose name matches",
-                 FIELD(option_pattern, thread)},
+                 FIELD(option_name_pattern, thread)},
 		{"unit", .argument = "NAME", .help = "a systemd unit; .service is optional",
                  FIELD(option_text, unit)},
 		{"container", .argument = "ID", .help = "a container, by the start of its id",
@@ -161,9 +89,9 @@ bool id_list_has(const struct id_list *list, uint32_t id)
 	return false;
 }
 
-bool pattern_matches(const struct pattern *pattern, const char *text)
+int selector_check(const struct selector *selector, struct error *error)
 {
-	return pattern->text && regexec(&pattern->compiled, text, 0, NULL, 0) == 0;
+	return patterns_check(&selector_options, selector, error);
 }
 
 uint32_t selector_labels(const struct selector *selector)

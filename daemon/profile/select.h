@@ -1,8 +1,7 @@
 /* SELECT: which samples a question is about. Everything that is given must hold. */
 #pragma once
 
-#include <regex.h>
-
+#include "profile/pattern.h"
 #include "profile/profile.h"
 
 struct id_list {
@@ -10,17 +9,9 @@ struct id_list {
 	size_t count, capacity;
 };
 
-/* A POSIX extended regular expression; `text` is NULL while it is unset. */
-struct pattern {
-	char *text;
-	regex_t compiled;
-};
-
 extern const struct option_type option_id_list; /* struct id_list: "1,5,8-11"; each use adds */
-extern const struct option_type option_pattern; /* struct pattern */
 
 bool id_list_has(const struct id_list *list, uint32_t id);
-bool pattern_matches(const struct pattern *pattern, const char *text); /* False while unset. */
 
 /* A zeroed selector selects everything. options_deinit releases one. */
 struct selector {
@@ -30,6 +21,9 @@ struct selector {
 };
 
 extern const struct option_group selector_options;
+
+/* After matching, and before a result is shown: fails if a pattern has reached a limit. */
+int selector_check(const struct selector *selector, struct error *error);
 
 /* The labels that the selector tests, as bits by enum label; 0 if it selects everything. */
 uint32_t selector_labels(const struct selector *selector);

@@ -27,7 +27,7 @@ int report_init(struct report *report, const struct profile *profile,
 	filter.without_inlined = has_unwanted_inlined_frames(profile, options);
 	if (filter_is_set(&filter))
 		report->profile = report->filtered = profile_filter(profile, &filter);
-	return 0;
+	return filter_check(&filter, error);
 }
 
 void report_deinit(struct report *report)
@@ -42,6 +42,8 @@ int output_write(const struct profile *profile, const struct output_options *opt
 
 	TRY(report_init(&report, profile, options, error));
 	TRY(options->format->write(&report, out, error));
+	TRY(pattern_check(&options->peek, error));
+	TRY(pattern_check(&options->list, error));
 	return report.profile->rows.count > 0 || report_shows_totals(&report);
 }
 

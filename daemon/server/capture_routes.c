@@ -140,6 +140,7 @@ static void resume_at_end(struct capture *capture)
 
 	if (capture->state == CAPTURE_RUNNING)
 		return;
+	status = status ?: selector_check(&capture->request.selector, &refusal);
 	hand_over(exchange, capture);
 	exchange_resume(exchange, status, &refusal);
 }
@@ -194,7 +195,7 @@ static int find(struct exchange *exchange, struct capture **ret, struct error *e
 {
 	*ret = captures_find(exchange->server->captures, exchange->wildcard);
 	if (*ret && !(*ret)->on_change)
-		return 0;
+		return selector_check(&(*ret)->request.selector, error);
 	return fail(
 		error, -ENOENT,
 		"there is no such capture: it was fetched or has expired, or the daemon restarted");

@@ -313,6 +313,8 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 		                    unwanted.items + sent, count * sizeof(*unwanted.items));
 	}
 	free(unwanted.items);
+	if (selector_check(&capture->request.selector, &(struct error){0}) < 0)
+		capture_stop(capture);
 	ask_jvms_of_command(capture);
 	while (budget_ceiling() && coarsen_if_over_share(captures))
 		continue;

@@ -182,10 +182,20 @@ static void on_flushed(void *exchange)
 	exchange_resume(exchange, 0, NULL);
 }
 
+/* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
+static int check_patterns(struct exchange_state *state)
+{
+	for (const struct option_use *use = state->route->options ?: no_uses; use->group; use++)
+		TRY(patterns_check(use->group, (char *)state->options + use->offset,
+		                   &state->error));
+	return 0;
+}
+
 static void complete_reply(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
 
+	state->status = check_patterns(state) ?: state->status;
 	if (exchange->json && !state->reply.content_type)
 		reply_set_json(&state->reply, exchange->json);
 	profile_destroy(TAKE(exchange->profile));

@@ -36,7 +36,7 @@ const struct option_group wall_options = {
 		{"units", .argument = "LIST", .help = "keep a wall profile of these units",
                  FIELD(option_units, units)},
 		{"comm", .argument = "REGEX", .help = "and of processes with such a name",
-                 FIELD(option_pattern, comm)},
+                 FIELD(option_name_pattern, comm)},
 		{"frequency", .argument = "HZ",
                  .help = "samples for each second of a thread's time", .initial = "9", .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, frequency)},
@@ -146,17 +146,23 @@ static void spread_long_waits(const struct wall_history *wall, struct profile *b
 
 void wall_history_take_rows(struct server *server, struct profile *batch)
 {
+	const struct wall_settings *settings = &server->settings->wall;
+	struct error error;
 	size_t kept = 0;
 
+	pattern_reset(&settings->comm);
 	for (size_t i = 0; i < batch->rows.count; i++) {
 		struct row row = batch->rows.items[i];
-		if (is_chosen(&server->settings->wall, batch, row.labels))
+		if (is_chosen(settings, batch, row.labels) ||
+		    pattern_check(&settings->comm, &error) < 0)
 			batch->rows.items[kept++] = row;
 		else
 			collector_link_send(server->link, FEED_UNWANTED, STREAM_WALL_HISTORY,
 			                    &row.labels, sizeof(row.labels));
 	}
 	batch->rows.count = kept;
+	if (pattern_check(&settings->comm, &error) < 0)
+		log_warning("[wall] keeps processes that it could not test: %s", error.message);
 	follow_coverage(&server->wall, batch);
 	spread_long_waits(&server->wall, batch);
 	if (server->history)

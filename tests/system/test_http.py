@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -66,6 +67,27 @@ def test_profile_is_dump_and_is_gzipped_on_request(daemon, build, spawn):
     packed = ask(daemon, path, headers={"Accept-Encoding": "br, gzip"})
     assert packed.headers["Content-Encoding"] == "gzip" and gzip.decompress(packed.body) == plain
     assert ask(daemon, path, headers={"Accept-Encoding": "gzip;q=0"}).body == plain
+
+
+def test_a_pattern_that_explodes_in_glibc_is_answered(daemon, build, spawn):
+    name = unique_name()
+    spinner = spawn(build("spinner.c", name=name), 0.3)
+    spinner.wait()
+    assert daemon.dump("--comm", r"(\b|\B)" * 24 + name).share("hot") > 0.5
+
+
+def test_a_pattern_that_reaches_a_limit_fails_the_query(daemon, build, spawn, folder):
+    spinner = spawn(build("spinner.c"), 600)
+    costly = "(.?|.?|.?|.?){900}[#!]"
+    saved = folder / "saved.ember"
+    daemon.ctl("capture", "-p", spinner.pid, "--seconds", "0.5", "-o", saved)
+    for command in (["dump"], ["timeline"], ["doctor"], ["capture", "--seconds", "1h"], ["threads"],
+                    ["diff", "-2m..now", "-1m..now"], ["render", saved]):
+        result = daemon.ctl(*command, "-p", spinner.pid, "--comm", costly, status=1)
+        assert "too costly to match" in result.stdout + result.stderr, command
+    for name in ("thread", "focus", "ignore", "peek"):
+        answer = ask(daemon, f"/v1/profile?pid={spinner.pid}&{name}={quote(costly)}")
+        assert answer.status == 422 and b"too costly to match" in answer.body, name
 
 
 def test_capture_in_one_request(daemon, build, spawn):
