@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/jump_operand.h"
 #include "base/unwind_rule.h"
 #include "binary/cfi.h"
 #include "binary/elf_file.h"
@@ -26,22 +27,28 @@ bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr en
 bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at);
 
 enum code_flow {
-	FLOW_UNKNOWN, /* A trap, a jump to a computed address, or no instruction at all. */
+	FLOW_UNKNOWN, /* A trap; or, without a `next`, no instruction at all. */
 	FLOW_ONWARD,
 	FLOW_CALL,
 	FLOW_BRANCH,
 	FLOW_JUMP,
 	FLOW_JUMP_THROUGH_SLOT,
+	FLOW_COMPUTED_JUMP,
 	FLOW_RETURN,
 };
 
 struct code_step {
 	enum code_flow flow;
 	struct elf_addr next, target; /* The target of a branch or a jump, or its slot. */
+	struct elf_addr data; /* A fixed address that an operand names, or 0. */
+	struct jump_operand operand; /* Of a jump through a slot or to a computed address. */
 };
 
 /* Where the instruction that begins at `at` leads. */
 struct code_step code_step_at(const struct elf_file *file, struct elf_addr at);
+
+/* Whether what follows the call that ends at `at` releases a frame and returns. */
+bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at);
 
 /* Works out a rule by following the code from `at` to a return. */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);

@@ -98,8 +98,13 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 	if (is_jump(code))
 		return (struct code_step){
 			FLOW_JUMP, step.next, {at.v + 4 * signed_field(code, 0, 26)}};
+	step.operand = (struct jump_operand){0, code >> 5 & 31, OPERAND_NONE};
+	if ((code & 0x9f000000) == 0x10000000) /* ADR */
+		step.data.v = at.v + 4 * signed_field(code, 5, 19) + (code >> 29 & 3);
 	if (code == BRANCH_TO_X17 && code_stub_slot(file, at, at, &step.target))
 		step.flow = FLOW_JUMP_THROUGH_SLOT;
+	else if ((code & 0xfeff0000) == 0xd61f0000) /* BR */
+		step.flow = FLOW_COMPUTED_JUMP;
 	else if (is_return(code))
 		step.flow = FLOW_RETURN;
 	else if (is_dead_end(code))
@@ -109,6 +114,11 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 	else if (branch_distance(code))
 		step.flow = FLOW_BRANCH;
 	return step;
+}
+
+bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at)
+{
+	return arm64_trace(file, at.v + 1, true, &(struct unwind_rule){0});
 }
 
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)

@@ -1,3 +1,5 @@
+#include <assert.h>
+
 #include "binary/code.h"
 #include "binary/x86_instruction.h"
 #include "binary/x86_trace.h"
@@ -99,6 +101,19 @@ bool code_function_covers(const struct elf_file *file, struct elf_addr entry, st
 	return false;
 }
 
+static_assert(X86_NO_REGISTER == OPERAND_NONE, "registers are copied as they are");
+
+static struct jump_operand operand_of(const struct x86_instruction *code, struct elf_addr at)
+{
+	if (!code->memory.is_present)
+		return (struct jump_operand){0, code->direct, OPERAND_NONE};
+	if (code->memory.is_rip_relative)
+		return (struct jump_operand){(int32_t)(code->target - at.v), OPERAND_IP,
+		                             OPERAND_NONE, 0, true};
+	return (struct jump_operand){(int32_t)code->displacement, code->memory.base,
+	                             code->memory.index, code->memory.scale, true};
+}
+
 struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 {
 	static const enum code_flow flows[] = {
@@ -111,7 +126,22 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 
 	if (!x86_decode(file, at.v, &code))
 		return (struct code_step){FLOW_UNKNOWN};
-	return (struct code_step){flows[code.flow], {code.next}, {code.target}};
+	struct code_step step = {
+		flows[code.flow], {code.next}, {code.target}, .operand = operand_of(&code, at)};
+	if (code.flow == X86_DEAD_END && code.opcode == 0xff)
+		step.flow = FLOW_COMPUTED_JUMP;
+	if (code.memory.is_present && code.memory.base == X86_NO_REGISTER)
+		step.data.v =
+			code.memory.is_rip_relative ? code.target : (uint64_t)code.displacement;
+	return step;
+}
+
+bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at)
+{
+	struct unwind_rule rule;
+
+	return x86_trace(file, at.v + 1, true, &rule) &&
+	       (rule.cfa_register != REGISTER_SP || rule.cfa_offset > (int)sizeof(uint64_t));
 }
 
 /* push -8(%r10), or %r13: the record holds a copy of the return address, far from the true one. */

@@ -112,14 +112,21 @@ static void read_operands(struct decoder *decoder, struct x86_instruction *ret)
 		return;
 	}
 	decoder->rip_relative = mode == 0 && low == 5;
+	ret->memory.is_present = true;
+	ret->memory.is_rip_relative = decoder->rip_relative;
+	ret->memory.index = X86_NO_REGISTER;
 	if (low == 4) {
 		uint8_t sib = cursor_u8(&decoder->bytes);
 
 		indexed = (sib >> 3 & 7) != 4 || decoder->rex & 2;
+		if (indexed)
+			ret->memory.index = (sib >> 3 & 7) | (decoder->rex & 2 ? 8 : 0);
+		ret->memory.scale = 1 << (sib >> 6);
 		low = sib & 7;
 	}
 	bool baseless = mode == 0 && low == 5;
 	ret->displacement = read_signed(&decoder->bytes, baseless || mode == 2 ? 4 : mode);
+	ret->memory.base = baseless ? X86_NO_REGISTER : low | high;
 	if (!baseless && !indexed)
 		ret->base = low | high;
 }

@@ -29,6 +29,11 @@ struct x86_instruction {
 	uint8_t direct; /* The other operand, if it is a register. */
 	uint8_t base; /* The other operand, if it is memory at a register plus `displacement`. */
 	int64_t displacement, immediate;
+	/* The other operand in full, if it is memory. Its registers may be X86_NO_REGISTER. */
+	struct {
+		bool is_present, is_rip_relative;
+		uint8_t base, index, scale;
+	} memory;
 };
 
 bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret);

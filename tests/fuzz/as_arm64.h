@@ -11,6 +11,7 @@
 #define code_starts_thread arm64_starts_thread
 #define code_precedes_frame_pointer arm64_precedes_frame_pointer
 #define code_function_covers arm64_function_covers
+#define code_resumes_after_call arm64_resumes_after_call
 #define code_step_at arm64_step_at
 #define code_infer_rule arm64_infer_rule
 #define code_amend_rule arm64_amend_rule

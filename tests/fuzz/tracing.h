@@ -24,6 +24,7 @@ static inline bool run(struct cursor input)
 		code_function_covers(file, start, at);
 		code_stub_slot(file, start, at, &slot);
 		code_step_at(file, at);
+		code_resumes_after_call(file, at);
 		if (code_infer_rule(file, at, &rule)) {
 			check_registers(&rule);
 			is_inferred = true;
