@@ -1,10 +1,17 @@
 /* From a symbol as the linker knows it to the name that a programmer wrote. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* "parse.isra.0" and "parse.cold" are still `parse`. Other dots belong to the name. */
 void cut_clone_suffix(char *symbol);
 
-/* C++ and Rust, without parameters, symbol version or hash. A name that does not fit is cut. */
-void demangle(const char *symbol, char *out, size_t capacity);
+/*
+ * C++, Rust, D and OCaml, without parameters, symbol version or hash. A name that does not fit is
+ * cut. False if it would take too long, and so stays mangled.
+ */
+bool demangle(const char *symbol, char *out, size_t capacity);
+
+/* In place. GNAT's symbols look like those of C, so only their file tells when this applies. */
+void demangle_ada(char *symbol);

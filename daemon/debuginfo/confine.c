@@ -25,9 +25,11 @@ static void lower_limit(int resource, rlim_t value)
 static int forbid_system_calls(int answer_fd)
 {
 	static const int allowed[] = {
-		SCMP_SYS(brk),        SCMP_SYS(munmap),       SCMP_SYS(mremap),
-		SCMP_SYS(mprotect),   SCMP_SYS(madvise),      SCMP_SYS(futex),
-		SCMP_SYS(exit_group), SCMP_SYS(rt_sigreturn), SCMP_SYS(mmap),
+		SCMP_SYS(brk),          SCMP_SYS(munmap),        SCMP_SYS(mremap),
+		SCMP_SYS(mprotect),     SCMP_SYS(madvise),       SCMP_SYS(futex),
+		SCMP_SYS(exit_group),   SCMP_SYS(rt_sigreturn),  SCMP_SYS(mmap),
+		SCMP_SYS(gettid),       SCMP_SYS(rt_sigaction),  SCMP_SYS(rt_sigprocmask),
+		SCMP_SYS(timer_create), SCMP_SYS(timer_settime), SCMP_SYS(timer_delete),
 	};
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
 	int status = seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(write), 1,

@@ -47,11 +47,28 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	       (has_map ? 0 : ADVICE_JVM_MAP);
 }
 
+/* As perf's JVMTI agent writes it: "Lapp/Cart;total(ILjava/lang/String;)J". */
+static bool describe_descriptor(const char *text, struct code_description *description)
+{
+	size_t class_end = strcspn(text, "; (");
+	size_t method_end = strcspn(text, " (");
+
+	if (text[0] != 'L' || text[class_end] != ';' || text[method_end] != '(')
+		return false;
+	snprintf(description->name, sizeof(description->name), "%.*s", (int)method_end - 1,
+	         text + 1);
+	for (char *at = description->name; (at = strpbrk(at, "/;"));)
+		*at = '.';
+	return true;
+}
+
 /* "long app.Cart.total(int, java.lang.String)" becomes "app.Cart.total". */
 static bool describe(const struct generated_code *code, struct code_description *description)
 {
 	const char *method = code->name + strcspn(code->name, " (");
 
+	if (describe_descriptor(code->name, description))
+		return true;
 	if (*method++ != ' ' || !text_ends_with(method, ")"))
 		return false;
 	size_t length = strcspn(method, " (");

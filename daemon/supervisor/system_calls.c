@@ -36,7 +36,8 @@ static const struct {
 	{ALWAYS, "rt_sigaction rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigtimedwait "
                  "rt_sigpending sigaltstack pause alarm setitimer"},
 	{ALWAYS, "clock_gettime clock_getres gettimeofday time nanosleep clock_nanosleep "
-                 "timerfd_create timerfd_settime timerfd_gettime"},
+                 "timerfd_create timerfd_settime timerfd_gettime timer_create timer_settime "
+                 "timer_delete"},
 	{ALWAYS, "getpid getppid gettid getuid geteuid getresuid getgid getegid getresgid "
                  "getgroups capget getrlimit setrlimit getrusage times sysinfo uname getrandom"},
 	{ALWAYS, "open openat openat2 close close_range dup dup2 dup3 fcntl read readv pread64 "
@@ -49,7 +50,7 @@ static const struct {
 	{ANY_SOCKETS, "connect setsockopt"},
 	{MAY_USE_NETWORK, "accept accept4 bind sendmmsg recvmmsg sendfile"},
 	{MAY_SAMPLE, "perf_event_open process_vm_readv inotify_init1 inotify_add_watch "
-                     "inotify_rm_watch"},
+                     "inotify_rm_watch pidfd_open setpriority"},
 	{MAY_MANAGE_FILES, "mkdir mkdirat rmdir rename renameat renameat2 unlink unlinkat chmod "
                            "fchmod fchmodat fchown utime utimes utimensat fallocate flock fsync "
                            "fdatasync"},

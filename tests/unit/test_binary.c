@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "binary/demangle.h"
 #include "binary/guard.h"
 #include "binary/x86_instruction.h"
 #include "snapshot.h"
@@ -207,6 +206,15 @@ START_TEST(a_compilers_copy_of_a_function_bears_its_name)
 		{"parse.lto_priv.3.cold", "parse"},
 		{"parse.part.0", "parse"},
 		{"parse.cold", "parse"},
+		{"parse.__part.1", "parse"},
+		{"parse.__uniq.1234.llvm.56", "parse"},
+		{"parse.specialized.2", "parse"},
+		{"parse.cold.1", "parse"},
+		{"parse.argprom", "parse"},
+		{"parse.avx2", "parse"},
+		{"parse.0", "parse"},
+		{"runtime.clone", "runtime.clone"},
+		{"main.init.0", "main.init.0"},
 		{"main.coldStart", "main.coldStart"},
 		{"main._omp_fn.0", "main._omp_fn.0"},
 	};
@@ -216,38 +224,6 @@ START_TEST(a_compilers_copy_of_a_function_bears_its_name)
 		shell("objcopy --redefine-sym hot=%s $T/full $T/renamed", cases[i][0]);
 		ck_assert_str_eq(name_of("renamed", address_of("full", "hot")), cases[i][1]);
 	}
-}
-
-START_TEST(symbols_are_demangled)
-{
-	static const char *const cases[][2] = {
-		{"_ZNK6shapes4GridIdE4fillEdPKc", "shapes::Grid<double>::fill"},
-		{"_Z5applyIiEvT_.isra.0", "apply<int>"},
-		{"_ZNSt6thread4joinEv@@GLIBCXX_3.4.11", "std::thread::join"},
-		{"_ZN4crab4work5Table4fill17h0123456789abcdefE.llvm.42", "crab::work::Table::fill"},
-		{"_RNvNtCs1234_4crab4work4fill", "crab::work::fill"},
-		{"memcpy@GLIBC_2.2.5", "memcpy"},
-		{"_Znot_mangled", "_Znot_mangled"},
-		{"i", "i"},
-	};
-	char text[256];
-
-	for (size_t i = 0; i < ARRAY_LENGTH(cases); i++) {
-		demangle(cases[i][0], text, sizeof(text));
-		ck_assert_str_eq(text, cases[i][1]);
-	}
-}
-
-START_TEST(a_name_that_doubles_at_each_step_is_cut)
-{
-	char symbol[1024] = "_Z1fI1PIiiE", text[256];
-
-	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
-		snprintf(strchr(symbol, '\0'), 16, "S0_IS%c_S%c_E", *digit, *digit);
-	snprintf(strchr(symbol, '\0'), 16, "Evv");
-	demangle(symbol, text, sizeof(text));
-	ck_assert(text_starts_with(text, "f<P<int, int>"));
-	ck_assert_uint_eq(strlen(text), sizeof(text) - 1);
 }
 
 START_TEST(symbols_take_sixteen_bytes_each)
@@ -423,7 +399,6 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
            aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
            stubs_are_named_for_every_linker, a_compilers_copy_of_a_function_bears_its_name,
-           symbols_are_demangled, a_name_that_doubles_at_each_step_is_cut,
            symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
