@@ -18,6 +18,9 @@ enum control_kind {
 	CONTROL_REJECTED,
 	CONTROL_PONG,
 	CONTROL_HELPER, /* `number` is the enum helper_kind. Brings the helper's socket. */
+	/* Brings a socket, on which a struct helper_greeting comes back with the history's folder.
+	 */
+	CONTROL_FOLDER,
 };
 
 /* The supervisor asks the server to stop by shutting down its side of the pair. */

@@ -9,6 +9,7 @@
 #include "server/captures.h"
 #include "server/collector_link.h"
 #include "server/control.h"
+#include "server/history_folder.h"
 #include "server/jvm_maps.h"
 #include "server/listener.h"
 #include "server/push.h"
@@ -131,12 +132,14 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 		if (kind < 0)
 			return fail(error, kind, "the supervisor has gone");
 	TRY(apply_settings(life, error));
-	if (start->keeps_history)
+	if (start->history_fd >= 0)
 		TRY(history_open(".", &server->settings->history, &server->history, error));
 	event_set_log_callback(log_libevent);
 	evthread_use_pthreads();
 	if (server->history) {
 		history_follow_clock(server->history, wall_now);
+		history_follow_folder(server->history,
+		                      history_folder_watch(start->history_fd, server->control_fd));
 		server->push = push_create(server->history);
 		push_configure(server->push, TAKE(life->push_target));
 	}

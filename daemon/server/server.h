@@ -17,7 +17,7 @@ struct server_start {
 	int local_fd;
 	int tcp_fds[MAX_TCP_SOCKETS];
 	size_t tcp_count;
-	bool keeps_history; /* In the current folder. */
+	int history_fd; /* The current folder, which keeps the history; -1 if there is none. */
 	struct usage usage;
 };
 

@@ -8,6 +8,7 @@
 #define APPLICATION_ID 0x454d4252 /* "EMBR" */
 #define BUSY_MILLISECONDS 10000
 #define FILE_SYSTEM "ember"
+#define WRITE_VERSION_OFFSET 18
 
 static const char *const schema[] = {
 	"CREATE TABLE state (name TEXT PRIMARY KEY, value)",
@@ -94,13 +95,20 @@ static void create_tables(struct database *database)
 	database_end(database);
 }
 
-/* SQLite reports a table whose definition was mangled, but still parses, as a mistake of ours. */
+/* A definition that was mangled may still parse, and then means something else. */
 static void check_tables(struct database *database)
 {
-	database_run(database, SQL("SELECT value FROM state WHERE name = ''"));
-	database_run(database, SQL("SELECT bytes FROM parts WHERE id = 0"));
-	database_run(database, SQL(SELECT_BLOCKS "WHERE id = 0 AND bytes"));
-	if (database->code == SQLITE_ERROR)
+	AUTO_STATEMENT row =
+		database_prepare(database, SQL("SELECT sql FROM sqlite_master WHERE sql NOT NULL"));
+	unsigned found = 0;
+
+	while (database_next_row(database, row))
+		for (size_t i = 0; i < ARRAY_LENGTH(schema); i++)
+			found |= text_equal((const char *)sqlite3_column_text(row, 0) ?: "",
+			                    schema[i])
+			         << i;
+	if (database->code == SQLITE_ERROR ||
+	    (!database->code && found != (1U << ARRAY_LENGTH(schema)) - 1))
 		database->code = SQLITE_CORRUPT;
 }
 
@@ -111,6 +119,22 @@ static void explain_refusal(struct database *database, const char *path)
 
 	if (faccessat(AT_FDCWD, dirname(copy), W_OK, AT_EACCESS) < 0)
 		fail(&database->error, 0, "%m");
+}
+
+/* A flipped bit can make the header say that this SQLite may only read the file. */
+static bool has_unknown_write_version(const char *path)
+{
+	AUTO_DATABASE struct database database = database_frozen(path);
+	sqlite3_file *file = NULL;
+	uint8_t version = 0;
+
+	/* Closing a descriptor of our own would drop the locks of the other connections. */
+	if (!database.handle ||
+	    sqlite3_file_control(database.handle, "main", SQLITE_FCNTL_FILE_POINTER, &file) ||
+	    !file->pMethods)
+		return false;
+	file->pMethods->xRead(file, &version, 1, WRITE_VERSION_OFFSET);
+	return version > 2;
 }
 
 struct database database_for_writing(const char *path)
@@ -135,6 +159,8 @@ struct database database_for_writing(const char *path)
 	if (is_new)
 		create_tables(&database);
 	check_tables(&database);
+	if (database.code == SQLITE_READONLY && has_unknown_write_version(path))
+		database.code = SQLITE_CORRUPT;
 	if (database.code == SQLITE_CANTOPEN || database.code == SQLITE_READONLY)
 		explain_refusal(&database, path);
 	return database;
@@ -167,17 +193,18 @@ void database_close(struct database *database)
 	sqlite3_close_v2(TAKE(database->handle));
 }
 
-bool database_is_corrupt(const struct database *database)
+void database_abandon(struct database *database)
 {
-	return database->code == SQLITE_CORRUPT || database->code == SQLITE_NOTADB;
+	if (database->handle)
+		sqlite3_db_config(database->handle, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	database_close(database);
 }
 
-bool database_has_moved(const struct database *database)
+bool database_is_corrupt(const struct database *database)
 {
-	int has_moved = 0;
-
-	sqlite3_file_control(database->handle, "main", SQLITE_FCNTL_HAS_MOVED, &has_moved);
-	return has_moved;
+	/* Only a damaged index or key makes an insertion collide. */
+	return database->code == SQLITE_CORRUPT || database->code == SQLITE_NOTADB ||
+	       database->code == SQLITE_CONSTRAINT;
 }
 
 /* Parsing a save's statements costs more than running them. */
@@ -227,6 +254,11 @@ void database_begin(struct database *database)
 
 int database_end(struct database *database)
 {
+	if (database->checksum_change)
+		database_set_state(database, "checksum",
+		                   (uint64_t)database_get_state(database, "checksum") +
+		                           database->checksum_change);
+	database->checksum_change = 0;
 	database_run(database, SQL("COMMIT"));
 	if (!database->code)
 		return 0;

@@ -1,42 +1,16 @@
 /* The SQLite file that indexes blocks and dictionaries and makes each change atomic. */
 #pragma once
 
-#include <pthread.h>
 #include <sqlite3.h>
-#include <stdatomic.h>
 
-#include "store/block.h"
-
-#define STORE_VERSION 1
-#define MAX_KNOWN_DAMAGE 256
-
-/* What the saving thread and the queries share. */
-struct store {
-	char *path;
-	bool in_memory;
-	pthread_rwlock_t file_lock; /* Queries share it; replacing the file takes it. */
-	atomic_bool needs_salvage;
-	_Atomic int64_t damaged_dictionary;
-	pthread_mutex_t damage_lock;
-	int64_t known_damage[MAX_KNOWN_DAMAGE];
-	atomic_size_t damage_count;
-};
-
-void store_init(struct store *store, const char *folder, bool in_memory);
-void store_deinit(struct store *store);
-/* -ENOTSUP if a newer release wrote the store. Writes nothing. */
-int store_check_version(struct store *store, struct error *error);
-/* Logs and counts each piece of damage once. */
-void store_report_block(struct store *store, const struct block_key *key);
-void store_report_dictionary(struct store *store, int64_t id);
-/* Replaces a file that SQLite finds corrupt by one with all that can still be read. */
-int store_salvage(struct store *store, struct error *error);
+#include "store/store.h"
 
 /* A connection. The first failure sticks: later calls do nothing, and one test covers them all. */
 struct database {
 	sqlite3 *handle;
 	int code;
 	struct error error;
+	uint64_t checksum_change; /* What this transaction adds to the checksum of the keys. */
 };
 
 /* Makes the file and its tables where they are missing. */
@@ -46,11 +20,12 @@ struct database database_for_reading(const char *path);
 /* Takes the file as it is, without its log and without locks. */
 struct database database_frozen(const char *path);
 void database_close(struct database *database);
+/* Leaves the log as it is, where closing would copy it into the file. */
+void database_abandon(struct database *database);
 #define AUTO_DATABASE __attribute__((cleanup(database_close)))
 
 void database_note(struct database *database, int code); /* Takes in what SQLite returned. */
 bool database_is_corrupt(const struct database *database);
-bool database_has_moved(const struct database *database);
 
 /* A connection keeps its statements for their next use, so none may outlive it. */
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
@@ -94,10 +69,25 @@ struct block_entries {
 
 /* `sql` starts with SELECT_BLOCKS. The caller frees the items. */
 struct block_entries database_find_blocks(struct database *database, const struct sql *sql);
+uint64_t block_entries_checksum(const struct block_entries *entries);
+
+/* How far a list of all blocks can be trusted, by the checksum of the keys. */
+enum listing {
+	LISTING_SOUND,
+	LISTING_WITHOUT_CHECKSUM, /* The index and the table agree, but the checksum does not. */
+	LISTING_BAD_INDEX, /* It is from the table, and whole. */
+	LISTING_PARTIAL,
+};
+
+/* Damage is no failure here, and after a failure the result means nothing. Free the items. */
+enum listing database_list_blocks(struct database *database, struct block_entries *ret);
 /* False if the block is damaged or cannot be read. `bytes` holds it for the reader. */
 bool database_open_block(struct database *database, const struct block_entry *entry,
                          struct buffer *bytes, struct block_reader *reader, bool with_threads);
 void database_add_block(struct database *database, struct block *block);
+void database_delete_block(struct database *database, const struct block_entry *entry);
+/* Drops the bytes, and keeps the key so that answers can say what is missing. */
+void database_set_block_aside(struct database *database, const struct block_entry *entry);
 
 /* A part's id is its dictionary's, shifted by this, plus its number. */
 #define PART_BITS 16

@@ -57,9 +57,10 @@ int history_open(const char *folder, const struct history_settings *settings, st
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
 	fit_to_disk(history);
 	history->writer.settings = history->settings;
-	TRY(store_check_version(&history->store, error));
+	TRY(store_load(&history->store, error));
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)
 		history->serial = (uint64_t)wall_now() << 20 ^ monotonic_now();
+	history->store.committed = history->store.attempted = history->serial;
 
 	TRY(saver_start(history, error));
 	*ret = TAKE(history);
@@ -100,6 +101,13 @@ void history_follow_clock(struct history *history, int64_t (*clock)(void))
 	unlock_and_wake(history);
 }
 
+void history_follow_folder(struct history *history, struct history_folder folder)
+{
+	pthread_rwlock_wrlock(&history->store.file_lock);
+	history->store.folder = folder;
+	pthread_rwlock_unlock(&history->store.file_lock);
+}
+
 static void enqueue(struct history *history, struct batch *batch)
 {
 	struct backlog *backlog = &history->backlog;
@@ -107,7 +115,12 @@ static void enqueue(struct history *history, struct batch *batch)
 	batch->serial = ++history->serial;
 	backlog_push(backlog, batch);
 	while (backlog->count > 1 && (int64_t)backlog->size > history->settings.max_memory) {
-		history->samples_dropped += backlog->items[0]->samples;
+		const struct batch *oldest = backlog->items[0];
+		history->samples_dropped += oldest->samples;
+		/* Or answers would take the gap for a time when the daemon was not running. */
+		if (!oldest->is_names)
+			store_expect(&history->store,
+			             (struct saved_span){oldest->type, oldest->run, oldest->span});
 		backlog_remove(backlog, 0, 1);
 	}
 }
@@ -168,9 +181,17 @@ void history_settle(struct history *history)
 	pthread_mutex_unlock(&history->lock);
 }
 
+/* The writer has to let go of changed files first: reading a truncated log index is a SIGBUS. */
+static void await_sound_files(struct history *history)
+{
+	if (has_changes(store_find_changes(&history->store)))
+		history_settle(history);
+}
+
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error)
 {
+	await_sound_files(history);
 	pthread_mutex_lock(&history->lock);
 	AUTO_BACKLOG struct backlog unsaved = backlog_share(&history->backlog, 0, SIZE_MAX);
 	pthread_mutex_unlock(&history->lock);
@@ -198,6 +219,7 @@ void history_set_bookmark(struct history *history, const struct buffer *bookmark
 
 struct history_run history_find_run(struct history *history, enum profile_type type, int64_t number)
 {
+	await_sound_files(history);
 	pthread_mutex_lock(&history->lock);
 	struct history_run present = {history->run, history->run_spans[type]};
 	AUTO_BACKLOG struct backlog unsaved = backlog_share(&history->backlog, 0, SIZE_MAX);

@@ -42,6 +42,16 @@ void history_configure(struct history *history, const struct history_settings *s
 /* Lets history age by this clock while no samples come. Without one, only samples tell the time. */
 void history_follow_clock(struct history *history, int64_t (*clock)(void));
 
+/* How to get a new folder when someone has removed or replaced the one that was opened. */
+struct history_folder {
+	bool (*has_moved)(void *context);
+	/* Makes the path that was opened lead to a folder that can be written. Runs alone. */
+	int (*reopen)(void *context, struct error *error);
+	void *context;
+};
+
+void history_follow_folder(struct history *history, struct history_folder folder);
+
 /*
  * These two copy what they need and never wait for the disk. `batch` covers the time sampled.
  * Times are kept to the millisecond, and counts and weights as whole numbers.

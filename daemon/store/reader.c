@@ -4,8 +4,14 @@
 #include "store/answer.h"
 #include "store/preload.h"
 
+#define MAX_MISSING_LISTED 4
+#define ARE_MISSING " are missing: history was damaged or removed, or could not be saved"
+
 struct reading {
 	struct store *store;
+	struct manifest
+		expected; /* This and `committed` are from before the database was opened. */
+	uint64_t committed;
 	struct database database;
 	struct answer answer;
 	struct block_reader reader;
@@ -19,6 +25,13 @@ static void reading_deinit(struct reading *reading)
 	answer_deinit(&reading->answer);
 	block_reader_deinit(&reading->reader);
 	buffer_deinit(&reading->bytes);
+	manifest_deinit(&reading->expected);
+}
+
+static void note_damage(struct reading *reading, char *note)
+{
+	profile_add_note(reading->answer.profile, note);
+	free(note);
 }
 
 /* One bad page must not hide the blocks after it, so a failure is noted and then cleared. */
@@ -28,13 +41,9 @@ static void pass_over_failure(struct reading *reading)
 
 	if (database_is_corrupt(database))
 		reading->store->needs_salvage = true;
-	/* SQLITE_ERROR: the file is there, but the disk had no room for its tables. */
-	if (database->code && database->code != SQLITE_ERROR &&
-	    access(reading->store->path, F_OK) == 0) {
-		AUTO_FREE char *note =
-			format_text("part of history cannot be read: %s", database->error.message);
-		profile_add_note(reading->answer.profile, note);
-	}
+	if (database->code)
+		note_damage(reading, format_text("part of history is damaged or cannot be read: %s",
+		                                 database->error.message));
 	database->code = 0;
 }
 
@@ -68,29 +77,107 @@ static int read_block(struct reading *reading, const struct block_entry *entry, 
 	                        reading->answer.query.keep_threads))
 		return answer_add(&reading->answer, &reading->reader, error);
 
-	AUTO_FREE char *note = format_text("the samples of %s are damaged, and were left out",
-	                                   format_span(entry->key.span).text);
-	profile_add_note(reading->answer.profile, note);
+	note_damage(reading, format_text("the samples of %s are damaged, and were left out",
+	                                 format_span(entry->key.span).text));
 	store_report_block(reading->store, &entry->key);
 	pass_over_failure(reading);
 	return 0;
 }
 
-static int read_saved(struct reading *reading, struct backlog *unsaved, struct error *error)
+static bool is_asked_for(const struct history_query *query, struct saved_span saved)
+{
+	return saved.type == query->type && (!query->run || saved.run == query->run) &&
+	       !span_is_empty(span_intersection(saved.span, query->range));
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct block_entry *one = left;
+	const struct block_entry *other = right;
+
+	return COMPARE(one->key.dictionary, other->key.dictionary)
+	               ?: COMPARE(one->key.span.start, other->key.span.start)
+	                          ?: COMPARE(one->id, other->id);
+}
+
+static struct block_entries find_blocks(struct reading *reading)
 {
 	const struct history_query *query = &reading->answer.query;
+	struct database *database = &reading->database;
+	struct block_entries found;
+	size_t kept = 0;
+	enum listing listing = database_list_blocks(database, &found);
 
-	backlog_remove_saved(unsaved, database_get_state(&reading->database, "serial"));
-	if (database_is_corrupt(&reading->database))
-		pass_over_failure(reading);
+	if (!database->code && (listing == LISTING_BAD_INDEX || listing == LISTING_PARTIAL))
+		reading->store->needs_salvage = true;
+	if (!database->code && listing == LISTING_PARTIAL)
+		note_damage(reading, copy_text("history is damaged, so samples may be missing"));
 
-	struct block_entries found = database_find_blocks(
-		&reading->database,
-		SQL(SELECT_BLOCKS "WHERE " OVERLAPPING "AND type = ?3 AND ?4 IN (0, run) "
-	                          "ORDER BY dictionary, start",
-	            query->range.start, query->range.end, query->type, query->run));
-	AUTO_FREE struct block_entry *entries = found.items;
+	int64_t damaged_before = database_get_state(database, "damaged_before");
 	pass_over_failure(reading);
+	if (query->range.start < damaged_before)
+		note_damage(
+			reading,
+			format_text("history was damaged, so samples from before %s may be missing",
+		                    format_local_time(damaged_before).text));
+	for (size_t i = 0; i < found.count; i++)
+		if (is_asked_for(query, saved_span_of(&found.items[i].key)))
+			found.items[kept++] = found.items[i];
+	found.count = kept;
+	sort_array(found.items, found.count, sizeof(*found.items), compare_entries);
+	return found;
+}
+
+/* Saves come into the manifest after their commit, and evictions leave it before theirs. */
+static void note_missing(struct reading *reading, const struct block_entries *found)
+{
+	const struct history_query *query = &reading->answer.query;
+	AUTO_MANIFEST struct manifest missing = store_copy_manifest(reading->store);
+	AUTO_MANIFEST struct manifest newer = manifest_copy(&missing);
+	struct span rest = {0};
+	size_t listed = 0;
+
+	for (size_t i = 0; i < reading->expected.count; i++)
+		manifest_remove(&newer, reading->expected.items[i]);
+	for (size_t i = 0; i < newer.count; i++)
+		manifest_remove(&missing, newer.items[i]);
+	for (size_t i = 0; i < found->count; i++)
+		manifest_remove(&missing, saved_span_of(&found->items[i].key));
+	for (size_t i = 0; i < missing.count; i++) {
+		struct span span = span_intersection(missing.items[i].span, query->range);
+		if (!is_asked_for(query, missing.items[i]))
+			continue;
+		if (listed++ >= MAX_MISSING_LISTED)
+			rest = span_union(rest, span);
+		else
+			note_damage(reading, format_text("the samples of %s" ARE_MISSING,
+			                                 format_span(span).text));
+	}
+	if (!span_is_empty(rest))
+		note_damage(reading,
+		            format_text("more samples of %s" ARE_MISSING, format_span(rest).text));
+}
+
+/* A full or read-only disk may have kept the file, or its tables, from being made. */
+static bool has_tables(struct reading *reading)
+{
+	struct database *database = &reading->database;
+
+	if (database->code == SQLITE_CANTOPEN && access(reading->store->path, F_OK) < 0)
+		return false;
+	return database_run(database, SQL("SELECT count(*) FROM sqlite_master")) || database->code;
+}
+
+static int read_saved(struct reading *reading, struct backlog *unsaved, struct error *error)
+{
+	bool is_there = has_tables(reading);
+	uint64_t serial = database_get_state(&reading->database, "serial");
+
+	backlog_remove_saved(unsaved, store_last_saved(reading->store, reading->committed, serial));
+
+	struct block_entries found = is_there ? find_blocks(reading) : (struct block_entries){0};
+	AUTO_FREE struct block_entry *entries = found.items;
+	note_missing(reading, &found);
 	for (size_t i = 0; i < found.count; i++) {
 		if (i == 0 || entries[i].key.dictionary != entries[i - 1].key.dictionary)
 			load_dictionary(reading, &entries[i], entries + found.count);
@@ -101,9 +188,8 @@ static int read_saved(struct reading *reading, struct backlog *unsaved, struct e
 
 static bool concerns(const struct batch *batch, const struct history_query *query)
 {
-	return !batch->is_names && batch->type == query->type &&
-	       (!query->run || batch->run == query->run) &&
-	       !span_is_empty(span_intersection(batch->span, query->range));
+	return !batch->is_names &&
+	       is_asked_for(query, (struct saved_span){batch->type, batch->run, batch->span});
 }
 
 /* It takes the way that saving would, so an answer is the same before and after. */
@@ -132,6 +218,8 @@ int read_history(struct store *store, struct backlog *unsaved, const struct hist
 
 	answer_init(&reading.answer, query);
 	pthread_rwlock_rdlock(&store->file_lock);
+	reading.expected = store_copy_manifest(store);
+	reading.committed = store->committed;
 	reading.database = database_for_reading(store->path);
 	int status = read_saved(&reading, unsaved, error);
 	database_close(&reading.database);

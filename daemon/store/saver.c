@@ -88,6 +88,11 @@ static int save_backlog(struct history *history)
 			                     batches.items[batches.count - 1]->serial);
 		history->bookmark_has_moved |= status < 0 && bookmark.size > 0;
 		history->holdings = history->writer.holdings;
+		/* A store that has taken the place of ours may have seen more runs. */
+		if (history->writer.highest_run > history->run) {
+			history->run = history->writer.highest_run + 1;
+			memset(history->run_spans, 0, sizeof(history->run_spans));
+		}
 	} while (status == 0 && history->backlog.count > 0 &&
 	         batch_is_saved(history->backlog.items[0], last));
 	history->is_untidy = status == 0 && (history->is_untidy || may_be_untidy(history));
@@ -202,7 +207,11 @@ static void finish(struct history *history)
 	int64_t deadline = monotonic_now() + 2 * SECOND;
 
 	history->last_tidy = 0;
-	if (save_backlog(history) < 0 && history->backlog.count > 0)
+	/* The first try may be what finds the damage that the second mends. */
+	int status = save_backlog(history);
+	if (status < 0)
+		status = save_backlog(history);
+	if (status < 0 && history->backlog.count > 0)
 		log_error("the samples since %s could not be saved, and are lost",
 		          format_local_time(history->backlog.items[0]->span.start).text);
 	writer_close_dictionary(&history->writer);
@@ -237,8 +246,9 @@ static void recall_state(struct history *history)
 	AUTO_DATABASE struct database database = database_for_reading(history->store.path);
 
 	history->bookmark = database_get_bookmark(&database);
-	history->run = 1 + MAX(database_get_state(&database, "run"),
-	                       database_run(&database, SQL("SELECT max(run) FROM blocks")));
+	int64_t run = MAX(database_get_state(&database, "run"),
+	                  database_run(&database, SQL("SELECT max(run) FROM blocks")));
+	history->run = 1 + MAX(run, history->writer.highest_run);
 }
 
 /* Signals belong to the threads of the caller. */

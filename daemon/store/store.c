@@ -1,12 +1,13 @@
-/* The store's file as a whole: its version, and what is done about damage. */
+#include "store/store.h"
+
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/log.h"
 #include "profile/range.h"
 #include "store/database.h"
 
-/* The search for a readable row past a bad page gives up at this distance. */
-#define MAX_SALVAGE_STRIDE (INT64_C(1) << 40)
+static const char *const endings[FILE_COUNT] = {"", "-wal", "-shm"};
 
 void store_init(struct store *store, const char *folder, bool in_memory)
 {
@@ -14,43 +15,179 @@ void store_init(struct store *store, const char *folder, bool in_memory)
 		.path = in_memory ? format_text("file:/%p?vfs=memdb", (void *)store)
 	                          : format_text("%s%s/history.db", *folder == '/' ? "" : "./",
 	                                        folder),
+		.manifest_path = format_text("%s/history.manifest", folder),
 		.in_memory = in_memory,
 		.file_lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP,
-		.damage_lock = PTHREAD_MUTEX_INITIALIZER,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
 }
 
 void store_deinit(struct store *store)
 {
 	free(store->path);
+	free(store->manifest_path);
+	manifest_deinit(&store->manifest);
 }
 
-int store_check_version(struct store *store, struct error *error)
+int store_load(struct store *store, struct error *error)
 {
 	if (store->in_memory)
 		return 0;
 
 	AUTO_DATABASE struct database database = database_frozen(store->path);
 	int64_t version = database_run(&database, SQL("PRAGMA user_version"));
+	int64_t in_manifest = manifest_read(&store->manifest, store->manifest_path);
 	if (version <= STORE_VERSION)
 		return 0;
+	/* A wrong guess would rewrite a newer store, so it takes both signs of a flipped bit. */
+	if (in_manifest == STORE_VERSION && __builtin_popcountll(version ^ STORE_VERSION) == 1) {
+		store->needs_salvage = true;
+		return 0;
+	}
 	return fail(error, -ENOTSUP,
 	            "history.db has format version %" PRId64 ", and this release reads up to %d: "
 	            "upgrade Ember, or start with another --data-dir",
 	            version, STORE_VERSION);
 }
 
+struct manifest store_copy_manifest(struct store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	struct manifest copy = manifest_copy(&store->manifest);
+	pthread_mutex_unlock(&store->lock);
+	return copy;
+}
+
+void store_expect(struct store *store, struct saved_span span)
+{
+	pthread_mutex_lock(&store->lock);
+	manifest_add(&store->manifest, span);
+	pthread_mutex_unlock(&store->lock);
+}
+
+void store_forget(struct store *store, struct saved_span span)
+{
+	pthread_mutex_lock(&store->lock);
+	manifest_remove(&store->manifest, span);
+	pthread_mutex_unlock(&store->lock);
+}
+
+void store_expire(struct store *store, int64_t before)
+{
+	pthread_mutex_lock(&store->lock);
+	manifest_expire(&store->manifest, before);
+	pthread_mutex_unlock(&store->lock);
+}
+
+void store_write_manifest(struct store *store, bool flush)
+{
+	if (store->in_memory)
+		return;
+
+	AUTO_MANIFEST struct manifest copy = store_copy_manifest(store);
+	manifest_write(&copy, store->manifest_path, STORE_VERSION, flush);
+}
+
+/* A damaged serial must not pass unsaved batches off as saved, nor saved ones as unsaved. */
+uint64_t store_last_saved(const struct store *store, uint64_t committed, uint64_t stored)
+{
+	return stored - committed <= store->attempted - committed ? stored : committed;
+}
+
+static struct file_state state_of(const char *path, const char *ending)
+{
+	AUTO_FREE char *name = format_text("%s%s", path, ending);
+	struct stat status;
+
+	if (stat(name, &status) < 0)
+		return (struct file_state){0};
+	return (struct file_state){status.st_ino, status.st_size};
+}
+
+static void record_files(struct store *store, bool are_new)
+{
+	for (int file = 0; file < FILE_COUNT && !store->in_memory; file++) {
+		struct file_state now = state_of(store->path, endings[file]);
+		struct file_state *known = &store->files[file];
+		pthread_mutex_lock(&store->lock);
+		/* SQLite never shortens the log's index. */
+		if (are_new || (known->inode == now.inode &&
+		                (file != FILE_LOG_INDEX || now.size > known->size)))
+			*known = now;
+		pthread_mutex_unlock(&store->lock);
+	}
+}
+
+void store_watch_files(struct store *store)
+{
+	record_files(store, true);
+}
+
+void store_update_sizes(struct store *store)
+{
+	record_files(store, false);
+}
+
+void store_unwatch_files(struct store *store)
+{
+	pthread_mutex_lock(&store->lock);
+	memset(store->files, 0, sizeof(store->files));
+	pthread_mutex_unlock(&store->lock);
+}
+
+struct file_changes store_find_changes(struct store *store)
+{
+	struct file_changes changes = {0};
+	struct file_state known[FILE_COUNT];
+
+	pthread_mutex_lock(&store->lock);
+	memcpy(known, store->files, sizeof(known));
+	pthread_mutex_unlock(&store->lock);
+	pthread_rwlock_rdlock(&store->file_lock);
+	changes.folder_has_moved =
+		store->folder.has_moved && store->folder.has_moved(store->folder.context);
+	for (int file = 0; file < FILE_COUNT; file++) {
+		if (!known[file].inode)
+			continue;
+		struct file_state now = state_of(store->path, endings[file]);
+		if (now.inode != known[file].inode)
+			changes.replaced |= 1U << file;
+		else if (now.size < known[file].size)
+			changes.truncated |= 1U << file;
+	}
+	pthread_rwlock_unlock(&store->file_lock);
+	return changes;
+}
+
+void store_remove_files(const char *path, unsigned files)
+{
+	for (int file = 0; file < FILE_COUNT; file++) {
+		AUTO_FREE char *name = format_text("%s%s", path, endings[file]);
+		if (files & 1U << file)
+			unlink(name);
+	}
+}
+
+int64_t store_size_on_disk(const struct store *store)
+{
+	int64_t size = state_of(store->manifest_path, "").size;
+
+	for (int file = 0; file < FILE_COUNT; file++)
+		size += state_of(store->path, endings[file]).size;
+	return size;
+}
+
 static bool is_news(struct store *store, int64_t mark)
 {
 	bool is_known = false;
 
-	pthread_mutex_lock(&store->damage_lock);
+	pthread_mutex_lock(&store->lock);
 	for (size_t i = 0; i < store->damage_count; i++)
 		is_known |= store->known_damage[i] == mark;
 	is_known |= store->damage_count == MAX_KNOWN_DAMAGE;
 	if (!is_known)
 		store->known_damage[store->damage_count++] = mark;
-	pthread_mutex_unlock(&store->damage_lock);
+	pthread_mutex_unlock(&store->lock);
 	return !is_known;
 }
 
@@ -70,95 +207,16 @@ void store_report_dictionary(struct store *store, int64_t id)
 		            "the disk");
 }
 
-/* Copies the rows after `*last`, up to the first that cannot be read. False if it met one. */
-static bool copy_rows(struct database *to, struct database *from, const char *table,
-                      const char *insertion, int64_t *last)
+void store_report_missing(struct store *store, struct saved_span missing)
 {
-	AUTO_FREE char *selection = format_text("SELECT rowid, * FROM %s WHERE rowid > ?1", table);
-
-	from->code = 0;
-	AUTO_STATEMENT row = database_prepare(from, SQL(selection, *last));
-	while (!to->code && database_next_row(from, row) && sqlite3_column_int64(row, 0) > *last) {
-		AUTO_STATEMENT copy = database_prepare(to, SQL(insertion));
-		for (int i = 1; i <= sqlite3_bind_parameter_count(copy); i++)
-			sqlite3_bind_value(copy, i, sqlite3_column_value(row, i));
-		database_next_row(to, copy);
-		*last = sqlite3_column_int64(row, 0);
-	}
-	return !from->code;
+	if (is_news(store, ~(missing.span.end ^ missing.type)))
+		log_warning("history lacks the samples of %s: a file of it was damaged or removed, "
+		            "or they could not be saved",
+		            format_span(missing.span).text);
 }
 
-static void copy_table(struct database *to, struct database *from, const char *table,
-                       const char *parameters)
+void store_report_salvage(struct store *store, int64_t blocks)
 {
-	AUTO_FREE char *insertion =
-		format_text("INSERT OR IGNORE INTO %s VALUES (%s)", table, parameters);
-	int64_t last = 0;
-
-	/* A page holds some hundred rows at most, so the steps stay small for that long. */
-	for (int64_t misses = 0, stride = 1; stride < MAX_SALVAGE_STRIDE; misses++) {
-		int64_t before = last;
-		if (copy_rows(to, from, table, insertion, &last) || last > INT64_MAX / 2)
-			return;
-		if (last != before)
-			misses = 0;
-		stride = misses < 256 ? 1 : stride + stride / 8 + 1;
-		last += stride;
-	}
-}
-
-static void remove_files(const char *path, bool only_logs)
-{
-	static const char *const endings[] = {"-wal", "-shm", "-journal", ""};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(endings) - only_logs; i++) {
-		AUTO_FREE char *name = format_text("%s%s", path, endings[i]);
-		unlink(name);
-	}
-}
-
-static int copy_readable(const char *to_path, const char *from_path, int64_t *blocks,
-                         struct error *error)
-{
-	AUTO_DATABASE struct database from = database_for_reading(from_path);
-	AUTO_DATABASE struct database to = database_for_writing(to_path);
-
-	/* Without a log the copy needs half the space, and until it is renamed it is only a draft.
-	 */
-	database_run(&to, SQL("PRAGMA journal_mode = OFF"));
-	database_begin(&to);
-	if (from.handle) {
-		copy_table(&to, &from, "state", "?, ?");
-		copy_table(&to, &from, "parts", "?, ?");
-		copy_table(&to, &from, "blocks", "?, ?, ?, ?, ?, ?, ?, ?, ?");
-	}
-	*blocks = database_run(&to, SQL("SELECT count(*) FROM blocks"));
-	if (database_end(&to) < 0)
-		return fail(error, -EIO, "it is damaged, and mending it failed: %s",
-		            to.error.message);
-	return 0;
-}
-
-int store_salvage(struct store *store, struct error *error)
-{
-	AUTO_FREE char *draft = format_text("%s.new", store->path);
-	AUTO_FREE char *aside = format_text("%s.damaged", store->path);
-	int64_t blocks;
-
-	remove_files(draft, false);
-	int status = copy_readable(draft, store->path, &blocks, error);
-	pthread_rwlock_wrlock(&store->file_lock);
-	if (status == 0) {
-		if (blocks == 0)
-			rename(store->path, aside);
-		remove_files(store->path, true);
-		if (rename(draft, store->path) < 0)
-			status = fail(error, -errno, "it is damaged, and replacing it failed: %m");
-	}
-	pthread_rwlock_unlock(&store->file_lock);
-	remove_files(draft, false);
-	TRY(status);
-	store->needs_salvage = false;
 	is_news(store, INT64_MIN + (int64_t)store->damage_count);
 	if (blocks == 0)
 		log_warning("history.db was damaged past reading, and is now history.db.damaged; "
@@ -167,5 +225,4 @@ int store_salvage(struct store *store, struct error *error)
 		log_warning("history.db was damaged, and was rebuilt from the %" PRId64
 		            " blocks that could be read: check the disk",
 		            blocks);
-	return 0;
 }

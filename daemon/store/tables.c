@@ -1,4 +1,6 @@
 /* Reading and writing the rows of the store's three tables. */
+#include <xxhash.h>
+
 #include "store/database.h"
 #include "store/room.h"
 
@@ -78,6 +80,52 @@ struct block_entries database_find_blocks(struct database *database, const struc
 	return entries;
 }
 
+static uint64_t block_entry_checksum(const struct block_entry *entry)
+{
+	return XXH64(&entry->key, sizeof(entry->key), entry->id);
+}
+
+uint64_t block_entries_checksum(const struct block_entries *entries)
+{
+	uint64_t checksum = 0;
+
+	for (size_t i = 0; i < entries->count; i++)
+		checksum += block_entry_checksum(&entries->items[i]);
+	return checksum;
+}
+
+/* Clears a failure that comes of damage, and gives whether there was one. */
+static bool clear_damage(struct database *database)
+{
+	bool is_damage = database_is_corrupt(database) || database->code == SQLITE_ERROR;
+
+	if (is_damage)
+		database->code = 0;
+	return is_damage;
+}
+
+/* SQLite has no checksums, so a search of a damaged index would just find less. */
+enum listing database_list_blocks(struct database *database, struct block_entries *ret)
+{
+	uint64_t stored = database_get_state(database, "checksum");
+
+	clear_damage(database);
+	*ret = database_find_blocks(database, SQL(SELECT_BLOCKS "INDEXED BY block_keys"));
+	bool has_index = !clear_damage(database);
+	uint64_t of_index = block_entries_checksum(ret);
+	if (has_index && of_index == stored)
+		return LISTING_SOUND;
+
+	free(ret->items);
+	*ret = database_find_blocks(database, SQL(SELECT_BLOCKS "NOT INDEXED"));
+	uint64_t of_table = block_entries_checksum(ret);
+	if (clear_damage(database))
+		return LISTING_PARTIAL;
+	if (has_index && of_index == of_table)
+		return LISTING_WITHOUT_CHECKSUM;
+	return of_table == stored ? LISTING_BAD_INDEX : LISTING_PARTIAL;
+}
+
 DEFINE_CLEANUP(sqlite3_blob *, sqlite3_blob_close)
 
 /* A SELECT would put the bytes in fresh memory first, at a page fault for every 4 KB. */
@@ -121,6 +169,35 @@ void database_add_block(struct database *database, struct block *block)
 	           key->span.start, key->span.end, key->type, key->run, key->dictionary,
 	           key->period),
 	       &bytes);
+	if (!database->code)
+		database->checksum_change += block_entry_checksum(
+			&(struct block_entry){sqlite3_last_insert_rowid(database->handle), *key});
+}
+
+/* The row may be missing from its table, though the index has it. */
+static void change_block(struct database *database, const struct block_entry *entry,
+                         const struct sql *sql)
+{
+	database_run(database, sql);
+	if (!database->code && sqlite3_changes(database->handle) == 0)
+		database_note(database, SQLITE_CORRUPT);
+	database->checksum_change -= block_entry_checksum(entry);
+}
+
+void database_delete_block(struct database *database, const struct block_entry *entry)
+{
+	change_block(database, entry, SQL("DELETE FROM blocks WHERE id = ?1", entry->id));
+}
+
+void database_set_block_aside(struct database *database, const struct block_entry *entry)
+{
+	struct block_entry aside = *entry;
+
+	aside.key.level = LEVEL_DAMAGED;
+	change_block(database, entry,
+	             SQL("UPDATE blocks SET level = ?1, bytes = NULL WHERE id = ?2", LEVEL_DAMAGED,
+	                 entry->id));
+	database->checksum_change += block_entry_checksum(&aside);
 }
 
 static sqlite3_stmt *select_parts(struct database *database, int64_t id)

@@ -32,7 +32,12 @@ static bool delete_blocks(struct writer *writer, const struct sql *selection)
 
 	for (size_t i = 0; i < found.count; i++) {
 		int64_t dictionary = entries[i].key.dictionary;
-		database_run(database, SQL("DELETE FROM blocks WHERE id = ?1", entries[i].id));
+		struct saved_span evicted = saved_span_of(&entries[i].key);
+		/* With it go the earlier spans of its run that had lost their blocks. */
+		evicted.span.start = 0;
+		store_forget(writer->store, evicted);
+		writer->has_evicted = true;
+		database_delete_block(database, &entries[i]);
 		if (i + 1 < found.count && entries[i + 1].key.dictionary == dictionary)
 			continue;
 		if (database_run(database, SQL("SELECT 1 FROM blocks WHERE dictionary = ?1 LIMIT 1",
@@ -46,12 +51,20 @@ static bool delete_blocks(struct writer *writer, const struct sql *selection)
 	return found.count > 0;
 }
 
+/* The stored clock has no checksum, so nothing ages past the time that this daemon has seen. */
+static int64_t ageing_time(const struct writer *writer)
+{
+	return MAX(MIN(writer->ageing_time, writer->newest), 0);
+}
+
 static bool evict_by_age(struct writer *writer)
 {
-	return delete_blocks(writer,
-	                     SQL(SELECT_BLOCKS "WHERE level IN (-1, 0, 1, 2, 3) AND "
-	                                       "start < ?1 AND stop <= ?1 LIMIT ?2",
-	                         writer->ageing_time - writer->settings.max_age, EVICTED_AT_ONCE));
+	int64_t before = ageing_time(writer) - writer->settings.max_age;
+
+	store_expire(writer->store, before);
+	return delete_blocks(writer, SQL(SELECT_BLOCKS "WHERE level IN (-1, 0, 1, 2, 3) AND "
+	                                               "start < ?1 AND stop <= ?1 LIMIT ?2",
+	                                 before, EVICTED_AT_ONCE));
 }
 
 /* The oldest are those that came first, whatever the clock showed. */
@@ -90,18 +103,13 @@ static void merge_window(struct writer *writer, struct block_key oldest)
 		                        key.level < LEVEL_FINE)) {
 			block_absorb(&merged, &reader);
 			is_empty = false;
-			database_run(database,
-			             SQL("DELETE FROM blocks WHERE id = ?1", entries[i].id));
+			database_delete_block(database, &entries[i]);
 		} else if (!database->code) {
 			store_report_block(writer->store, &entries[i].key);
-			database_run(database,
-			             SQL("UPDATE blocks SET level = ?1, bytes = NULL WHERE id = ?2",
-			                 LEVEL_DAMAGED, entries[i].id));
+			database_set_block_aside(database, &entries[i]);
 		}
-		/* An index that disagrees with its table would offer this window for ever. */
-		if (!database->code && sqlite3_changes(database->handle) == 0)
-			database->code = SQLITE_CORRUPT;
 	}
+	/* An index that disagrees with itself would offer this window for ever. */
 	if (!database->code && found.count == 0)
 		database->code = SQLITE_CORRUPT;
 	if (!is_empty)
@@ -113,8 +121,8 @@ static bool roll_up(struct writer *writer, bool is_closing)
 	const struct history_settings *settings = &writer->settings;
 	const int64_t due_before[] = {
 		[LEVEL_FRESH] = is_closing ? INT64_MAX : writer->newest - LATENESS,
-		[LEVEL_EXACT] = writer->ageing_time - settings->exact_age,
-		[LEVEL_FINE] = writer->ageing_time - MAX(settings->exact_age, settings->fine_age),
+		[LEVEL_EXACT] = ageing_time(writer) - settings->exact_age,
+		[LEVEL_FINE] = ageing_time(writer) - MAX(settings->exact_age, settings->fine_age),
 	};
 
 	for (int level = LEVEL_FRESH; level < (is_closing ? LEVEL_EXACT : LEVEL_COARSE); level++) {
@@ -189,11 +197,22 @@ bool writer_is_pressed(const struct writer *writer)
 
 int writer_tidy(struct writer *writer, bool is_closing)
 {
+	struct block_entries blocks;
+
 	database_begin(&writer->database);
+	/* A damaged key would get a sound block evicted or set aside. */
+	writer_check_index(writer, &blocks);
+	free(blocks.items);
+	writer->has_evicted = false;
 	bool has_changed = evict_by_age(writer) || roll_up(writer, is_closing) ||
 	                   compact_open_dictionary(writer) || compact_closed_dictionary(writer) ||
 	                   evict_by_size(writer) || shrink_file(writer, is_closing);
-	TRY(database_end(&writer->database));
+	/* Before the commit, so that after a crash the manifest lists nothing that was evicted. */
+	if (writer->has_evicted)
+		store_write_manifest(writer->store, true);
+	int status = database_end(&writer->database);
+	store_update_sizes(writer->store);
+	TRY(status);
 	writer->holdings_are_stale |= has_changed;
 	return has_changed;
 }

@@ -1,7 +1,5 @@
 #include "store/writer.h"
 
-#include <sys/stat.h>
-
 #include "profile/range.h"
 
 /* Damage to a dictionary takes the stacks of all its blocks, so none serves for longer. */
@@ -33,38 +31,121 @@ int64_t writer_size_limit(const struct writer *writer)
 	return writer->settings.max_size - LOG_ALLOWANCE;
 }
 
-int writer_connect(struct writer *writer)
+/* No query is open meanwhile, so the next connection rebuilds the log's index from the log. */
+static void disconnect(struct writer *writer, struct file_changes changes)
+{
+	struct store *store = writer->store;
+	const unsigned log_files = 1U << FILE_LOG | 1U << FILE_LOG_INDEX;
+
+	writer_close_dictionary(writer);
+	/* Closing copies the log into the file: right for an unlinked log, and not for a cut one.
+	 */
+	if (changes.truncated)
+		database_abandon(&writer->database);
+	database_close(&writer->database);
+	/* The log of the old file would corrupt the one that has taken its place. */
+	if (changes.replaced & 1U << FILE_DATABASE)
+		store_remove_files(store->path, log_files & ~changes.replaced);
+	store_unwatch_files(store);
+}
+
+static int leave_changed_files(struct writer *writer, struct file_changes changes)
+{
+	struct store *store = writer->store;
+	int status = 0;
+
+	pthread_rwlock_wrlock(&store->file_lock);
+	disconnect(writer, changes);
+	/* This also gives the daemon the files that root has put in the folder. */
+	if (store->folder.reopen)
+		status = store->folder.reopen(store->folder.context, &writer->database.error);
+	if (changes.folder_has_moved || changes.replaced & 1U << FILE_DATABASE)
+		store->needs_salvage = false;
+	pthread_rwlock_unlock(&store->file_lock);
+	return changes.folder_has_moved ? status : 0;
+}
+
+/* Brings the manifest up to the store, and reports what the store lacks. */
+static void compare_with_manifest(struct writer *writer, const struct block_entries *blocks)
+{
+	struct store *store = writer->store;
+	AUTO_MANIFEST struct manifest missing = store_copy_manifest(store);
+
+	for (size_t i = 0; i < blocks->count; i++) {
+		manifest_remove(&missing, saved_span_of(&blocks->items[i].key));
+		store_expect(store, saved_span_of(&blocks->items[i].key));
+		writer->highest_run = MAX(writer->highest_run, blocks->items[i].key.run);
+	}
+	for (size_t i = 0; i < missing.count; i++) {
+		store_report_missing(store, missing.items[i]);
+		writer->highest_run = MAX(writer->highest_run, missing.items[i].run);
+	}
+	store_write_manifest(store, true);
+}
+
+void writer_check_index(struct writer *writer, struct block_entries *ret)
 {
 	struct database *database = &writer->database;
 
-	if (database->handle && !writer->store->in_memory) {
-		if (database_is_corrupt(database))
-			writer->store->needs_salvage = true;
+	*ret = (struct block_entries){0};
+	if (database->code)
+		return;
+
+	enum listing listing = database_list_blocks(database, ret);
+	if (listing == LISTING_BAD_INDEX || listing == LISTING_PARTIAL)
+		database_note(database, SQLITE_CORRUPT);
+	if (listing == LISTING_WITHOUT_CHECKSUM)
+		database_set_state(database, "checksum", block_entries_checksum(ret));
+}
+
+static void open_database(struct writer *writer)
+{
+	struct block_entries blocks;
+
+	writer->database = database_for_writing(writer->store->path);
+	writer_check_index(writer, &blocks);
+	if (!writer->database.code)
+		compare_with_manifest(writer, &blocks);
+	free(blocks.items);
+}
+
+int writer_connect(struct writer *writer)
+{
+	struct database *database = &writer->database;
+	struct store *store = writer->store;
+	struct file_changes changes = store_find_changes(store);
+
+	if (!store->in_memory) {
+		if (database->handle && database_is_corrupt(database))
+			store->needs_salvage = true;
 		/* After a full disk it stays open: readers could not make the log's index anew. */
-		if (writer->store->needs_salvage || database->code == SQLITE_READONLY ||
-		    database_has_moved(database))
-			writer_deinit(writer);
+		if (has_changes(changes) || store->needs_salvage || !database->handle ||
+		    database->code == SQLITE_READONLY)
+			TRY(leave_changed_files(writer, changes));
 	}
 	database->code = 0;
 	if (database->handle)
 		return 0;
 
-	if (!writer->store->needs_salvage) {
-		*database = database_for_writing(writer->store->path);
-		writer->store->needs_salvage = database_is_corrupt(database);
+	writer->has_loose_parts = writer->holdings_are_stale = true;
+	if (!store->needs_salvage) {
+		open_database(writer);
+		store->needs_salvage = database_is_corrupt(database);
 	}
-	if (writer->store->needs_salvage) {
+	if (store->needs_salvage) {
 		database_close(database);
-		TRY(store_salvage(writer->store, &database->error));
-		*database = database_for_writing(writer->store->path);
+		TRY(store_salvage(store, &database->error));
+		open_database(writer);
 	}
 	if (database->code) {
 		database_close(database);
 		return -EIO;
 	}
-	writer->ageing_time = database_get_state(database, "ageing_time");
-	writer->time_since_leap = database_get_state(database, "time_since_leap");
-	writer->has_loose_parts = writer->holdings_are_stale = true;
+	store_watch_files(store);
+	if (!writer->newest) {
+		writer->ageing_time = database_get_state(database, "ageing_time");
+		writer->time_since_leap = database_get_state(database, "time_since_leap");
+	}
 	return database->code ? -EIO : 0;
 }
 
@@ -159,11 +240,15 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 int writer_save(struct writer *writer, const struct backlog *batches, const struct buffer *bookmark)
 {
 	struct database *database = &writer->database;
+	struct store *store = writer->store;
 	AUTO_BLOCK_LIST struct block_list blocks = {0};
 
 	database_begin(database);
 	/* A commit that reported a failure may have reached the disk all the same. */
-	uint64_t last_saved = database_get_state(database, "serial");
+	uint64_t last_saved =
+		store_last_saved(store, store->committed, database_get_state(database, "serial"));
+	if (batches->count > 0)
+		store->attempted = batches->items[batches->count - 1]->serial;
 	for (size_t i = 0; i < batches->count && !database->code; i++)
 		if (!batch_is_saved(batches->items[i], last_saved))
 			import_batch(writer, batches->items[i], &blocks);
@@ -174,7 +259,7 @@ int writer_save(struct writer *writer, const struct backlog *batches, const stru
 	for (size_t i = 0; i < blocks.count; i++)
 		database_add_block(database, &blocks.items[i]);
 	if (batches->count > 0)
-		database_set_state(database, "serial", batches->items[batches->count - 1]->serial);
+		database_set_state(database, "serial", store->attempted);
 	database_set_state(database, "ageing_time", writer->ageing_time);
 	database_set_state(database, "time_since_leap", writer->time_since_leap);
 	if (blocks.count > 0)
@@ -184,11 +269,20 @@ int writer_save(struct writer *writer, const struct backlog *batches, const stru
 
 	/* After a failure the dictionary has entries that the store lacks. */
 	int status = database_end(database);
+	store_update_sizes(store);
+	if (status == 0 && has_changes(store_find_changes(store)))
+		status = fail(&database->error, -EIO, "its files were removed during a save");
 	if (writer->dictionary && (status < 0 || dictionary_is_spent(writer)))
 		writer_close_dictionary(writer);
 	TRY(status);
-	for (size_t i = 0; i < blocks.count; i++)
+	if (batches->count > 0)
+		store->committed = store->attempted;
+	for (size_t i = 0; i < blocks.count; i++) {
 		writer->holdings.span = span_union(writer->holdings.span, blocks.items[i].key.span);
+		store_expect(store, saved_span_of(&blocks.items[i].key));
+	}
+	if (blocks.count > 0)
+		store_write_manifest(store, false);
 	return 0;
 }
 
@@ -206,14 +300,6 @@ static void survey(struct database *database, struct holdings *holdings)
 	holdings->fine_since = sqlite3_column_int64(row, 3);
 }
 
-static int64_t file_size(const char *path, const char *ending)
-{
-	AUTO_FREE char *name = format_text("%s%s", path, ending);
-	struct stat status;
-
-	return stat(name, &status) == 0 ? status.st_size : 0;
-}
-
 void writer_take_stock(struct writer *writer)
 {
 	const char *path = writer->store->path;
@@ -228,6 +314,5 @@ void writer_take_stock(struct writer *writer)
 			database_run(&writer->database, SQL("SELECT page_count * page_size FROM "
 		                                            "pragma_page_count, pragma_page_size"));
 	else
-		writer->holdings.bytes =
-			file_size(path, "") + file_size(path, "-wal") + file_size(path, "-shm");
+		writer->holdings.bytes = store_size_on_disk(writer->store);
 }

@@ -25,7 +25,9 @@ struct writer {
 	int64_t newest; /* The end of the last batch. */
 	int64_t ageing_time; /* Ages are counted from here: `newest`, but wary of leaps. */
 	int64_t time_since_leap;
+	int64_t highest_run; /* Of those that the store had when it was opened. */
 
+	bool has_evicted; /* In this transaction. */
 	struct holdings holdings;
 	bool holdings_are_stale;
 };
@@ -34,6 +36,8 @@ void writer_deinit(struct writer *writer);
 
 /* Clears a failure, and opens or mends the file where that is needed. Comes before the others. */
 int writer_connect(struct writer *writer);
+/* Lists all blocks, and fails if the index is damaged. The caller frees the items. */
+void writer_check_index(struct writer *writer, struct block_entries *ret);
 /* An empty bookmark leaves the saved one as it is. */
 int writer_save(struct writer *writer, const struct backlog *batches,
                 const struct buffer *bookmark);

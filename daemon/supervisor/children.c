@@ -133,8 +133,8 @@ static int run_server(struct server_start *start, const struct account *account,
 	TRY(confine(&(struct confinement){account, 0, MAY_USE_NETWORK | MAY_MANAGE_FILES, SIGUSR1},
 	            error));
 	/* By descriptor, since the server may have no right to pass through the folders above. */
-	start->keeps_history = history_fd >= 0;
-	if (start->keeps_history && fchdir(history_fd) < 0)
+	start->history_fd = history_fd;
+	if (history_fd >= 0 && fchdir(history_fd) < 0)
 		return fail(error, -EIO, "cannot enter the history's folder (%s): give it mode 700",
 		            strerror(errno));
 	return server_run(start);

@@ -8,6 +8,8 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/packet.h"
+#include "server/helper.h"
 
 /* The server of a daemon that was just killed needs a moment to save and go. */
 #define LOCK_PATIENCE (2 * SECOND)
@@ -29,9 +31,9 @@ int folder_create(const char *path, const char *option, struct error *error)
 	return 0;
 }
 
-static int lock(int folder, const char *data_dir, struct error *error)
+static int lock(int folder, const char *data_dir, int64_t patience, struct error *error)
 {
-	int64_t deadline = monotonic_now() + LOCK_PATIENCE;
+	int64_t deadline = monotonic_now() + patience;
 
 	while (flock(folder, LOCK_EX | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
@@ -73,7 +75,8 @@ static int give_with_files(int folder, const struct account *owner)
 	return give(folder, owner);
 }
 
-int history_folder_open(const char *data_dir, const struct account *owner, struct error *error)
+static int open_history(const char *data_dir, const struct account *owner, int64_t patience,
+                        struct error *error)
 {
 	AUTO_FREE char *path = format_text("%s/history", data_dir);
 
@@ -87,13 +90,27 @@ int history_folder_open(const char *data_dir, const struct account *owner, struc
 			"cannot open %s as a folder (%s): run emberd with sudo, or give another "
 			"--data-dir",
 			path, strerror(errno));
-	TRY(lock(folder, data_dir, error));
+	TRY(lock(folder, data_dir, patience, error));
 	if (give_with_files(folder, owner) < 0)
 		return fail(error, -EIO,
 		            "cannot give %s to user %u (%s): grant CAP_CHOWN, or give another "
 		            "--data-dir",
 		            path, owner->uid, strerror(errno));
 	return take_fd(&folder);
+}
+
+int history_folder_open(const char *data_dir, const struct account *owner, struct error *error)
+{
+	return open_history(data_dir, owner, LOCK_PATIENCE, error);
+}
+
+void history_folder_send(int socket, const char *data_dir, const struct account *owner)
+{
+	struct helper_greeting reply = {0};
+	AUTO_CLOSE int folder = open_history(data_dir, owner, 0, &reply.error);
+
+	reply.status = MIN(folder, 0);
+	packet_send(socket, &reply, sizeof(reply), MAX(folder, -1));
 }
 
 int enter_owned_folder(const char *data_dir, const char *name, const struct account *owner,

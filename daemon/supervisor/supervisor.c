@@ -197,6 +197,10 @@ static void take_control_message(struct supervisor *supervisor)
 		close(take_fd(&supervisor->control_fd));
 		return;
 	}
+	/* The last save may need it too. */
+	if (message.kind == CONTROL_FOLDER && !supervisor->is_standalone)
+		history_folder_send(fd, supervisor->config->daemon.data_dir,
+		                    &supervisor->helpers.account);
 	if (supervisor->is_stopping)
 		return;
 	if (message.kind == CONTROL_READY && !supervisor->is_ready)

@@ -475,7 +475,7 @@ START_TEST(queries_see_each_sample_once_while_it_is_saved_packed_and_rolled_up)
 	enter_scratch_folder();
 	check_queries_during_saves(OPEN("save_interval=10ms", "exact_age=1s", "storage=memory"));
 	check_queries_during_saves(OPEN("save_interval=10ms", "exact_age=1s"));
-	ck_assert_int_eq(unlink("history.db"), 0);
+	ck_assert(unlink("history.db") == 0 && unlink("history.manifest") == 0);
 	check_queries_during_saves(OPEN("save_interval=1h"));
 }
 END_TEST
