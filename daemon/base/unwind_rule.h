@@ -16,7 +16,7 @@ enum unwind_rule_kind {
 	UNWIND_UNMAPPED, /* Not code at all. */
 	UNWIND_ROOT, /* The thread began here. */
 	UNWIND_STEP,
-	UNWIND_SIGNAL, /* The return from a handler: the kernel saved every register here. */
+	UNWIND_SIGNAL, /* The return from a handler: the kernel's frame is at SP + cfa_offset. */
 	UNWIND_UNSUPPORTED, /* There is a rule, but this form cannot hold it. */
 };
 
@@ -34,6 +34,7 @@ enum unwind_rule_flag {
 	RULE_CALL_UNCHECKED =
 		1 << 10, /* The code was not read, so RULE_NOT_A_CALL may be lacking. */
 	RULE_LINK_PUSHED = 1 << 11, /* The caller's link register takes 16 bytes at the CFA. */
+	RULE_FIBER_BASE = 1 << 12, /* The next byte is the return address planted on a new fiber. */
 };
 
 /* The registers that a step restores. The others keep their values, rightly or not. */
@@ -107,13 +108,19 @@ static inline int64_t unwind_rule_place(const struct unwind_rule *rule, unsigned
 	       (rule->from_base & 1 << slot ? rule->cfa_offset : 0);
 }
 
+static inline int unwind_rule_word_size(const struct unwind_rule *rule)
+{
+	return rule->flags & RULE_32_BIT ? 4 : 8;
+}
+
 /* Whether the caller's FP is saved with the return address right above it. */
 static inline bool unwind_rule_saves_record(const struct unwind_rule *rule)
 {
 	unsigned both = 1 << SLOT_FP | 1 << SLOT_RETURN;
 
 	return !rule->from_fp && (rule->saved & both) == both &&
-	       unwind_rule_place(rule, SLOT_RETURN) - unwind_rule_place(rule, SLOT_FP) == 8;
+	       unwind_rule_place(rule, SLOT_RETURN) - unwind_rule_place(rule, SLOT_FP) ==
+	               unwind_rule_word_size(rule);
 }
 
 /*
@@ -140,18 +147,33 @@ static inline struct unwind_rule unwind_rule_fixed_frame(int32_t size)
 	return rule;
 }
 
-/* A frame that keeps a frame pointer. It may have saved other registers anywhere. */
-static inline struct unwind_rule unwind_rule_frame_pointer(void)
+/* The same in 32-bit x86 code. */
+static inline struct unwind_rule unwind_rule_fixed_frame_i386(int32_t size)
 {
+	struct unwind_rule rule = {UNWIND_STEP, REGISTER_SP, RULE_32_BIT, size + 4};
+
+	unwind_rule_save(&rule, SLOT_RETURN, -4);
+	return rule;
+}
+
+/* A frame that keeps a frame pointer. It may have saved other registers anywhere. */
+static inline struct unwind_rule unwind_rule_frame_record(bool is_i386)
+{
+	int64_t word = is_i386 ? 4 : 8;
 	struct unwind_rule rule = {
 		.kind = UNWIND_STEP,
-		.flags = RULE_FRAME_RECORD,
+		.flags = RULE_FRAME_RECORD | (is_i386 ? RULE_32_BIT : 0),
 		.cfa_register = REGISTER_FP,
-		.cfa_offset = 16,
+		.cfa_offset = (int32_t)(2 * word),
 		.lost = (uint8_t)(0xff << (SLOT_SP + 1)),
 	};
 
-	unwind_rule_save(&rule, SLOT_FP, -16);
-	unwind_rule_save(&rule, SLOT_RETURN, -8);
+	unwind_rule_save(&rule, SLOT_FP, -2 * word);
+	unwind_rule_save(&rule, SLOT_RETURN, -word);
 	return rule;
+}
+
+static inline struct unwind_rule unwind_rule_frame_pointer(void)
+{
+	return unwind_rule_frame_record(false);
 }

@@ -15,6 +15,7 @@ enum {
 	REGISTER_IP = 16,
 	REGISTER_COUNT = 17
 };
+#define UNWINDS_32_BIT true
 #elif defined(__aarch64__)
 enum {
 	REGISTER_FP = 29,
@@ -23,6 +24,7 @@ enum {
 	REGISTER_IP = 32,
 	REGISTER_COUNT = 33
 };
+#define UNWINDS_32_BIT false
 #else
 #error "Ember supports x86-64 and arm64"
 #endif
@@ -37,7 +39,9 @@ struct user_state {
 	struct proc_addr stack_start;
 	const uint8_t *stack;
 	size_t stack_size;
-	size_t gap_offset, gap_size; /* Where the copy skips part of the stack, and how much. */
+	/* Where the copy skips, and how far. That wraps around if it goes on at a lower stack. */
+	size_t gap_offset;
+	uint64_t gap_size;
 
 	/* The kernel's own walk by frame pointers, from the instruction pointer up. May be empty.
 	 */

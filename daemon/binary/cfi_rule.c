@@ -257,7 +257,7 @@ static void translate_slot(struct evaluation *evaluation, const struct cfi_state
 
 static bool has_frame_record(const struct unwind_rule *rule)
 {
-	return !rule->flags && rule->cfa_register == REGISTER_FP &&
+	return !(rule->flags & ~RULE_32_BIT) && rule->cfa_register == REGISTER_FP &&
 	       unwind_rule_saves_record(rule) &&
 	       unwind_rule_place(rule, SLOT_FP) == -(int64_t)rule->cfa_offset;
 }

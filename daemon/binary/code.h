@@ -1,6 +1,6 @@
 /*
  * What machine code itself tells, where tables are silent. One file for each architecture provides
- * these, for files of the machine's own kind. A caller's `at` is the last byte of its call.
+ * these, for files whose code can be read. A caller's `at` is the last byte of its call.
  */
 #pragma once
 
@@ -11,11 +11,17 @@
 
 bool code_is_native(const struct elf_file *file);
 
+static inline bool code_can_be_read(const struct elf_file *file)
+{
+	return code_is_native(file) ||
+	       (UNWINDS_32_BIT && file->header.e_machine == EM_386 && elf_file_is_32_bit(file));
+}
+
 /* Whether a call could end at this byte. */
 bool code_ends_call(const struct elf_file *file, struct elf_addr at);
-/* The rt_sigreturn trampoline, or the byte before it. */
-bool code_is_signal_return(const struct elf_file *file, struct elf_addr at);
-/* The byte before the code that a coroutine of makecontext returns to. */
+/* A sigreturn trampoline, or the byte before it. Gives the distance from SP to the signal frame. */
+bool code_is_signal_return(const struct elf_file *file, struct elf_addr at, int32_t *ret_offset);
+/* The byte before the code that a fiber of makecontext or Boost.Context returns to. */
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at);
 /* The end of the first call of a thread, in musl's clone. */
 bool code_starts_thread(const struct elf_file *file, struct elf_addr at);
@@ -52,6 +58,13 @@ bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at);
 
 /* Works out a rule by following the code from `at` to a return. */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);
+
+/* Some of glibc's 32-bit string functions leave their pushes out, or give them the wrong sign. */
+static inline bool code_doubts_rule(const struct unwind_rule *rule)
+{
+	return rule->flags == RULE_32_BIT && rule->cfa_register == REGISTER_SP &&
+	       rule->cfa_offset <= 4 && rule->saved & 1 << SLOT_RETURN;
+}
 
 /* Adds what the code tells to a rule from the file's tables. False if that rule is wrong. */
 bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,

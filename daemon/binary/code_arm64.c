@@ -34,8 +34,9 @@ bool code_ends_call(const struct elf_file *file, struct elf_addr at)
 	return at.v % 4 == 3 && is_call(instruction_at(file, at.v));
 }
 
-bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
+bool code_is_signal_return(const struct elf_file *file, struct elf_addr at, int32_t *ret_offset)
 {
+	*ret_offset = 0;
 	for (uint64_t back = 0; back <= 8; back += 4) {
 		uint64_t start = at.v + 4 - back;
 
@@ -47,13 +48,25 @@ bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
 	return false;
 }
 
+/* Boost.Context: ADR x1, exit; STR x1, [x0, #n]; RET; and at `exit`, MOV x0, #0; BL _exit */
+static bool is_planted_exit(const struct elf_file *file, uint64_t address)
+{
+	return instruction_at(file, address - 12) == 0x10000061 &&
+	       is_return(instruction_at(file, address - 4)) &&
+	       instruction_at(file, address) == 0xd2800000 &&
+	       is_call(instruction_at(file, address + 4));
+}
+
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at)
 {
 	uint64_t start = at.v + 1 + (is_landing_pad(instruction_at(file, at.v + 1)) ? 4 : 0);
 
+	if (at.v % 4 != 3 || code_ends_call(file, at))
+		return false;
+	if (is_planted_exit(file, at.v + 1))
+		return true;
 	/* MOV x0, x19; CBNZ x0, setcontext; B exit */
-	return at.v % 4 == 3 && !code_ends_call(file, at) &&
-	       instruction_at(file, start) == 0xaa1303e0 &&
+	return instruction_at(file, start) == 0xaa1303e0 &&
 	       (instruction_at(file, start + 4) & 0xff00001f) == 0xb5000000 &&
 	       is_jump(instruction_at(file, start + 8));
 }
@@ -154,8 +167,6 @@ static bool wraps_main(const struct elf_file *file, struct elf_addr at)
 bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
                      struct unwind_rule *rule)
 {
-	if (code_precedes_context_start(file, at))
-		return false;
 	/* glibc's assembly describes an entry only after the landing pad, which changes nothing. */
 	if (at.v % 4 == 0 && is_landing_pad(instruction_at(file, at.v)))
 		cfi_find_rule(cfi, (struct elf_addr){at.v + 4}, rule);

@@ -1,7 +1,7 @@
 #include <assert.h>
 
 #include "binary/code.h"
-#include "binary/x86_instruction.h"
+#include "binary/x86_fiber.h"
 #include "binary/x86_trace.h"
 
 #if defined(__x86_64__)
@@ -11,7 +11,6 @@
 #define MAX_OPENING_SIZE 256
 #define STUB_ALIGNMENT 16
 #define PUSH_FRAME_POINTER "\x55"
-#define SET_FRAME_POINTER "\x48\x89\xe5"
 
 bool code_is_native(const struct elf_file *file)
 {
@@ -36,11 +35,32 @@ bool code_ends_call(const struct elf_file *file, struct elf_addr at)
 	return false;
 }
 
-bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
+/* The frame here is the sigcontext, whose place depends on whether the handler took a siginfo. */
+static bool is_i386_signal_return(const struct elf_file *file, uint64_t at, int32_t *ret_offset)
+{
+	/* A thread that is in the system call has its instruction pointer just past the end. */
+	for (uint64_t start = at + 1; start != at - 9; start--) {
+		/* mov $173, %eax; int $0x80 */
+		bool has_info =
+			start + 7 >= at && X86_CODE_IS(file, start, "\xb8\xad\0\0\0\xcd\x80");
+
+		/* pop %eax; mov $119, %eax; int $0x80 */
+		if (has_info || X86_CODE_IS(file, start, "\x58\xb8\x77\0\0\0\xcd\x80")) {
+			*ret_offset = has_info ? 160 : start >= at ? 4 : 0;
+			return start <= at || !X86_CODE_IS(file, at, "\xc3");
+		}
+	}
+	return false;
+}
+
+bool code_is_signal_return(const struct elf_file *file, struct elf_addr at, int32_t *ret_offset)
 {
 	/* mov $15, %rax; syscall */
 	static const char trampoline[] = "\x48\xc7\xc0\x0f\0\0\0\x0f\x05";
 
+	if (elf_file_is_32_bit(file))
+		return is_i386_signal_return(file, at.v, ret_offset);
+	*ret_offset = 0;
 	for (uint64_t start = at.v + 1; start != at.v + 1 - sizeof(trampoline); start--)
 		if (X86_CODE_IS(file, start, trampoline))
 			return start <= at.v || !X86_CODE_IS(file, at.v, "\xc3");
@@ -49,18 +69,19 @@ bool code_is_signal_return(const struct elf_file *file, struct elf_addr at)
 
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at)
 {
-	uint64_t start = at.v + 1;
-
-	if (X86_CODE_IS(file, start, "\xf3\x0f\x1e\xfa"))
-		start += 4;
-	/* mov %rbx, %rsp; mov (%rsp), %rdi; test %rdi, %rdi */
-	return X86_CODE_IS(file, start, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff");
+	return x86_is_fiber_base(file, at.v + 1) && !code_ends_call(file, at);
 }
 
 bool code_starts_thread(const struct elf_file *file, struct elf_addr at)
 {
 	/* xor %ebp, %ebp; pop %rdi; call *%r9 */
 	return X86_CODE_IS(file, at.v - 5, "\x31\xed\x5f\x41\xff\xd1");
+}
+
+static bool sets_frame_pointer(const struct elf_file *file, uint64_t address)
+{
+	return elf_file_is_32_bit(file) ? X86_CODE_IS(file, address, "\x89\xe5")
+	                                : X86_CODE_IS(file, address, "\x48\x89\xe5");
 }
 
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
@@ -71,8 +92,8 @@ bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr en
 	for (uint64_t address = entry.v;
 	     address - entry.v < MAX_PROLOGUE_SIZE && x86_decode(file, address, &code);
 	     address = code.next)
-		if (X86_CODE_IS(file, address, SET_FRAME_POINTER) ||
-		    (code.opcode == 0x8d && code.reg == 5 && code.base == 4))
+		if (sets_frame_pointer(file, address) ||
+		    (code.opcode == 0x8d && code.reg == X86_FP && code.base == X86_SP))
 			return at.v <= address;
 	return at.v == entry.v;
 }
@@ -144,9 +165,13 @@ bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at)
 	       (rule.cfa_register != REGISTER_SP || rule.cfa_offset > (int)sizeof(uint64_t));
 }
 
-/* push -8(%r10), or %r13: the record holds a copy of the return address, far from the true one. */
+/* push -8(%r10) or the like: the record holds a copy of the return address, far from the true one.
+ */
 static bool has_realigned(const struct elf_file *file, uint64_t push)
 {
+	if (elf_file_is_32_bit(file))
+		return X86_CODE_IS(file, push - 3, "\xff\x71\xfc") ||
+		       X86_CODE_IS(file, push - 3, "\xff\x77\xfc");
 	return X86_CODE_IS(file, push - 4, "\x41\xff\x72\xf8") ||
 	       X86_CODE_IS(file, push - 4, "\x41\xff\x75\xf8");
 }
@@ -166,7 +191,7 @@ static bool keeps_frame_pointer(const struct elf_file *file, struct elf_addr at)
 	     size = push - code.at) {
 		uint64_t entry = first + (push - code.at);
 
-		if (X86_CODE_IS(file, entry, PUSH_FRAME_POINTER SET_FRAME_POINTER))
+		if (sets_frame_pointer(file, entry + 1))
 			return !has_realigned(file, entry) &&
 			       code_function_covers(file, (struct elf_addr){entry}, at);
 	}
@@ -179,7 +204,7 @@ static bool looks_like_entry(const struct elf_file *file, uint64_t address)
 	struct x86_instruction code;
 
 	if (!x86_decode(file, address, &code) ||
-	    !((code.opcode & ~7) == 0x50 || (code.wide && code.direct == 4)))
+	    !((code.opcode & ~7) == 0x50 || (code.wide && code.direct == X86_SP)))
 		return false;
 	for (unsigned length = 1; length <= 11; length++)
 		if (x86_decode(file, address - length, &code) && code.next == address &&
@@ -200,7 +225,15 @@ static bool infer_from_opening(const struct elf_file *file, uint64_t end, struct
 bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
                      struct unwind_rule *rule)
 {
-	return true;
+	struct unwind_rule traced;
+
+	if (code_doubts_rule(rule) && !code_ends_call(file, at) &&
+	    x86_trace_leaf(file, at.v, &traced) && traced.cfa_register == REGISTER_SP &&
+	    traced.cfa_offset > rule->cfa_offset)
+		*rule = traced;
+	/* The entry for glibc's 32-bit _start also covers a thunk that it calls. */
+	return rule->kind != UNWIND_ROOT ||
+	       !(x86_is_address_thunk(file, at.v) || x86_is_address_thunk(file, at.v - 3));
 }
 
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret)
@@ -212,9 +245,24 @@ bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unw
 		return true;
 	if (!keeps_frame_pointer(file, at))
 		return after_call && infer_from_opening(file, at.v + 1, ret);
-	*ret = unwind_rule_frame_pointer();
+	*ret = unwind_rule_frame_record(elf_file_is_32_bit(file));
 	ret->flags |= RULE_INFERRED;
 	return true;
+}
+
+/* What position-independent 32-bit code has in ebx. mold has its own, which its PLT shows. */
+static uint64_t offset_table_base(const struct elf_file *file)
+{
+	uint64_t table = elf_file_dynamic(file, DT_PLTGOT);
+	struct x86_instruction code;
+	struct elf_section stubs;
+
+	/* endbr32; push %ecx; lea SECOND_SLOT(%ebx), %ecx */
+	if (elf_file_section(file, ".plt", &stubs) &&
+	    X86_CODE_IS(file, stubs.header.sh_addr, "\xf3\x0f\x1e\xfb\x51\x8d\x8b") &&
+	    x86_decode(file, stubs.header.sh_addr + 5, &code))
+		return table + 4 - code.displacement;
+	return table;
 }
 
 /* Stubs take 8 or 16 bytes, and some begin with an instruction or two before their jump. */
@@ -230,7 +278,8 @@ bool code_stub_slot(const struct elf_file *file, struct elf_addr table, struct e
 	     x86_decode(file, address, &code);
 	     address = code.next) {
 		if (code.flow == X86_JUMP_THROUGH_SLOT) {
-			ret->v = code.target;
+			ret->v = code.base == X86_EBX ? offset_table_base(file) + code.displacement
+			                              : code.target;
 			found = true;
 		}
 	}

@@ -110,37 +110,51 @@ bool elf_file_holds(const struct elf_file *file, uint64_t address, const void *b
 	return rest.left >= size && memcmp(rest.at, bytes, size) == 0;
 }
 
+/* On 32-bit x86 an entry has no addend: that is in the word itself. */
 static bool find_relocation(const struct elf_file *file, struct cursor table, uint64_t size,
                             uint64_t address, struct relocation *ret)
 {
-	Elf64_Rela entry;
+	bool is_narrow = elf_file_is_32_bit(file);
+	size_t entry_size = is_narrow ? sizeof(Elf32_Rel) : sizeof(Elf64_Rela);
 
 	size = MIN(size, table.left);
-	for (size_t left = MIN(size / sizeof(entry), MAX_RELOCATIONS); left > 0; left--) {
-		elf_file_pace_scan(file, left, sizeof(entry));
-		cursor_copy(&table, &entry, sizeof(entry));
-		if (entry.r_offset == address) {
-			*ret = (struct relocation){ELF64_R_SYM(entry.r_info), entry.r_addend};
-			return true;
-		}
+	for (size_t left = MIN(size / entry_size, MAX_RELOCATIONS); left > 0; left--) {
+		struct cursor entry = cursor_slice(&table, entry_size);
+
+		elf_file_pace_scan(file, left, entry_size);
+		if (elf_file_word(file, &entry) != address)
+			continue;
+		uint64_t info = elf_file_word(file, &entry);
+		if (is_narrow)
+			entry = elf_file_from(file, address);
+		ret->symbol = is_narrow ? ELF32_R_SYM(info) : ELF64_R_SYM(info);
+		ret->addend = elf_file_word(file, &entry);
+		return true;
 	}
 	return false;
 }
 
+static bool find_dynamic_relocation(const struct elf_file *file, uint64_t table_tag,
+                                    uint64_t size_tag, uint64_t address, struct relocation *ret)
+{
+	return find_relocation(file, elf_file_from(file, elf_file_dynamic(file, table_tag)),
+	                       elf_file_dynamic(file, size_tag), address, ret);
+}
+
 bool elf_file_relocation(const struct elf_file *file, uint64_t address, struct relocation *ret)
 {
+	bool is_narrow = elf_file_is_32_bit(file);
 	struct elf_section section;
 
-	if (elf_file_is_32_bit(file))
+	if (is_narrow && file->header.e_machine != EM_386)
 		return false;
 	/* A static executable has no dynamic segment, and applies its few relocations itself. */
 	if (!elf_file_segment(file, PT_DYNAMIC))
-		return elf_file_section_of_type(file, SHT_RELA, &section) &&
+		return elf_file_section_of_type(file, is_narrow ? SHT_REL : SHT_RELA, &section) &&
 		       find_relocation(file, section.bytes, section.bytes.left, address, ret);
-	return find_relocation(file, elf_file_from(file, elf_file_dynamic(file, DT_JMPREL)),
-	                       elf_file_dynamic(file, DT_PLTRELSZ), address, ret) ||
-	       find_relocation(file, elf_file_from(file, elf_file_dynamic(file, DT_RELA)),
-	                       elf_file_dynamic(file, DT_RELASZ), address, ret);
+	return find_dynamic_relocation(file, DT_JMPREL, DT_PLTRELSZ, address, ret) ||
+	       find_dynamic_relocation(file, is_narrow ? DT_REL : DT_RELA,
+	                               is_narrow ? DT_RELSZ : DT_RELASZ, address, ret);
 }
 
 bool copy_mapped_text(struct cursor text, char *out, size_t capacity)
@@ -274,6 +288,9 @@ void elf_file_destroy(struct elf_file *file)
 		return;
 	elf_end(file->elf);
 	close(file->fd);
+	for (size_t i = 0; i < file->inflated.count; i++)
+		free(file->inflated.items[i]);
+	free(file->inflated.items);
 	free(file->segments.items);
 	free(file);
 }

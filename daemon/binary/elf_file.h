@@ -20,6 +20,7 @@ struct elf_file {
 	GElf_Ehdr header;
 	VECTOR(GElf_Phdr) segments;
 	char build_id[BUILD_ID_TEXT_SIZE];
+	VECTOR(void *) inflated; /* Sections that libelf has been given in place of its own. */
 };
 
 struct elf_section {
@@ -66,7 +67,7 @@ struct relocation {
 	uint64_t addend;
 };
 
-/* How the loader fills in the word at `address`, in a 64-bit file. */
+/* How the loader fills in the word at `address`. */
 bool elf_file_relocation(const struct elf_file *file, uint64_t address, struct relocation *ret);
 
 /* A word of the file's own size. */

@@ -91,6 +91,18 @@ static struct unwind_rule within_stack(const struct go_function *function)
 	return rule;
 }
 
+/* Go keeps no frame pointer here, so nothing leads across a change of stacks. */
+static struct unwind_rule i386_rule(const struct go_function *function, enum role role)
+{
+	struct unwind_rule rule = unwind_rule_fixed_frame_i386(function->frame_size);
+
+	if (function->switches_stack && role != ROLE_CLONE)
+		rule = (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
+	if (role == ROLE_SYSTEM_STACK)
+		rule.flags |= RULE_STACK_BASE;
+	return rule;
+}
+
 /* One that has a frame switches only between setting FP and giving the frame up. */
 static bool may_have_switched(const struct elf_file *file, const struct go_function *function,
                               struct elf_addr at)
@@ -111,10 +123,11 @@ struct unwind_rule go_rule(const struct elf_file *file, const struct go_function
 		return (struct unwind_rule){.kind = UNWIND_ROOT};
 	if (function->frame_size < 0 || function->frame_size > MAX_FRAME_SIZE)
 		return (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
-	if (role != ROLE_CLONE && may_have_switched(file, function, at))
+	bool is_i386 = elf_file_is_32_bit(file);
+	if (!is_i386 && role != ROLE_CLONE && may_have_switched(file, function, at))
 		return across_stacks(function, role);
 
-	struct unwind_rule rule = within_stack(function);
+	struct unwind_rule rule = is_i386 ? i386_rule(function, role) : within_stack(function);
 	if (role == ROLE_INJECTED)
 		rule.flags |= INJECTED_CALL;
 	if (role == ROLE_CLONE)

@@ -1,10 +1,10 @@
 #include "binary/lines.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <limits.h>
 
 #include "binary/demangle.h"
+#include "binary/dwarf_open.h"
 #include "binary/go_table.h"
 #include "ember/limits.h"
 
@@ -203,13 +203,13 @@ static bool put_go_site(struct buffer *out, const struct go_table *go, uint64_t 
 	return true;
 }
 
-void lines_describe(const struct elf_file *file, const struct elf_file *shared,
-                    const uint64_t *addresses, size_t count, struct buffer *out)
+void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64_t *addresses,
+                    size_t count, struct buffer *out)
 {
 	AUTO_FREE struct site *sites = allocate(count, sizeof(*sites));
 	struct survey survey = {addresses, sites, count};
-	Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-	Dwarf *alternate = shared ? dwarf_begin_elf(shared->elf, DWARF_C_READ, NULL) : NULL;
+	Dwarf *dwarf = dwarf_open(file);
+	Dwarf *alternate = shared ? dwarf_open(shared) : NULL;
 	struct go_table go;
 
 	if (dwarf && alternate)

@@ -12,7 +12,7 @@
  * A place is a function's name (empty for the first), a file, both NUL-ended, and a varint line.
  * `shared` is the file that .gnu_debugaltlink names, or NULL.
  */
-void lines_describe(const struct elf_file *file, const struct elf_file *shared,
-                    const uint64_t *addresses, size_t count, struct buffer *out);
+void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64_t *addresses,
+                    size_t count, struct buffer *out);
 
 bool lines_have_dwarf(const struct elf_file *file);

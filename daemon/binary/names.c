@@ -51,7 +51,7 @@ struct names *names_create(const struct elf_file *file)
 	symbol_table_init(&names->tables[SOURCE_FULL], file, SHT_SYMTAB);
 	symbol_table_init(&names->tables[SOURCE_DYNAMIC], file, SHT_DYNSYM);
 	for (size_t i = 0; i < ARRAY_LENGTH(stub_sections); i++) {
-		if (code_is_native(file) && elf_file_section(file, stub_sections[i], &section)) {
+		if (code_can_be_read(file) && elf_file_section(file, stub_sections[i], &section)) {
 			names->stubs[i].start = section.header.sh_addr;
 			names->stubs[i].size = section.header.sh_size;
 		}
@@ -112,7 +112,7 @@ static bool reaches(const struct lookup *lookup, struct elf_addr entry, struct e
 		return true;
 	if (cfi_function_start(lookup->cfi, at, &start))
 		return start.v <= entry.v;
-	return code_is_native(file) && code_function_covers(file, entry, at);
+	return code_can_be_read(file) && code_function_covers(file, entry, at);
 }
 
 static bool find_function(const struct lookup *lookup, struct elf_addr at, struct symbol *ret)

@@ -4,8 +4,6 @@
 #include "binary/go_rule.h"
 
 #define MAX_ENTRY_CODE_SIZE 128
-/* Where the code cannot be read: enough for glibc's i386 _start and its loader's. */
-#define FOREIGN_ENTRY_CODE_SIZE 80
 #define LONGEST_TRAMPOLINE 16
 
 /* Older linkers give every library an entry point, at whatever function comes first. */
@@ -21,21 +19,7 @@ static bool is_entry_code(const struct elf_file *file, struct elf_addr at)
 
 	if (!entry.v || at.v - entry.v >= MAX_ENTRY_CODE_SIZE || !can_be_run(file))
 		return false;
-	if (!code_is_native(file))
-		return at.v - entry.v < FOREIGN_ENTRY_CODE_SIZE;
 	return code_function_covers(file, entry, at);
-}
-
-/* A 32-bit file on a 64-bit machine. */
-static struct unwind_rule foreign_rule(const struct elf_file *file, struct cfi *cfi,
-                                       struct elf_addr at)
-{
-	struct unwind_rule rule = {.kind = UNWIND_NO_RULES};
-
-	if (file->header.e_machine == EM_386 && !cfi_find_rule(cfi, at, &rule) &&
-	    is_entry_code(file, at))
-		rule.kind = UNWIND_ROOT;
-	return rule;
 }
 
 static struct unwind_rule rule_from_code(const struct elf_file *file, struct elf_addr at)
@@ -53,37 +37,39 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
                               const struct go_table *go, struct elf_addr at)
 {
 	struct go_function function;
-	struct unwind_rule rule;
+	struct unwind_rule rule = {
+		.kind = UNWIND_SIGNAL,
+		.flags = RULE_RETURNED_INTO | (elf_file_is_32_bit(file) ? RULE_32_BIT : 0),
+	};
 
-	if (!code_is_native(file))
-		return foreign_rule(file, cfi, at);
-	if (code_is_signal_return(file, at))
-		return (struct unwind_rule){.kind = UNWIND_SIGNAL, .flags = RULE_RETURNED_INTO};
+	if (!code_can_be_read(file))
+		return (struct unwind_rule){.kind = UNWIND_NO_RULES};
+	if (code_is_signal_return(file, at, &rule.cfa_offset))
+		return rule;
 	if (go_table_find(go, at, &function)) {
 		rule = go_rule(file, &function, at);
 		/* The runtime plants the address of goexit on each new stack. */
 		if (rule.kind == UNWIND_ROOT)
 			return rule;
 	} else if (!cfi_find_rule(cfi, at, &rule) || !code_amend_rule(file, cfi, at, &rule)) {
-		if (code_precedes_context_start(file, at))
-			return (struct unwind_rule){.kind = UNWIND_ROOT,
-			                            .flags = RULE_RETURNED_INTO};
 		rule = rule_from_code(file, at);
 	}
 	if (!code_ends_call(file, at))
 		rule.flags |= RULE_NOT_A_CALL;
+	if (code_precedes_context_start(file, at))
+		rule.flags |= RULE_FIBER_BASE;
 	return rule;
 }
 
 bool rules_find_stretch(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
                         struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range)
 {
-	if (!code_is_native(file) || go_table_find(go, at, &(struct go_function){0}) ||
+	if (!code_can_be_read(file) || go_table_find(go, at, &(struct go_function){0}) ||
 	    !cfi_find_plain_row(cfi, at, ret, ret_range) ||
-	    ret_range->end - ret_range->start <= LONGEST_TRAMPOLINE ||
+	    ret_range->end - ret_range->start <= LONGEST_TRAMPOLINE || code_doubts_rule(ret) ||
 	    !code_amend_rule(file, cfi, (struct elf_addr){ret_range->end - 2}, ret))
 		return false;
 	ret->flags |= RULE_CALL_UNCHECKED;
-	/* The last byte may be the one before a signal trampoline. */
+	/* The last byte may be the one before a signal trampoline or a fiber's base. */
 	return at.v < --ret_range->end;
 }

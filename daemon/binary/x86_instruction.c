@@ -45,7 +45,8 @@ struct decoder {
 	uint8_t rex;
 	bool narrow; /* An operand-size prefix. */
 	bool repeated;
-	bool rip_relative;
+	bool fixed_address; /* Relative to RIP, or absolute in 32-bit code. */
+	bool is_32_bit;
 };
 
 static int64_t read_signed(struct cursor *bytes, unsigned size)
@@ -69,13 +70,21 @@ static char form_in_map(unsigned map, uint8_t opcode)
 	return map == 3 ? 'B' : 'm';
 }
 
+/* In 32-bit code the bytes of REX prefixes are INC and DEC. */
+static char plain_form(const struct decoder *decoder, uint8_t byte)
+{
+	if (decoder->is_32_bit && (byte & 0xf0) == 0x40)
+		return '.';
+	return plain_forms[byte];
+}
+
 static char read_opcode(struct decoder *decoder, struct x86_instruction *ret)
 {
 	struct cursor *bytes = &decoder->bytes;
 	uint8_t byte = cursor_u8(bytes);
 	unsigned map = 1;
 
-	for (; plain_forms[byte] == 'p'; byte = cursor_u8(bytes)) {
+	for (; plain_form(decoder, byte) == 'p'; byte = cursor_u8(bytes)) {
 		decoder->narrow |= byte == 0x66;
 		decoder->repeated |= byte == 0xf3;
 		decoder->rex = (byte & 0xf0) == 0x40 ? byte : 0;
@@ -95,7 +104,7 @@ static char read_opcode(struct decoder *decoder, struct x86_instruction *ret)
 		cursor_u8(bytes);
 	} else {
 		ret->opcode = byte;
-		return plain_forms[byte];
+		return plain_form(decoder, byte);
 	}
 	return form_in_map(map, cursor_u8(bytes));
 }
@@ -111,9 +120,9 @@ static void read_operands(struct decoder *decoder, struct x86_instruction *ret)
 		ret->direct = low | high;
 		return;
 	}
-	decoder->rip_relative = mode == 0 && low == 5;
+	decoder->fixed_address = mode == 0 && low == 5;
 	ret->memory.is_present = true;
-	ret->memory.is_rip_relative = decoder->rip_relative;
+	ret->memory.is_rip_relative = decoder->fixed_address && !decoder->is_32_bit;
 	ret->memory.index = X86_NO_REGISTER;
 	if (low == 4) {
 		uint8_t sib = cursor_u8(&decoder->bytes);
@@ -143,7 +152,7 @@ static unsigned immediate_size(const struct decoder *decoder, const struct x86_i
 	if (form == 'z' || form == 'Z' || (form == 'v' && !found->wide))
 		return operand;
 	if (form == 'v' || form == 'a')
-		return 8;
+		return decoder->is_32_bit ? 4 : 8;
 	return form == 'w' ? 2 : 0;
 }
 
@@ -164,7 +173,12 @@ static enum x86_flow flow_of(const struct decoder *decoder, const struct x86_ins
 	case 0x90:
 	case X86_ESCAPED + 0x1f:
 		return decoder->repeated || decoder->rex & 1 ? X86_ONWARD : X86_PADDING;
-	case 0xc2:
+	case 0x8d: /* Assemblers pad 32-bit code with lea 0(%esi), %esi. */
+		return decoder->is_32_bit && found->base == found->reg && !found->displacement
+		               ? X86_PADDING
+		               : X86_ONWARD;
+	case 0xc2: /* There, a function that returns a struct pops the pointer to it. */
+		return decoder->is_32_bit && found->immediate == 4 ? X86_RETURN : X86_DEAD_END;
 	case 0xca ... 0xcc:
 	case 0xcf:
 	case 0xf4:
@@ -172,7 +186,10 @@ static enum x86_flow flow_of(const struct decoder *decoder, const struct x86_ins
 		return X86_DEAD_END;
 	case 0xff:
 		if ((found->reg & 7) == 4)
-			return decoder->rip_relative ? X86_JUMP_THROUGH_SLOT : X86_DEAD_END;
+			return decoder->fixed_address ||
+			                       (decoder->is_32_bit && found->base == X86_EBX)
+			               ? X86_JUMP_THROUGH_SLOT
+			               : X86_DEAD_END;
 		return (found->reg & 7) == 2 ? X86_CALL : X86_ONWARD;
 	default:
 		return X86_ONWARD;
@@ -181,18 +198,29 @@ static enum x86_flow flow_of(const struct decoder *decoder, const struct x86_ins
 
 bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret)
 {
-	struct decoder decoder = {.bytes = elf_file_from(file, address)};
+	struct decoder decoder = {.bytes = elf_file_from(file, address),
+	                          .is_32_bit = elf_file_is_32_bit(file)};
 	size_t available = decoder.bytes.left = MIN(decoder.bytes.left, MAX_LENGTH);
 
 	*ret = (struct x86_instruction){.direct = X86_NO_REGISTER, .base = X86_NO_REGISTER};
 	char form = read_opcode(&decoder, ret);
-	ret->wide = decoder.rex & 8;
+	ret->wide = decoder.is_32_bit ? !decoder.narrow : decoder.rex & 8;
 	ret->reg = (ret->opcode & 7) | (decoder.rex & 1 ? 8 : 0);
 	if (strchr("mBZt", form))
 		read_operands(&decoder, ret);
 	ret->immediate = read_signed(&decoder.bytes, immediate_size(&decoder, ret, form));
 	ret->next = address + (available - decoder.bytes.left);
-	ret->target = ret->next + (decoder.rip_relative ? ret->displacement : ret->immediate);
+	ret->target = ret->next + (decoder.fixed_address ? ret->displacement : ret->immediate);
+	if (decoder.is_32_bit)
+		ret->target = (uint32_t)(decoder.fixed_address ? (uint64_t)ret->displacement
+		                                               : ret->target);
 	ret->flow = flow_of(&decoder, ret);
 	return !decoder.bytes.overrun && form != 'x' && form != 'e';
+}
+
+bool x86_is_address_thunk(const struct elf_file *file, uint64_t address)
+{
+	struct cursor bytes = elf_file_from(file, address);
+
+	return elf_file_is_32_bit(file) && (cursor_u32(&bytes) & 0xffffc7ff) == 0xc324048b;
 }

@@ -1,7 +1,7 @@
 #include "binary/x86_trace.h"
 
 #include "base/intern.h"
-#include "binary/x86_instruction.h"
+#include "binary/x86_fiber.h"
 
 #if defined(__x86_64__)
 
@@ -10,8 +10,8 @@
 #define MAX_STORES 16
 
 enum {
-	RSP = 4,
-	RBP = 5,
+	RSP = X86_SP,
+	RBP = X86_FP,
 	GENERAL_REGISTERS = 16
 };
 
@@ -31,6 +31,7 @@ struct value {
 
 struct path {
 	uint64_t address;
+	bool is_32_bit;
 	struct value registers[GENERAL_REGISTERS];
 	struct {
 		struct value place, content;
@@ -46,6 +47,7 @@ struct tracer {
 	struct intern visited;
 	VECTOR(struct path) waiting;
 	unsigned budget;
+	bool avoids_calls;
 };
 
 static const struct value unknown;
@@ -88,9 +90,14 @@ static void store(struct path *path, struct value place, struct value content)
 	path->store_count = MAX(path->store_count, i + 1);
 }
 
+static int64_t word_of(const struct path *path)
+{
+	return path->is_32_bit ? 4 : 8;
+}
+
 static void push(struct path *path, struct value content)
 {
-	path->registers[RSP] = shifted(path->registers[RSP], -8);
+	path->registers[RSP] = shifted(path->registers[RSP], -word_of(path));
 	store(path, path->registers[RSP], content);
 }
 
@@ -98,7 +105,7 @@ static struct value pop(struct path *path)
 {
 	struct value content = load(path, path->registers[RSP]);
 
-	path->registers[RSP] = shifted(path->registers[RSP], 8);
+	path->registers[RSP] = shifted(path->registers[RSP], word_of(path));
 	return content;
 }
 
@@ -200,11 +207,23 @@ static void run_call(struct path *path)
 {
 	static const uint8_t scratch[] = {0, 1, 2, 6, 7, 8, 9, 10, 11};
 
-	for (size_t i = 0; i < ARRAY_LENGTH(scratch); i++)
+	for (size_t i = 0; i < (path->is_32_bit ? 3 : ARRAY_LENGTH(scratch)); i++)
 		path->registers[scratch[i]] = unknown;
 	path->after_call = true;
 	if (!path->grew_since_call)
 		path->stack_at_call = path->registers[RSP];
+}
+
+/* 32-bit code finds its own address with a call of the next instruction, or of a thunk. */
+static void run_any(const struct elf_file *file, struct path *path,
+                    const struct x86_instruction *code)
+{
+	if (code->flow != X86_CALL)
+		run(path, code);
+	else if (code->opcode == 0xe8 && code->target == code->next && path->is_32_bit)
+		push(path, unknown);
+	else if (code->opcode != 0xe8 || !x86_is_address_thunk(file, code->target))
+		run_call(path);
 }
 
 static void describe_slot(struct unwind_rule *rule, unsigned slot, struct value value,
@@ -215,7 +234,8 @@ static void describe_slot(struct unwind_rule *rule, unsigned slot, struct value 
 	} else if (value.kind != VALUE_SUM || value.offset != 0) {
 		rule->lost |= 1 << slot;
 	} else if (slot == SLOT_RETURN ||
-	           dwarf_numbers[value.base] != unwind_slot_register(slot, false)) {
+	           dwarf_numbers[value.base] !=
+	                   unwind_slot_register(slot, rule->flags & RULE_32_BIT)) {
 		rule->moved |= 1 << slot;
 		rule->places[slot] = dwarf_numbers[value.base];
 	}
@@ -241,7 +261,7 @@ static bool finish(struct path *path, struct unwind_rule *ret)
 		return false;
 	*ret = (struct unwind_rule){
 		.kind = UNWIND_STEP,
-		.flags = RULE_INFERRED,
+		.flags = RULE_INFERRED | (path->is_32_bit ? RULE_32_BIT : 0),
 		.cfa_register = dwarf_numbers[cfa.base],
 		.cfa_offset = (int32_t)cfa.offset,
 	};
@@ -249,7 +269,7 @@ static bool finish(struct path *path, struct unwind_rule *ret)
 	for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
 		for (unsigned number = 0; number < GENERAL_REGISTERS; number++)
 			if (slot != SLOT_SP &&
-			    dwarf_numbers[number] == unwind_slot_register(slot, false))
+			    dwarf_numbers[number] == unwind_slot_register(slot, path->is_32_bit))
 				describe_slot(ret, slot, path->registers[number], cfa);
 	return !(ret->lost & 1 << SLOT_RETURN);
 }
@@ -264,7 +284,7 @@ static bool is_first_visit(struct tracer *tracer, uint64_t address)
 /* The head of a PLT pushes a second word for the lazy resolver, which pops both. */
 static bool enters_resolver(const struct elf_file *file, uint64_t jump)
 {
-	return X86_CODE_IS(file, jump - 6, "\xff\x35");
+	return X86_CODE_IS(file, jump - 6, "\xff\x35") || X86_CODE_IS(file, jump - 6, "\xff\xb3");
 }
 
 /* Compilers pad between functions, and hardly ever right after a call that returns. */
@@ -272,7 +292,8 @@ static bool is_between_functions(const struct elf_file *file, uint64_t address,
                                  const struct x86_instruction *code)
 {
 	return (code->flow == X86_PADDING && code->next - address > 1) ||
-	       X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfa");
+	       X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfa") ||
+	       X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfb");
 }
 
 static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule *ret)
@@ -282,23 +303,30 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 	for (; tracer->budget && is_first_visit(tracer, path->address); tracer->budget--) {
 		uint64_t address = path->address;
 
-		if (!x86_decode(tracer->file, address, &code) || code.flow == X86_DEAD_END ||
+		if (!x86_decode(tracer->file, address, &code) ||
+		    (tracer->avoids_calls && code.flow == X86_CALL) ||
 		    (path->after_call && is_between_functions(tracer->file, address, &code)))
 			return false;
+		if (code.flow == X86_DEAD_END) {
+			enum fiber_jump jump = x86_fiber_jump(tracer->file, address, &code);
+			if (jump == FIBER_JUMP_RETURNS)
+				push(path, path->registers[code.direct]);
+			return jump != FIBER_JUMP_NONE && finish(path, ret);
+		}
 		path->after_call = false;
 		path->address = code.flow == X86_JUMP ? code.target : code.next;
 		if (code.flow == X86_JUMP_THROUGH_SLOT && enters_resolver(tracer->file, address))
-			path->registers[RSP] = shifted(path->registers[RSP], 16);
+			path->registers[RSP] = shifted(path->registers[RSP], 2 * word_of(path));
 		if (code.flow == X86_RETURN || code.flow == X86_JUMP_THROUGH_SLOT)
 			return finish(path, ret);
 		if (code.flow == X86_BRANCH && tracer->waiting.count < MAX_PATHS) {
 			VECTOR_PUSH(tracer->waiting, *path);
 			tracer->waiting.items[tracer->waiting.count - 1].address = code.target;
 		}
-		if (code.flow == X86_CALL)
-			run_call(path);
-		else
-			run(path, &code);
+		/* Both sides of a switch have the same layout, so this one can pass for the other.
+		 */
+		if (!x86_switches_fiber(tracer->file, address))
+			run_any(tracer->file, path, &code);
 		path->grew_since_call |= path->stack_at_call.kind == VALUE_SUM &&
 		                         path->registers[RSP].base == path->stack_at_call.base &&
 		                         path->registers[RSP].offset < path->stack_at_call.offset;
@@ -306,24 +334,20 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 	return false;
 }
 
-static struct path path_from(uint64_t address)
+static struct path path_from(const struct elf_file *file, uint64_t address)
 {
-	struct path path = {.address = address};
+	struct path path = {address, elf_file_is_32_bit(file)};
 
 	for (unsigned i = 0; i < GENERAL_REGISTERS; i++)
 		path.registers[i] = (struct value){VALUE_SUM, i};
 	return path;
 }
 
-bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
-               struct unwind_rule *ret)
+static bool trace(struct tracer tracer, struct path path, struct unwind_rule *ret)
 {
-	struct tracer tracer = {.file = file, .budget = MAX_INSTRUCTIONS};
-	struct path path = path_from(start);
 	bool found;
 
-	if (after_call)
-		run_call(&path);
+	tracer.budget = MAX_INSTRUCTIONS;
 	while (!(found = follow(&tracer, &path, ret)) && tracer.waiting.count)
 		path = tracer.waiting.items[--tracer.waiting.count];
 	intern_deinit(&tracer.visited);
@@ -331,19 +355,37 @@ bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
 	return found;
 }
 
+bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
+               struct unwind_rule *ret)
+{
+	struct path path = path_from(file, start);
+
+	if (after_call)
+		run_call(&path);
+	return trace((struct tracer){file}, path, ret);
+}
+
+bool x86_trace_leaf(const struct elf_file *file, uint64_t start, struct unwind_rule *ret)
+{
+	return trace((struct tracer){file, .avoids_calls = true}, path_from(file, start), ret);
+}
+
 /* A register counts as saved only if it was stored; the others may have been changed since. */
 static void describe_opening(const struct path *path, struct unwind_rule *ret)
 {
-	*ret = unwind_rule_fixed_frame((int32_t)-path->registers[RSP].offset);
-	ret->flags = RULE_INFERRED;
+	int32_t size = (int32_t)-path->registers[RSP].offset;
+
+	*ret = path->is_32_bit ? unwind_rule_fixed_frame_i386(size) : unwind_rule_fixed_frame(size);
+	ret->flags |= RULE_INFERRED;
 	for (unsigned i = 0; i < path->store_count; i++) {
 		struct value place = path->stores[i].place, content = path->stores[i].content;
 
 		for (unsigned slot = SLOT_FP; slot < SLOT_COUNT; slot++)
 			if (slot != SLOT_SP && !(ret->saved & 1 << slot) && place.base == RSP &&
 			    content.kind == VALUE_SUM && content.offset == 0 &&
-			    dwarf_numbers[content.base] == unwind_slot_register(slot, false))
-				unwind_rule_save(ret, slot, place.offset - 8);
+			    dwarf_numbers[content.base] ==
+			            unwind_slot_register(slot, path->is_32_bit))
+				unwind_rule_save(ret, slot, place.offset - word_of(path));
 	}
 	ret->lost = (uint8_t) ~(ret->saved | 1 << SLOT_SP);
 }
@@ -351,7 +393,7 @@ static void describe_opening(const struct path *path, struct unwind_rule *ret)
 bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end,
                        struct unwind_rule *ret)
 {
-	struct path path = path_from(entry);
+	struct path path = path_from(file, entry);
 	const struct value *stack = &path.registers[RSP];
 	struct x86_instruction code;
 
@@ -363,15 +405,12 @@ bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end
 			code.next = code.target;
 		else if (code.flow >= X86_JUMP)
 			return false;
-		if (code.flow == X86_CALL)
-			run_call(&path);
-		else
-			run(&path, &code);
+		run_any(file, &path, &code);
 		if (path.stack_at_call.kind && !same_place(path.stack_at_call, *stack))
 			return false;
 	}
 	if (path.address != end || stack->kind != VALUE_SUM || stack->base != RSP ||
-	    stack->offset % 16 != -8 || stack->offset < INT32_MIN / 2)
+	    stack->offset % 16 != word_of(&path) - 16 || stack->offset < INT32_MIN / 2)
 		return false;
 	describe_opening(&path, ret);
 	return true;

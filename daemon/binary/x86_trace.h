@@ -11,6 +11,9 @@
 bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
                struct unwind_rule *ret);
 
+/* The same along paths that make no call, where nothing has to be assumed. */
+bool x86_trace_leaf(const struct elf_file *file, uint64_t start, struct unwind_rule *ret);
+
 /* For code that never returns: runs it forward, from a function's entry to a call's end. */
 bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end,
                        struct unwind_rule *ret);

@@ -232,7 +232,7 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->stack_start.v = head->stack_size ? head->stack_start : user->registers[REGISTER_SP];
 	user->stack = head->stack;
 	user->stack_size = MIN(head->stack_size, record.left);
-	user->gap_offset = STACK_COPY_NEAR;
+	user->gap_offset = head->stack_gap_offset;
 	user->gap_size = head->stack_gap;
 	user->callchain = (const uint64_t *)head->user;
 	user->callchain_length = MIN(head->user_depth, CALLCHAIN_LIMIT);

@@ -5,12 +5,10 @@
 /* A siginfo_t, the head of a ucontext_t, and the fault address; then x0 to x30, sp and pc. */
 #define SAVED_REGISTERS_OFFSET (128 + 176 + 8)
 
-bool machine_leave_signal(const struct user_state *state, uint64_t stack_pointer,
-                          struct registers *ret)
+bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct registers *ret)
 {
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		if (!stack_read(state, stack_pointer + SAVED_REGISTERS_OFFSET + 8 * i,
-		                &ret->values[i]))
+		if (!stack_read(state, frame + SAVED_REGISTERS_OFFSET + 8 * i, &ret->values[i]))
 			return false;
 	ret->known = ALL_REGISTERS;
 	return true;

@@ -13,18 +13,24 @@ struct registers {
 #define REGISTER_BIT(number) ((uint64_t)1 << (number))
 #define ALL_REGISTERS (REGISTER_BIT(REGISTER_COUNT) - 1)
 
+static inline unsigned word_size(const struct user_state *state)
+{
+	return state->is_32_bit ? 4 : 8;
+}
+
 /* One word of the process's size. False if the copy does not hold it. */
 static inline bool stack_read(const struct user_state *state, uint64_t address, uint64_t *ret)
 {
 	uint64_t offset = address - state->stack_start.v;
 	uint32_t narrow;
 
-	if (state->gap_size && offset + 8 > state->gap_offset) {
-		if (offset < state->gap_offset + state->gap_size)
-			return false;
+	if (state->gap_size &&
+	    (offset > state->gap_offset || state->gap_offset - offset < word_size(state))) {
 		offset -= state->gap_size;
+		if (offset < state->gap_offset)
+			return false;
 	}
-	if (offset > state->stack_size || state->stack_size - offset < (state->is_32_bit ? 4 : 8))
+	if (offset > state->stack_size || state->stack_size - offset < word_size(state))
 		return false;
 	if (state->is_32_bit) {
 		memcpy(&narrow, state->stack + offset, sizeof(narrow));
@@ -35,9 +41,8 @@ static inline bool stack_read(const struct user_state *state, uint64_t address, 
 	return true;
 }
 
-/* Loads what the kernel saved for the signal whose handler returns with this stack pointer. */
-bool machine_leave_signal(const struct user_state *state, uint64_t stack_pointer,
-                          struct registers *ret);
+/* Loads the registers that the kernel saved in a signal frame. */
+bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct registers *ret);
 
 /* The address in a saved return address, which may also carry a signature. */
 uint64_t machine_code_address(uint64_t return_address);

@@ -136,7 +136,7 @@ static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
 			walker->chain_index = i;
 			return true;
 		}
-		if (!stack_read(state, record + 8, &return_address) ||
+		if (!stack_read(state, record + word_size(state), &return_address) ||
 		    machine_code_address(return_address) != state->callchain[i + 1] ||
 		    !stack_read(state, record, &record))
 			return false;
@@ -146,7 +146,7 @@ static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
 
 static enum flaw step_in_chain(struct walker *walker, const struct unwind_rule *rule)
 {
-	if (!(rule->flags & RULE_FRAME_RECORD) || walker->state->is_32_bit ||
+	if (!(rule->flags & RULE_FRAME_RECORD) ||
 	    (walker->chain_index == NOT_SPLICED && !join_chain(walker, rule)) ||
 	    walker->chain_index + 1 >= walker->state->callchain_length)
 		return FLAW_STACK_NOT_COPIED;
@@ -156,11 +156,16 @@ static enum flaw step_in_chain(struct walker *walker, const struct unwind_rule *
 	return FLAW_NONE;
 }
 
+static bool is_foreign(const struct walker *walker, const struct unwind_rule *rule)
+{
+	return (unsigned)unwind_rule_word_size(rule) != word_size(walker->state);
+}
+
 static enum flaw step_by_rule(struct walker *walker, const struct unwind_rule *rule)
 {
 	enum flaw flaw = FLAW_STACK_NOT_COPIED;
 
-	if (walker->state->is_32_bit != !!(rule->flags & RULE_32_BIT))
+	if (is_foreign(walker, rule))
 		return FLAW_FOREIGN_ABI;
 	if (walker->chain_index == NOT_SPLICED)
 		flaw = step_in_copy(walker, rule);
@@ -172,23 +177,25 @@ static enum flaw step_by_rule(struct walker *walker, const struct unwind_rule *r
 
 static enum flaw step_by_frame_pointer(struct walker *walker)
 {
-	struct unwind_rule rule = unwind_rule_frame_pointer();
+	struct unwind_rule rule =
+		unwind_rule_frame_record(UNWINDS_32_BIT && walker->state->is_32_bit);
 	const uint64_t *values = walker->registers.values;
 
 	/* No frame is this large, so the register holds something else. */
 	if (walker->chain_index == NOT_SPLICED &&
-	    (!is_known(walker, REGISTER_FP) || values[REGISTER_FP] % 8 ||
+	    (!is_known(walker, REGISTER_FP) || values[REGISTER_FP] % word_size(walker->state) ||
 	     values[REGISTER_FP] - values[REGISTER_SP] > (8u << 20)))
 		return FLAW_JIT_NO_FRAME_POINTER;
 	return step_by_rule(walker, &rule);
 }
 
-static enum flaw step_over_signal(struct walker *walker)
+static enum flaw step_over_signal(struct walker *walker, const struct unwind_rule *rule)
 {
-	if (walker->state->is_32_bit)
+	if (is_foreign(walker, rule))
 		return FLAW_FOREIGN_ABI;
 	if (walker->chain_index != NOT_SPLICED ||
-	    !machine_leave_signal(walker->state, walker->registers.values[REGISTER_SP],
+	    !machine_leave_signal(walker->state,
+	                          walker->registers.values[REGISTER_SP] + rule->cfa_offset,
 	                          &walker->registers))
 		return FLAW_STACK_NOT_COPIED;
 	walker->interrupted = true;
@@ -203,7 +210,7 @@ static enum flaw step(struct walker *walker, const struct unwind_rule *rule)
 	case UNWIND_JIT:
 		return step_by_frame_pointer(walker);
 	case UNWIND_SIGNAL:
-		return step_over_signal(walker);
+		return step_over_signal(walker, rule);
 	case UNWIND_NO_RULES:
 		return walker->state->is_32_bit ? FLAW_FOREIGN_ABI : FLAW_NO_UNWIND_RULES;
 	case UNWIND_UNREADABLE:
@@ -269,6 +276,8 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 			ret->cut = FLAW_RULES_LATE;
 			return false;
 		}
+		if (rule.flags & RULE_FIBER_BASE && !walker.interrupted)
+			rule = (struct unwind_rule){UNWIND_ROOT, .flags = RULE_RETURNED_INTO};
 		if (!is_leaf &&
 		    (rule.kind == UNWIND_UNMAPPED || (doubt && rule.flags & RULE_NOT_A_CALL))) {
 			ret->cut = doubt ? doubt : FLAW_RETURN_UNMAPPED;

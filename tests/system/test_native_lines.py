@@ -39,6 +39,25 @@ def test_a_capture_has_lines_and_inlined_frames(daemon, build, compiler, flags):
     assert stacks.share(*CHAIN) > 0.85, stacks
 
 
+@pytest.mark.parametrize("flags", [[], ["-gdwarf-4", "-no-pie"]], ids=["dwarf5", "dwarf4"])
+def test_debug_sections_compressed_with_zstd_give_lines(daemon, build, flags):
+    program = build("inlined.c", "-g", *flags, "-Wl,--compress-debug-sections=zstd")
+    assert "ZSTD" in tool("readelf", "-tW", program)
+    result = daemon.ctl("capture", "-F", 999, "--lines", "--", program, SPIN)
+    assert Folded(result.stdout).share(*CHAIN) > 0.85, result.stdout
+    assert "inlined" not in result.stderr
+
+
+def test_debug_files_and_their_shared_part_may_be_compressed_with_zstd(daemon, build, folder):
+    full, other = [shutil.copy(build("inlined.c", "-g", "-gdwarf-4"), folder / n) for n in "ab"]
+    tool("dwz", "-m", folder / "shared.debug", full, other)
+    tool("objcopy", "--compress-debug-sections=zstd", folder / "shared.debug")
+    tool("objcopy", "--only-keep-debug", "--compress-debug-sections=zstd", full, folder / "a.debug")
+    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={folder}/a.debug", full)
+    assert all("ZSTD" in tool("readelf", "-tW", folder / n) for n in ["a.debug", "shared.debug"])
+    assert profile(daemon, full, SPIN, options=["--lines"]).share(*CHAIN) > 0.85
+
+
 def test_inlined_frames_are_marked_and_only_shown_on_request(daemon, build, folder):
     saved = save(daemon, build("inlined.c", "-g"), folder / "a.ember")
     assert not {"middle", "inner"} & render(saved).frames

@@ -23,6 +23,13 @@ def assert_rooted(stacks, chain):
     assert wrong.total == 0, wrong
 
 
+def assert_interrupted(stacks):
+    handling = stacks.through("handler", "hot")
+    assert handling.total > 0.7 * stacks.total, stacks
+    whole = handling.where(is_whole).through("run", "signalled", "interrupted", "raise")
+    assert whole.total == handling.total, handling
+
+
 @pytest.mark.parametrize("thread", ["main", "other"])
 @pytest.mark.parametrize("pointers", POINTERS)
 @pytest.mark.parametrize("shape", ["sorting", "copying", "reading"])
@@ -88,11 +95,30 @@ def test_a_handler_shows_what_it_interrupted(each_sampler, build):
     assert stacks.through("handler").share(*MAIN, "signalled", "interrupted", "raise") == 1
 
 
-def test_a_handler_on_its_own_stack_is_whole_or_marked(each_sampler, build):
-    stacks = user_stacks(each_sampler, build("stacks.c"), "signalled", SPIN, 1)
+@pytest.mark.parametrize("thread", [{}, {"THREAD": "1"}], ids=["main", "other"])
+@pytest.mark.parametrize("kind", [1, 7], ids=["static", "local"])
+def test_a_handler_on_its_own_stack_is_whole(daemon, build, kind, thread):
+    assert_interrupted(user_stacks(daemon, build("stacks.c"), "signalled", SPIN, kind,
+                                   env={**os.environ, **thread}))
+
+
+def test_without_bpf_a_handler_on_its_own_stack_is_whole_or_marked(perf_daemon, build):
+    stacks = user_stacks(perf_daemon, build("stacks.c"), "signalled", SPIN, 1)
     assert stacks.share("handler", "hot") > 0.7, stacks
     for stack in stacks.through("handler").stacks:
         assert stack[0] == "[truncated]" or stack[:7] == (*MAIN, "signalled", "interrupted")
+
+
+@pytest.mark.parametrize("linking", [[], ["-static"]], ids=["shared", "static"])
+@pytest.mark.parametrize("rounds", [1000000, 0], ids=["working", "switching"])
+def test_a_boost_fiber_is_whole(each_sampler, build, rounds, linking):
+    program = build("fibers.cpp", "-lboost_context", *linking, compiler="g++")
+    stacks = user_stacks(each_sampler, program, SPIN, rounds)
+    inside = stacks.through("in_fiber")
+    assert inside.total > 0.15 * stacks.total, stacks
+    assert {stack[0] for stack in inside.stacks} == {"make_fcontext"}, inside
+    if rounds or platform.machine() == "x86_64":
+        assert stacks.where(is_whole).total >= 0.98 * stacks.total, stacks
 
 
 @pytest.mark.parametrize("algorithm", ["rsa2048", "ecdsap256", "-evp aes-128-gcm", "-evp sha256"])
@@ -125,6 +151,35 @@ if platform.machine() == "x86_64":
     def test_a_32_bit_process_is_whole(each_sampler, build):
         program = build("bare32.c", "-m32", "-nostdlib", "-static", "-DROUNDS=400000000")
         assert_rooted(user_stacks(each_sampler, program), ("_start", "begin", "outer", "hot"))
+
+    @pytest.mark.parametrize("shape, chain", [
+        ("timing", ("timing", "clock_gettime")), ("reading", ("reading", "read")),
+        ("through_stub", ("through_stub",))], ids=["vdso", "system-call", "stub"])
+    def test_a_32_bit_process_is_whole_in_the_vdso_and_in_stubs(each_sampler, build, shape, chain):
+        stacks = user_stacks(each_sampler, build("stacks.c", "-m32", "-fuse-ld=lld"), shape, SPIN)
+        assert stacks.where(is_whole).total >= 0.98 * stacks.total, stacks
+        assert stacks.where(lambda s: s[0] == "_start").share("main", "run", *chain) > 0.7, stacks
+        leaf = {"timing": "__vdso_clock_gettime", "reading": "__kernel_vsyscall",
+                "through_stub": "pthread_getconcurrency@plt"}[shape]
+        assert stacks.where(lambda s: s[-1].startswith(leaf)).total > 0, stacks
+
+    @pytest.mark.parametrize("kind", [0, 2], ids=["plain", "siginfo"])
+    def test_a_32_bit_handler_shows_what_it_interrupted(each_sampler, build, kind):
+        assert_interrupted(user_stacks(each_sampler, build("stacks.c", "-m32"), "signalled", SPIN,
+                                       kind))
+
+    @pytest.mark.parametrize("kind", [1, 3], ids=["plain", "siginfo"])
+    def test_a_32_bit_handler_on_its_own_stack_is_whole(daemon, build, kind):
+        assert_interrupted(user_stacks(daemon, build("stacks.c", "-m32"), "signalled", SPIN, kind))
+
+    def test_a_32_bit_thread_with_a_deep_stack_is_whole(daemon, build):
+        stacks = user_stacks(daemon, build("stacks.c", "-m32"), "page_frames", SPIN,
+                             env={**os.environ, "THREAD": "1"}).through("hot")
+        assert stacks.where(is_whole).through("in_thread", "run").total == stacks.total > 0, stacks
+
+    def test_a_32_bit_coroutine_is_whole(daemon, build):
+        stacks = user_stacks(daemon, build("stacks.c", "-m32"), "switching", SPIN)
+        assert_rooted(stacks, ("makecontext", "coroutine", "hot"))
 
 
 def test_the_go_runtime_at_work_is_whole(daemon, build):

@@ -182,6 +182,13 @@ START_TEST(stubs_are_named_for_every_linker)
 		"-no-pie -Wl,-z,now",
 #if defined(__x86_64__)
 		"-fcf-protection -Wl,-z,ibtplt",
+		"-m32 -fuse-ld=bfd",
+		"-m32 -fuse-ld=gold",
+		"-m32 -fuse-ld=lld",
+		"-m32 -fuse-ld=mold",
+		"-m32 -fuse-ld=mold -Wl,-z,now",
+		"-m32 -no-pie -fno-pie",
+		"-m32 -fcf-protection -Wl,-z,ibtplt",
 #endif
 	};
 
@@ -189,7 +196,7 @@ START_TEST(stubs_are_named_for_every_linker)
 		shell(SPINNER " %s -o $T/full && strip -o $T/bare $T/full", builds[i]);
 		AUTO(fclose)
 		FILE *calls = output_of("objdump -d --disassemble=main $T/full | sed -nE "
-		                        "'s/.*\\s(call|bl)\\s+//p'");
+		                        "'/get_pc_thunk/!s/.*\\s(call|bl)\\s+//p'");
 		char line[256];
 
 		ck_assert(fgets(line, sizeof(line), calls));

@@ -37,7 +37,34 @@ START_TEST(every_instruction_with_only_debug_frame)
 	check_build("gcc -static -g -gz " NO_TABLES " " COMPILE, 0.001);
 }
 
+/* A rule could also be inferred from the code, which the flag would show. */
+START_TEST(a_compressed_debug_frame_gives_rules)
+{
+	static const char *const methods[] = {"zlib", "zstd"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(methods); i++) {
+		shell("gcc -g -Wl,--compress-debug-sections=%s " NO_TABLES " " COMPILE
+		      " && readelf -SW $T/stacks | grep -q 'debug_frame.* C '",
+		      methods[i]);
+		AUTO(binary_destroy) struct binary *binary = open_test_binary("stacks");
+		struct elf_addr hot;
+
+		ck_assert(binary_find_symbol(binary, "hot", &hot, NULL));
+		struct unwind_rule rule = binary_rule(binary, hot);
+		ck_assert_msg(rule.kind == UNWIND_STEP && !(rule.flags & RULE_INFERRED), "%s",
+		              methods[i]);
+	}
+}
+
 #if defined(__x86_64__)
+static const char *step_and_fold(struct tracee *tracee)
+{
+	ck_assert(tracee_step(tracee));
+	tracee_snapshot(tracee, 48 * KIB, true);
+	tracee_unwind(tracee);
+	return tracee_folded(tracee);
+}
+
 START_TEST(every_instruction_without_any_rules)
 {
 	check_build("gcc -static " NO_TABLES " " COMPILE, 0.02);
@@ -51,7 +78,61 @@ START_TEST(every_instruction_of_a_32_bit_process)
 	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("$T/bare32");
 	ck_assert_double_eq(step_through(tracee), 0);
 }
-#define X86_TESTS every_instruction_without_any_rules, every_instruction_of_a_32_bit_process,
+
+/* Only the GNU linker describes its PLT, and only in a dynamic program. */
+START_TEST(every_instruction_of_32_bit_builds)
+{
+	check_build("gcc -m32 -fuse-ld=lld " COMPILE, 0.001);
+	check_build("gcc -m32 -static " COMPILE, 0.001);
+	shell("gcc -m32 -O2 -nostdlib -static " NO_TABLES
+	      " tests/workloads/bare32.c -DROUNDS=100 -o $T/bare32");
+	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("$T/bare32");
+	ck_assert_double_eq(step_through(tracee), 0);
+}
+
+/* Into the handler, out through the trampoline, and on. The two kinds have different frames. */
+START_TEST(every_instruction_of_a_32_bit_signal)
+{
+	shell("gcc -m32 " COMPILE);
+	for (int with_info = 0; with_info < 2; with_info++) {
+		AUTO_FREE char *command = format_text("$T/stacks signalled 0 %d", 2 * with_info);
+		AUTO(tracee_destroy) struct tracee *tracee = tracee_start(command);
+		AUTO_FREE char *ending = format_text(";__kernel_vsyscall;__kernel_%ssigreturn",
+		                                     with_info ? "rt_" : "");
+		unsigned in_trampoline = 0;
+
+		while (!text_ends_with(step_and_fold(tracee), ";handler"))
+			;
+		for (const char *folded; strstr(folded = step_and_fold(tracee), "sigreturn");) {
+			ck_assert_msg(text_starts_with(folded, "_start;"), "%s", folded);
+			ck_assert_holds(folded, ";main;run;signalled;interrupted;");
+			in_trampoline += text_ends_with(folded, ending);
+		}
+		ck_assert_uint_eq(in_trampoline, with_info ? 2 : 3);
+	}
+}
+
+START_TEST(every_instruction_of_a_switch_between_fibers)
+{
+	shell("g++ -O2 -static tests/workloads/fibers.cpp -lboost_context -o $T/fibers");
+	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("$T/fibers 60 0");
+	unsigned switching = 0;
+
+	tracee_run_until(tracee, "in_fiber;jump_fcontext");
+	for (int i = 0; i < 2000; i++) {
+		const char *folded = step_and_fold(tracee);
+
+		ck_assert_msg(text_starts_with(folded, strstr(folded, "in_fiber") ? "make_fcontext;"
+		                                                                  : "_start;"),
+		              "%s", folded);
+		switching += text_ends_with(folded, "_fcontext");
+	}
+	ck_assert_uint_gt(switching, 200);
+}
+#define X86_TESTS                                                                         \
+	every_instruction_without_any_rules, every_instruction_of_a_32_bit_process,       \
+		every_instruction_of_32_bit_builds, every_instruction_of_a_32_bit_signal, \
+		every_instruction_of_a_switch_between_fibers,
 #else
 #define X86_TESTS
 #endif
@@ -173,7 +254,7 @@ START_TEST(real_programs_agree_with_eu_stack)
 }
 
 UNIT_SUITE("unwind", every_instruction_from_the_loader_to_exit, every_instruction_of_other_builds,
-           every_instruction_with_only_debug_frame,
+           every_instruction_with_only_debug_frame, a_compressed_debug_frame_gives_rules,
            X86_TESTS a_signal_handler_leads_to_what_it_interrupted, a_coroutine_has_its_own_root,
            deep_recursion_is_whole_or_marked,
            the_callchain_continues_only_frames_that_keep_a_frame_pointer,

@@ -28,4 +28,4 @@ KEPT static unsigned begin(void)
 }
 
 __asm__(".text\n.globl _start\n.type _start, @function\n_start:\n"
-        "call begin\nmovl $1, %eax\nxorl %ebx, %ebx\nint $0x80\n.size _start, . - _start");
+        "call begin\nmovl $1, %eax\nxorl %ebx, %ebx\nint $0x80\nhlt\n.size _start, . - _start");

@@ -134,12 +134,19 @@ KEPT void interrupted(void)
 	raise(SIGUSR1);
 }
 
+/* The number's bits: 1, on a signal stack; 2, with a siginfo; 4, that stack is in this frame. */
 KEPT void signalled(void)
 {
 	static char other_stack[1 << 16];
-	struct sigaction action = {.sa_handler = handler, .sa_flags = number ? SA_ONSTACK : 0};
+	stack_t stack = {.ss_sp = other_stack, .ss_size = sizeof(other_stack)};
+	struct sigaction action = {
+		.sa_handler = handler,
+		.sa_flags = (number & 1 ? SA_ONSTACK : 0) | (number & 2 ? SA_SIGINFO : 0),
+	};
 
-	sigaltstack(&(stack_t){.ss_sp = other_stack, .ss_size = sizeof(other_stack)}, NULL);
+	if (number & 4)
+		stack.ss_sp = alloca(stack.ss_size);
+	sigaltstack(&stack, NULL);
 	sigaction(SIGUSR1, &action, NULL);
 	interrupted();
 }

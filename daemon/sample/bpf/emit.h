@@ -2,13 +2,8 @@
 #pragma once
 
 #include "sample/bpf/python.h"
+#include "sample/bpf/stack_copy.h"
 
-#define RED_ZONE 128
-/* The kernel keeps this much free below the main stack, so nothing else can lie within it. */
-#define MAIN_STACK_REACH (128ULL << 20)
-#define THREAD_STACK_REACH (64ULL << 20)
-/* For goroutines, fibers and signal stacks, whose end nothing tells. */
-#define UNKNOWN_STACK_COPY (32 * 1024)
 /* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
@@ -24,65 +19,6 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(__u32));
 } ring_holder SEC(".maps");
-
-struct stack_extent {
-	__u64 start, end;
-};
-
-static __always_inline struct stack_extent find_extent(struct task_struct *task, __u64 pointer)
-{
-	struct stack_extent extent = {.start = pointer - RED_ZONE};
-	__u64 main_end = task->mm->start_stack + 2 * sizeof(__u64);
-	__u64 thread_end = thread_pointer(task);
-
-	if (main_end - pointer < MAIN_STACK_REACH)
-		extent.end = main_end;
-	else if (thread_end - pointer < THREAD_STACK_REACH)
-		extent.end =
-			thread_end; /* The C library keeps a thread's descriptor above its stack. */
-	else
-		extent.end = (extent.start & -PAGE) + UNKNOWN_STACK_COPY;
-	return extent;
-}
-
-/* `other` is NULL for the running task. Only a program that may sleep can read another. */
-static __always_inline long read_user(struct task_struct *other, void *to, __u32 size, __u64 from)
-{
-	if (other)
-		return bpf_copy_from_user_task(to, size, (void *)from, other, 0);
-	return bpf_probe_read_user(to, size, (void *)from);
-}
-
-/*
- * One unreadable page fails a whole read, and stack pages that were never touched are unreadable.
- * So a failed read is repeated page by page, and such pages arrive as zeros.
- */
-static __always_inline void copy_stack(struct task_struct *other, struct sample_record *record,
-                                       struct stack_extent extent, __u64 capacity,
-                                       __u64 may_leave_gap)
-{
-	__u64 size = extent.end - extent.start;
-
-	barrier_var(size);
-	if (size <= capacity && read_user(other, record->stack, size, extent.start) == 0) {
-		record->stack_start = extent.start;
-		record->stack_size = size;
-		return;
-	}
-
-	__u64 start = extent.start & -PAGE;
-	record->stack_start = start;
-	/* Often one huge frame is to blame, and the walk can step over it to the frames at the
-	 * base. */
-	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
-	__u64 gap = (whole - capacity) * is_below(capacity, whole) * may_leave_gap;
-	record->stack_gap = gap;
-	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE) {
-		__u64 page = start + done + (done < STACK_COPY_NEAR ? 0 : gap);
-		if (read_user(other, record->stack + done, PAGE, page) == 0)
-			record->stack_size = done + PAGE;
-	}
-}
 
 /* One at a time: a program and all that it calls share 512 bytes of stack. */
 static __always_inline __u64 saved_register(const __u64 *saved, int place)
@@ -148,7 +84,7 @@ static __always_inline bool wants_callchain(struct control *control,
 
 	if (end_is_unknown)
 		notes->leaves_copy = record->program;
-	return capacity == 0 || capacity == STACK_COPY_LIMIT ||
+	return capacity == 0 || capacity == STACK_COPY_LIMIT || extent.jump ||
 	       notes->leaves_copy == record->program;
 }
 
@@ -177,7 +113,7 @@ static __always_inline void begin_record(struct sample_record *record,
 	record->tid = facts->tid;
 	record->cpu = bpf_get_smp_processor_id();
 	record->context = kind;
-	record->stack_size = record->stack_gap = 0;
+	record->stack_gap = record->stack_size = 0;
 	record->kernel_depth = record->user_depth = 0;
 	record->has_python = false;
 	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
@@ -223,7 +159,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	struct stack_extent extent = {};
 	__u64 python_size = 0;
 	if (kind == RECORD_USER) {
-		extent = find_extent(task, saved_register(saved, SAVED_SP));
+		extent = find_extent(task, NULL, saved_register(saved, SAVED_SP));
 		python_size = (__u32)ember_python_read(
 			program_token(task), thread_pointer(task),
 			mix(task->group_leader->start_time, task->self_exec_id));

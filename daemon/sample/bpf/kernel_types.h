@@ -72,12 +72,17 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct desc_struct {
+	__u16 limit0;
+};
+
 struct thread_struct {
 #ifdef __TARGET_ARCH_arm64
 	struct {
 		unsigned long tp_value;
 	} uw;
 #else
+	struct desc_struct tls_array[3];
 	unsigned long fsbase;
 #endif
 };
@@ -133,6 +138,7 @@ struct task_struct {
 	struct css_set *cgroups;
 	__u64 start_time;
 	__u64 self_exec_id;
+	unsigned long sas_ss_sp, sas_ss_size;
 	char comm[16];
 	struct thread_struct thread;
 };

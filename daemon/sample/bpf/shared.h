@@ -60,8 +60,8 @@ struct sample_record {
 	__u64 identity;
 	__u64 cgroup_token;
 	__u64 stack_start;
-	__u32 stack_size;
-	__u32 stack_gap; /* Left out after STACK_COPY_NEAR. */
+	__u64 stack_gap; /* What the address jumps by, at `stack_gap_offset` in the copy. */
+	__u32 stack_size, stack_gap_offset;
 	__u32 pid, tid, cpu;
 	__u32 program;
 	__u8 context;

@@ -54,11 +54,11 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 	detail->arrivals = task->sched_info.pcount;
 	detail->is_uninterruptible =
 		(task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
-	struct stack_extent extent = find_extent(task, saved_register(saved, SAVED_SP));
+	struct stack_extent extent = {};
 	if (is_memory_locked(task)) {
 		detail->call = -1;
-		extent.start = extent.end = 0;
 	} else {
+		extent = find_extent(task, task, saved_register(saved, SAVED_SP));
 		describe_block(task, task, detail);
 	}
 	if (record->context == RECORD_USER)

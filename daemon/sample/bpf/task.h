@@ -92,3 +92,16 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 	return task->thread.fsbase;
 #endif
 }
+
+/* Where a 32-bit x86 C library has it: in the base of the first segment for thread-local data. */
+static __always_inline __u64 thread_pointer_32_bit(struct task_struct *task)
+{
+#ifdef __TARGET_ARCH_arm64
+	return 0;
+#else
+	__u64 descriptor = 0;
+
+	bpf_core_read(&descriptor, sizeof(descriptor), &task->thread.tls_array);
+	return (descriptor >> 16 & 0xffffff) | descriptor >> 56 << 24;
+#endif
+}
