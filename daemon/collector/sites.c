@@ -1,5 +1,6 @@
 #include "collector/sites.h"
 
+#include "base/text.h"
 #include "collector/generated.h"
 #include "collector/interpreted.h"
 #include "runtime/runtime.h"
@@ -83,6 +84,14 @@ struct need need_program(struct subject *subject)
 
 	if (mapping && mapping->file && file_needs_a_look(mapping, subject->sample.time))
 		return need_file(mapping);
+	/* Only a living 32-bit process can show its vDSO. */
+	for (size_t i = 0;
+	     mapping && subject->sample.user.is_32_bit && i < subject->space->mappings.count; i++) {
+		const struct mapping *each = &subject->space->mappings.items[i];
+		if (each->file && text_equal(each->file->path, "[vdso]") &&
+		    file_needs_a_look(each, subject->sample.time))
+			return need_file(each);
+	}
 	process->program_at.v = 0;
 	return (struct need){0};
 }

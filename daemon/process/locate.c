@@ -1,28 +1,26 @@
 #include "process/locate.h"
 
 #include <dirent.h>
-#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/magic.h>
-#include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "process/vdso.h"
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-/* Every 64-bit process has the same vDSO as this one. */
-static bool copy_own_vdso(const struct mapping *mapping, struct located *ret)
+static bool copy_vdso(struct cursor image, struct located *ret)
 {
-	const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	const void *header = image.at;
+	ssize_t size = image.left;
 
-	if (!header || mapping->start.v <= UINT32_MAX)
+	if (size == 0)
 		return false;
-	ssize_t size = header->e_shoff + header->e_shnum * header->e_shentsize;
 	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
 	if (write(fd, header, size) != size || futimens(fd, (struct timespec[2]){0}) < 0 ||
 	    fstat(fd, &ret->status) < 0)
@@ -137,7 +135,8 @@ bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
 
 	*ret = (struct located){.fd = -1};
 	if (mapping->file->path[0] != '/')
-		return text_equal(mapping->file->path, "[vdso]") && copy_own_vdso(mapping, ret);
+		return text_equal(mapping->file->path, "[vdso]") &&
+		       copy_vdso(vdso_image(lineage, mapping), ret);
 	for (size_t i = 0; i < lineage->count; i++) {
 		uint32_t id = lineage->ids[i];
 		ret->root = roots_hold(roots, id);

@@ -1,6 +1,7 @@
 #include "process/procfs.h"
 
 #include <sys/sysmacros.h>
+#include <sys/uio.h>
 
 #include "base/budget.h"
 #include "base/clock.h"
@@ -141,6 +142,14 @@ void maps_listing_deinit(struct maps_listing *listing)
 		free((char *)listing->mappings.items[i].name);
 	free(listing->mappings.items);
 	*listing = (struct maps_listing){0};
+}
+
+size_t procfs_read_memory(uint32_t id, struct proc_addr from, void *to, size_t size)
+{
+	ssize_t done = process_vm_readv((pid_t)id, &(struct iovec){to, size}, 1,
+	                                &(struct iovec){(void *)from.v, size}, 1, 0);
+
+	return MAX(done, 0);
 }
 
 bool procfs_is_running(uint32_t tid)

@@ -26,6 +26,9 @@ void maps_listing_install(const struct maps_listing *listing, struct processes *
                           struct process *process);
 void maps_listing_deinit(struct maps_listing *listing);
 
+/* Returns how many bytes could be read. */
+size_t procfs_read_memory(uint32_t id, struct proc_addr from, void *to, size_t size);
+
 bool procfs_is_running(uint32_t tid); /* False once it has begun to exit. */
 /* NULL if the process has ended. */
 struct cgroup *procfs_read_cgroup(uint32_t pid);

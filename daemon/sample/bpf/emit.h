@@ -8,6 +8,7 @@
 #define SEEN_LIFETIME_SHIFT 32
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
 #define JIT_AGE_STEPS 8
+#define FIRST_STAGE 20000000ULL
 #define YOUNG_PROCESS 10000000000ULL
 /* Time enough for the collector to have seen a new program's first samples. */
 #define UNSEEN_PROCESS 2000000000ULL
@@ -55,7 +56,10 @@ static __always_inline __u32 program_token(struct task_struct *task)
 static __always_inline bool is_new_program(struct control *control,
                                            const struct sample_record *record, __u64 age)
 {
-	__u64 program = mix(record->cgroup_token, record->program);
+	/* Again as it ages: code that it has moved can be checked only while it lives. */
+	__u64 stage = is_below(FIRST_STAGE, age) + is_below(4 * FIRST_STAGE, age) +
+	              is_below(16 * FIRST_STAGE, age);
+	__u64 program = mix(record->cgroup_token + stage, record->program);
 
 	/* Each process of a JIT has files of its own, and has them only once it has got going. */
 	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
