@@ -1,8 +1,7 @@
 #include "base/verdict.h"
-#include "command.h"
+#include "coverage.h"
 #include "host/checks.h"
 #include "json_fields.h"
-#include "profile/range.h"
 #include "profile/select.h"
 
 #define TEXT_WIDTH 100
@@ -90,7 +89,7 @@ static void print_report(json_t *report, void *context)
 		printf("\n  %zu more affect fewer samples: see them with --limit %zu\n",
 		       count - shown, count);
 	if (count == 0)
-		puts("  Nothing to mend.");
+		puts("  no problems found");
 }
 
 /* The kernel that this program runs on is the daemon's only if that is reached by its socket. */
@@ -118,7 +117,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_REQUEST struct request request = {"/v1/doctor"};
 	struct span range;
 
-	TRY(range_resolve(&options->range, wall_now(), &range, error));
+	TRY(resolve_range_argument(call, &options->range, &range, error));
 	TRY(client_open(client, error));
 	request_add_span(&request, range);
 	request_forward(&request, call, &selector_options);
@@ -139,13 +138,14 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 const struct command doctor_command = {
 	.name = "doctor",
 	.summary = "why stacks or names are missing, and the fix for each",
-	.usage = "[OPTION]...",
+	.usage = "[RANGE] [OPTION]...",
 	.description =
 		"Checks the kernel, its settings and the daemon; this part needs no daemon. Then\n"
 		"lists each binary with cut stacks or unnamed frames in the last five minutes,\n"
 		"the one that affects the most samples first.\n",
 	.examples = "  emberctl doctor\n"
 		    "  emberctl doctor --unit postgresql --last 1h\n"
+		    "  emberctl doctor 14:05+2m\n"
 		    "  emberctl doctor --json | jq '.findings[0]'\n",
 	.options_size = sizeof(struct doctor_options),
 	.options =
@@ -155,5 +155,6 @@ const struct command doctor_command = {
 			{&selector_options, offsetof(struct doctor_options, selector)},
 			{0},
 		},
+	.max_operands = 1,
 	.run = run,
 };

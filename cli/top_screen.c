@@ -66,7 +66,7 @@ static bool passes(const struct top_filter *filter, const char *name)
 
 struct process {
 	struct process_key key;
-	const char *comm, *unit;
+	const char *comm, *exe, *unit;
 	double value, weight;
 };
 
@@ -80,11 +80,17 @@ static struct process process_of(const struct profile *profile, uint32_t label_s
 	const uint32_t *labels = profile_labels(profile, label_set)->value;
 	struct process process = {{labels[LABEL_PID]},
 	                          profile_string(profile, labels[LABEL_COMM]),
+	                          profile_string(profile, labels[LABEL_EXE]),
 	                          profile_string(profile, labels[LABEL_UNIT])};
 
 	strncpy(process.key.host, profile_string(profile, labels[LABEL_HOST]),
 	        sizeof(process.key.host) - 1);
 	return process;
+}
+
+static bool process_passes(const struct top_filter *filter, const struct process *process)
+{
+	return passes(filter, process->comm) || passes(filter, process->exe);
 }
 
 static bool is_same_process(const struct process_key *left, const struct process_key *right)
@@ -110,7 +116,7 @@ static struct process_table count_processes(const struct top_screen *screen,
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		struct process process = process_of(profile, row->labels);
-		if (!process.key.pid || !passes(&screen->process_filter, process.comm))
+		if (!process.key.pid || !process_passes(&screen->process_filter, &process))
 			continue;
 		uint32_t id = intern_add(&keys, &process.key, sizeof(process.key));
 		if (id == table.count)
@@ -181,7 +187,7 @@ static struct profile *chosen_samples(const struct top_screen *screen, const str
 
 	for (size_t i = 0; i < from->rows.count; i++) {
 		struct process process = process_of(from, from->rows.items[i].labels);
-		if (passes(&screen->process_filter, process.comm) &&
+		if (process_passes(&screen->process_filter, &process) &&
 		    (!screen->chosen.pid || is_same_process(&process.key, &screen->chosen)))
 			copier_row(&copier, from->rows.items[i]);
 	}

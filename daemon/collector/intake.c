@@ -44,8 +44,10 @@ void intake_sample(struct collector *collector, struct raw_sample *sample)
 		return;
 	if (sample->wait.is_waker)
 		wakers_expect(&collector->wakers, sample);
-	if (process)
+	if (process) {
+		processes_find_exe(&collector->processes, process, sample->tid);
 		subject.space = space_share(process->space);
+	}
 	if (resolve(collector, &subject, MAY_WAIT).fulfil &&
 	    !workers_park(collector->workers, &subject))
 		resolve(collector, &subject, MUST_FINISH);

@@ -55,13 +55,16 @@ const struct site *tally_derive_site(struct tally *tally, struct site_key key)
 struct label_key {
 	uint64_t cgroup_token;
 	uint32_t process, tid, advice;
-	uint16_t cpu, state;
+	uint16_t cpu;
+	uint8_t state;
+	bool has_exe;
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
 };
 
 static uint32_t add_labels(struct profile *profile, const struct raw_sample *sample,
-                           const struct label_key *key, const struct cgroup *cgroup)
+                           const struct label_key *key, const struct process *process)
 {
+	const struct cgroup *cgroup = process ? process->cgroup : NULL;
 	struct labels labels = {0};
 
 	labels.value[LABEL_PID] = sample->pid;
@@ -73,6 +76,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	labels.value[LABEL_THREAD] =
 		profile_add_text(profile, key->thread, strnlen(key->thread, TASK_NAME_SIZE));
 	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
+	labels.value[LABEL_EXE] = profile_add_string(profile, process ? process->exe : NULL);
 	if (cgroup) {
 		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
 		labels.value[LABEL_UNIT] = profile_add_string(profile, cgroup->unit);
@@ -91,17 +95,18 @@ uint32_t tally_labels(struct tally *tally, const struct raw_sample *sample,
 		key.cgroup_token = process->cgroup_token;
 		key.process = process->serial;
 		key.advice = process->advice;
+		key.has_exe = process->exe;
 	}
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.thread, sample->thread, sizeof(key.thread));
 	uint32_t id = intern_add(&tally->label_keys, &key, sizeof(key));
 	if (id == tally->label_sets.count)
-		VECTOR_PUSH(tally->label_sets, add_labels(tally->profile, sample, &key,
-		                                          process ? process->cgroup : NULL));
+		VECTOR_PUSH(tally->label_sets, add_labels(tally->profile, sample, &key, process));
 
 	uint32_t label_set = tally->label_sets.items[id];
 	while (tally->identities.count <= label_set)
 		VECTOR_PUSH(tally->identities, 0);
-	tally->identities.items[label_set] = sample->identity;
+	/* A selector may yet match the executable, so the kernel must not filter this thread. */
+	tally->identities.items[label_set] = process && !process->exe ? 0 : sample->identity;
 	return label_set;
 }

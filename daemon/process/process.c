@@ -1,6 +1,7 @@
 #include "process/process.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define MAX_PROCESSES 32768
 #define MAX_THREADS 65536
@@ -64,6 +65,7 @@ void process_release(struct process *process)
 		return;
 	space_release(process->space);
 	cgroup_release(process->cgroup);
+	free(process->exe);
 	free(process);
 }
 
@@ -135,7 +137,9 @@ static void apply_fork(struct processes *table, const struct process_event *even
 	}
 
 	struct space *space = parent ? space_share(parent->space) : space_create(0);
+	char *exe = parent && parent->exe ? copy_text(parent->exe) : NULL;
 	struct process *child = add_process(table, event->pid, space, parent, event->time);
+	child->exe = exe;
 	child->parent_pid = event->parent_pid;
 	child->born = event->time;
 	creator = find_thread(table, event->tid);
@@ -194,6 +198,11 @@ static void apply_exit(struct processes *table, const struct process_event *even
 	}
 }
 
+static bool awaits_program(const struct process *process)
+{
+	return process->space->known_at && process->space->mappings.count == 0;
+}
+
 static void apply_map(struct processes *table, const struct process_event *event)
 {
 	struct mapping mapping = {
@@ -206,8 +215,11 @@ static void apply_map(struct processes *table, const struct process_event *event
 	struct process *process = processes_get(table, event->pid, event->time);
 
 	/* An exec maps the program before its loader. */
-	if (process->space->known_at && process->space->mappings.count == 0)
+	if (awaits_program(process)) {
 		process->program_at = mapping.start;
+		if (mapping.file && !process->exe)
+			process->exe = copy_text(text_basename(mapping.file->path));
+	}
 	space_map(&process->space, mapping);
 }
 
@@ -263,6 +275,33 @@ struct lineage processes_lineage(const struct processes *table, const struct pro
 		process = processes_find(table, process->parent_pid);
 	}
 	return lineage;
+}
+
+/* The kernel answers from memory, without asking the file system, so this does not block. */
+static char *read_exe(uint32_t id)
+{
+	static const char deleted[] = " (deleted)";
+	AUTO_FREE char *link = format_text("/proc/%u/exe", id);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) <= 0)
+		return NULL;
+	if (text_ends_with(path, deleted))
+		path[strlen(path) - strlen(deleted)] = '\0';
+	return copy_text(text_basename(path));
+}
+
+void processes_find_exe(const struct processes *table, struct process *process, uint32_t tid)
+{
+	bool saw_birth = process->born > table->records_lost_at;
+
+	if (process->exe || (saw_birth && awaits_program(process)))
+		return;
+	/* It has only forked, but by now it may have ended or run another program. */
+	if (saw_birth && process->parent_pid)
+		process->exe = read_exe(process->parent_pid);
+	if (!process->exe)
+		process->exe = read_exe(tid) ?: read_exe(process->pid) ?: copy_text("");
 }
 
 /* The main thread may end before the others, and then stays listed until they have too. */

@@ -14,6 +14,7 @@ struct process {
 	struct proc_addr
 		program_at; /* Its executable, from the exec until a sample has it opened. */
 	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
+	char *exe; /* The executable's base name; "" for none, and NULL until it is known. */
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
@@ -62,6 +63,12 @@ struct process *processes_get(struct processes *table, uint32_t pid, int64_t now
 /* The process of a sample. Fills in the names that the sample lacks, where they are known. */
 struct process *processes_of_sample(struct processes *table, struct raw_sample *sample);
 void processes_name_thread(struct processes *table, uint32_t tid, const char *name);
+
+/*
+ * Sets `exe` for a process whose exec was not seen. During an exec it stays NULL until the program
+ * is mapped. `tid` is any of its threads.
+ */
+void processes_find_exe(const struct processes *table, struct process *process, uint32_t tid);
 
 /* Starts a tree at `root`, or with 0 only ends the stream's old one. */
 void processes_follow_tree(struct processes *table, int stream, uint32_t root, int64_t now);

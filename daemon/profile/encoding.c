@@ -9,6 +9,7 @@
 
 #define HEADER_SIZE (sizeof(PROFILE_MAGIC) - 1 + 1)
 #define MAX_BODY_SIZE (2048 * MIB)
+#define MAX_LABELS 64
 #define COMPRESSION_LEVEL 1
 #define LARGEST_NUMBER 0x1p128 /* So that sums and squares stay finite. */
 
@@ -153,15 +154,18 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 
 static void get_label_sets(struct profile *profile, struct cursor *in)
 {
-	/* Stated, so that files from before a label was added still read. */
-	int label_count = cursor_below(in, LABEL_COUNT + 1);
+	/* An older file has fewer labels. Those that a later release adds are passed over. */
+	int label_count = cursor_below(in, MAX_LABELS);
 
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
 		struct labels labels = {0};
-		for (int label = 0; label < label_count; label++)
-			labels.value[label] = label < LABEL_FIRST_STRING
-			                              ? cursor_varint(in)
-			                              : cursor_below(in, profile->strings.count);
+		for (int label = 0; label < label_count; label++) {
+			uint32_t value = label < LABEL_FIRST_STRING
+			                         ? cursor_varint(in)
+			                         : cursor_below(in, profile->strings.count);
+			if (label < LABEL_COUNT)
+				labels.value[label] = value;
+		}
 		intern_append_lazily(&profile->label_sets, &labels, sizeof(labels));
 	}
 }
@@ -341,7 +345,7 @@ int profile_decode(const void *bytes, size_t size, struct profile **ret, struct 
 	struct cursor in = cursor_over(bytes, size);
 	cursor_bytes(&in, HEADER_SIZE - 1);
 	unsigned version = cursor_u8(&in);
-	if (version != PROFILE_VERSION)
+	if (version == 0 || version > PROFILE_VERSION)
 		return fail(error, -ENOTSUP,
 		            "the profile has format version %u, and this release reads up to %d: "
 		            "upgrade Ember",

@@ -4,7 +4,7 @@
 #include "profile/profile.h"
 
 #define PROFILE_MAGIC "EMBR"
-#define PROFILE_VERSION 1
+#define PROFILE_VERSION 2
 
 /* A whole profile as an `ember` file: the magic, the version and one zstd frame. Appends. */
 void profile_encode(const struct profile *profile, struct buffer *out);

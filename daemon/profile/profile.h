@@ -66,6 +66,7 @@ enum label {
 	LABEL_POD,
 	LABEL_HOST,
 	LABEL_STATE,
+	LABEL_EXE, /* The base name of the executable, which a process cannot change. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };

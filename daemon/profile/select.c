@@ -65,7 +65,7 @@ const struct option_group selector_options = {
                  FIELD(option_id_list, tids)},
 		{"cpu", .letter = 'C', .argument = "LIST", .help = "these CPUs, such as 0,4-7",
                  FIELD(option_id_list, cpus)},
-		{"comm", .argument = "REGEX", .help = "processes whose name matches",
+		{"comm", .argument = "REGEX", .help = "processes whose name or executable matches",
                  FIELD(option_name_pattern, comm)},
 		{"thread", .argument = "REGEX", .help = "threads whose name matches",
                  FIELD(option_name_pattern, thread)},
@@ -132,9 +132,20 @@ static bool is_within_cgroup(const char *path, const char *wanted)
 	       (strncmp(path, wanted, length) == 0 && (!path[length] || path[length] == '/'));
 }
 
-static bool label_matches(const struct selector *selector, const struct profile *profile,
-                          enum label label, uint32_t value)
+bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,
+                             const struct labels *labels)
 {
+	uint32_t exe = labels->value[LABEL_EXE];
+
+	return pattern_matches(pattern, profile_string(profile, labels->value[LABEL_COMM])) ||
+	       (exe && exe != labels->value[LABEL_COMM] &&
+	        pattern_matches(pattern, profile_string(profile, exe)));
+}
+
+static bool label_matches(const struct selector *selector, const struct profile *profile,
+                          const struct labels *labels, enum label label)
+{
+	uint32_t value = labels->value[label];
 	const char *text = label >= LABEL_FIRST_STRING ? profile_string(profile, value) : "";
 
 	switch (label) {
@@ -145,7 +156,7 @@ static bool label_matches(const struct selector *selector, const struct profile 
 	case LABEL_CPU:
 		return id_list_has(&selector->cpus, value - 1);
 	case LABEL_COMM:
-		return pattern_matches(&selector->comm, text);
+		return pattern_matches_process(&selector->comm, profile, labels);
 	case LABEL_THREAD:
 		return pattern_matches(&selector->thread, text);
 	case LABEL_UNIT:
@@ -165,8 +176,7 @@ static bool labels_match(const struct selector *selector, const struct profile *
                          const struct labels *labels, uint32_t tested)
 {
 	for (int label = 0; label < LABEL_COUNT; label++)
-		if ((tested & 1U << label) &&
-		    !label_matches(selector, profile, label, labels->value[label]))
+		if ((tested & 1U << label) && !label_matches(selector, profile, labels, label))
 			return false;
 	return true;
 }

@@ -13,6 +13,10 @@ extern const struct option_type option_id_list; /* struct id_list: "1,5,8-11"; e
 
 bool id_list_has(const struct id_list *list, uint32_t id);
 
+/* By its name or by that of its executable, since a process can rename itself. */
+bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,
+                             const struct labels *labels);
+
 /* A zeroed selector selects everything. options_deinit releases one. */
 struct selector {
 	struct id_list pids, tids, cpus;

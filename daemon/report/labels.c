@@ -11,7 +11,7 @@ const char *const label_names[LABEL_COUNT] = {
 	[LABEL_THREAD] = "thread", [LABEL_CGROUP] = "cgroup",
 	[LABEL_UNIT] = "unit",     [LABEL_CONTAINER] = "container",
 	[LABEL_POD] = "pod",       [LABEL_HOST] = "host",
-	[LABEL_STATE] = "state",
+	[LABEL_STATE] = "state",   [LABEL_EXE] = "exe",
 };
 
 static int add_root_key(struct root_keys *keys, const char *word, struct error *error)

@@ -87,11 +87,10 @@ void wall_history_take_ended(struct server *server, const struct error *refusal)
 static bool is_chosen(const struct wall_settings *settings, const struct profile *batch,
                       uint32_t label_set)
 {
-	const uint32_t *labels = profile_labels(batch, label_set)->value;
+	const struct labels *labels = profile_labels(batch, label_set);
 
 	/* Lost samples belong to no process, and may have been anyone's. */
-	if (!labels[LABEL_PID] ||
-	    pattern_matches(&settings->comm, profile_string(batch, labels[LABEL_COMM])))
+	if (!labels->value[LABEL_PID] || pattern_matches_process(&settings->comm, batch, labels))
 		return true;
 	for (size_t i = 0; i < settings->units.count; i++)
 		if (selector_matches(&(struct selector){.unit = settings->units.items[i]}, batch,

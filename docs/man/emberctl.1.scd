@@ -158,7 +158,7 @@ The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
 *--json*
 	Print JSON: see *JSON FIELDS*.
 
-## doctor
+## doctor [_range_]
 
 Says why stacks or names are missing, and how to mend each. It first checks the
 kernel, its settings and the daemon; with no daemon, it checks the caller's own
@@ -279,7 +279,8 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--comm* _regex_; *--thread* _regex_
 	Processes or threads whose name matches a POSIX extended regular
-	expression, anywhere.
+	expression, anywhere. A process also matches by the file name of its
+	executable, so *--comm node* finds one that calls itself *MainThread*.
 
 *--unit* _name_
 	A systemd unit; *.service* is optional.
@@ -303,8 +304,8 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 	or *ember*, which loses nothing.
 
 *--by* _key_[,_key_]
-	The root frames: comm (the default), pid, thread, tid, unit, container, pod,
-	cgroup, cpu, host, state or none.
+	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
+	pod, cgroup, cpu, host, state or none.
 
 *--value* samples|time|bytes|count
 	What the numbers stand for.

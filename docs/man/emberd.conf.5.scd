@@ -114,7 +114,8 @@ may fit either.
 	systemd units, separated by commas or spaces.
 
 *comm* =
-	A POSIX extended regular expression for process names.
+	A POSIX extended regular expression for the names of processes or of their
+	executables.
 
 *frequency* = 9
 	Samples for each second of a thread's time. Longer waits are kept exactly.

@@ -2,6 +2,7 @@
 import json
 import signal
 import subprocess
+import time
 
 from harness import EMBERCTL, emberctl, unique_name, wait_until
 
@@ -60,3 +61,16 @@ def test_following_the_advice_names_a_running_program(start_daemon, spawn, build
     subprocess.run(["objcopy", "--only-keep-debug", full, wanted], check=True)
     daemon.process.send_signal(signal.SIGHUP)
     wait_until(lambda: "found_at_last" in daemon.dump("--pid", process.pid).frames, "the name")
+
+
+def test_it_takes_the_ranges_that_dump_takes(daemon, build):
+    name = unique_name()
+    start = time.time()
+    subprocess.run([build("spinner.c", name=name), "0.3"], check=True)
+    clock = time.strftime("%H:%M:%S", time.localtime(start - 1))
+    for word, has_samples in [(f"{clock}+{int(time.time() - start) + 3}s", True),
+                              ("-5m..now", True), ("-2h..-1h", False)]:
+        report = json.loads(daemon.ctl("doctor", word, "--json", "--comm", name).stdout)
+        assert report["quality"]["samples"] == daemon.dump(word, "--comm", name).through(name).total
+        assert (report["quality"]["samples"] > 0) == has_samples
+    assert "no problems found" in daemon.ctl("doctor", "-2h..-1h").stdout

@@ -85,7 +85,7 @@ function showAdvice({ checks, findings }) {
   ];
   fill(element('advice'), make('h3', '', 'Advice',
     make('small', '', 'from doctor, on the always-on samples of this time')), ...items,
-  !items.length && make('p', 'muted', 'Nothing to mend.'));
+  !items.length && make('p', 'muted', 'No problems found.'));
 }
 
 async function open() {
