@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "process/locate.h"
-#include "process/procfs.h"
+#include "process/maps_listing.h"
 #include "runtime/python.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)

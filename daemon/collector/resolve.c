@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "collector/interpreted.h"
+#include "collector/moved.h"
 #include "collector/sites.h"
 #include "collector/wait_state.h"
 #include "unwind/unwind.h"
@@ -186,6 +187,8 @@ static void push_user_frames(struct resolution *work)
 	struct woven_stack woven;
 
 	update_space(work);
+	if (!is_waiting(work))
+		work->need = need_moves(work->subject);
 	if (!is_waiting(work))
 		work->need = need_program(work->subject);
 	if (is_waiting(work))

@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "collector/generated.h"
 #include "collector/interpreted.h"
+#include "collector/moved.h"
+#include "process/moved_code.h"
 #include "runtime/runtime.h"
 
 static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
@@ -96,6 +98,26 @@ struct need need_program(struct subject *subject)
 	return (struct need){0};
 }
 
+/* For a true copy of a file's code, a mapping of that file which gives the offset of `at`. */
+static bool find_original(const struct subject *subject, const struct mapping *mapping,
+                          struct proc_addr at, struct mapping *ret, struct need *ret_need)
+{
+	const struct moved_code *moved = mapping->moved;
+	struct file_offset offset;
+	enum comparison comparison = moved_code_find(moved, at, &offset);
+
+	*ret = moved->anchor;
+	if (comparison == CODE_IS_EQUAL)
+		ret->offset.v = offset.v - (at.v - ret->start.v);
+	if (comparison != CODE_NOT_COMPARED || moved->unreadable_at >= subject->sample.time)
+		return comparison == CODE_IS_EQUAL;
+	if (file_needs_a_look(ret, subject->sample.time))
+		*ret_need = need_file(ret);
+	else if (file_image(ret->file))
+		*ret_need = need_comparison(mapping, at);
+	return false;
+}
+
 static const struct site *image_site(struct tally *tally, struct site_key key, bool checks_call)
 {
 	const struct site *site = tally_find_site(tally, key);
@@ -116,12 +138,19 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 
 	if (!mapping)
 		return ret_need->fulfil ? NULL : unmapped_site(tally);
+	struct mapping original;
+	if (mapping->moved && find_original(subject, mapping, at, &original, ret_need))
+		mapping = &original;
+	else if (mapping->moved && ret_need->fulfil)
+		return NULL;
 	if (mapping->file && file_needs_a_look(mapping, time)) {
 		*ret_need = need_file(mapping);
 		return NULL;
 	}
-	if (!mapping->file || mapping->file->holds_jit_code)
+	if (!mapping->file || mapping->file->holds_jit_code) {
+		moves_stop_seeking(subject->process);
 		return find_generated_site(collector, subject, at, ret_need);
+	}
 
 	struct image *image = mapping->file->image;
 	if (!image || time < image->valid_from)

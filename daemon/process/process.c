@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "process/moved_code.h"
 
 #define MAX_PROCESSES 32768
 #define MAX_THREADS 65536
@@ -142,6 +143,8 @@ static void apply_fork(struct processes *table, const struct process_event *even
 	child->exe = exe;
 	child->parent_pid = event->parent_pid;
 	child->born = event->time;
+	if (parent)
+		child->moves = parent->moves;
 	creator = find_thread(table, event->tid);
 	if (creator)
 		copy_name(child->comm, creator->name);
@@ -203,15 +206,21 @@ static bool awaits_program(const struct process *process)
 	return process->space->known_at && process->space->mappings.count == 0;
 }
 
-static void apply_map(struct processes *table, const struct process_event *event)
+struct mapping processes_mapping(struct processes *table, const struct process_event *event,
+                                 int64_t born)
 {
-	struct mapping mapping = {
+	return (struct mapping){
 		.start = {event->start},
 		.end = {event->start + event->size},
 		.offset = {event->offset},
 		.file = images_file(&table->images, event),
-		.born = event->time,
+		.born = born,
 	};
+}
+
+static void apply_map(struct processes *table, const struct process_event *event)
+{
+	struct mapping mapping = processes_mapping(table, event, event->time);
 	struct process *process = processes_get(table, event->pid, event->time);
 
 	/* An exec maps the program before its loader. */
@@ -219,6 +228,10 @@ static void apply_map(struct processes *table, const struct process_event *event
 		process->program_at = mapping.start;
 		if (mapping.file && !process->exe)
 			process->exe = copy_text(text_basename(mapping.file->path));
+	}
+	if (may_hold_moved_code(event)) {
+		mapping.moved = moved_code_beneath(process->space, &mapping);
+		process->moves.suspected_at = event->time;
 	}
 	space_map(&process->space, mapping);
 }

@@ -23,6 +23,11 @@ struct process {
 	int64_t born; /* 0 if it was first met in mid-life. */
 	int64_t last_seen;
 	int64_t maps_read_at, maps_pause;
+	/* mremap leaves no record, so new anonymous code may since have replaced a file's. */
+	struct {
+		int64_t suspected_at, sought_at, found_at;
+		unsigned searches;
+	} moves;
 	bool is_busy; /* A worker is reading about it. */
 	bool has_threads, leader_exited, thread_exited;
 	bool is_gone; /* It has left the table; its pid may be another's. */
@@ -57,6 +62,9 @@ struct processes {
 
 void processes_deinit(struct processes *table);
 void processes_apply(struct processes *table, const struct process_event *event);
+/* The mapping that a record or a line of the maps describes. */
+struct mapping processes_mapping(struct processes *table, const struct process_event *event,
+                                 int64_t born);
 
 struct process *processes_find(const struct processes *table, uint32_t pid);
 struct process *processes_get(struct processes *table, uint32_t pid, int64_t now); /* Or adds it. */

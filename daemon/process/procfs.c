@@ -6,10 +6,12 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "process/moved_code.h"
 
 /* The stack pointer may be a little past its mapping, just before the stack grows. */
 #define WITNESS_SLACK (256 * KIB)
 #define ALLOCATION_OVERHEAD 24
+#define MAX_ANCHORS 256
 
 /* The kernel writes a newline in a path as \012, and escapes nothing else. */
 static char *unescape_path(const char *path)
@@ -23,25 +25,69 @@ static char *unescape_path(const char *path)
 	return copy;
 }
 
-/* "start-end rwxp offset major:minor inode   path" */
-bool procfs_parse_mapping(char *at, struct process_event *ret)
+enum {
+	MAY_READ = 1,
+	MAY_EXECUTE = 2,
+	IS_PRIVATE = 4
+};
+
+/* "start-end rwxp offset major:minor inode   path". Returns its flags, or 0 for a broken line. */
+static unsigned parse_line(char *at, struct process_event *ret)
 {
 	*ret = (struct process_event){.kind = EVENT_MAP};
 	ret->start = strtoull(at, &at, 16);
 	if (*at != '-')
-		return false;
+		return 0;
 	ret->size = strtoull(at + 1, &at, 16) - ret->start;
-	if (strlen(at) < sizeof(" rwxp 0 0:0 0") - 1 || at[3] != 'x')
-		return false;
+	if (strlen(at) < sizeof(" rwxp 0 0:0 0") - 1)
+		return 0;
+	unsigned flags = (at[1] == 'r' ? MAY_READ : 0) | (at[3] == 'x' ? MAY_EXECUTE : 0) |
+	                 (at[4] == 'p' ? IS_PRIVATE : 0);
 	ret->offset = strtoull(at + sizeof(" rwxp"), &at, 16);
 	unsigned major = strtoul(at, &at, 16);
 	if (*at != ':')
-		return false;
+		return 0;
 	ret->file.device = makedev(major, strtoul(at + 1, &at, 16));
 	ret->file.inode = strtoull(at, &at, 10);
 	at[strcspn(at, "\n")] = '\0';
 	ret->name = at + strspn(at, " ");
-	return true;
+	return flags;
+}
+
+bool procfs_parse_mapping(char *at, struct process_event *ret)
+{
+	return parse_line(at, ret) & MAY_EXECUTE;
+}
+
+static void add_anchor(struct maps_listing *listing, const struct process_event *copy,
+                       const struct process_event *file)
+{
+	struct listed_anchor anchor = {copy->start, *file};
+
+	if (listing->anchors.count == MAX_ANCHORS || !file->file.inode ||
+	    memcmp(&copy->file, &file->file, sizeof(file->file)) == 0)
+		return;
+	anchor.file.name = unescape_path(file->name);
+	VECTOR_PUSH(listing->anchors, anchor);
+}
+
+/*
+ * Takes the first file that follows the mappings from `first` on. Unless that begins there, they
+ * lie among its segments. Otherwise one may still be the end of the code right below it.
+ */
+static void find_anchors(struct maps_listing *listing, size_t first,
+                         const struct process_event *next)
+{
+	for (size_t i = first; i < listing->mappings.count; i++) {
+		const struct process_event *each = &listing->mappings.items[i];
+
+		if (!may_hold_moved_code(each))
+			continue;
+		if (next->offset > 0)
+			add_anchor(listing, each, next);
+		else if (i > 0 && each[-1].start + each[-1].size == each->start)
+			add_anchor(listing, each, &each[-1]);
+	}
 }
 
 static size_t size_in_listing(const struct process_event *mapping)
@@ -73,22 +119,28 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 	AUTO(fclose) FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
-	size_t size = 0;
+	size_t size = 0, unanchored = 0;
 	bool holds_witness = false;
 
 	ret->read_at = monotonic_now();
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping;
-		bool is_code = procfs_parse_mapping(line, &mapping);
+		unsigned flags = parse_line(line, &mapping);
 		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
 		                 witness.v <= mapping.start + mapping.size;
-		if (is_code) {
+		if (flags & MAY_READ && flags & IS_PRIVATE && mapping.file.inode) {
+			find_anchors(ret, unanchored, &mapping);
+			unanchored = ret->mappings.count;
+		}
+		if (flags & MAY_EXECUTE) {
 			mapping.name = unescape_path(mapping.name);
 			VECTOR_PUSH(ret->mappings, mapping);
 			size += size_in_listing(&mapping);
 		}
-		if (size > budget_share(SHARE_ONE_TABLE))
+		if (size > budget_share(SHARE_ONE_TABLE)) {
 			size -= drop_the_middle(ret);
+			unanchored = ret->mappings.count;
+		}
 	}
 	return holds_witness;
 }
@@ -106,6 +158,7 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
 {
 	*ret = (struct maps_listing){0};
 	for (size_t i = 0; i < lineage->count; i++) {
+		ret->ancestor = i < lineage->own ? 0 : lineage->ids[i];
 		if (read_maps_of(lineage->ids[i], witness, ret))
 			return true;
 		maps_listing_deinit(ret);
@@ -113,34 +166,14 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
 	return false;
 }
 
-void maps_listing_install(const struct maps_listing *listing, struct processes *table,
-                          struct process *process)
-{
-	struct space *old = process->space;
-	struct space *space = space_create(listing->read_at);
-
-	for (size_t i = listing->mappings.count; i-- > 0;) {
-		const struct process_event *line = &listing->mappings.items[i];
-		space_map(&space, (struct mapping){
-					  .start = {line->start},
-					  .end = {line->start + line->size},
-					  .offset = {line->offset},
-					  .file = images_file(&table->images, line),
-					  .born = listing->read_at,
-				  });
-	}
-	for (size_t i = 0; i < old->mappings.count; i++)
-		if (old->mappings.items[i].born >= listing->read_at)
-			space_map(&space, old->mappings.items[i]);
-	process->space = space;
-	space_release(old);
-}
-
 void maps_listing_deinit(struct maps_listing *listing)
 {
 	for (size_t i = 0; i < listing->mappings.count; i++)
 		free((char *)listing->mappings.items[i].name);
+	for (size_t i = 0; i < listing->anchors.count; i++)
+		free((char *)listing->anchors.items[i].file.name);
 	free(listing->mappings.items);
+	free(listing->anchors.items);
 	*listing = (struct maps_listing){0};
 }
 

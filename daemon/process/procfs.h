@@ -4,10 +4,18 @@
 #include "base/buffer.h"
 #include "process/process.h"
 
+/* The file whose place in memory suggests that the mapping at `start` is a copy of its code. */
+struct listed_anchor {
+	uint64_t start;
+	struct process_event file;
+};
+
 /* The executable mappings of a process, as the events that would have announced them. */
 struct maps_listing {
 	VECTOR(struct process_event) mappings;
+	VECTOR(struct listed_anchor) anchors;
 	int64_t read_at;
+	uint32_t ancestor; /* The one that answered in the process's place, or 0. */
 };
 
 /*
@@ -21,9 +29,6 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
 struct maps_listing procfs_list_code(uint32_t id);
 /* One line of the maps, which the name then points into. Returns whether it is executable. */
 bool procfs_parse_mapping(char *at, struct process_event *ret);
-/* Makes the listing the process's mappings, keeping those that came while it was being read. */
-void maps_listing_install(const struct maps_listing *listing, struct processes *table,
-                          struct process *process);
 void maps_listing_deinit(struct maps_listing *listing);
 
 /* Returns how many bytes could be read. */

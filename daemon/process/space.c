@@ -1,6 +1,7 @@
 #include "process/space.h"
 
 #include "base/budget.h"
+#include "process/moved_code.h"
 
 /* Twice the kernel's default limit: munmap leaves no record, so dead mappings linger. */
 #define MAX_MAPPINGS 131072
@@ -33,9 +34,14 @@ struct space *space_share(struct space *space)
 
 static void count_references(const struct mapping *mappings, size_t count, int change)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		if (mappings[i].file)
 			mappings[i].file->references += change;
+		if (change < 0)
+			moved_code_release(mappings[i].moved);
+		else if (mappings[i].moved)
+			mappings[i].moved->references++;
+	}
 }
 
 void space_release(struct space *space)
@@ -89,6 +95,19 @@ static size_t first_from(const struct space *space, uint64_t at)
 	return low;
 }
 
+const struct mapping *space_overlapping(const struct space *space, const struct mapping *range,
+                                        size_t *ret_count)
+{
+	size_t first = first_from(space, range->end.v - 1);
+	size_t after = first;
+
+	while (range->start.v < range->end.v && after < space->mappings.count &&
+	       space->mappings.items[after].end.v > range->start.v)
+		after++;
+	*ret_count = after - first;
+	return space->mappings.items ? space->mappings.items + first : NULL;
+}
+
 void space_map(struct space **shared, struct mapping mapping)
 {
 	if (mapping.end.v <= mapping.start.v)
@@ -97,10 +116,9 @@ void space_map(struct space **shared, struct mapping mapping)
 	struct space *space = *shared = unshare_space(*shared);
 	RESERVE(space->mappings.items, space->mappings.capacity, space->mappings.count + 2);
 	struct mapping *items = space->mappings.items;
-	size_t first = first_from(space, mapping.end.v - 1);
-	size_t after = first;
-	while (after < space->mappings.count && items[after].end.v > mapping.start.v)
-		after++;
+	size_t overlapped;
+	size_t first = space_overlapping(space, &mapping, &overlapped) - items;
+	size_t after = first + overlapped;
 
 	struct mapping pieces[3];
 	size_t count = 0;

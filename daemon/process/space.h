@@ -11,6 +11,7 @@ struct mapping {
 	struct file_offset offset;
 	struct mapped_file *file; /* NULL for anonymous memory. */
 	int64_t born;
+	struct moved_code *moved; /* Unless it is NULL, this may be a copy of a file's code. */
 };
 
 struct space {
@@ -29,6 +30,9 @@ size_t space_most_mappings(void);
 /* Adds a mapping in place of whatever it overlaps. */
 void space_map(struct space **shared, struct mapping mapping);
 const struct mapping *space_find(const struct space *space, struct proc_addr at);
+/* Gives the first of the mappings that overlap `range`, which follow one another. */
+const struct mapping *space_overlapping(const struct space *space, const struct mapping *range,
+                                        size_t *ret_count);
 
 static inline struct file_offset mapping_offset(const struct mapping *mapping, struct proc_addr at)
 {

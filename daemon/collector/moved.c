@@ -1,0 +1,116 @@
+#include "collector/moved.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "process/maps_listing.h"
+#include "process/moved_code.h"
+
+/* From the mapping of the copy to the mremap. */
+#define LONGEST_MOVE SECOND
+#define FIRST_SEARCH_PAUSE (5 * MILLISECOND)
+#define MAX_SEARCHES 10
+#define MAX_ASKED 4
+
+static void seek_moves(struct collector *collector, struct subject *subject,
+                       const struct need *need)
+{
+	struct process *process = subject->process;
+	struct lineage lineage =
+		processes_lineage(&collector->processes, process, subject->sample.tid);
+	struct proc_addr witness = {subject->sample.user.registers[REGISTER_SP]};
+	int64_t started = monotonic_now();
+	struct maps_listing listing;
+
+	pthread_mutex_unlock(&collector->lock);
+	bool found = procfs_read_maps(&lineage, witness, &listing);
+	pthread_mutex_lock(&collector->lock);
+
+	if (found)
+		maps_listing_find_moves(&listing, &collector->processes, process);
+	maps_listing_deinit(&listing);
+	process->moves.sought_at = started;
+	process->moves.searches++;
+}
+
+struct need need_moves(struct subject *subject)
+{
+	struct process *process = subject->process;
+	int64_t sought_at = process->moves.sought_at;
+
+	if (subject->sample.time < process->moves.found_at && subject->space != process->space) {
+		space_release(subject->space);
+		subject->space = space_share(process->space);
+	}
+	if (!process->moves.suspected_at || process->moves.searches >= MAX_SEARCHES ||
+	    sought_at > MIN(process->moves.suspected_at + LONGEST_MOVE, subject->sample.time) ||
+	    monotonic_now() < sought_at + (FIRST_SEARCH_PAUSE << process->moves.searches))
+		return (struct need){0};
+	return (struct need){seek_moves, &process->is_busy};
+}
+
+void moves_stop_seeking(struct process *process)
+{
+	process->moves.searches = MAX_SEARCHES;
+}
+
+/* What it has there now may not be what was sampled. */
+static bool still_has(const struct process *process, const struct moved_code *moved,
+                      struct proc_addr at)
+{
+	const struct mapping *now = space_find(process->space, at);
+
+	return !process->is_gone && now && now->moved == moved;
+}
+
+/* The sampled thread, then processes that have the same mapping: the oldest, such as a parent. */
+static size_t find_holders(const struct processes *table, const struct subject *subject,
+                           const struct moved_code *moved, struct proc_addr at,
+                           uint32_t ret[MAX_ASKED])
+{
+	size_t count = 0;
+
+	if (still_has(subject->process, moved, at))
+		ret[count++] = subject->sample.tid;
+	for (const struct process *each = table->by_pid; each && count < MAX_ASKED;
+	     each = each->hh.next)
+		if (!each->leader_exited && still_has(each, moved, at))
+			ret[count++] = each->pid;
+	return count;
+}
+
+static void compare(struct collector *collector, struct subject *subject, const struct need *need)
+{
+	struct mapping mapping = *(space_find(subject->space, need->at)
+	                                   ?: space_find(subject->process->space, need->at));
+	struct moved_code *moved = mapping.moved;
+	int fd = fcntl(binary_fd(need->mapping.file->image->binary), F_DUPFD_CLOEXEC, 0);
+	uint32_t ids[MAX_ASKED];
+	size_t count = find_holders(&collector->processes, subject, moved, need->at, ids);
+	int64_t started = monotonic_now();
+	struct compared_range range;
+	bool is_compared = false;
+
+	moved->references++;
+	pthread_mutex_unlock(&collector->lock);
+	for (size_t i = 0; i < count && fd >= 0 && !is_compared; i++)
+		is_compared = moved_code_compare(fd, &mapping, ids[i], need->at, &range);
+	close_scoped(&fd);
+	pthread_mutex_lock(&collector->lock);
+
+	if (is_compared)
+		moved_code_add(moved, &range);
+	else
+		moved->unreadable_at = started;
+	moved_code_release(moved);
+	/* So that the program's next processes wake the collector while they can still be read. */
+	if (subject->sample.program)
+		sampler_expect_generated_code(collector->sampler, subject->sample.program);
+}
+
+struct need need_comparison(const struct mapping *mapping, struct proc_addr at)
+{
+	const struct mapping *anchor = &mapping->moved->anchor;
+
+	return (struct need){compare, &anchor->file->is_busy, .mapping = *anchor, .at = at};
+}

@@ -1,0 +1,71 @@
+"""Code that a program has copied to anonymous memory keeps its names; other code gets none."""
+import subprocess
+
+import pytest
+
+from harness import cpu_seconds, unique_name, wait_until
+from native import SPIN, profile
+
+WAYS = ["mmap", "mremap", "memfd"]
+OPTIONS = ["--user-only", "--by", "none"]
+
+
+def without_losses(stacks):
+    return stacks.where(lambda s: s != ("[lost]",))
+
+
+def assert_named(stacks):
+    stacks = without_losses(stacks)
+    whole = stacks.where(lambda s: s[0] == "_start")
+    assert whole.through("main", "outer", "hot").total > 0.85 * stacks.total > 0, stacks
+
+
+def assert_unnamed(stacks):
+    stacks = without_losses(stacks)
+    assert "hot" not in stacks.frames, stacks
+    assert stacks.where(lambda s: s[-1] == "[unknown]").total > 0.85 * stacks.total > 0, stacks
+
+
+CHECKS = {"same": assert_named, "other": assert_unnamed}
+
+
+@pytest.mark.parametrize("code", CHECKS)
+@pytest.mark.parametrize("how", WAYS)
+def test_only_a_true_copy_has_the_files_names(each_sampler, build, how, code):
+    CHECKS[code](profile(each_sampler, build("moved_code.c"), how, code, SPIN, options=OPTIONS))
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_code_that_moved_before_the_daemon_came(start_daemon, spawn, build, sampler):
+    builds = [["-fuse-ld=bfd"], ["-fuse-ld=lld"], ["-no-pie", "-Wl,-z,noseparate-code"]]
+    cases = [(flags, how, "same") for flags, how in zip(builds, WAYS)]
+    processes = {spawn(build("moved_code.c", *flags), how, code, 60): code
+                 for flags, how, code in [*cases, (builds[0], "mremap", "other")]}
+    wait_until(lambda: all(cpu_seconds(p.pid) > 0.03 for p in processes), "the code to move")
+    daemon = start_daemon("--sampler", sampler)
+    for process, code in processes.items():
+        CHECKS[code](daemon.capture("--seconds", "400ms", "-F", 999, "--pid", process.pid,
+                                    *OPTIONS))
+        process.kill()
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_short_children_share_what_their_parent_moved(start_daemon, spawn, build, sampler):
+    def start_parents():
+        for how, code in ("mmap", "same"), ("mremap", "same"), ("mremap", "other"):
+            name = unique_name()
+            parent = spawn("sh", "-c", 'ln -s "$0" "$1" && exec "$@"', program,
+                           program.with_name(name), how, code, 0.005, 40,
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+            assert parent.stdout.readline() == b"moved\n"
+            yield parent, name, code
+
+    program = build("moved_code.c")
+    earlier = list(start_parents())
+    daemon = start_daemon("--sampler", sampler, "--frequency", 499)
+    for parent, name, code in [*earlier, *start_parents()]:
+        parent.stdin.write(b"\n")
+        assert parent.stdout.readline() == b"done\n"
+        stacks = daemon.dump("--comm", name, *OPTIONS)
+        # Forks and exits take much of the time of children that are so short.
+        CHECKS[code](stacks.where(lambda s: s[-1] in ("hot", "[unknown]")))
