@@ -144,14 +144,17 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr
 	       !binary->faulted;
 }
 
-size_t binary_find_returns(struct binary *binary, struct elf_addr entry,
-                           struct elf_addr ret[MAX_RETURNS])
+void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
+                         struct returns *ret)
 {
 	GUARD_MAPPINGS(&binary->faulted);
-	size_t count =
-		is_intact(binary) ? returns_find(binary->file, cfi_of(binary), entry, ret) : 0;
 
-	return binary->faulted ? 0 : count;
+	if (is_intact(binary))
+		returns_find(binary->file, cfi_of(binary), entries, count, ret);
+	if (!is_intact(binary)) {
+		ret->exits.count = 0;
+		ret->is_partial = true;
+	}
 }
 
 size_t binary_memory(const struct binary *binary)

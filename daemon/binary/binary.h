@@ -65,11 +65,11 @@ bool binary_stretch(struct binary *binary, const struct debug_search *search, st
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
 
-#define MAX_RETURNS 64
+struct returns;
 
-/* The return instructions of the function at `entry` and of its tail calls: see returns.h. */
-size_t binary_find_returns(struct binary *binary, struct elf_addr entry,
-                           struct elf_addr ret[MAX_RETURNS]);
+/* The instructions by which calls of these functions end: see returns.h. */
+void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
+                         struct returns *ret);
 
 /* The heap that its tables take now, and a way to give that back; they reload on demand. */
 size_t binary_memory(const struct binary *binary);

@@ -1,12 +1,19 @@
-/* The instructions by which a call of a function can come back to its caller. */
+/* The instructions by which calls of some functions can end. */
 #pragma once
 
-#include "binary/binary.h"
+#include "base/uprobe.h"
 #include "binary/cfi.h"
 
+/* Starts zeroed but for `imports`. The caller frees `exits`. */
+struct returns {
+	struct intern *imports; /* Gets the names of the tail calls that lead to other files. */
+	struct function_exits exits;
+	bool is_partial; /* Some of the code could not be decoded, or there was too much. */
+};
+
 /*
- * Follows branches and tail calls from `entry`, also through the file's own PLT, but not jumps to
- * computed addresses or to other files. Returns how many it found; 0 if there are too many.
+ * Follows branches, switches and tail calls from each entry. A breakpoint anywhere but at the start
+ * of an instruction corrupts a program, so bytes that may be data are never followed.
  */
-size_t returns_find(const struct elf_file *file, struct cfi *cfi, struct elf_addr entry,
-                    struct elf_addr ret[MAX_RETURNS]);
+void returns_find(const struct elf_file *file, struct cfi *cfi, const struct elf_addr *entries,
+                  size_t count, struct returns *ret);

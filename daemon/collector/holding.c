@@ -35,13 +35,13 @@ static uint32_t copy_stack(struct shelf to, struct copier *copier, uint32_t stac
 }
 
 static void copy_honoured(struct shelf to, const struct held_rows *rows, const struct profile *from,
-                          const struct sampler *sampler, int stream)
+                          const struct sampler *sampler, int stream, bool is_final)
 {
 	AUTO_COPIER struct copier copier = copier_between(to.dictionary, from);
 
 	for (size_t i = 0; i < rows->count; i++) {
 		struct held_row held = rows->items[i];
-		if (!sampler_honours(sampler, stream, held.ticket))
+		if (!sampler_honours(sampler, stream, held.ticket, is_final))
 			continue;
 		held.row.stack = copy_stack(to, &copier, held.row.stack);
 		held.row.labels = copier_labels(&copier, held.row.labels);
@@ -54,7 +54,7 @@ static void prune(struct holding *holding, const struct sampler *sampler, int st
 	struct holding pruned = {.dictionary = profile_create(PROFILE_OTHER)};
 
 	copy_honoured((struct shelf){&pruned.settled, pruned.dictionary}, &holding->settled,
-	              holding->dictionary, sampler, stream);
+	              holding->dictionary, sampler, stream, false);
 	pruned.prune_at = 2 * pruned.settled.count;
 	holding_deinit(holding);
 	*holding = pruned;
@@ -69,7 +69,7 @@ void holding_settle(struct holding *holding, const struct profile *from,
 
 	size_t room = budget_share(SHARE_HELD_STACKS);
 	copy_honoured((struct shelf){&holding->settled, holding->dictionary, room}, &holding->fresh,
-	              from, sampler, stream);
+	              from, sampler, stream, false);
 	holding->fresh.count = 0;
 	if (holding->settled.count > MAX(holding->prune_at, FEWEST_TO_PRUNE) ||
 	    profile_memory(holding->dictionary) >= room)
@@ -84,7 +84,7 @@ struct held_rows holding_release(struct holding *holding, struct profile *to,
 	holding_settle(holding, to, sampler, stream);
 	if (holding->dictionary)
 		copy_honoured((struct shelf){&rows, to}, &holding->settled, holding->dictionary,
-		              sampler, stream);
+		              sampler, stream, true);
 	holding_deinit(holding);
 	*holding = (struct holding){.is_released = true};
 	return rows;

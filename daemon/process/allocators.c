@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
+#include "binary/returns.h"
 #include "process/procfs.h"
 
 struct known_function {
@@ -36,10 +37,10 @@ static const struct known_function c_functions[] = {
 
 /* Each for one object and for an array: these follow "_Znw" and "_Zna", or "_Zdl" and "_Zda". */
 static const struct known_function new_operators[] = {
-	{"m", CALL_NEW},
-	{"mRKSt9nothrow_t", CALL_NEW},
-	{"mSt11align_val_t", CALL_NEW},
-	{"mSt11align_val_tRKSt9nothrow_t", CALL_NEW},
+	{"m", CALL_MALLOC},
+	{"mRKSt9nothrow_t", CALL_MALLOC},
+	{"mSt11align_val_t", CALL_MALLOC},
+	{"mSt11align_val_tRKSt9nothrow_t", CALL_MALLOC},
 };
 
 static const struct known_function delete_operators[] = {
@@ -49,31 +50,49 @@ static const struct known_function delete_operators[] = {
 	{"PvmSt11align_val_t", CALL_FREE},
 };
 
+/* The search of one mapping. */
 struct search {
-	struct binary *binary;
+	struct allocator_search *process;
 	const struct process_event *mapping;
+	struct binary *binary;
+	VECTOR(struct elf_addr) entries; /* Those whose exits are wanted. */
 	struct allocator_file file;
+	bool has_malloc;
 };
+
+enum seen_kind {
+	SEEN_MAPPING,
+	SEEN_FUNCTION,
+	SEEN_EXIT
+};
+
+struct seen_key {
+	uint64_t device, inode, kind, offset;
+};
+
+static struct seen_key key_of(const struct search *search, enum seen_kind kind, uint64_t offset)
+{
+	return (struct seen_key){search->mapping->file.device, search->mapping->file.inode, kind,
+	                         offset};
+}
+
+static bool is_first_sight(struct search *search, enum seen_kind kind, uint64_t offset)
+{
+	struct seen_key key = key_of(search, kind, offset);
+	uint32_t count = search->process->seen.count;
+
+	return intern_add(&search->process->seen, &key, sizeof(key)) == count;
+}
 
 static bool defines(struct binary *binary, const char *name)
 {
 	return binary_find_symbol(binary, name, &(struct elf_addr){0}, NULL);
 }
 
-static bool add_returns(struct search *search, struct elf_addr entry)
+static bool is_mapped(const struct search *search, struct elf_addr address, struct file_offset *ret)
 {
-	struct elf_addr found[MAX_RETURNS];
-	size_t count = binary_find_returns(search->binary, entry, found);
-	struct file_offset offset;
-
-	for (size_t i = 0; i < count && binary_offset_of(search->binary, found[i], &offset); i++) {
-		bool is_known = false;
-		for (size_t j = 0; j < search->file.returns.count; j++)
-			is_known |= search->file.returns.items[j] == offset.v;
-		if (!is_known)
-			VECTOR_PUSH(search->file.returns, offset.v);
-	}
-	return count > 0;
+	return binary_offset_of(search->binary, address, ret) &&
+	       ret->v - search->mapping->offset < search->mapping->size;
 }
 
 static bool add_function(struct search *search, const char *prefix,
@@ -85,15 +104,15 @@ static bool add_function(struct search *search, const char *prefix,
 	uint64_t length;
 
 	if (!binary_find_symbol(search->binary, name, &address, &length) ||
-	    !binary_offset_of(search->binary, address, &offset) ||
-	    offset.v - search->mapping->offset >= search->mapping->size)
+	    !is_mapped(search, address, &offset))
 		return false;
-	for (size_t i = 0; i < search->file.functions.count; i++)
-		if (search->file.functions.items[i].offset == offset.v)
-			return true;
-	bool has_returns = known->call == CALL_NEW && add_returns(search, address);
+	search->has_malloc = true;
+	if (!is_first_sight(search, SEEN_FUNCTION, offset.v))
+		return true;
 	VECTOR_PUSH(search->file.functions,
-	            (struct allocator_function){offset.v, length, known->call, has_returns});
+	            (struct allocator_function){offset.v, length, known->call});
+	if (known->call != CALL_FREE)
+		VECTOR_PUSH(search->entries, address);
 	return true;
 }
 
@@ -111,13 +130,54 @@ static void add_functions(struct search *search)
 			add_all(search, prefixes[i], c_functions + 1,
 			        ARRAY_LENGTH(c_functions) - 1);
 	/* Only jemalloc's and tcmalloc's operators pass malloc by. */
-	if (!search->file.functions.count ||
+	if (!search->has_malloc ||
 	    !(defines(search->binary, "mallocx") || defines(search->binary, "tc_malloc")))
 		return;
 	add_all(search, "_Znw", new_operators, ARRAY_LENGTH(new_operators));
 	add_all(search, "_Zna", new_operators, ARRAY_LENGTH(new_operators));
 	add_all(search, "_Zdl", delete_operators, ARRAY_LENGTH(delete_operators));
 	add_all(search, "_Zda", delete_operators, ARRAY_LENGTH(delete_operators));
+}
+
+static void add_imports(struct search *search)
+{
+	const struct intern *imports = &search->process->imports;
+	struct elf_addr address;
+
+	for (uint32_t id = 0; id < imports->count; id++)
+		if (binary_find_symbol(search->binary, intern_key(imports, id), &address, NULL) &&
+		    is_mapped(search, address, &(struct file_offset){0}))
+			VECTOR_PUSH(search->entries, address);
+}
+
+/* False if some were not found. */
+static bool add_exits(struct search *search)
+{
+	struct returns found = {&search->process->imports};
+	struct file_offset offset;
+
+	binary_find_returns(search->binary, search->entries.items, search->entries.count, &found);
+	for (size_t i = 0; i < found.exits.count; i++) {
+		struct function_exit exit = found.exits.items[i];
+		if (!binary_offset_of(search->binary, (struct elf_addr){exit.place}, &offset) ||
+		    !is_first_sight(search, SEEN_EXIT, offset.v))
+			continue;
+		exit.place = offset.v;
+		VECTOR_PUSH(search->file.exits, exit);
+	}
+	free(found.exits.items);
+	return !found.is_partial;
+}
+
+static void finish_search(struct search *search, struct allocator_files *ret)
+{
+	if (search->process->wants_exits && search->entries.count)
+		ret->lacks_exits |= !add_exits(search);
+	free(search->entries.items);
+	if (!search->file.functions.count && !search->file.exits.count)
+		return;
+	search->file.fd = fcntl(binary_fd(search->binary), F_DUPFD_CLOEXEC, 0);
+	VECTOR_PUSH(*ret, search->file);
 }
 
 static int open_mapping(uint32_t tid, const struct process_event *mapping)
@@ -137,39 +197,85 @@ static bool is_64_bit(int fd)
 	return pread(fd, head, sizeof(head), 0) == sizeof(head) && head[EI_CLASS] == ELFCLASS64;
 }
 
-static void search_file(int fd, const struct process_event *mapping, struct allocator_files *ret)
+/* A mapping is searched again whenever there are more imports to look for. */
+static void search_mapping(uint32_t tid, struct search search, struct allocator_files *ret)
 {
 	AUTO(binary_destroy) struct binary *binary = NULL;
+	struct seen_key key = key_of(&search, SEEN_MAPPING,
+	                             search.mapping->offset + search.process->imports.count);
 
-	if (binary_open(fd, &binary) < 0 || !is_64_bit(binary_fd(binary)))
+	if (!key.inode || intern_find(&search.process->seen, &key, sizeof(key)) != INTERN_ABSENT)
 		return;
-	struct search search = {binary, mapping};
+	AUTO_CLOSE int fd = open_mapping(tid, search.mapping);
+	if (fd < 0)
+		return;
+	intern_add(&search.process->seen, &key, sizeof(key));
+	if (!is_64_bit(fd) || binary_open(take_fd(&fd), &binary) < 0)
+		return;
+	search.binary = binary;
 	add_functions(&search);
-	if (!search.file.functions.count)
-		return;
-	search.file.fd = fcntl(binary_fd(binary), F_DUPFD_CLOEXEC, 0);
-	VECTOR_PUSH(*ret, search.file);
+	add_imports(&search);
+	finish_search(&search, ret);
 }
 
-bool allocators_find(uint32_t tid, struct intern *seen, struct allocator_files *ret)
+static void search_listing(uint32_t tid, const struct maps_listing *listing,
+                           struct allocator_search *process, struct allocator_files *ret)
+{
+	uint32_t imports;
+
+	do {
+		imports = process->imports.count;
+		for (size_t i = 0; i < listing->mappings.count; i++)
+			search_mapping(tid, (struct search){process, &listing->mappings.items[i]},
+			               ret);
+	} while (imports != process->imports.count);
+}
+
+static bool find(uint32_t tid, struct allocator_search *process, struct allocator_files *ret)
 {
 	struct maps_listing listing = procfs_list_code(tid);
 
-	for (size_t i = 0; i < listing.mappings.count; i++) {
-		const struct process_event *mapping = &listing.mappings.items[i];
-		const uint64_t key[] = {mapping->file.device, mapping->file.inode};
-		if (!mapping->file.inode || intern_find(seen, key, sizeof(key)) != INTERN_ABSENT)
-			continue;
-		int fd = open_mapping(tid, mapping);
-		if (fd < 0)
-			continue;
-		size_t found = ret->count;
-		search_file(fd, mapping, ret);
-		/* A file may have more code in its next mapping. */
-		if (ret->count > found || i + 1 == listing.mappings.count ||
-		    mapping[1].file.inode != mapping->file.inode)
-			intern_add(seen, key, sizeof(key));
-	}
+	search_listing(tid, &listing, process, ret);
 	maps_listing_deinit(&listing);
 	return procfs_is_running(tid);
 }
+
+/* Another file may have been mapped there since the jump, with other instruction boundaries. */
+static bool search_target(uint32_t tid, struct search search, const struct jump_target *target,
+                          struct allocator_files *ret)
+{
+	const struct process_event *mapping = search.mapping;
+	struct file_offset offset = {target->address - mapping->start + mapping->offset};
+	AUTO(binary_destroy) struct binary *binary = NULL;
+	AUTO_CLOSE int fd = open_mapping(tid, mapping);
+	struct elf_addr address;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || (uint64_t)status.st_size != target->file_size ||
+	    offset.v != target->file_offset || binary_open(take_fd(&fd), &binary) < 0 ||
+	    !binary_address_of(binary, offset, &address))
+		return false;
+	search.binary = binary;
+	VECTOR_PUSH(search.entries, address);
+	finish_search(&search, ret);
+	return true;
+}
+
+static void follow(uint32_t tid, const struct jump_target *target, struct allocator_search *process,
+                   struct allocator_files *ret)
+{
+	struct maps_listing listing = procfs_list_code(tid);
+	bool is_found = false;
+
+	for (size_t i = 0; i < listing.mappings.count; i++) {
+		const struct process_event *mapping = &listing.mappings.items[i];
+		if (target->address - mapping->start < mapping->size)
+			is_found =
+				search_target(tid, (struct search){process, mapping}, target, ret);
+	}
+	ret->lacks_exits |= !is_found;
+	search_listing(tid, &listing, process, ret);
+	maps_listing_deinit(&listing);
+}
+
+const struct allocator_finder allocator_finder = {find, follow};

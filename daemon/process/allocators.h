@@ -4,7 +4,8 @@
 #include "base/uprobe.h"
 
 /*
- * Adds the files that define an allocator, and are not in `seen`, which remembers all that were
- * looked at. The caller closes and frees them. False if the thread has ended.
+ * Both functions add to `ret` only what is new to the search, and the caller closes and frees it.
+ * `find` looks at every file, and is false if the thread has ended. `follow` finds the exits of the
+ * code at the target of a jump.
  */
-bool allocators_find(uint32_t tid, struct intern *seen, struct allocator_files *ret);
+extern const struct allocator_finder allocator_finder;

@@ -11,6 +11,9 @@
 #include "sample/heap_targets.h"
 
 #define NEEDS "Linux 6.1 or later, with CONFIG_UPROBE_EVENTS"
+#define OPEN_CALLS 4096
+/* Each CPU sets free entries of an LRU map aside, and evicts live ones if it finds none. */
+#define CALLS_PER_CPU 128
 
 /* A thread of its own follows the targets, for as long as there is a stream. */
 struct heap {
@@ -56,7 +59,8 @@ static void *follow(void *context)
 
 static int prepare(struct trigger *trigger, struct error *error)
 {
-	static const char *const for_blocks[] = {"ember_inuse", "ember_allocated", "ember_free"};
+	static const char *const for_blocks[] = {"ember_inuse", "ember_return", "ember_memset",
+	                                         "ember_jump", "ember_free"};
 	struct heap *heap = trigger->state;
 	bool tracks_blocks = trigger->kind == &inuse_trigger;
 
@@ -65,6 +69,8 @@ static int prepare(struct trigger *trigger, struct error *error)
 	bpf_program__set_autoload(trigger_program(trigger, "ember_alloc"), !tracks_blocks);
 	for (size_t i = 0; i < ARRAY_LENGTH(for_blocks); i++)
 		bpf_program__set_autoload(trigger_program(trigger, for_blocks[i]), tracks_blocks);
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(trigger->object, "calls"),
+	                         OPEN_CALLS + CALLS_PER_CPU * MAX(libbpf_num_possible_cpus(), 1));
 	return 0;
 }
 
@@ -105,6 +111,10 @@ static int explain(int status, struct error *error)
 		return fail(error, status,
 		            "at most %d probes in %d processes can be placed: select fewer",
 		            MAX_PROBES, MAX_PROBED_PROCESSES);
+	if (status == -UPROBE_NOT_SELECTED)
+		return fail(error, status,
+		            "a process could not be confirmed as one that the capture selected: "
+		            "name it with --pid");
 	if (status == -EACCES || status == -EPERM)
 		return fail(error, status,
 		            "the kernel refused a probe: grant emberd CAP_SYS_ADMIN");
@@ -167,6 +177,10 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 		             "a process that starts during a capture runs for some milliseconds "
 		             "before it is probed, so its first allocations are missing");
 	}
+	if (shortfall.lacks_exits)
+		outlet->note(outlet->context,
+		             "the allocator jumps to code that was probed late or could not be, so "
+		             "some blocks may be missing: --type alloc counts them all");
 	outlet->catch_up(outlet->context);
 }
 
@@ -178,9 +192,13 @@ static bool amend(struct raw_sample *sample)
 	return true;
 }
 
-static bool honours(const struct trigger *trigger, uint64_t ticket)
+static bool honours(const struct trigger *trigger, uint64_t ticket, bool is_final)
 {
-	return bpf_map_lookup_elem(trigger_map_fd(trigger, "tickets"), &ticket, &(uint8_t){0}) == 0;
+	uint8_t state;
+
+	/* An exception or a longjmp may have left a call that has not returned by the end. */
+	return bpf_map_lookup_elem(trigger_map_fd(trigger, "tickets"), &ticket, &state) == 0 &&
+	       (state == TICKET_RETURNED || !is_final);
 }
 
 /* Each loads the object for itself, so that `alloc` never pays for the other's probes. */

@@ -13,11 +13,15 @@
 #define NEVER INT64_MAX
 /* Removing probes holds up the placing of others, so those of ended processes are saved up. */
 #define MOST_SPENT 128
+#define MAX_JUMP_TARGETS 64 /* In one process. */
+/* The kernel's own ENOTSUPP, for an instruction that it cannot step over. */
+#define INSTRUCTION_UNSUPPORTED 524
 
 struct heap_target {
 	uint32_t pid, streams;
 	struct probed_process entry;
-	struct intern seen_files;
+	struct allocator_search search;
+	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
 	bool is_running_ahead; /* It has forked or run a program since the capture began. */
 	int64_t look_at, pause;
@@ -34,6 +38,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 		shortfall->error = shortfall->error ?: news.error;
 		shortfall->has_probes |= news.has_probes;
 		shortfall->was_late |= news.was_late;
+		shortfall->lacks_exits |= news.lacks_exits;
 	}
 }
 
@@ -41,8 +46,10 @@ static void drop_probes(struct heap_targets *targets, struct heap_target *target
 {
 	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
 	probes_move(&targets->spent, &target->probes);
-	intern_deinit(&target->seen_files);
-	target->seen_files = (struct intern){0};
+	intern_deinit(&target->search.seen);
+	intern_deinit(&target->search.imports);
+	target->search = (struct allocator_search){targets->tracks_blocks};
+	target->jumps = 0;
 	target->entry = (struct probed_process){0};
 	if (targets->spent.count >= MOST_SPENT)
 		probes_remove(&targets->spent);
@@ -57,71 +64,104 @@ static void remove_target(struct heap_targets *targets, size_t index)
 }
 
 static int add_probe(struct heap_targets *targets, struct heap_target *target, int file,
-                     const struct allocator_function *function, const char *program, bool is_return)
+                     uint64_t offset, const char *program, union probe_cookie cookie)
 {
-	union probe_cookie cookie = {
-		{target->entry.serial, MIN(function->length, UINT16_MAX), function->call}};
-	struct uprobe_request request = {function->offset, target->entry.anchor, is_return};
+	struct uprobe_request request = {offset, target->entry.anchor, target->streams};
 
 	return probes_add(&target->probes, targets->prober.supervisor_fd, file, &request,
 	                  trigger_program(targets->trigger, program), cookie.bits);
 }
 
-/*
- * The kernel's return probe replaces the return address, and an exception that meets that ends the
- * program. So a function that may throw has plain probes on its return instructions instead.
- */
-static int probe_frees_and_returns(struct heap_targets *targets, struct heap_target *target,
-                                   const struct allocator_file *file)
+static int probe_exits(struct heap_targets *targets, struct heap_target *target,
+                       const struct allocator_file *file)
 {
-	for (size_t i = 0; i < file->returns.count; i++)
-		TRY(add_probe(targets, target, file->fd,
-		              &(struct allocator_function){file->returns.items[i]},
-		              "ember_allocated", false));
-	for (size_t i = 0; i < file->functions.count; i++) {
-		const struct allocator_function *each = &file->functions.items[i];
-		if (each->call == CALL_FREE)
-			TRY(add_probe(targets, target, file->fd, each, "ember_free", false));
-		else if (each->call != CALL_NEW)
-			TRY(add_probe(targets, target, file->fd, each, "ember_allocated", true));
+	static const char *const programs[] = {[EXIT_BY_RETURN] = "ember_return",
+	                                       [EXIT_BY_MEMSET] = "ember_memset",
+	                                       [EXIT_BY_INDIRECT_JUMP] = "ember_jump"};
+
+	for (size_t i = 0; i < file->exits.count; i++) {
+		const struct function_exit *exit = &file->exits.items[i];
+		int status = add_probe(targets, target, file->fd, exit->place, programs[exit->kind],
+		                       (union probe_cookie){.operand = exit->operand});
+		if (status != -INSTRUCTION_UNSUPPORTED)
+			TRY(status);
+		else if (!exit->is_optional)
+			report(targets, target->streams,
+			       (struct heap_shortfall){.lacks_exits = true});
 	}
 	return 0;
 }
 
-/* Frees and returns come first, so that no block is noted without a way to see it go. */
-static int probe_file(struct heap_targets *targets, struct heap_target *target,
-                      const struct allocator_file *file)
+static int probe_entries(struct heap_targets *targets, struct heap_target *target,
+                         const struct allocator_file *file, bool of_frees, const char *program)
 {
-	if (targets->tracks_blocks)
-		TRY(probe_frees_and_returns(targets, target, file));
 	for (size_t i = 0; i < file->functions.count; i++) {
 		const struct allocator_function *each = &file->functions.items[i];
-		if (each->call == CALL_FREE ||
-		    (targets->tracks_blocks && each->call == CALL_NEW && !each->has_returns))
-			continue;
-		TRY(add_probe(targets, target, file->fd, each,
-		              targets->tracks_blocks ? "ember_inuse" : "ember_alloc", false));
+		union probe_cookie cookie = {
+			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
+		if ((each->call == CALL_FREE) == of_frees)
+			TRY(add_probe(targets, target, file->fd, each->offset, program, cookie));
 	}
 	return 0;
+}
+
+/* Frees and exits come first, so that no call is sampled without a way to see its block go. */
+static int probe_files(struct heap_targets *targets, struct heap_target *target,
+                       const struct allocator_files *files)
+{
+	for (size_t i = 0; i < files->count && targets->tracks_blocks; i++) {
+		TRY(probe_entries(targets, target, &files->items[i], true, "ember_free"));
+		TRY(probe_exits(targets, target, &files->items[i]));
+	}
+	for (size_t i = 0; i < files->count; i++)
+		TRY(probe_entries(targets, target, &files->items[i], false,
+		                  targets->tracks_blocks ? "ember_inuse" : "ember_alloc"));
+	return 0;
+}
+
+/* Frees `files`. */
+static void place_probes(struct heap_targets *targets, struct heap_target *target,
+                         struct allocator_files *files)
+{
+	int status = probe_files(targets, target, files);
+
+	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
+		status = 0;
+	report(targets, target->streams,
+	       (struct heap_shortfall){status, .was_late = target->is_running_ahead && files->count,
+	                               .lacks_exits = files->lacks_exits});
+	for (size_t i = 0; i < files->count; i++) {
+		close(files->items[i].fd);
+		free(files->items[i].functions.items);
+		free(files->items[i].exits.items);
+	}
+	free(files->items);
 }
 
 /* False if the anchor has ended. */
 static bool probe_new_files(struct heap_targets *targets, struct heap_target *target)
 {
 	struct allocator_files files = {0};
-	bool is_alive = targets->prober.find(target->entry.anchor, &target->seen_files, &files);
+	bool is_alive = targets->prober.finder->find(target->entry.anchor, &target->search, &files);
 
-	for (size_t i = 0; i < files.count; i++) {
-		int status = probe_file(targets, target, &files.items[i]);
-		report(targets, target->streams,
-		       (struct heap_shortfall){status == -ESRCH ? 0 : status,
-		                               .was_late = target->is_running_ahead});
-		close(files.items[i].fd);
-		free(files.items[i].functions.items);
-		free(files.items[i].returns.items);
-	}
-	free(files.items);
+	place_probes(targets, target, &files);
 	return is_alive;
+}
+
+static void follow_jump(struct heap_targets *targets, struct heap_target *target,
+                        const struct heap_notice *notice)
+{
+	struct jump_target jump = {notice->address,
+	                           notice->first_page * getpagesize() + notice->distance,
+	                           notice->file_size};
+	struct allocator_files files = {.lacks_exits = ++target->jumps > MAX_JUMP_TARGETS};
+
+	if (!files.lacks_exits)
+		targets->prober.finder->follow(target->entry.anchor, &jump, &target->search,
+		                               &files);
+	/* The call that took the jump has not waited for the new probes. */
+	files.lacks_exits |= files.count > 0;
+	place_probes(targets, target, &files);
 }
 
 /* A main thread can end before the others, so any that lives will do. False if none does. */
@@ -209,6 +249,10 @@ void heap_targets_notice(struct heap_targets *targets, const struct heap_notice 
 
 	if (!target)
 		return;
+	if (notice->kind == NOTICE_JUMP) {
+		follow_jump(targets, target, notice);
+		return;
+	}
 	look_soon(target);
 	target->is_running_ahead = notice->kind != NOTICE_ANCHOR_EXIT;
 	if (notice->kind == NOTICE_FORK)

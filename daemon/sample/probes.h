@@ -5,7 +5,7 @@
 
 #include "base/uprobe.h"
 
-#define MAX_PROBES 2048
+#define MAX_PROBES 4096
 
 struct probes {
 	struct bpf_link **items;

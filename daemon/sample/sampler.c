@@ -187,11 +187,12 @@ void sampler_unload_trigger(struct sampler *sampler, int stream)
 	triggers_stop(&sampler->triggers, stream);
 }
 
-bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket)
+bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket, bool is_final)
 {
 	const struct trigger *trigger = sampler->triggers.by_stream[stream];
 
-	return trigger && trigger->kind->honours && trigger->kind->honours(trigger, ticket);
+	return trigger && trigger->kind->honours &&
+	       trigger->kind->honours(trigger, ticket, is_final);
 }
 
 static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)

@@ -71,8 +71,11 @@ void sampler_flush_trigger(struct sampler *sampler, int stream,
                            const struct trigger_outlet *outlet);
 void sampler_unload_trigger(struct sampler *sampler, int stream);
 
-/* Whether a sample's ticket is still good. Not while the stream's trigger is being unloaded. */
-bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket);
+/*
+ * Whether a sample's ticket is still good, or unless `is_final`, may yet become so. Not while the
+ * stream's trigger is being unloaded.
+ */
+bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket, bool is_final);
 
 /* CPU captures share one timer, which runs at the highest of their rates. */
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,

@@ -42,7 +42,7 @@ struct trigger_kind {
 	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
 	bool (*amend)(struct raw_sample *sample);
 	/* For samples that `amend` gave a ticket: whether it is still good. */
-	bool (*honours)(const struct trigger *trigger, uint64_t ticket);
+	bool (*honours)(const struct trigger *trigger, uint64_t ticket, bool is_final);
 };
 
 int trigger_map_fd(const struct trigger *trigger, const char *name);

@@ -8,8 +8,6 @@
 #include "base/packet.h"
 #include "base/uprobe.h"
 
-#define RETURN_PROBE 1
-
 /* The file comes open, so no path that a process chose is followed here. */
 static int open_uprobe(int file, const struct uprobe_request *request)
 {
@@ -26,7 +24,6 @@ static int open_uprobe(int file, const struct uprobe_request *request)
 	struct perf_event_attr attributes = {
 		.type = strtoul(type, NULL, 10),
 		.size = sizeof(attributes),
-		.config = request->is_return ? RETURN_PROBE : 0,
 		.uprobe_path = (uintptr_t)path,
 		.probe_offset = request->offset,
 	};

@@ -3,13 +3,13 @@ import os
 import re
 import signal
 from pathlib import Path
-from subprocess import PIPE
+from subprocess import PIPE, check_output
 
 import pytest
 from pytest import approx
 
 from captures import Capture, start_waiting, wait_until_reading
-from harness import EMBERCTL, Folded, wait_until
+from harness import EMBERCTL, Folded, cpu_seconds, wait_until
 
 # Enough that each site spans dozens of samples. Calls are slower under inuse, so it needs fewer.
 ROUNDS = 25000
@@ -17,7 +17,7 @@ INUSE_ROUNDS = 3000
 BYTES_PER_ROUND = {"by_malloc": 4000, "by_calloc": 3000, "by_realloc": 5000, "by_alignment": 3072,
                    "leak": 3000, "leak_grown": 2000, "outgrown": 1500}
 LEAKS = {"leak": 3000 * INUSE_ROUNDS, "leak_grown": 2000 * INUSE_ROUNDS,
-         "leak_despite_failure": 4 << 20}
+         "leak_despite_failure": 4 << 20, "leak_each_kind": 7 << 20}
 ALLOCATORS = {
     "glibc": ("g++",),
     "glibc static": ("g++", "-static"),
@@ -52,13 +52,20 @@ def allocated(rounds=ROUNDS, **more):
     return {site: size * rounds for site, size in {**BYTES_PER_ROUND, **more}.items()}
 
 
-def code_is_patched(pid, name="libc.so.6"):
-    """Whether a mapped file's code differs from the file, as it does while it holds probes."""
+def breakpoints(pid, name="libc.so.6"):
+    """A mapped file's path, and the offsets at which its code differs from the file."""
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         start, end, offset, path = re.search(rf"(\w+)-(\w+) r-xp (\w+) .* (\S+/{name})",
                                              Path(f"/proc/{pid}/maps").read_text()).groups()
         code = Path(path).read_bytes()[int(offset, 16):][:int(end, 16) - int(start, 16)]
-        return os.pread(memory.fileno(), len(code), int(start, 16)) != code
+        live = os.pread(memory.fileno(), len(code), int(start, 16))
+    if live == code:
+        return path, set()
+    return path, {int(offset, 16) + i for i, byte in enumerate(code) if byte != live[i]}
+
+
+def code_is_patched(pid, name="libc.so.6"):
+    return bool(breakpoints(pid, name)[1])
 
 
 @pytest.mark.parametrize("allocator", ALLOCATORS)
@@ -72,9 +79,11 @@ def test_bytes_allocated_by_each_site(daemon, build, allocator):
     assert "missing" not in result.stderr
 
 
-@pytest.mark.parametrize("allocator", ["glibc static", "musl", "jemalloc", "tcmalloc static"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_leaks_lead_and_freed_memory_is_absent(daemon, build, allocator):
-    profile = Folded(run(daemon, "inuse", build_with(build, allocator), INUSE_ROUNDS).stdout)
+    result = run(daemon, "inuse", build_with(build, allocator), INUSE_ROUNDS)
+    profile = Folded(result.stdout)
+    assert "missing" not in result.stderr
     assert "leak" in profile.stacks.most_common(1)[0][0], profile
     assert bytes_by_site(profile, LEAKS) == approx(LEAKS, rel=0.1)
     # An allocator may keep what it set up for itself during a call.
@@ -92,6 +101,92 @@ def test_an_exception_from_operator_new_is_caught_and_costs_no_block(daemon, bui
     for site in "leak_before", "leak_after":
         assert profile.through(site).total == approx(6 * (500 * 1024 + 2**20), rel=0.1)
     assert profile.through("is_refused").total < 2**20, profile
+
+
+def own_allocator(build, form):
+    if form == "LIBRARY":
+        return build("own_allocator.c", "-fno-builtin", "-DLIBRARY", build(
+            "own_allocator.c", "-DPOOL", "-shared", "-fPIC", name="libpool.so"))
+    return build("own_allocator.c", "-fno-builtin", *f"-D{form}".split())
+
+
+def own_sites(profile):
+    return {site: profile.through(site).total
+            for site in ("leak", "leak_more", "keep_and_free", "be_refused")}
+
+
+# So few calls that each is sampled.
+OWN_LEAKS = {"leak": 50 * 1000, "leak_more": 50 * 2000, "keep_and_free": 0, "be_refused": 0}
+
+
+@pytest.mark.parametrize("form", [
+    "FIBERS", "LONGJMP", "CALLER", "HEADER", "WRAPPER", "LIBRARY", "POINTER", "DATA", "DATA -DBARE",
+    "SWITCH -fcf-protection=full", "HEADER -fno-asynchronous-unwind-tables"])
+def test_a_programs_own_malloc_is_unharmed_and_its_leaks_are_found(daemon, build, form):
+    result = run(daemon, "inuse", own_allocator(build, form))
+    assert own_sites(Folded(result.stdout)) == OWN_LEAKS, result.stderr
+    assert "missing" not in result.stderr
+
+
+@pytest.mark.parametrize("form", ["FIBERS", "WRAPPER"])
+def test_a_call_that_is_passed_on_to_another_malloc_counts_once(daemon, build, form):
+    profile = Folded(run(daemon, "alloc", own_allocator(build, form)).stdout)
+    assert own_sites(profile) == {**OWN_LEAKS, "keep_and_free": 50 * 3000}
+
+
+def test_a_jump_that_only_the_running_program_knows_is_followed(daemon, build, spawn):
+    program = own_allocator(build, "LATE_POINTER")
+    process = start_waiting(spawn, program)
+    capture = Capture(daemon, type="inuse", pid=process.pid, frequency=400)
+    before = breakpoints(process.pid, program.name)
+    process.stdin.write(b"!")
+    process.stdin.flush()
+    wait_until(lambda: breakpoints(process.pid, program.name) != before, "the target's probe")
+    process.communicate()
+    assert process.returncode == 0
+    assert own_sites(capture.folded()) == OWN_LEAKS
+
+
+def test_blocks_that_may_have_passed_before_such_a_probe_are_noted(daemon, build):
+    result = run(daemon, "inuse", own_allocator(build, "LATE_POINTER"))
+    assert "some blocks may be missing" in result.stderr
+
+
+@pytest.mark.parametrize("allocator, name", [
+    ("glibc", "libc.so.6"), ("musl", "libc.so"), ("jemalloc", "libjemalloc.so.2"),
+    ("tcmalloc", r"libtcmalloc_minimal\S+")])
+def test_breakpoints_are_only_at_entries_returns_and_jumps(daemon, build, spawn, allocator, name):
+    process = start_waiting(spawn, build_with(build, allocator), 1)
+    capture = Capture(daemon, type="inuse", pid=process.pid)
+    path, offsets = breakpoints(process.pid, name)
+    capture.stop()
+    # These files are mapped at their offsets.
+    listing = check_output(["objdump", "-d", "--no-show-raw-insn", path], text=True)
+    exits = re.findall(r"^ *(\w+):\t(?:repz |bnd )?(?:ret|jmp)", listing, re.MULTILINE)
+    entries = re.findall(r"^(\w+) [TW] ", check_output(["nm", "-D", path], text=True), re.MULTILINE)
+    others = offsets - {int(address, 16) for address in entries}
+    assert others and others <= {int(address, 16) for address in exits}
+
+
+@pytest.mark.parametrize("kind", ["alloc", "inuse"])
+def test_cpu_stacks_stay_whole_under_probes(daemon, program, spawn, kind):
+    process = start_waiting(spawn, program, 10**9, word="clear")
+    probes = Capture(daemon, type=kind, pid=process.pid)
+    process.stdin.close()
+    wait_until(lambda: cpu_seconds(process.pid) > 0.05, "the loop")
+    capture = Capture(daemon, pid=process.pid, frequency=999)
+    wait_until(lambda: cpu_seconds(process.pid) > 1.5, "enough samples")
+    profile = capture.folded()
+    probes.stop()
+    assert profile.share("asm_exc_int3") > 0.02, profile
+    cut = profile.where(lambda stack: stack[1] != "_start" or "clear" not in stack)
+    assert cut.total <= 0.002 * profile.total, cut
+
+
+def test_calls_of_several_functions_from_one_site_all_count(daemon, build):
+    program = build("out_of_memory.cpp", "-ljemalloc", compiler="g++")
+    profile = Folded(run(daemon, "alloc", program).stdout)
+    assert profile.through("leak_before").total == approx(6 * (500 * 1024 + 2**20), rel=0.1)
 
 
 def test_sites_that_take_turns_get_their_own_bytes(daemon, program):

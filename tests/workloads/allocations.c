@@ -1,7 +1,8 @@
 /*
  * Allocates known amounts through each entry point, and leaks some: allocations ROUNDS [WHEN].
  * As C++ it uses new and delete too. WHEN "wait" waits for the end of its input first; "orphan"
- * also ends the main thread at the first byte; "churn" and "alternate" only run those loops.
+ * also ends the main thread at the first byte; "churn", "clear" and "alternate" only run those
+ * loops.
  */
 #include <malloc.h>
 #include <pthread.h>
@@ -83,6 +84,23 @@ UNMERGED void *leak_despite_failure(void)
 	return used(realloc(used(block), (size_t)1 << 60)) ?: block;
 }
 
+/* Memory that has been used before, which calloc() may clear by a tail call of memset(). */
+UNMERGED void *leak_each_kind(void)
+{
+	void *block = NULL;
+
+	for (int i = 0; i < 16; i++) {
+		free(used(malloc(1 << 16)));
+		used(calloc(1, 1 << 16));
+	}
+	used(calloc(1 << 10, 1 << 10));
+	used(realloc(used(NULL), 1 << 20));
+	used(aligned_alloc(4096, 1 << 20));
+	used(memalign(8, 1 << 20));
+	used(memalign(64, 1 << 20));
+	return posix_memalign(&block, 64, 1 << 20) ? NULL : used(block);
+}
+
 UNMERGED void *run_rounds(void *foreign)
 {
 	free(foreign);
@@ -107,6 +125,7 @@ UNMERGED void *run_rounds(void *foreign)
 	}
 	while (chain)
 		chain = *(void **)leak_grown(chain);
+	leak_each_kind();
 	return used(leak_despite_failure());
 }
 
@@ -121,6 +140,15 @@ static void churn(void)
 {
 	for (long i = 0; i < rounds; i++)
 		free(used(malloc(64)));
+}
+
+/* Once its input has ended. */
+UNMERGED void clear(void)
+{
+	while (getchar() != EOF)
+		continue;
+	for (long i = 0; i < rounds; i++)
+		free(used(calloc(1, 100000)));
 }
 
 /* Two sites by turns, for about `rounds` milliseconds. */
@@ -145,6 +173,10 @@ int main(int argc, char **argv)
 	rounds = argc > 1 ? strtol(argv[1], NULL, 10) : 0;
 	if (strcmp(when, "churn") == 0 || strcmp(when, "alternate") == 0) {
 		run_timed(*when == 'c' ? churn : alternate);
+		return 0;
+	}
+	if (strcmp(when, "clear") == 0) {
+		clear();
 		return 0;
 	}
 	if (strcmp(when, "orphan") == 0) {

@@ -3,6 +3,7 @@
 
 #include "sample/bpf/python.h"
 #include "sample/bpf/stack_copy.h"
+#include "sample/bpf/uprobe_trap.h"
 
 /* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
@@ -124,6 +125,22 @@ static __always_inline void begin_record(struct sample_record *record,
 	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
 }
 
+static __always_inline void undo_uprobe_trap(struct task_struct *task, struct task_struct *other,
+                                             const struct task_facts *facts,
+                                             struct sample_record *record)
+{
+	__u64 *registers = record->registers;
+	__u16 code;
+
+	/* Only a thread that has hit a probe has this. */
+	if (!bpf_core_field_exists(task->utask) || !task->utask)
+		return;
+	if (!facts->is_in_user_mode && record->stack_size &&
+	    read_user(other, &code, sizeof(code), registers[SAVED_IP] - 1) == 0)
+		undo_breakpoint(code, registers);
+	undo_step_out_of_line(task->utask, registers);
+}
+
 /* `other` is NULL or `task`, as for read_user(). */
 static __always_inline void copy_user_state(struct task_struct *task, struct task_struct *other,
                                             struct sample_record *record,
@@ -194,6 +211,7 @@ reserved:
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
+		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
 		/* A Go program, which always has threads, may not have shown what it is yet. */
 		if (wants_callchain(control, record, extent, capacity) ||

@@ -1,11 +1,17 @@
-/* Runs at the functions of the malloc family, in the processes that were selected. */
-#include "sample/bpf/heap_types.h"
+/*
+ * Runs at the entries and exits of the malloc family, in the processes that were selected. A call
+ * is known by its stack pointer and return address, which are the same at its entry, in its tail
+ * calls and at its return, whichever thread or fiber runs it.
+ */
+#include "sample/bpf/heap_blocks.h"
 #include "sample/bpf/paced.h"
 #include "sample/bpf/selection.h"
 
 #define SHORTEST_PERIOD 16
 /* More than any address space, so the call is bound to fail. */
 #define IMPOSSIBLE_SIZE (1ULL << 47)
+#define RECENT_FUNCTIONS 8
+#define RECENT_BLOCKS 4
 
 /* Places in struct pt_regs. */
 #ifdef __TARGET_ARCH_arm64
@@ -16,6 +22,8 @@ enum {
 	RESULT = 0,
 	LINK_REGISTER = 30
 };
+#define PLACE_OF_REGISTER(number) (number)
+#define WITHOUT_SIGNATURE(address) ((address) << 16 >> 16)
 #else
 enum {
 	FIRST_ARGUMENT = 14,
@@ -23,33 +31,34 @@ enum {
 	THIRD_ARGUMENT = 12,
 	RESULT = 10
 };
+/* A hex digit for each register but rsp, with rax last. */
+#define PLACE_OF_REGISTER(number) \
+	((number) == 4 ? SAVED_SP : 0x01236789ed405cbaULL >> 4 * ((number)&15) & 15)
 #endif
 
-struct call {
-	__u64 function, length;
-	__u64 stack, return_address;
-	__u64 size;
+struct call_key {
+	__u64 space, stack, return_address;
 };
 
-/* The outermost call of a thread, until it returns. */
-struct open_call {
-	__u64 serial; /* 0 if there is none. */
-	__u64 stack;
+struct call {
+	__u64 function, tail_callee;
+	__u64 size, began_at;
 	__u64 ticket; /* 0 unless it was sampled. */
 	__u64 result_at; /* For posix_memalign(). */
-	__u64 old_block, old_ticket; /* For realloc(). */
-	__u64 size;
-	bool may_throw;
+	__u64 old_block; /* For realloc(). */
 };
 
+/* What a thread has done lately, by which the allocator's calls of itself are told. */
 struct heap_thread {
-	struct call last;
-	struct open_call open;
-};
-
-struct block_key {
-	__u64 program; /* One process, between two execs. */
-	__u64 address;
+	__u64 space;
+	__u64 last_stack, last_return;
+	__u32 functions_seen, blocks_seen;
+	struct {
+		__u64 start, length;
+	} functions[RECENT_FUNCTIONS];
+	struct {
+		__u64 ticket, stack;
+	} blocks[RECENT_BLOCKS];
 };
 
 struct {
@@ -59,23 +68,27 @@ struct {
 	__type(value, struct heap_thread);
 } heap_threads SEC(".maps");
 
-#define DEFINE_TABLE(name, entries, key_type, value_type) \
-	struct {                                          \
-		__uint(type, BPF_MAP_TYPE_HASH);          \
-		__uint(map_flags, BPF_F_NO_PREALLOC);     \
-		__uint(max_entries, entries);             \
-		__type(key, key_type);                    \
-		__type(value, value_type);                \
-	} name SEC(".maps")
-
 DEFINE_TABLE(probed, MAX_PROBED_PROCESSES, __u32, struct probed_process);
-/* A sampled block has a ticket, which its sample carries and which lapses when it is freed. */
-DEFINE_TABLE(tickets, MAX_TRACKED_BLOCKS, __u64, __u8);
-DEFINE_TABLE(blocks, MAX_TRACKED_BLOCKS, struct block_key, __u64);
+
+/* Calls that were not seen to return. An exception or a longjmp leaves one here to be evicted. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 1); /* The loader sets it. */
+	__type(key, struct call_key);
+	__type(value, struct call);
+} calls SEC(".maps");
+
+/* Those that the collector has been told of. */
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 16 * MAX_PROBED_PROCESSES);
+	__type(key, struct address_key);
+	__type(value, __u8);
+} jump_targets SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 64 * 1024);
+	__uint(max_entries, 128 * 1024);
 } notices SEC(".maps");
 
 static __always_inline __u64 read_word(__u64 address)
@@ -86,75 +99,85 @@ static __always_inline __u64 read_word(__u64 address)
 	return word;
 }
 
-static __always_inline struct call read_call(const __u64 *registers, union probe_cookie cookie)
+static __always_inline struct call_key key_of_call(const __u64 *registers, struct task_struct *task)
+{
+#ifdef __TARGET_ARCH_arm64
+	__u64 return_address = WITHOUT_SIGNATURE(registers[LINK_REGISTER]);
+#else
+	__u64 return_address = read_word(registers[SAVED_SP]);
+#endif
+	return (struct call_key){address_space(task), registers[SAVED_SP], return_address};
+}
+
+static __always_inline struct call read_call(const __u64 *registers, enum allocator_call form)
 {
 	__u64 first = registers[FIRST_ARGUMENT];
 	__u64 second = registers[SECOND_ARGUMENT];
 	__u64 third = registers[THIRD_ARGUMENT];
-	struct call call = {registers[SAVED_IP], cookie.length, registers[SAVED_SP]};
+	struct call call = {registers[SAVED_IP], .began_at = bpf_ktime_get_ns()};
 
 	/* Or the compiler picks an address to load from, which the verifier refuses. */
 	barrier_var(first);
 	barrier_var(second);
 	barrier_var(third);
-#ifdef __TARGET_ARCH_arm64
-	call.return_address = registers[LINK_REGISTER];
-#else
-	call.return_address = read_word(call.stack);
-#endif
-	if (cookie.call == CALL_CALLOC)
+	if (form == CALL_CALLOC)
 		call.size = first >> 32 && second >> 32 ? IMPOSSIBLE_SIZE : first * second;
-	else if (cookie.call == CALL_MALLOC || cookie.call == CALL_NEW)
+	else if (form == CALL_MALLOC)
 		call.size = first;
 	else
-		call.size = cookie.call == CALL_POSIX_MEMALIGN ? third : second;
+		call.size = form == CALL_POSIX_MEMALIGN ? third : second;
+	call.result_at = form == CALL_POSIX_MEMALIGN ? first : 0;
+	call.old_block = form == CALL_REALLOC ? first : 0;
 	return call;
 }
 
-/*
- * Allocators call their own entry points, as realloc(NULL, n) does malloc(n). Such a call either
- * returns into the last function or is its tail call, in which case a return probe may have put
- * its page in place of the return address.
- */
-static __always_inline bool is_inner_call(const struct call *call, const struct call *last)
+/* Allocators call their own entry points, as calloc() may malloc(). */
+static __always_inline bool is_called_by_allocator(struct heap_thread *thread,
+                                                   const struct call_key *key, __u64 function,
+                                                   __u64 length)
 {
-	if (call->return_address - last->function - 1 < last->length)
+	__u64 is_inner = 0, is_known = 0;
+
+	if (thread->space != key->space)
+		*thread = (struct heap_thread){key->space};
+	for (int i = 0; i < RECENT_FUNCTIONS; i++) {
+		__u64 distance = key->return_address - 1 - thread->functions[i].start;
+		is_inner |= is_below(distance << 1 >> 1, thread->functions[i].length);
+		is_known |= is_below(thread->functions[i].start ^ function, 1);
+	}
+	if (!is_known) {
+		__u32 slot = thread->functions_seen++ % RECENT_FUNCTIONS;
+		thread->functions[slot].start = function;
+		thread->functions[slot].length = length;
+	}
+	return is_inner;
+}
+
+/* Whether the thread has since begun another call on the same stack. */
+static __always_inline bool is_superseded(const struct heap_thread *thread,
+                                          const struct call_key *key)
+{
+	return thread->last_stack - key->stack + PAGE < 2 * PAGE &&
+	       (thread->last_stack != key->stack || thread->last_return != key->return_address);
+}
+
+/* They also jump to them, as realloc(NULL, n) does to malloc(n). Any other call here is over. */
+static __always_inline bool is_tail_call(const struct heap_thread *thread,
+                                         const struct call_key *key, const struct call *call)
+{
+	struct call *earlier = bpf_map_lookup_elem(&calls, key);
+
+	if (!earlier)
+		return false;
+	if (call->size == earlier->size && call->function != earlier->function &&
+	    call->function != earlier->tail_callee && !is_superseded(thread, key)) {
+		earlier->tail_callee = call->function;
+		earlier->began_at = call->began_at;
 		return true;
-	return call->stack == last->stack && call->size == last->size &&
-	       call->function != last->function &&
-	       (call->return_address == last->return_address || call->return_address % PAGE == 0);
-}
-
-static __always_inline struct block_key key_of(struct task_struct *task, __u64 address)
-{
-	return (struct block_key){
-		mix(mix(task->tgid, task->group_leader->start_time), task->self_exec_id), address};
-}
-
-/* Gives the block's ticket, or 0. */
-static __always_inline __u64 untrack(struct task_struct *task, __u64 address)
-{
-	struct block_key key = key_of(task, address);
-	__u64 *known = bpf_map_lookup_elem(&blocks, &key);
-	__u64 ticket = known ? *known : 0;
-
-	if (ticket)
-		bpf_map_delete_elem(&blocks, &key);
-	return ticket;
-}
-
-static __always_inline void revoke(__u64 ticket)
-{
-	if (ticket)
-		bpf_map_delete_elem(&tickets, &ticket);
-}
-
-static __always_inline void track(struct task_struct *task, __u64 address, __u64 ticket)
-{
-	struct block_key key = key_of(task, address);
-
-	if (ticket && (!address || bpf_map_update_elem(&blocks, &key, &ticket, BPF_ANY) < 0))
-		revoke(ticket);
+	}
+	revoke(earlier->ticket);
+	earlier->ticket = 0;
+	return false;
 }
 
 static __always_inline struct probed_process *
@@ -164,27 +187,24 @@ probed_process_of(const struct control *control, struct task_struct *task, struc
 	return bpf_map_lookup_elem(&probed, &facts->pid);
 }
 
-static __always_inline void open_call(struct open_call *open, struct task_struct *task,
-                                      union probe_cookie cookie, const struct call *call,
-                                      __u64 first_argument)
+/* Notes the call. NULL if it is a part of another one. */
+static __always_inline struct call *begin_call(const __u64 *registers, struct task_struct *task,
+                                               union probe_cookie cookie, enum trigger_type type)
 {
-	/* The last one never returned: an exception or a longjmp left it. */
-	revoke(open->ticket);
-	*open = (struct open_call){cookie.serial, call->stack, .size = call->size,
-	                           .may_throw = cookie.call == CALL_NEW};
-	if (cookie.call == CALL_POSIX_MEMALIGN)
-		open->result_at = first_argument;
-	/* Now, since another thread may be given the address before this call returns. */
-	if (cookie.call == CALL_REALLOC) {
-		open->old_block = first_argument;
-		open->old_ticket = untrack(task, first_argument);
-	}
-}
+	struct heap_thread *thread =
+		bpf_task_storage_get(&heap_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct call_key key = key_of_call(registers, task);
+	struct call call = read_call(registers, cookie.call);
 
-static __always_inline bool issue_ticket(struct measure *measure, __u64 now)
-{
-	measure->detail[1] = now << 12 | bpf_get_smp_processor_id();
-	return bpf_map_update_elem(&tickets, &measure->detail[1], &(__u8){1}, BPF_NOEXIST) == 0;
+	if (!thread || is_called_by_allocator(thread, &key, call.function, cookie.length) ||
+	    is_tail_call(thread, &key, &call))
+		return NULL;
+	thread->last_stack = key.stack;
+	thread->last_return = key.return_address;
+	if (type == TRIGGER_INUSE && call.old_block)
+		track(being_resized(key.space), call.old_block, untrack(key.space, call.old_block));
+	bpf_map_update_elem(&calls, &key, &call, BPF_ANY);
+	return bpf_map_lookup_elem(&calls, &key);
 }
 
 static __always_inline int enter(__u64 *registers, enum trigger_type type)
@@ -199,40 +219,27 @@ static __always_inline int enter(__u64 *registers, enum trigger_type type)
 	struct probed_process *process = probed_process_of(control, task, &facts);
 	if (!process || process->serial != cookie.serial)
 		return 0;
-	struct heap_thread *thread =
-		bpf_task_storage_get(&heap_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-	if (!thread)
-		return 0;
-	struct call call = read_call(registers, cookie);
-	/* A call that may have thrown may be over, so a deeper one takes its place. */
-	bool is_inner = is_inner_call(&call, &thread->last) ||
-	                (thread->open.serial == cookie.serial && !thread->open.may_throw &&
-	                 thread->open.stack - call.stack - 1 < PAGE);
-	thread->last = call;
-	if (is_inner)
-		return 0;
-	if (type == TRIGGER_INUSE)
-		open_call(&thread->open, task, cookie, &call, registers[FIRST_ARGUMENT]);
-	if (!call.size || call.size >= IMPOSSIBLE_SIZE)
+	struct call *call = begin_call(registers, task, cookie, type);
+	if (!call || !call->size || call->size >= IMPOSSIBLE_SIZE)
 		return 0;
 
-	__u64 now = bpf_ktime_get_ns();
-	struct measure measure = {.count = 1, .detail = {call.size}, .type = type};
+	struct measure measure = {.count = 1, .detail = {call->size}, .type = type};
 	measure.streams = streams_of_task(
 		control, control->of_type[type] & streams_on_this_cpu(control), task, &facts);
 	if (measure.streams)
-		measure.weight = weigh_event(control, type, call.size, SHORTEST_PERIOD, now);
+		measure.weight =
+			weigh_event(control, type, call->size, SHORTEST_PERIOD, call->began_at);
 	if (!measure.weight)
 		return 0;
 	measure.streams = streams_wanting(control, measure.streams, task, &facts);
 	if (!measure.streams)
 		return 0;
 	if (type == TRIGGER_INUSE) {
-		if (!issue_ticket(&measure, now)) {
+		call->ticket = measure.detail[1] = issue_ticket(call->began_at);
+		if (!measure.detail[1]) {
 			count_loss(control, measure.streams, measure.weight);
 			return 0;
 		}
-		thread->open.ticket = measure.detail[1];
 	}
 	emit_sample(registers, control, task, &facts, &measure);
 	return 0;
@@ -250,35 +257,117 @@ int ember_inuse(void *registers)
 	return enter(registers, TRIGGER_INUSE);
 }
 
-/* At a return instruction, or after it. It may run more than once, and for inner calls too. */
-SEC("uretprobe")
-int ember_allocated(void *context)
+/*
+ * Blocks that were allocated during this call, just below it on the stack, are the allocator's own.
+ * That is decided only now, since at their entry this call might have been left long before.
+ */
+static __always_inline void drop_inner_blocks(struct heap_thread *thread, const struct call *call,
+                                              __u64 stack)
 {
-	const __u64 *registers = context;
+	for (int i = 0; i < RECENT_BLOCKS; i++) {
+		__u64 ticket = thread->blocks[i].ticket;
+		if ((__s64)(ticket - (call->began_at << TICKET_TIME_SHIFT)) > 0 &&
+		    stack - thread->blocks[i].stack - 1 < PAGE)
+			revoke(ticket);
+	}
+	if (call->ticket) {
+		__u32 slot = thread->blocks_seen++ % RECENT_BLOCKS;
+		thread->blocks[slot].ticket = call->ticket;
+		thread->blocks[slot].stack = stack;
+	}
+}
+
+/* The code at an exit may serve other calls too, which find no match. */
+static __always_inline int end_call(const __u64 *registers, __u64 block)
+{
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct heap_thread *thread = bpf_task_storage_get(&heap_threads, task, NULL, 0);
+	struct call_key key = key_of_call(registers, task);
+	struct call *noted = bpf_map_lookup_elem(&calls, &key);
 
-	if (!thread || !thread->open.serial || registers[SAVED_SP] < thread->open.stack)
+	if (!noted)
 		return 0;
-	struct open_call *open = &thread->open;
-	__u64 block = registers[RESULT];
-	if (open->result_at)
-		block = (__u32)block ? 0 : read_word(open->result_at);
-	if (block || !open->size)
-		revoke(open->old_ticket);
+	struct call call = *noted;
+	bpf_map_delete_elem(&calls, &key);
+	if (call.result_at)
+		block = (__u32)block ? 0 : read_word(call.result_at);
+	__u64 old_ticket = call.old_block ? untrack(being_resized(key.space), call.old_block) : 0;
+	if (block || !call.size)
+		revoke(old_ticket);
 	else
-		track(task, open->old_block, open->old_ticket);
+		track(key.space, call.old_block, old_ticket);
 	/* If the address is still tracked, its last block was freed in a way that has no probe. */
-	revoke(untrack(task, block));
-	track(task, block, open->ticket);
-	*open = (struct open_call){};
+	revoke(untrack(key.space, block));
+	track(key.space, block, call.ticket);
+	if (thread)
+		drop_inner_blocks(thread, &call, key.stack);
 	return 0;
 }
 
 SEC("uprobe")
-int ember_free(void *context)
+int ember_return(const __u64 *registers)
 {
-	revoke(untrack(bpf_get_current_task_btf(), ((const __u64 *)context)[FIRST_ARGUMENT]));
+	return end_call(registers, registers[RESULT]);
+}
+
+SEC("uprobe")
+int ember_memset(const __u64 *registers)
+{
+	return end_call(registers, registers[FIRST_ARGUMENT]);
+}
+
+SEC("uprobe")
+int ember_free(const __u64 *registers)
+{
+	__u64 space = address_space(bpf_get_current_task_btf());
+	__u64 block = registers[FIRST_ARGUMENT];
+
+	revoke(untrack(space, block) ?: untrack(being_resized(space), block));
+	return 0;
+}
+
+static __always_inline __u64 operand_register(const __u64 *registers, __u8 number)
+{
+	if (number == OPERAND_NONE)
+		return 0;
+	return saved_register(registers,
+	                      number == OPERAND_IP ? SAVED_IP : PLACE_OF_REGISTER(number));
+}
+
+static long describe_target(struct task_struct *task, struct vm_area_struct *area,
+                            struct heap_notice *notice)
+{
+	notice->first_page = area->vm_pgoff;
+	notice->distance = notice->address - area->vm_start;
+	notice->file_size = BPF_CORE_READ(area, vm_file, f_inode, i_size);
+	return 0;
+}
+
+/* Tells the collector of each new target, so that it probes the exits there. */
+SEC("uprobe")
+int ember_jump(void *registers)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct control *control = only_entry(&control_map);
+	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+	struct task_facts facts = {};
+	struct probed_process *process = control ? probed_process_of(control, task, &facts) : NULL;
+
+	if (!process)
+		return 0;
+	__u64 target = operand_register(saved, cookie.operand.base) +
+	               operand_register(saved, cookie.operand.index) * cookie.operand.scale +
+	               cookie.operand.displacement;
+	if (cookie.operand.is_in_memory)
+		target = read_word(target);
+	struct address_key key = {mix(address_space(task), process->serial), target};
+	struct heap_notice notice = {NOTICE_JUMP, facts.pid, .address = target};
+	if (bpf_map_lookup_elem(&jump_targets, &key) ||
+	    bpf_find_vma(task, target, describe_target, &notice, 0) != 0)
+		return 0;
+	if (bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0) == 0)
+		bpf_map_update_elem(&jump_targets, &key, &(__u8){1}, BPF_ANY);
 	return 0;
 }
 

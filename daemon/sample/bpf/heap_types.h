@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/allocator_call.h"
+#include "base/jump_operand.h"
 #include "sample/bpf/shared.h"
 
 #define MAX_PROBED_PROCESSES 256
@@ -19,16 +20,27 @@ union probe_cookie {
 		__u16 length; /* Of the function. */
 		__u16 call; /* enum allocator_call */
 	};
+	struct jump_operand operand; /* At an indirect jump. */
 	__u64 bits;
+};
+
+enum ticket_state {
+	TICKET_IN_CALL,
+	TICKET_RETURNED,
 };
 
 enum heap_notice_kind {
 	NOTICE_FORK,
 	NOTICE_EXEC,
 	NOTICE_ANCHOR_EXIT,
+	NOTICE_JUMP,
 };
 
 struct heap_notice {
 	__u32 kind, pid;
 	__u32 trees; /* Those that a new process is in. */
+	__u32 unused; /* Older verifiers refuse to send padding. */
+	__u64 address; /* The target of a jump. */
+	__u64 first_page, distance,
+		file_size; /* Of its mapping, how far into it, and of its file. */
 };

@@ -47,10 +47,26 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct vm_area_struct {
+	unsigned long vm_start, vm_pgoff;
+	struct file *vm_file;
+};
+
+struct rwbase_rt {
+	struct {
+		int counter;
+	} readers;
+};
+
 struct rw_semaphore {
 	struct {
 		long counter;
 	} count;
+	struct rwbase_rt rwbase; /* In its place under PREEMPT_RT. */
+};
+
+struct uprobe_task {
+	unsigned long vaddr, xol_vaddr;
 };
 
 struct mm_struct {
@@ -140,6 +156,7 @@ struct task_struct {
 	__u64 self_exec_id;
 	unsigned long sas_ss_sp, sas_ss_size;
 	char comm[16];
+	struct uprobe_task *utask;
 	struct thread_struct thread;
 };
 

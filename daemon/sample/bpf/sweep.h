@@ -37,6 +37,9 @@ struct {
 /* Reading takes this lock, and its holder may be the very thread that is stuck. */
 static __always_inline bool is_memory_locked(struct task_struct *task)
 {
+	/* Under PREEMPT_RT the count of readers is negative until a writer comes. */
+	if (bpf_core_field_exists(struct rw_semaphore, rwbase))
+		return BPF_CORE_READ(task, mm, mmap_lock.rwbase.readers.counter) >= 0;
 	return BPF_CORE_READ(task, mm, mmap_lock.count.counter) & SEMAPHORE_WRITER_OR_WAITERS;
 }
 
@@ -61,8 +64,10 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 		extent = find_extent(task, task, saved_register(saved, SAVED_SP));
 		describe_block(task, task, detail);
 	}
-	if (record->context == RECORD_USER)
-		copy_user_state(task, task, record, extent, STACK_COPY_LIMIT, true);
+	if (record->context != RECORD_USER)
+		return;
+	copy_user_state(task, task, record, extent, STACK_COPY_LIMIT, true);
+	undo_uprobe_trap(task, task, &draft->facts, record);
 }
 
 /* Not static, so that it is verified once. */
