@@ -12,7 +12,23 @@
 #include "base/memory.h"
 
 #define DEFAULT_NAME "ember"
-#define NOBODY 65534
+/* Above the ranges that useradd, subordinate ids, systemd and SSSD give out by default. */
+#define FIRST_PRIVATE_ID 2100000000
+#define PRIVATE_IDS 1000
+
+/* Other services run as nobody, and could read the history. An id without a name is no one's. */
+static int find_private_account(struct account *ret, struct error *error)
+{
+	for (uid_t id = FIRST_PRIVATE_ID; id < FIRST_PRIVATE_ID + PRIVATE_IDS; id++) {
+		if (!getpwuid(id) && !getgrgid(id)) {
+			*ret = (struct account){id, id};
+			return 0;
+		}
+	}
+	return fail(error, -EINVAL,
+	            "there is no user '" DEFAULT_NAME
+	            "', and no free id to use instead: create that user");
+}
 
 int account_find(const char *name, struct account *ret, struct error *error)
 {
@@ -20,12 +36,13 @@ int account_find(const char *name, struct account *ret, struct error *error)
 		*ret = (struct account){geteuid(), getegid()};
 		return 0;
 	}
-	const struct passwd *user = name ? getpwnam(name) : getpwnam(DEFAULT_NAME) ?: getpwnam("nobody");
-	if (name && !user)
+	const struct passwd *user = getpwnam(name ?: DEFAULT_NAME);
+	if (!user && !name)
+		return find_private_account(ret, error);
+	if (!user)
 		return fail(error, -EINVAL,
 		            "there is no user '%s': create it, or change user in [daemon]", name);
-	*ret = user ? (struct account){user->pw_uid, user->pw_gid}
-	            : (struct account){NOBODY, NOBODY};
+	*ret = (struct account){user->pw_uid, user->pw_gid};
 	return 0;
 }
 
@@ -80,7 +97,11 @@ static int become(const struct account *account, struct error *error)
 	prctl(PR_SET_KEEPCAPS, 1);
 	if (setgroups(0, NULL) < 0 || setresgid(account->gid, account->gid, account->gid) < 0 ||
 	    setresuid(account->uid, account->uid, account->uid) < 0)
-		return cannot_become(account, error);
+		return errno == EINVAL ? fail(error, -EPERM,
+		                              "user %u does not exist in this user namespace: run "
+		                              "emberd in the host's",
+		                              account->uid)
+		                       : cannot_become(account, error);
 	return 0;
 }
 

@@ -14,7 +14,7 @@ struct account {
 	gid_t gid;
 };
 
-/* NULL stands for ember, or else nobody. Anyone but root gets their own account. */
+/* NULL stands for ember, or else an id that no account has. Anyone but root gets their own. */
 int account_find(const char *name, struct account *ret, struct error *error);
 /* Whether children will be able to become it. */
 int account_check(const struct account *account, struct error *error);

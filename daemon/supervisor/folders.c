@@ -9,10 +9,13 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/packet.h"
+#include "base/text.h"
 #include "server/helper.h"
 
 /* The server of a daemon that was just killed needs a moment to save and go. */
 #define LOCK_PATIENCE (2 * SECOND)
+/* More than the folders in a cache are nested. */
+#define CACHE_LEVELS 4
 
 static int cannot_create(const char *path, const char *option, struct error *error)
 {
@@ -54,25 +57,39 @@ DEFINE_CLEANUP(DIR *, closedir)
 
 static int give(int fd, const struct account *owner)
 {
-	struct stat file;
-
-	if (fstat(fd, &file) < 0 || file.st_uid == owner->uid)
-		return 0;
 	return fchownat(fd, "", owner->uid, owner->gid, AT_EMPTY_PATH);
 }
 
-/* The user may have changed since the last run. Links that the old one left lead nowhere. */
-static int give_with_files(int folder, const struct account *owner)
+/*
+ * The user may have changed since the last run. The old one is locked out first, and links that it
+ * left lead nowhere. A folder changes hands last, so that an interrupted run is taken up again.
+ */
+static int give_with_contents(int folder, const struct account *owner, int levels)
 {
-	AUTO(closedir) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_CLOEXEC));
+	struct stat before, file;
 
+	TRY(fstat(folder, &before));
+	bool changes_hands = before.st_uid != owner->uid;
+	if (changes_hands) {
+		TRY(fchown(folder, geteuid(), -1));
+		fchmod(folder, 0700);
+	}
+	AUTO(closedir) DIR *listing = fdopendir(openat(folder, ".", O_RDONLY | O_CLOEXEC));
 	for (struct dirent *entry; listing && (entry = readdir(listing));) {
 		AUTO_CLOSE int fd = openat(folder, entry->d_name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-		struct stat file;
-		if (fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_nlink == 1)
+		if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..") ||
+		    fstat(fd, &file) < 0 || file.st_uid == owner->uid)
+			continue;
+		/* A backup may have a hard link to the old user's own file. */
+		bool was_own = file.st_uid == before.st_uid && file.st_uid != geteuid();
+		if (S_ISREG(file.st_mode) && (file.st_nlink == 1 || was_own)) {
 			TRY(give(fd, owner));
+		} else if (S_ISDIR(file.st_mode) && levels > 0 && file.st_dev == before.st_dev) {
+			AUTO_CLOSE int inner = openat(fd, ".", O_RDONLY | O_CLOEXEC);
+			TRY(give_with_contents(inner, owner, levels - 1));
+		}
 	}
-	return give(folder, owner);
+	return changes_hands ? give(folder, owner) : 0;
 }
 
 static int open_history(const char *data_dir, const struct account *owner, int64_t patience,
@@ -91,7 +108,7 @@ static int open_history(const char *data_dir, const struct account *owner, int64
 			"--data-dir",
 			path, strerror(errno));
 	TRY(lock(folder, data_dir, patience, error));
-	if (give_with_files(folder, owner) < 0)
+	if (give_with_contents(folder, owner, 0) < 0)
 		return fail(error, -EIO,
 		            "cannot give %s to user %u (%s): grant CAP_CHOWN, or give another "
 		            "--data-dir",
@@ -121,7 +138,7 @@ int enter_owned_folder(const char *data_dir, const char *name, const struct acco
 	if (mkdir(path, 0700) < 0 && errno != EEXIST)
 		return cannot_create(path, "--data-dir", error);
 	AUTO_CLOSE int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	if (folder < 0 || fchdir(folder) < 0 || give(folder, owner) < 0)
+	if (folder < 0 || fchdir(folder) < 0 || give_with_contents(folder, owner, CACHE_LEVELS) < 0)
 		return fail(error, -EIO, "cannot use the folder %s (%s): remove it", path,
 		            strerror(errno));
 	return 0;
