@@ -1,7 +1,6 @@
 #include "host/checks.h"
 
 #include <errno.h>
-#include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <sched.h>
 #include <string.h>
@@ -11,9 +10,8 @@
 #include "base/memory.h"
 #include "base/verdict.h"
 #include "ember/limits.h"
+#include "host/bpf_support.h"
 #include "host/kernel.h"
-
-DEFINE_CLEANUP(cap_t, cap_free)
 
 static bool is_older_than(struct kernel_version version, int major, int minor)
 {
@@ -91,14 +89,11 @@ static void check_capabilities(json_t *checks)
 		{CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "to read deleted files"},
 		{CAP_SYSLOG, "CAP_SYSLOG", "for kernel names"},
 	};
-	AUTO(cap_free) cap_t own = cap_get_proc();
 	char missing[512] = "";
 	size_t used = 0;
 
 	for (size_t i = 0; i < ARRAY_LENGTH(needed); i++) {
-		cap_flag_value_t held = CAP_CLEAR;
-		cap_get_flag(own, needed[i].capability, CAP_EFFECTIVE, &held);
-		if (held != CAP_SET)
+		if (!kernel_grants(needed[i].capability))
 			used += snprintf(missing + used, sizeof(missing) - used, "%s%s (%s)",
 			                 used ? ", " : "lacks ", needed[i].name, needed[i].use);
 	}
@@ -113,7 +108,7 @@ void check_own_rights(json_t *checks)
 	                                .size = sizeof(event),
 	                                .config = PERF_COUNT_SW_DUMMY,
 	                                .disabled = true};
-	union bpf_attr map;
+	struct error obstacle;
 
 	check_capabilities(checks);
 	AUTO_CLOSE int event_fd = syscall(SYS_perf_event_open, &event, -1, sched_getcpu(), -1, 0);
@@ -121,11 +116,8 @@ void check_own_rights(json_t *checks)
 	            "Start emberd as root. In a container, allow the perf_event_open system call.",
 	            "%s", event_fd < 0 ? strerror(errno) : "this user may sample every CPU");
 
-	memset(&map, 0, sizeof(map));
-	map.map_type = BPF_MAP_TYPE_RINGBUF;
-	map.max_entries = getpagesize();
-	AUTO_CLOSE int map_fd = syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
-	add_verdict(checks, "bpf", map_fd < 0 ? VERDICT_WARNING : VERDICT_OK,
-	            "Start emberd as root. In a container, allow the bpf system call.", "%s",
-	            map_fd < 0 ? strerror(errno) : "this user may create BPF rings");
+	bool has_bpf = bpf_support_check(&obstacle) == 0;
+	add_verdict(checks, "bpf", has_bpf ? VERDICT_OK : VERDICT_WARNING,
+	            "Remove the cause, or emberd falls back on the perf sampler.", "%s",
+	            has_bpf ? "this user may load the bpf sampler" : obstacle.message);
 }

@@ -65,16 +65,23 @@ bool kernel_setting(const char *name, int64_t *ret)
 	return value != NULL;
 }
 
-size_t kernel_lockable_per_cpu(void)
+bool kernel_grants(int capability)
 {
 	cap_t own = cap_get_proc();
-	cap_flag_value_t is_exempt = CAP_CLEAR;
+	cap_flag_value_t held = CAP_CLEAR;
+
+	cap_get_flag(own, capability, CAP_EFFECTIVE, &held);
+	cap_free(own);
+	return held == CAP_SET;
+}
+
+size_t kernel_lockable_per_cpu(void)
+{
 	struct rlimit limit;
 	int64_t allowance = 0;
 
-	cap_get_flag(own, CAP_IPC_LOCK, CAP_EFFECTIVE, &is_exempt);
-	cap_free(own);
-	if (is_exempt || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 || limit.rlim_cur == RLIM_INFINITY)
+	if (kernel_grants(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
+	    limit.rlim_cur == RLIM_INFINITY)
 		return SIZE_MAX;
 	kernel_setting("perf_event_mlock_kb", &allowance);
 	return allowance * 1024 + limit.rlim_cur / get_nprocs();

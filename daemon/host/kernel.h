@@ -24,5 +24,8 @@ bool kernel_hangs_on_user_reads(struct kernel_version version);
 /* /proc/sys/kernel/NAME as a number. */
 bool kernel_setting(const char *name, int64_t *ret);
 
+/* Whether the calling thread has this capability in effect. */
+bool kernel_grants(int capability);
+
 /* What this process may lock in perf rings, for each CPU. SIZE_MAX if there is no limit. */
 size_t kernel_lockable_per_cpu(void);

@@ -7,6 +7,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "host/bpf_support.h"
 #include "host/kernel.h"
 #include "sample/embedded.h"
 
@@ -74,19 +75,6 @@ static int swap_ring(struct program *program, size_t size)
 	return 0;
 }
 
-static int explain(int status, struct error *error)
-{
-	if (status == -EPERM || status == -ENOSYS)
-		return fail(
-			error, status,
-			"the kernel refused BPF (%s): grant CAP_BPF and CAP_PERFMON, and allow the "
-			"bpf system call",
-			strerror(-status));
-	return fail(error, status,
-	            "the BPF program did not load (%s): it needs Linux 5.15 or later, with BTF",
-	            strerror(-status));
-}
-
 static int load_object(struct program *program)
 {
 	AUTO_CLOSE int model_ring = create_ring_map(getpagesize());
@@ -126,7 +114,7 @@ int program_load(struct rings *rings, struct program **ret, struct error *error)
 	program->rings = rings;
 	int status = load_object(program);
 	if (status < 0)
-		return explain(status, error);
+		return bpf_explain_failure(status, NULL, error);
 	program->control->pid_namespace = namespace.st_ino;
 	*ret = TAKE(program);
 	return 0;

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 
+#include "host/bpf_support.h"
 #include "sample/map_sizes.h"
 
 int trigger_map_fd(const struct trigger *trigger, const char *name)
@@ -64,8 +65,7 @@ static int trigger_create(const struct trigger_kind *kind, const struct program 
 	if (status == 0)
 		status = load_and_attach(trigger, program);
 	if (status < 0)
-		return fail(error, -ENOTSUP, "its BPF program did not load (%s): it needs %s",
-		            strerror(-status), kind->needs);
+		return bpf_explain_failure(status, kind->needs, error);
 	*ret = TAKE(trigger);
 	return 0;
 }
