@@ -1,7 +1,7 @@
 #include "sample/events.h"
 
+#include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 
 #include "base/budget.h"
@@ -10,11 +10,9 @@
 #include "host/cpus.h"
 #include "host/kernel.h"
 #include "sample/bpf/shared.h"
-#include "sample/record.h"
+#include "sample/perf_open.h"
+#include "sample/timer_pair.h"
 
-/* The most that fits in a perf record. Each sample takes this much room, however small its stack.
- */
-#define PERF_STACK_COPY 65528
 #define SMALLEST_SAMPLE_RING (128 * KIB)
 #define MANY_CPUS 16
 #define REVIVAL_INTERVAL (5 * SECOND)
@@ -26,7 +24,7 @@ struct event {
 
 struct cpu {
 	struct event records;
-	struct event timers[TIMER_COUNT];
+	struct event timers[TIMER_COUNT][TIMER_SPEEDS];
 	uint64_t time_enabled;
 };
 
@@ -34,6 +32,7 @@ struct events {
 	struct rings *rings;
 	int program_fd, trigger_fd, online_fd;
 	uint64_t periods[TIMER_COUNT];
+	struct timer_turns turns[TIMER_COUNT];
 	int64_t next_revival;
 	int possible, online;
 	struct cpu cpus[];
@@ -52,20 +51,14 @@ static void close_event(struct event *event)
 	*event = closed;
 }
 
-static int open_event(struct perf_event_attr *attributes, int cpu)
+static int command(const struct event *event, unsigned long request, uintptr_t argument)
 {
-	attributes->type = PERF_TYPE_SOFTWARE;
-	attributes->size = sizeof(*attributes);
-	attributes->sample_id_all = true;
-	attributes->use_clockid = true;
-	attributes->clockid = CLOCK_MONOTONIC;
-	int fd = syscall(SYS_perf_event_open, attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-	return fd < 0 ? -errno : fd;
+	return ioctl(event->fd, request, argument) < 0 ? -errno : 0;
 }
 
 /* Rings are locked memory, so under a low limit a smaller one has to do. */
-static int open_with_ring(struct events *events, struct perf_event_attr *attributes, int cpu,
-                          enum ring_kind kind, size_t size, struct event *ret)
+static int open_with_ring(struct events *events, struct perf_request request, enum ring_kind kind,
+                          size_t size, struct event *ret)
 {
 	size_t smallest =
 		kind == RING_PROCESS_EVENTS ? (size_t)getpagesize() : SMALLEST_SAMPLE_RING;
@@ -74,13 +67,13 @@ static int open_with_ring(struct events *events, struct perf_event_attr *attribu
 
 	while (events->program_fd < 0 && size > MAX(share, smallest))
 		size /= 2;
-	for (attributes->watermark = true; size >= smallest; size /= 2) {
+	for (; size >= smallest; size /= 2) {
 		/* Without BPF, only a prompt look at each sample catches short processes alive. */
-		attributes->wakeup_watermark =
+		request.wakeup_bytes =
 			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 4;
-		AUTO_CLOSE int fd = open_event(attributes, cpu);
+		AUTO_CLOSE int fd = perf_open(&request);
 		TRY(fd);
-		if (ring_map_perf(fd, kind, cpu, size, &ret->ring) == 0) {
+		if (ring_map_perf(fd, kind, request.cpu, size, &ret->ring) == 0) {
 			ret->fd = take_fd(&fd);
 			rings_add(events->rings, ret->ring);
 			return 0;
@@ -91,53 +84,68 @@ static int open_with_ring(struct events *events, struct perf_event_attr *attribu
 
 static int open_records(struct events *events, int cpu)
 {
-	struct perf_event_attr attributes = {
-		.config = PERF_COUNT_SW_DUMMY,
-		.sample_type = PERF_EVENT_FIELDS,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
-		.mmap = true,
-		.mmap2 = true,
-		.comm = true,
-		.comm_exec = true,
-		.task = true,
-		.ksymbol = true,
-	};
+	return open_with_ring(
+		events, (struct perf_request){PERF_PROCESS_RECORDS, cpu}, RING_PROCESS_EVENTS,
+		events->possible > MANY_CPUS ? 128 * KIB : 256 * KIB, &events->cpus[cpu].records);
+}
 
-	return open_with_ring(events, &attributes, cpu, RING_PROCESS_EVENTS,
-	                      events->possible > MANY_CPUS ? 128 * KIB : 256 * KIB,
-	                      &events->cpus[cpu].records);
+static size_t sample_ring_size(const struct events *events, uint64_t period)
+{
+	size_t size = events->possible > MANY_CPUS ? 512 * KIB : MIB;
+	/* Each CPU has two timers, and for a moment a ring that is being replaced. */
+	size_t most = budget_share(SHARE_RINGS) / 3 / get_nprocs();
+
+	if (period < 15 * MILLISECOND)
+		size *= period < 5 * MILLISECOND ? 8 : 2;
+	while (size > MAX(most, SMALLEST_SAMPLE_RING))
+		size /= 2;
+	return size;
+}
+
+static int open_bpf_pair(struct event *pair, int cpu, uint64_t period, int program_fd)
+{
+	for (int speed = 0; speed < TIMER_SPEEDS; speed++) {
+		TRY(pair[speed].fd =
+		            perf_open(&(struct perf_request){PERF_BPF_TIMER, cpu, period}));
+		TRY(command(&pair[speed], PERF_EVENT_IOC_SET_BPF, program_fd));
+	}
+	return 0;
+}
+
+static int open_sampling_pair(struct events *events, struct event *pair, int cpu, uint64_t period)
+{
+	struct perf_request request = {PERF_SAMPLING_TIMER, cpu, period};
+	enum ring_kind kind =
+		is_capture_period(period) ? RING_CAPTURE_SAMPLES : RING_HISTORY_SAMPLES;
+
+	TRY(open_with_ring(events, request, kind, sample_ring_size(events, period),
+	                   &pair[TIMER_FAST]));
+	TRY(pair[TIMER_SLOW].fd = perf_open(&request));
+	return command(&pair[TIMER_SLOW], PERF_EVENT_IOC_SET_OUTPUT, pair[TIMER_FAST].fd);
 }
 
 static int open_timer(struct events *events, int cpu, enum timer timer)
 {
-	struct event *event = &events->cpus[cpu].timers[timer];
-	struct perf_event_attr attributes = {
-		.config = PERF_COUNT_SW_CPU_CLOCK,
-		.sample_period = timer_period(events->periods[timer], timer == TIMER_CAPTURES),
-	};
+	struct event *pair = events->cpus[cpu].timers[timer];
+	uint64_t period = timer_period(events->periods[timer], timer == TIMER_CAPTURES);
+	int program = timer == TIMER_TRIGGER ? events->trigger_fd : events->program_fd;
+	uint64_t own_periods[TIMER_SPEEDS];
 
 	if (events->periods[timer] == 0)
 		return 0;
-	if (events->program_fd >= 0) {
-		event->fd = open_event(&attributes, cpu);
-		TRY(event->fd);
-		int program = timer == TIMER_TRIGGER ? events->trigger_fd : events->program_fd;
-		return ioctl(event->fd, PERF_EVENT_IOC_SET_BPF, program) < 0 ? -errno : 0;
-	}
+	TRY(events->program_fd >= 0 ? open_bpf_pair(pair, cpu, period, program)
+	                            : open_sampling_pair(events, pair, cpu, period));
+	/* Samples go on reporting the period that their event was opened with: the stated one. */
+	timer_pair_periods(period, timer_random(), own_periods);
+	for (int speed = 0; speed < TIMER_SPEEDS; speed++)
+		TRY(command(&pair[speed], PERF_EVENT_IOC_PERIOD, (uintptr_t)&own_periods[speed]));
+	return command(&pair[events->turns[timer].running], PERF_EVENT_IOC_ENABLE, 0);
+}
 
-	size_t size = events->possible > MANY_CPUS ? 512 * KIB : MIB;
-	if (events->periods[timer] < 15 * MILLISECOND)
-		size *= events->periods[timer] < 5 * MILLISECOND ? 8 : 2;
-	/* Each CPU has two timers, and for a moment a ring that is being replaced. */
-	size_t most = budget_share(SHARE_RINGS) / 3 / get_nprocs();
-	while (size > MAX(most, SMALLEST_SAMPLE_RING))
-		size /= 2;
-	attributes.sample_type = PERF_SAMPLE_FIELDS;
-	attributes.sample_regs_user = PERF_USER_REGISTERS;
-	attributes.sample_stack_user = PERF_STACK_COPY;
-	return open_with_ring(events, &attributes, cpu,
-	                      timer == TIMER_HISTORY ? RING_HISTORY_SAMPLES : RING_CAPTURE_SAMPLES,
-	                      size, event);
+static void close_timer(struct events *events, int cpu, enum timer timer)
+{
+	for (int speed = 0; speed < TIMER_SPEEDS; speed++)
+		close_event(&events->cpus[cpu].timers[timer][speed]);
 }
 
 static bool is_open(const struct events *events, int cpu)
@@ -151,7 +159,7 @@ static void close_cpu(struct events *events, int cpu)
 	events->cpus[cpu].time_enabled = 0;
 	close_event(&events->cpus[cpu].records);
 	for (int timer = 0; timer < TIMER_COUNT; timer++)
-		close_event(&events->cpus[cpu].timers[timer]);
+		close_timer(events, cpu, timer);
 }
 
 static int open_cpu(struct events *events, int cpu)
@@ -176,6 +184,9 @@ static int explain(int status, struct error *error)
 		return fail(error, status,
 		            "cannot lock memory for the sample rings: raise `ulimit -l` or "
 		            "kernel.perf_event_mlock_kb");
+	if (status == -EMFILE)
+		return fail(error, status, "cannot open a perf event (%s): raise `ulimit -n`",
+		            strerror(-status));
 	if (status == -EACCES || status == -EPERM) {
 		kernel_setting("perf_event_paranoid", &paranoia);
 		return fail(error, status,
@@ -207,8 +218,12 @@ int events_create(struct rings *rings, int program_fd, struct events **ret, stru
 	struct events *events = allocate(1, sizeof(*events) + possible * sizeof(struct cpu));
 
 	*events = (struct events){.rings = rings, .program_fd = program_fd, .possible = possible};
-	for (int cpu = 0; cpu < possible; cpu++)
-		events->cpus[cpu] = (struct cpu){closed, {closed, closed, closed}};
+	for (int cpu = 0; cpu < possible; cpu++) {
+		events->cpus[cpu].records = closed;
+		for (int timer = 0; timer < TIMER_COUNT; timer++)
+			for (int speed = 0; speed < TIMER_SPEEDS; speed++)
+				events->cpus[cpu].timers[timer][speed] = closed;
+	}
 	events->online_fd = cpus_open_online_list();
 	cpus_online(events->online_fd, online, possible);
 	for (int cpu = 0; cpu < possible; cpu++) {
@@ -222,11 +237,11 @@ int events_create(struct rings *rings, int program_fd, struct events **ret, stru
 
 static int set_timer(struct events *events, int cpu, enum timer timer)
 {
-	struct event *event = &events->cpus[cpu].timers[timer];
-
 	/* A running timer is never retuned: its next sample would report the wrong period. */
-	close_event(event);
+	close_timer(events, cpu, timer);
 	int status = open_timer(events, cpu, timer);
+	if (status < 0)
+		close_timer(events, cpu, timer);
 	return status == -ENODEV ? 0 : status;
 }
 
@@ -235,12 +250,30 @@ int events_set_timer(struct events *events, enum timer timer, uint64_t period, s
 	if (events->periods[timer] == period)
 		return 0;
 	events->periods[timer] = period;
+	events->turns[timer] = timer_turns_start(monotonic_now(), timer_random());
 	for (int cpu = 0; cpu < events->possible; cpu++) {
 		int status = is_open(events, cpu) ? set_timer(events, cpu, timer) : 0;
 		if (status < 0)
 			return explain(status, error);
 	}
 	return 0;
+}
+
+void events_take_turns(struct events *events, int64_t now)
+{
+	for (int timer = 0; timer < TIMER_COUNT; timer++) {
+		struct timer_turns *turns = &events->turns[timer];
+		enum timer_speed ran = turns->running;
+		if (!events->periods[timer] || !timer_turns_advance(turns, now, timer_random()))
+			continue;
+		for (int cpu = 0; cpu < events->possible; cpu++) {
+			const struct event *pair = events->cpus[cpu].timers[timer];
+			if (pair[ran].fd < 0)
+				continue;
+			command(&pair[ran], PERF_EVENT_IOC_DISABLE, 0);
+			command(&pair[turns->running], PERF_EVENT_IOC_ENABLE, 0);
+		}
+	}
 }
 
 void events_set_trigger_program(struct events *events, int program_fd)

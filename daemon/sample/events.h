@@ -19,6 +19,8 @@ void events_destroy(struct events *events); /* NULL is fine. */
 
 /* A period of 0 stops the timer. */
 int events_set_timer(struct events *events, enum timer timer, uint64_t period, struct error *error);
+/* Call whenever the collector is awake: see timer_pair.h. */
+void events_take_turns(struct events *events, int64_t now);
 /* Borrows the program until TIMER_TRIGGER is stopped. */
 void events_set_trigger_program(struct events *events, int program_fd);
 /* True if a CPU came or came back, in which case process records may have been missed. */

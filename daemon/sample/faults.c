@@ -1,24 +1,17 @@
 /* Page faults, through the software events that stand beside the counters of getrusage(). */
-#include <linux/perf_event.h>
 #include <string.h>
-#include <sys/syscall.h>
 
 #include "host/cpus.h"
 #include "sample/embedded.h"
 #include "sample/event_triggers.h"
+#include "sample/perf_open.h"
 
-static int watch_cpu(struct trigger *trigger, int cpu, uint64_t event, const char *program)
+static int watch_cpu(struct trigger *trigger, int cpu, enum perf_kind kind, const char *program)
 {
-	struct perf_event_attr attributes = {.type = PERF_TYPE_SOFTWARE,
-	                                     .size = sizeof(attributes),
-	                                     .config = event,
-	                                     .sample_period = 1,
-	                                     .disabled = true};
-	AUTO_CLOSE int fd =
-		syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	AUTO_CLOSE int fd = perf_open(&(struct perf_request){kind, cpu});
 
 	if (fd < 0)
-		return errno == ENODEV ? 0 : -errno; /* It is offline. */
+		return fd == -ENODEV ? 0 : fd; /* It is offline. */
 	TRY(trigger_keep_link(
 		trigger, bpf_program__attach_perf_event(trigger_program(trigger, program), fd)));
 	take_fd(&fd);
@@ -31,15 +24,12 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	if (trigger->streams != 1U << stream)
 		return 0;
 	for (int cpu = 0, count = cpus_possible(); cpu < count; cpu++) {
-		int status = watch_cpu(trigger, cpu, PERF_COUNT_SW_PAGE_FAULTS_MIN, "ember_minor")
-		                     ?: watch_cpu(trigger, cpu, PERF_COUNT_SW_PAGE_FAULTS_MAJ,
-		                                  "ember_major");
+		int status = watch_cpu(trigger, cpu, PERF_MINOR_FAULTS, "ember_minor")
+		                     ?: watch_cpu(trigger, cpu, PERF_MAJOR_FAULTS, "ember_major");
 		if (status < 0)
-			return fail(
-				error, status,
-				"CPU %d's fault events did not open (%s): grant CAP_PERFMON, and "
-				"raise `ulimit -n`",
-				cpu, strerror(-status));
+			return fail(error, status,
+			            "CPU %d's fault events did not open (%s): raise `ulimit -n`",
+			            cpu, strerror(-status));
 	}
 	return 0;
 }

@@ -355,6 +355,7 @@ static void deliver(void *context, const struct ring *ring, struct cursor record
 void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sampler_sink *sink)
 {
 	sampler->sink = sink;
+	events_take_turns(sampler->events, horizon);
 	rings_drain(&sampler->rings, horizon, deliver, sampler);
 	for (int stream = 0; stream < SHARED_STREAMS; stream++) {
 		uint64_t lost = __atomic_load_n(&sampler->control->lost[stream], __ATOMIC_RELAXED);

@@ -4,6 +4,7 @@
 #include <bpf/bpf.h>
 
 #include "sample/embedded.h"
+#include "sample/perf_open.h"
 
 #define NEEDS "Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
 
@@ -31,14 +32,14 @@ static int prepare(struct trigger *trigger, struct error *error)
 
 static int attach_probe(struct trigger *trigger)
 {
-	/* GCC renames the function when it drops one of its arguments. */
-	static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
-	struct bpf_program *program = trigger_program(trigger, "ember_resume_probe");
-	struct bpf_link *link = NULL;
+	AUTO_CLOSE int event = perf_open(&(struct perf_request){PERF_RESUME_KPROBE});
 
-	for (size_t i = 0; i < ARRAY_LENGTH(names) && !link; i++)
-		link = bpf_program__attach_kprobe(program, false, names[i]);
-	return trigger_keep_link(trigger, link);
+	TRY(event);
+	TRY(trigger_keep_link(trigger,
+	                      bpf_program__attach_perf_event(
+				      trigger_program(trigger, "ember_resume_probe"), event)));
+	take_fd(&event);
+	return 0;
 }
 
 static int attach(struct trigger *trigger, bool with_wakers)

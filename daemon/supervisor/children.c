@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "ember/exit_status.h"
-#include "host/kernel.h"
+#include "sample/perf_open.h"
 
 #define COLLECTOR_NICE (-10)
 #define WANTED_DESCRIPTORS 65536
@@ -58,56 +58,47 @@ static bool raise_limit(int resource, rlim_t wanted)
 	return false;
 }
 
-/* Debian and Ubuntu add levels above 2, at which only CAP_SYS_ADMIN opens perf events. */
-static bool perf_needs_admin(void)
-{
-	int64_t level;
-
-	return kernel_setting("perf_event_paranoid", &level) && level > 2;
-}
-
+/* Never CAP_SYS_ADMIN, not even in place of one that is missing: it parses any user's files. */
 static uint64_t collector_capabilities(bool memory_lock_is_limited)
 {
-	/* CAP_SYS_ADMIN grants what these do, and stands in where one is missing. */
-	uint64_t split_from_admin =
-		CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) | CAPABILITY(CAP_CHECKPOINT_RESTORE);
-	uint64_t held = capabilities_held();
-	uint64_t wanted = split_from_admin | CAPABILITY(CAP_SYS_PTRACE) |
+	uint64_t wanted = CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) |
+	                  CAPABILITY(CAP_CHECKPOINT_RESTORE) | CAPABILITY(CAP_SYS_PTRACE) |
 	                  CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYSLOG);
 
-	if (perf_needs_admin() || (held & split_from_admin) != split_from_admin)
-		wanted |= CAPABILITY(CAP_SYS_ADMIN);
 	/* Docker's default set has this one in place of CAP_DAC_READ_SEARCH. */
-	if (!(held & CAPABILITY(CAP_DAC_READ_SEARCH)))
+	if (!(capabilities_held() & CAPABILITY(CAP_DAC_READ_SEARCH)))
 		wanted |= CAPABILITY(CAP_DAC_OVERRIDE);
 	return memory_lock_is_limited ? wanted | CAPABILITY(CAP_IPC_LOCK) : wanted;
 }
 
 static int run_collector(const struct collector_settings *settings, const struct account *account,
-                         int feed_fd, int settings_fd, int probes_fd, struct error *error)
+                         struct collector_sockets sockets, struct error *error)
 {
 	struct collector *collector;
 
-	keep_only_descriptors((int[]){feed_fd, settings_fd, probes_fd}, 3);
+	keep_only_descriptors(
+		(int[]){sockets.feed, sockets.settings, sockets.probes, sockets.events}, 4);
+	perf_open_through(sockets.events);
 	setpriority(PRIO_PROCESS, 0, COLLECTOR_NICE);
 	raise_limit(RLIMIT_NOFILE, WANTED_DESCRIPTORS);
 	uint64_t capabilities = collector_capabilities(!raise_limit(RLIMIT_MEMLOCK, RLIM_INFINITY));
 	TRY(confine(&(struct confinement){account, capabilities, MAY_SAMPLE, SIGKILL}, error));
-	TRY(collector_create(settings, feed_fd, settings_fd, &collector, error));
+	TRY(collector_create(settings, sockets.feed, sockets.settings, &collector, error));
 	if (!(capabilities_held() & CAPABILITY(CAP_SYS_PTRACE)))
 		log_warning("other users' processes may have no names: grant CAP_SYS_PTRACE");
-	collector_allow_probes(collector, probes_fd);
+	if (!(capabilities_held() & CAPABILITY(CAP_CHECKPOINT_RESTORE)))
+		log_warning("deleted libraries may have no names: grant CAP_CHECKPOINT_RESTORE");
+	collector_allow_probes(collector, sockets.probes);
 	return collector_run(collector, error);
 }
 
 pid_t collector_start(const struct collector_settings *settings, const struct account *account,
-                      int feed_fd, int settings_fd, int probes_fd, struct error *error)
+                      struct collector_sockets sockets, struct error *error)
 {
 	pid_t pid = child_fork("emberd-collect", error);
 
 	if (pid == 0)
-		exit_with(run_collector(settings, account, feed_fd, settings_fd, probes_fd, error),
-		          error);
+		exit_with(run_collector(settings, account, sockets, error), error);
 	return pid;
 }
 

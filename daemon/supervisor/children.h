@@ -9,9 +9,14 @@
  */
 pid_t child_fork(const char *name, struct error *error);
 
+/* The collector's ends. The first leads to the server, the others to the supervisor. */
+struct collector_sockets {
+	int feed, settings, probes, events;
+};
+
 /* These return the child's id. A child that fails logs why, and exits with 1 or 2. */
 pid_t collector_start(const struct collector_settings *settings, const struct account *account,
-                      int feed_fd, int settings_fd, int probes_fd, struct error *error);
+                      struct collector_sockets sockets, struct error *error);
 /* `history_fd` is the folder that the server keeps its history in, or -1. */
 pid_t server_start(struct server_start *start, const struct account *account, int history_fd,
                    pid_t collector, struct error *error);

@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
+#include "sample/perf_open.h"
 #include "server/control.h"
 #include "supervisor/ceiling.h"
 #include "supervisor/children.h"
@@ -33,7 +34,7 @@ struct supervisor {
 	bool must_reload;
 	bool is_ready;
 
-	int signal_fd, control_fd, settings_fd, probes_fd;
+	int signal_fd, control_fd, settings_fd, probes_fd, events_fd;
 	pid_t collector, server; /* 0 once ended. */
 	struct helpers helpers;
 	int64_t next_ping, stop_deadline;
@@ -102,12 +103,14 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	AUTO_CLOSE int collector_feed = -1;
 	AUTO_CLOSE int collector_settings = -1;
 	AUTO_CLOSE int collector_probes = -1;
+	AUTO_CLOSE int collector_events = -1;
 
 	TRY(account_find(config->daemon.user, account, error));
 	TRY(account_check(account, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->control_fd, &start.control_fd, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->settings_fd, &collector_settings, error));
 	TRY(make_pair(SOCK_SEQPACKET, &supervisor->probes_fd, &collector_probes, error));
+	TRY(make_pair(SOCK_SEQPACKET, &supervisor->events_fd, &collector_events, error));
 	TRY(make_pair(SOCK_STREAM, &start.feed_fd, &collector_feed, error));
 	TRY(handover_send(config, supervisor->control_fd, error));
 	if (!supervisor->is_standalone)
@@ -115,8 +118,9 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	TRY(open_listeners(supervisor, local, &start, error));
 
 	config->collector.always_on &= !supervisor->is_standalone;
-	TRY(supervisor->collector = collector_start(&config->collector, account, collector_feed,
-	                                            collector_settings, collector_probes, error));
+	struct collector_sockets sockets = {collector_feed, collector_settings, collector_probes,
+	                                    collector_events};
+	TRY(supervisor->collector = collector_start(&config->collector, account, sockets, error));
 	TRY(supervisor->server =
 	            server_start(&start, account, history_fd, supervisor->collector, error));
 	/* The feed stays open here, or a failed server's message would have the collector's echo.
@@ -278,12 +282,15 @@ static void watch(struct supervisor *supervisor)
 	while (supervisor->server) {
 		struct pollfd sources[] = {{supervisor->signal_fd, POLLIN},
 		                           {supervisor->control_fd, POLLIN},
-		                           {supervisor->probes_fd, POLLIN}};
+		                           {supervisor->probes_fd, POLLIN},
+		                           {supervisor->events_fd, POLLIN}};
 		poll(sources, ARRAY_LENGTH(sources), keep_time(supervisor));
 		if (sources[1].revents)
 			take_control_message(supervisor);
 		if (sources[2].revents && uprobes_serve(supervisor->probes_fd) == -EPIPE)
 			close(take_fd(&supervisor->probes_fd));
+		if (sources[3].revents && perf_open_serve(supervisor->events_fd) == -EPIPE)
+			close(take_fd(&supervisor->events_fd));
 		if (sources[0].revents)
 			take_signal(supervisor);
 		if (supervisor->must_reload && supervisor->is_ready && !supervisor->offered &&

@@ -49,7 +49,7 @@ static const struct {
 	{ALWAYS, "recvfrom recvmsg sendto sendmsg shutdown getsockopt getsockname getpeername"},
 	{ANY_SOCKETS, "connect setsockopt"},
 	{MAY_USE_NETWORK, "accept accept4 bind sendmmsg recvmmsg sendfile"},
-	{MAY_SAMPLE, "perf_event_open process_vm_readv inotify_init1 inotify_add_watch "
+	{MAY_SAMPLE, "process_vm_readv inotify_init1 inotify_add_watch "
                      "inotify_rm_watch pidfd_open setpriority"},
 	{MAY_MANAGE_FILES, "mkdir mkdirat rmdir rename renameat renameat2 unlink unlinkat chmod "
                            "fchmod fchmodat fchown utime utimes utimensat fallocate flock fsync "

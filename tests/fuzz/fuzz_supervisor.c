@@ -1,21 +1,24 @@
 /*
- * An input is a request for a helper or for a uprobe, as a packet. Nothing is started or probed:
- * stand-ins for the fork and for the system call check what would have been.
+ * An input is a request for a helper, a uprobe or a perf event, as a packet. Nothing is started or
+ * opened: stand-ins for the fork and for the system call check what would have been.
  */
+#include <linux/perf_event.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/clock.h"
 #include "base/packet.h"
 #include "base/text.h"
 #include "base/uprobe.h"
 #include "fuzz.h"
+#include "sample/perf_open.h"
 #include "server/control.h"
 #include "server/helper.h"
 #include "supervisor/helpers.h"
 #include "supervisor/uprobes.h"
 
 static struct config *config;
-static bool was_granted;
+static bool was_granted, is_for_sampling;
 
 STAND_IN(pid_t, child_fork, const char *name, struct error *error)
 {
@@ -24,13 +27,22 @@ STAND_IN(pid_t, child_fork, const char *name, struct error *error)
 	return fail(error, -EAGAIN, "not here");
 }
 
+static bool is_kind_of_sampling(const struct perf_event_attr *event)
+{
+	if (event->type != PERF_TYPE_SOFTWARE)
+		return text_starts_with((const char *)event->kprobe_func, "finish_task_switch");
+	return event->config != PERF_COUNT_SW_CPU_CLOCK || event->sample_period >= MILLISECOND;
+}
+
 STAND_IN(long, syscall, long number, long first, long second, long third, long fourth, long fifth,
          long sixth)
 {
 	if (number != SYS_perf_event_open)
 		return __real_syscall(number, first, second, third, fourth, fifth, sixth);
 	/* One thread, and never every process or the supervisor itself. */
-	EXPECT((pid_t)second > 0 && (int)third == -1);
+	EXPECT(is_for_sampling || ((pid_t)second > 0 && (int)third == -1));
+	EXPECT(!is_for_sampling || ((pid_t)second == -1 && (int)third >= 0 &&
+	                            is_kind_of_sampling((const void *)first)));
 	was_granted = true;
 	errno = EPERM;
 	return -1;
@@ -57,10 +69,13 @@ static bool run(struct cursor input)
 	int ends[2], passed[2];
 
 	was_granted = false;
+	is_for_sampling = way & 4;
 	EXPECT(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
 	EXPECT(socketpair(AF_UNIX, SOCK_STREAM, 0, passed) == 0);
 	EXPECT(packet_send(ends[0], input.at, input.left, way & 2 ? passed[0] : -1) == 0);
-	if (way & 1)
+	if (is_for_sampling)
+		perf_open_serve(ends[1]);
+	else if (way & 1)
 		uprobes_serve(ends[1]);
 	else
 		ask_for_helper(ends[1]);
@@ -84,11 +99,13 @@ static void add_seeds(void)
 {
 	struct control_message helper = {CONTROL_HELPER, HELPER_JVM, 7};
 	struct uprobe_request probe = {0x1000, 7};
+	struct perf_request timer = {PERF_SAMPLING_TIMER, 1, SECOND / 49, 4096};
 	struct error error;
 
 	EXPECT(config_load(&(struct config_source){"/dev/null"}, NULL, &config, &error) == 0);
 	add_request(2, &helper, sizeof(helper));
 	add_request(3, &probe, sizeof(probe));
+	add_request(4, &timer, sizeof(timer));
 }
 
-FUZZ_TARGET(supervisor, "helpers_start", "uprobes_serve")
+FUZZ_TARGET(supervisor, "helpers_start", "uprobes_serve", "perf_open_serve")

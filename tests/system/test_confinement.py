@@ -1,5 +1,7 @@
 """What each process of the daemon may do. docs/security.md states it."""
+import grp
 import os
+import pwd
 import re
 import resource
 import shutil
@@ -12,16 +14,15 @@ from pathlib import Path
 import pytest
 
 from captures import Capture, start_waiting
-from harness import EMBERD, cpu_seconds, wait_until
-from rights import NOBODY, perf_needs_admin, process_status
+from harness import EMBERCTL, EMBERD, cpu_seconds, unique_name, wait_until
+from rights import NOBODY, process_status
 from serving import assert_one_line, child_named, secret
 
-DAC_READ_SEARCH, IPC_LOCK, PTRACE, ADMIN, SYSLOG, PERFMON, BPF, RESTORE = \
-    2, 14, 19, 21, 34, 38, 39, 40
+DAC_READ_SEARCH, IPC_LOCK, PTRACE, SYSLOG, PERFMON, BPF, RESTORE = 2, 14, 19, 34, 38, 39, 40
 NETWORK = {"tcp", "udp", "tcp6", "unix", "socketpair", "connect"}
 # Of the calls in try_calls.c.
 ALLOWED = {
-    "emberd-collect": {"perf_event_open", "bpf_load", "read_memory"},
+    "emberd-collect": {"bpf_load", "read_memory"},
     "emberd-server": NETWORK | {"unlink"},
     "ember-lines": {"fork"},
     "ember-fetch": NETWORK | {"unlink", "fork"},
@@ -40,8 +41,7 @@ def capabilities(status, kind):
 def test_every_thread_has_only_its_rights(daemon, build, spawn):
     # The trigger has a thread of its own.
     capture = Capture(daemon, type="alloc", pid=start_waiting(spawn, build("allocations.c"), 1).pid)
-    sampling = {DAC_READ_SEARCH, PTRACE, SYSLOG, PERFMON, BPF, RESTORE,
-                *[ADMIN] * perf_needs_admin()}
+    sampling = {DAC_READ_SEARCH, PTRACE, SYSLOG, PERFMON, BPF, RESTORE}
     for name, expected, optional in [("emberd-server", set(), set()),
                                      ("emberd-collect", sampling, {IPC_LOCK})]:
         statuses = []
@@ -84,7 +84,8 @@ def test_calls_are_refused_in_every_thread_and_helper(start_daemon, build, spawn
         assert all(tried[tid][1] == ALLOWED[name] for tid in threads_of(pid)), tried
     # The same attempts get through where there is no filter.
     assert tried.pop(daemon.process.pid)[1] > set().union(*ALLOWED.values()) | {
-        "execve", "ptrace", "write_memory", "kill", "listen", "bpf_pin", "new_namespace"}
+        "execve", "ptrace", "write_memory", "kill", "listen", "bpf_pin", "new_namespace",
+        "perf_event_open"}
     for name, expected in ALLOWED.items():
         found = [calls for each, calls in tried.values() if each == name]
         assert found and all(calls == expected for calls in found), (name, found)
@@ -108,7 +109,7 @@ def test_the_children_inherit_no_descriptor(start_daemon, folder):
     unnamed = {f"socket:[{line.split()[6]}]" for line in
                Path("/proc/net/unix").read_text().splitlines() if len(line.split()) == 7}
     sockets = {os.path.basename(path) for path in collector.values() if "socket:" in path}
-    assert len(sockets) == 3 and sockets <= unnamed
+    assert len(sockets) == 4 and sockets <= unnamed
 
 
 @pytest.mark.parametrize("name", ["emberd", "emberd-collect", "emberd-server"])
@@ -129,6 +130,89 @@ def test_no_process_dumps_core(start_daemon, folder, name):
 
 def test_the_history_is_private(daemon):
     assert stat.S_IMODE((daemon.data / "history").stat().st_mode) == 0o700
+
+
+def without_the_user_ember(folder):
+    """A prefix for a command, which then sees only root and nobody."""
+    (folder / "passwd").write_text("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")
+    return ("unshare", "--mount", "sh", "-ec", 'mount --bind "$0" /etc/passwd; exec "$@"',
+            folder / "passwd")
+
+
+def account_of(pid):
+    status = process_status(pid)
+    (uid,), (gid,) = set(status["Uid"].split()), set(status["Gid"].split())
+    return int(uid), int(gid)
+
+
+def assert_private(uid, gid):
+    assert uid not in {user.pw_uid for user in pwd.getpwall()} | {65534}
+    assert gid not in {group.gr_gid for group in grp.getgrall()} | {65534}
+
+
+def test_without_its_user_it_shares_no_account_and_keeps_the_history(start_daemon, folder, build):
+    program = build("spinner.c", name=unique_name())
+    old = start_daemon("--set", "daemon.user=nobody", folder=folder)
+    subprocess.run([program, "0.5"], check=True)
+    before = old.dump("--comm", program.name).through("hot").total
+    assert before > 0 and old.stop() == 0
+    history = old.data / "history"
+    saved = list(history.iterdir())
+    subprocess.run(["cp", "-al", history, folder / "backup"], check=True)
+    # What another service of that account could have left.
+    foreign = secret(folder / "foreign")
+    os.link(foreign, history / "hard")
+    (history / "soft").symlink_to(foreign)
+    history.chmod(0o777)
+
+    new = start_daemon(folder=folder, prefix=without_the_user_ember(folder))
+    uid, gid = account_of(child_named(new, "emberd-server"))
+    assert_private(uid, gid)
+    assert account_of(child_named(new, "emberd-collect")) == (uid, gid)
+    assert new.dump("--comm", program.name).through("hot").total == before
+    assert {path.stat().st_uid for path in [history, *saved]} == {uid}
+    assert os.stat(foreign).st_uid == 0
+    assert subprocess.run(["ls", history], capture_output=True, **NOBODY).returncode != 0
+
+
+def test_an_id_that_an_account_has_is_passed_over(start_daemon, folder):
+    prefix = without_the_user_ember(folder)
+    first = start_daemon(prefix=prefix)
+    uid, gid = account_of(child_named(first, "emberd-server"))
+    with open(folder / "passwd", "a") as users:
+        users.write(f"someone:x:{uid}:{gid}::/:/bin/sh\n")
+    assert account_of(child_named(start_daemon(prefix=prefix), "emberd-server"))[0] != uid
+
+
+def test_the_cache_of_debug_files_changes_hands(start_daemon, folder, build):
+    cached = folder / "data/debuginfod/cache/0123/debuginfo"
+    cached.parent.mkdir(parents=True)
+    cached.touch()
+    subprocess.run(["chown", "-R", "65534:65534", folder / "data/debuginfod"], check=True)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        daemon = start_daemon(
+            "--set", "symbols.debuginfod=http://127.0.0.1:%d" % deaf.getsockname()[1],
+            folder=folder)
+        daemon.run(build("spinner.c", "-s"), 0.1, options=["--lines"])
+    uid, _ = account_of(child_named(daemon, "emberd-server"))
+    assert {path.stat().st_uid for path in [cached, *cached.parents[:3]]} == {uid}
+
+
+def test_a_standalone_capture_shares_no_account(root, folder):
+    with subprocess.Popen(
+            [*without_the_user_ember(folder), EMBERCTL, "capture", "--standalone", "-o",
+             folder / "out.folded", "--", "sh", "-c", "echo; read -r _"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE) as capture:
+        capture.stdout.readline()
+        pids = [capture.pid]
+        for pid in pids:
+            pids += Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+        accounts = [account_of(pid) for pid in pids
+                    if process_status(pid)["Name"].startswith("emberd-")]
+    assert len(accounts) == 2
+    for account in accounts:
+        assert_private(*account)
 
 
 def test_the_socket_keeps_others_out(daemon, folder):

@@ -1,11 +1,14 @@
-"""CPU hotplug, modules, sysctls and the clock, in a guest on the distribution's own kernel."""
+"""CPU hotplug, modules, sysctls, lockdown and the clock, in a guest on a stock kernel."""
 import json
+import re
 
 import pytest
 
 import capture_checks
 from guest import run_in_guest
 from harness import REPOSITORY, Folded
+
+CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 
 
 @pytest.fixture(scope="module")
@@ -23,6 +26,30 @@ def test_bpf_is_chosen_on_the_distribution_kernel(guest):
 @pytest.mark.parametrize("check", capture_checks.ALL)
 def test_each_type_of_capture_has_its_stacks(guest, check):
     check(guest)
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_the_collector_lacks_cap_sys_admin_where_perf_events_take_it(guest, sampler):
+    assert int(guest["paranoia"]) > 2
+    held = int(guest[f"{sampler} capabilities"], 16)
+    assert held & CAP_PERFMON and not held & CAP_SYS_ADMIN
+
+
+def test_the_ring_grows_for_a_fast_capture(guest):
+    before, during = map(int, re.findall(r"\d+", guest["rings"]))
+    assert during > before
+
+
+def test_lockdown_is_named_with_its_remedy_and_sampling_goes_on(guest):
+    status = json.loads(guest["lockdown status"])
+    check = next(each for each in json.loads(guest["lockdown doctor"])["checks"]
+                 if each["name"] == "bpf")
+    assert (status["sampler"], check["status"]) == ("perf", "warning")
+    for message in [status["sampler_reason"], str(check), guest["lockdown refusal"],
+                    guest["lockdown trigger"]]:
+        assert re.search("lockdown is at confidentiality.*boot with lockdown=integrity", message)
+        assert "5.15" not in message
+    assert Folded(guest["lockdown capture"]).through("main", "outer", "hot").total > 10
 
 
 def test_every_online_cpu_is_sampled(guest):

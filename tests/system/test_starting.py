@@ -48,7 +48,7 @@ def test_no_btf(start_daemon, build):
     prefix = hiding("/sys/kernel/btf", "/boot", "/lib/modules", "/usr/lib/debug")
     daemon = start_daemon("--frequency", 311, prefix=prefix)
     assert_samples(daemon, build)
-    assert_falls_back(daemon, "BTF")
+    assert_falls_back(daemon, "no BTF in /sys/kernel/btf")
 
 
 def test_no_tracefs(start_daemon, build):
@@ -64,7 +64,7 @@ def test_no_tracefs(start_daemon, build):
 @pytest.mark.parametrize("sampler, history, capture", [("auto", 311, 499), ("perf", 49, 49)])
 def test_64_kb_of_locked_memory_and_no_right_to_more(start_daemon, build, sampler, history,
                                                      capture):
-    # The kernel's allowance beyond the limit is for each user, and other daemons use up nobody's.
+    # The kernel's allowance beyond the limit is for each user, and other daemons use up their own.
     daemon = start_daemon("--frequency", history, "--sampler", sampler, "--set", "daemon.user=bin",
                           prefix=["prlimit", "--memlock=65536", *without("sys_resource,ipc_lock")])
     assert daemon.status()["sampler"] == sampler.replace("auto", "bpf")
@@ -84,14 +84,23 @@ def test_without_each_capability_it_works_or_names_it(start_daemon, build, spawn
     is_blind = dropped == "sys_ptrace"
     wanted = ["spinner"] if is_blind else ["main", "outer", "hot"]
     wait_until(lambda: daemon.dump("--pid", spinner.pid).through(*wanted).total > 5, "samples")
-    assert re.findall(r"warning: .*grant (CAP_\w+)", daemon.log) == ["CAP_SYS_PTRACE"] * is_blind
+    assert re.findall(r"warning: .*grant (CAP_\w+)", daemon.log) == [
+        "CAP_" + dropped.upper()] * (dropped in ("sys_ptrace", "checkpoint_restore"))
     assert daemon.stop() == 0
 
 
-@pytest.mark.parametrize("capabilities", ["bpf,perfmon,checkpoint_restore",
-                                          "kill,sys_nice,ipc_lock,syslog"])
-def test_it_works_without_what_has_a_stand_in(start_daemon, build, capabilities):
+@pytest.mark.parametrize("capabilities, named", [
+    ("bpf", "CAP_BPF"), ("perfmon", "CAP_PERFMON"),
+    ("bpf,perfmon,checkpoint_restore", "CAP_BPF and CAP_PERFMON")])
+def test_cap_sys_admin_never_stands_in_for_another(start_daemon, build, capabilities, named):
     daemon = start_daemon(prefix=without(capabilities))
+    assert not int(process_status(child_named(daemon, "emberd-collect"))["CapPrm"], 16) >> 21 & 1
+    assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
+    assert daemon.status()["sampler_reason"].endswith(f"grant {named}")
+
+
+def test_it_works_without_what_has_a_stand_in(start_daemon, build):
+    daemon = start_daemon(prefix=without("kill,sys_nice,ipc_lock,syslog"))
     assert daemon.run(build("spinner.c"), 0.1).share("main", "outer", "hot") > 0.5
     assert daemon.stop() == 0
 

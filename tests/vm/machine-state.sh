@@ -4,9 +4,20 @@
 # shellcheck source=tests/vm/daemon.sh
 . /daemon.sh
 
+collector_capabilities() {
+	grep -l '^Name:.emberd-collect' /proc/[0-9]*/status | xargs sed -n 's/^CapPrm:.//p'
+}
+
+section paranoia
+cat /proc/sys/kernel/perf_event_paranoid
 start_daemon first auto
+section "bpf capabilities"
+collector_capabilities
 section status
 emberctl status --json
+section rings
+emberctl status --json | grep -o '"kernel_memory_bytes": *[0-9]*'
+emberctl capture --quiet -F 999 -o /dev/null -- emberctl status --json | grep -o '"kernel_memory_bytes": *[0-9]*'
 # shellcheck source=tests/vm/captures.sh
 . /captures.sh
 
@@ -38,10 +49,30 @@ echo 2 > /proc/sys/kernel/kptr_restrict
 start_daemon second perf
 section "perf status"
 emberctl status --json
+section "perf capabilities"
+collector_capabilities
 section "hidden kernel"
 emberctl capture --quiet -- read_loop 1
 section "hidden doctor"
 emberctl doctor --json --comm read_loop
+section other
+stop_daemon
+
+# Last, since it cannot be undone. Without securityfs afterwards, as in a container.
+mount -t securityfs none /sys/kernel/security
+echo confidentiality > /sys/kernel/security/lockdown
+umount /sys/kernel/security
+section "lockdown refusal"
+emberd --config /dev/null --data-dir /tmp/third --sampler bpf
+section "lockdown doctor"
+emberctl doctor --json 2> /dev/null
+start_daemon third auto
+section "lockdown status"
+emberctl status --json
+section "lockdown capture"
+emberctl capture --quiet -- spinner 0.5
+section "lockdown trigger"
+emberctl capture --quiet --type offcpu -- true
 section log
 stop_daemon
 cat /tmp/log

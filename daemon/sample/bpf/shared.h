@@ -117,9 +117,13 @@ struct control {
 	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
 };
 
-/* For each CPU: the time that has run since each stream last took a sample. */
+/* For each CPU: how each stream stands in streams_due(). */
 struct credits {
-	__u64 time[SHARED_STREAMS];
+	struct credit {
+		__u64 salt; /* Of the capture that the time belongs to. */
+		__s64 time; /* Selected time, less a period for each sample. */
+		__u64 samples;
+	} of[SHARED_STREAMS];
 };
 
 #define SHARED_FUNCTION static inline __attribute__((always_inline, unused))
@@ -193,20 +197,25 @@ SHARED_FUNCTION __u32 streams_turning_down(const struct control *control, __u64 
 	return streams;
 }
 
-/* Thins one tick of the shared timer: gives those of `streams` whose own period has run out. */
+/*
+ * Thins one tick of the shared timer, and gives those of `streams` that take it. A stream takes one
+ * tick in each of its own periods, at a random point: every Nth would stay in step with a load.
+ */
 SHARED_FUNCTION __u32 streams_due(const struct control *control, struct credits *credits,
                                   __u32 streams, __u64 tick)
 {
 	__u32 due = 0;
 
 	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
+		struct credit *credit = &credits->of[stream];
+		__u64 is_selected = streams >> stream & 1;
+		__u64 salt = control->salts[stream] << 1 >> 1;
 		__u64 period = control->periods[stream];
-		__u64 credit = credits->time[stream] + tick * (streams >> stream & 1);
-		__u64 is_due = 1 - is_below(credit, period);
-		/* Whole periods are dropped too: a slower capture before this one may have left
-		 * them. */
-		credits->time[stream] = credit % (period + is_below(period, 1));
+		__u64 time = credit->time * is_below(credit->salt ^ salt, 1) + tick * is_selected;
+		__u64 point = (mix(mix(salt, credit->samples), 0) >> 48) * period >> 16;
+		__u64 is_due = is_below(point, time) & is_selected;
+		*credit = (struct credit){salt, time - period * is_due, credit->samples + is_due};
 		due |= is_due << stream;
 	}
-	return due & streams;
+	return due;
 }

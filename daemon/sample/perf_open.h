@@ -1,0 +1,36 @@
+/*
+ * Opens the collector's perf events. Debian's and Ubuntu's kernels demand CAP_SYS_ADMIN for that,
+ * so the supervisor does it. The collector names a kind of event, and never sets its attributes.
+ */
+#pragma once
+
+#include <stdint.h>
+
+enum perf_kind {
+	PERF_PROCESS_RECORDS, /* Forks, execs, mappings and exits. The only kind that starts
+	                         enabled. */
+	PERF_BPF_TIMER,
+	PERF_SAMPLING_TIMER, /* Writes samples to its own ring. */
+	PERF_MINOR_FAULTS,
+	PERF_MAJOR_FAULTS,
+	PERF_RESUME_KPROBE, /* Where a thread gets a CPU back. It fires on every CPU. */
+	PERF_KIND_COUNT
+};
+
+/* The most that fits in a perf record. Each sample takes this much, however small its stack. */
+#define PERF_STACK_COPY 65528
+
+/* One packet. The answer is an int, 0 or -errno, and with 0 the event. */
+struct perf_request {
+	uint32_t kind;
+	uint32_t cpu;
+	uint64_t period; /* For timers. */
+	uint64_t wakeup_bytes; /* For kinds with a ring. */
+};
+
+/* A descriptor, or -errno: -ENODEV if the CPU is offline. Any thread may call it. */
+int perf_open(const struct perf_request *request);
+/* From now on this process asks the supervisor, on a SOCK_SEQPACKET socket. */
+void perf_open_through(int supervisor_fd);
+/* In the supervisor: answers one request. -EPIPE once the collector has gone. */
+int perf_open_serve(int socket);

@@ -1,0 +1,64 @@
+#include "sample/timer_pair.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "ember/defaults.h"
+#include "sample/bpf/shared.h"
+
+#define SHORTEST_TURN (SECOND / 2)
+/* With a smaller lead than this, either event may run next. */
+#define FREE_LEAD SECOND
+/* Over the collector's longest sleep. More comes from a stopped daemon, and is not made up for. */
+#define LONGEST_LEAD (6 * SECOND)
+
+uint64_t timer_random(void)
+{
+	return mix(mix(0, monotonic_now()), 0);
+}
+
+/* From 0 up to 1, out of the top bits. */
+static double fraction(uint64_t random)
+{
+	return (double)(random >> 32) / (UINT64_C(1) << 32);
+}
+
+void timer_pair_periods(uint64_t period, uint64_t random, uint64_t ret[TIMER_SPEEDS])
+{
+	double rate = (double)SECOND / period;
+	/*
+	 * In hertz: the times a second that the ticks sweep a load of the stated period, and the
+	 * samples that a second is off by. Its fraction keeps clear of 0 and 1/2, which would meet
+	 * the same instants of each second.
+	 */
+	double offset = (floor(sqrt(rate) / 8) + 0.55 + 0.15 * fraction(random)) * MIN(rate, 1);
+
+	ret[TIMER_FAST] = timer_period(SECOND / (rate + offset), is_capture_period(period));
+	ret[TIMER_SLOW] = timer_period(SECOND / (rate - offset), is_capture_period(period));
+}
+
+struct timer_turns timer_turns_start(int64_t now, uint64_t random)
+{
+	return (struct timer_turns){fraction(random) < 0.5 ? TIMER_FAST : TIMER_SLOW, now,
+	                            now + SHORTEST_TURN};
+}
+
+bool timer_turns_advance(struct timer_turns *turns, int64_t now, uint64_t random)
+{
+	enum timer_speed ran = turns->running;
+
+	if (now < turns->until)
+		return false;
+	int64_t lead = turns->fast_lead + (now - turns->since) * (ran == TIMER_FAST ? 1 : -1);
+	turns->fast_lead = MAX(MIN(lead, LONGEST_LEAD), -LONGEST_LEAD);
+	turns->running = lead < (2 * fraction(random) - 1) * FREE_LEAD ? TIMER_FAST : TIMER_SLOW;
+	turns->since = now;
+	turns->until = now + (int64_t)((1 + fraction(random << 32)) * SHORTEST_TURN);
+	return turns->running != ran;
+}
+
+int64_t timer_sleep_jitter(uint64_t random)
+{
+	return fraction(random) * SECOND / EMBER_DEFAULT_FREQUENCY;
+}
