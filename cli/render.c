@@ -1,6 +1,7 @@
 #include "delivery.h"
 #include "profile/diff.h"
 #include "profile/merge.h"
+#include "report/read/collapsed.h"
 #include "saved.h"
 #include "symbols.h"
 
@@ -18,6 +19,7 @@ static int merge_file(const struct render_options *options, const char *path,
 
 	TRY(saved_read(path, &options->read, &options->selector, &options->delivery.output,
 	               &profile, error));
+	collapsed_align(merged, profile, false);
 	profile_adopt_type(profile, merged);
 	profile_adopt_type(merged, profile);
 	if (profile_merge(merged, profile, error) < 0)
@@ -47,9 +49,9 @@ const struct command render_command = {
 	.summary = "saved profiles, merged, in any format",
 	.usage = "FILE... [OPTION]...",
 	.description =
-		"Reads folded stacks, ember and pprof files and the output of perf script,\n"
-		"gzipped or not, and writes them as one profile. A FILE of - is stdin. It needs\n"
-		"no daemon and no privileges.\n",
+		"Reads folded stacks, ember, pprof, cpuprofile and speedscope files, and the\n"
+		"output of perf script, bpftrace and BCC, gzipped or not, and writes them as one\n"
+		"profile. A FILE of - is stdin. It needs no daemon and no privileges.\n",
 	.examples = "  emberctl render stacks.folded -o flame.svg\n"
 		    "  perf script | emberctl render - -o flame.svg\n"
 		    "  emberctl render heap.pprof --sample-index alloc_space --format top\n"

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "report/read/collapsed.h"
 #include "report/report.h"
 
 /* That of 10 kHz, in nanoseconds. Counts that share a smaller factor are just round numbers. */
@@ -70,6 +71,7 @@ static int align(struct profile *before, struct profile *after, struct error *er
 	const struct profile_info *first = &before->info;
 	const struct profile_info *second = &after->info;
 
+	collapsed_align(before, after, true);
 	profile_adopt_type(before, after);
 	profile_adopt_type(after, before);
 	if (first->type != second->type || first->unit != second->unit ||

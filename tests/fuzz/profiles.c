@@ -10,6 +10,7 @@
 #include "report/comparison.h"
 #include "report/findings.h"
 #include "report/measure.h"
+#include "report/read/collapsed.h"
 #include "report/summary.h"
 #include "report/threads.h"
 
@@ -166,8 +167,32 @@ void check_profile(const struct profile *profile, size_t choice)
 	}
 }
 
-bool check_reader(int (*reader)(struct input *, struct profile *, struct error *),
-                  struct cursor bytes)
+/* Against its own folded text, in which names are cut as stackcollapse-perf.pl cuts them. */
+static void check_alignment(const struct profile *profile)
+{
+	AUTO(profile_destroy) struct profile *copy = copy_of(profile);
+	AUTO_BUFFER struct buffer text = {0};
+	size_t kept = 0;
+	bool is_cut = false;
+
+	write_in("folded", profile, &text);
+	for (size_t i = 0; i < text.size; i++) {
+		is_cut = (is_cut || text.data[i] == '(') && !strchr("; ", text.data[i]);
+		if (!is_cut)
+			text.data[kept++] = text.data[i];
+	}
+	text.size = kept;
+
+	AUTO(profile_destroy) struct profile *folded = read_any(cursor_of(&text));
+	if (!folded)
+		return;
+	collapsed_align(folded, copy, false);
+	EXPECT(shown_total(copy, VALUE_COUNT) == shown_total(profile, VALUE_COUNT));
+	summary_line(copy);
+	summary_line(folded);
+}
+
+bool check_reader(reader_function *reader, struct cursor bytes)
 {
 	/* The length stands for what the user may choose. */
 	struct read_options options = {bytes.left % 64 == 1 ? "0" : NULL, bytes.left % 2, true,
@@ -183,5 +208,6 @@ bool check_reader(int (*reader)(struct input *, struct profile *, struct error *
 	if (input_open(&input, path, &error) < 0 || reader(&input, profile, &error) < 0)
 		return options.sample_index;
 	check_profile(profile, bytes.left);
+	check_alignment(profile);
 	return profile->rows.count > 0 && input.bad_lines == 0;
 }

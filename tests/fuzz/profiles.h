@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "report/read/input.h"
+#include "report/read/readers.h"
 
 /* A few rows of a profile with awkward names, and a total. */
 struct profile *small_profile(unsigned seed);
@@ -12,5 +12,4 @@ void add_written_seeds(const char *format);
 /* Writes it in one of many ways, and checks that the output is valid and keeps the total. */
 void check_profile(const struct profile *profile, size_t choice);
 /* Gives the input to one reader, whatever it looks like, then to the one that it looks like. */
-bool check_reader(int (*reader)(struct input *, struct profile *, struct error *),
-                  struct cursor bytes);
+bool check_reader(reader_function *reader, struct cursor bytes);

@@ -77,7 +77,7 @@ def test_folded_has_the_two_columns_that_flamegraph_pl_reads(folder):
     assert text == "a;b 20 80\na;gone 60 0\na;new 0 20\na;worker_7 20 0\n"
     assert "b (80 samples, 80.00%; +60.00%)" in flamegraph_pl(text)
     assert "a;b 10 80\n" in diff(before, after, "--format", "folded", "--normalize", "none")
-    assert "two numbers" in emberctl("render", "-", input="a;b 1 2\na;c 3 4\n").stderr
+    assert "two numbers" in emberctl("render", "-", input=text, status=1).stderr
 
 
 def test_twice_the_work_shows_by_duration_but_not_by_total(folder):

@@ -1,13 +1,14 @@
 """Our numbers against those of the real `go tool pprof`, on Go's profiles and on our own."""
-import os
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from urllib.request import ProxyHandler, build_opener
 
 import pytest
 
 from conftest import folder_in
-from harness import WORKLOADS, Folded, emberctl
-from reports import render, tool, top_rows
+from harness import WORKLOADS, Folded, emberctl, wait_until
+from reports import render, saved, tool, top_rows
 
 FILTERS = [
     {},
@@ -73,13 +74,30 @@ def assert_same_reports(source, path, our_options, their_options, filters):
     assert peeked(render(source, "--peek", ".", *ours)) == peeked(pprof(path, "-peek=.", *theirs))
 
 
+def build_go(scratch, name):
+    """With Go's usual cache, which has net/http once `go tool pprof` has been built."""
+    program = folder_in(scratch) / name
+    subprocess.run(["go", "build", "-o", program, WORKLOADS / f"{name}.go"], check=True)
+    return program
+
+
 @pytest.fixture(scope="module")
 def go_profiles(scratch):
-    folder = folder_in(scratch)
-    subprocess.run(["go", "build", "-o", folder / "self_profile", WORKLOADS / "self_profile.go"],
-                   check=True, env={**os.environ, "GOCACHE": str(scratch / "go-cache")})
-    subprocess.run([folder / "self_profile", folder], check=True)
-    return folder
+    program = build_go(scratch, "self_profile")
+    subprocess.run([program, program.parent], check=True)
+    return program.parent
+
+
+@pytest.fixture(scope="module")
+def go_server(scratch):
+    return build_go(scratch, "serve_profiles")
+
+
+@pytest.fixture
+def fetch(go_server, spawn):
+    """Asks a Go program that has just been started."""
+    address = spawn(go_server, stdout=subprocess.PIPE, text=True).stdout.readline().strip()
+    return lambda path: build_opener(ProxyHandler({})).open(f"http://{address}{path}").read()
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +127,50 @@ def test_each_kind_of_go_profile(go_profiles, folder, name, index, unit):
     render(path, *ours, "-o", folder / "again.pprof")
     assert top_rows(pprof(folder / "again.pprof", "-top", *units)) == top_rows(
         pprof(path, "-top", *theirs))
+
+
+def test_a_heap_delta_shows_what_grew_and_tells_what_shrank(fetch, folder):
+    with ThreadPoolExecutor() as pool:
+        delta = pool.submit(fetch, "/debug/pprof/heap?seconds=3")
+        wait_until(lambda: re.search(rb"\[select\]:\nnet/http/pprof.*Delta",
+                                     fetch("/debug/pprof/goroutine?debug=2")), "the first snapshot")
+        fetch("/swap")
+    path = saved(folder, "delta", delta.result())
+    theirs = top_rows(pprof(path, "-top", "-unit=B"))
+    assert number(theirs["main.shrink"][0]) <= -30 << 16
+    result = emberctl("render", path, "--format", "top", "--limit", 0)
+    ours = top_rows(result.stdout)
+    assert int(ours["main.grow"][0]) == number(theirs["main.grow"][0]) >= 50 << 16
+    assert "main.shrink" not in ours
+    assert "shrank by 1.9 MB, most of all in main.shrink" in result.stderr
+
+
+def test_pprofs_own_difference_of_two_profiles_is_refused(go_profiles, folder):
+    path = go_profiles / "heap.pprof"
+    subprocess.run(["go", "tool", "pprof", "-proto", "-output", folder / "diff", "-diff_base", path,
+                    path], check=True, capture_output=True)
+    assert "emberctl diff" in emberctl("render", folder / "diff", status=1).stderr
+
+
+def test_gos_text_of_goroutines_reads_as_its_pprof_form(fetch, folder):
+    text = fetch("/debug/pprof/goroutine?debug=1")
+    options = ["--lines", "--focus", r"main\.wait"]
+    [(stack, count)] = Folded(render(saved(folder, "text", text), *options)).stacks.items()
+    binary = Folded(render(saved(folder, "binary", fetch("/debug/pprof/goroutine")), *options))
+    # The text leaves out the runtime's frames at the leaf.
+    assert len(stack) > 2 and binary.where(lambda whole: whole[:len(stack)] == stack).total == 7
+    assert count == 7
+    cut = saved(folder, "cut", text.split(b"\n\n")[0])
+    assert "add up to 7" in emberctl("render", cut, status=1).stderr
+
+
+@pytest.mark.parametrize("query, remedy", [
+    ("heap?debug=1", "pprof -proto"), ("block?debug=1", "pprof -proto"),
+    ("mutex?debug=1", "pprof -proto"), ("goroutine?debug=2", "debug=1"),
+    ("trace?seconds=0.01", "go tool trace")])
+def test_gos_other_answers_are_named(fetch, folder, query, remedy):
+    path = saved(folder, "answer", fetch(f"/debug/pprof/{query}"))
+    assert remedy in emberctl("render", path, status=1).stderr
 
 
 def test_an_unknown_sample_index_lists_the_choices(go_profiles):

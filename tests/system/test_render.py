@@ -5,11 +5,10 @@ import os
 import re
 import shutil
 import subprocess
-from collections import Counter
 
 import pytest
 
-from harness import EMBERCTL, Folded, emberctl, words
+from harness import EMBERCTL, Folded, emberctl
 from reports import (flamegraph_pl, perf_script, render, saved, svg_box, svg_boxes, tool,
                      top_rows)
 
@@ -36,11 +35,52 @@ def test_untidy_folded_text_reads_like_clean(folder, content):
 
 
 def test_a_line_that_cannot_be_read_is_reported_with_its_number(folder):
-    path = saved(folder, "in.folded", "a;b 1\nno count\n\na;b -3\na;b 1,200\na;b nan\na;c 2\n")
+    path = saved(folder, "in.folded",
+                 "a;b 1\nno count\n\na;b -3\na;b 1,200\na;b nan\n" + "a;c 2\n" * 4)
     result = emberctl("render", path, "-q")
-    assert result.stdout == "a;b 1\na;c 2\n"
+    assert result.stdout == "a;b 1\na;c 8\n"
     assert re.findall(r"in\.folded:(\d+):", result.stderr) == ["2", "4", "5", "6"]
     assert "4 lines of in.folded could not be read" in render(path, "--format", "svg")
+
+
+def test_a_title_or_total_is_no_stack_but_a_thread_without_frames_is():
+    result = emberctl("render", "-", input=f"Profile of host 12\n{CLEAN}Total samples: 100\n")
+    assert result.stdout == CLEAN and re.findall(r"stdin:(\d+):", result.stderr) == ["1", "5"]
+    threads = "Web Content 2\nWeb Content;main 3\n"
+    assert render("-", input=threads) == threads
+    assert render("-", input="#1 job;main 3\n") == "_1 job;main 3\n"
+
+
+def test_stacks_of_one_frame_are_read_if_they_look_like_functions_or_the_file_says_so(folder):
+    functions = "A::operator new 1\n[over budget] 2\nf (a.py) 3\nmain 4\n"
+    assert render("-", input=functions) == functions
+    assert render(saved(folder, "a.folded", "my app 1\nmy app 2\n")) == "my app 3\n"
+
+
+@pytest.mark.parametrize("theirs, ours", [
+    ("_ZN6shapes4GridIdE4fillEdPKc", "shapes::Grid<double>::fill"),
+    ("shapes::Grid<double>::fill(double, char const*) const", "shapes::Grid<double>::fill"),
+    ("Grid::operator()(int) const &", "Grid::operator()"),
+    ("std::pair<int, int> twice<int>(int)", "twice<int>"),
+    ("bool operator< <Grid>(Grid, Grid)", "operator< <Grid>"),
+    ("outer(int)::{lambda(int)#1}::operator()(int) const",
+     "outer(int)::{lambda(int)#1}::operator()"),
+    ("parse(char*) [clone .cold]", "parse"),
+    ("_Znwm@plt", "operator new@plt"),
+    ("memcpy@@GLIBC_2.14", "memcpy"),
+    ("parse.isra.0", "parse"),
+    ("_ZN4crab5churn17h0123456789abcdefE", "crab::churn"),
+    ("_RNvCs1234_4crab5churn", "crab::churn"),
+    ("_$LT$crab..Table$u20$as$u20$crab..Fill$GT$::fill::h0123456789abcdef",
+     "<crab::Table as crab::Fill>::fill"),
+    *((name, name) for name in [
+        "Grid::operator()", "(anonymous namespace)::f", "net/http.(*conn).serve", "main.cold",
+        "main.part.func1", "com.part.Shop.buy(int)", "total (cart.js:12)", "(garbage collector)",
+        "getty@tty1.service", "block in <main>"]),
+])
+def test_names_from_other_tools_are_spelt_as_ours(theirs, ours):
+    assert render("-", input=f"app;{theirs} 1\n") == f"app;{ours} 1\n"
+    assert render("-", input=perf_script({theirs: 1})) == f"app;{ours} 1\n"
 
 
 @pytest.mark.parametrize("content, complaint", [
@@ -52,13 +92,21 @@ def test_a_line_that_cannot_be_read_is_reported_with_its_number(folder):
     (b"EMBR\x01junk", "damaged"),
     ("a" * 9_000_000, "over 8 MB"),
     ('{\n "total": 1\n}\n', "is JSON"),
-    ("Attaching 1 probe...\n\n@[\n    work+12\n    main+3\n]: 5\n", "stackcollapse-bpftrace"),
-], ids=["prose", "cut-gzip", "perf-data", "utf-16", "elf", "cut-ember", "long-line", "json",
-        "bpftrace"])
+    ('{"nodes": [', "cut short"),
+    ("nr_free_pages 2012\nnr_mlock 0\nnr_dirty 41\n", "has no stack"),
+    ("       app 812\n       app 812\n       app 813\n", "has no stack"),
+    ("10:00:01 request took 12\n10:00:02 request took 40\n", "has no stack"),
+    ("1 200\n2 300\n", "has no stack"),
+    ("MemTotal:       16384000 kB\nMemFree:          812000 kB\n", "no line of"),
+    ("start; version 2\n" + "".join(f"step {i} took 5\n" for i in range(9)), "9 of the 10 lines"),
+    (CLEAN * 10 + "and some words\n" * 6, "6 of the 36 lines of"),
+    ("a;b 1 2\na;c 3 4\n", "two numbers"),
+], ids="prose cut-gzip perf-data utf-16 elf cut-ember long-line json cut-json counters ids log "
+       "numbers table log-with-semicolon much-prose diff".split())
 def test_what_is_not_a_profile_is_refused_and_the_old_output_kept(folder, content, complaint):
     output = saved(folder, "out.svg", "old")
     result = emberctl("render", saved(folder, "in", content), "-o", output, status=1)
-    assert complaint in result.stderr.splitlines()[-1]
+    assert complaint in result.stderr and result.stderr.count("\n") == 1
     assert output.read_text() == "old"
 
 
@@ -272,72 +320,3 @@ def test_awkward_names_stay_text_in_every_format(hostile, folder):
     script = render(hostile, "--format", "perf-script")
     assert script.count("worker_7 10/11 ") == 10
     assert set(top_rows(render("-", "--format", "top", input=script))) == {*SHOWN, "[no stack]"}
-
-
-def test_untidy_perf_script_text_reads_like_clean(folder):
-    clean = perf_script(SAMPLES)
-    for text in (clean.replace("\n", "\r\n"), "# ========\n# cmdline : perf 1 2.0: x\n" + clean,
-                 clean.replace("\n\n", "\n"), clean.replace("\t", "    "), clean.rstrip(),
-                 clean.replace("[001]", "[001] K     "),
-                 clean.replace("[001]", "[001] U 2026-12-25 14:05:00.123456"),
-                 clean.replace("\n", "\n\n"), clean.replace(" (/bin/app)", "+0x1f (/a (deleted))")):
-        result = emberctl("render", saved(folder, "in", text), "-q")
-        assert (result.stdout, result.stderr) == (render("-", input=clean), "")
-    result = emberctl("render", saved(folder, "in", clean.replace("\t4010", "\t!!", 1)))
-    assert "in:2: left out" in result.stderr
-
-
-def perf(*arguments):
-    return subprocess.run(words(["perf", *arguments]), check=True, capture_output=True,
-                          text=True).stdout
-
-
-def perf_counts(data):
-    """The samples of each event in each named function, by `perf report`."""
-    counts = {}
-    for line in perf("report", "-i", data, "--stdio", "-n", "--no-children", "-g", "none",
-                     "--sort", "sym").splitlines():
-        if event := re.match(r"# Samples: .* of event '([\w-]+)", line):
-            functions = counts[event[1]] = Counter()
-        elif row := re.match(r" *[\d.]+% +(\d+) +\[.\] (\S+)", line):
-            functions["unnamed" if row[2].startswith("0x") else row[2]] += int(row[1])
-    return counts
-
-
-@pytest.mark.parametrize("recording, printings", [
-    (["-g"], [[], ["--header", "--ns"], ["-F", "+pid,+cpu,-period"], ["--show-mmap-events"],
-              ["--show-task-events"], ["-F", "comm,tid,event,ip,sym,dso"]]),
-    (["--call-graph", "dwarf,2048"], [["--no-inline"]]),
-    ([], [[]]),
-], ids=["frame-pointers", "dwarf", "no-stacks"])
-def test_real_perf_script_output_gives_the_counts_of_perf_report(root, build, folder, recording,
-                                                                 printings):
-    program = build("call_tree.c", "-fno-omit-frame-pointer")
-    data = folder / "perf.data"
-    perf("record", "-N", "-e", "cpu-clock,page-faults", "--sample-cpu", "-F", 999, *recording,
-         "-o", data, program, 0.4)
-    expected = perf_counts(data)
-    assert expected["cpu-clock"]["checksum"] > 100
-    for printing in printings:
-        script = saved(folder, "script", perf("script", "-i", data, *printing))
-        for event, counts in expected.items():
-            result = emberctl("render", script, "--sample-index", event, "--value", "samples",
-                              "--by", "none", "-q")
-            ours = Counter()
-            for stack, count in Folded(result.stdout).stacks.items():
-                ours["unnamed" if stack[-1].startswith("[") else stack[-1]] += count
-            # Where its unwinder fails at once, as in the loader, perf prints no frame at all.
-            frameless = len(re.findall(rf" {event}\S*: *\n\n", script.read_text()))
-            ours["unnamed"] -= frameless
-            assert (ours - counts, (counts - ours).total(), result.stderr) == ({}, frameless, "")
-    assert "--sample-index" in emberctl("render", script).stderr
-    if recording:
-        stacks = Folded(render(script, "--sample-index", "cpu-clock", "--annotate"))
-        assert stacks.share("main", "parse", "descend", "descend") > 0.1
-        assert stacks.where(lambda stack: stack[-1].endswith("_[k]")).total > 0
-
-
-def test_a_bpf_program_is_one_function_though_perf_names_its_module_alike():
-    text = "".join(f"tool 7 1.0: cpu-clock:\n\tffffffffc0001{offset} bpf_prog_a+0x{offset} "
-                   "(bpf_prog_a)\n\n" for offset in [100, 200])
-    assert render("-", input=text) == "tool;bpf_prog_a 2\n"

@@ -3,10 +3,19 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "report/read/foreign.h"
-#include "report/read/input.h"
+#include "report/read/names.h"
+#include "report/read/readers.h"
 
 #define LARGEST_COUNT 0x1p63
+
+/* Words and a number, without a ';'. It may be a thread that has no frames, or any other text. */
+struct doubtful_line {
+	size_t number;
+	uint32_t word;
+	struct row row;
+};
 
 struct folded_reader {
 	struct input *input;
@@ -15,7 +24,13 @@ struct folded_reader {
 	VECTOR(uint32_t) frames_of_words;
 	VECTOR(struct intern_bytes) line_words;
 	struct frame_list stack;
-	size_t two_column_lines;
+	bool is_named_folded; /* By the file's ending. */
+	size_t sound_lines, two_column_lines;
+	size_t first_call, last_call; /* The numbers of the outermost lines that hold a ';'. */
+	bool looks_like_table; /* A lone name is repeated or has a count of 0. */
+	struct intern roots; /* The first words of the sound lines. */
+	struct intern doubtful_words;
+	VECTOR(struct doubtful_line) doubtful;
 };
 
 /* The digits are async-profiler's, for a JVM's interpreter and its first compiler. */
@@ -39,8 +54,16 @@ static enum frame_kind take_annotation(const char *word, size_t *length)
 static uint32_t add_frame(struct profile *profile, struct intern_bytes word)
 {
 	struct frame frame = {.kind = take_annotation(word.bytes, &word.size)};
+	const char *text = word.bytes;
 
-	frame.name = profile_add_text(profile, word.bytes, word.size);
+	/* stackcollapse-perf.pl puts brackets around a module that has its own: "[[vdso]]". */
+	if (word.size > 4 && memcmp(text, "[[", 2) == 0 &&
+	    memcmp(text + word.size - 2, "]]", 2) == 0)
+		frame.name = profile_add_text(profile, text + 1, word.size - 2);
+	else if (frame.kind == FRAME_JIT || frame.kind == FRAME_INTERPRETED)
+		frame.name = profile_add_text(profile, text, word.size);
+	else
+		frame.name = foreign_add_name(profile, text, word.size);
 	return foreign_add_frame(profile, frame);
 }
 
@@ -49,7 +72,9 @@ static void split_words(struct folded_reader *reader, const char *at, const char
 	reader->line_words.count = 0;
 	for (const char *next; at < end; at = next + 1) {
 		next = memchr(at, ';', end - at) ?: end;
-		VECTOR_PUSH(reader->line_words, (struct intern_bytes){at, next - at});
+		/* What stackcollapse-perf.pl leaves of "operator->()" after "operator". */
+		if (next - at != 4 || memcmp(at, "_[i]", 4) != 0 || reader->line_words.count == 0)
+			VECTOR_PUSH(reader->line_words, (struct intern_bytes){at, next - at});
 	}
 }
 
@@ -123,24 +148,117 @@ static bool take_count(const char *start, const char **end, double *ret)
 	return true;
 }
 
-static void parse_line(struct folded_reader *reader, struct line line)
+static bool is_call_line(const char *text)
 {
-	const char *start = line.text + strspn(line.text, " \t");
-	const char *end = line.text + line.length;
+	const char *end = text + strlen(text);
 	double count;
 
-	if (start == end || *start == '#')
-		return;
-	if (!take_count(start, &end, &count)) {
-		input_reject(reader->input, "it does not end in a count, as in 'main;work 12'");
+	return strchr(text, ';') && take_count(text, &end, &count);
+}
+
+/* One word, or several as in "[over budget]", "f (a.py)" and "A::operator new". */
+static bool is_like_function(const char *start, const char *end)
+{
+	size_t length = end - start;
+	bool has_letter = false;
+
+	for (const char *at = start; at < end; at++)
+		has_letter |= isalpha((unsigned char)*at) || *at & 0x80;
+	if (!has_letter || strchr(":=,.", end[-1]) || memchr(start, '\t', length))
+		return false;
+	return !memchr(start, ' ', length) || strchr(")]>", end[-1]) ||
+	       memmem(start, length, "::", 2) || text_starts_with(start, "operator ");
+}
+
+static void add_line(struct folded_reader *reader, const char *start, const char *end, double count)
+{
+	const char *semicolon = memchr(start, ';', end - start);
+	size_t number = reader->input->line_number;
+	struct row row = parse_stack(reader, start, end);
+
+	row.count = row.weight = count;
+	if (!semicolon && !is_like_function(start, end)) {
+		uint32_t word = intern_add(&reader->doubtful_words, start, end - start);
+		VECTOR_PUSH(reader->doubtful, (struct doubtful_line){number, word, row});
 		return;
 	}
 
-	struct row row = parse_stack(reader, start, end);
-	row.count = row.weight = count;
+	uint32_t known = reader->roots.count;
+	bool is_repeat = intern_add(&reader->roots, start, (semicolon ?: end) - start) < known;
+	reader->looks_like_table |= is_repeat || count == 0;
+	reader->sound_lines++;
+	if (semicolon) {
+		reader->first_call = reader->first_call ?: number;
+		reader->last_call = number;
+	}
 	if (count > 0)
 		profile_add_row(reader->profile, row);
-	reader->two_column_lines += count > 0 && take_count(start, &end, &count);
+	reader->two_column_lines += take_count(start, &end, &count);
+}
+
+static void parse_line(struct folded_reader *reader, struct line line)
+{
+	const char *start = skip_blanks(line.text);
+	const char *end = line.text + line.length;
+	/* A thread may be named "#1 job". */
+	bool is_comment =
+		*start == '#' && !(isdigit((unsigned char)start[1]) && is_call_line(start));
+	double count;
+
+	if (is_comment && !isblank((unsigned char)start[1]) && is_call_line(start))
+		input_reject(reader->input, "it is a stack, but starts with '#' as a comment does");
+	if (start == end || is_comment)
+		return;
+	if (take_count(start, &end, &count))
+		add_line(reader, start, end, count);
+	else
+		input_reject(reader->input, "it does not end in a count, as in 'main;work 12'");
+}
+
+/* Before or after all the stacks, a name that starts none of them is a title or a total. */
+static int settle_doubtful_lines(struct folded_reader *reader, struct error *error)
+{
+	size_t unconfirmed = reader->input->bad_lines;
+
+	for (size_t i = 0; i < reader->doubtful.count; i++) {
+		const struct doubtful_line *line = &reader->doubtful.items[i];
+		const struct intern *words = &reader->doubtful_words;
+		bool is_root = intern_find(&reader->roots, intern_key(words, line->word),
+		                           intern_key_size(words, line->word)) != INTERN_ABSENT;
+		bool is_inside =
+			line->number > reader->first_call && line->number < reader->last_call;
+		bool is_sound =
+			is_root || (reader->is_named_folded && (is_inside || !reader->first_call));
+		reader->sound_lines += is_sound;
+		unconfirmed += !is_sound;
+		if (!is_sound && !is_inside)
+			input_reject_line(reader->input, line->number,
+			                  "it ends in a number, but is not a stack");
+		else if (line->row.count > 0)
+			profile_add_row(reader->profile, line->row);
+	}
+	return input_check_lines(reader->input, reader->sound_lines, unconfirmed, error);
+}
+
+/* Much other text has lines that end in a number. */
+static int check_format(struct folded_reader *reader, struct error *error)
+{
+	const struct input *input = reader->input;
+
+	if (!reader->first_call && !reader->is_named_folded &&
+	    reader->sound_lines + reader->doubtful.count > input->bad_lines &&
+	    (reader->looks_like_table || reader->doubtful.count + input->bad_lines > 0))
+		return fail(
+			error, -EBADMSG,
+			"%s has no stack such as 'main;work 12': " KNOWN_FORMATS
+			"; if each line is one frame and its count, end the file's name in .folded",
+			input->name);
+	if (reader->sound_lines > 1 && reader->two_column_lines == reader->sound_lines)
+		return fail(error, -EBADMSG,
+		            "%s has two numbers on every line, as a diff has: draw it with "
+		            "flamegraph.pl, or give emberctl diff the two profiles",
+		            input->name);
+	return settle_doubtful_lines(reader, error);
 }
 
 static bool has_kernel_frames(const struct profile *profile)
@@ -154,9 +272,18 @@ static bool has_kernel_frames(const struct profile *profile)
 static void reader_deinit(struct folded_reader *reader)
 {
 	intern_deinit(&reader->words);
+	intern_deinit(&reader->roots);
+	intern_deinit(&reader->doubtful_words);
+	free(reader->doubtful.items);
 	free(reader->frames_of_words.items);
 	free(reader->line_words.items);
 	free(reader->stack.items);
+}
+
+/* Its names are a program's own choice, and may look like the start of any other format. */
+bool is_folded(const struct input *input)
+{
+	return input->head.count > 0 && is_call_line(input->head.items[0]);
 }
 
 int read_folded(struct input *input, struct profile *profile, struct error *error)
@@ -165,19 +292,18 @@ int read_folded(struct input *input, struct profile *profile, struct error *erro
 	struct line line;
 	int status;
 
+	reader.is_named_folded = strcasestr(text_basename(input->name), ".folded") ||
+	                         strcasestr(text_basename(input->name), ".collapsed");
 	while ((status = input_line(input, &line, error)) > 0) {
 		parse_line(&reader, line);
 		TRY(input_check_size(input, profile, error));
 	}
-	if (profile->rows.count > 1 && reader.two_column_lines == profile->rows.count)
-		log_warning("%s has two numbers on every line, as a diff has, and the first is "
-		            "taken as part of a name: to compare, give emberctl diff the two "
-		            "profiles",
-		            input->name);
+	TRY(status);
+	TRY(check_format(&reader, error));
 	if (input->options->needs_kernel_marks && profile->rows.count > 0 &&
 	    !has_kernel_frames(profile))
 		log_warning("%s marks no frame as the kernel's, so all count as user frames: "
 		            "save it with --annotate, or as an .ember file",
 		            input->name);
-	return status;
+	return 0;
 }

@@ -1,11 +1,8 @@
 #include "report/read/foreign.h"
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "ember/limits.h"
-
-#define HEX_DIGITS "0123456789abcdefABCDEF"
-/* Ember's own deepest stacks come back with root frames, a marker and a kernel part on top. */
-#define MAX_FOREIGN_FRAMES (EMBER_MAX_FRAMES + 256)
+#include "report/read/input.h"
 
 static const struct {
 	const char *name;
@@ -25,7 +22,7 @@ static const struct {
 
 static bool is_address(const char *text)
 {
-	return text_starts_with(text, "0x") && text[2] && !text[2 + strspn(text + 2, HEX_DIGITS)];
+	return text_starts_with(text, "0x") && consists_of(text + 2, HEX_DIGITS);
 }
 
 /* "qualname (file.py)", with or without a line. */
@@ -98,4 +95,37 @@ uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *fra
 	memcpy(kept + 2, frames->items + frames->count - EMBER_MAX_FRAMES,
 	       EMBER_MAX_FRAMES * sizeof(*kept));
 	return profile_add_stack(profile, kept, ARRAY_LENGTH(kept));
+}
+
+/* What other tools call the command is the thread's name, and all that is known of the process. */
+struct labels foreign_name_thread(struct profile *profile, struct labels labels, const char *name,
+                                  size_t length)
+{
+	labels.value[LABEL_COMM] = labels.value[LABEL_THREAD] =
+		profile_add_text(profile, name, length);
+	return labels;
+}
+
+double foreign_set_unit(struct profile_info *info, const char *name)
+{
+	static const struct {
+		const char *name;
+		enum weight_unit unit;
+		double scale;
+	} units[] = {
+		{"nanoseconds", WEIGHT_NANOSECONDS, 1},
+		{"microseconds", WEIGHT_NANOSECONDS, MICROSECOND},
+		{"milliseconds", WEIGHT_NANOSECONDS, MILLISECOND},
+		{"seconds", WEIGHT_NANOSECONDS, SECOND},
+		{"bytes", WEIGHT_BYTES, 1},
+		{"kilobytes", WEIGHT_BYTES, KIB},
+	};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
+		if (text_equal(name, units[i].name)) {
+			info->unit = units[i].unit;
+			return units[i].scale;
+		}
+	}
+	return 1;
 }

@@ -3,14 +3,17 @@
 #include <ctype.h>
 #include <fcntl.h>
 
-#include "base/log.h"
 #include "base/text.h"
+#include "base/units.h"
 
 #define CHUNK_SIZE (64 * KIB) /* Small, so that text passing through does not empty the cache. */
 #define MAX_LINE_SIZE (8 * MIB)
-#define MAX_BINARY_SIZE (1024 * MIB)
+#define HEAD_SIZE (256 * KIB)
 #define MAX_PROFILE_MEMORY (4096 * MIB)
 #define MAX_LINES_REPORTED 20
+/* A title or a warning may have got into a profile: a few lines, or a small share of many. */
+#define FEW_LINES 5
+#define SOUND_LINES_PER_DOUBTFUL 10
 
 static int read_chunk(struct input *input, struct error *error)
 {
@@ -30,6 +33,30 @@ static int read_chunk(struct input *input, struct error *error)
 	return 0;
 }
 
+static void trim(struct line *line)
+{
+	while (line->length > 0 && isspace((unsigned char)line->text[line->length - 1]))
+		line->length--;
+	line->text[line->length] = '\0';
+	/* On any line, since files are joined with cat. */
+	if (text_starts_with(line->text, BYTE_ORDER_MARK)) {
+		line->text += strlen(BYTE_ORDER_MARK);
+		line->length -= strlen(BYTE_ORDER_MARK);
+	}
+}
+
+static void split_head(struct input *input)
+{
+	char *rest = input->head_text = copy_text(buffer_text(&input->bytes));
+
+	for (struct line line; (line.text = strsep(&rest, "\r\n"));) {
+		line.length = strlen(line.text);
+		trim(&line);
+		if (line.length > 0)
+			VECTOR_PUSH(input->head, line.text);
+	}
+}
+
 int input_open(struct input *input, const char *path, struct error *error)
 {
 	bool is_stdin = text_equal(path, "-");
@@ -44,7 +71,9 @@ int input_open(struct input *input, const char *path, struct error *error)
 	if (!input->file)
 		abort();
 	gzbuffer(input->file, CHUNK_SIZE / 4);
-	TRY(read_chunk(input, error));
+	while (!input->at_end && input->bytes.size < HEAD_SIZE)
+		TRY(read_chunk(input, error));
+	split_head(input);
 
 	bool has_only_returns = !memchr(input->bytes.data, '\n', input->bytes.size) &&
 	                        memchr(input->bytes.data, '\r', input->bytes.size);
@@ -57,14 +86,17 @@ void input_deinit(struct input *input)
 	if (input->file)
 		gzclose(input->file);
 	buffer_deinit(&input->bytes);
+	free(input->first_bad_lines.items);
+	free(input->head.items);
+	free(input->head_text);
 }
 
-int input_read_all(struct input *input, struct error *error)
+int input_read_all(struct input *input, size_t limit, struct error *error)
 {
 	while (!input->at_end) {
-		if (input->bytes.size >= MAX_BINARY_SIZE)
-			return fail(error, -EFBIG, "%s holds over 1 GB: save a shorter range",
-			            input->name);
+		if (input->bytes.size >= limit)
+			return fail(error, -EFBIG, "%s holds over %s: save a shorter range",
+			            input->name, format_size(limit).text);
 		TRY(read_chunk(input, error));
 	}
 	return 0;
@@ -96,29 +128,45 @@ static int find_line_end(struct input *input, size_t *ret, struct error *error)
 
 int input_line(struct input *input, struct line *ret, struct error *error)
 {
-	static const char byte_order_mark[] = "\xef\xbb\xbf";
-
 	TRY(find_line_end(input, &ret->length, error));
 	if (input->consumed == input->bytes.size)
 		return 0;
 	ret->text = (char *)input->bytes.data + input->consumed;
 	input->consumed = MIN(input->consumed + ret->length + 1, input->bytes.size);
 	input->line_number++;
-	while (ret->length > 0 && isspace((unsigned char)ret->text[ret->length - 1]))
-		ret->length--;
-	ret->text[ret->length] = '\0';
-	/* On any line, since files are joined with cat. */
-	if (text_starts_with(ret->text, byte_order_mark)) {
-		ret->text += strlen(byte_order_mark);
-		ret->length -= strlen(byte_order_mark);
-	}
+	trim(ret);
+	input->filled_lines += ret->length > 0;
 	return 1;
+}
+
+void input_reject_line(struct input *input, size_t number, const char *reason)
+{
+	if (input->bad_lines++ < MAX_LINES_REPORTED)
+		VECTOR_PUSH(input->first_bad_lines, (struct bad_line){number, reason});
 }
 
 void input_reject(struct input *input, const char *reason)
 {
-	if (input->bad_lines++ < MAX_LINES_REPORTED)
-		log_warning("%s:%zu: left out: %s", input->name, input->line_number, reason);
+	input_reject_line(input, input->line_number, reason);
+}
+
+int input_check_lines(const struct input *input, size_t sound, size_t doubtful, struct error *error)
+{
+	if (doubtful == 0 || (doubtful < sound && doubtful <= FEW_LINES) ||
+	    doubtful * SOUND_LINES_PER_DOUBTFUL <= sound)
+		return 0;
+
+	const struct bad_line *first = input->first_bad_lines.items;
+	AUTO_FREE char *example =
+		first ? format_text(" (line %zu: %s)", first->number, first->reason)
+		      : copy_text("");
+	if (sound == 0)
+		return fail(error, -EBADMSG, "no line of %s could be read%s: " KNOWN_FORMATS,
+		            input->name, example);
+	return fail(error, -EBADMSG,
+	            "%s of the %s lines of %s could not be read%s: remove them, or " KNOWN_FORMATS,
+	            format_count(doubtful).text, format_count(sound + doubtful).text, input->name,
+	            example);
 }
 
 int input_check_size(const struct input *input, const struct profile *profile, struct error *error)

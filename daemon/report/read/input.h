@@ -1,9 +1,24 @@
-/* A file on its way in, line by line or whole, and the readers that take one. */
+/* A file on its way in, line by line or whole. */
 #pragma once
 
+#include <fnmatch.h>
+#include <string.h>
 #include <zlib.h>
 
 #include "report/read/read.h"
+
+#define BLANKS " \t"
+#define DIGITS "0123456789"
+#define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define KNOWN_FORMATS                                                                           \
+	"give folded stacks, an ember, pprof, cpuprofile or speedscope file, or the output of " \
+	"perf script, bpftrace or BCC"
+
+struct bad_line {
+	size_t number;
+	const char *reason;
+};
 
 struct input {
 	const char *name; /* For messages. */
@@ -13,15 +28,20 @@ struct input {
 	size_t consumed; /* Of `bytes`. */
 	bool at_end;
 	char line_end;
-	size_t line_number, bad_lines;
+	size_t line_number, filled_lines, bad_lines;
+	VECTOR(struct bad_line) first_bad_lines;
+	/* The first lines that are not blank, as input_line() gives them. They tell the format. */
+	VECTOR(const char *) head;
+	char *head_text;
 };
 
-/* Leaves the start of the contents in `bytes`. */
+/* Leaves the start of the contents in `bytes` and `head`. */
 int input_open(struct input *input, const char *path, struct error *error);
 void input_deinit(struct input *input);
 #define AUTO_INPUT __attribute__((cleanup(input_deinit)))
 
-int input_read_all(struct input *input, struct error *error);
+/* Fails as soon as the contents pass `limit`. */
+int input_read_all(struct input *input, size_t limit, struct error *error);
 
 struct line {
 	char *text; /* Ends with a NUL, and lasts until the next line is read. */
@@ -30,14 +50,28 @@ struct line {
 
 /* Returns 1 and the next line without its trailing white space, 0 at the end, or -errno. */
 int input_line(struct input *input, struct line *ret, struct error *error);
-/* Tells the user that the current line is left out. */
+/* Records that a line is left out. `reason` is a constant. */
 void input_reject(struct input *input, const char *reason);
+void input_reject_line(struct input *input, size_t number, const char *reason);
+/* Fails if so many lines are doubtful that the text must be of some other format. */
+int input_check_lines(const struct input *input, size_t sound, size_t doubtful,
+                      struct error *error);
 /* Fails once what has been read has outgrown the ceiling. */
 int input_check_size(const struct input *input, const struct profile *profile, struct error *error);
 
-/* These fill a new profile of type PROFILE_OTHER. */
-int read_folded(struct input *input, struct profile *profile, struct error *error);
-int read_perf_script(struct input *input, struct profile *profile, struct error *error);
-int read_pprof(struct input *input, struct profile *profile, struct error *error);
+static inline const char *skip_blanks(const char *text)
+{
+	return text + strspn(text, BLANKS);
+}
 
-bool is_perf_script_header(const char *line);
+/* Whether the text is made of these characters alone, and is not empty. */
+static inline bool consists_of(const char *text, const char *characters)
+{
+	return *text && !text[strspn(text, characters)];
+}
+
+/* A shell pattern. */
+static inline bool line_matches(const char *line, const char *pattern)
+{
+	return fnmatch(pattern, line, 0) == 0;
+}

@@ -1,256 +1,196 @@
 /* The text that `perf script` prints: a header for each sample, then its frames from the leaf. */
 #include <ctype.h>
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "report/order.h"
 #include "report/read/foreign.h"
-#include "report/read/input.h"
+#include "report/read/names.h"
+#include "report/read/perf_event.h"
+#include "report/read/readers.h"
 
-#define BLANKS " \t"
-#define DIGITS "0123456789"
-#define HEX_DIGITS DIGITS "abcdefABCDEF"
+#define LINES_TO_SNIFF 50
+#define MIN_ADDRESS_DIGITS 6
+#define MAX_CACHED_FRAMES_SIZE (64 * MIB)
 
-struct piece {
-	const char *text;
-	size_t length;
+struct layout {
+	enum perf_anchor anchor;
+	bool is_one_line; /* Recorded without stacks. */
+	bool lacks_headers;
 };
-
-/* COMM PID[/TID] [[CPU]] [MODE] [DATE TIME] [SECONDS.FRACTION:] [PERIOD] [EVENT:] REST */
-struct header {
-	struct piece comm, event;
-	struct labels labels;
-	bool has_both_ids; /* A lone id is the thread's, unless -F asked for the pid alone. */
-	int64_t time;
-	double period;
-	const char *rest;
-};
-
-static const char *skip_blanks(const char *text)
-{
-	return text + strspn(text, BLANKS);
-}
-
-/* Reads digits that are followed by one of `ends` or the end of the text, and passes that too. */
-static bool take_number(const char **text, const char *ends, uint64_t *ret)
-{
-	size_t digits = strspn(*text, DIGITS);
-
-	if (digits == 0 || digits > 18 || !strchr(ends, (*text)[digits]))
-		return false;
-	*ret = strtoull(*text, NULL, 10);
-	*text += digits + ((*text)[digits] != '\0');
-	return true;
-}
-
-/* perf prints -1 for a task that had exited. */
-static bool take_id(const char **text, const char *ends, uint32_t *ret)
-{
-	bool is_unknown = **text == '-';
-	uint64_t id;
-
-	*text += is_unknown;
-	if (!take_number(text, ends, &id))
-		return false;
-	*ret = is_unknown ? 0 : id;
-	return true;
-}
-
-static bool take_time(const char **text, int64_t *ret)
-{
-	const char *at = *text;
-	uint64_t seconds, fraction;
-
-	if (!take_number(&at, ".", &seconds) || seconds >= INT64_MAX / SECOND / 2)
-		return false;
-	size_t digits = strspn(at, DIGITS);
-	if (digits > 9 || !take_number(&at, ":", &fraction) || at[-1] != ':')
-		return false;
-	for (; digits < 9; digits++)
-		fraction *= 10;
-	*ret = MAX(seconds * SECOND + fraction, 1);
-	*text = skip_blanks(at);
-	return true;
-}
-
-/* What -F +misc and +tod put before the time, as in "K" and "2026-12-25 14:05:00.123456". */
-static const char *skip_mode_and_date(const char *at)
-{
-	size_t letters = strspn(at, "KUHGgMESp");
-
-	if (letters > 0 && at[letters] == ' ')
-		at = skip_blanks(at + letters);
-	if (strspn(at, DIGITS) == 4 && at[4] == '-') {
-		at = skip_blanks(at + strspn(at, DIGITS "-"));
-		at = skip_blanks(at + strspn(at, DIGITS ":."));
-	}
-	return at;
-}
-
-static bool parse_after_comm(const char *at, struct header *header)
-{
-	uint32_t *labels = header->labels.value;
-	uint64_t number;
-
-	if (!take_id(&at, "/" BLANKS, &labels[LABEL_PID]))
-		return false;
-	labels[LABEL_TID] = labels[LABEL_PID];
-	header->has_both_ids = at[-1] == '/';
-	if (header->has_both_ids && !take_id(&at, BLANKS, &labels[LABEL_TID]))
-		return false;
-	at = skip_blanks(at);
-	if (*at == '[') {
-		bool is_unknown = *++at == '-';
-		if (!take_id(&at, "]", &labels[LABEL_CPU]))
-			return false;
-		labels[LABEL_CPU] += !is_unknown;
-		at = skip_blanks(at);
-	}
-	const char *time = skip_mode_and_date(at);
-	if (take_time(&time, &header->time))
-		at = time;
-	if (take_number(&at, BLANKS, &number))
-		header->period = number;
-	at = skip_blanks(at);
-	size_t length = strcspn(at, BLANKS);
-	if (length > 1 && isalpha((unsigned char)*at) && at[length - 1] == ':') {
-		header->event = (struct piece){at, length - 1};
-		at += length;
-	}
-	header->rest = skip_blanks(at);
-	return header->time || header->event.length;
-}
-
-/* A name may hold spaces and numbers, so each word in turn is tried as the pid. */
-static bool parse_header(const char *line, struct header *header)
-{
-	const char *comm = skip_blanks(line);
-	const char *comm_end = comm;
-
-	for (const char *at = comm; *at; at = skip_blanks(comm_end)) {
-		*header = (struct header){{comm, comm_end - comm}, {""}};
-		if (parse_after_comm(at, header))
-			return true;
-		comm_end = at + strcspn(at, BLANKS);
-	}
-	return false;
-}
-
-bool is_perf_script_header(const char *line)
-{
-	struct header header;
-
-	return parse_header(line, &header) && (header.time || !*header.rest);
-}
 
 struct perf_reader {
 	struct input *input;
 	struct profile *profile;
+	struct layout layout;
+	bool lacks_ids, saw_lone_id;
+	struct intern event_texts;
+	VECTOR(bool) is_event_wanted;
 	char *event; /* The one that is read. */
-	size_t other_events;
 	char *other_event;
-	bool saw_lone_id;
+	size_t other_samples;
+	struct intern frame_texts;
+	VECTOR(uint32_t) frames_of_texts;
 	enum {
 		BETWEEN_SAMPLES,
 		IN_SAMPLE,
 		IN_UNWANTED_SAMPLE
 	} state;
+	bool follows_gap; /* The line before was blank, or ended a stack in another way. */
 	struct row row;
 	struct frame_list stack; /* The leaf first. */
 	uint32_t header_frame; /* All there is of a sample that was recorded without a stack. */
 };
 
-/* Takes " (module)" off the end. The module may hold brackets itself: "(/bin/a (deleted))". */
-static struct piece take_module(struct piece *symbol)
+/* perf's own comments are "#" and "# text", whereas a thread may be named "#1 job". */
+static bool is_comment(const char *line, enum perf_anchor anchor)
 {
-	const char *text = symbol->text;
-	size_t end = symbol->length;
-	int depth = 0;
+	struct perf_header header;
 
-	for (size_t at = end; at-- > 0 && text[end - 1] == ')';) {
-		depth += (text[at] == ')') - (text[at] == '(');
-		if (depth > 0)
+	line = skip_blanks(line);
+	if (*line != '#')
+		return false;
+	if (!line[1] || (line[1] == ' ' && (anchor == ANCHOR_NONE || strstr(line, " : "))))
+		return true;
+	return !perf_parse_header(line, anchor, false, &header) || (line[1] == ' ' && !header.ids);
+}
+
+static bool has_stack_count(const char *line)
+{
+	const char *space = strrchr(line, ' ');
+
+	return space && consists_of(space + 1, DIGITS ".") && strchr(line, ';');
+}
+
+/* Many tables have a column of digits. Few have long ones in perf's place, with a name after. */
+static bool has_sure_frame(const char *line, const struct perf_header *header)
+{
+	struct perf_frame frame;
+
+	if (!header->frame.length || !perf_parse_frame(header->frame, &frame))
+		return false;
+
+	size_t digits = strspn(header->frame.text, HEX_DIGITS);
+	return (frame.module.length > 0 && strchr("/[", *frame.module.text)) ||
+	       ((*line == ' ' || header->ids) && digits >= MIN_ADDRESS_DIGITS &&
+	        frame.symbol.length > 0 &&
+	        header->frame.text + digits == header->rest + strlen("  ffffffff81000000"));
+}
+
+static bool starts_sample(const char *line, const char *next, struct layout *ret)
+{
+	bool has_stack = perf_is_surely_frame(next);
+	struct perf_header header;
+
+	for (enum perf_anchor anchor = ANCHOR_TIME; anchor <= ANCHOR_NONE; anchor++) {
+		if (is_comment(line, anchor) || !perf_parse_header(line, anchor, false, &header))
 			continue;
-		if (at > 0 && text[at - 1] != ' ')
-			break;
-		symbol->length = at - (at > 0);
-		return (struct piece){text + at + 1, end - at - 2};
+		*ret = (struct layout){anchor, header.frame.length > 0 && !has_stack};
+		if (has_stack || has_sure_frame(line, &header) ||
+		    (anchor == ANCHOR_TIME && (header.ids || header.event.length > 0)) ||
+		    (anchor == ANCHOR_EVENT && header.ids && !*header.rest))
+			return true;
 	}
-	return (struct piece){""};
+	return false;
 }
 
-static bool piece_is(struct piece piece, const char *text)
+static bool find_layout(const struct input *input, struct layout *ret)
 {
-	return piece.length == strlen(text) && memcmp(piece.text, text, piece.length) == 0;
+	size_t seen = 0, frames = 0;
+
+	for (size_t i = 0; i < input->head.count && seen < LINES_TO_SNIFF; i++) {
+		const char *line = input->head.items[i];
+		const char *next = i + 1 < input->head.count ? input->head.items[i + 1] : "";
+		if (*line == '\t' && perf_is_surely_frame(line)) {
+			frames++;
+			continue;
+		}
+		if (!has_stack_count(line) && starts_sample(line, next, ret))
+			return true;
+		frames += perf_is_surely_frame(line);
+		seen += *line != '#';
+	}
+	*ret = (struct layout){.lacks_headers = frames > 0};
+	return ret->lacks_headers;
 }
 
-static void drop_offset(struct piece *symbol)
+bool is_perf_script(const struct input *input)
 {
-	const char *plus = memrchr(symbol->text, '+', symbol->length);
+	struct layout layout;
 
-	if (plus && text_starts_with(plus, "+0x") &&
-	    plus + 3 + strspn(plus + 3, HEX_DIGITS) == symbol->text + symbol->length)
-		symbol->length = plus - symbol->text;
+	return find_layout(input, &layout);
 }
 
-/* ADDRESS [SYMBOL[+OFFSET]] [(MODULE)]. Returns 0 if the text is not that. */
-static uint32_t parse_frame(struct profile *profile, const char *text)
+static uint32_t add_frame(struct profile *profile, struct perf_frame parts)
 {
-	size_t digits = strspn(text, HEX_DIGITS);
+	struct frame frame = {.address = parts.address >> 63 ? 0 : parts.address};
+	struct slice symbol = parts.symbol, module = parts.module;
 
-	if (digits == 0 || digits > 16 || !strchr(BLANKS, text[digits]))
-		return 0;
-
-	struct frame frame = {.address = strtoull(text, NULL, 16)};
-	struct piece symbol = {skip_blanks(text + digits), strlen(skip_blanks(text + digits))};
-	struct piece module = take_module(&symbol);
-	struct piece whole_symbol = symbol;
-	if (piece_is(module, "inlined"))
+	if (slice_is(module, "inlined"))
 		frame.kind = FRAME_INLINED;
-	else if (frame.address >> 63 && !piece_is(module, "[unknown]"))
+	else if (parts.address >> 63 && !slice_is(module, "[unknown]"))
 		frame.kind = FRAME_KERNEL;
-	if (frame.kind == FRAME_INLINED || piece_is(module, "[unknown]") ||
-	    piece_is(module, "unknown"))
+	if (frame.kind == FRAME_INLINED || slice_is(module, "[unknown]") ||
+	    slice_is(module, "unknown"))
 		module.length = 0;
-	if (frame.address >> 63)
-		frame.address = 0;
 
 	AUTO_FREE char *path = format_text("%.*s", (int)module.length, module.text);
 	const char *library = text_basename(path);
 	frame.module = profile_add_module(profile, path, NULL);
-	drop_offset(&symbol);
 	/* Ember names a frame without a symbol by its library and offset. A BPF program is its own.
 	 */
-	if (piece_is(symbol, library) && frame.kind != FRAME_KERNEL)
-		symbol = whole_symbol;
-	if (*library && (symbol.length == 0 || piece_is(symbol, "[unknown]"))) {
+	if (slice_is(symbol, library) && frame.kind != FRAME_KERNEL)
+		symbol.length += parts.offset.length;
+	if (*library && (symbol.length == 0 || slice_is(symbol, "[unknown]"))) {
 		AUTO_FREE char *name = format_text(*library == '[' ? "%s" : "[%s]", library);
 		frame.name = profile_add_string(profile, name);
 		frame.flaw = FLAW_UNNAMED_UNSTATED;
 	} else {
-		frame.name = profile_add_text(profile, symbol.text, symbol.length);
+		frame.name = foreign_add_name(profile, symbol.text, symbol.length);
 	}
 	return foreign_add_frame(profile, frame);
+}
+
+static uint32_t find_cached_frame(const struct perf_reader *reader, struct slice text)
+{
+	uint32_t index = intern_find(&reader->frame_texts, text.text, text.length);
+
+	return index == INTERN_ABSENT ? 0 : reader->frames_of_texts.items[index];
+}
+
+/* Returns 0 if the text is no frame. */
+static uint32_t find_frame(struct perf_reader *reader, struct slice text)
+{
+	uint32_t frame = find_cached_frame(reader, text);
+	struct perf_frame parts;
+
+	if (frame || !perf_parse_frame(text, &parts))
+		return frame;
+	frame = add_frame(reader->profile, parts);
+	if (intern_memory(&reader->frame_texts) < MAX_CACHED_FRAMES_SIZE) {
+		intern_append(&reader->frame_texts, text.text, text.length);
+		VECTOR_PUSH(reader->frames_of_texts, frame);
+	}
+	return frame;
 }
 
 /* With -F +srcline, each frame is followed by "file.c:12" or "module[address]". */
 static bool parse_source_line(struct perf_reader *reader, const char *text)
 {
-	const char *colon = strrchr(text, ':');
-	const char *number = colon ? colon + 1 : "";
 	uint32_t *id = reader->stack.count ? &reader->stack.items[reader->stack.count - 1]
 	                                   : &reader->header_frame;
-	uint64_t line;
+	const char *colon = strchr(text, ':');
 
-	if (!*id || !take_number(&number, " ", &line))
-		return *id && text_ends_with(text, "]");
+	while (colon && !isdigit((unsigned char)colon[1]))
+		colon = strchr(colon + 1, ':');
+	if (!*id || !colon)
+		return *id && line_matches(text, "*\\[*]*");
 
 	struct frame frame = *profile_frame(reader->profile, *id);
-	frame.file = line ? profile_add_text(reader->profile, text, colon - text) : 0;
-	frame.line = line;
-	if (text_equal(number, "(inlined)"))
+	frame.line = strtoul(colon + 1, NULL, 10);
+	frame.file = frame.line ? profile_add_text(reader->profile, text, colon - text) : 0;
+	if (text_ends_with(colon, " (inlined)"))
 		frame.kind = FRAME_INLINED;
 	*id = profile_add_frame(reader->profile, &frame);
 	return true;
@@ -270,102 +210,142 @@ static void end_sample(struct perf_reader *reader)
 	reader->header_frame = 0;
 }
 
-/* Without its modifiers, such as the ":ppp" of "cycles:ppp". */
-static char *event_name(struct piece event)
+static bool choose_event(struct perf_reader *reader, const struct perf_header *header)
 {
-	char *name = format_text("%.*s", (int)event.length, event.text);
-	char *colon = strrchr(name, ':');
+	__attribute__((cleanup(perf_event_name_deinit))) struct perf_event_name name =
+		perf_event_name(header->event);
+	const char *asked = reader->input->options->sample_index;
+	bool is_wanted =
+		asked ? slice_is(header->event, asked) || text_equal(name.printed, asked) ||
+				text_equal(name.exact, asked) || text_equal(name.plain, asked)
+		      : !reader->event || text_equal(name.exact, reader->event);
 
-	if (colon && !colon[1 + strspn(colon + 1, "ukhpPGHSDIWe")])
-		*colon = '\0';
-	return name;
+	if (!is_wanted && !reader->other_event)
+		reader->other_event = TAKE(name.exact);
+	if (is_wanted && !reader->event) {
+		perf_event_set_type(&reader->profile->info, name.plain, header->period > 0);
+		reader->event = TAKE(name.exact);
+	}
+	return is_wanted;
 }
 
-static void set_type(struct profile_info *info, const char *event, bool has_period)
+static bool is_wanted_event(struct perf_reader *reader, const struct perf_header *header)
 {
-	if (text_equal(event, "cpu-clock") || text_equal(event, "task-clock"))
-		event = has_period ? "cpu" : "other";
-	else if (text_equal(event, "page-faults"))
-		event = "faults";
-	for (int type = 0; type < PROFILE_TYPE_COUNT; type++) {
-		if (text_equal(event, profile_types[type].name)) {
-			info->type = type;
-			info->unit = profile_types[type].unit;
-			return;
-		}
-	}
-	text_clean(info->measure, sizeof(info->measure), event, strlen(event));
+	uint32_t index = intern_add(&reader->event_texts, header->event.text, header->event.length);
+
+	if (index == reader->is_event_wanted.count)
+		VECTOR_PUSH(reader->is_event_wanted, choose_event(reader, header));
+	reader->other_samples += !reader->is_event_wanted.items[index];
+	return reader->is_event_wanted.items[index];
 }
 
-static bool is_wanted_event(struct perf_reader *reader, const struct header *header)
-{
-	const char *wanted = reader->event ?: reader->input->options->sample_index;
-	AUTO_FREE char *name = event_name(header->event);
-
-	if (wanted && !text_equal(name, wanted)) {
-		if (reader->other_events++ == 0)
-			reader->other_event = TAKE(name);
-		return false;
-	}
-	if (!reader->event) {
-		set_type(&reader->profile->info, name, header->period > 0);
-		reader->event = TAKE(name);
-	}
-	return true;
-}
-
-static void start_sample(struct perf_reader *reader, struct header *header)
+static void start_sample(struct perf_reader *reader, const struct perf_header *header)
 {
 	struct profile *profile = reader->profile;
-	uint32_t *labels = header->labels.value;
+	struct labels labels = header->labels;
 
 	end_sample(reader);
-	if (text_starts_with(header->rest, "PERF_RECORD_") ||
-	    text_starts_with(header->event.text, "PERF_RECORD_") ||
-	    !is_wanted_event(reader, header)) {
+	reader->lacks_ids |= header->ids == 0;
+	reader->layout.is_one_line = header->frame.length > 0;
+	if (!is_wanted_event(reader, header)) {
 		reader->state = IN_UNWANTED_SAMPLE;
 		return;
 	}
-	/* What perf calls the command is the thread's name, and all that is known of the process.
-	 */
-	if (!piece_is(header->comm, "[unknown]"))
-		labels[LABEL_COMM] = labels[LABEL_THREAD] =
-			profile_add_text(profile, header->comm.text, header->comm.length);
+	if (!slice_is(header->comm, "[unknown]"))
+		labels = foreign_name_thread(profile, labels, header->comm.text,
+		                             header->comm.length);
 	reader->state = IN_SAMPLE;
-	reader->saw_lone_id |= !header->has_both_ids;
-	reader->row = (struct row){header->time, 0, profile_add_labels(profile, &header->labels), 1,
+	reader->saw_lone_id |= header->ids == 1;
+	reader->row = (struct row){header->time, 0, profile_add_labels(profile, &labels), 1,
 	                           header->period > 0 ? header->period : 1};
-	reader->header_frame = parse_frame(profile, header->rest);
+	reader->header_frame = header->frame.length ? find_frame(reader, header->frame) : 0;
 	if (profile->info.type == PROFILE_CPU && header->period > 0 &&
 	    (!profile->info.period || header->period < profile->info.period))
 		profile->info.period = header->period;
 }
 
-static void parse_line(struct perf_reader *reader, const char *line)
+/* Without a time, the header "dd 812" and the frame "4010 Stub: Call" each look like the other. */
+static bool parse_header(const struct perf_reader *reader, const char *line,
+                         struct perf_header *header)
 {
-	const char *text = skip_blanks(line);
-	struct header header;
+	enum perf_anchor anchor = reader->layout.anchor;
+	bool may_start = reader->follows_gap || reader->layout.is_one_line ||
+	                 reader->state == BETWEEN_SAMPLES;
 
-	/* Blank lines are not relied on: a sample lasts until the next header. */
-	if (!*text || *line == '#')
-		return;
-	if (*line != '\t' && parse_header(line, &header)) {
-		start_sample(reader, &header);
-		return;
-	}
-	if (reader->state == IN_UNWANTED_SAMPLE && text > line)
-		return;
-	if (reader->state == IN_SAMPLE && text > line) {
-		uint32_t frame = parse_frame(reader->profile, text);
-		if (frame)
+	if (perf_parse_header(line, ANCHOR_TIME, reader->lacks_ids, header))
+		return true;
+	if (*line == '\t' ||
+	    !perf_parse_header(line, MAX(anchor, ANCHOR_EVENT), reader->lacks_ids, header))
+		return false;
+	if (anchor == ANCHOR_TIME)
+		return header->ids && !*header->rest;
+	if (header->frame.length > 0)
+		return true;
+	if (anchor == ANCHOR_EVENT)
+		return may_start || !perf_is_surely_frame(line);
+	if (*line == ' ')
+		return may_start && header->comm.length == 0;
+	return !perf_is_surely_frame(line) && !perf_is_trailer(line) && !reader->layout.is_one_line;
+}
+
+/* Returns whether the line belongs to the open sample. */
+static bool continue_sample(struct perf_reader *reader, struct slice line)
+{
+	bool is_indented = isblank((unsigned char)*line.text);
+	struct perf_frame parts;
+
+	if (reader->state == IN_UNWANTED_SAMPLE)
+		return is_indented || perf_parse_frame(line, &parts);
+	if (reader->state != IN_SAMPLE)
+		return false;
+	/* Text that was pasted somewhere may have lost its indents. */
+	if (!is_indented && reader->follows_gap && !perf_is_surely_frame(line.text))
+		return false;
+
+	uint32_t frame = find_frame(reader, line);
+	if (frame)
+		VECTOR_PUSH(reader->stack, frame);
+	return frame || parse_source_line(reader, skip_blanks(line.text));
+}
+
+/* Returns whether a gap follows. Those are not relied on: a sample lasts until the next header. */
+static bool parse_line(struct perf_reader *reader, struct slice line)
+{
+	struct perf_header header;
+
+	if (line.length == 0)
+		return true;
+	if (*line.text == '\t' && reader->state == IN_SAMPLE) {
+		uint32_t frame = find_cached_frame(reader, line);
+		if (frame) {
 			VECTOR_PUSH(reader->stack, frame);
-		if (frame || parse_source_line(reader, text))
-			return;
-	} else {
-		/* Any frames that follow belong to this line, not to the sample before it. */
-		end_sample(reader);
+			return false;
+		}
 	}
+	if (is_comment(line.text, reader->layout.anchor)) {
+		/* Should it be a header after all, its frames must not join the sample before. */
+		if (reader->follows_gap && reader->stack.count > 0)
+			end_sample(reader);
+		return reader->follows_gap;
+	}
+	if (*line.text != '\t' && strstr(line.text, "PERF_RECORD_")) {
+		end_sample(reader);
+		reader->state = IN_UNWANTED_SAMPLE;
+		return true;
+	}
+	if (parse_header(reader, line.text, &header)) {
+		start_sample(reader, &header);
+		return false;
+	}
+	if (reader->state != BETWEEN_SAMPLES && perf_is_trailer(line.text))
+		return true;
+	if (continue_sample(reader, line))
+		return false;
+	/* Any frames that follow belong to this line, not to the sample before it. */
+	if (*line.text != '\t' && (*line.text != ' ' || reader->follows_gap))
+		end_sample(reader);
 	input_reject(reader->input, "it is neither the header of a sample nor a frame of one");
+	return false;
 }
 
 static void cover_samples(struct profile *profile)
@@ -380,8 +360,33 @@ static void cover_samples(struct profile *profile)
 		profile_cover(profile, (struct span){span.start, span.end + profile->info.period});
 }
 
+static int report_other_events(const struct perf_reader *reader, struct error *error)
+{
+	const struct input *input = reader->input;
+
+	if (reader->other_samples == 0)
+		return 0;
+	if (!reader->event && !*reader->other_event)
+		return fail(error, -EINVAL,
+		            "%s does not name its events: print it with perf script -F +event",
+		            input->name);
+	if (!reader->event)
+		return fail(error, -EINVAL, "%s has no event '%s': try --sample-index %s",
+		            input->name, input->options->sample_index, reader->other_event);
+	if (!input->options->sample_index)
+		log_warning("%s: only the event %s is read, and %s samples of others, such as %s, "
+		            "are left out: choose with --sample-index",
+		            input->name, reader->event, format_count(reader->other_samples).text,
+		            reader->other_event);
+	return 0;
+}
+
 static void reader_deinit(struct perf_reader *reader)
 {
+	intern_deinit(&reader->event_texts);
+	intern_deinit(&reader->frame_texts);
+	free(reader->is_event_wanted.items);
+	free(reader->frames_of_texts.items);
 	free(reader->event);
 	free(reader->other_event);
 	free(reader->stack.items);
@@ -393,26 +398,23 @@ int read_perf_script(struct input *input, struct profile *profile, struct error 
 	struct line line;
 	int status;
 
+	find_layout(input, &reader.layout);
+	if (reader.layout.lacks_headers)
+		return fail(
+			error, -EBADMSG,
+			"%s has perf's frames, but no header that tells the samples apart: print "
+			"it with perf script, without -F",
+			input->name);
 	while ((status = input_line(input, &line, error)) > 0) {
-		parse_line(&reader, line.text);
+		reader.follows_gap = parse_line(&reader, (struct slice){line.text, line.length});
 		TRY(input_check_size(input, profile, error));
 	}
+	TRY(status);
 	end_sample(&reader);
 	cover_samples(profile);
 	if (reader.saw_lone_id && input->options->needs_pids)
 		log_warning("%s has one id for each sample, so each thread counts as a process: "
 		            "print it with perf script -F +pid",
 		            input->name);
-	if (status < 0 || reader.other_events == 0)
-		return status;
-	if (!reader.event)
-		return fail(error, -EINVAL, "%s has no event '%s': try --sample-index %s",
-		            input->name, input->options->sample_index, reader.other_event);
-	if (!input->options->sample_index)
-		log_warning("%s: only the event %s is read, and %s samples of others, such as %s, "
-		            "are left "
-		            "out: choose with --sample-index",
-		            input->name, reader.event, format_count(reader.other_events).text,
-		            reader.other_event);
-	return 0;
+	return report_other_events(&reader, error);
 }

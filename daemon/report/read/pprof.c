@@ -6,26 +6,19 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/merge.h"
+#include "report/measure.h"
 #include "report/order.h"
 #include "report/pprof.pb-c.h"
 #include "report/read/foreign.h"
-#include "report/read/input.h"
+#include "report/read/names.h"
+#include "report/read/readers.h"
 
 /* Locations that each hold many lines could otherwise blow a small file up without bound. */
 #define MAX_STACK_READ 1000000
-
-static const struct {
-	const char *name;
-	enum weight_unit unit;
-	double scale;
-} units[] = {
-	{"nanoseconds", WEIGHT_NANOSECONDS, 1},
-	{"microseconds", WEIGHT_NANOSECONDS, MICROSECOND},
-	{"milliseconds", WEIGHT_NANOSECONDS, MILLISECOND},
-	{"seconds", WEIGHT_NANOSECONDS, SECOND},
-	{"bytes", WEIGHT_BYTES, 1},
-	{"kilobytes", WEIGHT_BYTES, KIB},
-};
+/* Any pprof file soon starts a message with field 1, or has the empty string. Text has neither. */
+#define FIELD_1_TAG '\x08'
+#define BYTES_TO_SNIFF 32
 
 struct pprof_reader {
 	struct input *input;
@@ -39,7 +32,7 @@ struct pprof_reader {
 	struct frame_list stack;
 	size_t weight_index, count_index;
 	double scale;
-	bool damaged;
+	bool damaged, has_negatives, has_base;
 };
 
 static uint32_t string_at(struct pprof_reader *reader, int64_t index)
@@ -100,13 +93,7 @@ static void set_type(struct pprof_reader *reader)
 	const Pprof__ValueType *value = file->sample_type[reader->weight_index];
 	struct profile_info *info = &reader->profile->info;
 
-	reader->scale = 1;
-	for (size_t i = 0; i < ARRAY_LENGTH(units); i++) {
-		if (text_equal(text_at(reader, value->unit), units[i].name)) {
-			info->unit = units[i].unit;
-			reader->scale = units[i].scale;
-		}
-	}
+	reader->scale = foreign_set_unit(info, text_at(reader, value->unit));
 
 	const char *name = text_at(reader, value->type);
 	bool is_known = info->unit == WEIGHT_EVENTS && text_equal(name, "samples");
@@ -175,6 +162,19 @@ static struct frame frame_at(struct pprof_reader *reader, const Pprof__Location 
 	return frame;
 }
 
+/* A name that differs from the symbol is ready to show. */
+static uint32_t function_name(struct pprof_reader *reader, const Pprof__Function *function)
+{
+	uint32_t name = string_at(reader, function->name);
+	uint32_t symbol = string_at(reader, function->system_name);
+
+	if (name && name != symbol)
+		return name;
+
+	const char *text = profile_string(reader->profile, symbol);
+	return foreign_add_name(reader->profile, text, strlen(text));
+}
+
 static void read_location(struct pprof_reader *reader, const Pprof__Location *location)
 {
 	struct frame frame = frame_at(reader, location);
@@ -185,8 +185,7 @@ static void read_location(struct pprof_reader *reader, const Pprof__Location *lo
 		if (place == INTERN_ABSENT)
 			continue;
 		const Pprof__Function *function = reader->file->function[place];
-		frame.name = string_at(reader, function->name)
-		                     ?: string_at(reader, function->system_name);
+		frame.name = function_name(reader, function);
 		frame.file = string_at(reader, function->filename);
 		frame.line = MAX(location->line[i]->line, 0);
 		frame.kind = i + 1 < location->n_line ? FRAME_INLINED : FRAME_NATIVE;
@@ -205,6 +204,7 @@ static uint32_t read_labels(struct pprof_reader *reader, const Pprof__Sample *sa
 	for (size_t i = 0; i < sample->n_label; i++) {
 		const Pprof__Label *label = sample->label[i];
 		const char *name = text_at(reader, label->key);
+		reader->has_base |= text_equal(name, "pprof::base");
 		int key = 0;
 		while (key < LABEL_COUNT &&
 		       !(label_names[key] && text_equal(label_names[key], name)))
@@ -244,11 +244,7 @@ static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample,
 
 	struct row row = {.count = sample->value[reader->count_index],
 	                  .weight = sample->value[reader->weight_index] * reader->scale};
-	if (row.weight < 0 || row.count < 0)
-		return fail(error, -EBADMSG,
-		            "%s has negative values, as a diff has: give emberctl diff the two "
-		            "profiles",
-		            reader->input->name);
+	reader->has_negatives |= row.weight < 0 || row.count < 0;
 	if (row.weight == 0)
 		return 0;
 	if (reader->count_index == reader->weight_index && info->unit != WEIGHT_EVENTS)
@@ -257,6 +253,60 @@ static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample,
 	row.stack = read_stack(reader, sample);
 	profile_add_row(reader->profile, row);
 	return input_check_size(reader->input, reader->profile, error);
+}
+
+static void note_decreases(struct profile *profile, double growth, double loss, struct row largest)
+{
+	struct stack stack = profile_stack(profile, largest.stack);
+	uint32_t leaf = stack.depth ? stack.frames[stack.depth - 1] : 0;
+	struct measure measure;
+	struct error unused;
+
+	measure_choose(&profile->info, VALUE_AUTO, &measure, &unused);
+	growth = measure_row(&measure, &(struct row){.weight = growth});
+	loss = measure_row(&measure, &(struct row){.weight = loss});
+
+	AUTO_FREE char *note = format_text(
+		"this is the change over a period: the stacks that grew, by %s, are shown; others "
+		"shrank by %s, most of all in %s",
+		measure_words(&measure, growth).text, measure_words(&measure, loss).text,
+		profile_string(profile, profile_frame(profile, leaf)->name));
+	profile_add_note(profile, note);
+}
+
+/*
+ * Go answers ?seconds=N with the difference between two snapshots. A profile holds no negative
+ * weights, so it keeps each stack's net growth.
+ */
+static int keep_growth(struct pprof_reader *reader, struct error *error)
+{
+	struct profile *profile = reader->profile;
+	struct row largest = {0};
+	double growth = 0, loss = 0;
+	size_t kept = 0;
+
+	if (reader->has_base || profile->info.type == PROFILE_CPU)
+		return fail(
+			error, -EBADMSG,
+			"%s is pprof's difference between two profiles: give emberctl diff those "
+			"two",
+			reader->input->name);
+	profile_sum_rows(profile, 0);
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row row = profile->rows.items[i];
+		growth += MAX(row.weight, 0);
+		loss -= MIN(row.weight, 0);
+		if (row.weight < largest.weight)
+			largest = row;
+		/* Fewer blocks may hold more bytes. */
+		row.count = MAX(row.count, 1);
+		if (row.weight > 0)
+			profile->rows.items[kept++] = row;
+	}
+	profile->rows.count = kept;
+	if (loss > 0)
+		note_decreases(profile, growth, loss, largest);
+	return 0;
 }
 
 static void reader_deinit(struct pprof_reader *reader)
@@ -273,18 +323,23 @@ static void reader_deinit(struct pprof_reader *reader)
 
 static int damaged(const struct input *input, struct error *error)
 {
-	return fail(
-		error, -EBADMSG,
-		"%s is damaged, or not a profile: give folded text, an ember or pprof file, or the "
-		"output of perf script",
-		input->name);
+	return fail(error, -EBADMSG, "%s is damaged, or not a profile: " KNOWN_FORMATS,
+	            input->name);
+}
+
+bool is_pprof(const struct input *input)
+{
+	size_t size = MIN(input->bytes.size, BYTES_TO_SNIFF);
+
+	return memchr(input->bytes.data, FIELD_1_TAG, size) ||
+	       memchr(input->bytes.data, '\0', size);
 }
 
 int read_pprof(struct input *input, struct profile *profile, struct error *error)
 {
 	__attribute__((cleanup(reader_deinit))) struct pprof_reader reader = {input, profile};
 
-	TRY(input_read_all(input, error));
+	TRY(input_read_all(input, MAX_BINARY_SIZE, error));
 	const Pprof__Profile *file = reader.file =
 		pprof__profile__unpack(NULL, input->bytes.size, input->bytes.data);
 	if (!file || file->n_sample_type == 0 || file->n_string_table == 0)
@@ -300,5 +355,7 @@ int read_pprof(struct input *input, struct profile *profile, struct error *error
 		read_location(&reader, file->location[i]);
 	for (size_t i = 0; i < file->n_sample; i++)
 		TRY(read_sample(&reader, file->sample[i], error));
-	return reader.damaged ? damaged(input, error) : 0;
+	if (reader.damaged)
+		return damaged(input, error);
+	return reader.has_negatives ? keep_growth(&reader, error) : 0;
 }

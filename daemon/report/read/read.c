@@ -1,93 +1,54 @@
-#include <ctype.h>
-
+#include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "profile/encoding.h"
-#include "report/read/input.h"
-
-#define KNOWN_FORMATS "give folded text, an ember or pprof file, or the output of perf script"
-#define IS_JSON "is JSON, which is only written: " KNOWN_FORMATS
-#define IS_BPFTRACE "is bpftrace's output: fold it with stackcollapse-bpftrace.pl"
-/* Any pprof file soon starts a message with field 1, whose tag is this byte. */
-#define PPROF_TAG '\x08'
-#define BYTES_TO_SNIFF 32
-#define LINES_TO_SNIFF 50
+#include "report/read/readers.h"
 
 const struct option_group read_options_group = {
 	"Input",
 	(const struct option_spec[]){
 		{"sample-index", .argument = "NAME",
-                 .help = "which value of a pprof file, by name or from 0; or which event of perf",
+                 .help = "which pprof value, perf event, bpftrace map or speedscope profile",
                  .type = &option_text, .offset = offsetof(struct read_options, sample_index)},
 		{0},
 	},
 };
 
-/* Files that are brought by mistake, and what to do about each. */
+/* The first that knows the file reads it. What none knows is tried as folded text. */
 static const struct {
-	const char *start, *complaint;
-} near_misses[] = {
-	{"PERFILE2", "is perf's binary data: run perf script -i FILE | emberctl render -"},
-	{"\xff\xfe", "is UTF-16 text: save it as UTF-8"},
-	{"\xfe\xff", "is UTF-16 text: save it as UTF-8"},
-	{"{\"", IS_JSON},
-	{"{\n", IS_JSON},
-	{"{\r", IS_JSON},
-	{"Attaching ", IS_BPFTRACE},
-	{"@[", IS_BPFTRACE},
-	{"<?xml", "is a picture or other XML: " KNOWN_FORMATS},
-	{"<!DOCTYPE", "is a web page: " KNOWN_FORMATS},
+	bool (*knows)(const struct input *input);
+	reader_function *read;
+} readers[] = {
+	{is_other_binary_format, refuse_other_format},
+	{is_pprof, read_pprof},
+	{is_bpftrace, read_bpftrace},
+	{is_bcc, read_bcc},
+	{is_perf_script, read_perf_script},
+	{is_folded, read_folded},
+	{is_go_text, read_go_text},
+	{is_json, read_json},
+	{is_other_text_format, refuse_other_format},
 };
 
-static bool is_binary(const struct buffer *bytes)
+static reader_function *choose_reader(const struct input *input)
 {
-	size_t size = MIN(bytes->size, BYTES_TO_SNIFF);
-
-	return memchr(bytes->data, PPROF_TAG, size) || memchr(bytes->data, '\0', size);
+	for (size_t i = 0; i < ARRAY_LENGTH(readers); i++)
+		if (readers[i].knows(input))
+			return readers[i].read;
+	return read_folded;
 }
 
-/* Its names are a program's own choice, and may look like anything else. */
-static bool starts_with_folded_stack(const char *text)
+static int report_bad_lines(const struct input *input, struct profile *profile, struct error *error)
 {
-	size_t length = strcspn(text, "\r\n");
-	const char *space = memrchr(text, ' ', length);
-
-	return space && isdigit((unsigned char)space[1]) &&
-	       space + 1 + strspn(space + 1, "0123456789.") == text + length &&
-	       memchr(text, ';', length);
-}
-
-static bool starts_with_perf_sample(const char *text)
-{
-	AUTO_FREE char *line = format_text("%.*s", (int)strcspn(text, "\r\n"), text);
-
-	return is_perf_script_header(line) && !starts_with_folded_stack(line);
-}
-
-static bool is_perf_script(const char *text)
-{
-	for (int seen = 0; seen < LINES_TO_SNIFF && *text;) {
-		size_t length = strcspn(text, "\r\n");
-		if (*text != '#') {
-			if (starts_with_perf_sample(text))
-				return true;
-			seen++;
-		}
-		text += length + strspn(text + length, "\r\n");
-	}
-	return false;
-}
-
-static int read_text(struct input *input, struct profile *profile, struct error *error)
-{
-	bool is_perf = is_perf_script(buffer_text(&input->bytes));
-
-	TRY((is_perf ? read_perf_script : read_folded)(input, profile, error));
 	if (input->bad_lines == 0)
 		return 0;
-	if (profile->rows.count == 0)
-		return fail(error, -EBADMSG, "no line of %s could be read: " KNOWN_FORMATS,
-		            input->name);
+	TRY(input_check_lines(input,
+	                      profile->rows.count ? input->filled_lines - input->bad_lines : 0,
+	                      input->bad_lines, error));
+	for (size_t i = 0; i < input->first_bad_lines.count; i++)
+		log_warning("%s:%zu: left out: %s", input->name,
+		            input->first_bad_lines.items[i].number,
+		            input->first_bad_lines.items[i].reason);
 
 	AUTO_FREE char *note = format_text(
 		"%s line%s of %s could not be read", format_count(input->bad_lines).text,
@@ -98,7 +59,7 @@ static int read_text(struct input *input, struct profile *profile, struct error 
 
 static int read_ember(struct input *input, struct profile **ret, struct error *error)
 {
-	TRY(input_read_all(input, error));
+	TRY(input_read_all(input, MAX_BINARY_SIZE, error));
 	int status = profile_decode(input->bytes.data, input->bytes.size, ret, error);
 	return status < 0 ? fail(error, status, "%s: %s", input->name, error->message) : 0;
 }
@@ -112,15 +73,10 @@ int profile_read(const char *path, const struct read_options *options, struct pr
 	if (profile_is_encoded(input.bytes.data, input.bytes.size))
 		return read_ember(&input, ret, error);
 
-	const char *text = buffer_text(&input.bytes);
-	for (size_t i = 0; i < ARRAY_LENGTH(near_misses); i++)
-		if (text_starts_with(text, near_misses[i].start) &&
-		    !starts_with_folded_stack(text) && !starts_with_perf_sample(text))
-			return fail(error, -EBADMSG, "%s %s", input.name, near_misses[i].complaint);
-
 	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_OTHER);
 	profile->info.foreign = true;
-	TRY((is_binary(&input.bytes) ? read_pprof : read_text)(&input, profile, error));
+	TRY(choose_reader(&input)(&input, profile, error));
+	TRY(report_bad_lines(&input, profile, error));
 	*ret = TAKE(profile);
 	return 0;
 }

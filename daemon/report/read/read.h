@@ -4,8 +4,7 @@
 #include "profile/profile.h"
 
 struct read_options {
-	char *sample_index; /* Which of a pprof file's values, or of perf's events; NULL for the
-	                       usual. */
+	char *sample_index; /* Which of the file's measures; NULL for the usual. */
 	bool first_frame_is_comm; /* Folded text does not say whether it is. */
 	bool needs_pids, needs_kernel_marks; /* Warn about text that does not tell these. */
 };

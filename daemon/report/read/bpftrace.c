@@ -1,0 +1,252 @@
+/*
+ * The maps that bpftrace prints. An entry is "@name[KEY, KEY]: VALUE", in which a key that is a
+ * stack has a line for each frame, from the leaf.
+ */
+#include "base/log.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "report/order.h"
+#include "report/read/foreign.h"
+#include "report/read/readers.h"
+#include "report/read/tracer_frames.h"
+
+#define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
+
+struct map {
+	bool has_stacks, has_counts, repeats_keys;
+};
+
+struct bpftrace_reader {
+	struct input *input;
+	struct profile *profile;
+	struct intern map_names;
+	VECTOR(struct map) maps;
+	VECTOR(uint32_t) maps_of_rows;
+	struct intern keys; /* Of all entries, as they are spelt. */
+	/* The open entry. */
+	size_t first_line; /* 0 if there is none. */
+	uint32_t map;
+	struct buffer key;
+	struct labels labels;
+	struct frame_list roots; /* The keys that are not stacks. */
+	struct frame_list frames; /* The leaf first. */
+	size_t stack_start; /* In `frames`, of the key that is being read. */
+};
+
+/* The length of "@name", if a key follows. */
+static size_t map_name_length(const char *line)
+{
+	size_t length = *line == '@' ? 1 + strspn(line + 1, NAME_CHARACTERS) : 0;
+
+	return line[length] == '[' ? length : 0;
+}
+
+bool is_bpftrace(const struct input *input)
+{
+	for (size_t i = 0; i < input->head.count; i++) {
+		const char *line = skip_blanks(input->head.items[i]);
+		if (line_matches(line, "Attaching [1-9]* probe*...") ||
+		    line_matches(line, "Attached [1-9]* probe") ||
+		    line_matches(line, "Attached [1-9]* probes") ||
+		    (map_name_length(line) &&
+		     (text_ends_with(line, "[") || text_ends_with(line, ","))))
+			return true;
+	}
+	return false;
+}
+
+/* The first key that is not a number is nearly always comm. The others become frames. */
+static void add_plain_keys(struct bpftrace_reader *reader, const char *text, size_t length)
+{
+	AUTO_FREE char *copy = format_text("%.*s", (int)length, text);
+
+	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
+		const char *key = skip_blanks(word);
+		if (!*key)
+			continue;
+		if (!reader->labels.value[LABEL_COMM] && !consists_of(key, DIGITS "-"))
+			reader->labels = foreign_name_thread(reader->profile, reader->labels, key,
+			                                     strlen(key));
+		else
+			VECTOR_PUSH(
+				reader->roots,
+				foreign_add_frame(reader->profile,
+			                          (struct frame){.name = profile_add_string(
+									 reader->profile, key)}));
+	}
+}
+
+/* The kernel's stack is nearer the leaf, whichever of the two keys comes first. */
+static void end_stack(struct bpftrace_reader *reader)
+{
+	size_t start = reader->stack_start;
+	size_t count = reader->frames.count - start;
+	uint32_t *frames = reader->frames.items;
+
+	reader->stack_start = reader->frames.count;
+	if (count == 0)
+		return;
+	reader->maps.items[reader->map].has_stacks = true;
+	if (tracer_mark_kernel(reader->profile, frames + start, count) > 0 && start > 0 &&
+	    profile_frame(reader->profile, frames[0])->kind != FRAME_KERNEL) {
+		reverse_ids(frames, start);
+		reverse_ids(frames + start, count);
+		reverse_ids(frames, start + count);
+	}
+}
+
+/* The value of hist() or stats() is no number, and such a map is not read. */
+static void end_entry(struct bpftrace_reader *reader, const char *value)
+{
+	struct map *map = &reader->maps.items[reader->map];
+	uint32_t known = reader->keys.count;
+	int64_t count;
+
+	reader->first_line = 0;
+	if (!parse_integer(value, &count))
+		return;
+	map->has_counts = true;
+	map->repeats_keys |= intern_add(&reader->keys, reader->key.data, reader->key.size) < known;
+	if (count < 0 && map->has_stacks)
+		input_reject(reader->input, "its value is negative");
+	if (count <= 0)
+		return;
+	for (size_t i = reader->frames.count; i-- > 0;)
+		VECTOR_PUSH(reader->roots, reader->frames.items[i]);
+	profile_add_row(reader->profile,
+	                (struct row){0, foreign_add_stack(reader->profile, &reader->roots),
+	                             profile_add_labels(reader->profile, &reader->labels), count,
+	                             count});
+	VECTOR_PUSH(reader->maps_of_rows, reader->map);
+}
+
+/* A line that holds plain keys, and perhaps the end of the entry. */
+static void parse_keys(struct bpftrace_reader *reader, const char *text)
+{
+	const char *end = NULL;
+
+	for (const char *at = text; (at = strstr(at, "]:")); at++)
+		end = at;
+
+	size_t length = end ? (size_t)(end - text) : strlen(text);
+	end_stack(reader);
+	buffer_append(&reader->key, text, length);
+	add_plain_keys(reader, text, length);
+	if (end)
+		end_entry(reader, skip_blanks(end + strlen("]:")));
+}
+
+static void drop_open_entry(struct bpftrace_reader *reader)
+{
+	if (reader->first_line)
+		input_reject_line(reader->input, reader->first_line, "the entry has no value");
+	reader->first_line = 0;
+}
+
+static void start_entry(struct bpftrace_reader *reader, const char *text, size_t name_length)
+{
+	drop_open_entry(reader);
+	reader->first_line = reader->input->line_number;
+	reader->map = intern_add(&reader->map_names, text, name_length);
+	if (reader->map == reader->maps.count)
+		VECTOR_PUSH(reader->maps, (struct map){0});
+	reader->labels = (struct labels){0};
+	reader->key.size = reader->roots.count = reader->frames.count = reader->stack_start = 0;
+	buffer_append(&reader->key, text, name_length + 1);
+	parse_keys(reader, text + name_length + 1);
+}
+
+/* What lies between entries is the script's own output. */
+static void parse_line(struct bpftrace_reader *reader, const char *text)
+{
+	size_t name_length = map_name_length(text);
+
+	if (name_length) {
+		start_entry(reader, text, name_length);
+	} else if (!reader->first_line) {
+		if (line_matches(text, "]: *") || line_matches(text, ",*]: *"))
+			input_reject(reader->input, "it ends an entry that has no start");
+	} else if (*text == ',' || *text == ']') {
+		parse_keys(reader, text);
+	} else if (*text) {
+		buffer_append(&reader->key, text, strlen(text) + 1);
+		VECTOR_PUSH(reader->frames, tracer_add_frame(reader->profile, text));
+	}
+}
+
+static int choose_map(const struct bpftrace_reader *reader, uint32_t *ret, struct error *error)
+{
+	const char *asked = reader->input->options->sample_index;
+	AUTO_BUFFER struct buffer names = {0};
+	size_t choices = 0;
+
+	*ret = INTERN_ABSENT;
+	for (uint32_t id = 0; id < reader->maps.count; id++) {
+		const char *name = intern_key(&reader->map_names, id);
+		if (!reader->maps.items[id].has_stacks || !reader->maps.items[id].has_counts)
+			continue;
+		if (asked ? text_equal(name + (*asked != '@'), asked) : choices == 0)
+			*ret = id;
+		if (choices++ > 0)
+			buffer_append(&names, ", ", 2);
+		buffer_append(&names, name, strlen(name));
+	}
+	if (choices == 0)
+		return fail(
+			error, -EBADMSG,
+			"%s is bpftrace's output, but has no map from stacks to numbers: fill one "
+			"with @[kstack, ustack, comm] = count()",
+			reader->input->name);
+	if (*ret == INTERN_ABSENT)
+		return fail(error, -EINVAL, "%s has no map '%s': give --sample-index one of %s",
+		            reader->input->name, asked, buffer_text(&names));
+	if (choices > 1 && !asked)
+		log_warning("%s: only the first of the maps %s is read: choose with --sample-index",
+		            reader->input->name, buffer_text(&names));
+	return 0;
+}
+
+static void keep_map(const struct bpftrace_reader *reader, uint32_t map)
+{
+	struct profile *profile = reader->profile;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < reader->maps_of_rows.count; i++)
+		if (reader->maps_of_rows.items[i] == map)
+			profile->rows.items[kept++] = profile->rows.items[i];
+	profile->rows.count = kept;
+	if (reader->maps.items[map].repeats_keys)
+		profile_add_note(profile,
+		                 "the same key is printed more than once, and its values are "
+		                 "added: a script must clear() the map after each print()");
+}
+
+static void reader_deinit(struct bpftrace_reader *reader)
+{
+	intern_deinit(&reader->map_names);
+	intern_deinit(&reader->keys);
+	buffer_deinit(&reader->key);
+	free(reader->maps.items);
+	free(reader->maps_of_rows.items);
+	free(reader->roots.items);
+	free(reader->frames.items);
+}
+
+int read_bpftrace(struct input *input, struct profile *profile, struct error *error)
+{
+	__attribute__((cleanup(reader_deinit))) struct bpftrace_reader reader = {
+		input, profile, .map_names.holds_text = true};
+	struct line line;
+	uint32_t map;
+	int status;
+
+	while ((status = input_line(input, &line, error)) > 0) {
+		parse_line(&reader, skip_blanks(line.text));
+		TRY(input_check_size(input, profile, error));
+	}
+	TRY(status);
+	drop_open_entry(&reader);
+	TRY(choose_map(&reader, &map, error));
+	keep_map(&reader, map);
+	return 0;
+}
