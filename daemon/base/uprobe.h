@@ -1,6 +1,8 @@
 /* What it takes to probe a process's allocator: where, and who may place the probe. */
 #pragma once
 
+#include <errno.h>
+
 #include "base/allocator_call.h"
 #include "base/intern.h"
 #include "base/jump_operand.h"

@@ -12,6 +12,7 @@
 #include "profile/merge.h"
 #include "server/allowance.h"
 #include "server/collector_link.h"
+#include "server/control.h"
 #include "server/jvm_maps.h"
 
 /* How long a finished capture without a lease waits to be taken. */
@@ -89,6 +90,21 @@ static void copy_ids(struct feed_ids *to, const struct id_list *from)
 		to->items[to->count] = from->items[to->count];
 }
 
+/* The supervisor places no probe on the collector's word alone. A duration of 0 withdraws this. */
+static void grant_probes(const struct capture *capture, int64_t duration)
+{
+	const struct selector *selector = &capture->request.selector;
+	const struct id_list *ids = selector->pids.count ? &selector->pids : &selector->tids;
+	struct control_message message = {CONTROL_PROBES, capture->stream, capture->tree,
+	                                  .probes = {duration}};
+
+	if (!profile_types[capture->request.type].probe_warning)
+		return;
+	for (size_t i = 0; i < ids->count && !capture->tree; i++)
+		message.probes.ids[message.probes.count++] = ids->items[i];
+	control_send(capture->captures->server->control_fd, &message, -1);
+}
+
 static void arm(struct capture *capture, unsigned stream)
 {
 	const struct capture_request *request = &capture->request;
@@ -104,6 +120,7 @@ static void arm(struct capture *capture, unsigned stream)
 	capture->state = CAPTURE_ARMING;
 	capture->stream = stream;
 	capture->captures->by_stream[stream] = capture;
+	grant_probes(capture, request->duration);
 	collector_link_send(capture->captures->server->link, FEED_START, stream, &start,
 	                    sizeof(start));
 }
@@ -126,6 +143,7 @@ void capture_stop(struct capture *capture)
 	capture->state = CAPTURE_STOPPING;
 	capture->request.duration = MIN(capture->request.duration, wall_now() - capture->armed_at);
 	event_del(capture->end);
+	grant_probes(capture, 0);
 	collector_link_send(capture->captures->server->link, FEED_STOP, capture->stream, NULL, 0);
 }
 
@@ -133,6 +151,8 @@ void capture_abandon(struct capture *capture)
 {
 	capture->is_abandoned = true;
 	capture->on_change = NULL;
+	if (capture->state == CAPTURE_ARMING)
+		grant_probes(capture, 0);
 	if (capture->stream)
 		capture_stop(capture);
 	else
@@ -343,6 +363,8 @@ void captures_take_ended(struct captures *captures, unsigned stream, const struc
 
 	if (!capture)
 		return;
+	if (capture->state != CAPTURE_STOPPING)
+		grant_probes(capture, 0);
 	capture->stream = 0;
 	if (capture->is_abandoned) {
 		destroy(capture);

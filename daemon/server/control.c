@@ -12,6 +12,7 @@ int control_receive(int socket, struct control_message *message, int *fd)
 {
 	TRY(packet_receive(socket, message, sizeof(*message), fd));
 	message->key[sizeof(message->key) - 1] = '\0';
-	message->text[sizeof(message->text) - 1] = '\0';
+	if (message->kind != CONTROL_PROBES)
+		message->text[sizeof(message->text) - 1] = '\0';
 	return 0;
 }

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "ember/limits.h"
+
 #define CONTROL_MAX_TEXT 4096
 
 enum control_kind {
@@ -21,6 +23,14 @@ enum control_kind {
 	/* Brings a socket, on which a struct helper_greeting comes back with the history's folder.
 	 */
 	CONTROL_FOLDER,
+	CONTROL_PROBES, /* `number` is a stream, and `pid` its command or 0. */
+};
+
+/* What the collector may have probed for one capture, besides the command and its descendants. */
+struct control_probes {
+	int64_t duration; /* 0 once the capture has ended. */
+	uint32_t count;
+	uint32_t ids[EMBER_MAX_SELECTED_IDS]; /* Processes, or threads that stand for theirs. */
 };
 
 /* The supervisor asks the server to stop by shutting down its side of the pair. */
@@ -29,7 +39,10 @@ struct control_message {
 	uint32_t number;
 	uint32_t pid; /* The process that a helper is to work on, or 0. */
 	char key[64];
-	char text[CONTROL_MAX_TEXT];
+	union {
+		char text[CONTROL_MAX_TEXT];
+		struct control_probes probes;
+	};
 };
 
 /* Never waits. `fd` is -1 for none, and stays open. 0 or -errno. */

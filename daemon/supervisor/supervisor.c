@@ -37,6 +37,7 @@ struct supervisor {
 	int signal_fd, control_fd, settings_fd, probes_fd, events_fd;
 	pid_t collector, server; /* 0 once ended. */
 	struct helpers helpers;
+	struct probe_grants probe_grants;
 	int64_t next_ping, stop_deadline;
 	bool is_stopping;
 	int exit_status;
@@ -213,6 +214,8 @@ static void take_control_message(struct supervisor *supervisor)
 		end_reload(supervisor, message.kind == CONTROL_APPLIED);
 	else if (message.kind == CONTROL_PONG)
 		notify_service_manager("WATCHDOG=1");
+	else if (message.kind == CONTROL_PROBES)
+		probe_grants_set(&supervisor->probe_grants, &message);
 	else if (message.kind == CONTROL_HELPER)
 		helpers_start(&supervisor->helpers, supervisor->config, message.number, message.pid,
 		              fd);
@@ -281,13 +284,16 @@ static void watch(struct supervisor *supervisor)
 {
 	while (supervisor->server) {
 		struct pollfd sources[] = {{supervisor->signal_fd, POLLIN},
-		                           {supervisor->control_fd, POLLIN},
 		                           {supervisor->probes_fd, POLLIN},
+		                           {supervisor->control_fd, POLLIN},
 		                           {supervisor->events_fd, POLLIN}};
 		poll(sources, ARRAY_LENGTH(sources), keep_time(supervisor));
-		if (sources[1].revents)
+		/* A grant is sent before its first request, and polled after it, so it comes first.
+		 */
+		if (sources[2].revents)
 			take_control_message(supervisor);
-		if (sources[2].revents && uprobes_serve(supervisor->probes_fd) == -EPIPE)
+		else if (sources[1].revents &&
+		         uprobes_serve(supervisor->probes_fd, &supervisor->probe_grants) == -EPIPE)
 			close(take_fd(&supervisor->probes_fd));
 		if (sources[3].revents && perf_open_serve(supervisor->events_fd) == -EPIPE)
 			close(take_fd(&supervisor->events_fd));
@@ -337,6 +343,7 @@ int supervise(const struct config_source *source, bool is_standalone, struct err
 	local_socket_remove(&local);
 	if (is_standalone)
 		rmdir(dirname(supervisor.config->daemon.socket));
+	probe_grants_deinit(&supervisor.probe_grants);
 	config_destroy(supervisor.config);
 	config_destroy(supervisor.offered);
 	return status < 0 ? status : supervisor.exit_status;

@@ -17,8 +17,7 @@ static int open_uprobe(int file, const struct uprobe_request *request)
 
 	if (!type)
 		return -ENOTSUP;
-	/* To the kernel, these would mean the supervisor itself, or every process. */
-	if (request->tid == 0 || request->tid > INT32_MAX || file < 0)
+	if (file < 0)
 		return -EINVAL;
 
 	struct perf_event_attr attributes = {
@@ -32,7 +31,7 @@ static int open_uprobe(int file, const struct uprobe_request *request)
 	return fd < 0 ? -errno : fd;
 }
 
-int uprobes_serve(int socket)
+int uprobes_serve(int socket, struct probe_grants *grants)
 {
 	struct uprobe_request request;
 	AUTO_CLOSE int file = -1;
@@ -40,6 +39,7 @@ int uprobes_serve(int socket)
 
 	if (status == -EPIPE)
 		return status;
+	status = status ?: probe_grants_check(grants, request.streams, request.tid);
 	AUTO_CLOSE int event = status < 0 ? status : open_uprobe(file, &request);
 	return packet_send(socket, &(int){MIN(event, 0)}, sizeof(int), event);
 }

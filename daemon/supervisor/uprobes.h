@@ -1,5 +1,7 @@
 /* Opens uprobes for the collector, which lacks the CAP_SYS_ADMIN that they take. */
 #pragma once
 
-/* Answers one request (base/uprobe.h). -EPIPE once the collector has gone. */
-int uprobes_serve(int socket);
+#include "supervisor/probe_grants.h"
+
+/* Answers one request (base/uprobe.h), by the grants. -EPIPE once the collector has gone. */
+int uprobes_serve(int socket, struct probe_grants *grants);

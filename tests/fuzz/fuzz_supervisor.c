@@ -34,13 +34,21 @@ static bool is_kind_of_sampling(const struct perf_event_attr *event)
 	return event->config != PERF_COUNT_SW_CPU_CLOCK || event->sample_period >= MILLISECOND;
 }
 
+static bool is_own_thread(pid_t tid)
+{
+	AUTO_FREE char *path = format_text("/proc/self/task/%d", tid);
+
+	return access(path, F_OK) == 0;
+}
+
 STAND_IN(long, syscall, long number, long first, long second, long third, long fourth, long fifth,
          long sixth)
 {
 	if (number != SYS_perf_event_open)
 		return __real_syscall(number, first, second, third, fourth, fifth, sixth);
-	/* One thread, and never every process or the supervisor itself. */
-	EXPECT(is_for_sampling || ((pid_t)second > 0 && (int)third == -1));
+	/* A thread of the one process that was granted, and never a return probe. */
+	EXPECT(is_for_sampling || (is_own_thread(second) && (int)third == -1 &&
+	                           ((const struct perf_event_attr *)first)->config == 0));
 	EXPECT(!is_for_sampling || ((pid_t)second == -1 && (int)third >= 0 &&
 	                            is_kind_of_sampling((const void *)first)));
 	was_granted = true;
@@ -57,9 +65,25 @@ static void ask_for_helper(int socket)
 	if (control_receive(socket, &message, &fd) < 0)
 		return;
 	EXPECT(strlen(message.key) < sizeof(message.key));
+	if (message.kind == CONTROL_PROBES) {
+		struct probe_grants other = {0};
+		probe_grants_set(&other, &message);
+		probe_grants_deinit(&other);
+		return;
+	}
 	EXPECT(strlen(message.text) < sizeof(message.text));
 	helpers_start(&helpers, config, message.number, message.pid, fd);
 	EXPECT(!was_granted || (fd >= 0 && (pid_t)message.pid >= 0));
+}
+
+static void ask_for_probe(int socket)
+{
+	struct control_message grant = {CONTROL_PROBES, 1, .probes = {MINUTE, 1, {getpid()}}};
+	struct probe_grants grants = {0};
+
+	probe_grants_set(&grants, &grant);
+	uprobes_serve(socket, &grants);
+	probe_grants_deinit(&grants);
 }
 
 /* The first byte says where it goes, and whether it brings a descriptor. */
@@ -76,7 +100,7 @@ static bool run(struct cursor input)
 	if (is_for_sampling)
 		perf_open_serve(ends[1]);
 	else if (way & 1)
-		uprobes_serve(ends[1]);
+		ask_for_probe(ends[1]);
 	else
 		ask_for_helper(ends[1]);
 	for (int i = 0; i < 2; i++) {
@@ -98,7 +122,7 @@ static void add_request(uint8_t way, const void *request, size_t size)
 static void add_seeds(void)
 {
 	struct control_message helper = {CONTROL_HELPER, HELPER_JVM, 7};
-	struct uprobe_request probe = {0x1000, 7};
+	struct uprobe_request probe = {0x1000, getpid(), 1 << 1};
 	struct perf_request timer = {PERF_SAMPLING_TIMER, 1, SECOND / 49, 4096};
 	struct error error;
 

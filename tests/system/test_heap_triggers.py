@@ -9,7 +9,7 @@ import pytest
 from pytest import approx
 
 from captures import Capture, start_waiting, wait_until_reading
-from harness import EMBERCTL, Folded, cpu_seconds, wait_until
+from harness import EMBERCTL, Folded, cpu_seconds, unique_name, wait_until
 
 # Enough that each site spans dozens of samples. Calls are slower under inuse, so it needs fewer.
 ROUNDS = 25000
@@ -227,10 +227,24 @@ def test_probes_outlast_the_main_thread(daemon, program, spawn):
     assert capture.folded().through("run_rounds").total > 0.9 * sum(allocated().values())
 
 
-def test_the_descendants_of_a_command_are_probed(daemon, build, spawn):
+@pytest.fixture
+def cgroup():
+    """As a service or a login has, so that whoever adopts an orphan is outside it."""
+    top = Path("/sys/fs/cgroup")
+    group = (top / "pids" if (top / "pids").is_dir() else top) / unique_name("ember")
+    group.mkdir()
+    yield group
+    wait_until(lambda: not (group / "cgroup.procs").read_text(), "its processes to end")
+    group.rmdir()
+
+
+@pytest.mark.parametrize("script", ["sh -c '{}'; true", "setsid -f sh -c '{}' | cat"],
+                         ids=["child", "daemon"])
+def test_the_descendants_of_a_command_are_probed(daemon, build, cgroup, spawn, script):
     program = build_with(build, "musl static")
-    client = spawn(EMBERCTL, "--socket", daemon.socket, "capture", "--type", "alloc", "-F", 400,
-                   "--", "sh", "-c", f"sh -c 'echo $$; exec {program} {ROUNDS} wait'; true",
+    client = spawn("sh", "-c", f'echo $$ > {cgroup}/cgroup.procs; exec "$@"', "sh",
+                   EMBERCTL, "--socket", daemon.socket, "capture", "--type", "alloc", "-F", 400,
+                   "--", "sh", "-c", script.format(f"echo $$; exec {program} {ROUNDS} wait"),
                    stdin=PIPE, stdout=PIPE, stderr=PIPE, text=True)
     pid = int(client.stderr.readline())
     wait_until_reading(pid)
@@ -240,7 +254,7 @@ def test_the_descendants_of_a_command_are_probed(daemon, build, spawn):
     stacks, messages = client.communicate()
     expected = allocated()
     assert bytes_by_site(Folded(stacks), expected) == approx(expected, rel=0.1)
-    assert "first allocations are missing" in messages
+    assert "first allocations are missing" in messages and "confirmed" not in messages
 
 
 def test_a_block_that_is_freed_after_its_stack_was_put_aside_is_absent(daemon, spawn):

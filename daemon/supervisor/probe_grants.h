@@ -1,0 +1,35 @@
+/*
+ * Which processes may be probed. The server, which takes the requests for captures, names them; the
+ * collector, which reads what any user wrote, can only ask for a probe in one of those.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/memory.h"
+#include "server/control.h"
+
+struct granted_process {
+	uint32_t pid;
+	uint64_t start_time; /* Tells it from a later process with the same id. */
+};
+
+struct probe_grant {
+	int64_t until; /* 0 for a stream without a capture that probes. */
+	VECTOR(struct granted_process) processes;
+	/* For a command, whose descendants are granted too. */
+	bool covers_descendants;
+	uint64_t command_start_time;
+	char *command_cgroups;
+};
+
+/* Starts zeroed. */
+struct probe_grants {
+	struct probe_grant by_stream[1 + EMBER_MAX_CAPTURES];
+};
+
+void probe_grants_deinit(struct probe_grants *grants);
+/* Takes a CONTROL_PROBES, which replaces what its stream had. */
+void probe_grants_set(struct probe_grants *grants, const struct control_message *message);
+/* 0 if one of these streams covers the thread. Otherwise a refusal of base/uprobe.h, or -ESRCH. */
+int probe_grants_check(struct probe_grants *grants, uint32_t streams, uint32_t tid);
