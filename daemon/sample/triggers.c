@@ -1,7 +1,9 @@
 #include "sample/triggers.h"
 
 #include <bpf/bpf.h>
+#include <sys/utsname.h>
 
+#include "base/text.h"
 #include "host/bpf_support.h"
 #include "sample/map_sizes.h"
 
@@ -34,11 +36,33 @@ static void trigger_destroy(struct trigger *trigger)
 }
 DEFINE_CLEANUP(struct trigger *, trigger_destroy)
 
+/* See bpf/task_storage.h. */
+static void leave_out_real_time_parts(struct bpf_object *object)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	struct utsname kernel;
+
+	if (uname(&kernel) == 0 && strstr(kernel.version, "PREEMPT_RT"))
+		return;
+	bpf_object__for_each_program(program, object)
+	{
+		if (text_ends_with(bpf_program__name(program), "_rt"))
+			bpf_program__set_autoload(program, false);
+	}
+	bpf_object__for_each_map(map, object)
+	{
+		if (text_ends_with(bpf_map__name(map), "_rt"))
+			bpf_map__set_max_entries(map, 1);
+	}
+}
+
 static int load_and_attach(struct trigger *trigger, const struct program *program)
 {
 	struct bpf_program *each;
 
 	TRY(program_share_maps(program, trigger->object));
+	leave_out_real_time_parts(trigger->object);
 	map_sizes_fit(trigger->object);
 	TRY(bpf_object__load(trigger->object));
 	bpf_object__for_each_program(each, trigger->object)

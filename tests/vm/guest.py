@@ -9,6 +9,7 @@ from pathlib import Path
 from harness import BUILD, EMBERCTL, EMBERD
 
 KERNEL_CHOICES = ["linux-image-cloud-amd64", "linux-image-virtual"]
+REAL_TIME_KERNEL_CHOICES = ["linux-image-rt-amd64", "linux-image-realtime"]
 INIT = """#!/bin/busybox sh
 /bin/busybox --install -s /bin
 mount -t proc none /proc
@@ -39,10 +40,10 @@ def made_once(folder, fill):
     return folder
 
 
-def unpack_kernel(folder):
+def unpack_kernel(folder, choices=KERNEL_CHOICES):
     """The kernel package is only unpacked: installing it would change how the host boots."""
     subprocess.run(["apt-get", "update", "-qq"], check=True)
-    image = [name for choice in KERNEL_CHOICES for name in dependencies(choice, "linux-image-")][0]
+    image = [name for choice in choices for name in dependencies(choice, "linux-image-")][0]
     subprocess.run(["apt-get", "download", "-qq", image, *dependencies(image, "linux-modules-")],
                    cwd=folder, check=True)
     for package in folder.glob("*.deb"):
@@ -75,6 +76,14 @@ class Machine:
     def libraries(self, program):
         linked = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
         return re.findall(r"/(\S+) \(0x", linked)
+
+
+class RealTimeMachine(Machine):
+    @property
+    def kernel(self):
+        folder = made_once(BUILD / "guest-kernel-rt",
+                           lambda folder: unpack_kernel(folder, REAL_TIME_KERNEL_CHOICES))
+        return next(folder.glob("boot/vmlinuz-*"))
 
 
 HOST = Machine()

@@ -39,12 +39,7 @@ struct account {
 	struct share shares[SHARED_STREAMS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct account);
-} accounts SEC(".maps");
+DEFINE_TASK_STORAGE(accounts, struct account);
 
 /* When threads left their CPUs, as noted by whoever came next. Ids share slots. */
 struct departure {
@@ -126,8 +121,7 @@ static __always_inline struct account *enrol(const struct control *control,
 	__u32 streams = streams_of_task(control, waiting_streams(control), task, &facts);
 
 	if (!account && streams)
-		account =
-			bpf_task_storage_get(&accounts, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+		account = TASK_STORAGE_CREATE(accounts, task);
 	if (!account)
 		return NULL;
 	if (!(account->streams & streams & ~streams_newer_than(control, account->generation))) {
@@ -142,7 +136,7 @@ static __always_inline struct account *enrol(const struct control *control,
 static __always_inline struct account *account_of(const struct control *control,
                                                   struct task_struct *task)
 {
-	struct account *account = bpf_task_storage_get(&accounts, task, NULL, 0);
+	struct account *account = TASK_STORAGE_FIND(accounts, task);
 
 	if (account && account->generation == control->generation)
 		return account;

@@ -61,12 +61,7 @@ struct heap_thread {
 	} blocks[RECENT_BLOCKS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct heap_thread);
-} heap_threads SEC(".maps");
+DEFINE_TASK_STORAGE(heap_threads, struct heap_thread);
 
 DEFINE_TABLE(probed, MAX_PROBED_PROCESSES, __u32, struct probed_process);
 
@@ -191,8 +186,7 @@ probed_process_of(const struct control *control, struct task_struct *task, struc
 static __always_inline struct call *begin_call(const __u64 *registers, struct task_struct *task,
                                                union probe_cookie cookie, enum trigger_type type)
 {
-	struct heap_thread *thread =
-		bpf_task_storage_get(&heap_threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct heap_thread *thread = TASK_STORAGE_CREATE(heap_threads, task);
 	struct call_key key = key_of_call(registers, task);
 	struct call call = read_call(registers, cookie.call);
 
@@ -281,7 +275,7 @@ static __always_inline void drop_inner_blocks(struct heap_thread *thread, const 
 static __always_inline int end_call(const __u64 *registers, __u64 block)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct heap_thread *thread = bpf_task_storage_get(&heap_threads, task, NULL, 0);
+	struct heap_thread *thread = TASK_STORAGE_FIND(heap_threads, task);
 	struct call_key key = key_of_call(registers, task);
 	struct call *noted = bpf_map_lookup_elem(&calls, &key);
 

@@ -6,6 +6,7 @@
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
+#define TASK_RTLOCK_WAIT 0x1000 /* For a spin lock, which sleeps under PREEMPT_RT. */
 #define SEMAPHORE_WRITER_OR_WAITERS 0x3
 #define VISIT_AGAIN 1
 
@@ -38,7 +39,7 @@ struct {
 static __always_inline bool is_memory_locked(struct task_struct *task)
 {
 	/* Under PREEMPT_RT the count of readers is negative until a writer comes. */
-	if (bpf_core_field_exists(struct rw_semaphore, rwbase))
+	if (is_real_time_kernel())
 		return BPF_CORE_READ(task, mm, mmap_lock.rwbase.readers.counter) >= 0;
 	return BPF_CORE_READ(task, mm, mmap_lock.count.counter) & SEMAPHORE_WRITER_OR_WAITERS;
 }
@@ -56,7 +57,8 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 	detail->thread_pointer = thread_pointer(task);
 	detail->arrivals = task->sched_info.pcount;
 	detail->is_uninterruptible =
-		(task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE;
+		(task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
+		task->__state & TASK_RTLOCK_WAIT;
 	struct stack_extent extent = {};
 	if (is_memory_locked(task)) {
 		detail->call = -1;
@@ -175,7 +177,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 	if (!task || !control || !draft || !ring || !order || task->exit_state)
 		return 0;
 	__u64 stream = stream_index(order->stream);
-	bool is_new = !bpf_task_storage_get(&accounts, task, NULL, 0);
+	bool is_new = !TASK_STORAGE_FIND(accounts, task);
 	struct account *account = account_of(control, task);
 	/* Had it run since the stream began, its own hook would have opened the account. */
 	if (is_new && account && account->was_blocked && order->only_enrols)

@@ -29,12 +29,7 @@ struct caller {
 	struct task_facts facts;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct caller);
-} callers SEC(".maps");
+DEFINE_TASK_STORAGE(callers, struct caller);
 
 /* A tree's root is let in early, so that the exec which starts the tree is counted. */
 static __always_inline bool may_be_selected(const struct control *control, struct task_struct *task)
@@ -50,13 +45,13 @@ SEC("tp_btf/sys_enter")
 int BPF_PROG(ember_call, void *registers, long number)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct caller *caller = bpf_task_storage_get(&callers, task, NULL, 0);
+	struct caller *caller = TASK_STORAGE_FIND(callers, task);
 
 	if (!caller) {
 		struct control *control = only_entry(&control_map);
 		if (!control || !may_be_selected(control, task))
 			return 0;
-		caller = bpf_task_storage_get(&callers, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+		caller = TASK_STORAGE_CREATE(callers, task);
 		if (!caller)
 			return 0;
 	}
@@ -93,7 +88,7 @@ SEC("tp_btf/sys_exit")
 int BPF_PROG(ember_return, void *registers, long result)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct caller *caller = bpf_task_storage_get(&callers, task, NULL, 0);
+	struct caller *caller = TASK_STORAGE_FIND(callers, task);
 	struct control *control = only_entry(&control_map);
 
 	if (!caller || !control || !caller->entered_at)

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "sample/bpf/emit.h"
-
-#include <bpf/bpf_tracing.h>
+#include "sample/bpf/task_storage.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -21,12 +20,7 @@ struct membership {
 	__u32 trees;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct membership);
-} memberships SEC(".maps");
+DEFINE_TASK_STORAGE(memberships, struct membership);
 
 /* The streams that have begun since `generation`: what a task noted of their numbers is stale. */
 static __always_inline __u32 streams_newer_than(const struct control *control, __u64 generation)
@@ -40,7 +34,7 @@ static __always_inline __u32 streams_newer_than(const struct control *control, _
 
 static __always_inline __u32 trees_of(const struct control *control, struct task_struct *task)
 {
-	struct membership *member = bpf_task_storage_get(&memberships, task, NULL, 0);
+	struct membership *member = TASK_STORAGE_FIND(memberships, task);
 	__u64 generation = control->generation;
 
 	if (!member)
@@ -55,8 +49,7 @@ static __always_inline __u32 trees_of(const struct control *control, struct task
 static __always_inline void join_trees(const struct control *control, struct task_struct *task,
                                        __u32 trees)
 {
-	struct membership *member =
-		bpf_task_storage_get(&memberships, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+	struct membership *member = TASK_STORAGE_CREATE(memberships, task);
 
 	if (member)
 		*member = (struct membership){control->generation, trees};

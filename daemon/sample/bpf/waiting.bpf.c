@@ -262,7 +262,7 @@ int BPF_PROG(ember_join, struct task_struct *task)
 	struct control *control = only_entry(&control_map);
 	struct cpu_state *cpu = only_entry(&cpu_states);
 
-	if (control && cpu && enrol(control, task, bpf_task_storage_get(&accounts, task, NULL, 0)))
+	if (control && cpu && enrol(control, task, TASK_STORAGE_FIND(accounts, task)))
 		cpu->is_selected = true;
 	return 0;
 }
@@ -289,7 +289,7 @@ int BPF_PROG(ember_leave, struct task_struct *task)
 {
 	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
 
-	round.account = bpf_task_storage_get(&accounts, task, NULL, 0);
+	round.account = TASK_STORAGE_FIND(accounts, task);
 	if (!round.control || !round.cpu || !round.account ||
 	    !begin_round(&round, ctx, HOOK_SCHEDULER))
 		return 0;
@@ -320,7 +320,7 @@ int BPF_PROG(ember_waking, struct task_struct *woken)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct round round = {.control = only_entry(&control_map)};
 
-	round.account = bpf_task_storage_get(&accounts, woken, NULL, 0);
+	round.account = TASK_STORAGE_FIND(accounts, woken);
 	if (!round.control || !round.account || is_on_cpu(woken) ||
 	    !begin_round(&round, ctx, HOOK_WAKER))
 		return 0;
