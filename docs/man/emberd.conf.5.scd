@@ -33,8 +33,8 @@ All of this section takes a restart.
 	The history is kept in its subfolder _history_, which belongs to *user*.
 
 *user* =
-	The user that samples and serves. By default *ember*, or else *nobody*. A
-	daemon that root did not start stays with its own user.
+	The user that samples and serves. By default *ember*, or else an id that no
+	account has. A daemon that root did not start stays with its own user.
 
 *max_memory* = 0
 	A ceiling on the proportional set size of the three lasting processes, plus
