@@ -35,11 +35,7 @@ def wait_to_run(process):
 
 
 @pytest.mark.parametrize("place", ["host", "container"])
-def test_2000_short_processes_are_named_after_the_last_has_gone(daemon, start_daemon, build, folder,
-                                                                place):
-    # Five busy tasks take turns on a CPU every 20 ms, which is in step with 49 Hz. The total is
-    # therefore judged at a rate that samples every turn.
-    fast = start_daemon("--frequency", 311)
+def test_2000_short_processes_are_named_after_the_last_has_gone(daemon, build, folder, place):
     name = unique_name()
     program = build("spinner.c", name=name)
     command = [build("lifetimes.c"), "many", "2000", program, "0.018"]
@@ -53,7 +49,7 @@ def test_2000_short_processes_are_named_after_the_last_has_gone(daemon, start_da
     assert complete_share(profile) >= 0.995, profile.through("[truncated]")
     assert_spins_in(profile, "hot")
     assert not [frame for frame in profile.frames if frame.startswith((name + "+", "[unknown]"))]
-    assert_total(fast.dump("--last", "30m", "--comm", name), seconds, 311, steal.seconds)
+    assert_total(profile, seconds, 49, steal.seconds)
 
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])

@@ -20,13 +20,12 @@ LOADS = {"10 ms": (10, 1.5), "100 ms": (100, 10), "1 s": (1000, 20), "1/49 s": (
          "1/99 s": (1000 / 99, 1.5)}
 RATES = {"bpf history": 49, "perf history": 49, "bpf capture": 99, "perf capture": 99,
          "thinned capture": 99}
-# Other work on the host would push the phases out of their places.
-FAVOURED = "nice", "-n", -15
 ON_ONE_CPU = "taskset", "-c", min(os.sched_getaffinity(0))
 
 
 def start_load(start, build, period, busy, seconds, prefix=()):
-    return start(*prefix, *FAVOURED, build("periodic.c", name=NAME),
+    # Other work would push the phases out of their places. The rarest loads can least afford that.
+    return start(*prefix, "chrt", "--fifo", min(round(period), 40), build("periodic.c", name=NAME),
                  round(period * 1e6), round(busy * 1e6), seconds, stdout=subprocess.PIPE)
 
 
@@ -82,7 +81,7 @@ def test_running_time_in_a_wall_profile_shows_every_phase(run):
 def test_a_load_with_the_timer_s_own_period_is_swept_too(each_sampler, build, spawn):
     keeps_the_timer = Capture(each_sampler, frequency=499, pid=os.getpid())
     records = each_sampler.ctl("capture", "-F", 499, "--format", "perf-script", "--",
-                               *ON_ONE_CPU, *FAVOURED, build("spinner.c"), 0.3).stdout
+                               *ON_ONE_CPU, "chrt", "--fifo", 1, build("spinner.c"), 0.3).stdout
     instants = [float(time) for time in re.findall(r"^spinner .* (\d+\.\d+):", records, re.M)]
     gaps = [later - earlier for earlier, later in zip(instants, instants[1:])
             if abs((later - earlier) * 499 - 1) < 0.02]
