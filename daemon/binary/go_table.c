@@ -7,6 +7,9 @@
 #define MAX_SCANNED_BYTES (256 * MIB)
 #define TEXT_START_FIELD 2 /* Words into the header, after its first eight bytes. */
 #define MODULE_TEXT_FIELD 22 /* Words into runtime.moduledata. */
+#define MODULE_FUNCTION_DATA_FIELD 38 /* Two further on since Go 1.20. */
+#define INLINE_VALUES_INDEX 2
+#define INLINE_TREE_INDEX 3
 
 /* In a position-independent file a pointer may be left for the loader to fill in. */
 static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
@@ -33,7 +36,7 @@ static uint64_t find_text_start(const struct elf_file *file, uint64_t header, ui
 static bool read_header(struct go_table *table, const struct elf_file *file, uint64_t address)
 {
 	struct cursor whole = elf_file_from(file, address), header = whole;
-	struct go_table found = {0};
+	struct go_table found = {.address = address};
 	uint32_t magic = cursor_u32(&header);
 	uint16_t padding = cursor_u16(&header);
 
@@ -159,10 +162,16 @@ bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_f
 	uint32_t frame_sizes = cursor_u32(&record);
 	ret->file_values = cursor_u32(&record);
 	ret->line_values = cursor_u32(&record);
-	cursor_bytes(&record, 4); /* The number of further tables. */
+	uint32_t table_count = cursor_u32(&record);
 	ret->unit = cursor_u32(&record);
 	cursor_bytes(&record, table->has_start_lines ? 5 : 1);
 	ret->switches_stack = cursor_u8(&record) & FLAG_WRITES_SP;
+	uint8_t data_count = cursor_u16(&record) >> 8;
+	/* The offsets of its further tables follow, and then those of its data. */
+	ret->inline_values = table_count > INLINE_VALUES_INDEX && data_count > INLINE_TREE_INDEX
+	                             ? word_at(record, INLINE_VALUES_INDEX)
+	                             : 0;
+	ret->inline_tree = word_at(record, (uint64_t)table_count + INLINE_TREE_INDEX);
 	/* The sizes end where the function does, so padding belongs to nothing. */
 	return !record.overrun && value_at(table, frame_sizes, at.v - ret->entry, &ret->frame_size);
 }
@@ -182,4 +191,72 @@ bool go_table_line(const struct go_table *table, struct elf_addr at, struct curs
 		cursor_after(table->files, word_at(table->units, (uint64_t)function.unit + file));
 	*ret_line = line;
 	return true;
+}
+
+/* runtime.moduledata begins with the table's address, and then that of the names in it. */
+static uint64_t find_module(const struct go_table *table, const struct elf_file *file)
+{
+	uint64_t names =
+		table->address + (table->names.at - elf_file_from(file, table->address).at);
+	struct elf_section section;
+
+	if (elf_file_section(file, ".go.module", &section))
+		return section.header.sh_addr;
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		struct cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
+
+		while (segment->p_type == PT_LOAD && segment->p_flags & PF_W && bytes.left) {
+			uint64_t address = segment->p_vaddr + (segment->p_filesz - bytes.left);
+
+			if (elf_file_word(file, &bytes) == table->address &&
+			    elf_file_word(file, &(struct cursor){bytes.at, bytes.left}) == names)
+				return address;
+		}
+	}
+	return 0;
+}
+
+struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file)
+{
+	uint64_t field = MODULE_FUNCTION_DATA_FIELD + (table->has_start_lines ? 2 : 0);
+	uint64_t module = table->function_count ? find_module(table, file) : 0;
+
+	if (!module)
+		return (struct cursor){.overrun = true};
+	return elf_file_from(file,
+	                     pointer_at(file, module + field * (elf_file_is_32_bit(file) ? 4 : 8)));
+}
+
+static int32_t inlined_call_at(const struct go_table *table, const struct go_function *function,
+                               uint64_t offset)
+{
+	int32_t index;
+
+	return value_at(table, function->inline_values, offset, &index) ? index : -1;
+}
+
+bool go_table_inlined(const struct go_table *table, struct cursor function_data, struct elf_addr at,
+                      struct cursor *ret_name, struct elf_addr *ret_call)
+{
+	/* In words. Before Go 1.20 an entry also had a file and a line, in front of these two. */
+	unsigned entry_size = table->has_start_lines ? 4 : 5,
+		 name_field = table->has_start_lines ? 1 : 3;
+	struct go_function function;
+
+	if (!go_table_find(table, at, &function))
+		return false;
+	int32_t index = inlined_call_at(table, &function, at.v - function.entry);
+	if (index < 0)
+		return false;
+	struct cursor tree = cursor_after(function_data, function.inline_tree);
+	uint32_t name = word_at(tree, (uint64_t)index * entry_size + name_field);
+	uint32_t call = word_at(tree, (uint64_t)index * entry_size + name_field + 1);
+	*ret_name = cursor_after(table->names, name - 1);
+	ret_call->v = function.entry + call;
+	/* A later Go may have moved the data. True entries point at a name's start, and at a
+	 * parent. */
+	return ret_name->left && cursor_u8(ret_name) == 0 &&
+	       value_at(table, function.line_values, call, &(int32_t){0}) &&
+	       inlined_call_at(table, &function, call) < index;
 }

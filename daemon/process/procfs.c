@@ -59,6 +59,13 @@ bool procfs_parse_mapping(char *at, struct process_event *ret)
 	return parse_line(at, ret) & MAY_EXECUTE;
 }
 
+/* A file without a name that is mapped from its start is more likely another copy. */
+static bool is_segment(const struct process_event *mapping, unsigned flags)
+{
+	return flags & MAY_READ && flags & IS_PRIVATE && mapping->file.inode &&
+	       (mapping->offset > 0 || !may_hold_moved_code(mapping));
+}
+
 static void add_anchor(struct maps_listing *listing, const struct process_event *copy,
                        const struct process_event *file)
 {
@@ -128,7 +135,7 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 		unsigned flags = parse_line(line, &mapping);
 		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
 		                 witness.v <= mapping.start + mapping.size;
-		if (flags & MAY_READ && flags & IS_PRIVATE && mapping.file.inode) {
+		if (is_segment(&mapping, flags)) {
 			find_anchors(ret, unanchored, &mapping);
 			unanchored = ret->mappings.count;
 		}

@@ -56,11 +56,11 @@ def write_debug_file(binary, path):
     return path
 
 
-def build_go(build, cgo):
-    output = build.folder / f"go-{cgo:d}" / "gopher"
+def build_go(build, cgo, **environment):
+    output = build.folder / "-".join([f"go-{cgo:d}", *environment.values()]) / "gopher"
     sources = ["gopher.go", "gopher_cgo.go"] if cgo else ["gopher.go"]
     if not output.exists():
         tool("go", "build", "-ldflags=-s -w", "-o", output, *sources, cwd=WORKLOADS,
              env={**os.environ, "CGO_ENABLED": f"{cgo:d}", "GOCACHE": build.folder / "go-cache",
-                  "GOFLAGS": "-buildvcs=false", "GOTOOLCHAIN": "local"})
+                  "GOFLAGS": "-buildvcs=false", "GOTOOLCHAIN": "local", **environment})
     return output

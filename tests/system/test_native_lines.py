@@ -112,6 +112,15 @@ def test_stripped_go_has_lines(daemon, build):
     assert stacks.share(at("main.outer", "gopher.go", "\thot()")) > 0.6, stacks
 
 
+def test_stripped_go_has_inlined_frames(daemon, build):
+    stacks = profile(daemon, build_go(build, cgo=False), "inlined", 3 * SPIN, options=["--lines"])
+    host, middle, inner = [at(f"main.{name}", "gopher.go", f"// in {name}")
+                           for name in ["host", "middle", "inner"]]
+    in_host = stacks.where(lambda s: any(frame.startswith("main.host ") for frame in s))
+    assert in_host.share(host) > 0.95, stacks
+    assert in_host.through(host, middle, inner).total > 0, stacks
+
+
 def test_debug_data_that_dwz_moved_out_is_found(daemon, build, folder):
     programs = [shutil.copy(build("inlined.c", "-g", "-gdwarf-4"), folder / name) for name in "ab"]
     tool("dwz", "-m", folder / "shared.debug", *programs)

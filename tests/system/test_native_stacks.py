@@ -177,6 +177,10 @@ if platform.machine() == "x86_64":
                              env={**os.environ, "THREAD": "1"}).through("hot")
         assert stacks.where(is_whole).through("in_thread", "run").total == stacks.total > 0, stacks
 
+    def test_32_bit_go_is_whole(daemon, build):
+        stacks = user_stacks(daemon, build_go(build, cgo=False, GOARCH="386"), "spin", 3 * SPIN)
+        assert_rooted(stacks, ("runtime.goexit", "runtime.main", "main.main", "main.outer"))
+
     def test_a_32_bit_coroutine_is_whole(daemon, build):
         stacks = user_stacks(daemon, build("stacks.c", "-m32"), "switching", SPIN)
         assert_rooted(stacks, ("makecontext", "coroutine", "hot"))

@@ -10,7 +10,7 @@ import (
 
 var (
 	sink  int
-	modes = map[string]func(){"spin": outer, "busy": busy}
+	modes = map[string]func(){"spin": outer, "busy": busy, "inlined": host}
 )
 
 //go:noinline
@@ -23,6 +23,21 @@ func hot() {
 //go:noinline
 func outer() {
 	hot()
+}
+
+func inner(i int) {
+	sink += i * i // in inner
+}
+
+func middle() {
+	for i := 0; i < 1000000; i++ {
+		inner(i) // in middle
+	}
+}
+
+//go:noinline
+func host() {
+	middle() // in host
 }
 
 type tree struct{ left, right *tree }
