@@ -13,11 +13,13 @@ static inline bool run(struct cursor input)
 	bool is_inferred = false;
 
 	EXPECT(elf_file_open(file_with(input, NULL), &file) == 0);
+	/* Of x86 code, every other size is read as 32-bit. */
+	file->header.e_ident[EI_CLASS] = input.left % 2 ? ELFCLASS32 : ELFCLASS64;
 	for (size_t place = 0; place <= PLACES; place++) {
 		struct elf_addr at = {start.v + input.left * place / PLACES}, slot;
 		struct unwind_rule rule;
 
-		code_is_signal_return(file, at);
+		code_is_signal_return(file, at, &rule.cfa_offset);
 		code_precedes_context_start(file, at);
 		code_starts_thread(file, at);
 		code_precedes_frame_pointer(file, start, at);

@@ -18,8 +18,9 @@ def programs(build, python=sys.executable):
     """What captures.sh runs. The archive is all of the standard library that Python needs."""
     with zipfile.PyZipFile(build.folder / "encodings.zip", "w") as archive:
         archive.writepy(encodings.__path__[0])
-    sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c"]
-    return [*map(build, sources), python, build.folder / "encodings.zip"]
+    sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c", "stacks.c"]
+    huge = build("moved_code.c", "-DALIGNMENT=2097152", "-no-pie")
+    return [*map(build, sources), huge, python, build.folder / "encodings.zip"]
 
 
 def rooted(text, function, pattern):
@@ -34,6 +35,14 @@ def rooted(text, function, pattern):
 def cpu(seen):
     reads = rooted(seen["cpu"], "read_forever", f"{MAIN};read_forever")
     assert reads.through("read_forever", "read").through("vfs_read").total > 10, reads
+
+
+def signal_stack(seen):
+    assert rooted(seen["signal stack"], "handler", f"{MAIN};run;signalled;interrupted").total > 10
+
+
+def huge_pages(seen):
+    assert rooted(seen["huge pages"], "hot", f"{MAIN};outer;hot").total > 10
 
 
 def python(seen):
@@ -94,4 +103,5 @@ def inuse(seen):
     assert not {"by_malloc", "by_realloc", "outgrown"} & Folded(seen["inuse"]).frames
 
 
-ALL = [cpu, python, wall, offcpu, lock, faults, spawn, syscall, alloc, inuse]
+ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, alloc,
+       inuse]

@@ -4,6 +4,13 @@
 section cpu
 emberctl capture --quiet -- read_loop 1
 
+section "signal stack"
+emberctl capture --quiet -- stacks signalled 0.5 1
+
+section "huge pages"
+echo 4 > /proc/sys/vm/nr_hugepages
+emberctl capture --quiet -- moved_code hugetlb same 1
+
 section python
 PYTHONPATH=/bin/encodings.zip emberctl capture --quiet -- python3 -S -c '
 import time

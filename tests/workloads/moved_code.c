@@ -1,7 +1,7 @@
 /*
  * Usage: moved_code HOW CODE SECONDS [CHILDREN]. Puts other memory in the place of its own code, as
  * huge-page loaders do, and spins there under main;outer;hot.
- *   HOW       mmap, mremap or memfd
+ *   HOW       mmap, mremap, memfd, or hugetlb if it was built with that ALIGNMENT
  *   CODE      same; or other, which turns the page of `hot` into a different loop
  *   CHILDREN  after a line of input it forks that many, one at a time, to do the spinning
  */
@@ -16,7 +16,11 @@
 
 #include "burn.h"
 
+#ifndef ALIGNMENT
 #define ALIGNMENT 65536
+#endif
+#define QUOTE(text) #text
+#define TEXT_OF(macro) QUOTE(macro)
 
 /* Counts its argument down. */
 #ifdef __x86_64__
@@ -42,7 +46,8 @@ MOVED_CODE void outer(double seconds)
 }
 
 /* Keeps what follows the section out of the pages that are moved. */
-__asm__(".pushsection moved, \"ax\", @progbits\n.subsection 1\n.balign 65536\n.popsection");
+__asm__(".pushsection moved, \"ax\", @progbits\n.subsection 1\n.balign " TEXT_OF(
+	ALIGNMENT) "\n.popsection");
 
 static void *checked(void *memory)
 {
@@ -71,8 +76,9 @@ static void move_code(const char *how, const char *code)
 			err(1, "memfd");
 		checked(mmap(start, size, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 0));
 	} else {
+		int huge = strcmp(how, "hugetlb") == 0 ? MAP_HUGETLB : 0;
 		checked(mmap(start, size, PROT_READ | PROT_WRITE,
-		             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0));
+		             MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED | huge, -1, 0));
 		madvise(start, size, MADV_HUGEPAGE);
 		memcpy(start, copy, size);
 		mprotect(start, size, PROT_READ | PROT_EXEC);
