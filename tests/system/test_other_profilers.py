@@ -122,10 +122,11 @@ def test_our_speedscope_files_read_back(event):
     (speedscope(sampled([[2]], [1])), "a frame that it lacks"),
     (speedscope(sampled([[0]], [-1])), "a weight"),
     (speedscope(sampled([[0]], [])), "differ in number"),
+    (speedscope(sampled([[0]], [1], "fortnights")), "no known unit"),
     (speedscope(evented(("O", 0, 5), ("C", 0, 4))), "out of order"),
     (speedscope(evented(("O", 0, 0), ("C", 1, 4))), "not open"),
     (speedscope(evented(("O", 0, 0))), "never closed"),
-], ids="node loop two frame weight weights order close open".split())
+], ids="node loop two frame weight weights unit order close open".split())
 def test_json_that_contradicts_itself_is_refused(folder, text, complaint):
     assert complaint in refusal(saved(folder, "in", text))
 
@@ -158,11 +159,23 @@ def test_bpftrace_maps_give_the_same_stacks_however_their_keys_are_arranged(read
         assert read_quietly(variant, "--annotate", "--sample-index", "a") == result.stdout
 
 
-def test_bpftrace_output_that_is_cut_repeated_or_without_stacks_is_said_to_be(folder):
-    entry = "@[\n    work+12\n    main+3\n]: 5\n"
-    result = emberctl("render", "-", input="@[]: 1\n" + entry * 2 + "@[\n    work+1\n")
-    assert Folded(result.stdout).total == 11
-    assert "stdin:10: left out" in result.stderr and "clear()" in result.stderr
+def test_a_map_that_is_printed_again_and_again_counts_each_sample_once(read_loop, spawn):
+    text = run("bpftrace", "-e", f"""
+        profile:hz:999 /pid == {spawn(read_loop, 100).pid} && @total < 300/ {{
+            @total = @total + 1;
+            @grows[kstack] = count();
+        }}
+        interval:ms:100 {{ print(@grows); if (@total >= 300) {{ exit(); }} }}""")
+    assert sum(map(int, re.findall(r"\]: (\d+)", text))) > 300
+    assert Folded(read_quietly(text)).total == 300
+    cleared = "".join(f"@[\n    {name}+1\n]: {count}\n" for name, count in ["a2", "b5", "a3", "b4"])
+    assert read_quietly(cleared) == "a 5\nb 9\n"
+
+
+def test_bpftrace_output_that_is_cut_or_without_stacks_is_said_to_be(folder):
+    text = "@[]: 1\n@[\n    work+12\n    main+3\n]: 5\n@[\n    work+1\n"
+    result = emberctl("render", "-", input=text)
+    assert Folded(result.stdout).total == 6 and "stdin:6: left out" in result.stderr
     assert "count()" in refusal(saved(folder, "in", "Attaching 1 probe...\n\n@[app]: 5\n"))
 
 

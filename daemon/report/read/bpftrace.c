@@ -13,7 +13,12 @@
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
 struct map {
-	bool has_stacks, has_counts, repeats_keys;
+	bool has_stacks, has_counts;
+};
+
+/* Where a row came from. */
+struct origin {
+	uint32_t map, key;
 };
 
 struct bpftrace_reader {
@@ -21,7 +26,7 @@ struct bpftrace_reader {
 	struct profile *profile;
 	struct intern map_names;
 	VECTOR(struct map) maps;
-	VECTOR(uint32_t) maps_of_rows;
+	VECTOR(struct origin) origins;
 	struct intern keys; /* Of all entries, as they are spelt. */
 	/* The open entry. */
 	size_t first_line; /* 0 if there is none. */
@@ -99,14 +104,12 @@ static void end_stack(struct bpftrace_reader *reader)
 static void end_entry(struct bpftrace_reader *reader, const char *value)
 {
 	struct map *map = &reader->maps.items[reader->map];
-	uint32_t known = reader->keys.count;
 	int64_t count;
 
 	reader->first_line = 0;
 	if (!parse_integer(value, &count))
 		return;
 	map->has_counts = true;
-	map->repeats_keys |= intern_add(&reader->keys, reader->key.data, reader->key.size) < known;
 	if (count < 0 && map->has_stacks)
 		input_reject(reader->input, "its value is negative");
 	if (count <= 0)
@@ -117,7 +120,9 @@ static void end_entry(struct bpftrace_reader *reader, const char *value)
 	                (struct row){0, foreign_add_stack(reader->profile, &reader->roots),
 	                             profile_add_labels(reader->profile, &reader->labels), count,
 	                             count});
-	VECTOR_PUSH(reader->maps_of_rows, reader->map);
+	VECTOR_PUSH(reader->origins,
+	            (struct origin){reader->map,
+	                            intern_add(&reader->keys, reader->key.data, reader->key.size)});
 }
 
 /* A line that holds plain keys, and perhaps the end of the entry. */
@@ -206,19 +211,52 @@ static int choose_map(const struct bpftrace_reader *reader, uint32_t *ret, struc
 	return 0;
 }
 
-static void keep_map(const struct bpftrace_reader *reader, uint32_t map)
+static void keep_map(struct bpftrace_reader *reader, uint32_t map)
 {
 	struct profile *profile = reader->profile;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < reader->maps_of_rows.count; i++)
-		if (reader->maps_of_rows.items[i] == map)
-			profile->rows.items[kept++] = profile->rows.items[i];
-	profile->rows.count = kept;
-	if (reader->maps.items[map].repeats_keys)
-		profile_add_note(profile,
-		                 "the same key is printed more than once, and its values are "
-		                 "added: a script must clear() the map after each print()");
+	for (size_t i = 0; i < reader->origins.count; i++) {
+		if (reader->origins.items[i].map != map)
+			continue;
+		reader->origins.items[kept] = reader->origins.items[i];
+		profile->rows.items[kept++] = profile->rows.items[i];
+	}
+	reader->origins.count = profile->rows.count = kept;
+}
+
+/*
+ * A script may print a map several times. If it did not clear it in between, no value ever falls,
+ * and the last print has every key and says all.
+ */
+static void settle_repeats(const struct bpftrace_reader *reader)
+{
+	struct profile *profile = reader->profile;
+	struct row *rows = profile->rows.items;
+	size_t count = reader->origins.count, keys = 0;
+	AUTO_FREE size_t *last_rows =
+		allocate(reader->keys.count, sizeof(*last_rows)); /* Plus one. */
+	bool is_cumulative = true;
+
+	for (size_t i = 0; i < count; i++) {
+		size_t *last = &last_rows[reader->origins.items[i].key];
+		keys += !*last;
+		is_cumulative &= !*last || rows[*last - 1].count <= rows[i].count;
+		*last = i + 1;
+	}
+	if (keys == count)
+		return;
+	for (size_t i = count - keys; i < count; i++)
+		is_cumulative &= last_rows[reader->origins.items[i].key] == i + 1;
+	if (is_cumulative) {
+		memmove(rows, rows + count - keys, keys * sizeof(*rows));
+		profile->rows.count = keys;
+	}
+	profile_add_note(profile,
+	                 is_cumulative
+	                         ? "the map was printed several times and only grew, so its last "
+	                           "print is read"
+	                         : "the map was cleared between its prints, so they are added up");
 }
 
 static void reader_deinit(struct bpftrace_reader *reader)
@@ -227,7 +265,7 @@ static void reader_deinit(struct bpftrace_reader *reader)
 	intern_deinit(&reader->keys);
 	buffer_deinit(&reader->key);
 	free(reader->maps.items);
-	free(reader->maps_of_rows.items);
+	free(reader->origins.items);
 	free(reader->roots.items);
 	free(reader->frames.items);
 }
@@ -248,5 +286,6 @@ int read_bpftrace(struct input *input, struct profile *profile, struct error *er
 	drop_open_entry(&reader);
 	TRY(choose_map(&reader, &map, error));
 	keep_map(&reader, map);
+	settle_repeats(&reader);
 	return 0;
 }

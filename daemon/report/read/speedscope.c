@@ -121,6 +121,8 @@ static int read_profile(struct speedscope_reader *reader, const json_t *json, bo
 	struct profile_info info = {0};
 
 	reader->scale = foreign_set_unit(&info, json_text_at(json, "unit"));
+	if (info.unit == WEIGHT_EVENTS && !text_equal(json_text_at(json, "unit"), "none"))
+		return json_damaged(reader->input, "a profile has no known unit", error);
 	if (is_first)
 		reader->profile->info.unit = info.unit;
 	if (info.unit != reader->profile->info.unit)
