@@ -102,7 +102,11 @@ static int gather(struct invocation *call, const struct capture_command_options 
 	int waited = capture_wait(call, workload, options->request.duration, error);
 	TRY(waited);
 	delivery_shape_request(&options->delivery, &stop);
+	bool is_whole_run = follows_command(call, options) && waited == 0 && !workload->pid;
 	TRY(capture_fetch(call, &stop, error));
+	for (size_t i = 0; is_whole_run && i < call->client.hosts.count; i++)
+		if (call->client.hosts.items[i].profile)
+			call->client.hosts.items[i].profile->info.runs = 1;
 	return waited;
 }
 

@@ -15,10 +15,13 @@ int resolve_range_argument(const struct invocation *call, struct range_request *
 	return range_resolve(request, wall_now(), ret, error);
 }
 
-static const char *cause_of_gaps(enum profile_type type)
+static const char *cause_of_gaps(const struct profile *profile)
 {
-	return type == PROFILE_WALL ? "[wall] was not set or the daemon was not running"
-	                            : "the daemon was not running";
+	if (profile->info.is_damaged)
+		return "history is damaged (see the note), or nothing was sampled";
+	return profile->info.type == PROFILE_WALL
+	               ? "[wall] was not set or the daemon was not running"
+	               : "the daemon was not running";
 }
 
 static void say_gaps(const struct invocation *call, const char *host, const struct profile *profile)
@@ -37,7 +40,7 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 			say(call,
 			    "%shistory has nothing for this range: %s, or the samples have "
 			    "expired; status shows what is held",
-			    host, cause_of_gaps(type));
+			    host, cause_of_gaps(profile));
 		return;
 	}
 	if (gaps.count > 0 && gaps.items[gaps.count - 1].start > now - CLOCK_DIFFERENCE &&
@@ -54,7 +57,7 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 		say(call, "%sthe answer covers %s", host, format_span(covered).text);
 	for (size_t i = 0; i < MIN(gaps.count, MAX_GAPS_LISTED); i++)
 		say(call, "%sno samples from %s: %s%s", host, format_span(gaps.items[i]).text,
-		    cause_of_gaps(type),
+		    cause_of_gaps(profile),
 		    gaps.items[i].end <= covered.start ? ", or they have expired" : "");
 	if (gaps.count > MAX_GAPS_LISTED)
 		say(call, "%sand %zu more gaps: timeline shows them", host,

@@ -5,6 +5,7 @@
 #include "profile/range.h"
 #include "report/comparison.h"
 #include "report/summary.h"
+#include "report/total_change.h"
 #include "saved.h"
 #include "symbols.h"
 
@@ -109,30 +110,35 @@ static void describe(const struct comparing *work, const struct side *side)
 static int compare(const struct comparing *work, const char *path, struct error *error)
 {
 	AUTO_OUTPUT_FILE struct output_file file = {0};
+	AUTO_SENTENCES struct sentences sentences = {0};
+	struct diff_options diff = work->options->diff;
 
+	/* The table has these sentences in it. */
+	if (work->options->delivery.output.format != format_named("top") ||
+	    !is_standard_output(path))
+		diff.sentences = &sentences;
 	TRY(check_coverage(work, work->before, error));
 	TRY(check_coverage(work, work->after, error));
 	TRY(output_file_open(&file, path, error));
 	int shown = output_write_diff(profile_of(work, work->before), profile_of(work, work->after),
-	                              &work->options->diff, &work->options->delivery.output,
-	                              file.stream, error);
+	                              &diff, &work->options->delivery.output, file.stream, error);
 	TRY(shown);
 	TRY(output_file_commit(&file, error));
 	describe(work, work->before);
 	describe(work, work->after);
+	for (size_t i = 0; i < sentences.count; i++)
+		say(work->call, "%s%s%s", work->host ? work->host->name : "",
+		    work->host ? ": " : "", sentences.items[i]);
 	return shown;
 }
 
 /* A comparison changes its profiles, so each host gets its own copy of a file's. */
-static int copy_for_each_host(struct side *side, size_t count, struct error *error)
+static void copy_for_each_host(struct side *side, size_t count)
 {
 	AUTO(profile_destroy) struct profile *original = TAKE(side->profile);
 
-	for (size_t i = 0; original && i < count; i++) {
-		VECTOR_PUSH(side->by_host, profile_create_like(original));
-		TRY(profile_merge(side->by_host.items[i], original, error));
-	}
-	return 0;
+	for (size_t i = 0; original && i < count; i++)
+		VECTOR_PUSH(side->by_host, profile_copy(original));
 }
 
 /* A host that fails does not cost the others their files. */
@@ -142,8 +148,8 @@ static int compare_each_host(struct comparing *work, struct error *error)
 	int shown = 0;
 	int failure = 0;
 
-	TRY(copy_for_each_host(work->before, client->hosts.count, error));
-	TRY(copy_for_each_host(work->after, client->hosts.count, error));
+	copy_for_each_host(work->before, client->hosts.count);
+	copy_for_each_host(work->after, client->hosts.count);
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		const struct host *host = work->host = &client->hosts.items[i];
 		struct error reason;
@@ -199,7 +205,8 @@ const struct command diff_command = {
 	.description =
 		"Compares two profiles, each a saved file or a range of the history in one word.\n"
 		"By default it ranks functions by their change, and sets apart what sampling\n"
-		"noise explains. It also writes svg, json, and folded with two columns.\n",
+		"noise explains. Runs of a command are compared per run, and anything else per\n"
+		"second. It also writes svg, json, and folded with two columns.\n",
 	.examples = "  emberctl diff 13:00..13:30 14:00..14:30 --unit api\n"
 		    "  emberctl diff -2h..-1h -10m..now -o diff.svg\n"
 		    "  emberctl diff old.ember new.ember --sort cum\n"

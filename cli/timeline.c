@@ -97,6 +97,8 @@ static void print_top(const struct chart *chart, json_t *owner)
 		printf("%s%s %.0f%%", i ? ", " : "  ", text_of(group, "name").text,
 		       100 * number_of(group, "seconds") / number_of(owner, "seconds"));
 	}
+	if (number_of(owner, "lost_host_wide_seconds") > 0)
+		printf("  (%.2fs lost host-wide)", number_of(owner, "lost_host_wide_seconds"));
 	putchar('\n');
 }
 

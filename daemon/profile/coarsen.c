@@ -119,12 +119,12 @@ static bool give_up_labels(struct profile *profile, uint32_t labels)
 /* Sums the rows that have become equal, and leaves behind the entries that no row uses. */
 static void compact(struct profile *profile)
 {
-	AUTO(profile_destroy) struct profile *other = profile_create_like(profile);
+	struct profile_info info = profile->info;
 
 	profile_sum_rows(profile, has_times(profile) ? 1 : 0);
-	profile->info = other->info;
-	profile_merge(other, profile, &(struct error){0});
+	profile->info = info;
 
+	AUTO(profile_destroy) struct profile *other = profile_copy(profile);
 	struct profile old = *profile;
 	*profile = *other;
 	*other = old;

@@ -8,9 +8,9 @@
 #define FALSE_ALARM_RATE 0.01
 #define SHARED_OFFSETS_OF_ONE_BUILD 0.75
 
-const char *const normalization_names[] = {"auto", "duration", "total", "none", NULL};
+const char *const normalization_names[] = {"auto", "duration", "total", "none", "run", NULL};
 
-static bool is_untyped(const struct profile_info *info)
+bool is_untyped(const struct profile_info *info)
 {
 	return info->type == PROFILE_OTHER && info->unit == WEIGHT_EVENTS && !info->measure[0];
 }
@@ -26,6 +26,8 @@ void profile_adopt_type(struct profile *profile, const struct profile *model)
 		scale = info->period;
 	for (size_t i = 0; i < profile->rows.count; i++)
 		profile->rows.items[i].weight *= scale;
+	for (size_t i = 0; i < profile->losses.count; i++)
+		profile->losses.items[i].weight *= scale;
 	profile->info.type = info->type;
 	profile->info.unit = info->unit;
 	profile->info.period = info->period;
@@ -243,4 +245,21 @@ bool diff_is_significant(const struct amount *amount, const struct amount *whole
 	double deviance = deviance_term(after, (after + before) * after_share) +
 	                  deviance_term(before, (after + before) * (1 - after_share));
 	return deviance > 2 * log(MAX(candidates, 1) / FALSE_ALARM_RATE);
+}
+
+double diff_smallest_growth(double before, const struct amount *whole, size_t candidates)
+{
+	double after_worth = sample_worth(0, 0, whole->value, whole->variance);
+	double before_worth = sample_worth(0, 0, whole->before, whole->before_variance);
+	double worth = fmax(after_worth, before_worth);
+	double low = 0;
+	double high = before + 1000 * worth;
+
+	for (int step = 0; step < 60 && worth > 0; step++) {
+		double growth = (low + high) / 2;
+		struct amount amount = {before + growth, (before + growth) * (after_worth ?: worth),
+		                        before, before * (before_worth ?: worth)};
+		*(diff_is_significant(&amount, whole, candidates) ? &high : &low) = growth;
+	}
+	return worth > 0 ? high : 0;
 }

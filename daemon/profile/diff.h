@@ -7,7 +7,8 @@ enum normalization {
 	NORMALIZE_AUTO,
 	NORMALIZE_DURATION,
 	NORMALIZE_TOTAL,
-	NORMALIZE_NONE
+	NORMALIZE_NONE,
+	NORMALIZE_RUN,
 };
 extern const char *const normalization_names[]; /* Ends with NULL. */
 
@@ -24,6 +25,9 @@ static inline void amount_add(struct amount *sum, const struct amount *more)
 	sum->before += more->before;
 	sum->before_variance += more->before_variance;
 }
+
+/* Whether the profile does not say what it measures, as folded text does not. */
+bool is_untyped(const struct profile_info *info);
 
 /*
  * Gives a profile that does not say what it measures, such as folded text, the type of `model`.
@@ -49,3 +53,5 @@ void diff_merge_moved_frames(struct profile *before, struct profile *after);
  */
 bool diff_is_significant(const struct amount *amount, const struct amount *whole,
                          size_t candidates);
+/* The least growth from `before` that the test above passes; 0 if `whole` has no samples. */
+double diff_smallest_growth(double before, const struct amount *whole, size_t candidates);

@@ -252,10 +252,15 @@ static void get_rows(struct profile *profile, struct cursor *in)
 	}
 }
 
-/* They come last, and only if there are any. */
+static bool has_supplement(const struct profile *profile)
+{
+	return profile->info.runs || profile->info.is_damaged || profile->losses.count;
+}
+
+/* They come only if there are any, or if something follows. */
 static void put_totals(const struct profile *profile, struct buffer *out)
 {
-	if (profile->totals.count > 0)
+	if (profile->totals.count > 0 || has_supplement(profile))
 		buffer_varint(out, profile->totals.count);
 	for (size_t i = 0; i < profile->totals.count; i++) {
 		const struct total *total = &profile->totals.items[i];
@@ -282,6 +287,41 @@ static void get_totals(struct profile *profile, struct cursor *in)
 	}
 }
 
+static void put_supplement(const struct profile *profile, struct buffer *out)
+{
+	if (!has_supplement(profile))
+		return;
+	buffer_varint(out, profile->info.runs);
+	buffer_varint(out, profile->info.is_damaged);
+	buffer_varint(out, profile->losses.count);
+	for (size_t i = 0; i < profile->losses.count; i++) {
+		const struct loss *loss = &profile->losses.items[i];
+		buffer_varint(out, loss->time);
+		buffer_varint(out, loss->reason);
+		put_number(out, loss->count);
+		put_number(out, loss->weight);
+	}
+}
+
+static void get_supplement(struct profile *profile, struct cursor *in)
+{
+	bool is_there = in->left > 0;
+
+	profile->losses.count = 0;
+	profile->info.runs = is_there ? cursor_below(in, UINT32_MAX + UINT64_C(1)) : 0;
+	profile->info.is_damaged = is_there && cursor_below(in, 2);
+	for (size_t left = is_there ? get_count(in) : 0; left > 0 && !in->overrun; left--) {
+		struct loss loss;
+		loss.time = get_time(in);
+		loss.reason = cursor_below(in, FLAW_LIMIT);
+		loss.count = get_number(in);
+		loss.weight = get_number(in);
+		if (flaw_class(loss.reason) != FLAW_CLASS_LOST)
+			loss.reason = FLAW_LOST_UNSTATED;
+		VECTOR_PUSH(profile->losses, loss);
+	}
+}
+
 void profile_encode_additions(const struct profile *profile, struct dictionary_mark *mark,
                               struct buffer *out)
 {
@@ -289,6 +329,7 @@ void profile_encode_additions(const struct profile *profile, struct dictionary_m
 	put_info(profile, out);
 	put_rows(profile, out);
 	put_totals(profile, out);
+	put_supplement(profile, out);
 }
 
 static int damaged(struct error *error)
@@ -307,6 +348,7 @@ int profile_decode_additions(struct profile *profile, const void *bytes, size_t 
 	get_info(profile, &in);
 	get_rows(profile, &in);
 	get_totals(profile, &in);
+	get_supplement(profile, &in);
 	return in.overrun || in.left ? damaged(error) : 0;
 }
 

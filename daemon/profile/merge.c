@@ -104,13 +104,38 @@ static void copy_coverage_and_notes(struct profile *to, const struct profile *fr
 		profile_add_note(to, profile_string(from, from->notes.items[i]));
 }
 
+static void copy_losses(struct profile *to, const struct profile *from)
+{
+	for (size_t i = 0; i < from->losses.count; i++)
+		profile_add_loss(to, from->losses.items[i]);
+}
+
 struct profile *profile_create_like(const struct profile *model)
 {
 	struct profile *profile = profile_create(model->info.type);
 
 	profile->info = model->info;
 	copy_coverage_and_notes(profile, model);
+	copy_losses(profile, model);
 	return profile;
+}
+
+static void copy_rows_and_totals(struct profile *to, const struct profile *from)
+{
+	AUTO_COPIER struct copier copier = copier_between(to, from);
+
+	for (size_t i = 0; i < from->rows.count; i++)
+		copier_row(&copier, from->rows.items[i]);
+	for (size_t i = 0; i < from->totals.count; i++)
+		copier_total(&copier, from->totals.items[i]);
+}
+
+struct profile *profile_copy(const struct profile *original)
+{
+	struct profile *copy = profile_create_like(original);
+
+	copy_rows_and_totals(copy, original);
+	return copy;
 }
 
 static const char *measure_name(const struct profile_info *info)
@@ -141,6 +166,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 	info->resolution = MAX(info->resolution, other->resolution);
 	info->dropped_labels |= other->dropped_labels;
 	info->foreign |= other->foreign;
+	info->is_damaged |= other->is_damaged;
 	copy_coverage_and_notes(to, from);
 	return 0;
 }
@@ -148,12 +174,9 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 int profile_merge(struct profile *to, const struct profile *from, struct error *error)
 {
 	TRY(profile_merge_info(to, from, error));
-
-	AUTO_COPIER struct copier copier = copier_between(to, from);
-	for (size_t i = 0; i < from->rows.count; i++)
-		copier_row(&copier, from->rows.items[i]);
-	for (size_t i = 0; i < from->totals.count; i++)
-		copier_total(&copier, from->totals.items[i]);
+	to->info.runs = to->info.runs && from->info.runs ? to->info.runs + from->info.runs : 0;
+	copy_losses(to, from);
+	copy_rows_and_totals(to, from);
 	return 0;
 }
 
@@ -175,6 +198,14 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 		}
 	}
 	profile->rows.count = seen.count;
+
+	size_t losses = profile->losses.count;
+	profile->losses.count = 0;
+	for (size_t i = 0; i < losses; i++) {
+		struct loss loss = profile->losses.items[i];
+		loss.time = step ? loss.time - loss.time % step : 0;
+		profile_add_loss(profile, loss);
+	}
 	profile->info.resolution = MAX(profile->info.resolution, step);
 }
 

@@ -23,12 +23,14 @@ uint32_t copier_labels(struct copier *copier, uint32_t id);
 void copier_row(struct copier *copier, struct row row);
 void copier_total(struct copier *copier, struct total total);
 
-/* A profile with the info, coverage and notes of `model`, and no rows. */
+/* A profile with the info, coverage, notes and losses of `model`, and no rows. */
 struct profile *profile_create_like(const struct profile *model);
+/* It leaves behind the entries that nothing uses. */
+struct profile *profile_copy(const struct profile *original);
 
 /* Joins the info, coverage and notes. Fails if the two do not measure the same thing. */
 int profile_merge_info(struct profile *to, const struct profile *from, struct error *error);
-/* The same, and adds the rows. The stated rate becomes the higher of the two. */
+/* The same, and adds the rows, losses and runs. The stated rate becomes the higher one. */
 int profile_merge(struct profile *to, const struct profile *from, struct error *error);
 
 /* Floors times to `step`, or drops them if it is 0, and sums the rows that become equal. */

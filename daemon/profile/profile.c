@@ -30,6 +30,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->label_sets);
 	free(profile->rows.items);
 	free(profile->totals.items);
+	free(profile->losses.items);
 	free(profile->covered.items);
 	free(profile->notes.items);
 	free(profile);
@@ -89,6 +90,30 @@ uint32_t profile_add_labels(struct profile *profile, const struct labels *labels
 void profile_add_row(struct profile *profile, struct row row)
 {
 	VECTOR_PUSH(profile->rows, row);
+}
+
+void profile_add_loss(struct profile *profile, struct loss loss)
+{
+	size_t count = profile->losses.count;
+	struct loss *last = count ? &profile->losses.items[count - 1] : NULL;
+
+	if (last && last->time == loss.time && last->reason == loss.reason) {
+		last->count += loss.count;
+		last->weight += loss.weight;
+	} else {
+		VECTOR_PUSH(profile->losses, loss);
+	}
+}
+
+struct loss profile_sum_losses(const struct profile *profile)
+{
+	struct loss sum = {.reason = FLAW_LOST_UNSTATED};
+
+	for (size_t i = 0; i < profile->losses.count; i++) {
+		sum.count += profile->losses.items[i].count;
+		sum.weight += profile->losses.items[i].weight;
+	}
+	return sum;
 }
 
 void profile_add_note(struct profile *profile, const char *text)

@@ -90,6 +90,13 @@ struct total {
 	struct exact_counts counts;
 };
 
+/* Samples that were lost host-wide while a selection was made. Any share of them may be its own. */
+struct loss {
+	int64_t time; /* As that of a row. */
+	enum flaw reason;
+	double count, weight;
+};
+
 /* Half-open, since the Unix epoch. */
 struct span {
 	int64_t start, end;
@@ -104,6 +111,8 @@ struct profile_info {
 	int64_t resolution; /* The coarsest step of the rows' times; 0 where they are exact. */
 	uint32_t dropped_labels; /* Bits, by enum label, that some rows lost to roll-up. */
 	bool foreign; /* From a format that does not tell whether a stack is complete. */
+	bool is_damaged; /* Part of the history for it could not be read. A note says which. */
+	uint32_t runs; /* If it holds whole runs of a command and nothing else, how many. */
 };
 
 struct profile {
@@ -111,6 +120,7 @@ struct profile {
 	struct intern strings, modules, frames, stacks, label_sets;
 	VECTOR(struct row) rows; /* In no particular order. */
 	VECTOR(struct total) totals; /* Beside the rows, not part of them. A key may repeat. */
+	VECTOR(struct loss) losses; /* Likewise, and no part of any total. */
 	VECTOR(struct span) covered; /* When sampling really ran: sorted and disjoint. */
 	VECTOR(uint32_t) notes; /* Strings for the user, such as a rate that was lowered. */
 };
@@ -128,6 +138,7 @@ uint32_t profile_add_marker(struct profile *profile, enum flaw flaw);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
 void profile_add_row(struct profile *profile, struct row row);
+void profile_add_loss(struct profile *profile, struct loss loss);
 void profile_add_note(struct profile *profile, const char *text); /* Once, however often added. */
 void profile_cover(struct profile *profile, struct span span);
 
@@ -135,6 +146,7 @@ void profile_cover(struct profile *profile, struct span span);
 void profile_set_frame(struct profile *profile, uint32_t id, const struct frame *frame);
 
 int64_t profile_duration(const struct profile *profile); /* The time covered; 0 if unknown. */
+struct loss profile_sum_losses(const struct profile *profile);
 size_t profile_memory(const struct profile *profile);
 
 static inline const char *profile_string(const struct profile *profile, uint32_t id)

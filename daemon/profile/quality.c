@@ -91,6 +91,12 @@ void quality_add(struct quality *quality, const struct profile *profile)
 {
 	AUTO_FREE uint8_t *traits = allocate(profile->frames.count, 1);
 
+	for (size_t i = 0; i < profile->losses.count; i++) {
+		const struct loss *loss = &profile->losses.items[i];
+		quality->lost += loss->count;
+		quality->lost_host_wide += loss->count;
+		quality->by_flaw[loss->reason] += loss->count;
+	}
 	/* A batch from the collector uses little of its dictionary. */
 	if (profile->rows.count < profile->stacks.count) {
 		prefetch_frames(profile);

@@ -6,6 +6,7 @@
 struct quality {
 	double samples; /* Those that were kept; `lost` comes on top. */
 	double lost;
+	double lost_host_wide; /* The part of `lost` that is beside the rows. */
 	double complete, truncated; /* The rest of `samples` had no user stack. */
 	double frames_named, frames_unnamed;
 	double by_flaw[FLAW_LIMIT]; /* Samples; frames for the flaws that leave one unnamed. */

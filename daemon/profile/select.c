@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 #include "ember/limits.h"
+#include "profile/losses.h"
+#include "profile/near_names.h"
 #include "profile/quality.h"
 
 static bool read_id(const char **text, unsigned long *ret)
@@ -172,44 +174,16 @@ static bool label_matches(const struct selector *selector, const struct profile 
 	}
 }
 
-static bool labels_match(const struct selector *selector, const struct profile *profile,
-                         const struct labels *labels, uint32_t tested)
+bool selector_matches(const struct selector *selector, const struct profile *profile,
+                      uint32_t label_set)
 {
+	const struct labels *labels = profile_labels(profile, label_set);
+	uint32_t tested = selector_labels(selector);
+
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if ((tested & 1U << label) && !label_matches(selector, profile, labels, label))
 			return false;
 	return true;
-}
-
-bool selector_matches(const struct selector *selector, const struct profile *profile,
-                      uint32_t label_set)
-{
-	return labels_match(selector, profile, profile_labels(profile, label_set),
-	                    selector_labels(selector));
-}
-
-/* A lost sample without a pid may have been the selection's, unless a name that it kept says no. */
-static bool may_have_matched(const struct selector *selector, const struct profile *profile,
-                             struct row row)
-{
-	const struct labels *labels = profile_labels(profile, row.labels);
-	uint32_t names = UINT32_MAX << LABEL_FIRST_STRING;
-
-	if (labels->value[LABEL_PID] || !stack_is_lost(profile, row.stack))
-		return false;
-	return !labels->value[LABEL_COMM] ||
-	       labels_match(selector, profile, labels, selector_labels(selector) & names);
-}
-
-bool selector_keeps_total(const struct selector *selector, const struct profile *profile,
-                          const struct total *total)
-{
-	const uint32_t *labels = profile_labels(profile, total->labels)->value;
-	bool is_ownerless =
-		!labels[LABEL_PID] && text_equal(profile_string(profile, labels[LABEL_COMM]),
-	                                         flaw_marker(FLAW_OVER_BUDGET));
-
-	return is_ownerless || selector_matches(selector, profile, total->labels);
 }
 
 static void select_totals(struct profile *profile, const struct selector *selector)
@@ -217,31 +191,31 @@ static void select_totals(struct profile *profile, const struct selector *select
 	size_t kept = 0;
 
 	for (size_t i = 0; i < profile->totals.count; i++)
-		if (selector_keeps_total(selector, profile, &profile->totals.items[i]))
+		if (profile_takes_total(profile, selector, profile, &profile->totals.items[i]))
 			profile->totals.items[kept++] = profile->totals.items[i];
 	profile->totals.count = kept;
 }
 
 void profile_select(struct profile *profile, const struct selector *selector)
 {
-	enum {
-		UNTESTED,
-		WANTED,
-		UNWANTED
-	};
-
 	if (!selector_labels(selector))
 		return;
-	AUTO_FREE uint8_t *verdicts = allocate(profile->label_sets.count, 1);
+
+	/* Two for each label set: of samples that were kept, and of lost ones. */
+	AUTO_FREE uint8_t *verdicts = allocate(profile->label_sets.count, 2);
 	size_t kept = 0;
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
-		if (verdicts[row.labels] == UNTESTED)
-			verdicts[row.labels] =
-				selector_matches(selector, profile, row.labels) ? WANTED : UNWANTED;
-		if (verdicts[row.labels] == WANTED || may_have_matched(selector, profile, row))
+		bool is_lost = stack_is_lost(profile, row.stack);
+		uint8_t *verdict = &verdicts[2 * (size_t)row.labels + is_lost];
+		if (!*verdict)
+			*verdict = selector_judge(selector, profile, row.labels, is_lost);
+		if (*verdict == SELECTION_IN)
 			profile->rows.items[kept++] = row;
+		else if (*verdict == SELECTION_BESIDE)
+			profile_set_row_aside(profile, profile, row);
 	}
 	profile->rows.count = kept;
 	select_totals(profile, selector);
+	note_near_names(profile, selector, profile);
 }

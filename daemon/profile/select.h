@@ -34,9 +34,5 @@ uint32_t selector_labels(const struct selector *selector);
 bool selector_matches(const struct selector *selector, const struct profile *profile,
                       uint32_t label_set);
 
-/* Counts that are [over budget] pass, since they may have been the selection's. */
-bool selector_keeps_total(const struct selector *selector, const struct profile *profile,
-                          const struct total *total);
-
-/* Drops the other rows. Lost samples stay, since they may have been the selection's. */
+/* Drops the other rows. Lost samples that may have been the selection's go to `losses`. */
 void profile_select(struct profile *profile, const struct selector *selector);

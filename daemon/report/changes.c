@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "report/table.h"
+#include "report/total_change.h"
 
 #define NOISE_ROWS 5
 
@@ -82,6 +83,8 @@ void write_top_diff(const struct comparison *comparison, FILE *out)
 	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
 	AUTO_FREE struct change *changes = rank_changes(&view);
 	AUTO_FREE char *normalization = describe_normalization(comparison);
+	struct total_change total = total_change_of(comparison);
+	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &total);
 	size_t significant = 0;
 
 	while (significant < view.frames.count && changes[significant].significant)
@@ -90,8 +93,18 @@ void write_top_diff(const struct comparison *comparison, FILE *out)
 	put_table_heading(&comparison->before, out);
 	fputs("After   ", out);
 	put_table_heading(&comparison->after, out);
-	fprintf(out, "%s.\n\n", normalization);
-	if (significant == 0) {
+	fprintf(out, "%s.\n", normalization);
+	for (size_t i = 0; i < sentences.count; i++)
+		fprintf(out, "%s\n", sentences.items[i]);
+	fputc('\n', out);
+	if (significant == 0 && total.is_significant) {
+		fputs(total.compares_shares
+		              ? "The total changed, but no function's share of it did. If both "
+		                "sides "
+		                "are the same work, give --normalize run.\n"
+		              : "The total changed, but no one function by more than its noise.\n",
+		      out);
+	} else if (significant == 0) {
 		fputs("Nothing changed by more than sampling noise explains.\n", out);
 	} else {
 		fputs("Changed by more than sampling noise explains:\n", out);

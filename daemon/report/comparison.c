@@ -4,7 +4,8 @@
 
 #include "base/text.h"
 #include "report/read/collapsed.h"
-#include "report/report.h"
+#include "report/sample_worth.h"
+#include "report/total_change.h"
 
 /* That of 10 kHz, in nanoseconds. Counts that share a smaller factor are just round numbers. */
 #define SMALLEST_PERIOD 100000
@@ -13,7 +14,7 @@ const struct option_group diff_options_group = {
 	"Comparison",
 	(const struct option_spec[]){
 		{"normalize", .argument = "HOW",
-                 .help = "scale BEFORE by duration, total or none (default: duration if known)",
+                 .help = "scale BEFORE by run, duration, total or none (default: the first known)",
                  .type = &option_choice, .offset = offsetof(struct diff_options, normalization),
                  .choices = normalization_names},
 		{0},
@@ -39,12 +40,12 @@ int output_check_diff(const struct output_options *options, struct error *error)
 }
 
 /* stackcollapse-perf.pl sums periods, which would pass for millions of samples and no noise. */
-static void recover_sample_counts(struct profile *profile)
+static bool recover_sample_counts(struct profile *profile)
 {
 	double period = 0;
 
 	if (profile->info.type != PROFILE_OTHER || profile->rows.count < 2)
-		return;
+		return false;
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		for (double other = profile->rows.items[i].count; other > 0;) {
 			double rest = fmod(period, other);
@@ -52,10 +53,10 @@ static void recover_sample_counts(struct profile *profile)
 			other = rest;
 		}
 		if (period > 0 && period < SMALLEST_PERIOD)
-			return;
+			return false;
 	}
 	if (period == 0)
-		return;
+		return false;
 	for (size_t i = 0; i < profile->rows.count; i++)
 		profile->rows.items[i].count /= period;
 
@@ -64,6 +65,37 @@ static void recover_sample_counts(struct profile *profile)
 	                    "--value samples takes the counts as they are",
 	                    format_count(period).text);
 	profile_add_note(profile, note);
+	return true;
+}
+
+/* Whether the profile's counts may be far from its numbers of samples. */
+static bool settle_counts(struct profile *profile, const struct output_options *options)
+{
+	const struct profile_info *info = &profile->info;
+
+	if (options->value != VALUE_AUTO)
+		return false;
+	/* Such counts are scaled up from a sample of the events. */
+	if (profile_types[info->type].event)
+		return true;
+	return !recover_sample_counts(profile) && is_untyped(info);
+}
+
+static void allow_for_sums(struct comparison *comparison, struct profile *after,
+                           const bool lacks_counts[2])
+{
+	/* Folded text of CPU time is in samples. */
+	if (after->info.type == PROFILE_CPU)
+		return;
+
+	double worth = estimate_sample_worth(comparison, lacks_counts);
+	if (worth == 0)
+		return;
+	AUTO_FREE char *note = format_text(
+		"the values scatter like sums of samples that are each worth about %s, "
+		"and the noise is judged so: --value count takes the counts as they are",
+		format_count(worth).text);
+	profile_add_note(after, note);
 }
 
 static int align(struct profile *before, struct profile *after, struct error *error)
@@ -95,7 +127,12 @@ static int choose_scale(struct comparison *comparison, struct error *error)
 	double before_duration = profile_duration(before->whole);
 	double after_duration = profile_duration(after->whole);
 	bool are_timed = before_duration > 0 && after_duration > 0;
+	uint32_t before_runs = before->whole->info.runs;
+	uint32_t after_runs = after->whole->info.runs;
 
+	/* A slower run lasts longer, which scaling by duration would cancel. */
+	if (comparison->normalization == NORMALIZE_AUTO && before_runs && after_runs)
+		comparison->normalization = NORMALIZE_RUN;
 	/* Memory in use is a level, not a rate. */
 	if (comparison->normalization == NORMALIZE_AUTO && after->whole->info.type == PROFILE_INUSE)
 		comparison->normalization = NORMALIZE_NONE;
@@ -107,9 +144,12 @@ static int choose_scale(struct comparison *comparison, struct error *error)
 		            before_duration > 0 ? "AFTER" : "BEFORE");
 
 	/* CPU samples are first brought to one rate. */
-	comparison->scale = before->measure.frequency > 0 && after->measure.frequency > 0
-	                            ? after->measure.frequency / before->measure.frequency
-	                            : 1;
+	comparison->rate_scale = before->measure.frequency > 0 && after->measure.frequency > 0
+	                                 ? after->measure.frequency / before->measure.frequency
+	                                 : 1;
+	comparison->scale = comparison->rate_scale;
+	if (comparison->normalization == NORMALIZE_RUN)
+		comparison->scale *= (double)(after_runs ?: 1) / (before_runs ?: 1);
 	if (comparison->normalization == NORMALIZE_DURATION)
 		comparison->scale *= after_duration / before_duration;
 	if (comparison->normalization == NORMALIZE_TOTAL && before->total > 0 && after->total > 0)
@@ -133,15 +173,17 @@ int output_write_diff(struct profile *before, struct profile *after,
 	};
 
 	TRY(output_check_diff(options, error));
-	if (options->value == VALUE_AUTO) {
-		recover_sample_counts(before);
-		recover_sample_counts(after);
-	}
+	bool lacks_counts[] = {settle_counts(before, options), settle_counts(after, options)};
 	TRY(align(before, after, error));
 	TRY(report_init(&comparison.before, before, options, error));
 	TRY(report_init(&comparison.after, after, options, error));
 	TRY(choose_scale(&comparison, error));
+	allow_for_sums(&comparison, after, lacks_counts);
 	options->format->write_diff(&comparison, out);
+	if (diff->sentences) {
+		struct total_change change = total_change_of(&comparison);
+		*diff->sentences = describe_total_change(&comparison, &change);
+	}
 	return comparison.before.profile->rows.count + comparison.after.profile->rows.count > 0;
 }
 
@@ -152,6 +194,7 @@ struct view comparison_view(const struct comparison *comparison, struct view_sty
 	style.split_kinds = false;
 	struct view view = report_view(&comparison->after, style);
 	view_add_before(&view, before->profile, &before->measure, comparison->scale);
+	apply_sample_worth(comparison, &view);
 	return view;
 }
 
@@ -159,6 +202,12 @@ char *describe_normalization(const struct comparison *comparison)
 {
 	if (comparison->normalization == NORMALIZE_NONE && comparison->scale == 1)
 		return copy_text("Neither side is scaled");
+	if (comparison->normalization == NORMALIZE_RUN && comparison->scale == 1)
+		return copy_text("The sides are compared per run, and neither is scaled");
+	if (comparison->normalization == NORMALIZE_RUN)
+		return format_text("Before is scaled by %.4g to the same number of runs%s",
+		                   comparison->scale,
+		                   comparison->rate_scale != 1 ? " and rate" : "");
 	return format_text("Before is scaled by %.4g to the same %s", comparison->scale,
 	                   comparison->normalization == NORMALIZE_TOTAL  ? "total"
 	                   : comparison->normalization == NORMALIZE_NONE ? "rate"

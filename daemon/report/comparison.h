@@ -6,6 +6,7 @@
 
 struct diff_options {
 	enum normalization normalization;
+	struct sentences *sentences; /* If not NULL, receives what is said of the total. */
 };
 
 extern const struct option_group diff_options_group;

@@ -147,11 +147,25 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix);
 }
 
+/* These have no row, and no process to blame. Gives their number. */
+static double survey_losses(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->profile->losses.count; i++) {
+		const struct loss *loss = &survey->profile->losses.items[i];
+		struct culprit culprit = {loss->reason};
+		uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
+		if (id == survey->findings.count)
+			VECTOR_PUSH(survey->findings, (struct finding){culprit});
+		survey->findings.items[id].samples += loss->count;
+	}
+	return profile_sum_losses(survey->profile).count;
+}
+
 json_t *findings_json(const struct profile *profile)
 {
 	struct survey survey = {profile};
 	json_t *findings = json_array();
-	double total = 0;
+	double total = survey_losses(&survey);
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		total += profile->rows.items[i].count;

@@ -10,6 +10,7 @@
 #include "report/report.h"
 #include "report/summary.h"
 #include "report/svg/flame.h"
+#include "report/total_change.h"
 
 #define JSON_VERSION 1
 #define DUMP_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(16))
@@ -137,7 +138,7 @@ static json_t *describe_side(const struct report *report)
 	for (size_t i = 0; i < profile->notes.count; i++)
 		json_array_append_new(
 			notes, json_string(profile_string(profile, profile->notes.items[i])));
-	return json_pack("{so so so so so so so so}", "total",
+	return json_pack("{so so so so so so so so so}", "total",
 	                 json_amount(measure_total(&report->measure, report->profile)),
 	                 "total_unfiltered", json_amount(report->total), "frequency",
 	                 frequency > 0 ? json_amount(round(frequency * 1e3) / 1e3) : json_null(),
@@ -145,7 +146,8 @@ static json_t *describe_side(const struct report *report)
 	                 profile_duration(profile) ? json_seconds(profile_duration(profile))
 	                                           : json_null(),
 	                 "range", range.end ? json_span(range) : json_null(), "coverage", coverage,
-	                 "quality", summary_json(profile), "notes", notes);
+	                 "quality", summary_json(profile), "notes", notes, "runs",
+	                 profile->info.runs ? json_integer(profile->info.runs) : json_null());
 }
 
 /* Everything but the closing brace. */
@@ -230,6 +232,8 @@ void write_json_diff(const struct comparison *comparison, FILE *out)
 	                      "normalize", normalization_names[comparison->normalization], "scale",
 	                      comparison->scale),
 	            out);
+	fputc(',', out);
+	put_members(total_change_json(comparison), out);
 	put_changes(comparison, out);
 	put_significant_boxes(&view, out);
 	fputs("}\n", out);

@@ -21,6 +21,7 @@ void quality_to_json(const struct quality *quality, json_t *object)
 {
 	set_count(object, "samples", quality->samples);
 	set_count(object, "samples_lost", quality->lost);
+	set_count(object, "samples_lost_host_wide", quality->lost_host_wide);
 	set_count(object, "stacks_complete", quality->complete);
 	set_count(object, "stacks_truncated", quality->truncated);
 	set_count(object, "frames_named", quality->frames_named);

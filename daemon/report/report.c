@@ -88,13 +88,17 @@ char *report_headline(const struct report *report)
 	int64_t duration = profile_duration(report->whole);
 	char rate[48] = "";
 	char length[48] = "";
+	char lost[128] = "";
 
 	if (report->measure.frequency > 0)
 		snprintf(rate, sizeof(rate), " at %.6g Hz", report->measure.frequency);
 	if (duration > 0)
 		snprintf(length, sizeof(length), " over %.1f s", (double)duration / SECOND);
-	return format_text("%s: %s%s%s", title, measure_words(&report->measure, report->total).text,
-	                   rate, length);
+	if (report->whole->losses.count > 0)
+		snprintf(lost, sizeof(lost), ", beside %s samples lost host-wide",
+		         format_count(profile_sum_losses(report->whole).count).text);
+	return format_text("%s: %s%s%s%s", title,
+	                   measure_words(&report->measure, report->total).text, rate, length, lost);
 }
 
 char *describe_filters(const struct filter *filter)

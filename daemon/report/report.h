@@ -33,6 +33,8 @@ struct comparison {
 	struct report before, after;
 	enum normalization normalization; /* Never NORMALIZE_AUTO. */
 	double scale; /* Brings the values of `before` to the scale of `after`. */
+	double rate_scale; /* The part of `scale` that only evens out the sampling rates. */
+	double least_worth[2]; /* Of one sample, before and after, where the counts do not tell. */
 };
 
 struct view comparison_view(const struct comparison *comparison, struct view_style style);

@@ -40,6 +40,10 @@ struct summary_line summary_line(const struct profile *profile)
 		        share(quality.frames_named, quality.frames_unnamed));
 	if (!profile->info.foreign || quality.lost > 0)
 		fprintf(out, ", %s lost", format_count(quality.lost).text);
+	if (quality.lost_host_wide == quality.lost && quality.lost > 0)
+		fputs(" host-wide", out);
+	else if (quality.lost_host_wide > 0)
+		fprintf(out, " (%s host-wide)", format_count(quality.lost_host_wide).text);
 	return line;
 }
 

@@ -208,13 +208,14 @@ static void write_head(struct timeline *timeline, const struct profile *profile,
 			notes, json_string(profile_string(profile, profile->notes.items[i])));
 
 	json_auto_t *head = json_pack(
-		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
+		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
 		profile_types[profile->info.type].name, "by", key_names[timeline->options->by],
 		"from", unix_time(profile->info.asked.start), "to",
 		unix_time(profile->info.asked.end), "step_seconds",
 		seconds(timeline->options->step), "resolution_seconds",
-		seconds(profile->info.resolution), "seconds", seconds(total), "top", leaders,
-		"gaps", describe_gaps(profile), "notes", notes);
+		seconds(profile->info.resolution), "seconds", seconds(total),
+		"lost_host_wide_seconds", seconds(profile_sum_losses(profile).weight), "top",
+		leaders, "gaps", describe_gaps(profile), "notes", notes);
 	fputc('{', out);
 	json_dumpf(head, out, JSON_FLAGS | JSON_EMBED);
 }
@@ -233,6 +234,19 @@ static int64_t *sum_passes(const struct span_list *passes, struct span whole, in
 		}
 	}
 	return sampled;
+}
+
+static double *sum_losses(const struct profile *profile, struct span whole, int64_t step)
+{
+	double *lost = allocate(count_buckets(whole, step), sizeof(*lost));
+
+	for (size_t i = 0; i < profile->losses.count; i++) {
+		const struct loss *loss = &profile->losses.items[i];
+		int64_t time = MAX(MIN(loss->time, whole.end - 1), whole.start);
+		if (!span_is_empty(whole))
+			lost[(time - whole.start) / step] += loss->weight;
+	}
+	return lost;
 }
 
 /* Takes the bucket's rows, from `*next` on. */
@@ -265,6 +279,7 @@ void timeline_write(struct profile *profile, const struct span_list *passes,
 	struct span whole = {profile->info.asked.start / step * step,
 	                     roundup(profile->info.asked.end, step)};
 	AUTO_FREE int64_t *sampled = sum_passes(passes, whole, step);
+	AUTO_FREE double *lost = sum_losses(profile, whole, step);
 	size_t next = 0;
 
 	group_rows(&timeline, profile);
@@ -275,6 +290,8 @@ void timeline_write(struct profile *profile, const struct span_list *passes,
 	for (int64_t i = 0; i < count_buckets(whole, step); i++) {
 		json_auto_t *bucket = describe_bucket(&timeline, profile, &next,
 		                                      whole.start + i * step, sampled[i]);
+		if (lost[i] > 0)
+			json_object_set_new(bucket, "lost_host_wide_seconds", seconds(lost[i]));
 		fputs(i > 0 ? "," : "", out);
 		json_dumpf(bucket, out, JSON_FLAGS);
 	}

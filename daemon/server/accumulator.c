@@ -4,8 +4,8 @@
 
 #include "base/clock.h"
 #include "profile/coarsen.h"
+#include "profile/losses.h"
 #include "profile/merge.h"
-#include "profile/quality.h"
 
 #define TURNED_DOWN UINT32_MAX
 #define FINEST_STEP (100 * MILLISECOND)
@@ -126,14 +126,6 @@ static void add_row(struct accumulator *accumulator, struct copier *copier, stru
 	keep_row(accumulator, row);
 }
 
-static void add_ownerless_row(struct accumulator *accumulator, struct copier *copier,
-                              struct row row)
-{
-	row.stack = copier_stack(copier, row.stack);
-	row.labels = copier_labels(copier, row.labels);
-	keep_row(accumulator, row);
-}
-
 static bool is_wanted(struct accumulator *accumulator, const struct profile *batch, struct row row,
                       struct id_list *unwanted)
 {
@@ -144,6 +136,21 @@ static bool is_wanted(struct accumulator *accumulator, const struct profile *bat
 		VECTOR_PUSH(*unwanted, row.labels);
 	}
 	return *labels != TURNED_DOWN;
+}
+
+static void add_loss(struct accumulator *accumulator, struct copier *copier, struct row row)
+{
+	enum selection selection =
+		selector_judge(accumulator->selector, copier->from, row.labels, true);
+
+	if (accumulator->losses == LOSSES_ARE_OWN ||
+	    (selection == SELECTION_IN && accumulator->losses != LOSSES_ARE_HOST_WIDE)) {
+		row.stack = copier_stack(copier, row.stack);
+		row.labels = copier_labels(copier, row.labels);
+		keep_row(accumulator, row);
+	} else {
+		profile_set_row_aside(accumulator->profile, copier->from, row);
+	}
 }
 
 void accumulator_add(struct accumulator *accumulator, const struct profile *batch,
@@ -160,16 +167,18 @@ void accumulator_add(struct accumulator *accumulator, const struct profile *batc
 	extend_map(&accumulator->label_sets, batch->label_sets.count);
 	for (size_t i = 0; i < batch->rows.count; i++) {
 		struct row row = batch->rows.items[i];
-		/* Lost samples that belong to no known process may have been the selection's. */
-		bool is_ownerless = !profile_labels(batch, row.labels)->value[LABEL_PID] &&
-		                    stack_is_lost(batch, row.stack);
-		if (is_ownerless)
-			add_ownerless_row(accumulator, &copier, row);
+		if (row_is_ownerless(batch, &row))
+			add_loss(accumulator, &copier, row);
 		else if (is_wanted(accumulator, batch, row, unwanted))
 			add_row(accumulator, &copier, row);
 	}
 	/* They come once, at the end, and the kernel's table is their ceiling. */
-	for (size_t i = 0; i < batch->totals.count; i++)
-		if (selector_keeps_total(accumulator->selector, batch, &batch->totals.items[i]))
-			copier_total(&copier, batch->totals.items[i]);
+	for (size_t i = 0; i < batch->totals.count; i++) {
+		const struct total *total = &batch->totals.items[i];
+		bool is_own = accumulator->losses == LOSSES_ARE_OWN &&
+		              !profile_labels(batch, total->labels)->value[LABEL_PID];
+		if (is_own ||
+		    profile_takes_total(accumulator->profile, accumulator->selector, batch, total))
+			copier_total(&copier, *total);
+	}
 }

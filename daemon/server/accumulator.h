@@ -6,9 +6,17 @@
 
 #include "profile/select.h"
 
+/* Whose the stream's lost samples are, where more is known than the selector tells. */
+enum loss_scope {
+	LOSSES_BY_SELECTOR,
+	LOSSES_ARE_OWN, /* The kernel applied the whole selection before it lost them. */
+	LOSSES_ARE_HOST_WIDE, /* It did not, and the stream follows a command. */
+};
+
 struct accumulator {
 	struct profile *profile;
 	double samples;
+	enum loss_scope losses; /* The caller may set it. */
 
 	const struct selector *selector;
 	size_t ceiling;

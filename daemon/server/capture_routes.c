@@ -228,8 +228,7 @@ static int begin_reading(struct exchange *exchange, void *untyped, struct error 
 
 	TRY(find(exchange, &capture, error));
 	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
-	exchange->profile = profile_create_like(capture->gathered.profile);
-	TRY(profile_merge(exchange->profile, capture->gathered.profile, error));
+	exchange->profile = profile_copy(capture->gathered.profile);
 	exchange->held = captures_hold(exchange->server->captures, exchange->profile);
 	return 0;
 }

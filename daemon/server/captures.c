@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "profile/coarsen.h"
 #include "profile/merge.h"
+#include "profile/near_names.h"
 #include "server/allowance.h"
 #include "server/collector_link.h"
 #include "server/control.h"
@@ -20,6 +21,7 @@
 /* Of their share of max_memory, half is for captures and half for profiles that wait. */
 #define HALF_OF_SHARE (budget_share(SHARE_CAPTURES) / 2)
 #define SMALLEST_PROFILE (16 * KIB)
+#define TARGET_CHECK_INTERVAL (250 * MILLISECOND)
 
 struct captures {
 	struct server *server;
@@ -69,6 +71,7 @@ static void destroy(struct capture *capture)
 	DL_DELETE(capture->captures->all, capture);
 	event_free(capture->end);
 	event_free(capture->expiry);
+	event_free(capture->target_check);
 	jvm_maps_destroy(capture->jvm_maps);
 	accumulator_deinit(&capture->gathered);
 	options_deinit(&selector_options, &capture->request.selector);
@@ -105,6 +108,18 @@ static void grant_probes(const struct capture *capture, int64_t duration)
 	control_send(capture->captures->server->control_fd, &message, -1);
 }
 
+/* BPF programs test the ids, and the perf sampler leaves all tests to the collector. */
+static enum loss_scope scope_of_losses(const struct capture *capture)
+{
+	const struct capture_request *request = &capture->request;
+	const struct feed_status *status = &capture->captures->server->link->status;
+
+	if (request->type == PROFILE_CPU && !text_equal(status->sampler, "bpf"))
+		return capture->tree ? LOSSES_ARE_HOST_WIDE : LOSSES_BY_SELECTOR;
+	return selector_labels(&request->selector) >> LABEL_FIRST_STRING ? LOSSES_BY_SELECTOR
+	                                                                 : LOSSES_ARE_OWN;
+}
+
 static void arm(struct capture *capture, unsigned stream)
 {
 	const struct capture_request *request = &capture->request;
@@ -117,6 +132,7 @@ static void arm(struct capture *capture, unsigned stream)
 	copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
 	copy_ids(&start.cpus, &request->selector.cpus);
+	capture->gathered.losses = scope_of_losses(capture);
 	capture->state = CAPTURE_ARMING;
 	capture->stream = stream;
 	capture->captures->by_stream[stream] = capture;
@@ -178,6 +194,22 @@ void captures_abandon_owned(struct captures *captures, const void *owner)
 
 static void on_end(evutil_socket_t fd, short what, void *capture)
 {
+	capture_stop(capture);
+}
+
+static void on_target_check(evutil_socket_t fd, short what, void *context)
+{
+	struct capture *capture = context;
+
+	if (capture->state != CAPTURE_RUNNING)
+		return;
+
+	AUTO_FREE char *note = capture_targets_ended(&capture->targets, &capture->request.selector);
+	if (!note) {
+		timer_start(capture->target_check, TARGET_CHECK_INTERVAL);
+		return;
+	}
+	profile_add_note(capture->gathered.profile, note);
 	capture_stop(capture);
 }
 
@@ -247,6 +279,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->captures = captures;
 	capture->end = evtimer_new(server->loop, on_end, capture);
 	capture->expiry = evtimer_new(server->loop, on_expiry, capture);
+	capture->target_check = evtimer_new(server->loop, on_target_check, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
 	                 server->settings->capture.max_memory);
 	if (capture->request.jvm_perfmap)
@@ -265,6 +298,8 @@ void captures_take_started(struct captures *captures, unsigned stream)
 	captures->started++;
 	capture->armed_at = wall_now();
 	timer_start(capture->end, capture->request.duration);
+	if (capture->request.selector.pids.count || capture->request.selector.tids.count)
+		timer_start(capture->target_check, TARGET_CHECK_INTERVAL);
 	if (capture->lease)
 		timer_start(capture->expiry, capture->lease);
 	if (capture->is_abandoned)
@@ -352,6 +387,8 @@ static void finish(void *context)
 	else
 		profile_cover(profile, sampled);
 	profile->info.asked = sampled;
+	note_near_names(profile, &capture->request.selector,
+	                capture->captures->server->link->mirror);
 	if (!capture->lease && !capture->owner)
 		timer_start(capture->expiry, UNCLAIMED_LIFE);
 	change_state(capture, CAPTURE_DONE);

@@ -3,6 +3,7 @@
 
 #include "profile/capture_request.h"
 #include "server/accumulator.h"
+#include "server/capture_targets.h"
 #include "server/server.h"
 
 enum capture_state {
@@ -36,7 +37,8 @@ struct capture {
 	struct capture *prev, *next;
 	unsigned stream; /* 0 while it has none. */
 	bool is_abandoned, was_coarsened;
-	struct event *end, *expiry;
+	struct event *end, *expiry, *target_check;
+	struct capture_targets targets;
 	struct jvm_maps *jvm_maps; /* NULL unless they were asked for. */
 };
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/log.h"
+#include "profile/losses.h"
 #include "server/collector_link.h"
 
 /* The collector tells of a wait every 10 s, so only one that was held up brings a longer one. */
@@ -87,10 +88,7 @@ void wall_history_take_ended(struct server *server, const struct error *refusal)
 static bool is_chosen(const struct wall_settings *settings, const struct profile *batch,
                       uint32_t label_set)
 {
-	const struct labels *labels = profile_labels(batch, label_set);
-
-	/* Lost samples belong to no process, and may have been anyone's. */
-	if (!labels->value[LABEL_PID] || pattern_matches_process(&settings->comm, batch, labels))
+	if (pattern_matches_process(&settings->comm, batch, profile_labels(batch, label_set)))
 		return true;
 	for (size_t i = 0; i < settings->units.count; i++)
 		if (selector_matches(&(struct selector){.unit = settings->units.items[i]}, batch,
@@ -152,7 +150,8 @@ void wall_history_take_rows(struct server *server, struct profile *batch)
 	pattern_reset(&settings->comm);
 	for (size_t i = 0; i < batch->rows.count; i++) {
 		struct row row = batch->rows.items[i];
-		if (is_chosen(settings, batch, row.labels) ||
+		/* Each query judges the lost samples for its own selection. */
+		if (row_is_ownerless(batch, &row) || is_chosen(settings, batch, row.labels) ||
 		    pattern_check(&settings->comm, &error) < 0)
 			batch->rows.items[kept++] = row;
 		else

@@ -1,6 +1,7 @@
 /* Builds the profile that answers a query, from one dictionary's blocks after another's. */
 #pragma once
 
+#include "profile/near_names.h"
 #include "store/block.h"
 
 struct tally {
@@ -21,7 +22,7 @@ struct source {
 	struct occasion *occasions; /* NULL if the query sums over times and threads. */
 	size_t tally_count;
 	uint32_t *stacks; /* By site. */
-	uint8_t *verdicts; /* The selector's, by label set. */
+	uint8_t *verdicts; /* Each an enum selection, or 0, by label set. */
 };
 
 struct answer {
@@ -33,6 +34,7 @@ struct answer {
 	struct intern other_keys;
 	struct span_list passes;
 	struct source source;
+	struct near_names near; /* Gathered for as long as nothing has matched. */
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
 	bool is_rationed; /* max_memory in [daemon] has lowered the query's ceiling. */
 	bool spans_dictionaries;

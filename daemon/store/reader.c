@@ -31,6 +31,7 @@ static void reading_deinit(struct reading *reading)
 static void note_damage(struct reading *reading, char *note)
 {
 	profile_add_note(reading->answer.profile, note);
+	reading->answer.profile->info.is_damaged = true;
 	free(note);
 }
 

@@ -1,16 +1,11 @@
 /* Rows are summed by site while they are numbers, and only the sums are given names. */
+#include "profile/losses.h"
 #include "store/answer.h"
 
 #define TALLIES_AHEAD 16
 
-enum verdict {
-	UNTESTED,
-	WANTED,
-	UNWANTED,
-};
-
-/* Lost samples of no known process always count, since they may have been the selection's. */
-static bool is_wanted(struct answer *answer, struct pair site, struct occasion occasion)
+/* A site has no thread or CPU, so its verdict is kept and those two are tested for each row. */
+static enum selection judge(struct answer *answer, struct pair site, struct occasion occasion)
 {
 	const struct selector *selector = answer->query.selector;
 	const struct profile *names = answer->source.dictionary->names;
@@ -18,13 +13,16 @@ static bool is_wanted(struct answer *answer, struct pair site, struct occasion o
 	uint32_t pid = profile_labels(names, site_labels(site))->value[LABEL_PID];
 
 	if (site_is_lost(site) && !pid)
-		return true;
-	if (*verdict == UNTESTED)
-		*verdict = selector_matches(&answer->selector, names, site_labels(site)) ? WANTED
-		                                                                         : UNWANTED;
-	return *verdict == WANTED &&
-	       (!selector->tids.count || id_list_has(&selector->tids, pid + occasion.thread)) &&
-	       (!selector->cpus.count || id_list_has(&selector->cpus, occasion.cpu - 1));
+		return selector_judge(selector, names, site_labels(site), true);
+	if (!*verdict)
+		*verdict = selector_judge(&answer->selector, names, site_labels(site), false);
+	if (*verdict != SELECTION_IN)
+		return *verdict;
+	return (!selector->tids.count || id_list_has(&selector->tids, pid + occasion.thread)) &&
+	                       (!selector->cpus.count ||
+	                        id_list_has(&selector->cpus, occasion.cpu - 1))
+	               ? SELECTION_IN
+	               : SELECTION_OUT;
 }
 
 static bool keeps_every_row(const struct answer *answer)
@@ -91,10 +89,18 @@ static void empty_tally(struct answer *answer, size_t index)
 		site.first = index - 1;
 	else
 		site = source->dictionary->sites.items[index];
-	if (!is_wanted(answer, site, occasion))
+
+	enum selection selection = judge(answer, site, occasion);
+	if (selection == SELECTION_OUT)
 		return;
 	if (!source->stacks[index])
 		source->stacks[index] = answer_copy_stack(answer, site);
+	if (selection == SELECTION_BESIDE) {
+		profile_set_row_aside(answer->profile, answer->profile,
+		                      (struct row){occasion.time, source->stacks[index], 0,
+		                                   tally.count, tally.weight});
+		return;
+	}
 
 	uint32_t label_set = copier_labels(&source->copier, site_labels(site));
 	if (occasion.thread != NO_THREAD) {
@@ -142,7 +148,7 @@ static void empty_new_tallies(struct answer *answer)
 	for (size_t i = 1; i < source->tally_count; i++) {
 		struct pair site = source->dictionary->sites.items[i];
 		if (source->tallies[i].count && !source->stacks[i] && site.second &&
-		    is_wanted(answer, site, occasion_of(source, i)))
+		    judge(answer, site, occasion_of(source, i)) == SELECTION_IN)
 			sites[count++] = i;
 	}
 

@@ -14,10 +14,8 @@ void omit_addresses(struct profile *names)
 static void rebuild(struct profile **profile, const char *note)
 {
 	AUTO(profile_destroy) struct profile *old = *profile;
-	struct error error;
 
-	*profile = profile_create_like(old);
-	profile_merge(*profile, old, &error);
+	*profile = profile_copy(old);
 	profile_sum_rows(*profile, 0);
 	profile_add_note(*profile, note);
 

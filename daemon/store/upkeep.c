@@ -19,9 +19,13 @@ static int64_t size_of_pages(struct database *database, int64_t pages)
 
 static int64_t bytes_in_use(struct database *database)
 {
-	return size_of_pages(database,
-	                     database_run(database, SQL("PRAGMA page_count")) -
-	                             database_run(database, SQL("PRAGMA freelist_count")));
+	int64_t pages = database_run(database, SQL("PRAGMA page_count"));
+	int64_t free_pages = database_run(database, SQL("PRAGMA freelist_count"));
+
+	/* Nothing else checks this field of the header, and a wrong one would evict everything. */
+	if (free_pages < 0 || free_pages > pages)
+		database_note(database, SQLITE_CORRUPT);
+	return size_of_pages(database, pages - free_pages);
 }
 
 static bool delete_blocks(struct writer *writer, const struct sql *selection)
@@ -213,6 +217,7 @@ int writer_tidy(struct writer *writer, bool is_closing)
 	int status = database_end(&writer->database);
 	store_update_sizes(writer->store);
 	TRY(status);
+	writer->has_checked_file &= has_changed;
 	writer->holdings_are_stale |= has_changed;
 	return has_changed;
 }

@@ -109,6 +109,22 @@ static void open_database(struct writer *writer)
 	free(blocks.items);
 }
 
+/* Damage can pass for other trouble: a page number that is too high, for a full disk. */
+static bool has_failed_by_damage(struct writer *writer)
+{
+	struct database *database = &writer->database;
+
+	if (!database->code || database_is_corrupt(database) || writer->has_checked_file)
+		return database_is_corrupt(database);
+	writer->has_checked_file = true;
+
+	struct database check = {database->handle};
+	bool is_sound = database_run(
+		&check, SQL("SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1"));
+	return !is_sound &&
+	       (!check.code || check.code == SQLITE_FULL || database_is_corrupt(&check));
+}
+
 int writer_connect(struct writer *writer)
 {
 	struct database *database = &writer->database;
@@ -116,7 +132,7 @@ int writer_connect(struct writer *writer)
 	struct file_changes changes = store_find_changes(store);
 
 	if (!store->in_memory) {
-		if (database->handle && database_is_corrupt(database))
+		if (database->handle && has_failed_by_damage(writer))
 			store->needs_salvage = true;
 		/* After a full disk it stays open: readers could not make the log's index anew. */
 		if (has_changes(changes) || store->needs_salvage || !database->handle ||

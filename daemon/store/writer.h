@@ -27,6 +27,7 @@ struct writer {
 	int64_t time_since_leap;
 	int64_t highest_run; /* Of those that the store had when it was opened. */
 
+	bool has_checked_file; /* All of it, which is slow, since upkeep last worked. */
 	bool has_evicted; /* In this transaction. */
 	struct holdings holdings;
 	bool holdings_are_stale;

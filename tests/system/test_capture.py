@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from expect import Steal, assert_total
-from harness import EMBERCTL, Folded, emberctl, unique_name, wait_until, words
+from harness import EMBERCTL, Folded, cpu_seconds, emberctl, unique_name, wait_until, words
 from serving import assert_one_line
 
 QUALITY = (r"[\d,]+ samples in [\d.]+ s, [\d.]+% complete stacks, [\d.]+% named frames, "
@@ -214,3 +214,21 @@ def test_standalone_without_privileges(root, folder):
                             env={"TMPDIR": str(folder)}, user=65534, group=65534, **PIPES)
     assert_one_line(result, 1, "CAP_PERFMON")
     assert sorted(os.listdir(folder)) == ["emberctl", "emberd"]
+
+
+@pytest.mark.parametrize("option, kind", [("--pid", "process"), ("--tid", "thread")])
+def test_a_capture_ends_with_its_process_and_keeps_what_it_had(start_daemon, build, spawn, folder,
+                                                               option, kind):
+    daemon = start_daemon()
+    spinner = spawn(build("spinner.c"), 1000)
+    capture = spawn(EMBERCTL, "--socket", daemon.socket, "capture", "1h", "-F", 499, option,
+                    spinner.pid, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: daemon.status()["captures"] == 1, "the capture to start")
+    before = cpu_seconds(spinner.pid)
+    wait_until(lambda: cpu_seconds(spinner.pid) > before + 0.5, "the spinner to run")
+    assert daemon.status()["captures"] == 1
+    # Nobody reaps it, so it stays a zombie.
+    os.kill(spinner.pid, signal.SIGKILL)
+    output, said = capture.communicate(timeout=60)
+    assert capture.returncode == 0 and Folded(output).through("hot").total > 100
+    assert f"ended early, since {kind} {spinner.pid} had exited" in said

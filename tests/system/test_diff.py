@@ -8,6 +8,7 @@ from collections import Counter
 import pytest
 
 from harness import emberctl, unique_name
+from protobuf import protobuf
 from reports import flamegraph_pl, perf_script, render, saved, svg_box, svg_boxes
 
 LOAD = {"main;parse;tokenize": 0.30, "main;parse;checksum": 0.10, "main;old_cache": 0.10,
@@ -88,6 +89,92 @@ def test_twice_the_work_shows_by_duration_but_not_by_total(folder):
     assert significant(*files, "--normalize", "total") == {}
 
 
+def as_json(*arguments):
+    return json.loads(diff(*arguments, "--format", "json"))
+
+
+@pytest.mark.parametrize("ending", ["ember"])
+def test_runs_of_a_command_are_compared_per_run(daemon, build, folder, ending):
+    fast, slow = folder / f"fast.{ending}", folder / f"slow.{ending}"
+    for path, seconds in (fast, 0.4), (slow, 0.8):
+        daemon.ctl("capture", "-F", 499, "-o", path, "--", build("spinner.c"), seconds)
+    result = as_json(fast, slow)
+    assert (result["normalize"], result["scale"], result["runs"]) == ("run", 1, 1)
+    assert result["total_change"]["significant"] and "hot" in significant(fast, slow)
+    assert result["total_change"]["relative"] == pytest.approx(1, abs=0.5)
+    assert "compared per run" in diff(fast, slow)
+
+    emberctl("render", fast, fast, "-o", folder / "twice.ember")
+    twice = as_json(folder / "twice.ember", fast)
+    assert (twice["scale"], twice["before"]["runs"]) == (0.5, 2)
+    assert twice["total_change"]["relative"] == 0
+
+
+def test_a_command_that_is_cut_short_or_only_times_the_capture_is_no_run(daemon, build):
+    for arguments in ["0.1"], ["--comm", unique_name()]:
+        result = daemon.ctl("capture", *arguments, "--format", "json", "--", build("spinner.c"), 0.3)
+        assert json.loads(result.stdout)["runs"] is None
+
+
+def test_the_change_in_the_total_is_stated_however_the_sides_are_scaled(folder):
+    files = saved(folder, "a", "x 449\ny 449\n"), saved(folder, "b", "x 670\ny 669\n")
+    sentence = "The total went from 898 samples to 1,339 samples: +49.1%, which is more than"
+    text = diff(*files)
+    assert sentence in text and "Nothing changed" not in text and "--normalize run" in text
+    assert sentence in diff(*files, "--format", "svg")
+    assert sentence in emberctl("diff", *files, "--format", "folded").stderr
+    assert as_json(*files)["total_change"]["relative"] == pytest.approx(441 / 898, abs=1e-6)
+    assert set(significant(*files, "--normalize", "run")) == {"x", "y"}
+
+    longer = window(folder, "short", LOAD, 30, 99, 1), window(folder, "long", LOAD, 60, 99, 2)
+    assert re.search(r": \+\d{2,3}\.\d%, or [-+]\d\.\d% per second, which is within", diff(*longer))
+
+
+@pytest.mark.parametrize("samples", [30, 1000, 100000])
+def test_the_smallest_change_that_is_stated_shows_and_a_smaller_one_does_not(folder, samples):
+    def compared(old, new):
+        return as_json(saved(folder, "a", f"main;old {samples}\nmain;new 0.000001\n"),
+                       saved(folder, "b", f"main;old {samples + old}\nmain;new {new}\n"),
+                       "--normalize", "none")
+
+    smallest = compared(0, 1)["smallest_change"]
+    assert smallest["total_relative"] == pytest.approx(smallest["total"] / samples, rel=1e-3)
+    for factor, shows in (1.02, True), (0.98, False):
+        assert compared(smallest["total"] * factor, 0)["total_change"]["significant"] == shows
+    for extra, shows in (1, True), (-1, False):
+        changes = compared(0, round(smallest["function"]) + extra)["changes"]
+        assert any(change["significant"] for change in changes) == shows
+    assert "The smallest change that these samples could show is" in compared(0, 1)["summary"][1]
+
+
+def summed(folder, name, load, worth, seed):
+    """Folded text of 3,000 samples, each of which stands for about `worth` units."""
+    chance = random.Random(seed)
+    sums = Counter()
+    for stack in chance.choices(list(load), load.values(), k=3000):
+        sums[stack] += round(worth * chance.uniform(0.8, 1.2))
+    return saved(folder, name, "".join(f"{stack} {value}\n" for stack, value in sums.items()))
+
+
+@pytest.mark.parametrize("worth", [101, 10101, 524288])
+def test_microseconds_and_bytes_are_not_taken_for_samples(folder, worth):
+    before = summed(folder, "before", LOAD, worth, 0)
+    for seed in range(1, 9):
+        assert significant(before, summed(folder, "after", LOAD, worth, seed)) == {}
+    changed = summed(folder, "after", CHANGED_LOAD, worth, 9)
+    assert {"checksum", "old_cache"} <= set(significant(before, changed))
+    assert "scatter like sums" in emberctl("diff", before, changed).stderr
+
+
+def test_folded_microseconds_take_the_noise_of_the_other_side(daemon, spawn, build, folder):
+    only = "--type", "wall", "-p", spawn(build("spinner.c"), 60).pid, "-F", 99
+    daemon.ctl("capture", 0.5, *only, "-o", folder / "wall.ember")
+    emberctl("render", folder / "wall.ember", "-o", folder / "wall.folded")
+    alike = as_json(folder / "wall.ember", folder / "wall.ember")["smallest_change"]
+    mixed = as_json(folder / "wall.folded", folder / "wall.ember")["smallest_change"]
+    assert mixed["total"] >= 0.9 * alike["total"]
+
+
 def test_summed_periods_are_not_taken_for_millions_of_samples(folder):
     before = saved(folder, "before", f"a {50 * 10101010}\nb {47 * 10101010}\n")
     after = saved(folder, "after", f"a {45 * 10101010}\nb {52 * 10101010}\n")
@@ -107,15 +194,6 @@ def test_a_profile_does_not_differ_from_its_own_folded_text(folder):
     for sides in (script, folded), (folded, script):
         assert "Nothing changed" in diff(*sides)
         assert significant(*sides) == {}
-
-
-def protobuf(*fields):
-    """A message from pairs of a field's number and an integer or bytes."""
-    def varint(n):
-        return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
-
-    return b"".join(varint(key << 3) + varint(value) if isinstance(value, int)
-                    else varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
 
 
 def heap_profile(folder, samples):
@@ -179,3 +257,6 @@ def test_two_ranges_of_the_history_and_a_range_against_a_file(daemon, build, spa
         "first_way", "second_way"}
     result = emberctl("diff", "-9h..-8h", ranges[1], *options, status=1)
     assert "holds nothing" in result.stderr
+    emberctl("diff", *ranges, *options, "-o", folder / "diff-{host}.svg")
+    written, = folder.glob("diff-*.svg")
+    assert "{" not in written.name and "second_way" in written.read_text()

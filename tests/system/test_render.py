@@ -193,7 +193,7 @@ def test_by_chooses_the_root_frames(folder, keys, roots):
 
 def test_selecting_needs_a_file_that_has_the_label(folder):
     path = saved(folder, "in", CLEAN + "other;main 5\n[lost] 1\n")
-    assert render(path, "--comm", "^app$") == "[lost] 1\n" + CLEAN
+    assert render(path, "--comm", "^app$") == CLEAN
     assert render(path, "--by", "comm") == render(path)
     render(path, "--by", "comm", "-o", folder / "out.pprof")
     assert render(folder / "out.pprof") == render(path)

@@ -138,7 +138,7 @@ def test_a_stopped_daemon_reports_its_loss_and_names_what_started(start_daemon, 
     before = cpu_seconds(spinner.pid)
     wait_until(lambda: cpu_seconds(spinner.pid) > before + 0.3, "the spinner to run")
     profile = daemon.dump("--pid", spinner.pid)
-    assert profile.through("[lost]").total > 0
+    assert "lost host-wide" in daemon.ctl("dump", "--pid", spinner.pid).stderr
     assert "%  lost (" in daemon.ctl("doctor", "--pid", spinner.pid).stdout
     assert profile.through("main", "outer", "hot").through(name).total > 50, profile
 

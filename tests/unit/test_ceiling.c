@@ -103,7 +103,8 @@ static double count_selected(const char *pid, const char *comm)
 	ck_assert_int_eq(option_pattern.parse(NULL, comm, &selector.comm, &(struct error){0}), 0);
 	profile_select(profile, &selector);
 	options_deinit(&selector_options, &selector);
-	return totals_of(profile, false).count;
+	/* Without its pid, a sample can only be shown beside the selection. */
+	return pid ? profile_sum_losses(profile).count : totals_of(profile, false).count;
 }
 
 START_TEST(samples_that_lost_their_ids_are_still_selected_by_their_names)

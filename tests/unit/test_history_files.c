@@ -196,6 +196,8 @@ START_TEST(a_flipped_bit_in_the_header_is_survived_or_reported)
 	/* The fields from the page size to the application id. */
 	for (size_t bit = 16 * 8; bit<72 * 8; bit += thoroughness()> 1 ? 1 : 11)
 		try_damage(&trial, (struct damage){DATABASE, FLIP, bit}, false);
+	/* This makes the number of free pages negative. */
+	ck_assert(try_damage(&trial, (struct damage){DATABASE, FLIP, 36 * 8 + 7}, false));
 	/* These say that a newer SQLite, or a newer Ember, wrote the file. */
 	ck_assert(try_damage(&trial, (struct damage){DATABASE, FLIP, 18 * 8}, false));
 	ck_assert(try_damage(&trial, (struct damage){DATABASE, FLIP, 63 * 8 + 1}, false));

@@ -68,7 +68,7 @@ START_TEST(samples_without_a_user_stack_stand_outside_the_percentage)
 }
 END_TEST
 
-START_TEST(a_selection_keeps_the_samples_that_were_lost)
+START_TEST(lost_samples_go_beside_a_selection)
 {
 	AUTO(profile_destroy) struct profile *profile = example();
 	struct selector selector = {0};
@@ -79,6 +79,7 @@ START_TEST(a_selection_keeps_the_samples_that_were_lost)
 	profile_select(profile, &selector);
 	ck_assert_double_eq(quality_of(profile).samples, 12);
 	ck_assert_double_eq(quality_of(profile).lost, 4);
+	ck_assert_double_eq(quality_of(profile).lost_host_wide, 4);
 	const char *wrong[][2] = {{"pid", "1-"},
 	                          {"pid", "x"},
 	                          {"pid", "1-9999"},
@@ -173,7 +174,7 @@ START_TEST(the_shared_timer_is_thinned_to_each_rate)
 END_TEST
 
 UNIT_SUITE("profile", samples_without_a_user_stack_stand_outside_the_percentage,
-           a_selection_keeps_the_samples_that_were_lost, encoding_loses_nothing_and_refuses_damage,
+           lost_samples_go_beside_a_selection, encoding_loses_nothing_and_refuses_damage,
            late_names_reach_only_unnamed_frames,
            a_clock_step_splits_coverage_and_moves_only_later_samples,
            the_shared_timer_is_thinned_to_each_rate)

@@ -11,6 +11,7 @@
 #include "report/svg/embedded.h"
 #include "report/svg/flame.h"
 #include "report/svg/palette.h"
+#include "report/total_change.h"
 
 #define DEFAULT_WIDTH 1200
 #define MARGIN 16
@@ -390,6 +391,8 @@ void write_svg_diff(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
 	AUTO_FREE char *normalization = describe_normalization(comparison);
+	struct total_change change = total_change_of(comparison);
+	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
 	struct drawing drawing = {&comparison->after, &view, .is_diff = true, .out = out};
 
 	view_limit_paths(&view);
@@ -397,5 +400,7 @@ void write_svg_diff(const struct comparison *comparison, FILE *out)
 	VECTOR_PUSH(drawing.subtitles, describe_profile("After: ", &comparison->after));
 	VECTOR_PUSH(drawing.subtitles,
 	            format_text("%s. A box's width is the mean of both sides.", normalization));
+	for (size_t i = 0; i < sentences.count; i++)
+		VECTOR_PUSH(drawing.subtitles, copy_text(sentences.items[i]));
 	draw(&drawing);
 }

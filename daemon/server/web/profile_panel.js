@@ -12,7 +12,7 @@ import { showQuality } from './quality.js';
 import { Stacks } from './stacks.js';
 import { encode, get, pick, toggle, update } from './state.js';
 import { showTable, startTable } from './table.js';
-import { duration, sentence, spanText } from './text.js';
+import { counted, duration, sentence, spanText } from './text.js';
 import { chosenKey, windowQuery } from './window.js';
 
 /**
@@ -131,10 +131,12 @@ function showSubject(profile) {
 }
 
 /** @param {Profile} profile */
-function notesOf({ notes, before, range, duration_seconds: sampled }) {
+function notesOf({ notes, before, range, duration_seconds: sampled, quality, summary = [] }) {
+  const lost = before ? 0 : quality.samples_lost_host_wide;
   const missing = range && sampled && get('range') ? range.end - range.start - sampled : 0;
-  return [...new Set([...notes, ...before ? before.notes : []]),
+  return [...summary, ...new Set([...notes, ...before ? before.notes : []]),
     missing > 1 && `${duration(missing)} of this range were not sampled`,
+    lost > 0 && `${counted(lost, 'sample')} lost host-wide may include some of this selection`,
   ].flatMap((note) => note ? [sentence(note)] : []).join(' ');
 }
 

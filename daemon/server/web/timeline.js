@@ -10,7 +10,7 @@ import { themed } from './theme.js';
  * @typedef {import('./dom.js').Painting} Painting
  * @typedef {{name: string, seconds: number}} Share
  * @typedef {{time: number, sampled_seconds: number, samples: number, seconds: number,
- *   top: Share[]}} Bucket
+ *   lost_host_wide_seconds?: number, top: Share[]}} Bucket
  * @typedef {{from: number, to: number, step_seconds: number, seconds: number, top: Share[],
  *   gaps: {from: number, to: number}[], buckets: Bucket[]}} Usage The answer of /v1/timeline.
  * @typedef {[number, number, number, number]} Area Left, top, width and height, from 0 to 1.
@@ -88,7 +88,9 @@ export class Timeline {
   /** @param {Bucket} bucket */
   describe(bucket) {
     const divisor = divisorOf(bucket, this.step);
+    const lost = bucket.lost_host_wide_seconds;
     return [tooltipRow('Total', cpus(bucket.seconds / divisor)),
+      ...lost ? [tooltipRow('Lost host-wide', cpus(lost / divisor))] : [],
       ...bucket.top.slice(0, SERIES).map(({ name, seconds }) =>
         tooltipRow(name, cpus(seconds / divisor),
           slots.has(name) ? colorOf(name) : themed('others')))];

@@ -1,0 +1,192 @@
+#include "profile/near_names.h"
+
+#include <ctype.h>
+
+#include "base/text.h"
+#include "profile/merge.h"
+
+#define MAX_LABEL_SETS 16384
+#define MAX_LISTED 5
+#define MAX_LENGTH 80
+#define MIN_PART 3
+#define FAR INT32_MAX
+
+void near_names_deinit(struct near_names *near)
+{
+	profile_destroy(near->known);
+}
+
+void near_names_add(struct near_names *near, const struct selector *selector,
+                    const struct profile *names)
+{
+	uint32_t tested = selector_labels(selector) & UINT32_MAX << LABEL_FIRST_STRING;
+
+	if (!tested)
+		return;
+	if (tested & 1U << LABEL_COMM)
+		tested |= 1U << LABEL_EXE;
+	near->known = near->known ?: profile_create(PROFILE_OTHER);
+
+	AUTO_COPIER struct copier copier = copier_between(near->known, names);
+	for (uint32_t id = 1; id < names->label_sets.count; id++) {
+		struct labels labels = *profile_labels(names, id);
+		if (near->known->label_sets.count > MAX_LABEL_SETS)
+			return;
+		for (int label = 0; label < LABEL_COUNT; label++)
+			labels.value[label] = tested & 1U << label
+			                              ? copier_string(&copier, labels.value[label])
+			                              : 0;
+		profile_add_labels(near->known, &labels);
+	}
+}
+
+struct word {
+	char text[MAX_LENGTH + 1];
+};
+
+/* The part of a name that people remember, in lower case and without a pattern's anchors. */
+static struct word core_of(const char *name, enum label label)
+{
+	struct word word = {0};
+	size_t length = 0;
+
+	if (label == LABEL_CGROUP && *text_basename(name))
+		name = text_basename(name);
+
+	const char *end = label == LABEL_UNIT || label == LABEL_CGROUP ? strrchr(name, '.') : NULL;
+	for (; *name && name != end && length < MAX_LENGTH; name++)
+		if (!strchr("^$\\", *name))
+			word.text[length++] = tolower((unsigned char)*name);
+	return word;
+}
+
+/* Insertions, deletions, changes and swaps of neighbours, from `wanted` to a start of `name`. */
+static int edits_to_prefix(const char *wanted, const char *name)
+{
+	uint8_t edits[MAX_LENGTH + 1][MAX_LENGTH + 1];
+	size_t rows = strlen(wanted);
+	int least = FAR;
+
+	for (size_t column = 0; column <= strlen(name); column++) {
+		edits[0][column] = column;
+		for (size_t row = 1; row <= rows; row++) {
+			int best = edits[row - 1][column] + 1;
+			if (column > 0)
+				best = MIN(MIN(best, edits[row][column - 1] + 1),
+				           edits[row - 1][column - 1] +
+				                   (wanted[row - 1] != name[column - 1]));
+			if (row > 1 && column > 1 && wanted[row - 1] == name[column - 2] &&
+			    wanted[row - 2] == name[column - 1])
+				best = MIN(best, edits[row - 2][column - 2] + 1);
+			edits[row][column] = best;
+		}
+		least = MIN(least, edits[rows][column]);
+	}
+	return least;
+}
+
+static int distance(const char *wanted, const char *name)
+{
+	int length = strlen(wanted);
+	int extra = abs((int)strlen(name) - length);
+
+	if (length < MIN_PART)
+		return text_equal(wanted, name) ? 0 : FAR;
+	/* The kernel cuts the names of processes and threads, so either may hold the other. */
+	if (strstr(name, wanted) || (strlen(name) > MIN_PART && strstr(wanted, name)))
+		return extra;
+
+	int edits = edits_to_prefix(wanted, name);
+	return edits <= MIN(length / 4, 3) ? edits * MAX_LENGTH + extra : FAR;
+}
+
+struct candidate {
+	int distance;
+	const char *name;
+};
+
+static int nearest_first(const void *left, const void *right)
+{
+	const struct candidate *one = left;
+	const struct candidate *other = right;
+
+	return COMPARE(one->distance, other->distance) ?: strcmp(one->name, other->name);
+}
+
+/* One of the selector's names, and a selector that has no other. */
+struct wanted_name {
+	enum label label;
+	const char *option, *text;
+	struct selector alone;
+};
+
+static void note_one(const struct profile *known, const struct wanted_name *wanted,
+                     struct profile *profile)
+{
+	struct word core = core_of(wanted->text, wanted->label);
+	AUTO_FREE bool *is_seen = allocate(known->strings.count, sizeof(bool));
+	AUTO_FREE struct candidate *candidates =
+		allocate(known->strings.count, sizeof(*candidates));
+	size_t count = 0;
+
+	for (uint32_t id = 1; id < known->label_sets.count; id++) {
+		const uint32_t *labels = profile_labels(known, id)->value;
+		uint32_t names[] = {labels[wanted->label],
+		                    wanted->label == LABEL_COMM ? labels[LABEL_EXE] : 0};
+		if (selector_matches(&wanted->alone, known, id))
+			return;
+		for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+			if (!names[i] || is_seen[names[i]])
+				continue;
+			is_seen[names[i]] = true;
+			const char *name = profile_string(known, names[i]);
+			candidates[count] = (struct candidate){
+				distance(core.text, core_of(name, wanted->label).text), name};
+			count += candidates[count].distance != FAR;
+		}
+	}
+	if (count == 0)
+		return;
+	sort_array(candidates, count, sizeof(*candidates), nearest_first);
+
+	AUTO_BUFFER struct buffer list = {0};
+	for (size_t i = 0; i < MIN(count, MAX_LISTED); i++) {
+		buffer_append(&list, ", ", i ? 2 : 0);
+		buffer_append(&list, candidates[i].name, strlen(candidates[i].name));
+	}
+	AUTO_FREE char *note =
+		format_text("nothing matches --%s %.200s: the nearest name%s %s", wanted->option,
+	                    wanted->text, count > 1 ? "s are" : " is", buffer_text(&list));
+	profile_add_note(profile, note);
+}
+
+void near_names_note(const struct near_names *near, const struct selector *selector,
+                     struct profile *profile)
+{
+	const struct wanted_name names[] = {
+		{LABEL_COMM, "comm", selector->comm.text, {.comm = selector->comm}},
+		{LABEL_THREAD, "thread", selector->thread.text, {.thread = selector->thread}},
+		{LABEL_UNIT, "unit", selector->unit, {.unit = selector->unit}},
+		{LABEL_CONTAINER,
+	         "container",
+	         selector->container,
+	         {.container = selector->container}},
+		{LABEL_POD, "pod", selector->pod, {.pod = selector->pod}},
+		{LABEL_CGROUP, "cgroup", selector->cgroup, {.cgroup = selector->cgroup}},
+	};
+
+	for (size_t i = 0; near->known && i < ARRAY_LENGTH(names); i++)
+		if (names[i].text)
+			note_one(near->known, &names[i], profile);
+}
+
+void note_near_names(struct profile *profile, const struct selector *selector,
+                     const struct profile *names)
+{
+	AUTO_NEAR_NAMES struct near_names near = {0};
+
+	if (profile->rows.count > 0)
+		return;
+	near_names_add(&near, selector, names);
+	near_names_note(&near, selector, profile);
+}

@@ -1,0 +1,14 @@
+/* What other tools' formats have no field for, as the comments that Ember writes and reads back. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct comments {
+	char items[2][128];
+	size_t count;
+};
+
+/* The number of runs of a command, and the host-wide losses. */
+struct comments comments_of(const struct profile *profile);
+/* Takes the comment in, if it is one of those. */
+bool comment_read(struct profile *profile, const char *text);

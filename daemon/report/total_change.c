@@ -1,0 +1,140 @@
+#include "report/total_change.h"
+
+#include <math.h>
+
+/* The totals as they are judged. */
+static struct amount judged(const struct total_change *change)
+{
+	struct amount total = change->scaled;
+
+	if (change->compares_shares) {
+		double scale = change->unscaled_before / total.before;
+		total.before *= scale;
+		total.before_variance *= scale * scale;
+	}
+	return total;
+}
+
+struct total_change total_change_of(const struct comparison *comparison)
+{
+	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
+	struct total_change change = {
+		.scaled = view.total,
+		.unscaled_before = view.total.before / comparison->scale * comparison->rate_scale,
+		.compares_shares = comparison->normalization == NORMALIZE_TOTAL &&
+	                           view.total.before > 0 &&
+	                           !filter_is_set(&comparison->options->filter),
+	};
+	struct amount total = judged(&change);
+
+	change.is_significant = diff_is_significant(&total, &total, 1);
+	change.smallest_in_total = diff_smallest_growth(total.before, &total, 1);
+	change.smallest_in_function = diff_smallest_growth(0, &view.total, view.frames.count);
+	return change;
+}
+
+static struct short_text format_change(double before, double after)
+{
+	struct short_text out = {"from nothing"};
+
+	if (before > 0 || after == 0)
+		snprintf(out.text, sizeof(out.text), "%+.1f%%",
+		         fmin(round(10 * percent(after - before, before)) / 10 + 0.0, 1e12));
+	return out;
+}
+
+static char *describe_total(const struct comparison *comparison, const struct total_change *change)
+{
+	const struct measure *measure = &comparison->after.measure;
+	double after = change->scaled.value;
+	bool is_scaled = !change->compares_shares && comparison->scale != comparison->rate_scale;
+	AUTO_FREE char *scaled =
+		format_text(", or %s %s", format_change(change->scaled.before, after).text,
+	                    comparison->normalization == NORMALIZE_RUN     ? "per run"
+	                    : comparison->normalization == NORMALIZE_TOTAL ? "in its share"
+	                                                                   : "per second");
+
+	return format_text("The total went from %s to %s%s: %s%s, which is %s.",
+	                   measure_words(measure, change->unscaled_before).text,
+	                   measure_words(measure, after).text,
+	                   comparison->rate_scale != 1 ? " at one rate" : "",
+	                   format_change(change->unscaled_before, after).text,
+	                   is_scaled ? scaled : "",
+	                   change->is_significant ? "more than sampling noise explains"
+	                                          : "within sampling noise");
+}
+
+static char *describe_smallest(const struct comparison *comparison,
+                               const struct total_change *change)
+{
+	const struct measure *measure = &comparison->after.measure;
+	double before = judged(change).before;
+	double whole = fmax(change->scaled.value, change->scaled.before);
+	struct short_text total = measure_words(measure, ceil(change->smallest_in_total));
+
+	if (change->smallest_in_total == 0)
+		return copy_text("There are no samples, so no change could have shown.");
+	if (before > 0)
+		snprintf(total.text, sizeof(total.text), "%.3g%%",
+		         fmin(percent(change->smallest_in_total, before), 999));
+	return format_text("The smallest change that these samples could show is %s in the total, "
+	                   "and %s (%.3g%% of the total) in a function that is new.",
+	                   total.text,
+	                   measure_words(measure, ceil(change->smallest_in_function)).text,
+	                   fmin(percent(change->smallest_in_function, whole), 999));
+}
+
+struct sentences describe_total_change(const struct comparison *comparison,
+                                       const struct total_change *change)
+{
+	struct sentences sentences = {
+		{describe_total(comparison, change), describe_smallest(comparison, change)}, 2};
+
+	if (comparison->before.whole->losses.count || comparison->after.whole->losses.count)
+		sentences.items[sentences.count++] = copy_text(
+			"Samples were lost host-wide, so a side may have had more than it "
+			"shows.");
+	return sentences;
+}
+
+void sentences_deinit(struct sentences *sentences)
+{
+	for (size_t i = 0; i < sentences->count; i++)
+		free(sentences->items[i]);
+}
+
+static json_t *json_number(double value)
+{
+	return isfinite(value) ? json_real(round(fmax(fmin(value, 1e36), -1e36) * 1e6) / 1e6)
+	                       : json_null();
+}
+
+static json_t *json_ratio(double part, double whole)
+{
+	return whole > 0 ? json_number(part / whole) : json_null();
+}
+
+json_t *total_change_json(const struct comparison *comparison)
+{
+	struct total_change change = total_change_of(comparison);
+	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
+	double before = judged(&change).before;
+	double after = change.scaled.value;
+	json_t *summary = json_array();
+	json_t *smallest = json_null();
+
+	for (size_t i = 0; i < sentences.count; i++)
+		json_array_append_new(summary, json_string(sentences.items[i]));
+	if (change.smallest_in_total > 0)
+		smallest = json_pack(
+			"{so so so so}", "total", json_number(change.smallest_in_total),
+			"total_relative", json_ratio(change.smallest_in_total, before), "function",
+			json_number(change.smallest_in_function), "function_relative",
+			json_ratio(change.smallest_in_function, fmax(after, change.scaled.before)));
+	return json_pack(
+		"{s{so so so so so sb} so so}", "total_change", "before", json_number(before),
+		"after", json_number(after), "relative", json_ratio(after - before, before),
+		"unscaled_before", json_number(change.unscaled_before), "unscaled_relative",
+		json_ratio(after - change.unscaled_before, change.unscaled_before), "significant",
+		change.is_significant, "smallest_change", smallest, "summary", summary);
+}

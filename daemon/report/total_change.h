@@ -1,0 +1,31 @@
+/* What a comparison says about the whole: how the total changed, and what it could have shown. */
+#pragma once
+
+#include <jansson.h>
+
+#include "report/report.h"
+
+struct total_change {
+	struct amount scaled;
+	double unscaled_before; /* At the later side's sampling rate, and otherwise as it was. */
+	bool compares_shares; /* The totals were made equal, so the unscaled ones are judged. */
+	bool is_significant;
+	/* The least growth that would be significant; 0 if there are no samples. */
+	double smallest_in_total, smallest_in_function;
+};
+
+struct total_change total_change_of(const struct comparison *comparison);
+
+/* Sentences, each with its full stop. */
+struct sentences {
+	char *items[3];
+	size_t count;
+};
+
+struct sentences describe_total_change(const struct comparison *comparison,
+                                       const struct total_change *change);
+void sentences_deinit(struct sentences *sentences);
+#define AUTO_SENTENCES __attribute__((cleanup(sentences_deinit)))
+
+/* The members "total_change", "smallest_change" and "summary". */
+json_t *total_change_json(const struct comparison *comparison);

@@ -1,0 +1,49 @@
+#include "server/capture_targets.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+
+#include "base/buffer.h"
+
+/* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */
+static bool is_zombie(uint32_t id, bool is_process)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/status", id);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_BUFFER struct buffer status = {0};
+
+	if (fd < 0 || buffer_read(&status, fd, MIB) < 0)
+		return false;
+	return strstr(buffer_text(&status), "\nState:\tZ") &&
+	       (!is_process || strstr(buffer_text(&status), "\nThreads:\t1\n"));
+}
+
+static bool have_ended(const struct id_list *ids, size_t *next, bool are_processes)
+{
+	for (; *next < ids->count; ++*next) {
+		uint32_t id = ids->items[*next];
+		/* 0 is the idle task. */
+		if (id == 0 ||
+		    ((kill(id, 0) == 0 || errno != ESRCH) && !is_zombie(id, are_processes)))
+			return false;
+	}
+	return ids->count > 0;
+}
+
+static char *describe(const struct id_list *ids, const char *one, const char *several)
+{
+	if (ids->count > 1)
+		return format_text("the capture ended early, since all %zu %s had exited",
+		                   ids->count, several);
+	return format_text("the capture ended early, since %s %u had exited", one, ids->items[0]);
+}
+
+char *capture_targets_ended(struct capture_targets *targets, const struct selector *selector)
+{
+	if (have_ended(&selector->pids, &targets->next_pid, true))
+		return describe(&selector->pids, "process", "processes");
+	if (have_ended(&selector->tids, &targets->next_tid, false))
+		return describe(&selector->tids, "thread", "threads");
+	return NULL;
+}
