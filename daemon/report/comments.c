@@ -16,8 +16,8 @@ struct comments comments_of(const struct profile *profile)
 	struct loss lost = profile_sum_losses(profile);
 
 	if (profile->info.runs)
-		snprintf(comments.items[comments.count++], sizeof(*comments.items), RUNS_START "%u)",
-		         profile->info.runs);
+		snprintf(comments.items[comments.count++], sizeof(*comments.items),
+		         RUNS_START "%u)", profile->info.runs);
 	if (profile->losses.count)
 		snprintf(comments.items[comments.count++], sizeof(*comments.items),
 		         LOSSES_START "%.0f, %.0f)", MIN(lost.count, LARGEST),
@@ -33,7 +33,8 @@ static bool read_numbers(const char *text, int64_t *numbers, size_t count)
 
 	for (size_t i = 0; i < count; i++) {
 		const char *word = strsep(&rest, i + 1 < count ? "," : ")");
-		if (!rest || !parse_integer(word + strspn(word, " "), &numbers[i]) || numbers[i] < 0)
+		if (!rest || !parse_integer(word + strspn(word, " "), &numbers[i]) ||
+		    numbers[i] < 0)
 			return false;
 	}
 	return true;
@@ -43,7 +44,8 @@ bool comment_read(struct profile *profile, const char *text)
 {
 	int64_t numbers[2];
 
-	if (text_starts_with(text, RUNS_START) && read_numbers(text + strlen(RUNS_START), numbers, 1)) {
+	if (text_starts_with(text, RUNS_START) &&
+	    read_numbers(text + strlen(RUNS_START), numbers, 1)) {
 		/* Files that were joined end to end have one such comment each. */
 		profile->info.runs += numbers[0];
 		return true;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "ember/version.h"
 #include "report/changes.h"
+#include "report/comments.h"
 #include "report/report.h"
 #include "report/summary.h"
 #include "report/svg/flame.h"
@@ -239,6 +240,16 @@ void write_json_diff(const struct comparison *comparison, FILE *out)
 	fputs("}\n", out);
 }
 
+/* speedscope passes over a member that it does not know. */
+static void put_comments(const struct profile *profile, FILE *out)
+{
+	struct comments comments = comments_of(profile);
+
+	for (size_t i = 0; i < comments.count; i++)
+		fprintf(out, "%s\"%s\"%s", i ? "," : ",\"comments\":[", comments.items[i],
+		        i + 1 == comments.count ? "]" : "");
+}
+
 int write_speedscope(const struct report *report, FILE *out, struct error *error)
 {
 	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
@@ -251,6 +262,7 @@ int write_speedscope(const struct report *report, FILE *out, struct error *error
 	                      "https://www.speedscope.app/file-format-schema.json", "name", name,
 	                      "exporter", "ember@" EMBER_VERSION, "activeProfileIndex", 0),
 	            out);
+	put_comments(report->whole, out);
 	fputs(",\"shared\":{", out);
 	put_frames(&view, source_frame, out);
 	fputs("},\"profiles\":[{", out);

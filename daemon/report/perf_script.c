@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "report/comments.h"
 #include "report/report.h"
 
 #define MAX_RECORDS 20000000
@@ -123,6 +124,10 @@ int write_perf_script(const struct report *report, FILE *out, struct error *erro
 			records[count++] = (struct record){rows[i].time + repeat * step, &rows[i]};
 	}
 	sort_array(records, count, sizeof(*records), compare_records);
+
+	struct comments comments = comments_of(profile);
+	for (size_t i = 0; i < comments.count && count > 0; i++)
+		fprintf(out, "# %s\n", comments.items[i]);
 	for (size_t i = 0; i < count; i++)
 		put_record(profile, &records[i], out);
 	return 0;

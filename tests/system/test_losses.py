@@ -63,10 +63,10 @@ def test_no_format_counts_them_in(stalled, form):
     result = stalled.ctl("dump", stalled.whole, "-p", stalled.quiet.pid, "--format", form)
     assert "[lost]" not in result.stdout.partition("<script>")[0] and "hot" in result.stdout
     assert "lost host-wide" in result.stderr
-    assert "lost host-wide" in result.stdout or form in ("folded", "perf-script")
+    assert "lost host-wide" in result.stdout or form == "folded"
 
 
-@pytest.mark.parametrize("ending", ["ember"])
+@pytest.mark.parametrize("ending", ["ember", "perf", "speedscope.json"])
 def test_a_saved_selection_remembers_them(stalled, folder, ending):
     chosen = "dump", stalled.whole, "-p", stalled.quiet.pid
     direct = as_json(stalled, *chosen, "--format", "json")

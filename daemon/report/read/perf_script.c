@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/comments.h"
 #include "report/order.h"
 #include "report/read/foreign.h"
 #include "report/read/names.h"
@@ -322,6 +323,8 @@ static bool parse_line(struct perf_reader *reader, struct slice line)
 			return false;
 		}
 	}
+	if (text_starts_with(line.text, "# ") && comment_read(reader->profile, line.text + 2))
+		return reader->follows_gap;
 	if (is_comment(line.text, reader->layout.anchor)) {
 		/* Should it be a header after all, its frames must not join the sample before. */
 		if (reader->follows_gap && reader->stack.count > 0)

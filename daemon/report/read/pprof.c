@@ -1,5 +1,6 @@
 /* pprof files: ours, Go's, and any other that has names in it. */
 #include "report/pprof.h"
+#include "report/comments.h"
 
 #include <inttypes.h>
 
@@ -132,7 +133,7 @@ static void read_times_and_comments(struct pprof_reader *reader)
 		if (text_starts_with(comment, PPROF_COVERED_COMMENT) &&
 		    parse_integer(comment + strlen(PPROF_COVERED_COMMENT), &sampled))
 			covered = MIN(covered, sampled);
-		else if (*comment)
+		else if (*comment && !comment_read(reader->profile, comment))
 			profile_add_note(reader->profile, comment);
 	}
 	if (covered > 0)

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "report/comments.h"
 #include "report/read/foreign.h"
 #include "report/read/json.h"
 #include "report/read/names.h"
@@ -162,6 +163,8 @@ int read_speedscope(const struct input *input, const json_t *file, struct profil
 	if (json_array_size(profiles) == 0)
 		return json_damaged(input, "it lists no profile", error);
 	reader.is_summed = text_starts_with(json_text_at(file, "exporter"), "ember@");
+	json_array_foreach(json_object_get(file, "comments"), i, json)
+		comment_read(profile, json_string_value(json) ?: "");
 	json_array_foreach(json_object_get(json_object_get(file, "shared"), "frames"), i, json)
 		VECTOR_PUSH(reader.frames, add_frame(profile, json));
 	json_array_foreach(profiles, i, json) {
