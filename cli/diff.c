@@ -87,8 +87,9 @@ static int check_coverage(const struct comparing *work, const struct side *side,
 	if (span_is_empty(side->range) || profile_duration(profile_of(work, side)) > 0)
 		return 0;
 	return fail(error, -ENODATA,
-	            "the history holds nothing of %s: see emberctl timeline for what it covers",
-	            format_span(side->range).text);
+	            "the history holds nothing of %s%s: see emberctl timeline for what it covers",
+	            format_span(side->range).text,
+	            profile_of(work, side)->info.is_damaged ? ", where it is damaged" : "");
 }
 
 static void describe(const struct comparing *work, const struct side *side)

@@ -94,6 +94,8 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 		return 0;
 	}
 	TRY(output_write(profile, &options->output, stdout, error));
+	for (size_t i = 0; i < profile->notes.count; i++)
+		say(call, "note: %s", profile_string(profile, profile->notes.items[i]));
 	say(call, "%s", summary_line(profile).text);
 	return 0;
 }

@@ -44,6 +44,8 @@ struct summary_line summary_line(const struct profile *profile)
 		fputs(" host-wide", out);
 	else if (quality.lost_host_wide > 0)
 		fprintf(out, " (%s host-wide)", format_count(quality.lost_host_wide).text);
+	if (profile->info.is_damaged)
+		fputs(", from damaged history", out);
 	return line;
 }
 
