@@ -216,12 +216,13 @@ def test_a_recording_does_not_differ_from_its_collapsed_form(recording, folder, 
 
 
 def test_java_signatures_in_text_without_periods_do_not_differ_either(folder):
-    text = perf_script({"main;SIGNATURE": 50}, comm="java").replace(" 10000000 ", " ").replace(
+    text = perf_script({"int App.main(long);SIGNATURE": 50}, comm="java").replace(" 10000000 ", " ").replace(
         "SIGNATURE", "Ljava/util/Map;.get(Ljava/lang/Object;)I")
+    assert render("-", input=text) == "java;App.main;Ljava/util/Map:.get 50\n"
     folded = saved(folder, "folded", collapse(text))
     for ours in text, render("-", input=text):
         assert emberctl("diff", saved(folder, "ours", ours), folded, "--format",
-                        "folded").stdout == "java;main;java/util/Map:.get 50 50\n"
+                        "folded").stdout == "java;int App.main;java/util/Map:.get 50 50\n"
 
 
 def test_mangled_names_read_as_perfs_demangled_ones(recording):

@@ -192,7 +192,7 @@ def test_our_pprof_has_mappings_build_ids_labels_and_lines(our_profile, build, f
     assert re.search(rf"^1: \S+ {program} {build_id} \[FN\]", raw, re.MULTILINE)
     assert "Period: 100100" in raw and "samples/count cpu/nanoseconds" in raw
     assert "comm:[call_tree]" in raw and "pid:[" in raw
-    assert re.search(r"burn \S+/burn.h:\d+.*\n +checksum \S+/call_tree.c:12 ", raw)
+    assert re.search(r"burn \S+/burn.h:\d+.*\n +checksum \S+/call_tree.c:12\b", raw)
     assert Folded(render(folder / "out.pb.gz", "--lines")).stacks == Folded(
         render(our_profile, "--lines")).stacks
 

@@ -66,6 +66,7 @@ def test_stacks_of_one_frame_are_read_if_they_look_like_functions_or_the_file_sa
     ("outer(int)::{lambda(int)#1}::operator()(int) const",
      "outer(int)::{lambda(int)#1}::operator()"),
     ("parse(char*) [clone .cold]", "parse"),
+    ("java.lang.String[] com.part.Shop.buy(int, java.util.List)", "com.part.Shop.buy"),
     ("_Znwm@plt", "operator new@plt"),
     ("memcpy@@GLIBC_2.14", "memcpy"),
     ("parse.isra.0", "parse"),
@@ -75,7 +76,7 @@ def test_stacks_of_one_frame_are_read_if_they_look_like_functions_or_the_file_sa
      "<crab::Table as crab::Fill>::fill"),
     *((name, name) for name in [
         "Grid::operator()", "(anonymous namespace)::f", "net/http.(*conn).serve", "main.cold",
-        "main.part.func1", "com.part.Shop.buy(int)", "total (cart.js:12)", "(garbage collector)",
+        "main.part.func1", "com.part.Shop.buy", "total (cart.js:12)", "(garbage collector)",
         "getty@tty1.service", "block in <main>"]),
 ])
 def test_names_from_other_tools_are_spelt_as_ours(theirs, ours):

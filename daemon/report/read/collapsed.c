@@ -128,7 +128,7 @@ static const char *folded_spelling(const struct aligner *aligner, const char *na
 
 	uint32_t index =
 		intern_find(&aligner->names, name, strlen(name) - text_ends_with(name, " "));
-	if (index == INTERN_ABSENT || !strchr(name, '<'))
+	if (index == INTERN_ABSENT || !strpbrk(name, "<."))
 		return name;
 	return profile_string(aligner->folded, aligner->spellings.items[index]);
 }

@@ -113,7 +113,24 @@ const char *skip_return_type(const char *name)
 	return start;
 }
 
-/* "f (a.py)" has a space there, and the names of Java, Go and JavaScript have dots or slashes. */
+/* HotSpot's "int app.Cart.total(long)", or the "Lapp/Cart;.total(J)I" of agents. Else NULL. */
+static const char *without_java_signature(char *name)
+{
+	char *open = strchr(name, '(');
+
+	if (!open || open == name || strchr(". ", open[-1]) ||
+	    name + strspn(name, SYMBOL_CHARACTERS " /;:<>[]") != open)
+		return NULL;
+
+	bool is_descriptor = line_matches(name, "L*;[.:]*(*");
+	if (!is_descriptor && (strchr(name, ':') || !memchr(name, '.', open - name) ||
+	                       !text_equal(open + strcspn(open, ")"), ")")))
+		return NULL;
+	*open = '\0';
+	return is_descriptor ? name : skip_return_type(name);
+}
+
+/* "f (a.py)" has a space there, and the names of Go and JavaScript have dots or slashes. */
 static const char *without_parameters(char *name)
 {
 	char *open = find_parameters(name);
@@ -148,7 +165,7 @@ uint32_t foreign_add_name(struct profile *profile, const char *text, size_t leng
 	} else if (find_rust_hash(name)) {
 		finish_rust_name(name, find_rust_hash(name));
 	} else {
-		const char *bare = without_parameters(name);
+		const char *bare = without_java_signature(name) ?: without_parameters(name);
 		memmove(name, bare, strlen(bare) + 1);
 	}
 	if (is_stub)

@@ -5,9 +5,9 @@
 
 /*
  * Demangled, and without parameters, hash, symbol version or clone suffix. What is not a name of
- * C, C++ or Rust stays as it is. `text` may lie in the profile.
+ * compiled code or Java stays as it is. `text` may lie in the profile.
  */
 uint32_t foreign_add_name(struct profile *profile, const char *text, size_t length);
 
-/* C++ prints the return type of a function template before its name. */
+/* Java's methods and C++'s function templates are printed with their return type first. */
 const char *skip_return_type(const char *name);

@@ -42,11 +42,13 @@ static void cut_offset(char *text)
 static const char *cut_module(char *text)
 {
 	char *open = text_ends_with(text, "]") ? strstr(text, " [") : NULL;
+	bool is_closed = text_ends_with(text, ")");
 
-	for (char *at = text; text_ends_with(text, ")") && (at = strstr(at, " (")); at++)
+	for (char *at = text; is_closed && (at = strstr(at, " (")); at++)
 		if (!open || !text_equal(at, " (deleted))"))
 			open = at;
-	if (*text == '(' && text_ends_with(text, ")") && !open && strstr(text, "+0x")) {
+	/* A module and an offset, without a symbol. */
+	if (*text == '(' && is_closed && !open && strstr(text, "+0x")) {
 		text[strlen(text) - 1] = '\0';
 		memmove(text, text + 1, strlen(text));
 	}
