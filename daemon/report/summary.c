@@ -15,6 +15,19 @@ static double share(double part, double rest)
 	return floor(1000 * part / (part + rest)) / 10;
 }
 
+/* One of perf's samples of page faults stands for as many as its period. */
+static double event_count(const struct profile *profile, const struct quality *quality)
+{
+	if (profile->info.type != PROFILE_FAULTS)
+		return quality->samples;
+
+	double faults = 0;
+	for (size_t i = 0; i < profile->rows.count; i++)
+		if (!stack_is_lost(profile, profile->rows.items[i].stack))
+			faults += profile->rows.items[i].weight;
+	return faults;
+}
+
 struct summary_line summary_line(const struct profile *profile)
 {
 	struct summary_line line = {0};
@@ -27,9 +40,9 @@ struct summary_line summary_line(const struct profile *profile)
 	if (profile_types[profile->info.type].event && profile->info.type != PROFILE_SPAWN &&
 	    quality.samples > 0)
 		fputs("about ", out);
-	fprintf(out, "%s %s%s", format_count(quality.samples).text,
-	        profile_types[profile->info.type].event ?: "sample",
-	        quality.samples == 1 ? "" : "s");
+	double events = event_count(profile, &quality);
+	fprintf(out, "%s %s%s", format_count(events).text,
+	        profile_types[profile->info.type].event ?: "sample", events == 1 ? "" : "s");
 	if (profile_duration(profile) > 0)
 		fprintf(out, " in %.1f s", (double)profile_duration(profile) / SECOND);
 	if (!profile->info.foreign && quality.complete + quality.truncated > 0)

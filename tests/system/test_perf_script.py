@@ -147,6 +147,13 @@ def test_ids_alone_are_refused(faults):
     assert "has no stack" in emberctl("render", "-", input=text, status=1).stderr
 
 
+def test_sampled_faults_are_multiplied_by_their_period():
+    text = "app 7 1.0: 100 page-faults:\n\t10 f (/app)\n\n" * 20
+    result = emberctl("render", "-", input=text)
+    assert result.stdout == "app;f 2000\n" and "about 2,000 faults" in result.stderr
+    assert "20 samples" in emberctl("render", "-", input=text.replace(" 100 ", " ")).stderr
+
+
 @pytest.mark.parametrize("big, small", [
     ("cpu_core/cycles/", "cpu_atom/cycles/"), ("cpu_core/cycles/P", "cpu_atom/cycles/P"),
     ("cpu_core/cycles:Pu/", "cpu_atom/cycles:Pu/"),
