@@ -190,7 +190,8 @@ static int explain(int status, struct error *error)
 	if (status == -EACCES || status == -EPERM) {
 		kernel_setting("perf_event_paranoid", &paranoia);
 		return fail(error, status,
-		            "the kernel does not allow sampling (%s): run as root, or grant %s",
+		            "the kernel does not allow sampling (%s): run as root, or grant %s; in "
+		            "a container, also allow perf_event_open",
 		            strerror(-status), paranoia > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
 	}
 	return fail(error, status,

@@ -7,7 +7,7 @@
 #include "ember/defaults.h"
 #include "sample/bpf/shared.h"
 
-#define SHORTEST_TURN (SECOND / 2)
+#define SHORTEST_TURN (500 * MILLISECOND)
 /* With a smaller lead than this, either event may run next. */
 #define FREE_LEAD SECOND
 /* Over the collector's longest sleep. More comes from a stopped daemon, and is not made up for. */
