@@ -23,4 +23,5 @@ def test_the_hardened_unit_starts_samples_reloads_and_stops(root, folder, build)
     assert Folded(seen["capture"]).share("main", "outer", "hot") > 0.5
     assert seen["socket"] == "660 root:ember\n"
     assert seen["reload"] == "refused\n19 Hz\n"
+    assert seen["removal"] == "/var/lib/ember/history/history.db\n"
     assert seen["stop"] == "Result=success\n"

@@ -29,6 +29,10 @@ printf '[sampling]\nfrequency = 0\n' > /etc/ember/emberd.conf
 systemctl reload emberd 2> /dev/null || echo refused
 printf '[sampling]\nfrequency = 19\n' > /etc/ember/emberd.conf
 systemctl reload emberd && until emberctl status | grep -o '19 Hz'; do sleep 0.1; done
+section removal
+rm -r /var/lib/ember
+emberctl dump -q > /dev/null
+ls /var/lib/ember/history/history.db
 section stop
 systemctl stop emberd
 systemctl show --property Result emberd
