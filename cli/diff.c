@@ -114,7 +114,7 @@ static int compare(const struct comparing *work, const char *path, struct error 
 	AUTO_SENTENCES struct sentences sentences = {0};
 	struct diff_options diff = work->options->diff;
 
-	/* The table has these sentences in it. */
+	/* A table on stdout has these sentences in it. */
 	if (work->options->delivery.output.format != format_named("top") ||
 	    !is_standard_output(path))
 		diff.sentences = &sentences;

@@ -83,7 +83,7 @@ void write_top_diff(const struct comparison *comparison, FILE *out)
 	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
 	AUTO_FREE struct change *changes = rank_changes(&view);
 	AUTO_FREE char *normalization = describe_normalization(comparison);
-	struct total_change total = total_change_of(comparison);
+	struct total_change total = total_change_of(comparison, &view);
 	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &total);
 	size_t significant = 0;
 

@@ -181,7 +181,8 @@ int output_write_diff(struct profile *before, struct profile *after,
 	allow_for_sums(&comparison, after, lacks_counts);
 	options->format->write_diff(&comparison, out);
 	if (diff->sentences) {
-		struct total_change change = total_change_of(&comparison);
+		AUTO_VIEW struct view view = comparison_view(&comparison, (struct view_style){0});
+		struct total_change change = total_change_of(&comparison, &view);
 		*diff->sentences = describe_total_change(&comparison, &change);
 	}
 	return comparison.before.profile->rows.count + comparison.after.profile->rows.count > 0;

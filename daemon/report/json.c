@@ -185,6 +185,8 @@ static void put_changes(const struct comparison *comparison, FILE *out)
 	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
 	AUTO_FREE struct change *changes = rank_changes(&view);
 
+	fputc(',', out);
+	put_members(total_change_json(comparison, &view), out);
 	fputs(",\"changes\":[", out);
 	for (size_t i = 0; i < view.frames.count; i++) {
 		const struct function *function = &changes[i].function;
@@ -233,8 +235,6 @@ void write_json_diff(const struct comparison *comparison, FILE *out)
 	                      "normalize", normalization_names[comparison->normalization], "scale",
 	                      comparison->scale),
 	            out);
-	fputc(',', out);
-	put_members(total_change_json(comparison), out);
 	put_changes(comparison, out);
 	put_significant_boxes(&view, out);
 	fputs("}\n", out);

@@ -15,21 +15,20 @@ static struct amount judged(const struct total_change *change)
 	return total;
 }
 
-struct total_change total_change_of(const struct comparison *comparison)
+struct total_change total_change_of(const struct comparison *comparison, const struct view *view)
 {
-	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
 	struct total_change change = {
-		.scaled = view.total,
-		.unscaled_before = view.total.before / comparison->scale * comparison->rate_scale,
+		.scaled = view->total,
+		.unscaled_before = view->total.before / comparison->scale * comparison->rate_scale,
 		.compares_shares = comparison->normalization == NORMALIZE_TOTAL &&
-	                           view.total.before > 0 &&
+	                           view->total.before > 0 &&
 	                           !filter_is_set(&comparison->options->filter),
 	};
 	struct amount total = judged(&change);
 
 	change.is_significant = diff_is_significant(&total, &total, 1);
 	change.smallest_in_total = diff_smallest_growth(total.before, &total, 1);
-	change.smallest_in_function = diff_smallest_growth(0, &view.total, view.frames.count);
+	change.smallest_in_function = diff_smallest_growth(0, &view->total, view->frames.count);
 	return change;
 }
 
@@ -114,9 +113,9 @@ static json_t *json_ratio(double part, double whole)
 	return whole > 0 ? json_number(part / whole) : json_null();
 }
 
-json_t *total_change_json(const struct comparison *comparison)
+json_t *total_change_json(const struct comparison *comparison, const struct view *view)
 {
-	struct total_change change = total_change_of(comparison);
+	struct total_change change = total_change_of(comparison, view);
 	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
 	double before = judged(&change).before;
 	double after = change.scaled.value;

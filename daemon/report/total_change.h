@@ -14,7 +14,8 @@ struct total_change {
 	double smallest_in_total, smallest_in_function;
 };
 
-struct total_change total_change_of(const struct comparison *comparison);
+/* `view` is any view of the comparison. */
+struct total_change total_change_of(const struct comparison *comparison, const struct view *view);
 
 /* Sentences, each with its full stop. */
 struct sentences {
@@ -28,4 +29,4 @@ void sentences_deinit(struct sentences *sentences);
 #define AUTO_SENTENCES __attribute__((cleanup(sentences_deinit)))
 
 /* The members "total_change", "smallest_change" and "summary". */
-json_t *total_change_json(const struct comparison *comparison);
+json_t *total_change_json(const struct comparison *comparison, const struct view *view);

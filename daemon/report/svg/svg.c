@@ -391,7 +391,7 @@ void write_svg_diff(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
 	AUTO_FREE char *normalization = describe_normalization(comparison);
-	struct total_change change = total_change_of(comparison);
+	struct total_change change = total_change_of(comparison, &view);
 	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
 	struct drawing drawing = {&comparison->after, &view, .is_diff = true, .out = out};
 
