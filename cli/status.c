@@ -71,6 +71,21 @@ static void print_sampling(json_t *status)
 	print_reasons(status, "unnamed_reasons");
 }
 
+static void print_problem_files(json_t *files)
+{
+	size_t index;
+	json_t *file;
+
+	json_array_foreach(files, index, file) {
+		const char *trouble = "is corrupt, or has a table past the limits: build it again";
+		if (text_equal(text_of(file, "reason").text, "stalled"))
+			trouble = "cannot be read in time: check its file system";
+		else if (text_equal(text_of(file, "reason").text, "too_slow"))
+			trouble = "takes too much CPU time to name";
+		printf("Trouble    %s %s\n", text_of(file, "path").text, trouble);
+	}
+}
+
 static void print_history(json_t *history)
 {
 	struct span held = {nanoseconds_of(history, "from") / SECOND * SECOND,
@@ -127,6 +142,7 @@ static void print_status(json_t *status, void *context)
 	print_sampling(status);
 	printf("Tracking   %s processes, %s files\n", count_of(status, "processes").text,
 	       count_of(status, "files").text);
+	print_problem_files(json_object_get(status, "problem_files"));
 	printf("Cost       %.2f%% of the machine, %s of memory, and %s in the kernel\n",
 	       number_of(status, "cpu_percent"),
 	       format_size(number_of(status, "memory_bytes")).text,

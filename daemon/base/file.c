@@ -34,6 +34,26 @@ int locate_beneath(int root, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
+/* What the kernel has cached will do, and no file system can stall that. */
+static uint64_t find_mount(int folder, const char *path, int flags)
+{
+	struct statx status;
+
+	return statx(folder, path, flags | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) == 0
+	               ? status.stx_mnt_id
+	               : 0;
+}
+
+uint64_t mount_of(int fd)
+{
+	return fd < 0 ? 0 : find_mount(fd, "", AT_EMPTY_PATH);
+}
+
+uint64_t mount_at(const char *path)
+{
+	return find_mount(AT_FDCWD, path, 0);
+}
+
 int reopen_regular(int located, struct stat *ret)
 {
 	char link[40];

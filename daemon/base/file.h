@@ -17,3 +17,7 @@ int locate_beneath(int root, const char *path);
  * merely opening a FIFO or a device can block or act.
  */
 int reopen_regular(int located, struct stat *ret);
+
+/* The id of the mount that a file is on; 0 if there is no such file. */
+uint64_t mount_of(int fd);
+uint64_t mount_at(const char *path);

@@ -13,6 +13,7 @@ struct binary {
 	bool touched;
 	struct cfi *cfi;
 	struct names *names;
+	struct elf_file *to_close; /* A debug file whose tables were dropped. Closing can block. */
 	struct go_table go;
 	bool go_tried;
 };
@@ -33,6 +34,7 @@ void binary_destroy(struct binary *binary)
 	if (!binary)
 		return;
 	binary_drop_tables(binary);
+	elf_file_destroy(binary->to_close);
 	elf_file_destroy(binary->file);
 	free(binary);
 }
@@ -40,6 +42,14 @@ void binary_destroy(struct binary *binary)
 int binary_fd(const struct binary *binary)
 {
 	return binary->file->fd;
+}
+
+uint64_t binary_debug_mount(const struct binary *binary)
+{
+	const struct elf_file *file =
+		binary->names ? names_debug_file(binary->names) : binary->to_close;
+
+	return file ? file->mount : 0;
 }
 
 const char *binary_build_id(const struct binary *binary)
@@ -74,6 +84,7 @@ bool binary_offset_of(const struct binary *binary, struct elf_addr address, stru
 static bool is_intact(struct binary *binary)
 {
 	binary->touched = true;
+	elf_file_destroy(TAKE(binary->to_close));
 	if (binary->faulted || elf_file_changed(binary->file))
 		binary->changed = true;
 	return !binary->changed;
@@ -165,6 +176,9 @@ size_t binary_memory(const struct binary *binary)
 void binary_drop_tables(struct binary *binary)
 {
 	cfi_destroy(TAKE(binary->cfi));
+	if (binary->names)
+		binary->to_close = names_take_debug_file(binary->names);
+	elf_file_release_pages(binary->to_close);
 	names_destroy(TAKE(binary->names));
 }
 

@@ -20,6 +20,7 @@ void binary_destroy(struct binary *binary); /* NULL is fine. */
 DEFINE_CLEANUP(struct binary *, binary_destroy)
 
 int binary_fd(const struct binary *binary); /* Borrowed. */
+uint64_t binary_debug_mount(const struct binary *binary); /* Of its open debug file, or 0. */
 const char *binary_build_id(const struct binary *binary); /* Hex; "" if it has none. */
 
 /* Through the segment that holds the offset. False if none does. */
@@ -37,11 +38,13 @@ struct debug_search {
 	int process_root; /* That process's root folder, or -1. Searched first, and never left. */
 	const char *const *folders; /* Like /usr/lib/debug, which is always tried. */
 	size_t folder_count;
+	bool is_off; /* Only the file's own tables are used. */
 };
 
 struct binary_name {
 	char text[EMBER_MAX_NAME + 2]; /* Demangled; with a flaw, like "libfoo.so+0x1a40". */
 	enum flaw flaw;
+	bool is_too_slow; /* It stays mangled. */
 };
 
 /* The function that covers `at`. The first call loads the symbol tables, by way of `search`. */
@@ -71,7 +74,8 @@ struct returns;
 void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
                          struct returns *ret);
 
-/* The heap that its tables take now, and a way to give that back; they reload on demand. */
+/* The heap that its tables take now, and a way to give that back; they reload on demand.
+ * Neither blocks. */
 size_t binary_memory(const struct binary *binary);
 void binary_drop_tables(struct binary *binary);
 /* Gives back the file pages that lookups have touched. Cheap: call it after each batch. */

@@ -1,5 +1,7 @@
 #include "binary/dwarf_open.h"
 
+#include <sys/mman.h>
+
 #include "binary/compressed.h"
 
 #define MAX_SECTION_BYTES (2048 * MIB)
@@ -30,10 +32,24 @@ static void inflate_section(struct elf_file *file, struct elf_section *section)
 	VECTOR_PUSH(file->inflated, TAKE(contents.data));
 }
 
+/* libelf changes the section headers where they lie. The mapping is private. */
+static void open_in_libelf(struct elf_file *file)
+{
+	size_t start = MIN(file->header.e_shoff, file->bytes.left) & -getpagesize();
+	size_t size = getpagesize() + file->header.e_shnum * sizeof(Elf64_Shdr);
+
+	mprotect((char *)file->bytes.at + start, MIN(size, file->bytes.left - start),
+	         PROT_READ | PROT_WRITE);
+	elf_version(EV_CURRENT);
+	file->elf = elf_memory((char *)file->bytes.at, file->bytes.left);
+}
+
 Dwarf *dwarf_open(struct elf_file *file)
 {
 	struct elf_section section;
 
+	if (!file->elf)
+		open_in_libelf(file);
 	for (size_t i = 1; elf_file_section_by_index(file, i, &section); i++)
 		if (section.header.sh_flags & SHF_COMPRESSED)
 			inflate_section(file, &section);

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/budget.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define MAX_SEGMENTS 256
@@ -12,7 +13,6 @@
 #define MAX_NOTE_BYTES (64 * KIB)
 #define MAX_DYNAMIC_TAGS 4096
 #define MAX_RELOCATIONS (4u << 20)
-#define LIBELF_BYTES_PER_SECTION 300
 
 struct cursor elf_file_range(const struct elf_file *file, uint64_t offset, uint64_t size)
 {
@@ -52,8 +52,22 @@ struct cursor elf_file_from(const struct elf_file *file, uint64_t address)
 
 bool elf_file_section_by_index(const struct elf_file *file, size_t index, struct elf_section *ret)
 {
-	if (!gelf_getshdr(elf_getscn(file->elf, index), &ret->header))
+	size_t size = elf_file_is_32_bit(file) ? sizeof(Elf32_Shdr) : sizeof(Elf64_Shdr);
+	struct cursor in = elf_file_range(file, file->header.e_shoff + index * size, size);
+	GElf_Shdr *header = &ret->header;
+
+	if (index >= file->header.e_shnum || in.overrun)
 		return false;
+	header->sh_name = cursor_u32(&in);
+	header->sh_type = cursor_u32(&in);
+	header->sh_flags = elf_file_word(file, &in);
+	header->sh_addr = elf_file_word(file, &in);
+	header->sh_offset = elf_file_word(file, &in);
+	header->sh_size = elf_file_word(file, &in);
+	header->sh_link = cursor_u32(&in);
+	header->sh_info = cursor_u32(&in);
+	header->sh_addralign = elf_file_word(file, &in);
+	header->sh_entsize = elf_file_word(file, &in);
 	ret->index = index;
 	ret->bytes = elf_file_range(file, ret->header.sh_offset,
 	                            ret->header.sh_type == SHT_NOBITS ? 0 : ret->header.sh_size);
@@ -234,49 +248,62 @@ static void read_build_id(const struct elf_file *file, char out[BUILD_ID_TEXT_SI
 	}
 }
 
-/* libelf allocates for every section that a header claims, before anything can be checked. */
-static bool has_sane_header(int fd)
+/* Not by libelf, which allocates for as many sections as the header claims when it looks. */
+static bool read_header(struct elf_file *file)
 {
-	union {
-		Elf32_Ehdr narrow;
-		Elf64_Ehdr wide;
-	} header;
+	uint8_t bytes[sizeof(Elf64_Ehdr)];
+	struct cursor in = cursor_over(bytes, sizeof(bytes));
+	GElf_Ehdr *header = &file->header;
 
-	if (pread(fd, &header, sizeof(header), 0) != sizeof(header) ||
-	    memcmp(header.wide.e_ident, ELFMAG, SELFMAG) != 0 ||
-	    header.wide.e_ident[EI_DATA] != ELFDATA2LSB)
+	if (pread(file->fd, bytes, sizeof(bytes), 0) != sizeof(bytes))
 		return false;
-	bool narrow = header.wide.e_ident[EI_CLASS] == ELFCLASS32;
-	uint64_t table = narrow ? header.narrow.e_shoff : header.wide.e_shoff;
-	uint64_t count = narrow ? header.narrow.e_shnum : header.wide.e_shnum;
-	size_t count_field = narrow ? offsetof(Elf32_Shdr, sh_size) : offsetof(Elf64_Shdr, sh_size);
+	cursor_copy(&in, header, offsetof(GElf_Ehdr, e_entry));
+	header->e_entry = elf_file_word(file, &in);
+	header->e_phoff = elf_file_word(file, &in);
+	header->e_shoff = elf_file_word(file, &in);
+	cursor_copy(&in, &header->e_flags, sizeof(*header) - offsetof(GElf_Ehdr, e_flags));
+	if (!header->e_shoff)
+		header->e_shnum = 0;
+	return memcmp(header->e_ident, ELFMAG, SELFMAG) == 0 &&
+	       (elf_file_is_32_bit(file) || header->e_ident[EI_CLASS] == ELFCLASS64) &&
+	       header->e_ident[EI_DATA] == ELFDATA2LSB && header->e_shnum <= MAX_SECTIONS;
+}
 
-	/* A count of zero means that the first section holds the real one. */
-	if (count == 0 && table != 0 && pread(fd, &count, narrow ? 4 : 8, table + count_field) < 0)
-		count = 0;
-	return count <= MAX_SECTIONS;
+static void read_segments(struct elf_file *file)
+{
+	struct cursor in = cursor_after(file->bytes, file->header.e_phoff);
+	Elf64_Phdr wide;
+	Elf32_Phdr narrow;
+
+	for (int i = 0; i < MIN(file->header.e_phnum, MAX_SEGMENTS); i++) {
+		if (elf_file_is_32_bit(file)) {
+			cursor_copy(&in, &narrow, sizeof(narrow));
+			wide = (Elf64_Phdr){narrow.p_type,  narrow.p_flags, narrow.p_offset,
+			                    narrow.p_vaddr, narrow.p_paddr, narrow.p_filesz,
+			                    narrow.p_memsz, narrow.p_align};
+		} else {
+			cursor_copy(&in, &wide, sizeof(wide));
+		}
+		if (!in.overrun)
+			VECTOR_PUSH(file->segments, wide);
+	}
 }
 
 int elf_file_open(int fd, struct elf_file **ret)
 {
 	AUTO(elf_file_destroy) struct elf_file *file = NEW(struct elf_file);
-	GElf_Phdr segment;
-	size_t size;
 
 	file->fd = fd;
 	if (fstat(fd, &file->status) < 0)
 		return -errno;
-	if (!S_ISREG(file->status.st_mode) || !has_sane_header(fd))
+	if (!S_ISREG(file->status.st_mode) || !read_header(file))
 		return -ENOEXEC;
-	file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (!file->elf || !gelf_getehdr(file->elf, &file->header))
-		return -ENOEXEC;
-	const char *bytes = elf_rawfile(file->elf, &size);
-	if (!bytes)
-		return -ENOMEM;
-	file->bytes = cursor_over(bytes, size);
-	for (int i = 0; i < MAX_SEGMENTS && gelf_getphdr(file->elf, i, &segment); i++)
-		VECTOR_PUSH(file->segments, segment);
+	const void *bytes = mmap(NULL, file->status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+	if (bytes == MAP_FAILED)
+		return -errno;
+	file->bytes = cursor_over(bytes, file->status.st_size);
+	file->mount = mount_of(fd);
+	read_segments(file);
 	read_build_id(file, file->build_id);
 	*ret = TAKE(file);
 	return 0;
@@ -287,17 +314,14 @@ void elf_file_destroy(struct elf_file *file)
 	if (!file)
 		return;
 	elf_end(file->elf);
+	if (file->bytes.at)
+		munmap((void *)file->bytes.at, file->bytes.left);
 	close(file->fd);
 	for (size_t i = 0; i < file->inflated.count; i++)
 		free(file->inflated.items[i]);
 	free(file->inflated.items);
 	free(file->segments.items);
 	free(file);
-}
-
-__attribute__((constructor)) static void start_libelf(void)
-{
-	elf_version(EV_CURRENT);
 }
 
 bool elf_file_changed(struct elf_file *file)
@@ -319,8 +343,8 @@ bool elf_file_changed(struct elf_file *file)
 
 void elf_file_release_pages(const struct elf_file *file)
 {
-	/* libelf falls back to the heap for a file that cannot be mapped; that is never aligned. */
-	if (file && (uintptr_t)file->bytes.at % sysconf(_SC_PAGESIZE) == 0)
+	/* libelf's changes to the section headers would go with the pages. */
+	if (file && !file->elf)
 		madvise((void *)file->bytes.at, file->bytes.left, MADV_DONTNEED);
 }
 
@@ -342,6 +366,5 @@ size_t elf_file_memory(const struct elf_file *file)
 {
 	if (!file)
 		return 0;
-	return sizeof(*file) + file->segments.capacity * sizeof(GElf_Phdr) +
-	       (size_t)file->header.e_shnum * LIBELF_BYTES_PER_SECTION;
+	return sizeof(*file) + file->segments.capacity * sizeof(GElf_Phdr);
 }

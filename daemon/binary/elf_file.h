@@ -14,7 +14,8 @@
 
 struct elf_file {
 	int fd;
-	Elf *elf;
+	uint64_t mount;
+	Elf *elf; /* Only after dwarf_open. */
 	struct cursor bytes;
 	struct stat status; /* When it was opened. */
 	GElf_Ehdr header;

@@ -1,5 +1,6 @@
 #include "binary/names.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
 
@@ -12,6 +13,8 @@
 
 /* So that installing a debug package takes effect without a restart. */
 #define SEARCH_INTERVAL (30 * SECOND)
+/* Each costs milliseconds. Past this many, a file's symbols all stay mangled. */
+#define MOST_SLOW_SYMBOLS 4
 #define STUB_SUFFIX "@plt"
 
 /* From the cheapest to the dearest. */
@@ -30,6 +33,8 @@ struct names {
 	int debug_status, packed_status;
 	int64_t next_search;
 	bool packed_tried;
+	bool language_tried, is_ada;
+	int slow_symbols;
 	struct {
 		uint64_t start, size;
 	} stubs[4];
@@ -79,7 +84,7 @@ static void refresh_debug_file(struct names *names, const struct debug_search *s
 		elf_file_destroy(TAKE(names->debug_file));
 		names->next_search = 0;
 	}
-	if (names->debug_file || monotonic_now() < names->next_search)
+	if (names->debug_file || search->is_off || monotonic_now() < names->next_search)
 		return;
 	names->next_search = monotonic_now() + SEARCH_INTERVAL;
 	names->debug_status = debug_file_find(names->file, search, &names->debug_file);
@@ -171,6 +176,34 @@ void names_place(const char *path, struct elf_addr at, enum flaw flaw, struct bi
 	ret->flaw = flaw;
 }
 
+/* GNAT's binder adds the first to every program, and its runtime library has the second. */
+static bool is_ada(struct names *names)
+{
+	struct symbol symbol;
+
+	for (size_t i = 0; i < SOURCE_COUNT && !names->language_tried; i++)
+		names->is_ada |=
+			symbol_table_find(&names->tables[i], "adainit", &symbol) ||
+			symbol_table_find(&names->tables[i], "__gnat_raise_exception", &symbol);
+	names->language_tried = true;
+	return names->is_ada;
+}
+
+static void decode(struct names *names, char *symbol, size_t capacity, struct binary_name *ret)
+{
+	cut_clone_suffix(symbol);
+	if (((islower(symbol[0]) && strstr(symbol, "__")) || text_starts_with(symbol, "_ada_")) &&
+	    is_ada(names))
+		demangle_ada(symbol);
+	if (names->slow_symbols == MOST_SLOW_SYMBOLS) {
+		snprintf(ret->text, capacity, "%s", symbol);
+		ret->is_too_slow = true;
+	} else if (!demangle(symbol, ret->text, capacity)) {
+		names->slow_symbols++;
+		ret->is_too_slow = true;
+	}
+}
+
 void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
                 const struct debug_search *search, struct elf_addr at, struct binary_name *ret)
 {
@@ -180,14 +213,14 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 	char raw[sizeof(ret->text)];
 
 	ret->flaw = FLAW_NONE;
+	ret->is_too_slow = false;
 	if (go_table_find(go, at, &function) &&
 	    copy_mapped_text(function.name, ret->text, sizeof(ret->text)))
 		return;
 	bool is_stub = find_stub(&lookup, at, &symbol);
 	bool found = is_stub || find_function(&lookup, at, &symbol);
 	if (found && copy_mapped_text(symbol.name, raw, sizeof(raw))) {
-		cut_clone_suffix(raw);
-		demangle(raw, ret->text, sizeof(ret->text) - (is_stub ? strlen(STUB_SUFFIX) : 0));
+		decode(names, raw, sizeof(ret->text) - (is_stub ? strlen(STUB_SUFFIX) : 0), ret);
 		if (is_stub)
 			memcpy(strchr(ret->text, '\0'), STUB_SUFFIX, sizeof(STUB_SUFFIX));
 		return;
@@ -221,6 +254,16 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 	if (ret_size)
 		*ret_size = symbol.size;
 	return true;
+}
+
+const struct elf_file *names_debug_file(const struct names *names)
+{
+	return names->debug_file;
+}
+
+struct elf_file *names_take_debug_file(struct names *names)
+{
+	return TAKE(names->debug_file);
 }
 
 size_t names_memory(const struct names *names)

@@ -20,5 +20,8 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 /* "libfoo.so+0x1a40", for want of a name. */
 void names_place(const char *path, struct elf_addr at, enum flaw flaw, struct binary_name *ret);
 
+const struct elf_file *names_debug_file(const struct names *names); /* NULL if none is open. */
+struct elf_file *names_take_debug_file(struct names *names); /* Just before names_destroy. */
+
 size_t names_memory(const struct names *names);
 void names_release_pages(const struct names *names);

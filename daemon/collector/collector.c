@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "collector/control.h"
 #include "collector/intake.h"
+#include "collector/mounts.h"
+#include "collector/pool.h"
 #include "collector/workers.h"
 
 /* The rings wake the collector when they fill, so a busy host needs no more than this. */
@@ -64,6 +66,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	collector->cpus = sampler_status(sampler).cpus;
 	collector->processes.tracks_threads = !sampler_status(sampler).describes_tasks;
 	collector->roots = roots_create();
+	collector->mounts = mounts_create();
 	collector->workers = workers_create(collector);
 	collector->link.fd = feed_fd;
 	collector->settings_fd = settings_fd;
@@ -96,6 +99,12 @@ static void follow_clock(struct collector *collector)
 		log_info("the clock moved by %+.3f s",
 		         (double)(collector->streams.offset - collector->streams.offset_before) /
 		                 SECOND);
+}
+
+static void follow_mounts(struct collector *collector)
+{
+	mounts_notice(collector->mounts, intake_drain(collector));
+	workers_need_pass(collector->workers);
 }
 
 static void read_settings(struct collector *collector)
@@ -164,6 +173,8 @@ enum {
 	WATCH_RINGS,
 	WATCH_FEED,
 	WATCH_WORKERS,
+	WATCH_POOL,
+	WATCH_MOUNTS,
 	WATCH_SETTINGS,
 	WATCH_CLOCK,
 	WATCH_COUNT
@@ -177,6 +188,8 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	watched[WATCH_RINGS] = (struct pollfd){sampler_fd(collector->sampler), POLLIN};
 	watched[WATCH_FEED] = (struct pollfd){collector->link.fd, feed_events};
 	watched[WATCH_WORKERS] = (struct pollfd){workers_fd(collector->workers), POLLIN};
+	watched[WATCH_POOL] = (struct pollfd){pool_fd(collector->pool), POLLIN};
+	watched[WATCH_MOUNTS] = (struct pollfd){mounts_fd(collector->mounts), POLLIN};
 	watched[WATCH_SETTINGS] = (struct pollfd){collector->settings_fd, POLLIN};
 	watched[WATCH_CLOCK] = (struct pollfd){collector->clock_fd, POLLIN};
 	if (collector->asked.give_up_at)
@@ -216,6 +229,10 @@ static int serve(struct collector *collector)
 		} else if (watched[WATCH_RINGS].revents) {
 			intake_drain(collector);
 		}
+		if (watched[WATCH_POOL].revents)
+			pool_watch(collector->pool);
+		if (watched[WATCH_MOUNTS].revents)
+			follow_mounts(collector);
 		control_relieve_memory(collector);
 		pressure_relieve(collector);
 		if (watched[WATCH_SETTINGS].revents)
@@ -233,7 +250,7 @@ int collector_run(struct collector *collector, struct error *error)
 {
 	/* The lock is never given back, so that no worker moves while the process exits. */
 	pthread_mutex_lock(&collector->lock);
-	int status = workers_start(collector->workers);
+	int status = pool_start(collector->pool);
 	if (status < 0)
 		return fail(error, status, "cannot start a thread (%s): raise the limit on tasks",
 		            strerror(-status));
@@ -242,5 +259,11 @@ int collector_run(struct collector *collector, struct error *error)
 		return fail(error, status,
 		            "the link to the server broke (%s): its own message tells why",
 		            strerror(-status));
+	/* A thread in a stalled file system can delay the exit for ever, and would keep all this. */
+	close_scoped(&collector->settings_fd);
+	shutdown(collector->link.fd, SHUT_WR);
+	sampler_destroy(TAKE(collector->sampler));
+	close(STDOUT_FILENO);
+	close(STDERR_FILENO);
 	return 0;
 }

@@ -7,12 +7,14 @@
 #include "collector/errand.h"
 #include "collector/generated.h"
 #include "collector/intake.h"
+#include "collector/lookups.h"
 #include "collector/workers.h"
 #include "process/allocators.h"
 #include "sample/map_sizes.h"
 
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
+#define PATIENCE_AT_THE_END SECOND
 /* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
 #define MAX_BACKLOG budget_limit(SHARE_LINK_BACKLOG, 16 * MIB)
 /* How often the history hears of waits that are still going on, unasked and when asked. */
@@ -118,6 +120,8 @@ void control_send_status(struct collector *collector)
 	text_clean(status.sampler, sizeof(status.sampler), sampler.name, strlen(sampler.name));
 	text_clean(status.sampler_reason, sizeof(status.sampler_reason), sampler.reason,
 	           strlen(sampler.reason));
+	lookups_note_stalled(collector);
+	problem_files_report(&collector->problem_files, &status);
 	link_send(&collector->link, FEED_STATUS, 0, 0, &status, sizeof(status));
 }
 
@@ -271,6 +275,9 @@ static void await_samples(struct collector *collector)
 	collector->asked.until = intake_drain(collector);
 	if (!collector->asked.give_up_at)
 		collector->asked.give_up_at = collector->asked.until + PATIENCE;
+	if (collector->asked.finish)
+		collector->asked.give_up_at = MIN(collector->asked.give_up_at,
+		                                  collector->asked.until + PATIENCE_AT_THE_END);
 	if (generated_owes_names(collector, collector->asked.until))
 		workers_wake(collector->workers, false);
 }

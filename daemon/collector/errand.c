@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "collector/control.h"
 #include "collector/intake.h"
+#include "collector/pool.h"
 #include "collector/workers.h"
 
 #define LONGEST_CATCH_UP (3 * SECOND)
@@ -32,13 +33,16 @@ static void *run_and_tell(void *context)
 
 static void drain_until_done(struct collector *collector, int done_fd)
 {
-	struct pollfd watched[] = {{done_fd, POLLIN}, {sampler_fd(collector->sampler), POLLIN}};
+	struct pollfd watched[] = {{done_fd, POLLIN},
+	                           {sampler_fd(collector->sampler), POLLIN},
+	                           {pool_fd(collector->pool), POLLIN}};
 
 	while (!watched[0].revents) {
 		workers_hand_over(collector->workers);
 		poll(watched, ARRAY_LENGTH(watched), SECOND / MILLISECOND);
 		pthread_mutex_lock(&collector->lock);
 		intake_drain(collector);
+		pool_watch(collector->pool);
 		control_relieve_memory(collector);
 	}
 }

@@ -4,6 +4,8 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "collector/mounts.h"
+#include "collector/pool.h"
 #include "runtime/jit.h"
 
 #define MAX_GENERATORS 512
@@ -28,7 +30,8 @@ struct generator {
 	uint32_t serial;
 	struct jit *jit;
 	bool is_busy;
-	int64_t last_used;
+	int64_t last_used, last_read;
+	uint64_t mounts[2]; /* A copy, since `jit` may be with a worker. */
 	size_t memory;
 
 	struct intern places; /* Of struct open_place. */
@@ -70,8 +73,9 @@ static struct generator *generator_of(struct collector *collector, struct proces
 	HASH_FIND_PTR(collector->generated.by_process, &process, generator);
 	if (generator)
 		return generator;
-	if (HASH_COUNT(collector->generated.by_process) >= MAX_GENERATORS)
-		remove_generator(collector, least_recently_used(collector, false));
+	if (HASH_COUNT(collector->generated.by_process) >= MAX_GENERATORS &&
+	    (generator = least_recently_used(collector, false)))
+		remove_generator(collector, generator);
 	generator = NEW(struct generator);
 	generator->process = process_share(process);
 	generator->serial = ++collector->generated.last_serial;
@@ -94,6 +98,7 @@ static void update(struct collector *collector, struct generator *generator, uin
 
 	if (clues.jitdump.file)
 		clues.jitdump.file->references++;
+	generator->last_read = monotonic_now();
 	pthread_mutex_unlock(&collector->lock);
 	jit_update(generator->jit, collector->roots, &clues);
 	pthread_mutex_lock(&collector->lock);
@@ -101,6 +106,11 @@ static void update(struct collector *collector, struct generator *generator, uin
 		clues.jitdump.file->references--;
 	process->advice = (process->advice & ~old_advice) | jit_status(generator->jit)->advice;
 	count_memory(generator);
+	memcpy(generator->mounts, jit_status(generator->jit)->mounts, sizeof(generator->mounts));
+	for (size_t i = 0; i < ARRAY_LENGTH(generator->mounts); i++)
+		mounts_hold(collector->mounts, generator->mounts[i], NULL);
+	if (clues.jitdump.file)
+		mounts_hold_roots(collector->mounts, collector->roots);
 }
 
 static void read_files(struct collector *collector, struct subject *subject,
@@ -117,6 +127,7 @@ static void read_name(struct collector *collector, struct subject *subject, cons
 {
 	struct generator *generator = generator_of(collector, subject->process);
 
+	generator->last_read = monotonic_now();
 	pthread_mutex_unlock(&collector->lock);
 	jit_read_name(generator->jit, need->at, subject->sample.time);
 	pthread_mutex_lock(&collector->lock);
@@ -274,9 +285,15 @@ static void settle(struct collector *collector, struct generator *generator)
 	generator->is_busy = false;
 }
 
+static bool is_stalled(const struct generator *generator)
+{
+	return generator->is_busy && monotonic_now() - generator->last_read > POOL_DEADLINE;
+}
+
 static bool owes_names(const struct generator *generator, int64_t time)
 {
-	return generator->settled_at < time && (generator->is_busy || generator->places.count);
+	return generator->settled_at < time && !is_stalled(generator) &&
+	       (generator->is_busy || generator->places.count);
 }
 
 bool generated_owes_names(const struct collector *collector, int64_t time)
@@ -355,11 +372,8 @@ void generated_shed(struct collector *collector)
 	}
 }
 
-bool generated_tidy(struct collector *collector, int64_t now)
+static void close_removed(struct collector *collector)
 {
-	bool any = settle_all(collector, now, now - IDLE_LIFETIME);
-
-	sweep(collector, now);
 	while (collector->generated.to_close.count) {
 		struct generator *generator =
 			collector->generated.to_close.items[--collector->generated.to_close.count];
@@ -367,7 +381,52 @@ bool generated_tidy(struct collector *collector, int64_t now)
 		destroy_generator(generator);
 		pthread_mutex_lock(&collector->lock);
 	}
+}
+
+bool generated_tidy(struct collector *collector, int64_t now)
+{
+	bool any = settle_all(collector, now, now - IDLE_LIFETIME);
+
+	sweep(collector, now);
+	close_removed(collector);
 	return any;
+}
+
+static bool is_on_mount(const struct generator *generator, uint64_t mount)
+{
+	return generator->mounts[0] == mount || generator->mounts[1] == mount;
+}
+
+bool generated_uses_mount(const struct collector *collector, const struct process *process,
+                          uint64_t mount)
+{
+	struct generator *generator = collector->generated.by_process;
+
+	if (process) {
+		HASH_FIND_PTR(collector->generated.by_process, &process, generator);
+		return generator && is_on_mount(generator, mount);
+	}
+	while (generator && !is_on_mount(generator, mount))
+		generator = generator->hh.next;
+	return generator;
+}
+
+bool generated_let_go_of_mount(struct collector *collector, uint64_t mount)
+{
+	bool is_done = true;
+
+	for (struct generator *each = collector->generated.by_process, *next; each; each = next) {
+		bool goes = is_on_mount(each, mount) && !is_stalled(each);
+		if (goes && !each->is_busy && each->places.count)
+			settle(collector, each);
+		next = each->hh.next;
+		if (goes && each->is_busy)
+			is_done = false;
+		else if (goes)
+			remove_generator(collector, each);
+	}
+	close_removed(collector);
+	return is_done;
 }
 
 bool generated_announce_names(struct collector *collector)

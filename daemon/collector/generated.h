@@ -28,3 +28,9 @@ void generated_shed(struct collector *collector);
  */
 bool generated_announce_names(struct collector *collector);
 void generated_send_names(struct collector *collector);
+
+/* Whether files on that mount are open for the process, or with NULL for any. */
+bool generated_uses_mount(const struct collector *collector, const struct process *process,
+                          uint64_t mount);
+/* For a worker. Takes the last names from those files, and closes them. False if one is busy. */
+bool generated_let_go_of_mount(struct collector *collector, uint64_t mount);

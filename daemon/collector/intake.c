@@ -48,8 +48,8 @@ void intake_sample(struct collector *collector, struct raw_sample *sample)
 		processes_find_exe(&collector->processes, process, sample->tid);
 		subject.space = space_share(process->space);
 	}
-	if (resolve(collector, &subject, MAY_WAIT).fulfil &&
-	    !workers_park(collector->workers, &subject))
+	struct need need = resolve(collector, &subject, MAY_WAIT);
+	if (need.fulfil && !workers_park(collector->workers, &subject, &need))
 		resolve(collector, &subject, MUST_FINISH);
 	space_release(subject.space);
 }

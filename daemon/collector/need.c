@@ -1,6 +1,7 @@
 #include "collector/need.h"
 
 #include "base/clock.h"
+#include "collector/mounts.h"
 #include "process/locate.h"
 #include "process/maps_listing.h"
 #include "runtime/python.h"
@@ -113,22 +114,30 @@ static void open_file(struct collector *collector, struct subject *subject, cons
 {
 	struct mapped_file *file = need->mapping.file;
 	struct lineage lineage = lineage_of(collector, subject);
+	bool avoids_paths = file->stalled_lookups > 0;
 	int64_t started = monotonic_now();
 	struct binary *binary = NULL;
 	struct located located;
 
 	pthread_mutex_unlock(&collector->lock);
-	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping, &located)
+	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping, avoids_paths,
+	                                &located)
 	                     ? binary_open(located.fd, &binary)
 	                     : -ENOENT;
 	pthread_mutex_lock(&collector->lock);
 
-	file->checked_at = started;
+	mounts_hold_roots(collector->mounts, collector->roots);
+	/* A later lookup has overtaken this one. */
+	if (!binary && file->checked_at > started)
+		return;
+	file->checked_at = MAX(file->checked_at, started);
 	file->holds_jit_code = status == -ENOEXEC;
-	images_bind(&collector->processes.images, file, binary, &located.status, located.root);
+	images_bind(&collector->processes.images, file, binary, &located.source);
+	if (file->image && file->image->binary == binary)
+		mounts_hold(collector->mounts, located.source.mount, &lineage);
 }
 
-static bool file_is_unchanged(struct image *image)
+static bool file_is_unchanged(struct image *image, const struct binary *binary)
 {
 	int64_t now = monotonic_now();
 	struct stat status;
@@ -136,23 +145,48 @@ static bool file_is_unchanged(struct image *image)
 	if (now - image->compared_at < FILE_TIME_STEP)
 		return true;
 	image->compared_at = now;
-	return fstat(binary_fd(image->binary), &status) == 0 && image_is_unchanged(image, &status);
+	return fstat(binary_fd(binary), &status) == 0 && image_is_unchanged(image, &status);
+}
+
+/*
+ * Ends a lookup in an image, and tells whether its result counts. One that was overdue hands its
+ * binary to a new image, or a file that is merely slow would be loaded again and again.
+ */
+static bool return_binary(struct collector *collector, const struct need *need,
+                          struct binary *binary, bool is_unchanged)
+{
+	struct images *images = &collector->processes.images;
+	struct image *stand_in = file_image(need->mapping.file);
+
+	if (need->image->binary) {
+		if (!is_unchanged)
+			images_let_go(images, need->image);
+		return is_unchanged;
+	}
+	if (!is_unchanged) {
+		VECTOR_PUSH(images->to_close, binary);
+		return false;
+	}
+	if (stand_in && !stand_in->is_busy)
+		images_let_go(images, stand_in);
+	images_bind(images, need->mapping.file, binary, &need->image->source);
+	mounts_hold(collector->mounts, need->image->source.mount, NULL);
+	return false;
 }
 
 /* An open file cannot be swapped for another, but it can be written over in place. */
 static void check_file(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
+	struct binary *binary = need->image->binary;
 	int64_t started = monotonic_now();
 
 	pthread_mutex_unlock(&collector->lock);
-	bool is_unchanged = file_is_unchanged(need->image);
+	bool is_unchanged = file_is_unchanged(need->image, binary);
 	pthread_mutex_lock(&collector->lock);
 
-	if (is_unchanged)
+	if (return_binary(collector, need, binary, is_unchanged))
 		need->mapping.file->checked_at = started;
-	else
-		images_let_go(&collector->processes.images, need->image);
 }
 
 struct need need_file(const struct mapping *mapping)
@@ -165,8 +199,10 @@ struct need need_file(const struct mapping *mapping)
 }
 
 struct lookup {
+	struct binary *binary;
 	struct lineage lineage;
 	uint64_t root;
+	bool has_tables, avoids_paths;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
 	struct binary_stretch code;
@@ -175,10 +211,11 @@ struct lookup {
 
 static void look_up(struct roots *roots, const struct need *need, struct lookup *lookup)
 {
-	struct binary *binary = need->image->binary;
+	struct binary *binary = lookup->binary;
 	struct file_offset offset = mapping_offset(&need->mapping, need->at);
 	const char *folders[MAX_DEBUG_FOLDERS];
-	struct debug_search search = {need->mapping.file->path, -1, folders};
+	struct debug_search search = {need->mapping.file->path, -1, folders,
+	                              .is_off = lookup->avoids_paths};
 
 	if (!binary_address_of(binary, offset, &lookup->address)) {
 		lookup->address.v = offset.v;
@@ -188,7 +225,7 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 		                 need->mapping.file, offset);
 		return;
 	}
-	if (!need->image->has_tables) {
+	if (!lookup->has_tables && !lookup->avoids_paths) {
 		search.process_root = roots_open(roots, roots_hold(roots, lookup->lineage.ids[0])
 		                                                ?: lookup->root);
 		for (char *rest = lookup->folders;
@@ -207,7 +244,8 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 static void add_site(struct collector *collector, struct subject *subject, const struct need *need)
 {
 	struct image *image = need->image;
-	struct lookup lookup = {lineage_of(collector, subject), image->root};
+	struct lookup lookup = {image->binary, lineage_of(collector, subject), image->source.root,
+	                        image->has_tables, need->mapping.file->stalled_lookups > 0};
 
 	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
 	pthread_mutex_unlock(&collector->lock);
@@ -218,14 +256,17 @@ static void add_site(struct collector *collector, struct subject *subject, const
 			: runtime_classify(lookup.code.name.text, &lookup.code.rule);
 	uint8_t python_version = image->python_version;
 	if (role == ROLE_INTERPRETER && !python_version)
-		python_version = python_version_of(image->binary);
-	bool is_unchanged = file_is_unchanged(image);
+		python_version = python_version_of(lookup.binary);
+	bool is_unchanged = file_is_unchanged(image, lookup.binary);
 	pthread_mutex_lock(&collector->lock);
 
-	if (!is_unchanged) {
-		images_let_go(&collector->processes.images, image);
+	if (!lookup.has_tables)
+		mounts_hold_roots(collector->mounts, collector->roots);
+	if (!return_binary(collector, need, lookup.binary, is_unchanged))
 		return;
-	}
+	if (lookup.code.name.is_too_slow || lookup.code.name.flaw == FLAW_FILE_CORRUPT)
+		problem_files_note(&collector->problem_files, need->mapping.file->path,
+		                   lookup.code.name.is_too_slow ? FILE_TOO_SLOW : FILE_CORRUPT);
 	struct profile *profile = collector->tally.profile;
 	struct frame frame = {
 		.address = lookup.address.v,
@@ -244,7 +285,8 @@ static void add_site(struct collector *collector, struct subject *subject, const
 		stretches_add(&collector->tally.stretches, site,
 		              lookup.address.v - lookup.code.range.start,
 		              lookup.code.range.end - lookup.address.v);
-	image->has_tables |= lookup.code.rule.kind != UNWIND_UNREADABLE;
+	image->has_tables |= lookup.code.rule.kind != UNWIND_UNREADABLE && !lookup.avoids_paths;
+	image->debug_mount = binary_debug_mount(image->binary);
 	image->memory = binary_memory(image->binary);
 }
 

@@ -9,6 +9,7 @@
 #include "collector/collector.h"
 #include "collector/link.h"
 #include "collector/pressure.h"
+#include "collector/problem_files.h"
 #include "collector/streams.h"
 #include "collector/tally.h"
 #include "collector/wakers.h"
@@ -38,6 +39,8 @@ struct collector {
 	struct sampler *sampler;
 	struct processes processes;
 	struct roots *roots;
+	struct mounts *mounts;
+	struct problem_files problem_files;
 	struct kernel_symbols kernel;
 	struct generated generated;
 	struct interpreted interpreted;
@@ -45,6 +48,7 @@ struct collector {
 	struct streams streams;
 	struct wakers wakers;
 	int64_t wall_swept_at; /* For STREAM_WALL_HISTORY. */
+	struct pool *pool;
 	struct workers *workers;
 	struct link link;
 	struct pressure pressure;

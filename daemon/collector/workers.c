@@ -6,16 +6,17 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "collector/generated.h"
+#include "collector/lookups.h"
+#include "collector/mounts.h"
+#include "collector/pool.h"
 #include "collector/resolve.h"
 
-#define WORKER_COUNT 3
 #define SMALLEST_QUEUE (8 * MIB)
-#define MOST_UNCLOSED 64
 /* Each frame can need a file and a site. More than this means that something keeps changing. */
 #define MAX_NEEDS_PER_SAMPLE (3 * EMBER_MAX_FRAMES)
 
 struct parked {
-	struct subject subject;
+	struct subject subject; /* First, so that a subject is its parked sample. */
 	struct parked *prev, *next;
 	size_t size;
 	unsigned needs;
@@ -26,13 +27,13 @@ struct parked {
 
 struct workers {
 	struct collector *collector;
-	pthread_cond_t wake;
 	int progress_fd;
 	struct parked *queue; /* Oldest first. */
 	size_t queue_size;
-	uint64_t changes; /* Counts what may let a sample move on. */
 	bool should_tidy, should_wake;
 };
+
+static void work(void *context);
 
 struct workers *workers_create(struct collector *collector)
 {
@@ -40,7 +41,7 @@ struct workers *workers_create(struct collector *collector)
 
 	workers->collector = collector;
 	workers->progress_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	pthread_cond_init(&workers->wake, NULL);
+	collector->pool = pool_create(&collector->lock, work, workers);
 	return workers;
 }
 
@@ -58,36 +59,6 @@ static const void *keep(uint8_t **at, const void *bytes, size_t size)
 	return copy;
 }
 
-bool workers_park(struct workers *workers, const struct subject *subject)
-{
-	const struct raw_sample *sample = &subject->sample;
-	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
-	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
-	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->python_size +
-	              sample->user.stack_size;
-	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
-
-	if (workers->queue_size + size > budget_limit(SHARE_PARKED, limit) ||
-	    pressure_forbids_lookup(&workers->collector->pressure))
-		return false;
-	struct parked *parked = reallocate(NULL, 1, size);
-	*parked = (struct parked){*subject, .size = size};
-	struct raw_sample *copy = &parked->subject.sample;
-	uint8_t *at = (uint8_t *)parked->bytes;
-	copy->kernel = keep(&at, sample->kernel, kernel_size);
-	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
-	copy->python = keep(&at, sample->python, sample->python_size);
-	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
-	if (subject->process) {
-		process_share(subject->process);
-		space_share(subject->space);
-	}
-	DL_APPEND(workers->queue, parked);
-	workers->queue_size += size;
-	workers->changes++;
-	return true;
-}
-
 /* Returns the one that followed it. */
 static struct parked *remove_parked(struct workers *workers, struct parked *parked)
 {
@@ -102,56 +73,100 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 	return next;
 }
 
-bool workers_hold_samples_before(const struct workers *workers, int64_t time)
+/* A stalled worker may keep its sample for ever, so that no longer counts against the queue. */
+static void tally_as_it_is(struct collector *collector, struct subject *subject)
+{
+	struct parked *parked = (struct parked *)subject;
+
+	if (!parked->is_tallied)
+		resolve(collector, subject, MUST_FINISH);
+	parked->is_tallied = true;
+	collector->workers->queue_size -= parked->size;
+	parked->size = 0;
+}
+
+static struct parked *give_up(struct workers *workers, struct parked *parked)
+{
+	tally_as_it_is(workers->collector, &parked->subject);
+	return parked->is_claimed ? parked->next : remove_parked(workers, parked);
+}
+
+bool workers_park(struct workers *workers, const struct subject *subject, const struct need *need)
+{
+	const struct raw_sample *sample = &subject->sample;
+	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
+	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
+	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->python_size +
+	              sample->user.stack_size;
+	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
+
+	if (lookup_admission(workers->collector, need) == LOOKUP_REFUSED ||
+	    pressure_forbids_lookup(&workers->collector->pressure))
+		return false;
+	/* The oldest give way, or those of one slow file would leave no room for the others. */
+	for (struct parked *oldest = workers->queue;
+	     oldest && workers->queue_size + size > budget_limit(SHARE_PARKED, limit);)
+		oldest = give_up(workers, oldest);
+	struct parked *parked = reallocate(NULL, 1, size);
+	*parked = (struct parked){*subject, .size = size};
+	struct raw_sample *copy = &parked->subject.sample;
+	uint8_t *at = (uint8_t *)parked->bytes;
+	copy->kernel = keep(&at, sample->kernel, kernel_size);
+	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
+	copy->python = keep(&at, sample->python, sample->python_size);
+	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
+	if (subject->process) {
+		process_share(subject->process);
+		space_share(subject->space);
+	}
+	DL_APPEND(workers->queue, parked);
+	workers->queue_size += size;
+	pool_add_work(workers->collector->pool);
+	return true;
+}
+
+static int64_t tallied_until(const struct workers *workers)
 {
 	const struct parked *oldest = workers->queue;
 
 	while (oldest && oldest->is_tallied)
 		oldest = oldest->next;
-	return oldest && oldest->subject.sample.time <= time;
+	return oldest ? oldest->subject.sample.time : INT64_MAX;
+}
+
+bool workers_hold_samples_before(const struct workers *workers, int64_t time)
+{
+	return tallied_until(workers) <= time;
 }
 
 void workers_give_up(struct workers *workers, int64_t time)
 {
-	for (struct parked *parked = workers->queue;
-	     parked && parked->subject.sample.time <= time;) {
-		if (!parked->is_tallied)
-			resolve(workers->collector, &parked->subject, MUST_FINISH);
-		parked->is_tallied = true;
-		parked = parked->is_claimed ? parked->next : remove_parked(workers, parked);
-	}
-}
-
-static void fulfil(struct workers *workers, struct parked *parked, const struct need *need)
-{
-	/* The need may be for a mapping that the process replaces while the lock is let go. */
-	if (need->mapping.file)
-		need->mapping.file->references++;
-	if (need->image)
-		need->image->references++;
-	*need->busy = parked->is_claimed = true;
-	need->fulfil(workers->collector, &parked->subject, need);
-	*need->busy = parked->is_claimed = false;
-	image_release(need->image);
-	if (need->mapping.file)
-		need->mapping.file->references--;
-	pressure_count_lookup(workers->collector);
-	parked->needs++;
-	workers->changes++;
+	for (struct parked *parked = workers->queue; parked && parked->subject.sample.time <= time;)
+		parked = give_up(workers, parked);
 }
 
 /* False if it waits for something that another worker has in hand. */
 static bool finish(struct workers *workers, struct parked *parked)
 {
+	struct collector *collector = workers->collector;
+
 	while (!parked->is_tallied) {
-		enum patience patience =
-			parked->needs < MAX_NEEDS_PER_SAMPLE ? MAY_WAIT : MUST_FINISH;
-		struct need need = resolve(workers->collector, &parked->subject, patience);
+		struct need need = resolve(collector, &parked->subject, MAY_WAIT);
 		if (!need.fulfil)
 			break;
-		if (*need.busy)
+		enum admission admission = ++parked->needs > MAX_NEEDS_PER_SAMPLE
+		                                   ? LOOKUP_REFUSED
+		                                   : lookup_admission(collector, &need);
+		if (admission == LOOKUP_MUST_WAIT) {
+			parked->needs--;
 			return false;
-		fulfil(workers, parked, &need);
+		}
+		parked->is_claimed = true;
+		if (admission == LOOKUP_REFUSED)
+			tally_as_it_is(collector, &parked->subject);
+		else
+			lookup_run(collector, &parked->subject, &need, tally_as_it_is);
+		parked->is_claimed = false;
 	}
 	return true;
 }
@@ -160,88 +175,83 @@ static void work_through_queue(struct workers *workers)
 {
 	struct collector *collector = workers->collector;
 
-	for (struct parked *parked = workers->queue; parked;)
+	for (struct parked *parked = workers->queue; parked && pool_begin_job(collector->pool);)
 		parked = !parked->is_claimed && finish(workers, parked)
 		                 ? remove_parked(workers, parked)
 		                 : parked->next;
 	if (collector->asked.give_up_at &&
 	    !workers_hold_samples_before(workers, collector->asked.until)) {
 		if (generated_find_names(collector, collector->asked.until))
-			workers->changes++;
+			pool_add_work(collector->pool);
 		eventfd_write(workers->progress_fd, 1);
+	}
+}
+
+/* One at a time, so that another worker can go on if one file system does not answer. */
+static void close_files(struct collector *collector)
+{
+	struct binary_list *unused = &collector->processes.images.to_close;
+
+	while (unused->count && pool_begin_job(collector->pool)) {
+		struct binary *binary = unused->items[--unused->count];
+		pthread_mutex_unlock(&collector->lock);
+		binary_destroy(binary);
+		pthread_mutex_lock(&collector->lock);
 	}
 }
 
 static void tidy(struct workers *workers)
 {
 	struct collector *collector = workers->collector;
-	struct images *images = &collector->processes.images;
 	int64_t now = monotonic_now();
 
 	workers->should_tidy = false;
 	processes_sweep(&collector->processes, now);
+	images_sweep(&collector->processes.images, now, collector_tables_budget(collector));
 	if (generated_tidy(collector, now))
-		workers->changes++;
-	images_sweep(images, now, collector_tables_budget(collector));
-	struct binary_list unused = images->to_close;
-	images->to_close = (struct binary_list){0};
-
+		pool_add_work(collector->pool);
+	close_files(collector);
 	pthread_mutex_unlock(&collector->lock);
-	for (size_t i = 0; i < unused.count; i++)
-		binary_destroy(unused.items[i]);
-	free(unused.items);
 	roots_sweep(collector->roots, now);
 	pthread_mutex_lock(&collector->lock);
+	mounts_confirm_users(collector);
 	pressure_tidy(collector, now);
 }
 
-/* It takes a tenth of a second, which a short process behind the first kernel frame may not have.
- */
-static void read_kernel_symbols_early(struct workers *workers)
+/* It takes 100 ms, and a short process behind the first kernel frame would exit meanwhile. */
+static void preload_kernel_symbols(struct collector *collector)
 {
-	struct need need = need_kernel_symbols(workers->collector);
+	struct need need = need_kernel_symbols(collector);
 
-	if (workers->collector->kernel.table || *need.busy)
-		return;
-	*need.busy = true;
-	need.fulfil(workers->collector, NULL, &need);
-	*need.busy = false;
-	workers->changes++;
+	if (!collector->kernel.table && !*need.busy)
+		lookup_run(collector, NULL, &need, NULL);
 }
 
-static void *work(void *context)
+static void work(void *context)
 {
 	struct workers *workers = context;
-	pthread_mutex_t *lock = &workers->collector->lock;
+	struct collector *collector = workers->collector;
 
-	pthread_mutex_lock(lock);
-	read_kernel_symbols_early(workers);
-	for (;;) {
-		uint64_t seen = workers->changes;
-		work_through_queue(workers);
-		if (workers->should_tidy ||
-		    workers->collector->processes.images.to_close.count > MOST_UNCLOSED)
-			tidy(workers);
-		if (workers->changes == seen)
-			pthread_cond_wait(&workers->wake, lock);
-	}
-	return NULL;
-}
-
-int workers_start(struct workers *workers)
-{
-	for (int i = 0; i < WORKER_COUNT; i++) {
-		pthread_t thread;
-		TRY(-pthread_create(&thread, NULL, work, workers));
-		pthread_detach(thread);
-	}
-	return 0;
+	preload_kernel_symbols(collector);
+	work_through_queue(workers);
+	mounts_let_go_of_unused(collector, tallied_until(workers));
+	close_files(collector);
+	if (workers->should_tidy)
+		tidy(workers);
 }
 
 void workers_wake(struct workers *workers, bool also_tidy)
 {
 	workers->should_tidy |= also_tidy;
-	workers->should_wake |= workers->queue || also_tidy || workers->collector->asked.give_up_at;
+	if (also_tidy || tallied_until(workers) != INT64_MAX ||
+	    workers->collector->asked.give_up_at)
+		workers_need_pass(workers);
+}
+
+void workers_need_pass(struct workers *workers)
+{
+	workers->should_wake = true;
+	pool_add_work(workers->collector->pool);
 }
 
 void workers_hand_over(struct workers *workers)
@@ -249,8 +259,5 @@ void workers_hand_over(struct workers *workers)
 	bool should_wake = workers->should_wake;
 
 	workers->should_wake = false;
-	pthread_mutex_unlock(&workers->collector->lock);
-	/* Woken any sooner, a worker would only go back to sleep on the lock. */
-	if (should_wake)
-		pthread_cond_signal(&workers->wake);
+	pool_unlock(workers->collector->pool, should_wake);
 }

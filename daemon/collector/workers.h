@@ -1,20 +1,20 @@
 /*
- * The samples that wait for something, and the threads that fetch it. There are a few threads so
- * that one slow file holds up only its own samples. Every call is made with the collector's lock.
+ * The samples that wait for something, and what the pool's threads do to fetch it. A slow file
+ * holds up only its own samples. Every call is made with the collector's lock.
  */
 #pragma once
 
 #include "collector/need.h"
 
 struct workers *workers_create(struct collector *collector);
-int workers_start(struct workers *workers);
 /* Readable when the queue has moved while the collector has a request to answer. */
 int workers_fd(const struct workers *workers);
 
-/* Keeps a copy of the sample. False if the queue is full. */
-bool workers_park(struct workers *workers, const struct subject *subject);
+/* Keeps a copy of the sample. False if what it needs cannot be had now. */
+bool workers_park(struct workers *workers, const struct subject *subject, const struct need *need);
 /* Call after a run of parking. With `also_tidy`, they let go of unused files. */
 void workers_wake(struct workers *workers, bool also_tidy);
+void workers_need_pass(struct workers *workers); /* Even if no sample waits. */
 /* Lets go of the lock. Only now does a wake take effect. */
 void workers_hand_over(struct workers *workers);
 

@@ -61,7 +61,7 @@ void name_file_offset(char *out, size_t capacity, const struct mapped_file *file
 
 bool image_is_unchanged(const struct image *image, const struct stat *now)
 {
-	const struct stat *then = &image->opened_as;
+	const struct stat *then = &image->source.status;
 
 	if (now->st_size != then->st_size ||
 	    timespec_nanoseconds(now->st_mtim) != timespec_nanoseconds(then->st_mtim))
@@ -77,11 +77,41 @@ void image_release(struct image *image)
 		free(image);
 }
 
-void images_let_go(struct images *images, struct image *image)
+void images_abandon(struct images *images, struct image *image)
 {
-	VECTOR_PUSH(images->to_close, TAKE(image->binary));
+	image->binary = NULL;
 	HASH_DEL(images->open, image);
 	image_release(image);
+}
+
+void images_let_go(struct images *images, struct image *image)
+{
+	VECTOR_PUSH(images->to_close, image->binary);
+	images_abandon(images, image);
+}
+
+static bool holds_mount(const struct image *image, uint64_t mount)
+{
+	return image->source.mount == mount || image->debug_mount == mount;
+}
+
+bool images_hold_mount(const struct images *images, uint64_t mount)
+{
+	for (const struct image *image = images->open; image; image = image->hh.next)
+		if (holds_mount(image, mount))
+			return true;
+	return false;
+}
+
+bool images_let_go_of_mount(struct images *images, uint64_t mount)
+{
+	struct image *image;
+	struct image *next;
+
+	HASH_ITER(hh, images->open, image, next)
+		if (!image->is_busy && holds_mount(image, mount))
+			images_let_go(images, image);
+	return !images_hold_mount(images, mount);
 }
 
 void images_let_go_of_all(struct images *images)
@@ -106,15 +136,19 @@ static struct image *least_recently_used(const struct images *images, bool with_
 }
 
 static struct image *create_image(struct images *images, struct binary *binary,
-                                  const struct stat *status)
+                                  const struct image_source *source)
 {
+	const struct stat *status = &source->status;
+	struct image *oldest = HASH_COUNT(images->open) >= MAX_OPEN_IMAGES
+	                               ? least_recently_used(images, false)
+	                               : NULL;
 	struct image *image = NEW(struct image);
 	int64_t age = wall_now() - timespec_nanoseconds(status->st_mtim);
 
-	if (HASH_COUNT(images->open) >= MAX_OPEN_IMAGES)
-		images_let_go(images, least_recently_used(images, false));
+	if (oldest)
+		images_let_go(images, oldest);
 	image->identity = (struct file_identity){status->st_dev, status->st_ino};
-	image->opened_as = *status;
+	image->source = *source;
 	image->binary = binary;
 	image->serial = ++images->last_serial;
 	image->references = 1;
@@ -126,8 +160,9 @@ static struct image *create_image(struct images *images, struct binary *binary,
 }
 
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
-                 const struct stat *status, uint64_t root)
+                 const struct image_source *source)
 {
+	const struct stat *status = &source->status;
 	struct image *image;
 
 	image_release(TAKE(file->image));
@@ -147,8 +182,8 @@ void images_bind(struct images *images, struct mapped_file *file, struct binary 
 	if (image)
 		VECTOR_PUSH(images->to_close, binary);
 	else
-		image = create_image(images, binary, status);
-	image->root = root;
+		image = create_image(images, binary, source);
+	image->source.root = source->root;
 	image->references++;
 	file->image = image;
 }

@@ -10,16 +10,23 @@
 #include "base/process_event.h"
 #include "binary/binary.h"
 
+/* Where an open file came from. */
+struct image_source {
+	struct stat status;
+	uint64_t root; /* The root that it was found beneath, for its debug files. */
+	uint64_t mount;
+};
+
 struct image {
 	struct file_identity identity; /* From fstat. The open file keeps it from being reused. */
-	struct stat opened_as;
+	struct image_source source;
+	uint64_t debug_mount; /* That of its debug file. */
 	struct binary *binary; /* NULL once it has been let go. */
 	uint32_t serial;
 	uint32_t references;
-	uint64_t root; /* The root that it was found beneath, for its debug files. */
 	int64_t valid_from; /* Samples from before the last write ran other code. */
 	int64_t last_used;
-	int64_t compared_at; /* With `opened_as`. Only the worker that has the binary touches it. */
+	int64_t compared_at; /* With its source. Only the worker that has the binary touches it. */
 	size_t memory;
 	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */
@@ -32,6 +39,8 @@ struct mapped_file {
 	int64_t checked_at; /* When it was last opened, tried, or found unchanged. */
 	uint32_t serial;
 	uint32_t references;
+	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */
+	uint8_t stalled_lookups;
 	bool is_busy; /* A worker is opening it. */
 	bool holds_jit_code; /* It opened, and is not ELF. */
 	UT_hash_handle hh;
@@ -69,8 +78,12 @@ void name_file_offset(char *out, size_t capacity, const struct mapped_file *file
 bool image_is_unchanged(const struct image *image, const struct stat *now);
 /* Takes `binary`, which is put aside if its file is open already. NULL leaves no image. */
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
-                 const struct stat *status, uint64_t root);
+                 const struct image_source *source);
 void images_let_go(struct images *images, struct image *image);
+/* For one whose worker has stalled. The binary stays with that worker. */
+void images_abandon(struct images *images, struct image *image);
+bool images_hold_mount(const struct images *images, uint64_t mount);
+bool images_let_go_of_mount(struct images *images, uint64_t mount); /* False if a worker has one. */
 void images_let_go_of_all(struct images *images); /* Except those that a worker has. */
 void image_release(struct image *image);
 

@@ -23,7 +23,7 @@ static bool copy_vdso(struct cursor image, struct located *ret)
 		return false;
 	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
 	if (write(fd, header, size) != size || futimens(fd, (struct timespec[2]){0}) < 0 ||
-	    fstat(fd, &ret->status) < 0)
+	    fstat(fd, &ret->source.status) < 0)
 		return false;
 	ret->fd = take_fd(&fd);
 	return true;
@@ -52,7 +52,8 @@ static bool has_identity(int located, const struct file_identity *identity)
 
 static bool accept(int located, struct located *ret)
 {
-	ret->fd = reopen_regular(located, &ret->status);
+	ret->fd = reopen_regular(located, &ret->source.status);
+	ret->source.mount = mount_of(ret->fd);
 	return ret->fd >= 0;
 }
 
@@ -124,14 +125,14 @@ static bool try_path(struct roots *roots, uint64_t key, const struct mapping *ma
 	if (located < 0 || !has_identity(located, &mapping->file->identity) ||
 	    is_newer_than(located, mapping->born) || !accept(located, ret))
 		return false;
-	ret->root = key;
+	ret->source.root = key;
 	return true;
 }
 
 bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
-                        const struct mapping *mapping, struct located *ret)
+                        const struct mapping *mapping, bool avoids_paths, struct located *ret)
 {
-	uint64_t keys[MAX_ROOTS];
+	struct root_user held[MAX_ROOTS];
 
 	*ret = (struct located){.fd = -1};
 	if (mapping->file->path[0] != '/')
@@ -139,14 +140,19 @@ bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
 		       copy_vdso(vdso_image(lineage, mapping), ret);
 	for (size_t i = 0; i < lineage->count; i++) {
 		uint32_t id = lineage->ids[i];
-		ret->root = roots_hold(roots, id);
-		if (ret->root && (try_exact_mapping(id, mapping, ret) ||
-		                  try_path(roots, ret->root, mapping, ret) ||
-		                  (i < lineage->own && try_overlapping_mappings(id, mapping, ret))))
+		ret->source.root = roots_hold(roots, id);
+		if (ret->source.root &&
+		    (try_exact_mapping(id, mapping, ret) ||
+		     (!avoids_paths && try_path(roots, ret->source.root, mapping, ret)) ||
+		     (i < lineage->own && try_overlapping_mappings(id, mapping, ret))))
 			return true;
 	}
-	for (size_t i = roots_list(roots, keys); i-- > 0;)
-		if (try_path(roots, keys[i], mapping, ret))
+	if (avoids_paths)
+		return false;
+	if (try_path(roots, roots_hold(roots, getpid()), mapping, ret))
+		return true;
+	for (size_t i = roots_list(roots, held); i-- > 0;)
+		if (try_path(roots, held[i].key, mapping, ret))
 			return true;
-	return try_path(roots, roots_hold(roots, getpid()), mapping, ret);
+	return false;
 }

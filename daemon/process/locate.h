@@ -6,10 +6,12 @@
 
 struct located {
 	int fd;
-	struct stat status;
-	uint64_t root; /* The key of the process's root; 0 if that is unknown. */
+	struct image_source source;
 };
 
-/* Reads only the identity and path of the mapping's file, which never change. */
+/*
+ * Reads only the identity and path of the mapping's file, which never change. With `avoids_paths`
+ * it goes only by the links of live processes, which lead through no folder that could stall.
+ */
 bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
-                        const struct mapping *mapping, struct located *ret);
+                        const struct mapping *mapping, bool avoids_paths, struct located *ret);

@@ -15,6 +15,8 @@ struct root {
 	int folder;
 	int namespace; /* Without it, the mounts beneath the folder vanish with the last process. */
 	int64_t held_at;
+	uint64_t mount;
+	uint32_t pid;
 };
 
 struct roots {
@@ -57,12 +59,16 @@ uint64_t roots_hold(struct roots *roots, uint32_t pid)
 {
 	AUTO_CLOSE int folder = open_in_proc(pid, "root", O_PATH | O_DIRECTORY);
 	AUTO_CLOSE int namespace = folder < 0 ? -1 : open_in_proc(pid, "ns/mnt", O_RDONLY);
-	struct stat of_folder;
+	struct statx of_folder;
 	struct stat of_namespace;
 
-	if (namespace < 0 || fstat(folder, &of_folder) < 0 || fstat(namespace, &of_namespace) < 0)
+	/* From the kernel's cache, since the root may be on a file system that has stalled. */
+	if (namespace < 0 ||
+	    statx(folder, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+	          &of_folder) < 0 ||
+	    fstat(namespace, &of_namespace) < 0)
 		return 0;
-	const uint64_t identity[] = {of_namespace.st_ino, of_folder.st_dev, of_folder.st_ino};
+	const uint64_t identity[] = {of_namespace.st_ino, of_folder.stx_mnt_id, of_folder.stx_ino};
 	uint64_t key = XXH3_64bits(identity, sizeof(identity)) | 1;
 
 	pthread_mutex_lock(&roots->lock);
@@ -71,20 +77,22 @@ uint64_t roots_hold(struct roots *roots, uint32_t pid)
 		if (root->key == key || root->held_at < slot->held_at)
 			slot = root;
 	struct root replaced = *slot;
-	*slot = (struct root){key, take_fd(&folder), take_fd(&namespace), monotonic_now()};
+	*slot = (struct root){
+		key, take_fd(&folder), take_fd(&namespace), monotonic_now(), of_folder.stx_mnt_id,
+		pid};
 	pthread_mutex_unlock(&roots->lock);
 	close_root(&replaced);
 	return key;
 }
 
-size_t roots_list(struct roots *roots, uint64_t keys[MAX_ROOTS])
+size_t roots_list(struct roots *roots, struct root_user users[MAX_ROOTS])
 {
 	size_t count = 0;
 
 	pthread_mutex_lock(&roots->lock);
-	for (size_t i = 0; i < MAX_ROOTS; i++)
-		if (roots->slots[i].key)
-			keys[count++] = roots->slots[i].key;
+	for (const struct root *root = roots->slots; root < roots->slots + MAX_ROOTS; root++)
+		if (root->key)
+			users[count++] = (struct root_user){root->key, root->mount, root->pid};
 	pthread_mutex_unlock(&roots->lock);
 	return count;
 }
@@ -101,13 +109,13 @@ int roots_open(struct roots *roots, uint64_t key)
 	return fd;
 }
 
-void roots_sweep(struct roots *roots, int64_t now)
+static void let_go(struct roots *roots, int64_t held_before, uint64_t mount)
 {
 	struct root expired[MAX_ROOTS] = {0};
 
 	pthread_mutex_lock(&roots->lock);
 	for (size_t i = 0; i < MAX_ROOTS; i++) {
-		if (now - roots->slots[i].held_at > ROOT_LIFETIME) {
+		if (roots->slots[i].held_at < held_before || roots->slots[i].mount == mount) {
 			expired[i] = roots->slots[i];
 			roots->slots[i] = (struct root){0};
 		}
@@ -115,4 +123,14 @@ void roots_sweep(struct roots *roots, int64_t now)
 	pthread_mutex_unlock(&roots->lock);
 	for (size_t i = 0; i < MAX_ROOTS; i++)
 		close_root(&expired[i]);
+}
+
+void roots_sweep(struct roots *roots, int64_t now)
+{
+	let_go(roots, now - ROOT_LIFETIME, 0);
+}
+
+void roots_let_go_of_mount(struct roots *roots, uint64_t mount)
+{
+	let_go(roots, 0, mount);
 }

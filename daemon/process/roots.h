@@ -12,14 +12,20 @@
 
 struct roots;
 
+struct root_user {
+	uint64_t key, mount;
+	uint32_t pid; /* The last that it was held for. */
+};
+
 struct roots *roots_create(void);
 void roots_destroy(struct roots *roots);
 
 /* Holds the root of a live process, and gives its key; 0 if the process has gone. */
 uint64_t roots_hold(struct roots *roots, uint32_t pid);
-/* Lists the keys of all that are held. */
-size_t roots_list(struct roots *roots, uint64_t keys[MAX_ROOTS]);
+/* Lists all that are held. It does not block. */
+size_t roots_list(struct roots *roots, struct root_user users[MAX_ROOTS]);
 /* A new O_PATH descriptor, or -1 if the root is no longer held. */
 int roots_open(struct roots *roots, uint64_t key);
 /* Lets go of those that no live process has renewed lately. */
 void roots_sweep(struct roots *roots, int64_t now);
+void roots_let_go_of_mount(struct roots *roots, uint64_t mount);

@@ -63,6 +63,20 @@ struct feed_start {
 	struct trigger_options options;
 };
 
+#define FEED_PROBLEM_FILES 32
+
+enum file_problem {
+	FILE_STALLED, /* Its file system does not answer. */
+	FILE_TOO_SLOW, /* It takes too much CPU time. */
+	FILE_CORRUPT, /* Or has a table past the limits. */
+	FILE_PROBLEM_COUNT
+};
+
+struct feed_problem_file {
+	uint32_t problem;
+	char path[252];
+};
+
 /* Counts of samples are not here: the server takes them from the rows. */
 struct feed_status {
 	char sampler[8];
@@ -78,4 +92,5 @@ struct feed_status {
 	uint64_t samples_hurried; /* Tallied without their lookups, for want of memory. */
 	int64_t steal,
 		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
+	struct feed_problem_file problem_files[FEED_PROBLEM_FILES]; /* Until an empty path. */
 };

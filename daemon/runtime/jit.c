@@ -194,7 +194,7 @@ static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_
 	struct located located;
 
 	if (jit->files[JITDUMP].fd < 0 && clues->jitdump.file &&
-	    locate_mapped_file(roots, &clues->lineage, &clues->jitdump, &located))
+	    locate_mapped_file(roots, &clues->lineage, &clues->jitdump, false, &located))
 		jit_file_adopt(&jit->files[JITDUMP], located.fd);
 }
 
@@ -221,6 +221,10 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *cl
 	if (changes != status->changes || files[JITDUMP].fd >= 0)
 		status->flaw = FLAW_JIT_NOT_IN_MAP;
 	status->changes = changes;
+	if (!status->mounts[0])
+		status->mounts[0] = mount_of(jit->folder);
+	if (!status->mounts[1])
+		status->mounts[1] = mount_of(files[JITDUMP].fd);
 	status->advice = changes ? jit->advice_with_map : jit->advice_without_map;
 }
 

@@ -32,6 +32,7 @@ struct jit_status {
 	uint32_t advice;
 	enum flaw flaw; /* Why an address that is not found has no name. */
 	bool has_snapshots;
+	uint64_t mounts[2]; /* Of the folder and the jitdump that it holds open. */
 };
 
 const struct jit_status *jit_status(const struct jit *jit);

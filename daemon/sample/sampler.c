@@ -285,6 +285,11 @@ uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program)
 	return known == python_program_entry(program, known) ? known : 0;
 }
 
+void sampler_forget_programs(struct sampler *sampler)
+{
+	memset(sampler->control->seen, 0, sizeof(sampler->control->seen));
+}
+
 void sampler_resend_python(struct sampler *sampler)
 {
 	memset(sampler->control->python_sent, 0, sizeof(sampler->control->python_sent));

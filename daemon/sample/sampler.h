@@ -93,6 +93,8 @@ uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program);
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* From now on, samples of this executable carry the kernel's walk of their frame pointers. */
 void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program);
+/* The next young process of any executable wakes the collector, which has closed some files. */
+void sampler_forget_programs(struct sampler *sampler);
 /* Has the names of Python code sent again, for a collector that has forgotten them. */
 void sampler_resend_python(struct sampler *sampler);
 

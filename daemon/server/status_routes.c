@@ -66,6 +66,22 @@ static json_t *describe_ceiling(const struct feed_status *collector)
 	return memory;
 }
 
+static json_t *describe_problem_files(const struct feed_status *collector)
+{
+	static const char *const reasons[FILE_PROBLEM_COUNT] = {"stalled", "too_slow", "corrupt"};
+	json_t *files = json_array();
+
+	for (size_t i = 0; i < FEED_PROBLEM_FILES && collector->problem_files[i].path[0]; i++) {
+		const struct feed_problem_file *file = &collector->problem_files[i];
+		char path[sizeof(file->path) + 1];
+		text_clean(path, sizeof(path), file->path, strnlen(file->path, sizeof(file->path)));
+		json_array_append_new(files,
+		                      json_pack("{s:s,s:s}", "path", path, "reason",
+		                                reasons[file->problem % FILE_PROBLEM_COUNT]));
+	}
+	return files;
+}
+
 static int gather_status(struct exchange *exchange, void *options, struct error *error)
 {
 	const struct server *server = exchange->server;
@@ -83,6 +99,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	quality_to_json(&server->link->quality, status);
 	set_count(status, "processes", collector->processes);
 	set_count(status, "files", collector->files);
+	json_object_set_new(status, "problem_files", describe_problem_files(collector));
 	set_count(status, "kernel_symbols", collector->kernel_symbols);
 	set_count(status, "process_records_lost", collector->process_records_lost);
 	set_count(status, "captures", captures_running(server->captures));

@@ -24,6 +24,7 @@
 #include "supervisor/uprobes.h"
 
 #define STOP_PATIENCE (45 * SECOND)
+#define EXIT_PATIENCE (1500 * MILLISECOND)
 #define NEVER INT64_MAX
 
 struct supervisor {
@@ -305,6 +306,17 @@ static void watch(struct supervisor *supervisor)
 	}
 }
 
+/* A thread that waits for a stalled file system keeps its process from ending, even if killed. */
+static bool has_ended_in_time(pid_t child, int *ret_status)
+{
+	int64_t deadline = monotonic_now() + EXIT_PATIENCE;
+	pid_t ended;
+
+	while ((ended = waitpid(child, ret_status, WNOHANG)) == 0 && monotonic_now() < deadline)
+		poll(NULL, 0, 5);
+	return ended > 0;
+}
+
 /* With the server gone it has nothing left to give, though it may have died first. */
 static void end_collector(struct supervisor *supervisor)
 {
@@ -316,7 +328,7 @@ static void end_collector(struct supervisor *supervisor)
 		return;
 	if (!is_ending && kill(supervisor->collector, SIGKILL) < 0)
 		return;
-	if (waitpid(supervisor->collector, &status, 0) > 0 && is_ending)
+	if (has_ended_in_time(supervisor->collector, &status) && is_ending)
 		mourn(supervisor, &supervisor->collector, "collector", status);
 }
 

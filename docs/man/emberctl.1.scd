@@ -385,6 +385,12 @@ The counts are of the always-on samples, since the daemon started.
 *processes*, *files*, *kernel_symbols*
 	How many are tracked. The last is 0 while they are hidden or not yet read.
 
+*problem_files*
+	Up to 32 files that have cost their own names in the last 10 minutes, each
+	with its *path* and a *reason*: _stalled_ (its file system does not answer),
+	_too_slow_ (it takes too much CPU time) or _corrupt_. A process whose own
+	state or JIT map cannot be read is listed as its folder in /proc.
+
 *process_records_lost*
 	The kernel's records of mmap, exec, fork and exit that were lost.
 

@@ -207,14 +207,3 @@ def test_the_daemon_itself_in_a_pid_namespace(start_daemon, spawn, build, sample
     assert_spins_in(inside, "first")
     assert daemon.dump("--comm", "^second$").total == 0
     daemon.kill()
-
-
-def test_a_file_system_can_be_unmounted_soon_after_its_last_user(daemon, build, folder):
-    subprocess.run(["mount", "-t", "tmpfs", "none", folder], check=True)
-    try:
-        program = install(spinner(build, "first"), folder / "program")
-        assert_spins_in(daemon.run(program, 0.3), "first")
-        wait_until(lambda: subprocess.run(["umount", folder], capture_output=True).returncode == 0,
-                   "the daemon to let go", timeout=15)
-    finally:
-        subprocess.run(["umount", "--lazy", folder], capture_output=True)

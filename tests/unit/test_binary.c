@@ -233,6 +233,16 @@ START_TEST(a_compilers_copy_of_a_function_bears_its_name)
 	}
 }
 
+START_TEST(two_underscores_are_a_dot_only_in_a_program_from_gnat)
+{
+	shell(SPINNER " -DHOT=shop__total__2 -o $T/c && "
+	              "objcopy --redefine-sym outer=adainit $T/c $T/ada");
+	uint64_t hot = address_of("c", "shop__total__2");
+
+	ck_assert_str_eq(name_of("c", hot), "shop__total__2");
+	ck_assert_str_eq(name_of("ada", hot), "shop.total");
+}
+
 START_TEST(symbols_take_sixteen_bytes_each)
 {
 	shell("seq 200000 | sed 's/.*/.type f&,%%function; f&: .long 0; .size f&,4/' | "
@@ -406,7 +416,7 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
            aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
            stubs_are_named_for_every_linker, a_compilers_copy_of_a_function_bears_its_name,
-           symbols_take_sixteen_bytes_each,
+           two_underscores_are_a_dot_only_in_a_program_from_gnat, symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,
            the_index_of_rules_is_used_wherever_the_linker_puts_it, what_is_not_elf_is_refused,

@@ -79,6 +79,7 @@ START_TEST(every_row_of_real_libraries_is_as_libdw_reads_it)
 	for (size_t i = 0; i < ARRAY_LENGTH(libraries); i++) {
 		shell("ln -sf $(gcc -print-file-name=%s) $T/library", libraries[i]);
 		AUTO(elf_file_destroy) struct elf_file *file = open_in_test_folder("library");
+		elf_version(EV_CURRENT);
 		Elf *elf = elf_begin(file->fd, ELF_C_READ_MMAP, NULL);
 		Dwarf_CFI *table = dwarf_getcfi_elf(elf);
 		struct elf_section frames;

@@ -1,0 +1,129 @@
+#include "collector/lookups.h"
+
+#include "collector/pool.h"
+
+/* The second lookup looks up no path, so that it gets past a stalled folder. */
+#define MOST_STALLED_FOR_A_FILE 2
+/* With this many under way, a file system that has one of them gets no more. */
+#define MANY_LOOKUPS 64
+/* A file may take this much CPU time at once, and after that a tenth of a CPU. */
+#define CPU_BURST (10 * SECOND)
+#define CPU_SHARE_DIVISOR 10
+
+struct lookup {
+	struct pool_task task; /* First, so that a task is its lookup. */
+	struct collector *collector;
+	struct subject *subject;
+	const struct need *need;
+	void (*give_up)(struct collector *collector, struct subject *subject);
+};
+
+static void note_stalled(const struct lookup *lookup)
+{
+	char process[32];
+	const char *path = "/proc/kallsyms";
+
+	if (lookup->need->mapping.file) {
+		path = lookup->need->mapping.file->path;
+	} else if (lookup->subject && lookup->subject->process) {
+		snprintf(process, sizeof(process), "/proc/%u", lookup->subject->process->pid);
+		path = process;
+	}
+	problem_files_note(&lookup->collector->problem_files, path, FILE_STALLED);
+}
+
+void lookups_note_stalled(struct collector *collector)
+{
+	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next)
+		if (task->is_overdue)
+			note_stalled((struct lookup *)task);
+}
+
+static enum admission file_admission(struct collector *collector, const struct mapped_file *file)
+{
+	enum admission on_its_device = LOOKUP_MAY_RUN;
+	size_t count = 0;
+
+	if (file->stalled_lookups >= MOST_STALLED_FOR_A_FILE)
+		return LOOKUP_REFUSED;
+	if (file->cpu_paid_until - monotonic_now() > CPU_BURST * CPU_SHARE_DIVISOR) {
+		problem_files_note(&collector->problem_files, file->path, FILE_TOO_SLOW);
+		return LOOKUP_REFUSED;
+	}
+	for (struct pool_task *task = pool_tasks(collector->pool); task;
+	     task = task->next, count++) {
+		const struct mapped_file *other = ((struct lookup *)task)->need->mapping.file;
+		if (other && other->identity.device == file->identity.device)
+			on_its_device = MAX(on_its_device,
+			                    task->is_overdue ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT);
+	}
+	return count < MANY_LOOKUPS ? LOOKUP_MAY_RUN : on_its_device;
+}
+
+enum admission lookup_admission(struct collector *collector, const struct need *need)
+{
+	if (!*need->busy)
+		return need->mapping.file ? file_admission(collector, need->mapping.file)
+		                          : LOOKUP_MAY_RUN;
+	/* A file's overdue lookup has given its flag back. */
+	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
+		const struct need *other = ((struct lookup *)task)->need;
+		if (task->is_overdue && other->busy == need->busy && !other->mapping.file)
+			return LOOKUP_REFUSED;
+	}
+	return LOOKUP_MUST_WAIT;
+}
+
+static void on_overdue(struct pool_task *task)
+{
+	const struct lookup *lookup = (struct lookup *)task;
+	const struct need *need = lookup->need;
+
+	note_stalled(lookup);
+	if (lookup->give_up)
+		lookup->give_up(lookup->collector, lookup->subject);
+	if (!need->mapping.file)
+		return;
+	need->mapping.file->stalled_lookups++;
+	*need->busy = false;
+	if (need->image)
+		images_abandon(&lookup->collector->processes.images, need->image);
+}
+
+static int64_t thread_cpu_time(void)
+{
+	struct timespec time;
+
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+	return timespec_nanoseconds(time);
+}
+
+void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
+                void (*give_up)(struct collector *collector, struct subject *subject))
+{
+	struct lookup lookup = {{on_overdue}, collector, subject, need, give_up};
+	struct mapped_file *file = need->mapping.file;
+	int64_t cpu_time = thread_cpu_time();
+
+	/* The need may be for a mapping that the process replaces while the lock is let go. */
+	if (file)
+		file->references++;
+	if (need->image)
+		need->image->references++;
+	*need->busy = true;
+	pool_enter(collector->pool, &lookup.task);
+	need->fulfil(collector, subject, need);
+	pool_leave(collector->pool, &lookup.task);
+	if (file && lookup.task.is_overdue)
+		file->stalled_lookups--;
+	else
+		*need->busy = false;
+	image_release(need->image);
+	if (file) {
+		file->cpu_paid_until = MAX(file->cpu_paid_until, lookup.task.began) +
+		                       (thread_cpu_time() - cpu_time) * CPU_SHARE_DIVISOR;
+		file->references--;
+	}
+	pressure_count_lookup(collector);
+	pool_add_work(collector->pool);
+}

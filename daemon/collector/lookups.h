@@ -1,0 +1,22 @@
+/*
+ * Runs the lookup that a sample waits for, under a deadline and its file's share of CPU time. A
+ * file that passes either is refused further lookups, so it costs no names but its own.
+ */
+#pragma once
+
+#include "collector/need.h"
+
+enum admission {
+	LOOKUP_MAY_RUN,
+	LOOKUP_MUST_WAIT, /* For another that is under way. */
+	LOOKUP_REFUSED
+};
+
+enum admission lookup_admission(struct collector *collector, const struct need *need);
+
+/* On a thread of the pool. If the deadline passes first, `give_up` is called on another. */
+void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
+                void (*give_up)(struct collector *collector, struct subject *subject));
+
+/* Keeps the files of overdue lookups on the list for `status`. */
+void lookups_note_stalled(struct collector *collector);

@@ -1,0 +1,40 @@
+/*
+ * The threads that do what may block. A thread that is held up by one job is replaced, so that no
+ * number of stalled files stops the work on the others. Every call is made with the lock.
+ */
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/clock.h"
+
+#define POOL_DEADLINE (2 * SECOND)
+
+/* `pass` does all the work that there is, and lets go of the lock around whatever can block. */
+struct pool *pool_create(pthread_mutex_t *lock, void (*pass)(void *context), void *context);
+int pool_start(struct pool *pool);
+
+/* Says that another pass is needed. It begins at the next wake, if no thread is under way. */
+void pool_add_work(struct pool *pool);
+void pool_unlock(struct pool *pool, bool should_wake);
+
+/* The thread that started the pool calls pool_watch whenever this is readable. */
+int pool_fd(const struct pool *pool);
+void pool_watch(struct pool *pool);
+
+/* A pass calls it before each job. False if the pass must end, and leave the rest to another. */
+bool pool_begin_job(struct pool *pool);
+
+/* One blocking step of a job. */
+struct pool_task {
+	void (*on_overdue)(struct pool_task *task); /* At POOL_DEADLINE, while it still blocks. */
+	int64_t began;
+	bool is_overdue;
+	struct pool_task *prev, *next;
+};
+
+void pool_enter(struct pool *pool, struct pool_task *task);
+void pool_leave(struct pool *pool, struct pool_task *task);
+struct pool_task *pool_tasks(const struct pool *pool); /* Those under way, oldest first. */
