@@ -12,6 +12,7 @@
 #include "collector/mounts.h"
 #include "collector/pool.h"
 #include "collector/workers.h"
+#include "sample/timer_pair.h"
 
 /* The rings wake the collector when they fill, so a busy host needs no more than this. */
 #define TICK SECOND
@@ -219,7 +220,7 @@ static int serve(struct collector *collector)
 	for (;;) {
 		int64_t due = next_tick(collector, last_tick, batch.due);
 		TRY(link_write(&collector->link, false));
-		wait_for_work(collector, due, watched);
+		wait_for_work(collector, due + timer_sleep_jitter(timer_random()), watched);
 		if (watched[WATCH_CLOCK].revents)
 			follow_clock(collector);
 		int64_t now = monotonic_now();
@@ -259,7 +260,8 @@ int collector_run(struct collector *collector, struct error *error)
 		return fail(error, status,
 		            "the link to the server broke (%s): its own message tells why",
 		            strerror(-status));
-	/* A thread in a stalled file system can delay the exit for ever, and would keep all this. */
+	/* A thread in a stalled file system can delay the exit for ever, and would keep all this.
+	 */
 	close_scoped(&collector->settings_fd);
 	shutdown(collector->link.fd, SHUT_WR);
 	sampler_destroy(TAKE(collector->sampler));
