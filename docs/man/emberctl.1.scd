@@ -37,7 +37,8 @@ this very moment. Takes *RANGE*, *SELECT* and *OUTPUT*.
 ## capture [_seconds_] [-- _command_...]
 
 Samples from now on, at a rate of its own, without disturbing the always-on
-samples. Ctrl-C ends it early, and what was gathered is still written. Takes
+samples. Ctrl-C ends it early, and what was gathered is still written. The
+same holds when all the processes or threads given by id have exited. Takes
 *--type*, *SELECT* and *OUTPUT*.
 
 A _command_ runs as the calling user once sampling is armed, and is profiled with
@@ -118,10 +119,13 @@ perf script. *-* is stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 ## diff _before_ _after_
 
 Compares two profiles, each a file or a range in one word. The default output is
-a ranked table. Takes *--type*, *--sample-index*, *SELECT* and *OUTPUT*.
+a ranked table. It always states the change in the total, and the smallest change
+that the samples could show. Takes *--type*, *--sample-index*, *SELECT* and
+*OUTPUT*.
 
-*--normalize* duration|total|none
-	How _before_ is scaled. The default is by duration, where that is known.
+*--normalize* run|duration|total|none
+	How _before_ is scaled. The default is per run if both sides are whole runs
+	of a command, and otherwise by duration, where that is known.
 
 ## top
 
@@ -356,6 +360,10 @@ array, in which each object also has *host*, or only *host* and *error*.
 *samples*, *samples_lost*
 	Samples that were kept, and those that were lost on top of them.
 
+*samples_lost_host_wide*
+	Of the lost, those that may or may not have been the selection's. They are
+	no part of its stacks or its total.
+
 *stacks_complete*, *stacks_truncated*
 	Samples whose user stack reached its root, and those where it was cut. The
 	other samples had no user stack.
@@ -441,6 +449,10 @@ The counts are of the always-on samples, since the daemon started.
 	All CPU time, and the busiest groups. Each has a *name*, its *seconds*, and
 	a *pid* if it has just one.
 
+*lost_host_wide_seconds*
+	Time that was lost, and may or may not have been the selection's. It is no
+	part of *seconds*. A bucket has it where it is not 0.
+
 *gaps*, *notes*
 	The *from* and *to* of each stretch without samples, and remarks in words.
 
@@ -513,8 +525,21 @@ The counts, summed over all hosts, and:
 *stacks*, *values*
 	Arrays of indices into *frames*, the root first; and a number for each.
 
+*runs*
+	How many whole runs of a command it holds, or null.
+
+*total_change*
+	In a diff: the totals as compared, *before* and *after*; their *relative*
+	change, and whether it is *significant*; and, allowing only for the sampling
+	rate, *unscaled_before* and *unscaled_relative*.
+
+*smallest_change*, *summary*
+	In a diff: the least growth that would be significant in the *total* and in
+	a new *function*, also as the fractions *total_relative* and
+	*function_relative*; and both of these fields as sentences.
+
 *before*, *before_values*, *normalize*, *scale*
-	In a diff: the earlier side's fields from *total* to *notes*, its scaled
+	In a diff: the earlier side's fields from *total* to *runs*, its scaled
 	value for each stack, and how and by what factor it was scaled.
 
 *significant_boxes*

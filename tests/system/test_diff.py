@@ -112,7 +112,8 @@ def test_runs_of_a_command_are_compared_per_run(daemon, build, folder, ending):
 
 def test_a_command_that_is_cut_short_or_only_times_the_capture_is_no_run(daemon, build):
     for arguments in ["0.1"], ["--comm", unique_name()]:
-        result = daemon.ctl("capture", *arguments, "--format", "json", "--", build("spinner.c"), 0.3)
+        result = daemon.ctl("capture", *arguments, "--format", "json",
+                            "--", build("spinner.c"), 0.3)
         assert json.loads(result.stdout)["runs"] is None
 
 

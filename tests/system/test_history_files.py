@@ -67,7 +67,8 @@ def test_saving_resumes_and_what_waited_is_kept(start_daemon, programs, mishap, 
     result = daemon.ctl("dump", "--comm", saved.name)
     assert Folded(result.stdout).stacks == (old if keeps_old else {})
     assert ("damaged or removed" in result.stderr) != keeps_old
-    assert ("damaged" in daemon.ctl("doctor", "--comm", saved.name, status=None).stdout) != keeps_old
+    doctor = daemon.ctl("doctor", "--comm", saved.name, status=None)
+    assert ("damaged" in doctor.stdout) != keeps_old
 
 
 def test_a_folder_that_cannot_be_made_again_is_explained_until_it_can(start_daemon, programs):

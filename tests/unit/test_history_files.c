@@ -116,7 +116,8 @@ static bool is_whole_or_says_so(struct trial *trial, struct history *history, st
 	AUTO(profile_destroy)
 	struct profile *got = ask(history, (struct history_query){.range = range});
 	struct totals totals = totals_of(got, false);
-	bool is_whole = memcmp(&totals, &expected, sizeof(totals)) == 0;
+	bool is_whole = totals.count == expected.count && totals.weight == expected.weight &&
+	                totals.fingerprint == expected.fingerprint;
 
 	ck_assert_msg(is_whole || has_note(got, "damaged"), "%s: %g of %g samples, and no note",
 	              trial->what, totals.count, expected.count);
@@ -154,7 +155,7 @@ static bool try_damage(struct trial *trial, struct damage damage, bool while_run
 /* EMBER_FLIPS=N tries N times as many bits. */
 static size_t thoroughness(void)
 {
-	return atoi(getenv("EMBER_FLIPS") ?: "1") ?: 1;
+	return strtoul(getenv("EMBER_FLIPS") ?: "1", NULL, 10) ?: 1;
 }
 
 /* A page has its header and pointers at the start and its cells at the end, with zeros between. */
