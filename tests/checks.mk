@@ -12,9 +12,9 @@ COUNTERS = -fsanitize-coverage=inline-8bit-counters,pc-table
 SANITIZED = $(call make_sanitized,sanitized,$(COUNTERS))
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
-PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile --ignore $(HOSTILE))
-# Every daemon samples the whole host, so these loads would swamp those of the other tests.
-HOSTILE = tests/system/test_memory.py
+PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile $(HOSTILE:%=--ignore %))
+# Every daemon samples the whole host, so these tests and the others would disturb each other.
+HOSTILE = $(patsubst %,tests/system/test_%.py,memory stalls unmounting)
 
 # Installs the packages in the named lists, runs the command, and hands build/ back to the user
 # who called sudo, however the command ends.

@@ -50,6 +50,7 @@ struct allocator_files {
 	struct allocator_file *items;
 	size_t count, capacity;
 	bool lacks_exits; /* Some could not be found. */
+	bool has_stalled_files; /* Those were not searched. */
 };
 
 /* What has been found in one process so far. Starts zeroed but for the first field. */

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "binary/returns.h"
 #include "process/procfs.h"
+#include "process/stall_check.h"
 
 struct known_function {
 	const char *name;
@@ -61,6 +62,7 @@ struct search {
 };
 
 enum seen_kind {
+	SEEN_STALLED_DEVICE,
 	SEEN_MAPPING,
 	SEEN_FUNCTION,
 	SEEN_EXIT
@@ -180,12 +182,21 @@ static void finish_search(struct search *search, struct allocator_files *ret)
 	VECTOR_PUSH(*ret, search->file);
 }
 
-static int open_mapping(uint32_t tid, const struct process_event *mapping)
+/* The collector answers nothing else while it places probes. */
+static int open_mapping(uint32_t tid, const struct search *search, struct allocator_files *ret)
 {
+	const struct process_event *mapping = search->mapping;
+	struct intern *seen = &search->process->seen;
+	struct seen_key stalled = {mapping->file.device, .kind = SEEN_STALLED_DEVICE};
 	AUTO_FREE char *path = format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
 	                                   mapping->start, mapping->start + mapping->size);
-	AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
 
+	if (intern_find(seen, &stalled, sizeof(stalled)) != INTERN_ABSENT || file_stalls(path)) {
+		intern_add(seen, &stalled, sizeof(stalled));
+		ret->has_stalled_files = true;
+		return -ETIMEDOUT;
+	}
+	AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
 	return located < 0 ? -errno : reopen_regular(located, &(struct stat){0});
 }
 
@@ -206,7 +217,7 @@ static void search_mapping(uint32_t tid, struct search search, struct allocator_
 
 	if (!key.inode || intern_find(&search.process->seen, &key, sizeof(key)) != INTERN_ABSENT)
 		return;
-	AUTO_CLOSE int fd = open_mapping(tid, search.mapping);
+	AUTO_CLOSE int fd = open_mapping(tid, &search, ret);
 	if (fd < 0)
 		return;
 	intern_add(&search.process->seen, &key, sizeof(key));
@@ -247,7 +258,7 @@ static bool search_target(uint32_t tid, struct search search, const struct jump_
 	const struct process_event *mapping = search.mapping;
 	struct file_offset offset = {target->address - mapping->start + mapping->offset};
 	AUTO(binary_destroy) struct binary *binary = NULL;
-	AUTO_CLOSE int fd = open_mapping(tid, mapping);
+	AUTO_CLOSE int fd = open_mapping(tid, &search, ret);
 	struct elf_addr address;
 	struct stat status;
 

@@ -177,6 +177,11 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 		             "a process that starts during a capture runs for some milliseconds "
 		             "before it is probed, so its first allocations are missing");
 	}
+	if (shortfall.has_stalled_files)
+		outlet->note(
+			outlet->context,
+			"a file system does not answer, so an allocator in the files on it was "
+			"not probed: emberctl status names them");
 	if (shortfall.lacks_exits)
 		outlet->note(outlet->context,
 		             "the allocator jumps to code that was probed late or could not be, so "

@@ -39,6 +39,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 		shortfall->has_probes |= news.has_probes;
 		shortfall->was_late |= news.was_late;
 		shortfall->lacks_exits |= news.lacks_exits;
+		shortfall->has_stalled_files |= news.has_stalled_files;
 	}
 }
 
@@ -129,7 +130,8 @@ static void place_probes(struct heap_targets *targets, struct heap_target *targe
 		status = 0;
 	report(targets, target->streams,
 	       (struct heap_shortfall){status, .was_late = target->is_running_ahead && files->count,
-	                               .lacks_exits = files->lacks_exits});
+	                               .lacks_exits = files->lacks_exits,
+	                               .has_stalled_files = files->has_stalled_files});
 	for (size_t i = 0; i < files->count; i++) {
 		close(files->items[i].fd);
 		free(files->items[i].functions.items);

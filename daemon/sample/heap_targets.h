@@ -10,6 +10,7 @@ struct heap_shortfall {
 	int error; /* The first probe that failed. */
 	bool has_probes, was_late;
 	bool lacks_exits; /* Some calls may have returned where there was no probe. */
+	bool has_stalled_files;
 };
 
 /* Starts zeroed but for the first three fields. One thread at a time may use it. */

@@ -100,3 +100,15 @@ def test_a_file_gets_its_names_back_when_its_file_system_answers_again(start_dae
     server.send_signal(signal.SIGCONT)
     profile = daemon.capture("0.5", "-F", 499, "--pid", process.pid)
     assert profile.share("main", "outer", "hot") > 0.9, profile
+
+
+def test_probing_a_process_whose_program_has_stalled(start_daemon, stalling_fs, spawn, build,
+                                                     folder):
+    daemon = start_daemon()
+    process = spawn(*stalling_fs("open", build("spinner.c")), folder / "mnt" / "program", 1000)
+    wait_until(lambda: cpu_seconds(process.pid) > 0.05, "the workload to run")
+    result = daemon.ctl("capture", "0.2", "--type", "inuse", "--pid", process.pid, status=None,
+                        timeout=60)
+    assert "a file system does not answer" in result.stderr
+    assert_a_new_program_is_named(daemon, build)
+    assert_stops(daemon)
