@@ -18,9 +18,9 @@ class LocalConnection(http.client.HTTPConnection):
 class Capture:
     """Armed once constructed."""
 
-    def __init__(self, daemon, **parameters):
+    def __init__(self, daemon, seconds=300, **parameters):
         self.daemon = daemon
-        self.id = json.loads(self.post("/v1/captures", seconds=300, **parameters))["id"]
+        self.id = json.loads(self.post("/v1/captures", seconds=seconds, **parameters))["id"]
 
     def post(self, path, **parameters):
         connection = LocalConnection("localhost")

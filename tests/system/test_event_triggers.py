@@ -1,8 +1,11 @@
 """--type faults, spawn and syscall, on programs whose events are known."""
+import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
+import time
 from collections import Counter
 
 import pytest
@@ -55,6 +58,19 @@ def test_spawn_stacks_and_counts_are_exact(daemon, events, folder):
     assert spawns_in(emberctl("render", saved, "--format", "top").stdout) == {
         ("[thread]", "events"): 120, ("[process]", "events"): 80, ("/bin/true", "events"): 20,
         (str(events), "emberctl"): 1}
+
+
+@pytest.mark.parametrize("kind, work", [("spawn", "spawn"), ("syscall", "calls")])
+def test_nothing_counts_after_the_end_though_the_daemon_is_late(start_daemon, events, spawn, kind,
+                                                                work):
+    daemon = start_daemon()
+    process = start_waiting(spawn, events, work, 10)
+    capture = Capture(daemon, seconds=2, type=kind, pid=process.pid)
+    os.killpg(daemon.process.pid, signal.SIGSTOP)
+    time.sleep(2)
+    process.communicate()
+    os.killpg(daemon.process.pid, signal.SIGCONT)
+    assert not re.search(r"getppid|\[thread]|/bin/true", capture.stop(format="top"))
 
 
 def test_spawn_of_one_process_has_its_programs_and_no_arguments(daemon, events, spawn):

@@ -8,12 +8,23 @@ static __always_inline __u32 streams_on_this_cpu(const struct control *control)
 	return filter_passes(&control->cpus, bpf_get_smp_processor_id());
 }
 
+/* A stream stays armed for a while after its end. Its samples have times, but its counts do not. */
+static __always_inline __u32 streams_lasting_beyond(const struct control *control, __u64 time)
+{
+	__u32 streams = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		streams |= is_below(time, control->ends[stream]) << stream;
+	return streams;
+}
+
 /* Every test at once. Fills in `facts` unless it gives 0. */
 static __always_inline __u32 streams_watching(const struct control *control, enum trigger_type type,
                                               struct task_struct *task, struct task_facts *facts)
 {
 	__u32 streams = control->of_type[type] & streams_on_this_cpu(control);
 
+	streams &= streams_lasting_beyond(control, bpf_ktime_get_ns());
 	streams = streams_of_task(control, streams, task, facts);
 	return streams ? streams_wanting(control, streams, task, facts) : 0;
 }

@@ -74,6 +74,7 @@ int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_bin
 		return 0;
 	struct task_struct *parent = task->real_parent;
 	__u32 streams = control->of_type[TRIGGER_SPAWN] & streams_on_this_cpu(control);
+	streams &= streams_lasting_beyond(control, bpf_ktime_get_ns());
 	find_ids(control, task, &facts);
 	if (!facts.pid)
 		return 0;

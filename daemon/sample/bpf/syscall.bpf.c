@@ -78,7 +78,10 @@ static __always_inline void refresh(const struct control *control, struct task_s
 	            name_stamp(task->group_leader));
 	if (stamp == caller->stamp)
 		return;
-	caller->stamp = stamp;
+	armed &= streams_lasting_beyond(control, now);
+	/* Nothing is kept while an end is near. */
+	__u32 lasting = streams_lasting_beyond(control, now + (1 << VERDICT_LIFETIME_SHIFT));
+	caller->stamp = armed & ~lasting ? 0 : stamp;
 	__builtin_memset(&caller->facts, 0, sizeof(caller->facts));
 	armed = streams_of_task(control, armed, task, &caller->facts);
 	caller->streams = armed ? streams_wanting(control, armed, task, &caller->facts) : 0;
