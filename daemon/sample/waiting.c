@@ -142,10 +142,13 @@ static bool amend(struct raw_sample *sample)
 	sample->wait.is_waker = detail.is_waker;
 	if (detail.is_waker)
 		return true;
-	if (detail.is_unsampled) {
+	if (detail.is_unsampled || detail.is_first) {
 		sample->context = CONTEXT_KERNEL_THREAD;
-		sample->kernel_depth = sample->python_size = 0;
+		sample->python_size = 0;
 		sample->user = (struct user_state){0};
+	}
+	if (detail.is_unsampled) {
+		sample->kernel_depth = 0;
 		set_leaf(sample, "[unsampled]");
 	}
 	if (detail.part == PART_RUNNING) {

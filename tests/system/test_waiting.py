@@ -139,6 +139,15 @@ def test_a_loop_in_step_with_the_period_shows_both_its_waits(daemon, play):
     assert shares == pytest.approx([0.5] * 8, abs=0.2)
 
 
+def test_the_first_wait_of_a_new_thread_counts(daemon, build):
+    result = daemon.ctl("capture", "--type", "offcpu", "--state", "runnable", "-F", 499, "--",
+                        build("waits.c"), "newcomers")
+    queued = float(re.search(r"queued (\S+)", result.stderr)[1]) * SECOND
+    profile = Folded(result.stdout).where(lambda stack: "do_exit" not in stack)
+    assert profile.total == pytest.approx(queued, rel=0.2), profile
+    assert profile.share("[truncated]") < 0.05, profile
+
+
 def test_min_block_keeps_only_the_stall(daemon, build):
     profile, stall, _ = round_trips(daemon, build, "--min-block", "190ms", "--state", "!runnable")
     assert profile.through("stall").total > 0.199 * SECOND

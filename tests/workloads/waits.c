@@ -372,16 +372,39 @@ static void turns(void)
 	pause();
 }
 
+static void *work_briefly(void *waited)
+{
+	burn(0.0003);
+	*(double *)waited = queued();
+	return NULL;
+}
+
+/* Batches of short threads on one CPU, which wait mostly for their first turn. */
+static void newcomers(void)
+{
+	pthread_t threads[20];
+	double waits[20], total = 0;
+
+	pin(sched_getcpu());
+	for (int batch = 0; batch < 25; batch++) {
+		for (int i = 0; i < 20; i++)
+			if (pthread_create(&threads[i], NULL, work_briefly, &waits[i]) != 0)
+				abort();
+		for (int i = 0; i < 20; i++) {
+			pthread_join(threads[i], NULL);
+			total += waits[i];
+		}
+	}
+	printf("queued %f\n", total + queued());
+}
+
 int main(int count, char **words)
 {
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = {{"mixed", mixed},
-	              {"stuck", stuck},
-	              {"round-trips", round_trips},
-	              {"crowd", crowd},
-	              {"turns", turns}};
+	} scenes[] = {{"mixed", mixed}, {"stuck", stuck},         {"round-trips", round_trips},
+	              {"crowd", crowd}, {"newcomers", newcomers}, {"turns", turns}};
 
 	arguments = words + 2;
 	pthread_barrier_init(&barrier, NULL, 2);

@@ -56,6 +56,7 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 	detail->is_swept = true;
 	detail->thread_pointer = thread_pointer(task);
 	detail->arrivals = task->sched_info.pcount;
+	detail->is_first = detail->arrivals == 0;
 	detail->is_uninterruptible =
 		(task->__state & (TASK_UNINTERRUPTIBLE | TASK_NOLOAD)) == TASK_UNINTERRUPTIBLE ||
 		task->__state & TASK_RTLOCK_WAIT;

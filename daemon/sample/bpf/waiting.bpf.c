@@ -92,6 +92,7 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	struct wait_detail *detail = begin_measure(scratch, 1U << stream, weight);
 	detail->part = index % PART_COUNT;
 	detail->is_unsampled = is_unsampled;
+	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
 		if (round->control->options[stream].flags & TRIGGER_WAKERS &&
@@ -169,6 +170,13 @@ static __always_inline void learn_usual(struct account *account, const struct wa
 	}
 }
 
+/* A new thread's account is opened as it first runs, when it has already waited for a CPU. */
+static __always_inline void backdate_to_first_wait(struct account *account)
+{
+	account->resumed_at -= account->run_delay;
+	account->run_delay = 0;
+}
+
 static __always_inline int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -193,6 +201,8 @@ static __always_inline int resume(void *context)
 		departures[previous % DEPARTURE_SLOTS] = (struct departure){now, previous};
 	if (!is_selected)
 		return 0;
+	if (round.account->arrivals == 1 && task->sched_info.pcount == 1)
+		backdate_to_first_wait(round.account);
 	measure_wait(round.account, task, now, 0, &round.scratch->wait);
 	bpf_loop(SHARED_STREAMS, charge_wait, &round, 0);
 	send_all(&round, send_sample);

@@ -32,6 +32,7 @@ struct wait_detail {
 	__u8 file; /* enum waited_file: what the first argument names, or the one file polled. */
 	bool is_in_io : 1, is_uninterruptible : 1;
 	bool is_waker : 1;
+	bool is_first : 1; /* A new task has run no user code, and may have no stack to unwind. */
 	bool is_swept : 1; /* It was read from outside, while it waited. */
 	bool is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
 };
