@@ -174,8 +174,8 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 		outlet->note(outlet->context, note.message);
 	} else if (shortfall.was_late) {
 		outlet->note(outlet->context,
-		             "a process that starts during a capture runs for some milliseconds "
-		             "before it is probed, so its first allocations are missing");
+		             "a process or an allocator that starts during a capture runs for a "
+		             "moment before it is probed, so its first allocations are missing");
 	}
 	if (shortfall.has_stalled_files)
 		outlet->note(

@@ -7,7 +7,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-/* A new program maps its libraries one by one, so it is looked at again, ever more rarely. */
+/* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
+ * dlopen an allocator at any time. */
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE SECOND
 #define NEVER INT64_MAX
@@ -23,7 +24,7 @@ struct heap_target {
 	struct allocator_search search;
 	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
-	bool is_running_ahead; /* It has forked or run a program since the capture began. */
+	bool is_running_ahead; /* What is found in it now has been running unprobed. */
 	int64_t look_at, pause;
 };
 
@@ -272,10 +273,9 @@ int64_t heap_targets_look(struct heap_targets *targets)
 				remove_target(targets, i);
 				continue;
 			}
-			target->look_at = target->pause > LONGEST_PAUSE
-			                          ? NEVER
-			                          : monotonic_now() + target->pause;
-			target->pause *= 2;
+			target->look_at = monotonic_now() + target->pause;
+			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
+			target->is_running_ahead = true;
 		}
 		next = MIN(next, target->look_at);
 	}

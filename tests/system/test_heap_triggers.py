@@ -280,6 +280,33 @@ libc.free(blocks[1])
     assert capture.folded().through("ffi_call").total == 3 << 20
 
 
+def test_an_allocator_that_is_loaded_late_is_probed(daemon, spawn):
+    script = """
+import ctypes, sys, time
+sys.stdin.read(1)
+time.sleep(2.5)
+library = ctypes.CDLL("libtcmalloc_minimal.so.4")
+print(flush=True)
+sys.stdin.read(1)
+library.malloc(3 << 20)
+print(flush=True)
+sys.stdin.read(1)
+"""
+    process = start_waiting(spawn, "/usr/bin/python3", "-c", script, stdout=PIPE)
+    capture = Capture(daemon, type="alloc", pid=process.pid)
+    process.stdin.write(b"!")
+    process.stdin.flush()
+    process.stdout.readline()
+    wait_until(lambda: code_is_patched(process.pid, r"libtcmalloc\S+"), "the first probe")
+    # This is served once the rest are in place.
+    Capture(daemon, type="alloc", pid=process.pid).stop()
+    process.stdin.write(b"!")
+    process.stdin.flush()
+    process.stdout.readline()
+    profile = capture.folded()
+    assert profile.through("ffi_call").total == approx(3 << 20, rel=0.01), profile
+
+
 def test_probes_go_at_the_end_and_when_the_daemon_is_killed(start_daemon, program, spawn):
     daemon = start_daemon()
     process = start_waiting(spawn, program, 10)
