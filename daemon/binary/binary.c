@@ -44,6 +44,11 @@ int binary_fd(const struct binary *binary)
 	return binary->file->fd;
 }
 
+uint64_t binary_device(const struct binary *binary)
+{
+	return binary->file->status.st_dev;
+}
+
 uint64_t binary_debug_mount(const struct binary *binary)
 {
 	const struct elf_file *file =

@@ -20,6 +20,7 @@ void binary_destroy(struct binary *binary); /* NULL is fine. */
 DEFINE_CLEANUP(struct binary *, binary_destroy)
 
 int binary_fd(const struct binary *binary); /* Borrowed. */
+uint64_t binary_device(const struct binary *binary);
 uint64_t binary_debug_mount(const struct binary *binary); /* Of its open debug file, or 0. */
 const char *binary_build_id(const struct binary *binary); /* Hex; "" if it has none. */
 

@@ -6,6 +6,8 @@
 #define MOST_STALLED_FOR_A_FILE 2
 /* With this many under way, a file system that has one of them gets no more. */
 #define MANY_LOOKUPS 64
+/* The same for each kind of lookup that is about a process, and not a file. */
+#define MANY_PROCESS_LOOKUPS 256
 /* A file may take this much CPU time at once, and after that a tenth of a CPU. */
 #define CPU_BURST (10 * SECOND)
 #define CPU_SHARE_DIVISOR 10
@@ -14,7 +16,8 @@ struct lookup {
 	struct pool_task task; /* First, so that a task is its lookup. */
 	struct collector *collector;
 	struct subject *subject;
-	const struct need *need;
+	const struct need *need; /* NULL while a file is closed. */
+	uint64_t device;
 	void (*give_up)(struct collector *collector, struct subject *subject);
 };
 
@@ -35,43 +38,61 @@ static void note_stalled(const struct lookup *lookup)
 void lookups_note_stalled(struct collector *collector)
 {
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next)
-		if (task->is_overdue)
+		if (task->is_overdue && ((struct lookup *)task)->need)
 			note_stalled((struct lookup *)task);
 }
 
-static enum admission file_admission(struct collector *collector, const struct mapped_file *file)
+static enum admission behind(const struct lookup *lookup)
 {
+	return lookup->task.is_overdue ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT;
+}
+
+static enum admission file_admission(struct collector *collector, const struct need *need)
+{
+	const struct mapped_file *file = need->mapping.file;
 	enum admission on_its_device = LOOKUP_MAY_RUN;
 	size_t count = 0;
 
+	if (*need->busy)
+		return LOOKUP_MUST_WAIT; /* An overdue lookup has given the flag back. */
 	if (file->stalled_lookups >= MOST_STALLED_FOR_A_FILE)
 		return LOOKUP_REFUSED;
 	if (file->cpu_paid_until - monotonic_now() > CPU_BURST * CPU_SHARE_DIVISOR) {
 		problem_files_note(&collector->problem_files, file->path, FILE_TOO_SLOW);
 		return LOOKUP_REFUSED;
 	}
-	for (struct pool_task *task = pool_tasks(collector->pool); task;
-	     task = task->next, count++) {
-		const struct mapped_file *other = ((struct lookup *)task)->need->mapping.file;
-		if (other && other->identity.device == file->identity.device)
-			on_its_device = MAX(on_its_device,
-			                    task->is_overdue ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT);
+	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
+		const struct lookup *other = (struct lookup *)task;
+		count++;
+		if (other->device && other->device == file->identity.device)
+			on_its_device = MAX(on_its_device, behind(other));
 	}
-	return count < MANY_LOOKUPS ? LOOKUP_MAY_RUN : on_its_device;
+	if (count < MANY_LOOKUPS)
+		return LOOKUP_MAY_RUN;
+	if (on_its_device == LOOKUP_REFUSED)
+		problem_files_note(&collector->problem_files, file->path, FILE_STALLED);
+	return on_its_device;
 }
 
 enum admission lookup_admission(struct collector *collector, const struct need *need)
 {
-	if (!*need->busy)
-		return need->mapping.file ? file_admission(collector, need->mapping.file)
-		                          : LOOKUP_MAY_RUN;
-	/* A file's overdue lookup has given its flag back. */
+	enum admission of_its_kind = LOOKUP_MAY_RUN;
+	size_t count = 0;
+
+	if (need->mapping.file)
+		return file_admission(collector, need);
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
-		const struct need *other = ((struct lookup *)task)->need;
-		if (task->is_overdue && other->busy == need->busy && !other->mapping.file)
-			return LOOKUP_REFUSED;
+		const struct lookup *other = (struct lookup *)task;
+		if (other->need && other->need->busy == need->busy)
+			return behind(other);
+		if (other->need && other->need->fulfil == need->fulfil) {
+			count++;
+			of_its_kind = MAX(of_its_kind, behind(other));
+		}
 	}
-	return LOOKUP_MUST_WAIT;
+	if (*need->busy)
+		return LOOKUP_MUST_WAIT;
+	return count < MANY_PROCESS_LOOKUPS ? LOOKUP_MAY_RUN : of_its_kind;
 }
 
 static void on_overdue(struct pool_task *task)
@@ -79,6 +100,8 @@ static void on_overdue(struct pool_task *task)
 	const struct lookup *lookup = (struct lookup *)task;
 	const struct need *need = lookup->need;
 
+	if (!need)
+		return;
 	note_stalled(lookup);
 	if (lookup->give_up)
 		lookup->give_up(lookup->collector, lookup->subject);
@@ -90,20 +113,13 @@ static void on_overdue(struct pool_task *task)
 		images_abandon(&lookup->collector->processes.images, need->image);
 }
 
-static int64_t thread_cpu_time(void)
-{
-	struct timespec time;
-
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-	return timespec_nanoseconds(time);
-}
-
 void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
                 void (*give_up)(struct collector *collector, struct subject *subject))
 {
-	struct lookup lookup = {{on_overdue}, collector, subject, need, give_up};
 	struct mapped_file *file = need->mapping.file;
-	int64_t cpu_time = thread_cpu_time();
+	struct lookup lookup = {
+		{on_overdue}, collector, subject, need, file ? file->identity.device : 0, give_up};
+	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	/* The need may be for a mapping that the process replaces while the lock is let go. */
 	if (file)
@@ -120,10 +136,22 @@ void lookup_run(struct collector *collector, struct subject *subject, const stru
 		*need->busy = false;
 	image_release(need->image);
 	if (file) {
-		file->cpu_paid_until = MAX(file->cpu_paid_until, lookup.task.began) +
-		                       (thread_cpu_time() - cpu_time) * CPU_SHARE_DIVISOR;
+		file->cpu_paid_until =
+			MAX(file->cpu_paid_until, lookup.task.began) +
+			(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * CPU_SHARE_DIVISOR;
 		file->references--;
 	}
 	pressure_count_lookup(collector);
 	pool_add_work(collector->pool);
+}
+
+void lookup_close(struct collector *collector, struct binary *binary)
+{
+	struct lookup lookup = {{on_overdue}, collector, .device = binary_device(binary)};
+
+	pool_enter(collector->pool, &lookup.task);
+	pthread_mutex_unlock(&collector->lock);
+	binary_destroy(binary);
+	pthread_mutex_lock(&collector->lock);
+	pool_leave(collector->pool, &lookup.task);
 }

@@ -18,5 +18,8 @@ enum admission lookup_admission(struct collector *collector, const struct need *
 void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
                 void (*give_up)(struct collector *collector, struct subject *subject));
 
+/* Closing can stall too, and then counts against the file system. */
+void lookup_close(struct collector *collector, struct binary *binary);
+
 /* Keeps the files of overdue lookups on the list for `status`. */
 void lookups_note_stalled(struct collector *collector);

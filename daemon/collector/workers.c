@@ -192,12 +192,8 @@ static void close_files(struct collector *collector)
 {
 	struct binary_list *unused = &collector->processes.images.to_close;
 
-	while (unused->count && pool_begin_job(collector->pool)) {
-		struct binary *binary = unused->items[--unused->count];
-		pthread_mutex_unlock(&collector->lock);
-		binary_destroy(binary);
-		pthread_mutex_lock(&collector->lock);
-	}
+	while (unused->count && pool_begin_job(collector->pool))
+		lookup_close(collector, unused->items[--unused->count]);
 }
 
 static void tidy(struct workers *workers)

@@ -1,0 +1,78 @@
+/* The pool of threads, with jobs that block on a pipe until the test lets them go. */
+#include <poll.h>
+
+#include "base/memory.h"
+#include "collector/pool.h"
+#include "unit.h"
+
+#define JOBS 100
+
+struct job {
+	struct pool_task task;
+	bool blocks, is_claimed, is_done, was_overdue;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct pool *pool;
+static struct job jobs[JOBS];
+static size_t job_count;
+static int gate[2];
+
+static void note_overdue(struct pool_task *task)
+{
+	((struct job *)task)->was_overdue = true;
+}
+
+static void pass(void *unused)
+{
+	for (struct job *job = jobs; job < jobs + job_count && pool_begin_job(pool); job++) {
+		if (job->is_claimed)
+			continue;
+		bool blocks = job->blocks;
+		job->is_claimed = true;
+		pool_enter(pool, &job->task);
+		pthread_mutex_unlock(&lock);
+		poll(&(struct pollfd){gate[0], POLLIN}, 1, blocks ? -1 : 0);
+		pthread_mutex_lock(&lock);
+		pool_leave(pool, &job->task);
+		job->is_done = true;
+	}
+}
+
+static void add_job(bool blocks)
+{
+	jobs[job_count++] = (struct job){{note_overdue}, blocks};
+	pool_add_work(pool);
+}
+
+/* As the collector's loop does. Check's timeout ends a test that never gets there. */
+static void watch_until(const bool *condition)
+{
+	for (bool is_first = true; !*condition; is_first = false) {
+		pool_unlock(pool, is_first);
+		poll(&(struct pollfd){pool_fd(pool), POLLIN}, 1, 10);
+		pthread_mutex_lock(&lock);
+		pool_watch(pool);
+	}
+}
+
+START_TEST(a_job_behind_any_number_of_blocked_ones_is_done)
+{
+	ck_assert_int_eq(pipe(gate), 0);
+	pthread_mutex_lock(&lock);
+	pool = pool_create(&lock, pass, NULL);
+	ck_assert_int_eq(pool_start(pool), 0);
+	while (job_count < JOBS)
+		add_job(job_count < JOBS - 1);
+	watch_until(&jobs[JOBS - 1].is_done);
+	for (size_t i = 0; i < JOBS - 1; i++) {
+		watch_until(&jobs[i].was_overdue);
+		ck_assert(!jobs[i].is_done);
+	}
+	close(gate[1]);
+	for (size_t i = 0; i < JOBS - 1; i++)
+		watch_until(&jobs[i].is_done);
+	ck_assert_ptr_null(pool_tasks(pool));
+}
+
+UNIT_SUITE("pool", a_job_behind_any_number_of_blocked_ones_is_done)
