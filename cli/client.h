@@ -55,6 +55,9 @@ struct request {
 	const char *path; /* May hold a query of its own. NULL for each host's `path`. */
 	struct buffer query;
 	int64_t wait; /* How long the daemon is meant to take; comes on top of --timeout. */
+	/* If set, a successful answer's body goes as it comes to the stream that this gives. */
+	FILE *(*open_body)(void *context, const char *content_type);
+	void *context;
 	bool post;
 	bool retry_failed; /* Otherwise a host that failed once is left out from then on. */
 	bool may_time_out; /* Over TCP it waits only briefly, and a host may be left with no answer.

@@ -20,6 +20,7 @@
 #include "command.h"
 #include "ember/limits.h"
 #include "profile/select.h"
+#include "server/reply.h"
 #include "server/web/assets.h"
 #include "server/web/origin.h"
 #include "server/workers.h"
@@ -51,11 +52,12 @@ struct relay {
 struct question {
 	struct job job;
 	struct client *client;
-	struct evhttp_request *from_browser;
 	struct request request;
 	int socket; /* A descriptor of our own, which stays valid for the worker. */
 	int status;
 	struct error error;
+	struct reply reply;
+	char *content_type;
 };
 
 DEFINE_CLEANUP(struct event_base *, event_base_free)
@@ -97,6 +99,22 @@ static void send_asset(struct evhttp_request *request, const struct asset *asset
 	reply(request, HTTP_OK, asset_content_type(asset), body, size);
 }
 
+static bool send_part(void *reply)
+{
+	return reply_send_part(reply);
+}
+
+static FILE *open_body(void *context, const char *content_type)
+{
+	struct question *question = context;
+	bool can_stream = !question->job.has_no_thread && reply_can_use_chunks(&question->reply);
+
+	question->content_type = copy_text(content_type ?: "application/octet-stream");
+	question->reply.on_part = can_stream ? send_part : NULL;
+	question->reply.context = &question->reply;
+	return reply_open(&question->reply, question->content_type, true);
+}
+
 static void ask_daemon(void *context)
 {
 	struct question *question = context;
@@ -108,41 +126,55 @@ static void ask_daemon(void *context)
 	else
 		question->status =
 			client_fetch(question->client, &question->request, &question->error);
+	reply_close(&question->reply);
+}
+
+static void on_browser_gone(struct evhttp_connection *connection, void *context)
+{
+	reply_abandon(&((struct question *)context)->reply);
 }
 
 static void send_answer(void *context)
 {
 	AUTO_FREE struct question *question = context;
 	AUTO_CLOSE int socket = question->socket;
-	struct evhttp_request *request = question->from_browser;
+	struct reply *answer = &question->reply;
+	struct evhttp_connection *connection = evhttp_request_get_connection(answer->request);
 	struct host *host = question->client->hosts.items;
 	bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
 
+	if (connection)
+		evhttp_connection_set_closecb(connection, NULL, NULL);
 	if (question->status < 0)
-		return refuse(request, is_refusal ? host->http_status : HTTP_BAD_GATEWAY,
-		              question->error.message);
-	/* Whatever a remote host sends, it does not get to run where the token is. */
-	evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Security-Policy",
-	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
-	reply(request, HTTP_OK, host->content_type ?: "application/octet-stream",
-	      buffer_text(&host->body), host->body.size);
-	buffer_deinit(&host->body);
+		reply_fail(answer, is_refusal ? host->http_status : HTTP_BAD_GATEWAY,
+		           question->error.message);
+	else
+		reply_send(answer);
+	reply_deinit(answer);
+	free(question->content_type);
 }
 
 static void pass_on(struct evhttp_request *request, struct relay *relay, const char *path)
 {
 	struct question *question = NEW(struct question);
-	struct bufferevent *connection =
-		evhttp_connection_get_bufferevent(evhttp_request_get_connection(request));
+	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(connection);
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 
 	*question = (struct question){
 		{ask_daemon, send_answer, question},
 		relay->client,
-		request,
-		{path, .retry_failed = true,
+		{path, .retry_failed = true, .open_body = open_body, .context = question,
 	         .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST},
-		fcntl(bufferevent_getfd(connection), F_DUPFD_CLOEXEC, 0),
+		fcntl(bufferevent_getfd(stream), F_DUPFD_CLOEXEC, 0),
 	};
+	reply_init(&question->reply, relay->workers.loop, request);
+	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+	/* Whatever a remote host sends, it does not get to run where the token is. */
+	evhttp_add_header(headers, "Content-Security-Policy",
+	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
+	evhttp_connection_set_closecb(connection, on_browser_gone, question);
+	bufferevent_set_timeouts(stream, NULL, &(struct timeval){STALLED_READER_TIME / SECOND});
 	workers_submit(&relay->workers, &question->job);
 }
 
@@ -257,6 +289,8 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	    "Open this URL to see %s. Whoever has it can ask the daemon as you, until Ctrl-C.",
 	    call->client.hosts.items->name);
 	event_base_dispatch(loop);
+	if (relay.workers.running)
+		on_browser_gone(NULL, relay.workers.running->context);
 	workers_wait(&relay.workers);
 	return 0;
 }

@@ -39,6 +39,8 @@ struct budget_host {
 };
 
 size_t budget_least(struct budget_host host);
+/* For a host with that much RAM. `cgroup_limit` is SIZE_MAX if there is none. */
+size_t budget_default(struct budget_host host, size_t memory, size_t cgroup_limit);
 /* The lowest ceiling at which the share is `bytes` or more. */
 size_t budget_ceiling_for(struct budget_host host, enum share share, size_t bytes);
 /* Before any thread starts. `ceiling` is budget_least() or more, or 0 for none. */
@@ -48,6 +50,13 @@ size_t budget_ceiling(void); /* 0 if there is none. */
 size_t budget_share(enum share share);
 size_t budget_limit(enum share share, size_t own_limit); /* The smaller of the two. */
 
-/* Each answer that is being made has a room of its own, and a high ceiling has several. */
-size_t budget_answer_rooms(void);
+/*
+ * Each answer is made in a room of its own. One room is large. While that is taken, answers are
+ * made in small ones, and an answer that would lose anything there waits for the large one.
+ */
+size_t budget_large_room(void);
+size_t budget_small_rooms(void); /* How many. A low ceiling has none. */
+/* These are for the calling thread. */
+void budget_use_small_room(bool is_small);
+bool budget_room_is_small(void);
 size_t budget_answer_room(void);

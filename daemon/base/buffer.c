@@ -53,6 +53,21 @@ int buffer_read(struct buffer *buffer, int fd, size_t limit)
 	}
 }
 
+static ssize_t write_to_buffer(void *buffer, const char *bytes, size_t size)
+{
+	buffer_append(buffer, bytes, size);
+	return size;
+}
+
+FILE *buffer_open(struct buffer *buffer)
+{
+	FILE *stream = fopencookie(buffer, "w", (cookie_io_functions_t){.write = write_to_buffer});
+
+	if (!stream)
+		abort();
+	return stream;
+}
+
 char *buffer_text(struct buffer *buffer)
 {
 	*buffer_extend(buffer, 0) = '\0';

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 
 struct buffer {
 	uint8_t *data;
@@ -20,5 +21,7 @@ void buffer_varint(struct buffer *buffer, uint64_t value);
 void buffer_zigzag(struct buffer *buffer, int64_t value);
 /* Appends all that `fd` has left. 0 or -errno; -EFBIG once the buffer would pass `limit`. */
 int buffer_read(struct buffer *buffer, int fd, size_t limit);
+/* A stream that appends to the buffer. The caller closes it. */
+FILE *buffer_open(struct buffer *buffer);
 /* The contents as a C string. The closing NUL is not counted in `size`. */
 char *buffer_text(struct buffer *buffer);

@@ -11,9 +11,11 @@
 #define MAX_RECORDS 20000000
 #define DELETED_MARK " (deleted)"
 
+/* The next record of a row. */
 struct record {
 	int64_t time;
 	const struct row *row;
+	size_t left;
 };
 
 /* FlameScope counts records, whatever their period, so a row that sums samples is repeated. */
@@ -94,6 +96,43 @@ static void put_record(const struct profile *profile, const struct record *recor
 	fputc('\n', out);
 }
 
+/* Restores the order of a binary heap whose first record has changed. */
+static void sift_down(struct record *heap, size_t count)
+{
+	struct record moved = heap[0];
+	size_t place = 0;
+
+	for (size_t child; (child = 2 * place + 1) < count; place = child) {
+		child += child + 1 < count && compare_records(&heap[child + 1], &heap[child]) < 0;
+		if (compare_records(&moved, &heap[child]) < 0)
+			break;
+		heap[place] = heap[child];
+	}
+	heap[place] = moved;
+}
+
+/* Merges the rows' records by time, in memory that follows the rows and not the samples. */
+static void put_records(const struct profile *profile, FILE *out)
+{
+	const struct row *rows = profile->rows.items;
+	size_t count = profile->rows.count;
+	AUTO_FREE struct record *heap = allocate(count, sizeof(*heap));
+
+	for (size_t i = 0; i < count; i++)
+		heap[i] = (struct record){rows[i].time, &rows[i], record_count(&rows[i])};
+	sort_array(heap, count, sizeof(*heap), compare_records);
+	while (count > 0 && !ferror(out)) {
+		const struct row *row = heap->row;
+		put_record(profile, heap, out);
+		/* Summed samples are spread over their step, so as not to draw a false spike. */
+		heap->time += MIN(profile->info.resolution, INT64_MAX - row->time) /
+		              (int64_t)record_count(row);
+		if (--heap->left == 0)
+			*heap = heap[--count];
+		sift_down(heap, count);
+	}
+}
+
 int write_perf_script(const struct report *report, FILE *out, struct error *error)
 {
 	const struct profile *profile = report->profile;
@@ -114,21 +153,9 @@ int write_perf_script(const struct report *report, FILE *out, struct error *erro
 		            "processes",
 		            format_count(MAX_RECORDS).text);
 
-	AUTO_FREE struct record *records = allocate(total, sizeof(*records));
-	size_t count = 0;
-	for (size_t i = 0; i < profile->rows.count; i++) {
-		/* Summed samples are spread over their step, so as not to draw a false spike. */
-		size_t repeats = record_count(&rows[i]);
-		int64_t step = MIN(profile->info.resolution, INT64_MAX - rows[i].time) / repeats;
-		for (size_t repeat = 0; repeat < repeats; repeat++)
-			records[count++] = (struct record){rows[i].time + repeat * step, &rows[i]};
-	}
-	sort_array(records, count, sizeof(*records), compare_records);
-
 	struct comments comments = comments_of(profile);
-	for (size_t i = 0; i < comments.count && count > 0; i++)
+	for (size_t i = 0; i < comments.count && total > 0; i++)
 		fprintf(out, "# %s\n", comments.items[i]);
-	for (size_t i = 0; i < count; i++)
-		put_record(profile, &records[i], out);
+	put_records(profile, out);
 	return 0;
 }

@@ -2,13 +2,12 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <zlib.h>
 
+#include "base/gzip.h"
 #include "profile/merge.h"
 #include "report/pprof.pb-c.h"
 #include "report/report.h"
 
-#define GZIP_WINDOW (MAX_WBITS + 16)
 #define GZIP_LEVEL 3
 #define PAGE 4096
 
@@ -37,7 +36,8 @@ static const char *const unit_names[] = {
  */
 struct encoder {
 	struct profile *profile; /* A private copy, whose strings are the string table. */
-	struct buffer *out;
+	FILE *out;
+	struct buffer packed;
 	struct intern locations; /* A frame and those inlined into it. */
 	struct intern functions; /* A name and a file. */
 	struct intern modules;
@@ -56,8 +56,11 @@ struct encoder {
 
 static void put_part(struct encoder *encoder, const Pprof__Profile *part)
 {
-	pprof__profile__pack(part,
-	                     buffer_extend(encoder->out, pprof__profile__get_packed_size(part)));
+	size_t size = pprof__profile__get_packed_size(part);
+
+	encoder->packed.size = 0;
+	pprof__profile__pack(part, buffer_extend(&encoder->packed, size));
+	fwrite(encoder->packed.data, 1, size, encoder->out);
 }
 
 static uint32_t add_roots(struct profile *profile, const struct row *row,
@@ -308,39 +311,24 @@ static void put_tables(struct encoder *encoder)
 	put_part(encoder, &rest);
 }
 
-static void append_gzipped(const struct buffer *raw, struct buffer *out)
-{
-	z_stream stream = {.next_in = raw->data, .avail_in = raw->size};
-
-	if (deflateInit2(&stream, GZIP_LEVEL, Z_DEFLATED, GZIP_WINDOW, MAX_MEM_LEVEL,
-	                 Z_DEFAULT_STRATEGY) != Z_OK)
-		abort();
-	stream.avail_out = deflateBound(&stream, raw->size);
-	stream.next_out = buffer_extend(out, stream.avail_out);
-	deflate(&stream, Z_FINISH);
-	out->size -= stream.avail_out;
-	deflateEnd(&stream);
-}
-
-size_t pprof_encode(const struct profile *profile, const struct pprof_options *options,
-                    struct buffer *out)
+static size_t put_profile(const struct profile *profile, const struct pprof_options *options,
+                          FILE *out)
 {
 	AUTO(profile_destroy) struct profile *reduced = reduce(profile, options);
-	AUTO_BUFFER struct buffer raw = {0};
-	struct encoder encoder = {reduced, options->gzip ? &raw : out};
+	AUTO(fclose) FILE *gzip = options->gzip ? gzip_open(out, GZIP_LEVEL) : NULL;
+	struct encoder encoder = {reduced, gzip ?: out};
 	uint32_t program = main_module(reduced);
 
 	put_header(&encoder);
 	if (program)
 		mapping_of(&encoder, program);
-	for (size_t i = 0; i < reduced->rows.count; i++)
+	for (size_t i = 0; i < reduced->rows.count && !ferror(out); i++)
 		put_sample(&encoder, &reduced->rows.items[i]);
 	/* With no mapping at all, pprof warns. */
 	if (encoder.mappings.count == 0)
 		mapping_of(&encoder, 0);
 	put_tables(&encoder);
-	if (options->gzip)
-		append_gzipped(&raw, out);
+	buffer_deinit(&encoder.packed);
 	intern_deinit(&encoder.locations);
 	intern_deinit(&encoder.functions);
 	intern_deinit(&encoder.modules);
@@ -348,13 +336,19 @@ size_t pprof_encode(const struct profile *profile, const struct pprof_options *o
 	return reduced->rows.count;
 }
 
+size_t pprof_encode(const struct profile *profile, const struct pprof_options *options,
+                    struct buffer *out)
+{
+	AUTO(fclose) FILE *stream = buffer_open(out);
+
+	return put_profile(profile, options, stream);
+}
+
 int write_pprof(const struct report *report, FILE *out, struct error *error)
 {
 	const struct root_keys *by = &report->options->by;
 	struct pprof_options options = {PPROF_DEFAULT_LABELS | root_keys_labels(by), *by, true};
-	AUTO_BUFFER struct buffer bytes = {0};
 
-	pprof_encode(report->profile, &options, &bytes);
-	fwrite(bytes.data, 1, bytes.size, out);
+	put_profile(report->profile, &options, out);
 	return 0;
 }

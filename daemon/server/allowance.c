@@ -1,78 +1,127 @@
 #include "server/allowance.h"
 
-#include "base/budget.h"
-#include "profile/coarsen.h"
+#include <pthread.h>
 
+#include "base/budget.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define MAX_STREAMING_BYTES (256 * MIB) /* Without a ceiling. */
 #define READER_PATIENCE (2 * SECOND)
-#define READER_POLL (5 * MILLISECOND)
+#define LONGEST_WAIT_FOR_READERS (20 * SECOND)
+#define READER_POLL (20 * MILLISECOND)
 
 struct concessions concessions;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t vacated = PTHREAD_COND_INITIALIZER;
-/* Rooms go by turns, so that a crowd on TCP cannot keep others out. */
-static uint64_t arrivals, departures;
 
-void allowance_enter_room(void)
-{
-	pthread_mutex_lock(&lock);
-	for (uint64_t turn = arrivals++; turn >= departures + budget_answer_rooms();)
-		pthread_cond_wait(&vacated, &lock);
-	pthread_mutex_unlock(&lock);
-}
+/* Both queues are in order of arrival, so that a crowd on TCP cannot keep others out. */
+static struct {
+	uint64_t arrivals, admitted; /* For any room. */
+	uint64_t large_arrivals, large_departures;
+	size_t small_in_use;
+} rooms;
 
-void allowance_leave_room(void)
+static _Thread_local bool is_in_large_room;
+
+static void unlock_and_wake(void)
 {
-	pthread_mutex_lock(&lock);
-	departures++;
 	pthread_mutex_unlock(&lock);
 	pthread_cond_broadcast(&vacated);
 }
 
-size_t allowance_for_body(void)
+void allowance_take_slot(struct allowance *allowance)
 {
-	return budget_answer_room() / 4;
+	pthread_mutex_lock(&lock);
+	for (uint64_t turn = allowance->arrivals++;
+	     turn >= allowance->departures + allowance->slots;)
+		pthread_cond_wait(&vacated, &lock);
+	pthread_mutex_unlock(&lock);
 }
 
-static bool readers_lag(const struct listener *listener)
+void allowance_release_slot(struct allowance *allowance)
 {
-	size_t most = budget_answer_rooms() * allowance_for_body();
-
-	/* Little for TCP, so that both listeners can be at their limits at once. */
-	return listener->unsent_bytes > (listener->is_remote ? most / 4 : most);
+	pthread_mutex_lock(&lock);
+	allowance->departures++;
+	unlock_and_wake();
 }
 
-bool allowance_await_room(struct listener *listener)
+static bool large_room_is_free(void)
 {
-	for (;;) {
-		allowance_enter_room();
-		if (!readers_lag(listener))
-			return true;
-		if (monotonic_now() > listener->answered_at + READER_PATIENCE)
-			return false;
-		allowance_leave_room();
-		nanosleep(&(struct timespec){0, READER_POLL}, NULL);
-	}
+	return rooms.large_arrivals == rooms.large_departures;
 }
 
-/* Root frames can give each row a path of its own. */
-static size_t size_by_row(const struct profile *profile)
+/* The large one if it is free, so that a query on its own never has to start again. */
+static void enter_any_room(void)
 {
-	size_t frames = 0;
-
-	for (size_t i = 0; i < profile->rows.count; i++)
-		frames += profile_stack(profile, profile->rows.items[i].stack).depth;
-	return frames * sizeof(uint32_t);
-}
-
-void allowance_fit(struct profile *profile, bool by_row, size_t ways)
-{
-	size_t most = budget_answer_room() / 4 / ways;
-
 	if (!budget_ceiling())
 		return;
-	profile_fit(profile, most);
-	for (size_t size; by_row && (size = size_by_row(profile)) > most;)
-		if (!profile_coarsen(profile, 0.9 * most / size))
-			return;
+	pthread_mutex_lock(&lock);
+	for (uint64_t turn = rooms.arrivals++;
+	     turn > rooms.admitted ||
+	     (!large_room_is_free() && rooms.small_in_use == budget_small_rooms());)
+		pthread_cond_wait(&vacated, &lock);
+	rooms.admitted++;
+	is_in_large_room = large_room_is_free();
+	rooms.large_arrivals += is_in_large_room;
+	rooms.small_in_use += !is_in_large_room;
+	budget_use_small_room(!is_in_large_room);
+	unlock_and_wake();
+}
+
+bool allowance_enlarge_room(void)
+{
+	if (!budget_room_is_small())
+		return false;
+	pthread_mutex_lock(&lock);
+	for (uint64_t turn = rooms.large_arrivals++; turn > rooms.large_departures;)
+		pthread_cond_wait(&vacated, &lock);
+	rooms.small_in_use--;
+	unlock_and_wake();
+	is_in_large_room = true;
+	budget_use_small_room(false);
+	return true;
+}
+
+void allowance_enter_room(void)
+{
+	enter_any_room();
+	allowance_enlarge_room();
+}
+
+void allowance_leave_room(void)
+{
+	if (!is_in_large_room && !budget_room_is_small())
+		return;
+	pthread_mutex_lock(&lock);
+	rooms.large_departures += is_in_large_room;
+	rooms.small_in_use -= !is_in_large_room;
+	unlock_and_wake();
+	is_in_large_room = false;
+	budget_use_small_room(false);
+}
+
+static bool readers_lag(const struct allowance *allowance)
+{
+	size_t most = budget_ceiling() ? budget_share(SHARE_ANSWERS) / 3 : MAX_STREAMING_BYTES;
+
+	/* Less for TCP, so that both listeners can be at their limits at once. */
+	return allowance->streaming_bytes >
+	       (allowance->is_remote && budget_ceiling() ? most / 2 : most);
+}
+
+bool allowance_admit(struct allowance *allowance)
+{
+	for (int64_t latest = monotonic_now() + LONGEST_WAIT_FOR_READERS;;) {
+		allowance_take_slot(allowance);
+		enter_any_room();
+		if (!readers_lag(allowance))
+			return true;
+		if (monotonic_now() > MIN(allowance->streamed_at + READER_PATIENCE, latest))
+			return false;
+		allowance_leave_room();
+		allowance_release_slot(allowance);
+		nanosleep(&(struct timespec){0, READER_POLL}, NULL);
+	}
 }

@@ -1,11 +1,14 @@
 /*
- * How answers keep within max_memory. Each is made in a room, and waits for a free one. Of a room,
- * half is for the profile and the work on it, a quarter for the body, and a quarter for earlier
- * bodies that their clients have yet to read. Without a ceiling nothing here waits or binds.
+ * When a query may run, and how it keeps within max_memory. It runs in one of its listener's few
+ * slots, and in a room. Of a room, half is for the profile and the work on it, and the rest for
+ * earlier answers that are still being streamed. Those hold no room, and a slot only while they
+ * make their next part, so a slow client delays nobody until their memory is used up.
  */
 #pragma once
 
-#include "server/listener.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 /* What was given up, since the start. */
 struct concessions {
@@ -14,12 +17,24 @@ struct concessions {
 
 extern struct concessions concessions;
 
-/* For any thread but the event loop's. */
-void allowance_enter_room(void);
-void allowance_leave_room(void);
-/* Enters once the listener's clients have read enough. False if they have stalled instead. */
-bool allowance_await_room(struct listener *listener);
+/* One listener's. */
+struct allowance {
+	size_t slots;
+	bool is_remote;
+	uint64_t arrivals, departures; /* Slots are granted in order of arrival. */
+	_Atomic size_t streaming_bytes; /* What the answers that are being streamed hold. */
+	_Atomic int64_t streamed_at; /* When a client last took a part: monotonic. */
+};
 
-size_t allowance_for_body(void);
-/* Coarsens the profile until any format can be made of it. `ways` of them share the room. */
-void allowance_fit(struct profile *profile, bool by_row, size_t ways);
+/* All of these are for any thread but the event loop's, and may wait. */
+
+void allowance_take_slot(struct allowance *allowance);
+void allowance_release_slot(struct allowance *allowance);
+/* Takes a slot and a room once the clients have read enough. False if they have stalled instead. */
+bool allowance_admit(struct allowance *allowance);
+
+/* The large room. */
+void allowance_enter_room(void);
+/* Moves from a small room to the large one. False if the thread was in no small one. */
+bool allowance_enlarge_room(void);
+void allowance_leave_room(void); /* If the thread is in one. */

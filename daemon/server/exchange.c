@@ -5,47 +5,14 @@
 #include <malloc.h>
 #include <poll.h>
 
-#include "base/budget.h"
-#include "profile/coarsen.h"
+#include "base/log.h"
 #include "server/access.h"
-#include "server/allowance.h"
 #include "server/captures.h"
-#include "server/reply.h"
+#include "server/exchange_state.h"
 #include "server/request.h"
 #include "server/web/origin.h"
 
 #define FLUSH_PATIENCE (5 * SECOND)
-#define MAX_UNSENT_BYTES (256 * MIB)
-/* The kernel takes this much from us whether or not the client reads. */
-#define SOCKET_SIZED_BODY (64 * KIB)
-
-enum step {
-	STEP_BEGIN,
-	STEP_FLUSH,
-	STEP_GATHER,
-	STEP_ANSWER,
-	STEP_SEND
-};
-
-struct exchange_state {
-	const struct route *route;
-	struct listener *listener;
-	void *options;
-	enum step next;
-	int status;
-	struct error error;
-	bool wants_gzip;
-	struct reply reply;
-	size_t unsent; /* What the listener counts for the reply until that is handed to it. */
-
-	struct event *timer;
-	struct flush_wait flush;
-	struct job job;
-	int socket; /* A descriptor of our own, which stays valid for the worker. */
-	struct event *hangup; /* While it is held. */
-	void (*cancel)(void *context);
-	void *cancel_context;
-};
 
 static const struct option_use no_uses[] = {{0}};
 
@@ -67,17 +34,6 @@ static int http_status_of(int status)
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary)
 {
 	return reply_open(&exchange->state->reply, content_type, is_binary);
-}
-
-bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
-{
-	double fullness = reply_fullness(&exchange->state->reply);
-
-	if (fullness <= 1)
-		return false;
-
-	bool has_changed = other && profile_coarsen(other, 0.9 / fullness);
-	return profile_coarsen(exchange->profile, 0.9 / fullness) || has_changed;
 }
 
 void *exchange_options(struct exchange *exchange)
@@ -102,10 +58,9 @@ int exchange_permit_probes(const struct exchange *exchange, const char *what, st
 }
 
 /* On TCP a client that has only stopped sending looks just like one that has gone. */
-static bool client_has_gone(const struct exchange *exchange, bool is_suspicious)
+static bool client_has_gone(const struct exchange *exchange)
 {
-	struct pollfd socket = {exchange->state->socket,
-	                        is_suspicious && exchange->is_remote ? POLLRDHUP : 0};
+	struct pollfd socket = {exchange->state->socket, exchange->is_remote ? POLLRDHUP : 0};
 
 	return poll(&socket, 1, 0) > 0;
 }
@@ -125,13 +80,14 @@ static void on_hangup(evutil_socket_t fd, short what, void *context)
 {
 	struct exchange *exchange = context;
 
-	if (!exchange->connection || client_has_gone(exchange, true))
+	if (!exchange->connection || client_has_gone(exchange))
 		give_up(exchange);
 }
 
 void exchange_lose_connection(struct exchange *exchange)
 {
 	exchange->connection = NULL;
+	reply_abandon(&exchange->state->reply);
 	if (exchange->state->hangup)
 		event_active(exchange->state->hangup, EV_READ, 0);
 }
@@ -182,79 +138,35 @@ static void on_flushed(void *exchange)
 	exchange_resume(exchange, 0, NULL);
 }
 
-/* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
-static int check_patterns(struct exchange_state *state)
+void exchange_release_results(struct exchange *exchange)
 {
-	for (const struct option_use *use = state->route->options ?: no_uses; use->group; use++)
-		TRY(patterns_check(use->group, (char *)state->options + use->offset,
-		                   &state->error));
-	return 0;
-}
-
-static void complete_reply(struct exchange *exchange)
-{
-	struct exchange_state *state = exchange->state;
-
-	state->status = check_patterns(state) ?: state->status;
-	if (exchange->json && !state->reply.content_type)
-		reply_set_json(&state->reply, exchange->json);
 	profile_destroy(TAKE(exchange->profile));
 	json_decref(TAKE(exchange->json));
 	captures_release(exchange->server->captures, exchange->held);
 	exchange->held = 0;
-	if (state->status >= 0 && reply_fullness(&state->reply) > 1) {
-		concessions.answers_refused++;
-		state->status =
-			fail(&state->error, -E2BIG,
-		             "the answer is too large for the daemon's memory: ask for less, "
-		             "or " RAISE_THE_CEILING);
-	}
-	if (state->status < 0)
-		reply_deinit(&state->reply);
-	reply_close(&state->reply, state->wants_gzip);
 }
 
-static void answer_within_ceiling(struct exchange *exchange)
-{
-	struct exchange_state *state = exchange->state;
-	bool has_room = allowance_await_room(state->listener);
-
-	state->reply.limit = has_room ? allowance_for_body() : SOCKET_SIZED_BODY;
-	/* A capture cannot be asked for again, so it gets a small answer rather than none. */
-	if (has_room || exchange->profile)
-		state->status = state->route->answer(exchange, state->options, &state->error);
-	else
-		state->status = fail(&state->error, -EAGAIN,
-		                     "too many answers are waiting to be read: try again, "
-		                     "or " RAISE_THE_CEILING);
-	if (state->status == -EAGAIN || state->status == -E2BIG)
-		concessions.answers_refused++;
-	else if (exchange->profile && profile_was_coarsened(exchange->profile))
-		concessions.answers_coarsened++;
-	complete_reply(exchange);
-	state->unsent = state->reply.size;
-	state->listener->unsent_bytes += state->unsent;
-	if (has_room)
-		state->listener->answered_at = monotonic_now();
-	malloc_trim(0);
-	allowance_leave_room();
-}
-
-static void run_answer(void *context)
+static void run_query(void *context)
 {
 	struct exchange *exchange = context;
 	struct exchange_state *state = exchange->state;
 
-	if (client_has_gone(exchange, false))
-		state->status = fail(&state->error, -EAGAIN, "the client has gone");
-	else if (budget_ceiling() && (exchange->profile || state->route->needs_history))
-		answer_within_ceiling(exchange);
-	else if (state->listener->unsent_bytes > MAX_UNSENT_BYTES)
-		state->status = fail(&state->error, -EAGAIN,
-		                     "too many answers are waiting to be read: try again");
+	/* A query waits for the event loop, so it cannot run on it. */
+	if (state->job.has_no_thread)
+		state->status = fail(
+			&state->error, -EAGAIN,
+			"emberd cannot start a thread: try again, or raise its limit (TasksMax)");
 	else
-		state->status = state->route->answer(exchange, state->options, &state->error);
-	complete_reply(exchange);
+		query_run(exchange);
+	malloc_trim(0);
+}
+
+static void run_status(void *context)
+{
+	struct exchange *exchange = context;
+	struct exchange_state *state = exchange->state;
+
+	state->status = state->route->answer(exchange, state->options, &state->error);
 	malloc_trim(0);
 }
 
@@ -263,20 +175,32 @@ static void on_answered(void *exchange)
 	advance(exchange);
 }
 
+static int start_worker(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	struct listener *listener = state->listener;
+	bool is_query = exchange->profile || state->route->needs_history;
+
+	state->job = (struct job){is_query ? run_query : run_status, on_answered, exchange};
+	workers_submit(is_query ? &listener->workers : &listener->status_workers, &state->job);
+	return EXCHANGE_HELD;
+}
+
 static void finish(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
 
-	complete_reply(exchange);
+	if (state->status >= 0 && exchange->json && !state->reply.content_type)
+		reply_set_json(&state->reply, exchange->json);
+	exchange_release_results(exchange);
 	if (exchange->connection)
 		exchange->connection->exchange = NULL;
+	if (state->status < 0 && state->reply.has_started && exchange->connection)
+		log_warning("an answer was broken off: %s", state->error.message);
 	if (state->status < 0)
-		reply_refuse(state->listener, exchange->request, http_status_of(state->status),
-		             state->error.message);
+		reply_fail(&state->reply, http_status_of(state->status), state->error.message);
 	else
-		reply_send(&state->reply, state->listener, exchange->request,
-		           exchange->http_status);
-	state->listener->unsent_bytes -= state->unsent;
+		reply_send(&state->reply);
 	option_uses_deinit(state->route->options ?: no_uses, state->options);
 	reply_deinit(&state->reply);
 	event_free(state->timer);
@@ -301,11 +225,8 @@ static int take_step(struct exchange *exchange, enum step step)
 		collector_link_flush(exchange->server->link, &state->flush, on_flushed, exchange);
 		return EXCHANGE_HELD;
 	}
-	if (step == STEP_ANSWER && route->answer) {
-		state->job = (struct job){run_answer, on_answered, exchange};
-		workers_submit(&state->listener->workers, &state->job);
-		return EXCHANGE_HELD;
-	}
+	if (step == STEP_ANSWER && route->answer)
+		return start_worker(exchange);
 	return 0;
 }
 
@@ -370,27 +291,30 @@ void exchange_begin(struct connection *connection, struct evhttp_request *reques
 	*exchange = (struct exchange){.server = listener->server,
 	                              .arrived = wall_now(),
 	                              .is_remote = listener->is_remote,
-	                              .http_status = HTTP_OK,
 	                              .connection = connection,
 	                              .request = request};
 	const struct route *route = request_find_route(request, &exchange->wildcard);
 	int refusal = admit(exchange, route, &error);
 	if (refusal) {
 		free(exchange->wildcard);
-		reply_refuse(listener, request, refusal, error.message);
+		reply_refuse(request, refusal, error.message);
 		return;
 	}
 
 	struct exchange_state *state = exchange->state = NEW(struct exchange_state);
 	state->route = route;
 	state->listener = listener;
-	state->wants_gzip = request_accepts_gzip(request);
+	reply_init(&state->reply, listener->server->loop, request);
+	state->reply.wants_gzip = request_accepts_gzip(request);
+	state->is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
 	state->timer = evtimer_new(listener->server->loop, on_timer, exchange);
 	state->socket = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
 	state->options = allocate(1, route->options_size);
 	option_uses_init(route->options ?: no_uses, state->options);
 	if (state->socket < 0)
-		state->status = fail(&state->error, -EAGAIN, "out of descriptors: try again");
+		state->status = fail(&state->error, -EAGAIN,
+		                     "emberd is out of file descriptors: try again, or raise its "
+		                     "limit (LimitNOFILE)");
 	else
 		state->status = request_read_parameters(request, route->options ?: no_uses,
 		                                        state->options, &state->error);

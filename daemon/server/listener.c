@@ -9,17 +9,21 @@
 #include <openssl/ssl.h>
 #include <utlist.h>
 
+#include "base/log.h"
 #include "ember/limits.h"
 #include "server/access.h"
 #include "server/captures.h"
 #include "server/exchange.h"
+#include "server/reply.h"
 
-#define LOCAL_WORKERS 4
-#define REMOTE_WORKERS 2
+#define LOCAL_QUERY_SLOTS 4
+#define REMOTE_QUERY_SLOTS 2
+#define STATUS_WORKERS 2
+#define MAX_SURPLUS_CONNECTIONS 32
 /* For a whole request, however slowly it drips in. */
 #define FIRST_REQUEST_TIME (10 * SECOND)
 #define NEXT_REQUEST_TIME (2 * MINUTE)
-#define STALLED_READER_TIME (30 * SECOND)
+#define SURPLUS_REQUEST_TIME (2 * SECOND)
 #define ACCEPT_RETRY_TIME (100 * MILLISECOND)
 
 static void set_accepting(struct listener *listener, bool accepting)
@@ -41,17 +45,25 @@ static void on_closed(struct evhttp_connection *http, void *context)
 	captures_abandon_owned(listener->server->captures, connection);
 	DL_DELETE(listener->all, connection);
 	event_free(connection->deadline);
-	free(connection);
-	if (--listener->connections == 0)
+	if (connection->is_surplus)
+		listener->surplus--;
+	else if (--listener->connections == 0)
 		malloc_trim(0);
+	free(connection);
 }
 
-static void on_deadline(evutil_socket_t fd, short what, void *context)
+static struct error explain_limit(void)
 {
-	evhttp_connection_free(((struct connection *)context)->http);
+	struct error error;
+
+	fail(&error, 0,
+	     "emberd has %d connections open, which is its limit: try again, or end the clients "
+	     "that hold them",
+	     EMBER_MAX_CONNECTIONS);
+	return error;
 }
 
-/* A TLS client is turned away without a word, since a word would cost a handshake. */
+/* For a client that has sent no request. Over TLS it gets no word, which would cost a handshake. */
 static void turn_away(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
@@ -64,12 +76,21 @@ static void turn_away(struct listener *listener, struct evhttp_connection *http)
 		recv(bufferevent_getfd(stream), bytes, sizeof(bytes), MSG_DONTWAIT);
 		int size = snprintf(bytes, sizeof(bytes),
 		                    "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
-		                    "Content-Type: text/plain\r\nRetry-After: 1\r\n\r\n"
-		                    "%d connections are open, which is the limit: try again\n",
-		                    EMBER_MAX_CONNECTIONS);
+		                    "Content-Type: text/plain\r\nRetry-After: 1\r\n\r\n%s\n",
+		                    explain_limit().message);
 		send(bufferevent_getfd(stream), bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 	}
 	evhttp_connection_free(http);
+}
+
+static void on_deadline(evutil_socket_t fd, short what, void *context)
+{
+	struct connection *connection = context;
+
+	if (connection->is_surplus)
+		turn_away(connection->listener, connection->http);
+	else
+		evhttp_connection_free(connection->http);
 }
 
 /* An IPv4 address, or the /64 of an IPv6 one, since one machine can use all of that. */
@@ -121,6 +142,15 @@ static void make_room(struct listener *listener)
 		turn_away(listener, chosen->http);
 }
 
+static void drop_oldest_surplus(struct listener *listener)
+{
+	struct connection *oldest;
+
+	DL_SEARCH_SCALAR(listener->all, oldest, is_surplus, true);
+	if (oldest)
+		turn_away(listener, oldest->http);
+}
+
 static void adopt(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
@@ -129,16 +159,22 @@ static void adopt(struct listener *listener, struct evhttp_connection *http)
 	connection->listener = listener;
 	connection->http = http;
 	connection->fd = bufferevent_getfd(stream);
-	connection->is_stranger = listener->is_remote;
+	connection->is_surplus = listener->connections == EMBER_MAX_CONNECTIONS;
+	connection->is_stranger = listener->is_remote && !connection->is_surplus;
 	connection->origin = origin_of(connection->fd);
 	connection->deadline = evtimer_new(listener->server->loop, on_deadline, connection);
 	DL_APPEND(listener->all, connection);
-	listener->connections++;
+	if (connection->is_surplus)
+		listener->surplus++;
+	else
+		listener->connections++;
 	evhttp_connection_set_closecb(http, on_closed, connection);
 	bufferevent_set_timeouts(stream, NULL, &(struct timeval){STALLED_READER_TIME / SECOND});
 	/* Pipelined requests wait in the kernel, and not in our memory. */
 	bufferevent_setwatermark(stream, EV_READ, 0, 4 * EMBER_MAX_REQUEST_HEAD);
-	timer_start(connection->deadline, FIRST_REQUEST_TIME);
+	bufferevent_set_max_single_write(stream, 2 * REPLY_PART_SIZE);
+	timer_start(connection->deadline,
+	            connection->is_surplus ? SURPLUS_REQUEST_TIME : FIRST_REQUEST_TIME);
 	if (listener->is_remote)
 		setsockopt(connection->fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
@@ -157,10 +193,10 @@ static void on_adoption(evutil_socket_t fd, short what, void *context)
 		bufferevent_getcb(stream, NULL, NULL, NULL, &http);
 		if (http && listener->connections == EMBER_MAX_CONNECTIONS)
 			make_room(listener);
-		if (http && listener->connections < EMBER_MAX_CONNECTIONS)
+		if (http && listener->surplus == MAX_SURPLUS_CONNECTIONS)
+			drop_oldest_surplus(listener);
+		if (http)
 			adopt(listener, http);
-		else if (http)
-			turn_away(listener, http);
 		bufferevent_decref(stream);
 	}
 	set_accepting(listener, true);
@@ -195,14 +231,25 @@ static void on_answered(struct evhttp_request *request, void *context)
 		timer_start(connection->deadline, NEXT_REQUEST_TIME);
 }
 
+/* Closed any earlier, the connection would fail before the client came to read the reason. */
+static void refuse_surplus(struct listener *listener, struct evhttp_request *request)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+	listener->refused++;
+	evhttp_add_header(headers, "Connection", "close");
+	evhttp_add_header(headers, "Retry-After", "1");
+	reply_refuse(request, HTTP_SERVUNAVAIL, explain_limit().message);
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
 	struct listener *listener = context;
 	struct connection *connection;
 
 	DL_SEARCH_SCALAR(listener->all, connection, http, evhttp_request_get_connection(request));
-	if (!connection) {
-		evhttp_send_error(request, HTTP_SERVUNAVAIL, NULL);
+	if (!connection || connection->is_surplus) {
+		refuse_surplus(listener, request);
 		return;
 	}
 	listener->requests++;
@@ -218,6 +265,12 @@ static void on_accept_error(struct evconnlistener *socket, void *http)
 {
 	struct listener *listener = listeners[listeners[false]->http != http];
 
+	if (monotonic_now() >= listener->next_warning) {
+		log_warning("cannot accept a connection (%s): clients wait until others leave, or "
+		            "raise the daemon's limits",
+		            strerror(errno));
+		listener->next_warning = monotonic_now() + MINUTE;
+	}
 	set_accepting(listener, false);
 	timer_start(listener->adoption, ACCEPT_RETRY_TIME);
 }
@@ -229,8 +282,10 @@ struct listener *listener_create(struct server *server, const int *fds, size_t c
 
 	listener->server = server;
 	listener->is_remote = is_remote;
-	listener->workers =
-		(struct workers){server->loop, is_remote ? REMOTE_WORKERS : LOCAL_WORKERS};
+	listener->workers = (struct workers){server->loop, EMBER_MAX_CONNECTIONS};
+	listener->status_workers = (struct workers){server->loop, STATUS_WORKERS};
+	listener->allowance.slots = is_remote ? REMOTE_QUERY_SLOTS : LOCAL_QUERY_SLOTS;
+	listener->allowance.is_remote = is_remote;
 	listener->adoption = event_new(server->loop, -1, 0, on_adoption, listener);
 	listener->http = evhttp_new(server->loop);
 	/* Between the stated limit and this one, the refusal is ours and names the limit. */
@@ -253,6 +308,17 @@ struct listener *listener_create(struct server *server, const int *fds, size_t c
 void listener_start(struct listener *listener)
 {
 	set_accepting(listener, true);
+}
+
+void listener_stop(struct listener *listener)
+{
+	struct connection *connection;
+
+	DL_FOREACH(listener->all, connection)
+		if (connection->exchange)
+			exchange_lose_connection(connection->exchange);
+	workers_wait(&listener->workers);
+	workers_wait(&listener->status_workers);
 }
 
 static struct ucred peer_credentials(const struct connection *connection)

@@ -6,17 +6,18 @@
 
 #include <netinet/in.h>
 
+#include "server/allowance.h"
 #include "server/server.h"
 #include "server/workers.h"
 
 struct listener {
 	struct server *server;
 	bool is_remote;
-	struct workers workers;
-	size_t connections;
+	struct workers workers; /* A thread for each query, which then waits for its allowance. */
+	struct workers status_workers; /* So that status and metrics never wait for a query. */
+	struct allowance allowance;
+	size_t connections; /* Without the surplus ones. */
 	uint64_t requests, refused, unauthorized;
-	_Atomic size_t unsent_bytes; /* Of answers that clients have yet to read. */
-	_Atomic int64_t answered_at; /* When the last full-sized profile was made: monotonic. */
 
 	struct evhttp *http;
 	struct evconnlistener *sockets[MAX_TCP_SOCKETS];
@@ -24,12 +25,15 @@ struct listener {
 	struct event *adoption;
 	struct bufferevent *newcomer;
 	struct connection *all;
+	size_t surplus;
+	int64_t next_warning;
 };
 
 struct connection {
 	struct listener *listener;
 	int fd;
 	bool is_stranger; /* On TCP, until it has shown a token. */
+	bool is_surplus; /* Past the limit, and open only to be told so. */
 	struct in6_addr origin; /* See origin_of(). */
 	struct exchange *exchange; /* The request that is being answered, or NULL. */
 
@@ -41,6 +45,8 @@ struct connection {
 struct listener *listener_create(struct server *server, const int *fds, size_t count,
                                  bool is_remote);
 void listener_start(struct listener *listener);
+/* Once the event loop has ended: breaks off the answers, and waits for their threads. */
+void listener_stop(struct listener *listener);
 
 /* The client's process id as this process sees it; 0 on TCP, or if it cannot be seen. */
 pid_t connection_peer_pid(const struct connection *connection);

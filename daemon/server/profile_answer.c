@@ -2,7 +2,6 @@
 
 #include "profile/merge.h"
 #include "profile/relabel.h"
-#include "server/allowance.h"
 #include "server/symbols.h"
 
 #define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
@@ -49,7 +48,7 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 	struct profile *profile = exchange->profile;
 	answer_note_staleness(exchange);
 	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
-	allowance_fit(profile, options->output.by.given, 1);
+	TRY(exchange_fit(exchange, profile, options->output.by.given, 1, error));
 	do {
 		FILE *out = exchange_stream(exchange, format->content_type, format->binary);
 		TRY(output_write(profile, &options->output, out, error));

@@ -1,34 +1,71 @@
-/* An answer, from its making to its last byte on the wire. */
+/*
+ * An answer, from its making to its last byte on the wire. A small one is sent whole. A worker
+ * streams a larger one: it hands each part to the event loop, and waits until the socket has it.
+ */
 #pragma once
 
+#include <event2/event.h>
 #include <jansson.h>
+#include <pthread.h>
+#include <stdbool.h>
 
-#include "server/listener.h"
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+#define REPLY_PART_SIZE (64 * KIB)
+/* A client that reads nothing for this long loses its connection. */
+#define STALLED_READER_TIME (30 * SECOND)
 
 struct evhttp_request;
 
-/* Starts zeroed. */
 struct reply {
-	FILE *stream;
-	char *bytes;
-	size_t size, capacity;
-	size_t limit; /* If not 0, bytes past it are counted in `size`, but not kept. */
+	/* For the owner to set. */
+	bool wants_gzip;
+	/* If set, the body is streamed: this is called for each part, and calls reply_send_part().
+	 */
+	bool (*on_part)(void *context);
+	void *context;
+	size_t limit; /* If not 0, the body is kept until it is whole; past this, only counted. */
+	size_t length; /* If not 0, the Content-Length to promise, in place of chunks. */
+
+	size_t size; /* Written so far, after any compression. */
+	bool has_started; /* A part has been sent, so it is too late for a refusal. */
+	bool has_failed; /* A part was not sent, so the rest is thrown away. */
+	_Atomic bool is_abandoned; /* The connection has gone. */
+
+	struct evhttp_request *request;
 	const char *content_type;
-	bool is_binary, is_gzipped;
+	FILE *stream, *gzip;
+	bool is_gzipped;
+	struct buffer unsent;
+	struct event *part_ready;
+	pthread_mutex_t lock;
+	pthread_cond_t part_sent;
+	bool is_awaited; /* A worker waits for its part to be sent. */
+	bool is_writing; /* That part is with libevent. */
 };
 
+void reply_init(struct reply *reply, struct event_base *loop, struct evhttp_request *request);
 void reply_deinit(struct reply *reply);
 
-/* Starts the answer afresh. Any thread may call these three. */
+/* For the thread that makes the answer. The stream gets an error once the rest is not wanted. */
 FILE *reply_open(struct reply *reply, const char *content_type, bool is_binary);
 void reply_set_json(struct reply *reply, const json_t *json);
-void reply_close(struct reply *reply, bool gzip);
+void reply_close(struct reply *reply);
+/* After reply_close(): streams a body that was kept whole, with its length. */
+void reply_stream_kept(struct reply *reply);
+/* Waits for the client. False if it has gone. */
+bool reply_send_part(struct reply *reply);
 
-/* How many times its limit the answer has come to: over 1 if it was cut. */
-double reply_fullness(struct reply *reply);
+/* The rest is for the event loop. */
 
-/* These end the request. */
-void reply_send(struct reply *reply, struct listener *listener, struct evhttp_request *request,
-                int http_status);
-void reply_refuse(struct listener *listener, struct evhttp_request *request, int http_status,
-                  const char *message);
+void reply_abandon(struct reply *reply);
+/* HTTP/1.0 has none, and there a body that was cut looks whole unless its length came first. */
+bool reply_can_use_chunks(const struct reply *reply);
+
+/* Each of these ends the request. */
+void reply_send(struct reply *reply);
+/* Refuses, or if a part has been sent, closes the connection with the body visibly unfinished. */
+void reply_fail(struct reply *reply, int http_status, const char *message);
+void reply_refuse(struct evhttp_request *request, int http_status, const char *message);

@@ -13,7 +13,6 @@ struct exchange {
 	bool is_remote;
 	bool is_stale; /* The collector did not flush in time, so the latest samples are missing. */
 	char *wildcard; /* What '*' in the route's path stood for. */
-	int http_status; /* Of a success; starts as 200. */
 
 	/* For one step to leave to a later one. They end with the exchange. */
 	struct profile *profile;
@@ -51,18 +50,25 @@ struct route {
 	route_step *begin; /* On the event loop. */
 	bool flushes; /* Waits until every sample up to now has arrived. */
 	route_step *gather; /* On the event loop. */
-	route_step *answer; /* On a worker thread, where it may take long. */
+	route_step *answer; /* On a worker thread, where it may take long, and may run twice. */
 };
 
 extern const struct route *const routes[]; /* Ends with NULL. */
 
-/* Where a step writes an answer that is not JSON. A binary one is taken to be compressed already.
+/*
+ * Where a step writes an answer that is not JSON. A binary one is taken to be compressed already.
+ * In the answer step, writing waits for the client, and gets an error once that has gone.
  */
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
 
+/* Coarsens the profile until any format can be made of it. `ways` of them share the room. */
+int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
+                 struct error *error);
+
 /*
- * Whether what was written must be written again, since it passed what max_memory allows. If so,
- * the exchange's profile has been coarsened, and `other` too unless it is NULL.
+ * Whether what was written must be written again: an HTTP/1.0 client must first learn its length.
+ * Or no memory is left for streaming, and the exchange's profile has been coarsened, with `other`
+ * unless that is NULL.
  */
 bool exchange_must_rewrite(struct exchange *exchange, struct profile *other);
 

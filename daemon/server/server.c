@@ -180,9 +180,9 @@ int server_run(const struct server_start *start)
 		return status == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	}
 	event_base_dispatch(server->loop);
-	workers_wait(&server->local->workers);
+	listener_stop(server->local);
 	if (server->tcp)
-		workers_wait(&server->tcp->workers);
+		listener_stop(server->tcp);
 	workers_wait(&server->jvm_workers);
 	push_destroy(server->push);
 	history_close(server->history);

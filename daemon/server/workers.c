@@ -18,7 +18,7 @@ static void on_finished(evutil_socket_t fd, short what, void *context)
 	struct job *job = context;
 	struct workers *workers = job->workers;
 
-	if (!job->thread_error)
+	if (!job->has_no_thread)
 		pthread_join(job->thread, NULL);
 	event_free(job->finished);
 	DL_DELETE(workers->running, job);
@@ -36,10 +36,12 @@ static void start_queued(struct workers *workers)
 		DL_DELETE(workers->queued, job);
 		DL_APPEND(workers->running, job);
 		job->finished = event_new(workers->loop, -1, 0, on_finished, job);
-		job->thread_error = pthread_create(&job->thread, NULL, run_job, job);
+		job->has_no_thread = false;
+		if (pthread_create(&job->thread, NULL, run_job, job) == 0)
+			continue;
 		/* Out of threads: a late answer is better than none. */
-		if (job->thread_error)
-			run_job(job);
+		job->has_no_thread = true;
+		run_job(job);
 	}
 }
 
@@ -55,6 +57,6 @@ void workers_wait(struct workers *workers)
 	struct job *job;
 
 	DL_FOREACH(workers->running, job)
-		if (!job->thread_error)
+		if (!job->has_no_thread)
 			pthread_join(job->thread, NULL);
 }

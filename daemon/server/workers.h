@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 #include <pthread.h>
+#include <stdbool.h>
 
 /* Belongs to the caller, who sets the first three fields. */
 struct job {
@@ -14,7 +15,7 @@ struct job {
 	struct workers *workers;
 	struct event *finished;
 	pthread_t thread;
-	int thread_error;
+	bool has_no_thread; /* None could be started, so `run` is on the event loop. */
 };
 
 struct workers {

@@ -217,7 +217,8 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	answer_tally_rows(answer, reader, range);
 	if (!is_over(answer, answer->query.max_bytes))
 		return 0;
-	if (answer->query.keep_times)
+	/* In a small room the caller asks again, once it has the large one. */
+	if (answer->query.keep_times || budget_room_is_small())
 		return fail(error, -E2BIG,
 		            "the range has too many samples to give each with its time: ask for a "
 		            "shorter range or fewer processes, or for a format that sums, like "

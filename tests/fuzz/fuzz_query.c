@@ -29,6 +29,12 @@ STAND_IN(FILE *, exchange_stream, struct exchange *exchange, const char *type, b
 	return answer;
 }
 
+STAND_IN(int, exchange_fit, struct exchange *exchange, struct profile *profile, bool by_row,
+         size_t ways, struct error *error)
+{
+	return 0;
+}
+
 STAND_IN(bool, exchange_must_rewrite, struct exchange *exchange, struct profile *other)
 {
 	return false;

@@ -109,7 +109,7 @@ struct flame flame_of(const struct view *view)
 	run_sweep(&sweep);
 	size_t total = 0;
 	/* Sorting them takes as much again. */
-	size_t most = MIN(FLAME_MAX_BOXES, budget_answer_room() / 8 / sizeof(struct box));
+	size_t most = MIN(FLAME_MAX_BOXES, budget_large_room() / 8 / sizeof(struct box));
 	for (int class = 0; class < SIZE_CLASSES; class ++) {
 		total += sweep.census[class];
 		if (total <= most || class == 0)

@@ -1,0 +1,183 @@
+/* Makes the answer to a query within its allowance of memory, and streams it. */
+#include <poll.h>
+#include <string.h>
+
+#include "base/budget.h"
+#include "profile/coarsen.h"
+#include "server/exchange_state.h"
+
+/* A part, libevent's copy of it, zlib's tables and the thread's stack. */
+#define STREAM_OVERHEAD (512 * KIB)
+#define MAX_KEPT_BODY (16 * MIB)
+
+/* Root frames can give each row a path of its own. */
+static size_t size_by_row(const struct profile *profile)
+{
+	size_t frames = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++)
+		frames += profile_stack(profile, profile->rows.items[i].stack).depth;
+	return frames * sizeof(uint32_t);
+}
+
+static size_t size_to_fit(const struct profile *profile, bool by_row)
+{
+	return MAX(profile_memory(profile), by_row ? size_by_row(profile) : 0);
+}
+
+/* The history had to leave something out, which the large room may hold. */
+static bool was_cramped(const struct exchange *exchange, const struct profile *profile)
+{
+	return budget_room_is_small() && exchange->state->route->needs_history && profile &&
+	       profile_was_coarsened(profile);
+}
+
+int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
+                 struct error *error)
+{
+	if (was_cramped(exchange, profile))
+		return fail(error, -E2BIG, "the answer needs the large room");
+	if (size_to_fit(profile, by_row) > budget_answer_room() / 4 / ways)
+		allowance_enlarge_room();
+
+	size_t most = budget_answer_room() / 4 / ways;
+	for (size_t size; (size = size_to_fit(profile, by_row)) > most;)
+		if (!profile_coarsen(profile, 0.9 * most / size))
+			break;
+	exchange->state->working_bytes += 2 * size_to_fit(profile, by_row);
+	return 0;
+}
+
+bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
+{
+	struct reply *reply = &exchange->state->reply;
+
+	reply_close(reply);
+	if (!reply->limit || reply->size <= reply->limit)
+		return false;
+	if (!exchange->state->must_be_small) {
+		reply->length = reply->size;
+		reply->limit = 0;
+		return true;
+	}
+
+	double fraction = 0.9 * reply->limit / reply->size;
+	bool has_changed = other && profile_coarsen(other, fraction);
+	return profile_coarsen(exchange->profile, fraction) || has_changed;
+}
+
+/* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
+static int check_patterns(struct exchange_state *state, struct error *error)
+{
+	for (const struct option_use *use = state->route->options; use && use->group; use++)
+		TRY(patterns_check(use->group, (char *)state->options + use->offset, error));
+	return 0;
+}
+
+static void start_streaming(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	struct allowance *allowance = &state->listener->allowance;
+
+	state->streaming_bytes = STREAM_OVERHEAD + MIN(state->reply.length, MAX_KEPT_BODY) +
+	                         MAX(state->working_bytes, 2 * profile_memory(exchange->profile));
+	allowance->streamed_at = monotonic_now();
+	allowance->streaming_bytes += state->streaming_bytes;
+	allowance_leave_room();
+}
+
+static bool send_part(void *context)
+{
+	struct exchange *exchange = context;
+	struct exchange_state *state = exchange->state;
+	struct allowance *allowance = &state->listener->allowance;
+
+	if (state->is_head || was_cramped(exchange, exchange->profile) ||
+	    check_patterns(state, &(struct error){0}) < 0)
+		return false;
+	if (!state->streaming_bytes)
+		start_streaming(exchange);
+	allowance_release_slot(allowance);
+	bool is_sent = reply_send_part(&state->reply);
+	allowance->streamed_at = monotonic_now();
+	allowance_take_slot(allowance);
+	return is_sent;
+}
+
+static int write_answer(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	struct reply *reply = &state->reply;
+
+	reply->content_type = NULL;
+	state->working_bytes = 0;
+	TRY(state->route->answer(exchange, state->options, &state->error));
+	if (exchange->json && !reply->content_type)
+		reply_set_json(reply, exchange->json);
+	reply_close(reply);
+	if (reply->limit && reply->size > reply->limit)
+		return fail(
+			&state->error, -E2BIG, "the answer is too large %s",
+			state->must_be_small
+				? "while so many wait to be read: try again, or " RAISE_THE_CEILING
+				: "for HTTP/1.0: use HTTP/1.1, or ask for less");
+	if (reply->limit)
+		reply_stream_kept(reply);
+	return 0;
+}
+
+static int write_answer_in_any_room(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	int status = write_answer(exchange);
+
+	TRY(check_patterns(state, &state->error));
+	if (!state->route->needs_history ||
+	    (status != -E2BIG && !was_cramped(exchange, exchange->profile)) ||
+	    !allowance_enlarge_room())
+		return status;
+	profile_destroy(TAKE(exchange->profile));
+	state->reply.length = 0;
+	status = write_answer(exchange);
+	return check_patterns(state, &state->error) ?: status;
+}
+
+static int answer_if_wanted(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	struct reply *reply = &state->reply;
+
+	if (reply->is_abandoned || poll(&(struct pollfd){state->socket}, 1, 0) > 0)
+		return fail(&state->error, -EPIPE, "the client has gone");
+	/* A capture cannot be asked for again, so it gets a small answer rather than none. */
+	if (state->must_be_small && !exchange->profile)
+		return fail(&state->error, -EAGAIN,
+		            "too many answers are waiting to be read: try again%s",
+		            budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
+	reply->on_part = send_part;
+	reply->context = exchange;
+	if (state->must_be_small)
+		reply->limit = REPLY_PART_SIZE;
+	else if (!reply_can_use_chunks(reply))
+		reply->limit = MIN(budget_answer_room() / 4, MAX_KEPT_BODY);
+	return write_answer_in_any_room(exchange);
+}
+
+void query_run(struct exchange *exchange)
+{
+	struct exchange_state *state = exchange->state;
+	struct allowance *allowance = &state->listener->allowance;
+
+	state->must_be_small = !allowance_admit(allowance);
+	state->status = answer_if_wanted(exchange);
+	state->reply.has_failed |= state->status < 0;
+	reply_close(&state->reply);
+	if (state->status < 0)
+		concessions.answers_refused += !!strstr(state->error.message, RAISE_THE_CEILING);
+	else if (exchange->profile && profile_was_coarsened(exchange->profile))
+		concessions.answers_coarsened++;
+	exchange_release_results(exchange);
+	allowance->streaming_bytes -= state->streaming_bytes;
+	allowance_leave_room();
+	allowance_release_slot(allowance);
+}
