@@ -1,8 +1,15 @@
-/* max_memory in [daemon]: whether it can be kept on this host, and putting it in force. */
+/* max_memory in [daemon]: its size on this host, whether it can be kept, and putting it in force.
+ */
 #pragma once
 
 #include "supervisor/config.h"
 
+#define CEILING_AUTO (-1)
+
+extern const struct option_type option_ceiling; /* int64_t: a size, or CEILING_AUTO for "auto" */
+
 int ceiling_check(const struct config *config, struct error *error);
-/* Before the children start, which inherit it. Warns of the other keys that it overrules. */
+/* Before the children start, which inherit it. */
 void ceiling_apply(const struct config *config);
+/* Warns of the other keys that the ceiling in force overrules. */
+void ceiling_warn(const struct config *config);

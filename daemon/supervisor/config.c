@@ -32,8 +32,9 @@ static const struct option_group daemon_section = {
 		{"user", .argument = "NAME", .help = "the user that the daemon's work runs as",
                  TEXT(user)},
 		{"max_memory", .argument = "SIZE",
-                 .help = "the ceiling on the daemon's memory; 0 for none", .initial = "0",
-                 .type = &option_size, .offset = offsetof(struct daemon_settings, max_memory)},
+                 .help = "the ceiling on the daemon's memory; auto follows the host, 0 is none",
+                 .initial = "auto", .type = &option_ceiling,
+                 .offset = offsetof(struct daemon_settings, max_memory)},
 		{0},
 	},
 };
@@ -283,7 +284,9 @@ int config_load(const struct config_source *source, const struct config *in_forc
 		return fail(error, -EINVAL,
 		            "socket and data_dir in [daemon] cannot be empty: give a path");
 	TRY(check_remote(&config->server.remote, error));
-	if (!in_force)
+	if (in_force)
+		ceiling_warn(config);
+	else
 		TRY(ceiling_check(config, error));
 	*ret = TAKE(config);
 	return 0;

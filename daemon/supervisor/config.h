@@ -7,7 +7,7 @@
 
 struct daemon_settings {
 	char *socket, *socket_group, *data_dir, *user;
-	int64_t max_memory; /* 0 for no ceiling. */
+	int64_t max_memory; /* 0 for no ceiling, or CEILING_AUTO. */
 };
 
 struct config_entry {

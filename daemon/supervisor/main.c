@@ -66,7 +66,7 @@ static const struct option_group group = {
 		{"sampler", .argument = "NAME", .help = "auto, bpf or perf (default: auto)",
                  KEY("sampling.sampler")},
 		{"max-memory", .argument = "SIZE",
-                 .help = "the ceiling on the daemon's memory (default: none)",
+                 .help = "the ceiling on the daemon's memory, or 0 (default: auto)",
                  KEY("daemon.max_memory")},
 		{"listen", .argument = "HOST:PORT",
                  .help = "also serve on TCP, which needs a token", KEY("remote.listen")},

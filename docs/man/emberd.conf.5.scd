@@ -36,11 +36,15 @@ All of this section takes a restart.
 	The user that samples and serves. By default *ember*, or else an id that no
 	account has. A daemon that root did not start stays with its own user.
 
-*max_memory* = 0
+*max_memory* = auto
 	A ceiling on the proportional set size of the three lasting processes, plus
-	their BPF maps and perf rings. 0 is none: each table then keeps only to its
-	own limit. To keep to it, caches are emptied, times are rounded, and the rarest
-	stacks count as *[over budget]*; totals stay right. It overrules *cache_size*
+	their BPF maps and perf rings. *auto* is about a quarter of the RAM, more on a
+	small host and less in a cgroup with a limit, and grows at the start to fit
+	*cache_size* and the other *max_memory* keys. 0 is none: each table then keeps
+	only to its own limit.
+
+	To keep to it, caches are emptied, times are rounded, and the rarest
+	stacks count as *[over budget]*; totals stay right. A size overrules *cache_size*
 	and the other *max_memory* keys where they do not fit, with a warning. A value
 	that is too low for the host's CPUs is refused, and the message gives the least.
 

@@ -94,6 +94,66 @@ def test_status_and_metrics_show_the_use_and_the_ceiling(start_daemon, folder, c
     assert "is held to" not in start_daemon(config=config).log
 
 
+def ceiling_of(daemon):
+    return daemon.status()["memory"]["ceiling_bytes"]
+
+
+def test_the_ceiling_is_on_unless_it_is_set_to_0(start_daemon, ceiling):
+    ram = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    daemon = start_daemon()
+    assert ceiling <= ceiling_of(daemon) <= ram / 2 + MB
+    assert "is held to" not in daemon.log
+    assert ceiling_of(start_daemon("--max-memory", 0)) is None
+
+
+@pytest.fixture
+def in_256_megabytes():
+    """A command prefix."""
+    version_1 = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes").exists()
+    group = Path("/sys/fs/cgroup/memory" if version_1 else "/sys/fs/cgroup", unique_name("ember"))
+    group.mkdir()
+    try:
+        (group / ("memory.limit_in_bytes" if version_1 else "memory.max")).write_text("256M")
+        yield "sh", "-c", f'echo $$ > {group}/cgroup.procs && exec "$@"', "sh"
+    finally:
+        wait_until(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
+        group.rmdir()
+
+
+def test_the_default_follows_a_cgroup_and_grows_to_fit_the_config(in_256_megabytes, start_daemon,
+                                                                  build, folder, ceiling):
+    config = folder / "emberd.conf"
+    config.touch()
+    daemon = start_daemon(config=config, prefix=in_256_megabytes)
+    assert max(ceiling, 192 * MB) <= ceiling_of(daemon) <= ceiling + 102 * MB
+    assert with_user_stack(daemon.run(build("spinner.c"), 0.3)).share("outer", "hot") > 0.9
+
+    config.write_text("[history]\nstorage = memory\nmax_memory = 100M\n"
+                      "[sampling]\ncache_size = 64M\n")
+    assert "restart emberd, which raises its ceiling" in reload(daemon)
+    restarted = start_daemon(config=config, prefix=in_256_megabytes)
+    assert restarted.status()["history"]["max_bytes"] == 100 * MB
+    assert "is held to" not in restarted.log
+
+
+def test_answers_at_once_lose_no_more_than_one_alone(start_daemon, build, folder, ceiling):
+    name = unique_name()
+    with start_daemon("--frequency", 999, folder=folder) as first:
+        subprocess.run([build("maze.c", name=name), "3", "400"], check=True, capture_output=True)
+        span = first.status()["history"]
+    # The small rooms are too small for these stacks, and the large one is not.
+    daemon = start_daemon("--set", "sampling.always_on=false", "--max-memory",
+                          ceiling + 700 * MB, folder=folder)
+    history = f"/v1/profile?from={span['from']}&to={span['to']}&comm={name}&format="
+    paths = [history + form for form in ("json", "ember")]
+    alone = {path: ask(daemon, path) for path in paths}
+    with ThreadPoolExecutor(8) as pool:
+        for path, answer in zip(paths * 4, pool.map(lambda path: ask(daemon, path), paths * 4)):
+            assert answer.status == 200 and hash(answer.body) == hash(alone[path].body)
+    given_up = daemon.status()["memory"]
+    assert given_up["answers_coarsened"] == given_up["answers_refused"] == 0
+
+
 def test_short_processes_from_thousands_of_binaries_level_off(start_daemon, build, folder):
     count, programs = (100_000, 4000) if FULL_SIZE else (10_000, 2000)
     crowd = build("crowd.c", name=unique_name())

@@ -1,5 +1,8 @@
+#include <sys/stat.h>
+
 #include "base/budget.h"
 #include "history_support.h"
+#include "host/memory_limit.h"
 #include "profile/coarsen.h"
 #include "profile/quality.h"
 
@@ -170,8 +173,55 @@ START_TEST(a_wide_history_is_answered_within_a_room_and_with_its_totals)
 }
 END_TEST
 
+START_TEST(the_default_follows_the_host)
+{
+	const size_t none = SIZE_MAX / MIB;
+	const struct {
+		int cpus;
+		size_t memory, limit, ceiling; /* In MiB. */
+	} hosts[] = {
+		{1, 512, none, 256},  {2, 2048, none, 1024},     {8, 16384, none, 3394},
+		{8, 16384, 512, 384}, {64, 262144, none, 12508}, {2, 16384, 32, 90},
+	};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(hosts); i++)
+		ck_assert_uint_eq(budget_default((struct budget_host){hosts[i].cpus},
+		                                 hosts[i].memory * MIB, hosts[i].limit * MIB),
+		                  hosts[i].ceiling * MIB);
+	for (struct budget_host host = {1, true}; host.cpus <= 1024; host.cpus *= 2)
+		for (size_t memory = 32 * MIB; memory < MIB * MIB; memory *= 2)
+			ck_assert_uint_ge(budget_default(host, memory, memory), budget_least(host));
+}
+
+static void write_limit(const char *folder, const char *file, const char *text)
+{
+	AUTO_FREE char *path = format_text("%s/%s", folder, file);
+
+	mkdir(folder, 0700);
+	AUTO(fclose) FILE *out = fopen(path, "w");
+	fputs(text, out);
+}
+
+/* No host has both versions of the memory controller, so plain files stand in for them. */
+START_TEST(the_lowest_limit_above_a_cgroup_counts)
+{
+	enter_scratch_folder();
+	write_limit("slice", "memory.max", "3000\n");
+	write_limit("slice/unit", "memory.max", "max\n");
+	write_limit("slice/slow", "memory.high", "2000\n");
+	write_limit("memory", "memory.limit_in_bytes", "5000\n");
+	ck_assert_uint_eq(cgroup_memory_limit("0::/slice/unit\n", "."), 3000);
+	ck_assert_uint_eq(cgroup_memory_limit("0::/slice/slow\n", "."), 2000);
+	ck_assert_uint_eq(cgroup_memory_limit("0::/\n", "slice"), 3000);
+	ck_assert_uint_eq(cgroup_memory_limit("0::/slice2\n", "."), SIZE_MAX);
+	ck_assert_uint_eq(cgroup_memory_limit("5:cpu:/slice\n4:memory:/docker/ab\n0::/\n", "."),
+	                  5000);
+	ck_assert_uint_eq(cgroup_memory_limit("", "."), SIZE_MAX);
+}
+
 UNIT_SUITE("ceiling", a_profile_that_fits_is_left_alone, a_long_profile_loses_only_its_exact_times,
            the_lightest_stacks_go_first, countless_processes_lose_their_ids_and_keep_their_names,
            samples_that_lost_their_ids_are_still_selected_by_their_names,
            no_room_at_all_still_keeps_the_total,
-           a_wide_history_is_answered_within_a_room_and_with_its_totals)
+           a_wide_history_is_answered_within_a_room_and_with_its_totals,
+           the_default_follows_the_host, the_lowest_limit_above_a_cgroup_counts)
