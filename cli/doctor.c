@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "base/verdict.h"
 #include "coverage.h"
 #include "host/checks.h"
@@ -60,6 +61,8 @@ static void print_finding(json_t *finding)
 
 	printf("\n  %5.1f%%  %s", 100 * number_of(finding, "share"),
 	       text_of(finding, "problem").text);
+	if (text_equal(text_of(finding, "problem").text, "missing"))
+		printf(" %s frames", text_of(finding, "runtime").text);
 	/* Nothing tells whose the lost samples were. */
 	if (*text_of(finding, culprit).text)
 		printf(": %s", text_of(finding, culprit).text);
@@ -141,8 +144,9 @@ const struct command doctor_command = {
 	.usage = "[RANGE] [OPTION]...",
 	.description =
 		"Checks the kernel, its settings and the daemon; this part needs no daemon. Then\n"
-		"lists each binary with cut stacks or unnamed frames in the last five minutes,\n"
-		"the one that affects the most samples first.\n",
+		"lists each binary with cut stacks or unnamed frames, and each runtime whose own\n"
+		"frames are missing, by the samples affected. RANGE is the last five minutes by\n"
+		"default.\n",
 	.examples = "  emberctl doctor\n"
 		    "  emberctl doctor --unit postgresql --last 1h\n"
 		    "  emberctl doctor 14:05+2m\n"

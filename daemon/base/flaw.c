@@ -1,6 +1,6 @@
 #include "base/flaw.h"
 
-#include <stddef.h>
+#include <stdio.h>
 
 static const struct {
 	enum flaw_class class;
@@ -33,4 +33,12 @@ const char *flaw_marker(enum flaw flaw)
 	default:
 		return "[unknown]";
 	}
+}
+
+struct marker_name missing_frames_marker(const char *language)
+{
+	struct marker_name name;
+
+	snprintf(name.text, sizeof(name.text), "[%s" MISSING_FRAMES_ENDING, language);
+	return name;
 }

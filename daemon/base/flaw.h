@@ -1,6 +1,6 @@
 /*
- * Every reason for which a stack is cut, a frame is unnamed or a sample is lost. A frame carries
- * its flaw, so counters, metrics and doctor's advice are all views of the samples themselves.
+ * Every reason for which a stack is cut, a frame is unnamed or missing, or a sample is lost. A
+ * frame carries its flaw, so counters, metrics and doctor's advice are all views of the samples.
  * The numbers are stored in profiles: add new ones, and never reuse or change one.
  */
 #pragma once
@@ -11,6 +11,7 @@ enum flaw_class {
 	FLAW_CLASS_UNNAMED, /* on the frame that has no name */
 	FLAW_CLASS_LOST, /* on a [lost] or [over budget] frame */
 	FLAW_CLASS_NO_USER_STACK, /* on an [exec] or [exit] frame */
+	FLAW_CLASS_MISSING, /* on a frame that stands for a runtime's own: [Perl frames missing] */
 };
 
 /* clang-format off */
@@ -47,7 +48,14 @@ enum flaw_class {
 	X(RING_FULL, 65, LOST, "ring_full") \
 	X(OVER_BUDGET, 66, LOST, "over_budget") \
 	X(IN_EXEC, 96, NO_USER_STACK, "exec") \
-	X(IN_EXIT, 97, NO_USER_STACK, "exit")
+	X(IN_EXIT, 97, NO_USER_STACK, "exit") \
+	X(RUNTIME_UNSTATED, 112, MISSING, "unstated") \
+	X(RUNTIME_UNSUPPORTED, 113, MISSING, "runtime_unsupported") \
+	X(RUNTIME_VERSION, 114, MISSING, "runtime_version") \
+	X(RUNTIME_SAMPLER, 115, MISSING, "runtime_needs_bpf") \
+	X(RUNTIME_OPTION, 116, MISSING, "runtime_option") \
+	X(RUNTIME_UNREAD, 117, MISSING, "runtime_not_read") \
+	X(JIT_INTERPRETER, 118, MISSING, "not_compiled")
 /* clang-format on */
 
 enum flaw {
@@ -62,3 +70,11 @@ enum flaw_class flaw_class(enum flaw flaw);
 const char *flaw_name(enum flaw flaw);
 /* The frame that stands for a flaw, such as "[truncated]". */
 const char *flaw_marker(enum flaw flaw);
+
+#define MISSING_FRAMES_ENDING " frames missing]"
+
+struct marker_name {
+	char text[48];
+};
+
+struct marker_name missing_frames_marker(const char *language);

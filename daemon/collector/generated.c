@@ -148,7 +148,9 @@ static struct frame make_frame(uint64_t run_id, const struct generator *generato
                                struct profile *profile, const struct open_place *place,
                                const struct code_description *description)
 {
-	enum flaw flaw = description ? FLAW_NONE : jit_status(generator->jit)->flaw;
+	enum flaw flaw = !description                  ? jit_status(generator->jit)->flaw
+	                 : description->is_interpreter ? FLAW_JIT_INTERPRETER
+	                                               : FLAW_NONE;
 	char token[32];
 
 	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", run_id, generator->serial);

@@ -1,10 +1,10 @@
 #include "collector/interpreted.h"
 
+#include "collector/missing_frames.h"
 #include "runtime/python.h"
 #include "runtime/python_asleep.h"
 
 #define MOST_MEMORY (2 * MIB)
-#define PYTHON_ADVICE (ADVICE_PYTHON_VERSION | ADVICE_PYTHON_SAMPLER)
 /* Site keys for interpreted code have no generator's serial, and this in their generation. */
 #define INTERPRETED_SITE (1U << 29)
 
@@ -229,15 +229,12 @@ static void weave_frames(struct loom *loom, const struct walk *walk,
 		push_run(loom);
 }
 
-static void weave_trampolines(const struct subject *subject, const struct walk *walk,
-                              const struct user_frame *native, struct woven_stack *stack)
+static void weave_trampolines(const struct walk *walk, const struct user_frame *native,
+                              struct woven_stack *stack)
 {
-	for (size_t depth = 0; depth < walk->depth; depth++) {
-		if (depth + 1 < walk->depth && native[depth + 1].role == ROLE_TRAMPOLINE)
-			subject->process->advice &= ~PYTHON_ADVICE;
-		else
+	for (size_t depth = 0; depth < walk->depth; depth++)
+		if (depth + 1 == walk->depth || native[depth + 1].role != ROLE_TRAMPOLINE)
 			push(stack, native[depth].frame);
-	}
 }
 
 void interpreted_weave(struct collector *collector, const struct subject *subject,
@@ -251,5 +248,6 @@ void interpreted_weave(struct collector *collector, const struct subject *subjec
 	if (subject->sample.python_size && python_frames_of(&subject->sample, &loom.frames))
 		weave_frames(&loom, walk, native);
 	else
-		weave_trampolines(subject, walk, native, ret);
+		weave_trampolines(walk, native, ret);
+	mark_missing_frames(&collector->tally, subject->process->advice, ret);
 }

@@ -11,6 +11,7 @@ void tally_deinit(struct tally *tally)
 	site_table_deinit(&tally->sites);
 	stretches_deinit(&tally->stretches);
 	intern_deinit(&tally->label_keys);
+	free(tally->languages.items);
 	free(tally->label_sets.items);
 	free(tally->identities.items);
 }

@@ -8,6 +8,7 @@
 #include "collector/stretches.h"
 #include "process/process.h"
 #include "profile/encoding.h"
+#include "runtime/languages.h"
 
 struct tally {
 	struct profile *profile;
@@ -15,6 +16,7 @@ struct tally {
 	uint64_t epoch;
 	struct site_table sites;
 	struct stretches stretches;
+	VECTOR(struct language_frame) languages; /* By frame. */
 	struct intern label_keys;
 	VECTOR(uint32_t) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */

@@ -12,6 +12,25 @@ bool stack_is_lost(const struct profile *profile, uint32_t stack)
 	return flaw_class(root_flaw(profile, profile_stack(profile, stack))) == FLAW_CLASS_LOST;
 }
 
+const struct frame *stack_missing_frames(const struct profile *profile, struct stack stack)
+{
+	bool is_innermost = true;
+
+	for (size_t i = stack.depth; i-- > 0;) {
+		const struct frame *frame = profile_frame(profile, stack.frames[i]);
+		bool is_of_runtime = frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED;
+		/* Methods that run once, such as main, are never compiled, and take no time. */
+		if (frame->flaw == FLAW_JIT_INTERPRETER && !is_innermost)
+			continue;
+		if (flaw_class(frame->flaw) == FLAW_CLASS_MISSING ||
+		    frame->flaw == FLAW_JIT_NO_FRAME_POINTER ||
+		    (is_of_runtime && frame_is_unnamed(frame)))
+			return frame;
+		is_innermost &= !is_of_runtime;
+	}
+	return NULL;
+}
+
 /* A byte for each frame stays in the cache while millions of them are visited. */
 enum {
 	IS_NAMED = 1,
@@ -43,6 +62,12 @@ static bool add_flaws(struct quality *quality, const struct profile *profile, st
 		is_cut |= cuts;
 		if (frame_is_unnamed(frame))
 			quality->frames_unnamed += count;
+	}
+
+	const struct frame *missing = stack_missing_frames(profile, stack);
+	if (missing) {
+		quality->missing += count;
+		quality->missing_by_flaw[missing->flaw] += count;
 	}
 	return is_cut;
 }

@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "base/advice.h"
+#include "base/text.h"
+#include "profile/quality.h"
 #include "report/remedies.h"
 
 #define MAX_FINDINGS 200
@@ -27,6 +28,8 @@ struct culprit {
 	uint32_t module;
 	uint32_t comm;
 	uint32_t advice; /* In place of a flaw: an index into advice_specs, plus one. */
+	uint32_t marker; /* Its name, where that tells whose frames are missing. */
+	uint32_t language; /* Two processes of one name may differ in it. */
 };
 
 struct finding {
@@ -75,6 +78,16 @@ static bool advise(struct survey *survey, size_t row_index, enum flaw flaw)
 	return is_given;
 }
 
+/* A walk is cut in the outermost frame that it reached. */
+static const struct frame *outermost_code(const struct profile *profile, struct stack stack,
+                                          size_t from)
+{
+	while (from + 1 < stack.depth &&
+	       profile_frame(profile, stack.frames[from])->kind == FRAME_MARKER)
+		from++;
+	return profile_frame(profile, stack.frames[from]);
+}
+
 static void survey_row(struct survey *survey, size_t row_index)
 {
 	const struct profile *profile = survey->profile;
@@ -88,16 +101,21 @@ static void survey_row(struct survey *survey, size_t row_index)
 		struct culprit culprit = {frame->flaw};
 		enum flaw_class class = flaw_class(frame->flaw);
 		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK ||
+		    (frame->flaw == FLAW_JIT_INTERPRETER &&
+		     frame != stack_missing_frames(profile, stack)) ||
 		    advise(survey, row_index, frame->flaw))
 			continue;
-		/* A walk is cut in the outermost frame that it reached. */
-		if (class == FLAW_CLASS_CUT && i + 1 < stack.depth)
-			frame = profile_frame(profile, stack.frames[i + 1]);
+		if (class == FLAW_CLASS_MISSING && frame->kind == FRAME_MARKER)
+			culprit.marker = frame->name;
+		if (class == FLAW_CLASS_CUT)
+			frame = outermost_code(profile, stack, i);
 		if (frame->module && (frame->kind == FRAME_NATIVE ||
-		                      (frame->kind == FRAME_KERNEL && class != FLAW_CLASS_CUT)))
+		                      (frame->kind == FRAME_KERNEL && class != FLAW_CLASS_CUT))) {
 			culprit.module = frame->module;
-		else
+		} else {
 			culprit.comm = labels->value[LABEL_COMM];
+			culprit.language = advice_language(labels->value[LABEL_ADVICE]);
+		}
 		blame(survey, row_index, culprit);
 	}
 }
@@ -108,25 +126,34 @@ static int by_samples(const void *left, const void *right)
 	               ((const struct finding *)left)->samples);
 }
 
-static char *describe_fix(enum flaw flaw, const char *build_id)
+static char *with_debug_file(const char *fix, const char *build_id)
 {
-	const char *fix = flaw_remedy(flaw).fix;
 	size_t length = strlen(build_id);
 
-	if ((flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH) || length < 4 ||
+	if (length < 4 ||
 	    strspn(build_id, "0123456789abcdef") != length)
 		return copy_text(fix);
 	return format_text("%s The file that is needed is /usr/lib/debug/.build-id/%.2s/%s.debug",
 	                   fix, build_id, build_id + 2);
 }
 
+static char *describe_fix(enum flaw flaw, const char *build_id)
+{
+	if (flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH)
+		return copy_text(flaw_remedy(flaw).fix);
+	if (!*build_id)
+		return copy_text("Run a build that is not stripped. Link with -Wl,--build-id, so that a debug file can name samples afterwards.");
+	return with_debug_file(flaw_remedy(flaw).fix, build_id);
+}
+
 static json_t *finding_json(const struct profile *profile, const struct finding *finding,
-                            double total)
+                            double total, runtime_advisor *advisor)
 {
 	static const char *const problems[] = {
 		[FLAW_CLASS_CUT] = "truncated",
 		[FLAW_CLASS_UNNAMED] = "unnamed",
 		[FLAW_CLASS_LOST] = "lost",
+		[FLAW_CLASS_MISSING] = "missing",
 	};
 	enum flaw flaw = finding->culprit.flaw;
 	const struct module *module = profile_module(profile, finding->culprit.module);
@@ -134,9 +161,12 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	const char *build_id = profile_string(profile, module->build_id);
 	const struct advice_spec *advice =
 		finding->culprit.advice ? &advice_specs[finding->culprit.advice - 1] : NULL;
-	AUTO_FREE char *fix = advice ? copy_text(advice->remedy.fix) : describe_fix(flaw, build_id);
+	struct runtime_advice runtime = advisor(profile_string(profile, finding->culprit.marker),
+	                                        example->value[LABEL_ADVICE], flaw);
+	const char *own_fix = advice ? advice->remedy.fix : runtime.fix;
+	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(flaw, build_id);
 
-	return json_pack("{ss ss ss ss ss sI sI sf ss ss}", "problem",
+	return json_pack("{ss ss ss ss ss sI sI sf ss ss ss ss ss}", "problem",
 	                 advice ? "advice" : problems[flaw_class(flaw)], "reason",
 	                 advice ? advice->name : flaw_name(flaw), "binary",
 	                 profile_string(profile, module->path), "build_id", build_id, "comm",
@@ -144,7 +174,7 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 (json_int_t)example->value[LABEL_PID], "samples",
 	                 (json_int_t)llround(finding->samples), "share",
 	                 total > 0 ? finding->samples / total : 0, "why",
-	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix);
+	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
 }
 
 /* These have no row, and no process to blame. Gives their number. */
@@ -161,7 +191,7 @@ static double survey_losses(struct survey *survey)
 	return profile_sum_losses(survey->profile).count;
 }
 
-json_t *findings_json(const struct profile *profile)
+json_t *findings_json(const struct profile *profile, runtime_advisor *advisor)
 {
 	struct survey survey = {profile};
 	json_t *findings = json_array();
@@ -174,9 +204,42 @@ json_t *findings_json(const struct profile *profile)
 	sort_array(survey.findings.items, survey.findings.count, sizeof(struct finding),
 	           by_samples);
 	for (size_t i = 0; i < MIN(survey.findings.count, MAX_FINDINGS); i++)
-		json_array_append_new(findings,
-		                      finding_json(profile, &survey.findings.items[i], total));
+		json_array_append_new(
+			findings, finding_json(profile, &survey.findings.items[i], total, advisor));
 	intern_deinit(&survey.culprits);
 	free(survey.findings.items);
 	return findings;
+}
+
+static const char *text_in(const json_t *finding, const char *key)
+{
+	return json_string_value(json_object_get(finding, key));
+}
+
+json_t *findings_wanting_debug_file(json_t *findings, const char *path, const char *build_id)
+{
+	json_t *finding;
+	size_t index;
+
+	json_array_foreach(findings, index, finding)
+		if (text_equal(text_in(finding, "binary"), path) &&
+		    text_equal(text_in(finding, "build_id"), build_id) &&
+		    (text_equal(text_in(finding, "reason"), flaw_name(FLAW_NO_SYMBOL)) ||
+		     text_equal(text_in(finding, "reason"), flaw_name(FLAW_DEBUG_FILE_MISMATCH))))
+			return finding;
+	return NULL;
+}
+
+void finding_set_package(json_t *finding, const char *package, const char *command, bool is_in_container)
+{
+	AUTO_FREE char *advice = format_text("Install the package %s%s: `%s`.%s", package,
+		is_in_container ? " inside its container" : "", command,
+		text_ends_with(package, "-dbgsym") ? " It comes from a separate archive, which apt's sources must list: debian-debug on deb.debian.org, or ddebs.ubuntu.com." : "");
+	AUTO_FREE char *text = with_debug_file(advice, text_in(finding, "build_id"));
+	char fix[2 * KIB];
+
+	text_clean(fix, sizeof(fix), text, strlen(text));
+	json_object_set_new(finding, "package", json_string(package));
+	json_object_set_new(finding, "command", json_string(command));
+	json_object_set_new(finding, "fix", json_string(fix));
 }

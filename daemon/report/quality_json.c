@@ -17,6 +17,19 @@ static json_t *reasons(const struct quality *quality, enum flaw_class class)
 	return object;
 }
 
+static json_t *missing_reasons(const struct quality *quality)
+{
+	json_t *object = json_object();
+
+	for (int flaw = 0; flaw < FLAW_LIMIT; flaw++)
+		if (quality->missing_by_flaw[flaw] != 0)
+			set_count(object, flaw_name(flaw),
+			          quality->missing_by_flaw[flaw] +
+			                  json_number_value(
+						  json_object_get(object, flaw_name(flaw))));
+	return object;
+}
+
 void quality_to_json(const struct quality *quality, json_t *object)
 {
 	set_count(object, "samples", quality->samples);
@@ -26,7 +39,9 @@ void quality_to_json(const struct quality *quality, json_t *object)
 	set_count(object, "stacks_truncated", quality->truncated);
 	set_count(object, "frames_named", quality->frames_named);
 	set_count(object, "frames_unnamed", quality->frames_unnamed);
+	set_count(object, "samples_missing_frames", quality->missing);
 	json_object_set_new(object, "lost_reasons", reasons(quality, FLAW_CLASS_LOST));
 	json_object_set_new(object, "truncated_reasons", reasons(quality, FLAW_CLASS_CUT));
 	json_object_set_new(object, "unnamed_reasons", reasons(quality, FLAW_CLASS_UNNAMED));
+	json_object_set_new(object, "missing_reasons", missing_reasons(quality));
 }

@@ -8,10 +8,6 @@
 	"of reach."
 #define FASTER_FILES \
 	"Check the file system that holds it for stalls, such as an NFS server that is down."
-#define JIT_MAP_FLAGS                                                                            \
-	"Start the runtime so that it writes /tmp/perf-PID.map: node --perf-basic-prof, python " \
-	"-X perf, "                                                                              \
-	"DOTNET_PerfMapEnabled=1, erl +JPperf true. For Java, capture with --jvm-perfmap."
 
 static const struct remedy remedies[FLAW_LIMIT] = {
 	[FLAW_NO_UNWIND_RULES] = {"Some of its code has neither unwind rules nor a frame pointer.",
@@ -32,18 +28,16 @@ static const struct remedy remedies[FLAW_LIMIT] = {
 		{"Its unwind rules led to a frame that cannot be right, as at a switch of stacks.",
                  "Mark the first frame of each coroutine with .cfi_undefined on the return "
                  "address, and check the .cfi directives of any assembly."},
-	[FLAW_RETURN_UNMAPPED] =
-		{"A return address lay outside all known code.",
-                 "If this is generated code, have the runtime keep frame pointers (java "
-                 "-XX:+PreserveFramePointer). If not, check the .cfi directives of its assembly."},
+	[FLAW_RETURN_UNMAPPED] = {"A return address lay outside all known code.",
+                                  "Check the .cfi directives of its assembly, and have any code "
+                                  "that it generates keep frame pointers."},
 	[FLAW_RULES_UNREADABLE] = {"The file could not be opened, so its unwind rules are unknown.",
                                    GRANT_FILES},
 	[FLAW_RULES_LATE] = {"Reading the file took longer than its samples could wait.",
                              FASTER_FILES},
 	[FLAW_JIT_NO_FRAME_POINTER] =
 		{"Its generated code keeps no frame pointer, and has no unwind rules.",
-                 "Start Java with -XX:+PreserveFramePointer, and other runtimes with their own "
-                 "option for frame pointers."},
+                 "Turn on its code generator's option for frame pointers."},
 	[FLAW_FOREIGN_ABI] = {"It is a 32-bit program whose stack could not be followed.",
                               "Build it with -fasynchronous-unwind-tables, or for 64 bits."},
 	[FLAW_INTERPRETER_CHAIN] =
@@ -73,11 +67,11 @@ static const struct remedy remedies[FLAW_LIMIT] = {
 		{"The kernel hides its addresses from the daemon, so kernel time is one frame.",
                  "Run sysctl kernel.kptr_restrict=1, and give emberd CAP_SYSLOG."},
 	[FLAW_JIT_NO_MAP] = {"It runs generated code, and has written no map of it.",
-                             JIT_MAP_FLAGS},
+                             "Turn on its code generator's option for a perf map "
+                             "(/tmp/perf-PID.map) or a jitdump."},
 	[FLAW_JIT_NOT_IN_MAP] =
 		{"Its map has no entry for this generated code.",
-                 "Have the map written again (for Java, capture with --jvm-perfmap). For Node.js "
-                 "use --perf-basic-prof, not --perf-basic-prof-only-functions."},
+                 "Have its code generator list all of its code in the map, stubs included."},
 	[FLAW_JIT_MAP_STALE] = {"Its /tmp/perf-PID.map is older than the process: an earlier one "
                                 "with that pid left it.",
                                 "Delete the old map, and have the runtime write its own."},
@@ -91,6 +85,20 @@ static const struct remedy remedies[FLAW_LIMIT] = {
 		{"Python had freed the code, or had ended, before its name could be read.",
                  "A few such samples are normal. If there are many, do not limit emberd's CPU "
                  "time."},
+	[FLAW_RUNTIME_UNSUPPORTED] =
+		{"Ember cannot read this runtime's frames, so stacks show the interpreter and the "
+                 "native code that it calls, but none of the program's functions.",
+                 "Use the runtime's own profiler."},
+	[FLAW_RUNTIME_OPTION] =
+		{"Its interpreter runs the program's functions, and does not tell which.",
+                 "Turn on the runtime's option for perf."},
+	[FLAW_RUNTIME_UNREAD] =
+		{"The interpreter's frames were not read: its executable was new to the daemon, it "
+                 "ran in a sub-interpreter, or it was entering or leaving a function.",
+                 "A few such samples are normal."},
+	[FLAW_JIT_INTERPRETER] =
+		{"The running function had not been compiled, so it shows as the interpreter.",
+                 "Let the program warm up."},
 	[FLAW_RING_FULL] = {"The collector fell behind, and the kernel's ring filled up.",
                             "Do not stop or throttle emberd (CPUQuota, a CPU limit), and sample at "
                             "a lower rate or with a selector."},

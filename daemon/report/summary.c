@@ -57,6 +57,9 @@ struct summary_line summary_line(const struct profile *profile)
 		fputs(" host-wide", out);
 	else if (quality.lost_host_wide > 0)
 		fprintf(out, " (%s host-wide)", format_count(quality.lost_host_wide).text);
+	if (quality.missing > 0)
+		fprintf(out, ", %.1f%% lack their runtime's frames",
+		        100 - share(MAX(quality.samples - quality.missing, 0), quality.missing));
 	if (profile->info.is_damaged)
 		fputs(", from damaged history", out);
 	return line;

@@ -9,9 +9,12 @@ struct summary_line {
 	char text[256];
 };
 
-/* "5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost" */
+/*
+ * "5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost", and if
+ * any do, ", 97.3% lack their runtime's frames"
+ */
 struct summary_line summary_line(const struct profile *profile);
 /* The range that was asked for, or else covered; zeroed if the dates are unknown. */
 struct span summary_span(const struct profile *profile);
-/* A new object: samples, samples_lost, stacks_complete, stacks_truncated, frames_(un)named. */
+/* A new object with the counts of quality_to_json. */
 json_t *summary_json(const struct profile *profile);

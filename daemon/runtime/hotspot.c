@@ -4,11 +4,6 @@
 #include "base/text.h"
 #include "runtime/runtime.h"
 
-static bool owns_file(const char *name)
-{
-	return text_equal(name, "libjvm.so");
-}
-
 void hotspot_add_options(const struct launch *launch, struct buffer *words)
 {
 	launch_add_words(launch, "JAVA_TOOL_OPTIONS", words);
@@ -67,7 +62,8 @@ static bool describe(const struct generated_code *code, struct code_description 
 {
 	const char *method = code->name + strcspn(code->name, " (");
 
-	if (describe_descriptor(code->name, description))
+	description->is_interpreter = text_equal(code->name, "Interpreter");
+	if (description->is_interpreter || describe_descriptor(code->name, description))
 		return true;
 	if (*method++ != ' ' || !text_ends_with(method, ")"))
 		return false;
@@ -78,4 +74,4 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-const struct runtime hotspot_runtime = {owns_file, advise, describe, .writes_snapshots = true};
+const struct runtime hotspot_runtime = {advise, describe, .writes_snapshots = true};

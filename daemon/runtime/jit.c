@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "process/locate.h"
 #include "runtime/jit_file.h"
+#include "runtime/languages.h"
 
 /* File times come from a clock that lags by up to a scheduler tick. */
 #define FILE_CLOCK_LAG (10 * MILLISECOND)
@@ -27,7 +28,7 @@ struct jit {
 	int folder;
 	struct stat map; /* Of the open perf map. */
 	bool is_identified;
-	const struct runtime *runtime; /* A program may load one at any time. */
+	uint8_t language; /* A program may load one at any time. */
 	uint32_t advice_without_map, advice_with_map;
 };
 
@@ -81,8 +82,9 @@ struct jit_clues jit_gather_clues(const struct processes *table, const struct pr
 		const char *name = text_basename(mapping->file->path);
 		if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
 			clues.jitdump = *mapping;
-		else if (!clues.runtime)
-			clues.runtime = runtime_owning(name);
+		uint8_t language = language_owning(name);
+		if (languages[language].map_fix && (!clues.language || language < clues.language))
+			clues.language = language;
 	}
 	return clues;
 }
@@ -126,8 +128,11 @@ static void identify(struct jit *jit, const struct jit_clues *clues)
 static void take_advice(struct jit *jit, const struct jit_clues *clues)
 {
 	AUTO_LAUNCH struct launch launch = {0};
-	const struct runtime *runtime = jit->runtime = clues->runtime;
+	const struct runtime *runtime = languages[clues->language].runtime;
 
+	jit->language = clues->language;
+	if (!runtime)
+		return;
 	jit->status.has_snapshots = runtime->writes_snapshots;
 	if (!runtime->advise || clues->is_gone || !launch_read(clues->lineage.ids[0], &launch))
 		return;
@@ -207,7 +212,7 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *cl
 	if (!jit->is_identified)
 		identify(jit, clues);
 	jit->is_identified = true;
-	if (clues->runtime && !jit->runtime)
+	if (clues->language && !languages[jit->language].runtime)
 		take_advice(jit, clues);
 	enum flaw flaw = find_perf_map(jit, clues);
 	if (flaw)
@@ -225,7 +230,8 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *cl
 		status->mounts[0] = mount_of(jit->folder);
 	if (!status->mounts[1])
 		status->mounts[1] = mount_of(files[JITDUMP].fd);
-	status->advice = changes ? jit->advice_with_map : jit->advice_without_map;
+	status->advice = (changes ? jit->advice_with_map : jit->advice_without_map) |
+	                 (uint32_t)jit->language << ADVICE_LANGUAGE_SHIFT;
 }
 
 static struct code_range *find_range(const struct jit *jit, struct proc_addr at, int64_t time,

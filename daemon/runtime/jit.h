@@ -17,7 +17,7 @@ struct jit_clues {
 	struct lineage lineage;
 	int64_t born;
 	bool is_gone;
-	const struct runtime *runtime;
+	uint8_t language; /* One that generates code, or 0. */
 	struct mapping jitdump; /* Its file is NULL if there is none. */
 };
 

@@ -8,12 +8,6 @@
 /* V8 marks a frame that is not a JavaScript function's with a small number. */
 #define HIGHEST_FRAME_MARKER 255
 
-static bool owns_file(const char *name)
-{
-	return text_equal(name, "node") || text_equal(name, "nodejs") ||
-	       text_starts_with(name, "libnode.so");
-}
-
 static uint32_t advise(const struct launch *launch, bool has_map)
 {
 	AUTO_BUFFER struct buffer buffer = {0};
@@ -137,7 +131,6 @@ static uint64_t frameless_return(const struct user_state *state)
 }
 
 const struct runtime node_runtime = {
-	.owns_file = owns_file,
 	.advise = advise,
 	.describe = describe,
 	.classify = classify,

@@ -1,6 +1,6 @@
 /*
- * What is particular to one language runtime. To add one, write a file that defines a struct
- * runtime, and list it in runtime.c. One that only writes a plain perf map needs nothing.
+ * The code that reads one language's runtime. To add one, write a file that defines a struct
+ * runtime, and name it in languages.c. One that only writes a plain perf map needs none.
  */
 #pragma once
 
@@ -29,12 +29,11 @@ struct code_description {
 	char file[PATH_MAX]; /* Empty if unknown. */
 	struct unwind_rule rule;
 	enum code_role role;
+	bool is_interpreter; /* It runs the program's functions, and does not tell which. */
 };
 
 /* Any member may be left out. */
 struct runtime {
-	/* Whether a process that maps a file of this base name runs it. */
-	bool (*owns_file)(const char *name);
 	/* Bits of enum advice. */
 	uint32_t (*advise)(const struct launch *launch, bool has_map);
 	/* Improves on the plain description, if the name has this runtime's spelling. */
@@ -51,7 +50,6 @@ struct runtime {
 
 extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
 
-const struct runtime *runtime_owning(const char *path); /* NULL if none does. */
 void runtime_describe(const struct generated_code *code, struct code_description *ret);
 enum code_role runtime_classify(const char *function, struct unwind_rule *rule);
 enum code_role runtime_classify_unnamed(const char *path, const struct unwind_rule *rule);

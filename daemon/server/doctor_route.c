@@ -4,6 +4,7 @@
 #include "profile/range.h"
 #include "report/findings.h"
 #include "report/summary.h"
+#include "runtime/languages.h"
 #include "server/route.h"
 
 struct doctor_options {
@@ -60,7 +61,8 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 	json_object_set_new(exchange->json, "quality", summary_json(exchange->profile));
 	json_object_set_new(exchange->json, "summary",
 	                    json_string(summary_line(exchange->profile).text));
-	json_object_set_new(exchange->json, "findings", findings_json(exchange->profile));
+	json_object_set_new(exchange->json, "findings",
+	                    findings_json(exchange->profile, language_advice));
 	return 0;
 }
 

@@ -28,6 +28,8 @@ static const struct metric metrics[] = {
 	{"frames_named_total", "Frames with a name.", "frames_named"},
 	{"frames_unnamed_total", "Frames without a name.", "unnamed_reasons",
          .reasons = FLAW_CLASS_UNNAMED},
+	{"samples_missing_frames_total", "Samples that lack frames of their runtime.",
+         "samples_missing_frames"},
 	{"process_records_lost_total", "Records of mmap, exec, fork and exit that were lost.",
          "process_records_lost"},
 	{"processes", "Processes that are tracked.", "processes"},

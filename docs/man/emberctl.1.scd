@@ -14,6 +14,9 @@ Data goes to stdout. Progress, notes and one line on quality go to stderr:
 
 	5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost
 
+If some samples lack the frames of their language, such as Perl's, it ends with
+their share: *97.3% lack their runtime's frames*.
+
 A duration is written like *250ms*, *90s*, *5m*, *1h30m* or *2d*; a bare number
 is seconds. *emberctl* _command_ *--help* has examples.
 
@@ -167,8 +170,8 @@ The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
 Says why stacks or names are missing, and how to mend each. It first checks the
 kernel, its settings and the daemon; with no daemon, it checks the caller's own
 rights instead. The kernel is checked only for a daemon on this host. It then
-lists each binary with cut stacks or unnamed frames, ranked by the samples
-affected. Takes RANGE and SELECT, and exits 0 whatever it finds.
+lists each binary with cut stacks or unnamed frames, and each runtime whose own
+frames are missing, ranked by the samples affected. Takes RANGE and SELECT, and exits 0 whatever it finds.
 
 *--limit* _n_
 	Print at most this many findings (10).
@@ -371,7 +374,11 @@ array, in which each object also has *host*, or only *host* and *error*.
 *frames_named*, *frames_unnamed*
 	Frames with and without a name.
 
-*lost_reasons*, *truncated_reasons*, *unnamed_reasons*
+*samples_missing_frames*
+	Samples that lack frames of their runtime: they ran in an interpreter whose
+	frames were not read, or in generated code that has no name or no callers.
+
+*lost_reasons*, *truncated_reasons*, *unnamed_reasons*, *missing_reasons*
 	Objects with a count for each reason that occurred.
 
 ## status --json
@@ -487,8 +494,9 @@ The counts are of the always-on samples, since the daemon started.
 	The counts for the range, and the same as one line.
 
 *findings*
-	Each has a *problem* (*truncated*, *unnamed*, *lost* or *advice*) and its
-	*reason*; the *binary* and its *build_id*, where a file is to blame; the
+	Each has a *problem* (*truncated*, *unnamed*, *missing*, *lost* or *advice*)
+	and its *reason*; the *binary* and its *build_id*, where a file is to blame;
+	the *runtime*, where a known one is; the
 	*comm* and *pid* of one process that it happened in; the *samples*
 	affected and their *share* of all; and *why* and *fix* in words.
 

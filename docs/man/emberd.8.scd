@@ -185,6 +185,9 @@ Counts of samples are of the always-on samples, since the daemon started.
 *ember_frames_named_total*, *ember_frames_unnamed_total*{reason}
 	Frames with and without a name.
 
+*ember_samples_missing_frames_total*
+	Samples that lack frames of their runtime.
+
 *ember_process_records_lost_total*
 	The kernel's records of mmap, exec, fork and exit that were lost.
 

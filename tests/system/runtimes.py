@@ -26,6 +26,14 @@ def advice(daemon, pid):
             if finding["problem"] == "advice"}
 
 
+def missing_share(daemon, pid, reason=None, options=()):
+    """The share of a short capture's samples that lack their runtime's frames."""
+    quality = json.loads(daemon.ctl("capture", "--pid", pid, "-F", 999, "0.5", "--format", "json",
+                                    *options).stdout)["quality"]
+    return (quality["missing_reasons"].get(reason, 0) if reason
+            else quality["samples_missing_frames"]) / quality["samples"]
+
+
 def whole_share(profile):
     """The share of samples that are complete, and have a name for all their generated code."""
     return profile.where(lambda s: not {"[truncated]", "[unknown]"} & set(s)).total / profile.total

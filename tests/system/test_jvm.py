@@ -9,7 +9,7 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS, Folded, cpu_seconds, wait_until
-from runtimes import NAMED, SYSTEM_PYTHON, advice, remove_map, whole_share
+from runtimes import NAMED, SYSTEM_PYTHON, advice, missing_share, remove_map, whole_share
 
 FLAGS = ["-XX:+PreserveFramePointer", "-XX:-Inline"]
 HEAVY, LIGHT = (("Split.round", f"Split.{name}", "Split.spin") for name in ["heavy", "light"])
@@ -74,6 +74,22 @@ def test_java_frames_lie_between_the_native_ones(each_sampler, java):
     assert_share(profile, LIGHT, 0.3, steal.seconds * 999)
     assert ask(each_sampler, process.pid)[0].share(*HEAVY) > 0.4
     assert_unharmed(process)
+
+
+def test_samples_lack_java_frames_until_there_is_a_map(daemon, java):
+    pid, main = java(*FLAGS).pid, ["--thread", "^java$"]
+    assert missing_share(daemon, pid, "jit_no_map", main) > 0.97
+    assert missing_share(daemon, pid, options=[*main, "--jvm-perfmap"]) < 0.05
+
+
+def test_stacks_that_are_cut_in_compiled_code_lack_java_frames(daemon, java):
+    options = ["--thread", "^java$", "--jvm-perfmap"]
+    assert missing_share(daemon, java("-XX:-Inline").pid, "jit_no_frame_pointer", options) > 0.5
+
+
+def test_a_method_that_is_interpreted_is_missing(daemon, java):
+    pid = java("-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Split::spin", *FLAGS).pid
+    assert missing_share(daemon, pid, "not_compiled", ["--thread", "^java$", "--jvm-perfmap"]) > 0.9
 
 
 def test_the_new_map_overrules_the_one_before(daemon, java):

@@ -6,7 +6,7 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS
-from runtimes import NAMED, advice, warmed_up, whole_share
+from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
 from serving import run
 
 SCRIPT = WORKLOADS / "split.js"
@@ -36,6 +36,7 @@ def test_javascript_functions_show_with_their_shares(each_sampler, node):
     assert_share(profile, (MAIN, HEAVY, SPIN), 0.7, steal.seconds * 999 + 0.02 * profile.total)
     assert_share(profile, (MAIN, LIGHT, SPIN), 0.3, steal.seconds * 999 + 0.02 * profile.total)
     assert advice(each_sampler, pid) == {}
+    assert missing_share(each_sampler, pid) < 0.02
 
 
 def test_a_jitdump_that_is_flushed_at_exit_serves_as_well(daemon, folder):
@@ -64,6 +65,14 @@ def test_a_stripped_node_has_whole_stacks_in_its_interpreter(daemon, node, folde
                                        program=folder / "node"))
     assert whole_share(profile) >= NAMED, profile
     assert profile.share(MAIN, HEAVY, SPIN) + profile.share(MAIN, LIGHT, SPIN) > 0.9, profile
+
+
+@pytest.mark.parametrize("stripped", [False, True])
+def test_interpreted_functions_count_as_missing_without_their_flag(daemon, node, folder, stripped):
+    if stripped:
+        run("strip", "-o", folder / "node", shutil.which("node"))
+    pid = node(MAP, "--no-opt", "--no-sparkplug", program=folder / "node" if stripped else "node")
+    assert missing_share(daemon, pid, "runtime_option", ["--tid", pid]) > 0.95
 
 
 @pytest.mark.parametrize("flags, options, missing", [

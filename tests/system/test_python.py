@@ -9,8 +9,8 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS, Folded, wait_until
-from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, python_of, python_versions,
-                      warmed_up, whole_share)
+from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, missing_share, python_of,
+                      python_versions, warmed_up, whole_share)
 
 SCRIPT = WORKLOADS / "split.py"
 VERSIONS = python_versions()
@@ -174,3 +174,4 @@ def test_an_unknown_version_keeps_its_native_stack(daemon, busy, folder):
     assert profile.through("_start").share("_PyEval_EvalFrameDefault") > 0.5, profile
     assert SPIN not in profile.frames
     assert findings(daemon, pid)["python_unknown_version"]["problem"] == "advice"
+    assert missing_share(daemon, pid, "runtime_version") > 0.97

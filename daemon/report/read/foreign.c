@@ -77,6 +77,11 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 		if (text_equal(name, markers[i].name))
 			frame = (struct frame){
 				.name = frame.name, .kind = FRAME_MARKER, .flaw = markers[i].flaw};
+	if (*name == '[' && text_ends_with(name, MISSING_FRAMES_ENDING))
+		frame = (struct frame){
+			.name = frame.name, .kind = FRAME_MARKER, .flaw = FLAW_RUNTIME_UNSTATED};
+	if (frame.kind == FRAME_JIT && text_equal(name, "Interpreter"))
+		frame.flaw = FLAW_JIT_INTERPRETER;
 	if (!*name)
 		frame.name = profile_add_string(profile, "[unknown]");
 	if (library && !frame.module)

@@ -9,8 +9,8 @@ import { count, counted, percent, sentence } from './text.js';
  * @typedef {import('./stacks.js').Profile} Profile
  * @typedef {{name: string, status: string, detail: string, fix: string}} Check
  * @typedef {{problem: string, binary: string, comm: string, samples: number, share: number,
- *   why: string, fix: string}} Finding
- * @typedef {{text: string, label: string, isFlawed: boolean,
+ *   runtime: string, why: string, fix: string}} Finding
+ * @typedef {{text: string, noun: string, label: string, isFlawed: boolean,
  *   reasons: import('./stacks.js').Reasons}} Measure
  */
 
@@ -40,20 +40,30 @@ function measuresOf(quality) {
     text: good + bad ? percent(Math.floor(1000 * good / (good + bad)), 1000) : '',
     isFlawed: good < GOOD_SHARE * (good + bad),
   });
+  const missing = quality.samples_missing_frames;
   return [{
     ...share(quality.stacks_complete, quality.stacks_truncated),
+    noun: 'stacks',
     label: 'complete',
     reasons: quality.truncated_reasons,
   }, {
     ...share(quality.frames_named, quality.frames_unnamed),
+    noun: 'frames',
     label: 'named',
     reasons: quality.unnamed_reasons,
   }, {
     text: count(quality.samples_lost),
     isFlawed: quality.samples_lost > 0,
+    noun: 'samples',
     label: 'lost',
     reasons: quality.lost_reasons,
-  }];
+  }, ...missing ? [{
+    text: percent(Math.ceil(1000 * missing / quality.samples), 1000),
+    isFlawed: share(quality.samples - missing, missing).isFlawed,
+    noun: 'samples',
+    label: 'lack runtime frames',
+    reasons: quality.missing_reasons,
+  }] : []];
 }
 
 /** @param {Profile|null} profile */
@@ -78,8 +88,10 @@ function advice(title, why, fix) {
 /** @param {{checks: Check[], findings: Finding[]}} report */
 function showAdvice({ checks, findings }) {
   const items = [
-    ...findings.map(({ problem, binary, comm, share, why, fix }) =>
-      advice(`${percent(share, 1)} ${problem}: ${binary || comm}`, why, fix)),
+    ...findings.map(({ problem, runtime, binary, comm, share, why, fix }) => {
+      const what = problem === 'missing' ? `missing ${runtime} frames` : problem;
+      return advice(`${percent(share, 1)} ${what}: ${binary || comm}`, why, fix);
+    }),
     ...checks.filter(({ status }) => status !== 'ok').map(({ name, detail, fix }) =>
       advice(sentence(name.replace(/_/g, ' ')).slice(0, -1), detail, fix)),
   ];
@@ -91,10 +103,9 @@ function showAdvice({ checks, findings }) {
 async function open() {
   const profile = shown;
   if (!profile || !profile.range) return;
-  const nouns = ['stacks', 'frames', 'samples'];
-  fill(element('measures'), ...measuresOf(qualityOf(profile)).map((measure, i) =>
+  fill(element('measures'), ...measuresOf(qualityOf(profile)).map((measure) =>
     make('div', measure.isFlawed ? 'flawed' : '', make('b', '', measure.text || '–'),
-      `${nouns[i]} ${measure.label}`, ...Object.entries(measure.reasons).map(([reason, number]) =>
+      `${measure.noun} ${measure.label}`, ...Object.entries(measure.reasons).map(([reason, number]) =>
         make('div', 'muted', `${count(number)} ${reason.replace(/_/g, ' ')}`)))));
   fill(element('advice'), make('h3', 'muted', 'Asking doctor…'));
   dialog('quality-dialog').showModal();

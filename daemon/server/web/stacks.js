@@ -11,6 +11,7 @@ import { bytes, count, counted, duration, percent } from './text.js';
  * @typedef {Record<string, number>} Reasons
  * @typedef {{samples: number, samples_lost: number, stacks_complete: number,
  *   stacks_truncated: number, frames_named: number, frames_unnamed: number,
+ *   samples_missing_frames: number, missing_reasons: Reasons,
  *   lost_reasons: Reasons, truncated_reasons: Reasons, unnamed_reasons: Reasons}} Quality
  * @typedef {{total: number, total_unfiltered: number, frequency: number|null,
  *   duration_seconds: number|null, range: import('./text.js').Span|null, quality: Quality,

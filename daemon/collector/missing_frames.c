@@ -1,0 +1,109 @@
+#include "collector/missing_frames.h"
+
+#include "runtime/languages.h"
+
+/* Real stacks have one or two. */
+#define MOST_LANGUAGES 4
+
+struct sighting {
+	struct language_frame seen;
+	size_t depth; /* From the leaf. */
+};
+
+static struct language_frame language_at(struct tally *tally, uint32_t id)
+{
+	const struct profile *profile = tally->profile;
+
+	while (tally->languages.count <= id) {
+		const struct frame *frame = profile_frame(profile, tally->languages.count);
+		const struct module *module = profile_module(profile, frame->module);
+		struct language_frame seen = {0};
+		if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT)
+			seen = language_of_frame(profile_string(profile, frame->name),
+			                         profile_string(profile, module->path));
+		VECTOR_PUSH(tally->languages, seen);
+	}
+	return tally->languages.items[id];
+}
+
+/* The mark goes above the outermost loop, or else above the innermost run of the runtime's code. */
+static void keep_surest(struct sighting *best, struct sighting other)
+{
+	if (other.seen.sign > best->seen.sign ||
+	    (other.seen.sign == best->seen.sign &&
+	     (other.seen.sign != SIGN_FILE || other.depth == best->depth + 1)))
+		*best = other;
+}
+
+static bool has_program_frames(const struct profile *profile, const uint32_t *frames, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		enum frame_kind kind = profile_frame(profile, frames[i])->kind;
+		if (kind == FRAME_INTERPRETED || kind == FRAME_JIT)
+			return true;
+	}
+	return false;
+}
+
+static enum flaw reason_for(const struct language *language, uint32_t advice)
+{
+	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_VERSION)
+		return FLAW_RUNTIME_VERSION;
+	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_SAMPLER)
+		return FLAW_RUNTIME_SAMPLER;
+	return language->flaw;
+}
+
+static void insert_marker(struct profile *profile, const struct language *language, uint32_t advice,
+                          struct woven_stack *stack, size_t depth)
+{
+	struct frame marker = {
+		.name = profile_add_string(profile, missing_frames_marker(language->name).text),
+		.kind = FRAME_MARKER,
+		.flaw = reason_for(language, advice),
+	};
+
+	if (stack->depth == EMBER_MAX_FRAMES) {
+		stack->depth--;
+		stack->cut = FLAW_TOO_MANY_FRAMES;
+	}
+	/* In a stack that is too deep, the kernel's frames may push out those near the root. */
+	depth = MIN(MIN(depth, stack->depth), EMBER_MAX_FRAMES * 3 / 4);
+	memmove(&stack->frames[depth + 1], &stack->frames[depth],
+	        (stack->depth - depth) * sizeof(*stack->frames));
+	stack->frames[depth] = profile_add_frame(profile, &marker);
+	stack->depth++;
+}
+
+static int outermost_first(const void *left, const void *right)
+{
+	return COMPARE(((const struct sighting *)right)->depth,
+	               ((const struct sighting *)left)->depth);
+}
+
+void mark_missing_frames(struct tally *tally, uint32_t advice, struct woven_stack *stack)
+{
+	struct sighting sightings[MOST_LANGUAGES];
+	size_t count = 0;
+
+	for (size_t depth = 0; depth < stack->depth; depth++) {
+		struct sighting here = {language_at(tally, stack->frames[depth]), depth};
+		size_t i = 0;
+		if (!here.seen.sign)
+			continue;
+		/* A reader replaces each loop that it could read, and leaves the entries. */
+		if (here.seen.sign == SIGN_ENTRY && languages[here.seen.language].runtime &&
+		    has_program_frames(tally->profile, stack->frames, depth))
+			continue;
+		while (i < count && sightings[i].seen.language != here.seen.language)
+			i++;
+		if (i < count)
+			keep_surest(&sightings[i], here);
+		else if (count < MOST_LANGUAGES)
+			sightings[count++] = here;
+	}
+	sort_array(sightings, count, sizeof(*sightings), outermost_first);
+	for (size_t i = 0; i < count; i++)
+		insert_marker(tally->profile, &languages[sightings[i].seen.language], advice, stack,
+		              sightings[i].depth + 1);
+}
