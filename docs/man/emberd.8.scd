@@ -92,18 +92,18 @@ while all three processes answer.
 :  _user_, with no capabilities
 :  Stores and answers; sees only named profiles
 
-_user_ is *ember*, or else *nobody*. The last two are not dumpable, and a seccomp
-filter keeps them from exec, ptrace, mounts and namespaces. If one process dies,
-all end, and the exit status is 1. Work that needs other rights goes to helpers,
-which the supervisor starts for one request and ends at a time limit.
+_user_ is *ember*, or else an id that no account has. The last two are not
+dumpable, and a seccomp filter keeps them from exec, ptrace, mounts and
+namespaces. If one process dies, all end, and the exit status is 1. Work that
+needs other rights goes to helpers, which the supervisor starts for one request
+and ends at a time limit.
 
 The collector keeps CAP_BPF, CAP_PERFMON, CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH,
-CAP_CHECKPOINT_RESTORE and CAP_SYSLOG. It keeps a wider one only as a stand-in:
+CAP_CHECKPOINT_RESTORE and CAP_SYSLOG. It never keeps CAP_SYS_ADMIN: the
+supervisor opens its perf events. It keeps two others only as stand-ins:
 
 [[ *Capability*
 :< *Kept when*
-|  CAP_SYS_ADMIN
-:  kernel.perf_event_paranoid is above 2, or BPF, PERFMON or CHECKPOINT_RESTORE is missing
 |  CAP_DAC_OVERRIDE
 :  CAP_DAC_READ_SEARCH is missing
 |  CAP_IPC_LOCK
