@@ -1,6 +1,7 @@
 /* Captures: in one request, or started and stopped. */
 #include <signal.h>
 
+#include "base/budget.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "profile/merge.h"
@@ -9,6 +10,7 @@
 #include "server/client_pid.h"
 #include "server/listener.h"
 #include "server/profile_answer.h"
+#include "server/snapshot.h"
 
 /* Fine enough for the shares of one second. */
 #define THREADS_FREQUENCY 499
@@ -220,7 +222,7 @@ static int begin_finish(struct exchange *exchange, void *options, struct error *
 	return 0;
 }
 
-/* The worker gets a copy, since the capture may grow, gain names or expire meanwhile. */
+/* The capture may grow, gain names or expire while the worker reads. */
 static int begin_reading(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct capture_route_options *options = untyped;
@@ -228,8 +230,7 @@ static int begin_reading(struct exchange *exchange, void *untyped, struct error 
 
 	TRY(find(exchange, &capture, error));
 	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
-	exchange->profile = profile_copy(capture->gathered.profile);
-	exchange->held = captures_hold(exchange->server->captures, exchange->profile);
+	exchange->snapshot = snapshot_take(capture);
 	return 0;
 }
 
@@ -237,6 +238,9 @@ static int answer_narrowed(struct exchange *exchange, void *untyped, struct erro
 {
 	struct capture_route_options *options = untyped;
 
+	if (profile_memory(exchange->snapshot->profile) > budget_answer_room() / 4)
+		allowance_enlarge_room();
+	exchange->profile = profile_copy(exchange->snapshot->profile);
 	profile_select(exchange->profile, &options->narrower);
 	return answer_with_profile(exchange, &options->answer, error);
 }

@@ -1,6 +1,7 @@
 """Large answers are streamed, at their client's pace, and nothing else waits for them."""
 import gzip
 import http.client
+import json
 import os
 import re
 import signal
@@ -11,6 +12,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from captures import Capture
 from conftest import folder_in
 from harness import EMBERCTL, Daemon, unique_name, wait_until
 from large import MB, Watch, cost_of
@@ -132,6 +134,26 @@ def test_status_and_metrics_overtake_queries(history):
             with pytest.raises(BlockingIOError):
                 client.recv(1)
         daemon.kill()
+
+
+def test_readers_of_one_capture_share_a_copy_of_it(start_daemon, build):
+    """The event loop makes the copies, so their number is what status would wait for."""
+    name = unique_name()
+    daemon = start_daemon(*QUIET)
+    capture = Capture(daemon, frequency=999, comm=name)
+    subprocess.run([build("maze.c", name=name), "1", "900"], check=True, capture_output=True)
+    path = f"/v1/captures/{capture.id}"
+    ask(daemon, path + "/finish", "POST")
+    wait_until(lambda: json.loads(ask(daemon, path).body)["done"], "the last samples")
+    server = child_named(daemon, "emberd-server")
+    before = peak_memory(server)
+    nothing = path + "/profile?format=top&tid=1"
+    alone = ask(daemon, nothing).body
+    for_one = peak_memory(server) - before
+    with ThreadPoolExecutor(48) as pool:
+        answers = pool.map(lambda _: ask(daemon, nothing).body, range(48))
+        assert set(answers) == {alone}
+    assert peak_memory(server) - before < 8 * for_one
 
 
 def test_a_client_that_leaves_ends_its_answer(history):
