@@ -102,11 +102,13 @@ default the last five minutes. Takes *--type*, *RANGE* and *SELECT*.
 
 ## render _file_...
 
-Merges saved profiles: folded stacks, ember and pprof files, and the output of
-perf script. *-* is stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
+Merges saved profiles: folded stacks; ember, pprof, speedscope and V8's files;
+and the output of perf script, bpftrace and BCC. Other text is refused. *-* is
+stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 
 *--sample-index* _name_
-	Which value of a pprof file, by name or from 0; or which event of perf.
+	Which value of a pprof file or profile of a speedscope file, by name or
+	from 0; which event of perf; or which map of bpftrace.
 
 *--symfs* _dir_
 	A copy of the profiled machine's root folder, from which to name frames and

@@ -223,8 +223,9 @@ def test_a_recording_does_not_differ_from_its_collapsed_form(recording, folder, 
 
 
 def test_java_signatures_in_text_without_periods_do_not_differ_either(folder):
-    text = perf_script({"int App.main(long);SIGNATURE": 50}, comm="java").replace(" 10000000 ", " ").replace(
-        "SIGNATURE", "Ljava/util/Map;.get(Ljava/lang/Object;)I")
+    text = perf_script({"int App.main(long);SIGNATURE": 50}, comm="java")
+    text = text.replace("SIGNATURE", "Ljava/util/Map;.get(Ljava/lang/Object;)I")
+    text = text.replace(" 10000000 ", " ")
     assert render("-", input=text) == "java;App.main;Ljava/util/Map:.get 50\n"
     folded = saved(folder, "folded", collapse(text))
     for ours in text, render("-", input=text):

@@ -52,7 +52,7 @@ class Page:
 @pytest.fixture
 def show(browser, folder):
     def open_page(stacks=STACKS, *options):
-        render("-", "-o", folder / "flame.svg", *options, input=stacks)
+        render(saved(folder, "stacks.folded", stacks), "-o", folder / "flame.svg", *options)
         return Page(browser, folder / "flame.svg")
 
     yield open_page
