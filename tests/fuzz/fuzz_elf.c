@@ -1,6 +1,7 @@
 /* A whole file, as the collector uses it. */
 #include "binaries.h"
 #include "binary/elf_file.h"
+#include "binary/returns.h"
 #include "runtime/python.h"
 
 static void check_section(struct binary *binary, const struct elf_file *file, const char *name)
@@ -11,6 +12,15 @@ static void check_section(struct binary *binary, const struct elf_file *file, co
 		return;
 	for (uint64_t part = 1; part < 4; part++)
 		check_address(binary, section.header.sh_addr + section.header.sh_size / 4 * part);
+}
+
+static void find_returns(struct binary *binary, struct elf_addr entry)
+{
+	AUTO_INTERN struct intern imports = {0};
+	struct returns found = {&imports};
+
+	binary_find_returns(binary, &entry, 1, &found);
+	free(found.exits.items);
 }
 
 static bool run(struct cursor input)
@@ -25,8 +35,10 @@ static bool run(struct cursor input)
 	EXPECT(elf_file_open(dup(binary_fd(binary)), &file) == 0);
 	check_section(binary, file, ".plt");
 	check_section(binary, file, ".text");
-	if (binary_find_symbol(binary, "main", &address, NULL))
+	if (binary_find_symbol(binary, "main", &address, NULL)) {
 		check_address(binary, address.v + 1);
+		find_returns(binary, address);
+	}
 	if (binary_offset_of(binary, (struct elf_addr){file->header.e_entry}, &offset))
 		EXPECT(binary_address_of(binary, offset, &address));
 	python_version_of(binary);

@@ -19,8 +19,10 @@
 void *__libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier) */
 void __libc_free(void *block); /* NOLINT(bugprone-reserved-identifier) */
 void *pool_take(size_t size);
+/* NOLINTBEGIN(readability-redundant-declaration): or they are inlined. */
 __attribute__((noipa)) void *malloc(size_t size);
-__attribute__((noipa)) void free(void *block);
+__attribute__((noipa)) void free(void *ptr);
+/* NOLINTEND(readability-redundant-declaration) */
 
 static void *used(void *block)
 {
@@ -149,12 +151,12 @@ __asm__(".text\n.globl malloc\n.type malloc, @function\nmalloc:\n" CFI(".cfi_sta
         ".size malloc, . - malloc\n");
 #endif
 
-void free(void *block)
+void free(void *ptr)
 {
 #if defined(HEADER)
-	__libc_free(block ? (char *)block - 16 : NULL);
+	__libc_free(ptr ? (char *)ptr - 16 : NULL);
 #elif defined(FIBERS) || defined(LONGJMP) || defined(CALLER) || defined(WRAPPER) || defined(DATA)
-	__libc_free(block);
+	__libc_free(ptr);
 #endif
 }
 
