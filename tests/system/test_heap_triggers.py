@@ -183,6 +183,20 @@ def test_cpu_stacks_stay_whole_under_probes(daemon, program, spawn, kind):
     assert cut.total <= 0.002 * profile.total, cut
 
 
+def test_cpu_stacks_stay_whole_where_padding_looks_like_breakpoints(daemon, build, spawn):
+    process = start_waiting(spawn, own_allocator(build, "HEADER -ffunction-sections -fuse-ld=lld"))
+    probes = Capture(daemon, type="inuse", pid=process.pid)
+    capture = Capture(daemon, pid=process.pid, frequency=999)
+    while cpu_seconds(process.pid) < 1.5:
+        process.stdin.write(bytes(1 << 14))
+        process.stdin.flush()
+    profile = capture.folded()
+    probes.stop()
+    assert profile.share("main", "malloc") > 0.3, profile
+    cut = profile.where(lambda stack: stack[1] != "_start" or "main" not in stack)
+    assert cut.total <= 0.002 * profile.total, cut
+
+
 def test_calls_of_several_functions_from_one_site_all_count(daemon, build):
     program = build("out_of_memory.cpp", "-ljemalloc", compiler="g++")
     profile = Folded(run(daemon, "alloc", program).stdout)
