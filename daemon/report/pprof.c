@@ -1,4 +1,5 @@
 #include "report/pprof.h"
+#include "report/comments.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -272,7 +273,9 @@ static void put_header(struct encoder *encoder)
 	Pprof__ValueType weight =
 		value_type(profile, info->measure[0] ? info->measure : names->weight, info->unit);
 	Pprof__Profile header = PPROF__PROFILE__INIT;
-	AUTO_FREE int64_t *comments = allocate(profile->notes.count + 1, sizeof(*comments));
+	struct comments own = comments_of(profile);
+	AUTO_FREE int64_t *comments =
+		allocate(profile->notes.count + own.count + 1, sizeof(*comments));
 	struct span span = info->asked;
 
 	if (profile->covered.count > 0)
@@ -280,6 +283,8 @@ static void put_header(struct encoder *encoder)
 		                     profile->covered.items[profile->covered.count - 1].end};
 	for (size_t i = 0; i < profile->notes.count; i++)
 		comments[header.n_comment++] = profile->notes.items[i];
+	for (size_t i = 0; i < own.count; i++)
+		comments[header.n_comment++] = profile_add_string(profile, own.items[i]);
 	if (profile->covered.count > 1) {
 		AUTO_FREE char *text =
 			format_text(PPROF_COVERED_COMMENT "%" PRId64, profile_duration(profile));

@@ -57,8 +57,10 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */
 	if (profile_duration(*ret) == 0)
 		return fail(error, -ERANGE,
-		            "the history holds nothing of %s: choose a range that was sampled",
-		            format_span(range).text);
+		            "the history holds nothing of %s%s: choose a range that was sampled",
+		            format_span(range).text,
+		            (*ret)->info.is_damaged ? ", where it is damaged" : "");
+	answer_warn_of_gaps(exchange, *ret);
 	return 0;
 }
 

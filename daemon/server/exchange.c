@@ -37,6 +37,13 @@ FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool 
 	return reply_open(&exchange->state->reply, content_type, is_binary);
 }
 
+void exchange_warn(struct exchange *exchange, const char *text)
+{
+	struct reply *reply = &exchange->state->reply;
+
+	snprintf(reply->warning, sizeof(reply->warning), "%s", text);
+}
+
 void *exchange_options(struct exchange *exchange)
 {
 	return exchange->state->options;

@@ -2,6 +2,7 @@
 
 #include "profile/merge.h"
 #include "profile/relabel.h"
+#include "report/summary.h"
 #include "server/symbols.h"
 
 #define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
@@ -36,6 +37,12 @@ void answer_note_staleness(struct exchange *exchange)
 		                 "missing: see the daemon's log");
 }
 
+void answer_warn_of_gaps(struct exchange *exchange, const struct profile *profile)
+{
+	if (profile->info.is_damaged || profile->losses.count)
+		exchange_warn(exchange, summary_line(profile).text);
+}
+
 int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
                         struct error *error)
 {
@@ -47,6 +54,7 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 
 	struct profile *profile = exchange->profile;
 	answer_note_staleness(exchange);
+	answer_warn_of_gaps(exchange, profile);
 	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
 	TRY(exchange_fit(exchange, profile, options->output.by.given, 1, error));
 	do {

@@ -23,6 +23,8 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
                    struct error *error);
 /* Says in the exchange's profile if the collector has not sent its latest samples. */
 void answer_note_staleness(struct exchange *exchange);
+/* Puts the line on quality in a header if history is damaged, or samples were lost host-wide. */
+void answer_warn_of_gaps(struct exchange *exchange, const struct profile *profile);
 /* Writes the exchange's profile as its answer. For a worker thread. */
 int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
                         struct error *error);

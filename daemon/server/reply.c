@@ -23,6 +23,14 @@ static void add_headers(struct evhttp_request *request, const char *content_type
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 }
 
+static void add_reply_headers(const struct reply *reply)
+{
+	add_headers(reply->request, reply->content_type, reply->is_gzipped);
+	if (reply->warning[0])
+		evhttp_add_header(evhttp_request_get_output_headers(reply->request),
+		                  "Ember-Warning", reply->warning);
+}
+
 static void add_length(struct evhttp_request *request, size_t size)
 {
 	AUTO_FREE char *length = format_text("%zu", size);
@@ -61,7 +69,7 @@ static void on_part_ready(evutil_socket_t fd, short what, void *context)
 	if (reply->is_abandoned)
 		return;
 	if (!reply->has_started) {
-		add_headers(reply->request, reply->content_type, reply->is_gzipped);
+		add_reply_headers(reply);
 		if (reply->length)
 			add_length(reply->request, reply->length);
 		evhttp_send_reply_start(reply->request, HTTP_OK, NULL);
@@ -212,7 +220,7 @@ void reply_send(struct reply *reply)
 {
 	reply_close(reply);
 	if (!reply->has_started) {
-		add_headers(reply->request, reply->content_type, reply->is_gzipped);
+		add_reply_headers(reply);
 		send_whole(reply->request, HTTP_OK, reply->unsent.data, reply->unsent.size);
 	} else if (reply->has_failed || (reply->length && reply->size != reply->length)) {
 		reply_fail(reply, HTTP_INTERNAL, "");

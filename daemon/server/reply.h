@@ -28,6 +28,7 @@ struct reply {
 	void *context;
 	size_t limit; /* If not 0, the body is kept until it is whole; past this, only counted. */
 	size_t length; /* If not 0, the Content-Length to promise, in place of chunks. */
+	char warning[256]; /* If not empty, the Ember-Warning header. */
 
 	size_t size; /* Written so far, after any compression. */
 	bool has_started; /* A part has been sent, so it is too late for a refusal. */

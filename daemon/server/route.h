@@ -61,6 +61,8 @@ extern const struct route *const routes[]; /* Ends with NULL. */
  * In the answer step, writing waits for the client, and gets an error once that has gone.
  */
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
+/* Before that: a header for what the body may have no place for. */
+void exchange_warn(struct exchange *exchange, const char *text);
 
 /* Coarsens the profile until any format can be made of it. `ways` of them share the room. */
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,

@@ -73,6 +73,7 @@ void answer_deinit(struct answer *answer)
 	free(answer->first_rows.items);
 	free(answer->other_rows.items);
 	free(answer->passes.items);
+	near_names_deinit(&answer->near);
 }
 
 static void make_room(struct answer *answer)
@@ -104,6 +105,9 @@ static struct dictionary *finish_source(struct answer *answer)
 	    !answer->is_rationed)
 		make_room(answer);
 	answer_empty_tallies(answer);
+	if (answer->source.dictionary && answer->profile->rows.count == 0)
+		near_names_add(&answer->near, answer->query.selector,
+		               answer->source.dictionary->names);
 	return source_deinit(&answer->source);
 }
 
@@ -256,6 +260,9 @@ struct profile *answer_finish(struct answer *answer)
 		                    format_duration(repeated / MILLISECOND * MILLISECOND).text);
 		profile_add_note(answer->profile, note);
 	}
+	if (answer->profile->rows.count == 0)
+		near_names_note(&answer->near, answer->query.selector, answer->profile);
+	answer->profile->info.is_damaged |= answer->has_unknown_sites;
 	if (answer->has_unknown_sites)
 		profile_add_note(answer->profile,
 		                 "part of history is damaged: some stacks count as lost");

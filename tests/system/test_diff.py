@@ -93,7 +93,7 @@ def as_json(*arguments):
     return json.loads(diff(*arguments, "--format", "json"))
 
 
-@pytest.mark.parametrize("ending", ["ember", "perf", "speedscope.json"])
+@pytest.mark.parametrize("ending", ["ember", "pprof", "perf", "speedscope.json"])
 def test_runs_of_a_command_are_compared_per_run(daemon, build, folder, ending):
     fast, slow = folder / f"fast.{ending}", folder / f"slow.{ending}"
     for path, seconds in (fast, 0.4), (slow, 0.8):

@@ -10,6 +10,7 @@ import pytest
 from harness import (EMBERCTL, Daemon, Folded, Processes, cpu_seconds, emberctl, unique_name,
                      wait_until)
 from reports import saved
+from serving import ask
 
 FREQUENCY = 999
 
@@ -66,7 +67,7 @@ def test_no_format_counts_them_in(stalled, form):
     assert "lost host-wide" in result.stdout or form == "folded"
 
 
-@pytest.mark.parametrize("ending", ["ember", "perf", "speedscope.json"])
+@pytest.mark.parametrize("ending", ["ember", "pprof", "perf", "speedscope.json"])
 def test_a_saved_selection_remembers_them(stalled, folder, ending):
     chosen = "dump", stalled.whole, "-p", stalled.quiet.pid
     direct = as_json(stalled, *chosen, "--format", "json")
@@ -91,6 +92,11 @@ def test_a_capture_and_top_keep_them_beside(stalled):
     assert capture["total"] == capture["quality"]["samples"] < 50
     result = stalled.ctl("top", "--last", "10m", "-p", stalled.quiet.pid)
     assert "[lost]" not in result.stdout and "lost host-wide" in result.stdout
+
+
+def test_a_route_says_in_a_header_what_folded_text_cannot(stalled):
+    answer = ask(stalled, f"/v1/profile?range={stalled.whole}&pid={stalled.quiet.pid}")
+    assert b"[lost]" not in answer.body and "lost host-wide" in answer.headers["Ember-Warning"]
 
 
 def test_without_a_selection_they_are_part_of_the_total(stalled):

@@ -1,4 +1,5 @@
 """A selector that finds nothing lists the names that it may have meant."""
+import json
 import subprocess
 
 import pytest
@@ -56,5 +57,6 @@ def test_the_history_and_captures_list_them(daemon, build, spawn):
     subprocess.run([program, "0.3"], check=True)
     spawn(program, 60)
     typo = "--comm", name[:-1] + "_"
-    for command in [["capture", "0.5", "-F", 499]]:
+    for command in ["dump"], ["timeline"], ["top"], ["capture", "0.5", "-F", 499]:
         assert name in daemon.ctl(*command, *typo).stderr.partition("the nearest")[2], command
+    assert name in json.loads(daemon.ctl("dump", *typo, "--format", "json").stdout)["notes"][0]

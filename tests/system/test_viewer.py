@@ -233,6 +233,8 @@ def test_compare(visit, scene):
     drag_over(page, scene, (scene.calm[0], scene.calm[1] - 0.3))
     name, (change, _) = next(iter(page.rows().items()))
     assert name == "compare_prices" and change.startswith("+")
+    assert "The total went from" in page.text("#notes")
+    assert "The smallest change that these samples could show" in page.text("#notes")
     red, _, blue, _ = page.box("sort_catalog")["color"]
     assert red > blue + 100
     red, _, blue, _ = page.box("handle_request")["color"]

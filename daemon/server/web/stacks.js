@@ -11,7 +11,7 @@ import { bytes, count, counted, duration, percent } from './text.js';
  * @typedef {Record<string, number>} Reasons
  * @typedef {{samples: number, samples_lost: number, stacks_complete: number,
  *   stacks_truncated: number, frames_named: number, frames_unnamed: number,
- *   samples_missing_frames: number, missing_reasons: Reasons,
+ *   samples_missing_frames: number, missing_reasons: Reasons, samples_lost_host_wide: number,
  *   lost_reasons: Reasons, truncated_reasons: Reasons, unnamed_reasons: Reasons}} Quality
  * @typedef {{total: number, total_unfiltered: number, frequency: number|null,
  *   duration_seconds: number|null, range: import('./text.js').Span|null, quality: Quality,
@@ -20,7 +20,8 @@ import { bytes, count, counted, duration, percent } from './text.js';
  *   cum_after: number, significant: boolean}} Change
  * @typedef {Side & {type: string, title: string, unit: string, frames: Frame[], stacks: number[][],
  *   values: number[], before?: Side, before_values?: number[], scale?: number, changes?: Change[],
- *   significant_boxes?: [number, number][]}} Profile
+ *   significant_boxes?: [number, number][], summary?: string[],
+ *   total_change?: {significant: boolean}}} Profile
  * @typedef {{first: number, end: number, depth: number, frame: number, parent: Box|null,
  *   children?: Box[]}} Box
  *   A run of stacks that agree in their first `depth` frames. The root's frame is -1.

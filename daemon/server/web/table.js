@@ -124,7 +124,11 @@ function build(stacks, matching) {
   entryCache.set(stacks, all);
   rowOfFrame = new Map();
   for (const [i, { frame, self, total, isNoise }] of entries.slice(0, MAX_ROWS).entries()) {
-    if (isNoise && !i) body.append(remarkRow('Nothing changed by more than noise explains.'));
+    if (isNoise && !i) {
+      const { total_change: whole } = stacks.profile;
+      const subject = whole && whole.significant ? 'No one function' : 'Nothing';
+      body.append(remarkRow(`${subject} changed by more than noise explains.`));
+    }
     if (isNoise && i && !entries[i - 1].isNoise) body.append(remarkRow('Within sampling noise'));
     const row = functionRow(stacks, frame, amountCell(stacks, self, mostSelf),
       amountCell(stacks, total, mostTotal));
