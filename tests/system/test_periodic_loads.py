@@ -25,7 +25,7 @@ ON_ONE_CPU = "taskset", "-c", min(os.sched_getaffinity(0))
 
 def start_load(start, build, period, busy, seconds, prefix=()):
     # Other work would push the phases out of their places. The rarest loads can least afford that.
-    return start(*prefix, "chrt", "--fifo", min(round(period), 40), build("periodic.c", name=NAME),
+    return start(*prefix, "chrt", "--fifo", round(math.log2(period)), build("periodic.c", name=NAME),
                  round(period * 1e6), round(busy * 1e6), seconds, stdout=subprocess.PIPE)
 
 
@@ -62,13 +62,12 @@ def test_each_phase_has_the_samples_that_its_cpu_time_earns(run, timer, load):
     counts = [profiles[timer, load].through(phase).total for phase in PHASES]
     earned = [seconds * RATES[timer] for seconds in times[load]]
     period, busy = LOADS[load]
-    # Ticks that sweep a short load slowly meet a phase several times in a row.
-    clumping = 3 if period < 100 else 1
     for count, expected in [*zip(counts, earned), (sum(counts), sum(earned))]:
-        error = SIGMAS * math.sqrt(clumping * expected) + 2
+        # Ticks that sweep a load slowly meet a phase many times in one turn, and not in the next.
+        error = SIGMAS * math.sqrt(expected * max(expected / SECONDS, 1)) + 2
         extra = stolen * RATES[timer] * busy / period
         assert expected - error <= count <= expected + error + extra, (counts, earned)
-    assert sum(count > 0 for count in counts) >= 2, counts
+    assert sum(count > 0 for count in counts) >= 3, counts
     assert all(count == round(count) for count in counts)
 
 
