@@ -4,8 +4,8 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "collector/lookups.h"
 #include "collector/mounts.h"
-#include "collector/pool.h"
 #include "runtime/jit.h"
 
 #define MAX_GENERATORS 512
@@ -30,7 +30,7 @@ struct generator {
 	uint32_t serial;
 	struct jit *jit;
 	bool is_busy;
-	int64_t last_used, last_read;
+	int64_t last_used;
 	uint64_t mounts[2]; /* A copy, since `jit` may be with a worker. */
 	size_t memory;
 
@@ -98,7 +98,6 @@ static void update(struct collector *collector, struct generator *generator, uin
 
 	if (clues.jitdump.file)
 		clues.jitdump.file->references++;
-	generator->last_read = monotonic_now();
 	pthread_mutex_unlock(&collector->lock);
 	jit_update(generator->jit, collector->roots, &clues);
 	pthread_mutex_lock(&collector->lock);
@@ -127,7 +126,6 @@ static void read_name(struct collector *collector, struct subject *subject, cons
 {
 	struct generator *generator = generator_of(collector, subject->process);
 
-	generator->last_read = monotonic_now();
 	pthread_mutex_unlock(&collector->lock);
 	jit_read_name(generator->jit, need->at, subject->sample.time);
 	pthread_mutex_lock(&collector->lock);
@@ -262,12 +260,13 @@ static struct profile *name_places(uint64_t run_id, struct generator *generator)
 	return names->frames.count > 1 ? TAKE(names) : NULL;
 }
 
-static void settle(struct collector *collector, struct generator *generator)
+static void read_late_names(struct collector *collector, struct subject *subject,
+                            const struct need *need)
 {
+	struct generator *generator = generator_of(collector, subject->process);
 	const struct jit_status *status = jit_status(generator->jit);
 	struct profile *names = NULL;
 
-	generator->is_busy = true;
 	update(collector, generator, generator->process->pid);
 	if (generator->changes_tried != status->changes) {
 		pthread_mutex_unlock(&collector->lock);
@@ -284,24 +283,26 @@ static void settle(struct collector *collector, struct generator *generator)
 	generator->changes_tried = status->changes;
 	generator->settled_at = status->updated_at;
 	count_memory(generator);
-	generator->is_busy = false;
 }
 
-static bool is_stalled(const struct generator *generator)
+static void settle(struct collector *collector, struct generator *generator)
 {
-	return generator->is_busy && monotonic_now() - generator->last_read > POOL_DEADLINE;
+	lookup_run(collector, &(struct subject){.process = generator->process},
+	           &(struct need){read_late_names, &generator->is_busy}, NULL);
 }
 
-static bool owes_names(const struct generator *generator, int64_t time)
+static bool owes_names(const struct collector *collector, const struct generator *generator,
+                       int64_t time)
 {
-	return generator->settled_at < time && !is_stalled(generator) &&
-	       (generator->is_busy || generator->places.count);
+	return generator->settled_at < time &&
+	       (generator->is_busy ? !lookup_is_overdue(collector, &generator->is_busy)
+	                           : generator->places.count > 0);
 }
 
 bool generated_owes_names(const struct collector *collector, int64_t time)
 {
 	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
-		if (owes_names(each, time))
+		if (owes_names(collector, each, time))
 			return true;
 	return false;
 }
@@ -312,7 +313,7 @@ static bool settle_all(struct collector *collector, int64_t time, int64_t used_s
 	bool any = false;
 
 	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next) {
-		if (!each->is_busy && owes_names(each, time) &&
+		if (!each->is_busy && owes_names(collector, each, time) &&
 		    (each->last_used >= used_since || each->process->is_gone)) {
 			settle(collector, each);
 			any = true;
@@ -344,7 +345,7 @@ static void sweep(struct collector *collector, int64_t now)
 		bool is_idle = now - generator->last_used > IDLE_LIFETIME;
 		if (generator->is_busy)
 			continue;
-		if ((has_ended && !owes_names(generator, now)) ||
+		if ((has_ended && !owes_names(collector, generator, now)) ||
 		    (is_idle && !generator->places.count))
 			remove_generator(collector, generator);
 		else if (is_idle && generator->memory)
@@ -418,7 +419,8 @@ bool generated_let_go_of_mount(struct collector *collector, uint64_t mount)
 	bool is_done = true;
 
 	for (struct generator *each = collector->generated.by_process, *next; each; each = next) {
-		bool goes = is_on_mount(each, mount) && !is_stalled(each);
+		bool goes =
+			is_on_mount(each, mount) && !lookup_is_overdue(collector, &each->is_busy);
 		if (goes && !each->is_busy && each->places.count)
 			settle(collector, each);
 		next = each->hh.next;

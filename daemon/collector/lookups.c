@@ -74,6 +74,16 @@ static enum admission file_admission(struct collector *collector, const struct n
 	return on_its_device;
 }
 
+bool lookup_is_overdue(const struct collector *collector, const bool *busy)
+{
+	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
+		const struct need *need = ((struct lookup *)task)->need;
+		if (task->is_overdue && need && need->busy == busy)
+			return true;
+	}
+	return false;
+}
+
 enum admission lookup_admission(struct collector *collector, const struct need *need)
 {
 	enum admission of_its_kind = LOOKUP_MAY_RUN;
@@ -81,17 +91,15 @@ enum admission lookup_admission(struct collector *collector, const struct need *
 
 	if (need->mapping.file)
 		return file_admission(collector, need);
+	if (*need->busy)
+		return lookup_is_overdue(collector, need->busy) ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT;
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
 		const struct lookup *other = (struct lookup *)task;
-		if (other->need && other->need->busy == need->busy)
-			return behind(other);
 		if (other->need && other->need->fulfil == need->fulfil) {
 			count++;
 			of_its_kind = MAX(of_its_kind, behind(other));
 		}
 	}
-	if (*need->busy)
-		return LOOKUP_MUST_WAIT;
 	return count < MANY_PROCESS_LOOKUPS ? LOOKUP_MAY_RUN : of_its_kind;
 }
 

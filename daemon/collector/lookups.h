@@ -14,6 +14,9 @@ enum admission {
 
 enum admission lookup_admission(struct collector *collector, const struct need *need);
 
+/* Whether the lookup that has set this flag is past its deadline. */
+bool lookup_is_overdue(const struct collector *collector, const bool *busy);
+
 /* On a thread of the pool. If the deadline passes first, `give_up` is called on another. */
 void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
                 void (*give_up)(struct collector *collector, struct subject *subject));

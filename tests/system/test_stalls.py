@@ -57,7 +57,8 @@ def test_files_on_a_stalled_file_system(start_daemon, stalling_fs, build, folder
     inside = stalling_fs(request_, build("spinner.c"))
     name = unique_name()
     subprocess.run([*inside, "sh", "-c", 'for i in $(seq "$1"); do "$0$i" "$2"; done',
-                    f"{folder}/mnt/{name}", str(files), str(0.02 if files > 4 else 0.3)], check=True)
+                    f"{folder}/mnt/{name}", str(files), str(0.02 if files > 4 else 0.3)],
+                   check=True)
     assert_a_new_program_is_named(daemon, build)
     own = daemon.dump("--comm", name)
     assert own.total > 300, own
@@ -110,5 +111,16 @@ def test_probing_a_process_whose_program_has_stalled(start_daemon, stalling_fs, 
     result = daemon.ctl("capture", "0.2", "--type", "inuse", "--pid", process.pid, status=None,
                         timeout=60)
     assert "a file system does not answer" in result.stderr
+    assert_a_new_program_is_named(daemon, build)
+    assert_stops(daemon)
+
+
+def test_a_generator_of_code_whose_tmp_has_stalled(start_daemon, stalling_fs, spawn, build, folder):
+    daemon = start_daemon()
+    inside = stalling_fs("lookup", build("spinner.c"))
+    process = spawn(*inside, "sh", "-c", 'mount --bind "$0" /tmp; exec node -e "for (;;);"',
+                    folder / "mnt")
+    wait_until(lambda: f"/proc/{process.pid}" in problems(daemon, "stalled"), "a report")
+    assert daemon.dump("--pid", process.pid).total > 0
     assert_a_new_program_is_named(daemon, build)
     assert_stops(daemon)
