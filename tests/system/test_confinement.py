@@ -194,8 +194,8 @@ def test_the_cache_of_debug_files_changes_hands(start_daemon, folder, build):
         daemon = start_daemon(
             "--set", "symbols.debuginfod=http://127.0.0.1:%d" % deaf.getsockname()[1],
             folder=folder)
+        uid, _ = account_of(child_named(daemon, "emberd-server"))
         daemon.run(build("spinner.c", "-s"), 0.1, options=["--lines"])
-    uid, _ = account_of(child_named(daemon, "emberd-server"))
     assert {path.stat().st_uid for path in [cached, *cached.parents[:3]]} == {uid}
 
 
