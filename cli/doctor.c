@@ -32,7 +32,9 @@ static void print_wrapped(int indent, const char *label, const char *text)
 	int column = margin;
 
 	while (*text) {
-		int length = strcspn(text, " ");
+		/* A command stays on one line, so that it can be copied. */
+		int length = *text == '`' ? 1 + strcspn(text + 1, "`") : 0;
+		length += strcspn(text + length, " ");
 		if (column > margin && column + length >= TEXT_WIDTH)
 			column = printf("\n%*s", margin, "") - 1;
 		column += printf("%s%.*s", column > margin ? " " : "", length, text);

@@ -36,8 +36,14 @@ int add_symbols(const struct symbols_options *options, bool with_lines, struct p
 {
 	struct places places = {options->symfs ?: "/", options->debug_folders};
 
-	if (!with_lines && !options->symfs && !options->debug_folders.count && !options->debuginfod)
+	if (!with_lines && !options->symfs && !options->debug_folders.count &&
+	    !options->debuginfod) {
+		/* Other tools' addresses may not be the file's, so theirs are named only on
+		 * request. */
+		if (!(*profile)->info.foreign)
+			profile_add_late_names(*profile, &places);
 		return 0;
+	}
 	TRY(check_folder(places.root, "--symfs", error));
 	for (size_t i = 0; i < places.debug_folders.count; i++)
 		TRY(check_folder(places.debug_folders.items[i], "--debug-dir", error));

@@ -12,6 +12,6 @@ struct symbols_options {
 
 extern const struct option_group symbols_options_group;
 
-/* Replaces *profile, if the options or `with_lines` ask for anything. */
+/* May replace *profile. Without options, names come from this machine's own debug files. */
 int add_symbols(const struct symbols_options *options, bool with_lines, struct profile **profile,
                 struct error *error);

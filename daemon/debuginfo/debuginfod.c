@@ -1,13 +1,18 @@
 #include "debuginfo/debuginfod.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <glob.h>
+#include <poll.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "binary/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
+#define WAIT_FOR_TURN (5 * SECOND)
 
 struct debuginfod {
 	void *client;
@@ -16,6 +21,7 @@ struct debuginfod {
 	char *cache;
 	int64_t cache_size;
 	int trouble;
+	int lock; /* On the cache, while this process may download into it; or -1. */
 };
 
 struct cached_file {
@@ -23,6 +29,23 @@ struct cached_file {
 	time_t used;
 	off_t size;
 };
+
+/* A download can outlast its query. Later queries must not pile up behind it, each with a helper.
+ */
+static void take_turn(struct debuginfod *server)
+{
+	int64_t deadline = monotonic_now() + WAIT_FOR_TURN;
+
+	mkdir(server->cache, 0700);
+	server->lock = open(server->cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	while (flock(server->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+		if (monotonic_now() > deadline) {
+			server->trouble = -EBUSY;
+			return;
+		}
+		poll(NULL, 0, 10);
+	}
+}
 
 int debuginfod_create(const char *urls, const char *cache, int64_t cache_size,
                       struct debuginfod **ret, struct error *error)
@@ -33,9 +56,6 @@ int debuginfod_create(const char *urls, const char *cache, int64_t cache_size,
 	if (!begin)
 		return fail(error, -ENOENT, "cannot load " LIBRARY ": install libdebuginfod1");
 	setenv("DEBUGINFOD_URLS", urls, true);
-	setenv("DEBUGINFOD_TIMEOUT", "10", false);
-	setenv("DEBUGINFOD_MAXTIME", "60", false);
-	setenv("DEBUGINFOD_RETRY_LIMIT", "0", false);
 	if (cache) {
 		AUTO_FREE char *size = format_text("%lld", (long long)cache_size);
 		setenv("DEBUGINFOD_CACHE_PATH", cache, true);
@@ -45,9 +65,14 @@ int debuginfod_create(const char *urls, const char *cache, int64_t cache_size,
 	if (!client)
 		return fail(error, -EIO, "cannot start " LIBRARY ": reinstall libdebuginfod1");
 	*ret = NEW(struct debuginfod);
-	**ret = (struct debuginfod){client, dlsym(library, "debuginfod_find_debuginfo"),
+	**ret = (struct debuginfod){client,
+	                            dlsym(library, "debuginfod_find_debuginfo"),
 	                            dlsym(library, "debuginfod_end"),
-	                            cache ? copy_text(cache) : NULL, cache_size};
+	                            cache ? copy_text(cache) : NULL,
+	                            cache_size,
+	                            .lock = -1};
+	if (cache)
+		take_turn(*ret);
 	return 0;
 }
 
@@ -91,6 +116,7 @@ void debuginfod_destroy(struct debuginfod *server)
 	server->end(server->client);
 	if (server->cache)
 		trim_cache(server);
+	close_scoped(&server->lock);
 	free(server->cache);
 	free(server);
 }

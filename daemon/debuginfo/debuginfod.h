@@ -1,6 +1,7 @@
 /*
  * Debug files from a server. libdebuginfod, and libcurl with it, is loaded only here. It takes its
- * settings from the environment, so this is for short-lived processes with one thread.
+ * settings from the environment, so this is for short-lived processes with one thread. Its own
+ * defaults hold: 90 s for a server to start sending, and two retries.
  */
 #pragma once
 
@@ -18,5 +19,5 @@ void debuginfod_destroy(struct debuginfod *server);
 
 /* A descriptor, or -errno. Once the servers have failed to answer, only the cache is asked. */
 int debuginfod_open(struct debuginfod *server, const char *build_id);
-/* That failure as -errno, or 0. */
+/* That failure as -errno, or 0. -EBUSY if another process is downloading into the cache. */
 int debuginfod_trouble(const struct debuginfod *server);

@@ -1,10 +1,7 @@
 #include "debuginfo/enrich.h"
 
-#include <fcntl.h>
-
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/binary.h"
 #include "binary/guard.h"
 #include "binary/lines.h"
 #include "debuginfo/confine.h"
@@ -12,14 +9,7 @@
 
 #define TIME_LIMIT (90 * SECOND)
 #define SECONDS_FOR_A_FILE 30
-#define MAX_PIDS_FOR_A_MODULE 32
 #define MAX_FILES_IN_NOTE 5
-
-struct module_work {
-	VECTOR(uint32_t) frames;
-	uint32_t pids[MAX_PIDS_FOR_A_MODULE];
-	size_t pid_count;
-};
 
 /* What one old frame became: `count` new ids, from `first` on. */
 struct expansion {
@@ -31,7 +21,7 @@ struct enrichment {
 	const struct places *places;
 	bool with_lines;
 	struct copier copier;
-	struct module_work *modules;
+	struct lacking lacking;
 	struct expansion *expansions;
 	VECTOR(uint32_t) new_frames;
 };
@@ -42,84 +32,33 @@ struct line_query {
 	size_t count;
 };
 
-/* A frame of a file that could not be read holds an offset, not an address, but no build id. */
-static bool is_lacking(const struct profile *profile, const struct frame *frame, bool with_lines)
-{
-	return frame->kind == FRAME_NATIVE && profile_module(profile, frame->module)->build_id &&
-	       (frame_is_unnamed(frame) || (with_lines && !frame->file));
-}
-
-bool profile_can_be_enriched(const struct profile *profile, bool with_lines)
-{
-	for (uint32_t id = 1; id < profile->frames.count; id++)
-		if (is_lacking(profile, profile_frame(profile, id), with_lines))
-			return true;
-	return false;
-}
-
-static void add_pid(struct module_work *module, uint32_t pid)
-{
-	for (size_t i = 0; i < module->pid_count; i++)
-		if (module->pids[i] == pid)
-			return;
-	/* Rows come roughly in order of time, and the latest processes may still be alive. */
-	module->pid_count = MIN(module->pid_count + 1, MAX_PIDS_FOR_A_MODULE);
-	memmove(module->pids + 1, module->pids, (module->pid_count - 1) * sizeof(pid));
-	module->pids[0] = pid;
-}
-
-/* Only frames that some row uses: a dictionary may hold more. */
-static void gather(struct enrichment *work)
-{
-	const struct profile *from = work->from;
-	AUTO_FREE bool *frame_seen = allocate(from->frames.count, sizeof(bool));
-	AUTO_FREE uint32_t *last_labels = allocate(from->stacks.count, sizeof(uint32_t));
-
-	for (size_t i = 0; i < from->rows.count; i++) {
-		const struct row *row = &from->rows.items[i];
-		struct stack stack = profile_stack(from, row->stack);
-
-		if (last_labels[row->stack] == row->labels + 1)
-			continue;
-		last_labels[row->stack] = row->labels + 1;
-		for (size_t depth = 0; depth < stack.depth; depth++) {
-			uint32_t id = stack.frames[depth];
-			const struct frame *frame = profile_frame(from, id);
-
-			if (!is_lacking(from, frame, work->with_lines))
-				continue;
-			add_pid(&work->modules[frame->module],
-			        profile_labels(from, row->labels)->value[LABEL_PID]);
-			if (!frame_seen[id])
-				VECTOR_PUSH(work->modules[frame->module].frames, id);
-			frame_seen[id] = true;
-		}
-	}
-}
-
 static int by_address(const void *left, const void *right, void *profile)
 {
 	return COMPARE(profile_frame(profile, *(const uint32_t *)left)->address,
 	               profile_frame(profile, *(const uint32_t *)right)->address);
 }
 
-static void name_from(struct enrichment *work, const struct elf_file *file, const char *path,
-                      struct frame *frames, size_t count)
+void profile_add_late_names(struct profile *profile, const struct places *places)
 {
-	AUTO(binary_destroy) struct binary *binary = NULL;
-	struct debug_search search = {path, -1};
-	struct binary_name name;
+	AUTO_LACKING struct lacking lacking = lacking_gather(profile, false);
+	guard_flag faulted = false;
+	GUARD_MAPPINGS(&faulted);
 
-	if (!file || binary_open(fcntl(file->fd, F_DUPFD_CLOEXEC, 0), &binary) < 0)
-		return;
-	for (size_t i = 0; i < count; i++) {
-		if (!frame_is_unnamed(&frames[i]))
+	for (uint32_t id = 0; id < lacking.count; id++) {
+		const struct lacking_module *module = &lacking.modules[id];
+		struct wanted_module wanted = lacking_wanted(&lacking, profile, id);
+		struct module_files files;
+		struct binary_name name;
+		if (module->frames.count == 0)
 			continue;
-		binary_name(binary, &search, (struct elf_addr){frames[i].address}, &name);
-		if (name.flaw == FLAW_NONE) {
-			frames[i].name = profile_add_string(work->copier.to, name.text);
-			frames[i].flaw = FLAW_NONE;
-		}
+		AUTO_FREE char *path = copy_text(wanted.path);
+		places_search(places, &wanted, &files);
+		size_t count = module_files_identity(&files) ? module->frames.count : 0;
+		for (const uint32_t *frame = module->frames.items; count > 0; count--, frame++)
+			if (module_files_name(&files, path, lacking_address(profile, *frame),
+			                      &name))
+				lacking_set_name(profile, *frame, name.text);
+		module_files_deinit(&files);
 	}
 }
 
@@ -174,11 +113,8 @@ static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
 static void enrich_module(struct enrichment *work, uint32_t module_id)
 {
 	const struct profile *from = work->from;
-	const struct module *module = profile_module(from, module_id);
-	struct module_work *pending = &work->modules[module_id];
-	struct wanted_module wanted = {profile_string(from, module->path),
-	                               profile_string(from, module->build_id), pending->pids,
-	                               pending->pid_count};
+	struct lacking_module *pending = &work->lacking.modules[module_id];
+	struct wanted_module wanted = lacking_wanted(&work->lacking, from, module_id);
 	size_t count = pending->frames.count;
 	AUTO_FREE struct frame *frames = allocate(count, sizeof(*frames));
 	AUTO_BUFFER struct buffer lines = {0};
@@ -187,15 +123,20 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 	GUARD_MAPPINGS(&faulted);
 
 	qsort_r(pending->frames.items, count, sizeof(uint32_t), by_address, (void *)from);
+	places_search(work->places, &wanted, &files);
 	for (size_t i = 0; i < count; i++) {
+		struct binary_name name;
 		frames[i] = *profile_frame(from, pending->frames.items[i]);
 		frames[i].name = copier_string(&work->copier, frames[i].name);
 		frames[i].file = copier_string(&work->copier, frames[i].file);
 		frames[i].module = copier_module(&work->copier, module_id);
+		if (frame_is_unnamed(&frames[i]) &&
+		    module_files_name(&files, wanted.path,
+		                      lacking_address(from, pending->frames.items[i]), &name)) {
+			frames[i].name = profile_add_string(work->copier.to, name.text);
+			frames[i].flaw = FLAW_NONE;
+		}
 	}
-	places_search(work->places, &wanted, &files);
-	name_from(work, files.code, wanted.path, frames, count);
-	name_from(work, files.dwarf, wanted.path, frames, count);
 	if (work->with_lines)
 		find_lines(&files, frames, count, &lines);
 	module_files_deinit(&files);
@@ -241,7 +182,9 @@ static void note_trouble(struct profile *profile, const struct places *places, b
 	if (ran_out_of_time)
 		profile_add_note(profile, "reading debug files took too long, and some were left "
 		                          "out: select fewer processes");
-	if (places->server && debuginfod_trouble(places->server)) {
+	if (places->server && debuginfod_trouble(places->server) == -EBUSY) {
+		profile_add_note(profile, STILL_FETCHING);
+	} else if (places->server && debuginfod_trouble(places->server)) {
 		AUTO_FREE char *note =
 			format_text("debuginfod failed (%s): check the server's address",
 		                    strerror(-debuginfod_trouble(places->server)));
@@ -258,26 +201,24 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 		places,
 		with_lines,
 		copier_between(result, profile),
-		allocate(profile->modules.count, sizeof(*work.modules)),
+		lacking_gather(profile, with_lines),
 		allocate(profile->frames.count, sizeof(*work.expansions)),
 	};
 	int64_t deadline = monotonic_now() + TIME_LIMIT;
 	bool ran_out_of_time = false;
 
-	gather(&work);
-	for (uint32_t id = 0; id < profile->modules.count; id++) {
-		if (work.modules[id].frames.count && monotonic_now() < deadline)
+	for (uint32_t id = 0; id < work.lacking.count; id++) {
+		if (work.lacking.modules[id].frames.count && monotonic_now() < deadline)
 			enrich_module(&work, id);
-		else if (work.modules[id].frames.count)
+		else if (work.lacking.modules[id].frames.count)
 			ran_out_of_time = true;
-		free(work.modules[id].frames.items);
 	}
 	copy_rows(&work);
 	for (size_t i = 0; i < profile->totals.count; i++)
 		copier_total(&work.copier, profile->totals.items[i]);
 	note_trouble(result, places, ran_out_of_time);
 	copier_deinit(&work.copier);
-	free(work.modules);
+	lacking_deinit(&work.lacking);
 	free(work.expansions);
 	free(work.new_frames.items);
 	return result;

@@ -1,11 +1,10 @@
 /* Names, source lines and inlined frames for a finished profile. It forks, and may take long. */
 #pragma once
 
-#include "debuginfo/places.h"
-#include "profile/profile.h"
+#include "debuginfo/lacking.h"
 
-/* Whether any frame still lacks what a debug file could give it. */
-bool profile_can_be_enriched(const struct profile *profile, bool with_lines);
+/* Only names, in place, and only from files that the collector may have lacked. */
+void profile_add_late_names(struct profile *profile, const struct places *places);
 
 /* A new profile, in which unnamed frames have the names that could be found, and so for lines. */
 struct profile *profile_enrich(const struct profile *profile, const struct places *places,
@@ -13,3 +12,5 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 
 /* Adds a note that lists the files whose frames have no lines. */
 void profile_note_missing_lines(struct profile *profile);
+
+#define STILL_FETCHING "debug files are still being fetched from debuginfod: ask again later"

@@ -2,13 +2,13 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <xxhash.h>
 
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/debug_file.h"
 #include "binary/lines.h"
-
-#define MAX_OTHER_ROOTS 512
 
 struct search {
 	const struct places *places;
@@ -107,18 +107,34 @@ static void follow_debug_link(struct search *search, int root)
 		keep(search->files, found);
 }
 
+struct root_identity root_identity(int folder, const char *path)
+{
+	struct statx status;
+
+	if (statx(folder, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
+	          &status) < 0)
+		return (struct root_identity){0};
+	return (struct root_identity){status.stx_mnt_id, status.stx_ino};
+}
+
+static bool is_new_root(struct intern *seen, struct root_identity root)
+{
+	uint32_t count = seen->count;
+
+	return root.inode && intern_add(seen, &root, sizeof(root)) == count;
+}
+
 static void search_root(struct search *search, const char *root_path)
 {
 	AUTO_CLOSE int root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	uint32_t seen = search->roots_seen.count;
-	struct statx status;
 
-	/* Containers can share a root folder and still differ in what is mounted beneath it. */
-	if (root < 0 || statx(root, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &status) < 0 ||
-	    intern_add(&search->roots_seen, (uint64_t[]){status.stx_mnt_id, status.stx_ino},
-	               2 * sizeof(uint64_t)) != seen)
+	if (root < 0 || !is_new_root(&search->roots_seen, root_identity(root, "")))
 		return;
-	offer(search, open_regular_file(root, search->module->path));
+	struct elf_file *file = open_if_built_as(open_regular_file(root, search->module->path),
+	                                         search->module->build_id);
+	if (file && search->files->root < 0)
+		search->files->root = fcntl(root, F_DUPFD_CLOEXEC, 0);
+	keep(search->files, file);
 	if (!search->files->dwarf)
 		offer(search,
 		      open_by_build_id(root, SYSTEM_DEBUG_FOLDER, search->module->build_id));
@@ -144,20 +160,35 @@ static void search_own_processes(struct search *search)
 	}
 }
 
+static void list_running_roots(struct running_roots *running)
+{
+	AUTO_INTERN struct intern seen = {0};
+	DIR *processes = opendir("/proc");
+
+	running->is_listed = true;
+	if (!processes)
+		return;
+	for (const struct dirent *entry;
+	     running->count < ARRAY_LENGTH(running->pids) && (entry = readdir(processes));) {
+		uint32_t pid = strtoul(entry->d_name, NULL, 10);
+		AUTO_FREE char *path = format_text("%u/root", pid);
+		if (pid && is_new_root(&seen, root_identity(dirfd(processes), path)))
+			running->pids[running->count++] = pid;
+	}
+	closedir(processes);
+}
+
 /* The process has gone, but its container, or another from the same image, may be running. */
 static void search_other_processes(struct search *search)
 {
-	DIR *processes = opendir("/proc");
+	struct running_roots *running = search->places->running;
 
-	if (!processes)
-		return;
-	for (const struct dirent *entry; !is_found(search) &&
-	                                 search->roots_seen.count < MAX_OTHER_ROOTS &&
-	                                 (entry = readdir(processes));) {
-		AUTO_FREE char *path = format_text("/proc/%s/root", entry->d_name);
+	if (!running->is_listed && !is_found(search))
+		list_running_roots(running);
+	for (size_t i = 0; i < running->count && !is_found(search); i++) {
+		AUTO_FREE char *path = format_text("/proc/%u/root", running->pids[i]);
 		search_root(search, path);
 	}
-	closedir(processes);
 }
 
 static void search_debug_folder(struct search *search, const char *folder)
@@ -182,16 +213,16 @@ void places_search(const struct places *places, const struct wanted_module *modu
 {
 	struct search search = {places, module, ret};
 
-	*ret = (struct module_files){0};
+	*ret = (struct module_files){.root = -1};
 	if (!is_build_id(module->build_id))
 		return;
-	if (places->in_processes)
+	if (places->running)
 		search_own_processes(&search);
 	if (places->root)
 		search_root(&search, places->root);
 	for (size_t i = 0; i < places->debug_folders.count && !ret->dwarf; i++)
 		search_debug_folder(&search, places->debug_folders.items[i]);
-	if (places->in_processes && module->path[0] == '/')
+	if (places->running && module->path[0] == '/')
 		search_other_processes(&search);
 	follow_debug_link(&search, -1);
 	if (places->server && !ret->dwarf)
@@ -205,4 +236,41 @@ void module_files_deinit(struct module_files *files)
 	elf_file_destroy(files->code);
 	elf_file_destroy(files->dwarf);
 	elf_file_destroy(files->shared);
+	for (size_t i = 0; i < ARRAY_LENGTH(files->tables); i++)
+		binary_destroy(files->tables[i]);
+	close_scoped(&files->root);
+}
+
+uint64_t module_files_identity(const struct module_files *files)
+{
+	const struct elf_file *both[] = {files->code, files->dwarf};
+	uint64_t identity = 0;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(both); i++) {
+		if (!both[i] || !has_symbols(both[i]))
+			continue;
+		const struct stat *status = &both[i]->status;
+		uint64_t facts[] = {status->st_dev, status->st_ino, status->st_size,
+		                    timespec_nanoseconds(status->st_ctim)};
+		identity = XXH64(facts, sizeof(facts), identity) | 1;
+	}
+	return identity;
+}
+
+bool module_files_name(struct module_files *files, const char *path, uint64_t address,
+                       struct binary_name *ret)
+{
+	const struct elf_file *both[] = {files->code, files->dwarf};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(both); i++) {
+		if (!both[i] ||
+		    (!files->tables[i] &&
+		     binary_open(fcntl(both[i]->fd, F_DUPFD_CLOEXEC, 0), &files->tables[i]) < 0))
+			continue;
+		binary_name(files->tables[i], &(struct debug_search){path, -1},
+		            (struct elf_addr){address}, ret);
+		if (ret->flaw == FLAW_NONE)
+			return true;
+	}
+	return false;
 }

@@ -2,15 +2,32 @@
 #pragma once
 
 #include "base/option.h"
+#include "binary/binary.h"
 #include "binary/elf_file.h"
 #include "debuginfo/debuginfod.h"
+
+#define MAX_PIDS_FOR_A_MODULE 32
+
+/* Containers can share a root folder and still differ in what is mounted beneath it. */
+struct root_identity {
+	uint64_t mount, inode; /* Zeroes if it cannot be read. */
+};
+
+struct root_identity root_identity(int folder, const char *path);
+
+/* One process for each root, listed when a search first needs them. */
+struct running_roots {
+	bool is_listed;
+	size_t count;
+	uint32_t pids[512];
+};
 
 /* Where to look. */
 struct places {
 	const char *root; /* Stands for the profiled machine's root folder. NULL for none. */
 	struct text_list debug_folders;
-	bool in_processes; /* The profile is this machine's, so look beneath its processes' roots.
-	                    */
+	/* If not NULL, the profile is this machine's, so look beneath its processes' roots. */
+	struct running_roots *running;
 	struct debuginfod *server; /* NULL for none. */
 };
 
@@ -25,9 +42,20 @@ struct module_files {
 	struct elf_file *code; /* As it ran, or some other copy without DWARF. */
 	struct elf_file *dwarf;
 	struct elf_file *shared; /* What dwz moved out of `dwarf`. */
+	int root; /* The folder beneath which its path still leads to this build, or -1. */
+	struct binary *tables[2]; /* Of `code` and `dwarf`, from the first name on. */
 };
 
 /* Use it inside GUARD_MAPPINGS. */
 void places_search(const struct places *places, const struct wanted_module *module,
                    struct module_files *ret);
 void module_files_deinit(struct module_files *files);
+
+/*
+ * Changes whenever the files that have a symbol table do. 0 if none has, and then they can name
+ * nothing that the collector could not.
+ */
+uint64_t module_files_identity(const struct module_files *files);
+/* False if they have no name for the address. `path` is the module's. */
+bool module_files_name(struct module_files *files, const char *path, uint64_t address,
+                       struct binary_name *ret);

@@ -62,8 +62,10 @@ static int receive_profile(int socket, struct profile **ret, bool *ret_with_line
 {
 	AUTO_BUFFER struct buffer message = {0};
 
-	if (buffer_read(&message, socket, MAX_ENCODED_PROFILE) < 0 || message.size == 0)
-		return fail(error, -EPIPE, "no profile came");
+	int status = buffer_read(&message, socket, MAX_ENCODED_PROFILE);
+
+	if (status < 0 || message.size == 0)
+		return fail(error, status == -EAGAIN ? -ETIME : -EPIPE, "no profile came");
 	*ret_with_lines = message.data[0];
 	return profile_decode(message.data + 1, message.size - 1, ret, error);
 }
@@ -82,5 +84,7 @@ int enrichment_serve(int socket, const struct places *places, struct error *erro
 
 	TRY(receive_profile(socket, &profile, &with_lines, error));
 	AUTO(profile_destroy) struct profile *result = profile_enrich(profile, places, with_lines);
-	return send_profile(socket, result, with_lines, error);
+	/* A query that stopped waiting is no failure: what was fetched serves the next. */
+	send_profile(socket, result, with_lines, error);
+	return 0;
 }

@@ -130,8 +130,7 @@ static char *with_debug_file(const char *fix, const char *build_id)
 {
 	size_t length = strlen(build_id);
 
-	if (length < 4 ||
-	    strspn(build_id, "0123456789abcdef") != length)
+	if (length < 4 || strspn(build_id, "0123456789abcdef") != length)
 		return copy_text(fix);
 	return format_text("%s The file that is needed is /usr/lib/debug/.build-id/%.2s/%s.debug",
 	                   fix, build_id, build_id + 2);
@@ -142,7 +141,8 @@ static char *describe_fix(enum flaw flaw, const char *build_id)
 	if (flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH)
 		return copy_text(flaw_remedy(flaw).fix);
 	if (!*build_id)
-		return copy_text("Run a build that is not stripped. Link with -Wl,--build-id, so that a debug file can name samples afterwards.");
+		return copy_text("Run a build that is not stripped. Link with -Wl,--build-id, so "
+		                 "that a debug file can name samples afterwards.");
 	return with_debug_file(flaw_remedy(flaw).fix, build_id);
 }
 
@@ -230,11 +230,16 @@ json_t *findings_wanting_debug_file(json_t *findings, const char *path, const ch
 	return NULL;
 }
 
-void finding_set_package(json_t *finding, const char *package, const char *command, bool is_in_container)
+void finding_set_package(json_t *finding, const char *package, const char *command,
+                         bool is_in_container)
 {
-	AUTO_FREE char *advice = format_text("Install the package %s%s: `%s`.%s", package,
-		is_in_container ? " inside its container" : "", command,
-		text_ends_with(package, "-dbgsym") ? " It comes from a separate archive, which apt's sources must list: debian-debug on deb.debian.org, or ddebs.ubuntu.com." : "");
+	AUTO_FREE char *advice =
+		format_text("Install the package %s%s: `%s`.%s", package,
+	                    is_in_container ? " inside its container" : "", command,
+	                    text_ends_with(package, "-dbgsym")
+	                            ? " It comes from a separate archive, which apt's sources must "
+	                              "list: debian-debug on deb.debian.org, or ddebs.ubuntu.com."
+	                            : "");
 	AUTO_FREE char *text = with_debug_file(advice, text_in(finding, "build_id"));
 	char fix[2 * KIB];
 

@@ -1,6 +1,5 @@
 #include "report/remedies.h"
 
-#define RELOAD "then reload the daemon (systemctl reload emberd)"
 #define GRANT_FILES                                                                              \
 	"Run emberd with CAP_SYS_PTRACE, CAP_DAC_READ_SEARCH and CAP_CHECKPOINT_RESTORE. A "     \
 	"program that "                                                                          \
@@ -46,8 +45,8 @@ static const struct remedy remedies[FLAW_LIMIT] = {
                  "with -X perf."},
 	[FLAW_NO_SYMBOL] =
 		{"No symbol covers these addresses: it is stripped, and no debug file was found.",
-                 "Install its debug symbols (a -dbgsym, -dbg or -debuginfo package), " RELOAD
-                 "; or name a debuginfod server in the config."},
+                 "Install its debug symbols (a -dbgsym, -dbg or -debuginfo package), or name a "
+                 "debuginfod server in the config."},
 	[FLAW_NO_MAPPING] = {"The address lay in no known mapping: records were lost, or the "
                              "process ended before /proc could be read.",
                              "If it keeps happening, see process_records_lost in emberctl status "
@@ -61,8 +60,7 @@ static const struct remedy remedies[FLAW_LIMIT] = {
 	[FLAW_NAME_LATE] = {"Reading the file took longer than its samples could wait.",
                             FASTER_FILES},
 	[FLAW_DEBUG_FILE_MISMATCH] = {"Its debug file belongs to another build, and was refused.",
-                                      "Install the debug symbols of exactly this version, " RELOAD
-                                      "."},
+                                      "Install the debug symbols of exactly this version."},
 	[FLAW_KERNEL_HIDDEN] =
 		{"The kernel hides its addresses from the daemon, so kernel time is one frame.",
                  "Run sysctl kernel.kptr_restrict=1, and give emberd CAP_SYSLOG."},

@@ -11,6 +11,7 @@
 #include "server/listener.h"
 #include "server/profile_answer.h"
 #include "server/snapshot.h"
+#include "server/symbols.h"
 
 /* Fine enough for the shares of one second. */
 #define THREADS_FREQUENCY 499
@@ -339,6 +340,8 @@ static int answer_threads(struct exchange *exchange, void *untyped, struct error
 {
 	const struct capture_route_options *options = untyped;
 
+	if (options->threads.stacks)
+		server_add_symbols(exchange->server, &exchange->profile, false);
 	exchange->json =
 		(options->threads.stacks ? threads_stacks : threads_states)(exchange->profile);
 	return 0;

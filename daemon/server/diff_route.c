@@ -1,6 +1,7 @@
 /* The difference between two ranges of the history. */
 #include "report/comparison.h"
 #include "server/profile_answer.h"
+#include "server/symbols.h"
 #include "store/history.h"
 
 struct side {
@@ -53,6 +54,7 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	                              .keep_threads = !request->answer.sum_threads};
 
 	TRY(history_query(exchange->server->history, &query, ret, error));
+	server_add_symbols(exchange->server, ret, output_needs_lines(&request->answer.output));
 	TRY(exchange_fit(exchange, *ret, request->answer.output.by.given, 2, error));
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */
 	if (profile_duration(*ret) == 0)

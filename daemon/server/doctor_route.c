@@ -5,7 +5,9 @@
 #include "report/findings.h"
 #include "report/summary.h"
 #include "runtime/languages.h"
+#include "server/late_names.h"
 #include "server/route.h"
+#include "server/symbols.h"
 
 struct doctor_options {
 	struct range_request range;
@@ -58,11 +60,14 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 	struct doctor_options *options = untyped;
 
 	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
+	server_add_symbols(exchange->server, &exchange->profile, false);
+
+	json_t *findings = findings_json(exchange->profile, language_advice);
+	late_names_add_packages(exchange->server->late_names, exchange->profile, findings);
 	json_object_set_new(exchange->json, "quality", summary_json(exchange->profile));
 	json_object_set_new(exchange->json, "summary",
 	                    json_string(summary_line(exchange->profile).text));
-	json_object_set_new(exchange->json, "findings",
-	                    findings_json(exchange->profile, language_advice));
+	json_object_set_new(exchange->json, "findings", findings);
 	return 0;
 }
 

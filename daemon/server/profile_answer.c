@@ -50,7 +50,8 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 
 	if (options->sum_times)
 		profile_sum_rows(exchange->profile, 0);
-	exchange_add_symbols(exchange, output_needs_lines(&options->output));
+	server_add_symbols(exchange->server, &exchange->profile,
+	                   output_needs_lines(&options->output));
 
 	struct profile *profile = exchange->profile;
 	answer_note_staleness(exchange);

@@ -11,6 +11,7 @@
 #include "server/control.h"
 #include "server/history_folder.h"
 #include "server/jvm_maps.h"
+#include "server/late_names.h"
 #include "server/listener.h"
 #include "server/push.h"
 #include "server/workers.h"
@@ -146,6 +147,7 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 	server->loop = event_base_new();
 	server->jvm_workers = (struct workers){server->loop, 1};
 	server->jvm_maps = jvm_maps_create(server, NULL);
+	server->late_names = late_names_create(server->control_fd);
 	server->captures = captures_create(server);
 	server->link = collector_link_create(server, start->feed_fd, on_sampling);
 	server->local = listener_create(server, &start->local_fd, 1, false);
@@ -180,6 +182,7 @@ int server_run(const struct server_start *start)
 		return status == -EINVAL ? EXIT_USAGE : EXIT_FAILED;
 	}
 	event_base_dispatch(server->loop);
+	late_names_stop(server->late_names);
 	listener_stop(server->local);
 	if (server->tcp)
 		listener_stop(server->tcp);

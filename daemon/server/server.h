@@ -24,11 +24,12 @@ struct server_start {
 /* Returns the exit status, having logged any failure. The process is expected to exit then. */
 int server_run(const struct server_start *start);
 
-/* Only `history`, `control_fd` and `system` are for other threads than the event loop's. */
+/* Only `history`, `control_fd`, `late_names` and `system` are for worker threads. */
 struct server {
 	struct event_base *loop;
 	struct history *history; /* NULL in a standalone daemon. */
 	int control_fd;
+	struct late_names *late_names;
 	struct utsname system;
 	int64_t started; /* By the monotonic clock. */
 

@@ -1,7 +1,9 @@
 /* Asks the helpers for what only debug files can add to an answer. */
 #pragma once
 
-#include "server/route.h"
+#include "profile/profile.h"
 
-/* May replace the exchange's profile. Trouble becomes a note in it. For a worker thread. */
-void exchange_add_symbols(struct exchange *exchange, bool with_lines);
+struct server;
+
+/* May replace the profile. Trouble becomes a note in it. For a worker thread. */
+void server_add_symbols(struct server *server, struct profile **profile, bool with_lines);

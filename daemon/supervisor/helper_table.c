@@ -14,6 +14,15 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.permissions = MAY_FORK,
 			.time_limit = 3 * MINUTE,
 		},
+	[HELPER_NAMES] =
+		{
+			.name = "ember-names",
+			.run = names_helper_run,
+			.capabilities =
+				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
+			.permissions = MAY_FORK,
+			.time_limit = 3 * MINUTE,
+		},
 	[HELPER_JVM] =
 		{
 			.name = "ember-jvm",
@@ -32,6 +41,6 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.permit = debuginfod_helper_permit,
 			.prepare = debuginfod_helper_prepare,
 			.permissions = MAY_USE_NETWORK | MAY_MANAGE_FILES | MAY_FORK,
-			.time_limit = 5 * MINUTE,
+			.time_limit = 15 * MINUTE,
 		},
 };

@@ -500,7 +500,9 @@ The counts are of the always-on samples, since the daemon started.
 	and its *reason*; the *binary* and its *build_id*, where a file is to blame;
 	the *runtime*, where a known one is; the
 	*comm* and *pid* of one process that it happened in; the *samples*
-	affected and their *share* of all; and *why* and *fix* in words.
+	affected and their *share* of all; and *why* and *fix* in words. Where a
+	debug file is wanted, *package* and *command* tell how to install it, if that
+	is known.
 
 ## --summary
 

@@ -25,6 +25,7 @@ ALLOWED = {
     "emberd-collect": {"bpf_load", "read_memory"},
     "emberd-server": NETWORK | {"unlink"},
     "ember-lines": {"fork"},
+    "ember-names": {"fork"},
     "ember-fetch": NETWORK | {"unlink", "fork"},
     "ember-jvm": {"unix", "connect", "pidfd_send_signal", "unlink"},
 }
@@ -71,6 +72,7 @@ def test_calls_are_refused_in_every_thread_and_helper(start_daemon, build, spawn
             "--set", "symbols.debuginfod=http://127.0.0.1:%d" % deaf.getsockname()[1],
             env={"LD_PRELOAD": build("try_calls.c", "-shared", "-fPIC")})
         daemon.run(build("spinner.c", "-s"), 0.1, options=["--lines"])
+        daemon.run(build("spinner.c", "-s"), 0.1)
         library = build("stalling_agent.c", "-shared", "-fPIC", name="libjvm.so")
         like_a_jvm = spawn(build("fake_jit.c", "-Wl,--no-as-needed", str(library), name="java"),
                            "run", 0, 1000)

@@ -1,6 +1,5 @@
 """doctor names each binary that costs stacks or names, and its advice works."""
 import json
-import signal
 import subprocess
 import time
 
@@ -54,13 +53,17 @@ def test_following_the_advice_names_a_running_program(start_daemon, spawn, build
     subprocess.run(["strip", full, "-o", folder / "stripped"], check=True)
     daemon = start_daemon("--frequency", 499, "--set", f"sampling.debug_folders={folder}")
     process = spawn(folder / "stripped", 1000)
-    fix = wait_until(lambda: [finding["fix"] for finding in findings(daemon, "--pid", process.pid)
-                              if finding["binary"] == str(folder / "stripped")], "a finding")[0]
+
+    def asks_for_symbols():
+        return [finding["fix"] for finding in findings(daemon, "--pid", process.pid)
+                if finding["reason"] == "no_symbol" and finding["binary"].endswith("/stripped")]
+
+    fix = wait_until(asks_for_symbols, "a finding")[0]
     wanted = folder / fix.rpartition("/usr/lib/debug/")[2]
     wanted.parent.mkdir(parents=True)
     subprocess.run(["objcopy", "--only-keep-debug", full, wanted], check=True)
-    daemon.process.send_signal(signal.SIGHUP)
-    wait_until(lambda: "found_at_last" in daemon.dump("--pid", process.pid).frames, "the name")
+    assert "found_at_last" in daemon.dump("--pid", process.pid).frames
+    assert not asks_for_symbols()
 
 
 def test_it_takes_the_ranges_that_dump_takes(daemon, build):

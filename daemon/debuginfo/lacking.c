@@ -1,0 +1,117 @@
+#include "debuginfo/lacking.h"
+
+#include "base/text.h"
+
+enum frame_state {
+	COMPLETE,
+	LACKING,
+	GATHERED
+};
+
+/* A frame of a file that could not be read holds an offset, not an address, but no build id. */
+static bool is_lacking(const struct profile *profile, const struct frame *frame, bool with_lines)
+{
+	return frame->kind == FRAME_NATIVE &&
+	       (frame_is_unnamed(frame) || (with_lines && !frame->file)) &&
+	       profile_module(profile, frame->module)->build_id;
+}
+
+bool profile_can_be_enriched(const struct profile *profile, bool with_lines)
+{
+	for (uint32_t id = 1; id < profile->frames.count; id++)
+		if (is_lacking(profile, profile_frame(profile, id), with_lines))
+			return true;
+	return false;
+}
+
+static void add_pid(struct lacking_module *module, uint32_t pid)
+{
+	for (size_t i = 0; i < module->pid_count; i++)
+		if (module->pids[i] == pid)
+			return;
+	/* Rows come roughly in order of time, and the latest processes may still be alive. */
+	module->pid_count = MIN(module->pid_count + 1, MAX_PIDS_FOR_A_MODULE);
+	memmove(module->pids + 1, module->pids, (module->pid_count - 1) * sizeof(pid));
+	module->pids[0] = pid;
+}
+
+static void gather_stack(struct lacking *lacking, const struct profile *profile, uint8_t *states,
+                         struct stack stack, uint32_t pid)
+{
+	for (size_t depth = 0; depth < stack.depth; depth++) {
+		uint32_t id = stack.frames[depth];
+		if (states[id] == COMPLETE)
+			continue;
+		struct lacking_module *module =
+			&lacking->modules[profile_frame(profile, id)->module];
+		add_pid(module, pid);
+		if (states[id] == LACKING)
+			VECTOR_PUSH(module->frames, id);
+		states[id] = GATHERED;
+	}
+}
+
+struct lacking lacking_gather(const struct profile *profile, bool with_lines)
+{
+	if (!profile_can_be_enriched(profile, with_lines))
+		return (struct lacking){0};
+
+	struct lacking lacking = {allocate(profile->modules.count, sizeof(*lacking.modules)),
+	                          profile->modules.count};
+	AUTO_FREE uint8_t *states = allocate(profile->frames.count, 1);
+	AUTO_FREE uint32_t *last_pids = allocate(profile->stacks.count, sizeof(uint32_t));
+
+	for (uint32_t id = 1; id < profile->frames.count; id++)
+		states[id] = is_lacking(profile, profile_frame(profile, id), with_lines) ? LACKING
+		                                                                         : COMPLETE;
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.items[i];
+		uint32_t pid = profile_labels(profile, row->labels)->value[LABEL_PID];
+		if (last_pids[row->stack] != pid + 1)
+			gather_stack(&lacking, profile, states, profile_stack(profile, row->stack),
+			             pid);
+		last_pids[row->stack] = pid + 1;
+	}
+	return lacking;
+}
+
+void lacking_deinit(struct lacking *lacking)
+{
+	for (size_t id = 0; id < lacking->count; id++)
+		free(lacking->modules[id].frames.items);
+	free(lacking->modules);
+}
+
+struct wanted_module lacking_wanted(const struct lacking *lacking, const struct profile *profile,
+                                    uint32_t module)
+{
+	return (struct wanted_module){
+		profile_string(profile, profile_module(profile, module)->path),
+		profile_string(profile, profile_module(profile, module)->build_id),
+		lacking->modules[module].pids,
+		lacking->modules[module].pid_count,
+	};
+}
+
+uint64_t lacking_address(const struct profile *profile, uint32_t frame)
+{
+	uint64_t address = profile_frame(profile, frame)->address;
+
+	if (address)
+		return address;
+	/* A very large answer has no addresses, but "libfoo.so+0x1a40" tells the function's. */
+	const char *plus =
+		strrchr(profile_string(profile, profile_frame(profile, frame)->name), '+');
+	return plus && text_starts_with(plus, "+0x") ? strtoull(plus + 1, NULL, 16) : 0;
+}
+
+void lacking_set_name(struct profile *profile, uint32_t frame, const char *name)
+{
+	struct frame named = *profile_frame(profile, frame);
+
+	if (!*name)
+		return;
+	named.name = profile_add_string(profile, name);
+	named.flaw = FLAW_NONE;
+	profile_set_frame(profile, frame, &named);
+}

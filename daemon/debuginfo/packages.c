@@ -1,0 +1,305 @@
+#include "debuginfo/packages.h"
+
+#include <ctype.h>
+#include <dirent.h>
+#include <fcntl.h>
+#include <jansson.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "binary/debug_file.h"
+#include "debuginfo/rpm.h"
+
+#define MAX_LIST_SIZE (128 * MIB)
+#define NOTE_FDO_PACKAGING 0xcafe1a7e
+
+enum manager {
+	MANAGER_DPKG,
+	MANAGER_RPM,
+	MANAGER_APK,
+};
+
+/* Empty if it is unknown, or has a character that no package manager allows. */
+struct word {
+	char text[112];
+};
+
+struct package {
+	enum manager manager;
+	struct word name, version, architecture;
+	struct word source; /* The package that it was built from, if that has another name. */
+	struct word debug_name; /* Where an index of the archive tells it. */
+};
+
+/* These end up in a command that the user is told to run as root. */
+static struct word word_at(const char *text)
+{
+	struct word word = {0};
+	size_t length = text ? strcspn(text, " \n") : 0;
+
+	if (length == 0 || length >= sizeof(word.text) || !isalnum((unsigned char)*text))
+		return word;
+	for (size_t i = 0; i < length; i++)
+		if (!isalnum((unsigned char)text[i]) && !strchr(".+-_:~^", text[i]))
+			return word;
+	memcpy(word.text, text, length);
+	return word;
+}
+
+/* The lists are text in paragraphs. This finds a line in the one that holds `at`. */
+static const char *field_near(const struct buffer *list, const char *at, const char *name)
+{
+	const char *text = (const char *)list->data;
+	AUTO_FREE char *line = format_text("\n%s", name);
+
+	while (at > text && !(at[0] == '\n' && at[-1] == '\n'))
+		at--;
+	const char *found =
+		memmem(at, (strstr(at, "\n\n") ?: at + strlen(at)) - at, line, strlen(line));
+	return found ? found + strlen(line) : NULL;
+}
+
+/* Appends the file as a paragraph. */
+static void append_file(struct buffer *list, int root, const char *path)
+{
+	AUTO_CLOSE int fd = open_regular_file(root, path);
+
+	buffer_append(list, "\n", 1);
+	if (fd >= 0)
+		buffer_read(list, fd, MAX_LIST_SIZE);
+	buffer_append(list, "\n", 1);
+}
+
+static void for_each_file(int root, const char *folder, const char *ending, struct buffer *list,
+                          void (*append)(struct buffer *list, int root, const char *path))
+{
+	AUTO_CLOSE int located = locate_beneath(root, folder);
+	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+	buffer_append(list, "\n", 1);
+	if (!entries)
+		return;
+	for (const struct dirent *entry;
+	     list->size < MAX_LIST_SIZE && (entry = readdir(entries));) {
+		AUTO_FREE char *path = format_text("%s/%s", folder, entry->d_name);
+		if (text_ends_with(path, ending))
+			append(list, root, path);
+	}
+	closedir(entries);
+}
+
+/* The file is named "libfoo1:amd64.list". */
+static void append_dpkg_files(struct buffer *list, int root, const char *path)
+{
+	AUTO_FREE char *line =
+		format_text("\nPackage: %.*s", (int)(strlen(text_basename(path)) - strlen(".list")),
+	                    text_basename(path));
+
+	buffer_append(list, line, strlen(line));
+	append_file(list, root, path);
+}
+
+/* Of an index of the archive, the few paragraphs that list the build ids in their package. */
+static void append_build_ids(struct buffer *list, int root, const char *path)
+{
+	AUTO_BUFFER struct buffer index = {0};
+
+	append_file(&index, root, path);
+	for (const char *at = buffer_text(&index); (at = strstr(at, "\nBuild-Ids:")); at++) {
+		AUTO_FREE char *paragraph = format_text(
+			"\nPackage: %s%.*s\n", word_at(field_near(&index, at, "Package: ")).text,
+			(int)strcspn(at + 1, "\n") + 1, at);
+		buffer_append(list, paragraph, strlen(paragraph));
+	}
+}
+
+static const char *find_line(struct buffer *list, const char *line)
+{
+	AUTO_FREE char *whole = format_text("\n%s\n", line);
+
+	return strstr(buffer_text(list), whole);
+}
+
+static bool ask_dpkg(struct package_lists *lists, int root, const char *path, struct package *ret)
+{
+	if (!lists->dpkg_files.size) {
+		for_each_file(root, "/var/lib/dpkg/info", ".list", &lists->dpkg_files,
+		              append_dpkg_files);
+		append_file(&lists->dpkg_status, root, "/var/lib/dpkg/status");
+	}
+	const char *at = find_line(&lists->dpkg_files, path);
+	/* Where /lib is a link to /usr/lib, a package may list either. */
+	if (!at && text_starts_with(path, "/usr/"))
+		at = find_line(&lists->dpkg_files, path + strlen("/usr"));
+	if (!at)
+		return false;
+	*ret = (struct package){MANAGER_DPKG,
+	                        word_at(field_near(&lists->dpkg_files, at, "Package: "))};
+	char *colon = strchr(ret->name.text, ':');
+	if (colon) {
+		ret->architecture = word_at(colon + 1);
+		*colon = '\0';
+	}
+
+	AUTO_FREE char *heading = format_text("Package: %s", ret->name.text);
+	at = find_line(&lists->dpkg_status, heading);
+	if (at) {
+		ret->version = word_at(field_near(&lists->dpkg_status, at, "Version: "));
+		ret->source = word_at(field_near(&lists->dpkg_status, at, "Source: "));
+	}
+	return ret->name.text[0];
+}
+
+/* A package lists each folder as "F:usr/bin", and after it the files in it as "R:name". */
+static bool ask_apk(struct package_lists *lists, int root, const char *path, struct package *ret)
+{
+	const char *name = text_basename(path);
+	AUTO_FREE char *file = format_text("\nR:%s\n", name);
+	AUTO_FREE char *folder = format_text("\nF:%.*s\n", (int)MAX(name - path - 2, 0), path + 1);
+
+	if (!lists->apk.size) {
+		append_file(&lists->apk, root, "/lib/apk/db/installed");
+		append_file(&lists->apk, root, "/usr/lib/apk/db/installed");
+	}
+	const char *text = buffer_text(&lists->apk);
+	for (const char *at = text; (at = strstr(at, file)); at++) {
+		const char *line = at;
+		while (line > text && !text_starts_with(line, "\nF:"))
+			line--;
+		if (!text_starts_with(line, folder))
+			continue;
+		*ret = (struct package){MANAGER_APK, word_at(field_near(&lists->apk, at, "P:")),
+		                        .source = word_at(field_near(&lists->apk, at, "o:"))};
+		return ret->name.text[0];
+	}
+	return false;
+}
+
+static bool ask_rpm(int root, const char *path, struct package *ret)
+{
+	AUTO_BUFFER struct buffer answer = {0};
+
+	rpm_find_owner(root, path, &answer);
+	struct cursor in = cursor_over(answer.data, answer.size);
+	*ret = (struct package){MANAGER_RPM, word_at(cursor_text(&in))};
+	ret->version = word_at(cursor_text(&in));
+	ret->architecture = word_at(cursor_text(&in));
+	return ret->name.text[0];
+}
+
+static struct word word_in(const json_t *object, const char *key)
+{
+	return word_at(json_string_value(json_object_get(object, key)));
+}
+
+/* Linkers write it for --package-metadata. It outlasts an upgrade, and needs no database. */
+static bool ask_note(const struct elf_file *file, struct package *ret)
+{
+	static const char *const types[] = {
+		[MANAGER_DPKG] = "deb", [MANAGER_RPM] = "rpm", [MANAGER_APK] = "apk"};
+	struct cursor note;
+	char text[4096];
+
+	if (!file || !elf_file_note(file, "FDO", NOTE_FDO_PACKAGING, &note) ||
+	    !copy_mapped_text(note, text, sizeof(text)))
+		return false;
+	json_auto_t *facts = json_loads(text, 0, NULL);
+	for (size_t manager = 0; manager < ARRAY_LENGTH(types); manager++) {
+		*ret = (struct package){manager, word_in(facts, "name"), word_in(facts, "version"),
+		                        word_in(facts, "architecture")};
+		if (text_equal(word_in(facts, "type").text, types[manager]))
+			return ret->name.text[0];
+	}
+	return false;
+}
+
+static void ask_apt(struct package_lists *lists, int root, const char *build_id,
+                    struct package *package)
+{
+	if (!lists->apt_build_ids.size)
+		for_each_file(root, "/var/lib/apt/lists", "_Packages", &lists->apt_build_ids,
+		              append_build_ids);
+	const char *at = strstr(buffer_text(&lists->apt_build_ids), build_id);
+	if (at)
+		package->debug_name = word_at(field_near(&lists->apt_build_ids, at, "Package: "));
+}
+
+/* Most symbols are in NAME-dbgsym. Where apt's index cannot tell, these are known not to be. */
+static char *debian_debug_name(const struct package *package)
+{
+	const char *source = *package->source.text ? package->source.text : package->name.text;
+
+	if (*package->debug_name.text)
+		return copy_text(package->debug_name.text);
+	if (text_equal(package->name.text, "libc6"))
+		return copy_text("libc6-dbg");
+	if (text_starts_with(source, "python3."))
+		return format_text("%s-dbg", source);
+	return text_equal(source, "perl") ? copy_text("perl-debug")
+	                                  : format_text("%s-dbgsym", package->name.text);
+}
+
+static void describe(const struct package *package, struct package_advice *ret)
+{
+	const char *name = package->name.text;
+	const char *version = package->version.text;
+	const char *architecture = package->architecture.text;
+
+	if (package->manager == MANAGER_DPKG) {
+		AUTO_FREE char *debug_name = debian_debug_name(package);
+		snprintf(ret->package, sizeof(ret->package), "%s", debug_name);
+		snprintf(ret->command, sizeof(ret->command), "apt install %s%s%s%s%s", debug_name,
+		         *architecture ? ":" : "", architecture, *version ? "=" : "", version);
+	} else if (package->manager == MANAGER_RPM) {
+		snprintf(ret->package, sizeof(ret->package), "%s-debuginfo", name);
+		snprintf(ret->command, sizeof(ret->command), "dnf debuginfo-install %s%s%s%s%s",
+		         name, *version ? "-" : "", version, *architecture ? "." : "",
+		         architecture);
+	} else {
+		snprintf(ret->package, sizeof(ret->package), "%s-dbg",
+		         *package->source.text ? package->source.text : name);
+		snprintf(ret->command, sizeof(ret->command), "apk add %s", ret->package);
+	}
+}
+
+void package_lists_deinit(struct package_lists *lists)
+{
+	buffer_deinit(&lists->dpkg_files);
+	buffer_deinit(&lists->dpkg_status);
+	buffer_deinit(&lists->apt_build_ids);
+	buffer_deinit(&lists->apk);
+	*lists = (struct package_lists){0};
+}
+
+static bool ask_managers(struct package_lists *lists, int root, const struct wanted_module *module,
+                         struct package *ret)
+{
+	struct root_identity identity = root_identity(root, "");
+
+	if (memcmp(&identity, &lists->root, sizeof(identity)) != 0)
+		package_lists_deinit(lists);
+	lists->root = identity;
+	if (!ask_dpkg(lists, root, module->path, ret))
+		return ask_apk(lists, root, module->path, ret) || ask_rpm(root, module->path, ret);
+	ask_apt(lists, root, module->build_id, ret);
+	return true;
+}
+
+struct package_advice package_advice(struct package_lists *lists,
+                                     const struct wanted_module *module,
+                                     const struct module_files *files)
+{
+	struct package_advice advice = {0};
+	struct package package;
+	struct stat own, theirs;
+
+	if ((files->root >= 0 && ask_managers(lists, files->root, module, &package)) ||
+	    ask_note(files->code, &package))
+		describe(&package, &advice);
+	/* A service with private mounts has the host's packages all the same. */
+	advice.is_in_container = files->root >= 0 && stat("/usr", &own) == 0 &&
+	                         (fstatat(files->root, "usr", &theirs, AT_SYMLINK_NOFOLLOW) < 0 ||
+	                          own.st_dev != theirs.st_dev || own.st_ino != theirs.st_ino);
+	return advice;
+}

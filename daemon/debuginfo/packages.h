@@ -1,0 +1,26 @@
+/* Which package holds a file's debug symbols, by the package manager's records or the file's note.
+ */
+#pragma once
+
+#include "base/buffer.h"
+#include "debuginfo/places.h"
+
+/* What has been read beneath the last root, since it serves for that root's other files too. */
+struct package_lists {
+	struct root_identity root;
+	struct buffer dpkg_files, dpkg_status, apt_build_ids, apk;
+};
+
+void package_lists_deinit(struct package_lists *lists);
+
+/* Both are "" where the package is unknown. They hold only what is safe to paste into a shell. */
+struct package_advice {
+	char package[256];
+	char command[512];
+	bool is_in_container;
+};
+
+/* Use it inside GUARD_MAPPINGS. */
+struct package_advice package_advice(struct package_lists *lists,
+                                     const struct wanted_module *module,
+                                     const struct module_files *files);
