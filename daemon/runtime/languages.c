@@ -96,7 +96,9 @@ const struct language languages[] = {
 			      "erl with +JPperf true.",
 		.map_fix = "Start erl with +JPperf true, on its command line or in ERL_FLAGS.",
 		.frame_pointer_fix =
-			"Start erl with +JPperf true, on its command line or in ERL_FLAGS.",
+			"Start erl with +JPperf true, if it lacks that. Even so, a stack ends "
+                        "where the runtime collects garbage or calls a built-in function.",
+		.runtime = &erlang_runtime,
 	},
 	{
 		".NET",

@@ -48,7 +48,7 @@ struct runtime {
 	bool embeds_code;
 };
 
-extern const struct runtime hotspot_runtime, node_runtime, python_runtime;
+extern const struct runtime erlang_runtime, hotspot_runtime, node_runtime, python_runtime;
 
 void runtime_describe(const struct generated_code *code, struct code_description *ret);
 enum code_role runtime_classify(const char *function, struct unwind_rule *rule);

@@ -41,6 +41,7 @@ def whole_share(profile):
 
 def remove_map(pid):
     Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+    Path(f"/tmp/jit-{pid}.dump").unlink(missing_ok=True)
 
 
 @contextmanager

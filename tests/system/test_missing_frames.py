@@ -1,6 +1,7 @@
 """Samples that lack their runtime's own frames are counted, and doctor's advice fits."""
 import json
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -9,7 +10,7 @@ from harness import WORKLOADS, Folded, emberctl, unique_name, wait_until
 from runtimes import SYSTEM_PYTHON, findings, missing_share, warmed_up
 
 LUA = "local function f(n) for i = 1, 1e5 do n = (n + i) % 7 end return n end while f(1) do end"
-ERLANG = "F = fun L(N) -> L(N + lists:sum(lists:seq(1, 1000))) end, F(0)."
+ERLANG = "F = fun L(N) -> lists:sum(N), L(N) end, F(lists:seq(1, 100000))."
 # The command, the language, and what doctor must name.
 RUNTIMES = {
     "perl": (["perl", "-e", "sub f { $n += $_ for 1 .. 1000 } f() while 1"], "Perl", "NYTProf"),
@@ -68,8 +69,10 @@ def test_a_runtime_whose_frames_cannot_be_read(daemon, busy, folder, runtime):
 
 def test_following_the_advice_for_erlang_brings_its_functions(daemon, busy):
     pid = busy("erl", "+JPperf", "true", *RUNTIMES["erlang"][0][1:])
-    assert missing_share(daemon, pid) < 0.05
-    assert any("lists:" in frame for frame in daemon.dump("--pid", pid).frames)
+    summing = wait_until(lambda: daemon.dump("--pid", pid).where(
+        lambda stack: stack[-1].endswith("lists:sum/2")).stacks, "the loop")
+    assert any("[truncated]" not in stack for stack in summing), summing
+    assert missing_share(daemon, pid) < 0.1
 
 
 @pytest.mark.parametrize("flags", [["-llua5.4"], ["-l:liblua5.4.a", "-lm"],
@@ -98,10 +101,11 @@ def test_python_in_a_sub_interpreter(daemon, busy):
     assert "sub-interpreter" in findings(daemon, pid)["runtime_not_read"]["why"]
 
 
-def test_each_sample_of_a_new_python_has_its_frames_or_is_counted(start_daemon):
-    result = start_daemon().ctl("capture", "-F", 999, "--", SYSTEM_PYTHON, WORKLOADS / "split.py",
-                                "split", 0.2)
-    running = Folded(result.stdout).through("PyEval_EvalCode")
+def test_each_sample_of_a_new_python_has_its_frames_or_is_counted(daemon, folder):
+    new = shutil.copy(SYSTEM_PYTHON, folder)
+    result = daemon.ctl("capture", "-F", 999, "--", "env", "PYTHONHOME=/usr", new, "-S", "-c",
+                        "for n in range(3_000_000): pass")
+    running = Folded(result.stdout).through("_PyEval_EvalFrameDefault")
     unread = running.where(lambda stack: not any(" (" in frame for frame in stack))
     assert unread.total > 0 and unread.share("[Python frames missing]") == 1, running
     assert share_in(result.stderr) >= unread.total / Folded(result.stdout).total
