@@ -229,9 +229,12 @@ static void ask_apt(struct package_lists *lists, int root, const char *build_id,
 static char *debian_debug_name(const struct package *package)
 {
 	const char *source = *package->source.text ? package->source.text : package->name.text;
+	const char *listed = package->debug_name.text;
 
-	if (*package->debug_name.text)
-		return copy_text(package->debug_name.text);
+	/* The index may be any user's, and must not get root to install just anything. */
+	if (text_ends_with(listed, "-dbg") || text_ends_with(listed, "-dbgsym") ||
+	    text_ends_with(listed, "-debug"))
+		return copy_text(listed);
 	if (text_equal(package->name.text, "libc6"))
 		return copy_text("libc6-dbg");
 	if (text_starts_with(source, "python3."))
