@@ -90,7 +90,7 @@ def test_apk(in_container, program, folder, origin, command):
     tool("install", "-D", program, folder / "root/usr/bin/shop")
     write(folder / "root/lib/apk/db/installed",
           "C:Q1=\nP:decoy\nV:1-r0\no:decoy\nF:usr/bin\nR:decoy\nF:opt/bin\nR:shop\n\n"
-          f"C:Q1=\nP:shop-server\nV:2.0-r3\no:{origin}\nF:usr\nF:usr/bin\nR:cart\nZ:Q1=\nR:shop\n\n")
+          f"C:Q1=\nP:shop-server\nV:2.0-r3\no:{origin}\nF:usr/bin\nR:cart\nZ:Q1=\nR:shop\n\n")
     assert in_container() == command
 
 

@@ -115,3 +115,9 @@ def test_plain_c_lacks_nothing(daemon, build):
     name = unique_name()
     assert "lack" not in daemon.ctl("capture", "--", build("spinner.c", name=name), 0.2).stderr
     assert "missing" not in daemon.ctl("doctor", "--comm", name).stdout
+
+
+def test_a_code_generator_in_c_is_told_of_no_other_runtime(daemon, busy, build):
+    own = findings(daemon, busy(build("fake_jit.c"), "run", 0, 1000))
+    assert own["jit_no_map"]["runtime"] == "" and "perf map" in own["jit_no_map"]["fix"]
+    assert_advice_fits(" ".join(each["why"] + each["fix"] for each in own.values()), None)

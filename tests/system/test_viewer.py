@@ -369,6 +369,16 @@ def test_quality_leads_to_advice(visit, build, spawn, scene):
     assert "debug" in page.text("#advice .fix")
 
 
+def test_quality_tells_of_missing_runtime_frames(visit, spawn, scene):
+    process = spawn("perl", "-e", "1 while (times)[0] < 0.5")
+    process.wait()
+    page = visit(**{"pid": process.pid, "from": "", "to": "", "last": "5m"})
+    assert "% lack runtime frames" in page.text("#quality.flawed")
+    page.click("#quality")
+    page.wait_for("#advice", "missing Perl frames")
+    assert "runtime unsupported" in page.text("#measures")
+
+
 def test_the_keyboard_alone(visit, scene):
     page = visit(range=word(scene.spike))
     page.find("#chart").send_keys(Keys.LEFT)

@@ -105,7 +105,8 @@ async function open() {
   if (!profile || !profile.range) return;
   fill(element('measures'), ...measuresOf(qualityOf(profile)).map((measure) =>
     make('div', measure.isFlawed ? 'flawed' : '', make('b', '', measure.text || '–'),
-      `${measure.noun} ${measure.label}`, ...Object.entries(measure.reasons).map(([reason, number]) =>
+      `${measure.noun} ${measure.label}`,
+      ...Object.entries(measure.reasons).map(([reason, number]) =>
         make('div', 'muted', `${count(number)} ${reason.replace(/_/g, ' ')}`)))));
   fill(element('advice'), make('h3', 'muted', 'Asking doctor…'));
   dialog('quality-dialog').showModal();
