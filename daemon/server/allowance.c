@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/coarsen.h"
 
 #define MAX_STREAMING_BYTES (256 * MIB) /* Without a ceiling. */
 #define READER_PATIENCE (2 * SECOND)
@@ -53,7 +54,7 @@ static bool large_room_is_free(void)
 }
 
 /* The large one if it is free, so that a query on its own never has to start again. */
-static void enter_any_room(void)
+void allowance_enter_room(void)
 {
 	if (!budget_ceiling())
 		return;
@@ -84,10 +85,16 @@ bool allowance_enlarge_room(void)
 	return true;
 }
 
-void allowance_enter_room(void)
+int allowance_query(struct history *history, const struct history_query *query,
+                    struct profile **ret, struct error *error)
 {
-	enter_any_room();
-	allowance_enlarge_room();
+	int status = history_query(history, query, ret, error);
+	bool has_lost = status < 0 ? status == -E2BIG : profile_was_coarsened(*ret);
+
+	if (!has_lost || !allowance_enlarge_room())
+		return status;
+	profile_destroy(TAKE(*ret));
+	return history_query(history, query, ret, error);
 }
 
 void allowance_leave_room(void)
@@ -115,7 +122,7 @@ bool allowance_admit(struct allowance *allowance)
 {
 	for (int64_t latest = monotonic_now() + LONGEST_WAIT_FOR_READERS;;) {
 		allowance_take_slot(allowance);
-		enter_any_room();
+		allowance_enter_room();
 		if (!readers_lag(allowance))
 			return true;
 		if (monotonic_now() > MIN(allowance->streamed_at + READER_PATIENCE, latest))

@@ -10,6 +10,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "store/history.h"
+
 /* What was given up, since the start. */
 struct concessions {
 	_Atomic uint64_t captures_coarsened, answers_coarsened, answers_refused;
@@ -33,8 +35,10 @@ void allowance_release_slot(struct allowance *allowance);
 /* Takes a slot and a room once the clients have read enough. False if they have stalled instead. */
 bool allowance_admit(struct allowance *allowance);
 
-/* The large room. */
 void allowance_enter_room(void);
+/* history_query() for a thread in a room: it moves to the large one rather than lose anything. */
+int allowance_query(struct history *history, const struct history_query *query,
+                    struct profile **ret, struct error *error);
 /* Moves from a small room to the large one. False if the thread was in no small one. */
 bool allowance_enlarge_room(void);
 void allowance_leave_room(void); /* If the thread is in one. */

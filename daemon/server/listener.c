@@ -24,6 +24,7 @@
 #define FIRST_REQUEST_TIME (10 * SECOND)
 #define NEXT_REQUEST_TIME (2 * MINUTE)
 #define SURPLUS_REQUEST_TIME (2 * SECOND)
+#define STOP_TIME (500 * MILLISECOND)
 #define ACCEPT_RETRY_TIME (100 * MILLISECOND)
 
 static void set_accepting(struct listener *listener, bool accepting)
@@ -310,15 +311,16 @@ void listener_start(struct listener *listener)
 	set_accepting(listener, true);
 }
 
-void listener_stop(struct listener *listener)
+bool listener_stop(struct listener *listener)
 {
+	int64_t deadline = wall_now() + STOP_TIME;
 	struct connection *connection;
 
 	DL_FOREACH(listener->all, connection)
 		if (connection->exchange)
 			exchange_lose_connection(connection->exchange);
-	workers_wait(&listener->workers);
-	workers_wait(&listener->status_workers);
+	return workers_wait_until(&listener->workers, deadline) &&
+	       workers_wait_until(&listener->status_workers, deadline);
 }
 
 static struct ucred peer_credentials(const struct connection *connection)

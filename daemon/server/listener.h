@@ -45,8 +45,11 @@ struct connection {
 struct listener *listener_create(struct server *server, const int *fds, size_t count,
                                  bool is_remote);
 void listener_start(struct listener *listener);
-/* Once the event loop has ended: breaks off the answers, and waits for their threads. */
-void listener_stop(struct listener *listener);
+/*
+ * Once the event loop has ended: breaks off the answers, and waits briefly for their threads. False
+ * if one is still running, which may then use the history until the process exits.
+ */
+bool listener_stop(struct listener *listener);
 
 /* The client's process id as this process sees it; 0 on TCP, or if it cannot be seen. */
 pid_t connection_peer_pid(const struct connection *connection);

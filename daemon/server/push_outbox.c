@@ -121,7 +121,7 @@ static int64_t count_samples(const struct outbox *outbox, struct span range)
 	int64_t samples = 0;
 
 	allowance_enter_room();
-	if (history_query(outbox->history, &query, &profile, &error) == 0)
+	if (allowance_query(outbox->history, &query, &profile, &error) == 0)
 		for (size_t i = 0; i < profile->rows.count; i++)
 			samples += profile->rows.items[i].count;
 	allowance_leave_room();

@@ -138,7 +138,7 @@ static void cut_portion(struct pieces *pieces, struct history *history, struct p
 	struct error error;
 
 	/* Only a selector or keeping times can make a query fail. */
-	if (history_query(history, &query, &profile, &error) < 0)
+	if (allowance_query(history, &query, &profile, &error) < 0)
 		return;
 
 	AUTO_FREE struct ranked_row *ranked = rank_rows(profile);

@@ -183,10 +183,16 @@ int server_run(const struct server_start *start)
 	}
 	event_base_dispatch(server->loop);
 	late_names_stop(server->late_names);
-	listener_stop(server->local);
+	bool is_idle = listener_stop(server->local);
 	if (server->tcp)
-		listener_stop(server->tcp);
+		is_idle &= listener_stop(server->tcp);
 	workers_wait(&server->jvm_workers);
+	/* A query cannot be interrupted, so the history is saved and left open for it. */
+	if (!is_idle) {
+		if (server->history)
+			history_settle(server->history);
+		return EXIT_DONE;
+	}
 	push_destroy(server->push);
 	history_close(server->history);
 	return EXIT_DONE;

@@ -2,6 +2,8 @@
 
 #include <utlist.h>
 
+#include "base/clock.h"
+
 static void start_queued(struct workers *workers);
 
 static void *run_job(void *context)
@@ -59,4 +61,15 @@ void workers_wait(struct workers *workers)
 	DL_FOREACH(workers->running, job)
 		if (!job->has_no_thread)
 			pthread_join(job->thread, NULL);
+}
+
+bool workers_wait_until(struct workers *workers, int64_t deadline)
+{
+	struct timespec time = {deadline / SECOND, deadline % SECOND};
+	struct job *job;
+
+	DL_FOREACH(workers->running, job)
+		if (!job->has_no_thread && pthread_timedjoin_np(job->thread, NULL, &time) != 0)
+			return false;
+	return true;
 }

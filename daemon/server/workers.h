@@ -27,3 +27,5 @@ struct workers {
 void workers_submit(struct workers *workers, struct job *job);
 /* Waits for the jobs that are running. For when the event loop has ended. */
 void workers_wait(struct workers *workers);
+/* The same, but only until a time since the Unix epoch. False if a job is still running then. */
+bool workers_wait_until(struct workers *workers, int64_t deadline);

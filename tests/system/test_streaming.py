@@ -4,22 +4,28 @@ import http.client
 import json
 import os
 import re
+import resource
+import select
 import signal
 import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from urllib.parse import quote
 
 import pytest
 
 from captures import Capture
 from conftest import folder_in
-from harness import EMBERCTL, Daemon, unique_name, wait_until
+from harness import EMBERCTL, Daemon, cpu_seconds, unique_name, wait_until
 from large import MB, Watch, cost_of
 from serving import BEARER, Authority, ask, child_named, connect, port_of, secret, tls_options
 
 NAME = unique_name()
 FORMATS = ["folded", "svg", "pprof", "json", "speedscope", "dot", "top", "perf-script", "ember"]
+LONG_NAME = "-Dleak=" + "x" * 4000
+# On that name each of these computes for 3 s, which is its limit.
+COSTLY = "".join(f"&{name}={quote('(.?){400}[#!]')}" for name in ("focus", "ignore", "hide"))
 QUIET = "--set", "sampling.always_on=false"
 
 
@@ -42,7 +48,7 @@ class History:
 
 @pytest.fixture(scope="module")
 def history(root, scratch, build):
-    return History(folder_in(scratch), build("maze.c", name=NAME))
+    return History(folder_in(scratch), build("maze.c", LONG_NAME, name=NAME))
 
 
 @contextmanager
@@ -116,8 +122,7 @@ def test_slow_clients_hold_little_memory_and_delay_nobody(history, ceiling):
 
 
 def test_status_and_metrics_overtake_queries(history):
-    # Each of these computes for seconds, until its pattern's limit.
-    costly = history.path + "top&focus=(.?%7C.?)%7B300%7D%5B%23!%5D&ignore=(.?)%7B400%7D%5B%23!%5D"
+    costly = history.path + "top" + COSTLY
     with history.serve(*history.remote) as daemon, ExitStack() as crowd:
         targets = daemon, port_of(daemon)
         clients = [crowd.enter_context(connect(target)) for target in targets * 8]
@@ -125,15 +130,32 @@ def test_status_and_metrics_overtake_queries(history):
             client.sendall(f"GET {costly} HTTP/1.1\r\nAuthorization: {BEARER['Authorization']}"
                            "\r\n\r\n".encode())
         server = child_named(daemon, "emberd-server")
-        wait_until(lambda: len(os.listdir(f"/proc/{server}/task")) > len(clients), "the queries")
+        wait_until(lambda: len(os.listdir(f"/proc/{server}/task")) > len(clients)
+                   and cpu_seconds(server) > 1, "the queries to be under way")
         for target in targets:
             for path in "/v1/status", "/metrics":
                 assert ask(target, path, headers=BEARER).status == 200
-        for client in clients:
-            client.setblocking(False)
-            with pytest.raises(BlockingIOError):
-                client.recv(1)
+        assert not select.select(clients, [], [], 0)[0]
         daemon.kill()
+
+
+def test_stopping_waits_for_no_query_and_still_saves(start_daemon, build, folder):
+    name = unique_name()
+    daemon = start_daemon("--frequency", 499, folder=folder)
+    subprocess.run([build("maze.c", LONG_NAME, name=name), "0.3", "20"], check=True,
+                   capture_output=True)
+    total = daemon.dump("--comm", name).total
+    server = child_named(daemon, "emberd-server")
+    before = cpu_seconds(server)
+    with connect(daemon) as client:
+        client.sendall(f"GET /v1/profile?comm={name}{COSTLY} HTTP/1.1\r\n\r\n".encode())
+        wait_until(lambda: cpu_seconds(server) > before + 0.2, "the query to be under way")
+        assert not select.select([client], [], [], 0)[0]
+        used = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        assert daemon.stop() == 0
+    # To its end, the query would take 3 s of CPU time for each pattern.
+    assert resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - used < 6
+    assert start_daemon(*QUIET, folder=folder).dump("--comm", name).total == total > 50
 
 
 def test_readers_of_one_capture_share_a_copy_of_it(start_daemon, build):
