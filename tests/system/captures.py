@@ -28,6 +28,7 @@ class Capture:
         connection.request("POST", f"{path}?{urlencode(parameters)}", headers={"Host": "localhost"})
         reply = connection.getresponse()
         body = reply.read().decode()
+        self.warning = reply.headers["Ember-Warning"]
         connection.close()
         assert reply.status < 300, body
         return body

@@ -37,8 +37,18 @@ def assert_within(watch, ceiling):
     assert watch.peak.memory <= ceiling
 
 
+def with_losses(folded, line_on_quality):
+    """The stacks, and as one more the samples that were lost host-wide beside them."""
+    lost = re.search(r"([\d,]+)( lost)? host-wide", line_on_quality or "")
+    return Folded(folded + (f"[lost] {lost[1].replace(',', '')}" if lost else ""))
+
+
+def answer_with_losses(answer):
+    return with_losses(answer.body.decode(), answer.headers["Ember-Warning"])
+
+
 def assert_accounted(profile, name, seconds, frequency, steal):
-    """Samples that were lost before their process was known stay in every selection."""
+    """Samples that were lost before their process was known may have been anyone's."""
     ownerless = profile.where(lambda stack: stack[0] != name).total
     assert_total(profile, seconds, frequency, steal.seconds + ownerless / frequency)
 
@@ -239,11 +249,11 @@ def test_large_jit_maps_cost_names_and_no_samples(start_daemon, spawn, build, ce
         for jit in jits:
             jit.stdin.write(b"\n")
         seconds = sum(cpu_seconds(jit.pid) for jit in jits if jit.stdout.readline())
-        profile = daemon.dump("--last", "30m", "--comm", program.name)
+        result = daemon.ctl("dump", "--last", "30m", "--comm", program.name)
 
     assert_within(watch, ceiling)
     assert daemon.status()["memory"]["cache_evictions"] > 0
-    assert_accounted(profile, program.name, seconds, 99, steal)
+    assert_accounted(with_losses(result.stdout, result.stderr), program.name, seconds, 99, steal)
 
 
 def fetch(target, path, headers={}):
@@ -271,12 +281,12 @@ def test_countless_stacks_with_many_captures_and_queries_at_once(tight_daemon, s
         for capture in captures + others:
             capture.post(f"/v1/captures/{capture.id}/finish")
         answers = [pool.submit(fetch, daemon, history + form) for form in formats * 2]
-        captured = list(pool.map(Capture.folded, captures))
+        captured = list(pool.map(lambda each: with_losses(each.stop(), each.warning), captures))
         list(pool.map(Capture.stop, others))
         answers = dict(zip(formats * 2, (answer.result() for answer in answers)))
 
     assert_within(watch, ceiling)
-    whole = Folded(answers["folded"].body.decode())
+    whole = answer_with_losses(answers["folded"])
     assert "[over budget]" in whole.frames and len(whole.stacks) > 20
     assert b"max_memory in [daemon]" in answers["json"].body and json.loads(answers["json"].body)
     assert_accounted(whole, name, seconds, 999, steal)
@@ -305,7 +315,7 @@ def test_the_perf_sampler_with_remote_clients_and_a_push(start_daemon, spawn, bu
         with Watch(daemon) as watch, Steal() as steal, ThreadPoolExecutor(8) as pool:
             mazes = [spawn(program, 1.5, 400, stdout=subprocess.PIPE) for _ in range(2)]
             seconds = sum(map(finish, mazes))
-            whole = Folded(fetch(port_of(daemon), history + "folded", BEARER).body.decode())
+            whole = answer_with_losses(fetch(port_of(daemon), history + "folded", BEARER))
             list(pool.map(lambda form: fetch(port_of(daemon), history + form, BEARER),
                           ["folded", "svg", "pprof", "json"] * 2))
             wait_until(lambda: pushed() >= whole.through(name).total, "the push")
