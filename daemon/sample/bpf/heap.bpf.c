@@ -182,15 +182,15 @@ probed_process_of(const struct control *control, struct task_struct *task, struc
 	return bpf_map_lookup_elem(&probed, &facts->pid);
 }
 
-/* Notes the call. NULL if it is a part of another one. */
-static __always_inline struct call *begin_call(const __u64 *registers, struct task_struct *task,
-                                               union probe_cookie cookie, enum trigger_type type)
+/* NULL if the call is a part of another one. Not inlined: emit_sample() needs most of the stack. */
+static __noinline struct call *begin_call(const __u64 *registers, struct task_struct *task,
+                                          const union probe_cookie *cookie, enum trigger_type type)
 {
 	struct heap_thread *thread = TASK_STORAGE_CREATE(heap_threads, task);
 	struct call_key key = key_of_call(registers, task);
-	struct call call = read_call(registers, cookie.call);
+	struct call call = read_call(registers, cookie->call);
 
-	if (!thread || is_called_by_allocator(thread, &key, call.function, cookie.length) ||
+	if (!thread || is_called_by_allocator(thread, &key, call.function, cookie->length) ||
 	    is_tail_call(thread, &key, &call))
 		return NULL;
 	thread->last_stack = key.stack;
@@ -213,7 +213,7 @@ static __always_inline int enter(__u64 *registers, enum trigger_type type)
 	struct probed_process *process = probed_process_of(control, task, &facts);
 	if (!process || process->serial != cookie.serial)
 		return 0;
-	struct call *call = begin_call(registers, task, cookie, type);
+	struct call *call = begin_call(registers, task, &cookie, type);
 	if (!call || !call->size || call->size >= IMPOSSIBLE_SIZE)
 		return 0;
 
