@@ -10,6 +10,8 @@
 #include "base/memory.h"
 
 #define UNBOUNDED (-1)
+#define OPEN_GROUP "(?:"
+#define LITERAL_SIZE 4 /* \xHH */
 
 /* What a repeat would apply to. */
 enum operand {
@@ -24,7 +26,8 @@ struct translator {
 	struct buffer *out;
 	enum operand operand;
 	size_t operand_start; /* In `out`. */
-	VECTOR(size_t) open_groups; /* Where each starts in `out`. */
+	VECTOR(size_t)
+	open_groups; /* Where each starts in `out`. There a NUL stands for its '|'. */
 	struct error *error;
 };
 
@@ -178,7 +181,7 @@ static int put_repeat(struct translator *translator, int least, int most)
 	/* To PCRE2 a second repeat would make the first one lazy or possessive. */
 	if (translator->operand == OPERAND_REPEAT) {
 		out->size = translator->operand_start;
-		put(translator, "(?:");
+		put(translator, OPEN_GROUP);
 		put(translator, operand);
 		put(translator, ")");
 	}
@@ -221,6 +224,70 @@ static int translate_counts(struct translator *translator)
 	return put_repeat(translator, least, most);
 }
 
+static int compare_branches(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* How many of the branches, from the first on, start with the same literal and do not repeat it. */
+static size_t count_like_first(char *const *branches, size_t count)
+{
+	size_t like = 0;
+
+	if (strncmp(*branches, "\\x", 2) != 0)
+		return 0;
+	while (like < count && strncmp(branches[like], *branches, LITERAL_SIZE) == 0 &&
+	       branches[like][LITERAL_SIZE] != '{')
+		like++;
+	return like;
+}
+
+/*
+ * PCRE2 tries every branch at every position, so a list of some hundred names would reach the time
+ * limit. Sorted branches can share their first letter: ab|ac becomes a(?:b|c).
+ */
+static void put_branches(struct translator *translator, char **branches, size_t count)
+{
+	for (size_t first = 0, like; first < count; first += MAX(like, 1)) {
+		like = count_like_first(branches + first, count - first);
+		put(translator, first ? "|" : "");
+		if (like < 2) {
+			put(translator, branches[first]);
+			continue;
+		}
+		buffer_append(translator->out, branches[first], LITERAL_SIZE);
+		for (size_t i = first; i < first + like; i++) {
+			put(translator, i == first ? OPEN_GROUP : "|");
+			put(translator, branches[i] + LITERAL_SIZE);
+		}
+		put(translator, ")");
+	}
+}
+
+/* Rewrites the branches that lie in the output from `start` on. */
+static void join_branches(struct translator *translator, size_t start)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	VECTOR(char *) branches = {0};
+
+	buffer_append(&text, buffer_text(translator->out) + start, translator->out->size - start);
+	for (char *at = buffer_text(&text), *end = at + text.size; at <= end; at += strlen(at) + 1)
+		VECTOR_PUSH(branches, at);
+	sort_array(branches.items, branches.count, sizeof(*branches.items), compare_branches);
+	translator->out->size = start;
+	put_branches(translator, branches.items, branches.count);
+	free(branches.items);
+}
+
+static void close_group(struct translator *translator)
+{
+	size_t start = translator->open_groups.items[--translator->open_groups.count];
+
+	join_branches(translator, start + strlen(OPEN_GROUP));
+	put_operand(translator, OPERAND_GROUP, ")");
+	translator->operand_start = start;
+}
+
 static int translate_next(struct translator *translator)
 {
 	char next = *translator->at++;
@@ -238,26 +305,24 @@ static int translate_next(struct translator *translator)
 		return put_repeat(translator, next == '+', next == '?' ? 1 : UNBOUNDED);
 	case '^':
 	case '$':
+		put_operand(translator, OPERAND_NONE, next == '^' ? "\\A" : "\\z");
+		return 0;
 	case '|':
-		put_operand(translator, OPERAND_NONE,
-		            next == '^'   ? "\\A"
-		            : next == '$' ? "\\z"
-		                          : "|");
+		buffer_append(translator->out, "", 1);
+		translator->operand = OPERAND_NONE;
 		return 0;
 	case '.':
 		put_operand(translator, OPERAND_CHARACTER, ".");
 		return 0;
 	case '(':
 		VECTOR_PUSH(translator->open_groups, translator->out->size);
-		put_operand(translator, OPERAND_NONE, "(?:");
+		put_operand(translator, OPERAND_NONE, OPEN_GROUP);
 		return 0;
 	default:
 		break;
 	}
 	if (next == ')' && translator->open_groups.count) {
-		put_operand(translator, OPERAND_GROUP, ")");
-		translator->operand_start =
-			translator->open_groups.items[--translator->open_groups.count];
+		close_group(translator);
 	} else {
 		put_operand(translator, OPERAND_CHARACTER, "");
 		put_literal(translator, next);
@@ -274,6 +339,8 @@ int pattern_translate(const char *text, struct buffer *out, struct error *error)
 		status = translate_next(&translator);
 	if (status == 0 && translator.open_groups.count)
 		status = refuse(&translator, "a ( is not closed");
+	if (status == 0)
+		join_branches(&translator, 0);
 	free(translator.open_groups.items);
 	return status;
 }

@@ -4,5 +4,5 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* Appends to `out`, for PCRE2_DOTALL. Fails with -EINVAL. */
+/* Fills the empty `out`, for PCRE2_DOTALL. Fails with -EINVAL. */
 int pattern_translate(const char *text, struct buffer *out, struct error *error);

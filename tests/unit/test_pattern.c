@@ -150,6 +150,37 @@ START_TEST(random_patterns_agree_with_glibc)
 	assert_random_patterns_agree("", tokens, ARRAY_LENGTH(tokens), "");
 }
 
+START_TEST(random_alternatives_agree_with_glibc)
+{
+	static const char *const branches[] = {
+		"ab|", "aa|",   "a$|",         "a*b|", "a+ |", "a{0}n|",
+		"ba|", "b\\>|", "a(b|.b|-)$|", "a",    "(",    ")",
+	};
+
+	assert_random_patterns_agree("^(", branches, ARRAY_LENGTH(branches), "x)");
+}
+
+START_TEST(a_list_of_hundreds_of_names_is_matched_against_a_large_profile)
+{
+	AUTO_BUFFER struct buffer list = {0};
+	struct error error;
+
+	for (int i = 0; i < 300; i++) {
+		AUTO_FREE char *branch = format_text("%s%cfunc_%d$", i ? "|" : "", 'a' + i % 20, i);
+		buffer_append(&list, branch, strlen(branch));
+	}
+
+	AUTO_PATTERN struct pattern pattern = compiled(buffer_text(&list));
+	for (int i = 0; i < 40000; i++) {
+		AUTO_FREE char *name =
+			format_text("library::container<element, allocator<element>>::%cfunc_%d",
+		                    'a' + i % 20, i);
+		if (pattern_matches(&pattern, name) != (i < 300))
+			ck_abort_msg("%s", name);
+	}
+	ck_assert_int_eq(pattern_check(&pattern, &error), 0);
+}
+
 START_TEST(random_brackets_agree_with_glibc)
 {
 	static const char *const members[] = {
@@ -251,7 +282,9 @@ START_TEST(what_cannot_be_bounded_is_refused)
 }
 
 UNIT_SUITE("pattern", what_perl_reads_otherwise_keeps_its_posix_meaning,
-           random_patterns_agree_with_glibc, random_brackets_agree_with_glibc,
-           the_dfa_matcher_agrees_too, patterns_that_are_exponential_elsewhere_get_their_answer,
+           random_patterns_agree_with_glibc, random_alternatives_agree_with_glibc,
+           a_list_of_hundreds_of_names_is_matched_against_a_large_profile,
+           random_brackets_agree_with_glibc, the_dfa_matcher_agrees_too,
+           patterns_that_are_exponential_elsewhere_get_their_answer,
            the_time_limit_is_for_all_names_together, many_names_do_not_exhaust_a_plain_pattern,
            what_cannot_be_bounded_is_refused)
