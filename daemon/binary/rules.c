@@ -56,7 +56,8 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 	}
 	if (!code_ends_call(file, at))
 		rule.flags |= RULE_NOT_A_CALL;
-	if (code_precedes_context_start(file, at))
+	/* Entry code ends as a fiber does, in a call and HLT. */
+	if (code_precedes_context_start(file, at) && !is_entry_code(file, at))
 		rule.flags |= RULE_FIBER_BASE;
 	return rule;
 }
