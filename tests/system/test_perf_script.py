@@ -137,6 +137,13 @@ def test_every_choice_of_header_fields_is_read_rightly_or_refused(faults):
         assert Folded(render("-", input=text)).total == samples * (3 if "period" in fields else 1)
 
 
+@pytest.mark.parametrize("event", ["", "cycles: "])
+@pytest.mark.parametrize("name", ["pool [2]", "worker 1/4"])
+def test_a_thread_id_is_no_period_though_the_name_ends_like_a_field(name, event):
+    text = f"{name} {9193:5} {event}\n\t{'1139':>16} work (/bin/app)\n\n" * 3
+    assert render("-", input=text) == f"{name};work 3\n"
+
+
 def test_a_data_address_is_never_taken_for_the_sampled_code(faults):
     stacks = stacks_of(printed(faults, "-F", "comm,tid,time,addr,sym,dso"))
     assert stacks and all(len(stack) == 1 for stack in stacks)

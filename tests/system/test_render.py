@@ -99,11 +99,12 @@ def test_names_from_other_tools_are_spelt_as_ours(theirs, ours):
     ("10:00:01 request took 12\n10:00:02 request took 40\n", "has no stack"),
     ("1 200\n2 300\n", "has no stack"),
     ("MemTotal:       16384000 kB\nMemFree:          812000 kB\n", "no line of"),
-    ("start; version 2\n" + "".join(f"step {i} took 5\n" for i in range(9)), "9 of the 10 lines"),
+    ("login failed; port 22\nlogin failed; port 2222\n", "has no stack"),
+    ("start;version 2\n" + "".join(f"step {i} took 5\n" for i in range(9)), "9 of the 10 lines"),
     (CLEAN * 10 + "and some words\n" * 6, "6 of the 36 lines of"),
     ("a;b 1 2\na;c 3 4\n", "two numbers"),
 ], ids="prose cut-gzip perf-data utf-16 elf cut-ember long-line json cut-json counters ids log "
-       "numbers table log-with-semicolon much-prose diff".split())
+       "numbers table sentences log-with-semicolon much-prose diff".split())
 def test_what_is_not_a_profile_is_refused_and_the_old_output_kept(folder, content, complaint):
     output = saved(folder, "out.svg", "old")
     result = emberctl("render", saved(folder, "in", content), "-o", output, status=1)

@@ -170,9 +170,20 @@ static bool is_like_function(const char *start, const char *end)
 	       memmem(start, length, "::", 2) || text_starts_with(start, "operator ");
 }
 
+/* In a sentence, as in a log, a space follows every ';'. */
+static bool is_like_prose(const char *start, const char *end)
+{
+	for (const char *at = start; (at = memchr(at, ';', end - at)); at++)
+		if (at[1] != ' ')
+			return false;
+	return true;
+}
+
 static void add_line(struct folded_reader *reader, const char *start, const char *end, double count)
 {
-	const char *semicolon = memchr(start, ';', end - start);
+	const char *semicolon = reader->is_named_folded || !is_like_prose(start, end)
+	                                ? memchr(start, ';', end - start)
+	                                : NULL;
 	size_t number = reader->input->line_number;
 	struct row row = parse_stack(reader, start, end);
 

@@ -163,8 +163,11 @@ static bool is_period(const char *line, struct word word, enum perf_anchor ancho
 
 	if (!is_number(word))
 		return false;
-	if (word.width >= PERIOD_WIDTH || ids == 2 || parse_cpu(before, &pid))
+	if (word.width >= PERIOD_WIDTH)
 		return true;
+	/* After a name such as "worker 1/4" or "pool [2]", the number is the thread's id. */
+	if (ids == 2 || parse_cpu(before, &pid))
+		return word.width < ID_WIDTH || end_of(before) - skip_blanks(line) > MAX_COMM;
 	return anchor == ANCHOR_EVENT && ids == 1 && before.width >= ID_WIDTH;
 }
 
