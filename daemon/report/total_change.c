@@ -93,6 +93,11 @@ struct sentences describe_total_change(const struct comparison *comparison,
 		sentences.items[sentences.count++] = copy_text(
 			"Samples were lost host-wide, so a side may have had more than it "
 			"shows.");
+	if (comparison->normalization == NORMALIZE_DURATION &&
+	    !comparison->before.whole->info.runs != !comparison->after.whole->info.runs)
+		sentences.items[sentences.count++] =
+			copy_text("Only one side is known to be a run of a command. If both are, "
+		                  "give --normalize run.");
 	return sentences;
 }
 

@@ -19,7 +19,7 @@ struct total_change total_change_of(const struct comparison *comparison, const s
 
 /* Sentences, each with its full stop. */
 struct sentences {
-	char *items[3];
+	char *items[4];
 	size_t count;
 };
 

@@ -110,6 +110,13 @@ def test_runs_of_a_command_are_compared_per_run(daemon, build, folder, ending):
     assert twice["total_change"]["relative"] == 0
 
 
+def test_a_run_against_a_file_that_does_not_count_runs_says_how_to_compare(daemon, build, folder):
+    run = folder / "run.ember"
+    daemon.ctl("capture", "-o", run, "--", build("spinner.c"), 0.2)
+    assert "--normalize run" in diff(window(folder, "timed", LOAD, 30, 99, 1), run)
+    assert "--normalize run" not in diff(run, run)
+
+
 def test_a_command_that_is_cut_short_or_only_times_the_capture_is_no_run(daemon, build):
     for arguments in ["0.1"], ["--comm", unique_name()]:
         result = daemon.ctl("capture", *arguments, "--format", "json",
