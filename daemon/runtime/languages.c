@@ -119,6 +119,14 @@ const struct language languages[] = {
 		.frames_fix = "For the time in each function, use vmprof.",
 		.map_fix = "PyPy writes no map: use vmprof.",
 	},
+	{
+		"Tcl",
+		.files = "libtcl[0-9]*.so*",
+		.loops = "TEBCresume",
+		.entries = "TclNRRunCallbacks",
+		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.frames_fix = "For the time in each procedure, use Tcllib's profiler package.",
+	},
 };
 
 const size_t language_count = ARRAY_LENGTH(languages);

@@ -10,6 +10,7 @@ from harness import WORKLOADS, Folded, emberctl, unique_name, wait_until
 from runtimes import SYSTEM_PYTHON, findings, missing_share, warmed_up
 
 LUA = "local function f(n) for i = 1, 1e5 do n = (n + i) % 7 end return n end while f(1) do end"
+TCL = "proc f {n} { expr {$n % 7} }; while 1 { f [incr i] }"
 ERLANG = "F = fun L(N) -> lists:sum(N), L(N) end, F(lists:seq(1, 100000))."
 # The command, the language, and what doctor must name.
 RUNTIMES = {
@@ -21,6 +22,7 @@ RUNTIMES = {
     "lua": (["lua5.4", "-e", LUA], "Lua", "debug.sethook"),
     "luajit": (["luajit", "-e", LUA], "LuaJIT", "luajit -jp"),
     "luajit-interpreted": (["luajit", "-joff", "-e", LUA], "LuaJIT", "luajit -jp"),
+    "tcl": (["sh", "-c", f"exec tclsh <<'end'\n{TCL}\nend"], "Tcl", "Tcllib"),
     "erlang": (["erl", "-noshell", "+S", "1", "+sbwt", "none", "-eval", ERLANG], "Erlang",
                "+JPperf true"),
     "node": (["node", WORKLOADS / "split.js", 1000], "JavaScript", "--perf-basic-prof"),
