@@ -92,7 +92,7 @@ static uint64_t checksum_of(const struct manifest_file *file)
 
 int64_t manifest_read(struct manifest *manifest, const char *path)
 {
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	AUTO_FREE struct manifest_file *file = NEW(struct manifest_file);
 
 	if (fd < 0 || read(fd, file, sizeof(*file)) < 0 || file->count > MAX_SPANS ||
@@ -106,7 +106,7 @@ int64_t manifest_read(struct manifest *manifest, const char *path)
 /* It is written in place, which takes no free space and no journal entry. */
 void manifest_write(const struct manifest *manifest, const char *path, int64_t version, bool flush)
 {
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0644);
 	AUTO_FREE struct manifest_file *file = reallocate(NULL, 1, sizeof(*file));
 
 	file->version = version;

@@ -102,3 +102,16 @@ def test_a_flipped_bit_in_the_index_hides_nothing(start_daemon, programs):
     daemon = start_daemon(folder=daemon.folder)
     assert daemon.dump("--comm", programs[0].name).stacks == stacks
     assert "rebuilt" in daemon.log
+
+
+def test_a_pipe_in_place_of_the_manifest_stops_nothing(start_daemon, programs):
+    daemon = start_daemon("--frequency", 499)
+    stacks = sample(daemon, programs[0])
+    assert daemon.stop() == 0
+    manifest = daemon.data / "history/history.manifest"
+    manifest.unlink()
+    os.mkfifo(manifest)
+
+    daemon = start_daemon(folder=daemon.folder)
+    assert daemon.dump("--comm", programs[0].name).stacks == stacks
+    assert daemon.stop() == 0
