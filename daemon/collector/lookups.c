@@ -4,7 +4,7 @@
 
 /* The second lookup looks up no path, so that it gets past a stalled folder. */
 #define MOST_STALLED_FOR_A_FILE 2
-/* With this many under way, a file system that has one of them gets no more. */
+/* With this many under way, a file system gets one at a time, and none once it has stalled. */
 #define MANY_LOOKUPS 64
 /* The same for each kind of lookup that is about a process, and not a file. */
 #define MANY_PROCESS_LOOKUPS 256
@@ -47,6 +47,29 @@ static enum admission behind(const struct lookup *lookup)
 	return lookup->task.is_overdue ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT;
 }
 
+static bool is_on_device(const struct lookup *lookup, const struct mapped_file *file)
+{
+	return lookup->device && lookup->device == file->identity.device;
+}
+
+/* A path can lead to any file system, such as that of a container's debug folder. */
+static bool may_have_stalled_elsewhere(const struct lookup *lookup)
+{
+	return lookup->task.is_overdue && lookup->need && !lookup->need->avoids_paths;
+}
+
+static bool must_avoid_paths(const struct collector *collector, const struct mapped_file *file)
+{
+	bool is_suspect = false;
+	size_t count = 0;
+
+	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
+		count++;
+		is_suspect |= task->is_overdue && is_on_device((struct lookup *)task, file);
+	}
+	return file->stalled_lookups > 0 || (is_suspect && count >= MANY_LOOKUPS);
+}
+
 static enum admission file_admission(struct collector *collector, const struct need *need)
 {
 	const struct mapped_file *file = need->mapping.file;
@@ -64,7 +87,7 @@ static enum admission file_admission(struct collector *collector, const struct n
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
 		const struct lookup *other = (struct lookup *)task;
 		count++;
-		if (other->device && other->device == file->identity.device)
+		if (is_on_device(other, file) && !may_have_stalled_elsewhere(other))
 			on_its_device = MAX(on_its_device, behind(other));
 	}
 	if (count < MANY_LOOKUPS)
@@ -125,10 +148,13 @@ void lookup_run(struct collector *collector, struct subject *subject, const stru
                 void (*give_up)(struct collector *collector, struct subject *subject))
 {
 	struct mapped_file *file = need->mapping.file;
+	struct need admitted = *need;
 	struct lookup lookup = {
-		{on_overdue}, collector, subject, need, file ? file->identity.device : 0, give_up};
+		{on_overdue}, collector, subject, &admitted, file ? file->identity.device : 0,
+		give_up};
 	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
+	admitted.avoids_paths = file && must_avoid_paths(collector, file);
 	/* The need may be for a mapping that the process replaces while the lock is let go. */
 	if (file)
 		file->references++;
@@ -136,7 +162,7 @@ void lookup_run(struct collector *collector, struct subject *subject, const stru
 		need->image->references++;
 	*need->busy = true;
 	pool_enter(collector->pool, &lookup.task);
-	need->fulfil(collector, subject, need);
+	need->fulfil(collector, subject, &admitted);
 	pool_leave(collector->pool, &lookup.task);
 	if (file && lookup.task.is_overdue)
 		file->stalled_lookups--;

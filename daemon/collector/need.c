@@ -114,14 +114,13 @@ static void open_file(struct collector *collector, struct subject *subject, cons
 {
 	struct mapped_file *file = need->mapping.file;
 	struct lineage lineage = lineage_of(collector, subject);
-	bool avoids_paths = file->stalled_lookups > 0;
 	int64_t started = monotonic_now();
 	struct binary *binary = NULL;
 	struct located located;
 
 	pthread_mutex_unlock(&collector->lock);
-	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping, avoids_paths,
-	                                &located)
+	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping,
+	                                need->avoids_paths, &located)
 	                     ? binary_open(located.fd, &binary)
 	                     : -ENOENT;
 	pthread_mutex_lock(&collector->lock);
@@ -245,7 +244,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 {
 	struct image *image = need->image;
 	struct lookup lookup = {image->binary, lineage_of(collector, subject), image->source.root,
-	                        image->has_tables, need->mapping.file->stalled_lookups > 0};
+	                        image->has_tables, need->avoids_paths};
 
 	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
 	pthread_mutex_unlock(&collector->lock);

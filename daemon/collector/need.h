@@ -24,6 +24,7 @@ struct need {
 	struct mapping mapping;
 	struct proc_addr at;
 	bool checks_call;
+	bool avoids_paths; /* Set when it runs, if a folder may have stalled. */
 };
 
 struct need need_names(const struct subject *subject);

@@ -5,6 +5,7 @@
 #include "binary/guard.h"
 #include "binary/lines.h"
 #include "debuginfo/confine.h"
+#include "debuginfo/stalled.h"
 #include "profile/merge.h"
 
 #define TIME_LIMIT (90 * SECOND)
@@ -177,6 +178,15 @@ static void copy_rows(struct enrichment *work)
 	}
 }
 
+static void note_stalled(struct profile *profile, const char *path)
+{
+	AUTO_FREE char *note = format_text("the files of %s cannot be read in time: check the file "
+	                                   "system that holds them, and ask again",
+	                                   path);
+
+	profile_add_note(profile, note);
+}
+
 static void note_trouble(struct profile *profile, const struct places *places, bool ran_out_of_time)
 {
 	if (ran_out_of_time)
@@ -205,13 +215,19 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 		allocate(profile->frames.count, sizeof(*work.expansions)),
 	};
 	int64_t deadline = monotonic_now() + TIME_LIMIT;
+	AUTO_FREE bool *is_stalled = find_stalled_modules(&work.lacking, profile, places);
+	size_t stalled = 0;
 	bool ran_out_of_time = false;
 
 	for (uint32_t id = 0; id < work.lacking.count; id++) {
-		if (work.lacking.modules[id].frames.count && monotonic_now() < deadline)
-			enrich_module(&work, id);
-		else if (work.lacking.modules[id].frames.count)
+		if (!work.lacking.modules[id].frames.count)
+			continue;
+		if (is_stalled[id] && stalled++ < MAX_FILES_IN_NOTE)
+			note_stalled(result, lacking_wanted(&work.lacking, profile, id).path);
+		else if (monotonic_now() >= deadline)
 			ran_out_of_time = true;
+		else if (!is_stalled[id])
+			enrich_module(&work, id);
 	}
 	copy_rows(&work);
 	for (size_t i = 0; i < profile->totals.count; i++)

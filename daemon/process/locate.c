@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/clock.h"
@@ -36,14 +37,16 @@ static long filesystem_of(int fd)
 	return fstatfs(fd, &filesystem) < 0 ? 0 : filesystem.f_type;
 }
 
+/* From the kernel's cache: this may be another file, on a file system that has stalled. */
 static bool has_identity(int located, const struct file_identity *identity)
 {
-	struct stat status;
+	struct statx status;
 
 	/* overlayfs may keep the number of a layer in the high bits of an inode's. */
-	if (fstat(located, &status) < 0 || (uint32_t)status.st_ino != (uint32_t)identity->inode)
+	if (statx(located, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) < 0 ||
+	    (uint32_t)status.stx_ino != (uint32_t)identity->inode)
 		return false;
-	if (status.st_dev == identity->device)
+	if (makedev(status.stx_dev_major, status.stx_dev_minor) == identity->device)
 		return true;
 	/* These two show one device to stat and another in a mapping. */
 	long filesystem = filesystem_of(located);
@@ -69,9 +72,9 @@ static bool try_link(int folder, const char *name, const struct mapped_file *fil
 	if (has_identity(located, &file->identity))
 		return accept(located, ret);
 	/* A file that overlayfs copied up keeps showing its old inode number. */
-	return filesystem_of(located) == OVERLAYFS_SUPER_MAGIC &&
-	       readlinkat(folder, name, target, sizeof(target) - 1) > 0 &&
-	       text_ends_with(target, file->path) && accept(located, ret);
+	return readlinkat(folder, name, target, sizeof(target) - 1) > 0 &&
+	       text_ends_with(target, file->path) &&
+	       filesystem_of(located) == OVERLAYFS_SUPER_MAGIC && accept(located, ret);
 }
 
 static bool try_exact_mapping(uint32_t id, const struct mapping *mapping, struct located *ret)

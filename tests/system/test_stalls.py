@@ -84,6 +84,54 @@ def test_a_stalled_debug_folder_in_one_container_spares_a_shared_file(start_daem
     assert_stops(daemon)
 
 
+def test_many_searches_of_a_stalled_debug_folder_spare_the_programs_file_system(
+        start_daemon, stalling_fs, build, folder):
+    daemon = start_daemon("--frequency", 499)
+    program = build("spinner.c", "-s", "-Wl,--build-id")
+    copies = [shutil.copy(program, f"{folder}/copy{i}") for i in range(80)]
+    subprocess.run([*stalling_fs("lookup", program), "sh", "-c",
+                    'mount --bind "$0" /usr/lib/debug; for each; do "$each" 0.02; done',
+                    folder / "mnt", *copies], check=True)
+    wait_until(lambda: problems(daemon, "stalled") & set(copies), "the searches to stall")
+    assert_a_new_program_is_named(daemon, build)
+    assert_stops(daemon)
+
+
+def test_a_stalled_program_spares_those_that_it_has_run(start_daemon, stalling_fs, spawn, build,
+                                                        folder):
+    daemon = start_daemon("--frequency", 499)
+    program = build("spinner.c", name=unique_name())
+    inside = stalling_fs("getattr", "/bin/sh")
+    os.killpg(daemon.process.pid, signal.SIGSTOP)
+    shell = spawn(*inside, folder / "mnt" / "sh", "-c", '"$0" 0.1; echo ended; read line', program,
+                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    line = shell.stdout.readline()
+    os.killpg(daemon.process.pid, signal.SIGCONT)
+    assert line == b"ended\n"
+    profile = with_user_stack(daemon.dump("--comm", program.name))
+    assert profile.share("main", "outer", "hot") > 0.8, profile
+    assert str(program) not in problems(daemon, "stalled")
+
+
+def test_a_stalled_file_costs_only_its_own_lines(start_daemon, spawn, build, folder):
+    daemon = start_daemon("--frequency", 499)
+    (folder / "mnt").mkdir()
+    server = spawn("unshare", "--mount", build("stalling_fs.c", "-lfuse3"), folder / "mnt",
+                   build("spinner.c", "-g", "-DHOT=stalled"), "nothing", stdout=subprocess.PIPE)
+    assert server.stdout.readline() == b"mounted\n"
+    program = f"{folder}/mnt/{unique_name()}"
+    stalled = spawn("nsenter", f"--mount=/proc/{server.pid}/ns/mnt", program, 1000)
+    healthy = spawn(build("spinner.c", "-g"), 1000)
+    both = ["--pid", f"{stalled.pid},{healthy.pid}"]
+    wait_until(lambda: {"stalled", "hot"} <= daemon.dump(*both).frames, "named samples")
+    for process in stalled, healthy, server:
+        process.send_signal(signal.SIGSTOP)
+    result = daemon.ctl("dump", "--lines", *both, timeout=60)
+    assert ";hot (spinner.c:" in result.stdout and ";outer;stalled" in result.stdout
+    assert f"the files of {program} cannot be read in time" in result.stderr
+    assert_stops(daemon)
+
+
 def test_a_file_gets_its_names_back_when_its_file_system_answers_again(start_daemon, spawn, build,
                                                                        folder):
     daemon = start_daemon("--frequency", 499, "--sampler", "perf")
