@@ -10,7 +10,7 @@ include conf/toolchain.mk
 
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla \
 	-Wno-unused-parameter -Wno-missing-field-initializers $(WERROR)
-SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Idaemon -I$(BUILD)/generated \
+SOURCE_FLAGS = -std=gnu11 -D_GNU_SOURCE -Iinclude -Idaemon -Icli -I$(BUILD)/generated \
 	-DBUILD_DIR='"$(BUILD)"' $(CPPFLAGS) $(WARNINGS)
 COMPILE = $(TARGET_CC) $(SOURCE_FLAGS) -pthread -fstack-protector-strong $(CFLAGS) $(SANITIZE)
 LINK = $(TARGET_CC) -pthread $(CFLAGS) $(SANITIZE) -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
@@ -19,15 +19,17 @@ LIBRARIES = -lbpf -ldw -lelf -liberty -llzma -ljansson -levent_openssl -levent_p
 	-lxxhash -lpcre2-8 -lcap -lseccomp -lm $(LDLIBS)
 CLI_LIBRARIES = $(LIBRARIES) -lcurl
 
-BPF_SOURCES := $(wildcard daemon/sample/bpf/*.bpf.c)
-PROTO_SOURCES := $(wildcard daemon/*/*.proto)
+FILES := $(sort $(shell find include daemon cli -type f))
+files_named = $(filter $(subst *,%,$(1)),$(FILES))
+BPF_SOURCES := $(call files_named,*.bpf.c)
+PROTO_SOURCES := $(call files_named,*.proto)
 DAEMON_MAIN := $(wildcard daemon/supervisor/main.c)
-LIBRARY_SOURCES := $(filter-out $(DAEMON_MAIN) $(BPF_SOURCES),$(wildcard daemon/*/*.c daemon/*/*/*.c))
-CLI_SOURCES := $(wildcard cli/*.c cli/*/*.c)
+LIBRARY_SOURCES := $(filter-out $(DAEMON_MAIN) $(BPF_SOURCES),$(call files_named,daemon/*.c))
+CLI_SOURCES := $(call files_named,cli/*.c)
 MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
-BPF_OBJECTS := $(patsubst daemon/sample/bpf/%.c,$(BUILD)/bpf/%.o,$(BPF_SOURCES))
+BPF_OBJECTS := $(patsubst %.c,$(BUILD)/bpf/%.o,$(notdir $(BPF_SOURCES)))
 PROTO_CODE := $(patsubst daemon/%.proto,$(BUILD)/generated/%.pb-c.c,$(PROTO_SOURCES))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_CODE:.c=.o)
 LIBRARY := $(BUILD)/libember.a
@@ -64,13 +66,15 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(TARGET_STAMP)
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall $(WERROR) -Iinclude -Idaemon \
 	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) $(TARGET_HEADERS)
 
-$(BUILD)/bpf/%.o: daemon/sample/bpf/%.c $(TARGET_STAMP)
+vpath %.bpf.c $(dir $(BPF_SOURCES))
+
+$(BUILD)/bpf/%.o: %.c $(TARGET_STAMP)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 # A file named embedded.c builds other files into the program, which the compiler cannot track.
 $(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): $(BPF_OBJECTS) \
-	$(wildcard $(foreach ending,js css html svg,daemon/*/*.$(ending) daemon/*/*/*.$(ending)))
+	$(call files_named,*.js *.css *.html *.svg)
 
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)

@@ -1,8 +1,8 @@
 /* A command of emberctl. Each is one file, and one line in commands.c. */
 #pragma once
 
-#include "base/arguments.h"
-#include "client.h"
+#include "client/client.h"
+#include "options/arguments.h"
 
 struct invocation {
 	struct arguments arguments;

@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "command.h"
-#include "complete.h"
+#include "commands/complete.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
 

@@ -14,7 +14,7 @@ SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
 PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile $(HOSTILE:%=--ignore %))
 # Every daemon samples the whole host, so these tests and the others would disturb each other.
-HOSTILE = $(patsubst %,tests/system/test_%.py,memory stalls unmounting)
+HOSTILE = $(addprefix tests/system/,server/test_memory.py collector)
 
 # Installs the packages in the named lists, runs the command, and hands build/ back to the user
 # who called sudo, however the command ends.
@@ -66,12 +66,13 @@ lint: ## check formatting, and run the linters and the compiler's warnings as er
 lint-c: all $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT)) $(TIDIED:%=$(BUILD)/tidied/%)
 	clang-format --dry-run -Werror $(FORMATTED)
 
-$(BUILD)/tidied/%: % .clang-tidy $(wildcard include/*/*.h daemon/*/*.h cli/*.h) | $(PROTO_CODE)
+$(BUILD)/tidied/%: % .clang-tidy $(call files_named,*.h) | $(PROTO_CODE)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(SOURCE_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	@touch $@
 
 lint-scripts:
+	$(PYTHON) tests/check_includes.py
 	$(PYTHON) -m flake8 tests
 	shellcheck $(SHELL_SCRIPTS)
 	$(if $(JAVASCRIPT),NODE_PATH=/usr/share/nodejs eslint -f unix --max-warnings 0 $(JAVASCRIPT))

@@ -1,9 +1,9 @@
 #include "binary/binary.h"
 
 #include "base/error.h"
-#include "binary/guard.h"
-#include "binary/names.h"
-#include "binary/returns.h"
+#include "binary/code/returns.h"
+#include "binary/elf/guard.h"
+#include "binary/names/names.h"
 #include "binary/rules.h"
 
 struct binary {

@@ -6,11 +6,11 @@
 
 #include <stdbool.h>
 
-#include "base/address.h"
-#include "base/flaw.h"
 #include "base/memory.h"
-#include "base/unwind_rule.h"
 #include "ember/limits.h"
+#include "model/address.h"
+#include "model/flaw.h"
+#include "model/unwind_rule.h"
 
 struct binary;
 

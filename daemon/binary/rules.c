@@ -1,7 +1,7 @@
 #include "binary/rules.h"
 
-#include "binary/code.h"
-#include "binary/go_rule.h"
+#include "binary/code/code.h"
+#include "binary/go/go_rule.h"
 
 #define MAX_ENTRY_CODE_SIZE 128
 #define LONGEST_TRAMPOLINE 16

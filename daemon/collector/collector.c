@@ -4,7 +4,6 @@
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "collector/control.h"
@@ -12,6 +11,7 @@
 #include "collector/mounts.h"
 #include "collector/pool.h"
 #include "collector/workers.h"
+#include "model/budget.h"
 #include "sample/timer_pair.h"
 
 /* The rings wake the collector when they fill, so a busy host needs no more than this. */

@@ -1,7 +1,7 @@
 /* The sampling process: samples in, named rows out. */
 #pragma once
 
-#include "base/option.h"
+#include "options/option.h"
 #include "sample/sampler.h"
 
 /* A plain value, so that it can cross a socket as it is. */
@@ -20,13 +20,13 @@ extern const struct option_group collector_options;
 struct collector;
 
 /*
- * Starts sampling. `feed_fd` leads to the server (profile/feed.h). On `settings_fd`, a
+ * Starts sampling. `feed_fd` leads to the server (ember/feed.h). On `settings_fd`, a
  * SOCK_SEQPACKET socket, each packet is a new struct collector_settings. Starts no thread, so
  * the caller can still shed privileges for the whole process. Takes both descriptors.
  */
 int collector_create(const struct collector_settings *settings, int feed_fd, int settings_fd,
                      struct collector **ret, struct error *error);
-/* Takes the socket on which the supervisor opens uprobes (base/uprobe.h). */
+/* Takes the socket on which the supervisor opens uprobes (model/uprobe.h). */
 void collector_allow_probes(struct collector *collector, int probes_fd);
 /* Returns 0 after FEED_FINISH. The process is expected to exit then. */
 int collector_run(struct collector *collector, struct error *error);

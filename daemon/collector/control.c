@@ -1,6 +1,5 @@
 #include "collector/control.h"
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -9,6 +8,7 @@
 #include "collector/intake.h"
 #include "collector/lookups.h"
 #include "collector/workers.h"
+#include "model/budget.h"
 #include "process/allocators.h"
 #include "sample/map_sizes.h"
 

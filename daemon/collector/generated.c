@@ -2,11 +2,11 @@
 
 #include <inttypes.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
-#include "runtime/jit.h"
+#include "model/budget.h"
+#include "runtime/jit/jit.h"
 
 #define MAX_GENERATORS 512
 #define MAX_OPEN_PLACES 65536

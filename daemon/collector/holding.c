@@ -1,6 +1,6 @@
 #include "collector/holding.h"
 
-#include "base/budget.h"
+#include "model/budget.h"
 #include "profile/merge.h"
 
 #define FEWEST_TO_PRUNE 1024

@@ -1,8 +1,8 @@
 #include "collector/interpreted.h"
 
 #include "collector/missing_frames.h"
-#include "runtime/python.h"
-#include "runtime/python_asleep.h"
+#include "runtime/python/python.h"
+#include "runtime/python/python_asleep.h"
 
 #define MOST_MEMORY (2 * MIB)
 /* Site keys for interpreted code have no generator's serial, and this in their generation. */

@@ -1,7 +1,10 @@
 #include "collector/link.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+
+#include "base/memory.h"
 
 #define MAX_REQUEST (4 * MIB)
 #define READ_SIZE (16 * KIB)

@@ -1,8 +1,9 @@
 /* The collector's end of the feed. It never waits for the server, unless told to. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/cursor.h"
-#include "profile/feed.h"
+#include "ember/feed.h"
 
 struct link {
 	int fd;

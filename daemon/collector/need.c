@@ -4,7 +4,7 @@
 #include "collector/mounts.h"
 #include "process/locate.h"
 #include "process/maps_listing.h"
-#include "runtime/python.h"
+#include "runtime/python/python.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE

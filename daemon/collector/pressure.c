@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <malloc.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "collector/generated.h"
 #include "collector/state.h"
+#include "model/budget.h"
 
 /* Both are among the budget's fixed costs: an idle collector's heap, and loading a trigger. */
 #define IDLE_HEAP (5 * MIB)

@@ -1,7 +1,7 @@
 /* The files that have lately cost their own names, for `status`. */
 #pragma once
 
-#include "profile/feed.h"
+#include "ember/feed.h"
 
 /* A zeroed list is empty and ready. When it is full, the least recent gives way. */
 struct problem_files {

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "base/unwind_rule.h"
+#include "model/unwind_rule.h"
 
 enum site_owner {
 	SITE_IN_IMAGE, /* By the image's serial and a file offset. */

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "collector/collector.h"
+#include "collector/kernel/kernel.h"
 #include "collector/link.h"
 #include "collector/pressure.h"
 #include "collector/problem_files.h"
@@ -15,7 +16,6 @@
 #include "collector/wakers.h"
 #include "host/cpus.h"
 #include "process/roots.h"
-#include "symbol/kernel.h"
 
 /* What generated.c keeps. */
 struct generated {

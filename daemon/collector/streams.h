@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/raw_sample.h"
 #include "collector/holding.h"
-#include "profile/feed.h"
+#include "ember/feed.h"
+#include "model/raw_sample.h"
 
 /* Samples that have no stack to show. Only sums are kept, so that they cost no memory. */
 struct dropped {

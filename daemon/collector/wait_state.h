@@ -1,7 +1,7 @@
 /* Tells what a blocked thread waits for, where its frames know better than its system call. */
 #pragma once
 
-#include "base/raw_sample.h"
+#include "model/raw_sample.h"
 #include "profile/profile.h"
 
 /* May change the sample's state, and whether it counts as a futex. */

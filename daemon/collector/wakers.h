@@ -1,8 +1,8 @@
 /* The stacks of wakers, each kept until the wait that it ended comes in. */
 #pragma once
 
-#include "base/raw_sample.h"
 #include "collector/tally.h"
+#include "model/raw_sample.h"
 
 #define WAKER_SLOTS 4096
 

@@ -3,13 +3,13 @@
 #include <sys/eventfd.h>
 #include <utlist.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "collector/generated.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
 #include "collector/pool.h"
 #include "collector/resolve.h"
+#include "model/budget.h"
 
 #define SMALLEST_QUEUE (8 * MIB)
 /* Each frame can need a file and a site. More than this means that something keeps changing. */

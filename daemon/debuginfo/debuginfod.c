@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "binary/debug_file.h"
+#include "binary/elf/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define WAIT_FOR_TURN (5 * SECOND)

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "binary/guard.h"
-#include "binary/lines.h"
+#include "binary/elf/guard.h"
+#include "binary/lines/lines.h"
 #include "debuginfo/confine.h"
 #include "debuginfo/stalled.h"
 #include "profile/merge.h"

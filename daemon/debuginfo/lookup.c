@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
-#include "binary/guard.h"
+#include "binary/elf/guard.h"
 #include "debuginfo/packages.h"
 
 #define MAX_MESSAGE (64 * MIB)

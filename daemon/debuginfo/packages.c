@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
+#include "binary/elf/debug_file.h"
 #include "debuginfo/rpm.h"
 
 #define MAX_LIST_SIZE (128 * MIB)

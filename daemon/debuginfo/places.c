@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/intern.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
-#include "binary/lines.h"
+#include "binary/elf/debug_file.h"
+#include "binary/lines/lines.h"
 
 struct search {
 	const struct places *places;

@@ -1,10 +1,10 @@
 /* Finds the files of a module that was profiled earlier. Only its build id proves a file right. */
 #pragma once
 
-#include "base/option.h"
 #include "binary/binary.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "debuginfo/debuginfod.h"
+#include "options/option.h"
 
 #define MAX_PIDS_FOR_A_MODULE 32
 

@@ -8,7 +8,7 @@
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/debug_file.h"
+#include "binary/elf/debug_file.h"
 #include "debuginfo/confine.h"
 
 #define SECONDS_ALLOWED 3

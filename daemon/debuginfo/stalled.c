@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "binary/guard.h"
+#include "binary/elf/guard.h"
 
 #define PATIENCE (5 * SECOND)
 /* After this the next search begins, so that many stalled files cost little more than one. */

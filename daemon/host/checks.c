@@ -8,10 +8,10 @@
 #include <sys/syscall.h>
 
 #include "base/memory.h"
-#include "base/verdict.h"
 #include "ember/limits.h"
 #include "host/bpf_support.h"
 #include "host/kernel.h"
+#include "model/verdict.h"
 
 static bool is_older_than(struct kernel_version version, int major, int minor)
 {

@@ -6,7 +6,7 @@
 #include <inttypes.h>
 
 #include "base/file.h"
-#include "binary/returns.h"
+#include "binary/code/returns.h"
 #include "process/procfs.h"
 #include "process/stall_check.h"
 

@@ -1,7 +1,7 @@
 /* Finds the malloc family in the files that a process has mapped. This may block. */
 #pragma once
 
-#include "base/uprobe.h"
+#include "model/uprobe.h"
 
 /*
  * Both functions add to `ret` only what is new to the search, and the caller closes and frees it.

@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <uthash.h>
 
-#include "base/process_event.h"
 #include "binary/binary.h"
+#include "model/process_event.h"
 
 /* Where an open file came from. */
 struct image_source {

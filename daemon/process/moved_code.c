@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/text.h"
-#include "binary/elf_file.h"
-#include "binary/guard.h"
+#include "binary/elf/elf_file.h"
+#include "binary/elf/guard.h"
 #include "process/procfs.h"
 
 #define MAX_RANGES 256

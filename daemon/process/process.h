@@ -1,7 +1,7 @@
 /* Who is running, kept up to date from process events. Nothing here blocks. */
 #pragma once
 
-#include "base/raw_sample.h"
+#include "model/raw_sample.h"
 #include "process/cgroup.h"
 #include "process/space.h"
 

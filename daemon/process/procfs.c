@@ -3,9 +3,9 @@
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "model/budget.h"
 #include "process/moved_code.h"
 
 /* The stack pointer may be a little past its mapping, just before the stack grows. */

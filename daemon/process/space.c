@@ -1,6 +1,6 @@
 #include "process/space.h"
 
-#include "base/budget.h"
+#include "model/budget.h"
 #include "process/moved_code.h"
 
 /* Twice the kernel's default limit: munmap leaves no record, so dead mappings linger. */

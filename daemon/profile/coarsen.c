@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
+#include "model/budget.h"
 #include "profile/merge.h"
 #include "profile/quality.h"
 

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/option.h"
+#include "options/option.h"
 
 struct pattern {
 	char *text; /* NULL while it is unset. */

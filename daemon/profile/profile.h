@@ -8,10 +8,10 @@
 
 #include <assert.h>
 
-#include "base/exact_counts.h"
-#include "base/flaw.h"
 #include "base/intern.h"
 #include "base/memory.h"
+#include "model/exact_counts.h"
+#include "model/flaw.h"
 #include "profile/type.h"
 
 /* Where code came from: an ELF file, "[kernel]", or one process's generated code. */

@@ -1,6 +1,6 @@
 #include "profile/type.h"
 
-#include "base/completion.h"
+#include "options/completion.h"
 
 #define OWN_HEAPS ", and do not see Java's or Go's own heap"
 

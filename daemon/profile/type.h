@@ -1,7 +1,7 @@
 /* What a profile measures. The numbers are stored, so new types go at the end. */
 #pragma once
 
-#include "base/option.h"
+#include "options/option.h"
 
 enum profile_type {
 	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */

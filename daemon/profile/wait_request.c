@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "base/completion.h"
 #include "base/memory.h"
-#include "base/thread_state.h"
+#include "model/thread_state.h"
+#include "options/completion.h"
 
 #define ALL_STATES ((1U << STATE_COUNT) - (1U << STATE_USER))
 

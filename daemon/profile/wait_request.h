@@ -1,7 +1,7 @@
 /* Which waits a capture of offcpu, wall or lock counts. */
 #pragma once
 
-#include "base/trigger_options.h"
+#include "ember/trigger_options.h"
 #include "profile/type.h"
 
 struct wait_request {

@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "profile/encoding.h"
 #include "report/labels.h"
-#include "report/pprof.h"
 #include "report/report.h"
+#include "report/write/pprof.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define BYTES "application/octet-stream"

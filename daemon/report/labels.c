@@ -1,6 +1,6 @@
 #include "report/labels.h"
 
-#include "base/completion.h"
+#include "options/completion.h"
 #include "profile/quality.h"
 
 #define SHORT_CONTAINER_ID 12

@@ -1,5 +1,5 @@
-#include "base/completion.h"
 #include "base/text.h"
+#include "options/completion.h"
 #include "report/labels.h"
 #include "report/measure.h"
 

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "base/thread_state.h"
 #include "ember/limits.h"
+#include "model/thread_state.h"
 #include "profile/quality.h"
 
 #define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct threads_request, member)

@@ -97,7 +97,7 @@ const struct language languages[] = {
 		.map_fix = "Start erl with +JPperf true, on its command line or in ERL_FLAGS.",
 		.frame_pointer_fix =
 			"Start erl with +JPperf true, if it lacks that. Even so, a stack ends "
-                        "where the runtime collects garbage or calls a built-in function.",
+			"where the runtime collects garbage or calls a built-in function.",
 		.runtime = &erlang_runtime,
 	},
 	{

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/advice.h"
-#include "base/unwind_rule.h"
 #include "binary/binary.h"
+#include "model/advice.h"
+#include "model/unwind_rule.h"
 #include "runtime/launch.h"
 
 enum code_role {

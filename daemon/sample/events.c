@@ -4,11 +4,11 @@
 #include <sys/ioctl.h>
 #include <sys/sysinfo.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "base/log.h"
 #include "host/cpus.h"
 #include "host/kernel.h"
+#include "model/budget.h"
 #include "sample/bpf/shared.h"
 #include "sample/perf_open.h"
 #include "sample/timer_pair.h"

@@ -4,10 +4,10 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-#include "base/budget.h"
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "model/budget.h"
 #include "sample/bpf/ledger_types.h"
 
 /* How many triggers can be loaded at once. */

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/budget.h"
 #include "base/clock.h"
 #include "host/bpf_support.h"
 #include "host/kernel.h"
+#include "model/budget.h"
 #include "sample/embedded.h"
 
 #define SMALLEST_RING MIB

@@ -4,8 +4,8 @@
 #include <linux/perf_event.h>
 
 #include "base/cursor.h"
-#include "base/process_event.h"
-#include "base/raw_sample.h"
+#include "model/process_event.h"
+#include "model/raw_sample.h"
 
 /* What the readers below expect the events to have been opened with. */
 #define PERF_EVENT_FIELDS (PERF_SAMPLE_TID | PERF_SAMPLE_TIME)

@@ -6,7 +6,7 @@
 #include "sample/events.h"
 #include "sample/program.h"
 #include "sample/record.h"
-#include "sample/triggers.h"
+#include "sample/triggers/triggers.h"
 
 /* Triggers fire in bursts, so their ring is never sized for less than this. */
 #define LOWEST_TRIGGER_RATE 2000

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/process_event.h"
-#include "base/raw_sample.h"
-#include "base/trigger_options.h"
-#include "base/uprobe.h"
+#include "ember/trigger_options.h"
+#include "model/process_event.h"
+#include "model/raw_sample.h"
+#include "model/uprobe.h"
 
 enum sampler_choice {
 	SAMPLER_AUTO,

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "base/text_file.h"
-#include "server/tls_files.h"
+#include "options/tls_files.h"
 
 #define MAX_TOKENS 64
 #define MAX_TOKEN_LENGTH 1024

@@ -5,16 +5,16 @@
 #include <sys/random.h>
 #include <utlist.h>
 
-#include "base/budget.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "ember/control.h"
+#include "model/budget.h"
 #include "profile/coarsen.h"
 #include "profile/merge.h"
 #include "profile/near_names.h"
-#include "server/allowance.h"
 #include "server/collector_link.h"
-#include "server/control.h"
 #include "server/jvm_maps.h"
+#include "store/allowance.h"
 
 /* How long a finished capture without a lease waits to be taken. */
 #define UNCLAIMED_LIFE MINUTE

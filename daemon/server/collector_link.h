@@ -1,7 +1,7 @@
 /* The server's end of the feed. Rows go on from here to the history and to the captures. */
 #pragma once
 
-#include "profile/feed.h"
+#include "ember/feed.h"
 #include "profile/quality.h"
 #include "server/server.h"
 

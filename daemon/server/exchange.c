@@ -6,12 +6,12 @@
 #include <poll.h>
 
 #include "base/log.h"
+#include "http/origin.h"
 #include "server/access.h"
 #include "server/captures.h"
 #include "server/exchange_state.h"
 #include "server/request.h"
 #include "server/snapshot.h"
-#include "server/web/origin.h"
 
 #define FLUSH_PATIENCE (5 * SECOND)
 

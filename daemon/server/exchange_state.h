@@ -1,8 +1,8 @@
 /* What exchange.c and query.c share. */
 #pragma once
 
+#include "http/reply.h"
 #include "server/exchange.h"
-#include "server/reply.h"
 
 enum step {
 	STEP_BEGIN,

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
-#include "server/control.h"
+#include "ember/control.h"
 
 int helper_open(int control_fd, enum helper_kind kind, pid_t pid, struct error *error)
 {

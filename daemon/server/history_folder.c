@@ -8,7 +8,7 @@
 
 #include "base/packet.h"
 #include "base/text.h"
-#include "server/control.h"
+#include "ember/control.h"
 #include "server/helper.h"
 
 #define SUPERVISOR_TIMEOUT_SECONDS 2

@@ -3,11 +3,11 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "base/advice.h"
 #include "base/log.h"
+#include "http/workers.h"
+#include "model/advice.h"
 #include "server/collector_link.h"
 #include "server/helper.h"
-#include "server/workers.h"
 
 #define MAX_JVMS 256
 #define MAX_LOGGED 1024

@@ -5,11 +5,11 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "debuginfo/lacking.h"
 #include "debuginfo/lookup.h"
-#include "report/findings.h"
 #include "server/helper.h"
 
 #define MOST_MEMORY (2 * MIB)

@@ -11,10 +11,10 @@
 
 #include "base/log.h"
 #include "ember/limits.h"
+#include "http/reply.h"
 #include "server/access.h"
 #include "server/captures.h"
 #include "server/exchange.h"
-#include "server/reply.h"
 
 #define LOCAL_QUERY_SLOTS 4
 #define REMOTE_QUERY_SLOTS 2

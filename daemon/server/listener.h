@@ -6,9 +6,9 @@
 
 #include <netinet/in.h>
 
-#include "server/allowance.h"
+#include "http/workers.h"
 #include "server/server.h"
-#include "server/workers.h"
+#include "store/allowance.h"
 
 struct listener {
 	struct server *server;

@@ -2,7 +2,7 @@
 #include <poll.h>
 #include <string.h>
 
-#include "base/budget.h"
+#include "model/budget.h"
 #include "profile/coarsen.h"
 #include "server/exchange_state.h"
 

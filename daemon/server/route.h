@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
+#include "http/workers.h"
 #include "server/collector_link.h"
-#include "server/workers.h"
 
 /* One request, from its arrival to its answer. */
 struct exchange {

@@ -4,17 +4,17 @@
 #include <malloc.h>
 
 #include "base/log.h"
+#include "ember/control.h"
 #include "ember/exit_status.h"
+#include "export/pyroscope/push.h"
+#include "http/workers.h"
 #include "server/access.h"
 #include "server/captures.h"
 #include "server/collector_link.h"
-#include "server/control.h"
 #include "server/history_folder.h"
 #include "server/jvm_maps.h"
 #include "server/late_names.h"
 #include "server/listener.h"
-#include "server/push.h"
-#include "server/workers.h"
 
 /* How long a stuck collector may keep the history from being saved. */
 #define FINISH_PATIENCE (10 * SECOND)

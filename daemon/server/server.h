@@ -4,10 +4,10 @@
 #include <event2/event.h>
 #include <sys/utsname.h>
 
-#include "base/clock.h"
+#include "base/timer.h"
+#include "http/workers.h"
 #include "server/settings.h"
 #include "server/usage.h"
-#include "server/workers.h"
 
 #define MAX_TCP_SOCKETS 4
 
@@ -44,8 +44,3 @@ struct server {
 	struct jvm_maps *jvm_maps; /* For the history. */
 	struct workers jvm_workers; /* One, since a second signal would upset a JVM. */
 };
-
-static inline void timer_start(struct event *timer, int64_t delay)
-{
-	event_add(timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});
-}

@@ -1,20 +1,11 @@
 /* The sections of the config that the server obeys. */
 #pragma once
 
-#include "base/arguments.h"
+#include "export/pyroscope/push_target.h"
+#include "options/arguments.h"
+#include "options/config_file.h"
 #include "server/wall_history.h"
 #include "store/history.h"
-
-/* The supervisor opens the file, at the start and on each SIGHUP, and the server reads it. */
-struct config_file {
-	char *path; /* NULL while unset. */
-	char *text;
-};
-
-extern const struct option_type option_public_file; /* struct config_file */
-extern const struct option_type option_secret_file; /* The same; refused if others can read it. */
-
-int config_file_read(struct config_file *file, int fd, struct error *error);
 
 struct capture_settings {
 	int64_t max_memory;
@@ -30,16 +21,6 @@ struct remote_settings {
 	bool allow_plain_text;
 	bool allow_probes;
 };
-
-struct push_settings {
-	char *url, *tenant, *username;
-	struct text_list labels;
-	struct config_file password, token, authorities, certificate, key;
-	bool allow_plain_text;
-	int64_t interval, timeout, max_age;
-};
-
-extern const struct option_group push_options;
 
 struct server_settings {
 	struct history_settings history;

@@ -1,7 +1,7 @@
 /* Keeps a low-rate wall profile of chosen units and processes in the history. */
 #pragma once
 
-#include "profile/feed.h"
+#include "ember/feed.h"
 #include "profile/select.h"
 
 struct wall_settings {

@@ -1,6 +1,6 @@
 #include "store/answer.h"
 
-#include "base/budget.h"
+#include "model/budget.h"
 #include "profile/coarsen.h"
 #include "store/room.h"
 

@@ -4,8 +4,8 @@
 #include <sys/random.h>
 #include <sys/statvfs.h>
 
-#include "base/budget.h"
 #include "base/log.h"
+#include "model/budget.h"
 #include "profile/range.h"
 #include "store/reader.h"
 #include "store/saver.h"

@@ -1,6 +1,6 @@
 /* A dictionary shares the frames that stacks start with, so its stacks can be far larger than it.
  */
-#include "base/budget.h"
+#include "model/budget.h"
 #include "profile/coarsen.h"
 #include "store/answer.h"
 

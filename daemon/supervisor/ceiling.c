@@ -2,12 +2,12 @@
 
 #include <sys/sysinfo.h>
 
-#include "base/budget.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "host/memory_limit.h"
+#include "model/budget.h"
 
 static int read_ceiling(const struct option_spec *spec, const char *text, void *field,
                         struct error *error)

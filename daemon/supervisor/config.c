@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <ini.h>
 
-#include "base/completion.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "ember/control.h"
 #include "ember/defaults.h"
-#include "server/control.h"
+#include "options/completion.h"
 #include "supervisor/ceiling.h"
 #include "supervisor/sockets.h"
 

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "server/control.h"
+#include "ember/control.h"
 
 struct setting {
 	size_t section; /* In server_sections. */

@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "runtime/hotspot_attach.h"
+#include "runtime/hotspot/hotspot_attach.h"
 
 int jvm_helper_run(const struct helper_call *call, struct error *error)
 {

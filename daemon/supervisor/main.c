@@ -1,10 +1,10 @@
 #include <fcntl.h>
 
-#include "base/completion.h"
 #include "base/log.h"
 #include "ember/defaults.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
+#include "options/completion.h"
 #include "supervisor/confine.h"
 #include "supervisor/handover.h"
 #include "supervisor/supervisor.h"

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "base/uprobe.h"
+#include "model/uprobe.h"
 
 /* A grant lapses even if its withdrawal never comes. This allows for the capture's start. */
 #define SLACK (5 * MINUTE)

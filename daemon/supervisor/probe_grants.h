@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "base/memory.h"
-#include "server/control.h"
+#include "ember/control.h"
 
 struct granted_process {
 	uint32_t pid;
@@ -31,5 +31,5 @@ struct probe_grants {
 void probe_grants_deinit(struct probe_grants *grants);
 /* Takes a CONTROL_PROBES, which replaces what its stream had. */
 void probe_grants_set(struct probe_grants *grants, const struct control_message *message);
-/* 0 if one of these streams covers the thread. Otherwise a refusal of base/uprobe.h, or -ESRCH. */
+/* 0 if one of these streams covers the thread. Otherwise a refusal of model/uprobe.h, or -ESRCH. */
 int probe_grants_check(struct probe_grants *grants, uint32_t streams, uint32_t tid);

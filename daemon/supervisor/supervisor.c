@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
+#include "ember/control.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
 #include "sample/perf_open.h"
-#include "server/control.h"
 #include "supervisor/ceiling.h"
 #include "supervisor/children.h"
 #include "supervisor/folders.h"

@@ -6,7 +6,7 @@
 
 #include "base/file.h"
 #include "base/packet.h"
-#include "base/uprobe.h"
+#include "model/uprobe.h"
 
 /* The file comes open, so no path that a process chose is followed here. */
 static int open_uprobe(int file, const struct uprobe_request *request)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "base/user_state.h"
+#include "model/user_state.h"
 
 struct registers {
 	uint64_t values[REGISTER_COUNT];

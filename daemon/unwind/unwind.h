@@ -1,10 +1,10 @@
 /* Registers, stack bytes and rules in; frames out. No I/O, no clock and no allocation. */
 #pragma once
 
-#include "base/flaw.h"
-#include "base/unwind_rule.h"
-#include "base/user_state.h"
 #include "ember/limits.h"
+#include "model/flaw.h"
+#include "model/unwind_rule.h"
+#include "model/user_state.h"
 
 struct walk_frame {
 	struct proc_addr at; /* The sampled instruction, or the last byte of a caller's call. */

@@ -2,7 +2,7 @@
 
 bench: ## Ember's cost beside perf and bpftrace (needs root); BENCH='--seconds 10 --rounds 1'
 	@$(call prepared,build demo bench-overhead) sh -c \
-		'$(SUBMAKE) all && EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system \
+		'$(SUBMAKE) all && EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system/helpers \
 		$(PYTHON) -B tests/bench/overhead.py $(BENCH)'
 
 bench-replay: ## how many samples a second one core unwinds and tallies (needs root)

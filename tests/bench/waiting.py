@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system/helpers"))
 from harness import EMBERCTL, Compiler, Daemon, Processes, cpu_seconds, wait_until  # noqa: E402
 
 ROUND_TRIPS = 60000

@@ -1,3 +1,3 @@
 #include "as_arm64.h"
 
-#include "binary/arm64_trace.c" /* NOLINT(bugprone-suspicious-include) */
+#include "binary/code/arm64_trace.c" /* NOLINT(bugprone-suspicious-include) */

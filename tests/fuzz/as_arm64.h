@@ -1,6 +1,6 @@
 /*
  * Comes first in a file that builds in arm64's tracer, which only reads bytes and so runs anywhere.
- * Each function of binary/code.h needs another name here.
+ * Each function of binary/code/code.h needs another name here.
  */
 #pragma once
 
@@ -20,7 +20,7 @@
 /* The system's headers stay this machine's. */
 #include <assert.h>
 
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "fuzz.h"
 
 #ifndef __aarch64__

@@ -1,7 +1,7 @@
 /* An input is code without rules, for arm64's instruction tracer, on any machine. */
 #include "as_arm64.h"
 
-#include "binary/code_arm64.c" /* NOLINT(bugprone-suspicious-include) */
+#include "binary/code/code_arm64.c" /* NOLINT(bugprone-suspicious-include) */
 #include "tracing.h"
 
 static void add_seeds(void)

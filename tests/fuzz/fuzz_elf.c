@@ -1,8 +1,8 @@
 /* A whole file, as the collector uses it. */
 #include "binaries.h"
-#include "binary/elf_file.h"
-#include "binary/returns.h"
-#include "runtime/python.h"
+#include "binary/code/returns.h"
+#include "binary/elf/elf_file.h"
+#include "runtime/python/python.h"
 
 static void check_section(struct binary *binary, const struct elf_file *file, const char *name)
 {

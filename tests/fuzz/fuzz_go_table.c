@@ -1,6 +1,6 @@
 /* An input is a .gopclntab section, for a little code. */
 #include "binaries.h"
-#include "binary/lines.h"
+#include "binary/lines/lines.h"
 
 #define CODE_SIZE 32
 

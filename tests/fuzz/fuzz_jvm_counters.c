@@ -2,7 +2,7 @@
 #include <fcntl.h>
 
 #include "fuzz.h"
-#include "runtime/hotspot_attach.h"
+#include "runtime/hotspot/hotspot_attach.h"
 
 static bool run(struct cursor input)
 {

@@ -2,7 +2,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/names/demangle.h"
 #include "fuzz.h"
 #include "runtime/runtime.h"
 

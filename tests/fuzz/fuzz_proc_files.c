@@ -1,9 +1,9 @@
 /* An input is the text of /proc/PID/maps, /proc/PID/cgroup, /proc/kallsyms and /proc/modules. */
 #include "base/text.h"
+#include "collector/kernel/kallsyms.h"
 #include "fuzz.h"
 #include "process/cgroup.h"
 #include "process/procfs.h"
-#include "symbol/kallsyms.h"
 
 #define NO_PROCESS 999999999
 

@@ -1,6 +1,6 @@
 /* An input is a Python process's memory. It is walked as BPF would, and sent as one excerpt. */
 #include "fuzz.h"
-#include "runtime/python.h"
+#include "runtime/python/python.h"
 
 #define BASE 0x10000
 #define MOST_DESCRIBED 4

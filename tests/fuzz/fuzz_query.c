@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/origin.h"
 #include "server/access.h"
 #include "server/request.h"
 #include "server/server.h"
-#include "server/web/origin.h"
 #include "stored.h"
 
 static struct server server = {.control_fd = -1};

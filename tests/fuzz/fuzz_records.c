@@ -1,6 +1,6 @@
 /* An input is one record of a perf ring or of the BPF ring. */
 #include "fuzz.h"
-#include "runtime/python.h"
+#include "runtime/python/python.h"
 #include "sample/bpf/shared.h"
 #include "sample/record.h"
 

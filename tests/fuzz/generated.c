@@ -1,6 +1,6 @@
 #include "generated.h"
 
-#include "runtime/jit_file.h"
+#include "runtime/jit/jit_file.h"
 #include "runtime/runtime.h"
 
 #define MOST_NAMES 16

@@ -4,11 +4,11 @@
 #include <math.h>
 
 #include "../unit/random_profile.h"
+#include "analysis/findings.h"
 #include "base/text.h"
 #include "profile/encoding.h"
 #include "profile/merge.h"
 #include "report/comparison.h"
-#include "report/findings.h"
 #include "report/measure.h"
 #include "report/read/collapsed.h"
 #include "report/summary.h"

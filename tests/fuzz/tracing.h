@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binaries.h"
-#include "binary/code.h"
+#include "binary/code/code.h"
 
 #define PLACES 12
 

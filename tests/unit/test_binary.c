@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "binary/guard.h"
-#include "binary/x86_instruction.h"
+#include "binary/code/x86_instruction.h"
+#include "binary/elf/guard.h"
 #include "snapshot.h"
 #include "unit.h"
 

@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
-#include "base/budget.h"
 #include "history_support.h"
 #include "host/memory_limit.h"
+#include "model/budget.h"
 #include "profile/coarsen.h"
 #include "profile/quality.h"
 

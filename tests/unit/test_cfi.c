@@ -3,8 +3,8 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 
-#include "binary/cfi.h"
-#include "binary/cfi_row.h"
+#include "binary/cfi/cfi.h"
+#include "binary/cfi/cfi_row.h"
 #include "snapshot.h"
 #include "unit.h"
 

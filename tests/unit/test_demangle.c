@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/names/demangle.h"
 #include "runtime/runtime.h"
 #include "unit.h"
 

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
-#include "server/control.h"
+#include "ember/control.h"
 #include "supervisor/helpers.h"
 #include "unit.h"
 

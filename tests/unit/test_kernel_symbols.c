@@ -2,7 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
-#include "symbol/kernel.h"
+#include "collector/kernel/kernel.h"
 #include "unit.h"
 
 static struct kernel_symbols symbols_of(const char *listing, const char *modules)

@@ -1,5 +1,5 @@
+#include "export/pyroscope/push_outbox.h"
 #include "history_support.h"
-#include "server/push_outbox.h"
 
 static const struct push_target target = {.interval = 15 * SECOND, .max_age = HOUR};
 

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "random_profile.h"
-#include "report/pprof.h"
 #include "report/pprof.pb-c.h"
-#include "report/svg/flame.h"
+#include "report/write/pprof.h"
+#include "report/write/svg/flame.h"
 #include "unit.h"
 
 #define SEEDS 90

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
-#include "runtime/hotspot_attach.h"
-#include "runtime/jit_file.h"
-#include "runtime/python.h"
+#include "runtime/hotspot/hotspot_attach.h"
+#include "runtime/jit/jit_file.h"
+#include "runtime/python/python.h"
 #include "unit.h"
 
 #define SPACE 400

@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "base/packet.h"
-#include "base/uprobe.h"
+#include "model/uprobe.h"
 #include "supervisor/uprobes.h"
 #include "unit.h"
 

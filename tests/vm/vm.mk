@@ -1,5 +1,5 @@
 # Tests in QEMU. The quick ones are system tests as well; the slow ones are tests/vm/test_*.py.
-QUICK_GUEST_TESTS = tests/system/test_machine_state.py tests/system/test_service.py
+QUICK_GUEST_TESTS = tests/system/sample/test_machine_state.py tests/system/supervisor/test_service.py
 
 .PHONY: test-vm guests arm64-unwind-test
 

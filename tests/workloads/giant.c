@@ -1,6 +1,6 @@
 /*
  * Usage: giant SECONDS. Spins beneath functions from all over a large program, which
- * tests/system/large.py assembles. Prints the CPU time that it used.
+ * tests/system/helpers/large.py assembles. Prints the CPU time that it used.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -8,7 +8,7 @@
 	"_ZZ1fIJiEEvDpP1PI" FOUR(                                                               \
 		FOUR("S0_IS0_I")) "S0_IS0_IiiES1_ES2_ES3_ES4_ES5_ES6_ES7_ES8_ES9_E"             \
 				  "SA_ESB_ESC_ESD_ESE_ESF_ESG_ESH_ESI_ESJ_ESK_ESL_ESM_ESN_ESO_" \
-	                          "ESP_ESQ_ESR_ESS_EST_ESU_ESV_E"                               \
+				  "ESP_ESQ_ESR_ESS_EST_ESU_ESV_E"                               \
 				  "SW_ESX_ET_EENKUlvE_clEv"
 
 static volatile long sink;

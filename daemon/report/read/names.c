@@ -3,7 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
-#include "binary/demangle.h"
+#include "binary/names/demangle.h"
 #include "ember/limits.h"
 #include "report/read/input.h"
 

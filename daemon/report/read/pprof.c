@@ -1,5 +1,5 @@
 /* pprof files: ours, Go's, and any other that has names in it. */
-#include "report/pprof.h"
+#include "report/write/pprof.h"
 #include "report/comments.h"
 
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* The entries of a ledger: see bpf/ledger.h. This compiles on either side. */
 #pragma once
 
-#include "base/exact_counts.h"
+#include "model/exact_counts.h"
 #include "sample/bpf/shared.h"
 
 #define LEDGER_ENTRIES 131072

@@ -4,8 +4,8 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-#include "base/trigger_options.h"
 #include "ember/limits.h"
+#include "ember/trigger_options.h"
 
 #define SHARED_STREAMS (2 + EMBER_MAX_CAPTURES)
 #define CALLCHAIN_LIMIT 127

@@ -1,0 +1,82 @@
+#include "client/background.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "base/memory.h"
+#include "base/text_file.h"
+
+#define MAX_TEMPORARY_FOLDER 64
+
+static _Noreturn void become(const char *const *words, bool may_prompt, int connection, int errors)
+{
+	sigset_t none;
+
+	/* Ctrl-C ends a capture early, and the profile must still come through. */
+	signal(SIGINT, SIG_IGN);
+	if (!may_prompt)
+		setsid();
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	dup2(connection, STDIN_FILENO);
+	dup2(connection, STDOUT_FILENO);
+	dup2(errors, STDERR_FILENO);
+	execvp(words[0], (char **)words);
+	fprintf(stderr, "cannot run %s (%s)\n", words[0], strerror(errno));
+	_exit(127);
+}
+
+int background_start(struct background *background, const char *const *words, int fd,
+                     bool may_prompt)
+{
+	AUTO_CLOSE int errors = memfd_create("errors", MFD_CLOEXEC);
+	pid_t pid = errors < 0 ? -1 : fork();
+
+	if (pid < 0)
+		return -errno;
+	if (pid == 0)
+		become(words, may_prompt, fd, errors);
+	*background = (struct background){pid, take_fd(&errors)};
+	return 0;
+}
+
+static void read_last_line(int fd, struct error *complaint)
+{
+	AUTO_BUFFER struct buffer text = {0};
+
+	lseek(fd, 0, SEEK_SET);
+	buffer_read(&text, fd, MIB);
+	for (char *line, *rest = buffer_text(&text); (line = text_next_entry(&rest));)
+		fail(complaint, 0, "%s", line);
+}
+
+void background_stop(struct background *background, struct error *complaint)
+{
+	if (complaint)
+		complaint->message[0] = '\0';
+	if (!background->pid)
+		return;
+	if (complaint)
+		read_last_line(background->errors, complaint);
+	kill(background->pid, SIGTERM);
+	waitpid(background->pid, NULL, 0);
+	close(background->errors);
+	background->pid = 0;
+}
+
+int socket_folder_create(char **ret, struct error *error)
+{
+	const char *parent = getenv("TMPDIR");
+
+	if (!parent || *parent != '/' || strlen(parent) > MAX_TEMPORARY_FOLDER)
+		parent = "/tmp";
+	*ret = format_text("%s/ember-XXXXXX", parent);
+	if (!mkdtemp(*ret))
+		return fail(error, -EIO, "cannot create a folder in %s (%s): set TMPDIR to another",
+		            parent, strerror(errno));
+	return 0;
+}

@@ -1,0 +1,76 @@
+#include "commands/coverage.h"
+
+#include <string.h>
+
+#define MAX_GAPS_LISTED 5
+/* The last moments may be missing only because two hosts' clocks differ. */
+#define CLOCK_DIFFERENCE SECOND
+
+int resolve_range_argument(const struct invocation *call, struct range_request *request,
+                           struct span *ret, struct error *error)
+{
+	if (call->arguments.operands.count)
+		TRY(option_set(option_find(&range_options, "range"), request,
+		               call->arguments.operands.items[0], error));
+	return range_resolve(request, wall_now(), ret, error);
+}
+
+static const char *cause_of_gaps(const struct profile *profile)
+{
+	if (profile->info.is_damaged)
+		return "history is damaged (see the note), or nothing was sampled";
+	return profile->info.type == PROFILE_WALL
+	               ? "[wall] was not set or the daemon was not running"
+	               : "the daemon was not running";
+}
+
+static void say_gaps(const struct invocation *call, const char *host, const struct profile *profile)
+{
+	int64_t now = wall_now();
+	AUTO_SPAN_LIST struct span_list gaps = profile_gaps(profile, now);
+	size_t count = profile->covered.count;
+	enum profile_type type = profile->info.type;
+
+	if (count == 0) {
+		if (type != PROFILE_CPU && type != PROFILE_WALL)
+			say(call,
+			    "%shistory keeps only cpu and wall: use emberctl capture --type %s",
+			    host, profile_types[type].name);
+		else if (gaps.count > 0)
+			say(call,
+			    "%shistory has nothing for this range: %s, or the samples have "
+			    "expired; status shows what is held",
+			    host, cause_of_gaps(profile));
+		return;
+	}
+	if (gaps.count > 0 && gaps.items[gaps.count - 1].start > now - CLOCK_DIFFERENCE &&
+	    gaps.items[gaps.count - 1].start == profile->covered.items[count - 1].end)
+		gaps.count--;
+
+	struct span covered = {profile->covered.items[0].start,
+	                       profile->covered.items[count - 1].end};
+	bool has_open_end = gaps.count > 0 && (gaps.items[0].end <= covered.start ||
+	                                       gaps.items[gaps.count - 1].start >= covered.end);
+	bool is_rounded = profile->info.resolution > MILLISECOND &&
+	                  memcmp(&covered, &profile->info.asked, sizeof(covered)) != 0;
+	if (has_open_end || is_rounded)
+		say(call, "%sthe answer covers %s", host, format_span(covered).text);
+	for (size_t i = 0; i < MIN(gaps.count, MAX_GAPS_LISTED); i++)
+		say(call, "%sno samples from %s: %s%s", host, format_span(gaps.items[i]).text,
+		    cause_of_gaps(profile),
+		    gaps.items[i].end <= covered.start ? ", or they have expired" : "");
+	if (gaps.count > MAX_GAPS_LISTED)
+		say(call, "%sand %zu more gaps: timeline shows them", host,
+		    gaps.count - MAX_GAPS_LISTED);
+}
+
+void say_coverage(const struct invocation *call)
+{
+	for (size_t i = 0; i < call->client.hosts.count; i++) {
+		const struct host *host = &call->client.hosts.items[i];
+		AUTO_FREE char *prefix =
+			call->client.several ? format_text("%s: ", host->name) : NULL;
+		if (host->profile)
+			say_gaps(call, prefix ?: "", host->profile);
+	}
+}

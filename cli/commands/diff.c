@@ -1,0 +1,231 @@
+#include "base/text.h"
+#include "commands/saved.h"
+#include "commands/symbols.h"
+#include "output/delivery.h"
+#include "output/output_file.h"
+#include "profile/merge.h"
+#include "profile/range.h"
+#include "report/comparison.h"
+#include "report/summary.h"
+#include "report/total_change.h"
+
+struct diff_command_options {
+	struct diff_options diff;
+	enum profile_type type;
+	struct read_options read;
+	struct selector selector;
+	struct symbols_options symbols;
+	struct delivery delivery;
+};
+
+struct side {
+	const char *name, *word;
+	struct span range; /* Empty for a file. */
+	struct profile *profile; /* Of the file, or of all hosts together. */
+	/* Instead, if each host has a file. NULL where one failed. */
+	VECTOR(struct profile *) by_host;
+};
+
+static void side_deinit(struct side *side)
+{
+	profile_destroy(side->profile);
+	for (size_t i = 0; i < side->by_host.count; i++)
+		profile_destroy(side->by_host.items[i]);
+	free(side->by_host.items);
+}
+#define AUTO_SIDE __attribute__((cleanup(side_deinit)))
+
+/* A file wins over a range that is spelt the same. */
+static int resolve(struct side *side, int64_t now, struct error *error)
+{
+	if (!range_is_word(side->word) || access(side->word, F_OK) == 0)
+		return 0;
+	return range_parse(side->word, now, &side->range, error);
+}
+
+static int load(struct invocation *call, const struct diff_command_options *options,
+                struct side *side, struct error *error)
+{
+	AUTO_REQUEST struct request request = {"/v1/profile"};
+
+	if (span_is_empty(side->range)) {
+		TRY(saved_read(side->word, &options->read, &options->selector,
+		               &options->delivery.output, &side->profile, error));
+		return add_symbols(&options->symbols, output_needs_lines(&options->delivery.output),
+		                   &side->profile, error);
+	}
+	request_add_span(&request, side->range);
+	request_forward(&request, call, &profile_type_options);
+	request_forward(&request, call, &selector_options);
+	delivery_shape_request(&options->delivery, &request);
+	if (!delivery_is_split(&options->delivery))
+		return client_fetch_profile(&call->client, &request, &side->profile, error);
+	TRY(client_fetch_profiles(&call->client, &request, error));
+	for (size_t i = 0; i < call->client.hosts.count; i++)
+		VECTOR_PUSH(side->by_host, TAKE(call->client.hosts.items[i].profile));
+	return 0;
+}
+
+/* One output. `host` is NULL unless each host has its own. */
+struct comparing {
+	const struct invocation *call;
+	const struct diff_command_options *options;
+	struct side *before, *after;
+	struct summary *summary;
+	const struct host *host;
+};
+
+static struct profile *profile_of(const struct comparing *work, const struct side *side)
+{
+	return side->profile ?: side->by_host.items[work->host - work->call->client.hosts.items];
+}
+
+/* Nothing sampled is not the same as nothing running: it would show everything as new. */
+static int check_coverage(const struct comparing *work, const struct side *side,
+                          struct error *error)
+{
+	if (span_is_empty(side->range) || profile_duration(profile_of(work, side)) > 0)
+		return 0;
+	return fail(error, -ENODATA,
+	            "the history holds nothing of %s%s: see emberctl timeline for what it covers",
+	            format_span(side->range).text,
+	            profile_of(work, side)->info.is_damaged ? ", where it is damaged" : "");
+}
+
+static void describe(const struct comparing *work, const struct side *side)
+{
+	const struct profile *profile = profile_of(work, side);
+	AUTO_FREE char *name = work->host ? format_text("%s %s", work->host->name, side->name)
+	                                  : copy_text(side->name);
+
+	for (size_t i = 0; i < profile->notes.count; i++)
+		say(work->call, "%s: note: %s", name,
+		    profile_string(profile, profile->notes.items[i]));
+	say(work->call, "%s: %s: %s", name,
+	    span_is_empty(side->range) ? side->word : format_span(side->range).text,
+	    summary_line(profile).text);
+	summary_add(work->summary, name, profile, NULL);
+}
+
+/* Returns 1, or 0 if there was no sample to show. */
+static int compare(const struct comparing *work, const char *path, struct error *error)
+{
+	AUTO_OUTPUT_FILE struct output_file file = {0};
+	AUTO_SENTENCES struct sentences sentences = {0};
+	struct diff_options diff = work->options->diff;
+
+	/* A table on stdout has these sentences in it. */
+	if (work->options->delivery.output.format != format_named("top") ||
+	    !is_standard_output(path))
+		diff.sentences = &sentences;
+	TRY(check_coverage(work, work->before, error));
+	TRY(check_coverage(work, work->after, error));
+	TRY(output_file_open(&file, path, error));
+	int shown = output_write_diff(profile_of(work, work->before), profile_of(work, work->after),
+	                              &diff, &work->options->delivery.output, file.stream, error);
+	TRY(shown);
+	TRY(output_file_commit(&file, error));
+	describe(work, work->before);
+	describe(work, work->after);
+	for (size_t i = 0; i < sentences.count; i++)
+		say(work->call, "%s%s%s", work->host ? work->host->name : "",
+		    work->host ? ": " : "", sentences.items[i]);
+	return shown;
+}
+
+/* A comparison changes its profiles, so each host gets its own copy of a file's. */
+static void copy_for_each_host(struct side *side, size_t count)
+{
+	AUTO(profile_destroy) struct profile *original = TAKE(side->profile);
+
+	for (size_t i = 0; original && i < count; i++)
+		VECTOR_PUSH(side->by_host, profile_copy(original));
+}
+
+/* A host that fails does not cost the others their files. */
+static int compare_each_host(struct comparing *work, struct error *error)
+{
+	const struct client *client = &work->call->client;
+	int shown = 0;
+	int failure = 0;
+
+	copy_for_each_host(work->before, client->hosts.count);
+	copy_for_each_host(work->after, client->hosts.count);
+	for (size_t i = 0; i < client->hosts.count; i++) {
+		const struct host *host = work->host = &client->hosts.items[i];
+		struct error reason;
+		if (host->status < 0) {
+			summary_add(work->summary, host->name, NULL, host->error.message);
+			continue;
+		}
+		AUTO_FREE char *path = delivery_path_for_host(&work->options->delivery, host->name);
+		int status = compare(work, path, &reason);
+		if (status < 0) {
+			summary_add(work->summary, host->name, NULL, reason.message);
+			failure = fail(error, status, "%s: %s", host->name, reason.message);
+		}
+		shown = MAX(shown, status);
+	}
+	return failure ?: shown;
+}
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	struct diff_command_options *options = untyped;
+	struct delivery *delivery = &options->delivery;
+	AUTO_SIDE struct side before = {"before", call->arguments.operands.items[0]};
+	AUTO_SIDE struct side after = {"after", call->arguments.operands.items[1]};
+	AUTO_SUMMARY struct summary summary = {0};
+	int64_t now = wall_now();
+
+	if (text_equal(before.word, "-") && text_equal(after.word, "-"))
+		return fail(error, -EINVAL,
+		            "stdin can be read only once: name a file for one side");
+	TRY(resolve(&before, now, error));
+	TRY(resolve(&after, now, error));
+	if (delivery_is_split(delivery) && span_is_empty(before.range) &&
+	    span_is_empty(after.range))
+		return fail(
+			error, -EINVAL,
+			"{host} stands for a host that is asked: use --by host to compare files");
+	TRY(delivery_prepare(delivery, "top", error));
+	TRY(output_check_diff(&delivery->output, error));
+	TRY(load(call, options, &before, error));
+	TRY(load(call, options, &after, error));
+
+	struct comparing work = {call, options, &before, &after, &summary};
+	int shown = delivery_is_split(delivery) ? compare_each_host(&work, error)
+	                                        : compare(&work, delivery->path, error);
+	return delivery_conclude(call, delivery, &summary, shown, error);
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "what changed between two ranges or files",
+	.usage = "BEFORE AFTER [OPTION]...",
+	.description =
+		"Compares two profiles, each a saved file or a range of the history in one word.\n"
+		"By default it ranks functions by their change, and sets apart what sampling\n"
+		"noise explains. Runs of a command are compared per run, and anything else per\n"
+		"second. It also writes svg, json, and folded with two columns.\n",
+	.examples = "  emberctl diff 13:00..13:30 14:00..14:30 --unit api\n"
+		    "  emberctl diff -2h..-1h -10m..now -o diff.svg\n"
+		    "  emberctl diff old.ember new.ember --sort cum\n"
+		    "  emberctl diff old.folded new.folded --format folded | flamegraph.pl\n",
+	.options_size = sizeof(struct diff_command_options),
+	.options =
+		(const struct option_use[]){
+			{&diff_options_group, offsetof(struct diff_command_options, diff)},
+			{&profile_type_options, offsetof(struct diff_command_options, type)},
+			{&read_options_group, offsetof(struct diff_command_options, read)},
+			{&selector_options, offsetof(struct diff_command_options, selector)},
+			{&symbols_options_group, offsetof(struct diff_command_options, symbols)},
+			{&delivery_options_group, offsetof(struct diff_command_options, delivery)},
+			{&output_options_group,
+                         offsetof(struct diff_command_options, delivery.output)},
+			{0},
+		},
+	.min_operands = 2,
+	.max_operands = 2,
+	.run = run,
+};

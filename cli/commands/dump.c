@@ -1,0 +1,56 @@
+#include "commands/coverage.h"
+#include "output/delivery.h"
+#include "profile/select.h"
+
+struct dump_options {
+	struct range_request range;
+	enum profile_type type;
+	struct selector selector;
+	struct delivery delivery;
+};
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	struct dump_options *options = untyped;
+	AUTO_REQUEST struct request request = {"/v1/profile"};
+	struct span range;
+
+	TRY(resolve_range_argument(call, &options->range, &range, error));
+	TRY(delivery_prepare(&options->delivery, "folded", error));
+	TRY(output_check_type(&options->delivery.output, options->type, error));
+
+	request_add_span(&request, range);
+	request_forward(&request, call, &profile_type_options);
+	request_forward(&request, call, &selector_options);
+	delivery_shape_request(&options->delivery, &request);
+	int fetched = client_fetch_profiles(&call->client, &request, error);
+	if (fetched == 0) {
+		say(call, "%s", format_span(range).text);
+		say_coverage(call);
+	}
+	return deliver_from_hosts(call, &options->delivery, fetched, error);
+}
+
+const struct command dump_command = {
+	.name = "dump",
+	.summary = "a profile from the always-on history",
+	.usage = "[RANGE] [OPTION]...",
+	.description =
+		"Writes what the daemon sampled in a range of time, by default the last five\n"
+		"minutes, up to this very moment.\n",
+	.examples = "  emberctl dump --last 10m -o flame.svg\n"
+		    "  emberctl dump 14:05+2m --unit nginx --format top\n"
+		    "  emberctl dump --from -2h --to -1h --by container > stacks.folded\n"
+		    "  emberctl dump --hosts-file web --last 1h --align -o '{host}.pprof'\n",
+	.options_size = sizeof(struct dump_options),
+	.options =
+		(const struct option_use[]){
+			{&range_options, offsetof(struct dump_options, range)},
+			{&profile_type_options, offsetof(struct dump_options, type)},
+			{&selector_options, offsetof(struct dump_options, selector)},
+			DELIVERY_OPTIONS(struct dump_options, delivery),
+			{0},
+		},
+	.max_operands = 1,
+	.run = run,
+};

@@ -1,0 +1,72 @@
+#include "commands/saved.h"
+#include "commands/symbols.h"
+#include "output/delivery.h"
+#include "profile/diff.h"
+#include "profile/merge.h"
+#include "report/read/collapsed.h"
+
+struct render_options {
+	struct read_options read;
+	struct selector selector;
+	struct symbols_options symbols;
+	struct delivery delivery;
+};
+
+static int merge_file(const struct render_options *options, const char *path,
+                      struct profile *merged, struct error *error)
+{
+	AUTO(profile_destroy) struct profile *profile = NULL;
+
+	TRY(saved_read(path, &options->read, &options->selector, &options->delivery.output,
+	               &profile, error));
+	collapsed_align(merged, profile, false);
+	profile_adopt_type(profile, merged);
+	profile_adopt_type(merged, profile);
+	if (profile_merge(merged, profile, error) < 0)
+		return fail(error, -EBADMSG, "%s: %s", path, error->message);
+	return 0;
+}
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	struct render_options *options = untyped;
+	char **paths = call->arguments.operands.items;
+	AUTO(profile_destroy) struct profile *merged = NULL;
+
+	TRY(delivery_prepare(&options->delivery, "folded", error));
+	TRY(saved_read(paths[0], &options->read, &options->selector, &options->delivery.output,
+	               &merged, error));
+	for (size_t i = 1; i < call->arguments.operands.count; i++)
+		TRY(merge_file(options, paths[i], merged, error));
+	profile_adopt_comms(merged, merged);
+	TRY(add_symbols(&options->symbols, output_needs_lines(&options->delivery.output), &merged,
+	                error));
+	return deliver(call, &options->delivery, merged, error);
+}
+
+const struct command render_command = {
+	.name = "render",
+	.summary = "saved profiles, merged, in any format",
+	.usage = "FILE... [OPTION]...",
+	.description =
+		"Reads folded stacks, ember, pprof, cpuprofile and speedscope files, and the\n"
+		"output of perf script, bpftrace and BCC, gzipped or not, and writes them as one\n"
+		"profile. A FILE of - is stdin. It needs no daemon and no privileges.\n",
+	.examples = "  emberctl render stacks.folded -o flame.svg\n"
+		    "  perf script | emberctl render - -o flame.svg\n"
+		    "  emberctl render heap.pprof --sample-index alloc_space --format top\n"
+		    "  emberctl render device.ember --symfs sysroot --lines -o flame.svg\n"
+		    "  emberctl render web*.ember --by host --focus malloc --peek '^parse'\n",
+	.options_size = sizeof(struct render_options),
+	.options =
+		(const struct option_use[]){
+			{&read_options_group, offsetof(struct render_options, read)},
+			{&selector_options, offsetof(struct render_options, selector)},
+			{&symbols_options_group, offsetof(struct render_options, symbols)},
+			DELIVERY_OPTIONS(struct render_options, delivery),
+			{0},
+		},
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.run = run,
+};

@@ -1,0 +1,229 @@
+#include "report/timeline.h"
+
+#include <langinfo.h>
+#include <locale.h>
+
+#include "client/shell.h"
+#include "commands/coverage.h"
+#include "output/json_fields.h"
+#include "profile/select.h"
+
+#define BAR_WIDTH 24
+#define DATE_LENGTH ((int)sizeof("2026-12-25 ") - 1)
+
+struct timeline_command_options {
+	struct range_request range;
+	enum profile_type type;
+	struct selector selector;
+	struct timeline_options timeline;
+	bool json;
+};
+
+static const struct option_group json_group = {
+	"Options",
+	(const struct option_spec[]){
+		{"json", .help = "print JSON", .type = &option_flag,
+                 .offset = offsetof(struct timeline_command_options, json)},
+		{0},
+	},
+};
+
+struct chart {
+	const struct invocation *call;
+	int64_t limit;
+	bool has_blocks; /* The terminal shows Unicode's eighths. */
+	bool shows_dates;
+	int64_t step;
+	double full_scale;
+};
+
+/* The locale is looked at and not set, since numbers must not follow it. */
+static bool locale_is_utf8(void)
+{
+	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
+	bool is_utf8 = locale && text_equal(nl_langinfo_l(CODESET, locale), "UTF-8");
+
+	if (locale)
+		freelocale(locale);
+	return is_utf8;
+}
+
+/* The mean number of CPUs in use, over the part of the bucket that was sampled. */
+static double load_of(json_t *bucket)
+{
+	double sampled = number_of(bucket, "sampled_seconds");
+
+	return sampled > 0 ? number_of(bucket, "seconds") / sampled : 0;
+}
+
+static bool is_gap(json_t *bucket)
+{
+	return bucket && number_of(bucket, "sampled_seconds") <= 0 &&
+	       number_of(bucket, "seconds") <= 0;
+}
+
+/* A sliver at the range's end holds too few samples to set the scale or be called the busiest. */
+static bool is_telling(const struct chart *chart, json_t *bucket)
+{
+	return nanoseconds_of(bucket, "sampled_seconds") >= chart->step / 4;
+}
+
+static void print_time(const struct chart *chart, int64_t time)
+{
+	const char *fraction = chart->step % SECOND && time % SECOND == 0 ? ".000" : "";
+
+	printf("%s%s", format_local_time(time).text + (chart->shows_dates ? 0 : DATE_LENGTH),
+	       fraction);
+}
+
+static void print_bar(const struct chart *chart, double load)
+{
+	static const char *const eighths[] = {" ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█"};
+	long left = lround(fmin(load / chart->full_scale, 1) * BAR_WIDTH * 8);
+
+	for (int cell = 0; cell < BAR_WIDTH; cell++, left -= 8)
+		fputs(chart->has_blocks ? eighths[MIN(MAX(left, 0), 8)]
+		      : left >= 4       ? "#"
+		                        : " ",
+		      stdout);
+}
+
+static void print_top(const struct chart *chart, json_t *owner)
+{
+	json_t *top = json_object_get(owner, "top");
+
+	for (size_t i = 0; i < json_array_size(top) && (int64_t)i < chart->limit; i++) {
+		json_t *group = json_array_get(top, i);
+		printf("%s%s %.0f%%", i ? ", " : "  ", text_of(group, "name").text,
+		       100 * number_of(group, "seconds") / number_of(owner, "seconds"));
+	}
+	if (number_of(owner, "lost_host_wide_seconds") > 0)
+		printf("  (%.2fs lost host-wide)", number_of(owner, "lost_host_wide_seconds"));
+	putchar('\n');
+}
+
+static void print_buckets(const struct chart *chart, json_t *buckets)
+{
+	for (size_t i = 0; i < json_array_size(buckets); i++) {
+		json_t *bucket = json_array_get(buckets, i);
+		print_time(chart, nanoseconds_of(bucket, "time"));
+		if (is_gap(bucket)) {
+			size_t first = i;
+			while (is_gap(json_array_get(buckets, i + 1)))
+				i++;
+			printf("       -  no history for %s\n",
+			       format_duration((int64_t)(i - first + 1) * chart->step).text);
+			continue;
+		}
+		printf(" %7.2f  ", load_of(bucket));
+		if (number_of(bucket, "seconds") > 0)
+			print_bar(chart, load_of(bucket));
+		print_top(chart, bucket);
+	}
+}
+
+/* The options that say whose samples these are. */
+static void repeat_selection(const struct invocation *call, struct buffer *line)
+{
+	for (size_t i = 0; i < call->arguments.given.count; i++) {
+		const struct given_option *given = &call->arguments.given.items[i];
+		if (given->group != &client_options_group && given->group != &selector_options &&
+		    given->group != &profile_type_options)
+			continue;
+		AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
+		buffer_append(line, name, strlen(name));
+		shell_append(line, given->text);
+	}
+}
+
+static void say_what_stands_out(const struct chart *chart, json_t *timeline, json_t *busiest)
+{
+	json_t *notes = json_object_get(timeline, "notes");
+
+	fflush(stdout);
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		say(chart->call, "note: %s", clean_text_of(json_array_get(notes, i)).text);
+	if (!busiest)
+		return;
+
+	struct short_text start = format_local_time(nanoseconds_of(busiest, "time"));
+	AUTO_BUFFER struct buffer selection = {0};
+	start.text[DATE_LENGTH - 1] = 'T';
+	repeat_selection(chart->call, &selection);
+	say(chart->call, "the busiest step's stacks: emberctl dump %s+%s%s --format top",
+	    start.text, format_duration(chart->step).text, buffer_text(&selection));
+}
+
+static void print_chart(json_t *timeline, void *context)
+{
+	struct chart chart = *(struct chart *)context;
+	json_t *buckets = json_object_get(timeline, "buckets");
+	json_t *busiest = NULL;
+
+	chart.step = nanoseconds_of(timeline, "step_seconds");
+	chart.shows_dates = memcmp(format_local_time(nanoseconds_of(timeline, "from")).text,
+	                           format_local_time(wall_now()).text, DATE_LENGTH) != 0;
+	for (size_t i = 0; i < json_array_size(buckets); i++) {
+		json_t *bucket = json_array_get(buckets, i);
+		if (is_telling(&chart, bucket) && load_of(bucket) > load_of(busiest))
+			busiest = bucket;
+	}
+	chart.full_scale = busiest ? load_of(busiest) : 1;
+
+	int time_width = (chart.shows_dates ? DATE_LENGTH : 0) + (chart.step % SECOND ? 12 : 8);
+	printf("%-*s %7s  %-*s  %s\n", time_width, "TIME",
+	       text_equal(text_of(timeline, "type").text, "cpu") ? "CPUS" : "THREADS", BAR_WIDTH,
+	       "", chart.limit ? "BUSIEST" : "");
+	print_buckets(&chart, buckets);
+	printf("%-*s %6.2fs  %*s", time_width, "in all", number_of(timeline, "seconds"), BAR_WIDTH,
+	       "");
+	print_top(&chart, timeline);
+	say_what_stands_out(&chart, timeline, busiest);
+}
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	struct timeline_command_options *options = untyped;
+	AUTO_REQUEST struct request request = {"/v1/timeline"};
+	struct span range;
+
+	TRY(resolve_range_argument(call, &options->range, &range, error));
+	request_add_span(&request, range);
+	request_forward(&request, call, &profile_type_options);
+	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, &timeline_options_group);
+	TRY(client_fetch_json(&call->client, &request, error));
+	say(call, "%s", format_span(range).text);
+	if (options->json)
+		client_print_json(&call->client);
+	else
+		client_print_each(&call->client, print_chart,
+		                  &(struct chart){call, options->timeline.limit, locale_is_utf8()});
+	return 0;
+}
+
+const struct command timeline_command = {
+	.name = "timeline",
+	.summary = "CPU use over time, with the top processes: find the spike",
+	.usage = "[RANGE] [OPTION]...",
+	.description =
+		"Shows, step by step, how many CPUs were busy and with what. The range is by\n"
+		"default the last five minutes. Steps go down to 20 ms for recent history.\n",
+	.examples = "  emberctl timeline --last 12h\n"
+		    "  emberctl timeline 03:12+1m --by pid\n"
+		    "  emberctl timeline 03:12:40+1s --step 20ms --unit nginx\n"
+		    "  emberctl timeline --last 1d --json | jq '.buckets | max_by(.seconds)'\n",
+	.options_size = sizeof(struct timeline_command_options),
+	.options =
+		(const struct option_use[]){
+			{&range_options, offsetof(struct timeline_command_options, range)},
+			{&profile_type_options, offsetof(struct timeline_command_options, type)},
+			{&selector_options, offsetof(struct timeline_command_options, selector)},
+			{&timeline_options_group,
+                         offsetof(struct timeline_command_options, timeline)},
+			{&json_group},
+			{0},
+		},
+	.max_operands = 1,
+	.run = run,
+};

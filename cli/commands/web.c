@@ -1,0 +1,317 @@
+/*
+ * Serves the viewer on a loopback port, and passes its questions on to a daemon. The token is the
+ * first part of every path: a cookie would also be sent to every other port of the loopback
+ * address.
+ */
+#include <arpa/inet.h>
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/event.h>
+#include <event2/http.h>
+#include <event2/listener.h>
+#include <event2/thread.h>
+#include <fcntl.h>
+#include <openssl/crypto.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/random.h>
+
+#include "base/text.h"
+#include "command.h"
+#include "ember/limits.h"
+#include "http/origin.h"
+#include "http/reply.h"
+#include "http/workers.h"
+#include "profile/select.h"
+#include "viewer/assets.h"
+
+#define TOKEN_BYTES 16
+#define HTTP_FORBIDDEN 403
+#define HTTP_BAD_GATEWAY 502
+
+struct web_options {
+	int64_t port;
+	struct selector selector;
+};
+
+static const struct option_group web_group = {
+	"Where to listen",
+	(const struct option_spec[]){
+		{"port", .argument = "PORT", .help = "on 127.0.0.1 (default: any free port)",
+                 .type = &option_integer, .max = UINT16_MAX},
+		{0},
+	},
+};
+
+struct relay {
+	struct client *client;
+	char prefix[2 * TOKEN_BYTES + sizeof("//")];
+	struct workers workers; /* Just one, so that ssh needs one login. */
+};
+
+struct question {
+	struct job job;
+	struct client *client;
+	struct request request;
+	int socket; /* A descriptor of our own, which stays valid for the worker. */
+	int status;
+	struct error error;
+	struct reply reply;
+	char *content_type;
+};
+
+DEFINE_CLEANUP(struct event_base *, event_base_free)
+DEFINE_CLEANUP(struct event *, event_free)
+DEFINE_CLEANUP(struct evhttp *, evhttp_free)
+
+static void reply(struct evhttp_request *request, int status, const char *content_type,
+                  const void *body, size_t size)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+	evhttp_add_header(headers, "Content-Type", content_type);
+	evhttp_add_header(headers, "Cache-Control", "no-store");
+	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+	evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
+	evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void refuse(struct evhttp_request *request, int status, const char *message)
+{
+	AUTO_FREE char *line = format_text("%s\n", message);
+
+	reply(request, status, "text/plain; charset=utf-8", line, strlen(line));
+}
+
+static void send_asset(struct evhttp_request *request, const struct asset *asset)
+{
+	AUTO_FREE char *body = NULL;
+	size_t size;
+
+	if (!asset)
+		return refuse(request, HTTP_NOTFOUND,
+		              "there is no such page: open the URL as printed");
+	FILE *out = open_memstream(&body, &size);
+	asset_write(asset, out);
+	fclose(out);
+	add_page_policy(evhttp_request_get_output_headers(request));
+	reply(request, HTTP_OK, asset_content_type(asset), body, size);
+}
+
+static bool send_part(void *reply)
+{
+	return reply_send_part(reply);
+}
+
+static FILE *open_body(void *context, const char *content_type)
+{
+	struct question *question = context;
+	bool can_stream = !question->job.has_no_thread && reply_can_use_chunks(&question->reply);
+
+	question->content_type = copy_text(content_type ?: "application/octet-stream");
+	question->reply.on_part = can_stream ? send_part : NULL;
+	question->reply.context = &question->reply;
+	return reply_open(&question->reply, question->content_type, true);
+}
+
+static void ask_daemon(void *context)
+{
+	struct question *question = context;
+
+	/* The page hangs up on a question that the user has already moved on from. */
+	if (poll(&(struct pollfd){question->socket, POLLRDHUP}, 1, 0) > 0)
+		question->status = fail(&question->error, -EPIPE,
+		                        "the connection was closed: keep it open until the answer");
+	else
+		question->status =
+			client_fetch(question->client, &question->request, &question->error);
+	reply_close(&question->reply);
+}
+
+static void on_browser_gone(struct evhttp_connection *connection, void *context)
+{
+	reply_abandon(&((struct question *)context)->reply);
+}
+
+static void send_answer(void *context)
+{
+	AUTO_FREE struct question *question = context;
+	AUTO_CLOSE int socket = question->socket;
+	struct reply *answer = &question->reply;
+	struct evhttp_connection *connection = evhttp_request_get_connection(answer->request);
+	struct host *host = question->client->hosts.items;
+	bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
+
+	if (connection)
+		evhttp_connection_set_closecb(connection, NULL, NULL);
+	if (question->status < 0)
+		reply_fail(answer, is_refusal ? host->http_status : HTTP_BAD_GATEWAY,
+		           question->error.message);
+	else
+		reply_send(answer);
+	reply_deinit(answer);
+	free(question->content_type);
+}
+
+static void pass_on(struct evhttp_request *request, struct relay *relay, const char *path)
+{
+	struct question *question = NEW(struct question);
+	struct evhttp_connection *connection = evhttp_request_get_connection(request);
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(connection);
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+
+	*question = (struct question){
+		{ask_daemon, send_answer, question},
+		relay->client,
+		{path, .retry_failed = true, .open_body = open_body, .context = question,
+	         .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST},
+		fcntl(bufferevent_getfd(stream), F_DUPFD_CLOEXEC, 0),
+	};
+	reply_init(&question->reply, relay->workers.loop, request);
+	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
+	/* Whatever a remote host sends, it does not get to run where the token is. */
+	evhttp_add_header(headers, "Content-Security-Policy",
+	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
+	evhttp_connection_set_closecb(connection, on_browser_gone, question);
+	bufferevent_set_timeouts(stream, NULL, &(struct timeval){STALLED_READER_TIME / SECOND});
+	workers_submit(&relay->workers, &question->job);
+}
+
+/* A name that a stranger's DNS points here is refused. Any port will do, since ssh -L changes it.
+ */
+static bool is_loopback_name(const char *host)
+{
+	static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+
+	for (size_t i = 0; host && i < ARRAY_LENGTH(names); i++) {
+		size_t length = strlen(names[i]);
+		if (strncasecmp(host, names[i], length) == 0 &&
+		    (!host[length] || host[length] == ':'))
+			return true;
+	}
+	return false;
+}
+
+static void on_request(struct evhttp_request *request, void *context)
+{
+	struct relay *relay = context;
+	const char *target = evhttp_request_get_uri(request);
+	size_t length = strlen(relay->prefix);
+
+	if (!is_loopback_name(
+		    evhttp_find_header(evhttp_request_get_input_headers(request), "Host")))
+		return refuse(request, HTTP_FORBIDDEN,
+		              "only 127.0.0.1 and localhost are served: open the URL as printed");
+	if (strlen(target) < length || CRYPTO_memcmp(target, relay->prefix, length) != 0)
+		return refuse(
+			request, HTTP_FORBIDDEN,
+			"the token is missing or old: open the URL that emberctl web printed");
+	const char *path = target + length - 1;
+	bool is_question = text_starts_with(path, "/v1/");
+	if (request_is_cross_origin(request, is_question))
+		refuse(request, HTTP_FORBIDDEN, CROSS_ORIGIN_REFUSAL);
+	else if (is_question)
+		pass_on(request, relay, path);
+	else if (text_starts_with(path, "/viewer/"))
+		send_asset(request, asset_named(text_basename(path)));
+	else
+		send_asset(request, text_equal(path, "/") ? asset_named(PAGE_NAME) : NULL);
+}
+
+static int make_prefix(struct relay *relay, struct error *error)
+{
+	unsigned long long random[TOKEN_BYTES / sizeof(long long)];
+
+	if (getrandom(random, sizeof(random), 0) != sizeof(random))
+		return fail(error, -EIO, "getrandom() is refused: allow it in this sandbox");
+	snprintf(relay->prefix, sizeof(relay->prefix), "/%016llx%016llx/", random[0], random[1]);
+	return 0;
+}
+
+/* Returns the port. */
+static int listen_on(struct event_base *loop, struct evhttp *http, int port, struct error *error)
+{
+	struct sockaddr_in address = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+	socklen_t size = sizeof(address);
+	AUTO_CLOSE int fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (evutil_make_listen_socket_reuseable(fd) < 0 ||
+	    bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, SOMAXCONN) < 0 ||
+	    getsockname(fd, (struct sockaddr *)&address, &size) < 0)
+		return fail(error, -EIO, "cannot listen on 127.0.0.1:%d (%s): give another --port",
+		            port, strerror(errno));
+	/* As evhttp_accept_socket, but so that ssh does not inherit the connections. */
+	evhttp_bind_listener(http, evconnlistener_new(loop, NULL, NULL,
+	                                              LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
+	                                              0, take_fd(&fd)));
+	return ntohs(address.sin_port);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *loop)
+{
+	event_base_loopbreak(loop);
+}
+
+static int run(struct invocation *call, void *untyped, struct error *error)
+{
+	const struct web_options *options = untyped;
+	struct relay relay = {&call->client};
+	AUTO_REQUEST struct request state = {0};
+
+	TRY(client_open(&call->client, error));
+	if (call->client.hosts.count > 1)
+		return fail(error, -EINVAL, "the viewer shows one host: give one --host");
+	TRY(client_fetch_json(&call->client, &(struct request){"/v1/status"}, error));
+	TRY(make_prefix(&relay, error));
+
+	evthread_use_pthreads();
+	AUTO(event_base_free) struct event_base *loop = event_base_new();
+	AUTO(evhttp_free) struct evhttp *http = evhttp_new(loop);
+	AUTO(event_free) struct event *interrupt = evsignal_new(loop, SIGINT, on_signal, loop);
+	AUTO(event_free) struct event *terminate = evsignal_new(loop, SIGTERM, on_signal, loop);
+	int port = listen_on(loop, http, options->port, error);
+	TRY(port);
+	relay.workers = (struct workers){loop, 1};
+	evhttp_set_gencb(http, on_request, &relay);
+	evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_POST);
+	evhttp_set_max_headers_size(http, EMBER_MAX_REQUEST_HEAD);
+	evhttp_set_max_body_size(http, 0);
+	event_add(interrupt, NULL);
+	event_add(terminate, NULL);
+	signal(SIGPIPE, SIG_IGN);
+
+	request_forward(&state, call, &selector_options);
+	printf("http://127.0.0.1:%d%s%s%s\n", port, relay.prefix, state.query.size ? "#" : "",
+	       buffer_text(&state.query));
+	fflush(stdout);
+	say(call,
+	    "Open this URL to see %s. Whoever has it can ask the daemon as you, until Ctrl-C.",
+	    call->client.hosts.items->name);
+	event_base_dispatch(loop);
+	if (relay.workers.running)
+		on_browser_gone(NULL, relay.workers.running->context);
+	workers_wait(&relay.workers);
+	return 0;
+}
+
+const struct command web_command = {
+	.name = "web",
+	.summary = "the viewer, on a loopback port",
+	.usage = "[--port PORT] [SELECT]",
+	.description =
+		"Serves the viewer for a local or remote daemon until Ctrl-C, and prints its URL,\n"
+		"which holds a secret token. A selector sets the filters that the page opens "
+		"with.\n",
+	.examples = "  emberctl web\n"
+		    "  emberctl web --host ssh://web1 --unit api\n"
+		    "  emberctl web --port 8080\n",
+	.options_size = sizeof(struct web_options),
+	.options =
+		(const struct option_use[]){
+			{&web_group, offsetof(struct web_options, port)},
+			{&selector_options, offsetof(struct web_options, selector)},
+			{0},
+		},
+	.run = run,
+};

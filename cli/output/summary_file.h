@@ -1,0 +1,21 @@
+/* --summary: how good each host's profile is, as JSON. */
+#pragma once
+
+#include "client/client.h"
+#include "profile/quality.h"
+
+/* A zeroed summary is empty and ready. */
+struct summary {
+	struct quality total;
+	int64_t duration; /* The longest that any host covered. */
+
+	json_t *hosts;
+};
+
+void summary_deinit(struct summary *summary);
+#define AUTO_SUMMARY __attribute__((cleanup(summary_deinit)))
+
+/* `host` is NULL for saved files. A host that failed has a `failure` and no profile. */
+void summary_add(struct summary *summary, const char *host, const struct profile *profile,
+                 const char *failure);
+int summary_write(const struct summary *summary, const char *path, struct error *error);

@@ -1,0 +1,250 @@
+#include "analysis/findings.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "analysis/remedies.h"
+#include "base/text.h"
+#include "profile/quality.h"
+
+#define MAX_FINDINGS 200
+
+static const struct advice_spec {
+	enum advice bit;
+	const char *name;
+	enum flaw explains;
+	bool needs_flaw;
+	struct remedy remedy;
+} advice_specs[] = {
+#define X(id, bit, name, explains, needs_flaw, why, fix) \
+	{ADVICE_##id, name, explains, needs_flaw, {why, fix}},
+	ADVICE(X)
+#undef X
+};
+
+/* A file is to blame for itself; for generated code, or none, it is the process. */
+struct culprit {
+	uint32_t flaw;
+	uint32_t module;
+	uint32_t comm;
+	uint32_t advice; /* In place of a flaw: an index into advice_specs, plus one. */
+	uint32_t marker; /* Its name, where that tells whose frames are missing. */
+	uint32_t language; /* Two processes of one name may differ in it. */
+};
+
+struct finding {
+	struct culprit culprit;
+	double samples;
+	size_t last_row; /* Plus one. A sample counts once, however many of its frames are affected.
+	                  */
+	uint32_t example; /* A process that it happened in. */
+};
+
+struct survey {
+	const struct profile *profile;
+	struct intern culprits;
+	VECTOR(struct finding) findings;
+};
+
+static void blame(struct survey *survey, size_t row_index, struct culprit culprit)
+{
+	const struct row *row = &survey->profile->rows.items[row_index];
+	uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
+
+	if (id == survey->findings.count)
+		VECTOR_PUSH(survey->findings, (struct finding){culprit, .example = row->labels});
+	if (survey->findings.items[id].last_row != row_index + 1)
+		survey->findings.items[id].samples += row->count;
+	survey->findings.items[id].last_row = row_index + 1;
+}
+
+/* Gives the advice that explains `flaw`, or with FLAW_NONE all that needs no flaw. */
+static bool advise(struct survey *survey, size_t row_index, enum flaw flaw)
+{
+	const struct profile *profile = survey->profile;
+	const struct labels *labels =
+		profile_labels(profile, profile->rows.items[row_index].labels);
+	bool is_given = false;
+
+	for (uint32_t i = 0; i < ARRAY_LENGTH(advice_specs); i++) {
+		const struct advice_spec *spec = &advice_specs[i];
+		if (!(labels->value[LABEL_ADVICE] & spec->bit) ||
+		    (flaw ? spec->explains != flaw : spec->needs_flaw))
+			continue;
+		blame(survey, row_index,
+		      (struct culprit){.comm = labels->value[LABEL_COMM], .advice = i + 1});
+		is_given = true;
+	}
+	return is_given;
+}
+
+/* A walk is cut in the outermost frame that it reached. */
+static const struct frame *outermost_code(const struct profile *profile, struct stack stack,
+                                          size_t from)
+{
+	while (from + 1 < stack.depth &&
+	       profile_frame(profile, stack.frames[from])->kind == FRAME_MARKER)
+		from++;
+	return profile_frame(profile, stack.frames[from]);
+}
+
+static void survey_row(struct survey *survey, size_t row_index)
+{
+	const struct profile *profile = survey->profile;
+	const struct row *row = &profile->rows.items[row_index];
+	const struct labels *labels = profile_labels(profile, row->labels);
+	struct stack stack = profile_stack(profile, row->stack);
+
+	advise(survey, row_index, FLAW_NONE);
+	for (size_t i = 0; i < stack.depth; i++) {
+		const struct frame *frame = profile_frame(profile, stack.frames[i]);
+		struct culprit culprit = {frame->flaw};
+		enum flaw_class class = flaw_class(frame->flaw);
+		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK ||
+		    (frame->flaw == FLAW_JIT_INTERPRETER &&
+		     frame != stack_missing_frames(profile, stack)) ||
+		    advise(survey, row_index, frame->flaw))
+			continue;
+		if (class == FLAW_CLASS_MISSING && frame->kind == FRAME_MARKER)
+			culprit.marker = frame->name;
+		if (class == FLAW_CLASS_CUT)
+			frame = outermost_code(profile, stack, i);
+		if (frame->module && (frame->kind == FRAME_NATIVE ||
+		                      (frame->kind == FRAME_KERNEL && class != FLAW_CLASS_CUT))) {
+			culprit.module = frame->module;
+		} else {
+			culprit.comm = labels->value[LABEL_COMM];
+			culprit.language = advice_language(labels->value[LABEL_ADVICE]);
+		}
+		blame(survey, row_index, culprit);
+	}
+}
+
+static int by_samples(const void *left, const void *right)
+{
+	return COMPARE(((const struct finding *)right)->samples,
+	               ((const struct finding *)left)->samples);
+}
+
+static char *with_debug_file(const char *fix, const char *build_id)
+{
+	size_t length = strlen(build_id);
+
+	if (length < 4 || strspn(build_id, "0123456789abcdef") != length)
+		return copy_text(fix);
+	return format_text("%s The file that is needed is /usr/lib/debug/.build-id/%.2s/%s.debug",
+	                   fix, build_id, build_id + 2);
+}
+
+static char *describe_fix(enum flaw flaw, const char *build_id)
+{
+	if (flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH)
+		return copy_text(flaw_remedy(flaw).fix);
+	if (!*build_id)
+		return copy_text("Run a build that is not stripped. Link with -Wl,--build-id, so "
+		                 "that a debug file can name samples afterwards.");
+	return with_debug_file(flaw_remedy(flaw).fix, build_id);
+}
+
+static json_t *finding_json(const struct profile *profile, const struct finding *finding,
+                            double total, runtime_advisor *advisor)
+{
+	static const char *const problems[] = {
+		[FLAW_CLASS_CUT] = "truncated",
+		[FLAW_CLASS_UNNAMED] = "unnamed",
+		[FLAW_CLASS_LOST] = "lost",
+		[FLAW_CLASS_MISSING] = "missing",
+	};
+	enum flaw flaw = finding->culprit.flaw;
+	const struct module *module = profile_module(profile, finding->culprit.module);
+	const struct labels *example = profile_labels(profile, finding->example);
+	const char *build_id = profile_string(profile, module->build_id);
+	const struct advice_spec *advice =
+		finding->culprit.advice ? &advice_specs[finding->culprit.advice - 1] : NULL;
+	struct runtime_advice runtime = advisor(profile_string(profile, finding->culprit.marker),
+	                                        example->value[LABEL_ADVICE], flaw);
+	const char *own_fix = advice ? advice->remedy.fix : runtime.fix;
+	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(flaw, build_id);
+
+	return json_pack("{ss ss ss ss ss sI sI sf ss ss ss ss ss}", "problem",
+	                 advice ? "advice" : problems[flaw_class(flaw)], "reason",
+	                 advice ? advice->name : flaw_name(flaw), "binary",
+	                 profile_string(profile, module->path), "build_id", build_id, "comm",
+	                 profile_string(profile, example->value[LABEL_COMM]), "pid",
+	                 (json_int_t)example->value[LABEL_PID], "samples",
+	                 (json_int_t)llround(finding->samples), "share",
+	                 total > 0 ? finding->samples / total : 0, "why",
+	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
+}
+
+/* These have no row, and no process to blame. Gives their number. */
+static double survey_losses(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->profile->losses.count; i++) {
+		const struct loss *loss = &survey->profile->losses.items[i];
+		struct culprit culprit = {loss->reason};
+		uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
+		if (id == survey->findings.count)
+			VECTOR_PUSH(survey->findings, (struct finding){culprit});
+		survey->findings.items[id].samples += loss->count;
+	}
+	return profile_sum_losses(survey->profile).count;
+}
+
+json_t *findings_json(const struct profile *profile, runtime_advisor *advisor)
+{
+	struct survey survey = {profile};
+	json_t *findings = json_array();
+	double total = survey_losses(&survey);
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		total += profile->rows.items[i].count;
+		survey_row(&survey, i);
+	}
+	sort_array(survey.findings.items, survey.findings.count, sizeof(struct finding),
+	           by_samples);
+	for (size_t i = 0; i < MIN(survey.findings.count, MAX_FINDINGS); i++)
+		json_array_append_new(
+			findings, finding_json(profile, &survey.findings.items[i], total, advisor));
+	intern_deinit(&survey.culprits);
+	free(survey.findings.items);
+	return findings;
+}
+
+static const char *text_in(const json_t *finding, const char *key)
+{
+	return json_string_value(json_object_get(finding, key));
+}
+
+json_t *findings_wanting_debug_file(json_t *findings, const char *path, const char *build_id)
+{
+	json_t *finding;
+	size_t index;
+
+	json_array_foreach(findings, index, finding)
+		if (text_equal(text_in(finding, "binary"), path) &&
+		    text_equal(text_in(finding, "build_id"), build_id) &&
+		    (text_equal(text_in(finding, "reason"), flaw_name(FLAW_NO_SYMBOL)) ||
+		     text_equal(text_in(finding, "reason"), flaw_name(FLAW_DEBUG_FILE_MISMATCH))))
+			return finding;
+	return NULL;
+}
+
+void finding_set_package(json_t *finding, const char *package, const char *command,
+                         bool is_in_container)
+{
+	AUTO_FREE char *advice =
+		format_text("Install the package %s%s: `%s`.%s", package,
+	                    is_in_container ? " inside its container" : "", command,
+	                    text_ends_with(package, "-dbgsym")
+	                            ? " It comes from a separate archive, which apt's sources must "
+	                              "list: debian-debug on deb.debian.org, or ddebs.ubuntu.com."
+	                            : "");
+	AUTO_FREE char *text = with_debug_file(advice, text_in(finding, "build_id"));
+	char fix[2 * KIB];
+
+	text_clean(fix, sizeof(fix), text, strlen(text));
+	json_object_set_new(finding, "package", json_string(package));
+	json_object_set_new(finding, "command", json_string(command));
+	json_object_set_new(finding, "fix", json_string(fix));
+}

@@ -1,0 +1,16 @@
+/* What is wrong with a profile's stacks and names, binary by binary. */
+#pragma once
+
+#include <jansson.h>
+
+#include "model/advice.h"
+#include "profile/profile.h"
+
+/* A new array of objects, the most samples first. emberctl(1) lists their fields. */
+json_t *findings_json(const struct profile *profile, runtime_advisor *advisor);
+
+/* The finding that asks for this file's debug symbols, or NULL. */
+json_t *findings_wanting_debug_file(json_t *findings, const char *path, const char *build_id);
+/* Puts the command that installs them in the place of the general advice. */
+void finding_set_package(json_t *finding, const char *package, const char *command,
+                         bool is_in_container);

@@ -1,9 +1,0 @@
-/* What x86_trace.h does, for arm64: runs code that has no rules on symbols, up to a return. */
-#pragma once
-
-#include "base/unwind_rule.h"
-#include "binary/elf_file.h"
-
-/* `start` is an instruction's first byte; `after_call` says that a call returns to it. */
-bool arm64_trace(const struct elf_file *file, uint64_t start, bool after_call,
-                 struct unwind_rule *ret);

@@ -1,0 +1,20 @@
+/* A file's DWARF call frame information: .eh_frame, and .debug_frame for what that leaves out. */
+#pragma once
+
+#include "binary/elf/elf_file.h"
+#include "model/unwind_rule.h"
+
+struct cfi;
+
+struct cfi *cfi_create(const struct elf_file *file); /* Borrows `file`. */
+void cfi_destroy(struct cfi *cfi); /* NULL is fine. */
+
+/* False if nothing covers the address. */
+bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret);
+/* The same with a range that the rule holds for. Only for a register plus an offset in .eh_frame.
+ */
+bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret,
+                        struct elf_range *ret_range);
+bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret);
+
+size_t cfi_memory(const struct cfi *cfi);

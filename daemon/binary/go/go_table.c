@@ -1,0 +1,262 @@
+#include "binary/go/go_table.h"
+
+#define MAGIC_1_18 0xfffffff0
+#define MAGIC_1_20 0xfffffff1
+#define FLAG_WRITES_SP 2
+#define MAX_VALUE_STEPS (1u << 20)
+#define MAX_SCANNED_BYTES (256 * MIB)
+#define TEXT_START_FIELD 2 /* Words into the header, after its first eight bytes. */
+#define MODULE_TEXT_FIELD 22 /* Words into runtime.moduledata. */
+#define MODULE_FUNCTION_DATA_FIELD 38 /* Two further on since Go 1.20. */
+#define INLINE_VALUES_INDEX 2
+#define INLINE_TREE_INDEX 3
+
+/* In a position-independent file a pointer may be left for the loader to fill in. */
+static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
+{
+	struct cursor bytes = elf_file_from(file, address);
+	uint64_t value = elf_file_word(file, &bytes);
+	struct relocation relocation;
+
+	if (!value && elf_file_relocation(file, address, &relocation))
+		return relocation.addend;
+	return value;
+}
+
+static uint64_t find_text_start(const struct elf_file *file, uint64_t header, uint64_t word_size)
+{
+	struct elf_section module;
+
+	/* Go 1.26 took the field out of the header, and gave the module's data a section. */
+	if (elf_file_section(file, ".go.module", &module))
+		return pointer_at(file, module.header.sh_addr + MODULE_TEXT_FIELD * word_size);
+	return pointer_at(file, header + 8 + TEXT_START_FIELD * word_size);
+}
+
+static bool read_header(struct go_table *table, const struct elf_file *file, uint64_t address)
+{
+	struct cursor whole = elf_file_from(file, address), header = whole;
+	struct go_table found = {.address = address};
+	uint32_t magic = cursor_u32(&header);
+	uint16_t padding = cursor_u16(&header);
+
+	found.instruction_size = cursor_u8(&header);
+	uint8_t word_size = cursor_u8(&header);
+	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || padding || !found.instruction_size ||
+	    found.instruction_size > 4 || word_size != (elf_file_is_32_bit(file) ? 4 : 8))
+		return false;
+	found.has_start_lines = magic == MAGIC_1_20;
+	found.function_count = elf_file_word(file, &header);
+	cursor_bytes(&header, 2 * word_size);
+	found.names = cursor_after(whole, elf_file_word(file, &header));
+	found.units = cursor_after(whole, elf_file_word(file, &header));
+	found.files = cursor_after(whole, elf_file_word(file, &header));
+	found.values = cursor_after(whole, elf_file_word(file, &header));
+	found.functions = cursor_after(whole, elf_file_word(file, &header));
+	if (header.overrun || found.function_count >= found.functions.left / 8)
+		return false;
+	found.text_start = find_text_start(file, address, word_size);
+	const GElf_Phdr *text = elf_file_segment_at(file, found.text_start);
+	if (!found.text_start || !text || !(text->p_flags & PF_X))
+		return false;
+	*table = found;
+	return true;
+}
+
+static bool is_go(const struct elf_file *file)
+{
+	struct elf_section section;
+	struct cursor id;
+
+	return elf_file_section(file, ".go.buildinfo", &section) ||
+	       elf_file_note(file, "Go", NOTE_GO_BUILD_ID, &id);
+}
+
+/* An external linker folds the table into another section, and a packer drops the sections. */
+static void scan_for_header(struct go_table *table, const struct elf_file *file)
+{
+	size_t budget = MAX_SCANNED_BYTES;
+	unsigned attempts = 16;
+
+	for (size_t i = file->segments.count; i-- > 0;) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		struct cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
+
+		if (segment->p_type != PT_LOAD || segment->p_flags & PF_X)
+			continue;
+		for (uint64_t address = segment->p_vaddr; bytes.left && budget && attempts;
+		     address += 8, budget -= 8) {
+			uint64_t word = cursor_u64(&bytes);
+
+			elf_file_pace_scan(file, budget / 8, 8);
+			if ((word & 0xf3fafffffffffffe) != MAGIC_1_18 || !(word >> 56))
+				continue;
+			if (read_header(table, file, address))
+				return;
+			attempts--;
+		}
+	}
+}
+
+void go_table_init(struct go_table *table, const struct elf_file *file)
+{
+	struct elf_section section;
+
+	*table = (struct go_table){0};
+	if (elf_file_section(file, ".gopclntab", &section) ||
+	    elf_file_section(file, ".data.rel.ro.gopclntab", &section))
+		read_header(table, file, section.header.sh_addr);
+	else if (is_go(file))
+		scan_for_header(table, file);
+}
+
+/* A table of values is a run of changes: by how much, and for how many instructions it holds. */
+static bool value_at(const struct go_table *table, uint32_t start, uint64_t offset, int32_t *ret)
+{
+	struct cursor changes = cursor_after(table->values, start);
+	uint64_t end = 0;
+	uint32_t value = -1;
+
+	for (unsigned i = 0; start && i < MAX_VALUE_STEPS; i++) {
+		int64_t change = cursor_zigzag(&changes);
+
+		end += cursor_varint(&changes) * table->instruction_size;
+		if (changes.overrun || (change == 0 && i > 0))
+			break;
+		value += (uint32_t)change;
+		if (offset < end) {
+			*ret = (int32_t)value;
+			return true;
+		}
+	}
+	return false;
+}
+
+static uint32_t word_at(struct cursor words, uint64_t index)
+{
+	words = cursor_after(words, index * 4);
+	return cursor_u32(&words);
+}
+
+bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_function *ret)
+{
+	uint64_t offset = at.v - table->text_start;
+	size_t low = 0, high = table->function_count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (word_at(table->functions, 2 * middle) <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	if (low == 0 || offset >= word_at(table->functions, 2 * low))
+		return false;
+
+	struct cursor record =
+		cursor_after(table->functions, word_at(table->functions, 2 * low - 1));
+	ret->entry = table->text_start + cursor_u32(&record);
+	ret->name = cursor_after(table->names, cursor_u32(&record));
+	cursor_bytes(&record, 8); /* The size of the arguments, and where deferred calls run. */
+	uint32_t frame_sizes = cursor_u32(&record);
+	ret->file_values = cursor_u32(&record);
+	ret->line_values = cursor_u32(&record);
+	uint32_t table_count = cursor_u32(&record);
+	ret->unit = cursor_u32(&record);
+	cursor_bytes(&record, table->has_start_lines ? 5 : 1);
+	ret->switches_stack = cursor_u8(&record) & FLAG_WRITES_SP;
+	uint8_t data_count = cursor_u16(&record) >> 8;
+	/* The offsets of its further tables follow, and then those of its data. */
+	ret->inline_values = table_count > INLINE_VALUES_INDEX && data_count > INLINE_TREE_INDEX
+	                             ? word_at(record, INLINE_VALUES_INDEX)
+	                             : 0;
+	ret->inline_tree = word_at(record, (uint64_t)table_count + INLINE_TREE_INDEX);
+	/* The sizes end where the function does, so padding belongs to nothing. */
+	return !record.overrun && value_at(table, frame_sizes, at.v - ret->entry, &ret->frame_size);
+}
+
+bool go_table_line(const struct go_table *table, struct elf_addr at, struct cursor *ret_file,
+                   uint32_t *ret_line)
+{
+	struct go_function function;
+	int32_t file, line;
+
+	if (!go_table_find(table, at, &function) ||
+	    !value_at(table, function.file_values, at.v - function.entry, &file) ||
+	    !value_at(table, function.line_values, at.v - function.entry, &line) || file < 0 ||
+	    line < 0)
+		return false;
+	*ret_file =
+		cursor_after(table->files, word_at(table->units, (uint64_t)function.unit + file));
+	*ret_line = line;
+	return true;
+}
+
+/* runtime.moduledata begins with the table's address, and then that of the names in it. */
+static uint64_t find_module(const struct go_table *table, const struct elf_file *file)
+{
+	uint64_t names =
+		table->address + (table->names.at - elf_file_from(file, table->address).at);
+	struct elf_section section;
+
+	if (elf_file_section(file, ".go.module", &section))
+		return section.header.sh_addr;
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		struct cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
+
+		while (segment->p_type == PT_LOAD && segment->p_flags & PF_W && bytes.left) {
+			uint64_t address = segment->p_vaddr + (segment->p_filesz - bytes.left);
+
+			if (elf_file_word(file, &bytes) == table->address &&
+			    elf_file_word(file, &(struct cursor){bytes.at, bytes.left}) == names)
+				return address;
+		}
+	}
+	return 0;
+}
+
+struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file)
+{
+	uint64_t field = MODULE_FUNCTION_DATA_FIELD + (table->has_start_lines ? 2 : 0);
+	uint64_t module = table->function_count ? find_module(table, file) : 0;
+
+	if (!module)
+		return (struct cursor){.overrun = true};
+	return elf_file_from(file,
+	                     pointer_at(file, module + field * (elf_file_is_32_bit(file) ? 4 : 8)));
+}
+
+static int32_t inlined_call_at(const struct go_table *table, const struct go_function *function,
+                               uint64_t offset)
+{
+	int32_t index;
+
+	return value_at(table, function->inline_values, offset, &index) ? index : -1;
+}
+
+bool go_table_inlined(const struct go_table *table, struct cursor function_data, struct elf_addr at,
+                      struct cursor *ret_name, struct elf_addr *ret_call)
+{
+	/* In words. Before Go 1.20 an entry also had a file and a line, in front of these two. */
+	unsigned entry_size = table->has_start_lines ? 4 : 5,
+		 name_field = table->has_start_lines ? 1 : 3;
+	struct go_function function;
+
+	if (!go_table_find(table, at, &function))
+		return false;
+	int32_t index = inlined_call_at(table, &function, at.v - function.entry);
+	if (index < 0)
+		return false;
+	struct cursor tree = cursor_after(function_data, function.inline_tree);
+	uint32_t name = word_at(tree, (uint64_t)index * entry_size + name_field);
+	uint32_t call = word_at(tree, (uint64_t)index * entry_size + name_field + 1);
+	*ret_name = cursor_after(table->names, name - 1);
+	ret_call->v = function.entry + call;
+	/* A later Go may have moved the data. True entries point at a name's start, and at a
+	 * parent. */
+	return ret_name->left && cursor_u8(ret_name) == 0 &&
+	       value_at(table, function.line_values, call, &(int32_t){0}) &&
+	       inlined_call_at(table, &function, call) < index;
+}

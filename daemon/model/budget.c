@@ -1,0 +1,137 @@
+#include "model/budget.h"
+
+#include <assert.h>
+#include <stdint.h>
+#include <sys/prctl.h>
+
+#include "base/memory.h"
+
+/* Code, libraries, the kernel's symbols, its types while a trigger loads, and local connections. */
+#define FIXED_COST (28 * MIB)
+/* The ring of process records, the BPF programs' scratch space, and the smallest perf rings. */
+#define COST_PER_CPU (768 * KIB)
+#define TCP_COST (16 * MIB)
+#define LEAST_DIVISIBLE (40 * MIB)
+#define LEAST_SMALL_ROOM (8 * MIB)
+#define MOST_SMALL_ROOMS 6
+/* At this, no table's share is below its default size. The perf sampler's rings go by CPUs. */
+#define AMPLE_DIVISIBLE (1024 * MIB)
+#define AMPLE_PER_CPU (40 * MIB)
+#define MOST_DEFAULT_DIVISIBLE (2048 * MIB)
+#define MOST_DEFAULT_PER_CPU (160 * MIB)
+#define NO_LIMIT (SIZE_MAX / 1024)
+
+static_assert(SHARE_RINGS + SHARE_TRIGGER_MAPS + SHARE_FILE_PAGES + SHARE_COLLECTOR_HEAP +
+                              SHARE_CACHE + SHARE_UNSAVED + SHARE_CAPTURES + SHARE_ANSWERS ==
+                      100,
+              "the shares make up the whole");
+
+static struct {
+	size_t ceiling;
+	size_t divisible; /* What the shares are shares of. */
+	size_t large_room, small_room, small_rooms;
+} budget = {0, NO_LIMIT, NO_LIMIT};
+
+static _Thread_local bool uses_small_room;
+
+/* As store/writer.c sizes them. No share can bind these: they may be from before the ceiling. */
+static size_t stored_dictionary(struct budget_host host)
+{
+	return MIN(4 * MIB + 512 * KIB * host.cpus, 64 * MIB);
+}
+
+/* The writer has one dictionary and rolls up against another; a reader preloads its second. */
+static size_t fixed_cost(struct budget_host host)
+{
+	return FIXED_COST + COST_PER_CPU * host.cpus + 4 * stored_dictionary(host) +
+	       (host.serves_tcp ? TCP_COST : 0);
+}
+
+size_t budget_least(struct budget_host host)
+{
+	return roundup(fixed_cost(host) + LEAST_DIVISIBLE, MIB);
+}
+
+size_t budget_default(struct budget_host host, size_t memory, size_t cgroup_limit)
+{
+	size_t fixed = fixed_cost(host);
+	size_t ample = MAX(AMPLE_DIVISIBLE, AMPLE_PER_CPU * host.cpus);
+	size_t most = MOST_DEFAULT_DIVISIBLE + MOST_DEFAULT_PER_CPU * host.cpus;
+	size_t wanted = MIN(MAX(memory / 4, fixed + ample), fixed + most);
+	/* A cgroup also pays for the helpers and the page cache. */
+	size_t available = MIN(memory / 2, cgroup_limit / 4 * 3);
+	/* The fixed costs are a worst case, which on many CPUs must not starve every table. */
+	size_t least = MAX(fixed + MIN(available / 3 * 2, ample), budget_least(host));
+
+	return roundup(MAX(MIN(wanted, available), least), MIB);
+}
+
+size_t budget_ceiling_for(struct budget_host host, enum share share, size_t bytes)
+{
+	return fixed_cost(host) + howmany(MIN(bytes, NO_LIMIT / 100), share) * 100;
+}
+
+/* The fixed costs hold the dictionaries of one reader. Further ones come out of the share. */
+static void divide_answers(size_t dictionaries)
+{
+	size_t all = budget_share(SHARE_ANSWERS) + dictionaries;
+	size_t for_small = all / 3;
+
+	budget.small_rooms = MIN(for_small / (LEAST_SMALL_ROOM + dictionaries), MOST_SMALL_ROOMS);
+	if (budget.small_rooms)
+		budget.small_room = for_small / budget.small_rooms - dictionaries;
+	budget.large_room = all - (budget.small_rooms ? for_small : 0) - dictionaries;
+}
+
+void budget_set(struct budget_host host, size_t ceiling)
+{
+	if (!ceiling)
+		return;
+	budget.ceiling = ceiling;
+	budget.divisible = MIN(ceiling - fixed_cost(host), NO_LIMIT);
+	divide_answers(2 * stored_dictionary(host));
+	/* A huge page makes 2 MB resident for the first byte that is used, but speeds up queries.
+	 */
+	if (budget.divisible < AMPLE_DIVISIBLE / 2)
+		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
+size_t budget_ceiling(void)
+{
+	return budget.ceiling;
+}
+
+size_t budget_share(enum share share)
+{
+	return budget.divisible / 100 * share;
+}
+
+size_t budget_limit(enum share share, size_t own_limit)
+{
+	return MIN(budget_share(share), own_limit);
+}
+
+size_t budget_large_room(void)
+{
+	return budget.large_room;
+}
+
+size_t budget_small_rooms(void)
+{
+	return budget.small_rooms;
+}
+
+void budget_use_small_room(bool is_small)
+{
+	uses_small_room = is_small;
+}
+
+bool budget_room_is_small(void)
+{
+	return uses_small_room;
+}
+
+size_t budget_answer_room(void)
+{
+	return uses_small_room ? budget.small_room : budget.large_room;
+}

@@ -1,0 +1,63 @@
+/* What every sampler and trigger yields. The pointers last until the next record is read. */
+#pragma once
+
+#include "model/exact_counts.h"
+#include "model/thread_state.h"
+#include "model/user_state.h"
+
+#define TASK_NAME_SIZE 16
+#define LEAF_NAME_SIZE 48
+
+enum sample_context {
+	CONTEXT_USER, /* The only one with a user state. */
+	CONTEXT_KERNEL_THREAD,
+	CONTEXT_IDLE, /* Interrupt work on an idle CPU. */
+	CONTEXT_EXEC,
+	CONTEXT_EXIT,
+	CONTEXT_OUTSIDE, /* A task that this pid namespace cannot see. */
+};
+
+struct raw_sample {
+	int64_t time; /* CLOCK_MONOTONIC */
+	uint32_t pid, tid, cpu;
+	uint32_t streams; /* A bit for each stream that takes this sample. */
+	uint64_t weight;
+	double count; /* With neither this nor a weight: one sample, of each stream's period. */
+	enum sample_context context;
+
+	/* Only triggers set these. */
+	bool is_traced; /* Its kernel stack ends in the tracing machinery, which is left out. */
+	bool is_pending; /* Taken after its stream's end, for what happened before that. */
+	enum thread_state state;
+	char leaf[LEAF_NAME_SIZE]; /* If it is not empty, a last frame. */
+	struct exact_counts exact; /* With calls, this is no sample: they are `leaf`'s total. */
+	uint64_t
+		ticket; /* If not 0, it counts only if its trigger still honours this at the end. */
+	uint64_t detail[4]; /* The trigger's own. */
+	struct {
+		bool is_blocked; /* Its state is a first guess, which its frames may better. */
+		bool is_futex;
+		bool is_waker; /* It makes no row, but ends the stack of the wait with its `wake`.
+		                */
+		uint64_t wake; /* 0 if there is no waker. */
+	} wait;
+	/* Of a thread that was read from outside: enough to read more of it while it sleeps on. */
+	struct {
+		uint64_t thread_pointer; /* 0 for any other sample. */
+		uint32_t arrivals;
+	} asleep;
+
+	/* The `perf` sampler cannot see these: it leaves them zero, and `context` a first guess. */
+	bool is_described;
+	uint64_t identity; /* Changes whenever one of the thread's labels may have. */
+	uint64_t cgroup_token; /* Equal for processes in the same cgroups; 0 if unknown. */
+	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+
+	const uint64_t *kernel; /* Leaf first. */
+	size_t kernel_depth;
+	struct user_state user;
+
+	uint32_t program; /* Tells executables apart; 0 if unknown. */
+	const uint8_t *python; /* See sample/bpf/python_shared.h. */
+	size_t python_size;
+};

@@ -1,0 +1,79 @@
+/* What it takes to probe a process's allocator: where, and who may place the probe. */
+#pragma once
+
+#include <errno.h>
+
+#include "base/intern.h"
+#include "base/memory.h"
+#include "model/allocator_call.h"
+#include "model/jump_operand.h"
+
+/*
+ * From the collector to the supervisor, in a packet that brings the open file. The answer is an
+ * int, 0 or -errno, and with 0 a perf event. The probe lasts until that is closed. There is no way
+ * to ask for a return probe, which would replace return addresses on the target's stack.
+ */
+struct uprobe_request {
+	uint64_t offset;
+	uint32_t tid; /* The probe is in this thread's memory alone, and sees all its process. */
+	uint32_t streams; /* A bit for each capture that wants it. */
+};
+
+/* The supervisor's refusals. */
+#define UPROBE_CAPTURE_ENDED ECANCELED
+#define UPROBE_NOT_SELECTED ENOKEY
+
+struct allocator_function {
+	uint64_t offset, length;
+	enum allocator_call call;
+};
+
+struct function_exit {
+	uint64_t place; /* An address as binary/code/returns.h finds it, then an offset in the file.
+	                 */
+	enum exit_kind kind;
+	struct jump_operand operand;
+	bool is_optional; /* Probably a switch, whose cases have been followed. */
+};
+
+struct function_exits {
+	struct function_exit *items;
+	size_t count, capacity;
+};
+
+struct allocator_file {
+	int fd;
+	VECTOR(struct allocator_function) functions;
+	struct function_exits exits;
+};
+
+struct allocator_files {
+	struct allocator_file *items;
+	size_t count, capacity;
+	bool lacks_exits; /* Some could not be found. */
+	bool has_stalled_files; /* Those were not searched. */
+};
+
+/* What has been found in one process so far. Starts zeroed but for the first field. */
+struct allocator_search {
+	bool wants_exits;
+	struct intern seen; /* Files, and places in them. */
+	struct intern imports; /* Functions that an allocator tail-calls in another file. */
+};
+
+/* Where an indirect jump was seen to go. The rest tells whether that code is still there. */
+struct jump_target {
+	uint64_t address, file_offset, file_size;
+};
+
+/* See process/allocators.h, which lies a layer above the triggers. */
+struct allocator_finder {
+	bool (*find)(uint32_t tid, struct allocator_search *search, struct allocator_files *ret);
+	void (*follow)(uint32_t tid, const struct jump_target *target,
+	               struct allocator_search *search, struct allocator_files *ret);
+};
+
+struct prober {
+	int supervisor_fd;
+	const struct allocator_finder *finder;
+};

@@ -1,8 +1,0 @@
-#include "report/svg/embedded.h"
-
-#define EMBED(symbol, path)                                                                       \
-	__asm__(".pushsection .rodata\n.global " #symbol "\n" #symbol ":\n.incbin \"" path "\"\n" \
-	        ".byte 0\n.popsection")
-
-EMBED(flame_script, "daemon/report/svg/flame.js");
-EMBED(flame_style, "daemon/report/svg/flame.css");

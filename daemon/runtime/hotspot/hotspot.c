@@ -1,0 +1,77 @@
+/* The HotSpot JVM. */
+#include "runtime/hotspot/hotspot.h"
+
+#include "base/text.h"
+#include "runtime/runtime.h"
+
+void hotspot_add_options(const struct launch *launch, struct buffer *words)
+{
+	launch_add_words(launch, "JAVA_TOOL_OPTIONS", words);
+	launch_add_words(launch, "JDK_JAVA_OPTIONS", words);
+	launch_add_words(launch, NULL, words);
+	launch_add_words(launch, "_JAVA_OPTIONS", words);
+}
+
+bool hotspot_flag_is_on(const char *words, const char *flag)
+{
+	bool is_on = false;
+
+	for (const char *at = words; (at = strstr(at, " -XX:")); at++) {
+		const char *sign = at + strlen(" -XX:");
+		if (*sign && text_starts_with(sign + 1, flag))
+			is_on = *sign == '+';
+	}
+	return is_on;
+}
+
+bool hotspot_has_hidden_options(const char *words)
+{
+	return strstr(words, " @") || strstr(words, " -XX:Flags=") ||
+	       strstr(words, " -XX:VMOptionsFile=");
+}
+
+static uint32_t advise(const struct launch *launch, bool has_map)
+{
+	AUTO_BUFFER struct buffer buffer = {0};
+
+	hotspot_add_options(launch, &buffer);
+	const char *words = buffer_text(&buffer);
+	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
+	                              hotspot_has_hidden_options(words);
+	return PROCESS_IS_JVM | (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
+	       (has_map ? 0 : ADVICE_JVM_MAP);
+}
+
+/* As perf's JVMTI agent writes it: "Lapp/Cart;total(ILjava/lang/String;)J". */
+static bool describe_descriptor(const char *text, struct code_description *description)
+{
+	size_t class_end = strcspn(text, "; (");
+	size_t method_end = strcspn(text, " (");
+
+	if (text[0] != 'L' || text[class_end] != ';' || text[method_end] != '(')
+		return false;
+	snprintf(description->name, sizeof(description->name), "%.*s", (int)method_end - 1,
+	         text + 1);
+	for (char *at = description->name; (at = strpbrk(at, "/;"));)
+		*at = '.';
+	return true;
+}
+
+/* "long app.Cart.total(int, java.lang.String)" becomes "app.Cart.total". */
+static bool describe(const struct generated_code *code, struct code_description *description)
+{
+	const char *method = code->name + strcspn(code->name, " (");
+
+	description->is_interpreter = text_equal(code->name, "Interpreter");
+	if (description->is_interpreter || describe_descriptor(code->name, description))
+		return true;
+	if (*method++ != ' ' || !text_ends_with(method, ")"))
+		return false;
+	size_t length = strcspn(method, " (");
+	if (method[length] != '(' || !memchr(method, '.', length))
+		return false;
+	snprintf(description->name, sizeof(description->name), "%.*s", (int)length, method);
+	return true;
+}
+
+const struct runtime hotspot_runtime = {advise, describe, .writes_snapshots = true};

@@ -1,0 +1,280 @@
+#include "runtime/jit/jit.h"
+
+#include <fcntl.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "process/locate.h"
+#include "runtime/jit/jit_file.h"
+#include "runtime/languages.h"
+
+/* File times come from a clock that lags by up to a scheduler tick. */
+#define FILE_CLOCK_LAG (10 * MILLISECOND)
+#define SERIAL_BITS 28
+
+/* In the order in which they are believed. */
+enum {
+	JITDUMP,
+	PERF_MAP,
+	FILE_COUNT
+};
+
+struct jit {
+	struct jit_status status;
+	struct jit_file files[FILE_COUNT];
+	struct credentials credentials;
+	/* The process's /tmp. Holding it keeps a map in reach after its container has ended. */
+	int folder;
+	struct stat map; /* Of the open perf map. */
+	bool is_identified;
+	uint8_t language; /* A program may load one at any time. */
+	uint32_t advice_without_map, advice_with_map;
+};
+
+struct jit *jit_create(void)
+{
+	struct jit *jit = NEW(struct jit);
+
+	jit->folder = -1;
+	jit->status.flaw = FLAW_JIT_NO_MAP;
+	jit_file_init(&jit->files[JITDUMP], &jitdump_format, 0);
+	jit_file_init(&jit->files[PERF_MAP], &perf_map_format, 0);
+	return jit;
+}
+
+void jit_destroy(struct jit *jit)
+{
+	for (int i = 0; i < FILE_COUNT; i++)
+		jit_file_deinit(&jit->files[i]);
+	close_scoped(&jit->folder);
+	free(jit);
+}
+
+size_t jit_memory(const struct jit *jit)
+{
+	return jit_file_memory(&jit->files[JITDUMP]) + jit_file_memory(&jit->files[PERF_MAP]);
+}
+
+void jit_forget(struct jit *jit)
+{
+	for (int i = 0; i < FILE_COUNT; i++)
+		if (jit->files[i].index.current.count)
+			jit_file_forget(&jit->files[i]);
+	jit->status.updated_at = 0;
+}
+
+const struct jit_status *jit_status(const struct jit *jit)
+{
+	return &jit->status;
+}
+
+struct jit_clues jit_gather_clues(const struct processes *table, const struct process *process,
+                                  uint32_t tid)
+{
+	struct jit_clues clues = {processes_lineage(table, process, tid), process->born,
+	                          process->is_gone};
+
+	for (size_t i = 0; i < process->space->mappings.count; i++) {
+		const struct mapping *mapping = &process->space->mappings.items[i];
+		if (!mapping->file)
+			continue;
+		const char *name = text_basename(mapping->file->path);
+		if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
+			clues.jitdump = *mapping;
+		uint8_t language = language_owning(name);
+		if (languages[language].map_fix && (!clues.language || language < clues.language))
+			clues.language = language;
+	}
+	return clues;
+}
+
+static int open_tmp_of(uint32_t id)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/root", id);
+	AUTO_CLOSE int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return root < 0 ? -1 : locate_beneath(root, "/tmp");
+}
+
+/* For a process that has already gone an ancestor answers, unless it has pids of its own. */
+static void identify(struct jit *jit, const struct jit_clues *clues)
+{
+	const struct lineage *lineage = &clues->lineage;
+	uint32_t pid = lineage->ids[lineage->own - 1];
+
+	for (size_t i = clues->is_gone ? lineage->own : 0; i < lineage->count; i++) {
+		struct credentials credentials;
+		bool is_own = i < lineage->own;
+		AUTO_CLOSE int folder = open_tmp_of(lineage->ids[i]);
+		if (folder < 0 || !credentials_read(lineage->ids[i], &credentials))
+			continue;
+		if (!is_own && (credentials.is_nested || !clues->born))
+			return;
+		if (!is_own) {
+			credentials.inner_pid = pid;
+			credentials.started = clues->born - SECOND;
+		} else if (lineage->ids[i] != pid) {
+			credentials_read(pid, &credentials); /* A thread has its own start time. */
+		}
+		jit->credentials = credentials;
+		jit->folder = take_fd(&folder);
+		for (int file = 0; file < FILE_COUNT; file++)
+			jit->files[file].checked_at = credentials.started;
+		return;
+	}
+}
+
+static void take_advice(struct jit *jit, const struct jit_clues *clues)
+{
+	AUTO_LAUNCH struct launch launch = {0};
+	const struct runtime *runtime = languages[clues->language].runtime;
+
+	jit->language = clues->language;
+	if (!runtime)
+		return;
+	jit->status.has_snapshots = runtime->writes_snapshots;
+	if (!runtime->advise || clues->is_gone || !launch_read(clues->lineage.ids[0], &launch))
+		return;
+	jit->advice_without_map = runtime->advise(&launch, false);
+	jit->advice_with_map = runtime->advise(&launch, true);
+}
+
+static bool is_owner(const struct jit *jit, uid_t user)
+{
+	return user == 0 || user == jit->credentials.user || user == jit->credentials.real_user;
+}
+
+/* The process may have changed its user since it was first met. */
+static bool is_owner_by_now(struct jit *jit, const struct jit_clues *clues, uid_t user)
+{
+	struct credentials now;
+
+	if (!is_owner(jit, user) && !clues->is_gone &&
+	    credentials_read(clues->lineage.ids[clues->lineage.own - 1], &now) &&
+	    llabs(now.started - jit->credentials.started) < FILE_CLOCK_LAG)
+		jit->credentials = now;
+	return is_owner(jit, user);
+}
+
+static bool is_stale(const struct jit *jit, const struct stat *status)
+{
+	int64_t age = wall_now() - timespec_nanoseconds(status->st_mtim);
+
+	return monotonic_now() - age < jit->credentials.started - FILE_CLOCK_LAG;
+}
+
+/* Anyone may have put anything in /tmp. Gives FLAW_NONE if the open file is as good as before. */
+static enum flaw find_perf_map(struct jit *jit, const struct jit_clues *clues)
+{
+	struct jit_file *file = &jit->files[PERF_MAP];
+	char name[32];
+	struct stat status;
+
+	snprintf(name, sizeof(name), "perf-%u.map", jit->credentials.inner_pid);
+	AUTO_CLOSE int located = openat(jit->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	if (located < 0 || fstat(located, &status) < 0)
+		return file->fd < 0 ? FLAW_JIT_NO_MAP : FLAW_NONE;
+	/* A second link may be to a file that the process could not read. */
+	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
+		return FLAW_JIT_MAP_NOT_A_FILE;
+	if (!is_owner_by_now(jit, clues, status.st_uid))
+		return FLAW_JIT_MAP_WRONG_OWNER;
+	if (file->fd >= 0 && status.st_ino == jit->map.st_ino && status.st_dev == jit->map.st_dev)
+		return FLAW_NONE;
+
+	int fd = reopen_regular(located, &jit->map);
+	if (fd < 0)
+		return FLAW_JIT_NO_MAP;
+	jit_file_adopt(file, fd);
+	if (!is_stale(jit, &jit->map))
+		return FLAW_NONE;
+	/* It stays open, since some runtimes add their lines to whatever file they find. */
+	jit_file_skip(file);
+	return FLAW_JIT_MAP_STALE;
+}
+
+static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_clues *clues)
+{
+	struct located located;
+
+	if (jit->files[JITDUMP].fd < 0 && clues->jitdump.file &&
+	    locate_mapped_file(roots, &clues->lineage, &clues->jitdump, false, &located))
+		jit_file_adopt(&jit->files[JITDUMP], located.fd);
+}
+
+void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *clues)
+{
+	struct jit_status *status = &jit->status;
+	struct jit_file *files = jit->files;
+
+	status->updated_at = monotonic_now();
+	if (!jit->is_identified)
+		identify(jit, clues);
+	jit->is_identified = true;
+	if (clues->language && !languages[jit->language].runtime)
+		take_advice(jit, clues);
+	enum flaw flaw = find_perf_map(jit, clues);
+	if (flaw)
+		status->flaw = flaw;
+	find_jitdump(jit, roots, clues);
+	jit_file_update(&files[JITDUMP]);
+	if (!flaw)
+		jit_file_update(&files[PERF_MAP]);
+
+	uint32_t changes = files[JITDUMP].changes + files[PERF_MAP].changes;
+	if (changes != status->changes || files[JITDUMP].fd >= 0)
+		status->flaw = FLAW_JIT_NOT_IN_MAP;
+	status->changes = changes;
+	if (!status->mounts[0])
+		status->mounts[0] = mount_of(jit->folder);
+	if (!status->mounts[1])
+		status->mounts[1] = mount_of(files[JITDUMP].fd);
+	status->advice = (changes ? jit->advice_with_map : jit->advice_without_map) |
+	                 (uint32_t)jit->language << ADVICE_LANGUAGE_SHIFT;
+}
+
+static struct code_range *find_range(const struct jit *jit, struct proc_addr at, int64_t time,
+                                     int *ret_file)
+{
+	for (*ret_file = 0; *ret_file < FILE_COUNT; ++*ret_file) {
+		bool wants_newest = jit->status.has_snapshots && *ret_file == PERF_MAP;
+		struct code_range *range = code_index_find(&jit->files[*ret_file].index, at.v,
+		                                           wants_newest ? INT64_MAX : time);
+		if (range)
+			return range->serial ? range : NULL;
+	}
+	return NULL;
+}
+
+uint32_t jit_find(const struct jit *jit, struct proc_addr at, int64_t time)
+{
+	int file;
+	const struct code_range *range = find_range(jit, at, time, &file);
+
+	return range ? (range->serial % ((1U << SERIAL_BITS) - 1) + 1) * FILE_COUNT + file : 0;
+}
+
+bool jit_describe(const struct jit *jit, struct proc_addr at, int64_t time,
+                  struct code_description *ret)
+{
+	struct generated_code code;
+	int file;
+	const struct code_range *range = find_range(jit, at, time, &file);
+
+	if (!range || !range->name)
+		return false;
+	jit_file_code(&jit->files[file], range, at.v, &code);
+	runtime_describe(&code, ret);
+	return true;
+}
+
+void jit_read_name(struct jit *jit, struct proc_addr at, int64_t time)
+{
+	int file;
+	struct code_range *range = find_range(jit, at, time, &file);
+
+	/* The file has been rewritten since the last update, which the next one will find. */
+	if (range && !jit_file_read_name(&jit->files[file], range))
+		range->serial = 0;
+}

@@ -1,0 +1,216 @@
+/* Memory allocated, and memory still in use, through probes on the malloc family. */
+#include <bpf/bpf.h>
+#include <poll.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "sample/embedded.h"
+#include "sample/triggers/event_triggers.h"
+#include "sample/triggers/heap/heap_targets.h"
+
+#define NEEDS "Linux 6.1 or later, with CONFIG_UPROBE_EVENTS"
+#define OPEN_CALLS 4096
+/* Each CPU sets free entries of an LRU map aside, and evicts live ones if it finds none. */
+#define CALLS_PER_CPU 128
+
+/* A thread of its own follows the targets, for as long as there is a stream. */
+struct heap {
+	pthread_mutex_t lock;
+	struct heap_targets targets;
+	uint32_t streams;
+	struct ring_buffer *notices;
+	int wake_fd;
+	pthread_t follower;
+	bool has_follower;
+};
+
+static int take_notice(void *context, void *bytes, size_t size)
+{
+	struct heap *heap = context;
+	struct heap_notice notice = *(struct heap_notice *)bytes;
+
+	notice.trees &= heap->streams;
+	if (notice.kind != NOTICE_FORK || notice.trees)
+		heap_targets_notice(&heap->targets, &notice);
+	return 0;
+}
+
+static void *follow(void *context)
+{
+	struct heap *heap = context;
+	struct pollfd watched[] = {{heap->wake_fd, POLLIN},
+	                           {ring_buffer__epoll_fd(heap->notices), POLLIN}};
+
+	pthread_mutex_lock(&heap->lock);
+	while (heap->streams) {
+		ring_buffer__consume(heap->notices);
+		int64_t wait = heap_targets_look(&heap->targets) - monotonic_now();
+		pthread_mutex_unlock(&heap->lock);
+		poll(watched, ARRAY_LENGTH(watched),
+		     wait > HOUR ? -1 : howmany(MAX(wait, 0), MILLISECOND));
+		eventfd_read(heap->wake_fd, &(eventfd_t){0});
+		pthread_mutex_lock(&heap->lock);
+	}
+	pthread_mutex_unlock(&heap->lock);
+	return NULL;
+}
+
+static int prepare(struct trigger *trigger, struct error *error)
+{
+	static const char *const for_blocks[] = {"ember_inuse", "ember_return", "ember_memset",
+	                                         "ember_jump", "ember_free"};
+	struct heap *heap = trigger->state;
+	bool tracks_blocks = trigger->kind == &inuse_trigger;
+
+	pthread_mutex_init(&heap->lock, NULL);
+	heap->targets = (struct heap_targets){trigger, .tracks_blocks = tracks_blocks};
+	bpf_program__set_autoload(trigger_program(trigger, "ember_alloc"), !tracks_blocks);
+	for (size_t i = 0; i < ARRAY_LENGTH(for_blocks); i++)
+		bpf_program__set_autoload(trigger_program(trigger, for_blocks[i]), tracks_blocks);
+	bpf_map__set_max_entries(bpf_object__find_map_by_name(trigger->object, "calls"),
+	                         OPEN_CALLS + CALLS_PER_CPU * MAX(libbpf_num_possible_cpus(), 1));
+	return 0;
+}
+
+static int start_following(struct heap *heap, const struct trigger *trigger, struct error *error)
+{
+	heap->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	heap->notices =
+		ring_buffer__new(trigger_map_fd(trigger, "notices"), take_notice, heap, NULL);
+	heap->has_follower = heap->wake_fd >= 0 && heap->notices &&
+	                     pthread_create(&heap->follower, NULL, follow, heap) == 0;
+	if (!heap->has_follower)
+		return fail(error, -EAGAIN,
+		            "cannot start a thread: raise the limits on tasks and open files");
+	return 0;
+}
+
+static void stop(struct trigger *trigger, int stream)
+{
+	struct heap *heap = trigger->state;
+
+	pthread_mutex_lock(&heap->lock);
+	heap->streams &= ~(1U << stream);
+	heap_targets_leave(&heap->targets, stream);
+	pthread_mutex_unlock(&heap->lock);
+	if (heap->streams)
+		return;
+	eventfd_write(heap->wake_fd, 1);
+	if (heap->has_follower)
+		pthread_join(heap->follower, NULL);
+	ring_buffer__free(heap->notices);
+	close_scoped(&heap->wake_fd);
+	free(heap->targets.all.items);
+}
+
+static int explain(int status, struct error *error)
+{
+	if (status == -EMFILE)
+		return fail(error, status,
+		            "at most %d probes in %d processes can be placed: select fewer",
+		            MAX_PROBES, MAX_PROBED_PROCESSES);
+	if (status == -UPROBE_NOT_SELECTED)
+		return fail(error, status,
+		            "a process could not be confirmed as one that the capture selected: "
+		            "name it with --pid");
+	if (status == -EACCES || status == -EPERM)
+		return fail(error, status,
+		            "the kernel refused a probe: grant emberd CAP_SYS_ADMIN");
+	return fail(error, status, "a probe could not be placed (%s): it needs " NEEDS,
+	            strerror(-status));
+}
+
+static int add_targets(struct heap *heap, int stream, const struct stream_request *request,
+                       struct error *error)
+{
+	const struct heap_shortfall *shortfall = &heap->targets.shortfalls[stream];
+	struct id_set ids = request->tree         ? (struct id_set){&request->tree, 1}
+	                    : request->pids.count ? request->pids
+	                                          : request->tids;
+
+	heap->targets.prober = request->prober;
+	for (size_t i = 0; i < ids.count && !shortfall->error; i++)
+		heap_targets_add(&heap->targets, ids.items[i], stream);
+	if (shortfall->error)
+		return explain(shortfall->error, error);
+	if (!shortfall->has_probes && !request->tree)
+		return fail(
+			error, -ENOENT,
+			"no malloc was found: select a 64-bit process that is running, and that "
+			"is not a Go program or a stripped static one");
+	return 0;
+}
+
+static int start(struct trigger *trigger, int stream, const struct stream_request *request,
+                 struct error *error)
+{
+	struct heap *heap = trigger->state;
+
+	pthread_mutex_lock(&heap->lock);
+	heap->streams |= 1U << stream;
+	int status = heap->has_follower ? 0 : start_following(heap, trigger, error);
+	status = status ?: add_targets(heap, stream, request, error);
+	pthread_mutex_unlock(&heap->lock);
+	eventfd_write(heap->wake_fd, 1);
+	if (status < 0)
+		stop(trigger, stream);
+	return status;
+}
+
+static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+{
+	struct heap *heap = trigger->state;
+	struct error note;
+
+	pthread_mutex_lock(&heap->lock);
+	ring_buffer__consume(heap->notices);
+	struct heap_shortfall shortfall = heap->targets.shortfalls[stream];
+	pthread_mutex_unlock(&heap->lock);
+	if (shortfall.error) {
+		explain(shortfall.error, &note);
+		fail(&note, 0, "some allocations are missing, since %s", note.message);
+		outlet->note(outlet->context, note.message);
+	} else if (shortfall.was_late) {
+		outlet->note(outlet->context,
+		             "a process or an allocator that starts during a capture runs for a "
+		             "moment before it is probed, so its first allocations are missing");
+	}
+	if (shortfall.has_stalled_files)
+		outlet->note(
+			outlet->context,
+			"a file system does not answer, so an allocator in the files on it was "
+			"not probed: emberctl status names them");
+	if (shortfall.lacks_exits)
+		outlet->note(outlet->context,
+		             "the allocator jumps to code that was probed late or could not be, so "
+		             "some blocks may be missing: --type alloc counts them all");
+	outlet->catch_up(outlet->context);
+}
+
+static bool amend(struct raw_sample *sample)
+{
+	sample->count = (double)sample->weight / sample->detail[0];
+	sample->ticket = sample->detail[1];
+	sample->kernel_depth = 0;
+	return true;
+}
+
+static bool honours(const struct trigger *trigger, uint64_t ticket, bool is_final)
+{
+	uint8_t state;
+
+	/* An exception or a longjmp may have left a call that has not returned by the end. */
+	return bpf_map_lookup_elem(trigger_map_fd(trigger, "tickets"), &ticket, &state) == 0 &&
+	       (state == TICKET_RETURNED || !is_final);
+}
+
+/* Each loads the object for itself, so that `alloc` never pays for the other's probes. */
+#define HEAP_TRIGGER                                                                           \
+	heap_bpf, heap_bpf_end, NEEDS, sizeof(struct heap),                                    \
+		.period = 1, .prepare = prepare, .start = start, .flush = flush, .stop = stop, \
+		.amend = amend
+
+const struct trigger_kind alloc_trigger = {HEAP_TRIGGER};
+const struct trigger_kind inuse_trigger = {HEAP_TRIGGER, .honours = honours};

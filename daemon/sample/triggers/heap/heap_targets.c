@@ -1,0 +1,283 @@
+#include "sample/triggers/heap/heap_targets.h"
+
+#include <bpf/bpf.h>
+#include <dirent.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+
+/* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
+ * dlopen an allocator at any time. */
+#define SHORTEST_PAUSE MILLISECOND
+#define LONGEST_PAUSE SECOND
+#define NEVER INT64_MAX
+/* Removing probes holds up the placing of others, so those of ended processes are saved up. */
+#define MOST_SPENT 128
+#define MAX_JUMP_TARGETS 64 /* In one process. */
+/* The kernel's own ENOTSUPP, for an instruction that it cannot step over. */
+#define INSTRUCTION_UNSUPPORTED 524
+
+struct heap_target {
+	uint32_t pid, streams;
+	struct probed_process entry;
+	struct allocator_search search;
+	uint32_t jumps; /* How many targets of indirect jumps were followed. */
+	struct probes probes;
+	bool is_running_ahead; /* What is found in it now has been running unprobed. */
+	int64_t look_at, pause;
+};
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall news)
+{
+	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
+		struct heap_shortfall *shortfall = &targets->shortfalls[stream];
+		if (!(streams & 1U << stream))
+			continue;
+		shortfall->error = shortfall->error ?: news.error;
+		shortfall->has_probes |= news.has_probes;
+		shortfall->was_late |= news.was_late;
+		shortfall->lacks_exits |= news.lacks_exits;
+		shortfall->has_stalled_files |= news.has_stalled_files;
+	}
+}
+
+static void drop_probes(struct heap_targets *targets, struct heap_target *target)
+{
+	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
+	probes_move(&targets->spent, &target->probes);
+	intern_deinit(&target->search.seen);
+	intern_deinit(&target->search.imports);
+	target->search = (struct allocator_search){targets->tracks_blocks};
+	target->jumps = 0;
+	target->entry = (struct probed_process){0};
+	if (targets->spent.count >= MOST_SPENT)
+		probes_remove(&targets->spent);
+}
+
+static void remove_target(struct heap_targets *targets, size_t index)
+{
+	AUTO_FREE struct heap_target *target = targets->all.items[index];
+
+	drop_probes(targets, target);
+	targets->all.items[index] = targets->all.items[--targets->all.count];
+}
+
+static int add_probe(struct heap_targets *targets, struct heap_target *target, int file,
+                     uint64_t offset, const char *program, union probe_cookie cookie)
+{
+	struct uprobe_request request = {offset, target->entry.anchor, target->streams};
+
+	return probes_add(&target->probes, targets->prober.supervisor_fd, file, &request,
+	                  trigger_program(targets->trigger, program), cookie.bits);
+}
+
+static int probe_exits(struct heap_targets *targets, struct heap_target *target,
+                       const struct allocator_file *file)
+{
+	static const char *const programs[] = {[EXIT_BY_RETURN] = "ember_return",
+	                                       [EXIT_BY_MEMSET] = "ember_memset",
+	                                       [EXIT_BY_INDIRECT_JUMP] = "ember_jump"};
+
+	for (size_t i = 0; i < file->exits.count; i++) {
+		const struct function_exit *exit = &file->exits.items[i];
+		int status = add_probe(targets, target, file->fd, exit->place, programs[exit->kind],
+		                       (union probe_cookie){.operand = exit->operand});
+		if (status != -INSTRUCTION_UNSUPPORTED)
+			TRY(status);
+		else if (!exit->is_optional)
+			report(targets, target->streams,
+			       (struct heap_shortfall){.lacks_exits = true});
+	}
+	return 0;
+}
+
+static int probe_entries(struct heap_targets *targets, struct heap_target *target,
+                         const struct allocator_file *file, bool of_frees, const char *program)
+{
+	for (size_t i = 0; i < file->functions.count; i++) {
+		const struct allocator_function *each = &file->functions.items[i];
+		union probe_cookie cookie = {
+			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
+		if ((each->call == CALL_FREE) == of_frees)
+			TRY(add_probe(targets, target, file->fd, each->offset, program, cookie));
+	}
+	return 0;
+}
+
+/* Frees and exits come first, so that no call is sampled without a way to see its block go. */
+static int probe_files(struct heap_targets *targets, struct heap_target *target,
+                       const struct allocator_files *files)
+{
+	for (size_t i = 0; i < files->count && targets->tracks_blocks; i++) {
+		TRY(probe_entries(targets, target, &files->items[i], true, "ember_free"));
+		TRY(probe_exits(targets, target, &files->items[i]));
+	}
+	for (size_t i = 0; i < files->count; i++)
+		TRY(probe_entries(targets, target, &files->items[i], false,
+		                  targets->tracks_blocks ? "ember_inuse" : "ember_alloc"));
+	return 0;
+}
+
+/* Frees `files`. */
+static void place_probes(struct heap_targets *targets, struct heap_target *target,
+                         struct allocator_files *files)
+{
+	int status = probe_files(targets, target, files);
+
+	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
+		status = 0;
+	report(targets, target->streams,
+	       (struct heap_shortfall){status, .was_late = target->is_running_ahead && files->count,
+	                               .lacks_exits = files->lacks_exits,
+	                               .has_stalled_files = files->has_stalled_files});
+	for (size_t i = 0; i < files->count; i++) {
+		close(files->items[i].fd);
+		free(files->items[i].functions.items);
+		free(files->items[i].exits.items);
+	}
+	free(files->items);
+}
+
+/* False if the anchor has ended. */
+static bool probe_new_files(struct heap_targets *targets, struct heap_target *target)
+{
+	struct allocator_files files = {0};
+	bool is_alive = targets->prober.finder->find(target->entry.anchor, &target->search, &files);
+
+	place_probes(targets, target, &files);
+	return is_alive;
+}
+
+static void follow_jump(struct heap_targets *targets, struct heap_target *target,
+                        const struct heap_notice *notice)
+{
+	struct jump_target jump = {notice->address,
+	                           notice->first_page * getpagesize() + notice->distance,
+	                           notice->file_size};
+	struct allocator_files files = {.lacks_exits = ++target->jumps > MAX_JUMP_TARGETS};
+
+	if (!files.lacks_exits)
+		targets->prober.finder->follow(target->entry.anchor, &jump, &target->search,
+		                               &files);
+	/* The call that took the jump has not waited for the new probes. */
+	files.lacks_exits |= files.count > 0;
+	place_probes(targets, target, &files);
+}
+
+/* A main thread can end before the others, so any that lives will do. False if none does. */
+static bool look_at(struct heap_targets *targets, struct heap_target *target)
+{
+	if (target->entry.anchor && probe_new_files(targets, target))
+		return true;
+
+	AUTO_FREE char *path = format_text("/proc/%u/task", target->pid);
+	AUTO(closedir) DIR *threads = opendir(path);
+	for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+		drop_probes(targets, target);
+		target->entry = (struct probed_process){++targets->last_serial,
+		                                        strtoul(thread->d_name, NULL, 10)};
+		if (target->entry.anchor &&
+		    bpf_map_update_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid,
+		                        &target->entry, BPF_ANY) == 0 &&
+		    probe_new_files(targets, target))
+			return true;
+	}
+	return false;
+}
+
+static struct heap_target *find_target(const struct heap_targets *targets, uint32_t pid)
+{
+	for (size_t i = 0; i < targets->all.count; i++)
+		if (targets->all.items[i]->pid == pid)
+			return targets->all.items[i];
+	return NULL;
+}
+
+static struct heap_target *join(struct heap_targets *targets, uint32_t pid, uint32_t streams)
+{
+	struct heap_target *target = find_target(targets, pid);
+
+	if (!target && targets->all.count == MAX_PROBED_PROCESSES) {
+		report(targets, streams, (struct heap_shortfall){-EMFILE});
+		return NULL;
+	}
+	if (!target) {
+		target = NEW(struct heap_target);
+		target->pid = pid;
+		VECTOR_PUSH(targets->all, target);
+	}
+	target->streams |= streams;
+	return target;
+}
+
+static void look_soon(struct heap_target *target)
+{
+	target->look_at = 0;
+	target->pause = SHORTEST_PAUSE;
+}
+
+void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream)
+{
+	static const char field[] = "\nTgid:";
+	AUTO_BUFFER struct buffer text = {0};
+	const char *status = read_text_file(&text, "/proc/%u/status", tid);
+	const char *pid = status ? strstr(status, field) : NULL;
+	struct heap_target *target =
+		pid ? join(targets, strtoul(pid + strlen(field), NULL, 10), 1U << stream) : NULL;
+
+	if (!target)
+		return;
+	look_at(targets, target);
+	look_soon(target);
+	report(targets, 1U << stream,
+	       (struct heap_shortfall){.has_probes = target->probes.count > 0});
+}
+
+void heap_targets_leave(struct heap_targets *targets, int stream)
+{
+	for (size_t i = targets->all.count; i-- > 0;)
+		if (!(targets->all.items[i]->streams &= ~(1U << stream)))
+			remove_target(targets, i);
+	probes_remove(&targets->spent);
+	targets->shortfalls[stream] = (struct heap_shortfall){0};
+}
+
+void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice)
+{
+	struct heap_target *target = notice->trees ? join(targets, notice->pid, notice->trees)
+	                                           : find_target(targets, notice->pid);
+
+	if (!target)
+		return;
+	if (notice->kind == NOTICE_JUMP) {
+		follow_jump(targets, target, notice);
+		return;
+	}
+	look_soon(target);
+	target->is_running_ahead = notice->kind != NOTICE_ANCHOR_EXIT;
+	if (notice->kind == NOTICE_FORK)
+		report(targets, notice->trees, (struct heap_shortfall){.was_late = true});
+}
+
+int64_t heap_targets_look(struct heap_targets *targets)
+{
+	int64_t next = NEVER;
+
+	for (size_t i = targets->all.count; i-- > 0;) {
+		struct heap_target *target = targets->all.items[i];
+		if (target->look_at <= monotonic_now()) {
+			if (!look_at(targets, target)) {
+				remove_target(targets, i);
+				continue;
+			}
+			target->look_at = monotonic_now() + target->pause;
+			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
+			target->is_running_ahead = true;
+		}
+		next = MIN(next, target->look_at);
+	}
+	return next;
+}

@@ -1,0 +1,32 @@
+/* The processes whose allocators are probed, kept so through forks, execs and exits. */
+#pragma once
+
+#include "sample/triggers/heap/heap_types.h"
+#include "sample/triggers/heap/probes.h"
+#include "sample/triggers/trigger.h"
+
+/* What each stream has missed, or could not do. */
+struct heap_shortfall {
+	int error; /* The first probe that failed. */
+	bool has_probes, was_late;
+	bool lacks_exits; /* Some calls may have returned where there was no probe. */
+	bool has_stalled_files;
+};
+
+/* Starts zeroed but for the first three fields. One thread at a time may use it. */
+struct heap_targets {
+	const struct trigger *trigger;
+	struct prober prober;
+	bool tracks_blocks;
+	VECTOR(struct heap_target *) all;
+	struct probes spent;
+	uint32_t last_serial;
+	struct heap_shortfall shortfalls[SHARED_STREAMS];
+};
+
+/* Probes the process that a thread belongs to. Passes over one that does not exist. */
+void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream);
+void heap_targets_leave(struct heap_targets *targets, int stream);
+void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice);
+/* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */
+int64_t heap_targets_look(struct heap_targets *targets);

@@ -1,0 +1,88 @@
+#include "sample/triggers/ledger.h"
+
+#include <bpf/bpf.h>
+#include <string.h>
+
+#include "sample/bpf/ledger_types.h"
+
+/* Few enough to wait in the collector's queue, should each need its cgroup read. */
+#define ENTRIES_AT_ONCE 4096
+
+struct ledger_key {
+	struct ledger_account account;
+	char subject[LEDGER_SUBJECT_LIMIT];
+};
+
+static const char *const map_names[] = {"ledger", "ledger_overflow"};
+
+static bool belongs_to(const struct trigger *trigger, int stream, const struct ledger_key *key)
+{
+	return key->account.streams & 1U << stream &&
+	       key->account.generation >= trigger->control->generations[stream];
+}
+
+static void send_entry(int stream, const struct ledger_key *key, const struct ledger_entry *entry,
+                       const struct trigger_outlet *outlet, name_subject *name)
+{
+	struct raw_sample sample = {
+		.pid = entry->pid,
+		.tid = entry->tid,
+		.cpu = key->account.cpu,
+		.streams = 1U << stream,
+		.context = CONTEXT_KERNEL_THREAD,
+		.exact = entry->counts,
+		.is_described = true,
+		.identity = key->account.identity,
+		.cgroup_token = entry->cgroup_token,
+	};
+
+	memcpy(sample.comm, entry->comm, sizeof(sample.comm));
+	memcpy(sample.thread, entry->thread, sizeof(sample.thread));
+	name(key->subject, sample.leaf);
+	outlet->sample(outlet->context, &sample);
+}
+
+void ledger_flush(const struct trigger *trigger, int stream, const struct trigger_outlet *outlet,
+                  name_subject *name)
+{
+	size_t sent = 0;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(map_names); i++) {
+		int map = trigger_map_fd(trigger, map_names[i]);
+		struct ledger_key key = {0};
+		struct ledger_entry entry;
+		for (const void *last = NULL; bpf_map_get_next_key(map, last, &key) == 0;
+		     last = &key) {
+			if (!belongs_to(trigger, stream, &key) ||
+			    bpf_map_lookup_elem(map, &key, &entry) < 0 || !entry.counts.calls)
+				continue;
+			send_entry(stream, &key, &entry, outlet, name);
+			if (++sent % ENTRIES_AT_ONCE == 0)
+				outlet->catch_up(outlet->context);
+		}
+	}
+}
+
+static bool is_needed(const struct trigger *trigger, uint32_t streams, const struct ledger_key *key)
+{
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		if (streams & 1U << stream && belongs_to(trigger, stream, key))
+			return true;
+	return false;
+}
+
+void ledger_stop(struct trigger *trigger, int stream)
+{
+	uint32_t others = trigger->streams & ~(1U << stream);
+
+	for (size_t i = 0; others && i < ARRAY_LENGTH(map_names); i++) {
+		int map = trigger_map_fd(trigger, map_names[i]);
+		struct ledger_key next = {0};
+		for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
+			struct ledger_key key = next;
+			more = bpf_map_get_next_key(map, &key, &next) == 0;
+			if (!is_needed(trigger, others, &key))
+				bpf_map_delete_elem(map, &key);
+		}
+	}
+}

@@ -1,0 +1,48 @@
+/* Time in system calls: exact counts for each call, and stacks sampled by time. */
+#include <seccomp.h>
+#include <string.h>
+
+#include "sample/embedded.h"
+#include "sample/triggers/event_triggers.h"
+#include "sample/triggers/ledger.h"
+
+#ifdef __aarch64__
+#define TABLE_OF_32_BITS SCMP_ARCH_ARM
+#else
+#define TABLE_OF_32_BITS SCMP_ARCH_X86
+#endif
+
+static void name_call(const void *subject, char name[LEAF_NAME_SIZE])
+{
+	uint64_t call;
+
+	memcpy(&call, subject, sizeof(call));
+	int number = (int)call;
+	uint32_t table = call >> 32 ? TABLE_OF_32_BITS : SCMP_ARCH_NATIVE;
+	/* libseccomp gives negative numbers to the calls that an architecture lacks. */
+	AUTO_FREE char *known = number < 0 ? NULL : seccomp_syscall_resolve_num_arch(table, number);
+	if (known)
+		snprintf(name, LEAF_NAME_SIZE, "%s", known);
+	else
+		snprintf(name, LEAF_NAME_SIZE, "syscall_%d", number);
+}
+
+static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+{
+	ledger_flush(trigger, stream, outlet, name_call);
+}
+
+/* The sample is taken as the call returns, when the kernel's stack says nothing of it. */
+static bool amend(struct raw_sample *sample)
+{
+	name_call(&sample->detail[0], sample->leaf);
+	sample->count = (double)sample->weight / sample->detail[1];
+	sample->kernel_depth = 0;
+	return true;
+}
+
+const struct trigger_kind syscall_trigger = {
+	syscall_bpf,    syscall_bpf_end, "Linux 6.1 or later, with CONFIG_FTRACE_SYSCALLS",
+	.period = 1,    .flush = flush,  .stop = ledger_stop,
+	.amend = amend,
+};

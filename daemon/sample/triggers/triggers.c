@@ -1,0 +1,192 @@
+#include "sample/triggers/triggers.h"
+
+#include <bpf/bpf.h>
+#include <sys/utsname.h>
+
+#include "base/text.h"
+#include "host/bpf_support.h"
+#include "sample/map_sizes.h"
+
+int trigger_map_fd(const struct trigger *trigger, const char *name)
+{
+	return bpf_object__find_map_fd_by_name(trigger->object, name);
+}
+
+struct bpf_program *trigger_program(const struct trigger *trigger, const char *name)
+{
+	return bpf_object__find_program_by_name(trigger->object, name);
+}
+
+int trigger_keep_link(struct trigger *trigger, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	VECTOR_PUSH(trigger->links, link);
+	return 0;
+}
+
+static void trigger_destroy(struct trigger *trigger)
+{
+	for (size_t i = 0; i < trigger->links.count; i++)
+		bpf_link__destroy(trigger->links.items[i]);
+	bpf_object__close(trigger->object);
+	free(trigger->links.items);
+	free(trigger->state);
+	free(trigger);
+}
+DEFINE_CLEANUP(struct trigger *, trigger_destroy)
+
+/* See bpf/task_storage.h. */
+static void leave_out_real_time_parts(struct bpf_object *object)
+{
+	struct bpf_program *program;
+	struct bpf_map *map;
+	struct utsname kernel;
+
+	if (uname(&kernel) == 0 && strstr(kernel.version, "PREEMPT_RT"))
+		return;
+	bpf_object__for_each_program(program, object)
+	{
+		if (text_ends_with(bpf_program__name(program), "_rt"))
+			bpf_program__set_autoload(program, false);
+	}
+	bpf_object__for_each_map(map, object)
+	{
+		if (text_ends_with(bpf_map__name(map), "_rt"))
+			bpf_map__set_max_entries(map, 1);
+	}
+}
+
+static int load_and_attach(struct trigger *trigger, const struct program *program)
+{
+	struct bpf_program *each;
+
+	TRY(program_share_maps(program, trigger->object));
+	leave_out_real_time_parts(trigger->object);
+	map_sizes_fit(trigger->object);
+	TRY(bpf_object__load(trigger->object));
+	bpf_object__for_each_program(each, trigger->object)
+	{
+		bool names_hook = strchr(bpf_program__section_name(each), '/') != NULL;
+		if (names_hook && bpf_program__autoload(each) && bpf_program__autoattach(each))
+			TRY(trigger_keep_link(trigger, bpf_program__attach(each)));
+	}
+	return 0;
+}
+
+static int trigger_create(const struct trigger_kind *kind, const struct program *program,
+                          struct trigger **ret, struct error *error)
+{
+	AUTO(trigger_destroy) struct trigger *trigger = NEW(struct trigger);
+
+	trigger->kind = kind;
+	trigger->control = program_control(program);
+	trigger->state = allocate(1, MAX(kind->state_size, 1));
+	trigger->object = bpf_object__open_mem(kind->object, kind->object_end - kind->object, NULL);
+	int status = trigger->object ? 0 : -errno;
+	if (status == 0 && kind->prepare)
+		TRY(kind->prepare(trigger, error));
+	if (status == 0)
+		status = load_and_attach(trigger, program);
+	if (status < 0)
+		return bpf_explain_failure(status, kind->needs, error);
+	*ret = TAKE(trigger);
+	return 0;
+}
+
+static int select_ids(int map, int stream, enum id_kind kind, struct id_set ids)
+{
+	for (size_t i = 0; i < ids.count; i++) {
+		uint64_t key = id_key(kind, ids.items[i]);
+		uint32_t streams = 0;
+		bpf_map_lookup_elem(map, &key, &streams);
+		streams |= 1U << stream;
+		TRY(bpf_map_update_elem(map, &key, &streams, BPF_ANY));
+	}
+	return 0;
+}
+
+static void unselect_ids(int map, int stream)
+{
+	uint64_t next;
+
+	for (bool more = bpf_map_get_next_key(map, NULL, &next) == 0; more;) {
+		uint64_t key = next;
+		uint32_t streams = 0;
+		more = bpf_map_get_next_key(map, &key, &next) == 0;
+		bpf_map_lookup_elem(map, &key, &streams);
+		streams &= ~(1U << stream);
+		if (streams)
+			bpf_map_update_elem(map, &key, &streams, BPF_EXIST);
+		else
+			bpf_map_delete_elem(map, &key);
+	}
+}
+
+static void leave(struct triggers *triggers, int stream)
+{
+	struct trigger *trigger = TAKE(triggers->by_stream[stream]);
+
+	trigger->streams &= ~(1U << stream);
+	if (trigger->streams)
+		unselect_ids(trigger_map_fd(trigger, "selected_ids"), stream);
+	else
+		trigger_destroy(trigger);
+}
+
+static int join(struct trigger *trigger, int stream, const struct stream_request *request,
+                struct error *error)
+{
+	int map = trigger_map_fd(trigger, "selected_ids");
+
+	trigger->streams |= 1U << stream;
+	if (select_ids(map, stream, ID_PID, request->pids) < 0 ||
+	    select_ids(map, stream, ID_TID, request->tids) < 0)
+		return fail(error, -ENOMEM, "the kernel has no room for the ids: select fewer");
+	return trigger->kind->start ? trigger->kind->start(trigger, stream, request, error) : 0;
+}
+
+int triggers_start(struct triggers *triggers, const struct program *program, int stream,
+                   const struct stream_request *request, struct error *error)
+{
+	const struct trigger_kind *kind = trigger_kind_of(request->type);
+	struct trigger *trigger = NULL;
+
+	for (int other = 0; other < SHARED_STREAMS; other++)
+		if (triggers->by_stream[other] && triggers->by_stream[other]->kind == kind)
+			trigger = triggers->by_stream[other];
+	if (!trigger)
+		TRY(trigger_create(kind, program, &trigger, error));
+	triggers->by_stream[stream] = trigger;
+	int status = join(trigger, stream, request, error);
+	if (status < 0)
+		leave(triggers, stream);
+	return status;
+}
+
+void triggers_begin(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
+{
+	struct trigger *trigger = triggers->by_stream[stream];
+
+	if (trigger && trigger->kind->begin)
+		trigger->kind->begin(trigger, stream, outlet);
+}
+
+void triggers_flush(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
+{
+	struct trigger *trigger = triggers->by_stream[stream];
+
+	if (trigger && trigger->kind->flush)
+		trigger->kind->flush(trigger, stream, outlet);
+}
+
+void triggers_stop(struct triggers *triggers, int stream)
+{
+	struct trigger *trigger = triggers->by_stream[stream];
+
+	if (!trigger)
+		return;
+	if (trigger->kind->stop)
+		trigger->kind->stop(trigger, stream);
+	leave(triggers, stream);
+}

@@ -1,0 +1,18 @@
+/* The triggers that are loaded now, and the streams that each serves. */
+#pragma once
+
+#include "sample/program.h"
+#include "sample/triggers/trigger.h"
+
+struct triggers {
+	struct trigger *by_stream[SHARED_STREAMS];
+};
+
+const struct trigger_kind *trigger_kind_of(enum trigger_type type); /* NULL if there is none. */
+
+/* These block. */
+int triggers_start(struct triggers *triggers, const struct program *program, int stream,
+                   const struct stream_request *request, struct error *error);
+void triggers_begin(struct triggers *triggers, int stream, const struct trigger_outlet *outlet);
+void triggers_flush(struct triggers *triggers, int stream, const struct trigger_outlet *outlet);
+void triggers_stop(struct triggers *triggers, int stream);

@@ -1,0 +1,356 @@
+/* Off-CPU, wall-clock and lock profiles: the hooks that run in the threads themselves. */
+#include "sample/triggers/waiting/sweep.h"
+
+#include <linux/bpf_perf_event.h>
+
+/* Kept off the stack, of which emit_sample() needs most. One for each hook that can nest. */
+enum hook {
+	HOOK_SCHEDULER,
+	HOOK_TICK,
+	HOOK_WAKER,
+	HOOK_COUNT
+};
+
+struct scratch {
+	struct task_facts facts;
+	struct measure measure;
+	struct wait wait;
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, HOOK_COUNT);
+	__type(key, __u32);
+	__type(value, struct scratch);
+} scratch_map SEC(".maps");
+
+/* What the steps of a loop over streams share. */
+struct round {
+	void *context;
+	struct control *control;
+	struct account *account;
+	struct scratch *scratch;
+	struct cpu_state *cpu;
+	__u32 streams; /* Still to be visited. */
+	__u32 due; /* Those that want a sample. */
+};
+
+static __always_inline bool begin_round(struct round *round, void *context, __u32 hook)
+{
+	round->context = context;
+	round->scratch = bpf_map_lookup_elem(&scratch_map, &hook);
+	round->streams = round->account->streams & waiting_streams(round->control);
+	round->due = 0;
+	return round->scratch && round->streams;
+}
+
+static __always_inline __u64 next_stream(struct round *round)
+{
+	__u64 stream = lowest_stream(round->streams);
+
+	round->streams &= round->streams - 1;
+	return stream;
+}
+
+static __always_inline struct wait_detail *begin_measure(struct scratch *scratch, __u32 streams,
+                                                         __u64 weight)
+{
+	scratch->measure = (struct measure){weight, 1, .streams = streams, .type = TRIGGER_WALL,
+	                                    .is_pending = true};
+	return (struct wait_detail *)scratch->measure.detail;
+}
+
+static __always_inline void identify(const struct control *control, struct task_struct *task,
+                                     struct task_facts *facts)
+{
+	*facts = (struct task_facts){};
+	find_ids(control, task, facts);
+	find_identity(task, facts);
+}
+
+static __always_inline __u32 streams_still_wanting(const struct control *control,
+                                                   const struct task_facts *facts, __u32 cpu)
+{
+	return filter_passes(&control->cpus, cpu) & ~streams_turning_down(control, facts->identity);
+}
+
+/* Sends one sample, if one is due on the meter that `index` names. */
+static __always_inline long send_due(__u32 index, struct round *round, bool is_unsampled)
+{
+	__u64 stream = stream_index(index / PART_COUNT);
+	struct meter *meter = &round->account->shares[stream].meters[index % PART_COUNT];
+	struct scratch *scratch = round->scratch;
+	__u64 weight = meter->due;
+
+	if (!(round->due >> stream & 1) || !weight)
+		return 0;
+	meter->due = 0;
+	if (!(round->streams >> stream & 1))
+		return 0;
+
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct wait_detail *detail = begin_measure(scratch, 1U << stream, weight);
+	detail->part = index % PART_COUNT;
+	detail->is_unsampled = is_unsampled;
+	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
+	if (!is_unsampled && detail->part == PART_BLOCKED) {
+		describe_block(task, NULL, detail);
+		if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+		    round->account->woken_at)
+			detail->wake = mix(round->account->woken_at, task->pid);
+	}
+	if (detail->part != PART_RUNNING)
+		count_in_pace(round->control, round->cpu, stream,
+		              scratch->wait.edges[PART_RUNNING]);
+	emit_sample(round->context, round->control, task, &scratch->facts, &scratch->measure);
+	return 0;
+}
+
+static long send_sample(__u32 index, struct round *round)
+{
+	return send_due(index, round, false);
+}
+
+static long send_unsampled(__u32 index, struct round *round)
+{
+	return send_due(index, round, true);
+}
+
+static __always_inline void send_all(struct round *round, void *send)
+{
+	if (!round->due)
+		return;
+	identify(round->control, bpf_get_current_task_btf(), &round->scratch->facts);
+	round->streams = streams_still_wanting(round->control, &round->scratch->facts,
+	                                       bpf_get_smp_processor_id());
+	bpf_loop(SHARED_STREAMS * PART_COUNT, send, round, 0);
+}
+
+static long charge_wait(__u32 index, struct round *round)
+{
+	const struct control *control = round->control;
+	const __u64 *edges = round->scratch->wait.edges;
+	__u64 stream = next_stream(round);
+	struct share *share = share_of(control, round->account, stream);
+
+	if (is_snapshot(control, stream)) {
+		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(share)) {
+			int part = edges[PART_THROTTLED] > edges[PART_BLOCKED] ? PART_BLOCKED
+			                                                       : PART_RUNNABLE;
+			share->meters[part].due = control->periods[stream];
+			round->due |= 1U << stream;
+		}
+		return !round->streams;
+	}
+	if (control->of_type[TRIGGER_WALL] >> stream & 1)
+		settle_run(control, round->account, share, stream, edges[PART_BLOCKED]);
+	__u64 from = __sync_lock_test_and_set(&share->waits_settled, edges[PART_RUNNING]);
+	for (int part = 0; part < PART_RUNNING; part++) {
+		struct meter *meter = &share->meters[part];
+		__u64 length =
+			counted_length(control, stream, part, edges[part], edges[part + 1], from);
+		if (!earns_sample(meter, length)) {
+			meter->credit += length;
+			continue;
+		}
+		make_due(meter, length,
+		         next_gap(control, round->cpu, stream, round->account->usual[part]));
+		round->due |= 1U << stream;
+	}
+	return !round->streams;
+}
+
+static __always_inline void learn_usual(struct account *account, const struct wait *wait)
+{
+	for (int part = 0; part < PART_RUNNING; part++) {
+		__u64 length = wait->edges[part + 1] - wait->edges[part];
+		__u64 usual = account->usual[part] ?: length;
+		if (length)
+			account->usual[part] = (7 * usual + length) / 8;
+	}
+}
+
+/* A new thread's account is opened as it first runs, when it has already waited for a CPU. */
+static __always_inline void backdate_to_first_wait(struct account *account)
+{
+	account->resumed_at -= account->run_delay;
+	account->run_delay = 0;
+}
+
+static __always_inline int resume(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+
+	if (!round.control || !round.cpu)
+		return 0;
+	struct cpu_state *cpu = round.cpu;
+	__u32 previous = cpu->tid;
+	/* A stream that has begun since the last switch may have selected the previous task. */
+	bool was_selected = cpu->is_selected || cpu->generation != round.control->generation;
+	round.account = account_of(round.control, task);
+	bool is_selected = round.account && begin_round(&round, context, HOOK_SCHEDULER);
+	cpu->tid = task->pid;
+	cpu->is_selected = is_selected;
+	cpu->generation = round.control->generation;
+	if (!is_selected && !was_selected)
+		return 0;
+
+	__u64 now = bpf_ktime_get_ns();
+	if (was_selected)
+		departures[previous % DEPARTURE_SLOTS] = (struct departure){now, previous};
+	if (!is_selected)
+		return 0;
+	if (round.account->arrivals == 1 && task->sched_info.pcount == 1)
+		backdate_to_first_wait(round.account);
+	measure_wait(round.account, task, now, 0, &round.scratch->wait);
+	bpf_loop(SHARED_STREAMS, charge_wait, &round, 0);
+	send_all(&round, send_sample);
+	learn_usual(round.account, &round.scratch->wait);
+	note_counters(round.account, task, now);
+	return 0;
+}
+
+/* Of these two, the loader picks the one that the kernel has. */
+SEC("tp_btf/sched_exit_tp")
+int BPF_PROG(ember_resume, bool has_switched)
+{
+	return has_switched ? resume(ctx) : 0;
+}
+
+SEC("kprobe")
+int ember_resume_probe(void *registers)
+{
+	return resume(registers);
+}
+
+static long charge_tick(__u32 index, struct round *round)
+{
+	__u64 stream = next_stream(round);
+	__u64 period = round->control->periods[stream];
+	__u64 now = round->scratch->wait.edges[PART_RUNNING];
+	struct share *share = share_of(round->control, round->account, stream);
+	struct meter *meter = &share->meters[PART_RUNNING];
+
+	if (is_snapshot(round->control, stream)) {
+		meter->due = claim_snapshot(share) ? period : 0;
+	} else if (now < round->control->ends[stream]) {
+		settle_run(round->control, round->account, share, stream, now);
+		meter->due = weigh_tick(meter, period);
+	}
+	round->due |= 1U << stream;
+	return !round->streams;
+}
+
+SEC("perf_event")
+int ember_tick(struct bpf_perf_event_data *tick)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+
+	if (!round.control || !round.cpu)
+		return 0;
+	round.account = account_of(round.control, task);
+	if (!round.account || round.account->arrivals != task->sched_info.pcount ||
+	    !begin_round(&round, tick, HOOK_TICK))
+		return 0;
+	round.streams = streams_due(round.control, &round.cpu->ticks,
+	                            round.streams & round.control->of_type[TRIGGER_WALL],
+	                            tick->sample_period);
+	if (!round.streams)
+		return 0;
+	round.scratch->wait.edges[PART_RUNNING] = bpf_ktime_get_ns();
+	bpf_loop(SHARED_STREAMS, charge_tick, &round, 0);
+	send_all(&round, send_sample);
+	return 0;
+}
+
+/* A command's first process joins its tree here, in the middle of a run. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(ember_join, struct task_struct *task)
+{
+	struct control *control = only_entry(&control_map);
+	struct cpu_state *cpu = only_entry(&cpu_states);
+
+	if (control && cpu && enrol(control, task, TASK_STORAGE_FIND(accounts, task)))
+		cpu->is_selected = true;
+	return 0;
+}
+
+static long charge_exit(__u32 index, struct round *round)
+{
+	const struct control *control = round->control;
+	__u64 stream = next_stream(round);
+	struct share *share = share_of(control, round->account, stream);
+
+	if (control->of_type[TRIGGER_WALL] >> stream & 1 && !is_snapshot(control, stream))
+		settle_run(control, round->account, share, stream,
+		           round->scratch->wait.edges[PART_RUNNING]);
+	for (int part = 0; part < PART_COUNT; part++) {
+		share->meters[part].due =
+			take_unsampled(&share->meters[part], control->periods[stream]);
+		round->due |= (__u32)is_below(0, share->meters[part].due) << stream;
+	}
+	return !round->streams;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(ember_leave, struct task_struct *task)
+{
+	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+
+	round.account = TASK_STORAGE_FIND(accounts, task);
+	if (!round.control || !round.cpu || !round.account ||
+	    !begin_round(&round, ctx, HOOK_SCHEDULER))
+		return 0;
+	round.scratch->wait.edges[PART_RUNNING] = bpf_ktime_get_ns();
+	bpf_loop(SHARED_STREAMS, charge_exit, &round, 0);
+	send_all(&round, send_unsampled);
+	return 0;
+}
+
+/* Foresees what charge_wait() will decide when the woken thread runs. */
+static long foresee_sample(__u32 index, struct round *round)
+{
+	const __u64 *edges = round->scratch->wait.edges;
+	__u64 stream = next_stream(round);
+	struct share *share = share_of(round->control, round->account, stream);
+	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
+	                              edges[PART_THROTTLED], share->waits_settled);
+
+	if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+	    earns_sample(&share->meters[PART_BLOCKED], length))
+		round->due |= 1U << stream;
+	return !round->streams;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(ember_waking, struct task_struct *woken)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct round round = {.control = only_entry(&control_map)};
+
+	round.account = TASK_STORAGE_FIND(accounts, woken);
+	if (!round.control || !round.account || is_on_cpu(woken) ||
+	    !begin_round(&round, ctx, HOOK_WAKER))
+		return 0;
+	struct scratch *scratch = round.scratch;
+	__u64 now = bpf_ktime_get_ns();
+	scratch->wait.edges[PART_BLOCKED] = departed_at(round.account, woken, now);
+	scratch->wait.edges[PART_THROTTLED] = now;
+	bpf_loop(SHARED_STREAMS, foresee_sample, &round, 0);
+	if (!round.due)
+		return 0;
+	identify(round.control, woken, &scratch->facts);
+	round.due &= ~streams_turning_down(round.control, scratch->facts.identity);
+	if (!round.due)
+		return 0;
+
+	struct wait_detail *detail = begin_measure(scratch, round.due, 0);
+	detail->is_waker = true;
+	detail->wake = mix(now, woken->pid);
+	round.account->woken_at = now;
+	identify(round.control, task, &scratch->facts);
+	emit_sample(ctx, round.control, task, &scratch->facts, &scratch->measure);
+	return 0;
+}

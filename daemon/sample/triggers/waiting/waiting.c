@@ -1,0 +1,172 @@
+#include "sample/triggers/waiting/waiting.h"
+
+#include <assert.h>
+#include <bpf/bpf.h>
+
+#include "sample/embedded.h"
+#include "sample/perf_open.h"
+
+#define NEEDS "Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
+
+static_assert(sizeof(struct wait_detail) <= sizeof((struct measure){0}.detail), "it must fit");
+
+struct waiting {
+	bool uses_probe;
+	struct bpf_link *sweep; /* The trigger owns it. */
+	struct bpf_link *waking;
+	uint32_t waker_streams;
+};
+
+static int prepare(struct trigger *trigger, struct error *error)
+{
+	struct waiting *waiting = trigger->state;
+
+	waiting->uses_probe = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) <= 0;
+	bpf_program__set_autoload(trigger_program(trigger, "ember_resume"), !waiting->uses_probe);
+	bpf_program__set_autoload(trigger_program(trigger, "ember_resume_probe"),
+	                          waiting->uses_probe);
+	bpf_program__set_autoattach(trigger_program(trigger, "ember_waking"), false);
+	bpf_program__set_autoattach(trigger_program(trigger, "ember_sweep"), false);
+	return 0;
+}
+
+static int attach_probe(struct trigger *trigger)
+{
+	AUTO_CLOSE int event = perf_open(&(struct perf_request){PERF_RESUME_KPROBE});
+
+	TRY(event);
+	TRY(trigger_keep_link(trigger,
+	                      bpf_program__attach_perf_event(
+				      trigger_program(trigger, "ember_resume_probe"), event)));
+	take_fd(&event);
+	return 0;
+}
+
+static int attach(struct trigger *trigger, bool with_wakers)
+{
+	struct waiting *waiting = trigger->state;
+
+	if (!waiting->sweep) {
+		if (waiting->uses_probe)
+			TRY(attach_probe(trigger));
+		waiting->sweep = bpf_program__attach(trigger_program(trigger, "ember_sweep"));
+		TRY(trigger_keep_link(trigger, waiting->sweep));
+	}
+	if (with_wakers && !waiting->waking)
+		waiting->waking = bpf_program__attach(trigger_program(trigger, "ember_waking"));
+	return with_wakers && !waiting->waking ? -errno : 0;
+}
+
+static int start(struct trigger *trigger, int stream, const struct stream_request *request,
+                 struct error *error)
+{
+	struct waiting *waiting = trigger->state;
+	bool with_wakers = request->options.flags & TRIGGER_WAKERS;
+	int status = attach(trigger, with_wakers);
+
+	if (status < 0)
+		return fail(error, -ENOTSUP, "the scheduler cannot be traced (%s): it needs " NEEDS,
+		            strerror(-status));
+	waiting->waker_streams |= (uint32_t)with_wakers << stream;
+	bpf_map_update_elem(trigger_map_fd(trigger, "peak_levels"), &stream, &(uint32_t){0},
+	                    BPF_ANY);
+	return 0;
+}
+
+static void stop(struct trigger *trigger, int stream)
+{
+	struct waiting *waiting = trigger->state;
+
+	waiting->waker_streams &= ~(1U << stream);
+	if (!waiting->waker_streams)
+		bpf_link__destroy(TAKE(waiting->waking));
+}
+
+/* The program pauses whenever the ring is a third full. */
+static void sweep(struct trigger *trigger, struct sweep_order order,
+                  const struct trigger_outlet *outlet)
+{
+	const struct waiting *waiting = trigger->state;
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(waiting->sweep));
+	ssize_t status = fd;
+	char nothing;
+
+	bpf_map_update_elem(trigger_map_fd(trigger, "order_map"), &(uint32_t){0}, &order, BPF_ANY);
+	while (fd >= 0 && (status = read(fd, &nothing, 1)) < 0 &&
+	       (errno == EAGAIN || errno == EINTR))
+		outlet->catch_up(outlet->context);
+	if (status < 0)
+		outlet->note(outlet->context, "the kernel would not list its threads, so those "
+		                              "that waited at the start or the end are missing");
+}
+
+static void begin(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+{
+	bool is_snapshot = trigger->control->options[stream].flags & TRIGGER_SNAPSHOT;
+
+	sweep(trigger, (struct sweep_order){stream, .only_enrols = !is_snapshot}, outlet);
+}
+
+static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+{
+	uint32_t level = 0;
+
+	bpf_map_lookup_elem(trigger_map_fd(trigger, "peak_levels"), &stream, &level);
+	if (level && !(trigger->control->options[stream].flags & TRIGGER_SNAPSHOT)) {
+		AUTO_FREE char *note = format_text(
+			"threads waited so often that as few as 1 in %u of their usual waits were "
+			"sampled, "
+			"which the weights make up for: select less, or raise the frequency",
+			1U << level);
+		outlet->note(outlet->context, note);
+	}
+	sweep(trigger, (struct sweep_order){stream}, outlet);
+}
+
+static void set_leaf(struct raw_sample *sample, const char *name)
+{
+	snprintf(sample->leaf, sizeof(sample->leaf), "%s", name);
+}
+
+static bool amend(struct raw_sample *sample)
+{
+	struct wait_detail detail;
+
+	memcpy(&detail, sample->detail, sizeof(detail));
+	if (detail.is_swept) {
+		sample->asleep.thread_pointer = detail.thread_pointer;
+		sample->asleep.arrivals = detail.arrivals;
+	} else {
+		sample->wait.wake = detail.wake;
+	}
+	sample->wait.is_waker = detail.is_waker;
+	if (detail.is_waker)
+		return true;
+	if (detail.is_unsampled || detail.is_first) {
+		sample->context = CONTEXT_KERNEL_THREAD;
+		sample->python_size = 0;
+		sample->user = (struct user_state){0};
+	}
+	if (detail.is_unsampled) {
+		sample->kernel_depth = 0;
+		set_leaf(sample, "[unsampled]");
+	}
+	if (detail.part == PART_RUNNING) {
+		sample->is_traced = false;
+		sample->state = sample->kernel_depth ? STATE_KERNEL : STATE_USER;
+	} else if (detail.part != PART_BLOCKED) {
+		sample->state = STATE_RUNNABLE;
+		set_leaf(sample, detail.part == PART_THROTTLED ? LEAF_THROTTLED : LEAF_RUNNABLE);
+	} else if (detail.is_unsampled) {
+		sample->state = STATE_SLEEPING;
+	} else {
+		guess_wait_state(&detail, sample);
+	}
+	return true;
+}
+
+const struct trigger_kind waiting_trigger = {
+	waiting_bpf,        waiting_bpf_end, .needs = NEEDS, .state_size = sizeof(struct waiting),
+	.prepare = prepare, .start = start,  .begin = begin, .flush = flush,
+	.stop = stop,       .amend = amend,
+};

@@ -1,0 +1,363 @@
+/* Captures: in one request, or started and stopped. */
+#include <signal.h>
+
+#include "base/log.h"
+#include "base/units.h"
+#include "model/budget.h"
+#include "profile/merge.h"
+#include "report/threads.h"
+#include "server/captures.h"
+#include "server/client_pid.h"
+#include "server/listener.h"
+#include "server/routes/profile_answer.h"
+#include "server/snapshot.h"
+#include "server/symbols.h"
+
+/* Fine enough for the shares of one second. */
+#define THREADS_FREQUENCY 499
+/* Time for a thread that is running to meet a tick, or to block. */
+#define SNAPSHOT_DURATION (50 * MILLISECOND)
+
+struct capture_route_options {
+	struct capture model;
+	int64_t tree;
+	bool attached;
+	struct selector narrower; /* Of a capture that is being read. */
+	struct threads_request threads;
+	struct answer_options answer;
+};
+
+#define FIELD(kind, member) \
+	.type = &(kind), .offset = offsetof(struct capture_route_options, member)
+
+static const struct option_group tree_group = {
+	"Following a command",
+	(const struct option_spec[]){
+		{"tree", .argument = "PID",
+                 .help = "this process from its next exec, and descendants", .min = 1,
+                 .max = INT32_MAX, FIELD(option_integer, tree)},
+		{0},
+	},
+};
+
+static const struct option_group abandon_group = {
+	"When it counts as abandoned",
+	(const struct option_spec[]){
+		{"attached", .help = "once this connection closes", FIELD(option_flag, attached)},
+		{"lease", .argument = "D", .help = "once nobody has asked after it for this long",
+                 .min = 100 * MILLISECOND, .max = HOUR, FIELD(option_duration, model.lease)},
+		{0},
+	},
+};
+
+static void abandon(void *capture)
+{
+	capture_abandon(capture);
+}
+
+static int watch(struct exchange *exchange, struct capture *capture,
+                 void (*on_change)(struct capture *capture))
+{
+	capture->on_change = on_change;
+	capture->watcher = exchange;
+	return exchange_hold(exchange, abandon, capture);
+}
+
+/* A mistyped id should not cost the user a whole wait to discover. */
+static void note_missing(struct capture *capture, const struct id_list *ids, const char *kind)
+{
+	for (size_t i = 0; i < ids->count; i++) {
+		if (!ids->items[i] || kill(ids->items[i], 0) == 0 || errno != ESRCH)
+			continue;
+		AUTO_FREE char *note = format_text("there is no %s %u", kind, ids->items[i]);
+		profile_add_note(capture->gathered.profile, note);
+		return;
+	}
+}
+
+static void log_capture(const struct exchange *exchange, const struct capture *capture)
+{
+	const struct capture_request *request = &capture->request;
+	char token[32] = "";
+
+	if (exchange->token)
+		snprintf(token, sizeof(token), ", token %d", exchange->token);
+	log_info("capture %.8s for %s%s: %s at %d Hz for up to %s", capture->id,
+	         connection_peer_name(exchange->connection).text, token,
+	         profile_types[request->type].name, (int)request->frequency,
+	         format_duration(request->duration).text);
+}
+
+static int require_processes(const struct capture_route_options *options, struct error *error)
+{
+	const struct capture_request *request = &options->model.request;
+
+	if (options->tree || request->selector.pids.count || request->selector.tids.count)
+		return 0;
+	return fail(error, -EINVAL,
+	            "--type %s slows the processes that it probes, so they must be named: give "
+	            "--pid, --tid or a command",
+	            profile_types[request->type].name);
+}
+
+static int start(struct exchange *exchange, struct capture_route_options *options,
+                 void (*on_change)(struct capture *capture), struct error *error)
+{
+	struct capture *model = &options->model;
+	const char *probe_warning = profile_types[model->request.type].probe_warning;
+	pid_t tree = options->tree;
+	struct capture *capture;
+
+	if (probe_warning) {
+		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
+		TRY(require_processes(options, error));
+	}
+	if (model->request.jvm_perfmap)
+		TRY(exchange_permit_probes(exchange, "asking JVMs for their maps", error));
+	if (tree && !exchange->is_remote)
+		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));
+	model->tree = tree;
+	model->is_remote = exchange->is_remote;
+	model->owner = options->attached ? exchange->connection : NULL;
+	TRY(captures_start(exchange->server->captures, model, &capture, error));
+	note_missing(capture, &capture->request.selector.pids, "process");
+	note_missing(capture, &capture->request.selector.tids, "thread");
+	if (probe_warning)
+		profile_add_note(capture->gathered.profile, probe_warning);
+	log_capture(exchange, capture);
+	return watch(exchange, capture, on_change);
+}
+
+static void hand_over(struct exchange *exchange, struct capture *capture)
+{
+	exchange->profile = TAKE(capture->gathered.profile);
+	exchange->held = captures_hold(exchange->server->captures, exchange->profile);
+	capture_abandon(capture);
+}
+
+static void resume_at_end(struct capture *capture)
+{
+	struct exchange *exchange = capture->watcher;
+	struct error refusal = capture->refusal;
+	int status = capture->state == CAPTURE_REFUSED ? -ENOTSUP : 0;
+
+	if (capture->state == CAPTURE_RUNNING)
+		return;
+	status = status ?: selector_check(&capture->request.selector, &refusal);
+	hand_over(exchange, capture);
+	exchange_resume(exchange, status, &refusal);
+}
+
+static json_t *describe(const struct capture *capture)
+{
+	const struct profile *profile = capture->gathered.profile;
+	json_t *notes = json_array();
+
+	for (size_t i = 0; i < profile->notes.count; i++)
+		json_array_append_new(
+			notes, json_string(profile_string(profile, profile->notes.items[i])));
+	int64_t elapsed = MIN(wall_now() - capture->armed_at, capture->request.duration);
+	return json_pack("{s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
+	                 capture->state == CAPTURE_RUNNING, "done", capture->state == CAPTURE_DONE,
+	                 "elapsed_seconds", (double)elapsed / SECOND, "started",
+	                 (double)capture->armed_at / SECOND, "seconds",
+	                 (double)capture->request.duration / SECOND, "samples",
+	                 (json_int_t)capture->gathered.samples, "notes", notes);
+}
+
+static void resume_once_armed(struct capture *capture)
+{
+	struct exchange *exchange = capture->watcher;
+
+	/* A client that has gone would never learn the id. */
+	if (capture->state != CAPTURE_RUNNING || !exchange->connection) {
+		struct error refusal = capture->refusal;
+		capture_abandon(capture);
+		exchange_resume(exchange, -ENOTSUP, &refusal);
+		return;
+	}
+	capture->on_change = NULL;
+	exchange->json = describe(capture);
+	exchange_resume(exchange, 0, NULL);
+}
+
+static int begin_whole(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+
+	TRY(answer_prepare(&options->answer, "folded", options->model.request.type, error));
+	return start(exchange, options, resume_at_end, error);
+}
+
+static int begin_start(struct exchange *exchange, void *options, struct error *error)
+{
+	return start(exchange, options, resume_once_armed, error);
+}
+
+static int find(struct exchange *exchange, struct capture **ret, struct error *error)
+{
+	*ret = captures_find(exchange->server->captures, exchange->wildcard);
+	if (*ret && !(*ret)->on_change)
+		return selector_check(&(*ret)->request.selector, error);
+	return fail(
+		error, -ENOENT,
+		"there is no such capture: it was fetched or has expired, or the daemon restarted");
+}
+
+static int begin_progress(struct exchange *exchange, void *options, struct error *error)
+{
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	exchange->json = describe(capture);
+	return 0;
+}
+
+static int begin_finish(struct exchange *exchange, void *options, struct error *error)
+{
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	capture_stop(capture);
+	exchange->json = describe(capture);
+	return 0;
+}
+
+/* The capture may grow, gain names or expire while the worker reads. */
+static int begin_reading(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
+	exchange->snapshot = snapshot_take(capture);
+	return 0;
+}
+
+static int answer_narrowed(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+
+	if (profile_memory(exchange->snapshot->profile) > budget_answer_room() / 4)
+		allowance_enlarge_room();
+	exchange->profile = profile_copy(exchange->snapshot->profile);
+	profile_select(exchange->profile, &options->narrower);
+	return answer_with_profile(exchange, &options->answer, error);
+}
+
+static int begin_stop(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
+	if (capture->state == CAPTURE_DONE) {
+		hand_over(exchange, capture);
+		return 0;
+	}
+	capture_stop(capture);
+	return watch(exchange, capture, resume_at_end);
+}
+
+static int answer(struct exchange *exchange, void *options, struct error *error)
+{
+	return answer_with_profile(exchange, &((struct capture_route_options *)options)->answer,
+	                           error);
+}
+
+const struct route capture_route = {
+	"/v1/capture",
+	.starts_sampling = true,
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			CAPTURE_OPTIONS(struct capture_route_options, model.request),
+			{&tree_group},
+			ANSWER_OPTIONS(struct capture_route_options, answer),
+			{0},
+		},
+	.begin = begin_whole,
+	.answer = answer,
+};
+
+const struct route capture_start_route = {
+	"/v1/captures",
+	.is_post = true,
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			CAPTURE_OPTIONS(struct capture_route_options, model.request),
+			{&tree_group},
+			{&abandon_group},
+			{0},
+		},
+	.begin = begin_start,
+};
+
+const struct route capture_progress_route = {"/v1/captures/*", .begin = begin_progress};
+
+const struct route capture_finish_route = {"/v1/captures/*/finish", .is_post = true,
+                                           .begin = begin_finish};
+
+const struct route capture_profile_route = {
+	"/v1/captures/*/profile",
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			{&selector_options, offsetof(struct capture_route_options, narrower)},
+			ANSWER_OPTIONS(struct capture_route_options, answer),
+			{0},
+		},
+	.begin = begin_reading,
+	.answer = answer_narrowed,
+};
+
+const struct route capture_stop_route = {
+	"/v1/captures/*/stop",
+	.is_post = true,
+	.options_size = sizeof(struct capture_route_options),
+	.options = (const struct option_use[]){ANSWER_OPTIONS(struct capture_route_options, answer),
+                                               {0}},
+	.begin = begin_stop,
+	.answer = answer,
+};
+
+static int begin_threads(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct capture_route_options *options = untyped;
+	struct capture_request *request = &options->model.request;
+
+	request->type = PROFILE_WALL;
+	request->frequency = THREADS_FREQUENCY;
+	request->waits.snapshot = options->threads.stacks;
+	request->duration = options->threads.stacks ? SNAPSHOT_DURATION : options->threads.duration;
+	return start(exchange, options, resume_at_end, error);
+}
+
+static int answer_threads(struct exchange *exchange, void *untyped, struct error *error)
+{
+	const struct capture_route_options *options = untyped;
+
+	if (options->threads.stacks)
+		server_add_symbols(exchange->server, &exchange->profile, false);
+	exchange->json =
+		(options->threads.stacks ? threads_stacks : threads_states)(exchange->profile);
+	return 0;
+}
+
+const struct route threads_route = {
+	"/v1/threads",
+	.starts_sampling = true,
+	.options_size = sizeof(struct capture_route_options),
+	.options =
+		(const struct option_use[]){
+			{&threads_options, offsetof(struct capture_route_options, threads)},
+			{&selector_options,
+                         offsetof(struct capture_route_options, model.request.selector)},
+			{0},
+		},
+	.begin = begin_threads,
+	.answer = answer_threads,
+};

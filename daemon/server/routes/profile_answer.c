@@ -1,0 +1,66 @@
+#include "server/routes/profile_answer.h"
+
+#include "profile/merge.h"
+#include "profile/relabel.h"
+#include "report/summary.h"
+#include "server/symbols.h"
+
+#define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
+
+const struct option_group answer_options_group = {
+	"What the client can do without",
+	(const struct option_spec[]){
+		{"sum-times", .help = "samples may lose their times", FLAG(sum_times)},
+		{"sum-threads", .help = "samples may lose their thread ids and CPUs",
+                 FLAG(sum_threads)},
+		{"front-coded", .help = "json stacks may leave out frames that they repeat",
+                 FLAG(output.front_coded)},
+		{0},
+	},
+};
+
+int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
+                   struct error *error)
+{
+	TRY(output_settle(&options->output, NULL, format, error));
+	options->sum_times |= !options->output.format->needs_times;
+	options->sum_threads |=
+		!(output_labels(&options->output) & (1U << LABEL_TID | 1U << LABEL_CPU));
+	return output_check_type(&options->output, type, error);
+}
+
+void answer_note_staleness(struct exchange *exchange)
+{
+	if (exchange->is_stale)
+		profile_add_note(exchange->profile,
+		                 "the collector is not answering, so the latest samples are "
+		                 "missing: see the daemon's log");
+}
+
+void answer_warn_of_gaps(struct exchange *exchange, const struct profile *profile)
+{
+	if (profile->info.is_damaged || profile->losses.count)
+		exchange_warn(exchange, summary_line(profile).text);
+}
+
+int answer_with_profile(struct exchange *exchange, const struct answer_options *options,
+                        struct error *error)
+{
+	const struct format *format = options->output.format;
+
+	if (options->sum_times)
+		profile_sum_rows(exchange->profile, 0);
+	server_add_symbols(exchange->server, &exchange->profile,
+	                   output_needs_lines(&options->output));
+
+	struct profile *profile = exchange->profile;
+	answer_note_staleness(exchange);
+	answer_warn_of_gaps(exchange, profile);
+	profile_relabel(profile, LABEL_HOST, exchange->server->system.nodename);
+	TRY(exchange_fit(exchange, profile, options->output.by.given, 1, error));
+	do {
+		FILE *out = exchange_stream(exchange, format->content_type, format->binary);
+		TRY(output_write(profile, &options->output, out, error));
+	} while (exchange_must_rewrite(exchange, NULL));
+	return 0;
+}

@@ -1,0 +1,89 @@
+/* Profiles from the always-on samples. */
+#include "ember/limits.h"
+#include "profile/range.h"
+#include "server/routes/profile_answer.h"
+
+#define GO_DEFAULT_DURATION (30 * SECOND)
+
+struct profile_options {
+	struct range_request range;
+	int64_t duration;
+	struct history_query query;
+	struct selector selector;
+	struct answer_options answer;
+};
+
+static int begin_dump(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct profile_options *options = untyped;
+
+	TRY(range_resolve(&options->range, exchange->arrived, &options->query.range, error));
+	return answer_prepare(&options->answer, "folded", options->query.type, error);
+}
+
+static int answer_from_history(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct profile_options *options = untyped;
+
+	options->query.selector = &options->selector;
+	options->query.keep_times = !options->answer.sum_times;
+	options->query.keep_threads = !options->answer.sum_threads;
+	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
+	return answer_with_profile(exchange, &options->answer, error);
+}
+
+const struct route profile_route = {
+	"/v1/profile",
+	.needs_history = true,
+	.options_size = sizeof(struct profile_options),
+	.options =
+		(const struct option_use[]){
+			{&range_options, offsetof(struct profile_options, range)},
+			{&profile_type_options, offsetof(struct profile_options, query.type)},
+			{&selector_options, offsetof(struct profile_options, selector)},
+			ANSWER_OPTIONS(struct profile_options, answer),
+			{0},
+		},
+	.begin = begin_dump,
+	.flushes = true,
+	.answer = answer_from_history,
+};
+
+static const struct option_group go_profile_group = {
+	"As in Go's net/http/pprof",
+	(const struct option_spec[]){
+		{"seconds", .argument = "D", .help = "for this long; 0 is the default, 30 s",
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND, .type = &option_duration,
+                 .offset = offsetof(struct profile_options, duration)},
+		{0},
+	},
+};
+
+/* Waits, then reads the history: however many scrape, nothing more is sampled. */
+static int begin_scrape(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct profile_options *options = untyped;
+
+	options->duration = options->duration ?: GO_DEFAULT_DURATION;
+	options->query.type = PROFILE_CPU;
+	options->query.range =
+		(struct span){exchange->arrived, exchange->arrived + options->duration};
+	TRY(answer_prepare(&options->answer, "pprof", PROFILE_CPU, error));
+	return exchange_sleep(exchange, options->duration);
+}
+
+const struct route go_profile_route = {
+	"/debug/pprof/profile",
+	.needs_history = true,
+	.options_size = sizeof(struct profile_options),
+	.options =
+		(const struct option_use[]){
+			{&go_profile_group},
+			{&selector_options, offsetof(struct profile_options, selector)},
+			ANSWER_OPTIONS(struct profile_options, answer),
+			{0},
+		},
+	.begin = begin_scrape,
+	.flushes = true,
+	.answer = answer_from_history,
+};

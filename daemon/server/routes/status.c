@@ -1,0 +1,151 @@
+/* How the daemon is doing: for people, for Prometheus, and for a liveness probe. */
+#include "base/text.h"
+#include "ember/version.h"
+#include "export/pyroscope/push.h"
+#include "model/budget.h"
+#include "report/quality_json.h"
+#include "server/captures.h"
+#include "server/listener.h"
+#include "server/route.h"
+#include "server/routes/metrics.h"
+#include "store/allowance.h"
+
+static void set_count(json_t *object, const char *name, uint64_t count)
+{
+	json_object_set_new(object, name, json_integer(count));
+}
+
+static void set_ratio(json_t *object, const char *name, double part, double whole)
+{
+	json_object_set_new(object, name, json_real(whole > 0 ? part / whole : 0));
+}
+
+static void set_text(json_t *object, const char *name, const char *text)
+{
+	char clean[512];
+
+	text_clean(clean, sizeof(clean), text, strlen(text));
+	json_object_set_new(object, name, json_string(clean));
+}
+
+static json_t *describe_listener(const struct listener *listener)
+{
+	json_t *object = json_object();
+
+	set_count(object, "connections", listener->connections);
+	set_count(object, "connections_refused", listener->refused);
+	set_count(object, "requests", listener->requests);
+	set_count(object, "requests_unauthorized", listener->unauthorized);
+	return object;
+}
+
+static void describe_cost(const struct server *server, json_t *status)
+{
+	const struct feed_status *collector = &server->link->status;
+	double uptime = monotonic_now() - server->started;
+	double cpu_time = usage_cpu_time(&server->usage);
+
+	set_ratio(status, "uptime_seconds", uptime, SECOND);
+	set_ratio(status, "cpu_seconds", cpu_time, SECOND);
+	set_ratio(status, "cpu_percent", 100 * cpu_time, uptime * collector->cpus);
+	set_count(status, "kernel_memory_bytes", collector->ring_bytes);
+	set_ratio(status, "steal_seconds", collector->steal, SECOND);
+	set_ratio(status, "steal_percent", 100.0 * collector->steal, collector->busy);
+}
+
+static json_t *describe_ceiling(const struct feed_status *collector)
+{
+	json_t *memory = json_pack("{s:o}", "ceiling_bytes",
+	                           budget_ceiling() ? json_integer(budget_ceiling()) : json_null());
+
+	set_count(memory, "cache_evictions", collector->evictions);
+	set_count(memory, "samples_hurried", collector->samples_hurried);
+	set_count(memory, "captures_coarsened", concessions.captures_coarsened);
+	set_count(memory, "answers_coarsened", concessions.answers_coarsened);
+	set_count(memory, "answers_refused", concessions.answers_refused);
+	return memory;
+}
+
+static json_t *describe_problem_files(const struct feed_status *collector)
+{
+	static const char *const reasons[FILE_PROBLEM_COUNT] = {"stalled", "too_slow", "corrupt"};
+	json_t *files = json_array();
+
+	for (size_t i = 0; i < FEED_PROBLEM_FILES && collector->problem_files[i].path[0]; i++) {
+		const struct feed_problem_file *file = &collector->problem_files[i];
+		char path[sizeof(file->path) + 1];
+		text_clean(path, sizeof(path), file->path, strnlen(file->path, sizeof(file->path)));
+		json_array_append_new(files,
+		                      json_pack("{s:s,s:s}", "path", path, "reason",
+		                                reasons[file->problem % FILE_PROBLEM_COUNT]));
+	}
+	return files;
+}
+
+static int gather_status(struct exchange *exchange, void *options, struct error *error)
+{
+	const struct server *server = exchange->server;
+	const struct feed_status *collector = &server->link->status;
+	json_t *status = exchange->json = json_object();
+
+	set_text(status, "version", EMBER_VERSION);
+	set_text(status, "hostname", server->system.nodename);
+	json_object_set_new(status, "sampling", json_boolean(!exchange->is_stale));
+	set_text(status, "sampler", collector->sampler);
+	set_text(status, "sampler_reason", collector->sampler_reason);
+	set_count(status, "frequency", collector->frequency);
+	set_count(status, "frequency_asked", collector->frequency_asked);
+	set_count(status, "cpus", collector->cpus);
+	quality_to_json(&server->link->quality, status);
+	set_count(status, "processes", collector->processes);
+	set_count(status, "files", collector->files);
+	json_object_set_new(status, "problem_files", describe_problem_files(collector));
+	set_count(status, "kernel_symbols", collector->kernel_symbols);
+	set_count(status, "process_records_lost", collector->process_records_lost);
+	set_count(status, "captures", captures_running(server->captures));
+	set_count(status, "captures_started", captures_started(server->captures));
+	describe_cost(server, status);
+	json_object_set_new(status, "memory", describe_ceiling(collector));
+	if (server->push)
+		json_object_set_new(status, "push", push_status(server->push) ?: json_null());
+	json_object_set_new(status, "listeners",
+	                    json_pack("{s:o,s:o*}", "local", describe_listener(server->local),
+	                              "tcp", server->tcp ? describe_listener(server->tcp) : NULL));
+	return 0;
+}
+
+/* These may wait for a lock. */
+static int complete_status(struct exchange *exchange, void *options, struct error *error)
+{
+	const struct usage *usage = &exchange->server->usage;
+	int64_t own = usage_memory(usage);
+	int64_t kernel = json_integer_value(json_object_get(exchange->json, "kernel_memory_bytes"));
+
+	set_count(exchange->json, "memory_bytes", own);
+	set_count(json_object_get(exchange->json, "memory"), "used_bytes",
+	          own + kernel - usage_mapped_kernel_memory(usage));
+	if (exchange->server->history)
+		json_object_set_new(exchange->json, "history",
+		                    history_status(exchange->server->history));
+	return 0;
+}
+
+static int answer_metrics(struct exchange *exchange, void *options, struct error *error)
+{
+	TRY(complete_status(exchange, options, error));
+	metrics_write(exchange->json,
+	              exchange_stream(exchange, "text/plain; version=0.0.4; charset=utf-8", false));
+	return 0;
+}
+
+static int answer_health(struct exchange *exchange, void *options, struct error *error)
+{
+	fputs("ok\n", exchange_stream(exchange, "text/plain; charset=utf-8", false));
+	return 0;
+}
+
+const struct route status_route = {"/v1/status", .flushes = true, .gather = gather_status,
+                                   .answer = complete_status};
+const struct route metrics_route = {"/metrics", .flushes = true, .gather = gather_status,
+                                    .answer = answer_metrics};
+const struct route health_route = {"/healthz", .is_public = true, .begin = answer_health};

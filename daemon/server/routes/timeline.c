@@ -1,0 +1,87 @@
+#include "report/timeline.h"
+#include "model/budget.h"
+#include "server/routes/profile_answer.h"
+
+#define MAX_ROW_BYTES (128 * MIB)
+
+struct timeline_request {
+	struct range_request range;
+	struct history_query query;
+	struct selector selector;
+	struct timeline_options timeline;
+};
+
+static int begin(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct timeline_request *request = untyped;
+	struct span *range = &request->query.range;
+
+	TRY(range_resolve(&request->range, exchange->arrived, range, error));
+	range->end = MIN(range->end, exchange->arrived);
+	return timeline_settle(&request->timeline, *range, error);
+}
+
+static int ask(struct exchange *exchange, struct history_query query, struct error *error)
+{
+	profile_destroy(TAKE(exchange->profile));
+	free(TAKE(query.passes->items));
+	int status = history_query(exchange->server->history, &query, &exchange->profile, error);
+	if (status == -E2BIG)
+		return fail(
+			error, status,
+			"the timeline has too many processes for so many buckets: give a longer "
+			"step, a shorter range or a selector%s",
+			budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
+	return status;
+}
+
+static int answer(struct exchange *exchange, void *untyped, struct error *error)
+{
+	struct timeline_request *request = untyped;
+	AUTO_SPAN_LIST struct span_list passes = {0};
+	struct history_query query = {
+		request->query.type,
+		request->query.range,
+		&request->selector,
+		.keep_times = true,
+		.step = roundup(request->timeline.step, MILLISECOND),
+		.omit_stacks = true,
+		.passes = &passes,
+		.max_bytes = MAX_ROW_BYTES,
+	};
+
+	TRY(ask(exchange, query, error));
+	/* Buckets that cut across rolled-up steps would show a pattern that was never there. */
+	int64_t resolution = MAX(exchange->profile->info.resolution, MILLISECOND);
+	if (query.step % resolution) {
+		query.step = roundup(query.step, resolution);
+		TRY(ask(exchange, query, error));
+		AUTO_FREE char *note = format_text("the step was raised to %s, since samples of "
+		                                   "this age are kept in steps of %s",
+		                                   format_duration(query.step).text,
+		                                   format_duration(resolution).text);
+		profile_add_note(exchange->profile, note);
+	}
+	request->timeline.step = query.step;
+	answer_note_staleness(exchange);
+	timeline_write(exchange->profile, &passes, &request->timeline,
+	               exchange_stream(exchange, "application/json", false));
+	return 0;
+}
+
+const struct route timeline_route = {
+	"/v1/timeline",
+	.needs_history = true,
+	.options_size = sizeof(struct timeline_request),
+	.options =
+		(const struct option_use[]){
+			{&range_options, offsetof(struct timeline_request, range)},
+			{&profile_type_options, offsetof(struct timeline_request, query.type)},
+			{&selector_options, offsetof(struct timeline_request, selector)},
+			{&timeline_options_group, offsetof(struct timeline_request, timeline)},
+			{0},
+		},
+	.begin = begin,
+	.flushes = true,
+	.answer = answer,
+};

@@ -1,0 +1,41 @@
+#include "viewer/assets.h"
+
+/* clang-format off */
+#define FILES(X) \
+	X(index, html) \
+	X(icon, svg) \
+	X(controls, css) \
+	X(page, css) \
+	X(api, js) \
+	X(capture, js) \
+	X(catalog, js) \
+	X(chart, js) \
+	X(dom, js) \
+	X(download, js) \
+	X(filters, js) \
+	X(flame, js) \
+	X(flame_picture, js) \
+	X(heat_map, js) \
+	X(main, js) \
+	X(neighbours, js) \
+	X(profile_panel, js) \
+	X(quality, js) \
+	X(stacks, js) \
+	X(state, js) \
+	X(table, js) \
+	X(text, js) \
+	X(theme, js) \
+	X(time_panel, js) \
+	X(timeline, js) \
+	X(window, js)
+/* clang-format on */
+
+#define EMBED(stem, ending)                                 \
+	extern const char viewer_##stem[];                  \
+	__asm__(".pushsection .rodata\nviewer_" #stem ":\n" \
+	        ".incbin \"daemon/viewer/" #stem "." #ending "\"\n.byte 0\n.popsection");
+#define LIST(stem, ending) {#stem "." #ending, viewer_##stem},
+
+FILES(EMBED)
+
+const struct asset assets[] = {FILES(LIST){"catalog.json"}, {0}};

@@ -1,0 +1,97 @@
+/*
+ * What the server and the collector say to each other, over a stream socket pair. Each message is
+ * a struct feed_header and `size` bytes. Requests are fixed-size structs, so the privileged side
+ * parses no text that a client wrote; the server alone applies regular expressions and paths.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "ember/limits.h"
+#include "ember/trigger_options.h"
+
+#define FEED_MAX_MESSAGE (256 << 20)
+
+/* Stream 0 is the always-on samples. Captures take 1 to EMBER_MAX_CAPTURES, as the server picks. */
+#define STREAM_HISTORY 0
+/* A capture that has no end, and whose rows go out with the history's. */
+#define STREAM_WALL_HISTORY (1 + EMBER_MAX_CAPTURES)
+#define FEED_ENDLESS (INT64_MAX / 2) /* Its duration. */
+#define STREAM_COUNT (2 + EMBER_MAX_CAPTURES)
+
+enum feed_kind {
+	/* From the server. */
+	FEED_START = 1, /* struct feed_start. Answered by FEED_STARTED or FEED_REFUSED. */
+	FEED_STOP, /* Empty. Answered by the stream's last FEED_ROWS, then FEED_STOPPED. */
+	FEED_FLUSH, /* Empty. Answered by all rows up to now, FEED_STATUS, then FEED_FLUSHED. */
+	FEED_UNWANTED, /* uint32_t[]: label sets whose threads the stream's selector turns down. */
+	FEED_FINISH, /* Empty. Answered as FEED_FLUSH is, after which the collector exits 0. */
+
+	/* From the collector. */
+	FEED_STATUS, /* struct feed_status. The first one says that sampling has begun. */
+	FEED_ROWS, /* profile_encode_additions, on one dictionary that all streams share. */
+	FEED_RESET, /* Empty. The dictionary starts afresh, and its epoch goes up by one. */
+	FEED_NAMES, /* profile_encode: late names for profile_amend; `asked` spans their samples. */
+	FEED_STARTED, /* Empty. Sampling is armed. */
+	FEED_REFUSED, /* A NUL-ended line with the cause and the remedy. */
+	FEED_STOPPED, /* Empty. The stream's number is free again. */
+	FEED_FLUSHED, /* Empty. */
+};
+
+struct feed_header {
+	uint32_t size;
+	uint16_t kind;
+	uint16_t stream;
+	/*
+	 * FEED_FLUSH and FEED_FLUSHED: a rising number; an answer also answers all lower ones.
+	 * FEED_UNWANTED: the epoch of the dictionary, counted from 0.
+	 */
+	uint64_t serial;
+};
+
+struct feed_ids {
+	uint32_t count; /* 0 for all */
+	uint32_t items[EMBER_MAX_SELECTED_IDS];
+};
+
+struct feed_start {
+	uint32_t type; /* enum profile_type */
+	uint32_t frequency;
+	int64_t duration; /* No sample is taken after this long, even if FEED_STOP comes late. */
+	uint32_t
+		tree; /* If not 0: only this process, from its next exec on, and its descendants. */
+	struct feed_ids pids, tids, cpus;
+	struct trigger_options options;
+};
+
+#define FEED_PROBLEM_FILES 32
+
+enum file_problem {
+	FILE_STALLED, /* Its file system does not answer. */
+	FILE_TOO_SLOW, /* It takes too much CPU time. */
+	FILE_CORRUPT, /* Or has a table past the limits. */
+	FILE_PROBLEM_COUNT
+};
+
+struct feed_problem_file {
+	uint32_t problem;
+	char path[252];
+};
+
+/* Counts of samples are not here: the server takes them from the rows. */
+struct feed_status {
+	char sampler[8];
+	char sampler_reason[248];
+	uint32_t frequency; /* In force for the always-on samples. */
+	uint32_t frequency_asked; /* Higher if the ceiling on samples a second lowered it. */
+	uint32_t cpus;
+	uint32_t processes, files; /* Tracked now. */
+	uint32_t kernel_symbols; /* 0 while they are hidden or not yet read. */
+	uint64_t process_records_lost;
+	uint64_t ring_bytes; /* Kernel memory in rings and maps. */
+	uint64_t evictions; /* How often max_memory has emptied the caches. */
+	uint64_t samples_hurried; /* Tallied without their lookups, for want of memory. */
+	int64_t steal,
+		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
+	struct feed_problem_file problem_files[FEED_PROBLEM_FILES]; /* Until an empty path. */
+};
