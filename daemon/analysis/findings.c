@@ -12,22 +12,22 @@
 static const struct advice_spec {
 	enum advice bit;
 	const char *name;
-	enum flaw explains;
-	bool needs_flaw;
+	enum gap_reason explains;
+	bool needs_gap;
 	struct remedy remedy;
 } advice_specs[] = {
-#define X(id, bit, name, explains, needs_flaw, why, fix) \
-	{ADVICE_##id, name, explains, needs_flaw, {why, fix}},
+#define X(id, bit, name, explains, needs_gap, why, fix) \
+	{ADVICE_##id, name, explains, needs_gap, {why, fix}},
 	ADVICE(X)
 #undef X
 };
 
 /* A file is to blame for itself; for generated code, or none, it is the process. */
 struct culprit {
-	uint32_t flaw;
+	uint32_t gap;
 	uint32_t module;
 	uint32_t comm;
-	uint32_t advice; /* In place of a flaw: an index into advice_specs, plus one. */
+	uint32_t advice; /* In place of a gap reason: an index into advice_specs, plus one. */
 	uint32_t marker; /* Its name, where that tells whose frames are missing. */
 	uint32_t language; /* Two processes of one name may differ in it. */
 };
@@ -58,8 +58,8 @@ static void blame(struct survey *survey, size_t row_index, struct culprit culpri
 	survey->findings.items[id].last_row = row_index + 1;
 }
 
-/* Gives the advice that explains `flaw`, or with FLAW_NONE all that needs no flaw. */
-static bool advise(struct survey *survey, size_t row_index, enum flaw flaw)
+/* Gives the advice that explains `gap reason`, or with GAP_NONE all that needs no gap reason. */
+static bool advise(struct survey *survey, size_t row_index, enum gap_reason gap)
 {
 	const struct profile *profile = survey->profile;
 	const struct labels *labels =
@@ -69,7 +69,7 @@ static bool advise(struct survey *survey, size_t row_index, enum flaw flaw)
 	for (uint32_t i = 0; i < ARRAY_LENGTH(advice_specs); i++) {
 		const struct advice_spec *spec = &advice_specs[i];
 		if (!(labels->value[LABEL_ADVICE] & spec->bit) ||
-		    (flaw ? spec->explains != flaw : spec->needs_flaw))
+		    (gap ? spec->explains != gap : spec->needs_gap))
 			continue;
 		blame(survey, row_index,
 		      (struct culprit){.comm = labels->value[LABEL_COMM], .advice = i + 1});
@@ -95,22 +95,22 @@ static void survey_row(struct survey *survey, size_t row_index)
 	const struct labels *labels = profile_labels(profile, row->labels);
 	struct stack stack = profile_stack(profile, row->stack);
 
-	advise(survey, row_index, FLAW_NONE);
+	advise(survey, row_index, GAP_NONE);
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
-		struct culprit culprit = {frame->flaw};
-		enum flaw_class class = flaw_class(frame->flaw);
-		if (class == FLAW_CLASS_NONE || class == FLAW_CLASS_NO_USER_STACK ||
-		    (frame->flaw == FLAW_JIT_INTERPRETER &&
+		struct culprit culprit = {frame->gap};
+		enum gap_class class = gap_class(frame->gap);
+		if (class == GAP_CLASS_NONE || class == GAP_CLASS_NO_USER_STACK ||
+		    (frame->gap == GAP_JIT_INTERPRETER &&
 		     frame != stack_missing_frames(profile, stack)) ||
-		    advise(survey, row_index, frame->flaw))
+		    advise(survey, row_index, frame->gap))
 			continue;
-		if (class == FLAW_CLASS_MISSING && frame->kind == FRAME_MARKER)
+		if (class == GAP_CLASS_MISSING && frame->kind == FRAME_MARKER)
 			culprit.marker = frame->name;
-		if (class == FLAW_CLASS_CUT)
+		if (class == GAP_CLASS_CUT)
 			frame = outermost_code(profile, stack, i);
 		if (frame->module && (frame->kind == FRAME_NATIVE ||
-		                      (frame->kind == FRAME_KERNEL && class != FLAW_CLASS_CUT))) {
+		                      (frame->kind == FRAME_KERNEL && class != GAP_CLASS_CUT))) {
 			culprit.module = frame->module;
 		} else {
 			culprit.comm = labels->value[LABEL_COMM];
@@ -136,45 +136,45 @@ static char *with_debug_file(const char *fix, const char *build_id)
 	                   fix, build_id, build_id + 2);
 }
 
-static char *describe_fix(enum flaw flaw, const char *build_id)
+static char *describe_fix(enum gap_reason gap, const char *build_id)
 {
-	if (flaw != FLAW_NO_SYMBOL && flaw != FLAW_DEBUG_FILE_MISMATCH)
-		return copy_text(flaw_remedy(flaw).fix);
+	if (gap != GAP_NO_SYMBOL && gap != GAP_DEBUG_FILE_MISMATCH)
+		return copy_text(gap_remedy(gap).fix);
 	if (!*build_id)
 		return copy_text("Run a build that is not stripped. Link with -Wl,--build-id, so "
 		                 "that a debug file can name samples afterwards.");
-	return with_debug_file(flaw_remedy(flaw).fix, build_id);
+	return with_debug_file(gap_remedy(gap).fix, build_id);
 }
 
 static json_t *finding_json(const struct profile *profile, const struct finding *finding,
                             double total, runtime_advisor *advisor)
 {
 	static const char *const problems[] = {
-		[FLAW_CLASS_CUT] = "truncated",
-		[FLAW_CLASS_UNNAMED] = "unnamed",
-		[FLAW_CLASS_LOST] = "lost",
-		[FLAW_CLASS_MISSING] = "missing",
+		[GAP_CLASS_CUT] = "truncated",
+		[GAP_CLASS_UNNAMED] = "unnamed",
+		[GAP_CLASS_LOST] = "lost",
+		[GAP_CLASS_MISSING] = "missing",
 	};
-	enum flaw flaw = finding->culprit.flaw;
+	enum gap_reason gap = finding->culprit.gap;
 	const struct module *module = profile_module(profile, finding->culprit.module);
 	const struct labels *example = profile_labels(profile, finding->example);
 	const char *build_id = profile_string(profile, module->build_id);
 	const struct advice_spec *advice =
 		finding->culprit.advice ? &advice_specs[finding->culprit.advice - 1] : NULL;
 	struct runtime_advice runtime = advisor(profile_string(profile, finding->culprit.marker),
-	                                        example->value[LABEL_ADVICE], flaw);
+	                                        example->value[LABEL_ADVICE], gap);
 	const char *own_fix = advice ? advice->remedy.fix : runtime.fix;
-	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(flaw, build_id);
+	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(gap, build_id);
 
 	return json_pack("{ss ss ss ss ss sI sI sf ss ss ss ss ss}", "problem",
-	                 advice ? "advice" : problems[flaw_class(flaw)], "reason",
-	                 advice ? advice->name : flaw_name(flaw), "binary",
+	                 advice ? "advice" : problems[gap_class(gap)], "reason",
+	                 advice ? advice->name : gap_name(gap), "binary",
 	                 profile_string(profile, module->path), "build_id", build_id, "comm",
 	                 profile_string(profile, example->value[LABEL_COMM]), "pid",
 	                 (json_int_t)example->value[LABEL_PID], "samples",
 	                 (json_int_t)llround(finding->samples), "share",
 	                 total > 0 ? finding->samples / total : 0, "why",
-	                 advice ? advice->remedy.why : flaw_remedy(flaw).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
+	                 advice ? advice->remedy.why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
 }
 
 /* These have no row, and no process to blame. Gives their number. */
@@ -224,8 +224,8 @@ json_t *findings_wanting_debug_file(json_t *findings, const char *path, const ch
 	json_array_foreach(findings, index, finding)
 		if (text_equal(text_in(finding, "binary"), path) &&
 		    text_equal(text_in(finding, "build_id"), build_id) &&
-		    (text_equal(text_in(finding, "reason"), flaw_name(FLAW_NO_SYMBOL)) ||
-		     text_equal(text_in(finding, "reason"), flaw_name(FLAW_DEBUG_FILE_MISMATCH))))
+		    (text_equal(text_in(finding, "reason"), gap_name(GAP_NO_SYMBOL)) ||
+		     text_equal(text_in(finding, "reason"), gap_name(GAP_DEBUG_FILE_MISMATCH))))
 			return finding;
 	return NULL;
 }

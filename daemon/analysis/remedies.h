@@ -1,10 +1,10 @@
-/* For each flaw, why it happens and what the user can do about it. */
+/* For each gap reason, why it happens and what the user can do about it. */
 #pragma once
 
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 
 struct remedy {
 	const char *why, *fix;
 };
 
-struct remedy flaw_remedy(enum flaw flaw);
+struct remedy gap_remedy(enum gap_reason gap);

@@ -136,7 +136,7 @@ void binary_name(struct binary *binary, const struct debug_search *search, struc
 	if (is_intact(binary))
 		names_find(names_of(binary), cfi_of(binary), go_of(binary), search, at, ret);
 	if (binary->changed || binary->faulted)
-		names_place(search->path, at, FLAW_FILE_CHANGED, ret);
+		names_place(search->path, at, GAP_FILE_CHANGED, ret);
 }
 
 bool binary_stretch(struct binary *binary, const struct debug_search *search, struct elf_addr at,

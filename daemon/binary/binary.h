@@ -9,7 +9,7 @@
 #include "base/memory.h"
 #include "ember/limits.h"
 #include "model/address.h"
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 #include "model/unwind_rule.h"
 
 struct binary;
@@ -43,8 +43,8 @@ struct debug_search {
 };
 
 struct binary_name {
-	char text[EMBER_MAX_NAME + 2]; /* Demangled; with a flaw, like "libfoo.so+0x1a40". */
-	enum flaw flaw;
+	char text[EMBER_MAX_NAME + 2]; /* Demangled; with a gap reason, like "libfoo.so+0x1a40". */
+	enum gap_reason gap;
 	bool is_too_slow; /* It stays mangled. */
 };
 

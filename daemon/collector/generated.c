@@ -16,7 +16,7 @@
 #define SNAPSHOT_CHANGES_AWAITED 3
 /* Set in the generation of a frame whose name may yet come or change. */
 #define OPEN_GENERATION (1U << 29)
-#define FLAW_BITS 7
+#define GAP_BITS 7
 
 struct open_place {
 	uint64_t address;
@@ -146,20 +146,20 @@ static struct frame make_frame(uint64_t run_id, const struct generator *generato
                                struct profile *profile, const struct open_place *place,
                                const struct code_description *description)
 {
-	enum flaw flaw = !description                  ? jit_status(generator->jit)->flaw
-	                 : description->is_interpreter ? FLAW_JIT_INTERPRETER
-	                                               : FLAW_NONE;
+	enum gap_reason gap = !description                  ? jit_status(generator->jit)->gap
+	                      : description->is_interpreter ? GAP_JIT_INTERPRETER
+	                                                    : GAP_NONE;
 	char token[32];
 
 	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", run_id, generator->serial);
 	return (struct frame){
 		.address = place->address,
 		.name = profile_add_string(profile,
-	                                   description ? description->name : flaw_marker(flaw)),
+	                                   description ? description->name : gap_marker(gap)),
 		.module = profile_add_module(profile, "[jit]", token),
 		.file = profile_add_string(profile, description ? description->file : NULL),
 		.kind = FRAME_JIT,
-		.flaw = flaw,
+		.gap = gap,
 		.generation = place->generation,
 	};
 }
@@ -169,7 +169,7 @@ static uint32_t open_generation(const struct generator *generator)
 	const struct jit_status *status = jit_status(generator->jit);
 	uint32_t period = generator->overflows + (status->has_snapshots ? status->changes : 0);
 
-	return OPEN_GENERATION | (period << FLAW_BITS) % OPEN_GENERATION;
+	return OPEN_GENERATION | (period << GAP_BITS) % OPEN_GENERATION;
 }
 
 static void keep_open(struct generator *generator, const struct open_place *place, int64_t time)
@@ -205,7 +205,7 @@ const struct site *find_generated_site(struct collector *collector, struct subje
 	struct open_place place = {at.v, is_open ? open_generation(generator) : code,
 	                           status->has_snapshots ? status->changes : 0};
 	struct site_key key = {at.v, generator->serial, SITE_IN_PROCESS,
-	                       place.generation | (code ? 0 : status->flaw)};
+	                       place.generation | (code ? 0 : status->gap)};
 	const struct site *known = tally_find_site(tally, key);
 	if (known)
 		return known;

@@ -30,7 +30,7 @@ static uint32_t copy_stack(struct shelf to, struct copier *copier, uint32_t stac
 	if (!to.room || profile_memory(to.dictionary) < to.room)
 		return copier_stack(copier, stack);
 
-	uint32_t marker = profile_add_marker(to.dictionary, FLAW_OVER_BUDGET);
+	uint32_t marker = profile_add_marker(to.dictionary, GAP_OVER_BUDGET);
 	return profile_add_stack(to.dictionary, &marker, 1);
 }
 

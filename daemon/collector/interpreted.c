@@ -145,8 +145,8 @@ static uint32_t frame_of(struct collector *collector, const struct subject *subj
 	struct frame frame = {.module = profile_add_module(profile, "[python]", ""),
 	                      .kind = FRAME_INTERPRETED};
 	if (id == INTERN_ABSENT) {
-		frame.flaw = FLAW_CODE_GONE;
-		frame.name = profile_add_string(profile, flaw_marker(frame.flaw));
+		frame.gap = GAP_CODE_GONE;
+		frame.name = profile_add_string(profile, gap_marker(frame.gap));
 		return profile_add_frame(profile, &frame);
 	}
 
@@ -173,7 +173,7 @@ struct loom {
 static void push(struct woven_stack *stack, uint32_t frame)
 {
 	if (stack->depth == EMBER_MAX_FRAMES)
-		stack->cut = FLAW_TOO_MANY_FRAMES;
+		stack->cut = GAP_TOO_MANY_FRAMES;
 	else if (frame)
 		stack->frames[stack->depth++] = frame;
 }
@@ -222,9 +222,9 @@ static void weave_frames(struct loom *loom, const struct walk *walk,
 	}
 	/* Where the native stack is cut, the Python frames beyond it are still worth showing. */
 	if (head->ending == PYTHON_TOO_DEEP)
-		loom->stack->cut = FLAW_TOO_MANY_FRAMES;
+		loom->stack->cut = GAP_TOO_MANY_FRAMES;
 	else if (head->ending == PYTHON_BROKEN || (loom->next < head->count && !walk->cut))
-		loom->stack->cut = FLAW_INTERPRETER_CHAIN;
+		loom->stack->cut = GAP_INTERPRETER_CHAIN;
 	while (loom->next < head->count)
 		push_run(loom);
 }

@@ -23,7 +23,7 @@ struct user_frame {
 struct woven_stack {
 	uint32_t frames[EMBER_MAX_FRAMES];
 	size_t depth;
-	enum flaw cut;
+	enum gap_reason cut;
 };
 
 /* `native` has an item for each frame of `walk`. */

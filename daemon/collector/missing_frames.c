@@ -45,13 +45,13 @@ static bool has_program_frames(const struct profile *profile, const uint32_t *fr
 	return false;
 }
 
-static enum flaw reason_for(const struct language *language, uint32_t advice)
+static enum gap_reason reason_for(const struct language *language, uint32_t advice)
 {
 	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_VERSION)
-		return FLAW_RUNTIME_VERSION;
+		return GAP_RUNTIME_VERSION;
 	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_SAMPLER)
-		return FLAW_RUNTIME_SAMPLER;
-	return language->flaw;
+		return GAP_RUNTIME_SAMPLER;
+	return language->gap;
 }
 
 static void insert_marker(struct profile *profile, const struct language *language, uint32_t advice,
@@ -60,12 +60,12 @@ static void insert_marker(struct profile *profile, const struct language *langua
 	struct frame marker = {
 		.name = profile_add_string(profile, missing_frames_marker(language->name).text),
 		.kind = FRAME_MARKER,
-		.flaw = reason_for(language, advice),
+		.gap = reason_for(language, advice),
 	};
 
 	if (stack->depth == EMBER_MAX_FRAMES) {
 		stack->depth--;
-		stack->cut = FLAW_TOO_MANY_FRAMES;
+		stack->cut = GAP_TOO_MANY_FRAMES;
 	}
 	/* In a stack that is too deep, the kernel's frames may push out those near the root. */
 	depth = MIN(MIN(depth, stack->depth), EMBER_MAX_FRAMES * 3 / 4);

@@ -219,7 +219,7 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 	if (!binary_address_of(binary, offset, &lookup->address)) {
 		lookup->address.v = offset.v;
 		lookup->code.rule.kind = UNWIND_UNREADABLE;
-		lookup->code.name.flaw = FLAW_FILE_CORRUPT;
+		lookup->code.name.gap = GAP_FILE_CORRUPT;
 		name_file_offset(lookup->code.name.text, sizeof(lookup->code.name.text),
 		                 need->mapping.file, offset);
 		return;
@@ -250,7 +250,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 	pthread_mutex_unlock(&collector->lock);
 	look_up(collector->roots, need, &lookup);
 	enum code_role role =
-		lookup.code.name.flaw
+		lookup.code.name.gap
 			? runtime_classify_unnamed(need->mapping.file->path, &lookup.code.rule)
 			: runtime_classify(lookup.code.name.text, &lookup.code.rule);
 	uint8_t python_version = image->python_version;
@@ -263,7 +263,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 		mounts_hold_roots(collector->mounts, collector->roots);
 	if (!return_binary(collector, need, lookup.binary, is_unchanged))
 		return;
-	if (lookup.code.name.is_too_slow || lookup.code.name.flaw == FLAW_FILE_CORRUPT)
+	if (lookup.code.name.is_too_slow || lookup.code.name.gap == GAP_FILE_CORRUPT)
 		problem_files_note(&collector->problem_files, need->mapping.file->path,
 		                   lookup.code.name.is_too_slow ? FILE_TOO_SLOW : FILE_CORRUPT);
 	struct profile *profile = collector->tally.profile;
@@ -273,7 +273,7 @@ static void add_site(struct collector *collector, struct subject *subject, const
 		.module = profile_add_module(profile, need->mapping.file->path,
 	                                     binary_build_id(image->binary)),
 		.kind = FRAME_NATIVE,
-		.flaw = lookup.code.name.flaw,
+		.gap = lookup.code.name.gap,
 	};
 	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
 	                       SITE_IN_IMAGE};

@@ -27,7 +27,7 @@ struct resolution {
 	/* Filled from the end, leaf first, so that it reads from the root. */
 	uint32_t frames[EMBER_MAX_FRAMES];
 	size_t first;
-	enum flaw marker;
+	enum gap_reason marker;
 };
 
 static bool is_waiting(struct resolution *work)
@@ -43,7 +43,7 @@ static void push_frame(struct resolution *work, uint32_t frame)
 	if (work->first > 1)
 		work->frames[--work->first] = frame;
 	else
-		work->marker = FLAW_TOO_MANY_FRAMES;
+		work->marker = GAP_TOO_MANY_FRAMES;
 }
 
 static bool passes(const struct resolution *work, enum landmark landmark)
@@ -118,7 +118,7 @@ static void push_kernel_frames(struct resolution *work)
 		if (is_waiting(work))
 			return;
 		if (!frame)
-			frame = unnamed_kernel_frame(work->collector, FLAW_NAME_LATE);
+			frame = unnamed_kernel_frame(work->collector, GAP_NAME_LATE);
 		if (sample->is_traced && !previous && is_tracing(profile, frame))
 			continue;
 		if (frame != previous || !frame_is_unnamed(profile_frame(profile, frame)))
@@ -243,7 +243,7 @@ static void add_row(struct resolution *work)
 	struct profile *profile = collector->tally.profile;
 
 	if (sample->context == CONTEXT_EXEC || sample->context == CONTEXT_EXIT)
-		work->marker = sample->context == CONTEXT_EXEC ? FLAW_IN_EXEC : FLAW_IN_EXIT;
+		work->marker = sample->context == CONTEXT_EXEC ? GAP_IN_EXEC : GAP_IN_EXIT;
 	if (work->marker)
 		work->frames[--work->first] = profile_add_marker(profile, work->marker);
 	if (!work->subject->process)
@@ -275,7 +275,7 @@ static struct need add_total(struct resolution *work)
 	if (is_waiting(work))
 		return work->need;
 	if (!sample->identity)
-		snprintf(sample->comm, sizeof(sample->comm), "%s", flaw_marker(FLAW_OVER_BUDGET));
+		snprintf(sample->comm, sizeof(sample->comm), "%s", gap_marker(GAP_OVER_BUDGET));
 	streams_add_total(&work->collector->streams, sample,
 	                  profile_add_string(tally->profile, sample->leaf),
 	                  tally_labels(tally, sample, work->subject->process));
@@ -301,7 +301,7 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 	work.asked_count = 0;
 	work.doubts_caller = false;
 	work.first = EMBER_MAX_FRAMES;
-	work.marker = FLAW_NONE;
+	work.marker = GAP_NONE;
 
 	if (sample->exact.calls)
 		return add_total(&work);

@@ -8,7 +8,7 @@
 #include "runtime/runtime.h"
 
 static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
-                                 struct proc_addr at, enum flaw flaw)
+                                 struct proc_addr at, enum gap_reason gap)
 {
 	struct file_offset offset = mapping_offset(mapping, at);
 	char name[NAME_MAX + 32];
@@ -19,33 +19,34 @@ static struct frame unread_frame(struct profile *profile, const struct mapping *
 		.name = profile_add_string(profile, name),
 		.module = profile_add_module(profile, mapping->file->path, ""),
 		.kind = FRAME_NATIVE,
-		.flaw = flaw,
+		.gap = gap,
 	};
 }
 
 static const struct site *unread_site(struct tally *tally, const struct mapping *mapping,
-                                      struct proc_addr at, enum flaw flaw)
+                                      struct proc_addr at, enum gap_reason gap)
 {
 	struct site_key key = {mapping_offset(mapping, at).v, mapping->file->serial,
-	                       SITE_IN_UNREAD_FILE, flaw};
+	                       SITE_IN_UNREAD_FILE, gap};
 	const struct site *site = tally_find_site(tally, key);
 
 	if (site)
 		return site;
-	struct frame frame = unread_frame(tally->profile, mapping, at, flaw);
+	struct frame frame = unread_frame(tally->profile, mapping, at, gap);
 	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_UNREADABLE}, &frame);
 }
 
-static struct frame unknown_frame(struct profile *profile, enum frame_kind kind, enum flaw flaw)
+static struct frame unknown_frame(struct profile *profile, enum frame_kind kind,
+                                  enum gap_reason gap)
 {
 	return (struct frame){
-		.name = profile_add_string(profile, flaw_marker(flaw)), .kind = kind, .flaw = flaw};
+		.name = profile_add_string(profile, gap_marker(gap)), .kind = kind, .gap = gap};
 }
 
 static const struct site *unmapped_site(struct tally *tally)
 {
 	struct site_key key = {.owner = SITE_IN_PROCESS};
-	struct frame frame = unknown_frame(tally->profile, FRAME_NATIVE, FLAW_NO_MAPPING);
+	struct frame frame = unknown_frame(tally->profile, FRAME_NATIVE, GAP_NO_MAPPING);
 
 	return tally_add_site(tally, key, (struct unwind_rule){UNWIND_UNMAPPED}, &frame);
 }
@@ -155,7 +156,7 @@ const struct site *find_user_site(struct collector *collector, struct subject *s
 	struct image *image = mapping->file->image;
 	if (!image || time < image->valid_from)
 		return unread_site(tally, mapping, at,
-		                   image ? FLAW_FILE_CHANGED : FLAW_FILE_UNREADABLE);
+		                   image ? GAP_FILE_CHANGED : GAP_FILE_UNREADABLE);
 	image->last_used = MAX(image->last_used, time);
 	struct site_key key = {mapping_offset(mapping, at).v, image->serial, SITE_IN_IMAGE};
 	const struct site *site = image_site(tally, key, checks_call);
@@ -184,18 +185,18 @@ uint32_t late_user_frame(struct collector *collector, const struct subject *subj
 	struct profile *profile = collector->tally.profile;
 	const struct mapping *mapping = space_find(subject->space, at);
 	struct frame frame = mapping && mapping->file
-	                             ? unread_frame(profile, mapping, at, FLAW_NAME_LATE)
-	                             : unknown_frame(profile, FRAME_NATIVE, FLAW_NAME_LATE);
+	                             ? unread_frame(profile, mapping, at, GAP_NAME_LATE)
+	                             : unknown_frame(profile, FRAME_NATIVE, GAP_NAME_LATE);
 
 	return profile_add_frame(profile, &frame);
 }
 
-uint32_t unnamed_kernel_frame(struct collector *collector, enum flaw flaw)
+uint32_t unnamed_kernel_frame(struct collector *collector, enum gap_reason gap)
 {
 	struct profile *profile = collector->tally.profile;
-	struct frame frame = unknown_frame(profile, FRAME_KERNEL, flaw);
+	struct frame frame = unknown_frame(profile, FRAME_KERNEL, gap);
 
-	if (flaw == FLAW_KERNEL_HIDDEN)
+	if (gap == GAP_KERNEL_HIDDEN)
 		frame.name = profile_add_string(profile, "[kernel]");
 	frame.module = profile_add_module(profile, "[kernel]", "");
 	return profile_add_frame(profile, &frame);
@@ -207,7 +208,7 @@ static uint32_t add_kernel_site(struct collector *collector, struct site_key key
 	struct kernel_name name;
 
 	if (!kernel_symbols_find(&collector->kernel, key.place, &name))
-		return unnamed_kernel_frame(collector, FLAW_NO_MAPPING);
+		return unnamed_kernel_frame(collector, GAP_NO_MAPPING);
 	struct frame frame = {
 		.name = profile_add_string(tally->profile, name.function),
 		.module = profile_add_module(tally->profile, name.module, ""),
@@ -252,7 +253,7 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
 		return 0;
 	}
 	if (kallsyms_count(kernel->table) == 0)
-		return unnamed_kernel_frame(collector, FLAW_KERNEL_HIDDEN);
+		return unnamed_kernel_frame(collector, GAP_KERNEL_HIDDEN);
 
 	struct site_key key = {address, kernel->generation, SITE_IN_KERNEL};
 	const struct site *site = tally_find_site(&collector->tally, key);

@@ -25,4 +25,4 @@ bool leaf_has_no_frame(const struct subject *subject, const struct site *site);
 /* What stands in for a frame that could not be waited for any longer. */
 uint32_t late_user_frame(struct collector *collector, const struct subject *subject,
                          struct proc_addr at);
-uint32_t unnamed_kernel_frame(struct collector *collector, enum flaw flaw);
+uint32_t unnamed_kernel_frame(struct collector *collector, enum gap_reason gap);

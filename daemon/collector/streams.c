@@ -166,12 +166,12 @@ size_t streams_memory(const struct streams *streams)
 }
 
 /* Nothing tells when these fell, so they are spread evenly over the time covered. */
-static void move_dropped(struct dropped *dropped, enum flaw flaw, struct profile *profile)
+static void move_dropped(struct dropped *dropped, enum gap_reason gap, struct profile *profile)
 {
 	if (dropped->count == 0 || profile->covered.count == 0)
 		return;
 
-	uint32_t marker = profile_add_marker(profile, flaw);
+	uint32_t marker = profile_add_marker(profile, gap);
 	uint32_t stack = profile_add_stack(profile, &marker, 1);
 	struct span span = profile->covered.items[profile->covered.count - 1];
 	int64_t parts = MIN(howmany(span.end - span.start, SECOND), HOUR / SECOND);
@@ -204,8 +204,8 @@ void stream_move_rows(struct stream *stream, struct profile *profile)
 	for (size_t i = 0; i < stream->totals.count; i++)
 		VECTOR_PUSH(profile->totals, stream->totals.items[i]);
 	stream->rows.count = stream->totals.count = stream->covered.count = 0;
-	move_dropped(&stream->lost, FLAW_RING_FULL, profile);
-	move_dropped(&stream->over_budget, FLAW_OVER_BUDGET, profile);
+	move_dropped(&stream->lost, GAP_RING_FULL, profile);
+	move_dropped(&stream->over_budget, GAP_OVER_BUDGET, profile);
 	if (stream->note.message[0])
 		profile_add_note(profile, stream->note.message);
 }

@@ -86,6 +86,6 @@ uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct ra
 	size_t kept = MIN(waker.depth, EMBER_MAX_FRAMES - depth);
 	memcpy(frames + depth, waker.frames, kept * sizeof(*frames));
 	if (kept < waker.depth)
-		frames[depth + kept - 1] = profile_add_marker(profile, FLAW_TOO_MANY_FRAMES);
+		frames[depth + kept - 1] = profile_add_marker(profile, GAP_TOO_MANY_FRAMES);
 	return profile_add_stack(profile, frames, depth + kept);
 }

@@ -101,7 +101,7 @@ static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
 			if (i > 0) {
 				frame.name = profile_add_string(to, name);
 				frame.kind = FRAME_INLINED;
-				frame.flaw = FLAW_NONE;
+				frame.gap = GAP_NONE;
 			}
 		}
 		if (i == 0 || !is_done) {
@@ -135,7 +135,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 		    module_files_name(&files, wanted.path,
 		                      lacking_address(from, pending->frames.items[i]), &name)) {
 			frames[i].name = profile_add_string(work->copier.to, name.text);
-			frames[i].flaw = FLAW_NONE;
+			frames[i].gap = GAP_NONE;
 		}
 	}
 	if (work->with_lines)

@@ -112,6 +112,6 @@ void lacking_set_name(struct profile *profile, uint32_t frame, const char *name)
 	if (!*name)
 		return;
 	named.name = profile_add_string(profile, name);
-	named.flaw = FLAW_NONE;
+	named.gap = GAP_NONE;
 	profile_set_frame(profile, frame, &named);
 }

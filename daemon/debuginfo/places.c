@@ -269,7 +269,7 @@ bool module_files_name(struct module_files *files, const char *path, uint64_t ad
 			continue;
 		binary_name(files->tables[i], &(struct debug_search){path, -1},
 		            (struct elf_addr){address}, ret);
-		if (ret->flaw == FLAW_NONE)
+		if (ret->gap == GAP_NONE)
 			return true;
 	}
 	return false;

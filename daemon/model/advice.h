@@ -6,34 +6,34 @@
 
 #include <stdint.h>
 
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 
 /*
- * After the name come the flaw that it explains better than that flaw's own remedy does, and
- * whether it is only worth saying for samples that have this flaw.
+ * After the name come the gap reason that it explains better than that gap reason's own remedy
+ * does, and whether it is only worth saying for samples that have this gap reason.
  */
 /* clang-format off */
 #define ADVICE(X) \
-	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", FLAW_JIT_NO_FRAME_POINTER, false, \
+	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", GAP_JIT_NO_FRAME_POINTER, false, \
 	  "This JVM's compiled code keeps no frame pointer, so stacks are cut or skip methods.", \
 	  "Start java with -XX:+PreserveFramePointer.") \
-	X(JVM_MAP, 1, "jvm_no_map", FLAW_JIT_NO_MAP, true, \
+	X(JVM_MAP, 1, "jvm_no_map", GAP_JIT_NO_MAP, true, \
 	  "This JVM has written no map, so its methods have no names.", \
 	  "Use emberctl capture --jvm-perfmap. For the history, set jvm_perfmap_interval = 1m " \
 	  "under [runtimes] in the config.") \
-	X(NODE_MAP, 2, "node_no_map", FLAW_JIT_NO_MAP, false, \
+	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
 	  "Node.js writes no map, so its JavaScript functions have no names.", \
 	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
-	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", FLAW_RUNTIME_OPTION, false, \
+	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_OPTION, false, \
 	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
 	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
 	  "NODE_OPTIONS.") \
-	X(PYTHON_VERSION, 4, "python_unknown_version", FLAW_RUNTIME_VERSION, true, \
+	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
 	  "The frames of this version of Python cannot be read, so its stacks show only the " \
 	  "interpreter's C functions.", \
 	  "Use a 64-bit release of CPython 3.11 to 3.14 with the GIL, or start a later one " \
 	  "with -X perf.") \
-	X(PYTHON_SAMPLER, 5, "python_needs_bpf", FLAW_RUNTIME_SAMPLER, true, \
+	X(PYTHON_SAMPLER, 5, "python_needs_bpf", GAP_RUNTIME_SAMPLER, true, \
 	  "The perf sampler cannot read Python frames, so stacks show only the interpreter's C " \
 	  "functions.", \
 	  "Start emberd with --sampler bpf, or start Python 3.12 or later with -X perf.")
@@ -58,8 +58,9 @@ static inline uint8_t advice_language(uint32_t advice)
 
 struct runtime_advice {
 	const char *name; /* NULL if no runtime is known. */
-	const char *fix; /* NULL where the flaw's own remedy serves. */
+	const char *fix; /* NULL where the gap reason's own remedy serves. */
 };
 
 /* For the runtime that a marker of missing frames names, or with "" for that of the process. */
-typedef struct runtime_advice runtime_advisor(const char *marker, uint32_t advice, enum flaw flaw);
+typedef struct runtime_advice runtime_advisor(const char *marker, uint32_t advice,
+                                              enum gap_reason gap);

@@ -68,7 +68,7 @@ static bool give_up_stacks(struct profile *profile, double fraction)
 	if (!goes)
 		return false;
 
-	uint32_t marker = profile_add_marker(profile, FLAW_OVER_BUDGET);
+	uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
 	uint32_t over_budget = profile_add_stack(profile, &marker, 1);
 	for (size_t i = 0; i < profile->rows.count; i++)
 		if (goes[profile->rows.items[i].stack])

@@ -91,7 +91,7 @@ static void put_dictionary(const struct profile *profile, struct dictionary_mark
 		const struct frame *frame = profile_frame(profile, id);
 		const uint64_t fields[] = {frame->address, frame->name,      frame->module,
 		                           frame->file,    frame->line,      frame->kind,
-		                           frame->flaw,    frame->generation};
+		                           frame->gap,     frame->generation};
 		for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
 			buffer_varint(out, fields[i]);
 	}
@@ -139,7 +139,7 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 		frame.file = cursor_below(in, profile->strings.count);
 		frame.line = cursor_varint(in);
 		frame.kind = cursor_below(in, FRAME_KIND_COUNT);
-		frame.flaw = cursor_below(in, FLAW_LIMIT);
+		frame.gap = cursor_below(in, GAP_LIMIT);
 		frame.generation = cursor_varint(in);
 		intern_append_lazily(&profile->frames, &frame, sizeof(frame));
 	}
@@ -313,11 +313,11 @@ static void get_supplement(struct profile *profile, struct cursor *in)
 	for (size_t left = is_there ? get_count(in) : 0; left > 0 && !in->overrun; left--) {
 		struct loss loss;
 		loss.time = get_time(in);
-		loss.reason = cursor_below(in, FLAW_LIMIT);
+		loss.reason = cursor_below(in, GAP_LIMIT);
 		loss.count = get_number(in);
 		loss.weight = get_number(in);
-		if (flaw_class(loss.reason) != FLAW_CLASS_LOST)
-			loss.reason = FLAW_LOST_UNSTATED;
+		if (gap_class(loss.reason) != GAP_CLASS_LOST)
+			loss.reason = GAP_LOST_UNSTATED;
 		VECTOR_PUSH(profile->losses, loss);
 	}
 }

@@ -54,7 +54,7 @@ static bool is_left_out(const struct filter *filter, const struct frame *frame, 
 	/* BCC's border between the two sides would be left as the leaf of every stack. */
 	if (frame->kind == FRAME_MARKER && text_equal(name, "-"))
 		return filter->user_only || filter->kernel_only;
-	if (flaw_class(frame->flaw) == FLAW_CLASS_LOST)
+	if (gap_class(frame->gap) == GAP_CLASS_LOST)
 		return false;
 	if (frame->kind == FRAME_KERNEL)
 		return filter->user_only;

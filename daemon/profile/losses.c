@@ -31,7 +31,7 @@ bool row_is_ownerless(const struct profile *profile, const struct row *row)
 
 void profile_set_row_aside(struct profile *to, const struct profile *from, struct row row)
 {
-	enum flaw reason = profile_frame(from, profile_stack(from, row.stack).frames[0])->flaw;
+	enum gap_reason reason = profile_frame(from, profile_stack(from, row.stack).frames[0])->gap;
 
 	profile_add_loss(to, (struct loss){row.time, reason, row.count, row.weight});
 }
@@ -43,7 +43,7 @@ bool profile_takes_total(struct profile *to, const struct selector *selector,
 	/* The collector gives this name to the threads that its table had no room for. */
 	bool is_ownerless =
 		!labels[LABEL_PID] &&
-		text_equal(profile_string(from, labels[LABEL_COMM]), flaw_marker(FLAW_OVER_BUDGET));
+		text_equal(profile_string(from, labels[LABEL_COMM]), gap_marker(GAP_OVER_BUDGET));
 	enum selection selection =
 		selector_judge(selector, from, is_ownerless ? 0 : total->labels, is_ownerless);
 

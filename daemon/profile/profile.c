@@ -66,12 +66,12 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 	return intern_add(&profile->frames, frame, sizeof(*frame));
 }
 
-uint32_t profile_add_marker(struct profile *profile, enum flaw flaw)
+uint32_t profile_add_marker(struct profile *profile, enum gap_reason gap)
 {
 	struct frame marker = {
-		.name = profile_add_string(profile, flaw_marker(flaw)),
+		.name = profile_add_string(profile, gap_marker(gap)),
 		.kind = FRAME_MARKER,
-		.flaw = flaw,
+		.gap = gap,
 	};
 
 	return profile_add_frame(profile, &marker);
@@ -107,7 +107,7 @@ void profile_add_loss(struct profile *profile, struct loss loss)
 
 struct loss profile_sum_losses(const struct profile *profile)
 {
-	struct loss sum = {.reason = FLAW_LOST_UNSTATED};
+	struct loss sum = {.reason = GAP_LOST_UNSTATED};
 
 	for (size_t i = 0; i < profile->losses.count; i++) {
 		sum.count += profile->losses.items[i].count;

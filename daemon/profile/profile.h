@@ -11,7 +11,7 @@
 #include "base/intern.h"
 #include "base/memory.h"
 #include "model/exact_counts.h"
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 #include "profile/type.h"
 
 /* Where code came from: an ELF file, "[kernel]", or one process's generated code. */
@@ -41,7 +41,7 @@ struct frame {
 	uint32_t file; /* The source file and line, where known. */
 	uint32_t line;
 	uint16_t kind; /* enum frame_kind */
-	uint16_t flaw; /* enum flaw */
+	uint16_t gap; /* enum gap_reason */
 	uint32_t generation; /* Tells apart generated code that reused an address. */
 };
 static_assert(sizeof(struct frame) == 32, "interned bytewise: no padding allowed");
@@ -93,7 +93,7 @@ struct total {
 /* Samples that were lost host-wide while a selection was made. Any share of them may be its own. */
 struct loss {
 	int64_t time; /* As that of a row. */
-	enum flaw reason;
+	enum gap_reason reason;
 	double count, weight;
 };
 
@@ -134,7 +134,7 @@ uint32_t profile_add_text(struct profile *profile, const char *text, size_t leng
 uint32_t profile_add_string(struct profile *profile, const char *text); /* NULL is "". */
 uint32_t profile_add_module(struct profile *profile, const char *path, const char *build_id);
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
-uint32_t profile_add_marker(struct profile *profile, enum flaw flaw);
+uint32_t profile_add_marker(struct profile *profile, enum gap_reason gap);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
 void profile_add_row(struct profile *profile, struct row row);
@@ -177,5 +177,5 @@ static inline const struct labels *profile_labels(const struct profile *profile,
 
 static inline bool frame_is_unnamed(const struct frame *frame)
 {
-	return flaw_class(frame->flaw) == FLAW_CLASS_UNNAMED;
+	return gap_class(frame->gap) == GAP_CLASS_UNNAMED;
 }

@@ -2,14 +2,14 @@
 
 #define MOST_PREFETCHED_ROWS 1024
 
-static enum flaw root_flaw(const struct profile *profile, struct stack stack)
+static enum gap_reason root_gap(const struct profile *profile, struct stack stack)
 {
-	return stack.depth ? profile_frame(profile, stack.frames[0])->flaw : FLAW_NONE;
+	return stack.depth ? profile_frame(profile, stack.frames[0])->gap : GAP_NONE;
 }
 
 bool stack_is_lost(const struct profile *profile, uint32_t stack)
 {
-	return flaw_class(root_flaw(profile, profile_stack(profile, stack))) == FLAW_CLASS_LOST;
+	return gap_class(root_gap(profile, profile_stack(profile, stack))) == GAP_CLASS_LOST;
 }
 
 const struct frame *stack_missing_frames(const struct profile *profile, struct stack stack)
@@ -20,10 +20,10 @@ const struct frame *stack_missing_frames(const struct profile *profile, struct s
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
 		bool is_of_runtime = frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED;
 		/* Methods that run once, such as main, are never compiled, and take no time. */
-		if (frame->flaw == FLAW_JIT_INTERPRETER && !is_innermost)
+		if (frame->gap == GAP_JIT_INTERPRETER && !is_innermost)
 			continue;
-		if (flaw_class(frame->flaw) == FLAW_CLASS_MISSING ||
-		    frame->flaw == FLAW_JIT_NO_FRAME_POINTER ||
+		if (gap_class(frame->gap) == GAP_CLASS_MISSING ||
+		    frame->gap == GAP_JIT_NO_FRAME_POINTER ||
 		    (is_of_runtime && frame_is_unnamed(frame)))
 			return frame;
 		is_innermost &= !is_of_runtime;
@@ -35,7 +35,7 @@ const struct frame *stack_missing_frames(const struct profile *profile, struct s
 enum {
 	IS_NAMED = 1,
 	IS_USER_CODE = 2,
-	HAS_FLAW = 4,
+	HAS_GAP = 4,
 	IS_KNOWN = 8
 };
 
@@ -45,20 +45,20 @@ static uint8_t traits_of(const struct frame *frame)
 
 	return (is_code && frame->kind != FRAME_INLINED && !frame_is_unnamed(frame)) * IS_NAMED |
 	       (is_code && frame->kind != FRAME_KERNEL) * IS_USER_CODE |
-	       (frame->flaw != 0) * HAS_FLAW | IS_KNOWN;
+	       (frame->gap != 0) * HAS_GAP | IS_KNOWN;
 }
 
 /* Returns whether the stack is cut. */
-static bool add_flaws(struct quality *quality, const struct profile *profile, struct stack stack,
-                      double count)
+static bool add_gaps(struct quality *quality, const struct profile *profile, struct stack stack,
+                     double count)
 {
 	bool is_cut = false;
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
-		bool cuts = flaw_class(frame->flaw) == FLAW_CLASS_CUT;
-		if (frame->flaw && !(cuts && is_cut))
-			quality->by_flaw[frame->flaw] += count;
+		bool cuts = gap_class(frame->gap) == GAP_CLASS_CUT;
+		if (frame->gap && !(cuts && is_cut))
+			quality->by_gap[frame->gap] += count;
 		is_cut |= cuts;
 		if (frame_is_unnamed(frame))
 			quality->frames_unnamed += count;
@@ -67,7 +67,7 @@ static bool add_flaws(struct quality *quality, const struct profile *profile, st
 	const struct frame *missing = stack_missing_frames(profile, stack);
 	if (missing) {
 		quality->missing += count;
-		quality->missing_by_flaw[missing->flaw] += count;
+		quality->missing_by_gap[missing->gap] += count;
 	}
 	return is_cut;
 }
@@ -88,8 +88,8 @@ static void add_stack(struct quality *quality, const struct profile *profile, ui
 	}
 	quality->frames_named += named * count;
 
-	bool is_cut = (seen & HAS_FLAW) && add_flaws(quality, profile, stack, count);
-	if (flaw_class(root_flaw(profile, stack)) == FLAW_CLASS_LOST) {
+	bool is_cut = (seen & HAS_GAP) && add_gaps(quality, profile, stack, count);
+	if (gap_class(root_gap(profile, stack)) == GAP_CLASS_LOST) {
 		quality->lost += count;
 		return;
 	}
@@ -120,7 +120,7 @@ void quality_add(struct quality *quality, const struct profile *profile)
 		const struct loss *loss = &profile->losses.items[i];
 		quality->lost += loss->count;
 		quality->lost_host_wide += loss->count;
-		quality->by_flaw[loss->reason] += loss->count;
+		quality->by_gap[loss->reason] += loss->count;
 	}
 	/* A batch from the collector uses little of its dictionary. */
 	if (profile->rows.count < profile->stacks.count) {

@@ -9,9 +9,9 @@ struct quality {
 	double lost_host_wide; /* The part of `lost` that is beside the rows. */
 	double complete, truncated; /* The rest of `samples` had no user stack. */
 	double frames_named, frames_unnamed;
-	double by_flaw[FLAW_LIMIT]; /* Samples; frames for the flaws that leave one unnamed. */
+	double by_gap[GAP_LIMIT]; /* Samples; frames for the gap reasons that leave one unnamed. */
 	double missing; /* Samples that lack frames of their runtime. */
-	double missing_by_flaw[FLAW_LIMIT];
+	double missing_by_gap[GAP_LIMIT];
 };
 
 /* Adds the profile's rows to `quality`. Count before filters, which remove the evidence. */

@@ -53,6 +53,6 @@ bool comment_read(struct profile *profile, const char *text)
 	if (!text_starts_with(text, LOSSES_START) ||
 	    !read_numbers(text + strlen(LOSSES_START), numbers, 2))
 		return false;
-	profile_add_loss(profile, (struct loss){0, FLAW_LOST_UNSTATED, numbers[0], numbers[1]});
+	profile_add_loss(profile, (struct loss){0, GAP_LOST_UNSTATED, numbers[0], numbers[1]});
 	return true;
 }

@@ -105,7 +105,7 @@ static void group_rows(struct timeline *timeline, struct profile *profile)
 	AUTO_FREE uint32_t *groups = allocate(profile->label_sets.count, sizeof(*groups));
 	char name[ROOT_NAME_SIZE];
 
-	add_group(timeline, flaw_marker(FLAW_LOST_UNSTATED), 0);
+	add_group(timeline, gap_marker(GAP_LOST_UNSTATED), 0);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row *row = &profile->rows.items[i];
 		bool has_owner = row_has_roots(profile, row);

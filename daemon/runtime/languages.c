@@ -12,7 +12,7 @@ const struct language languages[] = {
 		"JavaScript",
 		.files = "node nodejs libnode.so*",
 		.loops = "Builtin[s:]*InterpreterEntryTrampoline",
-		.flaw = FLAW_RUNTIME_OPTION,
+		.gap = GAP_RUNTIME_OPTION,
 		.frames_fix = "Start node with --interpreted-frames-native-stack, on its command "
 			      "line or in NODE_OPTIONS.",
 		.map_fix = "Start node with --perf-basic-prof, not "
@@ -23,7 +23,7 @@ const struct language languages[] = {
 		"Python",
 		.loops = "_PyEval_EvalFrameDefault*",
 		.entries = "PyEval_EvalCode",
-		.flaw = FLAW_RUNTIME_UNREAD,
+		.gap = GAP_RUNTIME_UNREAD,
 		.frames_fix = "A few such samples are normal, and so are those of an executable's "
 			      "first second. For sub-interpreters, start Python 3.12 or later "
 			      "with -X perf.",
@@ -43,7 +43,7 @@ const struct language languages[] = {
 		"Perl",
 		.files = "perl perl5* libperl.so*",
 		.loops = "Perl_runops_*",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each sub, run the program under perl -d:NYTProf.",
 	},
 	{
@@ -51,7 +51,7 @@ const struct language languages[] = {
 		.files = "ruby ruby[0-9]* libruby*.so*",
 		.loops = "vm_exec_core rb_vm_exec",
 		.entries = "ruby_run_node ruby_exec_node rb_eval_string*",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each method, use rbspy or the stackprof gem.",
 		.map_fix = "Start Ruby 3.3 or later with --yjit-perf.",
 		.frame_pointer_fix = "Start Ruby 3.3 or later with --yjit-perf.",
@@ -61,7 +61,7 @@ const struct language languages[] = {
 		.files = "php php[0-9]* php-fpm* php-cgi* libphp*.so*",
 		.loops = "execute_ex",
 		.entries = "zend_execute zend_call_function",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each function, use phpspy or the Excimer extension.",
 		.map_fix = "Set opcache.jit_debug=16 in php.ini, which has PHP's JIT write a map.",
 	},
@@ -70,7 +70,7 @@ const struct language languages[] = {
 		.files = "lua lua5* liblua.so* liblua5*.so* liblua-5*.so*",
 		.loops = "luaV_execute",
 		.entries = LUA_ENTRIES,
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each function, use a profiler inside the program, "
 			      "built on debug.sethook.",
 	},
@@ -79,7 +79,7 @@ const struct language languages[] = {
 		.files = "luajit luajit-* libluajit*.so*",
 		.loops = "lj_BC_* lj_vm_* lj_ff_*",
 		.entries = LUA_ENTRIES,
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each function, use LuaJIT's own profiler: luajit "
 			      "-jp, or the jit.p module.",
 		.map_fix =
@@ -91,7 +91,7 @@ const struct language languages[] = {
 		.files = "beam.smp beam.*.smp",
 		/* Its JIT has no loop. This is the emulator's, before OTP 24 or without the JIT. */
 		.own_loops = "process_main",
-		.flaw = FLAW_RUNTIME_OPTION,
+		.gap = GAP_RUNTIME_OPTION,
 		.frames_fix = "Use a build of Erlang/OTP 24 or later that has the JIT, and start "
 			      "erl with +JPperf true.",
 		.map_fix = "Start erl with +JPperf true, on its command line or in ERL_FLAGS.",
@@ -109,13 +109,13 @@ const struct language languages[] = {
 	{
 		"Python 2",
 		.files = "python2 python2.* libpython2*.so*",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each function, use py-spy or python -m cProfile.",
 	},
 	{
 		"PyPy",
 		.files = "libpypy*.so",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each function, use vmprof.",
 		.map_fix = "PyPy writes no map: use vmprof.",
 	},
@@ -124,7 +124,7 @@ const struct language languages[] = {
 		.files = "libtcl[0-9]*.so*",
 		.loops = "TEBCresume",
 		.entries = "TclNRRunCallbacks",
-		.flaw = FLAW_RUNTIME_UNSUPPORTED,
+		.gap = GAP_RUNTIME_UNSUPPORTED,
 		.frames_fix = "For the time in each procedure, use Tcllib's profiler package.",
 	},
 };
@@ -173,7 +173,7 @@ struct language_frame language_of_frame(const char *function, const char *path)
 		enum language_sign sign = is_listed(language->own_loops, function)
 		                                  ? SIGN_LOOP
 		                                  : sign_of(language, function);
-		if (sign || language->flaw == FLAW_RUNTIME_UNSUPPORTED)
+		if (sign || language->gap == GAP_RUNTIME_UNSUPPORTED)
 			return (struct language_frame){owner, sign ?: SIGN_FILE};
 	}
 	/* Linked into another program. Of two that share functions, the first is the original. */
@@ -184,24 +184,24 @@ struct language_frame language_of_frame(const char *function, const char *path)
 	return (struct language_frame){0};
 }
 
-static const char *fix_for(const struct language *language, enum flaw flaw)
+static const char *fix_for(const struct language *language, enum gap_reason gap)
 {
-	if (flaw == FLAW_JIT_NO_MAP || flaw == FLAW_JIT_NOT_IN_MAP)
+	if (gap == GAP_JIT_NO_MAP || gap == GAP_JIT_NOT_IN_MAP)
 		return language->map_fix;
-	if (flaw == FLAW_JIT_NO_FRAME_POINTER)
+	if (gap == GAP_JIT_NO_FRAME_POINTER)
 		return language->frame_pointer_fix ?: language->frames_fix;
-	if (flaw == FLAW_RETURN_UNMAPPED)
+	if (gap == GAP_RETURN_UNMAPPED)
 		return language->frame_pointer_fix;
-	return flaw_class(flaw) == FLAW_CLASS_MISSING ? language->frames_fix : NULL;
+	return gap_class(gap) == GAP_CLASS_MISSING ? language->frames_fix : NULL;
 }
 
-struct runtime_advice language_advice(const char *marker, uint32_t advice, enum flaw flaw)
+struct runtime_advice language_advice(const char *marker, uint32_t advice, enum gap_reason gap)
 {
 	for (size_t number = 1; number < language_count; number++) {
 		const struct language *language = &languages[number];
 		if (*marker ? text_equal(marker, missing_frames_marker(language->name).text)
 		            : number == advice_language(advice))
-			return (struct runtime_advice){language->name, fix_for(language, flaw)};
+			return (struct runtime_advice){language->name, fix_for(language, gap)};
 	}
 	return (struct runtime_advice){0};
 }

@@ -11,7 +11,7 @@ struct language {
 	const char *own_loops; /* Those whose names are too common to count outside `files`. */
 	const char *entries; /* Exported functions that lead to a loop, which may be stripped. */
 	/* Why such a frame is not one of the program's. Without a reader, all of `files` counts. */
-	enum flaw flaw;
+	enum gap_reason gap;
 	const char *frames_fix; /* How to see the program's functions all the same. */
 	const char *map_fix; /* How to get a perf map. Set for each that generates code. */
 	const char *frame_pointer_fix;
@@ -41,4 +41,4 @@ struct language_frame {
 struct language_frame language_of_frame(const char *function, const char *path);
 
 /* A runtime_advisor. */
-struct runtime_advice language_advice(const char *marker, uint32_t advice, enum flaw flaw);
+struct runtime_advice language_advice(const char *marker, uint32_t advice, enum gap_reason gap);

@@ -82,7 +82,7 @@ static void make_room_for_rows(struct accumulator *accumulator)
 
 static uint32_t over_budget_stack(struct profile *profile)
 {
-	uint32_t marker = profile_add_marker(profile, FLAW_OVER_BUDGET);
+	uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
 
 	profile_add_note(profile, "the capture outgrew its memory, so some samples are [over "
 	                          "budget]: select less, or raise max_memory in [capture]");

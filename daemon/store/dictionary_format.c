@@ -116,7 +116,7 @@ static void get_names(struct profile *names, const struct id_range *ranges, stru
 static void put_frame_rest(struct buffer *out, const struct frame *frame)
 {
 	const uint32_t fields[] = {frame->module, frame->file, frame->line,
-	                           frame->kind,   frame->flaw, frame->generation};
+	                           frame->kind,   frame->gap,  frame->generation};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
 		buffer_varint(out, fields[i]);
@@ -128,7 +128,7 @@ static void get_frame_rest(struct cursor *in, const struct profile *names, struc
 	frame->file = cursor_below(in, names->strings.count);
 	frame->line = cursor_varint(in);
 	frame->kind = cursor_below(in, FRAME_KIND_COUNT);
-	frame->flaw = cursor_below(in, FLAW_LIMIT);
+	frame->gap = cursor_below(in, GAP_LIMIT);
 	frame->generation = cursor_varint(in);
 }
 

@@ -20,7 +20,7 @@ static uint32_t copy_within(struct answer *answer, struct pair site, size_t byte
 	if (site_is_lost(site) || answer->query.omit_stacks || profile_memory(profile) < bytes)
 		return source_copy_stack(&answer->source, site);
 	if (!answer->over_budget) {
-		uint32_t marker = profile_add_marker(profile, FLAW_OVER_BUDGET);
+		uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
 		answer->over_budget = profile_add_stack(profile, &marker, 1);
 		profile_note_given_up_stacks(profile);
 	}

@@ -22,7 +22,7 @@ uint32_t source_copy_stack(struct source *source, struct pair site)
 	struct profile *profile = source->copier.to;
 
 	if (site_is_lost(site) && !site.second) {
-		uint32_t marker = profile_add_marker(profile, FLAW_LOST_UNSTATED);
+		uint32_t marker = profile_add_marker(profile, GAP_LOST_UNSTATED);
 		return profile_add_stack(profile, &marker, 1);
 	}
 	/* The walk goes from the leaf to the root, so the frames are put in from the back. */

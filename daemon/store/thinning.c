@@ -39,7 +39,7 @@ static int compare_weights(const void *left, const void *right)
 void thin_by_weight(struct profile **profile)
 {
 	struct profile *old = *profile;
-	uint32_t marker = profile_add_marker(old, FLAW_OVER_BUDGET);
+	uint32_t marker = profile_add_marker(old, GAP_OVER_BUDGET);
 	uint32_t over_budget = profile_add_stack(old, &marker, 1);
 
 	sort_array(old->rows.items, old->rows.count, sizeof(struct row), compare_weights);

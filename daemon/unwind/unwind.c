@@ -19,23 +19,23 @@ static bool is_known(const struct walker *walker, unsigned number)
 	return walker->registers.known & REGISTER_BIT(number);
 }
 
-static enum flaw find_cfa(const struct walker *walker, const struct unwind_rule *rule,
-                          uint64_t *ret)
+static enum gap_reason find_cfa(const struct walker *walker, const struct unwind_rule *rule,
+                                uint64_t *ret)
 {
 	if (!is_known(walker, rule->cfa_register))
-		return FLAW_UNSUPPORTED_RULE;
+		return GAP_UNSUPPORTED_RULE;
 	*ret = walker->registers.values[rule->cfa_register] + rule->cfa_offset;
 	if (rule->flags & RULE_CFA_INDEXED) {
 		if (!is_known(walker, rule->cfa_index))
-			return FLAW_UNSUPPORTED_RULE;
+			return GAP_UNSUPPORTED_RULE;
 		*ret += 8 * walker->registers.values[rule->cfa_index];
 	}
 	if (rule->flags & RULE_CFA_LOADED) {
 		if (!stack_read(walker->state, *ret, ret))
-			return FLAW_STACK_NOT_COPIED;
+			return GAP_STACK_NOT_COPIED;
 		*ret += rule->cfa_addend;
 	}
-	return FLAW_NONE;
+	return GAP_NONE;
 }
 
 /* Fills `values` for the slots that the rule changes, and returns those that cannot be had. */
@@ -79,26 +79,26 @@ static void pop_link_register(struct walker *walker)
 }
 
 /* Moves to the caller, or changes nothing. */
-static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *rule)
+static enum gap_reason step_in_copy(struct walker *walker, const struct unwind_rule *rule)
 {
 	struct registers *registers = &walker->registers;
 	bool is_32_bit = walker->state->is_32_bit;
 	unsigned changed = rule->saved | rule->moved | rule->lost;
 	uint64_t values[SLOT_COUNT] = {0};
 	uint64_t cfa;
-	enum flaw flaw = find_cfa(walker, rule, &cfa);
+	enum gap_reason gap = find_cfa(walker, rule, &cfa);
 
-	if (flaw)
-		return flaw;
+	if (gap)
+		return gap;
 	/* Only a frame that made no call can take no room. */
 	if (cfa < registers->values[REGISTER_SP] + !walker->interrupted &&
 	    !(rule->flags & RULE_OTHER_STACK))
-		return FLAW_BAD_FRAME;
+		return GAP_BAD_FRAME;
 	values[SLOT_SP] = cfa;
 	unsigned lost = load_slots(walker, rule, cfa, values);
 	unsigned lost_vital = lost & (1 << SLOT_RETURN | 1 << SLOT_SP);
 	if (lost_vital || !(changed & 1 << SLOT_RETURN))
-		return lost_vital & rule->saved ? FLAW_STACK_NOT_COPIED : FLAW_UNSUPPORTED_RULE;
+		return lost_vital & rule->saved ? GAP_STACK_NOT_COPIED : GAP_UNSUPPORTED_RULE;
 
 	registers->known &= ~REGISTER_BIT(unwind_slot_register(SLOT_RETURN, is_32_bit));
 	for (unsigned left = (changed | 1 << SLOT_SP) & ~(1 << SLOT_RETURN); left;
@@ -114,7 +114,7 @@ static enum flaw step_in_copy(struct walker *walker, const struct unwind_rule *r
 	registers->values[REGISTER_IP] = machine_code_address(values[SLOT_RETURN]);
 	if (rule->flags & RULE_LINK_PUSHED)
 		pop_link_register(walker);
-	return FLAW_NONE;
+	return GAP_NONE;
 }
 
 /*
@@ -144,16 +144,16 @@ static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
 	return false;
 }
 
-static enum flaw step_in_chain(struct walker *walker, const struct unwind_rule *rule)
+static enum gap_reason step_in_chain(struct walker *walker, const struct unwind_rule *rule)
 {
 	if (!(rule->flags & RULE_FRAME_RECORD) ||
 	    (walker->chain_index == NOT_SPLICED && !join_chain(walker, rule)) ||
 	    walker->chain_index + 1 >= walker->state->callchain_length)
-		return FLAW_STACK_NOT_COPIED;
+		return GAP_STACK_NOT_COPIED;
 	walker->registers.values[REGISTER_IP] = walker->state->callchain[++walker->chain_index];
 	walker->registers.values[REGISTER_SP] = 0;
 	walker->registers.known = 0;
-	return FLAW_NONE;
+	return GAP_NONE;
 }
 
 static bool is_foreign(const struct walker *walker, const struct unwind_rule *rule)
@@ -161,21 +161,21 @@ static bool is_foreign(const struct walker *walker, const struct unwind_rule *ru
 	return (unsigned)unwind_rule_word_size(rule) != word_size(walker->state);
 }
 
-static enum flaw step_by_rule(struct walker *walker, const struct unwind_rule *rule)
+static enum gap_reason step_by_rule(struct walker *walker, const struct unwind_rule *rule)
 {
-	enum flaw flaw = FLAW_STACK_NOT_COPIED;
+	enum gap_reason gap = GAP_STACK_NOT_COPIED;
 
 	if (is_foreign(walker, rule))
-		return FLAW_FOREIGN_ABI;
+		return GAP_FOREIGN_ABI;
 	if (walker->chain_index == NOT_SPLICED)
-		flaw = step_in_copy(walker, rule);
-	if (flaw == FLAW_STACK_NOT_COPIED)
-		flaw = step_in_chain(walker, rule);
+		gap = step_in_copy(walker, rule);
+	if (gap == GAP_STACK_NOT_COPIED)
+		gap = step_in_chain(walker, rule);
 	walker->interrupted = rule->flags & RULE_INTERRUPTS;
-	return flaw;
+	return gap;
 }
 
-static enum flaw step_by_frame_pointer(struct walker *walker)
+static enum gap_reason step_by_frame_pointer(struct walker *walker)
 {
 	struct unwind_rule rule =
 		unwind_rule_frame_record(UNWINDS_32_BIT && walker->state->is_32_bit);
@@ -185,24 +185,24 @@ static enum flaw step_by_frame_pointer(struct walker *walker)
 	if (walker->chain_index == NOT_SPLICED &&
 	    (!is_known(walker, REGISTER_FP) || values[REGISTER_FP] % word_size(walker->state) ||
 	     values[REGISTER_FP] - values[REGISTER_SP] > (8u << 20)))
-		return FLAW_JIT_NO_FRAME_POINTER;
+		return GAP_JIT_NO_FRAME_POINTER;
 	return step_by_rule(walker, &rule);
 }
 
-static enum flaw step_over_signal(struct walker *walker, const struct unwind_rule *rule)
+static enum gap_reason step_over_signal(struct walker *walker, const struct unwind_rule *rule)
 {
 	if (is_foreign(walker, rule))
-		return FLAW_FOREIGN_ABI;
+		return GAP_FOREIGN_ABI;
 	if (walker->chain_index != NOT_SPLICED ||
 	    !machine_leave_signal(walker->state,
 	                          walker->registers.values[REGISTER_SP] + rule->cfa_offset,
 	                          &walker->registers))
-		return FLAW_STACK_NOT_COPIED;
+		return GAP_STACK_NOT_COPIED;
 	walker->interrupted = true;
-	return FLAW_NONE;
+	return GAP_NONE;
 }
 
-static enum flaw step(struct walker *walker, const struct unwind_rule *rule)
+static enum gap_reason step(struct walker *walker, const struct unwind_rule *rule)
 {
 	switch (rule->kind) {
 	case UNWIND_STEP:
@@ -212,34 +212,34 @@ static enum flaw step(struct walker *walker, const struct unwind_rule *rule)
 	case UNWIND_SIGNAL:
 		return step_over_signal(walker, rule);
 	case UNWIND_NO_RULES:
-		return walker->state->is_32_bit ? FLAW_FOREIGN_ABI : FLAW_NO_UNWIND_RULES;
+		return walker->state->is_32_bit ? GAP_FOREIGN_ABI : GAP_NO_UNWIND_RULES;
 	case UNWIND_UNREADABLE:
-		return FLAW_RULES_UNREADABLE;
+		return GAP_RULES_UNREADABLE;
 	case UNWIND_UNMAPPED:
-		return FLAW_RETURN_UNMAPPED;
+		return GAP_RETURN_UNMAPPED;
 	default:
-		return FLAW_UNSUPPORTED_RULE;
+		return GAP_UNSUPPORTED_RULE;
 	}
 }
 
 /* What to blame if the address that this rule yields turns out not to be a return address. */
-static enum flaw doubt_about(const struct unwind_rule *rule)
+static enum gap_reason doubt_about(const struct unwind_rule *rule)
 {
 	if (rule->kind == UNWIND_JIT)
-		return FLAW_JIT_NO_FRAME_POINTER;
+		return GAP_JIT_NO_FRAME_POINTER;
 	if (rule->flags & RULE_INFERRED)
-		return FLAW_NO_UNWIND_RULES;
+		return GAP_NO_UNWIND_RULES;
 	/* Assembly may count on a scratch register, which its own callees are trusted to spare. */
 	if (rule->kind == UNWIND_STEP && !(rule->flags & RULE_INTERRUPTS) &&
 	    ((rule->cfa_register != REGISTER_SP && rule->cfa_register != REGISTER_FP) ||
 	     rule->flags & RULE_CFA_INDEXED))
-		return FLAW_UNSUPPORTED_RULE;
-	return FLAW_NONE;
+		return GAP_UNSUPPORTED_RULE;
+	return GAP_NONE;
 }
 
 bool unwind_doubts_caller(const struct unwind_rule *rule)
 {
-	return doubt_about(rule) != FLAW_NONE;
+	return doubt_about(rule) != GAP_NONE;
 }
 
 static void walker_init(struct walker *walker, const struct user_state *state)
@@ -261,7 +261,7 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 {
 	struct walker walker;
 	struct unwind_rule rule;
-	enum flaw doubt = FLAW_NONE;
+	enum gap_reason doubt = GAP_NONE;
 
 	walker_init(&walker, state);
 	for (ret->depth = 0; ret->depth < EMBER_MAX_FRAMES;) {
@@ -273,27 +273,27 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 		frame->stack_pointer = walker.registers.values[REGISTER_SP];
 		if (!find(context, frame->at, &rule)) {
 			ret->depth += is_leaf;
-			ret->cut = FLAW_RULES_LATE;
+			ret->cut = GAP_RULES_LATE;
 			return false;
 		}
 		if (rule.flags & RULE_FIBER_BASE && !walker.interrupted)
 			rule = (struct unwind_rule){UNWIND_ROOT, .flags = RULE_RETURNED_INTO};
 		if (!is_leaf &&
 		    (rule.kind == UNWIND_UNMAPPED || (doubt && rule.flags & RULE_NOT_A_CALL))) {
-			ret->cut = doubt ? doubt : FLAW_RETURN_UNMAPPED;
+			ret->cut = doubt ? doubt : GAP_RETURN_UNMAPPED;
 			return true;
 		}
 		if (rule.flags & RULE_RETURNED_INTO && !is_leaf)
 			frame->at.v = resume;
 		ret->depth++;
-		ret->cut = rule.kind == UNWIND_ROOT ? FLAW_NONE : step(&walker, &rule);
+		ret->cut = rule.kind == UNWIND_ROOT ? GAP_NONE : step(&walker, &rule);
 		if (ret->cut || rule.kind == UNWIND_ROOT) {
 			if (rule.flags & RULE_STACK_BASE)
-				ret->cut = FLAW_NONE;
+				ret->cut = GAP_NONE;
 			return true;
 		}
 		doubt = doubt_about(&rule);
 	}
-	ret->cut = FLAW_TOO_MANY_FRAMES;
+	ret->cut = GAP_TOO_MANY_FRAMES;
 	return true;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ember/limits.h"
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 #include "model/unwind_rule.h"
 #include "model/user_state.h"
 
@@ -12,7 +12,7 @@ struct walk_frame {
 };
 
 struct walk {
-	enum flaw cut; /* FLAW_NONE if the stack is complete. */
+	enum gap_reason cut; /* GAP_NONE if the stack is complete. */
 	size_t depth;
 	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
 };
@@ -20,7 +20,7 @@ struct walk {
 /* Gives the rule for the code at `at`, or false if that has to wait. */
 typedef bool (*rule_finder)(void *context, struct proc_addr at, struct unwind_rule *ret);
 
-/* False if `find` had to wait: the frames so far are then cut with FLAW_RULES_LATE. */
+/* False if `find` had to wait: the frames so far are then cut with GAP_RULES_LATE. */
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret);
 /* Whether the next rule that is asked for after this one must not be RULE_CALL_UNCHECKED. */
 bool unwind_doubts_caller(const struct unwind_rule *rule);

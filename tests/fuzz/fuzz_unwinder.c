@@ -54,8 +54,8 @@ static bool run(struct cursor input)
 
 	bool is_done = unwind(&state, find_rule, &head, &walk);
 	EXPECT(walk.depth >= 1 && walk.depth <= EMBER_MAX_FRAMES);
-	EXPECT(walk.cut == FLAW_NONE || flaw_class(walk.cut) == FLAW_CLASS_CUT);
-	EXPECT(is_done == (walk.cut != FLAW_RULES_LATE));
+	EXPECT(walk.cut == GAP_NONE || gap_class(walk.cut) == GAP_CLASS_CUT);
+	EXPECT(is_done == (walk.cut != GAP_RULES_LATE));
 	return walk.depth >= 3 && !walk.cut;
 }
 

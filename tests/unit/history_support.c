@@ -78,7 +78,7 @@ static uint64_t hash_stack(const struct profile *profile, struct stack stack)
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
-		const uint64_t numbers[] = {frame->address, frame->line, frame->kind, frame->flaw,
+		const uint64_t numbers[] = {frame->address, frame->line, frame->kind, frame->gap,
 		                            frame->generation};
 		hash = mix_text(XXH64(numbers, sizeof(numbers), hash), profile, frame->name);
 		hash = mix_text(hash, profile, frame->file);

@@ -31,7 +31,7 @@ static uint32_t random_frame(struct profile *profile)
 
 	switch (random_below(8)) {
 	case 0:
-		return profile_add_marker(profile, FLAW_STACK_NOT_COPIED);
+		return profile_add_marker(profile, GAP_STACK_NOT_COPIED);
 	case 1:
 		frame.kind = FRAME_KERNEL;
 		frame.address = 0;
@@ -40,7 +40,7 @@ static uint32_t random_frame(struct profile *profile)
 		return profile_add_frame(profile, &frame);
 	case 2:
 		frame.name = profile_add_string(profile, "app+0x1a40");
-		frame.flaw = FLAW_NO_SYMBOL;
+		frame.gap = GAP_NO_SYMBOL;
 		break;
 	case 3:
 		frame.file = profile_add_string(profile, "/src/app.c");

@@ -75,7 +75,7 @@ double step_through(struct tracee *tracee)
 		if (!shadow_agrees(&shadow, &tracee->walk))
 			ck_abort_msg("%zu calls deep at %" PRIx64 ", but got %s", shadow.depth,
 			             tracee->walk.frames[0].at.v, tracee_folded(tracee));
-		cut += tracee->walk.cut != FLAW_NONE;
+		cut += tracee->walk.cut != GAP_NONE;
 		steps++;
 	} while (tracee_step(tracee));
 	ck_assert_uint_gt(steps, 100);

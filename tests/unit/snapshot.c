@@ -252,7 +252,7 @@ const char *tracee_folded(struct tracee *tracee)
 	AUTO(fclose) FILE *out = fmemopen(text, sizeof(text), "w");
 
 	if (tracee->walk.cut)
-		fprintf(out, "[%s];", flaw_name(tracee->walk.cut));
+		fprintf(out, "[%s];", gap_name(tracee->walk.cut));
 	for (size_t i = tracee->walk.depth; i-- > 0;) {
 		struct proc_addr at = tracee->walk.frames[i].at;
 		const struct traced_mapping *mapping = mapping_at(tracee, at.v);

@@ -53,7 +53,8 @@ void tracee_snapshot(struct tracee *tracee, size_t size, bool with_red_zone);
 struct unwind_rule tracee_rule(struct tracee *tracee, struct proc_addr at);
 /* Unwinds the latest snapshot into `walk`. */
 void tracee_unwind(struct tracee *tracee);
-/* That walk as "root;...;leaf", after "[the flaw];" if it was cut. Lasts until the next call. */
+/* That walk as "root;...;leaf", after "[the gap reason];" if it was cut. Lasts until the next call.
+ */
 const char *tracee_folded(struct tracee *tracee);
 /* Runs and unwinds it until the folded stack ends in `ending`, and returns that stack. */
 const char *tracee_run_until(struct tracee *tracee, const char *ending);

@@ -68,7 +68,7 @@ START_TEST(too_many_stacks_go_over_budget_while_known_ones_still_count)
 	AUTO_ACCUMULATOR struct accumulator accumulator;
 	struct quality quality = gather(&accumulator, 50000, 5000, 1);
 
-	ck_assert_double_gt(quality.by_flaw[FLAW_OVER_BUDGET], 40000);
+	ck_assert_double_gt(quality.by_gap[GAP_OVER_BUDGET], 40000);
 	ck_assert_double_eq(quality.samples, 10.0 * (accumulator.profile->stacks.count - 2));
 }
 
@@ -76,7 +76,7 @@ START_TEST(too_many_pairs_of_stack_and_process_go_over_budget)
 {
 	AUTO_ACCUMULATOR struct accumulator accumulator;
 
-	ck_assert_double_gt(gather(&accumulator, 50000, 61, 67).by_flaw[FLAW_OVER_BUDGET], 0);
+	ck_assert_double_gt(gather(&accumulator, 50000, 61, 67).by_gap[GAP_OVER_BUDGET], 0);
 }
 
 START_TEST(unwanted_label_sets_are_reported_once_for_each_dictionary)
@@ -91,7 +91,7 @@ START_TEST(unwanted_label_sets_are_reported_once_for_each_dictionary)
 		AUTO(profile_destroy) struct profile *batch = profile_create(PROFILE_CPU);
 		add_sample(batch, DAY, 1, 7 + epoch);
 		add_sample(batch, DAY, 2, 8 - epoch);
-		uint32_t lost = profile_add_marker(batch, FLAW_RING_FULL);
+		uint32_t lost = profile_add_marker(batch, GAP_RING_FULL);
 		profile_add_row(batch, (struct row){DAY, profile_add_stack(batch, &lost, 1), 0, 3});
 		accumulator_add(&accumulator, batch, &unwanted);
 		accumulator_add(&accumulator, batch, &unwanted);

@@ -19,7 +19,7 @@
 
 static struct binary_name name;
 
-/* Leaves the flaw in `name`. The process's root, if it has one, is $T/root. */
+/* Leaves the gap reason in `name`. The process's root, if it has one, is $T/root. */
 static const char *name_in(struct binary *binary, const char *path, uint64_t address)
 {
 	AUTO_FREE char *root_path = format_text("%s/root", test_folder());
@@ -67,7 +67,7 @@ START_TEST(a_stripped_function_never_takes_its_neighbours_name)
 	struct elf_addr exported;
 
 	ck_assert_str_eq(name_of("lib.so", hot + 9), expected);
-	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	ck_assert_int_eq(name.gap, GAP_NO_SYMBOL);
 	ck_assert(binary_find_symbol(binary, "main", &exported, &size));
 	for (uint64_t at = 0; at < 0x4000; at++)
 		ck_assert(text_equal(name_in(binary, "lib.so", at), "main") ==
@@ -100,7 +100,7 @@ START_TEST(debug_links_are_followed_and_checked)
 
 		shell("cd $T && objcopy --only-keep-debug other app.debug");
 		ck_assert(text_starts_with(name_of("app", hot), "app+0x"));
-		ck_assert_int_eq(name.flaw, FLAW_DEBUG_FILE_MISMATCH);
+		ck_assert_int_eq(name.gap, GAP_DEBUG_FILE_MISMATCH);
 		shell("install -D $T/symbols $T/.debug/app.debug");
 		ck_assert_str_eq(name_of("app", hot), "hot");
 		shell("rm $T/.debug/app.debug");
@@ -125,10 +125,10 @@ START_TEST(the_search_stays_in_the_root_and_opens_only_regular_files)
 	shell("cd $T && install -D app root/bin/app && mkdir root/bin/.debug && "
 	      "mkfifo root/bin/app.debug && ln -s ../../../symbols root/bin/.debug/app.debug");
 	name_of("root/bin/app", hot);
-	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	ck_assert_int_eq(name.gap, GAP_NO_SYMBOL);
 	shell("cd $T && ln -sf $T/symbols root/bin/app.debug");
 	name_of("root/bin/app", hot);
-	ck_assert_int_eq(name.flaw, FLAW_NO_SYMBOL);
+	ck_assert_int_eq(name.gap, GAP_NO_SYMBOL);
 	shell("cd $T && cp symbols root/");
 	ck_assert_str_eq(name_of("root/bin/app", hot), "hot");
 }
@@ -142,7 +142,7 @@ START_TEST(packed_symbols_are_read)
 	      "objcopy --add-section .gnu_debugdata=symbols.xz app");
 	ck_assert_str_eq(name_of("app", hot), "hot");
 	name_of("damaged", hot);
-	ck_assert_int_eq(name.flaw, FLAW_FILE_CORRUPT);
+	ck_assert_int_eq(name.gap, GAP_FILE_CORRUPT);
 }
 
 START_TEST(aliases_resolve_to_the_public_name)
@@ -268,7 +268,7 @@ START_TEST(a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not)
 	ck_assert_str_eq(name_in(binary, "app", hot), "hot");
 	shell("cat $T/other > $T/app");
 	ck_assert(text_starts_with(name_in(binary, "app", hot), "app+0x"));
-	ck_assert_int_eq(name.flaw, FLAW_FILE_CHANGED);
+	ck_assert_int_eq(name.gap, GAP_FILE_CHANGED);
 	ck_assert_int_eq(binary_rule(binary, (struct elf_addr){hot}).kind, UNWIND_UNREADABLE);
 }
 

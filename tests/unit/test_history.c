@@ -352,10 +352,10 @@ START_TEST(types_are_kept_apart)
 }
 END_TEST
 
-static struct profile *jit_sample(int64_t time, const char *name, enum flaw flaw)
+static struct profile *jit_sample(int64_t time, const char *name, enum gap_reason gap)
 {
 	struct profile *profile = profile_create(PROFILE_CPU);
-	struct frame frame = {.address = time, .kind = FRAME_JIT, .flaw = flaw};
+	struct frame frame = {.address = time, .kind = FRAME_JIT, .gap = gap};
 
 	frame.name = profile_add_string(profile, name);
 	frame.module = profile_add_module(profile, "[jit]", "1");
@@ -383,7 +383,7 @@ START_TEST(late_names_reach_unsaved_saved_and_closed_samples)
 	for (int i = 0; i < 3; i++) {
 		AUTO(profile_destroy)
 		struct profile *sample =
-			jit_sample(ORIGIN + i * SECOND, "[unknown]", FLAW_JIT_NO_MAP);
+			jit_sample(ORIGIN + i * SECOND, "[unknown]", GAP_JIT_NO_MAP);
 		history_add(history, sample);
 		if (i == 0) {
 			history_close(history);

@@ -12,7 +12,7 @@ START_TEST(a_frame_that_lost_its_address_is_looked_up_by_its_name)
 {
 	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_CPU);
 	struct frame frame = {.module = profile_add_module(profile, "/lib/libstdc++.so", "abcd"),
-	                      .flaw = FLAW_NO_SYMBOL};
+	                      .gap = GAP_NO_SYMBOL};
 	uint32_t thinned = add_frame(profile, frame, "libstdc++.so+0x1a40");
 
 	frame.address = 0x1a48;
@@ -25,7 +25,7 @@ START_TEST(the_interpreter_of_a_jit_counts_only_while_it_is_running)
 {
 	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_CPU);
 	uint32_t interpreter =
-		add_frame(profile, (struct frame){.kind = FRAME_JIT, .flaw = FLAW_JIT_INTERPRETER},
+		add_frame(profile, (struct frame){.kind = FRAME_JIT, .gap = GAP_JIT_INTERPRETER},
 	                  "Interpreter");
 	uint32_t compiled = add_frame(profile, (struct frame){.kind = FRAME_JIT}, "Cart.total");
 	uint32_t native = add_frame(profile, (struct frame){.kind = FRAME_NATIVE}, "write");

@@ -8,12 +8,12 @@
 #include "unit.h"
 
 static uint32_t add_frame(struct profile *profile, const char *name, enum frame_kind kind,
-                          enum flaw flaw)
+                          enum gap_reason gap)
 {
 	struct frame frame = {.address = 0x40,
 	                      .name = profile_add_string(profile, name),
 	                      .kind = kind,
-	                      .flaw = flaw};
+	                      .gap = gap};
 
 	frame.module = profile_add_module(profile, "/bin/program", "abcd");
 	return profile_add_frame(profile, &frame);
@@ -33,15 +33,15 @@ static void add(struct profile *profile, uint32_t pid, double count, uint32_t ro
 static struct profile *example(void)
 {
 	struct profile *profile = profile_create(PROFILE_CPU);
-	uint32_t entry = add_frame(profile, "main", FRAME_NATIVE, FLAW_NONE);
-	uint32_t unnamed = add_frame(profile, "program+0x40", FRAME_NATIVE, FLAW_NO_SYMBOL);
-	uint32_t kernel = add_frame(profile, "schedule", FRAME_KERNEL, FLAW_NONE);
+	uint32_t entry = add_frame(profile, "main", FRAME_NATIVE, GAP_NONE);
+	uint32_t unnamed = add_frame(profile, "program+0x40", FRAME_NATIVE, GAP_NO_SYMBOL);
+	uint32_t kernel = add_frame(profile, "schedule", FRAME_KERNEL, GAP_NONE);
 
 	add(profile, 1, 5, entry, kernel);
-	add(profile, 2, 2.5, profile_add_marker(profile, FLAW_BAD_FRAME), unnamed);
-	add(profile, 2, 1, profile_add_marker(profile, FLAW_IN_EXEC), kernel);
+	add(profile, 2, 2.5, profile_add_marker(profile, GAP_BAD_FRAME), unnamed);
+	add(profile, 2, 1, profile_add_marker(profile, GAP_IN_EXEC), kernel);
 	add(profile, 3, 7, kernel, 0);
-	add(profile, 0, 4, profile_add_marker(profile, FLAW_RING_FULL), 0);
+	add(profile, 0, 4, profile_add_marker(profile, GAP_RING_FULL), 0);
 	profile_cover(profile, (struct span){0, 2 * SECOND});
 	return profile;
 }
@@ -64,7 +64,7 @@ START_TEST(samples_without_a_user_stack_stand_outside_the_percentage)
 	ck_assert_double_eq(quality.complete, 5);
 	ck_assert_double_eq(quality.truncated, 2.5);
 	ck_assert_double_eq(quality.frames_unnamed, 2.5);
-	ck_assert_double_eq(quality.by_flaw[FLAW_BAD_FRAME], 2.5);
+	ck_assert_double_eq(quality.by_gap[GAP_BAD_FRAME], 2.5);
 }
 END_TEST
 
@@ -120,7 +120,7 @@ START_TEST(late_names_reach_only_unnamed_frames)
 	AUTO(profile_destroy) struct profile *profile = example();
 	AUTO(profile_destroy) struct profile *names = profile_create(PROFILE_CPU);
 
-	add_frame(names, "found_later", FRAME_NATIVE, FLAW_NONE);
+	add_frame(names, "found_later", FRAME_NATIVE, GAP_NONE);
 	ck_assert_uint_eq(profile_amend(profile, names), 1);
 	ck_assert_double_eq(quality_of(profile).frames_unnamed, 0);
 	ck_assert_str_eq(profile_string(profile, profile_frame(profile, 1)->name), "main");

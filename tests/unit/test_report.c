@@ -116,7 +116,7 @@ START_TEST(frames_are_spelt_as_the_manual_says)
 		{.name = profile_add_string(profile, "vfs_read"), .kind = FRAME_KERNEL},
 	};
 	uint32_t ids[ARRAY_LENGTH(frames)];
-	uint32_t lost = profile_add_marker(profile, FLAW_RING_FULL);
+	uint32_t lost = profile_add_marker(profile, GAP_RING_FULL);
 	struct labels labels = {0};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(frames); i++)

@@ -153,7 +153,7 @@ START_TEST(a_coroutine_has_its_own_root)
 	AUTO(tracee_destroy) struct tracee *tracee = tracee_start("$T/stacks switching 60");
 
 	tracee_run_until(tracee, "coroutine;hot");
-	ck_assert_int_eq(tracee->walk.cut, FLAW_NONE);
+	ck_assert_int_eq(tracee->walk.cut, GAP_NONE);
 	ck_assert_uint_eq(tracee->walk.depth, 3);
 }
 
@@ -164,9 +164,9 @@ START_TEST(deep_recursion_is_whole_or_marked)
 	AUTO(tracee_destroy) struct tracee *deeper = tracee_start("$T/stacks recursion 60 2000");
 
 	ck_assert_holds(tracee_run_until(deep, ";hot"), ";main;run;recursion;descend;");
-	ck_assert_int_eq(deep->walk.cut, FLAW_NONE);
+	ck_assert_int_eq(deep->walk.cut, GAP_NONE);
 	tracee_run_until(deeper, ";hot");
-	ck_assert_int_eq(deeper->walk.cut, FLAW_TOO_MANY_FRAMES);
+	ck_assert_int_eq(deeper->walk.cut, GAP_TOO_MANY_FRAMES);
 	ck_assert_uint_eq(deeper->walk.depth, EMBER_MAX_FRAMES);
 }
 

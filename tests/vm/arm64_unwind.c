@@ -88,7 +88,7 @@ START_TEST(signatures_are_taken_off_return_addresses)
 	const struct walk *walk = &tracee->walk;
 	unsigned signed_frames = 0;
 
-	ck_assert_int_eq(walk->cut, FLAW_NONE);
+	ck_assert_int_eq(walk->cut, GAP_NONE);
 	for (size_t i = 1; i <= 30; i++) {
 		uint64_t saved;
 

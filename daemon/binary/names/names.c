@@ -160,20 +160,20 @@ static bool find_stub(const struct lookup *lookup, struct elf_addr at, struct sy
 	return false;
 }
 
-static enum flaw why_unnamed(const struct names *names)
+static enum gap_reason why_unnamed(const struct names *names)
 {
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		if (names->tables[i].corrupt)
-			return FLAW_FILE_CORRUPT;
+			return GAP_FILE_CORRUPT;
 	if (names->packed_status < 0 && names->packed_status != -ENOENT)
-		return FLAW_FILE_CORRUPT;
-	return names->debug_status == -ESTALE ? FLAW_DEBUG_FILE_MISMATCH : FLAW_NO_SYMBOL;
+		return GAP_FILE_CORRUPT;
+	return names->debug_status == -ESTALE ? GAP_DEBUG_FILE_MISMATCH : GAP_NO_SYMBOL;
 }
 
-void names_place(const char *path, struct elf_addr at, enum flaw flaw, struct binary_name *ret)
+void names_place(const char *path, struct elf_addr at, enum gap_reason gap, struct binary_name *ret)
 {
 	snprintf(ret->text, sizeof(ret->text), "%s+0x%" PRIx64, text_basename(path), at.v);
-	ret->flaw = flaw;
+	ret->gap = gap;
 }
 
 /* GNAT's binder adds the first to every program, and its runtime library has the second. */
@@ -212,7 +212,7 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 	struct symbol symbol;
 	char raw[sizeof(ret->text)];
 
-	ret->flaw = FLAW_NONE;
+	ret->gap = GAP_NONE;
 	ret->is_too_slow = false;
 	if (go_table_find(go, at, &function) &&
 	    copy_mapped_text(function.name, ret->text, sizeof(ret->text)))
@@ -226,7 +226,7 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 		return;
 	}
 	cfi_function_start(cfi, at, &at);
-	names_place(search->path, at, found ? FLAW_FILE_CORRUPT : why_unnamed(names), ret);
+	names_place(search->path, at, found ? GAP_FILE_CORRUPT : why_unnamed(names), ret);
 }
 
 bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range)

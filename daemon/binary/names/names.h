@@ -18,7 +18,8 @@ bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *ran
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size);
 /* "libfoo.so+0x1a40", for want of a name. */
-void names_place(const char *path, struct elf_addr at, enum flaw flaw, struct binary_name *ret);
+void names_place(const char *path, struct elf_addr at, enum gap_reason gap,
+                 struct binary_name *ret);
 
 const struct elf_file *names_debug_file(const struct names *names); /* NULL if none is open. */
 struct elf_file *names_take_debug_file(struct names *names); /* Just before names_destroy. */

@@ -6,18 +6,18 @@
 
 static const struct {
 	const char *name;
-	enum flaw flaw;
+	enum gap_reason gap;
 } markers[] = {
-	{"[truncated]", FLAW_CUT_UNSTATED},
-	{"[Missed User Stack]", FLAW_CUT_UNSTATED},
-	{"[Missed Kernel Stack]", FLAW_CUT_UNSTATED},
-	{"[lost]", FLAW_LOST_UNSTATED},
-	{"[over budget]", FLAW_OVER_BUDGET},
-	{"[exec]", FLAW_IN_EXEC},
-	{"[exit]", FLAW_IN_EXIT},
-	{"[other]", FLAW_NONE},
-	{"-", FLAW_NONE},
-	{"--", FLAW_NONE},
+	{"[truncated]", GAP_CUT_UNSTATED},
+	{"[Missed User Stack]", GAP_CUT_UNSTATED},
+	{"[Missed Kernel Stack]", GAP_CUT_UNSTATED},
+	{"[lost]", GAP_LOST_UNSTATED},
+	{"[over budget]", GAP_OVER_BUDGET},
+	{"[exec]", GAP_IN_EXEC},
+	{"[exit]", GAP_IN_EXIT},
+	{"[other]", GAP_NONE},
+	{"-", GAP_NONE},
+	{"--", GAP_NONE},
 };
 
 static bool is_address(const char *text)
@@ -72,16 +72,16 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 	if (frame.kind == FRAME_KERNEL)
 		frame.address = 0;
 	if (library || !*name || is_address(name) || text_equal(name, "[unknown]"))
-		frame.flaw = FLAW_UNNAMED_UNSTATED;
+		frame.gap = GAP_UNNAMED_UNSTATED;
 	for (size_t i = 0; i < ARRAY_LENGTH(markers); i++)
 		if (text_equal(name, markers[i].name))
 			frame = (struct frame){
-				.name = frame.name, .kind = FRAME_MARKER, .flaw = markers[i].flaw};
+				.name = frame.name, .kind = FRAME_MARKER, .gap = markers[i].gap};
 	if (*name == '[' && text_ends_with(name, MISSING_FRAMES_ENDING))
 		frame = (struct frame){
-			.name = frame.name, .kind = FRAME_MARKER, .flaw = FLAW_RUNTIME_UNSTATED};
+			.name = frame.name, .kind = FRAME_MARKER, .gap = GAP_RUNTIME_UNSTATED};
 	if (frame.kind == FRAME_JIT && text_equal(name, "Interpreter"))
-		frame.flaw = FLAW_JIT_INTERPRETER;
+		frame.gap = GAP_JIT_INTERPRETER;
 	if (!*name)
 		frame.name = profile_add_string(profile, "[unknown]");
 	if (library && !frame.module)
@@ -96,7 +96,7 @@ uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *fra
 	if (frames->count <= MAX_FOREIGN_FRAMES)
 		return profile_add_stack(profile, frames->items, frames->count);
 	kept[0] = frames->items[0];
-	kept[1] = profile_add_marker(profile, FLAW_TOO_MANY_FRAMES);
+	kept[1] = profile_add_marker(profile, GAP_TOO_MANY_FRAMES);
 	memcpy(kept + 2, frames->items + frames->count - EMBER_MAX_FRAMES,
 	       EMBER_MAX_FRAMES * sizeof(*kept));
 	return profile_add_stack(profile, kept, ARRAY_LENGTH(kept));

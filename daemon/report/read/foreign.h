@@ -7,7 +7,8 @@
 /* Ember's own deepest stacks come back with root frames, a marker and a kernel part on top. */
 #define MAX_FOREIGN_FRAMES (EMBER_MAX_FRAMES + 256)
 
-/* Takes the frame's kind and flaw from its name and its module, where the caller knew no better. */
+/* Takes the frame's kind and gap reason from its name and its module, where the caller knew no
+ * better. */
 uint32_t foreign_add_frame(struct profile *profile, struct frame frame);
 
 /* Frame ids, the root first. */

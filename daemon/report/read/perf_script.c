@@ -146,7 +146,7 @@ static uint32_t add_frame(struct profile *profile, struct perf_frame parts)
 	if (*library && (symbol.length == 0 || slice_is(symbol, "[unknown]"))) {
 		AUTO_FREE char *name = format_text(*library == '[' ? "%s" : "[%s]", library);
 		frame.name = profile_add_string(profile, name);
-		frame.flaw = FLAW_UNNAMED_UNSTATED;
+		frame.gap = GAP_UNNAMED_UNSTATED;
 	} else {
 		frame.name = foreign_add_name(profile, symbol.text, symbol.length);
 	}

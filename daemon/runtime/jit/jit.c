@@ -37,7 +37,7 @@ struct jit *jit_create(void)
 	struct jit *jit = NEW(struct jit);
 
 	jit->folder = -1;
-	jit->status.flaw = FLAW_JIT_NO_MAP;
+	jit->status.gap = GAP_JIT_NO_MAP;
 	jit_file_init(&jit->files[JITDUMP], &jitdump_format, 0);
 	jit_file_init(&jit->files[PERF_MAP], &perf_map_format, 0);
 	return jit;
@@ -164,8 +164,8 @@ static bool is_stale(const struct jit *jit, const struct stat *status)
 	return monotonic_now() - age < jit->credentials.started - FILE_CLOCK_LAG;
 }
 
-/* Anyone may have put anything in /tmp. Gives FLAW_NONE if the open file is as good as before. */
-static enum flaw find_perf_map(struct jit *jit, const struct jit_clues *clues)
+/* Anyone may have put anything in /tmp. Gives GAP_NONE if the open file is as good as before. */
+static enum gap_reason find_perf_map(struct jit *jit, const struct jit_clues *clues)
 {
 	struct jit_file *file = &jit->files[PERF_MAP];
 	char name[32];
@@ -174,24 +174,24 @@ static enum flaw find_perf_map(struct jit *jit, const struct jit_clues *clues)
 	snprintf(name, sizeof(name), "perf-%u.map", jit->credentials.inner_pid);
 	AUTO_CLOSE int located = openat(jit->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (located < 0 || fstat(located, &status) < 0)
-		return file->fd < 0 ? FLAW_JIT_NO_MAP : FLAW_NONE;
+		return file->fd < 0 ? GAP_JIT_NO_MAP : GAP_NONE;
 	/* A second link may be to a file that the process could not read. */
 	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
-		return FLAW_JIT_MAP_NOT_A_FILE;
+		return GAP_JIT_MAP_NOT_A_FILE;
 	if (!is_owner_by_now(jit, clues, status.st_uid))
-		return FLAW_JIT_MAP_WRONG_OWNER;
+		return GAP_JIT_MAP_WRONG_OWNER;
 	if (file->fd >= 0 && status.st_ino == jit->map.st_ino && status.st_dev == jit->map.st_dev)
-		return FLAW_NONE;
+		return GAP_NONE;
 
 	int fd = reopen_regular(located, &jit->map);
 	if (fd < 0)
-		return FLAW_JIT_NO_MAP;
+		return GAP_JIT_NO_MAP;
 	jit_file_adopt(file, fd);
 	if (!is_stale(jit, &jit->map))
-		return FLAW_NONE;
+		return GAP_NONE;
 	/* It stays open, since some runtimes add their lines to whatever file they find. */
 	jit_file_skip(file);
-	return FLAW_JIT_MAP_STALE;
+	return GAP_JIT_MAP_STALE;
 }
 
 static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_clues *clues)
@@ -214,17 +214,17 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *cl
 	jit->is_identified = true;
 	if (clues->language && !languages[jit->language].runtime)
 		take_advice(jit, clues);
-	enum flaw flaw = find_perf_map(jit, clues);
-	if (flaw)
-		status->flaw = flaw;
+	enum gap_reason gap = find_perf_map(jit, clues);
+	if (gap)
+		status->gap = gap;
 	find_jitdump(jit, roots, clues);
 	jit_file_update(&files[JITDUMP]);
-	if (!flaw)
+	if (!gap)
 		jit_file_update(&files[PERF_MAP]);
 
 	uint32_t changes = files[JITDUMP].changes + files[PERF_MAP].changes;
 	if (changes != status->changes || files[JITDUMP].fd >= 0)
-		status->flaw = FLAW_JIT_NOT_IN_MAP;
+		status->gap = GAP_JIT_NOT_IN_MAP;
 	status->changes = changes;
 	if (!status->mounts[0])
 		status->mounts[0] = mount_of(jit->folder);

@@ -30,7 +30,7 @@ struct jit_status {
 	int64_t updated_at;
 	uint32_t changes; /* Rises whenever a file is found changed. */
 	uint32_t advice;
-	enum flaw flaw; /* Why an address that is not found has no name. */
+	enum gap_reason gap; /* Why an address that is not found has no name. */
 	bool has_snapshots;
 	uint64_t mounts[2]; /* Of the folder and the jitdump that it holds open. */
 };

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "model/flaw.h"
+#include "model/gap_reason.h"
 
 /* One whose name ends in _total is a counter. One whose field is absent is left out. */
 struct metric {
@@ -11,7 +11,8 @@ struct metric {
 	const char *field;
 	const char *within; /* The object of the status that holds the field; NULL for the top. */
 	const char *label; /* If set, `within` holds an object for each value of this label. */
-	enum flaw_class reasons; /* If set, the field holds a count for each flaw of this class. */
+	enum gap_class
+		reasons; /* If set, the field holds a count for each gap reason of this class. */
 };
 
 static const struct metric metrics[] = {
@@ -21,13 +22,13 @@ static const struct metric metrics[] = {
 	{"uptime_seconds", "Time since the daemon started.", "uptime_seconds"},
 	{"samples_total", "Always-on samples that were kept.", "samples"},
 	{"samples_lost_total", "Always-on samples that were lost.", "lost_reasons",
-         .reasons = FLAW_CLASS_LOST},
+         .reasons = GAP_CLASS_LOST},
 	{"stacks_complete_total", "Samples whose user stack reached its root.", "stacks_complete"},
 	{"stacks_truncated_total", "Samples whose user stack was cut.", "truncated_reasons",
-         .reasons = FLAW_CLASS_CUT},
+         .reasons = GAP_CLASS_CUT},
 	{"frames_named_total", "Frames with a name.", "frames_named"},
 	{"frames_unnamed_total", "Frames without a name.", "unnamed_reasons",
-         .reasons = FLAW_CLASS_UNNAMED},
+         .reasons = GAP_CLASS_UNNAMED},
 	{"samples_missing_frames_total", "Samples that lack frames of their runtime.",
          "samples_missing_frames"},
 	{"process_records_lost_total", "Records of mmap, exec, fork and exit that were lost.",
@@ -107,10 +108,10 @@ static void write_metric(const struct metric *metric, json_t *status, FILE *out)
 	} else if (metric->reasons) {
 		/* Zeroes too, since rate() misses the first rise of a series that appears with it.
 		 */
-		for (int flaw = 0; flaw < FLAW_LIMIT; flaw++)
-			if (flaw_class(flaw) == metric->reasons)
-				write_sample(metric, "reason", flaw_name(flaw),
-				             json_object_get(value, flaw_name(flaw)), out);
+		for (int gap = 0; gap < GAP_LIMIT; gap++)
+			if (gap_class(gap) == metric->reasons)
+				write_sample(metric, "reason", gap_name(gap),
+				             json_object_get(value, gap_name(gap)), out);
 	} else {
 		write_sample(metric, NULL, NULL, value, out);
 	}

@@ -1,21 +1,21 @@
 /*
  * Every reason for which a stack is cut, a frame is unnamed or missing, or a sample is lost. A
- * frame carries its flaw, so counters, metrics and doctor's advice are all views of the samples.
- * The numbers are stored in profiles: add new ones, and never reuse or change one.
+ * frame carries its gap reason, so counters, metrics and doctor's advice are all views of the
+ * samples. The numbers are stored in profiles: add new ones, and never reuse or change one.
  */
 #pragma once
 
-enum flaw_class {
-	FLAW_CLASS_NONE,
-	FLAW_CLASS_CUT, /* on a [truncated] frame */
-	FLAW_CLASS_UNNAMED, /* on the frame that has no name */
-	FLAW_CLASS_LOST, /* on a [lost] or [over budget] frame */
-	FLAW_CLASS_NO_USER_STACK, /* on an [exec] or [exit] frame */
-	FLAW_CLASS_MISSING, /* on a frame that stands for a runtime's own: [Perl frames missing] */
+enum gap_class {
+	GAP_CLASS_NONE,
+	GAP_CLASS_CUT, /* on a [truncated] frame */
+	GAP_CLASS_UNNAMED, /* on the frame that has no name */
+	GAP_CLASS_LOST, /* on a [lost] or [over budget] frame */
+	GAP_CLASS_NO_USER_STACK, /* on an [exec] or [exit] frame */
+	GAP_CLASS_MISSING, /* on a frame that stands for a runtime's own: [Perl frames missing] */
 };
 
 /* clang-format off */
-#define FLAWS(X) \
+#define GAP_REASONS(X) \
 	X(NONE, 0, NONE, "none") \
 	X(CUT_UNSTATED, 1, CUT, "unstated") \
 	X(NO_UNWIND_RULES, 2, CUT, "no_unwind_rules") \
@@ -58,18 +58,18 @@ enum flaw_class {
 	X(JIT_INTERPRETER, 118, MISSING, "not_compiled")
 /* clang-format on */
 
-enum flaw {
-#define X(id, number, class, name) FLAW_##id = number,
-	FLAWS(X)
+enum gap_reason {
+#define X(id, number, class, name) GAP_##id = number,
+	GAP_REASONS(X)
 #undef X
-	FLAW_LIMIT = 128,
+	GAP_LIMIT = 128,
 };
 
-/* FLAW_CLASS_NONE and NULL for a number that is not in the list. */
-enum flaw_class flaw_class(enum flaw flaw);
-const char *flaw_name(enum flaw flaw);
-/* The frame that stands for a flaw, such as "[truncated]". */
-const char *flaw_marker(enum flaw flaw);
+/* GAP_CLASS_NONE and NULL for a number that is not in the list. */
+enum gap_class gap_class(enum gap_reason gap);
+const char *gap_name(enum gap_reason gap);
+/* The frame that stands for a gap reason, such as "[truncated]". */
+const char *gap_marker(enum gap_reason gap);
 
 #define MISSING_FRAMES_ENDING " frames missing]"
 
