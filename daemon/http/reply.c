@@ -253,3 +253,16 @@ void reply_refuse(struct evhttp_request *request, int http_status, const char *m
 	evhttp_add_header(evhttp_request_get_output_headers(request), "X-Go-Pprof", "1");
 	send_whole(request, http_status, line, strlen(line));
 }
+
+int http_status_of(int status)
+{
+	static const struct {
+		int status, http_status;
+	} table[] = {{-EINVAL, 400}, {-EPERM, 403},   {-ENOENT, 404}, {-ERANGE, 422},
+	             {-E2BIG, 422},  {-ENOTSUP, 422}, {-EBUSY, 429},  {-EAGAIN, 503}};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(table); i++)
+		if (table[i].status == status)
+			return table[i].http_status;
+	return 500;
+}

@@ -70,3 +70,5 @@ void reply_send(struct reply *reply);
 /* Refuses, or if a part has been sent, closes the connection with the body visibly unfinished. */
 void reply_fail(struct reply *reply, int http_status, const char *message);
 void reply_refuse(struct evhttp_request *request, int http_status, const char *message);
+
+int http_status_of(int status); /* For a -errno. */

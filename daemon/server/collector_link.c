@@ -1,15 +1,7 @@
 #include "server/collector_link.h"
 
-#include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <utlist.h>
-
-#include "base/log.h"
-#include "base/text.h"
-#include "profile/encoding.h"
-#include "profile/merge.h"
-#include "server/captures.h"
-#include "server/jvm_maps.h"
 
 static void send_message(struct collector_link *link, struct feed_header header, const void *bytes)
 {
@@ -52,7 +44,7 @@ void collector_link_flush(struct collector_link *link, struct flush_wait *wait,
 	send_flush_if_due(link);
 }
 
-static void take_flushed(struct collector_link *link, uint64_t serial)
+void collector_link_take_flushed(struct collector_link *link, uint64_t serial)
 {
 	link->flush_answered = MAX(link->flush_answered, serial);
 	while (link->waits && link->waits->serial <= serial) {
@@ -61,175 +53,4 @@ static void take_flushed(struct collector_link *link, uint64_t serial)
 		wait->done(wait->context);
 	}
 	send_flush_if_due(link);
-}
-
-static int take_status(struct collector_link *link, const void *bytes, size_t size,
-                       struct error *error)
-{
-	struct feed_status *status = &link->status;
-
-	if (size != sizeof(*status))
-		return fail(error, -EBADMSG, "a status of %zu bytes", size);
-	memcpy(status, bytes, size);
-	status->sampler[sizeof(status->sampler) - 1] = '\0';
-	status->sampler_reason[sizeof(status->sampler_reason) - 1] = '\0';
-	if (link->on_sampling)
-		TAKE(link->on_sampling)(link->server);
-	return 0;
-}
-
-static void keep_jvm_maps_fresh(struct server *server, const struct profile *batch)
-{
-	int64_t interval = server->settings->runtimes.jvm_map_interval;
-
-	if (!interval)
-		return;
-	jvm_maps_observe(server->jvm_maps, batch);
-	if (jvm_maps_are_due(server->jvm_maps, interval))
-		jvm_maps_ask(server->jvm_maps);
-}
-
-static int take_rows(struct collector_link *link, unsigned stream, const void *bytes, size_t size,
-                     struct error *error)
-{
-	TRY(profile_decode_additions(link->mirror, bytes, size, error));
-	if (stream == STREAM_WALL_HISTORY) {
-		wall_history_take_rows(link->server, link->mirror);
-		return 0;
-	}
-	if (stream != STREAM_HISTORY) {
-		captures_take_rows(link->server->captures, stream, link->mirror);
-		return 0;
-	}
-	if (link->mirror->info.type == PROFILE_CPU && link->mirror->rows.count)
-		quality_add(&link->quality, link->mirror);
-	if (link->server->history)
-		history_add_more(link->server->history, link->mirror, link->epoch);
-	keep_jvm_maps_fresh(link->server, link->mirror);
-	return 0;
-}
-
-static int take_names(struct collector_link *link, const void *bytes, size_t size,
-                      struct error *error)
-{
-	AUTO(profile_destroy) struct profile *names = NULL;
-	uint32_t known = link->mirror->strings.count;
-
-	TRY(profile_decode(bytes, size, &names, error));
-	/* The ids of the two dictionaries stay equal only if this adds no string. */
-	profile_amend(link->mirror, names);
-	if (link->mirror->strings.count != known)
-		return fail(error, -EBADMSG, "late names that no rows have brought");
-	if (link->server->history)
-		history_amend(link->server->history, names);
-	captures_amend(link->server->captures, names);
-	return 0;
-}
-
-static void take_reset(struct collector_link *link)
-{
-	profile_destroy(link->mirror);
-	link->mirror = profile_create(PROFILE_CPU);
-	link->epoch++;
-	captures_forget_dictionary(link->server->captures);
-}
-
-static void take_started(struct server *server, unsigned stream)
-{
-	if (stream == STREAM_WALL_HISTORY)
-		wall_history_take_started(server);
-	else
-		captures_take_started(server->captures, stream);
-}
-
-static void take_ended(struct server *server, unsigned stream, const struct error *refusal)
-{
-	if (stream == STREAM_WALL_HISTORY)
-		wall_history_take_ended(server, refusal);
-	else
-		captures_take_ended(server->captures, stream, refusal);
-}
-
-static int take_message(struct collector_link *link, struct feed_header header, const char *bytes,
-                        struct error *error)
-{
-	struct error reason;
-
-	switch (header.kind) {
-	case FEED_STATUS:
-		return take_status(link, bytes, header.size, error);
-	case FEED_ROWS:
-		return take_rows(link, header.stream, bytes, header.size, error);
-	case FEED_NAMES:
-		return take_names(link, bytes, header.size, error);
-	case FEED_RESET:
-		take_reset(link);
-		return 0;
-	case FEED_FLUSHED:
-		take_flushed(link, header.serial);
-		return 0;
-	case FEED_STARTED:
-		take_started(link->server, header.stream);
-		return 0;
-	case FEED_REFUSED:
-		fail(&reason, 0, "%.*s", (int)header.size, bytes);
-		take_ended(link->server, header.stream, &reason);
-		return 0;
-	case FEED_STOPPED:
-		take_ended(link->server, header.stream, NULL);
-		return 0;
-	default:
-		return fail(error, -EBADMSG, "a message of kind %u", header.kind);
-	}
-}
-
-static int take_messages(struct collector_link *link, struct evbuffer *input, struct error *error)
-{
-	struct feed_header header;
-
-	while (evbuffer_copyout(input, &header, sizeof(header)) == sizeof(header)) {
-		size_t size = sizeof(header) + header.size;
-		if (header.size > FEED_MAX_MESSAGE || header.stream >= STREAM_COUNT)
-			return fail(error, -EBADMSG, "a header that is out of range");
-		if (evbuffer_get_length(input) < size)
-			break;
-		const char *message = (const char *)evbuffer_pullup(input, size);
-		TRY(take_message(link, header, message + sizeof(header), error));
-		evbuffer_drain(input, size);
-	}
-	return 0;
-}
-
-static void on_readable(struct bufferevent *feed, void *context)
-{
-	struct collector_link *link = context;
-	struct error error;
-
-	if (take_messages(link, bufferevent_get_input(feed), &error) < 0) {
-		log_error("the collector sent something unusable (%s): please report this as a bug",
-		          error.message);
-		event_base_loopbreak(link->server->loop);
-	}
-}
-
-static void on_closed(struct bufferevent *feed, short what, void *context)
-{
-	/* A failed write may leave rows to be read, and their end comes here again. */
-	if (what & BEV_EVENT_READING)
-		event_base_loopbreak(((struct collector_link *)context)->server->loop);
-}
-
-struct collector_link *collector_link_create(struct server *server, int fd,
-                                             void (*on_sampling)(struct server *server))
-{
-	struct collector_link *link = NEW(struct collector_link);
-
-	evutil_make_socket_nonblocking(fd);
-	link->server = server;
-	link->on_sampling = on_sampling;
-	link->mirror = profile_create(PROFILE_CPU);
-	link->feed = bufferevent_socket_new(server->loop, fd, BEV_OPT_CLOSE_ON_FREE);
-	bufferevent_setcb(link->feed, on_readable, NULL, on_closed, link);
-	bufferevent_enable(link->feed, EV_READ);
-	return link;
 }

@@ -1,4 +1,4 @@
-/* The server's end of the feed. Rows go on from here to the history and to the captures. */
+/* The server's end of the feed: requests to the collector, and what it last reported. */
 #pragma once
 
 #include "ember/feed.h"
@@ -26,10 +26,6 @@ struct collector_link {
 	void (*on_sampling)(struct server *server); /* NULL once it was called. */
 };
 
-/* Ends the event loop when the collector ends. */
-struct collector_link *collector_link_create(struct server *server, int fd,
-                                             void (*on_sampling)(struct server *server));
-
 void collector_link_send(struct collector_link *link, enum feed_kind kind, unsigned stream,
                          const void *bytes, size_t size);
 
@@ -37,3 +33,4 @@ void collector_link_send(struct collector_link *link, enum feed_kind kind, unsig
 void collector_link_flush(struct collector_link *link, struct flush_wait *wait,
                           void (*done)(void *context), void *context);
 void collector_link_cancel_flush(struct collector_link *link, struct flush_wait *wait);
+void collector_link_take_flushed(struct collector_link *link, uint64_t serial);

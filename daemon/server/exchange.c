@@ -6,11 +6,10 @@
 #include <poll.h>
 
 #include "base/log.h"
+#include "http/access.h"
 #include "http/origin.h"
-#include "server/access.h"
-#include "server/captures.h"
+#include "http/request.h"
 #include "server/exchange_state.h"
-#include "server/request.h"
 #include "server/snapshot.h"
 
 #define FLUSH_PATIENCE (5 * SECOND)
@@ -18,19 +17,6 @@
 static const struct option_use no_uses[] = {{0}};
 
 static void advance(struct exchange *exchange);
-
-static int http_status_of(int status)
-{
-	static const struct {
-		int status, http_status;
-	} table[] = {{-EINVAL, 400}, {-EPERM, 403},   {-ENOENT, 404}, {-ERANGE, 422},
-	             {-E2BIG, 422},  {-ENOTSUP, 422}, {-EBUSY, 429},  {-EAGAIN, 503}};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(table); i++)
-		if (table[i].status == status)
-			return table[i].http_status;
-	return 500;
-}
 
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary)
 {
@@ -146,14 +132,6 @@ static void on_flushed(void *exchange)
 	exchange_resume(exchange, 0, NULL);
 }
 
-void exchange_release_results(struct exchange *exchange)
-{
-	profile_destroy(TAKE(exchange->profile));
-	json_decref(TAKE(exchange->json));
-	captures_release(exchange->server->captures, exchange->held);
-	exchange->held = 0;
-}
-
 static void run_query(void *context)
 {
 	struct exchange *exchange = context;
@@ -252,6 +230,14 @@ static void advance(struct exchange *exchange)
 	finish(exchange);
 }
 
+const struct route *route_find(const struct route *const *table, struct evhttp_request *request,
+                               char **wildcard)
+{
+	while (*table && !request_path_matches(request, (*table)->path, wildcard))
+		table++;
+	return *table;
+}
+
 /* Returns 0, or the HTTP status of a refusal. Without the token nothing else is revealed. */
 static int admit(struct exchange *exchange, const struct route *route, struct error *error)
 {
@@ -302,7 +288,8 @@ void exchange_begin(struct connection *connection, struct evhttp_request *reques
 	                              .is_remote = listener->is_remote,
 	                              .connection = connection,
 	                              .request = request};
-	const struct route *route = request_find_route(request, &exchange->wildcard);
+	const struct route *route =
+		route_find(listener->server->routes, request, &exchange->wildcard);
 	int refusal = admit(exchange, route, &error);
 	if (refusal) {
 		free(exchange->wildcard);

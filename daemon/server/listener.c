@@ -11,8 +11,8 @@
 
 #include "base/log.h"
 #include "ember/limits.h"
+#include "http/access.h"
 #include "http/reply.h"
-#include "server/access.h"
 #include "server/captures.h"
 #include "server/exchange.h"
 

@@ -4,6 +4,7 @@
 
 #include "model/budget.h"
 #include "profile/coarsen.h"
+#include "server/captures.h"
 #include "server/exchange_state.h"
 
 /* A part, libevent's copy of it, zlib's tables and the thread's stack. */
@@ -161,6 +162,14 @@ static int answer_if_wanted(struct exchange *exchange)
 	else if (!reply_can_use_chunks(reply))
 		reply->limit = MIN(budget_answer_room() / 4, MAX_KEPT_BODY);
 	return write_answer_in_any_room(exchange);
+}
+
+void exchange_release_results(struct exchange *exchange)
+{
+	profile_destroy(TAKE(exchange->profile));
+	json_decref(TAKE(exchange->json));
+	captures_release(exchange->server->captures, exchange->held);
+	exchange->held = 0;
 }
 
 void query_run(struct exchange *exchange)

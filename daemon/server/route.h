@@ -56,6 +56,10 @@ struct route {
 
 extern const struct route *const routes[]; /* Ends with NULL. */
 
+/* NULL if the path has no route. `wildcard` is the caller's to free. */
+const struct route *route_find(const struct route *const *table, struct evhttp_request *request,
+                               char **wildcard);
+
 /*
  * Where a step writes an answer that is not JSON. A binary one is taken to be compressed already.
  * In the answer step, writing waits for the client, and gets an error once that has gone.

@@ -7,14 +7,15 @@
 #include "ember/control.h"
 #include "ember/exit_status.h"
 #include "export/pyroscope/push.h"
+#include "http/access.h"
 #include "http/workers.h"
-#include "server/access.h"
 #include "server/captures.h"
-#include "server/collector_link.h"
+#include "server/collector_messages.h"
 #include "server/history_folder.h"
 #include "server/jvm_maps.h"
 #include "server/late_names.h"
 #include "server/listener.h"
+#include "server/route.h"
 
 /* How long a stuck collector may keep the history from being saved. */
 #define FINISH_PATIENCE (10 * SECOND)
@@ -149,7 +150,7 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 	server->jvm_maps = jvm_maps_create(server, NULL);
 	server->late_names = late_names_create(server->control_fd);
 	server->captures = captures_create(server);
-	server->link = collector_link_create(server, start->feed_fd, on_sampling);
+	server->link = collector_messages_listen(server, start->feed_fd, on_sampling);
 	server->local = listener_create(server, &start->local_fd, 1, false);
 	if (start->tcp_count)
 		server->tcp = listener_create(server, start->tcp_fds, start->tcp_count, true);
@@ -164,6 +165,7 @@ int server_run(const struct server_start *start)
 	struct life life = {
 		.server = {.control_fd = start->control_fd,
 	                   .started = monotonic_now(),
+	                   .routes = routes,
 	                   .usage = start->usage},
 		.incoming = server_settings_create(),
 	};

@@ -33,6 +33,7 @@ struct server {
 	struct utsname system;
 	int64_t started; /* By the monotonic clock. */
 
+	const struct route *const *routes;
 	struct server_settings *settings;
 	struct access *access;
 	struct collector_link *link;

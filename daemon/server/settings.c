@@ -1,7 +1,6 @@
 #include "server/settings.h"
 
 #include "export/pyroscope/push_target.h"
-#include "server/access.h"
 
 static const struct option_group capture_section = {
 	"capture",

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "export/pyroscope/push_target.h"
+#include "http/access.h"
 #include "options/arguments.h"
-#include "options/config_file.h"
 #include "server/wall_history.h"
 #include "store/history.h"
 
@@ -13,13 +13,6 @@ struct capture_settings {
 
 struct runtime_settings {
 	int64_t jvm_map_interval; /* 0 for never. */
-};
-
-struct remote_settings {
-	char *listen;
-	struct config_file tokens, certificate, key, client_authority;
-	bool allow_plain_text;
-	bool allow_probes;
 };
 
 struct server_settings {

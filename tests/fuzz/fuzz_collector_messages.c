@@ -7,7 +7,7 @@
 #include "profile/encoding.h"
 #include "profiles.h"
 #include "server/captures.h"
-#include "server/collector_link.h"
+#include "server/collector_messages.h"
 
 static struct server server = {.control_fd = -1};
 
@@ -36,7 +36,7 @@ static bool run(struct cursor input)
 	EXPECT(write(ends[1], input.at, input.left) == (ssize_t)input.left);
 	server.loop = event_base_new();
 	server.captures = captures_create(&server);
-	server.link = collector_link_create(&server, ends[0], NULL);
+	server.link = collector_messages_listen(&server, ends[0], NULL);
 	server.wall = (struct wall_history){0};
 
 	struct capture *all = start_capture(PROFILE_CPU, NULL);

@@ -5,10 +5,10 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "http/access.h"
 #include "http/origin.h"
-#include "server/access.h"
-#include "server/request.h"
-#include "server/server.h"
+#include "http/request.h"
+#include "server/route.h"
 #include "stored.h"
 
 static struct server server = {.control_fd = -1};
@@ -63,7 +63,7 @@ static int give_answer(const struct route *route, void *options, struct error *e
 static bool serve(struct evhttp_request *request)
 {
 	AUTO_FREE char *wildcard = NULL;
-	const struct route *route = request_find_route(request, &wildcard);
+	const struct route *route = route_find(routes, request, &wildcard);
 	struct error error = {""};
 
 	if (!route || !route->options)

@@ -3,7 +3,14 @@
 
 #include <openssl/types.h>
 
-#include "server/settings.h"
+#include "options/config_file.h"
+
+struct remote_settings {
+	char *listen;
+	struct config_file tokens, certificate, key, client_authority;
+	bool allow_plain_text;
+	bool allow_probes;
+};
 
 struct access;
 

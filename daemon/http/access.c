@@ -1,4 +1,4 @@
-#include "server/access.h"
+#include "http/access.h"
 
 #include <ctype.h>
 #include <openssl/err.h>

@@ -1,4 +1,4 @@
-#include "server/request.h"
+#include "http/request.h"
 
 #include <event2/buffer.h>
 #include <event2/http.h>
@@ -30,8 +30,10 @@ bool request_accepts_gzip(struct evhttp_request *request)
 	return !text_starts_with(rest, "q=") || strtod(rest + strlen("q="), NULL) > 0;
 }
 
-static bool path_matches(const char *pattern, const char *path, char **wildcard)
+bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard)
 {
+	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
+	const char *path = uri ? evhttp_uri_get_path(uri) ?: "" : "";
 	size_t fixed = strcspn(pattern, "*");
 
 	if (!pattern[fixed] || strncmp(pattern, path, fixed) != 0)
@@ -41,17 +43,6 @@ static bool path_matches(const char *pattern, const char *path, char **wildcard)
 		return false;
 	*wildcard = format_text("%.*s", length, path + fixed);
 	return true;
-}
-
-const struct route *request_find_route(struct evhttp_request *request, char **wildcard)
-{
-	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);
-	const char *path = uri ? evhttp_uri_get_path(uri) : NULL;
-
-	for (const struct route *const *route = routes; path && *route; route++)
-		if (path_matches((*route)->path, path, wildcard))
-			return *route;
-	return NULL;
 }
 
 static int unknown_parameter(const char *name, const struct option_use *uses, struct error *error)
