@@ -13,32 +13,30 @@
 
 #define MAX_HOSTS 256
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct client_options, member)
-
 const struct option_group client_options_group = {
 	"Which daemon",
 	(const struct option_spec[]){
 		{"socket", .argument = "PATH",
                  .help = "the local socket (default: " EMBER_DEFAULT_SOCKET ")",
-                 FIELD(option_text, socket)},
+                 FIELD(option_text, client_options, socket)},
 		{"host", .argument = "URL",
                  .help = "https://, http:// or ssh://user@host; a bare name is https on port "
                          "7499; repeat it for several hosts",
-                 FIELD(option_text_list, hosts)},
+                 FIELD(option_text_list, client_options, hosts)},
 		{"hosts-file", .argument = "FILE", .help = "hosts, one on each line",
-                 FIELD(option_text, hosts_file)},
+                 FIELD(option_text, client_options, hosts_file)},
 		{"token-file", .argument = "FILE", .help = "the token for http and https",
-                 FIELD(option_text, token_file)},
+                 FIELD(option_text, client_options, token_file)},
 		{"ca-file", .argument = "FILE",
                  .help = "trust this authority instead of the system's",
-                 FIELD(option_text, ca_file)},
+                 FIELD(option_text, client_options, ca_file)},
 		{"cert-file", .argument = "FILE", .help = "a client certificate",
-                 FIELD(option_text, cert_file)},
+                 FIELD(option_text, client_options, cert_file)},
 		{"key-file", .argument = "FILE", .help = "its private key",
-                 FIELD(option_text, key_file)},
+                 FIELD(option_text, client_options, key_file)},
 		{"timeout", .argument = "D",
                  .help = "give up on a host that takes longer to answer", .initial = "1m",
-                 .min = MILLISECOND, .max = DAY, FIELD(option_duration, timeout)},
+                 .min = MILLISECOND, .max = DAY, FIELD(option_duration, client_options, timeout)},
 		{0},
 	},
 };

@@ -4,19 +4,17 @@
 
 #include "debuginfo/service.h"
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct symbols_options, member)
-
 const struct option_group symbols_options_group = {
 	"Naming a saved profile",
 	(const struct option_spec[]){
 		{"symfs", .argument = "DIR",
                  .help = "a copy of the profiled machine's root folder, to take binaries from",
-                 FIELD(option_text, symfs)},
+                 FIELD(option_text, symbols_options, symfs)},
 		{"debug-dir", .argument = "DIR",
                  .help = "debug files or unstripped binaries, by name or build id; may be repeated",
-                 FIELD(option_text_list, debug_folders)},
+                 FIELD(option_text_list, symbols_options, debug_folders)},
 		{"debuginfod", .argument = "URL", .help = "a server to fetch debug files from",
-                 FIELD(option_debuginfod_urls, debuginfod)},
+                 FIELD(option_debuginfod_urls, symbols_options, debuginfod)},
 		{0},
 	},
 };

@@ -15,16 +15,14 @@ struct threads_command_options {
 	bool json;
 };
 
-#define FIELD(kind, member) \
-	.type = &(kind), .offset = offsetof(struct threads_command_options, member)
-
 static const struct option_group printing_group = {
 	"How to show it",
 	(const struct option_spec[]){
 		{"interval", .argument = "D",
                  .help = "a table for each D, until Ctrl-C or for --seconds",
-                 .min = 100 * MILLISECOND, .max = HOUR, FIELD(option_duration, interval)},
-		{"json", .help = "print JSON", FIELD(option_flag, json)},
+                 .min = 100 * MILLISECOND, .max = HOUR,
+                 FIELD(option_duration, threads_command_options, interval)},
+		{"json", .help = "print JSON", FIELD(option_flag, threads_command_options, json)},
 		{0},
 	},
 };

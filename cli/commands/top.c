@@ -11,24 +11,23 @@ struct top_options {
 	struct output_options output;
 };
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct top_options, member)
-
 static const struct option_group top_options_group = {
 	"The view",
 	(const struct option_spec[]){
 		{"last", .argument = "D", .help = "how much of the past is summed",
-                 .initial = "10s", FIELD(option_duration, window), .min = SECOND, .max = HOUR},
-		{"interval", .letter = 'd', .argument = "D", .help = "time between updates",
-                 .initial = "2s", FIELD(option_duration, interval), .min = 100 * MILLISECOND,
+                 .initial = "10s", FIELD(option_duration, top_options, window), .min = SECOND,
                  .max = HOUR},
+		{"interval", .letter = 'd', .argument = "D", .help = "time between updates",
+                 .initial = "2s", FIELD(option_duration, top_options, interval),
+                 .min = 100 * MILLISECOND, .max = HOUR},
 		{"sort", .argument = "ORDER", .help = "order functions by flat, cum or name",
-                 FIELD(option_choice, output.sort), .choices = sort_order_names},
+                 FIELD(option_choice, top_options, output.sort), .choices = sort_order_names},
 		{"limit", .argument = "N", .help = "functions in a printed table; 0 for all",
-                 .initial = "50", FIELD(option_integer, output.limit)},
+                 .initial = "50", FIELD(option_integer, top_options, output.limit)},
 		{"user-only", .letter = 'U', .help = "leave out kernel frames",
-                 FIELD(option_flag, output.filter.user_only)},
+                 FIELD(option_flag, top_options, output.filter.user_only)},
 		{"kernel-only", .letter = 'K', .help = "leave out user frames",
-                 FIELD(option_flag, output.filter.kernel_only)},
+                 FIELD(option_flag, top_options, output.filter.kernel_only)},
 		{0},
 	},
 };

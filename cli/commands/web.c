@@ -16,6 +16,7 @@
 #include <signal.h>
 #include <sys/random.h>
 
+#include "base/library_cleanup.h"
 #include "base/text.h"
 #include "command.h"
 #include "ember/limits.h"
@@ -61,7 +62,6 @@ struct question {
 };
 
 DEFINE_CLEANUP(struct event_base *, event_base_free)
-DEFINE_CLEANUP(struct event *, event_free)
 DEFINE_CLEANUP(struct evhttp *, evhttp_free)
 
 static void reply(struct evhttp_request *request, int status, const char *content_type,

@@ -7,20 +7,18 @@
 
 #define HOST_MARK "{host}"
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct delivery, member)
-
 const struct option_group delivery_options_group = {
 	"Where to write",
 	(const struct option_spec[]){
 		{"output", .letter = 'o', .argument = "FILE",
                  .help = "instead of stdout; its ending implies the format, and " HOST_MARK
                          " gives each host a file",
-                 FIELD(option_text, path)},
+                 FIELD(option_text, delivery, path)},
 		{"summary", .argument = "FILE",
                  .help = "the line on quality as JSON, for each host",
-                 FIELD(option_text, summary_path)},
+                 FIELD(option_text, delivery, summary_path)},
 		{"fail-empty", .help = "exit with 1 if no sample matched",
-                 FIELD(option_flag, fail_empty)},
+                 FIELD(option_flag, delivery, fail_empty)},
 		{0},
 	},
 };

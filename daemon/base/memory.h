@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <dirent.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,6 +80,7 @@ static inline void close_scoped(const int *fd)
 #define AUTO(destroy) __attribute__((cleanup(destroy##_scoped)))
 
 DEFINE_CLEANUP(FILE *, fclose)
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* These hand a scoped resource over to someone else. */
 #define TAKE(pointer)                                  \

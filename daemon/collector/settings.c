@@ -24,30 +24,30 @@ static int read_folders(const struct option_spec *spec, const char *text, void *
 
 static const struct option_type option_folders = {read_folders, NULL};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct collector_settings, member)
-
 const struct option_group collector_options = {
 	"sampling",
 	(const struct option_spec[]){
 		{"frequency", .argument = "HZ", .help = "always-on samples a second on each CPU",
-                 .initial = TEXT_OF(EMBER_DEFAULT_FREQUENCY), FIELD(option_integer, frequency),
-                 .min = 1, .max = EMBER_MAX_FREQUENCY},
+                 .initial = TEXT_OF(EMBER_DEFAULT_FREQUENCY),
+                 FIELD(option_integer, collector_settings, frequency), .min = 1,
+                 .max = EMBER_MAX_FREQUENCY},
 		{"sampler", .argument = "auto|bpf|perf",
                  .help = "auto takes bpf where the kernel allows it", .initial = "auto",
-                 FIELD(option_choice, sampler),
+                 FIELD(option_choice, collector_settings, sampler),
                  .choices = (const char *const[]){"auto", "bpf", "perf", NULL}},
 		{"always_on", .argument = "BOOL",
                  .help = "sample all the time; if false, only during captures", .initial = "true",
-                 FIELD(option_flag, always_on)},
+                 FIELD(option_flag, collector_settings, always_on)},
 		{"max_samples_per_second", .argument = "N",
                  .help = "over all CPUs; a rate that would pass it is lowered", .initial = "50000",
-                 FIELD(option_integer, max_samples_per_second), .min = 1, .max = 10000000},
+                 FIELD(option_integer, collector_settings, max_samples_per_second), .min = 1,
+                 .max = 10000000},
 		{"cache_size", .argument = "SIZE",
                  .help = "for symbol tables and stacks; 0 is 12M plus 512K for each CPU",
-                 .initial = "0", FIELD(option_size, cache_size)},
+                 .initial = "0", FIELD(option_size, collector_settings, cache_size)},
 		{"debug_folders", .argument = "DIR:DIR",
                  .help = "where debug files are, besides /usr/lib/debug",
-                 FIELD(option_folders, debug_folders)},
+                 FIELD(option_folders, collector_settings, debug_folders)},
 		{0},
 	},
 };

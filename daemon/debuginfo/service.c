@@ -24,16 +24,14 @@ static int read_urls(const struct option_spec *spec, const char *text, void *fie
 
 const struct option_type option_debuginfod_urls = {read_urls, free_scoped};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct symbol_settings, member)
-
 const struct option_group symbol_options = {
 	"symbols",
 	(const struct option_spec[]){
 		{"debuginfod", .argument = "URL...", .help = "servers to fetch debug files from",
-                 FIELD(option_debuginfod_urls, debuginfod)},
+                 FIELD(option_debuginfod_urls, symbol_settings, debuginfod)},
 		{"debuginfod_cache_size", .argument = "SIZE",
                  .help = "of the fetched files that are kept in the data folder", .initial = "1G",
-                 FIELD(option_size, debuginfod_cache_size), .min = MIB},
+                 FIELD(option_size, symbol_settings, debuginfod_cache_size), .min = MIB},
 		{0},
 	},
 };

@@ -35,6 +35,9 @@ struct option_spec {
 	const char *const *choices; /* Ends with NULL. */
 };
 
+/* In an option_spec: the value is parsed by `kind` into `member` of `struct owner`. */
+#define FIELD(kind, owner, member) .type = &(kind), .offset = offsetof(struct owner, member)
+
 struct option_group {
 	const char *title; /* A heading in help, or a section of the config file. */
 	const struct option_spec *specs; /* Ends with a spec that has no name. */

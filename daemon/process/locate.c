@@ -13,8 +13,6 @@
 #include "base/text.h"
 #include "process/vdso.h"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static bool copy_vdso(struct cursor image, struct located *ret)
 {
 	const void *header = image.at;

@@ -6,20 +6,20 @@
 
 #define SPELLED(number) #number
 #define AS_TEXT(number) SPELLED(number)
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct capture_request, member)
 
 const struct option_group capture_options = {
 	"How to sample",
 	(const struct option_spec[]){
 		{"seconds", "duration", .argument = "D", .help = "for this long, up to an hour",
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_SECONDS), .min = MILLISECOND,
-                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND, FIELD(option_duration, duration)},
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
+                 FIELD(option_duration, capture_request, duration)},
 		{"frequency", .letter = 'F', .argument = "HZ",
                  .help = "samples a second on each CPU",
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
-                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, frequency)},
+                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
 		{"jvm-perfmap", .help = "ask each sampled JVM to write its map, for Java names",
-                 FIELD(option_flag, jvm_perfmap)},
+                 FIELD(option_flag, capture_request, jvm_perfmap)},
 		{0},
 	},
 };

@@ -4,6 +4,7 @@
 #include <zstd.h>
 
 #include "base/cursor.h"
+#include "base/library_cleanup.h"
 #include "base/text.h"
 #include "ember/limits.h"
 
@@ -351,8 +352,6 @@ int profile_decode_additions(struct profile *profile, const void *bytes, size_t 
 	get_supplement(profile, &in);
 	return in.overrun || in.left ? damaged(error) : 0;
 }
-
-DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
 void profile_encode(const struct profile *profile, struct buffer *out)
 {

@@ -8,23 +8,21 @@
 
 #define MAX_SLIVER (50 * MILLISECOND)
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct range_request, member)
-
 const struct option_group range_options = {
 	"When (times: now, -10m, 14:05, '2026-12-25 14:05:30', RFC 3339, Unix seconds)",
 	(const struct option_spec[]){
 		{"last", .argument = "DURATION",
-                 .help = "this long, up to now or --to (default: 5m)", FIELD(option_duration, last),
-                 .min = MILLISECOND},
+                 .help = "this long, up to now or --to (default: 5m)",
+                 FIELD(option_duration, range_request, last), .min = MILLISECOND},
 		{"from", "since", .argument = "TIME", .help = "from this time on",
-                 FIELD(option_text, from)},
+                 FIELD(option_text, range_request, from)},
 		{"to", "until", .argument = "TIME", .help = "up to, and not including, this time",
-                 FIELD(option_text, to)},
+                 FIELD(option_text, range_request, to)},
 		{"range", .argument = "RANGE",
                  .help = "in one word: 13:00..13:30, -2h..-1h, 14:05+10m",
-                 FIELD(option_text, word)},
+                 FIELD(option_text, range_request, word)},
 		{"align", .help = "move back to the last whole interval of the range's length",
-                 FIELD(option_flag, align)},
+                 FIELD(option_flag, range_request, align)},
 		{0},
 	},
 };

@@ -56,29 +56,27 @@ static void release_id_list(void *field)
 
 const struct option_type option_id_list = {read_id_list, release_id_list};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct selector, member)
-
 const struct option_group selector_options = {
 	"Which samples (all that are given must hold)",
 	(const struct option_spec[]){
 		{"pid", .letter = 'p', .argument = "LIST", .help = "these processes",
-                 FIELD(option_id_list, pids)},
+                 FIELD(option_id_list, selector, pids)},
 		{"tid", .letter = 't', .argument = "LIST", .help = "these threads",
-                 FIELD(option_id_list, tids)},
+                 FIELD(option_id_list, selector, tids)},
 		{"cpu", .letter = 'C', .argument = "LIST", .help = "these CPUs, such as 0,4-7",
-                 FIELD(option_id_list, cpus)},
+                 FIELD(option_id_list, selector, cpus)},
 		{"comm", .argument = "REGEX", .help = "processes whose name or executable matches",
-                 FIELD(option_name_pattern, comm)},
+                 FIELD(option_name_pattern, selector, comm)},
 		{"thread", .argument = "REGEX", .help = "threads whose name matches",
-                 FIELD(option_name_pattern, thread)},
+                 FIELD(option_name_pattern, selector, thread)},
 		{"unit", .argument = "NAME", .help = "a systemd unit; .service is optional",
-                 FIELD(option_text, unit)},
+                 FIELD(option_text, selector, unit)},
 		{"container", .argument = "ID", .help = "a container, by the start of its id",
-                 FIELD(option_text, container)},
+                 FIELD(option_text, selector, container)},
 		{"pod", .argument = "UID", .help = "a Kubernetes pod, by the start of its uid",
-                 FIELD(option_text, pod)},
+                 FIELD(option_text, selector, pod)},
 		{"cgroup", .argument = "PATH", .help = "a cgroup and its descendants",
-                 FIELD(option_text, cgroup)},
+                 FIELD(option_text, selector, cgroup)},
 		{0},
 	},
 };

@@ -51,21 +51,19 @@ static void complete_states(const struct option_spec *spec, struct completion *c
 
 static const struct option_type option_states = {read_states, NULL, complete_states};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct wait_request, member)
-
 const struct option_group wait_options = {
 	"For offcpu, wall and lock",
 	(const struct option_spec[]){
 		{"min-block", .argument = "D",
                  .help = "only waits of at least this long, such as 5ms",
-                 FIELD(option_duration, min_block)},
+                 FIELD(option_duration, wait_request, min_block)},
 		{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
-                 FIELD(option_duration, max_block)},
+                 FIELD(option_duration, wait_request, max_block)},
 		{"state", .argument = "LIST",
                  .help = "only these states, such as disk,lock or '!idle'",
-                 FIELD(option_states, unwanted_states)},
+                 FIELD(option_states, wait_request, unwanted_states)},
 		{"wakers", .help = "add the stack that ended each wait",
-                 FIELD(option_flag, wakers)},
+                 FIELD(option_flag, wait_request, wakers)},
 		{0},
 	},
 };

@@ -8,15 +8,14 @@
 #include "model/thread_state.h"
 #include "profile/quality.h"
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct threads_request, member)
-
 const struct option_group threads_options = {
 	"What to show",
 	(const struct option_spec[]){
 		{"seconds", "duration", .argument = "D", .help = "watch for this long",
                  .initial = "5", .min = 10 * MILLISECOND, .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
-                 FIELD(option_duration, duration)},
-		{"stacks", .help = "instead, every thread's stack now", FIELD(option_flag, stacks)},
+                 FIELD(option_duration, threads_request, duration)},
+		{"stacks", .help = "instead, every thread's stack now",
+                 FIELD(option_flag, threads_request, stacks)},
 		{0},
 	},
 };

@@ -14,18 +14,18 @@ static const char *const key_names[] = {"comm",      "pid", "thread", "unit",
 static const enum label keys[] = {LABEL_COMM,      LABEL_PID, LABEL_THREAD, LABEL_UNIT,
                                   LABEL_CONTAINER, LABEL_POD, LABEL_CGROUP};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct timeline_options, member)
-
 const struct option_group timeline_options_group = {
 	"What to show",
 	(const struct option_spec[]){
 		{"step", .argument = "DURATION", .help = "the length of one bucket, from 20ms up",
-                 FIELD(option_duration, step), .min = TIMELINE_MIN_STEP, .max = 3650 * DAY},
+                 FIELD(option_duration, timeline_options, step), .min = TIMELINE_MIN_STEP,
+                 .max = 3650 * DAY},
 		{"by", .argument = "KEY",
                  .help = "group by comm, pid, thread, unit, container, pod or cgroup",
-                 .initial = "comm", FIELD(option_choice, by), .choices = key_names},
+                 .initial = "comm", FIELD(option_choice, timeline_options, by),
+                 .choices = key_names},
 		{"limit", .argument = "N", .help = "how many of the busiest groups to name",
-                 .initial = "3", FIELD(option_integer, limit), .max = 100},
+                 .initial = "3", FIELD(option_integer, timeline_options, limit), .max = 100},
 		{0},
 	},
 };

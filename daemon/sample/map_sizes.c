@@ -45,8 +45,6 @@ void map_sizes_fit(struct bpf_object *object)
 	}
 }
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static uint64_t field_of(const char *text, const char *label)
 {
 	const char *line = strstr(text, label);

@@ -23,26 +23,24 @@ static const struct option_group runtimes_section = {
 	},
 };
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct remote_settings, member)
-
 static const struct option_group remote_section = {
 	"remote",
 	(const struct option_spec[]){
 		{"listen", .argument = "HOST:PORT", .help = "also serve on TCP",
-                 FIELD(option_text, listen)},
+                 FIELD(option_text, remote_settings, listen)},
 		{"token_file", .argument = "FILE", .help = "the tokens that TCP clients may show",
-                 FIELD(option_secret_file, tokens)},
+                 FIELD(option_secret_file, remote_settings, tokens)},
 		{"cert_file", .argument = "FILE", .help = "the TLS certificate and its chain",
-                 FIELD(option_public_file, certificate)},
+                 FIELD(option_public_file, remote_settings, certificate)},
 		{"key_file", .argument = "FILE", .help = "the certificate's private key",
-                 FIELD(option_secret_file, key)},
+                 FIELD(option_secret_file, remote_settings, key)},
 		{"client_ca_file", .argument = "FILE",
                  .help = "demand client certificates from these authorities",
-                 FIELD(option_public_file, client_authority)},
+                 FIELD(option_public_file, remote_settings, client_authority)},
 		{"allow_plain_text", .help = "serve without TLS beyond loopback",
-                 .initial = "false", FIELD(option_flag, allow_plain_text)},
+                 .initial = "false", FIELD(option_flag, remote_settings, allow_plain_text)},
 		{"allow_probes", .help = "let TCP clients start captures that touch a process",
-                 .initial = "false", FIELD(option_flag, allow_probes)},
+                 .initial = "false", FIELD(option_flag, remote_settings, allow_probes)},
 		{0},
 	},
 };

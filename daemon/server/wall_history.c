@@ -29,18 +29,16 @@ static void release_units(void *field)
 
 static const struct option_type option_units = {read_units, release_units};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct wall_settings, member)
-
 const struct option_group wall_options = {
 	"wall",
 	(const struct option_spec[]){
 		{"units", .argument = "LIST", .help = "keep a wall profile of these units",
-                 FIELD(option_units, units)},
+                 FIELD(option_units, wall_settings, units)},
 		{"comm", .argument = "REGEX", .help = "and of processes with such a name",
-                 FIELD(option_name_pattern, comm)},
+                 FIELD(option_name_pattern, wall_settings, comm)},
 		{"frequency", .argument = "HZ",
                  .help = "samples for each second of a thread's time", .initial = "9", .min = 1,
-                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, frequency)},
+                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, wall_settings, frequency)},
 		{0},
 	},
 };

@@ -3,12 +3,11 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "base/library_cleanup.h"
 #include "base/memory.h"
 
 #define MAX_COLUMN_SIZE (256 * MIB)
 #define MIN_COMPRESSED_SIZE 24
-
-DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
 void columns_deinit(struct columns *columns)
 {

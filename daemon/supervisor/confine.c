@@ -149,8 +149,6 @@ int confine(const struct confinement *confinement, struct error *error)
 	return 0;
 }
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 void keep_only_descriptors(const int *fds, size_t count)
 {
 	int nothing = open("/dev/null", O_RDWR);

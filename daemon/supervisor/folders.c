@@ -53,8 +53,6 @@ static int lock(int folder, const char *data_dir, int64_t patience, struct error
 	return 0;
 }
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static int give(int fd, const struct account *owner)
 {
 	return fchownat(fd, "", owner->uid, owner->gid, AT_EMPTY_PATH);

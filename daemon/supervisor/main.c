@@ -41,11 +41,10 @@ static void complete_any_key(const struct option_spec *spec, struct completion *
 static const struct option_type option_key = {set_key, NULL, complete_key};
 static const struct option_type option_any_key = {set_any_key, NULL, complete_any_key};
 
-#define FIELD(kind, member) .type = &(kind), .offset = offsetof(struct options, member)
-#define KEY(name)                                                        \
-	FIELD(option_key, source.overrides), .choices = (const char *[]) \
-	{                                                                \
-		name                                                     \
+#define KEY(name)                                                                 \
+	FIELD(option_key, options, source.overrides), .choices = (const char *[]) \
+	{                                                                         \
+		name                                                              \
 	}
 
 static const struct option_group group = {
@@ -53,7 +52,7 @@ static const struct option_group group = {
 	(const struct option_spec[]){
 		{"config", .letter = 'c', .argument = "FILE",
                  .help = "the config (default: " EMBER_DEFAULT_CONFIG ", if it exists)",
-                 FIELD(option_text, source.path)},
+                 FIELD(option_text, options, source.path)},
 		{"socket", .argument = "PATH",
                  .help = "the local socket (default: " EMBER_DEFAULT_SOCKET ")",
                  KEY("daemon.socket")},
@@ -74,16 +73,18 @@ static const struct option_group group = {
                  KEY("remote.token_file")},
 		{"set", .argument = "SECTION.KEY=VALUE",
                  .help = "any key of the config; may be repeated",
-                 FIELD(option_any_key, source.overrides)},
+                 FIELD(option_any_key, options, source.overrides)},
 		{"check-config", .help = "check the settings and the files they name, and exit",
-                 FIELD(option_flag, check_config)},
+                 FIELD(option_flag, options, check_config)},
 		{"print-config", .help = "print every setting with its value, and exit",
-                 FIELD(option_flag, print_config)},
+                 FIELD(option_flag, options, print_config)},
 		{"standalone",
                  .help = "serve captures only; emberctl capture --standalone uses this",
-                 FIELD(option_flag, standalone)},
-		{"help", .letter = 'h', .help = "show this help", FIELD(option_flag, help)},
-		{"version", .letter = 'V', .help = "show the version", FIELD(option_flag, version)},
+                 FIELD(option_flag, options, standalone)},
+		{"help", .letter = 'h', .help = "show this help",
+                 FIELD(option_flag, options, help)},
+		{"version", .letter = 'V', .help = "show the version",
+                 FIELD(option_flag, options, version)},
 		{0},
 	},
 };

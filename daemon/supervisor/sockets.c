@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
+#include "base/library_cleanup.h"
 #include "base/log.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -78,8 +79,6 @@ void local_socket_remove(const struct local_socket *local)
 	    file.st_ino == local->identity.st_ino)
 		unlink(path);
 }
-
-DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
 /* HOST, HOST:PORT, [IPV6]:PORT, or :PORT for every address. */
 static int resolve(const char *address, struct addrinfo **ret, struct error *error)

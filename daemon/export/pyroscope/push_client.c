@@ -9,6 +9,7 @@
 #include <openssl/ssl.h>
 #include <xxhash.h>
 
+#include "base/library_cleanup.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "ember/version.h"
@@ -16,9 +17,6 @@
 
 #define MAX_REPLY_SIZE (64 * KIB)
 #define MAX_QUOTED 200
-
-DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
-DEFINE_CLEANUP(struct event *, event_free)
 
 void push_client_hang_up(struct push_client *client)
 {

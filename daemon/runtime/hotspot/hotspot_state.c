@@ -12,8 +12,6 @@
 #define LARGEST_COUNTERS (4 * MIB)
 #define FIRST_COUNTER_FIELD 24
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static void read_mappings(uint32_t pid, struct hotspot_state *state)
 {
 	AUTO_BUFFER struct buffer text = {0};

@@ -27,15 +27,12 @@ struct capture_route_options {
 	struct answer_options answer;
 };
 
-#define FIELD(kind, member) \
-	.type = &(kind), .offset = offsetof(struct capture_route_options, member)
-
 static const struct option_group tree_group = {
 	"Following a command",
 	(const struct option_spec[]){
 		{"tree", .argument = "PID",
                  .help = "this process from its next exec, and descendants", .min = 1,
-                 .max = INT32_MAX, FIELD(option_integer, tree)},
+                 .max = INT32_MAX, FIELD(option_integer, capture_route_options, tree)},
 		{0},
 	},
 };
@@ -43,9 +40,11 @@ static const struct option_group tree_group = {
 static const struct option_group abandon_group = {
 	"When it counts as abandoned",
 	(const struct option_spec[]){
-		{"attached", .help = "once this connection closes", FIELD(option_flag, attached)},
+		{"attached", .help = "once this connection closes",
+                 FIELD(option_flag, capture_route_options, attached)},
 		{"lease", .argument = "D", .help = "once nobody has asked after it for this long",
-                 .min = 100 * MILLISECOND, .max = HOUR, FIELD(option_duration, model.lease)},
+                 .min = 100 * MILLISECOND, .max = HOUR,
+                 FIELD(option_duration, capture_route_options, model.lease)},
 		{0},
 	},
 };

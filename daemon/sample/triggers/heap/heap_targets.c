@@ -28,8 +28,6 @@ struct heap_target {
 	int64_t look_at, pause;
 };
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall news)
 {
 	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
