@@ -20,7 +20,7 @@ HOSTILE = $(addprefix tests/system/,server/test_memory.py collector)
 # who called sudo, however the command ends.
 prepared = tests/with-packages $(BUILD) "$(1)"
 
-.PHONY: packages demo test unit sanitized-unit system lint lint-c lint-scripts format
+.PHONY: thread-sanitized-unit packages demo test unit sanitized-unit system lint lint-c lint-scripts format
 
 packages: ## install the Debian or Ubuntu packages that building needs
 	@$(call prepared,build) true
@@ -40,6 +40,10 @@ $(BUILD)/unit/%: $(BUILD)/objects/tests/unit/%.o $(BUILD)/unit-support.a $(LIBRA
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $^ $(LIBRARIES) $(shell $(PKG_CONFIG_PLACES) $(PKG_CONFIG) --libs check)
 
+# A function that the test defines with STAND_IN replaces the real one throughout the program.
+$(BUILD)/unit/test_replay: LIBRARIES += \
+	$(shell awk -F ', ' '/^STAND_IN/ { print "-Wl,--wrap=" $$2 }' tests/unit/test_replay.c)
+
 unit: $(UNIT_TESTS:%=run/%) ## run the unit tests; ONLY=profile runs tests/unit/test_profile.c
 
 # Never a file, so always run. What a test logs is shown only if it fails.
@@ -48,6 +52,11 @@ run/%: %
 
 sanitized-unit: ## the same under ASan and UBSan
 	@+$(SANITIZED) unit
+
+# Clang 14's runtime cannot start where the kernel randomises addresses by 32 bits.
+thread-sanitized-unit: ## the replay and the pool's tests under ThreadSanitizer
+	@+setarch -R $(MAKE) --no-print-directory BUILD=$(BUILD)/threads CC='$(CLANG)' CFLAGS='-O1 -g' \
+		SANITIZE=-fsanitize=thread $(patsubst %,run/$(BUILD)/threads/unit/test_%,replay pool)
 
 system: all ## run the system tests; PYTEST='-k capture' picks some
 	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PARALLEL) $(PYTEST)
