@@ -25,8 +25,9 @@ ON_ONE_CPU = "taskset", "-c", min(os.sched_getaffinity(0))
 
 def start_load(start, build, period, busy, seconds, prefix=()):
     # Other work would push the phases out of place. The rarest loads can least afford that.
-    return start(*prefix, "chrt", "--fifo", round(math.log2(period)), build("periodic.c", name=NAME),
-                 round(period * 1e6), round(busy * 1e6), seconds, stdout=subprocess.PIPE)
+    return start(*prefix, "chrt", "--fifo", round(math.log2(period)),
+                 build("periodic.c", name=NAME), round(period * 1e6), round(busy * 1e6), seconds,
+                 stdout=subprocess.PIPE)
 
 
 def seconds_in_phases(load):
