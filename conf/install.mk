@@ -43,7 +43,7 @@ deb: ## build the Debian package, build/ember-profiler_*.deb
 packaged: all
 	rm -rf $(BUILD)/deb $(BUILD)/ember-profiler*.*deb
 	mkdir -p $(DEB_TREE)/docs
-	cp -R conf/debian README.md CHANGELOG.md $(DEB_TREE)
+	cp -R conf/debian README.md $(DEB_TREE)
 	cp docs/*.* $(DEB_TREE)/docs
 	sed -i 's/@VERSION@/$(DEB_VERSION)/; s/@DATE@/$(shell date -Rud @$(COMMITTED))/' \
 		$(DEB_TREE)/debian/changelog

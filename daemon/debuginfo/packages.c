@@ -4,6 +4,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -89,17 +92,6 @@ static void for_each_file(int root, const char *folder, const char *ending, stru
 	closedir(entries);
 }
 
-/* The file is named "libfoo1:amd64.list". */
-static void append_dpkg_files(struct buffer *list, int root, const char *path)
-{
-	AUTO_FREE char *line =
-		format_text("\nPackage: %.*s", (int)(strlen(text_basename(path)) - strlen(".list")),
-	                    text_basename(path));
-
-	buffer_append(list, line, strlen(line));
-	append_file(list, root, path);
-}
-
 /* Of an index of the archive, the few paragraphs that list the build ids in their package. */
 static void append_build_ids(struct buffer *list, int root, const char *path)
 {
@@ -114,41 +106,64 @@ static void append_build_ids(struct buffer *list, int root, const char *path)
 	}
 }
 
-static const char *find_line(struct buffer *list, const char *line)
+/* Gives what it prints. It runs under this process's seccomp filter, and as the daemon's user has
+ * no capabilities. */
+static const char *query_dpkg(int root, const char *action, const char *first, const char *second,
+                              struct buffer *output)
 {
-	AUTO_FREE char *whole = format_text("\n%s\n", line);
+	AUTO_FREE char *root_option = format_text("--root=/proc/self/fd/%d", STDIN_FILENO);
+	const char *words[] = {"dpkg-query", root_option, action, first, second, NULL};
+	int ends[2];
 
-	return strstr(buffer_text(list), whole);
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return "";
+	pid_t child = fork();
+	if (child == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		dup2(root, STDIN_FILENO);
+		dup2(ends[1], STDOUT_FILENO);
+		dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO);
+		execve("/usr/bin/dpkg-query", (char **)words, (char *[]){NULL});
+		_exit(EXIT_FAILURE);
+	}
+	close(ends[1]);
+	buffer_read(output, ends[0], 64 * KIB);
+	close(ends[0]);
+	if (child > 0)
+		waitpid(child, NULL, 0);
+	return buffer_text(output);
 }
 
-static bool ask_dpkg(struct package_lists *lists, int root, const char *path, struct package *ret)
+/* An owner is printed as "libfoo1:amd64: /usr/lib/libfoo.so.1", after any diversions. */
+static bool ask_dpkg(int root, const char *path, struct package *ret)
 {
-	if (!lists->dpkg_files.size) {
-		for_each_file(root, "/var/lib/dpkg/info", ".list", &lists->dpkg_files,
-		              append_dpkg_files);
-		append_file(&lists->dpkg_status, root, "/var/lib/dpkg/status");
-	}
-	const char *at = find_line(&lists->dpkg_files, path);
-	/* Where /lib is a link to /usr/lib, a package may list either. */
-	if (!at && text_starts_with(path, "/usr/"))
-		at = find_line(&lists->dpkg_files, path + strlen("/usr"));
-	if (!at)
+	AUTO_BUFFER struct buffer owners = {0};
+	AUTO_BUFFER struct buffer facts = {0};
+
+	if (path[0] != '/' || strpbrk(path, "*?[\\\n"))
 		return false;
-	*ret = (struct package){MANAGER_DPKG,
-	                        word_at(field_near(&lists->dpkg_files, at, "Package: "))};
+	/* Where /lib is a link to /usr/lib, a package may list either. */
+	const char *line =
+		query_dpkg(root, "--search", path,
+	                   text_starts_with(path, "/usr/") ? path + strlen("/usr") : NULL, &owners);
+	while (text_starts_with(line, "diversion ") || text_starts_with(line, "local diversion "))
+		line += strcspn(line, "\n") + (strchr(line, '\n') != NULL);
+	*ret = (struct package){MANAGER_DPKG, word_at(line)};
+	if (!text_ends_with(ret->name.text, ":"))
+		return false;
+	*strrchr(ret->name.text, ':') = '\0';
+
+	const char *version =
+		query_dpkg(root, "--show", "--showformat=${Version} ${source:Package}\n",
+	                   ret->name.text, &facts);
+	ret->version = word_at(version);
+	ret->source = word_at(version + strcspn(version, " ") + (strchr(version, ' ') != NULL));
 	char *colon = strchr(ret->name.text, ':');
 	if (colon) {
 		ret->architecture = word_at(colon + 1);
 		*colon = '\0';
 	}
-
-	AUTO_FREE char *heading = format_text("Package: %s", ret->name.text);
-	at = find_line(&lists->dpkg_status, heading);
-	if (at) {
-		ret->version = word_at(field_near(&lists->dpkg_status, at, "Version: "));
-		ret->source = word_at(field_near(&lists->dpkg_status, at, "Source: "));
-	}
-	return ret->name.text[0];
+	return true;
 }
 
 /* A package lists each folder as "F:usr/bin", and after it the files in it as "R:name". */
@@ -268,8 +283,6 @@ static void describe(const struct package *package, struct package_advice *ret)
 
 void package_lists_deinit(struct package_lists *lists)
 {
-	buffer_deinit(&lists->dpkg_files);
-	buffer_deinit(&lists->dpkg_status);
 	buffer_deinit(&lists->apt_build_ids);
 	buffer_deinit(&lists->apk);
 	*lists = (struct package_lists){0};
@@ -283,7 +296,7 @@ static bool ask_managers(struct package_lists *lists, int root, const struct wan
 	if (memcmp(&identity, &lists->root, sizeof(identity)) != 0)
 		package_lists_deinit(lists);
 	lists->root = identity;
-	if (!ask_dpkg(lists, root, module->path, ret))
+	if (!ask_dpkg(root, module->path, ret))
 		return ask_apk(lists, root, module->path, ret) || ask_rpm(root, module->path, ret);
 	ask_apt(lists, root, module->build_id, ret);
 	return true;

@@ -20,7 +20,7 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.run = names_helper_run,
 			.capabilities =
 				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
-			.permissions = MAY_FORK,
+			.permissions = MAY_FORK | MAY_EXECUTE,
 			.time_limit = 3 * MINUTE,
 		},
 	[HELPER_JVM] =

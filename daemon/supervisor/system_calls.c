@@ -55,6 +55,7 @@ static const struct {
                            "fchmod fchmodat fchown utime utimes utimensat fallocate flock fsync "
                            "fdatasync"},
 	{MAY_FORK, "wait4 waitid"},
+	{MAY_EXECUTE, "execve arch_prctl"},
 	{MAY_ATTACH, "setgroups setresgid setresuid capset pidfd_open pidfd_send_signal mknod "
                      "mknodat unlink unlinkat"},
 };

@@ -9,6 +9,7 @@ enum permission {
 	MAY_MANAGE_FILES = 1 << 3,
 	MAY_FORK = 1 << 4,
 	MAY_ATTACH = 1 << 5, /* Become a process's user, and signal it. */
+	MAY_EXECUTE = 1 << 6, /* The program stays under the same filter. */
 };
 
 /* For the calling thread and all that it starts, for good. 0 or -errno. */
