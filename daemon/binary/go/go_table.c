@@ -23,14 +23,40 @@ static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
 	return value;
 }
 
-static uint64_t find_text_start(const struct elf_file *file, uint64_t header, uint64_t word_size)
+/* runtime.moduledata begins with the table's address, and then that of the names in it. */
+static uint64_t find_module(const struct go_table *table, const struct elf_file *file)
 {
-	struct elf_section module;
+	uint64_t names =
+		table->address + (table->names.at - elf_file_from(file, table->address).at);
+	struct elf_section section;
 
-	/* Go 1.26 took the field out of the header, and gave the module's data a section. */
-	if (elf_file_section(file, ".go.module", &module))
-		return pointer_at(file, module.header.sh_addr + MODULE_TEXT_FIELD * word_size);
-	return pointer_at(file, header + 8 + TEXT_START_FIELD * word_size);
+	if (elf_file_section(file, ".go.module", &section))
+		return section.header.sh_addr;
+	for (size_t i = 0; i < file->segments.count; i++) {
+		const GElf_Phdr *segment = &file->segments.items[i];
+		struct cursor bytes = elf_file_range(file, segment->p_offset,
+		                                     MIN(segment->p_filesz, MAX_SCANNED_BYTES));
+		size_t size = bytes.left;
+
+		while (segment->p_type == PT_LOAD && segment->p_flags & PF_W && bytes.left) {
+			uint64_t address = segment->p_vaddr + (size - bytes.left);
+
+			elf_file_pace_scan(file, bytes.left / 8, 8);
+			if (elf_file_word(file, &bytes) == table->address &&
+			    elf_file_word(file, &(struct cursor){bytes.at, bytes.left}) == names)
+				return address;
+		}
+	}
+	return 0;
+}
+
+static uint64_t find_text_start(const struct go_table *table, const struct elf_file *file,
+                                uint64_t word_size)
+{
+	uint64_t start = pointer_at(file, table->address + 8 + TEXT_START_FIELD * word_size);
+
+	/* Go 1.26 took the field out of the header. */
+	return start ?: pointer_at(file, find_module(table, file) + MODULE_TEXT_FIELD * word_size);
 }
 
 static bool read_header(struct go_table *table, const struct elf_file *file, uint64_t address)
@@ -55,7 +81,7 @@ static bool read_header(struct go_table *table, const struct elf_file *file, uin
 	found.functions = cursor_after(whole, elf_file_word(file, &header));
 	if (header.overrun || found.function_count >= found.functions.left / 8)
 		return false;
-	found.text_start = find_text_start(file, address, word_size);
+	found.text_start = find_text_start(&found, file, word_size);
 	const GElf_Phdr *text = elf_file_segment_at(file, found.text_start);
 	if (!found.text_start || !text || !(text->p_flags & PF_X))
 		return false;
@@ -191,30 +217,6 @@ bool go_table_line(const struct go_table *table, struct elf_addr at, struct curs
 		cursor_after(table->files, word_at(table->units, (uint64_t)function.unit + file));
 	*ret_line = line;
 	return true;
-}
-
-/* runtime.moduledata begins with the table's address, and then that of the names in it. */
-static uint64_t find_module(const struct go_table *table, const struct elf_file *file)
-{
-	uint64_t names =
-		table->address + (table->names.at - elf_file_from(file, table->address).at);
-	struct elf_section section;
-
-	if (elf_file_section(file, ".go.module", &section))
-		return section.header.sh_addr;
-	for (size_t i = 0; i < file->segments.count; i++) {
-		const GElf_Phdr *segment = &file->segments.items[i];
-		struct cursor bytes = elf_file_range(file, segment->p_offset, segment->p_filesz);
-
-		while (segment->p_type == PT_LOAD && segment->p_flags & PF_W && bytes.left) {
-			uint64_t address = segment->p_vaddr + (segment->p_filesz - bytes.left);
-
-			if (elf_file_word(file, &bytes) == table->address &&
-			    elf_file_word(file, &(struct cursor){bytes.at, bytes.left}) == names)
-				return address;
-		}
-	}
-	return 0;
 }
 
 struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file)
