@@ -9,6 +9,8 @@
 
 #define USUAL_THREADS 3
 #define MAX_THREADS 1024
+#define LONGEST_BLOCK (2 * SECOND)
+#define LONGEST_TASK (10 * SECOND)
 /* A job that has lasted this long holds its thread up. */
 #define LONG_JOB (25 * MILLISECOND)
 /* Each may take a table's worth of memory, unlike a thread that is blocked. */
@@ -22,6 +24,7 @@ struct pool_thread {
 	clockid_t clock;
 	int64_t job_began; /* 0 while it waits for work. */
 	int64_t first_cpu_time, last_cpu_time; /* As the watch has seen them in this job, or 0. */
+	int64_t ran_at; /* When the watch last saw that time grow. */
 	bool is_demoted;
 	struct pool_thread *prev, *next;
 };
@@ -59,7 +62,7 @@ static void set_timer(struct pool *pool)
 	const struct pool_task *task;
 
 	DL_FOREACH(pool->threads, thread)
-		is_needed |= thread->job_began && now - thread->job_began < POOL_DEADLINE;
+		is_needed |= thread->job_began && now - thread->job_began < LONGEST_BLOCK;
 	DL_FOREACH(pool->tasks, task)
 		is_needed |= !task->is_overdue;
 	if (is_needed == pool->is_watching)
@@ -173,7 +176,16 @@ static bool is_computing(struct pool_thread *thread)
 		setpriority(PRIO_PROCESS, thread->tid, 0);
 		thread->is_demoted = true;
 	}
+	if (thread->last_cpu_time != before)
+		thread->ran_at = monotonic_now();
 	return thread->last_cpu_time != before;
+}
+
+/* On a slow or crowded host a sound task can take seconds, but it keeps running. */
+static bool is_overdue(const struct pool_task *task, int64_t now)
+{
+	return now - MAX(task->began, task->thread->ran_at) >= LONGEST_BLOCK ||
+	       now - task->began >= LONGEST_TASK;
 }
 
 void pool_watch(struct pool *pool)
@@ -187,7 +199,7 @@ void pool_watch(struct pool *pool)
 	if (read(pool->timer_fd, &expirations, sizeof(expirations)) < 0)
 		return;
 	DL_FOREACH(pool->tasks, task) {
-		if (!task->is_overdue && now - task->began >= POOL_DEADLINE) {
+		if (!task->is_overdue && is_overdue(task, now)) {
 			task->is_overdue = true;
 			task->on_overdue(task);
 			pool->work_added++;
@@ -198,7 +210,7 @@ void pool_watch(struct pool *pool)
 			available++;
 		else if (thread->job_began && is_computing(thread))
 			computing++;
-		else if (thread->job_began && now - thread->job_began < POOL_DEADLINE)
+		else if (thread->job_began && now - thread->job_began < LONGEST_BLOCK)
 			newly_blocked++;
 	}
 	if (pool->work_done != pool->work_added && available == 0) {
@@ -214,6 +226,7 @@ void pool_watch(struct pool *pool)
 void pool_enter(struct pool *pool, struct pool_task *task)
 {
 	task->began = monotonic_now();
+	task->thread = self;
 	DL_APPEND(pool->tasks, task);
 	if (!pool->is_watching)
 		set_timer(pool);

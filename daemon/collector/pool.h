@@ -10,8 +10,6 @@
 
 #include "base/clock.h"
 
-#define POOL_DEADLINE (2 * SECOND)
-
 /* `pass` does all the work that there is, and lets go of the lock around whatever can block. */
 struct pool *pool_create(pthread_mutex_t *lock, void (*pass)(void *context), void *context);
 int pool_start(struct pool *pool);
@@ -29,7 +27,8 @@ bool pool_begin_job(struct pool *pool);
 
 /* One blocking step of a job. */
 struct pool_task {
-	void (*on_overdue)(struct pool_task *task); /* At POOL_DEADLINE, while it still blocks. */
+	void (*on_overdue)(struct pool_task *task); /* While it is still under way. */
+	const struct pool_thread *thread;
 	int64_t began;
 	bool is_overdue;
 	struct pool_task *prev, *next;
