@@ -9,7 +9,7 @@ emberctl capture --quiet -- stacks signalled 0.5 1
 
 section "huge pages"
 echo 4 > /proc/sys/vm/nr_hugepages
-emberctl capture --quiet -- moved_code hugetlb same 1
+emberctl capture --quiet -- moved_code hugetlb same 3
 
 section python
 PYTHONPATH=/bin/encodings.zip emberctl capture --quiet -- python3 -S -c '

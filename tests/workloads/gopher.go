@@ -26,7 +26,7 @@ func outer() {
 }
 
 func inner(i int) {
-	sink += i * i // in inner
+	sink = (sink/(i|1) + i) * i % (i | 3) // in inner
 }
 
 func middle() {

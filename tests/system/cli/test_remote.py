@@ -174,8 +174,9 @@ def test_ssh_failures_are_one_line_and_never_a_prompt(site, ssh_user):
 def test_ctrl_c_over_ssh_still_brings_the_profile(site, ssh_user, build, spawn):
     spinner = spawn(build("spinner.c"), 600)
     client = spawn(*site.network.near, *ssh_user, EMBERCTL, "--host", "ssh://far", "capture", "-F",
-                   499, "-p", spinner.pid, "--", "sh", "-c",
-                   "sleep 0.3; echo armed; exec sleep 600", **PIPES)
+                   499, "-p", spinner.pid, "--", "perl", "-e",
+                   # Not a shell, which loses a SIGINT that comes just before its exec.
+                   r'select undef, undef, undef, 0.3; print STDERR "armed\n"; sleep 600', **PIPES)
     assert client.stderr.readline() == "armed\n"
     os.killpg(client.pid, signal.SIGINT)
     output, errors = client.communicate(timeout=60)
