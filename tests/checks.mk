@@ -11,16 +11,25 @@ make_sanitized = $(MAKE) --no-print-directory BUILD=$(BUILD)/$(1) CC=$(CLANG) CF
 COUNTERS = -fsanitize-coverage=inline-8bit-counters,pc-table
 SANITIZED = $(call make_sanitized,sanitized,$(COUNTERS))
 SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
-# Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
-PARALLEL = $(if $(PYTEST),,-n 3 --dist loadfile $(HOSTILE:%=--ignore %))
+# These cover every command, and need only the packages in tests/packages/test-core.txt.
+QUICK_SYSTEM = $(addprefix tests/system/,sample/test_sampling.py sample/test_waiting.py \
+	sample/test_event_triggers.py process/test_labels.py process/test_executable_names.py \
+	store/test_history.py report/test_diff.py analysis/test_doctor.py \
+	http/test_connections.py http/test_streaming.py server/test_capture.py \
+	supervisor/test_daemon.py supervisor/test_confinement.py cli/test_completion.py \
+	cli/test_manual.py cli/test_near_names.py cli/test_top.py)
 # Every daemon samples the whole host, so these tests and the others would disturb each other.
-HOSTILE = $(addprefix tests/system/,server/test_memory.py collector)
+SOLITARY_SYSTEM = tests/system/server/test_memory.py $(wildcard tests/system/collector/test_*.py)
+OTHER_SYSTEM = $(filter-out $(QUICK_SYSTEM) $(SOLITARY_SYSTEM),$(wildcard tests/system/*/test_*.py))
+RUN_PYTEST = EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
+# Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.
+PARALLEL = -n 3 --dist loadfile
 
 # Installs the packages in the named lists, runs the command, and hands build/ back to the user
 # who called sudo, however the command ends.
 prepared = tests/with-packages $(BUILD) "$(1)"
 
-.PHONY: thread-sanitized-unit packages demo test unit sanitized-unit system lint lint-c lint-scripts format
+.PHONY: thread-sanitized-unit packages demo test test-all unit sanitized-unit system lint lint-c lint-scripts format
 
 packages: ## install the Debian or Ubuntu packages that building needs
 	@$(call prepared,build) true
@@ -28,9 +37,14 @@ packages: ## install the Debian or Ubuntu packages that building needs
 demo: ## build, profile a real workload, and leave a flame graph in build/ (needs root)
 	@$(call prepared,build demo) sh -c '$(SUBMAKE) all && tests/demo $(BUILD)'
 
-test: ## run the unit tests, a quick fuzz and the system tests (which need root)
+test: ## run the unit tests, and system tests of every command (needs root)
+	@$(call prepared,build demo test-core) sh -c \
+		'$(SUBMAKE) all unit && $(RUN_PYTEST) $(PARALLEL) $(QUICK_SYSTEM)'
+
+test-all: test ## also sanitizers, fuzzing, the browser, guests and further runtimes (needs root)
 	@$(call prepared,build demo test-*) sh -c \
-		'$(SUBMAKE) all unit sanitized-unit && $(SUBMAKE) quick-fuzz && $(SUBMAKE) system'
+		'$(SUBMAKE) sanitized-unit && $(SUBMAKE) quick-fuzz && \
+		$(RUN_PYTEST) $(PARALLEL) $(OTHER_SYSTEM) && $(RUN_PYTEST) $(SOLITARY_SYSTEM)'
 
 $(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))
 	@rm -f $@
@@ -58,9 +72,8 @@ thread-sanitized-unit: ## the replay and the pool's tests under ThreadSanitizer
 	@+setarch -R $(MAKE) --no-print-directory BUILD=$(BUILD)/threads CC='$(CLANG)' CFLAGS='-O1 -g' \
 		SANITIZE=-fsanitize=thread $(patsubst %,run/$(BUILD)/threads/unit/test_%,replay pool)
 
-system: all ## run the system tests; PYTEST='-k capture' picks some
-	@EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest tests/system $(PARALLEL) $(PYTEST)
-	@$(if $(PYTEST),,EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest $(HOSTILE))
+system: all ## run system tests one at a time; PYTEST='-k capture' picks some
+	@$(RUN_PYTEST) tests/system $(PYTEST)
 
 find_sources = $(shell find include daemon cli tests -type f \( $(1) \))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')

@@ -3,12 +3,13 @@ import os
 import resource
 import socket
 import ssl
+import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from harness import emberctl, wait_until
+from harness import EMBERCTL, emberctl, wait_until
 from serving import (BEARER, Authority, assert_one_line, connect, port_of, secret,
                      tls_options)
 
@@ -111,3 +112,12 @@ def test_a_lack_of_descriptors_is_named(daemon):
     assert failures
     for result in failures:
         assert_one_line(result, 1, "ulimit -n")
+
+
+def test_relay_carries_a_request_and_its_answer(daemon, spawn):
+    relay = spawn(EMBERCTL, "relay", "--socket", daemon.socket, stdin=subprocess.PIPE,
+                  stdout=subprocess.PIPE, bufsize=0)
+    relay.stdin.write(b"GET /healthz HTTP/1.0\r\n\r\n")
+    answer = relay.stdout.readall()
+    assert answer.startswith(b"HTTP/1.0 200") and answer.endswith(b"\r\n\r\nok\n")
+    assert relay.wait() == 0
