@@ -10,7 +10,7 @@ emberctl - ask emberd where the time went, and work with saved profiles
 
 # DESCRIPTION
 
-Data goes to stdout. Progress, notes and one line on quality go to stderr:
+Data goes to stdout. Progress, notes and the quality line go to stderr:
 
 	5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost
 
@@ -169,11 +169,12 @@ The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
 
 ## doctor [_range_]
 
-Says why stacks or names are missing, and how to mend each. It first checks the
+Says why stacks or names are missing, and how to fix each. It first checks the
 kernel, its settings and the daemon; with no daemon, it checks the caller's own
 rights instead. The kernel is checked only for a daemon on this host. It then
 lists each binary with cut stacks or unnamed frames, and each runtime whose own
-frames are missing, ranked by the samples affected. Takes RANGE and SELECT, and exits 0 whatever it finds.
+frames are missing, ranked by the samples affected. Takes *RANGE* and *SELECT*,
+and exits 0 whatever it finds.
 
 *--limit* _n_
 	Print at most this many findings (10).
@@ -350,7 +351,7 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 	Merge stacks from their leaves; draw a flame graph downwards.
 
 *--summary* _file_
-	Write the line on quality as JSON, also if hosts failed: see *JSON FIELDS*.
+	Write the quality line as JSON, also if hosts failed: see *JSON FIELDS*.
 
 *--fail-empty*
 	Exit with 1 if no sample matched.
@@ -463,7 +464,7 @@ The counts are of the always-on samples, since the daemon started.
 	part of *seconds*. A bucket has it where it is not 0.
 
 *gaps*, *notes*
-	The *from* and *to* of each stretch without samples, and remarks in words.
+	The *from* and *to* of each span without samples, and remarks in words.
 
 *buckets*
 	Each has its *time*, a multiple of the step; *sampled_seconds*, for which

@@ -206,13 +206,13 @@ Counts of samples are of the always-on samples, since the daemon started.
 
 *ember_memory_cache_evictions_total*, *ember_memory_samples_hurried_total*
 	How often that ceiling emptied the caches, and the samples whose files it had
-	no room to read.
+	no memory to read.
 
 *ember_memory_captures_coarsened_total*
 	Captures that lost detail to it while they ran.
 
 *ember_memory_answers_coarsened_total*, *ember_memory_answers_refused_total*
-	Answers that lost detail to it, and requests that it had no room for.
+	Answers that lost detail to it, and requests that it had no memory for.
 
 *ember_steal_seconds_total*
 	CPU time that a hypervisor took from the host. Samples include it.
@@ -266,8 +266,9 @@ Counts of samples are of the always-on samples, since the daemon started.
 # THE SERVICE
 
 Under _emberd.service_ the daemon has its own _/tmp_, and can write only to
-_/run/ember_ and _/var/lib/ember_. For a *socket* or *data_dir* elsewhere, make
-the folder, and add it with *systemctl edit emberd*:
+_/run/ember_ and beneath _/var/lib_, where it makes _/var/lib/ember_ again if that
+is removed. For a *socket* or *data_dir* elsewhere, make the folder,
+and add it with *systemctl edit emberd*:
 
 ```
 [Service]
@@ -287,7 +288,7 @@ _/run/ember/emberd.sock_
 	can use it sees the stacks of every process on the host.
 
 _/var/lib/ember/history/_
-	The history.
+	The history. To start afresh, stop the daemon and remove the whole folder.
 
 # EXIT STATUS
 

@@ -49,8 +49,8 @@ All of this section takes a restart.
 	that is too low for the host's CPUs is refused, and the message gives the least.
 
 	It does not cover the page cache, the kernel's socket buffers and page tables,
-	*emberctl*, or the short-lived helpers that read source lines, ask debuginfod
-	and attach to JVMs.
+	*emberctl*, or the short-lived helpers that read names and source lines, ask
+	debuginfod and attach to JVMs.
 
 # [sampling]
 
