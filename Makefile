@@ -72,9 +72,10 @@ $(BUILD)/bpf/%.o: %.c $(TARGET_STAMP)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
-# A file named embedded.c builds other files into the program, which the compiler cannot track.
-$(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): $(BPF_OBJECTS) \
+# embedded.c and EMBED_BPF build other files into the program, which the compiler cannot track.
+$(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): \
 	$(call files_named,*.js *.css *.html *.svg)
+$(call objects,$(shell grep -l EMBED_BPF $(LIBRARY_SOURCES))): $(BPF_OBJECTS)
 
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)

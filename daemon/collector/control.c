@@ -21,10 +21,6 @@
 #define WALL_SWEEP_INTERVAL (10 * SECOND)
 #define SHORTEST_WALL_SWEEP_PAUSE (250 * MILLISECOND)
 
-static_assert((int)TRIGGER_CPU == (int)PROFILE_CPU && (int)TRIGGER_SPAWN == (int)PROFILE_SPAWN &&
-                      (int)TRIGGER_TYPE_COUNT == (int)PROFILE_TYPE_COUNT,
-              "triggers are numbered as the types of profile are");
-
 static int64_t frequency_of(const struct stream *stream)
 {
 	return stream->is_sampling ? (SECOND + stream->period / 2) / stream->period : 0;
@@ -168,7 +164,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 	struct stream *stream = &collector->streams.all[index];
 	int64_t taken = frequency_of(&collector->streams.all[STREAM_HISTORY]);
 	int64_t period = allowed_period(collector, stream, start->frequency, taken);
-	enum trigger_type type = start->type;
+	enum profile_type type = start->type;
 	struct stream_request request = {
 		.type = type,
 		.period = sampler_default_period(type) ?: (uint64_t)period,
@@ -181,7 +177,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.cpus = {start->cpus.items, start->cpus.count},
 	};
 
-	if (type != TRIGGER_CPU) {
+	if (type != PROFILE_CPU) {
 		request.period = start->options.period ?: request.period;
 		if (errand_load(collector, index, &request, error) < 0)
 			return fail(error, -ENOTSUP, "cannot capture --type %s: %s",

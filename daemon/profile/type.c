@@ -2,23 +2,12 @@
 
 #include "options/completion.h"
 
-#define OWN_HEAPS ", and do not see Java's or Go's own heap"
+#define INFO(type, trigger, count, weight, ...) [PROFILE_##type] = {__VA_ARGS__},
 
 const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OTHER] = {"other", "Profile", WEIGHT_EVENTS},
 	[PROFILE_CPU] = {"cpu", "CPU time", WEIGHT_NANOSECONDS},
-	[PROFILE_OFFCPU] = {"offcpu", "Off-CPU time", WEIGHT_NANOSECONDS},
-	[PROFILE_WALL] = {"wall", "Wall-clock time", WEIGHT_NANOSECONDS},
-	[PROFILE_LOCK] = {"lock", "Time waiting for locks", WEIGHT_NANOSECONDS},
-	[PROFILE_SYSCALL] = {"syscall", "Time in system calls", WEIGHT_NANOSECONDS, "call"},
-	[PROFILE_ALLOC] = {"alloc", "Memory allocated", WEIGHT_BYTES, "call",
-                           "probes add a microsecond or two to each allocation" OWN_HEAPS},
-	[PROFILE_INUSE] =
-		{"inuse", "Memory in use", WEIGHT_BYTES, "block",
-                 "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS},
-	[PROFILE_FAULTS] = {"faults", "Page faults", WEIGHT_EVENTS, "fault"},
-	[PROFILE_SPAWN] = {"spawn", "New threads and processes", WEIGHT_EVENTS, "new task"},
-};
+	TRIGGERED_PROFILE_TYPES(INFO)};
 
 static int read_type(const struct option_spec *spec, const char *text, void *field,
                      struct error *error)

@@ -1,21 +1,8 @@
-/* What a profile measures. The numbers are stored, so new types go at the end. */
+/* What a profile measures. ember/profile_types.h lists the types. */
 #pragma once
 
+#include "ember/profile_types.h"
 #include "options/option.h"
-
-enum profile_type {
-	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
-	PROFILE_CPU,
-	PROFILE_OFFCPU,
-	PROFILE_WALL,
-	PROFILE_LOCK,
-	PROFILE_SYSCALL,
-	PROFILE_ALLOC,
-	PROFILE_INUSE,
-	PROFILE_FAULTS,
-	PROFILE_SPAWN,
-	PROFILE_TYPE_COUNT,
-};
 
 /* The unit of a row's weight. */
 enum weight_unit {

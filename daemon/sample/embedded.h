@@ -1,9 +1,8 @@
-/* The compiled BPF programs, built into the daemon. */
+/* Builds NAME.bpf.c's object into the daemon, from NAME_bpf up to NAME_bpf_end. */
 #pragma once
 
-extern const char cpu_bpf[], cpu_bpf_end[];
-extern const char faults_bpf[], faults_bpf_end[];
-extern const char heap_bpf[], heap_bpf_end[];
-extern const char spawn_bpf[], spawn_bpf_end[];
-extern const char syscall_bpf[], syscall_bpf_end[];
-extern const char waiting_bpf[], waiting_bpf_end[];
+#define EMBED_BPF(name)                                                                          \
+	__asm__(".pushsection .rodata\n.balign 8\n.global " #name "_bpf, " #name                 \
+	        "_bpf_end\n" #name "_bpf: .incbin \"" BUILD_DIR "/bpf/" #name ".bpf.o\"\n" #name \
+	        "_bpf_end:\n.popsection");                                                       \
+	extern const char name##_bpf[], name##_bpf_end[]

@@ -10,8 +10,6 @@
 #include "model/budget.h"
 #include "sample/bpf/ledger_types.h"
 
-/* How many triggers can be loaded at once. */
-#define TRIGGER_KINDS 6
 /* The kernel's bucket, and its head on each entry. */
 #define ENTRY_OVERHEAD 80
 
@@ -23,7 +21,7 @@ static size_t size_when_full(const struct bpf_map *map)
 	       (ENTRY_OVERHEAD + bpf_map__key_size(map) + bpf_map__value_size(map));
 }
 
-void map_sizes_fit(struct bpf_object *object)
+void map_sizes_fit(struct bpf_object *object, size_t triggers)
 {
 	for (;;) {
 		struct bpf_map *largest = NULL;
@@ -39,7 +37,7 @@ void map_sizes_fit(struct bpf_object *object)
 			    size_when_full(map) > (largest ? size_when_full(largest) : 0))
 				largest = map;
 		}
-		if (!largest || total <= budget_share(SHARE_TRIGGER_MAPS) / TRIGGER_KINDS ||
+		if (!largest || total <= budget_share(SHARE_TRIGGER_MAPS) / triggers ||
 		    bpf_map__set_max_entries(largest, bpf_map__max_entries(largest) / 2) < 0)
 			return;
 	}

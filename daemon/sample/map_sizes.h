@@ -5,7 +5,7 @@
 
 struct bpf_object;
 
-/* Before the object is loaded. What a smaller table cannot hold is counted as a full one's is. */
-void map_sizes_fit(struct bpf_object *object);
+/* Before loading, shrinks its hash maps to an equal part of what `triggers` objects share. */
+void map_sizes_fit(struct bpf_object *object, size_t triggers);
 /* What the kernel charges for all maps that this process has open, other than rings. */
 size_t map_sizes_total(void);

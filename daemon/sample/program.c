@@ -11,6 +11,8 @@
 #include "model/budget.h"
 #include "sample/embedded.h"
 
+EMBED_BPF(cpu);
+
 #define SMALLEST_RING MIB
 #define LARGEST_RING (64 * MIB)
 /* A quarter of a second of typical samples. */

@@ -131,7 +131,7 @@ static int tune_capture_timer(struct sampler *sampler, struct error *error)
 /* Wall captures share a timer too, but weigh its ticks by what their trigger has measured. */
 static int tune_wall_timer(struct sampler *sampler, struct error *error)
 {
-	uint32_t streams = sampler->control->of_type[TRIGGER_WALL];
+	uint32_t streams = sampler->control->of_type[PROFILE_WALL];
 
 	if (streams) {
 		const struct trigger *trigger = sampler->triggers.by_stream[__builtin_ctz(streams)];
@@ -153,7 +153,7 @@ static void set_filter(struct id_filter *filter, int stream, struct id_set ids)
 		filter->slots[ids.items[i] % FILTER_SLOTS] |= bit;
 }
 
-uint64_t sampler_default_period(enum trigger_type type)
+uint64_t sampler_default_period(enum profile_type type)
 {
 	const struct trigger_kind *kind = trigger_kind_of(type);
 
@@ -227,7 +227,7 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 	control->salts[stream] = mix(monotonic_now(), stream);
 	sampler->lost_seen[stream] = control->lost[stream];
 	sampler->lost_weights_seen[stream] = control->lost_weights[stream];
-	if (request->type > TRIGGER_CPU)
+	if (request->type > PROFILE_CPU)
 		arm_trigger(sampler, stream, request);
 	else
 		__atomic_or_fetch(&control->cpu_captures, 1U << stream, __ATOMIC_RELEASE);
@@ -246,7 +246,7 @@ void sampler_stop_stream(struct sampler *sampler, int stream)
 {
 	struct error ignored;
 
-	for (int type = 0; type < TRIGGER_TYPE_COUNT; type++)
+	for (int type = 0; type < PROFILE_TYPE_COUNT; type++)
 		sampler->control->of_type[type] &= ~(1U << stream);
 	sampler->trigger_rates[stream] = 0;
 	sampler->control->tree_streams &= ~(1U << stream);

@@ -37,7 +37,7 @@ struct id_set {
 };
 
 struct stream_request {
-	enum trigger_type type;
+	enum profile_type type;
 	uint64_t period; /* In the unit of the type's weights. */
 	uint32_t frequency; /* About how many samples a second to expect of each CPU. */
 	int64_t start, end; /* Monotonic, and not yet known while a trigger is loaded. */
@@ -56,10 +56,10 @@ struct trigger_outlet {
 };
 
 /* The period of a type that does not go by time, or 0. */
-uint64_t sampler_default_period(enum trigger_type type);
+uint64_t sampler_default_period(enum profile_type type);
 
 /*
- * Any type but TRIGGER_CPU is loaded before its stream starts and begun after, then flushed before
+ * Any type but PROFILE_CPU is loaded before its stream starts and begun after, then flushed before
  * it stops and unloaded after. These four block, so one other thread may run them while the first
  * drains.
  */

@@ -3,19 +3,7 @@
 
 #include <linux/types.h>
 
-/* Numbered as enum profile_type, which lies a layer above. */
-enum trigger_type {
-	TRIGGER_CPU = 1, /* The timers, which are always there. */
-	TRIGGER_OFFCPU,
-	TRIGGER_WALL,
-	TRIGGER_LOCK,
-	TRIGGER_SYSCALL,
-	TRIGGER_ALLOC,
-	TRIGGER_INUSE,
-	TRIGGER_FAULTS,
-	TRIGGER_SPAWN,
-	TRIGGER_TYPE_COUNT,
-};
+#include "ember/profile_types.h"
 
 /* Zero is every field's default. They come from the server, so any value must be harmless. */
 struct trigger_options {

@@ -58,7 +58,7 @@ static void record(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
 	struct stream_request request = {
-		.period = MILLISECOND, .pids = {&recording->pid, 1}, .type = TRIGGER_CPU};
+		.period = MILLISECOND, .pids = {&recording->pid, 1}, .type = PROFILE_CPU};
 	struct error error;
 
 	if (sampler_start_stream(collector->sampler, STREAM, &request, &error) < 0)

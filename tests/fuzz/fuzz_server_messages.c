@@ -43,8 +43,8 @@ STAND_IN(void, sampler_stop_stream, struct sampler *sampler, int stream)
 STAND_IN(int, errand_load, struct collector *owner, int stream,
          const struct stream_request *request, struct error *error)
 {
-	EXPECT(request->type < TRIGGER_TYPE_COUNT);
-	return request->type == TRIGGER_SPAWN ? fail(error, -ENOTSUP, "not here") : 0;
+	EXPECT(request->type < PROFILE_TYPE_COUNT);
+	return request->type == PROFILE_SPAWN ? fail(error, -ENOTSUP, "not here") : 0;
 }
 
 /* clang-format off */

@@ -12,18 +12,12 @@
 #define GZIP_LEVEL 3
 #define PAGE 4096
 
+#define VALUE_NAMES(type, trigger, count, weight, ...) [PROFILE_##type] = {count, weight},
+
 const struct pprof_value_names pprof_value_names[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OTHER] = {"samples", "events"},
 	[PROFILE_CPU] = {"samples", "cpu"},
-	[PROFILE_OFFCPU] = {"samples", "off_cpu"},
-	[PROFILE_WALL] = {"samples", "wall"},
-	[PROFILE_LOCK] = {"contentions", "lock_wait"},
-	[PROFILE_SYSCALL] = {"calls", "syscall"},
-	[PROFILE_ALLOC] = {"alloc_objects", "alloc_space"},
-	[PROFILE_INUSE] = {"inuse_objects", "inuse_space"},
-	[PROFILE_FAULTS] = {"samples", "faults"},
-	[PROFILE_SPAWN] = {"samples", "spawns"},
-};
+	TRIGGERED_PROFILE_TYPES(VALUE_NAMES)};
 
 static const char *const unit_names[] = {
 	[WEIGHT_EVENTS] = "count",

@@ -23,7 +23,7 @@ static __always_inline __u64 shortest_interval(const struct control *control, __
 	return 1000000000 / rate;
 }
 
-static __always_inline __u64 weigh_event(const struct control *control, enum trigger_type type,
+static __always_inline __u64 weigh_event(const struct control *control, enum profile_type type,
                                          __u64 size, __u64 shortest_period, __u64 now)
 {
 	struct pacer *pacer = only_entry(&pacers);

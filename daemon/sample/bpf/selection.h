@@ -19,7 +19,7 @@ static __always_inline __u32 streams_lasting_beyond(const struct control *contro
 }
 
 /* Every test at once. Fills in `facts` unless it gives 0. */
-static __always_inline __u32 streams_watching(const struct control *control, enum trigger_type type,
+static __always_inline __u32 streams_watching(const struct control *control, enum profile_type type,
                                               struct task_struct *task, struct task_facts *facts)
 {
 	__u32 streams = control->of_type[type] & streams_on_this_cpu(control);

@@ -49,7 +49,7 @@ struct measure {
 	__u64 weight, count;
 	__u64 detail[4];
 	__u32 streams;
-	__u8 type; /* enum trigger_type, whose `amend` it goes through. 0 for a timer's sample. */
+	__u8 type; /* enum profile_type, whose `amend` it goes through. 0 for a timer's sample. */
 	__u8 state;
 	bool is_pending;
 };
@@ -103,7 +103,7 @@ struct control {
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that old verdicts lapse. */
 	__u64 lost[SHARED_STREAMS], lost_weights[SHARED_STREAMS];
 	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for paced triggers. */
-	__u32 of_type[TRIGGER_TYPE_COUNT]; /* The streams that are armed. */
+	__u32 of_type[PROFILE_TYPE_COUNT]; /* The streams that are armed. */
 	__u64 generation; /* Goes up whenever a stream is armed. */
 	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */
 	__u64 starts[SHARED_STREAMS], ends[SHARED_STREAMS];

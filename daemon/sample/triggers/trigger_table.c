@@ -1,21 +1,27 @@
-#include "sample/triggers/event_triggers.h"
 #include "sample/triggers/triggers.h"
-#include "sample/triggers/waiting/waiting.h"
 
-/* Types that name the same kind share one loaded object. */
-static const struct trigger_kind *const kinds[TRIGGER_TYPE_COUNT] = {
-	[TRIGGER_CPU] = NULL,
-	[TRIGGER_SYSCALL] = &syscall_trigger,
-	[TRIGGER_ALLOC] = &alloc_trigger,
-	[TRIGGER_INUSE] = &inuse_trigger,
-	[TRIGGER_FAULTS] = &faults_trigger,
-	[TRIGGER_SPAWN] = &spawn_trigger,
-	[TRIGGER_OFFCPU] = &waiting_trigger,
-	[TRIGGER_WALL] = &waiting_trigger,
-	[TRIGGER_LOCK] = &waiting_trigger,
-};
+#define DECLARE(type, name, ...) extern const struct trigger_kind name##_trigger;
+#define ENTRY(type, name, ...) [PROFILE_##type] = &name##_trigger,
 
-const struct trigger_kind *trigger_kind_of(enum trigger_type type)
+TRIGGERED_PROFILE_TYPES(DECLARE) /* NOLINT(readability-redundant-declaration) */
+
+static const struct trigger_kind *const kinds[PROFILE_TYPE_COUNT] = {
+	TRIGGERED_PROFILE_TYPES(ENTRY)};
+
+const struct trigger_kind *trigger_kind_of(enum profile_type type)
 {
-	return type < TRIGGER_TYPE_COUNT ? kinds[type] : NULL;
+	return type < PROFILE_TYPE_COUNT ? kinds[type] : NULL;
+}
+
+size_t trigger_kind_count(void)
+{
+	size_t count = 0;
+
+	for (int type = 0; type < PROFILE_TYPE_COUNT; type++) {
+		int first = 0;
+		while (kinds[first] != kinds[type])
+			first++;
+		count += kinds[type] && first == type;
+	}
+	return count;
 }

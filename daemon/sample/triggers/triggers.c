@@ -63,7 +63,7 @@ static int load_and_attach(struct trigger *trigger, const struct program *progra
 
 	TRY(program_share_maps(program, trigger->object));
 	leave_out_real_time_parts(trigger->object);
-	map_sizes_fit(trigger->object);
+	map_sizes_fit(trigger->object, trigger_kind_count());
 	TRY(bpf_object__load(trigger->object));
 	bpf_object__for_each_program(each, trigger->object)
 	{

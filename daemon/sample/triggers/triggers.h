@@ -8,7 +8,8 @@ struct triggers {
 	struct trigger *by_stream[SHARED_STREAMS];
 };
 
-const struct trigger_kind *trigger_kind_of(enum trigger_type type); /* NULL if there is none. */
+const struct trigger_kind *trigger_kind_of(enum profile_type type); /* NULL if there is none. */
+size_t trigger_kind_count(void); /* How many can be loaded at once. */
 
 /* These block. */
 int triggers_start(struct triggers *triggers, const struct program *program, int stream,

@@ -7,14 +7,14 @@ static __always_inline int take_fault(void *context, bool is_major)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	struct task_facts facts = {};
-	struct measure measure = {.type = TRIGGER_FAULTS, .detail = {is_major}};
+	struct measure measure = {.type = PROFILE_FAULTS, .detail = {is_major}};
 
 	if (!control)
 		return 0;
-	measure.streams = streams_watching(control, TRIGGER_FAULTS, task, &facts);
+	measure.streams = streams_watching(control, PROFILE_FAULTS, task, &facts);
 	if (!measure.streams)
 		return 0;
-	measure.weight = weigh_event(control, TRIGGER_FAULTS, 1, 1, bpf_ktime_get_ns());
+	measure.weight = weigh_event(control, PROFILE_FAULTS, 1, 1, bpf_ktime_get_ns());
 	measure.count = measure.weight;
 	if (measure.weight)
 		emit_sample(context, control, task, &facts, &measure);

@@ -4,7 +4,9 @@
 #include "host/cpus.h"
 #include "sample/embedded.h"
 #include "sample/perf_open.h"
-#include "sample/triggers/event_triggers.h"
+#include "sample/triggers/trigger.h"
+
+EMBED_BPF(faults);
 
 static int watch_cpu(struct trigger *trigger, int cpu, enum perf_kind kind, const char *program)
 {

@@ -184,7 +184,7 @@ probed_process_of(const struct control *control, struct task_struct *task, struc
 
 /* NULL if the call is a part of another one. Not inlined: emit_sample() needs most of the stack. */
 static __noinline struct call *begin_call(const __u64 *registers, struct task_struct *task,
-                                          const union probe_cookie *cookie, enum trigger_type type)
+                                          const union probe_cookie *cookie, enum profile_type type)
 {
 	struct heap_thread *thread = TASK_STORAGE_CREATE(heap_threads, task);
 	struct call_key key = key_of_call(registers, task);
@@ -195,13 +195,13 @@ static __noinline struct call *begin_call(const __u64 *registers, struct task_st
 		return NULL;
 	thread->last_stack = key.stack;
 	thread->last_return = key.return_address;
-	if (type == TRIGGER_INUSE && call.old_block)
+	if (type == PROFILE_INUSE && call.old_block)
 		track(being_resized(key.space), call.old_block, untrack(key.space, call.old_block));
 	bpf_map_update_elem(&calls, &key, &call, BPF_ANY);
 	return bpf_map_lookup_elem(&calls, &key);
 }
 
-static __always_inline int enter(__u64 *registers, enum trigger_type type)
+static __always_inline int enter(__u64 *registers, enum profile_type type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
@@ -228,7 +228,7 @@ static __always_inline int enter(__u64 *registers, enum trigger_type type)
 	measure.streams = streams_wanting(control, measure.streams, task, &facts);
 	if (!measure.streams)
 		return 0;
-	if (type == TRIGGER_INUSE) {
+	if (type == PROFILE_INUSE) {
 		call->ticket = measure.detail[1] = issue_ticket(call->began_at);
 		if (!measure.detail[1]) {
 			count_loss(control, measure.streams, measure.weight);
@@ -242,13 +242,13 @@ static __always_inline int enter(__u64 *registers, enum trigger_type type)
 SEC("uprobe")
 int ember_alloc(void *registers)
 {
-	return enter(registers, TRIGGER_ALLOC);
+	return enter(registers, PROFILE_ALLOC);
 }
 
 SEC("uprobe")
 int ember_inuse(void *registers)
 {
-	return enter(registers, TRIGGER_INUSE);
+	return enter(registers, PROFILE_INUSE);
 }
 
 /*

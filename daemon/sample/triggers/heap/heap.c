@@ -7,8 +7,12 @@
 
 #include "base/clock.h"
 #include "sample/embedded.h"
-#include "sample/triggers/event_triggers.h"
 #include "sample/triggers/heap/heap_targets.h"
+#include "sample/triggers/trigger.h"
+
+EMBED_BPF(heap);
+
+extern const struct trigger_kind inuse_trigger;
 
 #define NEEDS "Linux 6.1 or later, with CONFIG_UPROBE_EVENTS"
 #define OPEN_CALLS 4096

@@ -34,11 +34,11 @@ int BPF_PROG(ember_spawn, struct task_struct *parent, struct task_struct *child)
 	struct scratch *scratch = only_entry(&scratch_map);
 	struct task_facts facts = {};
 	bool is_thread = child->pid != child->tgid;
-	struct measure measure = {1, 1, {is_thread}, .type = TRIGGER_SPAWN};
+	struct measure measure = {1, 1, {is_thread}, .type = PROFILE_SPAWN};
 
 	if (!control || !scratch)
 		return 0;
-	measure.streams = streams_watching(control, TRIGGER_SPAWN, parent, &facts);
+	measure.streams = streams_watching(control, PROFILE_SPAWN, parent, &facts);
 	if (!measure.streams)
 		return 0;
 	scratch->key.subject =
@@ -73,7 +73,7 @@ int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_bin
 	if (!control || !scratch)
 		return 0;
 	struct task_struct *parent = task->real_parent;
-	__u32 streams = control->of_type[TRIGGER_SPAWN] & streams_on_this_cpu(control);
+	__u32 streams = control->of_type[PROFILE_SPAWN] & streams_on_this_cpu(control);
 	streams &= streams_lasting_beyond(control, bpf_ktime_get_ns());
 	find_ids(control, task, &facts);
 	if (!facts.pid)

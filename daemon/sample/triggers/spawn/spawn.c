@@ -3,8 +3,10 @@
 
 #include "sample/bpf/ledger_types.h"
 #include "sample/embedded.h"
-#include "sample/triggers/event_triggers.h"
 #include "sample/triggers/ledger.h"
+#include "sample/triggers/trigger.h"
+
+EMBED_BPF(spawn);
 
 static void name_spawned(const void *subject, char name[LEAF_NAME_SIZE])
 {

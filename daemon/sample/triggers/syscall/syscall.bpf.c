@@ -34,7 +34,7 @@ DEFINE_TASK_STORAGE(callers, struct caller);
 /* A tree's root is let in early, so that the exec which starts the tree is counted. */
 static __always_inline bool may_be_selected(const struct control *control, struct task_struct *task)
 {
-	__u32 armed = control->of_type[TRIGGER_SYSCALL];
+	__u32 armed = control->of_type[PROFILE_SYSCALL];
 	struct task_facts facts = {};
 
 	return streams_of_task(control, armed, task, &facts) ||
@@ -70,7 +70,7 @@ static __always_inline __u64 name_stamp(struct task_struct *task)
 static __always_inline void refresh(const struct control *control, struct task_struct *task,
                                     struct caller *caller, __u64 now)
 {
-	__u32 armed = control->of_type[TRIGGER_SYSCALL];
+	__u32 armed = control->of_type[PROFILE_SYSCALL];
 	__u64 stamp = mix(control->generation << 32 | armed, now >> VERDICT_LIFETIME_SHIFT);
 
 	stamp = mix(mix(stamp, task->self_exec_id), name_stamp(task));
@@ -107,10 +107,10 @@ int BPF_PROG(ember_return, void *registers, long result)
 	bool failed = (__u64)result >= (__u64)-LAST_ERRNO;
 	ledger_add(control, &(struct ledger_key){.subject = caller->call}, streams, &caller->facts,
 	           &(struct exact_counts){1, failed, time, time}, true);
-	__u64 weight = weigh_event(control, TRIGGER_SYSCALL, time, SHORTEST_PERIOD, now);
+	__u64 weight = weigh_event(control, PROFILE_SYSCALL, time, SHORTEST_PERIOD, now);
 	if (weight)
 		emit_sample(ctx, control, task, &caller->facts,
 		            &(struct measure){
-				    weight, 1, {caller->call, time}, streams, TRIGGER_SYSCALL});
+				    weight, 1, {caller->call, time}, streams, PROFILE_SYSCALL});
 	return 0;
 }

@@ -3,8 +3,10 @@
 #include <string.h>
 
 #include "sample/embedded.h"
-#include "sample/triggers/event_triggers.h"
 #include "sample/triggers/ledger.h"
+#include "sample/triggers/trigger.h"
+
+EMBED_BPF(syscall);
 
 #ifdef __aarch64__
 #define TABLE_OF_32_BITS SCMP_ARCH_ARM

@@ -69,8 +69,8 @@ static __always_inline __u64 excess(__u64 over, __u64 under)
 
 static __always_inline __u32 waiting_streams(const volatile struct control *control)
 {
-	return control->of_type[TRIGGER_OFFCPU] | control->of_type[TRIGGER_WALL] |
-	       control->of_type[TRIGGER_LOCK];
+	return control->of_type[PROFILE_OFFCPU] | control->of_type[PROFILE_WALL] |
+	       control->of_type[PROFILE_LOCK];
 }
 
 /* The field's size differs between releases. */

@@ -131,7 +131,7 @@ static __always_inline bool is_counted(const struct control *control, __u64 stre
 	    (options->max_block && length > options->max_block))
 		return false;
 	return part == PART_BLOCKED || !(options->unwanted_states >> STATE_RUNNABLE & 1 ||
-	                                 control->of_type[TRIGGER_LOCK] >> stream & 1);
+	                                 control->of_type[PROFILE_LOCK] >> stream & 1);
 }
 
 /* How much of a part of a wait the stream counts, from `from` on. */

@@ -157,7 +157,7 @@ static __always_inline void sweep_thread(struct control *control, struct task_st
 	}
 	if (is_waiting)
 		send_wait(control, share, stream, &draft->wait);
-	if (control->of_type[TRIGGER_WALL] >> stream & 1 &&
+	if (control->of_type[PROFILE_WALL] >> stream & 1 &&
 	    account->arrivals == task->sched_info.pcount)
 		settle_run(control, account, share, stream,
 		           is_waiting ? draft->wait.edges[PART_BLOCKED]
@@ -197,7 +197,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 	begin_record(&draft->record, &draft->facts, RECORD_KERNEL_THREAD);
 	draft->record.cpu = cpu;
 	draft->record.measure = (struct measure){
-		.count = 1, .streams = streams, .type = TRIGGER_WALL, .is_pending = true};
+		.count = 1, .streams = streams, .type = PROFILE_WALL, .is_pending = true};
 	sweep_thread(control, task, account, stream, draft);
 	return 0;
 }

@@ -55,7 +55,7 @@ static __always_inline __u64 next_stream(struct round *round)
 static __always_inline struct wait_detail *begin_measure(struct scratch *scratch, __u32 streams,
                                                          __u64 weight)
 {
-	scratch->measure = (struct measure){weight, 1, .streams = streams, .type = TRIGGER_WALL,
+	scratch->measure = (struct measure){weight, 1, .streams = streams, .type = PROFILE_WALL,
 	                                    .is_pending = true};
 	return (struct wait_detail *)scratch->measure.detail;
 }
@@ -142,7 +142,7 @@ static long charge_wait(__u32 index, struct round *round)
 		}
 		return !round->streams;
 	}
-	if (control->of_type[TRIGGER_WALL] >> stream & 1)
+	if (control->of_type[PROFILE_WALL] >> stream & 1)
 		settle_run(control, round->account, share, stream, edges[PART_BLOCKED]);
 	__u64 from = __sync_lock_test_and_set(&share->waits_settled, edges[PART_RUNNING]);
 	for (int part = 0; part < PART_RUNNING; part++) {
@@ -255,7 +255,7 @@ int ember_tick(struct bpf_perf_event_data *tick)
 	    !begin_round(&round, tick, HOOK_TICK))
 		return 0;
 	round.streams = streams_due(round.control, &round.cpu->ticks,
-	                            round.streams & round.control->of_type[TRIGGER_WALL],
+	                            round.streams & round.control->of_type[PROFILE_WALL],
 	                            tick->sample_period);
 	if (!round.streams)
 		return 0;
@@ -283,7 +283,7 @@ static long charge_exit(__u32 index, struct round *round)
 	__u64 stream = next_stream(round);
 	struct share *share = share_of(control, round->account, stream);
 
-	if (control->of_type[TRIGGER_WALL] >> stream & 1 && !is_snapshot(control, stream))
+	if (control->of_type[PROFILE_WALL] >> stream & 1 && !is_snapshot(control, stream))
 		settle_run(control, round->account, share, stream,
 		           round->scratch->wait.edges[PART_RUNNING]);
 	for (int part = 0; part < PART_COUNT; part++) {

@@ -6,6 +6,8 @@
 #include "sample/embedded.h"
 #include "sample/perf_open.h"
 
+EMBED_BPF(waiting);
+
 #define NEEDS "Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
 
 static_assert(sizeof(struct wait_detail) <= sizeof((struct measure){0}.detail), "it must fit");

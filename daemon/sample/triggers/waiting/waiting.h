@@ -4,7 +4,5 @@
 #include "sample/triggers/trigger.h"
 #include "sample/triggers/waiting/waiting_shared.h"
 
-extern const struct trigger_kind waiting_trigger;
-
 /* Sets the state of a blocked thread from its system call alone. */
 void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sample);

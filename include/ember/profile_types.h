@@ -1,0 +1,37 @@
+/*
+ * The types of profile. A new trigger is a folder in daemon/sample/triggers/ and an entry here.
+ * The order gives the stored numbers, so new types go at the end. This also compiles for BPF.
+ */
+#pragma once
+
+#define OWN_HEAPS ", and do not see Java's or Go's own heap"
+
+/*
+ * X(TYPE, trigger, pprof's names for the count and the weight, struct profile_type_info's fields)
+ * `trigger` names a `const struct trigger_kind NAME_trigger`. Types that name the same one share
+ * one loaded BPF object.
+ */
+/* clang-format off */
+#define TRIGGERED_PROFILE_TYPES(X) \
+	X(OFFCPU, waiting, "samples", "off_cpu", "offcpu", "Off-CPU time", WEIGHT_NANOSECONDS) \
+	X(WALL, waiting, "samples", "wall", "wall", "Wall-clock time", WEIGHT_NANOSECONDS) \
+	X(LOCK, waiting, "contentions", "lock_wait", "lock", "Time waiting for locks", \
+	  WEIGHT_NANOSECONDS) \
+	X(SYSCALL, syscall, "calls", "syscall", "syscall", "Time in system calls", \
+	  WEIGHT_NANOSECONDS, "call") \
+	X(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
+	  "call", "probes add a microsecond or two to each allocation" OWN_HEAPS) \
+	X(INUSE, inuse, "inuse_objects", "inuse_space", "inuse", "Memory in use", WEIGHT_BYTES, \
+	  "block", "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS) \
+	X(FAULTS, faults, "samples", "faults", "faults", "Page faults", WEIGHT_EVENTS, "fault") \
+	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
+	  "new task")
+
+#define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
+enum profile_type {
+	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
+	PROFILE_CPU, /* Sampled by the timers, which need no trigger. */
+	TRIGGERED_PROFILE_TYPES(PROFILE_TYPE_ENUMERATOR)
+	PROFILE_TYPE_COUNT,
+};
+/* clang-format on */
