@@ -1,4 +1,7 @@
-/* A command of emberctl. Each is one file, and one line in commands.c. */
+/*
+ * A command of emberctl is its options, its help text and a function that runs it. Each is one
+ * file, and one line in commands.c.
+ */
 #pragma once
 
 #include "client/client.h"

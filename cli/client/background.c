@@ -44,24 +44,24 @@ int background_start(struct background *background, const char *const *words, in
 	return 0;
 }
 
-static void read_last_line(int fd, struct error *complaint)
+static void read_last_line(int fd, struct error *last_line)
 {
 	AUTO_BUFFER struct buffer text = {0};
 
 	lseek(fd, 0, SEEK_SET);
 	buffer_read(&text, fd, MIB);
 	for (char *line, *rest = buffer_text(&text); (line = text_next_entry(&rest));)
-		fail(complaint, 0, "%s", line);
+		fail(last_line, 0, "%s", line);
 }
 
-void background_stop(struct background *background, struct error *complaint)
+void background_stop(struct background *background, struct error *last_line)
 {
-	if (complaint)
-		complaint->message[0] = '\0';
+	if (last_line)
+		last_line->message[0] = '\0';
 	if (!background->pid)
 		return;
-	if (complaint)
-		read_last_line(background->errors, complaint);
+	if (last_line)
+		read_last_line(background->errors, last_line);
 	kill(background->pid, SIGTERM);
 	waitpid(background->pid, NULL, 0);
 	close(background->errors);

@@ -16,7 +16,7 @@ struct background {
 int background_start(struct background *background, const char *const *words, int fd,
                      bool may_prompt);
 /* Ends it. If `complaint` is not NULL, that receives the last line of its stderr, or "". */
-void background_stop(struct background *background, struct error *complaint);
+void background_stop(struct background *background, struct error *last_line);
 
 /* A new private folder, with a path short enough for a socket. The caller frees the path. */
 int socket_folder_create(char **ret, struct error *error);

@@ -1,4 +1,7 @@
-/* Asking one daemon, or several at once. */
+/*
+ * The client sends each request to one daemon, or to several in parallel, over a local socket, TCP
+ * or ssh. Each host keeps its latest answer or error.
+ */
 #pragma once
 
 #include <jansson.h>

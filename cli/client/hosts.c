@@ -105,7 +105,7 @@ static int parse_host(const char *text, struct host *host, struct error *error)
 static int add_host(struct client *client, const char *text, struct error *error)
 {
 	struct host host = {0};
-	size_t namesakes = 0;
+	size_t same_names = 0;
 
 	if (client->hosts.count == MAX_HOSTS)
 		return fail(error, -EINVAL, "there are too many hosts: ask at most %d at a time",
@@ -121,12 +121,12 @@ static int add_host(struct client *client, const char *text, struct error *error
 			free(host.remote_socket);
 			return 0;
 		}
-		namesakes += strlen(host.name) == strcspn(other->name, "~") &&
-		             text_starts_with(other->name, host.name);
+		same_names += strlen(host.name) == strcspn(other->name, "~") &&
+		              text_starts_with(other->name, host.name);
 	}
-	if (namesakes) {
+	if (same_names) {
 		AUTO_FREE char *taken_name = host.name;
-		host.name = format_text("%s~%zu", taken_name, namesakes + 1);
+		host.name = format_text("%s~%zu", taken_name, same_names + 1);
 	}
 	VECTOR_PUSH(client->hosts, host);
 	return 0;

@@ -23,13 +23,13 @@ static char *find_daemon(void)
 static int explain_failure(struct background *daemon, struct error *error)
 {
 	static const char prefix[] = "emberd: error: ";
-	struct error complaint;
+	struct error last_line;
 
-	background_stop(daemon, &complaint);
-	if (text_starts_with(complaint.message, prefix))
-		return fail(error, -EIO, "%s", complaint.message + strlen(prefix));
+	background_stop(daemon, &last_line);
+	if (text_starts_with(last_line.message, prefix))
+		return fail(error, -EIO, "%s", last_line.message + strlen(prefix));
 	return fail(error, -EIO, "%s: install emberd together with emberctl",
-	            *complaint.message ? complaint.message : "emberd did not start");
+	            *last_line.message ? last_line.message : "emberd did not start");
 }
 
 /* The daemon writes a line once it samples. */

@@ -58,13 +58,13 @@ int explain_socket_failure(const char *path, int code, struct error *error)
 static int explain_ssh_failure(struct host *host, CURLcode result)
 {
 	static const char relayed[] = "emberctl: error: ";
-	struct error complaint;
+	struct error last_line;
 
-	background_stop(&host->tunnel.ssh, &complaint);
-	if (text_starts_with(complaint.message, relayed))
-		return fail(&host->error, -EIO, "%s", complaint.message + strlen(relayed));
+	background_stop(&host->tunnel.ssh, &last_line);
+	if (text_starts_with(last_line.message, relayed))
+		return fail(&host->error, -EIO, "%s", last_line.message + strlen(relayed));
 	return fail(&host->error, -EIO, "%s: check that `ssh %s emberctl status` works",
-	            *complaint.message ? complaint.message : curl_easy_strerror(result),
+	            *last_line.message ? last_line.message : curl_easy_strerror(result),
 	            host->address);
 }
 

@@ -36,26 +36,26 @@ int capture_arm(struct invocation *call, struct request *request, struct error *
 	return 0;
 }
 
-struct standing {
+struct progress {
 	double samples;
 	bool is_running;
 	const char *note; /* The first of any host. */
 };
 
-static struct standing read_standing(const struct client *client)
+static struct progress read_progress(const struct client *client)
 {
-	struct standing standing = {0};
+	struct progress progress = {0};
 
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		const json_t *json = client->hosts.items[i].json;
-		standing.samples += json_number_value(json_object_get(json, "samples"));
-		standing.is_running |= client->hosts.items[i].status == 0 &&
+		progress.samples += json_number_value(json_object_get(json, "samples"));
+		progress.is_running |= client->hosts.items[i].status == 0 &&
 		                       !json_is_false(json_object_get(json, "running"));
-		standing.note = standing.note
+		progress.note = progress.note
 		                        ?: json_string_value(json_array_get(
 						   json_object_get(json, "notes"), 0));
 	}
-	return standing;
+	return progress;
 }
 
 static bool is_interrupted(const sigset_t *signals, int64_t timeout,
@@ -76,12 +76,12 @@ static bool is_interrupted(const sigset_t *signals, int64_t timeout,
 static int wait_for_end(struct invocation *call, struct workload *workload, int64_t duration,
                         const sigset_t *signals, bool shows_bar, struct error *error)
 {
-	struct standing standing = read_standing(&call->client);
+	struct progress progress = read_progress(&call->client);
 	int64_t start = monotonic_now();
 	int64_t next_question = ASK_INTERVAL / 2;
 
-	if (shows_bar && standing.note)
-		say(call, "note: %s", standing.note);
+	if (shows_bar && progress.note)
+		say(call, "note: %s", progress.note);
 	for (int64_t elapsed; (elapsed = monotonic_now() - start) < duration;) {
 		if (workload->name && workload_has_ended(workload, false))
 			break;
@@ -90,14 +90,14 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 			 */
 			TRY(client_fetch_json(&call->client,
 			                      &(struct request){.may_time_out = true}, error));
-			standing = read_standing(&call->client);
+			progress = read_progress(&call->client);
 			elapsed = monotonic_now() - start;
 			next_question = elapsed + ASK_INTERVAL;
 		}
-		if (!standing.is_running)
+		if (!progress.is_running)
 			break;
 		if (shows_bar)
-			progress_draw(elapsed, duration, standing.samples);
+			progress_draw(elapsed, duration, progress.samples);
 		int64_t wake = shows_bar ? elapsed + DRAW_INTERVAL : next_question;
 		if (is_interrupted(signals, MAX(MIN(wake, duration) - elapsed, 0), workload))
 			return 1;
@@ -108,7 +108,7 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 int capture_wait(struct invocation *call, struct workload *workload, int64_t duration,
                  struct error *error)
 {
-	/* A command has the terminal to itself. */
+	/* No progress bar while a command may write to the terminal. */
 	bool shows_bar = !call->quiet && !workload->name && isatty(STDERR_FILENO) &&
 	                 !text_equal(getenv("TERM") ?: "", "dumb");
 	sigset_t signals;

@@ -65,7 +65,7 @@ static void print_finding(json_t *finding)
 	       text_of(finding, "problem").text);
 	if (text_equal(text_of(finding, "problem").text, "missing"))
 		printf(" %s frames", text_of(finding, "runtime").text);
-	/* Nothing tells whose the lost samples were. */
+	/* Lost samples cannot be attributed to a process. */
 	if (*text_of(finding, culprit).text)
 		printf(": %s", text_of(finding, culprit).text);
 	printf(" (%s samples", count_of(finding, "samples").text);

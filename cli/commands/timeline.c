@@ -62,7 +62,7 @@ static bool is_gap(json_t *bucket)
 	       number_of(bucket, "seconds") <= 0;
 }
 
-/* A sliver at the range's end holds too few samples to set the scale or be called the busiest. */
+/* A partial last bucket has too few samples to set the scale or count as the busiest. */
 static bool is_telling(const struct chart *chart, json_t *bucket)
 {
 	return nanoseconds_of(bucket, "sampled_seconds") >= chart->step / 4;

@@ -7,7 +7,7 @@
 #include "base/log.h"
 #include "base/memory.h"
 
-/* If emberctl ends before it opens the gate, the command never runs. */
+/* If emberctl ends before it releases the child, the command never runs. */
 static _Noreturn void wait_and_run(char **words, bool keeps_stdout, int gate)
 {
 	char go;

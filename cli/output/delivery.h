@@ -23,7 +23,7 @@ extern const struct option_group delivery_options_group;
 /* clang-format on */
 
 /*
- * Settles the format, with `fallback` as the default, and refuses what could not be written. Call
+ * Chooses the format, with `fallback` as the default, and refuses what could not be written. Call
  * it before any wait.
  */
 int delivery_prepare(struct delivery *delivery, const char *fallback, struct error *error);
@@ -47,8 +47,8 @@ int deliver_from_hosts(struct invocation *call, const struct delivery *delivery,
                        struct error *error);
 
 /*
- * The end of both calls above, for a command that does its own writing: the summary, and the word
- * on an empty result. `shown` is what output_write returned. Returns the exit status.
+ * The end of both calls above, for a command that does its own writing: the summary, and the
+ * message about an empty result. `shown` is what output_write returned. Returns the exit status.
  */
 int delivery_conclude(const struct invocation *call, const struct delivery *delivery,
                       struct summary *summary, int shown, struct error *error);

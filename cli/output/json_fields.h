@@ -12,7 +12,7 @@ struct clean_text {
 	char text[1024];
 };
 
-/* Another host's words are not trusted with the terminal. */
+/* Text from another host is cleaned before it reaches the terminal. */
 static inline struct clean_text clean_text_of(json_t *string)
 {
 	const char *raw = json_string_value(string) ?: "";

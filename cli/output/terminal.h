@@ -1,4 +1,6 @@
-/* The whole terminal, key by key. It is given back on every way out, a fatal signal included. */
+/*
+ * The whole terminal, key by key. Its settings are restored on every exit, a fatal signal included.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -25,5 +27,5 @@ struct terminal_size {
 void terminal_enter(void);
 void terminal_leave(void);
 struct terminal_size terminal_size(void);
-/* A negative timeout waits for good. */
+/* A negative timeout waits for ever. */
 int terminal_read_key(int64_t timeout);

@@ -22,7 +22,7 @@ static const struct advice_spec {
 #undef X
 };
 
-/* A file is to blame for itself; for generated code, or none, it is the process. */
+/* A finding is attributed to a file, or for generated or unknown code to the process. */
 struct culprit {
 	uint32_t gap;
 	uint32_t module;
@@ -58,7 +58,7 @@ static void blame(struct survey *survey, size_t row_index, struct culprit culpri
 	survey->findings.items[id].last_row = row_index + 1;
 }
 
-/* Gives the advice that explains `gap reason`, or with GAP_NONE all that needs no gap reason. */
+/* Gives the advice that explains `gap`, or with GAP_NONE all that needs no gap reason. */
 static bool advise(struct survey *survey, size_t row_index, enum gap_reason gap)
 {
 	const struct profile *profile = survey->profile;
@@ -177,7 +177,7 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 advice ? advice->remedy.why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
 }
 
-/* These have no row, and no process to blame. Gives their number. */
+/* These have no row, and no process. Gives their number. */
 static double survey_losses(struct survey *survey)
 {
 	for (size_t i = 0; i < survey->profile->losses.count; i++) {

@@ -1,4 +1,8 @@
-/* What is wrong with a profile's stacks and names, binary by binary. */
+/*
+ * A finding is one cause of truncated stacks, unnamed frames or lost samples in a profile. It names
+ * the binary or process, the samples affected and a remedy. Findings are computed from the profile
+ * alone, with no I/O.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -21,7 +21,7 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
 }
 
 /* Marks the input as bad, for a caller that has read a value which cannot be. */
-static inline void cursor_spoil(struct cursor *cursor)
+static inline void cursor_fail(struct cursor *cursor)
 {
 	cursor->left = 0;
 	cursor->overrun = true;
@@ -33,7 +33,7 @@ static inline const void *cursor_bytes(struct cursor *cursor, size_t size)
 	const uint8_t *start = cursor->at;
 
 	if (size > cursor->left) {
-		cursor_spoil(cursor);
+		cursor_fail(cursor);
 		return NULL;
 	}
 	if (size > 0)
@@ -81,7 +81,7 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 		if (byte < 0x80)
 			return value;
 	}
-	cursor_spoil(cursor);
+	cursor_fail(cursor);
 	return 0;
 }
 
@@ -99,7 +99,7 @@ static inline uint64_t cursor_below(struct cursor *cursor, uint64_t bound)
 
 	if (value < bound)
 		return value;
-	cursor_spoil(cursor);
+	cursor_fail(cursor);
 	return 0;
 }
 

@@ -1,4 +1,7 @@
-/* Functions that can fail return 0 or -errno, and explain themselves in a struct error. */
+/*
+ * The error convention of all of Ember. A function that can fail returns 0 or -errno, and explains
+ * itself in a struct error. TRY passes a failure on to the caller.
+ */
 #pragma once
 
 #include <errno.h>

@@ -139,13 +139,13 @@ void binary_name(struct binary *binary, const struct debug_search *search, struc
 		names_place(search->path, at, GAP_FILE_CHANGED, ret);
 }
 
-bool binary_stretch(struct binary *binary, const struct debug_search *search, struct elf_addr at,
-                    struct binary_stretch *ret)
+bool binary_address_range(struct binary *binary, const struct debug_search *search,
+                          struct elf_addr at, struct binary_address_range *ret)
 {
 	GUARD_MAPPINGS(&binary->faulted);
 
-	if (!is_intact(binary) || !rules_find_stretch(binary->file, cfi_of(binary), go_of(binary),
-	                                              at, &ret->rule, &ret->range))
+	if (!is_intact(binary) || !rules_find_range(binary->file, cfi_of(binary), go_of(binary), at,
+	                                            &ret->rule, &ret->range))
 		return false;
 	names_find(names_of(binary), cfi_of(binary), go_of(binary), search, at, &ret->name);
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;

@@ -1,6 +1,7 @@
 /*
- * One ELF file: its identity, segments, unwind rules and names. The file is untrusted and may
- * shrink while it is open. Any call may block on I/O, and one thread at a time may use a binary.
+ * A binary is one ELF file, with its build id, segments, unwind rules and function names. The file
+ * is untrusted and may shrink while it is open. Any call may block on I/O, and one thread at a time
+ * may use a binary.
  */
 #pragma once
 
@@ -52,7 +53,7 @@ struct binary_name {
 void binary_name(struct binary *binary, const struct debug_search *search, struct elf_addr at,
                  struct binary_name *ret);
 
-struct binary_stretch {
+struct binary_address_range {
 	struct elf_range range;
 	struct unwind_rule rule; /* With RULE_CALL_UNCHECKED. */
 	struct binary_name name;
@@ -62,8 +63,8 @@ struct binary_stretch {
  * Both at once, for a range around `at`, without a look at the code: faulting that in was most of
  * a lookup's cost. False where the address needs binary_rule and binary_name.
  */
-bool binary_stretch(struct binary *binary, const struct debug_search *search, struct elf_addr at,
-                    struct binary_stretch *ret);
+bool binary_address_range(struct binary *binary, const struct debug_search *search,
+                          struct elf_addr at, struct binary_address_range *ret);
 
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,

@@ -62,8 +62,8 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 	return rule;
 }
 
-bool rules_find_stretch(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
-                        struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range)
+bool rules_find_range(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
+                      struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range)
 {
 	if (!code_can_be_read(file) || go_table_find(go, at, &(struct go_function){0}) ||
 	    !cfi_find_plain_row(cfi, at, ret, ret_range) ||

@@ -7,5 +7,5 @@
 struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
                               const struct go_table *go, struct elf_addr at);
 /* A rule that holds for a range, found without reading any code. False where that takes more. */
-bool rules_find_stretch(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
-                        struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range);
+bool rules_find_range(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
+                      struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range);

@@ -285,8 +285,8 @@ static void turn_down(struct collector *collector, int index, struct cursor labe
 	while (label_sets.left >= sizeof(uint32_t)) {
 		uint32_t label_set = cursor_u32(&label_sets);
 		if (label_set < tally->identities.count)
-			sampler_turn_down(collector->sampler, index,
-			                  tally->identities.items[label_set]);
+			sampler_reject(collector->sampler, index,
+			               tally->identities.items[label_set]);
 	}
 }
 

@@ -114,14 +114,14 @@ static void take_note(void *context, const char *text)
 	pthread_mutex_unlock(&errand->collector->lock);
 }
 
-static struct trigger_outlet outlet_of(struct errand *errand)
+static struct trigger_sink outlet_of(struct errand *errand)
 {
-	return (struct trigger_outlet){take_pending, catch_up, take_note, errand};
+	return (struct trigger_sink){take_pending, catch_up, take_note, errand};
 }
 
 static void begin(struct errand *errand)
 {
-	struct trigger_outlet outlet = outlet_of(errand);
+	struct trigger_sink outlet = outlet_of(errand);
 
 	sampler_begin_trigger(errand->collector->sampler, errand->stream, &outlet);
 }
@@ -133,7 +133,7 @@ void errand_begin(struct collector *collector, int stream)
 
 static void flush(struct errand *errand)
 {
-	struct trigger_outlet outlet = outlet_of(errand);
+	struct trigger_sink outlet = outlet_of(errand);
 
 	sampler_flush_trigger(errand->collector->sampler, errand->stream, &outlet);
 }

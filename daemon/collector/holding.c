@@ -41,7 +41,7 @@ static void copy_honoured(struct shelf to, const struct held_rows *rows, const s
 
 	for (size_t i = 0; i < rows->count; i++) {
 		struct held_row held = rows->items[i];
-		if (!sampler_honours(sampler, stream, held.ticket, is_final))
+		if (!sampler_is_live(sampler, stream, held.ticket, is_final))
 			continue;
 		held.row.stack = copy_stack(to, &copier, held.row.stack);
 		held.row.labels = copier_labels(&copier, held.row.labels);

@@ -15,7 +15,7 @@ static uint32_t streams_within_trees(struct collector *collector, const struct s
 		if (streams & bit && collector->streams.all[stream].follows_tree &&
 		    !(trees & bit)) {
 			streams &= ~bit;
-			sampler_turn_down(collector->sampler, stream, subject->sample.identity);
+			sampler_reject(collector->sampler, stream, subject->sample.identity);
 		}
 	}
 	return streams;

@@ -204,7 +204,7 @@ struct lookup {
 	bool has_tables, avoids_paths;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
-	struct binary_stretch code;
+	struct binary_address_range code;
 	bool is_stretch;
 };
 
@@ -232,7 +232,7 @@ static void look_up(struct roots *roots, const struct need *need, struct lookup 
 			folders[search.folder_count++] = strsep(&rest, ":");
 	}
 	lookup->is_stretch = !need->checks_call &&
-	                     binary_stretch(binary, &search, lookup->address, &lookup->code);
+	                     binary_address_range(binary, &search, lookup->address, &lookup->code);
 	if (!lookup->is_stretch) {
 		lookup->code.rule = binary_rule(binary, lookup->address);
 		binary_name(binary, &search, lookup->address, &lookup->code.name);

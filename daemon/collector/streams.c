@@ -123,8 +123,8 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, uint3
 		struct stream *stream = &streams->all[index];
 		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
 		struct row row = {time, stack, labels, count_of(sample), weight_in(stream, sample)};
-		if (sample->ticket)
-			holding_add(&stream->holding, sample->ticket, row);
+		if (sample->allocation_id)
+			holding_add(&stream->holding, sample->allocation_id, row);
 		else
 			VECTOR_PUSH(stream->rows, row);
 	}

@@ -21,7 +21,7 @@ static void lower_limit(int resource, rlim_t value)
 		setrlimit(resource, &(struct rlimit){value, value});
 }
 
-/* Left to itself, libdw opens whatever paths the debug data names. */
+/* Unconfined, libdw opens whatever paths the debug data names. */
 static int forbid_system_calls(int answer_fd)
 {
 	static const int allowed[] = {

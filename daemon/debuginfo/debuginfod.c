@@ -20,7 +20,7 @@ struct debuginfod {
 	void (*end)(void *client);
 	char *cache;
 	int64_t cache_size;
-	int trouble;
+	int failure;
 	int lock; /* On the cache, while this process may download into it; or -1. */
 };
 
@@ -40,7 +40,7 @@ static void take_turn(struct debuginfod *server)
 	server->lock = open(server->cache, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	while (flock(server->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
 		if (monotonic_now() > deadline) {
-			server->trouble = -EBUSY;
+			server->failure = -EBUSY;
 			return;
 		}
 		poll(NULL, 0, 10);
@@ -123,19 +123,19 @@ void debuginfod_destroy(struct debuginfod *server)
 
 int debuginfod_open(struct debuginfod *server, const char *build_id)
 {
-	if (server->trouble) {
+	if (server->failure) {
 		AUTO_FREE char *path =
 			format_text("%s/%s/debuginfo", server->cache ?: "", build_id);
-		return server->cache ? open_regular_file(-1, path) : server->trouble;
+		return server->cache ? open_regular_file(-1, path) : server->failure;
 	}
 	/* A length of zero says that the id is in hex. */
 	int fd = server->find(server->client, (const unsigned char *)build_id, 0, NULL);
 	if (fd < 0 && fd != -ENOENT && fd != -EFBIG)
-		server->trouble = fd;
+		server->failure = fd;
 	return fd;
 }
 
-int debuginfod_trouble(const struct debuginfod *server)
+int debuginfod_failure(const struct debuginfod *server)
 {
-	return server->trouble;
+	return server->failure;
 }

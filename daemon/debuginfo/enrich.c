@@ -22,7 +22,7 @@ struct enrichment {
 	const struct places *places;
 	bool with_lines;
 	struct copier copier;
-	struct lacking lacking;
+	struct unresolved unresolved;
 	struct expansion *expansions;
 	VECTOR(uint32_t) new_frames;
 };
@@ -41,13 +41,13 @@ static int by_address(const void *left, const void *right, void *profile)
 
 void profile_add_late_names(struct profile *profile, const struct places *places)
 {
-	AUTO_LACKING struct lacking lacking = lacking_gather(profile, false);
+	AUTO_UNRESOLVED struct unresolved unresolved = unresolved_gather(profile, false);
 	guard_flag faulted = false;
 	GUARD_MAPPINGS(&faulted);
 
-	for (uint32_t id = 0; id < lacking.count; id++) {
-		const struct lacking_module *module = &lacking.modules[id];
-		struct wanted_module wanted = lacking_wanted(&lacking, profile, id);
+	for (uint32_t id = 0; id < unresolved.count; id++) {
+		const struct unresolved_module *module = &unresolved.modules[id];
+		struct wanted_module wanted = unresolved_wanted(&unresolved, profile, id);
 		struct module_files files;
 		struct binary_name name;
 		if (module->frames.count == 0)
@@ -56,9 +56,9 @@ void profile_add_late_names(struct profile *profile, const struct places *places
 		places_search(places, &wanted, &files);
 		size_t count = module_files_identity(&files) ? module->frames.count : 0;
 		for (const uint32_t *frame = module->frames.items; count > 0; count--, frame++)
-			if (module_files_name(&files, path, lacking_address(profile, *frame),
+			if (module_files_name(&files, path, unresolved_address(profile, *frame),
 			                      &name))
-				lacking_set_name(profile, *frame, name.text);
+				unresolved_set_name(profile, *frame, name.text);
 		module_files_deinit(&files);
 	}
 }
@@ -114,8 +114,8 @@ static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
 static void enrich_module(struct enrichment *work, uint32_t module_id)
 {
 	const struct profile *from = work->from;
-	struct lacking_module *pending = &work->lacking.modules[module_id];
-	struct wanted_module wanted = lacking_wanted(&work->lacking, from, module_id);
+	struct unresolved_module *pending = &work->unresolved.modules[module_id];
+	struct wanted_module wanted = unresolved_wanted(&work->unresolved, from, module_id);
 	size_t count = pending->frames.count;
 	AUTO_FREE struct frame *frames = allocate(count, sizeof(*frames));
 	AUTO_BUFFER struct buffer lines = {0};
@@ -133,7 +133,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 		frames[i].module = copier_module(&work->copier, module_id);
 		if (frame_is_unnamed(&frames[i]) &&
 		    module_files_name(&files, wanted.path,
-		                      lacking_address(from, pending->frames.items[i]), &name)) {
+		                      unresolved_address(from, pending->frames.items[i]), &name)) {
 			frames[i].name = profile_add_string(work->copier.to, name.text);
 			frames[i].gap = GAP_NONE;
 		}
@@ -147,7 +147,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 		expand(work, pending->frames.items[i], frames[i], &answer);
 }
 
-/* Where a stack would grow past the limit, inlined frames give way to real ones. */
+/* Where a stack would grow past the limit, inlined frames are dropped first. */
 static uint32_t expand_stack(struct enrichment *work, struct stack stack)
 {
 	uint32_t frames[EMBER_MAX_FRAMES];
@@ -187,17 +187,17 @@ static void note_stalled(struct profile *profile, const char *path)
 	profile_add_note(profile, note);
 }
 
-static void note_trouble(struct profile *profile, const struct places *places, bool ran_out_of_time)
+static void note_failure(struct profile *profile, const struct places *places, bool ran_out_of_time)
 {
 	if (ran_out_of_time)
 		profile_add_note(profile, "reading debug files took too long, and some were left "
 		                          "out: select fewer processes");
-	if (places->server && debuginfod_trouble(places->server) == -EBUSY) {
+	if (places->server && debuginfod_failure(places->server) == -EBUSY) {
 		profile_add_note(profile, STILL_FETCHING);
-	} else if (places->server && debuginfod_trouble(places->server)) {
+	} else if (places->server && debuginfod_failure(places->server)) {
 		AUTO_FREE char *note =
 			format_text("debuginfod failed (%s): check the server's address",
-		                    strerror(-debuginfod_trouble(places->server)));
+		                    strerror(-debuginfod_failure(places->server)));
 		profile_add_note(profile, note);
 	}
 }
@@ -211,19 +211,19 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 		places,
 		with_lines,
 		copier_between(result, profile),
-		lacking_gather(profile, with_lines),
+		unresolved_gather(profile, with_lines),
 		allocate(profile->frames.count, sizeof(*work.expansions)),
 	};
 	int64_t deadline = monotonic_now() + TIME_LIMIT;
-	AUTO_FREE bool *is_stalled = find_stalled_modules(&work.lacking, profile, places);
+	AUTO_FREE bool *is_stalled = find_stalled_modules(&work.unresolved, profile, places);
 	size_t stalled = 0;
 	bool ran_out_of_time = false;
 
-	for (uint32_t id = 0; id < work.lacking.count; id++) {
-		if (!work.lacking.modules[id].frames.count)
+	for (uint32_t id = 0; id < work.unresolved.count; id++) {
+		if (!work.unresolved.modules[id].frames.count)
 			continue;
 		if (is_stalled[id] && stalled++ < MAX_FILES_IN_NOTE)
-			note_stalled(result, lacking_wanted(&work.lacking, profile, id).path);
+			note_stalled(result, unresolved_wanted(&work.unresolved, profile, id).path);
 		else if (monotonic_now() >= deadline)
 			ran_out_of_time = true;
 		else if (!is_stalled[id])
@@ -232,9 +232,9 @@ struct profile *profile_enrich(const struct profile *profile, const struct place
 	copy_rows(&work);
 	for (size_t i = 0; i < profile->totals.count; i++)
 		copier_total(&work.copier, profile->totals.items[i]);
-	note_trouble(result, places, ran_out_of_time);
+	note_failure(result, places, ran_out_of_time);
 	copier_deinit(&work.copier);
-	lacking_deinit(&work.lacking);
+	unresolved_deinit(&work.unresolved);
 	free(work.expansions);
 	free(work.new_frames.items);
 	return result;

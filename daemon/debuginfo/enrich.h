@@ -1,7 +1,11 @@
-/* Names, source lines and inlined frames for a finished profile. It forks, and may take long. */
+/*
+ * Late symbolization: adds names, source lines and inlined frames to a finished profile. They come
+ * from debug files, which are found by build id on this machine or through debuginfod. It forks,
+ * and may take long.
+ */
 #pragma once
 
-#include "debuginfo/lacking.h"
+#include "debuginfo/unresolved.h"
 
 /* Only names, in place, and only from files that the collector may have lacked. */
 void profile_add_late_names(struct profile *profile, const struct places *places);

@@ -1,6 +1,6 @@
 /*
- * Questions about one module at a time, across a socket, to a helper that can read every file.
- * Each has a time limit, so a file that stalls costs only its own answer.
+ * Requests about one module at a time, across a socket, to a helper that can read every file. Each
+ * has a time limit, so a file that stalls delays no other.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ struct lookup_question {
 	size_t address_count;
 };
 
-/* Answers come in the order of the questions. After a failure the socket is of no more use. */
+/* Answers come in the order of the requests. After a failure the socket is of no more use. */
 bool lookup_send(int socket, const struct lookup_question *question, int64_t time_limit);
-bool lookup_receive(int socket, struct buffer *ret); /* Within the last question's time limit. */
+bool lookup_receive(int socket, struct buffer *ret); /* Within the last request's time limit. */
 /* Answers until the socket is closed. */
 void lookup_serve(int socket, const struct places *places);

@@ -42,7 +42,7 @@ static struct cursor find_tag(struct cursor header, enum tag tag)
 		if (be32toh(entry[0]) == tag)
 			return cursor_after(header, be32toh(entry[2]));
 	}
-	cursor_spoil(&header);
+	cursor_fail(&header);
 	return header;
 }
 

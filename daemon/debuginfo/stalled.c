@@ -9,7 +9,7 @@
 #include "base/clock.h"
 #include "binary/elf/guard.h"
 
-#define PATIENCE (5 * SECOND)
+#define SEARCH_TIMEOUT (5 * SECOND)
 /* After this the next search begins, so that many stalled files cost little more than one. */
 #define HEAD_START (50 * MILLISECOND)
 
@@ -47,19 +47,19 @@ static bool take_result(struct trials *trials, int64_t deadline)
 	return true;
 }
 
-bool *find_stalled_modules(const struct lacking *lacking, const struct profile *profile,
+bool *find_stalled_modules(const struct unresolved *unresolved, const struct profile *profile,
                            const struct places *places)
 {
-	bool *is_stalled = allocate(lacking->count, sizeof(bool));
-	AUTO_FREE pid_t *children = allocate(lacking->count, sizeof(pid_t));
+	bool *is_stalled = allocate(unresolved->count, sizeof(bool));
+	AUTO_FREE pid_t *children = allocate(unresolved->count, sizeof(pid_t));
 	struct trials trials = {.children = children};
 
 	if (!places->running || pipe2(trials.done, O_CLOEXEC) < 0)
 		return is_stalled;
-	for (uint32_t id = 0; id < lacking->count; id++) {
-		if (!lacking->modules[id].frames.count)
+	for (uint32_t id = 0; id < unresolved->count; id++) {
+		if (!unresolved->modules[id].frames.count)
 			continue;
-		struct wanted_module wanted = lacking_wanted(lacking, profile, id);
+		struct wanted_module wanted = unresolved_wanted(unresolved, profile, id);
 		int64_t deadline = monotonic_now() + HEAD_START;
 		children[id] = fork();
 		if (children[id] == 0)
@@ -69,11 +69,11 @@ bool *find_stalled_modules(const struct lacking *lacking, const struct profile *
 			continue;
 	}
 	close(trials.done[1]);
-	int64_t deadline = monotonic_now() + PATIENCE;
+	int64_t deadline = monotonic_now() + SEARCH_TIMEOUT;
 	while (trials.pending && take_result(&trials, deadline))
 		continue;
 	close(trials.done[0]);
-	for (uint32_t id = 0; id < lacking->count; id++)
+	for (uint32_t id = 0; id < unresolved->count; id++)
 		is_stalled[id] = children[id] > 0;
 	return is_stalled;
 }

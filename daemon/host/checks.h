@@ -1,4 +1,7 @@
-/* Whether this host lets Ember do its job. Needs no daemon and changes nothing. */
+/*
+ * Checks of the host: whether its kernel, settings and the caller's privileges allow sampling. They
+ * need no daemon and change nothing.
+ */
 #pragma once
 
 #include <jansson.h>

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
-/* Every other one of 8,192 CPUs. */
+/* Enough to list every second one of 8,192 CPUs. */
 #define LONGEST_LIST (20 * KIB)
 
 /* Marks the CPUs of a list such as "0-3,6", and returns one more than the highest. */
@@ -46,7 +46,7 @@ void cpus_online(int list_fd, bool *online, int count)
 
 	list[MAX(size, 0)] = '\0';
 	memset(online, false, count);
-	/* Without sysfs, every CPU is worth a try. */
+	/* Without sysfs, assume that every CPU is online. */
 	if (read_cpu_list(list, online, count) == 0)
 		memset(online, true, count);
 }

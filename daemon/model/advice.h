@@ -9,8 +9,8 @@
 #include "model/gap_reason.h"
 
 /*
- * After the name come the gap reason that it explains better than that gap reason's own remedy
- * does, and whether it is only worth saying for samples that have this gap reason.
+ * After the name come the gap reason whose general remedy this advice replaces, and whether it
+ * applies only to samples with that gap reason.
  */
 /* clang-format off */
 #define ADVICE(X) \
@@ -48,7 +48,10 @@ enum advice {
 /* Not advice: it tells the server which processes can be asked for a map. */
 #define PROCESS_IS_JVM (1U << 30)
 
-/* Nor are these eight bits: the number of the language whose generated code the process runs. */
+/*
+ * Not advice either: eight bits for the number of the language whose generated code the process
+ * runs.
+ */
 #define ADVICE_LANGUAGE_SHIFT 22
 
 static inline uint8_t advice_language(uint32_t advice)

@@ -12,6 +12,6 @@ enum allocator_call {
 
 enum exit_kind {
 	EXIT_BY_RETURN,
-	EXIT_BY_MEMSET, /* A tail call of memset or its kin, which return their first argument. */
+	EXIT_BY_MEMSET, /* A tail call of memset or the like, which return their first argument. */
 	EXIT_BY_INDIRECT_JUMP, /* Only the running program can tell where to. */
 };

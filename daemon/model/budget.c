@@ -12,8 +12,8 @@
 #define COST_PER_CPU (768 * KIB)
 #define TCP_COST (16 * MIB)
 #define LEAST_DIVISIBLE (40 * MIB)
-#define LEAST_SMALL_ROOM (8 * MIB)
-#define MOST_SMALL_ROOMS 6
+#define LEAST_SMALL_SLOT (8 * MIB)
+#define MOST_SMALL_SLOTS 6
 /* At this, no table's share is below its default size. The perf sampler's rings go by CPUs. */
 #define AMPLE_DIVISIBLE (1024 * MIB)
 #define AMPLE_PER_CPU (40 * MIB)
@@ -28,13 +28,13 @@ static_assert(SHARE_RINGS + SHARE_TRIGGER_MAPS + SHARE_FILE_PAGES + SHARE_COLLEC
 
 static struct {
 	size_t ceiling;
-	size_t divisible; /* What the shares are shares of. */
-	size_t large_room, small_room, small_rooms;
+	size_t divisible; /* The memory that is divided into shares. */
+	size_t large_slot, small_slot, small_slots;
 } budget = {0, NO_LIMIT, NO_LIMIT};
 
-static _Thread_local bool uses_small_room;
+static _Thread_local bool uses_small_slot;
 
-/* As store/writer.c sizes them. No share can bind these: they may be from before the ceiling. */
+/* As store/writer.c sizes them. No share can limit these: they may predate the ceiling. */
 static size_t stored_dictionary(struct budget_host host)
 {
 	return MIN(4 * MIB + 512 * KIB * host.cpus, 64 * MIB);
@@ -58,7 +58,7 @@ size_t budget_default(struct budget_host host, size_t memory, size_t cgroup_limi
 	size_t ample = MAX(AMPLE_DIVISIBLE, AMPLE_PER_CPU * host.cpus);
 	size_t most = MOST_DEFAULT_DIVISIBLE + MOST_DEFAULT_PER_CPU * host.cpus;
 	size_t wanted = MIN(MAX(memory / 4, fixed + ample), fixed + most);
-	/* A cgroup also pays for the helpers and the page cache. */
+	/* A cgroup is also charged for the helpers and the page cache. */
 	size_t available = MIN(memory / 2, cgroup_limit / 4 * 3);
 	/* The fixed costs are a worst case, which on many CPUs must not starve every table. */
 	size_t least = MAX(fixed + MIN(available / 3 * 2, ample), budget_least(host));
@@ -77,10 +77,10 @@ static void divide_answers(size_t dictionaries)
 	size_t all = budget_share(SHARE_ANSWERS) + dictionaries;
 	size_t for_small = all / 3;
 
-	budget.small_rooms = MIN(for_small / (LEAST_SMALL_ROOM + dictionaries), MOST_SMALL_ROOMS);
-	if (budget.small_rooms)
-		budget.small_room = for_small / budget.small_rooms - dictionaries;
-	budget.large_room = all - (budget.small_rooms ? for_small : 0) - dictionaries;
+	budget.small_slots = MIN(for_small / (LEAST_SMALL_SLOT + dictionaries), MOST_SMALL_SLOTS);
+	if (budget.small_slots)
+		budget.small_slot = for_small / budget.small_slots - dictionaries;
+	budget.large_slot = all - (budget.small_slots ? for_small : 0) - dictionaries;
 }
 
 void budget_set(struct budget_host host, size_t ceiling)
@@ -111,27 +111,27 @@ size_t budget_limit(enum share share, size_t own_limit)
 	return MIN(budget_share(share), own_limit);
 }
 
-size_t budget_large_room(void)
+size_t budget_large_slot(void)
 {
-	return budget.large_room;
+	return budget.large_slot;
 }
 
-size_t budget_small_rooms(void)
+size_t budget_small_slots(void)
 {
-	return budget.small_rooms;
+	return budget.small_slots;
 }
 
-void budget_use_small_room(bool is_small)
+void budget_use_small_slot(bool is_small)
 {
-	uses_small_room = is_small;
+	uses_small_slot = is_small;
 }
 
-bool budget_room_is_small(void)
+bool budget_slot_is_small(void)
 {
-	return uses_small_room;
+	return uses_small_slot;
 }
 
-size_t budget_answer_room(void)
+size_t budget_answer_slot(void)
 {
-	return uses_small_room ? budget.small_room : budget.large_room;
+	return uses_small_slot ? budget.small_slot : budget.large_slot;
 }

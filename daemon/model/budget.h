@@ -1,6 +1,7 @@
 /*
  * How max_memory is divided. The supervisor sets the ceiling before it forks, and every table that
- * can grow keeps to the smaller of its own limit and its share. Without a ceiling no share binds.
+ * can grow keeps to the smaller of its own limit and its share. Without a ceiling the shares do not
+ * apply.
  */
 #pragma once
 
@@ -51,12 +52,12 @@ size_t budget_share(enum share share);
 size_t budget_limit(enum share share, size_t own_limit); /* The smaller of the two. */
 
 /*
- * Each answer is made in a room of its own. One room is large. While that is taken, answers are
- * made in small ones, and an answer that would lose anything there waits for the large one.
+ * Each query runs in a memory slot of its own. One slot is large. While that is taken, queries run
+ * in small ones, and a query that would have to be downsampled there waits for the large one.
  */
-size_t budget_large_room(void);
-size_t budget_small_rooms(void); /* How many. A low ceiling has none. */
+size_t budget_large_slot(void);
+size_t budget_small_slots(void); /* How many. A low ceiling has none. */
 /* These are for the calling thread. */
-void budget_use_small_room(bool is_small);
-bool budget_room_is_small(void);
-size_t budget_answer_room(void);
+void budget_use_small_slot(bool is_small);
+bool budget_slot_is_small(void);
+size_t budget_answer_slot(void);

@@ -1,5 +1,5 @@
 /*
- * Every reason for which a stack is cut, a frame is unnamed or missing, or a sample is lost. A
+ * A gap reason says why a stack is truncated, a frame is unnamed or missing, or a sample is lost. A
  * frame carries its gap reason, so counters, metrics and doctor's advice are all views of the
  * samples. The numbers are stored in profiles: add new ones, and never reuse or change one.
  */

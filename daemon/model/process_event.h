@@ -15,7 +15,7 @@ enum process_event_kind {
 
 struct file_identity {
 	uint64_t device, inode;
-	uint64_t generation; /* Tells apart the lives of an inode number; 0 if unknown. */
+	uint64_t generation; /* Tells reuses of an inode number apart; 0 if unknown. */
 };
 
 struct process_event {

@@ -1,4 +1,7 @@
-/* What every sampler and trigger yields. The pointers last until the next record is read. */
+/*
+ * A raw sample is a thread's registers, stack bytes and ids at one moment, before unwinding. Every
+ * sampler and trigger yields this one form. The pointers last until the next record is read.
+ */
 #pragma once
 
 #include "model/exact_counts.h"
@@ -31,11 +34,11 @@ struct raw_sample {
 	enum thread_state state;
 	char leaf[LEAF_NAME_SIZE]; /* If it is not empty, a last frame. */
 	struct exact_counts exact; /* With calls, this is no sample: they are `leaf`'s total. */
-	uint64_t
-		ticket; /* If not 0, it counts only if its trigger still honours this at the end. */
+	uint64_t allocation_id; /* If not 0, it counts only if this allocation is still live at the
+	                           end. */
 	uint64_t detail[4]; /* The trigger's own. */
 	struct {
-		bool is_blocked; /* Its state is a first guess, which its frames may better. */
+		bool is_blocked; /* Its state is a first guess, which its frames may correct. */
 		bool is_futex;
 		bool is_waker; /* It makes no row, but ends the stack of the wait with its `wake`.
 		                */

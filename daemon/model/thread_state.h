@@ -1,4 +1,4 @@
-/* Where a thread's time goes. This also compiles for BPF. */
+/* The states that a thread's time is divided into. This also compiles for BPF. */
 #pragma once
 
 enum thread_state {

@@ -66,7 +66,7 @@ struct jump_target {
 	uint64_t address, file_offset, file_size;
 };
 
-/* See process/allocators.h, which lies a layer above the triggers. */
+/* Callbacks into process/allocators.h, which the triggers may not include. */
 struct allocator_finder {
 	bool (*find)(uint32_t tid, struct allocator_search *search, struct allocator_files *ret);
 	void (*follow)(uint32_t tid, const struct jump_target *target,

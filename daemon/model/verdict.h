@@ -1,4 +1,4 @@
-/* One thing that doctor has checked, and how it stands. */
+/* The result of one of doctor's checks. */
 #pragma once
 
 #include <jansson.h>

@@ -23,8 +23,8 @@ static bool is_option(const char *word)
 }
 
 /* The option in `word` that takes a value. Gives that value, or NULL if it is the next word. */
-static const struct option_spec *find_taker(const struct option_use *uses, const char *word,
-                                            const char **value)
+static const struct option_spec *find_option_with_value(const struct option_use *uses,
+                                                        const char *word, const char **value)
 {
 	const struct option_use *use;
 
@@ -52,7 +52,7 @@ static void read_typed(struct completion *completion, const struct option_use *u
 		completion->option = NULL;
 	if (completion->option || !is_option(completion->typed))
 		return;
-	const struct option_spec *spec = find_taker(uses, completion->typed, &value);
+	const struct option_spec *spec = find_option_with_value(uses, completion->typed, &value);
 	if (spec && value) {
 		completion->option = spec;
 		completion->rest = value;
@@ -72,7 +72,7 @@ const char *completion_next_operand(struct completion *completion, const struct 
 		}
 		if (!is_option(word))
 			return word;
-		const struct option_spec *spec = find_taker(uses, word, &value);
+		const struct option_spec *spec = find_option_with_value(uses, word, &value);
 		completion->option = value ? NULL : spec;
 	}
 	read_typed(completion, uses);

@@ -33,7 +33,7 @@ static double get_number(struct cursor *in)
 	if (doubled & 1)
 		cursor_copy(in, &value, sizeof(value));
 	if (!(value >= 0 && value <= LARGEST_NUMBER))
-		cursor_spoil(in);
+		cursor_fail(in);
 	return value;
 }
 
@@ -209,7 +209,7 @@ static void get_info(struct profile *profile, struct cursor *in)
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
 		struct span span = get_span(in);
 		if (span.start < previous_end)
-			cursor_spoil(in);
+			cursor_fail(in);
 		profile_cover(profile, span);
 		previous_end = MAX(span.start, span.end);
 	}
@@ -244,7 +244,7 @@ static void get_rows(struct profile *profile, struct cursor *in)
 		time += (uint64_t)cursor_zigzag(in);
 		row.time = (int64_t)time;
 		if (row.time < 0)
-			cursor_spoil(in);
+			cursor_fail(in);
 		row.stack = cursor_below(in, profile->stacks.count);
 		row.labels = cursor_below(in, profile->label_sets.count);
 		row.count = get_number(in);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "report/read/collapsed.h"
-#include "report/sample_worth.h"
+#include "report/sample_weight.h"
 #include "report/total_change.h"
 
 /* That of 10 kHz, in nanoseconds. Counts that share a smaller factor are just round numbers. */
@@ -88,13 +88,13 @@ static void allow_for_sums(struct comparison *comparison, struct profile *after,
 	if (after->info.type == PROFILE_CPU)
 		return;
 
-	double worth = estimate_sample_worth(comparison, lacks_counts);
-	if (worth == 0)
+	double weight = estimate_sample_weight(comparison, lacks_counts);
+	if (weight == 0)
 		return;
 	AUTO_FREE char *note = format_text(
 		"the values scatter like sums of samples that are each worth about %s, "
 		"and the noise is judged so: --value count takes the counts as they are",
-		format_count(worth).text);
+		format_count(weight).text);
 	profile_add_note(after, note);
 }
 
@@ -195,7 +195,7 @@ struct view comparison_view(const struct comparison *comparison, struct view_sty
 	style.split_kinds = false;
 	struct view view = report_view(&comparison->after, style);
 	view_add_before(&view, before->profile, &before->measure, comparison->scale);
-	apply_sample_worth(comparison, &view);
+	apply_sample_weight(comparison, &view);
 	return view;
 }
 

@@ -103,10 +103,10 @@ struct short_text measure_words(const struct measure *measure, double value)
 	return out;
 }
 
-double round_keeping_total(double value, double *owed)
+double round_keeping_total(double value, double *carry)
 {
-	double whole = fmax(floor(value + *owed + 0.5), 0);
+	double whole = fmax(floor(value + *carry + 0.5), 0);
 
-	*owed += value - whole;
+	*carry += value - whole;
 	return whole;
 }

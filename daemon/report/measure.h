@@ -38,8 +38,8 @@ struct short_text format_decimal(double value);
 /* For arrays of millions, where printf would take most of the time. Returns the end. */
 char *put_digits(char *out, uint64_t number);
 
-/* Rounds a series of numbers so that their sum is kept. `owed` starts at 0. */
-double round_keeping_total(double value, double *owed);
+/* Rounds a series of numbers so that their sum is kept. `carry` starts at 0. */
+double round_keeping_total(double value, double *carry);
 
 static inline double percent(double part, double whole)
 {

@@ -1,4 +1,7 @@
-/* What the writers are given. There is one file for each, and format.c lists them. */
+/*
+ * A report is a profile after filtering, with the unit and the options that it is shown in. A
+ * writer prints it in one format. Each writer is a file in write/, listed in format.c.
+ */
 #pragma once
 
 #include "report/view.h"
@@ -34,7 +37,7 @@ struct comparison {
 	enum normalization normalization; /* Never NORMALIZE_AUTO. */
 	double scale; /* Brings the values of `before` to the scale of `after`. */
 	double rate_scale; /* The part of `scale` that only evens out the sampling rates. */
-	double least_worth[2]; /* Of one sample, before and after, where the counts do not tell. */
+	double least_weight[2]; /* Of one sample, before and after, where the counts do not tell. */
 };
 
 struct view comparison_view(const struct comparison *comparison, struct view_style style);

@@ -146,19 +146,19 @@ json_t *threads_states(const struct profile *profile)
 	return describe_capture(profile, "threads", list);
 }
 
-struct sighting {
+struct thread_row {
 	uint32_t pid, state, stack, tid;
 	const struct labels *labels;
 };
 
-static int by_place(const struct sighting *one, const struct sighting *other)
+static int by_place(const struct thread_row *one, const struct thread_row *other)
 {
 	return COMPARE(one->pid, other->pid) ?: COMPARE(one->state, other->state) ?: COMPARE(one->stack, other->stack);
 }
 
 static int by_place_and_tid(const void *left, const void *right)
 {
-	const struct sighting *one = left, *other = right;
+	const struct thread_row *one = left, *other = right;
 
 	return by_place(one, other) ?: COMPARE(one->tid, other->tid);
 }
@@ -175,7 +175,7 @@ static uint32_t id_by_names(struct intern *names, const struct profile *profile,
 }
 
 static json_t *describe_place(const struct profile *profile, const struct intern *names,
-                              const struct sighting *first)
+                              const struct thread_row *first)
 {
 	const uint32_t *name_ids = intern_key(names, first->stack);
 	json_t *frames = json_array();
@@ -188,8 +188,8 @@ static json_t *describe_place(const struct profile *profile, const struct intern
 
 json_t *threads_stacks(const struct profile *profile)
 {
-	AUTO_FREE struct sighting *sightings =
-		allocate(profile->rows.count + 1, sizeof(*sightings));
+	AUTO_FREE struct thread_row *thread_rows =
+		allocate(profile->rows.count + 1, sizeof(*thread_rows));
 	struct intern names = {0};
 	json_t *list = json_array();
 	json_t *place = NULL;
@@ -199,19 +199,19 @@ json_t *threads_stacks(const struct profile *profile)
 		const struct row *row = &profile->rows.items[i];
 		const struct labels *labels = profile_labels(profile, row->labels);
 		if (labels->value[LABEL_TID])
-			sightings[count++] = (struct sighting){
+			thread_rows[count++] = (struct thread_row){
 				labels->value[LABEL_PID], state_of(profile, labels),
 				id_by_names(&names, profile, profile_stack(profile, row->stack)),
 				labels->value[LABEL_TID], labels};
 	}
-	sort_array(sightings, count, sizeof(*sightings), by_place_and_tid);
+	sort_array(thread_rows, count, sizeof(*thread_rows), by_place_and_tid);
 	for (size_t i = 0; i < count; i++) {
-		if (i == 0 || by_place(&sightings[i - 1], &sightings[i]) != 0) {
-			place = describe_place(profile, &names, &sightings[i]);
+		if (i == 0 || by_place(&thread_rows[i - 1], &thread_rows[i]) != 0) {
+			place = describe_place(profile, &names, &thread_rows[i]);
 			json_array_append_new(list, place);
 		}
 		json_array_append_new(json_object_get(place, "threads"),
-		                      describe_thread(profile, sightings[i].labels));
+		                      describe_thread(profile, thread_rows[i].labels));
 	}
 	intern_deinit(&names);
 	return describe_capture(profile, "stacks", list);

@@ -20,7 +20,9 @@ static const char *const annotations[FRAME_KIND_COUNT] = {
 	[FRAME_INLINED] = "_[i]",
 };
 
-/* One profile on its way into a view. Ids in the view are held plus one, and 0 until needed. */
+/*
+ * The state of adding one profile to a view. Ids in the view are held plus one, and 0 until needed.
+ */
 struct intake {
 	struct view *view;
 	const struct profile *profile;
@@ -200,7 +202,7 @@ static void add_side(struct view *view, const struct profile *profile,
 		double value = measure_row(measure, row) * scale;
 		if (value <= 0)
 			continue;
-		/* That of a Poisson count of samples, each worth an equal part of the value. */
+		/* That of a Poisson count of samples, each an equal part of the value. */
 		double variance = value * value / samples_taken(&profile->info, row);
 		add_row(&intake, row,
 		        is_before ? &(struct amount){.before = value, .before_variance = variance}

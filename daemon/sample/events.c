@@ -15,7 +15,7 @@
 
 #define SMALLEST_SAMPLE_RING (128 * KIB)
 #define MANY_CPUS 16
-#define REVIVAL_INTERVAL (5 * SECOND)
+#define REOPEN_INTERVAL (5 * SECOND)
 
 struct event {
 	int fd;
@@ -33,7 +33,7 @@ struct events {
 	int program_fd, trigger_fd, online_fd;
 	uint64_t periods[TIMER_COUNT];
 	struct timer_turns turns[TIMER_COUNT];
-	int64_t next_revival;
+	int64_t next_reopen;
 	int possible, online;
 	struct cpu cpus[];
 };
@@ -68,7 +68,9 @@ static int open_with_ring(struct events *events, struct perf_request request, en
 	while (events->program_fd < 0 && size > MAX(share, smallest))
 		size /= 2;
 	for (; size >= smallest; size /= 2) {
-		/* Without BPF, only a prompt look at each sample catches short processes alive. */
+		/*
+		 * Without BPF, each sample has to be read at once, or short processes exit first.
+		 */
 		request.wakeup_bytes =
 			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 4;
 		AUTO_CLOSE int fd = perf_open(&request);
@@ -282,7 +284,7 @@ void events_set_trigger_program(struct events *events, int program_fd)
 	events->trigger_fd = program_fd;
 }
 
-/* A CPU that went offline and came back between two looks leaves its events stopped for good. */
+/* A CPU that went offline and came back between two checks leaves its events stopped for good. */
 static bool has_stopped(struct cpu *cpu)
 {
 	struct {
@@ -299,15 +301,15 @@ static bool has_stopped(struct cpu *cpu)
 bool events_follow_hotplug(struct events *events, int64_t now)
 {
 	AUTO_FREE bool *online = allocate(events->possible, sizeof(*online));
-	bool revive = now >= events->next_revival;
+	bool reopen_stopped = now >= events->next_reopen;
 	bool opened = false;
 
-	if (revive)
-		events->next_revival = now + REVIVAL_INTERVAL;
+	if (reopen_stopped)
+		events->next_reopen = now + REOPEN_INTERVAL;
 	cpus_online(events->online_fd, online, events->possible);
 	for (int cpu = 0; cpu < events->possible; cpu++) {
 		if (is_open(events, cpu) &&
-		    (!online[cpu] || (revive && has_stopped(&events->cpus[cpu]))))
+		    (!online[cpu] || (reopen_stopped && has_stopped(&events->cpus[cpu]))))
 			close_cpu(events, cpu);
 		if (online[cpu] && !is_open(events, cpu) && open_cpu(events, cpu) == 0) {
 			log_info("CPU %d is online and is now sampled", cpu);

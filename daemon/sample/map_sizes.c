@@ -8,9 +8,9 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "model/budget.h"
-#include "sample/bpf/ledger_types.h"
+#include "sample/bpf/counter_types.h"
 
-/* The kernel's bucket, and its head on each entry. */
+/* The kernel's bucket, and its header on each entry. */
 #define ENTRY_OVERHEAD 80
 
 static size_t size_when_full(const struct bpf_map *map)
@@ -31,9 +31,8 @@ void map_sizes_fit(struct bpf_object *object, size_t triggers)
 		bpf_object__for_each_map(map, object)
 		{
 			total += size_when_full(map);
-			/* A ledger's overflow must stay whole, since it is what keeps the totals.
-			 */
-			if (bpf_map__max_entries(map) > LEDGER_OVERFLOW_ENTRIES &&
+			/* The counters' overflow map keeps the totals, so it never shrinks. */
+			if (bpf_map__max_entries(map) > COUNTER_OVERFLOW_ENTRIES &&
 			    size_when_full(map) > (largest ? size_when_full(largest) : 0))
 				largest = map;
 		}

@@ -18,7 +18,7 @@ EMBED_BPF(cpu);
 /* A quarter of a second of typical samples. */
 #define RING_BYTES_PER_HERTZ (4 * KIB)
 /* Each drain starts with cold caches, so a small host's ring holds two seconds, up to this. */
-#define ROOMY_RING (2 * MIB)
+#define PREFERRED_RING (2 * MIB)
 /* How far pressure may grow a ring past what its rate calls for. */
 #define MOST_EXTRA_GROWTH 8
 #define SHRINK_DELAY (10 * SECOND)
@@ -162,12 +162,12 @@ static size_t size_for(uint64_t samples_per_second)
 	size_t size = SMALLEST_RING;
 
 	while (size < largest_ring() &&
-	       size < MAX(quarter_second, MIN(8 * quarter_second, ROOMY_RING)))
+	       size < MAX(quarter_second, MIN(8 * quarter_second, PREFERRED_RING)))
 		size *= 2;
 	return size;
 }
 
-/* If a swap fails the old ring serves on, and any loss is counted. */
+/* If a swap fails the old ring stays in use, and any loss is counted. */
 void program_grow_ring(struct program *program, uint64_t samples_per_second)
 {
 	size_t size = size_for(samples_per_second);

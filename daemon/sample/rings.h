@@ -22,5 +22,5 @@ size_t rings_memory(const struct rings *rings);
 
 typedef void (*record_handler)(void *context, const struct ring *ring, struct cursor record);
 
-/* Hands over every sample up to `horizon`, each after the process events that came before it. */
+/* Delivers every sample up to `horizon`, each after the process events that came before it. */
 void rings_drain(struct rings *rings, int64_t horizon, record_handler handle, void *context);

@@ -172,14 +172,14 @@ int sampler_load_trigger(struct sampler *sampler, int stream, const struct strea
 	return triggers_start(&sampler->triggers, sampler->program, stream, request, error);
 }
 
-void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_outlet *outlet)
+void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	triggers_begin(&sampler->triggers, stream, outlet);
+	triggers_begin(&sampler->triggers, stream, sink);
 }
 
-void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_outlet *outlet)
+void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	triggers_flush(&sampler->triggers, stream, outlet);
+	triggers_flush(&sampler->triggers, stream, sink);
 }
 
 void sampler_unload_trigger(struct sampler *sampler, int stream)
@@ -187,12 +187,13 @@ void sampler_unload_trigger(struct sampler *sampler, int stream)
 	triggers_stop(&sampler->triggers, stream);
 }
 
-bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket, bool is_final)
+bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,
+                     bool is_final)
 {
 	const struct trigger *trigger = sampler->triggers.by_stream[stream];
 
-	return trigger && trigger->kind->honours &&
-	       trigger->kind->honours(trigger, ticket, is_final);
+	return trigger && trigger->kind->is_live &&
+	       trigger->kind->is_live(trigger, allocation_id, is_final);
 }
 
 static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)
@@ -255,12 +256,12 @@ void sampler_stop_stream(struct sampler *sampler, int stream)
 	tune_wall_timer(sampler, &ignored);
 }
 
-void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity)
+void sampler_reject(struct sampler *sampler, int stream, uint64_t identity)
 {
-	uint64_t key = verdict_key(sampler->control, stream, identity);
+	uint64_t key = rejection_key(sampler->control, stream, identity);
 
 	if (identity)
-		sampler->control->turned_down[key % FILTER_SLOTS] = key;
+		sampler->control->rejected[key % FILTER_SLOTS] = key;
 }
 
 void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version)

@@ -1,4 +1,8 @@
-/* Samples every CPU for the history and for captures. One thread at a time may use it. */
+/*
+ * The sampler turns perf events and BPF programs into raw samples and process events, in time
+ * order. Each consumer is a stream: stream 0 is the history, and each capture has another. One
+ * thread at a time may use the sampler.
+ */
 #pragma once
 
 #include "base/error.h"
@@ -48,9 +52,9 @@ struct stream_request {
 };
 
 /* Where a trigger's pending samples go, besides the ring. */
-struct trigger_outlet {
+struct trigger_sink {
 	void (*sample)(void *context, struct raw_sample *sample); /* It sets the time. */
-	void (*catch_up)(void *context); /* Returns once all that was emitted has been tallied. */
+	void (*catch_up)(void *context); /* Returns once all that was emitted has been counted. */
 	void (*note)(void *context, const char *text); /* For the user. */
 	void *context;
 };
@@ -65,17 +69,16 @@ uint64_t sampler_default_period(enum profile_type type);
  */
 int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
                          struct error *error);
-void sampler_begin_trigger(struct sampler *sampler, int stream,
-                           const struct trigger_outlet *outlet);
-void sampler_flush_trigger(struct sampler *sampler, int stream,
-                           const struct trigger_outlet *outlet);
+void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink);
+void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink);
 void sampler_unload_trigger(struct sampler *sampler, int stream);
 
 /*
- * Whether a sample's ticket is still good, or unless `is_final`, may yet become so. Not while the
- * stream's trigger is being unloaded.
+ * Whether a sampled allocation is live, or unless `is_final`, is still being made. Do not call it
+ * while the stream's trigger is being unloaded.
  */
-bool sampler_honours(const struct sampler *sampler, int stream, uint64_t ticket, bool is_final);
+bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,
+                     bool is_final);
 
 /* CPU captures share one timer, which runs at the highest of their rates. */
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
@@ -83,8 +86,8 @@ int sampler_start_stream(struct sampler *sampler, int stream, const struct strea
 /* Brings the end forward. What is pending can still be flushed. */
 void sampler_end_stream(struct sampler *sampler, int stream, int64_t end);
 void sampler_stop_stream(struct sampler *sampler, int stream);
-/* Spares the stream further samples of a thread, until that thread's identity changes. */
-void sampler_turn_down(struct sampler *sampler, int stream, uint64_t identity);
+/* Rejects further samples of a thread for this stream, until its identity changes. */
+void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
 
 /* From now on, samples of this executable (see struct raw_sample) carry its Python frames. */
 void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version);

@@ -8,8 +8,8 @@
 #include "analysis/findings.h"
 #include "base/clock.h"
 #include "base/text.h"
-#include "debuginfo/lacking.h"
 #include "debuginfo/lookup.h"
+#include "debuginfo/unresolved.h"
 #include "server/helper.h"
 
 #define MOST_MEMORY (2 * MIB)
@@ -41,7 +41,7 @@ struct late_names {
 struct session {
 	struct late_names *names;
 	struct profile *profile;
-	struct lacking lacking;
+	struct unresolved unresolved;
 	int socket;
 	int failures;
 	struct buffer reply;
@@ -116,7 +116,7 @@ static void note_slow_files(struct session *session, uint32_t module)
 	AUTO_FREE char *note = format_text(
 		"the files of %s are slow or damaged, so debug files for it are not looked for: "
 		"check the file system that holds it, and ask again in a few minutes",
-		lacking_wanted(&session->lacking, session->profile, module).path);
+		unresolved_wanted(&session->unresolved, session->profile, module).path);
 
 	profile_add_note(session->profile, note);
 }
@@ -124,12 +124,12 @@ static void note_slow_files(struct session *session, uint32_t module)
 /* Lists the modules that have unnamed frames, but for those that have lately failed. */
 static struct session begin_session(struct late_names *names, struct profile *profile)
 {
-	struct session session = {names, profile, lacking_gather(profile, false), -1};
+	struct session session = {names, profile, unresolved_gather(profile, false), -1};
 
-	for (uint32_t id = 0; id < session.lacking.count; id++) {
-		if (session.lacking.modules[id].frames.count == 0)
+	for (uint32_t id = 0; id < session.unresolved.count; id++) {
+		if (session.unresolved.modules[id].frames.count == 0)
 			continue;
-		if (is_paused(names, lacking_wanted(&session.lacking, profile, id).build_id))
+		if (is_paused(names, unresolved_wanted(&session.unresolved, profile, id).build_id))
 			note_slow_files(&session, id);
 		else
 			VECTOR_PUSH(session.modules, id);
@@ -145,7 +145,7 @@ static int64_t time_limit(enum lookup_kind kind)
 /* A failure shows when the answer is read. */
 static void send_question(struct session *session, uint32_t module, struct lookup_question question)
 {
-	question.module = lacking_wanted(&session->lacking, session->profile, module);
+	question.module = unresolved_wanted(&session->unresolved, session->profile, module);
 	if (!lookup_send(session->socket, &question, time_limit(question.kind)))
 		shutdown(session->socket, SHUT_WR);
 }
@@ -166,7 +166,7 @@ static struct cursor receive_answer(struct session *session, uint32_t module, en
 	close(take_fd(&session->socket));
 	session->failures++;
 	pause_module(session->names,
-	             lacking_wanted(&session->lacking, session->profile, module).build_id);
+	             unresolved_wanted(&session->unresolved, session->profile, module).build_id);
 	note_slow_files(session, module);
 	return cursor_over("", 0);
 }
@@ -199,13 +199,13 @@ static void find_files(struct session *session, uint64_t *ret_identities)
 static void end_session(struct session *session)
 {
 	close_scoped(&session->socket);
-	lacking_deinit(&session->lacking);
+	unresolved_deinit(&session->unresolved);
 	buffer_deinit(&session->reply);
 	free(session->modules.items);
 }
 
 /* Names those that these files have been asked about before, and keeps the rest in the list. */
-static void recall(struct session *session, struct lacking_module *module, uint64_t files)
+static void recall(struct session *session, struct unresolved_module *module, uint64_t files)
 {
 	struct late_names *names = session->names;
 	size_t kept = 0;
@@ -213,13 +213,13 @@ static void recall(struct session *session, struct lacking_module *module, uint6
 	pthread_mutex_lock(&names->lock);
 	for (size_t i = 0; i < module->frames.count; i++) {
 		uint32_t frame = module->frames.items[i];
-		struct name_key key = {files, lacking_address(session->profile, frame)};
+		struct name_key key = {files, unresolved_address(session->profile, frame)};
 		uint32_t id = intern_find(&names->keys, &key, sizeof(key));
 		if (id == INTERN_ABSENT)
 			module->frames.items[kept++] = frame;
 		else
-			lacking_set_name(session->profile, frame,
-			                 intern_key(&names->texts, names->text_ids.items[id]));
+			unresolved_set_name(session->profile, frame,
+			                    intern_key(&names->texts, names->text_ids.items[id]));
 	}
 	pthread_mutex_unlock(&names->lock);
 	module->frames.count = kept;
@@ -237,7 +237,7 @@ static void remember(struct late_names *names, struct name_key key, const char *
 
 static void name_module(struct session *session, uint32_t id, uint64_t files)
 {
-	struct lacking_module *module = &session->lacking.modules[id];
+	struct unresolved_module *module = &session->unresolved.modules[id];
 
 	recall(session, module, files);
 	size_t count = module->frames.count;
@@ -246,14 +246,14 @@ static void name_module(struct session *session, uint32_t id, uint64_t files)
 
 	AUTO_FREE uint64_t *addresses = allocate(count, sizeof(*addresses));
 	for (size_t i = 0; i < count; i++)
-		addresses[i] = lacking_address(session->profile, module->frames.items[i]);
+		addresses[i] = unresolved_address(session->profile, module->frames.items[i]);
 	struct cursor answer = ask(session, id,
 	                           (struct lookup_question){LOOKUP_NAMES, .addresses = addresses,
 	                                                    .address_count = count});
 	files = cursor_varint(&answer);
 	for (size_t i = 0; i < count && answer.left; i++) {
 		const char *name = cursor_text(&answer);
-		lacking_set_name(session->profile, module->frames.items[i], name);
+		unresolved_set_name(session->profile, module->frames.items[i], name);
 		remember(session->names, (struct name_key){files, addresses[i]}, name);
 	}
 }
@@ -272,7 +272,8 @@ void late_names_add(struct late_names *names, struct profile *profile)
 
 static void add_package(struct session *session, uint32_t module, json_t *findings)
 {
-	struct wanted_module wanted = lacking_wanted(&session->lacking, session->profile, module);
+	struct wanted_module wanted =
+		unresolved_wanted(&session->unresolved, session->profile, module);
 	json_t *finding = findings_wanting_debug_file(findings, wanted.path, wanted.build_id);
 
 	if (!finding)

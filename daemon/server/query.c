@@ -29,7 +29,7 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 /* The history had to leave something out, which the large room may hold. */
 static bool was_cramped(const struct exchange *exchange, const struct profile *profile)
 {
-	return budget_room_is_small() && exchange->state->route->needs_history && profile &&
+	return budget_slot_is_small() && exchange->state->route->needs_history && profile &&
 	       profile_was_coarsened(profile);
 }
 
@@ -38,10 +38,10 @@ int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row
 {
 	if (was_cramped(exchange, profile))
 		return fail(error, -E2BIG, "the answer needs the large room");
-	if (size_to_fit(profile, by_row) > budget_answer_room() / 4 / ways)
+	if (size_to_fit(profile, by_row) > budget_answer_slot() / 4 / ways)
 		allowance_enlarge_room();
 
-	size_t most = budget_answer_room() / 4 / ways;
+	size_t most = budget_answer_slot() / 4 / ways;
 	for (size_t size; (size = size_to_fit(profile, by_row)) > most;)
 		if (!profile_coarsen(profile, 0.9 * most / size))
 			break;
@@ -160,7 +160,7 @@ static int answer_if_wanted(struct exchange *exchange)
 	if (state->must_be_small)
 		reply->limit = REPLY_PART_SIZE;
 	else if (!reply_can_use_chunks(reply))
-		reply->limit = MIN(budget_answer_room() / 4, MAX_KEPT_BODY);
+		reply->limit = MIN(budget_answer_slot() / 4, MAX_KEPT_BODY);
 	return write_answer_in_any_room(exchange);
 }
 

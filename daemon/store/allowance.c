@@ -61,19 +61,19 @@ void allowance_enter_room(void)
 	pthread_mutex_lock(&lock);
 	for (uint64_t turn = rooms.arrivals++;
 	     turn > rooms.admitted ||
-	     (!large_room_is_free() && rooms.small_in_use == budget_small_rooms());)
+	     (!large_room_is_free() && rooms.small_in_use == budget_small_slots());)
 		pthread_cond_wait(&vacated, &lock);
 	rooms.admitted++;
 	is_in_large_room = large_room_is_free();
 	rooms.large_arrivals += is_in_large_room;
 	rooms.small_in_use += !is_in_large_room;
-	budget_use_small_room(!is_in_large_room);
+	budget_use_small_slot(!is_in_large_room);
 	unlock_and_wake();
 }
 
 bool allowance_enlarge_room(void)
 {
-	if (!budget_room_is_small())
+	if (!budget_slot_is_small())
 		return false;
 	pthread_mutex_lock(&lock);
 	for (uint64_t turn = rooms.large_arrivals++; turn > rooms.large_departures;)
@@ -81,7 +81,7 @@ bool allowance_enlarge_room(void)
 	rooms.small_in_use--;
 	unlock_and_wake();
 	is_in_large_room = true;
-	budget_use_small_room(false);
+	budget_use_small_slot(false);
 	return true;
 }
 
@@ -99,14 +99,14 @@ int allowance_query(struct history *history, const struct history_query *query,
 
 void allowance_leave_room(void)
 {
-	if (!is_in_large_room && !budget_room_is_small())
+	if (!is_in_large_room && !budget_slot_is_small())
 		return;
 	pthread_mutex_lock(&lock);
 	rooms.large_departures += is_in_large_room;
 	rooms.small_in_use -= !is_in_large_room;
 	unlock_and_wake();
 	is_in_large_room = false;
-	budget_use_small_room(false);
+	budget_use_small_slot(false);
 }
 
 static bool readers_lag(const struct allowance *allowance)

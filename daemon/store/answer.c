@@ -222,7 +222,7 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	if (!is_over(answer, answer->query.max_bytes))
 		return 0;
 	/* In a small room the caller asks again, once it has the large one. */
-	if (answer->query.keep_times || budget_room_is_small())
+	if (answer->query.keep_times || budget_slot_is_small())
 		return fail(error, -E2BIG,
 		            "the range has too many samples to give each with its time: ask for a "
 		            "shorter range or fewer processes, or for a format that sums, like "

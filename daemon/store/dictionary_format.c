@@ -41,7 +41,7 @@ static inline uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bou
 	uint64_t id = code ? code - 1 : *highest + 1;
 
 	if (id >= bound) {
-		cursor_spoil(in);
+		cursor_fail(in);
 		return 0;
 	}
 	*highest = MAX(*highest, id);
@@ -246,7 +246,7 @@ static void get_nodes(struct dictionary *dictionary, const struct id_range *rang
 		                                 ranges[TABLE_NODES].end - nodes->count);
 		uint64_t parent = column_split(&in[COLUMN_CHAIN_PARENT]);
 		if (parent >= nodes->count || length > frames.left) {
-			cursor_spoil(&frames);
+			cursor_fail(&frames);
 			break;
 		}
 		size_t id = nodes->count;
@@ -288,7 +288,7 @@ static void get_sites(struct dictionary *dictionary, const struct id_range *rang
 		}
 		if (site_labels(site) >= dictionary->names->label_sets.count ||
 		    site.second >= dictionary->nodes.count)
-			cursor_spoil(&in[COLUMN_SITE_LABELS]);
+			cursor_fail(&in[COLUMN_SITE_LABELS]);
 		if (in[COLUMN_SITE_LABELS].overrun)
 			return;
 		if (site.second >= next)

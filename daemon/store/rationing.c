@@ -7,7 +7,7 @@
 void answer_ration(struct answer *answer)
 {
 	/* A summed answer may pass its ceiling twice over, and is then copied to be thinned. */
-	size_t most = budget_answer_room() / (answer->query.keep_times ? 4 : 8);
+	size_t most = budget_answer_slot() / (answer->query.keep_times ? 4 : 8);
 
 	answer->is_rationed = budget_ceiling() && most < 4 * answer->query.max_bytes;
 	answer->query.max_bytes = MIN(answer->query.max_bytes, most);

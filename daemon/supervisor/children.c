@@ -44,7 +44,7 @@ static _Noreturn void exit_with(int status, const struct error *error)
 	_exit(status < 0 ? EXIT_FAILED : status);
 }
 
-/* Goes as far as it is allowed to, and tells whether that was far enough. */
+/* Raises the limit as far as is allowed, and tells whether that is enough. */
 static bool raise_limit(int resource, rlim_t wanted)
 {
 	struct rlimit limit;

@@ -16,7 +16,7 @@
 #define FIRST_PRIVATE_ID 2100000000
 #define PRIVATE_IDS 1000
 
-/* Other services run as nobody, and could read the history. An id without a name is no one's. */
+/* Other services run as nobody, and could read the history. An id without a name is unused. */
 static int find_private_account(struct account *ret, struct error *error)
 {
 	for (uid_t id = FIRST_PRIVATE_ID; id < FIRST_PRIVATE_ID + PRIVATE_IDS; id++) {
@@ -110,7 +110,7 @@ static int set_identity(const struct confinement *confinement, struct error *err
 	uint64_t kept = confinement->capabilities & capabilities_held();
 	AUTO(cap_free) cap_t wanted = cap_init();
 
-	/* These two take CAP_SETPCAP. Without exec, the bounding set is only a second fence. */
+	/* These two take CAP_SETPCAP. Without exec, the bounding set is only defence in depth. */
 	for (cap_value_t number = 0; number < cap_max_bits(); number++) {
 		if (kept & CAPABILITY(number)) {
 			cap_set_flag(wanted, CAP_PERMITTED, 1, &number, CAP_SET);

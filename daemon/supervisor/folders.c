@@ -13,7 +13,7 @@
 #include "server/helper.h"
 
 /* The server of a daemon that was just killed needs a moment to save and go. */
-#define LOCK_PATIENCE (2 * SECOND)
+#define LOCK_TIMEOUT (2 * SECOND)
 /* More than the folders in a cache are nested. */
 #define CACHE_LEVELS 4
 
@@ -34,9 +34,9 @@ int folder_create(const char *path, const char *option, struct error *error)
 	return 0;
 }
 
-static int lock(int folder, const char *data_dir, int64_t patience, struct error *error)
+static int lock(int folder, const char *data_dir, int64_t timeout, struct error *error)
 {
-	int64_t deadline = monotonic_now() + patience;
+	int64_t deadline = monotonic_now() + timeout;
 
 	while (flock(folder, LOCK_EX | LOCK_NB) < 0) {
 		if (errno != EWOULDBLOCK)
@@ -60,7 +60,7 @@ static int give(int fd, const struct account *owner)
 
 /*
  * The user may have changed since the last run. The old one is locked out first, and links that it
- * left lead nowhere. A folder changes hands last, so that an interrupted run is taken up again.
+ * left lead nowhere. A folder's owner changes last, so that an interrupted run is taken up again.
  */
 static int give_with_contents(int folder, const struct account *owner, int levels)
 {
@@ -90,7 +90,7 @@ static int give_with_contents(int folder, const struct account *owner, int level
 	return changes_hands ? give(folder, owner) : 0;
 }
 
-static int open_history(const char *data_dir, const struct account *owner, int64_t patience,
+static int open_history(const char *data_dir, const struct account *owner, int64_t timeout,
                         struct error *error)
 {
 	AUTO_FREE char *path = format_text("%s/history", data_dir);
@@ -105,7 +105,7 @@ static int open_history(const char *data_dir, const struct account *owner, int64
 			"cannot open %s as a folder (%s): run emberd with sudo, or give another "
 			"--data-dir",
 			path, strerror(errno));
-	TRY(lock(folder, data_dir, patience, error));
+	TRY(lock(folder, data_dir, timeout, error));
 	if (give_with_contents(folder, owner, 0) < 0)
 		return fail(error, -EIO,
 		            "cannot give %s to user %u (%s): grant CAP_CHOWN, or give another "
@@ -116,7 +116,7 @@ static int open_history(const char *data_dir, const struct account *owner, int64
 
 int history_folder_open(const char *data_dir, const struct account *owner, struct error *error)
 {
-	return open_history(data_dir, owner, LOCK_PATIENCE, error);
+	return open_history(data_dir, owner, LOCK_TIMEOUT, error);
 }
 
 void history_folder_send(int socket, const char *data_dir, const struct account *owner)

@@ -11,7 +11,7 @@
 
 /* What a helper starts with. It has no other descriptor but stderr. */
 struct helper_call {
-	int socket; /* To the server, whose words it must not trust. */
+	int socket; /* To the server, whose messages it must not trust. */
 	pid_t pid; /* As the server asked: not negative, and otherwise unchecked. */
 	const void *settings;
 };

@@ -5,5 +5,5 @@
 
 /* Does nothing unless a service manager listens. */
 void notify_service_manager(const char *state);
-/* How often to show life; 0 if nobody watches. */
+/* How often to ping the watchdog; 0 if there is none. */
 int64_t watchdog_interval(void);

@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "model/uprobe.h"
 
-/* A grant lapses even if its withdrawal never comes. This allows for the capture's start. */
+/* A grant expires even if it is never withdrawn. This allows for the capture's start. */
 #define SLACK (5 * MINUTE)
 #define MAX_GENERATIONS 256
 #define MAX_REMEMBERED 4096
@@ -100,8 +100,9 @@ static bool shares_cgroups(const struct probe_grant *grant, uint32_t pid)
 }
 
 /*
- * The kernel forgets whose child an orphan was, and a daemon is one within a millisecond. What is
- * left to go by is that it is in the command's cgroups, where its new parent did not start it.
+ * The kernel does not record an orphan's first parent, and a daemon is orphaned within a
+ * millisecond. So accept a process that is in the command's cgroups if its new parent is init or is
+ * outside them.
  */
 static bool is_orphan(const struct probe_grant *grant, const struct process_facts *process)
 {

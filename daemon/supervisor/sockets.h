@@ -1,4 +1,4 @@
-/* The listening sockets, which are opened while there is still the right to. */
+/* The listening sockets, which are opened before privileges are dropped. */
 #pragma once
 
 #include <stdbool.h>

@@ -23,8 +23,8 @@
 #include "supervisor/sockets.h"
 #include "supervisor/uprobes.h"
 
-#define STOP_PATIENCE (45 * SECOND)
-#define EXIT_PATIENCE (1500 * MILLISECOND)
+#define STOP_TIMEOUT (45 * SECOND)
+#define EXIT_TIMEOUT (1500 * MILLISECOND)
 #define NEVER INT64_MAX
 
 struct supervisor {
@@ -125,8 +125,7 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	TRY(supervisor->collector = collector_start(&config->collector, account, sockets, error));
 	TRY(supervisor->server =
 	            server_start(&start, account, history_fd, supervisor->collector, error));
-	/* The feed stays open here, or a failed server's message would have the collector's echo.
-	 */
+	/* Keep this socket open, or the collector logs a second error when the server dies. */
 	close(start.control_fd);
 	close(start.local_fd);
 	for (size_t i = 0; i < start.tcp_count; i++)
@@ -140,7 +139,7 @@ static void stop(struct supervisor *supervisor)
 	if (supervisor->is_stopping)
 		return;
 	supervisor->is_stopping = true;
-	supervisor->stop_deadline = monotonic_now() + STOP_PATIENCE;
+	supervisor->stop_deadline = monotonic_now() + STOP_TIMEOUT;
 	supervisor->next_ping = NEVER;
 	notify_service_manager("STOPPING=1");
 	shutdown(supervisor->control_fd, SHUT_WR);
@@ -222,7 +221,8 @@ static void take_control_message(struct supervisor *supervisor)
 		              fd);
 }
 
-static void mourn(struct supervisor *supervisor, pid_t *child, const char *name, int status)
+static void handle_child_exit(struct supervisor *supervisor, pid_t *child, const char *name,
+                              int status)
 {
 	/* One that exits with a failure has said why. */
 	if (WIFSIGNALED(status))
@@ -241,9 +241,9 @@ static void reap(struct supervisor *supervisor)
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
 		if (pid == supervisor->collector)
-			mourn(supervisor, &supervisor->collector, "collector", status);
+			handle_child_exit(supervisor, &supervisor->collector, "collector", status);
 		else if (pid == supervisor->server)
-			mourn(supervisor, &supervisor->server, "server", status);
+			handle_child_exit(supervisor, &supervisor->server, "server", status);
 		else
 			helpers_reap(&supervisor->helpers, pid, status);
 	}
@@ -309,7 +309,7 @@ static void watch(struct supervisor *supervisor)
 /* A thread that waits for a stalled file system keeps its process from ending, even if killed. */
 static bool has_ended_in_time(pid_t child, int *ret_status)
 {
-	int64_t deadline = monotonic_now() + EXIT_PATIENCE;
+	int64_t deadline = monotonic_now() + EXIT_TIMEOUT;
 	pid_t ended;
 
 	while ((ended = waitpid(child, ret_status, WNOHANG)) == 0 && monotonic_now() < deadline)
@@ -317,7 +317,7 @@ static bool has_ended_in_time(pid_t child, int *ret_status)
 	return ended > 0;
 }
 
-/* With the server gone it has nothing left to give, though it may have died first. */
+/* Once the server is gone the collector has no more work. It may have died first. */
 static void end_collector(struct supervisor *supervisor)
 {
 	struct pollfd gone = {supervisor->settings_fd, 0};
@@ -329,7 +329,7 @@ static void end_collector(struct supervisor *supervisor)
 	if (!is_ending && kill(supervisor->collector, SIGKILL) < 0)
 		return;
 	if (has_ended_in_time(supervisor->collector, &status) && is_ending)
-		mourn(supervisor, &supervisor->collector, "collector", status);
+		handle_child_exit(supervisor, &supervisor->collector, "collector", status);
 }
 
 int supervise(const struct config_source *source, bool is_standalone, struct error *error)

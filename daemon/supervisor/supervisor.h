@@ -1,4 +1,8 @@
-/* The process that keeps root's rights. It opens things, starts the others, and watches them. */
+/*
+ * The supervisor is the one process that stays root. It reads the config, opens whatever takes
+ * privileges, and starts and watches the collector, the server and the helpers. It parses nothing
+ * that a client or a profiled process wrote.
+ */
 #pragma once
 
 #include "supervisor/config.h"

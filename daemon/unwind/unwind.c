@@ -90,7 +90,7 @@ static enum gap_reason step_in_copy(struct walker *walker, const struct unwind_r
 
 	if (gap)
 		return gap;
-	/* Only a frame that made no call can take no room. */
+	/* Only a frame that made no call can have a size of zero. */
 	if (cfa < registers->values[REGISTER_SP] + !walker->interrupted &&
 	    !(rule->flags & RULE_OTHER_STACK))
 		return GAP_BAD_FRAME;
@@ -222,14 +222,14 @@ static enum gap_reason step(struct walker *walker, const struct unwind_rule *rul
 	}
 }
 
-/* What to blame if the address that this rule yields turns out not to be a return address. */
+/* The gap reason if the address that this rule yields turns out not to be a return address. */
 static enum gap_reason doubt_about(const struct unwind_rule *rule)
 {
 	if (rule->kind == UNWIND_JIT)
 		return GAP_JIT_NO_FRAME_POINTER;
 	if (rule->flags & RULE_INFERRED)
 		return GAP_NO_UNWIND_RULES;
-	/* Assembly may count on a scratch register, which its own callees are trusted to spare. */
+	/* Assembly may rely on a scratch register that its own callees preserve. */
 	if (rule->kind == UNWIND_STEP && !(rule->flags & RULE_INTERRUPTS) &&
 	    ((rule->cfa_register != REGISTER_SP && rule->cfa_register != REGISTER_FP) ||
 	     rule->flags & RULE_CFA_INDEXED))

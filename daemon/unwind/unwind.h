@@ -1,4 +1,8 @@
-/* Registers, stack bytes and rules in; frames out. No I/O, no clock and no allocation. */
+/*
+ * The unwinder walks a copy of a thread's stack, from the sampled registers to the outermost frame.
+ * For each frame it asks the caller for an unwind rule, which says where the return address and the
+ * saved registers are. It does no I/O, reads no clock and allocates nothing.
+ */
 #pragma once
 
 #include "ember/limits.h"

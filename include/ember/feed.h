@@ -24,7 +24,7 @@ enum feed_kind {
 	FEED_START = 1, /* struct feed_start. Answered by FEED_STARTED or FEED_REFUSED. */
 	FEED_STOP, /* Empty. Answered by the stream's last FEED_ROWS, then FEED_STOPPED. */
 	FEED_FLUSH, /* Empty. Answered by all rows up to now, FEED_STATUS, then FEED_FLUSHED. */
-	FEED_UNWANTED, /* uint32_t[]: label sets whose threads the stream's selector turns down. */
+	FEED_UNWANTED, /* uint32_t[]: label sets whose threads the stream's selector rejects. */
 	FEED_FINISH, /* Empty. Answered as FEED_FLUSH is, after which the collector exits 0. */
 
 	/* From the collector. */
@@ -90,7 +90,7 @@ struct feed_status {
 	uint64_t process_records_lost;
 	uint64_t ring_bytes; /* Kernel memory in rings and maps. */
 	uint64_t evictions; /* How often max_memory has emptied the caches. */
-	uint64_t samples_hurried; /* Tallied without their lookups, for want of memory. */
+	uint64_t samples_hurried; /* Counted without their lookups, because memory was short. */
 	int64_t steal,
 		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
 	struct feed_problem_file problem_files[FEED_PROBLEM_FILES]; /* Until an empty path. */

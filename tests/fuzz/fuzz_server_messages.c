@@ -51,7 +51,7 @@ STAND_IN(int, errand_load, struct collector *owner, int stream,
 STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct error *e) { return 0; }
 STAND_IN(void, sampler_drain, struct sampler *s, int64_t until, const struct sampler_sink *to) {}
 STAND_IN(void, sampler_end_stream, struct sampler *s, int stream, int64_t end) {}
-STAND_IN(void, sampler_turn_down, struct sampler *s, int stream, uint64_t identity) {}
+STAND_IN(void, sampler_reject, struct sampler *s, int stream, uint64_t identity) {}
 STAND_IN(void, errand_begin, struct collector *owner, int stream) {}
 STAND_IN(void, errand_flush, struct collector *owner, int stream) {}
 STAND_IN(void, errand_unload, struct collector *owner, int stream) {}

@@ -157,8 +157,8 @@ START_TEST(a_wide_history_is_answered_within_a_room_and_with_its_totals)
 	AUTO(profile_destroy) struct profile *whole = ask(history, query);
 	budget_set(machine, budget_least(machine));
 	AUTO(profile_destroy) struct profile *coarse = ask(history, query);
-	ck_assert_uint_gt(profile_memory(whole), budget_answer_room() / 2);
-	ck_assert_uint_lt(profile_memory(coarse), budget_answer_room() / 2);
+	ck_assert_uint_gt(profile_memory(whole), budget_answer_slot() / 2);
+	ck_assert_uint_lt(profile_memory(coarse), budget_answer_slot() / 2);
 	ck_assert(has_note(coarse, RAISE_THE_CEILING));
 	ck_assert_double_eq(totals_of(coarse, false).count, totals_of(whole, false).count);
 	ck_assert_double_eq(totals_of(coarse, false).weight, totals_of(whole, false).weight);

@@ -9,7 +9,7 @@
 
 static const struct debug_search search = {"file", -1};
 
-static void assert_holds_at(struct binary *binary, const struct binary_stretch *stretch,
+static void assert_holds_at(struct binary *binary, const struct binary_address_range *stretch,
                             uint64_t address)
 {
 	struct unwind_rule rule = binary_rule(binary, (struct elf_addr){address});
@@ -28,11 +28,11 @@ static void assert_holds_at(struct binary *binary, const struct binary_stretch *
 static uint64_t compare_stretches(const char *file, uint64_t step)
 {
 	AUTO(binary_destroy) struct binary *binary = open_test_binary(file);
-	struct binary_stretch stretch;
+	struct binary_address_range stretch;
 	uint64_t count = 0, bytes = 0;
 
 	for (struct elf_addr at = {0}; at.v < 2 * MIB; at.v += step) {
-		if (!binary_stretch(binary, &search, at, &stretch))
+		if (!binary_address_range(binary, &search, at, &stretch))
 			continue;
 		uint64_t length = stretch.range.end - stretch.range.start;
 		if (at.v - stretch.range.start >= length)

@@ -37,7 +37,7 @@ static uint64_t read_number(const struct cfi_section *section, struct cursor *in
 	case DW_EH_PE_sdata8:
 		return cursor_u64(in);
 	default:
-		cursor_spoil(in);
+		cursor_fail(in);
 		return 0;
 	}
 }
@@ -52,7 +52,7 @@ uint64_t cfi_read_address(const struct cfi_entry *entry, struct cursor *in)
 	if (base == DW_EH_PE_pcrel)
 		address += place;
 	else if (base != DW_EH_PE_absptr)
-		cursor_spoil(in);
+		cursor_fail(in);
 	return section->is_32_bit ? (uint32_t)address : address;
 }
 

@@ -92,7 +92,7 @@ static void advance(struct interpreter *run, uint64_t units)
 	run->location += units * run->entry->code_alignment;
 }
 
-/* A bad instruction spoils the cursor. */
+/* A bad instruction marks the cursor as overrun. */
 static void execute(struct interpreter *run, uint8_t code)
 {
 	switch (code) {
@@ -135,7 +135,7 @@ static void execute(struct interpreter *run, uint8_t code)
 		break;
 	case DW_CFA_restore_state:
 		if (run->depth == run->forgotten)
-			cursor_spoil(&run->in);
+			cursor_fail(&run->in);
 		else
 			*run->state = run->remembered[--run->depth % MAX_REMEMBERED];
 		break;
@@ -149,7 +149,7 @@ static void execute(struct interpreter *run, uint8_t code)
 	case DW_CFA_nop:
 		break;
 	default:
-		cursor_spoil(&run->in);
+		cursor_fail(&run->in);
 	}
 }
 

@@ -13,7 +13,7 @@ enum {
 };
 
 /*
- * Expressions are evaluated once, on symbols. All that toolchains and hand-written assembly use
+ * Expressions are evaluated once, symbolically. All that toolchains and hand-written assembly use
  * comes to base + 8 * index + offset, perhaps loaded from memory and then added to.
  */
 struct term {

@@ -250,7 +250,8 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 
 /*
  * A call that never returns may be followed by another function. That path ends without a rule,
- * since all that the next function saves and restores is the link register which the call spoiled.
+ * since all that the next function saves and restores is the link register which the call
+ * clobbered.
  */
 bool arm64_trace(const struct elf_file *file, uint64_t start, bool after_call,
                  struct unwind_rule *ret)

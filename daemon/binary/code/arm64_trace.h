@@ -1,4 +1,4 @@
-/* What x86_trace.h does, for arm64: runs code that has no rules on symbols, up to a return. */
+/* What x86_trace.h does, for arm64: symbolic execution of code that has no rules. */
 #pragma once
 
 #include "binary/elf/elf_file.h"

@@ -1,6 +1,6 @@
 /*
- * What machine code itself tells, where tables are silent. One file for each architecture provides
- * these, for files whose code can be read. A caller's `at` is the last byte of its call.
+ * Unwind rules inferred from machine code, where no table covers it. One file for each architecture
+ * provides these, for files whose code can be read. A caller's `at` is the last byte of its call.
  */
 #pragma once
 
@@ -25,11 +25,11 @@ bool code_is_signal_return(const struct elf_file *file, struct elf_addr at, int3
 bool code_precedes_context_start(const struct elf_file *file, struct elf_addr at);
 /* The end of the first call of a thread, in musl's clone. */
 bool code_starts_thread(const struct elf_file *file, struct elf_addr at);
-/* Whether `at` is in the opening of the function at `entry`, before it has set FP. */
+/* Whether `at` is in the prologue of the function at `entry`, before it has set FP. */
 bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr entry,
                                  struct elf_addr at);
 
-/* Whether `at` comes before the last way out of the function that starts at `entry`. */
+/* Whether `at` comes before the last exit from the function that starts at `entry`. */
 bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at);
 
 enum code_flow {

@@ -73,7 +73,7 @@ static bool resumes_after_call(struct walk *walk, struct elf_addr at, struct elf
 	       code_resumes_after_call(walk->file, (struct elf_addr){next.v - 1});
 }
 
-/* False where the compiler left no word on it. */
+/* False where the unwind data does not say. */
 static bool has_frame(const struct walk *walk, struct elf_addr at)
 {
 	struct unwind_rule bare = unwind_rule_fixed_frame(0);
@@ -230,7 +230,7 @@ static void drop_overlapping_exits(struct walk *walk)
 	}
 }
 
-static void find_landmarks(struct walk *walk)
+static void find_stubs_and_memsets(struct walk *walk)
 {
 	static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	struct symbol_table all;
@@ -255,7 +255,7 @@ void returns_find(const struct elf_file *file, struct cfi *cfi, const struct elf
 	if (!code_is_native(file))
 		return;
 	symbol_table_init(&walk.dynamic_symbols, file, SHT_DYNSYM);
-	find_landmarks(&walk);
+	find_stubs_and_memsets(&walk);
 	for (size_t i = 0; i < count; i++)
 		add_address(&walk.reached, entries[i]);
 	for (uint32_t id = 0; id < MIN(walk.reached.count, MAX_INSTRUCTIONS); id++)

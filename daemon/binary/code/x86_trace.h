@@ -1,6 +1,6 @@
 /*
- * Finds the caller of code that has no rules by running it on symbols: whatever path leads to a
- * return also shows where the return address and the saved registers are.
+ * Finds the caller of code that has no rules by symbolic execution: whatever path leads to a return
+ * also shows where the return address and the saved registers are.
  */
 #pragma once
 

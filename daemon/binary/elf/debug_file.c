@@ -16,7 +16,7 @@
 #define MAX_UNPACKED_BYTES budget_limit(SHARE_ONE_TABLE, 32 * MIB)
 #define MAX_XZ_MEMORY (80 * MIB) /* What `xz -9` asks for; little of it is ever touched. */
 
-struct hunt {
+struct lookup {
 	const struct elf_file *binary;
 	char folder[PATH_MAX]; /* The binary's. */
 	char link[NAME_MAX + 1]; /* From .gnu_debuglink; may be empty. */
@@ -34,17 +34,17 @@ int open_regular_file(int root, const char *path)
 	return located < 0 ? -ENOENT : reopen_regular(located, &status);
 }
 
-static void read_link(struct hunt *hunt)
+static void read_link(struct lookup *lookup)
 {
 	struct elf_section section;
 
-	if (!elf_file_section(hunt->binary, ".gnu_debuglink", &section) ||
-	    !copy_mapped_text(section.bytes, hunt->link, sizeof(hunt->link)))
+	if (!elf_file_section(lookup->binary, ".gnu_debuglink", &section) ||
+	    !copy_mapped_text(section.bytes, lookup->link, sizeof(lookup->link)))
 		return;
-	struct cursor rest = cursor_after(section.bytes, roundup(strlen(hunt->link) + 1, 4));
-	hunt->checksum = cursor_u32(&rest);
-	if (rest.overrun || strchr(hunt->link, '/'))
-		hunt->link[0] = '\0';
+	struct cursor rest = cursor_after(section.bytes, roundup(strlen(lookup->link) + 1, 4));
+	lookup->checksum = cursor_u32(&rest);
+	if (rest.overrun || strchr(lookup->link, '/'))
+		lookup->link[0] = '\0';
 }
 
 static bool has_checksum(const struct elf_file *file, uint32_t wanted)
@@ -62,21 +62,21 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
 	return sum == wanted;
 }
 
-static bool is_same_build(const struct hunt *hunt, const struct elf_file *candidate)
+static bool is_same_build(const struct lookup *lookup, const struct elf_file *candidate)
 {
-	if (hunt->binary->build_id[0] || candidate->build_id[0])
-		return text_equal(hunt->binary->build_id, candidate->build_id);
-	return has_checksum(candidate, hunt->checksum);
+	if (lookup->binary->build_id[0] || candidate->build_id[0])
+		return text_equal(lookup->binary->build_id, candidate->build_id);
+	return has_checksum(candidate, lookup->checksum);
 }
 
-__attribute__((format(printf, 3, 4))) static void try_path(struct hunt *hunt, int root,
+__attribute__((format(printf, 3, 4))) static void try_path(struct lookup *lookup, int root,
                                                            const char *format, ...)
 {
 	AUTO(elf_file_destroy) struct elf_file *candidate = NULL;
 	char path[PATH_MAX];
 	va_list arguments;
 
-	if (hunt->found)
+	if (lookup->found)
 		return;
 	va_start(arguments, format);
 	size_t length = vsnprintf(path, sizeof(path), format, arguments);
@@ -85,50 +85,50 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct hunt *hunt, in
 	if (fd < 0 || elf_file_open(fd, &candidate) < 0)
 		return;
 	/* A link may bear the binary's own name. */
-	if (candidate->status.st_ino == hunt->binary->status.st_ino &&
-	    candidate->status.st_dev == hunt->binary->status.st_dev)
+	if (candidate->status.st_ino == lookup->binary->status.st_ino &&
+	    candidate->status.st_dev == lookup->binary->status.st_dev)
 		return;
-	if (is_same_build(hunt, candidate))
-		hunt->found = TAKE(candidate);
+	if (is_same_build(lookup, candidate))
+		lookup->found = TAKE(candidate);
 	else
-		hunt->saw_other_build = true;
+		lookup->saw_other_build = true;
 }
 
-static void try_debug_folder(struct hunt *hunt, int root, const char *folder)
+static void try_debug_folder(struct lookup *lookup, int root, const char *folder)
 {
-	const char *id = hunt->binary->build_id;
+	const char *id = lookup->binary->build_id;
 
 	if (id[0])
-		try_path(hunt, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
-	if (hunt->link[0]) {
-		try_path(hunt, root, "%s/%s/%s", folder, hunt->folder, hunt->link);
-		try_path(hunt, root, "%s/%s", folder, hunt->link);
+		try_path(lookup, root, "%s/.build-id/%.2s/%s.debug", folder, id, id + 2);
+	if (lookup->link[0]) {
+		try_path(lookup, root, "%s/%s/%s", folder, lookup->folder, lookup->link);
+		try_path(lookup, root, "%s/%s", folder, lookup->link);
 	}
 }
 
 int debug_file_find(const struct elf_file *binary, const struct debug_search *search,
                     struct elf_file **ret)
 {
-	struct hunt hunt = {.binary = binary};
+	struct lookup lookup = {.binary = binary};
 	int root = search->process_root;
 
-	snprintf(hunt.folder, sizeof(hunt.folder), "%.*s",
+	snprintf(lookup.folder, sizeof(lookup.folder), "%.*s",
 	         (int)(text_basename(search->path) - search->path), search->path);
-	read_link(&hunt);
-	if (hunt.link[0] && hunt.folder[0]) {
-		try_path(&hunt, root, "%s%s", hunt.folder, hunt.link);
-		try_path(&hunt, root, "%s.debug/%s", hunt.folder, hunt.link);
+	read_link(&lookup);
+	if (lookup.link[0] && lookup.folder[0]) {
+		try_path(&lookup, root, "%s%s", lookup.folder, lookup.link);
+		try_path(&lookup, root, "%s.debug/%s", lookup.folder, lookup.link);
 	}
 	if (root >= 0)
-		try_debug_folder(&hunt, root, SYSTEM_DEBUG_FOLDER);
-	if (strstr(hunt.folder, "../"))
-		hunt.folder[0] = '\0';
+		try_debug_folder(&lookup, root, SYSTEM_DEBUG_FOLDER);
+	if (strstr(lookup.folder, "../"))
+		lookup.folder[0] = '\0';
 	for (size_t i = 0; i < search->folder_count; i++)
-		try_debug_folder(&hunt, -1, search->folders[i]);
-	try_debug_folder(&hunt, -1, SYSTEM_DEBUG_FOLDER);
-	if (!hunt.found)
-		return hunt.saw_other_build ? -ESTALE : -ENOENT;
-	*ret = hunt.found;
+		try_debug_folder(&lookup, -1, search->folders[i]);
+	try_debug_folder(&lookup, -1, SYSTEM_DEBUG_FOLDER);
+	if (!lookup.found)
+		return lookup.saw_other_build ? -ESTALE : -ENOENT;
+	*ret = lookup.found;
 	return 0;
 }
 

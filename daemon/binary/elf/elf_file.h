@@ -38,7 +38,7 @@ DEFINE_CLEANUP(struct elf_file *, elf_file_destroy)
 /* Whether it has been written to since it was opened. */
 bool elf_file_changed(struct elf_file *file);
 void elf_file_release_pages(const struct elf_file *file);
-/* Call it with the number of each step of a long scan, so that pages are let go on the way. */
+/* Call it with the number of each step of a long scan, so that pages are released on the way. */
 void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_size);
 size_t elf_file_memory(const struct elf_file *file);
 

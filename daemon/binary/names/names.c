@@ -17,7 +17,7 @@
 #define MOST_SLOW_SYMBOLS 4
 #define STUB_SUFFIX "@plt"
 
-/* From the cheapest to the dearest. */
+/* From the cheapest to the costliest. */
 enum source {
 	SOURCE_FULL,
 	SOURCE_DYNAMIC,

@@ -17,7 +17,7 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range);
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size);
-/* "libfoo.so+0x1a40", for want of a name. */
+/* "libfoo.so+0x1a40", for code without a name. */
 void names_place(const char *path, struct elf_addr at, enum gap_reason gap,
                  struct binary_name *ret);
 

@@ -283,7 +283,7 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 	return low;
 }
 
-/* The first of the `end` functions that the one before `end` leaves in question. */
+/* The first of the `end` functions that may overlap the one before `end`. */
 static size_t look_back(const struct symbol_table *table, size_t end)
 {
 	size_t first = end - (end > 0);

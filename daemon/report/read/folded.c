@@ -28,7 +28,7 @@ struct folded_reader {
 	size_t sound_lines, two_column_lines;
 	size_t first_call, last_call; /* The numbers of the outermost lines that hold a ';'. */
 	bool looks_like_table; /* A lone name is repeated or has a count of 0. */
-	struct intern roots; /* The first words of the sound lines. */
+	struct intern roots; /* The first words of the valid lines. */
 	struct intern doubtful_words;
 	VECTOR(struct doubtful_line) doubtful;
 };

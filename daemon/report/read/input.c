@@ -11,9 +11,9 @@
 #define HEAD_SIZE (256 * KIB)
 #define MAX_PROFILE_MEMORY (4096 * MIB)
 #define MAX_LINES_REPORTED 20
-/* A title or a warning may have got into a profile: a few lines, or a small share of many. */
+/* Tolerate a title or a warning in a profile: a few lines, or a small share of many. */
 #define FEW_LINES 5
-#define SOUND_LINES_PER_DOUBTFUL 10
+#define VALID_LINES_PER_DOUBTFUL 10
 
 static int read_chunk(struct input *input, struct error *error)
 {
@@ -153,7 +153,7 @@ void input_reject(struct input *input, const char *reason)
 int input_check_lines(const struct input *input, size_t sound, size_t doubtful, struct error *error)
 {
 	if (doubtful == 0 || (doubtful < sound && doubtful <= FEW_LINES) ||
-	    doubtful * SOUND_LINES_PER_DOUBTFUL <= sound)
+	    doubtful * VALID_LINES_PER_DOUBTFUL <= sound)
 		return 0;
 
 	const struct bad_line *first = input->first_bad_lines.items;

@@ -1,4 +1,4 @@
-/* A file on its way in, line by line or whole. */
+/* An input file, read line by line or whole. */
 #pragma once
 
 #include <fnmatch.h>

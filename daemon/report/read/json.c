@@ -13,7 +13,7 @@
 static const struct {
 	const char *keys[2];
 	json_reader *read;
-	const char *complaint;
+	const char *diagnosis;
 } json_formats[] = {
 	{{"shared", "profiles"}, read_speedscope},
 	{{"nodes", "startTime"}, read_cpuprofile},
@@ -88,7 +88,7 @@ int read_json(struct input *input, struct profile *profile, struct error *error)
 			continue;
 		if (!json_formats[i].read)
 			return fail(error, -EBADMSG, "%s %s", input->name,
-			            json_formats[i].complaint);
+			            json_formats[i].diagnosis);
 		if (rest[strspn(rest, WHITE_SPACE)])
 			return fail(
 				error, -EBADMSG,

@@ -17,7 +17,7 @@
 static const struct {
 	const char *magic;
 	size_t size;
-	const char *complaint;
+	const char *diagnosis;
 } binary_formats[] = {
 	{MAGIC("PERFILE2"), "is perf's binary data: run perf script -i FILE | emberctl render -"},
 	{MAGIC("FLR\0"), "is a Java Flight Recorder (JFR) file: convert it with async-profiler's "
@@ -42,7 +42,7 @@ static const struct {
 
 /* Each pattern is tried on each of the first lines. */
 static const struct {
-	const char *pattern, *complaint;
+	const char *pattern, *diagnosis;
 } text_formats[] = {
 	{"# callgrind format", IS_CALLGRIND},
 	{"creator: callgrind*", IS_CALLGRIND},
@@ -70,7 +70,7 @@ static const struct {
 	{"<![Dd][Oo][Cc][Tt][Yy][Pp][Ee]*", "is a web page: " KNOWN_FORMATS},
 };
 
-static const char *binary_complaint(const struct input *input)
+static const char *binary_diagnosis(const struct input *input)
 {
 	const uint8_t *bytes = input->bytes.data;
 	size_t size = input->bytes.size;
@@ -78,7 +78,7 @@ static const char *binary_complaint(const struct input *input)
 	for (size_t i = 0; i < ARRAY_LENGTH(binary_formats); i++)
 		if (size >= binary_formats[i].size &&
 		    memcmp(bytes, binary_formats[i].magic, binary_formats[i].size) == 0)
-			return binary_formats[i].complaint;
+			return binary_formats[i].diagnosis;
 	if (input->head.count > 0 && line_matches(input->head.items[0], "go 1.* trace"))
 		return "is a Go execution trace: convert it with go tool trace -pprof=sync FILE, "
 		       "or "
@@ -91,28 +91,28 @@ static const char *binary_complaint(const struct input *input)
 	return NULL;
 }
 
-static const char *text_complaint(const struct input *input)
+static const char *text_diagnosis(const struct input *input)
 {
 	for (size_t line = 0; line < MIN(input->head.count, LINES_TO_SNIFF); line++)
 		for (size_t i = 0; i < ARRAY_LENGTH(text_formats); i++)
 			if (line_matches(skip_blanks(input->head.items[line]),
 			                 text_formats[i].pattern))
-				return text_formats[i].complaint;
+				return text_formats[i].diagnosis;
 	return NULL;
 }
 
 bool is_other_binary_format(const struct input *input)
 {
-	return binary_complaint(input) && !is_folded(input);
+	return binary_diagnosis(input) && !is_folded(input);
 }
 
 bool is_other_text_format(const struct input *input)
 {
-	return text_complaint(input);
+	return text_diagnosis(input);
 }
 
 int refuse_other_format(struct input *input, struct profile *profile, struct error *error)
 {
 	return fail(error, -EBADMSG, "%s %s", input->name,
-	            binary_complaint(input) ?: text_complaint(input));
+	            binary_diagnosis(input) ?: text_diagnosis(input));
 }

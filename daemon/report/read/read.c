@@ -14,7 +14,7 @@ const struct option_group read_options_group = {
 	},
 };
 
-/* The first that knows the file reads it. What none knows is tried as folded text. */
+/* The first reader that recognises the file reads it. The fallback is folded text. */
 static const struct {
 	bool (*knows)(const struct input *input);
 	reader_function *read;

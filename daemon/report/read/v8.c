@@ -168,7 +168,7 @@ static int64_t to_time(double microseconds)
 	               : 0;
 }
 
-/* The step between samples wavers with the host's load. Each counts alike, as V8's hits do. */
+/* The step between samples varies with the host's load. Each counts alike, as V8's hits do. */
 static void set_period(struct profile *profile, struct span span, double samples)
 {
 	profile_cover(profile, span);

@@ -47,7 +47,7 @@ static int highest_first(const void *left, const void *right, void *context)
 	return COMPARE(scores[*(const uint32_t *)right], scores[*(const uint32_t *)left]);
 }
 
-/* Functions where paths part or meet say more than the links of a chain, so those go first. */
+/* Prefer functions where paths branch or join to those in a straight chain. */
 static void keep_most_telling(struct picture *picture, size_t limit)
 {
 	size_t count = picture->view->frames.count;
@@ -70,7 +70,7 @@ static void keep_most_telling(struct picture *picture, size_t limit)
 		picture->kept[order[i]] = false;
 }
 
-static bool has_detour(const struct calls *calls, const struct call *direct, size_t frame_count)
+static bool has_other_path(const struct calls *calls, const struct call *direct, size_t frame_count)
 {
 	AUTO_FREE bool *reached = allocate(frame_count, sizeof(*reached));
 
@@ -97,7 +97,8 @@ static void prune_calls(struct calls *calls, const struct view *view)
 	for (size_t i = calls->count; calls->count <= MOST_EDGES_TO_SIMPLIFY && i-- > 0;) {
 		struct call *call = &calls->items[i];
 		has_lighter_solid[call->callee] |= !call->indirect;
-		if (!has_lighter_solid[call->callee] && has_detour(calls, call, view->frames.count))
+		if (!has_lighter_solid[call->callee] &&
+		    has_other_path(calls, call, view->frames.count))
 			call->weight = 0;
 	}
 }

@@ -57,12 +57,12 @@ static void put_lines(struct view *view, const struct measure *measure, bool is_
 
 	AUTO_FREE uint32_t *order = sorted_ids(view->paths.count, compare_lines, view);
 	AUTO_BUFFER struct buffer line = {0};
-	struct amount owed = {0};
+	struct amount carry = {0};
 	for (uint32_t i = 0; i < view->paths.count && !ferror(out); i++) {
 		struct amount amount = view->amounts.items[order[i]];
 		if (!measure->keeps_fractions) {
-			amount.value = round_keeping_total(amount.value, &owed.value);
-			amount.before = round_keeping_total(amount.before, &owed.before);
+			amount.value = round_keeping_total(amount.value, &carry.value);
+			amount.before = round_keeping_total(amount.before, &carry.before);
 		}
 		if (amount.value + amount.before == 0)
 			continue;

@@ -37,7 +37,7 @@ struct encoder {
 	struct intern functions; /* A name and a file. */
 	struct intern modules;
 	VECTOR(Pprof__Mapping) mappings;
-	double owed[2];
+	double carry[2];
 };
 
 #define PUT_ENTRY(encoder, field, entry)                    \
@@ -230,8 +230,8 @@ static void put_sample(struct encoder *encoder, const struct row *row)
 	Pprof__Label *pointers[LABEL_COUNT];
 	bool has_rate = profile->info.type == PROFILE_CPU && profile->info.period > 0;
 	double count = has_rate ? row->weight / profile->info.period : row->count;
-	int64_t values[] = {fmin(round_keeping_total(count, &encoder->owed[0]), 0x1p62),
-	                    fmin(round_keeping_total(row->weight, &encoder->owed[1]), 0x1p62)};
+	int64_t values[] = {fmin(round_keeping_total(count, &encoder->carry[0]), 0x1p62),
+	                    fmin(round_keeping_total(row->weight, &encoder->carry[1]), 0x1p62)};
 
 	for (size_t end = stack.depth, start; end > 0; end = start) {
 		start = end - 1;

@@ -42,7 +42,7 @@ int ember_sample(struct bpf_perf_event_data *tick)
 	find_identity(task, &facts);
 	facts.is_in_user_mode = ((__s64 *)&tick->regs)[SAVED_IP] > 0;
 	if (is_capture_period(period)) {
-		streams &= ~streams_turning_down(control, facts.identity);
+		streams &= ~streams_rejecting(control, facts.identity);
 		streams = streams_due(control, credits, streams, period);
 		period = 0;
 	}

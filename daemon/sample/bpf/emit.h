@@ -5,7 +5,7 @@
 #include "sample/bpf/stack_copy.h"
 #include "sample/bpf/uprobe_trap.h"
 
-/* In steps of 2^32 ns, about 4 s: sooner than the collector lets go of an unused file. */
+/* In steps of 2^32 ns, about 4 s: sooner than the collector closes an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
 #define JIT_AGE_STEPS 8
@@ -53,7 +53,7 @@ static __always_inline __u32 program_token(struct task_struct *task)
 	return mix(mix(mix(0, inode->i_ino), inode->i_generation), inode->i_size);
 }
 
-/* A short process is gone by the next regular drain, and with it the sure way to its files. */
+/* A short process exits before the next regular drain, and its files may then be out of reach. */
 static __always_inline bool is_new_program(struct control *control,
                                            const struct sample_record *record, __u64 age)
 {
@@ -62,7 +62,7 @@ static __always_inline bool is_new_program(struct control *control,
 	              is_below(16 * FIRST_STAGE, age);
 	__u64 program = mix(record->cgroup_token + stage, record->program);
 
-	/* Each process of a JIT has files of its own, and has them only once it has got going. */
+	/* Each process of a JIT has files of its own, and has them only after it has started up. */
 	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
 	    notes_on(control, record->program)->generates_code == record->program)
 		program = mix(mix(program, record->pid), 1 + (age >> JIT_AGE_SHIFT));
@@ -194,7 +194,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 	RESERVE_IF(needed > 64 * 1024, STACK_COPY_LIMIT)
 	if (needed > 0)
 		__sync_fetch_and_add(&control->ring_pressure, 1);
-	/* In a crowded ring, a sample without its stack is better than none. */
+	/* In a nearly full ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
 	ember_python_release(python_size);
 	count_loss(control, measure->streams, measure->weight);
@@ -213,7 +213,7 @@ reserved:
 		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
 		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
-		/* A Go program, which always has threads, may not have shown what it is yet. */
+		/* A Go program, which always has threads, may not have been recognised yet. */
 		if (wants_callchain(control, record, extent, capacity) ||
 		    (age < UNSEEN_PROCESS && task->signal->nr_threads > 1))
 			record->user_depth = callchain_depth(bpf_get_stack(

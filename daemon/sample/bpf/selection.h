@@ -1,4 +1,4 @@
-/* Which streams want a task's events, for triggers that fire on the task's own behalf. */
+/* Which streams want a task's events, for triggers that run in that task. */
 #pragma once
 
 #include "sample/bpf/trigger.h"

@@ -75,8 +75,8 @@ struct sample_record {
 };
 
 /*
- * A filter over pids, tids or CPUs, with a bit for each stream. Ids share slots, so it may let a
- * stranger through, and the server has the last word. It needs no lock and no system call.
+ * A filter over pids, tids or CPUs, with a bit for each stream. Ids share slots, so it has false
+ * positives, and the server checks again. It needs no lock and no system call.
  */
 struct id_filter {
 	__u32 unfiltered;
@@ -84,8 +84,8 @@ struct id_filter {
 };
 
 /*
- * What is known of the executables that share a slot. A field holds the token of the one that it
- * is true of. They stand together so that a tick has one cache miss for them all.
+ * What is known of the executables that share a slot. A field holds the token of the one that it is
+ * true of. They are adjacent so that a tick has one cache miss for them all.
  */
 struct program_notes {
 	__u32 runs_python; /* With the version in its last byte. */
@@ -100,9 +100,9 @@ struct control {
 	__u64 wake_threshold; /* Unread bytes at which the collector is woken. */
 	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
 	__u64 periods[SHARED_STREAMS];
-	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that old verdicts lapse. */
+	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that cached rejections expire. */
 	__u64 lost[SHARED_STREAMS], lost_weights[SHARED_STREAMS];
-	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for paced triggers. */
+	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for event triggers. */
 	__u32 of_type[PROFILE_TYPE_COUNT]; /* The streams that are armed. */
 	__u64 generation; /* Goes up whenever a stream is armed. */
 	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */
@@ -111,13 +111,13 @@ struct control {
 	__u32 tree_streams;
 	__u32 tree_roots[SHARED_STREAMS];
 	struct id_filter pids, tids, cpus;
-	__u64 turned_down[FILTER_SLOTS]; /* Salted identities that a stream does not want. */
+	__u64 rejected[FILTER_SLOTS]; /* Salted identities that a stream has rejected. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
 };
 
-/* For each CPU: how each stream stands in streams_due(). */
+/* For each CPU: each stream's state in streams_due(). */
 struct credits {
 	struct credit {
 		__u64 salt; /* Of the capture that the time belongs to. */
@@ -181,25 +181,26 @@ SHARED_FUNCTION __u32 streams_selecting(const struct control *control, __u32 pid
 	       filter_passes(&control->cpus, cpu);
 }
 
-SHARED_FUNCTION __u64 verdict_key(const struct control *control, int stream, __u64 identity)
+SHARED_FUNCTION __u64 rejection_key(const struct control *control, int stream, __u64 identity)
 {
 	return (identity ^ control->salts[stream]) >> 1;
 }
 
-SHARED_FUNCTION __u32 streams_turning_down(const struct control *control, __u64 identity)
+SHARED_FUNCTION __u32 streams_rejecting(const struct control *control, __u64 identity)
 {
 	__u32 streams = 0;
 
 	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
-		__u64 key = verdict_key(control, stream, identity);
-		streams |= is_below(control->turned_down[key % FILTER_SLOTS] ^ key, 1) << stream;
+		__u64 key = rejection_key(control, stream, identity);
+		streams |= is_below(control->rejected[key % FILTER_SLOTS] ^ key, 1) << stream;
 	}
 	return streams;
 }
 
 /*
- * Thins one tick of the shared timer, and gives those of `streams` that take it. A stream takes one
- * tick in each of its own periods, at a random point: every Nth would stay in step with a load.
+ * Downsamples one tick of the shared timer, and gives those of `streams` that take it. A stream
+ * takes one tick in each of its own periods, at a random point: every Nth would stay in step with a
+ * load.
  */
 SHARED_FUNCTION __u32 streams_due(const struct control *control, struct credits *credits,
                                   __u32 streams, __u64 tick)

@@ -7,7 +7,7 @@
 /* The kernel keeps this much free below the main stack, so nothing else can lie within it. */
 #define MAIN_STACK_REACH (128ULL << 20)
 #define THREAD_STACK_REACH (64ULL << 20)
-/* For goroutines and fibers, whose end nothing tells. */
+/* For goroutines and fibers, whose stack bounds are unknown. */
 #define UNKNOWN_STACK_COPY (32 * 1024)
 
 struct stack_extent {
@@ -78,8 +78,10 @@ static __always_inline void copy_stack(struct task_struct *other, struct sample_
 
 	__u64 start = extent.start & -PAGE;
 	record->stack_start = start;
-	/* Often one huge frame is to blame, and the walk can step over it to the frames at the
-	 * base. */
+	/*
+	 * Often the cause is one huge frame, and the walk can step over it to the frames at the
+	 * base.
+	 */
 	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
 	__u64 is_single = is_below(extent.jump % PAGE, 1);
 	record->stack_gap = (extent.jump & -PAGE) + (whole - capacity) * is_below(capacity, whole) *

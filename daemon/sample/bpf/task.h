@@ -1,4 +1,4 @@
-/* Who a task is, in the terms of the daemon's pid namespace. */
+/* A task's ids and names, in the daemon's pid namespace. */
 #pragma once
 
 #include <linux/bpf.h>

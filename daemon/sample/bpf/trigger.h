@@ -1,4 +1,4 @@
-/* What every trigger's BPF object includes: the way out, and exact selection of tasks. */
+/* What every trigger's BPF object includes: emit_sample(), and exact selection of tasks. */
 #pragma once
 
 #include "sample/bpf/emit.h"
@@ -112,10 +112,10 @@ static __always_inline __u32 streams_of_task(const struct control *control, __u3
 	return streams;
 }
 
-/* The dearer test, for when a sample is due. Fills in the rest of `facts`. */
+/* The costlier test, for when a sample is due. Fills in the rest of `facts`. */
 static __always_inline __u32 streams_wanting(const struct control *control, __u32 streams,
                                              struct task_struct *task, struct task_facts *facts)
 {
 	find_identity(task, facts);
-	return streams & ~streams_turning_down(control, facts->identity);
+	return streams & ~streams_rejecting(control, facts->identity);
 }

@@ -1,7 +1,7 @@
 /*
  * A trigger is a BPF object that decides when to take a sample and what it weighs. It shares the
- * sampler's control memory and ring, is loaded for the first capture that needs it, and goes with
- * the last. Its BPF side includes "sample/bpf/trigger.h", finds its streams in
+ * sampler's control memory and ring, is loaded for the first capture that needs it, and is unloaded
+ * after the last. Its BPF side includes "sample/bpf/trigger.h", finds its streams in
  * `control->of_type`, and ends in emit_sample().
  */
 #pragma once
@@ -34,18 +34,18 @@ struct trigger_kind {
 	int (*start)(struct trigger *trigger, int stream, const struct stream_request *request,
 	             struct error *error);
 	/* Once the stream is armed, and before the client hears of that. */
-	void (*begin)(struct trigger *trigger, int stream, const struct trigger_outlet *outlet);
+	void (*begin)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
-	void (*flush)(struct trigger *trigger, int stream, const struct trigger_outlet *outlet);
+	void (*flush)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* Undoes a `start` that succeeded. The stream is no longer armed. */
 	void (*stop)(struct trigger *trigger, int stream);
 	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
 	bool (*amend)(struct raw_sample *sample);
-	/* For samples that `amend` gave a ticket: whether it is still good. */
-	bool (*honours)(const struct trigger *trigger, uint64_t ticket, bool is_final);
+	/* For samples that `amend` gave an allocation id: whether that is still live. */
+	bool (*is_live)(const struct trigger *trigger, uint64_t allocation_id, bool is_final);
 };
 
 int trigger_map_fd(const struct trigger *trigger, const char *name);
 struct bpf_program *trigger_program(const struct trigger *trigger, const char *name);
-/* Keeps a link until the trigger goes. For the NULL of a failed attachment, gives -errno. */
+/* Keeps a link until the trigger is unloaded. For the NULL of a failed attachment, gives -errno. */
 int trigger_keep_link(struct trigger *trigger, struct bpf_link *link);

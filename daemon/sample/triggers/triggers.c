@@ -164,20 +164,20 @@ int triggers_start(struct triggers *triggers, const struct program *program, int
 	return status;
 }
 
-void triggers_begin(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
+void triggers_begin(struct triggers *triggers, int stream, const struct trigger_sink *sink)
 {
 	struct trigger *trigger = triggers->by_stream[stream];
 
 	if (trigger && trigger->kind->begin)
-		trigger->kind->begin(trigger, stream, outlet);
+		trigger->kind->begin(trigger, stream, sink);
 }
 
-void triggers_flush(struct triggers *triggers, int stream, const struct trigger_outlet *outlet)
+void triggers_flush(struct triggers *triggers, int stream, const struct trigger_sink *sink)
 {
 	struct trigger *trigger = triggers->by_stream[stream];
 
 	if (trigger && trigger->kind->flush)
-		trigger->kind->flush(trigger, stream, outlet);
+		trigger->kind->flush(trigger, stream, sink);
 }
 
 void triggers_stop(struct triggers *triggers, int stream)

@@ -16,7 +16,7 @@ struct sweep {
 	const uint32_t *order;
 	const uint32_t *shared; /* How many frames each path shares with the one before it. */
 	const struct amount *sums; /* Of the paths before each one. */
-	size_t census[SIZE_CLASSES];
+	size_t size_counts[SIZE_CLASSES];
 	int classes_kept;
 	struct flame flame;
 };
@@ -46,7 +46,7 @@ static void close_boxes(struct sweep *sweep, uint32_t first, uint32_t end, uint3
 	int class = size_class(sweep, &amount);
 	uint32_t id = sweep->order[first];
 
-	sweep->census[class] += end_depth - depth;
+	sweep->size_counts[class] += end_depth - depth;
 	for (; class < sweep->classes_kept && depth < end_depth; depth++) {
 		struct stack path = view_path(sweep->view, id);
 		double self = depth + 1 == path.depth ? sweep->view->amounts.items[id].value : 0;
@@ -109,9 +109,9 @@ struct flame flame_of(const struct view *view)
 	run_sweep(&sweep);
 	size_t total = 0;
 	/* Sorting them takes as much again. */
-	size_t most = MIN(FLAME_MAX_BOXES, budget_large_room() / 8 / sizeof(struct box));
+	size_t most = MIN(FLAME_MAX_BOXES, budget_large_slot() / 8 / sizeof(struct box));
 	for (int class = 0; class < SIZE_CLASSES; class ++) {
-		total += sweep.census[class];
+		total += sweep.size_counts[class];
 		if (total <= most || class == 0)
 			sweep.classes_kept = class + 1;
 	}

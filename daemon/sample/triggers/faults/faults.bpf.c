@@ -1,5 +1,5 @@
 /* Runs at each page fault that the kernel has served. */
-#include "sample/bpf/paced.h"
+#include "sample/bpf/event_weight.h"
 #include "sample/bpf/selection.h"
 
 static __always_inline int take_fault(void *context, bool is_major)

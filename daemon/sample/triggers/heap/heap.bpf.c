@@ -3,7 +3,7 @@
  * is known by its stack pointer and return address, which are the same at its entry, in its tail
  * calls and at its return, whichever thread or fiber runs it.
  */
-#include "sample/bpf/paced.h"
+#include "sample/bpf/event_weight.h"
 #include "sample/bpf/selection.h"
 #include "sample/triggers/heap/heap_blocks.h"
 
@@ -43,12 +43,12 @@ struct call_key {
 struct call {
 	__u64 function, tail_callee;
 	__u64 size, began_at;
-	__u64 ticket; /* 0 unless it was sampled. */
+	__u64 allocation_id; /* 0 unless it was sampled. */
 	__u64 result_at; /* For posix_memalign(). */
 	__u64 old_block; /* For realloc(). */
 };
 
-/* What a thread has done lately, by which the allocator's calls of itself are told. */
+/* A thread's recent calls, used to recognise the allocator's calls to itself. */
 struct heap_thread {
 	__u64 space;
 	__u64 last_stack, last_return;
@@ -57,7 +57,7 @@ struct heap_thread {
 		__u64 start, length;
 	} functions[RECENT_FUNCTIONS];
 	struct {
-		__u64 ticket, stack;
+		__u64 allocation_id, stack;
 	} blocks[RECENT_BLOCKS];
 };
 
@@ -170,8 +170,8 @@ static __always_inline bool is_tail_call(const struct heap_thread *thread,
 		earlier->began_at = call->began_at;
 		return true;
 	}
-	revoke(earlier->ticket);
-	earlier->ticket = 0;
+	forget_allocation(earlier->allocation_id);
+	earlier->allocation_id = 0;
 	return false;
 }
 
@@ -229,7 +229,7 @@ static __always_inline int enter(__u64 *registers, enum profile_type type)
 	if (!measure.streams)
 		return 0;
 	if (type == PROFILE_INUSE) {
-		call->ticket = measure.detail[1] = issue_ticket(call->began_at);
+		call->allocation_id = measure.detail[1] = new_allocation_id(call->began_at);
 		if (!measure.detail[1]) {
 			count_loss(control, measure.streams, measure.weight);
 			return 0;
@@ -259,14 +259,14 @@ static __always_inline void drop_inner_blocks(struct heap_thread *thread, const 
                                               __u64 stack)
 {
 	for (int i = 0; i < RECENT_BLOCKS; i++) {
-		__u64 ticket = thread->blocks[i].ticket;
-		if ((__s64)(ticket - (call->began_at << TICKET_TIME_SHIFT)) > 0 &&
+		__u64 allocation_id = thread->blocks[i].allocation_id;
+		if ((__s64)(allocation_id - (call->began_at << ALLOCATION_TIME_SHIFT)) > 0 &&
 		    stack - thread->blocks[i].stack - 1 < PAGE)
-			revoke(ticket);
+			forget_allocation(allocation_id);
 	}
-	if (call->ticket) {
+	if (call->allocation_id) {
 		__u32 slot = thread->blocks_seen++ % RECENT_BLOCKS;
-		thread->blocks[slot].ticket = call->ticket;
+		thread->blocks[slot].allocation_id = call->allocation_id;
 		thread->blocks[slot].stack = stack;
 	}
 }
@@ -285,14 +285,14 @@ static __always_inline int end_call(const __u64 *registers, __u64 block)
 	bpf_map_delete_elem(&calls, &key);
 	if (call.result_at)
 		block = (__u32)block ? 0 : read_word(call.result_at);
-	__u64 old_ticket = call.old_block ? untrack(being_resized(key.space), call.old_block) : 0;
+	__u64 old_id = call.old_block ? untrack(being_resized(key.space), call.old_block) : 0;
 	if (block || !call.size)
-		revoke(old_ticket);
+		forget_allocation(old_id);
 	else
-		track(key.space, call.old_block, old_ticket);
+		track(key.space, call.old_block, old_id);
 	/* If the address is still tracked, its last block was freed in a way that has no probe. */
-	revoke(untrack(key.space, block));
-	track(key.space, block, call.ticket);
+	forget_allocation(untrack(key.space, block));
+	track(key.space, block, call.allocation_id);
 	if (thread)
 		drop_inner_blocks(thread, &call, key.stack);
 	return 0;
@@ -316,7 +316,7 @@ int ember_free(const __u64 *registers)
 	__u64 space = address_space(bpf_get_current_task_btf());
 	__u64 block = registers[FIRST_ARGUMENT];
 
-	revoke(untrack(space, block) ?: untrack(being_resized(space), block));
+	forget_allocation(untrack(space, block) ?: untrack(being_resized(space), block));
 	return 0;
 }
 

@@ -163,7 +163,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	return status;
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
 	struct heap *heap = trigger->state;
 	struct error note;
@@ -175,46 +175,48 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 	if (shortfall.error) {
 		explain(shortfall.error, &note);
 		fail(&note, 0, "some allocations are missing, since %s", note.message);
-		outlet->note(outlet->context, note.message);
+		sink->note(sink->context, note.message);
 	} else if (shortfall.was_late) {
-		outlet->note(outlet->context,
-		             "a process or an allocator that starts during a capture runs for a "
-		             "moment before it is probed, so its first allocations are missing");
+		sink->note(sink->context,
+		           "a process or an allocator that starts during a capture runs for a "
+		           "moment before it is probed, so its first allocations are missing");
 	}
 	if (shortfall.has_stalled_files)
-		outlet->note(
-			outlet->context,
-			"a file system does not answer, so an allocator in the files on it was "
-			"not probed: emberctl status names them");
+		sink->note(sink->context,
+		           "a file system does not answer, so an allocator in the files on it was "
+		           "not probed: emberctl status names them");
 	if (shortfall.lacks_exits)
-		outlet->note(outlet->context,
-		             "the allocator jumps to code that was probed late or could not be, so "
-		             "some blocks may be missing: --type alloc counts them all");
-	outlet->catch_up(outlet->context);
+		sink->note(sink->context,
+		           "the allocator jumps to code that was probed late or could not be, so "
+		           "some blocks may be missing: --type alloc counts them all");
+	sink->catch_up(sink->context);
 }
 
 static bool amend(struct raw_sample *sample)
 {
 	sample->count = (double)sample->weight / sample->detail[0];
-	sample->ticket = sample->detail[1];
+	sample->allocation_id = sample->detail[1];
 	sample->kernel_depth = 0;
 	return true;
 }
 
-static bool honours(const struct trigger *trigger, uint64_t ticket, bool is_final)
+static bool is_live(const struct trigger *trigger, uint64_t allocation_id, bool is_final)
 {
 	uint8_t state;
 
 	/* An exception or a longjmp may have left a call that has not returned by the end. */
-	return bpf_map_lookup_elem(trigger_map_fd(trigger, "tickets"), &ticket, &state) == 0 &&
-	       (state == TICKET_RETURNED || !is_final);
+	return bpf_map_lookup_elem(trigger_map_fd(trigger, "allocations"), &allocation_id,
+	                           &state) == 0 &&
+	       (state == ALLOCATION_RETURNED || !is_final);
 }
 
-/* Each loads the object for itself, so that `alloc` never pays for the other's probes. */
+/*
+ * Each loads the object for itself, so that `alloc` never runs the probes that only `inuse` needs.
+ */
 #define HEAP_TRIGGER                                                                           \
 	heap_bpf, heap_bpf_end, NEEDS, sizeof(struct heap),                                    \
 		.period = 1, .prepare = prepare, .start = start, .flush = flush, .stop = stop, \
 		.amend = amend
 
 const struct trigger_kind alloc_trigger = {HEAP_TRIGGER};
-const struct trigger_kind inuse_trigger = {HEAP_TRIGGER, .honours = honours};
+const struct trigger_kind inuse_trigger = {HEAP_TRIGGER, .is_live = is_live};

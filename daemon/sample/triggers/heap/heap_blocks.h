@@ -1,10 +1,10 @@
-/* The sampled blocks that have not been freed. Each has a ticket, which its sample carries. */
+/* The sampled blocks that have not been freed. Each has an id, which its sample carries. */
 #pragma once
 
 #include "sample/bpf/trigger.h"
 #include "sample/triggers/heap/heap_types.h"
 
-#define TICKET_TIME_SHIFT 12
+#define ALLOCATION_TIME_SHIFT 12
 
 struct address_key {
 	__u64 space;
@@ -20,7 +20,7 @@ struct address_key {
 		__type(value, value_type);                \
 	} name SEC(".maps")
 
-DEFINE_TABLE(tickets, MAX_TRACKED_BLOCKS, __u64, __u8); /* To an enum ticket_state. */
+DEFINE_TABLE(allocations, MAX_TRACKED_BLOCKS, __u64, __u8); /* To an enum allocation_state. */
 DEFINE_TABLE(blocks, MAX_TRACKED_BLOCKS, struct address_key, __u64);
 
 /* Stands for one process, between two execs. */
@@ -35,43 +35,45 @@ static __always_inline __u64 being_resized(__u64 space)
 	return space + 1;
 }
 
-/* Later tickets are greater. 0 if the table is full. */
-static __always_inline __u64 issue_ticket(__u64 now)
+/* Later ids are greater. 0 if the table is full. */
+static __always_inline __u64 new_allocation_id(__u64 now)
 {
-	__u64 ticket = now << TICKET_TIME_SHIFT | bpf_get_smp_processor_id();
-	__u8 state = TICKET_IN_CALL;
+	__u64 allocation_id = now << ALLOCATION_TIME_SHIFT | bpf_get_smp_processor_id();
+	__u8 state = ALLOCATION_IN_CALL;
 
-	return bpf_map_update_elem(&tickets, &ticket, &state, BPF_NOEXIST) == 0 ? ticket : 0;
+	return bpf_map_update_elem(&allocations, &allocation_id, &state, BPF_NOEXIST) == 0
+	               ? allocation_id
+	               : 0;
 }
 
-static __always_inline void revoke(__u64 ticket)
+static __always_inline void forget_allocation(__u64 allocation_id)
 {
-	if (ticket)
-		bpf_map_delete_elem(&tickets, &ticket);
+	if (allocation_id)
+		bpf_map_delete_elem(&allocations, &allocation_id);
 }
 
-/* Gives the block's ticket, or 0. */
+/* Gives the block's allocation id, or 0. */
 static __always_inline __u64 untrack(__u64 space, __u64 address)
 {
 	struct address_key key = {space, address};
 	__u64 *known = bpf_map_lookup_elem(&blocks, &key);
-	__u64 ticket = known ? *known : 0;
+	__u64 allocation_id = known ? *known : 0;
 
-	if (ticket)
+	if (allocation_id)
 		bpf_map_delete_elem(&blocks, &key);
-	return ticket;
+	return allocation_id;
 }
 
-static __always_inline void track(__u64 space, __u64 address, __u64 ticket)
+static __always_inline void track(__u64 space, __u64 address, __u64 allocation_id)
 {
 	struct address_key key = {space, address};
-	__u8 *state = ticket ? bpf_map_lookup_elem(&tickets, &ticket) : NULL;
+	__u8 *state = allocation_id ? bpf_map_lookup_elem(&allocations, &allocation_id) : NULL;
 
 	if (!state)
 		return;
-	revoke(untrack(space, address));
-	if (address && bpf_map_update_elem(&blocks, &key, &ticket, BPF_ANY) == 0)
-		*state = TICKET_RETURNED;
+	forget_allocation(untrack(space, address));
+	if (address && bpf_map_update_elem(&blocks, &key, &allocation_id, BPF_ANY) == 0)
+		*state = ALLOCATION_RETURNED;
 	else
-		revoke(ticket);
+		forget_allocation(allocation_id);
 }

@@ -12,7 +12,10 @@
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE SECOND
 #define NEVER INT64_MAX
-/* Removing probes holds up the placing of others, so those of ended processes are saved up. */
+/*
+ * Removing probes holds up the placing of others, so those of ended processes are removed in
+ * batches.
+ */
 #define MOST_SPENT 128
 #define MAX_JUMP_TARGETS 64 /* In one process. */
 /* The kernel's own ENOTSUPP, for an instruction that it cannot step over. */
@@ -28,17 +31,17 @@ struct heap_target {
 	int64_t look_at, pause;
 };
 
-static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall news)
+static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall latest)
 {
 	for (int stream = 1; stream < SHARED_STREAMS; stream++) {
 		struct heap_shortfall *shortfall = &targets->shortfalls[stream];
 		if (!(streams & 1U << stream))
 			continue;
-		shortfall->error = shortfall->error ?: news.error;
-		shortfall->has_probes |= news.has_probes;
-		shortfall->was_late |= news.was_late;
-		shortfall->lacks_exits |= news.lacks_exits;
-		shortfall->has_stalled_files |= news.has_stalled_files;
+		shortfall->error = shortfall->error ?: latest.error;
+		shortfall->has_probes |= latest.has_probes;
+		shortfall->was_late |= latest.was_late;
+		shortfall->lacks_exits |= latest.lacks_exits;
+		shortfall->has_stalled_files |= latest.has_stalled_files;
 	}
 }
 
@@ -139,7 +142,7 @@ static void place_probes(struct heap_targets *targets, struct heap_target *targe
 	free(files->items);
 }
 
-/* False if the anchor has ended. */
+/* False if the thread that holds the probes has ended. */
 static bool probe_new_files(struct heap_targets *targets, struct heap_target *target)
 {
 	struct allocator_files files = {0};

@@ -24,9 +24,9 @@ union probe_cookie {
 	__u64 bits;
 };
 
-enum ticket_state {
-	TICKET_IN_CALL,
-	TICKET_RETURNED,
+enum allocation_state {
+	ALLOCATION_IN_CALL,
+	ALLOCATION_RETURNED,
 };
 
 enum heap_notice_kind {

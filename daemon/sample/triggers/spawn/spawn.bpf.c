@@ -1,11 +1,11 @@
 /* Runs when a task is created, and when a program has been executed. */
-#include "sample/bpf/ledger_types.h"
+#include "sample/bpf/counter_types.h"
 
 typedef struct {
-	char text[LEDGER_SUBJECT_LIMIT];
-} ledger_subject;
+	char text[COUNTED_EVENT_SIZE];
+} counted_event;
 
-#include "sample/bpf/ledger.h"
+#include "sample/bpf/counters.h"
 #include "sample/bpf/selection.h"
 
 #define PATH_BYTES_READ 4096
@@ -16,7 +16,7 @@ struct linux_binprm {
 
 /* Too large for the stack, beside what emit_sample() needs. */
 struct scratch {
-	struct ledger_key key;
+	struct counter_key key;
 	char path[PATH_BYTES_READ];
 };
 
@@ -41,28 +41,28 @@ int BPF_PROG(ember_spawn, struct task_struct *parent, struct task_struct *child)
 	measure.streams = streams_watching(control, PROFILE_SPAWN, parent, &facts);
 	if (!measure.streams)
 		return 0;
-	scratch->key.subject =
-		is_thread ? (ledger_subject){SPAWNED_THREAD} : (ledger_subject){SPAWNED_PROCESS};
-	ledger_add(control, &scratch->key, measure.streams, &facts, &(struct exact_counts){1},
-	           false);
+	scratch->key.event =
+		is_thread ? (counted_event){SPAWNED_THREAD} : (counted_event){SPAWNED_PROCESS};
+	counters_add(control, &scratch->key, measure.streams, &facts, &(struct exact_counts){1},
+	             false);
 	emit_sample(ctx, control, parent, &facts, &measure);
 	return 0;
 }
 
-/* Of a long path, the end says most. */
+/* Keep the end of a long path, which has the file's name. */
 static __always_inline void read_path(struct scratch *scratch, const char *path)
 {
-	char *text = scratch->key.subject.text;
+	char *text = scratch->key.event.text;
 	long size = bpf_probe_read_kernel_str(scratch->path, sizeof(scratch->path), path);
-	long skipped = size > LEDGER_SUBJECT_LIMIT ? size - LEDGER_SUBJECT_LIMIT : 0;
+	long skipped = size > COUNTED_EVENT_SIZE ? size - COUNTED_EVENT_SIZE : 0;
 
-	scratch->key.subject = (ledger_subject){};
-	bpf_probe_read_kernel_str(text, LEDGER_SUBJECT_LIMIT, path + skipped);
+	scratch->key.event = (counted_event){};
+	bpf_probe_read_kernel_str(text, COUNTED_EVENT_SIZE, path + skipped);
 	if (skipped)
 		text[0] = text[1] = text[2] = '.';
 }
 
-/* A program is counted for its parent, whose doing it is. A tree also holds its own root. */
+/* An exec is counted for the parent process. The root of a tree counts for that tree too. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {
@@ -87,6 +87,6 @@ int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_bin
 	if (!streams)
 		return 0;
 	read_path(scratch, program->filename);
-	ledger_add(control, &scratch->key, streams, &facts, &(struct exact_counts){1}, false);
+	counters_add(control, &scratch->key, streams, &facts, &(struct exact_counts){1}, false);
 	return 0;
 }

@@ -1,21 +1,21 @@
 /* New threads and processes by stack, and the programs that were executed. */
 #include <string.h>
 
-#include "sample/bpf/ledger_types.h"
+#include "sample/bpf/counter_types.h"
 #include "sample/embedded.h"
-#include "sample/triggers/ledger.h"
+#include "sample/triggers/counters.h"
 #include "sample/triggers/trigger.h"
 
 EMBED_BPF(spawn);
 
-static void name_spawned(const void *subject, char name[LEAF_NAME_SIZE])
+static void name_spawned(const void *event, char name[LEAF_NAME_SIZE])
 {
-	snprintf(name, LEAF_NAME_SIZE, "%.*s", LEDGER_SUBJECT_LIMIT - 1, (const char *)subject);
+	snprintf(name, LEAF_NAME_SIZE, "%.*s", COUNTED_EVENT_SIZE - 1, (const char *)event);
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
-	ledger_flush(trigger, stream, outlet, name_spawned);
+	counters_flush(trigger, stream, sink, name_spawned);
 }
 
 static bool amend(struct raw_sample *sample)
@@ -26,6 +26,6 @@ static bool amend(struct raw_sample *sample)
 }
 
 const struct trigger_kind spawn_trigger = {
-	spawn_bpf,      spawn_bpf_end,       "Linux 6.1 or later", .period = 1,
-	.flush = flush, .stop = ledger_stop, .amend = amend,
+	spawn_bpf,      spawn_bpf_end,         "Linux 6.1 or later", .period = 1,
+	.flush = flush, .stop = counters_stop, .amend = amend,
 };

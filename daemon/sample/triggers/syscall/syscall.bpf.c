@@ -2,16 +2,16 @@
 #include <linux/types.h>
 
 /* The call's number, and above it whether that is from the 32-bit table. */
-typedef __u64 ledger_subject;
+typedef __u64 counted_event;
 
-#include "sample/bpf/ledger.h"
-#include "sample/bpf/paced.h"
+#include "sample/bpf/counters.h"
+#include "sample/bpf/event_weight.h"
 #include "sample/bpf/selection.h"
 
 #define LAST_ERRNO 4095
 #define SHORTEST_PERIOD 256
-/* In steps of 2^26 ns, about 67 ms: how soon a thread that the server turned down is spared. */
-#define VERDICT_LIFETIME_SHIFT 26
+/* In steps of 2^26 ns, about 67 ms: how soon the server's rejection of a thread takes effect. */
+#define FILTER_CACHE_SHIFT 26
 
 #ifdef __TARGET_ARCH_arm64
 #define IS_IN_32_BIT_CALL(task) ((task)->thread_info.flags >> 22 & 1) /* TIF_32BIT */
@@ -21,7 +21,7 @@ typedef __u64 ledger_subject;
 
 struct caller {
 	__u64 entered_at; /* 0 between calls. */
-	ledger_subject call;
+	counted_event call;
 
 	/* Working these out costs more than most calls, so they are kept while `stamp` holds. */
 	__u64 stamp;
@@ -31,7 +31,7 @@ struct caller {
 
 DEFINE_TASK_STORAGE(callers, struct caller);
 
-/* A tree's root is let in early, so that the exec which starts the tree is counted. */
+/* A tree's root is selected early, so that the exec which starts the tree is counted. */
 static __always_inline bool may_be_selected(const struct control *control, struct task_struct *task)
 {
 	__u32 armed = control->of_type[PROFILE_SYSCALL];
@@ -71,7 +71,7 @@ static __always_inline void refresh(const struct control *control, struct task_s
                                     struct caller *caller, __u64 now)
 {
 	__u32 armed = control->of_type[PROFILE_SYSCALL];
-	__u64 stamp = mix(control->generation << 32 | armed, now >> VERDICT_LIFETIME_SHIFT);
+	__u64 stamp = mix(control->generation << 32 | armed, now >> FILTER_CACHE_SHIFT);
 
 	stamp = mix(mix(stamp, task->self_exec_id), name_stamp(task));
 	stamp = mix(mix(stamp, task->cgroups->dfl_cgrp->self.serial_nr),
@@ -79,8 +79,8 @@ static __always_inline void refresh(const struct control *control, struct task_s
 	if (stamp == caller->stamp)
 		return;
 	armed &= streams_lasting_beyond(control, now);
-	/* Nothing is kept while an end is near. */
-	__u32 lasting = streams_lasting_beyond(control, now + (1 << VERDICT_LIFETIME_SHIFT));
+	/* Nothing is cached while a stream is about to end. */
+	__u32 lasting = streams_lasting_beyond(control, now + (1 << FILTER_CACHE_SHIFT));
 	caller->stamp = armed & ~lasting ? 0 : stamp;
 	__builtin_memset(&caller->facts, 0, sizeof(caller->facts));
 	armed = streams_of_task(control, armed, task, &caller->facts);
@@ -105,8 +105,8 @@ int BPF_PROG(ember_return, void *registers, long result)
 		return 0;
 
 	bool failed = (__u64)result >= (__u64)-LAST_ERRNO;
-	ledger_add(control, &(struct ledger_key){.subject = caller->call}, streams, &caller->facts,
-	           &(struct exact_counts){1, failed, time, time}, true);
+	counters_add(control, &(struct counter_key){.event = caller->call}, streams, &caller->facts,
+	             &(struct exact_counts){1, failed, time, time}, true);
 	__u64 weight = weigh_event(control, PROFILE_SYSCALL, time, SHORTEST_PERIOD, now);
 	if (weight)
 		emit_sample(ctx, control, task, &caller->facts,

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "sample/embedded.h"
-#include "sample/triggers/ledger.h"
+#include "sample/triggers/counters.h"
 #include "sample/triggers/trigger.h"
 
 EMBED_BPF(syscall);
@@ -14,11 +14,11 @@ EMBED_BPF(syscall);
 #define TABLE_OF_32_BITS SCMP_ARCH_X86
 #endif
 
-static void name_call(const void *subject, char name[LEAF_NAME_SIZE])
+static void name_call(const void *event, char name[LEAF_NAME_SIZE])
 {
 	uint64_t call;
 
-	memcpy(&call, subject, sizeof(call));
+	memcpy(&call, event, sizeof(call));
 	int number = (int)call;
 	uint32_t table = call >> 32 ? TABLE_OF_32_BITS : SCMP_ARCH_NATIVE;
 	/* libseccomp gives negative numbers to the calls that an architecture lacks. */
@@ -29,9 +29,9 @@ static void name_call(const void *subject, char name[LEAF_NAME_SIZE])
 		snprintf(name, LEAF_NAME_SIZE, "syscall_%d", number);
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
-	ledger_flush(trigger, stream, outlet, name_call);
+	counters_flush(trigger, stream, sink, name_call);
 }
 
 /* The sample is taken as the call returns, when the kernel's stack says nothing of it. */
@@ -45,6 +45,6 @@ static bool amend(struct raw_sample *sample)
 
 const struct trigger_kind syscall_trigger = {
 	syscall_bpf,    syscall_bpf_end, "Linux 6.1 or later, with CONFIG_FTRACE_SYSCALLS",
-	.period = 1,    .flush = flush,  .stop = ledger_stop,
+	.period = 1,    .flush = flush,  .stop = counters_stop,
 	.amend = amend,
 };

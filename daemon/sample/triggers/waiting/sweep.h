@@ -1,8 +1,8 @@
-/* A pass over all threads, which reads those that are still waiting without waking them. */
+/* A sweep is one pass of a task iterator. It samples waiting threads without waking them. */
 #pragma once
 
-#include "sample/triggers/waiting/meter.h"
 #include "sample/triggers/waiting/wait_detail.h"
+#include "sample/triggers/waiting/wait_sampler.h"
 
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_NOLOAD 0x400
@@ -96,7 +96,7 @@ __noinline int ember_send_draft(__u32 part, __u64 weight, __u32 is_unsampled)
 	return 0;
 }
 
-static __always_inline void measure_unfinished_wait(const struct account *account,
+static __always_inline void measure_unfinished_wait(const struct thread_times *times,
                                                     struct task_struct *task, struct wait *ret)
 {
 	bool is_ready = task->__state == 0;
@@ -111,59 +111,62 @@ static __always_inline void measure_unfinished_wait(const struct account *accoun
 			is_throttled = queue->throttle_count > 0;
 	}
 	__u64 now = bpf_ktime_get_ns();
-	measure_wait(account, task, now, queued, ret);
+	measure_wait(times, task, now, queued, ret);
 	if (!is_ready)
 		ret->edges[PART_THROTTLED] = ret->edges[PART_RUNNABLE] = now;
 	if (is_throttled)
 		ret->edges[PART_RUNNABLE] = now;
 }
 
-/* The thread's own hook may want the same time. Whoever moves `waits_settled` first has it. */
-static __always_inline void send_wait(const struct control *control, struct share *share,
-                                      __u64 stream, const struct wait *wait)
+/* The thread's own hook may count the same time. The first to move `waits_counted` wins. */
+static __always_inline void send_wait(const struct control *control,
+                                      struct stream_times *stream_times, __u64 stream,
+                                      const struct wait *wait)
 {
 	const __u64 *edges = wait->edges;
-	__u64 from = __sync_lock_test_and_set(&share->waits_settled, edges[PART_RUNNING]);
+	__u64 from = __sync_lock_test_and_set(&stream_times->waits_counted, edges[PART_RUNNING]);
 
 	for (int part = 0; part < PART_RUNNING; part++) {
 		__u64 length =
 			counted_length(control, stream, part, edges[part], edges[part + 1], from);
-		/* This moment is as good a sample as any of the waits that a wide gap left out. */
+		/* This moment is as good a sample as any of the waits that backoff left out. */
 		if (is_counted(control, stream, part, edges[part + 1] - edges[part]))
-			length += take_unsampled(&share->meters[part], control->periods[stream]);
+			length += take_unsampled(&stream_times->samplers[part],
+			                         control->periods[stream]);
 		ember_send_draft(part, length, false);
 	}
 }
 
 static __always_inline void sweep_thread(struct control *control, struct task_struct *task,
-                                         struct account *account, __u64 stream, struct draft *draft)
+                                         struct thread_times *times, __u64 stream,
+                                         struct draft *draft)
 {
-	struct share *share = share_of(control, account, stream);
+	struct stream_times *stream_times = stream_times_of(control, times, stream);
 	__u64 arrivals = task->sched_info.pcount;
 	__u64 period = control->periods[stream];
 	bool is_waiting = !is_on_cpu(task);
 
 	if (is_waiting) {
-		measure_unfinished_wait(account, task, &draft->wait);
+		measure_unfinished_wait(times, task, &draft->wait);
 		draft_stacks(task, draft);
 		/* If it has run meanwhile, the copy is torn, and its own hook has seen the wait. */
 		is_waiting = !is_on_cpu(task) && BPF_CORE_READ(task, sched_info.pcount) == arrivals;
 	}
 	if (is_snapshot(control, stream)) {
-		if (is_waiting && claim_snapshot(share))
+		if (is_waiting && claim_snapshot(stream_times))
 			ember_send_draft(task->__state ? PART_BLOCKED : PART_RUNNABLE, period,
 			                 false);
 		return;
 	}
 	if (is_waiting)
-		send_wait(control, share, stream, &draft->wait);
+		send_wait(control, stream_times, stream, &draft->wait);
 	if (control->of_type[PROFILE_WALL] >> stream & 1 &&
-	    account->arrivals == task->sched_info.pcount)
-		settle_run(control, account, share, stream,
-		           is_waiting ? draft->wait.edges[PART_BLOCKED]
-		                      : departed_at(account, task, bpf_ktime_get_ns()));
+	    times->arrivals == task->sched_info.pcount)
+		count_run(control, times, stream_times, stream,
+		          is_waiting ? draft->wait.edges[PART_BLOCKED]
+		                     : switched_out_at(times, task, bpf_ktime_get_ns()));
 	for (int part = 0; part < PART_COUNT; part++)
-		ember_send_draft(part, take_unsampled(&share->meters[part], period), true);
+		ember_send_draft(part, take_unsampled(&stream_times->samplers[part], period), true);
 }
 
 SEC("iter.s/task")
@@ -178,12 +181,12 @@ int ember_sweep(struct bpf_iter__task *visit)
 	if (!task || !control || !draft || !ring || !order || task->exit_state)
 		return 0;
 	__u64 stream = stream_index(order->stream);
-	bool is_new = !TASK_STORAGE_FIND(accounts, task);
-	struct account *account = account_of(control, task);
-	/* Had it run since the stream began, its own hook would have opened the account. */
-	if (is_new && account && account->was_blocked && order->only_enrols)
-		account->resumed_at = control->starts[stream];
-	if (!account || !(account->streams >> stream & 1) || order->only_enrols)
+	bool is_new = !TASK_STORAGE_FIND(task_times, task);
+	struct thread_times *times = times_of(control, task);
+	/* Had it run since the stream began, its own hook would be tracking it already. */
+	if (is_new && times && times->was_blocked && order->only_selects)
+		times->resumed_at = control->starts[stream];
+	if (!times || !(times->streams >> stream & 1) || order->only_selects)
 		return 0;
 	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold)
 		return VISIT_AGAIN;
@@ -198,6 +201,6 @@ int ember_sweep(struct bpf_iter__task *visit)
 	draft->record.cpu = cpu;
 	draft->record.measure = (struct measure){
 		.count = 1, .streams = streams, .type = PROFILE_WALL, .is_pending = true};
-	sweep_thread(control, task, account, stream, draft);
+	sweep_thread(control, task, times, stream, draft);
 	return 0;
 }

@@ -1,5 +1,4 @@
-/* What a blocked thread's registers and files say of its wait. The collector draws the conclusion.
- */
+/* What a blocked thread's registers and files say of its wait. The collector classifies it. */
 #pragma once
 
 #include <asm/unistd.h>

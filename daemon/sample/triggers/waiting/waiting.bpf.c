@@ -28,7 +28,7 @@ struct {
 struct round {
 	void *context;
 	struct control *control;
-	struct account *account;
+	struct thread_times *times;
 	struct scratch *scratch;
 	struct cpu_state *cpu;
 	__u32 streams; /* Still to be visited. */
@@ -39,7 +39,7 @@ static __always_inline bool begin_round(struct round *round, void *context, __u3
 {
 	round->context = context;
 	round->scratch = bpf_map_lookup_elem(&scratch_map, &hook);
-	round->streams = round->account->streams & waiting_streams(round->control);
+	round->streams = round->times->streams & waiting_streams(round->control);
 	round->due = 0;
 	return round->scratch && round->streams;
 }
@@ -71,20 +71,21 @@ static __always_inline void identify(const struct control *control, struct task_
 static __always_inline __u32 streams_still_wanting(const struct control *control,
                                                    const struct task_facts *facts, __u32 cpu)
 {
-	return filter_passes(&control->cpus, cpu) & ~streams_turning_down(control, facts->identity);
+	return filter_passes(&control->cpus, cpu) & ~streams_rejecting(control, facts->identity);
 }
 
-/* Sends one sample, if one is due on the meter that `index` names. */
+/* Sends one sample, if one is due for the stream and part that `index` names. */
 static __always_inline long send_due(__u32 index, struct round *round, bool is_unsampled)
 {
 	__u64 stream = stream_index(index / PART_COUNT);
-	struct meter *meter = &round->account->shares[stream].meters[index % PART_COUNT];
+	struct wait_sampler *sampler =
+		&round->times->by_stream[stream].samplers[index % PART_COUNT];
 	struct scratch *scratch = round->scratch;
-	__u64 weight = meter->due;
+	__u64 weight = sampler->due;
 
 	if (!(round->due >> stream & 1) || !weight)
 		return 0;
-	meter->due = 0;
+	sampler->due = 0;
 	if (!(round->streams >> stream & 1))
 		return 0;
 
@@ -96,12 +97,12 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
 		if (round->control->options[stream].flags & TRIGGER_WAKERS &&
-		    round->account->woken_at)
-			detail->wake = mix(round->account->woken_at, task->pid);
+		    round->times->woken_at)
+			detail->wake = mix(round->times->woken_at, task->pid);
 	}
 	if (detail->part != PART_RUNNING)
-		count_in_pace(round->control, round->cpu, stream,
-		              scratch->wait.edges[PART_RUNNING]);
+		update_backoff(round->control, round->cpu, stream,
+		               scratch->wait.edges[PART_RUNNING]);
 	emit_sample(round->context, round->control, task, &scratch->facts, &scratch->measure);
 	return 0;
 }
@@ -131,50 +132,50 @@ static long charge_wait(__u32 index, struct round *round)
 	const struct control *control = round->control;
 	const __u64 *edges = round->scratch->wait.edges;
 	__u64 stream = next_stream(round);
-	struct share *share = share_of(control, round->account, stream);
+	struct stream_times *stream_times = stream_times_of(control, round->times, stream);
 
 	if (is_snapshot(control, stream)) {
-		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(share)) {
+		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(stream_times)) {
 			int part = edges[PART_THROTTLED] > edges[PART_BLOCKED] ? PART_BLOCKED
 			                                                       : PART_RUNNABLE;
-			share->meters[part].due = control->periods[stream];
+			stream_times->samplers[part].due = control->periods[stream];
 			round->due |= 1U << stream;
 		}
 		return !round->streams;
 	}
 	if (control->of_type[PROFILE_WALL] >> stream & 1)
-		settle_run(control, round->account, share, stream, edges[PART_BLOCKED]);
-	__u64 from = __sync_lock_test_and_set(&share->waits_settled, edges[PART_RUNNING]);
+		count_run(control, round->times, stream_times, stream, edges[PART_BLOCKED]);
+	__u64 from = __sync_lock_test_and_set(&stream_times->waits_counted, edges[PART_RUNNING]);
 	for (int part = 0; part < PART_RUNNING; part++) {
-		struct meter *meter = &share->meters[part];
+		struct wait_sampler *sampler = &stream_times->samplers[part];
 		__u64 length =
 			counted_length(control, stream, part, edges[part], edges[part + 1], from);
-		if (!earns_sample(meter, length)) {
-			meter->credit += length;
+		if (!is_sample_due(sampler, length)) {
+			sampler->unsampled += length;
 			continue;
 		}
-		make_due(meter, length,
-		         next_gap(control, round->cpu, stream, round->account->usual[part]));
+		make_due(sampler, length,
+		         next_threshold(control, round->cpu, stream, round->times->usual[part]));
 		round->due |= 1U << stream;
 	}
 	return !round->streams;
 }
 
-static __always_inline void learn_usual(struct account *account, const struct wait *wait)
+static __always_inline void learn_usual(struct thread_times *times, const struct wait *wait)
 {
 	for (int part = 0; part < PART_RUNNING; part++) {
 		__u64 length = wait->edges[part + 1] - wait->edges[part];
-		__u64 usual = account->usual[part] ?: length;
+		__u64 usual = times->usual[part] ?: length;
 		if (length)
-			account->usual[part] = (7 * usual + length) / 8;
+			times->usual[part] = (7 * usual + length) / 8;
 	}
 }
 
-/* A new thread's account is opened as it first runs, when it has already waited for a CPU. */
-static __always_inline void backdate_to_first_wait(struct account *account)
+/* A new thread is tracked from its first run, when it has already waited for a CPU. */
+static __always_inline void backdate_to_first_wait(struct thread_times *times)
 {
-	account->resumed_at -= account->run_delay;
-	account->run_delay = 0;
+	times->resumed_at -= times->run_delay;
+	times->run_delay = 0;
 }
 
 static __always_inline int resume(void *context)
@@ -188,8 +189,8 @@ static __always_inline int resume(void *context)
 	__u32 previous = cpu->tid;
 	/* A stream that has begun since the last switch may have selected the previous task. */
 	bool was_selected = cpu->is_selected || cpu->generation != round.control->generation;
-	round.account = account_of(round.control, task);
-	bool is_selected = round.account && begin_round(&round, context, HOOK_SCHEDULER);
+	round.times = times_of(round.control, task);
+	bool is_selected = round.times && begin_round(&round, context, HOOK_SCHEDULER);
 	cpu->tid = task->pid;
 	cpu->is_selected = is_selected;
 	cpu->generation = round.control->generation;
@@ -198,16 +199,16 @@ static __always_inline int resume(void *context)
 
 	__u64 now = bpf_ktime_get_ns();
 	if (was_selected)
-		departures[previous % DEPARTURE_SLOTS] = (struct departure){now, previous};
+		switch_outs[previous % SWITCH_OUT_SLOTS] = (struct switch_out){now, previous};
 	if (!is_selected)
 		return 0;
-	if (round.account->arrivals == 1 && task->sched_info.pcount == 1)
-		backdate_to_first_wait(round.account);
-	measure_wait(round.account, task, now, 0, &round.scratch->wait);
+	if (round.times->arrivals == 1 && task->sched_info.pcount == 1)
+		backdate_to_first_wait(round.times);
+	measure_wait(round.times, task, now, 0, &round.scratch->wait);
 	bpf_loop(SHARED_STREAMS, charge_wait, &round, 0);
 	send_all(&round, send_sample);
-	learn_usual(round.account, &round.scratch->wait);
-	note_counters(round.account, task, now);
+	learn_usual(round.times, &round.scratch->wait);
+	note_counters(round.times, task, now);
 	return 0;
 }
 
@@ -229,14 +230,14 @@ static long charge_tick(__u32 index, struct round *round)
 	__u64 stream = next_stream(round);
 	__u64 period = round->control->periods[stream];
 	__u64 now = round->scratch->wait.edges[PART_RUNNING];
-	struct share *share = share_of(round->control, round->account, stream);
-	struct meter *meter = &share->meters[PART_RUNNING];
+	struct stream_times *stream_times = stream_times_of(round->control, round->times, stream);
+	struct wait_sampler *sampler = &stream_times->samplers[PART_RUNNING];
 
 	if (is_snapshot(round->control, stream)) {
-		meter->due = claim_snapshot(share) ? period : 0;
+		sampler->due = claim_snapshot(stream_times) ? period : 0;
 	} else if (now < round->control->ends[stream]) {
-		settle_run(round->control, round->account, share, stream, now);
-		meter->due = weigh_tick(meter, period);
+		count_run(round->control, round->times, stream_times, stream, now);
+		sampler->due = weigh_tick(sampler, period);
 	}
 	round->due |= 1U << stream;
 	return !round->streams;
@@ -250,8 +251,8 @@ int ember_tick(struct bpf_perf_event_data *tick)
 
 	if (!round.control || !round.cpu)
 		return 0;
-	round.account = account_of(round.control, task);
-	if (!round.account || round.account->arrivals != task->sched_info.pcount ||
+	round.times = times_of(round.control, task);
+	if (!round.times || round.times->arrivals != task->sched_info.pcount ||
 	    !begin_round(&round, tick, HOOK_TICK))
 		return 0;
 	round.streams = streams_due(round.control, &round.cpu->ticks,
@@ -272,7 +273,7 @@ int BPF_PROG(ember_join, struct task_struct *task)
 	struct control *control = only_entry(&control_map);
 	struct cpu_state *cpu = only_entry(&cpu_states);
 
-	if (control && cpu && enrol(control, task, TASK_STORAGE_FIND(accounts, task)))
+	if (control && cpu && update_selection(control, task, TASK_STORAGE_FIND(task_times, task)))
 		cpu->is_selected = true;
 	return 0;
 }
@@ -281,15 +282,15 @@ static long charge_exit(__u32 index, struct round *round)
 {
 	const struct control *control = round->control;
 	__u64 stream = next_stream(round);
-	struct share *share = share_of(control, round->account, stream);
+	struct stream_times *stream_times = stream_times_of(control, round->times, stream);
 
 	if (control->of_type[PROFILE_WALL] >> stream & 1 && !is_snapshot(control, stream))
-		settle_run(control, round->account, share, stream,
-		           round->scratch->wait.edges[PART_RUNNING]);
+		count_run(control, round->times, stream_times, stream,
+		          round->scratch->wait.edges[PART_RUNNING]);
 	for (int part = 0; part < PART_COUNT; part++) {
-		share->meters[part].due =
-			take_unsampled(&share->meters[part], control->periods[stream]);
-		round->due |= (__u32)is_below(0, share->meters[part].due) << stream;
+		stream_times->samplers[part].due =
+			take_unsampled(&stream_times->samplers[part], control->periods[stream]);
+		round->due |= (__u32)is_below(0, stream_times->samplers[part].due) << stream;
 	}
 	return !round->streams;
 }
@@ -299,8 +300,8 @@ int BPF_PROG(ember_leave, struct task_struct *task)
 {
 	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
 
-	round.account = TASK_STORAGE_FIND(accounts, task);
-	if (!round.control || !round.cpu || !round.account ||
+	round.times = TASK_STORAGE_FIND(task_times, task);
+	if (!round.control || !round.cpu || !round.times ||
 	    !begin_round(&round, ctx, HOOK_SCHEDULER))
 		return 0;
 	round.scratch->wait.edges[PART_RUNNING] = bpf_ktime_get_ns();
@@ -309,17 +310,17 @@ int BPF_PROG(ember_leave, struct task_struct *task)
 	return 0;
 }
 
-/* Foresees what charge_wait() will decide when the woken thread runs. */
-static long foresee_sample(__u32 index, struct round *round)
+/* Predicts what charge_wait() will decide when the woken thread runs. */
+static long predict_sample(__u32 index, struct round *round)
 {
 	const __u64 *edges = round->scratch->wait.edges;
 	__u64 stream = next_stream(round);
-	struct share *share = share_of(round->control, round->account, stream);
+	struct stream_times *stream_times = stream_times_of(round->control, round->times, stream);
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
-	                              edges[PART_THROTTLED], share->waits_settled);
+	                              edges[PART_THROTTLED], stream_times->waits_counted);
 
 	if (round->control->options[stream].flags & TRIGGER_WAKERS &&
-	    earns_sample(&share->meters[PART_BLOCKED], length))
+	    is_sample_due(&stream_times->samplers[PART_BLOCKED], length))
 		round->due |= 1U << stream;
 	return !round->streams;
 }
@@ -330,26 +331,26 @@ int BPF_PROG(ember_waking, struct task_struct *woken)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct round round = {.control = only_entry(&control_map)};
 
-	round.account = TASK_STORAGE_FIND(accounts, woken);
-	if (!round.control || !round.account || is_on_cpu(woken) ||
+	round.times = TASK_STORAGE_FIND(task_times, woken);
+	if (!round.control || !round.times || is_on_cpu(woken) ||
 	    !begin_round(&round, ctx, HOOK_WAKER))
 		return 0;
 	struct scratch *scratch = round.scratch;
 	__u64 now = bpf_ktime_get_ns();
-	scratch->wait.edges[PART_BLOCKED] = departed_at(round.account, woken, now);
+	scratch->wait.edges[PART_BLOCKED] = switched_out_at(round.times, woken, now);
 	scratch->wait.edges[PART_THROTTLED] = now;
-	bpf_loop(SHARED_STREAMS, foresee_sample, &round, 0);
+	bpf_loop(SHARED_STREAMS, predict_sample, &round, 0);
 	if (!round.due)
 		return 0;
 	identify(round.control, woken, &scratch->facts);
-	round.due &= ~streams_turning_down(round.control, scratch->facts.identity);
+	round.due &= ~streams_rejecting(round.control, scratch->facts.identity);
 	if (!round.due)
 		return 0;
 
 	struct wait_detail *detail = begin_measure(scratch, round.due, 0);
 	detail->is_waker = true;
 	detail->wake = mix(now, woken->pid);
-	round.account->woken_at = now;
+	round.times->woken_at = now;
 	identify(round.control, task, &scratch->facts);
 	emit_sample(ctx, round.control, task, &scratch->facts, &scratch->measure);
 	return 0;

@@ -86,7 +86,7 @@ static void stop(struct trigger *trigger, int stream)
 
 /* The program pauses whenever the ring is a third full. */
 static void sweep(struct trigger *trigger, struct sweep_order order,
-                  const struct trigger_outlet *outlet)
+                  const struct trigger_sink *sink)
 {
 	const struct waiting *waiting = trigger->state;
 	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(waiting->sweep));
@@ -96,20 +96,20 @@ static void sweep(struct trigger *trigger, struct sweep_order order,
 	bpf_map_update_elem(trigger_map_fd(trigger, "order_map"), &(uint32_t){0}, &order, BPF_ANY);
 	while (fd >= 0 && (status = read(fd, &nothing, 1)) < 0 &&
 	       (errno == EAGAIN || errno == EINTR))
-		outlet->catch_up(outlet->context);
+		sink->catch_up(sink->context);
 	if (status < 0)
-		outlet->note(outlet->context, "the kernel would not list its threads, so those "
-		                              "that waited at the start or the end are missing");
+		sink->note(sink->context, "the kernel would not list its threads, so those "
+		                          "that waited at the start or the end are missing");
 }
 
-static void begin(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+static void begin(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
 	bool is_snapshot = trigger->control->options[stream].flags & TRIGGER_SNAPSHOT;
 
-	sweep(trigger, (struct sweep_order){stream, .only_enrols = !is_snapshot}, outlet);
+	sweep(trigger, (struct sweep_order){stream, .only_selects = !is_snapshot}, sink);
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_outlet *outlet)
+static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
 	uint32_t level = 0;
 
@@ -120,9 +120,9 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_outl
 			"sampled, "
 			"which the weights make up for: select less, or raise the frequency",
 			1U << level);
-		outlet->note(outlet->context, note);
+		sink->note(sink->context, note);
 	}
-	sweep(trigger, (struct sweep_order){stream}, outlet);
+	sweep(trigger, (struct sweep_order){stream}, sink);
 }
 
 static void set_leaf(struct raw_sample *sample, const char *name)

@@ -40,5 +40,5 @@ struct wait_detail {
 /* Set before each pass over the threads. */
 struct sweep_order {
 	__u32 stream;
-	bool only_enrols;
+	bool only_selects;
 };

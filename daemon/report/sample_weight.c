@@ -1,4 +1,4 @@
-#include "report/sample_worth.h"
+#include "report/sample_weight.h"
 
 #include <math.h>
 
@@ -20,11 +20,11 @@ static double quantile(double *values, size_t count, double fraction)
 }
 
 /*
- * A sum of samples that are each worth w has w times the variance of a count. Most stacks do not
- * change but for a common factor, so their median scatter gives w. Where most did change that is
- * too high, but a sample cannot be worth more than the rare stacks are.
+ * A sum of samples of weight w has w times the variance of a count. Most stacks change only by a
+ * common factor, so their median scatter gives w. Where most did change that is too high, so it is
+ * capped at the weight of the rare stacks.
  */
-static double worth_by_scatter(const struct view *view)
+static double weight_by_scatter(const struct view *view)
 {
 	AUTO_FREE double *values = allocate(2 * view->amounts.count, sizeof(double));
 	const struct amount *end = view->amounts.items + view->amounts.count;
@@ -47,7 +47,9 @@ static double worth_by_scatter(const struct view *view)
 			continue;
 		values[compared] = pow(path->value - factor * path->before, 2) /
 		                   (factor * (path->value + path->before));
-		/* Stacks of a few samples often agree exactly, which says nothing of their worth.
+		/*
+		 * Stacks of a few samples often agree exactly, which says nothing of a sample's
+		 * weight.
 		 */
 		compared += values[compared] > 1e-3 || path->value > 3.5 * least;
 	}
@@ -67,7 +69,7 @@ static double worth_by_scatter(const struct view *view)
 	return fmin(dispersion * (1 + 10 / sqrt(compared)), quantile(values, count, 0.25));
 }
 
-double estimate_sample_worth(struct comparison *comparison, const bool lacks_counts[2])
+double estimate_sample_weight(struct comparison *comparison, const bool lacks_counts[2])
 {
 	const struct report *before = &comparison->before;
 	const struct report *after = &comparison->after;
@@ -80,31 +82,31 @@ double estimate_sample_worth(struct comparison *comparison, const bool lacks_cou
 	view_add(&view, after->whole, &after->measure);
 	view_add_before(&view, before->whole, &before->measure, 1);
 
-	/* One side's samples are taken to be worth what the other's are. */
+	/* Assume that both sides' samples have the same weight. */
 	const struct amount *total = &view.total;
 	if (!lacks_counts[1] && total->value > 0)
-		comparison->least_worth[0] = total->variance / total->value;
+		comparison->least_weight[0] = total->variance / total->value;
 	if (!lacks_counts[0] && total->before > 0)
-		comparison->least_worth[1] = total->before_variance / total->before;
+		comparison->least_weight[1] = total->before_variance / total->before;
 	if (!lacks_counts[0] || !lacks_counts[1])
 		return 0;
 
-	double worth = worth_by_scatter(&view);
-	if (worth < MIN_DISPERSION)
+	double weight = weight_by_scatter(&view);
+	if (weight < MIN_DISPERSION)
 		return 0;
-	return comparison->least_worth[0] = comparison->least_worth[1] = worth;
+	return comparison->least_weight[0] = comparison->least_weight[1] = weight;
 }
 
-void apply_sample_worth(const struct comparison *comparison, struct view *view)
+void apply_sample_weight(const struct comparison *comparison, struct view *view)
 {
-	const double *worth = comparison->least_worth;
+	const double *weight = comparison->least_weight;
 
 	view->total = (struct amount){0};
 	for (size_t i = 0; i < view->amounts.count; i++) {
 		struct amount *path = &view->amounts.items[i];
 		path->before_variance =
-			fmax(path->before_variance, path->before * worth[0] * comparison->scale);
-		path->variance = fmax(path->variance, path->value * worth[1]);
+			fmax(path->before_variance, path->before * weight[0] * comparison->scale);
+		path->variance = fmax(path->variance, path->value * weight[1]);
 		amount_add(&view->total, path);
 	}
 }

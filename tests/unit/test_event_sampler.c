@@ -1,13 +1,13 @@
 #include <math.h>
 
 #include "base/clock.h"
-#include "sample/bpf/pacer.h"
+#include "sample/bpf/event_sampler.h"
 #include "unit.h"
 
 #define INTERVAL MILLISECOND
 
 struct run {
-	struct pacer pacer;
+	struct event_sampler sampler;
 	uint64_t now;
 	uint64_t samples;
 };
@@ -15,10 +15,10 @@ struct run {
 static uint64_t weigh(struct run *run, uint64_t size, uint64_t pause)
 {
 	run->now += pause;
-	if (pacer_needs_tuning(&run->pacer, run->now))
-		pacer_tune(&run->pacer, run->now, INTERVAL, 1);
+	if (event_sampler_needs_tuning(&run->sampler, run->now))
+		event_sampler_tune(&run->sampler, run->now, INTERVAL, 1);
 
-	uint64_t weight = pacer_weigh(&run->pacer, size, run->now);
+	uint64_t weight = event_sampler_weigh(&run->sampler, size, run->now);
 	run->samples += weight > 0;
 	return weight;
 }
@@ -76,7 +76,7 @@ START_TEST(one_huge_event_does_not_coarsen_the_rest)
 }
 END_TEST
 
-UNIT_SUITE("pacer", a_repeating_pattern_is_weighed_without_bias,
+UNIT_SUITE("event_sampler", a_repeating_pattern_is_weighed_without_bias,
            a_burst_is_thinned_and_keeps_its_total,
            a_quiet_program_is_recorded_in_full_even_after_a_burst,
            one_huge_event_does_not_coarsen_the_rest)

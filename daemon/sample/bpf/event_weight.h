@@ -1,15 +1,15 @@
-/* For triggers whose events can come too fast to sample each: one pacer for each CPU. */
+/* For triggers whose events can come too fast to sample each: an event sampler for each CPU. */
 #pragma once
 
-#include "sample/bpf/pacer.h"
+#include "sample/bpf/event_sampler.h"
 #include "sample/bpf/trigger.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct pacer);
-} pacers SEC(".maps");
+	__type(value, struct event_sampler);
+} event_samplers SEC(".maps");
 
 /* Captures of one type share their samples, at the highest rate that any of them asks for. */
 static __always_inline __u64 shortest_interval(const struct control *control, __u32 streams)
@@ -26,12 +26,12 @@ static __always_inline __u64 shortest_interval(const struct control *control, __
 static __always_inline __u64 weigh_event(const struct control *control, enum profile_type type,
                                          __u64 size, __u64 shortest_period, __u64 now)
 {
-	struct pacer *pacer = only_entry(&pacers);
+	struct event_sampler *sampler = only_entry(&event_samplers);
 
-	if (!pacer)
+	if (!sampler)
 		return 0;
-	if (pacer_needs_tuning(pacer, now))
-		pacer_tune(pacer, now, shortest_interval(control, control->of_type[type]),
-		           shortest_period);
-	return pacer_weigh(pacer, size, now);
+	if (event_sampler_needs_tuning(sampler, now))
+		event_sampler_tune(sampler, now, shortest_interval(control, control->of_type[type]),
+		                   shortest_period);
+	return event_sampler_weigh(sampler, size, now);
 }

@@ -1,15 +1,15 @@
-#include "debuginfo/lacking.h"
+#include "debuginfo/unresolved.h"
 
 #include "base/text.h"
 
 enum frame_state {
 	COMPLETE,
-	LACKING,
+	UNRESOLVED,
 	GATHERED
 };
 
 /* A frame of a file that could not be read holds an offset, not an address, but no build id. */
-static bool is_lacking(const struct profile *profile, const struct frame *frame, bool with_lines)
+static bool is_unresolved(const struct profile *profile, const struct frame *frame, bool with_lines)
 {
 	return frame->kind == FRAME_NATIVE &&
 	       (frame_is_unnamed(frame) || (with_lines && !frame->file)) &&
@@ -19,12 +19,12 @@ static bool is_lacking(const struct profile *profile, const struct frame *frame,
 bool profile_can_be_enriched(const struct profile *profile, bool with_lines)
 {
 	for (uint32_t id = 1; id < profile->frames.count; id++)
-		if (is_lacking(profile, profile_frame(profile, id), with_lines))
+		if (is_unresolved(profile, profile_frame(profile, id), with_lines))
 			return true;
 	return false;
 }
 
-static void add_pid(struct lacking_module *module, uint32_t pid)
+static void add_pid(struct unresolved_module *module, uint32_t pid)
 {
 	for (size_t i = 0; i < module->pid_count; i++)
 		if (module->pids[i] == pid)
@@ -35,65 +35,67 @@ static void add_pid(struct lacking_module *module, uint32_t pid)
 	module->pids[0] = pid;
 }
 
-static void gather_stack(struct lacking *lacking, const struct profile *profile, uint8_t *states,
-                         struct stack stack, uint32_t pid)
+static void gather_stack(struct unresolved *unresolved, const struct profile *profile,
+                         uint8_t *states, struct stack stack, uint32_t pid)
 {
 	for (size_t depth = 0; depth < stack.depth; depth++) {
 		uint32_t id = stack.frames[depth];
 		if (states[id] == COMPLETE)
 			continue;
-		struct lacking_module *module =
-			&lacking->modules[profile_frame(profile, id)->module];
+		struct unresolved_module *module =
+			&unresolved->modules[profile_frame(profile, id)->module];
 		add_pid(module, pid);
-		if (states[id] == LACKING)
+		if (states[id] == UNRESOLVED)
 			VECTOR_PUSH(module->frames, id);
 		states[id] = GATHERED;
 	}
 }
 
-struct lacking lacking_gather(const struct profile *profile, bool with_lines)
+struct unresolved unresolved_gather(const struct profile *profile, bool with_lines)
 {
 	if (!profile_can_be_enriched(profile, with_lines))
-		return (struct lacking){0};
+		return (struct unresolved){0};
 
-	struct lacking lacking = {allocate(profile->modules.count, sizeof(*lacking.modules)),
-	                          profile->modules.count};
+	struct unresolved unresolved = {
+		allocate(profile->modules.count, sizeof(*unresolved.modules)),
+		profile->modules.count};
 	AUTO_FREE uint8_t *states = allocate(profile->frames.count, 1);
 	AUTO_FREE uint32_t *last_pids = allocate(profile->stacks.count, sizeof(uint32_t));
 
 	for (uint32_t id = 1; id < profile->frames.count; id++)
-		states[id] = is_lacking(profile, profile_frame(profile, id), with_lines) ? LACKING
-		                                                                         : COMPLETE;
+		states[id] = is_unresolved(profile, profile_frame(profile, id), with_lines)
+		                     ? UNRESOLVED
+		                     : COMPLETE;
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		uint32_t pid = profile_labels(profile, row->labels)->value[LABEL_PID];
 		if (last_pids[row->stack] != pid + 1)
-			gather_stack(&lacking, profile, states, profile_stack(profile, row->stack),
-			             pid);
+			gather_stack(&unresolved, profile, states,
+			             profile_stack(profile, row->stack), pid);
 		last_pids[row->stack] = pid + 1;
 	}
-	return lacking;
+	return unresolved;
 }
 
-void lacking_deinit(struct lacking *lacking)
+void unresolved_deinit(struct unresolved *unresolved)
 {
-	for (size_t id = 0; id < lacking->count; id++)
-		free(lacking->modules[id].frames.items);
-	free(lacking->modules);
+	for (size_t id = 0; id < unresolved->count; id++)
+		free(unresolved->modules[id].frames.items);
+	free(unresolved->modules);
 }
 
-struct wanted_module lacking_wanted(const struct lacking *lacking, const struct profile *profile,
-                                    uint32_t module)
+struct wanted_module unresolved_wanted(const struct unresolved *unresolved,
+                                       const struct profile *profile, uint32_t module)
 {
 	return (struct wanted_module){
 		profile_string(profile, profile_module(profile, module)->path),
 		profile_string(profile, profile_module(profile, module)->build_id),
-		lacking->modules[module].pids,
-		lacking->modules[module].pid_count,
+		unresolved->modules[module].pids,
+		unresolved->modules[module].pid_count,
 	};
 }
 
-uint64_t lacking_address(const struct profile *profile, uint32_t frame)
+uint64_t unresolved_address(const struct profile *profile, uint32_t frame)
 {
 	uint64_t address = profile_frame(profile, frame)->address;
 
@@ -105,7 +107,7 @@ uint64_t lacking_address(const struct profile *profile, uint32_t frame)
 	return plus && text_starts_with(plus, "+0x") ? strtoull(plus + 1, NULL, 16) : 0;
 }
 
-void lacking_set_name(struct profile *profile, uint32_t frame, const char *name)
+void unresolved_set_name(struct profile *profile, uint32_t frame, const char *name)
 {
 	struct frame named = *profile_frame(profile, frame);
 

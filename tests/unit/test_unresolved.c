@@ -1,4 +1,4 @@
-#include "debuginfo/lacking.h"
+#include "debuginfo/unresolved.h"
 #include "profile/quality.h"
 #include "unit.h"
 
@@ -16,8 +16,9 @@ START_TEST(a_frame_that_lost_its_address_is_looked_up_by_its_name)
 	uint32_t thinned = add_frame(profile, frame, "libstdc++.so+0x1a40");
 
 	frame.address = 0x1a48;
-	ck_assert_uint_eq(lacking_address(profile, add_frame(profile, frame, "x+0x1a40")), 0x1a48);
-	ck_assert_uint_eq(lacking_address(profile, thinned), 0x1a40);
+	ck_assert_uint_eq(unresolved_address(profile, add_frame(profile, frame, "x+0x1a40")),
+	                  0x1a48);
+	ck_assert_uint_eq(unresolved_address(profile, thinned), 0x1a40);
 }
 END_TEST
 
@@ -37,5 +38,5 @@ START_TEST(the_interpreter_of_a_jit_counts_only_while_it_is_running)
 }
 END_TEST
 
-UNIT_SUITE("lacking", a_frame_that_lost_its_address_is_looked_up_by_its_name,
+UNIT_SUITE("unresolved", a_frame_that_lost_its_address_is_looked_up_by_its_name,
            the_interpreter_of_a_jit_counts_only_while_it_is_running)

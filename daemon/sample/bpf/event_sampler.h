@@ -1,0 +1,79 @@
+/*
+ * Picks events in proportion to their size (bytes, nanoseconds or just 1), at a bounded rate and
+ * without bias. Sizes are laid end to end and cut into strata of one period, each with one random
+ * point; the event that covers a point stands for the whole stratum. The period follows the load
+ * alone, never the random points, so a quiet program is recorded in full. This compiles on either
+ * side.
+ */
+#pragma once
+
+#include "sample/bpf/shared.h"
+
+#define STRATA_PER_EPOCH 100
+#define LONGEST_PERIOD (1ULL << 40)
+/* The period is scaled in fixed point, and grows at most fourfold at a time. */
+#define PERIOD_STEPS 1024
+#define FASTEST_GROWTH 4
+
+struct event_sampler {
+	__u64 period;
+	__u64 position, point; /* Within the current stratum. */
+	__u64 strata; /* Passed in this epoch. An event of a period or more counts as one. */
+	__u64 epoch_start, epoch_length;
+};
+
+SHARED_FUNCTION void event_sampler_draw_point(struct event_sampler *sampler, __u64 now)
+{
+	sampler->point = mix(mix(now, sampler->point), sampler->strata) % sampler->period;
+}
+
+/* Also true while it is zeroed. */
+SHARED_FUNCTION bool event_sampler_needs_tuning(const struct event_sampler *sampler, __u64 now)
+{
+	return sampler->strata >= STRATA_PER_EPOCH ||
+	       now - sampler->epoch_start >= 2 * sampler->epoch_length;
+}
+
+/* Aims at a sample every `interval` nanoseconds. */
+SHARED_FUNCTION void event_sampler_tune(struct event_sampler *sampler, __u64 now, __u64 interval,
+                                        __u64 shortest)
+{
+	__u64 length = STRATA_PER_EPOCH * interval;
+	__u64 elapsed = now - sampler->epoch_start + 1;
+	__u64 halvings = elapsed / (2 * length);
+	__u64 steps = PERIOD_STEPS * length / elapsed;
+	__u64 period = sampler->period;
+
+	if (steps > FASTEST_GROWTH * PERIOD_STEPS)
+		steps = FASTEST_GROWTH * PERIOD_STEPS;
+	if (sampler->strata >= STRATA_PER_EPOCH && !halvings)
+		period = period * steps / PERIOD_STEPS;
+	else
+		period = halvings < 64 ? period >> halvings : 0;
+	period = period < shortest ? shortest : period;
+	*sampler =
+		(struct event_sampler){.period = period > LONGEST_PERIOD ? LONGEST_PERIOD : period,
+	                               .point = sampler->point,
+	                               .epoch_start = now,
+	                               .epoch_length = length};
+	event_sampler_draw_point(sampler, now);
+}
+
+/* The weight of the event's sample, or 0 if it gets none. On average that is its size. */
+SHARED_FUNCTION __u64 event_sampler_weigh(struct event_sampler *sampler, __u64 size, __u64 now)
+{
+	if (size >= sampler->period) {
+		sampler->strata++;
+		return size;
+	}
+
+	__u64 hits = sampler->point - sampler->position < size;
+	sampler->position += size;
+	if (sampler->position >= sampler->period) {
+		sampler->position -= sampler->period;
+		sampler->strata++;
+		event_sampler_draw_point(sampler, now);
+		hits += sampler->point < sampler->position;
+	}
+	return hits * sampler->period;
+}
