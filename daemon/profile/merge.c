@@ -167,6 +167,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 	info->dropped_labels |= other->dropped_labels;
 	info->foreign |= other->foreign;
 	info->is_damaged |= other->is_damaged;
+	info->is_downsampled |= other->is_downsampled;
 	copy_coverage_and_notes(to, from);
 	return 0;
 }

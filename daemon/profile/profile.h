@@ -112,6 +112,7 @@ struct profile_info {
 	uint32_t dropped_labels; /* Bits, by enum label, that some rows lost to roll-up. */
 	bool foreign; /* From a format that does not tell whether a stack is complete. */
 	bool is_damaged; /* Part of the history for it could not be read. A note says which. */
+	bool is_downsampled; /* It lost detail to the daemon's max_memory. Not encoded. */
 	uint32_t runs; /* If it holds whole runs of a command and nothing else, how many. */
 };
 

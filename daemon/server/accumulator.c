@@ -2,13 +2,11 @@
 
 #include <string.h>
 
-#include "base/clock.h"
-#include "profile/coarsen.h"
+#include "profile/downsample.h"
 #include "profile/losses.h"
 #include "profile/merge.h"
 
 #define TURNED_DOWN UINT32_MAX
-#define FINEST_STEP (100 * MILLISECOND)
 
 void accumulator_init(struct accumulator *accumulator, enum profile_type type,
                       const struct selector *selector, size_t ceiling)
@@ -82,11 +80,9 @@ static void make_room_for_rows(struct accumulator *accumulator)
 
 static uint32_t over_budget_stack(struct profile *profile)
 {
-	uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
-
 	profile_add_note(profile, "the capture outgrew its memory, so some samples are [over "
 	                          "budget]: select less, or raise max_memory in [capture]");
-	return profile_add_stack(profile, &marker, 1);
+	return profile_over_budget_stack(profile);
 }
 
 static void keep_row(struct accumulator *accumulator, struct row row)

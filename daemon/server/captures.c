@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "ember/control.h"
 #include "model/budget.h"
-#include "profile/coarsen.h"
+#include "profile/downsample.h"
 #include "profile/merge.h"
 #include "profile/near_names.h"
 #include "server/collector_link.h"

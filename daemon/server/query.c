@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "model/budget.h"
-#include "profile/coarsen.h"
+#include "profile/downsample.h"
 #include "server/captures.h"
 #include "server/exchange_state.h"
 
@@ -30,7 +30,7 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 static bool was_cramped(const struct exchange *exchange, const struct profile *profile)
 {
 	return budget_slot_is_small() && exchange->state->route->needs_history && profile &&
-	       profile_was_coarsened(profile);
+	       profile->info.is_downsampled;
 }
 
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
@@ -43,7 +43,7 @@ int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row
 
 	size_t most = budget_answer_slot() / 4 / ways;
 	for (size_t size; (size = size_to_fit(profile, by_row)) > most;)
-		if (!profile_coarsen(profile, 0.9 * most / size))
+		if (!profile_downsample(profile, 0.9 * most / size))
 			break;
 	exchange->state->working_bytes += 2 * size_to_fit(profile, by_row);
 	return 0;
@@ -63,8 +63,8 @@ bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
 	}
 
 	double fraction = 0.9 * reply->limit / reply->size;
-	bool has_changed = other && profile_coarsen(other, fraction);
-	return profile_coarsen(exchange->profile, fraction) || has_changed;
+	bool has_changed = other && profile_downsample(other, fraction);
+	return profile_downsample(exchange->profile, fraction) || has_changed;
 }
 
 /* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
@@ -183,7 +183,7 @@ void query_run(struct exchange *exchange)
 	reply_close(&state->reply);
 	if (state->status < 0)
 		concessions.answers_refused += !!strstr(state->error.message, RAISE_THE_CEILING);
-	else if (exchange->profile && profile_was_coarsened(exchange->profile))
+	else if (exchange->profile && exchange->profile->info.is_downsampled)
 		concessions.answers_coarsened++;
 	exchange_release_results(exchange);
 	allowance->streaming_bytes -= state->streaming_bytes;

@@ -42,6 +42,7 @@ static void ask_helper(struct server *server, struct profile **profile, enum hel
 	/* The history keeps new names. Lines bring inlined frames, which it has no place for. */
 	if (!with_lines && server->history && profile_amend(*profile, enriched))
 		history_amend(server->history, enriched);
+	enriched->info.is_downsampled = (*profile)->info.is_downsampled;
 	profile_destroy(*profile);
 	*profile = enriched;
 }

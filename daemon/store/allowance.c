@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "model/budget.h"
-#include "profile/coarsen.h"
 
 #define MAX_STREAMING_BYTES (256 * MIB) /* Without a ceiling. */
 #define READER_PATIENCE (2 * SECOND)
@@ -89,7 +88,7 @@ int allowance_query(struct history *history, const struct history_query *query,
                     struct profile **ret, struct error *error)
 {
 	int status = history_query(history, query, ret, error);
-	bool has_lost = status < 0 ? status == -E2BIG : profile_was_coarsened(*ret);
+	bool has_lost = status < 0 ? status == -E2BIG : (*ret)->info.is_downsampled;
 
 	if (!has_lost || !allowance_enlarge_room())
 		return status;

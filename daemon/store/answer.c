@@ -1,7 +1,6 @@
 #include "store/answer.h"
 
 #include "model/budget.h"
-#include "profile/coarsen.h"
 #include "store/room.h"
 
 #define MAX_SUMMED_BYTES (112 * MIB)
@@ -21,7 +20,7 @@ void answer_init(struct answer *answer, const struct history_query *query)
 		answer->query.selector = &everything;
 	if (!query->max_bytes)
 		answer->query.max_bytes = query->keep_times ? MAX_TIMED_BYTES : MAX_SUMMED_BYTES;
-	answer_ration(answer);
+	answer_apply_budget(answer);
 	if (selector_labels(answer->query.selector) & THREAD_LABELS)
 		answer->query.keep_threads = true;
 	answer->selector = *answer->query.selector;
@@ -111,33 +110,6 @@ static struct dictionary *finish_source(struct answer *answer)
 	return source_deinit(&answer->source);
 }
 
-static bool is_over(const struct answer *answer, size_t bytes)
-{
-	return profile_memory(answer->profile) + intern_memory(&answer->other_keys) > bytes;
-}
-
-/* Addresses go first, since most outputs show only functions. */
-static void thin(struct answer *answer)
-{
-	intern_deinit(&answer->other_keys);
-	answer->first_rows.count = answer->other_rows.count = 0;
-	answer->over_budget = 0;
-	if (!answer->omits_addresses) {
-		answer->omits_addresses = true;
-		thin_by_address(&answer->profile);
-	}
-	if (answer->is_rationed)
-		profile_fit(answer->profile, answer->query.max_bytes * 3 / 4);
-	while (!answer->is_rationed && is_over(answer, answer->query.max_bytes / 2)) {
-		size_t before = answer->profile->rows.count;
-		thin_by_weight(&answer->profile);
-		if (answer->profile->rows.count >= before)
-			break;
-	}
-	for (size_t i = 0; i < answer->profile->rows.count; i++)
-		answer_find_row(answer, &answer->profile->rows.items[i], i);
-}
-
 void answer_use(struct answer *answer, struct dictionary *dictionary)
 {
 	dictionary_destroy(finish_source(answer));
@@ -219,7 +191,7 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 		return 0;
 	TRY(add_head(answer, &reader->head, range, error));
 	answer_tally_rows(answer, reader, range);
-	if (!is_over(answer, answer->query.max_bytes))
+	if (!answer_exceeds(answer, answer->query.max_bytes))
 		return 0;
 	/* In a small room the caller asks again, once it has the large one. */
 	if (answer->query.keep_times || budget_slot_is_small())
@@ -230,7 +202,7 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 		            answer->is_rationed ? "; or " RAISE_THE_CEILING : "");
 
 	struct dictionary *dictionary = finish_source(answer);
-	thin(answer);
+	answer_downsample(answer);
 	source_init(answer, dictionary);
 	return 0;
 }

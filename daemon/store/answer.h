@@ -57,8 +57,11 @@ void answer_empty_tallies(struct answer *answer);
 /* The row that equals `row`, or else `next`, which is then noted as being that row. */
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
 
-/* In rationing.c: how an answer keeps within max_memory while its stacks are being copied. */
-void answer_ration(struct answer *answer);
+/* In answer_limit.c: how an answer keeps within its ceiling. */
+void answer_apply_budget(struct answer *answer);
+bool answer_exceeds(const struct answer *answer, size_t bytes);
+void answer_downsample(struct answer *answer); /* Only one without times. */
+void omit_addresses(struct profile *names);
 /* Sets `source.stacks` for the heaviest of these sites, and to [over budget] for the others. */
 void answer_copy_heaviest(struct answer *answer, uint32_t *sites, size_t count);
 uint32_t answer_copy_stack(struct answer *answer, struct pair site);
@@ -66,8 +69,3 @@ uint32_t answer_copy_stack(struct answer *answer, struct pair site);
 /* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */
 uint32_t source_copy_stack(struct source *source, struct pair site);
 void source_copy_stacks(struct source *source, const uint32_t *sites, size_t count);
-
-/* In thinning.c: ways to make a profile without times smaller. Each replaces `*profile`. */
-void omit_addresses(struct profile *names);
-void thin_by_address(struct profile **profile);
-void thin_by_weight(struct profile **profile);

@@ -3,7 +3,7 @@
 #include "history_support.h"
 #include "host/memory_limit.h"
 #include "model/budget.h"
-#include "profile/coarsen.h"
+#include "profile/downsample.h"
 #include "profile/quality.h"
 
 #define ROOM (64 * KIB)
@@ -46,7 +46,7 @@ static void fit(struct profile *profile)
 
 	ck_assert(profile_fit(profile, ROOM));
 	ck_assert_uint_le(profile_memory(profile), ROOM);
-	ck_assert(profile_was_coarsened(profile));
+	ck_assert(profile->info.is_downsampled);
 	ck_assert_double_eq(totals_of(profile, false).count, samples);
 	ck_assert_double_eq(totals_of(profile, false).weight, 10 * samples);
 	ck_assert_double_ge(count_in(profile, "function_0"), samples / 2);
@@ -59,8 +59,9 @@ START_TEST(a_profile_that_fits_is_left_alone)
 {
 	AUTO(profile_destroy) struct profile *profile = sampled(100, 10, 10);
 
+	profile_add_note(profile, "a note only says: " RAISE_THE_CEILING);
 	ck_assert(!profile_fit(profile, ROOM));
-	ck_assert(!profile_was_coarsened(profile));
+	ck_assert(!profile->info.is_downsampled);
 	ck_assert_uint_eq(profile->rows.count, 100);
 }
 END_TEST
@@ -159,7 +160,7 @@ START_TEST(a_wide_history_is_answered_within_a_room_and_with_its_totals)
 	AUTO(profile_destroy) struct profile *coarse = ask(history, query);
 	ck_assert_uint_gt(profile_memory(whole), budget_answer_slot() / 2);
 	ck_assert_uint_lt(profile_memory(coarse), budget_answer_slot() / 2);
-	ck_assert(has_note(coarse, RAISE_THE_CEILING));
+	ck_assert(has_note(coarse, RAISE_THE_CEILING) && coarse->info.is_downsampled);
 	ck_assert_double_eq(totals_of(coarse, false).count, totals_of(whole, false).count);
 	ck_assert_double_eq(totals_of(coarse, false).weight, totals_of(whole, false).weight);
 	ck_assert_double_ge(heaviest_row(coarse), heaviest_row(whole));

@@ -1,13 +1,9 @@
-#include "profile/coarsen.h"
+#include "profile/downsample.h"
 
-#include <string.h>
-
-#include "base/clock.h"
 #include "model/budget.h"
 #include "profile/merge.h"
 #include "profile/quality.h"
 
-#define FINEST_STEP (100 * MILLISECOND)
 #define ID_LABELS (1U << LABEL_PID | 1U << LABEL_TID | 1U << LABEL_CPU)
 
 struct ranked_stack {
@@ -54,26 +50,32 @@ static void note_loss(struct profile *profile, const char *loss)
 		"%s, to keep within the daemon's memory: select less, or " RAISE_THE_CEILING, loss);
 
 	profile_add_note(profile, note);
+	profile->info.is_downsampled = true;
 }
 
-void profile_note_given_up_stacks(struct profile *profile)
+void profile_note_dropped_stacks(struct profile *profile)
 {
 	note_loss(profile, "the rarest stacks count as [over budget]");
 }
 
-static bool give_up_stacks(struct profile *profile, double fraction)
+uint32_t profile_over_budget_stack(struct profile *profile)
+{
+	uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
+
+	return profile_add_stack(profile, &marker, 1);
+}
+
+bool profile_drop_stacks(struct profile *profile, double fraction)
 {
 	AUTO_FREE bool *goes = choose_lightest(profile, fraction);
 
 	if (!goes)
 		return false;
 
-	uint32_t marker = profile_add_marker(profile, GAP_OVER_BUDGET);
-	uint32_t over_budget = profile_add_stack(profile, &marker, 1);
+	uint32_t over_budget = profile_over_budget_stack(profile);
 	for (size_t i = 0; i < profile->rows.count; i++)
 		if (goes[profile->rows.items[i].stack])
 			profile->rows.items[i].stack = over_budget;
-	profile_note_given_up_stacks(profile);
 	return true;
 }
 
@@ -95,7 +97,7 @@ static bool round_times(struct profile *profile)
 }
 
 /* Only of rows that have no stack left to show. `labels` are bits by enum label. */
-static bool give_up_labels(struct profile *profile, uint32_t labels)
+static bool drop_labels(struct profile *profile, uint32_t labels)
 {
 	bool has_changed = false;
 
@@ -116,16 +118,11 @@ static bool give_up_labels(struct profile *profile, uint32_t labels)
 	return has_changed;
 }
 
-/* Sums the rows that have become equal, and leaves behind the entries that no row uses. */
-static void compact(struct profile *profile)
+void profile_compact(struct profile *profile)
 {
-	struct profile_info info = profile->info;
-
-	profile_sum_rows(profile, has_times(profile) ? 1 : 0);
-	profile->info = info;
-
 	AUTO(profile_destroy) struct profile *other = profile_copy(profile);
 	struct profile old = *profile;
+
 	*profile = *other;
 	*other = old;
 }
@@ -139,7 +136,7 @@ static bool is_mostly_lost(const struct profile *profile)
 	return lost > profile->rows.count / 2;
 }
 
-static bool give_up_something(struct profile *profile, double fraction)
+static bool drop_detail(struct profile *profile, double fraction)
 {
 	size_t rows = profile->rows.count * sizeof(struct row);
 	size_t labels = intern_memory(&profile->label_sets);
@@ -147,19 +144,25 @@ static bool give_up_something(struct profile *profile, double fraction)
 	                intern_memory(&profile->strings);
 
 	if (rows + labels > stacks &&
-	    (give_up_labels(profile, ID_LABELS) || (rows > stacks && round_times(profile))))
+	    (drop_labels(profile, ID_LABELS) || (rows > stacks && round_times(profile))))
 		return true;
-	if (labels > stacks && is_mostly_lost(profile) && give_up_labels(profile, UINT32_MAX))
+	if (labels > stacks && is_mostly_lost(profile) && drop_labels(profile, UINT32_MAX))
 		return true;
-	return give_up_stacks(profile, fraction) || round_times(profile) ||
-	       give_up_labels(profile, UINT32_MAX);
+	if (!profile_drop_stacks(profile, fraction))
+		return round_times(profile) || drop_labels(profile, UINT32_MAX);
+	profile_note_dropped_stacks(profile);
+	return true;
 }
 
-bool profile_coarsen(struct profile *profile, double fraction)
+bool profile_downsample(struct profile *profile, double fraction)
 {
-	if (!give_up_something(profile, fraction))
+	if (!drop_detail(profile, fraction))
 		return false;
-	compact(profile);
+
+	int64_t resolution = profile->info.resolution;
+	profile_sum_rows(profile, has_times(profile) ? 1 : 0);
+	profile->info.resolution = resolution;
+	profile_compact(profile);
 	return true;
 }
 
@@ -168,15 +171,7 @@ bool profile_fit(struct profile *profile, size_t bytes)
 	bool has_lost = false;
 
 	while (profile_memory(profile) > bytes &&
-	       profile_coarsen(profile, 0.9 * bytes / profile_memory(profile)))
+	       profile_downsample(profile, 0.9 * bytes / profile_memory(profile)))
 		has_lost = true;
 	return has_lost;
-}
-
-bool profile_was_coarsened(const struct profile *profile)
-{
-	for (size_t i = 0; i < profile->notes.count; i++)
-		if (strstr(profile_string(profile, profile->notes.items[i]), RAISE_THE_CEILING))
-			return true;
-	return false;
 }
