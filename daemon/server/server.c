@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "ember/control.h"
 #include "ember/exit_status.h"
-#include "export/pyroscope/push.h"
+#include "export/sender.h"
 #include "http/access.h"
 #include "http/workers.h"
 #include "server/captures.h"
@@ -27,7 +27,7 @@ struct life {
 	int incoming_status;
 	struct error incoming_error;
 	struct flush_wait ping;
-	struct push_target *push_target; /* From the settings, until push takes it. */
+	struct destination *destinations[EXPORTER_COUNT]; /* Until the senders take them. */
 };
 
 static void tell_supervisor(const struct server *server, enum control_kind kind)
@@ -46,9 +46,11 @@ static int apply_settings(struct life *life, struct error *error)
 	life->incoming_status = 0;
 	if (status < 0)
 		return fail(error, status, "%s", life->incoming_error.message);
-	push_target_destroy(TAKE(life->push_target));
-	TRY(push_target_create(&settings->push, server->system.nodename, &life->push_target,
-	                       error));
+	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+		destination_destroy(TAKE(life->destinations[i]));
+		TRY(destination_create(exporters[i], &settings->exports[i], server->system.nodename,
+		                       &life->destinations[i], error));
+	}
 	TRY(access_create(&settings->remote, &access, error));
 	access_destroy(server->access);
 	server->access = access;
@@ -58,8 +60,8 @@ static int apply_settings(struct life *life, struct error *error)
 		history_configure(server->history, &server->settings->history);
 	if (server->link)
 		wall_history_configure(server);
-	if (server->push)
-		push_configure(server->push, TAKE(life->push_target));
+	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
+		sender_configure(server->senders[i], TAKE(life->destinations[i]));
 	return 0;
 }
 
@@ -142,8 +144,10 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 		history_follow_clock(server->history, wall_now);
 		history_follow_folder(server->history,
 		                      history_folder_watch(start->history_fd, server->control_fd));
-		server->push = push_create(server->history);
-		push_configure(server->push, TAKE(life->push_target));
+		for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+			server->senders[i] = sender_create(exporters[i], server->history);
+			sender_configure(server->senders[i], TAKE(life->destinations[i]));
+		}
 	}
 	server->loop = event_base_new();
 	server->jvm_workers = (struct workers){server->loop, 1};
@@ -195,7 +199,8 @@ int server_run(const struct server_start *start)
 			history_settle(server->history);
 		return EXIT_DONE;
 	}
-	push_destroy(server->push);
+	for (size_t i = 0; i < EXPORTER_COUNT; i++)
+		sender_destroy(server->senders[i]);
 	history_close(server->history);
 	return EXIT_DONE;
 }

@@ -39,7 +39,7 @@ struct server {
 	struct collector_link *link;
 	struct captures *captures;
 	struct wall_history wall;
-	struct push *push; /* NULL where there is no history. */
+	struct sender *senders[EXPORTER_COUNT]; /* NULL where there is no history. */
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;
 	struct jvm_maps *jvm_maps; /* For the history. */

@@ -1,7 +1,5 @@
 #include "server/settings.h"
 
-#include "export/pyroscope/push_target.h"
-
 static const struct option_group capture_section = {
 	"capture",
 	(const struct option_spec[]){
@@ -45,14 +43,16 @@ static const struct option_group remote_section = {
 	},
 };
 
+#define EXPORT_SECTION(name) \
+	{&name##_options, offsetof(struct server_settings, exports[EXPORTER_##name])},
+
 const struct option_use server_sections[] = {
 	{&history_options, offsetof(struct server_settings, history)},
 	{&wall_options, offsetof(struct server_settings, wall)},
 	{&capture_section, offsetof(struct server_settings, capture)},
 	{&runtimes_section, offsetof(struct server_settings, runtimes)},
 	{&remote_section, offsetof(struct server_settings, remote)},
-	{&push_options, offsetof(struct server_settings, push)},
-	{0},
+	EXPORTERS(EXPORT_SECTION){0},
 };
 
 struct server_settings *server_settings_create(void)
@@ -85,8 +85,11 @@ int server_settings_set(struct server_settings *settings, size_t section, const 
 int server_settings_check(const struct server_settings *settings, struct error *error)
 {
 	AUTO(access_destroy) struct access *access = NULL;
-	AUTO(push_target_destroy) struct push_target *target = NULL;
 
-	TRY(push_target_create(&settings->push, "", &target, error));
+	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
+		AUTO(destination_destroy) struct destination *destination = NULL;
+		TRY(destination_create(exporters[i], &settings->exports[i], "", &destination,
+		                       error));
+	}
 	return access_create(&settings->remote, &access, error);
 }

@@ -1,7 +1,7 @@
 /* The sections of the config that the server obeys. */
 #pragma once
 
-#include "export/pyroscope/push_target.h"
+#include "export/exporter.h"
 #include "http/access.h"
 #include "options/arguments.h"
 #include "server/wall_history.h"
@@ -21,7 +21,7 @@ struct server_settings {
 	struct capture_settings capture;
 	struct runtime_settings runtimes;
 	struct remote_settings remote;
-	struct push_settings push;
+	struct export_settings exports[EXPORTER_COUNT];
 };
 
 /* Each group's title is its section's name. */

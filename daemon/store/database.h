@@ -48,8 +48,9 @@ int database_end(struct database *database);
 
 int64_t database_get_state(struct database *database, const char *name);
 void database_set_state(struct database *database, const char *name, int64_t value);
-struct buffer database_get_bookmark(struct database *database);
-void database_set_bookmark(struct database *database, const struct buffer *bookmark);
+struct buffer database_get_bookmark(struct database *database, unsigned number);
+void database_set_bookmark(struct database *database, unsigned number,
+                           const struct buffer *bookmark);
 
 /* A block's entry in the index. */
 struct block_entry {

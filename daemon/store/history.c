@@ -18,7 +18,8 @@ static void history_destroy(struct history *history)
 	writer_deinit(&history->writer);
 	backlog_deinit(&history->backlog);
 	store_deinit(&history->store);
-	buffer_deinit(&history->bookmark);
+	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
+		buffer_deinit(&history->bookmarks[i]);
 	free(history);
 }
 DEFINE_CLEANUP(struct history *, history_destroy)
@@ -198,21 +199,21 @@ int history_query(struct history *history, const struct history_query *query, st
 	return read_history(&history->store, &unsaved, query, ret, error);
 }
 
-struct buffer history_get_bookmark(struct history *history)
+struct buffer history_get_bookmark(struct history *history, unsigned number)
 {
 	struct buffer copy = {0};
 
 	pthread_mutex_lock(&history->lock);
-	buffer_append(&copy, history->bookmark.data, history->bookmark.size);
+	buffer_append(&copy, history->bookmarks[number].data, history->bookmarks[number].size);
 	pthread_mutex_unlock(&history->lock);
 	return copy;
 }
 
-void history_set_bookmark(struct history *history, const struct buffer *bookmark)
+void history_set_bookmark(struct history *history, unsigned number, const struct buffer *bookmark)
 {
 	pthread_mutex_lock(&history->lock);
-	history->bookmark.size = 0;
-	buffer_append(&history->bookmark, bookmark->data, bookmark->size);
+	history->bookmarks[number].size = 0;
+	buffer_append(&history->bookmarks[number], bookmark->data, bookmark->size);
 	history->bookmark_has_moved = true;
 	unlock_and_wake(history);
 }

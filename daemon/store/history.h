@@ -89,9 +89,11 @@ struct history_query {
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error);
 
-/* Where a reader that takes every sample once has got to, in its own words. Saved with samples. */
-struct buffer history_get_bookmark(struct history *history);
-void history_set_bookmark(struct history *history, const struct buffer *bookmark);
+#define MAX_BOOKMARKS 4
+
+/* How far an exporter has read, in its own encoding. Each is saved with the samples. */
+struct buffer history_get_bookmark(struct history *history, unsigned number);
+void history_set_bookmark(struct history *history, unsigned number, const struct buffer *bookmark);
 
 /* A run ends when the daemon stops or the clock is set back. Within one, time only goes forward. */
 struct history_run {

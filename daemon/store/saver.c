@@ -71,22 +71,26 @@ static int save_backlog(struct history *history)
 	do {
 		AUTO_BACKLOG struct backlog batches =
 			backlog_share(&history->backlog, 0, MAX_UNPACKED_SIZE);
-		AUTO_BUFFER struct buffer bookmark = {0};
-		if (history->bookmark_has_moved)
-			buffer_append(&bookmark, history->bookmark.data, history->bookmark.size);
+		struct buffer bookmarks[MAX_BOOKMARKS] = {0};
+		bool has_moved = history->bookmark_has_moved;
+		for (unsigned i = 0; has_moved && i < MAX_BOOKMARKS; i++)
+			buffer_append(&bookmarks[i], history->bookmarks[i].data,
+			              history->bookmarks[i].size);
 		history->bookmark_has_moved = false;
 		pthread_mutex_unlock(&history->lock);
 		status = writer_connect(&history->writer);
 		if (status == 0 && !span_is_empty(unsampled))
 			writer_advance_time(&history->writer, unsampled);
 		if (status == 0)
-			status = writer_save(&history->writer, &batches, &bookmark);
+			status = writer_save(&history->writer, &batches, bookmarks);
+		for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
+			buffer_deinit(&bookmarks[i]);
 		writer_take_stock(&history->writer);
 		pthread_mutex_lock(&history->lock);
 		if (status == 0 && batches.count > 0)
 			backlog_remove_saved(&history->backlog,
 			                     batches.items[batches.count - 1]->serial);
-		history->bookmark_has_moved |= status < 0 && bookmark.size > 0;
+		history->bookmark_has_moved |= status < 0 && has_moved;
 		history->holdings = history->writer.holdings;
 		/* A store that has taken the place of ours may have seen more runs. */
 		if (history->writer.highest_run > history->run) {
@@ -245,7 +249,8 @@ static void recall_state(struct history *history)
 {
 	AUTO_DATABASE struct database database = database_for_reading(history->store.path);
 
-	history->bookmark = database_get_bookmark(&database);
+	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
+		history->bookmarks[i] = database_get_bookmark(&database, i);
 	int64_t run = MAX(database_get_state(&database, "run"),
 	                  database_run(&database, SQL("SELECT max(run) FROM blocks")));
 	history->run = 1 + MAX(run, history->writer.highest_run);

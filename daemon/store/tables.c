@@ -40,10 +40,13 @@ void database_set_state(struct database *database, const char *name, int64_t val
 	database_run(database, SQL(text, value));
 }
 
-struct buffer database_get_bookmark(struct database *database)
+/* "bookmark", "bookmark1" and so on. */
+#define BOOKMARK_NAME "'bookmark' || ifnull(nullif(?1, 0), '')"
+
+struct buffer database_get_bookmark(struct database *database, unsigned number)
 {
-	AUTO_STATEMENT row =
-		database_prepare(database, SQL("SELECT value FROM state WHERE name = 'bookmark'"));
+	AUTO_STATEMENT row = database_prepare(
+		database, SQL("SELECT value FROM state WHERE name = " BOOKMARK_NAME, number));
 	struct buffer bookmark = {0};
 
 	if (database_next_row(database, row)) {
@@ -53,11 +56,13 @@ struct buffer database_get_bookmark(struct database *database)
 	return bookmark;
 }
 
-void database_set_bookmark(struct database *database, const struct buffer *bookmark)
+void database_set_bookmark(struct database *database, unsigned number,
+                           const struct buffer *bookmark)
 {
 	insert(database,
-	       SQL("INSERT INTO state VALUES ('bookmark', ?1) ON CONFLICT (name) DO UPDATE SET "
-	           "value = ?1"),
+	       SQL("INSERT INTO state VALUES (" BOOKMARK_NAME
+	           ", ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
+	           number),
 	       bookmark);
 }
 

@@ -253,7 +253,8 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 			MAX(writer->highest_cpu, profile_labels(profile, id)->value[LABEL_CPU]);
 }
 
-int writer_save(struct writer *writer, const struct backlog *batches, const struct buffer *bookmark)
+int writer_save(struct writer *writer, const struct backlog *batches,
+                const struct buffer bookmarks[MAX_BOOKMARKS])
 {
 	struct database *database = &writer->database;
 	struct store *store = writer->store;
@@ -280,8 +281,9 @@ int writer_save(struct writer *writer, const struct backlog *batches, const stru
 	database_set_state(database, "time_since_leap", writer->time_since_leap);
 	if (blocks.count > 0)
 		database_set_state(database, "run", blocks.items[blocks.count - 1].key.run);
-	if (bookmark->size > 0)
-		database_set_bookmark(database, bookmark);
+	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
+		if (bookmarks[i].size > 0)
+			database_set_bookmark(database, i, &bookmarks[i]);
 
 	/* After a failure the dictionary has entries that the store lacks. */
 	int status = database_end(database);

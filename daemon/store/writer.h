@@ -41,7 +41,7 @@ int writer_connect(struct writer *writer);
 void writer_check_index(struct writer *writer, struct block_entries *ret);
 /* An empty bookmark leaves the saved one as it is. */
 int writer_save(struct writer *writer, const struct backlog *batches,
-                const struct buffer *bookmark);
+                const struct buffer bookmarks[MAX_BOOKMARKS]);
 /* Samples do this for the time that they cover. The next save keeps it. */
 void writer_advance_time(struct writer *writer, struct span span);
 void writer_close_dictionary(struct writer *writer);

@@ -1,7 +1,7 @@
 /* How the daemon is doing: for people, for Prometheus, and for a liveness probe. */
 #include "base/text.h"
 #include "ember/version.h"
-#include "export/pyroscope/push.h"
+#include "export/sender.h"
 #include "model/budget.h"
 #include "report/quality_json.h"
 #include "server/captures.h"
@@ -106,8 +106,9 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	set_count(status, "captures_started", captures_started(server->captures));
 	describe_cost(server, status);
 	json_object_set_new(status, "memory", describe_ceiling(collector));
-	if (server->push)
-		json_object_set_new(status, "push", push_status(server->push) ?: json_null());
+	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
+		json_object_set_new(status, exporters[i]->options->title,
+		                    sender_status(server->senders[i]) ?: json_null());
 	json_object_set_new(status, "listeners",
 	                    json_pack("{s:o,s:o*}", "local", describe_listener(server->local),
 	                              "tcp", server->tcp ? describe_listener(server->tcp) : NULL));

@@ -1,24 +1,21 @@
-#include "export/pyroscope/push_pieces.h"
+#include "export/batch.h"
 
 #include <xxhash.h>
 
-#include "base/cursor.h"
 #include "base/text.h"
-#include "report/write/pprof.h"
+#include "export/exporter.h"
 #include "store/allowance.h"
 
-/* Pyroscope takes 16,000. */
-#define MAX_SAMPLES 15000
 #define MAX_SERVICE_LENGTH 200
 #define SHORT_CONTAINER_ID 12
 #define UNIT_ENDING ".service"
 
-void piece_deinit(struct piece *piece)
+void export_batch_deinit(struct export_batch *batch)
 {
-	free(piece->service);
-	free(piece->container);
-	free(piece->pod);
-	buffer_deinit(&piece->pprof);
+	free(batch->service);
+	free(batch->container);
+	free(batch->pod);
+	buffer_deinit(&batch->body);
 }
 
 /* Each name is a series in the backend, so whatever is numbered by the session or the CPU goes. */
@@ -83,57 +80,49 @@ static struct ranked_row *rank_rows(struct profile *profile)
 	return ranked;
 }
 
-/* The profile's rows are those of one service, and `portion.first` is the number of the first. */
-static struct piece encode(const struct profile *profile, struct portion portion)
+/* The profile's rows are those of one service, and `range.first` is the number of the first. */
+static struct export_batch encode(const struct exporter *exporter, const struct profile *profile,
+                                  struct sample_range range)
 {
-	static const struct pprof_options options = {.roots = {{LABEL_COMM}, 1}, .gzip = true};
-	struct piece piece = {portion};
-	struct profile view = *profile;
+	struct export_batch batch = {range};
 
-	/* The backend takes two profiles of one series and time for copies of each other. */
-	view.info.asked = (struct span){portion.window.start + portion.first, portion.window.end};
-	view.covered.count = view.notes.count = 0;
-	piece.stacks = pprof_encode(&view, &options, &piece.pprof);
-
-	/* Gzip ends with the size of what it holds. */
-	struct cursor trailer = cursor_over(piece.pprof.data + piece.pprof.size - 4, 4);
-	piece.plain_size = cursor_u32(&trailer);
-	piece.pprof.data = reallocate(piece.pprof.data, piece.pprof.size, 1);
-	piece.pprof.capacity = piece.pprof.size;
-	piece.portion.end = portion.first;
+	exporter->encode(profile, &batch);
+	batch.body.data = reallocate(batch.body.data, batch.body.size, 1);
+	batch.body.capacity = batch.body.size;
+	batch.range.end = range.first;
 	for (size_t i = 0; i < profile->rows.count; i++)
-		piece.portion.end += profile->rows.items[i].count;
-	return piece;
+		batch.range.end += profile->rows.items[i].count;
+	return batch;
 }
 
-static void cut_service(struct pieces *pieces, struct profile view, uint32_t service,
-                        struct portion portion, size_t max_size)
+static void cut_service(struct export_batches *batches, struct profile view, uint32_t service,
+                        struct sample_range range)
 {
 	const uint32_t *labels = profile_labels(&view, view.rows.items[0].labels)->value;
-	size_t at_once = MAX_SAMPLES;
+	size_t at_once = batches->exporter->max_batch_rows;
 
 	for (size_t left = view.rows.count; left > 0;) {
 		view.rows.count = MIN(left, at_once);
-		struct piece piece = encode(&view, portion);
-		if (piece.plain_size > max_size && piece.stacks > 1) {
+		struct export_batch batch = encode(batches->exporter, &view, range);
+		if (batch.plain_size > batches->max_size && batch.stacks > 1) {
 			at_once = view.rows.count / 2;
-			piece_deinit(&piece);
+			export_batch_deinit(&batch);
 			continue;
 		}
-		piece.service = copy_text(profile_string(&view, service));
-		piece.container = copy_text(profile_string(&view, labels[LABEL_CONTAINER]));
-		piece.pod = copy_text(profile_string(&view, labels[LABEL_POD]));
-		VECTOR_PUSH(*pieces, piece);
-		portion.first = piece.portion.end;
+		batch.service = copy_text(profile_string(&view, service));
+		batch.container = copy_text(profile_string(&view, labels[LABEL_CONTAINER]));
+		batch.pod = copy_text(profile_string(&view, labels[LABEL_POD]));
+		VECTOR_PUSH(*batches, batch);
+		range.first = batch.range.end;
 		view.rows.items += view.rows.count;
 		left -= view.rows.count;
 	}
 }
 
-static void cut_portion(struct pieces *pieces, struct history *history, struct portion portion,
-                        size_t max_size)
+static void cut_range(struct export_batches *batches, struct history *history,
+                      struct sample_range range)
 {
-	struct history_query query = {PROFILE_CPU, portion.window, .run = portion.run};
+	struct history_query query = {PROFILE_CPU, range.window, .run = range.run};
 	AUTO(profile_destroy) struct profile *profile = NULL;
 	struct error error;
 
@@ -148,8 +137,7 @@ static void cut_portion(struct pieces *pieces, struct history *history, struct p
 	for (size_t i = 0; i < count; i++) {
 		struct row row = ranked[i].row;
 		struct span own = {number, number + (int64_t)row.count};
-		struct span wanted =
-			span_intersection(own, (struct span){portion.first, portion.end});
+		struct span wanted = span_intersection(own, (struct span){range.first, range.end});
 		number = own.end;
 		if (!span_is_empty(wanted)) {
 			row.weight *= (wanted.end - wanted.start) / row.count;
@@ -158,17 +146,17 @@ static void cut_portion(struct pieces *pieces, struct history *history, struct p
 		}
 		if (profile->rows.count > 0 &&
 		    (i + 1 == count || ranked[i + 1].service != ranked[i].service)) {
-			cut_service(pieces, *profile, ranked[i].service, portion, max_size);
-			portion.first = pieces->items[pieces->count - 1].portion.end;
+			cut_service(batches, *profile, ranked[i].service, range);
+			range.first = batches->items[batches->count - 1].range.end;
 			profile->rows.count = 0;
 		}
 	}
 }
 
-void pieces_cut(struct pieces *pieces, struct history *history, struct portion portion,
-                size_t max_size)
+void export_batches_add(struct export_batches *batches, struct history *history,
+                        struct sample_range range)
 {
 	allowance_enter_room();
-	cut_portion(pieces, history, portion, max_size);
+	cut_range(batches, history, range);
 	allowance_leave_room();
 }

@@ -1,0 +1,38 @@
+/* Cuts history into batches: profiles of one service each, small enough for the backend. */
+#pragma once
+
+#include "store/history.h"
+
+/*
+ * Some samples of one window. They are numbered in an order that is the same whenever the window
+ * is read, so a range can be saved as these few numbers and be made again after a restart.
+ */
+struct sample_range {
+	int64_t run;
+	struct span window;
+	int64_t first, end;
+};
+
+struct export_batch {
+	struct sample_range range;
+	char *service, *container, *pod;
+	struct buffer body;
+	size_t plain_size; /* Before compression. */
+	size_t stacks;
+
+	int tries;
+	int failures; /* Only those after which the backend took another batch. */
+	bool has_just_failed;
+	int64_t due; /* Monotonic. */
+};
+
+struct export_batches {
+	const struct exporter *exporter;
+	size_t max_size; /* Of a batch, before compression. */
+	struct export_batch *items;
+	size_t count, capacity;
+};
+
+void export_batch_deinit(struct export_batch *batch);
+void export_batches_add(struct export_batches *batches, struct history *history,
+                        struct sample_range range);

@@ -1,0 +1,181 @@
+#include "export/client.h"
+
+#include <event2/buffer.h>
+#include <event2/bufferevent.h>
+#include <event2/bufferevent_ssl.h>
+#include <event2/http.h>
+#include <netdb.h>
+#include <openssl/err.h>
+#include <openssl/ssl.h>
+
+#include "base/library_cleanup.h"
+#include "base/text.h"
+#include "base/timer.h"
+#include "ember/version.h"
+
+#define MAX_REPLY_SIZE (64 * KIB)
+#define MAX_QUOTED 200
+
+void export_client_hang_up(struct export_client *client)
+{
+	if (!client->connection)
+		return;
+	evhttp_connection_free(TAKE(client->connection));
+	/* The socket is closed from the loop. */
+	event_base_loop(client->loop, EVLOOP_NONBLOCK);
+}
+
+static int find_address(const struct export_client *client, const struct destination *destination,
+                        char address[static NI_MAXHOST], struct error *error)
+{
+	AUTO(freeaddrinfo) struct addrinfo *found = NULL;
+	int code = getaddrinfo(destination->host, NULL,
+	                       &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+	unsigned count = 0;
+
+	if (code != 0)
+		return fail(error, -EHOSTUNREACH, "cannot look up %s (%s)", destination->host,
+		            gai_strerror(code));
+	for (const struct addrinfo *each = found; each; each = each->ai_next)
+		count++;
+
+	const struct addrinfo *chosen = found;
+	for (unsigned skip = client->failed_connections % count; skip > 0; skip--)
+		chosen = chosen->ai_next;
+	getnameinfo(chosen->ai_addr, chosen->ai_addrlen, address, NI_MAXHOST, NULL, 0,
+	            NI_NUMERICHOST);
+	return 0;
+}
+
+static int prepare_connection(struct export_client *client, const struct destination *destination,
+                              struct error *error)
+{
+	struct bufferevent *stream = NULL;
+	char address[NI_MAXHOST] = "";
+
+	TRY(find_address(client, destination, address, error));
+	if (destination->tls) {
+		SSL *session = SSL_new(destination->tls);
+		if (session && !text_equal(address, destination->host))
+			SSL_set_tlsext_host_name(session, destination->host);
+		if (session)
+			stream = bufferevent_openssl_socket_new(
+				client->loop, -1, session, BUFFEREVENT_SSL_CONNECTING,
+				BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
+		if (!stream)
+			return fail(error, -ENOMEM, "OpenSSL cannot start a session");
+		bufferevent_openssl_set_allow_dirty_shutdown(stream, true);
+	}
+	client->connection = evhttp_connection_base_bufferevent_new(client->loop, NULL, stream,
+	                                                            address, destination->port);
+	evhttp_connection_set_timeout(client->connection, destination->timeout / SECOND + 1);
+	evhttp_connection_set_max_headers_size(client->connection, MAX_REPLY_SIZE);
+	evhttp_connection_set_max_body_size(client->connection, MAX_REPLY_SIZE);
+	return 0;
+}
+
+struct call {
+	struct export_client *client;
+	struct export_reply reply;
+	bool is_done, may_reuse;
+};
+
+static void explain_silence(struct call *call)
+{
+	struct bufferevent *stream = evhttp_connection_get_bufferevent(call->client->connection);
+	SSL *session = bufferevent_openssl_get_ssl(stream);
+	long result = session ? SSL_get_verify_result(session) : X509_V_OK;
+	const char *reason =
+		session ? ERR_reason_error_string(bufferevent_get_openssl_error(stream)) : NULL;
+
+	if (result != X509_V_OK)
+		fail(&call->reply.error, 0, "its certificate is not trusted (%s)",
+		     X509_verify_cert_error_string(result));
+	else if (reason)
+		fail(&call->reply.error, 0, "TLS failed (%s)", reason);
+	else
+		fail(&call->reply.error, 0, "the connection was refused or broken");
+}
+
+static void read_reply(struct call *call, struct evhttp_request *request)
+{
+	struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
+	struct evbuffer *body = evhttp_request_get_input_buffer(request);
+	size_t size = evbuffer_get_length(body);
+	const char *text = size ? (const char *)evbuffer_pullup(body, -1) : "";
+	json_auto_t *json = json_loadb(text, size, 0, NULL);
+	const char *message = json_string_value(json_object_get(json, "message"));
+	char quoted[MAX_QUOTED];
+	int64_t seconds;
+
+	while (size > 0 && strchr(" \r\n", text[size - 1]))
+		size--;
+	text_clean(quoted, sizeof(quoted), message ?: text, message ? strlen(message) : size);
+	fail(&call->reply.error, 0, "HTTP %d%s%s", call->reply.status, *quoted ? ": " : "", quoted);
+	if (parse_integer(evhttp_find_header(headers, "Retry-After") ?: "", &seconds))
+		call->reply.retry_after = MIN(MAX(seconds, 0), 300) * SECOND;
+	call->may_reuse = strcasecmp(evhttp_find_header(headers, "Connection") ?: "", "close") != 0;
+}
+
+static void on_reply(struct evhttp_request *request, void *context)
+{
+	struct call *call = context;
+
+	call->reply.status = request ? evhttp_request_get_response_code(request) : 0;
+	if (call->reply.status)
+		read_reply(call, request);
+	else
+		explain_silence(call);
+	call->is_done = true;
+	event_base_loopbreak(call->client->loop);
+}
+
+static void on_timeout(evutil_socket_t fd, short what, void *loop)
+{
+	event_base_loopbreak(loop);
+}
+
+static void perform(struct call *call, const struct destination *destination,
+                    const struct export_batch *batch)
+{
+	struct export_client *client = call->client;
+	struct evhttp_request *request = evhttp_request_new(on_reply, call);
+	/* libevent's own timeout starts afresh with every byte. */
+	AUTO(event_free)
+	struct event *deadline = evtimer_new(client->loop, on_timeout, client->loop);
+
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+	evhttp_add_header(headers, "Host", destination->authority);
+	evhttp_add_header(headers, "User-Agent", "ember/" EMBER_VERSION);
+	if (destination->authorization)
+		evhttp_add_header(headers, "Authorization", destination->authorization);
+	destination->exporter->fill_request(request, destination, batch);
+	timer_start(deadline, destination->timeout);
+	if (evhttp_make_request(client->connection, request, EVHTTP_REQ_POST, destination->path) <
+	    0) {
+		fail(&call->reply.error, 0, "cannot open a connection");
+		return;
+	}
+	if (!call->is_done)
+		event_base_dispatch(client->loop);
+	if (!call->is_done)
+		fail(&call->reply.error, 0, "no answer came within %s",
+		     format_duration(destination->timeout).text);
+}
+
+struct export_reply export_client_send(struct export_client *client,
+                                       const struct destination *destination,
+                                       const struct export_batch *batch)
+{
+	struct call call = {client};
+
+	if (!client->connection && prepare_connection(client, destination, &call.reply.error) < 0)
+		return call.reply;
+	perform(&call, destination, batch);
+	client->failed_connections += call.reply.status == 0;
+	/* libevent would reconnect by itself, but with a TLS session that is spent. */
+	if (!call.may_reuse || call.reply.status / 100 != 2)
+		export_client_hang_up(client);
+	ERR_clear_error();
+	return call.reply;
+}

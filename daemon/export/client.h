@@ -1,0 +1,22 @@
+/* Sends one batch at a time by HTTP, over a connection that is kept between them. */
+#pragma once
+
+#include "export/exporter.h"
+
+struct export_client {
+	struct event_base *loop; /* Its own. Another thread may end it, and so a request. */
+	struct evhttp_connection *connection;
+	unsigned failed_connections; /* Picks the next of the host's addresses. */
+};
+
+struct export_reply {
+	int status; /* HTTP's, or 0 if none came. */
+	int64_t retry_after;
+	struct error error; /* What went wrong, unless the status is a success. */
+};
+
+/* Blocks, for the destination's timeout and the lookup of its name. */
+struct export_reply export_client_send(struct export_client *client,
+                                       const struct destination *destination,
+                                       const struct export_batch *batch);
+void export_client_hang_up(struct export_client *client);
