@@ -1,5 +1,4 @@
 #include <malloc.h>
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
@@ -9,9 +8,8 @@
 #include "collector/control.h"
 #include "collector/intake.h"
 #include "collector/mounts.h"
-#include "collector/pool.h"
+#include "collector/output.h"
 #include "collector/workers.h"
-#include "model/budget.h"
 #include "sample/timer_pair.h"
 
 /* The rings wake the collector when they fill, so a busy host needs no more than this. */
@@ -24,25 +22,6 @@
 #define BATCH_DELAY (125 * MILLISECOND)
 #define MOST_BATCH_DELAYS 6
 #define LONGEST_PARKING (5 * SECOND)
-#define SMALLEST_CACHE (2 * MIB)
-
-static size_t cache_size(const struct collector *collector)
-{
-	size_t asked =
-		(size_t)collector->settings.cache_size ?: 12 * MIB + 512 * KIB * collector->cpus;
-
-	return budget_limit(SHARE_CACHE, MAX(asked, SMALLEST_CACHE));
-}
-
-size_t collector_dictionary_budget(const struct collector *collector)
-{
-	return cache_size(collector) / 4;
-}
-
-size_t collector_tables_budget(const struct collector *collector)
-{
-	return cache_size(collector) - collector_dictionary_budget(collector);
-}
 
 /* A timer that never fires, but that the kernel cancels at a clock step or a resume. */
 static void watch_clock(int fd)
@@ -62,7 +41,6 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	mallopt(M_ARENA_MAX, 1);
 
 	struct collector *collector = *ret = NEW(struct collector);
-	pthread_mutex_init(&collector->lock, NULL);
 	collector->sampler = sampler;
 	collector->cpus = sampler_status(sampler).cpus;
 	collector->processes.tracks_threads = !sampler_status(sampler).describes_tasks;
@@ -95,7 +73,7 @@ static void follow_clock(struct collector *collector)
 		watch_clock(collector->clock_fd);
 	int64_t horizon = intake_drain(collector);
 	/* Each batch keeps to one side of the step. */
-	control_send_rows(collector, true);
+	output_send_rows(collector, true);
 	if (streams_follow_clock(&collector->streams, horizon))
 		log_info("the clock moved by %+.3f s",
 		         (double)(collector->streams.offset - collector->streams.offset_before) /
@@ -165,7 +143,7 @@ static void tick(struct collector *collector, struct batch_timer *batch)
 	control_stop_overdue(collector, now);
 	workers_give_up(collector->workers, now - LONGEST_PARKING);
 	bool ends_batch = batch_timer_advance(batch, collector->workers, now);
-	control_send_rows(collector, ends_batch);
+	output_send_rows(collector, ends_batch);
 	if (ends_batch)
 		workers_wake(collector->workers, true);
 }
@@ -195,9 +173,8 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	watched[WATCH_CLOCK] = (struct pollfd){collector->clock_fd, POLLIN};
 	if (collector->asked.give_up_at)
 		until = MIN(until, collector->asked.give_up_at);
-	workers_hand_over(collector->workers);
-	poll(watched, WATCH_COUNT, howmany(time_until(until), MILLISECOND));
-	pthread_mutex_lock(&collector->lock);
+	workers_poll(collector->workers, watched, WATCH_COUNT,
+	             howmany(time_until(until), MILLISECOND));
 }
 
 /* While no process is sampled there is no hurry to read its files, so only batches are kept to. */
@@ -234,7 +211,7 @@ static int serve(struct collector *collector)
 			pool_watch(collector->pool);
 		if (watched[WATCH_MOUNTS].revents)
 			follow_mounts(collector);
-		control_relieve_memory(collector);
+		output_relieve_memory(collector);
 		pressure_relieve(collector);
 		if (watched[WATCH_SETTINGS].revents)
 			read_settings(collector);
@@ -250,7 +227,7 @@ static int serve(struct collector *collector)
 int collector_run(struct collector *collector, struct error *error)
 {
 	/* The lock is never given back, so that no worker moves while the process exits. */
-	pthread_mutex_lock(&collector->lock);
+	pool_lock(collector->pool);
 	int status = pool_start(collector->pool);
 	if (status < 0)
 		return fail(error, status, "cannot start a thread (%s): raise the limit on tasks",

@@ -7,16 +7,14 @@
 #include "collector/generated.h"
 #include "collector/intake.h"
 #include "collector/lookups.h"
+#include "collector/output.h"
 #include "collector/workers.h"
-#include "model/budget.h"
 #include "process/allocators.h"
 #include "sample/map_sizes.h"
 
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
 #define PATIENCE_AT_THE_END SECOND
-/* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
-#define MAX_BACKLOG budget_limit(SHARE_LINK_BACKLOG, 16 * MIB)
 /* How often the history hears of waits that are still going on, unasked and when asked. */
 #define WALL_SWEEP_INTERVAL (10 * SECOND)
 #define SHORTEST_WALL_SWEEP_PAUSE (250 * MILLISECOND)
@@ -43,53 +41,6 @@ static int64_t allowed_period(const struct collector *collector, struct stream *
 		     (int)asked, (int)frequency, (int)ceiling);
 	/* Even, as the sampler's timers report it. */
 	return SECOND / frequency & ~INT64_C(1);
-}
-
-static void send_stream(struct collector *collector, int index)
-{
-	struct tally *tally = &collector->tally;
-	size_t begun = link_begin(&collector->link, FEED_ROWS, index, 0);
-
-	stream_move_rows(&collector->streams.all[index], tally->profile);
-	profile_encode_additions(tally->profile, &tally->sent, &collector->link.out);
-	link_end(&collector->link, begun);
-}
-
-static void send_streams(struct collector *collector, bool with_history)
-{
-	if (generated_announce_names(collector))
-		send_stream(collector, STREAM_HISTORY);
-	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
-		struct stream *stream = &collector->streams.all[index];
-		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
-			continue;
-		holding_settle(&stream->holding, collector->tally.profile, collector->sampler,
-		               index);
-		if (stream->rows.count || stream->totals.count || stream->covered.count)
-			send_stream(collector, index);
-	}
-	generated_send_names(collector);
-}
-
-void control_send_rows(struct collector *collector, bool with_history)
-{
-	if (link_backlog(&collector->link) <= MAX_BACKLOG)
-		send_streams(collector, with_history);
-}
-
-void control_relieve_memory(struct collector *collector)
-{
-	size_t budget = collector_dictionary_budget(collector);
-	bool is_full = tally_memory(&collector->tally) > budget;
-
-	if (link_backlog(&collector->link) > MAX_BACKLOG)
-		return;
-	if (is_full || streams_memory(&collector->streams) > budget / 8)
-		send_streams(collector, true);
-	if (is_full) {
-		tally_reset(&collector->tally);
-		link_send(&collector->link, FEED_RESET, 0, 0, NULL, 0);
-	}
 }
 
 void control_send_status(struct collector *collector)
@@ -129,7 +80,7 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 	/* What was sampled so far goes out under the rate that it was taken at. */
 	if (history->is_sampling) {
 		intake_drain(collector);
-		send_stream(collector, STREAM_HISTORY);
+		output_send_stream(collector, STREAM_HISTORY);
 	}
 	collector->settings = *settings;
 	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
@@ -333,7 +284,7 @@ bool control_answer(struct collector *collector, int64_t now)
 		return false;
 	workers_give_up(collector->workers,
 	                collector->asked.finish ? INT64_MAX : collector->asked.until);
-	send_streams(collector, collector->asked.flush);
+	output_send_streams(collector, collector->asked.flush);
 	for (int index = 1; index < STREAM_COUNT; index++) {
 		if (collector->streams.all[index].is_stopping) {
 			stream_close(&collector->streams.all[index]);

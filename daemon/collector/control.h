@@ -1,4 +1,4 @@
-/* Obeys the server and the settings, and sends rows back. Called with the collector's lock. */
+/* Obeys the server and the settings. Called with the collector's lock. */
 #pragma once
 
 #include "collector/state.h"
@@ -12,8 +12,4 @@ int control_handle(struct collector *collector, const struct feed_header *header
 bool control_answer(struct collector *collector, int64_t now);
 void control_stop_overdue(struct collector *collector, int64_t now);
 
-/* Sends the rows of the captures, and if asked those of the history too. */
-void control_send_rows(struct collector *collector, bool with_history);
-/* Sends all rows if they take too much room, and empties a dictionary that is over its budget. */
-void control_relieve_memory(struct collector *collector);
 void control_send_status(struct collector *collector);

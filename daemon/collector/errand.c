@@ -1,19 +1,18 @@
 #include "collector/errand.h"
 
-#include <poll.h>
+#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
-#include "collector/control.h"
 #include "collector/intake.h"
-#include "collector/pool.h"
+#include "collector/output.h"
 #include "collector/workers.h"
 
 #define LONGEST_CATCH_UP (3 * SECOND)
 #define CATCH_UP_STEP (2 * MILLISECOND)
 
 struct errand {
-	void (*run)(struct errand *errand);
+	void (*run)(void *errand);
 	struct collector *collector;
 	int stream;
 	const struct stream_request *request;
@@ -38,12 +37,11 @@ static void drain_until_done(struct collector *collector, int done_fd)
 	                           {pool_fd(collector->pool), POLLIN}};
 
 	while (!watched[0].revents) {
-		workers_hand_over(collector->workers);
-		poll(watched, ARRAY_LENGTH(watched), SECOND / MILLISECOND);
-		pthread_mutex_lock(&collector->lock);
+		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
+		             SECOND / MILLISECOND);
 		intake_drain(collector);
 		pool_watch(collector->pool);
-		control_relieve_memory(collector);
+		output_relieve_memory(collector);
 	}
 }
 
@@ -59,13 +57,13 @@ static void perform(struct errand *errand)
 		return;
 	}
 	/* It must be done all the same, and any samples that this costs are counted. */
-	pthread_mutex_unlock(&collector->lock);
-	errand->run(errand);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, errand->run, errand);
 }
 
-static void load(struct errand *errand)
+static void load(void *context)
 {
+	struct errand *errand = context;
+
 	errand->status = sampler_load_trigger(errand->collector->sampler, errand->stream,
 	                                      errand->request, errand->error);
 }
@@ -83,47 +81,45 @@ static void take_pending(void *context, struct raw_sample *sample)
 {
 	struct collector *collector = ((struct errand *)context)->collector;
 
-	pthread_mutex_lock(&collector->lock);
+	pool_lock(collector->pool);
 	sample->time = monotonic_now();
 	sample->is_pending = true;
 	intake_sample(collector, sample);
-	pthread_mutex_unlock(&collector->lock);
+	pool_unlock(collector->pool);
 }
 
 static void catch_up(void *context)
 {
 	struct collector *collector = ((struct errand *)context)->collector;
 
-	pthread_mutex_lock(&collector->lock);
+	pool_lock(collector->pool);
 	int64_t horizon = intake_drain(collector);
 	while (workers_hold_samples_before(collector->workers, horizon) &&
-	       monotonic_now() < horizon + LONGEST_CATCH_UP) {
-		workers_hand_over(collector->workers);
-		poll(NULL, 0, CATCH_UP_STEP / MILLISECOND);
-		pthread_mutex_lock(&collector->lock);
-	}
-	pthread_mutex_unlock(&collector->lock);
+	       monotonic_now() < horizon + LONGEST_CATCH_UP)
+		workers_poll(collector->workers, NULL, 0, CATCH_UP_STEP / MILLISECOND);
+	pool_unlock(collector->pool);
 }
 
 static void take_note(void *context, const char *text)
 {
 	const struct errand *errand = context;
 
-	pthread_mutex_lock(&errand->collector->lock);
+	pool_lock(errand->collector->pool);
 	fail(&errand->collector->streams.all[errand->stream].note, 0, "%s", text);
-	pthread_mutex_unlock(&errand->collector->lock);
+	pool_unlock(errand->collector->pool);
 }
 
-static struct trigger_sink outlet_of(struct errand *errand)
+static struct trigger_sink sink_of(struct errand *errand)
 {
 	return (struct trigger_sink){take_pending, catch_up, take_note, errand};
 }
 
-static void begin(struct errand *errand)
+static void begin(void *context)
 {
-	struct trigger_sink outlet = outlet_of(errand);
+	struct errand *errand = context;
+	struct trigger_sink sink = sink_of(errand);
 
-	sampler_begin_trigger(errand->collector->sampler, errand->stream, &outlet);
+	sampler_begin_trigger(errand->collector->sampler, errand->stream, &sink);
 }
 
 void errand_begin(struct collector *collector, int stream)
@@ -131,11 +127,12 @@ void errand_begin(struct collector *collector, int stream)
 	perform(&(struct errand){begin, collector, stream});
 }
 
-static void flush(struct errand *errand)
+static void flush(void *context)
 {
-	struct trigger_sink outlet = outlet_of(errand);
+	struct errand *errand = context;
+	struct trigger_sink sink = sink_of(errand);
 
-	sampler_flush_trigger(errand->collector->sampler, errand->stream, &outlet);
+	sampler_flush_trigger(errand->collector->sampler, errand->stream, &sink);
 }
 
 void errand_flush(struct collector *collector, int stream)
@@ -143,8 +140,10 @@ void errand_flush(struct collector *collector, int stream)
 	perform(&(struct errand){flush, collector, stream});
 }
 
-static void unload(struct errand *errand)
+static void unload(void *context)
 {
+	struct errand *errand = context;
+
 	sampler_unload_trigger(errand->collector->sampler, errand->stream);
 }
 

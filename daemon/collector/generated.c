@@ -3,14 +3,11 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "collector/jit_table.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
-#include "model/budget.h"
-#include "runtime/jit/jit.h"
 
-#define MAX_GENERATORS 512
 #define MAX_OPEN_PLACES 65536
-#define MOST_MEMORY (16 * MIB)
 #define IDLE_LIFETIME (2 * MINUTE)
 /* A snapshot can be found changed more than once while it is being written. */
 #define SNAPSHOT_CHANGES_AWAITED 3
@@ -24,70 +21,22 @@ struct open_place {
 	uint32_t changes; /* Those of the files when it was sampled. */
 };
 
-/* A process that generates code. While it is busy, `jit` and `places` belong to a worker. */
-struct generator {
-	struct process *process;
-	uint32_t serial;
-	struct jit *jit;
-	bool is_busy;
-	int64_t last_used;
-	uint64_t mounts[2]; /* A copy, since `jit` may be with a worker. */
-	size_t memory;
-
-	struct intern places; /* Of struct open_place. */
-	uint32_t overflows;
-	uint32_t changes_tried; /* The places have been sought in the files as they were then. */
-	int64_t oldest_place, settled_at;
-	UT_hash_handle hh;
-};
-
-static void destroy_generator(struct generator *generator)
-{
-	jit_destroy(generator->jit);
-	intern_deinit(&generator->places);
-	free(generator);
-}
-
-static struct generator *least_recently_used(const struct collector *collector, bool with_memory)
-{
-	struct generator *oldest = NULL;
-
-	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
-		if (!each->is_busy && (each->memory || !with_memory) &&
-		    (!oldest || each->last_used < oldest->last_used))
-			oldest = each;
-	return oldest;
-}
-
-static void remove_generator(struct collector *collector, struct generator *generator)
-{
-	HASH_DEL(collector->generated.by_process, generator);
-	process_release(generator->process);
-	VECTOR_PUSH(collector->generated.to_close, generator);
-}
-
-static struct generator *generator_of(struct collector *collector, struct process *process)
-{
-	struct generator *generator;
-
-	HASH_FIND_PTR(collector->generated.by_process, &process, generator);
-	if (generator)
-		return generator;
-	if (HASH_COUNT(collector->generated.by_process) >= MAX_GENERATORS &&
-	    (generator = least_recently_used(collector, false)))
-		remove_generator(collector, generator);
-	generator = NEW(struct generator);
-	generator->process = process_share(process);
-	generator->serial = ++collector->generated.last_serial;
-	generator->jit = jit_create();
-	generator->last_used = monotonic_now();
-	HASH_ADD_PTR(collector->generated.by_process, process, generator);
-	return generator;
-}
-
 static void count_memory(struct generator *generator)
 {
 	generator->memory = jit_memory(generator->jit) + intern_memory(&generator->places);
+}
+
+struct update_job {
+	struct jit *jit;
+	struct roots *roots;
+	struct jit_clues clues;
+};
+
+static void run_update_job(void *context)
+{
+	struct update_job *job = context;
+
+	jit_update(job->jit, job->roots, &job->clues);
 }
 
 static void update(struct collector *collector, struct generator *generator, uint32_t tid)
@@ -98,9 +47,8 @@ static void update(struct collector *collector, struct generator *generator, uin
 
 	if (clues.jitdump.file)
 		clues.jitdump.file->references++;
-	pthread_mutex_unlock(&collector->lock);
-	jit_update(generator->jit, collector->roots, &clues);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, run_update_job,
+	                  &(struct update_job){generator->jit, collector->roots, clues});
 	if (clues.jitdump.file)
 		clues.jitdump.file->references--;
 	process->advice = (process->advice & ~old_advice) | jit_status(generator->jit)->advice;
@@ -115,26 +63,38 @@ static void update(struct collector *collector, struct generator *generator, uin
 static void read_files(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
-	struct generator *generator = generator_of(collector, subject->process);
+	struct generator *generator = jit_table_get(collector, subject->process);
 
 	update(collector, generator, subject->sample.tid);
 	if (jit_status(generator->jit)->changes)
 		sampler_expect_generated_code(collector->sampler, subject->sample.program);
 }
 
+struct name_job {
+	struct jit *jit;
+	struct proc_addr at;
+	int64_t time;
+};
+
+static void run_name_job(void *context)
+{
+	struct name_job *job = context;
+
+	jit_read_name(job->jit, job->at, job->time);
+}
+
 static void read_name(struct collector *collector, struct subject *subject, const struct need *need)
 {
-	struct generator *generator = generator_of(collector, subject->process);
+	struct generator *generator = jit_table_get(collector, subject->process);
 
-	pthread_mutex_unlock(&collector->lock);
-	jit_read_name(generator->jit, need->at, subject->sample.time);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, run_name_job,
+	                  &(struct name_job){generator->jit, need->at, subject->sample.time});
 }
 
 void generated_take_advice(struct collector *collector, struct subject *subject,
                            struct need *ret_need)
 {
-	struct generator *generator = generator_of(collector, subject->process);
+	struct generator *generator = jit_table_get(collector, subject->process);
 
 	generator->last_used = MAX(generator->last_used, subject->sample.time);
 	if (generator->is_busy || !jit_status(generator->jit)->updated_at)
@@ -189,7 +149,7 @@ static void keep_open(struct generator *generator, const struct open_place *plac
 const struct site *find_generated_site(struct collector *collector, struct subject *subject,
                                        struct proc_addr at, struct need *ret_need)
 {
-	struct generator *generator = generator_of(collector, subject->process);
+	struct generator *generator = jit_table_get(collector, subject->process);
 	const struct jit_status *status = jit_status(generator->jit);
 	struct tally *tally = &collector->tally;
 	int64_t time = subject->sample.time;
@@ -244,34 +204,40 @@ static bool name_place(uint64_t run_id, struct generator *generator, const struc
 	return true;
 }
 
-/* Gives NULL if no name was found. Blocks. */
-static struct profile *name_places(uint64_t run_id, struct generator *generator)
-{
-	AUTO(profile_destroy) struct profile *names = profile_create(PROFILE_CPU);
-	struct intern still_open = {0};
+struct late_names_job {
+	uint64_t run_id;
+	struct generator generator; /* A copy. */
+	struct intern still_open;
+	struct profile *names; /* NULL if none was found. */
+};
 
-	for (uint32_t id = 0; id < generator->places.count; id++) {
-		const struct open_place *place = intern_key(&generator->places, id);
-		if (!name_place(run_id, generator, place, names))
-			intern_add(&still_open, place, sizeof(*place));
+static void run_late_names_job(void *context)
+{
+	struct late_names_job *job = context;
+	AUTO(profile_destroy) struct profile *names = profile_create(PROFILE_CPU);
+
+	for (uint32_t id = 0; id < job->generator.places.count; id++) {
+		const struct open_place *place = intern_key(&job->generator.places, id);
+		if (!name_place(job->run_id, &job->generator, place, names))
+			intern_add(&job->still_open, place, sizeof(*place));
 	}
-	intern_deinit(&generator->places);
-	generator->places = still_open;
-	return names->frames.count > 1 ? TAKE(names) : NULL;
+	job->names = names->frames.count > 1 ? TAKE(names) : NULL;
 }
 
 static void read_late_names(struct collector *collector, struct subject *subject,
                             const struct need *need)
 {
-	struct generator *generator = generator_of(collector, subject->process);
+	struct generator *generator = jit_table_get(collector, subject->process);
 	const struct jit_status *status = jit_status(generator->jit);
 	struct profile *names = NULL;
 
 	update(collector, generator, generator->process->pid);
 	if (generator->changes_tried != status->changes) {
-		pthread_mutex_unlock(&collector->lock);
-		names = name_places(collector->run_id, generator);
-		pthread_mutex_lock(&collector->lock);
+		struct late_names_job job = {collector->run_id, *generator};
+		pool_run_unlocked(collector->pool, run_late_names_job, &job);
+		intern_deinit(&generator->places);
+		generator->places = job.still_open;
+		names = job.names;
 	}
 	if (names) {
 		/* Samples come nearly in order, but not quite. */
@@ -327,12 +293,6 @@ bool generated_find_names(struct collector *collector, int64_t time)
 	return settle_all(collector, time, 0);
 }
 
-static void forget(struct generator *generator)
-{
-	jit_forget(generator->jit);
-	generator->memory = 0;
-}
-
 static void sweep(struct collector *collector, int64_t now)
 {
 	struct generator *generator;
@@ -347,43 +307,13 @@ static void sweep(struct collector *collector, int64_t now)
 			continue;
 		if ((has_ended && !owes_names(collector, generator, now)) ||
 		    (is_idle && !generator->places.count))
-			remove_generator(collector, generator);
+			jit_table_remove(collector, generator);
 		else if (is_idle && generator->memory)
-			forget(generator);
+			jit_table_forget(generator);
 		else
 			memory += generator->memory;
 	}
-	/* Those that are running stay: reading their maps for each sample would cost more. */
-	while (memory > MOST_MEMORY && (generator = least_recently_used(collector, true)) &&
-	       (now - generator->last_used > 3 * SECOND || memory > 4 * MOST_MEMORY)) {
-		memory -= generator->memory;
-		forget(generator);
-	}
-}
-
-void generated_shed(struct collector *collector)
-{
-	struct generator *generator;
-	size_t memory = 0;
-
-	for (generator = collector->generated.by_process; generator; generator = generator->hh.next)
-		memory += generator->memory;
-	while (memory > budget_share(SHARE_GENERATED_CODE) &&
-	       (generator = least_recently_used(collector, true))) {
-		memory -= generator->memory;
-		forget(generator);
-	}
-}
-
-static void close_removed(struct collector *collector)
-{
-	while (collector->generated.to_close.count) {
-		struct generator *generator =
-			collector->generated.to_close.items[--collector->generated.to_close.count];
-		pthread_mutex_unlock(&collector->lock);
-		destroy_generator(generator);
-		pthread_mutex_lock(&collector->lock);
-	}
+	jit_table_trim(collector, memory, now);
 }
 
 bool generated_tidy(struct collector *collector, int64_t now)
@@ -391,7 +321,7 @@ bool generated_tidy(struct collector *collector, int64_t now)
 	bool any = settle_all(collector, now, now - IDLE_LIFETIME);
 
 	sweep(collector, now);
-	close_removed(collector);
+	jit_table_close_removed(collector);
 	return any;
 }
 
@@ -427,9 +357,9 @@ bool generated_let_go_of_mount(struct collector *collector, uint64_t mount)
 		if (goes && each->is_busy)
 			is_done = false;
 		else if (goes)
-			remove_generator(collector, each);
+			jit_table_remove(collector, each);
 	}
-	close_removed(collector);
+	jit_table_close_removed(collector);
 	return is_done;
 }
 

@@ -19,9 +19,6 @@ bool generated_owes_names(const struct collector *collector, int64_t time);
 bool generated_find_names(struct collector *collector, int64_t time);
 bool generated_tidy(struct collector *collector, int64_t now);
 
-/* Forgets the least recently used maps, down to their share of max_memory. */
-void generated_shed(struct collector *collector);
-
 /*
  * Adds the text of any late names to the dictionary, and tells whether there are any. That addition
  * and all rows must be sent before the names are.

@@ -65,25 +65,39 @@ static bool is_missing(const struct collector *collector, const struct subject *
 	       find_summary(&collector->interpreted, key_of(subject, entry)) == INTERN_ABSENT;
 }
 
+struct code_job {
+	struct python_frames frames;
+	const struct python_entry *entry;
+	uint32_t pid, tid;
+	struct buffer summary;
+	bool found;
+};
+
+static void run_code_job(void *context)
+{
+	struct code_job *job = context;
+
+	/* If the pid is another process's by now, the fingerprint does not match. */
+	job->found = python_summarise(&job->frames, job->entry, job->pid, &job->summary) ||
+	             python_summarise(&job->frames, job->entry, job->tid, &job->summary);
+}
+
 static void read_code(struct collector *collector, struct subject *subject, const struct need *need)
 {
-	AUTO_BUFFER struct buffer summary = {0};
-	struct python_frames frames;
+	struct code_job job = {.pid = subject->sample.pid, .tid = subject->sample.tid};
 
 	subject->code_asked = true;
-	python_frames_of(&subject->sample, &frames);
-	for (size_t i = 0; i < frames.head.count; i++) {
-		const struct python_entry *entry = &frames.entries[i];
-		if (!is_missing(collector, subject, entry))
+	python_frames_of(&subject->sample, &job.frames);
+	for (size_t i = 0; i < job.frames.head.count; i++) {
+		job.entry = &job.frames.entries[i];
+		if (!is_missing(collector, subject, job.entry))
 			continue;
-		/* If the pid is another process's by now, the fingerprint does not match. */
-		pthread_mutex_unlock(&collector->lock);
-		bool found = python_summarise(&frames, entry, subject->sample.pid, &summary) ||
-		             python_summarise(&frames, entry, subject->sample.tid, &summary);
-		pthread_mutex_lock(&collector->lock);
-		if (found)
-			add_summary(&collector->interpreted, key_of(subject, entry), &summary);
+		pool_run_unlocked(collector->pool, run_code_job, &job);
+		if (job.found)
+			add_summary(&collector->interpreted, key_of(subject, job.entry),
+			            &job.summary);
 	}
+	buffer_deinit(&job.summary);
 }
 
 struct need interpreted_learn(struct collector *collector, const struct subject *subject)
@@ -107,16 +121,28 @@ struct need interpreted_learn(struct collector *collector, const struct subject 
 	return need;
 }
 
+struct frames_job {
+	struct raw_sample sample;
+	uint8_t version;
+	struct buffer frames;
+};
+
+static void run_frames_job(void *context)
+{
+	struct frames_job *job = context;
+
+	python_read_asleep(&job->sample, job->version, &job->frames);
+}
+
 static void read_frames(struct collector *collector, struct subject *subject,
                         const struct need *need)
 {
-	struct raw_sample sample = subject->sample;
-	uint8_t version = sampler_python_version(collector->sampler, sample.program);
+	struct frames_job job = {subject->sample, sampler_python_version(collector->sampler,
+	                                                                 subject->sample.program)};
 
 	subject->sample.asleep.thread_pointer = 0;
-	pthread_mutex_unlock(&collector->lock);
-	python_read_asleep(&sample, version, &subject->python);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, run_frames_job, &job);
+	subject->python = job.frames;
 	subject->sample.python = subject->python.data;
 	subject->sample.python_size = subject->python.size;
 }

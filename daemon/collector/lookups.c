@@ -1,7 +1,5 @@
 #include "collector/lookups.h"
 
-#include "collector/pool.h"
-
 /* The second lookup looks up no path, so that it gets past a stalled folder. */
 #define MOST_STALLED_FOR_A_FILE 2
 /* With this many under way, a file system gets one at a time, and none once it has stalled. */
@@ -179,13 +177,16 @@ void lookup_run(struct collector *collector, struct subject *subject, const stru
 	pool_add_work(collector->pool);
 }
 
+static void close_binary(void *binary)
+{
+	binary_destroy(binary);
+}
+
 void lookup_close(struct collector *collector, struct binary *binary)
 {
 	struct lookup lookup = {{on_overdue}, collector, .device = binary_device(binary)};
 
 	pool_enter(collector->pool, &lookup.task);
-	pthread_mutex_unlock(&collector->lock);
-	binary_destroy(binary);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, close_binary, binary);
 	pool_leave(collector->pool, &lookup.task);
 }

@@ -7,7 +7,36 @@
 
 #include "collector/state.h"
 
+/* A build runs the same programs again and again, and need not have them read each time. */
+#define MOUNT_GRACE (250 * MILLISECOND)
+
+/* A process that may be using a mount, and the link in /proc that would show it. */
+struct mount_user {
+	uint32_t pid;
+	char link[72]; /* Empty for one that uses it for as long as it lives. */
+};
+
+struct held_mount {
+	uint64_t id;
+	struct lineage opened_for;
+	struct mount_user user;
+	int pidfd; /* The user's, or -1 while none is known. */
+	int64_t check_at; /* When to look for one, or 0. */
+	int64_t drained_until; /* Not 0 once that time has come. */
+	bool is_busy;
+	UT_hash_handle hh;
+};
+
+struct mounts {
+	struct held_mount *by_id;
+	uint64_t permanent[2]; /* The roots of the daemon and of init. */
+	int epoll_fd, timer_fd;
+};
+
 struct mounts *mounts_create(void);
+struct held_mount *mounts_find(const struct mounts *mounts, uint64_t id);
+void mounts_lose_user(struct held_mount *mount, int64_t check_at);
+void mounts_set_timer(const struct mounts *mounts);
 
 /* Says that something was opened on a mount, for the first process of the lineage. */
 void mounts_hold(struct mounts *mounts, uint64_t id, const struct lineage *lineage);

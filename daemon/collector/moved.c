@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/clock.h"
-#include "process/maps_listing.h"
 #include "process/moved_code.h"
 
 /* From the mapping of the copy to the mremap. */
@@ -16,17 +15,10 @@ static void seek_moves(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
 	struct process *process = subject->process;
-	struct lineage lineage =
-		processes_lineage(&collector->processes, process, subject->sample.tid);
-	struct proc_addr witness = {subject->sample.user.registers[REGISTER_SP]};
 	int64_t started = monotonic_now();
 	struct maps_listing listing;
 
-	pthread_mutex_unlock(&collector->lock);
-	bool found = procfs_read_maps(&lineage, witness, &listing);
-	pthread_mutex_lock(&collector->lock);
-
-	if (found)
+	if (read_maps_listing(collector, subject, &listing))
 		maps_listing_find_moves(&listing, &collector->processes, process);
 	maps_listing_deinit(&listing);
 	process->moves.sought_at = started;
@@ -79,27 +71,40 @@ static size_t find_holders(const struct processes *table, const struct subject *
 	return count;
 }
 
+struct compare_job {
+	struct mapping mapping;
+	struct proc_addr at;
+	int fd;
+	uint32_t ids[MAX_ASKED];
+	size_t count;
+	struct compared_range range;
+	bool is_compared;
+};
+
+static void run_compare_job(void *context)
+{
+	struct compare_job *job = context;
+
+	for (size_t i = 0; i < job->count && job->fd >= 0 && !job->is_compared; i++)
+		job->is_compared = moved_code_compare(job->fd, &job->mapping, job->ids[i], job->at,
+		                                      &job->range);
+	close_scoped(&job->fd);
+}
+
 static void compare(struct collector *collector, struct subject *subject, const struct need *need)
 {
 	struct mapping mapping = *(space_find(subject->space, need->at)
 	                                   ?: space_find(subject->process->space, need->at));
 	struct moved_code *moved = mapping.moved;
 	int fd = fcntl(binary_fd(need->mapping.file->image->binary), F_DUPFD_CLOEXEC, 0);
-	uint32_t ids[MAX_ASKED];
-	size_t count = find_holders(&collector->processes, subject, moved, need->at, ids);
+	struct compare_job job = {mapping, need->at, fd};
 	int64_t started = monotonic_now();
-	struct compared_range range;
-	bool is_compared = false;
 
+	job.count = find_holders(&collector->processes, subject, moved, need->at, job.ids);
 	moved->references++;
-	pthread_mutex_unlock(&collector->lock);
-	for (size_t i = 0; i < count && fd >= 0 && !is_compared; i++)
-		is_compared = moved_code_compare(fd, &mapping, ids[i], need->at, &range);
-	close_scoped(&fd);
-	pthread_mutex_lock(&collector->lock);
-
-	if (is_compared)
-		moved_code_add(moved, &range);
+	pool_run_unlocked(collector->pool, run_compare_job, &job);
+	if (job.is_compared)
+		moved_code_add(moved, &job.range);
 	else
 		moved->unreadable_at = started;
 	moved_code_release(moved);

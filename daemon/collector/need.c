@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "collector/mounts.h"
 #include "process/locate.h"
-#include "process/maps_listing.h"
 #include "runtime/python/python.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
@@ -17,37 +16,60 @@ static struct lineage lineage_of(const struct collector *collector, const struct
 	return processes_lineage(&collector->processes, subject->process, subject->sample.tid);
 }
 
+struct names_job {
+	struct lineage lineage;
+	uint32_t tid;
+	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+	bool is_alive;
+};
+
+static void run_names_job(void *context)
+{
+	struct names_job *job = context;
+
+	/* A process that has gone, and that no exec record named, bore its parent's name. */
+	for (size_t i = job->lineage.own - 1;
+	     i < job->lineage.count && !procfs_read_name(job->lineage.ids[i], job->comm);)
+		i++;
+	job->is_alive = procfs_read_name(job->tid, job->thread);
+}
+
 static void read_names(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
 	struct raw_sample *sample = &subject->sample;
-	struct lineage lineage = lineage_of(collector, subject);
-	char comm[TASK_NAME_SIZE] = "";
-	char thread[TASK_NAME_SIZE] = "";
+	struct names_job job = {lineage_of(collector, subject), sample->tid};
 
-	pthread_mutex_unlock(&collector->lock);
-	/* A process that has gone, and that no exec record named, bore its parent's name. */
-	for (size_t i = lineage.own - 1;
-	     i < lineage.count && !procfs_read_name(lineage.ids[i], comm);)
-		i++;
-	bool is_alive = procfs_read_name(sample->tid, thread);
-	pthread_mutex_lock(&collector->lock);
-
+	pool_run_unlocked(collector->pool, run_names_job, &job);
 	if (!subject->process->comm[0])
-		memcpy(subject->process->comm, comm, sizeof(comm));
+		memcpy(subject->process->comm, job.comm, TASK_NAME_SIZE);
 	if (!sample->comm[0])
-		memcpy(sample->comm, subject->process->comm, sizeof(comm));
-	is_alive &= !subject->process->is_gone;
+		memcpy(sample->comm, subject->process->comm, TASK_NAME_SIZE);
+	bool is_alive = job.is_alive && !subject->process->is_gone;
 	if (!sample->thread[0])
-		memcpy(sample->thread, is_alive ? thread : sample->comm, sizeof(thread));
+		memcpy(sample->thread, is_alive ? job.thread : sample->comm, TASK_NAME_SIZE);
 	if (is_alive)
-		processes_name_thread(&collector->processes, sample->tid, thread);
+		processes_name_thread(&collector->processes, sample->tid, job.thread);
 	subject->names_asked = true;
 }
 
 struct need need_names(const struct subject *subject)
 {
 	return (struct need){read_names, &subject->process->is_busy};
+}
+
+struct cgroup_job {
+	struct lineage lineage;
+	size_t next, end; /* The ids to ask. */
+	struct cgroup *cgroup;
+};
+
+static void run_cgroup_job(void *context)
+{
+	struct cgroup_job *job = context;
+
+	while (!job->cgroup && job->next < job->end)
+		job->cgroup = procfs_read_cgroup(job->lineage.ids[job->next++]);
 }
 
 static void read_cgroup(struct collector *collector, struct subject *subject,
@@ -60,15 +82,12 @@ static void read_cgroup(struct collector *collector, struct subject *subject,
 		&collector->processes.cgroups[token % CGROUPS_REMEMBERED];
 	bool has_stand_in =
 		remembered->token == token || (process->cgroup && !subject->sample.is_described);
-	size_t asked = process->is_gone ? lineage.own : 0;
-	struct cgroup *cgroup = NULL;
+	struct cgroup_job job = {lineage, process->is_gone ? lineage.own : 0,
+	                         has_stand_in ? lineage.own : lineage.count};
 
-	pthread_mutex_unlock(&collector->lock);
-	while (!cgroup && asked < (has_stand_in ? lineage.own : lineage.count))
-		cgroup = procfs_read_cgroup(lineage.ids[asked++]);
-	pthread_mutex_lock(&collector->lock);
-
-	if (cgroup && asked <= lineage.own) {
+	pool_run_unlocked(collector->pool, run_cgroup_job, &job);
+	struct cgroup *cgroup = job.cgroup;
+	if (cgroup && job.next <= lineage.own) {
 		cgroup_release(remembered->cgroup);
 		*remembered = (struct remembered_cgroup){token, cgroup_share(cgroup)};
 	} else if (!cgroup && remembered->token == token) {
@@ -86,18 +105,36 @@ struct need need_cgroup(const struct subject *subject)
 	return (struct need){read_cgroup, &subject->process->is_busy};
 }
 
+struct maps_job {
+	struct lineage lineage;
+	struct proc_addr witness;
+	struct maps_listing *listing;
+	bool found;
+};
+
+static void run_maps_job(void *context)
+{
+	struct maps_job *job = context;
+
+	job->found = procfs_read_maps(&job->lineage, job->witness, job->listing);
+}
+
+bool read_maps_listing(struct collector *collector, const struct subject *subject,
+                       struct maps_listing *ret)
+{
+	struct maps_job job = {
+		lineage_of(collector, subject), {subject->sample.user.registers[REGISTER_SP]}, ret};
+
+	pool_run_unlocked(collector->pool, run_maps_job, &job);
+	return job.found;
+}
+
 static void read_maps(struct collector *collector, struct subject *subject, const struct need *need)
 {
 	struct process *process = subject->process;
-	struct lineage lineage = lineage_of(collector, subject);
-	struct proc_addr witness = {subject->sample.user.registers[REGISTER_SP]};
 	struct maps_listing listing;
 
-	pthread_mutex_unlock(&collector->lock);
-	bool found = procfs_read_maps(&lineage, witness, &listing);
-	pthread_mutex_lock(&collector->lock);
-
-	if (found)
+	if (read_maps_listing(collector, subject, &listing))
 		maps_listing_install(&listing, &collector->processes, process);
 	maps_listing_deinit(&listing);
 	process->maps_read_at = monotonic_now();
@@ -110,41 +147,61 @@ struct need need_maps(const struct subject *subject)
 	return (struct need){read_maps, &subject->process->is_busy};
 }
 
+struct open_job {
+	struct roots *roots;
+	struct lineage lineage;
+	struct mapping mapping;
+	bool avoids_paths;
+	struct located located;
+	struct binary *binary;
+	int status;
+};
+
+static void run_open_job(void *context)
+{
+	struct open_job *job = context;
+
+	if (locate_mapped_file(job->roots, &job->lineage, &job->mapping, job->avoids_paths,
+	                       &job->located))
+		job->status = binary_open(job->located.fd, &job->binary);
+}
+
 static void open_file(struct collector *collector, struct subject *subject, const struct need *need)
 {
 	struct mapped_file *file = need->mapping.file;
-	struct lineage lineage = lineage_of(collector, subject);
+	struct open_job job = {collector->roots, lineage_of(collector, subject), need->mapping,
+	                       need->avoids_paths};
 	int64_t started = monotonic_now();
-	struct binary *binary = NULL;
-	struct located located;
 
-	pthread_mutex_unlock(&collector->lock);
-	int status = locate_mapped_file(collector->roots, &lineage, &need->mapping,
-	                                need->avoids_paths, &located)
-	                     ? binary_open(located.fd, &binary)
-	                     : -ENOENT;
-	pthread_mutex_lock(&collector->lock);
-
+	pool_run_unlocked(collector->pool, run_open_job, &job);
 	mounts_hold_roots(collector->mounts, collector->roots);
 	/* A later lookup has overtaken this one. */
-	if (!binary && file->checked_at > started)
+	if (!job.binary && file->checked_at > started)
 		return;
 	file->checked_at = MAX(file->checked_at, started);
-	file->holds_jit_code = status == -ENOEXEC;
-	images_bind(&collector->processes.images, file, binary, &located.source);
-	if (file->image && file->image->binary == binary)
-		mounts_hold(collector->mounts, located.source.mount, &lineage);
+	file->holds_jit_code = job.status == -ENOEXEC;
+	images_bind(&collector->processes.images, file, job.binary, &job.located.source);
+	if (file->image && file->image->binary == job.binary)
+		mounts_hold(collector->mounts, job.located.source.mount, &job.lineage);
 }
 
-static bool file_is_unchanged(struct image *image, const struct binary *binary)
-{
-	int64_t now = monotonic_now();
+struct stat_job {
+	struct binary *binary;
+	int64_t compared_at;
+	bool is_skipped, has_status;
 	struct stat status;
+};
 
-	if (now - image->compared_at < FILE_TIME_STEP)
-		return true;
-	image->compared_at = now;
-	return fstat(binary_fd(binary), &status) == 0 && image_is_unchanged(image, &status);
+static void run_stat_job(void *context)
+{
+	struct stat_job *job = context;
+	int64_t now = monotonic_now();
+
+	job->is_skipped = now - job->compared_at < FILE_TIME_STEP;
+	if (job->is_skipped)
+		return;
+	job->compared_at = now;
+	job->has_status = fstat(binary_fd(job->binary), &job->status) == 0;
 }
 
 /*
@@ -152,23 +209,26 @@ static bool file_is_unchanged(struct image *image, const struct binary *binary)
  * binary to a new image, or a file that is merely slow would be loaded again and again.
  */
 static bool return_binary(struct collector *collector, const struct need *need,
-                          struct binary *binary, bool is_unchanged)
+                          const struct stat_job *job)
 {
 	struct images *images = &collector->processes.images;
 	struct image *stand_in = file_image(need->mapping.file);
+	bool is_unchanged = job->is_skipped ||
+	                    (job->has_status && image_is_unchanged(need->image, &job->status));
 
+	need->image->compared_at = job->compared_at;
 	if (need->image->binary) {
 		if (!is_unchanged)
 			images_let_go(images, need->image);
 		return is_unchanged;
 	}
 	if (!is_unchanged) {
-		VECTOR_PUSH(images->to_close, binary);
+		VECTOR_PUSH(images->to_close, job->binary);
 		return false;
 	}
 	if (stand_in && !stand_in->is_busy)
 		images_let_go(images, stand_in);
-	images_bind(images, need->mapping.file, binary, &need->image->source);
+	images_bind(images, need->mapping.file, job->binary, &need->image->source);
 	mounts_hold(collector->mounts, need->image->source.mount, NULL);
 	return false;
 }
@@ -177,14 +237,11 @@ static bool return_binary(struct collector *collector, const struct need *need,
 static void check_file(struct collector *collector, struct subject *subject,
                        const struct need *need)
 {
-	struct binary *binary = need->image->binary;
+	struct stat_job job = {need->image->binary, need->image->compared_at};
 	int64_t started = monotonic_now();
 
-	pthread_mutex_unlock(&collector->lock);
-	bool is_unchanged = file_is_unchanged(need->image, binary);
-	pthread_mutex_lock(&collector->lock);
-
-	if (return_binary(collector, need, binary, is_unchanged))
+	pool_run_unlocked(collector->pool, run_stat_job, &job);
+	if (return_binary(collector, need, &job))
 		need->mapping.file->checked_at = started;
 }
 
@@ -197,94 +254,109 @@ struct need need_file(const struct mapping *mapping)
 	return (struct need){open_file, &mapping->file->is_busy, NULL, *mapping};
 }
 
-struct lookup {
-	struct binary *binary;
+struct address_job {
+	struct stat_job file;
+	struct roots *roots;
+	struct mapping mapping;
+	struct proc_addr at;
 	struct lineage lineage;
 	uint64_t root;
-	bool has_tables, avoids_paths;
+	bool has_tables, avoids_paths, checks_call;
+	uint8_t python_version;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
 	struct binary_address_range code;
 	bool is_stretch;
+	enum code_role role;
 };
 
-static void look_up(struct roots *roots, const struct need *need, struct lookup *lookup)
+static void look_up(struct address_job *job)
 {
-	struct binary *binary = lookup->binary;
-	struct file_offset offset = mapping_offset(&need->mapping, need->at);
+	struct binary *binary = job->file.binary;
+	struct file_offset offset = mapping_offset(&job->mapping, job->at);
 	const char *folders[MAX_DEBUG_FOLDERS];
-	struct debug_search search = {need->mapping.file->path, -1, folders,
-	                              .is_off = lookup->avoids_paths};
+	struct debug_search search = {job->mapping.file->path, -1, folders,
+	                              .is_off = job->avoids_paths};
 
-	if (!binary_address_of(binary, offset, &lookup->address)) {
-		lookup->address.v = offset.v;
-		lookup->code.rule.kind = UNWIND_UNREADABLE;
-		lookup->code.name.gap = GAP_FILE_CORRUPT;
-		name_file_offset(lookup->code.name.text, sizeof(lookup->code.name.text),
-		                 need->mapping.file, offset);
+	if (!binary_address_of(binary, offset, &job->address)) {
+		job->address.v = offset.v;
+		job->code.rule.kind = UNWIND_UNREADABLE;
+		job->code.name.gap = GAP_FILE_CORRUPT;
+		name_file_offset(job->code.name.text, sizeof(job->code.name.text),
+		                 job->mapping.file, offset);
 		return;
 	}
-	if (!lookup->has_tables && !lookup->avoids_paths) {
-		search.process_root = roots_open(roots, roots_hold(roots, lookup->lineage.ids[0])
-		                                                ?: lookup->root);
-		for (char *rest = lookup->folders;
+	if (!job->has_tables && !job->avoids_paths) {
+		search.process_root = roots_open(
+			job->roots, roots_hold(job->roots, job->lineage.ids[0]) ?: job->root);
+		for (char *rest = job->folders;
 		     rest && *rest && search.folder_count < MAX_DEBUG_FOLDERS;)
 			folders[search.folder_count++] = strsep(&rest, ":");
 	}
-	lookup->is_stretch = !need->checks_call &&
-	                     binary_address_range(binary, &search, lookup->address, &lookup->code);
-	if (!lookup->is_stretch) {
-		lookup->code.rule = binary_rule(binary, lookup->address);
-		binary_name(binary, &search, lookup->address, &lookup->code.name);
+	job->is_stretch = !job->checks_call &&
+	                  binary_address_range(binary, &search, job->address, &job->code);
+	if (!job->is_stretch) {
+		job->code.rule = binary_rule(binary, job->address);
+		binary_name(binary, &search, job->address, &job->code.name);
 	}
 	close_scoped(&search.process_root);
+}
+
+static void run_address_job(void *context)
+{
+	struct address_job *job = context;
+
+	look_up(job);
+	job->role = job->code.name.gap
+	                    ? runtime_classify_unnamed(job->mapping.file->path, &job->code.rule)
+	                    : runtime_classify(job->code.name.text, &job->code.rule);
+	if (job->role == ROLE_INTERPRETER && !job->python_version)
+		job->python_version = python_version_of(job->file.binary);
+	run_stat_job(&job->file);
 }
 
 static void add_site(struct collector *collector, struct subject *subject, const struct need *need)
 {
 	struct image *image = need->image;
-	struct lookup lookup = {image->binary, lineage_of(collector, subject), image->source.root,
-	                        image->has_tables, need->avoids_paths};
+	struct address_job job = {{image->binary, image->compared_at},
+	                          collector->roots,
+	                          need->mapping,
+	                          need->at,
+	                          lineage_of(collector, subject),
+	                          image->source.root,
+	                          image->has_tables,
+	                          need->avoids_paths,
+	                          need->checks_call,
+	                          image->python_version};
 
-	memcpy(lookup.folders, collector->settings.debug_folders, sizeof(lookup.folders));
-	pthread_mutex_unlock(&collector->lock);
-	look_up(collector->roots, need, &lookup);
-	enum code_role role =
-		lookup.code.name.gap
-			? runtime_classify_unnamed(need->mapping.file->path, &lookup.code.rule)
-			: runtime_classify(lookup.code.name.text, &lookup.code.rule);
-	uint8_t python_version = image->python_version;
-	if (role == ROLE_INTERPRETER && !python_version)
-		python_version = python_version_of(lookup.binary);
-	bool is_unchanged = file_is_unchanged(image, lookup.binary);
-	pthread_mutex_lock(&collector->lock);
-
-	if (!lookup.has_tables)
+	memcpy(job.folders, collector->settings.debug_folders, sizeof(job.folders));
+	pool_run_unlocked(collector->pool, run_address_job, &job);
+	if (!job.has_tables)
 		mounts_hold_roots(collector->mounts, collector->roots);
-	if (!return_binary(collector, need, lookup.binary, is_unchanged))
+	if (!return_binary(collector, need, &job.file))
 		return;
-	if (lookup.code.name.is_too_slow || lookup.code.name.gap == GAP_FILE_CORRUPT)
+	if (job.code.name.is_too_slow || job.code.name.gap == GAP_FILE_CORRUPT)
 		problem_files_note(&collector->problem_files, need->mapping.file->path,
-		                   lookup.code.name.is_too_slow ? FILE_TOO_SLOW : FILE_CORRUPT);
+		                   job.code.name.is_too_slow ? FILE_TOO_SLOW : FILE_CORRUPT);
 	struct profile *profile = collector->tally.profile;
 	struct frame frame = {
-		.address = lookup.address.v,
-		.name = profile_add_string(profile, lookup.code.name.text),
+		.address = job.address.v,
+		.name = profile_add_string(profile, job.code.name.text),
 		.module = profile_add_module(profile, need->mapping.file->path,
 	                                     binary_build_id(image->binary)),
 		.kind = FRAME_NATIVE,
-		.gap = lookup.code.name.gap,
+		.gap = job.code.name.gap,
 	};
 	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
 	                       SITE_IN_IMAGE};
-	image->python_version = python_version;
-	struct site *site = tally_add_site(&collector->tally, key, lookup.code.rule, &frame);
-	site->role = role;
-	if (lookup.is_stretch)
+	image->python_version = job.python_version;
+	struct site *site = tally_add_site(&collector->tally, key, job.code.rule, &frame);
+	site->role = job.role;
+	if (job.is_stretch)
 		stretches_add(&collector->tally.stretches, site,
-		              lookup.address.v - lookup.code.range.start,
-		              lookup.code.range.end - lookup.address.v);
-	image->has_tables |= lookup.code.rule.kind != UNWIND_UNREADABLE && !lookup.avoids_paths;
+		              job.address.v - job.code.range.start,
+		              job.code.range.end - job.address.v);
+	image->has_tables |= job.code.rule.kind != UNWIND_UNREADABLE && !job.avoids_paths;
 	image->debug_mount = binary_debug_mount(image->binary);
 	image->memory = binary_memory(image->binary);
 }
@@ -296,15 +368,25 @@ struct need need_site(const struct mapping *mapping, struct proc_addr at, bool c
 	return (struct need){add_site, &image->is_busy, image, *mapping, at, checks_call};
 }
 
+struct kernel_job {
+	uint64_t modules_hash;
+	struct kernel_listing listing;
+};
+
+static void run_kernel_job(void *context)
+{
+	struct kernel_job *job = context;
+
+	job->listing = kernel_listing_read(job->modules_hash);
+}
+
 static void refresh_kernel_symbols(struct collector *collector, struct subject *subject,
                                    const struct need *need)
 {
-	uint64_t modules_hash = collector->kernel.modules_hash;
+	struct kernel_job job = {collector->kernel.modules_hash};
 
-	pthread_mutex_unlock(&collector->lock);
-	struct kernel_listing listing = kernel_listing_read(modules_hash);
-	pthread_mutex_lock(&collector->lock);
-	kernel_symbols_install(&collector->kernel, listing);
+	pool_run_unlocked(collector->pool, run_kernel_job, &job);
+	kernel_symbols_install(&collector->kernel, job.listing);
 }
 
 struct need need_kernel_symbols(struct collector *collector)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "collector/state.h"
+#include "process/maps_listing.h"
 
 /* A sample with its process as that was at the time. `process` is NULL if it has none. */
 struct subject {
@@ -16,7 +17,7 @@ struct subject {
 };
 
 struct need {
-	/* Called with the lock held, which it lets go of while it blocks. NULL for no need. */
+	/* Prepares a job, has the pool run it unlocked, and applies the result. NULL for none. */
 	void (*fulfil)(struct collector *collector, struct subject *subject,
 	               const struct need *need);
 	bool *busy; /* Set meanwhile: each process, file and image has one worker at a time. */
@@ -33,3 +34,7 @@ struct need need_maps(const struct subject *subject);
 struct need need_file(const struct mapping *mapping);
 struct need need_site(const struct mapping *mapping, struct proc_addr at, bool checks_call);
 struct need need_kernel_symbols(struct collector *collector);
+
+/* For a lookup. The listing has to be freed even if this fails. */
+bool read_maps_listing(struct collector *collector, const struct subject *subject,
+                       struct maps_listing *ret);

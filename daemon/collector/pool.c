@@ -1,5 +1,6 @@
 #include "collector/pool.h"
 
+#include <pthread.h>
 #include <sys/resource.h>
 #include <sys/timerfd.h>
 #include <utlist.h>
@@ -30,7 +31,7 @@ struct pool_thread {
 };
 
 struct pool {
-	pthread_mutex_t *lock;
+	pthread_mutex_t lock;
 	pthread_cond_t wake;
 	void (*pass)(void *context);
 	void *context;
@@ -44,11 +45,11 @@ struct pool {
 
 static _Thread_local struct pool_thread *self;
 
-struct pool *pool_create(pthread_mutex_t *lock, void (*pass)(void *context), void *context)
+struct pool *pool_create(void (*pass)(void *context), void *context)
 {
 	struct pool *pool = NEW(struct pool);
 
-	*pool = (struct pool){lock, PTHREAD_COND_INITIALIZER, pass, context};
+	*pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, pass, context};
 	pool->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 	return pool;
 }
@@ -98,24 +99,24 @@ static void work_until_done(struct pool *pool)
 	set_timer(pool);
 }
 
-static void *run(void *context)
+static void *run_thread(void *context)
 {
 	struct pool *pool = (self = context)->pool;
 
-	pthread_mutex_lock(pool->lock);
+	pthread_mutex_lock(&pool->lock);
 	self->tid = gettid();
 	pthread_getcpuclockid(pthread_self(), &self->clock);
 	/* A priority cannot be raised again, so a demoted thread ends. */
 	for (work_until_done(pool); !self->is_demoted && pool->waiting < USUAL_THREADS;
 	     work_until_done(pool)) {
 		pool->waiting++;
-		pthread_cond_wait(&pool->wake, pool->lock);
+		pthread_cond_wait(&pool->wake, &pool->lock);
 		pool->waiting--;
 	}
 	DL_DELETE(pool->threads, self);
 	pool->thread_count--;
 	free(self);
-	pthread_mutex_unlock(pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 	return NULL;
 }
 
@@ -126,7 +127,7 @@ static int add_threads(struct pool *pool, size_t count)
 		pthread_t handle;
 
 		thread->pool = pool;
-		TRY(-pthread_create(&handle, NULL, run, thread));
+		TRY(-pthread_create(&handle, NULL, run_thread, thread));
 		pthread_detach(handle);
 		struct pool_thread *added = TAKE(thread);
 		DL_APPEND(pool->threads, added);
@@ -145,16 +146,36 @@ void pool_add_work(struct pool *pool)
 	pool->work_added++;
 }
 
-void pool_unlock(struct pool *pool, bool should_wake)
+void pool_lock(struct pool *pool)
+{
+	pthread_mutex_lock(&pool->lock);
+}
+
+void pool_unlock(struct pool *pool)
+{
+	pthread_mutex_unlock(&pool->lock);
+}
+
+void pool_run_unlocked(struct pool *pool, void (*run)(void *job), void *job)
+{
+	pool_unlock(pool);
+	run(job);
+	pool_lock(pool);
+}
+
+void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size_t count,
+               int timeout)
 {
 	if (should_wake && pool->waiting == 0) {
 		pool->work_added++;
 		set_timer(pool);
 	}
-	pthread_mutex_unlock(pool->lock);
+	pthread_mutex_unlock(&pool->lock);
 	/* Woken any sooner, a thread would only go back to sleep on the lock. */
 	if (should_wake)
 		pthread_cond_signal(&pool->wake);
+	poll(watched, count, timeout);
+	pool_lock(pool);
 }
 
 int pool_fd(const struct pool *pool)

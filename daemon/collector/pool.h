@@ -1,22 +1,31 @@
 /*
- * The threads that do what may block. A thread that is held up by one job is replaced, so that no
- * number of stalled files stops the work on the others. Every call is made with the lock.
+ * The threads that do what may block, and the collector's one lock. A thread that is held up by one
+ * job is replaced, so that no number of stalled files stops the work on the others. Every call but
+ * pool_create and pool_lock is made with the lock.
  */
 #pragma once
 
-#include <pthread.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "base/clock.h"
 
-/* `pass` does all the work that there is, and lets go of the lock around whatever can block. */
-struct pool *pool_create(pthread_mutex_t *lock, void (*pass)(void *context), void *context);
+/* `pass` does all the work that there is, and gives whatever can block to pool_run_unlocked. */
+struct pool *pool_create(void (*pass)(void *context), void *context);
 int pool_start(struct pool *pool);
 
 /* Says that another pass is needed. It begins at the next wake, if no thread is under way. */
 void pool_add_work(struct pool *pool);
-void pool_unlock(struct pool *pool, bool should_wake);
+
+/* For threads that are not the pool's own. */
+void pool_lock(struct pool *pool);
+void pool_unlock(struct pool *pool);
+/* Waits as poll does, without the lock. With `should_wake`, a pass begins meanwhile. */
+void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size_t count,
+               int timeout);
+/* `job` holds all the inputs and results: `run` must not reach anything that the lock guards. */
+void pool_run_unlocked(struct pool *pool, void (*run)(void *job), void *job);
 
 /* The thread that started the pool calls pool_watch whenever this is readable. */
 int pool_fd(const struct pool *pool);

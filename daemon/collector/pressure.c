@@ -4,8 +4,7 @@
 #include <malloc.h>
 
 #include "base/clock.h"
-#include "collector/generated.h"
-#include "collector/state.h"
+#include "collector/jit_table.h"
 #include "model/budget.h"
 
 /* Both are among the budget's fixed costs: an idle collector's heap, and loading a trigger. */
@@ -67,7 +66,7 @@ static void evict(struct collector *collector, int64_t now)
 
 	processes_sweep(processes, now);
 	processes_shed_mappings(processes, pressure->is_starved ? 0 : space_most_mappings() / 2);
-	generated_shed(collector);
+	jit_table_shed(collector);
 	images_sweep(&processes->images, now, 0);
 	if (pressure->is_starved)
 		images_let_go_of_all(&processes->images);

@@ -1,9 +1,11 @@
 #include "base/memory.h"
 #include "base/text.h"
-#include "collector/collector.h"
+#include "collector/state.h"
 #include "ember/defaults.h"
 #include "ember/limits.h"
+#include "model/budget.h"
 
+#define SMALLEST_CACHE (2 * MIB)
 #define QUOTE(text) #text
 #define TEXT_OF(number) QUOTE(number)
 
@@ -51,3 +53,21 @@ const struct option_group collector_options = {
 		{0},
 	},
 };
+
+static size_t cache_size(const struct collector *collector)
+{
+	size_t asked =
+		(size_t)collector->settings.cache_size ?: 12 * MIB + 512 * KIB * collector->cpus;
+
+	return budget_limit(SHARE_CACHE, MAX(asked, SMALLEST_CACHE));
+}
+
+size_t collector_dictionary_budget(const struct collector *collector)
+{
+	return cache_size(collector) / 4;
+}
+
+size_t collector_tables_budget(const struct collector *collector)
+{
+	return cache_size(collector) - collector_dictionary_budget(collector);
+}

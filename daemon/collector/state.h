@@ -1,14 +1,13 @@
 /*
- * What the collector's threads share. One lock guards all of it. The draining thread never blocks
- * while it holds the lock; a worker lets go of it around everything that can.
+ * What the collector's threads share. The pool's lock guards all of it, and nothing blocks while
+ * that is held.
  */
 #pragma once
-
-#include <pthread.h>
 
 #include "collector/collector.h"
 #include "collector/kernel/kernel.h"
 #include "collector/link.h"
+#include "collector/pool.h"
 #include "collector/pressure.h"
 #include "collector/problem_files.h"
 #include "collector/streams.h"
@@ -34,7 +33,6 @@ struct interpreted {
 };
 
 struct collector {
-	pthread_mutex_t lock;
 	struct collector_settings settings;
 	struct sampler *sampler;
 	struct processes processes;

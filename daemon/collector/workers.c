@@ -7,7 +7,6 @@
 #include "collector/generated.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
-#include "collector/pool.h"
 #include "collector/resolve.h"
 #include "model/budget.h"
 
@@ -41,7 +40,7 @@ struct workers *workers_create(struct collector *collector)
 
 	workers->collector = collector;
 	workers->progress_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	collector->pool = pool_create(&collector->lock, work, workers);
+	collector->pool = pool_create(work, workers);
 	return workers;
 }
 
@@ -196,6 +195,11 @@ static void close_files(struct collector *collector)
 		lookup_close(collector, unused->items[--unused->count]);
 }
 
+static void sweep_roots(void *roots)
+{
+	roots_sweep(roots, monotonic_now());
+}
+
 static void tidy(struct workers *workers)
 {
 	struct collector *collector = workers->collector;
@@ -207,9 +211,7 @@ static void tidy(struct workers *workers)
 	if (generated_tidy(collector, now))
 		pool_add_work(collector->pool);
 	close_files(collector);
-	pthread_mutex_unlock(&collector->lock);
-	roots_sweep(collector->roots, now);
-	pthread_mutex_lock(&collector->lock);
+	pool_run_unlocked(collector->pool, sweep_roots, collector->roots);
 	mounts_confirm_users(collector);
 	pressure_tidy(collector, now);
 }
@@ -250,10 +252,10 @@ void workers_need_pass(struct workers *workers)
 	pool_add_work(workers->collector->pool);
 }
 
-void workers_hand_over(struct workers *workers)
+void workers_poll(struct workers *workers, struct pollfd *watched, size_t count, int timeout)
 {
 	bool should_wake = workers->should_wake;
 
 	workers->should_wake = false;
-	pool_unlock(workers->collector->pool, should_wake);
+	pool_poll(workers->collector->pool, should_wake, watched, count, timeout);
 }

@@ -15,8 +15,8 @@ bool workers_park(struct workers *workers, const struct subject *subject, const 
 /* Call after a run of parking. With `also_tidy`, they let go of unused files. */
 void workers_wake(struct workers *workers, bool also_tidy);
 void workers_need_pass(struct workers *workers); /* Even if no sample waits. */
-/* Lets go of the lock. Only now does a wake take effect. */
-void workers_hand_over(struct workers *workers);
+/* Waits as poll does, without the lock. Only now does a wake take effect. */
+void workers_poll(struct workers *workers, struct pollfd *watched, size_t count, int timeout);
 
 bool workers_hold_samples_before(const struct workers *workers, int64_t time);
 /* Tallies the samples from before `time` as they are, marked where something is missing. */

@@ -26,7 +26,7 @@ struct image {
 	uint32_t references;
 	int64_t valid_from; /* Samples from before the last write ran other code. */
 	int64_t last_used;
-	int64_t compared_at; /* With its source. Only the worker that has the binary touches it. */
+	int64_t compared_at; /* With its source. */
 	size_t memory;
 	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */

@@ -9,7 +9,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "collector/control.h"
+#include "collector/output.h"
 #include "collector/resolve.h"
 #include "collector/workers.h"
 #include "profile/quality.h"
@@ -86,7 +86,7 @@ static void tally_all(struct recording *recording)
 		for (struct need need; (need = resolve(collector, subject, MAY_WAIT)).fulfil;)
 			need.fulfil(collector, subject, &need);
 	}
-	control_send_rows(collector, true);
+	output_send_rows(collector, true);
 	collector->link.out.size = 0;
 }
 
@@ -147,7 +147,7 @@ int main(int argc, char **argv)
 		execvp(argv[1], argv + 1);
 		err(1, "%s", argv[1]);
 	}
-	pthread_mutex_lock(&recording.collector->lock);
+	pool_lock(recording.collector->pool);
 	record(&recording);
 	/* It has to outlive the first pass, which reads its files, but must not compete for a CPU.
 	 */

@@ -12,7 +12,6 @@ struct job {
 	bool blocks, is_claimed, is_done, was_overdue;
 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct pool *pool;
 static struct job jobs[JOBS];
 static size_t job_count;
@@ -23,6 +22,11 @@ static void note_overdue(struct pool_task *task)
 	((struct job *)task)->was_overdue = true;
 }
 
+static void wait_at_gate(void *blocks)
+{
+	poll(&(struct pollfd){gate[0], POLLIN}, 1, *(bool *)blocks ? -1 : 0);
+}
+
 static void pass(void *unused)
 {
 	for (struct job *job = jobs; job < jobs + job_count && pool_begin_job(pool); job++) {
@@ -31,9 +35,7 @@ static void pass(void *unused)
 		bool blocks = job->blocks;
 		job->is_claimed = true;
 		pool_enter(pool, &job->task);
-		pthread_mutex_unlock(&lock);
-		poll(&(struct pollfd){gate[0], POLLIN}, 1, blocks ? -1 : 0);
-		pthread_mutex_lock(&lock);
+		pool_run_unlocked(pool, wait_at_gate, &blocks);
 		pool_leave(pool, &job->task);
 		job->is_done = true;
 	}
@@ -49,9 +51,7 @@ static void add_job(bool blocks)
 static void watch_until(const bool *condition)
 {
 	for (bool is_first = true; !*condition; is_first = false) {
-		pool_unlock(pool, is_first);
-		poll(&(struct pollfd){pool_fd(pool), POLLIN}, 1, 10);
-		pthread_mutex_lock(&lock);
+		pool_poll(pool, is_first, &(struct pollfd){pool_fd(pool), POLLIN}, 1, 10);
 		pool_watch(pool);
 	}
 }
@@ -59,8 +59,8 @@ static void watch_until(const bool *condition)
 START_TEST(a_job_behind_any_number_of_blocked_ones_is_done)
 {
 	ck_assert_int_eq(pipe(gate), 0);
-	pthread_mutex_lock(&lock);
-	pool = pool_create(&lock, pass, NULL);
+	pool = pool_create(pass, NULL);
+	pool_lock(pool);
 	ck_assert_int_eq(pool_start(pool), 0);
 	while (job_count < JOBS)
 		add_job(job_count < JOBS - 1);

@@ -16,7 +16,6 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collector/collector.h"
-#include "collector/pool.h"
 #include "ember/feed.h"
 #include "profile/encoding.h"
 #include "runtime/python/python.h"
@@ -27,6 +26,7 @@
 #define COMPILE "gcc -O2 -D_GNU_SOURCE -pthread tests/workloads/stacks.c -o $T/stacks"
 #define PYTHON "/usr/bin/python3"
 #define MAX_SAMPLES 200
+#define SHORTEST_DEADLINE (2 * SECOND)
 
 static struct raw_sample samples[MAX_SAMPLES];
 static char *stacks[MAX_SAMPLES]; /* What each came out as: "root;...;leaf". */
@@ -171,7 +171,7 @@ static void replay(void)
 		began = monotonic_now();
 		is_due = true;
 		ck_assert_uint_eq(flush(feed, profile), sample_count);
-	} while (monotonic_now() - began >= POOL_DEADLINE);
+	} while (monotonic_now() - began >= SHORTEST_DEADLINE);
 }
 
 static void assert_stack(size_t index, const char *pattern)

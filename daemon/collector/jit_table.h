@@ -1,0 +1,32 @@
+/* The processes that generate code, each with its JIT map. Called with the collector's lock. */
+#pragma once
+
+#include "collector/state.h"
+#include "runtime/jit/jit.h"
+
+/* A process that generates code. While it is busy, `jit` and `places` belong to a worker. */
+struct generator {
+	struct process *process;
+	uint32_t serial;
+	struct jit *jit;
+	bool is_busy;
+	int64_t last_used;
+	uint64_t mounts[2]; /* A copy, since `jit` may be with a worker. */
+	size_t memory;
+
+	struct intern places; /* Of struct open_place. */
+	uint32_t overflows;
+	uint32_t changes_tried; /* The places have been sought in the files as they were then. */
+	int64_t oldest_place, settled_at;
+	UT_hash_handle hh;
+};
+
+struct generator *jit_table_get(struct collector *collector,
+                                struct process *process); /* Or adds it. */
+void jit_table_remove(struct collector *collector, struct generator *generator);
+void jit_table_close_removed(struct collector *collector); /* For a worker. */
+
+/* Each frees maps, which are read again when a sample needs them. */
+void jit_table_forget(struct generator *generator);
+void jit_table_trim(struct collector *collector, size_t memory, int64_t now); /* Of idle ones. */
+void jit_table_shed(struct collector *collector); /* Down to their share of max_memory. */

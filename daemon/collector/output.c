@@ -1,0 +1,54 @@
+#include "collector/output.h"
+
+#include "collector/generated.h"
+#include "model/budget.h"
+
+/* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
+#define MAX_BACKLOG budget_limit(SHARE_LINK_BACKLOG, 16 * MIB)
+
+void output_send_stream(struct collector *collector, int index)
+{
+	struct tally *tally = &collector->tally;
+	size_t begun = link_begin(&collector->link, FEED_ROWS, index, 0);
+
+	stream_move_rows(&collector->streams.all[index], tally->profile);
+	profile_encode_additions(tally->profile, &tally->sent, &collector->link.out);
+	link_end(&collector->link, begun);
+}
+
+void output_send_streams(struct collector *collector, bool with_history)
+{
+	if (generated_announce_names(collector))
+		output_send_stream(collector, STREAM_HISTORY);
+	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
+		struct stream *stream = &collector->streams.all[index];
+		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
+			continue;
+		holding_settle(&stream->holding, collector->tally.profile, collector->sampler,
+		               index);
+		if (stream->rows.count || stream->totals.count || stream->covered.count)
+			output_send_stream(collector, index);
+	}
+	generated_send_names(collector);
+}
+
+void output_send_rows(struct collector *collector, bool with_history)
+{
+	if (link_backlog(&collector->link) <= MAX_BACKLOG)
+		output_send_streams(collector, with_history);
+}
+
+void output_relieve_memory(struct collector *collector)
+{
+	size_t budget = collector_dictionary_budget(collector);
+	bool is_full = tally_memory(&collector->tally) > budget;
+
+	if (link_backlog(&collector->link) > MAX_BACKLOG)
+		return;
+	if (is_full || streams_memory(&collector->streams) > budget / 8)
+		output_send_streams(collector, true);
+	if (is_full) {
+		tally_reset(&collector->tally);
+		link_send(&collector->link, FEED_RESET, 0, 0, NULL, 0);
+	}
+}
