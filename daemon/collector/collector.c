@@ -55,7 +55,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	collector->run_id = wall_now() ^ (uint64_t)getpid() << 40;
 	watch_clock(collector->clock_fd);
 	pressure_init(&collector->pressure);
-	tally_init(&collector->tally);
+	stack_table_init(&collector->stacks);
 	streams_init(&collector->streams);
 	return control_apply_settings(collector, settings, error);
 }
@@ -83,7 +83,7 @@ static void follow_clock(struct collector *collector)
 static void follow_mounts(struct collector *collector)
 {
 	mounts_notice(collector->mounts, intake_drain(collector));
-	workers_need_pass(collector->workers);
+	workers_request_pass(collector->workers);
 }
 
 static void read_settings(struct collector *collector)
@@ -237,8 +237,7 @@ int collector_run(struct collector *collector, struct error *error)
 		return fail(error, status,
 		            "the link to the server broke (%s): its own message tells why",
 		            strerror(-status));
-	/* A thread in a stalled file system can delay the exit for ever, and would keep all this.
-	 */
+	/* Close these now: a thread in a stalled file system can delay the exit for ever. */
 	close_scoped(&collector->settings_fd);
 	shutdown(collector->link.fd, SHUT_WR);
 	sampler_destroy(TAKE(collector->sampler));

@@ -1,4 +1,8 @@
-/* The sampling process: samples in, named rows out. */
+/*
+ * The collector is the process that turns raw samples into rows of named stacks for the server. Its
+ * resolver (resolve.h) works only from what is cached. Whatever may block is a lookup
+ * (pending_lookup.h), which a pool of threads runs while the sample waits in a queue.
+ */
 #pragma once
 
 #include "options/option.h"

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "collector/errand.h"
+#include "collector/blocking_task.h"
 #include "collector/generated.h"
 #include "collector/intake.h"
 #include "collector/lookups.h"
@@ -130,7 +130,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 
 	if (type != PROFILE_CPU) {
 		request.period = start->options.period ?: request.period;
-		if (errand_load(collector, index, &request, error) < 0)
+		if (blocking_task_load(collector, index, &request, error) < 0)
 			return fail(error, -ENOTSUP, "cannot capture --type %s: %s",
 			            profile_types[start->type].name, error->message);
 	}
@@ -138,7 +138,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 	request.end = request.start + start->duration;
 	int status = sampler_start_stream(collector->sampler, index, &request, error);
 	if (status < 0) {
-		errand_unload(collector, index);
+		blocking_task_unload(collector, index);
 		return status;
 	}
 	stream->unwanted_states = start->options.unwanted_states;
@@ -163,16 +163,16 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	collector->streams.all[index].follows_tree = start.tree != 0;
 	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
 	if (start.type != PROFILE_CPU)
-		errand_begin(collector, index);
+		blocking_task_begin(collector, index);
 	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
 	return 0;
 }
 
-static void release_held_rows(struct collector *collector, int index)
+static void release_live_rows(struct collector *collector, int index)
 {
 	struct stream *stream = &collector->streams.all[index];
-	struct held_rows held = holding_release(&stream->holding, collector->tally.profile,
-	                                        collector->sampler, index);
+	struct allocation_rows held = live_allocations_release(
+		&stream->live, collector->stacks.profile, collector->sampler, index);
 
 	for (size_t i = 0; i < held.count; i++)
 		VECTOR_PUSH(stream->rows, held.items[i].row);
@@ -188,15 +188,15 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 		return;
 	sampler_end_stream(collector->sampler, index, stream->time.end);
 	if (stream->type != PROFILE_CPU)
-		errand_flush(collector, index);
+		blocking_task_flush(collector, index);
 	intake_drain(collector);
-	/* The flush has waited for them, and their tickets go with the trigger. */
+	/* Finish queued samples before unloading the live-allocation map. */
 	if (stream->type == PROFILE_INUSE)
 		workers_give_up(collector->workers, stream->time.end);
-	release_held_rows(collector, index);
+	release_live_rows(collector, index);
 	sampler_stop_stream(collector->sampler, index);
 	if (stream->type != PROFILE_CPU)
-		errand_unload(collector, index);
+		blocking_task_unload(collector, index);
 	stream->is_sampling = false;
 }
 
@@ -205,7 +205,7 @@ static void sweep_wall_history(struct collector *collector, int64_t unless_withi
 	if (!collector->streams.all[STREAM_WALL_HISTORY].is_sampling ||
 	    monotonic_now() - collector->wall_swept_at < unless_within)
 		return;
-	errand_flush(collector, STREAM_WALL_HISTORY);
+	blocking_task_flush(collector, STREAM_WALL_HISTORY);
 	collector->wall_swept_at = monotonic_now();
 }
 
@@ -231,13 +231,13 @@ static void await_samples(struct collector *collector)
 
 static void turn_down(struct collector *collector, int index, struct cursor label_sets)
 {
-	const struct tally *tally = &collector->tally;
+	const struct stack_table *stacks = &collector->stacks;
 
 	while (label_sets.left >= sizeof(uint32_t)) {
 		uint32_t label_set = cursor_u32(&label_sets);
-		if (label_set < tally->identities.count)
+		if (label_set < stacks->identities.count)
 			sampler_reject(collector->sampler, index,
-			               tally->identities.items[label_set]);
+			               stacks->identities.items[label_set]);
 	}
 }
 
@@ -258,7 +258,7 @@ int control_handle(struct collector *collector, const struct feed_header *header
 		return 0;
 	case FEED_UNWANTED:
 		if (header->stream != STREAM_HISTORY && stream->is_sampling &&
-		    header->serial == collector->tally.epoch)
+		    header->serial == collector->stacks.epoch)
 			turn_down(collector, header->stream, body);
 		return 0;
 	case FEED_FINISH:

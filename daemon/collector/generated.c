@@ -21,53 +21,53 @@ struct open_place {
 	uint32_t changes; /* Those of the files when it was sampled. */
 };
 
-static void count_memory(struct generator *generator)
+static void count_memory(struct jit_process *entry)
 {
-	generator->memory = jit_memory(generator->jit) + intern_memory(&generator->places);
+	entry->memory = jit_memory(entry->jit) + intern_memory(&entry->places);
 }
 
 struct update_job {
 	struct jit *jit;
 	struct roots *roots;
-	struct jit_clues clues;
+	struct jit_inputs inputs;
 };
 
 static void run_update_job(void *context)
 {
 	struct update_job *job = context;
 
-	jit_update(job->jit, job->roots, &job->clues);
+	jit_update(job->jit, job->roots, &job->inputs);
 }
 
-static void update(struct collector *collector, struct generator *generator, uint32_t tid)
+static void update(struct collector *collector, struct jit_process *entry, uint32_t tid)
 {
-	struct process *process = generator->process;
-	struct jit_clues clues = jit_gather_clues(&collector->processes, process, tid);
-	uint32_t old_advice = jit_status(generator->jit)->advice;
+	struct process *process = entry->process;
+	struct jit_inputs inputs = jit_gather_inputs(&collector->processes, process, tid);
+	uint32_t old_advice = jit_status(entry->jit)->advice;
 
-	if (clues.jitdump.file)
-		clues.jitdump.file->references++;
+	if (inputs.jitdump.file)
+		inputs.jitdump.file->references++;
 	pool_run_unlocked(collector->pool, run_update_job,
-	                  &(struct update_job){generator->jit, collector->roots, clues});
-	if (clues.jitdump.file)
-		clues.jitdump.file->references--;
-	process->advice = (process->advice & ~old_advice) | jit_status(generator->jit)->advice;
-	count_memory(generator);
-	memcpy(generator->mounts, jit_status(generator->jit)->mounts, sizeof(generator->mounts));
-	for (size_t i = 0; i < ARRAY_LENGTH(generator->mounts); i++)
-		mounts_hold(collector->mounts, generator->mounts[i], NULL);
-	if (clues.jitdump.file)
+	                  &(struct update_job){entry->jit, collector->roots, inputs});
+	if (inputs.jitdump.file)
+		inputs.jitdump.file->references--;
+	process->advice = (process->advice & ~old_advice) | jit_status(entry->jit)->advice;
+	count_memory(entry);
+	memcpy(entry->mounts, jit_status(entry->jit)->mounts, sizeof(entry->mounts));
+	for (size_t i = 0; i < ARRAY_LENGTH(entry->mounts); i++)
+		mounts_hold(collector->mounts, entry->mounts[i], NULL);
+	if (inputs.jitdump.file)
 		mounts_hold_roots(collector->mounts, collector->roots);
 }
 
-static void read_files(struct collector *collector, struct subject *subject,
-                       const struct need *need)
+static void read_files(struct collector *collector, struct resolver_input *input,
+                       const struct pending_lookup *pending)
 {
-	struct generator *generator = jit_table_get(collector, subject->process);
+	struct jit_process *entry = jit_table_get(collector, input->process);
 
-	update(collector, generator, subject->sample.tid);
-	if (jit_status(generator->jit)->changes)
-		sampler_expect_generated_code(collector->sampler, subject->sample.program);
+	update(collector, entry, input->sample.tid);
+	if (jit_status(entry->jit)->changes)
+		sampler_expect_generated_code(collector->sampler, input->sample.program);
 }
 
 struct name_job {
@@ -83,35 +83,36 @@ static void run_name_job(void *context)
 	jit_read_name(job->jit, job->at, job->time);
 }
 
-static void read_name(struct collector *collector, struct subject *subject, const struct need *need)
+static void read_name(struct collector *collector, struct resolver_input *input,
+                      const struct pending_lookup *pending)
 {
-	struct generator *generator = jit_table_get(collector, subject->process);
+	struct jit_process *entry = jit_table_get(collector, input->process);
 
 	pool_run_unlocked(collector->pool, run_name_job,
-	                  &(struct name_job){generator->jit, need->at, subject->sample.time});
+	                  &(struct name_job){entry->jit, pending->at, input->sample.time});
 }
 
-void generated_take_advice(struct collector *collector, struct subject *subject,
-                           struct need *ret_need)
+void generated_take_advice(struct collector *collector, struct resolver_input *input,
+                           struct pending_lookup *ret_pending)
 {
-	struct generator *generator = jit_table_get(collector, subject->process);
+	struct jit_process *entry = jit_table_get(collector, input->process);
 
-	generator->last_used = MAX(generator->last_used, subject->sample.time);
-	if (generator->is_busy || !jit_status(generator->jit)->updated_at)
-		*ret_need = (struct need){read_files, &generator->is_busy};
+	entry->last_used = MAX(entry->last_used, input->sample.time);
+	if (entry->is_busy || !jit_status(entry->jit)->updated_at)
+		*ret_pending = (struct pending_lookup){read_files, &entry->is_busy};
 }
 
 /* `description` is NULL for code that has no name. */
-static struct frame make_frame(uint64_t run_id, const struct generator *generator,
+static struct frame make_frame(uint64_t run_id, const struct jit_process *entry,
                                struct profile *profile, const struct open_place *place,
                                const struct code_description *description)
 {
-	enum gap_reason gap = !description                  ? jit_status(generator->jit)->gap
+	enum gap_reason gap = !description                  ? jit_status(entry->jit)->gap
 	                      : description->is_interpreter ? GAP_JIT_INTERPRETER
 	                                                    : GAP_NONE;
 	char token[32];
 
-	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", run_id, generator->serial);
+	snprintf(token, sizeof(token), "%016" PRIx64 "%08x", run_id, entry->serial);
 	return (struct frame){
 		.address = place->address,
 		.name = profile_add_string(profile,
@@ -124,89 +125,91 @@ static struct frame make_frame(uint64_t run_id, const struct generator *generato
 	};
 }
 
-static uint32_t open_generation(const struct generator *generator)
+static uint32_t open_generation(const struct jit_process *entry)
 {
-	const struct jit_status *status = jit_status(generator->jit);
-	uint32_t period = generator->overflows + (status->has_snapshots ? status->changes : 0);
+	const struct jit_status *status = jit_status(entry->jit);
+	uint32_t period = entry->overflows + (status->has_snapshots ? status->changes : 0);
 
 	return OPEN_GENERATION | (period << GAP_BITS) % OPEN_GENERATION;
 }
 
-static void keep_open(struct generator *generator, const struct open_place *place, int64_t time)
+static void keep_open(struct jit_process *entry, const struct open_place *place, int64_t time)
 {
-	if (generator->places.count == 0 || time < generator->oldest_place)
-		generator->oldest_place = time;
-	intern_add(&generator->places, place, sizeof(*place));
-	generator->settled_at = MIN(generator->settled_at, jit_status(generator->jit)->updated_at);
+	if (entry->places.count == 0 || time < entry->oldest_place)
+		entry->oldest_place = time;
+	intern_add(&entry->places, place, sizeof(*place));
+	entry->settled_at = MIN(entry->settled_at, jit_status(entry->jit)->updated_at);
 	/* A new generation makes the places that are still running announce themselves again. */
-	if (generator->places.count > MAX_OPEN_PLACES) {
-		intern_deinit(&generator->places);
-		generator->places = (struct intern){0};
-		generator->overflows++;
+	if (entry->places.count > MAX_OPEN_PLACES) {
+		intern_deinit(&entry->places);
+		entry->places = (struct intern){0};
+		entry->overflows++;
 	}
 }
 
-const struct site *find_generated_site(struct collector *collector, struct subject *subject,
-                                       struct proc_addr at, struct need *ret_need)
+const struct cached_address *find_generated_address(struct collector *collector,
+                                                    struct resolver_input *input,
+                                                    struct proc_addr at,
+                                                    struct pending_lookup *ret_pending)
 {
-	struct generator *generator = jit_table_get(collector, subject->process);
-	const struct jit_status *status = jit_status(generator->jit);
-	struct tally *tally = &collector->tally;
-	int64_t time = subject->sample.time;
+	struct jit_process *entry = jit_table_get(collector, input->process);
+	const struct jit_status *status = jit_status(entry->jit);
+	struct stack_table *stacks = &collector->stacks;
+	int64_t time = input->sample.time;
 
-	generator->last_used = MAX(generator->last_used, time);
-	if (generator->is_busy || status->updated_at < time) {
-		*ret_need = (struct need){read_files, &generator->is_busy};
+	entry->last_used = MAX(entry->last_used, time);
+	if (entry->is_busy || status->updated_at < time) {
+		*ret_pending = (struct pending_lookup){read_files, &entry->is_busy};
 		return NULL;
 	}
 
-	uint32_t code = jit_find(generator->jit, at, time);
+	uint32_t code = jit_find(entry->jit, at, time);
 	bool is_open = !code || status->has_snapshots;
-	struct open_place place = {at.v, is_open ? open_generation(generator) : code,
+	struct open_place place = {at.v, is_open ? open_generation(entry) : code,
 	                           status->has_snapshots ? status->changes : 0};
-	struct site_key key = {at.v, generator->serial, SITE_IN_PROCESS,
-	                       place.generation | (code ? 0 : status->gap)};
-	const struct site *known = tally_find_site(tally, key);
+	struct address_key key = {at.v, entry->serial, ADDRESS_IN_PROCESS,
+	                          place.generation | (code ? 0 : status->gap)};
+	const struct cached_address *known = stack_table_find(stacks, key);
 	if (known)
 		return known;
 
 	struct code_description description;
-	if (code && !jit_describe(generator->jit, at, time, &description)) {
-		*ret_need = (struct need){read_name, &generator->is_busy, .at = at};
+	if (code && !jit_describe(entry->jit, at, time, &description)) {
+		*ret_pending = (struct pending_lookup){read_name, &entry->is_busy, .at = at};
 		return NULL;
 	}
-	struct frame frame = make_frame(collector->run_id, generator, tally->profile, &place,
+	struct frame frame = make_frame(collector->run_id, entry, stacks->profile, &place,
 	                                code ? &description : NULL);
 	if (is_open)
-		keep_open(generator, &place, time);
-	struct site *site = tally_add_site(
-		tally, key, code ? description.rule : (struct unwind_rule){UNWIND_JIT}, &frame);
-	site->role = code ? description.role : ROLE_PLAIN;
-	return site;
+		keep_open(entry, &place, time);
+	struct cached_address *cached = stack_table_add(
+		stacks, key, code ? description.rule : (struct unwind_rule){UNWIND_JIT}, &frame);
+	cached->role = code ? description.role : ROLE_PLAIN;
+	return cached;
 }
 
 /* False if the place should stay open. */
-static bool name_place(uint64_t run_id, struct generator *generator, const struct open_place *place,
+static bool name_place(uint64_t run_id, struct jit_process *entry, const struct open_place *place,
                        struct profile *names)
 {
-	const struct jit_status *status = jit_status(generator->jit);
+	const struct jit_status *status = jit_status(entry->jit);
 	struct proc_addr at = {place->address};
 	struct code_description description;
 
 	if (status->has_snapshots && place->changes == status->changes)
 		return false;
-	jit_read_name(generator->jit, at, generator->oldest_place);
-	if (!jit_describe(generator->jit, at, generator->oldest_place, &description))
+	jit_read_name(entry->jit, at, entry->oldest_place);
+	if (!jit_describe(entry->jit, at, entry->oldest_place, &description))
 		return status->has_snapshots &&
 		       status->changes - place->changes >= SNAPSHOT_CHANGES_AWAITED;
-	struct frame frame = make_frame(run_id, generator, names, place, &description);
+	struct frame frame = make_frame(run_id, entry, names, place, &description);
 	profile_add_frame(names, &frame);
 	return true;
 }
 
 struct late_names_job {
 	uint64_t run_id;
-	struct generator generator; /* A copy. */
+	struct jit_process entry; /* A copy. */
 	struct intern still_open;
 	struct profile *names; /* NULL if none was found. */
 };
@@ -216,69 +219,70 @@ static void run_late_names_job(void *context)
 	struct late_names_job *job = context;
 	AUTO(profile_destroy) struct profile *names = profile_create(PROFILE_CPU);
 
-	for (uint32_t id = 0; id < job->generator.places.count; id++) {
-		const struct open_place *place = intern_key(&job->generator.places, id);
-		if (!name_place(job->run_id, &job->generator, place, names))
+	for (uint32_t id = 0; id < job->entry.places.count; id++) {
+		const struct open_place *place = intern_key(&job->entry.places, id);
+		if (!name_place(job->run_id, &job->entry, place, names))
 			intern_add(&job->still_open, place, sizeof(*place));
 	}
 	job->names = names->frames.count > 1 ? TAKE(names) : NULL;
 }
 
-static void read_late_names(struct collector *collector, struct subject *subject,
-                            const struct need *need)
+static void read_late_names(struct collector *collector, struct resolver_input *input,
+                            const struct pending_lookup *pending)
 {
-	struct generator *generator = jit_table_get(collector, subject->process);
-	const struct jit_status *status = jit_status(generator->jit);
+	struct jit_process *entry = jit_table_get(collector, input->process);
+	const struct jit_status *status = jit_status(entry->jit);
 	struct profile *names = NULL;
 
-	update(collector, generator, generator->process->pid);
-	if (generator->changes_tried != status->changes) {
-		struct late_names_job job = {collector->run_id, *generator};
+	update(collector, entry, entry->process->pid);
+	if (entry->changes_tried != status->changes) {
+		struct late_names_job job = {collector->run_id, *entry};
 		pool_run_unlocked(collector->pool, run_late_names_job, &job);
-		intern_deinit(&generator->places);
-		generator->places = job.still_open;
+		intern_deinit(&entry->places);
+		entry->places = job.still_open;
 		names = job.names;
 	}
 	if (names) {
 		/* Samples come nearly in order, but not quite. */
 		names->info.asked = (struct span){
-			streams_wall_time(&collector->streams, generator->oldest_place) - MINUTE,
+			streams_wall_time(&collector->streams, entry->oldest_place) - MINUTE,
 			wall_now()};
 		VECTOR_PUSH(collector->generated.names, names);
 	}
-	generator->changes_tried = status->changes;
-	generator->settled_at = status->updated_at;
-	count_memory(generator);
+	entry->changes_tried = status->changes;
+	entry->settled_at = status->updated_at;
+	count_memory(entry);
 }
 
-static void settle(struct collector *collector, struct generator *generator)
+static void settle(struct collector *collector, struct jit_process *entry)
 {
-	lookup_run(collector, &(struct subject){.process = generator->process},
-	           &(struct need){read_late_names, &generator->is_busy}, NULL);
+	lookup_run(collector, &(struct resolver_input){.process = entry->process},
+	           &(struct pending_lookup){read_late_names, &entry->is_busy}, NULL);
 }
 
-static bool owes_names(const struct collector *collector, const struct generator *generator,
+static bool owes_names(const struct collector *collector, const struct jit_process *entry,
                        int64_t time)
 {
-	return generator->settled_at < time &&
-	       (generator->is_busy ? !lookup_is_overdue(collector, &generator->is_busy)
-	                           : generator->places.count > 0);
+	return entry->settled_at < time &&
+	       (entry->is_busy ? !lookup_is_overdue(collector, &entry->is_busy)
+	                       : entry->places.count > 0);
 }
 
 bool generated_owes_names(const struct collector *collector, int64_t time)
 {
-	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
+	for (struct jit_process *each = collector->generated.by_process; each; each = each->hh.next)
 		if (owes_names(collector, each, time))
 			return true;
 	return false;
 }
 
-/* A busy generator is never removed, so the walk can go on from it after the lock is back. */
+/* A busy entry is never removed, so the walk can go on from it after the lock is back. */
 static bool settle_all(struct collector *collector, int64_t time, int64_t used_since)
 {
 	bool any = false;
 
-	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next) {
+	for (struct jit_process *each = collector->generated.by_process; each;
+	     each = each->hh.next) {
 		if (!each->is_busy && owes_names(collector, each, time) &&
 		    (each->last_used >= used_since || each->process->is_gone)) {
 			settle(collector, each);
@@ -295,23 +299,23 @@ bool generated_find_names(struct collector *collector, int64_t time)
 
 static void sweep(struct collector *collector, int64_t now)
 {
-	struct generator *generator;
-	struct generator *next;
+	struct jit_process *entry;
+	struct jit_process *next;
 	size_t memory = 0;
 
-	HASH_ITER(hh, collector->generated.by_process, generator, next) {
-		const struct process *process = generator->process;
+	HASH_ITER(hh, collector->generated.by_process, entry, next) {
+		const struct process *process = entry->process;
 		bool has_ended = process->is_gone && process->references == 1;
-		bool is_idle = now - generator->last_used > IDLE_LIFETIME;
-		if (generator->is_busy)
+		bool is_idle = now - entry->last_used > IDLE_LIFETIME;
+		if (entry->is_busy)
 			continue;
-		if ((has_ended && !owes_names(collector, generator, now)) ||
-		    (is_idle && !generator->places.count))
-			jit_table_remove(collector, generator);
-		else if (is_idle && generator->memory)
-			jit_table_forget(generator);
+		if ((has_ended && !owes_names(collector, entry, now)) ||
+		    (is_idle && !entry->places.count))
+			jit_table_remove(collector, entry);
+		else if (is_idle && entry->memory)
+			jit_table_forget(entry);
 		else
-			memory += generator->memory;
+			memory += entry->memory;
 	}
 	jit_table_trim(collector, memory, now);
 }
@@ -325,30 +329,30 @@ bool generated_tidy(struct collector *collector, int64_t now)
 	return any;
 }
 
-static bool is_on_mount(const struct generator *generator, uint64_t mount)
+static bool is_on_mount(const struct jit_process *entry, uint64_t mount)
 {
-	return generator->mounts[0] == mount || generator->mounts[1] == mount;
+	return entry->mounts[0] == mount || entry->mounts[1] == mount;
 }
 
 bool generated_uses_mount(const struct collector *collector, const struct process *process,
                           uint64_t mount)
 {
-	struct generator *generator = collector->generated.by_process;
+	struct jit_process *entry = collector->generated.by_process;
 
 	if (process) {
-		HASH_FIND_PTR(collector->generated.by_process, &process, generator);
-		return generator && is_on_mount(generator, mount);
+		HASH_FIND_PTR(collector->generated.by_process, &process, entry);
+		return entry && is_on_mount(entry, mount);
 	}
-	while (generator && !is_on_mount(generator, mount))
-		generator = generator->hh.next;
-	return generator;
+	while (entry && !is_on_mount(entry, mount))
+		entry = entry->hh.next;
+	return entry;
 }
 
 bool generated_let_go_of_mount(struct collector *collector, uint64_t mount)
 {
 	bool is_done = true;
 
-	for (struct generator *each = collector->generated.by_process, *next; each; each = next) {
+	for (struct jit_process *each = collector->generated.by_process, *next; each; each = next) {
 		bool goes =
 			is_on_mount(each, mount) && !lookup_is_overdue(collector, &each->is_busy);
 		if (goes && !each->is_busy && each->places.count)
@@ -368,7 +372,7 @@ bool generated_announce_names(struct collector *collector)
 	for (size_t i = 0; i < collector->generated.names.count; i++) {
 		const struct profile *names = collector->generated.names.items[i];
 		for (uint32_t id = 0; id < names->strings.count; id++)
-			profile_add_string(collector->tally.profile, profile_string(names, id));
+			profile_add_string(collector->stacks.profile, profile_string(names, id));
 	}
 	return collector->generated.names.count > 0;
 }
@@ -379,7 +383,7 @@ void generated_send_names(struct collector *collector)
 		size_t begun = link_begin(&collector->link, FEED_NAMES, 0, 0);
 		profile_encode(collector->generated.names.items[i], &collector->link.out);
 		link_end(&collector->link, begun);
-		streams_amend_held(&collector->streams, collector->generated.names.items[i]);
+		streams_amend_live(&collector->streams, collector->generated.names.items[i]);
 		profile_destroy(collector->generated.names.items[i]);
 	}
 	collector->generated.names.count = 0;

@@ -1,17 +1,19 @@
 /*
- * Sites in generated code, and the names that come after their samples. Every call is made with
+ * Addresses in generated code, and the names that come after their samples. Every call is made with
  * the collector's lock.
  */
 #pragma once
 
-#include "collector/need.h"
+#include "collector/pending_lookup.h"
 
-/* NULL after setting `ret_need`, if a file has to be read first. */
-const struct site *find_generated_site(struct collector *collector, struct subject *subject,
-                                       struct proc_addr at, struct need *ret_need);
+/* NULL after setting `ret_pending`, if a file has to be read first. */
+const struct cached_address *find_generated_address(struct collector *collector,
+                                                    struct resolver_input *input,
+                                                    struct proc_addr at,
+                                                    struct pending_lookup *ret_pending);
 /* For a process that is seen in a runtime's engine, which may not have generated any code yet. */
-void generated_take_advice(struct collector *collector, struct subject *subject,
-                           struct need *ret_need);
+void generated_take_advice(struct collector *collector, struct resolver_input *input,
+                           struct pending_lookup *ret_pending);
 
 /* Whether a map that was written before `time` could still name a frame that has gone out. */
 bool generated_owes_names(const struct collector *collector, int64_t time);

@@ -5,17 +5,18 @@
 #include "collector/workers.h"
 
 /* The kernel cannot tell descendants once their parent has gone, so trees are followed here. */
-static uint32_t streams_within_trees(struct collector *collector, const struct subject *subject)
+static uint32_t streams_within_trees(struct collector *collector,
+                                     const struct resolver_input *input)
 {
-	uint32_t streams = subject->sample.streams;
-	uint32_t trees = subject->process ? subject->process->trees : 0;
+	uint32_t streams = input->sample.streams;
+	uint32_t trees = input->process ? input->process->trees : 0;
 
 	for (int stream = 1; streams >> stream; stream++) {
 		uint32_t bit = 1U << stream;
 		if (streams & bit && collector->streams.all[stream].follows_tree &&
 		    !(trees & bit)) {
 			streams &= ~bit;
-			sampler_reject(collector->sampler, stream, subject->sample.identity);
+			sampler_reject(collector->sampler, stream, input->sample.identity);
 		}
 	}
 	return streams;
@@ -34,24 +35,24 @@ static struct process *process_of(struct collector *collector, struct raw_sample
 void intake_sample(struct collector *collector, struct raw_sample *sample)
 {
 	struct process *process = process_of(collector, sample);
-	struct subject subject = {*sample, process};
+	struct resolver_input input = {*sample, process};
 
-	subject.sample.streams = streams_open_for(&collector->streams, sample);
+	input.sample.streams = streams_open_for(&collector->streams, sample);
 	/* Triggers follow trees in the kernel, and a waker may be anyone. */
 	if (!sample->is_traced && !sample->state && !sample->exact.calls)
-		subject.sample.streams = streams_within_trees(collector, &subject);
-	if (!subject.sample.streams)
+		input.sample.streams = streams_within_trees(collector, &input);
+	if (!input.sample.streams)
 		return;
 	if (sample->wait.is_waker)
 		wakers_expect(&collector->wakers, sample);
 	if (process) {
 		processes_find_exe(&collector->processes, process, sample->tid);
-		subject.space = space_share(process->space);
+		input.space = space_share(process->space);
 	}
-	struct need need = resolve(collector, &subject, MAY_WAIT);
-	if (need.fulfil && !workers_park(collector->workers, &subject, &need))
-		resolve(collector, &subject, MUST_FINISH);
-	space_release(subject.space);
+	struct pending_lookup pending = resolve(collector, &input, MAY_WAIT);
+	if (pending.perform && !workers_park(collector->workers, &input, &pending))
+		resolve(collector, &input, MUST_FINISH);
+	space_release(input.space);
 }
 
 static void take_sample(void *context, struct raw_sample *sample)

@@ -1,18 +1,20 @@
 /* Puts an interpreter's frames in the place of its loop. Called with the collector's lock. */
 #pragma once
 
-#include "collector/need.h"
+#include "collector/pending_lookup.h"
 #include "unwind/unwind.h"
 
 /* Has BPF read the frames of this sample's program from now on, or else leaves advice. */
-void interpreted_notice(struct collector *collector, const struct subject *subject,
+void interpreted_notice(struct collector *collector, const struct resolver_input *input,
                         uint8_t version);
 
-/* Learns the names that came with the sample. The need is for any that did not. */
-struct need interpreted_learn(struct collector *collector, const struct subject *subject);
+/* Learns the names that came with the sample. The lookup is for any that did not. */
+struct pending_lookup interpreted_learn(struct collector *collector,
+                                        const struct resolver_input *input);
 
 /* For the frames of a sleeping thread. Ask after its native walk, which notices the interpreter. */
-struct need interpreted_need_frames(struct collector *collector, const struct subject *subject);
+struct pending_lookup interpreted_frames_lookup(struct collector *collector,
+                                                const struct resolver_input *input);
 
 struct user_frame {
 	uint32_t frame;
@@ -20,13 +22,13 @@ struct user_frame {
 };
 
 /* Leaf first. */
-struct woven_stack {
+struct merged_stack {
 	uint32_t frames[EMBER_MAX_FRAMES];
 	size_t depth;
 	enum gap_reason cut;
 };
 
 /* `native` has an item for each frame of `walk`. */
-void interpreted_weave(struct collector *collector, const struct subject *subject,
+void interpreted_merge(struct collector *collector, const struct resolver_input *input,
                        const struct walk *walk, const struct user_frame *native,
-                       struct woven_stack *ret);
+                       struct merged_stack *ret);

@@ -2,92 +2,92 @@
 
 #include "model/budget.h"
 
-#define MAX_GENERATORS 512
+#define MAX_JIT_PROCESSES 512
 #define MOST_MEMORY (16 * MIB)
 
-static struct generator *least_recently_used(const struct collector *collector, bool with_memory)
+static struct jit_process *least_recently_used(const struct collector *collector, bool with_memory)
 {
-	struct generator *oldest = NULL;
+	struct jit_process *oldest = NULL;
 
-	for (struct generator *each = collector->generated.by_process; each; each = each->hh.next)
+	for (struct jit_process *each = collector->generated.by_process; each; each = each->hh.next)
 		if (!each->is_busy && (each->memory || !with_memory) &&
 		    (!oldest || each->last_used < oldest->last_used))
 			oldest = each;
 	return oldest;
 }
 
-void jit_table_remove(struct collector *collector, struct generator *generator)
+void jit_table_remove(struct collector *collector, struct jit_process *entry)
 {
-	HASH_DEL(collector->generated.by_process, generator);
-	process_release(generator->process);
-	VECTOR_PUSH(collector->generated.to_close, generator);
+	HASH_DEL(collector->generated.by_process, entry);
+	process_release(entry->process);
+	VECTOR_PUSH(collector->generated.to_close, entry);
 }
 
-struct generator *jit_table_get(struct collector *collector, struct process *process)
+struct jit_process *jit_table_get(struct collector *collector, struct process *process)
 {
-	struct generator *generator;
+	struct jit_process *entry;
 
-	HASH_FIND_PTR(collector->generated.by_process, &process, generator);
-	if (generator)
-		return generator;
-	if (HASH_COUNT(collector->generated.by_process) >= MAX_GENERATORS &&
-	    (generator = least_recently_used(collector, false)))
-		jit_table_remove(collector, generator);
-	generator = NEW(struct generator);
-	generator->process = process_share(process);
-	generator->serial = ++collector->generated.last_serial;
-	generator->jit = jit_create();
-	generator->last_used = monotonic_now();
-	HASH_ADD_PTR(collector->generated.by_process, process, generator);
-	return generator;
+	HASH_FIND_PTR(collector->generated.by_process, &process, entry);
+	if (entry)
+		return entry;
+	if (HASH_COUNT(collector->generated.by_process) >= MAX_JIT_PROCESSES &&
+	    (entry = least_recently_used(collector, false)))
+		jit_table_remove(collector, entry);
+	entry = NEW(struct jit_process);
+	entry->process = process_share(process);
+	entry->serial = ++collector->generated.last_serial;
+	entry->jit = jit_create();
+	entry->last_used = monotonic_now();
+	HASH_ADD_PTR(collector->generated.by_process, process, entry);
+	return entry;
 }
 
-void jit_table_forget(struct generator *generator)
+void jit_table_forget(struct jit_process *entry)
 {
-	jit_forget(generator->jit);
-	generator->memory = 0;
+	jit_forget(entry->jit);
+	entry->memory = 0;
 }
 
 void jit_table_shed(struct collector *collector)
 {
-	struct generator *generator;
+	struct jit_process *entry;
 	size_t memory = 0;
 
-	for (generator = collector->generated.by_process; generator; generator = generator->hh.next)
-		memory += generator->memory;
+	for (entry = collector->generated.by_process; entry; entry = entry->hh.next)
+		memory += entry->memory;
 	while (memory > budget_share(SHARE_GENERATED_CODE) &&
-	       (generator = least_recently_used(collector, true))) {
-		memory -= generator->memory;
-		jit_table_forget(generator);
+	       (entry = least_recently_used(collector, true))) {
+		memory -= entry->memory;
+		jit_table_forget(entry);
 	}
 }
 
-static void destroy_generator(void *context)
+static void destroy_entry(void *context)
 {
-	struct generator *generator = context;
+	struct jit_process *entry = context;
 
-	jit_destroy(generator->jit);
-	intern_deinit(&generator->places);
-	free(generator);
+	jit_destroy(entry->jit);
+	intern_deinit(&entry->places);
+	free(entry);
 }
 
 void jit_table_close_removed(struct collector *collector)
 {
 	while (collector->generated.to_close.count) {
-		struct generator *generator =
+		struct jit_process *entry =
 			collector->generated.to_close.items[--collector->generated.to_close.count];
-		pool_run_unlocked(collector->pool, destroy_generator, generator);
+		pool_run_unlocked(collector->pool, destroy_entry, entry);
 	}
 }
 
 void jit_table_trim(struct collector *collector, size_t memory, int64_t now)
 {
-	struct generator *generator;
+	struct jit_process *entry;
 
 	/* Those that are running stay: reading their maps for each sample would cost more. */
-	while (memory > MOST_MEMORY && (generator = least_recently_used(collector, true)) &&
-	       (now - generator->last_used > 3 * SECOND || memory > 4 * MOST_MEMORY)) {
-		memory -= generator->memory;
-		jit_table_forget(generator);
+	while (memory > MOST_MEMORY && (entry = least_recently_used(collector, true)) &&
+	       (now - entry->last_used > 3 * SECOND || memory > 4 * MOST_MEMORY)) {
+		memory -= entry->memory;
+		jit_table_forget(entry);
 	}
 }

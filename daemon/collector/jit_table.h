@@ -5,7 +5,7 @@
 #include "runtime/jit/jit.h"
 
 /* A process that generates code. While it is busy, `jit` and `places` belong to a worker. */
-struct generator {
+struct jit_process {
 	struct process *process;
 	uint32_t serial;
 	struct jit *jit;
@@ -21,12 +21,12 @@ struct generator {
 	UT_hash_handle hh;
 };
 
-struct generator *jit_table_get(struct collector *collector,
-                                struct process *process); /* Or adds it. */
-void jit_table_remove(struct collector *collector, struct generator *generator);
+struct jit_process *jit_table_get(struct collector *collector,
+                                  struct process *process); /* Or adds it. */
+void jit_table_remove(struct collector *collector, struct jit_process *entry);
 void jit_table_close_removed(struct collector *collector); /* For a worker. */
 
 /* Each frees maps, which are read again when a sample needs them. */
-void jit_table_forget(struct generator *generator);
+void jit_table_forget(struct jit_process *entry);
 void jit_table_trim(struct collector *collector, size_t memory, int64_t now); /* Of idle ones. */
 void jit_table_shed(struct collector *collector); /* Down to their share of max_memory. */

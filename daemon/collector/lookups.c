@@ -13,10 +13,10 @@
 struct lookup {
 	struct pool_task task; /* First, so that a task is its lookup. */
 	struct collector *collector;
-	struct subject *subject;
-	const struct need *need; /* NULL while a file is closed. */
+	struct resolver_input *input;
+	const struct pending_lookup *pending; /* NULL while a file is closed. */
 	uint64_t device;
-	void (*give_up)(struct collector *collector, struct subject *subject);
+	void (*give_up)(struct collector *collector, struct resolver_input *input);
 };
 
 static void note_stalled(const struct lookup *lookup)
@@ -24,10 +24,10 @@ static void note_stalled(const struct lookup *lookup)
 	char process[32];
 	const char *path = "/proc/kallsyms";
 
-	if (lookup->need->mapping.file) {
-		path = lookup->need->mapping.file->path;
-	} else if (lookup->subject && lookup->subject->process) {
-		snprintf(process, sizeof(process), "/proc/%u", lookup->subject->process->pid);
+	if (lookup->pending->mapping.file) {
+		path = lookup->pending->mapping.file->path;
+	} else if (lookup->input && lookup->input->process) {
+		snprintf(process, sizeof(process), "/proc/%u", lookup->input->process->pid);
 		path = process;
 	}
 	problem_files_note(&lookup->collector->problem_files, path, FILE_STALLED);
@@ -36,7 +36,7 @@ static void note_stalled(const struct lookup *lookup)
 void lookups_note_stalled(struct collector *collector)
 {
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next)
-		if (task->is_overdue && ((struct lookup *)task)->need)
+		if (task->is_overdue && ((struct lookup *)task)->pending)
 			note_stalled((struct lookup *)task);
 }
 
@@ -53,7 +53,7 @@ static bool is_on_device(const struct lookup *lookup, const struct mapped_file *
 /* A path can lead to any file system, such as that of a container's debug folder. */
 static bool may_have_stalled_elsewhere(const struct lookup *lookup)
 {
-	return lookup->task.is_overdue && lookup->need && !lookup->need->avoids_paths;
+	return lookup->task.is_overdue && lookup->pending && !lookup->pending->avoids_paths;
 }
 
 static bool must_avoid_paths(const struct collector *collector, const struct mapped_file *file)
@@ -68,13 +68,14 @@ static bool must_avoid_paths(const struct collector *collector, const struct map
 	return file->stalled_lookups > 0 || (is_suspect && count >= MANY_LOOKUPS);
 }
 
-static enum admission file_admission(struct collector *collector, const struct need *need)
+static enum admission file_admission(struct collector *collector,
+                                     const struct pending_lookup *pending)
 {
-	const struct mapped_file *file = need->mapping.file;
+	const struct mapped_file *file = pending->mapping.file;
 	enum admission on_its_device = LOOKUP_MAY_RUN;
 	size_t count = 0;
 
-	if (*need->busy)
+	if (*pending->busy)
 		return LOOKUP_MUST_WAIT; /* An overdue lookup has given the flag back. */
 	if (file->stalled_lookups >= MOST_STALLED_FOR_A_FILE)
 		return LOOKUP_REFUSED;
@@ -98,25 +99,26 @@ static enum admission file_admission(struct collector *collector, const struct n
 bool lookup_is_overdue(const struct collector *collector, const bool *busy)
 {
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
-		const struct need *need = ((struct lookup *)task)->need;
-		if (task->is_overdue && need && need->busy == busy)
+		const struct pending_lookup *pending = ((struct lookup *)task)->pending;
+		if (task->is_overdue && pending && pending->busy == busy)
 			return true;
 	}
 	return false;
 }
 
-enum admission lookup_admission(struct collector *collector, const struct need *need)
+enum admission lookup_admission(struct collector *collector, const struct pending_lookup *pending)
 {
 	enum admission of_its_kind = LOOKUP_MAY_RUN;
 	size_t count = 0;
 
-	if (need->mapping.file)
-		return file_admission(collector, need);
-	if (*need->busy)
-		return lookup_is_overdue(collector, need->busy) ? LOOKUP_REFUSED : LOOKUP_MUST_WAIT;
+	if (pending->mapping.file)
+		return file_admission(collector, pending);
+	if (*pending->busy)
+		return lookup_is_overdue(collector, pending->busy) ? LOOKUP_REFUSED
+		                                                   : LOOKUP_MUST_WAIT;
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
 		const struct lookup *other = (struct lookup *)task;
-		if (other->need && other->need->fulfil == need->fulfil) {
+		if (other->pending && other->pending->perform == pending->perform) {
 			count++;
 			of_its_kind = MAX(of_its_kind, behind(other));
 		}
@@ -127,46 +129,47 @@ enum admission lookup_admission(struct collector *collector, const struct need *
 static void on_overdue(struct pool_task *task)
 {
 	const struct lookup *lookup = (struct lookup *)task;
-	const struct need *need = lookup->need;
+	const struct pending_lookup *pending = lookup->pending;
 
-	if (!need)
+	if (!pending)
 		return;
 	note_stalled(lookup);
 	if (lookup->give_up)
-		lookup->give_up(lookup->collector, lookup->subject);
-	if (!need->mapping.file)
+		lookup->give_up(lookup->collector, lookup->input);
+	if (!pending->mapping.file)
 		return;
-	need->mapping.file->stalled_lookups++;
-	*need->busy = false;
-	if (need->image)
-		images_abandon(&lookup->collector->processes.images, need->image);
+	pending->mapping.file->stalled_lookups++;
+	*pending->busy = false;
+	if (pending->image)
+		images_abandon(&lookup->collector->processes.images, pending->image);
 }
 
-void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
-                void (*give_up)(struct collector *collector, struct subject *subject))
+void lookup_run(struct collector *collector, struct resolver_input *input,
+                const struct pending_lookup *pending,
+                void (*give_up)(struct collector *collector, struct resolver_input *input))
 {
-	struct mapped_file *file = need->mapping.file;
-	struct need admitted = *need;
+	struct mapped_file *file = pending->mapping.file;
+	struct pending_lookup admitted = *pending;
 	struct lookup lookup = {
-		{on_overdue}, collector, subject, &admitted, file ? file->identity.device : 0,
+		{on_overdue}, collector, input, &admitted, file ? file->identity.device : 0,
 		give_up};
 	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	admitted.avoids_paths = file && must_avoid_paths(collector, file);
-	/* The need may be for a mapping that the process replaces while the lock is let go. */
+	/* The lookup may be for a mapping that the process replaces while the lock is let go. */
 	if (file)
 		file->references++;
-	if (need->image)
-		need->image->references++;
-	*need->busy = true;
+	if (pending->image)
+		pending->image->references++;
+	*pending->busy = true;
 	pool_enter(collector->pool, &lookup.task);
-	need->fulfil(collector, subject, &admitted);
+	pending->perform(collector, input, &admitted);
 	pool_leave(collector->pool, &lookup.task);
 	if (file && lookup.task.is_overdue)
 		file->stalled_lookups--;
 	else
-		*need->busy = false;
-	image_release(need->image);
+		*pending->busy = false;
+	image_release(pending->image);
 	if (file) {
 		file->cpu_paid_until =
 			MAX(file->cpu_paid_until, lookup.task.began) +

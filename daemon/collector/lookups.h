@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "collector/need.h"
+#include "collector/pending_lookup.h"
 
 enum admission {
 	LOOKUP_MAY_RUN,
@@ -12,14 +12,15 @@ enum admission {
 	LOOKUP_REFUSED
 };
 
-enum admission lookup_admission(struct collector *collector, const struct need *need);
+enum admission lookup_admission(struct collector *collector, const struct pending_lookup *pending);
 
 /* Whether the lookup that has set this flag is past its deadline. */
 bool lookup_is_overdue(const struct collector *collector, const bool *busy);
 
 /* On a thread of the pool. If the deadline passes first, `give_up` is called on another. */
-void lookup_run(struct collector *collector, struct subject *subject, const struct need *need,
-                void (*give_up)(struct collector *collector, struct subject *subject));
+void lookup_run(struct collector *collector, struct resolver_input *input,
+                const struct pending_lookup *pending,
+                void (*give_up)(struct collector *collector, struct resolver_input *input));
 
 /* Closing can stall too, and then counts against the file system. */
 void lookup_close(struct collector *collector, struct binary *binary);

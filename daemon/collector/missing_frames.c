@@ -10,20 +10,20 @@ struct sighting {
 	size_t depth; /* From the leaf. */
 };
 
-static struct language_frame language_at(struct tally *tally, uint32_t id)
+static struct language_frame language_at(struct stack_table *stacks, uint32_t id)
 {
-	const struct profile *profile = tally->profile;
+	const struct profile *profile = stacks->profile;
 
-	while (tally->languages.count <= id) {
-		const struct frame *frame = profile_frame(profile, tally->languages.count);
+	while (stacks->languages.count <= id) {
+		const struct frame *frame = profile_frame(profile, stacks->languages.count);
 		const struct module *module = profile_module(profile, frame->module);
 		struct language_frame seen = {0};
 		if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT)
 			seen = language_of_frame(profile_string(profile, frame->name),
 			                         profile_string(profile, module->path));
-		VECTOR_PUSH(tally->languages, seen);
+		VECTOR_PUSH(stacks->languages, seen);
 	}
-	return tally->languages.items[id];
+	return stacks->languages.items[id];
 }
 
 /* The mark goes above the outermost loop, or else above the innermost run of the runtime's code. */
@@ -55,7 +55,7 @@ static enum gap_reason reason_for(const struct language *language, uint32_t advi
 }
 
 static void insert_marker(struct profile *profile, const struct language *language, uint32_t advice,
-                          struct woven_stack *stack, size_t depth)
+                          struct merged_stack *stack, size_t depth)
 {
 	struct frame marker = {
 		.name = profile_add_string(profile, missing_frames_marker(language->name).text),
@@ -81,19 +81,19 @@ static int outermost_first(const void *left, const void *right)
 	               ((const struct sighting *)left)->depth);
 }
 
-void mark_missing_frames(struct tally *tally, uint32_t advice, struct woven_stack *stack)
+void mark_missing_frames(struct stack_table *stacks, uint32_t advice, struct merged_stack *stack)
 {
 	struct sighting sightings[MOST_LANGUAGES];
 	size_t count = 0;
 
 	for (size_t depth = 0; depth < stack->depth; depth++) {
-		struct sighting here = {language_at(tally, stack->frames[depth]), depth};
+		struct sighting here = {language_at(stacks, stack->frames[depth]), depth};
 		size_t i = 0;
 		if (!here.seen.sign)
 			continue;
 		/* A reader replaces each loop that it could read, and leaves the entries. */
 		if (here.seen.sign == SIGN_ENTRY && languages[here.seen.language].runtime &&
-		    has_program_frames(tally->profile, stack->frames, depth))
+		    has_program_frames(stacks->profile, stack->frames, depth))
 			continue;
 		while (i < count && sightings[i].seen.language != here.seen.language)
 			i++;
@@ -104,6 +104,6 @@ void mark_missing_frames(struct tally *tally, uint32_t advice, struct woven_stac
 	}
 	sort_array(sightings, count, sizeof(*sightings), outermost_first);
 	for (size_t i = 0; i < count; i++)
-		insert_marker(tally->profile, &languages[sightings[i].seen.language], advice, stack,
-		              sightings[i].depth + 1);
+		insert_marker(stacks->profile, &languages[sightings[i].seen.language], advice,
+		              stack, sightings[i].depth + 1);
 }

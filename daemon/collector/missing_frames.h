@@ -4,4 +4,4 @@
 #include "collector/interpreted.h"
 
 /* Adds a frame like "[Perl frames missing]" for each such runtime. `advice` is the process's. */
-void mark_missing_frames(struct tally *tally, uint32_t advice, struct woven_stack *stack);
+void mark_missing_frames(struct stack_table *stacks, uint32_t advice, struct merged_stack *stack);

@@ -176,9 +176,9 @@ static void check(struct collector *collector, struct held_mount *mount)
 	}
 }
 
-void mounts_let_go_of_unused(struct collector *collector, int64_t tallied_until)
+void mounts_let_go_of_unused(struct collector *collector, int64_t resolved_until)
 {
-	int64_t until = MAX(tallied_until, monotonic_now() - LONGEST_WAIT);
+	int64_t until = MAX(resolved_until, monotonic_now() - LONGEST_WAIT);
 	VECTOR(uint64_t) due = {0};
 	struct held_mount *mount;
 

@@ -46,7 +46,7 @@ void mounts_hold_roots(struct mounts *mounts, struct roots *roots);
 int mounts_fd(const struct mounts *mounts);
 void mounts_notice(struct mounts *mounts, int64_t drained_until);
 
-/* For a worker. `tallied_until` is the time of the oldest sample that still waits. */
-void mounts_let_go_of_unused(struct collector *collector, int64_t tallied_until);
+/* For a worker. `resolved_until` is the time of the oldest sample that still waits. */
+void mounts_let_go_of_unused(struct collector *collector, int64_t resolved_until);
 /* For a worker, now and then: a process can leave a mount by exec or dlclose too. */
 void mounts_confirm_users(struct collector *collector);

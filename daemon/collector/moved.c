@@ -11,34 +11,34 @@
 #define MAX_SEARCHES 10
 #define MAX_ASKED 4
 
-static void seek_moves(struct collector *collector, struct subject *subject,
-                       const struct need *need)
+static void seek_moves(struct collector *collector, struct resolver_input *input,
+                       const struct pending_lookup *pending)
 {
-	struct process *process = subject->process;
+	struct process *process = input->process;
 	int64_t started = monotonic_now();
 	struct maps_listing listing;
 
-	if (read_maps_listing(collector, subject, &listing))
+	if (read_maps_listing(collector, input, &listing))
 		maps_listing_find_moves(&listing, &collector->processes, process);
 	maps_listing_deinit(&listing);
 	process->moves.sought_at = started;
 	process->moves.searches++;
 }
 
-struct need need_moves(struct subject *subject)
+struct pending_lookup moves_lookup(struct resolver_input *input)
 {
-	struct process *process = subject->process;
+	struct process *process = input->process;
 	int64_t sought_at = process->moves.sought_at;
 
-	if (subject->sample.time < process->moves.found_at && subject->space != process->space) {
-		space_release(subject->space);
-		subject->space = space_share(process->space);
+	if (input->sample.time < process->moves.found_at && input->space != process->space) {
+		space_release(input->space);
+		input->space = space_share(process->space);
 	}
 	if (!process->moves.suspected_at || process->moves.searches >= MAX_SEARCHES ||
-	    sought_at > MIN(process->moves.suspected_at + LONGEST_MOVE, subject->sample.time) ||
+	    sought_at > MIN(process->moves.suspected_at + LONGEST_MOVE, input->sample.time) ||
 	    monotonic_now() < sought_at + (FIRST_SEARCH_PAUSE << process->moves.searches))
-		return (struct need){0};
-	return (struct need){seek_moves, &process->is_busy};
+		return (struct pending_lookup){0};
+	return (struct pending_lookup){seek_moves, &process->is_busy};
 }
 
 void moves_stop_seeking(struct process *process)
@@ -56,14 +56,14 @@ static bool still_has(const struct process *process, const struct moved_code *mo
 }
 
 /* The sampled thread, then processes that have the same mapping: the oldest, such as a parent. */
-static size_t find_holders(const struct processes *table, const struct subject *subject,
+static size_t find_holders(const struct processes *table, const struct resolver_input *input,
                            const struct moved_code *moved, struct proc_addr at,
                            uint32_t ret[MAX_ASKED])
 {
 	size_t count = 0;
 
-	if (still_has(subject->process, moved, at))
-		ret[count++] = subject->sample.tid;
+	if (still_has(input->process, moved, at))
+		ret[count++] = input->sample.tid;
 	for (const struct process *each = table->by_pid; each && count < MAX_ASKED;
 	     each = each->hh.next)
 		if (!each->leader_exited && still_has(each, moved, at))
@@ -91,16 +91,17 @@ static void run_compare_job(void *context)
 	close_scoped(&job->fd);
 }
 
-static void compare(struct collector *collector, struct subject *subject, const struct need *need)
+static void compare(struct collector *collector, struct resolver_input *input,
+                    const struct pending_lookup *pending)
 {
-	struct mapping mapping = *(space_find(subject->space, need->at)
-	                                   ?: space_find(subject->process->space, need->at));
+	struct mapping mapping = *(space_find(input->space, pending->at)
+	                                   ?: space_find(input->process->space, pending->at));
 	struct moved_code *moved = mapping.moved;
-	int fd = fcntl(binary_fd(need->mapping.file->image->binary), F_DUPFD_CLOEXEC, 0);
-	struct compare_job job = {mapping, need->at, fd};
+	int fd = fcntl(binary_fd(pending->mapping.file->image->binary), F_DUPFD_CLOEXEC, 0);
+	struct compare_job job = {mapping, pending->at, fd};
 	int64_t started = monotonic_now();
 
-	job.count = find_holders(&collector->processes, subject, moved, need->at, job.ids);
+	job.count = find_holders(&collector->processes, input, moved, pending->at, job.ids);
 	moved->references++;
 	pool_run_unlocked(collector->pool, run_compare_job, &job);
 	if (job.is_compared)
@@ -109,13 +110,14 @@ static void compare(struct collector *collector, struct subject *subject, const 
 		moved->unreadable_at = started;
 	moved_code_release(moved);
 	/* So that the program's next processes wake the collector while they can still be read. */
-	if (subject->sample.program)
-		sampler_expect_generated_code(collector->sampler, subject->sample.program);
+	if (input->sample.program)
+		sampler_expect_generated_code(collector->sampler, input->sample.program);
 }
 
-struct need need_comparison(const struct mapping *mapping, struct proc_addr at)
+struct pending_lookup comparison_lookup(const struct mapping *mapping, struct proc_addr at)
 {
 	const struct mapping *anchor = &mapping->moved->anchor;
 
-	return (struct need){compare, &anchor->file->is_busy, .mapping = *anchor, .at = at};
+	return (struct pending_lookup){compare, &anchor->file->is_busy, .mapping = *anchor,
+	                               .at = at};
 }

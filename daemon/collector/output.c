@@ -8,11 +8,11 @@
 
 void output_send_stream(struct collector *collector, int index)
 {
-	struct tally *tally = &collector->tally;
+	struct stack_table *stacks = &collector->stacks;
 	size_t begun = link_begin(&collector->link, FEED_ROWS, index, 0);
 
-	stream_move_rows(&collector->streams.all[index], tally->profile);
-	profile_encode_additions(tally->profile, &tally->sent, &collector->link.out);
+	stream_move_rows(&collector->streams.all[index], stacks->profile);
+	profile_encode_additions(stacks->profile, &stacks->sent, &collector->link.out);
 	link_end(&collector->link, begun);
 }
 
@@ -24,8 +24,8 @@ void output_send_streams(struct collector *collector, bool with_history)
 		struct stream *stream = &collector->streams.all[index];
 		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
 			continue;
-		holding_settle(&stream->holding, collector->tally.profile, collector->sampler,
-		               index);
+		live_allocations_settle(&stream->live, collector->stacks.profile,
+		                        collector->sampler, index);
 		if (stream->rows.count || stream->totals.count || stream->covered.count)
 			output_send_stream(collector, index);
 	}
@@ -41,14 +41,14 @@ void output_send_rows(struct collector *collector, bool with_history)
 void output_relieve_memory(struct collector *collector)
 {
 	size_t budget = collector_dictionary_budget(collector);
-	bool is_full = tally_memory(&collector->tally) > budget;
+	bool is_full = stack_table_memory(&collector->stacks) > budget;
 
 	if (link_backlog(&collector->link) > MAX_BACKLOG)
 		return;
 	if (is_full || streams_memory(&collector->streams) > budget / 8)
 		output_send_streams(collector, true);
 	if (is_full) {
-		tally_reset(&collector->tally);
+		stack_table_reset(&collector->stacks);
 		link_send(&collector->link, FEED_RESET, 0, 0, NULL, 0);
 	}
 }

@@ -17,7 +17,7 @@ struct pressure {
 	int64_t evicted_at, tidied_at;
 	uint64_t evictions;
 	bool is_starved; /* Eviction was not enough, so nothing new is looked up. */
-	uint64_t samples_hurried; /* Those that were tallied with a mark for that reason. */
+	uint64_t samples_hurried; /* Those that were resolved with a mark for that reason. */
 };
 
 struct collector;
@@ -30,8 +30,7 @@ void pressure_count_lookup(struct collector *collector);
 /* Every few seconds, whatever the ceiling: gives back what has piled up. */
 void pressure_tidy(struct collector *collector, int64_t now);
 
-/* For a sample that needs one. It then keeps its process, its weight and the frames already known.
- */
+/* A sample that is refused its lookup keeps its process, its weight and the cached frames. */
 static inline bool pressure_forbids_lookup(struct pressure *pressure)
 {
 	pressure->samples_hurried += pressure->is_starved;

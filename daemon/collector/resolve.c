@@ -1,9 +1,9 @@
 #include "collector/resolve.h"
 
 #include "base/clock.h"
+#include "collector/addresses.h"
 #include "collector/interpreted.h"
 #include "collector/moved.h"
-#include "collector/sites.h"
 #include "collector/wait_state.h"
 #include "unwind/unwind.h"
 
@@ -13,11 +13,12 @@
 
 struct resolution {
 	struct collector *collector;
-	struct subject *subject;
+	struct resolver_input *input;
 	enum patience patience;
-	struct need need;
+	struct pending_lookup pending;
 
-	/* The sites that the unwinder asked about, which are nearly always the frames it returns.
+	/* The addresses that the unwinder asked about, which are nearly always the frames it
+	 * returns.
 	 */
 	struct proc_addr asked[EMBER_MAX_FRAMES];
 	struct user_frame native[EMBER_MAX_FRAMES];
@@ -33,8 +34,8 @@ struct resolution {
 static bool is_waiting(struct resolution *work)
 {
 	if (work->patience == MUST_FINISH)
-		work->need.fulfil = NULL;
-	return work->need.fulfil != NULL;
+		work->pending.perform = NULL;
+	return work->pending.perform != NULL;
 }
 
 static void push_frame(struct resolution *work, uint32_t frame)
@@ -48,7 +49,7 @@ static void push_frame(struct resolution *work, uint32_t frame)
 
 static bool passes(const struct resolution *work, enum landmark landmark)
 {
-	const struct raw_sample *sample = &work->subject->sample;
+	const struct raw_sample *sample = &work->input->sample;
 	const struct kallsyms *table = work->collector->kernel.table;
 
 	return table && kallsyms_passes(table, landmark, sample->kernel, sample->kernel_depth);
@@ -57,7 +58,7 @@ static bool passes(const struct resolution *work, enum landmark landmark)
 /* Works out from the kernel's stack what BPF would have seen. False for plain idling. */
 static bool describe(struct resolution *work)
 {
-	struct raw_sample *sample = &work->subject->sample;
+	struct raw_sample *sample = &work->input->sample;
 
 	if (sample->context == CONTEXT_IDLE)
 		return passes(work, LANDMARK_SOFTIRQ);
@@ -67,16 +68,16 @@ static bool describe(struct resolution *work)
 		sample->context = CONTEXT_EXEC;
 	else if (sample->user.stack_size == 0 && passes(work, LANDMARK_EXIT))
 		sample->context = CONTEXT_EXIT;
-	if (work->subject->process)
-		sample->cgroup_token = (uint64_t)work->subject->process->serial << 32 |
+	if (work->input->process)
+		sample->cgroup_token = (uint64_t)work->input->process->serial << 32 |
 		                       (uint32_t)(sample->time >> CGROUP_REREAD_SHIFT);
 	return true;
 }
 
 static void push_leaf(struct resolution *work)
 {
-	struct profile *profile = work->collector->tally.profile;
-	const char *name = work->subject->sample.leaf;
+	struct profile *profile = work->collector->stacks.profile;
+	const char *name = work->input->sample.leaf;
 	struct frame leaf = {
 		.name = profile_add_text(profile, name, strnlen(name, LEAF_NAME_SIZE)),
 		.kind = FRAME_MARKER,
@@ -105,8 +106,8 @@ static uint64_t kernel_address(const struct raw_sample *sample, size_t depth)
 
 static void push_kernel_frames(struct resolution *work)
 {
-	const struct raw_sample *sample = &work->subject->sample;
-	const struct profile *profile = work->collector->tally.profile;
+	const struct raw_sample *sample = &work->input->sample;
+	const struct profile *profile = work->collector->stacks.profile;
 	size_t depth = MIN(sample->kernel_depth, MAX_KERNEL_FRAMES);
 	uint32_t previous = 0;
 
@@ -114,7 +115,7 @@ static void push_kernel_frames(struct resolution *work)
 		prefetch_kernel_frame(work->collector, kernel_address(sample, i));
 	for (size_t i = 0; i < depth; i++) {
 		uint32_t frame = find_kernel_frame(work->collector, sample->time,
-		                                   kernel_address(sample, i), &work->need);
+		                                   kernel_address(sample, i), &work->pending);
 		if (is_waiting(work))
 			return;
 		if (!frame)
@@ -130,22 +131,22 @@ static void push_kernel_frames(struct resolution *work)
 static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
 {
 	struct resolution *work = context;
-	const struct site *site = find_user_site(work->collector, work->subject, at,
-	                                         work->doubts_caller, &work->need);
+	const struct cached_address *cached = find_user_address(
+		work->collector, work->input, at, work->doubts_caller, &work->pending);
 
-	if (!site)
+	if (!cached)
 		return false;
-	if (work->asked_count == 0 && leaf_has_no_frame(work->subject, site))
+	if (work->asked_count == 0 && leaf_has_no_frame(work->input, cached))
 		*ret = unwind_rule_fixed_frame(0);
 	else
-		*ret = *site_table_rule(&work->collector->tally.sites, site->rule);
-	if (ret->flags & RULE_OTHER_STACK && work->subject->sample.program)
-		sampler_expect_other_stacks(work->collector->sampler,
-		                            work->subject->sample.program);
+		*ret = *address_cache_rule(&work->collector->stacks.addresses, cached->rule);
+	if (ret->flags & RULE_OTHER_STACK && work->input->sample.program)
+		sampler_expect_other_stacks(work->collector->sampler, work->input->sample.program);
 	work->doubts_caller = unwind_doubts_caller(ret);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
-		work->native[work->asked_count++] = (struct user_frame){site->frame, site->role};
+		work->native[work->asked_count++] =
+			(struct user_frame){cached->frame, cached->role};
 	}
 	return true;
 }
@@ -155,69 +156,69 @@ static struct user_frame frame_at(struct resolution *work, size_t depth, struct 
 	if (depth < work->asked_count && work->asked[depth].v == at.v)
 		return work->native[depth];
 
-	const struct site *site =
-		find_user_site(work->collector, work->subject, at, false, &work->need);
-	if (site)
-		return (struct user_frame){site->frame, site->role};
+	const struct cached_address *cached =
+		find_user_address(work->collector, work->input, at, false, &work->pending);
+	if (cached)
+		return (struct user_frame){cached->frame, cached->role};
 	return (struct user_frame){
-		is_waiting(work) ? 0 : late_user_frame(work->collector, work->subject, at)};
+		is_waiting(work) ? 0 : late_user_frame(work->collector, work->input, at)};
 }
 
 /* A process from before the daemon, or from a time of lost records, is read from /proc. */
 static void update_space(struct resolution *work)
 {
-	struct subject *subject = work->subject;
-	const struct process *process = subject->process;
+	struct resolver_input *input = work->input;
+	const struct process *process = input->process;
 	int64_t lost_at = work->collector->processes.records_lost_at;
 
-	if (subject->space->known_at > lost_at)
+	if (input->space->known_at > lost_at)
 		return;
-	if (process->space->known_at > subject->space->known_at) {
-		space_release(subject->space);
-		subject->space = space_share(process->space);
+	if (process->space->known_at > input->space->known_at) {
+		space_release(input->space);
+		input->space = space_share(process->space);
 	}
-	if (subject->space->known_at <= lost_at &&
-	    process->maps_read_at < MAX(subject->sample.time, lost_at))
-		work->need = need_maps(subject);
+	if (input->space->known_at <= lost_at &&
+	    process->maps_read_at < MAX(input->sample.time, lost_at))
+		work->pending = maps_lookup(input);
 }
 
 static void push_user_frames(struct resolution *work)
 {
 	struct walk walk;
-	struct woven_stack woven;
+	struct merged_stack merged;
 
 	update_space(work);
 	if (!is_waiting(work))
-		work->need = need_moves(work->subject);
+		work->pending = moves_lookup(work->input);
 	if (!is_waiting(work))
-		work->need = need_program(work->subject);
+		work->pending = program_lookup(work->input);
 	if (is_waiting(work))
 		return;
-	unwind(&work->subject->sample.user, find_rule, work, &walk);
+	unwind(&work->input->sample.user, find_rule, work, &walk);
 	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
 		work->native[depth] = frame_at(work, depth, walk.frames[depth].at);
 	if (!is_waiting(work))
-		work->need = interpreted_need_frames(work->collector, work->subject);
+		work->pending = interpreted_frames_lookup(work->collector, work->input);
 	if (is_waiting(work))
 		return;
-	interpreted_weave(work->collector, work->subject, &walk, work->native, &woven);
-	work->marker = woven.cut;
-	for (size_t depth = 0; depth < woven.depth; depth++)
-		push_frame(work, woven.frames[depth]);
+	interpreted_merge(work->collector, work->input, &walk, work->native, &merged);
+	work->marker = merged.cut;
+	for (size_t depth = 0; depth < merged.depth; depth++)
+		push_frame(work, merged.frames[depth]);
 }
 
 static void check_labels(struct resolution *work)
 {
-	struct subject *subject = work->subject;
-	const struct raw_sample *sample = &subject->sample;
-	const struct process *process = subject->process;
+	struct resolver_input *input = work->input;
+	const struct raw_sample *sample = &input->sample;
+	const struct process *process = input->process;
 
-	if (!sample->is_described && !subject->names_asked &&
+	if (!sample->is_described && !input->names_asked &&
 	    (!sample->comm[0] || !sample->thread[0]))
-		work->need = need_names(subject);
+		work->pending = names_lookup(input);
 	else if (process->cgroup_token != sample->cgroup_token &&
 	         (sample->context != CONTEXT_EXIT || !process->cgroup))
-		work->need = need_cgroup(subject);
+		work->pending = cgroup_lookup(input);
 }
 
 static void name_ownerless(struct raw_sample *sample)
@@ -232,26 +233,26 @@ static void name_ownerless(struct raw_sample *sample)
 
 static bool is_over_budget(const struct collector *collector)
 {
-	return tally_memory(&collector->tally) + streams_memory(&collector->streams) >
+	return stack_table_memory(&collector->stacks) + streams_memory(&collector->streams) >
 	       4 * collector_dictionary_budget(collector);
 }
 
 static void add_row(struct resolution *work)
 {
 	struct collector *collector = work->collector;
-	struct raw_sample *sample = &work->subject->sample;
-	struct profile *profile = collector->tally.profile;
+	struct raw_sample *sample = &work->input->sample;
+	struct profile *profile = collector->stacks.profile;
 
 	if (sample->context == CONTEXT_EXEC || sample->context == CONTEXT_EXIT)
 		work->marker = sample->context == CONTEXT_EXEC ? GAP_IN_EXEC : GAP_IN_EXIT;
 	if (work->marker)
 		work->frames[--work->first] = profile_add_marker(profile, work->marker);
-	if (!work->subject->process)
+	if (!work->input->process)
 		name_ownerless(sample);
 
 	struct stack stack = {work->frames + work->first, EMBER_MAX_FRAMES - work->first};
 	if (sample->wait.is_waker) {
-		wakers_keep(&collector->wakers, &collector->tally, sample, stack);
+		wakers_keep(&collector->wakers, &collector->stacks, sample, stack);
 		return;
 	}
 	if (sample->wait.is_blocked)
@@ -261,43 +262,44 @@ static void add_row(struct resolution *work)
 	if (!sample->streams)
 		return;
 	streams_add(&collector->streams, sample,
-	            wakers_join(&collector->wakers, &collector->tally, sample, stack),
-	            tally_labels(&collector->tally, sample, work->subject->process));
+	            wakers_join(&collector->wakers, &collector->stacks, sample, stack),
+	            stack_table_labels(&collector->stacks, sample, work->input->process));
 }
 
-static struct need add_total(struct resolution *work)
+static struct pending_lookup add_total(struct resolution *work)
 {
-	struct tally *tally = &work->collector->tally;
-	struct raw_sample *sample = &work->subject->sample;
+	struct stack_table *stacks = &work->collector->stacks;
+	struct raw_sample *sample = &work->input->sample;
 
-	if (work->subject->process)
+	if (work->input->process)
 		check_labels(work);
 	if (is_waiting(work))
-		return work->need;
+		return work->pending;
 	if (!sample->identity)
 		snprintf(sample->comm, sizeof(sample->comm), "%s", gap_marker(GAP_OVER_BUDGET));
 	streams_add_total(&work->collector->streams, sample,
-	                  profile_add_string(tally->profile, sample->leaf),
-	                  tally_labels(tally, sample, work->subject->process));
-	return work->need;
+	                  profile_add_string(stacks->profile, sample->leaf),
+	                  stack_table_labels(stacks, sample, work->input->process));
+	return work->pending;
 }
 
 /* Its own sample fetches all that the waker needs. */
-static void await_waker(struct collector *collector, struct subject *subject,
-                        const struct need *need)
+static void await_waker(struct collector *collector, struct resolver_input *input,
+                        const struct pending_lookup *pending)
 {
 }
 
-struct need resolve(struct collector *collector, struct subject *subject, enum patience patience)
+struct pending_lookup resolve(struct collector *collector, struct resolver_input *input,
+                              enum patience patience)
 {
-	const struct raw_sample *sample = &subject->sample;
+	const struct raw_sample *sample = &input->sample;
 	struct resolution work;
 
 	/* Field by field: the arrays are too large to clear for every sample. */
 	work.collector = collector;
-	work.subject = subject;
+	work.input = input;
 	work.patience = patience;
-	work.need = (struct need){0};
+	work.pending = (struct pending_lookup){0};
 	work.asked_count = 0;
 	work.doubts_caller = false;
 	work.first = EMBER_MAX_FRAMES;
@@ -307,22 +309,23 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 		return add_total(&work);
 	if (!sample->is_described) {
 		if (sample->kernel_depth && !collector->kernel.table && patience == MAY_WAIT)
-			return need_kernel_symbols(collector);
+			return kernel_symbols_lookup(collector);
 		if (!describe(&work))
-			return work.need;
+			return work.pending;
 	}
 	if (is_over_budget(collector)) {
 		streams_add_over_budget(&collector->streams, sample);
-		return work.need;
+		return work.pending;
 	}
 	if (sample->wait.wake && patience == MAY_WAIT && wakers_awaited(&collector->wakers, sample))
-		return (struct need){await_waker, wakers_awaited(&collector->wakers, sample)};
+		return (struct pending_lookup){await_waker,
+		                               wakers_awaited(&collector->wakers, sample)};
 	if (sample->leaf[0])
 		push_leaf(&work);
 	/* First, since a process frees its code objects at any time. */
-	if (subject->process && sample->python_size)
-		work.need = interpreted_learn(collector, subject);
-	if (subject->process && !is_waiting(&work))
+	if (input->process && sample->python_size)
+		work.pending = interpreted_learn(collector, input);
+	if (input->process && !is_waiting(&work))
 		check_labels(&work);
 	if (!is_waiting(&work))
 		push_kernel_frames(&work);
@@ -330,5 +333,5 @@ struct need resolve(struct collector *collector, struct subject *subject, enum p
 		push_user_frames(&work);
 	if (!is_waiting(&work))
 		add_row(&work);
-	return work.need;
+	return work.pending;
 }

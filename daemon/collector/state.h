@@ -10,17 +10,17 @@
 #include "collector/pool.h"
 #include "collector/pressure.h"
 #include "collector/problem_files.h"
+#include "collector/stack_table.h"
 #include "collector/streams.h"
-#include "collector/tally.h"
 #include "collector/wakers.h"
 #include "host/cpus.h"
 #include "process/roots.h"
 
 /* What generated.c keeps. */
 struct generated {
-	struct generator *by_process;
+	struct jit_process *by_process;
 	uint32_t last_serial;
-	VECTOR(struct generator *) to_close;
+	VECTOR(struct jit_process *) to_close;
 	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
 };
 
@@ -42,7 +42,7 @@ struct collector {
 	struct kernel_symbols kernel;
 	struct generated generated;
 	struct interpreted interpreted;
-	struct tally tally;
+	struct stack_table stacks;
 	struct streams streams;
 	struct wakers wakers;
 	int64_t wall_swept_at; /* For STREAM_WALL_HISTORY. */
@@ -59,7 +59,7 @@ struct collector {
 	int64_t process_sampled_at;
 	struct cpu_times times_at_start;
 
-	/* A request that is answered once the samples from before `until` have been tallied. */
+	/* A request that is answered once the samples from before `until` have been resolved. */
 	struct {
 		int64_t until, give_up_at; /* `give_up_at` is 0 while there is none. */
 		uint64_t flush_serial;

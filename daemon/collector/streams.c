@@ -35,7 +35,7 @@ void stream_close(struct stream *stream)
 {
 	free(stream->rows.items);
 	free(stream->totals.items);
-	holding_deinit(&stream->holding);
+	live_allocations_deinit(&stream->live);
 	free(stream->covered.items);
 	*stream = (struct stream){0};
 }
@@ -124,7 +124,7 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, uint3
 		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
 		struct row row = {time, stack, labels, count_of(sample), weight_in(stream, sample)};
 		if (sample->allocation_id)
-			holding_add(&stream->holding, sample->allocation_id, row);
+			live_allocations_add(&stream->live, sample->allocation_id, row);
 		else
 			VECTOR_PUSH(stream->rows, row);
 	}
@@ -149,11 +149,11 @@ void streams_add_over_budget(struct streams *streams, const struct raw_sample *s
 	}
 }
 
-void streams_amend_held(struct streams *streams, const struct profile *names)
+void streams_amend_live(struct streams *streams, const struct profile *names)
 {
 	for (int index = 0; index < STREAM_COUNT; index++)
-		if (streams->all[index].holding.dictionary)
-			profile_amend(streams->all[index].holding.dictionary, names);
+		if (streams->all[index].live.dictionary)
+			profile_amend(streams->all[index].live.dictionary, names);
 }
 
 size_t streams_memory(const struct streams *streams)

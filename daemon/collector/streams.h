@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "collector/holding.h"
+#include "collector/live_allocations.h"
 #include "ember/feed.h"
 #include "model/raw_sample.h"
 
@@ -23,7 +23,7 @@ struct stream {
 	int64_t covered_until; /* Monotonic. */
 	VECTOR(struct row) rows;
 	VECTOR(struct total) totals;
-	struct holding holding;
+	struct live_allocations live;
 	VECTOR(struct span) covered;
 	struct dropped lost, over_budget;
 	struct error note; /* For the user, if it is not empty. */
@@ -55,7 +55,7 @@ void streams_add_total(struct streams *streams, const struct raw_sample *sample,
                        uint32_t labels);
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample);
 /* Gives late names to the rows that the server has not seen yet. */
-void streams_amend_held(struct streams *streams, const struct profile *names);
+void streams_amend_live(struct streams *streams, const struct profile *names);
 size_t streams_memory(const struct streams *streams);
 
 /* Moves the stream's rows, coverage and note into `profile`, in place of those that it held. */

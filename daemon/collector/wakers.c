@@ -35,7 +35,7 @@ static bool enters_interrupt(const struct profile *profile, uint32_t id)
 	return false;
 }
 
-void wakers_keep(struct wakers *wakers, struct tally *tally, const struct raw_sample *waker,
+void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct raw_sample *waker,
                  struct stack stack)
 {
 	struct waker *slot = slot_of(wakers, waker);
@@ -48,12 +48,12 @@ void wakers_keep(struct wakers *wakers, struct tally *tally, const struct raw_sa
 	/* The task that a timer or a device interrupted had no part in it. */
 	while (depth < MIN(stack.depth, EMBER_MAX_FRAMES - 1) && !is_interrupt) {
 		frames[depth] = stack.frames[stack.depth - 1 - depth];
-		is_interrupt = enters_interrupt(tally->profile, frames[depth++]);
+		is_interrupt = enters_interrupt(stacks->profile, frames[depth++]);
 	}
-	frames[depth++] = add_name(tally->profile, is_interrupt ? "[interrupt]" : waker->thread,
+	frames[depth++] = add_name(stacks->profile, is_interrupt ? "[interrupt]" : waker->thread,
 	                           TASK_NAME_SIZE);
-	*slot = (struct waker){slot->wake, tally->epoch,
-	                       profile_add_stack(tally->profile, frames, depth)};
+	*slot = (struct waker){slot->wake, stacks->epoch,
+	                       profile_add_stack(stacks->profile, frames, depth)};
 }
 
 bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait)
@@ -65,10 +65,10 @@ bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait)
 	               : NULL;
 }
 
-uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct raw_sample *wait,
-                     struct stack stack)
+uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
+                     const struct raw_sample *wait, struct stack stack)
 {
-	struct profile *profile = tally->profile;
+	struct profile *profile = stacks->profile;
 	const struct waker *slot = slot_of(wakers, wait);
 	uint32_t frames[EMBER_MAX_FRAMES];
 
@@ -77,7 +77,7 @@ uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct ra
 	size_t depth = stack.depth;
 	memcpy(frames, stack.frames, depth * sizeof(*frames));
 	frames[depth++] = add_name(profile, "--", TASK_NAME_SIZE);
-	if (slot->wake != wait->wait.wake || slot->is_awaited || slot->epoch != tally->epoch) {
+	if (slot->wake != wait->wait.wake || slot->is_awaited || slot->epoch != stacks->epoch) {
 		frames[depth++] = add_name(profile, "[waker lost]", TASK_NAME_SIZE);
 		return profile_add_stack(profile, frames, depth);
 	}

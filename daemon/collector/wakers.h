@@ -1,7 +1,7 @@
 /* The stacks of wakers, each kept until the wait that it ended comes in. */
 #pragma once
 
-#include "collector/tally.h"
+#include "collector/stack_table.h"
 #include "model/raw_sample.h"
 
 #define WAKER_SLOTS 4096
@@ -17,10 +17,10 @@ struct wakers {
 };
 
 void wakers_expect(struct wakers *wakers, const struct raw_sample *waker);
-void wakers_keep(struct wakers *wakers, struct tally *tally, const struct raw_sample *waker,
+void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct raw_sample *waker,
                  struct stack stack);
 /* The flag that stays set while the wait's waker is being unwound, or NULL if it is not. */
 bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait);
 /* Adds the wait's stack, followed by "--" and its waker's if there is one. Gives its id. */
-uint32_t wakers_join(struct wakers *wakers, struct tally *tally, const struct raw_sample *wait,
-                     struct stack stack);
+uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
+                     const struct raw_sample *wait, struct stack stack);

@@ -11,16 +11,16 @@
 #include "model/budget.h"
 
 #define SMALLEST_QUEUE (8 * MIB)
-/* Each frame can need a file and a site. More than this means that something keeps changing. */
-#define MAX_NEEDS_PER_SAMPLE (3 * EMBER_MAX_FRAMES)
+/* Each frame can need a file and a address. More than this means that something keeps changing. */
+#define MAX_LOOKUPS_PER_SAMPLE (3 * EMBER_MAX_FRAMES)
 
 struct parked {
-	struct subject subject; /* First, so that a subject is its parked sample. */
+	struct resolver_input input; /* First, so that an input is its parked sample. */
 	struct parked *prev, *next;
 	size_t size;
-	unsigned needs;
+	unsigned lookups;
 	bool is_claimed; /* A worker is fetching for it, and that worker will free it. */
-	bool is_tallied;
+	bool is_resolved;
 	uint64_t bytes[];
 };
 
@@ -65,41 +65,42 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 
 	DL_DELETE(workers->queue, parked);
 	workers->queue_size -= parked->size;
-	buffer_deinit(&parked->subject.python);
-	space_release(parked->subject.space);
-	process_release(parked->subject.process);
+	buffer_deinit(&parked->input.python);
+	space_release(parked->input.space);
+	process_release(parked->input.process);
 	free(parked);
 	return next;
 }
 
 /* A stalled worker may keep its sample for ever, so that no longer counts against the queue. */
-static void tally_as_it_is(struct collector *collector, struct subject *subject)
+static void resolve_as_it_is(struct collector *collector, struct resolver_input *input)
 {
-	struct parked *parked = (struct parked *)subject;
+	struct parked *parked = (struct parked *)input;
 
-	if (!parked->is_tallied)
-		resolve(collector, subject, MUST_FINISH);
-	parked->is_tallied = true;
+	if (!parked->is_resolved)
+		resolve(collector, input, MUST_FINISH);
+	parked->is_resolved = true;
 	collector->workers->queue_size -= parked->size;
 	parked->size = 0;
 }
 
 static struct parked *give_up(struct workers *workers, struct parked *parked)
 {
-	tally_as_it_is(workers->collector, &parked->subject);
+	resolve_as_it_is(workers->collector, &parked->input);
 	return parked->is_claimed ? parked->next : remove_parked(workers, parked);
 }
 
-bool workers_park(struct workers *workers, const struct subject *subject, const struct need *need)
+bool workers_park(struct workers *workers, const struct resolver_input *input,
+                  const struct pending_lookup *pending)
 {
-	const struct raw_sample *sample = &subject->sample;
+	const struct raw_sample *sample = &input->sample;
 	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
 	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
 	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->python_size +
 	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
-	if (lookup_admission(workers->collector, need) == LOOKUP_REFUSED ||
+	if (lookup_admission(workers->collector, pending) == LOOKUP_REFUSED ||
 	    pressure_forbids_lookup(&workers->collector->pressure))
 		return false;
 	/* The oldest give way, or those of one slow file would leave no room for the others. */
@@ -107,16 +108,16 @@ bool workers_park(struct workers *workers, const struct subject *subject, const 
 	     oldest && workers->queue_size + size > budget_limit(SHARE_PARKED, limit);)
 		oldest = give_up(workers, oldest);
 	struct parked *parked = reallocate(NULL, 1, size);
-	*parked = (struct parked){*subject, .size = size};
-	struct raw_sample *copy = &parked->subject.sample;
+	*parked = (struct parked){*input, .size = size};
+	struct raw_sample *copy = &parked->input.sample;
 	uint8_t *at = (uint8_t *)parked->bytes;
 	copy->kernel = keep(&at, sample->kernel, kernel_size);
 	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
 	copy->python = keep(&at, sample->python, sample->python_size);
 	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
-	if (subject->process) {
-		process_share(subject->process);
-		space_share(subject->space);
+	if (input->process) {
+		process_share(input->process);
+		space_share(input->space);
 	}
 	DL_APPEND(workers->queue, parked);
 	workers->queue_size += size;
@@ -124,23 +125,23 @@ bool workers_park(struct workers *workers, const struct subject *subject, const 
 	return true;
 }
 
-static int64_t tallied_until(const struct workers *workers)
+static int64_t resolved_until(const struct workers *workers)
 {
 	const struct parked *oldest = workers->queue;
 
-	while (oldest && oldest->is_tallied)
+	while (oldest && oldest->is_resolved)
 		oldest = oldest->next;
-	return oldest ? oldest->subject.sample.time : INT64_MAX;
+	return oldest ? oldest->input.sample.time : INT64_MAX;
 }
 
 bool workers_hold_samples_before(const struct workers *workers, int64_t time)
 {
-	return tallied_until(workers) <= time;
+	return resolved_until(workers) <= time;
 }
 
 void workers_give_up(struct workers *workers, int64_t time)
 {
-	for (struct parked *parked = workers->queue; parked && parked->subject.sample.time <= time;)
+	for (struct parked *parked = workers->queue; parked && parked->input.sample.time <= time;)
 		parked = give_up(workers, parked);
 }
 
@@ -149,22 +150,22 @@ static bool finish(struct workers *workers, struct parked *parked)
 {
 	struct collector *collector = workers->collector;
 
-	while (!parked->is_tallied) {
-		struct need need = resolve(collector, &parked->subject, MAY_WAIT);
-		if (!need.fulfil)
+	while (!parked->is_resolved) {
+		struct pending_lookup pending = resolve(collector, &parked->input, MAY_WAIT);
+		if (!pending.perform)
 			break;
-		enum admission admission = ++parked->needs > MAX_NEEDS_PER_SAMPLE
+		enum admission admission = ++parked->lookups > MAX_LOOKUPS_PER_SAMPLE
 		                                   ? LOOKUP_REFUSED
-		                                   : lookup_admission(collector, &need);
+		                                   : lookup_admission(collector, &pending);
 		if (admission == LOOKUP_MUST_WAIT) {
-			parked->needs--;
+			parked->lookups--;
 			return false;
 		}
 		parked->is_claimed = true;
 		if (admission == LOOKUP_REFUSED)
-			tally_as_it_is(collector, &parked->subject);
+			resolve_as_it_is(collector, &parked->input);
 		else
-			lookup_run(collector, &parked->subject, &need, tally_as_it_is);
+			lookup_run(collector, &parked->input, &pending, resolve_as_it_is);
 		parked->is_claimed = false;
 	}
 	return true;
@@ -219,10 +220,10 @@ static void tidy(struct workers *workers)
 /* It takes 100 ms, and a short process behind the first kernel frame would exit meanwhile. */
 static void preload_kernel_symbols(struct collector *collector)
 {
-	struct need need = need_kernel_symbols(collector);
+	struct pending_lookup pending = kernel_symbols_lookup(collector);
 
-	if (!collector->kernel.table && !*need.busy)
-		lookup_run(collector, NULL, &need, NULL);
+	if (!collector->kernel.table && !*pending.busy)
+		lookup_run(collector, NULL, &pending, NULL);
 }
 
 static void work(void *context)
@@ -232,7 +233,7 @@ static void work(void *context)
 
 	preload_kernel_symbols(collector);
 	work_through_queue(workers);
-	mounts_let_go_of_unused(collector, tallied_until(workers));
+	mounts_let_go_of_unused(collector, resolved_until(workers));
 	close_files(collector);
 	if (workers->should_tidy)
 		tidy(workers);
@@ -241,12 +242,12 @@ static void work(void *context)
 void workers_wake(struct workers *workers, bool also_tidy)
 {
 	workers->should_tidy |= also_tidy;
-	if (also_tidy || tallied_until(workers) != INT64_MAX ||
+	if (also_tidy || resolved_until(workers) != INT64_MAX ||
 	    workers->collector->asked.give_up_at)
-		workers_need_pass(workers);
+		workers_request_pass(workers);
 }
 
-void workers_need_pass(struct workers *workers)
+void workers_request_pass(struct workers *workers)
 {
 	workers->should_wake = true;
 	pool_add_work(workers->collector->pool);

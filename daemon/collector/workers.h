@@ -4,20 +4,21 @@
  */
 #pragma once
 
-#include "collector/need.h"
+#include "collector/pending_lookup.h"
 
 struct workers *workers_create(struct collector *collector);
 /* Readable when the queue has moved while the collector has a request to answer. */
 int workers_fd(const struct workers *workers);
 
 /* Keeps a copy of the sample. False if what it needs cannot be had now. */
-bool workers_park(struct workers *workers, const struct subject *subject, const struct need *need);
+bool workers_park(struct workers *workers, const struct resolver_input *input,
+                  const struct pending_lookup *pending);
 /* Call after a run of parking. With `also_tidy`, they let go of unused files. */
 void workers_wake(struct workers *workers, bool also_tidy);
-void workers_need_pass(struct workers *workers); /* Even if no sample waits. */
+void workers_request_pass(struct workers *workers); /* Even if no sample waits. */
 /* Waits as poll does, without the lock. Only now does a wake take effect. */
 void workers_poll(struct workers *workers, struct pollfd *watched, size_t count, int timeout);
 
 bool workers_hold_samples_before(const struct workers *workers, int64_t time);
-/* Tallies the samples from before `time` as they are, marked where something is missing. */
+/* Resolves the samples from before `time` as they are, marked where something is missing. */
 void workers_give_up(struct workers *workers, int64_t time);

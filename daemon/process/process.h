@@ -1,4 +1,8 @@
-/* Who is running, kept up to date from process events. Nothing here blocks. */
+/*
+ * A process here is one program in one pid, with its mappings, names and cgroup. The table of them
+ * follows fork, exec and mmap records, so that a sample meets its process as that was at the time.
+ * Nothing in this header blocks.
+ */
 #pragma once
 
 #include "model/raw_sample.h"

@@ -9,7 +9,7 @@
 #include "process/moved_code.h"
 
 /* The stack pointer may be a little past its mapping, just before the stack grows. */
-#define WITNESS_SLACK (256 * KIB)
+#define STACK_POINTER_SLACK (256 * KIB)
 #define ALLOCATION_OVERHEAD 24
 #define MAX_ANCHORS 256
 
@@ -120,21 +120,21 @@ static size_t drop_the_middle(struct maps_listing *listing)
 	return freed;
 }
 
-static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_listing *ret)
+static bool read_maps_of(uint32_t id, struct proc_addr stack_pointer, struct maps_listing *ret)
 {
 	AUTO_FREE char *path = format_text("/proc/%u/maps", id);
 	AUTO(fclose) FILE *file = fopen(path, "re");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
 	size_t size = 0, unanchored = 0;
-	bool holds_witness = false;
+	bool holds_stack_pointer = false;
 
 	ret->read_at = monotonic_now();
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping;
 		unsigned flags = parse_line(line, &mapping);
-		holds_witness |= witness.v + WITNESS_SLACK >= mapping.start &&
-		                 witness.v <= mapping.start + mapping.size;
+		holds_stack_pointer |= stack_pointer.v + STACK_POINTER_SLACK >= mapping.start &&
+		                       stack_pointer.v <= mapping.start + mapping.size;
 		if (is_segment(&mapping, flags)) {
 			find_anchors(ret, unanchored, &mapping);
 			unanchored = ret->mappings.count;
@@ -149,7 +149,7 @@ static bool read_maps_of(uint32_t id, struct proc_addr witness, struct maps_list
 			unanchored = ret->mappings.count;
 		}
 	}
-	return holds_witness;
+	return holds_stack_pointer;
 }
 
 struct maps_listing procfs_list_code(uint32_t id)
@@ -160,13 +160,13 @@ struct maps_listing procfs_list_code(uint32_t id)
 	return listing;
 }
 
-bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr stack_pointer,
                       struct maps_listing *ret)
 {
 	*ret = (struct maps_listing){0};
 	for (size_t i = 0; i < lineage->count; i++) {
 		ret->ancestor = i < lineage->own ? 0 : lineage->ids[i];
-		if (read_maps_of(lineage->ids[i], witness, ret))
+		if (read_maps_of(lineage->ids[i], stack_pointer, ret))
 			return true;
 		maps_listing_deinit(ret);
 	}

@@ -19,11 +19,11 @@ struct maps_listing {
 };
 
 /*
- * Reads the maps of the first of the lineage whose memory holds `witness`, the sample's stack
+ * Reads the maps of the first of the lineage whose memory holds `stack_pointer`, the sample's stack
  * pointer. That passes over a process that has since run another program, and lets a parent answer
  * for a child that only forked. False if there is none.
  */
-bool procfs_read_maps(const struct lineage *lineage, struct proc_addr witness,
+bool procfs_read_maps(const struct lineage *lineage, struct proc_addr stack_pointer,
                       struct maps_listing *ret);
 /* Whatever the process or thread has mapped now; nothing if it has ended. */
 struct maps_listing procfs_list_code(uint32_t id);

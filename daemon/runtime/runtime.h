@@ -1,6 +1,7 @@
 /*
- * The code that reads one language's runtime. To add one, write a file that defines a struct
- * runtime, and name it in languages.c. One that only writes a plain perf map needs none.
+ * A runtime is an interpreter or a JIT compiler, whose frames an ELF file alone cannot name. To add
+ * one, write a file that defines a struct runtime, and name it in languages.c. One that only writes
+ * a plain perf map needs none.
  */
 #pragma once
 

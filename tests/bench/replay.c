@@ -1,6 +1,6 @@
 /*
  * Usage: replay COMMAND...
- * Records samples of the command, then feeds them through unwinding and tallying at full speed.
+ * Records samples of the command, then feeds them through unwinding and resolving at full speed.
  * The samples stay in memory, and only the command's own are ever copied.
  */
 #include <err.h>
@@ -22,7 +22,7 @@
 struct recording {
 	struct collector *collector;
 	uint32_t pid;
-	VECTOR(struct subject) subjects;
+	VECTOR(struct resolver_input) inputs;
 };
 
 static const void *keep(const void *bytes, size_t size)
@@ -37,12 +37,13 @@ static void record_sample(void *context, struct raw_sample *sample)
 	if (sample->pid != recording->pid || sample->context != CONTEXT_USER)
 		return;
 	struct process *process = processes_of_sample(&recording->collector->processes, sample);
-	struct subject subject = {*sample, process_share(process), space_share(process->space)};
-	struct user_state *user = &subject.sample.user;
-	subject.sample.kernel = keep(sample->kernel, sample->kernel_depth * sizeof(uint64_t));
+	struct resolver_input input = {*sample, process_share(process),
+	                               space_share(process->space)};
+	struct user_state *user = &input.sample.user;
+	input.sample.kernel = keep(sample->kernel, sample->kernel_depth * sizeof(uint64_t));
 	user->callchain = keep(user->callchain, user->callchain_length * sizeof(uint64_t));
 	user->stack = keep(user->stack, user->stack_size);
-	VECTOR_PUSH(recording->subjects, subject);
+	VECTOR_PUSH(recording->inputs, input);
 }
 
 static void record_event(void *context, const struct process_event *event)
@@ -65,7 +66,7 @@ static void record(struct recording *recording)
 		errx(1, "%s", error.message);
 	stream_open(&collector->streams.all[STREAM], PROFILE_CPU, MILLISECOND,
 	            (struct span){0, INT64_MAX});
-	while (recording->subjects.count < RECORDED_SAMPLES) {
+	while (recording->inputs.count < RECORDED_SAMPLES) {
 		if (waitpid(recording->pid, NULL, WNOHANG) != 0)
 			errx(1, "the command ended too soon");
 		usleep(20000);
@@ -77,14 +78,15 @@ static void record(struct recording *recording)
 }
 
 /* Does a worker's part as well, so that all of the cost falls on this one thread. */
-static void tally_all(struct recording *recording)
+static void resolve_all(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
 
-	for (size_t i = 0; i < recording->subjects.count; i++) {
-		struct subject *subject = &recording->subjects.items[i];
-		for (struct need need; (need = resolve(collector, subject, MAY_WAIT)).fulfil;)
-			need.fulfil(collector, subject, &need);
+	for (size_t i = 0; i < recording->inputs.count; i++) {
+		struct resolver_input *input = &recording->inputs.items[i];
+		for (struct pending_lookup pending;
+		     (pending = resolve(collector, input, MAY_WAIT)).perform;)
+			pending.perform(collector, input, &pending);
 	}
 	output_send_rows(collector, true);
 	collector->link.out.size = 0;
@@ -95,8 +97,8 @@ static double samples_per_second(struct recording *recording, int passes)
 	int64_t start = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	for (int pass = 0; pass < passes; pass++)
-		tally_all(recording);
-	return (double)passes * recording->subjects.count * SECOND /
+		resolve_all(recording);
+	return (double)passes * recording->inputs.count * SECOND /
 	       (clock_read(CLOCK_THREAD_CPUTIME_ID) - start);
 }
 
@@ -107,22 +109,22 @@ static int by_value(const void *left, const void *right)
 
 static void measure(struct recording *recording)
 {
-	const struct tally *tally = &recording->collector->tally;
+	const struct stack_table *stacks = &recording->collector->stacks;
 	struct quality quality = {0};
 	double rates[ROUNDS];
-	struct need symbols = need_kernel_symbols(recording->collector);
+	struct pending_lookup symbols = kernel_symbols_lookup(recording->collector);
 
 	/* As the daemon does at its start. */
-	symbols.fulfil(recording->collector, NULL, &symbols);
+	symbols.perform(recording->collector, NULL, &symbols);
 	double cold = samples_per_second(recording, 1);
 
 	for (int round = 0; round < ROUNDS; round++)
 		rates[round] = samples_per_second(recording, PASSES_PER_ROUND);
 	qsort(rates, ROUNDS, sizeof(*rates), by_value);
-	quality_add(&quality, tally->profile);
+	quality_add(&quality, stacks->profile);
 	printf("%.0f samples of %.1f frames, %.1f%% complete, %u distinct stacks\n",
 	       quality.samples, (quality.frames_named + quality.frames_unnamed) / quality.samples,
-	       100 * quality.complete / quality.samples, tally->profile->stacks.count);
+	       100 * quality.complete / quality.samples, stacks->profile->stacks.count);
 	printf("first pass, which opens files and looks up names: %s samples a second\n",
 	       format_count(cold).text);
 	printf("later passes: %s samples a second (%s to %s)\n",

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 
 #include "base/clock.h"
+#include "collector/blocking_task.h"
 #include "collector/control.h"
-#include "collector/errand.h"
 #include "fuzz.h"
 
 static struct collector *collector;
@@ -40,7 +40,7 @@ STAND_IN(void, sampler_stop_stream, struct sampler *sampler, int stream)
 	sampling &= ~(1U << stream);
 }
 
-STAND_IN(int, errand_load, struct collector *owner, int stream,
+STAND_IN(int, blocking_task_load, struct collector *owner, int stream,
          const struct stream_request *request, struct error *error)
 {
 	EXPECT(request->type < PROFILE_TYPE_COUNT);
@@ -52,9 +52,9 @@ STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct 
 STAND_IN(void, sampler_drain, struct sampler *s, int64_t until, const struct sampler_sink *to) {}
 STAND_IN(void, sampler_end_stream, struct sampler *s, int stream, int64_t end) {}
 STAND_IN(void, sampler_reject, struct sampler *s, int stream, uint64_t identity) {}
-STAND_IN(void, errand_begin, struct collector *owner, int stream) {}
-STAND_IN(void, errand_flush, struct collector *owner, int stream) {}
-STAND_IN(void, errand_unload, struct collector *owner, int stream) {}
+STAND_IN(void, blocking_task_begin, struct collector *owner, int stream) {}
+STAND_IN(void, blocking_task_flush, struct collector *owner, int stream) {}
+STAND_IN(void, blocking_task_unload, struct collector *owner, int stream) {}
 /* clang-format on */
 
 /* Whatever was asked, every stream can be ended. */

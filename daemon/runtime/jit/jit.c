@@ -69,11 +69,11 @@ const struct jit_status *jit_status(const struct jit *jit)
 	return &jit->status;
 }
 
-struct jit_clues jit_gather_clues(const struct processes *table, const struct process *process,
-                                  uint32_t tid)
+struct jit_inputs jit_gather_inputs(const struct processes *table, const struct process *process,
+                                    uint32_t tid)
 {
-	struct jit_clues clues = {processes_lineage(table, process, tid), process->born,
-	                          process->is_gone};
+	struct jit_inputs inputs = {processes_lineage(table, process, tid), process->born,
+	                            process->is_gone};
 
 	for (size_t i = 0; i < process->space->mappings.count; i++) {
 		const struct mapping *mapping = &process->space->mappings.items[i];
@@ -81,12 +81,12 @@ struct jit_clues jit_gather_clues(const struct processes *table, const struct pr
 			continue;
 		const char *name = text_basename(mapping->file->path);
 		if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
-			clues.jitdump = *mapping;
+			inputs.jitdump = *mapping;
 		uint8_t language = language_owning(name);
-		if (languages[language].map_fix && (!clues.language || language < clues.language))
-			clues.language = language;
+		if (languages[language].map_fix && (!inputs.language || language < inputs.language))
+			inputs.language = language;
 	}
-	return clues;
+	return inputs;
 }
 
 static int open_tmp_of(uint32_t id)
@@ -98,22 +98,22 @@ static int open_tmp_of(uint32_t id)
 }
 
 /* For a process that has already gone an ancestor answers, unless it has pids of its own. */
-static void identify(struct jit *jit, const struct jit_clues *clues)
+static void identify(struct jit *jit, const struct jit_inputs *inputs)
 {
-	const struct lineage *lineage = &clues->lineage;
+	const struct lineage *lineage = &inputs->lineage;
 	uint32_t pid = lineage->ids[lineage->own - 1];
 
-	for (size_t i = clues->is_gone ? lineage->own : 0; i < lineage->count; i++) {
+	for (size_t i = inputs->is_gone ? lineage->own : 0; i < lineage->count; i++) {
 		struct credentials credentials;
 		bool is_own = i < lineage->own;
 		AUTO_CLOSE int folder = open_tmp_of(lineage->ids[i]);
 		if (folder < 0 || !credentials_read(lineage->ids[i], &credentials))
 			continue;
-		if (!is_own && (credentials.is_nested || !clues->born))
+		if (!is_own && (credentials.is_nested || !inputs->born))
 			return;
 		if (!is_own) {
 			credentials.inner_pid = pid;
-			credentials.started = clues->born - SECOND;
+			credentials.started = inputs->born - SECOND;
 		} else if (lineage->ids[i] != pid) {
 			credentials_read(pid, &credentials); /* A thread has its own start time. */
 		}
@@ -125,16 +125,16 @@ static void identify(struct jit *jit, const struct jit_clues *clues)
 	}
 }
 
-static void take_advice(struct jit *jit, const struct jit_clues *clues)
+static void take_advice(struct jit *jit, const struct jit_inputs *inputs)
 {
 	AUTO_LAUNCH struct launch launch = {0};
-	const struct runtime *runtime = languages[clues->language].runtime;
+	const struct runtime *runtime = languages[inputs->language].runtime;
 
-	jit->language = clues->language;
+	jit->language = inputs->language;
 	if (!runtime)
 		return;
 	jit->status.has_snapshots = runtime->writes_snapshots;
-	if (!runtime->advise || clues->is_gone || !launch_read(clues->lineage.ids[0], &launch))
+	if (!runtime->advise || inputs->is_gone || !launch_read(inputs->lineage.ids[0], &launch))
 		return;
 	jit->advice_without_map = runtime->advise(&launch, false);
 	jit->advice_with_map = runtime->advise(&launch, true);
@@ -146,12 +146,12 @@ static bool is_owner(const struct jit *jit, uid_t user)
 }
 
 /* The process may have changed its user since it was first met. */
-static bool is_owner_by_now(struct jit *jit, const struct jit_clues *clues, uid_t user)
+static bool is_owner_by_now(struct jit *jit, const struct jit_inputs *inputs, uid_t user)
 {
 	struct credentials now;
 
-	if (!is_owner(jit, user) && !clues->is_gone &&
-	    credentials_read(clues->lineage.ids[clues->lineage.own - 1], &now) &&
+	if (!is_owner(jit, user) && !inputs->is_gone &&
+	    credentials_read(inputs->lineage.ids[inputs->lineage.own - 1], &now) &&
 	    llabs(now.started - jit->credentials.started) < FILE_CLOCK_LAG)
 		jit->credentials = now;
 	return is_owner(jit, user);
@@ -165,7 +165,7 @@ static bool is_stale(const struct jit *jit, const struct stat *status)
 }
 
 /* Anyone may have put anything in /tmp. Gives GAP_NONE if the open file is as good as before. */
-static enum gap_reason find_perf_map(struct jit *jit, const struct jit_clues *clues)
+static enum gap_reason find_perf_map(struct jit *jit, const struct jit_inputs *inputs)
 {
 	struct jit_file *file = &jit->files[PERF_MAP];
 	char name[32];
@@ -178,7 +178,7 @@ static enum gap_reason find_perf_map(struct jit *jit, const struct jit_clues *cl
 	/* A second link may be to a file that the process could not read. */
 	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
 		return GAP_JIT_MAP_NOT_A_FILE;
-	if (!is_owner_by_now(jit, clues, status.st_uid))
+	if (!is_owner_by_now(jit, inputs, status.st_uid))
 		return GAP_JIT_MAP_WRONG_OWNER;
 	if (file->fd >= 0 && status.st_ino == jit->map.st_ino && status.st_dev == jit->map.st_dev)
 		return GAP_NONE;
@@ -194,30 +194,30 @@ static enum gap_reason find_perf_map(struct jit *jit, const struct jit_clues *cl
 	return GAP_JIT_MAP_STALE;
 }
 
-static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_clues *clues)
+static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_inputs *inputs)
 {
 	struct located located;
 
-	if (jit->files[JITDUMP].fd < 0 && clues->jitdump.file &&
-	    locate_mapped_file(roots, &clues->lineage, &clues->jitdump, false, &located))
+	if (jit->files[JITDUMP].fd < 0 && inputs->jitdump.file &&
+	    locate_mapped_file(roots, &inputs->lineage, &inputs->jitdump, false, &located))
 		jit_file_adopt(&jit->files[JITDUMP], located.fd);
 }
 
-void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *clues)
+void jit_update(struct jit *jit, struct roots *roots, const struct jit_inputs *inputs)
 {
 	struct jit_status *status = &jit->status;
 	struct jit_file *files = jit->files;
 
 	status->updated_at = monotonic_now();
 	if (!jit->is_identified)
-		identify(jit, clues);
+		identify(jit, inputs);
 	jit->is_identified = true;
-	if (clues->language && !languages[jit->language].runtime)
-		take_advice(jit, clues);
-	enum gap_reason gap = find_perf_map(jit, clues);
+	if (inputs->language && !languages[jit->language].runtime)
+		take_advice(jit, inputs);
+	enum gap_reason gap = find_perf_map(jit, inputs);
 	if (gap)
 		status->gap = gap;
-	find_jitdump(jit, roots, clues);
+	find_jitdump(jit, roots, inputs);
 	jit_file_update(&files[JITDUMP]);
 	if (!gap)
 		jit_file_update(&files[PERF_MAP]);

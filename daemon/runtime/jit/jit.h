@@ -13,7 +13,7 @@ size_t jit_memory(const struct jit *jit);
 void jit_forget(struct jit *jit); /* Gives back its memory, until the next update. */
 
 /* What an update needs to know of the process, taken while its tables hold still. */
-struct jit_clues {
+struct jit_inputs {
 	struct lineage lineage;
 	int64_t born;
 	bool is_gone;
@@ -21,10 +21,10 @@ struct jit_clues {
 	struct mapping jitdump; /* Its file is NULL if there is none. */
 };
 
-struct jit_clues jit_gather_clues(const struct processes *table, const struct process *process,
-                                  uint32_t tid);
+struct jit_inputs jit_gather_inputs(const struct processes *table, const struct process *process,
+                                    uint32_t tid);
 /* Finds the process's files, and reads what is new in them. May block. */
-void jit_update(struct jit *jit, struct roots *roots, const struct jit_clues *clues);
+void jit_update(struct jit *jit, struct roots *roots, const struct jit_inputs *inputs);
 
 struct jit_status {
 	int64_t updated_at;

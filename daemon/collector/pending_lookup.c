@@ -1,4 +1,4 @@
-#include "collector/need.h"
+#include "collector/pending_lookup.h"
 
 #include "base/clock.h"
 #include "collector/mounts.h"
@@ -11,9 +11,10 @@
 /* A file's times move in steps no finer than this, so looking more often shows nothing new. */
 #define FILE_TIME_STEP MILLISECOND
 
-static struct lineage lineage_of(const struct collector *collector, const struct subject *subject)
+static struct lineage lineage_of(const struct collector *collector,
+                                 const struct resolver_input *input)
 {
-	return processes_lineage(&collector->processes, subject->process, subject->sample.tid);
+	return processes_lineage(&collector->processes, input->process, input->sample.tid);
 }
 
 struct names_job {
@@ -34,28 +35,28 @@ static void run_names_job(void *context)
 	job->is_alive = procfs_read_name(job->tid, job->thread);
 }
 
-static void read_names(struct collector *collector, struct subject *subject,
-                       const struct need *need)
+static void read_names(struct collector *collector, struct resolver_input *input,
+                       const struct pending_lookup *pending)
 {
-	struct raw_sample *sample = &subject->sample;
-	struct names_job job = {lineage_of(collector, subject), sample->tid};
+	struct raw_sample *sample = &input->sample;
+	struct names_job job = {lineage_of(collector, input), sample->tid};
 
 	pool_run_unlocked(collector->pool, run_names_job, &job);
-	if (!subject->process->comm[0])
-		memcpy(subject->process->comm, job.comm, TASK_NAME_SIZE);
+	if (!input->process->comm[0])
+		memcpy(input->process->comm, job.comm, TASK_NAME_SIZE);
 	if (!sample->comm[0])
-		memcpy(sample->comm, subject->process->comm, TASK_NAME_SIZE);
-	bool is_alive = job.is_alive && !subject->process->is_gone;
+		memcpy(sample->comm, input->process->comm, TASK_NAME_SIZE);
+	bool is_alive = job.is_alive && !input->process->is_gone;
 	if (!sample->thread[0])
 		memcpy(sample->thread, is_alive ? job.thread : sample->comm, TASK_NAME_SIZE);
 	if (is_alive)
 		processes_name_thread(&collector->processes, sample->tid, job.thread);
-	subject->names_asked = true;
+	input->names_asked = true;
 }
 
-struct need need_names(const struct subject *subject)
+struct pending_lookup names_lookup(const struct resolver_input *input)
 {
-	return (struct need){read_names, &subject->process->is_busy};
+	return (struct pending_lookup){read_names, &input->process->is_busy};
 }
 
 struct cgroup_job {
@@ -72,16 +73,16 @@ static void run_cgroup_job(void *context)
 		job->cgroup = procfs_read_cgroup(job->lineage.ids[job->next++]);
 }
 
-static void read_cgroup(struct collector *collector, struct subject *subject,
-                        const struct need *need)
+static void read_cgroup(struct collector *collector, struct resolver_input *input,
+                        const struct pending_lookup *pending)
 {
-	struct process *process = subject->process;
-	struct lineage lineage = lineage_of(collector, subject);
-	uint64_t token = subject->sample.cgroup_token;
+	struct process *process = input->process;
+	struct lineage lineage = lineage_of(collector, input);
+	uint64_t token = input->sample.cgroup_token;
 	struct remembered_cgroup *remembered =
 		&collector->processes.cgroups[token % CGROUPS_REMEMBERED];
 	bool has_stand_in =
-		remembered->token == token || (process->cgroup && !subject->sample.is_described);
+		remembered->token == token || (process->cgroup && !input->sample.is_described);
 	struct cgroup_job job = {lineage, process->is_gone ? lineage.own : 0,
 	                         has_stand_in ? lineage.own : lineage.count};
 
@@ -100,14 +101,14 @@ static void read_cgroup(struct collector *collector, struct subject *subject,
 	process->cgroup_token = token;
 }
 
-struct need need_cgroup(const struct subject *subject)
+struct pending_lookup cgroup_lookup(const struct resolver_input *input)
 {
-	return (struct need){read_cgroup, &subject->process->is_busy};
+	return (struct pending_lookup){read_cgroup, &input->process->is_busy};
 }
 
 struct maps_job {
 	struct lineage lineage;
-	struct proc_addr witness;
+	struct proc_addr stack_pointer;
 	struct maps_listing *listing;
 	bool found;
 };
@@ -116,25 +117,26 @@ static void run_maps_job(void *context)
 {
 	struct maps_job *job = context;
 
-	job->found = procfs_read_maps(&job->lineage, job->witness, job->listing);
+	job->found = procfs_read_maps(&job->lineage, job->stack_pointer, job->listing);
 }
 
-bool read_maps_listing(struct collector *collector, const struct subject *subject,
+bool read_maps_listing(struct collector *collector, const struct resolver_input *input,
                        struct maps_listing *ret)
 {
 	struct maps_job job = {
-		lineage_of(collector, subject), {subject->sample.user.registers[REGISTER_SP]}, ret};
+		lineage_of(collector, input), {input->sample.user.registers[REGISTER_SP]}, ret};
 
 	pool_run_unlocked(collector->pool, run_maps_job, &job);
 	return job.found;
 }
 
-static void read_maps(struct collector *collector, struct subject *subject, const struct need *need)
+static void read_maps(struct collector *collector, struct resolver_input *input,
+                      const struct pending_lookup *pending)
 {
-	struct process *process = subject->process;
+	struct process *process = input->process;
 	struct maps_listing listing;
 
-	if (read_maps_listing(collector, subject, &listing))
+	if (read_maps_listing(collector, input, &listing))
 		maps_listing_install(&listing, &collector->processes, process);
 	maps_listing_deinit(&listing);
 	process->maps_read_at = monotonic_now();
@@ -142,9 +144,9 @@ static void read_maps(struct collector *collector, struct subject *subject, cons
 		MIN(MAX(2 * process->maps_pause, SHORTEST_MAPS_PAUSE), LONGEST_MAPS_PAUSE);
 }
 
-struct need need_maps(const struct subject *subject)
+struct pending_lookup maps_lookup(const struct resolver_input *input)
 {
-	return (struct need){read_maps, &subject->process->is_busy};
+	return (struct pending_lookup){read_maps, &input->process->is_busy};
 }
 
 struct open_job {
@@ -166,11 +168,12 @@ static void run_open_job(void *context)
 		job->status = binary_open(job->located.fd, &job->binary);
 }
 
-static void open_file(struct collector *collector, struct subject *subject, const struct need *need)
+static void open_file(struct collector *collector, struct resolver_input *input,
+                      const struct pending_lookup *pending)
 {
-	struct mapped_file *file = need->mapping.file;
-	struct open_job job = {collector->roots, lineage_of(collector, subject), need->mapping,
-	                       need->avoids_paths};
+	struct mapped_file *file = pending->mapping.file;
+	struct open_job job = {collector->roots, lineage_of(collector, input), pending->mapping,
+	                       pending->avoids_paths};
 	int64_t started = monotonic_now();
 
 	pool_run_unlocked(collector->pool, run_open_job, &job);
@@ -208,18 +211,18 @@ static void run_stat_job(void *context)
  * Ends a lookup in an image, and tells whether its result counts. One that was overdue hands its
  * binary to a new image, or a file that is merely slow would be loaded again and again.
  */
-static bool return_binary(struct collector *collector, const struct need *need,
+static bool return_binary(struct collector *collector, const struct pending_lookup *pending,
                           const struct stat_job *job)
 {
 	struct images *images = &collector->processes.images;
-	struct image *stand_in = file_image(need->mapping.file);
+	struct image *stand_in = file_image(pending->mapping.file);
 	bool is_unchanged = job->is_skipped ||
-	                    (job->has_status && image_is_unchanged(need->image, &job->status));
+	                    (job->has_status && image_is_unchanged(pending->image, &job->status));
 
-	need->image->compared_at = job->compared_at;
-	if (need->image->binary) {
+	pending->image->compared_at = job->compared_at;
+	if (pending->image->binary) {
 		if (!is_unchanged)
-			images_let_go(images, need->image);
+			images_let_go(images, pending->image);
 		return is_unchanged;
 	}
 	if (!is_unchanged) {
@@ -228,30 +231,30 @@ static bool return_binary(struct collector *collector, const struct need *need,
 	}
 	if (stand_in && !stand_in->is_busy)
 		images_let_go(images, stand_in);
-	images_bind(images, need->mapping.file, job->binary, &need->image->source);
-	mounts_hold(collector->mounts, need->image->source.mount, NULL);
+	images_bind(images, pending->mapping.file, job->binary, &pending->image->source);
+	mounts_hold(collector->mounts, pending->image->source.mount, NULL);
 	return false;
 }
 
 /* An open file cannot be swapped for another, but it can be written over in place. */
-static void check_file(struct collector *collector, struct subject *subject,
-                       const struct need *need)
+static void check_file(struct collector *collector, struct resolver_input *input,
+                       const struct pending_lookup *pending)
 {
-	struct stat_job job = {need->image->binary, need->image->compared_at};
+	struct stat_job job = {pending->image->binary, pending->image->compared_at};
 	int64_t started = monotonic_now();
 
 	pool_run_unlocked(collector->pool, run_stat_job, &job);
-	if (return_binary(collector, need, &job))
-		need->mapping.file->checked_at = started;
+	if (return_binary(collector, pending, &job))
+		pending->mapping.file->checked_at = started;
 }
 
-struct need need_file(const struct mapping *mapping)
+struct pending_lookup file_lookup(const struct mapping *mapping)
 {
 	struct image *image = file_image(mapping->file);
 
 	if (image)
-		return (struct need){check_file, &image->is_busy, image, *mapping};
-	return (struct need){open_file, &mapping->file->is_busy, NULL, *mapping};
+		return (struct pending_lookup){check_file, &image->is_busy, image, *mapping};
+	return (struct pending_lookup){open_file, &mapping->file->is_busy, NULL, *mapping};
 }
 
 struct address_job {
@@ -266,7 +269,7 @@ struct address_job {
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
 	struct binary_address_range code;
-	bool is_stretch;
+	bool is_range;
 	enum code_role role;
 };
 
@@ -293,9 +296,9 @@ static void look_up(struct address_job *job)
 		     rest && *rest && search.folder_count < MAX_DEBUG_FOLDERS;)
 			folders[search.folder_count++] = strsep(&rest, ":");
 	}
-	job->is_stretch = !job->checks_call &&
-	                  binary_address_range(binary, &search, job->address, &job->code);
-	if (!job->is_stretch) {
+	job->is_range = !job->checks_call &&
+	                binary_address_range(binary, &search, job->address, &job->code);
+	if (!job->is_range) {
 		job->code.rule = binary_rule(binary, job->address);
 		binary_name(binary, &search, job->address, &job->code.name);
 	}
@@ -315,57 +318,61 @@ static void run_address_job(void *context)
 	run_stat_job(&job->file);
 }
 
-static void add_site(struct collector *collector, struct subject *subject, const struct need *need)
+static void add_address(struct collector *collector, struct resolver_input *input,
+                        const struct pending_lookup *pending)
 {
-	struct image *image = need->image;
+	struct image *image = pending->image;
 	struct address_job job = {{image->binary, image->compared_at},
 	                          collector->roots,
-	                          need->mapping,
-	                          need->at,
-	                          lineage_of(collector, subject),
+	                          pending->mapping,
+	                          pending->at,
+	                          lineage_of(collector, input),
 	                          image->source.root,
 	                          image->has_tables,
-	                          need->avoids_paths,
-	                          need->checks_call,
+	                          pending->avoids_paths,
+	                          pending->checks_call,
 	                          image->python_version};
 
 	memcpy(job.folders, collector->settings.debug_folders, sizeof(job.folders));
 	pool_run_unlocked(collector->pool, run_address_job, &job);
 	if (!job.has_tables)
 		mounts_hold_roots(collector->mounts, collector->roots);
-	if (!return_binary(collector, need, &job.file))
+	if (!return_binary(collector, pending, &job.file))
 		return;
 	if (job.code.name.is_too_slow || job.code.name.gap == GAP_FILE_CORRUPT)
-		problem_files_note(&collector->problem_files, need->mapping.file->path,
+		problem_files_note(&collector->problem_files, pending->mapping.file->path,
 		                   job.code.name.is_too_slow ? FILE_TOO_SLOW : FILE_CORRUPT);
-	struct profile *profile = collector->tally.profile;
+	struct profile *profile = collector->stacks.profile;
 	struct frame frame = {
 		.address = job.address.v,
 		.name = profile_add_string(profile, job.code.name.text),
-		.module = profile_add_module(profile, need->mapping.file->path,
+		.module = profile_add_module(profile, pending->mapping.file->path,
 	                                     binary_build_id(image->binary)),
 		.kind = FRAME_NATIVE,
 		.gap = job.code.name.gap,
 	};
-	struct site_key key = {mapping_offset(&need->mapping, need->at).v, image->serial,
-	                       SITE_IN_IMAGE};
+	struct address_key key = {mapping_offset(&pending->mapping, pending->at).v, image->serial,
+	                          ADDRESS_IN_IMAGE};
 	image->python_version = job.python_version;
-	struct site *site = tally_add_site(&collector->tally, key, job.code.rule, &frame);
-	site->role = job.role;
-	if (job.is_stretch)
-		stretches_add(&collector->tally.stretches, site,
-		              job.address.v - job.code.range.start,
-		              job.code.range.end - job.address.v);
+	struct cached_address *cached =
+		stack_table_add(&collector->stacks, key, job.code.rule, &frame);
+	cached->role = job.role;
+	if (job.is_range)
+		address_ranges_add(&collector->stacks.ranges, cached,
+		                   job.address.v - job.code.range.start,
+		                   job.code.range.end - job.address.v);
 	image->has_tables |= job.code.rule.kind != UNWIND_UNREADABLE && !job.avoids_paths;
 	image->debug_mount = binary_debug_mount(image->binary);
 	image->memory = binary_memory(image->binary);
 }
 
-struct need need_site(const struct mapping *mapping, struct proc_addr at, bool checks_call)
+struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_addr at,
+                                     bool checks_call)
 {
 	struct image *image = mapping->file->image;
 
-	return (struct need){add_site, &image->is_busy, image, *mapping, at, checks_call};
+	return (struct pending_lookup){add_address, &image->is_busy, image, *mapping,
+	                               at,          checks_call};
 }
 
 struct kernel_job {
@@ -380,8 +387,8 @@ static void run_kernel_job(void *context)
 	job->listing = kernel_listing_read(job->modules_hash);
 }
 
-static void refresh_kernel_symbols(struct collector *collector, struct subject *subject,
-                                   const struct need *need)
+static void refresh_kernel_symbols(struct collector *collector, struct resolver_input *input,
+                                   const struct pending_lookup *pending)
 {
 	struct kernel_job job = {collector->kernel.modules_hash};
 
@@ -389,7 +396,7 @@ static void refresh_kernel_symbols(struct collector *collector, struct subject *
 	kernel_symbols_install(&collector->kernel, job.listing);
 }
 
-struct need need_kernel_symbols(struct collector *collector)
+struct pending_lookup kernel_symbols_lookup(struct collector *collector)
 {
-	return (struct need){refresh_kernel_symbols, &collector->kernel.is_busy};
+	return (struct pending_lookup){refresh_kernel_symbols, &collector->kernel.is_busy};
 }

@@ -1,0 +1,57 @@
+/*
+ * The unwind rule and the frame of each sampled address. Every frame of every sample is looked up
+ * here, nearly always with cold caches, so a key and all that is known of it share half a cache
+ * line.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "model/unwind_rule.h"
+
+enum address_owner {
+	ADDRESS_IN_IMAGE, /* By the image's serial and a file offset. */
+	ADDRESS_IN_UNREAD_FILE, /* By the mapped file's serial and a file offset. */
+	ADDRESS_IN_PROCESS, /* By the serial of the process's JIT entry and an address. */
+	ADDRESS_IN_KERNEL, /* By an address. */
+};
+
+struct address_key {
+	uint64_t place;
+	uint32_t serial;
+	uint32_t owner : 2;
+	uint32_t generation : 30;
+};
+static_assert(sizeof(struct address_key) == 16, "compared bytewise: no padding allowed");
+
+struct cached_address {
+	struct address_key key;
+	uint32_t rule; /* Most addresses share theirs with many others. */
+	uint32_t frame;
+	uint8_t role; /* enum code_role */
+	bool is_used;
+};
+static_assert(sizeof(struct cached_address) == 32, "two to a cache line");
+
+/* A zeroed table is empty and ready. A pointer into it lasts until the next addition. */
+struct address_cache {
+	struct cached_address *slots;
+	uint32_t slot_count, count;
+	struct intern rules;
+};
+
+void address_cache_deinit(struct address_cache *table);
+size_t address_cache_memory(const struct address_cache *table);
+
+const struct cached_address *address_cache_find(const struct address_cache *table,
+                                                struct address_key key);
+/* Replaces an entry that has the same key. */
+struct cached_address *address_cache_add(struct address_cache *table, struct address_key key,
+                                         struct unwind_rule rule, uint32_t frame);
+/* For a key that is about to be looked up, so that several cache misses overlap. */
+void address_cache_prefetch(const struct address_cache *table, struct address_key key);
+
+static inline const struct unwind_rule *address_cache_rule(const struct address_cache *table,
+                                                           uint32_t rule)
+{
+	return (const struct unwind_rule *)table->rules.arena.data + rule;
+}

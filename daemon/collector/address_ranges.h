@@ -1,0 +1,32 @@
+/*
+ * Ranges of a file's code that have one unwind rule and one name. Samples land on ever new
+ * addresses of the same few functions, and within a known range those need no worker and no I/O.
+ */
+#pragma once
+
+#include "base/memory.h"
+#include "collector/address_cache.h"
+
+struct address_range {
+	uint32_t earlier; /* The one before it in its page, counted from 1. */
+	uint32_t rule, frame; /* Of the address by which it was found. */
+	uint16_t start, end, found_at; /* In the page. */
+	uint8_t role;
+};
+
+/* A zeroed table is empty and ready. */
+struct address_ranges {
+	struct intern pages;
+	VECTOR(uint32_t) latest; /* By page, counted from 1. */
+	VECTOR(struct address_range) all;
+};
+
+void address_ranges_deinit(struct address_ranges *ranges);
+size_t address_ranges_memory(const struct address_ranges *ranges);
+
+/* What holds for `cached` holds for `before` bytes ahead of it, and `after` bytes from it on. */
+void address_ranges_add(struct address_ranges *ranges, const struct cached_address *cached,
+                        uint64_t before, uint64_t after);
+/* NULL if none covers the key. `ret_distance` leads from the range's own address to the key. */
+const struct address_range *address_ranges_find(const struct address_ranges *ranges,
+                                                struct address_key key, int *ret_distance);

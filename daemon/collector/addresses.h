@@ -1,0 +1,30 @@
+/* From an address in a sample to its unwind rule and frame, without blocking. */
+#pragma once
+
+#include "collector/pending_lookup.h"
+
+/*
+ * Each gives NULL, or 0, after setting `ret_pending`, if something has to be fetched first. With
+ * `checks_call`, the rule is never RULE_CALL_UNCHECKED.
+ */
+const struct cached_address *find_user_address(struct collector *collector,
+                                               struct resolver_input *input, struct proc_addr at,
+                                               bool checks_call,
+                                               struct pending_lookup *ret_pending);
+uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
+                           struct pending_lookup *ret_pending);
+void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
+
+/*
+ * A new program wakes the collector only once. That sample may be in the loader, with no frame in
+ * the executable, which can be out of reach by the next drain.
+ */
+struct pending_lookup program_lookup(struct resolver_input *input);
+
+/* Whether the sample was taken in a stub that leaves its return address where the call put it. */
+bool leaf_has_no_frame(const struct resolver_input *input, const struct cached_address *cached);
+
+/* What stands in for a frame that could not be waited for any longer. */
+uint32_t late_user_frame(struct collector *collector, const struct resolver_input *input,
+                         struct proc_addr at);
+uint32_t unnamed_kernel_frame(struct collector *collector, enum gap_reason gap);

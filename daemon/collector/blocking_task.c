@@ -1,0 +1,153 @@
+#include "collector/blocking_task.h"
+
+#include <pthread.h>
+#include <sys/eventfd.h>
+
+#include "base/clock.h"
+#include "collector/intake.h"
+#include "collector/output.h"
+#include "collector/workers.h"
+
+#define LONGEST_CATCH_UP (3 * SECOND)
+#define CATCH_UP_STEP (2 * MILLISECOND)
+
+struct blocking_task {
+	void (*run)(void *task);
+	struct collector *collector;
+	int stream;
+	const struct stream_request *request;
+	struct error *error;
+	int status;
+	int done_fd;
+};
+
+static void *run_and_tell(void *context)
+{
+	struct blocking_task *task = context;
+
+	task->run(task);
+	eventfd_write(task->done_fd, 1);
+	return NULL;
+}
+
+static void drain_until_done(struct collector *collector, int done_fd)
+{
+	struct pollfd watched[] = {{done_fd, POLLIN},
+	                           {sampler_fd(collector->sampler), POLLIN},
+	                           {pool_fd(collector->pool), POLLIN}};
+
+	while (!watched[0].revents) {
+		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
+		             SECOND / MILLISECOND);
+		intake_drain(collector);
+		pool_watch(collector->pool);
+		output_relieve_memory(collector);
+	}
+}
+
+static void perform(struct blocking_task *task)
+{
+	struct collector *collector = task->collector;
+	AUTO_CLOSE int done_fd = task->done_fd = eventfd(0, EFD_CLOEXEC);
+	pthread_t thread;
+
+	if (done_fd >= 0 && pthread_create(&thread, NULL, run_and_tell, task) == 0) {
+		drain_until_done(collector, done_fd);
+		pthread_join(thread, NULL);
+		return;
+	}
+	/* It must be done all the same, and any samples that this costs are counted. */
+	pool_run_unlocked(collector->pool, task->run, task);
+}
+
+static void load(void *context)
+{
+	struct blocking_task *task = context;
+
+	task->status = sampler_load_trigger(task->collector->sampler, task->stream, task->request,
+	                                    task->error);
+}
+
+int blocking_task_load(struct collector *collector, int stream,
+                       const struct stream_request *request, struct error *error)
+{
+	struct blocking_task task = {load, collector, stream, request, error};
+
+	perform(&task);
+	return task.status;
+}
+
+static void take_pending(void *context, struct raw_sample *sample)
+{
+	struct collector *collector = ((struct blocking_task *)context)->collector;
+
+	pool_lock(collector->pool);
+	sample->time = monotonic_now();
+	sample->is_pending = true;
+	intake_sample(collector, sample);
+	pool_unlock(collector->pool);
+}
+
+static void catch_up(void *context)
+{
+	struct collector *collector = ((struct blocking_task *)context)->collector;
+
+	pool_lock(collector->pool);
+	int64_t horizon = intake_drain(collector);
+	while (workers_hold_samples_before(collector->workers, horizon) &&
+	       monotonic_now() < horizon + LONGEST_CATCH_UP)
+		workers_poll(collector->workers, NULL, 0, CATCH_UP_STEP / MILLISECOND);
+	pool_unlock(collector->pool);
+}
+
+static void take_note(void *context, const char *text)
+{
+	const struct blocking_task *task = context;
+
+	pool_lock(task->collector->pool);
+	fail(&task->collector->streams.all[task->stream].note, 0, "%s", text);
+	pool_unlock(task->collector->pool);
+}
+
+static struct trigger_sink sink_of(struct blocking_task *task)
+{
+	return (struct trigger_sink){take_pending, catch_up, take_note, task};
+}
+
+static void begin(void *context)
+{
+	struct blocking_task *task = context;
+	struct trigger_sink sink = sink_of(task);
+
+	sampler_begin_trigger(task->collector->sampler, task->stream, &sink);
+}
+
+void blocking_task_begin(struct collector *collector, int stream)
+{
+	perform(&(struct blocking_task){begin, collector, stream});
+}
+
+static void flush(void *context)
+{
+	struct blocking_task *task = context;
+	struct trigger_sink sink = sink_of(task);
+
+	sampler_flush_trigger(task->collector->sampler, task->stream, &sink);
+}
+
+void blocking_task_flush(struct collector *collector, int stream)
+{
+	perform(&(struct blocking_task){flush, collector, stream});
+}
+
+static void unload(void *context)
+{
+	struct blocking_task *task = context;
+
+	sampler_unload_trigger(task->collector->sampler, task->stream);
+}
+
+void blocking_task_unload(struct collector *collector, int stream)
+{
+	perform(&(struct blocking_task){unload, collector, stream});
+}

@@ -1,0 +1,41 @@
+/*
+ * What a sample has to wait for. The resolver never blocks: it stops at the first thing that is
+ * missing, a worker looks that up, and the sample is resolved again from the start.
+ */
+#pragma once
+
+#include "collector/state.h"
+#include "process/maps_listing.h"
+
+/* A sample with its process as that was at the time. `process` is NULL if it has none. */
+struct resolver_input {
+	struct raw_sample sample;
+	struct process *process;
+	struct space *space;
+	struct buffer python; /* Frames that were read for it later. Only a parked one has any. */
+	bool names_asked, code_asked;
+};
+
+struct pending_lookup {
+	/* Prepares a job, has the pool run it unlocked, and applies the result. NULL for none. */
+	void (*perform)(struct collector *collector, struct resolver_input *input,
+	                const struct pending_lookup *pending);
+	bool *busy; /* Set meanwhile: each process, file and image has one worker at a time. */
+	struct image *image; /* If it is not NULL, it is kept alive meanwhile. */
+	struct mapping mapping;
+	struct proc_addr at;
+	bool checks_call;
+	bool avoids_paths; /* Set when it runs, if a folder may have stalled. */
+};
+
+struct pending_lookup names_lookup(const struct resolver_input *input);
+struct pending_lookup cgroup_lookup(const struct resolver_input *input);
+struct pending_lookup maps_lookup(const struct resolver_input *input);
+struct pending_lookup file_lookup(const struct mapping *mapping);
+struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_addr at,
+                                     bool checks_call);
+struct pending_lookup kernel_symbols_lookup(struct collector *collector);
+
+/* For a lookup. The listing has to be freed even if this fails. */
+bool read_maps_listing(struct collector *collector, const struct resolver_input *input,
+                       struct maps_listing *ret);

@@ -1,0 +1,114 @@
+#include "collector/stack_table.h"
+
+void stack_table_init(struct stack_table *stacks)
+{
+	*stacks = (struct stack_table){.profile = profile_create(PROFILE_CPU)};
+}
+
+void stack_table_deinit(struct stack_table *stacks)
+{
+	profile_destroy(stacks->profile);
+	address_cache_deinit(&stacks->addresses);
+	address_ranges_deinit(&stacks->ranges);
+	intern_deinit(&stacks->label_keys);
+	free(stacks->languages.items);
+	free(stacks->label_sets.items);
+	free(stacks->identities.items);
+}
+
+void stack_table_reset(struct stack_table *stacks)
+{
+	uint64_t epoch = stacks->epoch;
+
+	stack_table_deinit(stacks);
+	stack_table_init(stacks);
+	stacks->epoch = epoch + 1;
+}
+
+size_t stack_table_memory(const struct stack_table *stacks)
+{
+	return profile_memory(stacks->profile) + address_cache_memory(&stacks->addresses) +
+	       address_ranges_memory(&stacks->ranges) + intern_memory(&stacks->label_keys);
+}
+
+struct cached_address *stack_table_add(struct stack_table *stacks, struct address_key key,
+                                       struct unwind_rule rule, const struct frame *frame)
+{
+	return address_cache_add(&stacks->addresses, key, rule,
+	                         profile_add_frame(stacks->profile, frame));
+}
+
+const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key)
+{
+	int distance;
+	const struct address_range *range = address_ranges_find(&stacks->ranges, key, &distance);
+
+	if (!range)
+		return NULL;
+	struct frame frame = *profile_frame(stacks->profile, range->frame);
+	frame.address += distance;
+	struct cached_address *cached = stack_table_add(
+		stacks, key, *address_cache_rule(&stacks->addresses, range->rule), &frame);
+	cached->role = range->role;
+	return cached;
+}
+
+/* All that the labels follow from, so that a known thread costs no lookup of its strings. */
+struct label_key {
+	uint64_t cgroup_token;
+	uint32_t process, tid, advice;
+	uint16_t cpu;
+	uint8_t state;
+	bool has_exe;
+	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+};
+
+static uint32_t add_labels(struct profile *profile, const struct raw_sample *sample,
+                           const struct label_key *key, const struct process *process)
+{
+	const struct cgroup *cgroup = process ? process->cgroup : NULL;
+	struct labels labels = {0};
+
+	labels.value[LABEL_PID] = sample->pid;
+	labels.value[LABEL_TID] = key->tid;
+	labels.value[LABEL_CPU] = (uint16_t)(key->cpu + 1); /* All ones is no CPU. */
+	labels.value[LABEL_ADVICE] = key->advice;
+	labels.value[LABEL_COMM] =
+		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));
+	labels.value[LABEL_THREAD] =
+		profile_add_text(profile, key->thread, strnlen(key->thread, TASK_NAME_SIZE));
+	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
+	labels.value[LABEL_EXE] = profile_add_string(profile, process ? process->exe : NULL);
+	if (cgroup) {
+		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
+		labels.value[LABEL_UNIT] = profile_add_string(profile, cgroup->unit);
+		labels.value[LABEL_CONTAINER] = profile_add_string(profile, cgroup->container);
+		labels.value[LABEL_POD] = profile_add_string(profile, cgroup->pod);
+	}
+	return profile_add_labels(profile, &labels);
+}
+
+uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
+                            const struct process *process)
+{
+	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu, .state = sample->state};
+
+	if (process) {
+		key.cgroup_token = process->cgroup_token;
+		key.process = process->serial;
+		key.advice = process->advice;
+		key.has_exe = process->exe;
+	}
+	memcpy(key.comm, sample->comm, sizeof(key.comm));
+	memcpy(key.thread, sample->thread, sizeof(key.thread));
+	uint32_t id = intern_add(&stacks->label_keys, &key, sizeof(key));
+	if (id == stacks->label_sets.count)
+		VECTOR_PUSH(stacks->label_sets, add_labels(stacks->profile, sample, &key, process));
+
+	uint32_t label_set = stacks->label_sets.items[id];
+	while (stacks->identities.count <= label_set)
+		VECTOR_PUSH(stacks->identities, 0);
+	/* A selector may yet match the executable, so the kernel must not filter this thread. */
+	stacks->identities.items[label_set] = process && !process->exe ? 0 : sample->identity;
+	return label_set;
+}

@@ -1,0 +1,44 @@
+/*
+ * The interned stacks and labels that rows refer to. An address's unwind rule and name are looked
+ * up once, and every later sample there costs one hash lookup. When the dictionary has grown to its
+ * budget it is emptied, and fills again with what is running then.
+ */
+#pragma once
+
+#include "collector/address_ranges.h"
+#include "process/process.h"
+#include "profile/encoding.h"
+#include "runtime/languages.h"
+
+struct stack_table {
+	struct profile *profile;
+	struct dictionary_mark sent;
+	uint64_t epoch;
+	struct address_cache addresses;
+	struct address_ranges ranges;
+	VECTOR(struct language_frame) languages; /* By frame. */
+	struct intern label_keys;
+	VECTOR(uint32_t) label_sets; /* By label key. */
+	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
+};
+
+void stack_table_init(struct stack_table *stacks);
+void stack_table_deinit(struct stack_table *stacks);
+void stack_table_reset(struct stack_table *stacks);
+size_t stack_table_memory(const struct stack_table *stacks);
+
+/* A cached address lasts until the next one is added. */
+static inline const struct cached_address *stack_table_find(const struct stack_table *stacks,
+                                                            struct address_key key)
+{
+	return address_cache_find(&stacks->addresses, key);
+}
+
+struct cached_address *stack_table_add(struct stack_table *stacks, struct address_key key,
+                                       struct unwind_rule rule, const struct frame *frame);
+/* Adds the address if a known range covers it. NULL if none does. */
+const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key);
+
+/* `process` is NULL for a sample that belongs to none. */
+uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
+                            const struct process *process);
