@@ -178,8 +178,7 @@ static void pass_on(struct evhttp_request *request, struct relay *relay, const c
 	workers_submit(&relay->workers, &question->job);
 }
 
-/* A name that a stranger's DNS points here is refused. Any port will do, since ssh -L changes it.
- */
+/* Guards against DNS rebinding. Any port will do, since ssh -L changes it. */
 static bool is_loopback_name(const char *host)
 {
 	static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};

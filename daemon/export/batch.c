@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "export/exporter.h"
-#include "store/allowance.h"
+#include "store/admission.h"
 
 #define MAX_SERVICE_LENGTH 200
 #define SHORT_CONTAINER_ID 12
@@ -127,7 +127,7 @@ static void cut_range(struct export_batches *batches, struct history *history,
 	struct error error;
 
 	/* Only a selector or keeping times can make a query fail. */
-	if (allowance_query(history, &query, &profile, &error) < 0)
+	if (admission_query(history, &query, &profile, &error) < 0)
 		return;
 
 	AUTO_FREE struct ranked_row *ranked = rank_rows(profile);
@@ -156,7 +156,7 @@ static void cut_range(struct export_batches *batches, struct history *history,
 void export_batches_add(struct export_batches *batches, struct history *history,
                         struct sample_range range)
 {
-	allowance_enter_room();
+	memory_slot_take();
 	cut_range(batches, history, range);
-	allowance_leave_room();
+	memory_slot_release();
 }

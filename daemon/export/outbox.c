@@ -1,7 +1,7 @@
 #include "export/outbox.h"
 
 #include "base/cursor.h"
-#include "store/allowance.h"
+#include "store/admission.h"
 
 #define MIN_BATCH_SIZE (32 * KIB)
 #define MAX_BYTES (2 * MIB)
@@ -116,11 +116,11 @@ static int64_t count_samples(const struct outbox *outbox, struct span range)
 	struct error error;
 	int64_t samples = 0;
 
-	allowance_enter_room();
-	if (allowance_query(outbox->history, &query, &profile, &error) == 0)
+	memory_slot_take();
+	if (admission_query(outbox->history, &query, &profile, &error) == 0)
 		for (size_t i = 0; i < profile->rows.count; i++)
 			samples += profile->rows.items[i].count;
-	allowance_leave_room();
+	memory_slot_release();
 	return samples;
 }
 

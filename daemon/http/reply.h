@@ -1,6 +1,7 @@
 /*
- * An answer, from its making to its last byte on the wire. A small one is sent whole. A worker
- * streams a larger one: it hands each part to the event loop, and waits until the socket has it.
+ * This folder is the HTTP that emberd and `emberctl web` need beyond libevent; it knows no
+ * profiles. A reply is a body on its way to a client. A small one is sent whole, and a worker
+ * streams a larger one by handing each part to the event loop and waiting until the socket has it.
  */
 #pragma once
 

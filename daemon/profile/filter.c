@@ -14,7 +14,7 @@ enum {
 
 #define STACK_DROPPED UINT32_MAX
 
-struct sieve {
+struct matcher {
 	const struct filter *filter;
 	struct copier *copier;
 	uint8_t *by_string; /* Patterns are slow, and many frames share each string. */
@@ -36,17 +36,17 @@ int filter_check(const struct filter *filter, struct error *error)
 	return pattern_check(&filter->show_from, error);
 }
 
-static uint8_t test_string(struct sieve *sieve, uint32_t id)
+static uint8_t test_string(struct matcher *matcher, uint32_t id)
 {
-	const struct filter *filter = sieve->filter;
-	const char *text = profile_string(sieve->copier->from, id);
+	const struct filter *filter = matcher->filter;
+	const char *text = profile_string(matcher->copier->from, id);
 
-	if (id && !sieve->by_string[id])
-		sieve->by_string[id] = TESTED | pattern_matches(&filter->focus, text) * FOCUSED |
-		                       pattern_matches(&filter->ignore, text) * IGNORED |
-		                       pattern_matches(&filter->hide, text) * HIDDEN |
-		                       pattern_matches(&filter->show_from, text) * SHOWN_FROM;
-	return sieve->by_string[id];
+	if (id && !matcher->by_string[id])
+		matcher->by_string[id] = TESTED | pattern_matches(&filter->focus, text) * FOCUSED |
+		                         pattern_matches(&filter->ignore, text) * IGNORED |
+		                         pattern_matches(&filter->hide, text) * HIDDEN |
+		                         pattern_matches(&filter->show_from, text) * SHOWN_FROM;
+	return matcher->by_string[id];
 }
 
 static bool is_left_out(const struct filter *filter, const struct frame *frame, const char *name)
@@ -61,19 +61,20 @@ static bool is_left_out(const struct filter *filter, const struct frame *frame, 
 	return filter->kernel_only || (filter->without_inlined && frame->kind == FRAME_INLINED);
 }
 
-static uint8_t test_frame(struct sieve *sieve, uint32_t id)
+static uint8_t test_frame(struct matcher *matcher, uint32_t id)
 {
-	if (sieve->by_frame[id])
-		return sieve->by_frame[id];
+	if (matcher->by_frame[id])
+		return matcher->by_frame[id];
 
-	const struct frame *frame = profile_frame(sieve->copier->from, id);
-	uint32_t path = profile_module(sieve->copier->from, frame->module)->path;
-	if (is_left_out(sieve->filter, frame, profile_string(sieve->copier->from, frame->name)))
-		sieve->by_frame[id] = LEFT_OUT;
+	const struct frame *frame = profile_frame(matcher->copier->from, id);
+	uint32_t path = profile_module(matcher->copier->from, frame->module)->path;
+	if (is_left_out(matcher->filter, frame, profile_string(matcher->copier->from, frame->name)))
+		matcher->by_frame[id] = LEFT_OUT;
 	else
-		sieve->by_frame[id] = TESTED | test_string(sieve, frame->name) |
-		                      test_string(sieve, frame->file) | test_string(sieve, path);
-	return sieve->by_frame[id];
+		matcher->by_frame[id] = TESTED | test_string(matcher, frame->name) |
+		                        test_string(matcher, frame->file) |
+		                        test_string(matcher, path);
+	return matcher->by_frame[id];
 }
 
 /* Nobody asked for inlined frames to go, so that alone must not change a total. */
@@ -83,27 +84,27 @@ static bool may_drop_samples(struct filter filter)
 	return filter_is_set(&filter);
 }
 
-static uint32_t filter_stack(struct sieve *sieve, struct stack stack)
+static uint32_t filter_stack(struct matcher *matcher, struct stack stack)
 {
-	struct copier *copier = sieve->copier;
+	struct copier *copier = matcher->copier;
 	uint8_t found = 0;
 
 	for (size_t i = 0; i < stack.depth; i++)
-		found |= test_frame(sieve, stack.frames[i]);
-	if ((found & IGNORED) || (sieve->filter->focus.text && !(found & FOCUSED)))
+		found |= test_frame(matcher, stack.frames[i]);
+	if ((found & IGNORED) || (matcher->filter->focus.text && !(found & FOCUSED)))
 		return STACK_DROPPED;
 
-	bool showing = !sieve->filter->show_from.text;
+	bool showing = !matcher->filter->show_from.text;
 	copier->scratch.count = 0;
 	for (size_t i = 0; i < stack.depth; i++) {
-		uint8_t verdict = sieve->by_frame[stack.frames[i]];
-		if (verdict & (HIDDEN | LEFT_OUT))
+		uint8_t result = matcher->by_frame[stack.frames[i]];
+		if (result & (HIDDEN | LEFT_OUT))
 			continue;
-		showing |= (verdict & SHOWN_FROM) != 0;
+		showing |= (result & SHOWN_FROM) != 0;
 		if (showing)
 			VECTOR_PUSH(copier->scratch, copier_frame(copier, stack.frames[i]));
 	}
-	if (copier->scratch.count == 0 && may_drop_samples(*sieve->filter))
+	if (copier->scratch.count == 0 && may_drop_samples(*matcher->filter))
 		return STACK_DROPPED;
 	return profile_add_stack(copier->to, copier->scratch.items, copier->scratch.count);
 }
@@ -115,7 +116,7 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 	AUTO_FREE uint8_t *by_string = allocate(profile->strings.count, 1);
 	AUTO_FREE uint8_t *by_frame = allocate(profile->frames.count, 1);
 	AUTO_FREE uint32_t *stacks = allocate(profile->stacks.count, sizeof(*stacks));
-	struct sieve sieve = {filter, &copier, by_string, by_frame};
+	struct matcher matcher = {filter, &copier, by_string, by_frame};
 
 	pattern_reset(&filter->focus);
 	pattern_reset(&filter->ignore);
@@ -124,7 +125,8 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
 		if (!stacks[row.stack])
-			stacks[row.stack] = filter_stack(&sieve, profile_stack(profile, row.stack));
+			stacks[row.stack] =
+				filter_stack(&matcher, profile_stack(profile, row.stack));
 		row.stack = stacks[row.stack];
 		if (row.stack == STACK_DROPPED)
 			continue;

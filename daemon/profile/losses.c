@@ -3,8 +3,8 @@
 #include "base/text.h"
 #include "profile/quality.h"
 
-enum selection selector_judge(const struct selector *selector, const struct profile *profile,
-                              uint32_t label_set, bool is_lost)
+enum selection selector_classify(const struct selector *selector, const struct profile *profile,
+                                 uint32_t label_set, bool is_lost)
 {
 	const uint32_t *labels = profile_labels(profile, label_set)->value;
 	struct selector by_name = *selector;
@@ -40,12 +40,12 @@ bool profile_takes_total(struct profile *to, const struct selector *selector,
                          const struct profile *from, const struct total *total)
 {
 	const uint32_t *labels = profile_labels(from, total->labels)->value;
-	/* The collector gives this name to the threads that its table had no room for. */
+	/* The collector gives this name to the threads that did not fit in its table. */
 	bool is_ownerless =
 		!labels[LABEL_PID] &&
 		text_equal(profile_string(from, labels[LABEL_COMM]), gap_marker(GAP_OVER_BUDGET));
 	enum selection selection =
-		selector_judge(selector, from, is_ownerless ? 0 : total->labels, is_ownerless);
+		selector_classify(selector, from, is_ownerless ? 0 : total->labels, is_ownerless);
 
 	if (selection == SELECTION_BESIDE)
 		profile_add_note(to, "the exact counts leave out threads that did not fit in their "

@@ -11,8 +11,8 @@ enum selection {
 };
 
 /* `is_lost` is what stack_is_lost() says of the row. */
-enum selection selector_judge(const struct selector *selector, const struct profile *profile,
-                              uint32_t label_set, bool is_lost);
+enum selection selector_classify(const struct selector *selector, const struct profile *profile,
+                                 uint32_t label_set, bool is_lost);
 bool row_is_ownerless(const struct profile *profile, const struct row *row);
 
 /* Adds a row of `from` to the losses of `to`. */

@@ -1,4 +1,4 @@
-/* RANGE: which stretch of time a question is about. Times are read in this process's zone. */
+/* RANGE: which time range a question is about. Times are read in this process's zone. */
 #pragma once
 
 #include "base/clock.h"

@@ -200,17 +200,17 @@ void profile_select(struct profile *profile, const struct selector *selector)
 		return;
 
 	/* Two for each label set: of samples that were kept, and of lost ones. */
-	AUTO_FREE uint8_t *verdicts = allocate(profile->label_sets.count, 2);
+	AUTO_FREE uint8_t *selections = allocate(profile->label_sets.count, 2);
 	size_t kept = 0;
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
 		bool is_lost = stack_is_lost(profile, row.stack);
-		uint8_t *verdict = &verdicts[2 * (size_t)row.labels + is_lost];
-		if (!*verdict)
-			*verdict = selector_judge(selector, profile, row.labels, is_lost);
-		if (*verdict == SELECTION_IN)
+		uint8_t *result = &selections[2 * (size_t)row.labels + is_lost];
+		if (!*result)
+			*result = selector_classify(selector, profile, row.labels, is_lost);
+		if (*result == SELECTION_IN)
 			profile->rows.items[kept++] = row;
-		else if (*verdict == SELECTION_BESIDE)
+		else if (*result == SELECTION_BESIDE)
 			profile_set_row_aside(profile, profile, row);
 	}
 	profile->rows.count = kept;

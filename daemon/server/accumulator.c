@@ -6,7 +6,7 @@
 #include "profile/losses.h"
 #include "profile/merge.h"
 
-#define TURNED_DOWN UINT32_MAX
+#define REJECTED UINT32_MAX
 
 void accumulator_init(struct accumulator *accumulator, enum profile_type type,
                       const struct selector *selector, size_t ceiling)
@@ -59,7 +59,7 @@ static bool dictionary_is_full(const struct accumulator *accumulator)
 	       accumulator->ceiling / 2;
 }
 
-static void make_room_for_rows(struct accumulator *accumulator)
+static void limit_rows(struct accumulator *accumulator)
 {
 	struct profile *profile = accumulator->profile;
 	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
@@ -89,7 +89,7 @@ static void keep_row(struct accumulator *accumulator, struct row row)
 {
 	struct profile *profile = accumulator->profile;
 
-	make_room_for_rows(accumulator);
+	limit_rows(accumulator);
 	accumulator->samples += row.count;
 	if (accumulator->step)
 		row.time -= row.time % accumulator->step;
@@ -128,16 +128,16 @@ static bool is_wanted(struct accumulator *accumulator, const struct profile *bat
 	uint32_t *labels = &accumulator->label_sets.items[row.labels];
 
 	if (!*labels && !selector_matches(accumulator->selector, batch, row.labels)) {
-		*labels = TURNED_DOWN;
+		*labels = REJECTED;
 		VECTOR_PUSH(*unwanted, row.labels);
 	}
-	return *labels != TURNED_DOWN;
+	return *labels != REJECTED;
 }
 
 static void add_loss(struct accumulator *accumulator, struct copier *copier, struct row row)
 {
 	enum selection selection =
-		selector_judge(accumulator->selector, copier->from, row.labels, true);
+		selector_classify(accumulator->selector, copier->from, row.labels, true);
 
 	if (accumulator->losses == LOSSES_ARE_OWN ||
 	    (selection == SELECTION_IN && accumulator->losses != LOSSES_ARE_HOST_WIDE)) {

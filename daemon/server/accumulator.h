@@ -31,11 +31,11 @@ void accumulator_init(struct accumulator *accumulator, enum profile_type type,
                       const struct selector *selector, size_t ceiling);
 void accumulator_deinit(struct accumulator *accumulator);
 
-/* Adds to `unwanted` each label set that the selector turns down, the first time it is met. */
+/* Adds to `unwanted` each label set that the selector rejects, the first time it is met. */
 void accumulator_add(struct accumulator *accumulator, const struct profile *batch,
                      struct id_list *unwanted);
 size_t accumulator_memory(const struct accumulator *accumulator);
-/* Coarsens what it has gathered to about `bytes`. Whether anything was given up. */
+/* Downsamples what it has gathered to about `bytes`. Whether anything was given up. */
 bool accumulator_fit(struct accumulator *accumulator, size_t bytes);
 /* The next batches have a dictionary that started afresh. */
 void accumulator_forget_dictionary(struct accumulator *accumulator);

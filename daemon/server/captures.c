@@ -14,7 +14,7 @@
 #include "profile/near_names.h"
 #include "server/collector_link.h"
 #include "server/jvm_maps.h"
-#include "store/allowance.h"
+#include "store/admission.h"
 
 /* How long a finished capture without a lease waits to be taken. */
 #define UNCLAIMED_LIFE MINUTE
@@ -317,8 +317,8 @@ static void ask_jvms_of_command(struct capture *capture)
 	jvm_maps_ask(capture->jvm_maps);
 }
 
-/* The largest gives way, so that a small capture is never coarsened for another's sake. */
-static bool coarsen_if_over_share(struct captures *captures)
+/* The largest gives way, so that a small capture is never downsampled for another. */
+static bool downsample_if_over_share(struct captures *captures)
 {
 	struct capture *capture;
 	struct capture *largest = NULL;
@@ -335,8 +335,8 @@ static bool coarsen_if_over_share(struct captures *captures)
 	if (total <= HALF_OF_SHARE || !largest ||
 	    !accumulator_fit(&largest->gathered, MIN(most * 2 / 3, HALF_OF_SHARE)))
 		return false;
-	concessions.captures_coarsened += !largest->was_coarsened;
-	largest->was_coarsened = true;
+	memory_limit_counts.captures_downsampled += !largest->was_downsampled;
+	largest->was_downsampled = true;
 	return true;
 }
 
@@ -371,7 +371,7 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 	if (selector_check(&capture->request.selector, &(struct error){0}) < 0)
 		capture_stop(capture);
 	ask_jvms_of_command(capture);
-	while (budget_ceiling() && coarsen_if_over_share(captures))
+	while (budget_ceiling() && downsample_if_over_share(captures))
 		continue;
 }
 

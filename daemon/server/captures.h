@@ -36,7 +36,7 @@ struct capture {
 	struct captures *captures;
 	struct capture *prev, *next;
 	unsigned stream; /* 0 while it has none. */
-	bool is_abandoned, was_coarsened;
+	bool is_abandoned, was_downsampled;
 	struct event *end, *expiry, *target_check;
 	struct capture_targets targets;
 	struct jvm_maps *jvm_maps; /* NULL unless they were asked for. */
@@ -56,8 +56,8 @@ void capture_stop(struct capture *capture);
 void capture_abandon(struct capture *capture);
 
 /*
- * A profile that waits for a worker stays within the captures' share of max_memory, coarsened if it
- * must be. The first gives what it is counted as, and the second, for any thread, ends that.
+ * A profile that waits for a worker stays within the captures' share of max_memory, downsampled if
+ * need be. The first gives what it is counted as, and the second, for any thread, ends that.
  */
 size_t captures_hold(struct captures *captures, struct profile *profile);
 void captures_release(struct captures *captures, size_t held);

@@ -12,7 +12,7 @@
 #include "server/exchange_state.h"
 #include "server/snapshot.h"
 
-#define FLUSH_PATIENCE (5 * SECOND)
+#define FLUSH_TIMEOUT (5 * SECOND)
 
 static const struct option_use no_uses[] = {{0}};
 
@@ -208,7 +208,7 @@ static int take_step(struct exchange *exchange, enum step step)
 	if (step == STEP_GATHER && route->gather)
 		return route->gather(exchange, state->options, &state->error);
 	if (step == STEP_FLUSH && route->flushes) {
-		timer_start(state->timer, FLUSH_PATIENCE);
+		timer_start(state->timer, FLUSH_TIMEOUT);
 		collector_link_flush(exchange->server->link, &state->flush, on_flushed, exchange);
 		return EXCHANGE_HELD;
 	}
@@ -248,14 +248,14 @@ static int admit(struct exchange *exchange, const struct route *route, struct er
 	if (exchange->is_remote)
 		exchange->token = access_find_token(exchange->server->access,
 		                                    evhttp_find_header(headers, "Authorization"));
-	bool is_stranger = exchange->is_remote && !exchange->token;
-	exchange->connection->is_stranger = is_stranger;
-	if (is_stranger)
+	bool is_anonymous = exchange->is_remote && !exchange->token;
+	exchange->connection->is_anonymous = is_anonymous;
+	if (is_anonymous)
 		exchange_add_header(exchange, "Connection", "close");
 	if (request_head_size(request) > EMBER_MAX_REQUEST_HEAD)
 		return fail(error, 431,
 		            "the request line and headers are over 16 KB: shorten them");
-	if (is_stranger && !(route && route->is_public)) {
+	if (is_anonymous && !(route && route->is_public)) {
 		exchange->connection->listener->unauthorized++;
 		exchange_add_header(exchange, "WWW-Authenticate", "Basic realm=\"ember\"");
 		return fail(error, 401,

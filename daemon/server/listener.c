@@ -65,7 +65,7 @@ static struct error explain_limit(void)
 }
 
 /* For a client that has sent no request. Over TLS it gets no word, which would cost a handshake. */
-static void turn_away(struct listener *listener, struct evhttp_connection *http)
+static void reject(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
 	char bytes[4096];
@@ -89,7 +89,7 @@ static void on_deadline(evutil_socket_t fd, short what, void *context)
 	struct connection *connection = context;
 
 	if (connection->is_surplus)
-		turn_away(connection->listener, connection->http);
+		reject(connection->listener, connection->http);
 	else
 		evhttp_connection_free(connection->http);
 }
@@ -113,12 +113,12 @@ static struct in6_addr origin_of(int fd)
 	return origin;
 }
 
-static size_t count_strangers_like(const struct connection *first)
+static size_t count_anonymous_like(const struct connection *first)
 {
 	size_t count = 0;
 
 	for (const struct connection *each = first; each; each = each->next)
-		count += each->is_stranger && IN6_ARE_ADDR_EQUAL(&each->origin, &first->origin);
+		count += each->is_anonymous && IN6_ARE_ADDR_EQUAL(&each->origin, &first->origin);
 	return count;
 }
 
@@ -127,20 +127,20 @@ static size_t count_strangers_like(const struct connection *first)
  * from the origin that has the most, so that a flood displaces itself and not a handshake from
  * elsewhere.
  */
-static void make_room(struct listener *listener)
+static void evict_anonymous(struct listener *listener)
 {
 	const struct connection *chosen = NULL;
 	size_t most = 0;
 
 	for (const struct connection *each = listener->all; each; each = each->next) {
 		size_t count =
-			each->is_stranger && !each->exchange ? count_strangers_like(each) : 0;
+			each->is_anonymous && !each->exchange ? count_anonymous_like(each) : 0;
 		if (count > most)
 			chosen = each;
 		most = MAX(most, count);
 	}
 	if (chosen)
-		turn_away(listener, chosen->http);
+		reject(listener, chosen->http);
 }
 
 static void drop_oldest_surplus(struct listener *listener)
@@ -149,7 +149,7 @@ static void drop_oldest_surplus(struct listener *listener)
 
 	DL_SEARCH_SCALAR(listener->all, oldest, is_surplus, true);
 	if (oldest)
-		turn_away(listener, oldest->http);
+		reject(listener, oldest->http);
 }
 
 static void adopt(struct listener *listener, struct evhttp_connection *http)
@@ -161,7 +161,7 @@ static void adopt(struct listener *listener, struct evhttp_connection *http)
 	connection->http = http;
 	connection->fd = bufferevent_getfd(stream);
 	connection->is_surplus = listener->connections == EMBER_MAX_CONNECTIONS;
-	connection->is_stranger = listener->is_remote && !connection->is_surplus;
+	connection->is_anonymous = listener->is_remote && !connection->is_surplus;
 	connection->origin = origin_of(connection->fd);
 	connection->deadline = evtimer_new(listener->server->loop, on_deadline, connection);
 	DL_APPEND(listener->all, connection);
@@ -193,7 +193,7 @@ static void on_adoption(evutil_socket_t fd, short what, void *context)
 	if (stream) {
 		bufferevent_getcb(stream, NULL, NULL, NULL, &http);
 		if (http && listener->connections == EMBER_MAX_CONNECTIONS)
-			make_room(listener);
+			evict_anonymous(listener);
 		if (http && listener->surplus == MAX_SURPLUS_CONNECTIONS)
 			drop_oldest_surplus(listener);
 		if (http)
@@ -285,8 +285,8 @@ struct listener *listener_create(struct server *server, const int *fds, size_t c
 	listener->is_remote = is_remote;
 	listener->workers = (struct workers){server->loop, EMBER_MAX_CONNECTIONS};
 	listener->status_workers = (struct workers){server->loop, STATUS_WORKERS};
-	listener->allowance.slots = is_remote ? REMOTE_QUERY_SLOTS : LOCAL_QUERY_SLOTS;
-	listener->allowance.is_remote = is_remote;
+	listener->admission.slots = is_remote ? REMOTE_QUERY_SLOTS : LOCAL_QUERY_SLOTS;
+	listener->admission.is_remote = is_remote;
 	listener->adoption = event_new(server->loop, -1, 0, on_adoption, listener);
 	listener->http = evhttp_new(server->loop);
 	/* Between the stated limit and this one, the refusal is ours and names the limit. */

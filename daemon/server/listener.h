@@ -8,14 +8,14 @@
 
 #include "http/workers.h"
 #include "server/server.h"
-#include "store/allowance.h"
+#include "store/admission.h"
 
 struct listener {
 	struct server *server;
 	bool is_remote;
-	struct workers workers; /* A thread for each query, which then waits for its allowance. */
+	struct workers workers; /* A thread for each query, which then waits for admission. */
 	struct workers status_workers; /* So that status and metrics never wait for a query. */
-	struct allowance allowance;
+	struct admission admission;
 	size_t connections; /* Without the surplus ones. */
 	uint64_t requests, refused, unauthorized;
 
@@ -32,7 +32,7 @@ struct listener {
 struct connection {
 	struct listener *listener;
 	int fd;
-	bool is_stranger; /* On TCP, until it has shown a token. */
+	bool is_anonymous; /* On TCP, until it has shown a token. */
 	bool is_surplus; /* Past the limit, and open only to be told so. */
 	struct in6_addr origin; /* See origin_of(). */
 	struct exchange *exchange; /* The request that is being answered, or NULL. */

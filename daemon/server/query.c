@@ -1,4 +1,4 @@
-/* Makes the answer to a query within its allowance of memory, and streams it. */
+/* Makes the answer to a query within its memory slot, and streams it. */
 #include <poll.h>
 #include <string.h>
 
@@ -26,8 +26,8 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 	return MAX(profile_memory(profile), by_row ? size_by_row(profile) : 0);
 }
 
-/* The history had to leave something out, which the large room may hold. */
-static bool was_cramped(const struct exchange *exchange, const struct profile *profile)
+/* The history had to leave something out, which the large slot may hold. */
+static bool needs_large_slot(const struct exchange *exchange, const struct profile *profile)
 {
 	return budget_slot_is_small() && exchange->state->route->needs_history && profile &&
 	       profile->info.is_downsampled;
@@ -36,10 +36,10 @@ static bool was_cramped(const struct exchange *exchange, const struct profile *p
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
                  struct error *error)
 {
-	if (was_cramped(exchange, profile))
-		return fail(error, -E2BIG, "the answer needs the large room");
+	if (needs_large_slot(exchange, profile))
+		return fail(error, -E2BIG, "the answer needs the large slot");
 	if (size_to_fit(profile, by_row) > budget_answer_slot() / 4 / ways)
-		allowance_enlarge_room();
+		memory_slot_enlarge();
 
 	size_t most = budget_answer_slot() / 4 / ways;
 	for (size_t size; (size = size_to_fit(profile, by_row)) > most;)
@@ -78,30 +78,30 @@ static int check_patterns(struct exchange_state *state, struct error *error)
 static void start_streaming(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
-	struct allowance *allowance = &state->listener->allowance;
+	struct admission *admission = &state->listener->admission;
 
 	state->streaming_bytes = STREAM_OVERHEAD + MIN(state->reply.length, MAX_KEPT_BODY) +
 	                         MAX(state->working_bytes, 2 * profile_memory(exchange->profile));
-	allowance->streamed_at = monotonic_now();
-	allowance->streaming_bytes += state->streaming_bytes;
-	allowance_leave_room();
+	admission->streamed_at = monotonic_now();
+	admission->streaming_bytes += state->streaming_bytes;
+	memory_slot_release();
 }
 
 static bool send_part(void *context)
 {
 	struct exchange *exchange = context;
 	struct exchange_state *state = exchange->state;
-	struct allowance *allowance = &state->listener->allowance;
+	struct admission *admission = &state->listener->admission;
 
-	if (state->is_head || was_cramped(exchange, exchange->profile) ||
+	if (state->is_head || needs_large_slot(exchange, exchange->profile) ||
 	    check_patterns(state, &(struct error){0}) < 0)
 		return false;
 	if (!state->streaming_bytes)
 		start_streaming(exchange);
-	allowance_release_slot(allowance);
+	admission_release_query_slot(admission);
 	bool is_sent = reply_send_part(&state->reply);
-	allowance->streamed_at = monotonic_now();
-	allowance_take_slot(allowance);
+	admission->streamed_at = monotonic_now();
+	admission_take_query_slot(admission);
 	return is_sent;
 }
 
@@ -127,15 +127,15 @@ static int write_answer(struct exchange *exchange)
 	return 0;
 }
 
-static int write_answer_in_any_room(struct exchange *exchange)
+static int write_answer_in_any_slot(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
 	int status = write_answer(exchange);
 
 	TRY(check_patterns(state, &state->error));
 	if (!state->route->needs_history ||
-	    (status != -E2BIG && !was_cramped(exchange, exchange->profile)) ||
-	    !allowance_enlarge_room())
+	    (status != -E2BIG && !needs_large_slot(exchange, exchange->profile)) ||
+	    !memory_slot_enlarge())
 		return status;
 	profile_destroy(TAKE(exchange->profile));
 	state->reply.length = 0;
@@ -161,7 +161,7 @@ static int answer_if_wanted(struct exchange *exchange)
 		reply->limit = REPLY_PART_SIZE;
 	else if (!reply_can_use_chunks(reply))
 		reply->limit = MIN(budget_answer_slot() / 4, MAX_KEPT_BODY);
-	return write_answer_in_any_room(exchange);
+	return write_answer_in_any_slot(exchange);
 }
 
 void exchange_release_results(struct exchange *exchange)
@@ -175,18 +175,19 @@ void exchange_release_results(struct exchange *exchange)
 void query_run(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
-	struct allowance *allowance = &state->listener->allowance;
+	struct admission *admission = &state->listener->admission;
 
-	state->must_be_small = !allowance_admit(allowance);
+	state->must_be_small = !admission_wait(admission);
 	state->status = answer_if_wanted(exchange);
 	state->reply.has_failed |= state->status < 0;
 	reply_close(&state->reply);
 	if (state->status < 0)
-		concessions.answers_refused += !!strstr(state->error.message, RAISE_THE_CEILING);
+		memory_limit_counts.answers_refused +=
+			!!strstr(state->error.message, RAISE_THE_CEILING);
 	else if (exchange->profile && exchange->profile->info.is_downsampled)
-		concessions.answers_coarsened++;
+		memory_limit_counts.answers_downsampled++;
 	exchange_release_results(exchange);
-	allowance->streaming_bytes -= state->streaming_bytes;
-	allowance_leave_room();
-	allowance_release_slot(allowance);
+	admission->streaming_bytes -= state->streaming_bytes;
+	memory_slot_release();
+	admission_release_query_slot(admission);
 }

@@ -68,13 +68,13 @@ FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool 
 /* Before that: a header for what the body may have no place for. */
 void exchange_warn(struct exchange *exchange, const char *text);
 
-/* Coarsens the profile until any format can be made of it. `ways` of them share the room. */
+/* Downsamples the profile until any format can be made of it. `ways` of them share the slot. */
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
                  struct error *error);
 
 /*
  * Whether what was written must be written again: an HTTP/1.0 client must first learn its length.
- * Or no memory is left for streaming, and the exchange's profile has been coarsened, with `other`
+ * Or no memory is left for streaming, and the exchange's profile has been downsampled, with `other`
  * unless that is NULL.
  */
 bool exchange_must_rewrite(struct exchange *exchange, struct profile *other);

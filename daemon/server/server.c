@@ -18,9 +18,9 @@
 #include "server/route.h"
 
 /* How long a stuck collector may keep the history from being saved. */
-#define FINISH_PATIENCE (10 * SECOND)
+#define FINISH_TIMEOUT (10 * SECOND)
 
-struct life {
+struct process_state {
 	struct server server;
 	struct event *control;
 	struct server_settings *incoming;
@@ -35,21 +35,21 @@ static void tell_supervisor(const struct server *server, enum control_kind kind)
 	control_send(server->control_fd, &(struct control_message){kind}, -1);
 }
 
-static int apply_settings(struct life *life, struct error *error)
+static int apply_settings(struct process_state *state, struct error *error)
 {
-	struct server *server = &life->server;
-	AUTO(server_settings_destroy) struct server_settings *settings = TAKE(life->incoming);
-	int status = life->incoming_status;
+	struct server *server = &state->server;
+	AUTO(server_settings_destroy) struct server_settings *settings = TAKE(state->incoming);
+	int status = state->incoming_status;
 	struct access *access;
 
-	life->incoming = server_settings_create();
-	life->incoming_status = 0;
+	state->incoming = server_settings_create();
+	state->incoming_status = 0;
 	if (status < 0)
-		return fail(error, status, "%s", life->incoming_error.message);
+		return fail(error, status, "%s", state->incoming_error.message);
 	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
-		destination_destroy(TAKE(life->destinations[i]));
+		destination_destroy(TAKE(state->destinations[i]));
 		TRY(destination_create(exporters[i], &settings->exports[i], server->system.nodename,
-		                       &life->destinations[i], error));
+		                       &state->destinations[i], error));
 	}
 	TRY(access_create(&settings->remote, &access, error));
 	access_destroy(server->access);
@@ -61,32 +61,32 @@ static int apply_settings(struct life *life, struct error *error)
 	if (server->link)
 		wall_history_configure(server);
 	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
-		sender_configure(server->senders[i], TAKE(life->destinations[i]));
+		sender_configure(server->senders[i], TAKE(state->destinations[i]));
 	return 0;
 }
 
 /* Returns the kind of the next message, having taken in any setting; -errno at the end. */
-static int receive_control(struct life *life)
+static int receive_control(struct process_state *state)
 {
 	struct control_message message;
 	AUTO_CLOSE int fd = -1;
 
-	TRY(control_receive(life->server.control_fd, &message, &fd));
-	if (message.kind == CONTROL_SETTING && life->incoming_status == 0)
-		life->incoming_status =
-			server_settings_set(life->incoming, message.number, message.key,
-		                            message.text, fd, &life->incoming_error);
+	TRY(control_receive(state->server.control_fd, &message, &fd));
+	if (message.kind == CONTROL_SETTING && state->incoming_status == 0)
+		state->incoming_status =
+			server_settings_set(state->incoming, message.number, message.key,
+		                            message.text, fd, &state->incoming_error);
 	return message.kind;
 }
 
-static void reload(struct life *life)
+static void reload(struct process_state *state)
 {
 	struct error error;
-	int status = apply_settings(life, &error);
+	int status = apply_settings(state, &error);
 
 	if (status < 0)
 		log_error("%s; the old settings stay in force", error.message);
-	tell_supervisor(&life->server, status < 0 ? CONTROL_REJECTED : CONTROL_APPLIED);
+	tell_supervisor(&state->server, status < 0 ? CONTROL_REJECTED : CONTROL_APPLIED);
 }
 
 static void answer_ping(void *server)
@@ -96,18 +96,18 @@ static void answer_ping(void *server)
 
 static void on_control(evutil_socket_t fd, short what, void *context)
 {
-	struct life *life = context;
-	struct server *server = &life->server;
-	int kind = receive_control(life);
+	struct process_state *state = context;
+	struct server *server = &state->server;
+	int kind = receive_control(state);
 
 	if (kind == CONTROL_APPLY) {
-		reload(life);
+		reload(state);
 	} else if (kind == CONTROL_PING) {
-		collector_link_flush(server->link, &life->ping, answer_ping, server);
+		collector_link_flush(server->link, &state->ping, answer_ping, server);
 	} else if (kind < 0) {
-		event_del(life->control);
+		event_del(state->control);
 		collector_link_send(server->link, FEED_FINISH, STREAM_HISTORY, NULL, 0);
-		event_base_loopexit(server->loop, &(struct timeval){FINISH_PATIENCE / SECOND});
+		event_base_loopexit(server->loop, &(struct timeval){FINISH_TIMEOUT / SECOND});
 	}
 }
 
@@ -127,15 +127,16 @@ static void log_libevent(int severity, const char *message)
 		log_error("libevent: %s", message);
 }
 
-static int set_up(struct life *life, const struct server_start *start, struct error *error)
+static int set_up(struct process_state *state, const struct server_start *start,
+                  struct error *error)
 {
-	struct server *server = &life->server;
+	struct server *server = &state->server;
 	int kind;
 
-	while ((kind = receive_control(life)) != CONTROL_APPLY)
+	while ((kind = receive_control(state)) != CONTROL_APPLY)
 		if (kind < 0)
 			return fail(error, kind, "the supervisor has gone");
-	TRY(apply_settings(life, error));
+	TRY(apply_settings(state, error));
 	if (start->history_fd >= 0)
 		TRY(history_open(".", &server->settings->history, &server->history, error));
 	event_set_log_callback(log_libevent);
@@ -146,7 +147,7 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 		                      history_folder_watch(start->history_fd, server->control_fd));
 		for (size_t i = 0; i < EXPORTER_COUNT; i++) {
 			server->senders[i] = sender_create(exporters[i], server->history);
-			sender_configure(server->senders[i], TAKE(life->destinations[i]));
+			sender_configure(server->senders[i], TAKE(state->destinations[i]));
 		}
 	}
 	server->loop = event_base_new();
@@ -158,22 +159,22 @@ static int set_up(struct life *life, const struct server_start *start, struct er
 	server->local = listener_create(server, &start->local_fd, 1, false);
 	if (start->tcp_count)
 		server->tcp = listener_create(server, start->tcp_fds, start->tcp_count, true);
-	life->control =
-		event_new(server->loop, server->control_fd, EV_READ | EV_PERSIST, on_control, life);
-	event_add(life->control, NULL);
+	state->control = event_new(server->loop, server->control_fd, EV_READ | EV_PERSIST,
+	                           on_control, state);
+	event_add(state->control, NULL);
 	return 0;
 }
 
 int server_run(const struct server_start *start)
 {
-	struct life life = {
+	struct process_state state = {
 		.server = {.control_fd = start->control_fd,
 	                   .started = monotonic_now(),
 	                   .routes = routes,
 	                   .usage = start->usage},
 		.incoming = server_settings_create(),
 	};
-	struct server *server = &life.server;
+	struct server *server = &state.server;
 	struct error error;
 
 	/* Otherwise each query's thread leaves an arena, and each large answer a larger heap. */
@@ -182,7 +183,7 @@ int server_run(const struct server_start *start)
 	/* Every save would give its scratch memory back, and fault it in again. */
 	mallopt(M_TRIM_THRESHOLD, MIB);
 	uname(&server->system);
-	int status = set_up(&life, start, &error);
+	int status = set_up(&state, start, &error);
 	if (status < 0) {
 		log_error("%s", error.message);
 		return status == -EINVAL ? EXIT_USAGE : EXIT_FAILED;

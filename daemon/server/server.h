@@ -1,4 +1,8 @@
-/* The unprivileged process: it keeps the history and answers questions. */
+/*
+ * The server is the unprivileged process: it passes the collector's rows to the history and to
+ * captures, and answers HTTP requests about them. One event loop owns this state, and slow work
+ * runs on worker threads. Each request is an exchange, which goes through the steps of its route.
+ */
 #pragma once
 
 #include <event2/event.h>

@@ -8,7 +8,7 @@
 
 /* The collector tells of a wait every 10 s, so only one that was held up brings a longer one. */
 #define LONGEST_SPREAD MINUTE
-/* Each so many rows in a batch make the pieces a second longer, which bounds their number. */
+/* Each so many rows in a batch make the slices a second longer, which bounds their number. */
 #define ROWS_PER_STEP 4096
 
 static int read_units(const struct option_spec *spec, const char *text, void *field,
@@ -62,7 +62,7 @@ static void advance(struct server *server)
 	}
 }
 
-/* It starts afresh, since the kernel remembers which threads the old settings turned down. */
+/* It starts afresh, since the kernel remembers which threads the old settings rejected. */
 void wall_history_configure(struct server *server)
 {
 	server->wall.is_outdated = true;
@@ -104,7 +104,7 @@ static void follow_coverage(struct wall_history *wall, const struct profile *bat
 	}
 }
 
-/* Cuts pieces off the end. What is left stays in the row, with any time from before `earliest`. */
+/* Cuts slices off the end. What is left stays in the row, with any time from before `earliest`. */
 static void spread_row(struct profile *batch, size_t index, int64_t earliest, int64_t step)
 {
 	struct row rest = batch->rows.items[index];

@@ -21,7 +21,7 @@ struct wall_history {
 		WALL_STOPPING
 	} state;
 	bool is_outdated; /* The settings have changed since it started. */
-	struct span covered; /* The latest stretch without a gap or a step of the clock. */
+	struct span covered; /* The latest span without a gap or a step of the clock. */
 };
 
 struct server;

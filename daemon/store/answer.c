@@ -1,7 +1,7 @@
 #include "store/answer.h"
 
 #include "model/budget.h"
-#include "store/room.h"
+#include "store/huge_pages.h"
 
 #define MAX_SUMMED_BYTES (112 * MIB)
 #define MAX_TIMED_BYTES (512 * MIB)
@@ -30,23 +30,22 @@ void answer_init(struct answer *answer, const struct history_query *query)
 static void source_init(struct answer *answer, struct dictionary *dictionary)
 {
 	size_t label_sets = dictionary->names->label_sets.count;
-	/* Without stacks, the sites of one label set share a tally. Tally 0 is for unknown sites.
-	 */
-	size_t tally_count =
-		answer->query.omit_stacks ? 2 * label_sets + 1 : dictionary->sites.count;
+	/* Without stacks, each label set has a sum. Sum 0 is for unknown ids. */
+	size_t sum_count =
+		answer->query.omit_stacks ? 2 * label_sets + 1 : dictionary->labelled_stacks.count;
 
 	if (answer->omits_addresses)
 		omit_addresses(dictionary->names);
 	answer->source = (struct source){
 		.dictionary = dictionary,
 		.copier = copier_between(answer->profile, dictionary->names),
-		.tallies = allocate_at_once(tally_count, sizeof(struct tally)),
-		.occasions = answer->query.keep_times || answer->query.keep_threads
-	                             ? allocate(tally_count, sizeof(struct occasion))
-	                             : NULL,
-		.tally_count = tally_count,
-		.stacks = allocate(tally_count, sizeof(uint32_t)),
-		.verdicts = allocate(label_sets, 1),
+		.sums = allocate_at_once(sum_count, sizeof(struct sum)),
+		.keys = answer->query.keep_times || answer->query.keep_threads
+	                        ? allocate(sum_count, sizeof(struct sum_key))
+	                        : NULL,
+		.sum_count = sum_count,
+		.stacks = allocate(sum_count, sizeof(uint32_t)),
+		.selections = allocate(label_sets, 1),
 	};
 }
 
@@ -56,10 +55,10 @@ static struct dictionary *source_deinit(struct source *source)
 	struct dictionary *dictionary = source->dictionary;
 
 	copier_deinit(&source->copier);
-	free(source->tallies);
-	free(source->occasions);
+	free(source->sums);
+	free(source->keys);
 	free(source->stacks);
-	free(source->verdicts);
+	free(source->selections);
 	*source = (struct source){0};
 	return dictionary;
 }
@@ -75,7 +74,7 @@ void answer_deinit(struct answer *answer)
 	near_names_deinit(&answer->near);
 }
 
-static void make_room(struct answer *answer)
+static void preallocate(struct answer *answer)
 {
 	const struct source *source = &answer->source;
 	struct profile *profile = answer->profile;
@@ -83,8 +82,8 @@ static void make_room(struct answer *answer)
 	struct buffer *frames = &profile->frames.arena;
 	size_t filled = 0;
 
-	for (size_t i = 0; i < source->tally_count; i++)
-		filled += source->tallies[i].count != 0;
+	for (size_t i = 0; i < source->sum_count; i++)
+		filled += source->sums[i].count != 0;
 
 	/* Huge pages cannot be remapped, so growing for the next dictionary would copy them all. */
 	size_t doubled = MIN(2 * filled, answer->query.max_bytes / 4 / USUAL_STACK_SIZE);
@@ -101,9 +100,9 @@ static void make_room(struct answer *answer)
 static struct dictionary *finish_source(struct answer *answer)
 {
 	if (answer->profile->rows.count == 0 && !selector_labels(answer->query.selector) &&
-	    !answer->is_rationed)
-		make_room(answer);
-	answer_empty_tallies(answer);
+	    !answer->is_budgeted)
+		preallocate(answer);
+	answer_flush_sums(answer);
 	if (answer->source.dictionary && answer->profile->rows.count == 0)
 		near_names_add(&answer->near, answer->query.selector,
 		               answer->source.dictionary->names);
@@ -190,16 +189,16 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	if (span_is_empty(span_intersection(range, key->span)))
 		return 0;
 	TRY(add_head(answer, &reader->head, range, error));
-	answer_tally_rows(answer, reader, range);
+	answer_sum_rows(answer, reader, range);
 	if (!answer_exceeds(answer, answer->query.max_bytes))
 		return 0;
-	/* In a small room the caller asks again, once it has the large one. */
+	/* In a small slot the caller asks again, once it has the large one. */
 	if (answer->query.keep_times || budget_slot_is_small())
 		return fail(error, -E2BIG,
 		            "the range has too many samples to give each with its time: ask for a "
 		            "shorter range or fewer processes, or for a format that sums, like "
 		            "folded%s",
-		            answer->is_rationed ? "; or " RAISE_THE_CEILING : "");
+		            answer->is_budgeted ? "; or " RAISE_THE_CEILING : "");
 
 	struct dictionary *dictionary = finish_source(answer);
 	answer_downsample(answer);
@@ -234,8 +233,8 @@ struct profile *answer_finish(struct answer *answer)
 	}
 	if (answer->profile->rows.count == 0)
 		near_names_note(&answer->near, answer->query.selector, answer->profile);
-	answer->profile->info.is_damaged |= answer->has_unknown_sites;
-	if (answer->has_unknown_sites)
+	answer->profile->info.is_damaged |= answer->has_unknown_labelled_stacks;
+	if (answer->has_unknown_labelled_stacks)
 		profile_add_note(answer->profile,
 		                 "part of history is damaged: some stacks count as lost");
 	if (answer->query.passes) {

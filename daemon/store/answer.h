@@ -4,12 +4,12 @@
 #include "profile/near_names.h"
 #include "store/block.h"
 
-struct tally {
+struct sum {
 	uint64_t count, weight;
 };
 
-/* What a tally's rows have in common besides their site. When it changes, the tally is emptied. */
-struct occasion {
+/* What else the rows of a labelled stack's sum share. When it changes, the sum is flushed. */
+struct sum_key {
 	int64_t time;
 	uint32_t thread, cpu;
 };
@@ -18,16 +18,16 @@ struct occasion {
 struct source {
 	struct dictionary *dictionary;
 	struct copier copier;
-	struct tally *tallies;
-	struct occasion *occasions; /* NULL if the query sums over times and threads. */
-	size_t tally_count;
-	uint32_t *stacks; /* By site. */
-	uint8_t *verdicts; /* Each an enum selection, or 0, by label set. */
+	struct sum *sums;
+	struct sum_key *keys; /* NULL if the query sums over times and threads. */
+	size_t sum_count;
+	uint32_t *stacks; /* By labelled stack. */
+	uint8_t *selections; /* Each an enum selection, or 0, by label set. */
 };
 
 struct answer {
 	struct history_query query;
-	struct selector selector; /* Without the tids and CPUs, which are no part of a site. */
+	struct selector selector; /* Without the tids and CPUs, which labelled stacks lack. */
 	struct profile *profile;
 	/* Most stacks have one row, which is found without hashing. The others go by their key. */
 	VECTOR(uint32_t) first_rows, other_rows;
@@ -36,10 +36,10 @@ struct answer {
 	struct source source;
 	struct near_names near; /* Gathered for as long as nothing has matched. */
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
-	bool is_rationed; /* max_memory in [daemon] has lowered the query's ceiling. */
+	bool is_budgeted; /* max_memory in [daemon] has lowered the query's ceiling. */
 	bool spans_dictionaries;
 	bool omits_addresses;
-	bool has_unknown_sites;
+	bool has_unknown_labelled_stacks;
 };
 
 void answer_init(struct answer *answer, const struct history_query *query);
@@ -51,9 +51,9 @@ void answer_use(struct answer *answer, struct dictionary *dictionary);
 int answer_add(struct answer *answer, struct block_reader *reader, struct error *error);
 struct profile *answer_finish(struct answer *answer);
 
-/* In tallies.c. `range` overlaps the block. */
-void answer_tally_rows(struct answer *answer, struct block_reader *reader, struct span range);
-void answer_empty_tallies(struct answer *answer);
+/* In sums.c. `range` overlaps the block. */
+void answer_sum_rows(struct answer *answer, struct block_reader *reader, struct span range);
+void answer_flush_sums(struct answer *answer);
 /* The row that equals `row`, or else `next`, which is then noted as being that row. */
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
 
@@ -62,10 +62,10 @@ void answer_apply_budget(struct answer *answer);
 bool answer_exceeds(const struct answer *answer, size_t bytes);
 void answer_downsample(struct answer *answer); /* Only one without times. */
 void omit_addresses(struct profile *names);
-/* Sets `source.stacks` for the heaviest of these sites, and to [over budget] for the others. */
-void answer_copy_heaviest(struct answer *answer, uint32_t *sites, size_t count);
-uint32_t answer_copy_stack(struct answer *answer, struct pair site);
+/* Sets `source.stacks` for the heaviest of these ids, and to [over budget] for the others. */
+void answer_copy_heaviest(struct answer *answer, uint32_t *ids, size_t count);
+uint32_t answer_copy_stack(struct answer *answer, struct pair pair);
 
 /* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */
-uint32_t source_copy_stack(struct source *source, struct pair site);
-void source_copy_stacks(struct source *source, const uint32_t *sites, size_t count);
+uint32_t source_copy_stack(struct source *source, struct pair pair);
+void source_copy_stacks(struct source *source, const uint32_t *ids, size_t count);

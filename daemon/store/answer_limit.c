@@ -6,19 +6,20 @@
 
 void answer_apply_budget(struct answer *answer)
 {
-	/* A summed answer may pass its ceiling twice over, and is then copied to be thinned. */
+	/* A summed answer may pass its ceiling twice over, and is then copied to be shrunk. */
 	size_t most = budget_answer_slot() / (answer->query.keep_times ? 4 : 8);
 
-	answer->is_rationed = budget_ceiling() && most < 4 * answer->query.max_bytes;
+	answer->is_budgeted = budget_ceiling() && most < 4 * answer->query.max_bytes;
 	answer->query.max_bytes = MIN(answer->query.max_bytes, most);
 }
 
-static uint32_t copy_within(struct answer *answer, struct pair site, size_t bytes)
+static uint32_t copy_within(struct answer *answer, struct pair pair, size_t bytes)
 {
 	struct profile *profile = answer->profile;
 
-	if (site_is_lost(site) || answer->query.omit_stacks || profile_memory(profile) < bytes)
-		return source_copy_stack(&answer->source, site);
+	if (labelled_stack_is_lost(pair) || answer->query.omit_stacks ||
+	    profile_memory(profile) < bytes)
+		return source_copy_stack(&answer->source, pair);
 	if (!answer->over_budget) {
 		answer->over_budget = profile_over_budget_stack(profile);
 		profile_note_dropped_stacks(profile);
@@ -26,37 +27,36 @@ static uint32_t copy_within(struct answer *answer, struct pair site, size_t byte
 	return answer->over_budget;
 }
 
-uint32_t answer_copy_stack(struct answer *answer, struct pair site)
+uint32_t answer_copy_stack(struct answer *answer, struct pair pair)
 {
 	size_t ceiling = answer->query.max_bytes;
 
-	if (!answer->is_rationed)
-		return source_copy_stack(&answer->source, site);
-	/* An answer with times is never thinned, so half of it is left for the rows. */
-	return copy_within(answer, site, answer->query.keep_times ? ceiling / 2 : 2 * ceiling);
+	if (!answer->is_budgeted)
+		return source_copy_stack(&answer->source, pair);
+	/* An answer with times is never downsampled, so half of it is left for the rows. */
+	return copy_within(answer, pair, answer->query.keep_times ? ceiling / 2 : 2 * ceiling);
 }
 
 static int heaviest_first(const void *left, const void *right, void *context)
 {
-	const struct tally *tallies = context;
+	const struct sum *sums = context;
 
-	return COMPARE(tallies[*(const uint32_t *)right].weight,
-	               tallies[*(const uint32_t *)left].weight);
+	return COMPARE(sums[*(const uint32_t *)right].weight, sums[*(const uint32_t *)left].weight);
 }
 
-void answer_copy_heaviest(struct answer *answer, uint32_t *sites, size_t count)
+void answer_copy_heaviest(struct answer *answer, uint32_t *ids, size_t count)
 {
 	struct source *source = &answer->source;
 	size_t ceiling = answer->query.max_bytes;
-	/* Each dictionary gets some room, or a range's later part would have no stacks. */
+	/* Each dictionary gets a share, or a range's later part would have no stacks. */
 	size_t limit = answer->query.keep_times
 	                       ? ceiling / 2
 	                       : MIN(profile_memory(answer->profile), ceiling * 3 / 2) + ceiling;
 
-	qsort_r(sites, count, sizeof(*sites), heaviest_first, source->tallies);
+	qsort_r(ids, count, sizeof(*ids), heaviest_first, source->sums);
 	for (size_t i = 0; i < count; i++)
-		source->stacks[sites[i]] =
-			copy_within(answer, source->dictionary->sites.items[sites[i]], limit);
+		source->stacks[ids[i]] = copy_within(
+			answer, source->dictionary->labelled_stacks.items[ids[i]], limit);
 }
 
 bool answer_exceeds(const struct answer *answer, size_t bytes)
@@ -97,9 +97,9 @@ void answer_downsample(struct answer *answer)
 		compact(profile, "this range has very many stacks, so addresses were left out: "
 		                 "--lines needs a shorter one");
 	}
-	if (answer->is_rationed)
+	if (answer->is_budgeted)
 		profile_fit(profile, answer->query.max_bytes * 3 / 4);
-	while (!answer->is_rationed && answer_exceeds(answer, answer->query.max_bytes / 2) &&
+	while (!answer->is_budgeted && answer_exceeds(answer, answer->query.max_bytes / 2) &&
 	       profile_drop_stacks(profile, 0.5)) {
 		size_t before = profile->rows.count;
 		compact(profile,

@@ -84,7 +84,7 @@ static size_t sort_rows(struct block_row *rows, size_t count, enum level level)
 	size_t kept = 0;
 
 	if (level >= LEVEL_FINE)
-		sort_by_field(rows, count, offsetof(struct block_row, site));
+		sort_by_field(rows, count, offsetof(struct block_row, labelled_stack));
 	sort_by_field(rows, count, offsetof(struct block_row, tick));
 	sort_by_field(rows, count, offsetof(struct block_row, cpu));
 	for (size_t i = 0; i < count; i++) {
@@ -166,20 +166,20 @@ static void import_coverage(struct block_list *blocks, struct block_key key, str
 	}
 }
 
-/* Rows are imported in the order in which they will be stored, so that new sites count up. */
+/* Rows are imported in the order in which they will be stored, so that new ids count up. */
 static uint32_t *order_by_cpu(const struct profile *profile)
 {
 	AUTO_FREE struct block_row *keys = allocate(profile->rows.count, sizeof(*keys));
 	uint32_t *order = allocate(profile->rows.count, sizeof(*order));
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
-		keys[i].site = i;
+		keys[i].labelled_stack = i;
 		keys[i].cpu =
 			profile_labels(profile, profile->rows.items[i].labels)->value[LABEL_CPU];
 	}
 	sort_by_field(keys, profile->rows.count, offsetof(struct block_row, cpu));
 	for (size_t i = 0; i < profile->rows.count; i++)
-		order[i] = keys[i].site;
+		order[i] = keys[i].labelled_stack;
 	return order;
 }
 
@@ -204,7 +204,7 @@ void block_list_import_excerpt(struct block_list *blocks, struct dictionary *dic
 		struct block *block = block_at(blocks, key, row->time);
 		struct block_row stored = {
 			.tick = (row->time - block->key.span.start) / MILLISECOND,
-			.site = importer_site(&importer, row),
+			.labelled_stack = importer_labelled_stack(&importer, row),
 			.thread = labels->value[LABEL_TID] - labels->value[LABEL_PID],
 			.cpu = labels->value[LABEL_CPU],
 			.count = llround(row->count),

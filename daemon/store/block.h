@@ -36,7 +36,7 @@ struct block_key {
 
 struct block_row {
 	uint32_t tick; /* Steps since the block's start. */
-	uint32_t site;
+	uint32_t labelled_stack;
 	uint32_t thread; /* The tid minus the pid. */
 	uint32_t cpu;
 	int64_t count, weight;
@@ -73,7 +73,7 @@ struct block_reader {
 	size_t rows_left;
 	bool with_threads;
 	struct block_row last;
-	uint32_t highest_site;
+	uint32_t highest_labelled_stack;
 };
 
 void block_reader_deinit(struct block_reader *reader);
@@ -82,7 +82,7 @@ void block_reader_deinit(struct block_reader *reader);
 /* Borrows `bytes`. False if they are damaged. */
 bool block_reader_open(struct block_reader *reader, const struct block_key *key,
                        struct cursor bytes, bool with_threads);
-/* The number of rows read; 0 at the end. Their sites and ticks are yet to be checked. */
+/* The number of rows read; 0 at the end. Their ids and ticks are yet to be checked. */
 size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE]);
 
 /* Adds all that `reader` holds to a block of the same dictionary whose window holds it. */

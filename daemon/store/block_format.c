@@ -7,9 +7,9 @@
 enum {
 	COLUMN_HEAD,
 	COLUMN_TICK,
-	COLUMN_SITE,
-	COLUMN_SITE_MIDDLE,
-	COLUMN_SITE_HIGH,
+	COLUMN_LABELLED_STACK,
+	COLUMN_LABELLED_STACK_MIDDLE,
+	COLUMN_LABELLED_STACK_HIGH,
 	COLUMN_SAMPLES,
 	COLUMN_WEIGHT,
 	COLUMN_THREAD,
@@ -76,16 +76,17 @@ static void get_head(struct block_reader *reader, struct cursor *in)
 		block_add_note(head, cursor_varint(in));
 }
 
-/* A site above all that its CPU has had is most likely the next: it goes as an odd distance. */
+/* An id above all that its CPU has had is most likely the next: it goes as an odd distance. */
 static void put_exact(const struct block_row *row, const struct block_row *last, uint32_t *highest,
                       struct buffer *out)
 {
 	if (row->tick < last->tick)
 		*highest = 0;
-	column_put_split(&out[COLUMN_SITE], row->site > *highest
-	                                            ? (uint64_t)(row->site - *highest) * 2 - 1
-	                                            : (uint64_t)row->site * 2);
-	*highest = MAX(*highest, row->site);
+	column_put_split(&out[COLUMN_LABELLED_STACK],
+	                 row->labelled_stack > *highest
+	                         ? (uint64_t)(row->labelled_stack - *highest) * 2 - 1
+	                         : (uint64_t)row->labelled_stack * 2);
+	*highest = MAX(*highest, row->labelled_stack);
 	buffer_zigzag(&out[COLUMN_THREAD], (int32_t)row->thread);
 	buffer_varint(&out[COLUMN_CPU], row->cpu - last->cpu);
 }
@@ -107,8 +108,9 @@ void block_encode(struct block *block, struct buffer *out)
 		if (block->key.level < LEVEL_FINE)
 			put_exact(row, &last, &highest, bytes);
 		else
-			buffer_varint(&bytes[COLUMN_SITE],
-			              row->site - (row->tick == last.tick ? last.site : 0));
+			buffer_varint(&bytes[COLUMN_LABELLED_STACK],
+			              row->labelled_stack -
+			                      (row->tick == last.tick ? last.labelled_stack : 0));
 		buffer_varint(&bytes[COLUMN_SAMPLES], row->count);
 		buffer_zigzag(&bytes[COLUMN_WEIGHT],
 		              (int64_t)(row->weight - (uint64_t)row->count * block->key.period));
@@ -138,7 +140,7 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
 	reader->head.key = *key;
 	reader->with_threads = with_threads && key->level < LEVEL_FINE;
 	reader->last = (struct block_row){0};
-	reader->highest_site = 0;
+	reader->highest_labelled_stack = 0;
 	reader->rows_left = 0;
 	if (!key_is_sound(key) || !columns_unpack(&reader->columns, bytes, block_checksum_seed(key),
 	                                          with_threads ? ~0U : (1U << COLUMN_THREAD) - 1))
@@ -147,44 +149,47 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
 	return !columns_overrun(&reader->columns);
 }
 
-static bool get_exact_sites(struct block_reader *reader, struct block_row *rows, size_t count)
+static bool get_exact_labelled_stacks(struct block_reader *reader, struct block_row *rows,
+                                      size_t count)
 {
 	struct cursor *in = reader->columns.in;
-	const uint8_t *low = cursor_bytes(&in[COLUMN_SITE], count);
-	const uint8_t *middle = cursor_bytes(&in[COLUMN_SITE_MIDDLE], count);
+	const uint8_t *low = cursor_bytes(&in[COLUMN_LABELLED_STACK], count);
+	const uint8_t *middle = cursor_bytes(&in[COLUMN_LABELLED_STACK_MIDDLE], count);
 	uint64_t changes[BLOCK_ROWS_AT_ONCE];
 	uint64_t high[BLOCK_ROWS_AT_ONCE];
 	uint32_t tick = reader->last.tick;
-	uint32_t highest = reader->highest_site;
+	uint32_t highest = reader->highest_labelled_stack;
 
 	if (!low || !middle)
 		return false;
 	column_read_many(&in[COLUMN_TICK], changes, count);
-	column_read_many(&in[COLUMN_SITE_HIGH], high, count);
+	column_read_many(&in[COLUMN_LABELLED_STACK_HIGH], high, count);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t code = high[i] << 16 | middle[i] << 8 | low[i];
 		if (changes[i] & 1)
 			highest = 0;
 		rows[i].tick = tick += (uint32_t)unzigzag(changes[i]);
-		rows[i].site = code / 2 + (code & 1 ? highest + 1 : 0);
-		highest = MAX(highest, rows[i].site);
+		rows[i].labelled_stack = code / 2 + (code & 1 ? highest + 1 : 0);
+		highest = MAX(highest, rows[i].labelled_stack);
 	}
-	reader->highest_site = highest;
+	reader->highest_labelled_stack = highest;
 	return true;
 }
 
-static void get_summed_sites(struct block_reader *reader, struct block_row *rows, size_t count)
+static void get_summed_labelled_stacks(struct block_reader *reader, struct block_row *rows,
+                                       size_t count)
 {
 	uint64_t changes[BLOCK_ROWS_AT_ONCE];
 	uint64_t distances[BLOCK_ROWS_AT_ONCE];
 	uint32_t tick = reader->last.tick;
-	uint32_t site = reader->last.site;
+	uint32_t labelled_stack = reader->last.labelled_stack;
 
 	column_read_many(&reader->columns.in[COLUMN_TICK], changes, count);
-	column_read_many(&reader->columns.in[COLUMN_SITE], distances, count);
+	column_read_many(&reader->columns.in[COLUMN_LABELLED_STACK], distances, count);
 	for (size_t i = 0; i < count; i++) {
 		rows[i].tick = tick += (uint32_t)unzigzag(changes[i]);
-		rows[i].site = site = (changes[i] ? 0 : site) + distances[i];
+		rows[i].labelled_stack = labelled_stack =
+			(changes[i] ? 0 : labelled_stack) + distances[i];
 	}
 }
 
@@ -211,8 +216,8 @@ size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOC
 	if (count == 0)
 		return 0;
 	if (reader->head.key.level >= LEVEL_FINE)
-		get_summed_sites(reader, rows, count);
-	else if (!get_exact_sites(reader, rows, count))
+		get_summed_labelled_stacks(reader, rows, count);
+	else if (!get_exact_labelled_stacks(reader, rows, count))
 		return 0;
 	get_values(reader, rows, count);
 	for (size_t i = 0; reader->with_threads && i < count; i++) {

@@ -10,7 +10,7 @@ struct dictionary *dictionary_create(int64_t id)
 	dictionary->names = profile_create(PROFILE_OTHER);
 	pairs_init(&dictionary->nodes);
 	dictionary->nodes.is_tree = true;
-	pairs_init(&dictionary->sites);
+	pairs_init(&dictionary->labelled_stacks);
 	for (int table = 0; table < TABLE_COUNT; table++)
 		dictionary->saved[table] = 1;
 	return dictionary;
@@ -22,7 +22,7 @@ void dictionary_destroy(struct dictionary *dictionary)
 		return;
 	profile_destroy(dictionary->names);
 	pairs_deinit(&dictionary->nodes);
-	pairs_deinit(&dictionary->sites);
+	pairs_deinit(&dictionary->labelled_stacks);
 	free(dictionary->renamed.items);
 	origins_deinit(&dictionary->known);
 	free(dictionary);
@@ -36,7 +36,7 @@ uint32_t dictionary_count(const struct dictionary *dictionary, enum dictionary_t
 		[TABLE_FRAMES] = dictionary->names->frames.count,
 		[TABLE_NODES] = dictionary->nodes.count,
 		[TABLE_LABEL_SETS] = dictionary->names->label_sets.count,
-		[TABLE_SITES] = dictionary->sites.count,
+		[TABLE_LABELLED_STACKS] = dictionary->labelled_stacks.count,
 	};
 
 	return counts[table];
@@ -45,7 +45,7 @@ uint32_t dictionary_count(const struct dictionary *dictionary, enum dictionary_t
 size_t dictionary_memory(const struct dictionary *dictionary)
 {
 	return profile_memory(dictionary->names) + pairs_memory(&dictionary->nodes) +
-	       pairs_memory(&dictionary->sites);
+	       pairs_memory(&dictionary->labelled_stacks);
 }
 
 bool dictionary_has_unsaved(const struct dictionary *dictionary)
@@ -147,10 +147,10 @@ static uint32_t import_labels(struct importer *importer, uint32_t id)
 	return importer->label_sets[id];
 }
 
-uint32_t importer_site(struct importer *importer, const struct row *row)
+uint32_t importer_labelled_stack(struct importer *importer, const struct row *row)
 {
 	uint32_t stack = import_stack(importer, row->stack);
-	struct pair site = {import_labels(importer, row->labels) * 2 + (stack & 1), stack >> 1};
+	struct pair pair = {import_labels(importer, row->labels) * 2 + (stack & 1), stack >> 1};
 
-	return pairs_add(&importer->dictionary->sites, site);
+	return pairs_add(&importer->dictionary->labelled_stacks, pair);
 }

@@ -1,6 +1,6 @@
 /*
- * What the blocks of some hours share: names, frames, stacks as a tree, label sets, and sites. A
- * site is one stack under one label set, so that a block needs one number to say who ran what.
+ * What the blocks of some hours share: names, frames, stacks as a tree, and label sets. Each pair
+ * of a stack and a label set, a labelled stack, has an id too, so a stored row needs only that.
  */
 #pragma once
 
@@ -15,7 +15,7 @@ enum dictionary_table {
 	TABLE_FRAMES,
 	TABLE_NODES,
 	TABLE_LABEL_SETS,
-	TABLE_SITES,
+	TABLE_LABELLED_STACKS,
 	TABLE_COUNT,
 };
 
@@ -23,7 +23,8 @@ struct dictionary {
 	int64_t id;
 	struct profile *names; /* Its stacks and rows are unused; tid and cpu labels are 0. */
 	struct pairs nodes; /* The parent node, or 0 for a root, and the frame. */
-	struct pairs sites; /* The label set, doubled, plus one for lost samples; the leaf node. */
+	struct pairs labelled_stacks; /* The label set, doubled, plus one for lost samples; the leaf
+	                                 node. */
 	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
 	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
 	/* What the frames and stacks of the last source have become here, by their ids there. */
@@ -39,14 +40,14 @@ size_t dictionary_memory(const struct dictionary *dictionary);
 bool dictionary_has_unsaved(const struct dictionary *dictionary);
 void dictionary_amend(struct dictionary *dictionary, const struct profile *names);
 
-static inline uint32_t site_labels(struct pair site)
+static inline uint32_t labelled_stack_labels(struct pair pair)
 {
-	return site.first >> 1;
+	return pair.first >> 1;
 }
 
-static inline bool site_is_lost(struct pair site)
+static inline bool labelled_stack_is_lost(struct pair pair)
 {
-	return site.first & 1;
+	return pair.first & 1;
 }
 
 /* Brings the rows of one profile into a dictionary. */
@@ -62,7 +63,7 @@ struct importer importer_between(struct dictionary *to, const struct profile *fr
                                  const struct origins *origins);
 void importer_deinit(struct importer *importer);
 #define AUTO_IMPORTER __attribute__((cleanup(importer_deinit)))
-uint32_t importer_site(struct importer *importer, const struct row *row);
+uint32_t importer_labelled_stack(struct importer *importer, const struct row *row);
 
 /* A dictionary is stored as parts, each with what was added since the one before. */
 void dictionary_encode_unsaved(struct dictionary *dictionary, struct buffer *out);

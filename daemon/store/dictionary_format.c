@@ -1,13 +1,13 @@
 /* The bytes of a dictionary's parts. docs/history-format.md describes them; they never change. */
 #include "store/dictionary.h"
-#include "store/room.h"
+#include "store/huge_pages.h"
 
 enum {
 	COLUMN_HEAD,
 	COLUMN_TEXT,
 	COLUMN_LABELS,
-	COLUMN_SITE_LABELS,
-	COLUMN_SITE_NODE,
+	COLUMN_LABELLED_STACK_LABELS,
+	COLUMN_LABELLED_STACK_NODE,
 	COLUMN_FRAME_NAME,
 	COLUMN_FRAME_ADDRESS,
 	COLUMN_FRAME_REST,
@@ -20,7 +20,7 @@ enum {
 	COLUMN_COUNT,
 };
 
-#define LABEL_COLUMNS ((1U << COLUMN_SITE_NODE) - 1)
+#define LABEL_COLUMNS ((1U << COLUMN_LABELLED_STACK_NODE) - 1)
 #define MAX_ENTRIES (1U << 28)
 
 /* The ids of the entries of one table that a part holds. */
@@ -258,42 +258,44 @@ static void get_nodes(struct dictionary *dictionary, const struct id_range *rang
 	in[COLUMN_NODE_FRAME] = frames;
 }
 
-static void put_sites(const struct dictionary *dictionary, const struct id_range *ranges,
-                      struct buffer *out)
+static void put_labelled_stacks(const struct dictionary *dictionary, const struct id_range *ranges,
+                                struct buffer *out)
 {
 	uint32_t next = chain_end(&dictionary->nodes, ranges[TABLE_NODES].first);
 	int64_t previous = 0;
 
-	for (uint32_t id = ranges[TABLE_SITES].first; id < ranges[TABLE_SITES].end; id++) {
-		struct pair site = dictionary->sites.items[id];
-		buffer_zigzag(&out[COLUMN_SITE_LABELS], site.first - previous);
-		previous = site.first;
-		buffer_varint(&out[COLUMN_SITE_NODE], site.second == next ? 0 : site.second + 1);
-		if (site.second >= next)
-			next = chain_end(&dictionary->nodes, site.second + 1);
+	for (uint32_t id = ranges[TABLE_LABELLED_STACKS].first;
+	     id < ranges[TABLE_LABELLED_STACKS].end; id++) {
+		struct pair pair = dictionary->labelled_stacks.items[id];
+		buffer_zigzag(&out[COLUMN_LABELLED_STACK_LABELS], pair.first - previous);
+		previous = pair.first;
+		buffer_varint(&out[COLUMN_LABELLED_STACK_NODE],
+		              pair.second == next ? 0 : pair.second + 1);
+		if (pair.second >= next)
+			next = chain_end(&dictionary->nodes, pair.second + 1);
 	}
 }
 
-static void get_sites(struct dictionary *dictionary, const struct id_range *ranges,
-                      struct cursor *in, enum dictionary_use use)
+static void get_labelled_stacks(struct dictionary *dictionary, const struct id_range *ranges,
+                                struct cursor *in, enum dictionary_use use)
 {
 	uint32_t next = chain_end(&dictionary->nodes, ranges[TABLE_NODES].first);
-	struct pair site = {0};
+	struct pair pair = {0};
 
-	while (dictionary->sites.count < ranges[TABLE_SITES].end) {
-		site.first += (uint32_t)column_zigzag(&in[COLUMN_SITE_LABELS]);
+	while (dictionary->labelled_stacks.count < ranges[TABLE_LABELLED_STACKS].end) {
+		pair.first += (uint32_t)column_zigzag(&in[COLUMN_LABELLED_STACK_LABELS]);
 		if (use != USE_LABELS) {
-			uint32_t code = column_varint(&in[COLUMN_SITE_NODE]);
-			site.second = code ? code - 1 : next;
+			uint32_t code = column_varint(&in[COLUMN_LABELLED_STACK_NODE]);
+			pair.second = code ? code - 1 : next;
 		}
-		if (site_labels(site) >= dictionary->names->label_sets.count ||
-		    site.second >= dictionary->nodes.count)
-			cursor_fail(&in[COLUMN_SITE_LABELS]);
-		if (in[COLUMN_SITE_LABELS].overrun)
+		if (labelled_stack_labels(pair) >= dictionary->names->label_sets.count ||
+		    pair.second >= dictionary->nodes.count)
+			cursor_fail(&in[COLUMN_LABELLED_STACK_LABELS]);
+		if (in[COLUMN_LABELLED_STACK_LABELS].overrun)
 			return;
-		if (site.second >= next)
-			next = chain_end(&dictionary->nodes, site.second + 1);
-		VECTOR_PUSH(dictionary->sites, site);
+		if (pair.second >= next)
+			next = chain_end(&dictionary->nodes, pair.second + 1);
+		VECTOR_PUSH(dictionary->labelled_stacks, pair);
 	}
 }
 
@@ -312,7 +314,7 @@ static void encode(struct dictionary *dictionary, enum packing packing, struct b
 	put_frames(dictionary->names, ranges, columns.bytes);
 	put_renamed(dictionary, &columns.bytes[COLUMN_RENAMED]);
 	put_nodes(&dictionary->nodes, ranges, columns.bytes);
-	put_sites(dictionary, ranges, columns.bytes);
+	put_labelled_stacks(dictionary, ranges, columns.bytes);
 	dictionary->renamed.count = 0;
 	columns_pack(&columns, COLUMN_COUNT, packing, dictionary->id, out);
 }
@@ -353,6 +355,6 @@ bool dictionary_decode(struct dictionary *dictionary, struct cursor part, enum d
 		get_nodes(dictionary, ranges, columns.in);
 	}
 	if (!columns_overrun(&columns))
-		get_sites(dictionary, ranges, columns.in, use);
+		get_labelled_stacks(dictionary, ranges, columns.in, use);
 	return !columns_overrun(&columns);
 }

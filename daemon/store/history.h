@@ -1,4 +1,8 @@
-/* The always-on samples, in memory and on disk. Any thread may call any function. */
+/*
+ * The history is the always-on samples, kept in SQLite as compressed blocks that share
+ * dictionaries. One thread saves new samples and rolls old ones up into longer steps, and a query
+ * reads both saved and unsaved ones into a profile. Any thread may call any function.
+ */
 #pragma once
 
 #include <jansson.h>
@@ -84,7 +88,7 @@ struct history_query {
 
 /*
  * May take long. -ERANGE if the selector needs a label that was rolled up, and -E2BIG if the rows
- * with their times pass the ceiling; an answer without times is thinned to fit, and says so.
+ * with their times pass the ceiling; an answer without times is downsampled, and says so.
  */
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error);

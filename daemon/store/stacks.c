@@ -4,9 +4,9 @@
  */
 #include "ember/limits.h"
 #include "store/answer.h"
-#include "store/room.h"
+#include "store/huge_pages.h"
 
-/* Room for the longest user stack with its inlined calls, and the kernel's. */
+/* Enough for the longest user stack with its inlined calls, and the kernel's. */
 #define MAX_DEPTH (8 * EMBER_MAX_FRAMES)
 #define BATCH 16
 
@@ -16,19 +16,19 @@ struct lane {
 	uint8_t padding[320];
 };
 
-uint32_t source_copy_stack(struct source *source, struct pair site)
+uint32_t source_copy_stack(struct source *source, struct pair pair)
 {
 	const struct pair *nodes = source->dictionary->nodes.items;
 	struct profile *profile = source->copier.to;
 
-	if (site_is_lost(site) && !site.second) {
+	if (labelled_stack_is_lost(pair) && !pair.second) {
 		uint32_t marker = profile_add_marker(profile, GAP_LOST_UNSTATED);
 		return profile_add_stack(profile, &marker, 1);
 	}
 	/* The walk goes from the leaf to the root, so the frames are put in from the back. */
 	uint32_t frames[MAX_DEPTH];
 	uint32_t *root = frames + MAX_DEPTH;
-	for (uint32_t node = site.second; node && root > frames; node = nodes[node].first) {
+	for (uint32_t node = pair.second; node && root > frames; node = nodes[node].first) {
 		uint32_t known = source->copier.frames[nodes[node].second];
 		*--root = known ? known : copier_frame(&source->copier, nodes[node].second);
 	}
@@ -36,7 +36,7 @@ uint32_t source_copy_stack(struct source *source, struct pair site)
 }
 
 /* A flag for each frame. A parent comes before its children, so one pass backwards finds all. */
-static uint8_t *find_used_frames(const struct dictionary *dictionary, const uint32_t *sites,
+static uint8_t *find_used_frames(const struct dictionary *dictionary, const uint32_t *ids,
                                  size_t count)
 {
 	const struct pair *nodes = dictionary->nodes.items;
@@ -44,7 +44,7 @@ static uint8_t *find_used_frames(const struct dictionary *dictionary, const uint
 	uint8_t *used_frames = allocate(dictionary->names->frames.count, 1);
 
 	for (size_t i = 0; i < count; i++)
-		used_nodes[dictionary->sites.items[sites[i]].second] = 1;
+		used_nodes[dictionary->labelled_stacks.items[ids[i]].second] = 1;
 	for (size_t id = dictionary->nodes.count - 1; id > 0; id--) {
 		struct pair node = nodes[id];
 		uint8_t is_used = used_nodes[id];
@@ -77,28 +77,28 @@ static void copy_frame_batch(struct copier *copier, uint32_t *modules, const uin
 		copier->frames[ids[i]] = copies[i];
 }
 
-static void copy_frames(struct source *source, const uint32_t *sites, size_t site_count)
+static void copy_frames(struct source *source, const uint32_t *ids, size_t id_count)
 {
 	struct copier *copier = &source->copier;
 	struct buffer *arena = &copier->to->frames.arena;
-	AUTO_FREE uint8_t *used = find_used_frames(source->dictionary, sites, site_count);
+	AUTO_FREE uint8_t *used = find_used_frames(source->dictionary, ids, id_count);
 	AUTO_FREE uint32_t *modules = allocate(copier->from->modules.count, sizeof(uint32_t));
-	AUTO_FREE uint32_t *ids = allocate(copier->from->frames.count, sizeof(uint32_t));
+	AUTO_FREE uint32_t *frames = allocate(copier->from->frames.count, sizeof(uint32_t));
 	size_t count = 0;
 
 	for (uint32_t id = 1; id < copier->from->frames.count; id++)
 		if (used[id] && !copier->frames[id])
-			ids[count++] = id;
+			frames[count++] = id;
 	intern_reserve(&copier->to->frames, count + 1);
 	if (copier->to->rows.count == 0)
 		RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
 		                count * sizeof(struct frame) + 1);
 	for (size_t at = 0; at < count; at += BATCH)
-		copy_frame_batch(copier, modules, ids + at, MIN(count - at, BATCH));
+		copy_frame_batch(copier, modules, frames + at, MIN(count - at, BATCH));
 }
 
 /* The walks go in step. One that has ended stays at node 0, which is its own parent. */
-static void copy_stack_batch(struct source *source, struct lane *lanes, const uint32_t *sites,
+static void copy_stack_batch(struct source *source, struct lane *lanes, const uint32_t *ids,
                              size_t count)
 {
 	const struct pair *nodes = source->dictionary->nodes.items;
@@ -109,7 +109,7 @@ static void copy_stack_batch(struct source *source, struct lane *lanes, const ui
 	uint32_t copies[BATCH];
 
 	for (size_t i = 0; i < count; i++)
-		at[i] = source->dictionary->sites.items[sites[i]].second;
+		at[i] = source->dictionary->labelled_stacks.items[ids[i]].second;
 	for (uint32_t place = MAX_DEPTH, goes_on = 1; goes_on && place-- > 0;) {
 		goes_on = 0;
 		for (size_t i = 0; i < BATCH; i++) {
@@ -126,20 +126,20 @@ static void copy_stack_batch(struct source *source, struct lane *lanes, const ui
 		                                depths[i] * sizeof(uint32_t)};
 	intern_add_all(&source->copier.to->stacks, keys, count, copies);
 	for (size_t i = 0; i < count; i++)
-		source->stacks[sites[i]] = copies[i];
+		source->stacks[ids[i]] = copies[i];
 }
 
-void source_copy_stacks(struct source *source, const uint32_t *sites, size_t count)
+void source_copy_stacks(struct source *source, const uint32_t *ids, size_t count)
 {
 	if (count == 0)
 		return;
 
 	AUTO_FREE struct lane *lanes = reallocate(NULL, BATCH, sizeof(*lanes));
-	copy_frames(source, sites, count);
+	copy_frames(source, ids, count);
 	intern_reserve(&source->copier.to->stacks, count + 1);
 	for (size_t at = 0; at < count; at += BATCH) {
 		for (size_t next = at + BATCH; next < MIN(at + BATCH + BATCH, count); next++)
-			__builtin_prefetch(&source->dictionary->sites.items[sites[next]]);
-		copy_stack_batch(source, lanes, sites + at, MIN(count - at, BATCH));
+			__builtin_prefetch(&source->dictionary->labelled_stacks.items[ids[next]]);
+		copy_stack_batch(source, lanes, ids + at, MIN(count - at, BATCH));
 	}
 }

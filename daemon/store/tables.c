@@ -2,7 +2,7 @@
 #include <xxhash.h>
 
 #include "store/database.h"
-#include "store/room.h"
+#include "store/huge_pages.h"
 
 #define PARTS_OF "id >= ?1 << ?2 AND id < (?1 + 1) << ?2"
 

@@ -8,8 +8,8 @@
 #define DICTIONARY_BUDGET_PER_CPU (512 * KIB)
 #define MAX_DICTIONARY_BUDGET (64 * MIB)
 #define MAX_AMENDED_DICTIONARIES 4
-/* The write-ahead log and its index, with room for a save that overshoots. */
-#define LOG_ALLOWANCE ((int64_t)(384 * KIB))
+/* The write-ahead log and its index, with a margin for a save that overshoots. */
+#define LOG_RESERVE ((int64_t)(384 * KIB))
 #define LEAP HOUR
 
 void writer_deinit(struct writer *writer)
@@ -28,7 +28,7 @@ int64_t writer_size_limit(const struct writer *writer)
 {
 	if (writer->store->in_memory)
 		return MIN(writer->settings.max_size, writer->settings.max_memory);
-	return writer->settings.max_size - LOG_ALLOWANCE;
+	return writer->settings.max_size - LOG_RESERVE;
 }
 
 /* No query is open meanwhile, so the next connection rebuilds the log's index from the log. */

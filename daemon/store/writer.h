@@ -48,7 +48,7 @@ void writer_close_dictionary(struct writer *writer);
 /* The most that the tables may take. */
 int64_t writer_size_limit(const struct writer *writer);
 
-/* One piece of eviction, roll-up or compaction: 1 if it did one, and 0 if none is due. */
+/* One step of eviction, roll-up or compaction: 1 if it did one, and 0 if none is due. */
 int writer_tidy(struct writer *writer, bool is_closing);
 /* Whether upkeep may be due for another reason than that time has passed. */
 bool writer_is_pressed(const struct writer *writer);

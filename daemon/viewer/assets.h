@@ -1,4 +1,7 @@
-/* The viewer's files, which emberd and `emberctl web` both serve. */
+/*
+ * The viewer is a web page that draws timelines and flame graphs from the HTTP routes. Its files
+ * are compiled in as assets, with no build step, and emberd and `emberctl web` both serve them.
+ */
 #pragma once
 
 #include <stdio.h>

@@ -120,11 +120,11 @@ export class Painter {
       const width = snap(tile.x + tile.width) - left - (tile.width > 4 ? 1 : 0);
       context.fillStyle = isCaller ? `${color}73` : color;
       context.fillRect(left, y, width, ROW_HEIGHT - 1);
-      const room = Math.floor((width - 8) / letter);
-      if (room >= 3) {
+      const limit = Math.floor((width - 8) / letter);
+      if (limit >= 3) {
         const name = tile.crowd ? `${tile.crowd} narrow frames` : this.stacks.nameOf(tile.box);
         context.fillStyle = tile.crowd ? this.theme.muted : isCaller ? this.theme.text : ink;
-        context.fillText(shorten(name, room), left + 5, y + 12.5, width - 7);
+        context.fillText(shorten(name, limit), left + 5, y + 12.5, width - 7);
       }
       if (!tile.crowd && tile.box.parent && tile.box.frame === emphasis.chosen) {
         this.outline(painting, tile, y);

@@ -190,23 +190,23 @@ export class Stacks {
    */
   around(frame) {
     const { stacks, values } = this.profile;
-    /** @typedef {Amount & {countedIn: number}} Tally */
+    /** @typedef {Amount & {countedIn: number}} Sum */
     const zero = () => ({ value: 0, before: 0, countedIn: -1 });
     const self = zero();
     const total = zero();
-    /** @type {Map<number, Tally>[]} */
+    /** @type {Map<number, Sum>[]} */
     const [callers, callees] = [new Map(), new Map()];
     const inwards = this.isReversed ? -1 : 1;
-    /** @param {Tally} tally @param {number} i */
-    const add = (tally, i) => {
-      if (tally.countedIn === i) return;
-      tally.countedIn = i;
-      tally.value += values[i];
-      tally.before += this.befores[i];
+    /** @param {Sum} sum @param {number} i */
+    const add = (sum, i) => {
+      if (sum.countedIn === i) return;
+      sum.countedIn = i;
+      sum.value += values[i];
+      sum.before += this.befores[i];
     };
-    /** @param {Map<number, Tally>} tallies @param {number} key */
-    const entry = (tallies, key) =>
-      /** @type {Tally} */ (tallies.get(key) || tallies.set(key, zero()).get(key));
+    /** @param {Map<number, Sum>} sums @param {number} key */
+    const entry = (sums, key) =>
+      /** @type {Sum} */ (sums.get(key) || sums.set(key, zero()).get(key));
     stacks.forEach((stack, i) => {
       for (let at = stack.indexOf(frame); at >= 0; at = stack.indexOf(frame, at + 1)) {
         add(total, i);
@@ -252,7 +252,7 @@ export class Stacks {
   describeChange({ value, before }) {
     if (!value && !before) return 'none';
     const ratio = `${value < before ? '−' : '+'}${count(Math.abs(value / before - 1) * 100)}%`;
-    const verdict = !before ? 'new' : !value ? 'gone' : ratio;
-    return `${this.measure(before)} → ${this.measure(value)} (${verdict})`;
+    const change = !before ? 'new' : !value ? 'gone' : ratio;
+    return `${this.measure(before)} → ${this.measure(value)} (${change})`;
   }
 }

@@ -105,12 +105,12 @@ export function splitOffset(name) {
   return at > 0 ? [name.slice(0, at), name.slice(at)] : [name, ''];
 }
 
-/** @param {string} name @param {number} room In letters. */
-export function shorten(name, room) {
-  if (name.length <= room) return name;
+/** @param {string} name @param {number} limit In letters. */
+export function shorten(name, limit) {
+  if (name.length <= limit) return name;
   const [, offset] = splitOffset(name);
-  const tail = room >= offset.length + 6 ? offset : '';
-  return `${name.slice(0, room - tail.length - 1)}…${tail}`;
+  const tail = limit >= offset.length + 6 ? offset : '';
+  return `${name.slice(0, limit - tail.length - 1)}…${tail}`;
 }
 
 /**

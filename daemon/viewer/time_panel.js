@@ -1,4 +1,4 @@
-/** The upper panel: which stretch of time it shows, and how. */
+/** The upper panel: which time range it shows, and how. */
 import { Feed, reasonOf } from './api.js';
 import { paintChart, showChart, startChart } from './chart.js';
 import { button, dialog, element, input, onClick, press, showMessage } from './dom.js';

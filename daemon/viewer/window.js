@@ -1,4 +1,4 @@
-/** The stretch of time on show, and the ranges that are chosen within it. */
+/** The time range on show, and the ranges that are chosen within it. */
 import { get, getSpan, pick, rangeWord, timeWord, update } from './state.js';
 import { DAY, HOUR, MINUTE } from './text.js';
 

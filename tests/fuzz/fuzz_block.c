@@ -63,4 +63,4 @@ static void add_seeds(void)
 	}
 }
 
-FUZZ_TARGET(block, "block_reader_next", "answer_tally_rows", "block_absorb")
+FUZZ_TARGET(block, "block_reader_next", "answer_sum_rows", "block_absorb")

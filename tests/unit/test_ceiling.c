@@ -6,7 +6,7 @@
 #include "profile/downsample.h"
 #include "profile/quality.h"
 
-#define ROOM (64 * KIB)
+#define LIMIT (64 * KIB)
 
 /* One sample a millisecond. Every other one is in function 0, of process 1. */
 static struct profile *sampled(unsigned samples, unsigned functions, unsigned processes)
@@ -44,8 +44,8 @@ static void fit(struct profile *profile)
 {
 	double samples = profile->rows.count;
 
-	ck_assert(profile_fit(profile, ROOM));
-	ck_assert_uint_le(profile_memory(profile), ROOM);
+	ck_assert(profile_fit(profile, LIMIT));
+	ck_assert_uint_le(profile_memory(profile), LIMIT);
 	ck_assert(profile->info.is_downsampled);
 	ck_assert_double_eq(totals_of(profile, false).count, samples);
 	ck_assert_double_eq(totals_of(profile, false).weight, 10 * samples);
@@ -60,7 +60,7 @@ START_TEST(a_profile_that_fits_is_left_alone)
 	AUTO(profile_destroy) struct profile *profile = sampled(100, 10, 10);
 
 	profile_add_note(profile, "a note only says: " RAISE_THE_CEILING);
-	ck_assert(!profile_fit(profile, ROOM));
+	ck_assert(!profile_fit(profile, LIMIT));
 	ck_assert(!profile->info.is_downsampled);
 	ck_assert_uint_eq(profile->rows.count, 100);
 }

@@ -239,7 +239,7 @@ static int answer_narrowed(struct exchange *exchange, void *untyped, struct erro
 	struct capture_route_options *options = untyped;
 
 	if (profile_memory(exchange->snapshot->profile) > budget_answer_slot() / 4)
-		allowance_enlarge_room();
+		memory_slot_enlarge();
 	exchange->profile = profile_copy(exchange->snapshot->profile);
 	profile_select(exchange->profile, &options->narrower);
 	return answer_with_profile(exchange, &options->answer, error);

@@ -8,7 +8,7 @@
 #include "server/listener.h"
 #include "server/route.h"
 #include "server/routes/metrics.h"
-#include "store/allowance.h"
+#include "store/admission.h"
 
 static void set_count(json_t *object, const char *name, uint64_t count)
 {
@@ -60,9 +60,9 @@ static json_t *describe_ceiling(const struct feed_status *collector)
 
 	set_count(memory, "cache_evictions", collector->evictions);
 	set_count(memory, "samples_hurried", collector->samples_hurried);
-	set_count(memory, "captures_coarsened", concessions.captures_coarsened);
-	set_count(memory, "answers_coarsened", concessions.answers_coarsened);
-	set_count(memory, "answers_refused", concessions.answers_refused);
+	set_count(memory, "captures_coarsened", memory_limit_counts.captures_downsampled);
+	set_count(memory, "answers_coarsened", memory_limit_counts.answers_downsampled);
+	set_count(memory, "answers_refused", memory_limit_counts.answers_refused);
 	return memory;
 }
 

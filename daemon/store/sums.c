@@ -1,26 +1,26 @@
-/* Rows are summed by site while they are numbers, and only the sums are given names. */
+/* Rows are summed by labelled stack, and only the sums are given names. */
 #include "profile/losses.h"
 #include "store/answer.h"
 
-#define TALLIES_AHEAD 16
+#define SUMS_AHEAD 16
 
-/* A site has no thread or CPU, so its verdict is kept and those two are tested for each row. */
-static enum selection judge(struct answer *answer, struct pair site, struct occasion occasion)
+/* The result is cached by label set. Thread and CPU are not in it, and are tested each time. */
+static enum selection classify(struct answer *answer, struct pair pair, struct sum_key key)
 {
 	const struct selector *selector = answer->query.selector;
 	const struct profile *names = answer->source.dictionary->names;
-	uint8_t *verdict = &answer->source.verdicts[site_labels(site)];
-	uint32_t pid = profile_labels(names, site_labels(site))->value[LABEL_PID];
+	uint8_t *cached = &answer->source.selections[labelled_stack_labels(pair)];
+	uint32_t pid = profile_labels(names, labelled_stack_labels(pair))->value[LABEL_PID];
 
-	if (site_is_lost(site) && !pid)
-		return selector_judge(selector, names, site_labels(site), true);
-	if (!*verdict)
-		*verdict = selector_judge(&answer->selector, names, site_labels(site), false);
-	if (*verdict != SELECTION_IN)
-		return *verdict;
-	return (!selector->tids.count || id_list_has(&selector->tids, pid + occasion.thread)) &&
-	                       (!selector->cpus.count ||
-	                        id_list_has(&selector->cpus, occasion.cpu - 1))
+	if (labelled_stack_is_lost(pair) && !pid)
+		return selector_classify(selector, names, labelled_stack_labels(pair), true);
+	if (!*cached)
+		*cached = selector_classify(&answer->selector, names, labelled_stack_labels(pair),
+		                            false);
+	if (*cached != SELECTION_IN)
+		return *cached;
+	return (!selector->tids.count || id_list_has(&selector->tids, pid + key.thread)) &&
+	                       (!selector->cpus.count || id_list_has(&selector->cpus, key.cpu - 1))
 	               ? SELECTION_IN
 	               : SELECTION_OUT;
 }
@@ -66,55 +66,54 @@ static void add_row(struct answer *answer, struct row row)
 /* A rolled-up row has this in place of a thread. */
 #define NO_THREAD 0x80000000U
 
-static struct occasion occasion_of(const struct source *source, size_t index)
+static struct sum_key key_of(const struct source *source, size_t index)
 {
-	return source->occasions ? source->occasions[index]
-	                         : (struct occasion){.thread = NO_THREAD};
+	return source->keys ? source->keys[index] : (struct sum_key){.thread = NO_THREAD};
 }
 
-static void empty_tally(struct answer *answer, size_t index)
+static void flush_sum(struct answer *answer, size_t index)
 {
 	struct source *source = &answer->source;
-	struct tally tally = source->tallies[index];
-	struct pair site = {.first = 1};
+	struct sum sum = source->sums[index];
+	struct pair pair = {.first = 1};
 
-	if (!tally.count && !tally.weight)
+	if (!sum.count && !sum.weight)
 		return;
-	source->tallies[index] = (struct tally){0};
+	source->sums[index] = (struct sum){0};
 
-	struct occasion occasion = occasion_of(source, index);
+	struct sum_key key = key_of(source, index);
 	if (index == 0)
-		answer->has_unknown_sites = true;
+		answer->has_unknown_labelled_stacks = true;
 	else if (answer->query.omit_stacks)
-		site.first = index - 1;
+		pair.first = index - 1;
 	else
-		site = source->dictionary->sites.items[index];
+		pair = source->dictionary->labelled_stacks.items[index];
 
-	enum selection selection = judge(answer, site, occasion);
+	enum selection selection = classify(answer, pair, key);
 	if (selection == SELECTION_OUT)
 		return;
 	if (!source->stacks[index])
-		source->stacks[index] = answer_copy_stack(answer, site);
+		source->stacks[index] = answer_copy_stack(answer, pair);
 	if (selection == SELECTION_BESIDE) {
-		profile_set_row_aside(answer->profile, answer->profile,
-		                      (struct row){occasion.time, source->stacks[index], 0,
-		                                   tally.count, tally.weight});
+		profile_set_row_aside(
+			answer->profile, answer->profile,
+			(struct row){key.time, source->stacks[index], 0, sum.count, sum.weight});
 		return;
 	}
 
-	uint32_t label_set = copier_labels(&source->copier, site_labels(site));
-	if (occasion.thread != NO_THREAD) {
+	uint32_t label_set = copier_labels(&source->copier, labelled_stack_labels(pair));
+	if (key.thread != NO_THREAD) {
 		struct labels labels = *profile_labels(answer->profile, label_set);
-		labels.value[LABEL_TID] = labels.value[LABEL_PID] + occasion.thread;
-		labels.value[LABEL_CPU] = occasion.cpu;
+		labels.value[LABEL_TID] = labels.value[LABEL_PID] + key.thread;
+		labels.value[LABEL_CPU] = key.cpu;
 		label_set = profile_add_labels(answer->profile, &labels);
 	}
-	add_row(answer, (struct row){occasion.time, source->stacks[index], label_set, tally.count,
-	                             tally.weight});
+	add_row(answer,
+	        (struct row){key.time, source->stacks[index], label_set, sum.count, sum.weight});
 }
 
 /* The stacks of one process share nodes and frames, which in this order stay in the cache. */
-static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint32_t *sites,
+static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint32_t *ids,
                                  size_t count)
 {
 	size_t label_sets = dictionary->names->label_sets.count;
@@ -122,11 +121,12 @@ static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint
 	uint32_t *ordered = allocate(count, sizeof(uint32_t));
 
 	for (size_t i = 0; i < count; i++)
-		starts[site_labels(dictionary->sites.items[sites[i]]) + 1]++;
+		starts[labelled_stack_labels(dictionary->labelled_stacks.items[ids[i]]) + 1]++;
 	for (size_t i = 1; i < label_sets; i++)
 		starts[i] += starts[i - 1];
 	for (size_t i = 0; i < count; i++)
-		ordered[starts[site_labels(dictionary->sites.items[sites[i]])]++] = sites[i];
+		ordered[starts[labelled_stack_labels(
+			dictionary->labelled_stacks.items[ids[i]])]++] = ids[i];
 	return ordered;
 }
 
@@ -139,41 +139,40 @@ static void prefetch_row(const struct answer *answer, uint32_t stack)
 }
 
 /* Those whose stacks are wanted and have not been copied yet. */
-static void empty_new_tallies(struct answer *answer)
+static void flush_new_sums(struct answer *answer)
 {
 	struct source *source = &answer->source;
-	AUTO_FREE uint32_t *sites = allocate(source->tally_count, sizeof(uint32_t));
+	AUTO_FREE uint32_t *ids = allocate(source->sum_count, sizeof(uint32_t));
 	size_t count = 0;
 
-	for (size_t i = 1; i < source->tally_count; i++) {
-		struct pair site = source->dictionary->sites.items[i];
-		if (source->tallies[i].count && !source->stacks[i] && site.second &&
-		    judge(answer, site, occasion_of(source, i)) == SELECTION_IN)
-			sites[count++] = i;
+	for (size_t i = 1; i < source->sum_count; i++) {
+		struct pair pair = source->dictionary->labelled_stacks.items[i];
+		if (source->sums[i].count && !source->stacks[i] && pair.second &&
+		    classify(answer, pair, key_of(source, i)) == SELECTION_IN)
+			ids[count++] = i;
 	}
 
-	AUTO_FREE uint32_t *ordered = order_by_labels(source->dictionary, sites, count);
-	if (answer->is_rationed)
+	AUTO_FREE uint32_t *ordered = order_by_labels(source->dictionary, ids, count);
+	if (answer->is_budgeted)
 		answer_copy_heaviest(answer, ordered, count);
 	else
 		source_copy_stacks(source, ordered, count);
 	for (size_t i = 0; i < count; i++) {
-		uint32_t soon = ordered[MIN(i + TALLIES_AHEAD, count - 1)];
-		__builtin_prefetch(&source->tallies[soon], 1);
-		__builtin_prefetch(&source->dictionary->sites.items[soon]);
+		uint32_t soon = ordered[MIN(i + SUMS_AHEAD, count - 1)];
+		__builtin_prefetch(&source->sums[soon], 1);
+		__builtin_prefetch(&source->dictionary->labelled_stacks.items[soon]);
 		__builtin_prefetch(&source->stacks[soon]);
-		prefetch_row(answer,
-		             source->stacks[ordered[MIN(i + TALLIES_AHEAD / 2, count - 1)]]);
-		empty_tally(answer, ordered[i]);
+		prefetch_row(answer, source->stacks[ordered[MIN(i + SUMS_AHEAD / 2, count - 1)]]);
+		flush_sum(answer, ordered[i]);
 	}
 }
 
-void answer_empty_tallies(struct answer *answer)
+void answer_flush_sums(struct answer *answer)
 {
 	if (answer->source.dictionary && !answer->query.omit_stacks)
-		empty_new_tallies(answer);
-	for (size_t i = 0; i < answer->source.tally_count; i++)
-		empty_tally(answer, i);
+		flush_new_sums(answer);
+	for (size_t i = 0; i < answer->source.sum_count; i++)
+		flush_sum(answer, i);
 }
 
 /* The ticks of a block that lie in the range. */
@@ -194,23 +193,22 @@ static struct tick_range ticks_within(const struct block_key *key, struct span r
 static void sum_rows(struct source *source, const struct block_row *rows, size_t count,
                      struct tick_range ticks)
 {
-	struct tally *tallies = source->tallies;
+	struct sum *sums = source->sums;
 
 	for (const struct block_row *row = rows; row < rows + count; row++) {
 		if (row->tick - ticks.first >= ticks.count)
 			continue;
-		tallies[row->site].count += row->count;
-		tallies[row->site].weight += row->weight;
+		sums[row->labelled_stack].count += row->count;
+		sums[row->labelled_stack].weight += row->weight;
 	}
 }
 
-static void sum_rows_by_occasion(struct answer *answer, const struct block_reader *reader,
-                                 const struct block_row *rows, size_t count,
-                                 struct tick_range ticks)
+static void sum_rows_by_key(struct answer *answer, const struct block_reader *reader,
+                            const struct block_row *rows, size_t count, struct tick_range ticks)
 {
 	const struct history_query *query = &answer->query;
-	struct tally *tallies = answer->source.tallies;
-	struct occasion *occasions = answer->source.occasions;
+	struct sum *sums = answer->source.sums;
+	struct sum_key *keys = answer->source.keys;
 	const int64_t start = reader->head.key.span.start;
 	const int64_t step = levels[reader->head.key.level].step;
 	const int64_t bucket_size = query->keep_times ? MAX(query->step, 1) : INT64_MAX;
@@ -225,43 +223,43 @@ static void sum_rows_by_occasion(struct answer *answer, const struct block_reade
 			bucket.start = time - time % bucket_size;
 			bucket.end = bucket.start + bucket_size;
 		}
-		struct occasion *held = &occasions[row->site];
+		struct sum_key *held = &keys[row->labelled_stack];
 		if (held->time != bucket.start || held->thread != (row->thread | no_thread) ||
 		    held->cpu != row->cpu) {
-			empty_tally(answer, row->site);
-			*held = (struct occasion){bucket.start, row->thread | no_thread, row->cpu};
+			flush_sum(answer, row->labelled_stack);
+			*held = (struct sum_key){bucket.start, row->thread | no_thread, row->cpu};
 		}
-		tallies[row->site].count += row->count;
-		tallies[row->site].weight += row->weight;
+		sums[row->labelled_stack].count += row->count;
+		sums[row->labelled_stack].weight += row->weight;
 	}
 }
 
-/* Puts in the place of each row's site the number of its tally. */
-static void find_tallies(const struct answer *answer, struct block_row *rows, size_t count)
+/* Replaces each row's labelled stack with the index of its sum. */
+static void find_sums(const struct answer *answer, struct block_row *rows, size_t count)
 {
-	const struct pairs sites = answer->source.dictionary->sites;
-	const struct tally *tallies = answer->source.tallies;
+	const struct pairs stacks = answer->source.dictionary->labelled_stacks;
+	const struct sum *sums = answer->source.sums;
 	const bool by_labels = answer->query.omit_stacks;
 
 	for (struct block_row *row = rows; row < rows + count; row++) {
-		if (row->site >= sites.count)
-			row->site = 0;
+		if (row->labelled_stack >= stacks.count)
+			row->labelled_stack = 0;
 		else if (by_labels)
-			row->site = sites.items[row->site].first + 1;
+			row->labelled_stack = stacks.items[row->labelled_stack].first + 1;
 		else
-			__builtin_prefetch(&tallies[row->site], 1);
+			__builtin_prefetch(&sums[row->labelled_stack], 1);
 	}
 }
 
-void answer_tally_rows(struct answer *answer, struct block_reader *reader, struct span range)
+void answer_sum_rows(struct answer *answer, struct block_reader *reader, struct span range)
 {
 	struct tick_range ticks = ticks_within(&reader->head.key, range);
 	struct block_row rows[BLOCK_ROWS_AT_ONCE];
 
 	for (size_t count; (count = block_reader_next(reader, rows));) {
-		find_tallies(answer, rows, count);
-		if (answer->source.occasions)
-			sum_rows_by_occasion(answer, reader, rows, count, ticks);
+		find_sums(answer, rows, count);
+		if (answer->source.keys)
+			sum_rows_by_key(answer, reader, rows, count, ticks);
 		else
 			sum_rows(&answer->source, rows, count, ticks);
 	}

@@ -1,4 +1,4 @@
-/* Room for an array that is about to be filled in one go. */
+/* Memory for an array that is about to be filled in one go. */
 #pragma once
 
 #include <string.h>
