@@ -48,10 +48,7 @@ enum advice {
 /* Not advice: it tells the server which processes can be asked for a map. */
 #define PROCESS_IS_JVM (1U << 30)
 
-/*
- * Not advice either: eight bits for the number of the language whose generated code the process
- * runs.
- */
+/* Not advice either: eight bits that number the language of the process's generated code. */
 #define ADVICE_LANGUAGE_SHIFT 22
 
 static inline uint8_t advice_language(uint32_t advice)

@@ -323,10 +323,7 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 			VECTOR_PUSH(tracer->waiting, *path);
 			tracer->waiting.items[tracer->waiting.count - 1].address = code.target;
 		}
-		/*
-		 * Both sides of a switch have the same layout, so this one can stand in for the
-		 * other.
-		 */
+		/* Both sides of a switch have the same layout, so this one serves for both. */
 		if (!x86_switches_fiber(tracer->file, address))
 			run_any(tracer->file, path, &code);
 		path->grew_since_call |= path->stack_at_call.kind == VALUE_SUM &&

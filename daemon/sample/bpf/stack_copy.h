@@ -78,10 +78,7 @@ static __always_inline void copy_stack(struct task_struct *other, struct sample_
 
 	__u64 start = extent.start & -PAGE;
 	record->stack_start = start;
-	/*
-	 * Often the cause is one huge frame, and the walk can step over it to the frames at the
-	 * base.
-	 */
+	/* Often one huge frame is the cause: the walk can skip it and go on at the base. */
 	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
 	__u64 is_single = is_below(extent.jump % PAGE, 1);
 	record->stack_gap = (extent.jump & -PAGE) + (whole - capacity) * is_below(capacity, whole) *

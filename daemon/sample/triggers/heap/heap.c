@@ -210,9 +210,7 @@ static bool is_live(const struct trigger *trigger, uint64_t allocation_id, bool 
 	       (state == ALLOCATION_RETURNED || !is_final);
 }
 
-/*
- * Each loads the object for itself, so that `alloc` never runs the probes that only `inuse` needs.
- */
+/* Each loads its own copy of the object, so that `alloc` never runs the probes of `inuse`. */
 #define HEAP_TRIGGER                                                                           \
 	heap_bpf, heap_bpf_end, NEEDS, sizeof(struct heap),                                    \
 		.period = 1, .prepare = prepare, .start = start, .flush = flush, .stop = stop, \

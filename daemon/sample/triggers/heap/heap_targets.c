@@ -12,10 +12,7 @@
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE SECOND
 #define NEVER INT64_MAX
-/*
- * Removing probes holds up the placing of others, so those of ended processes are removed in
- * batches.
- */
+/* Removing probes delays placing others, so those of ended processes go in batches. */
 #define MOST_SPENT 128
 #define MAX_JUMP_TARGETS 64 /* In one process. */
 /* The kernel's own ENOTSUPP, for an instruction that it cannot step over. */

@@ -119,20 +119,18 @@ static __always_inline void measure_unfinished_wait(const struct thread_times *t
 }
 
 /* The thread's own hook may count the same time. The first to move `waits_counted` wins. */
-static __always_inline void send_wait(const struct control *control,
-                                      struct stream_times *stream_times, __u64 stream,
-                                      const struct wait *wait)
+static __always_inline void send_wait(const struct control *control, struct stream_times *state,
+                                      __u64 stream, const struct wait *wait)
 {
 	const __u64 *edges = wait->edges;
-	__u64 from = __sync_lock_test_and_set(&stream_times->waits_counted, edges[PART_RUNNING]);
+	__u64 from = __sync_lock_test_and_set(&state->waits_counted, edges[PART_RUNNING]);
 
 	for (int part = 0; part < PART_RUNNING; part++) {
 		__u64 length =
 			counted_length(control, stream, part, edges[part], edges[part + 1], from);
 		/* This moment is as good a sample as any of the waits that backoff left out. */
 		if (is_counted(control, stream, part, edges[part + 1] - edges[part]))
-			length += take_unsampled(&stream_times->samplers[part],
-			                         control->periods[stream]);
+			length += take_unsampled(&state->samplers[part], control->periods[stream]);
 		ember_send_draft(part, length, false);
 	}
 }
@@ -141,7 +139,7 @@ static __always_inline void sweep_thread(struct control *control, struct task_st
                                          struct thread_times *times, __u64 stream,
                                          struct draft *draft)
 {
-	struct stream_times *stream_times = stream_times_of(control, times, stream);
+	struct stream_times *state = stream_times_of(control, times, stream);
 	__u64 arrivals = task->sched_info.pcount;
 	__u64 period = control->periods[stream];
 	bool is_waiting = !is_on_cpu(task);
@@ -153,20 +151,20 @@ static __always_inline void sweep_thread(struct control *control, struct task_st
 		is_waiting = !is_on_cpu(task) && BPF_CORE_READ(task, sched_info.pcount) == arrivals;
 	}
 	if (is_snapshot(control, stream)) {
-		if (is_waiting && claim_snapshot(stream_times))
+		if (is_waiting && claim_snapshot(state))
 			ember_send_draft(task->__state ? PART_BLOCKED : PART_RUNNABLE, period,
 			                 false);
 		return;
 	}
 	if (is_waiting)
-		send_wait(control, stream_times, stream, &draft->wait);
+		send_wait(control, state, stream, &draft->wait);
 	if (control->of_type[PROFILE_WALL] >> stream & 1 &&
 	    times->arrivals == task->sched_info.pcount)
-		count_run(control, times, stream_times, stream,
+		count_run(control, times, state, stream,
 		          is_waiting ? draft->wait.edges[PART_BLOCKED]
 		                     : switched_out_at(times, task, bpf_ktime_get_ns()));
 	for (int part = 0; part < PART_COUNT; part++)
-		ember_send_draft(part, take_unsampled(&stream_times->samplers[part], period), true);
+		ember_send_draft(part, take_unsampled(&state->samplers[part], period), true);
 }
 
 SEC("iter.s/task")

@@ -65,19 +65,19 @@ static __always_inline __u64 lowest_stream(__u32 streams)
 static __always_inline struct stream_times *
 stream_times_of(const struct control *control, struct thread_times *times, __u64 stream)
 {
-	struct stream_times *stream_times = &times->by_stream[stream];
+	struct stream_times *state = &times->by_stream[stream];
 	__u64 period = control->periods[stream];
 
-	if (stream_times->generation == control->generations[stream])
-		return stream_times;
-	stream_times->waits_counted = stream_times->runs_counted = control->starts[stream];
+	if (state->generation == control->generations[stream])
+		return state;
+	state->waits_counted = state->runs_counted = control->starts[stream];
 	/* A random start avoids bias against threads that live for less than a period. */
 	for (int part = 0; part < PART_RUNNING; part++)
-		stream_times->samplers[part] =
+		state->samplers[part] =
 			(struct wait_sampler){bpf_get_prandom_u32() % (period | 1), period};
-	stream_times->samplers[PART_RUNNING] = (struct wait_sampler){};
-	stream_times->generation = control->generations[stream];
-	return stream_times;
+	state->samplers[PART_RUNNING] = (struct wait_sampler){};
+	state->generation = control->generations[stream];
+	return state;
 }
 
 static __always_inline bool is_snapshot(const struct control *control, __u64 stream)
@@ -86,9 +86,9 @@ static __always_inline bool is_snapshot(const struct control *control, __u64 str
 }
 
 /* True for the first caller only. */
-static __always_inline bool claim_snapshot(struct stream_times *stream_times)
+static __always_inline bool claim_snapshot(struct stream_times *state)
 {
-	return __sync_lock_test_and_set(&stream_times->waits_counted, ALL_COUNTED) != ALL_COUNTED;
+	return __sync_lock_test_and_set(&state->waits_counted, ALL_COUNTED) != ALL_COUNTED;
 }
 
 static __always_inline void update_backoff(const struct control *control, struct cpu_state *cpu,
@@ -167,13 +167,13 @@ static __always_inline void make_due(struct wait_sampler *sampler, __u64 length,
 }
 
 static __always_inline void count_run(const struct control *control,
-                                      const struct thread_times *times,
-                                      struct stream_times *stream_times, __u64 stream, __u64 until)
+                                      const struct thread_times *times, struct stream_times *state,
+                                      __u64 stream, __u64 until)
 {
 	until = lesser(until, control->ends[stream]);
-	stream_times->samplers[PART_RUNNING].unsampled +=
-		excess(until, greater(times->resumed_at, stream_times->runs_counted));
-	stream_times->runs_counted = greater(stream_times->runs_counted, until);
+	state->samplers[PART_RUNNING].unsampled +=
+		excess(until, greater(times->resumed_at, state->runs_counted));
+	state->runs_counted = greater(state->runs_counted, until);
 }
 
 /*

@@ -132,22 +132,22 @@ static long charge_wait(__u32 index, struct round *round)
 	const struct control *control = round->control;
 	const __u64 *edges = round->scratch->wait.edges;
 	__u64 stream = next_stream(round);
-	struct stream_times *stream_times = stream_times_of(control, round->times, stream);
+	struct stream_times *state = stream_times_of(control, round->times, stream);
 
 	if (is_snapshot(control, stream)) {
-		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(stream_times)) {
+		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(state)) {
 			int part = edges[PART_THROTTLED] > edges[PART_BLOCKED] ? PART_BLOCKED
 			                                                       : PART_RUNNABLE;
-			stream_times->samplers[part].due = control->periods[stream];
+			state->samplers[part].due = control->periods[stream];
 			round->due |= 1U << stream;
 		}
 		return !round->streams;
 	}
 	if (control->of_type[PROFILE_WALL] >> stream & 1)
-		count_run(control, round->times, stream_times, stream, edges[PART_BLOCKED]);
-	__u64 from = __sync_lock_test_and_set(&stream_times->waits_counted, edges[PART_RUNNING]);
+		count_run(control, round->times, state, stream, edges[PART_BLOCKED]);
+	__u64 from = __sync_lock_test_and_set(&state->waits_counted, edges[PART_RUNNING]);
 	for (int part = 0; part < PART_RUNNING; part++) {
-		struct wait_sampler *sampler = &stream_times->samplers[part];
+		struct wait_sampler *sampler = &state->samplers[part];
 		__u64 length =
 			counted_length(control, stream, part, edges[part], edges[part + 1], from);
 		if (!is_sample_due(sampler, length)) {
@@ -230,13 +230,13 @@ static long charge_tick(__u32 index, struct round *round)
 	__u64 stream = next_stream(round);
 	__u64 period = round->control->periods[stream];
 	__u64 now = round->scratch->wait.edges[PART_RUNNING];
-	struct stream_times *stream_times = stream_times_of(round->control, round->times, stream);
-	struct wait_sampler *sampler = &stream_times->samplers[PART_RUNNING];
+	struct stream_times *state = stream_times_of(round->control, round->times, stream);
+	struct wait_sampler *sampler = &state->samplers[PART_RUNNING];
 
 	if (is_snapshot(round->control, stream)) {
-		sampler->due = claim_snapshot(stream_times) ? period : 0;
+		sampler->due = claim_snapshot(state) ? period : 0;
 	} else if (now < round->control->ends[stream]) {
-		count_run(round->control, round->times, stream_times, stream, now);
+		count_run(round->control, round->times, state, stream, now);
 		sampler->due = weigh_tick(sampler, period);
 	}
 	round->due |= 1U << stream;
@@ -282,15 +282,15 @@ static long charge_exit(__u32 index, struct round *round)
 {
 	const struct control *control = round->control;
 	__u64 stream = next_stream(round);
-	struct stream_times *stream_times = stream_times_of(control, round->times, stream);
+	struct stream_times *state = stream_times_of(control, round->times, stream);
 
 	if (control->of_type[PROFILE_WALL] >> stream & 1 && !is_snapshot(control, stream))
-		count_run(control, round->times, stream_times, stream,
+		count_run(control, round->times, state, stream,
 		          round->scratch->wait.edges[PART_RUNNING]);
 	for (int part = 0; part < PART_COUNT; part++) {
-		stream_times->samplers[part].due =
-			take_unsampled(&stream_times->samplers[part], control->periods[stream]);
-		round->due |= (__u32)is_below(0, stream_times->samplers[part].due) << stream;
+		state->samplers[part].due =
+			take_unsampled(&state->samplers[part], control->periods[stream]);
+		round->due |= (__u32)is_below(0, state->samplers[part].due) << stream;
 	}
 	return !round->streams;
 }
@@ -315,12 +315,12 @@ static long predict_sample(__u32 index, struct round *round)
 {
 	const __u64 *edges = round->scratch->wait.edges;
 	__u64 stream = next_stream(round);
-	struct stream_times *stream_times = stream_times_of(round->control, round->times, stream);
+	struct stream_times *state = stream_times_of(round->control, round->times, stream);
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
-	                              edges[PART_THROTTLED], stream_times->waits_counted);
+	                              edges[PART_THROTTLED], state->waits_counted);
 
 	if (round->control->options[stream].flags & TRIGGER_WAKERS &&
-	    is_sample_due(&stream_times->samplers[PART_BLOCKED], length))
+	    is_sample_due(&state->samplers[PART_BLOCKED], length))
 		round->due |= 1U << stream;
 	return !round->streams;
 }
