@@ -36,7 +36,7 @@ static uint64_t compare_ranges(const char *file, uint64_t step)
 			continue;
 		uint64_t length = range.range.end - range.range.start;
 		if (at.v - range.range.start >= length)
-			ck_abort_msg("%#lx lies outside its own stretch", at.v);
+			ck_abort_msg("%#lx lies outside its own range", at.v);
 		for (uint64_t i = 0; i < MIN(length, MOST_BYTES_COMPARED); i += 1 + i / 2) {
 			assert_holds_at(binary, &range, range.range.start + i);
 			assert_holds_at(binary, &range, range.range.end - 1 - i);
