@@ -229,7 +229,7 @@ static void await_samples(struct collector *collector)
 		workers_wake(collector->workers, false);
 }
 
-static void turn_down(struct collector *collector, int index, struct cursor label_sets)
+static void reject_threads(struct collector *collector, int index, struct cursor label_sets)
 {
 	const struct stack_table *stacks = &collector->stacks;
 
@@ -259,7 +259,7 @@ int control_handle(struct collector *collector, const struct feed_header *header
 	case FEED_UNWANTED:
 		if (header->stream != STREAM_HISTORY && stream->is_sampling &&
 		    header->serial == collector->stacks.epoch)
-			turn_down(collector, header->stream, body);
+			reject_threads(collector, header->stream, body);
 		return 0;
 	case FEED_FINISH:
 	case FEED_FLUSH:

@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -15,6 +16,7 @@
 #include "profile/quality.h"
 
 #define RECORDED_SAMPLES 2000
+#define PERIOD (2 * MILLISECOND)
 #define STREAM 1
 #define ROUNDS 7
 #define PASSES_PER_ROUND 100
@@ -59,12 +61,12 @@ static void record(struct recording *recording)
 {
 	struct collector *collector = recording->collector;
 	struct stream_request request = {
-		.period = MILLISECOND, .pids = {&recording->pid, 1}, .type = PROFILE_CPU};
+		.period = PERIOD, .pids = {&recording->pid, 1}, .type = PROFILE_CPU};
 	struct error error;
 
 	if (sampler_start_stream(collector->sampler, STREAM, &request, &error) < 0)
 		errx(1, "%s", error.message);
-	stream_open(&collector->streams.all[STREAM], PROFILE_CPU, MILLISECOND,
+	stream_open(&collector->streams.all[STREAM], PROFILE_CPU, PERIOD,
 	            (struct span){0, INT64_MAX});
 	while (recording->inputs.count < RECORDED_SAMPLES) {
 		if (waitpid(recording->pid, NULL, WNOHANG) != 0)
@@ -146,6 +148,7 @@ int main(int argc, char **argv)
 		errx(1, "%s", error.message);
 	recording.pid = fork();
 	if (recording.pid == 0) {
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
 		execvp(argv[1], argv + 1);
 		err(1, "%s", argv[1]);
 	}
