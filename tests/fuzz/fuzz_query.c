@@ -8,6 +8,7 @@
 #include "http/access.h"
 #include "http/origin.h"
 #include "http/request.h"
+#include "server/late_names.h"
 #include "server/route.h"
 #include "stored.h"
 
@@ -108,6 +109,7 @@ static void add_seeds(void)
 	struct error error;
 
 	EXPECT(access_create(&remote, &server.access, &error) == 0);
+	server.late_names = late_names_create(server.control_fd);
 	stored_init(&stored, 0);
 	add_text_seed(
 		"/v1/profile?last=1h30m&pid=1-3,9&comm=^m.*&by=pid,thread&format=svg&width=900"
