@@ -43,7 +43,7 @@ test: ## run the unit tests, and system tests of every command (needs root)
 
 test-all: test ## also sanitizers, fuzzing, the browser, guests and further runtimes (needs root)
 	@$(call prepared,build demo test-*) sh -c \
-		'$(SUBMAKE) sanitized-unit && $(SUBMAKE) quick-fuzz && \
+		'$(SUBMAKE) sanitized-unit && $(SUBMAKE) thread-sanitized-unit && $(SUBMAKE) quick-fuzz && \
 		$(RUN_PYTEST) $(PARALLEL) $(OTHER_SYSTEM) && $(RUN_PYTEST) $(SOLITARY_SYSTEM)'
 
 $(BUILD)/unit-support.a: $(call objects,$(UNIT_SUPPORT))

@@ -31,8 +31,8 @@ enum {
 	IS_PRIVATE = 4
 };
 
-/* "start-end rwxp offset major:minor inode   path". Returns its flags, or 0 for a broken line. */
-static unsigned parse_line(char *at, struct process_event *ret)
+/* "start-end rwxp offset major:minor inode   path". */
+unsigned procfs_parse_mapping(char *at, struct process_event *ret)
 {
 	*ret = (struct process_event){.kind = EVENT_MAP};
 	ret->start = strtoull(at, &at, 16);
@@ -52,11 +52,6 @@ static unsigned parse_line(char *at, struct process_event *ret)
 	at[strcspn(at, "\n")] = '\0';
 	ret->name = at + strspn(at, " ");
 	return flags;
-}
-
-bool procfs_parse_mapping(char *at, struct process_event *ret)
-{
-	return parse_line(at, ret) & MAY_EXECUTE;
 }
 
 /* A file without a name that is mapped from its start is more likely another copy. */
@@ -132,7 +127,7 @@ static bool read_maps_of(uint32_t id, struct proc_addr stack_pointer, struct map
 	ret->read_at = monotonic_now();
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping;
-		unsigned flags = parse_line(line, &mapping);
+		unsigned flags = procfs_parse_mapping(line, &mapping);
 		holds_stack_pointer |= stack_pointer.v + STACK_POINTER_SLACK >= mapping.start &&
 		                       stack_pointer.v <= mapping.start + mapping.size;
 		if (is_segment(&mapping, flags)) {

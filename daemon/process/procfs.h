@@ -27,8 +27,8 @@ bool procfs_read_maps(const struct lineage *lineage, struct proc_addr stack_poin
                       struct maps_listing *ret);
 /* Whatever the process or thread has mapped now; nothing if it has ended. */
 struct maps_listing procfs_list_code(uint32_t id);
-/* One line of the maps, which the name then points into. Returns whether it is executable. */
-bool procfs_parse_mapping(char *at, struct process_event *ret);
+/* One line of the maps, which it changes. Gives its permissions as bits, or 0 if it is broken. */
+unsigned procfs_parse_mapping(char *at, struct process_event *ret);
 void maps_listing_deinit(struct maps_listing *listing);
 
 /* Returns how many bytes could be read. */

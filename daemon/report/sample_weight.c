@@ -26,6 +26,9 @@ static double quantile(double *values, size_t count, double fraction)
  */
 static double weight_by_scatter(const struct view *view)
 {
+	if (view->amounts.count < MIN_STACKS)
+		return 0;
+
 	AUTO_FREE double *values = allocate(2 * view->amounts.count, sizeof(double));
 	const struct amount *end = view->amounts.items + view->amounts.count;
 	double least = INFINITY;

@@ -68,7 +68,8 @@ START_TEST(a_cut_line_of_the_maps_is_not_read_past_its_end)
 		AUTO_FREE char *line = strndup(whole, length);
 		struct process_event mapping;
 
-		ck_assert_int_eq(procfs_parse_mapping(line, &mapping), strchr(line, ':') != NULL);
+		ck_assert_int_eq(procfs_parse_mapping(line, &mapping) != 0,
+		                 strchr(line, ':') != NULL);
 	}
 }
 END_TEST

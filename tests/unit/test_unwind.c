@@ -93,7 +93,7 @@ START_TEST(every_instruction_of_32_bit_builds)
 /* Into the handler, out through the trampoline, and on. The two kinds have different frames. */
 START_TEST(every_instruction_of_a_32_bit_signal)
 {
-	shell("gcc -m32 " COMPILE);
+	shell("gcc -m32 -static " COMPILE); /* Or most steps would be the loader's. */
 	for (int with_info = 0; with_info < 2; with_info++) {
 		AUTO_FREE char *command = format_text("$T/stacks signalled 0 %d", 2 * with_info);
 		AUTO(tracee_destroy) struct tracee *tracee = tracee_start(command);
