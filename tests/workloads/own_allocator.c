@@ -19,11 +19,11 @@
 void *__libc_malloc(size_t size); /* NOLINT(bugprone-reserved-identifier) */
 void __libc_free(void *block); /* NOLINT(bugprone-reserved-identifier) */
 void *pool_take(size_t size);
+#ifndef __clang__
 /* Or they are inlined. */
-/* NOLINTBEGIN(readability-redundant-declaration,clang-diagnostic-unknown-attributes) */
 __attribute__((noipa)) void *malloc(size_t size);
 __attribute__((noipa)) void free(void *ptr);
-/* NOLINTEND(readability-redundant-declaration,clang-diagnostic-unknown-attributes) */
+#endif
 
 static void *used(void *block)
 {
