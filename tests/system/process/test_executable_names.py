@@ -77,3 +77,12 @@ def test_a_file_from_before_executables_were_recorded_opens_whole():
     roots = "worker-11;cpu2;shop.service;c0ffee;pod-1;web1;user;[no exe]"
     assert result.stdout == f"{roots};[truncated];main;shop+0x1a40 3\n{roots};main 5\n"
     assert "a note" in result.stderr
+
+
+def test_a_file_of_version_2_opens_whole():
+    saved = REPOSITORY / "tests/unit/fixtures/profile-2.ember"
+    assert emberctl("render", saved, "--comm", "shop-server", "--by", "exe").stdout == (
+        "shop-server;main 5\nshop-server;main;[unknown] 3\n")
+    shown = json.loads(emberctl("render", saved, "--format", "json").stdout)
+    assert shown["runs"] == 1 and shown["quality"]["samples_lost_host_wide"] == 7
+    assert shown["quality"]["missing_reasons"] == {"runtime_unsupported": 3}
