@@ -25,7 +25,7 @@ ALLOWED = {
     "emberd-collect": {"bpf_load", "read_memory"},
     "emberd-server": NETWORK | {"unlink"},
     "ember-lines": {"fork"},
-    "ember-names": {"fork"},
+    "ember-names": {"fork", "execve"},
     "ember-fetch": NETWORK | {"unlink", "fork"},
     "ember-jvm": {"unix", "connect", "pidfd_send_signal", "unlink"},
 }
