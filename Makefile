@@ -64,7 +64,8 @@ $(BUILD)/generated/%.o: $(BUILD)/generated/%.c $(TARGET_STAMP)
 	$(COMPILE) -c -o $@ $<
 
 BPF_FLAGS = -target bpf -mcpu=v3 -std=gnu11 -O2 -g -Wall $(WERROR) -Iinclude -Idaemon \
-	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) $(TARGET_HEADERS)
+	-D__TARGET_ARCH_$(if $(filter aarch64%,$(TARGET)),arm64,x86) $(TARGET_HEADERS) \
+	$(addprefix -include ,$(call files_named,daemon/runtime/*.bpf.h))
 
 vpath %.bpf.c $(dir $(BPF_SOURCES))
 

@@ -9,27 +9,14 @@
 
 #define MAX_FINDINGS 200
 
-static const struct advice_spec {
-	enum advice bit;
-	const char *name;
-	enum gap_reason explains;
-	bool needs_gap;
-	struct remedy remedy;
-} advice_specs[] = {
-#define X(id, bit, name, explains, needs_gap, why, fix) \
-	{ADVICE_##id, name, explains, needs_gap, {why, fix}},
-	ADVICE(X)
-#undef X
-};
-
 /* A finding is attributed to a file, or for generated or unknown code to the process. */
 struct culprit {
 	uint32_t gap;
 	uint32_t module;
 	uint32_t comm;
-	uint32_t advice; /* In place of a gap reason: an index into advice_specs, plus one. */
+	uint32_t advice; /* In place of a gap reason: an index into the advisor's, plus one. */
 	uint32_t marker; /* Its name, where that tells whose frames are missing. */
-	uint32_t language; /* Two processes of one name may differ in it. */
+	uint32_t runtime; /* Two processes of one name may differ in it. */
 };
 
 struct finding {
@@ -42,6 +29,7 @@ struct finding {
 
 struct survey {
 	const struct profile *profile;
+	const struct advisor *advisor;
 	struct intern culprits;
 	VECTOR(struct finding) findings;
 };
@@ -66,8 +54,8 @@ static bool advise(struct survey *survey, size_t row_index, enum gap_reason gap)
 		profile_labels(profile, profile->rows.items[row_index].labels);
 	bool is_given = false;
 
-	for (uint32_t i = 0; i < ARRAY_LENGTH(advice_specs); i++) {
-		const struct advice_spec *spec = &advice_specs[i];
+	for (uint32_t i = 0; i < survey->advisor->count; i++) {
+		const struct advice *spec = &survey->advisor->advice[i];
 		if (!(labels->value[LABEL_ADVICE] & spec->bit) ||
 		    (gap ? spec->explains != gap : spec->needs_gap))
 			continue;
@@ -114,7 +102,7 @@ static void survey_row(struct survey *survey, size_t row_index)
 			culprit.module = frame->module;
 		} else {
 			culprit.comm = labels->value[LABEL_COMM];
-			culprit.language = advice_language(labels->value[LABEL_ADVICE]);
+			culprit.runtime = advice_runtime(labels->value[LABEL_ADVICE]);
 		}
 		blame(survey, row_index, culprit);
 	}
@@ -147,7 +135,7 @@ static char *describe_fix(enum gap_reason gap, const char *build_id)
 }
 
 static json_t *finding_json(const struct profile *profile, const struct finding *finding,
-                            double total, runtime_advisor *advisor)
+                            double total, const struct advisor *advisor)
 {
 	static const char *const problems[] = {
 		[GAP_CLASS_CUT] = "truncated",
@@ -159,11 +147,12 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	const struct module *module = profile_module(profile, finding->culprit.module);
 	const struct labels *example = profile_labels(profile, finding->example);
 	const char *build_id = profile_string(profile, module->build_id);
-	const struct advice_spec *advice =
-		finding->culprit.advice ? &advice_specs[finding->culprit.advice - 1] : NULL;
-	struct runtime_advice runtime = advisor(profile_string(profile, finding->culprit.marker),
-	                                        example->value[LABEL_ADVICE], gap);
-	const char *own_fix = advice ? advice->remedy.fix : runtime.fix;
+	const struct advice *advice =
+		finding->culprit.advice ? &advisor->advice[finding->culprit.advice - 1] : NULL;
+	struct runtime_advice runtime =
+		advisor->find(profile_string(profile, finding->culprit.marker),
+	                      example->value[LABEL_ADVICE], gap);
+	const char *own_fix = advice ? advice->fix : runtime.fix;
 	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(gap, build_id);
 
 	return json_pack("{ss ss ss ss ss sI sI sf ss ss ss ss ss}", "problem",
@@ -174,7 +163,7 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 (json_int_t)example->value[LABEL_PID], "samples",
 	                 (json_int_t)llround(finding->samples), "share",
 	                 total > 0 ? finding->samples / total : 0, "why",
-	                 advice ? advice->remedy.why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
+	                 advice ? advice->why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
 }
 
 /* These have no row, and no process. Gives their number. */
@@ -191,9 +180,9 @@ static double survey_losses(struct survey *survey)
 	return profile_sum_losses(survey->profile).count;
 }
 
-json_t *findings_json(const struct profile *profile, runtime_advisor *advisor)
+json_t *findings_json(const struct profile *profile, const struct advisor *advisor)
 {
-	struct survey survey = {profile};
+	struct survey survey = {profile, advisor};
 	json_t *findings = json_array();
 	double total = survey_losses(&survey);
 

@@ -11,7 +11,7 @@
 #include "profile/profile.h"
 
 /* A new array of objects, the most samples first. emberctl(1) lists their fields. */
-json_t *findings_json(const struct profile *profile, runtime_advisor *advisor);
+json_t *findings_json(const struct profile *profile, const struct advisor *advisor);
 
 /* The finding that asks for this file's debug symbols, or NULL. */
 json_t *findings_wanting_debug_file(json_t *findings, const char *path, const char *build_id);

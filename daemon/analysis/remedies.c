@@ -41,8 +41,8 @@ static const struct remedy remedies[GAP_LIMIT] = {
                              "Build it with -fasynchronous-unwind-tables, or for 64 bits."},
 	[GAP_INTERPRETER_CHAIN] =
 		{"The interpreter's frames were half built, unreadable or too many.",
-                 "A few such samples are normal. If there are many, start Python 3.12 or later "
-                 "with -X perf."},
+                 "A few such samples are normal. If there are many, turn on the runtime's option "
+                 "for perf."},
 	[GAP_NO_SYMBOL] =
 		{"No symbol covers these addresses: it is stripped, and no debug file was found.",
                  "Install its debug symbols (a -dbgsym, -dbg or -debuginfo package), or name a "
@@ -80,7 +80,7 @@ static const struct remedy remedies[GAP_LIMIT] = {
 		{"Its /tmp/perf-PID.map is a link, a FIFO or a device, and was ignored.",
                  "Delete it, and have the runtime write a regular file."},
 	[GAP_CODE_GONE] =
-		{"Python had freed the code, or had ended, before its name could be read.",
+		{"The runtime had freed the code, or had ended, before its name could be read.",
                  "A few such samples are normal. If there are many, do not limit emberd's CPU "
                  "time."},
 	[GAP_RUNTIME_UNSUPPORTED] =
@@ -94,6 +94,8 @@ static const struct remedy remedies[GAP_LIMIT] = {
 		{"The interpreter's frames were not read: its executable was new to the daemon, it "
                  "ran in a sub-interpreter, or it was entering or leaving a function.",
                  "A few such samples are normal."},
+	[GAP_RUNTIME_REFUSED] = {"This kernel did not accept the BPF code that reads its frames.",
+                                 "Report this with the log of emberd under EMBER_DEBUG_BPF=1."},
 	[GAP_JIT_INTERPRETER] =
 		{"The running function had not been compiled, so it shows as the interpreter.",
                  "Let the program warm up."},

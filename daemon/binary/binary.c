@@ -151,6 +151,17 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;
 }
 
+bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size)
+{
+	struct elf_addr address;
+	struct file_offset offset;
+	uint64_t symbol_size;
+
+	return binary_find_symbol(binary, name, &address, &symbol_size) && symbol_size >= size &&
+	       binary_offset_of(binary, address, &offset) &&
+	       pread(binary_fd(binary), ret, size, (off_t)offset.v) == (ssize_t)size;
+}
+
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size)
 {

@@ -69,6 +69,8 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
+/* The first bytes of such a variable, as the file initialises them. */
+bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size);
 
 struct returns;
 

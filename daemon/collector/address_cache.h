@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "model/unwind_rule.h"
+#include "runtime/recognition.h"
 
 enum address_owner {
 	ADDRESS_IN_IMAGE, /* By the image's serial and a file offset. */
@@ -27,7 +27,8 @@ struct cached_address {
 	struct address_key key;
 	uint32_t rule; /* Most addresses share theirs with many others. */
 	uint32_t frame;
-	uint8_t role; /* enum code_role */
+	uint32_t callers; /* The frames that it is inlined into: see stack_table_callers(). */
+	struct runtime_code code;
 	bool is_used;
 };
 static_assert(sizeof(struct cached_address) == 32, "two to a cache line");

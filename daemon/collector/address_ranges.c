@@ -39,7 +39,7 @@ void address_ranges_add(struct address_ranges *ranges, const struct cached_addre
 		.start = at - MIN(at, before),
 		.end = at + MIN(PAGE_SIZE - at, after),
 		.found_at = at,
-		.role = cached->role,
+		.code = cached->code,
 	};
 	VECTOR_PUSH(ranges->all, range);
 	ranges->latest.items[page] = ranges->all.count;

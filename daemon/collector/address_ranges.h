@@ -11,7 +11,7 @@ struct address_range {
 	uint32_t earlier; /* The one before it in its page, counted from 1. */
 	uint32_t rule, frame; /* Of the address by which it was found. */
 	uint16_t start, end, found_at; /* In the page. */
-	uint8_t role;
+	struct runtime_code code;
 };
 
 /* A zeroed table is empty and ready. */

@@ -5,7 +5,6 @@
 #include "collector/interpreted.h"
 #include "collector/moved.h"
 #include "process/moved_code.h"
-#include "runtime/runtime.h"
 
 static struct frame unread_frame(struct profile *profile, const struct mapping *mapping,
                                  struct proc_addr at, enum gap_reason gap)
@@ -165,20 +164,22 @@ const struct cached_address *find_user_address(struct collector *collector,
 	image->last_used = MAX(image->last_used, time);
 	struct address_key key = {mapping_offset(mapping, at).v, image->serial, ADDRESS_IN_IMAGE};
 	const struct cached_address *cached = image_address(stacks, key, checks_call);
-	if (!cached)
+	if (!cached) {
 		*ret_pending = address_lookup(mapping, at, checks_call);
-	else if (cached->role == ROLE_EMBEDDED)
+		return NULL;
+	}
+	if (cached->code.role && image->interpreter.runtime && !input->sample.snapshot_size)
+		interpreted_notice(collector, input, image->interpreter);
+	if (cached->code.role == ROLE_EMBEDDED)
 		return find_generated_address(collector, input, at, ret_pending);
-	else if (cached->role == ROLE_ENGINE)
+	if (cached->code.role == ROLE_ENGINE)
 		generated_take_advice(collector, input, ret_pending);
-	else if (cached->role == ROLE_INTERPRETER && !input->sample.python_size)
-		interpreted_notice(collector, input, image->python_version);
 	return ret_pending->perform ? NULL : cached;
 }
 
 bool leaf_has_no_frame(const struct resolver_input *input, const struct cached_address *cached)
 {
-	if (cached->role != ROLE_STUB)
+	if (cached->code.role != ROLE_STUB)
 		return false;
 	struct proc_addr caller = {runtime_frameless_return(&input->sample.user)};
 	return space_find(input->space, caller);

@@ -9,8 +9,8 @@
 
 #define MAX_OPEN_PLACES 65536
 #define IDLE_LIFETIME (2 * MINUTE)
-/* A snapshot can be found changed more than once while it is being written. */
-#define SNAPSHOT_CHANGES_AWAITED 3
+/* A map can be found changed more than once while it is being rewritten. */
+#define REWRITE_CHANGES_AWAITED 3
 /* Set in the generation of a frame whose name may yet come or change. */
 #define OPEN_GENERATION (1U << 29)
 #define GAP_BITS 7
@@ -23,41 +23,70 @@ struct open_place {
 
 static void count_memory(struct jit_process *entry)
 {
-	entry->memory = jit_memory(entry->jit) + intern_memory(&entry->places);
+	entry->memory = entry->map->reader->memory(entry->map) + intern_memory(&entry->places);
 }
 
 struct update_job {
-	struct jit *jit;
-	struct roots *roots;
-	struct jit_inputs inputs;
+	struct code_map *map;
+	const struct code_reader *better; /* One to try in the place of the map's. */
+	struct code_map_inputs inputs;
 };
 
 static void run_update_job(void *context)
 {
 	struct update_job *job = context;
+	struct code_map *better = job->better ? job->better->attach(&job->inputs) : NULL;
 
-	jit_update(job->jit, job->roots, &job->inputs);
+	if (better) {
+		job->map->reader->detach(job->map);
+		job->map = better;
+	}
+	job->map->reader->update(job->map, &job->inputs);
+}
+
+/* Of several, the first in the table. */
+static uint8_t generating_runtime(const struct space *space)
+{
+	uint8_t first = RUNTIME_NONE;
+
+	for (size_t i = 0; i < space->mappings.count; i++) {
+		const struct mapped_file *file = space->mappings.items[i].file;
+		uint8_t owner = file ? runtime_owning(file->path) : RUNTIME_NONE;
+		if ((runtimes[owner]->map_fix || runtimes[owner]->reader) &&
+		    (!first || owner < first))
+			first = owner;
+	}
+	return first;
 }
 
 static void update(struct collector *collector, struct jit_process *entry, uint32_t tid)
 {
 	struct process *process = entry->process;
-	struct jit_inputs inputs = jit_gather_inputs(&collector->processes, process, tid);
-	uint32_t old_advice = jit_status(entry->jit)->advice;
+	const struct code_reader *old_reader = entry->map->reader;
+	uint32_t old_advice = entry->map->advice;
+	struct update_job job = {entry->map,
+	                         .inputs = {collector->roots,
+	                                    processes_lineage(&collector->processes, process, tid),
+	                                    space_share(process->space), process->born,
+	                                    process->is_gone, generating_runtime(process->space)}};
 
-	if (inputs.jitdump.file)
-		inputs.jitdump.file->references++;
-	pool_run_unlocked(collector->pool, run_update_job,
-	                  &(struct update_job){entry->jit, collector->roots, inputs});
-	if (inputs.jitdump.file)
-		inputs.jitdump.file->references--;
-	process->advice = (process->advice & ~old_advice) | jit_status(entry->jit)->advice;
+	/* A program may load a runtime at any time. */
+	if (!runtimes[entry->runtime]->reader) {
+		entry->runtime = job.inputs.runtime;
+		job.better = runtimes[entry->runtime]->reader;
+	}
+	pool_run_unlocked(collector->pool, run_update_job, &job);
+	space_release(job.inputs.space);
+	entry->map = job.map;
+	/* Two readers may give the same number to different code. */
+	if (job.map->reader != old_reader)
+		entry->serial = ++collector->generated.last_serial;
+	process->advice = (process->advice & ~old_advice) | entry->map->advice;
 	count_memory(entry);
-	memcpy(entry->mounts, jit_status(entry->jit)->mounts, sizeof(entry->mounts));
+	memcpy(entry->mounts, entry->map->mounts, sizeof(entry->mounts));
 	for (size_t i = 0; i < ARRAY_LENGTH(entry->mounts); i++)
 		mounts_hold(collector->mounts, entry->mounts[i], NULL);
-	if (inputs.jitdump.file)
-		mounts_hold_roots(collector->mounts, collector->roots);
+	mounts_hold_roots(collector->mounts, collector->roots);
 }
 
 static void read_files(struct collector *collector, struct resolver_input *input,
@@ -66,12 +95,12 @@ static void read_files(struct collector *collector, struct resolver_input *input
 	struct jit_process *entry = jit_table_get(collector, input->process);
 
 	update(collector, entry, input->sample.tid);
-	if (jit_status(entry->jit)->changes)
+	if (entry->map->changes)
 		sampler_expect_generated_code(collector->sampler, input->sample.program);
 }
 
 struct name_job {
-	struct jit *jit;
+	struct code_map *map;
 	struct proc_addr at;
 	int64_t time;
 };
@@ -80,7 +109,7 @@ static void run_name_job(void *context)
 {
 	struct name_job *job = context;
 
-	jit_read_name(job->jit, job->at, job->time);
+	job->map->reader->read(job->map, job->at, job->time);
 }
 
 static void read_name(struct collector *collector, struct resolver_input *input,
@@ -89,7 +118,7 @@ static void read_name(struct collector *collector, struct resolver_input *input,
 	struct jit_process *entry = jit_table_get(collector, input->process);
 
 	pool_run_unlocked(collector->pool, run_name_job,
-	                  &(struct name_job){entry->jit, pending->at, input->sample.time});
+	                  &(struct name_job){entry->map, pending->at, input->sample.time});
 }
 
 void generated_take_advice(struct collector *collector, struct resolver_input *input,
@@ -98,7 +127,7 @@ void generated_take_advice(struct collector *collector, struct resolver_input *i
 	struct jit_process *entry = jit_table_get(collector, input->process);
 
 	entry->last_used = MAX(entry->last_used, input->sample.time);
-	if (entry->is_busy || !jit_status(entry->jit)->updated_at)
+	if (entry->is_busy || !entry->map->updated_at)
 		*ret_pending = (struct pending_lookup){read_files, &entry->is_busy};
 }
 
@@ -107,7 +136,7 @@ static struct frame make_frame(uint64_t run_id, const struct jit_process *entry,
                                struct profile *profile, const struct open_place *place,
                                const struct code_description *description)
 {
-	enum gap_reason gap = !description                  ? jit_status(entry->jit)->gap
+	enum gap_reason gap = !description                  ? entry->map->gap
 	                      : description->is_interpreter ? GAP_JIT_INTERPRETER
 	                                                    : GAP_NONE;
 	char token[32];
@@ -119,6 +148,7 @@ static struct frame make_frame(uint64_t run_id, const struct jit_process *entry,
 	                                   description ? description->name : gap_marker(gap)),
 		.module = profile_add_module(profile, "[jit]", token),
 		.file = profile_add_string(profile, description ? description->file : NULL),
+		.line = description ? description->line : 0,
 		.kind = FRAME_JIT,
 		.gap = gap,
 		.generation = place->generation,
@@ -127,8 +157,8 @@ static struct frame make_frame(uint64_t run_id, const struct jit_process *entry,
 
 static uint32_t open_generation(const struct jit_process *entry)
 {
-	const struct jit_status *status = jit_status(entry->jit);
-	uint32_t period = entry->overflows + (status->has_snapshots ? status->changes : 0);
+	const struct code_map *map = entry->map;
+	uint32_t period = entry->overflows + (map->is_rewritten ? map->changes : 0);
 
 	return OPEN_GENERATION | (period << GAP_BITS) % OPEN_GENERATION;
 }
@@ -138,7 +168,7 @@ static void keep_open(struct jit_process *entry, const struct open_place *place,
 	if (entry->places.count == 0 || time < entry->oldest_place)
 		entry->oldest_place = time;
 	intern_add(&entry->places, place, sizeof(*place));
-	entry->settled_at = MIN(entry->settled_at, jit_status(entry->jit)->updated_at);
+	entry->settled_at = MIN(entry->settled_at, entry->map->updated_at);
 	/* A new generation makes the places that are still running announce themselves again. */
 	if (entry->places.count > MAX_OPEN_PLACES) {
 		intern_deinit(&entry->places);
@@ -153,28 +183,28 @@ const struct cached_address *find_generated_address(struct collector *collector,
                                                     struct pending_lookup *ret_pending)
 {
 	struct jit_process *entry = jit_table_get(collector, input->process);
-	const struct jit_status *status = jit_status(entry->jit);
+	const struct code_map *map = entry->map;
 	struct stack_table *stacks = &collector->stacks;
 	int64_t time = input->sample.time;
 
 	entry->last_used = MAX(entry->last_used, time);
-	if (entry->is_busy || status->updated_at < time) {
+	if (entry->is_busy || map->updated_at < time) {
 		*ret_pending = (struct pending_lookup){read_files, &entry->is_busy};
 		return NULL;
 	}
 
-	uint32_t code = jit_find(entry->jit, at, time);
-	bool is_open = !code || status->has_snapshots;
+	uint32_t code = map->reader->find(map, at, time);
+	bool is_open = !code || map->is_rewritten;
 	struct open_place place = {at.v, is_open ? open_generation(entry) : code,
-	                           status->has_snapshots ? status->changes : 0};
+	                           map->is_rewritten ? map->changes : 0};
 	struct address_key key = {at.v, entry->serial, ADDRESS_IN_PROCESS,
-	                          place.generation | (code ? 0 : status->gap)};
+	                          place.generation | (code ? 0 : map->gap)};
 	const struct cached_address *known = stack_table_find(stacks, key);
 	if (known)
 		return known;
 
 	struct code_description description;
-	if (code && !jit_describe(entry->jit, at, time, &description)) {
+	if (code && !map->reader->describe(map, at, time, 0, &description)) {
 		*ret_pending = (struct pending_lookup){read_name, &entry->is_busy, .at = at};
 		return NULL;
 	}
@@ -182,9 +212,16 @@ const struct cached_address *find_generated_address(struct collector *collector,
 	                                code ? &description : NULL);
 	if (is_open)
 		keep_open(entry, &place, time);
-	struct cached_address *cached = stack_table_add(
-		stacks, key, code ? description.rule : (struct unwind_rule){UNWIND_JIT}, &frame);
-	cached->role = code ? description.role : ROLE_PLAIN;
+	if (!code)
+		return stack_table_add(stacks, key, (struct unwind_rule){UNWIND_JIT}, &frame);
+	struct cached_address *cached = stack_table_add(stacks, key, description.rule, &frame);
+	cached->code = (struct runtime_code){entry->runtime, description.role};
+	for (unsigned depth = 1;
+	     depth < MOST_INLINED && map->reader->describe(map, at, time, depth, &description);
+	     depth++) {
+		frame = make_frame(collector->run_id, entry, stacks->profile, &place, &description);
+		stack_table_add_caller(stacks, cached, &frame);
+	}
 	return cached;
 }
 
@@ -192,16 +229,16 @@ const struct cached_address *find_generated_address(struct collector *collector,
 static bool name_place(uint64_t run_id, struct jit_process *entry, const struct open_place *place,
                        struct profile *names)
 {
-	const struct jit_status *status = jit_status(entry->jit);
+	const struct code_map *map = entry->map;
 	struct proc_addr at = {place->address};
 	struct code_description description;
 
-	if (status->has_snapshots && place->changes == status->changes)
+	if (map->is_rewritten && place->changes == map->changes)
 		return false;
-	jit_read_name(entry->jit, at, entry->oldest_place);
-	if (!jit_describe(entry->jit, at, entry->oldest_place, &description))
-		return status->has_snapshots &&
-		       status->changes - place->changes >= SNAPSHOT_CHANGES_AWAITED;
+	map->reader->read(entry->map, at, entry->oldest_place);
+	if (!map->reader->describe(map, at, entry->oldest_place, 0, &description))
+		return map->is_rewritten &&
+		       map->changes - place->changes >= REWRITE_CHANGES_AWAITED;
 	struct frame frame = make_frame(run_id, entry, names, place, &description);
 	profile_add_frame(names, &frame);
 	return true;
@@ -231,11 +268,11 @@ static void read_late_names(struct collector *collector, struct resolver_input *
                             const struct pending_lookup *pending)
 {
 	struct jit_process *entry = jit_table_get(collector, input->process);
-	const struct jit_status *status = jit_status(entry->jit);
 	struct profile *names = NULL;
 
 	update(collector, entry, entry->process->pid);
-	if (entry->changes_tried != status->changes) {
+	const struct code_map *map = entry->map;
+	if (entry->changes_tried != map->changes) {
 		struct late_names_job job = {collector->run_id, *entry};
 		pool_run_unlocked(collector->pool, run_late_names_job, &job);
 		intern_deinit(&entry->places);
@@ -249,8 +286,8 @@ static void read_late_names(struct collector *collector, struct resolver_input *
 			wall_now()};
 		VECTOR_PUSH(collector->generated.names, names);
 	}
-	entry->changes_tried = status->changes;
-	entry->settled_at = status->updated_at;
+	entry->changes_tried = map->changes;
+	entry->settled_at = map->updated_at;
 	count_memory(entry);
 }
 

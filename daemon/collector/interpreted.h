@@ -2,24 +2,28 @@
 #pragma once
 
 #include "collector/pending_lookup.h"
-#include "unwind/unwind.h"
 
-/* Has BPF read the frames of this sample's program from now on, or else leaves advice. */
+/* Has BPF take snapshots of this sample's program from now on, or else leaves advice. */
 void interpreted_notice(struct collector *collector, const struct resolver_input *input,
-                        uint8_t version);
-
-/* Learns the names that came with the sample. The lookup is for any that did not. */
-struct pending_lookup interpreted_learn(struct collector *collector,
-                                        const struct resolver_input *input);
-
-/* For the frames of a sleeping thread. Ask after its native walk, which notices the interpreter. */
-struct pending_lookup interpreted_frames_lookup(struct collector *collector,
-                                                const struct resolver_input *input);
+                        struct interpreter interpreter);
 
 struct user_frame {
-	uint32_t frame;
-	uint8_t role; /* enum code_role */
+	uint32_t frame, callers;
+	struct runtime_code code;
 };
+
+static inline struct user_frame user_frame_of(const struct cached_address *cached)
+{
+	return (struct user_frame){cached->frame, cached->callers, cached->code};
+}
+
+/*
+ * For frames that came with no snapshot: those of a sleeping thread, and those in the copy, which
+ * replace theirs in `native`. That has an item for each frame of `walk`.
+ */
+struct pending_lookup interpreted_lookup(struct collector *collector,
+                                         const struct resolver_input *input,
+                                         const struct walk *walk, struct user_frame *native);
 
 /* Leaf first. */
 struct merged_stack {
@@ -28,7 +32,6 @@ struct merged_stack {
 	enum gap_reason cut;
 };
 
-/* `native` has an item for each frame of `walk`. */
 void interpreted_merge(struct collector *collector, const struct resolver_input *input,
                        const struct walk *walk, const struct user_frame *native,
                        struct merged_stack *ret);

@@ -36,7 +36,7 @@ struct jit_process *jit_table_get(struct collector *collector, struct process *p
 	entry = NEW(struct jit_process);
 	entry->process = process_share(process);
 	entry->serial = ++collector->generated.last_serial;
-	entry->jit = jit_create();
+	entry->map = jit_map_reader.attach(NULL);
 	entry->last_used = monotonic_now();
 	HASH_ADD_PTR(collector->generated.by_process, process, entry);
 	return entry;
@@ -44,7 +44,7 @@ struct jit_process *jit_table_get(struct collector *collector, struct process *p
 
 void jit_table_forget(struct jit_process *entry)
 {
-	jit_forget(entry->jit);
+	entry->map->reader->forget(entry->map);
 	entry->memory = 0;
 }
 
@@ -66,7 +66,7 @@ static void destroy_entry(void *context)
 {
 	struct jit_process *entry = context;
 
-	jit_destroy(entry->jit);
+	entry->map->reader->detach(entry->map);
 	intern_deinit(&entry->places);
 	free(entry);
 }

@@ -1,17 +1,18 @@
-/* The processes that generate code, each with its JIT map. Called with the collector's lock. */
+/* The processes that generate code, each with its code map. Called with the collector's lock. */
 #pragma once
 
 #include "collector/state.h"
-#include "runtime/jit/jit.h"
+#include "runtime/code_map.h"
 
-/* A process that generates code. While it is busy, `jit` and `places` belong to a worker. */
+/* A process that generates code. While it is busy, `map` and `places` belong to a worker. */
 struct jit_process {
 	struct process *process;
 	uint32_t serial;
-	struct jit *jit;
+	struct code_map *map;
+	uint8_t runtime;
 	bool is_busy;
 	int64_t last_used;
-	uint64_t mounts[2]; /* A copy, since `jit` may be with a worker. */
+	uint64_t mounts[2]; /* A copy, since `map` may be with a worker. */
 	size_t memory;
 
 	struct intern places; /* Of struct open_place. */

@@ -1,29 +1,27 @@
 #include "collector/missing_frames.h"
 
-#include "runtime/languages.h"
-
 /* Real stacks have one or two. */
-#define MOST_LANGUAGES 4
+#define MOST_RUNTIMES 4
 
 struct sighting {
-	struct language_frame seen;
+	struct runtime_frame seen;
 	size_t depth; /* From the leaf. */
 };
 
-static struct language_frame language_at(struct stack_table *stacks, uint32_t id)
+static struct runtime_frame runtime_at(struct stack_table *stacks, uint32_t id)
 {
 	const struct profile *profile = stacks->profile;
 
-	while (stacks->languages.count <= id) {
-		const struct frame *frame = profile_frame(profile, stacks->languages.count);
+	while (stacks->runtimes.count <= id) {
+		const struct frame *frame = profile_frame(profile, stacks->runtimes.count);
 		const struct module *module = profile_module(profile, frame->module);
-		struct language_frame seen = {0};
+		struct runtime_frame seen = {0};
 		if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT)
-			seen = language_of_frame(profile_string(profile, frame->name),
-			                         profile_string(profile, module->path));
-		VECTOR_PUSH(stacks->languages, seen);
+			seen = runtime_of_frame(profile_string(profile, frame->name),
+			                        profile_string(profile, module->path));
+		VECTOR_PUSH(stacks->runtimes, seen);
 	}
-	return stacks->languages.items[id];
+	return stacks->runtimes.items[id];
 }
 
 /* The mark goes above the outermost loop, or else above the innermost run of the runtime's code. */
@@ -45,22 +43,15 @@ static bool has_program_frames(const struct profile *profile, const uint32_t *fr
 	return false;
 }
 
-static enum gap_reason reason_for(const struct language *language, uint32_t advice)
-{
-	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_VERSION)
-		return GAP_RUNTIME_VERSION;
-	if (language->runtime == &python_runtime && advice & ADVICE_PYTHON_SAMPLER)
-		return GAP_RUNTIME_SAMPLER;
-	return language->gap;
-}
-
-static void insert_marker(struct profile *profile, const struct language *language, uint32_t advice,
+static void insert_marker(struct profile *profile, uint8_t number, struct interpreter interpreter,
                           struct merged_stack *stack, size_t depth)
 {
 	struct frame marker = {
-		.name = profile_add_string(profile, missing_frames_marker(language->name).text),
+		.name = profile_add_string(profile,
+	                                   missing_frames_marker(runtimes[number]->name).text),
 		.kind = FRAME_MARKER,
-		.gap = reason_for(language, advice),
+		.gap = interpreter.runtime == number && interpreter.gap ? interpreter.gap
+	                                                                : runtimes[number]->gap,
 	};
 
 	if (stack->depth == EMBER_MAX_FRAMES) {
@@ -81,29 +72,30 @@ static int outermost_first(const void *left, const void *right)
 	               ((const struct sighting *)left)->depth);
 }
 
-void mark_missing_frames(struct stack_table *stacks, uint32_t advice, struct merged_stack *stack)
+void mark_missing_frames(struct stack_table *stacks, struct interpreter interpreter,
+                         struct merged_stack *stack)
 {
-	struct sighting sightings[MOST_LANGUAGES];
+	struct sighting sightings[MOST_RUNTIMES];
 	size_t count = 0;
 
 	for (size_t depth = 0; depth < stack->depth; depth++) {
-		struct sighting here = {language_at(stacks, stack->frames[depth]), depth};
+		struct sighting here = {runtime_at(stacks, stack->frames[depth]), depth};
 		size_t i = 0;
 		if (!here.seen.sign)
 			continue;
 		/* A reader replaces each loop that it could read, and leaves the entries. */
-		if (here.seen.sign == SIGN_ENTRY && languages[here.seen.language].runtime &&
+		if (here.seen.sign == SIGN_ENTRY && runtimes[here.seen.runtime]->summarise &&
 		    has_program_frames(stacks->profile, stack->frames, depth))
 			continue;
-		while (i < count && sightings[i].seen.language != here.seen.language)
+		while (i < count && sightings[i].seen.runtime != here.seen.runtime)
 			i++;
 		if (i < count)
 			keep_surest(&sightings[i], here);
-		else if (count < MOST_LANGUAGES)
+		else if (count < MOST_RUNTIMES)
 			sightings[count++] = here;
 	}
 	sort_array(sightings, count, sizeof(*sightings), outermost_first);
 	for (size_t i = 0; i < count; i++)
-		insert_marker(stacks->profile, &languages[sightings[i].seen.language], advice,
-		              stack, sightings[i].depth + 1);
+		insert_marker(stacks->profile, sightings[i].seen.runtime, interpreter, stack,
+		              sightings[i].depth + 1);
 }

@@ -3,5 +3,6 @@
 
 #include "collector/interpreted.h"
 
-/* Adds a frame like "[Perl frames missing]" for each such runtime. `advice` is the process's. */
-void mark_missing_frames(struct stack_table *stacks, uint32_t advice, struct merged_stack *stack);
+/* Adds a "[... frames missing]" for each such runtime. `interpreter` may know the reason. */
+void mark_missing_frames(struct stack_table *stacks, struct interpreter interpreter,
+                         struct merged_stack *stack);

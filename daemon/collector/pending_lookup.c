@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "collector/mounts.h"
 #include "process/locate.h"
-#include "runtime/python/python.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
@@ -265,12 +264,12 @@ struct address_job {
 	struct lineage lineage;
 	uint64_t root;
 	bool has_tables, avoids_paths, checks_call;
-	uint8_t python_version;
+	struct interpreter interpreter;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
 	struct binary_address_range code;
 	bool is_range;
-	enum code_role role;
+	struct runtime_code owner;
 };
 
 static void look_up(struct address_job *job)
@@ -310,11 +309,13 @@ static void run_address_job(void *context)
 	struct address_job *job = context;
 
 	look_up(job);
-	job->role = job->code.name.gap
-	                    ? runtime_classify_unnamed(job->mapping.file->path, &job->code.rule)
-	                    : runtime_classify(job->code.name.text, &job->code.rule);
-	if (job->role == ROLE_INTERPRETER && !job->python_version)
-		job->python_version = python_version_of(job->file.binary);
+	job->owner = job->code.name.gap
+	                     ? runtime_classify_unnamed(job->mapping.file->path, &job->code.rule)
+	                     : runtime_classify(job->code.name.text, &job->code.rule);
+	const struct runtime *runtime = runtimes[job->owner.runtime];
+	if (runtime->identify && job->interpreter.runtime != job->owner.runtime)
+		job->interpreter = (struct interpreter){
+			job->owner.runtime, .version = runtime->identify(job->file.binary)};
 	run_stat_job(&job->file);
 }
 
@@ -331,7 +332,7 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	                          image->has_tables,
 	                          pending->avoids_paths,
 	                          pending->checks_call,
-	                          image->python_version};
+	                          image->interpreter};
 
 	memcpy(job.folders, collector->settings.debug_folders, sizeof(job.folders));
 	pool_run_unlocked(collector->pool, run_address_job, &job);
@@ -353,10 +354,10 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	};
 	struct address_key key = {mapping_offset(&pending->mapping, pending->at).v, image->serial,
 	                          ADDRESS_IN_IMAGE};
-	image->python_version = job.python_version;
+	image->interpreter = job.interpreter;
 	struct cached_address *cached =
 		stack_table_add(&collector->stacks, key, job.code.rule, &frame);
-	cached->role = job.role;
+	cached->code = job.owner;
 	if (job.is_range)
 		address_ranges_add(&collector->stacks.ranges, cached,
 		                   job.address.v - job.code.range.start,

@@ -12,8 +12,9 @@ struct resolver_input {
 	struct raw_sample sample;
 	struct process *process;
 	struct space *space;
-	struct buffer python; /* Frames that were read for it later. Only a parked one has any. */
-	bool names_asked, code_asked;
+	struct buffer snapshot; /* One that was taken for it later. Only a parked one has any. */
+	uint32_t runtimes_asked; /* A bit for each whose functions have been sought. */
+	bool names_asked;
 };
 
 struct pending_lookup {

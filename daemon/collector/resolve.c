@@ -4,6 +4,7 @@
 #include "collector/addresses.h"
 #include "collector/interpreted.h"
 #include "collector/moved.h"
+#include "collector/tokens.h"
 #include "collector/wait_state.h"
 #include "unwind/unwind.h"
 
@@ -145,8 +146,7 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 	work->doubts_caller = unwind_doubts_caller(ret);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
-		work->native[work->asked_count++] =
-			(struct user_frame){cached->frame, cached->role};
+		work->native[work->asked_count++] = user_frame_of(cached);
 	}
 	return true;
 }
@@ -159,7 +159,7 @@ static struct user_frame frame_at(struct resolution *work, size_t depth, struct 
 	const struct cached_address *cached =
 		find_user_address(work->collector, work->input, at, false, &work->pending);
 	if (cached)
-		return (struct user_frame){cached->frame, cached->role};
+		return user_frame_of(cached);
 	return (struct user_frame){
 		is_waiting(work) ? 0 : late_user_frame(work->collector, work->input, at)};
 }
@@ -198,7 +198,8 @@ static void push_user_frames(struct resolution *work)
 	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
 		work->native[depth] = frame_at(work, depth, walk.frames[depth].at);
 	if (!is_waiting(work))
-		work->pending = interpreted_frames_lookup(work->collector, work->input);
+		work->pending =
+			interpreted_lookup(work->collector, work->input, &walk, work->native);
 	if (is_waiting(work))
 		return;
 	interpreted_merge(work->collector, work->input, &walk, work->native, &merged);
@@ -322,9 +323,9 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 		                               wakers_awaited(&collector->wakers, sample)};
 	if (sample->leaf[0])
 		push_leaf(&work);
-	/* First, since a process frees its code objects at any time. */
-	if (input->process && sample->python_size)
-		work.pending = interpreted_learn(collector, input);
+	/* First, since a process frees its functions at any time. */
+	if (input->process && sample->snapshot_size)
+		work.pending = tokens_learn_snapshot(collector, input);
 	if (input->process && !is_waiting(&work))
 		check_labels(&work);
 	if (!is_waiting(&work))

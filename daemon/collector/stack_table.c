@@ -11,7 +11,8 @@ void stack_table_deinit(struct stack_table *stacks)
 	address_cache_deinit(&stacks->addresses);
 	address_ranges_deinit(&stacks->ranges);
 	intern_deinit(&stacks->label_keys);
-	free(stacks->languages.items);
+	free(stacks->runtimes.items);
+	free(stacks->callers.items);
 	free(stacks->label_sets.items);
 	free(stacks->identities.items);
 }
@@ -28,7 +29,8 @@ void stack_table_reset(struct stack_table *stacks)
 size_t stack_table_memory(const struct stack_table *stacks)
 {
 	return profile_memory(stacks->profile) + address_cache_memory(&stacks->addresses) +
-	       address_ranges_memory(&stacks->ranges) + intern_memory(&stacks->label_keys);
+	       address_ranges_memory(&stacks->ranges) + intern_memory(&stacks->label_keys) +
+	       stacks->callers.capacity * sizeof(uint32_t);
 }
 
 struct cached_address *stack_table_add(struct stack_table *stacks, struct address_key key,
@@ -36,6 +38,17 @@ struct cached_address *stack_table_add(struct stack_table *stacks, struct addres
 {
 	return address_cache_add(&stacks->addresses, key, rule,
 	                         profile_add_frame(stacks->profile, frame));
+}
+
+void stack_table_add_caller(struct stack_table *stacks, struct cached_address *newest,
+                            const struct frame *frame)
+{
+	if (newest->callers)
+		stacks->callers.count--;
+	else
+		newest->callers = stacks->callers.count + 1;
+	VECTOR_PUSH(stacks->callers, profile_add_frame(stacks->profile, frame));
+	VECTOR_PUSH(stacks->callers, 0);
 }
 
 const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key)
@@ -49,7 +62,7 @@ const struct cached_address *stack_table_derive(struct stack_table *stacks, stru
 	frame.address += distance;
 	struct cached_address *cached = stack_table_add(
 		stacks, key, *address_cache_rule(&stacks->addresses, range->rule), &frame);
-	cached->role = range->role;
+	cached->code = range->code;
 	return cached;
 }
 

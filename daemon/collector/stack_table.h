@@ -8,7 +8,8 @@
 #include "collector/address_ranges.h"
 #include "process/process.h"
 #include "profile/encoding.h"
-#include "runtime/languages.h"
+
+#define MOST_INLINED 128
 
 struct stack_table {
 	struct profile *profile;
@@ -16,7 +17,8 @@ struct stack_table {
 	uint64_t epoch;
 	struct address_cache addresses;
 	struct address_ranges ranges;
-	VECTOR(struct language_frame) languages; /* By frame. */
+	VECTOR(struct runtime_frame) runtimes; /* By frame. */
+	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
 	struct intern label_keys;
 	VECTOR(uint32_t) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
@@ -36,6 +38,18 @@ static inline const struct cached_address *stack_table_find(const struct stack_t
 
 struct cached_address *stack_table_add(struct stack_table *stacks, struct address_key key,
                                        struct unwind_rule rule, const struct frame *frame);
+/* For inlined code: the next frame outwards, of the address that was added last. */
+void stack_table_add_caller(struct stack_table *stacks, struct cached_address *newest,
+                            const struct frame *frame);
+
+static inline const uint32_t *stack_table_callers(const struct stack_table *stacks,
+                                                  uint32_t callers)
+{
+	static const uint32_t none;
+
+	return callers ? &stacks->callers.items[callers - 1] : &none;
+}
+
 /* Adds the address if a known range covers it. NULL if none does. */
 const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key);
 

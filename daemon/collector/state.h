@@ -24,11 +24,13 @@ struct generated {
 	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
 };
 
-/* What interpreted.c keeps. */
-struct interpreted {
-	struct intern keys; /* A code object in a process. */
+/* What tokens.c keeps. */
+struct tokens {
+	struct intern keys; /* An interpreted function in a process. */
 	VECTOR(uint32_t) summary_ids; /* By key. */
 	struct intern summaries; /* Processes that run the same code share these. */
+	VECTOR(struct frame_token) wanted; /* By the lookup that was last asked for. */
+	struct interpreter wanted_of;
 	uint32_t epoch; /* Goes up when the tables are emptied. */
 };
 
@@ -41,7 +43,7 @@ struct collector {
 	struct problem_files problem_files;
 	struct kernel_symbols kernel;
 	struct generated generated;
-	struct interpreted interpreted;
+	struct tokens tokens;
 	struct stack_table stacks;
 	struct streams streams;
 	struct wakers wakers;

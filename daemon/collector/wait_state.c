@@ -2,16 +2,13 @@
 
 #include <string.h>
 
+#include "runtime/runtime.h"
+
 /* Further from the leaf, a function says little of the wait. */
 #define USER_FRAMES_READ 8
 
-struct sign {
-	const char *text;
-	enum thread_state state;
-};
-
 /* Starts of kernel functions. In both lists, the first row that fits any frame wins. */
-static const struct sign kernel_signs[] = {
+static const struct wait_sign kernel_signs[] = {
 	{"do_swap_page", STATE_SWAPPING},
 	{"shmem_swapin", STATE_SWAPPING},
 	{"try_to_free_pages", STATE_SWAPPING},
@@ -43,66 +40,61 @@ static const struct sign kernel_signs[] = {
 	{0},
 };
 
-/* Parts of the names above a futex. Runtimes build locks from condition variables, and the reverse.
- */
-static const struct sign futex_signs[] = {
-	{"take_gil", STATE_LOCK},
-	{"ObjectMonitor::wait", STATE_IDLE},
-	{"ObjectMonitor::", STATE_LOCK},
-	{"JVM_Sleep", STATE_SLEEPING},
-	{".wait (threading.py", STATE_IDLE},
-	{".join (threading.py", STATE_IDLE},
-	{"PyThread_acquire_lock", STATE_LOCK},
-	{"runtime.note", STATE_IDLE},
-	{"mutex_lock", STATE_LOCK},
-	{"mutex_cond_lock", STATE_LOCK},
-	{"mutex_timedlock", STATE_LOCK},
-	{"mutex_clocklock", STATE_LOCK},
-	{"rwlock", STATE_LOCK},
-	{"lock_contended", STATE_LOCK},
-	{"RawMutex", STATE_LOCK},
-	{"RawRwLock", STATE_LOCK},
-	{"pthread_cond_", STATE_IDLE},
-	{"Condvar", STATE_IDLE},
-	{"barrier_wait", STATE_IDLE},
-	{"pthread_join", STATE_IDLE},
-	{"sem_wait", STATE_IDLE},
-	{"sem_timedwait", STATE_IDLE},
-	{0},
+/* Parts of names, after each runtime's own. Locks are built from condition variables, and the
+ * reverse. */
+static const struct wait_sign futex_signs[] = {
+	{"runtime.note", STATE_IDLE},    {"mutex_lock", STATE_LOCK},
+	{"mutex_cond_lock", STATE_LOCK}, {"mutex_timedlock", STATE_LOCK},
+	{"mutex_clocklock", STATE_LOCK}, {"rwlock", STATE_LOCK},
+	{"lock_contended", STATE_LOCK},  {"RawMutex", STATE_LOCK},
+	{"RawRwLock", STATE_LOCK},       {"pthread_cond_", STATE_IDLE},
+	{"Condvar", STATE_IDLE},         {"barrier_wait", STATE_IDLE},
+	{"pthread_join", STATE_IDLE},    {"sem_wait", STATE_IDLE},
+	{"sem_timedwait", STATE_IDLE},   {0},
 };
 
-static const struct sign *earliest_sign(const struct sign *signs, const struct sign *best,
-                                        const char *name, bool anywhere)
+static const struct wait_sign *earliest_sign(const struct wait_sign *best, const char *name)
 {
-	for (const struct sign *sign = signs; sign->text && sign != best; sign++)
-		if (anywhere ? strstr(name, sign->text) != NULL
-		             : *name == *sign->text &&
-		                       strncmp(name, sign->text, strlen(sign->text)) == 0)
+	for (const struct wait_sign *sign = kernel_signs; sign->text && sign != best; sign++)
+		if (*name == *sign->text && strncmp(name, sign->text, strlen(sign->text)) == 0)
 			return sign;
 	return best;
 }
 
+static const struct wait_sign *sign_above_futex(const char *const *names, size_t count)
+{
+	for (size_t number = 1; count && number <= RUNTIME_COUNT; number++) {
+		const struct wait_sign *sign =
+			number < RUNTIME_COUNT ? runtimes[number]->wait_signs : futex_signs;
+		for (; sign && sign->text; sign++)
+			for (size_t i = 0; i < count; i++)
+				if (strstr(names[i], sign->text))
+					return sign;
+	}
+	return NULL;
+}
+
 void wait_state_refine(const struct profile *profile, struct stack stack, struct raw_sample *sample)
 {
-	const struct sign *in_kernel = NULL;
-	const struct sign *above_futex = NULL;
+	const struct wait_sign *sign = NULL;
+	const char *above_futex[USER_FRAMES_READ];
 	size_t user_frames = 0;
 
 	for (size_t i = stack.depth; i-- > 0 && user_frames < USER_FRAMES_READ;) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
 		const char *name = profile_string(profile, frame->name);
 		if (frame->kind == FRAME_KERNEL) {
-			in_kernel = earliest_sign(kernel_signs, in_kernel, name, false);
+			sign = earliest_sign(sign, name);
 			/* A wait that a signal broke into goes on under another call's number. */
 			if (!sample->wait.is_futex && strcmp(name, "futex_wait_restart") == 0) {
 				sample->wait.is_futex = true;
 				sample->state = STATE_IDLE;
 			}
 		} else if (sample->wait.is_futex) {
-			above_futex = earliest_sign(futex_signs, above_futex, name, true);
-			user_frames++;
+			above_futex[user_frames++] = name;
 		}
 	}
-	if (in_kernel || above_futex)
-		sample->state = (in_kernel ?: above_futex)->state;
+	sign = sign ?: sign_above_futex(above_futex, user_frames);
+	if (sign)
+		sample->state = sign->state;
 }

@@ -65,7 +65,7 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 
 	DL_DELETE(workers->queue, parked);
 	workers->queue_size -= parked->size;
-	buffer_deinit(&parked->input.python);
+	buffer_deinit(&parked->input.snapshot);
 	space_release(parked->input.space);
 	process_release(parked->input.process);
 	free(parked);
@@ -96,7 +96,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	const struct raw_sample *sample = &input->sample;
 	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
 	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
-	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->python_size +
+	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->snapshot_size +
 	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
@@ -113,7 +113,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	uint8_t *at = (uint8_t *)parked->bytes;
 	copy->kernel = keep(&at, sample->kernel, kernel_size);
 	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
-	copy->python = keep(&at, sample->python, sample->python_size);
+	copy->snapshot = keep(&at, sample->snapshot, sample->snapshot_size);
 	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
 	if (input->process) {
 		process_share(input->process);

@@ -1,66 +1,39 @@
-/*
- * What doctor should say about a process: the bits of LABEL_ADVICE, each with its cause and its
- * fix. The numbers are stored in profiles: add new ones, and never reuse or change one.
- */
+/* What the runtimes tell doctor. A process's LABEL_ADVICE has a bit for each piece of advice. */
 #pragma once
 
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 #include "model/gap_reason.h"
 
-/*
- * After the name come the gap reason whose general remedy this advice replaces, and whether it
- * applies only to samples with that gap reason.
- */
-/* clang-format off */
-#define ADVICE(X) \
-	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", GAP_JIT_NO_FRAME_POINTER, false, \
-	  "This JVM's compiled code keeps no frame pointer, so stacks are cut or skip methods.", \
-	  "Start java with -XX:+PreserveFramePointer.") \
-	X(JVM_MAP, 1, "jvm_no_map", GAP_JIT_NO_MAP, true, \
-	  "This JVM has written no map, so its methods have no names.", \
-	  "Use emberctl capture --jvm-perfmap. For the history, set jvm_perfmap_interval = 1m " \
-	  "under [runtimes] in the config.") \
-	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
-	  "Node.js writes no map, so its JavaScript functions have no names.", \
-	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
-	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_OPTION, false, \
-	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
-	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
-	  "NODE_OPTIONS.") \
-	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
-	  "The frames of this version of Python cannot be read, so its stacks show only the " \
-	  "interpreter's C functions.", \
-	  "Use a 64-bit release of CPython 3.11 to 3.14 with the GIL, or start a later one " \
-	  "with -X perf.") \
-	X(PYTHON_SAMPLER, 5, "python_needs_bpf", GAP_RUNTIME_SAMPLER, true, \
-	  "The perf sampler cannot read Python frames, so stacks show only the interpreter's C " \
-	  "functions.", \
-	  "Start emberd with --sampler bpf, or start Python 3.12 or later with -X perf.")
-/* clang-format on */
-
-enum advice {
-#define X(id, bit, ...) ADVICE_##id = 1 << (bit),
-	ADVICE(X)
-#undef X
-};
-
 /* Not advice: it tells the server which processes can be asked for a map. */
-#define PROCESS_IS_JVM (1U << 30)
+#define PROCESS_WRITES_MAP_IF_ASKED (1U << 30)
 
-/* Not advice either: eight bits that number the language of the process's generated code. */
-#define ADVICE_LANGUAGE_SHIFT 22
+/* Not advice either: eight bits that number the runtime of the process's generated code. */
+#define ADVICE_RUNTIME_SHIFT 22
 
-static inline uint8_t advice_language(uint32_t advice)
+static inline uint8_t advice_runtime(uint32_t advice)
 {
-	return advice >> ADVICE_LANGUAGE_SHIFT;
+	return advice >> ADVICE_RUNTIME_SHIFT;
 }
+
+struct advice {
+	uint32_t bit;
+	const char *name;
+	enum gap_reason explains; /* It replaces the general remedy for this. */
+	bool needs_gap; /* It applies only to samples with that gap reason. */
+	const char *why, *fix;
+};
 
 struct runtime_advice {
 	const char *name; /* NULL if no runtime is known. */
 	const char *fix; /* NULL where the gap reason's own remedy serves. */
 };
 
-/* For the runtime that a marker of missing frames names, or with "" for that of the process. */
-typedef struct runtime_advice runtime_advisor(const char *marker, uint32_t advice,
-                                              enum gap_reason gap);
+struct advisor {
+	const struct advice *advice;
+	size_t count;
+	/* For the runtime that a marker of missing frames names, or with "" that of the process. */
+	struct runtime_advice (*find)(const char *marker, uint32_t bits, enum gap_reason gap);
+};

@@ -55,7 +55,8 @@ enum gap_class {
 	X(RUNTIME_SAMPLER, 115, MISSING, "runtime_needs_bpf") \
 	X(RUNTIME_OPTION, 116, MISSING, "runtime_option") \
 	X(RUNTIME_UNREAD, 117, MISSING, "runtime_not_read") \
-	X(JIT_INTERPRETER, 118, MISSING, "not_compiled")
+	X(JIT_INTERPRETER, 118, MISSING, "not_compiled") \
+	X(RUNTIME_REFUSED, 119, MISSING, "runtime_bpf_refused")
 /* clang-format on */
 
 enum gap_reason {

@@ -61,6 +61,6 @@ struct raw_sample {
 	struct user_state user;
 
 	uint32_t program; /* Tells executables apart; 0 if unknown. */
-	const uint8_t *python; /* See sample/bpf/python_shared.h. */
-	size_t python_size;
+	const uint8_t *snapshot; /* See sample/bpf/snapshot_shared.h. */
+	size_t snapshot_size;
 };

@@ -8,6 +8,7 @@
 #include <uthash.h>
 
 #include "binary/binary.h"
+#include "model/interpreter.h"
 #include "model/process_event.h"
 
 /* Where an open file came from. */
@@ -28,7 +29,7 @@ struct image {
 	int64_t last_used;
 	int64_t compared_at; /* With its source. */
 	size_t memory;
-	uint8_t python_version; /* Of the interpreter in it, once that has been sampled. */
+	struct interpreter interpreter; /* In it, once that has been sampled. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_tables;
 	UT_hash_handle hh;

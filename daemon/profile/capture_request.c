@@ -19,7 +19,7 @@ const struct option_group capture_options = {
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
 		{"jvm-perfmap", .help = "ask each sampled JVM to write its map, for Java names",
-                 FIELD(option_flag, capture_request, jvm_perfmap)},
+                 FIELD(option_flag, capture_request, asks_for_maps)},
 		{0},
 	},
 };

@@ -8,7 +8,7 @@ struct capture_request {
 	int64_t duration;
 	int64_t frequency;
 	enum profile_type type;
-	bool jvm_perfmap;
+	bool asks_for_maps;
 	struct wait_request waits;
 	struct selector selector;
 };

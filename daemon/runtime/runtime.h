@@ -1,14 +1,21 @@
 /*
- * A runtime is an interpreter or a JIT compiler, whose frames an ELF file alone cannot name. To add
- * one, write a file that defines a struct runtime, and name it in languages.c. One that only writes
- * a plain perf map needs none.
+ * A runtime is an interpreter or a JIT compiler, whose frames an ELF file alone cannot name. Each
+ * is a struct runtime in a folder of its own, and a line in ember/runtime_table.h. Interpreted
+ * frames travel as tokens, and generated code is found in a code map; see docs/runtimes.md.
  */
 #pragma once
 
+#include "base/error.h"
 #include "binary/binary.h"
-#include "model/advice.h"
-#include "model/unwind_rule.h"
+#include "model/interpreter.h"
+#include "model/thread_state.h"
 #include "runtime/launch.h"
+#include "runtime/memory.h"
+#include "sample/bpf/snapshot_shared.h"
+#include "unwind/unwind.h"
+
+struct code_map;
+struct code_reader;
 
 enum code_role {
 	ROLE_PLAIN,
@@ -19,7 +26,7 @@ enum code_role {
 	ROLE_TRAMPOLINE, /* It only gives a name to the interpreter's loop that it calls. */
 };
 
-/* A piece of generated code as its runtime announced it, and a place in it. */
+/* A piece of generated code as a JIT map announced it, and a place in it. */
 struct generated_code {
 	const char *name;
 	uint64_t size, offset;
@@ -28,30 +35,89 @@ struct generated_code {
 struct code_description {
 	char name[EMBER_MAX_NAME + 2];
 	char file[PATH_MAX]; /* Empty if unknown. */
+	uint32_t line; /* 0 if unknown. */
+	/* These are for generated code only. */
 	struct unwind_rule rule;
 	enum code_role role;
 	bool is_interpreter; /* It runs the program's functions, and does not tell which. */
 };
 
-/* Any member may be left out. */
-struct runtime {
-	/* Bits of enum advice. */
-	uint32_t (*advise)(const struct launch *launch, bool has_map);
-	/* Improves on the plain description, if the name has this runtime's spelling. */
-	bool (*describe)(const struct generated_code *code, struct code_description *description);
-	/* Knows its own functions in an ELF file by name, and may mend their unwind rule. */
-	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
-	/* For a leaf with ROLE_STUB: its return address if it may have no frame, or else 0. */
-	uint64_t (*frameless_return)(const struct user_state *state);
-	/* Its map lists the code of one moment, so it is truest for the samples just before it. */
-	bool writes_snapshots;
-	/* Its file holds generated code, which has no unwind data and is listed in its map. */
-	bool embeds_code;
+/* Where the function of a token can be read. */
+struct token_source {
+	struct process_memory memory;
+	uint16_t version; /* 0 if the interpreter is generated code. */
+	struct code_map *map; /* The process's, if the runtime's own reader has attached to it. */
 };
 
-extern const struct runtime erlang_runtime, hotspot_runtime, node_runtime, python_runtime;
+/* A part of a function's name, and what a thread waits for in a futex under that function. */
+struct wait_sign {
+	const char *text;
+	enum thread_state state;
+};
 
+/* Lists are shell patterns, separated by spaces. Any member but the name may be left out. */
+struct runtime {
+	const char *name; /* Of the language. */
+
+	/* How it is recognised. That is enough to count the frames that are missing. */
+	const char *files; /* A process that maps a file of such a base name runs it. */
+	const char *loops; /* Native functions that run the program's own functions. */
+	const char *own_loops; /* Those whose names are too common to count outside `files`. */
+	const char *entries; /* Exported functions that lead to a loop, which may be stripped. */
+	/* Why such a frame is not one of the program's. If it is unsupported, all of `files`
+	 * counts. */
+	enum gap_reason gap;
+	/* Knows more of its functions than `loops` by name, and may mend their unwind rule. */
+	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
+	const struct wait_sign *wait_signs; /* The first that fits wins. An empty one ends them. */
+
+	/* Interpreted frames. */
+	const char *module; /* Theirs, in brackets. */
+	/* The version in a file that holds its interpreter, or 0 to refuse it. Blocks. */
+	uint16_t (*identify)(struct binary *binary);
+	int (*walk)(void); /* See walk.h. */
+	/* Without a snapshot: the token in the slots of a frame with ROLE_INTERPRETER. No I/O. */
+	bool (*token)(const struct user_state *state, const struct walk_frame *frame,
+	              struct frame_token *ret);
+	/* Appends all that `name_frame` needs of a token's function. False if a check fails. */
+	bool (*summarise)(const struct token_source *source, const struct frame_token *token,
+	                  struct buffer *summary);
+	/* The frame at a position, and at each greater depth the one that it is inlined into. */
+	bool (*name_frame)(struct cursor summary, int32_t position, unsigned depth,
+	                   struct code_description *ret);
+
+	/* Generated code. */
+	const struct code_reader *reader; /* Without it, or where it refuses, JIT maps serve. */
+	/* Improves on the plain description, if a JIT map's name has this runtime's spelling. */
+	bool (*describe)(const struct generated_code *code, struct code_description *description);
+	/* For a leaf with ROLE_STUB: its return address if it may have no frame, or else 0. */
+	uint64_t (*frameless_return)(const struct user_state *state);
+	/* Its JIT map lists the code of one moment, so it is truest for the samples just before. */
+	bool rewrites_map;
+	/* Its file holds generated code, which has no unwind data and is listed in its map. */
+	bool embeds_code;
+	/*
+	 * Has a process write its JIT map. Blocks, and the caller may become that process's user.
+	 * `seen_at` (CLOCK_MONOTONIC) is a time at which the pid was the process that is meant. The
+	 * message of a failure follows `process_name` and the pid. -ESRCH if it has ended.
+	 */
+	int (*ask_for_map)(uint32_t pid, int64_t seen_at, struct error *error);
+	const char *process_name;
+
+	/* What doctor advises. The bits are those of advice.h. */
+	uint32_t (*advise)(const struct launch *launch, bool has_map);
+	uint32_t version_advice, sampler_advice; /* If it is refused, and if it needs BPF. */
+	const char *frames_fix; /* How to see the program's functions all the same. */
+	const char *map_fix; /* How to get a perf map. Set this or `reader` if it generates code. */
+	const char *frame_pointer_fix;
+};
+
+#define DECLARE_RUNTIME(name) extern const struct runtime name##_runtime;
+RUNTIMES(DECLARE_RUNTIME, DECLARE_RUNTIME)
+
+/* By number. That of RUNTIME_NONE has no members. */
+extern const struct runtime *const runtimes[RUNTIME_COUNT];
+
+/* Each of these asks every runtime in turn. */
 void runtime_describe(const struct generated_code *code, struct code_description *ret);
-enum code_role runtime_classify(const char *function, struct unwind_rule *rule);
-enum code_role runtime_classify_unnamed(const char *path, const struct unwind_rule *rule);
 uint64_t runtime_frameless_return(const struct user_state *state);

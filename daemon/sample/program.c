@@ -6,9 +6,11 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "ember/runtime_table.h"
 #include "host/bpf_support.h"
 #include "host/kernel.h"
 #include "model/budget.h"
+#include "sample/bpf_loading.h"
 #include "sample/embedded.h"
 
 EMBED_BPF(cpu);
@@ -29,6 +31,7 @@ struct program {
 	struct control *control;
 	struct rings *rings;
 	struct ring *ring;
+	uint32_t runtimes;
 	uint64_t pressure_seen;
 	int64_t keep_size_until;
 };
@@ -77,17 +80,25 @@ static int swap_ring(struct program *program, size_t size)
 	return 0;
 }
 
-static int load_object(struct program *program)
+static int attempt_load(void *context, uint32_t runtimes)
 {
+	struct program *program = context;
 	AUTO_CLOSE int model_ring = create_ring_map(getpagesize());
 
 	TRY(model_ring);
+	bpf_object__close(program->object);
 	program->object = bpf_object__open_mem(cpu_bpf, cpu_bpf_end - cpu_bpf, NULL);
 	if (!program->object)
 		return -errno;
 	TRY(bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(program->object, "ring_holder"),
 	                              model_ring));
-	TRY(bpf_object__load(program->object));
+	return bpf_load_object(program->object, runtimes);
+}
+
+static int load_object(struct program *program)
+{
+	program->runtimes = RUNTIMES_WITH_BPF;
+	TRY(bpf_load_with_runtimes(attempt_load, program, &program->runtimes));
 	void *control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
 	                     map_fd(program, "control_map"), 0);
 	if (control == MAP_FAILED)
@@ -130,6 +141,11 @@ int program_fd(const struct program *program)
 struct control *program_control(const struct program *program)
 {
 	return program->control;
+}
+
+uint32_t program_runtimes(const struct program *program)
+{
+	return program->runtimes;
 }
 
 int program_share_maps(const struct program *program, struct bpf_object *object)

@@ -14,6 +14,7 @@ void program_destroy(struct program *program); /* NULL is fine. */
 
 int program_fd(const struct program *program);
 struct control *program_control(const struct program *program);
+uint32_t program_runtimes(const struct program *program); /* A bit for each that it can walk. */
 /* Has an object that is not yet loaded use this program's control memory and ring. */
 int program_share_maps(const struct program *program, struct bpf_object *object);
 

@@ -4,7 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/memory.h"
-#include "sample/bpf/python_shared.h"
+#include "sample/bpf/snapshot_shared.h"
 
 static_assert((int)RECORD_OUTSIDE == (int)CONTEXT_OUTSIDE && (int)RECORD_EXEC == (int)CONTEXT_EXEC,
               "the BPF programs number contexts as the collector does");
@@ -183,16 +183,16 @@ bool read_perf_sample(struct cursor record, struct raw_sample *ret)
 	return !record.overrun;
 }
 
-static void read_python(struct cursor room, struct raw_sample *ret)
+static void read_snapshot(struct cursor room, struct raw_sample *ret)
 {
-	size_t area = python_area(room.left);
+	size_t area = snapshot_area(room.left);
 	size_t before = room.left - area;
 
 	cursor_bytes(&room, before);
 	ret->user.stack_size = MIN(ret->user.stack_size, before);
-	ret->python = room.at;
-	size_t size = cursor_u32(&room);
-	ret->python_size = MIN(size, area);
+	ret->snapshot = room.at;
+	size_t size = cursor_u16(&room);
+	ret->snapshot_size = MIN(size, area);
 }
 
 bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
@@ -237,8 +237,8 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->callchain = (const uint64_t *)head->user;
 	user->callchain_length = MIN(head->user_depth, CALLCHAIN_LIMIT);
 	ret->program = head->program;
-	if (head->has_python)
-		read_python(record, ret);
+	if (head->has_snapshot)
+		read_snapshot(record, ret);
 	finish_user_state(ret);
 	return true;
 }

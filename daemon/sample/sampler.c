@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "host/cpus.h"
-#include "sample/bpf/python_shared.h"
+#include "sample/bpf/snapshot_shared.h"
 #include "sample/events.h"
 #include "sample/program.h"
 #include "sample/record.h"
@@ -264,9 +264,17 @@ void sampler_reject(struct sampler *sampler, int stream, uint64_t identity)
 		sampler->control->rejected[key % FILTER_SLOTS] = key;
 }
 
-void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version)
+void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of)
 {
-	notes_on(sampler->control, program)->runs_python = python_program_entry(program, version);
+	notes_on(sampler->control, program)->runtime =
+		(uint64_t)program << 32 | (uint32_t)of.runtime << 16 | of.version;
+}
+
+struct interpreter sampler_interpreter(const struct sampler *sampler, uint32_t program)
+{
+	struct snapshot_head head = snapshot_head_for(sampler->control, program);
+
+	return (struct interpreter){head.runtime, .version = head.version};
 }
 
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)
@@ -279,21 +287,14 @@ void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program)
 	notes_on(sampler->control, program)->leaves_copy = program;
 }
 
-uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program)
-{
-	uint32_t known = notes_on(sampler->control, program)->runs_python;
-
-	return known == python_program_entry(program, known) ? known : 0;
-}
-
 void sampler_forget_programs(struct sampler *sampler)
 {
 	memset(sampler->control->seen, 0, sizeof(sampler->control->seen));
 }
 
-void sampler_resend_python(struct sampler *sampler)
+void sampler_resend_names(struct sampler *sampler)
 {
-	memset(sampler->control->python_sent, 0, sizeof(sampler->control->python_sent));
+	memset(sampler->control->names_sent, 0, sizeof(sampler->control->names_sent));
 }
 
 /* Does for the `perf` sampler what the BPF program does in the kernel. */

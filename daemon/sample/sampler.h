@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "ember/trigger_options.h"
+#include "model/interpreter.h"
 #include "model/process_event.h"
 #include "model/raw_sample.h"
 #include "model/uprobe.h"
@@ -89,17 +90,17 @@ void sampler_stop_stream(struct sampler *sampler, int stream);
 /* Rejects further samples of a thread for this stream, until its identity changes. */
 void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
 
-/* From now on, samples of this executable (see struct raw_sample) carry its Python frames. */
-void sampler_read_python(struct sampler *sampler, uint32_t program, uint8_t version);
-uint8_t sampler_python_version(const struct sampler *sampler, uint32_t program); /* Or 0. */
+/* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */
+void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of);
+struct interpreter sampler_interpreter(const struct sampler *sampler, uint32_t program);
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* From now on, samples of this executable carry the kernel's walk of their frame pointers. */
 void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program);
 /* The next young process of any executable wakes the collector, which has closed some files. */
 void sampler_forget_programs(struct sampler *sampler);
-/* Has the names of Python code sent again, for a collector that has forgotten them. */
-void sampler_resend_python(struct sampler *sampler);
+/* Has the names of interpreted functions sent again, for a collector that has forgotten them. */
+void sampler_resend_names(struct sampler *sampler);
 
 struct sampler_sink {
 	void (*sample)(void *context, struct raw_sample *sample);

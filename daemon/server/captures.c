@@ -13,7 +13,7 @@
 #include "profile/merge.h"
 #include "profile/near_names.h"
 #include "server/collector_link.h"
-#include "server/jvm_maps.h"
+#include "server/map_requests.h"
 #include "store/admission.h"
 
 /* How long a finished capture without a lease waits to be taken. */
@@ -72,7 +72,7 @@ static void destroy(struct capture *capture)
 	event_free(capture->end);
 	event_free(capture->expiry);
 	event_free(capture->target_check);
-	jvm_maps_destroy(capture->jvm_maps);
+	map_requests_destroy(capture->map_requests);
 	accumulator_deinit(&capture->gathered);
 	options_deinit(&selector_options, &capture->request.selector);
 	free(capture);
@@ -282,8 +282,8 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->target_check = evtimer_new(server->loop, on_target_check, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
 	                 server->settings->capture.max_memory);
-	if (capture->request.jvm_perfmap)
-		capture->jvm_maps = jvm_maps_create(server, capture->gathered.profile);
+	if (capture->request.asks_for_maps)
+		capture->map_requests = map_requests_create(server, capture->gathered.profile);
 	DL_APPEND(captures->all, capture);
 	arm_queued(captures);
 	return 0;
@@ -307,14 +307,14 @@ void captures_take_started(struct captures *captures, unsigned stream)
 	change_state(capture, CAPTURE_RUNNING);
 }
 
-/* A command's JVM will have gone by the end, so it is asked as it runs, ever more rarely. */
-static void ask_jvms_of_command(struct capture *capture)
+/* A command will have gone by the end, so it is asked as it runs, ever more rarely. */
+static void ask_command_for_maps(struct capture *capture)
 {
-	if (!capture->jvm_maps || !capture->tree || capture->state != CAPTURE_RUNNING ||
-	    !jvm_maps_are_due(capture->jvm_maps, (wall_now() - capture->armed_at) / 4))
+	if (!capture->map_requests || !capture->tree || capture->state != CAPTURE_RUNNING ||
+	    !map_requests_are_due(capture->map_requests, (wall_now() - capture->armed_at) / 4))
 		return;
-	jvm_maps_observe(capture->jvm_maps, capture->gathered.profile);
-	jvm_maps_ask(capture->jvm_maps);
+	map_requests_observe(capture->map_requests, capture->gathered.profile);
+	map_requests_ask(capture->map_requests);
 }
 
 /* The largest gives way, so that a small capture is never downsampled for another. */
@@ -370,7 +370,7 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 	free(unwanted.items);
 	if (selector_check(&capture->request.selector, &(struct error){0}) < 0)
 		capture_stop(capture);
-	ask_jvms_of_command(capture);
+	ask_command_for_maps(capture);
 	while (budget_ceiling() && downsample_if_over_share(captures))
 		continue;
 }
@@ -408,9 +408,9 @@ void captures_take_ended(struct captures *captures, unsigned stream, const struc
 	} else if (refusal) {
 		capture->refusal = *refusal;
 		change_state(capture, CAPTURE_REFUSED);
-	} else if (capture->jvm_maps) {
-		jvm_maps_observe(capture->jvm_maps, capture->gathered.profile);
-		jvm_maps_finish(capture->jvm_maps, finish, capture);
+	} else if (capture->map_requests) {
+		map_requests_observe(capture->map_requests, capture->gathered.profile);
+		map_requests_finish(capture->map_requests, finish, capture);
 	} else {
 		finish(capture);
 	}

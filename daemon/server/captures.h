@@ -39,7 +39,7 @@ struct capture {
 	bool is_abandoned, was_downsampled;
 	struct event *end, *expiry, *target_check;
 	struct capture_targets targets;
-	struct jvm_maps *jvm_maps; /* NULL unless they were asked for. */
+	struct map_requests *map_requests; /* NULL unless they were asked for. */
 };
 
 struct captures *captures_create(struct server *server);

@@ -8,7 +8,7 @@
 #include "profile/encoding.h"
 #include "profile/merge.h"
 #include "server/captures.h"
-#include "server/jvm_maps.h"
+#include "server/map_requests.h"
 
 static int take_status(struct collector_link *link, const void *bytes, size_t size,
                        struct error *error)
@@ -25,15 +25,15 @@ static int take_status(struct collector_link *link, const void *bytes, size_t si
 	return 0;
 }
 
-static void keep_jvm_maps_fresh(struct server *server, const struct profile *batch)
+static void keep_maps_fresh(struct server *server, const struct profile *batch)
 {
-	int64_t interval = server->settings->runtimes.jvm_map_interval;
+	int64_t interval = server->settings->runtimes.map_interval;
 
 	if (!interval)
 		return;
-	jvm_maps_observe(server->jvm_maps, batch);
-	if (jvm_maps_are_due(server->jvm_maps, interval))
-		jvm_maps_ask(server->jvm_maps);
+	map_requests_observe(server->map_requests, batch);
+	if (map_requests_are_due(server->map_requests, interval))
+		map_requests_ask(server->map_requests);
 }
 
 static int take_rows(struct collector_link *link, unsigned stream, const void *bytes, size_t size,
@@ -52,7 +52,7 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 		quality_add(&link->quality, link->mirror);
 	if (link->server->history)
 		history_add_more(link->server->history, link->mirror, link->epoch);
-	keep_jvm_maps_fresh(link->server, link->mirror);
+	keep_maps_fresh(link->server, link->mirror);
 	return 0;
 }
 

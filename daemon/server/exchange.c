@@ -9,8 +9,8 @@
 #include "http/access.h"
 #include "http/origin.h"
 #include "http/request.h"
+#include "server/capture_copy.h"
 #include "server/exchange_state.h"
-#include "server/snapshot.h"
 
 #define FLUSH_TIMEOUT (5 * SECOND)
 
@@ -165,7 +165,7 @@ static int start_worker(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
 	struct listener *listener = state->listener;
-	bool is_query = exchange->profile || exchange->snapshot || state->route->needs_history;
+	bool is_query = exchange->profile || exchange->copy || state->route->needs_history;
 
 	state->job = (struct job){is_query ? run_query : run_status, on_answered, exchange};
 	workers_submit(is_query ? &listener->workers : &listener->status_workers, &state->job);
@@ -179,7 +179,7 @@ static void finish(struct exchange *exchange)
 	if (state->status >= 0 && exchange->json && !state->reply.content_type)
 		reply_set_json(&state->reply, exchange->json);
 	exchange_release_results(exchange);
-	snapshot_release(exchange->snapshot);
+	capture_copy_release(exchange->copy);
 	if (exchange->connection)
 		exchange->connection->exchange = NULL;
 	if (state->status < 0 && state->reply.has_started && exchange->connection)

@@ -17,7 +17,7 @@ struct exchange {
 	/* For one step to leave to a later one. They end with the exchange. */
 	struct profile *profile;
 	size_t held; /* What `profile` is counted as among the captures' memory. */
-	struct snapshot *snapshot;
+	struct capture_copy *copy;
 	json_t *json; /* This is the answer, unless exchange_stream was called. */
 
 	/* For the event loop only. `connection` is NULL once the client has gone. */

@@ -12,9 +12,9 @@
 #include "server/captures.h"
 #include "server/collector_messages.h"
 #include "server/history_folder.h"
-#include "server/jvm_maps.h"
 #include "server/late_names.h"
 #include "server/listener.h"
+#include "server/map_requests.h"
 #include "server/route.h"
 
 /* How long a stuck collector may keep the history from being saved. */
@@ -151,8 +151,8 @@ static int set_up(struct process_state *state, const struct server_start *start,
 		}
 	}
 	server->loop = event_base_new();
-	server->jvm_workers = (struct workers){server->loop, 1};
-	server->jvm_maps = jvm_maps_create(server, NULL);
+	server->map_workers = (struct workers){server->loop, 1};
+	server->map_requests = map_requests_create(server, NULL);
 	server->late_names = late_names_create(server->control_fd);
 	server->captures = captures_create(server);
 	server->link = collector_messages_listen(server, start->feed_fd, on_sampling);
@@ -193,7 +193,7 @@ int server_run(const struct server_start *start)
 	bool is_idle = listener_stop(server->local);
 	if (server->tcp)
 		is_idle &= listener_stop(server->tcp);
-	workers_wait(&server->jvm_workers);
+	workers_wait(&server->map_workers);
 	/* A query cannot be interrupted, so the history is saved and left open for it. */
 	if (!is_idle) {
 		if (server->history)

@@ -46,6 +46,6 @@ struct server {
 	struct sender *senders[EXPORTER_COUNT]; /* NULL where there is no history. */
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;
-	struct jvm_maps *jvm_maps; /* For the history. */
-	struct workers jvm_workers; /* One, since a second signal would upset a JVM. */
+	struct map_requests *map_requests; /* For the history. */
+	struct workers map_workers; /* One, since a second signal would upset a runtime. */
 };

@@ -16,7 +16,7 @@ static const struct option_group runtimes_section = {
 		{"jvm_perfmap_interval", .argument = "D",
                  .help = "ask each busy JVM for its map this often; 0 for never", .initial = "0",
                  .type = &option_duration,
-                 .offset = offsetof(struct runtime_settings, jvm_map_interval)},
+                 .offset = offsetof(struct runtime_settings, map_interval)},
 		{0},
 	},
 };

@@ -12,7 +12,7 @@ struct capture_settings {
 };
 
 struct runtime_settings {
-	int64_t jvm_map_interval; /* 0 for never. */
+	int64_t map_interval; /* 0 for never. */
 };
 
 struct server_settings {

@@ -1,7 +1,7 @@
 /* Every helper, and all that it may do. */
 #include "base/clock.h"
 #include "supervisor/helpers.h"
-#include "supervisor/jvm_helper.h"
+#include "supervisor/map_helper.h"
 #include "supervisor/symbol_helpers.h"
 
 const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
@@ -23,11 +23,11 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 			.permissions = MAY_FORK | MAY_EXECUTE,
 			.time_limit = 3 * MINUTE,
 		},
-	[HELPER_JVM] =
+	[HELPER_MAP] =
 		{
 			.name = "ember-jvm",
-			.run = jvm_helper_run,
-			.stays_root = true, /* Until it has found out whose the JVM is. */
+			.run = map_helper_run,
+			.stays_root = true, /* Until it has found out whose the process is. */
 			.capabilities = CAPABILITY(CAP_DAC_READ_SEARCH) |
                                         CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SETUID) |
                                         CAPABILITY(CAP_SETGID),

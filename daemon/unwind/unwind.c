@@ -271,6 +271,8 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 
 		frame->at.v = resume - (is_leaf ? state->in_system_call : !walker.interrupted);
 		frame->stack_pointer = walker.registers.values[REGISTER_SP];
+		frame->frame_pointer =
+			is_known(&walker, REGISTER_FP) ? walker.registers.values[REGISTER_FP] : 0;
 		if (!find(context, frame->at, &rule)) {
 			ret->depth += is_leaf;
 			ret->cut = GAP_RULES_LATE;

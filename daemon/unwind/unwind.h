@@ -13,6 +13,7 @@
 struct walk_frame {
 	struct proc_addr at; /* The sampled instruction, or the last byte of a caller's call. */
 	uint64_t stack_pointer; /* 0 for a frame that came from the kernel's callchain. */
+	uint64_t frame_pointer; /* 0 if it is unknown. */
 };
 
 struct walk {

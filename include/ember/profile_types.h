@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#define OWN_HEAPS ", and do not see Java's or Go's own heap"
+#define OWN_HEAPS ", and do not see a garbage collector's own heap"
 
 /*
  * X(TYPE, trigger, pprof's names for the count and the weight, struct profile_type_info's fields)

@@ -2,7 +2,7 @@
 #include "binaries.h"
 #include "binary/code/returns.h"
 #include "binary/elf/elf_file.h"
-#include "runtime/python/python.h"
+#include "runtime/runtime.h"
 
 static void check_section(struct binary *binary, const struct elf_file *file, const char *name)
 {
@@ -41,7 +41,9 @@ static bool run(struct cursor input)
 	}
 	if (binary_offset_of(binary, (struct elf_addr){file->header.e_entry}, &offset))
 		EXPECT(binary_address_of(binary, offset, &address));
-	python_version_of(binary);
+	for (size_t i = 0; i < RUNTIME_COUNT; i++)
+		if (runtimes[i]->identify)
+			runtimes[i]->identify(binary);
 	EXPECT(binary_memory(binary) < 64 * MIB);
 	binary_release_pages(binary);
 	return check_address(binary, file->header.e_entry + 8) != UNWIND_NO_RULES;

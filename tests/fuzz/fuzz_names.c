@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "binary/names/demangle.h"
 #include "fuzz.h"
-#include "runtime/runtime.h"
+#include "runtime/recognition.h"
 
 static bool run(struct cursor input)
 {

@@ -1,62 +1,42 @@
-/* An input is a Python process's memory. It is walked as BPF would, and sent as one excerpt. */
+/* An input is a Python process's memory. It is walked as BPF would, from one excerpt. */
 #include "fuzz.h"
-#include "runtime/python/python.h"
+#include "runtime/python/python.bpf.h"
+#include "runtime/snapshot.h"
 
 #define BASE 0x10000
 #define MOST_DESCRIBED 4
-
-static struct cursor memory;
-
-static long read_memory(void *to, size_t size, const void *from)
-{
-	struct cursor rest = memory;
-
-	cursor_bytes(&rest, (uintptr_t)from - BASE);
-	cursor_copy(&rest, to, size);
-	return rest.overrun ? -1 : 0;
-}
-
-static struct python_walk *walk_in_hand;
-#define PAGE 4096
-#define barrier_var(variable) (void)(variable)
-#define bpf_probe_read_user read_memory
-#define PYTHON_WALK_IN_HAND walk_in_hand
-#define PYTHON_WALK_STEP static
-#include "sample/bpf/python_walk.h"
-
 /* The thread's values open the memory. */
 #define THREAD_POINTER (BASE - GLIBC_VALUES)
 
-static bool has_line(const struct python_frames *frames, const struct python_entry *entry)
+static bool has_line(const struct token_source *source, const struct frame_token *token)
 {
 	static struct code_description description;
 	AUTO_BUFFER struct buffer summary = {0};
 
-	return python_summarise(frames, entry, 0, &summary) &&
-	       python_describe(cursor_of(&summary), &description) &&
-	       python_line(cursor_of(&summary), entry->instruction) > 0;
+	return python_runtime.summarise(source, token, &summary) &&
+	       python_runtime.name_frame(cursor_of(&summary), token->position, 0, &description) &&
+	       description.line > 0;
 }
 
 static bool run(struct cursor input)
 {
-	AUTO_FREE struct python_walk *walk = walk_in_hand = NEW(struct python_walk);
 	uint8_t version = OLDEST_PYTHON + cursor_u8(&input) % (NEWEST_PYTHON - OLDEST_PYTHON + 1);
+	AUTO_BUFFER struct buffer excerpt = {0};
 	AUTO_BUFFER struct buffer sent = {0};
-	struct python_frames frames;
+	struct snapshot snapshot;
 	bool is_described = false;
 
-	memory = input;
-	if (!walk_python_frames(walk, version, THREAD_POINTER))
+	buffer_append(&excerpt, &(struct excerpt){BASE, input.left}, sizeof(struct excerpt));
+	buffer_append(&excerpt, input.at, input.left);
+	struct token_source source = {{cursor_of(&excerpt)}, version};
+	snapshot_walk((struct interpreter){RUNTIME_python, 0, version}, &source.memory,
+	              THREAD_POINTER, &sent);
+	if (!sent.size)
 		return false;
-	buffer_append(&sent, &walk->stack, sizeof(walk->stack));
-	buffer_append(&sent, walk->body, walk->stack.size - sizeof(walk->stack));
-	buffer_append(&sent, &(struct python_excerpt){BASE, input.left},
-	              sizeof(struct python_excerpt));
-	buffer_append(&sent, input.at, input.left);
-	EXPECT(python_frames_of(&(struct raw_sample){.python = sent.data, .python_size = sent.size},
-	                        &frames));
-	for (size_t i = 0; i < MIN(frames.head.count, MOST_DESCRIBED); i++)
-		is_described |= has_line(&frames, &frames.entries[i]);
+	EXPECT(snapshot_of(&(struct raw_sample){.snapshot = sent.data, .snapshot_size = sent.size},
+	                   &snapshot));
+	for (size_t i = 0; i < MIN(snapshot.head.count, MOST_DESCRIBED); i++)
+		is_described |= has_line(&source, &snapshot.tokens[i]);
 	return is_described;
 }
 
@@ -112,4 +92,4 @@ static void add_seeds(void)
 		add_version(version);
 }
 
-FUZZ_TARGET(python, "python_summarise", "python_line")
+FUZZ_TARGET(python, "python_summarise", "python_name_frame")

@@ -1,19 +1,19 @@
 /* An input is one record of a perf ring or of the BPF ring. */
 #include "fuzz.h"
-#include "runtime/python/python.h"
+#include "runtime/snapshot.h"
 #include "sample/bpf/shared.h"
 #include "sample/record.h"
 
 static void touch_sample(const struct raw_sample *sample)
 {
-	struct python_frames frames;
+	struct snapshot snapshot;
 
 	touch(sample->kernel, sample->kernel_depth * sizeof(uint64_t));
 	touch(sample->user.callchain, sample->user.callchain_length * sizeof(uint64_t));
 	touch(sample->user.stack, sample->user.stack_size);
-	touch(sample->python, sample->python_size);
-	if (python_frames_of(sample, &frames))
-		touch(frames.entries, frames.head.count * sizeof(*frames.entries));
+	touch(sample->snapshot, sample->snapshot_size);
+	if (snapshot_of(sample, &snapshot))
+		touch(snapshot.tokens, snapshot.head.count * sizeof(*snapshot.tokens));
 }
 
 /* The compiler's and the kernel's part: a bool is 0 or 1, and a record is whole words. */
@@ -21,7 +21,7 @@ static bool is_possible_from_bpf(struct cursor record)
 {
 	return record.left >= sizeof(struct sample_record) &&
 	       record.left % 16 == sizeof(struct sample_record) % 16 &&
-	       record.at[offsetof(struct sample_record, has_python)] < 2 &&
+	       record.at[offsetof(struct sample_record, has_snapshot)] < 2 &&
 	       record.at[offsetof(struct sample_record, measure.is_pending)] < 2;
 }
 
@@ -58,7 +58,7 @@ static void add_seeds(void)
 	                                      [10 + REGISTER_COUNT] = 32,
 	                                      [15 + REGISTER_COUNT] = 24};
 	struct sample_record head = {
-		.stack_size = 64, .kernel_depth = 2, .user_depth = 1, .has_python = true};
+		.stack_size = 64, .kernel_depth = 2, .user_depth = 1, .has_snapshot = true};
 	AUTO_BUFFER struct buffer bpf = {0};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(events); i++)

@@ -121,7 +121,7 @@ static void add_request(uint8_t way, const void *request, size_t size)
 
 static void add_seeds(void)
 {
-	struct control_message helper = {CONTROL_HELPER, HELPER_JVM, 7};
+	struct control_message helper = {CONTROL_HELPER, HELPER_MAP, 7};
 	struct uprobe_request probe = {0x1000, getpid(), 1 << 1};
 	struct perf_request timer = {PERF_SAMPLING_TIMER, 1, SECOND / 49, 4096};
 	struct error error;

@@ -13,7 +13,7 @@
 #include "report/read/collapsed.h"
 #include "report/summary.h"
 #include "report/threads.h"
-#include "runtime/languages.h"
+#include "runtime/advice.h"
 
 /* perf-script repeats a row for each of its samples, up to millions. */
 #define MOST_REPEATS 1000
@@ -151,7 +151,7 @@ void check_profile(const struct profile *profile, size_t choice)
 
 	summary_line(profile);
 	json_decref(summary_json(profile));
-	json_decref(findings_json(profile, language_advice));
+	json_decref(findings_json(profile, &runtime_advisor));
 	json_decref(threads_states(profile));
 	json_decref(threads_stacks(profile));
 	if (text_equal(way, "perf-script") && shown_total(profile, VALUE_COUNT) > MOST_REPEATS)

@@ -19,7 +19,7 @@
 #include "ember/feed.h"
 #include "profile/encoding.h"
 #include "runtime/python/python.h"
-#include "runtime/python/python_asleep.h"
+#include "runtime/snapshot.h"
 #include "snapshot.h"
 #include "unit.h"
 
@@ -32,7 +32,7 @@ static struct raw_sample samples[MAX_SAMPLES];
 static char *stacks[MAX_SAMPLES]; /* What each came out as: "root;...;leaf". */
 static size_t sample_count;
 static atomic_bool is_due;
-static uint8_t python_version;
+static struct interpreter interpreter;
 
 #define STAND_IN(type, name, ...)        \
 	type __wrap_##name(__VA_ARGS__); \
@@ -61,8 +61,8 @@ STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct 
 STAND_IN(void, sampler_forget_programs, struct sampler *s) {}
 STAND_IN(void, sampler_expect_other_stacks, struct sampler *s, uint32_t program) {}
 STAND_IN(void, sampler_expect_generated_code, struct sampler *s, uint32_t program) {}
-STAND_IN(void, sampler_read_python, struct sampler *s, uint32_t program, uint8_t version) { python_version = version; }
-STAND_IN(uint8_t, sampler_python_version, const struct sampler *s, uint32_t program) { return python_version; }
+STAND_IN(void, sampler_take_snapshots, struct sampler *s, uint32_t program, struct interpreter of) { interpreter = of; }
+STAND_IN(struct interpreter, sampler_interpreter, const struct sampler *s, uint32_t program) { return interpreter; }
 /* clang-format on */
 
 /* Keeps the tracee's latest snapshot. */
@@ -252,11 +252,13 @@ START_TEST(python_frames_take_the_place_of_the_interpreter)
 	/* One is read while it sleeps, and the other comes with its frames, as from BPF. */
 	note_asleep(record(tracee));
 	ck_assert_int_eq(binary_open(open(PYTHON, O_RDONLY), &binary), 0);
-	python_read_asleep(&samples[0], python_version_of(binary), &frames);
+	snapshot_walk_asleep(
+		(struct interpreter){RUNTIME_python, 0, python_runtime.identify(binary)},
+		&samples[0], &frames);
 	binary_destroy(binary);
 	struct raw_sample *running = record(tracee);
-	running->python = frames.data;
-	running->python_size = frames.size;
+	running->snapshot = frames.data;
+	running->snapshot_size = frames.size;
 	for (int round = 0; round < 2; round++) {
 		replay();
 		assert_stack(0, "_start;*;<module> (paused.py):14;Queue.drain (paused.py):11;*;"

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 
 #include "base/clock.h"
+#include "runtime/advice.h"
 #include "runtime/hotspot/hotspot_attach.h"
 #include "runtime/jit/jit_file.h"
-#include "runtime/python/python.h"
 #include "unit.h"
 
 #define SPACE 400
@@ -184,7 +184,7 @@ START_TEST(advice_follows_from_the_launch)
 	buffer_append(&launch.environment, launches[_i].variable,
 	              strlen(launches[_i].variable) + 1);
 	ck_assert_uint_eq(launches[_i].runtime->advise(&launch, launches[_i].has_map) &
-	                          ~PROCESS_IS_JVM,
+	                          ~PROCESS_WRITES_MAP_IF_ASKED,
 	                  launches[_i].advice);
 }
 
@@ -199,8 +199,11 @@ START_TEST(python_lines_follow_the_table)
 	static const uint32_t lines[] = {10, 10, 10, 11, 81, 81, 81, 78, 0};
 	struct cursor in = cursor_over(summary, sizeof(summary) - 1);
 
-	for (int word = -1; word + 1 < (int)ARRAY_LENGTH(lines); word++)
-		ck_assert_uint_eq(python_line(in, 2 * word), lines[word + 1]);
+	for (int word = -1; word + 1 < (int)ARRAY_LENGTH(lines); word++) {
+		struct code_description frame;
+		ck_assert(python_runtime.name_frame(in, 2 * word, 0, &frame));
+		ck_assert_uint_eq(frame.line, lines[word + 1]);
+	}
 }
 
 START_TEST(random_excerpts_name_nothing)
@@ -212,10 +215,8 @@ START_TEST(random_excerpts_name_nothing)
 		for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
 			words[i] =
 				random() % 4 ? (uint64_t)random() % 300 : -(uint64_t)(random() % 9);
-		struct python_frames frames = {{.version = 11 + round % 4},
-		                               .excerpts = cursor_over(words, sizeof(words))};
-		struct python_entry entry = {words[0], 1};
-		if (python_summarise(&frames, &entry, 0, &summary))
+		struct token_source source = {{cursor_over(words, sizeof(words))}, 11 + round % 4};
+		if (python_runtime.summarise(&source, &(struct frame_token){words[0], 1}, &summary))
 			ck_abort_msg("round %d", round);
 	}
 }

@@ -2,6 +2,8 @@
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"
+#include "runtime/advice.h"
+#include "runtime/hotspot/hotspot_attach.h"
 #include "runtime/runtime.h"
 
 void hotspot_add_options(const struct launch *launch, struct buffer *words)
@@ -38,7 +40,8 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	const char *words = buffer_text(&buffer);
 	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
 	                              hotspot_has_hidden_options(words);
-	return PROCESS_IS_JVM | (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
+	return PROCESS_WRITES_MAP_IF_ASKED |
+	       (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
 	       (has_map ? 0 : ADVICE_JVM_MAP);
 }
 
@@ -74,4 +77,25 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-const struct runtime hotspot_runtime = {advise, describe, .writes_snapshots = true};
+static const struct wait_sign wait_signs[] = {
+	{"ObjectMonitor::wait", STATE_IDLE},
+	{"ObjectMonitor::", STATE_LOCK},
+	{"JVM_Sleep", STATE_SLEEPING},
+	{0},
+};
+
+const struct runtime hotspot_runtime = {
+	"Java",
+	.files = "libjvm.so",
+	.frames_fix = "The JVM compiles a method once it is hot: let it warm up, and leave "
+		      "out -Xint.",
+	.map_fix = "Have the map written again: use emberctl capture --jvm-perfmap, or set "
+		   "jvm_perfmap_interval under [runtimes] in the config.",
+	.frame_pointer_fix = "Start java with -XX:+PreserveFramePointer.",
+	.wait_signs = wait_signs,
+	.advise = advise,
+	.describe = describe,
+	.rewrites_map = true,
+	.ask_for_map = hotspot_ask_for_map,
+	.process_name = "JVM",
+};

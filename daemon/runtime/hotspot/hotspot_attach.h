@@ -7,11 +7,7 @@
 #include "base/error.h"
 #include "runtime/launch.h"
 
-/*
- * Blocks. The caller becomes the JVM's user for good, so this is for a short-lived process.
- * `seen_at` (CLOCK_MONOTONIC) is a time at which the pid was the process that is meant. The message
- * of a failure follows the words "JVM 123". -ESRCH if it has ended.
- */
+/* See `ask_for_map` in runtime.h. */
 int hotspot_ask_for_map(uint32_t pid, int64_t seen_at, struct error *error);
 
 /* What /proc and the JVM's own counters tell of it. Only the counters are parsed as its user. */

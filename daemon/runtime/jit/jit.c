@@ -1,13 +1,12 @@
-#include "runtime/jit/jit.h"
-
+/* The code map of a process that writes a perf map or a jitdump. */
 #include <fcntl.h>
 
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "process/locate.h"
+#include "runtime/code_map.h"
 #include "runtime/jit/jit_file.h"
-#include "runtime/languages.h"
 
 /* File times come from a clock that lags by up to a scheduler tick. */
 #define FILE_CLOCK_LAG (10 * MILLISECOND)
@@ -21,72 +20,53 @@ enum {
 };
 
 struct jit {
-	struct jit_status status;
+	struct code_map status;
 	struct jit_file files[FILE_COUNT];
 	struct credentials credentials;
 	/* The process's /tmp. Holding it keeps a map in reach after its container has ended. */
 	int folder;
 	struct stat map; /* Of the open perf map. */
 	bool is_identified;
-	uint8_t language; /* A program may load one at any time. */
+	uint8_t runtime; /* A program may load one at any time. */
 	uint32_t advice_without_map, advice_with_map;
 };
 
-struct jit *jit_create(void)
+static struct code_map *attach(const struct code_map_inputs *inputs)
 {
 	struct jit *jit = NEW(struct jit);
 
 	jit->folder = -1;
-	jit->status.gap = GAP_JIT_NO_MAP;
+	jit->status = (struct code_map){&jit_map_reader, .gap = GAP_JIT_NO_MAP};
 	jit_file_init(&jit->files[JITDUMP], &jitdump_format, 0);
 	jit_file_init(&jit->files[PERF_MAP], &perf_map_format, 0);
-	return jit;
+	return &jit->status;
 }
 
-void jit_destroy(struct jit *jit)
+static void detach(struct code_map *map)
 {
+	struct jit *jit = (struct jit *)map;
+
 	for (int i = 0; i < FILE_COUNT; i++)
 		jit_file_deinit(&jit->files[i]);
 	close_scoped(&jit->folder);
 	free(jit);
 }
 
-size_t jit_memory(const struct jit *jit)
+static size_t memory(const struct code_map *map)
 {
-	return jit_file_memory(&jit->files[JITDUMP]) + jit_file_memory(&jit->files[PERF_MAP]);
+	const struct jit_file *files = ((const struct jit *)map)->files;
+
+	return jit_file_memory(&files[JITDUMP]) + jit_file_memory(&files[PERF_MAP]);
 }
 
-void jit_forget(struct jit *jit)
+static void forget(struct code_map *map)
 {
+	struct jit *jit = (struct jit *)map;
+
 	for (int i = 0; i < FILE_COUNT; i++)
 		if (jit->files[i].index.current.count)
 			jit_file_forget(&jit->files[i]);
-	jit->status.updated_at = 0;
-}
-
-const struct jit_status *jit_status(const struct jit *jit)
-{
-	return &jit->status;
-}
-
-struct jit_inputs jit_gather_inputs(const struct processes *table, const struct process *process,
-                                    uint32_t tid)
-{
-	struct jit_inputs inputs = {processes_lineage(table, process, tid), process->born,
-	                            process->is_gone};
-
-	for (size_t i = 0; i < process->space->mappings.count; i++) {
-		const struct mapping *mapping = &process->space->mappings.items[i];
-		if (!mapping->file)
-			continue;
-		const char *name = text_basename(mapping->file->path);
-		if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
-			inputs.jitdump = *mapping;
-		uint8_t language = language_owning(name);
-		if (languages[language].map_fix && (!inputs.language || language < inputs.language))
-			inputs.language = language;
-	}
-	return inputs;
+	map->updated_at = 0;
 }
 
 static int open_tmp_of(uint32_t id)
@@ -98,7 +78,7 @@ static int open_tmp_of(uint32_t id)
 }
 
 /* For a process that has already gone an ancestor answers, unless it has pids of its own. */
-static void identify(struct jit *jit, const struct jit_inputs *inputs)
+static void identify(struct jit *jit, const struct code_map_inputs *inputs)
 {
 	const struct lineage *lineage = &inputs->lineage;
 	uint32_t pid = lineage->ids[lineage->own - 1];
@@ -125,15 +105,13 @@ static void identify(struct jit *jit, const struct jit_inputs *inputs)
 	}
 }
 
-static void take_advice(struct jit *jit, const struct jit_inputs *inputs)
+static void take_advice(struct jit *jit, const struct code_map_inputs *inputs)
 {
 	AUTO_LAUNCH struct launch launch = {0};
-	const struct runtime *runtime = languages[inputs->language].runtime;
+	const struct runtime *runtime = runtimes[inputs->runtime];
 
-	jit->language = inputs->language;
-	if (!runtime)
-		return;
-	jit->status.has_snapshots = runtime->writes_snapshots;
+	jit->runtime = inputs->runtime;
+	jit->status.is_rewritten = runtime->rewrites_map;
 	if (!runtime->advise || inputs->is_gone || !launch_read(inputs->lineage.ids[0], &launch))
 		return;
 	jit->advice_without_map = runtime->advise(&launch, false);
@@ -146,7 +124,7 @@ static bool is_owner(const struct jit *jit, uid_t user)
 }
 
 /* The process may have changed its user since it was first met. */
-static bool is_owner_by_now(struct jit *jit, const struct jit_inputs *inputs, uid_t user)
+static bool is_owner_by_now(struct jit *jit, const struct code_map_inputs *inputs, uid_t user)
 {
 	struct credentials now;
 
@@ -165,7 +143,7 @@ static bool is_stale(const struct jit *jit, const struct stat *status)
 }
 
 /* Anyone may have put anything in /tmp. Gives GAP_NONE if the open file is as good as before. */
-static enum gap_reason find_perf_map(struct jit *jit, const struct jit_inputs *inputs)
+static enum gap_reason find_perf_map(struct jit *jit, const struct code_map_inputs *inputs)
 {
 	struct jit_file *file = &jit->files[PERF_MAP];
 	char name[32];
@@ -194,30 +172,36 @@ static enum gap_reason find_perf_map(struct jit *jit, const struct jit_inputs *i
 	return GAP_JIT_MAP_STALE;
 }
 
-static void find_jitdump(struct jit *jit, struct roots *roots, const struct jit_inputs *inputs)
+static void find_jitdump(struct jit *jit, const struct code_map_inputs *inputs)
 {
+	const struct mapping *last = NULL;
 	struct located located;
 
-	if (jit->files[JITDUMP].fd < 0 && inputs->jitdump.file &&
-	    locate_mapped_file(roots, &inputs->lineage, &inputs->jitdump, false, &located))
+	for (size_t i = 0; jit->files[JITDUMP].fd < 0 && i < inputs->space->mappings.count; i++) {
+		const struct mapping *mapping = &inputs->space->mappings.items[i];
+		const char *name = mapping->file ? text_basename(mapping->file->path) : "";
+		if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
+			last = mapping;
+	}
+	if (last && locate_mapped_file(inputs->roots, &inputs->lineage, last, false, &located))
 		jit_file_adopt(&jit->files[JITDUMP], located.fd);
 }
 
-void jit_update(struct jit *jit, struct roots *roots, const struct jit_inputs *inputs)
+static void update(struct code_map *status, const struct code_map_inputs *inputs)
 {
-	struct jit_status *status = &jit->status;
+	struct jit *jit = (struct jit *)status;
 	struct jit_file *files = jit->files;
 
 	status->updated_at = monotonic_now();
 	if (!jit->is_identified)
 		identify(jit, inputs);
 	jit->is_identified = true;
-	if (inputs->language && !languages[jit->language].runtime)
+	if (inputs->runtime && !runtimes[jit->runtime]->advise)
 		take_advice(jit, inputs);
 	enum gap_reason gap = find_perf_map(jit, inputs);
 	if (gap)
 		status->gap = gap;
-	find_jitdump(jit, roots, inputs);
+	find_jitdump(jit, inputs);
 	jit_file_update(&files[JITDUMP]);
 	if (!gap)
 		jit_file_update(&files[PERF_MAP]);
@@ -231,14 +215,14 @@ void jit_update(struct jit *jit, struct roots *roots, const struct jit_inputs *i
 	if (!status->mounts[1])
 		status->mounts[1] = mount_of(files[JITDUMP].fd);
 	status->advice = (changes ? jit->advice_with_map : jit->advice_without_map) |
-	                 (uint32_t)jit->language << ADVICE_LANGUAGE_SHIFT;
+	                 (uint32_t)jit->runtime << ADVICE_RUNTIME_SHIFT;
 }
 
 static struct code_range *find_range(const struct jit *jit, struct proc_addr at, int64_t time,
                                      int *ret_file)
 {
 	for (*ret_file = 0; *ret_file < FILE_COUNT; ++*ret_file) {
-		bool wants_newest = jit->status.has_snapshots && *ret_file == PERF_MAP;
+		bool wants_newest = jit->status.is_rewritten && *ret_file == PERF_MAP;
 		struct code_range *range = code_index_find(&jit->files[*ret_file].index, at.v,
 		                                           wants_newest ? INT64_MAX : time);
 		if (range)
@@ -247,30 +231,32 @@ static struct code_range *find_range(const struct jit *jit, struct proc_addr at,
 	return NULL;
 }
 
-uint32_t jit_find(const struct jit *jit, struct proc_addr at, int64_t time)
+static uint32_t find(const struct code_map *map, struct proc_addr at, int64_t time)
 {
 	int file;
-	const struct code_range *range = find_range(jit, at, time, &file);
+	const struct code_range *range = find_range((const struct jit *)map, at, time, &file);
 
 	return range ? (range->serial % ((1U << SERIAL_BITS) - 1) + 1) * FILE_COUNT + file : 0;
 }
 
-bool jit_describe(const struct jit *jit, struct proc_addr at, int64_t time,
-                  struct code_description *ret)
+static bool describe(const struct code_map *map, struct proc_addr at, int64_t time, unsigned depth,
+                     struct code_description *ret)
 {
+	const struct jit *jit = (const struct jit *)map;
 	struct generated_code code;
 	int file;
 	const struct code_range *range = find_range(jit, at, time, &file);
 
-	if (!range || !range->name)
+	if (!range || !range->name || depth > 0)
 		return false;
 	jit_file_code(&jit->files[file], range, at.v, &code);
 	runtime_describe(&code, ret);
 	return true;
 }
 
-void jit_read_name(struct jit *jit, struct proc_addr at, int64_t time)
+static void read_name(struct code_map *map, struct proc_addr at, int64_t time)
 {
+	struct jit *jit = (struct jit *)map;
 	int file;
 	struct code_range *range = find_range(jit, at, time, &file);
 
@@ -278,3 +264,6 @@ void jit_read_name(struct jit *jit, struct proc_addr at, int64_t time)
 	if (range && !jit_file_read_name(&jit->files[file], range))
 		range->serial = 0;
 }
+
+const struct code_reader jit_map_reader = {attach, detach, update, read_name,
+                                           memory, forget, find,   describe};

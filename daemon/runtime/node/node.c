@@ -1,9 +1,10 @@
 /* Node.js, and V8 wherever else it writes a map. */
 #include <ctype.h>
 
-#include "base/cursor.h"
 #include "base/text.h"
+#include "runtime/advice.h"
 #include "runtime/runtime.h"
+#include "unwind/machine.h"
 
 /* V8 marks a frame that is not a JavaScript function's with a small number. */
 #define HIGHEST_FRAME_MARKER 255
@@ -112,10 +113,9 @@ static enum code_role classify(const char *function, struct unwind_rule *rule)
 /* 0 outside the copy. */
 static uint64_t stack_word(const struct user_state *state, uint64_t address)
 {
-	struct cursor stack = cursor_over(state->stack, state->stack_size);
+	uint64_t word;
 
-	cursor_bytes(&stack, address - state->stack_start.v);
-	return cursor_u64(&stack);
+	return stack_read(state, address, &word) ? word : 0;
 }
 
 /* While the frame pointer is still that of a JavaScript function, the stub has no frame. */
@@ -131,6 +131,14 @@ static uint64_t frameless_return(const struct user_state *state)
 }
 
 const struct runtime node_runtime = {
+	"JavaScript",
+	.files = "node nodejs libnode.so*",
+	.loops = "Builtin[s:]*InterpreterEntryTrampoline",
+	.gap = GAP_RUNTIME_OPTION,
+	.frames_fix = "Start node with --interpreted-frames-native-stack, on its command "
+		      "line or in NODE_OPTIONS.",
+	.map_fix = "Start node with --perf-basic-prof, not "
+		   "--perf-basic-prof-only-functions.",
 	.advise = advise,
 	.describe = describe,
 	.classify = classify,

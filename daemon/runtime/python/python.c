@@ -1,6 +1,8 @@
-/* CPython's own code, and the trampolines of `-X perf`. */
+/* CPython, and the trampolines of `-X perf`. */
 #include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/advice.h"
+#include "runtime/python/python.bpf.h"
+#include "runtime/python/python_code.h"
 
 #define TRAMPOLINE_PREFIX "py::"
 
@@ -48,10 +50,29 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-static enum code_role classify(const char *function, struct unwind_rule *rule)
-{
-	return text_starts_with(function, "_PyEval_EvalFrameDefault") ? ROLE_INTERPRETER
-	                                                              : ROLE_PLAIN;
-}
+static const struct wait_sign wait_signs[] = {
+	{"take_gil", STATE_LOCK},
+	{".wait (threading.py", STATE_IDLE},
+	{".join (threading.py", STATE_IDLE},
+	{"PyThread_acquire_lock", STATE_LOCK},
+	{0},
+};
 
-const struct runtime python_runtime = {.describe = describe, .classify = classify};
+const struct runtime python_runtime = {
+	"Python",
+	.loops = "_PyEval_EvalFrameDefault*",
+	.entries = "PyEval_EvalCode",
+	.gap = GAP_RUNTIME_UNREAD,
+	.frames_fix = "A few such samples are normal, and so are those of an executable's "
+		      "first second. For sub-interpreters, start Python 3.12 or later "
+		      "with -X perf.",
+	.wait_signs = wait_signs,
+	.module = "[python]",
+	.identify = python_identify,
+	.walk = ember_python_walk,
+	.summarise = python_summarise,
+	.name_frame = python_name_frame,
+	.describe = describe,
+	.version_advice = ADVICE_PYTHON_VERSION,
+	.sampler_advice = ADVICE_PYTHON_SAMPLER,
+};

@@ -1,7 +1,7 @@
 /* Sends the running task's registers and stacks to the collector. Every trigger ends here. */
 #pragma once
 
-#include "sample/bpf/python.h"
+#include "sample/bpf/snapshot.h"
 #include "sample/bpf/stack_copy.h"
 #include "sample/bpf/uprobe_trap.h"
 
@@ -120,7 +120,7 @@ static __always_inline void begin_record(struct sample_record *record,
 	record->context = kind;
 	record->stack_gap = record->stack_size = 0;
 	record->kernel_depth = record->user_depth = 0;
-	record->has_python = false;
+	record->has_snapshot = false;
 	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
 	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
 }
@@ -178,14 +178,14 @@ static __always_inline void emit_sample(void *context, struct control *control,
 		return;
 	__u8 kind = find_context(task, facts, saved);
 	struct stack_extent extent = {};
-	__u64 python_size = 0;
+	__u64 snapshot_size = 0;
 	if (kind == RECORD_USER) {
 		extent = find_extent(task, NULL, saved_register(saved, SAVED_SP));
-		python_size = (__u32)ember_python_read(
+		snapshot_size = (__u32)ember_take_snapshot(
 			program_token(task), thread_pointer(task),
 			mix(task->group_leader->start_time, task->self_exec_id));
 	}
-	__u64 needed = room_with_python(extent.end - (extent.start & -PAGE), python_size);
+	__u64 needed = room_with_snapshot(extent.end - (extent.start & -PAGE), snapshot_size);
 
 	RESERVE_CLASS(0, 8 * 1024)
 	RESERVE_CLASS(8 * 1024, 16 * 1024)
@@ -196,7 +196,7 @@ static __always_inline void emit_sample(void *context, struct control *control,
 		__sync_fetch_and_add(&control->ring_pressure, 1);
 	/* In a nearly full ring, a sample without its stack is better than none. */
 	RESERVE_IF(true, 0)
-	ember_python_release(python_size);
+	ember_drop_snapshot(snapshot_size);
 	count_loss(control, measure->streams, measure->weight);
 	return;
 
@@ -210,7 +210,7 @@ reserved:
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	if (kind == RECORD_USER) {
-		copy_user_state(task, NULL, record, extent, capacity, is_below(python_size, 1));
+		copy_user_state(task, NULL, record, extent, capacity, is_below(snapshot_size, 1));
 		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
 		/* A Go program, which always has threads, may not have been recognised yet. */
@@ -219,8 +219,8 @@ reserved:
 			record->user_depth = callchain_depth(bpf_get_stack(
 				context, record->user, sizeof(record->user), BPF_F_USER_STACK));
 		wake |= age < YOUNG_PROCESS && is_new_program(control, record, age);
-		if (python_size)
-			wake |= copy_python(record, capacity);
+		if (snapshot_size)
+			wake |= copy_snapshot(record, capacity);
 	}
 	bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }

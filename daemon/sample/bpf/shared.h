@@ -15,7 +15,7 @@
 #define FILTER_SLOTS 4096
 #define SEEN_SLOTS 1024
 #define PROGRAM_SLOTS 4096
-#define PYTHON_SLOTS 4096
+#define NAME_SLOTS 4096
 
 /* The start of the kernel's struct pt_regs, which is the same in every release. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -66,7 +66,7 @@ struct sample_record {
 	__u32 program;
 	__u8 context;
 	__u8 kernel_depth, user_depth;
-	bool has_python; /* The end of `stack` holds a struct python_stack. */
+	bool has_snapshot; /* The end of `stack` holds a struct snapshot_head. */
 	char comm[16], thread[16];
 	__u64 registers[SAVED_REGISTERS];
 	__u64 kernel[CALLCHAIN_LIMIT];
@@ -88,7 +88,7 @@ struct id_filter {
  * true of. They are adjacent so that a tick has one cache miss for them all.
  */
 struct program_notes {
-	__u32 runs_python; /* With the version in its last byte. */
+	__u64 runtime; /* After the token, 16 bits each for the runtime's number and version. */
 	__u32 generates_code;
 	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
 } __attribute__((aligned(16)));
@@ -114,7 +114,7 @@ struct control {
 	__u64 rejected[FILTER_SLOTS]; /* Salted identities that a stream has rejected. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	struct program_notes programs[PROGRAM_SLOTS];
-	__u32 python_sent[PYTHON_SLOTS]; /* Code objects whose names have been sent. */
+	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
 };
 
 /* For each CPU: each stream's state in streams_due(). */

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "host/bpf_support.h"
+#include "sample/bpf_loading.h"
 #include "sample/map_sizes.h"
 
 int trigger_map_fd(const struct trigger *trigger, const char *name)
@@ -57,14 +58,39 @@ static void leave_out_real_time_parts(struct bpf_object *object)
 	}
 }
 
-static int load_and_attach(struct trigger *trigger, const struct program *program)
-{
-	struct bpf_program *each;
+struct loading {
+	struct trigger *trigger;
+	const struct program *program;
+	struct error *error;
+	bool is_explained;
+};
 
-	TRY(program_share_maps(program, trigger->object));
+static int attempt_load(void *context, uint32_t runtimes)
+{
+	struct loading *loading = context;
+	struct trigger *trigger = loading->trigger;
+	const struct trigger_kind *kind = trigger->kind;
+
+	bpf_object__close(trigger->object);
+	trigger->object = bpf_object__open_mem(kind->object, kind->object_end - kind->object, NULL);
+	if (!trigger->object)
+		return -errno;
+	int status = kind->prepare ? kind->prepare(trigger, loading->error) : 0;
+	loading->is_explained = status < 0;
+	TRY(status);
+	TRY(program_share_maps(loading->program, trigger->object));
 	leave_out_real_time_parts(trigger->object);
 	map_sizes_fit(trigger->object, trigger_kind_count());
-	TRY(bpf_object__load(trigger->object));
+	return bpf_load_object(trigger->object, runtimes);
+}
+
+static int load_and_attach(struct loading *loading)
+{
+	struct trigger *trigger = loading->trigger;
+	struct bpf_program *each;
+
+	TRY(bpf_load_with_runtimes(attempt_load, loading,
+	                           &(uint32_t){program_runtimes(loading->program)}));
 	bpf_object__for_each_program(each, trigger->object)
 	{
 		bool names_hook = strchr(bpf_program__section_name(each), '/') != NULL;
@@ -82,14 +108,11 @@ static int trigger_create(const struct trigger_kind *kind, const struct program 
 	trigger->kind = kind;
 	trigger->control = program_control(program);
 	trigger->state = allocate(1, MAX(kind->state_size, 1));
-	trigger->object = bpf_object__open_mem(kind->object, kind->object_end - kind->object, NULL);
-	int status = trigger->object ? 0 : -errno;
-	if (status == 0 && kind->prepare)
-		TRY(kind->prepare(trigger, error));
-	if (status == 0)
-		status = load_and_attach(trigger, program);
+	struct loading loading = {trigger, program, error};
+	int status = load_and_attach(&loading);
 	if (status < 0)
-		return bpf_explain_failure(status, kind->needs, error);
+		return loading.is_explained ? status
+		                            : bpf_explain_failure(status, kind->needs, error);
 	*ret = TAKE(trigger);
 	return 0;
 }

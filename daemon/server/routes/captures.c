@@ -6,11 +6,11 @@
 #include "model/budget.h"
 #include "profile/merge.h"
 #include "report/threads.h"
+#include "server/capture_copy.h"
 #include "server/captures.h"
 #include "server/client_pid.h"
 #include "server/listener.h"
 #include "server/routes/profile_answer.h"
-#include "server/snapshot.h"
 #include "server/symbols.h"
 
 /* Fine enough for the shares of one second. */
@@ -111,8 +111,8 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
 		TRY(require_processes(options, error));
 	}
-	if (model->request.jvm_perfmap)
-		TRY(exchange_permit_probes(exchange, "asking JVMs for their maps", error));
+	if (model->request.asks_for_maps)
+		TRY(exchange_permit_probes(exchange, "asking processes for their maps", error));
 	if (tree && !exchange->is_remote)
 		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));
 	model->tree = tree;
@@ -230,7 +230,7 @@ static int begin_reading(struct exchange *exchange, void *untyped, struct error 
 
 	TRY(find(exchange, &capture, error));
 	TRY(answer_prepare(&options->answer, "folded", capture->request.type, error));
-	exchange->snapshot = snapshot_take(capture);
+	exchange->copy = capture_copy_take(capture);
 	return 0;
 }
 
@@ -238,9 +238,9 @@ static int answer_narrowed(struct exchange *exchange, void *untyped, struct erro
 {
 	struct capture_route_options *options = untyped;
 
-	if (profile_memory(exchange->snapshot->profile) > budget_answer_slot() / 4)
+	if (profile_memory(exchange->copy->profile) > budget_answer_slot() / 4)
 		memory_slot_enlarge();
-	exchange->profile = profile_copy(exchange->snapshot->profile);
+	exchange->profile = profile_copy(exchange->copy->profile);
 	profile_select(exchange->profile, &options->narrower);
 	return answer_with_profile(exchange, &options->answer, error);
 }

@@ -4,7 +4,7 @@
 #include "model/verdict.h"
 #include "profile/range.h"
 #include "report/summary.h"
-#include "runtime/languages.h"
+#include "runtime/advice.h"
 #include "server/late_names.h"
 #include "server/route.h"
 #include "server/symbols.h"
@@ -39,7 +39,7 @@ static int check_daemon(struct exchange *exchange, void *options, struct error *
 	            "See emberd's log, and whether something has stopped its collector.",
 	            exchange->is_stale ? "its collector does not answer" : "running");
 	add_verdict(checks, "sampler", fine_if(text_equal(status->sampler, "bpf")),
-	            "The bpf sampler costs less, copies deeper stacks and reads Python frames: "
+	            "The bpf sampler costs less, copies deeper stacks and reads interpreters: "
 	            "remove the cause, and leave sampling.sampler at auto.",
 	            "%s: %s", status->sampler, status->sampler_reason);
 	add_verdict(checks, "rate",
@@ -62,7 +62,7 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
 	server_add_symbols(exchange->server, &exchange->profile, false);
 
-	json_t *findings = findings_json(exchange->profile, language_advice);
+	json_t *findings = findings_json(exchange->profile, &runtime_advisor);
 	late_names_add_packages(exchange->server->late_names, exchange->profile, findings);
 	json_object_set_new(exchange->json, "quality", summary_json(exchange->profile));
 	json_object_set_new(exchange->json, "summary",

@@ -129,14 +129,15 @@ class Processes:
 class Daemon:
     """An emberd with its own socket, data and log in `folder`, ready once constructed."""
 
-    def __init__(self, folder, *arguments, config="/dev/null", prefix=(), **options):
+    def __init__(self, folder, *arguments, config="/dev/null", prefix=(), program=EMBERD,
+                 **options):
         self.folder = folder
         self.socket = folder / "emberd.sock"
         self.data = folder / "data"
         self.log_path = folder / "emberd.log"
         with self.log_path.open("a") as log:
             self.process = subprocess.Popen(
-                words([*prefix, EMBERD, "--config", config, "--socket", self.socket,
+                words([*prefix, program, "--config", config, "--socket", self.socket,
                        "--data-dir", self.data, *arguments]),
                 stderr=log, start_new_session=True, **options)
         try:

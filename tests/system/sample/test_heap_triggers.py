@@ -75,7 +75,7 @@ def test_bytes_allocated_by_each_site(daemon, build, allocator):
     expected = allocated() if "musl" in allocator else allocated(by_new=3500)
     assert bytes_by_site(profile, expected) == approx(expected, rel=0.1), result.stderr
     assert profile.through("main", "freed_by_another_thread").total == 8 << 20
-    assert "microsecond" in result.stderr and "Java's or Go's own heap" in result.stderr
+    assert "microsecond" in result.stderr and "garbage collector's own heap" in result.stderr
     assert "missing" not in result.stderr
 
 

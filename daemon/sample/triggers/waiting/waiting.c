@@ -146,7 +146,7 @@ static bool amend(struct raw_sample *sample)
 		return true;
 	if (detail.is_unsampled || detail.is_first) {
 		sample->context = CONTEXT_KERNEL_THREAD;
-		sample->python_size = 0;
+		sample->snapshot_size = 0;
 		sample->user = (struct user_state){0};
 	}
 	if (detail.is_unsampled) {

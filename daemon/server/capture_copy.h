@@ -6,10 +6,10 @@
 
 #include "server/captures.h"
 
-struct snapshot {
+struct capture_copy {
 	struct profile *profile; /* Never changed. */
 
-	struct snapshot *prev, *next;
+	struct capture_copy *prev, *next;
 	struct captures *captures;
 	char id[sizeof((struct capture){0}.id)];
 	enum capture_state state;
@@ -17,5 +17,5 @@ struct snapshot {
 	size_t held, readers;
 };
 
-struct snapshot *snapshot_take(struct capture *capture);
-void snapshot_release(struct snapshot *snapshot); /* NULL is fine. */
+struct capture_copy *capture_copy_take(struct capture *capture);
+void capture_copy_release(struct capture_copy *copy); /* NULL is fine. */

@@ -5,8 +5,6 @@
 
 #define OLDEST_PYTHON 11 /* Minor versions of Python 3. */
 #define NEWEST_PYTHON 14
-#define MAX_PYTHON_ENTRIES 1000
-#define PYTHON_AREA (16 * 1024)
 
 /* Where the versions differ, in bytes, for 64-bit builds with the GIL. */
 struct python_layout {
@@ -65,43 +63,4 @@ SHARED_FUNCTION __u32 python_fingerprint(const struct python_code_head *code,
 	for (int i = 0; i < 4; i++)
 		hash = mix(hash, code->counts[i]);
 	return mix(mix(hash, name->length), name->hash);
-}
-
-/* In place of an instruction: the frames so far run in the C frame that holds `address`. */
-#define PYTHON_ANCHOR (-0x7fffffff)
-
-struct python_entry {
-	__u64 address; /* Of a code object. */
-	__u32 fingerprint;
-	__s32 instruction; /* A byte offset; negative before the first. */
-};
-
-enum {
-	PYTHON_WHOLE,
-	PYTHON_BROKEN,
-	PYTHON_TOO_DEEP
-};
-
-/* A copy of some of the process's memory, so that names outlive it. Padded to 8 bytes. */
-struct python_excerpt {
-	__u64 address, size;
-};
-
-/* The entries follow, leaf first, and then excerpts for the code that has not been sent before. */
-struct python_stack {
-	__u32 size; /* Of all that, with this. */
-	__u16 count;
-	__u8 version;
-	__u8 ending;
-};
-
-/* It lies at the end of a record's room for the stack, and may take this much of that. */
-SHARED_FUNCTION __u64 python_area(__u64 capacity)
-{
-	return capacity / 2 < PYTHON_AREA ? capacity / 2 : PYTHON_AREA;
-}
-
-SHARED_FUNCTION __u32 python_program_entry(__u32 program, __u8 version)
-{
-	return (program & ~0xffU) | version;
 }

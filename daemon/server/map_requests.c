@@ -1,4 +1,4 @@
-#include "server/jvm_maps.h"
+#include "server/map_requests.h"
 
 #include <string.h>
 #include <sys/socket.h>
@@ -6,17 +6,18 @@
 #include "base/log.h"
 #include "http/workers.h"
 #include "model/advice.h"
+#include "runtime/runtime.h"
 #include "server/collector_link.h"
 #include "server/helper.h"
 
-#define MAX_JVMS 256
+#define MAX_TARGETS 256
 #define MAX_LOGGED 1024
 /* Well inside the time for which a client waits. */
 #define LONGEST_ROUND (20 * SECOND)
 
 struct target {
 	uint32_t pid;
-	int64_t seen_at; /* CLOCK_MONOTONIC */
+	struct map_request request;
 	struct helper_greeting outcome;
 };
 
@@ -25,7 +26,7 @@ struct targets {
 	size_t count, capacity;
 };
 
-struct jvm_maps {
+struct map_requests {
 	struct server *server;
 	struct profile *notes;
 	struct intern logged;
@@ -42,12 +43,12 @@ static void ask_one(int control_fd, struct target *target)
 {
 	struct helper_greeting *outcome = &target->outcome;
 	AUTO_CLOSE int fd =
-		helper_open(control_fd, HELPER_JVM, (pid_t)target->pid, &outcome->error);
+		helper_open(control_fd, HELPER_MAP, (pid_t)target->pid, &outcome->error);
 
 	if (fd < 0)
 		outcome->status =
 			fail(&outcome->error, fd, "was not asked: %s", outcome->error.message);
-	else if (send(fd, &target->seen_at, sizeof(target->seen_at), MSG_NOSIGNAL) < 0 ||
+	else if (send(fd, &target->request, sizeof(target->request), MSG_NOSIGNAL) < 0 ||
 	         recv(fd, outcome, sizeof(*outcome), MSG_WAITALL) != sizeof(*outcome))
 		outcome->status = fail(&outcome->error, -EIO, "did not answer in time: try again");
 	outcome->error.message[sizeof(outcome->error.message) - 1] = '\0';
@@ -55,7 +56,7 @@ static void ask_one(int control_fd, struct target *target)
 
 static void ask_all(void *context)
 {
-	struct jvm_maps *maps = context;
+	struct map_requests *maps = context;
 	int64_t deadline = monotonic_now() + LONGEST_ROUND;
 
 	for (size_t i = 0; i < maps->asked.count; i++) {
@@ -78,15 +79,17 @@ static bool lacks_names(const struct profile *profile)
 	return false;
 }
 
-/* A capture reports only its last round, and that a JVM has ended only if it has cost names. */
-static void report(struct jvm_maps *maps, const struct target *target)
+/* A capture reports only its last round, and that a process has ended only if it has cost names. */
+static void report(struct map_requests *maps, const struct target *target)
 {
 	int status = target->outcome.status;
 
 	if (status == 0 || (maps->notes && !maps->is_last_round) ||
 	    (status == -ESRCH && !(maps->notes && lacks_names(maps->notes))))
 		return;
-	AUTO_FREE char *text = format_text("JVM %u %s", target->pid, target->outcome.error.message);
+	AUTO_FREE char *text =
+		format_text("%s %u %s", runtimes[target->request.runtime]->process_name,
+	                    target->pid, target->outcome.error.message);
 	uint32_t known = maps->logged.count;
 	if (maps->notes)
 		profile_add_note(maps->notes, text);
@@ -94,7 +97,7 @@ static void report(struct jvm_maps *maps, const struct target *target)
 		log_warning("%s", text);
 }
 
-static void start_round(struct jvm_maps *maps)
+static void start_round(struct map_requests *maps)
 {
 	free(maps->asked.items);
 	maps->asked = maps->seen;
@@ -102,16 +105,16 @@ static void start_round(struct jvm_maps *maps)
 	maps->asked_at = monotonic_now();
 	maps->is_asking = true;
 	maps->is_last_round = maps->done != NULL;
-	workers_submit(&maps->server->jvm_workers, &maps->job);
+	workers_submit(&maps->server->map_workers, &maps->job);
 }
 
 static void end_round(void *context)
 {
-	struct jvm_maps *maps = context;
+	struct map_requests *maps = context;
 
 	maps->is_asking = false;
 	if (maps->is_orphaned) {
-		jvm_maps_destroy(maps);
+		map_requests_destroy(maps);
 		return;
 	}
 	for (size_t i = 0; i < maps->asked.count; i++)
@@ -122,15 +125,15 @@ static void end_round(void *context)
 		start_round(maps);
 }
 
-struct jvm_maps *jvm_maps_create(struct server *server, struct profile *notes)
+struct map_requests *map_requests_create(struct server *server, struct profile *notes)
 {
-	struct jvm_maps *maps = NEW(struct jvm_maps);
+	struct map_requests *maps = NEW(struct map_requests);
 
-	*maps = (struct jvm_maps){server, notes, .job = {ask_all, end_round, maps}};
+	*maps = (struct map_requests){server, notes, .job = {ask_all, end_round, maps}};
 	return maps;
 }
 
-void jvm_maps_destroy(struct jvm_maps *maps)
+void map_requests_destroy(struct map_requests *maps)
 {
 	if (!maps)
 		return;
@@ -144,19 +147,20 @@ void jvm_maps_destroy(struct jvm_maps *maps)
 	free(maps);
 }
 
-static void remember(struct targets *targets, uint32_t pid, int64_t seen_at)
+static void remember(struct targets *targets, uint32_t pid, struct map_request request)
 {
 	for (size_t i = 0; i < targets->count; i++) {
 		if (targets->items[i].pid == pid) {
-			targets->items[i].seen_at = MAX(targets->items[i].seen_at, seen_at);
+			if (request.seen_at > targets->items[i].request.seen_at)
+				targets->items[i].request = request;
 			return;
 		}
 	}
-	if (targets->count < MAX_JVMS)
-		VECTOR_PUSH(*targets, (struct target){pid, seen_at});
+	if (targets->count < MAX_TARGETS)
+		VECTOR_PUSH(*targets, (struct target){pid, request});
 }
 
-void jvm_maps_observe(struct jvm_maps *maps, const struct profile *profile)
+void map_requests_observe(struct map_requests *maps, const struct profile *profile)
 {
 	int64_t now = monotonic_now();
 	int64_t offset = wall_now() - now;
@@ -166,24 +170,26 @@ void jvm_maps_observe(struct jvm_maps *maps, const struct profile *profile)
 		const struct labels *labels = profile_labels(profile, row->labels);
 		/* A row that sums many samples bears the start of their step, or no time at all. */
 		int64_t seen_at = row->time ? row->time + profile->info.resolution - offset : now;
-		if (labels->value[LABEL_ADVICE] & PROCESS_IS_JVM)
-			remember(&maps->seen, labels->value[LABEL_PID], seen_at);
+		uint32_t advice = labels->value[LABEL_ADVICE];
+		if (advice & PROCESS_WRITES_MAP_IF_ASKED && advice_runtime(advice) < RUNTIME_COUNT)
+			remember(&maps->seen, labels->value[LABEL_PID],
+			         (struct map_request){seen_at, advice_runtime(advice)});
 	}
 }
 
-bool jvm_maps_are_due(const struct jvm_maps *maps, int64_t pause)
+bool map_requests_are_due(const struct map_requests *maps, int64_t pause)
 {
 	return !maps->is_asking && !maps->done &&
 	       (!maps->asked_at || monotonic_now() - maps->asked_at >= pause);
 }
 
-void jvm_maps_ask(struct jvm_maps *maps)
+void map_requests_ask(struct map_requests *maps)
 {
 	if (maps->seen.count)
 		start_round(maps);
 }
 
-void jvm_maps_finish(struct jvm_maps *maps, void (*done)(void *context), void *context)
+void map_requests_finish(struct map_requests *maps, void (*done)(void *context), void *context)
 {
 	maps->done = done;
 	maps->context = context;

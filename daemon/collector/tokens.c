@@ -1,0 +1,205 @@
+#include "collector/tokens.h"
+
+#include "collector/jit_table.h"
+#include "runtime/snapshot.h"
+
+#define MOST_MEMORY (2 * MIB)
+/* Address keys for interpreted code have no JIT process's serial, and this in their generation. */
+#define INTERPRETED_ADDRESS (1U << 29)
+
+struct function_key {
+	uint64_t address;
+	uint32_t fingerprint, process;
+};
+
+static struct function_key key_of(const struct resolver_input *input,
+                                  const struct frame_token *token)
+{
+	return (struct function_key){token->address, token->fingerprint, input->process->serial};
+}
+
+static uint32_t find_summary(const struct tokens *known, struct function_key key)
+{
+	uint32_t id = intern_find(&known->keys, &key, sizeof(key));
+
+	return id == INTERN_ABSENT ? id : known->summary_ids.items[id];
+}
+
+static void add_summary(struct tokens *known, struct function_key key, const struct buffer *summary)
+{
+	if (intern_add(&known->keys, &key, sizeof(key)) == known->summary_ids.count)
+		VECTOR_PUSH(known->summary_ids,
+		            intern_add(&known->summaries, summary->data, summary->size));
+}
+
+static void keep_within_budget(struct collector *collector)
+{
+	struct tokens *known = &collector->tokens;
+
+	if (intern_memory(&known->keys) + intern_memory(&known->summaries) <= MOST_MEMORY)
+		return;
+	intern_deinit(&known->keys);
+	intern_deinit(&known->summaries);
+	free(known->summary_ids.items);
+	free(known->wanted.items);
+	*known = (struct tokens){.epoch = known->epoch + 1};
+	sampler_resend_names(collector->sampler);
+}
+
+struct summary_job {
+	uint8_t runtime;
+	struct token_source source;
+	const struct frame_token *token;
+	uint32_t pid, tid;
+	struct buffer summary;
+	bool found;
+};
+
+static bool summarise(struct summary_job *job, uint32_t id)
+{
+	job->source.memory.id = id;
+	job->summary.size = 0;
+	/* It ends with the runtime, so that those of two are never taken for the same. */
+	job->found = runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
+	buffer_append(&job->summary, &job->runtime, 1);
+	return job->found;
+}
+
+static void run_summary_job(void *context)
+{
+	struct summary_job *job = context;
+
+	/* If the pid is another process's by now, the fingerprint does not match. */
+	if (!summarise(job, job->pid))
+		summarise(job, job->tid);
+}
+
+static struct summary_job begin_job(const struct resolver_input *input, struct interpreter of)
+{
+	struct summary_job job = {of.runtime,
+	                          {.version = of.version},
+	                          .pid = input->sample.pid,
+	                          .tid = input->sample.tid};
+	struct snapshot snapshot;
+
+	if (snapshot_of(&input->sample, &snapshot))
+		job.source.memory.excerpts = snapshot.excerpts;
+	return job;
+}
+
+static void read_functions(struct collector *collector, struct resolver_input *input,
+                           const struct pending_lookup *pending)
+{
+	struct tokens *known = &collector->tokens;
+	struct summary_job job = begin_job(input, known->wanted_of);
+	size_t count = known->wanted.count;
+	/* Another sample may want others while the lock is let go. */
+	AUTO_FREE struct frame_token *wanted = TAKE(known->wanted.items);
+
+	known->wanted.count = known->wanted.capacity = 0;
+	input->runtimes_asked |= 1U << job.runtime;
+	if (runtimes[job.runtime]->reader) {
+		struct code_map *map = jit_table_get(collector, input->process)->map;
+		job.source.map = map->reader == runtimes[job.runtime]->reader ? map : NULL;
+	}
+	for (job.token = wanted; job.token < wanted + count; job.token++) {
+		if (find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
+			continue;
+		pool_run_unlocked(collector->pool, run_summary_job, &job);
+		if (job.found)
+			add_summary(known, key_of(input, job.token), &job.summary);
+	}
+	buffer_deinit(&job.summary);
+}
+
+struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,
+                                   struct interpreter interpreter, const struct frame_token *tokens,
+                                   size_t count)
+{
+	struct tokens *known = &collector->tokens;
+	struct summary_job job = begin_job(input, interpreter);
+
+	if (input->runtimes_asked & 1U << interpreter.runtime)
+		return (struct pending_lookup){0};
+	keep_within_budget(collector);
+	known->wanted.count = 0;
+	known->wanted_of = interpreter;
+	for (job.token = tokens; job.token < tokens + count; job.token++) {
+		if (job.token->position == TOKEN_ANCHOR ||
+		    find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
+			continue;
+		if (summarise(&job, 0))
+			add_summary(known, key_of(input, job.token), &job.summary);
+		else
+			VECTOR_PUSH(known->wanted, *job.token);
+	}
+	buffer_deinit(&job.summary);
+	if (!known->wanted.count)
+		return (struct pending_lookup){0};
+	return (struct pending_lookup){read_functions,
+	                               runtimes[interpreter.runtime]->reader
+	                                       ? &jit_table_get(collector, input->process)->is_busy
+	                                       : &input->process->is_busy};
+}
+
+struct pending_lookup tokens_learn_snapshot(struct collector *collector,
+                                            const struct resolver_input *input)
+{
+	struct snapshot snapshot;
+
+	if (!snapshot_of(&input->sample, &snapshot))
+		return (struct pending_lookup){0};
+	return tokens_learn(collector, input,
+	                    (struct interpreter){snapshot.head.runtime, 0, snapshot.head.version},
+	                    snapshot.tokens, snapshot.head.count);
+}
+
+static const struct cached_address *add_frames(struct stack_table *stacks, struct address_key key,
+                                               const struct runtime *runtime, struct cursor summary,
+                                               struct frame frame)
+{
+	struct cached_address *cached = NULL;
+	struct code_description description;
+
+	for (unsigned depth = 0;
+	     depth < MOST_INLINED &&
+	     runtime->name_frame(summary, (int32_t)key.place, depth, &description);
+	     depth++) {
+		frame.name = profile_add_string(stacks->profile, description.name);
+		frame.file = profile_add_string(stacks->profile, description.file);
+		frame.line = description.line;
+		if (cached)
+			stack_table_add_caller(stacks, cached, &frame);
+		else
+			cached = stack_table_add(stacks, key, (struct unwind_rule){0}, &frame);
+	}
+	return cached ?: stack_table_add(stacks, key, (struct unwind_rule){0}, &(struct frame){0});
+}
+
+const struct cached_address *tokens_find_frame(struct collector *collector,
+                                               const struct resolver_input *input, uint8_t runtime,
+                                               const struct frame_token *token)
+{
+	const struct tokens *known = &collector->tokens;
+	struct stack_table *stacks = &collector->stacks;
+	uint32_t id = find_summary(known, key_of(input, token));
+	uint32_t position = id == INTERN_ABSENT ? runtime : (uint32_t)token->position;
+	struct address_key key = {(uint64_t)id << 32 | position, 0, ADDRESS_IN_PROCESS,
+	                          INTERPRETED_ADDRESS | known->epoch % INTERPRETED_ADDRESS};
+	const struct cached_address *cached = stack_table_find(stacks, key);
+
+	if (cached)
+		return cached;
+	struct frame frame = {
+		.module = profile_add_module(stacks->profile, runtimes[runtime]->module, ""),
+		.kind = FRAME_INTERPRETED,
+	};
+	if (id != INTERN_ABSENT)
+		return add_frames(stacks, key, runtimes[runtime],
+		                  cursor_over(intern_key(&known->summaries, id),
+		                              intern_key_size(&known->summaries, id) - 1),
+		                  frame);
+	frame.gap = GAP_CODE_GONE;
+	frame.name = profile_add_string(stacks->profile, gap_marker(frame.gap));
+	return stack_table_add(stacks, key, (struct unwind_rule){0}, &frame);
+}

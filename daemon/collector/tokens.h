@@ -1,0 +1,19 @@
+/*
+ * From an interpreter's tokens to frames. A function is summarised once for each process, and
+ * named from that summary. Called with the collector's lock.
+ */
+#pragma once
+
+#include "collector/pending_lookup.h"
+
+/* Learns the functions that came with the sample's snapshot. The lookup is for any that did not. */
+struct pending_lookup tokens_learn_snapshot(struct collector *collector,
+                                            const struct resolver_input *input);
+struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,
+                                   struct interpreter interpreter, const struct frame_token *tokens,
+                                   size_t count);
+
+/* Its frame is 0 if it is not to be shown. */
+const struct cached_address *tokens_find_frame(struct collector *collector,
+                                               const struct resolver_input *input, uint8_t runtime,
+                                               const struct frame_token *token);

@@ -1,0 +1,43 @@
+/*
+ * What doctor should say about a process: the bits of LABEL_ADVICE, each with its cause and its
+ * fix. The numbers are stored in profiles: add new ones, and never reuse or change one.
+ */
+#pragma once
+
+#include "model/advice.h"
+
+/* After the bit come the other members of struct advice. */
+/* clang-format off */
+#define ADVICE(X) \
+	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", GAP_JIT_NO_FRAME_POINTER, false, \
+	  "This JVM's compiled code keeps no frame pointer, so stacks are cut or skip methods.", \
+	  "Start java with -XX:+PreserveFramePointer.") \
+	X(JVM_MAP, 1, "jvm_no_map", GAP_JIT_NO_MAP, true, \
+	  "This JVM has written no map, so its methods have no names.", \
+	  "Use emberctl capture --jvm-perfmap. For the history, set jvm_perfmap_interval = 1m " \
+	  "under [runtimes] in the config.") \
+	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
+	  "Node.js writes no map, so its JavaScript functions have no names.", \
+	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
+	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_OPTION, false, \
+	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
+	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
+	  "NODE_OPTIONS.") \
+	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
+	  "The frames of this version of Python cannot be read, so its stacks show only the " \
+	  "interpreter's C functions.", \
+	  "Use a 64-bit release of CPython 3.11 to 3.14 with the GIL, or start a later one " \
+	  "with -X perf.") \
+	X(PYTHON_SAMPLER, 5, "python_needs_bpf", GAP_RUNTIME_SAMPLER, true, \
+	  "The perf sampler cannot read Python frames, so stacks show only the interpreter's C " \
+	  "functions.", \
+	  "Start emberd with --sampler bpf, or start Python 3.12 or later with -X perf.")
+/* clang-format on */
+
+enum {
+#define X(id, bit, ...) ADVICE_##id = 1 << (bit),
+	ADVICE(X)
+#undef X
+};
+
+extern const struct advisor runtime_advisor;

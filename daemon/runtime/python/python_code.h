@@ -1,0 +1,11 @@
+/* Reading CPython's code objects, for the members of struct runtime that have these names. */
+#pragma once
+
+#include "runtime/runtime.h"
+
+uint16_t python_identify(struct binary *binary); /* The minor version of Python 3. */
+bool python_summarise(const struct token_source *source, const struct frame_token *token,
+                      struct buffer *summary);
+/* A position is a byte offset in the instructions, and negative before the first. */
+bool python_name_frame(struct cursor summary, int32_t position, unsigned depth,
+                       struct code_description *ret);

@@ -1,0 +1,70 @@
+#include "runtime/snapshot.h"
+
+#include "base/file.h"
+#include "runtime/walk.h"
+
+static __thread struct walk_state *current_walk;
+static __thread const struct process_memory *walked_memory;
+
+bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret)
+{
+	struct cursor in = cursor_over(sample->snapshot, sample->snapshot_size);
+
+	cursor_copy(&in, &ret->head, sizeof(ret->head));
+	ret->tokens = cursor_bytes(&in, ret->head.count * sizeof(*ret->tokens));
+	ret->excerpts = in;
+	return !in.overrun && ret->head.runtime < RUNTIME_COUNT &&
+	       runtimes[ret->head.runtime]->summarise;
+}
+
+struct walk_state *walk_of(int runtime)
+{
+	return current_walk;
+}
+
+bool read_walked(void *to, size_t size, __u64 address)
+{
+	if (memory_read(walked_memory, address, to, size))
+		return true;
+	memset(to, 0, size);
+	return false;
+}
+
+void snapshot_walk(struct interpreter interpreter, const struct process_memory *memory,
+                   uint64_t thread_pointer, struct buffer *out)
+{
+	AUTO_FREE struct walk_state *walk = NEW(struct walk_state);
+
+	walk->thread_pointer = thread_pointer;
+	walk->head = (struct snapshot_head){sizeof(walk->head), 0, interpreter.version,
+	                                    interpreter.runtime, SNAPSHOT_BROKEN};
+	current_walk = walk;
+	walked_memory = memory;
+	if (runtimes[interpreter.runtime]->walk()) {
+		buffer_append(out, &walk->head, sizeof(walk->head));
+		buffer_append(out, walk->body, walk->head.size - sizeof(walk->head));
+	}
+	current_walk = NULL;
+	walked_memory = NULL;
+}
+
+static bool is_still_asleep(const struct raw_sample *sample)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	const char *counts =
+		read_text_file(&text, "/proc/%u/task/%u/schedstat", sample->pid, sample->tid);
+	const char *arrivals = counts ? strrchr(counts, ' ') : NULL;
+
+	return arrivals && (uint32_t)strtoull(arrivals, NULL, 10) == sample->asleep.arrivals;
+}
+
+void snapshot_walk_asleep(struct interpreter interpreter, const struct raw_sample *sample,
+                          struct buffer *out)
+{
+	size_t before = out->size;
+
+	snapshot_walk(interpreter, &(struct process_memory){.id = sample->tid},
+	              sample->asleep.thread_pointer, out);
+	if (out->size > before && !is_still_asleep(sample))
+		out->size = before;
+}

@@ -1,0 +1,21 @@
+/* Snapshots outside the kernel: reading one that BPF sent, and taking one of a blocked thread. */
+#pragma once
+
+#include "model/raw_sample.h"
+#include "runtime/runtime.h"
+
+struct snapshot {
+	struct snapshot_head head;
+	const struct frame_token *tokens;
+	struct cursor excerpts;
+};
+
+/* False if the sample has none. */
+bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret);
+
+/* Appends it as BPF would have sent it, but without excerpts; or nothing, if there is no frame. */
+void snapshot_walk(struct interpreter interpreter, const struct process_memory *memory,
+                   uint64_t thread_pointer, struct buffer *out);
+/* BPF can walk a thread only while it runs. Appends nothing if it has run since. Blocks. */
+void snapshot_walk_asleep(struct interpreter interpreter, const struct raw_sample *sample,
+                          struct buffer *out);

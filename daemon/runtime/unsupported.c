@@ -1,0 +1,86 @@
+/* Runtimes that Ember recognises, so as to say what is missing, but cannot read. */
+#include "runtime/runtime.h"
+
+#define LUA_ENTRIES "lua_call lua_callk lua_pcall lua_pcallk lua_cpcall lua_resume"
+
+const struct runtime perl_runtime = {
+	"Perl",
+	.files = "perl perl5* libperl.so*",
+	.loops = "Perl_runops_*",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each sub, run the program under perl -d:NYTProf.",
+};
+
+const struct runtime ruby_runtime = {
+	"Ruby",
+	.files = "ruby ruby[0-9]* libruby*.so*",
+	.loops = "vm_exec_core rb_vm_exec",
+	.entries = "ruby_run_node ruby_exec_node rb_eval_string*",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each method, use rbspy or the stackprof gem.",
+	.map_fix = "Start Ruby 3.3 or later with --yjit-perf.",
+	.frame_pointer_fix = "Start Ruby 3.3 or later with --yjit-perf.",
+};
+
+const struct runtime php_runtime = {
+	"PHP",
+	.files = "php php[0-9]* php-fpm* php-cgi* libphp*.so*",
+	.loops = "execute_ex",
+	.entries = "zend_execute zend_call_function",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each function, use phpspy or the Excimer extension.",
+	.map_fix = "Set opcache.jit_debug=16 in php.ini, which has PHP's JIT write a map.",
+};
+
+const struct runtime lua_runtime = {
+	"Lua",
+	.files = "lua lua5* liblua.so* liblua5*.so* liblua-5*.so*",
+	.loops = "luaV_execute",
+	.entries = LUA_ENTRIES,
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each function, use a profiler inside the program, "
+		      "built on debug.sethook.",
+};
+
+const struct runtime luajit_runtime = {
+	"LuaJIT",
+	.files = "luajit luajit-* libluajit*.so*",
+	.loops = "lj_BC_* lj_vm_* lj_ff_*",
+	.entries = LUA_ENTRIES,
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each function, use LuaJIT's own profiler: luajit "
+		      "-jp, or the jit.p module.",
+	.map_fix = "Build LuaJIT with -DLUAJIT_USE_PERFTOOLS, which names its traces, or use "
+		   "its own profiler: luajit -jp.",
+};
+
+const struct runtime dotnet_runtime = {
+	".NET",
+	.files = "libcoreclr.so",
+	.map_fix = "Start the program with DOTNET_PerfMapEnabled=1 in its environment. "
+		   "DOTNET_ReadyToRun=0 names the precompiled methods too.",
+};
+
+const struct runtime python2_runtime = {
+	"Python 2",
+	.files = "python2 python2.* libpython2*.so*",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each function, use py-spy or python -m cProfile.",
+};
+
+const struct runtime pypy_runtime = {
+	"PyPy",
+	.files = "libpypy*.so",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each function, use vmprof.",
+	.map_fix = "PyPy writes no map: use vmprof.",
+};
+
+const struct runtime tcl_runtime = {
+	"Tcl",
+	.files = "libtcl[0-9]*.so*",
+	.loops = "TEBCresume",
+	.entries = "TclNRRunCallbacks",
+	.gap = GAP_RUNTIME_UNSUPPORTED,
+	.frames_fix = "For the time in each procedure, use Tcllib's profiler package.",
+};

@@ -1,0 +1,37 @@
+#include "sample/bpf_loading.h"
+
+#include "base/error.h"
+#include "base/log.h"
+#include "ember/runtime_table.h"
+
+#define RUNTIME_NAME(name) [RUNTIME_##name] = #name,
+
+int bpf_load_object(struct bpf_object *object, uint32_t runtimes)
+{
+	TRY(bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.runtimes"),
+	                               &runtimes, sizeof(runtimes)));
+	return bpf_object__load(object);
+}
+
+int bpf_load_with_runtimes(bpf_load_attempt *attempt, void *context, uint32_t *runtimes)
+{
+	static const char *const names[] = {RUNTIMES(RUNTIME_NAME, RUNTIME_NAME)};
+	uint32_t accepted = 0;
+
+	if (attempt(context, *runtimes) == 0)
+		return 0;
+	TRY(attempt(context, 0));
+	for (unsigned number = 1; number < RUNTIME_COUNT; number++) {
+		if (!(*runtimes & 1U << number))
+			continue;
+		if (attempt(context, accepted | 1U << number) == 0)
+			accepted |= 1U << number;
+		else
+			log_warning(
+				"the kernel did not accept the BPF code for %s, so its frames will "
+				"be missing: report this with the log under EMBER_DEBUG_BPF=1",
+				names[number]);
+	}
+	*runtimes = accepted;
+	return attempt(context, accepted);
+}

@@ -1,0 +1,28 @@
+/*
+ * Has sampled processes write their JIT maps, where the runtime does so only if asked. For each, a
+ * helper is sent a struct map_request, and answers with a struct helper_greeting. All of this is
+ * for the event loop.
+ */
+#pragma once
+
+#include "profile/profile.h"
+#include "server/server.h"
+
+struct map_request {
+	int64_t seen_at; /* CLOCK_MONOTONIC */
+	uint64_t runtime;
+};
+
+struct map_requests;
+
+/* What goes wrong is noted in `notes`, which is borrowed; or if that is NULL, logged. */
+struct map_requests *map_requests_create(struct server *server, struct profile *notes);
+void map_requests_destroy(struct map_requests *maps); /* At any time. NULL is fine. */
+
+/* Remembers such processes in the rows of `profile`. */
+void map_requests_observe(struct map_requests *maps, const struct profile *profile);
+bool map_requests_are_due(const struct map_requests *maps, int64_t pause);
+/* Once they are due: asks those that are remembered, and forgets them. */
+void map_requests_ask(struct map_requests *maps);
+/* Asks them a last time, and calls `done` once the names have reached the captures. */
+void map_requests_finish(struct map_requests *maps, void (*done)(void *context), void *context);

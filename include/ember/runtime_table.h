@@ -1,0 +1,34 @@
+/*
+ * Every runtime that Ember knows. A line NAME stands for NAME_runtime in daemon/runtime/, and one
+ * WITH_BPF also for NAME/NAME.bpf.h there. Profiles store a line's number: add new ones at the end.
+ */
+#pragma once
+
+/* clang-format off */
+#define RUNTIMES(PLAIN, WITH_BPF) \
+	PLAIN(node) \
+	WITH_BPF(python) \
+	PLAIN(hotspot) \
+	PLAIN(perl) \
+	PLAIN(ruby) \
+	PLAIN(php) \
+	PLAIN(lua) \
+	PLAIN(luajit) \
+	PLAIN(erlang) \
+	PLAIN(dotnet) \
+	PLAIN(python2) \
+	PLAIN(pypy) \
+	PLAIN(tcl) \
+	/* The end. */
+
+#define RUNTIME_NUMBER(name) RUNTIME_##name,
+#define RUNTIME_BIT(name) | 1U << RUNTIME_##name
+#define RUNTIME_LEFT_OUT(name)
+#define RUNTIMES_WITH_BPF (0 RUNTIMES(RUNTIME_LEFT_OUT, RUNTIME_BIT))
+
+enum {
+	RUNTIME_NONE,
+	RUNTIMES(RUNTIME_NUMBER, RUNTIME_NUMBER)
+	RUNTIME_COUNT
+};
+/* clang-format on */
