@@ -18,7 +18,6 @@
 #include "collector/collector.h"
 #include "ember/feed.h"
 #include "profile/encoding.h"
-#include "runtime/python/python.h"
 #include "runtime/snapshot.h"
 #include "snapshot.h"
 #include "unit.h"

@@ -46,7 +46,7 @@ def emberd(root, scratch):
 def daemon_fixture(sampler):
     @pytest.fixture(scope="module")
     def fixture(emberd):
-        folder = emberd.parent / sampler
+        folder = emberd.parents[1] / sampler
         folder.mkdir()
         with Daemon(folder, "--sampler", sampler, program=emberd) as daemon:
             yield daemon
