@@ -1,7 +1,5 @@
 #include "binary/code/x86_instruction.h"
 
-#define MAX_LENGTH 15
-
 /*
  * The operands that follow each opcode. m: ModRM. b, w, z: an immediate of 1, 2 or (as the operand
  * size says) 2 or 4 bytes; B, Z: the same after a ModRM. v: up to 8 bytes. a: an address.
@@ -196,11 +194,11 @@ static enum x86_flow flow_of(const struct decoder *decoder, const struct x86_ins
 	}
 }
 
-bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret)
+bool x86_decode_bytes(struct cursor bytes, uint64_t address, bool is_32_bit,
+                      struct x86_instruction *ret)
 {
-	struct decoder decoder = {.bytes = elf_file_from(file, address),
-	                          .is_32_bit = elf_file_is_32_bit(file)};
-	size_t available = decoder.bytes.left = MIN(decoder.bytes.left, MAX_LENGTH);
+	struct decoder decoder = {.bytes = bytes, .is_32_bit = is_32_bit};
+	size_t available = decoder.bytes.left = MIN(decoder.bytes.left, X86_LONGEST);
 
 	*ret = (struct x86_instruction){.direct = X86_NO_REGISTER, .base = X86_NO_REGISTER};
 	char form = read_opcode(&decoder, ret);
@@ -216,6 +214,12 @@ bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instru
 		                                               : ret->target);
 	ret->flow = flow_of(&decoder, ret);
 	return !decoder.bytes.overrun && form != 'x' && form != 'e';
+}
+
+bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret)
+{
+	return x86_decode_bytes(elf_file_from(file, address), address, elf_file_is_32_bit(file),
+	                        ret);
 }
 
 bool x86_is_address_thunk(const struct elf_file *file, uint64_t address)

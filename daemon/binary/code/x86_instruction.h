@@ -4,6 +4,7 @@
 
 #include "binary/elf/elf_file.h"
 
+#define X86_LONGEST 15
 #define X86_NO_REGISTER 0xff
 #define X86_EBX 3
 #define X86_SP 4
@@ -42,6 +43,8 @@ struct x86_instruction {
 };
 
 bool x86_decode(const struct elf_file *file, uint64_t address, struct x86_instruction *ret);
+bool x86_decode_bytes(struct cursor bytes, uint64_t address, bool is_32_bit,
+                      struct x86_instruction *ret);
 /* The two instructions with which 32-bit code loads its own address: mov (%esp), REGISTER; ret */
 bool x86_is_address_thunk(const struct elf_file *file, uint64_t address);
 /* Whether the bytes at `address` are those of the string literal. */

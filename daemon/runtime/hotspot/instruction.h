@@ -1,0 +1,44 @@
+/* What an instruction of generated code does to the stack. Each architecture has a file. */
+#pragma once
+
+#include "binary/code/code.h"
+#include "runtime/hotspot/layout.h"
+
+#define NO_REGISTER 0xff
+
+#if defined(__x86_64__)
+#define BYTECODE_REGISTER 13
+#define RETURN_ADDRESS_BYTES 8 /* What a call pushes. */
+#else
+#define BYTECODE_REGISTER 22
+#define RETURN_ADDRESS_BYTES 0
+#endif
+
+enum frame_effect {
+	EFFECT_NONE,
+	EFFECT_SAVES_FP, /* On arm64, with the link register. */
+	EFFECT_RESTORES_FP,
+	EFFECT_SETS_FP, /* From the stack pointer. */
+	EFFECT_LEAVES, /* Sets the stack pointer from FP. On x86-64 it also pops FP. */
+	EFFECT_LOSES_SP,
+	EFFECT_LOADS_SENDER, /* From its slot in an interpreted frame, into `written`. */
+	EFFECT_LOADS_SP, /* From the thread's own structure. */
+};
+
+/* Registers have their DWARF numbers. */
+struct instruction {
+	enum code_flow flow;
+	uint64_t next, target;
+	enum frame_effect effect;
+	int32_t sp_change;
+	int32_t slot; /* Where FP is saved or set to, from the stack pointer before. */
+	uint8_t pushed, popped;
+	uint8_t written; /* By a copy of the stack pointer, or with EFFECT_LOADS_SENDER. */
+};
+
+/* FLOW_UNKNOWN for anything that is not understood. */
+struct instruction instruction_read(struct vm_memory *vm, uint64_t address);
+/* Whether a call could end just before this address. */
+bool instruction_follows_call(struct vm_memory *vm, uint64_t address);
+/* In which a caller hands its stack pointer to the interpreter, which moves the real one. */
+uint8_t sender_register(const struct hotspot_layout *layout);
