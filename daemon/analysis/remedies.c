@@ -5,6 +5,12 @@
 	"program that "                                                                          \
 	"is deleted as soon as it ends, or lies on a FUSE mount without allow_other, stays out " \
 	"of reach."
+#define CODE_GONE                                                                             \
+	{                                                                                     \
+		"Generated code was freed, or its process ended, before it could be read.",   \
+			"A few such samples are normal. If there are many, give the runtime " \
+			"a larger code cache."                                                \
+	}
 #define FASTER_FILES \
 	"Check the file system that holds it for stalls, such as an NFS server that is down."
 
@@ -43,6 +49,7 @@ static const struct remedy remedies[GAP_LIMIT] = {
 		{"The interpreter's frames were half built, unreadable or too many.",
                  "A few such samples are normal. If there are many, turn on the runtime's option "
                  "for perf."},
+	[GAP_RULES_GONE] = CODE_GONE,
 	[GAP_NO_SYMBOL] =
 		{"No symbol covers these addresses: it is stripped, and no debug file was found.",
                  "Install its debug symbols (a -dbgsym, -dbg or -debuginfo package), or name a "
@@ -79,6 +86,7 @@ static const struct remedy remedies[GAP_LIMIT] = {
 	[GAP_JIT_MAP_NOT_A_FILE] =
 		{"Its /tmp/perf-PID.map is a link, a FIFO or a device, and was ignored.",
                  "Delete it, and have the runtime write a regular file."},
+	[GAP_JIT_CODE_GONE] = CODE_GONE,
 	[GAP_CODE_GONE] =
 		{"The runtime had freed the code, or had ended, before its name could be read.",
                  "A few such samples are normal. If there are many, do not limit emberd's CPU "
@@ -96,6 +104,9 @@ static const struct remedy remedies[GAP_LIMIT] = {
                  "A few such samples are normal."},
 	[GAP_RUNTIME_REFUSED] = {"This kernel did not accept the BPF code that reads its frames.",
                                  "Report this with the log of emberd under EMBER_DEBUG_BPF=1."},
+	[GAP_FRAMES_IN_HEAP] = {"A virtual thread that resumes leaves its outer frames in the "
+                                "heap, until it returns to them.",
+                                "Use --reverse to merge such stacks from their leaves."},
 	[GAP_JIT_INTERPRETER] =
 		{"The running function had not been compiled, so it shows as the interpreter.",
                  "Let the program warm up."},

@@ -134,9 +134,11 @@ static const struct cached_address *image_address(struct stack_table *stacks,
 }
 
 const struct cached_address *find_user_address(struct collector *collector,
-                                               struct resolver_input *input, struct proc_addr at,
-                                               bool checks_call, struct pending_lookup *ret_pending)
+                                               struct resolver_input *input,
+                                               const struct walk_frame *walked, bool checks_call,
+                                               struct pending_lookup *ret_pending)
 {
+	struct proc_addr at = walked->at;
 	struct stack_table *stacks = &collector->stacks;
 	const struct mapping *mapping = find_mapping(input, at, ret_pending);
 	int64_t time = input->sample.time;
@@ -154,7 +156,7 @@ const struct cached_address *find_user_address(struct collector *collector,
 	}
 	if (!mapping->file || mapping->file->holds_jit_code) {
 		moves_stop_seeking(input->process);
-		return find_generated_address(collector, input, at, ret_pending);
+		return find_generated_address(collector, input, walked, ret_pending);
 	}
 
 	struct image *image = mapping->file->image;
@@ -171,7 +173,7 @@ const struct cached_address *find_user_address(struct collector *collector,
 	if (cached->code.role && image->interpreter.runtime && !input->sample.snapshot_size)
 		interpreted_notice(collector, input, image->interpreter);
 	if (cached->code.role == ROLE_EMBEDDED)
-		return find_generated_address(collector, input, at, ret_pending);
+		return find_generated_address(collector, input, walked, ret_pending);
 	if (cached->code.role == ROLE_ENGINE)
 		generated_take_advice(collector, input, ret_pending);
 	return ret_pending->perform ? NULL : cached;

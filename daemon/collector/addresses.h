@@ -8,8 +8,8 @@
  * `checks_call`, the rule is never RULE_CALL_UNCHECKED.
  */
 const struct cached_address *find_user_address(struct collector *collector,
-                                               struct resolver_input *input, struct proc_addr at,
-                                               bool checks_call,
+                                               struct resolver_input *input,
+                                               const struct walk_frame *walked, bool checks_call,
                                                struct pending_lookup *ret_pending);
 uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t address,
                            struct pending_lookup *ret_pending);

@@ -6,6 +6,7 @@
 #include "collector/jit_table.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
+#include "collector/reader_frames.h"
 
 #define MAX_OPEN_PLACES 65536
 #define IDLE_LIFETIME (2 * MINUTE)
@@ -179,7 +180,7 @@ static void keep_open(struct jit_process *entry, const struct open_place *place,
 
 const struct cached_address *find_generated_address(struct collector *collector,
                                                     struct resolver_input *input,
-                                                    struct proc_addr at,
+                                                    const struct walk_frame *walked,
                                                     struct pending_lookup *ret_pending)
 {
 	struct jit_process *entry = jit_table_get(collector, input->process);
@@ -192,7 +193,10 @@ const struct cached_address *find_generated_address(struct collector *collector,
 		*ret_pending = (struct pending_lookup){read_files, &entry->is_busy};
 		return NULL;
 	}
+	if (map->reader->find_frame)
+		return find_reader_frame(collector, input, entry, walked, ret_pending);
 
+	struct proc_addr at = walked->at;
 	uint32_t code = map->reader->find(map, at, time);
 	bool is_open = !code || map->is_rewritten;
 	struct open_place place = {at.v, is_open ? open_generation(entry) : code,

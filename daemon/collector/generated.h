@@ -9,7 +9,7 @@
 /* NULL after setting `ret_pending`, if a file has to be read first. */
 const struct cached_address *find_generated_address(struct collector *collector,
                                                     struct resolver_input *input,
-                                                    struct proc_addr at,
+                                                    const struct walk_frame *walked,
                                                     struct pending_lookup *ret_pending);
 /* For a process that is seen in a runtime's engine, which may not have generated any code yet. */
 void generated_take_advice(struct collector *collector, struct resolver_input *input,

@@ -6,6 +6,7 @@
 
 #include "collector/state.h"
 #include "process/maps_listing.h"
+#include "unwind/unwind.h"
 
 /* A sample with its process as that was at the time. `process` is NULL if it has none. */
 struct resolver_input {
@@ -27,6 +28,7 @@ struct pending_lookup {
 	struct proc_addr at;
 	bool checks_call;
 	bool avoids_paths; /* Set when it runs, if a folder may have stalled. */
+	struct walk_frame frame;
 };
 
 struct pending_lookup names_lookup(const struct resolver_input *input);

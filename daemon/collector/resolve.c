@@ -18,6 +18,7 @@ struct resolution {
 	enum patience patience;
 	struct pending_lookup pending;
 
+	struct walk walk;
 	/* The addresses that the unwinder asked about, which are nearly always the frames it
 	 * returns.
 	 */
@@ -133,7 +134,8 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 {
 	struct resolution *work = context;
 	const struct cached_address *cached = find_user_address(
-		work->collector, work->input, at, work->doubts_caller, &work->pending);
+		work->collector, work->input, &work->walk.frames[work->walk.depth],
+		work->doubts_caller, &work->pending);
 
 	if (!cached)
 		return false;
@@ -151,13 +153,16 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 	return true;
 }
 
-static struct user_frame frame_at(struct resolution *work, size_t depth, struct proc_addr at)
+static struct user_frame frame_at(struct resolution *work, size_t depth)
 {
+	const struct walk_frame *walked = &work->walk.frames[depth];
+	struct proc_addr at = walked->at;
+
 	if (depth < work->asked_count && work->asked[depth].v == at.v)
 		return work->native[depth];
 
 	const struct cached_address *cached =
-		find_user_address(work->collector, work->input, at, false, &work->pending);
+		find_user_address(work->collector, work->input, walked, false, &work->pending);
 	if (cached)
 		return user_frame_of(cached);
 	return (struct user_frame){
@@ -184,7 +189,7 @@ static void update_space(struct resolution *work)
 
 static void push_user_frames(struct resolution *work)
 {
-	struct walk walk;
+	struct walk *walk = &work->walk;
 	struct merged_stack merged;
 
 	update_space(work);
@@ -194,15 +199,15 @@ static void push_user_frames(struct resolution *work)
 		work->pending = program_lookup(work->input);
 	if (is_waiting(work))
 		return;
-	unwind(&work->input->sample.user, find_rule, work, &walk);
-	for (size_t depth = 0; depth < walk.depth && !is_waiting(work); depth++)
-		work->native[depth] = frame_at(work, depth, walk.frames[depth].at);
+	unwind(&work->input->sample.user, find_rule, work, walk);
+	for (size_t depth = 0; depth < walk->depth && !is_waiting(work); depth++)
+		work->native[depth] = frame_at(work, depth);
 	if (!is_waiting(work))
 		work->pending =
-			interpreted_lookup(work->collector, work->input, &walk, work->native);
+			interpreted_lookup(work->collector, work->input, walk, work->native);
 	if (is_waiting(work))
 		return;
-	interpreted_merge(work->collector, work->input, &walk, work->native, &merged);
+	interpreted_merge(work->collector, work->input, walk, work->native, &merged);
 	work->marker = merged.cut;
 	for (size_t depth = 0; depth < merged.depth; depth++)
 		push_frame(work, merged.frames[depth]);

@@ -29,6 +29,7 @@ enum gap_class {
 	X(JIT_NO_FRAME_POINTER, 10, CUT, "jit_no_frame_pointer") \
 	X(FOREIGN_ABI, 11, CUT, "foreign_abi") \
 	X(INTERPRETER_CHAIN, 12, CUT, "interpreter_chain") \
+	X(RULES_GONE, 14, CUT, "jit_code_gone") \
 	X(UNNAMED_UNSTATED, 32, UNNAMED, "unstated") \
 	X(NO_SYMBOL, 33, UNNAMED, "no_symbol") \
 	X(NO_MAPPING, 34, UNNAMED, "no_mapping") \
@@ -44,6 +45,7 @@ enum gap_class {
 	X(JIT_MAP_WRONG_OWNER, 44, UNNAMED, "jit_map_wrong_owner") \
 	X(JIT_MAP_NOT_A_FILE, 45, UNNAMED, "jit_map_not_a_file") \
 	X(CODE_GONE, 46, UNNAMED, "interpreted_code_gone") \
+	X(JIT_CODE_GONE, 48, UNNAMED, "jit_code_gone") \
 	X(LOST_UNSTATED, 64, LOST, "unstated") \
 	X(RING_FULL, 65, LOST, "ring_full") \
 	X(OVER_BUDGET, 66, LOST, "over_budget") \
@@ -56,6 +58,7 @@ enum gap_class {
 	X(RUNTIME_OPTION, 116, MISSING, "runtime_option") \
 	X(RUNTIME_UNREAD, 117, MISSING, "runtime_not_read") \
 	X(JIT_INTERPRETER, 118, MISSING, "not_compiled") \
+	X(FRAMES_IN_HEAP, 121, MISSING, "frames_in_heap") \
 	X(RUNTIME_REFUSED, 119, MISSING, "runtime_bpf_refused")
 /* clang-format on */
 

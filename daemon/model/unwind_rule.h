@@ -18,6 +18,7 @@ enum unwind_rule_kind {
 	UNWIND_STEP,
 	UNWIND_SIGNAL, /* The return from a handler: the kernel's frame is at SP + cfa_offset. */
 	UNWIND_UNSUPPORTED, /* There is a rule, but this form cannot hold it. */
+	UNWIND_GONE, /* Generated code that was freed before it could be read. */
 };
 
 enum unwind_rule_flag {

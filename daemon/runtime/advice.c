@@ -17,7 +17,8 @@ static const char *fix_for(const struct runtime *runtime, enum gap_reason gap)
 		return runtime->frame_pointer_fix ?: runtime->frames_fix;
 	if (gap == GAP_RETURN_UNMAPPED)
 		return runtime->frame_pointer_fix;
-	return gap_class(gap) == GAP_CLASS_MISSING && gap != GAP_RUNTIME_REFUSED
+	return gap_class(gap) == GAP_CLASS_MISSING && gap != GAP_RUNTIME_REFUSED &&
+	                       gap != GAP_FRAMES_IN_HEAP
 	               ? runtime->frames_fix
 	               : NULL;
 }

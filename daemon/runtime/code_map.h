@@ -30,6 +30,14 @@ struct code_map {
 	uint64_t mounts[2]; /* Of the files that it holds open. */
 };
 
+/* A frame as the unwinder meets it; or without one, the type of an object that was allocated. */
+struct frame_query {
+	const struct user_state *state;
+	const struct walk_frame *frame;
+	int64_t time;
+	uint64_t type;
+};
+
 struct code_reader {
 	/* These may block. */
 	struct code_map *(*attach)(const struct code_map_inputs *inputs); /* NULL to refuse. */
@@ -49,6 +57,16 @@ struct code_reader {
 	 */
 	bool (*describe)(const struct code_map *map, struct proc_addr at, int64_t time,
 	                 unsigned depth, struct code_description *ret);
+
+	/*
+	 * These replace `find`, `read` and `describe` where an address alone does not tell a frame.
+	 * A number stands for a rule and its frames, if any, until `changes` rises. Finding does no
+	 * I/O, and succeeds after reading. Describing sets the rule even if there is no frame.
+	 */
+	bool (*find_frame)(struct code_map *map, const struct frame_query *query, uint64_t *ret);
+	void (*read_frame)(struct code_map *map, const struct frame_query *query);
+	bool (*describe_frame)(const struct code_map *map, uint64_t number, unsigned depth,
+	                       struct code_description *ret);
 };
 
 /* Of perf maps and jitdumps. It attaches to any process, with no inputs and no I/O. */

@@ -40,6 +40,7 @@ struct code_description {
 	struct unwind_rule rule;
 	enum code_role role;
 	bool is_interpreter; /* It runs the program's functions, and does not tell which. */
+	enum gap_reason gap; /* From `describe_frame`: why it has no name. */
 };
 
 /* Where the function of a token can be read. */

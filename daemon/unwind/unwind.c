@@ -217,6 +217,8 @@ static enum gap_reason step(struct walker *walker, const struct unwind_rule *rul
 		return GAP_RULES_UNREADABLE;
 	case UNWIND_UNMAPPED:
 		return GAP_RETURN_UNMAPPED;
+	case UNWIND_GONE:
+		return GAP_RULES_GONE;
 	default:
 		return GAP_UNSUPPORTED_RULE;
 	}
@@ -270,6 +272,7 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 		uint64_t resume = walker.registers.values[REGISTER_IP];
 
 		frame->at.v = resume - (is_leaf ? state->in_system_call : !walker.interrupted);
+		frame->is_interrupted = frame->at.v == resume;
 		frame->stack_pointer = walker.registers.values[REGISTER_SP];
 		frame->frame_pointer =
 			is_known(&walker, REGISTER_FP) ? walker.registers.values[REGISTER_FP] : 0;

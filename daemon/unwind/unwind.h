@@ -14,6 +14,7 @@ struct walk_frame {
 	struct proc_addr at; /* The sampled instruction, or the last byte of a caller's call. */
 	uint64_t stack_pointer; /* 0 for a frame that came from the kernel's callchain. */
 	uint64_t frame_pointer; /* 0 if it is unknown. */
+	bool is_interrupted; /* It stopped at `at`, and not in a call. */
 };
 
 struct walk {
@@ -22,7 +23,7 @@ struct walk {
 	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
 };
 
-/* Gives the rule for the code at `at`, or false if that has to wait. */
+/* Gives the rule for the code at `at`, or false if that has to wait. Its frame is set by then. */
 typedef bool (*rule_finder)(void *context, struct proc_addr at, struct unwind_rule *ret);
 
 /* False if `find` had to wait: the frames so far are then cut with GAP_RULES_LATE. */

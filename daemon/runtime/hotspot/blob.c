@@ -72,8 +72,8 @@ static struct blob_identity identify(struct vm_memory *vm, const struct hotspot_
 }
 
 /* From JDK 9 to 22 some fields are addresses, which before and after are offsets. */
-static uint64_t read_place(struct vm_memory *vm, const struct hotspot_layout *layout, uint64_t start,
-                           uint64_t field)
+static uint64_t read_place(struct vm_memory *vm, const struct hotspot_layout *layout,
+                           uint64_t start, uint64_t field)
 {
 	if (layout->version > 8 && !layout->nmethod_immutable_data)
 		return vm_u64(vm, start + field);

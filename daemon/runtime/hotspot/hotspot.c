@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "runtime/advice.h"
 #include "runtime/hotspot/hotspot_attach.h"
-#include "runtime/runtime.h"
+#include "runtime/hotspot/reader.h"
 
 void hotspot_add_options(const struct launch *launch, struct buffer *words)
 {
@@ -93,6 +93,8 @@ const struct runtime hotspot_runtime = {
 		   "jvm_perfmap_interval under [runtimes] in the config.",
 	.frame_pointer_fix = "Start java with -XX:+PreserveFramePointer.",
 	.wait_signs = wait_signs,
+	.module = "[java]",
+	.reader = &hotspot_reader,
 	.advise = advise,
 	.describe = describe,
 	.rewrites_map = true,

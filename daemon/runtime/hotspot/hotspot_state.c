@@ -6,11 +6,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "process/procfs.h"
+#include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/hotspot.h"
 #include "runtime/hotspot/hotspot_attach.h"
 
 #define LARGEST_COUNTERS (4 * MIB)
-#define FIRST_COUNTER_FIELD 24
 
 static void read_mappings(uint32_t pid, struct hotspot_state *state)
 {
@@ -73,32 +73,6 @@ void hotspot_state_deinit(struct hotspot_state *state)
 	buffer_deinit(&state->options);
 }
 
-static struct cursor from_offset(struct cursor in, size_t offset)
-{
-	cursor_bytes(&in, offset);
-	return in;
-}
-
-/* The counter's value, from which only zeros can be read if there is no such counter. */
-static struct cursor find_counter(const struct buffer *file, const char *wanted)
-{
-	struct cursor whole = cursor_over(file->data, file->size);
-	struct cursor head = from_offset(whole, FIRST_COUNTER_FIELD);
-	struct cursor rest = from_offset(whole, cursor_u32(&head));
-
-	for (uint32_t count = cursor_u32(&head); count > 0 && rest.left; count--) {
-		struct cursor fields = rest;
-		struct cursor entry = cursor_slice(&rest, cursor_u32(&fields));
-		struct cursor name = from_offset(entry, cursor_u32(&fields));
-		cursor_u64(&fields); /* Its length, type and unit. */
-		if (entry.left == 0)
-			break;
-		if (text_equal(cursor_text(&name), wanted))
-			return from_offset(entry, cursor_u32(&fields));
-	}
-	return cursor_over(NULL, 0);
-}
-
 static bool read_counters(const struct hotspot_state *state, int root, struct buffer *ret)
 {
 	struct stat status;
@@ -127,8 +101,9 @@ static int check_will_listen(struct hotspot_state *state, int root, struct error
 		            "is embedded in a program that may end on SIGQUIT, and was left alone: "
 		            "start it with -XX:+StartAttachListener");
 	if (read_counters(state, root, &counters)) {
-		struct cursor start_ended = find_counter(&counters, "sun.rt.vmInitDoneTime");
-		struct cursor abilities = find_counter(&counters, "sun.rt.jvmCapabilities");
+		struct cursor all = cursor_over(counters.data, counters.size);
+		struct cursor start_ended = counter_find(all, "sun.rt.vmInitDoneTime");
+		struct cursor abilities = counter_find(all, "sun.rt.jvmCapabilities");
 		if (cursor_u64(&start_ended) == 0)
 			return fail(error, -EAGAIN,
 			            "was still starting, and was left alone: try again");

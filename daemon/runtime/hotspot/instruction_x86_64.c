@@ -115,7 +115,8 @@ struct instruction instruction_read(struct vm_memory *vm, uint64_t address)
 	uint8_t bytes[X86_LONGEST];
 
 	vm_read(vm, address, bytes, sizeof(bytes));
-	if (vm->failed || !x86_decode_bytes(cursor_over(bytes, sizeof(bytes)), address, false, &code))
+	if (vm->failed ||
+	    !x86_decode_bytes(cursor_over(bytes, sizeof(bytes)), address, false, &code))
 		return ret;
 	ret.next = code.next;
 	ret.target = code.target;

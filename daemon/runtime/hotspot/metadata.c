@@ -41,8 +41,9 @@ static void name_file(struct vm_memory *vm, const struct hotspot_layout *layout,
                       struct java_method *method)
 {
 	const char *class_name = method->holder.name;
-	uint16_t index = vm_u16(vm, layout->pool_file ? pool + layout->pool_file
-	                                              : method->holder_address + layout->class_file);
+	uint16_t index =
+		vm_u16(vm, layout->pool_file ? pool + layout->pool_file
+	                                     : method->holder_address + layout->class_file);
 	char file[JAVA_NAME_SIZE];
 
 	method->file[0] = '\0';

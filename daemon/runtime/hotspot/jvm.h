@@ -1,0 +1,154 @@
+/*
+ * What has been read from one JVM. A sample is read up to a second after it was taken, and by then
+ * its code may have been freed or its class unloaded. So each thing is known for a period: until it
+ * was last checked, and since it was first seen, or since the JVM last reused such memory.
+ */
+#pragma once
+
+#include "base/intern.h"
+#include "runtime/code_map.h"
+#include "runtime/hotspot/blob.h"
+#include "runtime/hotspot/interpreter.h"
+#include "runtime/hotspot/metadata.h"
+
+/* Records of one type, by a key. */
+#define RECORDS(type)                \
+	struct {                     \
+		struct intern keys;  \
+		VECTOR(type) values; \
+	}
+
+/* NULL if there is none. */
+#define RECORD_FIND(records, key)                                                   \
+	({                                                                          \
+		uint32_t found = intern_find(&(records).keys, &(key), sizeof(key)); \
+		found == INTERN_ABSENT ? NULL : &(records).values.items[found];     \
+	})
+
+/* Adds a zeroed one if there is none. A pointer lasts until the next addition. */
+#define RECORD_GET(records, key)                                                                 \
+	({                                                                                       \
+		uint32_t found = intern_add(&(records).keys, &(key), sizeof(key));               \
+		if (found == (records).values.count)                                             \
+			VECTOR_PUSH((records).values, (__typeof__(*(records).values.items)){0}); \
+		&(records).values.items[found];                                                  \
+	})
+
+#define RECORDS_MEMORY(records)           \
+	(intern_memory(&(records).keys) + \
+	 (records).values.capacity * sizeof(*(records).values.items))
+
+#define RECORDS_DEINIT(records) (intern_deinit(&(records).keys), free((records).values.items))
+
+struct known_blob {
+	uint64_t start;
+	struct blob_identity identity; /* Zeroed once it is gone. */
+	int64_t since, checked_at, used_at;
+	uint32_t generation; /* Rises when another takes its place. */
+};
+
+/* A method, or a class. */
+struct known_name {
+	struct java_bytecodes bytecodes;
+	int64_t since, checked_at;
+	uint32_t name; /* In `names`; 0 if nothing valid lies there. */
+};
+
+/* Classes go only with their loader, so while one of them stays, all do. */
+struct known_loader {
+	uint64_t witness, witness_hash;
+	int64_t since, checked_at;
+};
+
+enum site_kind {
+	SITE_GONE,
+	SITE_FIXED, /* In code that is never freed. */
+	SITE_INTERPRETED,
+	SITE_IN_BLOB,
+	SITE_DEOPTIMISED,
+};
+
+/* An address in generated code. */
+struct site {
+	int64_t time; /* Since when its names hold; or for SITE_GONE, when it was read. */
+	uint32_t chain, rule;
+	uint32_t blob, generation;
+	int32_t original_pc_slot;
+	enum site_kind kind;
+};
+
+struct bytecode_key {
+	uint64_t bytecodes;
+	uint32_t name, index;
+};
+
+/* A chain is a row of these, from the innermost. Without a name, the line is a gap reason. */
+struct chain_link {
+	uint32_t name, line;
+};
+
+struct jvm_cache {
+	RECORDS(struct site) sites;
+	RECORDS(struct known_blob) blobs;
+	RECORDS(struct known_name) methods, classes;
+	RECORDS(struct known_loader) loaders;
+	RECORDS(uint32_t) bytecodes; /* Chains. */
+	struct intern names; /* Each is a name and a file, with a NUL after both. */
+	struct intern chains, rules;
+};
+
+struct jvm {
+	struct code_map map;
+	struct hotspot_layout layout;
+	struct vm_memory vm;
+	int64_t now; /* When this lookup began. */
+	bool has_ended;
+
+	struct code_heaps heaps;
+	struct codelets codelets;
+	uint64_t call_stub_return;
+	struct jvm_cache cache;
+
+	struct {
+		uint64_t counter; /* Its address; 0 with -XX:-UsePerfData. */
+		uint64_t count;
+		bool is_sought;
+		int64_t noticed_at; /* The last unloading was before this. */
+		int64_t suspected_at; /* What was checked before this has to be checked again. */
+	} unloading;
+
+	struct {
+		int64_t swept_at;
+		int64_t noticed_at, noticed_before; /* Code that had just run was found freed. */
+		uint32_t highest_id;
+		struct {
+			uint32_t id;
+			int64_t at;
+		} marks[2]; /* `highest_id` at two times, the older first. */
+	} reuse;
+};
+
+/* validity.c */
+
+/* Starts a lookup. False if the process has ended. */
+bool jvm_begin(struct jvm *jvm);
+/* Checks the blobs that were sampled lately, which shows whether their memory is being reused. */
+void jvm_sweep(struct jvm *jvm);
+void jvm_check_blob(struct jvm *jvm, struct known_blob *known);
+struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob);
+/* Since when a class that has just been read for the first time is sure to have been there. */
+int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class);
+bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time);
+
+/* sites.c */
+
+void jvm_cache_init(struct jvm_cache *cache);
+void jvm_cache_deinit(struct jvm_cache *cache);
+size_t jvm_cache_memory(const struct jvm_cache *cache);
+uint32_t jvm_add_chain(struct jvm *jvm, uint32_t name, uint32_t line);
+uint32_t jvm_add_rule(struct jvm *jvm, struct unwind_rule rule);
+
+/* These read what is missing or stale. */
+struct known_name jvm_read_method(struct jvm *jvm, uint64_t address, int64_t time);
+struct known_name jvm_read_class(struct jvm *jvm, uint64_t address);
+struct site jvm_read_site(struct jvm *jvm, uint64_t resume, bool is_interrupted);

@@ -1,0 +1,325 @@
+#include "runtime/hotspot/reader.h"
+
+#include "base/text.h"
+#include "process/locate.h"
+#include "runtime/hotspot/instruction.h"
+#include "runtime/hotspot/jvm.h"
+#include "unwind/machine.h"
+
+#define MOST_MEMORY (4 * MIB)
+
+struct library {
+	struct binary *binary;
+	uint64_t bias;
+};
+
+/* The same steps serve under the lock, where they stop at a miss, and on a worker. */
+struct frame_lookup {
+	struct jvm *jvm;
+	const struct frame_query *query;
+	bool may_read;
+	uint32_t rule, chain;
+};
+
+static void read_landmarks(struct jvm *jvm)
+{
+	struct code_heaps heaps;
+
+	code_heaps_read(&jvm->vm, &jvm->layout, &heaps);
+	uint64_t call_stub_return = vm_u64(&jvm->vm, jvm->layout.call_stub_return);
+	if (jvm->vm.failed)
+		return;
+	jvm->heaps = heaps;
+	jvm->call_stub_return = call_stub_return;
+	codelets_read(&jvm->vm, &jvm->layout, &jvm->codelets);
+}
+
+struct code_map *hotspot_reader_create(struct process_memory memory, symbol_finder *find,
+                                       void *context)
+{
+	AUTO_FREE struct jvm *jvm = NEW(struct jvm);
+
+	jvm->vm.source = memory;
+	if (!hotspot_read_layout(&jvm->vm, find, context, &jvm->layout))
+		return NULL;
+	jvm->map = (struct code_map){&hotspot_reader, .changes = 1};
+	jvm_cache_init(&jvm->cache);
+	read_landmarks(jvm);
+	return &TAKE(jvm)->map;
+}
+
+static uint64_t find_symbol(void *context, const char *name)
+{
+	const struct library *library = context;
+	struct elf_addr address;
+
+	return binary_find_symbol(library->binary, name, &address, NULL) ? address.v + library->bias
+	                                                                 : 0;
+}
+
+static struct code_map *attach_to(const struct code_map_inputs *inputs,
+                                  const struct mapping *mapping)
+{
+	AUTO(binary_destroy) struct binary *binary = NULL;
+	struct code_map *map = NULL;
+	struct located located;
+	struct elf_addr middle;
+	/* The first and last pages of a mapping may also hold other segments. */
+	struct proc_addr at = {mapping->start.v + (mapping->end.v - mapping->start.v) / 2};
+
+	if (!locate_mapped_file(inputs->roots, &inputs->lineage, mapping, true, &located) ||
+	    binary_open(located.fd, &binary) < 0 ||
+	    !binary_address_of(binary, mapping_offset(mapping, at), &middle))
+		return NULL;
+	for (size_t i = inputs->lineage.own; i-- > 0 && !map;)
+		map = hotspot_reader_create((struct process_memory){.id = inputs->lineage.ids[i]},
+		                            find_symbol,
+		                            &(struct library){binary, at.v - middle.v});
+	return map;
+}
+
+static struct code_map *attach(const struct code_map_inputs *inputs)
+{
+	for (size_t i = 0; i < inputs->space->mappings.count && !inputs->is_gone; i++) {
+		const struct mapping *mapping = &inputs->space->mappings.items[i];
+		if (mapping->file && text_equal(text_basename(mapping->file->path), "libjvm.so"))
+			return attach_to(inputs, mapping);
+	}
+	return NULL;
+}
+
+static void detach(struct code_map *map)
+{
+	struct jvm *jvm = (struct jvm *)map;
+
+	jvm_cache_deinit(&jvm->cache);
+	free(jvm->codelets.starts.items);
+	free(jvm);
+}
+
+static size_t memory(const struct code_map *map)
+{
+	return sizeof(struct jvm) + jvm_cache_memory(&((const struct jvm *)map)->cache);
+}
+
+static void forget(struct code_map *map)
+{
+	struct jvm *jvm = (struct jvm *)map;
+
+	jvm_cache_deinit(&jvm->cache);
+	jvm_cache_init(&jvm->cache);
+	map->changes++;
+}
+
+static void update(struct code_map *map, const struct code_map_inputs *inputs)
+{
+	struct jvm *jvm = (struct jvm *)map;
+
+	/* Its pid may be another's by now. */
+	if (inputs->is_gone)
+		jvm->vm.source.id = 0;
+	if (memory(map) > MOST_MEMORY && !inputs->is_gone)
+		forget(map);
+	/* A JVM that was met while it started may have added to them. */
+	if (jvm_begin(jvm) && jvm->cache.methods.values.count == 0)
+		read_landmarks(jvm);
+	jvm->vm.failed = jvm->has_ended;
+	jvm_sweep(jvm);
+	map->updated_at = jvm->now;
+}
+
+static void mark(struct frame_lookup *lookup, enum gap_reason gap)
+{
+	lookup->chain = jvm_add_chain(lookup->jvm, 0, gap);
+}
+
+static bool cut(struct frame_lookup *lookup, enum unwind_rule_kind kind)
+{
+	lookup->rule = jvm_add_rule(lookup->jvm, (struct unwind_rule){kind});
+	mark(lookup, GAP_JIT_CODE_GONE);
+	return true;
+}
+
+static bool site_is_checked(struct frame_lookup *lookup, const struct site *site)
+{
+	if (site->kind == SITE_GONE)
+		return site->time >= lookup->query->time;
+	if (site->kind != SITE_IN_BLOB && site->kind != SITE_DEOPTIMISED)
+		return true;
+	struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[site->blob];
+	if (lookup->may_read && blob->generation == site->generation &&
+	    blob->checked_at < lookup->query->time)
+		jvm_check_blob(lookup->jvm, blob);
+	return blob->generation == site->generation && blob->checked_at >= lookup->query->time;
+}
+
+static bool find_site(struct frame_lookup *lookup, uint64_t resume, bool is_interrupted,
+                      struct site *ret)
+{
+	struct jvm *jvm = lookup->jvm;
+	uint64_t key = resume << 1 | is_interrupted;
+	const struct site *known = RECORD_FIND(jvm->cache.sites, key);
+
+	if (known && site_is_checked(lookup, known)) {
+		*ret = *known;
+		return true;
+	}
+	if (!lookup->may_read)
+		return false;
+	*ret = jvm_read_site(jvm, resume, is_interrupted);
+	*RECORD_GET(jvm->cache.sites, key) = *ret;
+	jvm->vm.failed = jvm->has_ended;
+	return true;
+}
+
+static bool find_line(struct frame_lookup *lookup, const struct known_name *method, uint32_t index)
+{
+	struct jvm *jvm = lookup->jvm;
+	struct bytecode_key key = {method->bytecodes.start, method->name, index};
+	const uint32_t *known = RECORD_FIND(jvm->cache.bytecodes, key);
+
+	if (!known && !lookup->may_read)
+		return false;
+	lookup->chain = known ? *known
+	                      : jvm_add_chain(jvm, method->name,
+	                                      java_line(&jvm->vm, &jvm->layout, method->bytecodes,
+	                                                (int32_t)index));
+	if (!known)
+		*RECORD_GET(jvm->cache.bytecodes, key) = lookup->chain;
+	return true;
+}
+
+/* The slot is written at calls. In between, a register has the bytecode's address. */
+static uint64_t bytecode_index(const struct frame_lookup *lookup, struct java_bytecodes bytecodes)
+{
+	const struct frame_query *query = lookup->query;
+	uint64_t address = query->state->registers[BYTECODE_REGISTER];
+
+	if (query->frame->stack_pointer != query->state->registers[REGISTER_SP] ||
+	    address - bytecodes.start >= bytecodes.size) {
+		if (!stack_read(query->state,
+		                query->frame->frame_pointer +
+		                        frame_bytecode_offset(&lookup->jvm->layout),
+		                &address))
+			return UINT64_MAX;
+	}
+	/* A native method has 0 there, and JDK 8 an index while it collects garbage. */
+	return address <= UINT16_MAX ? address : address - bytecodes.start;
+}
+
+static bool find_interpreted(struct frame_lookup *lookup)
+{
+	const struct frame_query *query = lookup->query;
+	struct jvm *jvm = lookup->jvm;
+	uint64_t address;
+
+	if (!stack_read(query->state, query->frame->frame_pointer + FRAME_METHOD, &address))
+		return true; /* The step to its caller fails too, and says why. */
+	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
+	if (!lookup->may_read && !jvm_name_is_checked(jvm, known, query->time))
+		return false;
+	struct known_name method =
+		lookup->may_read ? jvm_read_method(jvm, address, query->time) : *known;
+	uint64_t index = method.bytecodes.size ? bytecode_index(lookup, method.bytecodes) : 0;
+	if (method.name && method.since <= query->time && index <= method.bytecodes.size)
+		return find_line(lookup, &method, index);
+	mark(lookup, GAP_CODE_GONE);
+	return true;
+}
+
+static bool find_class(struct frame_lookup *lookup)
+{
+	const struct frame_query *query = lookup->query;
+	const struct known_name *known = RECORD_FIND(lookup->jvm->cache.classes, query->type);
+	bool is_checked = jvm_name_is_checked(lookup->jvm, known, query->time);
+
+	if (!is_checked && !lookup->may_read)
+		return false;
+	struct known_name class = is_checked ? *known : jvm_read_class(lookup->jvm, query->type);
+	cut(lookup, UNWIND_ROOT);
+	if (class.name && class.since <= query->time)
+		lookup->chain = jvm_add_chain(lookup->jvm, class.name, 0);
+	return true;
+}
+
+static bool find_frame(struct frame_lookup *lookup)
+{
+	const struct frame_query *query = lookup->query;
+	const struct walk_frame *frame = query->frame;
+	uint64_t original_pc;
+	struct site site;
+
+	if (!frame)
+		return find_class(lookup);
+	if (!find_site(lookup, frame->at.v + !frame->is_interrupted, frame->is_interrupted, &site))
+		return false;
+	if (site.kind == SITE_DEOPTIMISED) {
+		if (!stack_read(query->state, frame->stack_pointer + site.original_pc_slot,
+		                &original_pc))
+			return cut(lookup, UNWIND_UNSUPPORTED);
+		if (!find_site(lookup, original_pc, false, &site))
+			return false;
+		if (site.kind != SITE_IN_BLOB)
+			return cut(lookup, UNWIND_GONE);
+	}
+	if (site.kind == SITE_GONE)
+		return cut(lookup, UNWIND_GONE);
+	lookup->rule = site.rule;
+	lookup->chain = site.chain;
+	if (site.kind == SITE_INTERPRETED)
+		return find_interpreted(lookup);
+	if (site.kind == SITE_IN_BLOB) {
+		struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[site.blob];
+		blob->used_at = MAX(blob->used_at, query->time);
+		if (query->time < MAX(blob->since, site.time))
+			mark(lookup, GAP_JIT_CODE_GONE);
+	}
+	return true;
+}
+
+static bool find_number(struct code_map *map, const struct frame_query *query, uint64_t *ret)
+{
+	struct frame_lookup lookup = {(struct jvm *)map, query};
+	bool is_found = find_frame(&lookup);
+
+	*ret = (uint64_t)lookup.rule << 32 | lookup.chain;
+	return is_found;
+}
+
+static void read_frame(struct code_map *map, const struct frame_query *query)
+{
+	struct frame_lookup lookup = {(struct jvm *)map, query, true};
+
+	jvm_begin(lookup.jvm);
+	find_frame(&lookup);
+}
+
+static bool describe_frame(const struct code_map *map, uint64_t number, unsigned depth,
+                           struct code_description *ret)
+{
+	const struct jvm_cache *cache = &((const struct jvm *)map)->cache;
+	const struct chain_link *links = intern_key(&cache->chains, (uint32_t)number);
+
+	memcpy(&ret->rule, intern_key(&cache->rules, number >> 32), sizeof(ret->rule));
+	if (depth >= intern_key_size(&cache->chains, (uint32_t)number) / sizeof(*links))
+		return false;
+	ret->gap = links[depth].name ? GAP_NONE : links[depth].line;
+	if (ret->gap)
+		return true;
+	const char *name = intern_key(&cache->names, links[depth].name);
+	snprintf(ret->name, sizeof(ret->name), "%s", name);
+	snprintf(ret->file, sizeof(ret->file), "%s", name + strlen(name) + 1);
+	ret->line = links[depth].line;
+	return true;
+}
+
+const struct code_reader hotspot_reader = {
+	.attach = attach,
+	.detach = detach,
+	.update = update,
+	.memory = memory,
+	.forget = forget,
+	.find_frame = find_number,
+	.read_frame = read_frame,
+	.describe_frame = describe_frame,
+};

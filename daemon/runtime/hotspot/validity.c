@@ -1,0 +1,151 @@
+/* Whether what lies at an address now is what lay there when it was sampled. */
+#include <xxhash.h>
+
+#include "base/clock.h"
+#include "runtime/hotspot/counters.h"
+#include "runtime/hotspot/jvm.h"
+
+#define LARGEST_COUNTERS (2 * MIB)
+#define SWEEP_PAUSE (250 * MILLISECOND)
+/* Code that is freed so soon after it ran could also be replaced before a sample of it is read. */
+#define RECENT (2 * SECOND)
+#define CHURN_MEMORY (5 * SECOND)
+
+static void find_unloading_counter(struct jvm *jvm)
+{
+	uint64_t start = vm_u64(&jvm->vm, jvm->layout.counters_start);
+	uint64_t size = MIN(vm_u64(&jvm->vm, jvm->layout.counters_end) - start, LARGEST_COUNTERS);
+	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
+
+	vm_read(&jvm->vm, start, bytes, size);
+	struct cursor value = counter_find(cursor_over(bytes, size), "java.cls.unloadedClasses");
+	jvm->unloading.is_sought = true;
+	if (value.left) {
+		jvm->unloading.counter = start + (value.at - bytes);
+		jvm->unloading.count = cursor_u64(&value);
+	}
+	vm_refresh(&jvm->vm);
+}
+
+bool jvm_begin(struct jvm *jvm)
+{
+	jvm->now = monotonic_now();
+	vm_refresh(&jvm->vm);
+	/* The counters are made before the interpreter. */
+	if (!jvm->unloading.is_sought && jvm->codelets.end)
+		find_unloading_counter(jvm);
+	uint64_t count = vm_u64(&jvm->vm, jvm->unloading.counter ?: jvm->layout.major_version);
+	jvm->has_ended = jvm->vm.failed;
+	if (jvm->unloading.counter && !jvm->has_ended && count != jvm->unloading.count) {
+		jvm->unloading.count = count;
+		jvm->unloading.noticed_at = jvm->unloading.suspected_at = jvm->now;
+	}
+	return !jvm->has_ended;
+}
+
+static bool is_churning(const struct jvm *jvm)
+{
+	return jvm->reuse.noticed_before && jvm->now - jvm->reuse.noticed_at < RECENT &&
+	       jvm->reuse.noticed_at - jvm->reuse.noticed_before < CHURN_MEMORY;
+}
+
+static void forget_blob(struct jvm *jvm, struct known_blob *known)
+{
+	if (known->identity.compile_id && jvm->now - known->used_at < RECENT) {
+		if (jvm->now - jvm->reuse.noticed_at >= SWEEP_PAUSE)
+			jvm->reuse.noticed_before = jvm->reuse.noticed_at;
+		jvm->reuse.noticed_at = jvm->now;
+	}
+	known->identity = (struct blob_identity){0};
+	known->generation++;
+}
+
+void jvm_check_blob(struct jvm *jvm, struct known_blob *known)
+{
+	/* Of a process that has ended, the last that was seen is all there is to go by. */
+	if (jvm->has_ended ? !is_churning(jvm)
+	                   : blob_remains(&jvm->vm, &jvm->layout, known->start, known->identity))
+		known->checked_at = jvm->now;
+	else
+		forget_blob(jvm, known);
+	jvm->vm.failed = jvm->has_ended;
+}
+
+void jvm_sweep(struct jvm *jvm)
+{
+	if (!jvm->unloading.counter && !jvm->has_ended)
+		jvm->unloading.suspected_at = jvm->now;
+	if (jvm->now - jvm->reuse.marks[1].at >= SECOND) {
+		jvm->reuse.marks[0] = jvm->reuse.marks[1];
+		jvm->reuse.marks[1].id = jvm->reuse.highest_id;
+		jvm->reuse.marks[1].at = jvm->now;
+	}
+	if (jvm->now - jvm->reuse.swept_at < SWEEP_PAUSE)
+		return;
+	jvm->reuse.swept_at = jvm->now;
+	for (size_t i = 0; i < jvm->cache.blobs.values.count; i++) {
+		struct known_blob *known = &jvm->cache.blobs.values.items[i];
+		if (known->identity.size && jvm->now - known->used_at < RECENT)
+			jvm_check_blob(jvm, known);
+	}
+}
+
+static int64_t blob_since(const struct jvm *jvm, uint32_t compile_id)
+{
+	int64_t since = is_churning(jvm) ? jvm->now : jvm->reuse.noticed_at;
+
+	/* Ids rise with time, so this one was asked for at least a second before the newer mark. */
+	if (compile_id && compile_id <= jvm->reuse.marks[0].id)
+		return MIN(since, jvm->reuse.marks[1].at);
+	return since;
+}
+
+struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob)
+{
+	struct known_blob *known = RECORD_GET(jvm->cache.blobs, blob->start);
+
+	if (memcmp(&known->identity, &blob->identity, sizeof(blob->identity)) != 0) {
+		forget_blob(jvm, known);
+		known->start = blob->start;
+		known->identity = blob->identity;
+		known->since = blob_since(jvm, blob->identity.compile_id);
+	}
+	known->checked_at = jvm->now;
+	jvm->reuse.highest_id = MAX(jvm->reuse.highest_id, blob->identity.compile_id);
+	return known;
+}
+
+static uint64_t hash_of(const struct java_class *class)
+{
+	return XXH3_64bits_withSeed(class->name, strlen(class->name), class->loader);
+}
+
+static bool loader_remains(struct jvm *jvm, const struct known_loader *loader)
+{
+	struct java_class witness;
+
+	if (!loader->witness || loader->checked_at >= jvm->unloading.suspected_at)
+		return loader->witness;
+	bool remains = java_class_read(&jvm->vm, &jvm->layout, loader->witness, &witness) &&
+	               hash_of(&witness) == loader->witness_hash;
+	jvm->vm.failed = false;
+	if (!remains && !jvm->unloading.counter)
+		jvm->unloading.noticed_at = jvm->now;
+	return remains;
+}
+
+int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class)
+{
+	struct known_loader *loader = RECORD_GET(jvm->cache.loaders, class->loader);
+
+	if (!loader_remains(jvm, loader))
+		*loader = (struct known_loader){address, hash_of(class), jvm->unloading.noticed_at};
+	loader->checked_at = jvm->now;
+	return loader->since;
+}
+
+bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time)
+{
+	return known && (known->checked_at >= time ||
+	                 (known->name && known->checked_at >= jvm->unloading.suspected_at));
+}
