@@ -9,6 +9,7 @@
 #include "collector/intake.h"
 #include "collector/mounts.h"
 #include "collector/output.h"
+#include "collector/reader_frames.h"
 #include "collector/workers.h"
 #include "sample/timer_pair.h"
 
@@ -181,10 +182,12 @@ static void wait_for_work(struct collector *collector, int64_t until,
 static int64_t next_tick(const struct collector *collector, int64_t last_tick, int64_t next_batch)
 {
 	bool is_quiet = collector->process_sampled_at < last_tick - TICK;
+	bool is_capturing = false;
 
 	for (int index = 1; index < STREAM_COUNT; index++)
-		is_quiet &= !collector->streams.all[index].is_sampling;
-	return is_quiet ? next_batch : MIN(last_tick + TICK, next_batch);
+		is_capturing |= collector->streams.all[index].is_sampling;
+	int64_t pause = MIN(TICK, reader_frames_pause(collector, last_tick, is_capturing));
+	return is_quiet && !is_capturing ? next_batch : MIN(last_tick + pause, next_batch);
 }
 
 static int serve(struct collector *collector)

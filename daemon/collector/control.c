@@ -121,7 +121,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.period = sampler_default_period(type) ?: (uint64_t)period,
 		.frequency = SECOND / period,
 		.tree = start->tree,
-		.prober = {collector->probes_fd, &allocator_finder},
+		.prober = {collector->probes_fd, &allocator_finder, runtime_heap_functions},
 		.options = start->options,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},

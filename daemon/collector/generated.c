@@ -195,6 +195,8 @@ const struct cached_address *find_generated_address(struct collector *collector,
 	}
 	if (map->reader->find_frame)
 		return find_reader_frame(collector, input, entry, walked, ret_pending);
+	if (!walked)
+		return NULL;
 
 	struct proc_addr at = walked->at;
 	uint32_t code = map->reader->find(map, at, time);
@@ -381,7 +383,7 @@ bool generated_uses_mount(const struct collector *collector, const struct proces
 	struct jit_process *entry = collector->generated.by_process;
 
 	if (process) {
-		HASH_FIND_PTR(collector->generated.by_process, &process, entry);
+		entry = jit_table_find(collector, process);
 		return entry && is_on_mount(entry, mount);
 	}
 	while (entry && !is_on_mount(entry, mount))

@@ -6,7 +6,10 @@
 
 #include "collector/pending_lookup.h"
 
-/* NULL after setting `ret_pending`, if a file has to be read first. */
+/*
+ * NULL after setting `ret_pending`, if something has to be read first. Without `walked` it is for
+ * the type that the sample allocated, and also NULL if the process's reader names no types.
+ */
 const struct cached_address *find_generated_address(struct collector *collector,
                                                     struct resolver_input *input,
                                                     const struct walk_frame *walked,

@@ -23,11 +23,18 @@ void jit_table_remove(struct collector *collector, struct jit_process *entry)
 	VECTOR_PUSH(collector->generated.to_close, entry);
 }
 
-struct jit_process *jit_table_get(struct collector *collector, struct process *process)
+struct jit_process *jit_table_find(const struct collector *collector, const struct process *process)
 {
 	struct jit_process *entry;
 
 	HASH_FIND_PTR(collector->generated.by_process, &process, entry);
+	return entry;
+}
+
+struct jit_process *jit_table_get(struct collector *collector, struct process *process)
+{
+	struct jit_process *entry = jit_table_find(collector, process);
+
 	if (entry)
 		return entry;
 	if (HASH_COUNT(collector->generated.by_process) >= MAX_JIT_PROCESSES &&

@@ -22,6 +22,8 @@ struct jit_process {
 	UT_hash_handle hh;
 };
 
+struct jit_process *jit_table_find(const struct collector *collector,
+                                   const struct process *process);
 struct jit_process *jit_table_get(struct collector *collector,
                                   struct process *process); /* Or adds it. */
 void jit_table_remove(struct collector *collector, struct jit_process *entry);

@@ -1,5 +1,12 @@
 #include "collector/reader_frames.h"
 
+#include "base/clock.h"
+
+#define SHORTEST_PAUSE (25 * MILLISECOND)
+#define CAPTURE_PAUSE (50 * MILLISECOND)
+#define YOUTH (8 * SECOND)
+#define PAUSES_IN_AGE 32
+
 struct frame_job {
 	struct code_map *map;
 	struct frame_query query;
@@ -80,6 +87,8 @@ const struct cached_address *find_reader_frame(struct collector *collector,
 	struct frame_query query = query_of(input, frame);
 	struct address_key key = {0, entry->serial, ADDRESS_IN_PROCESS, entry->map->changes};
 
+	collector->generated.read_at = MAX(collector->generated.read_at, query.time);
+	collector->generated.youngest = MAX(collector->generated.youngest, input->process->born);
 	if (entry->map->reader->find_frame(entry->map, &query, &key.place))
 		return stack_table_find(&collector->stacks, key)
 		               ?: add_frames(&collector->stacks, key, entry);
@@ -87,4 +96,50 @@ const struct cached_address *find_reader_frame(struct collector *collector,
 	if (frame)
 		ret_pending->frame = *frame;
 	return NULL;
+}
+
+int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool is_capturing)
+{
+	int64_t age = now - collector->generated.youngest;
+	int64_t pause = age < YOUTH ? MAX(age / PAUSES_IN_AGE, SHORTEST_PAUSE) : HOUR;
+
+	if (now - collector->generated.read_at > SECOND)
+		return HOUR;
+	return is_capturing ? MIN(pause, CAPTURE_PAUSE) : pause;
+}
+
+struct thread_job {
+	struct code_map *map;
+	const struct raw_sample *sample;
+};
+
+static void run_thread_job(void *context)
+{
+	struct thread_job *job = context;
+
+	job->map->reader->read_thread(job->map, job->sample);
+}
+
+static void read_thread(struct collector *collector, struct resolver_input *input,
+                        const struct pending_lookup *pending)
+{
+	struct thread_job job = {jit_table_get(collector, input->process)->map, &input->sample};
+
+	if (job.map->reader->read_thread)
+		pool_run_unlocked(collector->pool, run_thread_job, &job);
+}
+
+uint32_t find_whole_thread_name(struct collector *collector, const struct resolver_input *input,
+                                struct pending_lookup *ret_pending)
+{
+	const char *name = NULL;
+
+	if (strnlen(input->sample.thread, TASK_NAME_SIZE) < TASK_NAME_SIZE - 1)
+		return 0;
+	struct jit_process *entry = jit_table_find(collector, input->process);
+	if (entry && (entry->is_busy ||
+	              (entry->map->reader->find_thread &&
+	               !entry->map->reader->find_thread(entry->map, &input->sample, &name))))
+		*ret_pending = (struct pending_lookup){read_thread, &entry->is_busy};
+	return name ? profile_add_text(collector->stacks.profile, name, strlen(name)) : 0;
 }

@@ -5,6 +5,16 @@
 #include "collector/pending_lookup.h"
 
 /*
+ * How long samples may wait in the rings. Those that a process leaves unread when it ends have no
+ * names, so the pause is a small part of its age.
+ */
+int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool is_capturing);
+
+/* Gives 0 if the kernel's name for the thread is all there is, or after setting `ret_pending`. */
+uint32_t find_whole_thread_name(struct collector *collector, const struct resolver_input *input,
+                                struct pending_lookup *ret_pending);
+
+/*
  * The entry has to be up to date, and not busy. Without `frame`, it is for the type that the sample
  * allocated. NULL after setting `ret_pending`, if the process has to be read first.
  */

@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "collector/addresses.h"
+#include "collector/generated.h"
 #include "collector/interpreted.h"
 #include "collector/moved.h"
+#include "collector/reader_frames.h"
 #include "collector/tokens.h"
 #include "collector/wait_state.h"
 #include "unwind/unwind.h"
@@ -227,6 +229,23 @@ static void check_labels(struct resolution *work)
 		work->pending = cgroup_lookup(input);
 }
 
+/* After the frames, since they are what makes a runtime's reader attach. */
+static void name_thread(struct resolution *work)
+{
+	if (!is_waiting(work) && work->input->process)
+		work->input->sample.whole_thread =
+			find_whole_thread_name(work->collector, work->input, &work->pending);
+}
+
+static void push_type(struct resolution *work)
+{
+	const struct cached_address *cached =
+		find_generated_address(work->collector, work->input, NULL, &work->pending);
+
+	if (cached)
+		push_frame(work, cached->frame);
+}
+
 static void name_ownerless(struct raw_sample *sample)
 {
 	const char *name = sample->context == CONTEXT_IDLE      ? "swapper"
@@ -279,6 +298,7 @@ static struct pending_lookup add_total(struct resolution *work)
 
 	if (work->input->process)
 		check_labels(work);
+	name_thread(work);
 	if (is_waiting(work))
 		return work->pending;
 	if (!sample->identity)
@@ -333,10 +353,13 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 		work.pending = tokens_learn_snapshot(collector, input);
 	if (input->process && !is_waiting(&work))
 		check_labels(&work);
+	if (input->process && !is_waiting(&work) && sample->allocated_type)
+		push_type(&work);
 	if (!is_waiting(&work))
 		push_kernel_frames(&work);
 	if (!is_waiting(&work) && sample->context == CONTEXT_USER)
 		push_user_frames(&work);
+	name_thread(&work);
 	if (!is_waiting(&work))
 		add_row(&work);
 	return work.pending;

@@ -69,7 +69,7 @@ const struct cached_address *stack_table_derive(struct stack_table *stacks, stru
 /* All that the labels follow from, so that a known thread costs no lookup of its strings. */
 struct label_key {
 	uint64_t cgroup_token;
-	uint32_t process, tid, advice;
+	uint32_t process, tid, advice, whole_thread;
 	uint16_t cpu;
 	uint8_t state;
 	bool has_exe;
@@ -89,7 +89,9 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	labels.value[LABEL_COMM] =
 		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));
 	labels.value[LABEL_THREAD] =
-		profile_add_text(profile, key->thread, strnlen(key->thread, TASK_NAME_SIZE));
+		key->whole_thread
+			?: profile_add_text(profile, key->thread,
+	                                    strnlen(key->thread, TASK_NAME_SIZE));
 	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
 	labels.value[LABEL_EXE] = profile_add_string(profile, process ? process->exe : NULL);
 	if (cgroup) {
@@ -106,6 +108,7 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 {
 	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu, .state = sample->state};
 
+	key.whole_thread = sample->whole_thread;
 	if (process) {
 		key.cgroup_token = process->cgroup_token;
 		key.process = process->serial;

@@ -22,6 +22,8 @@ struct generated {
 	uint32_t last_serial;
 	VECTOR(struct jit_process *) to_close;
 	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
+	/* Of the processes in reader_frames.c: the last sample, and the last birth. */
+	int64_t read_at, youngest;
 };
 
 /* What tokens.c keeps. */

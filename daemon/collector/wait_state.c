@@ -5,7 +5,9 @@
 #include "runtime/runtime.h"
 
 /* Further from the leaf, a function says little of the wait. */
-#define USER_FRAMES_READ 8
+#define NATIVE_FRAMES_READ 8
+/* A runtime's own locks lie above its native frames. */
+#define USER_FRAMES_READ 14
 
 /* Starts of kernel functions. In both lists, the first row that fits any frame wins. */
 static const struct wait_sign kernel_signs[] = {
@@ -66,8 +68,9 @@ static const struct wait_sign *sign_above_futex(const char *const *names, size_t
 	for (size_t number = 1; count && number <= RUNTIME_COUNT; number++) {
 		const struct wait_sign *sign =
 			number < RUNTIME_COUNT ? runtimes[number]->wait_signs : futex_signs;
+		size_t read = number < RUNTIME_COUNT ? count : MIN(count, NATIVE_FRAMES_READ);
 		for (; sign && sign->text; sign++)
-			for (size_t i = 0; i < count; i++)
+			for (size_t i = 0; i < read; i++)
 				if (strstr(names[i], sign->text))
 					return sign;
 	}

@@ -8,6 +8,14 @@ enum allocator_call {
 	CALL_MEMALIGN, /* (alignment, size) */
 	CALL_POSIX_MEMALIGN, /* (&block, alignment, size), and 0 for success */
 	CALL_FREE, /* (block, ...) */
+	CALL_RUNTIME, /* See struct heap_arguments. */
+};
+
+/* Which arguments of a function in a runtime's own heap tell what. They count from 1; 0 is none. */
+struct heap_arguments {
+	unsigned char bytes; /* What the call stands for, such as a whole buffer. */
+	unsigned char object_bytes; /* The size of the object that led to it. */
+	unsigned char type; /* Its type, which the runtime's reader names. */
 };
 
 enum exit_kind {

@@ -56,6 +56,7 @@ struct raw_sample {
 	uint64_t identity; /* Changes whenever one of the thread's labels may have. */
 	uint64_t cgroup_token; /* Equal for processes in the same cgroups; 0 if unknown. */
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
+	uint32_t whole_thread; /* The resolver's own: a longer name in its dictionary, or 0. */
 
 	const uint64_t *kernel; /* Leaf first. */
 	size_t kernel_depth;

@@ -23,9 +23,19 @@ struct uprobe_request {
 #define UPROBE_CAPTURE_ENDED ECANCELED
 #define UPROBE_NOT_SELECTED ENOKEY
 
+/* A function on the slow path of a runtime's own heap. In a list, an empty one is the end. */
+struct heap_function {
+	const char *symbol;
+	struct heap_arguments arguments;
+};
+
+/* Those to look for in a file, or NULL. */
+typedef const struct heap_function *heap_function_lister(const char *path);
+
 struct allocator_function {
 	uint64_t offset, length;
 	enum allocator_call call;
+	struct heap_arguments arguments;
 };
 
 struct function_exit {
@@ -54,9 +64,10 @@ struct allocator_files {
 	bool has_stalled_files; /* Those were not searched. */
 };
 
-/* What has been found in one process so far. Starts zeroed but for the first field. */
+/* What has been found in one process so far. Starts zeroed but for the first two fields. */
 struct allocator_search {
 	bool wants_exits;
+	heap_function_lister *list_heap_functions; /* May be NULL. */
 	struct intern seen; /* Files, and places in them. */
 	struct intern imports; /* Functions that an allocator tail-calls in another file. */
 };
@@ -76,4 +87,5 @@ struct allocator_finder {
 struct prober {
 	int supervisor_fd;
 	const struct allocator_finder *finder;
+	heap_function_lister *list_heap_functions;
 };

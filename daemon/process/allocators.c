@@ -141,6 +141,21 @@ static void add_functions(struct search *search)
 	add_all(search, "_Zda", delete_operators, ARRAY_LENGTH(delete_operators));
 }
 
+/* A collector frees their objects, so `inuse` cannot follow them. */
+static void add_heap_functions(struct search *search)
+{
+	heap_function_lister *list = search->process->list_heap_functions;
+	const struct heap_function *each =
+		list && !search->process->wants_exits ? list(search->mapping->name) : NULL;
+
+	for (; each && each->symbol; each++) {
+		size_t count = search->file.functions.count;
+		add_function(search, "", &(struct known_function){each->symbol, CALL_RUNTIME});
+		if (search->file.functions.count > count)
+			search->file.functions.items[count].arguments = each->arguments;
+	}
+}
+
 static void add_imports(struct search *search)
 {
 	const struct intern *imports = &search->process->imports;
@@ -225,6 +240,7 @@ static void search_mapping(uint32_t tid, struct search search, struct allocator_
 		return;
 	search.binary = binary;
 	add_functions(&search);
+	add_heap_functions(&search);
 	add_imports(&search);
 	finish_search(&search, ret);
 }

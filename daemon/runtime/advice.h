@@ -16,6 +16,10 @@
 	  "This JVM has written no map, so its methods have no names.", \
 	  "Use emberctl capture --jvm-perfmap. For the history, set jvm_perfmap_interval = 1m " \
 	  "under [runtimes] in the config.") \
+	X(JVM_VERSION, 10, "jvm_unknown_version", GAP_JIT_NO_MAP, true, \
+	  "This JVM is not a 64-bit HotSpot 8 to 27, or its memory cannot be read, so its " \
+	  "methods are known only from a map.", \
+	  "Use such a JVM, and run emberd with CAP_SYS_PTRACE.") \
 	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
 	  "Node.js writes no map, so its JavaScript functions have no names.", \
 	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \

@@ -67,6 +67,12 @@ struct code_reader {
 	void (*read_frame)(struct code_map *map, const struct frame_query *query);
 	bool (*describe_frame)(const struct code_map *map, uint64_t number, unsigned depth,
 	                       struct code_description *ret);
+
+	/* The whole name of a sample's thread, or NULL. As above, finding succeeds after reading.
+	 */
+	bool (*find_thread)(const struct code_map *map, const struct raw_sample *sample,
+	                    const char **ret);
+	void (*read_thread)(struct code_map *map, const struct raw_sample *sample);
 };
 
 /* Of perf maps and jitdumps. It attaches to any process, with no inputs and no I/O. */

@@ -40,7 +40,7 @@ bool credentials_read(uint32_t pid, struct credentials *ret)
 
 	if (!users || !groups)
 		return false;
-	*ret = (struct credentials){.inner_pid = pid};
+	*ret = (struct credentials){.inner_pid = pid, .inner_tid = pid};
 	ret->real_user = strtoul(users, &users, 10);
 	ret->user = strtoul(users, NULL, 10);
 	ret->group = strtoul(groups + 1 + strcspn(groups + 1, "\t"), NULL, 10);
@@ -50,6 +50,8 @@ bool credentials_read(uint32_t pid, struct credentials *ret)
 		ret->inner_pid = strtoul(ids + 1, &ids, 10);
 		ret->is_nested = level > 0;
 	}
+	for (ids = field_of(status, "\nNSpid:"); ids && *ids == '\t';)
+		ret->inner_tid = strtoul(ids + 1, &ids, 10);
 	return read_start_time(pid, &ret->started);
 }
 

@@ -8,6 +8,7 @@
 
 struct credentials {
 	uint32_t inner_pid; /* As the process knows itself. */
+	uint32_t inner_tid; /* The same for the thread that was asked. */
 	bool is_nested; /* It is in a pid namespace below that of /proc. */
 	uid_t real_user, user;
 	gid_t group;

@@ -1,5 +1,7 @@
 #include "runtime/runtime.h"
 
+#include "runtime/recognition.h"
+
 #define POINT_AT_RUNTIME(name) &name##_runtime,
 
 static const struct runtime none;
@@ -27,4 +29,9 @@ uint64_t runtime_frameless_return(const struct user_state *state)
 		if (runtimes[i]->frameless_return)
 			address = runtimes[i]->frameless_return(state);
 	return address;
+}
+
+const struct heap_function *runtime_heap_functions(const char *path)
+{
+	return runtimes[runtime_owning(path)]->heap_functions;
 }

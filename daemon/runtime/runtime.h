@@ -9,6 +9,7 @@
 #include "binary/binary.h"
 #include "model/interpreter.h"
 #include "model/thread_state.h"
+#include "model/uprobe.h"
 #include "runtime/launch.h"
 #include "runtime/memory.h"
 #include "sample/bpf/snapshot_shared.h"
@@ -71,6 +72,7 @@ struct runtime {
 	/* Knows more of its functions than `loops` by name, and may mend their unwind rule. */
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
 	const struct wait_sign *wait_signs; /* The first that fits wins. An empty one ends them. */
+	const struct heap_function *heap_functions; /* In `files`: what `alloc` probes. */
 
 	/* Interpreted frames. */
 	const char *module; /* Theirs, in brackets. */
@@ -118,6 +120,8 @@ RUNTIMES(DECLARE_RUNTIME, DECLARE_RUNTIME)
 
 /* By number. That of RUNTIME_NONE has no members. */
 extern const struct runtime *const runtimes[RUNTIME_COUNT];
+
+heap_function_lister runtime_heap_functions;
 
 /* Each of these asks every runtime in turn. */
 void runtime_describe(const struct generated_code *code, struct code_description *ret);

@@ -32,6 +32,7 @@ bool hotspot_has_hidden_options(const char *words)
 	       strstr(words, " -XX:VMOptionsFile=");
 }
 
+/* Only for a JVM that the reader has refused. */
 static uint32_t advise(const struct launch *launch, bool has_map)
 {
 	AUTO_BUFFER struct buffer buffer = {0};
@@ -40,7 +41,7 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	const char *words = buffer_text(&buffer);
 	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
 	                              hotspot_has_hidden_options(words);
-	return PROCESS_WRITES_MAP_IF_ASKED |
+	return PROCESS_WRITES_MAP_IF_ASKED | ADVICE_JVM_VERSION |
 	       (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
 	       (has_map ? 0 : ADVICE_JVM_MAP);
 }
@@ -77,10 +78,45 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
+/*
+ * Flight Recorder's hooks, which are called whether or not it runs: when a thread takes a new
+ * buffer to allocate from, and for an object that does not go into one.
+ */
+#define IN_NEW_BUFFER(name)                                      \
+	{                                                        \
+		"_ZN11AllocTracer" name,                         \
+		{                                                \
+			.bytes = 3, .object_bytes = 4, .type = 1 \
+		}                                                \
+	}
+#define OUTSIDE_BUFFER(name)                                     \
+	{                                                        \
+		"_ZN11AllocTracer" name,                         \
+		{                                                \
+			.bytes = 3, .object_bytes = 3, .type = 1 \
+		}                                                \
+	}
+
+static const struct heap_function heap_functions[] = {
+	IN_NEW_BUFFER("27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP10JavaThread"),
+	IN_NEW_BUFFER("27send_allocation_in_new_tlabEP5KlassPP12HeapWordImplmmP6Thread"),
+	IN_NEW_BUFFER("27send_allocation_in_new_tlabEP5KlassP8HeapWordmmP6Thread"),
+	IN_NEW_BUFFER("33send_allocation_in_new_tlab_eventE11KlassHandleP8HeapWordmmP6Thread"),
+	OUTSIDE_BUFFER("28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP10JavaThread"),
+	OUTSIDE_BUFFER("28send_allocation_outside_tlabEP5KlassPP12HeapWordImplmP6Thread"),
+	OUTSIDE_BUFFER("28send_allocation_outside_tlabEP5KlassP8HeapWordmP6Thread"),
+	OUTSIDE_BUFFER("34send_allocation_outside_tlab_eventE11KlassHandleP8HeapWordmP6Thread"),
+	{0},
+};
+
 static const struct wait_sign wait_signs[] = {
 	{"ObjectMonitor::wait", STATE_IDLE},
 	{"ObjectMonitor::", STATE_LOCK},
 	{"JVM_Sleep", STATE_SLEEPING},
+	/* Latches, conditions and pools park as locks do, so the class has to tell. */
+	{"concurrent.locks.ReentrantLock", STATE_LOCK},
+	{"concurrent.locks.ReentrantReadWriteLock", STATE_LOCK},
+	{"concurrent.locks.StampedLock", STATE_LOCK},
 	{0},
 };
 
@@ -93,6 +129,7 @@ const struct runtime hotspot_runtime = {
 		   "jvm_perfmap_interval under [runtimes] in the config.",
 	.frame_pointer_fix = "Start java with -XX:+PreserveFramePointer.",
 	.wait_signs = wait_signs,
+	.heap_functions = heap_functions,
 	.module = "[java]",
 	.reader = &hotspot_reader,
 	.advise = advise,

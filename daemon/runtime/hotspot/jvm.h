@@ -5,40 +5,11 @@
  */
 #pragma once
 
-#include "base/intern.h"
 #include "runtime/code_map.h"
 #include "runtime/hotspot/blob.h"
 #include "runtime/hotspot/interpreter.h"
 #include "runtime/hotspot/metadata.h"
-
-/* Records of one type, by a key. */
-#define RECORDS(type)                \
-	struct {                     \
-		struct intern keys;  \
-		VECTOR(type) values; \
-	}
-
-/* NULL if there is none. */
-#define RECORD_FIND(records, key)                                                   \
-	({                                                                          \
-		uint32_t found = intern_find(&(records).keys, &(key), sizeof(key)); \
-		found == INTERN_ABSENT ? NULL : &(records).values.items[found];     \
-	})
-
-/* Adds a zeroed one if there is none. A pointer lasts until the next addition. */
-#define RECORD_GET(records, key)                                                                 \
-	({                                                                                       \
-		uint32_t found = intern_add(&(records).keys, &(key), sizeof(key));               \
-		if (found == (records).values.count)                                             \
-			VECTOR_PUSH((records).values, (__typeof__(*(records).values.items)){0}); \
-		&(records).values.items[found];                                                  \
-	})
-
-#define RECORDS_MEMORY(records)           \
-	(intern_memory(&(records).keys) + \
-	 (records).values.capacity * sizeof(*(records).values.items))
-
-#define RECORDS_DEINIT(records) (intern_deinit(&(records).keys), free((records).values.items))
+#include "runtime/hotspot/threads.h"
 
 struct known_blob {
 	uint64_t start;
@@ -108,6 +79,7 @@ struct jvm {
 	struct codelets codelets;
 	uint64_t call_stub_return;
 	struct jvm_cache cache;
+	struct java_threads threads;
 
 	struct {
 		uint64_t counter; /* Its address; 0 with -XX:-UsePerfData. */

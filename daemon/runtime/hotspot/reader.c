@@ -93,13 +93,16 @@ static void detach(struct code_map *map)
 	struct jvm *jvm = (struct jvm *)map;
 
 	jvm_cache_deinit(&jvm->cache);
+	java_threads_deinit(&jvm->threads);
 	free(jvm->codelets.starts.items);
 	free(jvm);
 }
 
 static size_t memory(const struct code_map *map)
 {
-	return sizeof(struct jvm) + jvm_cache_memory(&((const struct jvm *)map)->cache);
+	const struct jvm *jvm = (const struct jvm *)map;
+
+	return sizeof(*jvm) + jvm_cache_memory(&jvm->cache) + java_threads_memory(&jvm->threads);
 }
 
 static void forget(struct code_map *map)
@@ -108,6 +111,8 @@ static void forget(struct code_map *map)
 
 	jvm_cache_deinit(&jvm->cache);
 	jvm_cache_init(&jvm->cache);
+	java_threads_deinit(&jvm->threads);
+	jvm->threads = (struct java_threads){.path = jvm->threads.path};
 	map->changes++;
 }
 
@@ -313,6 +318,22 @@ static bool describe_frame(const struct code_map *map, uint64_t number, unsigned
 	return true;
 }
 
+static bool find_thread(const struct code_map *map, const struct raw_sample *sample,
+                        const char **ret)
+{
+	return java_thread_find(&((const struct jvm *)map)->threads, sample, ret);
+}
+
+static void read_thread(struct code_map *map, const struct raw_sample *sample)
+{
+	struct jvm *jvm = (struct jvm *)map;
+	struct credentials credentials;
+	bool is_running = jvm_begin(jvm) && credentials_read(sample->tid, &credentials);
+
+	java_thread_read(&jvm->vm, &jvm->layout, &jvm->threads, sample,
+	                 is_running ? credentials.inner_tid : 0, jvm->now);
+}
+
 const struct code_reader hotspot_reader = {
 	.attach = attach,
 	.detach = detach,
@@ -322,4 +343,6 @@ const struct code_reader hotspot_reader = {
 	.find_frame = find_number,
 	.read_frame = read_frame,
 	.describe_frame = describe_frame,
+	.find_thread = find_thread,
+	.read_thread = read_thread,
 };

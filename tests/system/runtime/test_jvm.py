@@ -1,4 +1,4 @@
-"""HotSpot: names and shares, and that asking for a map harms nothing. Only our own JVMs."""
+"""A JVM of an unknown version: names from its map, and that asking for one harms nothing."""
 import os
 import shutil
 import signal
@@ -9,29 +9,37 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS, Folded, cpu_seconds, wait_until
-from runtimes import NAMED, SYSTEM_PYTHON, advice, missing_share, remove_map, whole_share
+from jdk import NOBODY, with_own_tmp
+from runtimes import NAMED, SYSTEM_PYTHON, advice, findings, missing_share, remove_map, whole_share
 
 FLAGS = ["-XX:+PreserveFramePointer", "-XX:-Inline"]
+IN_OWN_TMP = "-agentpath:/tmp/future_jvm"
 HEAVY, LIGHT = (("Split.round", f"Split.{name}", "Split.spin") for name in ["heavy", "light"])
-NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 @pytest.fixture(scope="module")
-def classes(scratch):
+def classes(scratch, build):
     subprocess.run(["javac", "-d", scratch / "classes", WORKLOADS / "Split.java"], check=True)
+    shutil.copy(build("java/future_jvm.c", "-shared", "-fPIC"), scratch / "classes")
     return scratch / "classes"
 
 
 @pytest.fixture
-def java(spawn, classes, folder):
+def unknown(classes):
+    """The option that makes a JVM claim an unknown version."""
+    return f"-agentpath:{classes / 'future_jvm'}"
+
+
+@pytest.fixture
+def java(spawn, classes, folder, unknown):
     """Starts a JVM, and returns once it has warmed up."""
     started = []
 
-    def start(*flags, prefix=()):
+    def start(*flags, prefix=(), agent=unknown):
         output = folder / f"output{len(started)}"
         with output.open("w") as file:
-            process = spawn(*prefix, "java", "-cp", classes, *flags, "Split", 1000, stdout=file,
-                            cwd=folder)
+            process = spawn(*prefix, "java", agent, "-cp", classes, *flags, "Split", 1000,
+                            stdout=file, cwd=folder)
         started.append(process)
         process.output = output
         wait_until(lambda: "warm" in output.read_text(), "the JVM to warm up")
@@ -43,12 +51,6 @@ def java(spawn, classes, folder):
         for left in Path("/tmp").glob(f"hsperfdata_*/{process.pid}"):
             left.unlink()
         Path(f"/tmp/.java_pid{process.pid}").unlink(missing_ok=True)
-
-
-def with_own_tmp(classes):
-    """Words that run a command with an empty /tmp, but for the classes."""
-    script = f'cd {classes} && mount -t tmpfs tmpfs /tmp && cp * /tmp && cd /tmp && exec "$@"'
-    return ["sh", "-c", script, "sh"]
 
 
 def ask(daemon, pid, seconds=0.3):
@@ -103,16 +105,17 @@ def test_the_new_map_overrules_the_one_before(daemon, java):
 
 
 def test_another_users_jvm_in_a_container(daemon, java, classes):
-    process = java(*FLAGS, "-cp", "/tmp", prefix=["unshare", "--pid", "--mount-proc", "--fork",
-                                                  *with_own_tmp(classes), *NOBODY])
+    process = java(*FLAGS, "-cp", "/tmp", agent=IN_OWN_TMP, prefix=[
+        "unshare", "--pid", "--mount-proc", "--fork", *with_own_tmp(classes), *NOBODY])
     pid = int(Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text())
     assert ask(daemon, pid)[0].share(*HEAVY) > 0.4
     assert_unharmed(process)
 
 
-def test_a_commands_jvm_is_asked_while_it_runs(daemon, classes, folder):
-    profile = daemon.run("sh", "-c", 'echo $$ > pid; exec "$@" > /dev/null', "sh", "java", "-cp",
-                         classes, *FLAGS, "Split", 2.5, options=["--jvm-perfmap"], cwd=folder)
+def test_a_commands_jvm_is_asked_while_it_runs(daemon, classes, folder, unknown):
+    profile = daemon.run("sh", "-c", 'echo $$ > pid; exec "$@" > /dev/null', "sh", "java", unknown,
+                         "-cp", classes, *FLAGS, "Split", 2.5, options=["--jvm-perfmap"],
+                         cwd=folder)
     remove_map(int((folder / "pid").read_text()))
     assert profile.through("Split.spin").total > 30, profile
 
@@ -185,7 +188,8 @@ def test_a_program_that_embeds_a_jvm_is_not_signalled(daemon, java, build, liste
 
 def test_doctor_prints_what_a_jvm_lacks(daemon, java):
     process = java()
-    wait_until(lambda: len(advice(daemon, process.pid)) == 2, "advice")
+    wait_until(lambda: len(advice(daemon, process.pid)) == 3, "advice")
+    assert "HotSpot 8 to" in findings(daemon, process.pid)["jvm_unknown_version"]["cause"]
     assert "--jvm-perfmap" in advice(daemon, process.pid)["jvm_no_map"]
     assert "-XX:+PreserveFramePointer" in daemon.ctl("doctor", "--pid", process.pid).stdout
     process.kill()
@@ -199,7 +203,7 @@ def test_the_history_gets_names_periodically(start_daemon, java, classes):
     """The daemon has a pid namespace of its own, so it sees no JVM but this one."""
     daemon = start_daemon("--set", "runtimes.jvm_perfmap_interval=1s",
                           prefix=["unshare", "--pid", "--mount-proc", "--kill-child"])
-    process = java(*FLAGS, "-cp", "/tmp", prefix=[
+    process = java(*FLAGS, "-cp", "/tmp", agent=IN_OWN_TMP, prefix=[
         "nsenter", "--target", daemon.pids[1], "--pid", "--mount", "unshare", "--mount",
         *with_own_tmp(classes)])
     wait_until(lambda: daemon.dump("--comm", "^java$").through(*HEAVY).total, "Java names")

@@ -24,9 +24,15 @@ public class Virtual {
         yielding(depth - 1);
     }
 
-    public static void main(String[] arguments) throws InterruptedException {
-        Thread.startVirtualThread(Virtual::steady);
-        Thread thread = Thread.startVirtualThread(() -> yielding(20));
+    /** By reflection, so that older compilers take this file. */
+    static Thread start(Runnable task) throws ReflectiveOperationException {
+        return (Thread) Thread.class.getMethod("startVirtualThread", Runnable.class).invoke(null, task);
+    }
+
+    public static void main(String[] arguments) throws Exception {
+        System.setProperty("jdk.virtualThreadScheduler.parallelism", "2");
+        start(Virtual::steady);
+        Thread thread = start(() -> yielding(20));
         Thread.sleep(500);
         System.out.println("warm");
         thread.join();

@@ -23,6 +23,7 @@ enum {
 	LINK_REGISTER = 30
 };
 #define PLACE_OF_REGISTER(number) (number)
+#define PLACE_OF_ARGUMENT(index) (index)
 #define WITHOUT_SIGNATURE(address) ((address) << 16 >> 16)
 #else
 enum {
@@ -31,6 +32,7 @@ enum {
 	THIRD_ARGUMENT = 12,
 	RESULT = 10
 };
+#define PLACE_OF_ARGUMENT(index) (0x89bcdeULL >> 4 * ((index)&7) & 15)
 /* A hex digit for each register but rsp, with rax last. */
 #define PLACE_OF_REGISTER(number) \
 	((number) == 4 ? SAVED_SP : 0x01236789ed405cbaULL >> 4 * ((number)&15) & 15)
@@ -201,6 +203,23 @@ static __noinline struct call *begin_call(const __u64 *registers, struct task_st
 	return bpf_map_lookup_elem(&calls, &key);
 }
 
+/* Sets the measure's streams and weight. */
+static __always_inline bool is_sampled(struct control *control, struct task_struct *task,
+                                       struct task_facts *facts, struct measure *measure,
+                                       __u64 bytes, __u64 now)
+{
+	enum profile_type type = measure->type;
+
+	measure->streams = streams_of_task(
+		control, control->of_type[type] & streams_on_this_cpu(control), task, facts);
+	if (measure->streams)
+		measure->weight = weigh_event(control, type, bytes, SHORTEST_PERIOD, now);
+	if (!measure->weight)
+		return false;
+	measure->streams = streams_wanting(control, measure->streams, task, facts);
+	return measure->streams;
+}
+
 static __always_inline int enter(__u64 *registers, enum profile_type type)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -218,15 +237,7 @@ static __always_inline int enter(__u64 *registers, enum profile_type type)
 		return 0;
 
 	struct measure measure = {.count = 1, .detail = {call->size}, .type = type};
-	measure.streams = streams_of_task(
-		control, control->of_type[type] & streams_on_this_cpu(control), task, &facts);
-	if (measure.streams)
-		measure.weight =
-			weigh_event(control, type, call->size, SHORTEST_PERIOD, call->began_at);
-	if (!measure.weight)
-		return 0;
-	measure.streams = streams_wanting(control, measure.streams, task, &facts);
-	if (!measure.streams)
+	if (!is_sampled(control, task, &facts, &measure, call->size, call->began_at))
 		return 0;
 	if (type == PROFILE_INUSE) {
 		call->allocation_id = measure.detail[1] = new_allocation_id(call->began_at);
@@ -249,6 +260,35 @@ SEC("uprobe")
 int ember_inuse(void *registers)
 {
 	return enter(registers, PROFILE_INUSE);
+}
+
+static __always_inline __u64 argument(struct task_struct *task, __u8 number)
+{
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+
+	return number ? saved_register(saved, PLACE_OF_ARGUMENT(number - 1)) : 0;
+}
+
+/* The slow path of a runtime's own heap. */
+SEC("uprobe")
+int ember_runtime(void *registers)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct control *control = only_entry(&control_map);
+	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
+	struct task_facts facts = {};
+	struct probed_process *process = control ? probed_process_of(control, task, &facts) : NULL;
+
+	if (!process || process->serial != cookie.serial)
+		return 0;
+	__u64 bytes = argument(task, cookie.runtime.arguments.bytes);
+	struct measure measure = {.count = 1, .type = PROFILE_ALLOC};
+	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
+	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
+	if (bytes && bytes < IMPOSSIBLE_SIZE &&
+	    is_sampled(control, task, &facts, &measure, bytes, bpf_ktime_get_ns()))
+		emit_sample(registers, control, task, &facts, &measure);
+	return 0;
 }
 
 /*

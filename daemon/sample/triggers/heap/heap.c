@@ -71,6 +71,7 @@ static int prepare(struct trigger *trigger, struct error *error)
 	pthread_mutex_init(&heap->lock, NULL);
 	heap->targets = (struct heap_targets){trigger, .tracks_blocks = tracks_blocks};
 	bpf_program__set_autoload(trigger_program(trigger, "ember_alloc"), !tracks_blocks);
+	bpf_program__set_autoload(trigger_program(trigger, "ember_runtime"), !tracks_blocks);
 	for (size_t i = 0; i < ARRAY_LENGTH(for_blocks); i++)
 		bpf_program__set_autoload(trigger_program(trigger, for_blocks[i]), tracks_blocks);
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(trigger->object, "calls"),
@@ -196,6 +197,7 @@ static bool amend(struct raw_sample *sample)
 {
 	sample->count = (double)sample->weight / sample->detail[0];
 	sample->allocation_id = sample->detail[1];
+	sample->allocated_type = sample->detail[2];
 	sample->kernel_depth = 0;
 	return true;
 }

@@ -48,7 +48,8 @@ static void drop_probes(struct heap_targets *targets, struct heap_target *target
 	probes_move(&targets->spent, &target->probes);
 	intern_deinit(&target->search.seen);
 	intern_deinit(&target->search.imports);
-	target->search = (struct allocator_search){targets->tracks_blocks};
+	target->search = (struct allocator_search){targets->tracks_blocks,
+	                                           targets->prober.list_heap_functions};
 	target->jumps = 0;
 	target->entry = (struct probed_process){0};
 	if (targets->spent.count >= MOST_SPENT)
@@ -99,8 +100,12 @@ static int probe_entries(struct heap_targets *targets, struct heap_target *targe
 		const struct allocator_function *each = &file->functions.items[i];
 		union probe_cookie cookie = {
 			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
+		if (each->call == CALL_RUNTIME)
+			cookie.runtime.arguments = each->arguments;
 		if ((each->call == CALL_FREE) == of_frees)
-			TRY(add_probe(targets, target, file->fd, each->offset, program, cookie));
+			TRY(add_probe(targets, target, file->fd, each->offset,
+			              each->call == CALL_RUNTIME ? "ember_runtime" : program,
+			              cookie));
 	}
 	return 0;
 }

@@ -20,6 +20,10 @@ union probe_cookie {
 		__u16 length; /* Of the function. */
 		__u16 call; /* enum allocator_call */
 	};
+	struct {
+		__u32 serial;
+		struct heap_arguments arguments;
+	} runtime; /* With CALL_RUNTIME. */
 	struct jump_operand operand; /* At an indirect jump. */
 	__u64 bits;
 };
