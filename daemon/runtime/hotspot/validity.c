@@ -6,25 +6,60 @@
 #include "runtime/hotspot/jvm.h"
 
 #define LARGEST_COUNTERS (2 * MIB)
+#define CLOCK_MARGIN (20 * MILLISECOND)
+#define SMALL_CODE_CACHE (16 * MIB)
 #define SWEEP_PAUSE (250 * MILLISECOND)
 /* Code that is freed so soon after it ran could also be replaced before a sample of it is read. */
 #define RECENT (2 * SECOND)
 #define CHURN_MEMORY (5 * SECOND)
 
-static void find_unloading_counter(struct jvm *jvm)
+static int64_t counter_value(struct cursor counters, const char *name)
+{
+	struct cursor value = counter_find(counters, name);
+
+	return (int64_t)(cursor_u64(&value) % (INT64_MAX / 4));
+}
+
+/* Only full and concurrent collections unload classes. Gives 0 if there has been none. */
+static int64_t last_collection(struct cursor counters, int64_t now)
+{
+	int64_t began = MAX(counter_value(counters, "sun.gc.collector.1.lastEntryTime"),
+	                    counter_value(counters, "sun.gc.collector.2.lastEntryTime"));
+	int64_t ended = MAX(counter_value(counters, "sun.gc.collector.1.lastExitTime"),
+	                    counter_value(counters, "sun.gc.collector.2.lastExitTime"));
+	int64_t wall = wall_now();
+	int64_t started =
+		MIN(counter_value(counters, "sun.rt.createVmBeginTime"), wall / MILLISECOND);
+
+	if (!began || began > ended)
+		return began ? now : 0;
+	return MAX(MIN(now - wall + started * MILLISECOND + ended + CLOCK_MARGIN, now), 0);
+}
+
+/* For the samples from before the first look, only the JVM's own records tell what has changed. */
+static void read_counters(struct jvm *jvm)
 {
 	uint64_t start = vm_u64(&jvm->vm, jvm->layout.counters_start);
 	uint64_t size = MIN(vm_u64(&jvm->vm, jvm->layout.counters_end) - start, LARGEST_COUNTERS);
 	AUTO_FREE uint8_t *bytes = allocate(size + 1, 1);
+	struct cursor counters = cursor_over(bytes, size);
+	uint64_t cache_size = 0;
 
 	vm_read(&jvm->vm, start, bytes, size);
-	struct cursor value = counter_find(cursor_over(bytes, size), "java.cls.unloadedClasses");
+	vm_refresh(&jvm->vm);
+	struct cursor value = counter_find(counters, "java.cls.unloadedClasses");
 	jvm->unloading.is_sought = true;
 	if (value.left) {
 		jvm->unloading.counter = start + (value.at - bytes);
 		jvm->unloading.count = cursor_u64(&value);
 	}
-	vm_refresh(&jvm->vm);
+	jvm->reuse.noticed_at = last_collection(counters, jvm->now);
+	if (jvm->unloading.count)
+		jvm->unloading.noticed_at = jvm->reuse.noticed_at;
+	for (size_t i = 0; i < jvm->heaps.count; i++)
+		cache_size += jvm->heaps.items[i].limit - jvm->heaps.items[i].start;
+	if (cache_size < SMALL_CODE_CACHE)
+		jvm->reuse.noticed_at = jvm->now;
 }
 
 bool jvm_begin(struct jvm *jvm)
@@ -33,7 +68,7 @@ bool jvm_begin(struct jvm *jvm)
 	vm_refresh(&jvm->vm);
 	/* The counters are made before the interpreter. */
 	if (!jvm->unloading.is_sought && jvm->codelets.end)
-		find_unloading_counter(jvm);
+		read_counters(jvm);
 	uint64_t count = vm_u64(&jvm->vm, jvm->unloading.counter ?: jvm->layout.major_version);
 	jvm->has_ended = jvm->vm.failed;
 	if (jvm->unloading.counter && !jvm->has_ended && count != jvm->unloading.count) {
