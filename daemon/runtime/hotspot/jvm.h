@@ -18,17 +18,18 @@ struct known_blob {
 	uint32_t generation; /* Rises when another takes its place. */
 };
 
-/* A method, or a class. */
+/* A method, or a class. One that has been unloaded may look whole until its memory is reused. */
 struct known_name {
 	struct java_bytecodes bytecodes;
 	int64_t since, checked_at;
+	int64_t alive_at; /* The time of the sample that it was checked for. */
 	uint32_t name; /* In `names`; 0 if nothing valid lies there. */
 };
 
 /* Classes go only with their loader, so while one of them stays, all do. */
 struct known_loader {
 	uint64_t witness, witness_hash;
-	int64_t since, checked_at;
+	int64_t since, alive_at;
 };
 
 enum site_kind {
@@ -73,6 +74,7 @@ struct jvm {
 	struct hotspot_layout layout;
 	struct vm_memory vm;
 	int64_t now; /* When this lookup began. */
+	int64_t sampled_at; /* The time of its sample. */
 	bool has_ended;
 
 	struct code_heaps heaps;
@@ -86,7 +88,7 @@ struct jvm {
 		uint64_t count;
 		bool is_sought;
 		int64_t noticed_at; /* The last unloading was before this. */
-		int64_t suspected_at; /* What was checked before this has to be checked again. */
+		int64_t suspected_at; /* What was last alive before this has to be checked again. */
 	} unloading;
 
 	struct {

@@ -60,6 +60,8 @@
 	X(class_file, false, "InstanceKlass::_source_file_name_index") \
 	X(class_name, true, "Klass::_name") \
 	X(class_loader, true, "Klass::_class_loader_data", "InstanceKlass::_class_loader_data") \
+	X(class_next, false, "Klass::_next_link") \
+	X(loader_classes, false, "ClassLoaderData::_klasses") \
 	X(symbol_references, true, "Symbol::_hash_and_refcount", "Symbol::_refcount") \
 	X(symbol_length, true, "Symbol::_length") \
 	X(symbol_text, true, "Symbol::_body") \

@@ -296,6 +296,7 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 	struct frame_lookup lookup = {(struct jvm *)map, query, true};
 
 	jvm_begin(lookup.jvm);
+	lookup.jvm->sampled_at = query->time;
 	find_frame(&lookup);
 }
 

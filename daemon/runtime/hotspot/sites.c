@@ -61,6 +61,7 @@ static struct known_name keep_name(struct jvm *jvm, struct known_name *known,
 	else if (known->name)
 		read.since = known->since;
 	read.checked_at = jvm->now;
+	read.alive_at = jvm->sampled_at;
 	jvm->vm.failed = jvm->has_ended;
 	return *known = read;
 }

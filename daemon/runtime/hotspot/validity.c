@@ -8,6 +8,7 @@
 #define LARGEST_COUNTERS (2 * MIB)
 #define CLOCK_MARGIN (20 * MILLISECOND)
 #define SMALL_CODE_CACHE (16 * MIB)
+#define LISTED_CLASSES_READ 16
 #define SWEEP_PAUSE (250 * MILLISECOND)
 /* Code that is freed so soon after it ran could also be replaced before a sample of it is read. */
 #define RECENT (2 * SECOND)
@@ -155,14 +156,29 @@ static uint64_t hash_of(const struct java_class *class)
 	return XXH3_64bits_withSeed(class->name, strlen(class->name), class->loader);
 }
 
+/* A new loader may have the address of one whose classes still look whole. */
+static bool may_list(struct jvm *jvm, uint64_t loader, uint64_t class)
+{
+	uint64_t link = loader + jvm->layout.loader_classes;
+
+	for (int i = 0; i < LISTED_CLASSES_READ && jvm->layout.loader_classes; i++) {
+		uint64_t listed = vm_u64(&jvm->vm, link);
+		if (!listed || listed == class)
+			return listed;
+		link = listed + jvm->layout.class_next;
+	}
+	return true;
+}
+
 static bool loader_remains(struct jvm *jvm, const struct known_loader *loader)
 {
 	struct java_class witness;
 
-	if (!loader->witness || loader->checked_at >= jvm->unloading.suspected_at)
+	if (!loader->witness || loader->alive_at >= jvm->unloading.suspected_at)
 		return loader->witness;
 	bool remains = java_class_read(&jvm->vm, &jvm->layout, loader->witness, &witness) &&
-	               hash_of(&witness) == loader->witness_hash;
+	               hash_of(&witness) == loader->witness_hash &&
+	               may_list(jvm, witness.loader, loader->witness);
 	jvm->vm.failed = false;
 	if (!remains && !jvm->unloading.counter)
 		jvm->unloading.noticed_at = jvm->now;
@@ -175,12 +191,12 @@ int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_cla
 
 	if (!loader_remains(jvm, loader))
 		*loader = (struct known_loader){address, hash_of(class), jvm->unloading.noticed_at};
-	loader->checked_at = jvm->now;
+	loader->alive_at = MAX(loader->alive_at, jvm->sampled_at);
 	return loader->since;
 }
 
 bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time)
 {
 	return known && (known->checked_at >= time ||
-	                 (known->name && known->checked_at >= jvm->unloading.suspected_at));
+	                 (known->name && known->alive_at >= jvm->unloading.suspected_at));
 }

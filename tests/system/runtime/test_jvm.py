@@ -154,10 +154,11 @@ def test_a_jvm_is_not_made_to_write_to_a_fifo(daemon, java):
     assert_unharmed(process)
 
 
-def test_a_jvm_in_early_start_up_is_not_signalled(daemon, spawn, build, classes, folder):
+def test_a_jvm_in_early_start_up_is_not_signalled(daemon, spawn, build, classes, unknown):
     """It is held by an agent that spins in generated code, and would die of SIGQUIT."""
     agent = build("stalling_agent.c", "-shared", "-fPIC")
-    process = spawn("java", f"-agentpath:{agent}", "-XX:-UsePerfData", "-cp", classes, "Split", 1)
+    process = spawn("java", unknown, f"-agentpath:{agent}", "-XX:-UsePerfData", "-cp", classes,
+                    "Split", 1)
     wait_until(lambda: cpu_seconds(process.pid) > 0.2, "the agent to spin")
     assert "let it finish starting" in ask(daemon, process.pid)[1]
     assert process.poll() is None
@@ -175,11 +176,12 @@ def test_a_program_that_only_looks_like_a_jvm_is_not_signalled(daemon, spawn, bu
 
 
 @pytest.mark.parametrize("listens", [False, True])
-def test_a_program_that_embeds_a_jvm_is_not_signalled(daemon, java, build, listens):
+def test_a_program_that_embeds_a_jvm_is_not_signalled(daemon, java, build, unknown, listens):
     library = Path(shutil.which("javac")).resolve().parents[1] / "lib/server/libjvm.so"
     process = java(prefix=[
-        "env", f"JAVA_TOOL_OPTIONS=-XX:{'+' if listens else '-'}StartAttachListener", SYSTEM_PYTHON,
-        WORKLOADS / "jvm_host.py", library, build("stalling_agent.c", "-shared", "-fPIC")])
+        "env", f"JAVA_TOOL_OPTIONS=-XX:{'+' if listens else '-'}StartAttachListener {unknown}",
+        SYSTEM_PYTHON, WORKLOADS / "jvm_host.py", library,
+        build("stalling_agent.c", "-shared", "-fPIC")])
     said = ask(daemon, process.pid)[1]
     assert_unharmed(process)
     assert ("is embedded" in said) != listens, said
@@ -189,7 +191,7 @@ def test_a_program_that_embeds_a_jvm_is_not_signalled(daemon, java, build, liste
 def test_doctor_prints_what_a_jvm_lacks(daemon, java):
     process = java()
     wait_until(lambda: len(advice(daemon, process.pid)) == 3, "advice")
-    assert "HotSpot 8 to" in findings(daemon, process.pid)["jvm_unknown_version"]["cause"]
+    assert "HotSpot 8 to" in findings(daemon, process.pid)["jvm_unknown_version"]["why"]
     assert "--jvm-perfmap" in advice(daemon, process.pid)["jvm_no_map"]
     assert "-XX:+PreserveFramePointer" in daemon.ctl("doctor", "--pid", process.pid).stdout
     process.kill()

@@ -14,7 +14,8 @@ int Agent_OnLoad(void *vm, char *options, void *reserved);
 
 int Agent_OnLoad(void *vm, char *options, void *reserved)
 {
-	struct table_entry **table = dlsym(RTLD_DEFAULT, "gHotSpotVMStructs");
+	struct table_entry **table =
+		dlsym(dlopen("libjvm.so", RTLD_LAZY | RTLD_NOLOAD), "gHotSpotVMStructs");
 
 	for (struct table_entry *entry = *table; entry->type; entry++) {
 		if (strcmp(entry->field, "_vm_major_version") == 0) {
