@@ -41,9 +41,9 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	const char *words = buffer_text(&buffer);
 	bool may_keep_frame_pointer = hotspot_flag_is_on(words, "PreserveFramePointer") ||
 	                              hotspot_has_hidden_options(words);
-	return PROCESS_WRITES_MAP_IF_ASKED | ADVICE_JVM_VERSION |
+	return PROCESS_WRITES_MAP_IF_ASKED |
 	       (may_keep_frame_pointer ? 0 : ADVICE_JVM_FRAME_POINTER) |
-	       (has_map ? 0 : ADVICE_JVM_MAP);
+	       (has_map ? 0 : ADVICE_JVM_VERSION | ADVICE_JVM_MAP);
 }
 
 /* As perf's JVMTI agent writes it: "Lapp/Cart;total(ILjava/lang/String;)J". */

@@ -83,7 +83,8 @@ def twin_verdicts(by_thread):
 
 def java_frames(stack):
     """With --lines: those that belong to a class."""
-    return [frame for frame in stack if re.match(r"[\w$]+(\.[\w$<>]+)+( \(\S+\.java:\d+\))?$", frame)
+    return [frame for frame in stack
+            if re.match(r"[\w$]+(\.[\w$<>]+)+( \(\S+\.java:\d+\))?$", frame)
             and not re.search(r"\.(isra|part|constprop|cold)\b", frame)]
 
 
