@@ -1,0 +1,25 @@
+/* A JavaScript function: its fingerprint, its name, and its place in a script. */
+#pragma once
+
+#include "runtime/node/v8_heap.h"
+
+struct v8_function {
+	uint64_t shared; /* Its SharedFunctionInfo. */
+	uint64_t data; /* Its bytecode or baseline code. */
+	uint64_t script;
+	struct v8_scope scope;
+	uint32_t fingerprint; /* 0 for one that is built in, of which no more is known. */
+};
+
+bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function *ret);
+bool v8_function_of_closure(struct v8_heap *heap, uint64_t closure, struct v8_function *ret);
+bool v8_function_has_bytecode(struct v8_heap *heap, const struct v8_function *function,
+                              uint64_t bytecode);
+/* Appends "total (cart.js:12)" and the script's whole name, each with a NUL. */
+bool v8_function_append(struct v8_heap *heap, const struct v8_function *function,
+                        struct buffer *out);
+
+/* The same for a frame that has no script. */
+void v8_append_frame(struct buffer *out, const char *name);
+/* What a frame's name shows of a script's. */
+const char *v8_short_script(const char *script);

@@ -1,0 +1,163 @@
+/*
+ * Where V8 keeps what a profiler needs, in the builds that Node.js makes: 64 bits, with neither
+ * pointer compression nor the sandbox. This compiles for BPF and for the collector.
+ */
+#pragma once
+
+#include "sample/bpf/shared.h"
+
+#define V8_VERSION(major, minor) ((major)*100 + (minor))
+
+/* Slots of a frame, as bytes below its frame pointer. */
+#define V8_FRAME_CONTEXT 8 /* A frame that is not a function's has a small number there. */
+#define V8_FRAME_FUNCTION 16 /* In Wasm, the instance. */
+#define V8_FRAME_BYTECODE 32 /* Only before the function is optimised. */
+#define V8_HIGHEST_MARKER 255
+
+/* These are the same in every version, in bytes. */
+#define V8_MAP_TYPE 12
+#define V8_STRING_HASH 8 /* The length follows it. */
+#define V8_SCRIPT_ID 64
+
+/* A SharedFunctionInfo is what all closures of one function in the source have in common. */
+#define V8_SHARED_WORDS 8
+#define V8_SHARED_DATA 1 /* The bytecode, or the baseline code. */
+#define V8_SCOPE_HEAD_WORDS 6
+#define V8_SCOPE_TAIL_WORDS 5
+
+struct v8_layout {
+	__u16 version; /* 0 for one that is unknown. */
+
+	/* Instance types. */
+	__u16 first_function_type, function_types;
+	__u16 shared_type, scope_type, script_type, code_type;
+	__u16 wasm_module_type, wasm_instance_type;
+
+	/* In words. */
+	__u8 function_shared;
+	__u8 shared_scope, shared_script;
+
+	/* In bytes. */
+	__u8 code_deoptimisation, code_positions, code_flags, code_size;
+	__u8 wasm_code_size, wasm_code_index;
+
+	__u8 baseline_kind, regexp_kind; /* Maglev and TurboFan follow the first. */
+	/* Indexes in the deoptimisation data. The inlining positions follow the function. */
+	__u8 deoptimisation_literals, deoptimisation_shared;
+};
+
+/* clang-format off */
+SHARED_FUNCTION struct v8_layout v8_layout_of(__u32 version)
+{
+	switch (version) {
+	case V8_VERSION(10, 2): /* Node.js 18 */
+		return (struct v8_layout){version, 2065, 15, 257, 256, 170, 240, 2144, 0,
+		                          3, 2, 4, 16, 24, 48, 40, 32, 48, 11, 3, 2, 6};
+	case V8_VERSION(11, 3): /* 20 */
+		return (struct v8_layout){version, 2066, 15, 262, 261, 167, 245, 2156, 0,
+		                          3, 2, 4, 16, 24, 48, 56, 24, 44, 11, 3, 2, 6};
+	case V8_VERSION(12, 4): /* 22 */
+		return (struct v8_layout){version, 2066, 17, 274, 272, 167, 206, 2158, 2156,
+		                          4, 2, 4, 8, 16, 48, 52, 24, 44, 10, 3, 2, 6};
+	case V8_VERSION(13, 6): /* 24 */
+		return (struct v8_layout){version, 2065, 17, 282, 280, 167, 187, 2163, 2160,
+		                          4, 3, 5, 8, 16, 52, 56, 32, 56, 10, 3, 3, 7};
+	case V8_VERSION(14, 6): /* 26 */
+		return (struct v8_layout){version, 2066, 17, 288, 286, 166, 186, 2155, 2152,
+		                          4, 3, 5, 8, 16, 52, 56, 32, 56, 11, 4, 3, 7};
+	default:
+		return (struct v8_layout){0};
+	}
+}
+/* clang-format on */
+
+/* A pointer to an object is its address plus 1. Anything even is a small integer. */
+SHARED_FUNCTION bool v8_is_object(__u64 word)
+{
+	return (word & 7) == 1 && word >> 16 && !(word >> 48);
+}
+
+SHARED_FUNCTION __s32 v8_integer(__u64 word)
+{
+	return word >> 32;
+}
+
+/* The collector leaves a moved object's new address in place of its map. */
+SHARED_FUNCTION bool v8_has_moved(__u64 map)
+{
+	return v8_is_object(map + 1);
+}
+
+SHARED_FUNCTION bool v8_is_function_type(const struct v8_layout *layout, __u16 type)
+{
+	return (__u16)(type - layout->first_function_type) < layout->function_types;
+}
+
+/*
+ * A ScopeInfo has a fixed head, two lists of the function's variables, and a tail of optional
+ * words. Those hold the name, the name that was inferred, and before V8 13 the place in the script.
+ */
+#define V8_SCOPE_SAVED_CLASS (1 << 10)
+#define V8_SCOPE_NAME (3 << 12)
+#define V8_SCOPE_INFERRED_NAME (1 << 14)
+#define V8_MOST_LISTED_NAMES 74
+
+SHARED_FUNCTION bool v8_scope_has_long_head(const struct v8_layout *layout)
+{
+	return layout->version >= V8_VERSION(13, 0);
+}
+
+SHARED_FUNCTION __u32 v8_scope_flags(const struct v8_layout *layout, const __u64 *head)
+{
+	return v8_scope_has_long_head(layout) ? head[1] : v8_integer(head[1]);
+}
+
+/* In bytes. */
+SHARED_FUNCTION __u64 v8_scope_tail(const struct v8_layout *layout, const __u64 *head)
+{
+	__u32 flags = v8_scope_flags(layout, head);
+	__u64 variables = (__u32)v8_integer(head[3]);
+	__u64 words = variables + (variables > V8_MOST_LISTED_NAMES ? 1 : variables);
+
+	/* A module also counts its exports there. */
+	if (v8_scope_has_long_head(layout))
+		words += 6 + ((flags & 15) == 5);
+	else
+		words += 4 + ((flags & 15) == 3 && layout->version >= V8_VERSION(12, 0));
+	return 8 * (words + !!(flags & V8_SCOPE_SAVED_CLASS));
+}
+
+struct v8_scope {
+	__u64 name, inferred_name; /* Strings, or anything else for none. */
+	__s32 start, end; /* In the script. */
+};
+
+SHARED_FUNCTION void v8_scope_parse(const struct v8_layout *layout, const __u64 *head,
+                                    const __u64 *tail, struct v8_scope *ret)
+{
+	__u32 flags = v8_scope_flags(layout, head);
+
+	ret->name = flags & V8_SCOPE_NAME ? tail[0] : 0;
+	tail += flags & V8_SCOPE_NAME ? 2 : 0;
+	ret->inferred_name = flags & V8_SCOPE_INFERRED_NAME ? tail[0] : 0;
+	tail += flags & V8_SCOPE_INFERRED_NAME ? 1 : 0;
+	if (v8_scope_has_long_head(layout))
+		tail = head + 4;
+	ret->start = v8_integer(tail[0]);
+	ret->end = v8_integer(tail[1]);
+}
+
+/*
+ * It holds no address, since objects move. A dead function stays readable for a while, but its name
+ * may be another's by then, so the name's own hash and length go in. Never 0.
+ */
+SHARED_FUNCTION __u32 v8_fingerprint(__u64 script_id, const struct v8_scope *scope, __u64 name_hash)
+{
+	return mix(mix(mix(mix(0, script_id), scope->start), scope->end), name_hash) | 1;
+}
+
+/* Tells code from any that later takes its place: `word` is the aligned one that holds `at`. */
+SHARED_FUNCTION __u32 v8_code_fingerprint(__u64 word)
+{
+	return mix(1, word) >> 34 | 1;
+}
