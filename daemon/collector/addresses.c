@@ -170,7 +170,8 @@ const struct cached_address *find_user_address(struct collector *collector,
 		*ret_pending = address_lookup(mapping, at, checks_call);
 		return NULL;
 	}
-	if (cached->code.role && image->interpreter.runtime && !input->sample.snapshot_size)
+	if (cached->code.role && image->interpreter.runtime &&
+	    (!input->sample.snapshot_size || !input->process->interpreter.runtime))
 		interpreted_notice(collector, input, image->interpreter);
 	if (cached->code.role == ROLE_EMBEDDED)
 		return find_generated_address(collector, input, walked, ret_pending);

@@ -1,6 +1,7 @@
 #include "collector/interpreted.h"
 
 #include "collector/missing_frames.h"
+#include "collector/slots.h"
 #include "collector/tokens.h"
 #include "runtime/snapshot.h"
 
@@ -13,10 +14,10 @@ void interpreted_notice(struct collector *collector, const struct resolver_input
 	if (!interpreter.version || sample->user.is_32_bit) {
 		interpreter.gap = GAP_RUNTIME_VERSION;
 		input->process->advice |= runtime->version_advice;
-	} else if (!sample->is_described && !runtime->token) {
+	} else if (!sample->is_described && !runtime->token && !runtime->read_slots) {
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
-	} else if (sample->program && runtime->walk) {
+	} else if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
 		sampler_take_snapshots(collector->sampler, sample->program, interpreter);
 	}
 	input->process->interpreter = interpreter;
@@ -86,8 +87,10 @@ struct pending_lookup interpreted_lookup(struct collector *collector,
 	struct pending_lookup pending = {0};
 	struct snapshot snapshot;
 
+	if (runtimes[input->process->interpreter.runtime]->read_slots)
+		return slots_lookup(collector, input, walk, native);
 	if (sample->asleep.thread_pointer &&
-	    sampler_interpreter(collector->sampler, sample->program).runtime)
+	    runtimes[sampler_interpreter(collector->sampler, sample->program).runtime]->walk)
 		return (struct pending_lookup){read_asleep, &input->process->is_busy};
 	bool has_tokens = snapshot_of(sample, &snapshot) && snapshot.head.count;
 	for (size_t depth = 0; depth < walk->depth && !pending.perform; depth++) {
@@ -107,17 +110,25 @@ struct frame_merge {
 	size_t next, anchor; /* The tokens between these run in one native frame. */
 };
 
-static void push(struct frame_merge *merge, struct user_frame frame)
+static void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t others)
 {
-	const uint32_t *callers = stack_table_callers(&merge->collector->stacks, frame.callers);
+	const uint32_t *callers = stack_table_callers(&merge->collector->stacks, others);
 	struct merged_stack *stack = merge->stack;
 
-	for (uint32_t id = frame.frame; id; id = *callers++) {
+	for (uint32_t id = first; id; id = *callers++) {
 		if (stack->depth == EMBER_MAX_FRAMES)
 			stack->cut = GAP_TOO_MANY_FRAMES;
 		else
 			stack->frames[stack->depth++] = id;
 	}
+}
+
+static void push(struct frame_merge *merge, struct user_frame frame)
+{
+	push_inlined(merge, frame.frame, frame.callers);
+	for (size_t i = 0; i < ARRAY_LENGTH(frame.from_slots); i++)
+		if (frame.from_slots[i].frame)
+			push_inlined(merge, frame.from_slots[i].frame, frame.from_slots[i].callers);
 }
 
 static void find_anchor(struct frame_merge *merge)
@@ -192,7 +203,9 @@ void interpreted_merge(struct collector *collector, const struct resolver_input 
 
 	ret->depth = 0;
 	ret->cut = walk->cut;
-	if (head->ending == SNAPSHOT_REFUSED)
+	if (runtimes[has_snapshot ? head->runtime : RUNTIME_NONE]->read_slots)
+		has_snapshot = false;
+	else if (head->ending == SNAPSHOT_REFUSED)
 		interpreter = (struct interpreter){head->runtime, GAP_RUNTIME_REFUSED};
 	if (has_snapshot && head->ending != SNAPSHOT_REFUSED)
 		merge_frames(&merge, walk, native);

@@ -10,6 +10,9 @@ void interpreted_notice(struct collector *collector, const struct resolver_input
 struct user_frame {
 	uint32_t frame, callers;
 	struct runtime_code code;
+	struct {
+		uint32_t frame, callers;
+	} from_slots[TOKENS_PER_FRAME]; /* These follow it. */
 };
 
 static inline struct user_frame user_frame_of(const struct cached_address *cached)

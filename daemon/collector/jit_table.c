@@ -52,6 +52,7 @@ struct jit_process *jit_table_get(struct collector *collector, struct process *p
 void jit_table_forget(struct jit_process *entry)
 {
 	entry->map->reader->forget(entry->map);
+	memo_clear(&entry->memo);
 	entry->memory = 0;
 }
 
@@ -74,6 +75,7 @@ static void destroy_entry(void *context)
 	struct jit_process *entry = context;
 
 	entry->map->reader->detach(entry->map);
+	memo_clear(&entry->memo);
 	intern_deinit(&entry->places);
 	free(entry);
 }

@@ -3,12 +3,14 @@
 
 #include "collector/state.h"
 #include "runtime/code_map.h"
+#include "runtime/memo.h"
 
-/* A process that generates code. While it is busy, `map` and `places` belong to a worker. */
+/* A process that generates code. While it is busy, `map`, `memo` and `places` are a worker's. */
 struct jit_process {
 	struct process *process;
 	uint32_t serial;
 	struct code_map *map;
+	struct memo memo;
 	uint8_t runtime;
 	bool is_busy;
 	int64_t last_used;

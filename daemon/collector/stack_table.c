@@ -113,6 +113,8 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 		key.cgroup_token = process->cgroup_token;
 		key.process = process->serial;
 		key.advice = process->advice;
+		if (!process->interpreter.gap)
+			key.advice &= ~runtimes[process->interpreter.runtime]->fallback_advice;
 		key.has_exe = process->exe;
 	}
 	memcpy(key.comm, sample->comm, sizeof(key.comm));

@@ -15,6 +15,7 @@
 #include "collector/wakers.h"
 #include "host/cpus.h"
 #include "process/roots.h"
+#include "runtime/slots.h"
 
 /* What generated.c keeps. */
 struct generated {
@@ -31,7 +32,7 @@ struct tokens {
 	struct intern keys; /* An interpreted function in a process. */
 	VECTOR(uint32_t) summary_ids; /* By key. */
 	struct intern summaries; /* Processes that run the same code share these. */
-	VECTOR(struct frame_token) wanted; /* By the lookup that was last asked for. */
+	VECTOR(struct slot_token) wanted; /* By the lookup that was last asked for. */
 	struct interpreter wanted_of;
 	uint32_t epoch; /* Goes up when the tables are emptied. */
 };

@@ -94,7 +94,7 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 	struct summary_job job = begin_job(input, known->wanted_of);
 	size_t count = known->wanted.count;
 	/* Another sample may want others while the lock is let go. */
-	AUTO_FREE struct frame_token *wanted = TAKE(known->wanted.items);
+	AUTO_FREE struct slot_token *wanted = TAKE(known->wanted.items);
 
 	known->wanted.count = known->wanted.capacity = 0;
 	input->runtimes_asked |= 1U << job.runtime;
@@ -102,7 +102,11 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 		struct code_map *map = jit_table_get(collector, input->process)->map;
 		job.source.map = map->reader == runtimes[job.runtime]->reader ? map : NULL;
 	}
-	for (job.token = wanted; job.token < wanted + count; job.token++) {
+	if (runtimes[job.runtime]->read_slots)
+		job.source.memo = &jit_table_get(collector, input->process)->memo;
+	for (size_t i = 0; i < count; i++) {
+		job.token = &wanted[i].token;
+		job.source.evidence = wanted[i].evidence;
 		if (find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
 			continue;
 		pool_run_unlocked(collector->pool, run_summary_job, &job);
@@ -110,6 +114,39 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 			add_summary(known, key_of(input, job.token), &job.summary);
 	}
 	buffer_deinit(&job.summary);
+}
+
+struct pending_lookup tokens_lookup(struct collector *collector, const struct resolver_input *input)
+{
+	const struct runtime *runtime = runtimes[collector->tokens.wanted_of.runtime];
+
+	if (!collector->tokens.wanted.count)
+		return (struct pending_lookup){0};
+	return (struct pending_lookup){read_functions,
+	                               runtime->reader || runtime->read_slots
+	                                       ? &jit_table_get(collector, input->process)->is_busy
+	                                       : &input->process->is_busy};
+}
+
+void tokens_begin(struct collector *collector, const struct resolver_input *input,
+                  struct interpreter interpreter)
+{
+	if (!(input->runtimes_asked & 1U << interpreter.runtime))
+		keep_within_budget(collector);
+	collector->tokens.wanted.count = 0;
+	collector->tokens.wanted_of = interpreter;
+}
+
+bool tokens_want(struct collector *collector, const struct resolver_input *input,
+                 const struct slot_token *token)
+{
+	struct tokens *known = &collector->tokens;
+
+	if (find_summary(known, key_of(input, &token->token)) != INTERN_ABSENT)
+		return false;
+	if (!(input->runtimes_asked & 1U << known->wanted_of.runtime))
+		VECTOR_PUSH(known->wanted, *token);
+	return true;
 }
 
 struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,
@@ -121,9 +158,7 @@ struct pending_lookup tokens_learn(struct collector *collector, const struct res
 
 	if (input->runtimes_asked & 1U << interpreter.runtime)
 		return (struct pending_lookup){0};
-	keep_within_budget(collector);
-	known->wanted.count = 0;
-	known->wanted_of = interpreter;
+	tokens_begin(collector, input, interpreter);
 	for (job.token = tokens; job.token < tokens + count; job.token++) {
 		if (job.token->position == TOKEN_ANCHOR ||
 		    find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
@@ -131,15 +166,10 @@ struct pending_lookup tokens_learn(struct collector *collector, const struct res
 		if (summarise(&job, 0))
 			add_summary(known, key_of(input, job.token), &job.summary);
 		else
-			VECTOR_PUSH(known->wanted, *job.token);
+			VECTOR_PUSH(known->wanted, (struct slot_token){*job.token});
 	}
 	buffer_deinit(&job.summary);
-	if (!known->wanted.count)
-		return (struct pending_lookup){0};
-	return (struct pending_lookup){read_functions,
-	                               runtimes[interpreter.runtime]->reader
-	                                       ? &jit_table_get(collector, input->process)->is_busy
-	                                       : &input->process->is_busy};
+	return tokens_lookup(collector, input);
 }
 
 struct pending_lookup tokens_learn_snapshot(struct collector *collector,
@@ -147,7 +177,7 @@ struct pending_lookup tokens_learn_snapshot(struct collector *collector,
 {
 	struct snapshot snapshot;
 
-	if (!snapshot_of(&input->sample, &snapshot))
+	if (!snapshot_of(&input->sample, &snapshot) || runtimes[snapshot.head.runtime]->read_slots)
 		return (struct pending_lookup){0};
 	return tokens_learn(collector, input,
 	                    (struct interpreter){snapshot.head.runtime, 0, snapshot.head.version},

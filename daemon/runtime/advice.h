@@ -27,6 +27,10 @@
 	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
 	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
 	  "NODE_OPTIONS.") \
+	X(NODE_VERSION, 12, "node_unknown_version", GAP_RUNTIME_VERSION, true, \
+	  "The frames of this version or build of Node.js cannot be read from its memory.", \
+	  "Use Node.js 18, 20, 22, 24 or 26, or start it with --perf-basic-prof " \
+	  "--interpreted-frames-native-stack.") \
 	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
 	  "The frames of this version of Python cannot be read, so its stacks show only the " \
 	  "interpreter's C functions.", \

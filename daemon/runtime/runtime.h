@@ -17,6 +17,9 @@
 
 struct code_map;
 struct code_reader;
+struct memo;
+struct slot_frame;
+struct slot_tokens;
 
 enum code_role {
 	ROLE_PLAIN,
@@ -49,6 +52,9 @@ struct token_source {
 	struct process_memory memory;
 	uint16_t version; /* 0 if the interpreter is generated code. */
 	struct code_map *map; /* The process's, if the runtime's own reader has attached to it. */
+	/* These two are for a token from `read_slots`. */
+	const uint64_t *evidence;
+	struct memo *memo;
 };
 
 /* A part of a function's name, and what a thread waits for in a futex under that function. */
@@ -82,6 +88,8 @@ struct runtime {
 	/* Without a snapshot: the token in the slots of a frame with ROLE_INTERPRETER. No I/O. */
 	bool (*token)(const struct user_state *state, const struct walk_frame *frame,
 	              struct frame_token *ret);
+	/* In the place of both, if its generated code has such slots too: see slots.h. No I/O. */
+	void (*read_slots)(const struct slot_frame *frame, struct slot_tokens *ret);
 	/* Appends all that `name_frame` needs of a token's function. False if a check fails. */
 	bool (*summarise)(const struct token_source *source, const struct frame_token *token,
 	                  struct buffer *summary);
@@ -110,6 +118,7 @@ struct runtime {
 	/* What doctor advises. The bits are those of advice.h. */
 	uint32_t (*advise)(const struct launch *launch, bool has_map);
 	uint32_t version_advice, sampler_advice; /* If it is refused, and if it needs BPF. */
+	uint32_t fallback_advice; /* Those of `advise` that hold only if it is refused. */
 	const char *frames_fix; /* How to see the program's functions all the same. */
 	const char *map_fix; /* How to get a perf map. Set this or `reader` if it generates code. */
 	const char *frame_pointer_fix;

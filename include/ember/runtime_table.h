@@ -6,7 +6,7 @@
 
 /* clang-format off */
 #define RUNTIMES(PLAIN, WITH_BPF) \
-	PLAIN(node) \
+	WITH_BPF(node) \
 	WITH_BPF(python) \
 	PLAIN(hotspot) \
 	PLAIN(perl) \

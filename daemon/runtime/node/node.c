@@ -3,11 +3,10 @@
 
 #include "base/text.h"
 #include "runtime/advice.h"
-#include "runtime/runtime.h"
+#include "runtime/node/v8_frames.h"
+#include "runtime/node/v8_function.h"
+#include "runtime/node/v8_version.h"
 #include "unwind/machine.h"
-
-/* V8 marks a frame that is not a JavaScript function's with a small number. */
-#define HIGHEST_FRAME_MARKER 255
 
 static uint32_t advise(const struct launch *launch, bool has_map)
 {
@@ -107,6 +106,8 @@ static enum code_role classify(const char *function, struct unwind_rule *rule)
 	if (!text_starts_with(function, "Builtins_"))
 		return ROLE_PLAIN;
 	*rule = (struct unwind_rule){UNWIND_JIT};
+	if (text_equal(function, "Builtins_InterpreterEntryTrampoline"))
+		return ROLE_INTERPRETER;
 	return is_stub(function) ? ROLE_STUB : ROLE_ENGINE;
 }
 
@@ -121,7 +122,7 @@ static uint64_t stack_word(const struct user_state *state, uint64_t address)
 /* While the frame pointer is still that of a JavaScript function, the stub has no frame. */
 static uint64_t frameless_return(const struct user_state *state)
 {
-	if (stack_word(state, state->registers[REGISTER_FP] - 8) <= HIGHEST_FRAME_MARKER)
+	if (stack_word(state, state->registers[REGISTER_FP] - V8_FRAME_CONTEXT) <= V8_HIGHEST_MARKER)
 		return 0;
 #if defined(__x86_64__)
 	return stack_word(state, state->registers[REGISTER_SP]);
@@ -139,7 +140,14 @@ const struct runtime node_runtime = {
 		      "line or in NODE_OPTIONS.",
 	.map_fix = "Start node with --perf-basic-prof, not "
 		   "--perf-basic-prof-only-functions.",
+	.module = "[javascript]",
+	.identify = v8_identify,
+	.read_slots = v8_read_slots,
+	.summarise = v8_summarise,
+	.name_frame = v8_name_frame,
 	.advise = advise,
+	.version_advice = ADVICE_NODE_VERSION,
+	.fallback_advice = ADVICE_NODE_MAP | ADVICE_NODE_INTERPRETED,
 	.describe = describe,
 	.classify = classify,
 	.frameless_return = frameless_return,

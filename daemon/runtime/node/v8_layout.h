@@ -109,7 +109,7 @@ SHARED_FUNCTION bool v8_scope_has_long_head(const struct v8_layout *layout)
 
 SHARED_FUNCTION __u32 v8_scope_flags(const struct v8_layout *layout, const __u64 *head)
 {
-	return v8_scope_has_long_head(layout) ? head[1] : v8_integer(head[1]);
+	return v8_scope_has_long_head(layout) ? head[1] : head[1] >> 32;
 }
 
 /* In bytes. */

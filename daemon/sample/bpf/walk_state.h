@@ -4,6 +4,9 @@
 #include "sample/bpf/control_map.h"
 #include "sample/bpf/snapshot_shared.h"
 
+#define SHORTEST_WAKE_SHIFT 25 /* 34 ms */
+#define LAST_WAKE_AGE_SHIFT 34 /* 17 s */
+
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -17,6 +20,27 @@ const volatile __u32 loaded_runtimes SEC(".rodata.runtimes") = 0;
 static __always_inline struct walk_state *walk_of(int runtime)
 {
 	return loaded_runtimes & 1U << runtime ? only_entry(&walk_map) : NULL;
+}
+
+/*
+ * For a runtime whose names cannot be copied here. The collector is woken at each thirtieth or so
+ * of a young process's age, so that little is unread when that exits.
+ */
+static __always_inline void leave_names_to_collector(struct walk_state *walk)
+{
+	struct control *control = only_entry(&control_map);
+	__u64 age = bpf_ktime_get_ns() - bpf_get_current_task_btf()->group_leader->start_time;
+	__u64 shift = SHORTEST_WAKE_SHIFT;
+
+	walk->described = walk->head.count;
+	if (!control || age >> LAST_WAKE_AGE_SHIFT)
+		return;
+	for (int bit = SHORTEST_WAKE_SHIFT + 5; bit < LAST_WAKE_AGE_SHIFT; bit++)
+		shift += is_below(1ULL << bit, age);
+	__u32 *woken = &control->names_sent[walk->process % NAME_SLOTS];
+	__u32 step = mix(walk->process, age >> shift << shift);
+	walk->is_short_of_room = *woken != step;
+	*woken = step;
 }
 
 /* 0 if it does not fit. What cannot be read is left for the collector to try. */

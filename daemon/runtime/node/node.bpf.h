@@ -1,0 +1,227 @@
+/*
+ * A frame points at a closure, which the next collection of young objects may move. So this follows
+ * the frame pointers, and goes from each closure to its function and that one's fingerprint. The
+ * collector asks only about the frames that its own walk finds, so a false one does no harm.
+ *
+ * Each frame gives two tokens. The first has the SharedFunctionInfo, or 0, with the fingerprint of
+ * the code as its position. The second is an anchor with the frame pointer, and as its fingerprint
+ * the lower half of the place in the code.
+ */
+#pragma once
+
+#include "runtime/node/v8_layout.h"
+#include "runtime/walk.h"
+
+#define NODE_STEPS 16 /* Two nested loops of this many. */
+#define NODE_LARGEST_FRAME (1 << 20)
+#define NODE_SEARCHED_WORDS 32
+#define NODE_SEARCHES 8
+
+#ifdef __TARGET_ARCH_arm64
+#define NODE_SAVED_FP 29
+#define NODE_SAVED_LINK 30
+#else
+#define NODE_SAVED_FP 4
+#endif
+
+struct node_walk {
+	struct v8_layout layout;
+	__u64 frame_pointer, at;
+	struct {
+		__u64 closure, context, frame_pointer, return_address;
+	} frame;
+	__u64 shared, fingerprint;
+	__u64 closure_map, script, script_id; /* The last that were seen. */
+	__u64 word;
+	struct v8_scope scope;
+	union {
+		struct {
+			__u64 words[V8_SHARED_WORDS];
+			__u64 head[V8_SCOPE_HEAD_WORDS], tail[V8_SCOPE_TAIL_WORDS];
+		};
+		__u64 stack[NODE_SEARCHED_WORDS];
+	};
+};
+
+_Static_assert(sizeof(struct node_walk) <= sizeof((struct walk_state){0}.own), "no room");
+
+static __always_inline __u64 node_word(struct node_walk *walk, __u64 index)
+{
+	barrier_var(index);
+	return walk->words[index % V8_SHARED_WORDS];
+}
+
+/* Sets `shared`. 0 if the frame has no closure. */
+WALK_STEP int ember_node_find_function(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	if (!v8_is_object(walk->frame.context) || !v8_is_object(walk->frame.closure) ||
+	    !read_walked(walk->words, 40, walk->frame.closure - 1))
+		return 0;
+	if (v8_has_moved(walk->words[0]) && !read_walked(walk->words, 40, walk->words[0]))
+		return 0;
+	if (walk->words[0] != walk->closure_map &&
+	    (!READ_USER(walk->word, walk->words[0] - 1 + V8_MAP_TYPE) ||
+	     !v8_is_function_type(&walk->layout, walk->word)))
+		return 0;
+	walk->closure_map = walk->words[0];
+	walk->shared = node_word(walk, walk->layout.function_shared);
+	return 1;
+}
+
+/* Sets `fingerprint`, as v8_function_read() does. 0 if something cannot be read. */
+WALK_STEP int ember_node_take_fingerprint(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	if (!READ_USER(walk->words, walk->shared - 1))
+		return 0;
+	if (!v8_is_object(walk->words[V8_SHARED_DATA]))
+		return 1;
+	__u64 script = node_word(walk, walk->layout.shared_script);
+	if (script != walk->script && !READ_USER(walk->script_id, script - 1 + V8_SCRIPT_ID))
+		return 0;
+	walk->script = script;
+	/* That of a built-in function has no script, but a plain name. */
+	__u64 scope = node_word(walk, walk->layout.shared_scope) - 1;
+	if (!READ_USER(walk->head, scope) ||
+	    !READ_USER(walk->word, walk->head[0] - 1 + V8_MAP_TYPE))
+		return 0;
+	if ((__u16)walk->word != walk->layout.scope_type)
+		return 1;
+	if (!READ_USER(walk->tail, scope + v8_scope_tail(&walk->layout, walk->head)))
+		return 0;
+	v8_scope_parse(&walk->layout, walk->head, walk->tail, &walk->scope);
+	walk->word = 0;
+	if (v8_is_object(walk->scope.name) &&
+	    !READ_USER(walk->word, walk->scope.name - 1 + V8_STRING_HASH))
+		return 0;
+	walk->fingerprint = v8_fingerprint(walk->script_id, &walk->scope, walk->word);
+	return 1;
+}
+
+WALK_STEP int ember_node_add_frame(__u64 at)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	if (!READ_USER(walk->word, at & -8))
+		return 0;
+	add_token(state, walk->shared, walk->fingerprint, v8_code_fingerprint(walk->word));
+	add_token(state, walk->frame_pointer, at, TOKEN_ANCHOR);
+	return 1;
+}
+
+/* Takes in one frame. 0 if there is no next. */
+WALK_STEP int ember_node_step(__u64 other_place)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	if (!READ_USER(walk->frame, walk->frame_pointer - V8_FRAME_FUNCTION))
+		return 0;
+	walk->fingerprint = 0;
+	if (!ember_node_find_function() || !ember_node_take_fingerprint())
+		walk->shared = 0;
+	if (walk->shared || walk->frame.context - 1 < V8_HIGHEST_MARKER) {
+		ember_node_add_frame(walk->at);
+		if (other_place)
+			ember_node_add_frame(other_place - 1);
+	}
+	if (walk->frame.frame_pointer - walk->frame_pointer - 1 >= NODE_LARGEST_FRAME)
+		return 0;
+	walk->frame_pointer = walk->frame.frame_pointer;
+	walk->at = (walk->frame.return_address << 16 >> 16) - 1;
+	return 1;
+}
+
+WALK_STEP int ember_node_steps(void)
+{
+	for (int i = 0; i < NODE_STEPS; i++)
+		if (!ember_node_step(0))
+			return 0;
+	return 1;
+}
+
+/* 1 if this word of the stack leads to a frame that has a caller. It is then the first frame. */
+WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	barrier_var(index);
+	__u64 frame = walk->frame_pointer = walk->stack[index % NODE_SEARCHED_WORDS];
+	for (int i = 0; i < 3; i++) {
+		if (frame - stack_pointer - 1 >= NODE_LARGEST_FRAME || !READ_USER(walk->word, frame))
+			return 0;
+		stack_pointer = frame;
+		frame = walk->word;
+	}
+	return 1;
+}
+
+/* A library that keeps no frame pointer has saved its caller's somewhere on the stack. */
+WALK_STEP int ember_node_search(__u64 stack_pointer)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state || !READ_USER(((struct node_walk *)state->own)->stack, stack_pointer))
+		return 0;
+	for (__u64 i = 0; i < NODE_SEARCHED_WORDS; i++)
+		if (ember_node_try_word(i, stack_pointer + 8 * i))
+			return 1;
+	return 0;
+}
+
+WALK_STEP int ember_node_walk(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	bpf_probe_read_kernel(&walk->word, 8, saved + SAVED_SP);
+	bpf_probe_read_kernel(&walk->at, 8, saved + SAVED_IP);
+	bpf_probe_read_kernel(&walk->frame_pointer, 8, saved + NODE_SAVED_FP);
+	__u64 stack_pointer = walk->word;
+	walk->layout = v8_layout_of(state->head.version);
+	walk->closure_map = walk->script = 0;
+
+	if (walk->frame_pointer - stack_pointer >= NODE_LARGEST_FRAME)
+		for (int i = 0; i < NODE_SEARCHES; i++)
+			if (ember_node_search(stack_pointer + i * sizeof(walk->stack)))
+				break;
+	/* If the leaf has no frame, the first one is at the place that it returns to. */
+#ifdef NODE_SAVED_LINK
+	bpf_probe_read_kernel(&walk->word, 8, saved + NODE_SAVED_LINK);
+#else
+	bpf_probe_read_user(&walk->word, 8, (void *)stack_pointer);
+#endif
+	if (ember_node_step(walk->word >> 32 && !(walk->word >> 48) ? walk->word : 0))
+		for (int i = 0; i < NODE_STEPS && ember_node_steps();)
+			i++;
+	if (!state->head.count)
+		return 0;
+	state->head.ending = SNAPSHOT_WHOLE;
+	leave_names_to_collector(state);
+	return 1;
+}
+
+WALK_STEP int ember_node_describe(__u64 address)
+{
+	return 1;
+}

@@ -1,0 +1,156 @@
+/* Makes a frame's tokens from the copy of the stack and the snapshot. */
+#include "runtime/node/v8_frames.h"
+#include "runtime/node/v8_layout.h"
+#include "unwind/machine.h"
+
+/* What no snapshot vouches for is checked again after about a second. */
+#define UNVOUCHED_LIFETIME_SHIFT 30
+/* How much a built-in function without a frame may have pushed. */
+#define MOST_PUSHED_WORDS 24
+
+#if defined(__x86_64__)
+#define REGISTER_CALLEE 5
+#else
+#define REGISTER_CALLEE 1
+#endif
+
+static_assert(sizeof(struct v8_evidence) <= sizeof((struct slot_token){0}.evidence), "no room");
+
+static uint64_t word_at(const struct slot_frame *frame, uint64_t address)
+{
+	uint64_t word;
+
+	return stack_read(&frame->sample->user, address, &word) ? word : 0;
+}
+
+static bool is_generated(const struct slot_frame *frame, uint64_t address)
+{
+	const struct mapping *mapping = space_find(frame->space, (struct proc_addr){address});
+
+	return mapping && !mapping->file;
+}
+
+/* The call that a leaf without a frame would return to, or 0. */
+static uint64_t find_caller(const struct slot_frame *frame)
+{
+	const struct walk_frame *walked = &frame->walk->frames[frame->depth];
+
+#if defined(__aarch64__)
+	if (frame->depth == 0 && is_generated(frame, frame->sample->user.registers[REGISTER_LR]))
+		return frame->sample->user.registers[REGISTER_LR] - 1;
+#endif
+	for (uint64_t slot = walked->stack_pointer;
+	     slot < walked->frame_pointer && slot - walked->stack_pointer < 8 * MOST_PUSHED_WORDS;
+	     slot += 8)
+		if (is_generated(frame, word_at(frame, slot)))
+			return word_at(frame, slot) - 1;
+	return 0;
+}
+
+/* See node.bpf.h. The frames rise. */
+static void add_snapshot(const struct snapshot *snapshot, uint64_t frame_pointer,
+                         struct v8_evidence *evidence)
+{
+	size_t count = snapshot->head.count / 2, first = 0;
+
+	for (size_t end = count; first < end;) {
+		size_t middle = (first + end) / 2;
+		if (snapshot->tokens[2 * middle + 1].address < frame_pointer)
+			first = middle + 1;
+		else
+			end = middle;
+	}
+	for (const struct frame_token *pair = snapshot->tokens + 2 * first;
+	     first++ < count && pair[1].address == frame_pointer; pair += 2) {
+		evidence->shared = evidence->has_function ? pair[0].address : 0;
+		evidence->fingerprint = evidence->has_function ? pair[0].fingerprint : 0;
+		if (pair[1].fingerprint == (uint32_t)(evidence->at ?: evidence->caller))
+			evidence->code_fingerprint = pair[0].position;
+	}
+}
+
+static struct v8_evidence gather(const struct slot_frame *frame)
+{
+	const struct walk_frame *walked = &frame->walk->frames[frame->depth];
+	uint64_t base = walked->frame_pointer;
+	struct v8_evidence evidence = {.is_leaf = frame->depth == 0};
+
+	/* Until it has pushed them, the slots hold whatever was there before. */
+	if (base >= walked->stack_pointer + V8_FRAME_FUNCTION) {
+		evidence.closure = word_at(frame, base - V8_FRAME_FUNCTION);
+		evidence.bytecode = word_at(frame, base - V8_FRAME_BYTECODE);
+		evidence.has_function = v8_is_object(evidence.closure) &&
+		                        v8_is_object(word_at(frame, base - V8_FRAME_CONTEXT));
+	}
+	if (frame->role == ROLE_PLAIN)
+		evidence.at = walked->at.v;
+	if (evidence.has_function && (evidence.is_leaf || frame->role == ROLE_ENGINE ||
+	                              frame->role == ROLE_STUB))
+		evidence.caller = find_caller(frame);
+	if (evidence.is_leaf)
+		evidence.callee = frame->sample->user.registers[REGISTER_CALLEE];
+	if (frame->snapshot->head.count)
+		add_snapshot(frame->snapshot, base, &evidence);
+	return evidence;
+}
+
+static void add(const struct slot_frame *frame, enum v8_token_kind kind,
+                struct v8_evidence evidence, struct slot_tokens *ret)
+{
+	struct slot_token *item = &ret->items[ret->count++];
+	bool is_code = kind == V8_TOKEN_CODE;
+	uint64_t hash = mix(kind, evidence.fingerprint);
+
+	if (evidence.has_function && !evidence.shared)
+		hash = mix(mix(hash, evidence.closure), evidence.bytecode);
+	if (is_code)
+		hash = mix(mix(mix(hash, evidence.code_fingerprint), evidence.caller),
+		           evidence.is_leaf + 2 * !evidence.at);
+	if (is_code ? !evidence.code_fingerprint : evidence.has_function && !evidence.shared)
+		hash = mix(hash, frame->sample->time >> UNVOUCHED_LIFETIME_SHIFT);
+	item->token.fingerprint = hash;
+	item->token.address = is_code ? evidence.at ?: evidence.caller : evidence.shared;
+	evidence.kind = kind;
+	memcpy(item->evidence, &evidence, sizeof(evidence));
+}
+
+/* Then the unwinder has found that it has no frame, and the slots are those of its caller. */
+static bool shares_frame(const struct slot_frame *frame)
+{
+	const struct walk_frame *walked = &frame->walk->frames[frame->depth];
+
+	return frame->depth + 1 < frame->walk->depth &&
+	       walked[1].frame_pointer == walked[0].frame_pointer;
+}
+
+void v8_read_slots(const struct slot_frame *frame, struct slot_tokens *ret)
+{
+	if (!frame->walk->frames[frame->depth].frame_pointer || shares_frame(frame))
+		return;
+	struct v8_evidence evidence = gather(frame);
+	bool is_builtin = evidence.shared && !evidence.fingerprint;
+
+	switch (frame->role) {
+	case ROLE_PLAIN:
+		ret->replaces_frame = true;
+		add(frame, V8_TOKEN_CODE, evidence, ret);
+		break;
+	case ROLE_INTERPRETER:
+		ret->replaces_frame = true;
+		break;
+	case ROLE_EMBEDDED:
+		ret->replaces_frame = true;
+		ret->yields_to_map = !evidence.has_function || is_builtin;
+		if (evidence.is_leaf || !evidence.has_function || is_builtin)
+			add(frame, V8_TOKEN_BUILTIN, (struct v8_evidence){0}, ret);
+		break;
+	default:
+		/* A built-in function that has made a call nearly always has a frame of its own. */
+		if (is_builtin || (!evidence.is_leaf && !evidence.shared))
+			return;
+		if (evidence.caller)
+			add(frame, V8_TOKEN_CODE, evidence, ret);
+	}
+	if (evidence.has_function && !is_builtin)
+		add(frame, V8_TOKEN_FUNCTION, evidence, ret);
+}

@@ -1,0 +1,168 @@
+/* Checks a token against the process. Its summary is a name and a file for each of its frames. */
+#include "runtime/node/v8_code.h"
+#include "runtime/node/v8_frames.h"
+#include "runtime/node/v8_wasm.h"
+
+/* Enough to count the lines of the largest script. */
+#define MOST_READS 40000
+
+/* Of the frame's function. One from the closure is only a claim, since that may have moved. */
+static bool claimed_fingerprint(struct v8_heap *heap, const struct v8_evidence *evidence,
+                                uint32_t *ret)
+{
+	struct v8_function function;
+
+	*ret = evidence->fingerprint;
+	if (evidence->shared)
+		return true;
+	if (!evidence->has_function || !v8_function_of_closure(heap, evidence->closure, &function))
+		return false;
+	*ret = function.fingerprint;
+	return true;
+}
+
+static bool is_optimised_code_of(struct v8_heap *heap, uint64_t at, uint32_t fingerprint,
+                                 struct v8_code *ret)
+{
+	struct v8_function function;
+
+	return at && fingerprint && v8_code_find(heap, at, ret) && v8_code_is_optimised(ret) &&
+	       v8_code_function(heap, ret, &function) && function.fingerprint == fingerprint;
+}
+
+static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint)
+{
+	return !fingerprint || v8_code_fingerprint(v8_word(heap, at & -8)) == fingerprint;
+}
+
+static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *evidence,
+                               struct buffer *out)
+{
+	struct v8_function function;
+	struct v8_code code;
+
+	if (evidence->shared)
+		return v8_function_read(heap, evidence->shared, &function) &&
+		       function.fingerprint == evidence->fingerprint &&
+		       v8_function_append(heap, &function, out);
+	/* The code of a regular expression has a frame of another form. */
+	if (!v8_function_of_closure(heap, evidence->closure, &function))
+		return evidence->at && v8_code_find(heap, evidence->at, &code) &&
+		       code.kind == V8_CODE_REGEXP;
+	if (!function.fingerprint)
+		return true;
+	return (v8_function_has_bytecode(heap, &function, evidence->bytecode) ||
+	        is_optimised_code_of(heap, evidence->at, function.fingerprint, &code) ||
+	        is_optimised_code_of(heap, evidence->caller, function.fingerprint, &code)) &&
+	       v8_function_append(heap, &function, out);
+}
+
+static bool append_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
+                           struct buffer *out)
+{
+	struct v8_inlined inlined;
+
+	if (!v8_code_inlined(heap, code, at, &inlined))
+		return false;
+	for (size_t i = 0; i < inlined.count; i++)
+		if (!v8_function_append(heap, &inlined.functions[i], out))
+			return false;
+	return true;
+}
+
+/* The word that was taken for a return address counts only if it is in the frame's function. */
+static bool append_caller(struct v8_heap *heap, const struct v8_evidence *evidence,
+                          struct buffer *out)
+{
+	struct v8_code code;
+	uint32_t fingerprint;
+
+	return !claimed_fingerprint(heap, evidence, &fingerprint) ||
+	       !is_optimised_code_of(heap, evidence->caller, fingerprint, &code) ||
+	       append_inlined(heap, &code, evidence->caller, out);
+}
+
+static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *evidence,
+                                const struct v8_code *code, struct buffer *out)
+{
+	struct v8_function function;
+	uint32_t fingerprint;
+	bool is_claimed = claimed_fingerprint(heap, evidence, &fingerprint);
+
+	if (!v8_code_function(heap, code, &function) || !function.fingerprint)
+		return false;
+	if (is_claimed && fingerprint == function.fingerprint)
+		return append_inlined(heap, code, evidence->at, out);
+	/* It has yet to set up its frame, or has left it. */
+	return evidence->is_leaf && is_claimed == evidence->has_function &&
+	       v8_function_append(heap, &function, out) && append_caller(heap, evidence, out);
+}
+
+static bool summarise_baseline(struct v8_heap *heap, const struct v8_evidence *evidence,
+                               const struct v8_code *code, struct buffer *out)
+{
+	struct v8_function function;
+
+	if (evidence->has_function && (!evidence->is_leaf || code->data == evidence->bytecode))
+		return true;
+	/* This code does not point at its function, but the register still has the closure. */
+	return v8_function_of_closure(heap, evidence->callee, &function) &&
+	       function.data == code->object && v8_function_append(heap, &function, out) &&
+	       append_caller(heap, evidence, out);
+}
+
+static bool summarise_code(struct v8_heap *heap, const struct v8_evidence *evidence,
+                           struct buffer *out)
+{
+	struct v8_code code;
+
+	if (!is_unchanged(heap, evidence->at ?: evidence->caller, evidence->code_fingerprint))
+		return false;
+	if (!evidence->at)
+		return append_caller(heap, evidence, out);
+	if (!evidence->has_function && v8_wasm_append(heap, evidence->closure, evidence->at, out))
+		return true;
+	if (!v8_code_find(heap, evidence->at, &code))
+		return evidence->has_function && evidence->is_leaf &&
+		       v8_wasm_append(heap, 0, evidence->at, out);
+	switch (code.kind) {
+	case V8_CODE_OTHER:
+		if (!evidence->has_function)
+			v8_append_frame(out, "(built-in)");
+		return true;
+	case V8_CODE_REGEXP:
+		v8_append_frame(out, "(regular expression)");
+		return true;
+	case V8_CODE_BASELINE:
+		return summarise_baseline(heap, evidence, &code, out);
+	default:
+		return summarise_optimised(heap, evidence, &code, out);
+	}
+}
+
+bool v8_summarise(const struct token_source *source, const struct frame_token *token,
+                  struct buffer *summary)
+{
+	struct v8_heap heap = {&source->memory, source->memo, v8_layout_of(source->version),
+	                       MOST_READS};
+	struct v8_evidence evidence;
+
+	memcpy(&evidence, source->evidence, sizeof(evidence));
+	if (evidence.kind == V8_TOKEN_FUNCTION)
+		return summarise_function(&heap, &evidence, summary);
+	if (evidence.kind == V8_TOKEN_CODE)
+		return summarise_code(&heap, &evidence, summary);
+	v8_append_frame(summary, "(built-in)");
+	return true;
+}
+
+bool v8_name_frame(struct cursor summary, int32_t position, unsigned depth,
+                   struct code_description *ret)
+{
+	for (unsigned i = 0; i < 2 * depth; i++)
+		cursor_text(&summary);
+	snprintf(ret->name, sizeof(ret->name), "%s", cursor_text(&summary));
+	snprintf(ret->file, sizeof(ret->file), "%s", cursor_text(&summary));
+	ret->line = 0;
+	return !summary.overrun;
+}

@@ -1,0 +1,35 @@
+/*
+ * Some runtimes keep every frame on the native stack, with slots that point at objects which move.
+ * Their tokens come from each frame of the native walk. A snapshot only adds what those pointers
+ * led to at the time.
+ */
+#pragma once
+
+#include "process/space.h"
+#include "runtime/snapshot.h"
+
+#define EVIDENCE_WORDS 8
+#define TOKENS_PER_FRAME 2
+
+/* A frame in the runtime's own generated or built-in code. */
+struct slot_frame {
+	const struct raw_sample *sample;
+	const struct snapshot *snapshot; /* With no tokens if the sample has none. */
+	const struct space *space;
+	const struct walk *walk;
+	size_t depth;
+	enum code_role role; /* ROLE_PLAIN for code that is in no file. */
+};
+
+struct slot_token {
+	struct frame_token token;
+	uint64_t evidence[EVIDENCE_WORDS]; /* The runtime's own, for `summarise` to check. */
+};
+
+/* It starts zeroed, which leaves the frame as it is. */
+struct slot_tokens {
+	bool replaces_frame; /* Or else the tokens' frames are its callers. */
+	bool yields_to_map; /* A JIT map's name for the frame is better. */
+	size_t count;
+	struct slot_token items[TOKENS_PER_FRAME]; /* Innermost first. */
+};
