@@ -51,10 +51,10 @@ SHARED_FUNCTION struct v8_layout v8_layout_of(__u32 version)
 {
 	switch (version) {
 	case V8_VERSION(10, 2): /* Node.js 18 */
-		return (struct v8_layout){version, 2065, 15, 257, 256, 170, 240, 2144, 0,
+		return (struct v8_layout){version, 2065, 16, 257, 256, 170, 240, 2144, 0,
 		                          3, 2, 4, 16, 24, 48, 40, 32, 48, 11, 3, 2, 6};
 	case V8_VERSION(11, 3): /* 20 */
-		return (struct v8_layout){version, 2066, 15, 262, 261, 167, 245, 2156, 0,
+		return (struct v8_layout){version, 2066, 16, 262, 261, 167, 245, 2156, 0,
 		                          3, 2, 4, 16, 24, 48, 56, 24, 44, 11, 3, 2, 6};
 	case V8_VERSION(12, 4): /* 22 */
 		return (struct v8_layout){version, 2066, 17, 274, 272, 167, 206, 2158, 2156,
