@@ -114,7 +114,7 @@ WALK_STEP int ember_node_add_frame(__u64 at)
 	if (!state)
 		return 0;
 	struct node_walk *walk = (void *)state->own;
-	if (!READ_USER(walk->word, at & -8))
+	if (!READ_USER(walk->word, at - V8_CODE_MARK))
 		return 0;
 	add_token(state, walk->shared, walk->fingerprint, v8_code_fingerprint(walk->word));
 	add_token(state, walk->frame_pointer, at, TOKEN_ANCHOR);

@@ -156,8 +156,13 @@ SHARED_FUNCTION __u32 v8_fingerprint(__u64 script_id, const struct v8_scope *sco
 	return mix(mix(mix(mix(0, script_id), scope->start), scope->end), name_hash) | 1;
 }
 
-/* Tells code from any that later takes its place: `word` is the aligned one that holds `at`. */
-SHARED_FUNCTION __u32 v8_code_fingerprint(__u64 word)
+/*
+ * Tells code from any that later takes its place, by the four bytes that end at a sampled address.
+ * More would often take in a pointer that the garbage collector rewrites. Never 0.
+ */
+#define V8_CODE_MARK 3
+
+SHARED_FUNCTION __u32 v8_code_fingerprint(__u32 bytes)
 {
-	return mix(1, word) >> 34 | 1;
+	return mix(1, bytes) >> 34 | 1;
 }

@@ -32,7 +32,7 @@ static bool is_optimised_code_of(struct v8_heap *heap, uint64_t at, uint32_t fin
 
 static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint)
 {
-	return !fingerprint || v8_code_fingerprint(v8_word(heap, at & -8)) == fingerprint;
+	return !fingerprint || v8_code_fingerprint(v8_word(heap, at - V8_CODE_MARK)) == fingerprint;
 }
 
 static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *evidence,
