@@ -8,7 +8,7 @@
 #include "process/space.h"
 #include "runtime/snapshot.h"
 
-#define EVIDENCE_WORDS 8
+#define EVIDENCE_WORDS 9
 #define TOKENS_PER_FRAME 2
 
 /* A frame in the runtime's own generated or built-in code. */

@@ -31,7 +31,7 @@ struct node_walk {
 		__u64 closure, context, frame_pointer, return_address;
 	} frame;
 	__u64 shared, fingerprint;
-	__u64 closure_map, script, script_id; /* The last that were seen. */
+	__u64 closure_map, script, of_script; /* The last that were seen. */
 	__u64 word;
 	struct v8_scope scope;
 	union {
@@ -39,6 +39,7 @@ struct node_walk {
 			__u64 words[V8_SHARED_WORDS];
 			__u64 head[V8_SCOPE_HEAD_WORDS], tail[V8_SCOPE_TAIL_WORDS];
 		};
+		__u64 script_words[V8_SCRIPT_WORDS];
 		__u64 stack[NODE_SEARCHED_WORDS];
 	};
 };
@@ -86,10 +87,7 @@ WALK_STEP int ember_node_take_fingerprint(void)
 	if (!v8_is_object(walk->words[V8_SHARED_DATA]))
 		return 1;
 	__u64 script = node_word(walk, walk->layout.shared_script);
-	if (script != walk->script && !READ_USER(walk->script_id, script - 1 + V8_SCRIPT_ID))
-		return 0;
-	walk->script = script;
-	/* That of a built-in function has no script, but a plain name. */
+	/* A built-in function has a plain name there. */
 	__u64 scope = node_word(walk, walk->layout.shared_scope) - 1;
 	if (!READ_USER(walk->head, scope) ||
 	    !READ_USER(walk->word, walk->head[0] - 1 + V8_MAP_TYPE))
@@ -99,11 +97,18 @@ WALK_STEP int ember_node_take_fingerprint(void)
 	if (!READ_USER(walk->tail, scope + v8_scope_tail(&walk->layout, walk->head)))
 		return 0;
 	v8_scope_parse(&walk->layout, walk->head, walk->tail, &walk->scope);
+	if (script != walk->script) {
+		if (!READ_USER(walk->script_words, script - 1) ||
+		    !READ_USER(walk->word, walk->script_words[V8_SCRIPT_SOURCE] - 1 + V8_STRING_HASH))
+			return 0;
+		walk->script = script;
+		walk->of_script = v8_script_fingerprint(walk->script_words, walk->word);
+	}
 	walk->word = 0;
 	if (v8_is_object(walk->scope.name) &&
 	    !READ_USER(walk->word, walk->scope.name - 1 + V8_STRING_HASH))
 		return 0;
-	walk->fingerprint = v8_fingerprint(walk->script_id, &walk->scope, walk->word);
+	walk->fingerprint = v8_fingerprint(walk->of_script, &walk->scope, walk->word);
 	return 1;
 }
 

@@ -14,6 +14,7 @@ enum v8_token_kind {
 
 /* What the sample says of a frame. It is the evidence of each of its tokens. */
 struct v8_evidence {
+	int64_t time;
 	uint64_t at; /* In generated code, or 0. */
 	uint64_t caller; /* If the leaf has no frame, this may be where the frame's function is. */
 	uint64_t closure; /* The frame's; in Wasm, its instance. */
@@ -24,6 +25,7 @@ struct v8_evidence {
 	uint8_t kind;
 	bool has_function; /* The slots look like those of a function. */
 	bool is_leaf;
+	bool may_lack_frame; /* A return address lies where it would then be. */
 };
 
 void v8_read_slots(const struct slot_frame *frame, struct slot_tokens *ret);

@@ -5,14 +5,6 @@
 #include "base/text.h"
 #include "runtime/node/v8_lines.h"
 
-enum script_word {
-	SCRIPT_SOURCE = 1,
-	SCRIPT_NAME = 2,
-	SCRIPT_FIRST_LINE = 3,
-	SCRIPT_ID = V8_SCRIPT_ID / 8,
-	SCRIPT_WORDS
-};
-
 /* Before V8 12, a function that a debugger has seen keeps its script in a DebugInfo. */
 #define DEBUG_INFO_SCRIPT 3
 
@@ -28,10 +20,15 @@ static bool read_scope(struct v8_heap *heap, uint64_t object, struct v8_scope *r
 	return ret->start >= 0 && ret->start <= ret->end;
 }
 
+static uint64_t hash_of(struct v8_heap *heap, uint64_t string)
+{
+	return v8_is_object(string) ? v8_word(heap, string - 1 + V8_STRING_HASH) : 0;
+}
+
 bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function *ret)
 {
 	const struct v8_layout *layout = &heap->layout;
-	__u64 words[V8_SHARED_WORDS], script[SCRIPT_WORDS] = {0};
+	__u64 words[V8_SHARED_WORDS], script[V8_SCRIPT_WORDS] = {0};
 
 	*ret = (struct v8_function){shared};
 	if (v8_object(heap, &ret->shared, words, ARRAY_LENGTH(words)) != layout->shared_type)
@@ -51,10 +48,11 @@ bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function 
 	if (type != layout->script_type ||
 	    !read_scope(heap, words[layout->shared_scope], &ret->scope))
 		return false;
-	uint64_t name = ret->scope.name;
+	ret->script_id = v8_integer(script[V8_SCRIPT_ID]);
+	ret->script_name = script[V8_SCRIPT_NAME];
+	ret->of_script = v8_script_fingerprint(script, hash_of(heap, script[V8_SCRIPT_SOURCE]));
 	ret->fingerprint =
-		v8_fingerprint(script[SCRIPT_ID], &ret->scope,
-	                       v8_is_object(name) ? v8_word(heap, name - 1 + V8_STRING_HASH) : 0);
+		v8_fingerprint(ret->of_script, &ret->scope, hash_of(heap, ret->scope.name));
 	return true;
 }
 
@@ -99,22 +97,22 @@ static bool describe(struct v8_heap *heap, const struct v8_function *function, s
 {
 	AUTO_BUFFER struct buffer name = {0};
 	AUTO_BUFFER struct buffer file = {0};
-	__u64 script[SCRIPT_WORDS];
+	__u64 script[V8_SCRIPT_WORDS];
 	uint32_t line;
 
 	if (!v8_read(heap, function->script - 1, script, sizeof(script)) ||
 	    !append_if_string(heap, function->scope.name, EMBER_MAX_NAME, &name) ||
 	    (!name.size &&
 	     !append_if_string(heap, function->scope.inferred_name, EMBER_MAX_NAME, &name)) ||
-	    !append_if_string(heap, script[SCRIPT_NAME], PATH_MAX, &file) ||
-	    !v8_line_at(heap, script[SCRIPT_SOURCE], script[SCRIPT_ID], function->scope.start,
+	    !append_if_string(heap, script[V8_SCRIPT_NAME], PATH_MAX, &file) ||
+	    !v8_line_at(heap, script[V8_SCRIPT_SOURCE], function->of_script, function->scope.start,
 	                &line))
 		return false;
 
 	AUTO_FREE char *text =
 		format_text("%s (%s:%d)", name.size ? buffer_text(&name) : "(anonymous)",
 	                    file.size ? v8_short_script(buffer_text(&file)) : "eval",
-	                    (int32_t)(line + v8_integer(script[SCRIPT_FIRST_LINE])));
+	                    (int32_t)(line + v8_integer(script[V8_SCRIPT_FIRST_LINE])));
 	buffer_append(out, text, strlen(text) + 1);
 	buffer_append(out, buffer_text(&file), file.size + 1);
 	return true;

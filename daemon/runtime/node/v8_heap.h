@@ -11,6 +11,7 @@
 /* The first word of a key in the memo. */
 enum {
 	MEMO_FUNCTION,
+	MEMO_FIRST_SEEN,
 	MEMO_LINES,
 	MEMO_WASM_MODULE,
 	MEMO_WASM_NAME

@@ -17,7 +17,14 @@
 /* These are the same in every version, in bytes. */
 #define V8_MAP_TYPE 12
 #define V8_STRING_HASH 8 /* The length follows it. */
-#define V8_SCRIPT_ID 64
+
+enum v8_script_word {
+	V8_SCRIPT_SOURCE = 1,
+	V8_SCRIPT_NAME = 2, /* No string for one that eval or Function made. */
+	V8_SCRIPT_FIRST_LINE = 3,
+	V8_SCRIPT_ID = 8, /* Rises with each script of a thread. */
+	V8_SCRIPT_WORDS
+};
 
 /* A SharedFunctionInfo is what all closures of one function in the source have in common. */
 #define V8_SHARED_WORDS 8
@@ -148,12 +155,18 @@ SHARED_FUNCTION void v8_scope_parse(const struct v8_layout *layout, const __u64 
 }
 
 /*
- * It holds no address, since objects move. A dead function stays readable for a while, but its name
- * may be another's by then, so the name's own hash and length go in. Never 0.
+ * These hold no address, since objects move. A dead function stays readable for a while, but its
+ * strings may be others by then, so the word with each one's hash and length goes in.
  */
-SHARED_FUNCTION __u32 v8_fingerprint(__u64 script_id, const struct v8_scope *scope, __u64 name_hash)
+SHARED_FUNCTION __u64 v8_script_fingerprint(const __u64 *script, __u64 source_hash)
 {
-	return mix(mix(mix(mix(0, script_id), scope->start), scope->end), name_hash) | 1;
+	return mix(mix(0, script[V8_SCRIPT_ID]), source_hash);
+}
+
+/* Never 0. */
+SHARED_FUNCTION __u32 v8_fingerprint(__u64 of_script, const struct v8_scope *scope, __u64 name_hash)
+{
+	return mix(mix(mix(of_script, scope->start), scope->end), name_hash) | 1;
 }
 
 /*

@@ -20,7 +20,7 @@ static bool count_lines(struct v8_heap *heap, const struct v8_flat_string *sourc
 	return true;
 }
 
-bool v8_line_at(struct v8_heap *heap, uint64_t source, uint64_t script_id, uint32_t position,
+bool v8_line_at(struct v8_heap *heap, uint64_t source, uint64_t of_script, uint32_t position,
                 uint32_t *ret)
 {
 	struct v8_flat_string flat, again;
@@ -30,8 +30,7 @@ bool v8_line_at(struct v8_heap *heap, uint64_t source, uint64_t script_id, uint3
 	    position > LONGEST_SOURCE)
 		return false;
 
-	/* Each worker thread numbers its scripts for itself. */
-	struct memo_key key = {{MEMO_LINES, flat.characters, script_id | flat.length, 0}};
+	struct memo_key key = {{MEMO_LINES, flat.characters, of_script, 0}};
 	uint32_t block = position / BLOCK;
 	struct cursor known = {0};
 	for (key.words[3] = block; key.words[3] && !known.left; key.words[3] -= !known.left)

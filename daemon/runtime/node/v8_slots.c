@@ -47,6 +47,19 @@ static uint64_t find_caller(const struct slot_frame *frame)
 	return 0;
 }
 
+static bool may_lack_frame(const struct slot_frame *frame)
+{
+#if defined(__x86_64__)
+	const struct walk_frame *leaf = &frame->walk->frames[0];
+	uint64_t slot = leaf->stack_pointer;
+
+	slot += word_at(frame, slot) == leaf->frame_pointer ? 8 : 0;
+	return space_find(frame->space, (struct proc_addr){word_at(frame, slot)});
+#else
+	return true;
+#endif
+}
+
 /* See node.bpf.h. The frames rise. */
 static void add_snapshot(const struct snapshot *snapshot, uint64_t frame_pointer,
                          struct v8_evidence *evidence)
@@ -73,7 +86,7 @@ static struct v8_evidence gather(const struct slot_frame *frame)
 {
 	const struct walk_frame *walked = &frame->walk->frames[frame->depth];
 	uint64_t base = walked->frame_pointer;
-	struct v8_evidence evidence = {.is_leaf = frame->depth == 0};
+	struct v8_evidence evidence = {frame->sample->time, .is_leaf = frame->depth == 0};
 
 	/* Until it has pushed them, the slots hold whatever was there before. */
 	if (base >= walked->stack_pointer + V8_FRAME_FUNCTION) {
@@ -87,8 +100,10 @@ static struct v8_evidence gather(const struct slot_frame *frame)
 	if (evidence.has_function && (evidence.is_leaf || frame->role == ROLE_ENGINE ||
 	                              frame->role == ROLE_STUB))
 		evidence.caller = find_caller(frame);
-	if (evidence.is_leaf)
+	if (evidence.is_leaf) {
 		evidence.callee = frame->sample->user.registers[REGISTER_CALLEE];
+		evidence.may_lack_frame = may_lack_frame(frame);
+	}
 	if (frame->snapshot->head.count)
 		add_snapshot(frame->snapshot, base, &evidence);
 	return evidence;

@@ -1,10 +1,18 @@
 /* Checks a token against the process. Its summary is a name and a file for each of its frames. */
+#include "base/clock.h"
 #include "runtime/node/v8_code.h"
 #include "runtime/node/v8_frames.h"
 #include "runtime/node/v8_wasm.h"
 
 /* Enough to count the lines of the largest script. */
 #define MOST_READS 40000
+
+/* From V8 14, code is overwritten with these when it is thrown out, and keeps its tables. */
+#if defined(__x86_64__)
+#define TRAPS 0xcccccccc
+#else
+#define TRAPS 0xd4200000
+#endif
 
 /* Of the frame's function. One from the closure is only a claim, since that may have moved. */
 static bool claimed_fingerprint(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -32,7 +40,36 @@ static bool is_optimised_code_of(struct v8_heap *heap, uint64_t at, uint32_t fin
 
 static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint)
 {
-	return !fingerprint || v8_code_fingerprint(v8_word(heap, at - V8_CODE_MARK)) == fingerprint;
+	uint32_t bytes = v8_word(heap, at - V8_CODE_MARK);
+
+	return !fingerprint || v8_code_fingerprint(bytes) == fingerprint || bytes == TRAPS;
+}
+
+/*
+ * Code of the same shape may have taken the place of the sampled code, and dead code may point at a
+ * new function. Functions that come and go so fast are made by eval. So if no snapshot vouches for
+ * one of those, it has to be no newer than one that has been checked, or be known from before.
+ */
+static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *evidence,
+                          const struct v8_function *function, int32_t checked_script_id)
+{
+	struct memo_key key = {{MEMO_FIRST_SEEN, function->of_script}};
+
+	if (function->script_id <= checked_script_id || v8_is_string(heap, function->script_name))
+		return true;
+	struct cursor known = memo_find(heap->memo, key);
+	if (known.left)
+		return (int64_t)cursor_u64(&known) <= evidence->time;
+	int64_t now = monotonic_now();
+	memo_keep(heap->memo, key, &now, sizeof(now));
+	return false;
+}
+
+static bool append_unvouched(struct v8_heap *heap, const struct v8_evidence *evidence,
+                             const struct v8_function *function, struct buffer *out)
+{
+	return is_old_enough(heap, evidence, function, -1) &&
+	       v8_function_append(heap, function, out);
 }
 
 static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -54,18 +91,21 @@ static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *e
 	return (v8_function_has_bytecode(heap, &function, evidence->bytecode) ||
 	        is_optimised_code_of(heap, evidence->at, function.fingerprint, &code) ||
 	        is_optimised_code_of(heap, evidence->caller, function.fingerprint, &code)) &&
-	       v8_function_append(heap, &function, out);
+	       append_unvouched(heap, evidence, &function, out);
 }
 
-static bool append_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
-                           struct buffer *out)
+static bool append_inlined(struct v8_heap *heap, const struct v8_evidence *evidence,
+                           const struct v8_code *code, uint64_t at, struct buffer *out)
 {
+	struct v8_function outer = {.script_id = -1};
 	struct v8_inlined inlined;
 
-	if (!v8_code_inlined(heap, code, at, &inlined))
+	if (!v8_code_inlined(heap, code, at, &inlined) ||
+	    (inlined.count && evidence->shared && !v8_code_function(heap, code, &outer)))
 		return false;
 	for (size_t i = 0; i < inlined.count; i++)
-		if (!v8_function_append(heap, &inlined.functions[i], out))
+		if (!is_old_enough(heap, evidence, &inlined.functions[i], outer.script_id) ||
+		    !v8_function_append(heap, &inlined.functions[i], out))
 			return false;
 	return true;
 }
@@ -79,7 +119,7 @@ static bool append_caller(struct v8_heap *heap, const struct v8_evidence *eviden
 
 	return !claimed_fingerprint(heap, evidence, &fingerprint) ||
 	       !is_optimised_code_of(heap, evidence->caller, fingerprint, &code) ||
-	       append_inlined(heap, &code, evidence->caller, out);
+	       append_inlined(heap, evidence, &code, evidence->caller, out);
 }
 
 static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -92,10 +132,11 @@ static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *
 	if (!v8_code_function(heap, code, &function) || !function.fingerprint)
 		return false;
 	if (is_claimed && fingerprint == function.fingerprint)
-		return append_inlined(heap, code, evidence->at, out);
+		return append_inlined(heap, evidence, code, evidence->at, out);
 	/* It has yet to set up its frame, or has left it. */
-	return evidence->is_leaf && is_claimed == evidence->has_function &&
-	       v8_function_append(heap, &function, out) && append_caller(heap, evidence, out);
+	return evidence->is_leaf &&
+	       (!evidence->has_function || (is_claimed && evidence->may_lack_frame)) &&
+	       append_unvouched(heap, evidence, &function, out) && append_caller(heap, evidence, out);
 }
 
 static bool summarise_baseline(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -107,7 +148,7 @@ static bool summarise_baseline(struct v8_heap *heap, const struct v8_evidence *e
 		return true;
 	/* This code does not point at its function, but the register still has the closure. */
 	return v8_function_of_closure(heap, evidence->callee, &function) &&
-	       function.data == code->object && v8_function_append(heap, &function, out) &&
+	       function.data == code->object && append_unvouched(heap, evidence, &function, out) &&
 	       append_caller(heap, evidence, out);
 }
 
