@@ -23,7 +23,7 @@
 	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
 	  "Node.js writes no map, so its JavaScript functions have no names.", \
 	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
-	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_OPTION, false, \
+	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_VERSION, false, \
 	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
 	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
 	  "NODE_OPTIONS.") \

@@ -19,7 +19,7 @@ MEGABYTE = 1024 * 1024
 LOADS = {
     "steady": "{workloads}/steady-load {seconds}",
     "mixed": "{workloads}/mixed-load {seconds}",
-    "runtimes": "node --perf-basic-prof {workloads}/split.js {seconds} & "
+    "runtimes": "node {workloads}/split.js {seconds} & "
                 "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
                 "-XX:+DumpPerfMapAtExit -cp {tools} Split {seconds}; wait",
     "starts": "{storm} 1000 {seconds}",

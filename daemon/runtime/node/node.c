@@ -135,9 +135,8 @@ const struct runtime node_runtime = {
 	"JavaScript",
 	.files = "node nodejs libnode.so*",
 	.loops = "Builtin[s:]*InterpreterEntryTrampoline",
-	.gap = GAP_RUNTIME_OPTION,
-	.frames_fix = "Start node with --interpreted-frames-native-stack, on its command "
-		      "line or in NODE_OPTIONS.",
+	.gap = GAP_RUNTIME_UNREAD,
+	.frames_fix = "A few such samples are normal: their frames could not be read.",
 	.map_fix = "Start node with --perf-basic-prof, not "
 		   "--perf-basic-prof-only-functions.",
 	.module = "[javascript]",

@@ -119,13 +119,14 @@ bool v8_flat_string(struct v8_heap *heap, uint64_t object, struct v8_flat_string
 {
 	struct string string;
 	uint64_t skipped = 0;
+	bool is_slice = false;
 
 	for (int links = 0; links < MOST_STRING_LINKS && read_string(heap, object, &string);
 	     links++) {
 		enum string_form form = string.type & STRING_FORM;
 		if (links == 0)
 			ret->length = string.length;
-		if (skipped + ret->length > string.length)
+		if (is_slice ? skipped + ret->length > string.length : ret->length != string.length)
 			return false;
 		if (form == SEQUENTIAL || form == EXTERNAL) {
 			ret->width = string.type & STRING_ONE_BYTE ? 1 : 2;
@@ -135,6 +136,7 @@ bool v8_flat_string(struct v8_heap *heap, uint64_t object, struct v8_flat_string
 			return form == SEQUENTIAL || !(string.type & STRING_UNCACHED);
 		}
 		/* A joined string that has been flattened has all of it in its first half. */
+		is_slice |= form == SLICED;
 		skipped += form == SLICED ? (uint32_t)v8_integer(string.links[1]) : 0;
 		object = string.links[0];
 	}

@@ -25,7 +25,6 @@ RUNTIMES = {
     "tcl": (["sh", "-c", f"exec tclsh <<'end'\n{TCL}\nend"], "Tcl", "Tcllib"),
     "erlang": (["erl", "-noshell", "+S", "1", "+sbwt", "none", "-eval", ERLANG], "Erlang",
                "+JPperf true"),
-    "node": (["node", WORKLOADS / "split.js", 1000], "JavaScript", "--perf-basic-prof"),
 }
 ADVICE_OF_OTHERS = {"Java": "java|JVM|-XX:", "JavaScript": "[Nn]ode", "Python": "[Pp]ython",
                     "Erlang": "JPperf", ".NET": "DOTNET"}

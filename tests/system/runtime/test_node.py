@@ -1,87 +1,154 @@
-"""Node.js: names, shares, and doctor's advice on its flags."""
-import os
+"""Node.js with no flags. Those given here only hold a workload in one tier."""
 import shutil
 
 import pytest
 
 from expect import Steal, assert_share
-from harness import WORKLOADS
+from harness import wait_until
+from node import CHAIN, CHURNED, PRICES, SCRIPTS, TAXES, is_misnamed, node_of, own_release, releases
 from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
 from serving import run
 
-SCRIPT = WORKLOADS / "split.js"
-MAP, INTERPRETED = "--perf-basic-prof", "--interpreted-frames-native-stack"
-MAIN, HEAVY, LIGHT, SPIN = ("main (split.js:19)", "heavy (split.js:11)", "light (split.js:15)",
-                            "spin (split.js:5)")
+MAIN, SPIN = "main (assorted.js:51)", "spin (assorted.js:7)"
+TIERS = {"interpreter": ["--max-lazy", "--max-opt=0"], "baseline": ["--max-opt=1"],
+         "maglev": ["--maglev", "--max-opt=2"]}
+
+
+@pytest.fixture(params=releases())
+def release(request):
+    return request.param
 
 
 @pytest.fixture
-def node(spawn, folder):
+def start(spawn, folder):
     with warmed_up(spawn) as start:
-        yield lambda *flags, options="", program="node": start(
-            program, "--no-turbo-inlining", *flags, SCRIPT, 1000, cwd=folder,
-            env={**os.environ, "NODE_OPTIONS": options})
+        yield lambda *command: start(*command, cwd=folder)
 
 
-def main_thread(daemon, pid):
-    return daemon.capture("--tid", pid, "-F", 999, "--seconds", 1)
+@pytest.fixture
+def assorted(start, release):
+    return lambda way, *more: start(node_of(release), SCRIPTS / "assorted.js", way, 1000, *more)
 
 
-def test_javascript_functions_show_with_their_shares(each_sampler, node):
-    pid = node(MAP, INTERPRETED)
+def main_thread(daemon, pid, seconds=0.3):
+    return daemon.capture("--tid", pid, "-F", 999, "--seconds", seconds)
+
+
+def in_order(profile, *chain):
+    """The share of samples with these frames, whatever lies between them."""
+    return profile.where(lambda stack: all(frame in rest for rest in [iter(stack)]
+                                           for frame in chain)).total / profile.total
+
+
+def assert_chain(daemon, pid):
     with Steal() as steal:
-        profile = main_thread(each_sampler, pid)
-    assert whole_share(profile) >= NAMED, profile
-    assert profile.through("_start").share("node::Start") >= NAMED, profile
-    assert_share(profile, (MAIN, HEAVY, SPIN), 0.7, steal.seconds * 999 + 0.02 * profile.total)
-    assert_share(profile, (MAIN, LIGHT, SPIN), 0.3, steal.seconds * 999 + 0.02 * profile.total)
+        profile = main_thread(daemon, pid, 0.6)
+    assert whole_share(profile) >= NAMED and profile.share("_start") >= NAMED, profile
+    assert profile.share(*CHAIN) >= 0.95, profile
+    disturbed = steal.seconds * 999 + 0.05 * profile.total
+    assert_share(profile, (*CHAIN, PRICES), 0.75, disturbed)
+    assert_share(profile, (*CHAIN, TAXES), 0.25, disturbed)
+
+
+def test_inlined_functions_show_with_their_shares(each_sampler, start, release):
+    pid = start(node_of(release), SCRIPTS / "chain.js", 1000)
+    assert_chain(each_sampler, pid)
     assert advice(each_sampler, pid) == {}
-    assert missing_share(each_sampler, pid) < 0.02
+    assert {name for name in each_sampler.dump("--pid", pid).frames
+            if name.startswith("prices")} == {PRICES}
 
 
-def test_a_jitdump_that_is_flushed_at_exit_serves_as_well(daemon, folder):
-    profile = daemon.run("node", "--no-turbo-inlining", "--perf-prof", INTERPRETED, SCRIPT, 0.5,
-                         cwd=folder)
-    assert whole_share(profile.through(MAIN)) >= NAMED, profile
-    assert profile.share(MAIN, HEAVY, SPIN) > profile.share(MAIN, LIGHT, SPIN) > 0.05, profile
-
-
-def test_the_tiers_of_a_function_are_one_frame(daemon, node):
-    pid = node(MAP, INTERPRETED)
-    with open(f"/tmp/perf-{pid}.map") as lines:
-        assert len({line.split()[2] for line in lines if "spin " in line}) > 1
-    assert {name for name in daemon.dump("--pid", pid).frames if "spin " in name} == {SPIN}
-
-
-def test_a_bytecode_handler_keeps_the_function_that_it_runs(daemon, node):
-    profile = main_thread(daemon, node(MAP, INTERPRETED, "--no-opt", "--no-sparkplug"))
-    assert profile.share(SPIN) > 0.9, profile
-
-
-def test_a_stripped_node_has_whole_stacks_in_its_interpreter(daemon, node, folder):
-    """As Debian's is: then only the map tells of V8's built-in code."""
-    run("strip", "-o", folder / "node", shutil.which("node"))
-    profile = main_thread(daemon, node(MAP, INTERPRETED, "--no-opt", "--no-sparkplug",
-                                       program=folder / "node"))
+@pytest.mark.parametrize("tier", TIERS)
+def test_a_function_has_the_same_name_in_each_tier(daemon, start, release, tier):
+    flags = TIERS[tier]
+    if release == "18":
+        flags = ["--no-opt", *(["--no-sparkplug"] if tier == "interpreter" else [])]
+    profile = main_thread(daemon, start(node_of(release), *flags, SCRIPTS / "chain.js", 1000))
     assert whole_share(profile) >= NAMED, profile
-    assert profile.share(MAIN, HEAVY, SPIN) + profile.share(MAIN, LIGHT, SPIN) > 0.9, profile
+    # Before V8 14, Maglev's tables tell what is inlined only at a call.
+    if tier == "maglev" and release in ("22", "24"):
+        assert profile.share("serve (chain.js:27)") >= 0.95, profile
+    else:
+        assert profile.share(*CHAIN, PRICES) > profile.share(*CHAIN, TAXES) > 0.1, profile
 
 
-@pytest.mark.parametrize("stripped", [False, True])
-def test_interpreted_functions_count_as_missing_without_their_flag(daemon, node, folder, stripped):
-    if stripped:
-        run("strip", "-o", folder / "node", shutil.which("node"))
-    pid = node(MAP, "--no-opt", "--no-sparkplug", program=folder / "node" if stripped else "node")
-    assert missing_share(daemon, pid, "runtime_option", ["--tid", pid]) > 0.95
+@pytest.mark.parametrize("release", [each for each in releases() if int(each) >= 22])
+def test_maglev_shows_what_it_has_inlined_around_a_call(daemon, start, release):
+    pid = start(node_of(release), *TIERS["maglev"], "--max-maglev-inlined-bytecode-size=28",
+                "--max-maglev-inlined-bytecode-size-small=28", SCRIPTS / "chain.js", 1000)
+    assert main_thread(daemon, pid).share("serve (chain.js:27)", *CHAIN, PRICES) > 0.5
 
 
-@pytest.mark.parametrize("flags, options, missing", [
-    ([], "", {"node_no_map": MAP, "node_no_interpreted_frames": INTERPRETED}),
-    ([MAP], "", {"node_no_interpreted_frames": INTERPRETED}),
-    ([], f"{MAP} {INTERPRETED}", {}),
-])
-def test_doctor_prints_the_missing_flags(daemon, node, flags, options, missing):
-    pid = node(*flags, options=options)
-    assert advice(daemon, pid).keys() == missing.keys()
-    text = daemon.ctl("doctor", "--pid", pid).stdout
-    assert all(flag in text for flag in missing.values()), text
+@pytest.mark.parametrize("way, chain", {
+    "names": ["shop.inferred (assorted.js:20)", "get größe (assorted.js:14)", SPIN],
+    "match": ["match (assorted.js:41)", "(regular expression)"],
+    "sort": ["sort (assorted.js:40)", "compare (assorted.js:24)", SPIN],
+}.items(), ids=["names", "match", "sort"])
+def test_frames_of_other_kinds(daemon, assorted, way, chain):
+    profile = main_thread(daemon, assorted(way))
+    assert whole_share(profile) >= NAMED and in_order(profile, MAIN, *chain) > 0.7, profile
+    if way == "sort":
+        assert {"Builtins_ArrayPrototypeSort", "(built-in)"} & profile.frames
+
+
+def test_a_worker_thread(daemon, assorted):
+    profile = daemon.capture("--pid", assorted("worker"), "-F", 999, "--seconds", 0.3)
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.share(MAIN, "worker (assorted.js:44)", SPIN) > 0.8, profile
+
+
+def test_an_addon_without_frame_pointers_that_calls_back(daemon, assorted, build):
+    addon = build("node/addon.c", "-shared", "-fPIC", name="addon.node")
+    profile = main_thread(daemon, assorted("addon", addon))
+    assert whole_share(profile) >= NAMED, profile
+    assert in_order(profile, MAIN, "addon (assorted.js:42)", "call_back") > 0.9, profile
+    assert 0.1 < in_order(profile, "call_back", "(anonymous) (assorted.js:42)", SPIN) < 0.95
+
+
+@pytest.mark.parametrize("tier", ["--no-liftoff", "--liftoff-only"])
+def test_a_wasm_function_has_the_same_name_in_each_tier(daemon, start, release, tier):
+    profile = main_thread(daemon, start(node_of(release), tier, SCRIPTS / "wasm.js", 1000))
+    assert in_order(profile, "main (wasm.js:23)", "run (wasm)") > 0.9, profile
+    # From V8 13, TurboFan inlines the one into the other.
+    if tier == "--liftoff-only" or int(release) < 24:
+        assert profile.share("run (wasm)", "spin (wasm)") > 0.9, profile
+
+
+@pytest.mark.parametrize("milliseconds", [5, 1000000], ids=["waking", "asleep"])
+def test_a_waiting_thread(daemon, spawn, start, milliseconds):
+    # The chain makes the executable known, so that the wait is taken with a snapshot.
+    main_thread(daemon, start("node", SCRIPTS / "chain.js", 0.8), 0.1)
+    pid = spawn("node", SCRIPTS / "assorted.js", "wait", 1000, milliseconds).pid
+    wait_until(lambda: in_order(daemon.capture("--tid", pid, "--type", "wall", "--seconds", 0.3),
+                                MAIN, "wait (assorted.js:43)") > 0.9, "the wait to show", 30)
+
+
+def test_a_process_that_is_older_than_the_daemon(start_daemon, start):
+    pid = start("node", SCRIPTS / "chain.js", 1000)
+    assert_chain(start_daemon(), pid)
+
+
+def test_a_short_process_in_a_container(daemon):
+    profile = daemon.run("unshare", "--pid", "--mount", "--fork", "sh", "-c",
+                         'mount -t tmpfs none /tmp && exec node "$0" 0.7', SCRIPTS / "chain.js")
+    assert profile.share(*CHAIN) > 0.6 and whole_share(profile) > 0.9, profile
+
+
+def test_a_stripped_build(daemon, start, folder):
+    """As Debian's is: V8's built-in code then has neither names nor unwind data."""
+    run("strip", "-o", folder / "node", shutil.which("node"))
+    pid = start(folder / "node", "--no-opt", "--no-sparkplug", SCRIPTS / "chain.js", 1000)
+    profile = main_thread(daemon, pid)
+    assert whole_share(profile) >= NAMED and profile.share(*CHAIN, PRICES) > 0.5, profile
+    assert missing_share(daemon, pid) < 0.02 and advice(daemon, pid) == {}
+
+
+@pytest.mark.parametrize("release", sorted({own_release(), releases()[-1]}))
+def test_functions_that_come_and_go_are_never_misnamed(each_sampler, release):
+    """`make bench-node` does this for five minutes."""
+    profile = each_sampler.run(node_of(release), "--expose-gc", SCRIPTS / "churn.js", 3,
+                               frequency=999)
+    assert not profile.where(is_misnamed).stacks
+    assert profile.share("play (churn.js:14)") > 0.05, profile
+    if each_sampler.status()["sampler"] == "bpf":
+        assert len(set(filter(CHURNED.fullmatch, profile.frames))) > 5, profile

@@ -1,0 +1,49 @@
+"""The releases of Node.js to try, and what their workloads should look like."""
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import WORKLOADS
+from runtimes import from_conda
+
+SCRIPTS = WORKLOADS / "node"
+RELEASES = ["18", "20", "22", "24", "26"]
+CHAIN = ("route (chain.js:23)", "checkout (chain.js:19)", "totals (chain.js:15)")
+PRICES, TAXES = "prices (chain.js:5)", "taxes (chain.js:10)"
+CHURNED = re.compile(r"(?:inner|middle|outer)1(\d{6}) \(eval:(\d+)\)")
+
+
+def own_release():
+    return re.search(r"\d+", subprocess.check_output(["node", "-v"], text=True))[0]
+
+
+def releases():
+    """The system's own, and the others if they can be had."""
+    return sorted({own_release(), *(RELEASES if shutil.which("micromamba") else [])})
+
+
+def node_of(release):
+    if release == own_release():
+        return Path(shutil.which("node"))
+    return from_conda(f"node{release}", f"nodejs={release}") / "bin" / "node"
+
+
+def is_javascript(frame):
+    return re.search(r" \(.*:\d+\)$", frame) is not None
+
+
+def is_misnamed(stack):
+    """For churn.js."""
+    found = [match.groups() for match in map(CHURNED.fullmatch, stack) if match]
+    return (len({number for number, _ in found}) > 1
+            or any(int(number) % 50 + 1 != int(line) for number, line in found))
+
+
+def own_shares(profile):
+    """Each JavaScript function's share as the innermost one, of the samples that have any."""
+    shares = {}
+    for stack, count in profile.stacks.items():
+        if innermost := next(filter(is_javascript, reversed(stack)), None):
+            shares[innermost] = shares.get(innermost, 0) + count
+    return {name: count / sum(shares.values()) for name, count in shares.items()}
