@@ -3,7 +3,7 @@
 #include "collector/tokens.h"
 
 static void apply(struct collector *collector, const struct resolver_input *input,
-                  const struct slot_tokens *tokens, bool is_in_map, struct user_frame *native)
+                  struct slot_tokens *tokens, bool is_in_map, struct user_frame *native)
 {
 	bool is_missing = false;
 

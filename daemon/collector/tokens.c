@@ -18,6 +18,13 @@ static struct function_key key_of(const struct resolver_input *input,
 	return (struct function_key){token->address, token->fingerprint, input->process->serial};
 }
 
+/* For a summary that holds for one sample. */
+static struct frame_token dated(const struct resolver_input *input, struct frame_token token)
+{
+	token.fingerprint = mix(token.fingerprint, input->sample.time);
+	return token;
+}
+
 static uint32_t find_summary(const struct tokens *known, struct function_key key)
 {
 	uint32_t id = intern_find(&known->keys, &key, sizeof(key));
@@ -52,12 +59,14 @@ struct summary_job {
 	const struct frame_token *token;
 	uint32_t pid, tid;
 	struct buffer summary;
-	bool found;
+	bool found, holds_once;
 };
 
 static bool summarise(struct summary_job *job, uint32_t id)
 {
 	job->source.memory.id = id;
+	job->source.holds_once = &job->holds_once;
+	job->holds_once = false;
 	job->summary.size = 0;
 	/* It ends with the runtime, so that those of two are never taken for the same. */
 	job->found = runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
@@ -110,6 +119,8 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 		if (find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
 			continue;
 		pool_run_unlocked(collector->pool, run_summary_job, &job);
+		if (job.holds_once)
+			wanted[i].token = dated(input, wanted[i].token);
 		if (job.found)
 			add_summary(known, key_of(input, job.token), &job.summary);
 	}
@@ -138,15 +149,18 @@ void tokens_begin(struct collector *collector, const struct resolver_input *inpu
 }
 
 bool tokens_want(struct collector *collector, const struct resolver_input *input,
-                 const struct slot_token *token)
+                 struct slot_token *token)
 {
 	struct tokens *known = &collector->tokens;
 
 	if (find_summary(known, key_of(input, &token->token)) != INTERN_ABSENT)
 		return false;
-	if (!(input->runtimes_asked & 1U << known->wanted_of.runtime))
+	if (!(input->runtimes_asked & 1U << known->wanted_of.runtime)) {
 		VECTOR_PUSH(known->wanted, *token);
-	return true;
+		return true;
+	}
+	token->token = dated(input, token->token);
+	return find_summary(known, key_of(input, &token->token)) == INTERN_ABSENT;
 }
 
 struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,

@@ -13,11 +13,11 @@ struct pending_lookup tokens_learn(struct collector *collector, const struct res
                                    struct interpreter interpreter, const struct frame_token *tokens,
                                    size_t count);
 
-/* The same in steps. tokens_want() is false for a token that is known already. */
+/* The same in steps. tokens_want() is false for a token that is known, and may change it. */
 void tokens_begin(struct collector *collector, const struct resolver_input *input,
                   struct interpreter interpreter);
 bool tokens_want(struct collector *collector, const struct resolver_input *input,
-                 const struct slot_token *token);
+                 struct slot_token *token);
 struct pending_lookup tokens_lookup(struct collector *collector, const struct resolver_input *input);
 
 /* Its frame is 0 if it is not to be shown. */

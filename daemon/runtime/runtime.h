@@ -52,9 +52,10 @@ struct token_source {
 	struct process_memory memory;
 	uint16_t version; /* 0 if the interpreter is generated code. */
 	struct code_map *map; /* The process's, if the runtime's own reader has attached to it. */
-	/* These two are for a token from `read_slots`. */
+	/* These are for a token from `read_slots`. */
 	const uint64_t *evidence;
 	struct memo *memo;
+	bool *holds_once; /* Set it if another sample's equal token may mean something else. */
 };
 
 /* A part of a function's name, and what a thread waits for in a futex under that function. */

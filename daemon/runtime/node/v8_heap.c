@@ -2,7 +2,6 @@
 
 #include "base/memory.h"
 
-#define ARRAY_HEAD 16
 #define LONGEST_BYTE_ARRAY (4 * MIB)
 #define MOST_MOVES 2
 #define WEAK_TAG 2
@@ -61,7 +60,7 @@ uint16_t v8_type(struct v8_heap *heap, uint64_t object)
 	return v8_object(heap, &object, &map, 1);
 }
 
-static int64_t array_length(struct v8_heap *heap, uint64_t array)
+int64_t v8_array_length(struct v8_heap *heap, uint64_t array)
 {
 	uint64_t head[2];
 
@@ -73,19 +72,19 @@ static int64_t array_length(struct v8_heap *heap, uint64_t array)
 
 uint64_t v8_element(struct v8_heap *heap, uint64_t array, int64_t index)
 {
-	if (index < 0 || index >= array_length(heap, array))
+	if (index < 0 || index >= v8_array_length(heap, array))
 		return 0;
-	return v8_word(heap, array - 1 + ARRAY_HEAD + 8 * index) & ~(uint64_t)WEAK_TAG;
+	return v8_word(heap, array - 1 + V8_ARRAY_HEAD + 8 * index) & ~(uint64_t)WEAK_TAG;
 }
 
 bool v8_bytes(struct v8_heap *heap, uint64_t array, struct buffer *ret)
 {
-	uint64_t length = array_length(heap, array);
+	uint64_t length = v8_array_length(heap, array);
 
 	ret->size = 0;
 	return length <= LONGEST_BYTE_ARRAY &&
 	       (!length ||
-	        v8_read(heap, array - 1 + ARRAY_HEAD, buffer_extend(ret, length), length));
+	        v8_read(heap, array - 1 + V8_ARRAY_HEAD, buffer_extend(ret, length), length));
 }
 
 bool v8_is_string(struct v8_heap *heap, uint64_t object)

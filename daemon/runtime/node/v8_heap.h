@@ -7,6 +7,7 @@
 #include "runtime/node/v8_layout.h"
 
 #define V8_NO_TYPE UINT16_MAX
+#define V8_ARRAY_HEAD 16
 
 /* The first word of a key in the memo. */
 enum {
@@ -22,6 +23,7 @@ struct v8_heap {
 	struct memo *memo;
 	struct v8_layout layout;
 	uint32_t reads_left; /* So that no made-up heap can keep a worker. */
+	bool holds_once; /* What was read is known to be true only of the sample in hand. */
 };
 
 bool v8_read(struct v8_heap *heap, uint64_t address, void *ret, size_t size);
@@ -31,6 +33,7 @@ uint64_t v8_word(struct v8_heap *heap, uint64_t address); /* 0 if it cannot be r
 uint16_t v8_object(struct v8_heap *heap, uint64_t *object, __u64 *words, size_t count);
 uint16_t v8_type(struct v8_heap *heap, uint64_t object);
 
+int64_t v8_array_length(struct v8_heap *heap, uint64_t array); /* -1 if it is none. */
 /* Of an array of words. 0 past its end. A weak reference becomes a strong one. */
 uint64_t v8_element(struct v8_heap *heap, uint64_t array, int64_t index);
 /* Replaces the buffer's contents with those of an array of bytes. */

@@ -4,7 +4,8 @@
 
 #define MOST_SAFEPOINTS 65536
 #define LAST_INTERPRETED_FRAME 1
-#define WORDS_OF_EXIT 3
+#define MOST_EXITS 16384
+#define SEARCHED_CODE 512 /* On each side. */
 
 struct format {
 	uint8_t safepoint_count; /* A word of the table's header. The entries' form follows it. */
@@ -16,6 +17,28 @@ struct format {
 static const struct format format_12 = {0, 11, 12, "5333213432103311111111111111111101111121"};
 static const struct format format_13 = {1, 12, 14, "643321343331003311101111111111111111101111121"};
 
+/* In the deoptimisation data, as small integers. */
+struct exit {
+	uint64_t bytecode_offset, translation, offset;
+};
+
+/* The nearest exits that the code leads to before a place, and from there on. */
+struct neighbours {
+	uint64_t place;
+	uint64_t offsets[2];
+	int64_t exits[2]; /* -1 for none. */
+};
+
+static void consider(struct neighbours *found, uint64_t offset, int64_t exit)
+{
+	int side = offset >= found->place;
+
+	if (exit >= 0 && (found->exits[side] < 0 || (offset < found->offsets[side]) == side)) {
+		found->offsets[side] = offset;
+		found->exits[side] = exit;
+	}
+}
+
 static uint32_t read_number(struct cursor *in, unsigned size)
 {
 	uint32_t number = 0;
@@ -24,14 +47,13 @@ static uint32_t read_number(struct cursor *in, unsigned size)
 	return number;
 }
 
-/* The number of the exit for the call that returns to `offset`, or -1. */
-static bool find_exit(struct v8_heap *heap, const struct format *format, const struct v8_code *code,
-                      uint64_t offset, int64_t *ret)
+/* Each counts at its last byte, as a caller's place does. */
+static bool find_calls(struct v8_heap *heap, const struct format *format, const struct v8_code *code,
+                       struct neighbours *found)
 {
 	AUTO_BUFFER struct buffer table = {0};
 	uint32_t header[4];
 
-	*ret = -1;
 	if (!v8_read(heap, code->start + code->size, header, sizeof(header)))
 		return false;
 	uint32_t count = header[format->safepoint_count];
@@ -44,14 +66,51 @@ static bool find_exit(struct v8_heap *heap, const struct format *format, const s
 	                                        buffer_extend(&table, size), size))
 		return false;
 
-	for (struct cursor in = cursor_over(table.data, size); in.left && *ret < 0;) {
+	for (struct cursor in = cursor_over(table.data, size); in.left;) {
 		uint32_t resume = read_number(&in, place);
 		int64_t number = (int64_t)read_number(&in, exit) - 1;
 		/* Once the code has been thrown out, its calls return there instead. */
 		uint32_t trampoline = read_number(&in, place) - 1;
 		cursor_bytes(&in, 1 + registers);
-		if (resume == offset || trampoline == offset)
-			*ret = number;
+		consider(found, (trampoline == found->place + 1 ? trampoline : resume) - 1, number);
+	}
+	return true;
+}
+
+/* How far a conditional jump at the cursor goes, or 0. */
+static int64_t jump_distance(struct cursor code)
+{
+#if defined(__x86_64__)
+	return (cursor_u16(&code) & 0xf0ff) == 0x800f ? (int64_t)(int32_t)cursor_u32(&code) + 6 : 0;
+#else
+	uint32_t instruction = cursor_u32(&code);
+
+	return (instruction & 0xff000010) == 0x54000000 ? (int32_t)(instruction << 8) >> 13 << 2 : 0;
+#endif
+}
+
+static int compare_exit(const void *offset, const void *exit)
+{
+	return COMPARE(*(const int64_t *)offset, v8_integer(((const struct exit *)exit)->offset));
+}
+
+/* Bytes that only look like a jump will not lead exactly to an exit. */
+static bool find_checks(struct v8_heap *heap, const struct v8_code *code, const struct exit *exits,
+                        size_t count, struct neighbours *found)
+{
+	uint8_t bytes[2 * SEARCHED_CODE];
+	uint64_t first = MAX(found->place, SEARCHED_CODE) - SEARCHED_CODE;
+	size_t size = MIN(sizeof(bytes), code->size - first);
+
+	if (!v8_read(heap, code->start + first, bytes, size))
+		return false;
+	for (size_t i = 0; i < size; i++) {
+		int64_t distance = jump_distance(cursor_over(bytes + i, size - i));
+		int64_t target = first + i + distance;
+		const struct exit *exit =
+			distance ? bsearch(&target, exits, count, sizeof(*exits), compare_exit) : NULL;
+		if (exit)
+			consider(found, first + i, exit - exits);
 	}
 	return true;
 }
@@ -113,31 +172,57 @@ static size_t list_frames(const struct format *format, struct cursor all, size_t
 	return in.overrun ? 0 : count;
 }
 
+/* The frames that both neighbours have, outermost first. 0 if a translation cannot be read. */
+static size_t common_frames(const struct format *format, struct cursor translations,
+                            const struct exit *exits, const struct neighbours *found,
+                            int64_t literals[V8_MOST_INLINED + 1])
+{
+	int64_t others[V8_MOST_INLINED + 1];
+	size_t count = list_frames(format, translations, exits[found->exits[1]].translation >> 32,
+	                           literals);
+
+	if (found->offsets[1] == found->place)
+		return count;
+	size_t other_count = list_frames(format, translations,
+	                                 exits[found->exits[0]].translation >> 32, others);
+	count = MIN(count, other_count);
+	for (size_t i = 1; i < count; i++)
+		if (literals[i] != others[i])
+			return i;
+	return count;
+}
+
 bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
                        struct v8_inlined *ret)
 {
 	const struct format *format =
 		heap->layout.version >= V8_VERSION(13, 0) ? &format_13 : &format_12;
+	struct neighbours found = {at - code->start, .exits = {-1, -1}};
 	AUTO_BUFFER struct buffer translations = {0};
 	int64_t literals[V8_MOST_INLINED + 1];
-	int64_t exit;
+	int64_t count = (v8_array_length(heap, code->data) - format->first_exit) / 3;
 
 	/* Before V8 12 it does not inline. */
-	if (heap->layout.version < V8_VERSION(12, 0))
+	if (heap->layout.version < V8_VERSION(12, 0) || count == 0)
 		return true;
-	if (!find_exit(heap, format, code, at + 1 - code->start, &exit))
+	if (count < 0 || count > MOST_EXITS)
 		return false;
-	if (exit < 0)
+	AUTO_FREE struct exit *exits = allocate(count, sizeof(*exits));
+	if (!v8_read(heap, code->data - 1 + V8_ARRAY_HEAD + 8ULL * format->first_exit, exits,
+	             count * sizeof(*exits)) ||
+	    !find_calls(heap, format, code, &found) || !find_checks(heap, code, exits, count, &found) ||
+	    found.exits[0] >= count || found.exits[1] >= count)
+		return false;
+	if (found.exits[1] < 0 || (found.exits[0] < 0 && found.offsets[1] != found.place))
 		return true;
 	if (!v8_bytes(heap, v8_element(heap, code->data, 0), &translations))
 		return false;
 
-	uint64_t start = v8_element(heap, code->data, format->first_exit + WORDS_OF_EXIT * exit + 1);
-	size_t count = list_frames(format, cursor_over(translations.data, translations.size),
-	                           (uint32_t)v8_integer(start), literals);
-	for (size_t i = count; i > 1; i--)
+	size_t depth = common_frames(format, cursor_over(translations.data, translations.size), exits,
+	                             &found, literals);
+	for (size_t i = depth; i > 1; i--)
 		if (!v8_code_literal(heap, code, literals[i - 1], &ret->functions[ret->count]) ||
 		    !ret->functions[ret->count++].fingerprint)
 			return false;
-	return count > 0;
+	return depth > 0;
 }

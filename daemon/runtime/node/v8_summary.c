@@ -58,6 +58,7 @@ static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *eviden
 	if (function->script_id <= checked_script_id || v8_is_string(heap, function->script_name))
 		return true;
 	struct cursor known = memo_find(heap->memo, key);
+	heap->holds_once = true;
 	if (known.left)
 		return (int64_t)cursor_u64(&known) <= evidence->time;
 	int64_t now = monotonic_now();
@@ -189,12 +190,14 @@ bool v8_summarise(const struct token_source *source, const struct frame_token *t
 	struct v8_evidence evidence;
 
 	memcpy(&evidence, source->evidence, sizeof(evidence));
-	if (evidence.kind == V8_TOKEN_FUNCTION)
-		return summarise_function(&heap, &evidence, summary);
-	if (evidence.kind == V8_TOKEN_CODE)
-		return summarise_code(&heap, &evidence, summary);
-	v8_append_frame(summary, "(built-in)");
-	return true;
+	if (evidence.kind == V8_TOKEN_BUILTIN) {
+		v8_append_frame(summary, "(built-in)");
+		return true;
+	}
+	bool is_read = evidence.kind == V8_TOKEN_CODE ? summarise_code(&heap, &evidence, summary)
+	                                              : summarise_function(&heap, &evidence, summary);
+	*source->holds_once = heap.holds_once;
+	return is_read;
 }
 
 bool v8_name_frame(struct cursor summary, int32_t position, unsigned depth,

@@ -65,18 +65,7 @@ def test_a_function_has_the_same_name_in_each_tier(daemon, start, release, tier)
         flags = ["--no-opt", *(["--no-sparkplug"] if tier == "interpreter" else [])]
     profile = main_thread(daemon, start(node_of(release), *flags, SCRIPTS / "chain.js", 1000))
     assert whole_share(profile) >= NAMED, profile
-    # Before V8 14, Maglev's tables tell what is inlined only at a call.
-    if tier == "maglev" and release in ("22", "24"):
-        assert profile.share("serve (chain.js:27)") >= 0.95, profile
-    else:
-        assert profile.share(*CHAIN, PRICES) > profile.share(*CHAIN, TAXES) > 0.1, profile
-
-
-@pytest.mark.parametrize("release", [each for each in releases() if int(each) >= 22])
-def test_maglev_shows_what_it_has_inlined_around_a_call(daemon, start, release):
-    pid = start(node_of(release), *TIERS["maglev"], "--max-maglev-inlined-bytecode-size=28",
-                "--max-maglev-inlined-bytecode-size-small=28", SCRIPTS / "chain.js", 1000)
-    assert main_thread(daemon, pid).share("serve (chain.js:27)", *CHAIN, PRICES) > 0.5
+    assert profile.share(*CHAIN, PRICES) > profile.share(*CHAIN, TAXES) > 0.1, profile
 
 
 @pytest.mark.parametrize("way, chain", {
@@ -102,7 +91,8 @@ def test_an_addon_without_frame_pointers_that_calls_back(daemon, assorted, build
     profile = main_thread(daemon, assorted("addon", addon))
     assert whole_share(profile) >= NAMED, profile
     assert in_order(profile, MAIN, "addon (assorted.js:42)", "call_back") > 0.9, profile
-    assert 0.1 < in_order(profile, "call_back", "(anonymous) (assorted.js:42)", SPIN) < 0.95
+    assert in_order(profile, "call_back", "(anonymous) (assorted.js:42)", SPIN) > 0.05, profile
+    assert profile.where(lambda stack: stack[-1] == "call_back").total > 0, profile
 
 
 @pytest.mark.parametrize("tier", ["--no-liftoff", "--liftoff-only"])

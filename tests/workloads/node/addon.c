@@ -16,7 +16,7 @@ static void *call_back(void *env, void *info)
 	size_t count = 1;
 
 	napi_get_cb_info(env, info, &count, &function, &self, NULL);
-	for (volatile int i = 0; i < 500000;)
+	for (volatile int i = 0; i < 2000000;)
 		i++;
 	napi_call_function(env, self, function, 0, NULL, &result);
 	return result;
