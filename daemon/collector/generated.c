@@ -24,7 +24,8 @@ struct open_place {
 
 static void count_memory(struct jit_process *entry)
 {
-	entry->memory = entry->map->reader->memory(entry->map) + intern_memory(&entry->places) + memo_memory(&entry->memo);
+	entry->memory = entry->map->reader->memory(entry->map) + intern_memory(&entry->places) +
+	                memo_memory(&entry->memo);
 }
 
 struct update_job {

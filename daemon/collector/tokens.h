@@ -18,7 +18,8 @@ void tokens_begin(struct collector *collector, const struct resolver_input *inpu
                   struct interpreter interpreter);
 bool tokens_want(struct collector *collector, const struct resolver_input *input,
                  struct slot_token *token);
-struct pending_lookup tokens_lookup(struct collector *collector, const struct resolver_input *input);
+struct pending_lookup tokens_lookup(struct collector *collector,
+                                    const struct resolver_input *input);
 
 /* Its frame is 0 if it is not to be shown. */
 const struct cached_address *tokens_find_frame(struct collector *collector,

@@ -21,16 +21,14 @@
 	  "methods are known only from a map.", \
 	  "Use such a JVM, and run emberd with CAP_SYS_PTRACE.") \
 	X(NODE_MAP, 2, "node_no_map", GAP_JIT_NO_MAP, false, \
-	  "Node.js writes no map, so its JavaScript functions have no names.", \
+	  "Ember reads the usual builds of Node.js 18, 20, 22, 24 and 26. This is another, and " \
+	  "writes no map, so its JavaScript functions have no names.", \
 	  "Start node with --perf-basic-prof, on its command line or in NODE_OPTIONS.") \
 	X(NODE_INTERPRETED, 3, "node_no_interpreted_frames", GAP_RUNTIME_VERSION, false, \
-	  "Node.js shows each function that it has not compiled yet as its interpreter.", \
+	  "This Node.js is known only by its map, which shows each function that has not been " \
+	  "compiled yet as the interpreter.", \
 	  "Start node with --interpreted-frames-native-stack, on its command line or in " \
 	  "NODE_OPTIONS.") \
-	X(NODE_VERSION, 12, "node_unknown_version", GAP_RUNTIME_VERSION, true, \
-	  "The frames of this version or build of Node.js cannot be read from its memory.", \
-	  "Use Node.js 18, 20, 22, 24 or 26, or start it with --perf-basic-prof " \
-	  "--interpreted-frames-native-stack.") \
 	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
 	  "The frames of this version of Python cannot be read, so its stacks show only the " \
 	  "interpreter's C functions.", \

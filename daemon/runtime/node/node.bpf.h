@@ -99,7 +99,8 @@ WALK_STEP int ember_node_take_fingerprint(void)
 	v8_scope_parse(&walk->layout, walk->head, walk->tail, &walk->scope);
 	if (script != walk->script) {
 		if (!READ_USER(walk->script_words, script - 1) ||
-		    !READ_USER(walk->word, walk->script_words[V8_SCRIPT_SOURCE] - 1 + V8_STRING_HASH))
+		    !READ_USER(walk->word,
+		               walk->script_words[V8_SCRIPT_SOURCE] - 1 + V8_STRING_HASH))
 			return 0;
 		walk->script = script;
 		walk->of_script = v8_script_fingerprint(walk->script_words, walk->word);
@@ -170,7 +171,8 @@ WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
 	barrier_var(index);
 	__u64 frame = walk->frame_pointer = walk->stack[index % NODE_SEARCHED_WORDS];
 	for (int i = 0; i < 3; i++) {
-		if (frame - stack_pointer - 1 >= NODE_LARGEST_FRAME || !READ_USER(walk->word, frame))
+		if (frame - stack_pointer - 1 >= NODE_LARGEST_FRAME ||
+		    !READ_USER(walk->word, frame))
 			return 0;
 		stack_pointer = frame;
 		frame = walk->word;
@@ -210,7 +212,8 @@ WALK_STEP int ember_node_walk(void)
 		for (int i = 0; i < NODE_SEARCHES; i++)
 			if (ember_node_search(stack_pointer + i * sizeof(walk->stack)))
 				break;
-	/* If the leaf has no frame, the first one is at the place that it returns to. */
+				/* If the leaf has no frame, the first one is at the place that it
+				 * returns to. */
 #ifdef NODE_SAVED_LINK
 	bpf_probe_read_kernel(&walk->word, 8, saved + NODE_SAVED_LINK);
 #else

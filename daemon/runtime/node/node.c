@@ -70,8 +70,7 @@ static void describe_function(const char *text, struct code_description *descrip
 		column = end;
 	snprintf(description->file, sizeof(description->file), "%.*s", (int)(line - script),
 	         script);
-	const char *slash = text_starts_with(script, "node:") ? NULL : strrchr(script, '/');
-	const char *shown = slash ? slash + 1 : script;
+	const char *shown = v8_short_script(script);
 	snprintf(description->name, sizeof(description->name), "%.*s%s (%.*s)", name_length, text,
 	         name_length ? "" : "(anonymous)", (int)(column - shown), shown);
 }
@@ -122,7 +121,8 @@ static uint64_t stack_word(const struct user_state *state, uint64_t address)
 /* While the frame pointer is still that of a JavaScript function, the stub has no frame. */
 static uint64_t frameless_return(const struct user_state *state)
 {
-	if (stack_word(state, state->registers[REGISTER_FP] - V8_FRAME_CONTEXT) <= V8_HIGHEST_MARKER)
+	if (stack_word(state, state->registers[REGISTER_FP] - V8_FRAME_CONTEXT) <=
+	    V8_HIGHEST_MARKER)
 		return 0;
 #if defined(__x86_64__)
 	return stack_word(state, state->registers[REGISTER_SP]);
@@ -145,7 +145,6 @@ const struct runtime node_runtime = {
 	.summarise = v8_summarise,
 	.name_frame = v8_name_frame,
 	.advise = advise,
-	.version_advice = ADVICE_NODE_VERSION,
 	.fallback_advice = ADVICE_NODE_MAP | ADVICE_NODE_INTERPRETED,
 	.describe = describe,
 	.classify = classify,

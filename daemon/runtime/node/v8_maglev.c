@@ -48,8 +48,8 @@ static uint32_t read_number(struct cursor *in, unsigned size)
 }
 
 /* Each counts at its last byte, as a caller's place does. */
-static bool find_calls(struct v8_heap *heap, const struct format *format, const struct v8_code *code,
-                       struct neighbours *found)
+static bool find_calls(struct v8_heap *heap, const struct format *format,
+                       const struct v8_code *code, struct neighbours *found)
 {
 	AUTO_BUFFER struct buffer table = {0};
 	uint32_t header[4];
@@ -85,7 +85,8 @@ static int64_t jump_distance(struct cursor code)
 #else
 	uint32_t instruction = cursor_u32(&code);
 
-	return (instruction & 0xff000010) == 0x54000000 ? (int32_t)(instruction << 8) >> 13 << 2 : 0;
+	return (instruction & 0xff000010) == 0x54000000 ? (int32_t)(instruction << 8) >> 13 << 2
+	                                                : 0;
 #endif
 }
 
@@ -108,7 +109,8 @@ static bool find_checks(struct v8_heap *heap, const struct v8_code *code, const 
 		int64_t distance = jump_distance(cursor_over(bytes + i, size - i));
 		int64_t target = first + i + distance;
 		const struct exit *exit =
-			distance ? bsearch(&target, exits, count, sizeof(*exits), compare_exit) : NULL;
+			distance ? bsearch(&target, exits, count, sizeof(*exits), compare_exit)
+				 : NULL;
 		if (exit)
 			consider(found, first + i, exit - exits);
 	}
@@ -183,8 +185,8 @@ static size_t common_frames(const struct format *format, struct cursor translati
 
 	if (found->offsets[1] == found->place)
 		return count;
-	size_t other_count = list_frames(format, translations,
-	                                 exits[found->exits[0]].translation >> 32, others);
+	size_t other_count =
+		list_frames(format, translations, exits[found->exits[0]].translation >> 32, others);
 	count = MIN(count, other_count);
 	for (size_t i = 1; i < count; i++)
 		if (literals[i] != others[i])
@@ -210,16 +212,17 @@ bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_
 	AUTO_FREE struct exit *exits = allocate(count, sizeof(*exits));
 	if (!v8_read(heap, code->data - 1 + V8_ARRAY_HEAD + 8ULL * format->first_exit, exits,
 	             count * sizeof(*exits)) ||
-	    !find_calls(heap, format, code, &found) || !find_checks(heap, code, exits, count, &found) ||
-	    found.exits[0] >= count || found.exits[1] >= count)
+	    !find_calls(heap, format, code, &found) ||
+	    !find_checks(heap, code, exits, count, &found) || found.exits[0] >= count ||
+	    found.exits[1] >= count)
 		return false;
 	if (found.exits[1] < 0 || (found.exits[0] < 0 && found.offsets[1] != found.place))
 		return true;
 	if (!v8_bytes(heap, v8_element(heap, code->data, 0), &translations))
 		return false;
 
-	size_t depth = common_frames(format, cursor_over(translations.data, translations.size), exits,
-	                             &found, literals);
+	size_t depth = common_frames(format, cursor_over(translations.data, translations.size),
+	                             exits, &found, literals);
 	for (size_t i = depth; i > 1; i--)
 		if (!v8_code_literal(heap, code, literals[i - 1], &ret->functions[ret->count]) ||
 		    !ret->functions[ret->count++].fingerprint)

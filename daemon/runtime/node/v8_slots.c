@@ -97,8 +97,8 @@ static struct v8_evidence gather(const struct slot_frame *frame)
 	}
 	if (frame->role == ROLE_PLAIN)
 		evidence.at = walked->at.v;
-	if (evidence.has_function && (evidence.is_leaf || frame->role == ROLE_ENGINE ||
-	                              frame->role == ROLE_STUB))
+	if (evidence.has_function &&
+	    (evidence.is_leaf || frame->role == ROLE_ENGINE || frame->role == ROLE_STUB))
 		evidence.caller = find_caller(frame);
 	if (evidence.is_leaf) {
 		evidence.callee = frame->sample->user.registers[REGISTER_CALLEE];

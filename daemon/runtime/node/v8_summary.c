@@ -137,7 +137,8 @@ static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *
 	/* It has yet to set up its frame, or has left it. */
 	return evidence->is_leaf &&
 	       (!evidence->has_function || (is_claimed && evidence->may_lack_frame)) &&
-	       append_unvouched(heap, evidence, &function, out) && append_caller(heap, evidence, out);
+	       append_unvouched(heap, evidence, &function, out) &&
+	       append_caller(heap, evidence, out);
 }
 
 static bool summarise_baseline(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -194,8 +195,9 @@ bool v8_summarise(const struct token_source *source, const struct frame_token *t
 		v8_append_frame(summary, "(built-in)");
 		return true;
 	}
-	bool is_read = evidence.kind == V8_TOKEN_CODE ? summarise_code(&heap, &evidence, summary)
-	                                              : summarise_function(&heap, &evidence, summary);
+	bool is_read = evidence.kind == V8_TOKEN_CODE
+	                       ? summarise_code(&heap, &evidence, summary)
+	                       : summarise_function(&heap, &evidence, summary);
 	*source->holds_once = heap.holds_once;
 	return is_read;
 }

@@ -89,8 +89,8 @@ static bool search_tree(struct v8_heap *heap, const struct wasm_module *module,
 	if ((uint32_t)member[0] || !is_pointer(member[1]) || !is_pointer(member[2]) ||
 	    !is_pointer(member[3]) || member[4] >> 32)
 		return false;
-	for (int depth = 0; depth < DEEPEST_TREE && next && v8_read(heap, next, &node, sizeof(node));
-	     depth++) {
+	for (int depth = 0;
+	     depth < DEEPEST_TREE && next && v8_read(heap, next, &node, sizeof(node)); depth++) {
 		best = node.start <= at ? node.code : best;
 		next = node.start <= at ? node.right : node.left;
 	}
@@ -191,7 +191,8 @@ static bool read_name(struct v8_heap *heap, struct wire_bytes wire, uint32_t ind
 		uint64_t size = cursor_below(&in, wire.size);
 		uint64_t start = wire.start + done + (in.at - opening);
 		done = start - wire.start + size;
-		bool has_names = id == CUSTOM_SECTION && in.left >= 5 && !memcmp(in.at, "\4name", 5);
+		bool has_names =
+			id == CUSTOM_SECTION && in.left >= 5 && !memcmp(in.at, "\4name", 5);
 		if ((!has_names && id != EXPORT_SECTION) || size - 1 >= LONGEST_SECTION)
 			continue;
 
@@ -199,7 +200,8 @@ static bool read_name(struct v8_heap *heap, struct wire_bytes wire, uint32_t ind
 		if (!v8_read(heap, start, buffer_extend(&section, size), size))
 			return false;
 		in = cursor_over(section.data, size);
-		struct cursor name = has_names ? name_in_names(in, index) : name_in_exports(in, index);
+		struct cursor name =
+			has_names ? name_in_names(in, index) : name_in_exports(in, index);
 		if (name.left)
 			snprintf(ret, EMBER_MAX_NAME, "%.*s", (int)name.left, name.at);
 	}

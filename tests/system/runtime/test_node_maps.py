@@ -15,7 +15,6 @@ SCRIPT = WORKLOADS / "split.js"
 MAP, INTERPRETED = "--perf-basic-prof", "--interpreted-frames-native-stack"
 MAIN, HEAVY, LIGHT, SPIN = ("main (split.js:19)", "heavy (split.js:11)", "light (split.js:15)",
                             "spin (split.js:5)")
-REFUSAL = {"node_unknown_version": "cannot be read"}
 
 
 def copy_to_refuse(folder, *strip):
@@ -103,7 +102,7 @@ def test_interpreted_functions_count_as_missing_without_their_flag(daemon, node,
 
 
 @pytest.mark.parametrize("flags, options, missing", [
-    ([], "", {"node_no_map": MAP, "node_no_interpreted_frames": INTERPRETED, **REFUSAL}),
+    ([], "", {"node_no_map": MAP, "node_no_interpreted_frames": INTERPRETED}),
     ([MAP], "", {"node_no_interpreted_frames": INTERPRETED, **REFUSAL}),
     ([], f"{MAP} {INTERPRETED}", {}),
 ])
@@ -112,3 +111,4 @@ def test_doctor_prints_the_missing_flags(daemon, node, flags, options, missing):
     assert advice(daemon, pid).keys() == missing.keys()
     text = daemon.ctl("doctor", "--pid", pid).stdout
     assert all(flag in text for flag in missing.values()), text
+    assert ("This is another" in text) == ("node_no_map" in missing), text
