@@ -103,7 +103,7 @@ def test_interpreted_functions_count_as_missing_without_their_flag(daemon, node,
 
 @pytest.mark.parametrize("flags, options, missing", [
     ([], "", {"node_no_map": MAP, "node_no_interpreted_frames": INTERPRETED}),
-    ([MAP], "", {"node_no_interpreted_frames": INTERPRETED, **REFUSAL}),
+    ([MAP], "", {"node_no_interpreted_frames": INTERPRETED}),
     ([], f"{MAP} {INTERPRETED}", {}),
 ])
 def test_doctor_prints_the_missing_flags(daemon, node, flags, options, missing):
