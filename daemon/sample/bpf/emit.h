@@ -7,6 +7,7 @@
 
 /* In steps of 2^32 ns, about 4 s: sooner than the collector closes an unused file. */
 #define SEEN_LIFETIME_SHIFT 32
+#define STAGE_LIFETIME_SHIFT 38 /* About 5 minutes. */
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
 #define JIT_AGE_STEPS 8
 #define FIRST_STAGE 20000000ULL
@@ -53,26 +54,34 @@ static __always_inline __u32 program_token(struct task_struct *task)
 	return mix(mix(mix(0, inode->i_ino), inode->i_generation), inode->i_size);
 }
 
+/* 1 the first time in each step of time. */
+static __always_inline __u64 is_unseen(struct control *control, __u64 what, __u64 step)
+{
+	__u64 *slot = &control->seen[what % SEEN_SLOTS];
+	__u64 key = mix(what, step) >> 1;
+	__u64 before = *slot;
+
+	*slot = key;
+	return is_below(0, before ^ key);
+}
+
 /* A short process exits before the next regular drain, and its files may then be out of reach. */
 static __always_inline bool is_new_program(struct control *control,
                                            const struct sample_record *record, __u64 age)
 {
-	/* Again as it ages: code that it has moved can be checked only while it lives. */
+	__u64 program = mix(record->cgroup_token, record->program);
+	/* More rarely, again as it ages: code that it has moved can be checked only while it lives.
+	 */
 	__u64 stage = is_below(FIRST_STAGE, age) + is_below(4 * FIRST_STAGE, age) +
 	              is_below(16 * FIRST_STAGE, age);
-	__u64 program = mix(record->cgroup_token + stage, record->program);
+	__u64 is_new =
+		is_unseen(control, mix(program, stage), record->time >> STAGE_LIFETIME_SHIFT);
 
 	/* Each process of a JIT has files of its own, and has them only after it has started up. */
 	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
 	    notes_on(control, record->program)->generates_code == record->program)
 		program = mix(mix(program, record->pid), 1 + (age >> JIT_AGE_SHIFT));
-	__u64 *slot = &control->seen[program % SEEN_SLOTS];
-	__u64 key = mix(program, record->time >> SEEN_LIFETIME_SHIFT);
-
-	if (*slot == key)
-		return false;
-	*slot = key;
-	return true;
+	return is_new | is_unseen(control, program, record->time >> SEEN_LIFETIME_SHIFT);
 }
 
 /*
