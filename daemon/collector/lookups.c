@@ -9,6 +9,7 @@
 /* A file may take this much CPU time at once, and after that a tenth of a CPU. */
 #define CPU_BURST (10 * SECOND)
 #define CPU_SHARE_DIVISOR 10
+#define SHORT_LOOKUP (MILLISECOND / 10)
 
 struct lookup {
 	struct pool_task task; /* First, so that a task is its lookup. */
@@ -144,6 +145,19 @@ static void on_overdue(struct pool_task *task)
 		images_abandon(&lookup->collector->processes.images, pending->image);
 }
 
+/* At most this thread's. Its CPU clock takes a system call, which would double a short lookup. */
+static int64_t cpu_time_since(int64_t began)
+{
+	static __thread int64_t last_reading;
+	int64_t elapsed = monotonic_now() - began;
+	int64_t before = last_reading;
+
+	if (elapsed < SHORT_LOOKUP)
+		return elapsed;
+	last_reading = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	return MIN(elapsed, last_reading - before);
+}
+
 void lookup_run(struct collector *collector, struct resolver_input *input,
                 const struct pending_lookup *pending,
                 void (*give_up)(struct collector *collector, struct resolver_input *input))
@@ -153,7 +167,6 @@ void lookup_run(struct collector *collector, struct resolver_input *input,
 	struct lookup lookup = {
 		{on_overdue}, collector, input, &admitted, file ? file->identity.device : 0,
 		give_up};
-	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
 	admitted.avoids_paths = file && must_avoid_paths(collector, file);
 	/* The lookup may be for a mapping that the process replaces while the lock is let go. */
@@ -171,9 +184,8 @@ void lookup_run(struct collector *collector, struct resolver_input *input,
 		*pending->busy = false;
 	image_release(pending->image);
 	if (file) {
-		file->cpu_paid_until =
-			MAX(file->cpu_paid_until, lookup.task.began) +
-			(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) * CPU_SHARE_DIVISOR;
+		file->cpu_paid_until = MAX(file->cpu_paid_until, lookup.task.began) +
+		                       cpu_time_since(lookup.task.began) * CPU_SHARE_DIVISOR;
 		file->references--;
 	}
 	pressure_count_lookup(collector);

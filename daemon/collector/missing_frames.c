@@ -8,18 +8,29 @@ struct sighting {
 	size_t depth; /* From the leaf. */
 };
 
-static struct runtime_frame runtime_at(struct stack_table *stacks, uint32_t id)
+/* A function has a frame for each address that is sampled, and they all give the same answer. */
+static struct runtime_frame recognise(struct stack_table *stacks, const struct frame *frame)
 {
 	const struct profile *profile = stacks->profile;
+	struct recognised *known = &stacks->recognised[frame->name % RECOGNISED_SLOTS];
 
+	if (frame->kind != FRAME_NATIVE && frame->kind != FRAME_JIT)
+		return (struct runtime_frame){0};
+	if (known->name != frame->name || known->module != frame->module) {
+		const char *path =
+			profile_string(profile, profile_module(profile, frame->module)->path);
+		*known = (struct recognised){
+			frame->name, frame->module,
+			runtime_of_frame(profile_string(profile, frame->name), path)};
+	}
+	return known->as;
+}
+
+static struct runtime_frame runtime_at(struct stack_table *stacks, uint32_t id)
+{
 	while (stacks->runtimes.count <= id) {
-		const struct frame *frame = profile_frame(profile, stacks->runtimes.count);
-		const struct module *module = profile_module(profile, frame->module);
-		struct runtime_frame seen = {0};
-		if (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT)
-			seen = runtime_of_frame(profile_string(profile, frame->name),
-			                        profile_string(profile, module->path));
-		VECTOR_PUSH(stacks->runtimes, seen);
+		const struct frame *frame = profile_frame(stacks->profile, stacks->runtimes.count);
+		VECTOR_PUSH(stacks->runtimes, recognise(stacks, frame));
 	}
 	return stacks->runtimes.items[id];
 }

@@ -10,6 +10,7 @@
 #include "profile/encoding.h"
 
 #define MOST_INLINED 128
+#define RECOGNISED_SLOTS 1024
 
 struct stack_table {
 	struct profile *profile;
@@ -18,6 +19,10 @@ struct stack_table {
 	struct address_cache addresses;
 	struct address_ranges ranges;
 	VECTOR(struct runtime_frame) runtimes; /* By frame. */
+	struct recognised {
+		uint32_t name, module;
+		struct runtime_frame as;
+	} recognised[RECOGNISED_SLOTS];
 	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
 	struct intern label_keys;
 	VECTOR(uint32_t) label_sets; /* By label key. */

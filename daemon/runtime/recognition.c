@@ -4,16 +4,21 @@
 
 #include "base/text.h"
 
-/* Every new frame is tried against every list, so the first letter rules most patterns out. */
+/* Every new frame is tried against every list, so a pattern's plain start rules most of them out.
+ */
 static bool is_listed(const char *patterns, const char *name)
 {
 	char pattern[64];
 
-	for (size_t length; patterns && *patterns; patterns += length + !!patterns[length]) {
-		length = strcspn(patterns, " ");
-		if (*patterns != *name)
+	for (const char *at = patterns; at && *at; at += *at == ' ') {
+		const char *start = at;
+		while (*at && *at != ' ' && *at == name[at - start])
+			at++;
+		bool may_fit = *at == '*' || *at == '[' || !name[at - start];
+		at = strchrnul(at, ' ');
+		if (!may_fit)
 			continue;
-		snprintf(pattern, sizeof(pattern), "%.*s", (int)length, patterns);
+		snprintf(pattern, sizeof(pattern), "%.*s", (int)(at - start), start);
 		if (fnmatch(pattern, name, 0) == 0)
 			return true;
 	}
