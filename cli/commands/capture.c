@@ -6,7 +6,7 @@
 #include "commands/command_code.h"
 #include "output/delivery.h"
 #include "output/output_file.h"
-#include "profile/capture_request.h"
+#include "sample/capture_request.h"
 
 struct capture_command_options {
 	struct capture_request request;
@@ -84,16 +84,17 @@ static int prepare_command(struct invocation *call, const struct capture_command
 static int gather(struct invocation *call, const struct capture_command_options *options,
                   struct workload *workload, struct error *error)
 {
+	static const struct option_use forwarded[] = {
+		CAPTURE_OPTIONS(struct capture_command_options, request), {0}};
+	const struct option_use *use;
 	AUTO_REQUEST struct request start = {0};
 	AUTO_REQUEST struct request stop = {0};
 
 	request_add(&start, "seconds", "%.9f", (double)options->request.duration / SECOND);
-	request_forward(&start, call, &profile_type_options);
-	request_forward(&start, call, &wait_options);
-	request_forward(&start, call, &selector_options);
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
-		if (given->group == &capture_options && !text_equal(given->spec->name, "seconds"))
+		if (option_uses_find(forwarded, given->spec->name, &use) &&
+		    !text_equal(given->spec->name, "seconds"))
 			request_add(&start, given->spec->name, "%s", given->text);
 	}
 	if (follows_command(call, options))
@@ -117,7 +118,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct background daemon = {0};
 
 	TRY(settle_duration(&call->arguments, &options->request, error));
-	TRY(wait_request_check(&options->request.waits, options->request.type, error));
+	TRY(capture_request_parameters(&options->request, &(struct trigger_parameters){0}, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
 	TRY(output_check_type(&options->delivery.output, options->request.type, error));
 	if (call->arguments.after_dashes)

@@ -104,7 +104,7 @@ static bool is_valid(const struct feed_start *start)
 {
 	return start->type < PROFILE_TYPE_COUNT && start->frequency >= 1 &&
 	       start->frequency <= EMBER_MAX_FREQUENCY && start->duration > 0 &&
-	       start->duration <= FEED_ENDLESS && start->options.period <= INT64_MAX / 2 &&
+	       start->duration <= FEED_ENDLESS &&
 	       MAX(start->pids.count, MAX(start->tids.count, start->cpus.count)) <=
 	               EMBER_MAX_SELECTED_IDS;
 }
@@ -122,18 +122,15 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.frequency = SECOND / period,
 		.tree = start->tree,
 		.prober = {collector->probes_fd, &allocator_finder},
-		.options = start->options,
+		.parameters = start->parameters,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},
 		.cpus = {start->cpus.items, start->cpus.count},
 	};
 
-	if (type != PROFILE_CPU) {
-		request.period = start->options.period ?: request.period;
-		if (blocking_task_load(collector, index, &request, error) < 0)
-			return fail(error, -ENOTSUP, "cannot capture --type %s: %s",
-			            profile_types[start->type].name, error->message);
-	}
+	if (type != PROFILE_CPU && blocking_task_load(collector, index, &request, error) < 0)
+		return fail(error, -ENOTSUP, "cannot capture --type %s: %s",
+		            profile_types[type].name, error->message);
 	request.start = monotonic_now();
 	request.end = request.start + start->duration;
 	int status = sampler_start_stream(collector->sampler, index, &request, error);
@@ -141,7 +138,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		blocking_task_unload(collector, index);
 		return status;
 	}
-	stream->unwanted_states = start->options.unwanted_states;
+	stream->parameters = start->parameters;
 	stream_open(stream, start->type, request.period, (struct span){request.start, request.end});
 	return 0;
 }

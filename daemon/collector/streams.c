@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "profile/merge.h"
+#include "sample/triggers/triggers.h"
 
 /* Below this, a difference is taken for a delay between the two readings. */
 #define SMALLEST_STEP (2 * MILLISECOND)
@@ -94,13 +95,12 @@ uint32_t streams_open_for(const struct streams *streams, const struct raw_sample
 
 uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample)
 {
-	bool is_lock = sample->state == STATE_LOCK || sample->wait.is_futex;
 	uint32_t wanting = 0;
 
 	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
 		const struct stream *stream = &streams->all[index];
-		if (!(stream->unwanted_states & 1U << sample->state) &&
-		    (is_lock || stream->type != PROFILE_LOCK))
+		const struct trigger_kind *kind = trigger_kind_of(stream->type);
+		if (!kind || !kind->wants || kind->wants(stream->type, &stream->parameters, sample))
 			wanting |= 1U << index;
 	}
 	return wanting;

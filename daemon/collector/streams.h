@@ -17,7 +17,7 @@ struct stream {
 	bool is_stopping; /* The server has asked for its last rows. */
 	bool follows_tree;
 	enum profile_type type;
-	uint32_t unwanted_states;
+	struct trigger_parameters parameters;
 	int64_t period;
 	struct span time; /* Monotonic: samples outside it are not its own. */
 	int64_t covered_until; /* Monotonic. */

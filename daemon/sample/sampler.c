@@ -174,12 +174,18 @@ int sampler_load_trigger(struct sampler *sampler, int stream, const struct strea
 
 void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	triggers_begin(&sampler->triggers, stream, sink);
+	struct trigger *trigger = sampler->triggers.by_stream[stream];
+
+	if (trigger && trigger->kind->begin)
+		trigger->kind->begin(trigger, stream, sink);
 }
 
 void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	triggers_flush(&sampler->triggers, stream, sink);
+	struct trigger *trigger = sampler->triggers.by_stream[stream];
+
+	if (trigger && trigger->kind->flush)
+		trigger->kind->flush(trigger, stream, sink);
 }
 
 void sampler_unload_trigger(struct sampler *sampler, int stream)
@@ -205,7 +211,7 @@ static void arm_trigger(struct sampler *sampler, int stream, const struct stream
 	program_grow_ring(sampler->program, samples_per_second(sampler));
 	control->event_rates[stream] =
 		MIN(request->frequency * EVENT_SAMPLES_PER_HERTZ, HIGHEST_EVENT_RATE);
-	control->options[stream] = request->options;
+	control->parameters[stream] = request->parameters;
 	control->starts[stream] = request->start;
 	control->ends[stream] = request->end;
 	control->tree_roots[stream] = request->tree;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "ember/trigger_options.h"
+#include "ember/profile_types.h"
 #include "model/interpreter.h"
 #include "model/process_event.h"
 #include "model/raw_sample.h"
@@ -48,7 +48,7 @@ struct stream_request {
 	int64_t start, end; /* Monotonic, and not yet known while a trigger is loaded. */
 	uint32_t tree; /* As in struct feed_start. */
 	struct id_set pids, tids, cpus;
-	struct trigger_options options;
+	struct trigger_parameters parameters;
 	struct prober prober;
 };
 

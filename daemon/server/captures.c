@@ -126,9 +126,9 @@ static void arm(struct capture *capture, unsigned stream)
 	struct feed_start start = {.type = request->type,
 	                           .frequency = request->frequency,
 	                           .duration = request->duration,
-	                           .tree = capture->tree};
+	                           .tree = capture->tree,
+	                           .parameters = capture->parameters};
 
-	wait_request_apply(&request->waits, &start.options);
 	copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
 	copy_ids(&start.cpus, &request->selector.cpus);
@@ -259,7 +259,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	struct server *server = captures->server;
 	uint64_t random[2];
 
-	TRY(wait_request_check(&model->request.waits, model->request.type, error));
+	TRY(capture_request_parameters(&model->request, &model->parameters, error));
 	if (getrandom(random, sizeof(random), GRND_INSECURE) != sizeof(random))
 		return fail(error, -EIO,
 		            "getrandom() is refused: allow it in the daemon's sandbox");

@@ -1,7 +1,7 @@
 /* The life of each capture, from the request for it until its profile is taken or expires. */
 #pragma once
 
-#include "profile/capture_request.h"
+#include "sample/capture_request.h"
 #include "server/accumulator.h"
 #include "server/capture_targets.h"
 #include "server/server.h"
@@ -20,6 +20,7 @@ struct capture {
 	enum capture_state state;
 	struct error refusal;
 	struct capture_request request;
+	struct trigger_parameters parameters;
 	struct accumulator gathered;
 	int64_t armed_at; /* Since the Unix epoch. */
 

@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #include "ember/limits.h"
-#include "ember/trigger_options.h"
+#include "ember/profile_types.h"
 
 #define FEED_MAX_MESSAGE (256 << 20)
 
@@ -61,7 +61,7 @@ struct feed_start {
 	uint32_t
 		tree; /* If not 0: only this process, from its next exec on, and its descendants. */
 	struct feed_ids pids, tids, cpus;
-	struct trigger_options options;
+	struct trigger_parameters parameters;
 };
 
 #define FEED_PROBLEM_FILES 32

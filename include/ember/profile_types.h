@@ -27,6 +27,10 @@
 	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
 	  "new task")
 
+/* The triggers that take parameters. Each has a `const struct parameter_table NAME_parameters`. */
+#define TRIGGERS_WITH_PARAMETERS(X, ...) \
+	X(waiting, __VA_ARGS__)
+
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
 enum profile_type {
 	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
@@ -35,3 +39,11 @@ enum profile_type {
 	PROFILE_TYPE_COUNT,
 };
 /* clang-format on */
+
+/*
+ * Holds a struct of the trigger's own, without pointers, which only its folder reads. Zero is each
+ * field's default. The collector gets the bytes from the server, so any value must be harmless.
+ */
+struct trigger_parameters {
+	char bytes[512];
+} __attribute__((aligned(8)));

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "ember/limits.h"
-#include "ember/trigger_options.h"
+#include "ember/profile_types.h"
 
 #define SHARED_STREAMS (2 + EMBER_MAX_CAPTURES)
 #define CALLCHAIN_LIMIT 127
@@ -107,7 +107,7 @@ struct control {
 	__u64 generation; /* Goes up whenever a stream is armed. */
 	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */
 	__u64 starts[SHARED_STREAMS], ends[SHARED_STREAMS];
-	struct trigger_options options[SHARED_STREAMS];
+	struct trigger_parameters parameters[SHARED_STREAMS];
 	__u32 tree_streams;
 	__u32 tree_roots[SHARED_STREAMS];
 	struct id_filter pids, tids, cpus;

@@ -10,6 +10,7 @@
 
 #include "base/memory.h"
 #include "sample/bpf/shared.h"
+#include "sample/perf_open.h"
 #include "sample/sampler.h"
 
 struct trigger {
@@ -21,12 +22,12 @@ struct trigger {
 	void *state; /* The kind's own: `state_size` bytes, zeroed. */
 };
 
-/* Any function may be NULL. All but the last two may block: the rings are drained meanwhile. */
+/* Any function may be NULL. All but the last three may block: the rings are drained meanwhile. */
 struct trigger_kind {
 	const char *object, *object_end;
 	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
 	size_t state_size;
-	uint64_t period; /* For captures that name none; 0 to take it from their rate. */
+	uint64_t period; /* 0 to take it from the capture's rate. */
 
 	/* Before loading: probes the kernel, picks programs, sizes maps. */
 	int (*prepare)(struct trigger *trigger, struct error *error);
@@ -41,6 +42,9 @@ struct trigger_kind {
 	void (*stop)(struct trigger *trigger, int stream);
 	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
 	bool (*amend)(struct raw_sample *sample);
+	/* Whether a stream counts the sample, now that its frames have settled its state. */
+	bool (*wants)(enum profile_type type, const struct trigger_parameters *parameters,
+	              const struct raw_sample *sample);
 	/* For samples that `amend` gave an allocation id: whether that is still live. */
 	bool (*is_live)(const struct trigger *trigger, uint64_t allocation_id, bool is_final);
 };
@@ -49,3 +53,5 @@ int trigger_map_fd(const struct trigger *trigger, const char *name);
 struct bpf_program *trigger_program(const struct trigger *trigger, const char *name);
 /* Keeps a link until the trigger is unloaded. For the NULL of a failed attachment, gives -errno. */
 int trigger_keep_link(struct trigger *trigger, struct bpf_link *link);
+/* Opens a perf event, and runs the named program on it until the trigger is unloaded. */
+int trigger_attach_event(struct trigger *trigger, struct perf_request event, const char *program);

@@ -26,6 +26,17 @@ int trigger_keep_link(struct trigger *trigger, struct bpf_link *link)
 	return 0;
 }
 
+int trigger_attach_event(struct trigger *trigger, struct perf_request event, const char *program)
+{
+	AUTO_CLOSE int fd = perf_open(&event);
+
+	TRY(fd);
+	TRY(trigger_keep_link(
+		trigger, bpf_program__attach_perf_event(trigger_program(trigger, program), fd)));
+	take_fd(&fd);
+	return 0;
+}
+
 static void trigger_destroy(struct trigger *trigger)
 {
 	for (size_t i = 0; i < trigger->links.count; i++)
@@ -185,22 +196,6 @@ int triggers_start(struct triggers *triggers, const struct program *program, int
 	if (status < 0)
 		leave(triggers, stream);
 	return status;
-}
-
-void triggers_begin(struct triggers *triggers, int stream, const struct trigger_sink *sink)
-{
-	struct trigger *trigger = triggers->by_stream[stream];
-
-	if (trigger && trigger->kind->begin)
-		trigger->kind->begin(trigger, stream, sink);
-}
-
-void triggers_flush(struct triggers *triggers, int stream, const struct trigger_sink *sink)
-{
-	struct trigger *trigger = triggers->by_stream[stream];
-
-	if (trigger && trigger->kind->flush)
-		trigger->kind->flush(trigger, stream, sink);
 }
 
 void triggers_stop(struct triggers *triggers, int stream)

@@ -14,6 +14,4 @@ size_t trigger_kind_count(void); /* How many can be loaded at once. */
 /* These block. */
 int triggers_start(struct triggers *triggers, const struct program *program, int stream,
                    const struct stream_request *request, struct error *error);
-void triggers_begin(struct triggers *triggers, int stream, const struct trigger_sink *sink);
-void triggers_flush(struct triggers *triggers, int stream, const struct trigger_sink *sink);
 void triggers_stop(struct triggers *triggers, int stream);

@@ -6,6 +6,7 @@
 #include "model/budget.h"
 #include "profile/merge.h"
 #include "report/threads.h"
+#include "sample/triggers/waiting/waiting_shared.h"
 #include "server/capture_copy.h"
 #include "server/captures.h"
 #include "server/client_pid.h"
@@ -330,7 +331,7 @@ static int begin_threads(struct exchange *exchange, void *untyped, struct error 
 
 	request->type = PROFILE_WALL;
 	request->frequency = THREADS_FREQUENCY;
-	request->waits.snapshot = options->threads.stacks;
+	WAIT_PARAMETERS(request->waiting)->snapshot = options->threads.stacks;
 	request->duration = options->threads.stacks ? SNAPSHOT_DURATION : options->threads.duration;
 	return start(exchange, options, resume_at_end, error);
 }

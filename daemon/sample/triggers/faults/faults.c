@@ -3,22 +3,9 @@
 
 #include "host/cpus.h"
 #include "sample/embedded.h"
-#include "sample/perf_open.h"
 #include "sample/triggers/trigger.h"
 
 EMBED_BPF(faults);
-
-static int watch_cpu(struct trigger *trigger, int cpu, enum perf_kind kind, const char *program)
-{
-	AUTO_CLOSE int fd = perf_open(&(struct perf_request){kind, cpu});
-
-	if (fd < 0)
-		return fd == -ENODEV ? 0 : fd; /* It is offline. */
-	TRY(trigger_keep_link(
-		trigger, bpf_program__attach_perf_event(trigger_program(trigger, program), fd)));
-	take_fd(&fd);
-	return 0;
-}
 
 static int start(struct trigger *trigger, int stream, const struct stream_request *request,
                  struct error *error)
@@ -26,9 +13,11 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	if (trigger->streams != 1U << stream)
 		return 0;
 	for (int cpu = 0, count = cpus_possible(); cpu < count; cpu++) {
-		int status = watch_cpu(trigger, cpu, PERF_MINOR_FAULTS, "ember_minor")
-		                     ?: watch_cpu(trigger, cpu, PERF_MAJOR_FAULTS, "ember_major");
-		if (status < 0)
+		struct perf_request minor = {PERF_MINOR_FAULTS, cpu};
+		struct perf_request major = {PERF_MAJOR_FAULTS, cpu};
+		int status = trigger_attach_event(trigger, minor, "ember_minor")
+		                     ?: trigger_attach_event(trigger, major, "ember_major");
+		if (status < 0 && status != -ENODEV) /* Which an offline CPU gives. */
 			return fail(error, status,
 			            "CPU %d's fault events did not open (%s): raise `ulimit -n`",
 			            cpu, strerror(-status));

@@ -82,7 +82,7 @@ stream_times_of(const struct control *control, struct thread_times *times, __u64
 
 static __always_inline bool is_snapshot(const struct control *control, __u64 stream)
 {
-	return control->options[stream].flags & TRIGGER_SNAPSHOT;
+	return WAIT_PARAMETERS(control->parameters[stream])->snapshot;
 }
 
 /* True for the first caller only. */
@@ -127,12 +127,11 @@ static __always_inline __u64 next_threshold(const struct control *control,
 static __always_inline bool is_counted(const struct control *control, __u64 stream, int part,
                                        __u64 length)
 {
-	const struct trigger_options *options = &control->options[stream];
+	const struct wait_parameters *waits = WAIT_PARAMETERS(control->parameters[stream]);
 
-	if (!length || length < options->min_block ||
-	    (options->max_block && length > options->max_block))
+	if (!length || length < waits->min_block || (waits->max_block && length > waits->max_block))
 		return false;
-	return part == PART_BLOCKED || !(options->unwanted_states >> STATE_RUNNABLE & 1 ||
+	return part == PART_BLOCKED || !(waits->unwanted_states >> STATE_RUNNABLE & 1 ||
 	                                 control->of_type[PROFILE_LOCK] >> stream & 1);
 }
 

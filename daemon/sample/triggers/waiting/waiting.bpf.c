@@ -96,7 +96,7 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
-		if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+		if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
 		    round->times->woken_at)
 			detail->wake = mix(round->times->woken_at, task->pid);
 	}
@@ -319,7 +319,7 @@ static long predict_sample(__u32 index, struct round *round)
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
 	                              edges[PART_THROTTLED], state->waits_counted);
 
-	if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+	if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
 	    is_sample_due(&state->samplers[PART_BLOCKED], length))
 		round->due |= 1U << stream;
 	return !round->streams;

@@ -4,7 +4,6 @@
 #include <bpf/bpf.h>
 
 #include "sample/embedded.h"
-#include "sample/perf_open.h"
 
 EMBED_BPF(waiting);
 
@@ -32,25 +31,14 @@ static int prepare(struct trigger *trigger, struct error *error)
 	return 0;
 }
 
-static int attach_probe(struct trigger *trigger)
-{
-	AUTO_CLOSE int event = perf_open(&(struct perf_request){PERF_RESUME_KPROBE});
-
-	TRY(event);
-	TRY(trigger_keep_link(trigger,
-	                      bpf_program__attach_perf_event(
-				      trigger_program(trigger, "ember_resume_probe"), event)));
-	take_fd(&event);
-	return 0;
-}
-
 static int attach(struct trigger *trigger, bool with_wakers)
 {
 	struct waiting *waiting = trigger->state;
 
 	if (!waiting->sweep) {
 		if (waiting->uses_probe)
-			TRY(attach_probe(trigger));
+			TRY(trigger_attach_event(trigger, (struct perf_request){PERF_RESUME_KPROBE},
+			                         "ember_resume_probe"));
 		waiting->sweep = bpf_program__attach(trigger_program(trigger, "ember_sweep"));
 		TRY(trigger_keep_link(trigger, waiting->sweep));
 	}
@@ -63,7 +51,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
                  struct error *error)
 {
 	struct waiting *waiting = trigger->state;
-	bool with_wakers = request->options.flags & TRIGGER_WAKERS;
+	bool with_wakers = WAIT_PARAMETERS(request->parameters)->wakers;
 	int status = attach(trigger, with_wakers);
 
 	if (status < 0)
@@ -104,7 +92,7 @@ static void sweep(struct trigger *trigger, struct sweep_order order,
 
 static void begin(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
-	bool is_snapshot = trigger->control->options[stream].flags & TRIGGER_SNAPSHOT;
+	bool is_snapshot = WAIT_PARAMETERS(trigger->control->parameters[stream])->snapshot;
 
 	sweep(trigger, (struct sweep_order){stream, .only_selects = !is_snapshot}, sink);
 }
@@ -114,7 +102,7 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 	uint32_t level = 0;
 
 	bpf_map_lookup_elem(trigger_map_fd(trigger, "peak_levels"), &stream, &level);
-	if (level && !(trigger->control->options[stream].flags & TRIGGER_SNAPSHOT)) {
+	if (level && !WAIT_PARAMETERS(trigger->control->parameters[stream])->snapshot) {
 		AUTO_FREE char *note = format_text(
 			"threads waited so often that as few as 1 in %u of their usual waits were "
 			"sampled, "
@@ -167,8 +155,17 @@ static bool amend(struct raw_sample *sample)
 	return true;
 }
 
+static bool wants(enum profile_type type, const struct trigger_parameters *parameters,
+                  const struct raw_sample *sample)
+{
+	bool is_lock = sample->state == STATE_LOCK || sample->wait.is_futex;
+
+	return !(WAIT_PARAMETERS(*parameters)->unwanted_states & 1U << sample->state) &&
+	       (is_lock || type != PROFILE_LOCK);
+}
+
 const struct trigger_kind waiting_trigger = {
 	waiting_bpf,        waiting_bpf_end, .needs = NEEDS, .state_size = sizeof(struct waiting),
 	.prepare = prepare, .start = start,  .begin = begin, .flush = flush,
-	.stop = stop,       .amend = amend,
+	.stop = stop,       .amend = amend,  .wants = wants,
 };

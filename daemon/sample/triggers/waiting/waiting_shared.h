@@ -3,6 +3,17 @@
 
 #include "sample/bpf/shared.h"
 
+/* Which waits a capture counts. */
+struct wait_parameters {
+	__u64 min_block, max_block; /* 0 for no limit. */
+	__u32 unwanted_states; /* Bits, by enum thread_state. */
+	__u8 wakers; /* Add the stack that ended each wait. */
+	__u8 snapshot; /* One sample of each thread, at the end. No option sets this. */
+};
+_Static_assert(sizeof(struct wait_parameters) <= sizeof(struct trigger_parameters), "it must fit");
+
+#define WAIT_PARAMETERS(parameters) ((struct wait_parameters *)(parameters).bytes)
+
 /* The parts of a thread's time that are sampled apart. The first three follow one another. */
 enum time_part {
 	PART_BLOCKED,

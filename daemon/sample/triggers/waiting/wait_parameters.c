@@ -1,10 +1,11 @@
-#include "profile/wait_request.h"
-
+/* The options of offcpu, wall and lock captures. */
 #include <string.h>
 
 #include "base/memory.h"
 #include "model/thread_state.h"
 #include "options/completion.h"
+#include "sample/capture_request.h"
+#include "sample/triggers/waiting/waiting_shared.h"
 
 #define ALL_STATES ((1U << STATE_COUNT) - (1U << STATE_USER))
 
@@ -51,55 +52,40 @@ static void complete_states(const struct option_spec *spec, struct completion *c
 
 static const struct option_type option_states = {read_states, NULL, complete_states};
 
-const struct option_group wait_options = {
-	"For offcpu, wall and lock",
-	(const struct option_spec[]){
-		{"min-block", .argument = "D",
-                 .help = "only waits of at least this long, such as 5ms",
-                 FIELD(option_duration, wait_request, min_block)},
-		{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
-                 FIELD(option_duration, wait_request, max_block)},
-		{"state", .argument = "LIST",
-                 .help = "only these states, such as disk,lock or '!idle'",
-                 FIELD(option_states, wait_request, unwanted_states)},
-		{"wakers", .help = "add the stack that ended each wait",
-                 FIELD(option_flag, wait_request, wakers)},
-		{0},
-	},
+static const struct option_spec specs[] = {
+	{"min-block", .argument = "D", .help = "only waits of at least this long, such as 5ms",
+         FIELD(option_duration, wait_parameters, min_block)},
+	{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
+         FIELD(option_duration, wait_parameters, max_block)},
+	{"state", .argument = "LIST", .help = "only these states, such as disk,lock or '!idle'",
+         FIELD(option_states, wait_parameters, unwanted_states)},
+	{"wakers", .help = "add the stack that ended each wait",
+         FIELD(option_flag, wait_parameters, wakers)},
+	{0},
 };
 
-int wait_request_check(const struct wait_request *request, enum profile_type type,
-                       struct error *error)
+static int check(const struct trigger_parameters *parameters, enum profile_type type,
+                 struct error *error)
 {
+	const struct wait_parameters *waits = WAIT_PARAMETERS(*parameters);
 	uint32_t possible =
 		type == PROFILE_LOCK ? 1U << STATE_LOCK | 1U << STATE_IDLE | 1U << STATE_SLEEPING
 		: type == PROFILE_OFFCPU ? ALL_STATES & ~(1U << STATE_USER | 1U << STATE_KERNEL)
 					 : ALL_STATES;
-	const char *given = request->min_block         ? "min-block"
-	                    : request->max_block       ? "max-block"
-	                    : request->unwanted_states ? "state"
-	                    : request->wakers          ? "wakers"
-	                                               : NULL;
 
-	if (given && type != PROFILE_OFFCPU && type != PROFILE_WALL && type != PROFILE_LOCK)
-		return fail(error, -EINVAL,
-		            "--%s does not apply to --type %s: use --type offcpu, wall or lock",
-		            given, profile_types[type].name);
-	if (request->max_block && request->min_block > request->max_block)
+	if (waits->max_block && waits->min_block > waits->max_block)
 		return fail(error, -EINVAL,
 		            "--min-block is above --max-block, so no wait could match: swap them");
-	if (!(possible & ~request->unwanted_states))
+	if (!(possible & ~waits->unwanted_states))
 		return fail(error, -EINVAL,
 		            "--type %s has no time in the states of --state: use --type wall",
 		            profile_types[type].name);
 	return 0;
 }
 
-void wait_request_apply(const struct wait_request *request, struct trigger_options *options)
-{
-	options->min_block = request->min_block;
-	options->max_block = request->max_block;
-	options->unwanted_states = request->unwanted_states;
-	options->flags |=
-		(request->wakers ? TRIGGER_WAKERS : 0) | (request->snapshot ? TRIGGER_SNAPSHOT : 0);
-}
+const struct parameter_table waiting_parameters = {
+	{"For offcpu, wall and lock", specs},
+	.types = 1U << PROFILE_OFFCPU | 1U << PROFILE_WALL | 1U << PROFILE_LOCK,
+	.type_names = "offcpu, wall or lock",
+	.check = check,
+};

@@ -1,0 +1,66 @@
+#include "sample/capture_request.h"
+
+#include "base/clock.h"
+#include "ember/defaults.h"
+#include "ember/limits.h"
+
+#define SPELLED(number) #number
+#define AS_TEXT(number) SPELLED(number)
+
+const struct option_group capture_options = {
+	"How to sample",
+	(const struct option_spec[]){
+		{"seconds", "duration", .argument = "D", .help = "for this long, up to an hour",
+                 .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_SECONDS), .min = MILLISECOND,
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
+                 FIELD(option_duration, capture_request, duration)},
+		{"frequency", .letter = 'F', .argument = "HZ",
+                 .help = "samples a second on each CPU",
+                 .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
+                 .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
+		{"jvm-perfmap", .help = "ask each sampled JVM to write its map, for Java names",
+                 FIELD(option_flag, capture_request, asks_for_maps)},
+		{0},
+	},
+};
+
+/* The option that holds the first byte which is not zero, or NULL. */
+static const struct option_spec *first_set(const struct option_group *group,
+                                           const struct trigger_parameters *given)
+{
+	const struct option_spec *last = NULL;
+
+	for (size_t at = 0; at < sizeof(given->bytes); at++) {
+		for (const struct option_spec *spec = group->specs; spec->name; spec++)
+			if (spec->offset == at)
+				last = spec;
+		if (given->bytes[at])
+			return last;
+	}
+	return NULL;
+}
+
+static int take(const struct parameter_table *table, const struct trigger_parameters *given,
+                enum profile_type type, struct trigger_parameters *ret, struct error *error)
+{
+	if (table->types & 1U << type) {
+		*ret = *given;
+		return table->check(given, type, error);
+	}
+
+	const struct option_spec *stray = first_set(&table->options, given);
+	if (stray)
+		return fail(error, -EINVAL, "--%s does not apply to --type %s: use --type %s",
+		            stray->name, profile_types[type].name, table->type_names);
+	return 0;
+}
+
+#define TAKE_PARAMETERS(name, ...) TRY(take(&name##_parameters, &request->name, __VA_ARGS__));
+
+int capture_request_parameters(const struct capture_request *request,
+                               struct trigger_parameters *ret, struct error *error)
+{
+	*ret = (struct trigger_parameters){0};
+	TRIGGERS_WITH_PARAMETERS(TAKE_PARAMETERS, request->type, ret, error)
+	return 0;
+}

@@ -1,0 +1,45 @@
+/* What emberctl and the routes both accept for a capture. */
+#pragma once
+
+#include "profile/select.h"
+
+/* How a trigger's options are read. It has a file of its own, so that emberctl links no BPF. */
+struct parameter_table {
+	struct option_group options; /* Their fields lie within a struct trigger_parameters. */
+	uint32_t types; /* Bits, by enum profile_type: those that take them. */
+	const char *type_names; /* The same in words. */
+	int (*check)(const struct trigger_parameters *parameters, enum profile_type type,
+	             struct error *error);
+};
+
+#define PARAMETERS_TABLE(name, ...) extern const struct parameter_table name##_parameters;
+#define PARAMETERS_MEMBER(name, ...) struct trigger_parameters name;
+#define PARAMETERS_USE(name, owner, member) \
+	{&name##_parameters.options, offsetof(owner, member.name)},
+
+TRIGGERS_WITH_PARAMETERS(PARAMETERS_TABLE)
+
+struct capture_request {
+	int64_t duration;
+	int64_t frequency;
+	enum profile_type type;
+	bool asks_for_maps;
+	struct selector selector;
+	/* Each trigger has its own, since options may come before --type. */
+	TRIGGERS_WITH_PARAMETERS(PARAMETERS_MEMBER)
+};
+
+extern const struct option_group capture_options;
+
+/* Gives the parameters of the type's trigger. Fails if they conflict, or if another's are set. */
+int capture_request_parameters(const struct capture_request *request,
+                               struct trigger_parameters *ret, struct error *error);
+
+/* For a list of groups, where `member` of `owner` is a struct capture_request. */
+/* clang-format off */
+#define CAPTURE_OPTIONS(owner, member) \
+	{&capture_options, offsetof(owner, member)}, \
+	{&profile_type_options, offsetof(owner, member.type)}, \
+	TRIGGERS_WITH_PARAMETERS(PARAMETERS_USE, owner, member) \
+	{&selector_options, offsetof(owner, member.selector)}
+/* clang-format on */
