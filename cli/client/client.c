@@ -9,7 +9,6 @@
 #include "profile/encoding.h"
 #include "profile/merge.h"
 #include "profile/range.h"
-#include "profile/relabel.h"
 
 void request_deinit(struct request *request)
 {

@@ -1,6 +1,7 @@
 #include "collector/live_allocations.h"
 
 #include "model/budget.h"
+#include "profile/downsample.h"
 #include "profile/merge.h"
 
 #define FEWEST_TO_PRUNE 1024
@@ -29,9 +30,7 @@ static uint32_t copy_stack(struct destination to, struct copier *copier, uint32_
 {
 	if (!to.room || profile_memory(to.dictionary) < to.room)
 		return copier_stack(copier, stack);
-
-	uint32_t marker = profile_add_marker(to.dictionary, GAP_OVER_BUDGET);
-	return profile_add_stack(to.dictionary, &marker, 1);
+	return profile_over_budget_stack(to.dictionary);
 }
 
 static void copy_live(struct destination to, const struct allocation_rows *rows,

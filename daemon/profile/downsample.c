@@ -105,10 +105,7 @@ static bool drop_labels(struct profile *profile, uint32_t labels)
 		struct row *row = &profile->rows.items[i];
 		if (!stack_is_lost(profile, row->stack))
 			continue;
-		struct labels kept = *profile_labels(profile, row->labels);
-		for (int label = 0; label < LABEL_COUNT; label++)
-			if (labels & 1U << label)
-				kept.value[label] = 0;
+		struct labels kept = labels_only(profile_labels(profile, row->labels), ~labels);
 		uint32_t id = profile_add_labels(profile, &kept);
 		has_changed |= id != row->labels;
 		row->labels = id;

@@ -3,16 +3,23 @@
 #include <math.h>
 #include <zstd.h>
 
-#include "base/cursor.h"
 #include "base/library_cleanup.h"
 #include "base/text.h"
 #include "ember/limits.h"
 
 #define HEADER_SIZE (sizeof(PROFILE_MAGIC) - 1 + 1)
 #define MAX_BODY_SIZE (2048 * MIB)
-#define MAX_LABELS 64
 #define COMPRESSION_LEVEL 1
 #define LARGEST_NUMBER 0x1p128 /* So that sums and squares stay finite. */
+
+#define PUT_INTEGERS(out, ...) \
+	put_integers(out, (uint64_t[]){__VA_ARGS__}, ARRAY_LENGTH(((uint64_t[]){__VA_ARGS__})))
+
+static void put_integers(struct buffer *out, const uint64_t *values, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		buffer_varint(out, values[i]);
+}
 
 /* Whole numbers take a varint, doubled. Anything else is a 1 and the eight bytes of the double. */
 static void put_number(struct buffer *out, double value)
@@ -76,6 +83,41 @@ static size_t get_count(struct cursor *in)
 	return cursor_below(in, in->left);
 }
 
+void encode_frame_rest(struct buffer *out, const struct frame *frame)
+{
+	PUT_INTEGERS(out, frame->module, frame->file, frame->line, frame->kind, frame->gap,
+	             frame->generation);
+}
+
+void decode_frame_rest(struct cursor *in, const struct profile *profile, struct frame *frame)
+{
+	frame->module = cursor_below(in, profile->modules.count);
+	frame->file = cursor_below(in, profile->strings.count);
+	frame->line = cursor_varint(in);
+	frame->kind = cursor_below(in, FRAME_KIND_COUNT);
+	frame->gap = cursor_below(in, GAP_LIMIT);
+	frame->generation = cursor_varint(in);
+}
+
+struct module decode_module(struct cursor *in, const struct profile *profile)
+{
+	uint32_t path = cursor_below(in, profile->strings.count);
+
+	return (struct module){path, cursor_below(in, profile->strings.count)};
+}
+
+void decode_labels(struct cursor *in, const struct profile *profile, int first, int end,
+                   struct labels *labels)
+{
+	for (int label = first; label < end; label++) {
+		uint32_t value = label < LABEL_FIRST_STRING
+		                         ? cursor_varint(in)
+		                         : cursor_below(in, profile->strings.count);
+		if (label < LABEL_COUNT)
+			labels->value[label] = value;
+	}
+}
+
 static void put_dictionary(const struct profile *profile, struct dictionary_mark *mark,
                            struct buffer *out)
 {
@@ -90,11 +132,8 @@ static void put_dictionary(const struct profile *profile, struct dictionary_mark
 	for (uint32_t id = put_range(out, &profile->frames, &mark->frames); id < mark->frames;
 	     id++) {
 		const struct frame *frame = profile_frame(profile, id);
-		const uint64_t fields[] = {frame->address, frame->name,      frame->module,
-		                           frame->file,    frame->line,      frame->kind,
-		                           frame->gap,     frame->generation};
-		for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
-			buffer_varint(out, fields[i]);
+		PUT_INTEGERS(out, frame->address, frame->name);
+		encode_frame_rest(out, frame);
 	}
 	for (uint32_t id = put_range(out, &profile->stacks, &mark->stacks); id < mark->stacks;
 	     id++) {
@@ -120,9 +159,7 @@ static void get_strings_and_modules(struct profile *profile, struct cursor *in)
 		              text_clean(clean, sizeof(clean), text, strlen(text)));
 	}
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
-		struct module module;
-		module.path = cursor_below(in, profile->strings.count);
-		module.build_id = cursor_below(in, profile->strings.count);
+		struct module module = decode_module(in, profile);
 		intern_append(&profile->modules, &module, sizeof(module));
 	}
 }
@@ -136,12 +173,7 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 		struct frame frame;
 		frame.address = cursor_varint(in);
 		frame.name = cursor_below(in, profile->strings.count);
-		frame.module = cursor_below(in, profile->modules.count);
-		frame.file = cursor_below(in, profile->strings.count);
-		frame.line = cursor_varint(in);
-		frame.kind = cursor_below(in, FRAME_KIND_COUNT);
-		frame.gap = cursor_below(in, GAP_LIMIT);
-		frame.generation = cursor_varint(in);
+		decode_frame_rest(in, profile, &frame);
 		intern_append_lazily(&profile->frames, &frame, sizeof(frame));
 	}
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
@@ -155,18 +187,11 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 
 static void get_label_sets(struct profile *profile, struct cursor *in)
 {
-	/* An older file has fewer labels. Those that a later release adds are passed over. */
-	int label_count = cursor_below(in, MAX_LABELS);
+	int label_count = cursor_below(in, MAX_STORED_LABELS);
 
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
 		struct labels labels = {0};
-		for (int label = 0; label < label_count; label++) {
-			uint32_t value = label < LABEL_FIRST_STRING
-			                         ? cursor_varint(in)
-			                         : cursor_below(in, profile->strings.count);
-			if (label < LABEL_COUNT)
-				labels.value[label] = value;
-		}
+		decode_labels(in, profile, 0, label_count, &labels);
 		intern_append_lazily(&profile->label_sets, &labels, sizeof(labels));
 	}
 }
@@ -180,10 +205,8 @@ static void put_info(const struct profile *profile, struct buffer *out)
 	put_text(out, info->measure);
 	buffer_varint(out, info->period);
 	put_span(out, info->asked);
-	buffer_varint(out, info->resolution);
-	buffer_varint(out, info->dropped_labels);
-	buffer_varint(out, info->foreign);
-	buffer_varint(out, profile->covered.count);
+	PUT_INTEGERS(out, info->resolution, info->dropped_labels, info->foreign,
+	             profile->covered.count);
 	for (size_t i = 0; i < profile->covered.count; i++)
 		put_span(out, profile->covered.items[i]);
 	buffer_varint(out, profile->notes.count);
@@ -253,26 +276,17 @@ static void get_rows(struct profile *profile, struct cursor *in)
 	}
 }
 
-static bool has_supplement(const struct profile *profile)
-{
-	return profile->info.runs || profile->info.is_damaged || profile->losses.count;
-}
-
-/* They come only if there are any, or if something follows. */
 static void put_totals(const struct profile *profile, struct buffer *out)
 {
-	if (profile->totals.count > 0 || has_supplement(profile))
-		buffer_varint(out, profile->totals.count);
+	buffer_varint(out, profile->totals.count);
 	for (size_t i = 0; i < profile->totals.count; i++) {
 		const struct total *total = &profile->totals.items[i];
-		const uint64_t fields[] = {total->name,         total->labels,
-		                           total->counts.calls, total->counts.errors,
-		                           total->counts.time,  total->counts.longest};
-		for (size_t field = 0; field < ARRAY_LENGTH(fields); field++)
-			buffer_varint(out, fields[field]);
+		PUT_INTEGERS(out, total->name, total->labels, total->counts.calls,
+		             total->counts.errors, total->counts.time, total->counts.longest);
 	}
 }
 
+/* A file may end before these, and before each part that follows. */
 static void get_totals(struct profile *profile, struct cursor *in)
 {
 	profile->totals.count = 0;
@@ -290,11 +304,7 @@ static void get_totals(struct profile *profile, struct cursor *in)
 
 static void put_supplement(const struct profile *profile, struct buffer *out)
 {
-	if (!has_supplement(profile))
-		return;
-	buffer_varint(out, profile->info.runs);
-	buffer_varint(out, profile->info.is_damaged);
-	buffer_varint(out, profile->losses.count);
+	PUT_INTEGERS(out, profile->info.runs, profile->info.is_damaged, profile->losses.count);
 	for (size_t i = 0; i < profile->losses.count; i++) {
 		const struct loss *loss = &profile->losses.items[i];
 		buffer_varint(out, loss->time);

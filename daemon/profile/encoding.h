@@ -1,10 +1,12 @@
 /* The versioned, lossless encoding of a profile. docs/formats.md describes the bytes. */
 #pragma once
 
+#include "base/cursor.h"
 #include "profile/profile.h"
 
 #define PROFILE_MAGIC "EMBR"
 #define PROFILE_VERSION 2
+#define MAX_STORED_LABELS 64
 
 /* A whole profile as an `ember` file: the magic, the version and one zstd frame. Appends. */
 void profile_encode(const struct profile *profile, struct buffer *out);
@@ -25,3 +27,11 @@ void profile_encode_additions(const struct profile *profile, struct dictionary_m
  */
 int profile_decode_additions(struct profile *profile, const void *bytes, size_t size,
                              struct error *error);
+
+/* The history stores these in the same way. A frame's rest is all but its address and name. */
+void encode_frame_rest(struct buffer *out, const struct frame *frame);
+void decode_frame_rest(struct cursor *in, const struct profile *profile, struct frame *frame);
+struct module decode_module(struct cursor *in, const struct profile *profile);
+/* An older file has fewer labels. Those that a later release adds are passed over. */
+void decode_labels(struct cursor *in, const struct profile *profile, int first, int end,
+                   struct labels *labels);

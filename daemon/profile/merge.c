@@ -8,6 +8,7 @@ struct copier copier_between(struct profile *to, const struct profile *from)
 		.to = to,
 		.from = from,
 		.strings = allocate(from->strings.count, sizeof(uint32_t)),
+		.modules = allocate(from->modules.count, sizeof(uint32_t)),
 		.frames = allocate(from->frames.count, sizeof(uint32_t)),
 		.stacks = allocate(from->stacks.count, sizeof(uint32_t)),
 		.label_sets = allocate(from->label_sets.count, sizeof(uint32_t)),
@@ -17,31 +18,39 @@ struct copier copier_between(struct profile *to, const struct profile *from)
 void copier_deinit(struct copier *copier)
 {
 	free(copier->strings);
+	free(copier->modules);
 	free(copier->frames);
 	free(copier->stacks);
 	free(copier->label_sets);
 	free(copier->scratch.items);
 }
 
+static uint32_t add(const struct copier *copier, struct intern *table, const void *key, size_t size)
+{
+	return (copier->appends ? intern_append_lazily : intern_add)(table, key, size);
+}
+
 uint32_t copier_string(struct copier *copier, uint32_t id)
 {
 	if (id && !copier->strings[id])
 		copier->strings[id] =
-			intern_add(&copier->to->strings, profile_string(copier->from, id),
-		                   intern_key_size(&copier->from->strings, id));
+			add(copier, &copier->to->strings, profile_string(copier->from, id),
+		            intern_key_size(&copier->from->strings, id));
 	return copier->strings[id];
 }
 
 uint32_t copier_module(struct copier *copier, uint32_t id)
 {
-	struct module module = *profile_module(copier->from, id);
-
-	module.path = copier_string(copier, module.path);
-	module.build_id = copier_string(copier, module.build_id);
-	return intern_add(&copier->to->modules, &module, sizeof(module));
+	if (id && !copier->modules[id]) {
+		struct module module = *profile_module(copier->from, id);
+		module.path = copier_string(copier, module.path);
+		module.build_id = copier_string(copier, module.build_id);
+		copier->modules[id] = add(copier, &copier->to->modules, &module, sizeof(module));
+	}
+	return copier->modules[id];
 }
 
-static struct frame translate_frame(struct copier *copier, struct frame frame)
+struct frame copier_translate_frame(struct copier *copier, struct frame frame)
 {
 	frame.name = copier_string(copier, frame.name);
 	frame.module = copier_module(copier, frame.module);
@@ -52,7 +61,8 @@ static struct frame translate_frame(struct copier *copier, struct frame frame)
 uint32_t copier_frame(struct copier *copier, uint32_t id)
 {
 	if (id && !copier->frames[id]) {
-		struct frame frame = translate_frame(copier, *profile_frame(copier->from, id));
+		struct frame frame =
+			copier_translate_frame(copier, *profile_frame(copier->from, id));
 		copier->frames[id] = profile_add_frame(copier->to, &frame);
 	}
 	return copier->frames[id];
@@ -71,14 +81,19 @@ uint32_t copier_stack(struct copier *copier, uint32_t id)
 	return copier->stacks[id];
 }
 
+uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept)
+{
+	struct labels labels = labels_only(profile_labels(copier->from, id), kept);
+
+	for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
+		labels.value[label] = copier_string(copier, labels.value[label]);
+	return add(copier, &copier->to->label_sets, &labels, sizeof(labels));
+}
+
 uint32_t copier_labels(struct copier *copier, uint32_t id)
 {
-	if (id && !copier->label_sets[id]) {
-		struct labels labels = *profile_labels(copier->from, id);
-		for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
-			labels.value[label] = copier_string(copier, labels.value[label]);
-		copier->label_sets[id] = profile_add_labels(copier->to, &labels);
-	}
+	if (id && !copier->label_sets[id])
+		copier->label_sets[id] = copier_some_labels(copier, id, UINT32_MAX);
 	return copier->label_sets[id];
 }
 
@@ -253,7 +268,7 @@ size_t profile_amend(struct profile *profile, const struct profile *names)
 		uint32_t found = intern_find(&places, &place, sizeof(place));
 		if (found == INTERN_ABSENT)
 			continue;
-		struct frame named = translate_frame(&copier, *profile_frame(names, found));
+		struct frame named = copier_translate_frame(&copier, *profile_frame(names, found));
 		profile_set_frame(profile, id, &named);
 		changed++;
 	}

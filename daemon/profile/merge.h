@@ -7,7 +7,9 @@
 struct copier {
 	struct profile *to;
 	const struct profile *from;
-	uint32_t *strings, *frames, *stacks, *label_sets; /* Ids in `to`; 0 until copied. */
+	uint32_t *strings, *modules, *frames, *stacks,
+		*label_sets; /* Ids in `to`; 0 until copied. */
+	bool appends; /* Nothing is hashed, so `to` may get repeats and cannot be searched. */
 	VECTOR(uint32_t) scratch;
 };
 
@@ -17,9 +19,13 @@ void copier_deinit(struct copier *copier);
 
 uint32_t copier_string(struct copier *copier, uint32_t id);
 uint32_t copier_module(struct copier *copier, uint32_t id);
+/* The frame with the ids of `to`. It is not added. */
+struct frame copier_translate_frame(struct copier *copier, struct frame frame);
 uint32_t copier_frame(struct copier *copier, uint32_t id);
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
+/* Only the labels in `kept`, bits by enum label. Each call looks the set up again. */
+uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept);
 void copier_row(struct copier *copier, struct row row);
 void copier_total(struct copier *copier, struct total total);
 

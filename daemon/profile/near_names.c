@@ -29,14 +29,9 @@ void near_names_add(struct near_names *near, const struct selector *selector,
 
 	AUTO_COPIER struct copier copier = copier_between(near->known, names);
 	for (uint32_t id = 1; id < names->label_sets.count; id++) {
-		struct labels labels = *profile_labels(names, id);
 		if (near->known->label_sets.count > MAX_LABEL_SETS)
 			return;
-		for (int label = 0; label < LABEL_COUNT; label++)
-			labels.value[label] = tested & 1U << label
-			                              ? copier_string(&copier, labels.value[label])
-			                              : 0;
-		profile_add_labels(near->known, &labels);
+		copier_some_labels(&copier, id, tested);
 	}
 }
 

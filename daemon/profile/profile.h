@@ -75,6 +75,16 @@ struct labels {
 	uint32_t value[LABEL_COUNT];
 };
 
+/* `kept` has bits by enum label. */
+static inline struct labels labels_only(const struct labels *labels, uint32_t kept)
+{
+	struct labels result;
+
+	for (int label = 0; label < LABEL_COUNT; label++)
+		result.value[label] = kept & 1U << label ? labels->value[label] : 0;
+	return result;
+}
+
 struct row {
 	int64_t time; /* Since the Unix epoch; 0 where unknown. */
 	uint32_t stack;
@@ -145,6 +155,8 @@ void profile_cover(struct profile *profile, struct span span);
 
 /* Changes a frame in every stack that holds it. */
 void profile_set_frame(struct profile *profile, uint32_t id, const struct frame *frame);
+/* Gives every row the same value for a label that is a string, such as the host. */
+void profile_relabel(struct profile *profile, enum label label, const char *text);
 
 int64_t profile_duration(const struct profile *profile); /* The time covered; 0 if unknown. */
 struct loss profile_sum_losses(const struct profile *profile);

@@ -6,7 +6,6 @@
 #define MAX_SUMMED_BYTES (112 * MIB)
 #define MAX_TIMED_BYTES (512 * MIB)
 #define USUAL_STACK_SIZE (40 * sizeof(uint32_t))
-#define THREAD_LABELS (1U << LABEL_TID | 1U << LABEL_CPU)
 #define NOTEWORTHY_OVERLAP (100 * MILLISECOND)
 
 void answer_init(struct answer *answer, const struct history_query *query)

@@ -183,9 +183,8 @@ static uint32_t *order_by_cpu(const struct profile *profile)
 	return order;
 }
 
-void block_list_import_excerpt(struct block_list *blocks, struct dictionary *dictionary,
-                               const struct profile *profile, const struct origins *origins,
-                               int64_t run)
+void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
+                       const struct profile *profile, const struct origins *origins, int64_t run)
 {
 	AUTO_IMPORTER struct importer importer = importer_between(dictionary, profile, origins);
 	AUTO_FREE uint32_t *order = order_by_cpu(profile);
@@ -212,10 +211,4 @@ void block_list_import_excerpt(struct block_list *blocks, struct dictionary *dic
 		};
 		VECTOR_PUSH(block->rows, stored);
 	}
-}
-
-void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
-                       const struct profile *profile, int64_t run)
-{
-	block_list_import_excerpt(blocks, dictionary, profile, NULL, run);
 }

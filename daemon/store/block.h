@@ -96,10 +96,6 @@ struct block_list {
 void block_list_deinit(struct block_list *blocks);
 #define AUTO_BLOCK_LIST __attribute__((cleanup(block_list_deinit)))
 
-/* Adds a profile's rows, coverage and notes to fresh blocks, one for each window. */
+/* Adds rows, coverage and notes to fresh blocks, one for each window. `origins` may be NULL. */
 void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
-                       const struct profile *profile, int64_t run);
-/* The same, but quicker for entries that earlier excerpts have brought. `origins` may be NULL. */
-void block_list_import_excerpt(struct block_list *blocks, struct dictionary *dictionary,
-                               const struct profile *profile, const struct origins *origins,
-                               int64_t run);
+                       const struct profile *profile, const struct origins *origins, int64_t run);

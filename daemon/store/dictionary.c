@@ -93,7 +93,6 @@ struct importer importer_between(struct dictionary *to, const struct profile *fr
 		.dictionary = to,
 		.copier = copier_between(to->names, from),
 		.nodes = allocate(from->stacks.count, sizeof(uint32_t)),
-		.label_sets = allocate(from->label_sets.count, sizeof(uint32_t)),
 	};
 
 	if (!origins || !origins->source)
@@ -117,7 +116,6 @@ void importer_deinit(struct importer *importer)
 	}
 	copier_deinit(&importer->copier);
 	free(importer->nodes);
-	free(importer->label_sets);
 }
 
 /* The leaf node, doubled, plus one if the stack stands for lost samples. */
@@ -137,14 +135,11 @@ static uint32_t import_stack(struct importer *importer, uint32_t id)
 
 static uint32_t import_labels(struct importer *importer, uint32_t id)
 {
-	if (!importer->label_sets[id]) {
-		struct labels labels = *profile_labels(importer->copier.from, id);
-		labels.value[LABEL_TID] = labels.value[LABEL_CPU] = 0;
-		for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
-			labels.value[label] = copier_string(&importer->copier, labels.value[label]);
-		importer->label_sets[id] = profile_add_labels(importer->dictionary->names, &labels);
-	}
-	return importer->label_sets[id];
+	uint32_t *known = &importer->copier.label_sets[id];
+
+	if (!*known)
+		*known = copier_some_labels(&importer->copier, id, ~THREAD_LABELS);
+	return *known;
 }
 
 uint32_t importer_labelled_stack(struct importer *importer, const struct row *row)

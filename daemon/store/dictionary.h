@@ -9,6 +9,9 @@
 #include "store/excerpt.h"
 #include "store/pairs.h"
 
+/* Stored rows carry these themselves, until they are rolled up. */
+#define THREAD_LABELS (1U << LABEL_TID | 1U << LABEL_CPU)
+
 enum dictionary_table {
 	TABLE_STRINGS,
 	TABLE_MODULES,
@@ -54,7 +57,7 @@ static inline bool labelled_stack_is_lost(struct pair pair)
 struct importer {
 	struct dictionary *dictionary;
 	struct copier copier;
-	uint32_t *nodes, *label_sets; /* By the profile's ids; 0 until imported. */
+	uint32_t *nodes; /* By the profile's stack ids; 0 until imported. */
 	const struct origins *origins;
 };
 

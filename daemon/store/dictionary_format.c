@@ -1,4 +1,5 @@
 /* The bytes of a dictionary's parts. docs/history-format.md describes them; they never change. */
+#include "profile/encoding.h"
 #include "store/dictionary.h"
 #include "store/huge_pages.h"
 
@@ -93,43 +94,15 @@ static void get_names(struct profile *names, const struct id_range *ranges, stru
 		append(&names->strings, text, strlen(text), use);
 	}
 	while (names->modules.count < ranges[TABLE_MODULES].end && !head->overrun) {
-		struct module module;
-		module.path = cursor_below(head, names->strings.count);
-		module.build_id = cursor_below(head, names->strings.count);
+		struct module module = decode_module(head, names);
 		append(&names->modules, &module, sizeof(module), use);
 	}
-	/* Labels that a later release has added are passed over. */
-	int label_count = cursor_below(head, 64);
+	int label_count = cursor_below(head, MAX_STORED_LABELS);
 	while (names->label_sets.count < ranges[TABLE_LABEL_SETS].end && !values->overrun) {
 		labels.value[LABEL_PID] += (uint32_t)cursor_zigzag(values);
-		for (int label = LABEL_PID + 1; label < label_count; label++) {
-			uint64_t bound =
-				label < LABEL_FIRST_STRING ? UINT64_MAX : names->strings.count;
-			uint32_t value = cursor_below(values, bound);
-			if (label < LABEL_COUNT)
-				labels.value[label] = value;
-		}
+		decode_labels(values, names, LABEL_PID + 1, label_count, &labels);
 		append(&names->label_sets, &labels, sizeof(labels), use);
 	}
-}
-
-static void put_frame_rest(struct buffer *out, const struct frame *frame)
-{
-	const uint32_t fields[] = {frame->module, frame->file, frame->line,
-	                           frame->kind,   frame->gap,  frame->generation};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
-		buffer_varint(out, fields[i]);
-}
-
-static void get_frame_rest(struct cursor *in, const struct profile *names, struct frame *frame)
-{
-	frame->module = cursor_below(in, names->modules.count);
-	frame->file = cursor_below(in, names->strings.count);
-	frame->line = cursor_varint(in);
-	frame->kind = cursor_below(in, FRAME_KIND_COUNT);
-	frame->gap = cursor_below(in, GAP_LIMIT);
-	frame->generation = cursor_varint(in);
 }
 
 /* A frame is written as a change to the part's last frame of that name, or else to the last. */
@@ -161,7 +134,7 @@ static void put_frames(const struct profile *names, const struct id_range *range
 		bool differs = memcmp(&model, frame, sizeof(model)) != 0;
 		buffer_varint(&out[COLUMN_FRAME_REST], differs);
 		if (differs)
-			put_frame_rest(&out[COLUMN_FRAME_REST], frame);
+			encode_frame_rest(&out[COLUMN_FRAME_REST], frame);
 	}
 }
 
@@ -183,7 +156,7 @@ static void get_frames(struct profile *names, const struct id_range *ranges, str
 		frame.name = name;
 		frame.address += (uint64_t)column_zigzag(&in[COLUMN_FRAME_ADDRESS]);
 		if (column_varint(&in[COLUMN_FRAME_REST]))
-			get_frame_rest(&in[COLUMN_FRAME_REST], names, &frame);
+			decode_frame_rest(&in[COLUMN_FRAME_REST], names, &frame);
 		append(&names->frames, &frame, sizeof(frame), use);
 	}
 }
@@ -194,7 +167,7 @@ static void put_renamed(const struct dictionary *dictionary, struct buffer *out)
 		uint32_t id = dictionary->renamed.items[i];
 		buffer_varint(out, id);
 		buffer_varint(out, profile_frame(dictionary->names, id)->name);
-		put_frame_rest(out, profile_frame(dictionary->names, id));
+		encode_frame_rest(out, profile_frame(dictionary->names, id));
 	}
 }
 
@@ -204,7 +177,7 @@ static void get_renamed(struct profile *names, struct cursor *in)
 		uint32_t id = cursor_below(in, names->frames.count);
 		struct frame frame = *profile_frame(names, id);
 		frame.name = cursor_below(in, names->strings.count);
-		get_frame_rest(in, names, &frame);
+		decode_frame_rest(in, names, &frame);
 		if (id)
 			profile_set_frame(names, id, &frame);
 	}

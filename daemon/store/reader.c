@@ -200,7 +200,7 @@ static int read_batch(struct reading *reading, const struct batch *batch, struct
 	AUTO_BLOCK_LIST struct block_list blocks = {0};
 	struct dictionary *dictionary = dictionary_create(0);
 
-	block_list_import(&blocks, dictionary, batch_open(batch, &owned), batch->run);
+	block_list_import(&blocks, dictionary, batch_open(batch, &owned), NULL, batch->run);
 	answer_use(&reading->answer, dictionary);
 	for (size_t i = 0; i < blocks.count; i++) {
 		block_encode(&blocks.items[i], &reading->bytes);

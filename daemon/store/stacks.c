@@ -54,23 +54,15 @@ static uint8_t *find_used_frames(const struct dictionary *dictionary, const uint
 	return used_frames;
 }
 
-/* `modules` holds the answer's id for each of the dictionary's, or 0 until it is copied. */
-static void copy_frame_batch(struct copier *copier, uint32_t *modules, const uint32_t *ids,
-                             size_t count)
+static void copy_frame_batch(struct copier *copier, const uint32_t *ids, size_t count)
 {
 	struct frame frames[BATCH];
 	struct intern_bytes keys[BATCH] = {0};
 	uint32_t copies[BATCH];
 
 	for (size_t i = 0; i < count; i++) {
-		struct frame *frame = &frames[i];
-		*frame = *profile_frame(copier->from, ids[i]);
-		if (frame->module && !modules[frame->module])
-			modules[frame->module] = copier_module(copier, frame->module);
-		frame->module = modules[frame->module];
-		frame->name = copier_string(copier, frame->name);
-		frame->file = copier_string(copier, frame->file);
-		keys[i] = (struct intern_bytes){frame, sizeof(*frame)};
+		frames[i] = copier_translate_frame(copier, *profile_frame(copier->from, ids[i]));
+		keys[i] = (struct intern_bytes){&frames[i], sizeof(*frames)};
 	}
 	intern_add_all(&copier->to->frames, keys, count, copies);
 	for (size_t i = 0; i < count; i++)
@@ -82,7 +74,6 @@ static void copy_frames(struct source *source, const uint32_t *ids, size_t id_co
 	struct copier *copier = &source->copier;
 	struct buffer *arena = &copier->to->frames.arena;
 	AUTO_FREE uint8_t *used = find_used_frames(source->dictionary, ids, id_count);
-	AUTO_FREE uint32_t *modules = allocate(copier->from->modules.count, sizeof(uint32_t));
 	AUTO_FREE uint32_t *frames = allocate(copier->from->frames.count, sizeof(uint32_t));
 	size_t count = 0;
 
@@ -94,7 +85,7 @@ static void copy_frames(struct source *source, const uint32_t *ids, size_t id_co
 		RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
 		                count * sizeof(struct frame) + 1);
 	for (size_t at = 0; at < count; at += BATCH)
-		copy_frame_batch(copier, modules, frames + at, MIN(count - at, BATCH));
+		copy_frame_batch(copier, frames + at, MIN(count - at, BATCH));
 }
 
 /* The walks go in step. One that has ended stays at node 0, which is its own parent. */

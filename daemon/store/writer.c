@@ -245,7 +245,7 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 	}
 	if (!writer->dictionary)
 		open_dictionary(writer, batch->span.start);
-	block_list_import_excerpt(blocks, writer->dictionary, profile, &batch->origins, batch->run);
+	block_list_import(blocks, writer->dictionary, profile, &batch->origins, batch->run);
 	for (size_t i = 0; i < profile->covered.count; i++)
 		writer_advance_time(writer, profile->covered.items[i]);
 	for (uint32_t id = 0; id < profile->label_sets.count; id++)

@@ -16,7 +16,7 @@ static void check_adding(void)
 	if (!dictionary_decode(dictionary, cursor_of(&stored.dictionary), USE_CHANGES))
 		return;
 	samples = samples ?: small_profile(1);
-	block_list_import(&blocks, dictionary, samples, 1);
+	block_list_import(&blocks, dictionary, samples, NULL, 1);
 	dictionary_encode_unsaved(dictionary, &part);
 	EXPECT(dictionary_decode(again, cursor_of(&stored.dictionary), USE_STACKS));
 	EXPECT(dictionary_decode(again, cursor_of(&part), USE_STACKS));

@@ -11,7 +11,7 @@ void stored_init(struct stored *stored, unsigned seed)
 	AUTO(dictionary_destroy) struct dictionary *dictionary = dictionary_create(0);
 	AUTO_BLOCK_LIST struct block_list blocks = {0};
 
-	block_list_import(&blocks, dictionary, profile, 1);
+	block_list_import(&blocks, dictionary, profile, NULL, 1);
 	VECTOR_PUSH(dictionary->renamed, 1);
 	dictionary_encode_unsaved(dictionary, &stored->dictionary);
 	block_encode(&blocks.items[0], &stored->block);

@@ -297,7 +297,7 @@ START_TEST(nonsense_under_a_good_checksum_does_no_harm)
 		struct error error;
 
 		block_list_import(&blocks, sound, host_samples(&host, after_origin(0, 5 * SECOND)),
-		                  1);
+		                  NULL, 1);
 		dictionary_encode_unsaved(sound, &bytes);
 		mangle(&bytes, 1, &random);
 		refused += !dictionary_decode(read, cursor_over(bytes.data, bytes.size),

@@ -5,13 +5,16 @@
 
 #define PAGE 4096
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(map_flags, BPF_F_MMAPABLE);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct control);
-} control_map SEC(".maps");
+#define DEFINE_MAP(name, kind, flags, entries, key_type, value_type) \
+	struct {                                                     \
+		__uint(type, BPF_MAP_TYPE_##kind);                   \
+		__uint(map_flags, flags);                            \
+		__uint(max_entries, entries);                        \
+		__type(key, key_type);                               \
+		__type(value, value_type);                           \
+	} name SEC(".maps")
+
+DEFINE_MAP(control_map, ARRAY, BPF_F_MMAPABLE, 1, __u32, struct control);
 
 static __always_inline void *only_entry(void *map)
 {

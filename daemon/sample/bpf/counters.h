@@ -13,14 +13,8 @@ struct counter_key {
 	counted_event event;
 };
 
-#define DEFINE_COUNTERS(name, entries)                \
-	struct {                                      \
-		__uint(type, BPF_MAP_TYPE_HASH);      \
-		__uint(map_flags, BPF_F_NO_PREALLOC); \
-		__uint(max_entries, entries);         \
-		__type(key, struct counter_key);      \
-		__type(value, struct counter_entry);  \
-	} name SEC(".maps")
+#define DEFINE_COUNTERS(name, entries) \
+	DEFINE_MAP(name, HASH, BPF_F_NO_PREALLOC, entries, struct counter_key, struct counter_entry)
 
 DEFINE_COUNTERS(counters, COUNTER_ENTRIES);
 DEFINE_COUNTERS(counters_overflow, COUNTER_OVERFLOW_ENTRIES);

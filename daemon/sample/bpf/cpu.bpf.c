@@ -5,12 +5,7 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct credits);
-} credit_map SEC(".maps");
+DEFINE_MAP(credit_map, PERCPU_ARRAY, 0, 1, __u32, struct credits);
 
 /* Interrupt work runs on a stack of its own, which is how it is told from plain idling. */
 static __always_inline bool is_idling(struct bpf_perf_event_data *tick, struct task_struct *task)

@@ -4,12 +4,7 @@
 #include "sample/bpf/event_sampler.h"
 #include "sample/bpf/trigger.h"
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct event_sampler);
-} event_samplers SEC(".maps");
+DEFINE_MAP(event_samplers, PERCPU_ARRAY, 0, 1, __u32, struct event_sampler);
 
 /* Captures of one type share their samples, at the highest rate that any of them asks for. */
 static __always_inline __u64 shortest_interval(const struct control *control, __u32 streams)

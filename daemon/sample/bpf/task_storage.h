@@ -5,32 +5,26 @@
  */
 #pragma once
 
-#include "sample/bpf/task.h"
+#include "sample/bpf/control_map.h"
 
 #include <bpf/bpf_tracing.h>
 
 #define MAX_REAL_TIME_TASKS 32768
 
-#define DEFINE_TASK_STORAGE(name, value_type)                          \
-	struct {                                                       \
-		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);               \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                  \
-		__type(key, int);                                      \
-		__type(value, value_type);                             \
-	} name SEC(".maps");                                           \
-	struct {                                                       \
-		__uint(type, BPF_MAP_TYPE_HASH);                       \
-		__uint(map_flags, BPF_F_NO_PREALLOC);                  \
-		__uint(max_entries, MAX_REAL_TIME_TASKS);              \
-		__type(key, __u64);                                    \
-		__type(value, value_type);                             \
-	} name##_rt SEC(".maps");                                      \
-	SEC("tp_btf/sched_process_free")                               \
-	int BPF_PROG(ember_free_##name##_rt, struct task_struct *task) \
-	{                                                              \
-		bpf_map_delete_elem(&name##_rt, &task);                \
-		return 0;                                              \
-	}                                                              \
+#define DEFINE_TASK_STORAGE(name, value_type)                                                   \
+	struct {                                                                                \
+		__uint(type, BPF_MAP_TYPE_TASK_STORAGE);                                        \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                           \
+		__type(key, int);                                                               \
+		__type(value, value_type);                                                      \
+	} name SEC(".maps");                                                                    \
+	DEFINE_MAP(name##_rt, HASH, BPF_F_NO_PREALLOC, MAX_REAL_TIME_TASKS, __u64, value_type); \
+	SEC("tp_btf/sched_process_free")                                                        \
+	int BPF_PROG(ember_free_##name##_rt, struct task_struct *task)                          \
+	{                                                                                       \
+		bpf_map_delete_elem(&name##_rt, &task);                                         \
+		return 0;                                                                       \
+	}                                                                                       \
 	static const value_type name##_zeroed
 
 /* Both may give NULL. A value that has just been created is zeroed. */

@@ -7,13 +7,8 @@
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* From id_key() to the streams that name that id. */
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 2 * EMBER_MAX_CAPTURES * EMBER_MAX_SELECTED_IDS);
-	__type(key, __u64);
-	__type(value, __u32);
-} selected_ids SEC(".maps");
+DEFINE_MAP(selected_ids, HASH, BPF_F_NO_PREALLOC, 2 * EMBER_MAX_CAPTURES * EMBER_MAX_SELECTED_IDS,
+           __u64, __u32);
 
 struct membership {
 	__u64 generation;

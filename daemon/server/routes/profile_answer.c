@@ -1,7 +1,6 @@
 #include "server/routes/profile_answer.h"
 
 #include "profile/merge.h"
-#include "profile/relabel.h"
 #include "report/summary.h"
 #include "server/symbols.h"
 

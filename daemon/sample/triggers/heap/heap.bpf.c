@@ -66,20 +66,10 @@ DEFINE_TASK_STORAGE(heap_threads, struct heap_thread);
 DEFINE_TABLE(probed, MAX_PROBED_PROCESSES, __u32, struct probed_process);
 
 /* Calls that were not seen to return. An exception or a longjmp leaves one here to be evicted. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 1); /* The loader sets it. */
-	__type(key, struct call_key);
-	__type(value, struct call);
-} calls SEC(".maps");
+DEFINE_MAP(calls, LRU_HASH, 0, 1, struct call_key, struct call); /* The loader sets it. */
 
 /* Those that the collector has been told of. */
-struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
-	__uint(max_entries, 16 * MAX_PROBED_PROCESSES);
-	__type(key, struct address_key);
-	__type(value, __u8);
-} jump_targets SEC(".maps");
+DEFINE_MAP(jump_targets, LRU_HASH, 0, 16 * MAX_PROBED_PROCESSES, struct address_key, __u8);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);

@@ -12,13 +12,7 @@ struct address_key {
 };
 
 #define DEFINE_TABLE(name, entries, key_type, value_type) \
-	struct {                                          \
-		__uint(type, BPF_MAP_TYPE_HASH);          \
-		__uint(map_flags, BPF_F_NO_PREALLOC);     \
-		__uint(max_entries, entries);             \
-		__type(key, key_type);                    \
-		__type(value, value_type);                \
-	} name SEC(".maps")
+	DEFINE_MAP(name, HASH, BPF_F_NO_PREALLOC, entries, key_type, value_type)
 
 DEFINE_TABLE(allocations, MAX_TRACKED_BLOCKS, __u64, __u8); /* To an enum allocation_state. */
 DEFINE_TABLE(blocks, MAX_TRACKED_BLOCKS, struct address_key, __u64);

@@ -20,12 +20,7 @@ struct scratch {
 	char path[PATH_BYTES_READ];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratch_map SEC(".maps");
+DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 1, __u32, struct scratch);
 
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(ember_spawn, struct task_struct *parent, struct task_struct *child)

@@ -14,12 +14,7 @@ struct bpf_iter__task {
 	struct task_struct *task;
 } __attribute__((preserve_access_index));
 
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct sweep_order);
-} order_map SEC(".maps");
+DEFINE_MAP(order_map, ARRAY, 0, 1, __u32, struct sweep_order);
 
 /* Reading another process may sleep, which must not happen while a place in the ring is held. */
 struct draft {

@@ -32,20 +32,10 @@ struct cpu_state {
 	struct backoff backoffs[SHARED_STREAMS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct cpu_state);
-} cpu_states SEC(".maps");
+DEFINE_MAP(cpu_states, PERCPU_ARRAY, 0, 1, __u32, struct cpu_state);
 
 /* For each stream, the highest level of backoff so far. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SHARED_STREAMS);
-	__type(key, __u32);
-	__type(value, __u32);
-} peak_levels SEC(".maps");
+DEFINE_MAP(peak_levels, ARRAY, 0, SHARED_STREAMS, __u32, __u32);
 
 /* Bounded where the verifier can see it. */
 static __always_inline __u64 stream_index(__u64 stream)

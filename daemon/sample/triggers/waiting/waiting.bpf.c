@@ -17,12 +17,7 @@ struct scratch {
 	struct wait wait;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, HOOK_COUNT);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratch_map SEC(".maps");
+DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, HOOK_COUNT, __u32, struct scratch);
 
 /* What the steps of a loop over streams share. */
 struct round {
