@@ -140,6 +140,10 @@ static bool drop_detail(struct profile *profile, double fraction)
 	size_t stacks = intern_memory(&profile->stacks) + intern_memory(&profile->frames) +
 	                intern_memory(&profile->strings);
 
+	if (profile->attributes.size) {
+		note_loss(profile, "samples lost their attributes"); /* When they are summed. */
+		return true;
+	}
 	if (rows + labels > stacks &&
 	    (drop_labels(profile, ID_LABELS) || (rows > stacks && round_times(profile))))
 		return true;

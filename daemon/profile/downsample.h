@@ -7,9 +7,9 @@
 #define FINEST_STEP (100 * MILLISECOND) /* The first that times are rounded to. */
 
 /*
- * Drops about all but `fraction` of what takes the most memory: the precision of the times, or the
- * lightest stacks, or the labels of those. It adds a note, sets `info.is_downsampled`, and changes
- * every id. False if nothing was left to drop.
+ * Drops the attributes, or else about all but `fraction` of what takes the most memory: the
+ * precision of the times, or the lightest stacks, or the labels of those. It adds a note, sets
+ * `info.is_downsampled`, and changes every id. False if nothing was left to drop.
  */
 bool profile_downsample(struct profile *profile, double fraction);
 /* Repeats that until profile_memory() is within `bytes`, if it can. Whether anything was lost. */

@@ -263,7 +263,7 @@ static void get_rows(struct profile *profile, struct cursor *in)
 
 	profile->rows.count = 0;
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
-		struct row row;
+		struct row row = {0};
 		time += (uint64_t)cursor_zigzag(in);
 		row.time = (int64_t)time;
 		if (row.time < 0)
@@ -333,6 +333,22 @@ static void get_supplement(struct profile *profile, struct cursor *in)
 	}
 }
 
+static void put_attributes(const struct profile *profile, struct buffer *out)
+{
+	for (size_t i = 0; profile->attributes.size && i < profile->rows.count; i++)
+		put_text(out, profile_attributes(profile, &profile->rows.items[i]));
+}
+
+static void get_attributes(struct profile *profile, struct cursor *in)
+{
+	size_t count = in->left ? profile->rows.count : 0;
+
+	profile->attributes.size = 0;
+	for (size_t i = 0; i < count; i++)
+		profile->rows.items[i].attributes =
+			profile_add_attributes(profile, cursor_text(in));
+}
+
 void profile_encode_additions(const struct profile *profile, struct dictionary_mark *mark,
                               struct buffer *out)
 {
@@ -341,6 +357,7 @@ void profile_encode_additions(const struct profile *profile, struct dictionary_m
 	put_rows(profile, out);
 	put_totals(profile, out);
 	put_supplement(profile, out);
+	put_attributes(profile, out);
 }
 
 static int damaged(struct error *error)
@@ -360,6 +377,7 @@ int profile_decode_additions(struct profile *profile, const void *bytes, size_t 
 	get_rows(profile, &in);
 	get_totals(profile, &in);
 	get_supplement(profile, &in);
+	get_attributes(profile, &in);
 	return in.overrun || in.left ? damaged(error) : 0;
 }
 

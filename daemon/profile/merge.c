@@ -101,6 +101,7 @@ void copier_row(struct copier *copier, struct row row)
 {
 	row.stack = copier_stack(copier, row.stack);
 	row.labels = copier_labels(copier, row.labels);
+	row.attributes = profile_add_attributes(copier->to, profile_attributes(copier->from, &row));
 	profile_add_row(copier->to, row);
 }
 
@@ -204,6 +205,7 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = rows[i];
 		row.time = step ? row.time - row.time % step : 0;
+		row.attributes = 0;
 		uint32_t known = seen.count;
 		uint32_t id = intern_add(&seen, &row, offsetof(struct row, count));
 		if (id == known) {
@@ -214,6 +216,7 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 		}
 	}
 	profile->rows.count = seen.count;
+	buffer_deinit(&profile->attributes);
 
 	size_t losses = profile->losses.count;
 	profile->losses.count = 0;

@@ -39,7 +39,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 /* The same, and adds the rows, losses and runs. The stated rate becomes the higher one. */
 int profile_merge(struct profile *to, const struct profile *from, struct error *error);
 
-/* Floors times to `step`, or drops them if it is 0, and sums the rows that become equal. */
+/* Floors times to `step`, or drops them if it is 0, drops attributes, and sums equal rows. */
 void profile_sum_rows(struct profile *profile, int64_t step);
 
 /*

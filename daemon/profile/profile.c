@@ -29,6 +29,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->stacks);
 	intern_deinit(&profile->label_sets);
 	free(profile->rows.items);
+	buffer_deinit(&profile->attributes);
 	free(profile->totals.items);
 	free(profile->losses.items);
 	free(profile->covered.items);
@@ -85,6 +86,18 @@ uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels)
 {
 	return intern_add(&profile->label_sets, labels, sizeof(*labels));
+}
+
+size_t profile_add_attributes(struct profile *profile, const char *key_values)
+{
+	size_t start = profile->attributes.size;
+	char clean[EMBER_MAX_NAME + 1];
+
+	if (!*key_values)
+		return 0;
+	buffer_append(&profile->attributes, clean,
+	              text_clean(clean, sizeof(clean), key_values, strlen(key_values)) + 1);
+	return start + 1;
 }
 
 void profile_add_row(struct profile *profile, struct row row)
@@ -167,7 +180,8 @@ size_t profile_memory(const struct profile *profile)
 {
 	return intern_memory(&profile->strings) + intern_memory(&profile->modules) +
 	       intern_memory(&profile->frames) + intern_memory(&profile->stacks) +
-	       intern_memory(&profile->label_sets) + profile->rows.capacity * sizeof(struct row);
+	       intern_memory(&profile->label_sets) + profile->rows.capacity * sizeof(struct row) +
+	       profile->attributes.capacity;
 }
 
 void profile_relabel(struct profile *profile, enum label label, const char *text)

@@ -67,6 +67,7 @@ enum label {
 	LABEL_HOST,
 	LABEL_STATE,
 	LABEL_EXE, /* The base name of the executable, which a process cannot change. */
+	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };
@@ -91,6 +92,7 @@ struct row {
 	uint32_t labels;
 	double count; /* Samples or events. Other tools' files may hold fractions. */
 	double weight; /* What they stand for, in the profile's unit. */
+	size_t attributes; /* From profile_add_attributes(), of the same profile; 0 for none. */
 };
 
 /* Every event of one name, such as a system call, and one label set. It has no stack or time. */
@@ -130,6 +132,7 @@ struct profile {
 	struct profile_info info;
 	struct intern strings, modules, frames, stacks, label_sets;
 	VECTOR(struct row) rows; /* In no particular order. */
+	struct buffer attributes; /* Texts of single rows, such as trace ids. Not interned. */
 	VECTOR(struct total) totals; /* Beside the rows, not part of them. A key may repeat. */
 	VECTOR(struct loss) losses; /* Likewise, and no part of any total. */
 	VECTOR(struct span) covered; /* When sampling really ran: sorted and disjoint. */
@@ -148,6 +151,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_marker(struct profile *profile, enum gap_reason gap);
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t depth);
 uint32_t profile_add_labels(struct profile *profile, const struct labels *labels);
+size_t profile_add_attributes(struct profile *profile, const char *key_values);
 void profile_add_row(struct profile *profile, struct row row);
 void profile_add_loss(struct profile *profile, struct loss loss);
 void profile_add_note(struct profile *profile, const char *text); /* Once, however often added. */
@@ -186,6 +190,11 @@ static inline struct stack profile_stack(const struct profile *profile, uint32_t
 static inline const struct labels *profile_labels(const struct profile *profile, uint32_t id)
 {
 	return intern_key(&profile->label_sets, id);
+}
+
+static inline const char *profile_attributes(const struct profile *profile, const struct row *row)
+{
+	return row->attributes ? (const char *)profile->attributes.data + row->attributes - 1 : "";
 }
 
 static inline bool frame_is_unnamed(const struct frame *frame)

@@ -50,12 +50,13 @@ static void extend_map(struct id_list *map, size_t count)
 	map->count = count;
 }
 
-/* The dictionary and the rows have half of the ceiling each. */
+/* The dictionary, and the rows with their attributes, have half of the ceiling each. */
 static bool dictionary_is_full(const struct accumulator *accumulator)
 {
 	const struct profile *profile = accumulator->profile;
 
-	return profile_memory(profile) - profile->rows.capacity * sizeof(struct row) >
+	return profile_memory(profile) - profile->rows.capacity * sizeof(struct row) -
+	               profile->attributes.capacity >
 	       accumulator->ceiling / 2;
 }
 
@@ -65,7 +66,8 @@ static void limit_rows(struct accumulator *accumulator)
 	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
 
 	/* Full rows no longer grow, and summing them for each sample would stall the server. */
-	if (profile->rows.count < most || accumulator->rows_are_full)
+	if (profile->rows.count + profile->attributes.size / sizeof(struct row) < most ||
+	    accumulator->rows_are_full)
 		return;
 	accumulator->step = accumulator->step ?: FINEST_STEP;
 	profile_sum_rows(profile, accumulator->step);
@@ -85,7 +87,7 @@ static uint32_t over_budget_stack(struct profile *profile)
 	return profile_over_budget_stack(profile);
 }
 
-static void keep_row(struct accumulator *accumulator, struct row row)
+static void keep_row(struct accumulator *accumulator, const struct profile *batch, struct row row)
 {
 	struct profile *profile = accumulator->profile;
 
@@ -93,6 +95,9 @@ static void keep_row(struct accumulator *accumulator, struct row row)
 	accumulator->samples += row.count;
 	if (accumulator->step)
 		row.time -= row.time % accumulator->step;
+	/* Attributes go with the exact times. */
+	row.attributes = profile_add_attributes(
+		profile, accumulator->step ? "" : profile_attributes(batch, &row));
 	if (accumulator->rows_are_full) {
 		row.stack = over_budget_stack(profile);
 		row.labels = 0;
@@ -119,7 +124,7 @@ static void add_row(struct accumulator *accumulator, struct copier *copier, stru
 	}
 	row.stack = *stack && *labels ? *stack - 1 : over_budget_stack(accumulator->profile);
 	row.labels = *labels ? *labels - 1 : 0;
-	keep_row(accumulator, row);
+	keep_row(accumulator, copier->from, row);
 }
 
 static bool is_wanted(struct accumulator *accumulator, const struct profile *batch, struct row row,
@@ -143,7 +148,7 @@ static void add_loss(struct accumulator *accumulator, struct copier *copier, str
 	    (selection == SELECTION_IN && accumulator->losses != LOSSES_ARE_HOST_WIDE)) {
 		row.stack = copier_stack(copier, row.stack);
 		row.labels = copier_labels(copier, row.labels);
-		keep_row(accumulator, row);
+		keep_row(accumulator, copier->from, row);
 	} else {
 		profile_set_row_aside(accumulator->profile, copier->from, row);
 	}

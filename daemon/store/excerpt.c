@@ -59,6 +59,7 @@ struct profile *excerpt_of(const struct profile *profile, struct origins *ret)
 		struct row row = profile->rows.items[i];
 		row.stack = cut_stack(&ids, ret, row.stack);
 		row.labels = copier_labels(&ids, row.labels);
+		row.attributes = 0; /* History keeps none. */
 		profile_add_row(excerpt, row);
 	}
 	cut_frames(&ids, &ret->frames);
