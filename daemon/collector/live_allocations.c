@@ -43,8 +43,8 @@ static void copy_live(struct destination to, const struct allocation_rows *rows,
 		struct allocation_row allocation = rows->items[i];
 		if (!sampler_is_live(sampler, stream, allocation.id, is_final))
 			continue;
-		allocation.row.stack = copy_stack(to, &copier, allocation.row.stack);
-		allocation.row.labels = copier_labels(&copier, allocation.row.labels);
+		uint32_t stack = copy_stack(to, &copier, allocation.row.stack);
+		allocation.row = copier_translate_row(&copier, allocation.row, stack);
 		VECTOR_PUSH(*to.rows, allocation);
 	}
 }

@@ -115,7 +115,7 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 	AUTO_COPIER struct copier copier = copier_between(result, profile);
 	AUTO_FREE uint8_t *by_string = allocate(profile->strings.count, 1);
 	AUTO_FREE uint8_t *by_frame = allocate(profile->frames.count, 1);
-	uint32_t *stacks = copier.stacks;
+	AUTO_FREE uint32_t *stacks = allocate(profile->stacks.count, sizeof(*stacks));
 	struct matcher matcher = {filter, &copier, by_string, by_frame};
 
 	pattern_reset(&filter->focus);
@@ -127,12 +127,9 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 		if (!stacks[row.stack])
 			stacks[row.stack] =
 				filter_stack(&matcher, profile_stack(profile, row.stack));
-		row.stack = stacks[row.stack];
-		if (row.stack == STACK_DROPPED)
-			continue;
-		row.labels = copier_labels(&copier, row.labels);
-		row.attributes = profile_add_attributes(result, profile_attributes(profile, &row));
-		profile_add_row(result, row);
+		if (stacks[row.stack] != STACK_DROPPED)
+			profile_add_row(result,
+			                copier_translate_row(&copier, row, stacks[row.stack]));
 	}
 	return result;
 }

@@ -97,12 +97,18 @@ uint32_t copier_labels(struct copier *copier, uint32_t id)
 	return copier->label_sets[id];
 }
 
-void copier_row(struct copier *copier, struct row row)
+struct row copier_translate_row(struct copier *copier, struct row row, uint32_t stack)
 {
-	row.stack = copier_stack(copier, row.stack);
+	row.stack = stack;
 	row.labels = copier_labels(copier, row.labels);
 	row.attributes = profile_add_attributes(copier->to, profile_attributes(copier->from, &row));
-	profile_add_row(copier->to, row);
+	return row;
+}
+
+void copier_row(struct copier *copier, struct row row)
+{
+	profile_add_row(copier->to,
+	                copier_translate_row(copier, row, copier_stack(copier, row.stack)));
 }
 
 void copier_total(struct copier *copier, struct total total)

@@ -26,6 +26,8 @@ uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
 /* Only the labels in `kept`, bits by enum label. Each call looks the set up again. */
 uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept);
+/* The row with the ids of `to`, where `stack` is its stack. It is not added. */
+struct row copier_translate_row(struct copier *copier, struct row row, uint32_t stack);
 void copier_row(struct copier *copier, struct row row);
 void copier_total(struct copier *copier, struct total total);
 

@@ -5,9 +5,10 @@
 #include "report/output.h"
 
 #define LABEL_BIT(label) (1U << (label))
+#define UNNAMED_LABELS (LABEL_BIT(LABEL_ADVICE) | LABEL_BIT(LABEL_CUSTOM))
 #define ROOT_NAME_SIZE (EMBER_MAX_NAME + 16)
 
-/* NULL for a label that is not shown. */
+/* NULL for UNNAMED_LABELS, which are not shown. */
 extern const char *const label_names[LABEL_COUNT];
 extern const struct option_type option_root_keys; /* struct root_keys */
 

@@ -83,25 +83,18 @@ static struct profile *reduce(const struct profile *from, const struct pprof_opt
 	struct profile *profile = profile_create_like(from);
 	AUTO_COPIER struct copier copier = copier_between(profile, from);
 	uint32_t needed = options->labels | root_keys_labels(&options->roots);
+	uint32_t written = options->labels & ~UNNAMED_LABELS;
 
 	for (size_t i = 0; i < from->rows.count; i++) {
 		struct row row = from->rows.items[i];
+		uint32_t labels = row.labels;
 		bool has_roots = options->roots.count > 0 && row_has_roots(from, &row);
-		struct labels labels = *profile_labels(from, row.labels);
-		for (int label = 0; label < LABEL_COUNT; label++)
-			if (!(needed & LABEL_BIT(label)))
-				labels.value[label] = 0;
-			else if (label >= LABEL_FIRST_STRING)
-				labels.value[label] = copier_string(&copier, labels.value[label]);
 		row.stack = copier_stack(&copier, row.stack);
 		if (has_roots) {
-			row.labels = profile_add_labels(profile, &labels);
+			row.labels = copier_some_labels(&copier, labels, needed);
 			row.stack = add_roots(profile, &row, &options->roots);
 		}
-		for (int label = 0; label < LABEL_COUNT; label++)
-			if (!(options->labels & LABEL_BIT(label)) || !label_names[label])
-				labels.value[label] = 0;
-		row.labels = profile_add_labels(profile, &labels);
+		row.labels = copier_some_labels(&copier, labels, written);
 		profile_add_row(profile, row);
 	}
 	profile_sum_rows(profile, 0);

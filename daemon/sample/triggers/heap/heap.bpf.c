@@ -66,7 +66,7 @@ DEFINE_TASK_STORAGE(heap_threads, struct heap_thread);
 DEFINE_TABLE(probed, MAX_PROBED_PROCESSES, __u32, struct probed_process);
 
 /* Calls that were not seen to return. An exception or a longjmp leaves one here to be evicted. */
-DEFINE_MAP(calls, LRU_HASH, 0, 1, struct call_key, struct call); /* The loader sets it. */
+DEFINE_MAP(calls, LRU_HASH, 0, 1, struct call_key, struct call); /* The loader sizes it. */
 
 /* Those that the collector has been told of. */
 DEFINE_MAP(jump_targets, LRU_HASH, 0, 16 * MAX_PROBED_PROCESSES, struct address_key, __u8);
