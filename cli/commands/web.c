@@ -290,7 +290,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	event_base_dispatch(loop);
 	if (relay.workers.running)
 		on_browser_gone(NULL, relay.workers.running->context);
-	workers_wait(&relay.workers);
+	workers_wait(&relay.workers, INT64_MAX);
 	return 0;
 }
 

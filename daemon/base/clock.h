@@ -16,6 +16,11 @@ static inline int64_t timespec_nanoseconds(struct timespec time)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
+static inline struct timespec timespec_of(int64_t time)
+{
+	return (struct timespec){time / SECOND, time % SECOND};
+}
+
 static inline int64_t clock_read(clockid_t clock)
 {
 	struct timespec now;

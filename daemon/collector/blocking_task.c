@@ -1,6 +1,5 @@
 #include "collector/blocking_task.h"
 
-#include <pthread.h>
 #include <sys/eventfd.h>
 
 #include "base/clock.h"
@@ -19,15 +18,22 @@ struct blocking_task {
 	struct error *error;
 	int status;
 	int done_fd;
+	struct raw_sample *sample; /* What the trigger hands over. */
+	const char *note;
 };
 
-static void *run_and_tell(void *context)
+static void tell(void *context)
+{
+	eventfd_write(((struct blocking_task *)context)->done_fd, 1);
+}
+
+/* Telling under the lock orders all that the task has written before what the caller reads. */
+static void run_and_tell(void *context)
 {
 	struct blocking_task *task = context;
 
 	task->run(task);
-	eventfd_write(task->done_fd, 1);
-	return NULL;
+	pool_run_locked(task->collector->pool, tell, task);
 }
 
 static void drain_until_done(struct collector *collector, int done_fd)
@@ -49,15 +55,11 @@ static void perform(struct blocking_task *task)
 {
 	struct collector *collector = task->collector;
 	AUTO_CLOSE int done_fd = task->done_fd = eventfd(0, EFD_CLOEXEC);
-	pthread_t thread;
 
-	if (done_fd >= 0 && pthread_create(&thread, NULL, run_and_tell, task) == 0) {
+	if (done_fd >= 0 && pool_submit(collector->pool, run_and_tell, task) == 0)
 		drain_until_done(collector, done_fd);
-		pthread_join(thread, NULL);
-		return;
-	}
-	/* It must be done all the same, and any samples that this costs are counted. */
-	pool_run_unlocked(collector->pool, task->run, task);
+	else /* It must be done all the same, and any samples that this costs are counted. */
+		pool_run_unlocked(collector->pool, task->run, task);
 }
 
 static void load(void *context)
@@ -77,36 +79,53 @@ int blocking_task_load(struct collector *collector, int stream,
 	return task.status;
 }
 
+static void add_pending(void *context)
+{
+	struct blocking_task *task = context;
+
+	task->sample->time = monotonic_now();
+	task->sample->is_pending = true;
+	intake_sample(task->collector, task->sample);
+}
+
 static void take_pending(void *context, struct raw_sample *sample)
 {
-	struct collector *collector = ((struct blocking_task *)context)->collector;
+	struct blocking_task *task = context;
 
-	pool_lock(collector->pool);
-	sample->time = monotonic_now();
-	sample->is_pending = true;
-	intake_sample(collector, sample);
-	pool_unlock(collector->pool);
+	task->sample = sample;
+	pool_run_locked(task->collector->pool, add_pending, task);
+}
+
+static void await_resolver(void *context)
+{
+	struct collector *collector = context;
+	int64_t horizon = intake_drain(collector);
+
+	while (workers_hold_samples_before(collector->workers, horizon) &&
+	       monotonic_now() < horizon + LONGEST_CATCH_UP)
+		workers_poll(collector->workers, NULL, 0, CATCH_UP_STEP / MILLISECOND);
 }
 
 static void catch_up(void *context)
 {
 	struct collector *collector = ((struct blocking_task *)context)->collector;
 
-	pool_lock(collector->pool);
-	int64_t horizon = intake_drain(collector);
-	while (workers_hold_samples_before(collector->workers, horizon) &&
-	       monotonic_now() < horizon + LONGEST_CATCH_UP)
-		workers_poll(collector->workers, NULL, 0, CATCH_UP_STEP / MILLISECOND);
-	pool_unlock(collector->pool);
+	pool_run_locked(collector->pool, await_resolver, collector);
+}
+
+static void set_note(void *context)
+{
+	const struct blocking_task *task = context;
+
+	fail(&task->collector->streams.all[task->stream].note, 0, "%s", task->note);
 }
 
 static void take_note(void *context, const char *text)
 {
-	const struct blocking_task *task = context;
+	struct blocking_task *task = context;
 
-	pool_lock(task->collector->pool);
-	fail(&task->collector->streams.all[task->stream].note, 0, "%s", text);
-	pool_unlock(task->collector->pool);
+	task->note = text;
+	pool_run_locked(task->collector->pool, set_note, task);
 }
 
 static struct trigger_sink sink_of(struct blocking_task *task)

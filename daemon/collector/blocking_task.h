@@ -1,4 +1,4 @@
-/* Runs a trigger's slow steps on a thread of their own, while the caller goes on draining. */
+/* Runs a trigger's slow steps on a thread of the pool, while the caller goes on draining. */
 #pragma once
 
 #include "collector/state.h"

@@ -227,7 +227,6 @@ static int serve(struct collector *collector)
 int collector_run(struct collector *collector, struct error *error)
 {
 	/* The lock is never given back, so that no worker moves while the process exits. */
-	pool_lock(collector->pool);
 	int status = pool_start(collector->pool);
 	if (status < 0)
 		return fail(error, status, "cannot start a thread (%s): raise the limit on tasks",

@@ -4,10 +4,10 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "collector/collector.h"
 #include "collector/kernel/kernel.h"
 #include "collector/link.h"
-#include "collector/pool.h"
 #include "collector/pressure.h"
 #include "collector/problem_files.h"
 #include "collector/stack_table.h"

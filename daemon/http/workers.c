@@ -2,17 +2,23 @@
 
 #include <utlist.h>
 
-#include "base/clock.h"
-
 static void start_queued(struct workers *workers);
 
-static void *run_job(void *context)
+static void run_job(void *context)
 {
 	struct job *job = context;
 
 	job->run(job->context);
 	event_active(job->finished, 0, 0);
-	return NULL;
+}
+
+static void submit(void *context)
+{
+	struct job *job = context;
+
+	job->has_no_thread = false;
+	if (pool_submit(job->workers->pool, run_job, job) < 0)
+		job->has_no_thread = true;
 }
 
 static void on_finished(evutil_socket_t fd, short what, void *context)
@@ -20,8 +26,6 @@ static void on_finished(evutil_socket_t fd, short what, void *context)
 	struct job *job = context;
 	struct workers *workers = job->workers;
 
-	if (!job->has_no_thread)
-		pthread_join(job->thread, NULL);
 	event_free(job->finished);
 	DL_DELETE(workers->running, job);
 	job->done(job->context);
@@ -38,38 +42,22 @@ static void start_queued(struct workers *workers)
 		DL_DELETE(workers->queued, job);
 		DL_APPEND(workers->running, job);
 		job->finished = event_new(workers->loop, -1, 0, on_finished, job);
-		job->has_no_thread = false;
-		if (pthread_create(&job->thread, NULL, run_job, job) == 0)
-			continue;
+		pool_run_locked(workers->pool, submit, job);
 		/* Out of threads: a late answer is better than none. */
-		job->has_no_thread = true;
-		run_job(job);
+		if (job->has_no_thread)
+			run_job(job);
 	}
 }
 
 void workers_submit(struct workers *workers, struct job *job)
 {
+	workers->pool = workers->pool ?: pool_create(NULL, NULL);
 	job->workers = workers;
 	DL_APPEND(workers->queued, job);
 	start_queued(workers);
 }
 
-void workers_wait(struct workers *workers)
+bool workers_wait(struct workers *workers, int64_t deadline)
 {
-	struct job *job;
-
-	DL_FOREACH(workers->running, job)
-		if (!job->has_no_thread)
-			pthread_join(job->thread, NULL);
-}
-
-bool workers_wait_until(struct workers *workers, int64_t deadline)
-{
-	struct timespec time = {deadline / SECOND, deadline % SECOND};
-	struct job *job;
-
-	DL_FOREACH(workers->running, job)
-		if (!job->has_no_thread && pthread_timedjoin_np(job->thread, NULL, &time) != 0)
-			return false;
-	return true;
+	return !workers->pool || pool_wait(workers->pool, deadline);
 }

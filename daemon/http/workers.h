@@ -1,9 +1,9 @@
-/* Runs jobs off the event loop, a few at a time. No thread outlives its job. */
+/* Queues an event loop's jobs, and gives a few at a time to the pool. */
 #pragma once
 
 #include <event2/event.h>
-#include <pthread.h>
-#include <stdbool.h>
+
+#include "base/pool.h"
 
 /* Belongs to the caller, who sets the first three fields. */
 struct job {
@@ -14,7 +14,6 @@ struct job {
 	struct job *prev, *next;
 	struct workers *workers;
 	struct event *finished;
-	pthread_t thread;
 	bool has_no_thread; /* None could be started, so `run` is on the event loop. */
 };
 
@@ -22,10 +21,9 @@ struct workers {
 	struct event_base *loop;
 	size_t limit;
 	struct job *queued, *running;
+	struct pool *pool; /* Made for the first job. */
 };
 
 void workers_submit(struct workers *workers, struct job *job);
-/* Waits for the jobs that are running. For when the event loop has ended. */
-void workers_wait(struct workers *workers);
-/* The same, but only until a time since the Unix epoch. False if a job is still running then. */
-bool workers_wait_until(struct workers *workers, int64_t deadline);
+/* Once the event loop has ended. False if a job still runs at the monotonic `deadline`. */
+bool workers_wait(struct workers *workers, int64_t deadline);

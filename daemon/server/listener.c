@@ -313,14 +313,14 @@ void listener_start(struct listener *listener)
 
 bool listener_stop(struct listener *listener)
 {
-	int64_t deadline = wall_now() + STOP_TIME;
+	int64_t deadline = monotonic_now() + STOP_TIME;
 	struct connection *connection;
 
 	DL_FOREACH(listener->all, connection)
 		if (connection->exchange)
 			exchange_lose_connection(connection->exchange);
-	return workers_wait_until(&listener->workers, deadline) &&
-	       workers_wait_until(&listener->status_workers, deadline);
+	return workers_wait(&listener->workers, deadline) &&
+	       workers_wait(&listener->status_workers, deadline);
 }
 
 static struct ucred peer_credentials(const struct connection *connection)

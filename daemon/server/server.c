@@ -193,7 +193,7 @@ int server_run(const struct server_start *start)
 	bool is_idle = listener_stop(server->local);
 	if (server->tcp)
 		is_idle &= listener_stop(server->tcp);
-	workers_wait(&server->map_workers);
+	workers_wait(&server->map_workers, INT64_MAX);
 	/* A query cannot be interrupted, so the history is saved and left open for it. */
 	if (!is_idle) {
 		if (server->history)

@@ -134,6 +134,16 @@ static void measure(struct recording *recording)
 	       format_count(rates[ROUNDS - 1]).text);
 }
 
+static void record_and_measure(void *context)
+{
+	struct recording *recording = context;
+
+	record(recording);
+	/* It must outlive the first pass, which reads its files, but not compete for a CPU. */
+	kill(recording->pid, SIGSTOP);
+	measure(recording);
+}
+
 int main(int argc, char **argv)
 {
 	struct collector_settings settings = {0};
@@ -152,12 +162,7 @@ int main(int argc, char **argv)
 		execvp(argv[1], argv + 1);
 		err(1, "%s", argv[1]);
 	}
-	pool_lock(recording.collector->pool);
-	record(&recording);
-	/* It has to outlive the first pass, which reads its files, but must not compete for a CPU.
-	 */
-	kill(recording.pid, SIGSTOP);
-	measure(&recording);
+	pool_run_locked(recording.collector->pool, record_and_measure, &recording);
 	kill(recording.pid, SIGKILL);
 	return 0;
 }

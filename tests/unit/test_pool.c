@@ -2,7 +2,7 @@
 #include <poll.h>
 
 #include "base/memory.h"
-#include "collector/pool.h"
+#include "base/pool.h"
 #include "unit.h"
 
 #define JOBS 100
@@ -60,7 +60,6 @@ START_TEST(a_job_behind_any_number_of_blocked_ones_is_done)
 {
 	ck_assert_int_eq(pipe(gate), 0);
 	pool = pool_create(pass, NULL);
-	pool_lock(pool);
 	ck_assert_int_eq(pool_start(pool), 0);
 	while (job_count < JOBS)
 		add_job(job_count < JOBS - 1);
@@ -75,4 +74,34 @@ START_TEST(a_job_behind_any_number_of_blocked_ones_is_done)
 	ck_assert_ptr_null(pool_tasks(pool));
 }
 
-UNIT_SUITE("pool", a_job_behind_any_number_of_blocked_ones_is_done)
+static void run_single_job(void *context)
+{
+	struct job *job = context;
+
+	wait_at_gate(&job->blocks);
+	job->is_done = true;
+}
+
+static void submit_all(void *unused)
+{
+	for (size_t i = 0; i < JOBS; i++) {
+		jobs[i] = (struct job){.blocks = i % 2};
+		ck_assert_int_eq(pool_submit(pool, run_single_job, &jobs[i]), 0);
+	}
+}
+
+START_TEST(single_jobs_are_awaited_until_the_deadline)
+{
+	ck_assert_int_eq(pipe(gate), 0);
+	pool = pool_create(NULL, NULL);
+	ck_assert(pool_wait(pool, 0));
+	pool_run_locked(pool, submit_all, NULL);
+	ck_assert(!pool_wait(pool, monotonic_now() + 10 * MILLISECOND));
+	close(gate[1]);
+	ck_assert(pool_wait(pool, INT64_MAX));
+	for (size_t i = 0; i < JOBS; i++)
+		ck_assert(jobs[i].is_done);
+}
+
+UNIT_SUITE("pool", a_job_behind_any_number_of_blocked_ones_is_done,
+           single_jobs_are_awaited_until_the_deadline)

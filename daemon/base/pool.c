@@ -1,4 +1,4 @@
-#include "collector/pool.h"
+#include "base/pool.h"
 
 #include <pthread.h>
 #include <sys/resource.h>
@@ -16,11 +16,13 @@
 #define LONG_JOB (25 * MILLISECOND)
 /* Each may take a table's worth of memory, unlike a thread that is blocked. */
 #define MOST_COMPUTING 6
-/* After this much CPU time a job no longer gets the collector's high priority. */
+/* After this much CPU time a job no longer gets the process's high priority. */
 #define COSTLY_JOB (500 * MILLISECOND)
 
 struct pool_thread {
 	struct pool *pool;
+	void (*run)(void *job); /* NULL for a thread that makes passes. */
+	void *job;
 	pid_t tid; /* 0 until it runs. */
 	clockid_t clock;
 	int64_t job_began; /* 0 while it waits for work. */
@@ -32,11 +34,12 @@ struct pool_thread {
 
 struct pool {
 	pthread_mutex_t lock;
-	pthread_cond_t wake;
+	pthread_cond_t wake, idle;
 	void (*pass)(void *context);
 	void *context;
 	struct pool_thread *threads;
 	size_t thread_count, waiting;
+	pthread_t last_ended; /* Not joined yet; 0 if there is none. */
 	struct pool_task *tasks;
 	uint64_t work_added, work_done;
 	int timer_fd;
@@ -49,8 +52,9 @@ struct pool *pool_create(void (*pass)(void *context), void *context)
 {
 	struct pool *pool = NEW(struct pool);
 
-	*pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, pass, context};
-	pool->timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+	*pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
+	                      PTHREAD_COND_INITIALIZER, pass, context};
+	pool->timer_fd = pass ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
 	return pool;
 }
 
@@ -99,11 +103,8 @@ static void work_until_done(struct pool *pool)
 	set_timer(pool);
 }
 
-static void *run_thread(void *context)
+static void make_passes(struct pool *pool)
 {
-	struct pool *pool = (self = context)->pool;
-
-	pthread_mutex_lock(&pool->lock);
 	self->tid = gettid();
 	pthread_getcpuclockid(pthread_self(), &self->clock);
 	/* A priority cannot be raised again, so a demoted thread ends. */
@@ -113,31 +114,55 @@ static void *run_thread(void *context)
 		pthread_cond_wait(&pool->wake, &pool->lock);
 		pool->waiting--;
 	}
+}
+
+static void *run_thread(void *context)
+{
+	struct pool *pool = (self = context)->pool;
+
+	if (self->run)
+		self->run(self->job);
+	pthread_mutex_lock(&pool->lock);
+	if (!self->run)
+		make_passes(pool);
 	DL_DELETE(pool->threads, self);
-	pool->thread_count--;
+	if (--pool->thread_count == 0)
+		pthread_cond_signal(&pool->idle);
+	/* Each joins the one that ended before it, so that joining the last waits for all. */
+	pthread_t previous = pool->last_ended;
+	if (pool->pass) /* Such a pool lasts as long as the process, and nobody waits for it. */
+		pthread_detach(pthread_self());
+	else
+		pool->last_ended = pthread_self();
 	free(self);
 	pthread_mutex_unlock(&pool->lock);
+	if (previous)
+		pthread_join(previous, NULL);
 	return NULL;
+}
+
+int pool_submit(struct pool *pool, void (*run)(void *job), void *job)
+{
+	AUTO_FREE struct pool_thread *thread = NEW(struct pool_thread);
+
+	*thread = (struct pool_thread){pool, run, job};
+	TRY(-pthread_create(&(pthread_t){0}, NULL, run_thread, thread));
+	struct pool_thread *added = TAKE(thread);
+	DL_APPEND(pool->threads, added);
+	pool->thread_count++;
+	return 0;
 }
 
 static int add_threads(struct pool *pool, size_t count)
 {
-	for (; count > 0 && pool->thread_count < MAX_THREADS; count--) {
-		AUTO_FREE struct pool_thread *thread = NEW(struct pool_thread);
-		pthread_t handle;
-
-		thread->pool = pool;
-		TRY(-pthread_create(&handle, NULL, run_thread, thread));
-		pthread_detach(handle);
-		struct pool_thread *added = TAKE(thread);
-		DL_APPEND(pool->threads, added);
-		pool->thread_count++;
-	}
+	for (; count > 0 && pool->thread_count < MAX_THREADS; count--)
+		TRY(pool_submit(pool, NULL, NULL));
 	return 0;
 }
 
 int pool_start(struct pool *pool)
 {
+	pthread_mutex_lock(&pool->lock);
 	return add_threads(pool, USUAL_THREADS);
 }
 
@@ -146,21 +171,35 @@ void pool_add_work(struct pool *pool)
 	pool->work_added++;
 }
 
-void pool_lock(struct pool *pool)
+bool pool_wait(struct pool *pool, int64_t deadline)
 {
+	struct timespec time = timespec_of(deadline);
+
 	pthread_mutex_lock(&pool->lock);
+	while (pool->thread_count &&
+	       pthread_cond_clockwait(&pool->idle, &pool->lock, CLOCK_MONOTONIC, &time) == 0)
+		continue;
+	bool is_idle = pool->thread_count == 0;
+	pthread_t last = pool->last_ended;
+	pool->last_ended = 0;
+	pthread_mutex_unlock(&pool->lock);
+	if (last)
+		pthread_join(last, NULL);
+	return is_idle;
 }
 
-void pool_unlock(struct pool *pool)
+void pool_run_locked(struct pool *pool, void (*run)(void *job), void *job)
 {
+	pthread_mutex_lock(&pool->lock);
+	run(job);
 	pthread_mutex_unlock(&pool->lock);
 }
 
 void pool_run_unlocked(struct pool *pool, void (*run)(void *job), void *job)
 {
-	pool_unlock(pool);
+	pthread_mutex_unlock(&pool->lock);
 	run(job);
-	pool_lock(pool);
+	pthread_mutex_lock(&pool->lock);
 }
 
 void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size_t count,
@@ -175,7 +214,7 @@ void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size
 	if (should_wake)
 		pthread_cond_signal(&pool->wake);
 	poll(watched, count, timeout);
-	pool_lock(pool);
+	pthread_mutex_lock(&pool->lock);
 }
 
 int pool_fd(const struct pool *pool)
@@ -227,6 +266,8 @@ void pool_watch(struct pool *pool)
 		}
 	}
 	DL_FOREACH(pool->threads, thread) {
+		if (thread->run)
+			continue;
 		if (!thread->tid || (thread->job_began && now - thread->job_began < LONG_JOB))
 			available++;
 		else if (thread->job_began && is_computing(thread))

@@ -1,7 +1,8 @@
 /*
- * The threads that do what may block, and the collector's one lock. A thread that is held up by one
- * job is replaced, so that no number of stalled files stops the work on the others. Every call but
- * pool_create and pool_lock is made with the lock.
+ * The threads that do what may block, and the one lock on what they share. Work is either a single
+ * job, or a pass over the owner's queue. A thread that is held up in a pass is replaced, so that no
+ * number of stalled files stops the work on the others. Calls are made with the lock, unless they
+ * say otherwise.
  */
 #pragma once
 
@@ -11,16 +12,27 @@
 
 #include "base/clock.h"
 
-/* `pass` does all the work that there is, and gives whatever can block to pool_run_unlocked. */
+/*
+ * `pass` does all the work that there is, and gives whatever can block to pool_run_unlocked. It is
+ * NULL in a pool for single jobs only, which needs no pool_start.
+ */
 struct pool *pool_create(void (*pass)(void *context), void *context);
+/* Takes the lock, which the caller then keeps except while it is in pool_poll. */
 int pool_start(struct pool *pool);
+
+/* Runs a job at once, without the lock or a deadline, on a thread that ends with it. */
+int pool_submit(struct pool *pool, void (*run)(void *job), void *job);
+/*
+ * For a pool without passes, and without the lock. Waits for all threads to end; false if the
+ * monotonic `deadline` comes first.
+ */
+bool pool_wait(struct pool *pool, int64_t deadline);
 
 /* Says that another pass is needed. It begins at the next wake, if no thread is under way. */
 void pool_add_work(struct pool *pool);
 
-/* For threads that are not the pool's own. */
-void pool_lock(struct pool *pool);
-void pool_unlock(struct pool *pool);
+/* For a thread that does not have the lock. */
+void pool_run_locked(struct pool *pool, void (*run)(void *job), void *job);
 /* Waits as poll does, without the lock. With `should_wake`, a pass begins meanwhile. */
 void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size_t count,
                int timeout);
