@@ -32,6 +32,7 @@ struct exchange_state {
 
 	/* For a query's worker. */
 	bool must_be_small; /* No memory is left for streaming. */
+	bool is_short_of_memory; /* If it fails, max_memory is the cause. */
 	size_t working_bytes; /* What the writer is taken to hold. */
 	size_t streaming_bytes; /* What the listener counts for it. */
 };

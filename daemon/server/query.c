@@ -1,6 +1,5 @@
 /* Makes the answer to a query within its memory slot, and streams it. */
 #include <poll.h>
-#include <string.h>
 
 #include "model/budget.h"
 #include "profile/downsample.h"
@@ -75,6 +74,17 @@ static int check_patterns(struct exchange_state *state, struct error *error)
 	return 0;
 }
 
+int exchange_query_history(struct exchange *exchange, const struct history_query *query,
+                           struct profile **ret, struct error *error)
+{
+	struct exchange_state *state = exchange->state;
+	int status = history_query(exchange->server->history, query, ret, error);
+
+	state->is_short_of_memory = status == -E2BIG && budget_ceiling() &&
+	                            check_patterns(state, &(struct error){0}) == 0;
+	return status;
+}
+
 static void start_streaming(struct exchange *exchange)
 {
 	struct exchange_state *state = exchange->state;
@@ -116,12 +126,14 @@ static int write_answer(struct exchange *exchange)
 	if (exchange->json && !reply->content_type)
 		reply_set_json(reply, exchange->json);
 	reply_close(reply);
-	if (reply->limit && reply->size > reply->limit)
+	if (reply->limit && reply->size > reply->limit) {
+		state->is_short_of_memory = state->must_be_small;
 		return fail(
 			&state->error, -E2BIG, "the answer is too large %s",
 			state->must_be_small
 				? "while so many wait to be read: try again, or " RAISE_THE_CEILING
 				: "for HTTP/1.0: use HTTP/1.1, or ask for less");
+	}
 	if (reply->limit)
 		reply_stream_kept(reply);
 	return 0;
@@ -151,10 +163,12 @@ static int answer_if_wanted(struct exchange *exchange)
 	if (reply->is_abandoned || poll(&(struct pollfd){state->socket}, 1, 0) > 0)
 		return fail(&state->error, -EPIPE, "the client has gone");
 	/* A capture cannot be asked for again, so it gets a small answer rather than none. */
-	if (state->must_be_small && !exchange->profile)
+	if (state->must_be_small && !exchange->profile) {
+		state->is_short_of_memory = budget_ceiling();
 		return fail(&state->error, -EAGAIN,
 		            "too many answers are waiting to be read: try again%s",
 		            budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
+	}
 	reply->on_part = send_part;
 	reply->context = exchange;
 	if (state->must_be_small)
@@ -182,8 +196,7 @@ void query_run(struct exchange *exchange)
 	state->reply.has_failed |= state->status < 0;
 	reply_close(&state->reply);
 	if (state->status < 0)
-		memory_limit_counts.answers_refused +=
-			!!strstr(state->error.message, RAISE_THE_CEILING);
+		memory_limit_counts.answers_refused += state->is_short_of_memory;
 	else if (exchange->profile && exchange->profile->info.is_downsampled)
 		memory_limit_counts.answers_downsampled++;
 	exchange_release_results(exchange);

@@ -5,6 +5,7 @@
 
 #include "http/workers.h"
 #include "server/collector_link.h"
+#include "store/history.h"
 
 /* One request, from its arrival to its answer. */
 struct exchange {
@@ -67,6 +68,10 @@ const struct route *route_find(const struct route *const *table, struct evhttp_r
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
 /* Before that: a header for what the body may have no place for. */
 void exchange_warn(struct exchange *exchange, const char *text);
+
+/* As history_query, and counts a refusal that max_memory causes. */
+int exchange_query_history(struct exchange *exchange, const struct history_query *query,
+                           struct profile **ret, struct error *error);
 
 /* Downsamples the profile until any format can be made of it. `ways` of them share the slot. */
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,

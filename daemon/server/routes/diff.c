@@ -53,7 +53,7 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	struct history_query query = {request->type, range, &request->selector,
 	                              .keep_threads = !request->answer.sum_threads};
 
-	TRY(history_query(exchange->server->history, &query, ret, error));
+	TRY(exchange_query_history(exchange, &query, ret, error));
 	server_add_symbols(exchange->server, ret, output_needs_lines(&request->answer.output));
 	TRY(exchange_fit(exchange, *ret, request->answer.output.by.given, 2, error));
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */

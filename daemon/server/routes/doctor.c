@@ -59,7 +59,7 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 {
 	struct doctor_options *options = untyped;
 
-	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
+	TRY(exchange_query_history(exchange, &options->query, &exchange->profile, error));
 	server_add_symbols(exchange->server, &exchange->profile, false);
 
 	json_t *findings = findings_json(exchange->profile, &runtime_advisor);

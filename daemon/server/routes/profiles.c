@@ -28,7 +28,7 @@ static int answer_from_history(struct exchange *exchange, void *untyped, struct 
 	options->query.selector = &options->selector;
 	options->query.keep_times = !options->answer.sum_times;
 	options->query.keep_threads = !options->answer.sum_threads;
-	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
+	TRY(exchange_query_history(exchange, &options->query, &exchange->profile, error));
 	return answer_with_profile(exchange, &options->answer, error);
 }
 

@@ -25,7 +25,7 @@ static int ask(struct exchange *exchange, struct history_query query, struct err
 {
 	profile_destroy(TAKE(exchange->profile));
 	free(TAKE(query.passes->items));
-	int status = history_query(exchange->server->history, &query, &exchange->profile, error);
+	int status = exchange_query_history(exchange, &query, &exchange->profile, error);
 	if (status == -E2BIG)
 		return fail(
 			error, status,
