@@ -14,14 +14,15 @@ struct general_options {
 	bool quiet, help, version;
 };
 
-#define FLAG(member) .type = &option_flag, .offset = offsetof(struct general_options, member)
-
 static const struct option_group general_group = {
 	"General",
 	(const struct option_spec[]){
-		{"quiet", .letter = 'q', .help = "print only data and errors", FLAG(quiet)},
-		{"help", .letter = 'h', .help = "show this help", FLAG(help)},
-		{"version", .letter = 'V', .help = "show the version", FLAG(version)},
+		{"quiet", .letter = 'q', .help = "print only data and errors",
+                 FIELD(option_flag, general_options, quiet)},
+		{"help", .letter = 'h', .help = "show this help",
+                 FIELD(option_flag, general_options, help)},
+		{"version", .letter = 'V', .help = "show the version",
+                 FIELD(option_flag, general_options, version)},
 		{0},
 	},
 };

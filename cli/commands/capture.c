@@ -14,16 +14,13 @@ struct capture_command_options {
 	struct delivery delivery;
 };
 
-#define FLAG(member) \
-	.type = &option_flag, .offset = offsetof(struct capture_command_options, member)
-
 static const struct option_group scope_group = {
 	"Scope",
 	(const struct option_spec[]){
 		{"all", .letter = 'a', .help = "the whole host, for as long as COMMAND runs",
-                 FLAG(all)},
+                 FIELD(option_flag, capture_command_options, all)},
 		{"standalone", .help = "start a private daemon for this capture (needs root)",
-                 FLAG(standalone)},
+                 FIELD(option_flag, capture_command_options, standalone)},
 		{0},
 	},
 };

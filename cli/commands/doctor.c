@@ -17,11 +17,9 @@ struct doctor_options {
 static const struct option_group doctor_group = {
 	"Options",
 	(const struct option_spec[]){
-		{"json", .help = "print JSON", .type = &option_flag,
-                 .offset = offsetof(struct doctor_options, json)},
+		{"json", .help = "print JSON", FIELD(option_flag, doctor_options, json)},
 		{"limit", .argument = "N", .help = "print at most this many findings",
-                 .initial = "10", .min = 1, .type = &option_integer,
-                 .offset = offsetof(struct doctor_options, limit)},
+                 .initial = "10", .min = 1, FIELD(option_integer, doctor_options, limit)},
 		{0},
 	},
 };

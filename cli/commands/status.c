@@ -14,8 +14,7 @@ struct status_options {
 static const struct option_group status_group = {
 	"Options",
 	(const struct option_spec[]){
-		{"json", .help = "print JSON", .type = &option_flag,
-                 .offset = offsetof(struct status_options, json)},
+		{"json", .help = "print JSON", FIELD(option_flag, status_options, json)},
 		{0},
 	},
 };

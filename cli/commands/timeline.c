@@ -22,8 +22,7 @@ struct timeline_command_options {
 static const struct option_group json_group = {
 	"Options",
 	(const struct option_spec[]){
-		{"json", .help = "print JSON", .type = &option_flag,
-                 .offset = offsetof(struct timeline_command_options, json)},
+		{"json", .help = "print JSON", FIELD(option_flag, timeline_command_options, json)},
 		{0},
 	},
 };

@@ -64,39 +64,19 @@ struct question {
 DEFINE_CLEANUP(struct event_base *, event_base_free)
 DEFINE_CLEANUP(struct evhttp *, evhttp_free)
 
-static void reply(struct evhttp_request *request, int status, const char *content_type,
-                  const void *body, size_t size)
+static void send_asset(struct evhttp_request *request, struct relay *relay, const char *name)
 {
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-
-	evhttp_add_header(headers, "Content-Type", content_type);
-	evhttp_add_header(headers, "Cache-Control", "no-store");
-	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
-	evbuffer_add(evhttp_request_get_output_buffer(request), body, size);
-	evhttp_send_reply(request, status, NULL, NULL);
-}
-
-static void refuse(struct evhttp_request *request, int status, const char *message)
-{
-	AUTO_FREE char *line = format_text("%s\n", message);
-
-	reply(request, status, "text/plain; charset=utf-8", line, strlen(line));
-}
-
-static void send_asset(struct evhttp_request *request, const struct asset *asset)
-{
-	AUTO_FREE char *body = NULL;
-	size_t size;
+	const struct asset *asset = asset_named(name);
+	struct reply reply;
 
 	if (!asset)
-		return refuse(request, HTTP_NOTFOUND,
-		              "there is no such page: open the URL as printed");
-	FILE *out = open_memstream(&body, &size);
-	asset_write(asset, out);
-	fclose(out);
+		return reply_refuse(request, HTTP_NOTFOUND,
+		                    "there is no such page: open the URL as printed");
+	reply_init(&reply, relay->workers.loop, request);
 	add_page_policy(evhttp_request_get_output_headers(request));
-	reply(request, HTTP_OK, asset_content_type(asset), body, size);
+	asset_write(asset, reply_open(&reply, asset_content_type(asset), false));
+	reply_send(&reply);
+	reply_deinit(&reply);
 }
 
 static bool send_part(void *reply)
@@ -169,7 +149,6 @@ static void pass_on(struct evhttp_request *request, struct relay *relay, const c
 		fcntl(bufferevent_getfd(stream), F_DUPFD_CLOEXEC, 0),
 	};
 	reply_init(&question->reply, relay->workers.loop, request);
-	evhttp_add_header(headers, "Cross-Origin-Resource-Policy", "same-origin");
 	/* Whatever a remote host sends, it does not get to run where the token is. */
 	evhttp_add_header(headers, "Content-Security-Policy",
 	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
@@ -198,24 +177,27 @@ static void on_request(struct evhttp_request *request, void *context)
 	const char *target = evhttp_request_get_uri(request);
 	size_t length = strlen(relay->prefix);
 
+	evhttp_add_header(evhttp_request_get_output_headers(request),
+	                  "Cross-Origin-Resource-Policy", "same-origin");
 	if (!is_loopback_name(
 		    evhttp_find_header(evhttp_request_get_input_headers(request), "Host")))
-		return refuse(request, HTTP_FORBIDDEN,
-		              "only 127.0.0.1 and localhost are served: open the URL as printed");
+		return reply_refuse(
+			request, HTTP_FORBIDDEN,
+			"only 127.0.0.1 and localhost are served: open the URL as printed");
 	if (strlen(target) < length || CRYPTO_memcmp(target, relay->prefix, length) != 0)
-		return refuse(
+		return reply_refuse(
 			request, HTTP_FORBIDDEN,
 			"the token is missing or old: open the URL that emberctl web printed");
 	const char *path = target + length - 1;
 	bool is_question = text_starts_with(path, "/v1/");
 	if (request_is_cross_origin(request, is_question))
-		refuse(request, HTTP_FORBIDDEN, CROSS_ORIGIN_REFUSAL);
+		reply_refuse(request, HTTP_FORBIDDEN, CROSS_ORIGIN_REFUSAL);
 	else if (is_question)
 		pass_on(request, relay, path);
 	else if (text_starts_with(path, "/viewer/"))
-		send_asset(request, asset_named(text_basename(path)));
+		send_asset(request, relay, text_basename(path));
 	else
-		send_asset(request, text_equal(path, "/") ? asset_named(PAGE_NAME) : NULL);
+		send_asset(request, relay, text_equal(path, "/") ? PAGE_NAME : "");
 }
 
 static int make_prefix(struct relay *relay, struct error *error)

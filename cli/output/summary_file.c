@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "output/output_file.h"
 #include "report/quality_json.h"
+#include "report/summary.h"
 
 void summary_deinit(struct summary *summary)
 {
@@ -20,7 +21,6 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 	struct quality quality = {0};
 	struct span asked = profile->info.asked;
 	json_t *covered = json_array();
-	json_t *notes = json_array();
 
 	quality_add(&quality, profile);
 	quality_to_json(&quality, entry);
@@ -28,14 +28,11 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 		json_array_append_new(covered,
 		                      json_pack("[oo]", seconds(profile->covered.items[i].start),
 		                                seconds(profile->covered.items[i].end)));
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	json_object_set_new(entry, "from", asked.end ? seconds(asked.start) : json_null());
 	json_object_set_new(entry, "to", asked.end ? seconds(asked.end) : json_null());
 	json_object_set_new(entry, "seconds", seconds(profile_duration(profile)));
 	json_object_set_new(entry, "covered", covered);
-	json_object_set_new(entry, "notes", notes);
+	json_object_set_new(entry, "notes", summary_notes(profile));
 }
 
 void summary_add(struct summary *summary, const char *host, const struct profile *profile,

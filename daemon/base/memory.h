@@ -56,6 +56,20 @@ static inline void sort_array(void *items, size_t count, size_t size,
 		qsort(items, count, size, compare);
 }
 
+/* Binary search: how many of `count` items meet `condition`, where those come first. */
+#define PARTITION_POINT(count, index, condition)                                 \
+	({                                                                       \
+		size_t first_left = 0, end_left = (count);                       \
+		while (first_left < end_left) {                                  \
+			size_t index = first_left + (end_left - first_left) / 2; \
+			if (condition)                                           \
+				first_left = index + 1;                          \
+			else                                                     \
+				end_left = index;                                \
+		}                                                                \
+		first_left;                                                      \
+	})
+
 static inline void free_scoped(void *pointer)
 {
 	free(*(void **)pointer);

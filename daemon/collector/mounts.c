@@ -46,7 +46,7 @@ void mounts_set_timer(const struct mounts *mounts)
 			next = due;
 	}
 	timerfd_settime(mounts->timer_fd, TFD_TIMER_ABSTIME,
-	                &(struct itimerspec){.it_value = {next / SECOND, next % SECOND}}, NULL);
+	                &(struct itimerspec){.it_value = timespec_of(next)}, NULL);
 }
 
 void mounts_hold(struct mounts *mounts, uint64_t id, const struct lineage *lineage)

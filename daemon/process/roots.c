@@ -41,12 +41,6 @@ static void close_root(const struct root *root)
 	close(root->namespace);
 }
 
-void roots_destroy(struct roots *roots)
-{
-	roots_sweep(roots, INT64_MAX);
-	free(roots);
-}
-
 static int open_in_proc(uint32_t pid, const char *name, int flags)
 {
 	char path[48];

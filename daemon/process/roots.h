@@ -18,7 +18,6 @@ struct root_user {
 };
 
 struct roots *roots_create(void);
-void roots_destroy(struct roots *roots);
 
 /* Holds the root of a live process, and gives its key; 0 if the process has gone. */
 uint64_t roots_hold(struct roots *roots, uint32_t pid);

@@ -82,17 +82,7 @@ static struct space *unshare_space(struct space *shared)
 /* The index of the highest mapping that starts at or below `at`. */
 static size_t first_from(const struct space *space, uint64_t at)
 {
-	size_t low = 0;
-	size_t high = space->mappings.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (space->mappings.items[middle].start.v > at)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(space->mappings.count, i, space->mappings.items[i].start.v > at);
 }
 
 const struct mapping *space_overlapping(const struct space *space, const struct mapping *range,

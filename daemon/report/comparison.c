@@ -15,8 +15,7 @@ const struct option_group diff_options_group = {
 	(const struct option_spec[]){
 		{"normalize", .argument = "HOW",
                  .help = "scale BEFORE by run, duration, total or none (default: the first known)",
-                 .type = &option_choice, .offset = offsetof(struct diff_options, normalization),
-                 .choices = normalization_names},
+                 FIELD(option_choice, diff_options, normalization), .choices = normalization_names},
 		{0},
 	},
 };

@@ -86,3 +86,13 @@ json_t *summary_json(const struct profile *profile)
 		json_object_set_new(object, "stacks_complete", json_null());
 	return object;
 }
+
+json_t *summary_notes(const struct profile *profile)
+{
+	json_t *notes = json_array();
+
+	for (size_t i = 0; i < profile->notes.count; i++)
+		json_array_append_new(
+			notes, json_string(profile_string(profile, profile->notes.items[i])));
+	return notes;
+}

@@ -18,3 +18,4 @@ struct summary_line summary_line(const struct profile *profile);
 struct span summary_span(const struct profile *profile);
 /* A new object with the counts of quality_to_json. */
 json_t *summary_json(const struct profile *profile);
+json_t *summary_notes(const struct profile *profile); /* A new array of strings. */

@@ -7,6 +7,7 @@
 #include "ember/limits.h"
 #include "model/thread_state.h"
 #include "profile/quality.h"
+#include "report/summary.h"
 
 const struct option_group threads_options = {
 	"What to show",
@@ -110,15 +111,11 @@ static json_t *describe_times(const struct profile *profile, const struct thread
 static json_t *describe_capture(const struct profile *profile, const char *key, json_t *list)
 {
 	struct quality quality = {0};
-	json_t *notes = json_array();
 
 	quality_add(&quality, profile);
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	return json_pack("{s:o,s:o,s:I,s:o,s:o}", "from", seconds(profile->info.asked.start),
 	                 "seconds", seconds(profile_duration(profile)), "samples_lost",
-	                 (json_int_t)quality.lost, "notes", notes, key, list);
+	                 (json_int_t)quality.lost, "notes", summary_notes(profile), key, list);
 }
 
 json_t *threads_states(const struct profile *profile)

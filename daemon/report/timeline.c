@@ -4,6 +4,7 @@
 
 #include "profile/quality.h"
 #include "report/labels.h"
+#include "report/summary.h"
 
 #define USUAL_BUCKETS 40
 #define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
@@ -199,13 +200,8 @@ static json_t *describe_gaps(const struct profile *profile)
 /* Leaves the object open for the buckets. */
 static void write_head(struct timeline *timeline, const struct profile *profile, FILE *out)
 {
-	json_t *notes = json_array();
 	double total = 0;
 	json_t *leaders = describe_leaders(timeline, &total);
-
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 
 	json_auto_t *head = json_pack(
 		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
@@ -215,7 +211,7 @@ static void write_head(struct timeline *timeline, const struct profile *profile,
 		seconds(timeline->options->step), "resolution_seconds",
 		seconds(profile->info.resolution), "seconds", seconds(total),
 		"lost_host_wide_seconds", seconds(profile_sum_losses(profile).weight), "top",
-		leaders, "gaps", describe_gaps(profile), "notes", notes);
+		leaders, "gaps", describe_gaps(profile), "notes", summary_notes(profile));
 	fputc('{', out);
 	json_dumpf(head, out, JSON_FLAGS | JSON_EMBED);
 }

@@ -5,18 +5,15 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 
 /* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */
 static bool is_zombie(uint32_t id, bool is_process)
 {
-	AUTO_FREE char *path = format_text("/proc/%u/status", id);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	AUTO_BUFFER struct buffer status = {0};
+	AUTO_BUFFER struct buffer text = {0};
+	const char *status = read_text_file(&text, "/proc/%u/status", id) ?: "";
 
-	if (fd < 0 || buffer_read(&status, fd, MIB) < 0)
-		return false;
-	return strstr(buffer_text(&status), "\nState:\tZ") &&
-	       (!is_process || strstr(buffer_text(&status), "\nThreads:\t1\n"));
+	return strstr(status, "\nState:\tZ") && (!is_process || strstr(status, "\nThreads:\t1\n"));
 }
 
 static bool have_ended(const struct id_list *ids, size_t *next, bool are_processes)

@@ -4,16 +4,12 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "base/memory.h"
 
 static char *read_task_file(pid_t pid, const char *name, struct buffer *text)
 {
-	AUTO_FREE char *path = format_text("/proc/%d/task/%d/%s", pid, pid, name);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (fd >= 0)
-		buffer_read(text, fd, MIB);
-	return buffer_text(text);
+	return read_text_file(text, "/proc/%d/task/%d/%s", pid, pid, name) ?: "";
 }
 
 /* The id that a process knows itself by; 0 if it is in our own namespace, or hidden. */

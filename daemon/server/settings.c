@@ -4,8 +4,8 @@ static const struct option_group capture_section = {
 	"capture",
 	(const struct option_spec[]){
 		{"max_memory", .argument = "SIZE", .help = "the memory that one capture may take",
-                 .initial = "32M", .min = 64 * KIB, .type = &option_size,
-                 .offset = offsetof(struct capture_settings, max_memory)},
+                 .initial = "32M", .min = 64 * KIB,
+                 FIELD(option_size, capture_settings, max_memory)},
 		{0},
 	},
 };
@@ -15,8 +15,7 @@ static const struct option_group runtimes_section = {
 	(const struct option_spec[]){
 		{"jvm_perfmap_interval", .argument = "D",
                  .help = "ask each busy JVM for its map this often; 0 for never", .initial = "0",
-                 .type = &option_duration,
-                 .offset = offsetof(struct runtime_settings, map_interval)},
+                 FIELD(option_duration, runtime_settings, map_interval)},
 		{0},
 	},
 };

@@ -18,23 +18,20 @@
 /* Debian's inih lets a program raise the limit on a line from 200 bytes. */
 extern int ini_max_line __attribute__((weak)); /* NOLINT(readability-redundant-declaration) */
 
-#define TEXT(member) .type = &option_text, .offset = offsetof(struct daemon_settings, member)
-
 static const struct option_group daemon_section = {
 	"daemon",
 	(const struct option_spec[]){
 		{"socket", .argument = "PATH", .help = "the local socket",
-                 .initial = EMBER_DEFAULT_SOCKET, TEXT(socket)},
+                 .initial = EMBER_DEFAULT_SOCKET, FIELD(option_text, daemon_settings, socket)},
 		{"socket_group", .argument = "NAME", .help = "who may use it, besides root",
-                 TEXT(socket_group)},
+                 FIELD(option_text, daemon_settings, socket_group)},
 		{"data_dir", .argument = "DIR", .help = "where the history is kept",
-                 .initial = EMBER_DEFAULT_DATA_DIR, TEXT(data_dir)},
+                 .initial = EMBER_DEFAULT_DATA_DIR, FIELD(option_text, daemon_settings, data_dir)},
 		{"user", .argument = "NAME", .help = "the user that the daemon's work runs as",
-                 TEXT(user)},
+                 FIELD(option_text, daemon_settings, user)},
 		{"max_memory", .argument = "SIZE",
                  .help = "the ceiling on the daemon's memory; auto follows the host, 0 is none",
-                 .initial = "auto", .type = &option_ceiling,
-                 .offset = offsetof(struct daemon_settings, max_memory)},
+                 .initial = "auto", FIELD(option_ceiling, daemon_settings, max_memory)},
 		{0},
 	},
 };

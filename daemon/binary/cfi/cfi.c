@@ -129,18 +129,11 @@ static bool find_entry(struct cfi *cfi, bool in_eh_frame, struct elf_addr at, st
 
 	if (table && !table->is_loaded)
 		load(cfi->file, table, in_eh_frame);
-	size_t low = 0, high = table ? table->entries.count : cfi->index.left / 8;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (entry_at(cfi, table, middle).start <= at.v)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0)
+	size_t after = PARTITION_POINT(table ? table->entries.count : cfi->index.left / 8, i,
+	                               entry_at(cfi, table, i).start <= at.v);
+	if (after == 0)
 		return false;
-	uint64_t offset = entry_at(cfi, table, low - 1).offset;
+	uint64_t offset = entry_at(cfi, table, after - 1).offset;
 	return (table ? cfi_entry_read(&table->section, offset, ret)
 	              : read_at_address(cfi, offset, ret)) &&
 	       at.v >= ret->code.start && at.v < ret->code.end;

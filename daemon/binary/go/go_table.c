@@ -167,21 +167,13 @@ static uint32_t word_at(struct cursor words, uint64_t index)
 bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_function *ret)
 {
 	uint64_t offset = at.v - table->text_start;
-	size_t low = 0, high = table->function_count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (word_at(table->functions, 2 * middle) <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0 || offset >= word_at(table->functions, 2 * low))
+	size_t after = PARTITION_POINT(table->function_count, i,
+	                               word_at(table->functions, 2 * i) <= offset);
+	if (after == 0 || offset >= word_at(table->functions, 2 * after))
 		return false;
 
 	struct cursor record =
-		cursor_after(table->functions, word_at(table->functions, 2 * low - 1));
+		cursor_after(table->functions, word_at(table->functions, 2 * after - 1));
 	ret->entry = table->text_start + cursor_u32(&record);
 	ret->name = cursor_after(table->names, cursor_u32(&record));
 	cursor_bytes(&record, 8); /* The size of the arguments, and where deferred calls run. */

@@ -37,17 +37,7 @@ bool lines_have_dwarf(const struct elf_file *file)
 
 static size_t first_from(const struct survey *survey, uint64_t address)
 {
-	size_t low = 0, high = survey->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (survey->addresses[middle] < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(survey->count, i, survey->addresses[i] < address);
 }
 
 /* Acts on each site that the entry's code covers. True if any action was. */

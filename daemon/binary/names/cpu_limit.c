@@ -35,7 +35,7 @@ bool run_with_cpu_limit(const struct limited_call *call, int64_t nanoseconds)
 {
 	static _Thread_local bool is_prepared;
 	struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = EXPIRY_SIGNAL};
-	struct timespec period = {nanoseconds / SECOND, nanoseconds % SECOND};
+	struct timespec period = timespec_of(nanoseconds);
 	timer_t timer;
 
 	if (!is_prepared)

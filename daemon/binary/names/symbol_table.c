@@ -271,16 +271,7 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 {
 	if (!table->indexed || address < table->first || address > table->last)
 		build_index(table, address);
-	size_t low = 0, high = table->function_count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->functions[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(table->function_count, i, table->functions[i].address <= address);
 }
 
 /* The first of the `end` functions that may overlap the one before `end`. */

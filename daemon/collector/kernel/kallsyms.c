@@ -128,20 +128,12 @@ static int by_address(const void *left_symbol, const void *right_symbol)
 static const struct symbol *find_symbol(const struct kallsyms *table, uint64_t address,
                                         uint64_t *ret_end)
 {
-	size_t low = 0;
-	size_t high = table->symbols.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-		if (table->symbols.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	if (low == 0)
+	size_t after = PARTITION_POINT(table->symbols.count, i,
+	                               table->symbols.items[i].address <= address);
+	if (after == 0)
 		return NULL;
-	const struct symbol *symbol = &table->symbols.items[low - 1];
-	*ret_end = low < table->symbols.count ? symbol[1].address : UINT64_MAX;
+	const struct symbol *symbol = &table->symbols.items[after - 1];
+	*ret_end = after < table->symbols.count ? symbol[1].address : UINT64_MAX;
 	if (!kallsyms_is_core(table, address) && *ret_end - symbol->address > LARGEST_FUNCTION)
 		*ret_end = symbol->address + LARGEST_FUNCTION;
 	return symbol->name != NO_NAME && address < *ret_end ? symbol : NULL;

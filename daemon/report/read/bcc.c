@@ -237,10 +237,8 @@ int read_bcc(struct input *input, struct profile *profile, struct error *error)
 	struct line line;
 	int status;
 
-	while ((status = input_line(input, &line, error)) > 0) {
+	while ((status = input_line(input, profile, &line, error)) > 0)
 		parse_line(&reader, line.text);
-		TRY(input_check_size(input, profile, error));
-	}
 	close_stack(&reader);
 	return status;
 }

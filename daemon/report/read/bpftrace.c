@@ -278,10 +278,8 @@ int read_bpftrace(struct input *input, struct profile *profile, struct error *er
 	uint32_t map;
 	int status;
 
-	while ((status = input_line(input, &line, error)) > 0) {
+	while ((status = input_line(input, profile, &line, error)) > 0)
 		parse_line(&reader, skip_blanks(line.text));
-		TRY(input_check_size(input, profile, error));
-	}
 	TRY(status);
 	drop_open_entry(&reader);
 	TRY(choose_map(&reader, &map, error));

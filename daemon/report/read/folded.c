@@ -305,10 +305,8 @@ int read_folded(struct input *input, struct profile *profile, struct error *erro
 
 	reader.is_named_folded = strcasestr(text_basename(input->name), ".folded") ||
 	                         strcasestr(text_basename(input->name), ".collapsed");
-	while ((status = input_line(input, &line, error)) > 0) {
+	while ((status = input_line(input, profile, &line, error)) > 0)
 		parse_line(&reader, line);
-		TRY(input_check_size(input, profile, error));
-	}
 	TRY(status);
 	TRY(check_format(&reader, error));
 	if (input->options->needs_kernel_marks && profile->rows.count > 0 &&

@@ -88,10 +88,8 @@ int read_go_text(struct input *input, struct profile *profile, struct error *err
 	struct line line;
 	int status;
 
-	while ((status = input_line(input, &line, error)) > 0) {
+	while ((status = input_line(input, profile, &line, error)) > 0)
 		parse_line(&reader, skip_blanks(line.text));
-		TRY(input_check_size(input, profile, error));
-	}
 	TRY(status);
 	end_stack(&reader);
 	if (reader.found != reader.stated)

@@ -126,8 +126,10 @@ static int find_line_end(struct input *input, size_t *ret, struct error *error)
 	}
 }
 
-int input_line(struct input *input, struct line *ret, struct error *error)
+int input_line(struct input *input, const struct profile *profile, struct line *ret,
+               struct error *error)
 {
+	TRY(input_check_size(input, profile, error));
 	TRY(find_line_end(input, &ret->length, error));
 	if (input->consumed == input->bytes.size)
 		return 0;

@@ -48,8 +48,12 @@ struct line {
 	size_t length;
 };
 
-/* Returns 1 and the next line without its trailing white space, 0 at the end, or -errno. */
-int input_line(struct input *input, struct line *ret, struct error *error);
+/*
+ * Returns 1 and the next line without its trailing white space, 0 at the end, or -errno. It checks
+ * the size of the profile that the lines so far have made.
+ */
+int input_line(struct input *input, const struct profile *profile, struct line *ret,
+               struct error *error);
 /* Records that a line is left out. `reason` is a constant. */
 void input_reject(struct input *input, const char *reason);
 void input_reject_line(struct input *input, size_t number, const char *reason);

@@ -408,10 +408,8 @@ int read_perf_script(struct input *input, struct profile *profile, struct error 
 			"%s has perf's frames, but no header that tells the samples apart: print "
 			"it with perf script, without -F",
 			input->name);
-	while ((status = input_line(input, &line, error)) > 0) {
+	while ((status = input_line(input, profile, &line, error)) > 0)
 		reader.follows_gap = parse_line(&reader, (struct slice){line.text, line.length});
-		TRY(input_check_size(input, profile, error));
-	}
 	TRY(status);
 	end_sample(&reader);
 	cover_samples(profile);

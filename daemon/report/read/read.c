@@ -9,7 +9,7 @@ const struct option_group read_options_group = {
 	(const struct option_spec[]){
 		{"sample-index", .argument = "NAME",
                  .help = "which pprof value, perf event, bpftrace map or speedscope profile",
-                 .type = &option_text, .offset = offsetof(struct read_options, sample_index)},
+                 FIELD(option_text, read_options, sample_index)},
 		{0},
 	},
 };

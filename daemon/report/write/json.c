@@ -132,13 +132,9 @@ static json_t *describe_side(const struct report *report)
 	struct span range = summary_span(profile);
 	double frequency = report->measure.frequency;
 	json_t *coverage = json_array();
-	json_t *notes = json_array();
 
 	for (size_t i = 0; range.end && i < profile->covered.count; i++)
 		json_array_append_new(coverage, json_span(profile->covered.items[i]));
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	return json_pack("{so so so so so so so so so}", "total",
 	                 json_amount(measure_total(&report->measure, report->profile)),
 	                 "total_unfiltered", json_amount(report->total), "frequency",
@@ -147,7 +143,7 @@ static json_t *describe_side(const struct report *report)
 	                 profile_duration(profile) ? json_seconds(profile_duration(profile))
 	                                           : json_null(),
 	                 "range", range.end ? json_span(range) : json_null(), "coverage", coverage,
-	                 "quality", summary_json(profile), "notes", notes, "runs",
+	                 "quality", summary_json(profile), "notes", summary_notes(profile), "runs",
 	                 profile->info.runs ? json_integer(profile->info.runs) : json_null());
 }
 

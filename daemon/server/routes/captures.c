@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "model/budget.h"
 #include "profile/merge.h"
+#include "report/summary.h"
 #include "report/threads.h"
 #include "sample/triggers/waiting/waiting_shared.h"
 #include "server/capture_copy.h"
@@ -151,18 +152,14 @@ static void resume_at_end(struct capture *capture)
 static json_t *describe(const struct capture *capture)
 {
 	const struct profile *profile = capture->gathered.profile;
-	json_t *notes = json_array();
 
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	int64_t elapsed = MIN(wall_now() - capture->armed_at, capture->request.duration);
 	return json_pack("{s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
 	                 capture->state == CAPTURE_RUNNING, "done", capture->state == CAPTURE_DONE,
 	                 "elapsed_seconds", (double)elapsed / SECOND, "started",
 	                 (double)capture->armed_at / SECOND, "seconds",
 	                 (double)capture->request.duration / SECOND, "samples",
-	                 (json_int_t)capture->gathered.samples, "notes", notes);
+	                 (json_int_t)capture->gathered.samples, "notes", summary_notes(profile));
 }
 
 static void resume_once_armed(struct capture *capture)

@@ -17,13 +17,13 @@ struct diff_request {
 	struct answer_options answer;
 };
 
-#define SIDE(member) .type = &option_text, .offset = offsetof(struct diff_request, member.word)
-
 static const struct option_group sides_group = {
 	"What to compare",
 	(const struct option_spec[]){
-		{"before", .argument = "RANGE", .help = "the range to start from", SIDE(before)},
-		{"after", .argument = "RANGE", .help = "the range to compare with it", SIDE(after)},
+		{"before", .argument = "RANGE", .help = "the range to start from",
+                 FIELD(option_text, diff_request, before.word)},
+		{"after", .argument = "RANGE", .help = "the range to compare with it",
+                 FIELD(option_text, diff_request, after.word)},
 		{0},
 	},
 };

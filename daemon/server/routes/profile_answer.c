@@ -4,16 +4,15 @@
 #include "report/summary.h"
 #include "server/symbols.h"
 
-#define FLAG(member) .type = &option_flag, .offset = offsetof(struct answer_options, member)
-
 const struct option_group answer_options_group = {
 	"What the client can do without",
 	(const struct option_spec[]){
-		{"sum-times", .help = "samples may lose their times", FLAG(sum_times)},
+		{"sum-times", .help = "samples may lose their times",
+                 FIELD(option_flag, answer_options, sum_times)},
 		{"sum-threads", .help = "samples may lose their thread ids and CPUs",
-                 FLAG(sum_threads)},
+                 FIELD(option_flag, answer_options, sum_threads)},
 		{"front-coded", .help = "json stacks may leave out frames that they repeat",
-                 FLAG(output.front_coded)},
+                 FIELD(option_flag, answer_options, output.front_coded)},
 		{0},
 	},
 };

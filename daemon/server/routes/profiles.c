@@ -53,8 +53,8 @@ static const struct option_group go_profile_group = {
 	"As in Go's net/http/pprof",
 	(const struct option_spec[]){
 		{"seconds", .argument = "D", .help = "for this long; 0 is the default, 30 s",
-                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND, .type = &option_duration,
-                 .offset = offsetof(struct profile_options, duration)},
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
+                 FIELD(option_duration, profile_options, duration)},
 		{0},
 	},
 };
