@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 
-#include "base/error.h"
 #include "binary/elf/debug_file.h"
 
 static void map_code(const char *path)

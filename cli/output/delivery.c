@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "output/output_file.h"
-#include "output/summary_file.h"
 #include "report/summary.h"
 
 #define HOST_MARK "{host}"

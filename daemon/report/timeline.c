@@ -2,7 +2,6 @@
 
 #include <jansson.h>
 
-#include "profile/quality.h"
 #include "report/labels.h"
 #include "report/summary.h"
 

@@ -1,10 +1,8 @@
 #include "server/capture_targets.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/file.h"
 
 /* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */

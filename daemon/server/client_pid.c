@@ -1,9 +1,7 @@
 #include "server/client_pid.h"
 
-#include <fcntl.h>
 #include <string.h>
 
-#include "base/buffer.h"
 #include "base/file.h"
 #include "base/memory.h"
 

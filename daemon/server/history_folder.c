@@ -1,7 +1,6 @@
 #include "server/history_folder.h"
 
 #include <limits.h>
-#include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

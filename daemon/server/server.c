@@ -8,7 +8,6 @@
 #include "ember/exit_status.h"
 #include "export/sender.h"
 #include "http/access.h"
-#include "http/workers.h"
 #include "server/captures.h"
 #include "server/collector_messages.h"
 #include "server/history_folder.h"

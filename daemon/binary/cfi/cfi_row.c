@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "base/memory.h"
-
 /* Bounds the time of a lookup. The longest functions that compilers make need a tenth of it. */
 #define MAX_INSTRUCTIONS (1 << 20)
 /* Compilers nest one or two. Past this the oldest is forgotten. */
