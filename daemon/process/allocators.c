@@ -65,7 +65,8 @@ enum seen_kind {
 	SEEN_STALLED_DEVICE,
 	SEEN_MAPPING,
 	SEEN_FUNCTION,
-	SEEN_EXIT
+	SEEN_EXIT,
+	SEEN_TARGET
 };
 
 struct seen_key {
@@ -152,6 +153,12 @@ static void add_imports(struct search *search)
 			VECTOR_PUSH(search->entries, address);
 }
 
+/* A jump's notice knows its file only by the size. */
+static struct seen_key target_key(uint64_t file_size, uint64_t offset)
+{
+	return (struct seen_key){0, file_size, SEEN_TARGET, offset};
+}
+
 /* False if some were not found. */
 static bool add_exits(struct search *search)
 {
@@ -166,6 +173,14 @@ static bool add_exits(struct search *search)
 			continue;
 		exit.place = offset.v;
 		VECTOR_PUSH(search->file.exits, exit);
+	}
+	for (size_t i = 0; i < found.target_count; i++) {
+		struct stat status;
+		if (fstat(binary_fd(search->binary), &status) < 0 ||
+		    !binary_offset_of(search->binary, found.targets[i], &offset))
+			continue;
+		struct seen_key key = target_key(status.st_size, offset.v);
+		intern_add(&search->process->seen, &key, sizeof(key));
 	}
 	free(found.exits.items);
 	return !found.is_partial;
@@ -275,9 +290,13 @@ static bool search_target(uint32_t tid, struct search search, const struct jump_
 static void follow(uint32_t tid, const struct jump_target *target, struct allocator_search *process,
                    struct allocator_files *ret)
 {
-	struct maps_listing listing = procfs_list_code(tid);
+	struct seen_key key = target_key(target->file_size, target->file_offset);
 	bool is_found = false;
 
+	/* Its exits have probes already, so it does not matter if the process has ended by now. */
+	if (intern_find(&process->seen, &key, sizeof(key)) != INTERN_ABSENT)
+		return;
+	struct maps_listing listing = procfs_list_code(tid);
 	for (size_t i = 0; i < listing.mappings.count; i++) {
 		const struct process_event *mapping = &listing.mappings.items[i];
 		if (target->address - mapping->start < mapping->size)

@@ -156,12 +156,15 @@ static void follow_slot(struct walk *walk, struct elf_addr at, const struct code
 		add_exit(walk, at, (struct function_exit){.kind = EXIT_BY_MEMSET});
 		return;
 	}
-	if (slot.name[0] ? slot.address.v != 0 : is_in_function(walk, slot.address, slot.address))
+	if (slot.name[0] ? slot.address.v != 0 : is_in_function(walk, slot.address, slot.address)) {
 		add_address(&walk->reached, slot.address);
-	else if (slot.name[0] && imports->count < MAX_IMPORTS)
+		if (walk->ret->target_count < ARRAY_LENGTH(walk->ret->targets))
+			walk->ret->targets[walk->ret->target_count++] = slot.address;
+	} else if (slot.name[0] && imports->count < MAX_IMPORTS) {
 		intern_add(imports, slot.name, strlen(slot.name) + 1);
-	else if (slot.name[0])
+	} else if (slot.name[0]) {
 		walk->ret->is_partial = true;
+	}
 	/* Any other slot may be a variable, or hold whichever function suits the CPU. */
 	if (!slot.name[0] || !is_in_stub(walk, at))
 		add_exit(walk, at,
