@@ -180,11 +180,10 @@ static void copy_rows(struct enrichment *work)
 
 static void note_stalled(struct profile *profile, const char *path)
 {
-	AUTO_FREE char *note = format_text("the files of %s cannot be read in time: check the file "
-	                                   "system that holds them, and ask again",
-	                                   path);
-
-	profile_add_note(profile, note);
+	profile_format_note(profile,
+	                    "the files of %s cannot be read in time: check the file "
+	                    "system that holds them, and ask again",
+	                    path);
 }
 
 static void note_failure(struct profile *profile, const struct places *places, bool ran_out_of_time)
@@ -195,10 +194,8 @@ static void note_failure(struct profile *profile, const struct places *places, b
 	if (places->server && debuginfod_failure(places->server) == -EBUSY) {
 		profile_add_note(profile, STILL_FETCHING);
 	} else if (places->server && debuginfod_failure(places->server)) {
-		AUTO_FREE char *note =
-			format_text("debuginfod failed (%s): check the server's address",
+		profile_format_note(profile, "debuginfod failed (%s): check the server's address",
 		                    strerror(-debuginfod_failure(places->server)));
-		profile_add_note(profile, note);
 	}
 }
 
@@ -267,9 +264,9 @@ void profile_note_missing_lines(struct profile *profile)
 	}
 	if (missing == 0)
 		return;
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		profile,
 		"no source lines for %s%s: install the debug package, or build with -g and "
 		"-Wl,--build-id",
 		buffer_text(&list), missing > MAX_FILES_IN_NOTE ? " and others" : "");
-	profile_add_note(profile, note);
 }

@@ -46,10 +46,9 @@ static bool *choose_lightest(const struct profile *profile, double fraction)
 
 static void note_loss(struct profile *profile, const char *loss)
 {
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		profile,
 		"%s, to keep within the daemon's memory: select less, or " RAISE_THE_CEILING, loss);
-
-	profile_add_note(profile, note);
 	profile->info.is_downsampled = true;
 }
 

@@ -149,10 +149,9 @@ static void note_one(const struct profile *known, const struct wanted_name *want
 		buffer_append(&list, ", ", i ? 2 : 0);
 		buffer_append(&list, candidates[i].name, strlen(candidates[i].name));
 	}
-	AUTO_FREE char *note =
-		format_text("nothing matches --%s %.200s: the nearest name%s %s", wanted->option,
-	                    wanted->text, count > 1 ? "s are" : " is", buffer_text(&list));
-	profile_add_note(profile, note);
+	profile_format_note(profile, "nothing matches --%s %.200s: the nearest name%s %s",
+	                    wanted->option, wanted->text, count > 1 ? "s are" : " is",
+	                    buffer_text(&list));
 }
 
 void near_names_note(const struct near_names *near, const struct selector *selector,

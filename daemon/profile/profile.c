@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include <stdarg.h>
+
 #include "base/text.h"
 #include "ember/limits.h"
 
@@ -138,6 +140,17 @@ void profile_add_note(struct profile *profile, const char *text)
 		if (profile->notes.items[i] == note)
 			return;
 	VECTOR_PUSH(profile->notes, note);
+}
+
+void profile_format_note(struct profile *profile, const char *format, ...)
+{
+	char text[2 * EMBER_MAX_NAME]; /* Longer than a note, so that a cut is marked. */
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	profile_add_note(profile, text);
 }
 
 void profile_cover(struct profile *profile, struct span span)

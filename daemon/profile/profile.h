@@ -155,6 +155,8 @@ size_t profile_add_attributes(struct profile *profile, const char *key_values);
 void profile_add_row(struct profile *profile, struct row row);
 void profile_add_loss(struct profile *profile, struct loss loss);
 void profile_add_note(struct profile *profile, const char *text); /* Once, however often added. */
+void profile_format_note(struct profile *profile, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 void profile_cover(struct profile *profile, struct span span);
 
 /* Changes a frame in every stack that holds it. */

@@ -59,11 +59,10 @@ static bool recover_sample_counts(struct profile *profile)
 	for (size_t i = 0; i < profile->rows.count; i++)
 		profile->rows.items[i].count /= period;
 
-	AUTO_FREE char *note =
-		format_text("every count is a multiple of %s, which is taken as one sample: "
+	profile_format_note(profile,
+	                    "every count is a multiple of %s, which is taken as one sample: "
 	                    "--value samples takes the counts as they are",
 	                    format_count(period).text);
-	profile_add_note(profile, note);
 	return true;
 }
 
@@ -90,11 +89,11 @@ static void allow_for_sums(struct comparison *comparison, struct profile *after,
 	double weight = estimate_sample_weight(comparison, lacks_counts);
 	if (weight == 0)
 		return;
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		after,
 		"the values scatter like sums of samples that are each worth about %s, "
 		"and the noise is judged so: --value count takes the counts as they are",
 		format_count(weight).text);
-	profile_add_note(after, note);
 }
 
 static int align(struct profile *before, struct profile *after, struct error *error)

@@ -103,9 +103,8 @@ static bool has_helper(struct session *session)
 		session->socket = helper_open(session->names->control_fd, HELPER_NAMES, 0, &error);
 		if (session->socket >= 0)
 			return true;
-		AUTO_FREE char *note =
-			format_text("looking for debug files failed: %s", error.message);
-		profile_add_note(session->profile, note);
+		profile_format_note(session->profile, "looking for debug files failed: %s",
+		                    error.message);
 		session->failures = MOST_FAILURES;
 	}
 	return session->socket >= 0;
@@ -113,12 +112,11 @@ static bool has_helper(struct session *session)
 
 static void note_slow_files(struct session *session, uint32_t module)
 {
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		session->profile,
 		"the files of %s are slow or damaged, so debug files for it are not looked for: "
 		"check the file system that holds it, and ask again in a few minutes",
 		unresolved_wanted(&session->unresolved, session->profile, module).path);
-
-	profile_add_note(session->profile, note);
 }
 
 /* Lists the modules that have unnamed frames, but for those that have lately failed. */

@@ -33,10 +33,8 @@ static void ask_helper(struct server *server, struct profile **profile, enum hel
 		return;
 	}
 	if (status < 0) {
-		AUTO_FREE char *note =
-			format_text("%s failed: %s", purpose,
+		profile_format_note(*profile, "%s failed: %s", purpose,
 		                    socket < 0 ? error.message : "see the daemon's log");
-		profile_add_note(*profile, note);
 		return;
 	}
 	/* The history keeps new names. Lines bring inlined frames, which it has no place for. */

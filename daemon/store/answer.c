@@ -224,11 +224,10 @@ struct profile *answer_finish(struct answer *answer)
 
 	int64_t repeated = sampled - profile_duration(answer->profile);
 	if (repeated >= NOTEWORTHY_OVERLAP) {
-		AUTO_FREE char *note =
-			format_text("the clock was set back, so this range holds %s more of "
+		profile_format_note(answer->profile,
+		                    "the clock was set back, so this range holds %s more of "
 		                    "samples than it is long",
 		                    format_duration(repeated / MILLISECOND * MILLISECOND).text);
-		profile_add_note(answer->profile, note);
 	}
 	if (answer->profile->rows.count == 0)
 		near_names_note(&answer->near, answer->query.selector, answer->profile);

@@ -267,12 +267,12 @@ static void note_decreases(struct profile *profile, double growth, double loss, 
 	growth = measure_row(&measure, &(struct row){.weight = growth});
 	loss = measure_row(&measure, &(struct row){.weight = loss});
 
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		profile,
 		"this is the change over a period: the stacks that grew, by %s, are shown; others "
 		"shrank by %s, most of all in %s",
 		measure_words(&measure, growth).text, measure_words(&measure, loss).text,
 		profile_string(profile, profile_frame(profile, leaf)->name));
-	profile_add_note(profile, note);
 }
 
 /*

@@ -50,10 +50,9 @@ static int report_bad_lines(const struct input *input, struct profile *profile, 
 		            input->first_bad_lines.items[i].number,
 		            input->first_bad_lines.items[i].reason);
 
-	AUTO_FREE char *note = format_text(
-		"%s line%s of %s could not be read", format_count(input->bad_lines).text,
-		input->bad_lines == 1 ? "" : "s", text_basename(input->name));
-	profile_add_note(profile, note);
+	profile_format_note(profile, "%s line%s of %s could not be read",
+	                    format_count(input->bad_lines).text, input->bad_lines == 1 ? "" : "s",
+	                    text_basename(input->name));
 	return 0;
 }
 

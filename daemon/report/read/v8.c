@@ -226,10 +226,9 @@ int read_cpuprofile(const struct input *input, const json_t *file, struct profil
 	TRY(json_object_get(file, "samples") ? add_samples(&tree, file, span, error)
 	                                     : add_hits(&tree, span, error));
 	if (tree.idle_samples > 0) {
-		AUTO_FREE char *note =
-			format_text("samples in which the thread was idle are left out: %s",
+		profile_format_note(profile,
+		                    "samples in which the thread was idle are left out: %s",
 		                    format_count(tree.idle_samples).text);
-		profile_add_note(profile, note);
 	}
 	return 0;
 }

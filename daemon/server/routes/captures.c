@@ -70,8 +70,8 @@ static void note_missing(struct capture *capture, const struct id_list *ids, con
 	for (size_t i = 0; i < ids->count; i++) {
 		if (!ids->items[i] || kill(ids->items[i], 0) == 0 || errno != ESRCH)
 			continue;
-		AUTO_FREE char *note = format_text("there is no %s %u", kind, ids->items[i]);
-		profile_add_note(capture->gathered.profile, note);
+		profile_format_note(capture->gathered.profile, "there is no %s %u", kind,
+		                    ids->items[i]);
 		return;
 	}
 }

@@ -56,11 +56,11 @@ static int answer(struct exchange *exchange, void *untyped, struct error *error)
 	if (query.step % resolution) {
 		query.step = roundup(query.step, resolution);
 		TRY(ask(exchange, query, error));
-		AUTO_FREE char *note = format_text("the step was raised to %s, since samples of "
-		                                   "this age are kept in steps of %s",
-		                                   format_duration(query.step).text,
-		                                   format_duration(resolution).text);
-		profile_add_note(exchange->profile, note);
+		profile_format_note(exchange->profile,
+		                    "the step was raised to %s, since samples of "
+		                    "this age are kept in steps of %s",
+		                    format_duration(query.step).text,
+		                    format_duration(resolution).text);
 	}
 	request->timeline.step = query.step;
 	answer_note_staleness(exchange);
