@@ -78,10 +78,12 @@ int exchange_query_history(struct exchange *exchange, const struct history_query
                            struct profile **ret, struct error *error)
 {
 	struct exchange_state *state = exchange->state;
-	int status = history_query(exchange->server->history, query, ret, error);
+	struct history_query asked = *query;
+	bool is_short = false;
 
-	state->is_short_of_memory = status == -E2BIG && budget_ceiling() &&
-	                            check_patterns(state, &(struct error){0}) == 0;
+	asked.is_short_of_memory = &is_short;
+	int status = history_query(exchange->server->history, &asked, ret, error);
+	state->is_short_of_memory = is_short && check_patterns(state, &(struct error){0}) == 0;
 	return status;
 }
 

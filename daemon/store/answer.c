@@ -176,6 +176,16 @@ static int add_head(struct answer *answer, const struct block *head, struct span
 	return 0;
 }
 
+static int refuse(const struct answer *answer, struct error *error)
+{
+	if (answer->query.is_short_of_memory)
+		*answer->query.is_short_of_memory = answer->has_lowered_ceiling;
+	return fail(error, -E2BIG,
+	            "the range has too many samples to give each with its time: ask for a shorter "
+	            "range or fewer processes, or for a format that sums, like folded%s",
+	            answer->has_lowered_ceiling ? "; or " RAISE_THE_CEILING : "");
+}
+
 int answer_add(struct answer *answer, struct block_reader *reader, struct error *error)
 {
 	const struct block_key *key = &reader->head.key;
@@ -193,11 +203,7 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 		return 0;
 	/* In a small slot the caller asks again, once it has the large one. */
 	if (answer->query.keep_times || budget_slot_is_small())
-		return fail(error, -E2BIG,
-		            "the range has too many samples to give each with its time: ask for a "
-		            "shorter range or fewer processes, or for a format that sums, like "
-		            "folded%s",
-		            answer->is_budgeted ? "; or " RAISE_THE_CEILING : "");
+		return refuse(answer, error);
 
 	struct dictionary *dictionary = finish_source(answer);
 	answer_downsample(answer);

@@ -36,7 +36,8 @@ struct answer {
 	struct source source;
 	struct near_names near; /* Gathered for as long as nothing has matched. */
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
-	bool is_budgeted; /* max_memory in [daemon] has lowered the query's ceiling. */
+	bool is_budgeted; /* max_memory in [daemon] leaves no room to overshoot the ceiling. */
+	bool has_lowered_ceiling; /* It even leaves less than the query's own. */
 	bool spans_dictionaries;
 	bool omits_addresses;
 	bool has_unknown_labelled_stacks;

@@ -10,6 +10,7 @@ void answer_apply_budget(struct answer *answer)
 	size_t most = budget_answer_slot() / (answer->query.keep_times ? 4 : 8);
 
 	answer->is_budgeted = budget_ceiling() && most < 4 * answer->query.max_bytes;
+	answer->has_lowered_ceiling = most < answer->query.max_bytes;
 	answer->query.max_bytes = MIN(answer->query.max_bytes, most);
 }
 

@@ -84,6 +84,8 @@ struct history_query {
 	/* If not NULL, receives the coverage, in which time that the clock repeated is repeated. */
 	struct span_list *passes;
 	size_t max_bytes; /* The ceiling on the answer; 0 for the usual one. */
+	/* If not NULL, receives whether -E2BIG came of max_memory in [daemon] lowering that. */
+	bool *is_short_of_memory;
 };
 
 /*

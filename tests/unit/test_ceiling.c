@@ -167,9 +167,19 @@ START_TEST(a_wide_history_is_answered_within_a_room_and_with_its_totals)
 
 	struct profile *timed = NULL;
 	struct error error;
+	bool is_short = false;
 	query.keep_times = true;
+	query.is_short_of_memory = &is_short;
 	ck_assert_int_eq(history_query(history, &query, &timed, &error), -E2BIG);
-	ck_assert_ptr_nonnull(strstr(error.message, RAISE_THE_CEILING));
+	ck_assert(is_short && strstr(error.message, RAISE_THE_CEILING));
+
+	/* Where the query's own ceiling is the lower one, more memory would not help. */
+	query.max_bytes = budget_answer_slot() / 8;
+	ck_assert_int_eq(history_query(history, &query, &timed, &error), -E2BIG);
+	ck_assert(!is_short && !strstr(error.message, RAISE_THE_CEILING));
+	budget_set(machine, MIB * MIB);
+	ck_assert_int_eq(history_query(history, &query, &timed, &error), -E2BIG);
+	ck_assert(!is_short && !strstr(error.message, RAISE_THE_CEILING));
 	history_close(history);
 }
 END_TEST
