@@ -22,8 +22,7 @@ struct culprit {
 struct finding {
 	struct culprit culprit;
 	double samples;
-	size_t last_row; /* Plus one. A sample counts once, however many of its frames are affected.
-	                  */
+	size_t last_row; /* Plus one. A sample counts once, however many frames are affected. */
 	uint32_t example; /* A process that it happened in. */
 };
 
@@ -34,16 +33,24 @@ struct survey {
 	VECTOR(struct finding) findings;
 };
 
-static void blame(struct survey *survey, size_t row_index, struct culprit culprit)
+/* `example` is a label set. */
+static struct finding *finding_of(struct survey *survey, struct culprit culprit, uint32_t example)
 {
-	const struct row *row = &survey->profile->rows.items[row_index];
 	uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
 
 	if (id == survey->findings.count)
-		VECTOR_PUSH(survey->findings, (struct finding){culprit, .example = row->labels});
-	if (survey->findings.items[id].last_row != row_index + 1)
-		survey->findings.items[id].samples += row->count;
-	survey->findings.items[id].last_row = row_index + 1;
+		VECTOR_PUSH(survey->findings, (struct finding){culprit, .example = example});
+	return &survey->findings.items[id];
+}
+
+static void blame(struct survey *survey, size_t row_index, struct culprit culprit)
+{
+	const struct row *row = &survey->profile->rows.items[row_index];
+	struct finding *finding = finding_of(survey, culprit, row->labels);
+
+	if (finding->last_row != row_index + 1)
+		finding->samples += row->count;
+	finding->last_row = row_index + 1;
 }
 
 /* Gives the advice that explains `gap`, or with GAP_NONE all that needs no gap reason. */
@@ -166,26 +173,18 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 advice ? advice->why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
 }
 
-/* These have no row, and no process. Gives their number. */
-static double survey_losses(struct survey *survey)
-{
-	for (size_t i = 0; i < survey->profile->losses.count; i++) {
-		const struct loss *loss = &survey->profile->losses.items[i];
-		struct culprit culprit = {loss->reason};
-		uint32_t id = intern_add(&survey->culprits, &culprit, sizeof(culprit));
-		if (id == survey->findings.count)
-			VECTOR_PUSH(survey->findings, (struct finding){culprit});
-		survey->findings.items[id].samples += loss->count;
-	}
-	return profile_sum_losses(survey->profile).count;
-}
-
 json_t *findings_json(const struct profile *profile, const struct advisor *advisor)
 {
 	struct survey survey = {profile, advisor};
 	json_t *findings = json_array();
-	double total = survey_losses(&survey);
+	double total = 0;
 
+	/* These have no row, and no process. */
+	for (size_t i = 0; i < profile->losses.count; i++) {
+		const struct loss *loss = &profile->losses.items[i];
+		total += loss->count;
+		finding_of(&survey, (struct culprit){loss->reason}, 0)->samples += loss->count;
+	}
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		total += profile->rows.items[i].count;
 		survey_row(&survey, i);

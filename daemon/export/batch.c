@@ -119,17 +119,9 @@ static void cut_service(struct export_batches *batches, struct profile view, uin
 	}
 }
 
-static void cut_range(struct export_batches *batches, struct history *history,
+static void cut_range(struct export_batches *batches, struct profile *profile,
                       struct sample_range range)
 {
-	struct history_query query = {PROFILE_CPU, range.window, .run = range.run};
-	AUTO(profile_destroy) struct profile *profile = NULL;
-	struct error error;
-
-	/* Only a selector or keeping times can make a query fail. */
-	if (admission_query(history, &query, &profile, &error) < 0)
-		return;
-
 	AUTO_FREE struct ranked_row *ranked = rank_rows(profile);
 	size_t count = profile->rows.count;
 	int64_t number = 0;
@@ -156,7 +148,13 @@ static void cut_range(struct export_batches *batches, struct history *history,
 void export_batches_add(struct export_batches *batches, struct history *history,
                         struct sample_range range)
 {
+	struct history_query query = {PROFILE_CPU, range.window, .run = range.run};
+	struct profile *profile = NULL;
+
 	memory_slot_take();
-	cut_range(batches, history, range);
+	/* Only a selector or keeping times can make a query fail. */
+	if (admission_query(history, &query, &profile, &(struct error){0}) == 0)
+		cut_range(batches, profile, range);
+	profile_destroy(profile);
 	memory_slot_release();
 }

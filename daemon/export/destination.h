@@ -44,5 +44,5 @@ int destination_create(const struct exporter *exporter, const struct export_sett
 void destination_destroy(struct destination *destination); /* NULL is fine. */
 DEFINE_CLEANUP(struct destination *, destination_destroy)
 
-const char *destination_label(const struct destination *destination,
-                              const char *name); /* Or NULL. */
+/* NULL if there is none. */
+const char *destination_label(const struct destination *destination, const char *name);

@@ -21,8 +21,7 @@ enum export_outcome {
 };
 
 struct exporter {
-	/* Over a struct export_settings. The title names the config section and the status field.
-	 */
+	/* Over a struct export_settings. Its title names the config section and status field. */
 	const struct option_group *options;
 	unsigned bookmark; /* Below MAX_BOOKMARKS. It is stored, so it never changes. */
 	const char *route, *example_url;

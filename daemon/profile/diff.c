@@ -76,8 +76,7 @@ enum side {
 struct library {
 	uint32_t build;
 	bool builds_differ, lacks_build_id;
-	size_t offsets[2],
-		shared_offsets; /* How many distinct ones each side has, and both have. */
+	size_t offsets[2], shared_offsets; /* How many distinct ones each side has, and both. */
 };
 
 struct libraries {
@@ -100,9 +99,17 @@ static char *unnamed_library(const struct profile *profile, const struct frame *
 	return name;
 }
 
-static void note_frame(struct libraries *libraries, const char *name, const char *build_id,
-                       const char *offset, enum side side)
+static void note_frame(struct libraries *libraries, const struct profile *profile,
+                       const struct frame *frame, enum side side)
 {
+	AUTO_FREE char *name = unnamed_library(profile, frame);
+
+	if (!name)
+		return;
+
+	const char *build_id =
+		profile_string(profile, profile_module(profile, frame->module)->build_id);
+	const char *offset = profile_string(profile, frame->name);
 	uint32_t build = intern_add(&libraries->builds, build_id, strlen(build_id));
 	uint32_t index = intern_add(&libraries->names, name, strlen(name));
 	uint32_t known = libraries->offsets[side].count;
@@ -118,19 +125,6 @@ static void note_frame(struct libraries *libraries, const char *name, const char
 	library->offsets[side]++;
 	library->shared_offsets +=
 		intern_find(&libraries->offsets[!side], offset, strlen(offset)) != INTERN_ABSENT;
-}
-
-static void note_frames(struct libraries *libraries, const struct profile *profile, enum side side)
-{
-	for (uint32_t id = 1; id < profile->frames.count; id++) {
-		const struct frame *frame = profile_frame(profile, id);
-		AUTO_FREE char *name = unnamed_library(profile, frame);
-		if (name)
-			note_frame(libraries, name,
-			           profile_string(profile,
-			                          profile_module(profile, frame->module)->build_id),
-			           profile_string(profile, frame->name), side);
-	}
 }
 
 /* Text formats have no build ids. There, offsets that mostly agree show that nothing moved. */
@@ -195,8 +189,10 @@ void diff_merge_moved_frames(struct profile *before, struct profile *after)
 {
 	struct libraries libraries = {0};
 
-	note_frames(&libraries, before, BEFORE);
-	note_frames(&libraries, after, AFTER);
+	for (uint32_t id = 1; id < before->frames.count; id++)
+		note_frame(&libraries, before, profile_frame(before, id), BEFORE);
+	for (uint32_t id = 1; id < after->frames.count; id++)
+		note_frame(&libraries, after, profile_frame(after, id), AFTER);
 	merge_moved_frames(&libraries, before);
 	merge_moved_frames(&libraries, after);
 	intern_deinit(&libraries.names);

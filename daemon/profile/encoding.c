@@ -200,8 +200,7 @@ static void put_info(const struct profile *profile, struct buffer *out)
 {
 	const struct profile_info *info = &profile->info;
 
-	buffer_varint(out, info->type);
-	buffer_varint(out, info->unit);
+	PUT_INTEGERS(out, info->type, info->unit);
 	put_text(out, info->measure);
 	buffer_varint(out, info->period);
 	put_span(out, info->asked);
@@ -307,8 +306,7 @@ static void put_supplement(const struct profile *profile, struct buffer *out)
 	PUT_INTEGERS(out, profile->info.runs, profile->info.is_damaged, profile->losses.count);
 	for (size_t i = 0; i < profile->losses.count; i++) {
 		const struct loss *loss = &profile->losses.items[i];
-		buffer_varint(out, loss->time);
-		buffer_varint(out, loss->reason);
+		PUT_INTEGERS(out, loss->time, loss->reason);
 		put_number(out, loss->count);
 		put_number(out, loss->weight);
 	}

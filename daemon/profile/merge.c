@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/text.h"
+#include "profile/range.h"
 
 struct copier copier_between(struct profile *to, const struct profile *from)
 {
@@ -179,12 +180,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 			measure_name(other), measure_name(info));
 	if (other->period && (!info->period || other->period < info->period))
 		info->period = other->period;
-	if (info->asked.end <= info->asked.start) {
-		info->asked = other->asked;
-	} else if (other->asked.end > other->asked.start) {
-		info->asked.start = MIN(info->asked.start, other->asked.start);
-		info->asked.end = MAX(info->asked.end, other->asked.end);
-	}
+	info->asked = span_union(info->asked, other->asked);
 	info->resolution = MAX(info->resolution, other->resolution);
 	info->dropped_labels |= other->dropped_labels;
 	info->foreign |= other->foreign;

@@ -125,8 +125,7 @@ static long zone_offset(time_t when)
 	return local.tm_gmtoff;
 }
 
-/* `shown` is the clock's reading as if it were UTC. Around a change of offset it is 0 or 2 times.
- */
+/* `shown` is the clock's reading as UTC. Near a change of offset it may occur twice, or never. */
 static int from_local(const char *text, time_t shown, int64_t fraction, int64_t *ret,
                       struct error *error)
 {

@@ -11,12 +11,7 @@
 #define MIN_PART 3
 #define FAR INT32_MAX
 
-void near_names_deinit(struct near_names *near)
-{
-	profile_destroy(near->known);
-}
-
-void near_names_add(struct near_names *near, const struct selector *selector,
+void near_names_add(struct profile **known, const struct selector *selector,
                     const struct profile *names)
 {
 	uint32_t tested = selector_labels(selector) & UINT32_MAX << LABEL_FIRST_STRING;
@@ -25,11 +20,11 @@ void near_names_add(struct near_names *near, const struct selector *selector,
 		return;
 	if (tested & 1U << LABEL_COMM)
 		tested |= 1U << LABEL_EXE;
-	near->known = near->known ?: profile_create(PROFILE_OTHER);
+	*known = *known ?: profile_create(PROFILE_OTHER);
 
-	AUTO_COPIER struct copier copier = copier_between(near->known, names);
+	AUTO_COPIER struct copier copier = copier_between(*known, names);
 	for (uint32_t id = 1; id < names->label_sets.count; id++) {
-		if (near->known->label_sets.count > MAX_LABEL_SETS)
+		if ((*known)->label_sets.count > MAX_LABEL_SETS)
 			return;
 		copier_some_labels(&copier, id, tested);
 	}
@@ -154,7 +149,7 @@ static void note_one(const struct profile *known, const struct wanted_name *want
 	                    buffer_text(&list));
 }
 
-void near_names_note(const struct near_names *near, const struct selector *selector,
+void near_names_note(const struct profile *known, const struct selector *selector,
                      struct profile *profile)
 {
 	const struct wanted_name names[] = {
@@ -169,18 +164,18 @@ void near_names_note(const struct near_names *near, const struct selector *selec
 		{LABEL_CGROUP, "cgroup", selector->cgroup, {.cgroup = selector->cgroup}},
 	};
 
-	for (size_t i = 0; near->known && i < ARRAY_LENGTH(names); i++)
+	for (size_t i = 0; known && i < ARRAY_LENGTH(names); i++)
 		if (names[i].text)
-			note_one(near->known, &names[i], profile);
+			note_one(known, &names[i], profile);
 }
 
 void note_near_names(struct profile *profile, const struct selector *selector,
                      const struct profile *names)
 {
-	AUTO_NEAR_NAMES struct near_names near = {0};
+	AUTO(profile_destroy) struct profile *known = NULL;
 
 	if (profile->rows.count > 0)
 		return;
-	near_names_add(&near, selector, names);
-	near_names_note(&near, selector, profile);
+	near_names_add(&known, selector, names);
+	near_names_note(known, selector, profile);
 }

@@ -26,8 +26,8 @@ struct translator {
 	struct buffer *out;
 	enum operand operand;
 	size_t operand_start; /* In `out`. */
-	VECTOR(size_t)
-	open_groups; /* Where each starts in `out`. There a NUL stands for its '|'. */
+	/* Where each starts in `out`. There a NUL stands for its '|'. */
+	VECTOR(size_t) open_groups;
 	struct error *error;
 };
 
@@ -192,8 +192,7 @@ static int put_repeat(struct translator *translator, int least, int most)
 	else
 		snprintf(counts, sizeof(counts), "{%d}", least);
 	put(translator, counts);
-	/* The DFA matcher keeps a state for each length that x+ has reached, but only one for x*.
-	 */
+	/* The DFA matcher keeps a state for each length that x+ has reached, but one for x*. */
 	if (!strchr(counts, ',')) {
 		put(translator, operand);
 		put(translator, "*");

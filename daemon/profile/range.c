@@ -27,11 +27,6 @@ const struct option_group range_options = {
 	},
 };
 
-bool range_is_given(const struct range_request *request)
-{
-	return request->last || request->from || request->to || request->word || request->align;
-}
-
 /* The '+' of "14:05+10m". The length needs a unit, which tells it from a zone's offset. */
 static const char *find_length(const char *word, int64_t *ret)
 {

@@ -23,7 +23,6 @@ int range_resolve(const struct range_request *request, int64_t now, struct span 
 /* The same for a range in one word. */
 int range_parse(const char *word, int64_t now, struct span *ret, struct error *error);
 
-bool range_is_given(const struct range_request *request);
 /* Whether `text` is meant as a one-word range, be it a valid one or not. No path is. */
 bool range_is_word(const char *text);
 

@@ -89,6 +89,11 @@ bool id_list_has(const struct id_list *list, uint32_t id)
 	return false;
 }
 
+bool id_list_admits(const struct id_list *list, uint32_t id)
+{
+	return !list->count || id_list_has(list, id);
+}
+
 int selector_check(const struct selector *selector, struct error *error)
 {
 	return patterns_check(&selector_options, selector, error);
@@ -112,7 +117,7 @@ static bool is_unit(const char *unit, const char *wanted)
 
 static bool has_id_prefix(const char *id, const char *prefix)
 {
-	return strncasecmp(id, prefix, strlen(prefix)) == 0;
+	return !prefix || strncasecmp(id, prefix, strlen(prefix)) == 0;
 }
 
 static bool is_within_cgroup(const char *path, const char *wanted)
@@ -142,46 +147,26 @@ bool pattern_matches_process(const struct pattern *pattern, const struct profile
 	        pattern_matches(pattern, profile_string(profile, exe)));
 }
 
-static bool label_matches(const struct selector *selector, const struct profile *profile,
-                          const struct labels *labels, enum label label)
-{
-	uint32_t value = labels->value[label];
-	const char *text = label >= LABEL_FIRST_STRING ? profile_string(profile, value) : "";
-
-	switch (label) {
-	case LABEL_PID:
-		return id_list_has(&selector->pids, value);
-	case LABEL_TID:
-		return id_list_has(&selector->tids, value);
-	case LABEL_CPU:
-		return id_list_has(&selector->cpus, value - 1);
-	case LABEL_COMM:
-		return pattern_matches_process(&selector->comm, profile, labels);
-	case LABEL_THREAD:
-		return pattern_matches(&selector->thread, text);
-	case LABEL_UNIT:
-		return is_unit(text, selector->unit);
-	case LABEL_CONTAINER:
-		return has_id_prefix(text, selector->container);
-	case LABEL_POD:
-		return has_id_prefix(text, selector->pod);
-	case LABEL_CGROUP:
-		return is_within_cgroup(text, selector->cgroup);
-	default:
-		return true;
-	}
-}
-
 bool selector_matches(const struct selector *selector, const struct profile *profile,
                       uint32_t label_set)
 {
 	const struct labels *labels = profile_labels(profile, label_set);
-	uint32_t tested = selector_labels(selector);
+	const uint32_t *value = labels->value;
 
-	for (int label = 0; label < LABEL_COUNT; label++)
-		if ((tested & 1U << label) && !label_matches(selector, profile, labels, label))
-			return false;
-	return true;
+	return id_list_admits(&selector->pids, value[LABEL_PID]) &&
+	       id_list_admits(&selector->tids, value[LABEL_TID]) &&
+	       id_list_admits(&selector->cpus, value[LABEL_CPU] - 1) &&
+	       (!selector->comm.text ||
+	        pattern_matches_process(&selector->comm, profile, labels)) &&
+	       (!selector->thread.text ||
+	        pattern_matches(&selector->thread, profile_string(profile, value[LABEL_THREAD]))) &&
+	       (!selector->cgroup ||
+	        is_within_cgroup(profile_string(profile, value[LABEL_CGROUP]), selector->cgroup)) &&
+	       (!selector->unit ||
+	        is_unit(profile_string(profile, value[LABEL_UNIT]), selector->unit)) &&
+	       has_id_prefix(profile_string(profile, value[LABEL_CONTAINER]),
+	                     selector->container) &&
+	       has_id_prefix(profile_string(profile, value[LABEL_POD]), selector->pod);
 }
 
 static void select_totals(struct profile *profile, const struct selector *selector)

@@ -12,6 +12,7 @@ struct id_list {
 extern const struct option_type option_id_list; /* struct id_list: "1,5,8-11"; each use adds */
 
 bool id_list_has(const struct id_list *list, uint32_t id);
+bool id_list_admits(const struct id_list *list, uint32_t id); /* An empty list admits all. */
 
 /* By its name or by that of its executable, since a process can rename itself. */
 bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,

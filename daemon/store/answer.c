@@ -70,7 +70,7 @@ void answer_deinit(struct answer *answer)
 	free(answer->first_rows.items);
 	free(answer->other_rows.items);
 	free(answer->passes.items);
-	near_names_deinit(&answer->near);
+	profile_destroy(answer->near_names);
 }
 
 static void preallocate(struct answer *answer)
@@ -103,7 +103,7 @@ static struct dictionary *finish_source(struct answer *answer)
 		preallocate(answer);
 	answer_flush_sums(answer);
 	if (answer->source.dictionary && answer->profile->rows.count == 0)
-		near_names_add(&answer->near, answer->query.selector,
+		near_names_add(&answer->near_names, answer->query.selector,
 		               answer->source.dictionary->names);
 	return source_deinit(&answer->source);
 }
@@ -127,20 +127,20 @@ static void note_rounding(struct answer *answer, const struct block_key *key, st
 	struct span asked = answer->query.range;
 	int64_t step = levels[key->level].step;
 	struct span around = {asked.start / step * step, (asked.end + step - 1) / step * step};
-	AUTO_FREE char *note = NULL;
 
 	if (span_is_empty(rounded))
-		note = format_text(
+		profile_format_note(
+			answer->profile,
 			"samples of this age are kept in steps of %s: widen the range to %s",
 			format_duration(step).text, format_span(around).text);
 	else if ((asked.start % step && span_holds(key->span, asked.start)) ||
 	         (asked.end % step && span_holds(key->span, asked.end)))
-		note = format_text("samples of this age are kept in steps of %s, so the range was "
-		                   "rounded to the nearest",
-		                   format_duration(step).text);
-	if (!note)
+		profile_format_note(answer->profile,
+		                    "samples of this age are kept in steps of %s, so the range "
+		                    "was rounded to the nearest",
+		                    format_duration(step).text);
+	else
 		return;
-	profile_add_note(answer->profile, note);
 	answer->profile->info.resolution = MAX(answer->profile->info.resolution, step);
 }
 
@@ -154,9 +154,8 @@ static int add_head(struct answer *answer, const struct block *head, struct span
 		if (selector_labels(answer->query.selector) & THREAD_LABELS)
 			return fail(error, -ERANGE,
 			            "the samples of %s were rolled up, which drops thread ids and "
-			            "CPUs: "
-			            "select by --pid or --thread, ask for a later range, or raise "
-			            "exact_age in [history]",
+			            "CPUs: select by --pid or --thread, ask for a later range, or "
+			            "raise exact_age in [history]",
 			            format_span(head->key.span).text);
 		info->dropped_labels |= THREAD_LABELS;
 		if (answer->query.keep_threads)
@@ -229,14 +228,13 @@ struct profile *answer_finish(struct answer *answer)
 	}
 
 	int64_t repeated = sampled - profile_duration(answer->profile);
-	if (repeated >= NOTEWORTHY_OVERLAP) {
+	if (repeated >= NOTEWORTHY_OVERLAP)
 		profile_format_note(answer->profile,
 		                    "the clock was set back, so this range holds %s more of "
 		                    "samples than it is long",
 		                    format_duration(repeated / MILLISECOND * MILLISECOND).text);
-	}
 	if (answer->profile->rows.count == 0)
-		near_names_note(&answer->near, answer->query.selector, answer->profile);
+		near_names_note(answer->near_names, answer->query.selector, answer->profile);
 	answer->profile->info.is_damaged |= answer->has_unknown_labelled_stacks;
 	if (answer->has_unknown_labelled_stacks)
 		profile_add_note(answer->profile,

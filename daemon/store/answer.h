@@ -34,7 +34,7 @@ struct answer {
 	struct intern other_keys;
 	struct span_list passes;
 	struct source source;
-	struct near_names near; /* Gathered for as long as nothing has matched. */
+	struct profile *near_names; /* Gathered for as long as nothing has matched. */
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
 	bool is_budgeted; /* max_memory in [daemon] leaves no room to overshoot the ceiling. */
 	bool has_lowered_ceiling; /* It even leaves less than the query's own. */

@@ -51,7 +51,7 @@ struct batch *batch_of_names(const struct profile *names)
 	return batch;
 }
 
-void batch_release(struct batch *batch)
+static void batch_release(struct batch *batch)
 {
 	if (atomic_fetch_sub(&batch->references, 1) > 1)
 		return;

@@ -23,7 +23,6 @@ struct batch {
 /* Copies the rows, and only the entries that they use. */
 struct batch *batch_of_samples(const struct profile *profile);
 struct batch *batch_of_names(const struct profile *names);
-void batch_release(struct batch *batch);
 /* The batch's profile. If it had to be unpacked, it is also left in `*owned` to be destroyed. */
 const struct profile *batch_open(const struct batch *batch, struct profile **owned);
 

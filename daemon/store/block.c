@@ -79,7 +79,7 @@ static void sort_by_field(struct block_row *rows, size_t count, size_t offset)
 }
 
 /* Exact rows go CPU by CPU, where the gaps are regular and one thread runs for a while. */
-static size_t sort_rows(struct block_row *rows, size_t count, enum level level)
+size_t block_rows_sort(struct block_row *rows, size_t count, enum level level)
 {
 	size_t kept = 0;
 
@@ -97,11 +97,6 @@ static size_t sort_rows(struct block_row *rows, size_t count, enum level level)
 		rows[kept - 1].weight += (uint64_t)rows[i].weight;
 	}
 	return kept;
-}
-
-void block_sort(struct block *block)
-{
-	block->rows.count = sort_rows(block->rows.items, block->rows.count, block->key.level);
 }
 
 void block_absorb(struct block *block, struct block_reader *reader)
@@ -125,8 +120,9 @@ void block_absorb(struct block *block, struct block_reader *reader)
 	}
 	/* Summing as they come keeps a whole window of exact rows out of memory. */
 	if (ratio > 1 && block->rows.count > first)
-		block->rows.count = first + sort_rows(block->rows.items + first,
-		                                      block->rows.count - first, block->key.level);
+		block->rows.count =
+			first + block_rows_sort(block->rows.items + first,
+		                                block->rows.count - first, block->key.level);
 }
 
 void block_list_deinit(struct block_list *blocks)

@@ -58,8 +58,8 @@ void block_deinit(struct block *block);
 /* An empty block over the whole window that holds `key.span.start`. */
 struct block block_for_window(struct block_key key);
 void block_add_note(struct block *block, uint32_t note);
-/* Puts the rows in the order of the level, and sums those that are equal. */
-void block_sort(struct block *block);
+/* Puts the rows in the order of the level, and sums those that are equal. Gives how many stay. */
+size_t block_rows_sort(struct block_row *rows, size_t count, enum level level);
 /* Sorts the rows and narrows the key's span to what the block holds. */
 void block_encode(struct block *block, struct buffer *out);
 uint64_t block_checksum_seed(const struct block_key *key);

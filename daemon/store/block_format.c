@@ -98,7 +98,7 @@ void block_encode(struct block *block, struct buffer *out)
 	struct block_row last = {0};
 	uint32_t highest = 0;
 
-	block_sort(block);
+	block->rows.count = block_rows_sort(block->rows.items, block->rows.count, block->key.level);
 	uint32_t first_tick = narrow_span(block);
 	put_head(block, &bytes[COLUMN_HEAD]);
 	for (size_t i = 0; i < block->rows.count; i++) {

@@ -26,8 +26,8 @@ struct dictionary {
 	int64_t id;
 	struct profile *names; /* Its stacks and rows are unused; tid and cpu labels are 0. */
 	struct pairs nodes; /* The parent node, or 0 for a root, and the frame. */
-	struct pairs labelled_stacks; /* The label set, doubled, plus one for lost samples; the leaf
-	                                 node. */
+	/* The label set, doubled, plus one for lost samples; and the leaf node. */
+	struct pairs labelled_stacks;
 	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
 	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
 	/* What the frames and stacks of the last source have become here, by their ids there. */

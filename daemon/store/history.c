@@ -24,22 +24,18 @@ static void history_destroy(struct history *history)
 }
 DEFINE_CLEANUP(struct history *, history_destroy)
 
-static struct history_settings within_budget(struct history_settings settings)
-{
-	settings.max_memory = MIN((size_t)settings.max_memory,
-	                          budget_share(SHARE_UNSAVED) / history_memory_parts(&settings));
-	return settings;
-}
-
-/* A full disk takes no change, not even an eviction. The other half is for the log. */
-static void fit_to_disk(struct history *history)
+static void apply_settings(struct history *history, struct history_settings settings)
 {
 	AUTO_FREE char *path = copy_text(history->store.path);
 	struct statvfs disk;
 
+	settings.max_memory = MIN((size_t)settings.max_memory,
+	                          budget_share(SHARE_UNSAVED) / history_memory_parts(&settings));
+	/* A full disk takes no change, not even an eviction. The other half is for the log. */
 	if (!history->store.in_memory && statvfs(dirname(path), &disk) == 0 && disk.f_blocks)
-		history->settings.max_size = MIN((uint64_t)history->settings.max_size,
-		                                 MAX(disk.f_blocks * disk.f_frsize / 2, MIB));
+		settings.max_size = MIN((uint64_t)settings.max_size,
+		                        MAX(disk.f_blocks * disk.f_frsize / 2, MIB));
+	history->settings = settings;
 }
 
 int history_open(const char *folder, const struct history_settings *settings, struct history **ret,
@@ -52,11 +48,10 @@ int history_open(const char *folder, const struct history_settings *settings, st
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.settled = PTHREAD_COND_INITIALIZER,
-		.settings = within_budget(*settings),
 		.last_save = monotonic_now(),
 	};
 	store_init(&history->store, folder, settings->storage == HISTORY_IN_MEMORY);
-	fit_to_disk(history);
+	apply_settings(history, *settings);
 	history->writer.settings = history->settings;
 	TRY(store_load(&history->store, error));
 	if (getrandom(&history->serial, sizeof(history->serial), GRND_NONBLOCK) < 0)
@@ -90,8 +85,7 @@ void history_configure(struct history *history, const struct history_settings *s
 	if ((settings->storage == HISTORY_IN_MEMORY) != history->store.in_memory)
 		log_warning("storage in [history] has changed: restart emberd for that to apply");
 	pthread_mutex_lock(&history->lock);
-	history->settings = within_budget(*settings);
-	fit_to_disk(history);
+	apply_settings(history, *settings);
 	unlock_and_wake(history);
 }
 

@@ -9,8 +9,7 @@
 
 struct reading {
 	struct store *store;
-	struct manifest
-		expected; /* This and `committed` are from before the database was opened. */
+	struct manifest expected; /* This and `committed` are from before the database opened. */
 	uint64_t committed;
 	struct database database;
 	struct answer answer;

@@ -4,7 +4,6 @@
 
 /* The search for a readable row past a bad page gives up at this distance. */
 #define MAX_SALVAGE_STRIDE (INT64_C(1) << 40)
-#define LOG_FILES (1U << FILE_LOG | 1U << FILE_LOG_INDEX)
 #define ALL_FILES (1U << FILE_DATABASE | LOG_FILES)
 
 /* Copies the rows after `*last`, up to the first that cannot be read. False if it met one. */
@@ -85,8 +84,7 @@ static int copy_readable(const char *to_path, const char *from_path, int64_t new
 	AUTO_DATABASE struct database from = database_for_reading(from_path);
 	AUTO_DATABASE struct database to = database_for_writing(to_path);
 
-	/* Without a log the copy needs half the space, and until it is renamed it is only a draft.
-	 */
+	/* Without a log the copy needs half the space. Until it is renamed it is only a draft. */
 	database_run(&to, SQL("PRAGMA journal_mode = OFF"));
 	database_begin(&to);
 	if (from.handle) {

@@ -256,12 +256,19 @@ static void recall_state(struct history *history)
 	history->run = 1 + MAX(run, history->writer.highest_run);
 }
 
-/* Signals belong to the threads of the caller. */
-static int start_thread(struct history *history, struct error *error)
+int saver_start(struct history *history, struct error *error)
 {
+	int status = writer_connect(&history->writer);
 	sigset_t all;
 	sigset_t before;
 
+	writer_take_stock(&history->writer);
+	recall_state(history);
+	pthread_mutex_lock(&history->lock);
+	report_outcome(history, status);
+	pthread_mutex_unlock(&history->lock);
+
+	/* Signals belong to the threads of the caller. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 	int code = pthread_create(&history->thread, NULL, run_saver, history);
@@ -270,16 +277,4 @@ static int start_thread(struct history *history, struct error *error)
 		return fail(error, -code, "cannot start a thread (%s): raise the limit on tasks",
 		            strerror(code));
 	return 0;
-}
-
-int saver_start(struct history *history, struct error *error)
-{
-	int status = writer_connect(&history->writer);
-
-	writer_take_stock(&history->writer);
-	recall_state(history);
-	pthread_mutex_lock(&history->lock);
-	report_outcome(history, status);
-	pthread_mutex_unlock(&history->lock);
-	return start_thread(history, error);
 }

@@ -16,6 +16,8 @@ enum store_file {
 	FILE_COUNT,
 };
 
+#define LOG_FILES (1U << FILE_LOG | 1U << FILE_LOG_INDEX)
+
 struct file_state {
 	uint64_t inode; /* 0 if there is no such file. */
 	int64_t size;
@@ -33,8 +35,7 @@ struct store {
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct manifest manifest;
-	struct file_state
-		files[FILE_COUNT]; /* As the writer left them; zeroed while it has none. */
+	struct file_state files[FILE_COUNT]; /* As the writer left them; zero while it has none. */
 	int64_t known_damage[MAX_KNOWN_DAMAGE];
 	atomic_size_t damage_count;
 };

@@ -19,15 +19,9 @@ static enum selection classify(struct answer *answer, struct pair pair, struct s
 		                            false);
 	if (*cached != SELECTION_IN)
 		return *cached;
-	return (!selector->tids.count || id_list_has(&selector->tids, pid + key.thread)) &&
-	                       (!selector->cpus.count || id_list_has(&selector->cpus, key.cpu - 1))
-	               ? SELECTION_IN
-	               : SELECTION_OUT;
-}
-
-static bool keeps_every_row(const struct answer *answer)
-{
-	return answer->query.keep_times && !answer->query.step;
+	bool is_in = id_list_admits(&selector->tids, pid + key.thread) &&
+	             id_list_admits(&selector->cpus, key.cpu - 1);
+	return is_in ? SELECTION_IN : SELECTION_OUT;
 }
 
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next)
@@ -53,7 +47,8 @@ static void add_row(struct answer *answer, struct row row)
 {
 	struct profile *profile = answer->profile;
 	size_t next = profile->rows.count;
-	size_t id = keeps_every_row(answer) ? next : answer_find_row(answer, &row, next);
+	bool keeps_every_row = answer->query.keep_times && !answer->query.step;
+	size_t id = keeps_every_row ? next : answer_find_row(answer, &row, next);
 
 	if (id == next) {
 		profile_add_row(profile, row);

@@ -201,12 +201,9 @@ bool writer_is_pressed(const struct writer *writer)
 
 int writer_tidy(struct writer *writer, bool is_closing)
 {
-	struct block_entries blocks;
-
 	database_begin(&writer->database);
 	/* A damaged key would get a sound block evicted or set aside. */
-	writer_check_index(writer, &blocks);
-	free(blocks.items);
+	free(writer_check_index(writer).items);
 	writer->has_evicted = false;
 	bool has_changed = evict_by_age(writer) || roll_up(writer, is_closing) ||
 	                   compact_open_dictionary(writer) || compact_closed_dictionary(writer) ||

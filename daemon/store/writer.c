@@ -35,17 +35,15 @@ int64_t writer_size_limit(const struct writer *writer)
 static void disconnect(struct writer *writer, struct file_changes changes)
 {
 	struct store *store = writer->store;
-	const unsigned log_files = 1U << FILE_LOG | 1U << FILE_LOG_INDEX;
 
 	writer_close_dictionary(writer);
-	/* Closing copies the log into the file: right for an unlinked log, and not for a cut one.
-	 */
+	/* Closing copies the log into the file: right for an unlinked log, wrong for a cut one. */
 	if (changes.truncated)
 		database_abandon(&writer->database);
 	database_close(&writer->database);
 	/* The log of the old file would corrupt the one that has taken its place. */
 	if (changes.replaced & 1U << FILE_DATABASE)
-		store_remove_files(store->path, log_files & ~changes.replaced);
+		store_remove_files(store->path, LOG_FILES & ~changes.replaced);
 	store_unwatch_files(store);
 }
 
@@ -83,27 +81,25 @@ static void compare_with_manifest(struct writer *writer, const struct block_entr
 	store_write_manifest(store, true);
 }
 
-void writer_check_index(struct writer *writer, struct block_entries *ret)
+struct block_entries writer_check_index(struct writer *writer)
 {
 	struct database *database = &writer->database;
+	struct block_entries blocks = {0};
+	enum listing listing =
+		database->code ? LISTING_SOUND : database_list_blocks(database, &blocks);
 
-	*ret = (struct block_entries){0};
-	if (database->code)
-		return;
-
-	enum listing listing = database_list_blocks(database, ret);
 	if (listing == LISTING_BAD_INDEX || listing == LISTING_PARTIAL)
 		database_note(database, SQLITE_CORRUPT);
 	if (listing == LISTING_WITHOUT_CHECKSUM)
-		database_set_state(database, "checksum", block_entries_checksum(ret));
+		database_set_state(database, "checksum", block_entries_checksum(&blocks));
+	return blocks;
 }
 
 static void open_database(struct writer *writer)
 {
-	struct block_entries blocks;
-
 	writer->database = database_for_writing(writer->store->path);
-	writer_check_index(writer, &blocks);
+
+	struct block_entries blocks = writer_check_index(writer);
 	if (!writer->database.code)
 		compare_with_manifest(writer, &blocks);
 	free(blocks.items);

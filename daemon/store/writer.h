@@ -38,7 +38,7 @@ void writer_deinit(struct writer *writer);
 /* Clears a failure, and opens or mends the file where that is needed. Comes before the others. */
 int writer_connect(struct writer *writer);
 /* Lists all blocks, and fails if the index is damaged. The caller frees the items. */
-void writer_check_index(struct writer *writer, struct block_entries *ret);
+struct block_entries writer_check_index(struct writer *writer);
 /* An empty bookmark leaves the saved one as it is. */
 int writer_save(struct writer *writer, const struct backlog *batches,
                 const struct buffer bookmarks[MAX_BOOKMARKS]);
