@@ -34,15 +34,13 @@ static bool is_count(const char *text)
 
 static bool names_thread(const char *text)
 {
-	return line_matches(text, "-[ \t]*([0-9]*)") || line_matches(text, "waker:[ \t]*") ||
-	       line_matches(text, "target:[ \t]*");
+	return MATCHES_ANY(text, "-[ \t]*([0-9]*)", "waker:[ \t]*", "target:[ \t]*");
 }
 
 static bool is_banner(const char *text)
 {
-	return line_matches(text, "Sampling at * of *") ||
-	       line_matches(text, "Sampling at every *") || line_matches(text, "Tracing *") ||
-	       line_matches(text, "Attaching to *");
+	return MATCHES_ANY(text, "Sampling at * of *", "Sampling at every *", "Tracing *",
+	                   "Attaching to *");
 }
 
 bool is_bcc(const struct input *input)
@@ -150,7 +148,7 @@ static void parse_thread(struct bcc_reader *reader, const char *text)
 	/* The id is the thread's or its process's, depending on the tool. */
 	uint32_t *labels = reader->labels.value;
 	labels[LABEL_PID] = labels[LABEL_TID] = id ? strtoul(id + strspn(id, " (["), NULL, 10) : 0;
-	reader->labels = foreign_name_thread(reader->profile, reader->labels, name, length);
+	foreign_name_thread(reader->profile, &reader->labels, name, length);
 }
 
 /* stackcount's, which no frame with a module looks like. */
@@ -199,12 +197,13 @@ static void start_leak(struct bcc_reader *reader, const char *text)
 	reader->leak.count = MAX(strtoull(strstr(text, " in ") + strlen(" in "), NULL, 10), 1);
 }
 
-static void parse_line(struct bcc_reader *reader, const char *line)
+static void parse_line(void *context, struct slice whole)
 {
+	struct bcc_reader *reader = context;
 	/* A terminal echoes the key that ends the tool. */
-	line += text_starts_with(line, "^C") ? 2 : 0;
-
+	const char *line = whole.text + (text_starts_with(whole.text, "^C") ? 2 : 0);
 	const char *text = skip_blanks(line);
+
 	if (!*text || (*line == '#' && !line_matches(line, "#[0-9]* 0x*")))
 		return;
 	if (line_matches(text, LEAK_REPORT)) {
@@ -219,26 +218,19 @@ static void parse_line(struct bcc_reader *reader, const char *line)
 		parse_banner(reader, text);
 		if (text_starts_with(text, "WARNING: "))
 			profile_add_note(reader->profile, text + strlen("WARNING: "));
-		else if (!is_banner(text) && !text_equal(text, "Detaching...") &&
-		         !line_matches(text, "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"))
+		else if (!is_banner(text) &&
+		         !MATCHES_ANY(text, "Detaching...", "[0-9][0-9]:[0-9][0-9]:[0-9][0-9]"))
 			input_reject(reader->input,
 			             "it is not indented, as the lines of a stack are");
 	}
 }
 
-static void reader_deinit(struct bcc_reader *reader)
-{
-	free(reader->frames.items);
-}
-
 int read_bcc(struct input *input, struct profile *profile, struct error *error)
 {
-	__attribute__((cleanup(reader_deinit))) struct bcc_reader reader = {input, profile, 1};
-	struct line line;
-	int status;
+	struct bcc_reader reader = {input, profile, 1};
+	int status = input_parse_lines(input, profile, parse_line, &reader, error);
 
-	while ((status = input_line(input, profile, &line, error)) > 0)
-		parse_line(&reader, line.text);
 	close_stack(&reader);
+	free(reader.frames.items);
 	return status;
 }

@@ -50,11 +50,9 @@ bool is_bpftrace(const struct input *input)
 {
 	for (size_t i = 0; i < input->head.count; i++) {
 		const char *line = skip_blanks(input->head.items[i]);
-		if (line_matches(line, "Attaching [1-9]* probe*...") ||
-		    line_matches(line, "Attached [1-9]* probe") ||
-		    line_matches(line, "Attached [1-9]* probes") ||
-		    (map_name_length(line) &&
-		     (text_ends_with(line, "[") || text_ends_with(line, ","))))
+		if (MATCHES_ANY(line, "Attaching [1-9]* probe*...", "Attached [1-9]* probe",
+		                "Attached [1-9]* probes") ||
+		    (map_name_length(line) && line_matches(line, "*[[,]")))
 			return true;
 	}
 	return false;
@@ -69,15 +67,12 @@ static void add_plain_keys(struct bpftrace_reader *reader, const char *text, siz
 		const char *key = skip_blanks(word);
 		if (!*key)
 			continue;
-		if (!reader->labels.value[LABEL_COMM] && !consists_of(key, DIGITS "-"))
-			reader->labels = foreign_name_thread(reader->profile, reader->labels, key,
-			                                     strlen(key));
-		else
-			VECTOR_PUSH(
-				reader->roots,
-				foreign_add_frame(reader->profile,
-			                          (struct frame){.name = profile_add_string(
-									 reader->profile, key)}));
+		if (!reader->labels.value[LABEL_COMM] && !consists_of(key, DIGITS "-")) {
+			foreign_name_thread(reader->profile, &reader->labels, key, strlen(key));
+		} else {
+			struct frame frame = {.name = profile_add_string(reader->profile, key)};
+			VECTOR_PUSH(reader->roots, foreign_add_frame(reader->profile, frame));
+		}
 	}
 }
 
@@ -162,14 +157,16 @@ static void start_entry(struct bpftrace_reader *reader, const char *text, size_t
 }
 
 /* What lies between entries is the script's own output. */
-static void parse_line(struct bpftrace_reader *reader, const char *text)
+static void parse_line(void *context, struct slice line)
 {
+	struct bpftrace_reader *reader = context;
+	const char *text = skip_blanks(line.text);
 	size_t name_length = map_name_length(text);
 
 	if (name_length) {
 		start_entry(reader, text, name_length);
 	} else if (!reader->first_line) {
-		if (line_matches(text, "]: *") || line_matches(text, ",*]: *"))
+		if (MATCHES_ANY(text, "]: *", ",*]: *"))
 			input_reject(reader->input, "it ends an entry that has no start");
 	} else if (*text == ',' || *text == ']') {
 		parse_keys(reader, text);
@@ -197,11 +194,9 @@ static int choose_map(const struct bpftrace_reader *reader, uint32_t *ret, struc
 		buffer_append(&names, name, strlen(name));
 	}
 	if (choices == 0)
-		return fail(
-			error, -EBADMSG,
-			"%s is bpftrace's output, but has no map from stacks to numbers: fill one "
-			"with @[kstack, ustack, comm] = count()",
-			reader->input->name);
+		return input_fail(reader->input, error,
+		                  "is bpftrace's output, but has no map from stacks to numbers: "
+		                  "fill one with @[kstack, ustack, comm] = count()");
 	if (*ret == INTERN_ABSENT)
 		return fail(error, -EINVAL, "%s has no map '%s': give --sample-index one of %s",
 		            reader->input->name, asked, buffer_text(&names));
@@ -274,13 +269,9 @@ int read_bpftrace(struct input *input, struct profile *profile, struct error *er
 {
 	__attribute__((cleanup(reader_deinit))) struct bpftrace_reader reader = {
 		input, profile, .map_names.holds_text = true};
-	struct line line;
 	uint32_t map;
-	int status;
 
-	while ((status = input_line(input, profile, &line, error)) > 0)
-		parse_line(&reader, skip_blanks(line.text));
-	TRY(status);
+	TRY(input_parse_lines(input, profile, parse_line, &reader, error));
 	drop_open_entry(&reader);
 	TRY(choose_map(&reader, &map, error));
 	keep_map(&reader, map);

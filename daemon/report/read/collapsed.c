@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "report/read/foreign.h"
 #include "report/read/input.h"
-#include "report/read/names.h"
 
 /* A typical count of folded text that is at least this share of a period is a sum of periods. */
 #define SHARE_OF_PERIOD 0.1

@@ -1,11 +1,9 @@
 /* Folded text, as Ember, BCC, async-profiler and the stackcollapse scripts write it. */
 #include <ctype.h>
-#include <string.h>
 
 #include "base/log.h"
 #include "base/text.h"
 #include "report/read/foreign.h"
-#include "report/read/names.h"
 #include "report/read/readers.h"
 
 #define LARGEST_COUNT 0x1p63
@@ -102,10 +100,7 @@ static void mark_kernel_frames(struct folded_reader *reader, const struct intern
 		if (words[i].size - 1 < 2 && memcmp(words[i].bytes, "--", words[i].size) == 0) {
 			in_kernel = words[i].size == 1;
 		} else if (in_kernel) {
-			struct frame frame =
-				*profile_frame(reader->profile, reader->stack.items[i]);
-			frame.kind = frame.kind == FRAME_NATIVE ? FRAME_KERNEL : frame.kind;
-			reader->stack.items[i] = profile_add_frame(reader->profile, &frame);
+			foreign_mark_kernel(reader->profile, &reader->stack.items[i]);
 		}
 	}
 }
@@ -207,8 +202,9 @@ static void add_line(struct folded_reader *reader, const char *start, const char
 	reader->two_column_lines += take_count(start, &end, &count);
 }
 
-static void parse_line(struct folded_reader *reader, struct line line)
+static void parse_line(void *context, struct slice line)
 {
+	struct folded_reader *reader = context;
 	const char *start = skip_blanks(line.text);
 	const char *end = line.text + line.length;
 	/* A thread may be named "#1 job". */
@@ -259,16 +255,14 @@ static int check_format(struct folded_reader *reader, struct error *error)
 	if (!reader->first_call && !reader->is_named_folded &&
 	    reader->sound_lines + reader->doubtful.count > input->bad_lines &&
 	    (reader->looks_like_table || reader->doubtful.count + input->bad_lines > 0))
-		return fail(
-			error, -EBADMSG,
-			"%s has no stack such as 'main;work 12': " KNOWN_FORMATS
-			"; if each line is one frame and its count, end the file's name in .folded",
-			input->name);
+		return input_fail(input, error,
+		                  "has no stack such as 'main;work 12': " KNOWN_FORMATS
+		                  "; if each line is one frame and its count, end the file's name "
+		                  "in .folded");
 	if (reader->sound_lines > 1 && reader->two_column_lines == reader->sound_lines)
-		return fail(error, -EBADMSG,
-		            "%s has two numbers on every line, as a diff has: draw it with "
-		            "flamegraph.pl, or give emberctl diff the two profiles",
-		            input->name);
+		return input_fail(input, error,
+		                  "has two numbers on every line, as a diff has: draw it with "
+		                  "flamegraph.pl, or give emberctl diff the two profiles");
 	return settle_doubtful_lines(reader, error);
 }
 
@@ -300,14 +294,10 @@ bool is_folded(const struct input *input)
 int read_folded(struct input *input, struct profile *profile, struct error *error)
 {
 	__attribute__((cleanup(reader_deinit))) struct folded_reader reader = {input, profile};
-	struct line line;
-	int status;
 
 	reader.is_named_folded = strcasestr(text_basename(input->name), ".folded") ||
 	                         strcasestr(text_basename(input->name), ".collapsed");
-	while ((status = input_line(input, profile, &line, error)) > 0)
-		parse_line(&reader, line);
-	TRY(status);
+	TRY(input_parse_lines(input, profile, parse_line, &reader, error));
 	TRY(check_format(&reader, error));
 	if (input->options->needs_kernel_marks && profile->rows.count > 0 &&
 	    !has_kernel_frames(profile))

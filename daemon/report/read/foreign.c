@@ -89,6 +89,16 @@ uint32_t foreign_add_frame(struct profile *profile, struct frame frame)
 	return profile_add_frame(profile, &frame);
 }
 
+void foreign_mark_kernel(struct profile *profile, uint32_t *id)
+{
+	struct frame frame = *profile_frame(profile, *id);
+
+	if (frame.kind != FRAME_NATIVE)
+		return;
+	frame.kind = FRAME_KERNEL;
+	*id = foreign_add_frame(profile, frame);
+}
+
 uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *frames)
 {
 	uint32_t kept[2 + EMBER_MAX_FRAMES];
@@ -103,12 +113,11 @@ uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *fra
 }
 
 /* What other tools call the command is the thread's name, and all that is known of the process. */
-struct labels foreign_name_thread(struct profile *profile, struct labels labels, const char *name,
-                                  size_t length)
+void foreign_name_thread(struct profile *profile, struct labels *labels, const char *name,
+                         size_t length)
 {
-	labels.value[LABEL_COMM] = labels.value[LABEL_THREAD] =
+	labels->value[LABEL_COMM] = labels->value[LABEL_THREAD] =
 		profile_add_text(profile, name, length);
-	return labels;
 }
 
 double foreign_set_unit(struct profile_info *info, const char *name)

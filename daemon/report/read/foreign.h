@@ -7,9 +7,11 @@
 /* Ember's own deepest stacks come back with root frames, a marker and a kernel part on top. */
 #define MAX_FOREIGN_FRAMES (EMBER_MAX_FRAMES + 256)
 
-/* Takes the frame's kind and gap reason from its name and its module, where the caller knew no
- * better. */
+/* Where the caller knew no better, its name and module tell its kind and gap reason. */
 uint32_t foreign_add_frame(struct profile *profile, struct frame frame);
+
+/* Replaces a native frame with the same as the kernel's. */
+void foreign_mark_kernel(struct profile *profile, uint32_t *id);
 
 /* Frame ids, the root first. */
 struct frame_list {
@@ -20,9 +22,18 @@ struct frame_list {
 /* A stack past the limit keeps its first frame, a marker, and the frames nearest the leaf. */
 uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *frames);
 
-/* The labels of a thread that another tool knows by this name. */
-struct labels foreign_name_thread(struct profile *profile, struct labels labels, const char *name,
-                                  size_t length);
+/* Sets the labels of a thread that another tool knows by this name. */
+void foreign_name_thread(struct profile *profile, struct labels *labels, const char *name,
+                         size_t length);
 
 /* Sets the unit of weights by its name, and returns what a value is multiplied by. */
 double foreign_set_unit(struct profile_info *info, const char *name);
+
+/*
+ * Demangled, and without parameters, hash, symbol version or clone suffix. What is not a name of
+ * compiled code or Java stays as it is. `text` may lie in the profile.
+ */
+uint32_t foreign_add_name(struct profile *profile, const char *text, size_t length);
+
+/* Java's methods and C++'s function templates are printed with their return type first. */
+const char *skip_return_type(const char *name);

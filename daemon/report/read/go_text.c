@@ -57,8 +57,10 @@ static void parse_frame(struct go_reader *reader, const char *address)
 	VECTOR_PUSH(reader->frames, foreign_add_frame(profile, frame));
 }
 
-static void parse_line(struct go_reader *reader, const char *text)
+static void parse_line(void *context, struct slice line)
 {
+	struct go_reader *reader = context;
+	const char *text = skip_blanks(line.text);
 	struct profile_info *info = &reader->profile->info;
 
 	if (*text == '#') {
@@ -77,26 +79,18 @@ static void parse_line(struct go_reader *reader, const char *text)
 	}
 }
 
-static void reader_deinit(struct go_reader *reader)
-{
-	free(reader->frames.items);
-}
-
 int read_go_text(struct input *input, struct profile *profile, struct error *error)
 {
-	__attribute__((cleanup(reader_deinit))) struct go_reader reader = {input, profile};
-	struct line line;
-	int status;
+	struct go_reader reader = {input, profile};
+	int status = input_parse_lines(input, profile, parse_line, &reader, error);
 
-	while ((status = input_line(input, profile, &line, error)) > 0)
-		parse_line(&reader, skip_blanks(line.text));
-	TRY(status);
 	end_stack(&reader);
+	free(reader.frames.items);
+	TRY(status);
 	if (reader.found != reader.stated)
-		return fail(error, -EBADMSG,
-		            "%s states a total of %.0f, but its stacks add up to %.0f: fetch or "
-		            "copy it "
-		            "again",
-		            input->name, reader.stated, reader.found);
+		return input_fail(input, error,
+		                  "states a total of %.0f, but its stacks add up to %.0f: fetch or "
+		                  "copy it again",
+		                  reader.stated, reader.found);
 	return 0;
 }

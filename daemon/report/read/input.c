@@ -28,30 +28,26 @@ static int read_chunk(struct input *input, struct error *error)
 		return fail(error, -EIO, "cannot read %s (%s): give the path of a saved profile",
 		            input->name, strerror(cause));
 	if (status != Z_OK)
-		return fail(error, -EBADMSG, "%s is damaged or cut short: copy or save it again",
-		            input->name);
+		return input_fail(input, error, "is damaged or cut short: copy or save it again");
 	return 0;
 }
 
-static void trim(struct line *line)
+static struct slice trim(char *text, size_t length)
 {
-	while (line->length > 0 && isspace((unsigned char)line->text[line->length - 1]))
-		line->length--;
-	line->text[line->length] = '\0';
+	while (length > 0 && isspace((unsigned char)text[length - 1]))
+		length--;
+	text[length] = '\0';
 	/* On any line, since files are joined with cat. */
-	if (text_starts_with(line->text, BYTE_ORDER_MARK)) {
-		line->text += strlen(BYTE_ORDER_MARK);
-		line->length -= strlen(BYTE_ORDER_MARK);
-	}
+	size_t mark = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+	return (struct slice){text + mark, length - mark};
 }
 
 static void split_head(struct input *input)
 {
 	char *rest = input->head_text = copy_text(buffer_text(&input->bytes));
 
-	for (struct line line; (line.text = strsep(&rest, "\r\n"));) {
-		line.length = strlen(line.text);
-		trim(&line);
+	for (char *text; (text = strsep(&rest, "\r\n"));) {
+		struct slice line = trim(text, strlen(text));
 		if (line.length > 0)
 			VECTOR_PUSH(input->head, line.text);
 	}
@@ -126,19 +122,20 @@ static int find_line_end(struct input *input, size_t *ret, struct error *error)
 	}
 }
 
-int input_line(struct input *input, const struct profile *profile, struct line *ret,
-               struct error *error)
+int input_parse_lines(struct input *input, const struct profile *profile, line_parser *parse,
+                      void *reader, struct error *error)
 {
-	TRY(input_check_size(input, profile, error));
-	TRY(find_line_end(input, &ret->length, error));
-	if (input->consumed == input->bytes.size)
-		return 0;
-	ret->text = (char *)input->bytes.data + input->consumed;
-	input->consumed = MIN(input->consumed + ret->length + 1, input->bytes.size);
-	input->line_number++;
-	trim(ret);
-	input->filled_lines += ret->length > 0;
-	return 1;
+	for (size_t length;;) {
+		TRY(input_check_size(input, profile, error));
+		TRY(find_line_end(input, &length, error));
+		if (input->consumed == input->bytes.size)
+			return 0;
+		struct slice line = trim((char *)input->bytes.data + input->consumed, length);
+		input->consumed = MIN(input->consumed + length + 1, input->bytes.size);
+		input->line_number++;
+		input->filled_lines += line.length > 0;
+		parse(reader, line);
+	}
 }
 
 void input_reject_line(struct input *input, size_t number, const char *reason)
@@ -177,4 +174,11 @@ int input_check_size(const struct input *input, const struct profile *profile, s
 		return 0;
 	return fail(error, -EFBIG, "%s needs over 4 GB of memory: split it, or record less",
 	            input->name);
+}
+
+bool line_matches_any(const char *line, const char *const *patterns)
+{
+	while (*patterns && !line_matches(line, *patterns))
+		patterns++;
+	return *patterns;
 }

@@ -30,7 +30,7 @@ struct input {
 	char line_end;
 	size_t line_number, filled_lines, bad_lines;
 	VECTOR(struct bad_line) first_bad_lines;
-	/* The first lines that are not blank, as input_line() gives them. They tell the format. */
+	/* The first lines that are not blank, trimmed. They tell the format. */
 	VECTOR(const char *) head;
 	char *head_text;
 };
@@ -43,20 +43,23 @@ void input_deinit(struct input *input);
 /* Fails as soon as the contents pass `limit`. */
 int input_read_all(struct input *input, size_t limit, struct error *error);
 
-struct line {
-	char *text; /* Ends with a NUL, and lasts until the next line is read. */
+struct slice {
+	const char *text;
 	size_t length;
 };
 
-/*
- * Returns 1 and the next line without its trailing white space, 0 at the end, or -errno. It checks
- * the size of the profile that the lines so far have made.
- */
-int input_line(struct input *input, const struct profile *profile, struct line *ret,
-               struct error *error);
+/* The line has no trailing white space, ends with a NUL, and lasts only for the call. */
+typedef void line_parser(void *reader, struct slice line);
+
+/* Parses each line in turn, and checks the size of the profile that they make. */
+int input_parse_lines(struct input *input, const struct profile *profile, line_parser *parse,
+                      void *reader, struct error *error);
 /* Records that a line is left out. `reason` is a constant. */
 void input_reject(struct input *input, const char *reason);
 void input_reject_line(struct input *input, size_t number, const char *reason);
+/* Fails with a message about the contents, which starts with the file's name. */
+#define input_fail(input, error, format, ...) \
+	fail(error, -EBADMSG, "%s " format, (input)->name, ##__VA_ARGS__)
 /* Fails if so many lines are doubtful that the text must be of some other format. */
 int input_check_lines(const struct input *input, size_t sound, size_t doubtful,
                       struct error *error);
@@ -79,3 +82,6 @@ static inline bool line_matches(const char *line, const char *pattern)
 {
 	return fnmatch(pattern, line, 0) == 0;
 }
+
+bool line_matches_any(const char *line, const char *const *patterns); /* NULL ends them. */
+#define MATCHES_ANY(line, ...) line_matches_any(line, (const char *const[]){__VA_ARGS__, NULL})

@@ -46,8 +46,7 @@ bool json_to_amount(const json_t *value, double *ret)
 
 int json_damaged(const struct input *input, const char *fault, struct error *error)
 {
-	return fail(error, -EBADMSG, "%s is damaged (%s): record or export it again", input->name,
-	            fault);
+	return input_fail(input, error, "is damaged (%s): record or export it again", fault);
 }
 
 /* "[lost] 5" and "{lambda()#1} 2" are folded text. */
@@ -87,18 +86,14 @@ int read_json(struct input *input, struct profile *profile, struct error *error)
 		    !json_object_get(file, json_formats[i].keys[1]))
 			continue;
 		if (!json_formats[i].read)
-			return fail(error, -EBADMSG, "%s %s", input->name,
-			            json_formats[i].diagnosis);
+			return input_fail(input, error, "%s", json_formats[i].diagnosis);
 		if (rest[strspn(rest, WHITE_SPACE)])
-			return fail(
-				error, -EBADMSG,
-				"%s has more text after its JSON: give each profile as a file of "
-				"its own",
-				input->name);
+			return input_fail(input, error,
+			                  "has more text after its JSON: give each profile as a "
+			                  "file of its own");
 		return json_formats[i].read(input, file, profile, error);
 	}
 	if (json_object_get(json_array_get(file, 0), "ph"))
-		return fail(error, -EBADMSG, "%s " IS_TRACE, input->name);
-	return fail(error, -EBADMSG, "%s is JSON, but of no known profile: " KNOWN_FORMATS,
-	            input->name);
+		return input_fail(input, error, IS_TRACE);
+	return input_fail(input, error, "is JSON, but of no known profile: " KNOWN_FORMATS);
 }

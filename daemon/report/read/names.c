@@ -1,10 +1,9 @@
-#include "report/read/names.h"
-
+/* Function names as other tools print them, respelt as Ember's own so that the two compare. */
 #include <ctype.h>
 
 #include "base/text.h"
 #include "binary/names/demangle.h"
-#include "ember/limits.h"
+#include "report/read/foreign.h"
 #include "report/read/input.h"
 
 #define SYMBOL_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_$." DIGITS
@@ -39,17 +38,12 @@ static void cut_suffix(char *name)
 
 static char *find_rust_hash(char *name)
 {
-	size_t length = strlen(name);
-	size_t hash_length = strlen(RUST_HASH_START) + RUST_HASH_DIGITS;
+	size_t length = strlen(name), hash_length = strlen(RUST_HASH_START) + RUST_HASH_DIGITS;
+	char *hash = name + length - MIN(length, hash_length);
 
-	if (length <= hash_length)
+	if (hash == name || !text_starts_with(hash, RUST_HASH_START))
 		return NULL;
-
-	char *hash = name + length - hash_length;
-	return text_starts_with(hash, RUST_HASH_START) &&
-	                       consists_of(hash + strlen(RUST_HASH_START), HEX_DIGITS)
-	               ? hash
-	               : NULL;
+	return consists_of(hash + strlen(RUST_HASH_START), HEX_DIGITS) ? hash : NULL;
 }
 
 /* A C++ demangler leaves Rust's escapes, such as "$LT$". The symbol is rebuilt for Rust's own. */

@@ -63,8 +63,7 @@ static const struct {
 	{"Full thread dump *", "is a Java thread dump: convert it with stackcollapse-jstack.pl"},
 	{"# Samples: * of event *", "is the output of perf report: give that of perf script"},
 	{"Performance counter stats for *",
-         "is the output of perf stat, which holds no stacks: use "
-         "perf record -g, then perf script"},
+         "is the output of perf stat, which holds no stacks: use perf record -g, then perf script"},
 	{"# tracer: *", "is ftrace's text: use perf record -g -e EVENT, then perf script"},
 	{"<\\?xml*", "is a picture or other XML: " KNOWN_FORMATS},
 	{"<![Dd][Oo][Cc][Tt][Yy][Pp][Ee]*", "is a web page: " KNOWN_FORMATS},
@@ -81,13 +80,11 @@ static const char *binary_diagnosis(const struct input *input)
 			return binary_formats[i].diagnosis;
 	if (input->head.count > 0 && line_matches(input->head.items[0], "go 1.* trace"))
 		return "is a Go execution trace: convert it with go tool trace -pprof=sync FILE, "
-		       "or "
-		       "with net, syscall or sched for sync";
+		       "or with net, syscall or sched for sync";
 	/* Python's marshal format: a dictionary whose first key is a tuple of three. */
 	if (size > 3 && (bytes[0] & 0x7f) == '{' && (bytes[1] & 0x7f) == ')' && bytes[2] == 3)
 		return "is Python's cProfile data, which holds calls but no stacks: convert it "
-		       "with "
-		       "flameprof --format=log FILE, which estimates them";
+		       "with flameprof --format=log FILE, which estimates them";
 	return NULL;
 }
 
@@ -113,6 +110,5 @@ bool is_other_text_format(const struct input *input)
 
 int refuse_other_format(struct input *input, struct profile *profile, struct error *error)
 {
-	return fail(error, -EBADMSG, "%s %s", input->name,
-	            binary_diagnosis(input) ?: text_diagnosis(input));
+	return input_fail(input, error, "%s", binary_diagnosis(input) ?: text_diagnosis(input));
 }

@@ -1,7 +1,6 @@
 #include "report/read/perf_event.h"
 
 #include "base/text.h"
-#include "report/read/input.h"
 
 #define MODIFIERS "ukhpPGHSDIWebRX"
 
@@ -16,29 +15,16 @@ static void cut_modifiers(char *name, struct buffer *modifiers)
 	mark[*mark == '/'] = '\0';
 }
 
-static bool matches_any(const char *name, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (line_matches(name, *patterns))
-			return true;
-	return false;
-}
-
 /* A hybrid CPU has a PMU for each kind of core, and perf opens the event on all of them. */
 static char *without_pmu_and_terms(const char *name)
 {
-	static const char *const on_cores[] = {"cpu/*/", "cpu_*/*/", "armv[0-9]*/*/", "apple_*/*/",
-	                                       NULL};
-	static const char *const with_terms[] = {"*/period=*/", "*/freq=*/", "*/call-graph=*/",
-	                                         NULL};
-
-	if (matches_any(name, on_cores)) {
+	if (MATCHES_ANY(name, "cpu/*/", "cpu_*/*/", "armv[0-9]*/*/", "apple_*/*/")) {
 		const char *inner = strchr(name, '/') + 1;
 		size_t length = strcspn(inner, ",/");
 		/* The same raw code may mean something else on another kind of core. */
 		if (length > 0 && !memchr(inner, '=', length))
 			return format_text("%.*s", (int)length, inner);
-	} else if (matches_any(name, with_terms)) {
+	} else if (MATCHES_ANY(name, "*/period=*/", "*/freq=*/", "*/call-graph=*/")) {
 		return format_text("%.*s", (int)strcspn(name, "/"), name);
 	}
 	return copy_text(name);
@@ -55,10 +41,8 @@ struct perf_event_name perf_event_name(struct slice text)
 
 	bool in_user = strchr(buffer_text(&modifiers), 'u');
 	bool in_kernel = strchr(buffer_text(&modifiers), 'k');
-	name.exact = format_text("%s%s", name.plain,
-	                         in_user == in_kernel ? ""
-	                         : in_user            ? ":u"
-	                                              : ":k");
+	const char *mode = in_user == in_kernel ? "" : in_user ? ":u" : ":k";
+	name.exact = format_text("%s%s", name.plain, mode);
 	return name;
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "report/read/input.h"
 
 #define MAX_COMM 15
 #define MAX_DIGITS 18

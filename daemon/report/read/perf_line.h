@@ -1,14 +1,7 @@
 /* The lines of `perf script`. Its -F option chooses their fields, but not the order of those. */
 #pragma once
 
-#include <string.h>
-
-#include "profile/profile.h"
-
-struct slice {
-	const char *text;
-	size_t length;
-};
+#include "report/read/input.h"
 
 /* The field by which the end of the thread's name is found. A name may hold anything. */
 enum perf_anchor {

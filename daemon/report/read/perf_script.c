@@ -7,7 +7,6 @@
 #include "report/comments.h"
 #include "report/order.h"
 #include "report/read/foreign.h"
-#include "report/read/names.h"
 #include "report/read/perf_event.h"
 #include "report/read/readers.h"
 
@@ -139,8 +138,7 @@ static uint32_t add_frame(struct profile *profile, struct perf_frame parts)
 	AUTO_FREE char *path = format_text("%.*s", (int)module.length, module.text);
 	const char *library = text_basename(path);
 	frame.module = profile_add_module(profile, path, NULL);
-	/* Ember names a frame without a symbol by its library and offset. A BPF program is its own.
-	 */
+	/* Ember names an unnamed frame by its library and offset. A BPF program is its own. */
 	if (slice_is(symbol, library) && frame.kind != FRAME_KERNEL)
 		symbol.length += parts.offset.length;
 	if (*library && (symbol.length == 0 || slice_is(symbol, "[unknown]"))) {
@@ -253,8 +251,7 @@ static void start_sample(struct perf_reader *reader, const struct perf_header *h
 		return;
 	}
 	if (!slice_is(header->comm, "[unknown]"))
-		labels = foreign_name_thread(profile, labels, header->comm.text,
-		                             header->comm.length);
+		foreign_name_thread(profile, &labels, header->comm.text, header->comm.length);
 	reader->state = IN_SAMPLE;
 	reader->saw_lone_id |= header->ids == 1;
 	reader->row = (struct row){header->time, 0, profile_add_labels(profile, &labels), 1,
@@ -351,6 +348,13 @@ static bool parse_line(struct perf_reader *reader, struct slice line)
 	return false;
 }
 
+static void take_line(void *context, struct slice line)
+{
+	struct perf_reader *reader = context;
+
+	reader->follows_gap = parse_line(reader, line);
+}
+
 static void cover_samples(struct profile *profile)
 {
 	struct span span = {INT64_MAX, 0};
@@ -398,19 +402,13 @@ static void reader_deinit(struct perf_reader *reader)
 int read_perf_script(struct input *input, struct profile *profile, struct error *error)
 {
 	__attribute__((cleanup(reader_deinit))) struct perf_reader reader = {input, profile};
-	struct line line;
-	int status;
 
 	find_layout(input, &reader.layout);
 	if (reader.layout.lacks_headers)
-		return fail(
-			error, -EBADMSG,
-			"%s has perf's frames, but no header that tells the samples apart: print "
-			"it with perf script, without -F",
-			input->name);
-	while ((status = input_line(input, profile, &line, error)) > 0)
-		reader.follows_gap = parse_line(&reader, (struct slice){line.text, line.length});
-	TRY(status);
+		return input_fail(input, error,
+		                  "has perf's frames, but no header that tells the samples apart: "
+		                  "print it with perf script, without -F");
+	TRY(input_parse_lines(input, profile, take_line, &reader, error));
 	end_sample(&reader);
 	cover_samples(profile);
 	if (reader.saw_lone_id && input->options->needs_pids)

@@ -12,7 +12,6 @@
 #include "report/order.h"
 #include "report/pprof.pb-c.h"
 #include "report/read/foreign.h"
-#include "report/read/names.h"
 #include "report/read/readers.h"
 
 /* Locations that each hold many lines could otherwise blow a small file up without bound. */
@@ -27,8 +26,7 @@ struct pprof_reader {
 	Pprof__Profile *file;
 	/* The file's ids, appended so that each one's place here is its place in the file. */
 	struct intern mappings, functions, locations;
-	struct frame_list
-		location_frames; /* Those of each location in turn, the innermost first. */
+	struct frame_list location_frames; /* Of each location in turn, the innermost first. */
 	VECTOR(size_t) location_ends;
 	struct frame_list stack;
 	size_t weight_index, count_index;
@@ -287,11 +285,9 @@ static int keep_growth(struct pprof_reader *reader, struct error *error)
 	size_t kept = 0;
 
 	if (reader->has_base || profile->info.type == PROFILE_CPU)
-		return fail(
-			error, -EBADMSG,
-			"%s is pprof's difference between two profiles: give emberctl diff those "
-			"two",
-			reader->input->name);
+		return input_fail(
+			reader->input, error,
+			"is pprof's difference between two profiles: give emberctl diff those two");
 	profile_sum_rows(profile, 0);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
@@ -324,8 +320,7 @@ static void reader_deinit(struct pprof_reader *reader)
 
 static int damaged(const struct input *input, struct error *error)
 {
-	return fail(error, -EBADMSG, "%s is damaged, or not a profile: " KNOWN_FORMATS,
-	            input->name);
+	return input_fail(input, error, "is damaged, or not a profile: " KNOWN_FORMATS);
 }
 
 bool is_pprof(const struct input *input)

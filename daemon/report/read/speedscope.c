@@ -7,7 +7,6 @@
 #include "report/comments.h"
 #include "report/read/foreign.h"
 #include "report/read/json.h"
-#include "report/read/names.h"
 
 struct speedscope_reader {
 	const struct input *input;
@@ -172,8 +171,8 @@ int read_speedscope(const struct input *input, const json_t *file, struct profil
 		if (!is_chosen(asked, name, i))
 			continue;
 		if (json_array_size(profiles) > 1) {
-			struct labels labels = foreign_name_thread(profile, (struct labels){0},
-			                                           name, strlen(name));
+			struct labels labels = {0};
+			foreign_name_thread(profile, &labels, name, strlen(name));
 			reader.labels = profile_add_labels(profile, &labels);
 		}
 		int status = read_profile(&reader, json, chosen++ == 0, error);

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "report/read/foreign.h"
 #include "report/read/input.h"
-#include "report/read/names.h"
 
 /* With fewer digits, a word such as "add" would pass for an address. */
 #define MIN_ADDRESS_DIGITS 6
@@ -37,8 +36,7 @@ static void cut_offset(char *text)
 		*plus = '\0';
 }
 
-/* " (/lib/libc.so.6)", " (libc.so.6+0x1f)" or " [libc.so.6]". Only lines with addresses have one.
- */
+/* " (/lib/libc.so.6)", " (libc.so.6+0x1f)" or " [libc.so.6]". Only after an address. */
 static const char *cut_module(char *text)
 {
 	char *open = text_ends_with(text, "]") ? strstr(text, " [") : NULL;
@@ -66,7 +64,7 @@ uint32_t tracer_add_frame(struct profile *profile, const char *text)
 	char *symbol = copy;
 	struct frame frame = {0};
 
-	if (line_matches(symbol, "#[0-9]* 0x*") || line_matches(symbol, "[0-9]* \\[<*>]*"))
+	if (MATCHES_ANY(symbol, "#[0-9]* 0x*", "[0-9]* \\[<*>]*"))
 		symbol = skip_word(symbol);
 	symbol = take_address(symbol, &frame.address);
 	if (frame.address)
@@ -86,24 +84,22 @@ uint32_t tracer_add_frame(struct profile *profile, const char *text)
 
 static bool is_kernel_entry(const char *name)
 {
-	static const char *const starts[] = {
-		"entry_SYSCALL",
-		"entry_SYSENTER",
-		"entry_INT80",
-		"asm_sysvec_",
-		"asm_exc_",
-		"asm_int80_",
-		"asm_common_interrupt",
-		"ret_from_fork",
-		"secondary_startup_64",
-		"common_startup_64",
-		"apic_timer_interrupt",
-		"system_call_fastpath",
-		"el0t_",
-		"el0_",
-		"__primary_switched",
-		"__secondary_switched",
-	};
+	static const char *const starts[] = {"entry_SYSCALL",
+	                                     "entry_SYSENTER",
+	                                     "entry_INT80",
+	                                     "asm_sysvec_",
+	                                     "asm_exc_",
+	                                     "asm_int80_",
+	                                     "asm_common_interrupt",
+	                                     "ret_from_fork",
+	                                     "secondary_startup_64",
+	                                     "common_startup_64",
+	                                     "apic_timer_interrupt",
+	                                     "system_call_fastpath",
+	                                     "el0t_",
+	                                     "el0_",
+	                                     "__primary_switched",
+	                                     "__secondary_switched"};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
 		if (text_starts_with(name, starts[i]))
@@ -119,12 +115,7 @@ size_t tracer_mark_kernel(struct profile *profile, uint32_t *frames, size_t coun
 		    is_kernel_entry(profile_string(profile, frame->name)))
 			break;
 	}
-	for (size_t i = 0; i < count; i++) {
-		struct frame frame = *profile_frame(profile, frames[i]);
-		if (frame.kind == FRAME_NATIVE) {
-			frame.kind = FRAME_KERNEL;
-			frames[i] = foreign_add_frame(profile, frame);
-		}
-	}
+	for (size_t i = 0; i < count; i++)
+		foreign_mark_kernel(profile, &frames[i]);
 	return count;
 }
