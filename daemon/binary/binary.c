@@ -51,8 +51,7 @@ uint64_t binary_device(const struct binary *binary)
 
 uint64_t binary_debug_mount(const struct binary *binary)
 {
-	const struct elf_file *file =
-		binary->names ? names_debug_file(binary->names) : binary->to_close;
+	const struct elf_file *file = binary->names ? binary->names->debug_file : binary->to_close;
 
 	return file ? file->mount : 0;
 }
@@ -105,7 +104,7 @@ static struct cfi *cfi_of(struct binary *binary)
 static struct names *names_of(struct binary *binary)
 {
 	if (!binary->names)
-		binary->names = names_create(binary->file);
+		binary->names = names_create(binary->file, cfi_of(binary));
 	return binary->names;
 }
 
@@ -134,7 +133,7 @@ void binary_name(struct binary *binary, const struct debug_search *search, struc
 	GUARD_MAPPINGS(&binary->faulted);
 
 	if (is_intact(binary))
-		names_find(names_of(binary), cfi_of(binary), go_of(binary), search, at, ret);
+		names_find(names_of(binary), go_of(binary), search, at, ret);
 	if (binary->changed || binary->faulted)
 		names_place(search->path, at, GAP_FILE_CHANGED, ret);
 }
@@ -147,7 +146,7 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 	if (!is_intact(binary) || !rules_find_range(binary->file, cfi_of(binary), go_of(binary), at,
 	                                            &ret->rule, &ret->range))
 		return false;
-	names_find(names_of(binary), cfi_of(binary), go_of(binary), search, at, &ret->name);
+	names_find(names_of(binary), go_of(binary), search, at, &ret->name);
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;
 }
 
@@ -193,7 +192,7 @@ void binary_drop_tables(struct binary *binary)
 {
 	cfi_destroy(TAKE(binary->cfi));
 	if (binary->names)
-		binary->to_close = names_take_debug_file(binary->names);
+		binary->to_close = TAKE(binary->names->debug_file);
 	elf_file_release_pages(binary->to_close);
 	names_destroy(TAKE(binary->names));
 }
@@ -204,5 +203,8 @@ void binary_release_pages(struct binary *binary)
 		return;
 	binary->touched = false;
 	elf_file_release_pages(binary->file);
-	names_release_pages(binary->names);
+	if (binary->names) {
+		elf_file_release_pages(binary->names->debug_file);
+		elf_file_release_pages(binary->names->packed);
+	}
 }

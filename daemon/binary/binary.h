@@ -78,8 +78,7 @@ struct returns;
 void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
                          struct returns *ret);
 
-/* The heap that its tables take now, and a way to give that back; they reload on demand.
- * Neither blocks. */
+/* The heap that its tables take, and a way to free it until they reload. Neither blocks. */
 size_t binary_memory(const struct binary *binary);
 void binary_drop_tables(struct binary *binary);
 /* Gives back the file pages that lookups have touched. Cheap: call it after each batch. */

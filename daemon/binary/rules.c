@@ -1,7 +1,6 @@
 #include "binary/rules.h"
 
 #include "binary/code/code.h"
-#include "binary/go/go_rule.h"
 
 #define MAX_ENTRY_CODE_SIZE 128
 #define LONGEST_TRAMPOLINE 16

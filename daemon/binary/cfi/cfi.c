@@ -2,7 +2,7 @@
 
 #include <dwarf.h>
 
-#include "binary/cfi/cfi_rule.h"
+#include "binary/cfi/cfi_row.h"
 #include "binary/elf/compressed.h"
 #include "model/budget.h"
 
@@ -52,18 +52,14 @@ struct cfi *cfi_create(const struct elf_file *file)
 	return cfi;
 }
 
-static void unindexed_deinit(struct unindexed *table)
-{
-	free(table->entries.items);
-	buffer_deinit(&table->inflated);
-}
-
 void cfi_destroy(struct cfi *cfi)
 {
 	if (!cfi)
 		return;
-	unindexed_deinit(&cfi->eh_frame);
-	unindexed_deinit(&cfi->debug_frame);
+	free(cfi->eh_frame.entries.items);
+	free(cfi->debug_frame.entries.items);
+	buffer_deinit(&cfi->eh_frame.inflated);
+	buffer_deinit(&cfi->debug_frame.inflated);
 	free(cfi);
 }
 
@@ -175,15 +171,11 @@ bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *re
 	return true;
 }
 
-static size_t unindexed_memory(const struct unindexed *table)
-{
-	return table->entries.capacity * sizeof(struct indexed_entry) + table->inflated.capacity;
-}
-
 size_t cfi_memory(const struct cfi *cfi)
 {
 	if (!cfi)
 		return 0;
-	return sizeof(*cfi) + unindexed_memory(&cfi->eh_frame) +
-	       unindexed_memory(&cfi->debug_frame);
+	size_t entries = cfi->eh_frame.entries.capacity + cfi->debug_frame.entries.capacity;
+	return sizeof(*cfi) + entries * sizeof(struct indexed_entry) +
+	       cfi->eh_frame.inflated.capacity + cfi->debug_frame.inflated.capacity;
 }

@@ -140,8 +140,7 @@ static void execute(struct interpreter *run, uint8_t code)
 	case DW_CFA_GNU_args_size:
 		cursor_varint(&run->in);
 		break;
-	/* These two are about signed return addresses on arm64, which the unwinder always strips.
-	 */
+	/* These two concern signed return addresses on arm64, which the unwinder strips. */
 	case DW_CFA_GNU_window_save:
 	case NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:

@@ -1,8 +1,8 @@
-/* Runs the instructions of one CFI entry up to an address: where the caller's registers are there.
- */
+/* Runs the instructions of one CFI entry up to an address, to find the caller's registers. */
 #pragma once
 
 #include "binary/cfi/cfi_entry.h"
+#include "model/unwind_rule.h"
 
 /* The general registers of every supported machine. Rules for others are passed over. */
 #define CFI_COLUMNS 33
@@ -35,3 +35,7 @@ struct cfi_row {
 /* `at` lies in the entry's code. False if the instructions before it cannot be followed. */
 bool cfi_row_find(const struct cfi_entry *entry, struct elf_addr at, struct cfi_row *ret);
 struct cursor cfi_row_expression(const struct cfi_entry *entry, int64_t offset);
+
+/* Turns a row into the unwinder's compact rule. */
+struct unwind_rule cfi_rule(const struct cfi_entry *entry, const struct cfi_row *row,
+                            struct elf_addr at);

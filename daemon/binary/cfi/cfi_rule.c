@@ -1,8 +1,8 @@
-#include "binary/cfi/cfi_rule.h"
-
+/* Turns one row of DWARF call frame information into the unwinder's compact rule. */
 #include <dwarf.h>
 
 #include "base/memory.h"
+#include "binary/cfi/cfi_row.h"
 
 #define LONGEST_EXPRESSION 256
 

@@ -33,14 +33,16 @@ bool code_precedes_frame_pointer(const struct elf_file *file, struct elf_addr en
 bool code_function_covers(const struct elf_file *file, struct elf_addr entry, struct elf_addr at);
 
 enum code_flow {
-	FLOW_UNKNOWN, /* A trap; or, without a `next`, no instruction at all. */
 	FLOW_ONWARD,
+	FLOW_PADDING, /* Only the x86 decoder tells it from FLOW_ONWARD. */
 	FLOW_CALL,
 	FLOW_BRANCH,
+	/* From here on, the next instruction is not reached. */
 	FLOW_JUMP,
-	FLOW_JUMP_THROUGH_SLOT,
-	FLOW_COMPUTED_JUMP,
+	FLOW_JUMP_THROUGH_SLOT, /* A tail call by way of the GOT. */
 	FLOW_RETURN,
+	FLOW_COMPUTED_JUMP,
+	FLOW_UNKNOWN, /* A trap; or, without a `next`, no instruction at all. */
 };
 
 struct code_step {

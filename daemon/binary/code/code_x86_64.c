@@ -29,7 +29,7 @@ bool code_ends_call(const struct elf_file *file, struct elf_addr at)
 	struct x86_instruction code;
 
 	for (unsigned length = 2; length <= 7; length++)
-		if (x86_decode(file, at.v + 1 - length, &code) && code.flow == X86_CALL &&
+		if (x86_decode(file, at.v + 1 - length, &code) && code.flow == FLOW_CALL &&
 		    code.next == at.v + 1 && (code.opcode == 0xff || is_code(file, code.target)))
 			return true;
 	return false;
@@ -107,17 +107,17 @@ bool code_function_covers(const struct elf_file *file, struct elf_addr entry, st
 	if (at.v - entry.v > MAX_FUNCTION_SIZE)
 		return false;
 	for (uint64_t address = entry.v; x86_decode(file, address, &code); address = code.next) {
-		if (after_call && code.flow == X86_PADDING && code.next - address > 1 &&
+		if (after_call && code.flow == FLOW_PADDING && code.next - address > 1 &&
 		    address > reached)
 			return false;
 		if (at.v < code.next)
 			return true;
 		/* A far jump may be a tail call; a short one stays within the function. */
-		if (code.flow == X86_BRANCH || code.opcode == 0xeb)
+		if (code.flow == FLOW_BRANCH || code.opcode == 0xeb)
 			reached = MAX(reached, code.target);
-		if (code.flow >= X86_JUMP && code.next > reached)
+		if (code.flow >= FLOW_JUMP && code.next > reached)
 			return false;
-		after_call = code.flow == X86_CALL;
+		after_call = code.flow == FLOW_CALL;
 	}
 	return false;
 }
@@ -137,20 +137,14 @@ static struct jump_operand operand_of(const struct x86_instruction *code, struct
 
 struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 {
-	static const enum code_flow flows[] = {
-		[X86_ONWARD] = FLOW_ONWARD, [X86_PADDING] = FLOW_ONWARD,
-		[X86_CALL] = FLOW_CALL,     [X86_BRANCH] = FLOW_BRANCH,
-		[X86_JUMP] = FLOW_JUMP,     [X86_JUMP_THROUGH_SLOT] = FLOW_JUMP_THROUGH_SLOT,
-		[X86_RETURN] = FLOW_RETURN, [X86_DEAD_END] = FLOW_UNKNOWN,
-	};
 	struct x86_instruction code;
 
 	if (!x86_decode(file, at.v, &code))
 		return (struct code_step){FLOW_UNKNOWN};
 	struct code_step step = {
-		flows[code.flow], {code.next}, {code.target}, .operand = operand_of(&code, at)};
-	if (code.flow == X86_DEAD_END && code.opcode == 0xff)
-		step.flow = FLOW_COMPUTED_JUMP;
+		code.flow, {code.next}, {code.target}, .operand = operand_of(&code, at)};
+	if (code.flow == FLOW_PADDING)
+		step.flow = FLOW_ONWARD;
 	if (code.memory.is_present && code.memory.base == X86_NO_REGISTER)
 		step.data.v =
 			code.memory.is_rip_relative ? code.target : (uint64_t)code.displacement;
@@ -165,8 +159,7 @@ bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at)
 	       (rule.cfa_register != REGISTER_SP || rule.cfa_offset > (int)sizeof(uint64_t));
 }
 
-/* push -8(%r10) or the like: the record holds a copy of the return address, far from the true one.
- */
+/* push -8(%r10) or the like: the record holds a far copy of the return address. */
 static bool has_realigned(const struct elf_file *file, uint64_t push)
 {
 	if (elf_file_is_32_bit(file))
@@ -208,7 +201,7 @@ static bool looks_like_entry(const struct elf_file *file, uint64_t address)
 		return false;
 	for (unsigned length = 1; length <= 11; length++)
 		if (x86_decode(file, address - length, &code) && code.next == address &&
-		    code.flow != X86_ONWARD && code.flow != X86_BRANCH)
+		    code.flow != FLOW_ONWARD && code.flow != FLOW_BRANCH)
 			return true;
 	return false;
 }
@@ -277,7 +270,7 @@ bool code_stub_slot(const struct elf_file *file, struct elf_addr table, struct e
 	     address < start + STUB_ALIGNMENT && !(found && address > at.v) &&
 	     x86_decode(file, address, &code);
 	     address = code.next) {
-		if (code.flow == X86_JUMP_THROUGH_SLOT) {
+		if (code.flow == FLOW_JUMP_THROUGH_SLOT) {
 			ret->v = code.base == X86_EBX ? offset_table_base(file) + code.displacement
 			                              : code.target;
 			found = true;

@@ -10,9 +10,9 @@ static bool exits_at_once(const struct elf_file *file, uint64_t address)
 
 	for (int i = 0; i < MAX_EXIT_INSTRUCTIONS && x86_decode(file, address, &code); i++) {
 		address = code.next;
-		if (code.flow == X86_CALL && code.target != code.next)
+		if (code.flow == FLOW_CALL && code.target != code.next)
 			return X86_CODE_IS(file, address, "\xf4");
-		if (code.flow != X86_ONWARD && code.flow != X86_CALL)
+		if (code.flow != FLOW_ONWARD && code.flow != FLOW_CALL)
 			break;
 	}
 	return false;
@@ -32,8 +32,7 @@ bool x86_is_fiber_base(const struct elf_file *file, uint64_t address)
 {
 	if (X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfa"))
 		address += 4;
-	/* The first switch to a fiber of Boost's returns to push %rbp; jmp *%rbx. The exit follows.
-	 */
+	/* Boost's first switch to a fiber returns to push %rbp; jmp *%rbx. The exit follows. */
 	if (X86_CODE_IS(file, address, "\x55\xff\xe3"))
 		address += 3;
 	return follows_context_link(file, address) || exits_at_once(file, address);
@@ -57,7 +56,7 @@ enum fiber_jump x86_fiber_jump(const struct elf_file *file, uint64_t address,
 	while (!x86_switches_fiber(file, at))
 		if (address - --at > MAX_SWITCH_SIZE)
 			return FIBER_JUMP_NONE;
-	for (; at < address && x86_decode(file, at, &step) && step.flow == X86_ONWARD;
+	for (; at < address && x86_decode(file, at, &step) && step.flow == FLOW_ONWARD;
 	     at = step.next)
 		if (step.reg == code->direct &&
 		    ((step.opcode == 0x8b && step.base == X86_SP) || (step.opcode & ~7) == 0x58))

@@ -63,13 +63,6 @@ static int64_t read_signed(struct cursor *bytes, unsigned size)
 	}
 }
 
-static char form_in_map(unsigned map, uint8_t opcode)
-{
-	if (map == 1)
-		return escaped_forms[opcode];
-	return map == 3 ? 'B' : 'm';
-}
-
 /* In 32-bit code the bytes of REX prefixes are INC and DEC. */
 static char plain_form(const struct decoder *decoder, uint8_t byte)
 {
@@ -106,7 +99,10 @@ static char read_opcode(struct decoder *decoder, struct x86_instruction *ret)
 		ret->opcode = byte;
 		return plain_form(decoder, byte);
 	}
-	return form_in_map(map, cursor_u8(bytes));
+	byte = cursor_u8(bytes);
+	if (map == 1)
+		return escaped_forms[byte];
+	return map == 3 ? 'B' : 'm';
 }
 
 static void read_operands(struct decoder *decoder, struct x86_instruction *ret)
@@ -156,43 +152,43 @@ static unsigned immediate_size(const struct decoder *decoder, const struct x86_i
 	return form == 'w' ? 2 : 0;
 }
 
-static enum x86_flow flow_of(const struct decoder *decoder, const struct x86_instruction *found)
+static enum code_flow flow_of(const struct decoder *decoder, const struct x86_instruction *found)
 {
 	switch (found->opcode) {
 	case 0x70 ... 0x7f:
 	case 0xe0 ... 0xe3:
 	case X86_ESCAPED + 0x80 ... X86_ESCAPED + 0x8f:
-		return X86_BRANCH;
+		return FLOW_BRANCH;
 	case 0xe8:
-		return X86_CALL;
+		return FLOW_CALL;
 	case 0xe9:
 	case 0xeb:
-		return X86_JUMP;
+		return FLOW_JUMP;
 	case 0xc3:
-		return X86_RETURN;
+		return FLOW_RETURN;
 	case 0x90:
 	case X86_ESCAPED + 0x1f:
-		return decoder->repeated || decoder->rex & 1 ? X86_ONWARD : X86_PADDING;
+		return decoder->repeated || decoder->rex & 1 ? FLOW_ONWARD : FLOW_PADDING;
 	case 0x8d: /* Assemblers pad 32-bit code with lea 0(%esi), %esi. */
 		return decoder->is_32_bit && found->base == found->reg && !found->displacement
-		               ? X86_PADDING
-		               : X86_ONWARD;
+		               ? FLOW_PADDING
+		               : FLOW_ONWARD;
 	case 0xc2: /* There, a function that returns a struct pops the pointer to it. */
-		return decoder->is_32_bit && found->immediate == 4 ? X86_RETURN : X86_DEAD_END;
+		return decoder->is_32_bit && found->immediate == 4 ? FLOW_RETURN : FLOW_UNKNOWN;
 	case 0xca ... 0xcc:
 	case 0xcf:
 	case 0xf4:
 	case X86_ESCAPED + 0x0b:
-		return X86_DEAD_END;
+		return FLOW_UNKNOWN;
 	case 0xff:
-		if ((found->reg & 7) == 4)
-			return decoder->fixed_address ||
-			                       (decoder->is_32_bit && found->base == X86_EBX)
-			               ? X86_JUMP_THROUGH_SLOT
-			               : X86_DEAD_END;
-		return (found->reg & 7) == 2 ? X86_CALL : X86_ONWARD;
+		if ((found->reg & 7) != 4)
+			return (found->reg & 7) == 2 ? FLOW_CALL : FLOW_ONWARD;
+		/* 32-bit code may have the GOT in ebx. */
+		if (decoder->fixed_address || (decoder->is_32_bit && found->base == X86_EBX))
+			return FLOW_JUMP_THROUGH_SLOT;
+		return FLOW_COMPUTED_JUMP;
 	default:
-		return X86_ONWARD;
+		return FLOW_ONWARD;
 	}
 }
 

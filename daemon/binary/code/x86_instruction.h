@@ -1,8 +1,7 @@
-/* Splits x86 code, 64-bit or 32-bit, into instructions, with just the operands that stack frames
- * depend on. */
+/* Splits 64-bit or 32-bit x86 code into instructions, with the operands that frames depend on. */
 #pragma once
 
-#include "binary/elf/elf_file.h"
+#include "binary/code/code.h"
 
 #define X86_NO_REGISTER 0xff
 #define X86_EBX 3
@@ -11,23 +10,11 @@
 #define X86_ESCAPED 0x100 /* Added to an opcode that follows 0x0f. */
 #define X86_VECTOR 0x200 /* Stands for every opcode of the longer maps. */
 
-enum x86_flow {
-	X86_ONWARD,
-	X86_PADDING,
-	X86_CALL,
-	X86_BRANCH,
-	X86_JUMP,
-	X86_JUMP_THROUGH_SLOT, /* A tail call by way of the GOT, which 32-bit code may have in ebx.
-	                        */
-	X86_RETURN,
-	X86_DEAD_END, /* A trap, or a jump to a computed address. */
-};
-
 /* Registers have their encoding's numbers here, not DWARF's. */
 struct x86_instruction {
 	uint64_t next; /* The address after it. */
 	uint64_t target; /* Of a direct branch or call; or an operand's fixed address. */
-	enum x86_flow flow;
+	enum code_flow flow;
 	uint16_t opcode;
 	bool wide; /* Its operands are as large as an address. */
 	uint8_t reg; /* The ModRM field, or the register in the opcode of a push or pop. */

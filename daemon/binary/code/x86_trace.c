@@ -218,7 +218,7 @@ static void run_call(struct path *path)
 static void run_any(const struct elf_file *file, struct path *path,
                     const struct x86_instruction *code)
 {
-	if (code->flow != X86_CALL)
+	if (code->flow != FLOW_CALL)
 		run(path, code);
 	else if (code->opcode == 0xe8 && code->target == code->next && path->is_32_bit)
 		push(path, unknown);
@@ -291,7 +291,7 @@ static bool enters_resolver(const struct elf_file *file, uint64_t jump)
 static bool is_between_functions(const struct elf_file *file, uint64_t address,
                                  const struct x86_instruction *code)
 {
-	return (code->flow == X86_PADDING && code->next - address > 1) ||
+	return (code->flow == FLOW_PADDING && code->next - address > 1) ||
 	       X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfa") ||
 	       X86_CODE_IS(file, address, "\xf3\x0f\x1e\xfb");
 }
@@ -304,22 +304,22 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 		uint64_t address = path->address;
 
 		if (!x86_decode(tracer->file, address, &code) ||
-		    (tracer->avoids_calls && code.flow == X86_CALL) ||
+		    (tracer->avoids_calls && code.flow == FLOW_CALL) ||
 		    (path->after_call && is_between_functions(tracer->file, address, &code)))
 			return false;
-		if (code.flow == X86_DEAD_END) {
+		if (code.flow == FLOW_COMPUTED_JUMP || code.flow == FLOW_UNKNOWN) {
 			enum fiber_jump jump = x86_fiber_jump(tracer->file, address, &code);
 			if (jump == FIBER_JUMP_RETURNS)
 				push(path, path->registers[code.direct]);
 			return jump != FIBER_JUMP_NONE && finish(path, ret);
 		}
 		path->after_call = false;
-		path->address = code.flow == X86_JUMP ? code.target : code.next;
-		if (code.flow == X86_JUMP_THROUGH_SLOT && enters_resolver(tracer->file, address))
+		path->address = code.flow == FLOW_JUMP ? code.target : code.next;
+		if (code.flow == FLOW_JUMP_THROUGH_SLOT && enters_resolver(tracer->file, address))
 			path->registers[RSP] = shifted(path->registers[RSP], 2 * word_of(path));
-		if (code.flow == X86_RETURN || code.flow == X86_JUMP_THROUGH_SLOT)
+		if (code.flow == FLOW_RETURN || code.flow == FLOW_JUMP_THROUGH_SLOT)
 			return finish(path, ret);
-		if (code.flow == X86_BRANCH && tracer->waiting.count < MAX_PATHS) {
+		if (code.flow == FLOW_BRANCH && tracer->waiting.count < MAX_PATHS) {
 			VECTOR_PUSH(tracer->waiting, *path);
 			tracer->waiting.items[tracer->waiting.count - 1].address = code.target;
 		}
@@ -399,10 +399,10 @@ bool x86_trace_opening(const struct elf_file *file, uint64_t entry, uint64_t end
 	for (; path.address < end; path.address = code.next) {
 		if (!x86_decode(file, path.address, &code))
 			return false;
-		if ((code.flow == X86_BRANCH || code.opcode == 0xeb) && code.target >= code.next &&
+		if ((code.flow == FLOW_BRANCH || code.opcode == 0xeb) && code.target >= code.next &&
 		    code.target < end)
 			code.next = code.target;
-		else if (code.flow >= X86_JUMP)
+		else if (code.flow >= FLOW_JUMP)
 			return false;
 		run_any(file, &path, &code);
 		if (path.stack_at_call.kind && !same_place(path.stack_at_call, *stack))

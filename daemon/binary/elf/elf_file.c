@@ -361,10 +361,3 @@ void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_si
 	if (step / STEPS_AT_ONCE % MAX(turns, 1) == 0)
 		elf_file_release_pages(file);
 }
-
-size_t elf_file_memory(const struct elf_file *file)
-{
-	if (!file)
-		return 0;
-	return sizeof(*file) + file->segments.capacity * sizeof(GElf_Phdr);
-}

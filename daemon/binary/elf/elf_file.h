@@ -40,7 +40,6 @@ bool elf_file_changed(struct elf_file *file);
 void elf_file_release_pages(const struct elf_file *file);
 /* Call it with the number of each step of a long scan, so that pages are released on the way. */
 void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_size);
-size_t elf_file_memory(const struct elf_file *file);
 
 static inline bool elf_file_is_32_bit(const struct elf_file *file)
 {

@@ -1,7 +1,7 @@
-#include "binary/go/go_rule.h"
-
+/* Unwind rules for Go. */
 #include "base/text.h"
 #include "binary/code/code.h"
+#include "binary/go/go_table.h"
 
 #define MAX_FRAME_SIZE (1 << 30)
 

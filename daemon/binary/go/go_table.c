@@ -248,8 +248,7 @@ bool go_table_inlined(const struct go_table *table, struct cursor function_data,
 	uint32_t call = word_at(tree, (uint64_t)index * entry_size + name_field + 1);
 	*ret_name = cursor_after(table->names, name - 1);
 	ret_call->v = function.entry + call;
-	/* A later Go may have moved the data. True entries point at a name's start, and at a
-	 * parent. */
+	/* A later Go may have moved the data. True entries point at a name and at a parent. */
 	return ret_name->left && cursor_u8(ret_name) == 0 &&
 	       value_at(table, function.line_values, call, &(int32_t){0}) &&
 	       inlined_call_at(table, &function, call) < index;

@@ -33,3 +33,7 @@ struct cursor go_table_function_data(const struct go_table *table, const struct 
 /* If `at` is in an inlined function: its name, and an address that has the position of its call. */
 bool go_table_inlined(const struct go_table *table, struct cursor function_data, struct elf_addr at,
                       struct cursor *ret_name, struct elf_addr *ret_call);
+
+/* It follows from the frame's size, and from how Go's runtime switches stacks. */
+struct unwind_rule go_rule(const struct elf_file *file, const struct go_function *function,
+                           struct elf_addr at);

@@ -35,22 +35,18 @@ bool lines_have_dwarf(const struct elf_file *file)
 	       section.bytes.left;
 }
 
-static size_t first_from(const struct survey *survey, uint64_t address)
-{
-	return PARTITION_POINT(survey->count, i, survey->addresses[i] < address);
-}
-
 /* Acts on each site that the entry's code covers. True if any action was. */
 static bool for_sites_in(struct survey *survey, Dwarf_Die *entry, site_action act)
 {
 	Dwarf_Addr base, start, end;
 	bool any = false;
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;)
+	for (ptrdiff_t next = 0; (next = dwarf_ranges(entry, next, &base, &start, &end)) > 0;) {
+		size_t i = PARTITION_POINT(survey->count, at, survey->addresses[at] < start);
 		/* Linkers move the ranges of discarded code to zero. */
-		for (size_t i = first_from(survey, start);
-		     start > 1 && i < survey->count && survey->addresses[i] < end; i++)
+		for (; start > 1 && i < survey->count && survey->addresses[i] < end; i++)
 			any |= act(survey, &survey->sites[i], entry);
+	}
 	return any;
 }
 

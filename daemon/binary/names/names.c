@@ -9,7 +9,6 @@
 #include "binary/code/code.h"
 #include "binary/elf/debug_file.h"
 #include "binary/names/demangle.h"
-#include "binary/names/symbol_table.h"
 
 /* So that installing a debug package takes effect without a restart. */
 #define SEARCH_INTERVAL (30 * SECOND)
@@ -17,42 +16,14 @@
 #define MOST_SLOW_SYMBOLS 4
 #define STUB_SUFFIX "@plt"
 
-/* From the cheapest to the costliest. */
-enum source {
-	SOURCE_FULL,
-	SOURCE_DYNAMIC,
-	SOURCE_DEBUG_FILE,
-	SOURCE_PACKED,
-	SOURCE_COUNT
-};
-
-struct names {
-	const struct elf_file *file;
-	struct symbol_table tables[SOURCE_COUNT];
-	struct elf_file *debug_file, *packed;
-	int debug_status, packed_status;
-	int64_t next_search;
-	bool packed_tried;
-	bool language_tried, is_ada;
-	int slow_symbols;
-	struct {
-		uint64_t start, size;
-	} stubs[4];
-};
-
-struct lookup {
-	struct names *names;
-	struct cfi *cfi;
-	const struct debug_search *search;
-};
-
-struct names *names_create(const struct elf_file *file)
+struct names *names_create(const struct elf_file *file, struct cfi *cfi)
 {
 	static const char *const stub_sections[] = {".plt", ".plt.sec", ".plt.got", ".iplt"};
 	struct names *names = NEW(struct names);
 	struct elf_section section;
 
 	names->file = file;
+	names->cfi = cfi;
 	symbol_table_init(&names->tables[SOURCE_FULL], file, SHT_SYMTAB);
 	symbol_table_init(&names->tables[SOURCE_DYNAMIC], file, SHT_DYNSYM);
 	for (size_t i = 0; i < ARRAY_LENGTH(stub_sections); i++) {
@@ -92,12 +63,11 @@ static void refresh_debug_file(struct names *names, const struct debug_search *s
 		symbol_table_init(table, names->debug_file, SHT_SYMTAB);
 }
 
-static struct symbol_table *table_of(const struct lookup *lookup, enum source source)
+static struct symbol_table *table_of(struct names *names, const struct debug_search *search,
+                                     enum name_source source)
 {
-	struct names *names = lookup->names;
-
 	if (source == SOURCE_DEBUG_FILE)
-		refresh_debug_file(names, lookup->search);
+		refresh_debug_file(names, search);
 	if (source == SOURCE_PACKED && !names->packed_tried) {
 		names->packed_tried = true;
 		names->packed_status = debug_file_unpack(names->file, &names->packed);
@@ -108,40 +78,40 @@ static struct symbol_table *table_of(const struct lookup *lookup, enum source so
 }
 
 /* A symbol without a size names an address only if the rules or the code tie the two together. */
-static bool reaches(const struct lookup *lookup, struct elf_addr entry, struct elf_addr at)
+static bool reaches(const struct names *names, struct elf_addr entry, struct elf_addr at)
 {
-	const struct elf_file *file = lookup->names->file;
 	struct elf_addr start;
 
 	if (entry.v == at.v)
 		return true;
-	if (cfi_function_start(lookup->cfi, at, &start))
+	if (cfi_function_start(names->cfi, at, &start))
 		return start.v <= entry.v;
-	return code_can_be_read(file) && code_function_covers(file, entry, at);
+	return code_can_be_read(names->file) && code_function_covers(names->file, entry, at);
 }
 
-static bool find_function(const struct lookup *lookup, struct elf_addr at, struct symbol *ret)
+static bool find_function(struct names *names, const struct debug_search *search,
+                          struct elf_addr at, struct symbol *ret)
 {
-	for (enum source source = 0; source < SOURCE_COUNT; source++)
-		if (symbol_table_covering(table_of(lookup, source), at, ret))
+	for (enum name_source source = 0; source < SOURCE_COUNT; source++)
+		if (symbol_table_covering(table_of(names, search, source), at, ret))
 			return true;
 
 	struct symbol nearest;
 	bool found = false;
-	for (enum source source = 0; source < SOURCE_COUNT; source++) {
-		if (symbol_table_preceding(&lookup->names->tables[source], at, &nearest) &&
+	for (enum name_source source = 0; source < SOURCE_COUNT; source++) {
+		if (symbol_table_preceding(&names->tables[source], at, &nearest) &&
 		    (!found || nearest.address > ret->address)) {
 			*ret = nearest;
 			found = true;
 		}
 	}
-	return found && ret->size == 0 && reaches(lookup, (struct elf_addr){ret->address}, at);
+	return found && ret->size == 0 && reaches(names, (struct elf_addr){ret->address}, at);
 }
 
 /* The function that a PLT stub leads to. */
-static bool find_stub(const struct lookup *lookup, struct elf_addr at, struct symbol *ret)
+static bool find_stub(struct names *names, const struct debug_search *search, struct elf_addr at,
+                      struct symbol *ret)
 {
-	struct names *names = lookup->names;
 	struct relocation relocation;
 	struct elf_addr slot;
 
@@ -155,7 +125,7 @@ static bool find_stub(const struct lookup *lookup, struct elf_addr at, struct sy
 			return symbol_table_get(&names->tables[SOURCE_DYNAMIC], relocation.symbol,
 			                        ret);
 		/* An indirect function of the file's own: its resolver bears its name. */
-		return find_function(lookup, (struct elf_addr){relocation.addend}, ret);
+		return find_function(names, search, (struct elf_addr){relocation.addend}, ret);
 	}
 	return false;
 }
@@ -204,10 +174,9 @@ static void decode(struct names *names, char *symbol, size_t capacity, struct bi
 	}
 }
 
-void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
-                const struct debug_search *search, struct elf_addr at, struct binary_name *ret)
+void names_find(struct names *names, const struct go_table *go, const struct debug_search *search,
+                struct elf_addr at, struct binary_name *ret)
 {
-	struct lookup lookup = {names, cfi, search};
 	struct go_function function;
 	struct symbol symbol;
 	char raw[sizeof(ret->text)];
@@ -217,15 +186,15 @@ void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
 	if (go_table_find(go, at, &function) &&
 	    copy_mapped_text(function.name, ret->text, sizeof(ret->text)))
 		return;
-	bool is_stub = find_stub(&lookup, at, &symbol);
-	bool found = is_stub || find_function(&lookup, at, &symbol);
+	bool is_stub = find_stub(names, search, at, &symbol);
+	bool found = is_stub || find_function(names, search, at, &symbol);
 	if (found && copy_mapped_text(symbol.name, raw, sizeof(raw))) {
 		decode(names, raw, sizeof(ret->text) - (is_stub ? strlen(STUB_SUFFIX) : 0), ret);
 		if (is_stub)
 			memcpy(strchr(ret->text, '\0'), STUB_SUFFIX, sizeof(STUB_SUFFIX));
 		return;
 	}
-	cfi_function_start(cfi, at, &at);
+	cfi_function_start(names->cfi, at, &at);
 	names_place(search->path, at, found ? GAP_FILE_CORRUPT : why_unnamed(names), ret);
 }
 
@@ -256,30 +225,15 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 	return true;
 }
 
-const struct elf_file *names_debug_file(const struct names *names)
-{
-	return names->debug_file;
-}
-
-struct elf_file *names_take_debug_file(struct names *names)
-{
-	return TAKE(names->debug_file);
-}
-
 size_t names_memory(const struct names *names)
 {
 	if (!names)
 		return 0;
-	size_t total = sizeof(*names) + elf_file_memory(names->debug_file);
+	const struct elf_file *debug = names->debug_file;
+	size_t total = sizeof(*names);
+	if (debug)
+		total += sizeof(*debug) + debug->segments.capacity * sizeof(GElf_Phdr);
 	for (size_t i = 0; i < SOURCE_COUNT; i++)
 		total += symbol_table_memory(&names->tables[i]);
 	return total + (names->packed ? names->packed->bytes.left : 0);
-}
-
-void names_release_pages(const struct names *names)
-{
-	if (!names)
-		return;
-	elf_file_release_pages(names->debug_file);
-	elf_file_release_pages(names->packed);
 }

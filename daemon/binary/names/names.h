@@ -4,15 +4,38 @@
 #include "binary/binary.h"
 #include "binary/cfi/cfi.h"
 #include "binary/go/go_table.h"
+#include "binary/names/symbol_table.h"
 
-struct names;
+/* From the cheapest to the costliest. */
+enum name_source {
+	SOURCE_FULL,
+	SOURCE_DYNAMIC,
+	SOURCE_DEBUG_FILE,
+	SOURCE_PACKED,
+	SOURCE_COUNT
+};
 
-struct names *names_create(const struct elf_file *file); /* Borrows `file`. */
+struct names {
+	const struct elf_file *file;
+	struct cfi *cfi;
+	struct symbol_table tables[SOURCE_COUNT];
+	struct elf_file *debug_file, *packed;
+	int debug_status, packed_status;
+	int64_t next_search;
+	bool packed_tried;
+	bool language_tried, is_ada;
+	int slow_symbols;
+	struct {
+		uint64_t start, size;
+	} stubs[4];
+};
+
+struct names *names_create(const struct elf_file *file, struct cfi *cfi); /* Borrows both. */
 void names_destroy(struct names *names); /* NULL is fine. */
 
-/* `cfi` and `go` are those of the same file. */
-void names_find(struct names *names, struct cfi *cfi, const struct go_table *go,
-                const struct debug_search *search, struct elf_addr at, struct binary_name *ret);
+/* `go` is that of the same file. */
+void names_find(struct names *names, const struct go_table *go, const struct debug_search *search,
+                struct elf_addr at, struct binary_name *ret);
 /* Cuts a range within one CFI entry down to what has the name just found. False for a stub. */
 bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range);
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
@@ -21,8 +44,4 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 void names_place(const char *path, struct elf_addr at, enum gap_reason gap,
                  struct binary_name *ret);
 
-const struct elf_file *names_debug_file(const struct names *names); /* NULL if none is open. */
-struct elf_file *names_take_debug_file(struct names *names); /* Just before names_destroy. */
-
 size_t names_memory(const struct names *names);
-void names_release_pages(const struct names *names);

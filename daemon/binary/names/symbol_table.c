@@ -92,10 +92,16 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
 	}
 }
 
-void symbol_table_deinit(struct symbol_table *table)
+static void drop_index(struct symbol_table *table)
 {
 	indexed_bytes -= symbol_table_memory(table);
-	free(table->functions);
+	free(TAKE(table->functions));
+	table->function_count = 0;
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+	drop_index(table);
 	*table = (struct symbol_table){0};
 }
 
@@ -184,13 +190,6 @@ static void mark_overlaps(struct symbol_table *table)
 		function->is_overlapped = function->address < reached;
 		reached = MAX(reached, function->address + MAX(function->size, 1));
 	}
-}
-
-static void drop_index(struct symbol_table *table)
-{
-	indexed_bytes -= symbol_table_memory(table);
-	free(TAKE(table->functions));
-	table->function_count = 0;
 }
 
 /* Indexes the functions that overlap `low` to `high`. False if there were more than `room`. */
