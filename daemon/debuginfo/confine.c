@@ -69,23 +69,21 @@ static int be_child(confined_work work, const void *context, unsigned seconds, i
 	return EXIT_SUCCESS;
 }
 
-int run_confined(confined_work work, const void *context, unsigned seconds, struct buffer *ret)
+void run_confined(confined_work work, const void *context, unsigned seconds, struct buffer *ret)
 {
 	int ends[2], outcome;
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return -errno;
+		return;
 	pid_t child = fork();
 	if (child == 0) {
 		close(ends[0]);
 		_exit(be_child(work, context, seconds, ends[1]));
 	}
-	int status = child < 0 ? -errno : 0;
 	close(ends[1]);
-	if (status == 0)
-		status = buffer_read(ret, ends[0], MAX_ANSWER);
+	int status = buffer_read(ret, ends[0], MAX_ANSWER);
 	close(ends[0]);
-	if (child > 0 && (TEMP_FAILURE_RETRY(waitpid(child, &outcome, 0)) != child || outcome != 0))
-		return -ECHILD;
-	return status;
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &outcome, 0)) != child || outcome != 0 ||
+	    status < 0)
+		ret->size = 0;
 }

@@ -5,5 +5,5 @@
 
 typedef void (*confined_work)(const void *context, struct buffer *out);
 
-/* Gives what `work` appended, or -errno if it failed, or ran out of memory or of `seconds`. */
-int run_confined(confined_work work, const void *context, unsigned seconds, struct buffer *ret);
+/* Gives what `work` appended; nothing if it failed, or ran out of memory or of `seconds`. */
+void run_confined(confined_work work, const void *context, unsigned seconds, struct buffer *ret);

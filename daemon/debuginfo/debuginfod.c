@@ -30,8 +30,7 @@ struct cached_file {
 	off_t size;
 };
 
-/* A download can outlast its query. Later queries must not pile up behind it, each with a helper.
- */
+/* A download can outlast its query. Later ones must not pile up behind it, each with a helper. */
 static void take_turn(struct debuginfod *server)
 {
 	int64_t deadline = monotonic_now() + WAIT_FOR_TURN;

@@ -71,19 +71,6 @@ static void answer_line_query(const void *context, struct buffer *out)
 	               query->addresses, query->count, out);
 }
 
-static void find_lines(const struct module_files *files, const struct frame *frames, size_t count,
-                       struct buffer *ret)
-{
-	AUTO_FREE uint64_t *addresses = allocate(count, sizeof(*addresses));
-	struct line_query query = {files, addresses, count};
-
-	for (size_t i = 0; i < count; i++)
-		addresses[i] = frames[i].address;
-	if ((files->dwarf || files->code) &&
-	    run_confined(answer_line_query, &query, SECONDS_FOR_A_FILE, ret) < 0)
-		ret->size = 0;
-}
-
 static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
                    struct cursor *answer)
 {
@@ -118,6 +105,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 	struct wanted_module wanted = unresolved_wanted(&work->unresolved, from, module_id);
 	size_t count = pending->frames.count;
 	AUTO_FREE struct frame *frames = allocate(count, sizeof(*frames));
+	AUTO_FREE uint64_t *addresses = allocate(count, sizeof(*addresses));
 	AUTO_BUFFER struct buffer lines = {0};
 	struct module_files files;
 	guard_flag faulted = false;
@@ -128,6 +116,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 	for (size_t i = 0; i < count; i++) {
 		struct binary_name name;
 		frames[i] = *profile_frame(from, pending->frames.items[i]);
+		addresses[i] = frames[i].address;
 		frames[i].name = copier_string(&work->copier, frames[i].name);
 		frames[i].file = copier_string(&work->copier, frames[i].file);
 		frames[i].module = copier_module(&work->copier, module_id);
@@ -138,8 +127,9 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 			frames[i].gap = GAP_NONE;
 		}
 	}
-	if (work->with_lines)
-		find_lines(&files, frames, count, &lines);
+	if (work->with_lines && (files.dwarf || files.code))
+		run_confined(answer_line_query, &(struct line_query){&files, addresses, count},
+		             SECONDS_FOR_A_FILE, &lines);
 	module_files_deinit(&files);
 
 	struct cursor answer = cursor_over(lines.data, lines.size);

@@ -13,6 +13,7 @@
 #include "binary/elf/debug_file.h"
 #include "debuginfo/rpm.h"
 
+#define APT_LISTS "/var/lib/apt/lists"
 #define MAX_LIST_SIZE (128 * MIB)
 #define NOTE_FDO_PACKAGING 0xcafe1a7e
 
@@ -73,25 +74,6 @@ static void append_file(struct buffer *list, int root, const char *path)
 	buffer_append(list, "\n", 1);
 }
 
-static void for_each_file(int root, const char *folder, const char *ending, struct buffer *list,
-                          void (*append)(struct buffer *list, int root, const char *path))
-{
-	AUTO_CLOSE int located = locate_beneath(root, folder);
-	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-
-	buffer_append(list, "\n", 1);
-	if (!entries)
-		return;
-	for (const struct dirent *entry;
-	     list->size < MAX_LIST_SIZE && (entry = readdir(entries));) {
-		AUTO_FREE char *path = format_text("%s/%s", folder, entry->d_name);
-		if (text_ends_with(path, ending))
-			append(list, root, path);
-	}
-	closedir(entries);
-}
-
 /* Of an index of the archive, the few paragraphs that list the build ids in their package. */
 static void append_build_ids(struct buffer *list, int root, const char *path)
 {
@@ -106,13 +88,26 @@ static void append_build_ids(struct buffer *list, int root, const char *path)
 	}
 }
 
-/* Gives what it prints. It runs under this process's seccomp filter, and as the daemon's user has
- * no capabilities. */
+static void read_apt_lists(struct buffer *list, int root)
+{
+	AUTO_CLOSE int located = locate_beneath(root, APT_LISTS);
+	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(closedir) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+	buffer_append(list, "\n", 1);
+	for (const struct dirent *entry;
+	     entries && list->size < MAX_LIST_SIZE && (entry = readdir(entries));) {
+		AUTO_FREE char *path = format_text(APT_LISTS "/%s", entry->d_name);
+		if (text_ends_with(path, "_Packages"))
+			append_build_ids(list, root, path);
+	}
+}
+
+/* Gives what it prints. It runs under our seccomp filter, as a user without capabilities. */
 static const char *query_dpkg(int root, const char *action, const char *first, const char *second,
                               struct buffer *output)
 {
-	AUTO_FREE char *root_option = format_text("--root=/proc/self/fd/%d", STDIN_FILENO);
-	const char *words[] = {"dpkg-query", root_option, action, first, second, NULL};
+	const char *words[] = {"dpkg-query", "--root=/proc/self/fd/0", action, first, second, NULL};
 	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC) < 0)
@@ -233,8 +228,7 @@ static void ask_apt(struct package_lists *lists, int root, const char *build_id,
                     struct package *package)
 {
 	if (!lists->apt_build_ids.size)
-		for_each_file(root, "/var/lib/apt/lists", "_Packages", &lists->apt_build_ids,
-		              append_build_ids);
+		read_apt_lists(&lists->apt_build_ids, root);
 	const char *at = strstr(buffer_text(&lists->apt_build_ids), build_id);
 	if (at)
 		package->debug_name = word_at(field_near(&lists->apt_build_ids, at, "Package: "));

@@ -1,5 +1,4 @@
-/* Which package holds a file's debug symbols, by the package manager's records or the file's note.
- */
+/* Which package holds a file's debug symbols, by the package manager or the file's own note. */
 #pragma once
 
 #include "base/buffer.h"

@@ -163,7 +163,7 @@ static void search_own_processes(struct search *search)
 static void list_running_roots(struct running_roots *running)
 {
 	AUTO_INTERN struct intern seen = {0};
-	DIR *processes = opendir("/proc");
+	AUTO(closedir) DIR *processes = opendir("/proc");
 
 	running->is_listed = true;
 	if (!processes)
@@ -175,7 +175,6 @@ static void list_running_roots(struct running_roots *running)
 		if (pid && is_new_root(&seen, root_identity(dirfd(processes), path)))
 			running->pids[running->count++] = pid;
 	}
-	closedir(processes);
 }
 
 /* The process has gone, but its container, or another from the same image, may be running. */

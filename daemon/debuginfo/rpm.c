@@ -108,9 +108,8 @@ void rpm_find_owner(int root, const char *path, struct buffer *ret)
 	for (size_t i = 0; i < ARRAY_LENGTH(places) && !ret->size; i++) {
 		AUTO_CLOSE int fd = open_regular_file(root, places[i]);
 		struct stat status;
-		if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size > SQLITE_HEADER_SIZE &&
-		    run_confined(answer_query, &(struct owner_query){fd, status.st_size, path},
-		                 SECONDS_ALLOWED, ret) < 0)
-			ret->size = 0;
+		if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size > SQLITE_HEADER_SIZE)
+			run_confined(answer_query, &(struct owner_query){fd, status.st_size, path},
+			             SECONDS_ALLOWED, ret);
 	}
 }

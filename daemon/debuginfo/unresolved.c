@@ -2,12 +2,6 @@
 
 #include "base/text.h"
 
-enum frame_state {
-	COMPLETE,
-	UNRESOLVED,
-	GATHERED
-};
-
 /* A frame of a file that could not be read holds an offset, not an address, but no build id. */
 static bool is_unresolved(const struct profile *profile, const struct frame *frame, bool with_lines)
 {
@@ -35,22 +29,6 @@ static void add_pid(struct unresolved_module *module, uint32_t pid)
 	module->pids[0] = pid;
 }
 
-static void gather_stack(struct unresolved *unresolved, const struct profile *profile,
-                         uint8_t *states, struct stack stack, uint32_t pid)
-{
-	for (size_t depth = 0; depth < stack.depth; depth++) {
-		uint32_t id = stack.frames[depth];
-		if (states[id] == COMPLETE)
-			continue;
-		struct unresolved_module *module =
-			&unresolved->modules[profile_frame(profile, id)->module];
-		add_pid(module, pid);
-		if (states[id] == UNRESOLVED)
-			VECTOR_PUSH(module->frames, id);
-		states[id] = GATHERED;
-	}
-}
-
 struct unresolved unresolved_gather(const struct profile *profile, bool with_lines)
 {
 	if (!profile_can_be_enriched(profile, with_lines))
@@ -59,20 +37,26 @@ struct unresolved unresolved_gather(const struct profile *profile, bool with_lin
 	struct unresolved unresolved = {
 		allocate(profile->modules.count, sizeof(*unresolved.modules)),
 		profile->modules.count};
-	AUTO_FREE uint8_t *states = allocate(profile->frames.count, 1);
+	AUTO_FREE bool *is_listed = allocate(profile->frames.count, sizeof(bool));
 	AUTO_FREE uint32_t *last_pids = allocate(profile->stacks.count, sizeof(uint32_t));
 
-	for (uint32_t id = 1; id < profile->frames.count; id++)
-		states[id] = is_unresolved(profile, profile_frame(profile, id), with_lines)
-		                     ? UNRESOLVED
-		                     : COMPLETE;
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		uint32_t pid = profile_labels(profile, row->labels)->value[LABEL_PID];
-		if (last_pids[row->stack] != pid + 1)
-			gather_stack(&unresolved, profile, states,
-			             profile_stack(profile, row->stack), pid);
+		if (last_pids[row->stack] == pid + 1)
+			continue;
 		last_pids[row->stack] = pid + 1;
+		struct stack stack = profile_stack(profile, row->stack);
+		for (size_t depth = 0; depth < stack.depth; depth++) {
+			uint32_t id = stack.frames[depth];
+			const struct frame *frame = profile_frame(profile, id);
+			if (!is_unresolved(profile, frame, with_lines))
+				continue;
+			add_pid(&unresolved.modules[frame->module], pid);
+			if (!is_listed[id])
+				VECTOR_PUSH(unresolved.modules[frame->module].frames, id);
+			is_listed[id] = true;
+		}
 	}
 	return unresolved;
 }

@@ -15,13 +15,12 @@
 
 static bool copy_vdso(struct cursor image, struct located *ret)
 {
-	const void *header = image.at;
 	ssize_t size = image.left;
 
 	if (size == 0)
 		return false;
 	AUTO_CLOSE int fd = memfd_create("vdso", MFD_CLOEXEC);
-	if (write(fd, header, size) != size || futimens(fd, (struct timespec[2]){0}) < 0 ||
+	if (write(fd, image.at, size) != size || futimens(fd, (struct timespec[2]){0}) < 0 ||
 	    fstat(fd, &ret->source.status) < 0)
 		return false;
 	ret->fd = take_fd(&fd);

@@ -72,8 +72,7 @@ void maps_listing_install(const struct maps_listing *listing, struct processes *
 		                                                 : listing->read_at);
 		return;
 	}
-	/* Later children then inherit it, and the ancestor can show the moved code that they share.
-	 */
+	/* Later children inherit it, and the ancestor can show the moved code that they share. */
 	struct process *ancestor = ancestor_of(listing, table);
 	if (ancestor->space->known_at <= table->records_lost_at)
 		replace_space(ancestor, space_of(listing, table, ancestor->space),

@@ -264,8 +264,7 @@ struct process *processes_of_sample(struct processes *table, struct raw_sample *
 		copy_name(sample->comm, process->comm);
 		copy_name(sample->thread, thread ? thread->name : "");
 	} else if (sample->kernel_depth == 0 && strcmp(sample->comm, process->comm) != 0) {
-		/* A name that no record announced means a missed exec, and mappings that are wrong.
-		 */
+		/* A name that no record announced means a missed exec, and wrong mappings. */
 		if (process->comm[0]) {
 			process = add_process(table, sample->pid, space_create(0), process,
 			                      sample->time);

@@ -15,8 +15,7 @@ struct process {
 	uint32_t serial; /* Unlike the pid, never used again. */
 	uint32_t references;
 	struct space *space;
-	struct proc_addr
-		program_at; /* Its executable, from the exec until a sample has it opened. */
+	struct proc_addr program_at; /* Its executable, from the exec until that is opened. */
 	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
 	char *exe; /* The executable's base name; "" for none, and NULL until it is known. */
 	struct cgroup *cgroup;

@@ -97,8 +97,7 @@ static size_t size_in_listing(const struct process_event *mapping)
 	return sizeof(*mapping) + strlen(mapping->name) + ALLOCATION_OVERHEAD;
 }
 
-/* The program lies lowest, and the libraries that it started with highest. Gives the bytes freed.
- */
+/* The program lies lowest, and its first libraries highest. Gives the bytes freed. */
 static size_t drop_the_middle(struct maps_listing *listing)
 {
 	struct process_event *items = listing->mappings.items;

@@ -22,7 +22,7 @@ static void *try_file(void *context)
 
 bool file_stalls(const char *path)
 {
-	int64_t deadline = monotonic_now() + PATIENCE;
+	struct timespec deadline = timespec_of(monotonic_now() + PATIENCE);
 	char *copy = copy_text(path);
 	pthread_t thread;
 
@@ -30,8 +30,7 @@ bool file_stalls(const char *path)
 		free(copy);
 		return false;
 	}
-	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC,
-	                         &(struct timespec){deadline / SECOND, deadline % SECOND}) == 0)
+	if (pthread_clockjoin_np(thread, NULL, CLOCK_MONOTONIC, &deadline) == 0)
 		return false;
 	pthread_detach(thread);
 	return true;

@@ -15,8 +15,7 @@ struct copy {
 	uint8_t bytes[];
 };
 
-/* A process can write to its vDSO. It then has pages of its own, which must not pass for others'.
- */
+/* A process that writes to its vDSO gets pages of its own, which must not pass for others'. */
 static bool has_kernel_pages(uint32_t id, struct proc_addr start, size_t size)
 {
 	AUTO_FREE char *path = format_text("/proc/%u/pagemap", id);
