@@ -1,10 +1,10 @@
 /** Starting a capture and following it. The daemon keeps it for as long as a page shows it. */
+import { counted } from './amounts.js';
 import { askJson, reasonOf } from './api.js';
 import { catalog } from './catalog.js';
 import { dialog, element, fill, input, make, onClick, say } from './dom.js';
 import { describeSelector, selector } from './filters.js';
 import { get, update } from './state.js';
-import { counted } from './text.js';
 
 /** @typedef {{id: string, done: boolean, seconds: number, elapsed_seconds: number,
  *   samples: number}} Progress */

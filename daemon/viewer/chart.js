@@ -1,9 +1,10 @@
 /** What the timeline and the heat map share: axes, gaps, and choosing a range. */
+import { DAY, duration } from './amounts.js';
 import {
   beginPainting, canvas, clamp, element, fill, hideTooltip, make, showTooltip,
 } from './dom.js';
 import { getSpan } from './state.js';
-import { clock, day, DAY, duration, spanText, zoneOffset } from './text.js';
+import { clock, day, spanText, zoneOffset } from './text.js';
 import { themed } from './theme.js';
 import { choose, chosenKey, roundStep } from './window.js';
 

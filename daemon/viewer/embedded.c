@@ -1,3 +1,4 @@
+#include "report/write/svg/embedded.h"
 #include "viewer/assets.h"
 
 /* clang-format off */
@@ -38,4 +39,7 @@
 
 FILES(EMBED)
 
-const struct asset assets[] = {FILES(LIST){"catalog.json"}, {0}};
+const struct asset assets[] = {FILES(LIST){"amounts.js", amounts_script},
+                               {"flame_graph.js", flame_graph_script},
+                               {"catalog.json"},
+                               {0}};

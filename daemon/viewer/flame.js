@@ -1,20 +1,22 @@
 /** The flame graph: scrolling, pointing, zooming and the keyboard. */
+import { short } from './amounts.js';
 import { changeColor, frameColor } from './catalog.js';
 import {
   beginPainting, canvas, element, fill, hideTooltip, make, showTooltip, swatch, tooltipRow,
 } from './dom.js';
-import { layOut, Painter, ROW_HEIGHT } from './flame_picture.js';
+import {
+  describeOrigin, holdsMatch, KIND_NAMES, neighbour, ROW_HEIGHT, widest,
+} from './flame_graph.js';
+import { Painter } from './flame_picture.js';
 import { get, update } from './state.js';
-import { counted, short } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Stacks} Stacks
- * @typedef {import('./flame_picture.js').Tile} Tile
+ * @typedef {import('./flame_graph.js').Tile} Tile
  * @typedef {import('./flame_picture.js').Emphasis} Emphasis
  */
 
-/** @type {Record<string, string>} */
-const KIND_NAMES = { jit: 'JIT', root: 'process or group' };
+const NARROWEST = 1.5;
 const CALLERS_IN_SIGHT = 4;
 
 const surface = canvas('flame');
@@ -32,12 +34,6 @@ let paintedAt = 0;
 let arrangedFor = '';
 
 const sizeOfScroller = () => `${scroller.offsetWidth} ${scroller.offsetHeight}`;
-
-/** @param {import('./stacks.js').Frame} frame */
-export function describeOrigin({ kind, module, file }) {
-  return [KIND_NAMES[kind] || kind, kind !== 'kernel' && (file || module)].filter(Boolean)
-    .join(' · ');
-}
 
 /**
  * From the top of the whole graph.
@@ -68,9 +64,9 @@ function arrange() {
   const height = scroller.clientHeight;
   const width = scroller.clientWidth;
   if (!zoom.parent && !(whole && whole.root === zoom && whole.width === width)) {
-    whole = { root: zoom, width, rows: layOut(stacks, zoom, width) };
+    whole = { root: zoom, width, rows: stacks.layOut(zoom, width, NARROWEST) };
   }
-  rows = whole && !zoom.parent ? whole.rows : layOut(stacks, zoom, width);
+  rows = whole && !zoom.parent ? whole.rows : stacks.layOut(zoom, width, NARROWEST);
   surface.style.height = `${height}px`;
   element('flame-extent').style.height = `${Math.max(rows.length * ROW_HEIGHT, height)}px`;
   const base = topOf(Math.max(zoom.depth - CALLERS_IN_SIGHT, 0));
@@ -81,21 +77,18 @@ function arrange() {
 }
 
 /** @param {Stacks} stacks @param {Tile} tile */
-function describeTile(stacks, { box, crowd }) {
+function describeTile(stacks, tile) {
+  const { box, crowd } = tile;
+  const { measure, isComparison } = stacks;
   const amount = stacks.amount(box);
   const frame = !crowd && stacks.frames[box.frame];
-  const lines = [
-    make('div', 'name', crowd ? counted(crowd, 'narrow frame') : stacks.nameOf(box)),
+  const noise = frame && !stacks.isSignificant(box) ? ', within noise' : '';
+  const self = crowd ? 0 : stacks.selfOf(box);
+  return [make('div', 'name', stacks.nameOf(tile)),
     make('div', 'muted', frame ? describeOrigin(frame) : crowd > 0 && 'Click to zoom in'),
-  ];
-  if (stacks.isComparison) {
-    const isNoise = frame && !stacks.isSignificant(box);
-    return [...lines, tooltipRow('Total', stacks.describeChange(amount)),
-      tooltipRow('Change', stacks.difference(amount) + (isNoise ? ', within noise' : ''))];
-  }
-  const self = stacks.endsAStack(box) ? stacks.profile.values[box.first] : 0;
-  return [...lines, tooltipRow('Total', stacks.describe(amount.value)),
-    !stacks.isReversed && self > 0 && tooltipRow('Self', stacks.describe(self))];
+    tooltipRow('Total', measure.describe(amount)),
+    isComparison ? tooltipRow('Change', measure.difference(amount) + noise)
+      : self > 0 && tooltipRow('Self', measure.describe({ value: self, before: 0 }))];
 }
 
 /** @param {Tile|undefined} tile @param {number} x @param {number} y */
@@ -123,15 +116,7 @@ function tileUnder(event) {
 function zoomTo(tile) {
   if (!tile || !shown) return;
   const { stacks } = shown;
-  let { box } = tile;
-  if (tile.crowd && box.parent) {
-    /** @param {typeof box} each */
-    const extent = (each) => stacks.extentBefore(each.end) - stacks.extentBefore(each.first);
-    const crowd = stacks.children(box.parent)
-      .filter((each) => each.first >= tile.box.first && each.end <= tile.box.end);
-    box = box.parent.depth > shown.emphasis.zoom.depth ? box.parent
-      : crowd.reduce((widest, each) => extent(each) > extent(widest) ? each : widest);
-  }
+  const box = stacks.targetOf(tile, shown.emphasis.zoom);
   const frame = stacks.frames[box.frame] || { name: '', kind: '' };
   update({ zoom: stacks.placeOf(box), function: frame.name, kind: frame.kind });
 }
@@ -150,24 +135,14 @@ function leadTo(tile) {
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   if (!shown || event.altKey || event.ctrlKey || event.metaKey) return;
-  const tile = cursor || rows[shown.emphasis.zoom.depth][0];
-  const row = rows[tile.box.depth];
-  const toCaller = () => leadTo((rows[tile.box.depth - 1] || [])
-    .find(({ box }) => box === tile.box.parent));
-  const toCallee = () => leadTo((rows[tile.box.depth + 1] || [])
-    .filter(({ box }) => box.parent === tile.box).sort((a, b) => b.width - a.width)[0]);
-  /** @type {Record<string, () => void>} */
-  const actions = {
-    ArrowLeft: () => leadTo(row[row.indexOf(tile) - 1]),
-    ArrowRight: () => leadTo(row[row.indexOf(tile) + 1]),
-    ArrowUp: shown.isIcicle ? toCaller : toCallee,
-    ArrowDown: shown.isIcicle ? toCallee : toCaller,
-    Enter: () => zoomTo(tile),
-    Escape: () => update({ zoom: '' }),
-  };
-  if (!actions[event.key]) return;
+  const { stacks, emphasis: { zoom }, isIcicle } = shown;
+  const tile = cursor || rows[zoom.depth][0];
+  if (event.key.startsWith('Arrow')) leadTo(neighbour(rows, tile, event.key, isIcicle));
+  else if (event.key === 'Enter') zoomTo(tile);
+  else if (event.key === 'Backspace') update({ zoom: stacks.placeOf(zoom.parent || zoom) });
+  else if (event.key === 'Escape') update({ zoom: '' });
+  else return;
   event.preventDefault();
-  actions[event.key]();
   if (!cursor) leadTo(rows[shown.emphasis.zoom.depth][0]);
 }
 
@@ -178,12 +153,12 @@ function onKey(event) {
 function reveal(isWanted) {
   const tiles = rows.flatMap((row) =>
     row.filter(({ box, crowd }) => !crowd && box.parent && isWanted(box.frame)));
-  if (!tiles.length) return;
-  const widest = tiles.reduce((best, tile) => tile.width > best.width ? tile : best);
+  const best = widest(tiles);
+  if (!best) return;
   const { scrollTop, clientHeight } = scroller;
-  const isInSight = tiles.some(({ box, width }) => width >= widest.width / 2 &&
+  const isInSight = tiles.some(({ box, width }) => width >= best.width / 2 &&
     topOf(box.depth) >= scrollTop && topOf(box.depth) + ROW_HEIGHT <= scrollTop + clientHeight);
-  if (!isInSight) scroller.scrollTop = topOf(widest.box.depth) - clientHeight / 2;
+  if (!isInSight) scroller.scrollTop = topOf(best.box.depth) - clientHeight / 2;
 }
 
 /** @param {Stacks} stacks @param {boolean} isSearching */
@@ -201,7 +176,8 @@ function showLegend(stacks, isSearching) {
   fill(element('kinds'), ...stacks.isComparison
     ? [entry(changeColor(1), 'new'), entry(changeColor(0.4), 'grew'),
       entry('var(--neutral)', 'within noise'), entry(changeColor(-0.4), 'shrank'),
-      entry(changeColor(-1), 'gone'), make('span', '', `Widths are before plus after${scaling}`)]
+      entry(changeColor(-1), 'vanished'),
+      make('span', '', `Widths are before plus after${scaling}`)]
     : kinds.map((kind) => entry(frameColor(stacks.profile.type, kind), KIND_NAMES[kind] || kind)));
 }
 
@@ -214,6 +190,8 @@ export function showFlame(stacks, matches, chosen) {
   const painter = old ? old.painter : new Painter(stacks);
   shown = { stacks, painter, emphasis: { zoom, matches, chosen }, isIcicle };
   element('reset-zoom').hidden = !zoom.parent;
+  element('matched').className = matches && holdsMatch(zoom, matches) ? '' : 'none';
+  element('matched').textContent = stacks.describeMatches(matches, zoom);
   const isNewSearch = !old || old.emphasis.matches !== matches;
   if (isNewSearch) showLegend(stacks, Boolean(matches));
   if (keepsZoom && old.isIcicle === isIcicle) paint();

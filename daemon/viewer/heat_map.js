@@ -1,6 +1,7 @@
 /** CPU use within each second: a column is a second, read upwards in steps of 20 ms. */
+import { count, MINUTE, short } from './amounts.js';
 import { clamp, make, swatch, tooltipRow } from './dom.js';
-import { count, cpus, MINUTE, short } from './text.js';
+import { cpus } from './text.js';
 import { themed } from './theme.js';
 
 /**

@@ -1,4 +1,5 @@
 /** Starts the parts of the page, and shows them afresh whenever the state changes. */
+import { MINUTE } from './amounts.js';
 import { askJson, reasonOf } from './api.js';
 import { startCapture } from './capture.js';
 import { loadCatalog } from './catalog.js';
@@ -9,7 +10,7 @@ import { recolorFlame } from './flame.js';
 import { forgetProfile, showProfilePanel, startProfilePanel } from './profile_panel.js';
 import { startQuality } from './quality.js';
 import { get, watch } from './state.js';
-import { clock, day, MINUTE } from './text.js';
+import { clock, day } from './text.js';
 import { startTheme } from './theme.js';
 import { forgetTimeline, recolorTimePanel, showTimePanel, startTimePanel } from './time_panel.js';
 import { fitToHistory } from './window.js';

@@ -1,10 +1,11 @@
 /** The chosen function: its callers, its callees, and the filters that it suggests. */
+import { count } from './amounts.js';
 import { button, closeButton, element, fill, make } from './dom.js';
 import { narrowing } from './filters.js';
-import { describeOrigin } from './flame.js';
+import { describeOrigin } from './flame_graph.js';
 import { get, update } from './state.js';
 import { amountCell, functionRow, remarkRow, sizeOf } from './table.js';
-import { count, exactly } from './text.js';
+import { exactly } from './text.js';
 
 /** @typedef {import('./stacks.js').Stacks} Stacks */
 
@@ -57,7 +58,7 @@ export function showNeighbours(stacks, frame) {
   const close = closeButton('Close', () => update({ function: '', kind: '' }));
   /** @param {string} label @param {import('./stacks.js').Amount} amount */
   const line = (label, amount) => make('div', '', make('span', 'muted', label),
-    stacks.isComparison ? stacks.describeChange(amount) : stacks.describe(amount.value));
+    stacks.measure.describe(amount));
   fill(panel,
     make('div', 'chosen', make('div', 'name', stacks.frames[frame].name), close,
       make('div', 'muted origin', describeOrigin(stacks.frames[frame])),

@@ -1,4 +1,5 @@
 /** The lower panel: the profile of the chosen range, of a comparison, or of a capture. */
+import { counted, duration } from './amounts.js';
 import { Feed, reasonOf, Refusal } from './api.js';
 import { captureIsPending } from './capture.js';
 import {
@@ -12,7 +13,7 @@ import { showQuality } from './quality.js';
 import { Stacks } from './stacks.js';
 import { encode, get, pick, toggle, update } from './state.js';
 import { showTable, startTable } from './table.js';
-import { counted, duration, sentence, spanText } from './text.js';
+import { sentence, spanText } from './text.js';
 import { chosenKey, windowQuery } from './window.js';
 
 /**
@@ -25,7 +26,7 @@ const feed = new Feed(element('profile'), takeProfile, showFailure);
 
 /** @type {Stacks|null} */
 let stacks = null;
-/** @type {{text: string, matches: ReturnType<Stacks['search']>|null}|null} */
+/** @type {{text: string, matches: ReturnType<Stacks['search']>}|null} */
 let search = null;
 let reload = () => {};
 
@@ -157,27 +158,12 @@ function takeProfile(profile, asked) {
   showViews();
 }
 
-/**
- * As grep's smart case: a capital makes the search mind case.
- * @param {Stacks} shown
- */
+/** @param {Stacks} shown */
 function runSearch(shown) {
   const text = get('search');
-  if (search && search.text === text) return search.matches;
-  let pattern = null;
-  try {
-    pattern = text ? new RegExp(text, /(^|[^\\])[A-Z]/.test(text) ? '' : 'i') : null;
-  } catch (unfinished) {
-    pattern = null;
-  }
-  const matches = pattern && shown.search(pattern);
-  const isFound = Boolean(matches && matches.frames.includes(1));
-  search = { text, matches };
-  input('search').setAttribute('aria-invalid', String(Boolean(text && !pattern)));
-  element('matched').className = isFound ? '' : 'none';
-  element('matched').textContent = matches && isFound
-    ? `${shown.share(matches.value)} matched` : matches ? 'No match' : text && 'Not a valid regex';
-  return matches;
+  if (!search || search.text !== text) search = { text, matches: shown.search(text) };
+  input('search').setAttribute('aria-invalid', String(search.matches?.isValid === false));
+  return search.matches;
 }
 
 /** @param {Stacks} shown */
@@ -194,7 +180,7 @@ function showTables() {
   const matches = runSearch(stacks);
   const chosen = chosenFrame(stacks);
   showNeighbours(stacks, chosen);
-  showTable(stacks, matches && matches.frames, chosen);
+  showTable(stacks, matches && matches.isValid ? matches.frames : null, chosen);
 }
 
 function showViews() {

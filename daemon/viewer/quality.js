@@ -1,9 +1,10 @@
 /** How far the profile can be trusted, and what doctor advises. */
+import { count, counted, percent } from './amounts.js';
 import { askJson, reasonOf } from './api.js';
 import { dialog, element, fill, make, onClick } from './dom.js';
 import { selector } from './filters.js';
 import { rangeWord } from './state.js';
-import { count, counted, percent, sentence } from './text.js';
+import { sentence } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Profile} Profile

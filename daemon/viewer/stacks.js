@@ -1,13 +1,12 @@
-/**
- * A profile, or a comparison, in the daemon's json format. Its stacks come sorted, so those under
- * one box of a flame graph are a run, whose amount is a difference of two running sums. No tree is
- * built.
- */
+/** A profile, or a comparison, in the daemon's json format, whose stacks come sorted. */
+import { Measure } from './amounts.js';
 import { hash } from './catalog.js';
-import { bytes, count, counted, duration, percent } from './text.js';
+import { FlameGraph } from './flame_graph.js';
 
 /**
- * @typedef {{name: string, kind: string, module?: string, file?: string}} Frame
+ * @typedef {import('./amounts.js').Amount} Amount
+ * @typedef {import('./flame_graph.js').Box} Box
+ * @typedef {import('./flame_graph.js').Frame} Frame
  * @typedef {Record<string, number>} Reasons
  * @typedef {{samples: number, samples_lost: number, stacks_complete: number,
  *   stacks_truncated: number, frames_named: number, frames_unnamed: number,
@@ -22,21 +21,10 @@ import { bytes, count, counted, duration, percent } from './text.js';
  *   values: number[], before?: Side, before_values?: number[], scale?: number, changes?: Change[],
  *   significant_boxes?: [number, number][], summary?: string[],
  *   total_change?: {significant: boolean}}} Profile
- * @typedef {{first: number, end: number, depth: number, frame: number, parent: Box|null,
- *   children?: Box[]}} Box
- *   A run of stacks that agree in their first `depth` frames. The root's frame is -1.
- * @typedef {{value: number, before: number}} Amount
  */
 
 const MAX_DEPTH = 2048;
 const PLACE_DIGITS = 5;
-
-/** @param {ArrayLike<number>} values */
-function runningSums(values) {
-  const sums = new Float64Array(values.length + 1);
-  for (let i = 0; i < values.length; i++) sums[i + 1] = sums[i] + values[i];
-  return sums;
-}
 
 /**
  * Each stack comes as the number of frames that it shares with the one before, and then the rest.
@@ -52,79 +40,60 @@ function undoFrontCoding(stacks) {
   }
 }
 
-export class Stacks {
+/** @param {number[][]} stacks @param {Box} box */
+const endsAStack = (stacks, box) => box.first < box.end && stacks[box.first].length === box.depth;
+
+/** @param {number[][]} stacks @param {Box} parent */
+function findChildren(stacks, parent) {
+  const { depth } = parent;
+  /** @type {Box[]} */
+  const found = [];
+  for (let first = parent.first + Number(endsAStack(stacks, parent)); first < parent.end;) {
+    const frame = stacks[first][depth];
+    let last = first;
+    // Strides grow until one passes the end of the run, and then shrink.
+    for (let stride = 1, growing = true; stride > 0;) {
+      if (last + stride < parent.end && stacks[last + stride][depth] === frame) last += stride;
+      else growing = false;
+      stride = growing ? stride * 2 : stride >> 1;
+    }
+    found.push({ first, end: last + 1, depth: depth + 1, frame, parent, children: undefined });
+    first = last + 1;
+  }
+  return found;
+}
+
+export class Stacks extends FlameGraph {
   /** @param {Profile} profile @param {boolean} isReversed Stacks start at their leaves. */
   constructor(profile, isReversed) {
-    undoFrontCoding(profile.stacks);
+    const { frames, stacks, values, unit } = profile;
+    const isComparison = Boolean(profile.before);
+    const frequency = profile.type === 'cpu' ? profile.frequency : null;
+    undoFrontCoding(stacks);
+    super({
+      frames, values,
+      befores: profile.before_values || new Float64Array(values.length),
+      // As in pprof, filters on stacks do not change what 100% is.
+      measure: new Measure({ unit, total: profile.total_unfiltered, isComparison, frequency }),
+      findChildren: (parent) => findChildren(stacks, parent),
+      findHits: (matching) => stacks.map((stack) => Number(stack.some((at) => matching[at]))),
+    });
     this.profile = profile;
-    this.frames = profile.frames;
     this.isReversed = isReversed;
-    this.isComparison = Boolean(profile.before);
-    this.befores = profile.before_values || new Float64Array(profile.values.length);
-    this.sums = runningSums(profile.values);
-    this.beforeSums = runningSums(this.befores);
+    this.isComparison = isComparison;
     this.significant = new Set((profile.significant_boxes || [])
       .map(([stack, depth]) => stack * MAX_DEPTH + depth + 1));
-    /** @type {Box} */
-    this.root = { first: 0, end: profile.stacks.length, depth: 0, frame: -1, parent: null };
-  }
-
-  /**
-   * Both sides of a comparison count, so that nothing vanishes.
-   * @param {number} stack
-   */
-  extentBefore(stack) {
-    return this.sums[stack] + this.beforeSums[stack];
-  }
-
-  /** @param {Box} box @returns {Amount} */
-  amount({ first, end }) {
-    return {
-      value: this.sums[end] - this.sums[first],
-      before: this.beforeSums[end] - this.beforeSums[first],
-    };
   }
 
   /** @param {Box} box */
-  endsAStack(box) {
-    return box.first < box.end && this.profile.stacks[box.first].length === box.depth;
+  selfOf(box) {
+    const { stacks, values } = this.profile;
+    return !this.isReversed && endsAStack(stacks, box) ? values[box.first] : 0;
   }
 
   /** @param {Box} box */
   isSignificant(box) {
     return this.significant.has(box.first * MAX_DEPTH + box.depth);
-  }
-
-  /** @param {Box} parent */
-  children(parent) {
-    if (!parent.children) parent.children = this.findChildren(parent);
-    return parent.children;
-  }
-
-  /** @param {Box} parent */
-  findChildren(parent) {
-    const { stacks } = this.profile;
-    const { depth } = parent;
-    /** @type {Box[]} */
-    const found = [];
-    for (let first = parent.first + Number(this.endsAStack(parent)); first < parent.end;) {
-      const frame = stacks[first][depth];
-      let last = first;
-      // Strides grow until one passes the end of the run, and then shrink.
-      for (let stride = 1, growing = true; stride > 0;) {
-        if (last + stride < parent.end && stacks[last + stride][depth] === frame) last += stride;
-        else growing = false;
-        stride = growing ? stride * 2 : stride >> 1;
-      }
-      found.push({ first, end: last + 1, depth: depth + 1, frame, parent, children: undefined });
-      first = last + 1;
-    }
-    return found;
-  }
-
-  /** @param {Box} box */
-  nameOf(box) {
-    return box.parent ? this.frames[box.frame].name : 'all';
   }
 
   /** @param {Box} box */
@@ -153,18 +122,6 @@ export class Stacks {
       box = child;
     }
     return box;
-  }
-
-  /**
-   * Each stack counts once, however many of its frames match.
-   * @param {RegExp} pattern
-   */
-  search(pattern) {
-    const { stacks, values } = this.profile;
-    const frames = Uint8Array.from(this.frames, ({ name }) => Number(pattern.test(name)));
-    const hits = stacks.map((stack) => Number(stack.some((frame) => frames[frame])));
-    const value = hits.reduce((sum, hit, i) => sum + hit * values[i], 0);
-    return { frames, value, hitSums: runningSums(hits) };
   }
 
   /** For each frame: the amount in it, and with all that it calls. */
@@ -202,7 +159,7 @@ export class Stacks {
       if (sum.countedIn === i) return;
       sum.countedIn = i;
       sum.value += values[i];
-      sum.before += this.befores[i];
+      sum.before += this.source.befores[i];
     };
     /** @param {Map<number, Sum>} sums @param {number} key */
     const entry = (sums, key) =>
@@ -215,44 +172,5 @@ export class Stacks {
       }
     });
     return { self, total, callers, callees };
-  }
-
-  /**
-   * As in pprof, filters on stacks do not change what 100% is.
-   * @param {number} value
-   */
-  share(value) {
-    return percent(value, this.profile.total_unfiltered);
-  }
-
-  /**
-   * In the profile's unit, with CPU samples as the time they stand for.
-   * @param {number} value
-   */
-  measure(value) {
-    const { unit, frequency, type } = this.profile;
-    if (unit === 'microseconds') return duration(value / 1e6);
-    if (unit === 'bytes') return bytes(value);
-    return type === 'cpu' && frequency ? duration(value / frequency) : count(value);
-  }
-
-  /** @param {number} value */
-  describe(value) {
-    const samples = this.profile.unit === 'samples' ? ` · ${counted(value, 'sample')}` : '';
-    return `${this.share(value)} · ${this.measure(value)}${samples}`;
-  }
-
-  /** @param {Amount} amount */
-  difference({ value, before }) {
-    if (Math.abs(value - before) < 1e-6) return '0';
-    return `${value > before ? '+' : '−'}${this.measure(Math.abs(value - before))}`;
-  }
-
-  /** @param {Amount} amount */
-  describeChange({ value, before }) {
-    if (!value && !before) return 'none';
-    const ratio = `${value < before ? '−' : '+'}${count(Math.abs(value / before - 1) * 100)}%`;
-    const change = !before ? 'new' : !value ? 'gone' : ratio;
-    return `${this.measure(before)} → ${this.measure(value)} (${change})`;
   }
 }

@@ -1,8 +1,9 @@
 /** The table of functions: the top of a profile, or the ranked changes of a comparison. */
+import { count, percent } from './amounts.js';
 import { frameColor } from './catalog.js';
 import { button, clamp, element, fill, make, swatch } from './dom.js';
+import { splitOffset } from './flame_graph.js';
 import { get, update } from './state.js';
-import { count, splitOffset } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Stacks} Stacks
@@ -27,12 +28,12 @@ export function sizeOf({ value, before }) {
 
 /** @param {Stacks} stacks @param {Amount} amount @param {number} largest Has the full bar. */
 export function amountCell(stacks, amount, largest) {
-  const { isComparison } = stacks;
+  const { isComparison, measure } = stacks;
   const trend = !isComparison ? '' : amount.value > amount.before ? 'grew' : 'shrank';
-  const text = isComparison ? stacks.difference(amount) : stacks.share(amount.value);
+  const text = isComparison ? measure.difference(amount) : percent(amount.value, measure.total);
   const cell = sizeOf(amount) ? make('td', `number ${trend}`, text)
     : make('td', 'number zero', '–');
-  cell.title = isComparison ? stacks.describeChange(amount) : stacks.describe(amount.value);
+  cell.title = measure.describe(amount);
   cell.style.setProperty('--share', String(largest ? Math.min(sizeOf(amount) / largest, 1) : 0));
   return cell;
 }

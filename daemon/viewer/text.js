@@ -1,54 +1,11 @@
-/** Numbers and times, as people read them. Times are Unix seconds, shown in the local zone. */
+/** Times and messages, as people read them. Times are Unix seconds, shown in the local zone. */
+import { HOUR, MINUTE } from './amounts.js';
 
 /** @typedef {{start: number, end: number}} Span */
-
-export const MINUTE = 60;
-export const HOUR = 3600;
-export const DAY = 86400;
-
-/** @param {number} value */
-export function count(value) {
-  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
-}
-
-/** @param {number} value @param {string} noun */
-export function counted(value, noun) {
-  return `${count(value)} ${noun}${Math.round(value) === 1 ? '' : 's'}`;
-}
-
-/** @param {number} part @param {number} whole */
-export function percent(part, whole) {
-  const value = whole ? 100 * part / whole : 0;
-  return value > 0 && value < 0.05 ? '<0.1%' : `${value.toFixed(1)}%`;
-}
-
-/**
- * Three significant digits at most.
- * @param {number} value
- */
-export function short(value) {
-  return value >= 1000 ? count(value) : String(Number(value.toPrecision(3)));
-}
 
 /** @param {number} value In CPUs kept busy. */
 export function cpus(value) {
   return `${value.toFixed(value > 0 && value < 0.01 ? 3 : 2)} CPU`;
-}
-
-/** @param {number} seconds */
-export function duration(seconds) {
-  if (seconds === 0) return '0 s';
-  if (seconds < 0.001) return `${short(seconds * 1e6)} µs`;
-  if (seconds < 0.9995) return `${short(seconds * 1e3)} ms`;
-  if (seconds < 100) return `${short(seconds)} s`;
-  if (seconds < HOUR) return `${short(seconds / MINUTE)} min`;
-  return seconds < 2 * DAY ? `${short(seconds / HOUR)} h` : `${short(seconds / DAY)} d`;
-}
-
-/** @param {number} value */
-export function bytes(value) {
-  const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), 4);
-  return `${short(value / 1024 ** power)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power]}`;
 }
 
 /**
@@ -94,23 +51,6 @@ export function spanText({ start, end }) {
  */
 export function sentence(message) {
   return message.replace(/^(?!ember)./, (first) => first.toUpperCase()).replace(/[^.]$/, '$&.');
-}
-
-/**
- * Splits off the offset that tells unnamed frames apart, so that shortening can spare it.
- * @param {string} name
- */
-export function splitOffset(name) {
-  const at = name.search(/\+0x[0-9a-f]+$/);
-  return at > 0 ? [name.slice(0, at), name.slice(at)] : [name, ''];
-}
-
-/** @param {string} name @param {number} limit In letters. */
-export function shorten(name, limit) {
-  if (name.length <= limit) return name;
-  const [, offset] = splitOffset(name);
-  const tail = limit >= offset.length + 6 ? offset : '';
-  return `${name.slice(0, limit - tail.length - 1)}…${tail}`;
 }
 
 /**

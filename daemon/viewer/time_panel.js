@@ -1,11 +1,12 @@
 /** The upper panel: which time range it shows, and how. */
+import { DAY, duration } from './amounts.js';
 import { Feed, reasonOf } from './api.js';
 import { paintChart, showChart, startChart } from './chart.js';
 import { button, dialog, element, input, onClick, press, showMessage } from './dom.js';
 import { selector } from './filters.js';
 import { HEAT_STEP, HeatMap, LONGEST_HEAT_MAP } from './heat_map.js';
 import { get, getSpan, update } from './state.js';
-import { DAY, duration, localStamp } from './text.js';
+import { localStamp } from './text.js';
 import { SERIES, Timeline } from './timeline.js';
 import {
   chosenKey, LENGTHS, noteResolved, now, resolvedWindow, roundStep, spanQuery,

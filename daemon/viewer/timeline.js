@@ -1,8 +1,9 @@
 /** CPU use as bars, stacked by the busiest groups. */
+import { short } from './amounts.js';
 import { button, clamp, make, swatch, tooltipRow } from './dom.js';
 import { narrowing } from './filters.js';
 import { update } from './state.js';
-import { cpus, short } from './text.js';
+import { cpus } from './text.js';
 import { themed } from './theme.js';
 
 /**

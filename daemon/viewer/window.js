@@ -1,6 +1,6 @@
 /** The time range on show, and the ranges that are chosen within it. */
+import { DAY, HOUR, MINUTE } from './amounts.js';
 import { get, getSpan, pick, rangeWord, timeWord, update } from './state.js';
-import { DAY, HOUR, MINUTE } from './text.js';
 
 /** @typedef {import('./text.js').Span} Span */
 

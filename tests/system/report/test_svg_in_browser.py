@@ -63,7 +63,7 @@ def test_hover_gives_the_details(show, browser):
     page = show()
     ActionChains(browser, duration=0).move_to_element(page.box("vfs_read")).perform()
     assert page.text("#details span") == [
-        "vfs_read", "399,000 samples, 39.90%", "self 399,000 samples  ·  kernel"]
+        "vfs_read", "39.90% · 399,000 samples", "self 399,000 samples  ·  kernel"]
     assert page.text("#legend tspan:not(.swatch)") == ["native", "kernel"]
     assert "1,000,000 samples" in page.text(".subtitle")[0]
 
@@ -81,9 +81,11 @@ def test_a_click_zooms_and_reset_undoes_it(show, browser):
 def test_search_counts_each_sample_once_and_finds_what_is_too_narrow_to_draw(show):
     page = show()
     page.press("/", "parse|checksum")
-    assert page.text("#matched") == ["Matched 60.00%"]
+    assert page.text("#matched") == ["60.00% matched"]
     assert sorted(page.text(".match text")) == ["checksum", "checksum", "parse", "parse"]
     page.press(Keys.ESCAPE, "/", "((")
+    assert page.text("#matched") == ["Not a valid regex"]
+    page.press("absent))")
     assert page.text("#matched") == ["No match"]
     page.press(Keys.ESCAPE, "/", "needle")
     assert page.box("needle") is None and page.text(".trail title")[-1].startswith("rare (")
@@ -122,6 +124,25 @@ def test_a_narrow_box_keeps_the_end_of_a_qualified_name(show):
     assert page.text("#frames text")[-1] == "…seek"
 
 
+def test_a_narrow_box_keeps_the_offset_of_an_unnamed_frame(show):
+    page = show("big 85\nlibverylongname.so.1+0x12ab 15\n", "--width", 800)
+    assert page.text("#frames text")[-1] == "libvery…+0x12ab"
+
+
+def test_narrow_neighbours_are_one_box_and_a_click_on_it_zooms(show):
+    page = show("a;big 90000\n" + "".join(f"a;small{i} {1 + (i == 7)}\n" for i in range(9000)))
+    page.click(page.box("9,000 narrow frames"))
+    page.click(page.box("9,000 narrow frames"))
+    assert page.share("small7") == 1
+
+
+def test_search_takes_brackets_as_text_and_gives_the_share_of_the_zoom(show):
+    page = show("a;[odd] 1\na;do 3\nb 4\n")
+    page.click(page.box("a"))
+    page.press("/", "[odd]")
+    assert page.text("#matched") == ["25.00% of the zoom matched"]
+
+
 def test_names_cannot_run_as_script(show, browser):
     names = ["</metadata><script>window.ran=1</script>", "]]><img src=x onerror='window.ran=1'>",
              '"+(window.ran=1)+"', "\\", "__proto__"]
@@ -139,6 +160,6 @@ def test_a_diff_tells_both_sides(browser, folder):
              saved(folder, "after", "a;b 300\n"), "--normalize", "none", "-o", folder / "diff.svg")
     page = Page(browser, folder / "diff.svg")
     page.click(page.box("b"))
-    assert page.text("#details .amount") == ["100 samples before, 300 samples after, +200.0%"]
+    assert page.text("#details .amount") == ["100 → 300 samples (+200.0%)"]
     page.press(Keys.ESCAPE)
     assert page.text(".vanished text") == ["gone"]

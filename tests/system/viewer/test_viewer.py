@@ -155,7 +155,7 @@ def test_zoom_hover_and_links(visit, scene):
     page = visit(range=word(scene.spike))
     truth = dump(scene, word(scene.spike))
     page.click_box("copy_items", presses=False)
-    assert f"{100 * truth.share('copy_items'):.1f}%" in page.text("#tooltip")
+    assert f"{100 * truth.share('copy_items'):.2f}%" in page.text("#tooltip")
     page.click_box("copy_items")
     assert page.box("copy_items")["share"] > 0.98 and not page.box("sort_catalog")
     link = page.state
@@ -390,6 +390,9 @@ def test_the_keyboard_alone(visit, scene):
     assert scene.window[0] < float(page.state["from"]) < moved[0]
     page.find("#flame").send_keys(Keys.UP, Keys.UP, Keys.ENTER)
     assert page.state["function"] == page.text("#tooltip .name") == "_start"
+    zoom = page.state["zoom"]
+    page.press(Keys.BACKSPACE)
+    assert zoom != page.state["zoom"] and zoom.startswith(page.state["zoom"])
     page.press(Keys.ESCAPE, "i", "h")
     assert "zoom" not in page.state and page.state["icicle"] and page.state["view"] == "heat"
     page.find("#functions td button").send_keys(Keys.DOWN)

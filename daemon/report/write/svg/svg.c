@@ -231,7 +231,6 @@ static void put_box_data(const struct drawing *drawing, const struct box *box, u
 {
 	const double fields[] = {frame,
 	                         row,
-	                         box->start,
 	                         box->amount.value,
 	                         box->self,
 	                         color_of_box(drawing, box),
@@ -270,16 +269,29 @@ static void put_data(const struct drawing *drawing)
 		}
 		put_box_data(drawing, box, places[box->frame], box->depth + 1);
 	}
-	json_t *rest =
-		json_pack("{so ss sb sb sb sb sb sf}", "frames", frames, "unit",
-	                  report->measure.unit, "fractions", report->measure.keeps_fractions,
-	                  "diff", drawing->is_diff, "inverted", report->options->inverted, "fluid",
-	                  report->options->width<0, "partial", drawing->flame.omitted> 0,
-	                  "headerHeight", drawing->header_height);
+	bool is_partial = drawing->flame.omitted > 0;
+	json_t *rest = json_pack("{so ss sf sb sb sb sb sb sf}", "frames", frames, "unit",
+	                         report->measure.unit, "frequency", report->measure.frequency,
+	                         "fractions", report->measure.keeps_fractions, "isComparison",
+	                         drawing->is_diff, "inverted", report->options->inverted, "fluid",
+	                         report->options->width < 0, "partial", is_partial, "headerHeight",
+	                         drawing->header_height);
 	fputs("],", drawing->out);
 	json_dump_callback(rest, dump_as_xml, drawing->out, JSON_COMPACT | JSON_EMBED);
 	json_decref(rest);
 	fputs("}</metadata>\n", drawing->out);
+}
+
+/* Browsers run no modules in an SVG, so ours are joined, without their imports and exports. */
+static void put_module(const char *line, FILE *out)
+{
+	for (const char *end; *line; line = end + 1) {
+		bool is_import = text_starts_with(line, "import ");
+		line += text_starts_with(line, "export ") ? strlen("export ") : 0;
+		end = is_import ? strstr(line, ";\n") + 1 : strchr(line, '\n');
+		if (!is_import)
+			fwrite(line, 1, end + 1 - line, out);
+	}
 }
 
 /* In whole seconds, and without its length: the line on quality has that. */
@@ -367,7 +379,11 @@ static void draw(struct drawing *drawing)
 	put_header(drawing);
 	if (drawing->flame.boxes.count > 0) {
 		put_data(drawing);
-		fprintf(out, "<script><![CDATA[\n%s]]></script>\n", flame_script);
+		fputs("<script><![CDATA[\n'use strict';\n{\n", out);
+		put_module(amounts_script, out);
+		put_module(flame_graph_script, out);
+		put_module(flame_script, out);
+		fputs("}\n]]></script>\n", out);
 	}
 	fputs("</svg>\n", out);
 	for (size_t i = 0; i < drawing->subtitles.count; i++)
