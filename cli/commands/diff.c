@@ -111,7 +111,7 @@ static void describe(const struct comparing *work, const struct side *side)
 static int compare(const struct comparing *work, const char *path, struct error *error)
 {
 	AUTO_OUTPUT_FILE struct output_file file = {0};
-	AUTO_SENTENCES struct sentences sentences = {0};
+	struct sentences sentences = {0};
 	struct diff_options diff = work->options->diff;
 
 	/* A table on stdout has these sentences in it. */
@@ -129,7 +129,7 @@ static int compare(const struct comparing *work, const char *path, struct error 
 	describe(work, work->after);
 	for (size_t i = 0; i < sentences.count; i++)
 		say(work->call, "%s%s%s", work->host ? work->host->name : "",
-		    work->host ? ": " : "", sentences.items[i]);
+		    work->host ? ": " : "", sentences.items[i].text);
 	return shown;
 }
 

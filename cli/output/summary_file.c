@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/output_file.h"
-#include "report/quality_json.h"
 #include "report/summary.h"
 
 void summary_deinit(struct summary *summary)

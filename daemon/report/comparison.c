@@ -28,14 +28,7 @@ int output_check_diff(const struct output_options *options, struct error *error)
 	if (options->format->write_diff)
 		return 0;
 	fail(error, 0, "a diff cannot be written as %s: choose from", options->format->name);
-	const char *separator = " ";
-	for (const struct format *format = formats; format->name; format++) {
-		if (format->write_diff) {
-			fail(error, 0, "%s%s%s", error->message, separator, format->name);
-			separator = ", ";
-		}
-	}
-	return -EINVAL;
+	return list_formats(true, error);
 }
 
 /* stackcollapse-perf.pl sums periods, which would pass for millions of samples and no noise. */
@@ -180,8 +173,7 @@ int output_write_diff(struct profile *before, struct profile *after,
 	options->format->write_diff(&comparison, out);
 	if (diff->sentences) {
 		AUTO_VIEW struct view view = comparison_view(&comparison, (struct view_style){0});
-		struct total_change change = total_change_of(&comparison, &view);
-		*diff->sentences = describe_total_change(&comparison, &change);
+		*diff->sentences = total_change_of(&comparison, &view).sentences;
 	}
 	return comparison.before.profile->rows.count + comparison.after.profile->rows.count > 0;
 }
@@ -191,25 +183,10 @@ struct view comparison_view(const struct comparison *comparison, struct view_sty
 	const struct report *before = &comparison->before;
 
 	style.split_kinds = false;
-	struct view view = report_view(&comparison->after, style);
+	struct view view = view_start(comparison->options, style);
+	view_add(&view, comparison->after.profile, &comparison->after.measure);
 	view_add_before(&view, before->profile, &before->measure, comparison->scale);
 	apply_sample_weight(comparison, &view);
+	view_limit_paths(&view);
 	return view;
-}
-
-char *describe_normalization(const struct comparison *comparison)
-{
-	if (comparison->normalization == NORMALIZE_NONE && comparison->scale == 1)
-		return copy_text("Neither side is scaled");
-	if (comparison->normalization == NORMALIZE_RUN && comparison->scale == 1)
-		return copy_text("The sides are compared per run, and neither is scaled");
-	if (comparison->normalization == NORMALIZE_RUN)
-		return format_text("Before is scaled by %.4g to the same number of runs%s",
-		                   comparison->scale,
-		                   comparison->rate_scale != 1 ? " and rate" : "");
-	return format_text("Before is scaled by %.4g to the same %s", comparison->scale,
-	                   comparison->normalization == NORMALIZE_TOTAL  ? "total"
-	                   : comparison->normalization == NORMALIZE_NONE ? "rate"
-	                   : comparison->after.measure.frequency > 0     ? "duration and rate"
-	                                                                 : "duration");
 }

@@ -7,22 +7,22 @@
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 #define BYTES "application/octet-stream"
 
-static int write_ember(const struct report *report, FILE *out, struct error *error)
+static void write_ember(const struct report *report, FILE *out)
 {
 	AUTO_BUFFER struct buffer bytes = {0};
 
 	profile_encode(report->profile, &bytes);
 	fwrite(bytes.data, 1, bytes.size, out);
-	return 0;
 }
 
-static int write_table(const struct report *report, FILE *out, struct error *error)
+static void write_table(const struct report *report, FILE *out)
 {
 	if (report->options->list.text)
-		return write_list(report, out, error);
-	if (report->options->peek.text)
-		return write_peek(report, out, error);
-	return (report_shows_totals(report) ? write_totals : write_top)(report, out, error);
+		write_list(report, out);
+	else if (report->options->peek.text)
+		write_peek(report, out);
+	else
+		(report_shows_totals(report) ? write_totals : write_top)(report, out);
 }
 
 /* An ending comes before any shorter one that it ends in. */
@@ -49,6 +49,7 @@ const struct format formats[] = {
          .needs_times = true,
          .labels = LABEL_BIT(LABEL_COMM) | LABEL_BIT(LABEL_PID) | LABEL_BIT(LABEL_TID) |
                    LABEL_BIT(LABEL_CPU),
+         .check = check_perf_script,
          .write = write_perf_script},
 	{"ember",
          {".ember"},
@@ -79,4 +80,13 @@ const struct format *format_of_path(const char *path)
 			    strcasecmp(path + length - strlen(*ending), *ending) == 0)
 				return format;
 	return NULL;
+}
+
+int list_formats(bool for_diff, struct error *error)
+{
+	for (const struct format *format = formats; format->name; format++)
+		if (format->write_diff || !for_diff)
+			fail(error, 0, "%s%s %s", error->message, format == formats ? "" : ",",
+			     format->name);
+	return -EINVAL;
 }

@@ -5,14 +5,6 @@
 
 const char *const sort_order_names[] = {"flat", "cum", "name", NULL};
 
-static int list_formats(struct error *error)
-{
-	for (const struct format *format = formats; format->name; format++)
-		fail(error, 0, "%s%s %s", error->message, format == formats ? "" : ",",
-		     format->name);
-	return -EINVAL;
-}
-
 static int read_format(const struct option_spec *spec, const char *text, void *field,
                        struct error *error)
 {
@@ -20,7 +12,7 @@ static int read_format(const struct option_spec *spec, const char *text, void *f
 
 	if (!format) {
 		fail(error, 0, "'%.100s' is not a format: choose from", text);
-		return list_formats(error);
+		return list_formats(false, error);
 	}
 	*(const struct format **)field = format;
 	return 0;
@@ -129,7 +121,7 @@ static int choose_format(struct output_options *options, const char *path, const
 	if (options->format)
 		return 0;
 	fail(error, 0, "the ending of '%.300s' names no format: add --format with one of", path);
-	return list_formats(error);
+	return list_formats(false, error);
 }
 
 int output_settle(struct output_options *options, const char *path, const char *fallback,

@@ -16,7 +16,9 @@ struct format {
 	bool lossless; /* Keeps every frame, with or without --lines. */
 	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
 	uint32_t labels; /* What it shows whatever --by says, as bits by enum label. */
-	int (*write)(const struct report *report, FILE *out, struct error *error);
+	int (*check)(const struct profile *profile,
+	             struct error *error); /* NULL if it takes any. */
+	void (*write)(const struct report *report, FILE *out);
 	void (*write_diff)(const struct comparison *comparison, FILE *out); /* NULL if it cannot. */
 };
 
@@ -25,6 +27,8 @@ extern const struct format formats[]; /* Ends with a format that has no name. */
 /* NULL if there is none. Letter case does not matter. */
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
+/* Adds their names to the error's message, and returns -EINVAL. */
+int list_formats(bool for_diff, struct error *error);
 
 /* The labels that become root frames, outermost first. */
 struct root_keys {

@@ -41,7 +41,9 @@ int output_write(const struct profile *profile, const struct output_options *opt
 	AUTO_REPORT struct report report = {0};
 
 	TRY(report_init(&report, profile, options, error));
-	TRY(options->format->write(&report, out, error));
+	if (options->format->check)
+		TRY(options->format->check(report.profile, error));
+	options->format->write(&report, out);
 	TRY(pattern_check(&options->peek, error));
 	TRY(pattern_check(&options->list, error));
 	return report.profile->rows.count > 0 || report_shows_totals(&report);
@@ -49,8 +51,10 @@ int output_write(const struct profile *profile, const struct output_options *opt
 
 struct view_style stack_style(const struct output_options *options)
 {
-	return (struct view_style){
-		.comm_root = true, .split_kinds = true, .reversed = options->reverse};
+	return (struct view_style){.comm_root = true,
+	                           .limited = true,
+	                           .split_kinds = true,
+	                           .reversed = options->reverse};
 }
 
 struct view report_view(const struct report *report, struct view_style style)
@@ -60,6 +64,7 @@ struct view report_view(const struct report *report, struct view_style style)
 
 	struct view view = view_start(report->options, style);
 	view_add(&view, report->profile, &report->measure);
+	view_limit_paths(&view);
 	return view;
 }
 

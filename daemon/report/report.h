@@ -41,21 +41,20 @@ struct comparison {
 };
 
 struct view comparison_view(const struct comparison *comparison, struct view_style style);
-/* How the earlier profile was scaled, as a sentence without its full stop. */
-char *describe_normalization(const struct comparison *comparison);
 
-int write_folded(const struct report *report, FILE *out, struct error *error);
-int write_svg(const struct report *report, FILE *out, struct error *error);
-int write_top(const struct report *report, FILE *out, struct error *error);
+void write_folded(const struct report *report, FILE *out);
+void write_svg(const struct report *report, FILE *out);
+void write_top(const struct report *report, FILE *out);
 bool report_shows_totals(const struct report *report); /* In place of write_top's table. */
-int write_totals(const struct report *report, FILE *out, struct error *error);
-int write_peek(const struct report *report, FILE *out, struct error *error);
-int write_list(const struct report *report, FILE *out, struct error *error);
-int write_pprof(const struct report *report, FILE *out, struct error *error);
-int write_speedscope(const struct report *report, FILE *out, struct error *error);
-int write_json(const struct report *report, FILE *out, struct error *error);
-int write_dot(const struct report *report, FILE *out, struct error *error);
-int write_perf_script(const struct report *report, FILE *out, struct error *error);
+void write_totals(const struct report *report, FILE *out);
+void write_peek(const struct report *report, FILE *out);
+void write_list(const struct report *report, FILE *out);
+void write_pprof(const struct report *report, FILE *out);
+void write_speedscope(const struct report *report, FILE *out);
+void write_json(const struct report *report, FILE *out);
+void write_dot(const struct report *report, FILE *out);
+int check_perf_script(const struct profile *profile, struct error *error);
+void write_perf_script(const struct report *report, FILE *out);
 
 void write_folded_diff(const struct comparison *comparison, FILE *out);
 void write_svg_diff(const struct comparison *comparison, FILE *out);

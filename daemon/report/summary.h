@@ -16,6 +16,11 @@ struct summary_line {
 struct summary_line summary_line(const struct profile *profile);
 /* The range that was asked for, or else covered; zeroed if the dates are unknown. */
 struct span summary_span(const struct profile *profile);
+void quality_to_json(const struct quality *quality, json_t *object); /* Adds its counts. */
 /* A new object with the counts of quality_to_json. */
 json_t *summary_json(const struct profile *profile);
 json_t *summary_notes(const struct profile *profile); /* A new array of strings. */
+
+/* Numbers with six decimals at most. */
+json_t *json_decimal(double value);
+json_t *json_seconds(double nanoseconds);

@@ -84,11 +84,6 @@ static json_t *describe_thread(const struct profile *profile, const struct label
 	                 label_text(profile, labels, LABEL_THREAD));
 }
 
-static json_t *seconds(double nanoseconds)
-{
-	return json_real(round(nanoseconds / MICROSECOND) / 1e6);
-}
-
 static json_t *percent(double part, double whole)
 {
 	return json_real(round(10000 * part / whole) / 100);
@@ -102,7 +97,7 @@ static json_t *describe_times(const struct profile *profile, const struct thread
 	for (int state = STATE_USER; state < STATE_COUNT; state++)
 		json_object_set_new(shares, thread_state_names[state],
 		                    percent(times->in_state[state], times->total));
-	json_object_set_new(thread, "seconds", seconds(times->total));
+	json_object_set_new(thread, "seconds", json_seconds(times->total));
 	json_object_set_new(thread, "percent", shares);
 	json_object_set_new(thread, "throttled_percent", percent(times->throttled, times->total));
 	return thread;
@@ -113,8 +108,8 @@ static json_t *describe_capture(const struct profile *profile, const char *key, 
 	struct quality quality = {0};
 
 	quality_add(&quality, profile);
-	return json_pack("{s:o,s:o,s:I,s:o,s:o}", "from", seconds(profile->info.asked.start),
-	                 "seconds", seconds(profile_duration(profile)), "samples_lost",
+	return json_pack("{s:o,s:o,s:I,s:o,s:o}", "from", json_seconds(profile->info.asked.start),
+	                 "seconds", json_seconds(profile_duration(profile)), "samples_lost",
 	                 (json_int_t)quality.lost, "notes", summary_notes(profile), key, list);
 }
 

@@ -136,11 +136,6 @@ static int compare_shares(const void *left_share, const void *right_share)
 	return COMPARE(right->weight, left->weight) ?: COMPARE(left->group, right->group);
 }
 
-static json_t *seconds(double nanoseconds)
-{
-	return json_real((double)(int64_t)(nanoseconds / MICROSECOND + 0.5) / 1e6);
-}
-
 static json_t *unix_time(int64_t time)
 {
 	int64_t milliseconds = time / MILLISECOND;
@@ -164,7 +159,7 @@ static json_t *describe_shares(struct timeline *timeline)
 				json_pack("{s:s, s:o*, s:o}", "name",
 			                  (char *)intern_key(&timeline->names, share.group), "pid",
 			                  group->pid ? json_integer(group->pid) : NULL, "seconds",
-			                  seconds(share.weight)));
+			                  json_seconds(share.weight)));
 	}
 	return array;
 }
@@ -207,9 +202,9 @@ static void write_head(struct timeline *timeline, const struct profile *profile,
 		profile_types[profile->info.type].name, "by", key_names[timeline->options->by],
 		"from", unix_time(profile->info.asked.start), "to",
 		unix_time(profile->info.asked.end), "step_seconds",
-		seconds(timeline->options->step), "resolution_seconds",
-		seconds(profile->info.resolution), "seconds", seconds(total),
-		"lost_host_wide_seconds", seconds(profile_sum_losses(profile).weight), "top",
+		json_seconds(timeline->options->step), "resolution_seconds",
+		json_seconds(profile->info.resolution), "seconds", json_seconds(total),
+		"lost_host_wide_seconds", json_seconds(profile_sum_losses(profile).weight), "top",
 		leaders, "gaps", describe_gaps(profile), "notes", summary_notes(profile));
 	fputc('{', out);
 	json_dumpf(head, out, JSON_FLAGS | JSON_EMBED);
@@ -262,8 +257,8 @@ static json_t *describe_bucket(struct timeline *timeline, const struct profile *
 		weight += row->weight;
 	}
 	return json_pack("{s:o, s:o, s:I, s:o, s:o}", "time", unix_time(time), "sampled_seconds",
-	                 seconds(sampled), "samples", (json_int_t)samples, "seconds",
-	                 seconds(weight), "top", describe_shares(timeline));
+	                 json_seconds(sampled), "samples", (json_int_t)samples, "seconds",
+	                 json_seconds(weight), "top", describe_shares(timeline));
 }
 
 void timeline_write(struct profile *profile, const struct span_list *passes,
@@ -286,7 +281,8 @@ void timeline_write(struct profile *profile, const struct span_list *passes,
 		json_auto_t *bucket = describe_bucket(&timeline, profile, &next,
 		                                      whole.start + i * step, sampled[i]);
 		if (lost[i] > 0)
-			json_object_set_new(bucket, "lost_host_wide_seconds", seconds(lost[i]));
+			json_object_set_new(bucket, "lost_host_wide_seconds",
+			                    json_seconds(lost[i]));
 		fputs(i > 0 ? "," : "", out);
 		json_dumpf(bucket, out, JSON_FLAGS);
 	}

@@ -1,6 +1,38 @@
 #include "report/total_change.h"
 
 #include <math.h>
+#include <stdarg.h>
+
+#include "report/summary.h"
+
+__attribute__((format(printf, 1, 2))) static struct sentence format_sentence(const char *format,
+                                                                             ...)
+{
+	struct sentence out;
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(out.text, sizeof(out.text), format, arguments);
+	va_end(arguments);
+	return out;
+}
+
+struct sentence describe_normalization(const struct comparison *comparison)
+{
+	if (comparison->normalization == NORMALIZE_NONE && comparison->scale == 1)
+		return format_sentence("Neither side is scaled");
+	if (comparison->normalization == NORMALIZE_RUN && comparison->scale == 1)
+		return format_sentence("The sides are compared per run, and neither is scaled");
+	if (comparison->normalization == NORMALIZE_RUN)
+		return format_sentence("Before is scaled by %.4g to the same number of runs%s",
+		                       comparison->scale,
+		                       comparison->rate_scale != 1 ? " and rate" : "");
+	return format_sentence("Before is scaled by %.4g to the same %s", comparison->scale,
+	                       comparison->normalization == NORMALIZE_TOTAL  ? "total"
+	                       : comparison->normalization == NORMALIZE_NONE ? "rate"
+	                       : comparison->after.measure.frequency > 0     ? "duration and rate"
+	                                                                     : "duration");
+}
 
 /* The totals as they are judged. */
 static struct amount judged(const struct total_change *change)
@@ -13,6 +45,76 @@ static struct amount judged(const struct total_change *change)
 		total.before_variance *= scale * scale;
 	}
 	return total;
+}
+
+static struct short_text format_change(double before, double after)
+{
+	struct short_text out = {"from nothing"};
+
+	if (before > 0 || after == 0)
+		snprintf(out.text, sizeof(out.text), "%+.1f%%",
+		         fmin(round(10 * percent(after - before, before)) / 10 + 0.0, 1e12));
+	return out;
+}
+
+static struct sentence describe_total(const struct comparison *comparison,
+                                      const struct total_change *change)
+{
+	const struct measure *measure = &comparison->after.measure;
+	double after = change->scaled.value;
+	bool is_scaled = !change->compares_shares && comparison->scale != comparison->rate_scale;
+	struct sentence scaled =
+		format_sentence(", or %s %s", format_change(change->scaled.before, after).text,
+	                        comparison->normalization == NORMALIZE_RUN     ? "per run"
+	                        : comparison->normalization == NORMALIZE_TOTAL ? "in its share"
+	                                                                       : "per second");
+
+	return format_sentence("The total went from %s to %s%s: %s%s, which is %s.",
+	                       measure_words(measure, change->unscaled_before).text,
+	                       measure_words(measure, after).text,
+	                       comparison->rate_scale != 1 ? " at one rate" : "",
+	                       format_change(change->unscaled_before, after).text,
+	                       is_scaled ? scaled.text : "",
+	                       change->is_significant ? "more than sampling noise explains"
+	                                              : "within sampling noise");
+}
+
+static struct sentence describe_smallest(const struct comparison *comparison,
+                                         const struct total_change *change)
+{
+	const struct measure *measure = &comparison->after.measure;
+	double before = judged(change).before;
+	double whole = fmax(change->scaled.value, change->scaled.before);
+	struct short_text total = measure_words(measure, ceil(change->smallest_in_total));
+
+	if (change->smallest_in_total == 0)
+		return format_sentence("There are no samples, so no change could have shown.");
+	if (before > 0)
+		snprintf(total.text, sizeof(total.text), "%.3g%%",
+		         fmin(percent(change->smallest_in_total, before), 999));
+	return format_sentence(
+		"The smallest change that these samples could show is %s in the total, "
+		"and %s (%.3g%% of the total) in a function that is new.",
+		total.text, measure_words(measure, ceil(change->smallest_in_function)).text,
+		fmin(percent(change->smallest_in_function, whole), 999));
+}
+
+static struct sentences describe_change(const struct comparison *comparison,
+                                        const struct total_change *change)
+{
+	struct sentences sentences = {
+		{describe_total(comparison, change), describe_smallest(comparison, change)}, 2};
+
+	if (comparison->before.whole->losses.count || comparison->after.whole->losses.count)
+		sentences.items[sentences.count++] = format_sentence(
+			"Samples were lost host-wide, so a side may have had more than it "
+			"shows.");
+	if (comparison->normalization == NORMALIZE_DURATION &&
+	    !comparison->before.whole->info.runs != !comparison->after.whole->info.runs)
+		sentences.items[sentences.count++] = format_sentence(
+			"Only one side is known to be a run of a command. If both are, "
+			"give --normalize run.");
+	return sentences;
 }
 
 struct total_change total_change_of(const struct comparison *comparison, const struct view *view)
@@ -29,116 +131,35 @@ struct total_change total_change_of(const struct comparison *comparison, const s
 	change.is_significant = diff_is_significant(&total, &total, 1);
 	change.smallest_in_total = diff_smallest_growth(total.before, &total, 1);
 	change.smallest_in_function = diff_smallest_growth(0, &view->total, view->frames.count);
+	change.sentences = describe_change(comparison, &change);
 	return change;
-}
-
-static struct short_text format_change(double before, double after)
-{
-	struct short_text out = {"from nothing"};
-
-	if (before > 0 || after == 0)
-		snprintf(out.text, sizeof(out.text), "%+.1f%%",
-		         fmin(round(10 * percent(after - before, before)) / 10 + 0.0, 1e12));
-	return out;
-}
-
-static char *describe_total(const struct comparison *comparison, const struct total_change *change)
-{
-	const struct measure *measure = &comparison->after.measure;
-	double after = change->scaled.value;
-	bool is_scaled = !change->compares_shares && comparison->scale != comparison->rate_scale;
-	AUTO_FREE char *scaled =
-		format_text(", or %s %s", format_change(change->scaled.before, after).text,
-	                    comparison->normalization == NORMALIZE_RUN     ? "per run"
-	                    : comparison->normalization == NORMALIZE_TOTAL ? "in its share"
-	                                                                   : "per second");
-
-	return format_text("The total went from %s to %s%s: %s%s, which is %s.",
-	                   measure_words(measure, change->unscaled_before).text,
-	                   measure_words(measure, after).text,
-	                   comparison->rate_scale != 1 ? " at one rate" : "",
-	                   format_change(change->unscaled_before, after).text,
-	                   is_scaled ? scaled : "",
-	                   change->is_significant ? "more than sampling noise explains"
-	                                          : "within sampling noise");
-}
-
-static char *describe_smallest(const struct comparison *comparison,
-                               const struct total_change *change)
-{
-	const struct measure *measure = &comparison->after.measure;
-	double before = judged(change).before;
-	double whole = fmax(change->scaled.value, change->scaled.before);
-	struct short_text total = measure_words(measure, ceil(change->smallest_in_total));
-
-	if (change->smallest_in_total == 0)
-		return copy_text("There are no samples, so no change could have shown.");
-	if (before > 0)
-		snprintf(total.text, sizeof(total.text), "%.3g%%",
-		         fmin(percent(change->smallest_in_total, before), 999));
-	return format_text("The smallest change that these samples could show is %s in the total, "
-	                   "and %s (%.3g%% of the total) in a function that is new.",
-	                   total.text,
-	                   measure_words(measure, ceil(change->smallest_in_function)).text,
-	                   fmin(percent(change->smallest_in_function, whole), 999));
-}
-
-struct sentences describe_total_change(const struct comparison *comparison,
-                                       const struct total_change *change)
-{
-	struct sentences sentences = {
-		{describe_total(comparison, change), describe_smallest(comparison, change)}, 2};
-
-	if (comparison->before.whole->losses.count || comparison->after.whole->losses.count)
-		sentences.items[sentences.count++] = copy_text(
-			"Samples were lost host-wide, so a side may have had more than it "
-			"shows.");
-	if (comparison->normalization == NORMALIZE_DURATION &&
-	    !comparison->before.whole->info.runs != !comparison->after.whole->info.runs)
-		sentences.items[sentences.count++] =
-			copy_text("Only one side is known to be a run of a command. If both are, "
-		                  "give --normalize run.");
-	return sentences;
-}
-
-void sentences_deinit(struct sentences *sentences)
-{
-	for (size_t i = 0; i < sentences->count; i++)
-		free(sentences->items[i]);
-}
-
-static json_t *json_number(double value)
-{
-	return isfinite(value) ? json_real(round(fmax(fmin(value, 1e36), -1e36) * 1e6) / 1e6)
-	                       : json_null();
 }
 
 static json_t *json_ratio(double part, double whole)
 {
-	return whole > 0 ? json_number(part / whole) : json_null();
+	return whole > 0 ? json_decimal(part / whole) : json_null();
 }
 
 json_t *total_change_json(const struct comparison *comparison, const struct view *view)
 {
 	struct total_change change = total_change_of(comparison, view);
-	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
 	double before = judged(&change).before;
 	double after = change.scaled.value;
 	json_t *summary = json_array();
 	json_t *smallest = json_null();
 
-	for (size_t i = 0; i < sentences.count; i++)
-		json_array_append_new(summary, json_string(sentences.items[i]));
+	for (size_t i = 0; i < change.sentences.count; i++)
+		json_array_append_new(summary, json_string(change.sentences.items[i].text));
 	if (change.smallest_in_total > 0)
 		smallest = json_pack(
-			"{so so so so}", "total", json_number(change.smallest_in_total),
+			"{so so so so}", "total", json_decimal(change.smallest_in_total),
 			"total_relative", json_ratio(change.smallest_in_total, before), "function",
-			json_number(change.smallest_in_function), "function_relative",
+			json_decimal(change.smallest_in_function), "function_relative",
 			json_ratio(change.smallest_in_function, fmax(after, change.scaled.before)));
 	return json_pack(
-		"{s{so so so so so sb} so so}", "total_change", "before", json_number(before),
-		"after", json_number(after), "relative", json_ratio(after - before, before),
-		"unscaled_before", json_number(change.unscaled_before), "unscaled_relative",
+		"{s{so so so so so sb} so so}", "total_change", "before", json_decimal(before),
+		"after", json_decimal(after), "relative", json_ratio(after - before, before),
+		"unscaled_before", json_decimal(change.unscaled_before), "unscaled_relative",
 		json_ratio(after - change.unscaled_before, change.unscaled_before), "significant",
 		change.is_significant, "smallest_change", smallest, "summary", summary);
 }

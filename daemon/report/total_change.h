@@ -5,6 +5,15 @@
 
 #include "report/report.h"
 
+struct sentence {
+	char text[256];
+};
+
+struct sentences {
+	struct sentence items[4];
+	size_t count;
+};
+
 struct total_change {
 	struct amount scaled;
 	double unscaled_before; /* At the later side's sampling rate, and otherwise as it was. */
@@ -12,21 +21,13 @@ struct total_change {
 	bool is_significant;
 	/* The least growth that would be significant; 0 if there are no samples. */
 	double smallest_in_total, smallest_in_function;
+	struct sentences sentences; /* The above in words, each with its full stop. */
 };
 
 /* `view` is any view of the comparison. */
 struct total_change total_change_of(const struct comparison *comparison, const struct view *view);
 
-/* Sentences, each with its full stop. */
-struct sentences {
-	char *items[4];
-	size_t count;
-};
-
-struct sentences describe_total_change(const struct comparison *comparison,
-                                       const struct total_change *change);
-void sentences_deinit(struct sentences *sentences);
-#define AUTO_SENTENCES __attribute__((cleanup(sentences_deinit)))
-
+/* How the earlier profile was scaled, without a full stop. */
+struct sentence describe_normalization(const struct comparison *comparison);
 /* The members "total_change", "smallest_change" and "summary". */
 json_t *total_change_json(const struct comparison *comparison, const struct view *view);

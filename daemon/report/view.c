@@ -235,7 +235,7 @@ void view_limit_paths(struct view *view)
 {
 	int64_t limit = view->options->limit;
 
-	if (limit <= 0 || limit >= view->paths.count)
+	if (!view->style.limited || limit <= 0 || limit >= view->paths.count)
 		return;
 
 	struct view old = *view;

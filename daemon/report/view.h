@@ -28,6 +28,7 @@ struct view_style {
 	bool comm_root; /* The process name is the root unless --by says otherwise. */
 	bool split_kinds; /* A kernel function and a library's of the same name stay apart. */
 	bool folded_names; /* No name can be misread in a folded line. */
+	bool limited; /* --limit counts paths, not functions. */
 	bool reversed; /* Paths start at the leaf. */
 };
 
@@ -49,7 +50,7 @@ void view_add(struct view *view, const struct profile *profile, const struct mea
 void view_add_before(struct view *view, const struct profile *profile,
                      const struct measure *measure, double scale);
 
-/* Obeys --limit: keeps that many of the heaviest paths, and sums the rest as "[other]". */
+/* In a limited style, keeps the heaviest --limit paths and sums the rest as "[other]". */
 void view_limit_paths(struct view *view);
 /*
  * The ids of the paths, sorted frame by frame by name, a path before those that extend it. If
@@ -67,4 +68,15 @@ static inline struct stack view_path(const struct view *view, uint32_t id)
 {
 	return (struct stack){intern_key(&view->paths, id),
 	                      intern_key_size(&view->paths, id) / sizeof(uint32_t)};
+}
+
+/* How many frames two paths share from their start. */
+static inline size_t common_depth(struct stack left, struct stack right)
+{
+	size_t depth = 0;
+
+	for (size_t most = MIN(left.depth, right.depth); depth < most; depth++)
+		if (left.frames[depth] != right.frames[depth])
+			break;
+	return depth;
 }

@@ -1,5 +1,5 @@
 /** Asking the daemon. */
-import { encode } from './state.js';
+import { encode, refresh } from './state.js';
 import { sentence } from './text.js';
 
 /** @typedef {{path: string, query: import('./state.js').Query}} Question */
@@ -37,6 +37,15 @@ export function reasonOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** @type {Feed[]} */
+const feeds = [];
+
+/** Asks every question again. */
+export function reload() {
+  feeds.forEach((feed) => feed.forget());
+  refresh();
+}
+
 /** Keeps one part of the page supplied. Only the answer to its latest question gets through. */
 export class Feed {
   /**
@@ -50,6 +59,7 @@ export class Feed {
     this.onFailure = onFailure;
     this.key = '';
     this.pending = new AbortController();
+    feeds.push(this);
   }
 
   /** Drops the present question, so that the next one is asked even if it is the same. */

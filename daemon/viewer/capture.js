@@ -1,6 +1,6 @@
 /** Starting a capture and following it. The daemon keeps it for as long as a page shows it. */
 import { counted } from './amounts.js';
-import { askJson, reasonOf } from './api.js';
+import { askJson, reasonOf, reload } from './api.js';
 import { catalog } from './catalog.js';
 import { dialog, element, fill, input, make, onClick, say } from './dom.js';
 import { describeSelector, selector } from './filters.js';
@@ -17,12 +17,8 @@ const box = dialog('capture-dialog');
 const form = /** @type {HTMLFormElement} */ (box.firstElementChild);
 
 let followed = { id: '', isPending: false, timer: 0 };
-let onEnd = () => {};
 
-/** @param {string} id */
-function pathOf(id) {
-  return `v1/captures/${id.replace(/\W/g, '')}`;
-}
+export const capturePath = () => `v1/captures/${get('capture').replace(/\W/g, '')}`;
 
 /** @param {Progress} progress */
 function showProgress({ seconds, elapsed_seconds: elapsed, samples }) {
@@ -35,7 +31,7 @@ function showProgress({ seconds, elapsed_seconds: elapsed, samples }) {
 function poll() {
   const capture = followed;
   // The reason for a failure shows when the profile is asked for.
-  askJson({ path: pathOf(capture.id), query: {} }).catch(() => null)
+  askJson({ path: capturePath(), query: {} }).catch(() => null)
     .then((progress) => capture === followed && takeProgress(progress));
 }
 
@@ -49,7 +45,7 @@ function takeProgress(progress) {
   } else if (followed.isPending) {
     followed.isPending = false;
     element('progress').hidden = true;
-    onEnd();
+    reload();
   }
 }
 
@@ -97,13 +93,11 @@ function open() {
   box.showModal();
 }
 
-/** @param {() => void} whenEnded */
-export function startCapture(whenEnded) {
-  onEnd = whenEnded;
+export function startCapture() {
   onClick('open-capture', open);
   form.addEventListener('submit', start);
   form.addEventListener('input', () => say('capture-error', ''));
   onClick('stop-capture', () =>
-    askJson({ path: `${pathOf(followed.id)}/finish`, query: {} }, { method: 'POST' })
+    askJson({ path: `${capturePath()}/finish`, query: {} }, { method: 'POST' })
       .catch((error) => say('notes', reasonOf(error))));
 }

@@ -121,7 +121,7 @@ function timeTicks({ start, end }) {
 }
 
 /** @param {Chart|null} shown */
-export function showChart(shown) {
+export function showChart(shown = chart) {
   chart = shown;
   const hasGaps = shown && shown.usage.gaps.length > 0;
   fill(element('x-axis'), ...shown ? timeTicks(shown.span) : []);
@@ -178,7 +178,7 @@ function onKey(event) {
 }
 
 export function startChart() {
-  new ResizeObserver(() => showChart(chart)).observe(surface);
+  new ResizeObserver(() => showChart()).observe(surface);
   surface.addEventListener('pointerdown', (event) => {
     if (!chart || event.button !== 0) return;
     surface.setPointerCapture(event.pointerId);

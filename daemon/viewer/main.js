@@ -3,16 +3,17 @@ import { MINUTE } from './amounts.js';
 import { askJson, reasonOf } from './api.js';
 import { startCapture } from './capture.js';
 import { loadCatalog } from './catalog.js';
+import { showChart } from './chart.js';
 import { dialog, element, hideTooltip, input, onClick, say, showMessage } from './dom.js';
 import { startDownloads } from './download.js';
 import { showFilters, startFilters } from './filters.js';
 import { recolorFlame } from './flame.js';
-import { forgetProfile, showProfilePanel, startProfilePanel } from './profile_panel.js';
+import { showProfilePanel, startProfilePanel } from './profile_panel.js';
 import { startQuality } from './quality.js';
 import { get, watch } from './state.js';
 import { clock, day } from './text.js';
 import { startTheme } from './theme.js';
-import { forgetTimeline, recolorTimePanel, showTimePanel, startTimePanel } from './time_panel.js';
+import { showTimePanel, startTimePanel } from './time_panel.js';
 import { fitToHistory } from './window.js';
 
 function show() {
@@ -20,12 +21,6 @@ function show() {
   showFilters();
   showProfilePanel();
   showTimePanel();
-}
-
-function reload() {
-  forgetTimeline();
-  forgetProfile();
-  show();
 }
 
 /**
@@ -75,7 +70,7 @@ function showStartFailure(error) {
 
 async function start() {
   startTheme(() => {
-    recolorTimePanel();
+    showChart();
     recolorFlame();
   });
   showMessage('profile-message', { title: 'Loading…' });
@@ -87,9 +82,9 @@ async function start() {
   startFilters();
   startDownloads();
   startQuality();
-  startCapture(reload);
-  startTimePanel(reload);
-  startProfilePanel(reload);
+  startCapture();
+  startTimePanel();
+  startProfilePanel();
   document.addEventListener('keydown', onKey);
   watch(show);
   show();

@@ -1,7 +1,7 @@
 /** The lower panel: the profile of the chosen range, of a comparison, or of a capture. */
 import { counted, duration } from './amounts.js';
-import { Feed, reasonOf, Refusal } from './api.js';
-import { captureIsPending } from './capture.js';
+import { Feed, reasonOf, Refusal, reload } from './api.js';
+import { captureIsPending, capturePath } from './capture.js';
 import {
   button, chip, closeButton, element, fill, input, onClick, press, say, showMessage,
 } from './dom.js';
@@ -11,7 +11,7 @@ import { showFlame, startFlame } from './flame.js';
 import { showNeighbours } from './neighbours.js';
 import { showQuality } from './quality.js';
 import { Stacks } from './stacks.js';
-import { encode, get, pick, toggle, update } from './state.js';
+import { encode, get, pick, update } from './state.js';
 import { showTable, startTable } from './table.js';
 import { sentence, spanText } from './text.js';
 import { chosenKey, windowQuery } from './window.js';
@@ -28,7 +28,6 @@ const feed = new Feed(element('profile'), takeProfile, showFailure);
 let stacks = null;
 /** @type {{text: string, matches: ReturnType<Stacks['search']>}|null} */
 let search = null;
-let reload = () => {};
 
 /** @returns {Question} */
 function question() {
@@ -37,9 +36,7 @@ function question() {
     format: 'json', 'front-coded': '1',
   };
   const [before, after] = [get('before'), get('range')];
-  if (get('capture')) {
-    return { path: `v1/captures/${get('capture').replace(/\W/g, '')}/profile`, query };
-  }
+  if (get('capture')) return { path: `${capturePath()}/profile`, query };
   if (before && after) return { path: 'v1/diff', query: { before, after, ...query } };
   const range = after || before ? { range: after || before } : windowQuery();
   return { path: 'v1/profile', query: { ...range, ...query } };
@@ -209,16 +206,10 @@ export function showProfilePanel() {
   showViews();
 }
 
-export function forgetProfile() {
-  feed.forget();
-}
-
-/** @param {() => void} reloadAll */
-export function startProfilePanel(reloadAll) {
-  reload = reloadAll;
+export function startProfilePanel() {
   startFlame();
   startTable();
-  onClick('icicle', () => toggle('icicle'));
+  onClick('icicle', () => update({ icicle: get('icicle') ? '' : 'true' }));
   onClick('reverse', () => update({ reverse: get('reverse') ? '' : 'true', zoom: '' }));
   onClick('reset-zoom', () => update({ zoom: '' }));
   input('search').addEventListener('input', () =>

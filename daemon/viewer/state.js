@@ -36,10 +36,8 @@ export function update(changes, isMinor = false) {
   listener();
 }
 
-/** @param {string} key @param {string} [value] */
-export function toggle(key, value = 'true') {
-  update({ [key]: get(key) ? '' : value });
-}
+/** Shows the page afresh, though its state is the same. */
+export const refresh = () => listener();
 
 /** @param {() => void} onChange */
 export function watch(onChange) {

@@ -1,6 +1,6 @@
 /** The upper panel: which time range it shows, and how. */
 import { DAY, duration } from './amounts.js';
-import { Feed, reasonOf } from './api.js';
+import { Feed, reasonOf, reload } from './api.js';
 import { paintChart, showChart, startChart } from './chart.js';
 import { button, dialog, element, input, onClick, press, showMessage } from './dom.js';
 import { selector } from './filters.js';
@@ -9,11 +9,9 @@ import { get, getSpan, update } from './state.js';
 import { localStamp } from './text.js';
 import { SERIES, Timeline } from './timeline.js';
 import {
-  chosenKey, LENGTHS, noteResolved, now, resolvedWindow, roundStep, spanQuery,
+  chosenKey, isComparing, LENGTHS, noteResolved, now, resolved, roundStep, spanQuery,
   windowLength, windowQuery,
 } from './window.js';
-
-/** @typedef {import('./text.js').Span} Span */
 
 const MAX_BARS = 320;
 const SHORTEST_WINDOW = 2;
@@ -26,10 +24,7 @@ const feed = new Feed(panel, showUsage, (error) => showTrouble({
   title: 'No timeline', detail: reasonOf(error), failed: true, remedy: ['Try again', reload],
 }));
 
-/** @type {import('./chart.js').Chart|null} */
-let chart = null;
 let paintedRanges = '';
-let reload = () => {};
 
 /** @param {number} length */
 function suitsHeatMap(length) {
@@ -42,7 +37,7 @@ function wantsHeatMap() {
 
 /** @param {import('./dom.js').Message} message */
 function showTrouble(message) {
-  showChart(chart = null);
+  showChart(null);
   showMessage('time-message', message);
 }
 
@@ -59,11 +54,11 @@ function showUsage(usage) {
   }
   panel.classList.toggle('heat', wantsHeatMap());
   showMessage('time-message', null);
-  showChart(chart = wantsHeatMap() ? new HeatMap(usage) : new Timeline(usage));
+  showChart(wantsHeatMap() ? new HeatMap(usage) : new Timeline(usage));
 }
 
 function hint() {
-  if (!get('compare') && !get('before')) {
+  if (!isComparing()) {
     return get('range') ? 'Drag to choose another range' : 'Drag over a spike to see what ran';
   }
   return chosenKey() === 'before' ? 'Drag to choose the range before'
@@ -75,7 +70,6 @@ export function showTimePanel() {
   const query = windowQuery();
   const length = windowLength();
   const step = isHeat ? HEAT_STEP : length > 0 && roundStep(length / MAX_BARS);
-  const isComparing = Boolean(get('compare') || get('before'));
   feed.want({
     path: 'v1/timeline',
     query: {
@@ -88,14 +82,14 @@ export function showTimePanel() {
   });
   press(element('show-timeline'), !isHeat);
   press(element('show-heat'), isHeat);
-  press(element('compare'), isComparing);
+  press(element('compare'), isComparing());
   const pressed = !query.to && LENGTHS.includes(query.last) ? query.last : 'Custom';
   for (const each of element('lengths').children) press(each, each.textContent === pressed);
   input('by').value = get('by');
   input('zoom-in').disabled = !getSpan('range');
   input('later').disabled = !query.to;
   element('time-hint').textContent = hint();
-  element('time-hint').className = isComparing ? `asking ${chosenKey()}` : '';
+  element('time-hint').className = isComparing() ? `asking ${chosenKey()}` : '';
   const ranges = `${get('range')} ${get('before')}`;
   if (ranges !== paintedRanges) paintChart();
   paintedRanges = ranges;
@@ -109,10 +103,10 @@ function around(middle, length) {
 
 /** @param {number} shift In windows. @param {number} factor */
 function move(shift, factor) {
-  const span = resolvedWindow();
-  if (!span) return;
-  const length = span.end - span.start;
-  update(around(span.start + (0.5 + shift) * length, Math.min(length * factor, LONGEST_WINDOW)));
+  if (!resolved) return;
+  const { start, end } = resolved;
+  const length = end - start;
+  update(around(start + (0.5 + shift) * length, Math.min(length * factor, LONGEST_WINDOW)));
 }
 
 function zoomToSelection() {
@@ -124,12 +118,11 @@ function zoomToSelection() {
 
 function showHeatMap() {
   const range = getSpan('range');
-  const span = resolvedWindow();
   if (wantsHeatMap()) update({ view: '' });
   else if (suitsHeatMap(windowLength())) update({ view: 'heat' });
   else if (!range && !windowQuery().to) update({ view: 'heat', last: '5m', from: '' });
-  else if (span) {
-    const middle = range ? (range.start + range.end) / 2 : span.end - LONGEST_HEAT_MAP / 2;
+  else if (resolved) {
+    const middle = range ? (range.start + range.end) / 2 : resolved.end - LONGEST_HEAT_MAP / 2;
     update({ view: 'heat', ...around(middle, LONGEST_HEAT_MAP) });
   }
 }
@@ -137,8 +130,7 @@ function showHeatMap() {
 /** @param {string} length */
 function showLast(length) {
   const isSame = windowQuery().last === length;
-  const isComparing = get('compare') || get('before');
-  update({ ...isComparing ? {} : NO_CHOICE, last: length, from: '', to: '' });
+  update({ ...isComparing() ? {} : NO_CHOICE, last: length, from: '', to: '' });
   if (isSame) reload();
 }
 
@@ -149,7 +141,7 @@ function startWindowDialog() {
   const check = () =>
     to.setCustomValidity(timeIn(to) > timeIn(from) ? '' : 'The end must come after the start.');
   onClick('open-window', () => {
-    const { start, end } = resolvedWindow() || { start: now() - LONGEST_HEAT_MAP, end: now() };
+    const { start, end } = resolved || { start: now() - LONGEST_HEAT_MAP, end: now() };
     from.value = localStamp(start).slice(0, 19);
     to.value = localStamp(end).slice(0, 19);
     check();
@@ -161,24 +153,14 @@ function startWindowDialog() {
   }));
 }
 
-export function forgetTimeline() {
-  feed.forget();
-}
-
-export function recolorTimePanel() {
-  showChart(chart);
-}
-
-/** @param {() => void} reloadAll */
-export function startTimePanel(reloadAll) {
-  reload = reloadAll;
+export function startTimePanel() {
   startChart();
   startWindowDialog();
   element('lengths').prepend(...LENGTHS.map((length) => Object.assign(
     button('', () => showLast(length), length), { title: `The last ${length}, up to now` })));
   onClick('show-timeline', () => update({ view: '' }));
   onClick('show-heat', showHeatMap);
-  onClick('compare', () => update(get('compare') || get('before')
+  onClick('compare', () => update(isComparing()
     ? { compare: '', before: '' } : { compare: 'before', capture: '' }));
   onClick('earlier', () => move(-0.5, 1));
   onClick('later', () => move(0.5, 1));

@@ -13,7 +13,7 @@ const STEPS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30,
 let defaultLength = USUAL_LENGTH;
 let clockAhead = 0;
 /** @type {Span|null} As the daemon resolved it. */
-let resolved = null;
+export let resolved = null;
 
 /** @param {number} least */
 export function roundStep(least) {
@@ -74,14 +74,11 @@ export function noteResolved(span) {
   if (span && last && !to) clockAhead = span.end - Date.now() / 1000;
 }
 
-export function resolvedWindow() {
-  return resolved;
-}
+export const isComparing = () => Boolean(get('compare') || get('before'));
 
 /** The part of the state that a drag sets. */
 export function chosenKey() {
-  if (!get('compare') && !get('before')) return 'range';
-  if (get('compare') === 'after') return 'range';
+  if (!isComparing() || get('compare') === 'after') return 'range';
   return get('before') && !get('range') ? 'range' : 'before';
 }
 

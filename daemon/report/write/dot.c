@@ -176,7 +176,7 @@ static void put_legend(const struct picture *picture, size_t shown, FILE *out)
 	fputs("\\l\"\n", out);
 }
 
-int write_dot(const struct report *report, FILE *out, struct error *error)
+void write_dot(const struct report *report, FILE *out)
 {
 	AUTO_VIEW struct view view = report_view(report, (struct view_style){0});
 	size_t count = view.frames.count;
@@ -208,5 +208,4 @@ int write_dot(const struct report *report, FILE *out, struct error *error)
 		if (calls.items[i].weight > 0)
 			put_edge(&picture, &calls.items[i], out);
 	fputs("}\n", out);
-	return 0;
 }

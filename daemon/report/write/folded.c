@@ -2,16 +2,6 @@
 #include "report/order.h"
 #include "report/report.h"
 
-static size_t common_depth(struct stack left, struct stack right)
-{
-	size_t depth = 0;
-
-	for (size_t most = MIN(left.depth, right.depth); depth < most; depth++)
-		if (left.frames[depth] != right.frames[depth])
-			break;
-	return depth;
-}
-
 /* A name is followed by a semicolon, or by a space and a digit. */
 static int next_two_bytes(const uint8_t *rest, bool is_leaf)
 {
@@ -51,13 +41,13 @@ static void put_stack(const struct view *view, struct stack path, struct buffer 
 	fwrite(line->data, 1, line->size - 1, out);
 }
 
-static void put_lines(struct view *view, const struct measure *measure, bool is_diff, FILE *out)
+static void put_lines(const struct view *view, const struct measure *measure, bool is_diff,
+                      FILE *out)
 {
-	view_limit_paths(view);
-
 	AUTO_FREE uint32_t *order = sorted_ids(view->paths.count, compare_lines, view);
 	AUTO_BUFFER struct buffer line = {0};
 	struct amount carry = {0};
+
 	for (uint32_t i = 0; i < view->paths.count && !ferror(out); i++) {
 		struct amount amount = view->amounts.items[order[i]];
 		if (!measure->keeps_fractions) {
@@ -75,16 +65,17 @@ static void put_lines(struct view *view, const struct measure *measure, bool is_
 
 static struct view_style folded_style(const struct output_options *options)
 {
-	return (struct view_style){
-		.comm_root = true, .folded_names = true, .reversed = options->reverse};
+	return (struct view_style){.comm_root = true,
+	                           .limited = true,
+	                           .folded_names = true,
+	                           .reversed = options->reverse};
 }
 
-int write_folded(const struct report *report, FILE *out, struct error *error)
+void write_folded(const struct report *report, FILE *out)
 {
 	AUTO_VIEW struct view view = report_view(report, folded_style(report->options));
 
 	put_lines(&view, &report->measure, false, out);
-	return 0;
 }
 
 void write_folded_diff(const struct comparison *comparison, FILE *out)

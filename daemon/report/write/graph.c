@@ -1,5 +1,7 @@
 #include "report/write/graph.h"
 
+#include <math.h>
+
 #include "report/order.h"
 
 struct function *count_functions(const struct view *view)
@@ -20,6 +22,23 @@ struct function *count_functions(const struct view *view)
 	return functions;
 }
 
+struct function *count_changes(const struct view *view)
+{
+	size_t count = view->frames.count;
+	struct function *functions = count_functions(view);
+
+	for (struct function *each = functions; each < functions + count; each++)
+		each->significant = diff_is_significant(&each->flat, &view->total, count) ||
+		                    diff_is_significant(&each->cum, &view->total, count);
+	return functions;
+}
+
+/* Outside a comparison `before` is 0. */
+static int largest_first(const struct amount *first, const struct amount *second)
+{
+	return COMPARE(fabs(second->value - second->before), fabs(first->value - first->before));
+}
+
 struct table {
 	const struct view *view;
 	const struct function *functions;
@@ -32,12 +51,12 @@ static int compare_functions(const void *left, const void *right, void *context)
 	uint32_t first = *(const uint32_t *)left;
 	uint32_t second = *(const uint32_t *)right;
 	const struct function *functions = table->functions;
-	int by_flat = COMPARE(functions[second].flat.value, functions[first].flat.value);
-	int by_cum = COMPARE(functions[second].cum.value, functions[first].cum.value);
-	int order = table->order == SORT_FLAT  ? by_flat ?: by_cum
-	            : table->order == SORT_CUM ? by_cum ?: by_flat
-	                                       : 0;
+	int by_flat = largest_first(&functions[first].flat, &functions[second].flat);
+	int by_cum = largest_first(&functions[first].cum, &functions[second].cum);
+	int order = COMPARE(functions[second].significant, functions[first].significant);
 
+	if (!order && table->order != SORT_NAME)
+		order = table->order == SORT_FLAT ? by_flat ?: by_cum : by_cum ?: by_flat;
 	return order ?: strcmp(view_name(table->view, first), view_name(table->view, second));
 }
 

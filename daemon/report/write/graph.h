@@ -5,11 +5,14 @@
 
 struct function {
 	struct amount flat, cum;
+	bool significant; /* Its flat or cum changed by more than sampling noise explains. */
 };
 
 /* One for each frame of the view. */
 struct function *count_functions(const struct view *view);
-/* The frames of the view, in the order of a table. */
+/* The same for a comparison. Only this sets `significant`. */
+struct function *count_changes(const struct view *view);
+/* The frames in the order of a table: for a comparison by change, the significant ones first. */
 uint32_t *order_functions(const struct view *view, const struct function *functions,
                           enum sort_order order);
 

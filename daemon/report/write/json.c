@@ -10,7 +10,7 @@
 #include "report/report.h"
 #include "report/summary.h"
 #include "report/total_change.h"
-#include "report/write/changes.h"
+#include "report/write/graph.h"
 #include "report/write/svg/flame.h"
 
 #define JSON_VERSION 1
@@ -42,12 +42,9 @@ static void put_path(struct stack path, const struct stack *previous, struct buf
 	text->size = 0;
 	char *start = (char *)buffer_extend(text, (path.depth + 1) * sizeof("4294967295") + 1);
 	char *at = start;
-	size_t shared = 0;
+	size_t shared = previous ? common_depth(*previous, path) : 0;
 
 	if (previous) {
-		while (shared < MIN(previous->depth, path.depth) &&
-		       previous->frames[shared] == path.frames[shared])
-			shared++;
 		*at++ = '[';
 		at = put_digits(at, shared);
 	}
@@ -92,18 +89,17 @@ static json_t *json_amount(double value)
 {
 	if (fabs(value) < 0x1p53 && value == floor(value))
 		return json_integer(value);
-	return json_real(round(fmax(fmin(value, 1e36), -1e36) * 1e6) / 1e6);
+	return json_decimal(value);
 }
 
-static json_t *json_seconds(int64_t nanoseconds)
+static json_t *json_time(int64_t nanoseconds)
 {
 	return json_amount((double)nanoseconds / SECOND);
 }
 
 static json_t *json_span(struct span span)
 {
-	return json_pack("{so so}", "start", json_seconds(span.start), "end",
-	                 json_seconds(span.end));
+	return json_pack("{so so}", "start", json_time(span.start), "end", json_time(span.end));
 }
 
 static json_t *source_frame(const struct view *view, uint32_t id)
@@ -140,7 +136,7 @@ static json_t *describe_side(const struct report *report)
 	                 "total_unfiltered", json_amount(report->total), "frequency",
 	                 frequency > 0 ? json_amount(round(frequency * 1e3) / 1e3) : json_null(),
 	                 "duration_seconds",
-	                 profile_duration(profile) ? json_seconds(profile_duration(profile))
+	                 profile_duration(profile) ? json_time(profile_duration(profile))
 	                                           : json_null(),
 	                 "range", range.end ? json_span(range) : json_null(), "coverage", coverage,
 	                 "quality", summary_json(profile), "notes", summary_notes(profile), "runs",
@@ -165,35 +161,33 @@ static void put_profile(const struct report *report, const struct view *view, co
 	put_values("values", view, order, false, out);
 }
 
-int write_json(const struct report *report, FILE *out, struct error *error)
+void write_json(const struct report *report, FILE *out)
 {
 	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
-
-	view_limit_paths(&view);
 	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
+
 	put_profile(report, &view, order, out);
 	fputs("}\n", out);
-	return 0;
 }
 
 static void put_changes(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
-	AUTO_FREE struct change *changes = rank_changes(&view);
+	AUTO_FREE struct function *functions = count_changes(&view);
+	AUTO_FREE uint32_t *order = order_functions(&view, functions, comparison->options->sort);
 
 	fputc(',', out);
 	put_members(total_change_json(comparison, &view), out);
 	fputs(",\"changes\":[", out);
 	for (size_t i = 0; i < view.frames.count; i++) {
-		const struct function *function = &changes[i].function;
+		const struct function *function = &functions[order[i]];
 		fputs(i ? ",{" : "{", out);
-		put_members(json_pack("{ss so so so so sb}", "name",
-		                      view_name(&view, changes[i].frame), "flat_before",
-		                      json_amount(function->flat.before), "flat_after",
-		                      json_amount(function->flat.value), "cum_before",
+		put_members(json_pack("{ss so so so so sb}", "name", view_name(&view, order[i]),
+		                      "flat_before", json_amount(function->flat.before),
+		                      "flat_after", json_amount(function->flat.value), "cum_before",
 		                      json_amount(function->cum.before), "cum_after",
 		                      json_amount(function->cum.value), "significant",
-		                      changes[i].significant),
+		                      function->significant),
 		            out);
 		fputc('}', out);
 	}
@@ -221,9 +215,8 @@ static void put_significant_boxes(const struct view *view, FILE *out)
 void write_json_diff(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
-
-	view_limit_paths(&view);
 	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
+
 	put_profile(&comparison->after, &view, order, out);
 	put_values("before_values", &view, order, true, out);
 	fputc(',', out);
@@ -246,13 +239,12 @@ static void put_comments(const struct profile *profile, FILE *out)
 		        i + 1 == comments.count ? "]" : "");
 }
 
-int write_speedscope(const struct report *report, FILE *out, struct error *error)
+void write_speedscope(const struct report *report, FILE *out)
 {
 	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
 	AUTO_FREE char *name = report_headline(report);
-
-	view_limit_paths(&view);
 	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
+
 	fputc('{', out);
 	put_members(json_pack("{ss ss ss si}", "$schema",
 	                      "https://www.speedscope.app/file-format-schema.json", "name", name,
@@ -269,5 +261,4 @@ int write_speedscope(const struct report *report, FILE *out, struct error *error
 	put_paths("samples", &view, order, false, out);
 	put_values("weights", &view, order, false, out);
 	fputs("}]}\n", out);
-	return 0;
 }

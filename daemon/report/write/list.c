@@ -210,7 +210,7 @@ static void put_function(const struct listing *listing, const uint32_t *ids, siz
 	put_context(listing, next, next + CONTEXT_LINES - 1, &source, out);
 }
 
-int write_list(const struct report *report, FILE *out, struct error *error)
+void write_list(const struct report *report, FILE *out)
 {
 	struct listing listing = {report, .width = column_width(&report->measure, report->total)};
 
@@ -228,5 +228,4 @@ int write_list(const struct report *report, FILE *out, struct error *error)
 		fputs("No function matches --list.\n", out);
 	intern_deinit(&listing.places);
 	free(listing.costs.items);
-	return 0;
 }

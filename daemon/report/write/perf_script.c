@@ -133,9 +133,8 @@ static void put_records(const struct profile *profile, FILE *out)
 	}
 }
 
-int write_perf_script(const struct report *report, FILE *out, struct error *error)
+int check_perf_script(const struct profile *profile, struct error *error)
 {
-	const struct profile *profile = report->profile;
 	const struct row *rows = profile->rows.items;
 	double total = 0;
 
@@ -152,10 +151,14 @@ int write_perf_script(const struct report *report, FILE *out, struct error *erro
 		            "perf-script takes at most %s samples: choose a shorter range or fewer "
 		            "processes",
 		            format_count(MAX_RECORDS).text);
-
-	struct comments comments = comments_of(profile);
-	for (size_t i = 0; i < comments.count && total > 0; i++)
-		fprintf(out, "# %s\n", comments.items[i]);
-	put_records(profile, out);
 	return 0;
+}
+
+void write_perf_script(const struct report *report, FILE *out)
+{
+	struct comments comments = comments_of(report->profile);
+
+	for (size_t i = 0; i < comments.count && report->profile->rows.count > 0; i++)
+		fprintf(out, "# %s\n", comments.items[i]);
+	put_records(report->profile, out);
 }

@@ -336,11 +336,10 @@ size_t pprof_encode(const struct profile *profile, const struct pprof_options *o
 	return put_profile(profile, options, stream);
 }
 
-int write_pprof(const struct report *report, FILE *out, struct error *error)
+void write_pprof(const struct report *report, FILE *out)
 {
 	const struct root_keys *by = &report->options->by;
 	struct pprof_options options = {PPROF_DEFAULT_LABELS | root_keys_labels(by), *by, true};
 
 	put_profile(report->profile, &options, out);
-	return 0;
 }

@@ -31,6 +31,16 @@ size_t rows_to_show(const struct output_options *options, size_t count, size_t b
 	return MIN(count, options->limit < 0 ? by_default : (size_t)options->limit);
 }
 
+size_t announce_rows(const struct report *report, size_t count, const char *noun, FILE *out)
+{
+	size_t shown = rows_to_show(report->options, count, DEFAULT_TABLE_ROWS);
+
+	if (shown < count)
+		fprintf(out, "Showing %zu of %s %s (--limit 0 shows all)\n", shown,
+		        format_count(count).text, noun);
+	return shown;
+}
+
 struct table {
 	const struct report *report;
 	struct view view;
@@ -75,24 +85,19 @@ static void put_numbers(const struct table *table, uint32_t frame, double sum, F
 	        table->width, measure_number(measure, cum).text, percent(cum, total));
 }
 
-int write_top(const struct report *report, FILE *out, struct error *error)
+void write_top(const struct report *report, FILE *out)
 {
 	AUTO_TABLE struct table table = table_of(report);
-	size_t count = table.view.frames.count;
-	size_t shown = rows_to_show(report->options, count, DEFAULT_TABLE_ROWS);
 	double sum = 0;
 
 	put_table_heading(report, out);
-	if (shown < count)
-		fprintf(out, "Showing %zu of %s functions (--limit 0 shows all)\n", shown,
-		        format_count(count).text);
+	size_t shown = announce_rows(report, table.view.frames.count, "functions", out);
 	put_column_names(&table, "function", out);
 	for (size_t i = 0; i < shown; i++) {
 		sum += table.functions[table.order[i]].flat.value;
 		put_numbers(&table, table.order[i], sum, out);
 		fprintf(out, "%s\n", view_name(&table.view, table.order[i]));
 	}
-	return 0;
 }
 
 /* The calls into or out of each frame, as lists that keep the order of the calls. */
@@ -146,7 +151,7 @@ static void put_rule(const struct table *table, FILE *out)
 	fputs("+-------------\n", out);
 }
 
-int write_peek(const struct report *report, FILE *out, struct error *error)
+void write_peek(const struct report *report, FILE *out)
 {
 	AUTO_TABLE struct table table = table_of(report);
 	AUTO_CALLS struct calls calls = count_calls(&table.view, NULL);
@@ -176,5 +181,4 @@ int write_peek(const struct report *report, FILE *out, struct error *error)
 	put_rule(&table, out);
 	if (!found)
 		fputs("No function matches --peek.\n", out);
-	return 0;
 }

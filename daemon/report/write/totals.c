@@ -106,16 +106,6 @@ static void put_headline(const struct report *report, const char *amounts, FILE 
 	fputs(", counted exactly\n", out);
 }
 
-static size_t lines_to_show(const struct report *report, size_t count, FILE *out)
-{
-	size_t shown = rows_to_show(report->options, count, DEFAULT_TABLE_ROWS);
-
-	if (shown < count)
-		fprintf(out, "Showing %zu of %s rows (--limit 0 shows all)\n", shown,
-		        format_count(count).text);
-	return shown;
-}
-
 /* Ends a row. The owners stand in a column, unless a name is unusually long. */
 static void put_names(const char *name, int width, const char *owner, FILE *out)
 {
@@ -147,7 +137,7 @@ static void write_calls(const struct report *report, FILE *out)
 		format_text("%s calls and %s errors", format_count(all.counts.calls).text,
 	                    format_count(all.counts.errors).text);
 	put_headline(report, amounts, out);
-	size_t shown = lines_to_show(report, table.lines.count, out);
+	size_t shown = announce_rows(report, table.lines.count, "rows", out);
 	fprintf(out, "%7s %11s %9s %13s %13s %13s", "time%", "calls", "errors", "total(ms)",
 	        "mean(us)", "longest(us)");
 	put_names("syscall", CALL_NAME_WIDTH, report->options->by.count ? "caller" : "", out);
@@ -174,7 +164,7 @@ static void write_spawns(const struct report *report, FILE *out)
 		"%s processes, %s threads and %s programs executed", format_count(processes).text,
 		format_count(threads).text, format_count(programs).text);
 	put_headline(report, amounts, out);
-	size_t shown = lines_to_show(report, table.lines.count, out);
+	size_t shown = announce_rows(report, table.lines.count, "rows", out);
 	fprintf(out, "%9s", "count");
 	put_names("spawned", width, keys.count ? "parent" : "", out);
 	for (const struct line *line = table.lines.items; shown > 0; shown--, line++) {
@@ -189,8 +179,7 @@ bool report_shows_totals(const struct report *report)
 	return report->whole->totals.count > 0 && !filter_is_set(&report->options->filter);
 }
 
-int write_totals(const struct report *report, FILE *out, struct error *error)
+void write_totals(const struct report *report, FILE *out)
 {
 	(report->whole->info.type == PROFILE_SPAWN ? write_spawns : write_calls)(report, out);
-	return 0;
 }

@@ -3,7 +3,7 @@
 #include "ember/version.h"
 #include "export/sender.h"
 #include "model/budget.h"
-#include "report/quality_json.h"
+#include "report/summary.h"
 #include "server/captures.h"
 #include "server/listener.h"
 #include "server/route.h"

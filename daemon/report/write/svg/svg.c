@@ -392,31 +392,26 @@ static void draw(struct drawing *drawing)
 	free(drawing->flame.boxes.items);
 }
 
-int write_svg(const struct report *report, FILE *out, struct error *error)
+void write_svg(const struct report *report, FILE *out)
 {
 	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
 	struct drawing drawing = {report, &view, .out = out};
 
-	view_limit_paths(&view);
 	VECTOR_PUSH(drawing.subtitles, describe_profile("", report));
 	draw(&drawing);
-	return 0;
 }
 
 void write_svg_diff(const struct comparison *comparison, FILE *out)
 {
 	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
-	AUTO_FREE char *normalization = describe_normalization(comparison);
-	struct total_change change = total_change_of(comparison, &view);
-	AUTO_SENTENCES struct sentences sentences = describe_total_change(comparison, &change);
+	struct sentences sentences = total_change_of(comparison, &view).sentences;
 	struct drawing drawing = {&comparison->after, &view, .is_diff = true, .out = out};
 
-	view_limit_paths(&view);
 	VECTOR_PUSH(drawing.subtitles, describe_profile("Before: ", &comparison->before));
 	VECTOR_PUSH(drawing.subtitles, describe_profile("After: ", &comparison->after));
-	VECTOR_PUSH(drawing.subtitles,
-	            format_text("%s. A box's width is the mean of both sides.", normalization));
+	VECTOR_PUSH(drawing.subtitles, format_text("%s. A box's width is the mean of both sides.",
+	                                           describe_normalization(comparison).text));
 	for (size_t i = 0; i < sentences.count; i++)
-		VECTOR_PUSH(drawing.subtitles, copy_text(sentences.items[i]));
+		VECTOR_PUSH(drawing.subtitles, copy_text(sentences.items[i].text));
 	draw(&drawing);
 }
