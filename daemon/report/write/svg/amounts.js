@@ -59,7 +59,7 @@ export class Measure {
     this.isComparison = isComparison;
     this.frequency = unit === 'samples' ? frequency : null;
     this.isCount = !this.frequency && unit !== 'microseconds' && unit !== 'bytes';
-    this.numbers = new Intl.NumberFormat('en-US', { maximumFractionDigits: fractions ? 6 : 0 });
+    this.fractions = fractions;
   }
 
   /**
@@ -68,7 +68,9 @@ export class Measure {
    */
   brief(value) {
     if (this.unit === 'bytes') return bytes(value);
-    return this.isCount ? this.numbers.format(value) : duration(value / (this.frequency || 1e6));
+    if (!this.isCount) return duration(value / (this.frequency || 1e6));
+    const exact = Number(value.toFixed(6));
+    return this.fractions && exact % 1 ? String(exact) : count(value);
   }
 
   /** @param {number} value */
