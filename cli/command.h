@@ -5,7 +5,7 @@
 #pragma once
 
 #include "client/client.h"
-#include "options/arguments.h"
+#include "options/completion.h"
 
 struct invocation {
 	struct arguments arguments;
@@ -30,11 +30,16 @@ struct command {
 };
 
 extern const struct command *const commands[]; /* Ends with NULL. */
+extern const struct option_group json_options; /* A bool. */
 
-/* Passes on to the daemon those options of `group` that the user gave, as they were written. */
+/* Passes on the type of profile and the selector as the user wrote them, and `more` unless NULL. */
 void request_forward(struct request *request, const struct invocation *call,
-                     const struct option_group *group);
+                     const struct option_group *more);
 
 /* A line for the user on stderr, unless --quiet. */
 void say(const struct invocation *call, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+void complete_before_command(struct completion *completion, const struct option_use *uses);
+void complete_in_command(struct completion *completion, const struct command *command,
+                         const struct option_use *uses);

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "command.h"
-#include "commands/complete.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
+#include "profile/select.h"
 
 #define MAX_OPTION_GROUPS 16
 #define MAX_USES (MAX_OPTION_GROUPS + ARRAY_LENGTH(global_uses))
@@ -27,6 +27,11 @@ static const struct option_group general_group = {
 	},
 };
 
+const struct option_group json_options = {
+	"Options",
+	(const struct option_spec[]){{"json", .help = "print JSON", .type = &option_flag}, {0}},
+};
+
 /* The command's own options follow the global ones, so that one list of groups covers both. */
 struct all_options {
 	struct client_options client;
@@ -39,8 +44,6 @@ static const struct option_use global_uses[] = {
 	{&general_group, offsetof(struct all_options, general)},
 	{0},
 };
-
-static const struct option_use no_uses[] = {{0}};
 
 void say(const struct invocation *call, const char *format, ...)
 {
@@ -58,11 +61,12 @@ void say(const struct invocation *call, const char *format, ...)
 }
 
 void request_forward(struct request *request, const struct invocation *call,
-                     const struct option_group *group)
+                     const struct option_group *more)
 {
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
-		if (given->group == group)
+		if (given->group == &profile_type_options || given->group == &selector_options ||
+		    given->group == more)
 			request_add(request, given->spec->name, "%s", given->text);
 	}
 }
@@ -90,7 +94,7 @@ static void print_overview(FILE *out)
 static void print_help(const struct command *command)
 {
 	printf("Usage: emberctl %s %s\n\n%s", command->name, command->usage, command->description);
-	options_print_help(command->options ?: no_uses, stdout);
+	options_print_help(command->options, stdout);
 	options_print_help(global_uses, stdout);
 	printf("\nExamples:\n%s", command->examples);
 }
@@ -129,7 +133,7 @@ static void gather_uses(const struct command *command, struct option_use uses[MA
 {
 	size_t count = 0;
 
-	for (const struct option_use *use = command->options ?: no_uses; use->group; use++) {
+	for (const struct option_use *use = command->options; use->group; use++) {
 		assert(count < MAX_OPTION_GROUPS);
 		uses[count++] = (struct option_use){
 			use->group, offsetof(struct all_options, of_command) + use->offset};
@@ -198,9 +202,9 @@ static int dispatch(struct invocation *call, struct all_options *options, struct
 	AUTO_FREE char *program = format_text("emberctl %s", command->name);
 	arguments->words++;
 	arguments->program = program;
-	option_uses_init(command->options ?: no_uses, options->of_command);
+	option_uses_init(command->options, options->of_command);
 	int status = parse_and_run(command, call, options, error);
-	option_uses_deinit(command->options ?: no_uses, options->of_command);
+	option_uses_deinit(command->options, options->of_command);
 	return status;
 }
 

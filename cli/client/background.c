@@ -1,12 +1,13 @@
 #include "client/background.h"
 
+#include <fcntl.h>
 #include <signal.h>
-#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/text_file.h"
 
 #define MAX_TEMPORARY_FOLDER 64
@@ -44,28 +45,40 @@ int background_start(struct background *background, const char *const *words, in
 	return 0;
 }
 
-static void read_last_line(int fd, struct error *last_line)
+int background_open(struct background *background, const char *const *words)
 {
-	AUTO_BUFFER struct buffer text = {0};
+	int ends[2];
 
-	lseek(fd, 0, SEEK_SET);
-	buffer_read(&text, fd, MIB);
-	for (char *line, *rest = buffer_text(&text); (line = text_next_entry(&rest));)
-		fail(last_line, 0, "%s", line);
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return -errno;
+	background_start(background, words, ends[1], false);
+	close(ends[1]);
+	return ends[0];
 }
 
-void background_stop(struct background *background, struct error *last_line)
+void background_stop(struct background *background)
 {
-	if (last_line)
-		last_line->message[0] = '\0';
 	if (!background->pid)
 		return;
-	if (last_line)
-		read_last_line(background->errors, last_line);
 	kill(background->pid, SIGTERM);
 	waitpid(background->pid, NULL, 0);
 	close(background->errors);
 	background->pid = 0;
+}
+
+int background_fail(struct background *background, const char *prefix, const char *cause,
+                    const char *remedy, struct error *error)
+{
+	AUTO_BUFFER struct buffer text = {0};
+
+	if (background->pid && lseek(background->errors, 0, SEEK_SET) == 0)
+		buffer_read(&text, background->errors, MIB);
+	background_stop(background);
+	for (char *line, *rest = buffer_text(&text); (line = text_next_entry(&rest));)
+		cause = line;
+	if (text_starts_with(cause, prefix))
+		return fail(error, -EIO, "%s", cause + strlen(prefix));
+	return fail(error, -EIO, "%s: %s", cause, remedy);
 }
 
 int socket_folder_create(char **ret, struct error *error)

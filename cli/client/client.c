@@ -48,9 +48,11 @@ static void forget_answer(struct host *host)
 
 void client_deinit(struct client *client)
 {
-	transfer_close(client);
+	if (client->multi)
+		curl_multi_cleanup(client->multi);
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		struct host *host = &client->hosts.items[i];
+		tunnel_deinit(&host->tunnel);
 		forget_answer(host);
 		free(host->name);
 		free(host->address);
@@ -173,7 +175,7 @@ static json_t *named_answer(const struct host *host)
 	return answer;
 }
 
-void client_print_json(const struct client *client)
+static void print_json(const struct client *client)
 {
 	AUTO(json_decref) json_t *all = json_array();
 
@@ -184,11 +186,13 @@ void client_print_json(const struct client *client)
 	putchar('\n');
 }
 
-void client_print_each(const struct client *client, void (*print)(json_t *json, void *context),
-                       void *context)
+void client_print(const struct client *client, bool as_json,
+                  void (*print)(json_t *json, void *context), void *context)
 {
 	const char *gap = "";
 
+	if (as_json)
+		return print_json(client);
 	for (size_t i = 0; i < client->hosts.count; i++) {
 		const struct host *host = &client->hosts.items[i];
 		if (!host->json)

@@ -95,9 +95,9 @@ int client_merge_profiles(struct client *client, struct profile **ret, struct er
 int client_fetch_profile(struct client *client, struct request *request, struct profile **ret,
                          struct error *error);
 
-/* Prints the fetched JSON: one object, or for several hosts an array of them, each with "host". */
-void client_print_json(const struct client *client);
-
-/* Calls `print` for each host that answered, under the host's name if there are several. */
-void client_print_each(const struct client *client, void (*print)(json_t *json, void *context),
-                       void *context);
+/*
+ * Calls `print` for each host that answered, under the host's name if there are several. `as_json`
+ * prints the answer itself instead, or for several hosts an array of them, each with "host".
+ */
+void client_print(const struct client *client, bool as_json,
+                  void (*print)(json_t *json, void *context), void *context);

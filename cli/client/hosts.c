@@ -188,13 +188,13 @@ static const char *environment(const char *name)
 static int read_token(struct client *client, struct error *error)
 {
 	const char *path = client->options->token_file;
+	const char *given = getenv("EMBER_TOKEN") ?: "";
 	AUTO_BUFFER struct buffer text = {0};
 
 	if (path)
 		TRY(read_file(path, &text, error));
-	else if (environment("EMBER_TOKEN"))
-		buffer_append(&text, environment("EMBER_TOKEN"),
-		              strlen(environment("EMBER_TOKEN")));
+	else if (*given)
+		buffer_append(&text, given, strlen(given));
 	char *rest = buffer_text(&text);
 	const char *token = text_next_entry(&rest);
 	if (path && !token)

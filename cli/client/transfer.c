@@ -57,15 +57,11 @@ int explain_socket_failure(const char *path, int code, struct error *error)
 
 static int explain_ssh_failure(struct host *host, CURLcode result)
 {
-	static const char relayed[] = "emberctl: error: ";
-	struct error last_line;
+	AUTO_FREE char *remedy =
+		format_text("check that `ssh %s emberctl status` works", host->address);
 
-	background_stop(&host->tunnel.ssh, &last_line);
-	if (text_starts_with(last_line.message, relayed))
-		return fail(&host->error, -EIO, "%s", last_line.message + strlen(relayed));
-	return fail(&host->error, -EIO, "%s: check that `ssh %s emberctl status` works",
-	            *last_line.message ? last_line.message : curl_easy_strerror(result),
-	            host->address);
+	return background_fail(&host->tunnel.ssh, "emberctl: error: ", curl_easy_strerror(result),
+	                       remedy, &host->error);
 }
 
 static const char *remedy_for(CURLcode result, int code, const struct host *host)
@@ -107,7 +103,7 @@ static int explain_timeout(const struct client *client, struct transfer *transfe
 	struct host *host = transfer->host;
 	struct short_text timeout = format_duration(client->options->timeout);
 
-	background_stop(&host->tunnel.ssh, NULL);
+	background_stop(&host->tunnel.ssh);
 	if (info_of(transfer, CURLINFO_RESPONSE_CODE))
 		return fail(&host->error, -ETIMEDOUT,
 		            "timed out in the middle of the answer from %s: ask for less, or raise "
@@ -338,12 +334,4 @@ void transfer_all(struct client *client, const struct request *request)
 	}
 	for (CURLMsg *done; (done = curl_multi_info_read(client->multi, &count));)
 		finish(client, done->easy_handle, done->data.result);
-}
-
-void transfer_close(struct client *client)
-{
-	if (client->multi)
-		curl_multi_cleanup(TAKE(client->multi));
-	for (size_t i = 0; i < client->hosts.count; i++)
-		tunnel_deinit(&client->hosts.items[i].tunnel);
 }

@@ -5,7 +5,6 @@
 
 /* Sends the request to every host whose status is 0, and sets its status and its answer. */
 void transfer_all(struct client *client, const struct request *request);
-void transfer_close(struct client *client);
 
 /* The cause and the remedy for connect() on a local socket failing with errno `code`. */
 int explain_socket_failure(const char *path, int code, struct error *error);

@@ -34,46 +34,34 @@ int tunnel_prepare(struct tunnel *tunnel, struct error *error)
 	return 0;
 }
 
-/* The remote shell reads this, so the path is quoted. */
-static char *relay_command_line(const char *socket_path)
+void tunnel_serve(struct tunnel *tunnel, const char *destination, const char *socket_path)
 {
-	AUTO_BUFFER struct buffer quoted = {0};
-
-	if (!socket_path)
-		return copy_text("emberctl relay");
-	shell_append(&quoted, socket_path);
-	return format_text("emberctl relay --socket %s", buffer_text(&quoted));
-}
-
-static void start_ssh(struct tunnel *tunnel, const char *destination, const char *socket_path,
-                      int fd)
-{
-	bool may_prompt = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
-	AUTO_FREE char *relay = relay_command_line(socket_path);
+	AUTO_CLOSE int fd =
+		*tunnel->path ? accept4(tunnel->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
 	const char *words[12] = {"ssh", "-T", "-oClearAllForwardings=yes", "-oRemoteCommand=none"};
 	size_t count = 4;
+	AUTO_BUFFER struct buffer quoted = {0};
 
+	if (fd < 0)
+		return;
+	/* The remote shell reads this, so the path is quoted. */
+	if (socket_path)
+		shell_append(&quoted, socket_path);
+	AUTO_FREE char *relay = format_text("emberctl relay%s%s", socket_path ? " --socket " : "",
+	                                    buffer_text(&quoted));
+	bool may_prompt = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
 	if (!may_prompt)
 		words[count++] = "-oBatchMode=yes";
 	words[count++] = "--";
 	words[count++] = destination;
 	words[count++] = relay;
-	background_stop(&tunnel->ssh, NULL);
+	background_stop(&tunnel->ssh);
 	background_start(&tunnel->ssh, words, fd, may_prompt);
-}
-
-void tunnel_serve(struct tunnel *tunnel, const char *destination, const char *socket_path)
-{
-	AUTO_CLOSE int fd =
-		*tunnel->path ? accept4(tunnel->listener, NULL, NULL, SOCK_CLOEXEC) : -1;
-
-	if (fd >= 0)
-		start_ssh(tunnel, destination, socket_path, fd);
 }
 
 void tunnel_deinit(struct tunnel *tunnel)
 {
-	background_stop(&tunnel->ssh, NULL);
+	background_stop(&tunnel->ssh);
 	if (*tunnel->path) {
 		close(tunnel->listener);
 		close(tunnel->handle);

@@ -1,12 +1,19 @@
+#include <signal.h>
+#include <sys/ioctl.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "client/standalone.h"
-#include "commands/capture_session.h"
 #include "commands/command_code.h"
+#include "commands/workload.h"
 #include "output/delivery.h"
 #include "output/output_file.h"
 #include "sample/capture_request.h"
+
+#define DRAW_INTERVAL (250 * MILLISECOND)
+#define ASK_INTERVAL (2 * SECOND)
+#define WIDEST_BAR 40
 
 struct capture_command_options {
 	struct capture_request request;
@@ -77,6 +84,164 @@ static int prepare_command(struct invocation *call, const struct capture_command
 	                        error);
 }
 
+/* `request` holds the capture's parameters. Returns once every host that could is sampling. */
+static int capture_arm(struct invocation *call, struct request *request, struct error *error)
+{
+	struct client *client = &call->client;
+	bool may_be_proxied = false;
+
+	TRY(client_open(client, error));
+	for (size_t i = 0; i < client->hosts.count; i++)
+		may_be_proxied |= client->hosts.items[i].transport == TRANSPORT_TCP;
+	/* Either way the daemon frees the capture if we are killed. Proxies drop connections. */
+	if (may_be_proxied)
+		request_add(request, "lease", "%d",
+		            (int)(MIN(client->options->timeout + 30 * SECOND, HOUR) / SECOND));
+	else
+		request_add(request, "attached", "true");
+	request->path = "/v1/captures";
+	request->post = true;
+	TRY(client_fetch_json(client, request, error));
+	for (size_t i = 0; i < client->hosts.count; i++) {
+		struct host *host = &client->hosts.items[i];
+		const char *id = json_string_value(json_object_get(host->json, "id")) ?: "";
+		free(host->path);
+		host->path =
+			format_text("/v1/captures/%.*s", (int)strspn(id, "0123456789abcdef"), id);
+	}
+	return 0;
+}
+
+struct progress {
+	double samples;
+	bool is_running;
+	const char *note; /* The first of any host. */
+};
+
+static struct progress read_progress(const struct client *client)
+{
+	struct progress progress = {0};
+
+	for (size_t i = 0; i < client->hosts.count; i++) {
+		const json_t *json = client->hosts.items[i].json;
+		progress.samples += json_number_value(json_object_get(json, "samples"));
+		progress.is_running |= client->hosts.items[i].status == 0 &&
+		                       !json_is_false(json_object_get(json, "running"));
+		progress.note = progress.note
+		                        ?: json_string_value(json_array_get(
+						   json_object_get(json, "notes"), 0));
+	}
+	return progress;
+}
+
+static void draw_progress(int64_t elapsed, int64_t duration, double samples)
+{
+	AUTO_FREE char *text =
+		format_text("%d/%g s, %s samples, Ctrl-C ends early", (int)(elapsed / SECOND),
+	                    (double)duration / SECOND, format_count(samples).text);
+	struct winsize window = {0};
+	char bar[WIDEST_BAR];
+
+	/* A line that wraps could not be drawn over. */
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	int columns = MAX(window.ws_col ?: 80, 16);
+	int width = MIN(WIDEST_BAR, MAX(columns - 52, 8));
+	memset(bar, '.', width);
+	memset(bar, '#', width * MIN(elapsed, duration) / duration);
+	fprintf(stderr, "\r[%.*s] %.*s\033[K", width, bar, columns - width - 4, text);
+}
+
+static bool is_interrupted(const sigset_t *signals, int64_t timeout,
+                           const struct workload *workload)
+{
+	siginfo_t received;
+	int number = sigtimedwait(signals, &received,
+	                          &(struct timespec){timeout / SECOND, timeout % SECOND});
+
+	if (number != SIGINT && number != SIGTERM)
+		return false;
+	/* What comes from the terminal has reached the command already. */
+	if (workload->pid && received.si_code != SI_KERNEL)
+		kill(workload->pid, number);
+	return true;
+}
+
+static int wait_for_end(struct invocation *call, struct workload *workload, int64_t duration,
+                        const sigset_t *signals, bool shows_bar, struct error *error)
+{
+	struct progress progress = read_progress(&call->client);
+	int64_t start = monotonic_now();
+	int64_t next_question = ASK_INTERVAL / 2;
+
+	if (shows_bar && progress.note)
+		say(call, "note: %s", progress.note);
+	for (int64_t elapsed; (elapsed = monotonic_now() - start) < duration;) {
+		if (workload->name && workload_has_ended(workload, false))
+			break;
+		if (elapsed >= next_question) {
+			/* A gap in the network is no reason to give up a capture that still runs.
+			 */
+			TRY(client_fetch_json(&call->client,
+			                      &(struct request){.may_time_out = true}, error));
+			progress = read_progress(&call->client);
+			elapsed = monotonic_now() - start;
+			next_question = elapsed + ASK_INTERVAL;
+		}
+		if (!progress.is_running)
+			break;
+		if (shows_bar)
+			draw_progress(elapsed, duration, progress.samples);
+		int64_t wake = shows_bar ? elapsed + DRAW_INTERVAL : next_question;
+		if (is_interrupted(signals, MAX(MIN(wake, duration) - elapsed, 0), workload))
+			return 1;
+	}
+	return 0;
+}
+
+/*
+ * Lets the workload run, if there is one, and waits for its end, for `duration` or for Ctrl-C.
+ * Returns 1 after Ctrl-C, 0 otherwise, or -errno.
+ */
+static int capture_wait(struct invocation *call, struct workload *workload, int64_t duration,
+                        struct error *error)
+{
+	/* No progress bar while a command may write to the terminal. */
+	bool shows_bar = !call->quiet && !workload->name && isatty(STDERR_FILENO) &&
+	                 !text_equal(getenv("TERM") ?: "", "dumb");
+	sigset_t signals;
+	sigset_t before;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGCHLD);
+	signal(SIGCHLD, SIG_DFL);
+	sigprocmask(SIG_BLOCK, &signals, &before);
+	int status = workload->name ? workload_release(workload, error) : 0;
+	if (status == 0)
+		status = wait_for_end(call, workload, duration, &signals, shows_bar, error);
+	if (shows_bar)
+		fputs("\r\033[K", stderr); /* Erases it. */
+	/* `timeout` signals its child and then the group. Only a later Ctrl-C ends us at once. */
+	while (sigtimedwait(&signals, NULL,
+	                    &(struct timespec){0, status == 1 ? 20 * MILLISECOND : 0}) > 0)
+		continue;
+	sigprocmask(SIG_SETMASK, &before, NULL);
+	return status;
+}
+
+/* Stops the capture, and leaves each host's profile with it. `request` shapes the answer. */
+static int capture_fetch(struct invocation *call, struct request *request, struct error *error)
+{
+	for (size_t i = 0; i < call->client.hosts.count; i++) {
+		struct host *host = &call->client.hosts.items[i];
+		AUTO_FREE char *capture_path = host->path;
+		host->path = format_text("%s/stop", capture_path);
+	}
+	request->post = true;
+	return client_fetch_profiles(&call->client, request, error);
+}
+
 /* Returns as capture_wait does. */
 static int gather(struct invocation *call, const struct capture_command_options *options,
                   struct workload *workload, struct error *error)
@@ -123,7 +288,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	if (options->standalone)
 		TRY(standalone_start(&daemon, &call->client, error));
 	int gathered = gather(call, options, &workload, error);
-	background_stop(&daemon, NULL);
+	background_stop(&daemon);
 	int status = deliver_from_hosts(call, &options->delivery, MIN(gathered, 0), error);
 
 	/* The command is the user's own work, so it is never cut short for the capture's sake. */

@@ -1,12 +1,11 @@
 #include "commands/command_code.h"
 
-#include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
 #include "binary/elf/debug_file.h"
+#include "client/background.h"
 
 static void map_code(const char *path)
 {
@@ -46,26 +45,14 @@ static bool find_loader(const char *program, char loader[PATH_MAX])
 }
 
 /* Asks the loader, as ldd does. Its lines read "name => /path (0x...)" or "/path (0x...)". */
-static void map_libraries(char *loader, char *program)
+static void map_libraries(const char *loader, const char *program)
 {
-	posix_spawn_file_actions_t actions;
+	struct background lister = {0};
+	int output = background_open(&lister, (const char *[]){loader, "--list", program, NULL});
+	AUTO(fclose) FILE *listing = fdopen(output, "r");
 	AUTO_FREE char *line = NULL;
 	size_t capacity = 0;
-	int ends[2];
-	pid_t pid;
 
-	if (pipe2(ends, O_CLOEXEC) < 0)
-		return;
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-	posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-	int failure = posix_spawn(&pid, loader, &actions, NULL,
-	                          (char *[]){loader, "--list", program, NULL}, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	close(ends[1]);
-
-	AUTO(fclose) FILE *listing = fdopen(ends[0], "r");
 	while (listing && getline(&line, &capacity, listing) > 0) {
 		char *arrow = strstr(line, " => ");
 		char *path = arrow ? arrow + strlen(" => ") : line + strspn(line, "\t ");
@@ -75,8 +62,7 @@ static void map_libraries(char *loader, char *program)
 			map_code(path);
 		}
 	}
-	if (!failure)
-		waitpid(pid, NULL, 0);
+	background_stop(&lister);
 }
 
 void map_command_code(const char *command)

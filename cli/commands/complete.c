@@ -1,9 +1,9 @@
-#include "commands/complete.h"
-
+/* What a shell may offer on emberctl's command line. No daemon is asked. */
 #include <glob.h>
 
 #include "base/file.h"
 #include "base/text.h"
+#include "command.h"
 
 #define CGROUPS "/sys/fs/cgroup"
 #define MAX_COMM 64

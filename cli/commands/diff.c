@@ -1,6 +1,5 @@
 #include "base/text.h"
 #include "commands/saved.h"
-#include "commands/symbols.h"
 #include "output/delivery.h"
 #include "output/output_file.h"
 #include "profile/merge.h"
@@ -12,9 +11,7 @@
 struct diff_command_options {
 	struct diff_options diff;
 	enum profile_type type;
-	struct read_options read;
-	struct selector selector;
-	struct symbols_options symbols;
+	struct saved_options saved;
 	struct delivery delivery;
 };
 
@@ -49,14 +46,14 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
 	if (span_is_empty(side->range)) {
-		TRY(saved_read(side->word, &options->read, &options->selector,
-		               &options->delivery.output, &side->profile, error));
-		return add_symbols(&options->symbols, output_needs_lines(&options->delivery.output),
-		                   &side->profile, error);
+		TRY(saved_read(side->word, &options->saved, &options->delivery.output,
+		               &side->profile, error));
+		return saved_add_symbols(&options->saved,
+		                         output_needs_lines(&options->delivery.output),
+		                         &side->profile, error);
 	}
 	request_add_span(&request, side->range);
-	request_forward(&request, call, &profile_type_options);
-	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, NULL);
 	delivery_shape_request(&options->delivery, &request);
 	if (!delivery_is_split(&options->delivery))
 		return client_fetch_profile(&call->client, &request, &side->profile, error);
@@ -217,9 +214,9 @@ const struct command diff_command = {
 		(const struct option_use[]){
 			{&diff_options_group, offsetof(struct diff_command_options, diff)},
 			{&profile_type_options, offsetof(struct diff_command_options, type)},
-			{&read_options_group, offsetof(struct diff_command_options, read)},
-			{&selector_options, offsetof(struct diff_command_options, selector)},
-			{&symbols_options_group, offsetof(struct diff_command_options, symbols)},
+			{&read_options_group, offsetof(struct diff_command_options, saved.read)},
+			{&selector_options, offsetof(struct diff_command_options, saved.selector)},
+			{&symbols_options_group, offsetof(struct diff_command_options, saved)},
 			{&delivery_options_group, offsetof(struct diff_command_options, delivery)},
 			{&output_options_group,
                          offsetof(struct diff_command_options, delivery.output)},

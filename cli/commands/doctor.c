@@ -123,7 +123,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(resolve_range_argument(call, &options->range, &range, error));
 	TRY(client_open(client, error));
 	request_add_span(&request, range);
-	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, NULL);
 	int status = client_fetch_json(client, &request, error);
 	struct host *first = client->hosts.items;
 	bool is_local = !client->several && first->transport == TRANSPORT_SOCKET;
@@ -131,10 +131,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 		return status;
 	if (is_local)
 		add_own_checks(first, error);
-	if (options->json)
-		client_print_json(client);
-	else
-		client_print_each(client, print_report, options);
+	client_print(client, options->json, print_report, options);
 	return 0;
 }
 

@@ -20,8 +20,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(output_check_type(&options->delivery.output, options->type, error));
 
 	request_add_span(&request, range);
-	request_forward(&request, call, &profile_type_options);
-	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, NULL);
 	delivery_shape_request(&options->delivery, &request);
 	int fetched = client_fetch_profiles(&call->client, &request, error);
 	if (fetched == 0) {

@@ -47,5 +47,6 @@ const struct command relay_command = {
 		       "side closes. --host ssh://HOST runs it on HOST.\n",
 	.examples = "  In authorized_keys, for a key that can profile and do nothing else:\n"
 		    "  restrict,command=\"emberctl relay\" ssh-ed25519 AAAA...\n",
+	.options = (const struct option_use[]){{0}},
 	.run = run,
 };

@@ -1,14 +1,11 @@
 #include "commands/saved.h"
-#include "commands/symbols.h"
 #include "output/delivery.h"
 #include "profile/diff.h"
 #include "profile/merge.h"
 #include "report/read/collapsed.h"
 
 struct render_options {
-	struct read_options read;
-	struct selector selector;
-	struct symbols_options symbols;
+	struct saved_options saved;
 	struct delivery delivery;
 };
 
@@ -17,8 +14,7 @@ static int merge_file(const struct render_options *options, const char *path,
 {
 	AUTO(profile_destroy) struct profile *profile = NULL;
 
-	TRY(saved_read(path, &options->read, &options->selector, &options->delivery.output,
-	               &profile, error));
+	TRY(saved_read(path, &options->saved, &options->delivery.output, &profile, error));
 	collapsed_align(merged, profile, false);
 	profile_adopt_type(profile, merged);
 	profile_adopt_type(merged, profile);
@@ -34,13 +30,12 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO(profile_destroy) struct profile *merged = NULL;
 
 	TRY(delivery_prepare(&options->delivery, "folded", error));
-	TRY(saved_read(paths[0], &options->read, &options->selector, &options->delivery.output,
-	               &merged, error));
+	TRY(saved_read(paths[0], &options->saved, &options->delivery.output, &merged, error));
 	for (size_t i = 1; i < call->arguments.operands.count; i++)
 		TRY(merge_file(options, paths[i], merged, error));
 	profile_adopt_comms(merged, merged);
-	TRY(add_symbols(&options->symbols, output_needs_lines(&options->delivery.output), &merged,
-	                error));
+	TRY(saved_add_symbols(&options->saved, output_needs_lines(&options->delivery.output),
+	                      &merged, error));
 	return deliver(call, &options->delivery, merged, error);
 }
 
@@ -60,9 +55,9 @@ const struct command render_command = {
 	.options_size = sizeof(struct render_options),
 	.options =
 		(const struct option_use[]){
-			{&read_options_group, offsetof(struct render_options, read)},
-			{&selector_options, offsetof(struct render_options, selector)},
-			{&symbols_options_group, offsetof(struct render_options, symbols)},
+			{&read_options_group, offsetof(struct render_options, saved.read)},
+			{&selector_options, offsetof(struct render_options, saved.selector)},
+			{&symbols_options_group, offsetof(struct render_options, saved)},
 			DELIVERY_OPTIONS(struct render_options, delivery),
 			{0},
 		},

@@ -1,11 +1,23 @@
-/* Saved profiles, for render and diff. */
+/* Saved profiles, for render and diff: reading them, and naming them from files on this machine. */
 #pragma once
 
 #include "profile/select.h"
 #include "report/output.h"
 #include "report/read/read.h"
 
+struct saved_options {
+	struct read_options read;
+	struct selector selector;
+	char *symfs;
+	struct text_list debug_folders;
+	char *debuginfod;
+};
+
+extern const struct option_group symbols_options_group;
+
 /* Reads a file, and keeps the selected samples. Fails if it lacks a label that is selected on. */
-int saved_read(const char *path, const struct read_options *options,
-               const struct selector *selector, const struct output_options *output,
-               struct profile **ret, struct error *error);
+int saved_read(const char *path, const struct saved_options *options,
+               const struct output_options *output, struct profile **ret, struct error *error);
+/* May replace *profile. Without options, names come from this machine's own debug files. */
+int saved_add_symbols(const struct saved_options *options, bool with_lines,
+                      struct profile **profile, struct error *error);

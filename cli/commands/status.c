@@ -7,18 +7,6 @@
 #include "output/json_fields.h"
 #include "profile/range.h"
 
-struct status_options {
-	bool json;
-};
-
-static const struct option_group status_group = {
-	"Options",
-	(const struct option_spec[]){
-		{"json", .help = "print JSON", FIELD(option_flag, status_options, json)},
-		{0},
-	},
-};
-
 /* Rounded down, so that only everything is 100.0%. */
 static double percent_of(json_t *status, const char *good, const char *bad)
 {
@@ -158,15 +146,10 @@ static void print_status(json_t *status, void *context)
 		print_push(json_object_get(status, "push"));
 }
 
-static int run(struct invocation *call, void *untyped, struct error *error)
+static int run(struct invocation *call, void *as_json, struct error *error)
 {
-	const struct status_options *options = untyped;
-
 	TRY(client_fetch_json(&call->client, &(struct request){"/v1/status"}, error));
-	if (options->json)
-		client_print_json(&call->client);
-	else
-		client_print_each(&call->client, print_status, NULL);
+	client_print(&call->client, *(bool *)as_json, print_status, NULL);
 	return 0;
 }
 
@@ -178,7 +161,7 @@ const struct command status_command = {
 	.examples = "  emberctl status\n"
 		    "  emberctl status --json | jq .samples_lost\n"
 		    "  emberctl status --hosts-file web-hosts\n",
-	.options_size = sizeof(struct status_options),
-	.options = (const struct option_use[]){{&status_group}, {0}},
+	.options_size = sizeof(bool),
+	.options = (const struct option_use[]){{&json_options}, {0}},
 	.run = run,
 };

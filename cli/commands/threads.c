@@ -119,13 +119,10 @@ static int report(struct invocation *call, const struct threads_command_options 
 		request_add(&request, "stacks", "true");
 	else
 		request_add(&request, "seconds", "%.9f", (double)duration / SECOND);
-	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, NULL);
 	TRY(client_fetch_json(&call->client, &request, error));
-	if (options->json)
-		client_print_json(&call->client);
-	else
-		client_print_each(&call->client,
-		                  options->request.stacks ? print_stacks : print_states, NULL);
+	client_print(&call->client, options->json,
+	             options->request.stacks ? print_stacks : print_states, NULL);
 	fflush(stdout);
 	for (size_t i = 0; i < call->client.hosts.count; i++)
 		if (call->client.hosts.items[i].json)

@@ -19,14 +19,6 @@ struct timeline_command_options {
 	bool json;
 };
 
-static const struct option_group json_group = {
-	"Options",
-	(const struct option_spec[]){
-		{"json", .help = "print JSON", FIELD(option_flag, timeline_command_options, json)},
-		{0},
-	},
-};
-
 struct chart {
 	const struct invocation *call;
 	int64_t limit;
@@ -188,16 +180,11 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 
 	TRY(resolve_range_argument(call, &options->range, &range, error));
 	request_add_span(&request, range);
-	request_forward(&request, call, &profile_type_options);
-	request_forward(&request, call, &selector_options);
 	request_forward(&request, call, &timeline_options_group);
 	TRY(client_fetch_json(&call->client, &request, error));
 	say(call, "%s", format_span(range).text);
-	if (options->json)
-		client_print_json(&call->client);
-	else
-		client_print_each(&call->client, print_chart,
-		                  &(struct chart){call, options->timeline.limit, locale_is_utf8()});
+	client_print(&call->client, options->json, print_chart,
+	             &(struct chart){call, options->timeline.limit, locale_is_utf8()});
 	return 0;
 }
 
@@ -220,7 +207,7 @@ const struct command timeline_command = {
 			{&selector_options, offsetof(struct timeline_command_options, selector)},
 			{&timeline_options_group,
                          offsetof(struct timeline_command_options, timeline)},
-			{&json_group},
+			{&json_options, offsetof(struct timeline_command_options, json)},
 			{0},
 		},
 	.max_operands = 1,

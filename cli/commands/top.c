@@ -41,8 +41,7 @@ static int fetch(struct invocation *call, const struct top_options *options, str
 	request_add(&request, "last", "%s", format_duration(options->window).text);
 	request_add(&request, "sum-times", "true");
 	request_add(&request, "sum-threads", "true");
-	request_forward(&request, call, &profile_type_options);
-	request_forward(&request, call, &selector_options);
+	request_forward(&request, call, NULL);
 	return client_fetch_profile(&call->client, &request, ret, error);
 }
 

@@ -79,18 +79,13 @@ static void send_asset(struct evhttp_request *request, struct relay *relay, cons
 	reply_deinit(&reply);
 }
 
-static bool send_part(void *reply)
-{
-	return reply_send_part(reply);
-}
-
 static FILE *open_body(void *context, const char *content_type)
 {
 	struct question *question = context;
 	bool can_stream = !question->job.has_no_thread && reply_can_use_chunks(&question->reply);
 
 	question->content_type = copy_text(content_type ?: "application/octet-stream");
-	question->reply.on_part = can_stream ? send_part : NULL;
+	question->reply.on_part = can_stream ? reply_send_part : NULL;
 	question->reply.context = &question->reply;
 	return reply_open(&question->reply, question->content_type, true);
 }
@@ -262,7 +257,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	event_add(terminate, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	request_forward(&state, call, &selector_options);
+	request_forward(&state, call, NULL);
 	printf("http://127.0.0.1:%d%s%s%s\n", port, relay.prefix, state.query.size ? "#" : "",
 	       buffer_text(&state.query));
 	fflush(stdout);

@@ -117,12 +117,17 @@ int deliver(const struct invocation *call, const struct delivery *delivery,
 	                         error);
 }
 
-static int write_each_host(struct invocation *call, const struct delivery *delivery,
-                           struct error *error)
+static int write_hosts(struct invocation *call, const struct delivery *delivery,
+                       struct error *error)
 {
+	AUTO(profile_destroy) struct profile *merged = NULL;
 	int shown = 0;
 	int failure = 0;
 
+	if (!delivery_is_split(delivery)) {
+		TRY(client_merge_profiles(&call->client, &merged, error));
+		return write_profile(call, delivery, delivery->path, merged, error);
+	}
 	for (size_t i = 0; i < call->client.hosts.count; i++) {
 		const struct host *host = &call->client.hosts.items[i];
 		if (!host->profile)
@@ -133,17 +138,6 @@ static int write_each_host(struct invocation *call, const struct delivery *deliv
 		shown = MAX(shown, status);
 	}
 	return failure ?: shown;
-}
-
-static int write_hosts(struct invocation *call, const struct delivery *delivery,
-                       struct error *error)
-{
-	AUTO(profile_destroy) struct profile *merged = NULL;
-
-	if (delivery_is_split(delivery))
-		return write_each_host(call, delivery, error);
-	TRY(client_merge_profiles(&call->client, &merged, error));
-	return write_profile(call, delivery, delivery->path, merged, error);
 }
 
 int deliver_from_hosts(struct invocation *call, const struct delivery *delivery, int fetched,

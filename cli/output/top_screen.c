@@ -59,11 +59,6 @@ static void skip_to_row(struct page *page, size_t row)
 		put_row(page, PLAIN, "%s", "");
 }
 
-static bool passes(const struct top_filter *filter, const char *name)
-{
-	return strcasestr(name, filter->text);
-}
-
 struct process {
 	struct process_key key;
 	const char *comm, *exe, *unit;
@@ -88,9 +83,9 @@ static struct process process_of(const struct profile *profile, uint32_t label_s
 	return process;
 }
 
-static bool process_passes(const struct top_filter *filter, const struct process *process)
+static bool process_passes(const char *filter, const struct process *process)
 {
-	return passes(filter, process->comm) || passes(filter, process->exe);
+	return strcasestr(process->comm, filter) || strcasestr(process->exe, filter);
 }
 
 static bool is_same_process(const struct process_key *left, const struct process_key *right)
@@ -116,7 +111,7 @@ static struct process_table count_processes(const struct top_screen *screen,
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		struct process process = process_of(profile, row->labels);
-		if (!process.key.pid || !process_passes(&screen->process_filter, &process))
+		if (!process.key.pid || !process_passes(screen->process_filter, &process))
 			continue;
 		uint32_t id = intern_add(&keys, &process.key, sizeof(process.key));
 		if (id == table.count)
@@ -158,8 +153,7 @@ static void draw_processes(struct top_screen *screen, const struct report *repor
 	for (size_t i = 1; i < table.count; i++)
 		several_hosts |= !text_equal(table.items[i].key.host, table.items[0].key.host);
 	put_row(page, REVERSED, "%7s %10s %8s  process%s%s", "share", is_cpu ? "of a CPU" : "total",
-	        "pid", *screen->process_filter.text ? " containing " : "",
-	        screen->process_filter.text);
+	        "pid", *screen->process_filter ? " containing " : "", screen->process_filter);
 	size_t end_row = page->rows_used + room;
 	for (size_t i = first; i < MIN(first + room, table.count); i++) {
 		const struct process *process = &table.items[i];
@@ -187,7 +181,7 @@ static struct profile *chosen_samples(const struct top_screen *screen, const str
 
 	for (size_t i = 0; i < from->rows.count; i++) {
 		struct process process = process_of(from, from->rows.items[i].labels);
-		if (process_passes(&screen->process_filter, &process) &&
+		if (process_passes(screen->process_filter, &process) &&
 		    (!screen->chosen.pid || is_same_process(&process.key, &screen->chosen)))
 			copier_row(&copier, from->rows.items[i]);
 	}
@@ -224,14 +218,14 @@ static void draw_functions(struct top_screen *screen, const struct report *repor
 	AUTO_FREE struct function *functions = count_functions(&view);
 	AUTO_FREE uint32_t *order = order_functions(&view, functions, sort);
 	for (size_t i = 0; i < view.frames.count; i++)
-		if (passes(&screen->function_filter, view_name(&view, order[i])))
+		if (strcasestr(view_name(&view, order[i]), screen->function_filter))
 			order[count++] = order[i];
 	if (screen->chosen.pid)
 		snprintf(owner, sizeof(owner), " of pid %u", screen->chosen.pid);
 	put_row(page, REVERSED, "%7s %7s  %*s  %-*s %s%s%s%s", sort == SORT_FLAT ? "*flat" : "flat",
 	        sort == SORT_CUM ? "*cum" : "cum", BAR_COLUMNS, "", MODULE_COLUMNS, "module",
 	        sort == SORT_NAME ? "*function" : "function", owner,
-	        *screen->function_filter.text ? " containing " : "", screen->function_filter.text);
+	        *screen->function_filter ? " containing " : "", screen->function_filter);
 
 	screen->page_length = MAX(page->size.rows, page->rows_used + 1) - page->rows_used - 1;
 	screen->first_function =
@@ -265,8 +259,8 @@ void top_screen_draw(struct top_screen *screen, struct terminal_size size, FILE 
 	skip_to_row(&page, size.rows - 1);
 	if (screen->editing)
 		put_row(&page, BOLD, "%s containing: %s_",
-		        screen->editing == &screen->process_filter ? "Processes" : "Functions",
-		        screen->editing->text);
+		        screen->editing == screen->process_filter ? "Processes" : "Functions",
+		        screen->editing);
 	else
 		put_row(&page, DIM,
 		        "q quit  p pause  s sort  / function  c process  Up/Down pick  u user  k "
@@ -275,7 +269,7 @@ void top_screen_draw(struct top_screen *screen, struct terminal_size size, FILE 
 
 static void edit(struct top_screen *screen, int key)
 {
-	char *text = screen->editing->text;
+	char *text = screen->editing;
 	size_t length = strlen(text);
 
 	if (key == KEY_ESCAPE)
@@ -286,7 +280,7 @@ static void edit(struct top_screen *screen, int key)
 		while (length > 0 && (text[--length] & 0xc0) == 0x80)
 			continue;
 		text[length] = '\0';
-	} else if (key >= ' ' && key < KEY_NONE && length + 1 < sizeof(screen->editing->text)) {
+	} else if (key >= ' ' && key < KEY_NONE && length + 1 < MAX_FILTER) {
 		text[length] = key;
 		text[length + 1] = '\0';
 	}
@@ -317,7 +311,7 @@ bool top_screen_handle_key(struct top_screen *screen, int key)
 		break;
 	case '/':
 	case 'c':
-		screen->editing = key == '/' ? &screen->function_filter : &screen->process_filter;
+		screen->editing = key == '/' ? screen->function_filter : screen->process_filter;
 		break;
 	case 'u':
 	case 'k':
@@ -335,7 +329,7 @@ bool top_screen_handle_key(struct top_screen *screen, int key)
 		screen->first_function = first_function + screen->page_length;
 		break;
 	case KEY_ESCAPE:
-		*screen->function_filter.text = *screen->process_filter.text = '\0';
+		*screen->function_filter = *screen->process_filter = '\0';
 		screen->chosen.pid = 0;
 		break;
 	default:

@@ -78,8 +78,10 @@ static void on_part_ready(evutil_socket_t fd, short what, void *context)
 	write_part(reply);
 }
 
-bool reply_send_part(struct reply *reply)
+bool reply_send_part(void *context)
 {
+	struct reply *reply = context;
+
 	pthread_mutex_lock(&reply->lock);
 	reply->is_awaited = !reply->is_abandoned;
 	pthread_mutex_unlock(&reply->lock);

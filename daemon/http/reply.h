@@ -57,8 +57,8 @@ void reply_set_json(struct reply *reply, const json_t *json);
 void reply_close(struct reply *reply);
 /* After reply_close(): streams a body that was kept whole, with its length. */
 void reply_stream_kept(struct reply *reply);
-/* Waits for the client. False if it has gone. */
-bool reply_send_part(struct reply *reply);
+/* Waits for the client. False if it has gone. It takes the reply, and can be `on_part` itself. */
+bool reply_send_part(void *context);
 
 /* The rest is for the event loop. */
 
