@@ -28,13 +28,6 @@ static int try_loading(const struct bpf_insn *code, size_t length)
 	return fd < 0 ? -errno : 0;
 }
 
-static int try_empty_program(void)
-{
-	const struct bpf_insn code[] = {RETURN_0};
-
-	return try_loading(code, ARRAY_LENGTH(code));
-}
-
 static bool can_read_with(enum bpf_func_id helper)
 {
 	const struct bpf_insn code[] = {
@@ -104,7 +97,8 @@ static int explain_refusal(int status, struct error *error)
 int bpf_support_check(struct error *error)
 {
 	struct kernel_version version = kernel_version_running();
-	int status = try_empty_program();
+	const struct bpf_insn empty[] = {RETURN_0};
+	int status = try_loading(empty, ARRAY_LENGTH(empty));
 
 	if (status < 0)
 		return explain_refusal(status, error);

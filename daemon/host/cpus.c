@@ -53,29 +53,15 @@ void cpus_online(int list_fd, bool *online, int count)
 
 struct cpu_times cpu_times_read(void)
 {
-	enum {
-		USER,
-		NICE,
-		SYSTEM,
-		IDLE,
-		IOWAIT,
-		IRQ,
-		SOFTIRQ,
-		STEAL,
-		COLUMNS
-	};
 	AUTO_BUFFER struct buffer text = {0};
-	char *at = read_text_file(&text, "/proc/stat");
-	struct cpu_times times = {0};
+	int64_t tick = SECOND / sysconf(_SC_CLK_TCK);
+	long long user, nice, system, irq, softirq, steal;
 
-	if (!at || !(at = strchr(at, ' ')))
-		return times;
-	for (int column = 0; column < COLUMNS; column++) {
-		int64_t time = strtoll(at, &at, 10) * (SECOND / sysconf(_SC_CLK_TCK));
-		if (column != IDLE && column != IOWAIT)
-			times.busy += time;
-		if (column == STEAL)
-			times.steal = time;
-	}
-	return times;
+	/* Idle and iowait are skipped. NOLINTNEXTLINE(cert-err34-c) */
+	if (sscanf(read_text_file(&text, "/proc/stat") ?: "",
+	           "cpu %lld %lld %lld %*s %*s %lld %lld %lld", &user, &nice, &system, &irq,
+	           &softirq, &steal) != 6)
+		return (struct cpu_times){0};
+	return (struct cpu_times){(user + nice + system + irq + softirq + steal) * tick,
+	                          steal * tick};
 }

@@ -11,16 +11,11 @@
 
 static struct kernel_version read_numbers(const char *text)
 {
-	int numbers[3] = {0};
+	struct kernel_version version = {0};
 
-	for (int i = 0; i < 3; i++) {
-		char *end;
-		numbers[i] = strtol(text, &end, 10);
-		if (*end != '.')
-			break;
-		text = end + 1;
-	}
-	return (struct kernel_version){numbers[0], numbers[1], numbers[2]};
+	/* NOLINTNEXTLINE(cert-err34-c) */
+	sscanf(text, "%d.%d.%d", &version.major, &version.minor, &version.patch);
+	return version;
 }
 
 struct kernel_version kernel_version_parse(const char *release, const char *version,

@@ -29,12 +29,6 @@ static int read_flag(const struct option_spec *spec, const char *text, void *fie
 	return 0;
 }
 
-struct number_kind {
-	bool (*parse)(const char *text, int64_t *ret);
-	struct short_text (*show)(int64_t value);
-	const char *remedy;
-};
-
 static struct short_text show_integer(int64_t value)
 {
 	struct short_text out;
@@ -48,19 +42,21 @@ static struct short_text show_size(int64_t value)
 	return format_size(value);
 }
 
-static int read_number(const struct number_kind *kind, const struct option_spec *spec,
-                       const char *text, int64_t *field, struct error *error)
+static int read_number(bool (*parse)(const char *text, int64_t *ret),
+                       struct short_text (*show)(int64_t value), const char *remedy,
+                       const struct option_spec *spec, const char *text, int64_t *field,
+                       struct error *error)
 {
 	int64_t value;
 
-	if (!kind->parse(text, &value))
-		return fail(error, -EINVAL, "'%s' is not %s", text, kind->remedy);
+	if (!parse(text, &value))
+		return fail(error, -EINVAL, "'%s' is not %s", text, remedy);
 	if (spec->max && (value < spec->min || value > spec->max))
 		return fail(error, -EINVAL, "%s is out of range: give %s to %s", text,
-		            kind->show(spec->min).text, kind->show(spec->max).text);
+		            show(spec->min).text, show(spec->max).text);
 	if (value < spec->min)
 		return fail(error, -EINVAL, "%s is too small: give at least %s", text,
-		            kind->show(spec->min).text);
+		            show(spec->min).text);
 	*field = value;
 	return 0;
 }
@@ -68,29 +64,23 @@ static int read_number(const struct number_kind *kind, const struct option_spec 
 static int read_integer(const struct option_spec *spec, const char *text, void *field,
                         struct error *error)
 {
-	static const struct number_kind kind = {parse_integer, show_integer,
-	                                        "a whole number: write digits only"};
-
-	return read_number(&kind, spec, text, field, error);
+	return read_number(parse_integer, show_integer, "a whole number: write digits only", spec,
+	                   text, field, error);
 }
 
 static int read_duration(const struct option_spec *spec, const char *text, void *field,
                          struct error *error)
 {
-	static const struct number_kind kind = {
-		parse_duration, format_duration,
-		"a duration: write it like 250ms, 90s, 5m or 1h30m"};
-
-	return read_number(&kind, spec, text, field, error);
+	return read_number(parse_duration, format_duration,
+	                   "a duration: write it like 250ms, 90s, 5m or 1h30m", spec, text, field,
+	                   error);
 }
 
 static int read_size(const struct option_spec *spec, const char *text, void *field,
                      struct error *error)
 {
-	static const struct number_kind kind = {parse_size, show_size,
-	                                        "a size: write it like 512K, 40M or 1G"};
-
-	return read_number(&kind, spec, text, field, error);
+	return read_number(parse_size, show_size, "a size: write it like 512K, 40M or 1G", spec,
+	                   text, field, error);
 }
 
 static int read_choice(const struct option_spec *spec, const char *text, void *field,

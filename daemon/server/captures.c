@@ -27,7 +27,6 @@ struct captures {
 	struct server *server;
 	struct capture *all; /* The oldest first. */
 	struct capture *by_stream[STREAM_COUNT];
-	uint64_t started;
 	_Atomic size_t held; /* By profiles that wait for a worker. */
 };
 
@@ -47,11 +46,6 @@ size_t captures_running(const struct captures *captures)
 	DL_FOREACH(captures->all, capture)
 		count += capture->state <= CAPTURE_RUNNING && !capture->is_abandoned;
 	return count;
-}
-
-uint64_t captures_started(const struct captures *captures)
-{
-	return captures->started;
 }
 
 struct capture *captures_find(struct captures *captures, const char *id)
@@ -281,7 +275,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->expiry = evtimer_new(server->loop, on_expiry, capture);
 	capture->target_check = evtimer_new(server->loop, on_target_check, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
-	                 server->settings->capture.max_memory);
+	                 server->settings->capture_memory);
 	if (capture->request.asks_for_maps)
 		capture->map_requests = map_requests_create(server, capture->gathered.profile);
 	DL_APPEND(captures->all, capture);
@@ -295,7 +289,7 @@ void captures_take_started(struct captures *captures, unsigned stream)
 
 	if (!capture)
 		return;
-	captures->started++;
+	captures->server->captures_started++;
 	capture->armed_at = wall_now();
 	timer_start(capture->end, capture->request.duration);
 	if (capture->request.selector.pids.count || capture->request.selector.tids.count)

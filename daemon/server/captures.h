@@ -45,7 +45,6 @@ struct capture {
 
 struct captures *captures_create(struct server *server);
 size_t captures_running(const struct captures *captures);
-uint64_t captures_started(const struct captures *captures);
 struct capture *captures_find(struct captures *captures, const char *id); /* Renews its lease. */
 void captures_abandon_owned(struct captures *captures, const void *owner);
 

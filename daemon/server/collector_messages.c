@@ -27,7 +27,7 @@ static int take_status(struct collector_link *link, const void *bytes, size_t si
 
 static void keep_maps_fresh(struct server *server, const struct profile *batch)
 {
-	int64_t interval = server->settings->runtimes.map_interval;
+	int64_t interval = server->settings->map_interval;
 
 	if (!interval)
 		return;

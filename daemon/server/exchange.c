@@ -10,61 +10,40 @@
 #include "http/origin.h"
 #include "http/request.h"
 #include "server/capture_copy.h"
-#include "server/exchange_state.h"
 
 #define FLUSH_TIMEOUT (5 * SECOND)
 
 static const struct option_use no_uses[] = {{0}};
 
-static void advance(struct exchange *exchange);
+static void advance(void *context);
 
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary)
 {
-	return reply_open(&exchange->state->reply, content_type, is_binary);
+	return reply_open(&exchange->reply, content_type, is_binary);
 }
 
 void exchange_warn(struct exchange *exchange, const char *text)
 {
-	struct reply *reply = &exchange->state->reply;
-
-	snprintf(reply->warning, sizeof(reply->warning), "%s", text);
+	snprintf(exchange->reply.warning, sizeof(exchange->reply.warning), "%s", text);
 }
 
-void *exchange_options(struct exchange *exchange)
-{
-	return exchange->state->options;
-}
-
-void exchange_add_header(struct exchange *exchange, const char *name, const char *value)
+static void add_header(struct exchange *exchange, const char *name, const char *value)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
-}
-
-int exchange_permit_probes(const struct exchange *exchange, const char *what, struct error *error)
-{
-	if (!exchange->is_remote || exchange->server->settings->remote.allow_probes)
-		return 0;
-	return fail(
-		error, -EPERM,
-		"%s touches the profiled process, so it is refused over TCP: use ssh://, or set "
-		"allow_probes in [remote]",
-		what);
 }
 
 /* On TCP a client that has only stopped sending looks just like one that has gone. */
 static bool client_has_gone(const struct exchange *exchange)
 {
-	struct pollfd socket = {exchange->state->socket, exchange->is_remote ? POLLRDHUP : 0};
+	struct pollfd socket = {exchange->socket, exchange->is_remote ? POLLRDHUP : 0};
 
 	return poll(&socket, 1, 0) > 0;
 }
 
 static void give_up(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-
-	if (state->cancel)
-		state->cancel(state->cancel_context);
+	if (exchange->cancel)
+		exchange->cancel(exchange->cancel_context);
 	exchange_resume(
 		exchange, -EAGAIN,
 		&(struct error){"the connection was closed: keep it open until the answer"});
@@ -81,41 +60,37 @@ static void on_hangup(evutil_socket_t fd, short what, void *context)
 void exchange_lose_connection(struct exchange *exchange)
 {
 	exchange->connection = NULL;
-	reply_abandon(&exchange->state->reply);
-	if (exchange->state->hangup)
-		event_active(exchange->state->hangup, EV_READ, 0);
+	reply_abandon(&exchange->reply);
+	if (exchange->hangup)
+		event_active(exchange->hangup, EV_READ, 0);
 }
 
 int exchange_hold(struct exchange *exchange, void (*cancel)(void *context), void *context)
 {
-	struct exchange_state *state = exchange->state;
-
-	state->cancel = cancel;
-	state->cancel_context = context;
+	exchange->cancel = cancel;
+	exchange->cancel_context = context;
 	/* evhttp does not read meanwhile. By edge, since a pipelined request stays unread. */
-	state->hangup = event_new(exchange->server->loop, state->socket,
-	                          EV_READ | EV_ET | EV_PERSIST, on_hangup, exchange);
-	event_add(state->hangup, NULL);
+	exchange->hangup = event_new(exchange->server->loop, exchange->socket,
+	                             EV_READ | EV_ET | EV_PERSIST, on_hangup, exchange);
+	event_add(exchange->hangup, NULL);
 	return EXCHANGE_HELD;
 }
 
 int exchange_sleep(struct exchange *exchange, int64_t duration)
 {
-	timer_start(exchange->state->timer, duration);
+	timer_start(exchange->timer, duration);
 	return exchange_hold(exchange, NULL, NULL);
 }
 
 void exchange_resume(struct exchange *exchange, int status, const struct error *error)
 {
-	struct exchange_state *state = exchange->state;
-
-	if (state->hangup)
-		event_free(TAKE(state->hangup));
-	event_del(state->timer);
-	collector_link_cancel_flush(exchange->server->link, &state->flush);
-	state->status = status;
+	if (exchange->hangup)
+		event_free(TAKE(exchange->hangup));
+	event_del(exchange->timer);
+	collector_link_cancel_flush(exchange->server->link, &exchange->flush);
+	exchange->status = status;
 	if (status < 0)
-		state->error = *error;
+		exchange->error = *error;
 	advance(exchange);
 }
 
@@ -123,7 +98,7 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct exchange *exchange = context;
 
-	exchange->is_stale = exchange->state->flush.serial != 0;
+	exchange->is_stale = exchange->flush.serial != 0;
 	exchange_resume(exchange, 0, NULL);
 }
 
@@ -132,100 +107,85 @@ static void on_flushed(void *exchange)
 	exchange_resume(exchange, 0, NULL);
 }
 
-static void run_query(void *context)
+static bool is_query(const struct exchange *exchange)
+{
+	return exchange->profile || exchange->copy || exchange->route->needs_history;
+}
+
+static void run_answer(void *context)
 {
 	struct exchange *exchange = context;
-	struct exchange_state *state = exchange->state;
 
+	if (!is_query(exchange))
+		exchange->status =
+			exchange->route->answer(exchange, exchange->options, &exchange->error);
 	/* A query waits for the event loop, so it cannot run on it. */
-	if (state->job.has_no_thread)
-		state->status = fail(
-			&state->error, -EAGAIN,
+	else if (exchange->job.has_no_thread)
+		exchange->status = fail(
+			&exchange->error, -EAGAIN,
 			"emberd cannot start a thread: try again, or raise its limit (TasksMax)");
 	else
 		query_run(exchange);
 	malloc_trim(0);
 }
 
-static void run_status(void *context)
-{
-	struct exchange *exchange = context;
-	struct exchange_state *state = exchange->state;
-
-	state->status = state->route->answer(exchange, state->options, &state->error);
-	malloc_trim(0);
-}
-
-static void on_answered(void *exchange)
-{
-	advance(exchange);
-}
-
-static int start_worker(struct exchange *exchange)
-{
-	struct exchange_state *state = exchange->state;
-	struct listener *listener = state->listener;
-	bool is_query = exchange->profile || exchange->copy || state->route->needs_history;
-
-	state->job = (struct job){is_query ? run_query : run_status, on_answered, exchange};
-	workers_submit(is_query ? &listener->workers : &listener->status_workers, &state->job);
-	return EXCHANGE_HELD;
-}
-
 static void finish(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-
-	if (state->status >= 0 && exchange->json && !state->reply.content_type)
-		reply_set_json(&state->reply, exchange->json);
+	if (exchange->status >= 0 && exchange->json && !exchange->reply.content_type)
+		reply_set_json(&exchange->reply, exchange->json);
 	exchange_release_results(exchange);
 	capture_copy_release(exchange->copy);
 	if (exchange->connection)
 		exchange->connection->exchange = NULL;
-	if (state->status < 0 && state->reply.has_started && exchange->connection)
-		log_warning("an answer was broken off: %s", state->error.message);
-	if (state->status < 0)
-		reply_fail(&state->reply, http_status_of(state->status), state->error.message);
+	if (exchange->status < 0 && exchange->reply.has_started && exchange->connection)
+		log_warning("an answer was broken off: %s", exchange->error.message);
+	if (exchange->status < 0)
+		reply_fail(&exchange->reply, http_status_of(exchange->status),
+		           exchange->error.message);
 	else
-		reply_send(&state->reply);
-	option_uses_deinit(state->route->options ?: no_uses, state->options);
-	reply_deinit(&state->reply);
-	event_free(state->timer);
-	close(state->socket);
-	free(state->options);
-	free(state);
+		reply_send(&exchange->reply);
+	option_uses_deinit(exchange->route->options ?: no_uses, exchange->options);
+	reply_deinit(&exchange->reply);
+	event_free(exchange->timer);
+	close(exchange->socket);
+	free(exchange->options);
 	free(exchange->wildcard);
 	free(exchange);
 }
 
 static int take_step(struct exchange *exchange, enum step step)
 {
-	struct exchange_state *state = exchange->state;
-	const struct route *route = state->route;
+	const struct route *route = exchange->route;
 
 	if (step == STEP_BEGIN && route->begin)
-		return route->begin(exchange, state->options, &state->error);
+		return route->begin(exchange, exchange->options, &exchange->error);
 	if (step == STEP_GATHER && route->gather)
-		return route->gather(exchange, state->options, &state->error);
+		return route->gather(exchange, exchange->options, &exchange->error);
 	if (step == STEP_FLUSH && route->flushes) {
-		timer_start(state->timer, FLUSH_TIMEOUT);
-		collector_link_flush(exchange->server->link, &state->flush, on_flushed, exchange);
+		timer_start(exchange->timer, FLUSH_TIMEOUT);
+		collector_link_flush(exchange->server->link, &exchange->flush, on_flushed,
+		                     exchange);
 		return EXCHANGE_HELD;
 	}
-	if (step == STEP_ANSWER && route->answer)
-		return start_worker(exchange);
+	if (step == STEP_ANSWER && route->answer) {
+		exchange->job = (struct job){run_answer, advance, exchange};
+		workers_submit(is_query(exchange) ? &exchange->listener->workers
+		                                  : &exchange->listener->status_workers,
+		               &exchange->job);
+		return EXCHANGE_HELD;
+	}
 	return 0;
 }
 
-static void advance(struct exchange *exchange)
+static void advance(void *context)
 {
-	struct exchange_state *state = exchange->state;
+	struct exchange *exchange = context;
 
-	while (state->status >= 0 && state->next != STEP_SEND) {
-		int status = take_step(exchange, state->next++);
+	while (exchange->status >= 0 && exchange->next != STEP_SEND) {
+		int status = take_step(exchange, exchange->next++);
 		if (status == EXCHANGE_HELD)
 			return;
-		state->status = status;
+		exchange->status = status;
 	}
 	finish(exchange);
 }
@@ -251,13 +211,13 @@ static int admit(struct exchange *exchange, const struct route *route, struct er
 	bool is_anonymous = exchange->is_remote && !exchange->token;
 	exchange->connection->is_anonymous = is_anonymous;
 	if (is_anonymous)
-		exchange_add_header(exchange, "Connection", "close");
+		add_header(exchange, "Connection", "close");
 	if (request_head_size(request) > EMBER_MAX_REQUEST_HEAD)
 		return fail(error, 431,
 		            "the request line and headers are over 16 KB: shorten them");
 	if (is_anonymous && !(route && route->is_public)) {
-		exchange->connection->listener->unauthorized++;
-		exchange_add_header(exchange, "WWW-Authenticate", "Basic realm=\"ember\"");
+		exchange->listener->unauthorized++;
+		add_header(exchange, "WWW-Authenticate", "Basic realm=\"ember\"");
 		return fail(error, 401,
 		            "a valid token is needed: send it as Authorization: Bearer, or as the "
 		            "password of Basic");
@@ -266,10 +226,10 @@ static int admit(struct exchange *exchange, const struct route *route, struct er
 		return fail(error, 404, "there is no such route: see emberd(8), or upgrade emberd");
 	if (route->is_post ? method != EVHTTP_REQ_POST
 	                   : method != EVHTTP_REQ_GET && method != EVHTTP_REQ_HEAD) {
-		exchange_add_header(exchange, "Allow", route->is_post ? "POST" : "GET, HEAD");
+		add_header(exchange, "Allow", route->is_post ? "POST" : "GET, HEAD");
 		return fail(error, 405, "wrong method: use %s", route->is_post ? "POST" : "GET");
 	}
-	exchange_add_header(exchange, "Cross-Origin-Resource-Policy", "same-origin");
+	add_header(exchange, "Cross-Origin-Resource-Policy", "same-origin");
 	if (request_is_cross_origin(request, route->is_post || route->starts_sampling))
 		return fail(error, 403, CROSS_ORIGIN_REFUSAL);
 	if (route->needs_history && !exchange->server->history)
@@ -286,9 +246,10 @@ void exchange_begin(struct connection *connection, struct evhttp_request *reques
 	*exchange = (struct exchange){.server = listener->server,
 	                              .arrived = wall_now(),
 	                              .is_remote = listener->is_remote,
+	                              .listener = listener,
 	                              .connection = connection,
 	                              .request = request};
-	const struct route *route =
+	const struct route *route = exchange->route =
 		route_find(listener->server->routes, request, &exchange->wildcard);
 	int refusal = admit(exchange, route, &error);
 	if (refusal) {
@@ -297,23 +258,21 @@ void exchange_begin(struct connection *connection, struct evhttp_request *reques
 		return;
 	}
 
-	struct exchange_state *state = exchange->state = NEW(struct exchange_state);
-	state->route = route;
-	state->listener = listener;
-	reply_init(&state->reply, listener->server->loop, request);
-	state->reply.wants_gzip = request_accepts_gzip(request);
-	state->is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
-	state->timer = evtimer_new(listener->server->loop, on_timer, exchange);
-	state->socket = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
-	state->options = allocate(1, route->options_size);
-	option_uses_init(route->options ?: no_uses, state->options);
-	if (state->socket < 0)
-		state->status = fail(&state->error, -EAGAIN,
-		                     "emberd is out of file descriptors: try again, or raise its "
-		                     "limit (LimitNOFILE)");
+	reply_init(&exchange->reply, listener->server->loop, request);
+	exchange->reply.wants_gzip = request_accepts_gzip(request);
+	exchange->is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
+	exchange->timer = evtimer_new(listener->server->loop, on_timer, exchange);
+	exchange->socket = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
+	exchange->options = allocate(1, route->options_size);
+	option_uses_init(route->options ?: no_uses, exchange->options);
+	if (exchange->socket < 0)
+		exchange->status =
+			fail(&exchange->error, -EAGAIN,
+		             "emberd is out of file descriptors: try again, or raise its "
+		             "limit (LimitNOFILE)");
 	else
-		state->status = request_read_parameters(request, route->options ?: no_uses,
-		                                        state->options, &state->error);
+		exchange->status = request_read_parameters(request, route->options ?: no_uses,
+		                                           exchange->options, &exchange->error);
 	connection->exchange = exchange;
 	advance(TAKE(exchange));
 }

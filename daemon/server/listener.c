@@ -27,7 +27,7 @@
 #define STOP_TIME (500 * MILLISECOND)
 #define ACCEPT_RETRY_TIME (100 * MILLISECOND)
 
-static void set_accepting(struct listener *listener, bool accepting)
+void listener_set_accepting(struct listener *listener, bool accepting)
 {
 	for (size_t i = 0; i < listener->socket_count; i++)
 		(accepting ? evconnlistener_enable : evconnlistener_disable)(listener->sockets[i]);
@@ -143,19 +143,17 @@ static void evict_anonymous(struct listener *listener)
 		reject(listener, chosen->http);
 }
 
-static void drop_oldest_surplus(struct listener *listener)
-{
-	struct connection *oldest;
-
-	DL_SEARCH_SCALAR(listener->all, oldest, is_surplus, true);
-	if (oldest)
-		reject(listener, oldest->http);
-}
-
 static void adopt(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
 	struct connection *connection = NEW(struct connection);
+	struct connection *oldest_surplus;
+
+	if (listener->connections == EMBER_MAX_CONNECTIONS)
+		evict_anonymous(listener);
+	DL_SEARCH_SCALAR(listener->all, oldest_surplus, is_surplus, true);
+	if (oldest_surplus && listener->surplus == MAX_SURPLUS_CONNECTIONS)
+		reject(listener, oldest_surplus->http);
 
 	connection->listener = listener;
 	connection->http = http;
@@ -192,15 +190,11 @@ static void on_adoption(evutil_socket_t fd, short what, void *context)
 
 	if (stream) {
 		bufferevent_getcb(stream, NULL, NULL, NULL, &http);
-		if (http && listener->connections == EMBER_MAX_CONNECTIONS)
-			evict_anonymous(listener);
-		if (http && listener->surplus == MAX_SURPLUS_CONNECTIONS)
-			drop_oldest_surplus(listener);
 		if (http)
 			adopt(listener, http);
 		bufferevent_decref(stream);
 	}
-	set_accepting(listener, true);
+	listener_set_accepting(listener, true);
 }
 
 static struct bufferevent *create_stream(struct event_base *loop, void *context)
@@ -216,7 +210,7 @@ static struct bufferevent *create_stream(struct event_base *loop, void *context)
 	if (!stream)
 		abort();
 	/* One for each turn of the loop, so that a flood of connections starves nothing. */
-	set_accepting(listener, false);
+	listener_set_accepting(listener, false);
 	bufferevent_incref(stream);
 	listener->newcomer = stream;
 	event_active(listener->adoption, 0, 0);
@@ -272,7 +266,7 @@ static void on_accept_error(struct evconnlistener *socket, void *http)
 		            strerror(errno));
 		listener->next_warning = monotonic_now() + MINUTE;
 	}
-	set_accepting(listener, false);
+	listener_set_accepting(listener, false);
 	timer_start(listener->adoption, ACCEPT_RETRY_TIME);
 }
 
@@ -304,11 +298,6 @@ struct listener *listener_create(struct server *server, const int *fds, size_t c
 		listener->sockets[listener->socket_count] = socket;
 	}
 	return listener;
-}
-
-void listener_start(struct listener *listener)
-{
-	set_accepting(listener, true);
 }
 
 bool listener_stop(struct listener *listener)

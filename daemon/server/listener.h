@@ -44,7 +44,7 @@ struct connection {
 
 struct listener *listener_create(struct server *server, const int *fds, size_t count,
                                  bool is_remote);
-void listener_start(struct listener *listener);
+void listener_set_accepting(struct listener *listener, bool accepting); /* At first it is not. */
 /*
  * Once the event loop has ended: breaks off the answers, and waits briefly for their threads. False
  * if one is still running, which may then use the history until the process exits.

@@ -4,7 +4,7 @@
 #include "model/budget.h"
 #include "profile/downsample.h"
 #include "server/captures.h"
-#include "server/exchange_state.h"
+#include "server/exchange.h"
 
 /* A part, libevent's copy of it, zlib's tables and the thread's stack. */
 #define STREAM_OVERHEAD (512 * KIB)
@@ -28,7 +28,7 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 /* The history had to leave something out, which the large slot may hold. */
 static bool needs_large_slot(const struct exchange *exchange, const struct profile *profile)
 {
-	return budget_slot_is_small() && exchange->state->route->needs_history && profile &&
+	return budget_slot_is_small() && exchange->route->needs_history && profile &&
 	       profile->info.is_downsampled;
 }
 
@@ -44,18 +44,18 @@ int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row
 	for (size_t size; (size = size_to_fit(profile, by_row)) > most;)
 		if (!profile_downsample(profile, 0.9 * most / size))
 			break;
-	exchange->state->working_bytes += 2 * size_to_fit(profile, by_row);
+	exchange->working_bytes += 2 * size_to_fit(profile, by_row);
 	return 0;
 }
 
 bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
 {
-	struct reply *reply = &exchange->state->reply;
+	struct reply *reply = &exchange->reply;
 
 	reply_close(reply);
 	if (!reply->limit || reply->size <= reply->limit)
 		return false;
-	if (!exchange->state->must_be_small) {
+	if (!exchange->must_be_small) {
 		reply->length = reply->size;
 		reply->limit = 0;
 		return true;
@@ -67,51 +67,50 @@ bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
 }
 
 /* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
-static int check_patterns(struct exchange_state *state, struct error *error)
+static int check_patterns(struct exchange *exchange, struct error *error)
 {
-	for (const struct option_use *use = state->route->options; use && use->group; use++)
-		TRY(patterns_check(use->group, (char *)state->options + use->offset, error));
+	for (const struct option_use *use = exchange->route->options; use && use->group; use++)
+		TRY(patterns_check(use->group, (char *)exchange->options + use->offset, error));
 	return 0;
 }
 
 int exchange_query_history(struct exchange *exchange, const struct history_query *query,
                            struct profile **ret, struct error *error)
 {
-	struct exchange_state *state = exchange->state;
 	struct history_query asked = *query;
 	bool is_short = false;
 
 	asked.is_short_of_memory = &is_short;
 	int status = history_query(exchange->server->history, &asked, ret, error);
-	state->is_short_of_memory = is_short && check_patterns(state, &(struct error){0}) == 0;
+	exchange->is_short_of_memory =
+		is_short && check_patterns(exchange, &(struct error){0}) == 0;
 	return status;
 }
 
 static void start_streaming(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-	struct admission *admission = &state->listener->admission;
+	struct admission *admission = &exchange->listener->admission;
 
-	state->streaming_bytes = STREAM_OVERHEAD + MIN(state->reply.length, MAX_KEPT_BODY) +
-	                         MAX(state->working_bytes, 2 * profile_memory(exchange->profile));
+	exchange->streaming_bytes =
+		STREAM_OVERHEAD + MIN(exchange->reply.length, MAX_KEPT_BODY) +
+		MAX(exchange->working_bytes, 2 * profile_memory(exchange->profile));
 	admission->streamed_at = monotonic_now();
-	admission->streaming_bytes += state->streaming_bytes;
+	admission->streaming_bytes += exchange->streaming_bytes;
 	memory_slot_release();
 }
 
 static bool send_part(void *context)
 {
 	struct exchange *exchange = context;
-	struct exchange_state *state = exchange->state;
-	struct admission *admission = &state->listener->admission;
+	struct admission *admission = &exchange->listener->admission;
 
-	if (state->is_head || needs_large_slot(exchange, exchange->profile) ||
-	    check_patterns(state, &(struct error){0}) < 0)
+	if (exchange->is_head || needs_large_slot(exchange, exchange->profile) ||
+	    check_patterns(exchange, &(struct error){0}) < 0)
 		return false;
-	if (!state->streaming_bytes)
+	if (!exchange->streaming_bytes)
 		start_streaming(exchange);
 	admission_release_query_slot(admission);
-	bool is_sent = reply_send_part(&state->reply);
+	bool is_sent = reply_send_part(&exchange->reply);
 	admission->streamed_at = monotonic_now();
 	admission_take_query_slot(admission);
 	return is_sent;
@@ -119,20 +118,19 @@ static bool send_part(void *context)
 
 static int write_answer(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-	struct reply *reply = &state->reply;
+	struct reply *reply = &exchange->reply;
 
 	reply->content_type = NULL;
-	state->working_bytes = 0;
-	TRY(state->route->answer(exchange, state->options, &state->error));
+	exchange->working_bytes = 0;
+	TRY(exchange->route->answer(exchange, exchange->options, &exchange->error));
 	if (exchange->json && !reply->content_type)
 		reply_set_json(reply, exchange->json);
 	reply_close(reply);
 	if (reply->limit && reply->size > reply->limit) {
-		state->is_short_of_memory = state->must_be_small;
+		exchange->is_short_of_memory = exchange->must_be_small;
 		return fail(
-			&state->error, -E2BIG, "the answer is too large %s",
-			state->must_be_small
+			&exchange->error, -E2BIG, "the answer is too large %s",
+			exchange->must_be_small
 				? "while so many wait to be read: try again, or " RAISE_THE_CEILING
 				: "for HTTP/1.0: use HTTP/1.1, or ask for less");
 	}
@@ -143,37 +141,35 @@ static int write_answer(struct exchange *exchange)
 
 static int write_answer_in_any_slot(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
 	int status = write_answer(exchange);
 
-	TRY(check_patterns(state, &state->error));
-	if (!state->route->needs_history ||
+	TRY(check_patterns(exchange, &exchange->error));
+	if (!exchange->route->needs_history ||
 	    (status != -E2BIG && !needs_large_slot(exchange, exchange->profile)) ||
 	    !memory_slot_enlarge())
 		return status;
 	profile_destroy(TAKE(exchange->profile));
-	state->reply.length = 0;
+	exchange->reply.length = 0;
 	status = write_answer(exchange);
-	return check_patterns(state, &state->error) ?: status;
+	return check_patterns(exchange, &exchange->error) ?: status;
 }
 
 static int answer_if_wanted(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-	struct reply *reply = &state->reply;
+	struct reply *reply = &exchange->reply;
 
-	if (reply->is_abandoned || poll(&(struct pollfd){state->socket}, 1, 0) > 0)
-		return fail(&state->error, -EPIPE, "the client has gone");
+	if (reply->is_abandoned || poll(&(struct pollfd){exchange->socket}, 1, 0) > 0)
+		return fail(&exchange->error, -EPIPE, "the client has gone");
 	/* A capture cannot be asked for again, so it gets a small answer rather than none. */
-	if (state->must_be_small && !exchange->profile) {
-		state->is_short_of_memory = budget_ceiling();
-		return fail(&state->error, -EAGAIN,
+	if (exchange->must_be_small && !exchange->profile) {
+		exchange->is_short_of_memory = budget_ceiling();
+		return fail(&exchange->error, -EAGAIN,
 		            "too many answers are waiting to be read: try again%s",
 		            budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
 	}
 	reply->on_part = send_part;
 	reply->context = exchange;
-	if (state->must_be_small)
+	if (exchange->must_be_small)
 		reply->limit = REPLY_PART_SIZE;
 	else if (!reply_can_use_chunks(reply))
 		reply->limit = MIN(budget_answer_slot() / 4, MAX_KEPT_BODY);
@@ -190,19 +186,18 @@ void exchange_release_results(struct exchange *exchange)
 
 void query_run(struct exchange *exchange)
 {
-	struct exchange_state *state = exchange->state;
-	struct admission *admission = &state->listener->admission;
+	struct admission *admission = &exchange->listener->admission;
 
-	state->must_be_small = !admission_wait(admission);
-	state->status = answer_if_wanted(exchange);
-	state->reply.has_failed |= state->status < 0;
-	reply_close(&state->reply);
-	if (state->status < 0)
-		memory_limit_counts.answers_refused += state->is_short_of_memory;
+	exchange->must_be_small = !admission_wait(admission);
+	exchange->status = answer_if_wanted(exchange);
+	exchange->reply.has_failed |= exchange->status < 0;
+	reply_close(&exchange->reply);
+	if (exchange->status < 0)
+		memory_limit_counts.answers_refused += exchange->is_short_of_memory;
 	else if (exchange->profile && exchange->profile->info.is_downsampled)
 		memory_limit_counts.answers_downsampled++;
 	exchange_release_results(exchange);
-	admission->streaming_bytes -= state->streaming_bytes;
+	admission->streaming_bytes -= exchange->streaming_bytes;
 	memory_slot_release();
 	admission_release_query_slot(admission);
 }

@@ -3,9 +3,18 @@
 
 #include <jansson.h>
 
+#include "http/reply.h"
 #include "http/workers.h"
 #include "server/collector_link.h"
 #include "store/history.h"
+
+enum step {
+	STEP_BEGIN,
+	STEP_FLUSH,
+	STEP_GATHER,
+	STEP_ANSWER,
+	STEP_SEND
+};
 
 /* One request, from its arrival to its answer. */
 struct exchange {
@@ -26,7 +35,29 @@ struct exchange {
 	struct evhttp_request *request;
 	int token; /* Which one was shown, counted from 1; 0 for none. */
 
-	struct exchange_state *state;
+	/* The rest is not for routes. */
+	const struct route *route;
+	struct listener *listener;
+	void *options;
+	enum step next;
+	int status;
+	struct error error;
+	struct reply reply;
+	bool is_head;
+
+	struct event *timer;
+	struct flush_wait flush;
+	struct job job;
+	int socket; /* A descriptor of our own, which stays valid for the worker. */
+	struct event *hangup; /* While it is held. */
+	void (*cancel)(void *context);
+	void *cancel_context;
+
+	/* For a query's worker. */
+	bool must_be_small; /* No memory is left for streaming. */
+	bool is_short_of_memory; /* If it fails, max_memory is the cause. */
+	size_t working_bytes; /* What the writer is taken to hold. */
+	size_t streaming_bytes; /* What the listener counts for it. */
 };
 
 /* A step returns this to stop the exchange until exchange_resume. */
@@ -85,11 +116,6 @@ int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row
 bool exchange_must_rewrite(struct exchange *exchange, struct profile *other);
 
 /* The rest is for the event loop. */
-
-void *exchange_options(struct exchange *exchange);
-void exchange_add_header(struct exchange *exchange, const char *name, const char *value);
-/* Fails where the client may not ask for anything that touches a process, such as `what`. */
-int exchange_permit_probes(const struct exchange *exchange, const char *what, struct error *error);
 
 /*
  * Both return EXCHANGE_HELD. If the client leaves meanwhile, the exchange ends, after a call of

@@ -113,9 +113,9 @@ static void on_control(evutil_socket_t fd, short what, void *context)
 static void on_sampling(struct server *server)
 {
 	wall_history_configure(server);
-	listener_start(server->local);
+	listener_set_accepting(server->local, true);
 	if (server->tcp)
-		listener_start(server->tcp);
+		listener_set_accepting(server->tcp, true);
 	tell_supervisor(server, CONTROL_READY);
 }
 

@@ -42,6 +42,7 @@ struct server {
 	struct access *access;
 	struct collector_link *link;
 	struct captures *captures;
+	uint64_t captures_started;
 	struct wall_history wall;
 	struct sender *senders[EXPORTER_COUNT]; /* NULL where there is no history. */
 	struct listener *local, *tcp; /* `tcp` may be NULL. */

@@ -5,7 +5,7 @@ static const struct option_group capture_section = {
 	(const struct option_spec[]){
 		{"max_memory", .argument = "SIZE", .help = "the memory that one capture may take",
                  .initial = "32M", .min = 64 * KIB,
-                 FIELD(option_size, capture_settings, max_memory)},
+                 FIELD(option_size, server_settings, capture_memory)},
 		{0},
 	},
 };
@@ -15,7 +15,7 @@ static const struct option_group runtimes_section = {
 	(const struct option_spec[]){
 		{"jvm_perfmap_interval", .argument = "D",
                  .help = "ask each busy JVM for its map this often; 0 for never", .initial = "0",
-                 FIELD(option_duration, runtime_settings, map_interval)},
+                 FIELD(option_duration, server_settings, map_interval)},
 		{0},
 	},
 };
@@ -48,8 +48,8 @@ static const struct option_group remote_section = {
 const struct option_use server_sections[] = {
 	{&history_options, offsetof(struct server_settings, history)},
 	{&wall_options, offsetof(struct server_settings, wall)},
-	{&capture_section, offsetof(struct server_settings, capture)},
-	{&runtimes_section, offsetof(struct server_settings, runtimes)},
+	{&capture_section},
+	{&runtimes_section},
 	{&remote_section, offsetof(struct server_settings, remote)},
 	EXPORTERS(EXPORT_SECTION){0},
 };

@@ -7,19 +7,11 @@
 #include "server/wall_history.h"
 #include "store/history.h"
 
-struct capture_settings {
-	int64_t max_memory;
-};
-
-struct runtime_settings {
-	int64_t map_interval; /* 0 for never. */
-};
-
 struct server_settings {
 	struct history_settings history;
 	struct wall_settings wall;
-	struct capture_settings capture;
-	struct runtime_settings runtimes;
+	int64_t capture_memory;
+	int64_t map_interval; /* 0 for never. */
 	struct remote_settings remote;
 	struct export_settings exports[EXPORTER_COUNT];
 };

@@ -33,23 +33,8 @@ int64_t usage_cpu_time(const struct usage *usage)
 	return total;
 }
 
-int64_t usage_memory(const struct usage *usage)
-{
-	static const char label[] = "\nPss:";
-	int64_t total = 0;
-
-	for (size_t i = 0; i < usage->count; i++) {
-		char text[512] = "";
-		if (pread(usage->processes[i].memory_fd, text, sizeof(text) - 1, 0) < 0)
-			continue;
-		const char *line = strstr(text, label);
-		if (line)
-			total += strtoll(line + strlen(label), NULL, 10) * KIB;
-	}
-	return total;
-}
-
-static int64_t size_of_anonymous_inodes(int fd)
+/* Over the mappings whose heading holds `name`. */
+static int64_t sum_pss(int fd, const char *name)
 {
 	static const char label[] = "\nPss:";
 	AUTO_BUFFER struct buffer text = {0};
@@ -57,21 +42,22 @@ static int64_t size_of_anonymous_inodes(int fd)
 
 	if (lseek(fd, 0, SEEK_SET) < 0 || buffer_read(&text, fd, 16 * MIB) < 0)
 		return 0;
-	for (const char *at = buffer_text(&text);
-	     (at = strstr(at, " anon_inode:")) && (at = strstr(at, label));)
-		total += strtoll(at + strlen(label), NULL, 10) * KIB;
+	for (char *at = buffer_text(&text); (at = strstr(at, name)) && (at = strstr(at, label));)
+		total += strtoll(at + strlen(label), &at, 10) * KIB;
 	return total;
 }
 
-int64_t usage_mapped_kernel_memory(const struct usage *usage)
+struct memory_usage usage_memory(const struct usage *usage)
 {
 	/* For the files' positions. */
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	int64_t total = 0;
+	struct memory_usage memory = {0};
 
 	pthread_mutex_lock(&lock);
-	for (size_t i = 0; i < usage->count; i++)
-		total += size_of_anonymous_inodes(usage->processes[i].mappings_fd);
+	for (size_t i = 0; i < usage->count; i++) {
+		memory.own += sum_pss(usage->processes[i].memory_fd, "[rollup]");
+		memory.mapped += sum_pss(usage->processes[i].mappings_fd, " anon_inode:");
+	}
 	pthread_mutex_unlock(&lock);
-	return total;
+	return memory;
 }

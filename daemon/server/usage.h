@@ -17,7 +17,10 @@ struct usage {
 void usage_watch(struct usage *usage, pid_t pid);
 
 int64_t usage_cpu_time(const struct usage *usage);
-/* The proportional set size, so that the pages which the processes share count once. */
-int64_t usage_memory(const struct usage *usage);
-/* The part of that which is mapped rings and maps, and so among the kernel's memory as well. */
-int64_t usage_mapped_kernel_memory(const struct usage *usage);
+
+struct memory_usage {
+	int64_t own; /* The proportional set size, so that shared pages count once. */
+	int64_t mapped; /* The part of that which is rings and maps, and so the kernel's as well. */
+};
+
+struct memory_usage usage_memory(const struct usage *usage);

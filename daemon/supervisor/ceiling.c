@@ -69,7 +69,7 @@ static struct sized_keys sized_keys_of(const struct config *config)
 		{"sampling", "cache_size", config->collector.cache_size, SHARE_CACHE, 1},
 		{"history", "max_memory", history->max_memory, SHARE_UNSAVED,
 	         history_memory_parts(history)},
-		{"capture", "max_memory", config->server.capture.max_memory, SHARE_CAPTURES, 2},
+		{"capture", "max_memory", config->server.capture_memory, SHARE_CAPTURES, 2},
 	}};
 }
 

@@ -108,11 +108,11 @@ static void limit_remaining_life(int signal_number)
 	alarm(ORPHAN_SECONDS);
 }
 
-static int run_server(struct server_start *start, const struct account *account, int history_fd,
-                      pid_t collector, struct error *error)
+static int run_server(struct server_start *start, const struct account *account, pid_t collector,
+                      struct error *error)
 {
 	int kept[4 + MAX_TCP_SOCKETS] = {start->control_fd, start->feed_fd, start->local_fd,
-	                                 history_fd};
+	                                 start->history_fd};
 
 	memcpy(&kept[4], start->tcp_fds, sizeof(start->tcp_fds));
 	keep_only_descriptors(kept, 4 + start->tcp_count);
@@ -124,19 +124,18 @@ static int run_server(struct server_start *start, const struct account *account,
 	TRY(confine(&(struct confinement){account, 0, MAY_USE_NETWORK | MAY_MANAGE_FILES, SIGUSR1},
 	            error));
 	/* By descriptor, since the server may have no right to pass through the folders above. */
-	start->history_fd = history_fd;
-	if (history_fd >= 0 && fchdir(history_fd) < 0)
+	if (start->history_fd >= 0 && fchdir(start->history_fd) < 0)
 		return fail(error, -EIO, "cannot enter the history's folder (%s): give it mode 700",
 		            strerror(errno));
 	return server_run(start);
 }
 
-pid_t server_start(struct server_start *start, const struct account *account, int history_fd,
-                   pid_t collector, struct error *error)
+pid_t server_start(struct server_start *start, const struct account *account, pid_t collector,
+                   struct error *error)
 {
 	pid_t pid = child_fork("emberd-server", error);
 
 	if (pid == 0)
-		exit_with(run_server(start, account, history_fd, collector, error), error);
+		exit_with(run_server(start, account, collector, error), error);
 	return pid;
 }

@@ -17,6 +17,5 @@ struct collector_sockets {
 /* These return the child's id. A child that fails logs why, and exits with 1 or 2. */
 pid_t collector_start(const struct collector_settings *settings, const struct account *account,
                       struct collector_sockets sockets, struct error *error);
-/* `history_fd` is the folder that the server keeps its history in, or -1. */
-pid_t server_start(struct server_start *start, const struct account *account, int history_fd,
-                   pid_t collector, struct error *error);
+pid_t server_start(struct server_start *start, const struct account *account, pid_t collector,
+                   struct error *error);

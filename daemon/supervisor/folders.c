@@ -90,7 +90,7 @@ static int give_with_contents(int folder, const struct account *owner, int level
 	return changes_hands ? give(folder, owner) : 0;
 }
 
-static int open_history(const char *data_dir, const struct account *owner, int64_t timeout,
+int history_folder_open(const char *data_dir, const struct account *owner, bool may_wait,
                         struct error *error)
 {
 	AUTO_FREE char *path = format_text("%s/history", data_dir);
@@ -105,7 +105,7 @@ static int open_history(const char *data_dir, const struct account *owner, int64
 			"cannot open %s as a folder (%s): run emberd with sudo, or give another "
 			"--data-dir",
 			path, strerror(errno));
-	TRY(lock(folder, data_dir, timeout, error));
+	TRY(lock(folder, data_dir, may_wait ? LOCK_TIMEOUT : 0, error));
 	if (give_with_contents(folder, owner, 0) < 0)
 		return fail(error, -EIO,
 		            "cannot give %s to user %u (%s): grant CAP_CHOWN, or give another "
@@ -114,15 +114,10 @@ static int open_history(const char *data_dir, const struct account *owner, int64
 	return take_fd(&folder);
 }
 
-int history_folder_open(const char *data_dir, const struct account *owner, struct error *error)
-{
-	return open_history(data_dir, owner, LOCK_TIMEOUT, error);
-}
-
 void history_folder_send(int socket, const char *data_dir, const struct account *owner)
 {
 	struct helper_greeting reply = {0};
-	AUTO_CLOSE int folder = open_history(data_dir, owner, 0, &reply.error);
+	AUTO_CLOSE int folder = history_folder_open(data_dir, owner, false, &reply.error);
 
 	reply.status = MIN(folder, 0);
 	packet_send(socket, &reply, sizeof(reply), MAX(folder, -1));

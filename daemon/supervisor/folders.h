@@ -9,7 +9,8 @@ int folder_create(const char *path, const char *option, struct error *error);
  * Opens and locks the folder "history" in the data folder, gives it to `owner`, and returns its
  * descriptor. The data folder itself may be anyone's, such as /tmp, and is left as it is.
  */
-int history_folder_open(const char *data_dir, const struct account *owner, struct error *error);
+int history_folder_open(const char *data_dir, const struct account *owner, bool may_wait,
+                        struct error *error);
 /* The same for a server that has lost its folder. Never waits. */
 void history_folder_send(int socket, const char *data_dir, const struct account *owner);
 

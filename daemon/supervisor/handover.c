@@ -74,24 +74,20 @@ static int gather(const struct config *config, struct settings *settings, struct
 	return 0;
 }
 
-static int send_all(const struct settings *settings, int control_fd)
-{
-	for (size_t i = 0; i < settings->count; i++) {
-		const struct setting *setting = &settings->items[i];
-		struct control_message message = {CONTROL_SETTING, setting->section};
-		snprintf(message.key, sizeof(message.key), "%s", setting->entry->spec->name);
-		snprintf(message.text, sizeof(message.text), "%s", setting->entry->text);
-		TRY(control_send(control_fd, &message, setting->fd));
-	}
-	return control_send(control_fd, &(struct control_message){CONTROL_APPLY}, -1);
-}
-
 int handover_send(const struct config *config, int control_fd, struct error *error)
 {
 	AUTO_SETTINGS struct settings settings = {0};
+	int status = 0;
 
 	TRY(gather(config, &settings, error));
-	int status = send_all(&settings, control_fd);
+	for (size_t i = 0; i < settings.count && status == 0; i++) {
+		const struct setting *setting = &settings.items[i];
+		struct control_message message = {CONTROL_SETTING, setting->section};
+		snprintf(message.key, sizeof(message.key), "%s", setting->entry->spec->name);
+		snprintf(message.text, sizeof(message.text), "%s", setting->entry->text);
+		status = control_send(control_fd, &message, setting->fd);
+	}
+	status = status ?: control_send(control_fd, &(struct control_message){CONTROL_APPLY}, -1);
 	if (status < 0)
 		return fail(error, -EPIPE,
 		            "the server does not take its settings (%s): restart emberd",

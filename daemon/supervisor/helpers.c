@@ -22,10 +22,6 @@ static _Noreturn void run(const struct helpers *helpers, const struct helper_spe
 	struct helper_greeting greeting = {0};
 
 	keep_only_descriptors(&call->socket, 1);
-	if (spec->address_space)
-		setrlimit(RLIMIT_AS, &(struct rlimit){spec->address_space, spec->address_space});
-	if (spec->file_size)
-		setrlimit(RLIMIT_FSIZE, &(struct rlimit){spec->file_size, spec->file_size});
 	signal(SIGXFSZ, SIG_IGN);
 	if (spec->prepare)
 		greeting.status = spec->prepare(call, &helpers->account, &greeting.error);
@@ -54,16 +50,15 @@ static int start(struct helpers *helpers, const struct config *config, uint32_t 
 	if (kind >= helpers->kinds || pid > INT32_MAX)
 		return fail(error, -EIO, "there is no such helper: please report this as a bug");
 	const struct helper_spec *spec = &helpers->table[kind];
-	struct helper_call call = {socket, pid, (const char *)config + spec->settings_offset};
 	if (spec->permit)
-		TRY(spec->permit(call.settings, error));
+		TRY(spec->permit(config, error));
 	if (!slot)
 		return fail(error, -EAGAIN, "%d helpers are running, which is the limit: try again",
 		            MAX_HELPERS);
 	pid_t child = child_fork(spec->name, error);
 	TRY(child);
 	if (child == 0)
-		run(helpers, spec, &call);
+		run(helpers, spec, &(struct helper_call){socket, pid, config});
 	*slot = (struct running_helper){child, monotonic_now() + spec->time_limit, spec->name};
 	return 0;
 }

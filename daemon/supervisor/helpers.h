@@ -1,8 +1,6 @@
 /* Starts short-lived helpers at the server's request (server/helper.h), and ends them in time. */
 #pragma once
 
-#include <sys/resource.h>
-
 #include "server/helper.h"
 #include "supervisor/config.h"
 #include "supervisor/confine.h"
@@ -13,17 +11,15 @@
 struct helper_call {
 	int socket; /* To the server, whose messages it must not trust. */
 	pid_t pid; /* As the server asked: not negative, and otherwise unchecked. */
-	const void *settings;
+	const struct config *config;
 };
 
 struct helper_spec {
 	const char *name; /* Of the process: up to 15 bytes. */
 	/* Runs confined, in a child of the supervisor. A failure is logged. */
 	int (*run)(const struct helper_call *call, struct error *error);
-	/* Where its settings lie in struct config. */
-	size_t settings_offset;
 	/* May be NULL. Runs in the supervisor, and fails where the settings forbid this helper. */
-	int (*permit)(const void *settings, struct error *error);
+	int (*permit)(const struct config *config, struct error *error);
 	/* May be NULL. Runs in the child before it is confined, so it reads nothing foreign. */
 	int (*prepare)(const struct helper_call *call, const struct account *account,
 	               struct error *error);
@@ -32,7 +28,6 @@ struct helper_spec {
 	uint64_t capabilities; /* CAPABILITY(CAP_...) | ... */
 	unsigned permissions; /* enum permission */
 	int64_t time_limit;
-	rlim_t address_space, file_size; /* In bytes; 0 for no limit. */
 };
 
 extern const struct helper_spec helper_table[]; /* By enum helper_kind. */

@@ -14,32 +14,24 @@ struct options {
 	bool check_config, print_config, standalone, help, version;
 };
 
-/* An option that is short for --set, with the key as its one choice. */
+/* --set, or an option that is short for it and has the key as its one choice. */
 static int set_key(const struct option_spec *spec, const char *text, void *field,
                    struct error *error)
 {
-	VECTOR_PUSH(*(struct text_list *)field, format_text("%s=%s", spec->choices[0], text));
+	VECTOR_PUSH(*(struct text_list *)field,
+	            spec->choices ? format_text("%s=%s", spec->choices[0], text) : copy_text(text));
 	return 0;
 }
 
 static void complete_key(const struct option_spec *spec, struct completion *completion)
 {
-	config_complete_value(spec->choices[0], completion);
-}
-
-static int set_any_key(const struct option_spec *spec, const char *text, void *field,
-                       struct error *error)
-{
-	return option_text_list.parse(spec, text, field, error);
-}
-
-static void complete_any_key(const struct option_spec *spec, struct completion *completion)
-{
-	config_complete_assignment(completion);
+	if (spec->choices)
+		config_complete_value(spec->choices[0], completion);
+	else
+		config_complete_assignment(completion);
 }
 
 static const struct option_type option_key = {set_key, NULL, complete_key};
-static const struct option_type option_any_key = {set_any_key, NULL, complete_any_key};
 
 #define KEY(name)                                                                 \
 	FIELD(option_key, options, source.overrides), .choices = (const char *[]) \
@@ -73,7 +65,7 @@ static const struct option_group group = {
                  KEY("remote.token_file")},
 		{"set", .argument = "SECTION.KEY=VALUE",
                  .help = "any key of the config; may be repeated",
-                 FIELD(option_any_key, options, source.overrides)},
+                 FIELD(option_key, options, source.overrides)},
 		{"check-config", .help = "check the settings and the files they name, and exit",
                  FIELD(option_flag, options, check_config)},
 		{"print-config", .help = "print every setting with its value, and exit",

@@ -77,7 +77,6 @@ void probe_grants_set(struct probe_grants *grants, const struct control_message 
 			VECTOR_PUSH(grant->processes, process.id);
 	if (message->pid && read_process(message->pid, &process)) {
 		VECTOR_PUSH(grant->processes, process.id);
-		grant->covers_descendants = true;
 		grant->command_start_time = process.id.start_time;
 		grant->command_cgroups = read_cgroups(process.id.pid);
 	}
@@ -131,7 +130,7 @@ static bool covers(struct probe_grant *grant, const struct process_facts *proces
 {
 	if (names(grant, process->id))
 		return true;
-	if (!grant->covers_descendants || !descends(grant, *process))
+	if (!grant->command_cgroups || !descends(grant, *process))
 		return false;
 	/* Its ancestors may have ended by the time that it runs another program. */
 	if (grant->processes.count < MAX_REMEMBERED)

@@ -18,9 +18,8 @@ struct probe_grant {
 	int64_t until; /* 0 for a stream without a capture that probes. */
 	VECTOR(struct granted_process) processes;
 	/* For a command, whose descendants are granted too. */
-	bool covers_descendants;
 	uint64_t command_start_time;
-	char *command_cgroups;
+	char *command_cgroups; /* NULL without a command. */
 };
 
 /* Starts zeroed. */

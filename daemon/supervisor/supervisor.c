@@ -116,15 +116,16 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	TRY(make_pair(SOCK_STREAM, &start.feed_fd, &collector_feed, error));
 	TRY(handover_send(config, supervisor->control_fd, error));
 	if (!supervisor->is_standalone)
-		TRY(history_fd = history_folder_open(config->daemon.data_dir, account, error));
+		TRY(history_fd =
+		            history_folder_open(config->daemon.data_dir, account, true, error));
+	start.history_fd = history_fd;
 	TRY(open_listeners(supervisor, local, &start, error));
 
 	config->collector.always_on &= !supervisor->is_standalone;
 	struct collector_sockets sockets = {collector_feed, collector_settings, collector_probes,
 	                                    collector_events};
 	TRY(supervisor->collector = collector_start(&config->collector, account, sockets, error));
-	TRY(supervisor->server =
-	            server_start(&start, account, history_fd, supervisor->collector, error));
+	TRY(supervisor->server = server_start(&start, account, supervisor->collector, error));
 	/* Keep this socket open, or the collector logs a second error when the server dies. */
 	close(start.control_fd);
 	close(start.local_fd);

@@ -26,7 +26,7 @@ static int inherited_fd;
 static int look_around(const struct helper_call *call, struct error *error)
 {
 	struct findings findings = {call->pid, geteuid(), capabilities_held(),
-	                            ((const struct collector_settings *)call->settings)->frequency,
+	                            call->config->collector.frequency,
 	                            fcntl(inherited_fd, F_GETFD) >= 0};
 
 	findings.may_use_network = socket(AF_INET, SOCK_STREAM, 0) >= 0;
@@ -41,7 +41,7 @@ static int hang(const struct helper_call *call, struct error *error)
 	return pause();
 }
 
-static int forbid(const void *settings, struct error *error)
+static int forbid(const struct config *config, struct error *error)
 {
 	return fail(error, -EPERM, "switched off");
 }
@@ -55,7 +55,7 @@ enum {
 	UNKNOWN
 };
 
-#define LOOKING "looking", look_around, offsetof(struct config, collector), .time_limit = MINUTE
+#define LOOKING "looking", look_around, .time_limit = MINUTE
 
 static const struct helper_spec table[] = {
 	[OFFLINE] = {LOOKING},

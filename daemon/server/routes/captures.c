@@ -89,6 +89,18 @@ static void log_capture(const struct exchange *exchange, const struct capture *c
 	         format_duration(request->duration).text);
 }
 
+/* Fails where the client may not ask for anything that touches a process, such as `what`. */
+static int permit_probes(const struct exchange *exchange, const char *what, struct error *error)
+{
+	if (!exchange->is_remote || exchange->server->settings->remote.allow_probes)
+		return 0;
+	return fail(
+		error, -EPERM,
+		"%s touches the profiled process, so it is refused over TCP: use ssh://, or set "
+		"allow_probes in [remote]",
+		what);
+}
+
 static int require_processes(const struct capture_route_options *options, struct error *error)
 {
 	const struct capture_request *request = &options->model.request;
@@ -110,11 +122,11 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 	struct capture *capture;
 
 	if (probe_warning) {
-		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
+		TRY(permit_probes(exchange, "a capture of memory", error));
 		TRY(require_processes(options, error));
 	}
 	if (model->request.asks_for_maps)
-		TRY(exchange_permit_probes(exchange, "asking processes for their maps", error));
+		TRY(permit_probes(exchange, "asking processes for their maps", error));
 	if (tree && !exchange->is_remote)
 		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));
 	model->tree = tree;

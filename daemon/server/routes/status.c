@@ -103,7 +103,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	set_count(status, "kernel_symbols", collector->kernel_symbols);
 	set_count(status, "process_records_lost", collector->process_records_lost);
 	set_count(status, "captures", captures_running(server->captures));
-	set_count(status, "captures_started", captures_started(server->captures));
+	set_count(status, "captures_started", server->captures_started);
 	describe_cost(server, status);
 	json_object_set_new(status, "memory", describe_ceiling(collector));
 	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
@@ -118,13 +118,12 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 /* These may wait for a lock. */
 static int complete_status(struct exchange *exchange, void *options, struct error *error)
 {
-	const struct usage *usage = &exchange->server->usage;
-	int64_t own = usage_memory(usage);
+	struct memory_usage memory = usage_memory(&exchange->server->usage);
 	int64_t kernel = json_integer_value(json_object_get(exchange->json, "kernel_memory_bytes"));
 
-	set_count(exchange->json, "memory_bytes", own);
+	set_count(exchange->json, "memory_bytes", memory.own);
 	set_count(json_object_get(exchange->json, "memory"), "used_bytes",
-	          own + kernel - usage_mapped_kernel_memory(usage));
+	          memory.own + kernel - memory.mapped);
 	if (exchange->server->history)
 		json_object_set_new(exchange->json, "history",
 		                    history_status(exchange->server->history));
