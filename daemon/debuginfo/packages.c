@@ -103,15 +103,15 @@ static void read_apt_lists(struct buffer *list, int root)
 	}
 }
 
-/* Gives what it prints. It runs under our seccomp filter, as a user without capabilities. */
-static const char *query_dpkg(int root, const char *action, const char *first, const char *second,
-                              struct buffer *output)
+/* Appends what it prints. It runs under our seccomp filter, as a user without capabilities. */
+static void query_dpkg(int root, const char *action, const char *argument, struct buffer *output)
 {
-	const char *words[] = {"dpkg-query", "--root=/proc/self/fd/0", action, first, second, NULL};
+	const char *words[] = {"dpkg-query", "--root=/proc/self/fd/0", action, argument, NULL};
 	int ends[2];
 
+	buffer_append(output, "\n", 1);
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return "";
+		return;
 	pid_t child = fork();
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -122,35 +122,48 @@ static const char *query_dpkg(int root, const char *action, const char *first, c
 		_exit(EXIT_FAILURE);
 	}
 	close(ends[1]);
-	buffer_read(output, ends[0], 64 * KIB);
+	buffer_read(output, ends[0], MAX_LIST_SIZE);
 	close(ends[0]);
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	return buffer_text(output);
 }
 
 /* An owner is printed as "libfoo1:amd64: /usr/lib/libfoo.so.1", after any diversions. */
-static bool ask_dpkg(int root, const char *path, struct package *ret)
+static struct word find_owner(const char *list, const char *path)
 {
-	AUTO_BUFFER struct buffer owners = {0};
-	AUTO_BUFFER struct buffer facts = {0};
+	AUTO_FREE char *ending = format_text(": %s\n", path);
 
-	if (path[0] != '/' || strpbrk(path, "*?[\\\n"))
-		return false;
+	for (const char *at = list; (at = strstr(at, ending)); at++) {
+		const char *line = (const char *)memrchr(list, '\n', at - list) + 1;
+		struct word owner = word_at(line);
+		if (line + strlen(owner.text) == at + 1) {
+			owner.text[at - line] = '\0';
+			return owner;
+		}
+	}
+	return (struct word){0};
+}
+
+/* Each query loads the whole database, so two serve for all of a root's files. */
+static bool ask_dpkg(struct package_lists *lists, int root, const char *path, struct package *ret)
+{
+	if (!lists->dpkg_files.size) {
+		query_dpkg(root, "--search", "*", &lists->dpkg_files);
+		query_dpkg(root, "--show",
+		           "--showformat=${binary:Package} ${Version} ${source:Package}\n",
+		           &lists->dpkg_versions);
+	}
+	const char *files = buffer_text(&lists->dpkg_files);
+	*ret = (struct package){MANAGER_DPKG, find_owner(files, path)};
 	/* Where /lib is a link to /usr/lib, a package may list either. */
-	const char *line =
-		query_dpkg(root, "--search", path,
-	                   text_starts_with(path, "/usr/") ? path + strlen("/usr") : NULL, &owners);
-	while (text_starts_with(line, "diversion ") || text_starts_with(line, "local diversion "))
-		line += strcspn(line, "\n") + (strchr(line, '\n') != NULL);
-	*ret = (struct package){MANAGER_DPKG, word_at(line)};
-	if (!text_ends_with(ret->name.text, ":"))
+	if (!ret->name.text[0] && text_starts_with(path, "/usr/"))
+		ret->name = find_owner(files, path + strlen("/usr"));
+	if (!ret->name.text[0])
 		return false;
-	*strrchr(ret->name.text, ':') = '\0';
 
-	const char *version =
-		query_dpkg(root, "--show", "--showformat=${Version} ${source:Package}\n",
-	                   ret->name.text, &facts);
+	AUTO_FREE char *opening = format_text("\n%s ", ret->name.text);
+	const char *line = strstr(buffer_text(&lists->dpkg_versions), opening);
+	const char *version = line ? line + strlen(opening) : "";
 	ret->version = word_at(version);
 	ret->source = word_at(version + strcspn(version, " ") + (strchr(version, ' ') != NULL));
 	char *colon = strchr(ret->name.text, ':');
@@ -278,6 +291,8 @@ static void describe(const struct package *package, struct package_advice *ret)
 void package_lists_deinit(struct package_lists *lists)
 {
 	buffer_deinit(&lists->apt_build_ids);
+	buffer_deinit(&lists->dpkg_files);
+	buffer_deinit(&lists->dpkg_versions);
 	buffer_deinit(&lists->apk);
 	*lists = (struct package_lists){0};
 }
@@ -290,7 +305,7 @@ static bool ask_managers(struct package_lists *lists, int root, const struct wan
 	if (memcmp(&identity, &lists->root, sizeof(identity)) != 0)
 		package_lists_deinit(lists);
 	lists->root = identity;
-	if (!ask_dpkg(root, module->path, ret))
+	if (!ask_dpkg(lists, root, module->path, ret))
 		return ask_apk(lists, root, module->path, ret) || ask_rpm(root, module->path, ret);
 	ask_apt(lists, root, module->build_id, ret);
 	return true;

@@ -7,7 +7,7 @@
 /* What has been read beneath the last root, since it serves for that root's other files too. */
 struct package_lists {
 	struct root_identity root;
-	struct buffer apt_build_ids, apk;
+	struct buffer dpkg_files, dpkg_versions, apt_build_ids, apk;
 };
 
 void package_lists_deinit(struct package_lists *lists);

@@ -56,8 +56,9 @@ static bool run(struct cursor input)
 
 static void add_seeds(void)
 {
-	add_text_seed("diversion by a from: /bin/shop\nshop:amd64: /bin/shop\n\n"
-	              "Package: shop-dbg\nBuild-Ids: 0123456789abcdef\n");
+	add_text_seed(
+		"diversion by a from: /bin/shop\nshop:amd64: /bin/shop\nshop:amd64 1.0 shop\n\n"
+		"Package: shop-dbg\nBuild-Ids: 0123456789abcdef\n");
 	add_text_seed("P:shop-server\nV:2.0-r3\no:shop\nF:opt\nR:shop\nF:usr/bin\nR:shop\n\n");
 }
 

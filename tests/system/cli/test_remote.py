@@ -57,10 +57,13 @@ def test_curl_and_emberctl_get_the_local_stacks(site, address):
 
 def go_traces(site, route):
     """The samples of each stack, as `go tool pprof` shows them."""
+    # Newer releases compile the tool on first use, which takes a minute with an empty cache.
+    cache = subprocess.check_output(["go", "env", "GOCACHE"], text=True).strip()
+    subprocess.run(["go", "tool", "-n", "pprof"], check=True, stdout=subprocess.DEVNULL)
     result = near(site, "go", "tool", "pprof", "-traces", "-sample_index=samples",
                   f"https://anyone:{TOKEN}@{Network.ADDRESS}:7499{route}",
                   env={**os.environ, "SSL_CERT_FILE": str(site.authority), "HOME": str(site.folder),
-                       "PPROF_TMPDIR": str(site.folder)})
+                       "PPROF_TMPDIR": str(site.folder), "GOCACHE": cache})
     assert result.returncode == 0, result.stderr
     stacks = Counter()
     for trace in result.stdout.split("-----------+")[1:-1]:
