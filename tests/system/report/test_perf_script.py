@@ -222,7 +222,8 @@ def test_a_recording_does_not_differ_from_its_collapsed_form(recording, folder, 
     for files in (script, folded), (folded, script):
         changes = json.loads(emberctl("diff", *files, "--format", "json", "--normalize",
                                       "none").stdout)
-        assert changes["values"] == changes["before_values"]
+        assert changes["values"] == changes["before_values"], emberctl(
+            "diff", *files, "--format", "folded", "--normalize", "none").stdout
         assert changes["total"] == text.count("cpu-clock:") - text.count("#1 job ")
     merged = Folded(render(script, folded))
     assert merged.total == changes["total"] + text.count("cpu-clock:")
