@@ -71,19 +71,6 @@ static void answer_line_query(const void *context, struct buffer *out)
 	               query->addresses, query->count, out);
 }
 
-static void find_lines(const struct module_files *files, const struct frame *frames, size_t count,
-                       struct buffer *ret)
-{
-	AUTO_FREE uint64_t *addresses = allocate(count, sizeof(*addresses));
-	struct line_query query = {files, addresses, count};
-
-	for (size_t i = 0; i < count; i++)
-		addresses[i] = frames[i].address;
-	if ((files->dwarf || files->code) &&
-	    run_confined(answer_line_query, &query, SECONDS_FOR_A_FILE, ret) < 0)
-		ret->size = 0;
-}
-
 static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
                    struct cursor *answer)
 {
@@ -118,6 +105,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 	struct wanted_module wanted = unresolved_wanted(&work->unresolved, from, module_id);
 	size_t count = pending->frames.count;
 	AUTO_FREE struct frame *frames = allocate(count, sizeof(*frames));
+	AUTO_FREE uint64_t *addresses = allocate(count, sizeof(*addresses));
 	AUTO_BUFFER struct buffer lines = {0};
 	struct module_files files;
 	guard_flag faulted = false;
@@ -128,6 +116,7 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 	for (size_t i = 0; i < count; i++) {
 		struct binary_name name;
 		frames[i] = *profile_frame(from, pending->frames.items[i]);
+		addresses[i] = frames[i].address;
 		frames[i].name = copier_string(&work->copier, frames[i].name);
 		frames[i].file = copier_string(&work->copier, frames[i].file);
 		frames[i].module = copier_module(&work->copier, module_id);
@@ -138,8 +127,9 @@ static void enrich_module(struct enrichment *work, uint32_t module_id)
 			frames[i].gap = GAP_NONE;
 		}
 	}
-	if (work->with_lines)
-		find_lines(&files, frames, count, &lines);
+	if (work->with_lines && (files.dwarf || files.code))
+		run_confined(answer_line_query, &(struct line_query){&files, addresses, count},
+		             SECONDS_FOR_A_FILE, &lines);
 	module_files_deinit(&files);
 
 	struct cursor answer = cursor_over(lines.data, lines.size);
@@ -180,11 +170,10 @@ static void copy_rows(struct enrichment *work)
 
 static void note_stalled(struct profile *profile, const char *path)
 {
-	AUTO_FREE char *note = format_text("the files of %s cannot be read in time: check the file "
-	                                   "system that holds them, and ask again",
-	                                   path);
-
-	profile_add_note(profile, note);
+	profile_format_note(profile,
+	                    "the files of %s cannot be read in time: check the file "
+	                    "system that holds them, and ask again",
+	                    path);
 }
 
 static void note_failure(struct profile *profile, const struct places *places, bool ran_out_of_time)
@@ -195,10 +184,8 @@ static void note_failure(struct profile *profile, const struct places *places, b
 	if (places->server && debuginfod_failure(places->server) == -EBUSY) {
 		profile_add_note(profile, STILL_FETCHING);
 	} else if (places->server && debuginfod_failure(places->server)) {
-		AUTO_FREE char *note =
-			format_text("debuginfod failed (%s): check the server's address",
+		profile_format_note(profile, "debuginfod failed (%s): check the server's address",
 		                    strerror(-debuginfod_failure(places->server)));
-		profile_add_note(profile, note);
 	}
 }
 
@@ -267,9 +254,9 @@ void profile_note_missing_lines(struct profile *profile)
 	}
 	if (missing == 0)
 		return;
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		profile,
 		"no source lines for %s%s: install the debug package, or build with -g and "
 		"-Wl,--build-id",
 		buffer_text(&list), missing > MAX_FILES_IN_NOTE ? " and others" : "");
-	profile_add_note(profile, note);
 }

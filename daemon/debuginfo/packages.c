@@ -13,6 +13,7 @@
 #include "binary/elf/debug_file.h"
 #include "debuginfo/rpm.h"
 
+#define APT_LISTS "/var/lib/apt/lists"
 #define MAX_LIST_SIZE (128 * MIB)
 #define NOTE_FDO_PACKAGING 0xcafe1a7e
 
@@ -73,25 +74,6 @@ static void append_file(struct buffer *list, int root, const char *path)
 	buffer_append(list, "\n", 1);
 }
 
-static void for_each_file(int root, const char *folder, const char *ending, struct buffer *list,
-                          void (*append)(struct buffer *list, int root, const char *path))
-{
-	AUTO_CLOSE int located = locate_beneath(root, folder);
-	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	DIR *entries = fd < 0 ? NULL : fdopendir(fd);
-
-	buffer_append(list, "\n", 1);
-	if (!entries)
-		return;
-	for (const struct dirent *entry;
-	     list->size < MAX_LIST_SIZE && (entry = readdir(entries));) {
-		AUTO_FREE char *path = format_text("%s/%s", folder, entry->d_name);
-		if (text_ends_with(path, ending))
-			append(list, root, path);
-	}
-	closedir(entries);
-}
-
 /* Of an index of the archive, the few paragraphs that list the build ids in their package. */
 static void append_build_ids(struct buffer *list, int root, const char *path)
 {
@@ -106,17 +88,30 @@ static void append_build_ids(struct buffer *list, int root, const char *path)
 	}
 }
 
-/* Gives what it prints. It runs under this process's seccomp filter, and as the daemon's user has
- * no capabilities. */
-static const char *query_dpkg(int root, const char *action, const char *first, const char *second,
-                              struct buffer *output)
+static void read_apt_lists(struct buffer *list, int root)
 {
-	AUTO_FREE char *root_option = format_text("--root=/proc/self/fd/%d", STDIN_FILENO);
-	const char *words[] = {"dpkg-query", root_option, action, first, second, NULL};
+	AUTO_CLOSE int located = locate_beneath(root, APT_LISTS);
+	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	AUTO(closedir) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+
+	buffer_append(list, "\n", 1);
+	for (const struct dirent *entry;
+	     entries && list->size < MAX_LIST_SIZE && (entry = readdir(entries));) {
+		AUTO_FREE char *path = format_text(APT_LISTS "/%s", entry->d_name);
+		if (text_ends_with(path, "_Packages"))
+			append_build_ids(list, root, path);
+	}
+}
+
+/* Appends what it prints. It runs under our seccomp filter, as a user without capabilities. */
+static void query_dpkg(int root, const char *action, const char *argument, struct buffer *output)
+{
+	const char *words[] = {"dpkg-query", "--root=/proc/self/fd/0", action, argument, NULL};
 	int ends[2];
 
+	buffer_append(output, "\n", 1);
 	if (pipe2(ends, O_CLOEXEC) < 0)
-		return "";
+		return;
 	pid_t child = fork();
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -127,35 +122,48 @@ static const char *query_dpkg(int root, const char *action, const char *first, c
 		_exit(EXIT_FAILURE);
 	}
 	close(ends[1]);
-	buffer_read(output, ends[0], 64 * KIB);
+	buffer_read(output, ends[0], MAX_LIST_SIZE);
 	close(ends[0]);
 	if (child > 0)
 		waitpid(child, NULL, 0);
-	return buffer_text(output);
 }
 
 /* An owner is printed as "libfoo1:amd64: /usr/lib/libfoo.so.1", after any diversions. */
-static bool ask_dpkg(int root, const char *path, struct package *ret)
+static struct word find_owner(const char *list, const char *path)
 {
-	AUTO_BUFFER struct buffer owners = {0};
-	AUTO_BUFFER struct buffer facts = {0};
+	AUTO_FREE char *ending = format_text(": %s\n", path);
 
-	if (path[0] != '/' || strpbrk(path, "*?[\\\n"))
-		return false;
+	for (const char *at = list; (at = strstr(at, ending)); at++) {
+		const char *line = (const char *)memrchr(list, '\n', at - list) + 1;
+		struct word owner = word_at(line);
+		if (line + strlen(owner.text) == at + 1) {
+			owner.text[at - line] = '\0';
+			return owner;
+		}
+	}
+	return (struct word){0};
+}
+
+/* Each query loads the whole database, so two serve for all of a root's files. */
+static bool ask_dpkg(struct package_lists *lists, int root, const char *path, struct package *ret)
+{
+	if (!lists->dpkg_files.size) {
+		query_dpkg(root, "--search", "*", &lists->dpkg_files);
+		query_dpkg(root, "--show",
+		           "--showformat=${binary:Package} ${Version} ${source:Package}\n",
+		           &lists->dpkg_versions);
+	}
+	const char *files = buffer_text(&lists->dpkg_files);
+	*ret = (struct package){MANAGER_DPKG, find_owner(files, path)};
 	/* Where /lib is a link to /usr/lib, a package may list either. */
-	const char *line =
-		query_dpkg(root, "--search", path,
-	                   text_starts_with(path, "/usr/") ? path + strlen("/usr") : NULL, &owners);
-	while (text_starts_with(line, "diversion ") || text_starts_with(line, "local diversion "))
-		line += strcspn(line, "\n") + (strchr(line, '\n') != NULL);
-	*ret = (struct package){MANAGER_DPKG, word_at(line)};
-	if (!text_ends_with(ret->name.text, ":"))
+	if (!ret->name.text[0] && text_starts_with(path, "/usr/"))
+		ret->name = find_owner(files, path + strlen("/usr"));
+	if (!ret->name.text[0])
 		return false;
-	*strrchr(ret->name.text, ':') = '\0';
 
-	const char *version =
-		query_dpkg(root, "--show", "--showformat=${Version} ${source:Package}\n",
-	                   ret->name.text, &facts);
+	AUTO_FREE char *opening = format_text("\n%s ", ret->name.text);
+	const char *line = strstr(buffer_text(&lists->dpkg_versions), opening);
+	const char *version = line ? line + strlen(opening) : "";
 	ret->version = word_at(version);
 	ret->source = word_at(version + strcspn(version, " ") + (strchr(version, ' ') != NULL));
 	char *colon = strchr(ret->name.text, ':');
@@ -233,8 +241,7 @@ static void ask_apt(struct package_lists *lists, int root, const char *build_id,
                     struct package *package)
 {
 	if (!lists->apt_build_ids.size)
-		for_each_file(root, "/var/lib/apt/lists", "_Packages", &lists->apt_build_ids,
-		              append_build_ids);
+		read_apt_lists(&lists->apt_build_ids, root);
 	const char *at = strstr(buffer_text(&lists->apt_build_ids), build_id);
 	if (at)
 		package->debug_name = word_at(field_near(&lists->apt_build_ids, at, "Package: "));
@@ -284,6 +291,8 @@ static void describe(const struct package *package, struct package_advice *ret)
 void package_lists_deinit(struct package_lists *lists)
 {
 	buffer_deinit(&lists->apt_build_ids);
+	buffer_deinit(&lists->dpkg_files);
+	buffer_deinit(&lists->dpkg_versions);
 	buffer_deinit(&lists->apk);
 	*lists = (struct package_lists){0};
 }
@@ -296,7 +305,7 @@ static bool ask_managers(struct package_lists *lists, int root, const struct wan
 	if (memcmp(&identity, &lists->root, sizeof(identity)) != 0)
 		package_lists_deinit(lists);
 	lists->root = identity;
-	if (!ask_dpkg(root, module->path, ret))
+	if (!ask_dpkg(lists, root, module->path, ret))
 		return ask_apk(lists, root, module->path, ret) || ask_rpm(root, module->path, ret);
 	ask_apt(lists, root, module->build_id, ret);
 	return true;

@@ -46,10 +46,9 @@ static bool *choose_lightest(const struct profile *profile, double fraction)
 
 static void note_loss(struct profile *profile, const char *loss)
 {
-	AUTO_FREE char *note = format_text(
+	profile_format_note(
+		profile,
 		"%s, to keep within the daemon's memory: select less, or " RAISE_THE_CEILING, loss);
-
-	profile_add_note(profile, note);
 	profile->info.is_downsampled = true;
 }
 
@@ -105,10 +104,7 @@ static bool drop_labels(struct profile *profile, uint32_t labels)
 		struct row *row = &profile->rows.items[i];
 		if (!stack_is_lost(profile, row->stack))
 			continue;
-		struct labels kept = *profile_labels(profile, row->labels);
-		for (int label = 0; label < LABEL_COUNT; label++)
-			if (labels & 1U << label)
-				kept.value[label] = 0;
+		struct labels kept = labels_only(profile_labels(profile, row->labels), ~labels);
 		uint32_t id = profile_add_labels(profile, &kept);
 		has_changed |= id != row->labels;
 		row->labels = id;
@@ -143,6 +139,10 @@ static bool drop_detail(struct profile *profile, double fraction)
 	size_t stacks = intern_memory(&profile->stacks) + intern_memory(&profile->frames) +
 	                intern_memory(&profile->strings);
 
+	if (profile->attributes.size) {
+		note_loss(profile, "samples lost their attributes"); /* When they are summed. */
+		return true;
+	}
 	if (rows + labels > stacks &&
 	    (drop_labels(profile, ID_LABELS) || (rows > stacks && round_times(profile))))
 		return true;

@@ -127,11 +127,9 @@ struct profile *profile_filter(const struct profile *profile, const struct filte
 		if (!stacks[row.stack])
 			stacks[row.stack] =
 				filter_stack(&matcher, profile_stack(profile, row.stack));
-		row.stack = stacks[row.stack];
-		if (row.stack == STACK_DROPPED)
-			continue;
-		row.labels = copier_labels(&copier, row.labels);
-		profile_add_row(result, row);
+		if (stacks[row.stack] != STACK_DROPPED)
+			profile_add_row(result,
+			                copier_translate_row(&copier, row, stacks[row.stack]));
 	}
 	return result;
 }

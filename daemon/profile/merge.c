@@ -1,6 +1,7 @@
 #include "profile/merge.h"
 
 #include "base/text.h"
+#include "profile/range.h"
 
 struct copier copier_between(struct profile *to, const struct profile *from)
 {
@@ -8,6 +9,7 @@ struct copier copier_between(struct profile *to, const struct profile *from)
 		.to = to,
 		.from = from,
 		.strings = allocate(from->strings.count, sizeof(uint32_t)),
+		.modules = allocate(from->modules.count, sizeof(uint32_t)),
 		.frames = allocate(from->frames.count, sizeof(uint32_t)),
 		.stacks = allocate(from->stacks.count, sizeof(uint32_t)),
 		.label_sets = allocate(from->label_sets.count, sizeof(uint32_t)),
@@ -17,31 +19,39 @@ struct copier copier_between(struct profile *to, const struct profile *from)
 void copier_deinit(struct copier *copier)
 {
 	free(copier->strings);
+	free(copier->modules);
 	free(copier->frames);
 	free(copier->stacks);
 	free(copier->label_sets);
 	free(copier->scratch.items);
 }
 
+static uint32_t add(const struct copier *copier, struct intern *table, const void *key, size_t size)
+{
+	return (copier->appends ? intern_append_lazily : intern_add)(table, key, size);
+}
+
 uint32_t copier_string(struct copier *copier, uint32_t id)
 {
 	if (id && !copier->strings[id])
 		copier->strings[id] =
-			intern_add(&copier->to->strings, profile_string(copier->from, id),
-		                   intern_key_size(&copier->from->strings, id));
+			add(copier, &copier->to->strings, profile_string(copier->from, id),
+		            intern_key_size(&copier->from->strings, id));
 	return copier->strings[id];
 }
 
 uint32_t copier_module(struct copier *copier, uint32_t id)
 {
-	struct module module = *profile_module(copier->from, id);
-
-	module.path = copier_string(copier, module.path);
-	module.build_id = copier_string(copier, module.build_id);
-	return intern_add(&copier->to->modules, &module, sizeof(module));
+	if (id && !copier->modules[id]) {
+		struct module module = *profile_module(copier->from, id);
+		module.path = copier_string(copier, module.path);
+		module.build_id = copier_string(copier, module.build_id);
+		copier->modules[id] = add(copier, &copier->to->modules, &module, sizeof(module));
+	}
+	return copier->modules[id];
 }
 
-static struct frame translate_frame(struct copier *copier, struct frame frame)
+struct frame copier_translate_frame(struct copier *copier, struct frame frame)
 {
 	frame.name = copier_string(copier, frame.name);
 	frame.module = copier_module(copier, frame.module);
@@ -52,7 +62,8 @@ static struct frame translate_frame(struct copier *copier, struct frame frame)
 uint32_t copier_frame(struct copier *copier, uint32_t id)
 {
 	if (id && !copier->frames[id]) {
-		struct frame frame = translate_frame(copier, *profile_frame(copier->from, id));
+		struct frame frame =
+			copier_translate_frame(copier, *profile_frame(copier->from, id));
 		copier->frames[id] = profile_add_frame(copier->to, &frame);
 	}
 	return copier->frames[id];
@@ -71,22 +82,34 @@ uint32_t copier_stack(struct copier *copier, uint32_t id)
 	return copier->stacks[id];
 }
 
+uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept)
+{
+	struct labels labels = labels_only(profile_labels(copier->from, id), kept);
+
+	for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
+		labels.value[label] = copier_string(copier, labels.value[label]);
+	return add(copier, &copier->to->label_sets, &labels, sizeof(labels));
+}
+
 uint32_t copier_labels(struct copier *copier, uint32_t id)
 {
-	if (id && !copier->label_sets[id]) {
-		struct labels labels = *profile_labels(copier->from, id);
-		for (int label = LABEL_FIRST_STRING; label < LABEL_COUNT; label++)
-			labels.value[label] = copier_string(copier, labels.value[label]);
-		copier->label_sets[id] = profile_add_labels(copier->to, &labels);
-	}
+	if (id && !copier->label_sets[id])
+		copier->label_sets[id] = copier_some_labels(copier, id, UINT32_MAX);
 	return copier->label_sets[id];
+}
+
+struct row copier_translate_row(struct copier *copier, struct row row, uint32_t stack)
+{
+	row.stack = stack;
+	row.labels = copier_labels(copier, row.labels);
+	row.attributes = profile_add_attributes(copier->to, profile_attributes(copier->from, &row));
+	return row;
 }
 
 void copier_row(struct copier *copier, struct row row)
 {
-	row.stack = copier_stack(copier, row.stack);
-	row.labels = copier_labels(copier, row.labels);
-	profile_add_row(copier->to, row);
+	profile_add_row(copier->to,
+	                copier_translate_row(copier, row, copier_stack(copier, row.stack)));
 }
 
 void copier_total(struct copier *copier, struct total total)
@@ -157,12 +180,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 			measure_name(other), measure_name(info));
 	if (other->period && (!info->period || other->period < info->period))
 		info->period = other->period;
-	if (info->asked.end <= info->asked.start) {
-		info->asked = other->asked;
-	} else if (other->asked.end > other->asked.start) {
-		info->asked.start = MIN(info->asked.start, other->asked.start);
-		info->asked.end = MAX(info->asked.end, other->asked.end);
-	}
+	info->asked = span_union(info->asked, other->asked);
 	info->resolution = MAX(info->resolution, other->resolution);
 	info->dropped_labels |= other->dropped_labels;
 	info->foreign |= other->foreign;
@@ -189,6 +207,7 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = rows[i];
 		row.time = step ? row.time - row.time % step : 0;
+		row.attributes = 0;
 		uint32_t known = seen.count;
 		uint32_t id = intern_add(&seen, &row, offsetof(struct row, count));
 		if (id == known) {
@@ -199,6 +218,7 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 		}
 	}
 	profile->rows.count = seen.count;
+	buffer_deinit(&profile->attributes);
 
 	size_t losses = profile->losses.count;
 	profile->losses.count = 0;
@@ -253,7 +273,7 @@ size_t profile_amend(struct profile *profile, const struct profile *names)
 		uint32_t found = intern_find(&places, &place, sizeof(place));
 		if (found == INTERN_ABSENT)
 			continue;
-		struct frame named = translate_frame(&copier, *profile_frame(names, found));
+		struct frame named = copier_translate_frame(&copier, *profile_frame(names, found));
 		profile_set_frame(profile, id, &named);
 		changed++;
 	}

@@ -7,7 +7,9 @@
 struct copier {
 	struct profile *to;
 	const struct profile *from;
-	uint32_t *strings, *frames, *stacks, *label_sets; /* Ids in `to`; 0 until copied. */
+	uint32_t *strings, *modules, *frames, *stacks,
+		*label_sets; /* Ids in `to`; 0 until copied. */
+	bool appends; /* Nothing is hashed, so `to` may get repeats and cannot be searched. */
 	VECTOR(uint32_t) scratch;
 };
 
@@ -17,9 +19,15 @@ void copier_deinit(struct copier *copier);
 
 uint32_t copier_string(struct copier *copier, uint32_t id);
 uint32_t copier_module(struct copier *copier, uint32_t id);
+/* The frame with the ids of `to`. It is not added. */
+struct frame copier_translate_frame(struct copier *copier, struct frame frame);
 uint32_t copier_frame(struct copier *copier, uint32_t id);
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
+/* Only the labels in `kept`, bits by enum label. Each call looks the set up again. */
+uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept);
+/* The row with the ids of `to`, where `stack` is its stack. It is not added. */
+struct row copier_translate_row(struct copier *copier, struct row row, uint32_t stack);
 void copier_row(struct copier *copier, struct row row);
 void copier_total(struct copier *copier, struct total total);
 
@@ -33,7 +41,7 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 /* The same, and adds the rows, losses and runs. The stated rate becomes the higher one. */
 int profile_merge(struct profile *to, const struct profile *from, struct error *error);
 
-/* Floors times to `step`, or drops them if it is 0, and sums the rows that become equal. */
+/* Floors times to `step`, or drops them if it is 0, drops attributes, and sums equal rows. */
 void profile_sum_rows(struct profile *profile, int64_t step);
 
 /*

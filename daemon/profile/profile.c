@@ -1,5 +1,7 @@
 #include "profile/profile.h"
 
+#include <stdarg.h>
+
 #include "base/text.h"
 #include "ember/limits.h"
 
@@ -29,6 +31,7 @@ void profile_destroy(struct profile *profile)
 	intern_deinit(&profile->stacks);
 	intern_deinit(&profile->label_sets);
 	free(profile->rows.items);
+	buffer_deinit(&profile->attributes);
 	free(profile->totals.items);
 	free(profile->losses.items);
 	free(profile->covered.items);
@@ -87,6 +90,18 @@ uint32_t profile_add_labels(struct profile *profile, const struct labels *labels
 	return intern_add(&profile->label_sets, labels, sizeof(*labels));
 }
 
+size_t profile_add_attributes(struct profile *profile, const char *key_values)
+{
+	size_t start = profile->attributes.size;
+	char clean[EMBER_MAX_NAME + 1];
+
+	if (!*key_values)
+		return 0;
+	buffer_append(&profile->attributes, clean,
+	              text_clean(clean, sizeof(clean), key_values, strlen(key_values)) + 1);
+	return start + 1;
+}
+
 void profile_add_row(struct profile *profile, struct row row)
 {
 	VECTOR_PUSH(profile->rows, row);
@@ -125,6 +140,17 @@ void profile_add_note(struct profile *profile, const char *text)
 		if (profile->notes.items[i] == note)
 			return;
 	VECTOR_PUSH(profile->notes, note);
+}
+
+void profile_format_note(struct profile *profile, const char *format, ...)
+{
+	char text[2 * EMBER_MAX_NAME]; /* Longer than a note, so that a cut is marked. */
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, sizeof(text), format, arguments);
+	va_end(arguments);
+	profile_add_note(profile, text);
 }
 
 void profile_cover(struct profile *profile, struct span span)
@@ -167,5 +193,27 @@ size_t profile_memory(const struct profile *profile)
 {
 	return intern_memory(&profile->strings) + intern_memory(&profile->modules) +
 	       intern_memory(&profile->frames) + intern_memory(&profile->stacks) +
-	       intern_memory(&profile->label_sets) + profile->rows.capacity * sizeof(struct row);
+	       intern_memory(&profile->label_sets) + profile->rows.capacity * sizeof(struct row) +
+	       profile->attributes.capacity;
+}
+
+void profile_relabel(struct profile *profile, enum label label, const char *text)
+{
+	AUTO_INTERN struct intern old = profile->label_sets;
+	AUTO_FREE uint32_t *new_ids = allocate(old.count, sizeof(*new_ids));
+	uint32_t value = profile_add_string(profile, text);
+	size_t rows = profile->rows.count;
+
+	profile->label_sets = (struct intern){0};
+	profile_add_labels(profile, &(struct labels){0});
+	for (size_t i = 0; i < rows + profile->totals.count; i++) {
+		uint32_t *id = i < rows ? &profile->rows.items[i].labels
+		                        : &profile->totals.items[i - rows].labels;
+		if (!new_ids[*id]) {
+			struct labels labels = *(struct labels *)intern_key(&old, *id);
+			labels.value[label] = value;
+			new_ids[*id] = profile_add_labels(profile, &labels);
+		}
+		*id = new_ids[*id];
+	}
 }

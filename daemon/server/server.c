@@ -8,7 +8,6 @@
 #include "ember/exit_status.h"
 #include "export/sender.h"
 #include "http/access.h"
-#include "http/workers.h"
 #include "server/captures.h"
 #include "server/collector_messages.h"
 #include "server/history_folder.h"
@@ -114,9 +113,9 @@ static void on_control(evutil_socket_t fd, short what, void *context)
 static void on_sampling(struct server *server)
 {
 	wall_history_configure(server);
-	listener_start(server->local);
+	listener_set_accepting(server->local, true);
 	if (server->tcp)
-		listener_start(server->tcp);
+		listener_set_accepting(server->tcp, true);
 	tell_supervisor(server, CONTROL_READY);
 }
 
@@ -193,7 +192,7 @@ int server_run(const struct server_start *start)
 	bool is_idle = listener_stop(server->local);
 	if (server->tcp)
 		is_idle &= listener_stop(server->tcp);
-	workers_wait(&server->map_workers);
+	workers_wait(&server->map_workers, INT64_MAX);
 	/* A query cannot be interrupted, so the history is saved and left open for it. */
 	if (!is_idle) {
 		if (server->history)

@@ -58,8 +58,8 @@ void block_deinit(struct block *block);
 /* An empty block over the whole window that holds `key.span.start`. */
 struct block block_for_window(struct block_key key);
 void block_add_note(struct block *block, uint32_t note);
-/* Puts the rows in the order of the level, and sums those that are equal. */
-void block_sort(struct block *block);
+/* Puts the rows in the order of the level, and sums those that are equal. Gives how many stay. */
+size_t block_rows_sort(struct block_row *rows, size_t count, enum level level);
 /* Sorts the rows and narrows the key's span to what the block holds. */
 void block_encode(struct block *block, struct buffer *out);
 uint64_t block_checksum_seed(const struct block_key *key);
@@ -96,10 +96,6 @@ struct block_list {
 void block_list_deinit(struct block_list *blocks);
 #define AUTO_BLOCK_LIST __attribute__((cleanup(block_list_deinit)))
 
-/* Adds a profile's rows, coverage and notes to fresh blocks, one for each window. */
+/* Adds rows, coverage and notes to fresh blocks, one for each window. `origins` may be NULL. */
 void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
-                       const struct profile *profile, int64_t run);
-/* The same, but quicker for entries that earlier excerpts have brought. `origins` may be NULL. */
-void block_list_import_excerpt(struct block_list *blocks, struct dictionary *dictionary,
-                               const struct profile *profile, const struct origins *origins,
-                               int64_t run);
+                       const struct profile *profile, const struct origins *origins, int64_t run);

@@ -9,6 +9,9 @@
 #include "store/excerpt.h"
 #include "store/pairs.h"
 
+/* Stored rows carry these themselves, until they are rolled up. */
+#define THREAD_LABELS (1U << LABEL_TID | 1U << LABEL_CPU)
+
 enum dictionary_table {
 	TABLE_STRINGS,
 	TABLE_MODULES,
@@ -23,8 +26,8 @@ struct dictionary {
 	int64_t id;
 	struct profile *names; /* Its stacks and rows are unused; tid and cpu labels are 0. */
 	struct pairs nodes; /* The parent node, or 0 for a root, and the frame. */
-	struct pairs labelled_stacks; /* The label set, doubled, plus one for lost samples; the leaf
-	                                 node. */
+	/* The label set, doubled, plus one for lost samples; and the leaf node. */
+	struct pairs labelled_stacks;
 	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
 	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
 	/* What the frames and stacks of the last source have become here, by their ids there. */
@@ -54,7 +57,7 @@ static inline bool labelled_stack_is_lost(struct pair pair)
 struct importer {
 	struct dictionary *dictionary;
 	struct copier copier;
-	uint32_t *nodes, *label_sets; /* By the profile's ids; 0 until imported. */
+	uint32_t *nodes; /* By the profile's stack ids; 0 until imported. */
 	const struct origins *origins;
 };
 

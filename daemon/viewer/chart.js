@@ -1,9 +1,10 @@
 /** What the timeline and the heat map share: axes, gaps, and choosing a range. */
+import { DAY, duration } from './amounts.js';
 import {
   beginPainting, canvas, clamp, element, fill, hideTooltip, make, showTooltip,
 } from './dom.js';
 import { getSpan } from './state.js';
-import { clock, day, DAY, duration, spanText, zoneOffset } from './text.js';
+import { clock, day, spanText, zoneOffset } from './text.js';
 import { themed } from './theme.js';
 import { choose, chosenKey, roundStep } from './window.js';
 
@@ -120,7 +121,7 @@ function timeTicks({ start, end }) {
 }
 
 /** @param {Chart|null} shown */
-export function showChart(shown) {
+export function showChart(shown = chart) {
   chart = shown;
   const hasGaps = shown && shown.usage.gaps.length > 0;
   fill(element('x-axis'), ...shown ? timeTicks(shown.span) : []);
@@ -177,7 +178,7 @@ function onKey(event) {
 }
 
 export function startChart() {
-  new ResizeObserver(() => showChart(chart)).observe(surface);
+  new ResizeObserver(() => showChart()).observe(surface);
   surface.addEventListener('pointerdown', (event) => {
     if (!chart || event.button !== 0) return;
     surface.setPointerCapture(event.pointerId);

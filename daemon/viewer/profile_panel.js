@@ -1,6 +1,7 @@
 /** The lower panel: the profile of the chosen range, of a comparison, or of a capture. */
-import { Feed, reasonOf, Refusal } from './api.js';
-import { captureIsPending } from './capture.js';
+import { counted, duration } from './amounts.js';
+import { Feed, reasonOf, Refusal, reload } from './api.js';
+import { captureIsPending, capturePath } from './capture.js';
 import {
   button, chip, closeButton, element, fill, input, onClick, press, say, showMessage,
 } from './dom.js';
@@ -10,9 +11,9 @@ import { showFlame, startFlame } from './flame.js';
 import { showNeighbours } from './neighbours.js';
 import { showQuality } from './quality.js';
 import { Stacks } from './stacks.js';
-import { encode, get, pick, toggle, update } from './state.js';
+import { encode, get, pick, update } from './state.js';
 import { showTable, startTable } from './table.js';
-import { counted, duration, sentence, spanText } from './text.js';
+import { sentence, spanText } from './text.js';
 import { chosenKey, windowQuery } from './window.js';
 
 /**
@@ -25,9 +26,8 @@ const feed = new Feed(element('profile'), takeProfile, showFailure);
 
 /** @type {Stacks|null} */
 let stacks = null;
-/** @type {{text: string, matches: ReturnType<Stacks['search']>|null}|null} */
+/** @type {{text: string, matches: ReturnType<Stacks['search']>}|null} */
 let search = null;
-let reload = () => {};
 
 /** @returns {Question} */
 function question() {
@@ -36,9 +36,7 @@ function question() {
     format: 'json', 'front-coded': '1',
   };
   const [before, after] = [get('before'), get('range')];
-  if (get('capture')) {
-    return { path: `v1/captures/${get('capture').replace(/\W/g, '')}/profile`, query };
-  }
+  if (get('capture')) return { path: `${capturePath()}/profile`, query };
   if (before && after) return { path: 'v1/diff', query: { before, after, ...query } };
   const range = after || before ? { range: after || before } : windowQuery();
   return { path: 'v1/profile', query: { ...range, ...query } };
@@ -157,27 +155,12 @@ function takeProfile(profile, asked) {
   showViews();
 }
 
-/**
- * As grep's smart case: a capital makes the search mind case.
- * @param {Stacks} shown
- */
+/** @param {Stacks} shown */
 function runSearch(shown) {
   const text = get('search');
-  if (search && search.text === text) return search.matches;
-  let pattern = null;
-  try {
-    pattern = text ? new RegExp(text, /(^|[^\\])[A-Z]/.test(text) ? '' : 'i') : null;
-  } catch (unfinished) {
-    pattern = null;
-  }
-  const matches = pattern && shown.search(pattern);
-  const isFound = Boolean(matches && matches.frames.includes(1));
-  search = { text, matches };
-  input('search').setAttribute('aria-invalid', String(Boolean(text && !pattern)));
-  element('matched').className = isFound ? '' : 'none';
-  element('matched').textContent = matches && isFound
-    ? `${shown.share(matches.value)} matched` : matches ? 'No match' : text && 'Not a valid regex';
-  return matches;
+  if (!search || search.text !== text) search = { text, matches: shown.search(text) };
+  input('search').setAttribute('aria-invalid', String(search.matches?.isValid === false));
+  return search.matches;
 }
 
 /** @param {Stacks} shown */
@@ -194,7 +177,7 @@ function showTables() {
   const matches = runSearch(stacks);
   const chosen = chosenFrame(stacks);
   showNeighbours(stacks, chosen);
-  showTable(stacks, matches && matches.frames, chosen);
+  showTable(stacks, matches && matches.isValid ? matches.frames : null, chosen);
 }
 
 function showViews() {
@@ -223,16 +206,10 @@ export function showProfilePanel() {
   showViews();
 }
 
-export function forgetProfile() {
-  feed.forget();
-}
-
-/** @param {() => void} reloadAll */
-export function startProfilePanel(reloadAll) {
-  reload = reloadAll;
+export function startProfilePanel() {
   startFlame();
   startTable();
-  onClick('icicle', () => toggle('icicle'));
+  onClick('icicle', () => update({ icicle: get('icicle') ? '' : 'true' }));
   onClick('reverse', () => update({ reverse: get('reverse') ? '' : 'true', zoom: '' }));
   onClick('reset-zoom', () => update({ zoom: '' }));
   input('search').addEventListener('input', () =>

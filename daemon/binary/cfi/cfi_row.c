@@ -2,8 +2,6 @@
 
 #include <dwarf.h>
 
-#include "base/memory.h"
-
 /* Bounds the time of a lookup. The longest functions that compilers make need a tenth of it. */
 #define MAX_INSTRUCTIONS (1 << 20)
 /* Compilers nest one or two. Past this the oldest is forgotten. */
@@ -142,8 +140,7 @@ static void execute(struct interpreter *run, uint8_t code)
 	case DW_CFA_GNU_args_size:
 		cursor_varint(&run->in);
 		break;
-	/* These two are about signed return addresses on arm64, which the unwinder always strips.
-	 */
+	/* These two concern signed return addresses on arm64, which the unwinder strips. */
 	case DW_CFA_GNU_window_save:
 	case NEGATE_RA_STATE_WITH_PC:
 	case DW_CFA_nop:

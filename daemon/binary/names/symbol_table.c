@@ -92,10 +92,16 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
 	}
 }
 
-void symbol_table_deinit(struct symbol_table *table)
+static void drop_index(struct symbol_table *table)
 {
 	indexed_bytes -= symbol_table_memory(table);
-	free(table->functions);
+	free(TAKE(table->functions));
+	table->function_count = 0;
+}
+
+void symbol_table_deinit(struct symbol_table *table)
+{
+	drop_index(table);
 	*table = (struct symbol_table){0};
 }
 
@@ -186,13 +192,6 @@ static void mark_overlaps(struct symbol_table *table)
 	}
 }
 
-static void drop_index(struct symbol_table *table)
-{
-	indexed_bytes -= symbol_table_memory(table);
-	free(TAKE(table->functions));
-	table->function_count = 0;
-}
-
 /* Indexes the functions that overlap `low` to `high`. False if there were more than `room`. */
 static bool fill_index(struct symbol_table *table, size_t room, uint64_t low, uint64_t high)
 {
@@ -271,16 +270,7 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 {
 	if (!table->indexed || address < table->first || address > table->last)
 		build_index(table, address);
-	size_t low = 0, high = table->function_count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->functions[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return PARTITION_POINT(table->function_count, i, table->functions[i].address <= address);
 }
 
 /* The first of the `end` functions that may overlap the one before `end`. */

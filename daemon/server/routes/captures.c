@@ -5,7 +5,9 @@
 #include "base/units.h"
 #include "model/budget.h"
 #include "profile/merge.h"
+#include "report/summary.h"
 #include "report/threads.h"
+#include "sample/triggers/waiting/waiting_shared.h"
 #include "server/capture_copy.h"
 #include "server/captures.h"
 #include "server/client_pid.h"
@@ -68,8 +70,8 @@ static void note_missing(struct capture *capture, const struct id_list *ids, con
 	for (size_t i = 0; i < ids->count; i++) {
 		if (!ids->items[i] || kill(ids->items[i], 0) == 0 || errno != ESRCH)
 			continue;
-		AUTO_FREE char *note = format_text("there is no %s %u", kind, ids->items[i]);
-		profile_add_note(capture->gathered.profile, note);
+		profile_format_note(capture->gathered.profile, "there is no %s %u", kind,
+		                    ids->items[i]);
 		return;
 	}
 }
@@ -85,6 +87,18 @@ static void log_capture(const struct exchange *exchange, const struct capture *c
 	         connection_peer_name(exchange->connection).text, token,
 	         profile_types[request->type].name, (int)request->frequency,
 	         format_duration(request->duration).text);
+}
+
+/* Fails where the client may not ask for anything that touches a process, such as `what`. */
+static int permit_probes(const struct exchange *exchange, const char *what, struct error *error)
+{
+	if (!exchange->is_remote || exchange->server->settings->remote.allow_probes)
+		return 0;
+	return fail(
+		error, -EPERM,
+		"%s touches the profiled process, so it is refused over TCP: use ssh://, or set "
+		"allow_probes in [remote]",
+		what);
 }
 
 static int require_processes(const struct capture_route_options *options, struct error *error)
@@ -108,11 +122,11 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 	struct capture *capture;
 
 	if (probe_warning) {
-		TRY(exchange_permit_probes(exchange, "a capture of memory", error));
+		TRY(permit_probes(exchange, "a capture of memory", error));
 		TRY(require_processes(options, error));
 	}
 	if (model->request.asks_for_maps)
-		TRY(exchange_permit_probes(exchange, "asking processes for their maps", error));
+		TRY(permit_probes(exchange, "asking processes for their maps", error));
 	if (tree && !exchange->is_remote)
 		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));
 	model->tree = tree;
@@ -150,18 +164,14 @@ static void resume_at_end(struct capture *capture)
 static json_t *describe(const struct capture *capture)
 {
 	const struct profile *profile = capture->gathered.profile;
-	json_t *notes = json_array();
 
-	for (size_t i = 0; i < profile->notes.count; i++)
-		json_array_append_new(
-			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	int64_t elapsed = MIN(wall_now() - capture->armed_at, capture->request.duration);
 	return json_pack("{s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
 	                 capture->state == CAPTURE_RUNNING, "done", capture->state == CAPTURE_DONE,
 	                 "elapsed_seconds", (double)elapsed / SECOND, "started",
 	                 (double)capture->armed_at / SECOND, "seconds",
 	                 (double)capture->request.duration / SECOND, "samples",
-	                 (json_int_t)capture->gathered.samples, "notes", notes);
+	                 (json_int_t)capture->gathered.samples, "notes", summary_notes(profile));
 }
 
 static void resume_once_armed(struct capture *capture)
@@ -330,7 +340,7 @@ static int begin_threads(struct exchange *exchange, void *untyped, struct error 
 
 	request->type = PROFILE_WALL;
 	request->frequency = THREADS_FREQUENCY;
-	request->waits.snapshot = options->threads.stacks;
+	WAIT_PARAMETERS(request->waiting)->snapshot = options->threads.stacks;
 	request->duration = options->threads.stacks ? SNAPSHOT_DURATION : options->threads.duration;
 	return start(exchange, options, resume_at_end, error);
 }

@@ -17,13 +17,13 @@ struct diff_request {
 	struct answer_options answer;
 };
 
-#define SIDE(member) .type = &option_text, .offset = offsetof(struct diff_request, member.word)
-
 static const struct option_group sides_group = {
 	"What to compare",
 	(const struct option_spec[]){
-		{"before", .argument = "RANGE", .help = "the range to start from", SIDE(before)},
-		{"after", .argument = "RANGE", .help = "the range to compare with it", SIDE(after)},
+		{"before", .argument = "RANGE", .help = "the range to start from",
+                 FIELD(option_text, diff_request, before.word)},
+		{"after", .argument = "RANGE", .help = "the range to compare with it",
+                 FIELD(option_text, diff_request, after.word)},
 		{0},
 	},
 };
@@ -53,7 +53,7 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	struct history_query query = {request->type, range, &request->selector,
 	                              .keep_threads = !request->answer.sum_threads};
 
-	TRY(history_query(exchange->server->history, &query, ret, error));
+	TRY(exchange_query_history(exchange, &query, ret, error));
 	server_add_symbols(exchange->server, ret, output_needs_lines(&request->answer.output));
 	TRY(exchange_fit(exchange, *ret, request->answer.output.by.given, 2, error));
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */

@@ -28,7 +28,7 @@ static int answer_from_history(struct exchange *exchange, void *untyped, struct 
 	options->query.selector = &options->selector;
 	options->query.keep_times = !options->answer.sum_times;
 	options->query.keep_threads = !options->answer.sum_threads;
-	TRY(history_query(exchange->server->history, &options->query, &exchange->profile, error));
+	TRY(exchange_query_history(exchange, &options->query, &exchange->profile, error));
 	return answer_with_profile(exchange, &options->answer, error);
 }
 
@@ -53,8 +53,8 @@ static const struct option_group go_profile_group = {
 	"As in Go's net/http/pprof",
 	(const struct option_spec[]){
 		{"seconds", .argument = "D", .help = "for this long; 0 is the default, 30 s",
-                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND, .type = &option_duration,
-                 .offset = offsetof(struct profile_options, duration)},
+                 .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
+                 FIELD(option_duration, profile_options, duration)},
 		{0},
 	},
 };

@@ -32,20 +32,10 @@ struct cpu_state {
 	struct backoff backoffs[SHARED_STREAMS];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, struct cpu_state);
-} cpu_states SEC(".maps");
+DEFINE_MAP(cpu_states, PERCPU_ARRAY, 0, 1, __u32, struct cpu_state);
 
 /* For each stream, the highest level of backoff so far. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY);
-	__uint(max_entries, SHARED_STREAMS);
-	__type(key, __u32);
-	__type(value, __u32);
-} peak_levels SEC(".maps");
+DEFINE_MAP(peak_levels, ARRAY, 0, SHARED_STREAMS, __u32, __u32);
 
 /* Bounded where the verifier can see it. */
 static __always_inline __u64 stream_index(__u64 stream)
@@ -82,7 +72,7 @@ stream_times_of(const struct control *control, struct thread_times *times, __u64
 
 static __always_inline bool is_snapshot(const struct control *control, __u64 stream)
 {
-	return control->options[stream].flags & TRIGGER_SNAPSHOT;
+	return WAIT_PARAMETERS(control->parameters[stream])->snapshot;
 }
 
 /* True for the first caller only. */
@@ -127,12 +117,11 @@ static __always_inline __u64 next_threshold(const struct control *control,
 static __always_inline bool is_counted(const struct control *control, __u64 stream, int part,
                                        __u64 length)
 {
-	const struct trigger_options *options = &control->options[stream];
+	const struct wait_parameters *waits = WAIT_PARAMETERS(control->parameters[stream]);
 
-	if (!length || length < options->min_block ||
-	    (options->max_block && length > options->max_block))
+	if (!length || length < waits->min_block || (waits->max_block && length > waits->max_block))
 		return false;
-	return part == PART_BLOCKED || !(options->unwanted_states >> STATE_RUNNABLE & 1 ||
+	return part == PART_BLOCKED || !(waits->unwanted_states >> STATE_RUNNABLE & 1 ||
 	                                 control->of_type[PROFILE_LOCK] >> stream & 1);
 }
 

@@ -17,12 +17,7 @@ struct scratch {
 	struct wait wait;
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, HOOK_COUNT);
-	__type(key, __u32);
-	__type(value, struct scratch);
-} scratch_map SEC(".maps");
+DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, HOOK_COUNT, __u32, struct scratch);
 
 /* What the steps of a loop over streams share. */
 struct round {
@@ -96,7 +91,7 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
-		if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+		if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
 		    round->times->woken_at)
 			detail->wake = mix(round->times->woken_at, task->pid);
 	}
@@ -319,7 +314,7 @@ static long predict_sample(__u32 index, struct round *round)
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
 	                              edges[PART_THROTTLED], state->waits_counted);
 
-	if (round->control->options[stream].flags & TRIGGER_WAKERS &&
+	if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
 	    is_sample_due(&state->samplers[PART_BLOCKED], length))
 		round->due |= 1U << stream;
 	return !round->streams;
