@@ -14,18 +14,22 @@ enum trace_end {
 	END_UNKNOWN, /* Nothing suggests that the stack pointer is out of its usual place. */
 	END_LOST,
 	END_EXIT, /* A return or a tail call. */
+	END_COMPUTED_JUMP,
 	END_SETS_FP,
-	END_LEAVES,
 };
 
-/* Places are counted from the stack pointer at the start. */
+/* Places are counted from the stack pointer at the start, or from FP once it has been used. */
 struct trace {
 	struct vm_memory *vm;
 	const struct hotspot_layout *layout;
 	const struct blob *blob;
 	uint64_t at;
 	int64_t sp, saved_at, restored_from, fp;
-	bool sets_sender;
+	bool is_from_fp, sets_sender, restores_from_sender;
+	struct {
+		uint64_t at;
+		int64_t sp;
+	} untaken; /* The last forward branch. */
 	struct pc_entry ahead, chosen;
 };
 
@@ -103,8 +107,12 @@ static enum trace_end take_effect(struct trace *trace, const struct instruction 
 		trace->fp = trace->sp + code->slot;
 		return END_SETS_FP;
 	}
-	if (code->effect == EFFECT_LEAVES)
-		return END_LEAVES;
+	if (code->effect == EFFECT_LEAVES) {
+		trace->is_from_fp = true;
+		trace->sp = RETURN_ADDRESS_BYTES;
+	}
+	trace->restores_from_sender = code->effect == EFFECT_LOSES_SP &&
+	                              code->sp_source == sender_register(trace->layout);
 	trace->sp += code->sp_change;
 	return code->effect == EFFECT_LOSES_SP || code->effect == EFFECT_LOADS_SP ? END_LOST
 	                                                                          : END_NOT_YET;
@@ -113,13 +121,27 @@ static enum trace_end take_effect(struct trace *trace, const struct instruction 
 static enum trace_end take_flow(struct trace *trace, const struct instruction *code)
 {
 	const struct blob *blob = trace->blob;
+	bool is_stuck = code->flow == FLOW_UNKNOWN ||
+	                (code->flow == FLOW_JUMP && code->target >= blob->code &&
+	                 code->target < trace->at && code->target < trace->untaken.at);
 
+	/* A stub may have no frame to go by, so it is followed out of its loops. */
+	if (is_stuck && !blob->pc_count && trace->untaken.at > trace->at && !trace->is_from_fp) {
+		trace->at = trace->untaken.at;
+		trace->sp = trace->untaken.sp;
+		return END_NOT_YET;
+	}
+	if (code->flow == FLOW_BRANCH && code->target > trace->at &&
+	    code->target < blob->code_end) {
+		trace->untaken.at = code->target;
+		trace->untaken.sp = trace->sp;
+	}
 	trace->at = code->flow == FLOW_JUMP ? code->target : code->next;
 	switch (code->flow) {
 	case FLOW_RETURN:
 		return END_EXIT;
 	case FLOW_COMPUTED_JUMP:
-		return trace->restored_from != NOWHERE ? END_EXIT : END_UNKNOWN;
+		return trace->restored_from != NOWHERE ? END_EXIT : END_COMPUTED_JUMP;
 	case FLOW_UNKNOWN:
 		return END_UNKNOWN;
 	default:
@@ -165,11 +187,16 @@ static struct unwind_rule rule_of_trace(const struct trace *trace, enum trace_en
 	struct unwind_rule by_fp = frame_rule_record();
 
 	by_fp.flags |= RULE_INFERRED;
+	/* The stub of the entry barrier pushes a word before it saves FP. */
+	if (trace->is_from_fp && end == END_EXIT && cfa == RECORD_BYTES + RETURN_ADDRESS_BYTES) {
+		by_fp.cfa_offset = (int32_t)cfa;
+		unwind_rule_save(&by_fp, SLOT_FP, -cfa);
+	}
+	if (trace->is_from_fp)
+		return by_fp;
 	if (end == END_EXIT)
 		return rule_at(cfa, trace->restored_from == record && trace->saved_at != record);
-	if (end == END_LEAVES)
-		return by_fp;
-	if (end == END_SETS_FP || (trace->blob->frame_size && end == END_UNKNOWN) ||
+	if (end == END_SETS_FP || (trace->blob->frame_size && end != END_LOST) ||
 	    trace->blob->pc_count)
 		return rule_at(cfa, trace->saved_at != record);
 	return by_fp;
@@ -203,12 +230,10 @@ static struct unwind_rule adapter_rule(struct trace *trace, bool is_interrupted)
 
 	if (!is_interrupted && !RETURN_ADDRESS_BYTES)
 		return frame_rule_record();
-	if (!is_interrupted) {
+	enum trace_end end = follow(trace);
+	if (!is_interrupted || trace->restores_from_sender)
 		rule.cfa_register = sender;
-		return rule;
-	}
-	follow(trace);
-	if (!trace->sets_sender)
+	else if (!trace->sets_sender && end != END_EXIT)
 		frame_rule_move(&rule, SLOT_SP, sender);
 	return rule;
 }
@@ -234,6 +259,9 @@ static struct frame_rule stub_rule(struct trace *trace, const char *name, bool i
 	    (blob->method && !blob->frame_size))
 		return (struct frame_rule){rule_at(RETURN_ADDRESS_BYTES, false)};
 	enum trace_end end = follow(trace);
+	/* It pops the return address, and jumps to the caller's handler. */
+	if (end == END_COMPUTED_JUMP && RETURN_ADDRESS_BYTES && strstr(name, "unwind_exception"))
+		return (struct frame_rule){rule_at(trace->sp, false)};
 	return (struct frame_rule){rule_of_trace(trace, end)};
 }
 

@@ -34,6 +34,7 @@ struct instruction {
 	int32_t slot; /* Where FP is saved or set to, from the stack pointer before. */
 	uint8_t pushed, popped;
 	uint8_t written; /* By a copy of the stack pointer, or with EFFECT_LOADS_SENDER. */
+	uint8_t sp_source; /* With EFFECT_LOSES_SP: the register that it is copied from. */
 };
 
 /* FLOW_UNKNOWN for anything that is not understood. */

@@ -38,6 +38,7 @@ static void take_move(const struct x86_instruction *code, struct instruction *re
 	uint8_t loaded_from = code->opcode == 0x8b ? code->base : X86_NO_REGISTER;
 
 	ret->slot = (int32_t)code->displacement;
+	ret->sp_source = dwarf_number(source);
 	if (target == X86_SP && source == X86_SP)
 		ret->sp_change = ret->slot;
 	else if (target == X86_SP)
