@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from harness import WORKLOADS, Folded, wait_until, words
-from runtimes import from_conda
+from runtimes import from_conda, whole_share
 
 SOURCES = WORKLOADS / "java"
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -31,12 +31,12 @@ def tool(version, name):
     return from_conda(f"jdk{version}", "--no-deps", f"openjdk={version}") / "bin" / name
 
 
-def compile_programs(folder):
+def compile_programs(folder, compiler="gcc"):
     """Gives a folder of classes that run on any version, with the library that Calls loads."""
     subprocess.run(words([tool(SYSTEM, "javac"), "--release", 8, "-Xlint:-options", "-d", folder,
                           *SOURCES.glob("*.java")]), check=True)
     include = tool(SYSTEM, "javac").parents[1] / "include"
-    subprocess.run(words(["gcc", "-O2", "-shared", "-fPIC", "-I", include, "-I", include / "linux",
+    subprocess.run(words([compiler, "-O2", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux",
                           SOURCES / "calls.c", "-o", folder / "libcalls.so"]), check=True)
     return folder
 
@@ -54,6 +54,27 @@ def with_own_tmp(classes):
     """Words that run a command with an empty /tmp, but for the classes."""
     script = f'cd {classes} && mount -t tmpfs tmpfs /tmp && cp * /tmp && cd /tmp && exec "$@"'
     return ["sh", "-c", script, "sh"]
+
+
+def check_calls(profile):
+    """For Calls with all its threads, by thread."""
+    assert whole_share(profile) >= 0.98, profile
+    for thread in ["jni", "lambda", "dispatch", "copy", "allocate"]:
+        own = profile.where(lambda stack: stack[0] == thread)
+        assert own.share("call_stub", "Calls$1.run") >= 0.9, own
+        # A frame of another thread's work would be a wrong name.
+        assert not own.frames & {f"Calls.{other}" for other in ["jni", "lambda", "dispatch"]
+                                 if other != thread}, own
+    assert profile.through("Calls.jni", "Calls.intoC", "Java_Calls_intoC").through(
+        "call_stub", "Calls.fromC").total, profile
+    assert profile.through("Calls.lambda", "Calls$$Lambda.getAsLong").through("Calls.fromC").total
+
+
+def check_garbage(profile):
+    arrays = profile.through("Garbage.arrays").where(lambda stack: stack[-1] == "long[]")
+    orders = profile.through("Garbage.orders").where(lambda stack: stack[-1] == "Garbage$Order")
+    assert arrays.total + orders.total >= 0.97 * profile.total, profile
+    assert 0.6 < arrays.total / profile.total < 0.9, profile
 
 
 def churn(classes, mode):

@@ -73,17 +73,7 @@ def test_the_history_has_methods_and_nothing_is_asked_or_advised(daemon, java):
 def test_stacks_pass_through_jni_lambdas_and_stubs(daemon, java, classes, version, mode):
     pid = java(version, mode, "Calls", classes / "libcalls.so", "jni", "lambda", "dispatch", "copy",
                "allocate")
-    profile = gather(daemon, pid, 1000, "--by", "thread")
-    assert whole_share(profile) >= 0.98, profile
-    for thread in ["jni", "lambda", "dispatch", "copy", "allocate"]:
-        own = profile.where(lambda stack: stack[0] == thread)
-        assert own.share("call_stub", "Calls$1.run") >= 0.9, own
-        # A frame of another thread's work would be a wrong name.
-        assert not own.frames & {f"Calls.{other}" for other in ["jni", "lambda", "dispatch"]
-                                 if other != thread}, own
-    assert profile.through("Calls.jni", "Calls.intoC", "Java_Calls_intoC").through(
-        "call_stub", "Calls.fromC").total, profile
-    assert profile.through("Calls.lambda", "Calls$$Lambda.getAsLong").through("Calls.fromC").total
+    jdk.check_calls(gather(daemon, pid, 1000, "--by", "thread"))
 
 
 def waits_of(daemon, pid, path):
@@ -157,8 +147,4 @@ def test_code_that_is_replaced_gets_no_wrong_name(daemon, java, classes, version
 @pytest.mark.parametrize("version", versions())
 def test_allocations_end_in_their_class(daemon, java, version):
     pid = java(version, "-Xmx128m", "Garbage")
-    profile = daemon.capture("--type", "alloc", "--pid", pid, "1")
-    arrays = profile.through("Garbage.arrays").where(lambda stack: stack[-1] == "long[]")
-    orders = profile.through("Garbage.orders").where(lambda stack: stack[-1] == "Garbage$Order")
-    assert arrays.total + orders.total >= 0.97 * profile.total, profile
-    assert 0.6 < arrays.total / profile.total < 0.9, profile
+    jdk.check_garbage(daemon.capture("--type", "alloc", "--pid", pid, "1"))

@@ -1,5 +1,5 @@
 /**
- * Allocates three bytes of long[] for each byte of Order, and says so with each count of rounds.
+ * Allocates three bytes of long[] for each byte of Order, and prints the bytes of each turn.
  * Usage: java Garbage
  */
 public class Garbage {
@@ -29,7 +29,7 @@ public class Garbage {
             for (int round = 0; round < ROUNDS; round++) {
                 arrays();
             }
-            System.out.println(System.currentTimeMillis() + " " + 256L * ROUNDS);
+            System.out.println(256L * ROUNDS);
         }
     }
 }

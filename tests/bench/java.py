@@ -1,0 +1,167 @@
+"""Real Java programs with default options. Usage: java.py [--jdk VERSION]... PART..."""
+import argparse
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import jdk
+from harness import Daemon, Folded, Processes, cpu_seconds, wait_until, words
+from jdk import tool
+
+RATE = 499
+HOT = 10
+JETTY_SECONDS = 20
+CHURN_SECONDS = 300
+JETTY = ":".join(["/usr/share/java/servlet-api.jar", *(
+    f"/usr/share/java/jetty9-{part}.jar"
+    for part in ["server", "servlet", "security", "http", "io", "util", "util-ajax"])])
+HIDDEN_BY_RECORDER = re.compile(r"\$\$Lambda|java\.lang\.invoke\.(LambdaForm|\w+\$Holder)")
+STUB = re.compile(r" |^StubRoutines|Blob$")
+
+
+def recorder_options(folder: Path) -> list[str]:
+    return [f"-XX:StartFlightRecording=settings=profile,filename={folder}/run.jfr"]
+
+
+def shares(counts: Counter[str]) -> dict[str, float]:
+    return {name: count / counts.total() for name, count in counts.items()}
+
+
+def recorder_shares(version: str, folder: Path) -> dict[str, float]:
+    text = subprocess.check_output(words([
+        tool(version, "jfr"), "print", "--events", "jdk.ExecutionSample", "--stack-depth", 4,
+        folder / "run.jfr"]), text=True)
+    stacks = (re.findall(r"^ +([^\s(]+)\(", event, re.MULTILINE)
+              for event in text.split("stackTrace = [")[1:])
+    shown = ([name for name in stack if not HIDDEN_BY_RECORDER.search(name)] for stack in stacks)
+    return shares(Counter(stack[0] for stack in shown if stack))
+
+
+def own_shares(profile: Folded) -> dict[str, float]:
+    """As Flight Recorder counts: only threads that are in Java code, by their innermost method."""
+    counts: Counter[str] = Counter()
+    for stack, count in profile.stacks.items():
+        last = stack[-2] if STUB.search(stack[-1]) and "::" not in stack[-1] else stack[-1]
+        methods = [name for name in jdk.java_frames(stack) if not HIDDEN_BY_RECORDER.search(name)]
+        if methods and jdk.java_frames([last]):
+            counts[methods[-1]] += count
+    return shares(counts)
+
+
+def judge(daemon: Daemon, title: str, version: str) -> bool:
+    path = daemon.folder / "run.ember"
+    quality, profile = jdk.quality_of(daemon, path), jdk.render(daemon, path)
+    complete = 1 - quality["stacks_truncated"] / quality["samples"]
+    named = sum(count * len(jdk.java_frames(stack)) for stack, count in profile.stacks.items())
+    unknown = sum(count * stack.count("[unknown]") for stack, count in profile.stacks.items())
+    ours, theirs = own_shares(profile), recorder_shares(version, daemon.folder)
+    hot = sorted(ours | theirs, key=lambda name: -max(ours.get(name, 0), theirs.get(name, 0)))[:HOT]
+    worst = max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in hot)
+    print(f"\n{title} on JDK {version}: {quality['samples']} samples, {complete:.2%} complete, "
+          f"{named / (named + unknown):.2%} of Java frames named, at most {100 * worst:.1f} points "
+          f"from Flight Recorder\n  {'':<70} Ember     JFR")
+    for name in hot:
+        print(f"  {name[-69:]:<69} {ours.get(name, 0):6.1%}  {theirs.get(name, 0):6.1%}")
+    return complete >= 0.99 and named >= 0.99 * (named + unknown) and worst <= 0.05
+
+
+def javac(daemon: Daemon, version: str) -> bool:
+    """Builds the module java.xml, about 2,000 files, from the JDK's own sources."""
+    archive = tool(version, "javac").resolve().parents[1] / "lib/src.zip"
+    if not archive.exists():
+        print(f"\njavac on JDK {version}: left out, since it has no sources of modules")
+        return True
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(archive) as sources:
+        names = [name for name in sources.namelist() if re.match(r"java\.xml/.*\.java", name)]
+        sources.extractall(folder, names)
+        Path(folder, "files").write_text("\n".join(names))
+        daemon.ctl("capture", "-F", RATE, "-o", daemon.folder / "run.ember", "--",
+                   tool(version, "javac"), *(f"-J{each}" for each in recorder_options(daemon.folder)),
+                   "-nowarn", "-d", "out", "--patch-module", "java.xml=java.xml", "@files",
+                   cwd=folder, timeout=900)
+    return judge(daemon, "javac", version)
+
+
+def jetty(daemon: Daemon, version: str) -> bool:
+    folder, output = daemon.folder, daemon.folder / "output"
+    subprocess.run(words([tool(version, "javac"), "-cp", JETTY, "-d", folder,
+                          jdk.SOURCES / "jetty/Store.java"]), check=True)
+    with Processes() as processes:
+        server = jdk.start_warm(processes.start, output, tool(version, "java"), "-cp",
+                                f"{JETTY}:{folder}", "Store")
+        url = f"http://127.0.0.1:{output.read_text().split()[-1]}/?item=tea"
+        processes.start("wrk", "-t1", "-c8", "-d1h", url, stdout=subprocess.DEVNULL)
+        wait_until(lambda: cpu_seconds(server.pid) > 10, "Jetty to warm up", timeout=300)
+        jcmd = words([tool(version, "jcmd"), server.pid])
+        subprocess.check_output([*jcmd, "JFR.start", "name=run", "settings=profile"])
+        daemon.ctl("capture", "--pid", server.pid, "-F", RATE, JETTY_SECONDS, "-o",
+                   folder / "run.ember")
+        subprocess.check_output([*jcmd, "JFR.stop", "name=run", f"filename={folder}/run.jfr"])
+        server.terminate()
+        server.wait()
+    return judge(daemon, "Jetty", version)
+
+
+def alloc(daemon: Daemon, version: str) -> bool:
+    """CPU time for each byte, with and without a capture in turn."""
+    output = daemon.folder / "output"
+    with Processes() as processes:
+        pid = jdk.start_warm(processes.start, output, tool(version, "java"), "-cp",
+                             daemon.folder / "classes", "Garbage").pid
+
+        def cost(kind: str) -> tuple[float, float]:
+            """Also gives the profile's total, as a share of what the program counted."""
+            before, used = len(output.read_text().split()), cpu_seconds(pid)
+            total = daemon.capture("--type", kind, "--pid", pid, 3).total
+            counted = sum(map(int, output.read_text().split()[before:]))
+            return (cpu_seconds(pid) - used) / counted, total / counted
+
+        wait_until(lambda: cpu_seconds(pid) > 5, "the heap to grow", timeout=300)
+        pairs = [(cost("spawn"), cost("alloc")) for _ in range(9)]
+    slowdown = statistics.median(probed[0] / plain[0] for plain, probed in pairs) - 1
+    print(f"\nalloc on JDK {version}: {slowdown:+.1%} CPU time at "
+          f"{1e-9 / statistics.median(plain[0] for plain, _ in pairs):.1f} GB/s, and "
+          f"{statistics.median(probed[1] for _, probed in pairs):.0%} of the bytes")
+    return slowdown < 0.05
+
+
+def churn(daemon: Daemon, version: str) -> bool:
+    classes = daemon.folder / "classes"
+    with Processes() as processes:
+        pids = {mode: jdk.start_warm(processes.start, daemon.folder / mode, tool(version, "java"),
+                                     "-cp", classes, *jdk.churn(classes, mode)).pid
+                for mode in ["unload", "keep"]}
+        # The history is read once a second, which leaves the most time for code to be replaced.
+        daemon.ctl("capture", "--type", "spawn", "--pid", pids["keep"], CHURN_SECONDS,
+                   timeout=2 * CHURN_SECONDS)
+    is_right = True
+    for mode, pid in pids.items():
+        named, wrong, twins = jdk.twin_verdicts(daemon.dump("--pid", pid, "--by", "thread"))
+        print(f"churn ({mode}) on JDK {version}: of {twins.total:.0f} samples, {named.total:.0f} "
+              f"name their class and {wrong.total:.0f} have a wrong name\n{wrong}")
+        is_right &= named.total > 0 and not wrong.total
+    return is_right
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [javac, jetty, alloc, churn]}
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--jdk", action="append")
+    parser.add_argument("parts", nargs="+", choices=parts)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        Path(folder, "classes").mkdir()
+        jdk.compile_programs(Path(folder, "classes"))
+        with Daemon(Path(folder)) as daemon:
+            results = [parts[name](daemon, version) for name in options.parts
+                       for version in options.jdk or [jdk.SYSTEM, *jdk.versions(oldest=21)]]
+    sys.exit(not all(results))
+
+
+main()
