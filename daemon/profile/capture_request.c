@@ -18,7 +18,7 @@ const struct option_group capture_options = {
                  .help = "samples a second on each CPU",
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
-		{"jvm-perfmap", .help = "ask each sampled JVM to write its map, for Java names",
+		{"jvm-perfmap", .help = "ask JVMs of unknown versions to write their maps",
                  FIELD(option_flag, capture_request, asks_for_maps)},
 		{0},
 	},

@@ -57,8 +57,8 @@ written, and the command is waited for.
 	From 1 to 999. The default is 99.
 
 *--jvm-perfmap*
-	At the end, ask each HotSpot JVM that was sampled to write its map, so that Java
-	methods have names. A command's JVMs are also asked while it runs. A JVM that is
+	At the end, ask each sampled JVM of an unknown version to write its map, so that
+	its methods have names. HotSpot 8 to 27 needs none. A command's JVMs are also asked while it runs. A JVM that is
 	not listening yet is sent SIGQUIT, and only if it is ready for that. Over TCP
 	this needs *remote.allow_probes*.
 
@@ -205,7 +205,7 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 *alloc*
 	Bytes allocated through the malloc family of glibc, musl, jemalloc or tcmalloc;
 	with *--value count*, calls. Probes slow the target, so it must be named by
-	*--pid*, *--tid* or a command. Java's and Go's own heaps are not seen. Over TCP
+	*--pid*, *--tid* or a command. Java's heap is sampled too, but not Go's. Over TCP
 	this needs *remote.allow_probes*.
 
 *inuse*

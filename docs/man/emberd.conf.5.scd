@@ -133,8 +133,8 @@ may fit either.
 # [runtimes]
 
 *jvm_perfmap_interval* = 0
-	Ask each JVM that is using the CPU to write its map this often, as *emberctl
-	capture --jvm-perfmap* does, so that the history has Java names. 0 is never.
+	Ask each busy JVM of an unknown version to write its map this often, as *emberctl
+	capture --jvm-perfmap* does, so that the history has its names. 0 is never.
 
 # [remote]
 

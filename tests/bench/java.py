@@ -14,6 +14,7 @@ from harness import Daemon, Folded, Processes, cpu_seconds, wait_until, words
 from jdk import tool
 
 RATE = 499
+RECORDER_PERIOD = "jdk.ExecutionSample#period=2ms"
 HOT = 10
 JETTY_SECONDS = 20
 CHURN_SECONDS = 300
@@ -25,7 +26,7 @@ STUB = re.compile(r" |^StubRoutines|Blob$")
 
 
 def recorder_options(folder: Path) -> list[str]:
-    return [f"-XX:StartFlightRecording=settings=profile,filename={folder}/run.jfr"]
+    return [f"-XX:StartFlightRecording={RECORDER_PERIOD},filename={folder}/run.jfr"]
 
 
 def shares(counts: Counter[str]) -> dict[str, float]:
@@ -95,10 +96,11 @@ def jetty(daemon: Daemon, version: str) -> bool:
         server = jdk.start_warm(processes.start, output, tool(version, "java"), "-cp",
                                 f"{JETTY}:{folder}", "Store")
         url = f"http://127.0.0.1:{output.read_text().split()[-1]}/?item=tea"
-        processes.start("wrk", "-t1", "-c8", "-d1h", url, stdout=subprocess.DEVNULL)
+        # Flight Recorder also samples threads that wait for a CPU, so only one may be busy.
+        processes.start("wrk", "-t1", "-c1", "-d1h", url, stdout=subprocess.DEVNULL)
         wait_until(lambda: cpu_seconds(server.pid) > 10, "Jetty to warm up", timeout=300)
         jcmd = words([tool(version, "jcmd"), server.pid])
-        subprocess.check_output([*jcmd, "JFR.start", "name=run", "settings=profile"])
+        subprocess.check_output([*jcmd, "JFR.start", "name=run", RECORDER_PERIOD])
         daemon.ctl("capture", "--pid", server.pid, "-F", RATE, JETTY_SECONDS, "-o",
                    folder / "run.ember")
         subprocess.check_output([*jcmd, "JFR.stop", "name=run", f"filename={folder}/run.jfr"])

@@ -67,7 +67,7 @@ static struct code_map *attach_to(const struct code_map_inputs *inputs,
 	/* The first and last pages of a mapping may also hold other segments. */
 	struct proc_addr at = {mapping->start.v + (mapping->end.v - mapping->start.v) / 2};
 
-	if (!locate_mapped_file(inputs->roots, &inputs->lineage, mapping, true, &located) ||
+	if (!locate_mapped_file(inputs->roots, &inputs->lineage, mapping, false, &located) ||
 	    binary_open(located.fd, &binary) < 0 ||
 	    !binary_address_of(binary, mapping_offset(mapping, at), &middle))
 		return NULL;
