@@ -20,8 +20,7 @@ LOADS = {
     "steady": "{workloads}/steady-load {seconds}",
     "mixed": "{workloads}/mixed-load {seconds}",
     "runtimes": "node {workloads}/split.js {seconds} & "
-                "java -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions "
-                "-XX:+DumpPerfMapAtExit -cp {tools} Split {seconds}; wait",
+                "java -cp {tools} Split {seconds}; wait",
     "starts": "{storm} 1000 {seconds}",
     "idle": "sleep {seconds}",
 }

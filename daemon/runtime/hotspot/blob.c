@@ -159,8 +159,8 @@ static uint64_t pc_address(struct vm_memory *vm, const struct hotspot_layout *la
 	       (int32_t)vm_u32(vm, blob->pcs + index * layout->pc_bytes + layout->pc_offset);
 }
 
-struct pc_entry blob_next_pc(struct vm_memory *vm, const struct hotspot_layout *layout,
-                             const struct blob *blob, uint64_t address)
+static uint32_t count_pcs_before(struct vm_memory *vm, const struct hotspot_layout *layout,
+                                 const struct blob *blob, uint64_t address)
 {
 	uint32_t low = 0, high = blob->pc_count;
 
@@ -174,10 +174,28 @@ struct pc_entry blob_next_pc(struct vm_memory *vm, const struct hotspot_layout *
 		else
 			high = middle;
 	}
-	if (low == blob->pc_count)
+	return low;
+}
+
+uint64_t blob_previous_pc(struct vm_memory *vm, const struct hotspot_layout *layout,
+                          const struct blob *blob, uint64_t address)
+{
+	uint32_t count = count_pcs_before(vm, layout, blob, address);
+	uint64_t previous = count ? pc_address(vm, layout, blob, count - 1) : 0;
+
+	return MAX(previous, blob->code);
+}
+
+struct pc_entry blob_next_pc(struct vm_memory *vm, const struct hotspot_layout *layout,
+                             const struct blob *blob, uint64_t address)
+{
+	uint32_t index = count_pcs_before(vm, layout, blob, address);
+
+	if (index == blob->pc_count)
 		return (struct pc_entry){UINT64_MAX};
-	return (struct pc_entry){pc_address(vm, layout, blob, low),
-	                         vm_u32(vm, blob->pcs + low * layout->pc_bytes + layout->pc_scope)};
+	return (struct pc_entry){
+		pc_address(vm, layout, blob, index),
+		vm_u32(vm, blob->pcs + index * layout->pc_bytes + layout->pc_scope)};
 }
 
 struct scope blob_scope(struct vm_memory *vm, const struct hotspot_layout *layout,

@@ -66,5 +66,8 @@ bool blob_remains(struct vm_memory *vm, const struct hotspot_layout *layout, uin
 /* The first entry at or after `address`. Past the last, its address is UINT64_MAX. */
 struct pc_entry blob_next_pc(struct vm_memory *vm, const struct hotspot_layout *layout,
                              const struct blob *blob, uint64_t address);
+/* The address of the last entry before `address`, or else of the first instruction. */
+uint64_t blob_previous_pc(struct vm_memory *vm, const struct hotspot_layout *layout,
+                          const struct blob *blob, uint64_t address);
 struct scope blob_scope(struct vm_memory *vm, const struct hotspot_layout *layout,
                         const struct blob *blob, uint32_t scope);

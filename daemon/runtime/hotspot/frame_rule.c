@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/hotspot/instruction.h"
+#include "runtime/hotspot/loop_scope.h"
 
 #define MOST_INSTRUCTIONS 256
 #define NOWHERE INT64_MIN
@@ -23,7 +24,8 @@ struct trace {
 	struct vm_memory *vm;
 	const struct hotspot_layout *layout;
 	const struct blob *blob;
-	uint64_t at;
+	uint64_t at, start;
+	uint64_t loop_end; /* Of a loop around the start that has no entry. */
 	int64_t sp, saved_at, restored_from, fp;
 	bool is_from_fp, sets_sender, restores_from_sender;
 	struct {
@@ -86,6 +88,9 @@ static bool pass_entries(struct trace *trace, const struct instruction *code)
 	if (!trace->chosen.address && loops &&
 	    entry_after(trace, code->target).address <= trace->at)
 		trace->chosen = entry_after(trace, code->target);
+	if (!trace->chosen.address && loops && code->target <= trace->start &&
+	    trace->at >= trace->start && !trace->loop_end)
+		trace->loop_end = code->next;
 	if (code->flow == FLOW_JUMP)
 		trace->ahead = entry_after(trace, code->target);
 	else if (trace->ahead.address <= code->next && !is_safepoint)
@@ -219,7 +224,10 @@ static struct frame_rule compiled_rule(struct trace *trace, bool is_interrupted)
 	struct unwind_rule rule = rule_of_trace(trace, end);
 	if (!trace->chosen.address && end != END_EXIT)
 		trace->chosen = trace->ahead;
-	return (struct frame_rule){rule, rule.saved & 1 << SLOT_FP ? trace->chosen.scope : 0};
+	uint32_t scope = rule.saved & 1 << SLOT_FP ? trace->chosen.scope : 0;
+	if (trace->loop_end)
+		scope = loop_scope(trace->vm, trace->layout, blob, trace->loop_end, scope);
+	return (struct frame_rule){rule, scope};
 }
 
 /* These move arguments and jump on. Once the stack pointer is moved, a register has the old one. */
@@ -269,7 +277,7 @@ struct frame_rule frame_rule_find(struct vm_memory *vm, const struct hotspot_lay
                                   const struct blob *blob, const char *name, uint64_t resume,
                                   bool is_interrupted)
 {
-	struct trace trace = {vm, layout, blob, resume};
+	struct trace trace = {vm, layout, blob, resume, resume};
 
 	return blob->pc_count ? compiled_rule(&trace, is_interrupted)
 	                      : stub_rule(&trace, name, is_interrupted);
