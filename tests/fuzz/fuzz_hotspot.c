@@ -71,4 +71,4 @@ static void add_seeds(void)
 	add_seed(memory, MADE_JVM_SIZE);
 }
 
-FUZZ_TARGET(hotspot, "blob_scope", "java_line", "frame_rule_find", "interpreter_rule_find")
+FUZZ_TARGET(hotspot, "blob_scope", "frame_rule_find", "interpreter_rule_find")

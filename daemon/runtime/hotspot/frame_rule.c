@@ -236,7 +236,7 @@ static struct unwind_rule adapter_rule(struct trace *trace, bool is_interrupted)
 	uint8_t sender = sender_register(trace->layout);
 	struct unwind_rule rule = rule_at(RETURN_ADDRESS_BYTES, false);
 
-	if (!is_interrupted && !RETURN_ADDRESS_BYTES)
+	if (!is_interrupted && !CALL_PUSHES)
 		return frame_rule_record();
 	enum trace_end end = follow(trace);
 	if (!is_interrupted || trace->restores_from_sender)
@@ -268,7 +268,7 @@ static struct frame_rule stub_rule(struct trace *trace, const char *name, bool i
 		return (struct frame_rule){rule_at(RETURN_ADDRESS_BYTES, false)};
 	enum trace_end end = follow(trace);
 	/* It pops the return address, and jumps to the caller's handler. */
-	if (end == END_COMPUTED_JUMP && RETURN_ADDRESS_BYTES && strstr(name, "unwind_exception"))
+	if (end == END_COMPUTED_JUMP && CALL_PUSHES && strstr(name, "unwind_exception"))
 		return (struct frame_rule){rule_at(trace->sp, false)};
 	return (struct frame_rule){rule_of_trace(trace, end)};
 }

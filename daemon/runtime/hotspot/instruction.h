@@ -8,11 +8,12 @@
 
 #if defined(__x86_64__)
 #define BYTECODE_REGISTER 13
-#define RETURN_ADDRESS_BYTES 8 /* What a call pushes. */
+#define CALL_PUSHES true
 #else
 #define BYTECODE_REGISTER 22
-#define RETURN_ADDRESS_BYTES 0
+#define CALL_PUSHES false
 #endif
+#define RETURN_ADDRESS_BYTES (CALL_PUSHES ? 8 : 0)
 
 enum frame_effect {
 	EFFECT_NONE,

@@ -82,7 +82,7 @@ static void run(struct frame_state *state, const struct instruction *code,
 			*state = (struct frame_state){STAGE_WHOLE, NO_REGISTER, NO_REGISTER};
 	} else if (code->effect == EFFECT_LOADS_SENDER) {
 		state->sender = code->written;
-	} else if (code->effect == (RETURN_ADDRESS_BYTES ? EFFECT_LEAVES : EFFECT_RESTORES_FP) &&
+	} else if (code->effect == (CALL_PUSHES ? EFFECT_LEAVES : EFFECT_RESTORES_FP) &&
 	           state->sender != NO_REGISTER) {
 		state->stage = STAGE_ABSENT;
 	}
@@ -129,7 +129,7 @@ struct interpreter_rule interpreter_rule_find(struct vm_memory *vm,
 	struct unwind_rule rule = frame_rule_record();
 
 	if (state.stage == STAGE_ABSENT) {
-		bool is_on_stack = RETURN_ADDRESS_BYTES && state.return_register == NO_REGISTER;
+		bool is_on_stack = CALL_PUSHES && state.return_register == NO_REGISTER;
 		rule = frame_rule_unsaved(is_on_stack ? (int32_t)state.depth : 0);
 		rule.flags |= RULE_INFERRED;
 		if (state.return_register != NO_REGISTER)

@@ -7,6 +7,8 @@
 #include "unwind/machine.h"
 
 #define MOST_MEMORY (4 * MIB)
+/* For one frame. A real one takes tens, and one with many new inlined methods some hundreds. */
+#define MOST_FETCHES 2048
 
 struct library {
 	struct binary *binary;
@@ -295,7 +297,9 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 {
 	struct frame_lookup lookup = {(struct jvm *)map, query, true};
 
-	jvm_begin(lookup.jvm);
+	if (jvm_begin(lookup.jvm) && memory(map) > 2 * MOST_MEMORY)
+		forget(map);
+	lookup.jvm->vm.fetch_limit = lookup.jvm->vm.fetches + MOST_FETCHES;
 	lookup.jvm->sampled_at = query->time;
 	find_frame(&lookup);
 }

@@ -63,21 +63,28 @@ static uint32_t id_of(struct vm_memory *vm, const struct hotspot_layout *layout,
 	return vm_u32(vm, vm_u64(vm, thread + layout->thread_system) + layout->thread_id);
 }
 
-static void list_threads(struct vm_memory *vm, const struct hotspot_layout *layout,
-                         struct java_threads *threads)
+/* Newest first, as far as the one that is wanted. Gives 0 if it is not there. */
+static uint64_t list_threads(struct vm_memory *vm, const struct hotspot_layout *layout,
+                             struct java_threads *threads, uint32_t wanted)
 {
-	uint64_t list = vm_u64(vm, layout->thread_list ?: layout->first_thread);
-	uint32_t count =
-		layout->thread_list ? vm_u32(vm, list + layout->thread_list_length) : MOST_THREADS;
-	uint64_t items = layout->thread_list ? vm_u64(vm, list + layout->thread_list_items) : 0;
+	bool is_array = layout->thread_list;
+	uint64_t list = is_array ? vm_u64(vm, layout->thread_list) : 0;
+	uint32_t count = is_array ? vm_u32(vm, list + layout->thread_list_length) : MOST_THREADS;
+	uint64_t items = is_array ? vm_u64(vm, list + layout->thread_list_items) : 0;
+	uint64_t link = layout->first_thread;
 
-	for (uint64_t i = 0, thread = list; i < MIN(count, MOST_THREADS) && !vm->failed; i++) {
-		if (layout->thread_list || i > 0)
-			thread = vm_u64(vm, items ? items + 8 * i : thread + layout->thread_next);
+	for (uint64_t left = MIN(count, MOST_THREADS); left > 0 && !vm->failed; left--) {
+		uint64_t thread = vm_u64(vm, is_array ? items + 8 * (left - 1) : link);
+		if (!thread)
+			break;
 		uint32_t id = id_of(vm, layout, thread);
+		vm->failed = false; /* It may have just ended. */
 		*RECORD_GET(threads->listed, id) = thread;
+		if (id == wanted)
+			return thread;
+		link = thread + layout->thread_next;
 	}
-	vm->failed = false;
+	return 0;
 }
 
 static uint64_t without_colour(uint64_t reference)
@@ -228,9 +235,9 @@ void java_thread_read(struct vm_memory *vm, const struct hotspot_layout *layout,
 
 	/* Some of the JVM's own threads are in no list. */
 	if (!thread && !is_same && inner_id && threads->listed_at < sample->time) {
-		threads->listed_at = now;
-		list_threads(vm, layout, threads);
-		thread = find_listed(vm, layout, threads, inner_id);
+		thread = list_threads(vm, layout, threads, inner_id);
+		if (!thread)
+			threads->listed_at = now;
 	}
 	/* One that has just ended, or whose name is being moved, keeps the name that it had. */
 	*known = (struct java_thread){now, .name = is_same ? known->name : 0};

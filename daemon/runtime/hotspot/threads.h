@@ -26,7 +26,7 @@ struct java_threads {
 	RECORDS(struct java_thread) by_id; /* By the kernel's id. */
 	RECORDS(uint64_t) listed; /* Each JavaThread, by the id in its own pid namespace. */
 	struct intern names;
-	int64_t listed_at;
+	int64_t listed_at; /* When the whole list was last read. */
 	struct name_path path;
 	unsigned failed_searches;
 };

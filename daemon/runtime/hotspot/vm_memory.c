@@ -9,6 +9,7 @@
 void vm_refresh(struct vm_memory *vm)
 {
 	vm->failed = false;
+	vm->fetch_limit = 0;
 	for (size_t i = 0; i < VM_WINDOWS; i++)
 		vm->windows[i].size = 0;
 }
@@ -20,6 +21,7 @@ static const uint8_t *find_bytes(struct vm_memory *vm, uint64_t address, size_t 
 	for (window = vm->windows; window < vm->windows + VM_WINDOWS; window++)
 		if (size <= window->size && address - window->start <= window->size - size)
 			return window->bytes + (address - window->start);
+	vm->failed |= vm->fetch_limit && vm->fetches >= vm->fetch_limit;
 	if (vm->failed || size > VM_WINDOW_SIZE)
 		return NULL;
 	window = &vm->windows[vm->fetches++ % VM_WINDOWS];

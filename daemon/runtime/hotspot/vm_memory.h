@@ -13,7 +13,8 @@
 struct vm_memory {
 	struct process_memory source;
 	bool failed;
-	unsigned fetches;
+	uint64_t fetches;
+	uint64_t fetch_limit; /* Reads fail once `fetches` reaches this, unless it is 0. */
 	struct vm_window {
 		uint64_t start;
 		size_t size;
@@ -21,7 +22,7 @@ struct vm_memory {
 	} windows[VM_WINDOWS];
 };
 
-/* Drops the windows, and clears `failed`. */
+/* Drops the windows, and clears `failed` and the limit. */
 void vm_refresh(struct vm_memory *vm);
 void vm_read(struct vm_memory *vm, uint64_t address, void *ret, size_t size);
 /* A NUL-ended string, cut to fit. */
