@@ -25,10 +25,6 @@ HIDDEN_BY_RECORDER = re.compile(r"\$\$Lambda|java\.lang\.invoke\.(LambdaForm|\w+
 STUB = re.compile(r" |^StubRoutines|Blob$")
 
 
-def recorder_options(folder: Path) -> list[str]:
-    return [f"-XX:StartFlightRecording={RECORDER_PERIOD},filename={folder}/run.jfr"]
-
-
 def shares(counts: Counter[str]) -> dict[str, float]:
     return {name: count / counts.total() for name, count in counts.items()}
 
@@ -82,7 +78,8 @@ def javac(daemon: Daemon, version: str) -> bool:
         sources.extractall(folder, names)
         Path(folder, "files").write_text("\n".join(names))
         daemon.ctl("capture", "-F", RATE, "-o", daemon.folder / "run.ember", "--",
-                   tool(version, "javac"), *(f"-J{each}" for each in recorder_options(daemon.folder)),
+                   tool(version, "javac"),
+                   f"-J-XX:StartFlightRecording={RECORDER_PERIOD},filename={daemon.folder}/run.jfr",
                    "-nowarn", "-d", "out", "--patch-module", "java.xml=java.xml", "@files",
                    cwd=folder, timeout=900)
     return judge(daemon, "javac", version)

@@ -5,7 +5,8 @@
 . /daemon.sh
 
 start_java() {
-	/usr/lib/jvm/*/bin/java -XX:+UseG1GC -Xmx128m -cp /classes "$@" > /tmp/output 2>&1 &
+	"$(echo /usr/lib/jvm/*/bin/java)" -XX:+UseG1GC -Xmx128m -cp /classes "$@" \
+		> /tmp/output 2>&1 &
 	java=$!
 	until grep -q warm /tmp/output; do
 		kill -0 $java || { cat /tmp/output; poweroff -f; }

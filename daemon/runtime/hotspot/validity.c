@@ -66,6 +66,7 @@ static void read_counters(struct jvm *jvm)
 bool jvm_begin(struct jvm *jvm)
 {
 	jvm->now = monotonic_now();
+	jvm->vm.fetch_limit = 0;
 	vm_refresh(&jvm->vm);
 	/* The counters are made before the interpreter. */
 	if (!jvm->unloading.is_sought && jvm->codelets.end)

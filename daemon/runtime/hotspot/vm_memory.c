@@ -9,7 +9,6 @@
 void vm_refresh(struct vm_memory *vm)
 {
 	vm->failed = false;
-	vm->fetch_limit = 0;
 	for (size_t i = 0; i < VM_WINDOWS; i++)
 		vm->windows[i].size = 0;
 }

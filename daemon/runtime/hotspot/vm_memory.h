@@ -22,7 +22,7 @@ struct vm_memory {
 	} windows[VM_WINDOWS];
 };
 
-/* Drops the windows, and clears `failed` and the limit. */
+/* Drops the windows, and clears `failed`. */
 void vm_refresh(struct vm_memory *vm);
 void vm_read(struct vm_memory *vm, uint64_t address, void *ret, size_t size);
 /* A NUL-ended string, cut to fit. */
