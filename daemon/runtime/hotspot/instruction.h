@@ -8,11 +8,12 @@
 
 #if defined(__x86_64__)
 #define BYTECODE_REGISTER 13
-#define RETURN_ADDRESS_BYTES 8 /* What a call pushes. */
+#define CALL_PUSHES true
 #else
 #define BYTECODE_REGISTER 22
-#define RETURN_ADDRESS_BYTES 0
+#define CALL_PUSHES false
 #endif
+#define RETURN_ADDRESS_BYTES (CALL_PUSHES ? 8 : 0)
 
 enum frame_effect {
 	EFFECT_NONE,
@@ -34,6 +35,7 @@ struct instruction {
 	int32_t slot; /* Where FP is saved or set to, from the stack pointer before. */
 	uint8_t pushed, popped;
 	uint8_t written; /* By a copy of the stack pointer, or with EFFECT_LOADS_SENDER. */
+	uint8_t sp_source; /* With EFFECT_LOSES_SP: the register that it is copied from. */
 };
 
 /* FLOW_UNKNOWN for anything that is not understood. */

@@ -38,6 +38,7 @@ static void take_move(const struct x86_instruction *code, struct instruction *re
 	uint8_t loaded_from = code->opcode == 0x8b ? code->base : X86_NO_REGISTER;
 
 	ret->slot = (int32_t)code->displacement;
+	ret->sp_source = dwarf_number(source);
 	if (target == X86_SP && source == X86_SP)
 		ret->sp_change = ret->slot;
 	else if (target == X86_SP)
@@ -103,12 +104,6 @@ static void take_effect(const struct x86_instruction *code, struct instruction *
 
 struct instruction instruction_read(struct vm_memory *vm, uint64_t address)
 {
-	static const enum code_flow flows[] = {
-		[X86_ONWARD] = FLOW_ONWARD, [X86_PADDING] = FLOW_ONWARD,
-		[X86_CALL] = FLOW_CALL,     [X86_BRANCH] = FLOW_BRANCH,
-		[X86_JUMP] = FLOW_JUMP,     [X86_JUMP_THROUGH_SLOT] = FLOW_COMPUTED_JUMP,
-		[X86_RETURN] = FLOW_RETURN, [X86_DEAD_END] = FLOW_UNKNOWN,
-	};
 	struct instruction ret = {
 		.pushed = NO_REGISTER, .popped = NO_REGISTER, .written = NO_REGISTER};
 	struct x86_instruction code;
@@ -120,8 +115,9 @@ struct instruction instruction_read(struct vm_memory *vm, uint64_t address)
 		return ret;
 	ret.next = code.next;
 	ret.target = code.target;
-	ret.flow = code.flow == X86_DEAD_END && code.opcode == 0xff ? FLOW_COMPUTED_JUMP
-	                                                            : flows[code.flow];
+	ret.flow = code.flow == FLOW_PADDING             ? FLOW_ONWARD
+	           : code.flow == FLOW_JUMP_THROUGH_SLOT ? FLOW_COMPUTED_JUMP
+	                                                 : code.flow;
 	take_effect(&code, &ret);
 	return ret;
 }

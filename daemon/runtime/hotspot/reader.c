@@ -7,6 +7,8 @@
 #include "unwind/machine.h"
 
 #define MOST_MEMORY (4 * MIB)
+/* For one frame. A real one takes tens, and one with many new inlined methods some hundreds. */
+#define MOST_FETCHES 2048
 
 struct library {
 	struct binary *binary;
@@ -67,7 +69,7 @@ static struct code_map *attach_to(const struct code_map_inputs *inputs,
 	/* The first and last pages of a mapping may also hold other segments. */
 	struct proc_addr at = {mapping->start.v + (mapping->end.v - mapping->start.v) / 2};
 
-	if (!locate_mapped_file(inputs->roots, &inputs->lineage, mapping, true, &located) ||
+	if (!locate_mapped_file(inputs->roots, &inputs->lineage, mapping, false, &located) ||
 	    binary_open(located.fd, &binary) < 0 ||
 	    !binary_address_of(binary, mapping_offset(mapping, at), &middle))
 		return NULL;
@@ -295,7 +297,9 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 {
 	struct frame_lookup lookup = {(struct jvm *)map, query, true};
 
-	jvm_begin(lookup.jvm);
+	if (jvm_begin(lookup.jvm) && memory(map) > 2 * MOST_MEMORY)
+		forget(map);
+	lookup.jvm->vm.fetch_limit = lookup.jvm->vm.fetches + MOST_FETCHES;
 	lookup.jvm->sampled_at = query->time;
 	find_frame(&lookup);
 }

@@ -20,6 +20,7 @@ static const uint8_t *find_bytes(struct vm_memory *vm, uint64_t address, size_t 
 	for (window = vm->windows; window < vm->windows + VM_WINDOWS; window++)
 		if (size <= window->size && address - window->start <= window->size - size)
 			return window->bytes + (address - window->start);
+	vm->failed |= vm->fetch_limit && vm->fetches >= vm->fetch_limit;
 	if (vm->failed || size > VM_WINDOW_SIZE)
 		return NULL;
 	window = &vm->windows[vm->fetches++ % VM_WINDOWS];

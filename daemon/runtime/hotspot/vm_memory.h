@@ -13,7 +13,8 @@
 struct vm_memory {
 	struct process_memory source;
 	bool failed;
-	unsigned fetches;
+	uint64_t fetches;
+	uint64_t fetch_limit; /* Reads fail once `fetches` reaches this, unless it is 0. */
 	struct vm_window {
 		uint64_t start;
 		size_t size;
