@@ -53,11 +53,6 @@ static void resize_slots(struct intern *table, uint32_t slot_count)
 	table->slot_count = slot_count;
 }
 
-static void grow_slots(struct intern *table)
-{
-	resize_slots(table, MAX(table->slot_count * 2, 16));
-}
-
 void intern_reserve(struct intern *table, uint32_t count)
 {
 	uint32_t slot_count = MAX(table->slot_count, 16);
@@ -101,7 +96,7 @@ static uint32_t insert(struct intern *table, uint32_t hash, const void *key, siz
 	if (table->unindexed)
 		complete_index(table);
 	if (table->count >= table->slot_count / 4 * 3)
-		grow_slots(table);
+		intern_reserve(table, table->count + 1);
 	struct intern_slot *slot = probe(table, hash, key, size);
 	if (slot->id_plus_one == 0)
 		*slot = (struct intern_slot){hash, table->count + 1};
@@ -137,7 +132,7 @@ void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_
 	uint32_t *hashes = ids;
 
 	if (table->slot_count == 0)
-		grow_slots(table);
+		intern_reserve(table, 1);
 	for (size_t i = 0; i < count; i++) {
 		hashes[i] = XXH3_64bits(keys[i].bytes, keys[i].size);
 		__builtin_prefetch(&table->slots[hashes[i] & (table->slot_count - 1)]);

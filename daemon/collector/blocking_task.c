@@ -10,8 +10,15 @@
 #define LONGEST_CATCH_UP (3 * SECOND)
 #define CATCH_UP_STEP (2 * MILLISECOND)
 
+enum step {
+	STEP_LOAD,
+	STEP_BEGIN,
+	STEP_FLUSH,
+	STEP_UNLOAD
+};
+
 struct blocking_task {
-	void (*run)(void *task);
+	enum step step;
 	struct collector *collector;
 	int stream;
 	const struct stream_request *request;
@@ -21,63 +28,6 @@ struct blocking_task {
 	struct raw_sample *sample; /* What the trigger hands over. */
 	const char *note;
 };
-
-static void tell(void *context)
-{
-	eventfd_write(((struct blocking_task *)context)->done_fd, 1);
-}
-
-/* Telling under the lock orders all that the task has written before what the caller reads. */
-static void run_and_tell(void *context)
-{
-	struct blocking_task *task = context;
-
-	task->run(task);
-	pool_run_locked(task->collector->pool, tell, task);
-}
-
-static void drain_until_done(struct collector *collector, int done_fd)
-{
-	struct pollfd watched[] = {{done_fd, POLLIN},
-	                           {sampler_fd(collector->sampler), POLLIN},
-	                           {pool_fd(collector->pool), POLLIN}};
-
-	while (!watched[0].revents) {
-		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
-		             SECOND / MILLISECOND);
-		intake_drain(collector);
-		pool_watch(collector->pool);
-		output_relieve_memory(collector);
-	}
-}
-
-static void perform(struct blocking_task *task)
-{
-	struct collector *collector = task->collector;
-	AUTO_CLOSE int done_fd = task->done_fd = eventfd(0, EFD_CLOEXEC);
-
-	if (done_fd >= 0 && pool_submit(collector->pool, run_and_tell, task) == 0)
-		drain_until_done(collector, done_fd);
-	else /* It must be done all the same, and any samples that this costs are counted. */
-		pool_run_unlocked(collector->pool, task->run, task);
-}
-
-static void load(void *context)
-{
-	struct blocking_task *task = context;
-
-	task->status = sampler_load_trigger(task->collector->sampler, task->stream, task->request,
-	                                    task->error);
-}
-
-int blocking_task_load(struct collector *collector, int stream,
-                       const struct stream_request *request, struct error *error)
-{
-	struct blocking_task task = {load, collector, stream, request, error};
-
-	perform(&task);
-	return task.status;
-}
 
 static void add_pending(void *context)
 {
@@ -128,45 +78,79 @@ static void take_note(void *context, const char *text)
 	pool_run_locked(task->collector->pool, set_note, task);
 }
 
-static struct trigger_sink sink_of(struct blocking_task *task)
-{
-	return (struct trigger_sink){take_pending, catch_up, take_note, task};
-}
-
-static void begin(void *context)
+static void run_step(void *context)
 {
 	struct blocking_task *task = context;
-	struct trigger_sink sink = sink_of(task);
+	struct sampler *sampler = task->collector->sampler;
+	struct trigger_sink sink = {take_pending, catch_up, take_note, task};
 
-	sampler_begin_trigger(task->collector->sampler, task->stream, &sink);
+	if (task->step == STEP_LOAD)
+		task->status =
+			sampler_load_trigger(sampler, task->stream, task->request, task->error);
+	else if (task->step == STEP_BEGIN)
+		sampler_begin_trigger(sampler, task->stream, &sink);
+	else if (task->step == STEP_FLUSH)
+		sampler_flush_trigger(sampler, task->stream, &sink);
+	else
+		sampler_unload_trigger(sampler, task->stream);
+}
+
+static void tell(void *context)
+{
+	eventfd_write(((struct blocking_task *)context)->done_fd, 1);
+}
+
+/* Telling under the lock orders all that the task has written before what the caller reads. */
+static void run_and_tell(void *context)
+{
+	struct blocking_task *task = context;
+
+	run_step(task);
+	pool_run_locked(task->collector->pool, tell, task);
+}
+
+static void perform(struct blocking_task *task)
+{
+	struct collector *collector = task->collector;
+	AUTO_CLOSE int done_fd = task->done_fd = eventfd(0, EFD_CLOEXEC);
+	struct pollfd watched[] = {{done_fd, POLLIN},
+	                           {sampler_fd(collector->sampler), POLLIN},
+	                           {pool_fd(collector->pool), POLLIN}};
+
+	if (done_fd < 0 || pool_submit(collector->pool, run_and_tell, task) < 0) {
+		/* It must be done all the same, and any samples that this costs are counted. */
+		pool_run_unlocked(collector->pool, run_step, task);
+		return;
+	}
+	while (!watched[0].revents) {
+		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
+		             SECOND / MILLISECOND);
+		intake_drain(collector);
+		pool_watch(collector->pool);
+		output_relieve_memory(collector);
+	}
+}
+
+int blocking_task_load(struct collector *collector, int stream,
+                       const struct stream_request *request, struct error *error)
+{
+	struct blocking_task task = {STEP_LOAD, collector, stream, request, error};
+
+	perform(&task);
+	return task.status;
 }
 
 void blocking_task_begin(struct collector *collector, int stream)
 {
-	perform(&(struct blocking_task){begin, collector, stream});
-}
-
-static void flush(void *context)
-{
-	struct blocking_task *task = context;
-	struct trigger_sink sink = sink_of(task);
-
-	sampler_flush_trigger(task->collector->sampler, task->stream, &sink);
+	perform(&(struct blocking_task){STEP_BEGIN, collector, stream});
 }
 
 void blocking_task_flush(struct collector *collector, int stream)
 {
-	perform(&(struct blocking_task){flush, collector, stream});
-}
-
-static void unload(void *context)
-{
-	struct blocking_task *task = context;
-
-	sampler_unload_trigger(task->collector->sampler, task->stream);
+	perform(&(struct blocking_task){STEP_FLUSH, collector, stream});
 }
 
 void blocking_task_unload(struct collector *collector, int stream)
 {
-	perform(&(struct blocking_task){unload, collector, stream});
+	perform(&(struct blocking_task){STEP_UNLOAD, collector, stream});
 }

@@ -22,16 +22,8 @@ void live_allocations_add(struct live_allocations *live, uint64_t id, struct row
 struct destination {
 	struct allocation_rows *rows;
 	struct profile *dictionary;
-	size_t room; /* Once the dictionary has this size, further stacks are given up. 0 is no
-	                limit. */
+	size_t room; /* Further stacks are given up at this size of dictionary. 0 is no limit. */
 };
-
-static uint32_t copy_stack(struct destination to, struct copier *copier, uint32_t stack)
-{
-	if (!to.room || profile_memory(to.dictionary) < to.room)
-		return copier_stack(copier, stack);
-	return profile_over_budget_stack(to.dictionary);
-}
 
 static void copy_live(struct destination to, const struct allocation_rows *rows,
                       const struct profile *from, const struct sampler *sampler, int stream,
@@ -43,7 +35,9 @@ static void copy_live(struct destination to, const struct allocation_rows *rows,
 		struct allocation_row allocation = rows->items[i];
 		if (!sampler_is_live(sampler, stream, allocation.id, is_final))
 			continue;
-		uint32_t stack = copy_stack(to, &copier, allocation.row.stack);
+		bool is_full = to.room && profile_memory(to.dictionary) >= to.room;
+		uint32_t stack = is_full ? profile_over_budget_stack(to.dictionary)
+		                         : copier_stack(&copier, allocation.row.stack);
 		allocation.row = copier_translate_row(&copier, allocation.row, stack);
 		VECTOR_PUSH(*to.rows, allocation);
 	}

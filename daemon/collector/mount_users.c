@@ -75,9 +75,8 @@ static void list_candidates(struct collector *collector, const struct held_mount
 
 static bool is_using(const struct mount_user *user, uint64_t id)
 {
-	char root[32];
+	AUTO_FREE char *root = format_text("/proc/%u/root", user->pid);
 
-	snprintf(root, sizeof(root), "/proc/%u/root", user->pid);
 	return user->link[0] ? mount_at(user->link) == id : mount_at(root) != 0;
 }
 
@@ -158,19 +157,18 @@ static void check(struct collector *collector, struct held_mount *mount)
 	list_candidates(collector, mount, &job.candidates);
 	mount->is_busy = true;
 	pool_run_unlocked(collector->pool, run_find_user, &job);
-	int pidfd = job.pidfd;
-	bool is_done = pidfd >= 0 || let_go(collector, mount->id);
+	bool is_done = job.pidfd >= 0 || let_go(collector, mount->id);
 	mount->is_busy = false;
 	if (is_done)
 		mount->check_at = mount->drained_until = 0;
-	if (pidfd >= 0) {
+	if (job.pidfd >= 0) {
 		mount->user = job.user;
-		mount->pidfd = pidfd;
-		epoll_ctl(mounts->epoll_fd, EPOLL_CTL_ADD, pidfd,
+		mount->pidfd = job.pidfd;
+		epoll_ctl(mounts->epoll_fd, EPOLL_CTL_ADD, job.pidfd,
 		          &(struct epoll_event){EPOLLIN, {.u64 = mount->id}});
 	} else if (is_done && is_held(collector, mount->id)) {
-		mount->check_at =
-			monotonic_now() + MOUNT_GRACE; /* It was opened again meanwhile. */
+		/* It was opened again meanwhile. */
+		mount->check_at = monotonic_now() + MOUNT_GRACE;
 	} else if (is_done) {
 		forget(mounts, mount);
 	}

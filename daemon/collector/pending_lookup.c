@@ -376,25 +376,20 @@ struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_
 	                               at,          checks_call};
 }
 
-struct kernel_job {
-	uint64_t modules_hash;
-	struct kernel_listing listing;
-};
-
-static void run_kernel_job(void *context)
+static void renew_listing(void *context)
 {
-	struct kernel_job *job = context;
+	struct kernel_listing *listing = context;
 
-	job->listing = kernel_listing_read(job->modules_hash);
+	*listing = kernel_listing_read(listing->modules_hash);
 }
 
 static void refresh_kernel_symbols(struct collector *collector, struct resolver_input *input,
                                    const struct pending_lookup *pending)
 {
-	struct kernel_job job = {collector->kernel.modules_hash};
+	struct kernel_listing listing = {.modules_hash = collector->kernel.modules_hash};
 
-	pool_run_unlocked(collector->pool, run_kernel_job, &job);
-	kernel_symbols_install(&collector->kernel, job.listing);
+	pool_run_unlocked(collector->pool, renew_listing, &listing);
+	kernel_symbols_install(&collector->kernel, listing);
 }
 
 struct pending_lookup kernel_symbols_lookup(struct collector *collector)

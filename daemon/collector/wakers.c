@@ -1,7 +1,6 @@
 #include "collector/wakers.h"
 
-#include <string.h>
-
+#include "base/text.h"
 #include "ember/limits.h"
 
 static struct waker *slot_of(struct wakers *wakers, const struct raw_sample *sample)
@@ -14,10 +13,11 @@ void wakers_expect(struct wakers *wakers, const struct raw_sample *waker)
 	*slot_of(wakers, waker) = (struct waker){waker->wait.wake, .is_awaited = true};
 }
 
-static uint32_t add_name(struct profile *profile, const char *name, size_t room)
+static uint32_t add_name(struct profile *profile, const char *name)
 {
-	struct frame frame = {.name = profile_add_text(profile, name, strnlen(name, room)),
-	                      .kind = FRAME_MARKER};
+	struct frame frame = {
+		.name = profile_add_text(profile, name, strnlen(name, TASK_NAME_SIZE)),
+		.kind = FRAME_MARKER};
 
 	return profile_add_frame(profile, &frame);
 }
@@ -29,8 +29,7 @@ static bool enters_interrupt(const struct profile *profile, uint32_t id)
 	const struct frame *frame = profile_frame(profile, id);
 
 	for (size_t i = 0; i < ARRAY_LENGTH(entries) && frame->kind == FRAME_KERNEL; i++)
-		if (strncmp(profile_string(profile, frame->name), entries[i], strlen(entries[i])) ==
-		    0)
+		if (text_starts_with(profile_string(profile, frame->name), entries[i]))
 			return true;
 	return false;
 }
@@ -50,8 +49,7 @@ void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct
 		frames[depth] = stack.frames[stack.depth - 1 - depth];
 		is_interrupt = enters_interrupt(stacks->profile, frames[depth++]);
 	}
-	frames[depth++] = add_name(stacks->profile, is_interrupt ? "[interrupt]" : waker->thread,
-	                           TASK_NAME_SIZE);
+	frames[depth++] = add_name(stacks->profile, is_interrupt ? "[interrupt]" : waker->thread);
 	*slot = (struct waker){slot->wake, stacks->epoch,
 	                       profile_add_stack(stacks->profile, frames, depth)};
 }
@@ -76,9 +74,9 @@ uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
 		return profile_add_stack(profile, stack.frames, stack.depth);
 	size_t depth = stack.depth;
 	memcpy(frames, stack.frames, depth * sizeof(*frames));
-	frames[depth++] = add_name(profile, "--", TASK_NAME_SIZE);
+	frames[depth++] = add_name(profile, "--");
 	if (slot->wake != wait->wait.wake || slot->is_awaited || slot->epoch != stacks->epoch) {
-		frames[depth++] = add_name(profile, "[waker lost]", TASK_NAME_SIZE);
+		frames[depth++] = add_name(profile, "[waker lost]");
 		return profile_add_stack(profile, frames, depth);
 	}
 

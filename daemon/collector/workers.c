@@ -11,7 +11,7 @@
 #include "model/budget.h"
 
 #define SMALLEST_QUEUE (8 * MIB)
-/* Each frame can need a file and a address. More than this means that something keeps changing. */
+/* Each frame can need a file and an address. More than this means that something keeps changing. */
 #define MAX_LOOKUPS_PER_SAMPLE (3 * EMBER_MAX_FRAMES)
 
 struct parked {

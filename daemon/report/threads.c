@@ -116,7 +116,7 @@ static json_t *describe_capture(const struct profile *profile, const char *key, 
 json_t *threads_states(const struct profile *profile)
 {
 	VECTOR(struct thread_times) threads = {0};
-	struct intern ids = {0};
+	AUTO_INTERN struct intern ids = {0};
 	json_t *list = json_array();
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
@@ -133,7 +133,6 @@ json_t *threads_states(const struct profile *profile)
 	sort_array(threads.items, threads.count, sizeof(*threads.items), by_ids);
 	for (size_t i = 0; i < threads.count; i++)
 		json_array_append_new(list, describe_times(profile, &threads.items[i]));
-	intern_deinit(&ids);
 	free(threads.items);
 	return describe_capture(profile, "threads", list);
 }
@@ -182,7 +181,7 @@ json_t *threads_stacks(const struct profile *profile)
 {
 	AUTO_FREE struct thread_row *thread_rows =
 		allocate(profile->rows.count + 1, sizeof(*thread_rows));
-	struct intern names = {0};
+	AUTO_INTERN struct intern names = {0};
 	json_t *list = json_array();
 	json_t *place = NULL;
 	size_t count = 0;
@@ -205,6 +204,5 @@ json_t *threads_stacks(const struct profile *profile)
 		json_array_append_new(json_object_get(place, "threads"),
 		                      describe_thread(profile, thread_rows[i].labels));
 	}
-	intern_deinit(&names);
 	return describe_capture(profile, "stacks", list);
 }

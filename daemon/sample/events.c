@@ -68,9 +68,7 @@ static int open_with_ring(struct events *events, struct perf_request request, en
 	while (events->program_fd < 0 && size > MAX(share, smallest))
 		size /= 2;
 	for (; size >= smallest; size /= 2) {
-		/*
-		 * Without BPF, each sample has to be read at once, or short processes exit first.
-		 */
+		/* Without BPF, a sample must be read at once, or short processes exit first. */
 		request.wakeup_bytes =
 			kind == RING_HISTORY_SAMPLES ? PERF_STACK_COPY / 2 : size / 4;
 		AUTO_CLOSE int fd = perf_open(&request);
@@ -82,13 +80,6 @@ static int open_with_ring(struct events *events, struct perf_request request, en
 		}
 	}
 	return -ENOBUFS;
-}
-
-static int open_records(struct events *events, int cpu)
-{
-	return open_with_ring(
-		events, (struct perf_request){PERF_PROCESS_RECORDS, cpu}, RING_PROCESS_EVENTS,
-		events->possible > MANY_CPUS ? 128 * KIB : 256 * KIB, &events->cpus[cpu].records);
 }
 
 static size_t sample_ring_size(const struct events *events, uint64_t period)
@@ -166,7 +157,10 @@ static void close_cpu(struct events *events, int cpu)
 
 static int open_cpu(struct events *events, int cpu)
 {
-	TRY(open_records(events, cpu));
+	size_t size = events->possible > MANY_CPUS ? 128 * KIB : 256 * KIB;
+
+	TRY(open_with_ring(events, (struct perf_request){PERF_PROCESS_RECORDS, cpu},
+	                   RING_PROCESS_EVENTS, size, &events->cpus[cpu].records));
 	events->online++;
 	for (int timer = 0; timer < TIMER_COUNT; timer++) {
 		int status = open_timer(events, cpu, timer);
@@ -238,16 +232,6 @@ int events_create(struct rings *rings, int program_fd, struct events **ret, stru
 	return 0;
 }
 
-static int set_timer(struct events *events, int cpu, enum timer timer)
-{
-	/* A running timer is never retuned: its next sample would report the wrong period. */
-	close_timer(events, cpu, timer);
-	int status = open_timer(events, cpu, timer);
-	if (status < 0)
-		close_timer(events, cpu, timer);
-	return status == -ENODEV ? 0 : status;
-}
-
 int events_set_timer(struct events *events, enum timer timer, uint64_t period, struct error *error)
 {
 	if (events->periods[timer] == period)
@@ -255,8 +239,14 @@ int events_set_timer(struct events *events, enum timer timer, uint64_t period, s
 	events->periods[timer] = period;
 	events->turns[timer] = timer_turns_start(monotonic_now(), timer_random());
 	for (int cpu = 0; cpu < events->possible; cpu++) {
-		int status = is_open(events, cpu) ? set_timer(events, cpu, timer) : 0;
+		if (!is_open(events, cpu))
+			continue;
+		/* Retuning a running timer would make its next sample report the wrong period. */
+		close_timer(events, cpu, timer);
+		int status = open_timer(events, cpu, timer);
 		if (status < 0)
+			close_timer(events, cpu, timer);
+		if (status < 0 && status != -ENODEV)
 			return explain(status, error);
 	}
 	return 0;

@@ -1,9 +1,8 @@
 #include "sample/map_sizes.h"
 
 #include <bpf/libbpf.h>
-#include <dirent.h>
-#include <fcntl.h>
 
+#include "base/file.h"
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -52,11 +51,10 @@ static uint64_t field_of(const char *text, const char *label)
 /* Triggers share maps through descriptors of their own, so `seen` holds the ids so far. */
 static size_t size_of_map(const char *descriptor, struct intern *seen)
 {
-	AUTO_FREE char *path = format_text("/proc/self/fdinfo/%s", descriptor);
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[512] = "";
+	AUTO_BUFFER struct buffer buffer = {0};
+	const char *text = read_text_file(&buffer, "/proc/self/fdinfo/%s", descriptor);
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+	if (!text)
 		return 0;
 
 	uint64_t id = field_of(text, "\nmap_id:");

@@ -26,20 +26,8 @@ EMBED_BPF(cpu);
 #define SHRINK_DELAY (10 * SECOND)
 #define PRESSURE_MEMORY (5 * MINUTE)
 
-struct program {
-	struct bpf_object *object;
-	struct control *control;
-	struct rings *rings;
-	struct ring *ring;
-	uint32_t runtimes;
-	uint64_t pressure_seen;
-	int64_t keep_size_until;
-};
-
 void program_destroy(struct program *program)
 {
-	if (!program)
-		return;
 	if (program->control)
 		munmap(program->control, sizeof(*program->control));
 	bpf_object__close(program->object);
@@ -136,16 +124,6 @@ int program_load(struct rings *rings, struct program **ret, struct error *error)
 int program_fd(const struct program *program)
 {
 	return bpf_program__fd(bpf_object__next_program(program->object, NULL));
-}
-
-struct control *program_control(const struct program *program)
-{
-	return program->control;
-}
-
-uint32_t program_runtimes(const struct program *program)
-{
-	return program->runtimes;
 }
 
 int program_share_maps(const struct program *program, struct bpf_object *object)

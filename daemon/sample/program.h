@@ -5,16 +5,21 @@
 #include "sample/bpf/shared.h"
 #include "sample/rings.h"
 
-struct bpf_object;
-struct program;
+struct program {
+	struct bpf_object *object;
+	struct control *control;
+	struct rings *rings;
+	struct ring *ring;
+	uint32_t runtimes; /* A bit for each that it can walk. */
+	uint64_t pressure_seen;
+	int64_t keep_size_until;
+};
 
 /* The error says why BPF cannot be used here. Borrows `rings`, and adds its ring to them. */
 int program_load(struct rings *rings, struct program **ret, struct error *error);
-void program_destroy(struct program *program); /* NULL is fine. */
+void program_destroy(struct program *program);
 
 int program_fd(const struct program *program);
-struct control *program_control(const struct program *program);
-uint32_t program_runtimes(const struct program *program); /* A bit for each that it can walk. */
 /* Has an object that is not yet loaded use this program's control memory and ring. */
 int program_share_maps(const struct program *program, struct bpf_object *object);
 

@@ -16,43 +16,37 @@ static size_t producer_length(const struct ring *ring)
 	return getpagesize() + 2 * ring->size;
 }
 
-static struct ring *create(int fd, enum ring_kind kind, size_t size, void *consumer_page)
-{
-	struct ring *ring = NEW(struct ring);
-
-	*ring = (struct ring){RING_EMPTY, kind, fd, .size = size, .consumer_page = consumer_page};
-	return ring;
-}
-
 int ring_map_perf(int fd, enum ring_kind kind, int cpu, size_t size, struct ring **ret)
 {
-	uint8_t *pages =
-		mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	size_t page = getpagesize();
+	uint8_t *pages = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
 	if (pages == MAP_FAILED)
 		return -errno;
-	*ret = create(fd, kind, size, pages);
-	(*ret)->cpu = cpu;
-	(*ret)->data = pages + getpagesize();
+	*ret = NEW(struct ring);
+	**ret = (struct ring){
+		RING_EMPTY,          kind, fd, cpu, .size = size, .consumer_page = pages,
+		.data = pages + page};
 	return 0;
 }
 
 int ring_map_bpf(int fd, size_t size, struct ring **ret)
 {
 	size_t page = getpagesize();
-	void *consumer = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	struct ring ring = {RING_EMPTY, RING_BPF_SAMPLES, fd, .size = size};
 
-	if (consumer == MAP_FAILED)
+	ring.consumer_page = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (ring.consumer_page == MAP_FAILED)
 		return -errno;
-	AUTO_FREE struct ring *ring = create(fd, RING_BPF_SAMPLES, size, consumer);
-	ring->producer_pages = mmap(NULL, producer_length(ring), PROT_READ, MAP_SHARED, fd, page);
-	if (ring->producer_pages == MAP_FAILED) {
+	ring.producer_pages = mmap(NULL, producer_length(&ring), PROT_READ, MAP_SHARED, fd, page);
+	if (ring.producer_pages == MAP_FAILED) {
 		int status = -errno;
-		munmap(consumer, page);
+		munmap(ring.consumer_page, page);
 		return status;
 	}
-	ring->data = (uint8_t *)ring->producer_pages + page;
-	*ret = TAKE(ring);
+	ring.data = (uint8_t *)ring.producer_pages + page;
+	*ret = NEW(struct ring);
+	**ret = ring;
 	return 0;
 }
 

@@ -17,11 +17,10 @@
 struct sampler {
 	struct rings rings;
 	struct events *events;
-	struct program *program; /* NULL for the `perf` sampler, which has the next two instead. */
-	struct control *own_control;
+	struct program *program; /* NULL for the `perf` sampler, which owns the next two instead. */
 	struct credits *credits;
 	struct control *control;
-	struct triggers triggers;
+	struct trigger *triggers[SHARED_STREAMS];
 	uint64_t trigger_rates[SHARED_STREAMS];
 	struct error reason;
 	uint64_t history_period, capture_period;
@@ -34,11 +33,13 @@ void sampler_destroy(struct sampler *sampler)
 	if (!sampler)
 		return;
 	for (int stream = 1; stream < SHARED_STREAMS; stream++)
-		triggers_stop(&sampler->triggers, stream);
+		triggers_stop(sampler->triggers, stream);
 	events_destroy(sampler->events);
-	program_destroy(sampler->program);
+	if (sampler->program)
+		program_destroy(sampler->program);
+	else
+		free(sampler->control);
 	rings_deinit(&sampler->rings);
-	free(sampler->own_control);
 	free(sampler->credits);
 	free(sampler);
 }
@@ -58,9 +59,9 @@ int sampler_create(enum sampler_choice choice, struct sampler **ret, struct erro
 	if (status < 0 && choice == SAMPLER_BPF)
 		return fail(error, status, "%s; or pass --sampler perf", reason->message);
 	if (sampler->program) {
-		sampler->control = program_control(sampler->program);
+		sampler->control = sampler->program->control;
 	} else {
-		sampler->control = sampler->own_control = NEW(struct control);
+		sampler->control = NEW(struct control);
 		sampler->credits = allocate(cpus_possible(), sizeof(struct credits));
 	}
 	TRY(events_create(&sampler->rings, sampler->program ? program_fd(sampler->program) : -1,
@@ -134,7 +135,7 @@ static int tune_wall_timer(struct sampler *sampler, struct error *error)
 	uint32_t streams = sampler->control->of_type[PROFILE_WALL];
 
 	if (streams) {
-		const struct trigger *trigger = sampler->triggers.by_stream[__builtin_ctz(streams)];
+		const struct trigger *trigger = sampler->triggers[__builtin_ctz(streams)];
 		events_set_trigger_program(sampler->events,
 		                           bpf_program__fd(trigger_program(trigger, "ember_tick")));
 	}
@@ -169,12 +170,12 @@ int sampler_load_trigger(struct sampler *sampler, int stream, const struct strea
 		return fail(error, -ENOTSUP,
 		            "it needs the bpf sampler, and emberd runs the perf sampler because %s",
 		            sampler->reason.message);
-	return triggers_start(&sampler->triggers, sampler->program, stream, request, error);
+	return triggers_start(sampler->triggers, sampler->program, stream, request, error);
 }
 
 void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	struct trigger *trigger = sampler->triggers.by_stream[stream];
+	struct trigger *trigger = sampler->triggers[stream];
 
 	if (trigger && trigger->kind->begin)
 		trigger->kind->begin(trigger, stream, sink);
@@ -182,7 +183,7 @@ void sampler_begin_trigger(struct sampler *sampler, int stream, const struct tri
 
 void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
 {
-	struct trigger *trigger = sampler->triggers.by_stream[stream];
+	struct trigger *trigger = sampler->triggers[stream];
 
 	if (trigger && trigger->kind->flush)
 		trigger->kind->flush(trigger, stream, sink);
@@ -190,13 +191,13 @@ void sampler_flush_trigger(struct sampler *sampler, int stream, const struct tri
 
 void sampler_unload_trigger(struct sampler *sampler, int stream)
 {
-	triggers_stop(&sampler->triggers, stream);
+	triggers_stop(sampler->triggers, stream);
 }
 
 bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,
                      bool is_final)
 {
-	const struct trigger *trigger = sampler->triggers.by_stream[stream];
+	const struct trigger *trigger = sampler->triggers[stream];
 
 	return trigger && trigger->kind->is_live &&
 	       trigger->kind->is_live(trigger, allocation_id, is_final);

@@ -6,13 +6,6 @@
 
 #define PARTS_OF "id >= ?1 << ?2 AND id < (?1 + 1) << ?2"
 
-static struct cursor blob_in(sqlite3_stmt *statement)
-{
-	const void *bytes = sqlite3_column_blob(statement, 0);
-
-	return cursor_over(bytes, sqlite3_column_bytes(statement, 0));
-}
-
 /* The bytes are the statement's last parameter. */
 static void insert(struct database *database, const struct sql *sql, const struct buffer *bytes)
 {
@@ -50,8 +43,8 @@ struct buffer database_get_bookmark(struct database *database, unsigned number)
 	struct buffer bookmark = {0};
 
 	if (database_next_row(database, row)) {
-		struct cursor blob = blob_in(row);
-		buffer_append(&bookmark, blob.at, blob.left);
+		const void *bytes = sqlite3_column_blob(row, 0);
+		buffer_append(&bookmark, bytes, sqlite3_column_bytes(row, 0));
 	}
 	return bookmark;
 }

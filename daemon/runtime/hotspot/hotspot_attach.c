@@ -38,8 +38,7 @@ static int has_ended(struct error *error)
 {
 	return fail(error, -ESRCH,
 	            "ended before its last map could be asked for: start it with "
-	            "-XX:+UnlockDiagnosticVMOptions "
-	            "-XX:+DumpPerfMapAtExit");
+	            "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit");
 }
 
 static int examine(struct jvm *jvm, int64_t seen_at, struct error *error)

@@ -42,7 +42,6 @@ static void forget_names(struct jit_file *file)
 {
 	code_index_forget_names(&file->index);
 	intern_deinit(&file->names);
-	file->names = (struct intern){.holds_text = true};
 }
 
 static void rewind_file(struct jit_file *file)

@@ -21,8 +21,8 @@ static bool belongs_to(const struct trigger *trigger, int stream, const struct c
 	       key->owner.generation >= trigger->control->generations[stream];
 }
 
-static void send_entry(int stream, const struct counter_key *key, const struct counter_entry *entry,
-                       const struct trigger_sink *sink, name_event *name)
+static void send_entry(const struct trigger *trigger, int stream, const struct counter_key *key,
+                       const struct counter_entry *entry, const struct trigger_sink *sink)
 {
 	struct raw_sample sample = {
 		.pid = entry->pid,
@@ -38,12 +38,11 @@ static void send_entry(int stream, const struct counter_key *key, const struct c
 
 	memcpy(sample.comm, entry->comm, sizeof(sample.comm));
 	memcpy(sample.thread, entry->thread, sizeof(sample.thread));
-	name(key->event, sample.leaf);
+	trigger->kind->name_event(key->event, sample.leaf);
 	sink->sample(sink->context, &sample);
 }
 
-void counters_flush(const struct trigger *trigger, int stream, const struct trigger_sink *sink,
-                    name_event *name)
+void counters_flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
 	size_t sent = 0;
 
@@ -56,7 +55,7 @@ void counters_flush(const struct trigger *trigger, int stream, const struct trig
 			if (!belongs_to(trigger, stream, &key) ||
 			    bpf_map_lookup_elem(map, &key, &entry) < 0 || !entry.counts.calls)
 				continue;
-			send_entry(stream, &key, &entry, sink, name);
+			send_entry(trigger, stream, &key, &entry, sink);
 			if (++sent % ENTRIES_AT_ONCE == 0)
 				sink->catch_up(sink->context);
 		}

@@ -22,7 +22,7 @@ struct trigger {
 	void *state; /* The kind's own: `state_size` bytes, zeroed. */
 };
 
-/* Any function may be NULL. All but the last three may block: the rings are drained meanwhile. */
+/* Any function may be NULL. Those up to `stop` may block: the rings are drained meanwhile. */
 struct trigger_kind {
 	const char *object, *object_end;
 	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
@@ -47,6 +47,8 @@ struct trigger_kind {
 	              const struct raw_sample *sample);
 	/* For samples that `amend` gave an allocation id: whether that is still live. */
 	bool (*is_live)(const struct trigger *trigger, uint64_t allocation_id, bool is_final);
+	/* For counters_flush: the name of an event that the kernel has counted. */
+	void (*name_event)(const void *event, char name[LEAF_NAME_SIZE]);
 };
 
 int trigger_map_fd(const struct trigger *trigger, const char *name);

@@ -100,31 +100,13 @@ static int load_and_attach(struct loading *loading)
 	struct trigger *trigger = loading->trigger;
 	struct bpf_program *each;
 
-	TRY(bpf_load_with_runtimes(attempt_load, loading,
-	                           &(uint32_t){program_runtimes(loading->program)}));
+	TRY(bpf_load_with_runtimes(attempt_load, loading, &(uint32_t){loading->program->runtimes}));
 	bpf_object__for_each_program(each, trigger->object)
 	{
 		bool names_hook = strchr(bpf_program__section_name(each), '/') != NULL;
 		if (names_hook && bpf_program__autoload(each) && bpf_program__autoattach(each))
 			TRY(trigger_keep_link(trigger, bpf_program__attach(each)));
 	}
-	return 0;
-}
-
-static int trigger_create(const struct trigger_kind *kind, const struct program *program,
-                          struct trigger **ret, struct error *error)
-{
-	AUTO(trigger_destroy) struct trigger *trigger = NEW(struct trigger);
-
-	trigger->kind = kind;
-	trigger->control = program_control(program);
-	trigger->state = allocate(1, MAX(kind->state_size, 1));
-	struct loading loading = {trigger, program, error};
-	int status = load_and_attach(&loading);
-	if (status < 0)
-		return loading.is_explained ? status
-		                            : bpf_explain_failure(status, kind->needs, error);
-	*ret = TAKE(trigger);
 	return 0;
 }
 
@@ -157,9 +139,9 @@ static void unselect_ids(int map, int stream)
 	}
 }
 
-static void leave(struct triggers *triggers, int stream)
+static void leave(struct trigger **by_stream, int stream)
 {
-	struct trigger *trigger = TAKE(triggers->by_stream[stream]);
+	struct trigger *trigger = TAKE(by_stream[stream]);
 
 	trigger->streams &= ~(1U << stream);
 	if (trigger->streams)
@@ -180,31 +162,47 @@ static int join(struct trigger *trigger, int stream, const struct stream_request
 	return trigger->kind->start ? trigger->kind->start(trigger, stream, request, error) : 0;
 }
 
-int triggers_start(struct triggers *triggers, const struct program *program, int stream,
+static int trigger_create(const struct trigger_kind *kind, const struct program *program,
+                          struct trigger **ret, struct error *error)
+{
+	AUTO(trigger_destroy) struct trigger *trigger = NEW(struct trigger);
+
+	*trigger = (struct trigger){kind, .control = program->control,
+	                            .state = allocate(1, kind->state_size)};
+	struct loading loading = {trigger, program, error};
+	int status = load_and_attach(&loading);
+	if (status < 0)
+		return loading.is_explained ? status
+		                            : bpf_explain_failure(status, kind->needs, error);
+	*ret = TAKE(trigger);
+	return 0;
+}
+
+int triggers_start(struct trigger **by_stream, const struct program *program, int stream,
                    const struct stream_request *request, struct error *error)
 {
 	const struct trigger_kind *kind = trigger_kind_of(request->type);
 	struct trigger *trigger = NULL;
 
 	for (int other = 0; other < SHARED_STREAMS; other++)
-		if (triggers->by_stream[other] && triggers->by_stream[other]->kind == kind)
-			trigger = triggers->by_stream[other];
+		if (by_stream[other] && by_stream[other]->kind == kind)
+			trigger = by_stream[other];
 	if (!trigger)
 		TRY(trigger_create(kind, program, &trigger, error));
-	triggers->by_stream[stream] = trigger;
+	by_stream[stream] = trigger;
 	int status = join(trigger, stream, request, error);
 	if (status < 0)
-		leave(triggers, stream);
+		leave(by_stream, stream);
 	return status;
 }
 
-void triggers_stop(struct triggers *triggers, int stream)
+void triggers_stop(struct trigger **by_stream, int stream)
 {
-	struct trigger *trigger = triggers->by_stream[stream];
+	struct trigger *trigger = by_stream[stream];
 
 	if (!trigger)
 		return;
 	if (trigger->kind->stop)
 		trigger->kind->stop(trigger, stream);
-	leave(triggers, stream);
+	leave(by_stream, stream);
 }

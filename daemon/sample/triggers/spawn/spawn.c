@@ -13,11 +13,6 @@ static void name_spawned(const void *event, char name[LEAF_NAME_SIZE])
 	snprintf(name, LEAF_NAME_SIZE, "%.*s", COUNTED_EVENT_SIZE - 1, (const char *)event);
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
-{
-	counters_flush(trigger, stream, sink, name_spawned);
-}
-
 static bool amend(struct raw_sample *sample)
 {
 	snprintf(sample->leaf, sizeof(sample->leaf), "%s",
@@ -26,6 +21,12 @@ static bool amend(struct raw_sample *sample)
 }
 
 const struct trigger_kind spawn_trigger = {
-	spawn_bpf,      spawn_bpf_end,         "Linux 6.1 or later", .period = 1,
-	.flush = flush, .stop = counters_stop, .amend = amend,
+	spawn_bpf,
+	spawn_bpf_end,
+	"Linux 6.1 or later",
+	.period = 1,
+	.flush = counters_flush,
+	.stop = counters_stop,
+	.amend = amend,
+	.name_event = name_spawned,
 };

@@ -29,11 +29,6 @@ static void name_call(const void *event, char name[LEAF_NAME_SIZE])
 		snprintf(name, LEAF_NAME_SIZE, "syscall_%d", number);
 }
 
-static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
-{
-	counters_flush(trigger, stream, sink, name_call);
-}
-
 /* The sample is taken as the call returns, when the kernel's stack says nothing of it. */
 static bool amend(struct raw_sample *sample)
 {
@@ -44,7 +39,7 @@ static bool amend(struct raw_sample *sample)
 }
 
 const struct trigger_kind syscall_trigger = {
-	syscall_bpf,    syscall_bpf_end, "Linux 6.1 or later, with CONFIG_FTRACE_SYSCALLS",
-	.period = 1,    .flush = flush,  .stop = counters_stop,
-	.amend = amend,
+	syscall_bpf,    syscall_bpf_end,         "Linux 6.1 or later, with CONFIG_FTRACE_SYSCALLS",
+	.period = 1,    .flush = counters_flush, .stop = counters_stop,
+	.amend = amend, .name_event = name_call,
 };

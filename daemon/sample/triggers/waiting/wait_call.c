@@ -21,14 +21,9 @@ static enum thread_state state_of_futex(const struct wait_detail *detail)
 
 static enum thread_state state_of_file(const struct wait_detail *detail)
 {
-	static const enum thread_state states[] = {
-		[FILE_NONE] = STATE_IDLE,
-		[FILE_STORED] = STATE_DISK,
-		[FILE_CONNECTED] = STATE_NETWORK,
-		[FILE_OTHER] = STATE_IDLE,
-	};
-
-	return detail->file < ARRAY_LENGTH(states) ? states[detail->file] : STATE_IDLE;
+	if (detail->file == FILE_STORED)
+		return STATE_DISK;
+	return detail->file == FILE_CONNECTED ? STATE_NETWORK : STATE_IDLE;
 }
 
 static enum thread_state state_of_call(const struct wait_detail *detail)
@@ -124,8 +119,7 @@ void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sampl
 	/* Waiting on a ring counts as I/O to the kernel whatever the requests are. */
 	if (detail->is_in_io && detail->call != SYS_io_uring_enter)
 		sample->state = STATE_DISK;
-	/* The kernel leaves its locking functions out of the stack of a thread that is still
-	 * asleep. */
+	/* The kernel leaves its locking functions out of a sleeping thread's stack. */
 	if (!sample->state && detail->is_uninterruptible)
 		sample->state = STATE_LOCK;
 	if (!sample->state)
