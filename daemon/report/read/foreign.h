@@ -10,7 +10,7 @@
 /* Where the caller knew no better, its name and module tell its kind and gap reason. */
 uint32_t foreign_add_frame(struct profile *profile, struct frame frame);
 
-/* Replaces a native frame with the same as the kernel's. */
+/* If `*id` is a native frame, sets it to a copy whose kind is FRAME_KERNEL. */
 void foreign_mark_kernel(struct profile *profile, uint32_t *id);
 
 /* Frame ids, the root first. */
@@ -22,7 +22,7 @@ struct frame_list {
 /* A stack past the limit keeps its first frame, a marker, and the frames nearest the leaf. */
 uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *frames);
 
-/* Sets the labels of a thread that another tool knows by this name. */
+/* Sets both the comm and the thread label to this name. */
 void foreign_name_thread(struct profile *profile, struct labels *labels, const char *name,
                          size_t length);
 
