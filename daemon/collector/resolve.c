@@ -262,6 +262,22 @@ static bool is_over_budget(const struct collector *collector)
 	       4 * collector_dictionary_budget(collector);
 }
 
+static bool only_moves(const struct resolution *work, struct stack stack)
+{
+	const struct profile *profile = work->collector->stacks.profile;
+	const struct process *process = work->input->process;
+	const char *const *part =
+		process ? runtimes[process->interpreter.runtime]->moving_functions : NULL;
+
+	for (; part && *part; part++)
+		for (size_t i = 0; i < stack.depth; i++)
+			if (strstr(profile_string(profile,
+			                          profile_frame(profile, stack.frames[i])->name),
+			           *part))
+				return true;
+	return false;
+}
+
 static void add_row(struct resolution *work)
 {
 	struct collector *collector = work->collector;
@@ -276,6 +292,8 @@ static void add_row(struct resolution *work)
 		name_ownerless(sample);
 
 	struct stack stack = {work->frames + work->first, EMBER_MAX_FRAMES - work->first};
+	if (sample->is_in_runtime_heap && only_moves(work, stack))
+		return;
 	if (sample->wait.is_waker) {
 		wakers_keep(&collector->wakers, &collector->stacks, sample, stack);
 		return;

@@ -16,6 +16,7 @@ struct heap_arguments {
 	unsigned char bytes; /* What the call stands for, such as a whole buffer. */
 	unsigned char object_bytes; /* The size of the object that led to it. */
 	unsigned char type; /* Its type, which the runtime's reader names. */
+	unsigned char start; /* With this, `bytes` is the end of a range that starts there. */
 };
 
 enum exit_kind {

@@ -37,6 +37,7 @@ struct raw_sample {
 	uint64_t allocation_id; /* If not 0, it counts only if this allocation is still live at the
 	                           end. */
 	uint64_t allocated_type; /* If not 0, the runtime's reader names it as the last frame. */
+	bool is_in_runtime_heap;
 	uint64_t detail[4]; /* The trigger's own. */
 	struct {
 		bool is_blocked; /* Its state is a first guess, which its frames may correct. */

@@ -80,6 +80,9 @@ struct runtime {
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
 	const struct wait_sign *wait_signs; /* The first that fits wins. An empty one ends them. */
 	const struct heap_function *heap_functions; /* In `files`: what `alloc` probes. */
+	/* Parts of names, up to NULL. Under these its collector only moves objects, which is no
+	 * allocation. */
+	const char *const *moving_functions;
 
 	/* Interpreted frames. */
 	const char *module; /* Theirs, in brackets. */

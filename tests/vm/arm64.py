@@ -9,7 +9,7 @@ from harness import BUILD, REPOSITORY, Compiler, words
 CROSS_COMPILE = "aarch64-linux-gnu-"
 LIBRARY_FOLDERS = ["lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu", "lib"]
 GUEST_PACKAGES = ["linux-image-cloud-arm64", "busybox-static", "python3-minimal", "libc6-dbg",
-                  "check", "openjdk-17-jre-headless"]
+                  "check", "openjdk-17-jre-headless", "nodejs"]
 
 
 def extract_packages(folder):

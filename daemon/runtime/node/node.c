@@ -131,6 +131,34 @@ static uint64_t frameless_return(const struct user_state *state)
 #endif
 }
 
+#define INTERNAL(name) "_ZN2v88internal" name
+
+/*
+ * V8 notes each buffer that it hands out for small objects, so that it can give unused pages back.
+ * Large objects are allocated one by one. The symbols differ between versions.
+ */
+static const struct heap_function heap_functions[] = {
+	{INTERNAL("9SemiSpace27AddRangeToActiveSystemPagesEmm"), {3, .start = 2}},
+	{INTERNAL("10PagedSpace27AddRangeToActiveSystemPagesEPNS0_4PageEmm"), {4, .start = 3}},
+	{INTERNAL("14PagedSpaceBase27AddRangeToActiveSystemPagesEPNS0_4PageEmm"), {4, .start = 3}},
+	{INTERNAL("14PagedSpaceBase27AddRangeToActiveSystemPagesEPNS0_12PageMetadataEmm"),
+         {4, .start = 3}},
+	{INTERNAL("14PagedSpaceBase27AddRangeToActiveSystemPagesEPNS0_10NormalPageEmm"),
+         {4, .start = 3}},
+	{INTERNAL("19NewLargeObjectSpace11AllocateRawEi"), {2}},
+	{INTERNAL("19NewLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEi"), {3}},
+	{INTERNAL("19NewLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEiNS0_14AllocationHintE"),
+         {3}},
+	{INTERNAL("19OldLargeObjectSpace11AllocateRawEi"), {2}},
+	{INTERNAL("19OldLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEi"), {3}},
+	{INTERNAL("19OldLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEiNS0_14AllocationHintE"),
+         {3}},
+	{0},
+};
+
+static const char *const moving_functions[] = {
+	"::Scavenger::", "ScavengeVisitor::", "::ScavengerCollector::JobTask::", "::Evacuat", NULL};
+
 const struct runtime node_runtime = {
 	"JavaScript",
 	.files = "node nodejs libnode.so*",
@@ -139,6 +167,8 @@ const struct runtime node_runtime = {
 	.frames_fix = "A few such samples are normal: their frames could not be read.",
 	.map_fix = "Start node with --perf-basic-prof, not "
 		   "--perf-basic-prof-only-functions.",
+	.heap_functions = heap_functions,
+	.moving_functions = moving_functions,
 	.module = "[javascript]",
 	.identify = v8_identify,
 	.read_slots = v8_read_slots,

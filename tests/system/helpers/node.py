@@ -47,3 +47,10 @@ def own_shares(profile):
         if innermost := next(filter(is_javascript, reversed(stack)), None):
             shares[innermost] = shares.get(innermost, 0) + count
     return {name: count / sum(shares.values()) for name, count in shares.items()}
+
+
+def check_garbage(profile, made):
+    """`made` is the bytes that garbage.js says each of its functions allocated."""
+    for name, size in made.items():
+        seen = profile.where(lambda stack: any(f.startswith(f"{name} (") for f in stack)).total
+        assert 0.7 * size < seen < 1.3 * size, (name, seen, size, profile)

@@ -1,15 +1,17 @@
 """Node.js with no flags. Those given here only hold a workload in one tier."""
+import json
 import shutil
 
 import pytest
 
 from expect import Steal, assert_share
 from harness import wait_until
-from node import CHAIN, CHURNED, PRICES, SCRIPTS, TAXES, is_misnamed, node_of, own_release, releases
+from node import (CHAIN, CHURNED, PRICES, SCRIPTS, TAXES, check_garbage, is_misnamed, node_of,
+                  own_release, releases)
 from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
 from serving import run
 
-MAIN, SPIN = "main (assorted.js:51)", "spin (assorted.js:7)"
+MAIN, SPIN = "main (assorted.js:37)", "spin (assorted.js:7)"
 TIERS = {"interpreter": ["--max-lazy", "--max-opt=0"], "baseline": ["--max-opt=1"],
          "maglev": ["--maglev", "--max-opt=2"]}
 
@@ -70,8 +72,8 @@ def test_a_function_has_the_same_name_in_each_tier(daemon, start, release, tier)
 
 @pytest.mark.parametrize("way, chain", {
     "names": ["shop.inferred (assorted.js:20)", "get größe (assorted.js:14)", SPIN],
-    "match": ["match (assorted.js:41)", "(regular expression)"],
-    "sort": ["sort (assorted.js:40)", "compare (assorted.js:24)", SPIN],
+    "match": ["match (assorted.js:31)", "(regular expression)"],
+    "sort": ["sort (assorted.js:30)", "compare (assorted.js:24)", SPIN],
 }.items(), ids=["names", "match", "sort"])
 def test_frames_of_other_kinds(daemon, assorted, way, chain):
     profile = main_thread(daemon, assorted(way))
@@ -83,15 +85,15 @@ def test_frames_of_other_kinds(daemon, assorted, way, chain):
 def test_a_worker_thread(daemon, assorted):
     profile = daemon.capture("--pid", assorted("worker"), "-F", 999, "--seconds", 0.3)
     assert whole_share(profile) >= NAMED, profile
-    assert profile.share(MAIN, "worker (assorted.js:44)", SPIN) > 0.8, profile
+    assert profile.share(MAIN, "worker (assorted.js:34)", SPIN) > 0.8, profile
 
 
 def test_an_addon_without_frame_pointers_that_calls_back(daemon, assorted, build):
     addon = build("node/addon.c", "-shared", "-fPIC", name="addon.node")
     profile = main_thread(daemon, assorted("addon", addon))
     assert whole_share(profile) >= NAMED, profile
-    assert in_order(profile, MAIN, "addon (assorted.js:42)", "call_back") > 0.9, profile
-    assert in_order(profile, "call_back", "(anonymous) (assorted.js:42)", SPIN) > 0.05, profile
+    assert in_order(profile, MAIN, "addon (assorted.js:32)", "call_back") > 0.9, profile
+    assert in_order(profile, "call_back", "(anonymous) (assorted.js:32)", SPIN) > 0.05, profile
     assert profile.where(lambda stack: stack[-1] == "call_back").total > 0, profile
 
 
@@ -110,7 +112,7 @@ def test_a_waiting_thread(daemon, spawn, start, milliseconds):
     main_thread(daemon, start("node", SCRIPTS / "chain.js", 0.8), 0.1)
     pid = spawn("node", SCRIPTS / "assorted.js", "wait", 1000, milliseconds).pid
     wait_until(lambda: in_order(daemon.capture("--tid", pid, "--type", "wall", "--seconds", 0.3),
-                                MAIN, "wait (assorted.js:43)") > 0.9, "the wait to show", 30)
+                                MAIN, "wait (assorted.js:33)") > 0.9, "the wait to show", 30)
 
 
 def test_a_process_that_is_older_than_the_daemon(start_daemon, start):
@@ -142,3 +144,9 @@ def test_functions_that_come_and_go_are_never_misnamed(each_sampler, release):
     assert profile.share("play (churn.js:14)") > 0.05, profile
     if each_sampler.status()["sampler"] == "bpf":
         assert len(set(filter(CHURNED.fullmatch, profile.frames))) > 5, profile
+
+
+def test_the_heap_is_sampled_by_bytes(daemon, release, folder):
+    profile = daemon.run(node_of(release), SCRIPTS / "garbage.js", 1500, folder / "made",
+                         options=["--type", "alloc"], frequency=999)
+    check_garbage(profile, json.loads((folder / "made").read_text()))

@@ -25,16 +25,6 @@ function compare(left, right) {
   return spin(3000) * 0 + left - right;
 }
 
-let kept;
-
-function makeLarge() {
-  kept = new Array(62).fill(0);
-}
-
-function makeSmall() {
-  kept = new Array(14).fill(0);
-}
-
 const ways = {
   names: () => shop.inferred() + 1,
   sort: () => [5, 3, 8, 1, 9, 2].sort(compare).length,
@@ -42,10 +32,6 @@ const ways = {
   addon: () => require(process.argv[4]).callBack(() => spin(1000000) + 1) + 1,
   wait: () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, process.argv[4]) + 1,
   worker: () => spin(1000000) + 1,
-  allocate() {
-    for (let round = 0; round < 10000; round++) makeLarge(), makeSmall();
-    return kept;
-  },
 };
 
 function main(way, seconds) {

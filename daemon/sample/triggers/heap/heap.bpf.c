@@ -271,8 +271,9 @@ int ember_runtime(void *registers)
 
 	if (!process || process->serial != cookie.serial)
 		return 0;
-	__u64 bytes = argument(task, cookie.runtime.arguments.bytes);
-	struct measure measure = {.count = 1, .type = PROFILE_ALLOC};
+	__u64 bytes = argument(task, cookie.runtime.arguments.bytes) -
+	              argument(task, cookie.runtime.arguments.start);
+	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
 	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
 	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
 	if (bytes && bytes < IMPOSSIBLE_SIZE &&

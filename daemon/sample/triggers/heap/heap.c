@@ -198,6 +198,7 @@ static bool amend(struct raw_sample *sample)
 	sample->count = (double)sample->weight / sample->detail[0];
 	sample->allocation_id = sample->detail[1];
 	sample->allocated_type = sample->detail[2];
+	sample->is_in_runtime_heap = sample->detail[3];
 	sample->kernel_depth = 0;
 	return true;
 }
