@@ -11,6 +11,9 @@ enum allocator_call {
 	CALL_RUNTIME, /* See struct heap_arguments. */
 };
 
+/* From here on a number is no argument, but stands for 2 to its power. */
+#define FIRST_FIXED_SIZE 8
+
 /* Which arguments of a function in a runtime's own heap tell what. They count from 1; 0 is none. */
 struct heap_arguments {
 	unsigned char bytes; /* What the call stands for, such as a whole buffer. */

@@ -27,6 +27,7 @@ struct uprobe_request {
 struct heap_function {
 	const char *symbol;
 	struct heap_arguments arguments;
+	bool is_last_resort; /* It is probed only if none before it is in the file. */
 };
 
 /* Those to look for in a file, or NULL. */

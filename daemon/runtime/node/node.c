@@ -131,6 +131,7 @@ static uint64_t frameless_return(const struct user_state *state)
 #endif
 }
 
+#define HEAP_PAGE_BITS 18
 #define INTERNAL(name) "_ZN2v88internal" name
 
 /*
@@ -138,7 +139,10 @@ static uint64_t frameless_return(const struct user_state *state)
  * Large objects are allocated one by one. The symbols differ between versions.
  */
 static const struct heap_function heap_functions[] = {
-	{INTERNAL("9SemiSpace27AddRangeToActiveSystemPagesEmm"), {3, .start = 2}},
+	/* Before V8 12 that is inlined for young objects, but each buffer is a whole page. */
+	{INTERNAL("8NewSpace26UpdateLinearAllocationAreaEm"), {HEAP_PAGE_BITS}},
+	{INTERNAL("17SemiSpaceNewSpace26UpdateLinearAllocationAreaEm"), {HEAP_PAGE_BITS}},
+	{INTERNAL("9SemiSpace27AddRangeToActiveSystemPagesEmm"), {3, .start = 2}, true},
 	{INTERNAL("10PagedSpace27AddRangeToActiveSystemPagesEPNS0_4PageEmm"), {4, .start = 3}},
 	{INTERNAL("14PagedSpaceBase27AddRangeToActiveSystemPagesEPNS0_4PageEmm"), {4, .start = 3}},
 	{INTERNAL("14PagedSpaceBase27AddRangeToActiveSystemPagesEPNS0_12PageMetadataEmm"),

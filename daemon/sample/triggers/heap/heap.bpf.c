@@ -256,6 +256,8 @@ static __always_inline __u64 argument(struct task_struct *task, __u8 number)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 
+	if (number >= FIRST_FIXED_SIZE)
+		return 1ULL << (number & 63);
 	return number ? saved_register(saved, PLACE_OF_ARGUMENT(number - 1)) : 0;
 }
 
