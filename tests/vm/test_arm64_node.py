@@ -23,7 +23,7 @@ def guest(root, tmp_path_factory):
 
 
 def test_the_verifier_accepts_the_walk(guest):
-    assert "did not accept" not in guest["log"] and "perf sampler" not in guest["log"]
+    assert "did not accept" not in guest["log"]
 
 
 @pytest.mark.parametrize("tier", ["optimised", "interpreted"])

@@ -40,15 +40,6 @@ def is_misnamed(stack):
             or any(int(number) % 50 + 1 != int(line) for number, line in found))
 
 
-def own_shares(profile):
-    """Each JavaScript function's share as the innermost one, of the samples that have any."""
-    shares = {}
-    for stack, count in profile.stacks.items():
-        if innermost := next(filter(is_javascript, reversed(stack)), None):
-            shares[innermost] = shares.get(innermost, 0) + count
-    return {name: count / sum(shares.values()) for name, count in shares.items()}
-
-
 def check_garbage(profile, made):
     """`made` is the bytes that garbage.js says each of its functions allocated."""
     for name, size in made.items():

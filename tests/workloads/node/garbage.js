@@ -1,6 +1,6 @@
 /*
  * Allocates known numbers of bytes, some of which survive for a while, and writes them to a file.
- * Usage: node garbage.js ROUNDS FILE
+ * Usage: node garbage.js ROUNDS FILE [FILE_FOR_CPU_TIME]
  */
 /* eslint-env node */
 "use strict";
@@ -24,9 +24,12 @@ function huge() {
   made.huge += 8 * 500000;
 }
 
+const before = process.cpuUsage();
 for (let round = 0; round < process.argv[2]; round++) {
   large(Math.floor(1000 * Math.random()));
   small(Math.floor(2000 * Math.random()));
   if (round % 50 === 0) huge();
 }
+const { user, system } = process.cpuUsage(before);
+if (process.argv[4]) require("fs").writeFileSync(process.argv[4], String(user + system));
 require("fs").writeFileSync(process.argv[3], JSON.stringify(made));

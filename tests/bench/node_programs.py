@@ -1,0 +1,122 @@
+"""Node.js with default flags: real programs beside `--cpu-prof`, churn, and the cost of alloc."""
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from expect import complete_share
+from harness import REPOSITORY, Daemon, Folded, emberctl, words
+from node import CHAIN, PRICES, SCRIPTS, TAXES, is_javascript, is_misnamed, node_of, releases
+
+MODULES = Path("/usr/share/nodejs")
+PROGRAMS = {
+    "tsc": [MODULES / "typescript/lib/tsc.js", "-p",
+            REPOSITORY / "daemon/report/write/svg/jsconfig.json", "--skipLibCheck", "false"],
+    "Express": [SCRIPTS / "server.js", 10],
+}
+ENVIRONMENT = {**os.environ, "NODE_PATH": str(MODULES)}
+HOT = 10
+TOLERANCE = 0.05
+
+
+def main_thread(daemon: Daemon, *command: object) -> Folded:
+    """Its samples alone, without those of other threads or of child processes."""
+    profile = daemon.run(*command, frequency=999, options=["--by", "pid,tid", "--user-only"],
+                         env=ENVIRONMENT, cwd=daemon.folder, timeout=900)
+    first = min({stack[:2] for stack in profile.stacks},
+                key=lambda ids: [int(re.sub(r"\D", "", each)) for each in ids])
+    return profile.where(lambda stack: stack[:2] == first)
+
+
+def named_share(profile: Folded) -> float:
+    """Of the JavaScript frames."""
+    named = unnamed = 0.0
+    for stack, count in profile.stacks.items():
+        named += count * sum(map(is_javascript, stack))
+        unnamed += count * sum(frame in ("[unknown]", "[JavaScript frames missing]")
+                               for frame in stack)
+    return named / (named + unnamed)
+
+
+def own_shares(profile: Folded) -> dict[str, float]:
+    """A sample counts for its innermost JavaScript function. V8 counts its collector apart."""
+    counts: dict[str, float] = {}
+    for stack, count in profile.stacks.items():
+        innermost = next(filter(is_javascript, reversed(stack)), None)
+        if innermost and not any("CollectGarbage" in frame for frame in stack):
+            # V8 gives no inferred name where it has read a function from its snapshot.
+            place = innermost[innermost.rindex(" ("):]
+            counts[place] = counts.get(place, 0) + count
+    return {place: count / sum(counts.values()) for place, count in counts.items()}
+
+
+def real_programs(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
+    holds = True
+    for name, arguments in PROGRAMS.items():
+        plain = main_thread(daemon, node, *arguments)
+        ours = own_shares(main_thread(daemon, node, "--cpu-prof", "--cpu-prof-name=v8", *arguments))
+        theirs = own_shares(Folded(emberctl("render", daemon.folder / "v8").stdout))
+        hot = {place for shares in (ours, theirs)
+               for place in sorted(shares, key=shares.get)[-HOT:]}
+        apart, place = max((abs(ours.get(each, 0) - theirs.get(each, 0)), each) for each in hot)
+        print(f"  {name}: {complete_share(plain):.2%} complete, {named_share(plain):.2%} named, "
+              f"at most {100 * apart:.1f} points from --cpu-prof, in{place}")
+        holds &= min(complete_share(plain), named_share(plain)) >= 0.99 and apart <= TOLERANCE
+    return holds
+
+
+def chain(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
+    profile = main_thread(daemon, node, SCRIPTS / "chain.js", 6)
+    whole, prices, taxes = (profile.share(*CHAIN, *leaf) for leaf in [[], [PRICES], [TAXES]])
+    print(f"  chain: in {whole:.1%}, with leaves at {prices / whole:.1%} and {taxes / whole:.1%}")
+    return whole >= 0.95 and abs(prices / whole - 0.75) <= TOLERANCE
+
+
+def churn(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
+    profile = main_thread(daemon, node, "--expose-gc", SCRIPTS / "churn.js", options.churn_seconds)
+    wrong = profile.where(is_misnamed)
+    print(f"  churn: {wrong.total:.0f} of {profile.total:.0f} samples misnamed, "
+          f"{profile.share('[unknown]'):.1%} marked")
+    if wrong.stacks:
+        print(wrong)
+    return not wrong.stacks
+
+
+def alloc(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
+    """By the CPU time that the program itself reports for its loop, in rounds that take turns."""
+    spent = daemon.folder / "spent"
+    command = [node, SCRIPTS / "garbage.js", 8000, daemon.folder / "made", spent]
+    ratios = []
+    for _ in range(7):
+        subprocess.run(words(command), check=True)
+        plain = float(spent.read_text())
+        daemon.capture("--type", "alloc", "--", *command)
+        ratios.append(float(spent.read_text()) / plain - 1)
+    print(f"  alloc: slower by {statistics.median(ratios):.1%} "
+          f"({min(ratios):.1%} to {max(ratios):.1%})")
+    return statistics.median(ratios) < TOLERANCE
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in [chain, real_programs, churn, alloc]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--releases", nargs="+", default=releases())
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--churn-seconds", type=int, default=300)
+    options = parser.parse_args()
+    holds = True
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        with Daemon(Path(folder)) as daemon:
+            for release in options.releases:
+                print(f"Node.js {release}")
+                for part in options.parts:
+                    holds &= parts[part](daemon, node_of(release), options)
+    sys.exit(not holds)
+
+
+main()
