@@ -1,7 +1,6 @@
 """Node.js with default flags: real programs beside `--cpu-prof`, churn, and the cost of alloc."""
 import argparse
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -27,9 +26,12 @@ def main_thread(daemon: Daemon, *command: object) -> Folded:
     """Its samples alone, without those of other threads or of child processes."""
     profile = daemon.run(*command, frequency=999, options=["--by", "pid,tid", "--user-only"],
                          env=ENVIRONMENT, cwd=daemon.folder, timeout=900)
-    first = min({stack[:2] for stack in profile.stacks},
-                key=lambda ids: [int(re.sub(r"\D", "", each)) for each in ids])
-    return profile.where(lambda stack: stack[:2] == first)
+
+    def ids(stack: tuple[str, ...]) -> list[int]:
+        return [int(label.rpartition("-")[2]) for label in stack[:2]]
+
+    first = min(map(ids, profile.stacks))
+    return profile.where(lambda stack: ids(stack) == first)
 
 
 def named_share(profile: Folded) -> float:
