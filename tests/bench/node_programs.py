@@ -1,6 +1,7 @@
 """Node.js with default flags: real programs beside `--cpu-prof`, churn, and the cost of alloc."""
 import argparse
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -18,14 +19,15 @@ PROGRAMS = {
     "Express": [SCRIPTS / "server.js", 10],
 }
 ENVIRONMENT = {**os.environ, "NODE_PATH": str(MODULES)}
+UNSEEN_BY_V8 = re.compile("CollectGarbage|RunAtExit|ReallyExit")
 HOT = 10
 TOLERANCE = 0.05
 
 
-def main_thread(daemon: Daemon, *command: object) -> Folded:
+def main_thread(daemon: Daemon, *command: object, kind: str = "cpu") -> Folded:
     """Its samples alone, without those of other threads or of child processes."""
-    profile = daemon.run(*command, frequency=999, options=["--by", "pid,tid", "--user-only"],
-                         env=ENVIRONMENT, cwd=daemon.folder, timeout=900)
+    profile = daemon.run(*command, frequency=999, env=ENVIRONMENT, cwd=daemon.folder, timeout=900,
+                         options=["--type", kind, "--by", "pid,tid", "--user-only"])
 
     def ids(stack: tuple[str, ...]) -> list[int]:
         return [int(label.rpartition("-")[2]) for label in stack[:2]]
@@ -45,11 +47,12 @@ def named_share(profile: Folded) -> float:
 
 
 def own_shares(profile: Folded) -> dict[str, float]:
-    """A sample counts for its innermost JavaScript function. V8 counts its collector apart."""
+    """A sample counts for its innermost JavaScript function. V8 counts its collector apart,
+    and does not see itself write the profile."""
     counts: dict[str, float] = {}
     for stack, count in profile.stacks.items():
         innermost = next(filter(is_javascript, reversed(stack)), None)
-        if innermost and not any("CollectGarbage" in frame for frame in stack):
+        if innermost and not any(map(UNSEEN_BY_V8.search, stack)):
             # V8 gives no inferred name where it has read a function from its snapshot.
             place = innermost[innermost.rindex(" ("):]
             counts[place] = counts.get(place, 0) + count
@@ -60,7 +63,9 @@ def real_programs(daemon: Daemon, node: Path, options: argparse.Namespace) -> bo
     holds = True
     for name, arguments in PROGRAMS.items():
         plain = main_thread(daemon, node, *arguments)
-        ours = own_shares(main_thread(daemon, node, "--cpu-prof", "--cpu-prof-name=v8", *arguments))
+        # V8 samples by the clock, whether or not the thread has a CPU.
+        ours = own_shares(main_thread(daemon, node, "--cpu-prof", "--cpu-prof-name=v8", *arguments,
+                                      kind="wall"))
         theirs = own_shares(Folded(emberctl("render", daemon.folder / "v8").stdout))
         hot = {place for shares in (ours, theirs)
                for place in sorted(shares, key=shares.get)[-HOT:]}
