@@ -149,11 +149,12 @@ static void add_heap_functions(struct search *search)
 	const struct heap_function *each =
 		list && !search->process->wants_exits ? list(search->mapping->name) : NULL;
 
-	for (size_t first = search->file.functions.count; each && each->symbol; each++) {
+	for (bool has_any = false; each && each->symbol; each++) {
 		size_t count = search->file.functions.count;
-		if (each->is_last_resort && count > first)
+		if (each->is_last_resort && has_any)
 			continue;
-		add_function(search, "", &(struct known_function){each->symbol, CALL_RUNTIME});
+		has_any |= add_function(search, "",
+		                        &(struct known_function){each->symbol, CALL_RUNTIME});
 		if (search->file.functions.count > count)
 			search->file.functions.items[count].arguments = each->arguments;
 	}

@@ -4,6 +4,7 @@
 #include "unwind/machine.h"
 
 #define RED_ZONE 128
+#define MOST_SAVED_BYTES 512
 #define NOT_SPLICED SIZE_MAX
 #define PREFETCHED_BYTES 8192
 
@@ -11,6 +12,7 @@ struct walker {
 	const struct user_state *state;
 	struct registers registers;
 	bool interrupted; /* The frame stopped at its instruction pointer, not in a call. */
+	bool follows_jit; /* The stack pointer is only a lower bound. */
 	size_t chain_index; /* Once only the kernel's callchain is left: this frame's entry. */
 };
 
@@ -202,10 +204,27 @@ static enum gap_reason step_over_signal(struct walker *walker, const struct unwi
 	return GAP_NONE;
 }
 
+/* On arm64, generated code may save registers above its frame record, as V8's entry does. */
+static void mend_stack_pointer(struct walker *walker, const struct unwind_rule *rule)
+{
+	uint64_t *values = walker->registers.values;
+	uint64_t pointer =
+		values[REGISTER_FP] - unwind_rule_place(rule, SLOT_FP) - rule->cfa_offset;
+
+	if (rule->flags & RULE_FRAME_RECORD && rule->cfa_register == REGISTER_SP &&
+	    is_known(walker, REGISTER_FP) && pointer - values[REGISTER_SP] <= MOST_SAVED_BYTES)
+		values[REGISTER_SP] = pointer;
+}
+
 static enum gap_reason step(struct walker *walker, const struct unwind_rule *rule)
 {
+	bool follows_jit = walker->follows_jit;
+
+	walker->follows_jit = rule->kind == UNWIND_JIT;
 	switch (rule->kind) {
 	case UNWIND_STEP:
+		if (follows_jit)
+			mend_stack_pointer(walker, rule);
 		return step_by_rule(walker, rule);
 	case UNWIND_JIT:
 		return step_by_frame_pointer(walker);
@@ -252,6 +271,7 @@ static void walker_init(struct walker *walker, const struct user_state *state)
 		__builtin_prefetch(state->stack + at);
 	walker->state = state;
 	walker->interrupted = true;
+	walker->follows_jit = false;
 	walker->chain_index = NOT_SPLICED;
 	walker->registers.known = ALL_REGISTERS;
 	for (unsigned i = 0; i < REGISTER_COUNT; i++)

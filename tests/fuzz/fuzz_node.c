@@ -154,7 +154,7 @@ static uint64_t put_deoptimisation(struct maker *maker, uint64_t outer)
 static uint64_t put_code(struct maker *maker, uint64_t outer, uint32_t kind)
 {
 	static const uint8_t positions[] = {0, 0x88, 0x80, 0x80, 0x80, 0x10};
-	static const uint8_t call[] = {4, 1, 0, 0};
+	static const uint8_t call[] = {5, 1, 0, 0};
 	const struct v8_layout *layout = &maker->layout;
 	uint64_t words[16] = {0};
 	uint32_t safepoints[4] = {0};
@@ -169,7 +169,7 @@ static uint64_t put_code(struct maker *maker, uint64_t outer, uint32_t kind)
 		uint64_t header = put(maker, WORDS(code, code));
 		patch(maker, code - 1 + 40, WORDS(header + 16));
 	}
-	uint64_t start = put(maker, WORDS(0x840f, 0));
+	uint64_t start = put(maker, WORDS(0x909090d0ff909090, 0));
 	safepoints[layout->version >= V8_VERSION(13, 0)] = 1;
 	safepoints[1 + (layout->version >= V8_VERSION(13, 0))] = 1 | 1 << 4 | 1 << 7;
 	put(maker, safepoints, sizeof(safepoints));

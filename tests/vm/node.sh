@@ -19,7 +19,7 @@ capture_node() {
 }
 
 start_daemon auto auto 9
-capture_node optimised "prices (chain.js:5) " /scripts/chain.js 1000
+capture_node optimised "prices (" /scripts/chain.js 1000
 capture_node interpreted "prices (" --no-opt --no-sparkplug /scripts/chain.js 1000
 capture_node wasm "run (wasm)" --liftoff-only /scripts/wasm.js 1000
 section alloc

@@ -117,7 +117,7 @@ static struct position find_position(const struct v8_layout *layout, struct curs
 	return position_of(bits);
 }
 
-bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
+bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at, bool is_call,
                      struct v8_inlined *ret)
 {
 	const struct v8_layout *layout = &heap->layout;
@@ -126,7 +126,7 @@ bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t 
 
 	ret->count = 0;
 	if (code->kind == V8_CODE_MAGLEV && layout->version < V8_VERSION(14, 0))
-		return v8_maglev_inlined(heap, code, at, ret);
+		return v8_maglev_inlined(heap, code, at, is_call, ret);
 	if (!v8_bytes(heap, v8_element(heap, code->data, layout->deoptimisation_shared + 1),
 	              &calls) ||
 	    (calls.size && !v8_bytes(heap, code->positions, &table)))

@@ -38,7 +38,7 @@ static inline bool v8_code_is_optimised(const struct v8_code *code)
 
 /* These are for optimised code. The second leaves out the function that the first gives. */
 bool v8_code_function(struct v8_heap *heap, const struct v8_code *code, struct v8_function *ret);
-bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
+bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at, bool is_call,
                      struct v8_inlined *ret);
 /* The function that the deoptimisation data knows by this number. */
 bool v8_code_literal(struct v8_heap *heap, const struct v8_code *code, int64_t number,

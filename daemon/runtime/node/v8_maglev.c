@@ -1,11 +1,14 @@
 #include "runtime/node/v8_maglev.h"
 
 #include "base/memory.h"
+#include "binary/code/x86_instruction.h"
 
 #define MOST_SAFEPOINTS 65536
 #define LAST_INTERPRETED_FRAME 1
 #define MOST_EXITS 16384
-#define SEARCHED_CODE 512 /* On each side. */
+#define MOST_FOLLOWED 256 /* Instructions. */
+#define WINDOW 512
+#define LONGEST_INSTRUCTION 16
 
 struct format {
 	uint8_t safepoint_count; /* A word of the table's header. The entries' form follows it. */
@@ -22,23 +25,6 @@ struct exit {
 	uint64_t bytecode_offset, translation, offset;
 };
 
-/* The nearest exits that the code leads to before a place, and from there on. */
-struct neighbours {
-	uint64_t place;
-	uint64_t offsets[2];
-	int64_t exits[2]; /* -1 for none. */
-};
-
-static void consider(struct neighbours *found, uint64_t offset, int64_t exit)
-{
-	int side = offset >= found->place;
-
-	if (exit >= 0 && (found->exits[side] < 0 || (offset < found->offsets[side]) == side)) {
-		found->offsets[side] = offset;
-		found->exits[side] = exit;
-	}
-}
-
 static uint32_t read_number(struct cursor *in, unsigned size)
 {
 	uint32_t number = 0;
@@ -47,47 +33,59 @@ static uint32_t read_number(struct cursor *in, unsigned size)
 	return number;
 }
 
-/* Each counts at its last byte, as a caller's place does. */
-static bool find_calls(struct v8_heap *heap, const struct format *format,
-                       const struct v8_code *code, struct neighbours *found)
+struct exits {
+	struct exit *items; /* By their offset. */
+	int64_t count;
+	struct buffer safepoints;
+	unsigned place_size, number_size, other_size; /* Of the parts of a safepoint. */
+};
+
+static void exits_deinit(struct exits *exits)
 {
-	AUTO_BUFFER struct buffer table = {0};
-	uint32_t header[4];
-
-	if (!v8_read(heap, code->start + code->size, header, sizeof(header)))
-		return false;
-	uint32_t count = header[format->safepoint_count];
-	uint32_t form = header[format->safepoint_count + 1];
-	unsigned registers = form >> 1 & 7, place = form >> 4 & 7, exit = form >> 7 & 7;
-	size_t size = (size_t)count * (2 * place + exit + 1 + registers);
-	if (!(form & 1) || !count)
-		return true;
-	if (count > MOST_SAFEPOINTS || !v8_read(heap, code->start + code->size + sizeof(header),
-	                                        buffer_extend(&table, size), size))
-		return false;
-
-	for (struct cursor in = cursor_over(table.data, size); in.left;) {
-		uint32_t resume = read_number(&in, place);
-		int64_t number = (int64_t)read_number(&in, exit) - 1;
-		/* Once the code has been thrown out, its calls return there instead. */
-		uint32_t trampoline = read_number(&in, place) - 1;
-		cursor_bytes(&in, 1 + registers);
-		consider(found, (trampoline == found->place + 1 ? trampoline : resume) - 1, number);
-	}
-	return true;
+	free(exits->items);
+	buffer_deinit(&exits->safepoints);
 }
 
-/* How far a conditional jump at the cursor goes, or 0. */
-static int64_t jump_distance(struct cursor code)
+static bool read_exits(struct v8_heap *heap, const struct format *format,
+                       const struct v8_code *code, struct exits *ret)
 {
-#if defined(__x86_64__)
-	return (cursor_u16(&code) & 0xf0ff) == 0x800f ? (int64_t)(int32_t)cursor_u32(&code) + 6 : 0;
-#else
-	uint32_t instruction = cursor_u32(&code);
+	uint64_t table = code->start + code->size;
+	uint32_t header[4];
 
-	return (instruction & 0xff000010) == 0x54000000 ? (int32_t)(instruction << 8) >> 13 << 2
-	                                                : 0;
-#endif
+	ret->count = (v8_array_length(heap, code->data) - format->first_exit) / 3;
+	if (ret->count < 0 || ret->count > MOST_EXITS ||
+	    !v8_read(heap, table, header, sizeof(header)))
+		return false;
+	ret->items = allocate(ret->count + 1, sizeof(*ret->items));
+
+	uint32_t form = header[format->safepoint_count + 1];
+	size_t count = form & 1 ? header[format->safepoint_count] : 0;
+	ret->place_size = form >> 4 & 7;
+	ret->number_size = form >> 7 & 7;
+	ret->other_size = 1 + (form >> 1 & 7);
+	size_t size = count * (2 * ret->place_size + ret->number_size + ret->other_size);
+	return count <= MOST_SAFEPOINTS &&
+	       (!size || v8_read(heap, table + sizeof(header),
+	                         buffer_extend(&ret->safepoints, size), size)) &&
+	       v8_read(heap, code->data - 1 + V8_ARRAY_HEAD + 8ULL * format->first_exit, ret->items,
+	               ret->count * sizeof(*ret->items));
+}
+
+/* Each of these may give NULL. */
+static const struct exit *exit_of_call(const struct exits *exits, uint64_t return_offset)
+{
+	for (struct cursor in = cursor_over(exits->safepoints.data, exits->safepoints.size);
+	     in.left;) {
+		uint32_t resume = read_number(&in, exits->place_size);
+		uint32_t number = read_number(&in, exits->number_size) - 1;
+		/* Once the code has been thrown out, its calls return there instead. */
+		uint32_t trampoline = read_number(&in, exits->place_size) - 1;
+		cursor_bytes(&in, exits->other_size);
+		if ((resume == return_offset || trampoline == return_offset) &&
+		    number < exits->count)
+			return &exits->items[number];
+	}
+	return NULL;
 }
 
 static int compare_exit(const void *offset, const void *exit)
@@ -95,26 +93,71 @@ static int compare_exit(const void *offset, const void *exit)
 	return COMPARE(*(const int64_t *)offset, v8_integer(((const struct exit *)exit)->offset));
 }
 
-/* Bytes that only look like a jump will not lead exactly to an exit. */
-static bool find_checks(struct v8_heap *heap, const struct v8_code *code, const struct exit *exits,
-                        size_t count, struct neighbours *found)
+static const struct exit *exit_at(const struct exits *exits, int64_t offset)
 {
-	uint8_t bytes[2 * SEARCHED_CODE];
-	uint64_t first = MAX(found->place, SEARCHED_CODE) - SEARCHED_CODE;
-	size_t size = MIN(sizeof(bytes), code->size - first);
+	return bsearch(&offset, exits->items, exits->count, sizeof(*exits->items), compare_exit);
+}
 
-	if (!v8_read(heap, code->start + first, bytes, size))
-		return false;
-	for (size_t i = 0; i < size; i++) {
-		int64_t distance = jump_distance(cursor_over(bytes + i, size - i));
-		int64_t target = first + i + distance;
-		const struct exit *exit =
-			distance ? bsearch(&target, exits, count, sizeof(*exits), compare_exit)
-				 : NULL;
-		if (exit)
-			consider(found, first + i, exit - exits);
+struct step {
+	enum code_flow flow;
+	uint64_t next, target;
+};
+
+#if defined(__x86_64__)
+static struct step decode(struct cursor code, uint64_t offset)
+{
+	struct x86_instruction instruction;
+
+	if (!x86_decode_bytes(code, offset, false, &instruction))
+		return (struct step){FLOW_UNKNOWN};
+	return (struct step){instruction.flow, instruction.next, instruction.target};
+}
+#else
+static struct step decode(struct cursor code, uint64_t offset)
+{
+	uint32_t word = cursor_u32(&code);
+
+	if ((word & 0xff000010) == 0x54000000 || (word & 0x7e000000) == 0x34000000)
+		return (struct step){FLOW_BRANCH, offset + 4,
+		                     offset + 4L * ((int32_t)(word << 8) >> 13)};
+	if (word >> 26 == 5)
+		return (struct step){FLOW_JUMP, offset + 4,
+		                     offset + 4L * ((int32_t)(word << 6) >> 6)};
+	if (word >> 26 == 0x25 || word >> 16 == 0xd63f)
+		return (struct step){FLOW_CALL, offset + 4};
+	return (struct step){code.overrun || word >> 24 == 0xd6 ? FLOW_UNKNOWN : FLOW_ONWARD,
+	                     offset + 4};
+}
+#endif
+
+/* Follows the code, and takes a branch only if that leads back, as a loop's does. */
+static const struct exit *next_exit(struct v8_heap *heap, const struct v8_code *code,
+                                    const struct exits *exits, uint64_t offset)
+{
+	uint8_t bytes[WINDOW];
+	uint64_t first = 0, size = 0;
+	const struct exit *exit = NULL;
+
+	for (int i = 0; i < MOST_FOLLOWED && !exit && offset < code->size; i++) {
+		if (offset < first || offset + LONGEST_INSTRUCTION > first + size) {
+			first = offset;
+			size = MIN(sizeof(bytes), code->size - first);
+			if (!v8_read(heap, code->start + first, bytes, size))
+				return NULL;
+		}
+		struct step step = decode(
+			cursor_over(bytes + (offset - first), size - (offset - first)), offset);
+		if (step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH)
+			exit = exit_at(exits, step.target);
+		else if (step.flow == FLOW_CALL)
+			exit = exit_of_call(exits, step.next);
+		else if (step.flow != FLOW_ONWARD && step.flow != FLOW_PADDING)
+			return NULL;
+		bool is_taken = step.flow == FLOW_JUMP ||
+		                (step.flow == FLOW_BRANCH && step.target <= offset);
+		offset = is_taken ? step.target : step.next;
 	}
-	return true;
+	return exit;
 }
 
 struct operation {
@@ -174,55 +217,30 @@ static size_t list_frames(const struct format *format, struct cursor all, size_t
 	return in.overrun ? 0 : count;
 }
 
-/* The frames that both neighbours have, outermost first. 0 if a translation cannot be read. */
-static size_t common_frames(const struct format *format, struct cursor translations,
-                            const struct exit *exits, const struct neighbours *found,
-                            int64_t literals[V8_MOST_INLINED + 1])
-{
-	int64_t others[V8_MOST_INLINED + 1];
-	size_t count = list_frames(format, translations, exits[found->exits[1]].translation >> 32,
-	                           literals);
-
-	if (found->offsets[1] == found->place)
-		return count;
-	size_t other_count =
-		list_frames(format, translations, exits[found->exits[0]].translation >> 32, others);
-	count = MIN(count, other_count);
-	for (size_t i = 1; i < count; i++)
-		if (literals[i] != others[i])
-			return i;
-	return count;
-}
-
-bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
+bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at, bool is_call,
                        struct v8_inlined *ret)
 {
 	const struct format *format =
 		heap->layout.version >= V8_VERSION(13, 0) ? &format_13 : &format_12;
-	struct neighbours found = {at - code->start, .exits = {-1, -1}};
+	__attribute__((cleanup(exits_deinit))) struct exits exits = {0};
 	AUTO_BUFFER struct buffer translations = {0};
 	int64_t literals[V8_MOST_INLINED + 1];
-	int64_t count = (v8_array_length(heap, code->data) - format->first_exit) / 3;
+	uint64_t offset = at + is_call - code->start;
 
 	/* Before V8 12 it does not inline. */
-	if (heap->layout.version < V8_VERSION(12, 0) || count == 0)
+	if (heap->layout.version < V8_VERSION(12, 0))
 		return true;
-	if (count < 0 || count > MOST_EXITS)
+	if (!read_exits(heap, format, code, &exits))
 		return false;
-	AUTO_FREE struct exit *exits = allocate(count, sizeof(*exits));
-	if (!v8_read(heap, code->data - 1 + V8_ARRAY_HEAD + 8ULL * format->first_exit, exits,
-	             count * sizeof(*exits)) ||
-	    !find_calls(heap, format, code, &found) ||
-	    !find_checks(heap, code, exits, count, &found) || found.exits[0] >= count ||
-	    found.exits[1] >= count)
-		return false;
-	if (found.exits[1] < 0 || (found.exits[0] < 0 && found.offsets[1] != found.place))
+	const struct exit *exit = is_call ? exit_of_call(&exits, offset) : NULL;
+	exit = exit ?: next_exit(heap, code, &exits, offset);
+	if (!exit)
 		return true;
 	if (!v8_bytes(heap, v8_element(heap, code->data, 0), &translations))
 		return false;
 
-	size_t depth = common_frames(format, cursor_over(translations.data, translations.size),
-	                             exits, &found, literals);
+	size_t depth = list_frames(format, cursor_over(translations.data, translations.size),
+	                           exit->translation >> 32, literals);
 	for (size_t i = depth; i > 1; i--)
 		if (!v8_code_literal(heap, code, literals[i - 1], &ret->functions[ret->count]) ||
 		    !ret->functions[ret->count++].fingerprint)

@@ -6,6 +6,6 @@
 
 #include "runtime/node/v8_code.h"
 
-/* As v8_code_inlined. Between two such places, it gives the frames that both have. */
-bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at,
+/* As v8_code_inlined. Elsewhere it gives the frames of the next call or check. */
+bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at, bool is_call,
                        struct v8_inlined *ret);

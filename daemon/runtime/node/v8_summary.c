@@ -101,7 +101,7 @@ static bool append_inlined(struct v8_heap *heap, const struct v8_evidence *evide
 	struct v8_function outer = {.script_id = -1};
 	struct v8_inlined inlined;
 
-	if (!v8_code_inlined(heap, code, at, &inlined) ||
+	if (!v8_code_inlined(heap, code, at, !evidence->is_leaf || at != evidence->at, &inlined) ||
 	    (inlined.count && evidence->shared && !v8_code_function(heap, code, &outer)))
 		return false;
 	for (size_t i = 0; i < inlined.count; i++)
