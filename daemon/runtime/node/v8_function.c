@@ -143,3 +143,14 @@ void v8_append_frame(struct buffer *out, const char *name)
 	buffer_append(out, name, strlen(name) + 1);
 	buffer_append(out, "", 1);
 }
+
+void v8_append_builtin(struct v8_heap *heap, uint64_t shared, struct buffer *out)
+{
+	__u64 words[V8_SHARED_WORDS];
+	size_t start = out->size;
+
+	if (v8_object(heap, &shared, words, ARRAY_LENGTH(words)) != heap->layout.shared_type ||
+	    !append_if_string(heap, words[heap->layout.shared_scope], start + EMBER_MAX_NAME, out))
+		out->size = start;
+	v8_append_frame(out, out->size > start ? " (built-in)" : "(built-in)");
+}

@@ -23,5 +23,7 @@ bool v8_function_append(struct v8_heap *heap, const struct v8_function *function
 
 /* The same for a frame that has no script. */
 void v8_append_frame(struct buffer *out, const char *name);
+/* "sort (built-in)", or without a function or a name, "(built-in)". */
+void v8_append_builtin(struct v8_heap *heap, uint64_t shared, struct buffer *out);
 /* What a frame's name shows of a script's. */
 const char *v8_short_script(const char *script);

@@ -156,7 +156,9 @@ void v8_read_slots(const struct slot_frame *frame, struct slot_tokens *ret)
 	case ROLE_EMBEDDED:
 		ret->replaces_frame = true;
 		ret->yields_to_map = !evidence.has_function || is_builtin;
-		if (evidence.is_leaf || !evidence.has_function || is_builtin)
+		if (is_builtin && !evidence.is_leaf)
+			add(frame, V8_TOKEN_BUILTIN, evidence, ret);
+		else if (evidence.is_leaf || !evidence.has_function)
 			add(frame, V8_TOKEN_BUILTIN, (struct v8_evidence){0}, ret);
 		break;
 	default:

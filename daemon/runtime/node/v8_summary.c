@@ -171,7 +171,7 @@ static bool summarise_code(struct v8_heap *heap, const struct v8_evidence *evide
 	switch (code.kind) {
 	case V8_CODE_OTHER:
 		if (!evidence->has_function)
-			v8_append_frame(out, "(built-in)");
+			v8_append_builtin(heap, 0, out);
 		return true;
 	case V8_CODE_REGEXP:
 		v8_append_frame(out, "(regular expression)");
@@ -192,7 +192,7 @@ bool v8_summarise(const struct token_source *source, const struct frame_token *t
 
 	memcpy(&evidence, source->evidence, sizeof(evidence));
 	if (evidence.kind == V8_TOKEN_BUILTIN) {
-		v8_append_frame(summary, "(built-in)");
+		v8_append_builtin(&heap, evidence.shared, summary);
 		return true;
 	}
 	bool is_read = evidence.kind == V8_TOKEN_CODE

@@ -79,7 +79,17 @@ def test_frames_of_other_kinds(daemon, assorted, way, chain):
     profile = main_thread(daemon, assorted(way))
     assert whole_share(profile) >= NAMED and in_order(profile, MAIN, *chain) > 0.7, profile
     if way == "sort":
-        assert {"Builtins_ArrayPrototypeSort", "(built-in)"} & profile.frames
+        assert {"Builtins_ArrayPrototypeSort", "sort (built-in)"} & profile.frames
+
+
+def test_lines_are_counted_as_v8_counts_them(daemon, start, release, folder):
+    """In a module of two-byte characters, far into it, with every kind of line ending."""
+    script = folder / "wide.mjs"
+    script.write_bytes(("// 字\r\n// a\r// b\u2028// c\n" * 3000 + """function 𠮷() {
+        writeFileSync("line", new Error().stack.match(/mjs:(\\d+)/)[1]); for (;;); }
+        import { writeFileSync } from "fs"; 𠮷();""").encode())
+    profile = main_thread(daemon, start(node_of(release), script))
+    assert profile.share(f"𠮷 (wide.mjs:{int((folder / 'line').read_text()) - 1})") > 0.9, profile
 
 
 def test_a_worker_thread(daemon, assorted):
@@ -133,6 +143,8 @@ def test_a_stripped_build(daemon, start, folder):
     profile = main_thread(daemon, pid)
     assert whole_share(profile) >= NAMED and profile.share(*CHAIN, PRICES) > 0.5, profile
     assert missing_share(daemon, pid) < 0.02 and advice(daemon, pid) == {}
+    sorting = main_thread(daemon, start(folder / "node", SCRIPTS / "assorted.js", "sort", 1000))
+    assert in_order(sorting, "sort (built-in)", "compare (assorted.js:24)") > 0.7, sorting
 
 
 @pytest.mark.parametrize("release", sorted({own_release(), releases()[-1]}))

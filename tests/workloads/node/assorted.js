@@ -1,6 +1,6 @@
-/* Spends its time in the way that the first argument names. Usage: node assorted.js WAY SECONDS */
+/* Spends its time in the way that the first argument names. The tests know its line numbers.
+ * Usage: node assorted.js WAY SECONDS [ADDON | MILLISECONDS] */
 /* eslint-env node */
-/* global Atomics, SharedArrayBuffer */
 "use strict";
 const { Worker, isMainThread } = require("worker_threads");
 

@@ -1,6 +1,6 @@
 /*
- * Makes functions and drops them, under constant garbage collection. Each round's middleN calls only
- * its own innerN, so a wrong name shows as a stack with two numbers. Each is on line
+ * Makes functions and drops them, under constant garbage collection. Each round's middleN calls
+ * only its own innerN, so a wrong name shows as a stack with two numbers. Each is on line
  * N % 50 + 1 of its script. Usage: node --expose-gc churn.js SECONDS
  */
 /* eslint-env node */

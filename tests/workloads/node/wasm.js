@@ -1,6 +1,6 @@
-/* Spins in WebAssembly: `run`, which is exported, calls `spin`, which the name section names. */
+/* Spins in WebAssembly: `run`, which is exported, calls `spin`, which the name section names.
+ * Usage: node wasm.js SECONDS */
 /* eslint-env node */
-/* global WebAssembly */
 "use strict";
 
 const sized = (...bytes) => [bytes.length, ...bytes];
