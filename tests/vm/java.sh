@@ -28,9 +28,10 @@ start_java Shop 1000
 capture_java shop -F 199 --thread '^java$' 3
 for mode in mixed int; do
 	start_java -X$mode Calls /classes/libcalls.so jni lambda dispatch copy allocate
-	capture_java $mode -F 199 --by thread 10
+	capture_java $mode -F 199 --by thread 4
 done
-start_java Garbage
+# Small buffers make for more samples.
+start_java -XX:TLABSize=100k -XX:-ResizeTLAB Garbage
 capture_java alloc --type alloc 3
 start_java Waits
 sleep 1

@@ -22,7 +22,7 @@ def guest(root, tmp_path_factory):
     shutil.copytree(jdk.compile_programs(tmp_path_factory.mktemp("classes"), f"{CROSS_COMPILE}gcc"),
                     folder / "root/classes")
     return run_in_guest(folder, REPOSITORY / "tests/vm/java.sh", machine=machine, files=files,
-                        timeout=1800)
+                        options=["-icount", "shift=2,sleep=off"], timeout=1800)
 
 
 def test_inlined_methods_have_their_frames(guest):

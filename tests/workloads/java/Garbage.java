@@ -1,9 +1,10 @@
 /**
- * Allocates three bytes of long[] for each byte of Order, and prints the bytes of each turn.
+ * Allocates three bytes of long[] for each byte of Order, and now and then prints how many.
  * Usage: java Garbage
  */
 public class Garbage {
-    static final int ROUNDS = 1 << 20;
+    static final int ROUNDS = 10_007;
+    static final int TURNS = 100;
     static volatile Object sink;
 
     /** 64 bytes, with or without compact headers. */
@@ -23,13 +24,15 @@ public class Garbage {
     public static void main(String[] arguments) {
         System.out.println("warm");
         while (true) {
-            for (int round = 0; round < ROUNDS; round++) {
-                orders();
+            for (int turn = 0; turn < TURNS; turn++) {
+                for (int round = 0; round < ROUNDS; round++) {
+                    orders();
+                }
+                for (int round = 0; round < ROUNDS; round++) {
+                    arrays();
+                }
             }
-            for (int round = 0; round < ROUNDS; round++) {
-                arrays();
-            }
-            System.out.println(256L * ROUNDS);
+            System.out.println(256L * ROUNDS * TURNS);
         }
     }
 }
