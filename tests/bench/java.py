@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import zipfile
 from collections import Counter
 from pathlib import Path
@@ -14,8 +15,8 @@ from harness import Daemon, Folded, Processes, cpu_seconds, wait_until, words
 from jdk import tool
 
 RATE = 499
-RECORDER_PERIOD = "jdk.ExecutionSample#period=2ms"
 HOT = 10
+ALLOC_SECONDS = 5
 JETTY_SECONDS = 20
 CHURN_SECONDS = 300
 JETTY = ":".join(["/usr/share/java/servlet-api.jar", *(
@@ -25,13 +26,25 @@ HIDDEN_BY_RECORDER = re.compile(r"\$\$Lambda|java\.lang\.invoke\.(LambdaForm|\w+
 STUB = re.compile(r" |^StubRoutines|Blob$")
 
 
+def samples_cpu_time(version: str) -> bool:
+    """From JDK 25 Flight Recorder can, and its other sampler favours returns from native code."""
+    return version.isdigit() and int(version) >= 25
+
+
+def recorder_settings(version: str) -> list[str]:
+    if samples_cpu_time(version):
+        return ["jdk.CPUTimeSample#enabled=true", "jdk.CPUTimeSample#throttle=4ms"]
+    return ["jdk.ExecutionSample#period=2ms"]
+
+
 def shares(counts: Counter[str]) -> dict[str, float]:
     return {name: count / counts.total() for name, count in counts.items()}
 
 
 def recorder_shares(version: str, folder: Path) -> dict[str, float]:
+    event = recorder_settings(version)[0].split("#")[0]
     text = subprocess.check_output(words([
-        tool(version, "jfr"), "print", "--events", "jdk.ExecutionSample", "--stack-depth", 4,
+        tool(version, "jfr"), "print", "--events", event, "--stack-depth", 4,
         folder / "run.jfr"]), text=True)
     stacks = (re.findall(r"^ +([^\s(]+)\(", event, re.MULTILINE)
               for event in text.split("stackTrace = [")[1:])
@@ -39,13 +52,14 @@ def recorder_shares(version: str, folder: Path) -> dict[str, float]:
     return shares(Counter(stack[0] for stack in shown if stack))
 
 
-def own_shares(profile: Folded) -> dict[str, float]:
-    """As Flight Recorder counts: only threads that are in Java code, by their innermost method."""
+def own_shares(profile: Folded, with_native: bool) -> dict[str, float]:
+    """As Flight Recorder counts: by the innermost method, and never in the JVM's own code."""
     counts: Counter[str] = Counter()
     for stack, count in profile.stacks.items():
         last = stack[-2] if STUB.search(stack[-1]) and "::" not in stack[-1] else stack[-1]
         methods = [name for name in jdk.java_frames(stack) if not HIDDEN_BY_RECORDER.search(name)]
-        if methods and jdk.java_frames([last]):
+        is_in_jni = any(name.startswith("Java_") for name in stack)
+        if methods and (jdk.java_frames([last]) or (with_native and is_in_jni)):
             counts[methods[-1]] += count
     return shares(counts)
 
@@ -56,7 +70,8 @@ def judge(daemon: Daemon, title: str, version: str) -> bool:
     complete = 1 - quality["stacks_truncated"] / quality["samples"]
     named = sum(count * len(jdk.java_frames(stack)) for stack, count in profile.stacks.items())
     unknown = sum(count * stack.count("[unknown]") for stack, count in profile.stacks.items())
-    ours, theirs = own_shares(profile), recorder_shares(version, daemon.folder)
+    ours = own_shares(profile, samples_cpu_time(version))
+    theirs = recorder_shares(version, daemon.folder)
     hot = sorted(ours | theirs, key=lambda name: -max(ours.get(name, 0), theirs.get(name, 0)))[:HOT]
     worst = max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in hot)
     print(f"\n{title} on JDK {version}: {quality['samples']} samples, {complete:.2%} complete, "
@@ -77,9 +92,9 @@ def javac(daemon: Daemon, version: str) -> bool:
         names = [name for name in sources.namelist() if re.match(r"java\.xml/.*\.java", name)]
         sources.extractall(folder, names)
         Path(folder, "files").write_text("\n".join(names))
+        settings = ",".join([*recorder_settings(version), f"filename={daemon.folder}/run.jfr"])
         daemon.ctl("capture", "-F", RATE, "-o", daemon.folder / "run.ember", "--",
-                   tool(version, "javac"),
-                   f"-J-XX:StartFlightRecording={RECORDER_PERIOD},filename={daemon.folder}/run.jfr",
+                   tool(version, "javac"), f"-J-XX:StartFlightRecording={settings}",
                    "-nowarn", "-d", "out", "--patch-module", "java.xml=java.xml", "@files",
                    cwd=folder, timeout=900)
     return judge(daemon, "javac", version)
@@ -97,7 +112,7 @@ def jetty(daemon: Daemon, version: str) -> bool:
         processes.start("wrk", "-t1", "-c1", "-d1h", url, stdout=subprocess.DEVNULL)
         wait_until(lambda: cpu_seconds(server.pid) > 10, "Jetty to warm up", timeout=300)
         jcmd = words([tool(version, "jcmd"), server.pid])
-        subprocess.check_output([*jcmd, "JFR.start", "name=run", RECORDER_PERIOD])
+        subprocess.check_output([*jcmd, "JFR.start", "name=run", *recorder_settings(version)])
         daemon.ctl("capture", "--pid", server.pid, "-F", RATE, JETTY_SECONDS, "-o",
                    folder / "run.ember")
         subprocess.check_output([*jcmd, "JFR.stop", "name=run", f"filename={folder}/run.jfr"])
@@ -116,12 +131,14 @@ def alloc(daemon: Daemon, version: str) -> bool:
         def cost(kind: str) -> tuple[float, float]:
             """Also gives the profile's total, as a share of what the program counted."""
             before, used = len(output.read_text().split()), cpu_seconds(pid)
-            total = daemon.capture("--type", kind, "--pid", pid, 3).total
+            began = time.monotonic()
+            total = daemon.capture("--type", kind, "--pid", pid, ALLOC_SECONDS).total
+            total *= (time.monotonic() - began) / ALLOC_SECONDS
             counted = sum(map(int, output.read_text().split()[before:]))
             return (cpu_seconds(pid) - used) / counted, total / counted
 
         wait_until(lambda: cpu_seconds(pid) > 5, "the heap to grow", timeout=300)
-        pairs = [(cost("spawn"), cost("alloc")) for _ in range(9)]
+        pairs = [(cost("spawn"), cost("alloc")) for _ in range(7)]
     slowdown = statistics.median(probed[0] / plain[0] for plain, probed in pairs) - 1
     print(f"\nalloc on JDK {version}: {slowdown:+.1%} CPU time at "
           f"{1e-9 / statistics.median(plain[0] for plain, _ in pairs):.1f} GB/s, and "
