@@ -4,8 +4,8 @@
 
 #define SHORTEST_PAUSE (25 * MILLISECOND)
 #define CAPTURE_PAUSE (50 * MILLISECOND)
-#define YOUTH (8 * SECOND)
-#define PAUSES_IN_AGE 32
+#define YOUTH (4 * SECOND)
+#define PAUSES_IN_AGE 16
 
 struct frame_job {
 	struct code_map *map;

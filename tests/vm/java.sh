@@ -5,6 +5,7 @@
 . /daemon.sh
 
 start_java() {
+	: > /tmp/output
 	"$(echo /usr/lib/jvm/*/bin/java)" -XX:+UseG1GC -Xmx128m -cp /classes "$@" \
 		> /tmp/output 2>&1 &
 	java=$!
