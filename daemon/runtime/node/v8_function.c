@@ -48,7 +48,6 @@ bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function 
 	if (type != layout->script_type ||
 	    !read_scope(heap, words[layout->shared_scope], &ret->scope))
 		return false;
-	ret->script_id = v8_integer(script[V8_SCRIPT_ID]);
 	ret->script_name = script[V8_SCRIPT_NAME];
 	ret->of_script = v8_script_fingerprint(script, hash_of(heap, script[V8_SCRIPT_SOURCE]));
 	ret->fingerprint =

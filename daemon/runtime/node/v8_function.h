@@ -7,7 +7,6 @@ struct v8_function {
 	uint64_t shared; /* Its SharedFunctionInfo. */
 	uint64_t data; /* Its bytecode or baseline code. */
 	uint64_t script, script_name;
-	int32_t script_id;
 	uint64_t of_script; /* Its fingerprint. */
 	struct v8_scope scope;
 	uint32_t fingerprint; /* 0 for one that is built in, of which no more is known. */

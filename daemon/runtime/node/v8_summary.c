@@ -48,14 +48,14 @@ static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint
 /*
  * Code of the same shape may have taken the place of the sampled code, and dead code may point at a
  * new function. Functions that come and go so fast are made by eval. So if no snapshot vouches for
- * one of those, it has to be no newer than one that has been checked, or be known from before.
+ * one of those, it has to be of a script that one does vouch for, or be known from before.
  */
 static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *evidence,
-                          const struct v8_function *function, int32_t checked_script_id)
+                          const struct v8_function *function, uint64_t vouched_script)
 {
-	struct memo_key key = {{MEMO_FIRST_SEEN, function->of_script}};
+	struct memo_key key = {{MEMO_FIRST_SEEN, function->of_script, function->fingerprint}};
 
-	if (function->script_id <= checked_script_id || v8_is_string(heap, function->script_name))
+	if (function->of_script == vouched_script || v8_is_string(heap, function->script_name))
 		return true;
 	struct cursor known = memo_find(heap->memo, key);
 	heap->holds_once = true;
@@ -69,7 +69,7 @@ static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *eviden
 static bool append_unvouched(struct v8_heap *heap, const struct v8_evidence *evidence,
                              const struct v8_function *function, struct buffer *out)
 {
-	return is_old_enough(heap, evidence, function, -1) &&
+	return is_old_enough(heap, evidence, function, 0) &&
 	       v8_function_append(heap, function, out);
 }
 
@@ -95,17 +95,22 @@ static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *e
 	       append_unvouched(heap, evidence, &function, out);
 }
 
+/* `fingerprint` is that of the code's function, which the code must have to the end. */
 static bool append_inlined(struct v8_heap *heap, const struct v8_evidence *evidence,
-                           const struct v8_code *code, uint64_t at, struct buffer *out)
+                           const struct v8_code *code, uint64_t at, uint32_t fingerprint,
+                           struct buffer *out)
 {
-	struct v8_function outer = {.script_id = -1};
+	struct v8_function outer;
 	struct v8_inlined inlined;
 
-	if (!v8_code_inlined(heap, code, at, !evidence->is_leaf || at != evidence->at, &inlined) ||
-	    (inlined.count && evidence->shared && !v8_code_function(heap, code, &outer)))
+	if (!v8_code_inlined(heap, code, at, !evidence->is_leaf || at != evidence->at, &inlined))
+		return false;
+	if (inlined.count &&
+	    (!v8_code_function(heap, code, &outer) || outer.fingerprint != fingerprint))
 		return false;
 	for (size_t i = 0; i < inlined.count; i++)
-		if (!is_old_enough(heap, evidence, &inlined.functions[i], outer.script_id) ||
+		if (!is_old_enough(heap, evidence, &inlined.functions[i],
+		                   evidence->shared ? outer.of_script : 0) ||
 		    !v8_function_append(heap, &inlined.functions[i], out))
 			return false;
 	return true;
@@ -120,7 +125,7 @@ static bool append_caller(struct v8_heap *heap, const struct v8_evidence *eviden
 
 	return !claimed_fingerprint(heap, evidence, &fingerprint) ||
 	       !is_optimised_code_of(heap, evidence->caller, fingerprint, &code) ||
-	       append_inlined(heap, evidence, &code, evidence->caller, out);
+	       append_inlined(heap, evidence, &code, evidence->caller, fingerprint, out);
 }
 
 static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -133,7 +138,7 @@ static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *
 	if (!v8_code_function(heap, code, &function) || !function.fingerprint)
 		return false;
 	if (is_claimed && fingerprint == function.fingerprint)
-		return append_inlined(heap, evidence, code, evidence->at, out);
+		return append_inlined(heap, evidence, code, evidence->at, fingerprint, out);
 	/* It has yet to set up its frame, or has left it. */
 	return evidence->is_leaf &&
 	       (!evidence->has_function || (is_claimed && evidence->may_lack_frame)) &&
