@@ -23,7 +23,9 @@ capture_node optimised "prices (" /scripts/chain.js 1000
 capture_node interpreted "prices (" --no-opt --no-sparkplug /scripts/chain.js 1000
 capture_node wasm "run (wasm)" --liftoff-only /scripts/wasm.js 1000
 section alloc
-emberctl capture --quiet --type alloc -F 999 -- node /scripts/garbage.js 600 /tmp/made
+# The stacks of its start would take minutes to print.
+emberctl capture --quiet --type alloc -F 999 -- node /scripts/garbage.js 600 /tmp/made |
+	grep -E ';(large|small|huge) \('
 section made
 cat /tmp/made
 echo

@@ -34,7 +34,10 @@ def test_each_function_has_its_frame(guest, tier):
 
 
 def test_wasm(guest):
-    assert Folded(guest["wasm"]).share("run (wasm)", "spin (wasm)") > 0.9, guest["wasm"]
+    profile = Folded(guest["wasm"])
+    assert whole_share(profile) >= NAMED, profile
+    # Under emulation, the JavaScript around it is still warming up.
+    assert profile.share("run (wasm)", "spin (wasm)") > 0.3, profile
 
 
 def test_the_heap_is_sampled_by_bytes(guest):
