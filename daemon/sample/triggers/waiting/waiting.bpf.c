@@ -19,13 +19,15 @@ struct scratch {
 
 DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, HOOK_COUNT, __u32, struct scratch);
 
-/* What the steps of a loop over streams share. */
+/*
+ * What the steps of a loop over streams share. Keep it small: on arm64, the calls below it take all
+ * the stack that Linux 6.1 allows.
+ */
 struct round {
 	void *context;
 	struct control *control;
 	struct thread_times *times;
 	struct scratch *scratch;
-	struct cpu_state *cpu;
 	__u32 streams; /* Still to be visited. */
 	__u32 due; /* Those that want a sample. */
 };
@@ -95,9 +97,9 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 		    round->times->woken_at)
 			detail->wake = mix(round->times->woken_at, task->pid);
 	}
-	if (detail->part != PART_RUNNING)
-		update_backoff(round->control, round->cpu, stream,
-		               scratch->wait.edges[PART_RUNNING]);
+	struct cpu_state *cpu = only_entry(&cpu_states);
+	if (cpu && detail->part != PART_RUNNING)
+		update_backoff(round->control, cpu, stream, scratch->wait.edges[PART_RUNNING]);
 	emit_sample(round->context, round->control, task, &scratch->facts, &scratch->measure);
 	return 0;
 }
@@ -128,7 +130,10 @@ static long charge_wait(__u32 index, struct round *round)
 	const __u64 *edges = round->scratch->wait.edges;
 	__u64 stream = next_stream(round);
 	struct stream_times *state = stream_times_of(control, round->times, stream);
+	const struct cpu_state *cpu = only_entry(&cpu_states);
 
+	if (!cpu)
+		return 1;
 	if (is_snapshot(control, stream)) {
 		if (edges[PART_RUNNING] > edges[PART_BLOCKED] && claim_snapshot(state)) {
 			int part = edges[PART_THROTTLED] > edges[PART_BLOCKED] ? PART_BLOCKED
@@ -150,7 +155,7 @@ static long charge_wait(__u32 index, struct round *round)
 			continue;
 		}
 		make_due(sampler, length,
-		         next_threshold(control, round->cpu, stream, round->times->usual[part]));
+		         next_threshold(control, cpu, stream, round->times->usual[part]));
 		round->due |= 1U << stream;
 	}
 	return !round->streams;
@@ -176,11 +181,11 @@ static __always_inline void backdate_to_first_wait(struct thread_times *times)
 static __always_inline int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+	struct round round = {.control = only_entry(&control_map)};
+	struct cpu_state *cpu = only_entry(&cpu_states);
 
-	if (!round.control || !round.cpu)
+	if (!round.control || !cpu)
 		return 0;
-	struct cpu_state *cpu = round.cpu;
 	__u32 previous = cpu->tid;
 	/* A stream that has begun since the last switch may have selected the previous task. */
 	bool was_selected = cpu->is_selected || cpu->generation != round.control->generation;
@@ -242,15 +247,16 @@ SEC("perf_event")
 int ember_tick(struct bpf_perf_event_data *tick)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+	struct round round = {.control = only_entry(&control_map)};
+	struct cpu_state *cpu = only_entry(&cpu_states);
 
-	if (!round.control || !round.cpu)
+	if (!round.control || !cpu)
 		return 0;
 	round.times = times_of(round.control, task);
 	if (!round.times || round.times->arrivals != task->sched_info.pcount ||
 	    !begin_round(&round, tick, HOOK_TICK))
 		return 0;
-	round.streams = streams_due(round.control, &round.cpu->ticks,
+	round.streams = streams_due(round.control, &cpu->ticks,
 	                            round.streams & round.control->of_type[PROFILE_WALL],
 	                            tick->sample_period);
 	if (!round.streams)
@@ -293,11 +299,10 @@ static long charge_exit(__u32 index, struct round *round)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ember_leave, struct task_struct *task)
 {
-	struct round round = {.control = only_entry(&control_map), .cpu = only_entry(&cpu_states)};
+	struct round round = {.control = only_entry(&control_map)};
 
 	round.times = TASK_STORAGE_FIND(task_times, task);
-	if (!round.control || !round.cpu || !round.times ||
-	    !begin_round(&round, ctx, HOOK_SCHEDULER))
+	if (!round.control || !round.times || !begin_round(&round, ctx, HOOK_SCHEDULER))
 		return 0;
 	round.scratch->wait.edges[PART_RUNNING] = bpf_ktime_get_ns();
 	bpf_loop(SHARED_STREAMS, charge_exit, &round, 0);
