@@ -77,7 +77,7 @@ def real_programs(daemon: Daemon, node: Path, options: argparse.Namespace) -> bo
 
 
 def chain(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
-    profile = main_thread(daemon, node, SCRIPTS / "chain.js", 6)
+    profile = main_thread(daemon, node, SCRIPTS / "chain.js", 15)
     whole, prices, taxes = (profile.share(*CHAIN, *leaf) for leaf in [[], [PRICES], [TAXES]])
     print(f"  chain: in {whole:.1%}, with leaves at {prices / whole:.1%} and {taxes / whole:.1%}")
     return whole >= 0.95 and abs(prices / whole - 0.75) <= TOLERANCE
