@@ -30,19 +30,19 @@ static void (*compiled)(long);
 static const char *mode = "";
 
 /* NOLINTNEXTLINE(misc-no-recursion) */
-__attribute__((noinline)) void LOOP(int number)
+static __attribute__((noinline, used)) void LOOP(int number)
 {
 	volatile struct toy_frame frame = {
 		strcmp(mode, "hidden") ? (uintptr_t)__builtin_frame_address(0) : 0,
 		(uintptr_t)&functions[number], (uintptr_t)toy_top, 7L * number};
 
 	toy_top = &frame;
-	while (number == 1 && strcmp(mode, "asleep") == 0)
-		pause();
-	while (number == 1)
-		compiled(10000000);
 	if (number == 0)
 		LOOP(1);
+	else if (strcmp(mode, "asleep") == 0)
+		pause();
+	else
+		compiled(INT64_MAX);
 	toy_top = NULL;
 }
 
