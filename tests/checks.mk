@@ -88,6 +88,9 @@ lint: ## check formatting, and run the linters and the compiler's warnings as er
 lint-c: all $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT)) $(TIDIED:%=$(BUILD)/tidied/%)
 	clang-format --dry-run -Werror $(FORMATTED)
 
+# The toy gets its number from the line that its test adds to the table.
+$(BUILD)/tidied/tests/system/runtime/toy/toy.c: SOURCE_FLAGS += -DRUNTIME_toy=RUNTIME_COUNT
+
 $(BUILD)/tidied/%: % .clang-tidy $(call files_named,*.h) | $(PROTO_CODE)
 	@mkdir -p $(@D)
 	clang-tidy --quiet $< -- $(SOURCE_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
