@@ -193,6 +193,37 @@ WALK_STEP int ember_node_search(__u64 stack_pointer)
 	return 0;
 }
 
+/* Apart, and only what the walk uses, since Linux 6.1 leaves a walk four nested calls of 32 bytes
+ * of stack each. */
+WALK_STEP int ember_node_choose_layout(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct v8_layout *layout = &((struct node_walk *)state->own)->layout;
+	struct v8_layout all = v8_layout_of(state->head.version);
+	layout->version = all.version;
+	layout->first_function_type = all.first_function_type;
+	layout->function_types = all.function_types;
+	layout->scope_type = all.scope_type;
+	layout->function_shared = all.function_shared;
+	layout->shared_scope = all.shared_scope;
+	layout->shared_script = all.shared_script;
+	return 0;
+}
+
+WALK_STEP int ember_node_finish(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state || !state->head.count)
+		return 0;
+	state->head.ending = SNAPSHOT_WHOLE;
+	leave_names_to_collector(state);
+	return 1;
+}
+
 WALK_STEP int ember_node_walk(void)
 {
 	struct walk_state *state = walk_of(RUNTIME_node);
@@ -205,7 +236,7 @@ WALK_STEP int ember_node_walk(void)
 	bpf_probe_read_kernel(&walk->at, 8, saved + SAVED_IP);
 	bpf_probe_read_kernel(&walk->frame_pointer, 8, saved + NODE_SAVED_FP);
 	__u64 stack_pointer = walk->word;
-	walk->layout = v8_layout_of(state->head.version);
+	ember_node_choose_layout();
 	walk->closure_map = walk->script = 0;
 
 	if (walk->frame_pointer - stack_pointer >= NODE_LARGEST_FRAME)
@@ -222,11 +253,7 @@ WALK_STEP int ember_node_walk(void)
 	if (ember_node_step(walk->word >> 32 && !(walk->word >> 48) ? walk->word : 0))
 		for (int i = 0; i < NODE_STEPS && ember_node_steps();)
 			i++;
-	if (!state->head.count)
-		return 0;
-	state->head.ending = SNAPSHOT_WHOLE;
-	leave_names_to_collector(state);
-	return 1;
+	return ember_node_finish();
 }
 
 WALK_STEP int ember_node_describe(__u64 address)
