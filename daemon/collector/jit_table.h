@@ -14,6 +14,7 @@ struct jit_process {
 	uint8_t runtime;
 	bool is_busy;
 	int64_t last_used;
+	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */
 	uint64_t mounts[2]; /* A copy, since `map` may be with a worker. */
 	size_t memory;
 

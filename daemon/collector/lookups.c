@@ -1,12 +1,14 @@
 #include "collector/lookups.h"
 
+#include "collector/jit_table.h"
+
 /* The second lookup looks up no path, so that it gets past a stalled folder. */
 #define MOST_STALLED_FOR_A_FILE 2
 /* With this many under way, a file system gets one at a time, and none once it has stalled. */
 #define MANY_LOOKUPS 64
 /* The same for each kind of lookup that is about a process, and not a file. */
 #define MANY_PROCESS_LOOKUPS 256
-/* A file may take this much CPU time at once, and after that a tenth of a CPU. */
+/* A file or a process may take this much CPU time at once, and after that a tenth of a CPU. */
 #define CPU_BURST (10 * SECOND)
 #define CPU_SHARE_DIVISOR 10
 #define SHORT_LOOKUP (MILLISECOND / 10)
@@ -20,18 +22,36 @@ struct lookup {
 	void (*give_up)(struct collector *collector, struct resolver_input *input);
 };
 
-static void note_stalled(const struct lookup *lookup)
+static void note_problem(struct collector *collector, const struct resolver_input *input,
+                         const struct pending_lookup *pending, enum file_problem problem)
 {
 	char process[32];
 	const char *path = "/proc/kallsyms";
 
-	if (lookup->pending->mapping.file) {
-		path = lookup->pending->mapping.file->path;
-	} else if (lookup->input && lookup->input->process) {
-		snprintf(process, sizeof(process), "/proc/%u", lookup->input->process->pid);
+	if (pending->mapping.file) {
+		path = pending->mapping.file->path;
+	} else if (input && input->process) {
+		snprintf(process, sizeof(process), "/proc/%u", input->process->pid);
 		path = process;
 	}
-	problem_files_note(&lookup->collector->problem_files, path, FILE_STALLED);
+	problem_files_note(&collector->problem_files, path, problem);
+}
+
+static void note_stalled(const struct lookup *lookup)
+{
+	note_problem(lookup->collector, lookup->input, lookup->pending, FILE_STALLED);
+}
+
+/* That of the file, or of the process whose generated code is read. NULL for any other lookup. */
+static int64_t *cpu_paid_until(const struct collector *collector,
+                               const struct resolver_input *input,
+                               const struct pending_lookup *pending)
+{
+	if (pending->mapping.file)
+		return &pending->mapping.file->cpu_paid_until;
+	struct jit_process *entry =
+		input && input->process ? jit_table_find(collector, input->process) : NULL;
+	return entry && pending->busy == &entry->is_busy ? &entry->cpu_paid_until : NULL;
 }
 
 void lookups_note_stalled(struct collector *collector)
@@ -80,10 +100,6 @@ static enum admission file_admission(struct collector *collector,
 		return LOOKUP_MUST_WAIT; /* An overdue lookup has given the flag back. */
 	if (file->stalled_lookups >= MOST_STALLED_FOR_A_FILE)
 		return LOOKUP_REFUSED;
-	if (file->cpu_paid_until - monotonic_now() > CPU_BURST * CPU_SHARE_DIVISOR) {
-		problem_files_note(&collector->problem_files, file->path, FILE_TOO_SLOW);
-		return LOOKUP_REFUSED;
-	}
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
 		const struct lookup *other = (struct lookup *)task;
 		count++;
@@ -107,11 +123,18 @@ bool lookup_is_overdue(const struct collector *collector, const bool *busy)
 	return false;
 }
 
-enum admission lookup_admission(struct collector *collector, const struct pending_lookup *pending)
+enum admission lookup_admission(struct collector *collector, const struct resolver_input *input,
+                                const struct pending_lookup *pending)
 {
+	const int64_t *paid_until = cpu_paid_until(collector, input, pending);
 	enum admission of_its_kind = LOOKUP_MAY_RUN;
 	size_t count = 0;
 
+	if (paid_until && !*pending->busy &&
+	    *paid_until - monotonic_now() > CPU_BURST * CPU_SHARE_DIVISOR) {
+		note_problem(collector, input, pending, FILE_TOO_SLOW);
+		return LOOKUP_REFUSED;
+	}
 	if (pending->mapping.file)
 		return file_admission(collector, pending);
 	if (*pending->busy)
@@ -163,6 +186,7 @@ void lookup_run(struct collector *collector, struct resolver_input *input,
                 void (*give_up)(struct collector *collector, struct resolver_input *input))
 {
 	struct mapped_file *file = pending->mapping.file;
+	int64_t *paid_until = cpu_paid_until(collector, input, pending);
 	struct pending_lookup admitted = *pending;
 	struct lookup lookup = {
 		{on_overdue}, collector, input, &admitted, file ? file->identity.device : 0,
@@ -183,11 +207,11 @@ void lookup_run(struct collector *collector, struct resolver_input *input,
 	else
 		*pending->busy = false;
 	image_release(pending->image);
-	if (file) {
-		file->cpu_paid_until = MAX(file->cpu_paid_until, lookup.task.began) +
-		                       cpu_time_since(lookup.task.began) * CPU_SHARE_DIVISOR;
+	if (paid_until)
+		*paid_until = MAX(*paid_until, lookup.task.began) +
+		              cpu_time_since(lookup.task.began) * CPU_SHARE_DIVISOR;
+	if (file)
 		file->references--;
-	}
 	pressure_count_lookup(collector);
 	pool_add_work(collector->pool);
 }

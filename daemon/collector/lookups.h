@@ -1,6 +1,7 @@
 /*
- * Runs the lookup that a sample waits for, under a deadline and its file's share of CPU time. A
- * file that passes either is refused further lookups, so it costs no names but its own.
+ * Runs the lookup that a sample waits for, under a deadline and a share of CPU time. A file, or a
+ * process with generated code, that passes either is refused further lookups, so it costs no names
+ * but its own.
  */
 #pragma once
 
@@ -12,7 +13,8 @@ enum admission {
 	LOOKUP_REFUSED
 };
 
-enum admission lookup_admission(struct collector *collector, const struct pending_lookup *pending);
+enum admission lookup_admission(struct collector *collector, const struct resolver_input *input,
+                                const struct pending_lookup *pending);
 
 /* Whether the lookup that has set this flag is past its deadline. */
 bool lookup_is_overdue(const struct collector *collector, const bool *busy);

@@ -3,15 +3,17 @@
 #include "collector/tokens.h"
 
 static void apply(struct collector *collector, const struct resolver_input *input,
-                  struct slot_tokens *tokens, bool is_in_map, struct user_frame *native)
+                  struct slot_tokens *tokens, const struct frame *shown, struct user_frame *native)
 {
+	bool is_in_map = shown->kind == FRAME_JIT && !shown->gap;
 	bool is_missing = false;
 
 	if (is_in_map && tokens->yields_to_map)
 		return;
 	for (size_t i = 0; i < tokens->count; i++)
 		is_missing |= tokens_want(collector, input, &tokens->items[i]);
-	if (is_in_map && is_missing)
+	/* A jitdump that is flushed later can still name the frame. */
+	if (is_missing && (is_in_map || shown->gap == GAP_JIT_NOT_IN_MAP))
 		return;
 	if (tokens->replaces_frame)
 		native->frame = 0;
@@ -51,7 +53,7 @@ struct pending_lookup slots_lookup(struct collector *collector, const struct res
 			frame.role = mapping && mapping->file ? ROLE_EMBEDDED : ROLE_PLAIN;
 		}
 		runtimes[interpreter.runtime]->read_slots(&frame, &tokens);
-		apply(collector, input, &tokens, is_generated && !shown->gap, each);
+		apply(collector, input, &tokens, shown, each);
 	}
 	return tokens_lookup(collector, input);
 }

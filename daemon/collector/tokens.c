@@ -4,6 +4,8 @@
 #include "runtime/snapshot.h"
 
 #define MOST_MEMORY (2 * MIB)
+/* For one lookup. It is enough to count the lines of a very large script. */
+#define MOST_BYTES_READ (256 * MIB)
 /* Address keys for interpreted code have no JIT process's serial, and this in their generation. */
 #define INTERPRETED_ADDRESS (1U << 29)
 
@@ -59,14 +61,16 @@ struct summary_job {
 	const struct frame_token *token;
 	uint32_t pid, tid;
 	struct buffer summary;
-	bool found, holds_once;
+	size_t bytes_left;
+	bool found, is_uncacheable;
 };
 
 static bool summarise(struct summary_job *job, uint32_t id)
 {
 	job->source.memory.id = id;
-	job->source.holds_once = &job->holds_once;
-	job->holds_once = false;
+	job->source.bytes_left = &job->bytes_left;
+	job->source.is_uncacheable = &job->is_uncacheable;
+	job->is_uncacheable = false;
 	job->summary.size = 0;
 	/* It ends with the runtime, so that those of two are never taken for the same. */
 	job->found = runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
@@ -88,7 +92,8 @@ static struct summary_job begin_job(const struct resolver_input *input, struct i
 	struct summary_job job = {of.runtime,
 	                          {.version = of.version},
 	                          .pid = input->sample.pid,
-	                          .tid = input->sample.tid};
+	                          .tid = input->sample.tid,
+	                          .bytes_left = MOST_BYTES_READ};
 	struct snapshot snapshot;
 
 	if (snapshot_of(&input->sample, &snapshot))
@@ -119,7 +124,7 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 		if (find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
 			continue;
 		pool_run_unlocked(collector->pool, run_summary_job, &job);
-		if (job.holds_once)
+		if (job.is_uncacheable)
 			wanted[i].token = dated(input, wanted[i].token);
 		if (job.found)
 			add_summary(known, key_of(input, job.token), &job.summary);

@@ -100,7 +100,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	              sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
-	if (lookup_admission(workers->collector, pending) == LOOKUP_REFUSED ||
+	if (lookup_admission(workers->collector, input, pending) == LOOKUP_REFUSED ||
 	    pressure_forbids_lookup(&workers->collector->pressure))
 		return false;
 	/* The oldest give way, or those of one slow file would leave no room for the others. */
@@ -154,9 +154,10 @@ static bool finish(struct workers *workers, struct parked *parked)
 		struct pending_lookup pending = resolve(collector, &parked->input, MAY_WAIT);
 		if (!pending.perform)
 			break;
-		enum admission admission = ++parked->lookups > MAX_LOOKUPS_PER_SAMPLE
-		                                   ? LOOKUP_REFUSED
-		                                   : lookup_admission(collector, &pending);
+		enum admission admission =
+			++parked->lookups > MAX_LOOKUPS_PER_SAMPLE
+				? LOOKUP_REFUSED
+				: lookup_admission(collector, &parked->input, &pending);
 		if (admission == LOOKUP_MUST_WAIT) {
 			parked->lookups--;
 			return false;

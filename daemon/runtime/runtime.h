@@ -55,7 +55,8 @@ struct token_source {
 	/* These are for a token from `read_slots`. */
 	const uint64_t *evidence;
 	struct memo *memo;
-	bool *holds_once; /* Set it if another sample's equal token may mean something else. */
+	size_t *bytes_left; /* What may still be read for all of the sample's tokens. */
+	bool *is_uncacheable; /* Set it if another sample's equal token may mean something else. */
 };
 
 /* A part of a function's name, and what a thread waits for in a futex under that function. */
@@ -80,8 +81,8 @@ struct runtime {
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
 	const struct wait_sign *wait_signs; /* The first that fits wins. An empty one ends them. */
 	const struct heap_function *heap_functions; /* In `files`: what `alloc` probes. */
-	/* Parts of names, up to NULL. Under these its collector only moves objects, which is no
-	 * allocation. */
+	/* Parts of names, up to NULL. Under these its garbage collector only moves objects, which
+	 * is no allocation. */
 	const char *const *moving_functions;
 
 	/* Interpreted frames. */

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from expect import complete_share
 from harness import REPOSITORY, Daemon, Folded, emberctl, words
-from node import CHAIN, PRICES, SCRIPTS, TAXES, is_javascript, is_misnamed, node_of, releases
+from node import (CHAIN, LEAST_CHURNED_SHARE, PRICES, SCRIPTS, TAXES, churned_share, is_javascript,
+                  is_misnamed, node_of, releases)
 
 MODULES = Path("/usr/share/nodejs")
 PROGRAMS = {
@@ -90,7 +91,8 @@ def churn(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
           f"{profile.share('[unknown]'):.1%} marked")
     if wrong.stacks:
         print(wrong)
-    return not wrong.stacks
+    least = LEAST_CHURNED_SHARE[daemon.status()["sampler"]]
+    return not wrong.stacks and churned_share(profile) > least
 
 
 def alloc(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:

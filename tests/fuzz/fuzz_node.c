@@ -27,11 +27,12 @@ static size_t count_frames(struct cursor summary)
 static size_t summarise_all(struct token_source source, const struct slot_tokens *tokens)
 {
 	struct memo memo = {0};
-	size_t frames = 0;
-	bool holds_once;
+	size_t frames = 0, bytes_left = 64 * MIB;
+	bool is_uncacheable;
 
 	source.memo = &memo;
-	source.holds_once = &holds_once;
+	source.bytes_left = &bytes_left;
+	source.is_uncacheable = &is_uncacheable;
 	for (size_t i = 0; i < tokens->count; i++) {
 		AUTO_BUFFER struct buffer summary = {0};
 		source.evidence = tokens->items[i].evidence;

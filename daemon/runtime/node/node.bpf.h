@@ -32,7 +32,7 @@ struct node_walk {
 	} frame;
 	__u64 shared, fingerprint;
 	__u64 closure_map, script, of_script; /* The last that were seen. */
-	__u64 word;
+	__u64 word, other_word;
 	struct v8_scope scope;
 	union {
 		struct {
@@ -102,14 +102,24 @@ WALK_STEP int ember_node_take_fingerprint(void)
 		    !READ_USER(walk->word,
 		               walk->script_words[V8_SCRIPT_SOURCE] - 1 + V8_STRING_HASH))
 			return 0;
+		walk->other_word = 0;
+		if (v8_is_object(walk->script_words[V8_SCRIPT_NAME]) &&
+		    !READ_USER(walk->other_word,
+		               walk->script_words[V8_SCRIPT_NAME] - 1 + V8_STRING_HASH))
+			return 0;
 		walk->script = script;
-		walk->of_script = v8_script_fingerprint(walk->script_words, walk->word);
+		walk->of_script =
+			v8_script_fingerprint(walk->script_words, walk->word, walk->other_word);
 	}
-	walk->word = 0;
+	walk->word = walk->other_word = 0;
 	if (v8_is_object(walk->scope.name) &&
 	    !READ_USER(walk->word, walk->scope.name - 1 + V8_STRING_HASH))
 		return 0;
-	walk->fingerprint = v8_fingerprint(walk->of_script, &walk->scope, walk->word);
+	if (v8_is_object(walk->scope.inferred_name) &&
+	    !READ_USER(walk->other_word, walk->scope.inferred_name - 1 + V8_STRING_HASH))
+		return 0;
+	walk->fingerprint =
+		v8_fingerprint(walk->of_script, &walk->scope, walk->word, walk->other_word);
 	return 1;
 }
 

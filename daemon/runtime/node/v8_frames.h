@@ -25,6 +25,7 @@ struct v8_evidence {
 	uint8_t kind;
 	bool has_function; /* The slots look like those of a function. */
 	bool is_leaf;
+	bool is_interpreted;
 	bool may_lack_frame; /* A return address lies where it would then be. */
 };
 

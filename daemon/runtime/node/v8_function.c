@@ -1,12 +1,14 @@
 #include "runtime/node/v8_function.h"
 
 #include <limits.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "runtime/node/v8_lines.h"
 
 /* Before V8 12, a function that a debugger has seen keeps its script in a DebugInfo. */
 #define DEBUG_INFO_SCRIPT 3
+#define DATA_SCHEME "data:"
 
 static bool read_scope(struct v8_heap *heap, uint64_t object, struct v8_scope *ret)
 {
@@ -49,9 +51,11 @@ bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function 
 	    !read_scope(heap, words[layout->shared_scope], &ret->scope))
 		return false;
 	ret->script_name = script[V8_SCRIPT_NAME];
-	ret->of_script = v8_script_fingerprint(script, hash_of(heap, script[V8_SCRIPT_SOURCE]));
+	ret->of_script = v8_script_fingerprint(script, hash_of(heap, script[V8_SCRIPT_SOURCE]),
+	                                       hash_of(heap, ret->script_name));
 	ret->fingerprint =
-		v8_fingerprint(ret->of_script, &ret->scope, hash_of(heap, ret->scope.name));
+		v8_fingerprint(ret->of_script, &ret->scope, hash_of(heap, ret->scope.name),
+	                       hash_of(heap, ret->scope.inferred_name));
 	return true;
 }
 
@@ -87,6 +91,17 @@ static bool append_if_string(struct v8_heap *heap, uint64_t object, size_t limit
 	return !v8_is_string(heap, object) || v8_append_string(heap, object, limit, out);
 }
 
+bool v8_function_script_name(struct v8_heap *heap, const struct v8_function *function,
+                             struct buffer *ret)
+{
+	if (!append_if_string(heap, function->script_name, PATH_MAX, ret))
+		return false;
+	/* The rest of such a URL is the program's source. */
+	if (!strncasecmp(buffer_text(ret), DATA_SCHEME, strlen(DATA_SCHEME)))
+		ret->size = strlen(DATA_SCHEME);
+	return true;
+}
+
 const char *v8_short_script(const char *script)
 {
 	return text_starts_with(script, "node:") ? script : text_basename(script);
@@ -103,7 +118,7 @@ static bool describe(struct v8_heap *heap, const struct v8_function *function, s
 	    !append_if_string(heap, function->scope.name, EMBER_MAX_NAME, &name) ||
 	    (!name.size &&
 	     !append_if_string(heap, function->scope.inferred_name, EMBER_MAX_NAME, &name)) ||
-	    !append_if_string(heap, script[V8_SCRIPT_NAME], PATH_MAX, &file) ||
+	    !v8_function_script_name(heap, function, &file) ||
 	    !v8_line_at(heap, script[V8_SCRIPT_SOURCE], function->of_script, function->scope.start,
 	                &line))
 		return false;
@@ -131,7 +146,10 @@ bool v8_function_append(struct v8_heap *heap, const struct v8_function *function
 	}
 	/* The garbage collector may have run meanwhile. */
 	if (!describe(heap, function, out) || !v8_function_read(heap, function->shared, &again) ||
-	    again.fingerprint != function->fingerprint || again.script != function->script)
+	    again.fingerprint != function->fingerprint || again.script != function->script ||
+	    again.script_name != function->script_name ||
+	    again.scope.name != function->scope.name ||
+	    again.scope.inferred_name != function->scope.inferred_name)
 		return false;
 	memo_keep(heap->memo, key, out->data + start, out->size - start);
 	return true;

@@ -16,6 +16,9 @@ bool v8_function_read(struct v8_heap *heap, uint64_t shared, struct v8_function 
 bool v8_function_of_closure(struct v8_heap *heap, uint64_t closure, struct v8_function *ret);
 bool v8_function_has_bytecode(struct v8_heap *heap, const struct v8_function *function,
                               uint64_t bytecode);
+/* Into an empty buffer. It stays empty for a script that has no name. */
+bool v8_function_script_name(struct v8_heap *heap, const struct v8_function *function,
+                             struct buffer *ret);
 /* Appends "total (cart.js:12)" and the script's whole name, each with a NUL. */
 bool v8_function_append(struct v8_heap *heap, const struct v8_function *function,
                         struct buffer *out);

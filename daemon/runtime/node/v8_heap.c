@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #define LONGEST_BYTE_ARRAY (4 * MIB)
+#define READ_COST 1024 /* The system call counts as this many bytes. */
 #define MOST_MOVES 2
 #define WEAK_TAG 2
 
@@ -24,9 +25,9 @@ enum string_form {
 
 bool v8_read(struct v8_heap *heap, uint64_t address, void *ret, size_t size)
 {
-	if (!heap->reads_left)
+	if (*heap->bytes_left < size + READ_COST)
 		return false;
-	heap->reads_left--;
+	*heap->bytes_left -= size + READ_COST;
 	return size == 0 || memory_read(heap->memory, address, ret, size);
 }
 

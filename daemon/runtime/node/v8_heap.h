@@ -13,6 +13,8 @@
 enum {
 	MEMO_FUNCTION,
 	MEMO_FIRST_SEEN,
+	MEMO_SCRIPT_NAME,
+	MEMO_FAILURE,
 	MEMO_LINES,
 	MEMO_WASM_MODULE,
 	MEMO_WASM_NAME
@@ -22,8 +24,8 @@ struct v8_heap {
 	const struct process_memory *memory;
 	struct memo *memo;
 	struct v8_layout layout;
-	uint32_t reads_left; /* So that no made-up heap can keep a worker. */
-	bool holds_once; /* What was read is known to be true only of the sample in hand. */
+	size_t *bytes_left; /* So that no made-up heap can keep a worker. */
+	bool is_uncacheable; /* What was read is known to be true only of the sample in hand. */
 };
 
 bool v8_read(struct v8_heap *heap, uint64_t address, void *ret, size_t size);

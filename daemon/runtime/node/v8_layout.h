@@ -89,7 +89,7 @@ SHARED_FUNCTION __s32 v8_integer(__u64 word)
 	return word >> 32;
 }
 
-/* The collector leaves a moved object's new address in place of its map. */
+/* The garbage collector leaves a moved object's new address in place of its map. */
 SHARED_FUNCTION bool v8_has_moved(__u64 map)
 {
 	return v8_is_object(map + 1);
@@ -158,15 +158,17 @@ SHARED_FUNCTION void v8_scope_parse(const struct v8_layout *layout, const __u64 
  * These hold no address, since objects move. A dead function stays readable for a while, but its
  * strings may be others by then, so the word with each one's hash and length goes in.
  */
-SHARED_FUNCTION __u64 v8_script_fingerprint(const __u64 *script, __u64 source_hash)
+SHARED_FUNCTION __u64 v8_script_fingerprint(const __u64 *script, __u64 source_hash, __u64 name_hash)
 {
-	return mix(mix(0, script[V8_SCRIPT_ID]), source_hash);
+	return mix(mix(mix(0, script[V8_SCRIPT_ID]), source_hash), name_hash);
 }
 
 /* Never 0. */
-SHARED_FUNCTION __u32 v8_fingerprint(__u64 of_script, const struct v8_scope *scope, __u64 name_hash)
+SHARED_FUNCTION __u32 v8_fingerprint(__u64 of_script, const struct v8_scope *scope, __u64 name_hash,
+                                     __u64 inferred_hash)
 {
-	return mix(mix(mix(of_script, scope->start), scope->end), name_hash) | 1;
+	return mix(mix(mix(mix(of_script, scope->start), scope->end), name_hash), inferred_hash) |
+	       1;
 }
 
 /*

@@ -3,8 +3,8 @@
 #include "runtime/node/v8_layout.h"
 #include "unwind/machine.h"
 
-/* What no snapshot vouches for is checked again after about a second. */
-#define UNVOUCHED_LIFETIME_SHIFT 30
+/* What no snapshot has verified is checked again after about a second. */
+#define UNVERIFIED_LIFETIME_SHIFT 30
 /* How much a built-in function without a frame may have pushed. */
 #define MOST_PUSHED_WORDS 24
 
@@ -86,7 +86,8 @@ static struct v8_evidence gather(const struct slot_frame *frame)
 {
 	const struct walk_frame *walked = &frame->walk->frames[frame->depth];
 	uint64_t base = walked->frame_pointer;
-	struct v8_evidence evidence = {frame->sample->time, .is_leaf = frame->depth == 0};
+	struct v8_evidence evidence = {frame->sample->time, .is_leaf = frame->depth == 0,
+	                               .is_interpreted = frame->role == ROLE_INTERPRETER};
 
 	/* Until it has pushed them, the slots hold whatever was there before. */
 	if (base >= walked->stack_pointer + V8_FRAME_FUNCTION) {
@@ -114,6 +115,10 @@ static void add(const struct slot_frame *frame, enum v8_token_kind kind,
 {
 	struct slot_token *item = &ret->items[ret->count++];
 	bool is_code = kind == V8_TOKEN_CODE;
+	/* A snapshot verifies no Wasm function, and another module may have the same code. */
+	bool may_be_wasm = is_code && !evidence.has_function;
+	bool is_unverified = is_code ? !evidence.code_fingerprint || may_be_wasm
+	                             : evidence.has_function && !evidence.shared;
 	uint64_t hash = mix(kind, evidence.fingerprint);
 
 	if (evidence.has_function && !evidence.shared)
@@ -121,8 +126,10 @@ static void add(const struct slot_frame *frame, enum v8_token_kind kind,
 	if (is_code)
 		hash = mix(mix(mix(hash, evidence.code_fingerprint), evidence.caller),
 		           evidence.is_leaf + 2 * !evidence.at);
-	if (is_code ? !evidence.code_fingerprint : evidence.has_function && !evidence.shared)
-		hash = mix(hash, frame->sample->time >> UNVOUCHED_LIFETIME_SHIFT);
+	if (may_be_wasm)
+		hash = mix(hash, evidence.closure);
+	if (is_unverified)
+		hash = mix(hash, frame->sample->time >> UNVERIFIED_LIFETIME_SHIFT);
 	item->token.fingerprint = hash;
 	item->token.address = is_code ? evidence.at ?: evidence.caller : evidence.shared;
 	evidence.kind = kind;

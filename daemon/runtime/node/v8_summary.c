@@ -1,11 +1,13 @@
 /* Checks a token against the process. Its summary is a name and a file for each of its frames. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "runtime/node/v8_code.h"
 #include "runtime/node/v8_frames.h"
 #include "runtime/node/v8_wasm.h"
 
-/* Enough to count the lines of the largest script. */
-#define MOST_READS 40000
+/* A token that fails after this many bytes is left for a second. Others may only have met a move.
+ */
+#define COSTLY_FAILURE MIB
 
 /* From V8 14, code is overwritten with these when it is thrown out, and keeps its tables. */
 #if defined(__x86_64__)
@@ -45,20 +47,40 @@ static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint
 	return !fingerprint || v8_code_fingerprint(bytes) == fingerprint || bytes == TRAPS;
 }
 
+/* Whether eval made its script, or another has had the same name, as with `vm` or a reload. */
+static bool may_be_short_lived(struct v8_heap *heap, const struct v8_function *function)
+{
+	AUTO_BUFFER struct buffer name = {0};
+	struct memo_key key = {{MEMO_SCRIPT_NAME}};
+
+	if (!v8_function_script_name(heap, function, &name) || !name.size)
+		return true;
+	if (text_starts_with(buffer_text(&name), "node:"))
+		return false;
+	/* An ES module is loaded again by giving its URL a new query. */
+	for (const char *at = buffer_text(&name); *at && *at != '?'; at++)
+		key.words[1] = mix(key.words[1], *at);
+	struct cursor known = memo_find(heap->memo, key);
+	uint64_t only =
+		!known.left || cursor_u64(&known) == function->of_script ? function->of_script : 0;
+	memo_keep(heap->memo, key, &only, sizeof(only));
+	return !only;
+}
+
 /*
  * Code of the same shape may have taken the place of the sampled code, and dead code may point at a
- * new function. Functions that come and go so fast are made by eval. So if no snapshot vouches for
- * one of those, it has to be of a script that one does vouch for, or be known from before.
+ * new function. So a short-lived function that no snapshot has verified has to be of a script that
+ * one has verified, or be known from before.
  */
 static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *evidence,
-                          const struct v8_function *function, uint64_t vouched_script)
+                          const struct v8_function *function, uint64_t verified_script)
 {
 	struct memo_key key = {{MEMO_FIRST_SEEN, function->of_script, function->fingerprint}};
 
-	if (function->of_script == vouched_script || v8_is_string(heap, function->script_name))
+	if (function->of_script == verified_script || !may_be_short_lived(heap, function))
 		return true;
 	struct cursor known = memo_find(heap->memo, key);
-	heap->holds_once = true;
+	heap->is_uncacheable = true;
 	if (known.left)
 		return (int64_t)cursor_u64(&known) <= evidence->time;
 	int64_t now = monotonic_now();
@@ -66,11 +88,23 @@ static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *eviden
 	return false;
 }
 
-static bool append_unvouched(struct v8_heap *heap, const struct v8_evidence *evidence,
-                             const struct v8_function *function, struct buffer *out)
+static bool append_unverified(struct v8_heap *heap, const struct v8_evidence *evidence,
+                              const struct v8_function *function, struct buffer *out)
 {
 	return is_old_enough(heap, evidence, function, 0) &&
 	       v8_function_append(heap, function, out);
+}
+
+/* A leaf may have yet to set up its frame, and then the slots are those of any caller. */
+static bool runs_bytecode(struct v8_heap *heap, const struct v8_evidence *evidence)
+{
+	struct v8_code code;
+
+	if (evidence->is_interpreted)
+		return !evidence->is_leaf;
+	return evidence->at && v8_code_find(heap, evidence->at, &code) &&
+	       code.kind == V8_CODE_BASELINE &&
+	       (!evidence->is_leaf || code.data == evidence->bytecode);
 }
 
 static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *evidence,
@@ -87,12 +121,13 @@ static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *e
 	if (!v8_function_of_closure(heap, evidence->closure, &function))
 		return evidence->at && v8_code_find(heap, evidence->at, &code) &&
 		       code.kind == V8_CODE_REGEXP;
+	/* A built-in function has no bytecode, so it would have taken the closure's place. */
 	if (!function.fingerprint)
-		return true;
+		return !runs_bytecode(heap, evidence);
 	return (v8_function_has_bytecode(heap, &function, evidence->bytecode) ||
 	        is_optimised_code_of(heap, evidence->at, function.fingerprint, &code) ||
 	        is_optimised_code_of(heap, evidence->caller, function.fingerprint, &code)) &&
-	       append_unvouched(heap, evidence, &function, out);
+	       append_unverified(heap, evidence, &function, out);
 }
 
 /* `fingerprint` is that of the code's function, which the code must have to the end. */
@@ -142,7 +177,7 @@ static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *
 	/* It has yet to set up its frame, or has left it. */
 	return evidence->is_leaf &&
 	       (!evidence->has_function || (is_claimed && evidence->may_lack_frame)) &&
-	       append_unvouched(heap, evidence, &function, out) &&
+	       append_unverified(heap, evidence, &function, out) &&
 	       append_caller(heap, evidence, out);
 }
 
@@ -155,7 +190,7 @@ static bool summarise_baseline(struct v8_heap *heap, const struct v8_evidence *e
 		return true;
 	/* This code does not point at its function, but the register still has the closure. */
 	return v8_function_of_closure(heap, evidence->callee, &function) &&
-	       function.data == code->object && append_unvouched(heap, evidence, &function, out) &&
+	       function.data == code->object && append_unverified(heap, evidence, &function, out) &&
 	       append_caller(heap, evidence, out);
 }
 
@@ -192,7 +227,10 @@ bool v8_summarise(const struct token_source *source, const struct frame_token *t
                   struct buffer *summary)
 {
 	struct v8_heap heap = {&source->memory, source->memo, v8_layout_of(source->version),
-	                       MOST_READS};
+	                       source->bytes_left};
+	struct memo_key key = {{MEMO_FAILURE, token->address, token->fingerprint}};
+	struct cursor failure = memo_find(heap.memo, key);
+	size_t bytes_before = *heap.bytes_left;
 	struct v8_evidence evidence;
 
 	memcpy(&evidence, source->evidence, sizeof(evidence));
@@ -200,10 +238,14 @@ bool v8_summarise(const struct token_source *source, const struct frame_token *t
 		v8_append_builtin(&heap, evidence.shared, summary);
 		return true;
 	}
+	if (failure.left && evidence.time - (int64_t)cursor_u64(&failure) < SECOND)
+		return false;
 	bool is_read = evidence.kind == V8_TOKEN_CODE
 	                       ? summarise_code(&heap, &evidence, summary)
 	                       : summarise_function(&heap, &evidence, summary);
-	*source->holds_once = heap.holds_once;
+	*source->is_uncacheable = heap.is_uncacheable;
+	if (!is_read && !heap.is_uncacheable && bytes_before - *heap.bytes_left >= COSTLY_FAILURE)
+		memo_keep(heap.memo, key, &evidence.time, sizeof(evidence.time));
 	return is_read;
 }
 

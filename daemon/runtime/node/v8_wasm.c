@@ -174,14 +174,29 @@ static struct cursor name_in_exports(struct cursor in, uint32_t index)
 	return (struct cursor){0};
 }
 
+/* A name with the byte before it, which ends its length. The size is 0 if there is none. */
+struct wasm_name {
+	uint64_t address, size;
+	char bytes[EMBER_MAX_NAME];
+};
+
+/* Another module may have taken the addresses of one that was freed. */
+static bool is_still_there(struct v8_heap *heap, const struct wasm_name *name)
+{
+	char bytes[EMBER_MAX_NAME];
+
+	return !name->size || (v8_read(heap, name->address, bytes, name->size) &&
+	                       !memcmp(bytes, name->bytes, name->size));
+}
+
 /* The section of names comes after that of exports, and so has the last word. */
 static bool read_name(struct v8_heap *heap, struct wire_bytes wire, uint32_t index,
-                      char ret[EMBER_MAX_NAME])
+                      struct wasm_name *ret)
 {
 	AUTO_BUFFER struct buffer section = {0};
 	uint64_t done = sizeof(uint64_t);
 
-	snprintf(ret, EMBER_MAX_NAME, "wasm-function[%" PRIu32 "]", index);
+	ret->size = 0;
 	for (int i = 0; i < MOST_SECTIONS && done < wire.size; i++) {
 		uint8_t opening[16];
 		struct cursor in = cursor_over(opening, MIN(sizeof(opening), wire.size - done));
@@ -202,8 +217,11 @@ static bool read_name(struct v8_heap *heap, struct wire_bytes wire, uint32_t ind
 		in = cursor_over(section.data, size);
 		struct cursor name =
 			has_names ? name_in_names(in, index) : name_in_exports(in, index);
-		if (name.left)
-			snprintf(ret, EMBER_MAX_NAME, "%.*s", (int)name.left, name.at);
+		if (!name.left)
+			continue;
+		ret->address = start + (name.at - 1 - section.data);
+		ret->size = MIN(name.left + 1, sizeof(ret->bytes));
+		memcpy(ret->bytes, name.at - 1, ret->size);
 	}
 	return true;
 }
@@ -212,20 +230,23 @@ static bool append_function(struct v8_heap *heap, const struct wasm_module *modu
                             struct buffer *out)
 {
 	struct wire_bytes wire;
-	char name[EMBER_MAX_NAME];
+	struct wasm_name name = {0};
 
 	if (!find_wire_bytes(heap, module, &wire))
 		return false;
 	struct memo_key key = {
 		{MEMO_WASM_NAME, module->address, wire.start, wire.size << 32 | index}};
 	struct cursor known = memo_find(heap->memo, key);
-	if (known.left)
-		snprintf(name, sizeof(name), "%s", cursor_text(&known));
-	else if (read_name(heap, wire, index, name))
-		memo_keep(heap->memo, key, name, strlen(name) + 1);
-	else
-		return false;
-	AUTO_FREE char *text = format_text("%s (wasm)", name);
+	bool is_known = known.left;
+	cursor_copy(&known, &name, known.left);
+	if (!is_known || !is_still_there(heap, &name)) {
+		if (!read_name(heap, wire, index, &name))
+			return false;
+		memo_keep(heap->memo, key, &name, offsetof(struct wasm_name, bytes) + name.size);
+	}
+	AUTO_FREE char *text =
+		name.size ? format_text("%.*s (wasm)", (int)name.size - 1, name.bytes + 1)
+			  : format_text("wasm-function[%" PRIu32 "] (wasm)", index);
 	v8_append_frame(out, text);
 	return true;
 }

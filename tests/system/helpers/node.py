@@ -11,7 +11,10 @@ SCRIPTS = WORKLOADS / "node"
 RELEASES = ["18", "20", "22", "24", "26"]
 CHAIN = ("route (chain.js:23)", "checkout (chain.js:19)", "totals (chain.js:15)")
 PRICES, TAXES = "prices (chain.js:5)", "taxes (chain.js:10)"
-CHURNED = re.compile(r"(?:inner|middle|outer)1(\d{6}) \(eval:(\d+)\)")
+PLAY = "play (churn.js:17)"
+# Measured: 0.86 to 1, and 0.37 to 0.81. A busy machine reads later, when more of them have gone.
+LEAST_CHURNED_SHARE = {"bpf": 0.4, "perf": 0.08}
+CHURNED = re.compile(r"(?:inner|middle|outer)1(\d{6}) \((?:eval|reloaded\.js):(\d+)\)")
 
 
 def own_release():
@@ -38,6 +41,14 @@ def is_misnamed(stack):
     found = [match.groups() for match in map(CHURNED.fullmatch, stack) if match]
     return (len({number for number, _ in found}) > 1
             or any(int(number) % 50 + 1 != int(line) for number, line in found))
+
+
+def churned_share(profile):
+    """Of the samples in which churn.js runs a function that it made, those that name one."""
+    named = profile.where(lambda stack: any(map(CHURNED.fullmatch, stack))).total
+    unnamed = profile.where(lambda stack: (PLAY, "[unknown]") in zip(stack, stack[1:])
+                            and not any(map(CHURNED.fullmatch, stack))).total
+    return named / max(named + unnamed, 1)
 
 
 def check_garbage(profile, made):

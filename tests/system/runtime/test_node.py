@@ -6,8 +6,8 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import wait_until
-from node import (CHAIN, CHURNED, PRICES, SCRIPTS, TAXES, check_garbage, is_misnamed, node_of,
-                  own_release, releases)
+from node import (CHAIN, CHURNED, LEAST_CHURNED_SHARE, PLAY, PRICES, SCRIPTS, TAXES, check_garbage,
+                  churned_share, is_misnamed, node_of, own_release, releases)
 from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
 from serving import run
 
@@ -92,6 +92,14 @@ def test_lines_are_counted_as_v8_counts_them(daemon, start, release, folder):
     assert profile.share(f"𠮷 (wide.mjs:{int((folder / 'line').read_text()) - 1})") > 0.9, profile
 
 
+def test_the_source_in_a_data_url_is_left_out(daemon, start):
+    module = "data:text/javascript,function spin() { for (;;); } spin(); // secret"
+    pid = start("node", "-e", f"import({module!r})")
+    profile = main_thread(daemon, pid)
+    assert profile.share("spin (data::1)") > 0.9, profile
+    assert not [frame for frame in profile.frames if "secret" in frame]
+
+
 def test_a_worker_thread(daemon, assorted):
     profile = daemon.capture("--pid", assorted("worker"), "-F", 999, "--seconds", 0.3)
     assert whole_share(profile) >= NAMED, profile
@@ -114,6 +122,12 @@ def test_a_wasm_function_has_the_same_name_in_each_tier(daemon, start, release, 
     # From V8 13, TurboFan inlines the one into the other.
     if tier == "--liftoff-only" or int(release) < 24:
         assert profile.share("run (wasm)", "spin (wasm)") > 0.9, profile
+
+
+def test_a_wasm_module_does_not_keep_the_names_of_one_that_was_freed(daemon):
+    names = ["first", "other", "third"]
+    profile = daemon.run("node", "--expose-gc", "--liftoff-only", SCRIPTS / "wasm.js", 1.5, *names)
+    assert all(profile.share(f"{name} (wasm)") > 0.05 for name in names), profile
 
 
 @pytest.mark.parametrize("milliseconds", [5, 1000000], ids=["waking", "asleep"])
@@ -148,13 +162,16 @@ def test_a_stripped_build(daemon, start, folder):
 
 
 @pytest.mark.parametrize("release", sorted({own_release(), releases()[-1]}))
-def test_functions_that_come_and_go_are_never_misnamed(each_sampler, release):
+@pytest.mark.parametrize("way", ["eval", "vm"])
+def test_functions_that_come_and_go_are_never_misnamed(each_sampler, release, way):
     """`make bench-node` does this for five minutes."""
-    profile = each_sampler.run(node_of(release), "--expose-gc", SCRIPTS / "churn.js", 3,
+    profile = each_sampler.run(node_of(release), "--expose-gc", SCRIPTS / "churn.js", 3, way,
                                frequency=999)
     assert not profile.where(is_misnamed).stacks
-    assert profile.share("play (churn.js:14)") > 0.05, profile
-    if each_sampler.status()["sampler"] == "bpf":
+    assert profile.share(PLAY) > 0.05, profile
+    sampler = each_sampler.status()["sampler"]
+    assert churned_share(profile) > LEAST_CHURNED_SHARE[sampler], profile
+    if sampler == "bpf":
         assert len(set(filter(CHURNED.fullmatch, profile.frames))) > 5, profile
 
 

@@ -68,9 +68,10 @@ def test_javascript_functions_show_with_their_shares(each_sampler, node, refused
     assert missing_share(each_sampler, pid) < 0.02
 
 
-def test_a_jitdump_that_is_flushed_at_exit_serves_as_well(daemon, folder, refused):
-    profile = daemon.run(*refused, "--no-turbo-inlining", "--perf-prof", INTERPRETED, SCRIPT, 0.5,
-                         cwd=folder)
+@pytest.mark.parametrize("is_refused", [True, False])
+def test_a_jitdump_that_is_flushed_at_exit_serves_as_well(daemon, folder, refused, is_refused):
+    profile = daemon.run(*(refused if is_refused else ["node"]), "--no-turbo-inlining",
+                         "--perf-prof", INTERPRETED, SCRIPT, 0.5, cwd=folder)
     assert whole_share(profile.through(MAIN)) >= NAMED, profile
     assert profile.share(MAIN, HEAVY, SPIN) > profile.share(MAIN, LIGHT, SPIN) > 0.05, profile
 

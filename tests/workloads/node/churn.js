@@ -1,14 +1,17 @@
 /*
  * Makes functions and drops them, under constant garbage collection. Each round's middleN calls
  * only its own innerN, so a wrong name shows as a stack with two numbers. Each is on line
- * N % 50 + 1 of its script. Usage: node --expose-gc churn.js SECONDS
+ * N % 50 + 1 of its script. Usage: node --expose-gc churn.js SECONDS [eval|vm]
  */
 /* eslint-env node */
 /* global gc */
 "use strict";
 
+const load = (source) => require("vm").runInThisContext(source, "reloaded.js");
+const evaluate = process.argv[3] === "vm" ? load : eval;
+
 function compile(round, source) {
-  return (0, eval)("\n".repeat(round % 50) + source.replaceAll("#", 1000000 + round));
+  return evaluate("\n".repeat(round % 50) + source.replaceAll("#", 1000000 + round));
 }
 
 function play(round) {

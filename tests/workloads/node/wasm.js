@@ -1,5 +1,5 @@
 /* Spins in WebAssembly: `run`, which is exported, calls `spin`, which the name section names.
- * Usage: node wasm.js SECONDS */
+ * Usage: node [--expose-gc] wasm.js SECONDS [NAME...], with a module for each name in turn. */
 /* eslint-env node */
 "use strict";
 
@@ -10,18 +10,23 @@ const [I32, LOOP, END, BRANCH_IF, CALL, GET, TEE, CONSTANT, ADD, SUBTRACT] =
 
 const spin = [0, LOOP, 0x40, GET, 0, CONSTANT, 1, SUBTRACT, TEE, 0, BRANCH_IF, 0, END, GET, 0, END];
 const run = [0, GET, 0, CALL, 0, CONSTANT, 1, ADD, END];
-const bytes = Uint8Array.from([
+const assemble = (name) => Uint8Array.from([
   0, ...Buffer.from("asm"), 1, 0, 0, 0,
   1, ...sized(1, 0x60, 1, I32, 1, I32),
   3, ...sized(2, 0, 0),
   7, ...sized(1, ...text("run"), 0, 1),
   10, ...sized(2, ...sized(...spin), ...sized(...run)),
-  0, ...sized(...text("name"), 1, ...sized(1, 0, ...text("spin"))),
+  0, ...sized(...text("name"), 1, ...sized(1, 0, ...text(name))),
 ]);
-const wasm = new WebAssembly.Instance(new WebAssembly.Module(bytes)).exports;
+const load = (name) => new WebAssembly.Instance(new WebAssembly.Module(assemble(name))).exports;
 
-function main(seconds) {
+function main(wasm, seconds) {
   while (process.cpuUsage().user < seconds * 1e6) wasm.run(3000000);
 }
 
-main(process.argv[2]);
+const [seconds, ...names] = process.argv.slice(2);
+(names.length ? names : ["spin"]).forEach((name, index) => {
+  main(load(name), seconds * (index + 1));
+  global.gc?.();
+  global.gc?.();
+});
