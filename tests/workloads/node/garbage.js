@@ -33,3 +33,5 @@ for (let round = 0; round < process.argv[2]; round++) {
 const { user, system } = process.cpuUsage(before);
 if (process.argv[4]) require("fs").writeFileSync(process.argv[4], String(user + system));
 require("fs").writeFileSync(process.argv[3], JSON.stringify(made));
+/* Names are read from the living process, and the loop is over in a moment. */
+setTimeout(() => {}, 1200);
