@@ -19,6 +19,7 @@ HOT = 10
 ALLOC_SECONDS = 5
 JETTY_SECONDS = 20
 CHURN_SECONDS = 300
+LEAST_NAMED = {"keep": 0.7, "unload": 0.01}
 JETTY = ":".join(["/usr/share/java/servlet-api.jar", *(
     f"/usr/share/java/jetty9-{part}.jar"
     for part in ["server", "servlet", "security", "http", "io", "util", "util-ajax"])])
@@ -86,8 +87,8 @@ def javac(daemon: Daemon, version: str) -> bool:
     """Builds the module java.xml, about 2,000 files, from the JDK's own sources."""
     archive = tool(version, "javac").resolve().parents[1] / "lib/src.zip"
     if not archive.exists():
-        print(f"\njavac on JDK {version}: left out, since it has no sources of modules")
-        return True
+        print(f"\njavac on JDK {version}: {archive} is missing; install the JDK's sources")
+        return False
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(archive) as sources:
         names = [name for name in sources.namelist() if re.match(r"java\.xml/.*\.java", name)]
         sources.extractall(folder, names)
@@ -160,8 +161,14 @@ def churn(daemon: Daemon, version: str) -> bool:
         named, wrong, twins = jdk.twin_verdicts(daemon.dump("--pid", pid, "--by", "thread"))
         print(f"churn ({mode}) on JDK {version}: of {twins.total:.0f} samples, {named.total:.0f} "
               f"name their class and {wrong.total:.0f} have a wrong name\n{wrong}")
-        is_right &= named.total > 0 and not wrong.total
+        is_right &= named.total > LEAST_NAMED[mode] * twins.total and not wrong.total
     return is_right
+
+
+def default_versions(part: str) -> list[str]:
+    """Debian's JDK comes without its sources, which javac is to build."""
+    newer = jdk.versions(oldest=21)
+    return newer if part == "javac" and newer else [jdk.SYSTEM, *newer]
 
 
 def main() -> None:
@@ -176,7 +183,7 @@ def main() -> None:
         jdk.compile_programs(Path(folder, "classes"))
         with Daemon(Path(folder)) as daemon:
             results = [parts[name](daemon, version) for name in options.parts
-                       for version in options.jdk or [jdk.SYSTEM, *jdk.versions(oldest=21)]]
+                       for version in options.jdk or default_versions(name)]
     sys.exit(not all(results))
 
 

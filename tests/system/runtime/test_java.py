@@ -132,16 +132,18 @@ def test_a_jvm_that_lives_for_two_seconds_is_named_in_the_history(each_sampler, 
     process = spawn(tool(SYSTEM, "java"), "-cp", classes, "Shop", 2)
     process.wait()
     profile = each_sampler.dump("--pid", process.pid, "--thread", "^java$")
-    assert profile.through("Shop.main").total > 4 * profile.through("[unknown]").total, profile
+    assert profile.share("Shop.main") >= 0.6, profile
+    assert profile.through("[unknown]").total <= 2 + 0.05 * profile.total, profile
 
 
 @pytest.mark.parametrize("mode", ["unload", "keep"])
 @pytest.mark.parametrize("version", [SYSTEM, versions()[-1]])
 def test_code_that_is_replaced_gets_no_wrong_name(daemon, java, classes, version, mode):
     profile = gather(daemon, java(version, *jdk.churn(classes, mode)), 2000, "--by", "thread")
-    named, wrong, _ = jdk.twin_verdicts(profile)
+    named, wrong, twins = jdk.twin_verdicts(profile)
     assert not wrong.total, wrong
-    assert named.total, profile
+    # Most classes that are unloaded have gone by the time that their samples are read.
+    assert named.total > {"keep": 0.7, "unload": 0.03}[mode] * twins.total, profile
 
 
 @pytest.mark.parametrize("version", versions())

@@ -49,13 +49,14 @@ public class Calls {
         sink = map.size();
     }
 
+    /** A loop for each kind, since an inlined method's time may count for its neighbour. */
     static void work(String kind) {
         switch (kind) {
-            case "jni": jni(); break;
-            case "lambda": lambda(); break;
-            case "dispatch": dispatch(); break;
-            case "copy": copy(); break;
-            default: allocate();
+            case "jni": while (true) jni();
+            case "lambda": while (true) lambda();
+            case "dispatch": while (true) dispatch();
+            case "copy": while (true) copy();
+            default: while (true) allocate();
         }
     }
 
@@ -66,9 +67,7 @@ public class Calls {
             new Thread(kind) {
                 @Override
                 public void run() {
-                    while (true) {
-                        work(kind);
-                    }
+                    work(kind);
                 }
             }.start();
         }
