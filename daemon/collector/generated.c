@@ -15,6 +15,7 @@
 /* Set in the generation of a frame whose name may yet come or change. */
 #define OPEN_GENERATION (1U << 29)
 #define GAP_BITS 7
+#define MOST_ATTACH_ATTEMPTS 6
 
 struct open_place {
 	uint64_t address;
@@ -61,6 +62,19 @@ static uint8_t generating_runtime(const struct space *space)
 	return first;
 }
 
+/* A reader may fail for a passing reason, such as a lack of file descriptors. */
+static const struct code_reader *reader_to_try(struct jit_process *entry)
+{
+	const struct code_reader *reader = runtimes[entry->runtime]->reader;
+	int64_t now = monotonic_now();
+
+	if (!reader || reader == entry->map->reader ||
+	    entry->attach_attempts == MOST_ATTACH_ATTEMPTS || now < entry->next_attach)
+		return NULL;
+	entry->next_attach = now + (SECOND << entry->attach_attempts++);
+	return reader;
+}
+
 static void update(struct collector *collector, struct jit_process *entry, uint32_t tid)
 {
 	struct process *process = entry->process;
@@ -73,16 +87,19 @@ static void update(struct collector *collector, struct jit_process *entry, uint3
 	                                    process->is_gone, generating_runtime(process->space)}};
 
 	/* A program may load a runtime at any time. */
-	if (!runtimes[entry->runtime]->reader) {
+	if (!runtimes[entry->runtime]->reader)
 		entry->runtime = job.inputs.runtime;
-		job.better = runtimes[entry->runtime]->reader;
-	}
+	job.better = reader_to_try(entry);
 	pool_run_unlocked(collector->pool, run_update_job, &job);
 	space_release(job.inputs.space);
 	entry->map = job.map;
-	/* Two readers may give the same number to different code. */
-	if (job.map->reader != old_reader)
+	/* Two readers may give the same number to different code, and neither can name the other's
+	 * places. */
+	if (job.map->reader != old_reader) {
 		entry->serial = ++collector->generated.last_serial;
+		intern_deinit(&entry->places);
+		entry->places = (struct intern){0};
+	}
 	process->advice = (process->advice & ~old_advice) | entry->map->advice;
 	count_memory(entry);
 	memcpy(entry->mounts, entry->map->mounts, sizeof(entry->mounts));

@@ -12,6 +12,8 @@ struct jit_process {
 	struct code_map *map;
 	struct memo memo;
 	uint8_t runtime;
+	uint8_t attach_attempts; /* Of its own reader. */
+	int64_t next_attach;
 	bool is_busy;
 	int64_t last_used;
 	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */

@@ -4,7 +4,7 @@
 
 #define SHORTEST_PAUSE (25 * MILLISECOND)
 #define CAPTURE_PAUSE (50 * MILLISECOND)
-#define YOUTH (4 * SECOND)
+#define STARTUP_TIME (4 * SECOND)
 #define PAUSES_IN_AGE 16
 
 struct frame_job {
@@ -101,7 +101,7 @@ const struct cached_address *find_reader_frame(struct collector *collector,
 int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool is_capturing)
 {
 	int64_t age = now - collector->generated.youngest;
-	int64_t pause = age < YOUTH ? MAX(age / PAUSES_IN_AGE, SHORTEST_PAUSE) : HOUR;
+	int64_t pause = age < STARTUP_TIME ? MAX(age / PAUSES_IN_AGE, SHORTEST_PAUSE) : HOUR;
 
 	if (now - collector->generated.read_at > SECOND)
 		return HOUR;
@@ -137,9 +137,10 @@ uint32_t find_whole_thread_name(struct collector *collector, const struct resolv
 	if (strnlen(input->sample.thread, TASK_NAME_SIZE) < TASK_NAME_SIZE - 1)
 		return 0;
 	struct jit_process *entry = jit_table_find(collector, input->process);
-	if (entry && (entry->is_busy ||
-	              (entry->map->reader->find_thread &&
-	               !entry->map->reader->find_thread(entry->map, &input->sample, &name))))
+	if (!entry || !runtime_names_threads(entry->runtime))
+		return 0;
+	if (entry->is_busy || (entry->map->reader->find_thread &&
+	                       !entry->map->reader->find_thread(entry->map, &input->sample, &name)))
 		*ret_pending = (struct pending_lookup){read_thread, &entry->is_busy};
 	return name ? profile_add_text(collector->stacks.profile, name, strlen(name)) : 0;
 }

@@ -1,5 +1,7 @@
 #include "collector/stack_table.h"
 
+#include "runtime/code_map.h"
+
 void stack_table_init(struct stack_table *stacks)
 {
 	*stacks = (struct stack_table){.profile = profile_create(PROFILE_CPU)};
@@ -103,6 +105,19 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	return profile_add_labels(profile, &labels);
 }
 
+/* The kernel knows only 15 bytes, and a runtime's reader may give the rest later. */
+static bool may_have_longer_name(const struct label_key *key, const struct process *process)
+{
+	if (!process || strnlen(key->thread, TASK_NAME_SIZE) < TASK_NAME_SIZE - 1)
+		return false;
+	for (size_t i = 0; i < process->space->mappings.count; i++) {
+		const struct mapped_file *file = process->space->mappings.items[i].file;
+		if (file && runtime_names_threads(runtime_owning(file->path)))
+			return true;
+	}
+	return false;
+}
+
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
                             const struct process *process)
 {
@@ -120,13 +135,19 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.thread, sample->thread, sizeof(key.thread));
 	uint32_t id = intern_add(&stacks->label_keys, &key, sizeof(key));
-	if (id == stacks->label_sets.count)
-		VECTOR_PUSH(stacks->label_sets, add_labels(stacks->profile, sample, &key, process));
+	if (id == stacks->label_sets.count) {
+		struct known_labels added = {
+			add_labels(stacks->profile, sample, &key, process),
+			(process && !process->exe) || may_have_longer_name(&key, process),
+		};
+		VECTOR_PUSH(stacks->label_sets, added);
+	}
 
-	uint32_t label_set = stacks->label_sets.items[id];
+	uint32_t label_set = stacks->label_sets.items[id].label_set;
 	while (stacks->identities.count <= label_set)
 		VECTOR_PUSH(stacks->identities, 0);
-	/* A selector may yet match the executable, so the kernel must not filter this thread. */
-	stacks->identities.items[label_set] = process && !process->exe ? 0 : sample->identity;
+	/* A selector may yet match what it changes to, so the kernel must not filter the thread. */
+	stacks->identities.items[label_set] =
+		stacks->label_sets.items[id].may_change_unseen ? 0 : sample->identity;
 	return label_set;
 }

@@ -12,6 +12,11 @@
 #define MOST_INLINED 128
 #define RECOGNISED_SLOTS 1024
 
+struct known_labels {
+	uint32_t label_set;
+	bool may_change_unseen; /* Without a change in the thread's identity. */
+};
+
 struct stack_table {
 	struct profile *profile;
 	struct dictionary_mark sent;
@@ -25,7 +30,7 @@ struct stack_table {
 	} recognised[RECOGNISED_SLOTS];
 	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
 	struct intern label_keys;
-	VECTOR(uint32_t) label_sets; /* By label key. */
+	VECTOR(struct known_labels) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
 };
 

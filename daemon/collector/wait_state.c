@@ -6,7 +6,7 @@
 
 /* Further from the leaf, a function says little of the wait. */
 #define NATIVE_FRAMES_READ 8
-/* A runtime's own locks lie above its native frames. */
+/* A runtime's own locks lie above its native frames, so generated code is read further. */
 #define USER_FRAMES_READ 14
 
 /* Starts of kernel functions. In both lists, the first row that fits any frame wins. */
@@ -81,7 +81,7 @@ void wait_state_refine(const struct profile *profile, struct stack stack, struct
 {
 	const struct wait_sign *sign = NULL;
 	const char *above_futex[USER_FRAMES_READ];
-	size_t user_frames = 0;
+	size_t user_frames = 0, kept = 0;
 
 	for (size_t i = stack.depth; i-- > 0 && user_frames < USER_FRAMES_READ;) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
@@ -94,10 +94,11 @@ void wait_state_refine(const struct profile *profile, struct stack stack, struct
 				sample->state = STATE_IDLE;
 			}
 		} else if (sample->wait.is_futex) {
-			above_futex[user_frames++] = name;
+			if (user_frames++ < NATIVE_FRAMES_READ || frame->kind == FRAME_JIT)
+				above_futex[kept++] = name;
 		}
 	}
-	sign = sign ?: sign_above_futex(above_futex, user_frames);
+	sign = sign ?: sign_above_futex(above_futex, kept);
 	if (sign)
 		sample->state = sign->state;
 }

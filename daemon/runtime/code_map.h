@@ -75,5 +75,10 @@ struct code_reader {
 	void (*read_thread)(struct code_map *map, const struct raw_sample *sample);
 };
 
+static inline bool runtime_names_threads(uint8_t runtime)
+{
+	return runtimes[runtime]->reader && runtimes[runtime]->reader->find_thread;
+}
+
 /* Of perf maps and jitdumps. It attaches to any process, with no inputs and no I/O. */
 extern const struct code_reader jit_map_reader;

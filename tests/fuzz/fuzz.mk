@@ -59,7 +59,7 @@ $(BUILD)/fuzz/samples/packed: $(BUILD)/fuzz/samples/plain
 
 # A function that a target defines with STAND_IN replaces the real one throughout the program.
 STAND_INS = $(shell awk -F ', ' '/^STAND_IN/ { print $$2 }' $(FUZZ_SOURCES))
-FUZZ_SUPPORT := $(addprefix tests/unit/,made_elf.c made_jvm.c random_profile.c)
+FUZZ_SUPPORT := $(addprefix tests/unit/,made_elf.c fake_jvm.c random_profile.c)
 
 $(FUZZER): $(call objects,$(FUZZ_SOURCES) $(FUZZ_SUPPORT)) $(LIBRARY)
 	@mkdir -p $(@D)

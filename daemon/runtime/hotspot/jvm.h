@@ -28,25 +28,25 @@ struct known_name {
 
 /* Classes go only with their loader, so while one of them stays, all do. */
 struct known_loader {
-	uint64_t witness, witness_hash;
+	uint64_t first_class, first_hash;
 	int64_t since, alive_at;
 };
 
-enum site_kind {
-	SITE_GONE,
-	SITE_FIXED, /* In code that is never freed. */
-	SITE_INTERPRETED,
-	SITE_IN_BLOB,
-	SITE_DEOPTIMISED,
+enum pc_kind {
+	PC_GONE,
+	PC_FIXED, /* In code that is never freed. */
+	PC_INTERPRETED,
+	PC_IN_BLOB,
+	PC_DEOPTIMISED,
 };
 
 /* An address in generated code. */
-struct site {
-	int64_t time; /* Since when its names hold; or for SITE_GONE, when it was read. */
+struct known_pc {
+	int64_t time; /* Since when its names hold; or for PC_GONE, when it was read. */
 	uint32_t chain, rule;
 	uint32_t blob, generation;
 	int32_t original_pc_slot;
-	enum site_kind kind;
+	enum pc_kind kind;
 };
 
 struct bytecode_key {
@@ -60,7 +60,7 @@ struct chain_link {
 };
 
 struct jvm_cache {
-	RECORDS(struct site) sites;
+	RECORDS(struct known_pc) pcs;
 	RECORDS(struct known_blob) blobs;
 	RECORDS(struct known_name) methods, classes;
 	RECORDS(struct known_loader) loaders;
@@ -114,7 +114,7 @@ struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob);
 int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class);
 bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time);
 
-/* sites.c */
+/* cache.c */
 
 void jvm_cache_init(struct jvm_cache *cache);
 void jvm_cache_deinit(struct jvm_cache *cache);
@@ -122,7 +122,6 @@ size_t jvm_cache_memory(const struct jvm_cache *cache);
 uint32_t jvm_add_chain(struct jvm *jvm, uint32_t name, uint32_t line);
 uint32_t jvm_add_rule(struct jvm *jvm, struct unwind_rule rule);
 
-/* These read what is missing or stale. */
-struct known_name jvm_read_method(struct jvm *jvm, uint64_t address, int64_t time);
+struct known_name jvm_read_method(struct jvm *jvm, uint64_t address);
 struct known_name jvm_read_class(struct jvm *jvm, uint64_t address);
-struct site jvm_read_site(struct jvm *jvm, uint64_t resume, bool is_interrupted);
+struct known_pc jvm_read_pc(struct jvm *jvm, uint64_t resume, bool is_interrupted);

@@ -23,7 +23,7 @@ struct frame_lookup {
 	uint32_t rule, chain;
 };
 
-static void read_landmarks(struct jvm *jvm)
+static void read_code_ranges(struct jvm *jvm)
 {
 	struct code_heaps heaps;
 
@@ -46,7 +46,7 @@ struct code_map *hotspot_reader_create(struct process_memory memory, symbol_find
 		return NULL;
 	jvm->map = (struct code_map){&hotspot_reader, .changes = 1};
 	jvm_cache_init(&jvm->cache);
-	read_landmarks(jvm);
+	read_code_ranges(jvm);
 	return &TAKE(jvm)->map;
 }
 
@@ -129,7 +129,7 @@ static void update(struct code_map *map, const struct code_map_inputs *inputs)
 		forget(map);
 	/* A JVM that was met while it started may have added to them. */
 	if (jvm_begin(jvm) && jvm->cache.methods.values.count == 0)
-		read_landmarks(jvm);
+		read_code_ranges(jvm);
 	jvm->vm.failed = jvm->has_ended;
 	jvm_sweep(jvm);
 	map->updated_at = jvm->now;
@@ -147,34 +147,37 @@ static bool cut(struct frame_lookup *lookup, enum unwind_rule_kind kind)
 	return true;
 }
 
-static bool site_is_checked(struct frame_lookup *lookup, const struct site *site)
+static bool pc_is_checked(struct frame_lookup *lookup, const struct known_pc *pc)
 {
-	if (site->kind == SITE_GONE)
-		return site->time >= lookup->query->time;
-	if (site->kind != SITE_IN_BLOB && site->kind != SITE_DEOPTIMISED)
+	if (pc->kind == PC_GONE)
+		return pc->time >= lookup->query->time;
+	if (pc->kind != PC_IN_BLOB && pc->kind != PC_DEOPTIMISED)
 		return true;
-	struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[site->blob];
-	if (lookup->may_read && blob->generation == site->generation &&
-	    blob->checked_at < lookup->query->time)
+	struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[pc->blob];
+	if (lookup->may_read && blob->generation == pc->generation &&
+	    blob->checked_at < lookup->query->time) {
+		/* If it has gone, this sample may still have been in it. */
+		blob->used_at = MAX(blob->used_at, lookup->query->time);
 		jvm_check_blob(lookup->jvm, blob);
-	return blob->generation == site->generation && blob->checked_at >= lookup->query->time;
+	}
+	return blob->generation == pc->generation && blob->checked_at >= lookup->query->time;
 }
 
-static bool find_site(struct frame_lookup *lookup, uint64_t resume, bool is_interrupted,
-                      struct site *ret)
+static bool find_pc(struct frame_lookup *lookup, uint64_t resume, bool is_interrupted,
+                    struct known_pc *ret)
 {
 	struct jvm *jvm = lookup->jvm;
 	uint64_t key = resume << 1 | is_interrupted;
-	const struct site *known = RECORD_FIND(jvm->cache.sites, key);
+	const struct known_pc *known = RECORD_FIND(jvm->cache.pcs, key);
 
-	if (known && site_is_checked(lookup, known)) {
+	if (known && pc_is_checked(lookup, known)) {
 		*ret = *known;
 		return true;
 	}
 	if (!lookup->may_read)
 		return false;
-	*ret = jvm_read_site(jvm, resume, is_interrupted);
-	*RECORD_GET(jvm->cache.sites, key) = *ret;
+	*ret = jvm_read_pc(jvm, resume, is_interrupted);
+	*RECORD_GET(jvm->cache.pcs, key) = *ret;
 	jvm->vm.failed = jvm->has_ended;
 	return true;
 }
@@ -202,6 +205,8 @@ static uint64_t bytecode_index(const struct frame_lookup *lookup, struct java_by
 	const struct frame_query *query = lookup->query;
 	uint64_t address = query->state->registers[BYTECODE_REGISTER];
 
+	if (!bytecodes.size)
+		return 0;
 	if (query->frame->stack_pointer != query->state->registers[REGISTER_SP] ||
 	    address - bytecodes.start >= bytecodes.size) {
 		if (!stack_read(query->state,
@@ -214,6 +219,16 @@ static uint64_t bytecode_index(const struct frame_lookup *lookup, struct java_by
 	return address <= UINT16_MAX ? address : address - bytecodes.start;
 }
 
+/* A bytecode outside the method may mean that a redefinition has put another in its place. */
+static bool method_is_checked(const struct frame_lookup *lookup, const struct known_name *known)
+{
+	int64_t time = lookup->query->time;
+
+	return jvm_name_is_checked(lookup->jvm, known, time) &&
+	       (known->checked_at >= time || lookup->jvm->has_ended ||
+	        bytecode_index(lookup, known->bytecodes) <= known->bytecodes.size);
+}
+
 static bool find_interpreted(struct frame_lookup *lookup)
 {
 	const struct frame_query *query = lookup->query;
@@ -223,11 +238,11 @@ static bool find_interpreted(struct frame_lookup *lookup)
 	if (!stack_read(query->state, query->frame->frame_pointer + FRAME_METHOD, &address))
 		return true; /* The step to its caller fails too, and says why. */
 	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
-	if (!lookup->may_read && !jvm_name_is_checked(jvm, known, query->time))
+	bool is_checked = method_is_checked(lookup, known);
+	if (!is_checked && !lookup->may_read)
 		return false;
-	struct known_name method =
-		lookup->may_read ? jvm_read_method(jvm, address, query->time) : *known;
-	uint64_t index = method.bytecodes.size ? bytecode_index(lookup, method.bytecodes) : 0;
+	struct known_name method = is_checked ? *known : jvm_read_method(jvm, address);
+	uint64_t index = bytecode_index(lookup, method.bytecodes);
 	if (method.name && method.since <= query->time && index <= method.bytecodes.size)
 		return find_line(lookup, &method, index);
 	mark(lookup, GAP_CODE_GONE);
@@ -254,31 +269,31 @@ static bool find_frame(struct frame_lookup *lookup)
 	const struct frame_query *query = lookup->query;
 	const struct walk_frame *frame = query->frame;
 	uint64_t original_pc;
-	struct site site;
+	struct known_pc pc;
 
 	if (!frame)
 		return find_class(lookup);
-	if (!find_site(lookup, frame->at.v + !frame->is_interrupted, frame->is_interrupted, &site))
+	if (!find_pc(lookup, frame->at.v + !frame->is_interrupted, frame->is_interrupted, &pc))
 		return false;
-	if (site.kind == SITE_DEOPTIMISED) {
-		if (!stack_read(query->state, frame->stack_pointer + site.original_pc_slot,
+	if (pc.kind == PC_DEOPTIMISED) {
+		if (!stack_read(query->state, frame->stack_pointer + pc.original_pc_slot,
 		                &original_pc))
 			return cut(lookup, UNWIND_UNSUPPORTED);
-		if (!find_site(lookup, original_pc, false, &site))
+		if (!find_pc(lookup, original_pc, false, &pc))
 			return false;
-		if (site.kind != SITE_IN_BLOB)
+		if (pc.kind != PC_IN_BLOB)
 			return cut(lookup, UNWIND_GONE);
 	}
-	if (site.kind == SITE_GONE)
+	if (pc.kind == PC_GONE)
 		return cut(lookup, UNWIND_GONE);
-	lookup->rule = site.rule;
-	lookup->chain = site.chain;
-	if (site.kind == SITE_INTERPRETED)
+	lookup->rule = pc.rule;
+	lookup->chain = pc.chain;
+	if (pc.kind == PC_INTERPRETED)
 		return find_interpreted(lookup);
-	if (site.kind == SITE_IN_BLOB) {
-		struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[site.blob];
+	if (pc.kind == PC_IN_BLOB) {
+		struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[pc.blob];
 		blob->used_at = MAX(blob->used_at, query->time);
-		if (query->time < MAX(blob->since, site.time))
+		if (query->time < MAX(blob->since, pc.time))
 			mark(lookup, GAP_JIT_CODE_GONE);
 	}
 	return true;
@@ -293,12 +308,20 @@ static bool find_number(struct code_map *map, const struct frame_query *query, u
 	return is_found;
 }
 
+static bool begin_reading(struct jvm *jvm)
+{
+	bool is_running = jvm_begin(jvm);
+
+	if (is_running && memory(&jvm->map) > 2 * MOST_MEMORY)
+		forget(&jvm->map);
+	return is_running;
+}
+
 static void read_frame(struct code_map *map, const struct frame_query *query)
 {
 	struct frame_lookup lookup = {(struct jvm *)map, query, true};
 
-	if (jvm_begin(lookup.jvm) && memory(map) > 2 * MOST_MEMORY)
-		forget(map);
+	begin_reading(lookup.jvm);
 	lookup.jvm->vm.fetch_limit = lookup.jvm->vm.fetches + MOST_FETCHES;
 	lookup.jvm->sampled_at = query->time;
 	find_frame(&lookup);
@@ -333,7 +356,7 @@ static void read_thread(struct code_map *map, const struct raw_sample *sample)
 {
 	struct jvm *jvm = (struct jvm *)map;
 	struct credentials credentials;
-	bool is_running = jvm_begin(jvm) && credentials_read(sample->tid, &credentials);
+	bool is_running = begin_reading(jvm) && credentials_read(sample->tid, &credentials);
 
 	java_thread_read(&jvm->vm, &jvm->layout, &jvm->threads, sample,
 	                 is_running ? credentials.inner_tid : 0, jvm->now);

@@ -3,7 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-#define MOST_THREADS 32768
+/* For one listing. Once as many have been read in a second, the next listing waits. */
+#define MOST_THREADS 8192
 /* A thread may be renamed without a change in its first 15 bytes. */
 #define NAME_LIFETIME (10 * SECOND)
 #define FIRST_VERSION_WITH_HANDLES 16
@@ -63,7 +64,19 @@ static uint32_t id_of(struct vm_memory *vm, const struct hotspot_layout *layout,
 	return vm_u32(vm, vm_u64(vm, thread + layout->thread_system) + layout->thread_id);
 }
 
-/* Newest first, as far as the one that is wanted. Gives 0 if it is not there. */
+static bool may_list_threads(struct java_threads *threads, int64_t now)
+{
+	if (now - threads->second_began >= SECOND) {
+		threads->second_began = now;
+		threads->entries_read = 0;
+	}
+	return threads->entries_read < MOST_THREADS;
+}
+
+/*
+ * Newest first, and twice as far as the one that is wanted, so that asking for each in turn takes
+ * few listings. Gives 0 if it is not there.
+ */
 static uint64_t list_threads(struct vm_memory *vm, const struct hotspot_layout *layout,
                              struct java_threads *threads, uint32_t wanted)
 {
@@ -72,19 +85,23 @@ static uint64_t list_threads(struct vm_memory *vm, const struct hotspot_layout *
 	uint32_t count = is_array ? vm_u32(vm, list + layout->thread_list_length) : MOST_THREADS;
 	uint64_t items = is_array ? vm_u64(vm, list + layout->thread_list_items) : 0;
 	uint64_t link = layout->first_thread;
+	uint64_t match = 0;
 
-	for (uint64_t left = MIN(count, MOST_THREADS); left > 0 && !vm->failed; left--) {
-		uint64_t thread = vm_u64(vm, is_array ? items + 8 * (left - 1) : link);
+	for (uint64_t i = 0, end = MIN(count, MOST_THREADS); i < end && !vm->failed; i++) {
+		uint64_t thread = vm_u64(vm, is_array ? items + 8 * (count - 1 - i) : link);
 		if (!thread)
 			break;
 		uint32_t id = id_of(vm, layout, thread);
 		vm->failed = false; /* It may have just ended. */
 		*RECORD_GET(threads->listed, id) = thread;
-		if (id == wanted)
-			return thread;
+		threads->entries_read++;
+		if (id == wanted && !match) {
+			match = thread;
+			end = MIN(end, 2 * i);
+		}
 		link = thread + layout->thread_next;
 	}
-	return 0;
+	return match;
 }
 
 static uint64_t without_colour(uint64_t reference)
@@ -232,15 +249,21 @@ void java_thread_read(struct vm_memory *vm, const struct hotspot_layout *layout,
 	bool is_same = strncmp(known->kernel_name, sample->thread, TASK_NAME_SIZE) == 0;
 	uint64_t thread = find_listed(vm, layout, threads, inner_id);
 	struct name_reader reader = {vm, layout, known->kernel_name};
+	bool is_unlisted =
+		!thread && ((is_same && known->is_unlisted) || threads->listed_at >= sample->time);
 
-	/* Some of the JVM's own threads are in no list. */
-	if (!thread && !is_same && inner_id && threads->listed_at < sample->time) {
+	if (!thread && !is_unlisted && inner_id && may_list_threads(threads, now)) {
 		thread = list_threads(vm, layout, threads, inner_id);
-		if (!thread)
+		is_unlisted = !thread;
+		if (is_unlisted)
 			threads->listed_at = now;
 	}
-	/* One that has just ended, or whose name is being moved, keeps the name that it had. */
-	*known = (struct java_thread){now, .name = is_same ? known->name : 0};
+	/*
+	 * One that has just ended, or whose name is being moved, keeps the name that it had. One
+	 * that runs and was not found may have taken over the id.
+	 */
+	bool keeps_name = is_same && (thread || !inner_id);
+	*known = (struct java_thread){now, .name = keeps_name ? known->name : 0, is_unlisted};
 	memcpy(known->kernel_name, sample->thread, TASK_NAME_SIZE - 1);
 	if (thread && name_thread(&reader, threads, thread))
 		known->name = intern_add(&threads->names, reader.name, strlen(reader.name) + 1) + 1;

@@ -14,6 +14,7 @@ struct java_thread {
 	int64_t read_at;
 	char kernel_name[TASK_NAME_SIZE];
 	uint32_t name; /* In `names`, plus 1; or 0. */
+	bool is_unlisted; /* As some of the JVM's own threads are. */
 };
 
 /* The way from a Thread object to the text of its name. */
@@ -27,6 +28,8 @@ struct java_threads {
 	RECORDS(uint64_t) listed; /* Each JavaThread, by the id in its own pid namespace. */
 	struct intern names;
 	int64_t listed_at; /* When the whole list was last read. */
+	int64_t second_began;
+	uint32_t entries_read; /* Of the list, in that second. */
 	struct name_path path;
 	unsigned failed_searches;
 };

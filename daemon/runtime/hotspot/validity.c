@@ -173,13 +173,13 @@ static bool may_list(struct jvm *jvm, uint64_t loader, uint64_t class)
 
 static bool loader_remains(struct jvm *jvm, const struct known_loader *loader)
 {
-	struct java_class witness;
+	struct java_class class;
 
-	if (!loader->witness || loader->alive_at >= jvm->unloading.suspected_at)
-		return loader->witness;
-	bool remains = java_class_read(&jvm->vm, &jvm->layout, loader->witness, &witness) &&
-	               hash_of(&witness) == loader->witness_hash &&
-	               may_list(jvm, witness.loader, loader->witness);
+	if (!loader->first_class || loader->alive_at >= jvm->unloading.suspected_at)
+		return loader->first_class;
+	bool remains = java_class_read(&jvm->vm, &jvm->layout, loader->first_class, &class) &&
+	               hash_of(&class) == loader->first_hash &&
+	               may_list(jvm, class.loader, loader->first_class);
 	jvm->vm.failed = false;
 	if (!remains && !jvm->unloading.counter)
 		jvm->unloading.noticed_at = jvm->now;

@@ -35,9 +35,8 @@ def compile_programs(folder, compiler="gcc"):
     """Gives a folder of classes that run on any version, with the library that Calls loads."""
     subprocess.run(words([tool(SYSTEM, "javac"), "--release", 8, "-Xlint:-options", "-d", folder,
                           *SOURCES.glob("*.java")]), check=True)
-    include = tool(SYSTEM, "javac").parents[1] / "include"
-    subprocess.run(words([compiler, "-O2", "-shared", "-fPIC", f"-I{include}", f"-I{include}/linux",
-                          SOURCES / "calls.c", "-o", folder / "libcalls.so"]), check=True)
+    subprocess.run(words([compiler, "-O2", "-shared", "-fPIC", SOURCES / "calls.c", "-o",
+                          folder / "libcalls.so"]), check=True)
     return folder
 
 

@@ -66,6 +66,18 @@ def assert_unharmed(process):
     assert not Path(f"/tmp/.attach_pid{process.pid}").exists()
 
 
+def test_a_jvm_that_could_not_be_read_at_first_is_tried_again(start_daemon, java, unknown, folder):
+    pid = java(agent=f"{unknown}={folder / 'known'}").pid
+    daemon = start_daemon()
+
+    def capture():
+        return daemon.capture("--pid", pid, "--thread", "^java$", "-F", 999, "0.3")
+
+    wait_until(lambda: capture().through("[unknown]").total, "frames without names")
+    (folder / "known").touch()
+    wait_until(lambda: capture().through(*HEAVY).total, "Java names")
+
+
 def test_java_frames_lie_between_the_native_ones(each_sampler, java):
     process = java(*FLAGS)
     with Steal() as steal:

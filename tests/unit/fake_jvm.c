@@ -1,8 +1,8 @@
-#include "made_jvm.h"
+#include "fake_jvm.h"
 
 #include "base/text.h"
 
-#define AT(offset) (MADE_JVM + (offset))
+#define AT(offset) (FAKE_JVM + (offset))
 #define ENTRY_SIZE 32
 
 enum {
@@ -26,7 +26,7 @@ enum {
 	THREAD_OBJECT = 0x480,
 	STRING = 0x4a0,
 	CHARACTERS = 0x4c0,
-	VARIABLES = MADE_TABLES,
+	VARIABLES = FAKE_TABLES,
 	FIELDS = 0x880,
 	TYPES = 0x1100,
 	TEXTS = 0x1200,
@@ -53,7 +53,7 @@ static const struct {
 	const char *type, *field;
 	uint64_t value;
 } entries[] = {
-	{"Abstract_VM_Version", "_vm_major_version", AT(MADE_VERSION)},
+	{"Abstract_VM_Version", "_vm_major_version", AT(FAKE_VERSION)},
 	{"CodeCache", "_heaps", AT(STATICS + 8)},
 	{"AbstractInterpreter", "_code", AT(STATICS + 16)},
 	{"StubRoutines", "_call_stub_return_address", AT(STATICS + 24)},
@@ -124,7 +124,7 @@ static const struct {
 #define PUT(memory, offset, type, ...) \
 	memcpy((memory) + (offset), (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
 
-uint64_t made_jvm_symbol(void *context, const char *name)
+uint64_t fake_jvm_symbol(void *context, const char *name)
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(variables); i++)
 		if (text_equal(name + strlen("gHotSpotVM"), variables[i].name))
@@ -151,7 +151,7 @@ static void put_tables(uint8_t *memory)
 		uint64_t type = put_text(memory, &texts, entries[i].type);
 		uint64_t field = put_text(memory, &texts, entries[i].field ?: "");
 		PUT(memory, *at, uint64_t, type, field);
-		PUT(memory, *at + (entries[i].value < MADE_JVM ? 16 : 24), uint64_t,
+		PUT(memory, *at + (entries[i].value < FAKE_JVM ? 16 : 24), uint64_t,
 		    entries[i].value);
 		*at += ENTRY_SIZE;
 	}
@@ -160,16 +160,16 @@ static void put_tables(uint8_t *memory)
 static void put_class(uint8_t *memory)
 {
 	static const char *const symbols[] = {"app/Cart", "total", "price", "Cart.java"};
-	static const size_t methods[] = {MADE_TOTAL, PRICE};
+	static const size_t methods[] = {FAKE_TOTAL, PRICE};
 
 	for (size_t i = 0; i < ARRAY_LENGTH(symbols); i++) {
 		PUT(memory, SYMBOLS + 32 * i, uint32_t, 1, strlen(symbols[i]));
 		stpcpy((char *)memory + SYMBOLS + 32 * i + 8, symbols[i]);
 		PUT(memory, POOL + 16 + 8 * i, uint64_t, AT(SYMBOLS + 32 * i));
 	}
-	PUT(memory, MADE_CLASS, uint64_t, AT(SYMBOLS), AT(LOADER));
-	PUT(memory, LOADER + 8, uint64_t, AT(MADE_CLASS));
-	PUT(memory, POOL, uint64_t, AT(MADE_CLASS), 4 | 3ULL << 32);
+	PUT(memory, FAKE_CLASS, uint64_t, AT(SYMBOLS), AT(LOADER));
+	PUT(memory, LOADER + 8, uint64_t, AT(FAKE_CLASS));
+	PUT(memory, POOL, uint64_t, AT(FAKE_CLASS), 4 | 3ULL << 32);
 	for (size_t i = 0; i < ARRAY_LENGTH(methods); i++) {
 		PUT(memory, methods[i] + 8, uint64_t, AT(methods[i] + 16), AT(POOL));
 		PUT(memory, methods[i] + 24, uint16_t, 1, 8, i + 1);
@@ -180,30 +180,30 @@ static void put_class(uint8_t *memory)
 
 static void put_code(uint8_t *memory)
 {
-	size_t blob = MADE_BLOCK + 8, code = MADE_CODE - blob;
+	size_t blob = FAKE_BLOCK + 8, code = FAKE_CODE - blob;
 
 	PUT(memory, HEAP_LIST, uint64_t, 1, AT(HEAP_LIST + 16), AT(HEAP));
-	PUT(memory, HEAP, uint64_t, AT(MADE_BLOCK), AT(MADE_BLOCK) + (64 << 20), AT(SEGMENT_MAP), 0,
+	PUT(memory, HEAP, uint64_t, AT(FAKE_BLOCK), AT(FAKE_BLOCK) + (64 << 20), AT(SEGMENT_MAP), 0,
 	    7);
 	PUT(memory, SEGMENT_MAP, uint8_t, 0, 1, 0xff, 0xff);
-	PUT(memory, MADE_BLOCK, uint32_t, 2, 1);
+	PUT(memory, FAKE_BLOCK, uint32_t, 2, 1);
 	PUT(memory, blob, uint64_t, AT(TEXTS), 1, AT(METADATA));
-	PUT(memory, blob + 24, uint32_t, 248, 88, MADE_FRAME_SIZE / 8, code, 248, 0);
-	PUT(memory, blob + 48, uint64_t, AT(MADE_TOTAL), AT(PCS));
+	PUT(memory, blob + 24, uint32_t, 248, 88, FAKE_FRAME_SIZE / 8, code, 248, 0);
+	PUT(memory, blob + 48, uint64_t, AT(FAKE_TOTAL), AT(PCS));
 	PUT(memory, blob + 64, uint32_t, code + 64, 0, SCOPES - PCS, 8, 1, code + 64);
-	PUT(memory, PCS, uint32_t, -1, 0, 0, 0, MADE_RETURN - MADE_CODE, 4);
+	PUT(memory, PCS, uint32_t, -1, 0, 0, 0, FAKE_RETURN - FAKE_CODE, 4);
 	/* For each scope: its caller, its method and its bytecode, with 1 added to each byte. */
 	PUT(memory, SCOPES + 1, uint8_t, 1, 2, 2, 2, 3, 7);
-	PUT(memory, METADATA, uint64_t, AT(MADE_TOTAL), AT(PRICE));
+	PUT(memory, METADATA, uint64_t, AT(FAKE_TOTAL), AT(PRICE));
 	PUT(memory, QUEUE, uint64_t, AT(CODELET), CODELET_END - CODELET);
 	PUT(memory, CODELET, uint64_t, AT(TEXTS), CODELET_END - CODELET);
 #if defined(__x86_64__)
 	/* push rbp; sub rsp, 32; push rax; nop; pop rax; 3 nops; call; add rsp, 32; pop rbp; ret */
-	PUT(memory, MADE_CODE, uint8_t, 0x55, 0x48, 0x83, 0xec, 32, 0x50, 0x90, 0x58, 0x90, 0x90,
+	PUT(memory, FAKE_CODE, uint8_t, 0x55, 0x48, 0x83, 0xec, 32, 0x50, 0x90, 0x58, 0x90, 0x90,
 	    0x90, 0xe8, 0, 0, 0, 0, 0x48, 0x83, 0xc4, 32, 0x5d, 0xc3);
 #else
 	/* sub sp, 48; stp fp, lr; 1 nop; bl; ldp fp, lr; add sp, 48; ret */
-	PUT(memory, MADE_CODE, uint32_t, 0xd100c3ff, 0xa9027bfd, 0xd503201f, 0x94000000, 0xa9427bfd,
+	PUT(memory, FAKE_CODE, uint32_t, 0xd100c3ff, 0xa9027bfd, 0xd503201f, 0x94000000, 0xa9427bfd,
 	    0x9100c3ff, 0xd65f03c0);
 #endif
 }
@@ -212,20 +212,20 @@ static void put_thread(uint8_t *memory)
 {
 	PUT(memory, THREAD_LIST, uint64_t, 1, AT(THREAD_LIST + 16), AT(THREAD));
 	PUT(memory, THREAD, uint64_t, AT(THREAD + 16), AT(THREAD), AT(THREAD_OBJECT),
-	    MADE_THREAD_ID);
+	    FAKE_THREAD_ID);
 	PUT(memory, THREAD_OBJECT + 20, uint32_t, AT(STRING));
 	PUT(memory, STRING + 12, uint32_t, AT(CHARACTERS));
-	PUT(memory, CHARACTERS + 12, uint32_t, strlen(MADE_THREAD_NAME));
-	stpcpy((char *)memory + CHARACTERS + 16, MADE_THREAD_NAME);
+	PUT(memory, CHARACTERS + 12, uint32_t, strlen(FAKE_THREAD_NAME));
+	stpcpy((char *)memory + CHARACTERS + 16, FAKE_THREAD_NAME);
 }
 
-uint8_t *made_jvm(struct buffer *excerpt)
+uint8_t *fake_jvm(struct buffer *excerpt)
 {
-	buffer_append(excerpt, &(struct excerpt){MADE_JVM, MADE_JVM_SIZE}, sizeof(struct excerpt));
-	uint8_t *memory = memset(buffer_extend(excerpt, MADE_JVM_SIZE), 0, MADE_JVM_SIZE);
+	buffer_append(excerpt, &(struct excerpt){FAKE_JVM, FAKE_JVM_SIZE}, sizeof(struct excerpt));
+	uint8_t *memory = memset(buffer_extend(excerpt, FAKE_JVM_SIZE), 0, FAKE_JVM_SIZE);
 
 	PUT(memory, STATICS, uint64_t, 25, AT(HEAP_LIST), AT(QUEUE), 0, AT(COUNTERS),
-	    AT(MADE_UNLOADED_CLASSES + 8), AT(THREAD_LIST));
+	    AT(FAKE_UNLOADED_CLASSES + 8), AT(THREAD_LIST));
 	PUT(memory, COUNTERS + 24, uint32_t, 32, 1, 64, 20, 0, 0, 56);
 	stpcpy((char *)memory + COUNTERS + 52, "java.cls.unloadedClasses");
 	put_tables(memory);

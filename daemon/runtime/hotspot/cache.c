@@ -14,7 +14,7 @@ void jvm_cache_init(struct jvm_cache *cache)
 
 void jvm_cache_deinit(struct jvm_cache *cache)
 {
-	RECORDS_DEINIT(cache->sites);
+	RECORDS_DEINIT(cache->pcs);
 	RECORDS_DEINIT(cache->blobs);
 	RECORDS_DEINIT(cache->methods);
 	RECORDS_DEINIT(cache->classes);
@@ -27,7 +27,7 @@ void jvm_cache_deinit(struct jvm_cache *cache)
 
 size_t jvm_cache_memory(const struct jvm_cache *cache)
 {
-	return RECORDS_MEMORY(cache->sites) + RECORDS_MEMORY(cache->blobs) +
+	return RECORDS_MEMORY(cache->pcs) + RECORDS_MEMORY(cache->blobs) +
 	       RECORDS_MEMORY(cache->methods) + RECORDS_MEMORY(cache->classes) +
 	       RECORDS_MEMORY(cache->loaders) + RECORDS_MEMORY(cache->bytecodes) +
 	       intern_memory(&cache->names) + intern_memory(&cache->chains) +
@@ -66,14 +66,11 @@ static struct known_name keep_name(struct jvm *jvm, struct known_name *known,
 	return *known = read;
 }
 
-struct known_name jvm_read_method(struct jvm *jvm, uint64_t address, int64_t time)
+struct known_name jvm_read_method(struct jvm *jvm, uint64_t address)
 {
-	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
 	struct known_name read = {0};
 	struct java_method method;
 
-	if (jvm_name_is_checked(jvm, known, time))
-		return *known;
 	if (java_method_read(&jvm->vm, &jvm->layout, address, &method))
 		read = (struct known_name){
 			method.bytecodes,
@@ -97,9 +94,19 @@ struct known_name jvm_read_class(struct jvm *jvm, uint64_t address)
 	return keep_name(jvm, RECORD_GET(jvm->cache.classes, address), read);
 }
 
+/* Redefining a class frees methods too, and no counter tells of that. */
+static struct known_name compiled_method(struct jvm *jvm, uint64_t address)
+{
+	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
+
+	if (jvm_name_is_checked(jvm, known, jvm->now) && known->checked_at >= jvm->sampled_at)
+		return *known;
+	return jvm_read_method(jvm, address);
+}
+
 /* 0 if any of it cannot be read. The outermost scope has to be the nmethod's own. */
 static uint32_t read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
-                           struct site *site)
+                           struct known_pc *pc)
 {
 	struct chain_link links[LONGEST_CHAIN];
 	struct scope scope = {blob->method, .caller = first};
@@ -110,10 +117,10 @@ static uint32_t read_chain(struct jvm *jvm, const struct blob *blob, uint32_t fi
 			scope = blob_scope(&jvm->vm, &jvm->layout, blob, scope.caller);
 		if (jvm->vm.failed || count == LONGEST_CHAIN)
 			return 0;
-		struct known_name method = jvm_read_method(jvm, scope.method, jvm->now);
+		struct known_name method = compiled_method(jvm, scope.method);
 		if (!method.name)
 			return 0;
-		site->time = MAX(site->time, method.since);
+		pc->time = MAX(pc->time, method.since);
 		links[count++] = (struct chain_link){
 			method.name, first ? java_line(&jvm->vm, &jvm->layout, method.bytecodes,
 		                                       scope.bytecode_index)
@@ -130,20 +137,20 @@ static bool name_blob(struct jvm *jvm, const struct blob *blob, char ret[LONGEST
 		vm_text(&jvm->vm, blob->identity.name, ret, LONGEST_STUB_NAME);
 		return *ret;
 	}
-	uint32_t name = jvm_read_method(jvm, blob->method, jvm->now).name;
+	uint32_t name = compiled_method(jvm, blob->method).name;
 	if (name)
 		snprintf(ret, LONGEST_STUB_NAME, "%s", (char *)intern_key(&jvm->cache.names, name));
 	return name;
 }
 
 static bool read_in_blob(struct jvm *jvm, const struct blob *blob, uint64_t resume,
-                         bool is_interrupted, struct site *site)
+                         bool is_interrupted, struct known_pc *pc)
 {
 	char name[LONGEST_STUB_NAME];
 
 	if (resume == blob->deopt_handlers[0] || resume == blob->deopt_handlers[1]) {
-		*site = (struct site){.original_pc_slot = blob->original_pc_slot,
-		                      .kind = SITE_DEOPTIMISED};
+		*pc = (struct known_pc){.original_pc_slot = blob->original_pc_slot,
+		                        .kind = PC_DEOPTIMISED};
 		return true;
 	}
 	if (!name_blob(jvm, blob, name))
@@ -152,61 +159,61 @@ static bool read_in_blob(struct jvm *jvm, const struct blob *blob, uint64_t resu
 		frame_rule_find(&jvm->vm, &jvm->layout, blob, name, resume, is_interrupted);
 	if (jvm->vm.failed)
 		return false;
-	*site = (struct site){.rule = jvm_add_rule(jvm, found.rule), .kind = SITE_IN_BLOB};
+	*pc = (struct known_pc){.rule = jvm_add_rule(jvm, found.rule), .kind = PC_IN_BLOB};
 	if (found.is_return_barrier)
-		site->chain = jvm_add_chain(jvm, 0, GAP_FRAMES_IN_HEAP);
+		pc->chain = jvm_add_chain(jvm, 0, GAP_FRAMES_IN_HEAP);
 	else if (blob->identity.compile_id)
-		site->chain = read_chain(jvm, blob, found.scope, site);
+		pc->chain = read_chain(jvm, blob, found.scope, pc);
 	else
-		site->chain = jvm_add_chain(jvm, add_name(jvm, name, ""), 0);
-	return site->chain;
+		pc->chain = jvm_add_chain(jvm, add_name(jvm, name, ""), 0);
+	return pc->chain;
 }
 
-static struct site read_in_heap(struct jvm *jvm, const struct code_heap *heap, uint64_t resume,
-                                bool is_interrupted)
+static struct known_pc read_in_heap(struct jvm *jvm, const struct code_heap *heap, uint64_t resume,
+                                    bool is_interrupted)
 {
 	struct blob blob;
-	struct site site;
+	struct known_pc pc;
 
 	if (!blob_find(&jvm->vm, &jvm->layout, heap, resume - !is_interrupted, &blob) ||
-	    !read_in_blob(jvm, &blob, resume, is_interrupted, &site))
-		return (struct site){jvm->now};
+	    !read_in_blob(jvm, &blob, resume, is_interrupted, &pc))
+		return (struct known_pc){jvm->now};
 	/* It may have been freed while it was being read. */
 	vm_refresh(&jvm->vm);
 	if (!blob_remains(&jvm->vm, &jvm->layout, blob.start, blob.identity))
-		return (struct site){jvm->now};
+		return (struct known_pc){jvm->now};
 	const struct known_blob *known = jvm_learn_blob(jvm, &blob);
-	site.blob = known - jvm->cache.blobs.values.items;
-	site.generation = known->generation;
-	return site;
+	pc.blob = known - jvm->cache.blobs.values.items;
+	pc.generation = known->generation;
+	return pc;
 }
 
-static struct site read_in_interpreter(struct jvm *jvm, uint64_t resume)
+static struct known_pc read_in_interpreter(struct jvm *jvm, uint64_t resume)
 {
 	struct interpreter_rule found =
 		interpreter_rule_find(&jvm->vm, &jvm->layout, &jvm->codelets, resume);
 
 	/* Without a frame, the time counts for the call in the caller. */
-	return (struct site){.rule = jvm_add_rule(jvm, found.rule),
-	                     .kind = found.has_frame ? SITE_INTERPRETED : SITE_FIXED};
+	return (struct known_pc){.rule = jvm_add_rule(jvm, found.rule),
+	                         .kind = found.has_frame ? PC_INTERPRETED : PC_FIXED};
 }
 
-static struct site fixed_site(struct jvm *jvm, uint32_t chain, struct unwind_rule rule)
+static struct known_pc fixed_pc(struct jvm *jvm, uint32_t chain, struct unwind_rule rule)
 {
-	return (struct site){.chain = chain, .rule = jvm_add_rule(jvm, rule), .kind = SITE_FIXED};
+	return (struct known_pc){.chain = chain, .rule = jvm_add_rule(jvm, rule), .kind = PC_FIXED};
 }
 
-struct site jvm_read_site(struct jvm *jvm, uint64_t resume, bool is_interrupted)
+struct known_pc jvm_read_pc(struct jvm *jvm, uint64_t resume, bool is_interrupted)
 {
 	const struct code_heap *heap = code_heap_at(&jvm->heaps, resume);
 
 	if (codelets_hold(&jvm->codelets, resume))
 		return read_in_interpreter(jvm, resume);
 	if (resume == jvm->call_stub_return)
-		return fixed_site(jvm, jvm_add_chain(jvm, add_name(jvm, "call_stub", ""), 0),
-		                  frame_rule_record());
+		return fixed_pc(jvm, jvm_add_chain(jvm, add_name(jvm, "call_stub", ""), 0),
+		                frame_rule_record());
 	if (!heap)
-		return fixed_site(jvm, jvm_add_chain(jvm, 0, GAP_JIT_NO_MAP),
-		                  (struct unwind_rule){UNWIND_JIT});
+		return fixed_pc(jvm, jvm_add_chain(jvm, 0, GAP_JIT_NO_MAP),
+		                (struct unwind_rule){UNWIND_JIT});
 	return read_in_heap(jvm, heap, resume, is_interrupted);
 }
