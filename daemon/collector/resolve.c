@@ -150,7 +150,12 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 	work->doubts_caller = unwind_doubts_caller(ret);
 	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
 		work->asked[work->asked_count] = at;
-		work->native[work->asked_count++] = user_frame_of(cached);
+		/* In place: building the struct first and copying it stalls on its small stores. */
+		struct user_frame *native = &work->native[work->asked_count++];
+		memset(native, 0, sizeof(*native));
+		native->frame = cached->frame;
+		native->callers = cached->callers;
+		native->code = cached->code;
 	}
 	return true;
 }
@@ -158,17 +163,12 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 static struct user_frame frame_at(struct resolution *work, size_t depth)
 {
 	const struct walk_frame *walked = &work->walk.frames[depth];
-	struct proc_addr at = walked->at;
-
-	if (depth < work->asked_count && work->asked[depth].v == at.v)
-		return work->native[depth];
-
 	const struct cached_address *cached =
 		find_user_address(work->collector, work->input, walked, false, &work->pending);
 	if (cached)
 		return user_frame_of(cached);
 	return (struct user_frame){
-		is_waiting(work) ? 0 : late_user_frame(work->collector, work->input, at)};
+		is_waiting(work) ? 0 : late_user_frame(work->collector, work->input, walked->at)};
 }
 
 /* A process from before the daemon, or from a time of lost records, is read from /proc. */
@@ -203,7 +203,8 @@ static void push_user_frames(struct resolution *work)
 		return;
 	unwind(&work->input->sample.user, find_rule, work, walk);
 	for (size_t depth = 0; depth < walk->depth && !is_waiting(work); depth++)
-		work->native[depth] = frame_at(work, depth);
+		if (depth >= work->asked_count || work->asked[depth].v != walk->frames[depth].at.v)
+			work->native[depth] = frame_at(work, depth);
 	if (!is_waiting(work))
 		work->pending =
 			interpreted_lookup(work->collector, work->input, walk, work->native);
