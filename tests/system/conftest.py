@@ -1,12 +1,16 @@
 """Fixtures for tests that drive the real binaries on the real kernel."""
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import Compiler, Daemon, Processes
+
+# A shell ignores it in a background job, and every workload would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -29,8 +29,9 @@ def test_untidy_perf_script_text_reads_like_clean(folder):
 
 
 def perf(*arguments):
+    # SIGPIPE stays ignored: perf writes to an addr2line that has left, for a frame with no file.
     return subprocess.run(words(["perf", *arguments]), check=True, capture_output=True,
-                          text=True).stdout
+                          text=True, restore_signals=False).stdout
 
 
 def perf_counts(data):
