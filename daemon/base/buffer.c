@@ -18,6 +18,17 @@ uint8_t *buffer_extend(struct buffer *buffer, size_t size)
 	return buffer->data + buffer->size - size;
 }
 
+void buffer_utf8(struct buffer *buffer, uint32_t code_point)
+{
+	static const uint8_t openings[] = {0, 0xc0, 0xe0, 0xf0};
+	int more = (code_point >= 0x80) + (code_point >= 0x800) + (code_point >= 0x10000);
+	uint8_t *bytes = buffer_extend(buffer, 1 + more);
+
+	for (int i = more; i > 0; i--, code_point >>= 6)
+		bytes[i] = 0x80 | (code_point & 0x3f);
+	bytes[0] = openings[more] | code_point;
+}
+
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
 	if (size > 0)

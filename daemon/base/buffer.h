@@ -16,6 +16,7 @@ void buffer_deinit(struct buffer *buffer);
 /* Adds `size` bytes for the caller to fill, and returns where they start. */
 uint8_t *buffer_extend(struct buffer *buffer, size_t size);
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_utf8(struct buffer *buffer, uint32_t code_point);
 /* LEB128, and its zigzag form for signed numbers; cursor.h reads both. */
 void buffer_varint(struct buffer *buffer, uint64_t value);
 void buffer_zigzag(struct buffer *buffer, int64_t value);

@@ -154,17 +154,6 @@ bool v8_characters(struct v8_heap *heap, const struct v8_flat_string *string, ui
 	return true;
 }
 
-static void append_utf8(struct buffer *out, uint32_t point)
-{
-	static const uint8_t openings[] = {0, 0xc0, 0xe0, 0xf0};
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	uint8_t *bytes = buffer_extend(out, 1 + more);
-
-	for (int i = more; i > 0; i--, point >>= 6)
-		bytes[i] = 0x80 | (point & 0x3f);
-	bytes[0] = openings[more] | point;
-}
-
 static bool append_flat(struct v8_heap *heap, const struct v8_flat_string *string, size_t limit,
                         struct buffer *out)
 {
@@ -177,7 +166,7 @@ static bool append_flat(struct v8_heap *heap, const struct v8_flat_string *strin
 		uint32_t point = units[i] ?: '?';
 		if (point >> 10 == 0x36 && units[i + 1] >> 10 == 0x37)
 			point = 0x10000 + ((point & 0x3ff) << 10 | (units[++i] & 0x3ff));
-		append_utf8(out, point);
+		buffer_utf8(out, point);
 	}
 	return true;
 }

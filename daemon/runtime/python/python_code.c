@@ -27,16 +27,6 @@ uint16_t python_identify(struct binary *binary)
 	return minor;
 }
 
-static void append_utf8(struct buffer *out, uint32_t point)
-{
-	int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-	uint8_t *bytes = buffer_extend(out, 1 + more);
-
-	bytes[0] = more ? (uint8_t)(0xff80 >> more) | point >> 6 * more : point ? point : '?';
-	for (int i = 1; i <= more; i++)
-		bytes[i] = 0x80 | (point >> 6 * (more - i) & 0x3f);
-}
-
 /* Appends it with its closing NUL. */
 static bool read_text(const struct process_memory *memory, const struct python_layout *layout,
                       uint64_t address, struct buffer *out)
@@ -59,7 +49,7 @@ static bool read_text(const struct process_memory *memory, const struct python_l
 	for (size_t i = 0; i < length; i++) {
 		uint32_t point = 0;
 		memcpy(&point, characters + i * width, width);
-		append_utf8(out, point);
+		buffer_utf8(out, point ?: '?');
 	}
 	const char *ending = length < head.length ? TEXT_CUT_MARK : "";
 	buffer_append(out, ending, strlen(ending) + 1);
