@@ -159,6 +159,7 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	struct runtime_advice runtime =
 		advisor->find(profile_string(profile, finding->culprit.marker),
 	                      example->value[LABEL_ADVICE], gap);
+	const char *language = runtime.name && !finding->culprit.module ? runtime.name : "";
 	const char *own_fix = advice ? advice->fix : runtime.fix;
 	AUTO_FREE char *fix = own_fix ? copy_text(own_fix) : describe_fix(gap, build_id);
 
@@ -170,7 +171,8 @@ static json_t *finding_json(const struct profile *profile, const struct finding 
 	                 (json_int_t)example->value[LABEL_PID], "samples",
 	                 (json_int_t)llround(finding->samples), "share",
 	                 total > 0 ? finding->samples / total : 0, "why",
-	                 advice ? advice->why : gap_remedy(gap).why, "fix", fix, "runtime", finding->culprit.module ? "" : runtime.name ?: "", "package", "", "command", "");
+	                 advice ? advice->why : gap_remedy(gap).why, "fix", fix, "runtime",
+	                 language, "package", "", "command", "");
 }
 
 json_t *findings_json(const struct profile *profile, const struct advisor *advisor)
