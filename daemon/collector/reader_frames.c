@@ -4,6 +4,8 @@
 
 #define SHORTEST_PAUSE (25 * MILLISECOND)
 #define CAPTURE_PAUSE (50 * MILLISECOND)
+/* Functions in a garbage-collected heap can go within tens of milliseconds. */
+#define SLOTS_CAPTURE_PAUSE (10 * MILLISECOND)
 #define STARTUP_TIME (4 * SECOND)
 #define PAUSES_IN_AGE 16
 
@@ -103,6 +105,8 @@ int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool
 	int64_t age = now - collector->generated.youngest;
 	int64_t pause = age < STARTUP_TIME ? MAX(age / PAUSES_IN_AGE, SHORTEST_PAUSE) : HOUR;
 
+	if (is_capturing && now - collector->generated.slots_captured_at <= SECOND)
+		return SLOTS_CAPTURE_PAUSE;
 	if (now - collector->generated.read_at > SECOND)
 		return HOUR;
 	return is_capturing ? MIN(pause, CAPTURE_PAUSE) : pause;

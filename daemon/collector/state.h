@@ -25,6 +25,7 @@ struct generated {
 	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
 	/* Of the processes in reader_frames.c: the last sample, and the last birth. */
 	int64_t read_at, youngest;
+	int64_t slots_captured_at; /* A capture's last sample in slots.c. */
 };
 
 /* What tokens.c keeps. */
