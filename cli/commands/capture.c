@@ -246,8 +246,7 @@ static int capture_fetch(struct invocation *call, struct request *request, struc
 static int gather(struct invocation *call, const struct capture_command_options *options,
                   struct workload *workload, struct error *error)
 {
-	static const struct option_use forwarded[] = {
-		CAPTURE_OPTIONS(struct capture_command_options, request), {0}};
+	static const struct option_use forwarded[] = {CAPTURE_OPTIONS, {0}};
 	const struct option_use *use;
 	AUTO_REQUEST struct request start = {0};
 	AUTO_REQUEST struct request stop = {0};
@@ -319,7 +318,7 @@ const struct command capture_command = {
 	.options =
 		(const struct option_use[]){
 			{&scope_group},
-			CAPTURE_OPTIONS(struct capture_command_options, request),
+			CAPTURE_OPTIONS,
 			DELIVERY_OPTIONS(struct capture_command_options, delivery),
 			{0},
 		},

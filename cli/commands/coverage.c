@@ -6,13 +6,17 @@
 /* The last moments may be missing only because two hosts' clocks differ. */
 #define CLOCK_DIFFERENCE SECOND
 
-int resolve_range_argument(const struct invocation *call, struct range_request *request,
-                           struct span *ret, struct error *error)
+int request_add_history(struct request *request, const struct invocation *call,
+                        struct history_request *asked, const struct option_group *more,
+                        struct error *error)
 {
 	if (call->arguments.operands.count)
-		TRY(option_set(option_find(&range_options, "range"), request,
+		TRY(option_set(option_find(&range_options, "range"), &asked->range,
 		               call->arguments.operands.items[0], error));
-	return range_resolve(request, wall_now(), ret, error);
+	TRY(range_resolve(&asked->range, wall_now(), &asked->span, error));
+	request_add_span(request, asked->span);
+	request_forward(request, call, more);
+	return 0;
 }
 
 static const char *cause_of_gaps(const struct profile *profile)

@@ -4,9 +4,10 @@
 #include "command.h"
 #include "profile/range.h"
 
-/* Resolves the RANGE options, or the range in one word that is the command's operand. */
-int resolve_range_argument(const struct invocation *call, struct range_request *request,
-                           struct span *ret, struct error *error);
+/* Resolves RANGE, which may be the command's operand, and passes it on with request_forward(). */
+int request_add_history(struct request *request, const struct invocation *call,
+                        struct history_request *asked, const struct option_group *more,
+                        struct error *error);
 
 /* Tells the user where each host's fetched profile falls short of the range. */
 void say_coverage(const struct invocation *call);

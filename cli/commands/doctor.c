@@ -8,10 +8,9 @@
 #define TEXT_WIDTH 100
 
 struct doctor_options {
+	struct history_request asked;
 	bool json;
 	int64_t limit;
-	struct range_request range;
-	struct selector selector;
 };
 
 static const struct option_group doctor_group = {
@@ -118,12 +117,9 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct doctor_options *options = untyped;
 	struct client *client = &call->client;
 	AUTO_REQUEST struct request request = {"/v1/doctor"};
-	struct span range;
 
-	TRY(resolve_range_argument(call, &options->range, &range, error));
+	TRY(request_add_history(&request, call, &options->asked, NULL, error));
 	TRY(client_open(client, error));
-	request_add_span(&request, range);
-	request_forward(&request, call, NULL);
 	int status = client_fetch_json(client, &request, error);
 	struct host *first = client->hosts.items;
 	bool is_local = !client->several && first->transport == TRANSPORT_SOCKET;
@@ -152,8 +148,7 @@ const struct command doctor_command = {
 	.options =
 		(const struct option_use[]){
 			{&doctor_group},
-			{&range_options, offsetof(struct doctor_options, range)},
-			{&selector_options, offsetof(struct doctor_options, selector)},
+			HISTORY_OPTIONS,
 			{0},
 		},
 	.max_operands = 1,

@@ -1,11 +1,8 @@
 #include "commands/coverage.h"
 #include "output/delivery.h"
-#include "profile/select.h"
 
 struct dump_options {
-	struct range_request range;
-	enum profile_type type;
-	struct selector selector;
+	struct history_request asked;
 	struct delivery delivery;
 };
 
@@ -13,18 +10,15 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 {
 	struct dump_options *options = untyped;
 	AUTO_REQUEST struct request request = {"/v1/profile"};
-	struct span range;
 
-	TRY(resolve_range_argument(call, &options->range, &range, error));
+	TRY(request_add_history(&request, call, &options->asked, NULL, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
-	TRY(output_check_type(&options->delivery.output, options->type, error));
+	TRY(output_check_type(&options->delivery.output, options->asked.type, error));
 
-	request_add_span(&request, range);
-	request_forward(&request, call, NULL);
 	delivery_shape_request(&options->delivery, &request);
 	int fetched = client_fetch_profiles(&call->client, &request, error);
 	if (fetched == 0) {
-		say(call, "%s", format_span(range).text);
+		say(call, "%s", format_span(options->asked.span).text);
 		say_coverage(call);
 	}
 	return deliver_from_hosts(call, &options->delivery, fetched, error);
@@ -44,9 +38,8 @@ const struct command dump_command = {
 	.options_size = sizeof(struct dump_options),
 	.options =
 		(const struct option_use[]){
-			{&range_options, offsetof(struct dump_options, range)},
-			{&profile_type_options, offsetof(struct dump_options, type)},
-			{&selector_options, offsetof(struct dump_options, selector)},
+			HISTORY_OPTIONS,
+			HISTORY_TYPE_OPTION,
 			DELIVERY_OPTIONS(struct dump_options, delivery),
 			{0},
 		},

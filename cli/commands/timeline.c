@@ -6,15 +6,12 @@
 #include "client/shell.h"
 #include "commands/coverage.h"
 #include "output/json_fields.h"
-#include "profile/select.h"
 
 #define BAR_WIDTH 24
 #define DATE_LENGTH ((int)sizeof("2026-12-25 ") - 1)
 
 struct timeline_command_options {
-	struct range_request range;
-	enum profile_type type;
-	struct selector selector;
+	struct history_request asked;
 	struct timeline_options timeline;
 	bool json;
 };
@@ -176,13 +173,10 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 {
 	struct timeline_command_options *options = untyped;
 	AUTO_REQUEST struct request request = {"/v1/timeline"};
-	struct span range;
 
-	TRY(resolve_range_argument(call, &options->range, &range, error));
-	request_add_span(&request, range);
-	request_forward(&request, call, &timeline_options_group);
+	TRY(request_add_history(&request, call, &options->asked, &timeline_options_group, error));
 	TRY(client_fetch_json(&call->client, &request, error));
-	say(call, "%s", format_span(range).text);
+	say(call, "%s", format_span(options->asked.span).text);
 	client_print(&call->client, options->json, print_chart,
 	             &(struct chart){call, options->timeline.limit, locale_is_utf8()});
 	return 0;
@@ -202,9 +196,8 @@ const struct command timeline_command = {
 	.options_size = sizeof(struct timeline_command_options),
 	.options =
 		(const struct option_use[]){
-			{&range_options, offsetof(struct timeline_command_options, range)},
-			{&profile_type_options, offsetof(struct timeline_command_options, type)},
-			{&selector_options, offsetof(struct timeline_command_options, selector)},
+			HISTORY_OPTIONS,
+			HISTORY_TYPE_OPTION,
 			{&timeline_options_group,
                          offsetof(struct timeline_command_options, timeline)},
 			{&json_options, offsetof(struct timeline_command_options, json)},

@@ -1,18 +1,11 @@
 #include "output/summary_file.h"
 
-#include "base/clock.h"
-#include "base/text.h"
 #include "output/output_file.h"
 #include "report/summary.h"
 
 void summary_deinit(struct summary *summary)
 {
 	json_decref(summary->hosts);
-}
-
-static json_t *seconds(int64_t nanoseconds)
-{
-	return json_real((double)nanoseconds / SECOND);
 }
 
 static void describe_profile(const struct profile *profile, json_t *entry)
@@ -24,12 +17,12 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 	quality_add(&quality, profile);
 	quality_to_json(&quality, entry);
 	for (size_t i = 0; i < profile->covered.count; i++)
-		json_array_append_new(covered,
-		                      json_pack("[oo]", seconds(profile->covered.items[i].start),
-		                                seconds(profile->covered.items[i].end)));
-	json_object_set_new(entry, "from", asked.end ? seconds(asked.start) : json_null());
-	json_object_set_new(entry, "to", asked.end ? seconds(asked.end) : json_null());
-	json_object_set_new(entry, "seconds", seconds(profile_duration(profile)));
+		json_array_append_new(
+			covered, json_pack("[oo]", json_seconds(profile->covered.items[i].start),
+		                           json_seconds(profile->covered.items[i].end)));
+	json_object_set_new(entry, "from", asked.end ? json_seconds(asked.start) : json_null());
+	json_object_set_new(entry, "to", asked.end ? json_seconds(asked.end) : json_null());
+	json_object_set_new(entry, "seconds", json_seconds(profile_duration(profile)));
 	json_object_set_new(entry, "covered", covered);
 	json_object_set_new(entry, "notes", summary_notes(profile));
 }
@@ -37,11 +30,9 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 void summary_add(struct summary *summary, const char *host, const struct profile *profile,
                  const char *failure)
 {
-	char clean[sizeof(struct error)];
+	json_t *entry = json_pack("{s:s?,s:o?}", "host", host, "error",
+	                          failure ? json_text(failure) : NULL);
 
-	if (failure)
-		text_clean(clean, sizeof(clean), failure, strlen(failure));
-	json_t *entry = json_pack("{s:s?,s:s?}", "host", host, "error", failure ? clean : NULL);
 	if (profile) {
 		describe_profile(profile, entry);
 		quality_add(&summary->total, profile);
@@ -57,7 +48,7 @@ int summary_write(const struct summary *summary, const char *path, struct error 
 	AUTO(json_decref) json_t *object = json_object();
 
 	quality_to_json(&summary->total, object);
-	json_object_set_new(object, "seconds", seconds(summary->duration));
+	json_object_set_new(object, "seconds", json_seconds(summary->duration));
 	json_object_set_new(object, "hosts", json_incref(summary->hosts) ?: json_array());
 	TRY(output_file_open(&file, path, error));
 	json_dumpf(object, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(16));

@@ -48,6 +48,13 @@ size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
 	return cut ? (size_t)(stpcpy(out + used, TEXT_CUT_MARK) - out) : used;
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes)
+{
+	while (*prefixes && !text_starts_with(text, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
 bool text_ends_with(const char *text, const char *suffix)
 {
 	size_t length = strlen(text);

@@ -23,6 +23,9 @@ static inline bool text_starts_with(const char *text, const char *prefix)
 	return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
+bool text_starts_with_any(const char *text, const char *const *prefixes); /* Up to NULL. */
+#define STARTS_WITH_ANY(text, ...) \
+	text_starts_with_any(text, (const char *const[]){__VA_ARGS__, NULL})
 bool text_ends_with(const char *text, const char *suffix);
 /* The part of `path` after its last slash. */
 const char *text_basename(const char *path);

@@ -23,11 +23,13 @@ static uint32_t home_of(const struct address_cache *table, struct address_key ke
 {
 	uint64_t owner = (uint64_t)key.serial << 32 | (uint64_t)key.generation << 2 | key.owner;
 
-	return mix(mix(0, owner), key.place) >> 32 & (table->slot_count - 1);
+	/* Each frame waits for this, so the address goes through one multiplication only. */
+	return (mix(0, owner) + key.place) * 0x9e3779b97f4a7c15U >> 38 & (table->slot_count - 1);
 }
 
 /* The slot that holds the key, or the free one where it belongs. */
-static struct cached_address *probe(const struct address_cache *table, struct address_key key)
+static inline struct cached_address *probe(const struct address_cache *table,
+                                           struct address_key key)
 {
 	for (uint32_t at = home_of(table, key);; at = (at + 1) & (table->slot_count - 1)) {
 		struct cached_address *slot = &table->slots[at];

@@ -10,19 +10,9 @@
 #define LONGEST_CATCH_UP (3 * SECOND)
 #define CATCH_UP_STEP (2 * MILLISECOND)
 
-enum step {
-	STEP_LOAD,
-	STEP_BEGIN,
-	STEP_FLUSH,
-	STEP_UNLOAD
-};
-
 struct blocking_task {
-	enum step step;
 	struct collector *collector;
-	int stream;
-	const struct stream_request *request;
-	struct error *error;
+	struct trigger_call call;
 	int status;
 	int done_fd;
 	struct raw_sample *sample; /* What the trigger hands over. */
@@ -67,7 +57,7 @@ static void set_note(void *context)
 {
 	const struct blocking_task *task = context;
 
-	fail(&task->collector->streams.all[task->stream].note, 0, "%s", task->note);
+	fail(&task->collector->streams.all[task->call.stream].note, 0, "%s", task->note);
 }
 
 static void take_note(void *context, const char *text)
@@ -81,18 +71,8 @@ static void take_note(void *context, const char *text)
 static void run_step(void *context)
 {
 	struct blocking_task *task = context;
-	struct sampler *sampler = task->collector->sampler;
-	struct trigger_sink sink = {take_pending, catch_up, take_note, task};
 
-	if (task->step == STEP_LOAD)
-		task->status =
-			sampler_load_trigger(sampler, task->stream, task->request, task->error);
-	else if (task->step == STEP_BEGIN)
-		sampler_begin_trigger(sampler, task->stream, &sink);
-	else if (task->step == STEP_FLUSH)
-		sampler_flush_trigger(sampler, task->stream, &sink);
-	else
-		sampler_unload_trigger(sampler, task->stream);
+	task->status = sampler_call_trigger(task->collector->sampler, &task->call);
 }
 
 static void tell(void *context)
@@ -109,18 +89,19 @@ static void run_and_tell(void *context)
 	pool_run_locked(task->collector->pool, tell, task);
 }
 
-static void perform(struct blocking_task *task)
+int blocking_task_run(struct collector *collector, struct trigger_call call)
 {
-	struct collector *collector = task->collector;
-	AUTO_CLOSE int done_fd = task->done_fd = eventfd(0, EFD_CLOEXEC);
+	AUTO_CLOSE int done_fd = eventfd(0, EFD_CLOEXEC);
+	struct blocking_task task = {collector, call, .done_fd = done_fd};
 	struct pollfd watched[] = {{done_fd, POLLIN},
 	                           {sampler_fd(collector->sampler), POLLIN},
 	                           {pool_fd(collector->pool), POLLIN}};
 
-	if (done_fd < 0 || pool_submit(collector->pool, run_and_tell, task) < 0) {
+	task.call.sink = (struct trigger_sink){take_pending, catch_up, take_note, &task};
+	if (done_fd < 0 || pool_submit(collector->pool, run_and_tell, &task) < 0) {
 		/* It must be done all the same, and any samples that this costs are counted. */
-		pool_run_unlocked(collector->pool, run_step, task);
-		return;
+		pool_run_unlocked(collector->pool, run_step, &task);
+		return task.status;
 	}
 	while (!watched[0].revents) {
 		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
@@ -129,28 +110,5 @@ static void perform(struct blocking_task *task)
 		pool_watch(collector->pool);
 		output_relieve_memory(collector);
 	}
-}
-
-int blocking_task_load(struct collector *collector, int stream,
-                       const struct stream_request *request, struct error *error)
-{
-	struct blocking_task task = {STEP_LOAD, collector, stream, request, error};
-
-	perform(&task);
 	return task.status;
-}
-
-void blocking_task_begin(struct collector *collector, int stream)
-{
-	perform(&(struct blocking_task){STEP_BEGIN, collector, stream});
-}
-
-void blocking_task_flush(struct collector *collector, int stream)
-{
-	perform(&(struct blocking_task){STEP_FLUSH, collector, stream});
-}
-
-void blocking_task_unload(struct collector *collector, int stream)
-{
-	perform(&(struct blocking_task){STEP_UNLOAD, collector, stream});
 }

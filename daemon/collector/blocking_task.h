@@ -3,9 +3,5 @@
 
 #include "collector/state.h"
 
-/* Each is called by the draining thread, with the collector's lock, and returns when it is done. */
-int blocking_task_load(struct collector *collector, int stream,
-                       const struct stream_request *request, struct error *error);
-void blocking_task_begin(struct collector *collector, int stream);
-void blocking_task_flush(struct collector *collector, int stream);
-void blocking_task_unload(struct collector *collector, int stream);
+/* For the draining thread, with the collector's lock. It returns when the step is done. */
+int blocking_task_run(struct collector *collector, struct trigger_call call);

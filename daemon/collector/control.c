@@ -128,14 +128,16 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.cpus = {start->cpus.items, start->cpus.count},
 	};
 
-	if (type != PROFILE_CPU && blocking_task_load(collector, index, &request, error) < 0)
+	if (type != PROFILE_CPU &&
+	    blocking_task_run(collector,
+	                      (struct trigger_call){TRIGGER_LOAD, index, &request, error}) < 0)
 		return fail(error, -ENOTSUP, "cannot capture --type %s: %s",
 		            profile_types[type].name, error->message);
 	request.start = monotonic_now();
 	request.end = request.start + start->duration;
 	int status = sampler_start_stream(collector->sampler, index, &request, error);
 	if (status < 0) {
-		blocking_task_unload(collector, index);
+		blocking_task_run(collector, (struct trigger_call){TRIGGER_UNLOAD, index});
 		return status;
 	}
 	stream->parameters = start->parameters;
@@ -160,7 +162,7 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	collector->streams.all[index].follows_tree = start.tree != 0;
 	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
 	if (start.type != PROFILE_CPU)
-		blocking_task_begin(collector, index);
+		blocking_task_run(collector, (struct trigger_call){TRIGGER_BEGIN, index});
 	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
 	return 0;
 }
@@ -185,7 +187,7 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 		return;
 	sampler_end_stream(collector->sampler, index, stream->time.end);
 	if (stream->type != PROFILE_CPU)
-		blocking_task_flush(collector, index);
+		blocking_task_run(collector, (struct trigger_call){TRIGGER_FLUSH, index});
 	intake_drain(collector);
 	/* Finish queued samples before unloading the live-allocation map. */
 	if (stream->type == PROFILE_INUSE)
@@ -193,7 +195,7 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 	release_live_rows(collector, index);
 	sampler_stop_stream(collector->sampler, index);
 	if (stream->type != PROFILE_CPU)
-		blocking_task_unload(collector, index);
+		blocking_task_run(collector, (struct trigger_call){TRIGGER_UNLOAD, index});
 	stream->is_sampling = false;
 }
 
@@ -202,7 +204,7 @@ static void sweep_wall_history(struct collector *collector, int64_t unless_withi
 	if (!collector->streams.all[STREAM_WALL_HISTORY].is_sampling ||
 	    monotonic_now() - collector->wall_swept_at < unless_within)
 		return;
-	blocking_task_flush(collector, STREAM_WALL_HISTORY);
+	blocking_task_run(collector, (struct trigger_call){TRIGGER_FLUSH, STREAM_WALL_HISTORY});
 	collector->wall_swept_at = monotonic_now();
 }
 

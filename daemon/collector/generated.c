@@ -228,7 +228,7 @@ const struct cached_address *find_generated_address(struct collector *collector,
 		return known;
 
 	struct code_description description;
-	if (code && !map->reader->describe(map, at, time, 0, &description)) {
+	if (code && !map->reader->describe(map, at, time, &description)) {
 		*ret_pending = (struct pending_lookup){read_name, &entry->is_busy, .at = at};
 		return NULL;
 	}
@@ -240,12 +240,6 @@ const struct cached_address *find_generated_address(struct collector *collector,
 		return stack_table_add(stacks, key, (struct unwind_rule){UNWIND_JIT}, &frame);
 	struct cached_address *cached = stack_table_add(stacks, key, description.rule, &frame);
 	cached->code = (struct runtime_code){entry->runtime, description.role};
-	for (unsigned depth = 1;
-	     depth < MOST_INLINED && map->reader->describe(map, at, time, depth, &description);
-	     depth++) {
-		frame = make_frame(collector->run_id, entry, stacks->profile, &place, &description);
-		stack_table_add_caller(stacks, cached, &frame);
-	}
 	return cached;
 }
 
@@ -260,7 +254,7 @@ static bool name_place(uint64_t run_id, struct jit_process *entry, const struct 
 	if (map->is_rewritten && place->changes == map->changes)
 		return false;
 	map->reader->read(entry->map, at, entry->oldest_place);
-	if (!map->reader->describe(map, at, entry->oldest_place, 0, &description))
+	if (!map->reader->describe(map, at, entry->oldest_place, &description))
 		return map->is_rewritten &&
 		       map->changes - place->changes >= REWRITE_CHANGES_AWAITED;
 	struct frame frame = make_frame(run_id, entry, names, place, &description);

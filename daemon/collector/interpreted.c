@@ -14,7 +14,7 @@ void interpreted_notice(struct collector *collector, const struct resolver_input
 	if (!interpreter.version || sample->user.is_32_bit) {
 		interpreter.gap = GAP_RUNTIME_VERSION;
 		input->process->advice |= runtime->version_advice;
-	} else if (!sample->is_described && !runtime->token && !runtime->read_slots) {
+	} else if (!sample->is_described && !runtime->read_slots) {
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
 	} else if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
@@ -49,57 +49,18 @@ static void read_asleep(struct collector *collector, struct resolver_input *inpu
 	input->sample.snapshot_size = input->snapshot.size;
 }
 
-/* Takes the frames of the runtime that `native[first]` belongs to. */
-static struct pending_lookup read_copy(struct collector *collector,
-                                       const struct resolver_input *input, const struct walk *walk,
-                                       struct user_frame *native, size_t first)
-{
-	struct interpreter of = input->process->interpreter;
-	struct frame_token tokens[EMBER_MAX_FRAMES];
-	uint16_t depths[EMBER_MAX_FRAMES];
-	size_t count = 0;
-
-	if (of.runtime != native[first].code.runtime)
-		of = (struct interpreter){native[first].code.runtime};
-	for (size_t depth = first; depth < walk->depth; depth++) {
-		struct runtime_code *code = &native[depth].code;
-		if (code->role != ROLE_INTERPRETER || code->runtime != of.runtime)
-			continue;
-		code->runtime = RUNTIME_NONE;
-		if (!of.gap && runtimes[of.runtime]->token(&input->sample.user,
-		                                           &walk->frames[depth], &tokens[count]))
-			depths[count++] = depth;
-	}
-	if (!count)
-		return (struct pending_lookup){0};
-	struct pending_lookup pending = tokens_learn(collector, input, of, tokens, count);
-	for (size_t i = 0; i < count; i++)
-		native[depths[i]] =
-			user_frame_of(tokens_find_frame(collector, input, of.runtime, &tokens[i]));
-	return pending;
-}
-
 struct pending_lookup interpreted_lookup(struct collector *collector,
                                          const struct resolver_input *input,
                                          const struct walk *walk, struct user_frame *native)
 {
 	const struct raw_sample *sample = &input->sample;
-	struct pending_lookup pending = {0};
-	struct snapshot snapshot;
 
 	if (runtimes[input->process->interpreter.runtime]->read_slots)
 		return slots_lookup(collector, input, walk, native);
 	if (sample->asleep.thread_pointer &&
 	    runtimes[sampler_interpreter(collector->sampler, sample->program).runtime]->walk)
 		return (struct pending_lookup){read_asleep, &input->process->is_busy};
-	bool has_tokens = snapshot_of(sample, &snapshot) && snapshot.head.count;
-	for (size_t depth = 0; depth < walk->depth && !pending.perform; depth++) {
-		struct runtime_code code = native[depth].code;
-		if (code.role == ROLE_INTERPRETER && runtimes[code.runtime]->token &&
-		    !(has_tokens && code.runtime == snapshot.head.runtime))
-			pending = read_copy(collector, input, walk, native, depth);
-	}
-	return pending;
+	return (struct pending_lookup){0};
 }
 
 struct frame_merge {
@@ -110,7 +71,7 @@ struct frame_merge {
 	size_t next, anchor; /* The tokens between these run in one native frame. */
 };
 
-static void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t others)
+static inline void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t others)
 {
 	const uint32_t *callers = stack_table_callers(&merge->collector->stacks, others);
 	struct merged_stack *stack = merge->stack;
@@ -123,7 +84,7 @@ static void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t oth
 	}
 }
 
-static void push(struct frame_merge *merge, struct user_frame frame)
+static inline void push(struct frame_merge *merge, struct user_frame frame)
 {
 	push_inlined(merge, frame.frame, frame.callers);
 	for (size_t i = 0; i < ARRAY_LENGTH(frame.from_slots); i++)

@@ -1,6 +1,6 @@
 #include "collector/resolve.h"
 
-#include "base/clock.h"
+#include "base/text.h"
 #include "collector/addresses.h"
 #include "collector/generated.h"
 #include "collector/interpreted.h"
@@ -27,7 +27,7 @@ struct resolution {
 	struct proc_addr asked[EMBER_MAX_FRAMES];
 	struct user_frame native[EMBER_MAX_FRAMES];
 	size_t asked_count;
-	bool doubts_caller;
+	struct unwind_rule leaf_rule;
 
 	/* Filled from the end, leaf first, so that it reads from the root. */
 	uint32_t frames[EMBER_MAX_FRAMES];
@@ -92,14 +92,8 @@ static void push_leaf(struct resolution *work)
 
 static bool is_tracing(const struct profile *profile, uint32_t frame)
 {
-	static const char *const prefixes[] = {"bpf_", "__bpf_", "__traceiter_", "perf_trace_",
-	                                       "trace_"};
-	const char *name = profile_string(profile, profile_frame(profile, frame)->name);
-
-	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
-		if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-			return true;
-	return false;
+	return STARTS_WITH_ANY(profile_string(profile, profile_frame(profile, frame)->name), "bpf_",
+	                       "__bpf_", "__traceiter_", "perf_trace_", "trace_");
 }
 
 /* A call can be a function's last instruction, so a return address may lie past it. */
@@ -132,32 +126,30 @@ static void push_kernel_frames(struct resolution *work)
 	}
 }
 
-static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
+static const struct unwind_rule *find_rule(void *context, const struct walk_frame *walked)
 {
 	struct resolution *work = context;
 	const struct cached_address *cached = find_user_address(
-		work->collector, work->input, &work->walk.frames[work->walk.depth],
-		work->doubts_caller, &work->pending);
+		work->collector, work->input, walked, walked->is_doubted, &work->pending);
 
 	if (!cached)
-		return false;
-	if (work->asked_count == 0 && leaf_has_no_frame(work->input, cached))
-		*ret = unwind_rule_fixed_frame(0);
-	else
-		*ret = *address_cache_rule(&work->collector->stacks.addresses, cached->rule);
-	if (ret->flags & RULE_OTHER_STACK && work->input->sample.program)
-		sampler_expect_other_stacks(work->collector->sampler, work->input->sample.program);
-	work->doubts_caller = unwind_doubts_caller(ret);
-	if (work->asked_count < ARRAY_LENGTH(work->asked)) {
-		work->asked[work->asked_count] = at;
-		/* In place: building the struct first and copying it stalls on its small stores. */
-		struct user_frame *native = &work->native[work->asked_count++];
-		memset(native, 0, sizeof(*native));
-		native->frame = cached->frame;
-		native->callers = cached->callers;
-		native->code = cached->code;
+		return NULL;
+	const struct unwind_rule *rule =
+		address_cache_rule(&work->collector->stacks.addresses, cached->rule);
+	if (work->asked_count == 0 && leaf_has_no_frame(work->input, cached)) {
+		work->leaf_rule = unwind_rule_fixed_frame(0);
+		rule = &work->leaf_rule;
 	}
-	return true;
+	if (rule->flags & RULE_OTHER_STACK && work->input->sample.program)
+		sampler_expect_other_stacks(work->collector->sampler, work->input->sample.program);
+	work->asked[work->asked_count] = walked->at;
+	/* In place: building the struct first and copying it stalls on its small stores. */
+	struct user_frame *native = &work->native[work->asked_count++];
+	memset(native, 0, sizeof(*native));
+	native->frame = cached->frame;
+	native->callers = cached->callers;
+	native->code = cached->code;
+	return rule;
 }
 
 static struct user_frame frame_at(struct resolution *work, size_t depth)
@@ -346,7 +338,6 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 	work.patience = patience;
 	work.pending = (struct pending_lookup){0};
 	work.asked_count = 0;
-	work.doubts_caller = false;
 	work.first = EMBER_MAX_FRAMES;
 	work.marker = GAP_NONE;
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/pool.h"
+#include "base/records.h"
 #include "collector/collector.h"
 #include "collector/kernel/kernel.h"
 #include "collector/link.h"
@@ -30,8 +31,7 @@ struct generated {
 
 /* What tokens.c keeps. */
 struct tokens {
-	struct intern keys; /* An interpreted function in a process. */
-	VECTOR(uint32_t) summary_ids; /* By key. */
+	RECORDS(uint32_t) summary_ids; /* By an interpreted function in a process. */
 	struct intern summaries; /* Processes that run the same code share these. */
 	VECTOR(struct slot_token) wanted; /* By the lookup that was last asked for. */
 	struct interpreter wanted_of;

@@ -29,27 +29,25 @@ static struct frame_token dated(const struct resolver_input *input, struct frame
 
 static uint32_t find_summary(const struct tokens *known, struct function_key key)
 {
-	uint32_t id = intern_find(&known->keys, &key, sizeof(key));
+	const uint32_t *id = RECORD_FIND(known->summary_ids, key);
 
-	return id == INTERN_ABSENT ? id : known->summary_ids.items[id];
+	return id ? *id : INTERN_ABSENT;
 }
 
 static void add_summary(struct tokens *known, struct function_key key, const struct buffer *summary)
 {
-	if (intern_add(&known->keys, &key, sizeof(key)) == known->summary_ids.count)
-		VECTOR_PUSH(known->summary_ids,
-		            intern_add(&known->summaries, summary->data, summary->size));
+	*RECORD_GET(known->summary_ids, key) =
+		intern_add(&known->summaries, summary->data, summary->size);
 }
 
 static void keep_within_budget(struct collector *collector)
 {
 	struct tokens *known = &collector->tokens;
 
-	if (intern_memory(&known->keys) + intern_memory(&known->summaries) <= MOST_MEMORY)
+	if (RECORDS_MEMORY(known->summary_ids) + intern_memory(&known->summaries) <= MOST_MEMORY)
 		return;
-	intern_deinit(&known->keys);
 	intern_deinit(&known->summaries);
-	free(known->summary_ids.items);
+	RECORDS_DEINIT(known->summary_ids);
 	free(known->wanted.items);
 	*known = (struct tokens){.epoch = known->epoch + 1};
 	sampler_resend_names(collector->sampler);
@@ -168,17 +166,21 @@ bool tokens_want(struct collector *collector, const struct resolver_input *input
 	return find_summary(known, key_of(input, &token->token)) == INTERN_ABSENT;
 }
 
-struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,
-                                   struct interpreter interpreter, const struct frame_token *tokens,
-                                   size_t count)
+struct pending_lookup tokens_learn_snapshot(struct collector *collector,
+                                            const struct resolver_input *input)
 {
 	struct tokens *known = &collector->tokens;
-	struct summary_job job = begin_job(input, interpreter);
+	struct snapshot snapshot;
 
-	if (input->runtimes_asked & 1U << interpreter.runtime)
+	if (!snapshot_of(&input->sample, &snapshot) ||
+	    runtimes[snapshot.head.runtime]->read_slots ||
+	    input->runtimes_asked & 1U << snapshot.head.runtime)
 		return (struct pending_lookup){0};
+	struct interpreter interpreter = {snapshot.head.runtime, 0, snapshot.head.version};
+	struct summary_job job = begin_job(input, interpreter);
 	tokens_begin(collector, input, interpreter);
-	for (job.token = tokens; job.token < tokens + count; job.token++) {
+	for (job.token = snapshot.tokens; job.token < snapshot.tokens + snapshot.head.count;
+	     job.token++) {
 		if (job.token->position == TOKEN_ANCHOR ||
 		    find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
 			continue;
@@ -189,18 +191,6 @@ struct pending_lookup tokens_learn(struct collector *collector, const struct res
 	}
 	buffer_deinit(&job.summary);
 	return tokens_lookup(collector, input);
-}
-
-struct pending_lookup tokens_learn_snapshot(struct collector *collector,
-                                            const struct resolver_input *input)
-{
-	struct snapshot snapshot;
-
-	if (!snapshot_of(&input->sample, &snapshot) || runtimes[snapshot.head.runtime]->read_slots)
-		return (struct pending_lookup){0};
-	return tokens_learn(collector, input,
-	                    (struct interpreter){snapshot.head.runtime, 0, snapshot.head.version},
-	                    snapshot.tokens, snapshot.head.count);
 }
 
 static const struct cached_address *add_frames(struct stack_table *stacks, struct address_key key,

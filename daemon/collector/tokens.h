@@ -9,9 +9,6 @@
 /* Learns the functions that came with the sample's snapshot. The lookup is for any that did not. */
 struct pending_lookup tokens_learn_snapshot(struct collector *collector,
                                             const struct resolver_input *input);
-struct pending_lookup tokens_learn(struct collector *collector, const struct resolver_input *input,
-                                   struct interpreter interpreter, const struct frame_token *tokens,
-                                   size_t count);
 
 /* The same in steps. tokens_want() is false for a token that is known, and may change it. */
 void tokens_begin(struct collector *collector, const struct resolver_input *input,

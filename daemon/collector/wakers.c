@@ -24,14 +24,12 @@ static uint32_t add_name(struct profile *profile, const char *name)
 
 static bool enters_interrupt(const struct profile *profile, uint32_t id)
 {
-	static const char *const entries[] = {"asm_sysvec_", "asm_common_interrupt",
-	                                      "asm_fred_entry", "el1h_64_irq", "el0t_64_irq"};
 	const struct frame *frame = profile_frame(profile, id);
 
-	for (size_t i = 0; i < ARRAY_LENGTH(entries) && frame->kind == FRAME_KERNEL; i++)
-		if (text_starts_with(profile_string(profile, frame->name), entries[i]))
-			return true;
-	return false;
+	return frame->kind == FRAME_KERNEL &&
+	       STARTS_WITH_ANY(profile_string(profile, frame->name), "asm_sysvec_",
+	                       "asm_common_interrupt", "asm_fred_entry", "el1h_64_irq",
+	                       "el0t_64_irq");
 }
 
 void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct raw_sample *waker,

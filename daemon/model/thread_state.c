@@ -1,6 +1,6 @@
 #include "model/thread_state.h"
 
-const char *const thread_state_names[STATE_COUNT] = {
+const char *const thread_state_names[STATE_COUNT + 1] = {
 	[STATE_NONE] = "",
 	[STATE_USER] = "user",
 	[STATE_KERNEL] = "kernel",

@@ -19,5 +19,5 @@ enum thread_state {
 #define LEAF_RUNNABLE "[runnable]"
 #define LEAF_THROTTLED "[throttled]"
 
-/* As labels, options and JSON spell them. */
-extern const char *const thread_state_names[STATE_COUNT];
+/* As labels, options and JSON spell them. NULL follows the last. */
+extern const char *const thread_state_names[STATE_COUNT + 1];

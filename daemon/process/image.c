@@ -12,13 +12,8 @@
 
 static bool is_anonymous(const char *name)
 {
-	static const char *const prefixes[] = {"//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
-	                                       "[anon",  "[heap]",         "[stack"};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(prefixes); i++)
-		if (text_starts_with(name, prefixes[i]))
-			return true;
-	return !*name;
+	return !*name || STARTS_WITH_ANY(name, "//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
+	                                 "[anon", "[heap]", "[stack");
 }
 
 struct mapped_file *images_file(struct images *images, const struct process_event *mapping)

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "profile/profile.h"
+#include "profile/select.h"
 
 #define RANGE_DEFAULT_LENGTH (5 * MINUTE)
 
@@ -16,6 +16,20 @@ struct range_request {
 };
 
 extern const struct option_group range_options;
+
+/* What every question to the history has. */
+struct history_request {
+	struct range_request range;
+	struct selector selector;
+	enum profile_type type;
+	struct span span; /* Once `range` is resolved. */
+};
+
+/* For the list of groups of a struct that begins with one. */
+/* clang-format off */
+#define HISTORY_OPTIONS {&range_options}, {&selector_options, offsetof(struct history_request, selector)}
+#define HISTORY_TYPE_OPTION {&profile_type_options, offsetof(struct history_request, type)}
+/* clang-format on */
 
 /* -EINVAL for a range that is misspelt, ambiguous, empty or yet to come. */
 int range_resolve(const struct range_request *request, int64_t now, struct span *ret,

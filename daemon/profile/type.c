@@ -7,7 +7,7 @@
 const struct profile_type_info profile_types[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OTHER] = {"other", "Profile", WEIGHT_EVENTS},
 	[PROFILE_CPU] = {"cpu", "CPU time", WEIGHT_NANOSECONDS},
-	TRIGGERED_PROFILE_TYPES(INFO)};
+	TRIGGERED_PROFILE_TYPES(INFO, INFO)};
 
 static int read_type(const struct option_spec *spec, const char *text, void *field,
                      struct error *error)

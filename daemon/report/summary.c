@@ -1,8 +1,5 @@
 #include "report/summary.h"
 
-#include <math.h>
-
-#include "base/clock.h"
 #include "base/units.h"
 
 /* Earlier times count from a boot, as those of `perf script` do. */
@@ -74,11 +71,6 @@ struct span summary_span(const struct profile *profile)
 	return span.start >= EARLIEST_DATE && span.end > span.start ? span : (struct span){0};
 }
 
-static void set_count(json_t *object, const char *name, double count)
-{
-	json_object_set_new(object, name, json_integer(llround(count)));
-}
-
 /* GAP_CLASS_NONE takes all classes. Reasons that have one name are summed. */
 static json_t *reasons(const double counts[GAP_LIMIT], enum gap_class class)
 {
@@ -88,21 +80,21 @@ static json_t *reasons(const double counts[GAP_LIMIT], enum gap_class class)
 		if (counts[gap] == 0 || (class != GAP_CLASS_NONE && gap_class(gap) != class))
 			continue;
 		double earlier = json_number_value(json_object_get(object, gap_name(gap)));
-		set_count(object, gap_name(gap), earlier + counts[gap]);
+		json_set_count(object, gap_name(gap), earlier + counts[gap]);
 	}
 	return object;
 }
 
 void quality_to_json(const struct quality *quality, json_t *object)
 {
-	set_count(object, "samples", quality->samples);
-	set_count(object, "samples_lost", quality->lost);
-	set_count(object, "samples_lost_host_wide", quality->lost_host_wide);
-	set_count(object, "stacks_complete", quality->complete);
-	set_count(object, "stacks_truncated", quality->truncated);
-	set_count(object, "frames_named", quality->frames_named);
-	set_count(object, "frames_unnamed", quality->frames_unnamed);
-	set_count(object, "samples_missing_frames", quality->missing);
+	json_set_count(object, "samples", quality->samples);
+	json_set_count(object, "samples_lost", quality->lost);
+	json_set_count(object, "samples_lost_host_wide", quality->lost_host_wide);
+	json_set_count(object, "stacks_complete", quality->complete);
+	json_set_count(object, "stacks_truncated", quality->truncated);
+	json_set_count(object, "frames_named", quality->frames_named);
+	json_set_count(object, "frames_unnamed", quality->frames_unnamed);
+	json_set_count(object, "samples_missing_frames", quality->missing);
 	json_object_set_new(object, "lost_reasons", reasons(quality->by_gap, GAP_CLASS_LOST));
 	json_object_set_new(object, "truncated_reasons", reasons(quality->by_gap, GAP_CLASS_CUT));
 	json_object_set_new(object, "unnamed_reasons", reasons(quality->by_gap, GAP_CLASS_UNNAMED));
@@ -130,15 +122,4 @@ json_t *summary_notes(const struct profile *profile)
 		json_array_append_new(
 			notes, json_string(profile_string(profile, profile->notes.items[i])));
 	return notes;
-}
-
-json_t *json_decimal(double value)
-{
-	return isfinite(value) ? json_real(round(fmax(fmin(value, 1e36), -1e36) * 1e6) / 1e6)
-	                       : json_null();
-}
-
-json_t *json_seconds(double nanoseconds)
-{
-	return json_real(round(nanoseconds / MICROSECOND) / 1e6);
 }

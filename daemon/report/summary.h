@@ -1,8 +1,7 @@
 /* A profile's quality, in the words and the JSON that every output shares. */
 #pragma once
 
-#include <jansson.h>
-
+#include "base/json.h"
 #include "profile/quality.h"
 
 struct summary_line {
@@ -20,7 +19,3 @@ void quality_to_json(const struct quality *quality, json_t *object); /* Adds its
 /* A new object with the counts of quality_to_json. */
 json_t *summary_json(const struct profile *profile);
 json_t *summary_notes(const struct profile *profile); /* A new array of strings. */
-
-/* Numbers with six decimals at most. */
-json_t *json_decimal(double value);
-json_t *json_seconds(double nanoseconds);

@@ -1,7 +1,5 @@
 #include "report/timeline.h"
 
-#include <jansson.h>
-
 #include "report/labels.h"
 #include "report/summary.h"
 
@@ -136,13 +134,6 @@ static int compare_shares(const void *left_share, const void *right_share)
 	return COMPARE(right->weight, left->weight) ?: COMPARE(left->group, right->group);
 }
 
-static json_t *unix_time(int64_t time)
-{
-	int64_t milliseconds = time / MILLISECOND;
-
-	return json_real((double)milliseconds / 1000);
-}
-
 /* The heaviest of `shares`, and those of the leading groups wherever they stand. */
 static json_t *describe_shares(struct timeline *timeline)
 {
@@ -186,8 +177,8 @@ static json_t *describe_gaps(const struct profile *profile)
 
 	for (size_t i = 0; i < gaps.count; i++)
 		json_array_append_new(array, json_pack("{s:o, s:o}", "from",
-		                                       unix_time(gaps.items[i].start), "to",
-		                                       unix_time(gaps.items[i].end)));
+		                                       json_time(gaps.items[i].start), "to",
+		                                       json_time(gaps.items[i].end)));
 	return array;
 }
 
@@ -200,8 +191,8 @@ static void write_head(struct timeline *timeline, const struct profile *profile,
 	json_auto_t *head = json_pack(
 		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
 		profile_types[profile->info.type].name, "by", key_names[timeline->options->by],
-		"from", unix_time(profile->info.asked.start), "to",
-		unix_time(profile->info.asked.end), "step_seconds",
+		"from", json_time(profile->info.asked.start), "to",
+		json_time(profile->info.asked.end), "step_seconds",
 		json_seconds(timeline->options->step), "resolution_seconds",
 		json_seconds(profile->info.resolution), "seconds", json_seconds(total),
 		"lost_host_wide_seconds", json_seconds(profile_sum_losses(profile).weight), "top",
@@ -256,7 +247,7 @@ static json_t *describe_bucket(struct timeline *timeline, const struct profile *
 		samples += row->count;
 		weight += row->weight;
 	}
-	return json_pack("{s:o, s:o, s:I, s:o, s:o}", "time", unix_time(time), "sampled_seconds",
+	return json_pack("{s:o, s:o, s:I, s:o, s:o}", "time", json_time(time), "sampled_seconds",
 	                 json_seconds(sampled), "samples", (json_int_t)samples, "seconds",
 	                 json_seconds(weight), "top", describe_shares(timeline));
 }

@@ -51,12 +51,9 @@ struct code_reader {
 	void (*forget)(struct code_map *map); /* Gives back its memory, until the next update. */
 	/* A number, below 2^29, for the code that lay there at that time; 0 if there was none. */
 	uint32_t (*find)(const struct code_map *map, struct proc_addr at, int64_t time);
-	/*
-	 * The frame with its rule and role, and at each greater depth the one that it is inlined
-	 * into. False at depth 0 if there is none, or if it has yet to be read.
-	 */
+	/* The frame with its rule and role. False if there is none, or if it has yet to be read. */
 	bool (*describe)(const struct code_map *map, struct proc_addr at, int64_t time,
-	                 unsigned depth, struct code_description *ret);
+	                 struct code_description *ret);
 
 	/*
 	 * These replace `find`, `read` and `describe` where an address alone does not tell a frame.

@@ -90,10 +90,7 @@ struct runtime {
 	/* The version in a file that holds its interpreter, or 0 to refuse it. Blocks. */
 	uint16_t (*identify)(struct binary *binary);
 	int (*walk)(void); /* See walk.h. */
-	/* Without a snapshot: the token in the slots of a frame with ROLE_INTERPRETER. No I/O. */
-	bool (*token)(const struct user_state *state, const struct walk_frame *frame,
-	              struct frame_token *ret);
-	/* In the place of both, if its generated code has such slots too: see slots.h. No I/O. */
+	/* For frames that lie on the native stack: see slots.h. No I/O. */
 	void (*read_slots)(const struct slot_frame *frame, struct slot_tokens *ret);
 	/* Appends all that `name_frame` needs of a token's function. False if a check fails. */
 	bool (*summarise)(const struct token_source *source, const struct frame_token *token,

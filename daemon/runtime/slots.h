@@ -1,7 +1,6 @@
 /*
- * Some runtimes keep every frame on the native stack, with slots that point at objects which move.
- * Their tokens come from each frame of the native walk. A snapshot only adds what those pointers
- * led to at the time.
+ * Some runtimes keep every frame on the native stack. Their tokens come from the slots of each
+ * frame of the native walk. A snapshot only adds what those pointed at, in case that moves.
  */
 #pragma once
 

@@ -55,12 +55,13 @@ static int take(const struct parameter_table *table, const struct trigger_parame
 	return 0;
 }
 
-#define TAKE_PARAMETERS(name, ...) TRY(take(&name##_parameters, &request->name, __VA_ARGS__));
+#define TAKE_PARAMETERS(number, name, ...) \
+	TRY(take(&name##_parameters, &request->name, request->type, ret, error));
 
 int capture_request_parameters(const struct capture_request *request,
                                struct trigger_parameters *ret, struct error *error)
 {
 	*ret = (struct trigger_parameters){0};
-	TRIGGERS_WITH_PARAMETERS(TAKE_PARAMETERS, request->type, ret, error)
+	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, TAKE_PARAMETERS)
 	return 0;
 }

@@ -12,12 +12,12 @@ struct parameter_table {
 	             struct error *error);
 };
 
-#define PARAMETERS_TABLE(name, ...) extern const struct parameter_table name##_parameters;
-#define PARAMETERS_MEMBER(name, ...) struct trigger_parameters name;
-#define PARAMETERS_USE(name, owner, member) \
-	{&name##_parameters.options, offsetof(owner, member.name)},
+#define PARAMETERS_TABLE(type, name, ...) extern const struct parameter_table name##_parameters;
+#define PARAMETERS_MEMBER(type, name, ...) struct trigger_parameters name;
+#define PARAMETERS_USE(type, name, ...) \
+	{&name##_parameters.options, offsetof(struct capture_request, name)},
 
-TRIGGERS_WITH_PARAMETERS(PARAMETERS_TABLE)
+TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_TABLE)
 
 struct capture_request {
 	int64_t duration;
@@ -26,7 +26,7 @@ struct capture_request {
 	bool asks_for_maps;
 	struct selector selector;
 	/* Each trigger has its own, since options may come before --type. */
-	TRIGGERS_WITH_PARAMETERS(PARAMETERS_MEMBER)
+	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_MEMBER)
 };
 
 extern const struct option_group capture_options;
@@ -35,11 +35,11 @@ extern const struct option_group capture_options;
 int capture_request_parameters(const struct capture_request *request,
                                struct trigger_parameters *ret, struct error *error);
 
-/* For a list of groups, where `member` of `owner` is a struct capture_request. */
+/* For the list of groups of a struct that begins with a struct capture_request. */
 /* clang-format off */
-#define CAPTURE_OPTIONS(owner, member) \
-	{&capture_options, offsetof(owner, member)}, \
-	{&profile_type_options, offsetof(owner, member.type)}, \
-	TRIGGERS_WITH_PARAMETERS(PARAMETERS_USE, owner, member) \
-	{&selector_options, offsetof(owner, member.selector)}
+#define CAPTURE_OPTIONS \
+	{&capture_options}, \
+	{&profile_type_options, offsetof(struct capture_request, type)}, \
+	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_USE) \
+	{&selector_options, offsetof(struct capture_request, selector)}
 /* clang-format on */

@@ -161,37 +161,27 @@ uint64_t sampler_default_period(enum profile_type type)
 	return kind ? kind->period : 0;
 }
 
-int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
-                         struct error *error)
+int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *call)
 {
-	if (!trigger_kind_of(request->type))
-		return fail(error, -ENOTSUP, "this release has no trigger for it: use --type cpu");
+	struct trigger *trigger = sampler->triggers[call->stream];
+
+	if (call->step == TRIGGER_BEGIN && trigger && trigger->kind->begin)
+		trigger->kind->begin(trigger, call->stream, &call->sink);
+	if (call->step == TRIGGER_FLUSH && trigger && trigger->kind->flush)
+		trigger->kind->flush(trigger, call->stream, &call->sink);
+	if (call->step == TRIGGER_UNLOAD)
+		triggers_stop(sampler->triggers, call->stream);
+	if (call->step != TRIGGER_LOAD)
+		return 0;
+	if (!trigger_kind_of(call->request->type))
+		return fail(call->error, -ENOTSUP,
+		            "this release has no trigger for it: use --type cpu");
 	if (!sampler->program)
-		return fail(error, -ENOTSUP,
+		return fail(call->error, -ENOTSUP,
 		            "it needs the bpf sampler, and emberd runs the perf sampler because %s",
 		            sampler->reason.message);
-	return triggers_start(sampler->triggers, sampler->program, stream, request, error);
-}
-
-void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
-{
-	struct trigger *trigger = sampler->triggers[stream];
-
-	if (trigger && trigger->kind->begin)
-		trigger->kind->begin(trigger, stream, sink);
-}
-
-void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink)
-{
-	struct trigger *trigger = sampler->triggers[stream];
-
-	if (trigger && trigger->kind->flush)
-		trigger->kind->flush(trigger, stream, sink);
-}
-
-void sampler_unload_trigger(struct sampler *sampler, int stream)
-{
-	triggers_stop(sampler->triggers, stream);
+	return triggers_start(sampler->triggers, sampler->program, call->stream, call->request,
+	                      call->error);
 }
 
 bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,

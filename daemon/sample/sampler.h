@@ -63,16 +63,25 @@ struct trigger_sink {
 /* The period of a type that does not go by time, or 0. */
 uint64_t sampler_default_period(enum profile_type type);
 
-/*
- * Any type but PROFILE_CPU is loaded before its stream starts and begun after, then flushed before
- * it stops and unloaded after. These four block, so one other thread may run them while the first
- * drains.
+/* Any type but PROFILE_CPU takes the first two around its stream's start, the others at its stop.
  */
-int sampler_load_trigger(struct sampler *sampler, int stream, const struct stream_request *request,
-                         struct error *error);
-void sampler_begin_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink);
-void sampler_flush_trigger(struct sampler *sampler, int stream, const struct trigger_sink *sink);
-void sampler_unload_trigger(struct sampler *sampler, int stream);
+enum trigger_step {
+	TRIGGER_LOAD,
+	TRIGGER_BEGIN,
+	TRIGGER_FLUSH,
+	TRIGGER_UNLOAD
+};
+
+struct trigger_call {
+	enum trigger_step step;
+	int stream;
+	const struct stream_request *request; /* These two are for loading, which alone can fail. */
+	struct error *error;
+	struct trigger_sink sink;
+};
+
+/* It blocks, so one other thread may run it while the first drains. */
+int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *call);
 
 /*
  * Whether a sampled allocation is live, or unless `is_final`, is still being made. Do not call it

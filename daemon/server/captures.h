@@ -16,10 +16,10 @@ enum capture_state {
 };
 
 struct capture {
+	struct capture_request request; /* First, for CAPTURE_OPTIONS. */
 	char id[33]; /* Not to be guessed. */
 	enum capture_state state;
 	struct error refusal;
-	struct capture_request request;
 	struct trigger_parameters parameters;
 	struct accumulator gathered;
 	int64_t armed_at; /* Since the Unix epoch. */

@@ -156,7 +156,11 @@ static void finish(struct exchange *exchange)
 static int take_step(struct exchange *exchange, enum step step)
 {
 	const struct route *route = exchange->route;
+	struct history_request *asked = exchange->options;
 
+	if (step == STEP_BEGIN && route->options && route->options->group == &range_options)
+		TRY(range_resolve(&asked->range, exchange->arrived, &asked->span,
+		                  &exchange->error));
 	if (step == STEP_BEGIN && route->begin)
 		return route->begin(exchange, exchange->options, &exchange->error);
 	if (step == STEP_GATHER && route->gather)

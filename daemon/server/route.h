@@ -77,7 +77,7 @@ struct route {
 	bool starts_sampling; /* Though it is a GET, so no link from another site may lead to it. */
 
 	size_t options_size; /* Of the struct that the steps receive, with the parameters set. */
-	const struct option_use *options;
+	const struct option_use *options; /* If HISTORY_OPTIONS is first, the range is resolved. */
 
 	/* In this order. Each may be left out. */
 	route_step *begin; /* On the event loop. */

@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <sys/statvfs.h>
 
+#include "base/json.h"
 #include "base/log.h"
 #include "model/budget.h"
 #include "profile/range.h"
@@ -230,15 +231,7 @@ struct history_run history_find_run(struct history *history, enum profile_type t
 
 static void set_time(json_t *status, const char *name, int64_t time)
 {
-	int64_t milliseconds = time / MILLISECOND;
-
-	json_object_set_new(status, name,
-	                    time ? json_real((double)milliseconds / 1000) : json_null());
-}
-
-static void set_count(json_t *status, const char *name, int64_t count)
-{
-	json_object_set_new(status, name, json_integer(count));
+	json_object_set_new(status, name, time ? json_time(time) : json_null());
 }
 
 static void describe_contents(const struct history *history, json_t *status)
@@ -256,8 +249,8 @@ static void describe_contents(const struct history *history, json_t *status)
 	set_time(status, "to", span.end);
 	set_time(status, "fine_from", MAX(span.start, holdings->fine_since));
 	set_time(status, "exact_from", MAX(span.start, holdings->exact_since));
-	set_count(status, "bytes", holdings->bytes);
-	set_count(status, "samples_unsaved", unsaved);
+	json_set_count(status, "bytes", holdings->bytes);
+	json_set_count(status, "samples_unsaved", unsaved);
 }
 
 json_t *history_status(struct history *history)
@@ -268,12 +261,12 @@ json_t *history_status(struct history *history)
 
 	pthread_mutex_lock(&history->lock);
 	describe_contents(history, status);
-	set_count(status, "max_bytes",
-	          MIN(settings->max_size,
-	              history->store.in_memory ? settings->max_memory : INT64_MAX));
-	set_count(status, "max_age_seconds", settings->max_age / SECOND);
-	set_count(status, "samples_dropped", history->samples_dropped);
-	set_count(status, "damaged", history->store.damage_count);
+	json_set_count(status, "max_bytes",
+	               MIN(settings->max_size,
+	                   history->store.in_memory ? settings->max_memory : INT64_MAX));
+	json_set_count(status, "max_age_seconds", settings->max_age / SECOND);
+	json_set_count(status, "samples_dropped", history->samples_dropped);
+	json_set_count(status, "damaged", history->store.damage_count);
 	json_object_set_new(status, "saving", json_boolean(!history->trouble.message[0]));
 	json_object_set_new(status, "error",
 	                    history->trouble.message[0] ? json_string(history->trouble.message)

@@ -258,11 +258,6 @@ static enum gap_reason doubt_about(const struct unwind_rule *rule)
 	return GAP_NONE;
 }
 
-bool unwind_doubts_caller(const struct unwind_rule *rule)
-{
-	return doubt_about(rule) != GAP_NONE;
-}
-
 static void walker_init(struct walker *walker, const struct user_state *state)
 {
 	/* The copy is cold, and each read waits on the last, so the misses would come one by one.
@@ -281,8 +276,8 @@ static void walker_init(struct walker *walker, const struct user_state *state)
 
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret)
 {
+	static const struct unwind_rule fiber_base = {UNWIND_ROOT, .flags = RULE_RETURNED_INTO};
 	struct walker walker;
-	struct unwind_rule rule;
 	enum gap_reason doubt = GAP_NONE;
 
 	walker_init(&walker, state);
@@ -292,32 +287,34 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 		uint64_t resume = walker.registers.values[REGISTER_IP];
 
 		frame->at.v = resume - (is_leaf ? state->in_system_call : !walker.interrupted);
+		frame->is_doubted = doubt;
 		frame->is_interrupted = frame->at.v == resume;
 		frame->stack_pointer = walker.registers.values[REGISTER_SP];
 		frame->frame_pointer =
 			is_known(&walker, REGISTER_FP) ? walker.registers.values[REGISTER_FP] : 0;
-		if (!find(context, frame->at, &rule)) {
+		const struct unwind_rule *rule = find(context, frame);
+		if (!rule) {
 			ret->depth += is_leaf;
 			ret->cut = GAP_RULES_LATE;
 			return false;
 		}
-		if (rule.flags & RULE_FIBER_BASE && !walker.interrupted)
-			rule = (struct unwind_rule){UNWIND_ROOT, .flags = RULE_RETURNED_INTO};
+		if (rule->flags & RULE_FIBER_BASE && !walker.interrupted)
+			rule = &fiber_base;
 		if (!is_leaf &&
-		    (rule.kind == UNWIND_UNMAPPED || (doubt && rule.flags & RULE_NOT_A_CALL))) {
+		    (rule->kind == UNWIND_UNMAPPED || (doubt && rule->flags & RULE_NOT_A_CALL))) {
 			ret->cut = doubt ? doubt : GAP_RETURN_UNMAPPED;
 			return true;
 		}
-		if (rule.flags & RULE_RETURNED_INTO && !is_leaf)
+		if (rule->flags & RULE_RETURNED_INTO && !is_leaf)
 			frame->at.v = resume;
 		ret->depth++;
-		ret->cut = rule.kind == UNWIND_ROOT ? GAP_NONE : step(&walker, &rule);
-		if (ret->cut || rule.kind == UNWIND_ROOT) {
-			if (rule.flags & RULE_STACK_BASE)
+		ret->cut = rule->kind == UNWIND_ROOT ? GAP_NONE : step(&walker, rule);
+		if (ret->cut || rule->kind == UNWIND_ROOT) {
+			if (rule->flags & RULE_STACK_BASE)
 				ret->cut = GAP_NONE;
 			return true;
 		}
-		doubt = doubt_about(&rule);
+		doubt = doubt_about(rule);
 	}
 	ret->cut = GAP_TOO_MANY_FRAMES;
 	return true;

@@ -15,6 +15,7 @@ struct walk_frame {
 	uint64_t stack_pointer; /* 0 for a frame that came from the kernel's callchain. */
 	uint64_t frame_pointer; /* 0 if it is unknown. */
 	bool is_interrupted; /* It stopped at `at`, and not in a call. */
+	bool is_doubted; /* Its rule must not be RULE_CALL_UNCHECKED. */
 };
 
 struct walk {
@@ -23,10 +24,8 @@ struct walk {
 	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
 };
 
-/* Gives the rule for the code at `at`, or false if that has to wait. Its frame is set by then. */
-typedef bool (*rule_finder)(void *context, struct proc_addr at, struct unwind_rule *ret);
+/* The rule for a frame's code, which lasts until the next call, or NULL if that has to wait. */
+typedef const struct unwind_rule *(*rule_finder)(void *context, const struct walk_frame *frame);
 
 /* False if `find` had to wait: the frames so far are then cut with GAP_RULES_LATE. */
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret);
-/* Whether the next rule that is asked for after this one must not be RULE_CALL_UNCHECKED. */
-bool unwind_doubts_caller(const struct unwind_rule *rule);

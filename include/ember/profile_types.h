@@ -9,11 +9,12 @@
 /*
  * X(TYPE, trigger, pprof's names for the count and the weight, struct profile_type_info's fields)
  * `trigger` names a `const struct trigger_kind NAME_trigger`. Types that name the same one share
- * one loaded BPF object.
+ * one loaded BPF object. P in the place of X, for one of them, also names its
+ * `const struct parameter_table NAME_parameters`.
  */
 /* clang-format off */
-#define TRIGGERED_PROFILE_TYPES(X) \
-	X(OFFCPU, waiting, "samples", "off_cpu", "offcpu", "Off-CPU time", WEIGHT_NANOSECONDS) \
+#define TRIGGERED_PROFILE_TYPES(X, P) \
+	P(OFFCPU, waiting, "samples", "off_cpu", "offcpu", "Off-CPU time", WEIGHT_NANOSECONDS) \
 	X(WALL, waiting, "samples", "wall", "wall", "Wall-clock time", WEIGHT_NANOSECONDS) \
 	X(LOCK, waiting, "contentions", "lock_wait", "lock", "Time waiting for locks", \
 	  WEIGHT_NANOSECONDS) \
@@ -27,15 +28,12 @@
 	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
 	  "new task")
 
-/* The triggers that take parameters. Each has a `const struct parameter_table NAME_parameters`. */
-#define TRIGGERS_WITH_PARAMETERS(X, ...) \
-	X(waiting, __VA_ARGS__)
-
+#define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
 enum profile_type {
 	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
 	PROFILE_CPU, /* Sampled by the timers, which need no trigger. */
-	TRIGGERED_PROFILE_TYPES(PROFILE_TYPE_ENUMERATOR)
+	TRIGGERED_PROFILE_TYPES(PROFILE_TYPE_ENUMERATOR, PROFILE_TYPE_ENUMERATOR)
 	PROFILE_TYPE_COUNT,
 };
 /* clang-format on */

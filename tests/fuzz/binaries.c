@@ -42,14 +42,15 @@ STAND_IN(int, elf_end, Elf *elf)
 }
 
 /* The rule for the leaf and its caller, then a root. */
-static bool give_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
+static const struct unwind_rule *give_rule(void *context, const struct walk_frame *frame)
 {
+	static struct unwind_rule rule;
 	struct unwind_rule *rules = context;
 
-	*ret = rules[0];
+	rule = rules[0];
 	rules[0] = rules[1];
 	rules[1].kind = UNWIND_ROOT;
-	return true;
+	return &rule;
 }
 
 static void check_rule(const struct unwind_rule *rule)

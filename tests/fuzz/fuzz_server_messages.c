@@ -40,11 +40,12 @@ STAND_IN(void, sampler_stop_stream, struct sampler *sampler, int stream)
 	sampling &= ~(1U << stream);
 }
 
-STAND_IN(int, blocking_task_load, struct collector *owner, int stream,
-         const struct stream_request *request, struct error *error)
+STAND_IN(int, blocking_task_run, struct collector *owner, struct trigger_call call)
 {
-	EXPECT(request->type < PROFILE_TYPE_COUNT);
-	return request->type == PROFILE_SPAWN ? fail(error, -ENOTSUP, "not here") : 0;
+	if (call.step != TRIGGER_LOAD)
+		return 0;
+	EXPECT(call.request->type < PROFILE_TYPE_COUNT);
+	return call.request->type == PROFILE_SPAWN ? fail(call.error, -ENOTSUP, "not here") : 0;
 }
 
 /* clang-format off */
@@ -52,9 +53,6 @@ STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct 
 STAND_IN(void, sampler_drain, struct sampler *s, int64_t until, const struct sampler_sink *to) {}
 STAND_IN(void, sampler_end_stream, struct sampler *s, int stream, int64_t end) {}
 STAND_IN(void, sampler_reject, struct sampler *s, int stream, uint64_t identity) {}
-STAND_IN(void, blocking_task_begin, struct collector *owner, int stream) {}
-STAND_IN(void, blocking_task_flush, struct collector *owner, int stream) {}
-STAND_IN(void, blocking_task_unload, struct collector *owner, int stream) {}
 /* clang-format on */
 
 /* Whatever was asked, every stream can be ended. */

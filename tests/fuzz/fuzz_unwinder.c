@@ -15,10 +15,12 @@ struct head {
 };
 
 /* Register numbers are kept to what the other targets check that every source of rules gives. */
-static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
+static const struct unwind_rule *find_rule(void *context, const struct walk_frame *frame)
 {
+	static struct unwind_rule rule;
+	struct unwind_rule *ret = &rule;
 	const struct head *head = context;
-	unsigned index = (at.v >> 8) % RULES;
+	unsigned index = (frame->at.v >> 8) % RULES;
 
 	*ret = head->rules[index];
 	ret->cfa_register %= REGISTER_COUNT;
@@ -26,7 +28,7 @@ static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *re
 	for (unsigned slot = 0; slot < SLOT_COUNT; slot++)
 		if (ret->moved & 1 << slot)
 			ret->places[slot] = (uint16_t)ret->places[slot] % REGISTER_COUNT;
-	return head->late_rule != index + 1;
+	return head->late_rule != index + 1 ? ret : NULL;
 }
 
 static bool run(struct cursor input)

@@ -235,10 +235,12 @@ struct unwind_rule tracee_rule(struct tracee *tracee, struct proc_addr at)
 	return tracee->rules.items[id];
 }
 
-static bool find_rule(void *context, struct proc_addr at, struct unwind_rule *ret)
+static const struct unwind_rule *find_rule(void *context, const struct walk_frame *frame)
 {
-	*ret = tracee_rule(context, at);
-	return true;
+	static struct unwind_rule rule;
+
+	rule = tracee_rule(context, frame->at);
+	return &rule;
 }
 
 void tracee_unwind(struct tracee *tracee)

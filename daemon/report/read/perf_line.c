@@ -135,11 +135,8 @@ static size_t parse_time(struct word word, int64_t *ret)
 /* "4K" and the like are page sizes. "a+0x1/b+0x2/P/-/-/0" is a branch. */
 static bool starts_trailer(struct word word)
 {
-	static const char *const starts[] = {"ABI:", "ilen:", "insn:", "IPC:", "=>", "N/A"};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
-		if (text_starts_with(word.text, starts[i]))
-			return true;
+	if (STARTS_WITH_ANY(word.text, "ABI:", "ilen:", "insn:", "IPC:", "=>", "N/A"))
+		return true;
 	if (word.length > 1 && strspn(word.text, DIGITS) == word.length - 1)
 		return strchr("KMG", end_of(word)[-1]);
 	for (const char *at = word.text; at + 4 < end_of(word); at++)

@@ -84,29 +84,11 @@ uint32_t tracer_add_frame(struct profile *profile, const char *text)
 
 static bool is_kernel_entry(const char *name)
 {
-	static const char *const starts[] = {
-		"entry_SYSCALL",
-		"entry_SYSENTER",
-		"entry_INT80",
-		"asm_sysvec_",
-		"asm_exc_",
-		"asm_int80_",
-		"asm_common_interrupt",
-		"ret_from_fork",
-		"secondary_startup_64",
-		"common_startup_64",
-		"apic_timer_interrupt",
-		"system_call_fastpath",
-		"el0t_",
-		"el0_",
-		"__primary_switched",
-		"__secondary_switched",
-	};
-
-	for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
-		if (text_starts_with(name, starts[i]))
-			return true;
-	return false;
+	return STARTS_WITH_ANY(name, "entry_SYSCALL", "entry_SYSENTER", "entry_INT80",
+	                       "asm_sysvec_", "asm_exc_", "asm_int80_", "asm_common_interrupt",
+	                       "ret_from_fork", "secondary_startup_64", "common_startup_64",
+	                       "apic_timer_interrupt", "system_call_fastpath", "el0t_", "el0_",
+	                       "__primary_switched", "__secondary_switched");
 }
 
 size_t tracer_mark_kernel(struct profile *profile, uint32_t *frames, size_t count)

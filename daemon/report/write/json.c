@@ -92,14 +92,10 @@ static json_t *json_amount(double value)
 	return json_decimal(value);
 }
 
-static json_t *json_time(int64_t nanoseconds)
-{
-	return json_amount((double)nanoseconds / SECOND);
-}
-
 static json_t *json_span(struct span span)
 {
-	return json_pack("{so so}", "start", json_time(span.start), "end", json_time(span.end));
+	return json_pack("{so so}", "start", json_amount((double)span.start / SECOND), "end",
+	                 json_amount((double)span.end / SECOND));
 }
 
 static json_t *source_frame(const struct view *view, uint32_t id)
@@ -136,8 +132,9 @@ static json_t *describe_side(const struct report *report)
 	                 "total_unfiltered", json_amount(report->total), "frequency",
 	                 frequency > 0 ? json_amount(round(frequency * 1e3) / 1e3) : json_null(),
 	                 "duration_seconds",
-	                 profile_duration(profile) ? json_time(profile_duration(profile))
-	                                           : json_null(),
+	                 profile_duration(profile)
+	                         ? json_amount((double)profile_duration(profile) / SECOND)
+	                         : json_null(),
 	                 "range", range.end ? json_span(range) : json_null(), "coverage", coverage,
 	                 "quality", summary_json(profile), "notes", summary_notes(profile), "runs",
 	                 profile->info.runs ? json_integer(profile->info.runs) : json_null());

@@ -17,7 +17,7 @@
 const struct pprof_value_names pprof_value_names[PROFILE_TYPE_COUNT] = {
 	[PROFILE_OTHER] = {"samples", "events"},
 	[PROFILE_CPU] = {"samples", "cpu"},
-	TRIGGERED_PROFILE_TYPES(VALUE_NAMES)};
+	TRIGGERED_PROFILE_TYPES(VALUE_NAMES, VALUE_NAMES)};
 
 static const char *const unit_names[] = {
 	[WEIGHT_EVENTS] = "count",

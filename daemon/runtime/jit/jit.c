@@ -239,7 +239,7 @@ static uint32_t find(const struct code_map *map, struct proc_addr at, int64_t ti
 	return range ? (range->serial % ((1U << SERIAL_BITS) - 1) + 1) * FILE_COUNT + file : 0;
 }
 
-static bool describe(const struct code_map *map, struct proc_addr at, int64_t time, unsigned depth,
+static bool describe(const struct code_map *map, struct proc_addr at, int64_t time,
                      struct code_description *ret)
 {
 	const struct jit *jit = (const struct jit *)map;
@@ -247,7 +247,7 @@ static bool describe(const struct code_map *map, struct proc_addr at, int64_t ti
 	int file;
 	const struct code_range *range = find_range(jit, at, time, &file);
 
-	if (!range || !range->name || depth > 0)
+	if (!range || !range->name)
 		return false;
 	jit_file_code(&jit->files[file], range, at.v, &code);
 	runtime_describe(&code, ret);

@@ -3,10 +3,10 @@
 #define DECLARE(type, name, ...) extern const struct trigger_kind name##_trigger;
 #define ENTRY(type, name, ...) [PROFILE_##type] = &name##_trigger,
 
-TRIGGERED_PROFILE_TYPES(DECLARE) /* NOLINT(readability-redundant-declaration) */
+TRIGGERED_PROFILE_TYPES(DECLARE, DECLARE) /* NOLINT(readability-redundant-declaration) */
 
 static const struct trigger_kind *const kinds[PROFILE_TYPE_COUNT] = {
-	TRIGGERED_PROFILE_TYPES(ENTRY)};
+	TRIGGERED_PROFILE_TYPES(ENTRY, ENTRY)};
 
 const struct trigger_kind *trigger_kind_of(enum profile_type type)
 {

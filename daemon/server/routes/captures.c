@@ -282,7 +282,7 @@ const struct route capture_route = {
 	.options_size = sizeof(struct capture_route_options),
 	.options =
 		(const struct option_use[]){
-			CAPTURE_OPTIONS(struct capture_route_options, model.request),
+			CAPTURE_OPTIONS,
 			{&tree_group},
 			ANSWER_OPTIONS(struct capture_route_options, answer),
 			{0},
@@ -297,7 +297,7 @@ const struct route capture_start_route = {
 	.options_size = sizeof(struct capture_route_options),
 	.options =
 		(const struct option_use[]){
-			CAPTURE_OPTIONS(struct capture_route_options, model.request),
+			CAPTURE_OPTIONS,
 			{&tree_group},
 			{&abandon_group},
 			{0},

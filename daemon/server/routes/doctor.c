@@ -2,27 +2,11 @@
 #include "analysis/findings.h"
 #include "base/text.h"
 #include "model/verdict.h"
-#include "profile/range.h"
 #include "report/summary.h"
 #include "runtime/advice.h"
 #include "server/late_names.h"
 #include "server/route.h"
 #include "server/symbols.h"
-
-struct doctor_options {
-	struct range_request range;
-	struct history_query query;
-	struct selector selector;
-};
-
-static int begin(struct exchange *exchange, void *untyped, struct error *error)
-{
-	struct doctor_options *options = untyped;
-
-	options->query.type = PROFILE_CPU;
-	options->query.selector = &options->selector;
-	return range_resolve(&options->range, exchange->arrived, &options->query.range, error);
-}
 
 static enum verdict fine_if(bool condition)
 {
@@ -57,9 +41,10 @@ static int check_daemon(struct exchange *exchange, void *options, struct error *
 
 static int add_findings(struct exchange *exchange, void *untyped, struct error *error)
 {
-	struct doctor_options *options = untyped;
+	const struct history_request *asked = untyped;
+	struct history_query query = {PROFILE_CPU, asked->span, &asked->selector};
 
-	TRY(exchange_query_history(exchange, &options->query, &exchange->profile, error));
+	TRY(exchange_query_history(exchange, &query, &exchange->profile, error));
 	server_add_symbols(exchange->server, &exchange->profile, false);
 
 	json_t *findings = findings_json(exchange->profile, &runtime_advisor);
@@ -74,14 +59,12 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 const struct route doctor_route = {
 	"/v1/doctor",
 	.needs_history = true,
-	.options_size = sizeof(struct doctor_options),
+	.options_size = sizeof(struct history_request),
 	.options =
 		(const struct option_use[]){
-			{&range_options, offsetof(struct doctor_options, range)},
-			{&selector_options, offsetof(struct doctor_options, selector)},
+			HISTORY_OPTIONS,
 			{0},
 		},
-	.begin = begin,
 	.flushes = true,
 	.gather = check_daemon,
 	.answer = add_findings,

@@ -1,15 +1,12 @@
 /* Profiles from the always-on samples. */
 #include "ember/limits.h"
-#include "profile/range.h"
 #include "server/routes/profile_answer.h"
 
 #define GO_DEFAULT_DURATION (30 * SECOND)
 
 struct profile_options {
-	struct range_request range;
+	struct history_request asked;
 	int64_t duration;
-	struct history_query query;
-	struct selector selector;
 	struct answer_options answer;
 };
 
@@ -17,18 +14,17 @@ static int begin_dump(struct exchange *exchange, void *untyped, struct error *er
 {
 	struct profile_options *options = untyped;
 
-	TRY(range_resolve(&options->range, exchange->arrived, &options->query.range, error));
-	return answer_prepare(&options->answer, "folded", options->query.type, error);
+	return answer_prepare(&options->answer, "folded", options->asked.type, error);
 }
 
 static int answer_from_history(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct profile_options *options = untyped;
+	struct history_query query = {options->asked.type, options->asked.span,
+	                              &options->asked.selector, !options->answer.sum_times,
+	                              !options->answer.sum_threads};
 
-	options->query.selector = &options->selector;
-	options->query.keep_times = !options->answer.sum_times;
-	options->query.keep_threads = !options->answer.sum_threads;
-	TRY(exchange_query_history(exchange, &options->query, &exchange->profile, error));
+	TRY(exchange_query_history(exchange, &query, &exchange->profile, error));
 	return answer_with_profile(exchange, &options->answer, error);
 }
 
@@ -38,9 +34,8 @@ const struct route profile_route = {
 	.options_size = sizeof(struct profile_options),
 	.options =
 		(const struct option_use[]){
-			{&range_options, offsetof(struct profile_options, range)},
-			{&profile_type_options, offsetof(struct profile_options, query.type)},
-			{&selector_options, offsetof(struct profile_options, selector)},
+			HISTORY_OPTIONS,
+			HISTORY_TYPE_OPTION,
 			ANSWER_OPTIONS(struct profile_options, answer),
 			{0},
 		},
@@ -65,8 +60,8 @@ static int begin_scrape(struct exchange *exchange, void *untyped, struct error *
 	struct profile_options *options = untyped;
 
 	options->duration = options->duration ?: GO_DEFAULT_DURATION;
-	options->query.type = PROFILE_CPU;
-	options->query.range =
+	options->asked.type = PROFILE_CPU;
+	options->asked.span =
 		(struct span){exchange->arrived, exchange->arrived + options->duration};
 	TRY(answer_prepare(&options->answer, "pprof", PROFILE_CPU, error));
 	return exchange_sleep(exchange, options->duration);
@@ -79,7 +74,7 @@ const struct route go_profile_route = {
 	.options =
 		(const struct option_use[]){
 			{&go_profile_group},
-			{&selector_options, offsetof(struct profile_options, selector)},
+			{&selector_options, offsetof(struct profile_options, asked.selector)},
 			ANSWER_OPTIONS(struct profile_options, answer),
 			{0},
 		},

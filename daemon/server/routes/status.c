@@ -1,5 +1,4 @@
 /* How the daemon is doing: for people, for Prometheus, and for a liveness probe. */
-#include "base/text.h"
 #include "ember/version.h"
 #include "export/sender.h"
 #include "model/budget.h"
@@ -10,32 +9,19 @@
 #include "server/routes/metrics.h"
 #include "store/admission.h"
 
-static void set_count(json_t *object, const char *name, uint64_t count)
-{
-	json_object_set_new(object, name, json_integer(count));
-}
-
 static void set_ratio(json_t *object, const char *name, double part, double whole)
 {
 	json_object_set_new(object, name, json_real(whole > 0 ? part / whole : 0));
-}
-
-static void set_text(json_t *object, const char *name, const char *text)
-{
-	char clean[512];
-
-	text_clean(clean, sizeof(clean), text, strlen(text));
-	json_object_set_new(object, name, json_string(clean));
 }
 
 static json_t *describe_listener(const struct listener *listener)
 {
 	json_t *object = json_object();
 
-	set_count(object, "connections", listener->connections);
-	set_count(object, "connections_refused", listener->refused);
-	set_count(object, "requests", listener->requests);
-	set_count(object, "requests_unauthorized", listener->unauthorized);
+	json_set_count(object, "connections", listener->connections);
+	json_set_count(object, "connections_refused", listener->refused);
+	json_set_count(object, "requests", listener->requests);
+	json_set_count(object, "requests_unauthorized", listener->unauthorized);
 	return object;
 }
 
@@ -48,7 +34,7 @@ static void describe_cost(const struct server *server, json_t *status)
 	set_ratio(status, "uptime_seconds", uptime, SECOND);
 	set_ratio(status, "cpu_seconds", cpu_time, SECOND);
 	set_ratio(status, "cpu_percent", 100 * cpu_time, uptime * collector->cpus);
-	set_count(status, "kernel_memory_bytes", collector->ring_bytes);
+	json_set_count(status, "kernel_memory_bytes", collector->ring_bytes);
 	set_ratio(status, "steal_seconds", collector->steal, SECOND);
 	set_ratio(status, "steal_percent", 100.0 * collector->steal, collector->busy);
 }
@@ -58,11 +44,11 @@ static json_t *describe_ceiling(const struct feed_status *collector)
 	json_t *memory = json_pack("{s:o}", "ceiling_bytes",
 	                           budget_ceiling() ? json_integer(budget_ceiling()) : json_null());
 
-	set_count(memory, "cache_evictions", collector->evictions);
-	set_count(memory, "samples_hurried", collector->samples_hurried);
-	set_count(memory, "captures_coarsened", memory_limit_counts.captures_downsampled);
-	set_count(memory, "answers_coarsened", memory_limit_counts.answers_downsampled);
-	set_count(memory, "answers_refused", memory_limit_counts.answers_refused);
+	json_set_count(memory, "cache_evictions", collector->evictions);
+	json_set_count(memory, "samples_hurried", collector->samples_hurried);
+	json_set_count(memory, "captures_coarsened", memory_limit_counts.captures_downsampled);
+	json_set_count(memory, "answers_coarsened", memory_limit_counts.answers_downsampled);
+	json_set_count(memory, "answers_refused", memory_limit_counts.answers_refused);
 	return memory;
 }
 
@@ -73,10 +59,9 @@ static json_t *describe_problem_files(const struct feed_status *collector)
 
 	for (size_t i = 0; i < FEED_PROBLEM_FILES && collector->problem_files[i].path[0]; i++) {
 		const struct feed_problem_file *file = &collector->problem_files[i];
-		char path[sizeof(file->path) + 1];
-		text_clean(path, sizeof(path), file->path, strnlen(file->path, sizeof(file->path)));
+		AUTO_FREE char *path = format_text("%.*s", (int)sizeof(file->path), file->path);
 		json_array_append_new(files,
-		                      json_pack("{s:s,s:s}", "path", path, "reason",
+		                      json_pack("{s:o,s:s}", "path", json_text(path), "reason",
 		                                reasons[file->problem % FILE_PROBLEM_COUNT]));
 	}
 	return files;
@@ -88,22 +73,22 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	const struct feed_status *collector = &server->link->status;
 	json_t *status = exchange->json = json_object();
 
-	set_text(status, "version", EMBER_VERSION);
-	set_text(status, "hostname", server->system.nodename);
+	json_object_set_new(status, "version", json_text(EMBER_VERSION));
+	json_object_set_new(status, "hostname", json_text(server->system.nodename));
 	json_object_set_new(status, "sampling", json_boolean(!exchange->is_stale));
-	set_text(status, "sampler", collector->sampler);
-	set_text(status, "sampler_reason", collector->sampler_reason);
-	set_count(status, "frequency", collector->frequency);
-	set_count(status, "frequency_asked", collector->frequency_asked);
-	set_count(status, "cpus", collector->cpus);
+	json_object_set_new(status, "sampler", json_text(collector->sampler));
+	json_object_set_new(status, "sampler_reason", json_text(collector->sampler_reason));
+	json_set_count(status, "frequency", collector->frequency);
+	json_set_count(status, "frequency_asked", collector->frequency_asked);
+	json_set_count(status, "cpus", collector->cpus);
 	quality_to_json(&server->link->quality, status);
-	set_count(status, "processes", collector->processes);
-	set_count(status, "files", collector->files);
+	json_set_count(status, "processes", collector->processes);
+	json_set_count(status, "files", collector->files);
 	json_object_set_new(status, "problem_files", describe_problem_files(collector));
-	set_count(status, "kernel_symbols", collector->kernel_symbols);
-	set_count(status, "process_records_lost", collector->process_records_lost);
-	set_count(status, "captures", captures_running(server->captures));
-	set_count(status, "captures_started", server->captures_started);
+	json_set_count(status, "kernel_symbols", collector->kernel_symbols);
+	json_set_count(status, "process_records_lost", collector->process_records_lost);
+	json_set_count(status, "captures", captures_running(server->captures));
+	json_set_count(status, "captures_started", server->captures_started);
 	describe_cost(server, status);
 	json_object_set_new(status, "memory", describe_ceiling(collector));
 	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
@@ -121,9 +106,9 @@ static int complete_status(struct exchange *exchange, void *options, struct erro
 	struct memory_usage memory = usage_memory(&exchange->server->usage);
 	int64_t kernel = json_integer_value(json_object_get(exchange->json, "kernel_memory_bytes"));
 
-	set_count(exchange->json, "memory_bytes", memory.own);
-	set_count(json_object_get(exchange->json, "memory"), "used_bytes",
-	          memory.own + kernel - memory.mapped);
+	json_set_count(exchange->json, "memory_bytes", memory.own);
+	json_set_count(json_object_get(exchange->json, "memory"), "used_bytes",
+	               memory.own + kernel - memory.mapped);
 	if (exchange->server->history)
 		json_object_set_new(exchange->json, "history",
 		                    history_status(exchange->server->history));

@@ -5,18 +5,15 @@
 #define MAX_ROW_BYTES (128 * MIB)
 
 struct timeline_request {
-	struct range_request range;
-	struct history_query query;
-	struct selector selector;
+	struct history_request asked;
 	struct timeline_options timeline;
 };
 
 static int begin(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct timeline_request *request = untyped;
-	struct span *range = &request->query.range;
+	struct span *range = &request->asked.span;
 
-	TRY(range_resolve(&request->range, exchange->arrived, range, error));
 	range->end = MIN(range->end, exchange->arrived);
 	return timeline_settle(&request->timeline, *range, error);
 }
@@ -31,7 +28,7 @@ static int ask(struct exchange *exchange, struct history_query query, struct err
 			error, status,
 			"the timeline has too many processes for so many buckets: give a longer "
 			"step, a shorter range or a selector%s",
-			budget_ceiling() ? ", or " RAISE_THE_CEILING : "");
+			exchange->is_short_of_memory ? ", or " RAISE_THE_CEILING : "");
 	return status;
 }
 
@@ -40,9 +37,9 @@ static int answer(struct exchange *exchange, void *untyped, struct error *error)
 	struct timeline_request *request = untyped;
 	AUTO_SPAN_LIST struct span_list passes = {0};
 	struct history_query query = {
-		request->query.type,
-		request->query.range,
-		&request->selector,
+		request->asked.type,
+		request->asked.span,
+		&request->asked.selector,
 		.keep_times = true,
 		.step = roundup(request->timeline.step, MILLISECOND),
 		.omit_stacks = true,
@@ -75,9 +72,8 @@ const struct route timeline_route = {
 	.options_size = sizeof(struct timeline_request),
 	.options =
 		(const struct option_use[]){
-			{&range_options, offsetof(struct timeline_request, range)},
-			{&profile_type_options, offsetof(struct timeline_request, query.type)},
-			{&selector_options, offsetof(struct timeline_request, selector)},
+			HISTORY_OPTIONS,
+			HISTORY_TYPE_OPTION,
 			{&timeline_options_group, offsetof(struct timeline_request, timeline)},
 			{0},
 		},

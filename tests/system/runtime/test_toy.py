@@ -28,7 +28,7 @@ def with_unchecked_index(text):
 
 @pytest.fixture(scope="module")
 def emberd(root, scratch):
-    """Built with the toy, and with a copy of it whose BPF code is unsafe."""
+    """Built with the toy, a copy of it that reads slots, and one whose BPF code is unsafe."""
     tree = scratch / "toy-tree"
     for name in ["cli", "conf", "daemon", "include", "tests"]:
         shutil.copytree(REPOSITORY / name, tree / name)
@@ -38,6 +38,7 @@ def emberd(root, scratch):
         shutil.copytree(BUILD / name, tree / "build" / name)
     shutil.copy2(BUILD / "target", tree / "build")
     add_runtime(tree, "toy")
+    add_runtime(tree, "stacked", lambda text: text.replace("SLOTS false", "SLOTS true"))
     add_runtime(tree, "unsafe", with_unchecked_index)
     subprocess.run(["make", "-s", "-j2", "-C", tree, "CFLAGS=-O0", "build/emberd"], check=True)
     return tree / "build" / "emberd"
@@ -77,7 +78,9 @@ def test_frames_come_from_a_snapshot(with_bpf, busy, toy):
     assert second_capture(with_bpf, busy(toy, "hidden")).share(*WHOLE) > 0.95
 
 
-def test_frames_come_from_the_copy_without_bpf(with_perf, busy, toy):
+def test_frames_come_from_the_copy_without_bpf(with_perf, busy, build):
+    toy = build("toy.c", "-fno-omit-frame-pointer", "-DLOOP=stacked_eval",
+                "-Dtoy_version=stacked_version", name="stacked")
     assert second_capture(with_perf, busy(toy)).share(*WHOLE) > 0.95
     assert missing_share(with_perf, busy(toy, "hidden")) > 0.95
 

@@ -303,7 +303,7 @@ def test_the_perf_sampler_refuses_with_the_reason(perf_daemon):
 
 
 @pytest.mark.parametrize("options, complaint", [
-    ("--type offcpu --state asleep", "choose among user, kernel, runnable"),
+    ("--type offcpu --state asleep", "choose from user, kernel, runnable"),
     ("--type offcpu --state user", "use --type wall"),
     ("--type wall --state idle,!idle", "leaves no state"),
     ("--type offcpu --min-block 2s --max-block 1s", "no wait could match"),

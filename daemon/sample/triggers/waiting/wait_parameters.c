@@ -1,26 +1,11 @@
 /* The options of offcpu, wall and lock captures. */
-#include <string.h>
-
-#include "base/memory.h"
+#include "base/text.h"
 #include "model/thread_state.h"
 #include "options/completion.h"
 #include "sample/capture_request.h"
 #include "sample/triggers/waiting/waiting_shared.h"
 
 #define ALL_STATES ((1U << STATE_COUNT) - (1U << STATE_USER))
-
-static int find_state(const char *name, struct error *error)
-{
-	char known[STATE_COUNT * 16];
-	char *end = known;
-
-	for (int state = STATE_USER; state < STATE_COUNT; state++) {
-		if (strcasecmp(name, thread_state_names[state]) == 0)
-			return state;
-		end = stpcpy(stpcpy(end, end > known ? ", " : ""), thread_state_names[state]);
-	}
-	return fail(error, -EINVAL, "'%s' is not a state: choose among %s", name, known);
-}
 
 static int read_states(const struct option_spec *spec, const char *text, void *field,
                        struct error *error)
@@ -32,9 +17,9 @@ static int read_states(const struct option_spec *spec, const char *text, void *f
 	for (char *name, *rest = copy; (name = strsep(&rest, ","));) {
 		name += strspn(name, " ");
 		bool is_excluded = *name == '!';
-		int state = find_state(name + is_excluded, error);
-		TRY(state);
-		*(is_excluded ? &excluded : &named) |= 1U << state;
+		int choice;
+		TRY(option_choice.parse(spec, name + is_excluded, &choice, error));
+		*(is_excluded ? &excluded : &named) |= 1U << (STATE_USER + choice);
 	}
 	uint32_t wanted = (named ?: ALL_STATES) & ~excluded;
 	if (!wanted)
@@ -46,8 +31,7 @@ static int read_states(const struct option_spec *spec, const char *text, void *f
 static void complete_states(const struct option_spec *spec, struct completion *completion)
 {
 	completion_keep_through(completion, ",!");
-	for (int state = STATE_USER; state < STATE_COUNT; state++)
-		completion_offer(completion, thread_state_names[state], NULL);
+	option_choice.complete(spec, completion);
 }
 
 static const struct option_type option_states = {read_states, NULL, complete_states};
@@ -58,7 +42,8 @@ static const struct option_spec specs[] = {
 	{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
          FIELD(option_duration, wait_parameters, max_block)},
 	{"state", .argument = "LIST", .help = "only these states, such as disk,lock or '!idle'",
-         FIELD(option_states, wait_parameters, unwanted_states)},
+         FIELD(option_states, wait_parameters, unwanted_states),
+         .choices = thread_state_names + STATE_USER},
 	{"wakers", .help = "add the stack that ended each wait",
          FIELD(option_flag, wait_parameters, wakers)},
 	{0},

@@ -3,7 +3,11 @@
 
 #include "base/clock.h"
 #include "runtime/code_map.h"
+#include "runtime/slots.h"
 #include "unwind/machine.h"
+
+/* A runtime has its frames either in a snapshot or on the native stack. The test tries both. */
+#define TOY_READS_SLOTS false
 
 static uint16_t identify(struct binary *binary)
 {
@@ -12,20 +16,22 @@ static uint16_t identify(struct binary *binary)
 	return binary_read_symbol(binary, "toy_version", &version, sizeof(version)) ? version : 0;
 }
 
-static bool token(const struct user_state *state, const struct walk_frame *frame,
-                  struct frame_token *ret)
+static void read_slots(const struct slot_frame *frame, struct slot_tokens *ret)
 {
+	const struct walk_frame *loop = &frame->walk->frames[frame->depth];
+	const struct user_state *state = &frame->sample->user;
 	uint64_t word, position;
 
-	for (uint64_t at = frame->stack_pointer; at < frame->stack_pointer + 96; at += 8) {
-		if (!stack_read(state, at, &word) || !word || word != frame->frame_pointer ||
+	if (frame->role != ROLE_INTERPRETER)
+		return;
+	for (uint64_t at = loop->stack_pointer; at < loop->stack_pointer + 96; at += 8) {
+		if (!stack_read(state, at, &word) || !word || word != loop->frame_pointer ||
 		    !stack_read(state, at + offsetof(struct toy_frame, function), &word) ||
 		    !stack_read(state, at + offsetof(struct toy_frame, position), &position))
 			continue;
-		*ret = (struct frame_token){word, 0, (int32_t)position};
-		return true;
+		*ret = (struct slot_tokens){true, .count = 1, {{{word, 0, (int32_t)position}}}};
+		return;
 	}
-	return false;
 }
 
 static bool summarise(const struct token_source *source, const struct frame_token *token,
@@ -54,6 +60,7 @@ static bool name_frame(struct cursor summary, int32_t position, unsigned depth,
 struct toy_map {
 	struct code_map base;
 	uint32_t pid;
+	bool is_read;
 	struct toy_function function;
 };
 
@@ -77,13 +84,13 @@ static void update(struct code_map *map, const struct code_map_inputs *inputs)
 	map->updated_at = monotonic_now();
 }
 
-static void read_code(struct code_map *base, struct proc_addr at, int64_t time)
+static void read_frame(struct code_map *base, const struct frame_query *query)
 {
 	struct toy_map *map = (struct toy_map *)base;
 
-	if (!memory_read(&(struct process_memory){.id = map->pid}, at.v & -TOY_PAGE, &map->function,
-	                 sizeof(map->function)))
-		map->pid = 0;
+	memory_read(&(struct process_memory){.id = map->pid}, query->frame->at.v & -TOY_PAGE,
+	            &map->function, sizeof(map->function));
+	map->is_read = true;
 }
 
 static size_t memory(const struct code_map *map)
@@ -95,22 +102,23 @@ static void forget(struct code_map *map)
 {
 }
 
-static uint32_t find(const struct code_map *map, struct proc_addr at, int64_t time)
+static bool find_frame(struct code_map *map, const struct frame_query *query, uint64_t *ret)
 {
-	return ((const struct toy_map *)map)->pid != 0;
+	*ret = 1;
+	return ((struct toy_map *)map)->is_read;
 }
 
-static bool describe(const struct code_map *map, struct proc_addr at, int64_t time, unsigned depth,
-                     struct code_description *ret)
+static bool describe_frame(const struct code_map *map, uint64_t number, unsigned depth,
+                           struct code_description *ret)
 {
 	const struct toy_function *function = &((const struct toy_map *)map)->function;
 
-	return function->serial &&
-	       name_frame(cursor_over(function, sizeof(*function)), 1, depth, ret);
+	return name_frame(cursor_over(function, sizeof(*function)), 1, depth, ret);
 }
 
-static const struct code_reader reader = {attach, detach, update, read_code,
-                                          memory, forget, find,   describe};
+static const struct code_reader reader = {attach,           detach,        update,
+                                          .memory = memory, forget,        .find_frame = find_frame,
+                                          read_frame,       describe_frame};
 
 const struct runtime toy_runtime = {
 	"Toy",
@@ -120,7 +128,7 @@ const struct runtime toy_runtime = {
 	.module = "[toy]",
 	.identify = identify,
 	.walk = ember_toy_walk,
-	.token = token,
+	.read_slots = TOY_READS_SLOTS ? read_slots : NULL,
 	.summarise = summarise,
 	.name_frame = name_frame,
 	.reader = &reader,
