@@ -80,15 +80,17 @@ static void update(struct collector *collector, struct jit_process *entry, uint3
 	struct process *process = entry->process;
 	const struct code_reader *old_reader = entry->map->reader;
 	uint32_t old_advice = entry->map->advice;
+
+	/* A program may load a runtime at any time. */
+	if (!runtimes[entry->runtime]->reader &&
+	    entry->mappings_seen != process->space->mappings.count)
+		entry->runtime = generating_runtime(process->space);
+	entry->mappings_seen = process->space->mappings.count;
 	struct update_job job = {entry->map,
 	                         .inputs = {collector->roots,
 	                                    processes_lineage(&collector->processes, process, tid),
 	                                    space_share(process->space), process->born,
-	                                    process->is_gone, generating_runtime(process->space)}};
-
-	/* A program may load a runtime at any time. */
-	if (!runtimes[entry->runtime]->reader)
-		entry->runtime = job.inputs.runtime;
+	                                    process->is_gone, entry->runtime}};
 	job.better = reader_to_try(entry);
 	pool_run_unlocked(collector->pool, run_update_job, &job);
 	space_release(job.inputs.space);

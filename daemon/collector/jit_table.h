@@ -12,6 +12,7 @@ struct jit_process {
 	struct code_map *map;
 	struct memo memo;
 	uint8_t runtime;
+	size_t mappings_seen; /* How many it had when that was sought. */
 	uint8_t attach_attempts; /* Of its own reader. */
 	int64_t next_attach;
 	bool is_busy;

@@ -45,7 +45,7 @@ static int take(const struct parameter_table *table, const struct trigger_parame
 {
 	if (table->types & 1U << type) {
 		*ret = *given;
-		return table->check(given, type, error);
+		return table->check ? table->check(given, type, error) : 0;
 	}
 
 	const struct option_spec *stray = first_set(&table->options, given);

@@ -74,6 +74,9 @@ written, and the command is waited for.
 	For the same types: after each wait's stack, a frame of two dashes, then the
 	stack that ended the wait, upside down, and the name of its thread.
 
+*--malloc*
+	For *alloc* in a JVM or Node.js: probe malloc instead of the runtime's heap.
+
 *-a*, *--all*
 	The whole host, for as long as the command runs.
 
@@ -205,8 +208,8 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 *alloc*
 	Bytes allocated through the malloc family of glibc, musl, jemalloc or tcmalloc;
 	with *--value count*, calls. Probes slow the target, so it must be named by
-	*--pid*, *--tid* or a command. Java's heap is sampled too, but not Go's. Over TCP
-	this needs *remote.allow_probes*.
+	*--pid*, *--tid* or a command. In a JVM or Node.js it is the runtime's heap instead.
+	Go's is not seen. Over TCP this needs *remote.allow_probes*.
 
 *inuse*
 	The same, for what was allocated during the capture and not freed by its end.

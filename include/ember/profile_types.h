@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#define OWN_HEAPS ", and do not see a garbage collector's own heap"
-
 /*
  * X(TYPE, trigger, pprof's names for the count and the weight, struct profile_type_info's fields)
  * `trigger` names a `const struct trigger_kind NAME_trigger`. Types that name the same one share
@@ -20,10 +18,11 @@
 	  WEIGHT_NANOSECONDS) \
 	X(SYSCALL, syscall, "calls", "syscall", "syscall", "Time in system calls", \
 	  WEIGHT_NANOSECONDS, "call") \
-	X(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
-	  "call", "probes add a microsecond or two to each allocation" OWN_HEAPS) \
+	P(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
+	  "call", "probes add a microsecond or two to each allocation") \
 	X(INUSE, inuse, "inuse_objects", "inuse_space", "inuse", "Memory in use", WEIGHT_BYTES, \
-	  "block", "probes add up to 20 microseconds to each allocation and its release" OWN_HEAPS) \
+	  "block", "probes add up to 20 microseconds to each allocation and its release, " \
+	  "and do not see a garbage collector's own heap") \
 	X(FAULTS, faults, "samples", "faults", "faults", "Page faults", WEIGHT_EVENTS, "fault") \
 	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
 	  "new task")

@@ -1,15 +1,16 @@
 """Node.js with default flags: real programs beside `--cpu-prof`, churn, and the cost of alloc."""
 import argparse
+import json
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from expect import complete_share
-from harness import REPOSITORY, Daemon, Folded, emberctl, words
+from harness import REPOSITORY, Daemon, Folded, Processes, emberctl
 from node import (CHAIN, LEAST_CHURNED_SHARE, PRICES, SCRIPTS, TAXES, churned_share, is_javascript,
                   is_misnamed, node_of, releases)
 
@@ -96,15 +97,25 @@ def churn(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
 
 
 def alloc(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
-    """By the CPU time that the program itself reports for its loop, in rounds that take turns."""
-    spent = daemon.folder / "spent"
-    command = [node, SCRIPTS / "garbage.js", 8000, daemon.folder / "made", spent]
+    """By the program's own CPU time for equal work, in each capture and just before it."""
+    log, summary = daemon.folder / "log", daemon.folder / "summary"
+    log.unlink(missing_ok=True)
+
+    def cost(start: float, end: float) -> float:
+        marks = [line.split() for line in log.read_text().splitlines()]
+        spent = [int(cpu) for at, cpu in marks if start <= float(at) <= end]
+        return (spent[-1] - spent[0]) / (len(spent) - 1)
+
     ratios = []
-    for _ in range(7):
-        subprocess.run(words(command), check=True)
-        plain = float(spent.read_text())
-        daemon.capture("--type", "alloc", "--", *command)
-        ratios.append(float(spent.read_text()) / plain - 1)
+    with Processes() as processes:
+        pid = processes.start(node, SCRIPTS / "garbage.js", 10**9, "/dev/null", log).pid
+        time.sleep(1)
+        for _ in range(15):
+            time.sleep(0.8)
+            asked = time.time()
+            daemon.capture("--type", "alloc", "--pid", pid, "--summary", summary, "0.7")
+            captured = json.loads(summary.read_text())["hosts"][0]["covered"][0]
+            ratios.append(cost(*captured) / cost(asked - 0.7, asked) - 1)
     print(f"  alloc: slower by {statistics.median(ratios):.1%} "
           f"({min(ratios):.1%} to {max(ratios):.1%})")
     return statistics.median(ratios) < TOLERANCE

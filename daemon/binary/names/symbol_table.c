@@ -13,6 +13,7 @@
 #define WIDEST_REACH MIB
 #define NARROWEST_REACH (16 * KIB)
 #define USUAL_NAME_SIZE 64
+#define SEARCHED_AT_ONCE (64 * KIB)
 #define DIGIT_BITS 9
 #define DIGITS (1 << DIGIT_BITS)
 
@@ -134,13 +135,35 @@ bool symbol_table_get(const struct symbol_table *table, size_t index, struct sym
 	return !entry.overrun;
 }
 
+/* From the first place where the text is to the last. Empty if it is nowhere. */
+static struct cursor find_in_strings(const struct symbol_table *table, const char *text,
+                                     size_t size)
+{
+	const uint8_t *first = NULL, *last = NULL;
+
+	for (size_t i = 0; i * SEARCHED_AT_ONCE < table->strings.left; i++) {
+		struct cursor part = cursor_after(table->strings, i * SEARCHED_AT_ONCE);
+		const uint8_t *end = part.at + MIN(part.left, SEARCHED_AT_ONCE + size - 1);
+		elf_file_pace_scan(table->file, i * SEARCHED_AT_ONCE / 16, 16);
+		for (const uint8_t *at = part.at; (at = memmem(at, end - at, text, size)); at++) {
+			first = first ?: at;
+			last = at;
+		}
+	}
+	return cursor_over(first, first ? last + 1 - first : 0);
+}
+
+/* The strings are searched first: in the symbols' order, each would be a cache miss. */
 bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret)
 {
 	size_t size = strlen(name) + 1;
+	struct cursor places = find_in_strings(table, name, size);
 
-	for (size_t i = 0; i < symbol_count(table) && symbol_table_get(table, i, ret); i++) {
+	for (size_t i = 0;
+	     places.left && i < symbol_count(table) && symbol_table_get(table, i, ret); i++) {
 		elf_file_pace_scan(table->file, i, entry_size(table) + USUAL_NAME_SIZE);
-		if (ret->defined && ret->name.left >= size && memcmp(ret->name.at, name, size) == 0)
+		if (ret->defined && (uintptr_t)ret->name.at - (uintptr_t)places.at < places.left &&
+		    ret->name.left >= size && memcmp(ret->name.at, name, size) == 0)
 			return true;
 	}
 	return false;

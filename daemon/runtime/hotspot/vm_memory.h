@@ -7,7 +7,7 @@
 #include "runtime/memory.h"
 
 #define VM_WINDOWS 8
-#define VM_WINDOW_SIZE 512
+#define VM_WINDOW_SIZE 1024
 
 /* Made for one lookup, so that nothing in it grows old. Only `source` has to be set. */
 struct vm_memory {

@@ -16,6 +16,9 @@
 #define NODE_LARGEST_FRAME (1 << 20)
 #define NODE_SEARCHED_WORDS 32
 #define NODE_SEARCHES 8
+#define NODE_KNOWN_FUNCTIONS 256
+#define NODE_AGE_SHIFT 27 /* Steps of 134 ms. */
+#define NODE_MOST_STEPS_UNCHECKED 8
 
 #ifdef __TARGET_ARCH_arm64
 #define NODE_SAVED_FP 29
@@ -31,6 +34,7 @@ struct node_walk {
 		__u64 closure, context, frame_pointer, return_address;
 	} frame;
 	__u64 shared, fingerprint;
+	__u64 key; /* In node_functions. */
 	__u64 closure_map, script, of_script; /* The last that were seen. */
 	__u64 word, other_word;
 	struct v8_scope scope;
@@ -45,6 +49,14 @@ struct node_walk {
 };
 
 _Static_assert(sizeof(struct node_walk) <= sizeof((struct walk_state){0}.own), "no room");
+
+/*
+ * A fingerprint takes seven reads that all miss the cache. So while a function's own words stay the
+ * same, its fingerprint is kept for half as long as it has not changed, up to a second. The first
+ * word has the process's age when it was first and last taken, and the fingerprint. The second is
+ * that with the key, since CPUs share these without a lock.
+ */
+__u64 node_functions[NODE_KNOWN_FUNCTIONS][2];
 
 static __always_inline __u64 node_word(struct node_walk *walk, __u64 index)
 {
@@ -74,6 +86,48 @@ WALK_STEP int ember_node_find_function(void)
 	return 1;
 }
 
+/* Reads the function's words. 1 if that is enough to set `fingerprint`. */
+WALK_STEP int ember_node_recall(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	walk->key = 0;
+	if (!READ_USER(walk->words, walk->shared - 1))
+		return 0;
+	walk->key = mix(state->process, walk->shared);
+	for (int i = 0; i < V8_SHARED_WORDS; i++)
+		walk->key = mix(walk->key, walk->words[i]);
+	volatile __u64 *known = node_functions[walk->key % NODE_KNOWN_FUNCTIONS];
+	__u64 value = known[0];
+	__u16 unchanged = (value >> 32) - (value >> 48);
+	__u16 unchecked = (state->age >> NODE_AGE_SHIFT) - (value >> 32);
+	if ((known[1] ^ value) != walk->key || unchecked >= unchanged / 2 ||
+	    unchecked >= NODE_MOST_STEPS_UNCHECKED)
+		return 0;
+	walk->fingerprint = (__u32)value;
+	return 1;
+}
+
+WALK_STEP int ember_node_remember(void)
+{
+	struct walk_state *state = walk_of(RUNTIME_node);
+
+	if (!state)
+		return 0;
+	struct node_walk *walk = (void *)state->own;
+	volatile __u64 *known = node_functions[walk->key % NODE_KNOWN_FUNCTIONS];
+	__u64 now = (__u16)(state->age >> NODE_AGE_SHIFT);
+	__u64 value = known[0];
+	bool is_same = (known[1] ^ value) == walk->key && (__u32)value == (__u32)walk->fingerprint;
+	value = (is_same ? value >> 48 : now) << 48 | now << 32 | (__u32)walk->fingerprint;
+	known[0] = value;
+	known[1] = value ^ walk->key;
+	return 1;
+}
+
 /* Sets `fingerprint`, as v8_function_read() does. 0 if something cannot be read. */
 WALK_STEP int ember_node_take_fingerprint(void)
 {
@@ -82,7 +136,7 @@ WALK_STEP int ember_node_take_fingerprint(void)
 	if (!state)
 		return 0;
 	struct node_walk *walk = (void *)state->own;
-	if (!READ_USER(walk->words, walk->shared - 1))
+	if (!walk->key)
 		return 0;
 	if (!v8_is_object(walk->words[V8_SHARED_DATA]))
 		return 1;
@@ -134,6 +188,7 @@ WALK_STEP int ember_node_add_frame(__u64 at)
 		return 0;
 	add_token(state, walk->shared, walk->fingerprint, v8_code_fingerprint(walk->word));
 	add_token(state, walk->frame_pointer, at, TOKEN_ANCHOR);
+	note_name(state, mix(mix(walk->fingerprint, walk->word), at));
 	return 1;
 }
 
@@ -148,7 +203,8 @@ WALK_STEP int ember_node_step(__u64 other_place)
 	if (!READ_USER(walk->frame, walk->frame_pointer - V8_FRAME_FUNCTION))
 		return 0;
 	walk->fingerprint = 0;
-	if (!ember_node_find_function() || !ember_node_take_fingerprint())
+	if (!ember_node_find_function() ||
+	    !(ember_node_recall() || (ember_node_take_fingerprint() && ember_node_remember())))
 		walk->shared = 0;
 	if (walk->shared || walk->frame.context - 1 < V8_HIGHEST_MARKER) {
 		ember_node_add_frame(walk->at);
@@ -248,6 +304,7 @@ WALK_STEP int ember_node_walk(void)
 	__u64 stack_pointer = walk->word;
 	ember_node_choose_layout();
 	walk->closure_map = walk->script = 0;
+	state->age = process_age();
 
 	if (walk->frame_pointer - stack_pointer >= NODE_LARGEST_FRAME)
 		for (int i = 0; i < NODE_SEARCHES; i++)

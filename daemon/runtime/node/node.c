@@ -157,6 +157,9 @@ static const struct heap_function heap_functions[] = {
 	{INTERNAL("19OldLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEi"), {3}},
 	{INTERNAL("19OldLargeObjectSpace11AllocateRawEPNS0_9LocalHeapEiNS0_14AllocationHintE"),
          {3}},
+	/* The bytes of buffers and typed arrays lie outside the heap. */
+	{"_ZN4node24NodeArrayBufferAllocator8AllocateEm", {2}},
+	{"_ZN4node24NodeArrayBufferAllocator21AllocateUninitializedEm", {2}},
 	{0},
 };
 

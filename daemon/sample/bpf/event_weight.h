@@ -18,15 +18,17 @@ static __always_inline __u64 shortest_interval(const struct control *control, __
 	return 1000000000 / rate;
 }
 
+/* `cost` divides the rate, for samples that take that much longer than most. */
 static __always_inline __u64 weigh_event(const struct control *control, enum profile_type type,
-                                         __u64 size, __u64 shortest_period, __u64 now)
+                                         __u64 size, __u64 shortest_period, __u64 cost, __u64 now)
 {
 	struct event_sampler *sampler = only_entry(&event_samplers);
 
 	if (!sampler)
 		return 0;
 	if (event_sampler_needs_tuning(sampler, now))
-		event_sampler_tune(sampler, now, shortest_interval(control, control->of_type[type]),
+		event_sampler_tune(sampler, now,
+		                   cost * shortest_interval(control, control->of_type[type]),
 		                   shortest_period);
 	return event_sampler_weigh(sampler, size, now);
 }

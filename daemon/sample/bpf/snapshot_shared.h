@@ -48,6 +48,7 @@ struct walk_state {
 	bool is_short_of_room;
 	__u32 described;
 	__u64 process, thread_pointer;
+	__u64 age; /* Of the process, for a walk that leaves names to the collector. */
 	__u64 own[64]; /* The runtime's variables: its callers have nearly used up the BPF stack. */
 	struct snapshot_head head;
 	/* The verifier cannot see that an excerpt ends in time, so there is room for one more. */

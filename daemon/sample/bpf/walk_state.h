@@ -22,25 +22,43 @@ static __always_inline struct walk_state *walk_of(int runtime)
 	return loaded_runtimes & 1U << runtime ? only_entry(&walk_map) : NULL;
 }
 
+static __always_inline __u64 process_age(void)
+{
+	return bpf_ktime_get_ns() - bpf_get_current_task_btf()->group_leader->start_time;
+}
+
+/* For a runtime whose names cannot be copied here: `what` is all that one name depends on. */
+static __always_inline void note_name(struct walk_state *walk, __u64 what)
+{
+	struct control *control = only_entry(&control_map);
+	__u64 key = mix(walk->process, what);
+
+	if (!control || walk->age >> LAST_WAKE_AGE_SHIFT)
+		return;
+	walk->is_short_of_room |= control->names_sent[key % NAME_SLOTS] != key >> 32;
+	control->names_sent[key % NAME_SLOTS] = key >> 32;
+}
+
 /*
- * For a runtime whose names cannot be copied here. The collector is woken at each thirtieth or so
- * of a young process's age, so that little is unread when that exits.
+ * While a young process has new names, the collector is woken at each thirtieth or so of its age,
+ * so that little is unread when it exits.
  */
 static __always_inline void leave_names_to_collector(struct walk_state *walk)
 {
 	struct control *control = only_entry(&control_map);
-	__u64 age = bpf_ktime_get_ns() - bpf_get_current_task_btf()->group_leader->start_time;
 	__u64 shift = SHORTEST_WAKE_SHIFT;
 
 	walk->described = walk->head.count;
-	if (!control || age >> LAST_WAKE_AGE_SHIFT)
+	if (!control || walk->age >> LAST_WAKE_AGE_SHIFT)
 		return;
 	for (int bit = SHORTEST_WAKE_SHIFT + 5; bit < LAST_WAKE_AGE_SHIFT; bit++)
-		shift += is_below(1ULL << bit, age);
+		shift += is_below(1ULL << bit, walk->age);
+	/* The step of the last wake-up, and in the lowest bit whether a name has been new since. */
 	__u32 *woken = &control->names_sent[walk->process % NAME_SLOTS];
-	__u32 step = mix(walk->process, age >> shift << shift);
-	walk->is_short_of_room = *woken != step;
-	*woken = step;
+	__u32 step = mix(walk->process, walk->age >> shift << shift) << 1;
+	__u32 state = *woken | walk->is_short_of_room;
+	walk->is_short_of_room = state & 1 && state != (step | 1);
+	*woken = walk->is_short_of_room ? step : state;
 }
 
 /* 0 if it does not fit. What cannot be read is left for the collector to try. */

@@ -179,3 +179,14 @@ def test_the_heap_is_sampled_by_bytes(daemon, release, folder):
     profile = daemon.run(node_of(release), SCRIPTS / "garbage.js", 1500, folder / "made",
                          options=["--type", "alloc"], frequency=999)
     check_garbage(profile, json.loads((folder / "made").read_text()))
+
+
+def test_buffers_are_counted_as_the_heap_or_as_malloc(daemon, spawn):
+    pid = spawn("node", "-e", "function fill() { return Buffer.alloc(1 << 20); }"
+                "setInterval(fill, 2)").pid
+    for options, leaf in [((), "NodeArrayBufferAllocator::Allocate"), (("--malloc",), "calloc")]:
+        def is_counted_once():
+            profile = daemon.capture("--type", "alloc", "--pid", pid, *options, "0.5", status=None)
+            return profile.where(lambda stack: leaf in stack[-1] and any(
+                frame.startswith("fill (") for frame in stack)).total > 0.9 * profile.total > 0
+        wait_until(is_counted_once, f"buffers to be counted in {leaf}", timeout=20)

@@ -14,7 +14,7 @@ static __always_inline int take_fault(void *context, bool is_major)
 	measure.streams = streams_watching(control, PROFILE_FAULTS, task, &facts);
 	if (!measure.streams)
 		return 0;
-	measure.weight = weigh_event(control, PROFILE_FAULTS, 1, 1, bpf_ktime_get_ns());
+	measure.weight = weigh_event(control, PROFILE_FAULTS, 1, 1, 1, bpf_ktime_get_ns());
 	measure.count = measure.weight;
 	if (measure.weight)
 		emit_sample(context, control, task, &facts, &measure);

@@ -8,6 +8,9 @@
 #include "sample/triggers/heap/heap_blocks.h"
 
 #define SHORTEST_PERIOD 16
+/* Its walk finds the caches emptied by the very allocations. */
+#define RUNTIME_SAMPLE_COST 4
+#define SHORTEST_RUNTIME_PERIOD (128 * 1024)
 /* More than any address space, so the call is bound to fail. */
 #define IMPOSSIBLE_SIZE (1ULL << 47)
 #define RECENT_FUNCTIONS 8
@@ -193,7 +196,7 @@ static __noinline struct call *begin_call(const __u64 *registers, struct task_st
 	return bpf_map_lookup_elem(&calls, &key);
 }
 
-/* Sets the measure's streams and weight. */
+/* Narrows the measure's streams, and sets its weight. */
 static __always_inline bool is_sampled(struct control *control, struct task_struct *task,
                                        struct task_facts *facts, struct measure *measure,
                                        __u64 bytes, __u64 now)
@@ -201,9 +204,14 @@ static __always_inline bool is_sampled(struct control *control, struct task_stru
 	enum profile_type type = measure->type;
 
 	measure->streams = streams_of_task(
-		control, control->of_type[type] & streams_on_this_cpu(control), task, facts);
+		control, measure->streams & control->of_type[type] & streams_on_this_cpu(control),
+		task, facts);
+	bool is_runtime = measure->detail[3];
 	if (measure->streams)
-		measure->weight = weigh_event(control, type, bytes, SHORTEST_PERIOD, now);
+		measure->weight =
+			weigh_event(control, type, bytes,
+		                    is_runtime ? SHORTEST_RUNTIME_PERIOD : SHORTEST_PERIOD,
+		                    is_runtime ? RUNTIME_SAMPLE_COST : 1, now);
 	if (!measure->weight)
 		return false;
 	measure->streams = streams_wanting(control, measure->streams, task, facts);
@@ -226,7 +234,10 @@ static __always_inline int enter(__u64 *registers, enum profile_type type)
 	if (!call || !call->size || call->size >= IMPOSSIBLE_SIZE)
 		return 0;
 
-	struct measure measure = {.count = 1, .detail = {call->size}, .type = type};
+	struct measure measure = {.count = 1,
+	                          .detail = {call->size},
+	                          .streams = ~process->heap_streams,
+	                          .type = type};
 	if (!is_sampled(control, task, &facts, &measure, call->size, call->began_at))
 		return 0;
 	if (type == PROFILE_INUSE) {
@@ -275,7 +286,10 @@ int ember_runtime(void *registers)
 		return 0;
 	__u64 bytes = argument(task, cookie.runtime.arguments.bytes) -
 	              argument(task, cookie.runtime.arguments.start);
-	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
+	struct measure measure = {.count = 1,
+	                          .detail[3] = true,
+	                          .streams = process->heap_streams,
+	                          .type = PROFILE_ALLOC};
 	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
 	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
 	if (bytes && bytes < IMPOSSIBLE_SIZE &&

@@ -136,6 +136,9 @@ static int add_targets(struct heap *heap, int stream, const struct stream_reques
 	                                          : request->tids;
 
 	heap->targets.prober = request->prober;
+	heap->targets.malloc_streams &= ~(1U << stream);
+	if (((const struct heap_parameters *)request->parameters.bytes)->probes_malloc)
+		heap->targets.malloc_streams |= 1U << stream;
 	for (size_t i = 0; i < ids.count && !shortfall->error; i++)
 		heap_targets_add(&heap->targets, ids.items[i], stream);
 	if (shortfall->error)
@@ -173,6 +176,9 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 	ring_buffer__consume(heap->notices);
 	struct heap_shortfall shortfall = heap->targets.shortfalls[stream];
 	pthread_mutex_unlock(&heap->lock);
+	if (shortfall.has_runtime_heap)
+		sink->note(sink->context, "this is the runtime's own heap: --malloc shows what its "
+		                          "native code allocates");
 	if (shortfall.error) {
 		explain(shortfall.error, &note);
 		fail(&note, 0, "some allocations are missing, since %s", note.message);

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 
 /* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
  * dlopen an allocator at any time. */
@@ -24,6 +25,8 @@ struct heap_target {
 	struct allocator_search search;
 	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
+	struct probes mallocs; /* At the entries of the malloc family. */
+	bool has_runtime_heap, lacks_mallocs;
 	bool is_running_ahead; /* What is found in it now has been running unprobed. */
 	int64_t look_at, pause;
 };
@@ -36,6 +39,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 			continue;
 		shortfall->error = shortfall->error ?: latest.error;
 		shortfall->has_probes |= latest.has_probes;
+		shortfall->has_runtime_heap |= latest.has_runtime_heap;
 		shortfall->was_late |= latest.was_late;
 		shortfall->lacks_exits |= latest.lacks_exits;
 		shortfall->has_stalled_files |= latest.has_stalled_files;
@@ -46,6 +50,8 @@ static void drop_probes(struct heap_targets *targets, struct heap_target *target
 {
 	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
 	probes_move(&targets->spent, &target->probes);
+	probes_move(&targets->spent, &target->mallocs);
+	target->has_runtime_heap = target->lacks_mallocs = false;
 	intern_deinit(&target->search.seen);
 	intern_deinit(&target->search.imports);
 	target->search = (struct allocator_search){targets->tracks_blocks,
@@ -69,7 +75,8 @@ static int add_probe(struct heap_targets *targets, struct heap_target *target, i
 {
 	struct uprobe_request request = {offset, target->entry.anchor, target->streams};
 
-	return probes_add(&target->probes, targets->prober.supervisor_fd, file, &request,
+	return probes_add(text_equal(program, "ember_alloc") ? &target->mallocs : &target->probes,
+	                  targets->prober.supervisor_fd, file, &request,
 	                  trigger_program(targets->trigger, program), cookie.bits);
 }
 
@@ -102,6 +109,8 @@ static int probe_entries(struct heap_targets *targets, struct heap_target *targe
 			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
 		if (each->call == CALL_RUNTIME)
 			cookie.runtime.arguments = each->arguments;
+		else if (target->lacks_mallocs)
+			continue;
 		if ((each->call == CALL_FREE) == of_frees)
 			TRY(add_probe(targets, target, file->fd, each->offset,
 			              each->call == CALL_RUNTIME ? "ember_runtime" : program,
@@ -124,12 +133,34 @@ static int probe_files(struct heap_targets *targets, struct heap_target *target,
 	return 0;
 }
 
+/* A runtime calls malloc for its own ends, so often that probing both costs twice as much. */
+static void choose_heap(struct heap_targets *targets, struct heap_target *target,
+                        const struct allocator_files *files)
+{
+	for (size_t i = 0; i < files->count; i++)
+		for (size_t j = 0; j < files->items[i].functions.count; j++)
+			target->has_runtime_heap |=
+				files->items[i].functions.items[j].call == CALL_RUNTIME;
+	uint32_t streams =
+		target->has_runtime_heap ? target->streams & ~targets->malloc_streams : 0;
+	if (streams == target->entry.heap_streams)
+		return;
+	target->entry.heap_streams = streams;
+	bpf_map_update_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid,
+	                    &target->entry, BPF_EXIST);
+	report(targets, streams, (struct heap_shortfall){.has_runtime_heap = true});
+	if (streams == target->streams) {
+		target->lacks_mallocs = true;
+		probes_remove(&target->mallocs);
+	}
+}
+
 /* Frees `files`. */
 static void place_probes(struct heap_targets *targets, struct heap_target *target,
                          struct allocator_files *files)
 {
+	choose_heap(targets, target, files);
 	int status = probe_files(targets, target, files);
-
 	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
 		status = 0;
 	report(targets, target->streams,
@@ -233,10 +264,13 @@ void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream)
 
 	if (!target)
 		return;
+	if (target->lacks_mallocs && targets->malloc_streams & 1U << stream)
+		drop_probes(targets, target);
 	look_at(targets, target);
 	look_soon(target);
 	report(targets, 1U << stream,
-	       (struct heap_shortfall){.has_probes = target->probes.count > 0});
+	       (struct heap_shortfall){.has_probes =
+	                                       target->probes.count || target->mallocs.count});
 }
 
 void heap_targets_leave(struct heap_targets *targets, int stream)

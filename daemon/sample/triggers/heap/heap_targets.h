@@ -11,6 +11,7 @@ struct heap_shortfall {
 	bool has_probes, was_late;
 	bool lacks_exits; /* Some calls may have returned where there was no probe. */
 	bool has_stalled_files;
+	bool has_runtime_heap;
 };
 
 /* Starts zeroed but for the first three fields. One thread at a time may use it. */
@@ -21,6 +22,7 @@ struct heap_targets {
 	VECTOR(struct heap_target *) all;
 	struct probes spent;
 	uint32_t last_serial;
+	uint32_t malloc_streams; /* Those with --malloc. */
 	struct heap_shortfall shortfalls[SHARED_STREAMS];
 };
 

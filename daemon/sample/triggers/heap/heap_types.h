@@ -8,10 +8,15 @@
 #define MAX_PROBED_PROCESSES 256
 #define MAX_TRACKED_BLOCKS 65536
 
+struct heap_parameters {
+	__u8 probes_malloc;
+};
+
 /* By pid. A probe counts only while its serial is here, since taking it out takes a while. */
 struct probed_process {
 	__u32 serial;
 	__u32 anchor; /* The thread whose end would end the probes. */
+	__u32 heap_streams; /* Those that take its runtime's own heap, and not malloc. */
 };
 
 union probe_cookie {

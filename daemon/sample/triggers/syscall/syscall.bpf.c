@@ -107,7 +107,7 @@ int BPF_PROG(ember_return, void *registers, long result)
 	bool failed = (__u64)result >= (__u64)-LAST_ERRNO;
 	counters_add(control, &(struct counter_key){.event = caller->call}, streams, &caller->facts,
 	             &(struct exact_counts){1, failed, time, time}, true);
-	__u64 weight = weigh_event(control, PROFILE_SYSCALL, time, SHORTEST_PERIOD, now);
+	__u64 weight = weigh_event(control, PROFILE_SYSCALL, time, SHORTEST_PERIOD, 1, now);
 	if (weight)
 		emit_sample(ctx, control, task, &caller->facts,
 		            &(struct measure){
