@@ -206,12 +206,8 @@ static __always_inline bool is_sampled(struct control *control, struct task_stru
 	measure->streams = streams_of_task(
 		control, measure->streams & control->of_type[type] & streams_on_this_cpu(control),
 		task, facts);
-	bool is_runtime = measure->detail[3];
 	if (measure->streams)
-		measure->weight =
-			weigh_event(control, type, bytes,
-		                    is_runtime ? SHORTEST_RUNTIME_PERIOD : SHORTEST_PERIOD,
-		                    is_runtime ? RUNTIME_SAMPLE_COST : 1, now);
+		measure->weight = weigh_event(control, type, bytes, SHORTEST_PERIOD, 1, now);
 	if (!measure->weight)
 		return false;
 	measure->streams = streams_wanting(control, measure->streams, task, facts);
@@ -279,21 +275,25 @@ int ember_runtime(void *registers)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
+	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
 	struct task_facts facts = {};
-	struct probed_process *process = control ? probed_process_of(control, task, &facts) : NULL;
-
-	if (!process || process->serial != cookie.serial)
-		return 0;
 	__u64 bytes = argument(task, cookie.runtime.arguments.bytes) -
 	              argument(task, cookie.runtime.arguments.start);
-	struct measure measure = {.count = 1,
-	                          .detail[3] = true,
-	                          .streams = process->heap_streams,
-	                          .type = PROFILE_ALLOC};
+
+	if (!control || !bytes || bytes >= IMPOSSIBLE_SIZE)
+		return 0;
+	/* First, so that most calls touch little memory. */
+	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_RUNTIME_PERIOD,
+	                             RUNTIME_SAMPLE_COST, bpf_ktime_get_ns());
+	struct probed_process *process =
+		measure.weight ? probed_process_of(control, task, &facts) : NULL;
+	if (!process || process->serial != cookie.serial)
+		return 0;
 	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
 	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
-	if (bytes && bytes < IMPOSSIBLE_SIZE &&
-	    is_sampled(control, task, &facts, &measure, bytes, bpf_ktime_get_ns()))
+	measure.streams =
+		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
+	if (measure.streams)
 		emit_sample(registers, control, task, &facts, &measure);
 	return 0;
 }
