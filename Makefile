@@ -78,6 +78,13 @@ $(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): \
 	$(call files_named,*.js *.css *.html *.svg)
 $(call objects,$(shell grep -l EMBED_BPF $(LIBRARY_SOURCES))): $(BPF_OBJECTS)
 
+# The first row that fits wins, so those of the runtimes come before the general ones.
+$(BUILD)/generated/known.frames: $(call files_named,daemon/runtime/*.frames daemon/binary/*.frames) \
+		daemon/profile/common.frames
+	@mkdir -p $(@D)
+	cat $^ > $@
+$(call objects,daemon/profile/known_frames.c): $(BUILD)/generated/known.frames
+
 $(BUILD)/man/%: docs/man/%.scd
 	@mkdir -p $(@D)
 	scdoc < $< > $@

@@ -32,7 +32,8 @@ struct command {
 extern const struct command *const commands[]; /* Ends with NULL. */
 extern const struct option_group json_options; /* A bool. */
 
-/* Passes on the type of profile and the selector as the user wrote them, and `more` unless NULL. */
+/* Passes on the type of profile and the selectors as the user wrote them, and `more` unless NULL.
+ */
 void request_forward(struct request *request, const struct invocation *call,
                      const struct option_group *more);
 

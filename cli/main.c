@@ -6,6 +6,7 @@
 #include "ember/exit_status.h"
 #include "ember/version.h"
 #include "profile/select.h"
+#include "profile/waits.h"
 
 #define MAX_OPTION_GROUPS 16
 #define MAX_USES (MAX_OPTION_GROUPS + ARRAY_LENGTH(global_uses))
@@ -66,7 +67,7 @@ void request_forward(struct request *request, const struct invocation *call,
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
 		if (given->group == &profile_type_options || given->group == &selector_options ||
-		    given->group == more)
+		    given->group == &wait_selector_options || given->group == more)
 			request_add(request, given->spec->name, "%s", given->text);
 	}
 }

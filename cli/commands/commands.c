@@ -7,6 +7,8 @@
 	X(dump) \
 	X(capture) \
 	X(timeline) \
+	X(stalls) \
+	X(events) \
 	X(render) \
 	X(diff) \
 	X(top) \

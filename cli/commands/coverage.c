@@ -1,6 +1,6 @@
 #include "commands/coverage.h"
 
-#include <string.h>
+#include "output/json_fields.h"
 
 #define MAX_GAPS_LISTED 5
 /* The last moments may be missing only because two hosts' clocks differ. */
@@ -19,13 +19,20 @@ int request_add_history(struct request *request, const struct invocation *call,
 	return 0;
 }
 
+void request_leave_out_idle(struct request *request, enum profile_type type,
+                            const struct output_options *output)
+{
+	if (type == PROFILE_OFFCPU && !(output_labels(output) & 1U << LABEL_STATE))
+		request_add(request, "without-idle", "true");
+}
+
 static const char *cause_of_gaps(const struct profile *profile)
 {
 	if (profile->info.is_damaged)
 		return "history is damaged (see the note), or nothing was sampled";
-	return profile->info.type == PROFILE_WALL
-	               ? "[wall] was not set or the daemon was not running"
-	               : "the daemon was not running";
+	return profile->info.type == PROFILE_CPU
+	               ? "the daemon was not running"
+	               : "that part of the recorder was off or the daemon was not running";
 }
 
 static void say_gaps(const struct invocation *call, const char *host, const struct profile *profile)
@@ -36,9 +43,10 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 	enum profile_type type = profile->info.type;
 
 	if (count == 0) {
-		if (type != PROFILE_CPU && type != PROFILE_WALL)
+		if (type != PROFILE_CPU && type != PROFILE_RSS && !profile_type_has_waits(type))
 			say(call,
-			    "%shistory keeps only cpu and wall: use emberctl capture --type %s",
+			    "%shistory keeps only cpu, offcpu, lock, wall and rss: use emberctl "
+			    "capture --type %s",
 			    host, profile_types[type].name);
 		else if (gaps.count > 0)
 			say(call,
@@ -66,6 +74,19 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 	if (gaps.count > MAX_GAPS_LISTED)
 		say(call, "%sand %zu more gaps: timeline shows them", host,
 		    gaps.count - MAX_GAPS_LISTED);
+}
+
+void say_notes(const struct invocation *call)
+{
+	for (size_t i = 0; i < call->client.hosts.count; i++) {
+		const struct host *host = &call->client.hosts.items[i];
+		json_t *notes = json_object_get(host->json, "notes");
+		fflush(stdout);
+		for (size_t j = 0; j < json_array_size(notes); j++)
+			say(call, "%s%snote: %s", call->client.several ? host->name : "",
+			    call->client.several ? ": " : "",
+			    clean_text_of(json_array_get(notes, j)).text);
+	}
 }
 
 void say_coverage(const struct invocation *call)

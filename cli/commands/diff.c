@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "commands/coverage.h"
 #include "commands/saved.h"
 #include "output/delivery.h"
 #include "output/output_file.h"
@@ -55,6 +56,7 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 	request_add_span(&request, side->range);
 	request_forward(&request, call, NULL);
 	delivery_shape_request(&options->delivery, &request);
+	request_leave_out_idle(&request, options->type, &options->delivery.output);
 	if (!delivery_is_split(&options->delivery))
 		return client_fetch_profile(&call->client, &request, &side->profile, error);
 	TRY(client_fetch_profiles(&call->client, &request, error));
@@ -216,6 +218,8 @@ const struct command diff_command = {
 			{&profile_type_options, offsetof(struct diff_command_options, type)},
 			{&read_options_group, offsetof(struct diff_command_options, saved.read)},
 			{&selector_options, offsetof(struct diff_command_options, saved.selector)},
+			{&wait_selector_options,
+                         offsetof(struct diff_command_options, saved.waits)},
 			{&symbols_options_group, offsetof(struct diff_command_options, saved)},
 			{&delivery_options_group, offsetof(struct diff_command_options, delivery)},
 			{&output_options_group,

@@ -12,10 +12,12 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
 	TRY(request_add_history(&request, call, &options->asked, NULL, error));
+	TRY(wait_selector_check(&options->asked.waits, options->asked.type, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
 	TRY(output_check_type(&options->delivery.output, options->asked.type, error));
 
 	delivery_shape_request(&options->delivery, &request);
+	request_leave_out_idle(&request, options->asked.type, &options->delivery.output);
 	int fetched = client_fetch_profiles(&call->client, &request, error);
 	if (fetched == 0) {
 		say(call, "%s", format_span(options->asked.span).text);
@@ -39,7 +41,7 @@ const struct command dump_command = {
 	.options =
 		(const struct option_use[]){
 			HISTORY_OPTIONS,
-			HISTORY_TYPE_OPTION,
+			HISTORY_TYPE_OPTIONS,
 			DELIVERY_OPTIONS(struct dump_options, delivery),
 			{0},
 		},

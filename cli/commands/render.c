@@ -57,6 +57,7 @@ const struct command render_command = {
 		(const struct option_use[]){
 			{&read_options_group, offsetof(struct render_options, saved.read)},
 			{&selector_options, offsetof(struct render_options, saved.selector)},
+			{&wait_selector_options, offsetof(struct render_options, saved.waits)},
 			{&symbols_options_group, offsetof(struct render_options, saved)},
 			DELIVERY_OPTIONS(struct render_options, delivery),
 			{0},

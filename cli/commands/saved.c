@@ -30,6 +30,19 @@ int saved_read(const char *path, const struct saved_options *options,
 		            "--focus",
 		            path, name, name);
 	}
+	TRY(wait_selector_check(&options->waits, profile->info.type, error));
+	missing = wait_selector_labels(&options->waits) & ~profile_labels_in_use(profile);
+	if (missing & LABEL_BIT(LABEL_STATE) && profile->rows.count > 0)
+		return fail(error, -ENODATA,
+		            "%s does not say what state a thread was in: leave out --state, or "
+		            "save the profile as ember or pprof",
+		            path);
+	if (missing && profile->rows.count > 0)
+		return fail(error, -ENODATA,
+		            "%s does not say how long each wait was: give --min-block and "
+		            "--max-block to the capture, or save it as ember",
+		            path);
+	profile_select_waits(profile, &options->waits);
 	profile_select(profile, selector);
 	TRY(selector_check(selector, error));
 	*ret = TAKE(profile);

@@ -2,12 +2,14 @@
 #pragma once
 
 #include "profile/select.h"
+#include "profile/waits.h"
 #include "report/output.h"
 #include "report/read/read.h"
 
 struct saved_options {
 	struct read_options read;
 	struct selector selector;
+	struct wait_selector waits;
 	char *symfs;
 	struct text_list debug_folders;
 	char *debuginfod;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "command.h"
+#include "ember/recorder.h"
 #include "output/json_fields.h"
 #include "profile/range.h"
 
@@ -56,6 +57,28 @@ static void print_sampling(json_t *status)
 	       percent_of(status, "frames_named", "frames_unnamed"),
 	       count_of(status, "frames_unnamed").text);
 	print_reasons(status, "unnamed_reasons");
+}
+
+static void print_recorder(json_t *parts)
+{
+	bool is_any_on = false;
+
+	for (int i = 0; i < RECORDER_PART_COUNT; i++) {
+		json_t *part = json_object_get(parts, recorder_part_name(i));
+		if (!json_is_true(json_object_get(part, "on")))
+			continue;
+		printf("%s%s%s", is_any_on ? ", " : "Recorder   ", recorder_part_name(i),
+		       json_is_true(json_object_get(part, "backed_off")) ? " (backed off)" : "");
+		is_any_on = true;
+	}
+	if (is_any_on)
+		putchar('\n');
+	for (int i = 0; i < RECORDER_PART_COUNT; i++) {
+		json_t *part = json_object_get(parts, recorder_part_name(i));
+		if (json_is_false(json_object_get(part, "on")))
+			printf("Recorder   no %s: %s\n", recorder_part_name(i),
+			       text_of(part, "reason").text);
+	}
 }
 
 static void print_problem_files(json_t *files)
@@ -127,6 +150,7 @@ static void print_status(json_t *status, void *context)
 	       text_of(status, "hostname").text,
 	       format_duration((int64_t)number_of(status, "uptime_seconds") * SECOND).text);
 	print_sampling(status);
+	print_recorder(json_object_get(status, "recorder"));
 	printf("Tracking   %s processes, %s files\n", count_of(status, "processes").text,
 	       count_of(status, "files").text);
 	print_problem_files(json_object_get(status, "problem_files"));

@@ -1,16 +1,15 @@
 #include <time.h>
 
-#include "command.h"
+#include "commands/coverage.h"
 #include "model/thread_state.h"
 #include "output/json_fields.h"
-#include "profile/select.h"
 #include "report/threads.h"
 
 #define MOST_THREADS_NAMED 8
 
 struct threads_command_options {
+	struct history_request asked;
 	struct threads_request request;
-	struct selector selector;
 	int64_t interval;
 	bool json;
 };
@@ -109,7 +108,8 @@ static void remark(json_t *answer, const struct invocation *call)
 		say(call, "no thread matched the selection");
 }
 
-static int report(struct invocation *call, const struct threads_command_options *options,
+/* A duration of 0 asks the history. */
+static int report(struct invocation *call, struct threads_command_options *options,
                   int64_t duration, struct error *error)
 {
 	AUTO_REQUEST struct request request = {"/v1/threads", .wait = duration,
@@ -117,9 +117,12 @@ static int report(struct invocation *call, const struct threads_command_options 
 
 	if (options->request.stacks)
 		request_add(&request, "stacks", "true");
-	else
+	else if (duration)
 		request_add(&request, "seconds", "%.9f", (double)duration / SECOND);
-	request_forward(&request, call, NULL);
+	if (duration)
+		request_forward(&request, call, NULL);
+	else
+		TRY(request_add_history(&request, call, &options->asked, NULL, error));
 	TRY(client_fetch_json(&call->client, &request, error));
 	client_print(&call->client, options->json,
 	             options->request.stacks ? print_stacks : print_states, NULL);
@@ -132,10 +135,18 @@ static int report(struct invocation *call, const struct threads_command_options 
 
 static int run(struct invocation *call, void *untyped, struct error *error)
 {
-	const struct threads_command_options *options = untyped;
+	struct threads_command_options *options = untyped;
 	bool has_end = arguments_have(&call->arguments, "seconds");
 	int64_t interval = options->interval;
 
+	if (call->arguments.operands.count || range_is_given(&options->asked.range)) {
+		if (has_end || interval)
+			return fail(error, -EINVAL,
+			            "--seconds and --interval watch from now on: leave them out, "
+			            "or the range");
+		TRY(threads_check_range(&options->request, error));
+		return report(call, options, 0, error);
+	}
 	if (!interval && has_end && options->request.stacks)
 		return fail(error, -EINVAL,
 		            "--stacks shows one moment: leave out --seconds, or add --interval");
@@ -155,21 +166,24 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 const struct command threads_command = {
 	.name = "threads",
 	.summary = "where each thread's time goes, or every stack now",
-	.usage = "[OPTION]...",
+	.usage = "[RANGE] [OPTION]...",
 	.description =
 		"Shows the share of each thread's time in nine states, and how much of its\n"
 		"runnable time was throttling by a cgroup's CPU limit. With --stacks it prints\n"
-		"every thread's stack, equal ones grouped, without stopping the process.\n",
+		"every thread's stack, equal ones grouped, without stopping the process.\n"
+		"With a range the shares come from the history; without, it watches.\n",
 	.examples = "  emberctl threads -p 1234 --seconds 10\n"
 		    "  emberctl threads --unit postgresql --interval 1\n"
+		    "  emberctl threads 03:12+1m --unit postgresql\n"
 		    "  emberctl threads -p 1234 --stacks\n",
 	.options_size = sizeof(struct threads_command_options),
 	.options =
 		(const struct option_use[]){
+			HISTORY_OPTIONS,
 			{&threads_options, offsetof(struct threads_command_options, request)},
 			{&printing_group},
-			{&selector_options, offsetof(struct threads_command_options, selector)},
 			{0},
 		},
+	.max_operands = 1,
 	.run = run,
 };

@@ -20,7 +20,7 @@ struct chart {
 	const struct invocation *call;
 	int64_t limit;
 	bool has_blocks; /* The terminal shows Unicode's eighths. */
-	bool shows_dates;
+	bool shows_dates, is_memory;
 	int64_t step;
 	double full_scale;
 };
@@ -36,18 +36,25 @@ static bool locale_is_utf8(void)
 	return is_utf8;
 }
 
-/* The mean number of CPUs in use, over the part of the bucket that was sampled. */
+/* An answer has only one of the two. */
+static double amount_of(json_t *owner)
+{
+	return number_of(owner, "seconds") + number_of(owner, "bytes");
+}
+
+/* The mean of CPUs, threads or bytes, over the part of the bucket that was sampled. */
 static double load_of(json_t *bucket)
 {
 	double sampled = number_of(bucket, "sampled_seconds");
 
+	if (json_object_get(bucket, "bytes"))
+		return amount_of(bucket);
 	return sampled > 0 ? number_of(bucket, "seconds") / sampled : 0;
 }
 
 static bool is_gap(json_t *bucket)
 {
-	return bucket && number_of(bucket, "sampled_seconds") <= 0 &&
-	       number_of(bucket, "seconds") <= 0;
+	return bucket && number_of(bucket, "sampled_seconds") <= 0 && amount_of(bucket) <= 0;
 }
 
 /* A partial last bucket has too few samples to set the scale or count as the busiest. */
@@ -82,8 +89,11 @@ static void print_top(const struct chart *chart, json_t *owner)
 
 	for (size_t i = 0; i < json_array_size(top) && (int64_t)i < chart->limit; i++) {
 		json_t *group = json_array_get(top, i);
-		printf("%s%s %.0f%%", i ? ", " : "  ", text_of(group, "name").text,
-		       100 * number_of(group, "seconds") / number_of(owner, "seconds"));
+		printf("%s%s ", i ? ", " : "  ", text_of(group, "name").text);
+		if (chart->is_memory)
+			fputs(format_size(amount_of(group)).text, stdout);
+		else
+			printf("%.0f%%", 100 * amount_of(group) / amount_of(owner));
 	}
 	if (number_of(owner, "lost_host_wide_seconds") > 0)
 		printf("  (%.2fs lost host-wide)", number_of(owner, "lost_host_wide_seconds"));
@@ -103,8 +113,11 @@ static void print_buckets(const struct chart *chart, json_t *buckets)
 			       format_duration((int64_t)(i - first + 1) * chart->step).text);
 			continue;
 		}
-		printf(" %7.2f  ", load_of(bucket));
-		if (number_of(bucket, "seconds") > 0)
+		if (chart->is_memory)
+			printf(" %9s  ", format_size(load_of(bucket)).text);
+		else
+			printf(" %7.2f  ", load_of(bucket));
+		if (amount_of(bucket) > 0)
 			print_bar(chart, load_of(bucket));
 		print_top(chart, bucket);
 	}
@@ -116,7 +129,9 @@ static void repeat_selection(const struct invocation *call, struct buffer *line)
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
 		if (given->group != &client_options_group && given->group != &selector_options &&
-		    given->group != &profile_type_options)
+		    given->group != &profile_type_options &&
+		    given->group != &wait_selector_options &&
+		    !text_equal(given->spec->name, "focus"))
 			continue;
 		AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
 		buffer_append(line, name, strlen(name));
@@ -131,7 +146,7 @@ static void say_what_stands_out(const struct chart *chart, json_t *timeline, jso
 	fflush(stdout);
 	for (size_t i = 0; i < json_array_size(notes); i++)
 		say(chart->call, "note: %s", clean_text_of(json_array_get(notes, i)).text);
-	if (!busiest)
+	if (!busiest || chart->is_memory)
 		return;
 
 	struct short_text start = format_local_time(nanoseconds_of(busiest, "time"));
@@ -149,6 +164,7 @@ static void print_chart(json_t *timeline, void *context)
 	json_t *busiest = NULL;
 
 	chart.step = nanoseconds_of(timeline, "step_seconds");
+	chart.is_memory = json_object_get(timeline, "bytes");
 	chart.shows_dates = memcmp(format_local_time(nanoseconds_of(timeline, "from")).text,
 	                           format_local_time(wall_now()).text, DATE_LENGTH) != 0;
 	for (size_t i = 0; i < json_array_size(buckets); i++) {
@@ -160,11 +176,20 @@ static void print_chart(json_t *timeline, void *context)
 
 	int time_width = (chart.shows_dates ? DATE_LENGTH : 0) + (chart.step % SECOND ? 12 : 8);
 	printf("%-*s %7s  %-*s  %s\n", time_width, "TIME",
-	       text_equal(text_of(timeline, "type").text, "cpu") ? "CPUS" : "THREADS", BAR_WIDTH,
-	       "", chart.limit ? "BUSIEST" : "");
+	       chart.is_memory                                     ? " RESIDENT"
+	       : text_equal(text_of(timeline, "type").text, "cpu") ? "CPUS"
+	                                                           : "THREADS",
+	       BAR_WIDTH, "",
+	       !chart.limit      ? ""
+	       : chart.is_memory ? "LARGEST"
+	                         : "BUSIEST");
 	print_buckets(&chart, buckets);
-	printf("%-*s %6.2fs  %*s", time_width, "in all", number_of(timeline, "seconds"), BAR_WIDTH,
-	       "");
+	if (chart.is_memory)
+		printf("%-*s %9s  %*s", time_width, "mean", format_size(amount_of(timeline)).text,
+		       BAR_WIDTH, "");
+	else
+		printf("%-*s %6.2fs  %*s", time_width, "in all", amount_of(timeline), BAR_WIDTH,
+		       "");
 	print_top(&chart, timeline);
 	say_what_stands_out(&chart, timeline, busiest);
 }
@@ -175,6 +200,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_REQUEST struct request request = {"/v1/timeline"};
 
 	TRY(request_add_history(&request, call, &options->asked, &timeline_options_group, error));
+	TRY(wait_selector_check(&options->asked.waits, options->asked.type, error));
 	TRY(client_fetch_json(&call->client, &request, error));
 	say(call, "%s", format_span(options->asked.span).text);
 	client_print(&call->client, options->json, print_chart,
@@ -184,20 +210,23 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 
 const struct command timeline_command = {
 	.name = "timeline",
-	.summary = "CPU use over time, with the top processes: find the spike",
+	.summary = "CPU use, waiting or memory over time: find the spike",
 	.usage = "[RANGE] [OPTION]...",
 	.description =
 		"Shows, step by step, how many CPUs were busy and with what. The range is by\n"
-		"default the last five minutes. Steps go down to 20 ms for recent history.\n",
+		"default the last five minutes. Steps go down to 20 ms for recent history.\n"
+		"--type offcpu counts threads that waited, and --type rss resident memory.\n",
 	.examples = "  emberctl timeline --last 12h\n"
 		    "  emberctl timeline 03:12+1m --by pid\n"
 		    "  emberctl timeline 03:12:40+1s --step 20ms --unit nginx\n"
+		    "  emberctl timeline --last 1h --type offcpu --by state --unit postgresql\n"
+		    "  emberctl timeline --last 1d --type rss --by unit\n"
 		    "  emberctl timeline --last 1d --json | jq '.buckets | max_by(.seconds)'\n",
 	.options_size = sizeof(struct timeline_command_options),
 	.options =
 		(const struct option_use[]){
 			HISTORY_OPTIONS,
-			HISTORY_TYPE_OPTION,
+			HISTORY_TYPE_OPTIONS,
 			{&timeline_options_group,
                          offsetof(struct timeline_command_options, timeline)},
 			{&json_options, offsetof(struct timeline_command_options, json)},

@@ -21,6 +21,11 @@ void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
  */
 struct pending_lookup program_lookup(struct resolver_input *input);
 
+/* The executable with its build id, as a frame. 0 if it is unknown, or after setting `ret_pending`.
+ */
+uint32_t find_program_frame(struct collector *collector, const struct resolver_input *input,
+                            struct pending_lookup *ret_pending);
+
 /* Whether the sample was taken in a stub that leaves its return address where the call put it. */
 bool leaf_has_no_frame(const struct resolver_input *input, const struct cached_address *cached);
 

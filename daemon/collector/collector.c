@@ -10,6 +10,8 @@
 #include "collector/mounts.h"
 #include "collector/output.h"
 #include "collector/reader_frames.h"
+#include "collector/recorder/long_runs.h"
+#include "collector/recorder/recorder.h"
 #include "collector/workers.h"
 #include "sample/timer_pair.h"
 
@@ -101,6 +103,7 @@ static void read_settings(struct collector *collector)
 		log_error("%s", error.message);
 	/* A reload is how newly installed debug files get noticed. */
 	images_let_go_of_all(&collector->processes.images);
+	recorder_configure(collector);
 	control_send_status(collector);
 }
 
@@ -144,7 +147,11 @@ static void tick(struct collector *collector, struct batch_timer *batch)
 	control_stop_overdue(collector, now);
 	workers_give_up(collector->workers, now - LONGEST_PARKING);
 	bool ends_batch = batch_timer_advance(batch, collector->workers, now);
+	if (ends_batch)
+		long_runs_report(collector, false);
 	output_send_rows(collector, ends_batch);
+	if (ends_batch || recorder_needs_ticks(collector))
+		recorder_tick(collector, now);
 	if (ends_batch)
 		workers_wake(collector->workers, true);
 }
@@ -181,10 +188,11 @@ static void wait_for_work(struct collector *collector, int64_t until,
 /* While no process is sampled there is no hurry to read its files, so only batches are kept to. */
 static int64_t next_tick(const struct collector *collector, int64_t last_tick, int64_t next_batch)
 {
-	bool is_quiet = collector->process_sampled_at < last_tick - TICK;
+	bool is_quiet = collector->process_sampled_at < last_tick - TICK &&
+	                !recorder_needs_ticks(collector);
 	bool is_capturing = false;
 
-	for (int index = 1; index < STREAM_COUNT; index++)
+	for (int index = 1; index < FIRST_RECORDER_STREAM; index++)
 		is_capturing |= collector->streams.all[index].is_sampling;
 	int64_t pause = MIN(TICK, reader_frames_pause(collector, last_tick, is_capturing));
 	return is_quiet && !is_capturing ? next_batch : MIN(last_tick + pause, next_batch);
@@ -197,7 +205,9 @@ static int serve(struct collector *collector)
 	struct pollfd watched[WATCH_COUNT];
 
 	control_send_status(collector);
+	TRY(link_write(&collector->link, false));
 	for (;;) {
+		recorder_configure(collector);
 		int64_t due = next_tick(collector, last_tick, batch.due);
 		TRY(link_write(&collector->link, false));
 		wait_for_work(collector, due + timer_sleep_jitter(timer_random()), watched);
@@ -222,6 +232,8 @@ static int serve(struct collector *collector)
 			eventfd_read(workers_fd(collector->workers), &(eventfd_t){0});
 		if (watched[WATCH_FEED].revents)
 			TRY(read_requests(collector));
+		if (collector->recorder.is_asked)
+			recorder_tick(collector, now);
 		if (control_answer(collector, monotonic_now()))
 			return link_write(&collector->link, true);
 	}
@@ -242,7 +254,9 @@ int collector_run(struct collector *collector, struct error *error)
 	/* Close these now: a thread in a stalled file system can delay the exit for ever. */
 	close_scoped(&collector->settings_fd);
 	shutdown(collector->link.fd, SHUT_WR);
-	sampler_destroy(TAKE(collector->sampler));
+	/* A sweep can be held up by a page that is read from a stalled file. */
+	if (!collector->recorder.is_reviewing)
+		sampler_destroy(TAKE(collector->sampler));
 	close(STDOUT_FILENO);
 	close(STDERR_FILENO);
 	return 0;

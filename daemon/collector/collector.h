@@ -5,8 +5,15 @@
  */
 #pragma once
 
-#include "options/option.h"
+#include "collector/wait_state.h"
+#include "ember/recorder.h"
 #include "sample/sampler.h"
+
+struct recorder_settings {
+	bool wants[RECORDER_PART_COUNT];
+};
+
+extern const struct option_group recorder_options; /* The [recorder] section of the config. */
 
 /* A plain value, so that it can cross a socket as it is. */
 struct collector_settings {
@@ -16,6 +23,8 @@ struct collector_settings {
 	int64_t cache_size; /* 0 to suit the number of CPUs. */
 	bool always_on; /* False in a daemon that only serves captures. */
 	char debug_folders[1024]; /* Separated by colons. */
+	struct recorder_settings recorder;
+	struct state_patterns states;
 };
 
 /* The [sampling] section of the config. */

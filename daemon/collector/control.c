@@ -4,10 +4,12 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "collector/blocking_task.h"
+#include "collector/capture_notes.h"
 #include "collector/generated.h"
 #include "collector/intake.h"
 #include "collector/lookups.h"
 #include "collector/output.h"
+#include "collector/recorder/recorder.h"
 #include "collector/workers.h"
 #include "process/allocators.h"
 #include "sample/map_sizes.h"
@@ -32,9 +34,9 @@ static int64_t allowed_period(const struct collector *collector, struct stream *
 	int64_t ceiling = collector->settings.max_samples_per_second;
 	int64_t frequency = MIN(asked, MAX(ceiling / cpus - taken, 1));
 
-	stream->note.message[0] = '\0';
+	stream->rate_note.message[0] = '\0';
 	if (frequency < asked)
-		fail(&stream->note, 0,
+		fail(&stream->rate_note, 0,
 		     "the rate was lowered from %d to %d Hz to stay under %d samples a second: "
 		     "raise "
 		     "sampling.max_samples_per_second for more",
@@ -67,6 +69,7 @@ void control_send_status(struct collector *collector)
 	text_clean(status.sampler, sizeof(status.sampler), sampler.name, strlen(sampler.name));
 	text_clean(status.sampler_reason, sizeof(status.sampler_reason), sampler.reason,
 	           strlen(sampler.reason));
+	memcpy(status.recorder, collector->recorder.parts, sizeof(status.recorder));
 	lookups_note_stalled(collector);
 	problem_files_report(&collector->problem_files, &status);
 	link_send(&collector->link, FEED_STATUS, 0, 0, &status, sizeof(status));
@@ -83,6 +86,8 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 		output_send_stream(collector, STREAM_HISTORY);
 	}
 	collector->settings = *settings;
+	collector->recorder.is_outdated = true;
+	collector->stacks.meanings.count = 0;
 	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
 	if (!settings->always_on) {
 		history->is_sampling = false;
@@ -91,8 +96,8 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 	}
 
 	int64_t period = allowed_period(collector, history, settings->frequency, 0);
-	if (history->note.message[0])
-		log_warning("%s", history->note.message);
+	if (history->rate_note.message[0])
+		log_warning("%s", history->rate_note.message);
 	if (!history->is_sampling)
 		stream_open(history, PROFILE_CPU, period,
 		            (struct span){monotonic_now(), INT64_MAX});
@@ -102,9 +107,9 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 
 static bool is_valid(const struct feed_start *start)
 {
-	return start->type < PROFILE_TYPE_COUNT && start->frequency >= 1 &&
-	       start->frequency <= EMBER_MAX_FREQUENCY && start->duration > 0 &&
-	       start->duration <= FEED_ENDLESS &&
+	return start->type < PROFILE_TYPE_COUNT && !profile_types[start->type].is_internal &&
+	       start->frequency >= 1 && start->frequency <= EMBER_MAX_FREQUENCY &&
+	       start->duration > 0 && start->duration <= FEED_ENDLESS &&
 	       MAX(start->pids.count, MAX(start->tids.count, start->cpus.count)) <=
 	               EMBER_MAX_SELECTED_IDS;
 }
@@ -173,8 +178,10 @@ static void release_live_rows(struct collector *collector, int index)
 	struct allocation_rows held = live_allocations_release(
 		&stream->live, collector->stacks.profile, collector->sampler, index);
 
-	for (size_t i = 0; i < held.count; i++)
+	for (size_t i = 0; i < held.count; i++) {
 		VECTOR_PUSH(stream->rows, held.items[i].row);
+		stream->held += held.items[i].row.weight;
+	}
 	free(held.items);
 }
 
@@ -190,9 +197,11 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 		blocking_task_run(collector, (struct trigger_call){TRIGGER_FLUSH, index});
 	intake_drain(collector);
 	/* Finish queued samples before unloading the live-allocation map. */
-	if (stream->type == PROFILE_INUSE)
+	if (stream->type == PROFILE_INUSE || stream->type == PROFILE_RSS)
 		workers_give_up(collector->workers, stream->time.end);
 	release_live_rows(collector, index);
+	if (index != STREAM_WALL_HISTORY)
+		add_closing_notes(stream);
 	sampler_stop_stream(collector->sampler, index);
 	if (stream->type != PROFILE_CPU)
 		blocking_task_run(collector, (struct trigger_call){TRIGGER_UNLOAD, index});
@@ -211,7 +220,7 @@ static void sweep_wall_history(struct collector *collector, int64_t unless_withi
 void control_stop_overdue(struct collector *collector, int64_t now)
 {
 	sweep_wall_history(collector, WALL_SWEEP_INTERVAL);
-	for (int index = 1; index < STREAM_COUNT; index++)
+	for (int index = 1; index < FIRST_RECORDER_STREAM; index++)
 		if (now >= collector->streams.all[index].time.end)
 			stop_sampling(collector, index, now);
 }
@@ -245,7 +254,12 @@ int control_handle(struct collector *collector, const struct feed_header *header
 {
 	struct stream *stream = &collector->streams.all[header->stream];
 
+	if (header->stream >= FIRST_RECORDER_STREAM)
+		return -EBADMSG;
 	switch (header->kind) {
+	case FEED_SWEEP:
+		collector->recorder.is_asked = true;
+		return 0;
 	case FEED_START:
 		return start_capture(collector, header->stream, body);
 	case FEED_STOP:
@@ -264,6 +278,7 @@ int control_handle(struct collector *collector, const struct feed_header *header
 	case FEED_FLUSH:
 		collector->asked.finish |= header->kind == FEED_FINISH;
 		collector->asked.flush = true;
+		collector->recorder.is_asked |= collector->asked.finish;
 		sweep_wall_history(collector,
 		                   collector->asked.finish ? 0 : SHORTEST_WALL_SWEEP_PAUSE);
 		collector->asked.flush_serial = MAX(collector->asked.flush_serial, header->serial);
@@ -278,7 +293,8 @@ bool control_answer(struct collector *collector, int64_t now)
 {
 	if (!collector->asked.give_up_at ||
 	    (now < collector->asked.give_up_at &&
-	     (workers_hold_samples_before(collector->workers, collector->asked.until) ||
+	     (recorder_owes_answer(collector) ||
+	      workers_hold_samples_before(collector->workers, collector->asked.until) ||
 	      generated_owes_names(collector, collector->asked.until))))
 		return false;
 	workers_give_up(collector->workers,

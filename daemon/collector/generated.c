@@ -7,6 +7,7 @@
 #include "collector/lookups.h"
 #include "collector/mounts.h"
 #include "collector/reader_frames.h"
+#include "profile/merge.h"
 
 #define MAX_OPEN_PLACES 65536
 #define IDLE_LIFETIME (2 * MINUTE)
@@ -441,6 +442,9 @@ void generated_send_names(struct collector *collector)
 		profile_encode(collector->generated.names.items[i], &collector->link.out);
 		link_end(&collector->link, begun);
 		streams_amend_live(&collector->streams, collector->generated.names.items[i]);
+		if (collector->recorder.growth.dictionary)
+			profile_amend(collector->recorder.growth.dictionary,
+			              collector->generated.names.items[i]);
 		profile_destroy(collector->generated.names.items[i]);
 	}
 	collector->generated.names.count = 0;

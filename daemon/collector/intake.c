@@ -1,6 +1,7 @@
 #include "collector/intake.h"
 
 #include "base/clock.h"
+#include "collector/recorder/long_runs.h"
 #include "collector/resolve.h"
 #include "collector/workers.h"
 
@@ -29,7 +30,12 @@ static struct process *process_of(struct collector *collector, struct raw_sample
 	/* A total may bear a name that its process had long ago, which says nothing of it now. */
 	if (sample->exact.calls)
 		return processes_get(&collector->processes, sample->pid, sample->time);
-	return processes_of_sample(&collector->processes, sample);
+	if (!(sample->streams & 1U << STREAM_RESIDENT))
+		return processes_of_sample(&collector->processes, sample);
+	/* Likewise for a sweep's list, which does not come in turn with the records. */
+	struct process *process = processes_get(&collector->processes, sample->pid, sample->time);
+	process->listed_at = sample->time;
+	return process;
 }
 
 void intake_sample(struct collector *collector, struct raw_sample *sample)
@@ -59,8 +65,10 @@ static void take_sample(void *context, struct raw_sample *sample)
 {
 	struct collector *collector = context;
 
-	if (sample->context == CONTEXT_USER)
+	if (sample->context == CONTEXT_USER && sample->streams & ~RECORDER_STREAMS)
 		collector->process_sampled_at = sample->time;
+	if (sample->streams == 1U << STREAM_HISTORY)
+		long_runs_notice(collector, sample);
 	intake_sample(collector, sample);
 }
 

@@ -33,7 +33,7 @@ static void copy_live(struct destination to, const struct allocation_rows *rows,
 
 	for (size_t i = 0; i < rows->count; i++) {
 		struct allocation_row allocation = rows->items[i];
-		if (!sampler_is_live(sampler, stream, allocation.id, is_final))
+		if (sampler_fate(sampler, stream, allocation.id, is_final).kind == FATE_RELEASED)
 			continue;
 		bool is_full = to.room && profile_memory(to.dictionary) >= to.room;
 		uint32_t stack = is_full ? profile_over_budget_stack(to.dictionary)

@@ -1,6 +1,8 @@
 #include "collector/output.h"
 
 #include "collector/generated.h"
+#include "collector/recorder/growth.h"
+#include "collector/recorder/long_runs.h"
 #include "model/budget.h"
 
 /* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
@@ -22,11 +24,12 @@ void output_send_streams(struct collector *collector, bool with_history)
 		output_send_stream(collector, STREAM_HISTORY);
 	for (int index = with_history ? 0 : 1; index < STREAM_COUNT; index++) {
 		struct stream *stream = &collector->streams.all[index];
-		if (index == STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
+		if (index >= STREAM_WALL_HISTORY && !with_history && !stream->is_stopping)
 			continue;
 		live_allocations_settle(&stream->live, collector->stacks.profile,
 		                        collector->sampler, index);
-		if (stream->rows.count || stream->totals.count || stream->covered.count)
+		if (stream->rows.count || stream->totals.count || stream->covered.count ||
+		    stream->notes.count)
 			output_send_stream(collector, index);
 	}
 	generated_send_names(collector);
@@ -45,6 +48,11 @@ void output_relieve_memory(struct collector *collector)
 
 	if (link_backlog(&collector->link) > MAX_BACKLOG)
 		return;
+	if (is_full) {
+		growth_settle(collector);
+		long_runs_report(collector, true);
+		collector->recorder.runs.open.count = 0;
+	}
 	if (is_full || streams_memory(&collector->streams) > budget / 8)
 		output_send_streams(collector, true);
 	if (is_full) {

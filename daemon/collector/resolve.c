@@ -6,6 +6,7 @@
 #include "collector/interpreted.h"
 #include "collector/moved.h"
 #include "collector/reader_frames.h"
+#include "collector/recorder/rows.h"
 #include "collector/tokens.h"
 #include "collector/wait_state.h"
 #include "unwind/unwind.h"
@@ -78,16 +79,28 @@ static bool describe(struct resolution *work)
 	return true;
 }
 
-static void push_leaf(struct resolution *work)
+static void push_marker(struct resolution *work, const char *name)
 {
 	struct profile *profile = work->collector->stacks.profile;
-	const char *name = work->input->sample.leaf;
 	struct frame leaf = {
 		.name = profile_add_text(profile, name, strnlen(name, LEAF_NAME_SIZE)),
 		.kind = FRAME_MARKER,
 	};
 
 	push_frame(work, profile_add_frame(profile, &leaf));
+}
+
+/* One that keeps a CPU from others has been sampled, so its name is known. */
+static void push_neighbour(struct resolution *work)
+{
+	const struct process *process =
+		processes_find(&work->collector->processes, work->input->sample.wait.neighbour);
+	char name[LEAF_NAME_SIZE];
+
+	if (!process || !process->comm[0])
+		return;
+	snprintf(name, sizeof(name), LEAF_BEHIND "%.*s]", TASK_NAME_SIZE, process->comm);
+	push_marker(work, name);
 }
 
 static bool is_tracing(const struct profile *profile, uint32_t frame)
@@ -239,6 +252,23 @@ static void push_type(struct resolution *work)
 		push_frame(work, cached->frame);
 }
 
+/* False if the sample is of no unit or container. */
+static bool push_program(struct resolution *work)
+{
+	const struct process *process = work->input->process;
+
+	if (!process || !process->cgroup ||
+	    (!process->cgroup->unit[0] && !process->cgroup->container[0]))
+		return false;
+	update_space(work);
+	uint32_t frame = is_waiting(work)
+	                         ? 0
+	                         : find_program_frame(work->collector, work->input, &work->pending);
+	if (frame)
+		push_frame(work, frame);
+	return true;
+}
+
 static void name_ownerless(struct raw_sample *sample)
 {
 	const char *name = sample->context == CONTEXT_IDLE      ? "swapper"
@@ -292,14 +322,18 @@ static void add_row(struct resolution *work)
 		return;
 	}
 	if (sample->wait.is_blocked)
-		wait_state_refine(profile, stack, sample);
+		wait_state_refine(&collector->stacks, &collector->settings.states, stack, sample);
+	if (sample->wait.is_blocked && sample->wait.signature)
+		sampler_classify_wait(collector->sampler, sample->wait.signature, sample->state);
 	if (sample->state)
 		sample->streams = streams_wanting_state(&collector->streams, sample);
 	if (!sample->streams)
 		return;
-	streams_add(&collector->streams, sample,
-	            wakers_join(&collector->wakers, &collector->stacks, sample, stack),
-	            stack_table_labels(&collector->stacks, sample, work->input->process));
+	uint32_t id = wakers_join(&collector->wakers, &collector->stacks, sample, stack);
+	uint32_t labels = stack_table_labels(&collector->stacks, sample, work->input->process);
+	streams_add(&collector->streams, sample, id, labels);
+	if (sample->streams & RECORDER_STREAMS || sample->running_since)
+		recorder_add_rows(collector, sample, id, labels);
 }
 
 static struct pending_lookup add_total(struct resolution *work)
@@ -356,8 +390,10 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 	if (sample->wait.wake && patience == MAY_WAIT && wakers_awaited(&collector->wakers, sample))
 		return (struct pending_lookup){await_waker,
 		                               wakers_awaited(&collector->wakers, sample)};
+	if (sample->wait.neighbour)
+		push_neighbour(&work);
 	if (sample->leaf[0])
-		push_leaf(&work);
+		push_marker(&work, sample->leaf);
 	/* First, since a process frees its functions at any time. */
 	if (input->process && sample->snapshot_size)
 		work.pending = tokens_learn_snapshot(collector, input);
@@ -365,6 +401,8 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 		check_labels(&work);
 	if (input->process && !is_waiting(&work) && sample->allocated_type)
 		push_type(&work);
+	if (!is_waiting(&work) && sample->names_program && !push_program(&work))
+		return work.pending;
 	if (!is_waiting(&work))
 		push_kernel_frames(&work);
 	if (!is_waiting(&work) && sample->context == CONTEXT_USER)

@@ -54,6 +54,23 @@ const struct option_group collector_options = {
 	},
 };
 
+#define PART_KEY(name, what)                                                         \
+	{                                                                            \
+#name, .argument = "BOOL", .help = what, .initial = "true",          \
+		       FIELD(option_flag, recorder_settings, wants[RECORDER_##name]) \
+	}
+
+const struct option_group recorder_options = {
+	"recorder",
+	(const struct option_spec[]){
+		PART_KEY(waits, "keep waiting time, and each long wait"),
+		PART_KEY(runs, "keep each run that is far longer than its thread's usual one"),
+		PART_KEY(memory, "keep resident sizes, and their growth by stack"),
+		PART_KEY(events, "keep OOM kills, crashes and starts"),
+		{0},
+	},
+};
+
 static size_t cache_size(const struct collector *collector)
 {
 	size_t asked =

@@ -37,7 +37,7 @@ struct pending_lookup slots_lookup(struct collector *collector, const struct res
 		return (struct pending_lookup){0};
 	if (!snapshot_of(&input->sample, &snapshot) || snapshot.head.runtime != interpreter.runtime)
 		snapshot.head.count = 0;
-	if (input->sample.streams & ~(1U << STREAM_HISTORY | 1U << STREAM_WALL_HISTORY))
+	if (input->sample.streams & CAPTURE_STREAMS)
 		collector->generated.slots_captured_at = input->sample.time;
 	tokens_begin(collector, input, interpreter);
 	for (frame.depth = 0; frame.depth < walk->depth; frame.depth++) {

@@ -1,5 +1,6 @@
 #include "collector/stack_table.h"
 
+#include "profile/waits.h"
 #include "runtime/code_map.h"
 
 void stack_table_init(struct stack_table *stacks)
@@ -14,6 +15,7 @@ void stack_table_deinit(struct stack_table *stacks)
 	address_ranges_deinit(&stacks->ranges);
 	intern_deinit(&stacks->label_keys);
 	free(stacks->runtimes.items);
+	free(stacks->meanings.items);
 	free(stacks->callers.items);
 	free(stacks->label_sets.items);
 	free(stacks->identities.items);
@@ -32,6 +34,7 @@ size_t stack_table_memory(const struct stack_table *stacks)
 {
 	return profile_memory(stacks->profile) + address_cache_memory(&stacks->addresses) +
 	       address_ranges_memory(&stacks->ranges) + intern_memory(&stacks->label_keys) +
+	       stacks->meanings.capacity * sizeof(struct name_meaning) +
 	       stacks->callers.capacity * sizeof(uint32_t);
 }
 
@@ -74,7 +77,7 @@ struct label_key {
 	uint32_t process, tid, advice, whole_thread;
 	uint16_t cpu;
 	uint8_t state;
-	bool has_exe;
+	uint8_t block : 7, has_exe : 1;
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
 };
 
@@ -95,6 +98,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 			?: profile_add_text(profile, key->thread,
 	                                    strnlen(key->thread, TASK_NAME_SIZE));
 	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
+	labels.value[LABEL_BLOCK] = profile_add_string(profile, block_label(key->block).text);
 	labels.value[LABEL_EXE] = profile_add_string(profile, process ? process->exe : NULL);
 	if (cgroup) {
 		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
@@ -124,13 +128,14 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu, .state = sample->state};
 
 	key.whole_thread = sample->whole_thread;
+	key.block = block_class(sample->wait.length);
 	if (process) {
 		key.cgroup_token = process->cgroup_token;
 		key.process = process->serial;
 		key.advice = process->advice;
 		if (!process->interpreter.gap)
 			key.advice &= ~runtimes[process->interpreter.runtime]->fallback_advice;
-		key.has_exe = process->exe;
+		key.has_exe = process->exe != NULL;
 	}
 	memcpy(key.comm, sample->comm, sizeof(key.comm));
 	memcpy(key.thread, sample->thread, sizeof(key.thread));

@@ -17,6 +17,14 @@ struct known_labels {
 	bool may_change_unseen; /* Without a change in the thread's identity. */
 };
 
+/* What wait_state.c has found of a function's name: numbers in known_frames.h, and the user's
+ * state. */
+struct name_meaning {
+	uint16_t always, in_futex;
+	uint8_t configured;
+	bool is_known;
+};
+
 struct stack_table {
 	struct profile *profile;
 	struct dictionary_mark sent;
@@ -29,6 +37,7 @@ struct stack_table {
 		struct runtime_frame as;
 	} recognised[RECOGNISED_SLOTS];
 	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
+	VECTOR(struct name_meaning) meanings; /* Two for each string: the second is the kernel's. */
 	struct intern label_keys;
 	VECTOR(struct known_labels) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */

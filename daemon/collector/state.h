@@ -11,6 +11,7 @@
 #include "collector/link.h"
 #include "collector/pressure.h"
 #include "collector/problem_files.h"
+#include "collector/recorder/recorder_state.h"
 #include "collector/stack_table.h"
 #include "collector/streams.h"
 #include "collector/wakers.h"
@@ -51,6 +52,7 @@ struct collector {
 	struct stack_table stacks;
 	struct streams streams;
 	struct wakers wakers;
+	struct recorder recorder;
 	int64_t wall_swept_at; /* For STREAM_WALL_HISTORY. */
 	struct pool *pool;
 	struct workers *workers;

@@ -1,11 +1,14 @@
 #include "collector/streams.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/merge.h"
 #include "sample/triggers/triggers.h"
 
 /* Below this, a difference is taken for a delay between the two readings. */
 #define SMALLEST_STEP (2 * MILLISECOND)
+/* A sample of these may stand for nothing in the end, or for several rows. */
+#define UNSUMMED_STREAMS (1U << STREAM_GROWTH | 1U << STREAM_RESIDENT)
 
 static int64_t measure_offset(void)
 {
@@ -38,7 +41,18 @@ void stream_close(struct stream *stream)
 	free(stream->totals.items);
 	live_allocations_deinit(&stream->live);
 	free(stream->covered.items);
+	while (stream->notes.count)
+		free(stream->notes.items[--stream->notes.count]);
+	free(stream->notes.items);
 	*stream = (struct stream){0};
+}
+
+void stream_add_note(struct stream *stream, const char *text)
+{
+	for (size_t i = 0; i < stream->notes.count; i++)
+		if (text_equal(stream->notes.items[i], text))
+			return;
+	VECTOR_PUSH(stream->notes, copy_text(text));
 }
 
 int64_t streams_wall_time(const struct streams *streams, int64_t monotonic)
@@ -119,10 +133,14 @@ static double count_of(const struct raw_sample *sample)
 void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
                  uint32_t labels)
 {
-	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
+	FOR_EACH_BIT(index, streams_open_for(streams, sample) & ~RECORDER_STREAMS) {
 		struct stream *stream = &streams->all[index];
 		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
 		struct row row = {time, stack, labels, count_of(sample), weight_in(stream, sample)};
+		stream->weight += sample->state == STATE_IDLE ? 0 : row.weight;
+		if (sample->state != STATE_IDLE && sample->wait.length &&
+		    row.weight > sample->wait.length)
+			stream->squared_estimates += row.weight * row.weight;
 		if (sample->allocation_id)
 			live_allocations_add(&stream->live, sample->allocation_id, row);
 		else
@@ -142,7 +160,7 @@ void streams_add_over_budget(struct streams *streams, const struct raw_sample *s
 {
 	if (sample->wait.is_waker)
 		return;
-	FOR_EACH_BIT(index, streams_open_for(streams, sample)) {
+	FOR_EACH_BIT(index, streams_open_for(streams, sample) & ~UNSUMMED_STREAMS) {
 		struct stream *stream = &streams->all[index];
 		stream->over_budget.count += count_of(sample);
 		stream->over_budget.weight += weight_in(stream, sample);
@@ -206,6 +224,11 @@ void stream_move_rows(struct stream *stream, struct profile *profile)
 	stream->rows.count = stream->totals.count = stream->covered.count = 0;
 	move_dropped(&stream->lost, GAP_RING_FULL, profile);
 	move_dropped(&stream->over_budget, GAP_OVER_BUDGET, profile);
-	if (stream->note.message[0])
-		profile_add_note(profile, stream->note.message);
+	if (stream->rate_note.message[0])
+		profile_add_note(profile, stream->rate_note.message);
+	for (size_t i = 0; i < stream->notes.count; i++) {
+		profile_add_note(profile, stream->notes.items[i]);
+		free(stream->notes.items[i]);
+	}
+	stream->notes.count = 0;
 }

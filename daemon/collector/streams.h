@@ -26,7 +26,13 @@ struct stream {
 	struct live_allocations live;
 	VECTOR(struct span) covered;
 	struct dropped lost, over_budget;
-	struct error note; /* For the user, if it is not empty. */
+	struct error rate_note; /* For the user, with every batch, if it is not empty. */
+	VECTOR(char *) notes; /* With the next one only. */
+	/* Of waits: the sum of their weights, and of the squares of those that stand for others
+	 * too. */
+	double weight, squared_estimates;
+	double held; /* The weight of the allocations that were live at its end. */
+	int64_t growth; /* Of the resident size of the processes that it probes. */
 };
 
 struct streams {
@@ -38,6 +44,7 @@ struct streams {
 void streams_init(struct streams *streams);
 void stream_open(struct stream *stream, enum profile_type type, int64_t period, struct span time);
 void stream_close(struct stream *stream);
+void stream_add_note(struct stream *stream, const char *text);
 
 int64_t streams_wall_time(const struct streams *streams, int64_t monotonic);
 /* Records that sampling ran up to `horizon`. Call it before the clock is found to have moved. */
@@ -49,6 +56,7 @@ bool streams_follow_clock(struct streams *streams, int64_t horizon);
 uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
 /* Those of the sample's streams that count time in its state. */
 uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample);
+/* To all but the recorder's streams. */
 void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
                  uint32_t labels);
 void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,

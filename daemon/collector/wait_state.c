@@ -1,104 +1,122 @@
 #include "collector/wait_state.h"
 
-#include <string.h>
+#include <fnmatch.h>
 
-#include "runtime/runtime.h"
+#include "base/text.h"
+#include "profile/known_frames.h"
 
-/* Further from the leaf, a function says little of the wait. */
+/* Further from the leaf, a function says little of a futex. */
 #define NATIVE_FRAMES_READ 8
 /* A runtime's own locks lie above its native frames, so generated code is read further. */
 #define USER_FRAMES_READ 14
 
-/* Starts of kernel functions. In both lists, the first row that fits any frame wins. */
-static const struct wait_sign kernel_signs[] = {
-	{"do_swap_page", STATE_SWAPPING},
-	{"shmem_swapin", STATE_SWAPPING},
-	{"try_to_free_pages", STATE_SWAPPING},
-	{"try_to_free_mem_cgroup_pages", STATE_SWAPPING},
-	{"mem_cgroup_handle_over_high", STATE_SWAPPING},
-	{"__mem_cgroup_handle_over_high", STATE_SWAPPING},
-	{"__mutex_lock", STATE_LOCK},
-	{"rwsem_down_", STATE_LOCK},
-	{"percpu_rwsem_wait", STATE_LOCK},
-	{"rt_mutex_", STATE_LOCK},
-	{"rtlock_slowlock", STATE_LOCK},
-	{"rwbase_write_lock", STATE_LOCK},
-	{"__rwbase_read_lock", STATE_LOCK},
-	{"__down", STATE_LOCK},
-	{"__lock_sock", STATE_LOCK},
-	{"locks_lock_inode_wait", STATE_LOCK},
-	{"fcntl_setlk", STATE_LOCK},
-	{"balance_dirty_pages", STATE_DISK},
-	{"jbd2_", STATE_DISK},
-	{"xlog_", STATE_DISK},
-	{"xfs_buf_", STATE_DISK},
-	{"btrfs_commit_transaction", STATE_DISK},
-	{"rpc_wait_bit_killable", STATE_NETWORK},
-	{"do_signal_stop", STATE_SLEEPING},
-	{"ptrace_stop", STATE_SLEEPING},
-	{"do_freezer_trap", STATE_SLEEPING},
-	{"msleep", STATE_SLEEPING},
-	{"synchronize_rcu", STATE_SLEEPING},
-	{0},
-};
-
-/* Parts of names, after each runtime's own. Locks are built from condition variables, and the
- * reverse. */
-static const struct wait_sign futex_signs[] = {
-	{"runtime.note", STATE_IDLE},    {"mutex_lock", STATE_LOCK},
-	{"mutex_cond_lock", STATE_LOCK}, {"mutex_timedlock", STATE_LOCK},
-	{"mutex_clocklock", STATE_LOCK}, {"rwlock", STATE_LOCK},
-	{"lock_contended", STATE_LOCK},  {"RawMutex", STATE_LOCK},
-	{"RawRwLock", STATE_LOCK},       {"pthread_cond_", STATE_IDLE},
-	{"Condvar", STATE_IDLE},         {"barrier_wait", STATE_IDLE},
-	{"pthread_join", STATE_IDLE},    {"sem_wait", STATE_IDLE},
-	{"sem_timedwait", STATE_IDLE},   {0},
-};
-
-static const struct wait_sign *earliest_sign(const struct wait_sign *best, const char *name)
+static int add_patterns(const struct option_spec *spec, const char *text, void *field,
+                        struct error *error)
 {
-	for (const struct wait_sign *sign = kernel_signs; sign->text && sign != best; sign++)
-		if (*name == *sign->text && strncmp(name, sign->text, strlen(sign->text)) == 0)
-			return sign;
-	return best;
+	size_t room = sizeof((struct state_patterns){0}.of[0]);
+	size_t used = strlen(field);
+
+	if (used + 1 + strlen(text) >= room)
+		return fail(error, -EINVAL,
+		            "the list is too long: keep it under %zu bytes, with * for what names "
+		            "share",
+		            room);
+	snprintf((char *)field + used, room - used, ",%s", text);
+	return 0;
 }
 
-static const struct wait_sign *sign_above_futex(const char *const *names, size_t count)
-{
-	for (size_t number = 1; count && number <= RUNTIME_COUNT; number++) {
-		const struct wait_sign *sign =
-			number < RUNTIME_COUNT ? runtimes[number]->wait_signs : futex_signs;
-		size_t read = number < RUNTIME_COUNT ? count : MIN(count, NATIVE_FRAMES_READ);
-		for (; sign && sign->text; sign++)
-			for (size_t i = 0; i < read; i++)
-				if (strstr(names[i], sign->text))
-					return sign;
+static const struct option_type option_patterns = {add_patterns, .adds = true};
+
+#define STATE_KEY(name, state)                                                               \
+	{                                                                                    \
+		name, .argument = "LIST",                                                    \
+		      .help = "a thread that blocks under these functions is in this state", \
+		      FIELD(option_patterns, state_patterns, of[state])                      \
 	}
-	return NULL;
+
+const struct option_group state_options = {
+	"states",
+	(const struct option_spec[]){
+		STATE_KEY("lock", STATE_LOCK),
+		STATE_KEY("disk", STATE_DISK),
+		STATE_KEY("network", STATE_NETWORK),
+		STATE_KEY("sleeping", STATE_SLEEPING),
+		STATE_KEY("idle", STATE_IDLE),
+		{0},
+	},
+};
+
+static enum thread_state configured_state(const struct state_patterns *patterns, const char *name)
+{
+	for (int state = 0; state < STATE_COUNT; state++) {
+		char list[sizeof(patterns->of[state])];
+		char *rest = list;
+		snprintf(list, sizeof(list), "%.*s", (int)sizeof(list) - 1, patterns->of[state]);
+		for (char *pattern; (pattern = strsep(&rest, ","));) {
+			pattern += strspn(pattern, " \t");
+			for (char *end = strchr(pattern, '\0');
+			     end > pattern && strchr(" \t", end[-1]);)
+				*--end = '\0';
+			/* An interpreted function's name is followed by its file. */
+			size_t length = strlen(pattern);
+			if (length && (fnmatch(pattern, name, 0) == 0 ||
+			               (strncmp(name, pattern, length) == 0 &&
+			                text_starts_with(name + length, " ("))))
+				return state;
+		}
+	}
+	return STATE_NONE;
 }
 
-void wait_state_refine(const struct profile *profile, struct stack stack, struct raw_sample *sample)
+static struct name_meaning meaning_of(struct stack_table *stacks,
+                                      const struct state_patterns *patterns,
+                                      const struct frame *frame)
 {
-	const struct wait_sign *sign = NULL;
-	const char *above_futex[USER_FRAMES_READ];
-	size_t user_frames = 0, kept = 0;
+	const char *name = profile_string(stacks->profile, frame->name);
+	bool is_kernel = frame->kind == FRAME_KERNEL;
+	size_t index = 2 * (size_t)frame->name + is_kernel;
 
-	for (size_t i = stack.depth; i-- > 0 && user_frames < USER_FRAMES_READ;) {
-		const struct frame *frame = profile_frame(profile, stack.frames[i]);
-		const char *name = profile_string(profile, frame->name);
+	while (stacks->meanings.count <= index)
+		VECTOR_PUSH(stacks->meanings, (struct name_meaning){0});
+	struct name_meaning *known = &stacks->meanings.items[index];
+	if (!known->is_known)
+		*known = (struct name_meaning){
+			known_frame_find(is_kernel ? PLACE_KERNEL : PLACE_USER, name),
+			is_kernel ? NO_KNOWN_FRAME : known_frame_find(PLACE_FUTEX, name),
+			configured_state(patterns, name), true};
+	return *known;
+}
+
+void wait_state_refine(struct stack_table *stacks, const struct state_patterns *patterns,
+                       struct stack stack, struct raw_sample *sample)
+{
+	uint16_t in_kernel = NO_KNOWN_FRAME, in_user = NO_KNOWN_FRAME;
+	size_t user_frames = 0;
+
+	for (size_t i = stack.depth; i-- > 0;) {
+		const struct frame *frame = profile_frame(stacks->profile, stack.frames[i]);
+		struct name_meaning meaning = meaning_of(stacks, patterns, frame);
+		if (meaning.configured) {
+			sample->state = meaning.configured;
+			return;
+		}
 		if (frame->kind == FRAME_KERNEL) {
-			sign = earliest_sign(sign, name);
+			in_kernel = MIN(in_kernel, meaning.always);
 			/* A wait that a signal broke into goes on under another call's number. */
-			if (!sample->wait.is_futex && strcmp(name, "futex_wait_restart") == 0) {
+			if (!sample->wait.is_futex &&
+			    text_equal(profile_string(stacks->profile, frame->name),
+			               "futex_wait_restart")) {
 				sample->wait.is_futex = true;
 				sample->state = STATE_IDLE;
 			}
-		} else if (sample->wait.is_futex) {
-			if (user_frames++ < NATIVE_FRAMES_READ || frame->kind == FRAME_JIT)
-				above_futex[kept++] = name;
+		} else if (user_frames++ < USER_FRAMES_READ) {
+			/* A server's own lock code may also be the one to flush a file. */
+			if (sample->state != STATE_DISK)
+				in_user = MIN(in_user, meaning.always);
+			if (sample->wait.is_futex &&
+			    (user_frames <= NATIVE_FRAMES_READ || frame->kind == FRAME_JIT))
+				in_user = MIN(in_user, meaning.in_futex);
 		}
 	}
-	sign = sign ?: sign_above_futex(above_futex, kept);
-	if (sign)
-		sample->state = sign->state;
+	sample->state = known_frame_meaning(in_kernel) ?: known_frame_meaning(in_user) ?: (int)sample->state;
 }

@@ -38,13 +38,22 @@ struct raw_sample {
 	                           end. */
 	uint64_t allocated_type; /* If not 0, the runtime's reader names it as the last frame. */
 	bool is_in_runtime_heap;
+	bool names_program; /* Its one frame is the executable. Only a unit's or container's counts.
+	                     */
+	int64_t running_since; /* Of a timer's sample: the first since its thread last blocked, or
+	                          0. */
 	uint64_t detail[4]; /* The trigger's own. */
 	struct {
 		bool is_blocked; /* Its state is a first guess, which its frames may correct. */
 		bool is_futex;
 		bool is_waker; /* It makes no row, but ends the stack of the wait with its `wake`.
 		                */
+		bool has_ended;
 		uint64_t wake; /* 0 if there is no waker. */
+		int64_t length; /* So far; 0 if it is unknown. */
+		int64_t ended_ago; /* A thread is sampled only once it has a CPU again. */
+		uint32_t signature; /* If not 0, BPF is to be told its state. */
+		uint32_t neighbour; /* If not 0, the process that had the CPU meanwhile. */
 	} wait;
 	/* Of a thread that was read from outside: enough to read more of it while it sleeps on. */
 	struct {

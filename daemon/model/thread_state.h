@@ -18,6 +18,7 @@ enum thread_state {
 /* The last frame of time in STATE_RUNNABLE. */
 #define LEAF_RUNNABLE "[runnable]"
 #define LEAF_THROTTLED "[throttled]"
+#define LEAF_BEHIND "[behind " /* After LEAF_RUNNABLE, with the process that had the CPU. */
 
 /* As labels, options and JSON spell them. NULL follows the last. */
 extern const char *const thread_state_names[STATE_COUNT + 1];

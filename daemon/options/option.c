@@ -148,7 +148,7 @@ const struct option_type option_duration = {read_duration, NULL};
 const struct option_type option_size = {read_size, NULL};
 const struct option_type option_choice = {read_choice, NULL, complete_choice};
 const struct option_type option_text = {read_text, release_text};
-const struct option_type option_text_list = {read_text_list, release_text_list};
+const struct option_type option_text_list = {read_text_list, release_text_list, .adds = true};
 
 void options_init(const struct option_group *group, void *target)
 {

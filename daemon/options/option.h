@@ -20,6 +20,7 @@ struct option_type {
 	void (*release)(void *field); /* NULL if the field owns nothing */
 	/* Offers a shell the words that `parse` knows. NULL if it takes free text. */
 	void (*complete)(const struct option_spec *spec, struct completion *completion);
+	bool adds; /* Each use adds to the value, instead of replacing it. */
 };
 
 struct option_spec {

@@ -10,6 +10,7 @@
 #define EXIT_GRACE (500 * MILLISECOND)
 /* For a process whose exit record may have been lost. */
 #define DOUBTFUL_LIFETIME (5 * SECOND)
+#define LISTED_LIFETIME MINUTE
 
 struct thread {
 	uint32_t tid;
@@ -373,7 +374,8 @@ void processes_sweep(struct processes *table, int64_t now)
 		bool is_doubtful =
 			process->space->known_at <= table->records_lost_at && !process->trees;
 		if ((idle > EXIT_GRACE && has_ended(process)) ||
-		    (is_doubtful && idle > DOUBTFUL_LIFETIME))
+		    (is_doubtful && idle > DOUBTFUL_LIFETIME &&
+		     (!process->listed_at || now - process->listed_at > LISTED_LIFETIME)))
 			remove_process(table, process);
 	}
 	processes_shed_mappings(table, space_most_mappings());

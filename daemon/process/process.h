@@ -26,6 +26,7 @@ struct process {
 
 	int64_t born; /* 0 if it was first met in mid-life. */
 	int64_t last_seen;
+	int64_t listed_at; /* By a sweep, which will be back for it. */
 	int64_t maps_read_at, maps_pause;
 	/* mremap leaves no record, so new anonymous code may since have replaced a file's. */
 	struct {

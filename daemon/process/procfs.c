@@ -127,8 +127,9 @@ static bool read_maps_of(uint32_t id, struct proc_addr stack_pointer, struct map
 	while (file && getline(&line, &capacity, file) > 0) {
 		struct process_event mapping;
 		unsigned flags = procfs_parse_mapping(line, &mapping);
-		holds_stack_pointer |= stack_pointer.v + STACK_POINTER_SLACK >= mapping.start &&
-		                       stack_pointer.v <= mapping.start + mapping.size;
+		holds_stack_pointer |= !stack_pointer.v ||
+		                       (stack_pointer.v + STACK_POINTER_SLACK >= mapping.start &&
+		                        stack_pointer.v <= mapping.start + mapping.size);
 		if (is_segment(&mapping, flags)) {
 			find_anchors(ret, unanchored, &mapping);
 			unanchored = ret->mappings.count;

@@ -21,7 +21,7 @@ struct maps_listing {
 /*
  * Reads the maps of the first of the lineage whose memory holds `stack_pointer`, the sample's stack
  * pointer. That passes over a process that has since run another program, and lets a parent answer
- * for a child that only forked. False if there is none.
+ * for a child that only forked. Any will do for a pointer of 0. False if there is none.
  */
 bool procfs_read_maps(const struct lineage *lineage, struct proc_addr stack_pointer,
                       struct maps_listing *ret);

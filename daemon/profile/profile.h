@@ -68,6 +68,7 @@ enum label {
 	LABEL_STATE,
 	LABEL_EXE, /* The base name of the executable, which a process cannot change. */
 	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
+	LABEL_BLOCK, /* The class of a wait's length, as profile/waits.h spells it. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };
@@ -125,6 +126,7 @@ struct profile_info {
 	bool foreign; /* From a format that does not tell whether a stack is complete. */
 	bool is_damaged; /* Part of the history for it could not be read. A note says which. */
 	bool is_downsampled; /* It lost detail to the daemon's max_memory. Not encoded. */
+	bool samples_idle_sparsely; /* Too sparsely to tell of one thread. Not encoded. */
 	uint32_t runs; /* If it holds whole runs of a command and nothing else, how many. */
 };
 

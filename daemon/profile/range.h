@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/units.h"
 #include "profile/select.h"
+#include "profile/waits.h"
 
 #define RANGE_DEFAULT_LENGTH (5 * MINUTE)
 
@@ -17,18 +18,25 @@ struct range_request {
 
 extern const struct option_group range_options;
 
+static inline bool range_is_given(const struct range_request *request)
+{
+	return request->last || request->from || request->to || request->word;
+}
+
 /* What every question to the history has. */
 struct history_request {
 	struct range_request range;
 	struct selector selector;
 	enum profile_type type;
+	struct wait_selector waits;
 	struct span span; /* Once `range` is resolved. */
 };
 
 /* For the list of groups of a struct that begins with one. */
 /* clang-format off */
 #define HISTORY_OPTIONS {&range_options}, {&selector_options, offsetof(struct history_request, selector)}
-#define HISTORY_TYPE_OPTION {&profile_type_options, offsetof(struct history_request, type)}
+#define HISTORY_TYPE_OPTIONS {&profile_type_options, offsetof(struct history_request, type)}, \
+	{&wait_selector_options, offsetof(struct history_request, waits)}
 /* clang-format on */
 
 /* -EINVAL for a range that is misspelt, ambiguous, empty or yet to come. */

@@ -13,19 +13,26 @@ static int read_type(const struct option_spec *spec, const char *text, void *fie
                      struct error *error)
 {
 	const char *names[PROFILE_TYPE_COUNT] = {0};
-	int choice;
+	enum profile_type types[PROFILE_TYPE_COUNT];
+	int count = 0, choice;
 
-	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
-		names[type - PROFILE_CPU] = profile_types[type].name;
+	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++) {
+		if (profile_types[type].is_internal)
+			continue;
+		types[count] = type;
+		names[count++] = profile_types[type].name;
+	}
 	TRY(option_choice.parse(&(struct option_spec){.choices = names}, text, &choice, error));
-	*(enum profile_type *)field = PROFILE_CPU + choice;
+	*(enum profile_type *)field = types[choice];
 	return 0;
 }
 
 static void complete_type(const struct option_spec *spec, struct completion *completion)
 {
 	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
-		completion_offer(completion, profile_types[type].name, profile_types[type].title);
+		if (!profile_types[type].is_internal)
+			completion_offer(completion, profile_types[type].name,
+			                 profile_types[type].title);
 }
 
 const struct option_type option_profile_type = {read_type, NULL, complete_type};

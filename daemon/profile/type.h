@@ -17,9 +17,16 @@ struct profile_type_info {
 	enum weight_unit unit;
 	const char *event; /* What rows count, where that is not samples. */
 	const char *probe_warning; /* Only for the types that place probes in a process. */
+	bool keeps_rows; /* In the history its rows are never summed, and keep their times. */
+	bool is_internal; /* The recorder keeps it for a command of its own: --type lacks it. */
 };
 
 extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];
+
+static inline bool profile_type_has_waits(enum profile_type type)
+{
+	return type == PROFILE_OFFCPU || type == PROFILE_WALL || type == PROFILE_LOCK;
+}
 
 /* Reads an enum profile_type by its name. */
 extern const struct option_type option_profile_type;

@@ -37,6 +37,7 @@ int measure_choose(const struct profile_info *info, enum value_choice choice, st
 		*ret = (struct measure){SHOWN_COUNT, are_samples ? "samples" : "events",
 		                        .keeps_fractions = ret->keeps_fractions};
 	}
+	ret->has_units = ret->kind == SHOWN_MICROSECONDS && profile_type_has_waits(info->type);
 	return 0;
 }
 
@@ -76,8 +77,23 @@ struct short_text format_decimal(double value)
 	return out;
 }
 
+struct short_text format_waited(double nanoseconds)
+{
+	struct short_text out = {"0"};
+	bool is_long = fabs(nanoseconds) >= 0.9995 * SECOND;
+	double value = fmax(fmin(nanoseconds / (is_long ? SECOND : MILLISECOND), 1e30), -1e30);
+
+	if (value != 0)
+		snprintf(out.text, sizeof(out.text), "%.*f %s",
+		         (fabs(value) < 99.95) + (fabs(value) < 9.995), value,
+		         is_long ? "s" : "ms");
+	return out;
+}
+
 struct short_text measure_number(const struct measure *measure, double value)
 {
+	if (measure->has_units)
+		return format_waited(value * MICROSECOND);
 	return format_decimal(measure->keeps_fractions ? value : round(value));
 }
 

@@ -48,7 +48,7 @@ const struct option_group output_options_group = {
                  FIELD(option_format, output_options, format)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
-                         "host, state or none",
+                         "host, state, block or none",
                  FIELD(option_root_keys, output_options, by)},
 		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",
                  FIELD(option_choice, output_options, value),
@@ -74,6 +74,8 @@ const struct option_group output_options_group = {
                  .initial = "auto", FIELD(option_number_or_auto, output_options, limit)},
 		{"sort", .argument = "ORDER", .help = "order a table by flat, cum or name",
                  FIELD(option_choice, output_options, sort), .choices = sort_order_names},
+		{"all-frames", .help = "in a table of waits, also libraries and the kernel",
+                 FIELD(option_flag, output_options, all_frames)},
 		{"peek", .argument = "REGEX", .help = "show callers and callees of these functions",
                  FIELD(option_pattern, output_options, peek)},
 		{"title", .argument = "TEXT", .help = "the heading of a graph or table",

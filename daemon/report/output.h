@@ -57,7 +57,7 @@ struct output_options {
 	const struct format *format; /* NULL until given or settled. */
 	struct root_keys by;
 	enum value_choice value;
-	bool annotate;
+	bool annotate, all_frames;
 	bool lines; /* The caller adds lines and inlined frames; this shows those that are there. */
 	struct filter filter;
 	int64_t limit; /* Negative for the format's own default; 0 for no limit. */

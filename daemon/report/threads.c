@@ -5,8 +5,8 @@
 
 #include "base/clock.h"
 #include "ember/limits.h"
-#include "model/thread_state.h"
 #include "profile/quality.h"
+#include "profile/waits.h"
 #include "report/summary.h"
 
 const struct option_group threads_options = {
@@ -21,6 +21,15 @@ const struct option_group threads_options = {
 	},
 };
 
+int threads_check_range(const struct threads_request *request, struct error *error)
+{
+	if (request->stacks)
+		return fail(error, -EINVAL,
+		            "--stacks shows the present: for a range use stalls --stacks, or dump "
+		            "--type wall --by tid");
+	return 0;
+}
+
 struct thread_times {
 	const struct labels *labels; /* The latest, since a thread may be renamed. */
 	int64_t latest;
@@ -31,16 +40,6 @@ static const char *label_text(const struct profile *profile, const struct labels
                               enum label label)
 {
 	return profile_string(profile, labels->value[label]);
-}
-
-static enum thread_state state_of(const struct profile *profile, const struct labels *labels)
-{
-	int state = STATE_COUNT - 1;
-
-	while (state &&
-	       strcmp(label_text(profile, labels, LABEL_STATE), thread_state_names[state]) != 0)
-		state--;
-	return state;
 }
 
 static bool is_throttled(const struct profile *profile, struct stack stack)
@@ -62,9 +61,17 @@ static void add_time(struct thread_times *thread, const struct profile *profile,
 		thread->labels = labels;
 	}
 	thread->total += row->weight;
-	thread->in_state[state_of(profile, labels)] += row->weight;
+	thread->in_state[labels_state(profile, labels)] += row->weight;
 	if (is_throttled(profile, profile_stack(profile, row->stack)))
 		thread->throttled += row->weight;
+}
+
+static void make_rest_idle(struct thread_times *thread, int64_t duration)
+{
+	double known = thread->total - thread->in_state[STATE_IDLE];
+
+	thread->total = fmax(known, duration);
+	thread->in_state[STATE_IDLE] = thread->total - known;
 }
 
 static int by_ids(const void *left, const void *right)
@@ -113,7 +120,7 @@ static json_t *describe_capture(const struct profile *profile, const char *key, 
 	                 (json_int_t)quality.lost, "notes", summary_notes(profile), key, list);
 }
 
-json_t *threads_states(const struct profile *profile)
+json_t *threads_states(struct profile *profile)
 {
 	VECTOR(struct thread_times) threads = {0};
 	AUTO_INTERN struct intern ids = {0};
@@ -122,17 +129,25 @@ json_t *threads_states(const struct profile *profile)
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		const uint32_t *labels = profile_labels(profile, row->labels)->value;
-		uint32_t key[] = {labels[LABEL_PID], labels[LABEL_TID]};
-		if (!labels[LABEL_TID] || row->weight <= 0)
+		/* Roll-up leaves only the thread's name. */
+		uint32_t key[] = {labels[LABEL_PID], labels[LABEL_TID],
+		                  labels[LABEL_TID] ? 0 : labels[LABEL_THREAD]};
+		if (!labels[LABEL_PID] || row->weight <= 0)
 			continue;
 		uint32_t id = intern_add(&ids, key, sizeof(key));
 		if (id == threads.count)
 			VECTOR_PUSH(threads, (struct thread_times){.latest = INT64_MIN});
 		add_time(&threads.items[id], profile, row);
 	}
+	if (profile->info.samples_idle_sparsely)
+		profile_add_note(profile, "idle is the rest of the range, with any time before a "
+		                          "thread began or after it ended");
 	sort_array(threads.items, threads.count, sizeof(*threads.items), by_ids);
-	for (size_t i = 0; i < threads.count; i++)
+	for (size_t i = 0; i < threads.count; i++) {
+		if (profile->info.samples_idle_sparsely)
+			make_rest_idle(&threads.items[i], profile_duration(profile));
 		json_array_append_new(list, describe_times(profile, &threads.items[i]));
+	}
 	free(threads.items);
 	return describe_capture(profile, "threads", list);
 }
@@ -177,7 +192,7 @@ static json_t *describe_place(const struct profile *profile, const struct intern
 	                 "frames", frames);
 }
 
-json_t *threads_stacks(const struct profile *profile)
+json_t *threads_stacks(struct profile *profile)
 {
 	AUTO_FREE struct thread_row *thread_rows =
 		allocate(profile->rows.count + 1, sizeof(*thread_rows));
@@ -191,7 +206,7 @@ json_t *threads_stacks(const struct profile *profile)
 		const struct labels *labels = profile_labels(profile, row->labels);
 		if (labels->value[LABEL_TID])
 			thread_rows[count++] = (struct thread_row){
-				labels->value[LABEL_PID], state_of(profile, labels),
+				labels->value[LABEL_PID], labels_state(profile, labels),
 				id_by_names(&names, profile, profile_stack(profile, row->stack)),
 				labels->value[LABEL_TID], labels};
 	}

@@ -13,6 +13,8 @@ struct threads_request {
 /* What emberctl threads and its route both accept, besides a selection. */
 extern const struct option_group threads_options;
 
+int threads_check_range(const struct threads_request *request, struct error *error);
+
 /* Each gives a new object, from a wall profile: for the second, one with a row for each thread. */
-json_t *threads_states(const struct profile *profile);
-json_t *threads_stacks(const struct profile *profile);
+json_t *threads_states(struct profile *profile);
+json_t *threads_stacks(struct profile *profile);

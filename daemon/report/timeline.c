@@ -1,5 +1,6 @@
 #include "report/timeline.h"
 
+#include "ember/recorder.h"
 #include "report/labels.h"
 #include "report/summary.h"
 
@@ -7,10 +8,10 @@
 #define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
 #define LOST_GROUP 0
 
-static const char *const key_names[] = {"comm",      "pid", "thread", "unit",
-                                        "container", "pod", "cgroup", NULL};
+static const char *const key_names[] = {"comm", "pid",    "thread", "unit", "container",
+                                        "pod",  "cgroup", "state",  NULL};
 static const enum label keys[] = {LABEL_COMM,      LABEL_PID, LABEL_THREAD, LABEL_UNIT,
-                                  LABEL_CONTAINER, LABEL_POD, LABEL_CGROUP};
+                                  LABEL_CONTAINER, LABEL_POD, LABEL_CGROUP, LABEL_STATE};
 
 const struct option_group timeline_options_group = {
 	"What to show",
@@ -19,11 +20,13 @@ const struct option_group timeline_options_group = {
                  FIELD(option_duration, timeline_options, step), .min = TIMELINE_MIN_STEP,
                  .max = 3650 * DAY},
 		{"by", .argument = "KEY",
-                 .help = "group by comm, pid, thread, unit, container, pod or cgroup",
+                 .help = "group by comm, pid, thread, unit, container, pod, cgroup or state",
                  .initial = "comm", FIELD(option_choice, timeline_options, by),
                  .choices = key_names},
 		{"limit", .argument = "N", .help = "how many of the busiest groups to name",
                  .initial = "3", FIELD(option_integer, timeline_options, limit), .max = 100},
+		{"focus", .argument = "REGEX", .help = "count only stacks with a matching frame",
+                 FIELD(option_pattern, timeline_options, focus)},
 		{0},
 	},
 };
@@ -52,12 +55,31 @@ static int64_t round_step(int64_t least)
 	return roundup(least, DAY);
 }
 
-int timeline_settle(struct timeline_options *options, struct span range, struct error *error)
+bool timeline_needs_stacks(const struct timeline_options *options, enum profile_type type,
+                           const struct wait_selector *waits)
+{
+	/* A CPU sample's last frame tells user time from the kernel's. */
+	return options->focus.text ||
+	       (type == PROFILE_WALL && (keys[options->by] == LABEL_STATE || waits->has_states));
+}
+
+int timeline_settle(struct timeline_options *options, enum profile_type type, struct span range,
+                    struct error *error)
 {
 	int64_t length = range.end - range.start;
 
+	if (keys[options->by] == LABEL_STATE && !profile_type_has_waits(type))
+		return fail(error, -EINVAL,
+		            "a profile of type %s has no states: use --type offcpu or wall",
+		            profile_types[type].name);
+	if (type == PROFILE_RSS && options->focus.text)
+		return fail(error, -EINVAL,
+		            "a resident size has no stacks to focus on: dump --type rss has those "
+		            "of its growth");
 	if (!options->step)
 		options->step = round_step(length / USUAL_BUCKETS);
+	if (type == PROFILE_RSS)
+		options->step = roundup(options->step, RESIDENT_STEP);
 	if (count_buckets(range, options->step) <= TIMELINE_MAX_BUCKETS)
 		return 0;
 	return fail(
@@ -81,6 +103,7 @@ struct share {
 
 struct timeline {
 	const struct timeline_options *options;
+	bool is_resident; /* Weights are in byte-seconds. */
 	struct intern names; /* By group. */
 	VECTOR(struct group) groups;
 	VECTOR(struct share) shares;
@@ -134,8 +157,19 @@ static int compare_shares(const void *left_share, const void *right_share)
 	return COMPARE(right->weight, left->weight) ?: COMPARE(left->group, right->group);
 }
 
+/* Gives back `object`. Memory is a mean over the time that was sampled. */
+static json_t *with_amount(const struct timeline *timeline, json_t *object, double weight,
+                           int64_t sampled)
+{
+	if (timeline->is_resident)
+		json_set_count(object, "bytes", sampled ? weight * SECOND / sampled : 0);
+	else
+		json_object_set_new(object, "seconds", json_seconds(weight));
+	return object;
+}
+
 /* The heaviest of `shares`, and those of the leading groups wherever they stand. */
-static json_t *describe_shares(struct timeline *timeline)
+static json_t *describe_shares(struct timeline *timeline, int64_t sampled)
 {
 	json_t *array = json_array();
 
@@ -147,15 +181,18 @@ static json_t *describe_shares(struct timeline *timeline)
 		if ((int64_t)i < timeline->options->limit || group->is_leading)
 			json_array_append_new(
 				array,
-				json_pack("{s:s, s:o*, s:o}", "name",
-			                  (char *)intern_key(&timeline->names, share.group), "pid",
-			                  group->pid ? json_integer(group->pid) : NULL, "seconds",
-			                  json_seconds(share.weight)));
+				with_amount(
+					timeline,
+					json_pack("{s:s, s:o*}", "name",
+			                          (char *)intern_key(&timeline->names, share.group),
+			                          "pid",
+			                          group->pid ? json_integer(group->pid) : NULL),
+					share.weight, sampled));
 	}
 	return array;
 }
 
-static json_t *describe_leaders(struct timeline *timeline, double *total)
+static json_t *describe_leaders(struct timeline *timeline, int64_t sampled, double *total)
 {
 	for (uint32_t id = 0; id < timeline->groups.count; id++) {
 		*total += timeline->groups.items[id].total;
@@ -164,7 +201,7 @@ static json_t *describe_leaders(struct timeline *timeline, double *total)
 			            (struct share){id, timeline->groups.items[id].total});
 	}
 
-	json_t *leaders = describe_shares(timeline);
+	json_t *leaders = describe_shares(timeline, sampled);
 	for (size_t i = 0; i < json_array_size(leaders); i++)
 		timeline->groups.items[timeline->shares.items[i].group].is_leading = true;
 	return leaders;
@@ -183,22 +220,39 @@ static json_t *describe_gaps(const struct profile *profile)
 }
 
 /* Leaves the object open for the buckets. */
-static void write_head(struct timeline *timeline, const struct profile *profile, FILE *out)
+static void write_head(struct timeline *timeline, const struct profile *profile, int64_t sampled,
+                       FILE *out)
 {
 	double total = 0;
-	json_t *leaders = describe_leaders(timeline, &total);
+	json_t *leaders = describe_leaders(timeline, sampled, &total);
 
 	json_auto_t *head = json_pack(
-		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
-		profile_types[profile->info.type].name, "by", key_names[timeline->options->by],
-		"from", json_time(profile->info.asked.start), "to",
-		json_time(profile->info.asked.end), "step_seconds",
+		"{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "type",
+		profile_types[timeline->is_resident ? PROFILE_RSS : profile->info.type].name, "by",
+		key_names[timeline->options->by], "from", json_time(profile->info.asked.start),
+		"to", json_time(profile->info.asked.end), "step_seconds",
 		json_seconds(timeline->options->step), "resolution_seconds",
-		json_seconds(profile->info.resolution), "seconds", json_seconds(total),
-		"lost_host_wide_seconds", json_seconds(profile_sum_losses(profile).weight), "top",
-		leaders, "gaps", describe_gaps(profile), "notes", summary_notes(profile));
+		json_seconds(profile->info.resolution), "lost_host_wide_seconds",
+		json_seconds(profile_sum_losses(profile).weight), "top", leaders, "gaps",
+		describe_gaps(profile), "notes", summary_notes(profile));
 	fputc('{', out);
-	json_dumpf(head, out, JSON_FLAGS | JSON_EMBED);
+	json_dumpf(with_amount(timeline, head, total, sampled), out, JSON_FLAGS | JSON_EMBED);
+}
+
+/* A cell of resident sizes counts whole, and once. */
+static struct span_list round_to_cells(const struct span_list *passes)
+{
+	struct span_list cells = {0};
+
+	for (size_t i = 0; i < passes->count; i++) {
+		int64_t earliest = cells.count ? cells.items[cells.count - 1].end : 0;
+		struct span span = {
+			MAX(passes->items[i].start / RESIDENT_STEP * RESIDENT_STEP, earliest),
+			roundup(passes->items[i].end, RESIDENT_STEP)};
+		if (!span_is_empty(span))
+			VECTOR_PUSH(cells, span);
+	}
+	return cells;
 }
 
 static int64_t *sum_passes(const struct span_list *passes, struct span whole, int64_t step)
@@ -247,25 +301,35 @@ static json_t *describe_bucket(struct timeline *timeline, const struct profile *
 		samples += row->count;
 		weight += row->weight;
 	}
-	return json_pack("{s:o, s:o, s:I, s:o, s:o}", "time", json_time(time), "sampled_seconds",
-	                 json_seconds(sampled), "samples", (json_int_t)samples, "seconds",
-	                 json_seconds(weight), "top", describe_shares(timeline));
+	return with_amount(timeline,
+	                   json_pack("{s:o, s:o, s:I, s:o}", "time", json_time(time),
+	                             "sampled_seconds", json_seconds(sampled), "samples",
+	                             (json_int_t)samples, "top",
+	                             describe_shares(timeline, sampled)),
+	                   weight, sampled);
 }
 
 void timeline_write(struct profile *profile, const struct span_list *passes,
                     const struct timeline_options *options, FILE *out)
 {
-	struct timeline timeline = {options, .names.holds_text = true};
+	struct timeline timeline = {options, profile->info.type == PROFILE_RESIDENT,
+	                            .names.holds_text = true};
 	int64_t step = options->step;
 	struct span whole = {profile->info.asked.start / step * step,
 	                     roundup(profile->info.asked.end, step)};
-	AUTO_FREE int64_t *sampled = sum_passes(passes, whole, step);
+	AUTO_SPAN_LIST struct span_list cells =
+		timeline.is_resident ? round_to_cells(passes) : (struct span_list){0};
+	AUTO_FREE int64_t *sampled =
+		sum_passes(timeline.is_resident ? &cells : passes, whole, step);
 	AUTO_FREE double *lost = sum_losses(profile, whole, step);
+	int64_t all_sampled = 0;
 	size_t next = 0;
 
+	for (int64_t i = 0; i < count_buckets(whole, step); i++)
+		all_sampled += sampled[i];
 	group_rows(&timeline, profile);
 	sort_array(profile->rows.items, profile->rows.count, sizeof(struct row), compare_rows);
-	write_head(&timeline, profile, out);
+	write_head(&timeline, profile, all_sampled, out);
 	/* One by one, since jansson's tree of all of them would take many times their text. */
 	fputs(",\"buckets\":[", out);
 	for (int64_t i = 0; i < count_buckets(whole, step); i++) {

@@ -1,6 +1,8 @@
 #include "report/view.h"
 
 #include "base/text.h"
+#include "profile/own_frames.h"
+#include "profile/waits.h"
 #include "report/labels.h"
 #include "report/order.h"
 
@@ -29,6 +31,7 @@ struct intake {
 	struct root_keys roots;
 	uint32_t *frames;
 	uint32_t *root_frames; /* `roots.count` for each label set. */
+	struct own_frames *own; /* NULL if waits keep all their frames. */
 	VECTOR(uint32_t) path;
 };
 
@@ -156,14 +159,25 @@ static void disarm_folded_ends(struct view *view, uint32_t *first, uint32_t *las
 		replace_with_underscore(view, last, space - leaf);
 }
 
+static bool is_running(const struct profile *profile, const struct row *row)
+{
+	return profile->info.type == PROFILE_WALL &&
+	       labels_state(profile, profile_labels(profile, row->labels)) <= STATE_KERNEL;
+}
+
 static void add_row(struct intake *intake, const struct row *row, const struct amount *amount)
 {
 	struct view *view = intake->view;
+	struct stack stack = profile_stack(intake->profile, row->stack);
 
 	intake->path.count = 0;
 	if (row_has_roots(intake->profile, row))
 		push_roots(intake, row->labels);
-	push_stack(intake, profile_stack(intake->profile, row->stack));
+	struct plumbing cut = intake->own && !is_running(intake->profile, row)
+	                              ? find_plumbing(intake->own, stack)
+	                              : (struct plumbing){0};
+	push_stack(intake, (struct stack){stack.frames, cut.start});
+	push_stack(intake, (struct stack){stack.frames + cut.end, stack.depth - cut.end});
 	if (intake->path.count == 0)
 		VECTOR_PUSH(intake->path,
 		            add_plain_frame(view, (char[]){"[no stack]"}, FRAME_MARKER));
@@ -195,7 +209,11 @@ static void add_side(struct view *view, const struct profile *profile,
 	AUTO_FREE uint32_t *frames = allocate(profile->frames.count, sizeof(*frames));
 	AUTO_FREE uint32_t *root_frames =
 		allocate(profile->label_sets.count * roots.count, sizeof(*root_frames));
-	struct intake intake = {view, profile, roots, frames, root_frames};
+	bool cuts = view->style.own_frames && !view->options->all_frames &&
+	            profile_type_has_waits(profile->info.type);
+	AUTO_OWN_FRAMES struct own_frames own =
+		cuts ? own_frames_of(profile) : (struct own_frames){0};
+	struct intake intake = {view, profile, roots, frames, root_frames, cuts ? &own : NULL};
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];

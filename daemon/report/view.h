@@ -29,6 +29,7 @@ struct view_style {
 	bool split_kinds; /* A kernel function and a library's of the same name stay apart. */
 	bool folded_names; /* No name can be misread in a folded line. */
 	bool limited; /* --limit counts paths, not functions. */
+	bool own_frames; /* A wait ends in the program's last own frame. */
 	bool reversed; /* Paths start at the leaf. */
 };
 

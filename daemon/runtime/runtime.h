@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "binary/binary.h"
 #include "model/interpreter.h"
-#include "model/thread_state.h"
 #include "model/uprobe.h"
 #include "runtime/launch.h"
 #include "runtime/memory.h"
@@ -59,12 +58,6 @@ struct token_source {
 	bool *is_uncacheable; /* Set it if another sample's equal token may mean something else. */
 };
 
-/* A part of a function's name, and what a thread waits for in a futex under that function. */
-struct wait_sign {
-	const char *text;
-	enum thread_state state;
-};
-
 /* Lists are shell patterns, separated by spaces. Any member but the name may be left out. */
 struct runtime {
 	const char *name; /* Of the language. */
@@ -79,7 +72,6 @@ struct runtime {
 	enum gap_reason gap;
 	/* Knows more of its functions than `loops` by name, and may mend their unwind rule. */
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
-	const struct wait_sign *wait_signs; /* The first that fits wins. An empty one ends them. */
 	const struct heap_function *heap_functions; /* In `files`: what `alloc` probes. */
 	/* Parts of names, up to NULL. Under these its garbage collector only moves objects, which
 	 * is no allocation. */

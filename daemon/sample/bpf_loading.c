@@ -8,8 +8,11 @@
 
 int bpf_load_object(struct bpf_object *object, uint32_t runtimes)
 {
-	TRY(bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.runtimes"),
-	                               &runtimes, sizeof(runtimes)));
+	struct bpf_map *map = bpf_object__find_map_by_name(object, ".rodata.runtimes");
+
+	/* An object that takes no stacks has no walks. */
+	if (map)
+		TRY(bpf_map__set_initial_value(map, &runtimes, sizeof(runtimes)));
 	return bpf_object__load(object);
 }
 

@@ -6,6 +6,7 @@
 #include "sample/events.h"
 #include "sample/program.h"
 #include "sample/record.h"
+#include "sample/triggers/stalls/wait_class.h"
 #include "sample/triggers/triggers.h"
 
 /* Triggers fire in bursts, so their ring is never sized for less than this. */
@@ -20,11 +21,11 @@ struct sampler {
 	struct program *program; /* NULL for the `perf` sampler, which owns the next two instead. */
 	struct credits *credits;
 	struct control *control;
-	struct trigger *triggers[SHARED_STREAMS];
+	struct trigger *triggers[STREAM_COUNT];
 	uint64_t trigger_rates[SHARED_STREAMS];
 	struct error reason;
 	uint64_t history_period, capture_period;
-	uint64_t lost_seen[SHARED_STREAMS], lost_weights_seen[SHARED_STREAMS];
+	uint64_t lost_seen[STREAM_COUNT], lost_weights_seen[STREAM_COUNT];
 	const struct sampler_sink *sink;
 };
 
@@ -32,7 +33,7 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+	for (int stream = 1; stream < STREAM_COUNT; stream++)
 		triggers_stop(sampler->triggers, stream);
 	events_destroy(sampler->events);
 	if (sampler->program)
@@ -169,6 +170,8 @@ int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *cal
 		trigger->kind->begin(trigger, call->stream, &call->sink);
 	if (call->step == TRIGGER_FLUSH && trigger && trigger->kind->flush)
 		trigger->kind->flush(trigger, call->stream, &call->sink);
+	if (call->step == TRIGGER_REVIEW && trigger)
+		trigger->kind->review(trigger, call->review, &call->sink);
 	if (call->step == TRIGGER_UNLOAD)
 		triggers_stop(sampler->triggers, call->stream);
 	if (call->step != TRIGGER_LOAD)
@@ -184,13 +187,14 @@ int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *cal
 	                      call->error);
 }
 
-bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,
-                     bool is_final)
+struct fate sampler_fate(const struct sampler *sampler, int stream, uint64_t allocation_id,
+                         bool is_final)
 {
 	const struct trigger *trigger = sampler->triggers[stream];
 
-	return trigger && trigger->kind->is_live &&
-	       trigger->kind->is_live(trigger, allocation_id, is_final);
+	return trigger && trigger->kind->fate
+	               ? trigger->kind->fate(trigger, allocation_id, is_final)
+	               : (struct fate){FATE_RELEASED};
 }
 
 static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)
@@ -259,6 +263,11 @@ void sampler_reject(struct sampler *sampler, int stream, uint64_t identity)
 
 	if (identity)
 		sampler->control->rejected[key % FILTER_SLOTS] = key;
+}
+
+void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state)
+{
+	learn_class(sampler->control, signature, class_of_state(state));
 }
 
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of)
@@ -361,7 +370,7 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sample
 	sampler->sink = sink;
 	events_take_turns(sampler->events, horizon);
 	rings_drain(&sampler->rings, horizon, deliver, sampler);
-	for (int stream = 0; stream < SHARED_STREAMS; stream++) {
+	for (int stream = 0; stream < STREAM_COUNT; stream++) {
 		uint64_t lost = __atomic_load_n(&sampler->control->lost[stream], __ATOMIC_RELAXED);
 		uint64_t weight = sampler->control->lost_weights[stream];
 		if (lost == sampler->lost_seen[stream])

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 #include "ember/profile_types.h"
 #include "model/interpreter.h"
@@ -58,6 +59,7 @@ struct trigger_sink {
 	void (*catch_up)(void *context); /* Returns once all that was emitted has been counted. */
 	void (*note)(void *context, const char *text); /* For the user. */
 	void *context;
+	int64_t *growth; /* `flush` may set this to the bytes by which its processes have grown. */
 };
 
 /* The period of a type that does not go by time, or 0. */
@@ -69,7 +71,21 @@ enum trigger_step {
 	TRIGGER_LOAD,
 	TRIGGER_BEGIN,
 	TRIGGER_FLUSH,
-	TRIGGER_UNLOAD
+	TRIGGER_UNLOAD,
+	TRIGGER_REVIEW, /* The recorder's streams are only loaded, reviewed now and then, and
+	                   unloaded. */
+};
+
+/* Reviews share the collector's own wake-ups, so one may come this much before it is due. */
+#define REVIEW_LEEWAY (SECOND / 4)
+#define REVIEW_PAUSE (7 * SECOND / 2) /* The usual one. */
+
+/* A trigger of the recorder sweeps, and holds its hooks to their budget. */
+struct review {
+	bool is_asked; /* A query waits for it. */
+	/* It sets these. */
+	int64_t due; /* The next one, by the monotonic clock. */
+	bool is_backed_off;
 };
 
 struct trigger_call {
@@ -78,17 +94,29 @@ struct trigger_call {
 	const struct stream_request *request; /* These two are for loading, which alone can fail. */
 	struct error *error;
 	struct trigger_sink sink;
+	struct review *review;
 };
 
 /* It blocks, so one other thread may run it while the first drains. */
 int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *call);
 
+/* What has become of a sampled allocation. */
+struct fate {
+	enum {
+		FATE_RELEASED,
+		FATE_LIVE,
+		FATE_EXITED, /* It lasted until its process exited. */
+		FATE_KEPT, /* Until that was killed, or for as long as it could be followed. */
+	} kind;
+	int64_t time; /* Of its release or the exit; 0 if that is unknown. */
+};
+
 /*
- * Whether a sampled allocation is live, or unless `is_final`, is still being made. Do not call it
- * while the stream's trigger is being unloaded.
+ * Unless `is_final`, one that is still being made is live. Do not call it while the stream's
+ * trigger is being unloaded.
  */
-bool sampler_is_live(const struct sampler *sampler, int stream, uint64_t allocation_id,
-                     bool is_final);
+struct fate sampler_fate(const struct sampler *sampler, int stream, uint64_t allocation_id,
+                         bool is_final);
 
 /* CPU captures share one timer, which runs at the highest of their rates. */
 int sampler_start_stream(struct sampler *sampler, int stream, const struct stream_request *request,
@@ -98,6 +126,9 @@ void sampler_end_stream(struct sampler *sampler, int stream, int64_t end);
 void sampler_stop_stream(struct sampler *sampler, int stream);
 /* Rejects further samples of a thread for this stream, until its identity changes. */
 void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
+
+/* Tells the recorder's hook what waits with this signature are. */
+void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state);
 
 /* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of);

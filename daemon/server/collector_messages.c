@@ -44,7 +44,7 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 		wall_history_take_rows(link->server, link->mirror);
 		return 0;
 	}
-	if (stream != STREAM_HISTORY) {
+	if (CAPTURE_STREAMS & 1U << stream) {
 		captures_take_rows(link->server->captures, stream, link->mirror);
 		return 0;
 	}
@@ -52,7 +52,8 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 		quality_add(&link->quality, link->mirror);
 	if (link->server->history)
 		history_add_more(link->server->history, link->mirror, link->epoch);
-	keep_maps_fresh(link->server, link->mirror);
+	if (stream == STREAM_HISTORY)
+		keep_maps_fresh(link->server, link->mirror);
 	return 0;
 }
 

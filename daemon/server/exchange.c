@@ -109,7 +109,7 @@ static void on_flushed(void *exchange)
 
 static bool is_query(const struct exchange *exchange)
 {
-	return exchange->profile || exchange->copy || exchange->route->needs_history;
+	return exchange->profile || exchange->copy || exchange->reads_history;
 }
 
 static void run_answer(void *context)
@@ -158,6 +158,7 @@ static int take_step(struct exchange *exchange, enum step step)
 	const struct route *route = exchange->route;
 	struct history_request *asked = exchange->options;
 
+	exchange->reads_history |= route->needs_history;
 	if (step == STEP_BEGIN && route->options && route->options->group == &range_options)
 		TRY(range_resolve(&asked->range, exchange->arrived, &asked->span,
 		                  &exchange->error));
@@ -165,8 +166,10 @@ static int take_step(struct exchange *exchange, enum step step)
 		return route->begin(exchange, exchange->options, &exchange->error);
 	if (step == STEP_GATHER && route->gather)
 		return route->gather(exchange, exchange->options, &exchange->error);
-	if (step == STEP_FLUSH && route->flushes) {
+	if (step == STEP_FLUSH && (route->flushes || exchange->needs_sweep)) {
 		timer_start(exchange->timer, FLUSH_TIMEOUT);
+		if (exchange->needs_sweep)
+			collector_link_send(exchange->server->link, FEED_SWEEP, 0, NULL, 0);
 		collector_link_flush(exchange->server->link, &exchange->flush, on_flushed,
 		                     exchange);
 		return EXCHANGE_HELD;

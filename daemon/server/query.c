@@ -28,7 +28,7 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 /* The history had to leave something out, which the large slot may hold. */
 static bool needs_large_slot(const struct exchange *exchange, const struct profile *profile)
 {
-	return budget_slot_is_small() && exchange->route->needs_history && profile &&
+	return budget_slot_is_small() && exchange->reads_history && profile &&
 	       profile->info.is_downsampled;
 }
 
@@ -144,7 +144,7 @@ static int write_answer_in_any_slot(struct exchange *exchange)
 	int status = write_answer(exchange);
 
 	TRY(check_patterns(exchange, &exchange->error));
-	if (!exchange->route->needs_history ||
+	if (!exchange->reads_history ||
 	    (status != -E2BIG && !needs_large_slot(exchange, exchange->profile)) ||
 	    !memory_slot_enlarge())
 		return status;

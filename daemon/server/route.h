@@ -22,6 +22,8 @@ struct exchange {
 	int64_t arrived; /* Since the Unix epoch. */
 	bool is_remote;
 	bool is_stale; /* The collector did not flush in time, so the latest samples are missing. */
+	bool reads_history; /* As the route says, unless its begin step finds otherwise. */
+	bool needs_sweep; /* The flush is also to bring the waits that have not ended. */
 	char *wildcard; /* What '*' in the route's path stood for. */
 
 	/* For one step to leave to a later one. They end with the exchange. */

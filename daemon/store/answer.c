@@ -39,7 +39,8 @@ static void source_init(struct answer *answer, struct dictionary *dictionary)
 		.dictionary = dictionary,
 		.copier = copier_between(answer->profile, dictionary->names),
 		.sums = allocate_at_once(sum_count, sizeof(struct sum)),
-		.keys = answer->query.keep_times || answer->query.keep_threads
+		.keys = answer->query.keep_times || answer->query.keep_threads ||
+	                                profile_types[answer->query.type].keeps_rows
 	                        ? allocate(sum_count, sizeof(struct sum_key))
 	                        : NULL,
 		.sum_count = sum_count,
@@ -125,7 +126,7 @@ static struct span nearest_steps(struct span range, int64_t step)
 static void note_rounding(struct answer *answer, const struct block_key *key, struct span rounded)
 {
 	struct span asked = answer->query.range;
-	int64_t step = levels[key->level].step;
+	int64_t step = block_level(key).step;
 	struct span around = {asked.start / step * step, (asked.end + step - 1) / step * step};
 
 	if (span_is_empty(rounded))
@@ -150,7 +151,7 @@ static int add_head(struct answer *answer, const struct block *head, struct span
 	struct profile_info *info = &answer->profile->info;
 	const struct profile *names = answer->source.dictionary->names;
 
-	if (head->key.level >= LEVEL_FINE) {
+	if (!block_level(&head->key).is_exact) {
 		if (selector_labels(answer->query.selector) & THREAD_LABELS)
 			return fail(error, -ERANGE,
 			            "the samples of %s were rolled up, which drops thread ids and "
@@ -163,7 +164,7 @@ static int add_head(struct answer *answer, const struct block *head, struct span
 				answer->profile,
 				"older samples were rolled up, and have no thread ids or CPUs");
 	}
-	info->resolution = MAX(info->resolution, levels[head->key.level].step);
+	info->resolution = MAX(info->resolution, block_level(&head->key).step);
 	if (head->key.period && (!info->period || head->key.period < info->period))
 		info->period = head->key.period;
 	for (size_t i = 0; i < head->covered.count; i++)
@@ -190,8 +191,8 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	const struct block_key *key = &reader->head.key;
 	struct span range = answer->query.range;
 
-	if (key->level >= LEVEL_FINE) {
-		range = nearest_steps(range, levels[key->level].step);
+	if (!block_level(key).is_exact) {
+		range = nearest_steps(range, block_level(key).step);
 		note_rounding(answer, key, range);
 	}
 	if (span_is_empty(span_intersection(range, key->span)))
@@ -215,12 +216,36 @@ static int compare_spans(const void *left, const void *right)
 	return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
 }
 
+/* A release has come as a negative row, perhaps from another dictionary than its page. */
+static void drop_released(struct answer *answer)
+{
+	struct profile *profile = answer->profile;
+	size_t kept = 0;
+
+	profile_sum_rows(profile,
+	                 answer->query.keep_times ? MAX(answer->query.step, MILLISECOND) : 0);
+	for (size_t i = 0; i < profile->rows.count; i++)
+		if (profile->rows.items[i].weight > 0 && profile->rows.items[i].count > 0)
+			profile->rows.items[kept++] = profile->rows.items[i];
+	profile->rows.count = kept;
+	if (answer->has_exited_pages)
+		profile_add_note(
+			profile,
+			answer_keeps_exited(answer)
+				? "processes that exited within the range count as they were at "
+				  "their end"
+				: "processes that exited within the range are left out, unless "
+				  "they were killed: select them by --pid or --comm");
+}
+
 struct profile *answer_finish(struct answer *answer)
 {
 	struct span_list *passes = &answer->passes;
 	int64_t sampled = 0;
 
 	answer_use(answer, NULL);
+	if (answer->query.type == PROFILE_RSS)
+		drop_released(answer);
 	sort_array(passes->items, passes->count, sizeof(*passes->items), compare_spans);
 	for (size_t i = 0; i < passes->count; i++) {
 		profile_cover(answer->profile, passes->items[i]);

@@ -5,7 +5,7 @@
 #include "store/block.h"
 
 struct sum {
-	uint64_t count, weight;
+	uint64_t count, weight; /* They wrap around if they are negative. */
 };
 
 /* What else the rows of a labelled stack's sum share. When it changes, the sum is flushed. */
@@ -40,8 +40,16 @@ struct answer {
 	bool has_lowered_ceiling; /* It even leaves less than the query's own. */
 	bool spans_dictionaries;
 	bool omits_addresses;
+	bool has_exited_pages;
 	bool has_unknown_labelled_stacks;
 };
+
+/* Or every build and script would seem to have grown the host. */
+static inline bool answer_keeps_exited(const struct answer *answer)
+{
+	return selector_labels(answer->query.selector) &
+	       (1U << LABEL_PID | 1U << LABEL_TID | 1U << LABEL_COMM);
+}
 
 void answer_init(struct answer *answer, const struct history_query *query);
 void answer_deinit(struct answer *answer);

@@ -22,7 +22,7 @@ static struct batch *batch_around(struct profile *profile)
 		int64_t time = row->time - row->time % MILLISECOND;
 		batch->span.start = batch->span.end ? MIN(batch->span.start, time) : time;
 		batch->span.end = MAX(batch->span.end, row->time + 1);
-		batch->samples += row->count;
+		batch->samples += profile_types[batch->type].keeps_rows ? 1 : row->count;
 	}
 	return batch;
 }

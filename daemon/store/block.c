@@ -8,8 +8,8 @@
 #define MAX_BLOCK_NOTES 16
 
 const struct level_info levels[LEVEL_COUNT] = {
-	[LEVEL_FRESH] = {MILLISECOND, MINUTE},
-	[LEVEL_EXACT] = {MILLISECOND, MINUTE},
+	[LEVEL_FRESH] = {MILLISECOND, MINUTE, true},
+	[LEVEL_EXACT] = {MILLISECOND, MINUTE, true},
 	[LEVEL_FINE] = {10 * SECOND, 5 * MINUTE},
 	[LEVEL_COARSE] = {5 * MINUTE, MAX_WINDOW},
 };
@@ -79,14 +79,16 @@ static void sort_by_field(struct block_row *rows, size_t count, size_t offset)
 }
 
 /* Exact rows go CPU by CPU, where the gaps are regular and one thread runs for a while. */
-size_t block_rows_sort(struct block_row *rows, size_t count, enum level level)
+size_t block_rows_sort(struct block_row *rows, size_t count, const struct block_key *key)
 {
 	size_t kept = 0;
 
-	if (level >= LEVEL_FINE)
+	if (!block_level(key).is_exact)
 		sort_by_field(rows, count, offsetof(struct block_row, labelled_stack));
 	sort_by_field(rows, count, offsetof(struct block_row, tick));
 	sort_by_field(rows, count, offsetof(struct block_row, cpu));
+	if (block_keeps_rows(key))
+		return count;
 	for (size_t i = 0; i < count; i++) {
 		if (kept == 0 ||
 		    memcmp(&rows[kept - 1], &rows[i], offsetof(struct block_row, count)) != 0) {
@@ -102,9 +104,9 @@ size_t block_rows_sort(struct block_row *rows, size_t count, enum level level)
 void block_absorb(struct block *block, struct block_reader *reader)
 {
 	const struct block *from = &reader->head;
-	int64_t from_step = levels[from->key.level].step;
+	int64_t from_step = block_level(&from->key).step;
 	uint32_t offset = (from->key.span.start - block->key.span.start) / from_step;
-	uint32_t ratio = levels[block->key.level].step / from_step;
+	uint32_t ratio = block_level(&block->key).step / from_step;
 	struct block_row rows[BLOCK_ROWS_AT_ONCE];
 	size_t first = block->rows.count;
 
@@ -120,9 +122,8 @@ void block_absorb(struct block *block, struct block_reader *reader)
 	}
 	/* Summing as they come keeps a whole window of exact rows out of memory. */
 	if (ratio > 1 && block->rows.count > first)
-		block->rows.count =
-			first + block_rows_sort(block->rows.items + first,
-		                                block->rows.count - first, block->key.level);
+		block->rows.count = first + block_rows_sort(block->rows.items + first,
+		                                            block->rows.count - first, &block->key);
 }
 
 void block_list_deinit(struct block_list *blocks)

@@ -18,6 +18,7 @@ enum level {
 struct level_info {
 	int64_t step; /* Times are floored to this. */
 	int64_t window; /* No block crosses a multiple of this. */
+	bool is_exact; /* It has threads and CPUs. */
 };
 
 extern const struct level_info levels[LEVEL_COUNT];
@@ -33,6 +34,20 @@ struct block_key {
 	int64_t dictionary;
 	int64_t period;
 };
+
+static inline bool block_keeps_rows(const struct block_key *key)
+{
+	return key->type >= 0 && key->type < PROFILE_TYPE_COUNT &&
+	       profile_types[key->type].keeps_rows;
+}
+
+/* Blocks of single occurrences are joined as they age, but lose nothing. */
+static inline struct level_info block_level(const struct block_key *key)
+{
+	return block_keeps_rows(key)
+	               ? (struct level_info){MILLISECOND, levels[key->level].window, true}
+	               : levels[key->level];
+}
 
 struct block_row {
 	uint32_t tick; /* Steps since the block's start. */
@@ -59,7 +74,7 @@ void block_deinit(struct block *block);
 struct block block_for_window(struct block_key key);
 void block_add_note(struct block *block, uint32_t note);
 /* Puts the rows in the order of the level, and sums those that are equal. Gives how many stay. */
-size_t block_rows_sort(struct block_row *rows, size_t count, enum level level);
+size_t block_rows_sort(struct block_row *rows, size_t count, const struct block_key *key);
 /* Sorts the rows and narrows the key's span to what the block holds. */
 void block_encode(struct block *block, struct buffer *out);
 uint64_t block_checksum_seed(const struct block_key *key);

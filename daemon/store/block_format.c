@@ -27,7 +27,7 @@ uint64_t block_checksum_seed(const struct block_key *key)
 /* Gives the tick that becomes the first. */
 static uint32_t narrow_span(struct block *block)
 {
-	int64_t step = levels[block->key.level].step;
+	int64_t step = block_level(&block->key).step;
 	int64_t origin = block->key.span.start;
 	struct span held = {block->key.span.end - step, origin + step};
 
@@ -97,15 +97,16 @@ void block_encode(struct block *block, struct buffer *out)
 	struct buffer *bytes = columns.bytes;
 	struct block_row last = {0};
 	uint32_t highest = 0;
+	bool is_exact = block_level(&block->key).is_exact;
 
-	block->rows.count = block_rows_sort(block->rows.items, block->rows.count, block->key.level);
+	block->rows.count = block_rows_sort(block->rows.items, block->rows.count, &block->key);
 	uint32_t first_tick = narrow_span(block);
 	put_head(block, &bytes[COLUMN_HEAD]);
 	for (size_t i = 0; i < block->rows.count; i++) {
 		struct block_row *row = &block->rows.items[i];
 		row->tick -= first_tick;
 		buffer_zigzag(&bytes[COLUMN_TICK], (int64_t)row->tick - last.tick);
-		if (block->key.level < LEVEL_FINE)
+		if (is_exact)
 			put_exact(row, &last, &highest, bytes);
 		else
 			buffer_varint(&bytes[COLUMN_LABELLED_STACK],
@@ -138,13 +139,13 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
                        struct cursor bytes, bool with_threads)
 {
 	reader->head.key = *key;
-	reader->with_threads = with_threads && key->level < LEVEL_FINE;
 	reader->last = (struct block_row){0};
 	reader->highest_labelled_stack = 0;
 	reader->rows_left = 0;
 	if (!key_is_sound(key) || !columns_unpack(&reader->columns, bytes, block_checksum_seed(key),
 	                                          with_threads ? ~0U : (1U << COLUMN_THREAD) - 1))
 		return false;
+	reader->with_threads = with_threads && block_level(key).is_exact;
 	get_head(reader, &reader->columns.in[COLUMN_HEAD]);
 	return !columns_overrun(&reader->columns);
 }
@@ -215,7 +216,7 @@ size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOC
 
 	if (count == 0)
 		return 0;
-	if (reader->head.key.level >= LEVEL_FINE)
+	if (!block_level(&reader->head.key).is_exact)
 		get_summed_labelled_stacks(reader, rows, count);
 	else if (!get_exact_labelled_stacks(reader, rows, count))
 		return 0;

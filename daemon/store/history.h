@@ -81,6 +81,8 @@ struct history_query {
 	int64_t step; /* With times: if not 0, they are floored to this. */
 	bool omit_stacks; /* Only lost samples keep one. */
 	int64_t run; /* If not 0, only the samples of this run. */
+	int64_t began_before; /* If not 0, only stalls that did. A stall's row has the time of its
+	                         end. */
 	/* If not NULL, receives the coverage, in which time that the clock repeated is repeated. */
 	struct span_list *passes;
 	size_t max_bytes; /* The ceiling on the answer; 0 for the usual one. */

@@ -1,4 +1,5 @@
 /* Rows are summed by labelled stack, and only the sums are given names. */
+#include "profile/growth_rows.h"
 #include "profile/losses.h"
 #include "store/answer.h"
 
@@ -103,8 +104,13 @@ static void flush_sum(struct answer *answer, size_t index)
 		labels.value[LABEL_CPU] = key.cpu;
 		label_set = profile_add_labels(answer->profile, &labels);
 	}
-	add_row(answer,
-	        (struct row){key.time, source->stacks[index], label_set, sum.count, sum.weight});
+	struct row row = {key.time, source->stacks[index], label_set, sum.count, sum.weight};
+	/* Only releases of pages are negative. */
+	if (answer->query.type == PROFILE_RSS) {
+		row.count = (double)(int64_t)sum.count;
+		row.weight = (double)(int64_t)sum.weight;
+	}
+	add_row(answer, row);
 }
 
 /* The stacks of one process share nodes and frames, which in this order stay in the cache. */
@@ -177,7 +183,7 @@ struct tick_range {
 
 static struct tick_range ticks_within(const struct block_key *key, struct span range)
 {
-	int64_t step = levels[key->level].step;
+	int64_t step = block_level(key).step;
 	struct span part = span_intersection(range, key->span);
 	uint32_t first = (part.start - key->span.start + step - 1) / step;
 
@@ -198,29 +204,58 @@ static void sum_rows(struct source *source, const struct block_row *rows, size_t
 	}
 }
 
+/* Makes a release the negative of its page, at that one's time. False if it does not count. */
+static bool undo_page(struct answer *answer, struct block_row *row, int64_t *time)
+{
+	struct pair pair = answer->source.dictionary->labelled_stacks.items[row->labelled_stack];
+
+	if (!is_release(row->count) || !row->labelled_stack || labelled_stack_is_lost(pair))
+		return true;
+	*time -= age_at_release(row->count);
+	if (*time < answer->query.range.start)
+		return false;
+	if (is_release_by_exit(row->count)) {
+		answer->has_exited_pages |=
+			classify(answer, pair, (struct sum_key){0, row->thread, row->cpu}) ==
+			SELECTION_IN;
+		if (answer_keeps_exited(answer))
+			return false;
+	}
+	row->count = -1;
+	row->weight = (int64_t) - (uint64_t)row->weight;
+	return true;
+}
+
 static void sum_rows_by_key(struct answer *answer, const struct block_reader *reader,
-                            const struct block_row *rows, size_t count, struct tick_range ticks)
+                            struct block_row *rows, size_t count, struct tick_range ticks)
 {
 	const struct history_query *query = &answer->query;
 	struct sum *sums = answer->source.sums;
 	struct sum_key *keys = answer->source.keys;
 	const int64_t start = reader->head.key.span.start;
-	const int64_t step = levels[reader->head.key.level].step;
+	const int64_t step = block_level(&reader->head.key).step;
 	const int64_t bucket_size = query->keep_times ? MAX(query->step, 1) : INT64_MAX;
 	const uint32_t no_thread = reader->with_threads ? 0 : NO_THREAD;
+	const bool is_single =
+		profile_types[query->type].is_internal && block_keeps_rows(&reader->head.key);
 	struct span bucket = {0};
 
-	for (const struct block_row *row = rows; row < rows + count; row++) {
+	for (struct block_row *row = rows; row < rows + count; row++) {
 		if (row->tick - ticks.first >= ticks.count)
 			continue;
 		int64_t time = start + row->tick * step;
+		if (query->type == PROFILE_RSS && !query->omit_stacks &&
+		    !undo_page(answer, row, &time))
+			continue;
+		if (query->began_before && time - query->began_before >= row->weight)
+			continue;
 		if (!span_holds(bucket, time)) {
 			bucket.start = time - time % bucket_size;
 			bucket.end = bucket.start + bucket_size;
 		}
 		struct sum_key *held = &keys[row->labelled_stack];
-		if (held->time != bucket.start || held->thread != (row->thread | no_thread) ||
-		    held->cpu != row->cpu) {
+		if (is_single || held->time != bucket.start ||
+		    held->thread != (row->thread | no_thread) || held->cpu != row->cpu) {
 			flush_sum(answer, row->labelled_stack);
 			*held = (struct sum_key){bucket.start, row->thread | no_thread, row->cpu};
 		}

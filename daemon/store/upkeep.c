@@ -104,7 +104,7 @@ static void merge_window(struct writer *writer, struct block_key oldest)
 
 	for (size_t i = 0; i < found.count; i++) {
 		if (database_open_block(database, &entries[i], &bytes, &reader,
-		                        key.level < LEVEL_FINE)) {
+		                        block_level(&key).is_exact)) {
 			block_absorb(&merged, &reader);
 			is_empty = false;
 			database_delete_block(database, &entries[i]);

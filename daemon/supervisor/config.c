@@ -39,6 +39,8 @@ static const struct option_group daemon_section = {
 static const struct option_use own_sections[] = {
 	{&daemon_section, offsetof(struct config, daemon)},
 	{&collector_options, offsetof(struct config, collector)},
+	{&recorder_options, offsetof(struct config, collector.recorder)},
+	{&state_options, offsetof(struct config, collector.states)},
 	{&symbol_options, offsetof(struct config, symbols)},
 };
 
@@ -304,7 +306,7 @@ static void print_key(const struct config *config, const struct option_spec *spe
 {
 	const char *text = text_of(config, spec);
 
-	for (size_t i = 0; spec->type == &option_text_list && i < config->entries.count; i++)
+	for (size_t i = 0; spec->type->adds && i < config->entries.count; i++)
 		if (config->entries.items[i].spec == spec && config->entries.items[i].text != text)
 			fprintf(out, "%s = %s\n", spec->name, config->entries.items[i].text);
 	fprintf(out, "%s =%s%s\n", spec->name, *text ? " " : "", text);

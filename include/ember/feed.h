@@ -7,17 +7,13 @@
 
 #include <stdint.h>
 
-#include "ember/limits.h"
 #include "ember/profile_types.h"
+#include "ember/recorder.h"
+#include "ember/streams.h"
 
 #define FEED_MAX_MESSAGE (256 << 20)
 
-/* Stream 0 is the always-on samples. Captures take 1 to EMBER_MAX_CAPTURES, as the server picks. */
-#define STREAM_HISTORY 0
-/* A capture that has no end, and whose rows go out with the history's. */
-#define STREAM_WALL_HISTORY (1 + EMBER_MAX_CAPTURES)
-#define FEED_ENDLESS (INT64_MAX / 2) /* Its duration. */
-#define STREAM_COUNT (2 + EMBER_MAX_CAPTURES)
+#define FEED_ENDLESS (INT64_MAX / 2) /* The duration of STREAM_WALL_HISTORY. */
 
 enum feed_kind {
 	/* From the server. */
@@ -26,6 +22,7 @@ enum feed_kind {
 	FEED_FLUSH, /* Empty. Answered by all rows up to now, FEED_STATUS, then FEED_FLUSHED. */
 	FEED_UNWANTED, /* uint32_t[]: label sets whose threads the stream's selector rejects. */
 	FEED_FINISH, /* Empty. Answered as FEED_FLUSH is, after which the collector exits 0. */
+	FEED_SWEEP, /* Empty. The next flush also brings the waits that have not ended. */
 
 	/* From the collector. */
 	FEED_STATUS, /* struct feed_status. The first one says that sampling has begun. */
@@ -78,6 +75,11 @@ struct feed_problem_file {
 	char path[252];
 };
 
+struct feed_recorder_part {
+	uint8_t is_on, is_backed_off;
+	char reason[254]; /* Why it is off. */
+};
+
 /* Counts of samples are not here: the server takes them from the rows. */
 struct feed_status {
 	char sampler[8];
@@ -93,5 +95,6 @@ struct feed_status {
 	uint64_t samples_hurried; /* Counted without their lookups, because memory was short. */
 	int64_t steal,
 		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
+	struct feed_recorder_part recorder[RECORDER_PART_COUNT];
 	struct feed_problem_file problem_files[FEED_PROBLEM_FILES]; /* Until an empty path. */
 };

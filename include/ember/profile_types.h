@@ -21,11 +21,18 @@
 	P(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
 	  "call", "probes add a microsecond or two to each allocation") \
 	X(INUSE, inuse, "inuse_objects", "inuse_space", "inuse", "Memory in use", WEIGHT_BYTES, \
-	  "block", "probes add up to 20 microseconds to each allocation and its release, " \
-	  "and do not see a garbage collector's own heap") \
+	  "block", "probes add up to 20 microseconds to each allocation and its release") \
 	X(FAULTS, faults, "samples", "faults", "faults", "Page faults", WEIGHT_EVENTS, "fault") \
 	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
-	  "new task")
+	  "new task") \
+	X(RSS, rss, "samples", "resident_growth", "rss", "Growth of resident memory", WEIGHT_BYTES, \
+	  .keeps_rows = true) \
+	X(STALLS, stalls, "stalls", "stalled", "stalls", "Stalls", WEIGHT_NANOSECONDS, \
+	  .keeps_rows = true, .is_internal = true) \
+	X(RESIDENT, resident, "samples", "byte_seconds", "resident", "Resident size", WEIGHT_EVENTS, \
+	  .is_internal = true) \
+	X(EVENTS, events, "events", "resident", "events", "Events", WEIGHT_BYTES, \
+	  .keeps_rows = true, .is_internal = true)
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,

@@ -7,7 +7,8 @@
 
 #define NOISE_ROWS 5
 
-static void put_amount(const struct amount *amount, int width, FILE *out)
+static void put_amount(const struct measure *measure, const struct amount *amount, int width,
+                       FILE *out)
 {
 	char relative[32] = "new";
 	double change = round(amount->value) - round(amount->before);
@@ -17,14 +18,19 @@ static void put_amount(const struct amount *amount, int width, FILE *out)
 		         percent(amount->value - amount->before, amount->before));
 	else if (amount->value == 0)
 		snprintf(relative, sizeof(relative), "%s", amount->before > 0 ? "gone" : "-");
-	fprintf(out, change != 0 ? "%*.0f %*.0f %+*.0f %7s  " : "%*.0f %*.0f %*.0f %7s  ", width,
-	        round(amount->before), width, round(amount->value), width, change, relative);
+	struct short_text signed_change;
+	snprintf(signed_change.text, sizeof(signed_change.text), "%s%.40s", change > 0 ? "+" : "",
+	         measure_number(measure, change).text);
+	fprintf(out, "%*s %*s %*s %7s  ", width, measure_number(measure, amount->before).text,
+	        width, measure_number(measure, amount->value).text, width, signed_change.text,
+	        relative);
 }
 
-static void put_changes(const struct view *view, const struct function *functions,
-                        const uint32_t *order, size_t count, size_t shown, FILE *out)
+static void put_changes(const struct measure *measure, const struct view *view,
+                        const struct function *functions, const uint32_t *order, size_t count,
+                        size_t shown, FILE *out)
 {
-	int width = column_width(&(struct measure){0}, fmax(view->total.value, view->total.before));
+	int width = column_width(measure, fmax(view->total.value, view->total.before));
 
 	fprintf(out, "%-*s  %s\n", 3 * width + 10, "  flat", "  cum");
 	for (int side = 0; side < 2; side++)
@@ -32,8 +38,8 @@ static void put_changes(const struct view *view, const struct function *function
 		        "%");
 	fputs("function\n", out);
 	for (size_t i = 0; i < shown; i++) {
-		put_amount(&functions[order[i]].flat, width, out);
-		put_amount(&functions[order[i]].cum, width, out);
+		put_amount(measure, &functions[order[i]].flat, width, out);
+		put_amount(measure, &functions[order[i]].cum, width, out);
 		fprintf(out, "%s\n", view_name(view, order[i]));
 	}
 	if (shown < count)
@@ -44,10 +50,12 @@ static void put_changes(const struct view *view, const struct function *function
 void write_top_diff(const struct comparison *comparison, FILE *out)
 {
 	const struct output_options *options = comparison->options;
-	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
+	AUTO_VIEW struct view view =
+		comparison_view(comparison, (struct view_style){.own_frames = true});
 	AUTO_FREE struct function *functions = count_changes(&view);
 	AUTO_FREE uint32_t *order = order_functions(&view, functions, options->sort);
 	struct total_change total = total_change_of(comparison, &view);
+	struct measure measure = {.has_units = comparison->after.measure.has_units};
 	size_t significant = 0;
 
 	while (significant < view.frames.count && functions[order[significant]].significant)
@@ -70,7 +78,7 @@ void write_top_diff(const struct comparison *comparison, FILE *out)
 		fputs("Nothing changed by more than sampling noise explains.\n", out);
 	} else {
 		fputs("Changed by more than sampling noise explains:\n", out);
-		put_changes(&view, functions, order, significant,
+		put_changes(&measure, &view, functions, order, significant,
 		            rows_to_show(options, significant, DEFAULT_TABLE_ROWS), out);
 	}
 
@@ -78,6 +86,6 @@ void write_top_diff(const struct comparison *comparison, FILE *out)
 	if (rest == 0 || (significant == 0 && options->limit < 0))
 		return;
 	fputs("\nWithin sampling noise:\n", out);
-	put_changes(&view, functions, order + significant, rest,
+	put_changes(&measure, &view, functions, order + significant, rest,
 	            rows_to_show(options, rest, NOISE_ROWS), out);
 }

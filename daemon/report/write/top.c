@@ -8,7 +8,7 @@ void put_table_heading(const struct report *report, FILE *out)
 	AUTO_FREE char *filters = describe_filters(&report->options->filter);
 
 	fputs(headline, out);
-	if (report->measure.kind != SHOWN_COUNT)
+	if (report->measure.kind != SHOWN_COUNT && !report->measure.has_units)
 		fprintf(out, ", shown in %s", report->measure.unit);
 	fputc('\n', out);
 	if (*filters) {
@@ -21,7 +21,7 @@ void put_table_heading(const struct report *report, FILE *out)
 
 int column_width(const struct measure *measure, double largest)
 {
-	return MAX(strlen(measure_number(measure, largest).text) + 1, 8);
+	return MAX(strlen(measure_number(measure, largest).text) + 1, 8 + measure->has_units);
 }
 
 size_t rows_to_show(const struct output_options *options, size_t count, size_t by_default)
@@ -51,7 +51,9 @@ struct table {
 
 static struct table table_of(const struct report *report)
 {
-	struct table table = {report, report_view(report, (struct view_style){0})};
+	struct table table = {
+		report, report_view(report, (struct view_style){
+						    .own_frames = !report->options->peek.text})};
 
 	table.functions = count_functions(&table.view);
 	table.order = order_functions(&table.view, table.functions, report->options->sort);

@@ -109,17 +109,6 @@ static const struct heap_function heap_functions[] = {
 	{0},
 };
 
-static const struct wait_sign wait_signs[] = {
-	{"ObjectMonitor::wait", STATE_IDLE},
-	{"ObjectMonitor::", STATE_LOCK},
-	{"JVM_Sleep", STATE_SLEEPING},
-	/* Latches, conditions and pools park as locks do, so the class has to tell. */
-	{"concurrent.locks.ReentrantLock", STATE_LOCK},
-	{"concurrent.locks.ReentrantReadWriteLock", STATE_LOCK},
-	{"concurrent.locks.StampedLock", STATE_LOCK},
-	{0},
-};
-
 const struct runtime hotspot_runtime = {
 	"Java",
 	.files = "libjvm.so",
@@ -128,7 +117,6 @@ const struct runtime hotspot_runtime = {
 	.map_fix = "Have the map written again: use emberctl capture --jvm-perfmap, or set "
 		   "jvm_perfmap_interval under [runtimes] in the config.",
 	.frame_pointer_fix = "Start java with -XX:+PreserveFramePointer.",
-	.wait_signs = wait_signs,
 	.heap_functions = heap_functions,
 	.module = "[java]",
 	.reader = &hotspot_reader,

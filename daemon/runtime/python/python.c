@@ -50,14 +50,6 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-static const struct wait_sign wait_signs[] = {
-	{"take_gil", STATE_LOCK},
-	{".wait (threading.py", STATE_IDLE},
-	{".join (threading.py", STATE_IDLE},
-	{"PyThread_acquire_lock", STATE_LOCK},
-	{0},
-};
-
 const struct runtime python_runtime = {
 	"Python",
 	.loops = "_PyEval_EvalFrameDefault*",
@@ -66,7 +58,6 @@ const struct runtime python_runtime = {
 	.frames_fix = "A few such samples are normal, and so are those of an executable's "
 		      "first second. For sub-interpreters, start Python 3.12 or later "
 		      "with -X perf.",
-	.wait_signs = wait_signs,
 	.module = "[python]",
 	.identify = python_identify,
 	.walk = ember_python_walk,

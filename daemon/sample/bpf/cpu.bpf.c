@@ -42,6 +42,9 @@ int ember_sample(struct bpf_perf_event_data *tick)
 		period = 0;
 	}
 	struct measure measure = {.weight = period, .count = period != 0, .streams = streams};
+	/* For the recorder, which finds long runs by these. */
+	measure.detail[0] = task->nvcsw;
+	measure.detail[1] = task->se.sum_exec_runtime;
 	if (streams)
 		emit_sample(tick, control, task, &facts, &measure);
 	return 0;

@@ -109,11 +109,20 @@ static __always_inline __u8 callchain_depth(long bytes)
 
 static __always_inline void count_loss(struct control *control, __u32 streams, __u64 weight)
 {
-	for (int stream = 0; stream < SHARED_STREAMS; stream++) {
+	for (int stream = 0; stream < STREAM_COUNT; stream++) {
 		__u64 is_lost = streams >> stream & 1;
 		__sync_fetch_and_add(&control->lost_weights[stream], is_lost * weight);
 		__sync_fetch_and_add(&control->lost[stream], is_lost);
 	}
+}
+
+/* The recorder gives way, so that its bursts cost no sample of the CPU. */
+static __always_inline bool is_ring_crowded(const struct control *control)
+{
+	void *ring = only_entry(&ring_holder);
+
+	return !ring ||
+	       bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold * 3 / 2;
 }
 
 /* Leaves the measure to the caller, and every stack empty. */
@@ -218,6 +227,7 @@ reserved:
 			bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
 
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
+	wake |= measure->is_urgent;
 	if (kind == RECORD_USER) {
 		copy_user_state(task, NULL, record, extent, capacity, is_below(snapshot_size, 1));
 		undo_uprobe_trap(task, NULL, facts, record);

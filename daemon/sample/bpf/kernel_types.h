@@ -69,10 +69,24 @@ struct uprobe_task {
 	unsigned long vaddr, xol_vaddr;
 };
 
+struct percpu_counter {
+	long long count;
+};
+
 struct mm_struct {
+	struct percpu_counter rss_stat[4];
 	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
 	struct file *exe_file;
+};
+
+/* Before Linux 6.2. */
+struct mm_struct___atomic {
+	struct {
+		struct {
+			long counter;
+		} count[4];
+	} rss_stat;
 };
 
 struct cgroup_subsys_state {
@@ -86,6 +100,7 @@ struct cgroup {
 struct css_set {
 	struct cgroup_subsys_state *subsys[5];
 	struct cgroup *dfl_cgrp;
+	int nr_tasks;
 };
 
 struct desc_struct {
@@ -110,7 +125,8 @@ struct thread_info {
 };
 
 struct rq {
-	__u64 clock;
+	__u64 clock, clock_task;
+	struct task_struct *curr;
 };
 
 struct cfs_rq {
@@ -120,7 +136,7 @@ struct cfs_rq {
 };
 
 struct sched_entity {
-	__u64 sum_exec_runtime;
+	__u64 exec_start, sum_exec_runtime;
 	struct cfs_rq *cfs_rq;
 };
 
@@ -131,6 +147,10 @@ struct sched_info {
 
 struct signal_struct {
 	int nr_threads;
+	int group_exit_code;
+	unsigned int flags;
+	unsigned long maxrss;
+	struct mm_struct *oom_mm;
 };
 
 struct task_struct {
@@ -158,6 +178,15 @@ struct task_struct {
 	char comm[16];
 	struct uprobe_task *utask;
 	struct thread_struct thread;
+};
+
+struct bpf_iter_meta {
+	struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+	struct bpf_iter_meta *meta;
+	struct task_struct *task;
 };
 
 #pragma clang attribute pop

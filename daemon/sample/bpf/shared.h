@@ -4,10 +4,11 @@
 #include <linux/types.h>
 #include <stdbool.h>
 
-#include "ember/limits.h"
 #include "ember/profile_types.h"
+#include "ember/streams.h"
 
-#define SHARED_STREAMS (2 + EMBER_MAX_CAPTURES)
+#define SHARED_STREAMS FIRST_RECORDER_STREAM /* Those that have selectors and periods. */
+#define NANOSECONDS 1000000000ULL
 #define CALLCHAIN_LIMIT 127
 #define STACK_COPY_LIMIT (128 * 1024)
 /* Of a larger stack, this much is taken from the stack pointer on, and the rest from its base. */
@@ -16,6 +17,7 @@
 #define SEEN_SLOTS 1024
 #define PROGRAM_SLOTS 4096
 #define NAME_SLOTS 4096
+#define SIGNATURE_SLOTS 4096
 
 /* The start of the kernel's struct pt_regs, which is the same in every release. */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
@@ -44,6 +46,13 @@ enum {
 	RECORD_OUTSIDE
 };
 
+struct task_facts {
+	__u32 pid, tid;
+	__u64 identity, cgroup_token;
+	__u64 comm[2], thread[2];
+	bool is_in_user_mode; /* Only a timer can find it so. */
+};
+
 /* What a trigger says of a sample: see struct raw_sample. */
 struct measure {
 	__u64 weight, count;
@@ -52,6 +61,7 @@ struct measure {
 	__u8 type; /* enum profile_type, whose `amend` it goes through. 0 for a timer's sample. */
 	__u8 state;
 	bool is_pending;
+	bool is_urgent; /* Its process is about to go. */
 };
 
 struct sample_record {
@@ -101,7 +111,7 @@ struct control {
 	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
 	__u64 periods[SHARED_STREAMS];
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that cached rejections expire. */
-	__u64 lost[SHARED_STREAMS], lost_weights[SHARED_STREAMS];
+	__u64 lost[STREAM_COUNT], lost_weights[STREAM_COUNT];
 	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for event triggers. */
 	__u32 of_type[PROFILE_TYPE_COUNT]; /* The streams that are armed. */
 	__u64 generation; /* Goes up whenever a stream is armed. */
@@ -115,6 +125,7 @@ struct control {
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
+	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */
 };
 
 /* For each CPU: each stream's state in streams_due(). */
@@ -148,6 +159,21 @@ SHARED_FUNCTION __u64 mix(__u64 hash, __u64 value)
 {
 	hash = (hash ^ value) * 0x9e3779b97f4a7c15ULL;
 	return hash ^ hash >> 29;
+}
+
+SHARED_FUNCTION __u64 lesser(__u64 left, __u64 right)
+{
+	return left < right ? left : right;
+}
+
+SHARED_FUNCTION __u64 greater(__u64 left, __u64 right)
+{
+	return left > right ? left : right;
+}
+
+SHARED_FUNCTION __u64 excess(__u64 over, __u64 under)
+{
+	return over > under ? over - under : 0;
 }
 
 /* 1 if `left` < `right`, both below 2^63. A branch in a loop multiplies the verifier's work. */

@@ -15,13 +15,6 @@
 	(bpf_core_field_exists((set)->subsys[controller]) ? (set)->subsys[controller]->serial_nr \
 	                                                  : 0)
 
-struct task_facts {
-	__u32 pid, tid;
-	__u64 identity, cgroup_token;
-	__u64 comm[2], thread[2];
-	bool is_in_user_mode; /* Only a timer can find it so. */
-};
-
 static __always_inline __u32 number_in_namespace(struct pid *pid, __u32 namespace)
 {
 	unsigned int deepest = BPF_CORE_READ(pid, level);
@@ -82,6 +75,29 @@ static __always_inline void find_identity(struct task_struct *task, struct task_
 	hash = mix(mix(hash, facts->comm[0]), facts->comm[1]);
 	hash = mix(mix(hash, facts->thread[0]), facts->thread[1]);
 	facts->identity = mix(hash, task->self_exec_id);
+}
+
+static __always_inline void identify(const struct control *control, struct task_struct *task,
+                                     struct task_facts *facts)
+{
+	*facts = (struct task_facts){};
+	find_ids(control, task, facts);
+	find_identity(task, facts);
+}
+
+/* Of files, anonymous and shared memory, as in VmRSS. The third counter is for swap. */
+static __always_inline __u64 resident_pages(struct mm_struct *mm)
+{
+	struct mm_struct___atomic *old = (void *)mm;
+	__s64 pages = bpf_core_field_exists(old->rss_stat.count)
+	                      ? BPF_CORE_READ(old, rss_stat.count[0].counter) +
+	                                BPF_CORE_READ(old, rss_stat.count[1].counter) +
+	                                BPF_CORE_READ(old, rss_stat.count[3].counter)
+	                      : BPF_CORE_READ(mm, rss_stat[0].count) +
+	                                BPF_CORE_READ(mm, rss_stat[1].count) +
+	                                BPF_CORE_READ(mm, rss_stat[3].count);
+
+	return pages > 0 ? pages : 0;
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)

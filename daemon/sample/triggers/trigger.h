@@ -8,6 +8,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "sample/bpf/shared.h"
 #include "sample/perf_open.h"
@@ -18,6 +19,7 @@ struct trigger {
 	struct bpf_object *object;
 	struct control *control;
 	uint32_t streams;
+	int cpus; /* Online when it was loaded. */
 	VECTOR(struct bpf_link *) links;
 	void *state; /* The kind's own: `state_size` bytes, zeroed. */
 };
@@ -38,6 +40,9 @@ struct trigger_kind {
 	void (*begin)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
 	void (*flush)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
+	/* For a stream of the recorder, in place of `begin` and `flush`. */
+	void (*review)(struct trigger *trigger, struct review *review,
+	               const struct trigger_sink *sink);
 	/* Undoes a `start` that succeeded. The stream is no longer armed. */
 	void (*stop)(struct trigger *trigger, int stream);
 	/* Turns a sample's `detail` into its leaf, count or state. False drops the sample. */
@@ -45,8 +50,8 @@ struct trigger_kind {
 	/* Whether a stream counts the sample, now that its frames have settled its state. */
 	bool (*wants)(enum profile_type type, const struct trigger_parameters *parameters,
 	              const struct raw_sample *sample);
-	/* For samples that `amend` gave an allocation id: whether that is still live. */
-	bool (*is_live)(const struct trigger *trigger, uint64_t allocation_id, bool is_final);
+	/* For samples that `amend` gave an allocation id. */
+	struct fate (*fate)(const struct trigger *trigger, uint64_t allocation_id, bool is_final);
 	/* For counters_flush: the name of an event that the kernel has counted. */
 	void (*name_event)(const void *event, char name[LEAF_NAME_SIZE]);
 };
@@ -55,5 +60,13 @@ int trigger_map_fd(const struct trigger *trigger, const char *name);
 struct bpf_program *trigger_program(const struct trigger *trigger, const char *name);
 /* Keeps a link until the trigger is unloaded. For the NULL of a failed attachment, gives -errno. */
 int trigger_keep_link(struct trigger *trigger, struct bpf_link *link);
-/* Opens a perf event, and runs the named program on it until the trigger is unloaded. */
+/*
+ * One pass of a task iterator, whose output goes to `out` unless that is NULL. A program that
+ * pauses, as for a full ring, gets to go on once the collector has caught up.
+ */
+int trigger_sweep(struct bpf_link *iterator, struct buffer *out, const struct trigger_sink *sink);
+/* Opens a perf event, and runs the named program on it. NULL and errno if that fails. */
+struct bpf_link *trigger_link_event(struct trigger *trigger, struct perf_request event,
+                                    const char *program);
+/* The same, and keeps the link. */
 int trigger_attach_event(struct trigger *trigger, struct perf_request event, const char *program);

@@ -1,6 +1,7 @@
 #include "sample/triggers/triggers.h"
 
 #include <bpf/bpf.h>
+#include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
 #include "base/text.h"
@@ -26,15 +27,41 @@ int trigger_keep_link(struct trigger *trigger, struct bpf_link *link)
 	return 0;
 }
 
-int trigger_attach_event(struct trigger *trigger, struct perf_request event, const char *program)
+int trigger_sweep(struct bpf_link *iterator, struct buffer *out, const struct trigger_sink *sink)
 {
-	AUTO_CLOSE int fd = perf_open(&event);
+	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(iterator));
+	char bytes[16 * KIB];
 
 	TRY(fd);
-	TRY(trigger_keep_link(
-		trigger, bpf_program__attach_perf_event(trigger_program(trigger, program), fd)));
-	take_fd(&fd);
+	for (ssize_t size; (size = read(fd, bytes, sizeof(bytes)));) {
+		if (size > 0 && out)
+			buffer_append(out, bytes, size);
+		else if (size < 0 && errno != EAGAIN && errno != EINTR)
+			return -errno;
+		else
+			sink->catch_up(sink->context);
+	}
 	return 0;
+}
+
+struct bpf_link *trigger_link_event(struct trigger *trigger, struct perf_request event,
+                                    const char *program)
+{
+	AUTO_CLOSE int fd = perf_open(&event);
+	struct bpf_link *link =
+		fd < 0 ? NULL
+		       : bpf_program__attach_perf_event(trigger_program(trigger, program), fd);
+
+	if (fd < 0)
+		errno = -fd;
+	if (link)
+		take_fd(&fd);
+	return link;
+}
+
+int trigger_attach_event(struct trigger *trigger, struct perf_request event, const char *program)
+{
+	return trigger_keep_link(trigger, trigger_link_event(trigger, event, program));
 }
 
 static void trigger_destroy(struct trigger *trigger)
@@ -167,7 +194,7 @@ static int trigger_create(const struct trigger_kind *kind, const struct program 
 {
 	AUTO(trigger_destroy) struct trigger *trigger = NEW(struct trigger);
 
-	*trigger = (struct trigger){kind, .control = program->control,
+	*trigger = (struct trigger){kind, .control = program->control, .cpus = MAX(get_nprocs(), 1),
 	                            .state = allocate(1, kind->state_size)};
 	struct loading loading = {trigger, program, error};
 	int status = load_and_attach(&loading);
@@ -184,7 +211,7 @@ int triggers_start(struct trigger **by_stream, const struct program *program, in
 	const struct trigger_kind *kind = trigger_kind_of(request->type);
 	struct trigger *trigger = NULL;
 
-	for (int other = 0; other < SHARED_STREAMS; other++)
+	for (int other = 0; other < STREAM_COUNT; other++)
 		if (by_stream[other] && by_stream[other]->kind == kind)
 			trigger = by_stream[other];
 	if (!trigger)

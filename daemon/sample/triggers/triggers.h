@@ -7,7 +7,7 @@
 const struct trigger_kind *trigger_kind_of(enum profile_type type); /* NULL if there is none. */
 size_t trigger_kind_count(void); /* How many can be loaded at once. */
 
-/* These block. `by_stream` has SHARED_STREAMS entries, and streams of one kind share a trigger. */
+/* These block. `by_stream` has STREAM_COUNT entries, and streams of one kind share a trigger. */
 int triggers_start(struct trigger **by_stream, const struct program *program, int stream,
                    const struct stream_request *request, struct error *error);
 void triggers_stop(struct trigger **by_stream, int stream);

@@ -1,4 +1,6 @@
 /* Captures: in one request, or started and stopped. */
+#include "server/routes/captures.h"
+
 #include <signal.h>
 
 #include "base/log.h"
@@ -6,26 +8,17 @@
 #include "model/budget.h"
 #include "profile/merge.h"
 #include "report/summary.h"
-#include "report/threads.h"
-#include "sample/triggers/waiting/waiting_shared.h"
 #include "server/capture_copy.h"
-#include "server/captures.h"
 #include "server/client_pid.h"
 #include "server/listener.h"
 #include "server/routes/profile_answer.h"
 #include "server/symbols.h"
-
-/* Fine enough for the shares of one second. */
-#define THREADS_FREQUENCY 499
-/* Time for a thread that is running to meet a tick, or to block. */
-#define SNAPSHOT_DURATION (50 * MILLISECOND)
 
 struct capture_route_options {
 	struct capture model;
 	int64_t tree;
 	bool attached;
 	struct selector narrower; /* Of a capture that is being read. */
-	struct threads_request threads;
 	struct answer_options answer;
 };
 
@@ -190,6 +183,15 @@ static void resume_once_armed(struct capture *capture)
 	exchange_resume(exchange, 0, NULL);
 }
 
+int exchange_capture(struct exchange *exchange, struct capture *model, struct error *error)
+{
+	struct capture_route_options options = {*model};
+	int status = start(exchange, &options, resume_at_end, error);
+
+	*model = options.model;
+	return status;
+}
+
 static int begin_whole(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct capture_route_options *options = untyped;
@@ -331,42 +333,4 @@ const struct route capture_stop_route = {
                                                {0}},
 	.begin = begin_stop,
 	.answer = answer,
-};
-
-static int begin_threads(struct exchange *exchange, void *untyped, struct error *error)
-{
-	struct capture_route_options *options = untyped;
-	struct capture_request *request = &options->model.request;
-
-	request->type = PROFILE_WALL;
-	request->frequency = THREADS_FREQUENCY;
-	WAIT_PARAMETERS(request->waiting)->snapshot = options->threads.stacks;
-	request->duration = options->threads.stacks ? SNAPSHOT_DURATION : options->threads.duration;
-	return start(exchange, options, resume_at_end, error);
-}
-
-static int answer_threads(struct exchange *exchange, void *untyped, struct error *error)
-{
-	const struct capture_route_options *options = untyped;
-
-	if (options->threads.stacks)
-		server_add_symbols(exchange->server, &exchange->profile, false);
-	exchange->json =
-		(options->threads.stacks ? threads_stacks : threads_states)(exchange->profile);
-	return 0;
-}
-
-const struct route threads_route = {
-	"/v1/threads",
-	.starts_sampling = true,
-	.options_size = sizeof(struct capture_route_options),
-	.options =
-		(const struct option_use[]){
-			{&threads_options, offsetof(struct capture_route_options, threads)},
-			{&selector_options,
-                         offsetof(struct capture_route_options, model.request.selector)},
-			{0},
-		},
-	.begin = begin_threads,
-	.answer = answer_threads,
 };

@@ -1,5 +1,6 @@
 /* The difference between two ranges of the history. */
 #include "report/comparison.h"
+#include "server/recorded.h"
 #include "server/routes/profile_answer.h"
 #include "server/symbols.h"
 #include "store/history.h"
@@ -14,6 +15,7 @@ struct diff_request {
 	enum profile_type type;
 	struct diff_options diff;
 	struct selector selector;
+	struct wait_selector waits;
 	struct answer_options answer;
 };
 
@@ -43,6 +45,7 @@ static int begin(struct exchange *exchange, void *untyped, struct error *error)
 
 	TRY(resolve(&request->before, "before", exchange->arrived, error));
 	TRY(resolve(&request->after, "after", exchange->arrived, error));
+	TRY(recorded_prepare(exchange, request->type, &request->waits, error));
 	TRY(answer_prepare(&request->answer, "top", request->type, error));
 	return output_check_diff(&request->answer.output, error);
 }
@@ -53,7 +56,8 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	struct history_query query = {request->type, range, &request->selector,
 	                              .keep_threads = !request->answer.sum_threads};
 
-	TRY(exchange_query_history(exchange, &query, ret, error));
+	TRY(recorded_profile(exchange, query, request->waits, request->answer.without_idle, ret,
+	                     error));
 	server_add_symbols(exchange->server, ret, output_needs_lines(&request->answer.output));
 	TRY(exchange_fit(exchange, *ret, request->answer.output.by.given, 2, error));
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */
@@ -92,6 +96,7 @@ const struct route diff_route = {
 			{&diff_options_group, offsetof(struct diff_request, diff)},
 			{&profile_type_options, offsetof(struct diff_request, type)},
 			{&selector_options, offsetof(struct diff_request, selector)},
+			{&wait_selector_options, offsetof(struct diff_request, waits)},
 			ANSWER_OPTIONS(struct diff_request, answer),
 			{0},
 		},

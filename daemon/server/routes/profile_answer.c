@@ -11,6 +11,8 @@ const struct option_group answer_options_group = {
                  FIELD(option_flag, answer_options, sum_times)},
 		{"sum-threads", .help = "samples may lose their thread ids and CPUs",
                  FIELD(option_flag, answer_options, sum_threads)},
+		{"without-idle", .help = "offcpu from the history may leave out idle threads",
+                 FIELD(option_flag, answer_options, without_idle)},
 		{"front-coded", .help = "json stacks may leave out frames that they repeat",
                  FIELD(option_flag, answer_options, output.front_coded)},
 		{0},
@@ -24,6 +26,9 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
 	options->sum_times |= !options->output.format->needs_times;
 	options->sum_threads |=
 		!(output_labels(&options->output) & (1U << LABEL_TID | 1U << LABEL_CPU));
+	options->without_idle =
+		type == PROFILE_OFFCPU &&
+		(options->without_idle || !(output_labels(&options->output) & 1U << LABEL_STATE));
 	return output_check_type(&options->output, type, error);
 }
 

@@ -6,7 +6,7 @@
 
 struct answer_options {
 	struct output_options output;
-	bool sum_times, sum_threads;
+	bool sum_times, sum_threads, without_idle;
 };
 
 extern const struct option_group answer_options_group;

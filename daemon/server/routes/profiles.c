@@ -1,5 +1,6 @@
 /* Profiles from the always-on samples. */
 #include "ember/limits.h"
+#include "server/recorded.h"
 #include "server/routes/profile_answer.h"
 
 #define GO_DEFAULT_DURATION (30 * SECOND)
@@ -14,6 +15,7 @@ static int begin_dump(struct exchange *exchange, void *untyped, struct error *er
 {
 	struct profile_options *options = untyped;
 
+	TRY(recorded_prepare(exchange, options->asked.type, &options->asked.waits, error));
 	return answer_prepare(&options->answer, "folded", options->asked.type, error);
 }
 
@@ -24,7 +26,8 @@ static int answer_from_history(struct exchange *exchange, void *untyped, struct 
 	                              &options->asked.selector, !options->answer.sum_times,
 	                              !options->answer.sum_threads};
 
-	TRY(exchange_query_history(exchange, &query, &exchange->profile, error));
+	TRY(recorded_profile(exchange, query, options->asked.waits, options->answer.without_idle,
+	                     &exchange->profile, error));
 	return answer_with_profile(exchange, &options->answer, error);
 }
 
@@ -35,7 +38,7 @@ const struct route profile_route = {
 	.options =
 		(const struct option_use[]){
 			HISTORY_OPTIONS,
-			HISTORY_TYPE_OPTION,
+			HISTORY_TYPE_OPTIONS,
 			ANSWER_OPTIONS(struct profile_options, answer),
 			{0},
 		},

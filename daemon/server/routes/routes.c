@@ -11,6 +11,8 @@
 	X(go_profile) \
 	X(timeline) \
 	X(diff) \
+	X(stalls) \
+	X(events) \
 	X(page) \
 	X(asset) \
 	X(threads) \

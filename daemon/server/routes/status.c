@@ -67,6 +67,21 @@ static json_t *describe_problem_files(const struct feed_status *collector)
 	return files;
 }
 
+static json_t *describe_recorder(const struct feed_status *collector)
+{
+	json_t *parts = json_object();
+
+	for (int i = 0; i < RECORDER_PART_COUNT; i++) {
+		const struct feed_recorder_part *part = &collector->recorder[i];
+		AUTO_FREE char *reason =
+			format_text("%.*s", (int)sizeof(part->reason), part->reason);
+		json_object_set_new(parts, recorder_part_name(i),
+		                    json_pack("{s:b,s:b,s:o}", "on", part->is_on, "backed_off",
+		                              part->is_backed_off, "reason", json_text(reason)));
+	}
+	return parts;
+}
+
 static int gather_status(struct exchange *exchange, void *options, struct error *error)
 {
 	const struct server *server = exchange->server;
@@ -81,6 +96,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	json_set_count(status, "frequency", collector->frequency);
 	json_set_count(status, "frequency_asked", collector->frequency_asked);
 	json_set_count(status, "cpus", collector->cpus);
+	json_object_set_new(status, "recorder", describe_recorder(collector));
 	quality_to_json(&server->link->quality, status);
 	json_set_count(status, "processes", collector->processes);
 	json_set_count(status, "files", collector->files);

@@ -156,12 +156,15 @@ if platform.machine() == "x86_64":
         ("timing", ("timing", "clock_gettime")), ("reading", ("reading", "read")),
         ("through_stub", ("through_stub",))], ids=["vdso", "system-call", "stub"])
     def test_a_32_bit_process_is_whole_in_the_vdso_and_in_stubs(each_sampler, build, shape, chain):
-        stacks = user_stacks(each_sampler, build("stacks.c", "-m32", "-fuse-ld=lld"), shape, SPIN)
+        program = build("stacks.c", "-m32", "-fuse-ld=lld")
+        stacks = user_stacks(each_sampler, program, shape, SPIN)
         assert stacks.where(is_whole).total >= 0.98 * stacks.total, stacks
         assert stacks.where(lambda s: s[0] == "_start").share("main", "run", *chain) > 0.7, stacks
         leaf = {"timing": "__vdso_clock_gettime", "reading": "__kernel_vsyscall",
                 "through_stub": "pthread_getconcurrency@plt"}[shape]
-        assert stacks.where(lambda s: s[-1].startswith(leaf)).total > 0, stacks
+        # A stub is one instruction, which a whole run's samples can miss.
+        wait_until(lambda: user_stacks(each_sampler, program, shape, SPIN).where(
+            lambda s: s[-1].startswith(leaf) and is_whole(s)).total, leaf)
 
     @pytest.mark.parametrize("kind", [0, 2], ids=["plain", "siginfo"])
     def test_a_32_bit_handler_shows_what_it_interrupted(each_sampler, build, kind):

@@ -174,9 +174,14 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 
 	pthread_mutex_lock(&heap->lock);
 	ring_buffer__consume(heap->notices);
+	heap_targets_measure(&heap->targets);
 	struct heap_shortfall shortfall = heap->targets.shortfalls[stream];
 	pthread_mutex_unlock(&heap->lock);
-	if (shortfall.has_runtime_heap)
+	*sink->growth = shortfall.growth;
+	if (!shortfall.has_runtime_heap)
+		sink->note(sink->context, "these are the calls of malloc: a garbage collector's "
+		                          "own heap is not seen");
+	else
 		sink->note(sink->context, "this is the runtime's own heap: --malloc shows what its "
 		                          "native code allocates");
 	if (shortfall.error) {
@@ -209,14 +214,15 @@ static bool amend(struct raw_sample *sample)
 	return true;
 }
 
-static bool is_live(const struct trigger *trigger, uint64_t allocation_id, bool is_final)
+static struct fate fate(const struct trigger *trigger, uint64_t allocation_id, bool is_final)
 {
 	uint8_t state;
 
 	/* An exception or a longjmp may have left a call that has not returned by the end. */
-	return bpf_map_lookup_elem(trigger_map_fd(trigger, "allocations"), &allocation_id,
-	                           &state) == 0 &&
-	       (state == ALLOCATION_RETURNED || !is_final);
+	bool is_live = bpf_map_lookup_elem(trigger_map_fd(trigger, "allocations"), &allocation_id,
+	                                   &state) == 0 &&
+	               (state == ALLOCATION_RETURNED || !is_final);
+	return (struct fate){is_live ? FATE_LIVE : FATE_RELEASED};
 }
 
 /* Each loads its own copy of the object, so that `alloc` never runs the probes of `inuse`. */
@@ -226,4 +232,4 @@ static bool is_live(const struct trigger *trigger, uint64_t allocation_id, bool 
 		.amend = amend
 
 const struct trigger_kind alloc_trigger = {HEAP_TRIGGER};
-const struct trigger_kind inuse_trigger = {HEAP_TRIGGER, .is_live = is_live};
+const struct trigger_kind inuse_trigger = {HEAP_TRIGGER, .fate = fate};

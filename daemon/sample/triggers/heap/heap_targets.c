@@ -29,6 +29,8 @@ struct heap_target {
 	bool has_runtime_heap, lacks_mallocs;
 	bool is_running_ahead; /* What is found in it now has been running unprobed. */
 	int64_t look_at, pause;
+	int64_t resident; /* Bytes that are not a file's, when it was last measured; 0 before that.
+	                   */
 };
 
 static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall latest)
@@ -40,10 +42,37 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 		shortfall->error = shortfall->error ?: latest.error;
 		shortfall->has_probes |= latest.has_probes;
 		shortfall->has_runtime_heap |= latest.has_runtime_heap;
+		shortfall->growth += latest.growth;
 		shortfall->was_late |= latest.was_late;
 		shortfall->lacks_exits |= latest.lacks_exits;
 		shortfall->has_stalled_files |= latest.has_stalled_files;
 	}
+}
+
+/* A process that has ended counts as it was last seen. */
+static void measure(struct heap_targets *targets, struct heap_target *target)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	const char *status =
+		read_text_file(&text, "/proc/%u/status", target->entry.anchor ?: target->pid);
+	const char *anonymous = status ? strstr(status, "\nRssAnon:") : NULL;
+	const char *shared = status ? strstr(status, "\nRssShmem:") : NULL;
+
+	if (!anonymous || !shared)
+		return;
+	int64_t resident = (strtoll(strchr(anonymous, ':') + 1, NULL, 10) +
+	                    strtoll(strchr(shared, ':') + 1, NULL, 10)) *
+	                   (int64_t)KIB;
+	if (target->resident)
+		report(targets, target->streams,
+		       (struct heap_shortfall){.growth = resident - target->resident});
+	target->resident = resident;
+}
+
+void heap_targets_measure(struct heap_targets *targets)
+{
+	for (size_t i = 0; i < targets->all.count; i++)
+		measure(targets, targets->all.items[i]);
 }
 
 static void drop_probes(struct heap_targets *targets, struct heap_target *target)
@@ -243,6 +272,7 @@ static struct heap_target *join(struct heap_targets *targets, uint32_t pid, uint
 		target->pid = pid;
 		VECTOR_PUSH(targets->all, target);
 	}
+	measure(targets, target);
 	target->streams |= streams;
 	return target;
 }
@@ -293,6 +323,8 @@ void heap_targets_notice(struct heap_targets *targets, const struct heap_notice 
 		follow_jump(targets, target, notice);
 		return;
 	}
+	if (notice->kind == NOTICE_EXEC)
+		target->resident = 0;
 	look_soon(target);
 	target->is_running_ahead = notice->kind != NOTICE_ANCHOR_EXIT;
 	if (notice->kind == NOTICE_FORK)
@@ -310,6 +342,7 @@ int64_t heap_targets_look(struct heap_targets *targets)
 				remove_target(targets, i);
 				continue;
 			}
+			measure(targets, target);
 			target->look_at = monotonic_now() + target->pause;
 			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
 			target->is_running_ahead = true;

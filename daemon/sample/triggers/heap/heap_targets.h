@@ -12,6 +12,7 @@ struct heap_shortfall {
 	bool lacks_exits; /* Some calls may have returned where there was no probe. */
 	bool has_stalled_files;
 	bool has_runtime_heap;
+	int64_t growth; /* Of its processes, in resident bytes. */
 };
 
 /* Starts zeroed but for the first three fields. One thread at a time may use it. */
@@ -30,5 +31,7 @@ struct heap_targets {
 void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream);
 void heap_targets_leave(struct heap_targets *targets, int stream);
 void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice);
+/* Brings each stream's `growth` up to now. */
+void heap_targets_measure(struct heap_targets *targets);
 /* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */
 int64_t heap_targets_look(struct heap_targets *targets);

@@ -6,11 +6,9 @@
 #pragma once
 
 #include "sample/bpf/trigger.h"
-#include "sample/triggers/waiting/waiting_shared.h"
+#include "sample/triggers/waiting/scheduler.h"
 
 #define SWITCH_OUT_SLOTS 16384
-/* Shorter waits in the run queue are not checked for cgroup throttling. */
-#define SHORTEST_THROTTLE 50000
 
 struct wait_sampler {
 	__s64 unsampled; /* Time that no sample stands for yet. */
@@ -25,16 +23,23 @@ struct stream_times {
 	struct wait_sampler samplers[PART_COUNT];
 };
 
+/* A thread's last wait for a lock. */
+struct lock_wait {
+	__u64 place, ended_at;
+	__u64 blamed, blamed_until; /* The sample of a holder, or 0, and when that let go. */
+};
+
 struct thread_times {
 	__u64 generation;
 	__u32 streams;
 	bool was_blocked; /* It was already asleep when tracking began. */
 
-	/* The clock and the scheduler's counters when the thread last got a CPU. */
-	__u64 resumed_at, arrivals, runtime, run_delay, blocks;
-	__u64 queue, throttled;
+	__u64 resumed_at, runtime; /* When it last got a CPU. */
+	struct run_counters counters;
 
 	__u64 woken_at; /* Known only while wakers are traced, and only if the waker was sent. */
+	__u64 wake; /* The sample of the thread that is to blame for this wait. */
+	struct lock_wait last_lock;
 	__u64 usual[PART_RUNNING]; /* Moving means of its waits. */
 	struct stream_times by_stream[SHARED_STREAMS];
 };
@@ -47,46 +52,10 @@ struct switch_out {
 	__u32 tid;
 } switch_outs[SWITCH_OUT_SLOTS];
 
-/* Part N lasts from edge N to edge N + 1. */
-struct wait {
-	__u64 edges[PART_RUNNING + 1];
-};
-
-static __always_inline __u64 lesser(__u64 left, __u64 right)
-{
-	return left < right ? left : right;
-}
-
-static __always_inline __u64 greater(__u64 left, __u64 right)
-{
-	return left > right ? left : right;
-}
-
-static __always_inline __u64 excess(__u64 over, __u64 under)
-{
-	return over > under ? over - under : 0;
-}
-
 static __always_inline __u32 waiting_streams(const volatile struct control *control)
 {
 	return control->of_type[PROFILE_OFFCPU] | control->of_type[PROFILE_WALL] |
 	       control->of_type[PROFILE_LOCK];
-}
-
-/* The field's size differs between releases. */
-static __always_inline bool is_on_cpu(struct task_struct *task)
-{
-	return BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0;
-}
-
-/* How long a cgroup's queue on one CPU has been throttled. Linux 6.6 moved the count. */
-static __always_inline __u64 throttled_time(struct cfs_rq *queue)
-{
-	if (bpf_core_field_exists(queue->throttled_clock_self_time))
-		return BPF_CORE_READ(queue, throttled_clock_self_time);
-	if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
-		return BPF_CORE_READ(queue, throttled_clock_pelt_time);
-	return 0;
 }
 
 static __always_inline void note_counters(struct thread_times *times, struct task_struct *task,
@@ -94,22 +63,9 @@ static __always_inline void note_counters(struct thread_times *times, struct tas
 {
 	times->resumed_at = now;
 	times->runtime = task->se.sum_exec_runtime;
-	times->run_delay = task->sched_info.run_delay;
-	times->blocks = task->nvcsw;
 	times->was_blocked = false;
 	times->woken_at = 0;
-	if (bpf_core_field_exists(task->se.cfs_rq)) {
-		struct cfs_rq *queue = task->se.cfs_rq;
-		times->queue = (__u64)queue;
-		/* As throttled_time(), but without a call, since this runs at every switch. */
-		if (bpf_core_field_exists(queue->throttled_clock_self_time))
-			times->throttled = queue->throttled_clock_self_time;
-		else if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
-			times->throttled = queue->throttled_clock_pelt_time;
-	}
-	/* Last: a tick that interrupts this knows from it that the rest is up to date. */
-	barrier();
-	times->arrivals = task->sched_info.pcount;
+	read_counters(&times->counters, task);
 }
 
 /* Works out again which streams select the task. NULL if it is not tracked and need not be. */
@@ -128,6 +84,7 @@ static __always_inline struct thread_times *update_selection(const struct contro
 	if (!(times->streams & streams & ~streams_newer_than(control, times->generation))) {
 		note_counters(times, task, bpf_ktime_get_ns());
 		times->was_blocked = !is_on_cpu(task) && task->__state != 0;
+		times->counters.blocks -= times->was_blocked;
 	}
 	times->streams = streams;
 	times->generation = generation;
@@ -156,22 +113,11 @@ static __always_inline __u64 switched_out_at(const struct thread_times *times,
 	return lesser(time, now);
 }
 
-/* `queued` is time in a run queue that the scheduler has not yet added to the thread's total. */
 static __always_inline void measure_wait(const struct thread_times *times, struct task_struct *task,
                                          __u64 now, __u64 queued, struct wait *ret)
 {
-	__u64 start = switched_out_at(times, task, now);
-	__u64 ready = now - start;
-	__u64 throttled = 0;
+	__u64 ready = times->woken_at ? excess(now, times->woken_at)
+	                              : most_ready(&times->counters, task, queued);
 
-	if (times->woken_at)
-		ready = lesser(ready, excess(now, times->woken_at));
-	else if (times->was_blocked || task->nvcsw != times->blocks)
-		ready = lesser(ready, task->sched_info.run_delay - times->run_delay + queued);
-	if (ready > SHORTEST_THROTTLE)
-		throttled = excess(throttled_time((void *)times->queue), times->throttled);
-	ret->edges[PART_BLOCKED] = start;
-	ret->edges[PART_THROTTLED] = now - ready;
-	ret->edges[PART_RUNNABLE] = now - ready + lesser(throttled, ready);
-	ret->edges[PART_RUNNING] = now;
+	split_wait(&times->counters, switched_out_at(times, task, now), ready, now, ret);
 }

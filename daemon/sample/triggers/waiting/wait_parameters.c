@@ -1,40 +1,7 @@
 /* The options of offcpu, wall and lock captures. */
-#include "base/text.h"
-#include "model/thread_state.h"
-#include "options/completion.h"
+#include "profile/waits.h"
 #include "sample/capture_request.h"
 #include "sample/triggers/waiting/waiting_shared.h"
-
-#define ALL_STATES ((1U << STATE_COUNT) - (1U << STATE_USER))
-
-static int read_states(const struct option_spec *spec, const char *text, void *field,
-                       struct error *error)
-{
-	AUTO_FREE char *copy = copy_text(text);
-	uint32_t named = 0;
-	uint32_t excluded = 0;
-
-	for (char *name, *rest = copy; (name = strsep(&rest, ","));) {
-		name += strspn(name, " ");
-		bool is_excluded = *name == '!';
-		int choice;
-		TRY(option_choice.parse(spec, name + is_excluded, &choice, error));
-		*(is_excluded ? &excluded : &named) |= 1U << (STATE_USER + choice);
-	}
-	uint32_t wanted = (named ?: ALL_STATES) & ~excluded;
-	if (!wanted)
-		return fail(error, -EINVAL, "'%s' leaves no state: exclude fewer", text);
-	*(uint32_t *)field = ALL_STATES & ~wanted;
-	return 0;
-}
-
-static void complete_states(const struct option_spec *spec, struct completion *completion)
-{
-	completion_keep_through(completion, ",!");
-	option_choice.complete(spec, completion);
-}
-
-static const struct option_type option_states = {read_states, NULL, complete_states};
 
 static const struct option_spec specs[] = {
 	{"min-block", .argument = "D", .help = "only waits of at least this long, such as 5ms",
@@ -42,8 +9,7 @@ static const struct option_spec specs[] = {
 	{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
          FIELD(option_duration, wait_parameters, max_block)},
 	{"state", .argument = "LIST", .help = "only these states, such as disk,lock or '!idle'",
-         FIELD(option_states, wait_parameters, unwanted_states),
-         .choices = thread_state_names + STATE_USER},
+         FIELD(option_states, wait_parameters, unwanted_states)},
 	{"wakers", .help = "add the stack that ended each wait",
          FIELD(option_flag, wait_parameters, wakers)},
 	{0},
@@ -58,9 +24,8 @@ static int check(const struct trigger_parameters *parameters, enum profile_type 
 		: type == PROFILE_OFFCPU ? ALL_STATES & ~(1U << STATE_USER | 1U << STATE_KERNEL)
 					 : ALL_STATES;
 
-	if (waits->max_block && waits->min_block > waits->max_block)
-		return fail(error, -EINVAL,
-		            "--min-block is above --max-block, so no wait could match: swap them");
+	TRY(wait_selector_check(&(struct wait_selector){waits->min_block, waits->max_block}, type,
+	                        error));
 	if (!(possible & ~waits->unwanted_states))
 		return fail(error, -EINVAL,
 		            "--type %s has no time in the states of --state: use --type wall",

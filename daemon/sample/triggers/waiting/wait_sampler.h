@@ -9,7 +9,6 @@
 #include "model/thread_state.h"
 #include "sample/triggers/waiting/thread_times.h"
 
-#define NANOSECONDS 1000000000ULL
 /* Samples a second on each CPU, as a multiple of the stream's rate, at which to back off. */
 #define RATE_LIMIT_FACTOR 3
 #define LOWEST_RATE_LIMIT 100
@@ -33,9 +32,6 @@ struct cpu_state {
 };
 
 DEFINE_MAP(cpu_states, PERCPU_ARRAY, 0, 1, __u32, struct cpu_state);
-
-/* For each stream, the highest level of backoff so far. */
-DEFINE_MAP(peak_levels, ARRAY, 0, SHARED_STREAMS, __u32, __u32);
 
 /* Bounded where the verifier can see it. */
 static __always_inline __u64 stream_index(__u64 stream)
@@ -94,9 +90,6 @@ static __always_inline void update_backoff(const struct control *control, struct
 		bool is_fast = now - backoff->since < NANOSECONDS;
 		*backoff =
 			(struct backoff){now, 0, lesser(backoff->level + is_fast, HIGHEST_BACKOFF)};
-		__u32 *peak = bpf_map_lookup_elem(&peak_levels, &(__u32){stream});
-		if (peak)
-			*peak = greater(*peak, backoff->level);
 	} else if (now - backoff->since > 3 * NANOSECONDS) {
 		*backoff = (struct backoff){now, 0, backoff->level / 2};
 	}

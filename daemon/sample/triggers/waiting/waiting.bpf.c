@@ -1,4 +1,5 @@
 /* Off-CPU, wall-clock and lock profiles: the hooks that run in the threads themselves. */
+#include "sample/triggers/waiting/blame.h"
 #include "sample/triggers/waiting/sweep.h"
 
 #include <linux/bpf_perf_event.h>
@@ -15,6 +16,8 @@ struct scratch {
 	struct task_facts facts;
 	struct measure measure;
 	struct wait wait;
+	struct lock_wait holder;
+	__u32 waker_streams;
 };
 
 DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, HOOK_COUNT, __u32, struct scratch);
@@ -52,17 +55,9 @@ static __always_inline __u64 next_stream(struct round *round)
 static __always_inline struct wait_detail *begin_measure(struct scratch *scratch, __u32 streams,
                                                          __u64 weight)
 {
-	scratch->measure = (struct measure){weight, 1, .streams = streams, .type = PROFILE_WALL,
+	scratch->measure = (struct measure){weight, .streams = streams, .type = PROFILE_WALL,
 	                                    .is_pending = true};
 	return (struct wait_detail *)scratch->measure.detail;
-}
-
-static __always_inline void identify(const struct control *control, struct task_struct *task,
-                                     struct task_facts *facts)
-{
-	*facts = (struct task_facts){};
-	find_ids(control, task, facts);
-	find_identity(task, facts);
 }
 
 static __always_inline __u32 streams_still_wanting(const struct control *control,
@@ -90,12 +85,13 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	struct wait_detail *detail = begin_measure(scratch, 1U << stream, weight);
 	detail->part = index % PART_COUNT;
 	detail->is_unsampled = is_unsampled;
+	scratch->measure.count = is_unsampled ? 0 : part_length(&scratch->wait, index % PART_COUNT);
 	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
 		if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
 		    round->times->woken_at)
-			detail->wake = mix(round->times->woken_at, task->pid);
+			detail->wake = round->times->wake;
 	}
 	struct cpu_state *cpu = only_entry(&cpu_states);
 	if (cpu && detail->part != PART_RUNNING)
@@ -174,8 +170,8 @@ static __always_inline void learn_usual(struct thread_times *times, const struct
 /* A new thread is tracked from its first run, when it has already waited for a CPU. */
 static __always_inline void backdate_to_first_wait(struct thread_times *times)
 {
-	times->resumed_at -= times->run_delay;
-	times->run_delay = 0;
+	times->resumed_at -= times->counters.run_delay;
+	times->counters.run_delay = 0;
 }
 
 static __always_inline int resume(void *context)
@@ -202,7 +198,7 @@ static __always_inline int resume(void *context)
 		switch_outs[previous % SWITCH_OUT_SLOTS] = (struct switch_out){now, previous};
 	if (!is_selected)
 		return 0;
-	if (round.times->arrivals == 1 && task->sched_info.pcount == 1)
+	if (round.times->counters.arrivals == 1 && task->sched_info.pcount == 1)
 		backdate_to_first_wait(round.times);
 	measure_wait(round.times, task, now, 0, &round.scratch->wait);
 	bpf_loop(SHARED_STREAMS, charge_wait, &round, 0);
@@ -253,7 +249,7 @@ int ember_tick(struct bpf_perf_event_data *tick)
 	if (!round.control || !cpu)
 		return 0;
 	round.times = times_of(round.control, task);
-	if (!round.times || round.times->arrivals != task->sched_info.pcount ||
+	if (!round.times || round.times->counters.arrivals != (__u32)task->sched_info.pcount ||
 	    !begin_round(&round, tick, HOOK_TICK))
 		return 0;
 	round.streams = streams_due(round.control, &cpu->ticks,
@@ -319,8 +315,10 @@ static long predict_sample(__u32 index, struct round *round)
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
 	                              edges[PART_THROTTLED], state->waits_counted);
 
-	if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
-	    is_sample_due(&state->samplers[PART_BLOCKED], length))
+	if (!WAIT_PARAMETERS(round->control->parameters[stream])->wakers)
+		return !round->streams;
+	round->scratch->waker_streams |= 1U << stream;
+	if (is_sample_due(&state->samplers[PART_BLOCKED], length))
 		round->due |= 1U << stream;
 	return !round->streams;
 }
@@ -339,18 +337,25 @@ int BPF_PROG(ember_waking, struct task_struct *woken)
 	__u64 now = bpf_ktime_get_ns();
 	scratch->wait.edges[PART_BLOCKED] = switched_out_at(round.times, woken, now);
 	scratch->wait.edges[PART_THROTTLED] = now;
+	scratch->waker_streams = 0;
 	bpf_loop(SHARED_STREAMS, predict_sample, &round, 0);
-	if (!round.due)
+	if (!scratch->waker_streams)
+		return 0;
+	struct thread_times *waker = TASK_STORAGE_FIND(task_times, task);
+	scratch->holder = waker ? waker->last_lock : (struct lock_wait){};
+	round.times->wake = mix(now, woken->pid);
+	round.times->woken_at = round.due ? now : 0;
+	if (!settle_blame(round.times, woken, &scratch->holder, &scratch->wait, round.due != 0))
 		return 0;
 	identify(round.control, woken, &scratch->facts);
-	round.due &= ~streams_rejecting(round.control, scratch->facts.identity);
+	round.due =
+		scratch->waker_streams & ~streams_rejecting(round.control, scratch->facts.identity);
 	if (!round.due)
 		return 0;
 
 	struct wait_detail *detail = begin_measure(scratch, round.due, 0);
 	detail->is_waker = true;
-	detail->wake = mix(now, woken->pid);
-	round.times->woken_at = now;
+	detail->wake = round.times->wake;
 	identify(round.control, task, &scratch->facts);
 	emit_sample(ctx, round.control, task, &scratch->facts, &scratch->measure);
 	return 0;

@@ -3,11 +3,10 @@
 #include <assert.h>
 #include <bpf/bpf.h>
 
+#include "base/clock.h"
 #include "sample/embedded.h"
 
 EMBED_BPF(waiting);
-
-#define NEEDS "Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
 
 static_assert(sizeof(struct wait_detail) <= sizeof((struct measure){0}.detail), "it must fit");
 
@@ -18,14 +17,20 @@ struct waiting {
 	uint32_t waker_streams;
 };
 
+bool choose_resume_hook(struct trigger *trigger)
+{
+	bool uses_probe = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) <= 0;
+
+	bpf_program__set_autoload(trigger_program(trigger, "ember_resume"), !uses_probe);
+	bpf_program__set_autoload(trigger_program(trigger, "ember_resume_probe"), uses_probe);
+	return uses_probe;
+}
+
 static int prepare(struct trigger *trigger, struct error *error)
 {
 	struct waiting *waiting = trigger->state;
 
-	waiting->uses_probe = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) <= 0;
-	bpf_program__set_autoload(trigger_program(trigger, "ember_resume"), !waiting->uses_probe);
-	bpf_program__set_autoload(trigger_program(trigger, "ember_resume_probe"),
-	                          waiting->uses_probe);
+	waiting->uses_probe = choose_resume_hook(trigger);
 	bpf_program__set_autoattach(trigger_program(trigger, "ember_waking"), false);
 	bpf_program__set_autoattach(trigger_program(trigger, "ember_sweep"), false);
 	return 0;
@@ -55,11 +60,10 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	int status = attach(trigger, with_wakers);
 
 	if (status < 0)
-		return fail(error, -ENOTSUP, "the scheduler cannot be traced (%s): it needs " NEEDS,
+		return fail(error, -ENOTSUP,
+		            "the scheduler cannot be traced (%s): it needs " WAITING_NEEDS,
 		            strerror(-status));
 	waiting->waker_streams |= (uint32_t)with_wakers << stream;
-	bpf_map_update_elem(trigger_map_fd(trigger, "peak_levels"), &stream, &(uint32_t){0},
-	                    BPF_ANY);
 	return 0;
 }
 
@@ -72,20 +76,13 @@ static void stop(struct trigger *trigger, int stream)
 		bpf_link__destroy(TAKE(waiting->waking));
 }
 
-/* The program pauses whenever the ring is a third full. */
 static void sweep(struct trigger *trigger, struct sweep_order order,
                   const struct trigger_sink *sink)
 {
 	const struct waiting *waiting = trigger->state;
-	AUTO_CLOSE int fd = bpf_iter_create(bpf_link__fd(waiting->sweep));
-	ssize_t status = fd;
-	char nothing;
 
 	bpf_map_update_elem(trigger_map_fd(trigger, "order_map"), &(uint32_t){0}, &order, BPF_ANY);
-	while (fd >= 0 && (status = read(fd, &nothing, 1)) < 0 &&
-	       (errno == EAGAIN || errno == EINTR))
-		sink->catch_up(sink->context);
-	if (status < 0)
+	if (trigger_sweep(waiting->sweep, NULL, sink) < 0)
 		sink->note(sink->context, "the kernel would not list its threads, so those "
 		                          "that waited at the start or the end are missing");
 }
@@ -99,17 +96,6 @@ static void begin(struct trigger *trigger, int stream, const struct trigger_sink
 
 static void flush(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
-	uint32_t level = 0;
-
-	bpf_map_lookup_elem(trigger_map_fd(trigger, "peak_levels"), &stream, &level);
-	if (level && !WAIT_PARAMETERS(trigger->control->parameters[stream])->snapshot) {
-		AUTO_FREE char *note = format_text(
-			"threads waited so often that as few as 1 in %u of their usual waits were "
-			"sampled, "
-			"which the weights make up for: select less, or raise the frequency",
-			1U << level);
-		sink->note(sink->context, note);
-	}
 	sweep(trigger, (struct sweep_order){stream}, sink);
 }
 
@@ -118,17 +104,22 @@ static void set_leaf(struct raw_sample *sample, const char *name)
 	snprintf(sample->leaf, sizeof(sample->leaf), "%s", name);
 }
 
-static bool amend(struct raw_sample *sample)
+bool amend_wait(struct raw_sample *sample)
 {
 	struct wait_detail detail;
 
 	memcpy(&detail, sample->detail, sizeof(detail));
+	sample->wait.length = (int64_t)sample->count;
+	sample->wait.signature = detail.signature;
+	sample->count = 1;
 	if (detail.is_swept) {
 		sample->asleep.thread_pointer = detail.thread_pointer;
 		sample->asleep.arrivals = detail.arrivals;
 	} else {
 		sample->wait.wake = detail.wake;
+		sample->wait.ended_ago = detail.ended_ago * MICROSECOND;
 	}
+	sample->wait.has_ended = !detail.is_swept;
 	sample->wait.is_waker = detail.is_waker;
 	if (detail.is_waker)
 		return true;
@@ -147,6 +138,9 @@ static bool amend(struct raw_sample *sample)
 	} else if (detail.part != PART_BLOCKED) {
 		sample->state = STATE_RUNNABLE;
 		set_leaf(sample, detail.part == PART_THROTTLED ? LEAF_THROTTLED : LEAF_RUNNABLE);
+		sample->wait.neighbour =
+			detail.part == PART_RUNNABLE && detail.signature ? detail.neighbour : 0;
+		sample->wait.signature = 0;
 	} else if (detail.is_unsampled) {
 		sample->state = STATE_SLEEPING;
 	} else {
@@ -165,7 +159,15 @@ static bool wants(enum profile_type type, const struct trigger_parameters *param
 }
 
 const struct trigger_kind waiting_trigger = {
-	waiting_bpf,        waiting_bpf_end, .needs = NEEDS, .state_size = sizeof(struct waiting),
-	.prepare = prepare, .start = start,  .begin = begin, .flush = flush,
-	.stop = stop,       .amend = amend,  .wants = wants,
+	waiting_bpf,
+	waiting_bpf_end,
+	.needs = WAITING_NEEDS,
+	.state_size = sizeof(struct waiting),
+	.prepare = prepare,
+	.start = start,
+	.begin = begin,
+	.flush = flush,
+	.stop = stop,
+	.amend = amend_wait,
+	.wants = wants,
 };

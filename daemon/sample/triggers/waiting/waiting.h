@@ -4,5 +4,11 @@
 #include "sample/triggers/trigger.h"
 #include "sample/triggers/waiting/waiting_shared.h"
 
+#define WAITING_NEEDS \
+	"Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
+
+/* Before loading. True for ember_resume_probe, on a kernel that lacks ember_resume's tracepoint. */
+bool choose_resume_hook(struct trigger *trigger);
+bool amend_wait(struct raw_sample *sample);
 /* Sets the state of a blocked thread from its system call alone. */
 void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sample);

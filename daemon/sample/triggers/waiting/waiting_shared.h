@@ -30,22 +30,29 @@ enum waited_file {
 	FILE_OTHER, /* A listening socket, a pipe, a terminal, an eventfd and the like. */
 };
 
-/* A sample's `detail`. */
+/* A sample's `detail`. Its `count` is the length of the wait so far, or 0 if that is unknown. */
 struct wait_detail {
 	union {
 		__u64 wake;
 		__u64 thread_pointer; /* If it `is_swept`. */
 	};
-	__s32 call; /* The system call that the thread is in; negative for none. */
-	__u32 arguments[3];
-	__u32 arrivals; /* If it `is_swept`: how often it has been given a CPU. */
+	union {
+		__u32 arguments[3];
+		__u32 neighbour; /* For PART_RUNNABLE: the process that had the CPU, or 0. */
+	};
+	union {
+		__u32 arrivals; /* If it `is_swept`: how often it has been given a CPU. */
+		__u32 ended_ago; /* Otherwise, in microseconds. */
+	};
+	__s16 call; /* The system call that the thread is in; negative for none. */
 	__u8 part; /* enum time_part */
 	__u8 file; /* enum waited_file: what the first argument names, or the one file polled. */
-	bool is_in_io : 1, is_uninterruptible : 1;
-	bool is_waker : 1;
-	bool is_first : 1; /* A new task has run no user code, and may have no stack to unwind. */
-	bool is_swept : 1; /* It was read from outside, while it waited. */
-	bool is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
+	__u32 signature : 24; /* See stalls/wait_class.h. */
+	__u32 is_in_io : 1, is_uninterruptible : 1;
+	__u32 is_waker : 1;
+	__u32 is_first : 1; /* A new task has run no user code, and may have no stack to unwind. */
+	__u32 is_swept : 1; /* It was read from outside, while it waited. */
+	__u32 is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
 };
 
 /* Set before each pass over the threads. */

@@ -1,0 +1,64 @@
+#include "collector/recorder/rows.h"
+
+#include "collector/recorder/long_runs.h"
+
+/* Sweeps come at least this often, as a rule, and each counts what the last left. */
+#define LONGEST_SPREAD (12 * SECOND)
+#define MOST_SLICES 16
+
+/*
+ * A wait is sampled at its end, but a range has to get the part that lies within it. An exact one
+ * is cut at whole seconds. One that stands for others goes to a random moment of itself.
+ */
+static void add_wait(struct stream *stream, const struct raw_sample *sample, struct row row,
+                     int64_t earliest)
+{
+	int64_t weight = (int64_t)sample->weight;
+	int64_t end = row.time;
+
+	if (weight > sample->wait.length) {
+		row.time = MAX(end - (int64_t)((uint64_t)sample->time * 2654435761U %
+		                               (MIN(sample->wait.length, LONGEST_SPREAD) + 1)),
+		               earliest);
+		VECTOR_PUSH(stream->rows, row);
+		return;
+	}
+
+	int64_t step = howmany(weight, MOST_SLICES * SECOND) * SECOND;
+	for (int64_t start = MAX(end - weight, earliest); end > start;) {
+		int64_t cut = MAX((end - 1) / step * step, start);
+		VECTOR_PUSH(stream->rows, (struct row){cut + (end - cut) / 2, row.stack, row.labels,
+		                                       1, (double)(end - cut)});
+		end = cut;
+	}
+}
+
+void recorder_add_rows(struct collector *collector, const struct raw_sample *sample, uint32_t stack,
+                       uint32_t labels)
+{
+	struct streams *streams = &collector->streams;
+	uint32_t open = streams_open_for(streams, sample);
+	struct row row = {streams_wall_time(streams, sample->time) - sample->wait.ended_ago, stack,
+	                  labels, 1, (double)sample->weight};
+
+	if (sample->running_since)
+		long_runs_add(collector, sample, stack, labels);
+	if (open & 1U << STREAM_WAITS)
+		add_wait(&streams->all[STREAM_WAITS], sample, row,
+		         streams->all[STREAM_WAITS].time.start + streams->offset);
+	/* One that goes on is reported again, and counts only once. */
+	if (open & 1U << STREAM_STALLS)
+		VECTOR_PUSH(streams->all[STREAM_STALLS].rows,
+		            (struct row){row.time, stack, labels, sample->wait.has_ended,
+		                         (double)sample->wait.length});
+	if (open & 1U << STREAM_GROWTH)
+		VECTOR_PUSH(collector->recorder.growth.fresh,
+		            (struct sampled_page){sample->allocation_id, row});
+	if (open & 1U << STREAM_EVENTS)
+		VECTOR_PUSH(streams->all[STREAM_EVENTS].rows, row);
+	for (uint64_t cell = sample->detail[0];
+	     open & 1U << STREAM_RESIDENT && cell < sample->detail[1]; cell++) {
+		row.time = (int64_t)cell * RESIDENT_STEP;
+		VECTOR_PUSH(streams->all[STREAM_RESIDENT].rows, row);
+	}
+}

@@ -1,0 +1,74 @@
+#include "profile/own_frames.h"
+
+#include "base/text.h"
+#include "profile/known_frames.h"
+
+/* The higher one makes the better last frame. */
+enum verdict {
+	UNTESTED,
+	SCHEDULER,
+	KERNEL,
+	LIBRARY,
+	OWN_NATIVE,
+	OWN_MANAGED, /* Native code below it is its runtime's, or an extension's. */
+};
+
+struct own_frames own_frames_of(const struct profile *profile)
+{
+	return (struct own_frames){profile, allocate(profile->frames.count, 1)};
+}
+
+static int meaning_at(enum frame_place place, const struct profile *profile, uint32_t text)
+{
+	return known_frame_meaning(known_frame_find(place, profile_string(profile, text)));
+}
+
+static enum verdict judge(const struct profile *profile, const struct frame *frame)
+{
+	bool is_managed = frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED;
+
+	if (frame->kind == FRAME_MARKER || meaning_at(PLACE_SCHEDULER, profile, frame->name))
+		return SCHEDULER;
+	if (frame->kind == FRAME_KERNEL)
+		return KERNEL;
+	if (meaning_at(PLACE_NAME, profile, frame->name) == MEANS_LIBRARY ||
+	    meaning_at(PLACE_FILE, profile,
+	               is_managed ? frame->file : profile_module(profile, frame->module)->path) ==
+	            MEANS_LIBRARY)
+		return LIBRARY;
+	return is_managed ? OWN_MANAGED : OWN_NATIVE;
+}
+
+static enum verdict verdict_on(struct own_frames *own, uint32_t frame)
+{
+	if (!own->verdicts[frame])
+		own->verdicts[frame] = judge(own->profile, profile_frame(own->profile, frame));
+	return own->verdicts[frame];
+}
+
+bool frame_is_own(struct own_frames *own, uint32_t frame)
+{
+	return verdict_on(own, frame) >= OWN_NATIVE;
+}
+
+struct plumbing find_plumbing(struct own_frames *own, struct stack stack)
+{
+	struct plumbing found = {0, stack.depth};
+	enum verdict best = UNTESTED;
+
+	while (found.end &&
+	       profile_frame(own->profile, stack.frames[found.end - 1])->kind == FRAME_MARKER)
+		found.end--;
+	for (size_t i = 0; i < found.end; i++) {
+		const struct frame *frame = profile_frame(own->profile, stack.frames[i]);
+		/* A waker's stack follows, upside down. */
+		if (frame->kind == FRAME_MARKER &&
+		    text_equal(profile_string(own->profile, frame->name), "--"))
+			return (struct plumbing){stack.depth, stack.depth};
+		if (verdict_on(own, stack.frames[i]) >= best) {
+			best = verdict_on(own, stack.frames[i]);
+			found.start = i + 1;
+		}
+	}
+	return found;
+}

@@ -1,0 +1,171 @@
+/* Runs when a process is killed for memory, crashes, or executes a program. */
+#include "sample/bpf/emit.h"
+#include "sample/triggers/events/event_kinds.h"
+
+#include <bpf/bpf_tracing.h>
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define SIGKILL 9
+/* ILL, TRAP, ABRT, BUS, FPE, SEGV and SYS. */
+#define CRASH_SIGNALS (1U << 4 | 1U << 5 | 1U << 6 | 1U << 7 | 1U << 8 | 1U << 11 | 1U << 31)
+#define SIGNAL_UNKILLABLE 0x40
+
+#define REMEMBERED 4096
+/* Of each kind. */
+#define EVENTS_PER_SECOND 20
+#define EVENT_BURST 1000
+/* An older process that is alone and executes a program has only replaced itself. */
+#define OLDEST_STARTER (60 * NANOSECONDS)
+#define DAY_SHIFT 46 /* 20 hours */
+
+struct k_sigaction {
+	struct {
+		void *sa_handler;
+	} sa;
+} __attribute__((preserve_access_index));
+
+struct scratch {
+	struct task_facts facts;
+	struct measure measure;
+};
+
+/* One for each hook that takes a stack, since one can preempt the other. */
+DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 2, __u32, struct scratch);
+
+__u32 remembered[REMEMBERED];
+__u64 paid_until[RECORDED_PROGRAM + 1];
+
+/* True for one caller only, unless the key has been pushed out since. */
+static __always_inline bool is_first(__u64 key)
+{
+	return __sync_lock_test_and_set(&remembered[key % REMEMBERED], key >> 32) != key >> 32;
+}
+
+static __always_inline bool is_within_rate(struct control *control, enum recorded_event kind)
+{
+	__u64 now = bpf_ktime_get_ns();
+	__u64 until = greater(paid_until[kind], now);
+
+	if (until - now > EVENT_BURST * NANOSECONDS / EVENTS_PER_SECOND) {
+		__sync_fetch_and_add(&control->lost[STREAM_EVENTS], kind != RECORDED_PROGRAM);
+		return false;
+	}
+	paid_until[kind] = until + NANOSECONDS / EVENTS_PER_SECOND;
+	return true;
+}
+
+/* The process is about to go, and with it what the collector needs to know of it. */
+static __always_inline void send_without_stack(struct control *control, struct task_struct *task,
+                                               enum recorded_event kind, __u64 pages)
+{
+	void *ring = only_entry(&ring_holder);
+	struct task_facts facts;
+
+	identify(control, task, &facts);
+	if (!ring || !facts.pid)
+		return;
+	struct sample_record *record = bpf_ringbuf_reserve(ring, sizeof(*record), 0);
+	if (!record) {
+		__sync_fetch_and_add(&control->lost[STREAM_EVENTS], kind != RECORDED_PROGRAM);
+		return;
+	}
+	begin_record(record, &facts, RECORD_KERNEL_THREAD);
+	record->measure = (struct measure){pages, 1, {kind}, 1U << STREAM_EVENTS, PROFILE_EVENTS};
+	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline bool is_first_to_die(struct task_struct *task)
+{
+	return is_first(mix(mix(0, task->tgid), task->group_leader->start_time));
+}
+
+static __always_inline void send_death(void *context, __u32 hook, enum recorded_event kind,
+                                       int signal)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct control *control = only_entry(&control_map);
+	struct scratch *scratch = bpf_map_lookup_elem(&scratch_map, &hook);
+
+	if (!control || !scratch || !is_first_to_die(task) || !is_within_rate(control, kind))
+		return;
+	identify(control, task, &scratch->facts);
+	scratch->measure = (struct measure){resident_pages(task->mm), 1,
+	                                    {kind, signal},           1U << STREAM_EVENTS,
+	                                    PROFILE_EVENTS,           .is_urgent = true};
+	if (scratch->facts.pid)
+		emit_sample(context, control, task, &scratch->facts, &scratch->measure);
+}
+
+/* It runs in the thread that asked for memory. If that is the victim's, its stack tells most. */
+SEC("raw_tp/mark_victim")
+int ember_victim(void *context)
+{
+	if (bpf_get_current_task_btf()->signal->oom_mm)
+		send_death(context, 0, RECORDED_OOM_KILL, SIGKILL);
+	return 0;
+}
+
+SEC("tp_btf/signal_deliver")
+int BPF_PROG(ember_signal, int signal, void *details, struct k_sigaction *action)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	bool is_victim = signal == SIGKILL && task->signal->oom_mm;
+
+	if (is_victim ||
+	    ((__u32)signal < 32 && CRASH_SIGNALS >> signal & 1 &&
+	     !BPF_CORE_READ(action, sa.sa_handler) && !(task->signal->flags & SIGNAL_UNKILLABLE)))
+		send_death(ctx, 1, is_victim ? RECORDED_OOM_KILL : RECORDED_CRASH, signal);
+	return 0;
+}
+
+/* The kernel sends the signal before it marks its victim, so the hook above can come too soon. */
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(ember_death, struct task_struct *task)
+{
+	struct control *control = only_entry(&control_map);
+
+	if (task->signal->oom_mm && (task->signal->group_exit_code & 0x7f) == SIGKILL && control &&
+	    is_first_to_die(task))
+		send_without_stack(control, task, RECORDED_OOM_KILL, task->signal->maxrss);
+	return 0;
+}
+
+/* Once a day, so that the history always has the build to compare with. */
+static __always_inline bool is_new_in_cgroup(struct task_struct *task)
+{
+	return is_first(
+		mix(mix(cgroup_token(task), program_token(task)), bpf_ktime_get_ns() >> DAY_SHIFT));
+}
+
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(ember_start, struct task_struct *task)
+{
+	struct control *control = only_entry(&control_map);
+	bool is_start = task->cgroups->nr_tasks == 1 &&
+	                bpf_ktime_get_ns() - task->start_time < OLDEST_STARTER;
+
+	if (!control)
+		return 0;
+	bool is_new = is_new_in_cgroup(task);
+	if (is_start && is_within_rate(control, RECORDED_START))
+		send_without_stack(control, task, RECORDED_START, 0);
+	else if (is_new && is_within_rate(control, RECORDED_PROGRAM))
+		send_without_stack(control, task, RECORDED_PROGRAM, 0);
+	return 0;
+}
+
+SEC("iter/task")
+int ember_programs(struct bpf_iter__task *visit)
+{
+	struct task_struct *task = visit->task;
+	struct control *control = only_entry(&control_map);
+
+	if (!task || !control || task->pid != task->tgid || !task->mm || task->flags & PF_KTHREAD)
+		return 0;
+	if (is_ring_crowded(control))
+		return 1; /* It is visited again. */
+	if (is_new_in_cgroup(task))
+		send_without_stack(control, task, RECORDED_PROGRAM, 0);
+	return 0;
+}

@@ -1,0 +1,9 @@
+/* What the sweep writes for each process. This compiles on either side. */
+#pragma once
+
+#include "sample/bpf/shared.h"
+
+struct resident_entry {
+	struct task_facts facts;
+	__u64 pages;
+};

@@ -1,0 +1,102 @@
+/*
+ * Which waits the recorder samples. A long one that is not idle is taken at its exact length, up to
+ * a rate. All others are sampled by time, each class at a rate of its own.
+ */
+#pragma once
+
+#include "ember/recorder.h"
+#include "sample/bpf/event_sampler.h"
+#include "sample/triggers/stalls/wait_class.h"
+#include "sample/triggers/stalls/wait_records.h"
+#include "sample/triggers/waiting/wait_detail.h"
+
+#define STALL_BURST 1000
+/* A thread that stalls this often without a pause leaves half of the burst to the others. */
+#define HABITUAL_STALLS 64
+#define HABIT_PAUSE 10
+#define SECOND_SHIFT 30
+#define MILLISECOND 1000000
+
+#define WAITS (1U << STREAM_WAITS)
+#define STALLS (1U << STREAM_STALLS)
+
+DEFINE_MAP(order_map, ARRAY, 0, 1, __u32, struct recorder_order);
+
+/* A token bucket for each class. CPUs race for it, which only makes the rate inexact. */
+__u64 stalls_paid_until[CLASS_COUNT];
+
+struct choice {
+	struct event_sampler samplers[CLASS_COUNT];
+	/* The question. */
+	__u64 now;
+	__u64 length; /* Of the part of the wait, so far. */
+	__u64 uncounted; /* The time that is to be sampled. */
+	__u32 class;
+	bool is_reported; /* It is to be listed, if it is a stall. */
+	bool is_owed; /* An earlier part was listed. */
+	/* The answer. */
+	__u32 streams;
+	__u64 weight;
+};
+
+/* Never 0. */
+static __always_inline __u32 signature_of(struct task_struct *task)
+{
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 pointer = saved_register(saved, SAVED_SP);
+	__u64 call = (__u32)saved_register(saved, SAVED_CALL);
+	__u64 hash = mix(program_token(task), stack_end(task, pointer) - pointer);
+
+	hash = mix(hash, call << 16 | (saved_register(saved, SAVED_IP) % PAGE) << 1 |
+	                         BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait));
+	return hash >> 40 ?: 1;
+}
+
+static __always_inline bool takes_stall(const struct choice *choice, struct wait_record *record,
+                                        __u32 class, __u32 cpus)
+{
+	__u64 cost = NANOSECONDS / (class == CLASS_CONTENDED ? 10 : 2) / cpus;
+	__u64 paid_until = greater(stalls_paid_until[class], choice->now);
+	__u16 second = choice->now >> SECOND_SHIFT;
+
+	if ((__u16)(second - record->stalled_at) > HABIT_PAUSE)
+		record->stalls = 0;
+	record->stalled_at = second;
+	record->stalls += record->stalls < HABITUAL_STALLS;
+	if (!choice->is_owed &&
+	    paid_until - choice->now > cost * STALL_BURST >> (record->stalls == HABITUAL_STALLS))
+		return false;
+	stalls_paid_until[class] = paid_until + cost;
+	return true;
+}
+
+/* On each CPU. */
+static __always_inline __u64 sample_interval(__u32 class)
+{
+	if (class == CLASS_CONTENDED)
+		return NANOSECONDS / 3;
+	return class == CLASS_IDLE ? 4 * NANOSECONDS : NANOSECONDS;
+}
+
+/* Leaves `streams` 0 if there is to be no sample. `share` is how many CPUs' rates this one has. */
+static __noinline void choose(struct control *control, struct choice *choice,
+                              struct wait_record *record, __u32 share)
+{
+	const struct recorder_order *order = only_entry(&order_map);
+	__u32 class = choice->class % CLASS_COUNT;
+	struct event_sampler *sampler = &choice->samplers[class];
+	bool is_stall =
+		choice->is_reported && class != CLASS_IDLE && choice->length >= SHORTEST_STALL;
+
+	choice->weight = choice->uncounted;
+	choice->streams = (choice->weight ? WAITS : 0) | STALLS;
+	if (is_stall && order && takes_stall(choice, record, class, order->cpus))
+		return;
+	if (event_sampler_needs_tuning(sampler, choice->now))
+		event_sampler_tune(sampler, choice->now, sample_interval(class) / share,
+		                   class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL);
+	choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
+	choice->streams = !choice->weight ? 0 : is_stall ? WAITS | STALLS : WAITS;
+	if (is_stall && !choice->streams && class != CLASS_UNKNOWN)
+		__sync_fetch_and_add(&control->lost[STREAM_STALLS], 1);
+}

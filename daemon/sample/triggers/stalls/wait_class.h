@@ -1,0 +1,55 @@
+/*
+ * The recorder spends its samples on waits that are not idle, but only frames tell the two apart.
+ * So a wait has a signature, which stands for its call path: the program, the system call and the
+ * depth of the stack. The collector unwinds the first with each, and gives back its class. This
+ * compiles on either side.
+ */
+#pragma once
+
+#include "model/thread_state.h"
+#include "sample/bpf/shared.h"
+
+/* Where a signature is met in two, the higher one wins. */
+enum wait_class {
+	CLASS_UNKNOWN,
+	CLASS_IDLE,
+	CLASS_PASSIVE, /* For a peer or a timer, which many threads do all day. */
+	CLASS_CONTENDED, /* For a lock, a disk, memory or a CPU. */
+	CLASS_COUNT,
+};
+
+/* An entry has the signature, the last sweep that asked about it, and the class. */
+#define SIGNATURE_SHIFT 8
+#define SWEEP_MASK 0xfc
+
+SHARED_FUNCTION enum wait_class class_of_state(enum thread_state state)
+{
+	if (state == STATE_IDLE)
+		return CLASS_IDLE;
+	return state == STATE_NETWORK || state == STATE_SLEEPING ? CLASS_PASSIVE : CLASS_CONTENDED;
+}
+
+SHARED_FUNCTION __u32 entry_of(const struct control *control, __u32 signature)
+{
+	__u32 entry = control->signatures[signature % SIGNATURE_SLOTS];
+
+	return entry >> SIGNATURE_SHIFT == signature ? entry : 0;
+}
+
+SHARED_FUNCTION void learn_class(struct control *control, __u32 signature, enum wait_class class)
+{
+	control->signatures[signature % SIGNATURE_SLOTS] =
+		signature << SIGNATURE_SHIFT |
+		greater(class, entry_of(control, signature) % CLASS_COUNT);
+}
+
+/* Set before each sweep. */
+struct recorder_order {
+	__u64 unseen_weight; /* While the hook is off: what a thread that is found waiting stands
+	                        for. */
+	__u32 cpus;
+	__u32 serial;
+	__u32 is_asked; /* Every stall that goes on is to be reported. */
+	__u32 contended; /* The sweep counts the threads that it finds stalled on a lock or a disk.
+	                  */
+};

@@ -1,0 +1,117 @@
+"""What the flight recorder costs: all of its parts on against all off, in turns."""
+import argparse
+import os
+import signal
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import usage
+from harness import WORKLOADS, Compiler, Daemon, Processes, wait_until
+from incidents import start_ready
+from overhead import print_head, print_row, spread
+
+ALL_OFF = "[recorder]\nwaits = false\nruns = false\nmemory = false\nevents = false\n"
+SETTLING_SECONDS = 4
+IDLE_THREADS = 10000
+ROUND_TRIPS = 20000
+PING_PONG_PAIRS = 40
+
+
+@contextmanager
+def started(is_on: bool) -> Iterator[Daemon]:
+    with tempfile.TemporaryDirectory(prefix="ember-bench-") as name:
+        folder = Path(name)
+        (folder / "emberd.conf").write_text("" if is_on else ALL_OFF)
+        with Daemon(folder, config=folder / "emberd.conf") as daemon:
+            yield daemon
+
+
+def share_of_a_cpu(daemon: Daemon, wait: Callable[[], object]) -> float:
+    with usage.bpf_run_times():
+        began, spent = time.monotonic(), usage.cpu_seconds(daemon.pids)
+        wait()
+        return 100 * (usage.cpu_seconds(daemon.pids) - spent) / (time.monotonic() - began)
+
+
+def under_load(is_on: bool, load: str, seconds: int) -> tuple[float, float]:
+    """Percent of the machine, and the bytes that history grew by in a second."""
+    with started(is_on) as daemon:
+        time.sleep(SETTLING_SECONDS)
+        cost = share_of_a_cpu(daemon, lambda: subprocess.run(
+            [WORKLOADS / f"{load}-load", str(seconds)], cwd=daemon.folder, check=True,
+            stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
+        daemon.stop()
+        stored = sum(path.stat().st_size for path in daemon.data.rglob("history*"))
+    return cost / (os.cpu_count() or 1), stored / seconds
+
+
+def among_idle_threads(is_on: bool, build: Compiler, seconds: int) -> float:
+    with Processes() as processes:
+        start_ready(processes.start, build("incidents.c"), "idlers", IDLE_THREADS - 200)
+        processes.start(build("waits.c"), "crowd", 200, 1000, stdout=subprocess.DEVNULL)
+        with started(is_on) as daemon:
+            time.sleep(SETTLING_SECONDS)
+            return share_of_a_cpu(daemon, lambda: time.sleep(seconds))
+
+
+def round_trip(trips: int) -> float:
+    command = f"taskset -c {max(os.sched_getaffinity(0))} perf bench -f simple sched pipe -l {trips}"
+    return float(subprocess.check_output(command.split()).split()[-1]) / trips
+
+
+def ping_pong_slowdowns(is_lasting: bool) -> list[float]:
+    """One daemon is switched on and off, so that the two of a pair are close in time."""
+    slowdowns = []
+    with started(False) as daemon:
+        def timed(is_on: bool) -> float:
+            (daemon.folder / "emberd.conf").write_text("" if is_on else ALL_OFF)
+            daemon.process.send_signal(signal.SIGHUP)
+            wait_until(lambda: daemon.status()["recorder"]["events"]["on"] == is_on, "the reload")
+            while is_lasting and is_on and not daemon.status()["recorder"]["waits"]["backed_off"]:
+                round_trip(ROUND_TRIPS)
+            return min(round_trip(ROUND_TRIPS // 4) for _ in range(8))
+
+        for _ in range(PING_PONG_PAIRS // (4 if is_lasting else 2)):
+            slowdowns.append(100 * (timed(True) / timed(False) - 1))
+    return slowdowns
+
+
+def main() -> None:
+    parts = ["ping-pong", "steady", "mixed", "threads"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seconds", type=int, default=60)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    options = parser.parse_args()
+    if os.geteuid() != 0:
+        sys.exit("Sampling needs root: run sudo make bench-recorder")
+
+    def compare(title: str, pairs: list[list[float]], digits: int) -> None:
+        print_row(title, *(spread([pair[side] for pair in pairs], 1, digits) for side in (0, 1)))
+
+    print_head("", "Off", "On")
+    for is_lasting in [False, True] if "ping-pong" in options.parts else []:
+        low, middle, high = statistics.quantiles(ping_pong_slowdowns(is_lasting))
+        print_row(f"ping-pong, {'backed off' if is_lasting else 'with the hook'}, % slower", "",
+                  f"{middle:.1f} (quartiles {low:.1f} and {high:.1f})")
+    for load in (part for part in ["steady", "mixed"] if part in options.parts):
+        runs = [[under_load(is_on, load, options.seconds) for is_on in (False, True)]
+                for _ in range(options.rounds)]
+        compare(f"{load} load, % of machine", [[cost for cost, _ in run] for run in runs], 3)
+        compare(f"{load} load, history bytes/s", [[size for _, size in run] for run in runs], 0)
+    if "threads" in options.parts:
+        with tempfile.TemporaryDirectory(prefix="ember-bench-") as tools:
+            build = Compiler(Path(tools))
+            compare(f"{IDLE_THREADS:,} threads, % of one CPU",
+                    [[among_idle_threads(is_on, build, options.seconds) for is_on in (False, True)]
+                     for _ in range(options.rounds)], 3)
+
+
+if __name__ == "__main__":
+    main()
