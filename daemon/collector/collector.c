@@ -232,7 +232,7 @@ static int serve(struct collector *collector)
 			eventfd_read(workers_fd(collector->workers), &(eventfd_t){0});
 		if (watched[WATCH_FEED].revents)
 			TRY(read_requests(collector));
-		if (collector->recorder.is_asked)
+		if (recorder_is_wanted(collector))
 			recorder_tick(collector, now);
 		if (control_answer(collector, monotonic_now()))
 			return link_write(&collector->link, true);

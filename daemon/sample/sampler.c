@@ -265,6 +265,19 @@ void sampler_reject(struct sampler *sampler, int stream, uint64_t identity)
 		sampler->control->rejected[key % FILTER_SLOTS] = key;
 }
 
+uint32_t sampler_take_alarms(struct sampler *sampler)
+{
+	uint32_t streams = 0;
+
+	for (int stream = FIRST_RECORDER_STREAM; sampler->control && stream < STREAM_COUNT;
+	     stream++)
+		if (sampler->control->wants_review[stream])
+			streams |= __atomic_exchange_n(&sampler->control->wants_review[stream], 0,
+			                               __ATOMIC_RELAXED)
+			           << stream;
+	return streams;
+}
+
 void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state)
 {
 	learn_class(sampler->control, signature, class_of_state(state));

@@ -88,6 +88,9 @@ struct review {
 	bool is_backed_off;
 };
 
+/* The streams whose BPF has asked for a review since the last call, as bits. */
+uint32_t sampler_take_alarms(struct sampler *sampler);
+
 struct trigger_call {
 	enum trigger_step step;
 	int stream;

@@ -19,8 +19,8 @@ from overhead import print_head, print_row, spread
 ALL_OFF = "[recorder]\nwaits = false\nruns = false\nmemory = false\nevents = false\n"
 SETTLING_SECONDS = 4
 IDLE_THREADS = 10000
-ROUND_TRIPS = 20000
-PING_PONG_PAIRS = 40
+ROUND_TRIPS = 100000
+PING_PONG_PAIRS = 20
 
 
 @contextmanager
@@ -60,12 +60,12 @@ def among_idle_threads(is_on: bool, build: Compiler, seconds: int) -> float:
             return share_of_a_cpu(daemon, lambda: time.sleep(seconds))
 
 
-def round_trip(trips: int) -> float:
-    command = f"taskset -c {max(os.sched_getaffinity(0))} perf bench -f simple sched pipe -l {trips}"
-    return float(subprocess.check_output(command.split()).split()[-1]) / trips
+def round_trip() -> float:
+    command = f"taskset -c {max(os.sched_getaffinity(0))} perf bench -f simple sched pipe -l"
+    return float(subprocess.check_output([*command.split(), str(ROUND_TRIPS)]).split()[-1])
 
 
-def ping_pong_slowdowns(is_lasting: bool) -> list[float]:
+def ping_pong_slowdowns() -> list[float]:
     """One daemon is switched on and off, so that the two of a pair are close in time."""
     slowdowns = []
     with started(False) as daemon:
@@ -73,11 +73,9 @@ def ping_pong_slowdowns(is_lasting: bool) -> list[float]:
             (daemon.folder / "emberd.conf").write_text("" if is_on else ALL_OFF)
             daemon.process.send_signal(signal.SIGHUP)
             wait_until(lambda: daemon.status()["recorder"]["events"]["on"] == is_on, "the reload")
-            while is_lasting and is_on and not daemon.status()["recorder"]["waits"]["backed_off"]:
-                round_trip(ROUND_TRIPS)
-            return min(round_trip(ROUND_TRIPS // 4) for _ in range(8))
+            return round_trip()
 
-        for _ in range(PING_PONG_PAIRS // (4 if is_lasting else 2)):
+        for _ in range(PING_PONG_PAIRS):
             slowdowns.append(100 * (timed(True) / timed(False) - 1))
     return slowdowns
 
@@ -96,10 +94,9 @@ def main() -> None:
         print_row(title, *(spread([pair[side] for pair in pairs], 1, digits) for side in (0, 1)))
 
     print_head("", "Off", "On")
-    for is_lasting in [False, True] if "ping-pong" in options.parts else []:
-        low, middle, high = statistics.quantiles(ping_pong_slowdowns(is_lasting))
-        print_row(f"ping-pong, {'backed off' if is_lasting else 'with the hook'}, % slower", "",
-                  f"{middle:.1f} (quartiles {low:.1f} and {high:.1f})")
+    if "ping-pong" in options.parts:
+        low, middle, high = statistics.quantiles(ping_pong_slowdowns())
+        print_row("ping-pong, % slower", "", f"{middle:.1f} (quartiles {low:.1f} and {high:.1f})")
     for load in (part for part in ["steady", "mixed"] if part in options.parts):
         runs = [[under_load(is_on, load, options.seconds) for is_on in (False, True)]
                 for _ in range(options.rounds)]

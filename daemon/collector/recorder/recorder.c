@@ -131,7 +131,8 @@ static void finish_review(void *context)
 		recorder->parts[RECORDER_memory].is_on && job->reviews[STREAM_GROWTH].is_backed_off;
 	if (job->streams & 1U << STREAM_GROWTH)
 		growth_report(collector, recorder->is_answering);
-	if (recorder->is_answering || recorder->is_asked || recorder->is_outdated)
+	if (recorder->is_answering || recorder->is_asked || recorder->is_outdated ||
+	    recorder->alarms)
 		eventfd_write(workers_fd(collector->workers), 1);
 	if (recorder->is_answering)
 		long_runs_report(collector, true);
@@ -158,10 +159,11 @@ static void run_review(void *context)
 void recorder_tick(struct collector *collector, int64_t now)
 {
 	struct recorder *recorder = &collector->recorder;
-	uint32_t due = 0;
-
 	if (recorder->is_reviewing)
 		return;
+
+	uint32_t due = recorder->alarms;
+	recorder->alarms = 0;
 	for (int stream = FIRST_RECORDER_STREAM; stream < STREAM_COUNT; stream++) {
 		recorder->reviews[stream].is_asked = recorder->is_asked;
 		due |= (uint32_t)(recorder->is_asked ||
@@ -179,6 +181,12 @@ void recorder_tick(struct collector *collector, int64_t now)
 	recorder->is_asked = false;
 	if (!recorder->is_reviewing)
 		free(job);
+}
+
+bool recorder_is_wanted(struct collector *collector)
+{
+	collector->recorder.alarms |= sampler_take_alarms(collector->sampler);
+	return collector->recorder.is_asked || collector->recorder.alarms;
 }
 
 bool recorder_needs_ticks(const struct collector *collector)

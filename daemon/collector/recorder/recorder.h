@@ -12,6 +12,8 @@
 void recorder_configure(struct collector *collector);
 /* Begins a review if one is due, or asked for. */
 void recorder_tick(struct collector *collector, int64_t now);
+/* Whether a query or a hook waits for a review. */
+bool recorder_is_wanted(struct collector *collector);
 /* Whether a hook has backed off, so that the sweeps in its place need every tick. */
 bool recorder_needs_ticks(const struct collector *collector);
 

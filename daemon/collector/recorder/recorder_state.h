@@ -49,6 +49,7 @@ struct recorder {
 	struct feed_recorder_part parts[RECORDER_PART_COUNT];
 	struct review reviews[STREAM_COUNT]; /* Of the streams that have loaded a trigger. */
 	uint32_t loaded; /* Those streams. */
+	uint32_t alarms; /* Those whose BPF has asked for a review. */
 	bool is_outdated; /* The settings have changed. */
 	bool is_reviewing; /* A thread of the pool is at the triggers. */
 	bool is_asked, is_answering; /* A query waits for the next review, or for this one. */

@@ -1,5 +1,6 @@
 /* Runs at each tick of a CPU's sampling timers. */
 #include "sample/bpf/emit.h"
+#include "sample/triggers/stalls/busy_threads.h"
 
 #include <linux/bpf_perf_event.h>
 
@@ -25,6 +26,8 @@ int ember_sample(struct bpf_perf_event_data *tick)
 	__u64 period = tick->sample_period;
 	__u32 streams = 1;
 
+	if (control && control->watches_busy_threads && !is_capture_period(period))
+		watch_busy_threads(control, task);
 	if (!control || !credits || is_idling(tick, task))
 		return 0;
 	find_ids(control, task, &facts);

@@ -3,16 +3,16 @@
 #include <bpf/bpf.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 
-/* Sweeps may take this part of one CPU, for every so many of the host's; more while a user waits.
- */
-#define SWEEP_SHARE_DIVISOR 1000
+/* Sweeps may take this part of one CPU for every so many; more while a user waits. */
+#define SWEEP_SHARE_DIVISOR 2000
 #define ASKED_SHARE_DIVISOR 20
 #define CPUS_PER_SHARE 8
 
-static uint64_t sum_calls(const struct trigger *trigger, const char *name)
+static uint64_t sum_calls(const struct trigger *trigger)
 {
-	const struct bpf_map *map = bpf_object__find_map_by_name(trigger->object, name);
+	const struct bpf_map *map = bpf_object__find_map_by_name(trigger->object, "cpu_states");
 	size_t words = howmany(bpf_map__value_size(map), sizeof(uint64_t));
 	size_t cpus = MAX(libbpf_num_possible_cpus(), 1);
 	AUTO_FREE uint64_t *values = allocate(cpus * words, sizeof(uint64_t));
@@ -24,9 +24,9 @@ static uint64_t sum_calls(const struct trigger *trigger, const char *name)
 	return calls;
 }
 
-bool hook_budget_update(struct hook_budget *budget, const struct trigger *trigger, const char *map)
+void hook_budget_update(struct hook_budget *budget, const struct trigger *trigger)
 {
-	uint64_t calls = sum_calls(trigger, map);
+	uint64_t calls = sum_calls(trigger);
 	int64_t now = monotonic_now();
 	double earned = budget->calls_per_second * (double)(now - budget->updated_at) / SECOND;
 
@@ -36,7 +36,16 @@ bool hook_budget_update(struct hook_budget *budget, const struct trigger *trigge
 			0);
 	budget->calls = calls;
 	budget->updated_at = now;
-	return budget->spent <= budget->burst;
+	trigger->control->allowances[budget->stream] =
+		(int64_t)(trigger->cpus * MAX(budget->burst - budget->spent, budget->burst / 2));
+}
+
+uint64_t read_host_figure(const char *path, const char *key)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	const char *line = strstr(read_text_file(&text, "%s", path) ?: "", key);
+
+	return line ? strtoull(line + strlen(key), NULL, 10) : 0;
 }
 
 int64_t sweep_pause(const struct trigger *trigger, int64_t spent, bool is_asked)

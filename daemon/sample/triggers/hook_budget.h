@@ -3,19 +3,31 @@
 
 #include "sample/triggers/trigger.h"
 
-/* A token bucket of calls. Set the first two, for each CPU, and leave the rest zero. */
+/* While there is trouble to explain, a hook may run this many bursts into debt. */
+#define INCIDENT_BURSTS 20
+
+/* A token bucket of calls. Set the first three, and leave the rest zero. */
 struct hook_budget {
-	double calls_per_second, burst;
+	int stream;
+	double calls_per_second, burst; /* On each CPU. */
 	double spent;
 	uint64_t calls;
 	int64_t updated_at;
 };
 
 /*
- * Charges the calls since the last time, which the first word of the named per-CPU map counts.
- * False while the hook has to be detached.
+ * Charges the calls since the last time, which the first word of the per-CPU map `cpu_states`
+ * counts, and tells the hook when to ask for the next review.
  */
-bool hook_budget_update(struct hook_budget *budget, const struct trigger *trigger, const char *map);
+void hook_budget_update(struct hook_budget *budget, const struct trigger *trigger);
+
+static inline bool hook_budget_allows(const struct hook_budget *budget, bool is_incident)
+{
+	return budget->spent <= (is_incident ? INCIDENT_BURSTS : 1) * budget->burst;
+}
+
+/* The number after `key`, which begins a line of a file in /proc; 0 if there is none. */
+uint64_t read_host_figure(const char *path, const char *key);
 
 /* A sweep that has cost this thread `spent` of CPU time is not to be repeated sooner than this. */
 int64_t sweep_pause(const struct trigger *trigger, int64_t spent, bool is_asked);

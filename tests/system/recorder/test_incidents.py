@@ -82,6 +82,24 @@ def test_one_stall_of_redis_among_100000_requests(daemon, spawn, folder):
     assert keys.start - 0.1 < longest["time"] < keys.end
 
 
+def test_one_wait_of_redis_while_the_hook_has_backed_off(daemon, spawn, folder):
+    server = Redis(spawn, folder)
+    spawn(*server.benchmark("-l", "-c", 1), stdout=subprocess.DEVNULL)
+
+    def stall_once():
+        wait_until(lambda: daemon.status()["recorder"]["waits"]["backed_off"], "the storm")
+        time.sleep(0.3)
+        with Window() as window:
+            server.call("debug", "sleep", 0.15)
+        return ask(daemon, "stalls", window, "-p", server.process.pid, "--state",
+                   "sleeping")["stalls"]
+
+    # Sweeps alone would catch one in seven, and not know its length.
+    whole = [stall for _ in range(6) for stall in stall_once() if stall["ended"]]
+    assert len(whole) >= 4, whole
+    assert all("debugCommand" in stall["stack"] and stall["seconds"] > 0.14 for stall in whole)
+
+
 def test_a_cpu_limit(daemon, build, spawn):
     with limited("cpu", 20000) as group, Window() as window:
         process = start_ready(spawn, *within(group), build("incidents.c"), "compute", 0.5)

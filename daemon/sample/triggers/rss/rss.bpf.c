@@ -1,4 +1,5 @@
 /* Runs as the kernel hands out each page, and as it takes one back. */
+#include "sample/bpf/alarm.h"
 #include "sample/bpf/selection.h"
 #include "sample/triggers/rss/page_rate.h"
 #include "sample/triggers/rss/tracked_pages.h"
@@ -184,7 +185,7 @@ int ember_page_taken(struct bpf_raw_tracepoint_args *event)
 
 	if (!cpu)
 		return 0;
-	cpu->calls++;
+	count_call(&cpu->calls, STREAM_GROWTH);
 	if (!is_for_process(event->args[2], order) || !frame)
 		return 0;
 

@@ -11,8 +11,11 @@ EMBED_BPF(rss);
 
 #define NEEDS "Linux 5.18 or later"
 /* On each CPU, counting those that the kernel takes for itself. */
-#define PAGES_PER_SECOND 30000
-#define PAGE_BURST 1500000
+#define PAGES_PER_SECOND 1500
+#define PAGE_BURST 60000
+/* A host that passes its recent peak by this much is in trouble, or soon will be. */
+#define NOTABLE_GROWTH (32LL << 20)
+#define PEAK_MEMORY (10 * MINUTE)
 
 /* A capture may start or stop while the recorder reviews, so each takes the lock. */
 struct rss {
@@ -21,13 +24,15 @@ struct rss {
 	struct bpf_link *taken, *freed; /* NULL while they have backed off. */
 	struct hook_budget budget;
 	struct page_review pages;
+	int64_t peak, peak_at; /* Of the host's anonymous memory. */
 };
 
 static int prepare(struct trigger *trigger, struct error *error)
 {
 	struct rss *rss = trigger->state;
 
-	*rss = (struct rss){PTHREAD_MUTEX_INITIALIZER, .budget = {PAGES_PER_SECOND, PAGE_BURST}};
+	*rss = (struct rss){PTHREAD_MUTEX_INITIALIZER,
+	                    .budget = {STREAM_GROWTH, PAGES_PER_SECOND, PAGE_BURST}};
 	bpf_program__set_autoattach(trigger_program(trigger, "ember_page_taken"), false);
 	bpf_program__set_autoattach(trigger_program(trigger, "ember_page_freed"), false);
 	return 0;
@@ -104,6 +109,18 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 	sink->catch_up(sink->context);
 }
 
+static bool is_growing(struct rss *rss)
+{
+	int64_t bytes = (int64_t)read_host_figure("/proc/meminfo", "\nAnonPages:") * KIB;
+	bool has_grown = bytes >= rss->peak + NOTABLE_GROWTH;
+
+	if (has_grown || monotonic_now() > rss->peak_at + PEAK_MEMORY) {
+		rss->peak = bytes;
+		rss->peak_at = monotonic_now();
+	}
+	return has_grown;
+}
+
 static void review(struct trigger *trigger, struct review *review, const struct trigger_sink *sink)
 {
 	struct rss *rss = trigger->state;
@@ -111,7 +128,8 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 	pthread_mutex_lock(&rss->lock);
 	bool was_off = !rss->taken;
 	bool is_captured = trigger->streams & CAPTURE_STREAMS;
-	if (hook_budget_update(&rss->budget, trigger, "cpu_states") || is_captured)
+	hook_budget_update(&rss->budget, trigger);
+	if (hook_budget_allows(&rss->budget, is_growing(rss)) || is_captured)
 		attach(trigger);
 	else
 		detach(rss);

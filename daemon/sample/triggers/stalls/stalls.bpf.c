@@ -1,4 +1,5 @@
 /* The recorder's waits: a hook as each thread resumes, and a sweep for those that do not. */
+#include "sample/bpf/alarm.h"
 #include "sample/triggers/stalls/wait_choice.h"
 #include "sample/triggers/waiting/draft.h"
 
@@ -153,7 +154,7 @@ static __always_inline int resume(void *context)
 	/* It may be running on another CPU already. */
 	if (record && record->counters.arrivals == cpu->arrivals)
 		record->left_at = now;
-	cpu->switches++;
+	count_call(&cpu->switches, STREAM_STALLS);
 	cpu->task = (__u64)task;
 	cpu->tid = tid;
 	cpu->arrivals = arrivals;
@@ -267,6 +268,8 @@ int ember_sweep(struct bpf_iter__task *visit)
 	struct control *control = only_entry(&control_map);
 	struct draft *draft = only_entry(&draft_map);
 	struct recorder_order *order = only_entry(&order_map);
+	if (order && order->only && order->only != task->pid)
+		return 0;
 	struct wait_record *record = find_record(task->pid) ?: add_record(task->pid);
 	void *ring = only_entry(&ring_holder);
 	if (!control || !draft || !order || !record || !ring)
@@ -302,8 +305,10 @@ int ember_sweep(struct bpf_iter__task *visit)
 	sweep_choice.is_owed = false;
 	sweep_choice.is_reported =
 		order->is_asked || sweep_choice.length / MILLISECOND >= 2ULL * record->reported;
-	order->contended += part == PART_BLOCKED && sweep_choice.class == CLASS_CONTENDED &&
-	                    unseen && sweep_choice.length >= SHORTEST_STALL / 5;
+	order->contended += order->only ? sweep_choice.class != CLASS_IDLE
+	                                : part == PART_BLOCKED &&
+	                                          sweep_choice.class == CLASS_CONTENDED && unseen &&
+	                                          sweep_choice.length >= SHORTEST_STALL / 5;
 	choose(control, &sweep_choice, record, order->cpus);
 	if (sweep_choice.streams & STALLS)
 		record->reported = lesser(sweep_choice.length / MILLISECOND, ~0U);

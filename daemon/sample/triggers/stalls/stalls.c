@@ -10,13 +10,14 @@
 EMBED_BPF(stalls);
 
 /* On each CPU. A kprobe costs about three times as much as the tracepoint. */
-#define SWITCHES_PER_SECOND 20000
+#define SWITCHES_PER_SECOND 5000
 #define PROBE_COST 3
-#define BURST_SECONDS 5
+#define BURST_SECONDS 4
 #define USUAL_SWEEP_PAUSE (7 * SECOND)
 #define BACKED_OFF_SWEEP_PAUSE SECOND
-/* While sweeps find threads stalled on locks or disks, the hook may spend this much more. */
-#define INCIDENT_FACTOR 10
+/* So many sweeps for suspects may come at once. On average they cost as the others do. */
+#define SUSPECT_BURST 8
+#define SHORTEST_SUSPECT_PAUSE SECOND
 
 struct stalls {
 	bool uses_probe;
@@ -25,6 +26,9 @@ struct stalls {
 	struct hook_budget budget;
 	struct recorder_order order;
 	int64_t swept_at, sweep_cost, detached_at;
+	int64_t suspects_paid_until;
+	int64_t counted_at; /* When the host had switched so often: */
+	uint64_t switches;
 };
 
 static int prepare(struct trigger *trigger, struct error *error)
@@ -57,7 +61,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	struct stalls *stalls = trigger->state;
 	double rate = SWITCHES_PER_SECOND / (stalls->uses_probe ? PROBE_COST : 1.0);
 
-	stalls->budget = (struct hook_budget){rate, rate * BURST_SECONDS};
+	stalls->budget = (struct hook_budget){STREAM_STALLS, rate, rate * BURST_SECONDS};
 	stalls->order.cpus = trigger->cpus;
 	send_order(trigger);
 	stalls->sweep = bpf_program__attach(trigger_program(trigger, "ember_sweep"));
@@ -70,25 +74,72 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 
 static void stop(struct trigger *trigger, int stream)
 {
+	trigger->control->watches_busy_threads = false;
 	bpf_link__destroy(((struct stalls *)trigger->state)->hook);
 }
 
-static void sweep(struct trigger *trigger, bool is_asked, const struct trigger_sink *sink)
+/* Gives the number of threads in stalls that are worth the hook. */
+static uint32_t sweep(struct trigger *trigger, struct recorder_order order,
+                      const struct trigger_sink *sink)
 {
 	struct stalls *stalls = trigger->state;
-	int64_t now = monotonic_now();
-	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
 
-	stalls->order = (struct recorder_order){
-		stalls->hook ? 0 : now - MAX(stalls->swept_at, stalls->detached_at), trigger->cpus,
-		stalls->order.serial + 1, is_asked};
+	order.cpus = trigger->cpus;
+	order.serial = stalls->order.serial + 1;
+	stalls->order = order;
 	send_order(trigger);
 	if (trigger_sweep(stalls->sweep, NULL, sink) < 0)
 		sink->note(sink->context, "the kernel would not list its threads, so waits that "
 		                          "have not ended are missing");
-	bpf_map_lookup_elem(trigger_map_fd(trigger, "order_map"), &(uint32_t){0}, &stalls->order);
+	bpf_map_lookup_elem(trigger_map_fd(trigger, "order_map"), &(uint32_t){0}, &order);
+	return order.contended;
+}
+
+static uint32_t sweep_all(struct trigger *trigger, bool is_asked, const struct trigger_sink *sink)
+{
+	struct stalls *stalls = trigger->state;
+	int64_t now = monotonic_now();
+	int64_t cpu_time = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	int64_t unseen = stalls->hook ? 0 : now - MAX(stalls->swept_at, stalls->detached_at);
+	uint32_t stalled =
+		sweep(trigger, (struct recorder_order){unseen, .is_asked = is_asked}, sink);
+
 	stalls->swept_at = now;
 	stalls->sweep_cost = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time;
+	return stalled;
+}
+
+static uint32_t sweep_suspect(struct trigger *trigger, const struct trigger_sink *sink)
+{
+	struct stalls *stalls = trigger->state;
+	uint32_t suspect = __atomic_exchange_n(&trigger->control->suspect, 0, __ATOMIC_RELAXED);
+	int64_t pause =
+		MAX(sweep_pause(trigger, stalls->sweep_cost, false), SHORTEST_SUSPECT_PAUSE);
+	int64_t now = monotonic_now();
+	bool may_sweep = stalls->suspects_paid_until < now + SUSPECT_BURST * pause;
+
+	trigger->control->watches_busy_threads = may_sweep;
+	if (!suspect || !may_sweep)
+		return 0;
+	stalls->suspects_paid_until = MAX(stalls->suspects_paid_until, now) + pause;
+	return sweep(trigger, (struct recorder_order){.only = suspect}, sink);
+}
+
+/* A hook that came back into the same storm would only spend what it has earned. */
+static bool has_storm_passed(struct trigger *trigger)
+{
+	struct stalls *stalls = trigger->state;
+	int64_t now = monotonic_now();
+
+	if (now - stalls->counted_at + REVIEW_LEEWAY < REVIEW_PAUSE)
+		return false;
+	uint64_t switches = read_host_figure("/proc/stat", "\nctxt ");
+	double rate =
+		(double)(switches - stalls->switches) * SECOND / (double)(now - stalls->counted_at);
+	bool is_known = stalls->counted_at >= stalls->detached_at;
+	stalls->switches = switches;
+	stalls->counted_at = now;
+	return is_known && rate <= stalls->budget.calls_per_second * trigger->cpus;
 }
 
 static int64_t next_sweep(const struct trigger *trigger, bool is_asked)
@@ -103,23 +154,32 @@ static int64_t next_sweep(const struct trigger *trigger, bool is_asked)
 static void review(struct trigger *trigger, struct review *review, const struct trigger_sink *sink)
 {
 	struct stalls *stalls = trigger->state;
-	bool fits = hook_budget_update(&stalls->budget, trigger, "cpu_states");
+	bool was_off = !stalls->hook;
+	uint32_t stalled = was_off ? sweep_suspect(trigger, sink) : 0;
+	double spent = stalls->budget.spent;
 
-	if (!stalls->hook)
+	hook_budget_update(&stalls->budget, trigger);
+	bool is_wanted = (stalled || !was_off || has_storm_passed(trigger)) &&
+	                 hook_budget_allows(&stalls->budget, stalled);
+	if (was_off)
 		sink->note(sink->context, "threads switched too often for every wait to be timed, "
 		                          "so for part of this time waits were sampled by sweeps, "
-		                          "and stalls between two of those are missing");
+		                          "and stalls between two of those may be missing");
+	/* The hook needs to know since when each thread has waited. */
 	if (monotonic_now() + REVIEW_LEEWAY >= next_sweep(trigger, review->is_asked) ||
-	    (fits && !stalls->hook))
-		sweep(trigger, review->is_asked, sink);
-	fits |= stalls->order.contended &&
-	        stalls->budget.spent <= INCIDENT_FACTOR * stalls->budget.burst;
-	if (fits && !stalls->hook) {
+	    (is_wanted && was_off))
+		stalled += sweep_all(trigger, review->is_asked, sink);
+	/* In an incident it stays for as long as the host switches little. */
+	is_wanted |= (stalled || (!was_off && stalls->budget.spent <= spent)) &&
+	             hook_budget_allows(&stalls->budget, true);
+	if (is_wanted && was_off) {
 		stalls->hook = attach_hook(trigger);
-	} else if (!fits && stalls->hook) {
-		bpf_link__destroy(TAKE(stalls->hook));
+	} else if (!is_wanted && !was_off) {
 		stalls->detached_at = monotonic_now();
+		bpf_link__destroy(TAKE(stalls->hook));
 	}
+	if (!was_off || stalls->hook)
+		trigger->control->watches_busy_threads = !stalls->hook;
 	review->is_backed_off = !stalls->hook;
 	review->due = MIN(next_sweep(trigger, false), monotonic_now() + REVIEW_PAUSE);
 }

@@ -45,11 +45,12 @@ SHARED_FUNCTION void learn_class(struct control *control, __u32 signature, enum 
 
 /* Set before each sweep. */
 struct recorder_order {
-	__u64 unseen_weight; /* While the hook is off: what a thread that is found waiting stands
-	                        for. */
+	/* While the hook is off: what a thread that is found waiting stands for. */
+	__u64 unseen_weight;
 	__u32 cpus;
 	__u32 serial;
 	__u32 is_asked; /* Every stall that goes on is to be reported. */
-	__u32 contended; /* The sweep counts the threads that it finds stalled on a lock or a disk.
-	                  */
+	__u32 only; /* If not 0, the one thread to look at. */
+	/* The sweep counts the threads that it finds stalled on a lock or a disk, or that one. */
+	__u32 contended;
 };

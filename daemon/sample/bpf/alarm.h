@@ -1,0 +1,28 @@
+/* How BPF has the collector review a stream of the recorder at once. */
+#pragma once
+
+#include "sample/bpf/emit.h"
+
+#define CALLS_CHARGED_AT_ONCE 1024
+
+static __always_inline void ask_for_review(struct control *control, __u32 stream)
+{
+	void *ring = only_entry(&ring_holder);
+
+	if (!ring || control->wants_review[stream])
+		return;
+	control->wants_review[stream] = true;
+	/* A record that is only a time wakes it, and is too short to pass for a sample. */
+	__u64 now = bpf_ktime_get_ns();
+	bpf_ringbuf_output(ring, &now, sizeof(now), BPF_RB_FORCE_WAKEUP);
+}
+
+/* For a hook with a budget. `calls` is its count on this CPU. */
+static __always_inline void count_call(__u64 *calls, __u32 stream)
+{
+	if (++*calls % CALLS_CHARGED_AT_ONCE)
+		return;
+	struct control *control = only_entry(&control_map);
+	if (control && (control->allowances[stream] -= CALLS_CHARGED_AT_ONCE) < 0)
+		ask_for_review(control, stream);
+}
