@@ -32,10 +32,14 @@ Whether the daemon samples, how well, and at what cost.
 ## dump [_range_]
 
 A profile from the always-on history, by default of the last five minutes, up to
-this very moment. Takes *RANGE*, *SELECT* and *OUTPUT*.
+this very moment. Takes *RANGE*, *SELECT* and *OUTPUT*, and *--state*,
+*--min-block* and *--max-block* as *capture* does. So do *timeline*, *render* and
+*diff*.
 
 *--type* _type_
-	The kind of profile. The default is *cpu*.
+	The kind of profile. The history has *cpu* (the default), *offcpu*, *lock*,
+	*wall* and *rss*. *offcpu* leaves out idle threads, unless states are
+	named or shown.
 
 ## capture [_seconds_] [-- _command_...]
 
@@ -88,20 +92,54 @@ written, and the command is waited for.
 
 How many CPUs were busy in each step of a range, and with what. The range is by
 default the last five minutes. Takes *--type*, *RANGE* and *SELECT*.
+The types of waiting count threads that were not idle, and *rss* resident bytes.
 
 *--step* _duration_
 	From 20ms, for up to 50,000 buckets. By default a round one, for about 40.
 	It is raised where the history is coarser.
 
 *--by* _key_
-	Group by *comm* (the default), *pid*, *thread*, *unit*, *container*, *pod*
-	or *cgroup*.
+	Group by *comm* (the default), *pid*, *thread*, *unit*, *container*, *pod*,
+	*cgroup* or *state*.
+
+*--focus* _regex_
+	Count only the stacks with a matching frame.
 
 *--limit* _n_
 	How many of the busiest groups to name, up to 100. The default is 3.
 
 *--json*
 	Print JSON: see *JSON FIELDS*.
+
+## stalls [_range_]
+
+Single waits of 50 ms or more that were not idle, and runs that were far longer
+than their thread's usual one, the longest first. A *+* marks one that had not
+ended when it was last seen. Takes *RANGE* and *SELECT*.
+
+*--min*, *--min-block* _duration_
+	Only those of at least this length.
+
+*--state* _list_
+	Only these states; a long run's is *running*. Without it, threads that
+	slept or listened all through the range are left out.
+
+*--limit* _n_
+	Up to 10,000. The default is 30, or 1,000 for JSON.
+
+*--stacks*, *--json*
+	Print each whole stack, leaf first; or print JSON: see *JSON FIELDS*.
+
+## events [_range_]
+
+OOM kills, crashes, and units and containers that started, in the order of time.
+Takes *RANGE*, *SELECT*, *--stacks* and *--json*.
+
+*--kind* _list_
+	Only these of *oom_kill*, *crash*, *start* and *new_build*.
+
+*--limit* _n_
+	The latest 1,000 by default. Starts are left out first.
 
 ## render _file_...
 
@@ -150,12 +188,12 @@ table. Takes *--type*, *--sort*, *--limit*, *-U*, *-K* and *SELECT*.
 and *c* the processes, Up and Down pick one process, PgUp and PgDn scroll, *u* and
 *k* show only user or kernel frames, and Esc clears the pick and the text.
 
-## threads
+## threads [_range_]
 
 The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
 *swapping*, *disk*, *network*, *sleeping*, *lock* and *idle* (waiting for work).
 *throttled* is the part of runnable that a cgroup's CPU limit caused. Takes
-*SELECT*.
+*SELECT*. With a *RANGE* it answers from the history, and otherwise it watches.
 
 *--seconds*, *--duration* _duration_
 	How long to watch. The default is 5 s.
@@ -214,6 +252,10 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 *inuse*
 	The same, for what was allocated during the capture and not freed by its end.
 	It costs the target several times as much.
+
+*rss*
+	Bytes that became resident and still are, by the stack that first touched
+	them. It needs no probes, and covers mmap and every runtime's heap.
 
 *syscall*
 	Microseconds in system calls, with the call's name as the last frame.
@@ -318,7 +360,7 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
-	pod, cgroup, cpu, host, state or none.
+	pod, cgroup, cpu, host, state, block (the length of a wait) or none.
 
 *--value* samples|time|bytes|count
 	What the numbers stand for.
@@ -340,6 +382,10 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--limit* _n_; *--sort* flat|cum|name
 	At most this many functions or stacks, 0 for all; and the order of a table.
+
+*--all-frames*
+	In a table of waiting time, keep the frames of libraries and the kernel. By
+	default a wait is charged to the program's last own frame.
 
 *--peek* _regex_
 	Show the callers and callees of these functions.
@@ -403,6 +449,10 @@ The counts are of the always-on samples, since the daemon started.
 *frequency*, *frequency_asked*, *cpus*
 	The rate in force, the rate in the config, and the CPUs that are sampled.
 
+*recorder*
+	Its parts *waits*, *runs*, *memory* and *events*. Each is *on*, or has a
+	*reason*; and is *backed_off* while its hook is over its budget.
+
 *processes*, *files*, *kernel_symbols*
 	How many are tracked. The last is 0 while they are hidden or not yet read.
 
@@ -460,7 +510,8 @@ The counts are of the always-on samples, since the daemon started.
 
 *seconds*, *top*
 	All CPU time, and the busiest groups. Each has a *name*, its *seconds*, and
-	a *pid* if it has just one.
+	a *pid* if it has just one. For *rss*, *bytes* stands in for *seconds*
+	throughout, and is the mean resident size.
 
 *lost_host_wide_seconds*
 	Time that was lost, and may or may not have been the selection's. It is no
@@ -473,6 +524,26 @@ The counts are of the always-on samples, since the daemon started.
 	Each has its *time*, a multiple of the step; *sampled_seconds*, for which
 	sampling ran in it; *samples* and *seconds*; and in *top* its own busiest
 	groups and those of the whole range.
+
+## stalls --json, events --json
+
+*from*, *to*, *recorded_seconds*
+	The range, and for how much of it the recorder ran.
+
+*found*, *missed_host_wide*, *notes*
+	How many there are before *--limit*; how many came too fast to be kept, of
+	any process; and remarks for the user.
+
+*stalls*, *events*
+	Each has *time*, *pid*, *tid*, *comm*, *thread*, and where known *unit* and
+	*container*; *stack*, the root first; and *where*, its last own frames, leaf
+	first.
+
+*seconds*, *state*, *ended*
+	Of a stall, which began at *time*.
+
+*kind*, *signal*, *resident_bytes*, *path*, *build_id*, *earlier_build_id*
+	Of an event, where they apply.
 
 ## threads --json
 

@@ -188,6 +188,9 @@ Counts of samples are of the always-on samples, since the daemon started.
 *ember_samples_missing_frames_total*
 	Samples that lack frames of their runtime.
 
+*ember_recorder_on*, *ember_recorder_backed_off*
+	By _part_: whether it is on, and whether its hook is over its budget.
+
 *ember_process_records_lost_total*
 	The kernel's records of mmap, exec, fork and exit that were lost.
 

@@ -108,9 +108,46 @@ All of this section takes a restart.
 *max_memory* = 16M
 	The most that unsaved samples may take, or the whole history in memory.
 
+# [recorder]
+
+What the history keeps beside CPU samples, for the whole host.
+
+*waits* = true
+	Waiting time by stack and state, and each wait of 50 ms or more.
+
+*runs* = true
+	Each run that is far longer than its thread's usual one.
+
+*memory* = true
+	The resident size of each process, and its growth by stack.
+
+*events* = true
+	OOM kills, crashes, and the starts of units and containers.
+
+# [states]
+
+A thread that blocks under one of these functions is in that state, whatever the
+built-in rules say. Each is a list of shell patterns, separated by commas. A key
+may be repeated.
+
+*lock* =
+	Waiting for another thread or process to let go of something.
+
+*disk* =
+	Waiting for storage.
+
+*network* =
+	Waiting for a peer's reply.
+
+*sleeping* =
+	Waiting for a timer.
+
+*idle* =
+	Waiting for work. Such waits are never stalls, and are sampled sparsely.
+
 # [wall]
 
-Keeps a wall-clock profile of chosen processes in the history, for
+Keeps a finer wall-clock profile of chosen processes in the history, for
 *emberctl dump --type wall*. It is off until *units* or *comm* is set. A process
 may fit either.
 

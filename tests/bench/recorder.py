@@ -17,7 +17,7 @@ from incidents import start_ready
 from overhead import print_head, print_row, spread
 
 ALL_OFF = "[recorder]\nwaits = false\nruns = false\nmemory = false\nevents = false\n"
-SETTLING_SECONDS = 4
+SETTLING_SECONDS = 10
 IDLE_THREADS = 10000
 ROUND_TRIPS = 100000
 PING_PONG_PAIRS = 20

@@ -37,7 +37,7 @@ void hook_budget_update(struct hook_budget *budget, const struct trigger *trigge
 	budget->calls = calls;
 	budget->updated_at = now;
 	trigger->control->allowances[budget->stream] =
-		(int64_t)(trigger->cpus * MAX(budget->burst - budget->spent, budget->burst / 2));
+		(int64_t)(trigger->cpus * MAX(budget->burst - budget->spent, budget->burst / 4));
 }
 
 uint64_t read_host_figure(const char *path, const char *key)

@@ -94,7 +94,7 @@ def test_one_wait_of_redis_while_the_hook_has_backed_off(daemon, spawn, folder):
         return ask(daemon, "stalls", window, "-p", server.process.pid, "--state",
                    "sleeping")["stalls"]
 
-    # Sweeps alone would catch one in seven, and not know its length.
+    # Sweeps alone would catch one in thirteen, and not know its length.
     whole = [stall for _ in range(6) for stall in stall_once() if stall["ended"]]
     assert len(whole) >= 4, whole
     assert all("debugCommand" in stall["stack"] and stall["seconds"] > 0.14 for stall in whole)

@@ -86,7 +86,8 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 	     at += sizeof(struct resident_entry))
 		send_entry((const void *)(entries.data + at), resident->next_cell, end, sink);
 	/* The first one also meets each process for the first time. */
-	resident->cost = resident->swept_at ? clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time : 0;
+	resident->cost =
+		(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) / (resident->swept_at ? 1 : 2);
 	resident->swept_at = monotonic_now();
 	resident->next_cell = end;
 }

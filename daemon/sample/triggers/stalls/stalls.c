@@ -12,9 +12,9 @@ EMBED_BPF(stalls);
 /* On each CPU. A kprobe costs about three times as much as the tracepoint. */
 #define SWITCHES_PER_SECOND 5000
 #define PROBE_COST 3
-#define BURST_SECONDS 4
+#define BURST_SECONDS 3
 #define USUAL_SWEEP_PAUSE (7 * SECOND)
-#define BACKED_OFF_SWEEP_PAUSE SECOND
+#define BACKED_OFF_SWEEP_PAUSE (2 * SECOND)
 /* So many sweeps for suspects may come at once. On average they cost as the others do. */
 #define SUSPECT_BURST 8
 #define SHORTEST_SUSPECT_PAUSE SECOND

@@ -11,6 +11,7 @@
 #include "sample/triggers/waiting/wait_detail.h"
 
 #define STALL_BURST 1000
+#define PASSIVE_BURST 200
 /* A thread that stalls this often without a pause leaves half of the burst to the others. */
 #define HABITUAL_STALLS 64
 #define HABIT_PAUSE 10
@@ -57,6 +58,7 @@ static __always_inline bool takes_stall(const struct choice *choice, struct wait
 {
 	__u64 cost = NANOSECONDS / (class == CLASS_CONTENDED ? 10 : 2) / cpus;
 	__u64 paid_until = greater(stalls_paid_until[class], choice->now);
+	__u64 burst = cost * (class == CLASS_CONTENDED ? STALL_BURST : PASSIVE_BURST);
 	__u16 second = choice->now >> SECOND_SHIFT;
 
 	if ((__u16)(second - record->stalled_at) > HABIT_PAUSE)
@@ -64,7 +66,7 @@ static __always_inline bool takes_stall(const struct choice *choice, struct wait
 	record->stalled_at = second;
 	record->stalls += record->stalls < HABITUAL_STALLS;
 	if (!choice->is_owed &&
-	    paid_until - choice->now > cost * STALL_BURST >> (record->stalls == HABITUAL_STALLS))
+	    paid_until - choice->now > burst >> (record->stalls == HABITUAL_STALLS))
 		return false;
 	stalls_paid_until[class] = paid_until + cost;
 	return true;
