@@ -14,13 +14,13 @@ SUBMAKE = $(MAKE) --no-print-directory -s -j$(JOBS)
 # These cover every command, and need only the packages in tests/packages/test-core.txt.
 QUICK_SYSTEM = $(addprefix tests/system/,sample/test_sampling.py sample/test_waiting.py \
 	sample/test_event_triggers.py recorder/test_recorder.py process/test_labels.py process/test_executable_names.py \
-	store/test_history.py report/test_diff.py analysis/test_doctor.py \
+	store/test_history.py report/test_diff.py report/test_gate.py analysis/test_doctor.py \
 	http/test_connections.py http/test_streaming.py server/test_capture.py \
 	supervisor/test_daemon.py supervisor/test_confinement.py cli/test_completion.py \
 	cli/test_manual.py cli/test_near_names.py cli/test_top.py)
 # Every daemon samples the whole host, so these tests and the others would disturb each other.
 SOLITARY_SYSTEM = tests/system/server/test_memory.py tests/system/recorder/test_incidents.py \
-	$(wildcard tests/system/collector/test_*.py)
+	tests/system/analysis/test_explain.py $(wildcard tests/system/collector/test_*.py)
 OTHER_SYSTEM = $(filter-out $(QUICK_SYSTEM) $(SOLITARY_SYSTEM),$(wildcard tests/system/*/test_*.py))
 RUN_PYTEST = EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.

@@ -6,7 +6,7 @@
 #include <sys/un.h>
 
 #include "base/memory.h"
-#include "client/shell.h"
+#include "base/shell.h"
 
 int tunnel_prepare(struct tunnel *tunnel, struct error *error)
 {

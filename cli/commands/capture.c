@@ -14,10 +14,12 @@
 #define DRAW_INTERVAL (250 * MILLISECOND)
 #define ASK_INTERVAL (2 * SECOND)
 #define WIDEST_BAR 40
+/* The collector reads the record of an exit only once that is a moment old. */
+#define EXIT_RECORD_DELAY (3 * MILLISECOND)
 
 struct capture_command_options {
 	struct capture_request request;
-	bool all, standalone;
+	bool all, standalone, exit_status;
 	struct delivery delivery;
 };
 
@@ -28,6 +30,8 @@ static const struct option_group scope_group = {
                  FIELD(option_flag, capture_command_options, all)},
 		{"standalone", .help = "start a private daemon for this capture (needs root)",
                  FIELD(option_flag, capture_command_options, standalone)},
+		{"exit-status", .help = "exit as COMMAND did",
+                 FIELD(option_flag, capture_command_options, exit_status)},
 		{0},
 	},
 };
@@ -57,6 +61,14 @@ static bool follows_command(const struct invocation *call,
 {
 	return call->arguments.after_dashes && !options->all &&
 	       !selector_labels(&options->request.selector);
+}
+
+/* A trace is of threads' whole time, unless a type is named. */
+static bool implies_wall(const struct invocation *call,
+                         const struct capture_command_options *options)
+{
+	return options->delivery.output.format->shows_threads &&
+	       !arguments_have(&call->arguments, "type");
 }
 
 static int prepare_command(struct invocation *call, const struct capture_command_options *options,
@@ -258,6 +270,10 @@ static int gather(struct invocation *call, const struct capture_command_options 
 		    !text_equal(given->spec->name, "seconds"))
 			request_add(&start, given->spec->name, "%s", given->text);
 	}
+	if (implies_wall(call, options))
+		request_add(&start, "type", "wall");
+	if (implies_wall(call, options) && !arguments_have(&call->arguments, "wakers"))
+		request_add(&start, "wakers", "true");
 	if (follows_command(call, options))
 		request_add(&start, "tree", "%d", workload->pid);
 	TRY(capture_arm(call, &start, error));
@@ -265,6 +281,8 @@ static int gather(struct invocation *call, const struct capture_command_options 
 	TRY(waited);
 	delivery_shape_request(&options->delivery, &stop);
 	bool is_whole_run = follows_command(call, options) && waited == 0 && !workload->pid;
+	if (is_whole_run)
+		nanosleep(&(struct timespec){0, EXIT_RECORD_DELAY}, NULL);
 	TRY(capture_fetch(call, &stop, error));
 	for (size_t i = 0; is_whole_run && i < call->client.hosts.count; i++)
 		if (call->client.hosts.items[i].profile)
@@ -279,8 +297,16 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct background daemon = {0};
 
 	TRY(settle_duration(&call->arguments, &options->request, error));
-	TRY(capture_request_parameters(&options->request, &(struct trigger_parameters){0}, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
+	if (implies_wall(call, options))
+		options->request.type = PROFILE_WALL;
+	TRY(capture_request_parameters(&options->request, &(struct trigger_parameters){0}, error));
+	if (options->exit_status && !call->arguments.after_dashes)
+		return fail(error, -EINVAL, "--exit-status is that of a command: put one after --");
+	if (options->delivery.output.format == format_named("tree") &&
+	    !follows_command(call, options))
+		return fail(error, -EINVAL,
+		            "a tree is of one command: put it after --, without -a or a selection");
 	TRY(output_check_type(&options->delivery.output, options->request.type, error));
 	if (call->arguments.after_dashes)
 		TRY(prepare_command(call, options, &workload, error));
@@ -291,13 +317,13 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	int status = deliver_from_hosts(call, &options->delivery, MIN(gathered, 0), error);
 
 	/* The command is the user's own work, so it is never cut short for the capture's sake. */
-	bool is_awaited = gathered != 1 && workload.gate < 0;
+	bool is_awaited = (gathered != 1 || options->exit_status) && workload.gate < 0;
 	if (is_awaited && !workload_has_ended(&workload, false)) {
 		fflush(stdout);
 		say(call, "the capture is over; waiting for %s to end", workload.name);
 		workload_has_ended(&workload, true);
 	}
-	return status;
+	return options->exit_status && status >= 0 ? workload.status ?: status : status;
 }
 
 const struct command capture_command = {
@@ -312,6 +338,8 @@ const struct command capture_command = {
 	.examples = "  emberctl capture 30 -o flame.svg\n"
 		    "  emberctl capture 10 -F 999 -p 1234 --format top\n"
 		    "  emberctl capture -o build.svg -- make -j8\n"
+		    "  emberctl capture --format tree --exit-status -- make -j8\n"
+		    "  emberctl capture 5 -p 1234 -o threads.trace.json\n"
 		    "  emberctl capture -a -o host.pprof -- ./load-test\n"
 		    "  sudo emberctl capture --standalone 10 > stacks.folded\n",
 	.options_size = sizeof(struct capture_command_options),

@@ -3,6 +3,7 @@
 /* In the order in which --help lists them. Each names a `const struct command NAME_command`. */
 /* clang-format off */
 #define COMMANDS(X) \
+	X(explain) \
 	X(status) \
 	X(dump) \
 	X(capture) \

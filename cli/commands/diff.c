@@ -1,11 +1,14 @@
+#include "base/log.h"
 #include "base/text.h"
 #include "commands/coverage.h"
 #include "commands/saved.h"
+#include "ember/exit_status.h"
 #include "output/delivery.h"
 #include "output/output_file.h"
 #include "profile/merge.h"
 #include "profile/range.h"
 #include "report/comparison.h"
+#include "report/gate.h"
 #include "report/summary.h"
 #include "report/total_change.h"
 
@@ -14,6 +17,17 @@ struct diff_command_options {
 	enum profile_type type;
 	struct saved_options saved;
 	struct delivery delivery;
+	double allowed_growth;
+};
+
+static const struct option_group gate_group = {
+	"A gate for CI",
+	(const struct option_spec[]){
+		{"fail-above", .argument = "PERCENT",
+                 .help = "exit with 4 if the total grew by more than this, beyond noise",
+                 FIELD(option_percentage, diff_command_options, allowed_growth)},
+		{0},
+	},
 };
 
 struct side {
@@ -72,6 +86,7 @@ struct comparing {
 	struct side *before, *after;
 	struct summary *summary;
 	const struct host *host;
+	bool has_grown; /* On any host, by more than --fail-above. */
 };
 
 static struct profile *profile_of(const struct comparing *work, const struct side *side)
@@ -107,12 +122,15 @@ static void describe(const struct comparing *work, const struct side *side)
 }
 
 /* Returns 1, or 0 if there was no sample to show. */
-static int compare(const struct comparing *work, const char *path, struct error *error)
+static int compare(struct comparing *work, const char *path, struct error *error)
 {
 	AUTO_OUTPUT_FILE struct output_file file = {0};
 	struct sentences sentences = {0};
 	struct diff_options diff = work->options->diff;
+	struct gate gate = {work->options->allowed_growth};
 
+	if (arguments_have(&work->call->arguments, "fail-above"))
+		diff.gate = &gate;
 	/* A table on stdout has these sentences in it. */
 	if (work->options->delivery.output.format != format_named("top") ||
 	    !is_standard_output(path))
@@ -129,6 +147,14 @@ static int compare(const struct comparing *work, const char *path, struct error 
 	for (size_t i = 0; i < sentences.count; i++)
 		say(work->call, "%s%s%s", work->host ? work->host->name : "",
 		    work->host ? ": " : "", sentences.items[i].text);
+	fflush(stdout);
+	if (gate.has_failed)
+		log_error("%s%s%s", work->host ? work->host->name : "", work->host ? ": " : "",
+		          gate.reason.text);
+	else if (diff.gate)
+		say(work->call, "%s%s%s", work->host ? work->host->name : "",
+		    work->host ? ": " : "", gate.reason.text);
+	work->has_grown |= gate.has_failed;
 	return shown;
 }
 
@@ -195,7 +221,10 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct comparing work = {call, options, &before, &after, &summary};
 	int shown = delivery_is_split(delivery) ? compare_each_host(&work, error)
 	                                        : compare(&work, delivery->path, error);
-	return delivery_conclude(call, delivery, &summary, shown, error);
+	/* A pattern that has come to match nothing must not pass for ever. */
+	delivery->fail_empty |= arguments_have(&call->arguments, "fail-above");
+	TRY(delivery_conclude(call, delivery, &summary, shown, error));
+	return work.has_grown ? EXIT_GREW : EXIT_DONE;
 }
 
 const struct command diff_command = {
@@ -210,11 +239,13 @@ const struct command diff_command = {
 	.examples = "  emberctl diff 13:00..13:30 14:00..14:30 --unit api\n"
 		    "  emberctl diff -2h..-1h -10m..now -o diff.svg\n"
 		    "  emberctl diff old.ember new.ember --sort cum\n"
+		    "  emberctl diff main.ember branch.ember --fail-above 5%\n"
 		    "  emberctl diff old.folded new.folded --format folded | flamegraph.pl\n",
 	.options_size = sizeof(struct diff_command_options),
 	.options =
 		(const struct option_use[]){
 			{&diff_options_group, offsetof(struct diff_command_options, diff)},
+			{&gate_group},
 			{&profile_type_options, offsetof(struct diff_command_options, type)},
 			{&read_options_group, offsetof(struct diff_command_options, saved.read)},
 			{&selector_options, offsetof(struct diff_command_options, saved.selector)},

@@ -12,8 +12,16 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
 	TRY(request_add_history(&request, call, &options->asked, NULL, error));
-	TRY(wait_selector_check(&options->asked.waits, options->asked.type, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
+	if (options->delivery.output.format->shows_threads &&
+	    !arguments_have(&call->arguments, "type")) {
+		options->asked.type = PROFILE_WALL;
+		request_add(&request, "type", "wall");
+		/* The few samples of idle time would cover the rest. */
+		if (!options->asked.waits.has_states)
+			request_add(&request, "state", "!idle");
+	}
+	TRY(wait_selector_check(&options->asked.waits, options->asked.type, error));
 	TRY(output_check_type(&options->delivery.output, options->asked.type, error));
 
 	delivery_shape_request(&options->delivery, &request);

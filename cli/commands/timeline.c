@@ -3,7 +3,7 @@
 #include <langinfo.h>
 #include <locale.h>
 
-#include "client/shell.h"
+#include "base/shell.h"
 #include "commands/coverage.h"
 #include "output/json_fields.h"
 

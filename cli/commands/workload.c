@@ -60,6 +60,7 @@ bool workload_has_ended(struct workload *workload, bool wait)
 	if (waitpid(workload->pid, &status, wait ? 0 : WNOHANG) == 0)
 		return false;
 	workload->pid = 0;
+	workload->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 	if (WIFSIGNALED(status))
 		log_warning("%s was ended by signal %d (%s)", workload->name, WTERMSIG(status),
 		            strsignal(WTERMSIG(status)));

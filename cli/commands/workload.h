@@ -11,6 +11,7 @@ struct workload {
 	const char *name;
 	pid_t pid; /* 0 once it has been reaped. */
 	int gate;
+	int status; /* How it ended, as a shell gives that. */
 };
 
 int workload_prepare(struct workload *workload, char **words, bool keeps_stdout,

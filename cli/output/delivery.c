@@ -63,6 +63,8 @@ void delivery_shape_request(const struct delivery *delivery, struct request *req
 		request_add(request, "sum-times", "true");
 	if (!(output_labels(&delivery->output) & (1U << LABEL_TID | 1U << LABEL_CPU)))
 		request_add(request, "sum-threads", "true");
+	if (delivery->output.format->shows_threads)
+		request_add(request, "with-events", "true");
 	if (output_needs_lines(&delivery->output))
 		request_add(request, "lines", "true");
 }

@@ -3,6 +3,7 @@
 #include "analysis/occurrences.h"
 #include "ember/recorder.h"
 #include "options/completion.h"
+#include "profile/merge.h"
 #include "profile/range.h"
 
 /* A service is often reached through a shell or a launcher, which replaces itself. */
@@ -202,4 +203,36 @@ json_t *events_json(struct profile *rows, const struct selector *selector,
 			json_array_append_new(list, describe_event(&own, &events.items[i]));
 	free(events.items);
 	return describe_occurrences(rows, "events", list, events.count);
+}
+
+void events_add_rows(struct profile *rows, struct profile *to)
+{
+	struct event_list events = events_find(rows, &(struct selector){0}, 0);
+	AUTO_COPIER struct copier copier = copier_between(to, rows);
+	AUTO_INTERN struct intern pids = {0};
+	VECTOR(uint32_t) frames = {0};
+
+	for (size_t i = 0; i < to->rows.count && events.count; i++)
+		intern_add(&pids, &profile_labels(to, to->rows.items[i].labels)->value[LABEL_PID],
+		           sizeof(uint32_t));
+	for (const struct recorded_event *event = events.items; event < events.items + events.count;
+	     event++) {
+		if (intern_find(&pids, &profile_labels(rows, event->labels)->value[LABEL_PID],
+		                sizeof(uint32_t)) == INTERN_ABSENT)
+			continue;
+		AUTO_FREE char *name = format_text("%s%s%s", kind_names[event->kind],
+		                                   event->signal[0] ? " " : "", event->signal);
+		frames.count = 0;
+		for (size_t i = 0; i < event->stack.depth; i++)
+			VECTOR_PUSH(frames, copier_frame(&copier, event->stack.frames[i]));
+		VECTOR_PUSH(
+			frames,
+			profile_add_frame(to, &(struct frame){.name = profile_add_string(to, name),
+		                                              .kind = FRAME_MARKER}));
+		profile_add_row(to, (struct row){event->time,
+		                                 profile_add_stack(to, frames.items, frames.count),
+		                                 copier_labels(&copier, event->labels)});
+	}
+	free(frames.items);
+	free(events.items);
 }

@@ -43,3 +43,5 @@ struct event_list events_find(struct profile *rows, const struct selector *selec
                               uint32_t kinds);
 json_t *events_json(struct profile *rows, const struct selector *selector,
                     const struct events_request *request);
+/* Gives `to` a row of no weight for each event of its processes. The last frame is the kind. */
+void events_add_rows(struct profile *rows, struct profile *to);

@@ -1,6 +1,7 @@
 #include "collector/intake.h"
 
 #include "base/clock.h"
+#include "collector/process_marks.h"
 #include "collector/recorder/long_runs.h"
 #include "collector/resolve.h"
 #include "collector/workers.h"
@@ -89,6 +90,7 @@ static void take_event(void *context, const struct process_event *event)
 		kernel_symbols_add(&collector->kernel, event);
 	} else {
 		processes_apply(&collector->processes, event);
+		process_marks_add(collector, event);
 	}
 }
 

@@ -153,7 +153,7 @@ void streams_add_total(struct streams *streams, const struct raw_sample *sample,
 {
 	FOR_EACH_BIT(index, streams_open_for(streams, sample))
 		VECTOR_PUSH(streams->all[index].totals,
-		            (struct total){name, labels, sample->exact});
+		            (struct total){name, labels, .counts = sample->exact});
 }
 
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample)

@@ -16,6 +16,7 @@ struct stream {
 	bool is_sampling; /* False once its time is up. */
 	bool is_stopping; /* The server has asked for its last rows. */
 	bool follows_tree;
+	uint32_t process_marks;
 	enum profile_type type;
 	struct trigger_parameters parameters;
 	int64_t period;

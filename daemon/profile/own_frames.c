@@ -46,6 +46,11 @@ static enum verdict verdict_on(struct own_frames *own, uint32_t frame)
 	return own->verdicts[frame];
 }
 
+int frame_rank(struct own_frames *own, uint32_t frame)
+{
+	return verdict_on(own, frame);
+}
+
 bool frame_is_own(struct own_frames *own, uint32_t frame)
 {
 	return verdict_on(own, frame) >= OWN_NATIVE;

@@ -20,6 +20,8 @@ static inline void own_frames_deinit(struct own_frames *own)
 }
 #define AUTO_OWN_FRAMES __attribute__((cleanup(own_frames_deinit)))
 
+/* Of two frames, the one with the higher rank tells more. */
+int frame_rank(struct own_frames *own, uint32_t frame);
 bool frame_is_own(struct own_frames *own, uint32_t frame);
 
 /* The frames of a stack from `start` up to `end` say nothing. Markers such as [runnable] follow. */

@@ -96,12 +96,27 @@ struct row {
 	size_t attributes; /* From profile_add_attributes(), of the same profile; 0 for none. */
 };
 
+/* A process of a command was created, took another program, or exited. */
+struct process_mark {
+	uint64_t no_calls; /* Always 0, which tells it from counts. */
+	uint64_t parent_pid, time;
+	uint64_t has_exited;
+};
+
 /* Every event of one name, such as a system call, and one label set. It has no stack or time. */
 struct total {
 	uint32_t name;
 	uint32_t labels;
-	struct exact_counts counts;
+	union {
+		struct exact_counts counts;
+		struct process_mark mark;
+	};
 };
+
+static inline bool total_is_mark(const struct total *total)
+{
+	return !total->name && !total->counts.calls;
+}
 
 /* Samples that were lost host-wide while a selection was made. Any share of them may be its own. */
 struct loss {

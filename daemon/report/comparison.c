@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "report/gate.h"
 #include "report/read/collapsed.h"
 #include "report/sample_weight.h"
 #include "report/total_change.h"
@@ -171,9 +172,13 @@ int output_write_diff(struct profile *before, struct profile *after,
 	TRY(choose_scale(&comparison, error));
 	allow_for_sums(&comparison, after, lacks_counts);
 	options->format->write_diff(&comparison, out);
-	if (diff->sentences) {
+	if (diff->sentences || diff->gate) {
 		AUTO_VIEW struct view view = comparison_view(&comparison, (struct view_style){0});
-		*diff->sentences = total_change_of(&comparison, &view).sentences;
+		if (diff->sentences)
+			*diff->sentences = total_change_of(&comparison, &view).sentences;
+		if (diff->gate)
+			gate_judge(diff->gate, &comparison, &view,
+			           diff->normalization == NORMALIZE_TOTAL);
 	}
 	return comparison.before.profile->rows.count + comparison.after.profile->rows.count > 0;
 }

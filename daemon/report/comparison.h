@@ -7,6 +7,7 @@
 struct diff_options {
 	enum normalization normalization;
 	struct sentences *sentences; /* If not NULL, receives what is said of the total. */
+	struct gate *gate; /* If not NULL, receives its verdict. */
 };
 
 extern const struct option_group diff_options_group;

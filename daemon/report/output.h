@@ -15,6 +15,7 @@ struct format {
 	bool binary; /* Not for a terminal. */
 	bool lossless; /* Keeps every frame, with or without --lines. */
 	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
+	bool shows_threads; /* Over time, so it wants their states, wakers and events. */
 	uint32_t labels; /* What it shows whatever --by says, as bits by enum label. */
 	int (*check)(const struct profile *profile,
 	             struct error *error); /* NULL if it takes any. */

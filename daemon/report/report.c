@@ -42,7 +42,7 @@ int output_write(const struct profile *profile, const struct output_options *opt
 
 	TRY(report_init(&report, profile, options, error));
 	if (options->format->check)
-		TRY(options->format->check(report.profile, error));
+		TRY(options->format->check(report.whole, error));
 	options->format->write(&report, out);
 	TRY(pattern_check(&options->peek, error));
 	TRY(pattern_check(&options->list, error));

@@ -53,6 +53,11 @@ void write_pprof(const struct report *report, FILE *out);
 void write_speedscope(const struct report *report, FILE *out);
 void write_json(const struct report *report, FILE *out);
 void write_dot(const struct report *report, FILE *out);
+void write_groups(const struct report *report, FILE *out);
+int check_tree(const struct profile *profile, struct error *error);
+void write_tree(const struct report *report, FILE *out);
+int check_trace(const struct profile *profile, struct error *error);
+void write_trace(const struct report *report, FILE *out);
 int check_perf_script(const struct profile *profile, struct error *error);
 void write_perf_script(const struct report *report, FILE *out);
 

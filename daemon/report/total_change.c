@@ -34,8 +34,7 @@ struct sentence describe_normalization(const struct comparison *comparison)
 	                                                                     : "duration");
 }
 
-/* The totals as they are judged. */
-static struct amount judged(const struct total_change *change)
+struct amount total_change_judged(const struct total_change *change)
 {
 	struct amount total = change->scaled;
 
@@ -83,7 +82,7 @@ static struct sentence describe_smallest(const struct comparison *comparison,
                                          const struct total_change *change)
 {
 	const struct measure *measure = &comparison->after.measure;
-	double before = judged(change).before;
+	double before = total_change_judged(change).before;
 	double whole = fmax(change->scaled.value, change->scaled.before);
 	struct short_text total = measure_words(measure, ceil(change->smallest_in_total));
 
@@ -126,7 +125,7 @@ struct total_change total_change_of(const struct comparison *comparison, const s
 	                           view->total.before > 0 &&
 	                           !filter_is_set(&comparison->options->filter),
 	};
-	struct amount total = judged(&change);
+	struct amount total = total_change_judged(&change);
 
 	change.is_significant = diff_is_significant(&total, &total, 1);
 	change.smallest_in_total = diff_smallest_growth(total.before, &total, 1);
@@ -143,7 +142,7 @@ static json_t *json_ratio(double part, double whole)
 json_t *total_change_json(const struct comparison *comparison, const struct view *view)
 {
 	struct total_change change = total_change_of(comparison, view);
-	double before = judged(&change).before;
+	double before = total_change_judged(&change).before;
 	double after = change.scaled.value;
 	json_t *summary = json_array();
 	json_t *smallest = json_null();

@@ -27,6 +27,9 @@ struct total_change {
 /* `view` is any view of the comparison. */
 struct total_change total_change_of(const struct comparison *comparison, const struct view *view);
 
+/* The totals as they are judged. */
+struct amount total_change_judged(const struct total_change *change);
+
 /* How the earlier profile was scaled, without a full stop. */
 struct sentence describe_normalization(const struct comparison *comparison);
 /* The members "total_change", "smallest_change" and "summary". */

@@ -173,7 +173,7 @@ void accumulator_add(struct accumulator *accumulator, const struct profile *batc
 		else if (is_wanted(accumulator, batch, row, unwanted))
 			add_row(accumulator, &copier, row);
 	}
-	/* They come once, at the end, and the kernel's table is their ceiling. */
+	/* The collector and the kernel's tables are their ceiling. */
 	for (size_t i = 0; i < batch->totals.count; i++) {
 		const struct total *total = &batch->totals.items[i];
 		bool is_own = accumulator->losses == LOSSES_ARE_OWN &&

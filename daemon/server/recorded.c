@@ -1,5 +1,6 @@
 #include "server/recorded.h"
 
+#include "analysis/events.h"
 #include "profile/merge.h"
 #include "profile/quality.h"
 
@@ -139,5 +140,14 @@ int recorded_events(struct exchange *exchange, struct span range, struct profile
 
 	TRY(exchange_query_history(exchange, &query, ret, error));
 	narrow_coverage(*ret, range);
+	return 0;
+}
+
+int recorded_add_events(struct exchange *exchange, struct profile *profile, struct error *error)
+{
+	AUTO(profile_destroy) struct profile *rows = NULL;
+
+	TRY(recorded_events(exchange, profile->info.asked, &rows, error));
+	events_add_rows(rows, profile);
 	return 0;
 }

@@ -20,3 +20,5 @@ int recorded_stalls(struct exchange *exchange, struct span range, const struct s
 /* Everybody's events up to the end of the range, for events_find. */
 int recorded_events(struct exchange *exchange, struct span range, struct profile **ret,
                     struct error *error);
+/* Those of the profile's own time and processes, as rows of no weight. */
+int recorded_add_events(struct exchange *exchange, struct profile *profile, struct error *error);

@@ -14,6 +14,8 @@ from typing import Callable, NamedTuple
 from captures import Capture
 from harness import EMBERCTL, Compiler, Daemon, words
 
+# The recorder has hooks of its own, and a benchmark of its own.
+UNRECORDED = [f"--set=recorder.{part}=false" for part in ["waits", "memory", "events"]]
 ROUNDS = 5
 MOST_FOR_DD = 3
 
@@ -67,7 +69,7 @@ def all_cases(build: Compiler) -> list[Case]:
 def main() -> int:
     ratios = {}
     print(f"{'watched by':22} {'event':20} {'alone':>10} {'watched':>10} {'ratio':>7}  range")
-    with tempfile.TemporaryDirectory() as name, Daemon(Path(name)) as daemon:
+    with tempfile.TemporaryDirectory() as name, Daemon(Path(name), *UNRECORDED) as daemon:
         for case in all_cases(Compiler(Path(name))):
             pairs = [(seconds_of(case.command(case.count)), watched_seconds(daemon, case))
                      for _ in range(ROUNDS)]

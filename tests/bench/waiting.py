@@ -14,6 +14,8 @@ from typing import Iterator
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system/helpers"))
 from harness import EMBERCTL, Compiler, Daemon, Processes, cpu_seconds, wait_until  # noqa: E402
 
+# The recorder has hooks of its own, and a benchmark of its own.
+UNRECORDED = [f"--set=recorder.{part}=false" for part in ["waits", "memory", "events"]]
 ROUND_TRIPS = 60000
 CROWD = 2000
 
@@ -89,7 +91,7 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         Path(name).chmod(0o755)
-        with Daemon(Path(name)) as daemon:
+        with Daemon(Path(name), *UNRECORDED) as daemon:
             met = [compare_ping_pong(daemon, options.rounds),
                    watch_crowd(daemon, Path(name), options.seconds)]
     print("both targets are met" if all(met) else "a target is missed")

@@ -108,6 +108,18 @@ KEPT void compute(void)
 	burn(strtod(arguments[0], NULL));
 }
 
+/* COUNT of about a millisecond each. Each multiplication waits for the last, so caches do not
+ * matter. */
+KEPT void steps(void)
+{
+	unsigned long value = 3;
+
+	for (long left = strtol(arguments[0], NULL, 10) * 1000000; left > 0; left--) {
+		value *= value;
+		__asm__ volatile("" : "+r"(value));
+	}
+}
+
 KEPT void hold_briefly(void)
 {
 	pthread_mutex_lock(&mutex);
@@ -172,7 +184,7 @@ int main(int count, char **words)
 		void (*play)(void);
 	} scenes[] = {{"leaks", leaks},         {"runaway", runaway}, {"crash", parse_order},
 	              {"syncs", syncs},         {"compute", compute}, {"convoy", convoy},
-	              {"ticket", await_ticket}, {"idlers", idlers}};
+	              {"ticket", await_ticket}, {"idlers", idlers},   {"steps", steps}};
 
 	arguments = words + 2;
 	for (size_t i = 0; count > 1 && i < sizeof(scenes) / sizeof(*scenes); i++) {

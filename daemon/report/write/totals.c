@@ -81,6 +81,8 @@ static struct table table_of(const struct report *report, struct root_keys keys)
 
 	for (size_t i = 0; i < profile->totals.count; i++) {
 		const struct total *total = &profile->totals.items[i];
+		if (total_is_mark(total))
+			continue;
 		uint32_t key[] = {total->name, add_owner(&table, &keys, total->labels)};
 		uint32_t id = intern_add(&seen, key, sizeof(key));
 		if (id == table.lines.count)
@@ -176,7 +178,10 @@ static void write_spawns(const struct report *report, FILE *out)
 bool report_shows_totals(const struct report *report)
 {
 	/* The counts have no stacks, so nothing can be said of them once stacks are filtered. */
-	return report->whole->totals.count > 0 && !filter_is_set(&report->options->filter);
+	for (size_t i = 0; i < report->whole->totals.count; i++)
+		if (!total_is_mark(&report->whole->totals.items[i]))
+			return !filter_is_set(&report->options->filter);
+	return false;
 }
 
 void write_totals(const struct report *report, FILE *out)

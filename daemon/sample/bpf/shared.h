@@ -127,7 +127,7 @@ struct control {
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
 	__s64 allowances[STREAM_COUNT]; /* See alarm.h for these two. */
 	__u32 wants_review[STREAM_COUNT];
-	__u32 watches_busy_threads, suspect; /* See triggers/stalls/busy_threads.h. */
+	__u64 watches_busy_threads, suspects; /* See triggers/stalls/busy_threads.h. */
 	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */
 };
 

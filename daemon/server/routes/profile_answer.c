@@ -2,10 +2,11 @@
 
 #include "profile/merge.h"
 #include "report/summary.h"
+#include "server/recorded.h"
 #include "server/symbols.h"
 
 const struct option_group answer_options_group = {
-	"What the client can do without",
+	"What the client needs",
 	(const struct option_spec[]){
 		{"sum-times", .help = "samples may lose their times",
                  FIELD(option_flag, answer_options, sum_times)},
@@ -13,6 +14,9 @@ const struct option_group answer_options_group = {
                  FIELD(option_flag, answer_options, sum_threads)},
 		{"without-idle", .help = "offcpu from the history may leave out idle threads",
                  FIELD(option_flag, answer_options, without_idle)},
+		{"with-events",
+                 .help = "events of the profile's processes, as samples of no weight",
+                 FIELD(option_flag, answer_options, with_events)},
 		{"front-coded", .help = "json stacks may leave out frames that they repeat",
                  FIELD(option_flag, answer_options, output.front_coded)},
 		{0},
@@ -23,6 +27,7 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
                    struct error *error)
 {
 	TRY(output_settle(&options->output, NULL, format, error));
+	options->with_events |= options->output.format->shows_threads;
 	options->sum_times |= !options->output.format->needs_times;
 	options->sum_threads |=
 		!(output_labels(&options->output) & (1U << LABEL_TID | 1U << LABEL_CPU));
@@ -35,9 +40,7 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
 void answer_note_staleness(struct exchange *exchange)
 {
 	if (exchange->is_stale)
-		profile_add_note(exchange->profile,
-		                 "the collector is not answering, so the latest samples are "
-		                 "missing: see the daemon's log");
+		profile_add_note(exchange->profile, STALE_NOTE);
 }
 
 void answer_warn_of_gaps(struct exchange *exchange, const struct profile *profile)
@@ -51,6 +54,8 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 {
 	const struct format *format = options->output.format;
 
+	if (options->with_events && exchange->server->history)
+		TRY(recorded_add_events(exchange, exchange->profile, error));
 	if (options->sum_times)
 		profile_sum_rows(exchange->profile, 0);
 	server_add_symbols(exchange->server, &exchange->profile,

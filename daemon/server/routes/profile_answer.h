@@ -4,9 +4,12 @@
 #include "report/output.h"
 #include "server/route.h"
 
+#define STALE_NOTE \
+	"the collector is not answering, so the latest samples are missing: see the daemon's log"
+
 struct answer_options {
 	struct output_options output;
-	bool sum_times, sum_threads, without_idle;
+	bool sum_times, sum_threads, without_idle, with_events;
 };
 
 extern const struct option_group answer_options_group;

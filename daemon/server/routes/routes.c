@@ -11,6 +11,7 @@
 	X(go_profile) \
 	X(timeline) \
 	X(diff) \
+	X(explain) \
 	X(stalls) \
 	X(events) \
 	X(page) \

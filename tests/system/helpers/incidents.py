@@ -11,6 +11,7 @@ from harness import BUILD, WORKLOADS, unique_name, wait_until, words
 from rights import NOBODY
 
 CGROUPS = Path("/sys/fs/cgroup")
+UNIT_SUFFIX = f"-{unique_name('ember')}.service"
 
 
 class Window:
@@ -80,10 +81,10 @@ def limited(controller, limit):
         yield group
 
 
-def service():
+def service(name=""):
     """A cgroup that is named as a unit's is."""
     root = CGROUPS / "unified" if (CGROUPS / "unified").exists() else CGROUPS
-    return cgroup(root / f"{unique_name('ember')}.service")
+    return cgroup(root / f"{name or unique_name()}{UNIT_SUFFIX}")
 
 
 def within(group):
@@ -153,7 +154,7 @@ class Redis:
         self.process.wait()
 
 
-def start_upstream(spawn):
+def start_upstream(spawn, prefix=()):
     """Gives its port."""
-    return int(spawn("/usr/bin/python3", WORKLOADS / "upstream.py", "serve",
+    return int(spawn(*prefix, "/usr/bin/python3", WORKLOADS / "upstream.py", "serve",
                      stdout=subprocess.PIPE).stdout.readline())

@@ -185,10 +185,18 @@ def test_a_sleeper_moved_between_cpus_never_exceeds_wall_time(daemon, play, spaw
 def test_a_crowd_is_thinned_but_each_thread_still_adds_up(daemon, play):
     process = play("crowd", 300, 20)
     result = daemon.ctl("capture", 2, "--type", "wall", "-p", process.pid, "--thread", "dozer")
-    assert "of their usual waits were sampled" in result.stderr and " 0 lost" in result.stderr
+    # Thousands of samples leave no error that is worth a note.
+    assert "note:" not in result.stderr and " 0 lost" in result.stderr
+    assert int(re.search(r"([\d,]+) samples", result.stderr)[1].replace(",", "")) < 300 * 100 / 2
     profile = Folded(result.stdout)
     assert profile.total == pytest.approx(300 * 2 * SECOND, rel=0.03)
     assert profile.share("doze") > 0.9, profile
+
+
+def test_a_note_gives_the_sampling_error_where_it_matters(daemon, play):
+    process = play("crowd", 1, 1)
+    result = daemon.ctl("capture", 0.5, "--type", "offcpu", "-p", process.pid, "--thread", "dozer")
+    assert re.search(r"may be off by up to \d+ points", result.stderr)
 
 
 def test_stacks_are_grouped_and_include_a_running_thread(daemon, play):
@@ -279,7 +287,8 @@ def test_history_keeps_chosen_processes_and_nothing_stays_attached(start_daemon,
     name = unique_name()
     chosen, other = play("stuck", name=name), play("stuck")
     config = folder / "emberd.conf"
-    config.write_text(f"[wall]\ncomm = ^{name}$\nunits = no-such-unit, nor-this\n")
+    unrecorded = "[recorder]\nwaits = false\nmemory = false\nevents = false\n"
+    config.write_text(f"{unrecorded}[wall]\ncomm = ^{name}$\nunits = no-such-unit, nor-this\n")
     daemon = start_daemon(config=config)
 
     def waited():
@@ -289,7 +298,7 @@ def test_history_keeps_chosen_processes_and_nothing_stays_attached(start_daemon,
     assert waited() < daemon.status()["uptime_seconds"] * SECOND + SECOND
     assert daemon.dump("--type", "wall", "-p", other.pid).total == 0
     assert bpf_links(daemon) > 0
-    config.write_text("")
+    config.write_text(unrecorded)
     daemon.process.send_signal(signal.SIGHUP)
     wait_until(lambda: bpf_links(daemon) == 0, "the hooks to go")
     assert daemon.capture(0.1, "--type", "offcpu", "--wakers", "-p", other.pid).total > 0

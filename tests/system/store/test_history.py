@@ -124,10 +124,10 @@ def test_wrong_ranges_are_explained(daemon, arguments, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("kind, message", [("offcpu", "use emberctl capture --type offcpu"),
-                                           ("wall", "[wall] was not set")])
-def test_a_type_that_history_does_not_keep_is_explained(daemon, kind, message):
-    assert message in daemon.ctl("dump", "--type", kind, "-p", os.getpid()).stderr
+@pytest.mark.parametrize("kind, message", [("alloc", "use emberctl capture --type alloc"),
+                                           ("wall", "that part of the recorder was off")])
+def test_a_type_that_history_does_not_keep_is_explained(perf_daemon, kind, message):
+    assert message in perf_daemon.ctl("dump", "--type", kind, "-p", os.getpid()).stderr
 
 
 def test_a_timeline_says_that_the_collector_is_stuck(start_daemon):

@@ -268,7 +268,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 	struct control *control = only_entry(&control_map);
 	struct draft *draft = only_entry(&draft_map);
 	struct recorder_order *order = only_entry(&order_map);
-	if (order && order->only && order->only != task->pid)
+	if (order && order->only && !(order->only & suspect_bit(task->pid)))
 		return 0;
 	struct wait_record *record = find_record(task->pid) ?: add_record(task->pid);
 	void *ring = only_entry(&ring_holder);
@@ -305,10 +305,10 @@ int ember_sweep(struct bpf_iter__task *visit)
 	sweep_choice.is_owed = false;
 	sweep_choice.is_reported =
 		order->is_asked || sweep_choice.length / MILLISECOND >= 2ULL * record->reported;
-	order->contended += order->only ? sweep_choice.class != CLASS_IDLE
-	                                : part == PART_BLOCKED &&
-	                                          sweep_choice.class == CLASS_CONTENDED && unseen &&
-	                                          sweep_choice.length >= SHORTEST_STALL / 5;
+	order->contended +=
+		order->only ? sweep_choice.class != CLASS_IDLE && sweep_choice.length < NANOSECONDS
+			    : part == PART_BLOCKED && sweep_choice.class == CLASS_CONTENDED &&
+				      unseen && sweep_choice.length >= SHORTEST_STALL / 5;
 	choose(control, &sweep_choice, record, order->cpus);
 	if (sweep_choice.streams & STALLS)
 		record->reported = lesser(sweep_choice.length / MILLISECOND, ~0U);

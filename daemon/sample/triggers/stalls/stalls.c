@@ -109,20 +109,20 @@ static uint32_t sweep_all(struct trigger *trigger, bool is_asked, const struct t
 	return stalled;
 }
 
-static uint32_t sweep_suspect(struct trigger *trigger, const struct trigger_sink *sink)
+static uint32_t sweep_suspects(struct trigger *trigger, const struct trigger_sink *sink)
 {
 	struct stalls *stalls = trigger->state;
-	uint32_t suspect = __atomic_exchange_n(&trigger->control->suspect, 0, __ATOMIC_RELAXED);
+	uint64_t suspects = __atomic_exchange_n(&trigger->control->suspects, 0, __ATOMIC_RELAXED);
 	int64_t pause =
 		MAX(sweep_pause(trigger, stalls->sweep_cost, false), SHORTEST_SUSPECT_PAUSE);
 	int64_t now = monotonic_now();
 	bool may_sweep = stalls->suspects_paid_until < now + SUSPECT_BURST * pause;
 
 	trigger->control->watches_busy_threads = may_sweep;
-	if (!suspect || !may_sweep)
+	if (!suspects || !may_sweep)
 		return 0;
 	stalls->suspects_paid_until = MAX(stalls->suspects_paid_until, now) + pause;
-	return sweep(trigger, (struct recorder_order){.only = suspect}, sink);
+	return sweep(trigger, (struct recorder_order){.only = suspects}, sink);
 }
 
 /* A hook that came back into the same storm would only spend what it has earned. */
@@ -155,7 +155,7 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 {
 	struct stalls *stalls = trigger->state;
 	bool was_off = !stalls->hook;
-	uint32_t stalled = was_off ? sweep_suspect(trigger, sink) : 0;
+	uint32_t stalled = was_off ? sweep_suspects(trigger, sink) : 0;
 	double spent = stalls->budget.spent;
 
 	hook_budget_update(&stalls->budget, trigger);

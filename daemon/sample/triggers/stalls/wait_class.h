@@ -43,14 +43,20 @@ SHARED_FUNCTION void learn_class(struct control *control, __u32 signature, enum 
 		greater(class, entry_of(control, signature) % CLASS_COUNT);
 }
 
+SHARED_FUNCTION __u64 suspect_bit(__u32 tid)
+{
+	return 1ULL << tid % 64;
+}
+
 /* Set before each sweep. */
 struct recorder_order {
 	/* While the hook is off: what a thread that is found waiting stands for. */
 	__u64 unseen_weight;
+	__u64 only; /* If not 0, the suspects, which alone are looked at. */
 	__u32 cpus;
 	__u32 serial;
 	__u32 is_asked; /* Every stall that goes on is to be reported. */
-	__u32 only; /* If not 0, the one thread to look at. */
-	/* The sweep counts the threads that it finds stalled on a lock or a disk, or that one. */
+	/* The sweep counts the threads that it finds stalled on a lock or a disk, or the suspects.
+	 */
 	__u32 contended;
 };

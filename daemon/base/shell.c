@@ -1,4 +1,4 @@
-#include "client/shell.h"
+#include "base/shell.h"
 
 #include <ctype.h>
 #include <stdbool.h>

@@ -1,0 +1,83 @@
+/* A program that was killed, crashed, or came with a new build. */
+#include "analysis/events.h"
+
+#include "analysis/explain/culprit.h"
+#include "analysis/explain/inquiry.h"
+
+/* A death outweighs any wait. A new build is no trouble in itself, but may explain some. */
+static const double sizes[EVENT_KIND_COUNT] = {
+	[EVENT_OOM_KILL] = 20, [EVENT_CRASH] = 10, [EVENT_NEW_BUILD] = 0.001};
+
+struct tally {
+	double count[SIDES];
+	const struct recorded_event *last;
+};
+
+static char *describe(const struct profile *profile, const struct recorded_event *event,
+                      const char *place)
+{
+	if (event->kind == EVENT_OOM_KILL)
+		return format_text("was killed for lack of memory (OOM) at %s resident",
+		                   format_size(event->resident).text);
+	if (event->kind == EVENT_CRASH)
+		return format_text("crashed with %s%s", event->signal, place);
+	return format_text("started with the new build %.12s",
+	                   profile_string(profile, event->program.build_id));
+}
+
+static void add_finding(struct inquiry *inquiry, uint32_t id, const struct tally *tally)
+{
+	const struct profile *profile = inquiry->evidence->events;
+	const struct recorded_event *event = tally->last;
+	AUTO_SUSPECTS struct suspects suspects = {0};
+
+	if (event->kind == EVENT_CRASH)
+		suspects_add(&suspects, profile, false, event->stack, 1, 1);
+
+	struct culprit culprit = suspects_name(&suspects, false);
+	AUTO_FREE char *name = program_name(inquiry, id);
+	AUTO_FREE char *place = culprit_words(culprit);
+	AUTO_FREE char *times =
+		tally->count[AFTER] > 1
+			? format_text(", %s times", format_count(tally->count[AFTER]).text)
+			: copy_text("");
+	char *aside = describe(profile, event, place);
+	VECTOR_PUSH(inquiry->findings,
+	            (struct finding){FINDING_EVENT, id, .size = sizes[event->kind],
+	                             .summary = format_text("%s %s%s.", name, aside, times),
+	                             culprit_function(culprit),
+	                             command_for(inquiry, id, "events", "--stacks"), aside});
+}
+
+void find_events(struct inquiry *inquiry)
+{
+	const struct evidence *evidence = inquiry->evidence;
+	struct event_list events = events_find(evidence->events, evidence->selector, 0);
+	AUTO_FREE uint32_t *programs = programs_of(inquiry, evidence->events);
+	AUTO_FREE struct tally(*tallies)[EVENT_KIND_COUNT] =
+		allocate(inquiry->programs.count + 1, sizeof(*tallies));
+
+	for (const struct recorded_event *event = events.items; event < events.items + events.count;
+	     event++) {
+		if (programs[event->labels] == NO_PROGRAM)
+			continue;
+		struct tally *tally = &tallies[programs[event->labels]][event->kind];
+		tally->count[BEFORE] += span_holds(evidence->ranges[BEFORE], event->time);
+		if (span_holds(evidence->ranges[AFTER], event->time))
+			*tally = (struct tally){{tally->count[BEFORE], tally->count[AFTER] + 1},
+			                        event};
+	}
+	for (uint32_t id = 0; id < inquiry->programs.count; id++) {
+		for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
+			const struct tally *tally = &tallies[id][kind];
+			/* One that dies all day says nothing about this range, unless it is the
+			 * subject. */
+			bool is_habit = tally->count[BEFORE] > 2 &&
+			                tally->count[AFTER] <
+			                        2 * tally->count[BEFORE] * scale_of(evidence->cpu);
+			if (tally->last && sizes[kind] > 0 && (!is_habit || inquiry->is_selected))
+				add_finding(inquiry, id, tally);
+		}
+	}
+	free(events.items);
+}

@@ -1,0 +1,101 @@
+/* What the kinds of finding share. Each kind is a file, and a line in explain.c. */
+#pragma once
+
+#include "analysis/explain/explain.h"
+#include "base/text.h"
+#include "profile/diff.h"
+#include "report/measure.h"
+
+/* Continues enum thread_state: the part of `runnable` that a CPU limit caused. */
+#define THROTTLED STATE_COUNT
+#define ON_CPU STATE_USER
+/* By how much a time has to grow. */
+#define LEAST_CPU_FACTOR 1.4
+#define LEAST_WAIT_FACTOR 2
+
+/* The processes of one name, in one unit or container. */
+struct program {
+	const char *comm, *unit, *container;
+	uint32_t pid; /* 0 if it has several. */
+	bool was_present; /* In the baseline. */
+	/* Nanoseconds, by state. The baseline's are scaled to the range's length. */
+	struct amount time[STATE_COUNT + 1];
+	double scatter[STATE_COUNT +
+	               1]; /* The variance of such a total, from the baseline's steps. */
+};
+
+enum finding_kind {
+	FINDING_CPU,
+	FINDING_WAIT,
+	FINDING_RUNNABLE,
+	FINDING_THROTTLED,
+	FINDING_STALL,
+	FINDING_MEMORY,
+	FINDING_EVENT,
+};
+
+/* It owns its texts. */
+struct finding {
+	enum finding_kind kind;
+	uint32_t program;
+	int state;
+	double size; /* In the range's lengths: 1 is a thread that lost all of its time. */
+	double excess; /* Likewise, of time, before any discount. */
+	char *summary, *function, *command;
+	char *aside; /* A few words, for when it becomes a part of another: "grew by 3 MB". */
+	char *neighbour; /* Who had the CPU. */
+	bool is_merged;
+};
+
+struct inquiry {
+	const struct evidence *evidence;
+	double duration; /* Of the range, as far as it was sampled. */
+	bool is_selected; /* The user has named whom it is about. */
+	struct intern keys;
+	VECTOR(struct program) programs;
+	VECTOR(struct finding) findings;
+};
+
+#define NO_PROGRAM UINT32_MAX
+
+/* The program of each of the profile's label sets. The caller frees them. */
+uint32_t *programs_of(struct inquiry *inquiry, const struct profile *profile);
+/* What brings the baseline's figure to the length of the range; 0 if one was not recorded. */
+double scale_of(struct profile *const sides[SIDES]);
+/* `state_of` gives the index of `time` that a row counts for. */
+typedef int row_state(const struct profile *profile, const struct row *row);
+void add_times(struct inquiry *inquiry, struct profile *const sides[SIDES],
+               const struct profile *steps, row_state *state_of);
+/* The least growth of a program's time that is more than its noise. */
+double least_growth(const struct program *program, int state);
+
+/* These give new strings. */
+char *program_name(const struct inquiry *inquiry, uint32_t program);
+/* "emberctl VERB RANGE SELECTION OPTIONS", with the baseline too if the verb is diff. */
+char *command_for(const struct inquiry *inquiry, uint32_t program, const char *verb,
+                  const char *options);
+
+/* The baseline's figure for a sentence: "0.2 s", or "none". */
+static inline struct short_text format_before(double nanoseconds)
+{
+	return nanoseconds > 0 ? format_waited(nanoseconds) : (struct short_text){"none"};
+}
+
+void find_cpu(struct inquiry *inquiry);
+void find_waits(struct inquiry *inquiry);
+void find_stalls(struct inquiry *inquiry);
+void find_memory(struct inquiry *inquiry);
+void find_events(struct inquiry *inquiry);
+
+/* These two fill the programs' times, before any of the above. */
+void add_cpu_times(struct inquiry *inquiry);
+void add_waiting_times(struct inquiry *inquiry);
+/* Below these, in nanoseconds, a rise is not worth a finding however certain it is. */
+double least_cpu_rise(const struct inquiry *inquiry);
+double least_wait_rise(const struct inquiry *inquiry);
+/* "on locks" */
+const char *state_words(int state);
+/* What a second in this state counts for. A wait for a peer or a timer is often only an effect. */
+double state_weight(int state);
+/* Leaves one finding for each cause, and marks the others as merged. */
+void merge_findings(struct inquiry *inquiry);

@@ -1,0 +1,137 @@
+/* One cause shows in several ways and in several programs, but is one finding. */
+#include <math.h>
+
+#include "analysis/explain/inquiry.h"
+
+/* In CPUs: a rise that can keep others from theirs, or a lock from its waiters. */
+#define CROWDING_RISE 0.3
+/* In threads: waiting for a disk that a lock's waiters can queue behind. */
+#define BLOCKING_RISE 0.1
+
+#define FOR_EACH_FINDING(each, inquiry)                        \
+	for (struct finding *each = (inquiry)->findings.items; \
+	     each < (inquiry)->findings.items + (inquiry)->findings.count; each++)
+
+static void extend(struct finding *finding, const char *subject, const char *aside)
+{
+	AUTO_FREE char *summary = finding->summary;
+
+	finding->summary = format_text("%s %s %s.", summary, subject, aside);
+}
+
+/* The finding about whoever took the CPUs that this one waited for. */
+static struct finding *find_holder(struct inquiry *inquiry, const struct finding *queued)
+{
+	struct finding *largest = NULL;
+
+	FOR_EACH_FINDING(each, inquiry)
+	{
+		if (each->kind != FINDING_CPU)
+			continue;
+		if (queued->neighbour &&
+		    text_equal(queued->neighbour, inquiry->programs.items[each->program].comm))
+			return each;
+		if (each->excess >= CROWDING_RISE && (!largest || each->excess > largest->excess))
+			largest = each;
+	}
+	/* A selection's neighbour has no finding. */
+	if (largest && queued->neighbour && inquiry->is_selected)
+		return NULL;
+	FOR_EACH_FINDING(each, inquiry)
+	if (!largest && each < queued && each->kind == FINDING_RUNNABLE && !each->is_merged &&
+	    text_equal(each->neighbour ?: "", queued->neighbour ?: ""))
+		return each;
+	return largest;
+}
+
+static void merge_run_queues(struct inquiry *inquiry)
+{
+	AUTO_FREE bool *names_victim = allocate(inquiry->findings.count + 1, sizeof(bool));
+
+	FOR_EACH_FINDING(each, inquiry)
+	{
+		struct finding *holder =
+			each->kind == FINDING_RUNNABLE ? find_holder(inquiry, each) : NULL;
+		if (!holder)
+			continue;
+		each->is_merged = true;
+		holder->size = fmax(holder->size, each->size);
+		if (each->program == holder->program ||
+		    names_victim[holder - inquiry->findings.items])
+			continue;
+		AUTO_FREE char *name = program_name(inquiry, each->program);
+		extend(holder, name, each->aside);
+		names_victim[holder - inquiry->findings.items] = true;
+	}
+}
+
+/* Of two findings about one program. */
+static bool is_cause_of(const struct finding *cause, const struct finding *effect)
+{
+	bool is_lock = effect->state == STATE_LOCK;
+
+	if (cause->kind == FINDING_STALL)
+		return cause->state == STATE_DISK && is_lock && cause->excess >= BLOCKING_RISE;
+	if (effect->kind == FINDING_STALL && effect->state == cause->state)
+		return true;
+	if (cause->kind == FINDING_THROTTLED || cause->kind == FINDING_RUNNABLE)
+		return is_lock ||
+		       (effect->kind == FINDING_RUNNABLE && cause->kind == FINDING_THROTTLED);
+	if (cause->kind == FINDING_CPU)
+		return is_lock && cause->excess >= CROWDING_RISE;
+	return (cause->state == STATE_DISK || cause->state == STATE_SWAPPING) && is_lock;
+}
+
+static void merge_program(struct inquiry *inquiry, struct finding *largest)
+{
+	struct finding *cause = largest, *aside = NULL;
+
+	for (bool has_moved = true; has_moved;) {
+		has_moved = false;
+		FOR_EACH_FINDING(each, inquiry)
+		{
+			if (!each->is_merged && each->program == cause->program && each != cause &&
+			    !has_moved && is_cause_of(each, cause)) {
+				cause = each;
+				has_moved = true;
+			}
+		}
+	}
+	FOR_EACH_FINDING(each, inquiry)
+	{
+		if (each->is_merged || each->program != cause->program || each == cause)
+			continue;
+		each->is_merged = true;
+		/* Its stalls in the same state are the same time again. */
+		if ((each->kind != FINDING_STALL || each->state != cause->state) &&
+		    (!aside || each->kind == FINDING_EVENT))
+			aside = each;
+	}
+	cause->size = largest->size;
+	if (!aside)
+		return;
+	extend(cause, "It also", aside->aside);
+	if (!cause->function && aside->kind == FINDING_MEMORY)
+		cause->function = TAKE(aside->function);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+	const struct finding *one = left, *other = right;
+
+	return COMPARE(one->is_merged, other->is_merged) ?: COMPARE(other->size, one->size);
+}
+
+void merge_findings(struct inquiry *inquiry)
+{
+	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
+	           largest_first);
+	merge_run_queues(inquiry);
+	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
+	           largest_first);
+	FOR_EACH_FINDING(each, inquiry)
+	if (!each->is_merged)
+		merge_program(inquiry, each);
+	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
+	           largest_first);
+}

@@ -1,0 +1,140 @@
+/* Single long waits and runs, which can hurt without moving any total. */
+#include "analysis/stalls.h"
+
+#include <math.h>
+
+#include "analysis/explain/culprit.h"
+#include "analysis/explain/inquiry.h"
+#include "ember/recorder.h"
+
+/* A busy host has shorter ones by chance. */
+#define LEAST_STALLED (110 * MILLISECOND)
+#define LEAST_FACTOR 3
+/* In CPUs. A program that did less than this before is not serving anyone. */
+#define LEAST_ACTIVITY 0.005
+
+struct tally {
+	double total, longest, count;
+};
+
+struct search {
+	struct inquiry *inquiry;
+	struct stall_list stalls[SIDES];
+	uint32_t *programs[SIDES];
+	struct suspects suspects;
+};
+
+static double time_within(const struct search *search, enum side side, const struct stall *stall)
+{
+	struct span part = span_intersection(stall->time, search->inquiry->evidence->ranges[side]);
+
+	return span_is_empty(part) ? 0 : (double)(part.end - part.start);
+}
+
+/* The kernel's threads are there to wait for disks, and so is the one that saves the history. */
+static bool is_background(const struct profile *profile, const struct stall *stall)
+{
+	struct stack stack = profile_stack(profile, stall->stack);
+
+	return !stack.depth || profile_frame(profile, stack.frames[0])->kind == FRAME_KERNEL ||
+	       text_starts_with(
+		       profile_string(profile,
+	                              profile_labels(profile, stall->labels)->value[LABEL_COMM]),
+		       "emberd");
+}
+
+static bool is_unusual(const struct inquiry *inquiry, const struct program *program, int state,
+                       const struct tally tallies[SIDES])
+{
+	const struct tally *before = &tallies[BEFORE], *after = &tallies[AFTER];
+	double scale = scale_of(inquiry->evidence->stalls);
+	bool was_active = program->time[ON_CPU].before > LEAST_ACTIVITY * inquiry->duration;
+
+	/* The run queue has a finding of its own, and a short command is one long run. */
+	if (state == STATE_RUNNABLE || scale == 0 ||
+	    (!inquiry->is_selected && !(state == STATE_LOCK ? program->was_present : was_active)))
+		return false;
+	return after->total > LEAST_FACTOR * before->total * fmax(scale, 1) + LEAST_STALLED &&
+	       (after->longest > fmax(2 * before->longest, LEAST_STALLED) ||
+	        after->count > LEAST_FACTOR * before->count * scale + 5);
+}
+
+static void add_finding(struct search *search, uint32_t id, int state,
+                        const struct tally tallies[SIDES])
+{
+	struct inquiry *inquiry = search->inquiry;
+	const struct tally *after = &tallies[AFTER];
+	const struct profile *profile = inquiry->evidence->stalls[AFTER];
+
+	suspects_clear(&search->suspects);
+	for (size_t i = 0; i < search->stalls[AFTER].count; i++) {
+		const struct stall *stall = &search->stalls[AFTER].items[i];
+		if (search->programs[AFTER][stall->labels] == id && (int)stall->state == state)
+			suspects_add(&search->suspects, profile, false,
+			             profile_stack(profile, stall->stack),
+			             time_within(search, AFTER, stall), 1);
+	}
+
+	struct culprit culprit = suspects_name(&search->suspects, state != ON_CPU);
+	double excess = (after->total - tallies[BEFORE].total) / inquiry->duration;
+	AUTO_FREE char *name = program_name(inquiry, id);
+	AUTO_FREE char *place = culprit_words(culprit);
+	AUTO_FREE char *options = format_text(
+		"--state %s --stacks", state == ON_CPU ? "running" : thread_state_names[state]);
+	AUTO_FREE char *times = after->count > 1 ? format_text("%s times for up to",
+	                                                       format_count(after->count).text)
+	                                         : copy_text("once for");
+	AUTO_FREE char *before =
+		tallies[BEFORE].count > 0
+			? format_text("%s of up to %s", format_count(tallies[BEFORE].count).text,
+	                              format_waited(tallies[BEFORE].longest).text)
+			: copy_text("no such stall");
+	char *aside = format_text("stalled %s %s %s%s", times, format_waited(after->longest).text,
+	                          state_words(state), place);
+	/* That its waits grew longer counts for less than that it waited more. */
+	double size = state_weight(state) * fmin(excess, 1) / (state_weight(state) < 1 ? 2 : 1);
+
+	VECTOR_PUSH(inquiry->findings,
+	            (struct finding){FINDING_STALL, id, state, size, excess,
+	                             format_text("%s %s, against %s before.", name, aside, before),
+	                             culprit_function(culprit),
+	                             command_for(inquiry, id, "stalls", options), aside});
+}
+
+void find_stalls(struct inquiry *inquiry)
+{
+	/* With a state named, those that last all through a range are kept too. */
+	struct stalls_request all = {SHORTEST_STALL, 1U << STATE_IDLE};
+	struct search search = {inquiry};
+
+	for (int side = 0; side < SIDES; side++) {
+		search.stalls[side] = stalls_find(inquiry->evidence->stalls[side], &all);
+		search.programs[side] = programs_of(inquiry, inquiry->evidence->stalls[side]);
+	}
+
+	AUTO_FREE struct tally(*tallies)[STATE_COUNT][SIDES] =
+		allocate(inquiry->programs.count + 1, sizeof(*tallies));
+	for (int side = 0; side < SIDES; side++) {
+		for (size_t i = 0; i < search.stalls[side].count; i++) {
+			const struct stall *stall = &search.stalls[side].items[i];
+			struct tally *tally =
+				&tallies[search.programs[side][stall->labels]][stall->state][side];
+			double time = time_within(&search, side, stall);
+			if (time < SHORTEST_STALL ||
+			    is_background(inquiry->evidence->stalls[side], stall))
+				continue;
+			*tally = (struct tally){tally->total + time, fmax(tally->longest, time),
+			                        tally->count + 1};
+		}
+	}
+	for (uint32_t id = 0; id < inquiry->programs.count; id++)
+		for (int state = 0; state < STATE_COUNT; state++)
+			if (is_unusual(inquiry, &inquiry->programs.items[id], state,
+			               tallies[id][state]))
+				add_finding(&search, id, state, tallies[id][state]);
+	for (int side = 0; side < SIDES; side++) {
+		free(search.stalls[side].items);
+		free(search.programs[side]);
+	}
+	suspects_deinit(&search.suspects);
+}

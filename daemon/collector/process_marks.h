@@ -1,0 +1,7 @@
+/* When each process of a captured command began and ended, for --format tree. */
+#pragma once
+
+#include "collector/state.h"
+
+/* Once the event has been applied. */
+void process_marks_add(struct collector *collector, const struct process_event *event);

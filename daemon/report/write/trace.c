@@ -1,0 +1,256 @@
+/*
+ * Chrome's trace events, for Perfetto and chrome://tracing. Each thread is a track. Its outermost
+ * slices are its states, and those within them its stacks.
+ */
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "profile/quality.h"
+#include "profile/range.h"
+#include "profile/waits.h"
+#include "report/report.h"
+#include "report/summary.h"
+
+struct slice {
+	uint32_t pid, tid;
+	struct span time;
+	const struct row *row;
+};
+
+/* What is open on the current track. */
+struct track {
+	const struct profile *profile;
+	FILE *out;
+	int64_t origin;
+	char **names; /* The profile's strings as JSON, once needed. */
+	uint32_t pid, tid;
+	int64_t time;
+	const char *state; /* NULL if nothing is open. */
+	struct stack stack;
+	bool has_waker;
+};
+
+int check_trace(const struct profile *profile, struct error *error)
+{
+	if (profile->info.resolution > MILLISECOND ||
+	    profile->info.dropped_labels & 1U << LABEL_TID)
+		return fail(
+			error, -ERANGE,
+			"a trace needs exact times and thread ids, and these samples were rolled "
+			"up: ask for a later or shorter range, or raise exact_age in [history]");
+	for (size_t i = 0; i < profile->rows.count; i++)
+		if (profile->rows.items[i].time == 0)
+			return fail(error, -EINVAL,
+			            "a trace needs the time of each sample, and this profile has "
+			            "none: start from a dump, a capture or an .ember file");
+	return 0;
+}
+
+static const char *quoted(struct track *track, uint32_t string)
+{
+	if (!track->names[string]) {
+		json_auto_t *text = json_string(profile_string(track->profile, string));
+		track->names[string] = json_dumps(text, JSON_ENCODE_ANY);
+	}
+	return track->names[string] ?: "\"\"";
+}
+
+/* Leaves the object open. Times count from the first sample, so that a double holds them. */
+static void begin_event(const struct track *track, char phase, int64_t time)
+{
+	fprintf(track->out, ",\n{\"ph\":\"%c\",\"pid\":%u,\"tid\":%u,\"ts\":%" PRId64, phase,
+	        track->pid, track->tid, (time - track->origin) / MICROSECOND);
+}
+
+static void close_frames(struct track *track, size_t kept)
+{
+	for (; track->stack.depth > kept; track->stack.depth--) {
+		begin_event(track, 'E', track->time);
+		fputc('}', track->out);
+	}
+}
+
+static void close_state(struct track *track)
+{
+	close_frames(track, 0);
+	if (!TAKE(track->state))
+		return;
+	begin_event(track, 'E', track->time);
+	fputc('}', track->out);
+}
+
+static uint32_t name_at(const struct profile *profile, struct stack stack, size_t depth)
+{
+	return profile_frame(profile, stack.frames[depth])->name;
+}
+
+/* The frames that are the thread's own. A waker's follow, upside down. */
+static size_t own_depth(const struct profile *profile, struct stack stack)
+{
+	size_t depth = 0;
+
+	while (depth < stack.depth &&
+	       !(profile_frame(profile, stack.frames[depth])->kind == FRAME_MARKER &&
+	         text_equal(profile_string(profile, name_at(profile, stack, depth)), "--")))
+		depth++;
+	return depth;
+}
+
+/* Ends the object. */
+static void put_stack_argument(struct track *track, struct stack stack, const char *key,
+                               bool is_reversed)
+{
+	fprintf(track->out, "\"%s\":[", key);
+	for (size_t i = 0; i < stack.depth; i++)
+		fprintf(track->out, "%s%s", i ? "," : "",
+		        quoted(track, name_at(track->profile, stack,
+		                              is_reversed ? stack.depth - 1 - i : i)));
+	fputs("]}}", track->out);
+}
+
+static void open_state(struct track *track, const char *state, struct stack waker)
+{
+	begin_event(track, 'B', track->time);
+	fprintf(track->out, ",\"cat\":\"state\",\"name\":\"%s\"", track->state = state);
+	if (!waker.depth) {
+		fputc('}', track->out);
+		return;
+	}
+	fprintf(track->out, ",\"args\":{\"woken_by\":%s,",
+	        quoted(track, name_at(track->profile, waker, --waker.depth)));
+	put_stack_argument(track, waker, "waker_stack", true);
+}
+
+static const char *state_name(const struct profile *profile, const struct row *row)
+{
+	enum thread_state state = labels_state(profile, profile_labels(profile, row->labels));
+
+	return state > STATE_KERNEL                   ? thread_state_names[state]
+	       : profile->info.type == PROFILE_OFFCPU ? "waiting"
+	                                              : "running";
+}
+
+static void put_slice(struct track *track, const struct slice *slice)
+{
+	const struct profile *profile = track->profile;
+	struct stack whole = profile_stack(profile, slice->row->stack);
+	struct stack own = {whole.frames, own_depth(profile, whole)};
+	struct stack waker = {whole.frames + own.depth + 1,
+	                      own.depth < whole.depth ? whole.depth - own.depth - 1 : 0};
+	const char *state = state_name(profile, slice->row);
+	size_t shared = 0;
+
+	/* Samples stand for more than their moment, so they can overlap, or leave a sliver. */
+	if (slice->time.end <= track->time)
+		return;
+	if (slice->time.start - track->time > MAX(profile->info.period / 2, MILLISECOND)) {
+		close_state(track);
+		track->time = slice->time.start;
+	}
+	if (track->state != state || waker.depth || track->has_waker) {
+		close_state(track);
+		open_state(track, state, waker);
+	}
+	while (shared < MIN(own.depth, track->stack.depth) &&
+	       name_at(profile, own, shared) == name_at(profile, track->stack, shared))
+		shared++;
+	close_frames(track, shared);
+	for (size_t i = shared; i < own.depth; i++) {
+		begin_event(track, 'B', track->time);
+		fprintf(track->out, ",\"name\":%s}", quoted(track, name_at(profile, own, i)));
+	}
+	track->stack = own;
+	track->has_waker = waker.depth;
+	track->time = slice->time.end;
+}
+
+/* Its last frame is its name. */
+static void put_instant(struct track *track, const struct row *row)
+{
+	struct stack stack = profile_stack(track->profile, row->stack);
+
+	begin_event(track, 'i', row->time);
+	fprintf(track->out, ",\"s\":\"t\",\"cat\":\"event\",\"name\":%s,\"args\":{",
+	        quoted(track, stack.depth ? name_at(track->profile, stack, --stack.depth) : 0));
+	put_stack_argument(track, stack, "stack", false);
+}
+
+static void begin_track(struct track *track, const struct slice *slice)
+{
+	const uint32_t *labels = profile_labels(track->profile, slice->row->labels)->value;
+	bool is_new_process = track->pid != slice->pid;
+
+	close_state(track);
+	track->pid = slice->pid;
+	track->tid = slice->tid;
+	track->time = 0;
+	for (int is_thread = !is_new_process; is_thread < 2; is_thread++) {
+		begin_event(track, 'M', track->origin);
+		fprintf(track->out, ",\"name\":\"%s_name\",\"args\":{\"name\":%s}}",
+		        is_thread ? "thread" : "process",
+		        quoted(track,
+		               (is_thread ? labels[LABEL_THREAD] : 0) ?: labels[LABEL_COMM]));
+	}
+}
+
+/* A capture's row has the time at which it ended, and one of the history that of its middle. */
+static struct span time_of(const struct profile *profile, const struct row *row)
+{
+	int64_t length = profile->info.unit == WEIGHT_NANOSECONDS
+	                         ? (int64_t)fmin(fmax(row->weight, 0), (double)row->time)
+	                         : 0;
+	int64_t start = row->time - (profile->info.resolution ? length / 2 : length);
+
+	return (struct span){start, start + MIN(length, INT64_MAX - start)};
+}
+
+static int by_thread_and_time(const void *left, const void *right)
+{
+	const struct slice *one = left, *other = right;
+
+	return COMPARE(one->pid, other->pid) ?: COMPARE(one->tid, other->tid) ?: COMPARE(one->time.end, other->time.end);
+}
+
+void write_trace(const struct report *report, FILE *out)
+{
+	const struct profile *profile = report->profile;
+	AUTO_FREE struct slice *slices = allocate(profile->rows.count + 1, sizeof(*slices));
+	AUTO_FREE char **names = allocate(profile->strings.count, sizeof(*names));
+	struct track track = {profile, out, INT64_MAX, names};
+	size_t count = 0;
+
+	for (const struct row *row = profile->rows.items;
+	     row < profile->rows.items + profile->rows.count; row++) {
+		const uint32_t *labels = profile_labels(profile, row->labels)->value;
+		if (!labels[LABEL_PID])
+			continue;
+		slices[count] =
+			(struct slice){labels[LABEL_PID], labels[LABEL_TID] ?: labels[LABEL_PID],
+		                       time_of(profile, row), row};
+		track.origin = MIN(track.origin, slices[count].time.start);
+		count++;
+	}
+	track.origin = count ? track.origin / MILLISECOND * MILLISECOND : 0;
+	sort_array(slices, count, sizeof(*slices), by_thread_and_time);
+
+	json_auto_t *about =
+		json_pack("{s:o,s:s,s:o}", "start", json_time(track.origin), "quality",
+	                  summary_line(report->whole).text, "notes", summary_notes(report->whole));
+	fputs("{\"traceEvents\":[\n{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"ts\":0,\"name\":\"process_"
+	      "sort_index\",\"args\":{\"sort_index\":0}}",
+	      out);
+	for (const struct slice *slice = slices; slice < slices + count && !ferror(out); slice++) {
+		if (slice->pid != track.pid || slice->tid != track.tid)
+			begin_track(&track, slice);
+		if (span_is_empty(slice->time))
+			put_instant(&track, slice->row);
+		else
+			put_slice(&track, slice);
+	}
+	close_state(&track);
+	fputs("],\n\"otherData\":", out);
+	json_dumpf(about, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+	fputs("}\n", out);
+	for (uint32_t id = 0; id < profile->strings.count; id++)
+		free(names[id]);
+}

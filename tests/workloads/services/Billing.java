@@ -1,0 +1,39 @@
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.util.concurrent.Executors;
+import java.util.concurrent.locks.LockSupport;
+
+/** A service for the benchmark of explain. GET /NAME plants a trouble. */
+public class Billing {
+    static volatile String trouble = "none";
+    static long invoices;
+
+    static synchronized long nextInvoice() {
+        if (trouble.equals("monitor")) {
+            LockSupport.parkNanos(80_000_000);
+        }
+        return ++invoices;
+    }
+
+    static void handle(HttpExchange exchange) throws IOException {
+        String path = exchange.getRequestURI().getPath();
+        if (!path.equals("/")) {
+            trouble = path.substring(1);
+        }
+        byte[] body = ("invoice " + nextInvoice()).getBytes();
+        exchange.sendResponseHeaders(200, body.length);
+        exchange.getResponseBody().write(body);
+        exchange.close();
+    }
+
+    public static void main(String[] words) throws IOException {
+        System.setProperty("sun.net.httpserver.nodelay", "true");
+        HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", 0), 0);
+        server.createContext("/", Billing::handle);
+        server.setExecutor(Executors.newFixedThreadPool(8));
+        server.start();
+        System.out.println(server.getAddress().getPort());
+    }
+}

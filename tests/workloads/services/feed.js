@@ -1,0 +1,19 @@
+// A service for the benchmark of explain. GET /NAME plants a trouble.
+const http = require("http");
+
+let trouble = "none";
+
+function validateEmail(text) {
+  return /^([a-z]+)+@$/.test(text);
+}
+
+function renderFeed() {
+  return JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id, title: `post ${id}` })));
+}
+
+const server = http.createServer(function handle(request, response) {
+  if (request.url !== "/") trouble = request.url.slice(1);
+  validateEmail("a".repeat(trouble === "regex" ? 23 : 3));
+  response.end(renderFeed());
+});
+server.listen(0, "127.0.0.1", () => console.log(server.address().port));
