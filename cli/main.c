@@ -84,6 +84,7 @@ static void print_overview(FILE *out)
 	fputs("\nThese options may also follow the command. EMBER_SOCKET, EMBER_HOST and\n"
 	      "EMBER_TOKEN in the environment stand in for --socket, --host and a token file.\n\n"
 	      "Examples:\n"
+	      "  emberctl explain 03:12+2m                why it was slow then\n"
 	      "  emberctl dump --last 10m -o flame.svg    a flame graph of the last ten minutes\n"
 	      "  emberctl capture 30 -p 1234 --format top the next 30 s of one process\n"
 	      "  emberctl capture -o build.svg -- make    one command, from start to end\n"

@@ -35,7 +35,7 @@ prepared = tests/with-packages $(BUILD) "$(1)"
 packages: ## install the Debian or Ubuntu packages that building needs
 	@$(call prepared,build) true
 
-demo: ## build, profile a real workload, and leave a flame graph in build/ (needs root)
+demo: ## build, plant an incident and explain it, and leave a flame graph in build/ (needs root)
 	@$(call prepared,build demo) sh -c '$(SUBMAKE) all && tests/demo $(BUILD)'
 
 test: ## run the unit tests, and system tests of every command (needs root)

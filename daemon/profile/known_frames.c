@@ -31,8 +31,8 @@ static int index_of(const char *word, const char *const *names)
 
 static void read_table(void)
 {
-	static const char *const places[] = {"kernel", "user",      "futex", "name",
-	                                     "file",   "scheduler", NULL};
+	static const char *const places[] = {"kernel", "user",      "futex",      "name",
+	                                     "file",   "scheduler", "background", NULL};
 	char *rest = words = copy_text(known_frames_text);
 
 	for (char *line, *next; (line = strsep(&rest, "\n"));) {

@@ -17,6 +17,8 @@ enum frame_place {
 	PLACE_NAME, /* These three tell libraries: a user function, */
 	PLACE_FILE, /* its source file or binary, */
 	PLACE_SCHEDULER, /* and a kernel function. */
+	PLACE_BACKGROUND, /* A function under which a thread keeps nobody waiting, however long it
+	                     runs. */
 };
 
 /* Besides each enum thread_state. */

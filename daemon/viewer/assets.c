@@ -64,14 +64,17 @@ static void write_catalog(FILE *out)
 		json_pack("{so so so}", "types", types, "formats", outputs, "changes", changes);
 
 	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
-		json_array_append_new(types,
-		                      json_pack("{ss ss so}", "name", profile_types[type].name,
-		                                "title", profile_types[type].title, "colors",
-		                                describe_colors(type)));
+		if (!profile_types[type].is_internal)
+			json_array_append_new(types, json_pack("{ss ss so}", "name",
+			                                       profile_types[type].name, "title",
+			                                       profile_types[type].title, "colors",
+			                                       describe_colors(type)));
 	for (const struct format *format = formats; format->name; format++)
-		json_array_append_new(outputs, json_pack("{ss ss sb}", "name", format->name,
-		                                         "ending", format->endings[0], "compares",
-		                                         format->write_diff != NULL));
+		if (format->endings[0])
+			json_array_append_new(outputs,
+			                      json_pack("{ss ss sb}", "name", format->name,
+			                                "ending", format->endings[0], "compares",
+			                                format->write_diff != NULL));
 	for (int i = 0; i <= CHANGE_STEPS; i++)
 		json_array_append_new(changes,
 		                      json_color(color_of_change(2.0 * i / CHANGE_STEPS - 1)));

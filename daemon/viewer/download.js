@@ -13,6 +13,7 @@ const USES = {
   svg: 'A flame graph to pass on',
   pprof: 'For go tool pprof',
   speedscope: 'For speedscope',
+  trace: 'Threads over time, for Perfetto',
   json: 'For scripts',
   dot: 'A call graph, for Graphviz',
   top: 'A table of functions, as text',

@@ -22,6 +22,19 @@ is seconds. *emberctl* _command_ *--help* has examples.
 
 # COMMANDS
 
+## explain [_range_]
+
+What was unusual in a range: CPU time, waiting, stalls, memory and events. It
+gives at most five findings, the largest first, each with the command that shows
+more. Without a start or a baseline, it finds the most unusual moments of the
+last day, or of *--last*, and explains each in a line. Takes *RANGE* and *SELECT*.
+
+*--baseline* _range_
+	What to compare with, in one word. The default is as long a time just before.
+
+*--json*
+	Print JSON: see *JSON FIELDS*.
+
 ## status
 
 Whether the daemon samples, how well, and at what cost.
@@ -83,6 +96,10 @@ written, and the command is waited for.
 
 *-a*, *--all*
 	The whole host, for as long as the command runs.
+
+*--exit-status*
+	Exit as the command did, or with 128 plus its signal. The profile is still
+	written.
 
 *--standalone*
 	Start a private daemon for this one capture. It needs root, reads no
@@ -172,6 +189,10 @@ that the samples could show. Takes *--type*, *--sample-index*, *SELECT* and
 *--normalize* run|duration|total|none
 	How _before_ is scaled. The default is per run if both sides are whole runs
 	of a command, and otherwise by duration, where that is known.
+
+*--fail-above* _percent_
+	Exit with 4 if the total, or what the filters keep, grew by more than this,
+	beyond sampling noise.
 
 ## top
 
@@ -356,7 +377,9 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--format* _format_
 	*folded* (the default; .folded, .txt), *svg*, *pprof* (.pprof, .pb.gz,
 	.prof), *speedscope* (.speedscope.json), *json*, *dot*, *top*, *perf-script*,
-	or *ember*, which loses nothing.
+	*groups* (totals by the *--by* keys), *tree* (the processes of a command),
+	*trace* (.trace.json; threads over time, for Perfetto, by default of the type
+	*wall*), or *ember*, which loses nothing.
 
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
@@ -525,6 +548,25 @@ The counts are of the always-on samples, since the daemon started.
 	sampling ran in it; *samples* and *seconds*; and in *top* its own busiest
 	groups and those of the whole range.
 
+## explain --json
+
+*findings*
+	The largest first, and empty if nothing was unusual. Each has a *kind* (*cpu*,
+	*wait*, *runnable*, *throttled*, *stall*, *memory* or *event*), a *summary*,
+	a *command*, the *size* that it is ranked by, and *comm*; and where there is
+	one, a *function*, *unit* and *pid*. In a search it also has *from*, *to* and
+	the same as one word in *range*.
+
+*from*, *to*, *baseline*, *step_seconds*
+	The range, and the baseline's *from* and *to*; or the step of a search.
+
+*smallest_change*
+	For a range: the rise in *cpu_seconds* and in *waiting_seconds* that would
+	have been a finding in any program.
+
+*summary*, *notes*
+	A sentence if there is no finding, and remarks for the user.
+
 ## stalls --json, events --json
 
 *from*, *to*, *recorded_seconds*
@@ -656,10 +698,13 @@ The counts, summed over all hosts, and:
 :  Wrong usage
 |  3
 :  Some hosts failed; the others' data was written
+|  4
+:  *diff --fail-above* found growth
 
 # EXAMPLES
 
 ```
+emberctl explain 03:12+2m
 emberctl dump --last 10m -o flame.svg
 emberctl capture 30 -p 1234 --format top
 emberctl capture -o build.svg -- make -j8

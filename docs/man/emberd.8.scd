@@ -128,8 +128,12 @@ An error is one line of text.
 *GET /v1/diff*
 	As *emberctl diff*, of the ranges *before* and *after*.
 
+*GET /v1/explain*, *GET /v1/stalls*, *GET /v1/events*
+	As those commands with *--json*.
+
 *GET /v1/threads*
-	As *emberctl threads --json*. Takes *seconds*, *stacks* and a selection.
+	As *emberctl threads --json*. Takes a range, *seconds* or *stacks*, and a
+	selection.
 
 *GET /v1/doctor*
 	As *emberctl doctor --json*.

@@ -22,8 +22,10 @@ def main() -> None:
         subprocess.run([program, "steps", "1000"], check=True)
         steps = round(1000 * SECONDS / (time.monotonic() - began))
         statuses: dict[str, list[int]] = {"same": [], "slower": []}
+        daemon.ctl("capture", "-o", folder / "same.ember", "--", program, "steps", steps)
         for _ in range(runs):
-            for side, count in [("same", steps), ("base", steps), ("slower", steps * 11 // 10)]:
+            (folder / "same.ember").rename(folder / "base.ember")
+            for side, count in [("same", steps), ("slower", steps * 11 // 10)]:
                 daemon.ctl("capture", "-o", folder / f"{side}.ember", "--", program, "steps", count)
             for side, results in statuses.items():
                 result = emberctl("diff", folder / "base.ember", folder / f"{side}.ember",

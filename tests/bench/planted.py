@@ -3,6 +3,7 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from busy_host import QUIET, Host
@@ -105,3 +106,39 @@ def worker_crash(host: Host, end: float) -> None:
     sleep_until(end - 4)
     worker = Path(f"/proc/{host.nginx.pid}/task/{host.nginx.pid}/children").read_text()
     os.kill(int(worker), signal.SIGSEGV)
+
+
+@incident(r"^wait postgres.* on locks in ProcSleep", is_held_out=True)
+def table_lock(host: Host, end: float) -> None:
+    host.postgres.run("psql", "-c", "begin; lock table pgbench_tellers; select pg_sleep(5); commit")
+
+
+@incident(r"^(cpu|stall) redis.*(lua|eval)", is_held_out=True)
+def slow_script(host: Host, end: float) -> None:
+    while time.time() < end - 1:
+        host.redis.call("eval", "for i = 1, 30000000 do end", 0)
+        time.sleep(1)
+
+
+@incident(r"^(wait|stall) node in .*feed.* disk in .*(writeAudit|fsync)", is_held_out=True)
+def synchronous_writes(host: Host, end: float) -> None:
+    with host.trouble("feed", "audit"):
+        sleep_until(end)
+
+
+@incident(r"^(cpu|stall) java.*Billing.signInvoice", is_held_out=True)
+def costly_signatures(host: Host, end: float) -> None:
+    with host.trouble("billing", "signing"):
+        sleep_until(end)
+
+
+@incident(r"^wait python3 in .*shop.* on locks in .*reserve_stock", is_held_out=True)
+def python_lock(host: Host, end: float) -> None:
+    with host.trouble("shop", "stock"):
+        sleep_until(end)
+
+
+@incident(r"^event python3 in .*shop.*lack of memory", is_held_out=True)
+def oom_kill(host: Host, end: float) -> None:
+    with suppress(OSError), host.trouble("shop", "flood"):
+        sleep_until(end)

@@ -1,5 +1,6 @@
 """What the captures of captures.sh must hold, on any kernel and architecture."""
 import encodings
+import json
 import re
 import sys
 import zipfile
@@ -18,7 +19,8 @@ def programs(build, python=sys.executable):
     """What captures.sh runs. The archive is all of the standard library that Python needs."""
     with zipfile.PyZipFile(build.folder / "encodings.zip", "w") as archive:
         archive.writepy(encodings.__path__[0])
-    sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c", "stacks.c"]
+    sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c", "stacks.c",
+               "incidents.c"]
     huge = build("moved_code.c", "-DALIGNMENT=2097152", "-no-pie")
     return [*map(build, sources), huge, python, build.folder / "encodings.zip"]
 
@@ -103,5 +105,21 @@ def inuse(seen):
     assert not {"by_malloc", "by_realloc", "outgrown"} & Folded(seen["inuse"]).frames
 
 
+def rss(seen):
+    for section in "rss", "recorded rss":
+        growth = Folded(seen[section])
+        assert rooted(seen[section], "leak_by_populate", MAIN).total > 0.3 * growth.total, growth
+        assert growth.share("touch_and_free") < 0.1, growth
+
+
+def recorder(seen):
+    parts = json.loads(seen["recorder"])["recorder"]
+    assert all(part["on"] for part in parts.values()), parts
+    stalls = json.loads(seen["recorded stalls"])["stalls"]
+    assert any("lock_forwards" in stall["stack"] and stall["seconds"] > 1 for stall in stalls)
+    crash, = json.loads(seen["recorded crash"])["events"]
+    assert (crash["signal"], crash["where"][0]) == ("SIGSEGV", "follow_null")
+
+
 ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, alloc,
-       inuse]
+       inuse, rss, recorder]

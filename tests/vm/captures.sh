@@ -35,11 +35,23 @@ done
 	emberctl capture 1 --quiet --type lock --state lock --pid $stuck > /tmp/lock &
 	wait
 )
+section "recorded stalls"
+emberctl stalls --quiet --json --pid $stuck --state lock
 kill $crowd $stuck
 for type in wall offcpu lock; do
 	section $type
 	cat /tmp/$type
 done
+
+section recorder
+emberctl status --json
+section "recorded crash"
+incidents crash 2> /dev/null
+emberctl events --quiet --json --kind crash
+section rss
+echo | emberctl capture --quiet --type rss -- incidents leaks 150 2> /dev/null
+section "recorded rss"
+emberctl dump --quiet --type rss --comm incidents
 
 section faults
 emberctl capture --quiet --type faults -- events faults 20 2> /dev/null

@@ -126,12 +126,15 @@ void add_times(struct inquiry *inquiry, struct profile *const sides[SIDES],
 	add_scatter(inquiry, steps, scale, state_of);
 }
 
+double noise_of(struct amount amount)
+{
+	return STANDARD_ERRORS * sqrt(amount.variance + amount.before_variance);
+}
+
 double least_growth(const struct program *program, int state)
 {
-	const struct amount *time = &program->time[state];
-
-	return STANDARD_ERRORS *
-	       sqrt(fmax(time->variance + time->before_variance, program->scatter[state]));
+	return fmax(noise_of(program->time[state]),
+	            STANDARD_ERRORS * sqrt(program->scatter[state]));
 }
 
 char *program_name(const struct inquiry *inquiry, uint32_t id)

@@ -66,6 +66,8 @@ double scale_of(struct profile *const sides[SIDES]);
 typedef int row_state(const struct profile *profile, const struct row *row);
 void add_times(struct inquiry *inquiry, struct profile *const sides[SIDES],
                const struct profile *steps, row_state *state_of);
+/* The least growth that is more than sampling noise. */
+double noise_of(struct amount amount);
 /* The least growth of a program's time that is more than its noise. */
 double least_growth(const struct program *program, int state);
 

@@ -6,6 +6,7 @@
 #include "analysis/explain/culprit.h"
 #include "analysis/explain/inquiry.h"
 #include "ember/recorder.h"
+#include "profile/known_frames.h"
 
 /* A busy host has shorter ones by chance. */
 #define LEAST_STALLED (110 * MILLISECOND)
@@ -31,11 +32,17 @@ static double time_within(const struct search *search, enum side side, const str
 	return span_is_empty(part) ? 0 : (double)(part.end - part.start);
 }
 
-/* The kernel's threads are there to wait for disks, and so is the one that saves the history. */
+/* The kernel's threads are there to wait for disks, and so is the one that saves the history. A JIT
+ * compiler's are there to run. */
 static bool is_background(const struct profile *profile, const struct stall *stall)
 {
 	struct stack stack = profile_stack(profile, stall->stack);
 
+	for (size_t i = 0; i < stack.depth && stall->state == ON_CPU; i++)
+		if (known_frame_find(PLACE_BACKGROUND,
+		                     profile_string(profile, profile_frame(profile, stack.frames[i])
+		                                                     ->name)) != NO_KNOWN_FRAME)
+			return true;
 	return !stack.depth || profile_frame(profile, stack.frames[0])->kind == FRAME_KERNEL ||
 	       text_starts_with(
 		       profile_string(profile,
@@ -91,8 +98,11 @@ static void add_finding(struct search *search, uint32_t id, int state,
 			: copy_text("no such stall");
 	char *aside = format_text("stalled %s %s %s%s", times, format_waited(after->longest).text,
 	                          state_words(state), place);
-	/* That its waits grew longer counts for less than that it waited more. */
-	double size = state_weight(state) * fmin(excess, 1) / (state_weight(state) < 1 ? 2 : 1);
+	/* Every client of a stalled server stalls with it, and has to rank below it. */
+	double size = state == STATE_NETWORK
+	                      ? state_weight(state) / 4 *
+	                                fmin(excess, 2 * after->longest / inquiry->duration)
+	                      : state_weight(state) * fmin(excess, 1);
 
 	VECTOR_PUSH(inquiry->findings,
 	            (struct finding){FINDING_STALL, id, state, size, excess,

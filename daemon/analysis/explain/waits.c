@@ -7,6 +7,8 @@
 /* In threads that wait all the time: for the whole host, and for a selection. */
 #define LEAST_RISE 0.25
 #define LEAST_SELECTED_RISE 0.1
+/* For one function to count where the total has not grown. */
+#define LEAST_SHIFT_FACTOR 5
 
 static const struct {
 	const char *words;
@@ -61,16 +63,18 @@ double least_wait_rise(const struct inquiry *inquiry)
 	return (inquiry->is_selected ? LEAST_SELECTED_RISE : LEAST_RISE) * inquiry->duration;
 }
 
-static bool has_grown(const struct inquiry *inquiry, const struct program *program, int state)
+static bool may_have_grown(const struct inquiry *inquiry, const struct program *program, int state)
 {
-	const struct amount *time = &program->time[state];
-
 	/* That a new program sleeps or talks to others is nothing unusual. */
-	if (states[state].weight < 1 && !program->was_present && !inquiry->is_selected)
-		return false;
-	return time->value - time->before >
-	               fmax(least_growth(program, state), least_wait_rise(inquiry)) &&
-	       time->value > LEAST_WAIT_FACTOR * time->before;
+	return states[state].words && program->time[state].value > least_wait_rise(inquiry) &&
+	       (states[state].weight == 1 || program->was_present || inquiry->is_selected);
+}
+
+static bool has_grown(const struct inquiry *inquiry, struct amount time, double noise,
+                      double factor)
+{
+	return time.value - time.before > fmax(noise, least_wait_rise(inquiry)) &&
+	       time.value > factor * time.before;
 }
 
 struct search {
@@ -135,18 +139,16 @@ static char *find_neighbour(const struct search *search, const struct program *p
 	return best ? copy_text(best) : NULL;
 }
 
-static void add_finding(struct search *search, uint32_t id, int state)
+static void add_finding(struct search *search, uint32_t id, int state, struct amount time)
 {
 	struct inquiry *inquiry = search->inquiry;
 	const struct program *program = &inquiry->programs.items[id];
-	struct amount time = program->time[state];
 	struct finding finding = {state == THROTTLED        ? FINDING_THROTTLED
 	                          : state == STATE_RUNNABLE ? FINDING_RUNNABLE
 	                                                    : FINDING_WAIT,
 	                          id, state,
 	                          .excess = (time.value - time.before) / inquiry->duration};
 
-	gather(search, id, state);
 	/* Where a thread was when it lost its CPU says nothing. */
 	struct culprit culprit = finding.kind == FINDING_WAIT
 	                                 ? suspects_name(&search->suspects, true)
@@ -175,6 +177,21 @@ static void add_finding(struct search *search, uint32_t id, int state)
 	VECTOR_PUSH(inquiry->findings, finding);
 }
 
+/* A server's threads may wait as long as ever, but for a slow peer and not for the next request. */
+static void examine(struct search *search, uint32_t id, int state)
+{
+	const struct program *program = &search->inquiry->programs.items[id];
+
+	gather(search, id, state);
+	struct amount most = suspects_most_grown(&search->suspects);
+	if (has_grown(search->inquiry, program->time[state], least_growth(program, state),
+	              LEAST_WAIT_FACTOR))
+		add_finding(search, id, state, program->time[state]);
+	else if (state != STATE_RUNNABLE && state != THROTTLED &&
+	         has_grown(search->inquiry, most, noise_of(most), LEAST_SHIFT_FACTOR))
+		add_finding(search, id, state, most);
+}
+
 void find_waits(struct inquiry *inquiry)
 {
 	struct search search = {inquiry, .neighbours.holds_text = true};
@@ -183,9 +200,8 @@ void find_waits(struct inquiry *inquiry)
 		search.programs[side] = programs_of(inquiry, inquiry->evidence->waits[side]);
 	for (uint32_t id = 0; id < inquiry->programs.count; id++)
 		for (int state = STATE_RUNNABLE; state <= THROTTLED; state++)
-			if (states[state].words &&
-			    has_grown(inquiry, &inquiry->programs.items[id], state))
-				add_finding(&search, id, state);
+			if (may_have_grown(inquiry, &inquiry->programs.items[id], state))
+				examine(&search, id, state);
 	for (int side = 0; side < SIDES; side++)
 		free(search.programs[side]);
 	suspects_deinit(&search.suspects);

@@ -1,6 +1,7 @@
 import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
+import java.math.BigInteger;
 import java.net.InetSocketAddress;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
@@ -17,12 +18,18 @@ public class Billing {
         return ++invoices;
     }
 
+    static int signInvoice(long number) {
+        int bits = trouble.equals("signing") ? 4096 : 64;
+        BigInteger modulus = BigInteger.ONE.shiftLeft(bits).subtract(BigInteger.valueOf(189));
+        return BigInteger.valueOf(number + 2).modPow(modulus.shiftRight(1), modulus).intValue();
+    }
+
     static void handle(HttpExchange exchange) throws IOException {
         String path = exchange.getRequestURI().getPath();
         if (!path.equals("/")) {
             trouble = path.substring(1);
         }
-        byte[] body = ("invoice " + nextInvoice()).getBytes();
+        byte[] body = ("invoice " + signInvoice(nextInvoice())).getBytes();
         exchange.sendResponseHeaders(200, body.length);
         exchange.getResponseBody().write(body);
         exchange.close();

@@ -3,19 +3,26 @@ import http.server
 import json
 import sys
 import threading
+import time
 import urllib.request
 
 OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 trouble = "none"
 sessions = []
+stock = threading.Lock()
 
 
 def fetch_prices(delay):
     OPENER.open(f"http://127.0.0.1:{sys.argv[1]}/{delay}").read()
 
 
-def remember_session():
-    sessions.append(bytearray(b"s") * 500_000)
+def remember_session(size):
+    sessions.append(bytearray(b"s") * size)
+
+
+def reserve_stock():
+    with stock:
+        time.sleep(0.06 if trouble == "stock" else 0)
 
 
 def render_order():
@@ -31,8 +38,9 @@ class Shop(http.server.BaseHTTPRequestHandler):
         if self.path != "/":
             trouble = self.path[1:]
         fetch_prices(0.25 if trouble == "upstream" else 0)
-        if trouble == "leak":
-            remember_session()
+        if trouble in ["leak", "flood"]:
+            remember_session(500_000 if trouble == "leak" else 6_000_000)
+        reserve_stock()
         body = render_order()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))

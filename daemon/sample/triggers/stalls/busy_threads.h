@@ -34,7 +34,7 @@ static __always_inline void check_watched(struct control *control, struct watche
 	} else if (now - thread->seen_at >= SHORTEST_STALL) {
 		/* Most threads that were sampled only once have just finished a piece of work. */
 		if (thread->samples > 1 && BPF_CORE_READ(task, pid) == thread->tid) {
-			__sync_fetch_and_or(&control->suspects, suspect_bit(thread->tid));
+			control->suspects |= suspect_bit(thread->tid);
 			ask_for_review(control, STREAM_STALLS);
 		}
 		*thread = (struct watched_thread){0};

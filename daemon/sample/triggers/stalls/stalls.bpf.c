@@ -82,7 +82,8 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 	} else if (part == PART_BLOCKED && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) {
 		return false;
 	}
-	choose(control, choice, record, 1);
+	choice->path = detail->signature ?: task->pid;
+	choose(control, choice, 1);
 	cpu->measure.weight = choice->weight;
 	cpu->measure.streams = choice->streams;
 	return choice->streams;
@@ -309,7 +310,8 @@ int ember_sweep(struct bpf_iter__task *visit)
 		order->only ? sweep_choice.class != CLASS_IDLE && sweep_choice.length < NANOSECONDS
 			    : part == PART_BLOCKED && sweep_choice.class == CLASS_CONTENDED &&
 				      unseen && sweep_choice.length >= SHORTEST_STALL / 5;
-	choose(control, &sweep_choice, record, order->cpus);
+	sweep_choice.path = record->signature ?: task->pid;
+	choose(control, &sweep_choice, order->cpus);
 	if (sweep_choice.streams & STALLS)
 		record->reported = lesser(sweep_choice.length / MILLISECOND, ~0U);
 	if (sweep_choice.streams)

@@ -11,9 +11,15 @@
 #include "sample/triggers/waiting/wait_detail.h"
 
 #define STALL_BURST 1000
-#define PASSIVE_BURST 200
-/* A thread that stalls this often without a pause leaves half of the burst to the others. */
-#define HABITUAL_STALLS 64
+#define PASSIVE_BURST 400
+/*
+ * Pollers and keep-alive reads stall all day, and would spend the whole budget. So a call path that
+ * has stalled this often without a pause leaves most of the burst to the others. For a while more
+ * it still shares the finer sampling of new paths.
+ */
+#define HABITUAL_STALLS 128
+#define SETTLED_STALLS 1000
+#define HABIT_SLOTS 1024
 #define HABIT_PAUSE 10
 #define SECOND_SHIFT 30
 #define MILLISECOND 1000000
@@ -26,6 +32,10 @@ DEFINE_MAP(order_map, ARRAY, 0, 1, __u32, struct recorder_order);
 /* A token bucket for each class. CPUs race for it, which only makes the rate inexact. */
 __u64 stalls_paid_until[CLASS_COUNT];
 
+struct habit {
+	__u16 stalls, last_second;
+} habits[HABIT_SLOTS];
+
 struct choice {
 	struct event_sampler samplers[CLASS_COUNT];
 	/* The question. */
@@ -33,6 +43,7 @@ struct choice {
 	__u64 length; /* Of the part of the wait, so far. */
 	__u64 uncounted; /* The time that is to be sampled. */
 	__u32 class;
+	__u32 path; /* The signature, or where there is none the thread. */
 	bool is_reported; /* It is to be listed, if it is a stall. */
 	bool is_owed; /* An earlier part was listed. */
 	/* The answer. */
@@ -53,20 +64,27 @@ static __always_inline __u32 signature_of(struct task_struct *task)
 	return hash >> 40 ?: 1;
 }
 
-static __always_inline bool takes_stall(const struct choice *choice, struct wait_record *record,
-                                        __u32 class, __u32 cpus)
+static __always_inline __u32 count_stall(const struct choice *choice)
+{
+	struct habit *habit = &habits[choice->path % HABIT_SLOTS];
+	__u16 second = choice->now >> SECOND_SHIFT;
+
+	if ((__u16)(second - habit->last_second) > HABIT_PAUSE)
+		habit->stalls = 0;
+	habit->last_second = second;
+	return habit->stalls += habit->stalls < SETTLED_STALLS;
+}
+
+static __always_inline bool takes_stall(const struct choice *choice, __u32 stalls, __u32 class,
+                                        __u32 cpus)
 {
 	__u64 cost = NANOSECONDS / (class == CLASS_CONTENDED ? 10 : 2) / cpus;
 	__u64 paid_until = greater(stalls_paid_until[class], choice->now);
 	__u64 burst = cost * (class == CLASS_CONTENDED ? STALL_BURST : PASSIVE_BURST);
-	__u16 second = choice->now >> SECOND_SHIFT;
 
-	if ((__u16)(second - record->stalled_at) > HABIT_PAUSE)
-		record->stalls = 0;
-	record->stalled_at = second;
-	record->stalls += record->stalls < HABITUAL_STALLS;
-	if (!choice->is_owed &&
-	    paid_until - choice->now > burst >> (record->stalls == HABITUAL_STALLS))
+	if (stalls >= HABITUAL_STALLS)
+		burst /= class == CLASS_CONTENDED ? 2 : 4;
+	if (!choice->is_owed && paid_until - choice->now > burst)
 		return false;
 	stalls_paid_until[class] = paid_until + cost;
 	return true;
@@ -81,18 +99,20 @@ static __always_inline __u64 sample_interval(__u32 class)
 }
 
 /* Leaves `streams` 0 if there is to be no sample. `share` is how many CPUs' rates this one has. */
-static __noinline void choose(struct control *control, struct choice *choice,
-                              struct wait_record *record, __u32 share)
+static __noinline void choose(struct control *control, struct choice *choice, __u32 share)
 {
 	const struct recorder_order *order = only_entry(&order_map);
 	__u32 class = choice->class % CLASS_COUNT;
-	struct event_sampler *sampler = &choice->samplers[class];
 	bool is_stall =
 		choice->is_reported && class != CLASS_IDLE && choice->length >= SHORTEST_STALL;
+	__u32 stalls = is_stall ? count_stall(choice) : SETTLED_STALLS;
+	struct event_sampler *sampler =
+		&choice->samplers[class == CLASS_PASSIVE && stalls < SETTLED_STALLS ? CLASS_UNKNOWN
+	                                                                            : class];
 
 	choice->weight = choice->uncounted;
 	choice->streams = (choice->weight ? WAITS : 0) | STALLS;
-	if (is_stall && order && takes_stall(choice, record, class, order->cpus))
+	if (is_stall && order && takes_stall(choice, stalls, class, order->cpus))
 		return;
 	if (event_sampler_needs_tuning(sampler, choice->now))
 		event_sampler_tune(sampler, choice->now, sample_interval(class) / share,

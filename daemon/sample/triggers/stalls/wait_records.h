@@ -17,8 +17,6 @@ struct wait_record {
 	struct run_counters counters;
 	__u64 counted_until;
 	__u32 reported; /* The length at which this wait was last reported, in milliseconds. */
-	__u16 stalls,
-		stalled_at; /* How many it has had without a pause, and the last one's second. */
 };
 
 struct wait_record records[RECORD_SLOTS] __attribute__((aligned(64)));
