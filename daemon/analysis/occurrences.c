@@ -12,15 +12,6 @@ static const char *name_of(const struct profile *profile, uint32_t frame)
 	return profile_string(profile, profile_frame(profile, frame)->name);
 }
 
-const char *charged_name(struct own_frames *own, uint32_t id)
-{
-	struct stack stack = profile_stack(own->profile, id);
-	struct plumbing cut = find_plumbing(own, stack);
-	size_t depth = cut.end < stack.depth ? stack.depth : cut.start;
-
-	return depth ? name_of(own->profile, stack.frames[depth - 1]) : "";
-}
-
 static json_t *describe_place(struct own_frames *own, struct stack stack)
 {
 	struct plumbing cut = find_plumbing(own, stack);

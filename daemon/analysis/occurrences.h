@@ -4,10 +4,8 @@
 #include "base/json.h"
 #include "profile/own_frames.h"
 
-/* "[behind gzip]", or "ProcSleep": what a wait or a run is charged to. Borrowed. */
-const char *charged_name(struct own_frames *own, uint32_t stack);
 /* A new object: the time, the thread, its unit and container, and unless it is empty the stack. */
-json_t *describe_occurrence(struct own_frames *own, int64_t time, uint32_t labels,
+json_t *describe_occurrence(struct own_frames *own, int64_t time, uint32_t label_set,
                             struct stack stack);
 /* A new object with the range, the notes and `list`. It says what was missed. */
 json_t *describe_occurrences(struct profile *profile, const char *key, json_t *list, size_t found);

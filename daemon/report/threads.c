@@ -120,7 +120,7 @@ static json_t *describe_capture(const struct profile *profile, const char *key, 
 	                 (json_int_t)quality.lost, "notes", summary_notes(profile), key, list);
 }
 
-json_t *threads_states(struct profile *profile)
+json_t *threads_states(const struct profile *profile)
 {
 	VECTOR(struct thread_times) threads = {0};
 	AUTO_INTERN struct intern ids = {0};
@@ -139,9 +139,6 @@ json_t *threads_states(struct profile *profile)
 			VECTOR_PUSH(threads, (struct thread_times){.latest = INT64_MIN});
 		add_time(&threads.items[id], profile, row);
 	}
-	if (profile->info.samples_idle_sparsely)
-		profile_add_note(profile, "idle is the rest of the range, with any time before a "
-		                          "thread began or after it ended");
 	sort_array(threads.items, threads.count, sizeof(*threads.items), by_ids);
 	for (size_t i = 0; i < threads.count; i++) {
 		if (profile->info.samples_idle_sparsely)
@@ -149,7 +146,13 @@ json_t *threads_states(struct profile *profile)
 		json_array_append_new(list, describe_times(profile, &threads.items[i]));
 	}
 	free(threads.items);
-	return describe_capture(profile, "threads", list);
+
+	json_t *answer = describe_capture(profile, "threads", list);
+	if (profile->info.samples_idle_sparsely)
+		json_array_append_new(json_object_get(answer, "notes"),
+		                      json_string("idle is the rest of the range, with any time "
+		                                  "before a thread began or after it ended"));
+	return answer;
 }
 
 struct thread_row {
@@ -192,7 +195,7 @@ static json_t *describe_place(const struct profile *profile, const struct intern
 	                 "frames", frames);
 }
 
-json_t *threads_stacks(struct profile *profile)
+json_t *threads_stacks(const struct profile *profile)
 {
 	AUTO_FREE struct thread_row *thread_rows =
 		allocate(profile->rows.count + 1, sizeof(*thread_rows));

@@ -16,5 +16,5 @@ extern const struct option_group threads_options;
 int threads_check_range(const struct threads_request *request, struct error *error);
 
 /* Each gives a new object, from a wall profile: for the second, one with a row for each thread. */
-json_t *threads_states(struct profile *profile);
-json_t *threads_stacks(struct profile *profile);
+json_t *threads_states(const struct profile *profile);
+json_t *threads_stacks(const struct profile *profile);

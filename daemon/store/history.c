@@ -263,8 +263,8 @@ json_t *history_status(struct history *history)
 	describe_contents(history, status);
 	json_set_count(status, "max_bytes",
 	               MIN(settings->max_size,
-	                   history->store.in_memory ? settings->max_memory : INT64_MAX));
-	json_set_count(status, "max_age_seconds", settings->max_age / SECOND);
+	                   history->store.in_memory ? settings->max_memory : settings->max_size));
+	json_set_count(status, "max_age_seconds", (double)settings->max_age / SECOND);
 	json_set_count(status, "samples_dropped", history->samples_dropped);
 	json_set_count(status, "damaged", history->store.damage_count);
 	json_object_set_new(status, "saving", json_boolean(!history->trouble.message[0]));

@@ -63,7 +63,8 @@ def cpu_limit(host: Host, end: float) -> None:
     path.write_text("1000")
     with Processes() as processes:
         processes.start(*host.inside("clients"), "curl", "--noproxy", "*", "--rate", "150/s",
-                        "--compressed", f"http://127.0.0.1:{host.ports['nginx']}/?[1-9999]", **QUIET)
+                        "--compressed", f"http://127.0.0.1:{host.ports['nginx']}/?[1-9999]",
+                        **QUIET)
         sleep_until(end)
     path.write_text("1000000")
 

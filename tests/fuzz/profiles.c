@@ -26,7 +26,8 @@ struct profile *small_profile(unsigned seed)
 
 	for (size_t i = 0; i < MIN(large->rows.count, 3); i++)
 		copier_row(&copier, large->rows.items[i]);
-	VECTOR_PUSH(small->totals, (struct total){1, 1, {.calls = 7, .time = 900}});
+	VECTOR_PUSH(small->totals, (struct total){1, 1, .counts = {.calls = 7, .time = 900}});
+	VECTOR_PUSH(small->totals, (struct total){0, 1, .mark = {.parent_pid = 1, .time = 900}});
 	profile_add_note(small, "a note");
 	return small;
 }

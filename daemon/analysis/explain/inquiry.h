@@ -72,7 +72,7 @@ double noise_of(struct amount amount);
 double least_growth(const struct program *program, int state);
 
 /* These give new strings. */
-char *program_name(const struct inquiry *inquiry, uint32_t program);
+char *program_name(const struct inquiry *inquiry, uint32_t id);
 /* "emberctl VERB RANGE SELECTION OPTIONS", with the baseline too if the verb is diff. */
 char *command_for(const struct inquiry *inquiry, uint32_t program, const char *verb,
                   const char *options);

@@ -1,4 +1,4 @@
-"""`clients.py REDIS_SOCKET PORT...`: four clients of each service, each at ten requests a second."""
+"""`clients.py REDIS_SOCKET PORT...`: four clients for each, at ten requests a second."""
 import http.client
 import random
 import socket
