@@ -185,7 +185,8 @@ void recorder_tick(struct collector *collector, int64_t now)
 
 bool recorder_is_wanted(struct collector *collector)
 {
-	collector->recorder.alarms |= sampler_take_alarms(collector->sampler);
+	if (collector->recorder.loaded)
+		collector->recorder.alarms |= sampler_take_alarms(collector->sampler);
 	return collector->recorder.is_asked || collector->recorder.alarms;
 }
 
