@@ -10,7 +10,9 @@ enum verdict {
 	KERNEL,
 	LIBRARY,
 	OWN_NATIVE,
-	OWN_MANAGED, /* Native code below it is its runtime's, or an extension's. */
+	/* Beside these two, native code is their runtime's or an extension's. */
+	MANAGED_LIBRARY,
+	OWN_MANAGED,
 };
 
 struct own_frames own_frames_of(const struct profile *profile)
@@ -35,7 +37,7 @@ static enum verdict judge(const struct profile *profile, const struct frame *fra
 	    meaning_at(PLACE_FILE, profile,
 	               is_managed ? frame->file : profile_module(profile, frame->module)->path) ==
 	            MEANS_LIBRARY)
-		return LIBRARY;
+		return is_managed ? MANAGED_LIBRARY : LIBRARY;
 	return is_managed ? OWN_MANAGED : OWN_NATIVE;
 }
 
@@ -53,7 +55,7 @@ int frame_rank(struct own_frames *own, uint32_t frame)
 
 bool frame_is_own(struct own_frames *own, uint32_t frame)
 {
-	return verdict_on(own, frame) >= OWN_NATIVE;
+	return verdict_on(own, frame) == OWN_NATIVE || verdict_on(own, frame) == OWN_MANAGED;
 }
 
 struct plumbing find_plumbing(struct own_frames *own, struct stack stack)

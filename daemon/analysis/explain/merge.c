@@ -24,8 +24,7 @@ static struct finding *find_holder(struct inquiry *inquiry, const struct finding
 {
 	struct finding *largest = NULL;
 
-	FOR_EACH_FINDING(each, inquiry)
-	{
+	FOR_EACH_FINDING(each, inquiry) {
 		if (each->kind != FINDING_CPU)
 			continue;
 		if (queued->neighbour &&
@@ -38,9 +37,9 @@ static struct finding *find_holder(struct inquiry *inquiry, const struct finding
 	if (largest && queued->neighbour && inquiry->is_selected)
 		return NULL;
 	FOR_EACH_FINDING(each, inquiry)
-	if (!largest && each < queued && each->kind == FINDING_RUNNABLE && !each->is_merged &&
-	    text_equal(each->neighbour ?: "", queued->neighbour ?: ""))
-		return each;
+		if (!largest && each < queued && each->kind == FINDING_RUNNABLE &&
+		    !each->is_merged && text_equal(each->neighbour ?: "", queued->neighbour ?: ""))
+			return each;
 	return largest;
 }
 
@@ -48,8 +47,7 @@ static void merge_run_queues(struct inquiry *inquiry)
 {
 	AUTO_FREE bool *names_victim = allocate(inquiry->findings.count + 1, sizeof(bool));
 
-	FOR_EACH_FINDING(each, inquiry)
-	{
+	FOR_EACH_FINDING(each, inquiry) {
 		struct finding *holder =
 			each->kind == FINDING_RUNNABLE ? find_holder(inquiry, each) : NULL;
 		if (!holder)
@@ -88,8 +86,7 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 
 	for (bool has_moved = true; has_moved;) {
 		has_moved = false;
-		FOR_EACH_FINDING(each, inquiry)
-		{
+		FOR_EACH_FINDING(each, inquiry) {
 			if (!each->is_merged && each->program == cause->program && each != cause &&
 			    !has_moved && is_cause_of(each, cause)) {
 				cause = each;
@@ -97,8 +94,7 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 			}
 		}
 	}
-	FOR_EACH_FINDING(each, inquiry)
-	{
+	FOR_EACH_FINDING(each, inquiry) {
 		if (each->is_merged || each->program != cause->program || each == cause)
 			continue;
 		each->is_merged = true;
@@ -113,6 +109,20 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 	extend(cause, "It also", aside->aside);
 	if (!cause->function && aside->kind == FINDING_MEMORY)
 		cause->function = TAKE(aside->function);
+}
+
+/* Clients wait for a server that is in trouble, and there are more of them than of it. */
+static void demote_clients(struct inquiry *inquiry)
+{
+	double largest = 0;
+
+	FOR_EACH_FINDING(each, inquiry)
+		if (!each->is_merged && each->state != STATE_NETWORK &&
+		    each->state != STATE_SLEEPING && each->kind != FINDING_MEMORY)
+			largest = fmax(largest, each->size);
+	FOR_EACH_FINDING(each, inquiry)
+		if (each->state == STATE_NETWORK && largest >= CROWDING_RISE)
+			each->size = fmin(each->size, 0.9 * largest);
 }
 
 static int largest_first(const void *left, const void *right)
@@ -130,8 +140,9 @@ void merge_findings(struct inquiry *inquiry)
 	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
 	           largest_first);
 	FOR_EACH_FINDING(each, inquiry)
-	if (!each->is_merged)
-		merge_program(inquiry, each);
+		if (!each->is_merged)
+			merge_program(inquiry, each);
+	demote_clients(inquiry);
 	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
 	           largest_first);
 }

@@ -14,6 +14,10 @@
 /* In CPUs. A program that did less than this before is not serving anyone. */
 #define LEAST_ACTIVITY 0.005
 
+/* In threads. */
+#define HABITUAL_WAITING 0.25
+#define FEWEST_AMONG_HABITS 10
+
 struct tally {
 	double total, longest, count;
 };
@@ -60,6 +64,11 @@ static bool is_unusual(const struct inquiry *inquiry, const struct program *prog
 	/* The run queue has a finding of its own, and a short command is one long run. */
 	if (state == STATE_RUNNABLE || scale == 0 ||
 	    (!inquiry->is_selected && !(state == STATE_LOCK ? program->was_present : was_active)))
+		return false;
+	/* Where a program waits for peers or timers all day, only some of those waits are kept. */
+	if (state_weight(state) < 1 &&
+	    program->time[state].before > HABITUAL_WAITING * inquiry->duration &&
+	    (before->count > 0 || after->count < FEWEST_AMONG_HABITS))
 		return false;
 	return after->total > LEAST_FACTOR * before->total * fmax(scale, 1) + LEAST_STALLED &&
 	       (after->longest > fmax(2 * before->longest, LEAST_STALLED) ||
