@@ -73,6 +73,34 @@ def test_users_can_add_to_the_known_frames(start_daemon, folder, build, spawn):
     assert not states(plain)
 
 
+POOL_THEN_LOCK = """
+import queue, threading, time
+work, held = queue.Queue(), threading.Lock()
+def reserve():
+    held.acquire()
+    time.sleep(0.06)
+    held.release()
+def serve():
+    while True:
+        work.get()()
+for _ in range(4):
+    threading.Thread(target=serve).start()
+for _ in range(20):
+    time.sleep(0.1)
+    work.put(int)
+print("ready", flush=True)
+for _ in range(10000):
+    work.put(reserve)
+"""
+
+
+def test_a_python_lock_is_told_from_the_queue_that_it_looks_like(start_daemon, spawn):
+    daemon = start_daemon()
+    process = start_ready(spawn, "/usr/bin/python3", "-c", POOL_THEN_LOCK)
+    wait_until(lambda: sum("reserve (<string>)" in stall["stack"] for stall in ask(
+        daemon, "stalls", "-p", process.pid, "--state", "lock")["stalls"]) > 20, "its stalls", 30)
+
+
 def test_states_and_lengths_select_in_files_too(daemon, build, spawn, folder):
     with Window() as window:
         process = spawn(build("incidents.c"), "convoy")

@@ -82,6 +82,7 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 	} else if (part == PART_BLOCKED && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) {
 		return false;
 	}
+	choice->is_checked = is_in_futex(task) && bpf_get_prandom_u32() % CHECKED_ONE_IN == 0;
 	choice->path = detail->signature ?: task->pid;
 	choose(control, choice, 1);
 	cpu->measure.weight = choice->weight;
@@ -310,6 +311,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 		order->only ? sweep_choice.class != CLASS_IDLE && sweep_choice.length < NANOSECONDS
 			    : part == PART_BLOCKED && sweep_choice.class == CLASS_CONTENDED &&
 				      unseen && sweep_choice.length >= SHORTEST_STALL / 5;
+	sweep_choice.is_checked = !record->reported && is_in_futex(task);
 	sweep_choice.path = record->signature ?: task->pid;
 	choose(control, &sweep_choice, order->cpus);
 	if (sweep_choice.streams & STALLS)

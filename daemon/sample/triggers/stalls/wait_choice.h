@@ -19,6 +19,7 @@
  */
 #define HABITUAL_STALLS 128
 #define SETTLED_STALLS 1000
+#define CHECKED_ONE_IN 8
 #define HABIT_SLOTS 1024
 #define HABIT_PAUSE 10
 #define SECOND_SHIFT 30
@@ -46,6 +47,7 @@ struct choice {
 	__u32 path; /* The signature, or where there is none the thread. */
 	bool is_reported; /* It is to be listed, if it is a stall. */
 	bool is_owed; /* An earlier part was listed. */
+	bool is_checked; /* Though its class is idle. */
 	/* The answer. */
 	__u32 streams;
 	__u64 weight;
@@ -62,6 +64,17 @@ static __always_inline __u32 signature_of(struct task_struct *task)
 	hash = mix(hash, call << 16 | (saved_register(saved, SAVED_IP) % PAGE) << 1 |
 	                         BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait));
 	return hash >> 40 ?: 1;
+}
+
+/*
+ * An interpreter's calls need not move the stack pointer, so there a lock and a queue can have one
+ * signature. Some idle waits on a futex are therefore taken too, and one that is not idle raises
+ * the class.
+ */
+static __always_inline bool is_in_futex(struct task_struct *task)
+{
+	return (__s32)saved_register((const __u64 *)bpf_task_pt_regs(task), SAVED_CALL) ==
+	       __NR_futex;
 }
 
 static __always_inline __u32 count_stall(const struct choice *choice)
@@ -103,8 +116,8 @@ static __noinline void choose(struct control *control, struct choice *choice, __
 {
 	const struct recorder_order *order = only_entry(&order_map);
 	__u32 class = choice->class % CLASS_COUNT;
-	bool is_stall =
-		choice->is_reported && class != CLASS_IDLE && choice->length >= SHORTEST_STALL;
+	bool is_stall = choice->is_reported && (class != CLASS_IDLE || choice->is_checked) &&
+	                choice->length >= SHORTEST_STALL;
 	__u32 stalls = is_stall ? count_stall(choice) : SETTLED_STALLS;
 	struct event_sampler *sampler =
 		&choice->samplers[class == CLASS_PASSIVE && stalls < SETTLED_STALLS ? CLASS_UNKNOWN
@@ -119,6 +132,6 @@ static __noinline void choose(struct control *control, struct choice *choice, __
 		                   class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL);
 	choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
 	choice->streams = !choice->weight ? 0 : is_stall ? WAITS | STALLS : WAITS;
-	if (is_stall && !choice->streams && class != CLASS_UNKNOWN)
+	if (is_stall && !choice->streams && class > CLASS_IDLE)
 		__sync_fetch_and_add(&control->lost[STREAM_STALLS], 1);
 }
