@@ -99,6 +99,9 @@ static void add_seeds(void)
 
 	EXPECT(collector_create(&settings, -1, -1, &collector, &error) == 0);
 	for (uint32_t type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type += 2) {
+		if (profile_types[type].is_internal)
+			continue;
+
 		struct feed_start start = {type, 999, SECOND, .tree = type % 3, .pids = {1, {7}}};
 		struct link link = {0};
 
