@@ -164,7 +164,8 @@ def capture_each_type(daemon, sampler, ours, replies, planted):
 def ask_other_routes(daemon, sampler, ours, replies):
     for path in ["/healthz", "/v1/status", "/metrics", f"/v1/doctor?{ours}",
                  f"/v1/timeline?last=1m&{ours}", f"/v1/capture?seconds=0.1&format=ember&{ours}",
-                 f"/debug/pprof/profile?seconds=0.1&{ours}",
+                 f"/debug/pprof/profile?seconds=0.1&{ours}", f"/v1/stalls?{ours}",
+                 f"/v1/events?{ours}", f"/v1/explain?from=-1m&baseline=-2m..now&{ours}",
                  *(f"/v1/diff?before=-1m..now&after=-2m..now&format={name}&{ours}"
                    for name in ["folded", "svg", "json", "top"])]:
         replies.ask(daemon, path)
