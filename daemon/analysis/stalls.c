@@ -21,11 +21,18 @@ const struct option_group stalls_options = {
 	},
 };
 
+/* A run and a wait of one thread are never the same stall. */
+static int by_thread_and_kind(const struct stall *one, const struct stall *other)
+{
+	return COMPARE(one->tid, other->tid)
+	               ?: COMPARE(one->state == STATE_USER, other->state == STATE_USER);
+}
+
 static int by_thread_and_start(const void *left, const void *right)
 {
 	const struct stall *one = left, *other = right;
 
-	return COMPARE(one->tid, other->tid) ?: COMPARE(one->state == STATE_USER, other->state == STATE_USER) ?: COMPARE(one->time.start, other->time.start);
+	return by_thread_and_kind(one, other) ?: COMPARE(one->time.start, other->time.start);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -44,8 +51,7 @@ static void keep_last_reports(struct stall_list *list)
 	sort_array(list->items, list->count, sizeof(*list->items), by_thread_and_start);
 	for (const struct stall *next = list->items; next < list->items + list->count; next++) {
 		struct stall *last = kept ? &list->items[kept - 1] : NULL;
-		if (!last || last->tid != next->tid ||
-		    (last->state == STATE_USER) != (next->state == STATE_USER) ||
+		if (!last || by_thread_and_kind(last, next) != 0 ||
 		    next->time.start - last->time.start > SHORTEST_STALL / 2)
 			list->items[kept++] = *next;
 		else if (next->has_ended || (!last->has_ended && next->time.end > last->time.end))

@@ -53,7 +53,8 @@ STAND_IN(void, sampler_drain, struct sampler *s, int64_t until, const struct sam
 
 /* clang-format off */
 STAND_IN(int, sampler_create, enum sampler_choice c, struct sampler **ret, struct error *e) { *ret = NULL; return 0; }
-STAND_IN(struct sampler_status, sampler_status, const struct sampler *s) { return (struct sampler_status){"replay", "", true, 1}; }
+STAND_IN(struct sampler_status, sampler_status, const struct sampler *s)
+{ return (struct sampler_status){"replay", "", true, 1}; }
 STAND_IN(int, sampler_fd, const struct sampler *s) { return -1; }
 STAND_IN(bool, sampler_maintain, struct sampler *s, int64_t now) { return false; }
 STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct error *e) { return 0; }

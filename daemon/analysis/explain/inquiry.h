@@ -1,6 +1,8 @@
 /* What the kinds of finding share. Each kind is a file, and a line in explain.c. */
 #pragma once
 
+#include <math.h>
+
 #include "analysis/explain/explain.h"
 #include "base/text.h"
 #include "profile/diff.h"
@@ -12,6 +14,10 @@
 /* By how much a time has to grow. */
 #define LEAST_CPU_FACTOR 1.4
 #define LEAST_WAIT_FACTOR 2
+/* A busy host has shorter stalls by chance. */
+#define LEAST_STALLED (110 * MILLISECOND)
+/* So much growth weighs as much as a thread that lost all of its time. */
+#define FULL_GROWTH (200.0 * MIB)
 
 /* The processes of one name, in one unit or container. */
 struct program {
@@ -81,6 +87,12 @@ char *command_for(const struct inquiry *inquiry, uint32_t program, const char *v
 static inline struct short_text format_before(double nanoseconds)
 {
 	return nanoseconds > 0 ? format_waited(nanoseconds) : (struct short_text){"none"};
+}
+
+/* A hundred threads behind one lock are not a hundred times the trouble. */
+static inline double discount_crowd(double threads)
+{
+	return threads > 1 ? 1 + log(threads) : threads;
 }
 
 void find_cpu(struct inquiry *inquiry);

@@ -10,8 +10,6 @@
 #define LEAST_SHARE 0.1
 /* Any new program has to get its memory first. */
 #define NEWCOMER_FACTOR 5
-/* So much growth weighs as much as a thread that lost all of its time. */
-#define FULL_SIZE (200.0 * MIB)
 
 struct sizes {
 	double first, last, highest; /* Resident, summed over its processes. */
@@ -78,7 +76,7 @@ static void add_finding(struct inquiry *inquiry, uint32_t id, const uint32_t *pr
 		format_text("grew by %s of resident memory%s", format_size(growth).text, place);
 	VECTOR_PUSH(inquiry->findings,
 	            (struct finding){
-			    FINDING_MEMORY, id, .size = fmin(growth / FULL_SIZE, 2),
+			    FINDING_MEMORY, id, .size = fmin(growth / FULL_GROWTH, 2),
 			    .summary = format_text("%s %s, from %s before.", name, aside,
 	                                           before->last > 0 ? format_size(before->last).text
 	                                                            : "none"),

@@ -12,8 +12,6 @@
 #define LONGEST_MOMENT 10
 /* In CPUs or threads. Lower than for a finding, which has the last word. */
 #define LEAST_JUMP 0.1
-#define FULL_GROWTH (200.0 * MIB)
-#define LEAST_STALL (110 * MILLISECOND)
 
 static size_t step_count(const struct moments *moments)
 {
@@ -50,8 +48,7 @@ static void add_jumps(struct moments *moments, const float *values, double weigh
 			peak = fmax(peak, values[i + length] - usual);
 		}
 		add_moment(moments, moments->whole.start / moments->step + (int64_t)i,
-		           (int64_t)length,
-		           weight * (peak > 1 ? 1 + log(peak) : peak) * sqrt((double)length));
+		           (int64_t)length, weight * discount_crowd(peak) * sqrt((double)length));
 		i += length - 1;
 	}
 }
@@ -105,7 +102,7 @@ void moments_add_steps(struct moments *moments, const struct profile *profile)
 void moments_add_stalls(struct moments *moments, const struct profile *reports)
 {
 	struct stall_list stalls = stalls_find(
-		reports, &(struct stalls_request){LEAST_STALL,
+		reports, &(struct stalls_request){LEAST_STALLED,
 	                                          ALL_STATES & ~(1U << ON_CPU | 1U << STATE_LOCK |
 	                                                         1U << STATE_DISK)});
 

@@ -8,8 +8,6 @@
 #include "ember/recorder.h"
 #include "profile/known_frames.h"
 
-/* A busy host has shorter ones by chance. */
-#define LEAST_STALLED (110 * MILLISECOND)
 #define LEAST_FACTOR 3
 /* In CPUs. A program that did less than this before is not serving anyone. */
 #define LEAST_ACTIVITY 0.005

@@ -161,9 +161,7 @@ static void add_finding(struct search *search, uint32_t id, int state, struct am
 	AUTO_FREE char *options =
 		format_text("--type offcpu --state %s --format top",
 	                    thread_state_names[state == THROTTLED ? STATE_RUNNABLE : state]);
-	/* A hundred threads behind one lock are not a hundred times the trouble. */
-	finding.size = states[state].weight *
-	               (finding.excess > 1 ? 1 + log(finding.excess) : finding.excess);
+	finding.size = states[state].weight * discount_crowd(finding.excess);
 	if (states[state].weight < 1)
 		finding.size *= 1 - time.before / time.value;
 	finding.summary = format_text("%s waited %s %s%s, against %s before.", name,
