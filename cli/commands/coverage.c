@@ -1,5 +1,6 @@
 #include "commands/coverage.h"
 
+#include "base/shell.h"
 #include "output/json_fields.h"
 
 #define MAX_GAPS_LISTED 5
@@ -74,6 +75,14 @@ static void say_gaps(const struct invocation *call, const char *host, const stru
 	if (gaps.count > MAX_GAPS_LISTED)
 		say(call, "%sand %zu more gaps: timeline shows them", host,
 		    gaps.count - MAX_GAPS_LISTED);
+}
+
+void repeat_option(struct buffer *line, const struct given_option *given)
+{
+	AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
+
+	buffer_append(line, name, strlen(name));
+	shell_append(line, given->text);
 }
 
 void say_notes(const struct invocation *call)

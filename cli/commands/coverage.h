@@ -12,6 +12,8 @@ int request_add_history(struct request *request, const struct invocation *call,
 
 /* Tells the user where each host's fetched profile falls short of the range. */
 void say_coverage(const struct invocation *call);
+/* Adds an option as the user gave it to a command line that is suggested. */
+void repeat_option(struct buffer *line, const struct given_option *given);
 /* The notes in each host's JSON. */
 void say_notes(const struct invocation *call);
 

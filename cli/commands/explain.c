@@ -1,6 +1,5 @@
 #include "analysis/explain/explain.h"
 
-#include "base/shell.h"
 #include "commands/coverage.h"
 #include "output/json_fields.h"
 
@@ -17,11 +16,8 @@ static void print_command(const struct invocation *call, const char *command)
 
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
-		if (given->group != &client_options_group)
-			continue;
-		AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
-		buffer_append(&daemon, name, strlen(name));
-		shell_append(&daemon, given->text);
+		if (given->group == &client_options_group)
+			repeat_option(&daemon, given);
 	}
 	printf("   %s%s\n", command, buffer_text(&daemon));
 }

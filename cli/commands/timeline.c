@@ -3,7 +3,6 @@
 #include <langinfo.h>
 #include <locale.h>
 
-#include "base/shell.h"
 #include "commands/coverage.h"
 #include "output/json_fields.h"
 
@@ -133,9 +132,7 @@ static void repeat_selection(const struct invocation *call, struct buffer *line)
 		    given->group != &wait_selector_options &&
 		    !text_equal(given->spec->name, "focus"))
 			continue;
-		AUTO_FREE char *name = format_text(" --%s=", given->spec->name);
-		buffer_append(line, name, strlen(name));
-		shell_append(line, given->text);
+		repeat_option(line, given);
 	}
 }
 
