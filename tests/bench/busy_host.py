@@ -66,6 +66,9 @@ class Host:
         wait_until((self.folder / "nginx.pid").exists, "nginx")
         return port
 
+    def nginx_worker(self) -> int:
+        return int(Path(f"/proc/{self.nginx.pid}/task/{self.nginx.pid}/children").read_text())
+
     @contextmanager
     def trouble(self, name: str, kind: str) -> Iterator[None]:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))

@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from busy_host import QUIET, Host
 from harness import Processes
@@ -105,41 +104,98 @@ def session_leak(host: Host, end: float) -> None:
 @incident(r"^event nginx.*SIGSEGV")
 def worker_crash(host: Host, end: float) -> None:
     sleep_until(end - 4)
-    worker = Path(f"/proc/{host.nginx.pid}/task/{host.nginx.pid}/children").read_text()
-    os.kill(int(worker), signal.SIGSEGV)
+    os.kill(host.nginx_worker(), signal.SIGSEGV)
 
 
-@incident(r"^wait postgres.* on locks in ProcSleep", is_held_out=True)
+@incident(r"^wait postgres.* on locks in ProcSleep")
 def table_lock(host: Host, end: float) -> None:
     host.postgres.run("psql", "-c", "begin; lock table pgbench_tellers; select pg_sleep(5); commit")
 
 
-@incident(r"^(cpu|stall) redis.*(lua|eval)", is_held_out=True)
+@incident(r"^(cpu|stall) redis.*(lua|eval)")
 def slow_script(host: Host, end: float) -> None:
     while time.time() < end - 1:
         host.redis.call("eval", "for i = 1, 30000000 do end", 0)
         time.sleep(1)
 
 
-@incident(r"^(wait|stall) node in .*feed.* disk in .*(writeAudit|fsync)", is_held_out=True)
+@incident(r"^(wait|stall) node in .*feed.* disk in .*(writeAudit|fsync)")
 def synchronous_writes(host: Host, end: float) -> None:
     with host.trouble("feed", "audit"):
         sleep_until(end)
 
 
-@incident(r"^(cpu|stall) java.*Billing.signInvoice", is_held_out=True)
+@incident(r"^(cpu|stall) java.*Billing.signInvoice")
 def costly_signatures(host: Host, end: float) -> None:
     with host.trouble("billing", "signing"):
         sleep_until(end)
 
 
-@incident(r"^wait python3 in .*shop.* on locks in .*reserve_stock", is_held_out=True)
+@incident(r"^wait python3 in .*shop.* on locks in .*reserve_stock")
 def python_lock(host: Host, end: float) -> None:
     with host.trouble("shop", "stock"):
         sleep_until(end)
 
 
-@incident(r"^event python3 in .*shop.*lack of memory", is_held_out=True)
+@incident(r"^cpu postgres.*(sort|Sort|md5)", is_held_out=True)
+def large_sorts(host: Host, end: float) -> None:
+    query = "select md5(aid::text) from pgbench_accounts order by 1 offset 99999;"
+    while time.time() < end:
+        host.postgres.run("psql", "-c", query * 3)
+
+
+@incident(r"^(cpu|stall|wait) redis.*(rdb|[sS]ave)", is_held_out=True)
+def snapshots(host: Host, end: float) -> None:
+    while time.time() < end - 2:
+        host.redis.call("save")
+        time.sleep(1.5)
+
+
+@incident(r"^(wait|stall) nginx", is_held_out=True)
+def stopped_worker(host: Host, end: float) -> None:
+    worker = host.nginx_worker()
+    os.kill(worker, signal.SIGSTOP)
+    sleep_until(end - 3)
+    os.kill(worker, signal.SIGCONT)
+
+
+@incident(r"^(cpu|stall) .*feed.*exportArchive", is_held_out=True)
+def large_documents(host: Host, end: float) -> None:
+    with host.trouble("feed", "archive"):
+        sleep_until(end)
+
+
+@incident(r"^memory node in .*feed.*cacheImage", is_held_out=True)
+def unbounded_cache(host: Host, end: float) -> None:
+    with host.trouble("feed", "cache"):
+        sleep_until(end)
+
+
+@incident(r"^(wait|stall) python3 in .*shop.*back_off", is_held_out=True)
+def retries(host: Host, end: float) -> None:
+    with host.trouble("shop", "retries"):
+        sleep_until(end)
+
+
+@incident(r"^(cpu|stall) .*shop.*hash_password", is_held_out=True)
+def password_hashing(host: Host, end: float) -> None:
+    with host.trouble("shop", "passwords"):
+        sleep_until(end)
+
+
+@incident(r"^wait java.*Billing.borrowConnection", is_held_out=True)
+def exhausted_pool(host: Host, end: float) -> None:
+    with host.trouble("billing", "pool"):
+        sleep_until(end)
+
+
+@incident(r"^memory java", is_held_out=True)
+def retained_receipts(host: Host, end: float) -> None:
+    with host.trouble("billing", "receipts"):
+        sleep_until(end)
+
+
+@incident(r"^event python3 in .*shop.*lack of memory")
 def oom_kill(host: Host, end: float) -> None:
     with suppress(OSError), host.trouble("shop", "flood"):
         sleep_until(end)

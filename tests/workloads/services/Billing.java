@@ -3,13 +3,22 @@ import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.math.BigInteger;
 import java.net.InetSocketAddress;
+import java.util.Queue;
+import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Semaphore;
 import java.util.concurrent.locks.LockSupport;
 
 /** A service for the benchmark of explain. GET /NAME plants a trouble. */
 public class Billing {
     static volatile String trouble = "none";
     static long invoices;
+    static final Semaphore connections = new Semaphore(1);
+    static final Queue<byte[]> receipts = new ConcurrentLinkedQueue<>();
+
+    static void borrowConnection() {
+        connections.acquireUninterruptibly();
+    }
 
     static synchronized long nextInvoice() {
         if (trouble.equals("monitor")) {
@@ -28,6 +37,14 @@ public class Billing {
         String path = exchange.getRequestURI().getPath();
         if (!path.equals("/")) {
             trouble = path.substring(1);
+        }
+        if (trouble.equals("pool")) {
+            borrowConnection();
+            LockSupport.parkNanos(70_000_000);
+            connections.release();
+        }
+        if (trouble.equals("receipts")) {
+            receipts.add(new byte[400_000]);
         }
         byte[] body = ("invoice " + signInvoice(nextInvoice())).getBytes();
         exchange.sendResponseHeaders(200, body.length);

@@ -3,6 +3,7 @@ const fs = require("fs");
 const http = require("http");
 
 let trouble = "none";
+const images = [];
 
 function validateEmail(text) {
   return /^([a-z]+)+@$/.test(text);
@@ -15,6 +16,14 @@ function writeAudit() {
   fs.closeSync(file);
 }
 
+function exportArchive() {
+  return JSON.parse(JSON.stringify(Array.from({ length: 30000 }, (_, id) => ({ id })))).length;
+}
+
+function cacheImage() {
+  images.push(Buffer.alloc(600000, "x"));
+}
+
 function renderFeed() {
   return JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id, title: `post ${id}` })));
 }
@@ -23,6 +32,8 @@ const server = http.createServer(function handle(request, response) {
   if (request.url !== "/") trouble = request.url.slice(1);
   validateEmail("a".repeat(trouble === "regex" ? 23 : 3));
   if (trouble === "audit") writeAudit();
+  if (trouble === "archive") exportArchive();
+  if (trouble === "cache") cacheImage();
   response.end(renderFeed());
 });
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));

@@ -1,4 +1,5 @@
 """A service for the benchmark of explain: `shop.py UPSTREAM_PORT`. GET /NAME plants a trouble."""
+import hashlib
 import http.server
 import json
 import sys
@@ -25,6 +26,14 @@ def reserve_stock():
         time.sleep(0.06 if trouble == "stock" else 0)
 
 
+def back_off():
+    time.sleep(0.2)
+
+
+def hash_password():
+    hashlib.pbkdf2_hmac("sha256", b"secret", b"salt", 60_000)
+
+
 def render_order():
     return json.dumps([{"item": i, "price": i * 3} for i in range(100)]).encode()
 
@@ -40,6 +49,10 @@ class Shop(http.server.BaseHTTPRequestHandler):
         fetch_prices(0.25 if trouble == "upstream" else 0)
         if trouble in ["leak", "flood"]:
             remember_session(500_000 if trouble == "leak" else 6_000_000)
+        if trouble == "retries":
+            back_off()
+        if trouble == "passwords":
+            hash_password()
         reserve_stock()
         body = render_order()
         self.send_response(200)
