@@ -77,7 +77,7 @@ def noisy_neighbour(host: Host, end: float) -> None:
         sleep_until(end)
 
 
-@incident(r"^(wait|stall) python3 in .*shop.* network in fetch_prices")
+@incident(r"^wait python3 in .*prices.* asleep in Slow.do_GET")
 def slow_upstream(host: Host, end: float) -> None:
     with host.trouble("shop", "upstream"):
         sleep_until(end)

@@ -7,6 +7,8 @@
 #define CROWDING_RISE 0.3
 /* In threads: waiting for a disk that a lock's waiters can queue behind. */
 #define BLOCKING_RISE 0.1
+/* In threads: trouble in a server that its clients can feel. */
+#define DELAYING_RISE 0.1
 
 #define FOR_EACH_FINDING(each, inquiry)                        \
 	for (struct finding *each = (inquiry)->findings.items; \
@@ -111,17 +113,25 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 		cause->function = TAKE(aside->function);
 }
 
+/* Memory grows without delaying anyone, and a program that is new has no clients yet. */
+static bool may_delay_clients(const struct inquiry *inquiry, const struct finding *finding)
+{
+	if (finding->is_merged || finding->state == STATE_NETWORK || finding->kind == FINDING_MEMORY)
+		return false;
+	return inquiry->programs.items[finding->program].was_present ||
+	       finding->size >= CROWDING_RISE;
+}
+
 /* Clients wait for a server that is in trouble, and there are more of them than of it. */
 static void demote_clients(struct inquiry *inquiry)
 {
 	double largest = 0;
 
 	FOR_EACH_FINDING(each, inquiry)
-		if (!each->is_merged && each->state != STATE_NETWORK &&
-		    each->state != STATE_SLEEPING && each->kind != FINDING_MEMORY)
+		if (may_delay_clients(inquiry, each))
 			largest = fmax(largest, each->size);
 	FOR_EACH_FINDING(each, inquiry)
-		if (each->state == STATE_NETWORK && largest >= CROWDING_RISE)
+		if (each->state == STATE_NETWORK && largest >= DELAYING_RISE)
 			each->size = fmin(each->size, 0.9 * largest);
 }
 
