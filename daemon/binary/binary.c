@@ -1,6 +1,7 @@
 #include "binary/binary.h"
 
 #include "base/error.h"
+#include "binary/code/callees.h"
 #include "binary/code/returns.h"
 #include "binary/elf/guard.h"
 #include "binary/names/names.h"
@@ -150,15 +151,84 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;
 }
 
+bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t size)
+{
+	struct file_offset offset;
+
+	return binary_offset_of(binary, at, &offset) &&
+	       pread(binary_fd(binary), ret, size, (off_t)offset.v) == (ssize_t)size;
+}
+
 bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size)
 {
 	struct elf_addr address;
-	struct file_offset offset;
 	uint64_t symbol_size;
 
 	return binary_find_symbol(binary, name, &address, &symbol_size) && symbol_size >= size &&
-	       binary_offset_of(binary, address, &offset) &&
-	       pread(binary_fd(binary), ret, size, (off_t)offset.v) == (ssize_t)size;
+	       binary_read(binary, address, ret, size);
+}
+
+uint64_t binary_symbol(struct binary *binary, const char *name)
+{
+	struct elf_addr address;
+
+	return binary_find_symbol(binary, name, &address, NULL) ? address.v : 0;
+}
+
+struct elf_range binary_segment(const struct binary *binary, uint32_t type)
+{
+	const GElf_Phdr *segment = elf_file_segment(binary->file, type);
+
+	if (!segment)
+		return (struct elf_range){0};
+	return (struct elf_range){segment->p_vaddr, segment->p_vaddr + segment->p_memsz};
+}
+
+struct elf_range binary_section(struct binary *binary, const char *name)
+{
+	struct elf_section section;
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (!is_intact(binary) || !elf_file_section(binary->file, name, &section))
+		return (struct elf_range){0};
+	return (struct elf_range){section.header.sh_addr,
+	                          section.header.sh_addr + section.header.sh_size};
+}
+
+struct elf_addr binary_find_text(struct binary *binary, const char *text)
+{
+	struct elf_range data = binary_section(binary, ".rodata");
+	char block[16 * KIB];
+
+	/* Read, not mapped: it may be many megabytes, which would count as the collector's. */
+	for (uint64_t at = data.start; at < data.end; at += sizeof(block) - strlen(text)) {
+		size_t size = MIN(sizeof(block), data.end - at);
+		if (!binary_read(binary, (struct elf_addr){at}, block, size))
+			break;
+		const char *found = memmem(block, size, text, strlen(text));
+		if (found)
+			return (struct elf_addr){at + (found - block)};
+	}
+	return (struct elf_addr){0};
+}
+
+struct elf_addr binary_function_start(struct binary *binary, struct elf_addr at)
+{
+	struct elf_addr start = {0};
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (is_intact(binary))
+		cfi_function_start(cfi_of(binary), at, &start);
+	return start;
+}
+
+struct callees binary_callees(struct binary *binary, struct elf_addr function)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (!is_intact(binary))
+		return (struct callees){0};
+	return callees_find(binary->file, cfi_of(binary), function);
 }
 
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,

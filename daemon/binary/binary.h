@@ -72,6 +72,19 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr
 /* The first bytes of such a variable, as the file initialises them. */
 bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size);
 
+/* The address of such a symbol, or 0. */
+uint64_t binary_symbol(struct binary *binary, const char *name);
+bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t size);
+/* These are empty if the file has none. */
+struct elf_range binary_segment(const struct binary *binary, uint32_t type);
+struct elf_range binary_section(struct binary *binary, const char *name);
+/* Where a text first lies in the constant data, or 0. */
+struct elf_addr binary_find_text(struct binary *binary, const char *text);
+/* Where the unwind data says that the function around `at` begins, or 0. */
+struct elf_addr binary_function_start(struct binary *binary, struct elf_addr at);
+
+struct callees binary_callees(struct binary *binary, struct elf_addr function); /* callees.h */
+
 struct returns;
 
 /* The instructions by which calls of these functions end: see returns.h. */

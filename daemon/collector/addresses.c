@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "collector/generated.h"
-#include "collector/interpreted.h"
+#include "collector/interpreters.h"
 #include "collector/moved.h"
 #include "process/moved_code.h"
 
@@ -65,18 +65,6 @@ static const struct mapping *find_mapping(struct resolver_input *input, struct p
 	if (!process->is_gone && input->sample.time > process->maps_read_at + process->maps_pause)
 		*ret_pending = maps_lookup(input);
 	return NULL;
-}
-
-static bool file_is_unchecked(const struct mapping *mapping, int64_t time)
-{
-	const struct mapped_file *file = mapping->file;
-
-	if (file->checked_at < mapping->born)
-		return true;
-	if (file->image)
-		return !file->image->binary;
-	/* The process that was asked before may have been gone, where this one is not. */
-	return !file->holds_jit_code && file->checked_at < time;
 }
 
 struct pending_lookup program_lookup(struct resolver_input *input)
@@ -183,7 +171,8 @@ const struct cached_address *find_user_address(struct collector *collector,
 	}
 	if (!mapping->file || mapping->file->holds_jit_code) {
 		moves_stop_seeking(input->process);
-		return find_generated_address(collector, input, walked, ret_pending);
+		return interpreters_pass_compiled(collector, input, mapping, walked)
+		               ?: find_generated_address(collector, input, walked, ret_pending);
 	}
 
 	struct image *image = mapping->file->image;
@@ -197,9 +186,9 @@ const struct cached_address *find_user_address(struct collector *collector,
 		*ret_pending = address_lookup(mapping, at, checks_call);
 		return NULL;
 	}
-	if (cached->code.role && image->interpreter.runtime &&
+	if (cached->code.role && cached->code.role != ROLE_CALL && image->interpreter &&
 	    (!input->sample.snapshot_size || !input->process->interpreter.runtime))
-		interpreted_notice(collector, input, image->interpreter);
+		interpreters_notice(collector, input, mapping);
 	if (cached->code.role == ROLE_EMBEDDED)
 		return find_generated_address(collector, input, walked, ret_pending);
 	if (cached->code.role == ROLE_ENGINE)

@@ -1,31 +1,17 @@
 #include "collector/interpreted.h"
 
+#include "collector/interpreters.h"
 #include "collector/missing_frames.h"
 #include "collector/slots.h"
 #include "collector/tokens.h"
 #include "runtime/snapshot.h"
 
-void interpreted_notice(struct collector *collector, const struct resolver_input *input,
-                        struct interpreter interpreter)
-{
-	const struct raw_sample *sample = &input->sample;
-	const struct runtime *runtime = runtimes[interpreter.runtime];
-
-	if (!interpreter.version || sample->user.is_32_bit) {
-		interpreter.gap = GAP_RUNTIME_VERSION;
-		input->process->advice |= runtime->version_advice;
-	} else if (!sample->is_described && !runtime->read_slots) {
-		interpreter.gap = GAP_RUNTIME_SAMPLER;
-		input->process->advice |= runtime->sampler_advice;
-	} else if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
-		sampler_take_snapshots(collector->sampler, sample->program, interpreter);
-	}
-	input->process->interpreter = interpreter;
-}
+#define MOST_CALL_FRAMES 5
 
 struct asleep_job {
 	struct raw_sample sample;
-	struct interpreter interpreter;
+	struct interpreter_layout layout;
+	uint64_t bias;
 	struct buffer snapshot;
 };
 
@@ -33,17 +19,20 @@ static void run_asleep_job(void *context)
 {
 	struct asleep_job *job = context;
 
-	snapshot_walk_asleep(job->interpreter, &job->sample, &job->snapshot);
+	snapshot_walk_asleep(&job->layout, job->bias, &job->sample, &job->snapshot);
 }
 
 static void read_asleep(struct collector *collector, struct resolver_input *input,
                         const struct pending_lookup *pending)
 {
-	struct asleep_job job = {input->sample,
-	                         sampler_interpreter(collector->sampler, input->sample.program)};
+	struct asleep_job job = {
+		input->sample,
+		sampler_layout(collector->sampler, input->process->interpreter.layout),
+		interpreters_bias(input)};
 
 	input->sample.asleep.thread_pointer = 0;
-	pool_run_unlocked(collector->pool, run_asleep_job, &job);
+	if (job.layout.version)
+		pool_run_unlocked(collector->pool, run_asleep_job, &job);
 	input->snapshot = job.snapshot;
 	input->sample.snapshot = input->snapshot.data;
 	input->sample.snapshot_size = input->snapshot.size;
@@ -53,12 +42,12 @@ struct pending_lookup interpreted_lookup(struct collector *collector,
                                          const struct resolver_input *input,
                                          const struct walk *walk, struct user_frame *native)
 {
-	const struct raw_sample *sample = &input->sample;
+	struct interpreter interpreter = input->process->interpreter;
 
-	if (runtimes[input->process->interpreter.runtime]->read_slots)
+	if (runtimes[interpreter.runtime]->read_slots)
 		return slots_lookup(collector, input, walk, native);
-	if (sample->asleep.thread_pointer &&
-	    runtimes[sampler_interpreter(collector->sampler, sample->program).runtime]->walk)
+	if (input->sample.asleep.thread_pointer && interpreter.layout &&
+	    runtimes[interpreter.runtime]->walk)
 		return (struct pending_lookup){read_asleep, &input->process->is_busy};
 	return (struct pending_lookup){0};
 }
@@ -69,6 +58,7 @@ struct frame_merge {
 	struct merged_stack *stack;
 	struct snapshot snapshot;
 	size_t next, anchor; /* The tokens between these run in one native frame. */
+	size_t idle_loops; /* So many of the innermost run no frame. */
 };
 
 static inline void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t others)
@@ -103,9 +93,11 @@ static void find_anchor(struct frame_merge *merge)
 static void push_run(struct frame_merge *merge)
 {
 	for (; merge->next < merge->anchor; merge->next++)
-		push(merge, user_frame_of(tokens_find_frame(merge->collector, merge->input,
-		                                            merge->snapshot.head.runtime,
-		                                            &merge->snapshot.tokens[merge->next])));
+		if (merge->snapshot.tokens[merge->next].position != TOKEN_EVIDENCE)
+			push(merge,
+			     user_frame_of(tokens_find_frame(
+				     merge->collector, merge->input, merge->snapshot.head.runtime,
+				     &merge->snapshot.tokens[merge->next])));
 	merge->next++;
 	find_anchor(merge);
 }
@@ -120,20 +112,84 @@ static bool holds_anchor(const struct frame_merge *merge, const struct walk *wal
 	       anchor < walk->frames[depth + 1].stack_pointer;
 }
 
+static bool is_loop(const struct frame_merge *merge, const struct user_frame *native)
+{
+	return native->code.role == ROLE_INTERPRETER &&
+	       native->code.runtime == merge->snapshot.head.runtime;
+}
+
+static bool awaits_loop(const struct frame_merge *merge)
+{
+	return merge->anchor < merge->snapshot.head.count &&
+	       !merge->snapshot.tokens[merge->anchor].address;
+}
+
+/*
+ * A frame is pushed before its loop is entered and popped before that returns, or the reverse. So
+ * the innermost may lack its partner, which only whole stacks can show.
+ */
+static void match_counts(struct frame_merge *merge, const struct walk *walk,
+                         const struct user_frame *native)
+{
+	const struct snapshot_head *head = &merge->snapshot.head;
+	size_t loops = 0, runs = 0;
+
+	if (!awaits_loop(merge) || walk->cut || head->ending != SNAPSHOT_WHOLE)
+		return;
+	for (size_t depth = 0; depth < walk->depth; depth++)
+		loops += is_loop(merge, &native[depth]);
+	for (size_t i = 0; i < head->count; i++)
+		runs += merge->snapshot.tokens[i].position == TOKEN_ANCHOR;
+	if (loops == runs + 1 || (loops > runs && runtimes[head->runtime]->repeats_loop))
+		merge->idle_loops = loops - runs;
+	if (runs == loops + 1) {
+		merge->next = merge->anchor + 1;
+		find_anchor(merge);
+	}
+}
+
+/* How many frames after a loop only lead to the next. A stripped file does not name all of them. */
+static size_t count_call_frames(const struct frame_merge *merge, const struct walk *walk,
+                                const struct user_frame *native, size_t loop)
+{
+	const struct profile *profile = merge->collector->stacks.profile;
+	uint32_t module = profile_frame(profile, native[loop].frame)->module;
+	bool has_call = false;
+
+	for (size_t depth = loop + 1; depth < MIN(walk->depth, loop + 1 + MOST_CALL_FRAMES);
+	     depth++) {
+		const struct frame *frame = profile_frame(profile, native[depth].frame);
+		if (is_loop(merge, &native[depth]))
+			return has_call ? depth - loop - 1 : 0;
+		if (native[depth].code.role == ROLE_CALL)
+			has_call = true;
+		else if (!frame_is_unnamed(frame) || frame->module != module)
+			break;
+	}
+	return 0;
+}
+
 static void merge_frames(struct frame_merge *merge, const struct walk *walk,
                          const struct user_frame *native)
 {
 	const struct snapshot_head *head = &merge->snapshot.head;
 
 	find_anchor(merge);
+	match_counts(merge, walk, native);
 	for (size_t depth = 0; depth < walk->depth; depth++) {
+		enum code_role role = native[depth].code.role;
 		bool is_at_break = head->ending != SNAPSHOT_WHOLE && merge->anchor >= head->count;
-		if (is_at_break && native[depth].code.role == ROLE_INTERPRETER)
+		bool is_own_loop = is_loop(merge, &native[depth]);
+		if (is_at_break && role == ROLE_INTERPRETER)
 			break;
-		if (holds_anchor(merge, walk, depth))
+		if (is_own_loop && merge->idle_loops)
+			merge->idle_loops--;
+		else if (awaits_loop(merge) ? is_own_loop : holds_anchor(merge, walk, depth))
 			push_run(merge);
-		else if (native[depth].code.role != ROLE_TRAMPOLINE)
+		else if (role != ROLE_TRAMPOLINE && role != ROLE_INNER_LOOP)
 			push(merge, native[depth]);
+		if (is_own_loop && awaits_loop(merge))
+			depth += count_call_frames(merge, walk, native, depth);
 	}
 	/* Where the native stack is cut, the interpreted frames beyond it are still worth showing.
 	 */

@@ -3,10 +3,6 @@
 
 #include "collector/pending_lookup.h"
 
-/* Has BPF take snapshots of this sample's program from now on, or else leaves advice. */
-void interpreted_notice(struct collector *collector, const struct resolver_input *input,
-                        struct interpreter interpreter);
-
 struct user_frame {
 	uint32_t frame, callers;
 	struct runtime_code code;

@@ -247,6 +247,18 @@ static void check_file(struct collector *collector, struct resolver_input *input
 		pending->mapping.file->checked_at = started;
 }
 
+bool file_is_unchecked(const struct mapping *mapping, int64_t time)
+{
+	const struct mapped_file *file = mapping->file;
+
+	if (file->checked_at < mapping->born)
+		return true;
+	if (file->image)
+		return !file->image->binary;
+	/* The process that was asked before may have been gone, where this one is not. */
+	return !file->holds_jit_code && file->checked_at < time;
+}
+
 struct pending_lookup file_lookup(const struct mapping *mapping)
 {
 	struct image *image = file_image(mapping->file);
@@ -264,7 +276,7 @@ struct address_job {
 	struct lineage lineage;
 	uint64_t root;
 	bool has_tables, avoids_paths, checks_call;
-	struct interpreter interpreter;
+	struct interpreter_file interpreter;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
 	struct binary_address_range code;
@@ -304,18 +316,42 @@ static void look_up(struct address_job *job)
 	close_scoped(&search.process_root);
 }
 
+/* By the function if that tells of a runtime, and otherwise by the file's name. */
+static void identify(struct address_job *job)
+{
+	uint8_t runtime = job->owner.role == ROLE_CALL ? RUNTIME_NONE : job->owner.runtime;
+
+	if (!runtime && !job->interpreter.layout.runtime)
+		runtime = runtime_owning(job->mapping.file->path);
+	if (runtimes[runtime]->identify && job->interpreter.layout.runtime != runtime)
+		job->interpreter =
+			runtime_identify(runtime, job->file.binary,
+		                         job->address.v - mapping_offset(&job->mapping, job->at).v);
+}
+
+static void classify(struct address_job *job)
+{
+	job->owner = job->code.name.gap
+	                     ? runtime_classify_unnamed(job->mapping.file->path, &job->code.rule)
+	                     : runtime_classify(job->code.name.text, &job->code.rule);
+}
+
 static void run_address_job(void *context)
 {
 	struct address_job *job = context;
 
 	look_up(job);
-	job->owner = job->code.name.gap
-	                     ? runtime_classify_unnamed(job->mapping.file->path, &job->code.rule)
-	                     : runtime_classify(job->code.name.text, &job->code.rule);
-	const struct runtime *runtime = runtimes[job->owner.runtime];
-	if (runtime->identify && job->interpreter.runtime != job->owner.runtime)
-		job->interpreter = (struct interpreter){
-			job->owner.runtime, .version = runtime->identify(job->file.binary)};
+	classify(job);
+	identify(job);
+	const char *name =
+		job->code.name.gap
+			? runtime_found_function(job->file.binary, &job->interpreter, job->address)
+			: NULL;
+	if (name) {
+		snprintf(job->code.name.text, sizeof(job->code.name.text), "%s", name);
+		job->code.name.gap = GAP_NONE;
+		classify(job);
+	}
 	run_stat_job(&job->file);
 }
 
@@ -331,9 +367,10 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	                          image->source.root,
 	                          image->has_tables,
 	                          pending->avoids_paths,
-	                          pending->checks_call,
-	                          image->interpreter};
+	                          pending->checks_call};
 
+	if (image->interpreter)
+		job.interpreter = *image->interpreter;
 	memcpy(job.folders, collector->settings.debug_folders, sizeof(job.folders));
 	pool_run_unlocked(collector->pool, run_address_job, &job);
 	if (!job.has_tables)
@@ -354,7 +391,10 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	};
 	struct address_key key = {mapping_offset(&pending->mapping, pending->at).v, image->serial,
 	                          ADDRESS_IN_IMAGE};
-	image->interpreter = job.interpreter;
+	if (job.interpreter.layout.runtime) {
+		image->interpreter = image->interpreter ?: NEW(struct interpreter_file);
+		*image->interpreter = job.interpreter;
+	}
 	struct cached_address *cached =
 		stack_table_add(&collector->stacks, key, job.code.rule, &frame);
 	cached->code = job.owner;

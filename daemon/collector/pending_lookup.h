@@ -34,6 +34,7 @@ struct pending_lookup {
 struct pending_lookup names_lookup(const struct resolver_input *input);
 struct pending_lookup cgroup_lookup(const struct resolver_input *input);
 struct pending_lookup maps_lookup(const struct resolver_input *input);
+bool file_is_unchecked(const struct mapping *mapping, int64_t time); /* Then it needs this: */
 struct pending_lookup file_lookup(const struct mapping *mapping);
 struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_addr at,
                                      bool checks_call);

@@ -4,6 +4,7 @@
 #include "collector/addresses.h"
 #include "collector/generated.h"
 #include "collector/interpreted.h"
+#include "collector/interpreters.h"
 #include "collector/moved.h"
 #include "collector/reader_frames.h"
 #include "collector/recorder/rows.h"
@@ -204,6 +205,8 @@ static void push_user_frames(struct resolution *work)
 		work->pending = moves_lookup(work->input);
 	if (!is_waiting(work))
 		work->pending = program_lookup(work->input);
+	if (!is_waiting(work))
+		work->pending = interpreters_lookup(work->collector, work->input);
 	if (is_waiting(work))
 		return;
 	unwind(&work->input->sample.user, find_rule, work, walk);

@@ -56,6 +56,7 @@ static void keep_within_budget(struct collector *collector)
 struct summary_job {
 	uint8_t runtime;
 	struct token_source source;
+	struct interpreter_layout layout;
 	const struct frame_token *token;
 	uint32_t pid, tid;
 	struct buffer summary;
@@ -66,12 +67,14 @@ struct summary_job {
 static bool summarise(struct summary_job *job, uint32_t id)
 {
 	job->source.memory.id = id;
+	job->source.layout = &job->layout;
 	job->source.bytes_left = &job->bytes_left;
 	job->source.is_uncacheable = &job->is_uncacheable;
 	job->is_uncacheable = false;
 	job->summary.size = 0;
 	/* It ends with the runtime, so that those of two are never taken for the same. */
-	job->found = runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
+	job->found = job->layout.runtime == job->runtime &&
+	             runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
 	buffer_append(&job->summary, &job->runtime, 1);
 	return job->found;
 }
@@ -85,17 +88,21 @@ static void run_summary_job(void *context)
 		summarise(job, job->tid);
 }
 
-static struct summary_job begin_job(const struct resolver_input *input, struct interpreter of)
+static struct summary_job begin_job(const struct collector *collector,
+                                    const struct resolver_input *input, struct interpreter of)
 {
 	struct summary_job job = {of.runtime,
-	                          {.version = of.version},
+	                          {.bias = UNKNOWN_BIAS},
+	                          sampler_layout(collector->sampler, of.layout),
 	                          .pid = input->sample.pid,
 	                          .tid = input->sample.tid,
 	                          .bytes_left = MOST_BYTES_READ};
 	struct snapshot snapshot;
 
-	if (snapshot_of(&input->sample, &snapshot))
+	if (snapshot_of(&input->sample, &snapshot)) {
 		job.source.memory.excerpts = snapshot.excerpts;
+		job.source.bias = snapshot.head.bias;
+	}
 	return job;
 }
 
@@ -103,7 +110,7 @@ static void read_functions(struct collector *collector, struct resolver_input *i
                            const struct pending_lookup *pending)
 {
 	struct tokens *known = &collector->tokens;
-	struct summary_job job = begin_job(input, known->wanted_of);
+	struct summary_job job = begin_job(collector, input, known->wanted_of);
 	size_t count = known->wanted.count;
 	/* Another sample may want others while the lock is let go. */
 	AUTO_FREE struct slot_token *wanted = TAKE(known->wanted.items);
@@ -176,18 +183,22 @@ struct pending_lookup tokens_learn_snapshot(struct collector *collector,
 	    runtimes[snapshot.head.runtime]->read_slots ||
 	    input->runtimes_asked & 1U << snapshot.head.runtime)
 		return (struct pending_lookup){0};
-	struct interpreter interpreter = {snapshot.head.runtime, 0, snapshot.head.version};
-	struct summary_job job = begin_job(input, interpreter);
+	struct interpreter interpreter = {snapshot.head.runtime, 0, snapshot.head.layout};
+	struct summary_job job = begin_job(collector, input, interpreter);
 	tokens_begin(collector, input, interpreter);
-	for (job.token = snapshot.tokens; job.token < snapshot.tokens + snapshot.head.count;
-	     job.token++) {
-		if (job.token->position == TOKEN_ANCHOR ||
+	const struct frame_token *end = snapshot.tokens + snapshot.head.count;
+	for (job.token = snapshot.tokens; job.token < end; job.token++) {
+		if (job.token->position <= TOKEN_EVIDENCE ||
 		    find_summary(known, key_of(input, job.token)) != INTERN_ABSENT)
 			continue;
+		struct slot_token token = {*job.token};
+		if (job.token + 1 < end && job.token[1].position == TOKEN_EVIDENCE)
+			token.evidence[0] = job.token[1].address;
+		job.source.evidence = token.evidence;
 		if (summarise(&job, 0))
 			add_summary(known, key_of(input, job.token), &job.summary);
 		else
-			VECTOR_PUSH(known->wanted, (struct slot_token){*job.token});
+			VECTOR_PUSH(known->wanted, token);
 	}
 	buffer_deinit(&job.summary);
 	return tokens_lookup(collector, input);

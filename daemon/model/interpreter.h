@@ -1,10 +1,25 @@
-/* Which runtime interprets a program, and the version by which its frames are read. */
+/* How one build of an interpreter is read. This compiles for BPF and for the collector. */
 #pragma once
 
-#include <stdint.h>
+#include <linux/types.h>
 
-struct interpreter {
-	uint8_t runtime; /* Its number in ember/runtime_table.h, or 0. */
-	uint8_t gap; /* enum gap_reason: why its frames cannot be read, if that is known. */
-	uint16_t version; /* 0 if it is refused. */
+struct interpreter_layout {
+	__u16 number; /* The sampler's, by which a snapshot refers to it. */
+	__u16 version; /* 0 if it is refused. */
+	__u16 runtime; /* Its number in ember/runtime_table.h, or 0. */
+	__u16 thread_local_size; /* Of the file's block in each thread. */
+	/* The address of the file's dynamic section, which tells it from a process's other files.
+	 */
+	__u64 dynamic;
+	__u64 own[16]; /* The runtime's offsets, and its variables' addresses in the file. */
 };
+
+/* What a process runs. */
+struct interpreter {
+	__u8 runtime;
+	__u8 gap; /* enum gap_reason: why its frames cannot be read, if that is known. */
+	__u16 layout;
+};
+
+/* In place of a load bias, which is what a process adds to the addresses in a file. */
+#define UNKNOWN_BIAS 1

@@ -68,8 +68,10 @@ bool image_is_unchanged(const struct image *image, const struct stat *now)
 
 void image_release(struct image *image)
 {
-	if (image && --image->references == 0)
-		free(image);
+	if (!image || --image->references > 0)
+		return;
+	free(image->interpreter);
+	free(image);
 }
 
 void images_abandon(struct images *images, struct image *image)

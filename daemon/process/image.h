@@ -8,7 +8,7 @@
 #include <uthash.h>
 
 #include "binary/binary.h"
-#include "model/interpreter.h"
+#include "model/interpreter_file.h"
 #include "model/process_event.h"
 
 /* Where an open file came from. */
@@ -29,7 +29,7 @@ struct image {
 	int64_t last_used;
 	int64_t compared_at; /* With its source. */
 	size_t memory;
-	struct interpreter interpreter; /* In it, once that has been sampled. */
+	struct interpreter_file *interpreter; /* NULL until a runtime has looked at it. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_tables;
 	UT_hash_handle hh;
@@ -42,6 +42,8 @@ struct mapped_file {
 	uint32_t references;
 	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */
 	uint8_t stalled_lookups;
+	uint8_t owner; /* The runtime that has a file of this name, once `has_owner`. */
+	bool has_owner;
 	bool is_busy; /* A worker is opening it. */
 	bool holds_jit_code; /* It opened, and is not ELF. */
 	UT_hash_handle hh;

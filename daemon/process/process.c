@@ -216,6 +216,7 @@ struct mapping processes_mapping(struct processes *table, const struct process_e
 		.offset = {event->offset},
 		.file = images_file(&table->images, event),
 		.born = born,
+		.is_shared = STARTS_WITH_ANY(event->name, "/dev/zero", "/anon_hugepage", "/SYSV"),
 	};
 }
 

@@ -22,7 +22,9 @@ struct process {
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
 	uint32_t advice; /* For LABEL_ADVICE. */
-	struct interpreter interpreter; /* The last that it was sampled in with no snapshot. */
+	struct interpreter interpreter; /* The last that was found in it. */
+	struct proc_addr interpreter_at; /* In the code of that. */
+	uint32_t mappings_searched; /* So many were there when none held an interpreter. */
 
 	int64_t born; /* 0 if it was first met in mid-life. */
 	int64_t last_seen;

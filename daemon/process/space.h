@@ -11,6 +11,7 @@ struct mapping {
 	struct file_offset offset;
 	struct mapped_file *file; /* NULL for anonymous memory. */
 	int64_t born;
+	bool is_shared; /* Anonymous memory that other processes may have too. */
 	struct moved_code *moved; /* Unless it is NULL, this may be a copy of a file's code. */
 };
 

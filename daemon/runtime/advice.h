@@ -32,8 +32,7 @@
 	X(PYTHON_VERSION, 4, "python_unknown_version", GAP_RUNTIME_VERSION, true, \
 	  "The frames of this version of Python cannot be read, so its stacks show only the " \
 	  "interpreter's C functions.", \
-	  "Use a 64-bit release of CPython 3.11 to 3.14 with the GIL, or start a later one " \
-	  "with -X perf.") \
+	  "Use a 64-bit release of CPython 3.9 to 3.15, or start a later one with -X perf.") \
 	X(PYTHON_SAMPLER, 5, "python_needs_bpf", GAP_RUNTIME_SAMPLER, true, \
 	  "The perf sampler cannot read Python frames, so stacks show only the interpreter's C " \
 	  "functions.", \

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/text.h"
+#include "binary/code/callees.h"
 
 /* Every new frame is tried against every list, so a pattern's plain start rules most of them out.
  */
@@ -46,6 +47,43 @@ struct runtime_code runtime_classify(const char *function, struct unwind_rule *r
 			return (struct runtime_code){number, role};
 	}
 	return (struct runtime_code){0};
+}
+
+struct interpreter_file runtime_identify(uint8_t runtime, struct binary *binary, uint64_t shift)
+{
+	struct interpreter_file file = {{.runtime = runtime}, .code_shift = shift};
+	struct elf_range block = binary_segment(binary, PT_TLS);
+
+	/* Frames on the native stack lead to all else, so that file need not be found in memory. */
+	if (!runtimes[runtime]->read_slots)
+		file.layout.dynamic = binary_segment(binary, PT_DYNAMIC).start;
+	file.layout.thread_local_size = MIN(block.end - block.start, UINT16_MAX);
+	file.has_interpreter = runtimes[runtime]->identify(binary, &file);
+	return file;
+}
+
+struct elf_addr runtime_note_loop(struct binary *binary, struct elf_addr loop, const char *name,
+                                  struct interpreter_file *file)
+{
+	struct callees callees = binary_callees(binary, loop);
+	struct found_function *next = &file->functions[file->functions[0].name ? 2 : 0];
+
+	next[0] = (struct found_function){loop, name};
+	next[1] = (struct found_function){callees.cold_part, name};
+	if (callees.computed_jump.v && !file->loop_rule.kind)
+		file->loop_rule = binary_rule(binary, callees.computed_jump);
+	return callees.largest;
+}
+
+const char *runtime_found_function(struct binary *binary, const struct interpreter_file *file,
+                                   struct elf_addr at)
+{
+	struct elf_addr start = {file->functions[0].name ? binary_function_start(binary, at).v : 0};
+
+	for (size_t i = 0; start.v && i < ARRAY_LENGTH(file->functions); i++)
+		if (file->functions[i].start.v == start.v)
+			return file->functions[i].name;
+	return NULL;
 }
 
 struct runtime_code runtime_classify_unnamed(const char *path, const struct unwind_rule *rule)

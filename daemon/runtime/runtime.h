@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "binary/binary.h"
-#include "model/interpreter.h"
+#include "model/interpreter_file.h"
 #include "model/uprobe.h"
 #include "runtime/launch.h"
 #include "runtime/memory.h"
@@ -16,6 +16,7 @@
 
 struct code_map;
 struct code_reader;
+struct mapping;
 struct memo;
 struct slot_frame;
 struct slot_tokens;
@@ -26,6 +27,8 @@ enum code_role {
 	ROLE_STUB, /* Like that, and it sets up a frame only on some of its paths. */
 	ROLE_EMBEDDED, /* Generated code in a stripped file: only the runtime's map knows it. */
 	ROLE_INTERPRETER, /* A loop that runs interpreted frames, which take its place. */
+	ROLE_INNER_LOOP, /* It runs them for such a loop, and so gives way as well. */
+	ROLE_CALL, /* Between two loops, it only takes one interpreted frame to the next. */
 	ROLE_TRAMPOLINE, /* It only gives a name to the interpreter's loop that it calls. */
 };
 
@@ -49,13 +52,24 @@ struct code_description {
 /* Where the function of a token can be read. */
 struct token_source {
 	struct process_memory memory;
-	uint16_t version; /* 0 if the interpreter is generated code. */
+	const struct interpreter_layout *layout;
+	uint64_t bias; /* As in its snapshot. */
 	struct code_map *map; /* The process's, if the runtime's own reader has attached to it. */
+	const uint64_t
+		*evidence; /* From `read_slots`, or one word from TOKEN_EVIDENCE. May be NULL. */
 	/* These are for a token from `read_slots`. */
-	const uint64_t *evidence;
 	struct memo *memo;
 	size_t *bytes_left; /* What may still be read for all of the sample's tokens. */
 	bool *is_uncacheable; /* Set it if another sample's equal token may mean something else. */
+};
+
+/* A frame of generated code, in a process whose snapshots tell what that code runs. */
+struct compiled_frame {
+	const struct user_state *state;
+	const struct walk_frame *frame;
+	const struct mapping *mapping;
+	const struct mapping *interpreter; /* The code of that. */
+	const struct interpreter_file *file;
 };
 
 /* Lists are shell patterns, separated by spaces. Any member but the name may be left out. */
@@ -79,9 +93,13 @@ struct runtime {
 
 	/* Interpreted frames. */
 	const char *module; /* Theirs, in brackets. */
-	/* The version in a file that holds its interpreter, or 0 to refuse it. Blocks. */
-	uint16_t (*identify)(struct binary *binary);
+	/* False if the file does not hold its interpreter. A version of 0 refuses it. Blocks. */
+	bool (*identify)(struct binary *binary, struct interpreter_file *file);
+	bool repeats_loop; /* Its frames may go on in a further loop, and no anchor says so. */
 	int (*walk)(void); /* See walk.h. */
+	/* How to pass a frame whose functions the walk has found. ROLE_PLAIN for any other code. */
+	enum code_role (*pass_compiled)(const struct compiled_frame *frame,
+	                                struct unwind_rule *ret);
 	/* For frames that lie on the native stack: see slots.h. No I/O. */
 	void (*read_slots)(const struct slot_frame *frame, struct slot_tokens *ret);
 	/* Appends all that `name_frame` needs of a token's function. False if a check fails. */

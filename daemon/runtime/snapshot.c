@@ -30,22 +30,47 @@ bool read_walked(void *to, size_t size, __u64 address)
 	return false;
 }
 
-void snapshot_walk(struct interpreter interpreter, const struct process_memory *memory,
-                   uint64_t thread_pointer, struct buffer *out)
+size_t measure_walked(struct object_copy *copy, __u64 address)
 {
-	AUTO_FREE struct walk_state *walk = NEW(struct walk_state);
+	size_t length = 0;
+	char byte;
+
+	/* An excerpt ends with the text, and a mapping may. */
+	if (read_walked(copy, sizeof(*copy), address))
+		return strnlen((const char *)copy, sizeof(*copy) - 1);
+	while (length + 1 < sizeof(*copy) && READ_USER(byte, address + length) && byte)
+		length++;
+	return length;
+}
+
+struct walk_state *walk_begin(const struct interpreter_layout *layout, uint64_t bias,
+                              const struct process_memory *memory)
+{
+	current_walk = NEW(struct walk_state);
+	walked_memory = memory;
+	current_walk->layout = *layout;
+	begin_snapshot(current_walk);
+	current_walk->head.bias = bias;
+	return current_walk;
+}
+
+void walk_end(struct walk_state **walk)
+{
+	free(*walk);
+	current_walk = NULL;
+	walked_memory = NULL;
+}
+
+void snapshot_walk(const struct interpreter_layout *layout, uint64_t bias,
+                   const struct process_memory *memory, uint64_t thread_pointer, struct buffer *out)
+{
+	AUTO_WALK struct walk_state *walk = walk_begin(layout, bias, memory);
 
 	walk->thread_pointer = thread_pointer;
-	walk->head = (struct snapshot_head){sizeof(walk->head), 0, interpreter.version,
-	                                    interpreter.runtime, SNAPSHOT_BROKEN};
-	current_walk = walk;
-	walked_memory = memory;
-	if (runtimes[interpreter.runtime]->walk()) {
+	if (runtimes[layout->runtime]->walk()) {
 		buffer_append(out, &walk->head, sizeof(walk->head));
 		buffer_append(out, walk->body, walk->head.size - sizeof(walk->head));
 	}
-	current_walk = NULL;
-	walked_memory = NULL;
 }
 
 static bool is_still_asleep(const struct raw_sample *sample)
@@ -58,12 +83,12 @@ static bool is_still_asleep(const struct raw_sample *sample)
 	return arrivals && (uint32_t)strtoull(arrivals, NULL, 10) == sample->asleep.arrivals;
 }
 
-void snapshot_walk_asleep(struct interpreter interpreter, const struct raw_sample *sample,
-                          struct buffer *out)
+void snapshot_walk_asleep(const struct interpreter_layout *layout, uint64_t bias,
+                          const struct raw_sample *sample, struct buffer *out)
 {
 	size_t before = out->size;
 
-	snapshot_walk(interpreter, &(struct process_memory){.id = sample->tid},
+	snapshot_walk(layout, bias, &(struct process_memory){.id = sample->tid},
 	              sample->asleep.thread_pointer, out);
 	if (out->size > before && !is_still_asleep(sample))
 		out->size = before;

@@ -13,9 +13,16 @@ struct snapshot {
 /* False if the sample has none. */
 bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret);
 
+/* Until the end of its scope, a runtime's steps read that memory on this thread. */
+struct walk_state *walk_begin(const struct interpreter_layout *layout, uint64_t bias,
+                              const struct process_memory *memory);
+void walk_end(struct walk_state **walk);
+#define AUTO_WALK __attribute__((cleanup(walk_end)))
+
 /* Appends it as BPF would have sent it, but without excerpts; or nothing, if there is no frame. */
-void snapshot_walk(struct interpreter interpreter, const struct process_memory *memory,
-                   uint64_t thread_pointer, struct buffer *out);
+void snapshot_walk(const struct interpreter_layout *layout, uint64_t bias,
+                   const struct process_memory *memory, uint64_t thread_pointer,
+                   struct buffer *out);
 /* BPF can walk a thread only while it runs. Appends nothing if it has run since. Blocks. */
-void snapshot_walk_asleep(struct interpreter interpreter, const struct raw_sample *sample,
-                          struct buffer *out);
+void snapshot_walk_asleep(const struct interpreter_layout *layout, uint64_t bias,
+                          const struct raw_sample *sample, struct buffer *out);

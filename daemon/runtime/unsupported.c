@@ -3,35 +3,6 @@
 
 #define LUA_ENTRIES "lua_call lua_callk lua_pcall lua_pcallk lua_cpcall lua_resume"
 
-const struct runtime perl_runtime = {
-	"Perl",
-	.files = "perl perl5* libperl.so*",
-	.loops = "Perl_runops_*",
-	.gap = GAP_RUNTIME_UNSUPPORTED,
-	.frames_fix = "For the time in each sub, run the program under perl -d:NYTProf.",
-};
-
-const struct runtime ruby_runtime = {
-	"Ruby",
-	.files = "ruby ruby[0-9]* libruby*.so*",
-	.loops = "vm_exec_core rb_vm_exec",
-	.entries = "ruby_run_node ruby_exec_node rb_eval_string*",
-	.gap = GAP_RUNTIME_UNSUPPORTED,
-	.frames_fix = "For the time in each method, use rbspy or the stackprof gem.",
-	.map_fix = "Start Ruby 3.3 or later with --yjit-perf.",
-	.frame_pointer_fix = "Start Ruby 3.3 or later with --yjit-perf.",
-};
-
-const struct runtime php_runtime = {
-	"PHP",
-	.files = "php php[0-9]* php-fpm* php-cgi* libphp*.so*",
-	.loops = "execute_ex",
-	.entries = "zend_execute zend_call_function",
-	.gap = GAP_RUNTIME_UNSUPPORTED,
-	.frames_fix = "For the time in each function, use phpspy or the Excimer extension.",
-	.map_fix = "Set opcache.jit_debug=16 in php.ini, which has PHP's JIT write a map.",
-};
-
 const struct runtime lua_runtime = {
 	"Lua",
 	.files = "lua lua5* liblua.so* liblua5*.so* liblua-5*.so*",

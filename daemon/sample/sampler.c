@@ -27,6 +27,7 @@ struct sampler {
 	uint64_t history_period, capture_period;
 	uint64_t lost_seen[STREAM_COUNT], lost_weights_seen[STREAM_COUNT];
 	const struct sampler_sink *sink;
+	uint16_t last_layout;
 };
 
 void sampler_destroy(struct sampler *sampler)
@@ -283,17 +284,30 @@ void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thr
 	learn_class(sampler->control, signature, class_of_state(state));
 }
 
-void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of)
+uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout layout)
 {
-	notes_on(sampler->control, program)->runtime =
-		(uint64_t)program << 32 | (uint32_t)of.runtime << 16 | of.version;
+	struct interpreter_layout *layouts = sampler->control->layouts;
+
+	for (size_t i = 0; i < LAYOUT_SLOTS; i++) {
+		layout.number = layouts[i].number;
+		if (memcmp(&layout, &layouts[i], sizeof(layout)) == 0)
+			return layout.number;
+	}
+	layout.number = sampler->last_layout = sampler->last_layout % UINT16_MAX + 1;
+	layouts[layout.number % LAYOUT_SLOTS] = layout;
+	return layout.number;
 }
 
-struct interpreter sampler_interpreter(const struct sampler *sampler, uint32_t program)
+struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number)
 {
-	struct snapshot_head head = snapshot_head_for(sampler->control, program);
+	const struct interpreter_layout *layout = layout_numbered(sampler->control, number);
 
-	return (struct interpreter){head.runtime, .version = head.version};
+	return layout ? *layout : (struct interpreter_layout){0};
+}
+
+void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout)
+{
+	notes_on(sampler->control, program)->runtime = (uint64_t)program << 32 | layout;
 }
 
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)

@@ -133,9 +133,11 @@ void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
 /* Tells the recorder's hook what waits with this signature are. */
 void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state);
 
+/* Gives its number. Only the newest are kept: an older number then gives zeros. */
+uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout layout);
+struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number);
 /* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */
-void sampler_take_snapshots(struct sampler *sampler, uint32_t program, struct interpreter of);
-struct interpreter sampler_interpreter(const struct sampler *sampler, uint32_t program);
+void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout);
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* From now on, samples of this executable carry the kernel's walk of their frame pointers. */

@@ -9,9 +9,9 @@
 	WITH_BPF(node) \
 	WITH_BPF(python) \
 	PLAIN(hotspot) \
-	PLAIN(perl) \
-	PLAIN(ruby) \
-	PLAIN(php) \
+	WITH_BPF(perl) \
+	WITH_BPF(ruby) \
+	WITH_BPF(php) \
 	PLAIN(lua) \
 	PLAIN(luajit) \
 	PLAIN(erlang) \

@@ -68,8 +68,10 @@ static bool run(struct cursor input)
 	v8_read_slots(&(struct slot_frame){&sample, &snapshot, &space, &walk, 0,
 	                                   opening.role % (ROLE_INTERPRETER + 1)},
 	              &tokens);
-	struct token_source source = {{cursor_of(&memory)},
-	                              versions[opening.version % ARRAY_LENGTH(versions)]};
+	struct token_source source = {
+		{cursor_of(&memory)},
+		&(struct interpreter_layout){
+			.version = versions[opening.version % ARRAY_LENGTH(versions)]}};
 	/* In a seed, each token has one frame. */
 	return tokens.count && summarise_all(source, &tokens) == tokens.count;
 }

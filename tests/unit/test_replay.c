@@ -18,6 +18,7 @@
 #include "collector/collector.h"
 #include "ember/feed.h"
 #include "profile/encoding.h"
+#include "runtime/recognition.h"
 #include "runtime/snapshot.h"
 #include "snapshot.h"
 #include "unit.h"
@@ -31,7 +32,7 @@ static struct raw_sample samples[MAX_SAMPLES];
 static char *stacks[MAX_SAMPLES]; /* What each came out as: "root;...;leaf". */
 static size_t sample_count;
 static atomic_bool is_due;
-static struct interpreter interpreter;
+static struct interpreter_layout layout;
 
 #define STAND_IN(type, name, ...)        \
 	type __wrap_##name(__VA_ARGS__); \
@@ -61,8 +62,9 @@ STAND_IN(int, sampler_set_history_period, struct sampler *s, uint64_t p, struct 
 STAND_IN(void, sampler_forget_programs, struct sampler *s) {}
 STAND_IN(void, sampler_expect_other_stacks, struct sampler *s, uint32_t program) {}
 STAND_IN(void, sampler_expect_generated_code, struct sampler *s, uint32_t program) {}
-STAND_IN(void, sampler_take_snapshots, struct sampler *s, uint32_t program, struct interpreter of) { interpreter = of; }
-STAND_IN(struct interpreter, sampler_interpreter, const struct sampler *s, uint32_t program) { return interpreter; }
+STAND_IN(void, sampler_take_snapshots, struct sampler *s, uint32_t program, uint16_t number) {}
+STAND_IN(uint16_t, sampler_add_layout, struct sampler *s, struct interpreter_layout added) { return 1; }
+STAND_IN(struct interpreter_layout, sampler_layout, const struct sampler *s, uint16_t number) { return layout; }
 /* clang-format on */
 
 /* Keeps the tracee's latest snapshot. */
@@ -252,9 +254,8 @@ START_TEST(python_frames_take_the_place_of_the_interpreter)
 	/* One is read while it sleeps, and the other comes with its frames, as from BPF. */
 	note_asleep(record(tracee));
 	ck_assert_int_eq(binary_open(open(PYTHON, O_RDONLY), &binary), 0);
-	snapshot_walk_asleep(
-		(struct interpreter){RUNTIME_python, 0, python_runtime.identify(binary)},
-		&samples[0], &frames);
+	layout = runtime_identify(RUNTIME_python, binary, 0).layout;
+	snapshot_walk_asleep(&layout, UNKNOWN_BIAS, &samples[0], &frames);
 	binary_destroy(binary);
 	struct raw_sample *running = record(tracee);
 	running->snapshot = frames.data;

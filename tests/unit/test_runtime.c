@@ -5,6 +5,7 @@
 #include "runtime/advice.h"
 #include "runtime/hotspot/hotspot_attach.h"
 #include "runtime/jit/jit_file.h"
+#include "runtime/python/python_version.h"
 #include "unit.h"
 
 #define SPACE 400
@@ -192,7 +193,7 @@ START_TEST(advice_follows_from_the_launch)
 START_TEST(python_lines_follow_the_table)
 {
 	/* From line 10: 2 words on it, 1 a line on, 3 that are 70 lines on, 1 that is 3 back. */
-	static const char summary[] = "\x0a\0\0\0f\0a.py\0"
+	static const char summary[] = "\x0b\x0a\0\0\0f\0a.py\0"
 				      "\x81\x00"
 				      "\xd8\x01\x02"
 				      "\xea\x4c\x02"
@@ -216,7 +217,10 @@ START_TEST(random_excerpts_name_nothing)
 		for (size_t i = 0; i < ARRAY_LENGTH(words); i++)
 			words[i] =
 				random() % 4 ? (uint64_t)random() % 300 : -(uint64_t)(random() % 9);
-		struct token_source source = {{cursor_over(words, sizeof(words))}, 11 + round % 4};
+		struct interpreter_layout layout = {0};
+		memcpy(layout.own, python_release(9 + round % 7, false),
+		       sizeof(struct python_layout));
+		struct token_source source = {{cursor_over(words, sizeof(words))}, &layout};
 		if (python_runtime.summarise(&source, &(struct frame_token){words[0], 1}, &summary))
 			ck_abort_msg("round %d", round);
 	}

@@ -161,13 +161,23 @@ bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule 
 	return true;
 }
 
-bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret)
+bool cfi_function_range(struct cfi *cfi, struct elf_addr at, struct elf_range *ret)
 {
 	struct cfi_entry entry;
 
 	if (!find_entry(cfi, true, at, &entry))
 		return false;
-	ret->v = entry.code.start;
+	*ret = entry.code;
+	return true;
+}
+
+bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret)
+{
+	struct elf_range range;
+
+	if (!cfi_function_range(cfi, at, &range))
+		return false;
+	ret->v = range.start;
 	return true;
 }
 

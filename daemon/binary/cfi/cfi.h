@@ -14,6 +14,7 @@ bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret)
 /* The same with the range that it holds for. Only for a register plus an offset in .eh_frame. */
 bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret,
                         struct elf_range *ret_range);
+bool cfi_function_range(struct cfi *cfi, struct elf_addr at, struct elf_range *ret);
 bool cfi_function_start(struct cfi *cfi, struct elf_addr at, struct elf_addr *ret);
 
 size_t cfi_memory(const struct cfi *cfi);

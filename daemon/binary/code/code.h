@@ -47,7 +47,7 @@ enum code_flow {
 
 struct code_step {
 	enum code_flow flow;
-	struct elf_addr next, target; /* The target of a branch or a jump, or its slot. */
+	struct elf_addr next, target; /* The target of a call, a branch or a jump, or its slot. */
 	struct elf_addr data; /* A fixed address that an operand names, or 0. */
 	struct jump_operand operand; /* Of a jump through a slot or to a computed address. */
 };

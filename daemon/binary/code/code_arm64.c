@@ -111,6 +111,8 @@ struct code_step code_step_at(const struct elf_file *file, struct elf_addr at)
 	if (is_jump(code))
 		return (struct code_step){
 			FLOW_JUMP, step.next, {at.v + 4 * signed_field(code, 0, 26)}};
+	if (code >> 26 == 0x25) /* BL */
+		step.target.v = at.v + 4 * signed_field(code, 0, 26);
 	step.operand = (struct jump_operand){0, code >> 5 & 31, OPERAND_NONE};
 	if ((code & 0x9f000000) == 0x10000000) /* ADR */
 		step.data.v = at.v + 4 * signed_field(code, 5, 19) + (code >> 29 & 3);

@@ -1,6 +1,7 @@
 #include "runtime/hotspot/blob.h"
 
 #include "base/memory.h"
+#include "runtime/hotspot/unsigned5.h"
 
 #define FREE_SEGMENT 0xff
 #define MOST_HOPS 4096

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "runtime/hotspot/vm_memory.h"
+#include "runtime/vm_memory.h"
 
 #define OLDEST_JDK 8
 #define NEWEST_JDK 27

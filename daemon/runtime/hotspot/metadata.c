@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "runtime/hotspot/unsigned5.h"
 
 #define HAS_LINE_TABLE 1
 #define LONG_LINE_ENTRY 0xff

@@ -268,7 +268,7 @@ WALK_STEP int ember_node_choose_layout(void)
 	if (!state)
 		return 0;
 	struct v8_layout *layout = &((struct node_walk *)state->own)->layout;
-	struct v8_layout all = v8_layout_of(state->head.version);
+	struct v8_layout all = v8_layout_of(state->layout.version);
 	layout->version = all.version;
 	layout->first_function_type = all.first_function_type;
 	layout->function_types = all.function_types;

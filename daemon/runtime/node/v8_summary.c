@@ -226,7 +226,7 @@ static bool summarise_code(struct v8_heap *heap, const struct v8_evidence *evide
 bool v8_summarise(const struct token_source *source, const struct frame_token *token,
                   struct buffer *summary)
 {
-	struct v8_heap heap = {&source->memory, source->memo, v8_layout_of(source->version),
+	struct v8_heap heap = {&source->memory, source->memo, v8_layout_of(source->layout->version),
 	                       source->bytes_left};
 	struct memo_key key = {{MEMO_FAILURE, token->address, token->fingerprint}};
 	struct cursor failure = memo_find(heap.memo, key);

@@ -10,7 +10,7 @@ static int32_t constant(struct binary *binary, const char *name)
 	return binary_read_symbol(binary, name, &value, sizeof(value)) ? value : -1;
 }
 
-uint16_t v8_identify(struct binary *binary)
+static uint16_t find_version(struct binary *binary)
 {
 	int32_t major = constant(binary, "_ZN2v88internal7Version6major_E");
 	int32_t minor = constant(binary, "_ZN2v88internal7Version6minor_E");
@@ -32,4 +32,10 @@ uint16_t v8_identify(struct binary *binary)
 		if (constant(binary, stated[i].name) != stated[i].value)
 			return 0;
 	return layout.version;
+}
+
+bool v8_identify(struct binary *binary, struct interpreter_file *file)
+{
+	file->layout.version = find_version(binary);
+	return file->layout.version;
 }

@@ -1,205 +1,220 @@
 /*
- * The walk along a thread's Python frames. It needs no address in the process: the thread's state
- * is found among its thread-specific values, so all that it has to be told, once for each
- * executable, is the version. Every later process of it is read from its first sample on.
+ * The walk along a thread's Python frames. The thread's state is among its thread-specific values.
+ * Where there are sub-interpreters it has one for each, and those are sought in their lists.
  */
 #pragma once
 
 #include "runtime/python/python_layout.h"
-#include "runtime/walk.h"
+#include "runtime/thread_values.h"
 
-#define PYTHON_STEPS 32 /* Two nested loops of this many reach MAX_TOKENS. */
 #define PYTHON_KEY_WORDS 32
-#define LONGEST_TEXT_HEAD 72
-#define FRAME_INSTRUCTION 56
+#define PYTHON_STATES 4
+#define PYTHON_LIST_STEPS 16 /* Two nested loops of this many. */
+#define LONGEST_TEXT_HEAD 80
+#define STATE_INTERPRETER 16
 #define C_FRAME_PREVIOUS 16
-#define TYPE_ITEM_SIZE 40
 #define FIRST_SHIM_OWNER 3
 #define REFERENCE_TAGS 3
-#define HIGHEST_TID (1 << 22)
-
-/* Where the C library keeps a thread's first values, from the thread pointer. */
-#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
-#define GLIBC_VALUES (-0x740 + 0x110)
-#else
-#define GLIBC_VALUES 0x310
-#define MUSL_VALUES_POINTER 0x80
-#endif
 
 struct python_walk {
-	struct python_layout layout;
-	__u64 frame, c_frame, code_type;
-	__u64 loop_witness; /* A frame that the chain must not come back to. */
-	__u64 words[PYTHON_KEY_WORDS];
-	struct python_code_head code;
-	struct python_text_head text;
+	__u64 states[PYTHON_STATES]; /* Innermost first. */
+	__u64 state_count, states_walked;
+	__u64 interpreter, listed; /* In the lists. */
+	__u64 thread, frame, c_frame, code_type;
+	__u64 witness[2];
+	__u64 sizes[2];
+	struct object_copy code;
+	struct python_text text;
 } __attribute__((may_alias));
 _Static_assert(sizeof(struct python_walk) <= sizeof((struct walk_state){0}.own), "too large");
 
-SHARED_FUNCTION __u64 frame_word(struct python_walk *walk, __u64 offset)
+#define BEGIN_PYTHON_STEP                                   \
+	struct walk_state *state = walk_of(RUNTIME_python); \
+	if (!state)                                         \
+		return 0;                                   \
+	struct python_walk *walk = (void *)state->own;      \
+	const struct python_layout *at = &PYTHON_BUILD(&state->layout)->at
+
+SHARED_FUNCTION bool is_python_code(struct python_walk *walk, const struct python_layout *at)
 {
-	return walk->words[offset / 8 % PYTHON_KEY_WORDS];
+	__u64 type = word_at(&walk->code, at->object_type);
+
+	if (!walk->code_type && READ_USER(walk->sizes, type + at->type_size) &&
+	    walk->sizes[0] == at->code_instructions &&
+	    walk->sizes[1] == 2 * (at->version >= FIRST_PYTHON_WITH_DATA_STACK))
+		walk->code_type = type;
+	return walk->code_type && type == walk->code_type;
 }
 
-/* Only code objects are made of two-byte items. */
-SHARED_FUNCTION bool is_code(struct python_walk *walk)
+/* Adds the token of the frame that is in the copy. */
+WALK_STEP int ember_python_add_frame(void)
 {
-	__u64 item_size;
+	BEGIN_PYTHON_STEP;
+	__u64 code = word_at(&state->copy, at->frame_code) & ~(__u64)REFERENCE_TAGS;
+	if (!copy_object(&walk->code, code, at->code_instructions) || !is_python_code(walk, at))
+		return 0;
 
-	if (!walk->code_type && READ_USER(item_size, walk->code.type + TYPE_ITEM_SIZE) &&
-	    item_size == 2)
-		walk->code_type = walk->code.type;
-	return walk->code_type && walk->code.type == walk->code_type;
-}
-
-SHARED_FUNCTION bool add_python_frame(struct walk_state *state, struct python_walk *walk)
-{
-	__u64 code = frame_word(walk, walk->layout.frame_code) & ~(__u64)REFERENCE_TAGS;
-	__s64 offset = frame_word(walk, FRAME_INSTRUCTION) - code - walk->layout.code_instructions;
-
-	if (!READ_USER(walk->code, code) || !is_code(walk) ||
-	    (__u64)(offset + 2) > 2 * walk->code.instruction_count + 2)
-		return false;
+	__s64 offset = member_at(&state->copy, at->frame_instruction);
+	if (at->version < FIRST_PYTHON_WITH_DATA_STACK) {
+		offset = (__s64)(__s32)offset * (at->version == 9 ? 1 : 2);
+	} else {
+		/* Without the GIL, each thread specialises a copy of the instructions. */
+		__u32 copy = at->frame_copy ? member_at(&state->copy, at->frame_copy) : 0;
+		offset -=
+			copy ? peek(state, word_at(&walk->code, at->code_copies) + 8 + 8ULL * copy)
+			     : code + at->code_instructions;
+		if ((__u64)(offset + 2) > 2 * word_at(&walk->code, at->text_length) + 2)
+			return 0;
+	}
 	/* A page that is out of reach costs the name, not the chain. */
-	(void)READ_USER(walk->text, walk->code.qualified_name);
-	add_token(state, code, python_fingerprint(&walk->code, &walk->text), offset);
-	return true;
+	(void)READ_USER(walk->text, word_at(&walk->code, at->code_name) + at->text_length);
+	add_token(state, code, python_fingerprint(at, &walk->code, &walk->text), offset);
+	return 1;
+}
+
+/* 1 if that is a state of this thread, and in a frame. The walk is then at that. */
+WALK_STEP int ember_python_enter(__u64 thread)
+{
+	BEGIN_PYTHON_STEP;
+	if (thread < PAGE || state->thread_pointer - peek(state, thread + at->thread_id) >= PAGE ||
+	    !peek(state, peek(state, thread + STATE_INTERPRETER) + at->first_thread))
+		return 0;
+	walk->thread = walk->c_frame = thread;
+	if (at->c_frame && at->version >= FIRST_PYTHON_WITH_DATA_STACK)
+		walk->c_frame = peek(state, thread + at->c_frame);
+	walk->frame = peek(state, walk->c_frame + at->current_frame);
+	return walk->frame &&
+	       walk->frame != (at->base_frame ? peek(state, thread + at->base_frame) : 0);
 }
 
 /* Takes in one frame. 0 if there is no next. */
 WALK_STEP int ember_python_step(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_python);
-
-	if (!state)
+	BEGIN_PYTHON_STEP;
+	if (!copy_object(&state->copy, walk->frame, (at->frame_marker | 7) + 1))
 		return 0;
-	struct python_walk *walk = (void *)state->own;
-	struct snapshot_head *head = &state->head;
-	if (!read_walked(walk->words, 80, walk->frame))
+	bool has_shims = at->version >= FIRST_PYTHON_WITH_SHIMS;
+	bool is_object = at->version < FIRST_PYTHON_WITH_DATA_STACK;
+	bool is_entry = is_object || (__u8)member_at(&state->copy, at->frame_marker) >=
+	                                     (has_shims ? FIRST_SHIM_OWNER : 1);
+	if (!(has_shims && is_entry) && !ember_python_add_frame())
 		return 0;
-	__u8 marker =
-		frame_word(walk, walk->layout.frame_marker) >> walk->layout.frame_marker % 8 * 8;
-	bool has_shims = head->version > 11;
-	bool is_entry = marker >= (has_shims ? FIRST_SHIM_OWNER : 1);
-	__u32 before = head->count;
-
-	if (!(has_shims && is_entry) && !add_python_frame(state, walk))
+	/* From 3.15 the outermost is a part of the thread's state. */
+	if (is_entry && !(has_shims && walk->frame - walk->thread < PAGE))
+		add_anchor(state, is_object ? 0 : has_shims ? walk->frame : walk->c_frame);
+	if (is_entry && !has_shims && !is_object)
+		walk->c_frame = peek(state, walk->c_frame + C_FRAME_PREVIOUS);
+	walk->frame = word_at(&state->copy, at->frame_previous);
+	if (walk->frame)
+		return may_go_on(state, walk->frame, walk->witness);
+	if (!is_entry)
 		return 0;
-	if (is_entry) {
-		add_token(state, has_shims ? walk->frame : walk->c_frame, 0, TOKEN_ANCHOR);
-		if (!has_shims && !READ_USER(walk->c_frame, walk->c_frame + C_FRAME_PREVIOUS))
-			return 0;
-	}
-	if (before / 16 != head->count / 16 && (before / 16 & (before / 16 + 1)) == 0)
-		walk->loop_witness = walk->frame;
-	walk->frame = frame_word(walk, walk->layout.frame_previous);
-	if (walk->frame == walk->loop_witness) {
-		head->count = 1;
-		head->size = sizeof(*head) + sizeof(struct frame_token);
-	} else if (!walk->frame && is_entry) {
-		head->ending = SNAPSHOT_WHOLE;
-	} else if (head->count >= MAX_TOKENS) {
-		head->ending = SNAPSHOT_TOO_DEEP;
-	} else {
-		return walk->frame != 0;
-	}
-	return 0;
+	__u64 next = ++walk->states_walked;
+	if (next >= walk->state_count)
+		return end_whole(state);
+	barrier_var(next);
+	return ember_python_enter(walk->states[next % PYTHON_STATES]);
 }
 
-WALK_STEP int ember_python_steps(void)
+DEFINE_STEPS(python)
+
+SHARED_FUNCTION void keep_python_state(struct python_walk *walk, __u64 thread)
 {
-	for (int i = 0; i < PYTHON_STEPS; i++)
-		if (!ember_python_step())
+	__u64 index = walk->state_count++;
+
+	barrier_var(index);
+	walk->states[index % PYTHON_STATES] = thread;
+}
+
+/* Looks at the next state in the lists, which have the newest interpreter first. 0 at their end. */
+WALK_STEP int ember_python_list_step(void)
+{
+	BEGIN_PYTHON_STEP;
+	if (!walk->listed) {
+		if (!walk->interpreter)
+			return 0;
+		walk->listed = peek(state, walk->interpreter + at->first_thread);
+		walk->interpreter = peek(state, walk->interpreter + at->next_interpreter);
+	}
+	if (ember_python_enter(walk->listed))
+		keep_python_state(walk, walk->listed);
+	walk->listed = peek(state, walk->listed + at->next_thread);
+	return walk->state_count < PYTHON_STATES;
+}
+
+WALK_STEP int ember_python_list_steps(void)
+{
+	for (int i = 0; i < PYTHON_LIST_STEPS; i++)
+		if (!ember_python_list_step())
 			return 0;
 	return 1;
 }
 
-/* 1 if this one of the thread's values is its Python state, which names the thread. */
-WALK_STEP int ember_python_try_value(__u64 index)
+WALK_STEP int ember_python_search_values(__u64 values)
 {
 	struct walk_state *state = walk_of(RUNTIME_python);
 
-	if (!state)
+	if (!state || !READ_USER(state->copy, values))
 		return 0;
 	struct python_walk *walk = (void *)state->own;
-	barrier_var(index);
-	__u64 thread = walk->words[index % PYTHON_KEY_WORDS];
-	if (thread < PAGE || !READ_USER(walk->text, thread + walk->layout.thread_id) ||
-	    state->thread_pointer - walk->text.references >= PAGE ||
-	    walk->text.type - 1 >= HIGHEST_TID)
-		return 0;
-	walk->c_frame = thread;
-	if (walk->layout.c_frame && !READ_USER(walk->c_frame, thread + walk->layout.c_frame))
-		return 0;
-	return READ_USER(walk->frame, walk->c_frame + walk->layout.current_frame);
-}
-
-WALK_STEP int ember_python_find_state(__u64 values)
-{
-	struct walk_state *state = walk_of(RUNTIME_python);
-
-	if (!state || !READ_USER(((struct python_walk *)state->own)->words, values))
-		return 0;
-	for (__u64 i = 0; i < PYTHON_KEY_WORDS; i++)
-		if (ember_python_try_value(i))
+	for (int i = 0; i < PYTHON_KEY_WORDS; i++) {
+		if (ember_python_enter(state->copy.words[i])) {
+			keep_python_state(walk, walk->thread);
 			return 1;
+		}
+	}
 	return 0;
 }
 
-SHARED_FUNCTION bool find_python_frame(struct python_walk *walk, __u64 pointer)
-{
-	if (ember_python_find_state(pointer + GLIBC_VALUES))
-		return walk->frame != 0;
-#ifdef MUSL_VALUES_POINTER
-	if (READ_USER(walk->frame, pointer + MUSL_VALUES_POINTER) &&
-	    ember_python_find_state(walk->frame))
-		return walk->frame != 0;
-#endif
-	return false;
-}
+DEFINE_THREAD_LOCAL_SEARCH(python, ember_python_enter)
 
 WALK_STEP int ember_python_walk(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_python);
-
-	if (!state)
+	BEGIN_PYTHON_STEP;
+	walk->state_count = walk->states_walked = walk->listed = walk->code_type = 0;
+	walk->interpreter = peek(state, state->head.bias + PYTHON_BUILD(&state->layout)->runtime +
+	                                        at->first_interpreter);
+	if (state->head.bias != UNKNOWN_BIAS && walk->interpreter &&
+	    peek(state, walk->interpreter + at->next_interpreter))
+		for (int i = 0; i < PYTHON_LIST_STEPS && ember_python_list_steps();)
+			i++;
+	if (!walk->state_count && at->version >= FIRST_PYTHON_WITHOUT_KEY) {
+		if (!find_python_local(state))
+			return 0;
+		keep_python_state(walk, walk->thread);
+	}
+	if (!walk->state_count)
+		ember_python_search_values(state->thread_pointer + GLIBC_VALUES);
+#ifdef MUSL_VALUES_POINTER
+	if (!walk->state_count)
+		ember_python_search_values(
+			peek(state, state->thread_pointer + MUSL_VALUES_POINTER));
+#endif
+	if (!walk->state_count || !ember_python_enter(walk->states[0]))
 		return 0;
-	struct python_walk *walk = (void *)state->own;
-	walk->layout = python_layout_of(state->head.version);
-	if (!find_python_frame(walk, state->thread_pointer))
-		return 0;
-	walk->loop_witness = walk->frame;
-	walk->code_type = 0;
-	for (int i = 0; i < PYTHON_STEPS && ember_python_steps();)
-		i++;
+	walk->witness[0] = walk->frame;
+	walk->witness[1] = 0;
+	walk_python();
 	return 1;
 }
 
 #ifdef __bpf__
 WALK_STEP int ember_python_copy_text(__u64 address, __u32 is_string)
 {
-	struct walk_state *state = walk_of(RUNTIME_python);
-	__u8 flags;
-
-	if (!state)
+	BEGIN_PYTHON_STEP;
+	if (!READ_USER(walk->text, address + at->text_length))
 		return 0;
-	struct python_walk *walk = (void *)state->own;
-	if (!READ_USER(walk->text, address) || !READ_USER(flags, address + PYTHON_TEXT_STATE))
-		return 0;
-	__u64 width = is_string ? python_text_width(flags) : 1;
+	__u64 width = is_string ? python_text_flags(at, walk->text.state) & 7 : 1;
 	return add_excerpt(state, address, LONGEST_TEXT_HEAD + walk->text.length * width);
 }
 
 WALK_STEP int ember_python_describe(__u64 address)
 {
-	struct walk_state *state = walk_of(RUNTIME_python);
-
-	if (!state)
-		return 0;
-	struct python_walk *walk = (void *)state->own;
-	return READ_USER(walk->code, address) && add_excerpt(state, address, sizeof(walk->code)) &&
-	       ember_python_copy_text(walk->code.qualified_name, true) &&
-	       ember_python_copy_text(walk->code.file, true) &&
-	       ember_python_copy_text(walk->code.line_table, false);
+	BEGIN_PYTHON_STEP;
+	return copy_object(&walk->code, address, at->code_instructions) &&
+	       add_excerpt(state, address, at->code_instructions) &&
+	       ember_python_copy_text(word_at(&walk->code, at->code_name), true) &&
+	       ember_python_copy_text(word_at(&walk->code, at->code_file), true) &&
+	       ember_python_copy_text(word_at(&walk->code, at->code_lines), false);
 }
 #endif

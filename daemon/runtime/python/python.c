@@ -3,6 +3,7 @@
 #include "runtime/advice.h"
 #include "runtime/python/python.bpf.h"
 #include "runtime/python/python_code.h"
+#include "runtime/python/python_version.h"
 
 #define TRAMPOLINE_PREFIX "py::"
 
@@ -50,14 +51,25 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
+/* Before 3.11, each call from Python to Python passes through some of these. */
+static enum code_role classify(const char *function, struct unwind_rule *rule)
+{
+	return STARTS_WITH_ANY(function, "_PyFunction_Vectorcall", "_PyEval_Vector",
+	                       "function_code_fastcall", "_PyEval_EvalCode", "PyObject_Vectorcall",
+	                       "_PyObject_Vectorcall") ||
+	                       text_equal(function, "method_vectorcall")
+	               ? ROLE_CALL
+	               : ROLE_PLAIN;
+}
+
 const struct runtime python_runtime = {
 	"Python",
+	.files = "python3* libpython3*",
 	.loops = "_PyEval_EvalFrameDefault*",
 	.entries = "PyEval_EvalCode",
 	.gap = GAP_RUNTIME_UNREAD,
-	.frames_fix = "A few such samples are normal, and so are those of an executable's "
-		      "first second. For sub-interpreters, start Python 3.12 or later "
-		      "with -X perf.",
+	.frames_fix = "A few such samples are normal: the interpreter was being entered or left.",
+	.classify = classify,
 	.module = "[python]",
 	.identify = python_identify,
 	.walk = ember_python_walk,

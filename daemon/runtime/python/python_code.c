@@ -5,42 +5,20 @@
 
 #define LONGEST_TEXT 1024
 #define LONGEST_LINE_TABLE (32 * KIB)
-#define BYTES_DATA 32
-#define FINAL_RELEASE 0xf0
-#define FREE_THREADED_WORD 2
-
-uint16_t python_identify(struct binary *binary)
-{
-	uint64_t version;
-	uint64_t debug_offsets[FREE_THREADED_WORD + 1];
-
-	if (!binary_read_symbol(binary, "Py_Version", &version, sizeof(version)))
-		return 0;
-	uint8_t minor = version >> 16;
-	if (version >> 24 != 3 || minor < OLDEST_PYTHON || minor > NEWEST_PYTHON ||
-	    (version & FINAL_RELEASE) != FINAL_RELEASE)
-		return 0;
-	if (minor >= 13 &&
-	    (!binary_read_symbol(binary, "_PyRuntime", debug_offsets, sizeof(debug_offsets)) ||
-	     debug_offsets[FREE_THREADED_WORD]))
-		return 0;
-	return minor;
-}
 
 /* Appends it with its closing NUL. */
 static bool read_text(const struct process_memory *memory, const struct python_layout *layout,
                       uint64_t address, struct buffer *out)
 {
-	struct python_text_head head;
+	struct python_text head;
 	uint8_t characters[4 * LONGEST_TEXT];
-	uint8_t state;
 
-	if (!memory_read(memory, address, &head, sizeof(head)) ||
-	    !memory_read(memory, address + PYTHON_TEXT_STATE, &state, sizeof(state)))
+	if (!memory_read(memory, address + layout->text_length, &head, sizeof(head)))
 		return false;
-	size_t width = python_text_width(state);
-	bool is_compact = state >> 5 & 1;
-	bool is_ascii = state >> 6 & 1;
+	uint8_t flags = python_text_flags(layout, head.state);
+	size_t width = flags & 7;
+	bool is_compact = flags >> 3 & 1;
+	bool is_ascii = flags >> 4 & 1;
 	size_t length = MIN(head.length, LONGEST_TEXT);
 	address += is_ascii ? layout->ascii_text : layout->other_text;
 	if (!is_compact || (width != 1 && width != 2 && width != 4) ||
@@ -56,42 +34,61 @@ static bool read_text(const struct process_memory *memory, const struct python_l
 	return true;
 }
 
-static bool read_line_table(const struct process_memory *memory, uint64_t address,
-                            struct buffer *out)
+static bool read_line_table(const struct process_memory *memory, const struct python_layout *layout,
+                            uint64_t address, struct buffer *out)
 {
-	struct python_text_head head;
+	uint64_t length;
 
-	if (!memory_read(memory, address, &head, sizeof(head)))
+	if (!memory_read(memory, address + layout->text_length, &length, sizeof(length)))
 		return false;
-	size_t size = MIN(head.length, LONGEST_LINE_TABLE);
+	size_t size = MIN(length, LONGEST_LINE_TABLE);
 	return size == 0 ||
-	       memory_read(memory, address + BYTES_DATA, buffer_extend(out, size), size);
+	       memory_read(memory, address + layout->bytes_data, buffer_extend(out, size), size);
 }
 
-/* A summary is the first line, the name, the file, and the line table. */
+/* A summary is the version, the first line, the name, the file, and the line table. */
 bool python_summarise(const struct token_source *source, const struct frame_token *token,
                       struct buffer *summary)
 {
 	const struct process_memory *memory = &source->memory;
-	struct python_layout layout = python_layout_of(source->version);
-	struct python_code_head code;
-	struct python_text_head name;
+	const struct python_layout *at = &PYTHON_BUILD(source->layout)->at;
+	struct object_copy code;
+	struct python_text name;
 
-	if (!memory_read(memory, token->address, &code, sizeof(code)) ||
-	    !memory_read(memory, code.qualified_name, &name, sizeof(name)) ||
-	    python_fingerprint(&code, &name) != token->fingerprint)
+	if (!memory_read(memory, token->address, &code, at->code_instructions) ||
+	    !memory_read(memory, word_at(&code, at->code_name) + at->text_length, &name,
+	                 sizeof(name)) ||
+	    python_fingerprint(at, &code, &name) != token->fingerprint)
 		return false;
-	buffer_append(summary, (uint8_t *)&code + layout.code_first_line, sizeof(uint32_t));
-	if (!read_text(memory, &layout, code.qualified_name, summary) ||
-	    !read_text(memory, &layout, code.file, summary))
+	buffer_append(summary, &(uint8_t){at->version}, 1);
+	buffer_append(summary, &(uint32_t){member_at(&code, at->code_first_line)},
+	              sizeof(uint32_t));
+	if (!read_text(memory, at, word_at(&code, at->code_name), summary) ||
+	    !read_text(memory, at, word_at(&code, at->code_file), summary))
 		return false;
 
 	/* Names are worth having without lines, if no better chance will come. */
 	size_t without_lines = summary->size;
-	if (read_line_table(memory, code.line_table, summary))
+	if (read_line_table(memory, at, word_at(&code, at->code_lines), summary))
 		return true;
 	summary->size = without_lines;
 	return memory->id != 0;
+}
+
+/*
+ * Before 3.11 the table has pairs: bytes of code, and a change of line. In 3.9 the change follows
+ * those bytes, and in 3.10 it comes before them.
+ */
+static uint32_t find_line_in_pairs(struct cursor table, uint32_t line, int32_t instruction,
+                                   bool changes_first)
+{
+	for (int64_t end = 0; table.left >= 2 && end <= instruction;) {
+		end += cursor_u8(&table);
+		int8_t change = (int8_t)cursor_u8(&table);
+		if (changes_first ? change != INT8_MIN : end <= instruction)
+			line += change;
+	}
+	return line;
 }
 
 static uint32_t read_line_change(struct cursor in)
@@ -134,6 +131,7 @@ static uint32_t find_line(struct cursor summary, uint32_t line, int32_t instruct
 bool python_name_frame(struct cursor summary, int32_t position, unsigned depth,
                        struct code_description *ret)
 {
+	uint8_t version = cursor_u8(&summary);
 	uint32_t first_line = cursor_u32(&summary);
 	const char *name = cursor_text(&summary);
 	const char *file = cursor_text(&summary);
@@ -143,6 +141,8 @@ bool python_name_frame(struct cursor summary, int32_t position, unsigned depth,
 		return false;
 	snprintf(ret->name, sizeof(ret->name), "%s (%s)", name, text_basename(file));
 	snprintf(ret->file, sizeof(ret->file), "%s", file);
-	ret->line = find_line(summary, first_line, position);
+	ret->line = version < FIRST_PYTHON_WITH_DATA_STACK
+	                    ? find_line_in_pairs(summary, first_line, position, version > 9)
+	                    : find_line(summary, first_line, position);
 	return true;
 }

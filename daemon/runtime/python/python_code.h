@@ -3,7 +3,6 @@
 
 #include "runtime/runtime.h"
 
-uint16_t python_identify(struct binary *binary); /* The minor version of Python 3. */
 bool python_summarise(const struct token_source *source, const struct frame_token *token,
                       struct buffer *summary);
 /* A position is a byte offset in the instructions, and negative before the first. */

@@ -1,66 +1,100 @@
 /* What the BPF programs and the collector both know of CPython. This compiles on either side. */
 #pragma once
 
-#include "sample/bpf/shared.h"
+#include "runtime/walk.h"
 
-#define OLDEST_PYTHON 11 /* Minor versions of Python 3. */
-#define NEWEST_PYTHON 14
+#define FIRST_PYTHON_WITH_DATA_STACK \
+	11 /* Before it, each frame is an object with a loop of its own. */
+#define FIRST_PYTHON_WITH_SHIMS 12
+#define FIRST_PYTHON_WITHOUT_KEY 15 /* A thread's state is in a thread-local variable alone. */
 
-/* Where the versions differ, in bytes, for 64-bit builds with the GIL. */
+/* In bytes: see runtime/releases.h. */
+/* clang-format off */
+/* From: -DPy_BUILD_CORE Python.h frameobject.h internal/pycore_runtime.h internal/pycore_interp.h
+ * internal/pycore_frame.h internal/pycore_interpframe.h */
 struct python_layout {
-	__u8 thread_id; /* In the thread state. The kernel's id for the thread follows it. */
-	__u8 c_frame; /* In the thread state; 0 if that points at its current frame itself. */
-	__u8 current_frame;
-	__u8 frame_code, frame_previous;
-	__u8 frame_marker; /* `is_entry` in 3.11, and `owner` from then on. */
-	__u8 code_first_line, code_instructions;
-	__u8 ascii_text, other_text; /* In a compact string. */
+	__u16 version; /* PY_MINOR_VERSION */
+	__u16 is_free_threaded; /* Py_GIL_DISABLED */
+	__u16 object_type; /* PyObject.ob_type */
+	__u16 type_size; /* PyTypeObject.tp_basicsize */
+	__u16 c_frame; /* PyThreadState.cframe */
+	__u16 bytes_data; /* PyBytesObject.ob_sval */
+	__u16 text_length; /* PyASCIIObject.length */
+	__u16 other_text; /* sizeof PyCompactUnicodeObject */
+	__u16 code_copies; /* PyCodeObject.co_tlbc */
+	__u16 frame_copy; /* struct _PyInterpreterFrame.tlbc_index */
+	__u16 base_frame; /* PyThreadState.base_frame */
+	/* From 3.13 the interpreter publishes these. */
+	__u16 first_interpreter; /* _PyRuntimeState.interpreters.head */
+	__u16 next_interpreter; /* PyInterpreterState.next */
+	__u16 first_thread; /* PyInterpreterState.threads.head | PyInterpreterState.tstate_head */
+	__u16 next_thread; /* PyThreadState.next */
+	__u16 thread_id; /* PyThreadState.thread_id */
+	__u16 current_frame; /* PyThreadState.current_frame | _PyCFrame.current_frame
+	                      * | PyThreadState.frame */
+	__u16 frame_previous; /* struct _PyInterpreterFrame.previous | PyFrameObject.f_back */
+	__u16 frame_code; /* struct _PyInterpreterFrame.f_executable
+	                   * | struct _PyInterpreterFrame.f_code | PyFrameObject.f_code */
+	__u16 frame_instruction; /* struct _PyInterpreterFrame.instr_ptr
+	                          * | struct _PyInterpreterFrame.prev_instr | PyFrameObject.f_lasti */
+	__u16 frame_marker; /* struct _PyInterpreterFrame.is_entry | struct _PyInterpreterFrame.owner
+	                     * | PyFrameObject.f_lasti */
+	__u16 code_file; /* PyCodeObject.co_filename */
+	__u16 code_name; /* PyCodeObject.co_qualname | PyCodeObject.co_name */
+	__u16 code_lines; /* PyCodeObject.co_linetable | PyCodeObject.co_lnotab */
+	__u16 code_first_line; /* PyCodeObject.co_firstlineno */
+	__u16 code_instructions; /* PyCodeObject.co_code_adaptive | sizeof PyCodeObject */
+	__u16 text_state; /* PyASCIIObject.state */
+	__u16 ascii_text; /* sizeof PyASCIIObject */
+	/* And this is where, in the same order. */
+	__u16 first_interpreter_at; /* _Py_DebugOffsets.runtime_state.interpreters_head */
+	__u16 next_interpreter_at; /* _Py_DebugOffsets.interpreter_state.next */
+	__u16 first_thread_at; /* _Py_DebugOffsets.interpreter_state.threads_head */
+	__u16 next_thread_at; /* _Py_DebugOffsets.thread_state.next */
+	__u16 thread_id_at; /* _Py_DebugOffsets.thread_state.thread_id */
+	__u16 current_frame_at; /* _Py_DebugOffsets.thread_state.current_frame */
+	__u16 frame_previous_at; /* _Py_DebugOffsets.interpreter_frame.previous */
+	__u16 frame_code_at; /* _Py_DebugOffsets.interpreter_frame.executable */
+	__u16 frame_instruction_at; /* _Py_DebugOffsets.interpreter_frame.instr_ptr */
+	__u16 frame_marker_at; /* _Py_DebugOffsets.interpreter_frame.owner */
+	__u16 code_file_at; /* _Py_DebugOffsets.code_object.filename */
+	__u16 code_name_at; /* _Py_DebugOffsets.code_object.qualname */
+	__u16 code_lines_at; /* _Py_DebugOffsets.code_object.linetable */
+	__u16 code_first_line_at; /* _Py_DebugOffsets.code_object.firstlineno */
+	__u16 code_instructions_at; /* _Py_DebugOffsets.code_object.co_code_adaptive */
+	__u16 text_state_at; /* _Py_DebugOffsets.unicode_object.state */
+	__u16 ascii_text_at; /* _Py_DebugOffsets.unicode_object.asciiobject_size */
+};
+/* clang-format on */
+
+struct python_build {
+	struct python_layout at;
+	__u64 runtime; /* _PyRuntime */
+} __attribute__((may_alias));
+
+#define PYTHON_BUILD(layout) ((const struct python_build *)(layout)->own)
+
+/* The start of a string or of bytes, from its length on. Only a string has the state. */
+struct python_text {
+	__u64 length, hash;
+	__u32 state;
 };
 
-SHARED_FUNCTION struct python_layout python_layout_of(__u32 version)
+/* Kind, and whether it is compact and ASCII, from the lowest bit up. */
+SHARED_FUNCTION __u8 python_text_flags(const struct python_layout *at, __u32 state)
 {
-	switch (version) {
-	case 11:
-		return (struct python_layout){152, 56, 8, 32, 48, 68, 72, 184, 48, 72};
-	case 12:
-		return (struct python_layout){136, 56, 0, 0, 8, 70, 68, 192, 40, 56};
-	case 13:
-		return (struct python_layout){152, 0, 72, 0, 8, 70, 68, 200, 40, 56};
-	default:
-		return (struct python_layout){152, 0, 72, 0, 8, 74, 68, 208, 40, 56};
-	}
-}
-
-/* The start of a code object, as far as every version has it alike. */
-struct python_code_head {
-	__u64 references, type, instruction_count;
-	__u64 before_counts[5];
-	__u64 counts[4]; /* With the first line, and from 3.12 a serial number. They never change.
-	                  */
-	__u64 before_file[2];
-	__u64 file, name, qualified_name, line_table;
-};
-
-/* The start of a string or of bytes. */
-struct python_text_head {
-	__u64 references, type, length, hash;
-};
-
-/* In a string, a byte of flags follows that. */
-#define PYTHON_TEXT_STATE 32
-
-SHARED_FUNCTION __u8 python_text_width(__u8 state)
-{
-	return state >> 2 & 7;
+	return state >> (at->is_free_threaded && at->version >= 14 ? 8 : 2);
 }
 
 /* A freed code object's address is soon another's, so this goes with it. */
-SHARED_FUNCTION __u32 python_fingerprint(const struct python_code_head *code,
-                                         const struct python_text_head *name)
+SHARED_FUNCTION __u32 python_fingerprint(const struct python_layout *at,
+                                         const struct object_copy *code,
+                                         const struct python_text *name)
 {
-	__u64 hash = mix(mix(code->file, code->qualified_name), code->line_table);
+	__u64 hash = mix(word_at(code, at->code_file), word_at(code, at->code_name));
 
-	for (int i = 0; i < 4; i++)
-		hash = mix(hash, code->counts[i]);
-	return mix(mix(hash, name->length), name->hash);
+	/* With the first line lie counts, and from 3.12 a serial number. They never change. */
+	for (int i = 0; i < 3; i++)
+		hash = mix(hash, word_at(code, at->code_first_line + 8 * i));
+	return mix(mix(mix(hash, word_at(code, at->code_lines)), name->length), name->hash);
 }

@@ -77,6 +77,7 @@ struct mm_struct {
 	struct percpu_counter rss_stat[4];
 	struct rw_semaphore mmap_lock;
 	unsigned long start_stack;
+	unsigned long saved_auxv[1];
 	struct file *exe_file;
 };
 

@@ -6,6 +6,7 @@
 
 #include "ember/profile_types.h"
 #include "ember/streams.h"
+#include "model/interpreter.h"
 
 #define SHARED_STREAMS FIRST_RECORDER_STREAM /* Those that have selectors and periods. */
 #define NANOSECONDS 1000000000ULL
@@ -17,6 +18,8 @@
 #define SEEN_SLOTS 1024
 #define PROGRAM_SLOTS 4096
 #define NAME_SLOTS 4096
+#define LAYOUT_SLOTS 32
+#define PROCESS_SLOTS 256
 #define SIGNATURE_SLOTS 4096
 
 /* The start of the kernel's struct pt_regs, which is the same in every release. */
@@ -98,10 +101,16 @@ struct id_filter {
  * true of. They are adjacent so that a tick has one cache miss for them all.
  */
 struct program_notes {
-	__u64 runtime; /* After the token, 16 bits each for the runtime's number and version. */
+	__u64 runtime; /* After the token, the number of its interpreter's layout. */
 	__u32 generates_code;
 	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
 } __attribute__((aligned(16)));
+
+/* What takes a search to find in an interpreter's process. */
+struct process_notes {
+	__u64 check; /* Of the process and the rest, since two CPUs may write at once. */
+	__u64 bias, hint;
+};
 
 /* Memory that both sides map. */
 struct control {
@@ -125,6 +134,8 @@ struct control {
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
+	struct interpreter_layout layouts[LAYOUT_SLOTS]; /* The newest, by their numbers. */
+	struct process_notes processes[PROCESS_SLOTS];
 	__s64 allowances[STREAM_COUNT]; /* See alarm.h for these two. */
 	__u32 wants_review[STREAM_COUNT];
 	__u64 watches_busy_threads, suspects; /* See triggers/stalls/busy_threads.h. */

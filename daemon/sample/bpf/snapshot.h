@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sample/bpf/walk_state.h"
+#include "sample/bpf/load_bias.h"
 
 #define DESCRIBE_STEPS 32 /* Two nested loops of this many reach MAX_TOKENS. */
 
@@ -65,18 +65,23 @@ __noinline int ember_take_snapshot(__u32 program, __u64 thread_pointer, __u64 pr
 
 	if (!control)
 		return 0;
-	struct snapshot_head head = snapshot_head_for(control, program);
-	if (!head.runtime)
+	struct interpreter_layout *layout =
+		layout_numbered(control, layout_number_for(control, program));
+	if (!layout)
 		return 0;
 	struct walk_state *walk = only_entry(&walk_map);
 	if (!walk || walk->is_busy)
 		return 0;
 	walk->is_busy = true;
-	walk->head = head;
+	bpf_probe_read_kernel(&walk->layout, sizeof(*layout), layout);
+	begin_snapshot(walk);
 	walk->process = process;
 	walk->thread_pointer = thread_pointer;
 	walk->described = walk->is_short_of_room = 0;
-	if (!walk_frames(walk)) {
+	recall_process(control, walk);
+	bool has_frames = walk_frames(walk);
+	remember_process(control, walk);
+	if (!has_frames) {
 		walk->is_busy = false;
 		return 0;
 	}

@@ -11,8 +11,14 @@
 #define SNAPSHOT_AREA (16 * 1024)
 #define LONGEST_EXCERPT 4096
 
-/* In place of a position: the frames so far run in the native frame that holds `address`. */
+/*
+ * In place of a position: the frames so far run in the native frame that holds `address`. If that
+ * is 0, they run in the next frame of the interpreter's loop.
+ */
 #define TOKEN_ANCHOR (-0x7fffffff)
+/* Likewise: this is no frame, and its address is the evidence for the token before it. */
+#define TOKEN_EVIDENCE (-0x7ffffffe)
+#define MOST_NOTED_READS 16
 
 /* One frame of an interpreter, before it has a name. */
 struct frame_token {
@@ -37,18 +43,46 @@ struct excerpt {
 struct snapshot_head {
 	__u16 size; /* Of all that, with this. */
 	__u16 count;
-	__u16 version;
+	__u16 layout;
 	__u8 runtime;
 	__u8 ending;
+	__u64 bias; /* Of the interpreter's file, or UNKNOWN_BIAS. */
+};
+
+/* The start of an object, to be read by a layout's offsets. */
+struct object_copy {
+	__u64 words[32];
+};
+
+enum {
+	TEXT_OWNER, /* A class or a package. */
+	TEXT_NAME,
+	TEXT_FILE,
+	TEXT_COUNT
+};
+
+/* Where the names of a function lie, and all that was read to find them. */
+struct located_function {
+	__u64 fingerprint;
+	struct excerpt texts[TEXT_COUNT];
+	__u64 read_count;
+	struct excerpt reads[MOST_NOTED_READS];
 };
 
 /* A snapshot that is being taken. */
 struct walk_state {
 	bool is_busy; /* A trigger can be preempted by another on the same CPU. */
 	bool is_short_of_room;
+	__u16 anchored; /* The count of tokens after the last anchor. */
 	__u32 described;
 	__u64 process, thread_pointer;
 	__u64 age; /* Of the process, for a walk that leaves names to the collector. */
+	__u64 hint; /* The runtime's own, kept from one walk in a process to the next if it can be.
+	             */
+	struct interpreter_layout layout;
+	__u64 word, evidence;
+	struct object_copy copy;
+	struct located_function located;
 	__u64 own[64]; /* The runtime's variables: its callers have nearly used up the BPF stack. */
 	struct snapshot_head head;
 	/* The verifier cannot see that an excerpt ends in time, so there is room for one more. */
@@ -67,13 +101,26 @@ SHARED_FUNCTION __u64 snapshot_area(__u64 capacity)
 	return capacity / 2 < SNAPSHOT_AREA ? capacity / 2 : SNAPSHOT_AREA;
 }
 
-/* The runtime and the version that the collector has found an executable to run, or zeros. */
-SHARED_FUNCTION struct snapshot_head snapshot_head_for(struct control *control, __u32 program)
+/* NULL for 0, and for one that has made way for newer ones. */
+SHARED_FUNCTION struct interpreter_layout *layout_numbered(struct control *control, __u16 number)
+{
+	struct interpreter_layout *layout = &control->layouts[number % LAYOUT_SLOTS];
+
+	return number && layout->number == number ? layout : (void *)0;
+}
+
+/* Of the interpreter that the collector has found an executable to run. */
+SHARED_FUNCTION __u16 layout_number_for(struct control *control, __u32 program)
 {
 	__u64 known = notes_on(control, program)->runtime;
 
-	if (known >> 32 != program)
-		known = 0;
-	return (struct snapshot_head){sizeof(struct snapshot_head), 0, known, known >> 16,
-	                              SNAPSHOT_BROKEN};
+	return known >> 32 == program ? known : 0;
+}
+
+SHARED_FUNCTION void begin_snapshot(struct walk_state *walk)
+{
+	walk->head = (struct snapshot_head){sizeof(walk->head),  0,
+	                                    walk->layout.number, walk->layout.runtime,
+	                                    SNAPSHOT_BROKEN,     UNKNOWN_BIAS};
+	walk->hint = walk->anchored = 0;
 }

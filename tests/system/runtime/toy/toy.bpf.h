@@ -26,7 +26,7 @@ WALK_STEP int ember_toy_walk(void)
 		if (!READ_USER(*frame, address) || !READ_USER(*function, frame->function))
 			return 1;
 		add_token(walk, frame->function, function->serial, (__s32)frame->position);
-		add_token(walk, address, 0, TOKEN_ANCHOR);
+		add_anchor(walk, address);
 	}
 	walk->head.ending = frame->caller ? SNAPSHOT_TOO_DEEP : SNAPSHOT_WHOLE;
 	return 1;

@@ -9,11 +9,9 @@
 /* A runtime has its frames either in a snapshot or on the native stack. The test tries both. */
 #define TOY_READS_SLOTS false
 
-static uint16_t identify(struct binary *binary)
+static bool identify(struct binary *binary, struct interpreter_file *file)
 {
-	uint16_t version;
-
-	return binary_read_symbol(binary, "toy_version", &version, sizeof(version)) ? version : 0;
+	return binary_read_symbol(binary, "toy_version", &file->layout.version, sizeof(uint16_t));
 }
 
 static void read_slots(const struct slot_frame *frame, struct slot_tokens *ret)

@@ -1,6 +1,6 @@
 /*
- * Reads a JVM's structures field by field. A miss fetches a window, since a system call costs more
- * than the bytes. As with a cursor, a read that fails gives zeros and sets a sticky flag.
+ * Reads a runtime's structures field by field. A miss fetches a window, since a system call costs
+ * more than the bytes. As with a cursor, a read that fails gives zeros and sets a sticky flag.
  */
 #pragma once
 
@@ -39,6 +39,3 @@ DEFINE_VM_READER(vm_u8, uint8_t)
 DEFINE_VM_READER(vm_u16, uint16_t)
 DEFINE_VM_READER(vm_u32, uint32_t)
 DEFINE_VM_READER(vm_u64, uint64_t)
-
-/* A number in HotSpot's compressed streams, which `*address` is moved past. */
-uint32_t vm_unsigned5(struct vm_memory *vm, uint64_t *address, unsigned version);

@@ -1,10 +1,8 @@
-#include "runtime/hotspot/vm_memory.h"
+#include "runtime/vm_memory.h"
 
 #include "base/memory.h"
 
 #define SMALLEST_PAGE 4096
-#define FIRST_HIGH_BYTE 192
-#define FIRST_VERSION_WITHOUT_ZERO_BYTES 20
 
 void vm_refresh(struct vm_memory *vm)
 {
@@ -53,20 +51,4 @@ void vm_text(struct vm_memory *vm, uint64_t address, char *ret, size_t capacity)
 	while (length + 1 < capacity && (ret[length] = (char)vm_u8(vm, address + length)))
 		length++;
 	ret[length] = '\0';
-}
-
-/* Digits in base 64, lowest first, of which the last is a byte below FIRST_HIGH_BYTE. */
-uint32_t vm_unsigned5(struct vm_memory *vm, uint64_t *address, unsigned version)
-{
-	uint32_t bias = version >= FIRST_VERSION_WITHOUT_ZERO_BYTES;
-	uint32_t value = 0;
-
-	for (unsigned shift = 0; shift < 5 * 6; shift += 6) {
-		uint32_t byte = vm_u8(vm, (*address)++);
-		vm->failed |= byte < bias;
-		value += (byte - bias) << shift;
-		if (byte < FIRST_HIGH_BYTE)
-			break;
-	}
-	return value;
 }

@@ -1,0 +1,118 @@
+#include "collector/interpreters.h"
+
+#include "process/space.h"
+
+/* In an address key, with no JIT process's serial. */
+#define COMPILED_ADDRESS (1U << 28)
+
+void interpreters_notice(struct collector *collector, const struct resolver_input *input,
+                         const struct mapping *mapping)
+{
+	const struct raw_sample *sample = &input->sample;
+	const struct interpreter_layout *layout = &mapping->file->image->interpreter->layout;
+	const struct runtime *runtime = runtimes[layout->runtime];
+	struct interpreter interpreter = {layout->runtime};
+
+	if (!layout->version || sample->user.is_32_bit) {
+		interpreter.gap = GAP_RUNTIME_VERSION;
+		input->process->advice |= runtime->version_advice;
+	} else if (!sample->is_described && !runtime->read_slots) {
+		interpreter.gap = GAP_RUNTIME_SAMPLER;
+		input->process->advice |= runtime->sampler_advice;
+	} else {
+		interpreter.layout = sampler_add_layout(collector->sampler, *layout);
+		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime)
+			sampler_take_snapshots(collector->sampler, sample->program,
+			                       interpreter.layout);
+	}
+	input->process->interpreter = interpreter;
+	input->process->interpreter_at = mapping->start;
+}
+
+static bool may_hold_interpreter(struct mapped_file *file)
+{
+	if (!file->has_owner)
+		file->owner = runtime_owning(file->path);
+	file->has_owner = true;
+	return runtimes[file->owner]->identify;
+}
+
+struct pending_lookup interpreters_lookup(struct collector *collector,
+                                          const struct resolver_input *input)
+{
+	struct process *process = input->process;
+	size_t count = input->space->mappings.count;
+
+	for (size_t i = 0;
+	     !process->interpreter.runtime && process->mappings_searched != count && i < count;
+	     i++) {
+		const struct mapping *mapping = &input->space->mappings.items[i];
+		if (!mapping->file || !may_hold_interpreter(mapping->file))
+			continue;
+		if (file_is_unchecked(mapping, input->sample.time))
+			return file_lookup(mapping);
+		const struct image *image = file_image(mapping->file);
+		if (image && !image->interpreter)
+			return address_lookup(mapping, mapping->start, false);
+		if (image && image->interpreter->has_interpreter)
+			interpreters_notice(collector, input, mapping);
+	}
+	process->mappings_searched = count;
+	return (struct pending_lookup){0};
+}
+
+static const struct mapping *interpreter_mapping(const struct resolver_input *input)
+{
+	const struct mapping *mapping = space_find(input->space, input->process->interpreter_at);
+
+	return mapping && mapping->file && mapping->file->image && mapping->file->image->interpreter
+	               ? mapping
+	               : NULL;
+}
+
+uint64_t interpreters_bias(const struct resolver_input *input)
+{
+	const struct mapping *mapping = interpreter_mapping(input);
+
+	if (!mapping)
+		return UNKNOWN_BIAS;
+	return mapping->start.v - mapping->offset.v - mapping->file->image->interpreter->code_shift;
+}
+
+const struct cached_address *interpreters_pass_compiled(struct collector *collector,
+                                                        const struct resolver_input *input,
+                                                        const struct mapping *mapping,
+                                                        const struct walk_frame *frame)
+{
+	struct interpreter interpreter = input->process->interpreter;
+	const struct runtime *runtime = runtimes[interpreter.runtime];
+	struct compiled_frame compiled = {&input->sample.user, frame, mapping};
+	struct stack_table *stacks = &collector->stacks;
+	struct unwind_rule rule;
+
+	if (!runtime->pass_compiled || interpreter.gap ||
+	    !(compiled.interpreter = interpreter_mapping(input)))
+		return NULL;
+	compiled.file = compiled.interpreter->file->image->interpreter;
+	struct runtime_code code = {interpreter.runtime, runtime->pass_compiled(&compiled, &rule)};
+	if (!code.role)
+		return NULL;
+	uint64_t number = intern_add(&stacks->addresses.rules, &rule, sizeof(rule));
+	struct address_key key = {number << 16 | code.runtime << 8 | code.role, 0,
+	                          ADDRESS_IN_PROCESS, COMPILED_ADDRESS};
+	const struct cached_address *known = stack_table_find(stacks, key);
+	if (known)
+		return known;
+	/* A loop has a name, so that it counts as missing frames if no snapshot replaces it. */
+	struct frame shown = {0};
+	if (code.role == ROLE_INTERPRETER)
+		shown = (struct frame){
+			.name = profile_add_string(stacks->profile,
+		                                   compiled.file->functions[0].name),
+			.module = profile_add_module(stacks->profile, runtime->module, ""),
+			.kind = FRAME_NATIVE,
+		};
+	struct cached_address *cached = stack_table_add(stacks, key, rule, &shown);
+	cached->code = code;
+	return cached;
+}

@@ -1,0 +1,24 @@
+/* Which interpreter a process runs. Called with the collector's lock. */
+#pragma once
+
+#include "collector/pending_lookup.h"
+
+/*
+ * Looks for one among the process's files, by their names. Waiting for a sample in its loop would
+ * cost the frames of that sample, and of all that were taken before the collector next woke.
+ */
+struct pending_lookup interpreters_lookup(struct collector *collector,
+                                          const struct resolver_input *input);
+
+/* Has BPF take snapshots of this sample's program from now on, or else leaves advice. */
+void interpreters_notice(struct collector *collector, const struct resolver_input *input,
+                         const struct mapping *mapping);
+
+/* What the process adds to the addresses in its interpreter's file, or UNKNOWN_BIAS. */
+uint64_t interpreters_bias(const struct resolver_input *input);
+
+/* For generated code whose functions the sample's snapshot has. NULL for any other. */
+const struct cached_address *interpreters_pass_compiled(struct collector *collector,
+                                                        const struct resolver_input *input,
+                                                        const struct mapping *mapping,
+                                                        const struct walk_frame *frame);
