@@ -195,17 +195,18 @@ struct elf_range binary_section(struct binary *binary, const char *name)
 	                          section.header.sh_addr + section.header.sh_size};
 }
 
-struct elf_addr binary_find_text(struct binary *binary, const char *text)
+struct elf_addr binary_search(struct binary *binary, const char *section, const void *bytes,
+                              size_t size)
 {
-	struct elf_range data = binary_section(binary, ".rodata");
+	struct elf_range data = binary_section(binary, section);
 	char block[16 * KIB];
 
 	/* Read, not mapped: it may be many megabytes, which would count as the collector's. */
-	for (uint64_t at = data.start; at < data.end; at += sizeof(block) - strlen(text)) {
-		size_t size = MIN(sizeof(block), data.end - at);
-		if (!binary_read(binary, (struct elf_addr){at}, block, size))
+	for (uint64_t at = data.start; at < data.end; at += sizeof(block) - size) {
+		size_t length = MIN(sizeof(block), data.end - at);
+		if (!binary_read(binary, (struct elf_addr){at}, block, length))
 			break;
-		const char *found = memmem(block, size, text, strlen(text));
+		const char *found = memmem(block, length, bytes, size);
 		if (found)
 			return (struct elf_addr){at + (found - block)};
 	}

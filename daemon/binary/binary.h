@@ -78,8 +78,9 @@ bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t si
 /* These are empty if the file has none. */
 struct elf_range binary_segment(const struct binary *binary, uint32_t type);
 struct elf_range binary_section(struct binary *binary, const char *name);
-/* Where a text first lies in the constant data, or 0. */
-struct elf_addr binary_find_text(struct binary *binary, const char *text);
+/* Where these bytes first lie in a section, or 0. */
+struct elf_addr binary_search(struct binary *binary, const char *section, const void *bytes,
+                              size_t size);
 /* Where the unwind data says that the function around `at` begins, or 0. */
 struct elf_addr binary_function_start(struct binary *binary, struct elf_addr at);
 

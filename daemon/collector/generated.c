@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/clock.h"
+#include "collector/interpreters.h"
 #include "collector/jit_table.h"
 #include "collector/lookups.h"
 #include "collector/mounts.h"
@@ -87,11 +88,13 @@ static void update(struct collector *collector, struct jit_process *entry, uint3
 	    entry->mappings_seen != process->space->mappings.count)
 		entry->runtime = generating_runtime(process->space);
 	entry->mappings_seen = process->space->mappings.count;
-	struct update_job job = {entry->map,
-	                         .inputs = {collector->roots,
-	                                    processes_lineage(&collector->processes, process, tid),
-	                                    space_share(process->space), process->born,
-	                                    process->is_gone, entry->runtime}};
+	struct update_job job = {
+		entry->map,
+		.inputs = {collector->roots, processes_lineage(&collector->processes, process, tid),
+	                   space_share(process->space), process->born, process->is_gone,
+	                   entry->runtime,
+	                   sampler_layout(collector->sampler, process->interpreter.layout),
+	                   interpreters_bias(process)}};
 	job.better = reader_to_try(entry);
 	pool_run_unlocked(collector->pool, run_update_job, &job);
 	space_release(job.inputs.space);

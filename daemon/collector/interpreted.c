@@ -28,7 +28,7 @@ static void read_asleep(struct collector *collector, struct resolver_input *inpu
 	struct asleep_job job = {
 		input->sample,
 		sampler_layout(collector->sampler, input->process->interpreter.layout),
-		interpreters_bias(input)};
+		interpreters_bias(input->process)};
 
 	input->sample.asleep.thread_pointer = 0;
 	if (job.layout.version)
@@ -134,12 +134,17 @@ static void match_counts(struct frame_merge *merge, const struct walk *walk,
 	const struct snapshot_head *head = &merge->snapshot.head;
 	size_t loops = 0, runs = 0;
 
-	if (!awaits_loop(merge) || walk->cut || head->ending != SNAPSHOT_WHOLE)
+	if (!awaits_loop(merge) || (walk->cut && !walk->ends_at_zero) ||
+	    head->ending != SNAPSHOT_WHOLE)
 		return;
 	for (size_t depth = 0; depth < walk->depth; depth++)
 		loops += is_loop(merge, &native[depth]);
 	for (size_t i = 0; i < head->count; i++)
 		runs += merge->snapshot.tokens[i].position == TOKEN_ANCHOR;
+	/* So begins a fiber's stack. It is the root if the loops of all the fiber's frames were
+	 * met. */
+	if (walk->ends_at_zero && loops + 1 >= runs && loops)
+		merge->stack->cut = GAP_NONE;
 	if (loops == runs + 1 || (loops > runs && runtimes[head->runtime]->repeats_loop))
 		merge->idle_loops = loops - runs;
 	if (runs == loops + 1) {

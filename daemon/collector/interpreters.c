@@ -16,7 +16,7 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 	if (!layout->version || sample->user.is_32_bit) {
 		interpreter.gap = GAP_RUNTIME_VERSION;
 		input->process->advice |= runtime->version_advice;
-	} else if (!sample->is_described && !runtime->read_slots) {
+	} else if (!sample->is_described && runtime->walk && !runtime->read_slots) {
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
 	} else {
@@ -52,8 +52,10 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 		if (file_is_unchecked(mapping, input->sample.time))
 			return file_lookup(mapping);
 		const struct image *image = file_image(mapping->file);
+		/* The first and the last page may be shared with other segments. */
+		struct proc_addr middle = {(mapping->start.v + mapping->end.v) / 2};
 		if (image && !image->interpreter)
-			return address_lookup(mapping, mapping->start, false);
+			return address_lookup(mapping, middle, false);
 		if (image && image->interpreter->has_interpreter)
 			interpreters_notice(collector, input, mapping);
 	}
@@ -61,18 +63,19 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 	return (struct pending_lookup){0};
 }
 
-static const struct mapping *interpreter_mapping(const struct resolver_input *input)
+static const struct mapping *interpreter_mapping(const struct process *process,
+                                                 const struct space *space)
 {
-	const struct mapping *mapping = space_find(input->space, input->process->interpreter_at);
+	const struct mapping *mapping = space_find(space, process->interpreter_at);
 
 	return mapping && mapping->file && mapping->file->image && mapping->file->image->interpreter
 	               ? mapping
 	               : NULL;
 }
 
-uint64_t interpreters_bias(const struct resolver_input *input)
+uint64_t interpreters_bias(const struct process *process)
 {
-	const struct mapping *mapping = interpreter_mapping(input);
+	const struct mapping *mapping = interpreter_mapping(process, process->space);
 
 	if (!mapping)
 		return UNKNOWN_BIAS;
@@ -91,7 +94,7 @@ const struct cached_address *interpreters_pass_compiled(struct collector *collec
 	struct unwind_rule rule;
 
 	if (!runtime->pass_compiled || interpreter.gap ||
-	    !(compiled.interpreter = interpreter_mapping(input)))
+	    !(compiled.interpreter = interpreter_mapping(input->process, input->space)))
 		return NULL;
 	compiled.file = compiled.interpreter->file->image->interpreter;
 	struct runtime_code code = {interpreter.runtime, runtime->pass_compiled(&compiled, &rule)};

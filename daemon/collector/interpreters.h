@@ -15,7 +15,7 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
                          const struct mapping *mapping);
 
 /* What the process adds to the addresses in its interpreter's file, or UNKNOWN_BIAS. */
-uint64_t interpreters_bias(const struct resolver_input *input);
+uint64_t interpreters_bias(const struct process *process);
 
 /* For generated code whose functions the sample's snapshot has. NULL for any other. */
 const struct cached_address *interpreters_pass_compiled(struct collector *collector,

@@ -61,6 +61,9 @@ struct pending_lookup names_lookup(const struct resolver_input *input)
 struct cgroup_job {
 	struct lineage lineage;
 	size_t next, end; /* The ids to ask. */
+	bool lacks_ancestors; /* Its fork was not seen. This is the one lookup that every process
+	                         has. */
+	struct ancestors ancestors;
 	struct cgroup *cgroup;
 };
 
@@ -70,6 +73,8 @@ static void run_cgroup_job(void *context)
 
 	while (!job->cgroup && job->next < job->end)
 		job->cgroup = procfs_read_cgroup(job->lineage.ids[job->next++]);
+	if (job->lacks_ancestors)
+		job->ancestors = procfs_read_ancestors(job->lineage.ids[0]);
 }
 
 static void read_cgroup(struct collector *collector, struct resolver_input *input,
@@ -83,9 +88,12 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 	bool has_stand_in =
 		remembered->token == token || (process->cgroup && !input->sample.is_described);
 	struct cgroup_job job = {lineage, process->is_gone ? lineage.own : 0,
-	                         has_stand_in ? lineage.own : lineage.count};
+	                         has_stand_in ? lineage.own : lineage.count,
+	                         !process->ancestors.pids[0] && !process->is_gone};
 
 	pool_run_unlocked(collector->pool, run_cgroup_job, &job);
+	if (job.lacks_ancestors)
+		process->ancestors = job.ancestors;
 	struct cgroup *cgroup = job.cgroup;
 	if (cgroup && job.next <= lineage.own) {
 		cgroup_release(remembered->cgroup);

@@ -81,6 +81,15 @@ struct label_key {
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
 };
 
+static uint32_t add_ancestors(struct profile *profile, const struct ancestors *ancestors)
+{
+	char text[ARRAY_LENGTH(ancestors->pids) * 12] = "";
+
+	for (size_t i = 0, length = 0; i < ARRAY_LENGTH(ancestors->pids) && ancestors->pids[i]; i++)
+		length += snprintf(text + length, sizeof(text) - length, "%u ", ancestors->pids[i]);
+	return profile_add_string(profile, text);
+}
+
 static uint32_t add_labels(struct profile *profile, const struct raw_sample *sample,
                            const struct label_key *key, const struct process *process)
 {
@@ -100,6 +109,8 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	labels.value[LABEL_STATE] = profile_add_string(profile, thread_state_names[key->state]);
 	labels.value[LABEL_BLOCK] = profile_add_string(profile, block_label(key->block).text);
 	labels.value[LABEL_EXE] = profile_add_string(profile, process ? process->exe : NULL);
+	if (process)
+		labels.value[LABEL_ANCESTORS] = add_ancestors(profile, &process->ancestors);
 	if (cgroup) {
 		labels.value[LABEL_CGROUP] = profile_add_string(profile, cgroup->path);
 		labels.value[LABEL_UNIT] = profile_add_string(profile, cgroup->unit);

@@ -10,10 +10,12 @@
 /* dlclose leaves no record, so a file that still looks mapped may not be. */
 #define IDLE_LIFETIME (2 * MINUTE)
 
+/* JIT compilers map those two twice, once to write and once to run. */
 static bool is_anonymous(const char *name)
 {
-	return !*name || STARTS_WITH_ANY(name, "//anon", "/anon_hugepage", "/dev/zero", "/SYSV",
-	                                 "[anon", "[heap]", "[stack");
+	return !*name ||
+	       STARTS_WITH_ANY(name, "//anon", "/anon_hugepage", "/dev/zero", "/SYSV", "[anon",
+	                       "[heap]", "[stack", "/memfd:doublemapper", "/memfd:vmem");
 }
 
 struct mapped_file *images_file(struct images *images, const struct process_event *mapping)

@@ -101,6 +101,7 @@ static struct process *add_process(struct processes *table, uint32_t pid, struct
 	};
 	if (model) {
 		process->parent_pid = model->parent_pid;
+		process->ancestors = model->ancestors;
 		process->cgroup = cgroup_share(model->cgroup);
 		process->cgroup_token = model->cgroup_token;
 		process->trees = model->trees;
@@ -143,6 +144,9 @@ static void apply_fork(struct processes *table, const struct process_event *even
 	struct process *child = add_process(table, event->pid, space, parent, event->time);
 	child->exe = exe;
 	child->parent_pid = event->parent_pid;
+	uint32_t *ancestors = child->ancestors.pids;
+	memmove(ancestors + 1, ancestors, sizeof(child->ancestors) - sizeof(*ancestors));
+	ancestors[0] = event->parent_pid;
 	child->born = event->time;
 	if (parent)
 		child->moves = parent->moves;

@@ -9,9 +9,15 @@
 #include "process/cgroup.h"
 #include "process/space.h"
 
+/* From the parent up, as they were when it was first met. Zeros follow the last that is known. */
+struct ancestors {
+	uint32_t pids[4];
+};
+
 /* One program in one process: a fork or an exec makes a new one. */
 struct process {
 	uint32_t pid, parent_pid;
+	struct ancestors ancestors;
 	uint32_t serial; /* Unlike the pid, never used again. */
 	uint32_t references;
 	struct space *space;

@@ -211,6 +211,21 @@ struct cgroup *procfs_read_cgroup(uint32_t pid)
 	return text && procfs_is_running(pid) ? cgroup_parse(text) : NULL;
 }
 
+struct ancestors procfs_read_ancestors(uint32_t pid)
+{
+	AUTO_BUFFER struct buffer text = {0};
+	struct ancestors ancestors = {0};
+
+	/* The name is in parentheses, and may hold any. The state and the parent follow it. */
+	for (size_t i = 0; i < ARRAY_LENGTH(ancestors.pids) && pid > 1; i++) {
+		const char *name_end =
+			strrchr(read_text_file(&text, "/proc/%u/stat", pid) ?: "", ')');
+		pid = name_end && strlen(name_end) > 4 ? strtoul(name_end + 4, NULL, 10) : 0;
+		ancestors.pids[i] = pid;
+	}
+	return ancestors;
+}
+
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE])
 {
 	AUTO_BUFFER struct buffer text = {0};

@@ -37,4 +37,5 @@ size_t procfs_read_memory(uint32_t id, struct proc_addr from, void *to, size_t s
 bool procfs_is_running(uint32_t tid); /* False once it has begun to exit. */
 /* NULL if the process has ended. */
 struct cgroup *procfs_read_cgroup(uint32_t pid);
+struct ancestors procfs_read_ancestors(uint32_t pid);
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);

@@ -4,7 +4,7 @@
 #include "profile/merge.h"
 #include "profile/quality.h"
 
-#define ID_LABELS (1U << LABEL_PID | 1U << LABEL_TID | 1U << LABEL_CPU)
+#define ID_LABELS (1U << LABEL_PID | 1U << LABEL_TID | 1U << LABEL_CPU | 1U << LABEL_ANCESTORS)
 
 struct ranked_stack {
 	double weight;

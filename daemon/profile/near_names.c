@@ -16,6 +16,8 @@ void near_names_add(struct profile **known, const struct selector *selector,
 {
 	uint32_t tested = selector_labels(selector) & UINT32_MAX << LABEL_FIRST_STRING;
 
+	if (selector->pids.count)
+		tested |= 1U << LABEL_ANCESTORS;
 	if (!tested)
 		return;
 	if (tested & 1U << LABEL_COMM)
@@ -149,6 +151,20 @@ static void note_one(const struct profile *known, const struct wanted_name *want
 	                    buffer_text(&list));
 }
 
+/* A server's first process often leaves all the work to those that it has forked. */
+static void note_children(const struct profile *known, const struct selector *selector,
+                          struct profile *profile)
+{
+	for (uint32_t id = 1; !selector->has_children && id < known->label_sets.count; id++) {
+		if (descends_from(&selector->pids, known, profile_labels(known, id))) {
+			profile_add_note(profile,
+			                 "nothing matches --pid, but its children have samples: "
+			                 "add --children");
+			return;
+		}
+	}
+}
+
 void near_names_note(const struct profile *known, const struct selector *selector,
                      struct profile *profile)
 {
@@ -167,6 +183,8 @@ void near_names_note(const struct profile *known, const struct selector *selecto
 	for (size_t i = 0; known && i < ARRAY_LENGTH(names); i++)
 		if (names[i].text)
 			note_one(known, &names[i], profile);
+	if (known)
+		note_children(known, selector, profile);
 }
 
 void note_near_names(struct profile *profile, const struct selector *selector,

@@ -69,6 +69,7 @@ enum label {
 	LABEL_EXE, /* The base name of the executable, which a process cannot change. */
 	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
 	LABEL_BLOCK, /* The class of a wait's length, as profile/waits.h spells it. */
+	LABEL_ANCESTORS, /* Pids, from the parent up, each followed by a space. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };

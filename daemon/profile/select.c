@@ -61,6 +61,8 @@ const struct option_group selector_options = {
 	(const struct option_spec[]){
 		{"pid", .letter = 'p', .argument = "LIST", .help = "these processes",
                  FIELD(option_id_list, selector, pids)},
+		{"children", .help = "with --pid: also their children, and the children of those",
+                 FIELD(option_flag, selector, has_children)},
 		{"tid", .letter = 't', .argument = "LIST", .help = "these threads",
                  FIELD(option_id_list, selector, tids)},
 		{"cpu", .letter = 'C', .argument = "LIST", .help = "these CPUs, such as 0,4-7",
@@ -96,6 +98,8 @@ bool id_list_admits(const struct id_list *list, uint32_t id)
 
 int selector_check(const struct selector *selector, struct error *error)
 {
+	if (selector->has_children && !selector->pids.count)
+		return fail(error, -EINVAL, "--children needs their parent: add --pid PID");
 	return patterns_check(&selector_options, selector, error);
 }
 
@@ -105,7 +109,8 @@ uint32_t selector_labels(const struct selector *selector)
 	       !!selector->cpus.count << LABEL_CPU | !!selector->comm.text << LABEL_COMM |
 	       !!selector->thread.text << LABEL_THREAD | !!selector->unit << LABEL_UNIT |
 	       !!selector->container << LABEL_CONTAINER | !!selector->pod << LABEL_POD |
-	       !!selector->cgroup << LABEL_CGROUP;
+	       !!selector->cgroup << LABEL_CGROUP |
+	       (selector->has_children && selector->pids.count) << LABEL_ANCESTORS;
 }
 
 static bool is_unit(const char *unit, const char *wanted)
@@ -137,6 +142,18 @@ static bool is_within_cgroup(const char *path, const char *wanted)
 	       (strncmp(path, wanted, length) == 0 && (!path[length] || path[length] == '/'));
 }
 
+bool descends_from(const struct id_list *pids, const struct profile *profile,
+                   const struct labels *labels)
+{
+	unsigned long pid;
+
+	for (const char *at = profile_string(profile, labels->value[LABEL_ANCESTORS]);
+	     read_id(&at, &pid);)
+		if (id_list_has(pids, pid))
+			return true;
+	return false;
+}
+
 bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,
                              const struct labels *labels)
 {
@@ -153,7 +170,8 @@ bool selector_matches(const struct selector *selector, const struct profile *pro
 	const struct labels *labels = profile_labels(profile, label_set);
 	const uint32_t *value = labels->value;
 
-	return id_list_admits(&selector->pids, value[LABEL_PID]) &&
+	return (id_list_admits(&selector->pids, value[LABEL_PID]) ||
+	        (selector->has_children && descends_from(&selector->pids, profile, labels))) &&
 	       id_list_admits(&selector->tids, value[LABEL_TID]) &&
 	       id_list_admits(&selector->cpus, value[LABEL_CPU] - 1) &&
 	       (!selector->comm.text ||

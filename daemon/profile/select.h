@@ -14,6 +14,9 @@ extern const struct option_type option_id_list; /* struct id_list: "1,5,8-11"; e
 bool id_list_has(const struct id_list *list, uint32_t id);
 bool id_list_admits(const struct id_list *list, uint32_t id); /* An empty list admits all. */
 
+bool descends_from(const struct id_list *pids, const struct profile *profile,
+                   const struct labels *labels);
+
 /* By its name or by that of its executable, since a process can rename itself. */
 bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,
                              const struct labels *labels);
@@ -21,6 +24,7 @@ bool pattern_matches_process(const struct pattern *pattern, const struct profile
 /* A zeroed selector selects everything. options_deinit releases one. */
 struct selector {
 	struct id_list pids, tids, cpus;
+	bool has_children; /* The descendants of `pids` count too. */
 	struct pattern comm, thread;
 	char *unit, *container, *pod, *cgroup;
 };

@@ -17,6 +17,8 @@ struct code_map_inputs {
 	int64_t born;
 	bool is_gone;
 	uint8_t runtime; /* One that generates code, or RUNTIME_NONE. */
+	struct interpreter_layout layout; /* What `identify` has found, if anything. */
+	uint64_t bias;
 };
 
 /* A reader's own struct begins with this, and keeps it up to date. */

@@ -25,13 +25,6 @@ const struct runtime luajit_runtime = {
 		   "its own profiler: luajit -jp.",
 };
 
-const struct runtime dotnet_runtime = {
-	".NET",
-	.files = "libcoreclr.so",
-	.map_fix = "Start the program with DOTNET_PerfMapEnabled=1 in its environment. "
-		   "DOTNET_ReadyToRun=0 names the precompiled methods too.",
-};
-
 const struct runtime python2_runtime = {
 	"Python 2",
 	.files = "python2 python2.* libpython2*.so*",

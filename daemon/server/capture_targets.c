@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "ember/limits.h"
 
 /* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */
 static bool is_zombie(uint32_t id, bool is_process)
@@ -41,4 +42,22 @@ char *capture_targets_ended(struct capture_targets *targets, const struct select
 	if (have_ended(&selector->tids, &targets->next_tid, false))
 		return describe(&selector->tids, "thread", "threads");
 	return NULL;
+}
+
+int capture_targets_add_children(struct selector *selector, struct error *error)
+{
+	AUTO_BUFFER struct buffer text = {0};
+
+	for (size_t i = 0; selector->has_children && i < selector->pids.count; i++) {
+		uint32_t pid = selector->pids.items[i];
+		const char *at = read_text_file(&text, "/proc/%u/task/%u/children", pid, pid) ?: "";
+		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
+			if (!id_list_has(&selector->pids, pid))
+				VECTOR_PUSH(selector->pids, pid);
+		if (selector->pids.count > EMBER_MAX_SELECTED_IDS)
+			return fail(error, -EINVAL,
+			            "there are over %d children: name some with --pid",
+			            EMBER_MAX_SELECTED_IDS);
+	}
+	return 0;
 }

@@ -10,3 +10,5 @@ struct capture_targets {
 
 /* A note to be freed, once no thread is left that the ids could select; until then NULL. */
 char *capture_targets_ended(struct capture_targets *targets, const struct selector *selector);
+/* For --children, where processes have to be probed one by one: adds those that are running now. */
+int capture_targets_add_children(struct selector *selector, struct error *error);

@@ -123,7 +123,10 @@ static void arm(struct capture *capture, unsigned stream)
 	                           .tree = capture->tree,
 	                           .parameters = capture->parameters};
 
-	copy_ids(&start.pids, &request->selector.pids);
+	/* The kernel does not know the children's pids, so it learns of other threads as for a
+	 * name. */
+	if (!request->selector.has_children || profile_types[request->type].probe_warning)
+		copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
 	copy_ids(&start.cpus, &request->selector.cpus);
 	capture->gathered.losses = scope_of_losses(capture);

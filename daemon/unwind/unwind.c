@@ -281,6 +281,7 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 	enum gap_reason doubt = GAP_NONE;
 
 	walker_init(&walker, state);
+	ret->ends_at_zero = false;
 	for (ret->depth = 0; ret->depth < EMBER_MAX_FRAMES;) {
 		struct walk_frame *frame = &ret->frames[ret->depth];
 		bool is_leaf = ret->depth == 0;
@@ -303,6 +304,7 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 		if (!is_leaf &&
 		    (rule->kind == UNWIND_UNMAPPED || (doubt && rule->flags & RULE_NOT_A_CALL))) {
 			ret->cut = doubt ? doubt : GAP_RETURN_UNMAPPED;
+			ret->ends_at_zero = !doubt && !resume;
 			return true;
 		}
 		if (rule->flags & RULE_RETURNED_INTO && !is_leaf)

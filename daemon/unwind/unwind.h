@@ -20,6 +20,7 @@ struct walk_frame {
 
 struct walk {
 	enum gap_reason cut; /* GAP_NONE if the stack is complete. */
+	bool ends_at_zero; /* The cut is at a return address of 0. */
 	size_t depth;
 	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
 };

@@ -211,6 +211,8 @@ static void append_selection(struct buffer *line, const struct program *program,
 		append_option(line, " -p ", format_decimal(program->pid).text);
 	} else {
 		append_ids(line, " -p ", &selector->pids);
+		if (selector->has_children)
+			buffer_append(line, " --children", strlen(" --children"));
 		append_comm(line, program->comm);
 		append_option(line, " --unit ", selector->unit ?: program->unit);
 		append_option(line, " --container ", program->container);

@@ -4,8 +4,9 @@
 #include "report/labels.h"
 
 /* The CPU would multiply the samples, so it goes out only on request. */
-#define PPROF_DEFAULT_LABELS \
-	((LABEL_BIT(LABEL_COUNT) - 1) & ~(LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_ADVICE)))
+#define PPROF_DEFAULT_LABELS            \
+	((LABEL_BIT(LABEL_COUNT) - 1) & \
+	 ~(LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_ADVICE) | LABEL_BIT(LABEL_ANCESTORS)))
 
 struct pprof_options {
 	uint32_t labels; /* Those that go out, as bits by enum label. */

@@ -1,6 +1,6 @@
-/* The JIT of Erlang/OTP, as `+JPperf true` names its code. */
+/* Erlang/OTP with the JIT: read from its memory, or else as `+JPperf true` names its code. */
 #include "base/text.h"
-#include "runtime/runtime.h"
+#include "runtime/erlang/beam_reader.h"
 
 /* Each Erlang process has a stack of its own, and the scheduler's loop runs between them. */
 static bool describe(const struct generated_code *code, struct code_description *description)
@@ -14,16 +14,29 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
+/* What it does between two processes belongs to neither. */
+static enum code_role classify(const char *function, struct unwind_rule *rule)
+{
+	if (text_equal(function, "erts_schedule"))
+		*rule = (struct unwind_rule){UNWIND_ROOT};
+	return ROLE_PLAIN;
+}
+
 const struct runtime erlang_runtime = {
 	"Erlang",
 	.files = "beam.smp beam.*.smp",
 	/* Its JIT has no loop. This is the emulator's, before OTP 24 or without the JIT. */
 	.own_loops = "process_main",
 	.gap = GAP_RUNTIME_OPTION,
-	.frames_fix = "Use a build of Erlang/OTP 24 or later that has the JIT, and start "
-		      "erl with +JPperf true.",
-	.map_fix = "Start erl with +JPperf true, on its command line or in ERL_FLAGS.",
+	.frames_fix = "Use a build of Erlang/OTP 25 or later that has the JIT.",
+	.map_fix =
+		"Ember reads Erlang/OTP 25 to 29 on x86-64. Start any other with +JPperf true, on "
+		"its command line or in ERL_FLAGS.",
 	.frame_pointer_fix = "Start erl with +JPperf true, if it lacks that. Even so, a stack ends "
 			     "where the runtime collects garbage or calls a built-in function.",
+	.classify = classify,
+	.module = "[erlang]",
+	.identify = beam_identify,
+	.reader = &beam_reader,
 	.describe = describe,
 };

@@ -17,7 +17,8 @@ static const struct php_layout releases[] = {
 /* No symbol has it before 8.3. */
 static uint16_t find_version(struct binary *binary)
 {
-	struct elf_addr header = binary_find_text(binary, VERSION_HEADER);
+	struct elf_addr header =
+		binary_search(binary, ".rodata", VERSION_HEADER, strlen(VERSION_HEADER));
 	char text[8] = "";
 	char *end;
 

@@ -163,12 +163,12 @@ static __always_inline void undo_uprobe_trap(struct task_struct *task, struct ta
 static __always_inline void copy_user_state(struct task_struct *task, struct task_struct *other,
                                             struct sample_record *record,
                                             struct stack_extent extent, __u64 capacity,
-                                            __u64 may_leave_gap)
+                                            __u64 reserved)
 {
 	bpf_probe_read_kernel(record->registers, sizeof(record->registers),
 	                      (void *)bpf_task_pt_regs(task));
 	record->program = program_token(task);
-	copy_stack(other, record, extent, capacity, may_leave_gap);
+	copy_stack(other, record, extent, capacity, reserved);
 }
 
 /* One test for NULL each: older verifiers follow both sides of a second one, and see a leak. */
@@ -229,7 +229,8 @@ reserved:
 	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
 	wake |= measure->is_urgent;
 	if (kind == RECORD_USER) {
-		copy_user_state(task, NULL, record, extent, capacity, is_below(snapshot_size, 1));
+		copy_user_state(task, NULL, record, extent, capacity,
+		                is_below(0, snapshot_size) * SNAPSHOT_AREA);
 		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
 		/* A Go program, which always has threads, may not have been recognised yet. */

@@ -61,11 +61,11 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
 
 /*
  * One unreadable page fails a whole read, and stack pages that were never touched are unreadable.
- * So a failed read is repeated page by page, and such pages arrive as zeros.
+ * So a failed read is repeated page by page, and such pages arrive as zeros. The end of the
+ * capacity may be `reserved` for a snapshot.
  */
 static __always_inline void copy_stack(struct task_struct *other, struct sample_record *record,
-                                       struct stack_extent extent, __u64 capacity,
-                                       __u64 may_leave_gap)
+                                       struct stack_extent extent, __u64 capacity, __u64 reserved)
 {
 	__u64 size = extent.end - extent.start + is_below(0, extent.jump % PAGE) * (capacity + 1);
 
@@ -81,8 +81,10 @@ static __always_inline void copy_stack(struct task_struct *other, struct sample_
 	/* Often one huge frame is the cause: the walk can skip it and go on at the base. */
 	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
 	__u64 is_single = is_below(extent.jump % PAGE, 1);
-	record->stack_gap = (extent.jump & -PAGE) + (whole - capacity) * is_below(capacity, whole) *
-	                                                    may_leave_gap * is_single;
+	__u64 room = capacity - reserved;
+	record->stack_gap = (extent.jump & -PAGE) + (whole - room) * is_below(room, whole) *
+	                                                    is_single *
+	                                                    (capacity == STACK_COPY_LIMIT);
 	record->stack_gap_offset = extent.jump % PAGE * PAGE + is_single * STACK_COPY_NEAR;
 	for (__u64 done = 0; done < capacity && start + done < extent.end; done += PAGE) {
 		__u64 gap = record->stack_gap * is_below(record->stack_gap_offset, done + 1);

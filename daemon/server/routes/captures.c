@@ -117,6 +117,7 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 	if (probe_warning) {
 		TRY(permit_probes(exchange, "a capture of memory", error));
 		TRY(require_processes(options, error));
+		TRY(capture_targets_add_children(&model->request.selector, error));
 	}
 	if (model->request.asks_for_maps)
 		TRY(permit_probes(exchange, "asking processes for their maps", error));

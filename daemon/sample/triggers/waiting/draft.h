@@ -63,7 +63,7 @@ static __always_inline void draft_stacks(struct task_struct *task, struct draft 
 	}
 	if (record->context != RECORD_USER)
 		return;
-	copy_user_state(task, task, record, extent, STACK_COPY_LIMIT, true);
+	copy_user_state(task, task, record, extent, STACK_COPY_LIMIT, 0);
 	undo_uprobe_trap(task, task, &draft->facts, record);
 }
 

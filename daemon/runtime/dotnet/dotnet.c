@@ -1,0 +1,170 @@
+/* .NET, read from outside: the methods that it has compiled, and those that came precompiled. */
+#include "base/text.h"
+#include "runtime/dotnet/managed_code.h"
+#include "runtime/dotnet/metadata.h"
+#include "runtime/frame_cache.h"
+
+#define MOST_FETCHES 512
+#define REMEMBERED_MODULES 32
+#define STUB "(stub)"
+#define DYNAMIC_METHOD "(dynamic method)"
+
+struct method_descriptor {
+	uint16_t token;
+	uint8_t place_in_chunk, entry_flags;
+	uint16_t slot, flags;
+};
+
+enum {
+	CHUNK_SIZE = 24,
+	CHUNK_TOKEN = 18,
+	TOKEN_BITS = 12, /* In the descriptor, and as many in its chunk. */
+	KIND_MASK = 7,
+	KIND_DYNAMIC = 7,
+	DYNAMIC_NAME = 32,
+	TYPE_FLAGS = 8,
+	TYPE_VIRTUALS = 12,
+	TYPE_MODULE = 24,
+	TYPE_SLOTS = 48,
+	HAS_MODULE_SLOT = 0x10,
+};
+
+struct dotnet {
+	struct frame_cache cache;
+	struct interpreter_layout layout;
+	struct known_module {
+		uint64_t image;
+		struct metadata metadata;
+	} modules[REMEMBERED_MODULES];
+};
+
+static const struct code_reader reader;
+
+static struct code_map *attach(const struct code_map_inputs *inputs)
+{
+	if (inputs->layout.runtime != RUNTIME_dotnet || inputs->bias == UNKNOWN_BIAS)
+		return NULL;
+	struct dotnet *dotnet = NEW(struct dotnet);
+	dotnet->cache.map.reader = &reader;
+	dotnet->layout = inputs->layout;
+	dotnet->cache.landmark =
+		inputs->bias + ((const struct dotnet_layout *)inputs->layout.own)->table;
+	return &dotnet->cache.map;
+}
+
+/* In .NET 8 a generic type belongs to the module of its arguments, and has a slot for its own. */
+static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
+{
+	uint16_t flags = vm_u16(vm, type + TYPE_FLAGS);
+
+	if (version > 8 || !(flags & HAS_MODULE_SLOT))
+		return vm_u64(vm, type + TYPE_MODULE);
+	uint64_t slot = __builtin_popcount(flags & (HAS_MODULE_SLOT - 1));
+	/* All but two slots follow the table of virtual methods, which has a word for every eight.
+	 */
+	if (slot >= 2)
+		slot += (vm_u16(vm, type + TYPE_VIRTUALS) + 7) / 8;
+	return vm_u64(vm, type + TYPE_SLOTS + 8 * slot);
+}
+
+static struct metadata metadata_of(struct dotnet *dotnet, struct vm_memory *vm, uint64_t module,
+                                   bool is_collectible)
+{
+	const struct dotnet_layout *at = (const void *)dotnet->layout.own;
+	uint64_t file = vm_u64(vm, vm_u64(vm, module + at->module_assembly) + 8);
+	uint64_t image = vm_u64(vm, vm_u64(vm, file + at->image_layout) + 8);
+	struct known_module *known = &dotnet->modules[mix(0, image) % REMEMBERED_MODULES];
+
+	if (is_collectible || vm->failed)
+		return metadata_read(vm, image);
+	if (known->image != image || !known->metadata.strings)
+		*known = (struct known_module){image, metadata_read(vm, image)};
+	return known->metadata;
+}
+
+static void name_method(struct dotnet *dotnet, struct vm_memory *vm,
+                        const struct managed_code *code, char *ret, size_t capacity)
+{
+	struct method_descriptor method;
+
+	vm_read(vm, code->method, &method, sizeof(method));
+	if ((method.flags & KIND_MASK) == KIND_DYNAMIC) {
+		vm_text(vm, vm_u64(vm, code->method + DYNAMIC_NAME), ret, capacity);
+	} else {
+		uint64_t chunk = code->method - 8 * (uint64_t)method.place_in_chunk - CHUNK_SIZE;
+		uint32_t mask = (1 << TOKEN_BITS) - 1;
+		uint32_t row = (vm_u16(vm, chunk + CHUNK_TOKEN) & mask) << TOKEN_BITS |
+		               (method.token & mask);
+		uint64_t module = module_of(vm, dotnet->layout.version, vm_u64(vm, chunk));
+		struct metadata metadata = metadata_of(dotnet, vm, module, code->is_collectible);
+		if (!metadata_method_name(vm, &metadata, row, ret, capacity))
+			*ret = '\0';
+	}
+	/* A module that was emitted at run time has no file. */
+	if (!*ret)
+		snprintf(ret, capacity, DYNAMIC_METHOD);
+}
+
+static uint64_t hash_of(const char *text)
+{
+	uint64_t hash = 1;
+
+	while (*text)
+		hash = mix(hash, (uint8_t)*text++);
+	return hash;
+}
+
+/* Stubs jump on, and so are never callers. Some, such as the write barrier, are in no map. */
+static void read_frame(struct code_map *map, const struct frame_query *query)
+{
+	struct dotnet *dotnet = (struct dotnet *)map;
+	struct vm_memory vm = {{.id = dotnet->cache.pid}, .fetch_limit = MOST_FETCHES};
+	struct found_frame found = {{.rule = {UNWIND_JIT}}, .unsure_name = DYNAMIC_METHOD};
+	struct code_description *description = &found.description;
+	uint64_t at = query->frame ? query->frame->at.v : 0;
+	bool is_interrupted = query->frame && query->frame->is_interrupted;
+	struct managed_code code;
+
+	bool is_known = managed_code_find(&vm, &dotnet->layout, vm_u64(&vm, dotnet->cache.landmark),
+	                                  at, &code);
+	if (is_known && code.method) {
+		description->rule =
+			runtime_function_rule(&vm, code.base, code.function, at, is_interrupted);
+		name_method(dotnet, &vm, &code, description->name, sizeof(description->name));
+	} else if (vm.failed || code.is_collectible || (!is_known && !is_interrupted)) {
+		description->gap = GAP_JIT_CODE_GONE;
+		found.unsure_name = code.is_collectible ? DYNAMIC_METHOD : NULL;
+		found.unit = at;
+	} else {
+		snprintf(description->name, sizeof(description->name), STUB);
+		description->rule = is_interrupted ? unwind_rule_fixed_frame(0) : description->rule;
+		description->rule.flags |= is_interrupted ? RULE_INFERRED : 0;
+	}
+	if (code.is_collectible && !description->gap) {
+		found.unit = code.start;
+		found.identity = mix(hash_of(description->name), code.method);
+	}
+	frame_cache_keep(&dotnet->cache, query, &found);
+}
+
+static const struct code_reader reader = {
+	attach,
+	frame_cache_detach,
+	frame_cache_update,
+	.memory = frame_cache_memory,
+	frame_cache_forget,
+	.find_frame = frame_cache_find,
+	read_frame,
+	frame_cache_describe,
+};
+
+const struct runtime dotnet_runtime = {
+	".NET",
+	.files = "libcoreclr.so",
+	.map_fix = "Ember reads .NET 8 to 10 on x86-64. Start any other with "
+		   "DOTNET_PerfMapEnabled=1 in "
+		   "its environment; DOTNET_ReadyToRun=0 names the precompiled methods too.",
+	.module = "[dotnet]",
+	.identify = dotnet_identify,
+	.reader = &reader,
+};

@@ -1,0 +1,191 @@
+#include "runtime/erlang/beam_reader.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "runtime/erlang/beam_code.h"
+#include "runtime/frame_cache.h"
+#include "unwind/machine.h"
+
+#define ATOMS_TITLE "atom_tab"
+#define BANNER "Erlang/OTP "
+#define OLDEST_RELEASE 25
+#define NEWEST_RELEASE 29
+#define MOST_FETCHES 256
+#define MOST_SEARCHES 200
+#define MOST_AREAS 64
+#define MOST_FRAME_WORDS 1100
+#define SCHEDULER_REGISTER 3 /* RBX, which points just above the scheduler's own stack. */
+#define SCHEDULER_REACH 4096
+#define PURGE_MEMORY (2 * SECOND)
+
+/* In a frame's number, above the cache's own: how many words lie before its return address. */
+#define WORDS_SHIFT 32
+enum {
+	ON_SCHEDULER_STACK = MOST_FRAME_WORDS + 1,
+	NOT_COPIED
+};
+
+struct beam_layout {
+	struct module_range variables;
+	uint64_t atoms_title;
+};
+
+struct beam_map {
+	struct frame_cache cache;
+	struct beam_layout layout;
+	struct beam beam;
+	uint64_t searches;
+	size_t area_count;
+	struct module_range areas[MOST_AREAS]; /* Of generated code. */
+};
+
+bool beam_identify(struct binary *binary, struct interpreter_file *file)
+{
+	struct elf_range variables = binary_section(binary, ".bss");
+	struct beam_layout layout = {
+		{variables.start, variables.end},
+		binary_search(binary, ".rodata", ATOMS_TITLE, sizeof(ATOMS_TITLE)).v};
+	char text[4] = "";
+
+	struct elf_addr banner = binary_search(binary, ".rodata", BANNER, strlen(BANNER));
+	if (banner.v)
+		binary_read(binary, (struct elf_addr){banner.v + strlen(BANNER)}, text,
+		            sizeof(text) - 1);
+	unsigned long release = strtoul(text, NULL, 10);
+	memcpy(file->layout.own, &layout, sizeof(layout));
+	/* Only on x86-64 is a process's stack the thread's, and so in the sample. */
+	if (UNWINDS_32_BIT && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE)
+		file->layout.version = release;
+	return file->layout.version;
+}
+
+static void detach(struct code_map *map)
+{
+	for (size_t i = 0; i < CODE_INDEXES; i++)
+		free(((struct beam_map *)map)->beam.ranges[i].items);
+	frame_cache_detach(map);
+}
+
+static struct code_map *attach(const struct code_map_inputs *inputs)
+{
+	if (inputs->layout.runtime != RUNTIME_erlang || inputs->bias == UNKNOWN_BIAS)
+		return NULL;
+	struct beam_map *map = NEW(struct beam_map);
+	struct beam_layout *layout = &map->layout;
+	memcpy(layout, inputs->layout.own, sizeof(*layout));
+	layout->variables.start += inputs->bias;
+	layout->variables.end += inputs->bias;
+	layout->atoms_title += inputs->bias;
+	map->cache.map.reader = &beam_reader;
+	map->cache.landmark = layout->atoms_title;
+	map->beam.release = inputs->layout.version;
+	return &map->cache.map;
+}
+
+static void update(struct code_map *base, const struct code_map_inputs *inputs)
+{
+	struct beam_map *map = (struct beam_map *)base;
+
+	frame_cache_update(base, inputs);
+	struct process_memory memory = {.id = map->cache.pid};
+	/* They are empty until the VM has loaded its first modules. */
+	if (!map->beam.range_lists && map->searches++ < MOST_SEARCHES)
+		beam_find_tables(&map->beam, &memory, map->layout.variables,
+		                 map->layout.atoms_title);
+	if (beam_read_ranges(&map->beam, &memory))
+		map->cache.freed_at = base->updated_at;
+	map->area_count = 0;
+	for (size_t i = 0; i < inputs->space->mappings.count && map->area_count < MOST_AREAS; i++) {
+		const struct mapping *each = &inputs->space->mappings.items[i];
+		if (!each->file || each->file->holds_jit_code)
+			map->areas[map->area_count++] =
+				(struct module_range){each->start.v, each->end.v};
+	}
+}
+
+static bool is_generated(const struct beam_map *map, uint64_t address)
+{
+	for (size_t i = 0; i < map->area_count; i++)
+		if (address >= map->areas[i].start && address < map->areas[i].end)
+			return true;
+	return false;
+}
+
+/* Every term has a tag in its low bits, so a word without one that points at code is a return
+ * address. */
+static uint64_t measure_frame(const struct beam_map *map, const struct frame_query *query)
+{
+	const uint64_t *registers = query->state->registers;
+	uint64_t word;
+
+	if (!is_generated(map, registers[REGISTER_IP]) ||
+	    registers[SCHEDULER_REGISTER] - registers[REGISTER_SP] < SCHEDULER_REACH)
+		return ON_SCHEDULER_STACK;
+	for (uint64_t words = 0; words <= MOST_FRAME_WORDS; words++) {
+		if (!stack_read(query->state, query->frame->stack_pointer + 8 * words, &word))
+			break;
+		if (word % 4 == 0 && is_generated(map, word))
+			return words;
+	}
+	return NOT_COPIED;
+}
+
+static bool find_frame(struct code_map *map, const struct frame_query *query, uint64_t *ret)
+{
+	if (!frame_cache_find(map, query, ret))
+		return false;
+	if (query->frame)
+		*ret |= measure_frame((struct beam_map *)map, query) << WORDS_SHIFT;
+	return true;
+}
+
+/* Code outside any module is shared by all of them, and has no frame in the profile. */
+static void read_frame(struct code_map *base, const struct frame_query *query)
+{
+	struct beam_map *map = (struct beam_map *)base;
+	struct vm_memory vm = {{.id = map->cache.pid}, .fetch_limit = MOST_FETCHES};
+	uint64_t at = query->frame ? query->frame->at.v : 0;
+	int64_t freed_at = map->cache.freed_at;
+	struct found_frame found = {.is_old = !freed_at || query->time > freed_at + PURGE_MEMORY};
+	struct beam_function function;
+
+	if (beam_describe(&map->beam, &vm, at, &found.description, &function)) {
+		found.unit = function.module;
+		found.identity = function.identity;
+	} else if (beam_is_normal_exit(&map->beam, &vm, at + 1)) {
+		found = (struct found_frame){{.rule = {UNWIND_ROOT}}};
+	} else if (!beam_is_shared_code(&map->beam, at)) {
+		found = (struct found_frame){{.gap = GAP_JIT_CODE_GONE}, at};
+	}
+	frame_cache_keep(&map->cache, query, &found);
+}
+
+/* C functions run on the scheduler's stack, so the process's own is then not in the sample. */
+static bool describe_frame(const struct code_map *map, uint64_t number, unsigned depth,
+                           struct code_description *ret)
+{
+	uint64_t words = number >> WORDS_SHIFT;
+	unsigned own = frame_cache_describe(map, (uint32_t)number, 0, ret);
+
+	if (ret->rule.kind == UNWIND_ROOT)
+		return false;
+	ret->rule =
+		words == ON_SCHEDULER_STACK
+			? (struct unwind_rule){UNWIND_ROOT}
+			: unwind_rule_fixed_frame((int32_t)(words == NOT_COPIED ? MIB : 8 * words));
+	if (depth < own)
+		return true;
+	ret->gap = GAP_FRAMES_IN_HEAP;
+	return depth == own && words == ON_SCHEDULER_STACK;
+}
+
+const struct code_reader beam_reader = {
+	attach,
+	detach,
+	update,
+	.memory = frame_cache_memory,
+	frame_cache_forget,
+	.find_frame = find_frame,
+	read_frame,
+	describe_frame,
+};

@@ -1,0 +1,51 @@
+%% Splits its time 75:25 under route, checkout and totals. Usage: erl -run cart main MODE SECONDS
+-module(cart).
+-export([main/1, prices/1, taxes/1]).
+
+prices(Sum) -> prices(Sum, 75000).
+prices(Sum, 0) -> Sum;
+prices(Sum, Left) -> prices((Sum * 31 + Left) rem 65521, Left - 1).
+
+taxes(Sum) -> taxes(Sum, 25000).
+taxes(Sum, 0) -> Sum;
+taxes(Sum, Left) -> taxes((Sum * 31 + Left) rem 65521, Left - 1).
+
+%% A call in last place would leave no frame.
+totals() ->
+    Sum = prices(1), % the heavy call
+    taxes(Sum) + 1.
+
+checkout() -> totals() + 1.
+route() -> checkout() + 1.
+
+until(End, Work) ->
+    case erlang:monotonic_time(millisecond) < End of
+        true -> Work(), until(End, Work);
+        false -> ok
+    end.
+
+descend(End, 1) -> until(End, fun route/0), 0;
+descend(End, Depth) -> descend(End, Depth - 1) + 1.
+
+%% Each module is purged once it has run, and the next takes its place.
+churn(Callee) ->
+    Name = list_to_atom(lists:concat(["calls_", [hd(atom_to_list(Callee))], "_",
+                                      1000 + erlang:unique_integer([positive, monotonic])])),
+    Call = {call, 1, {remote, 1, {atom, 1, cart}, {atom, 1, Callee}}, [{integer, 1, 1}]},
+    Body = [{op, 1, '-', Call}],
+    {ok, Name, Code} = compile:forms([{attribute, 1, module, Name}, {attribute, 1, export, [{run, 0}]},
+                                      {function, 1, run, 0, [{clause, 1, [], [], Body}]}]),
+    code:load_binary(Name, "churn", Code),
+    until(erlang:monotonic_time(millisecond) + rand:uniform(150), fun Name:run/0),
+    code:delete(Name),
+    code:purge(Name).
+
+main([Mode, Seconds]) ->
+    End = erlang:monotonic_time(millisecond) + round(1000 * list_to_float(Seconds)),
+    case Mode of
+        "split" -> until(End, fun route/0);
+        "descend" -> descend(End, 200);
+        "churn" -> until(End, fun() -> churn(prices), churn(taxes) end);
+        "through_c" -> until(End, fun() -> erlang:md5(binary:copy(<<"x">>, 100000)), ok end)
+    end,
+    halt().
