@@ -75,7 +75,7 @@ bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size
 /* The address of such a symbol, or 0. */
 uint64_t binary_symbol(struct binary *binary, const char *name);
 bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t size);
-/* These are empty if the file has none. */
+/* These are empty if the file has none. The first reads nothing, so any thread may call it. */
 struct elf_range binary_segment(const struct binary *binary, uint32_t type);
 struct elf_range binary_section(struct binary *binary, const char *name);
 /* Where these bytes first lie in a section, or 0. */

@@ -91,27 +91,22 @@ uint32_t find_program_frame(struct collector *collector, const struct resolver_i
                             struct pending_lookup *ret_pending)
 {
 	struct profile *profile = collector->stacks.profile;
+	const struct mapping *mapping = process_program_mapping(input->process, input->space);
 
-	for (size_t i = 0; input->process->exe && i < input->space->mappings.count; i++) {
-		const struct mapping *mapping = &input->space->mappings.items[i];
-		if (!mapping->file ||
-		    !text_equal(text_basename(mapping->file->path), input->process->exe))
-			continue;
-		if (file_is_unchecked(mapping, input->sample.time)) {
-			*ret_pending = file_lookup(mapping);
-			return 0;
-		}
-		struct image *image = file_image(mapping->file);
-		bool is_known = image && input->sample.time >= image->valid_from;
-		return profile_add_frame(
-			profile,
-			&(struct frame){.name = profile_add_string(profile, input->process->exe),
-		                        .module = profile_add_module(
-						profile, mapping->file->path,
-						is_known ? binary_build_id(image->binary) : ""),
-		                        .kind = FRAME_MARKER});
+	if (!mapping)
+		return 0;
+	if (file_is_unchecked(mapping, input->sample.time)) {
+		*ret_pending = file_lookup(mapping);
+		return 0;
 	}
-	return 0;
+	struct image *image = file_image(mapping->file);
+	bool is_known = image && input->sample.time >= image->valid_from;
+	return profile_add_frame(
+		profile, &(struct frame){.name = profile_add_string(profile, input->process->exe),
+	                                 .module = profile_add_module(
+						 profile, mapping->file->path,
+						 is_known ? binary_build_id(image->binary) : ""),
+	                                 .kind = FRAME_MARKER});
 }
 
 /* For a true copy of a file's code, a mapping of that file which gives the offset of `at`. */

@@ -1,9 +1,24 @@
 #include "collector/interpreters.h"
 
+#include <elf.h>
+
 #include "process/space.h"
 
 /* In an address key, with no JIT process's serial. */
 #define COMPILED_ADDRESS (1U << 28)
+
+static uint16_t add_layout(struct collector *collector, const struct resolver_input *input,
+                           struct interpreter_layout layout)
+{
+	const struct mapping *program =
+		layout.dynamic ? process_program_mapping(input->process, input->space) : NULL;
+	const struct image *image = program ? file_image(program->file) : NULL;
+
+	if (image)
+		layout.headers_to_dynamic = binary_segment(image->binary, PT_DYNAMIC).start -
+		                            binary_segment(image->binary, PT_PHDR).start;
+	return sampler_add_layout(collector->sampler, layout);
+}
 
 void interpreters_notice(struct collector *collector, const struct resolver_input *input,
                          const struct mapping *mapping)
@@ -20,7 +35,7 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
 	} else {
-		interpreter.layout = sampler_add_layout(collector->sampler, *layout);
+		interpreter.layout = add_layout(collector, input, *layout);
 		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime)
 			sampler_take_snapshots(collector->sampler, sample->program,
 			                       interpreter.layout);
@@ -56,8 +71,12 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 		struct proc_addr middle = {(mapping->start.v + mapping->end.v) / 2};
 		if (image && !image->interpreter)
 			return address_lookup(mapping, middle, false);
-		if (image && image->interpreter->has_interpreter)
-			interpreters_notice(collector, input, mapping);
+		if (!image || !image->interpreter->has_interpreter)
+			continue;
+		const struct mapping *program = process_program_mapping(process, input->space);
+		if (program && file_is_unchecked(program, input->sample.time))
+			return file_lookup(program);
+		interpreters_notice(collector, input, mapping);
 	}
 	process->mappings_searched = count;
 	return (struct pending_lookup){0};

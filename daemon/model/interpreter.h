@@ -11,6 +11,9 @@ struct interpreter_layout {
 	/* The address of the file's dynamic section, which tells it from a process's other files.
 	 */
 	__u64 dynamic;
+	/* In the executable, from the program headers to that section. A forked process has not
+	 * touched the headers, and BPF cannot read what is not resident. */
+	__u64 headers_to_dynamic;
 	__u64 own[16]; /* The runtime's offsets, and its variables' addresses in the file. */
 };
 

@@ -322,6 +322,17 @@ void processes_find_exe(const struct processes *table, struct process *process, 
 		process->exe = read_exe(tid) ?: read_exe(process->pid) ?: copy_text("");
 }
 
+const struct mapping *process_program_mapping(const struct process *process,
+                                              const struct space *space)
+{
+	for (size_t i = 0; process->exe && i < space->mappings.count; i++) {
+		const struct mapping *mapping = &space->mappings.items[i];
+		if (mapping->file && text_equal(text_basename(mapping->file->path), process->exe))
+			return mapping;
+	}
+	return NULL;
+}
+
 /* The main thread may end before the others, and then stays listed until they have too. */
 static bool has_ended(struct process *process)
 {

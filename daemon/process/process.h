@@ -91,6 +91,10 @@ void processes_name_thread(struct processes *table, uint32_t tid, const char *na
  */
 void processes_find_exe(const struct processes *table, struct process *process, uint32_t tid);
 
+/* Of its executable, or NULL. */
+const struct mapping *process_program_mapping(const struct process *process,
+                                              const struct space *space);
+
 /* Starts a tree at `root`, or with 0 only ends the stream's old one. */
 void processes_follow_tree(struct processes *table, int stream, uint32_t root, int64_t now);
 

@@ -1,5 +1,5 @@
 """Splits its time 70/30 between two known call chains. Usage: split.py MODE SECONDS"""
-import ctypes
+import importlib
 import sys
 import threading
 import time
@@ -41,11 +41,17 @@ def descend_through_c(depth: int, seconds: float) -> None:
 
 
 def past_the_copy(seconds: float) -> None:
-    """Goes through C with an argument that is larger than the stack that a sample holds."""
+    """Goes through C twice, with arguments that are larger than the stack that a sample holds."""
+    import ctypes
+
     class Large(ctypes.Structure):
         _fields_ = [("bytes", ctypes.c_char * 200_000)]
 
-    ctypes.CFUNCTYPE(None, Large)(lambda _: main(seconds))(Large())
+    def inner(_: Large) -> None:
+        main(seconds)
+
+    through_large = ctypes.CFUNCTYPE(None, Large)
+    through_large(through_large(inner))(Large())
 
 
 def größe_測定(seconds: float) -> None:
@@ -65,10 +71,14 @@ def churn(seconds: float) -> None:
 
 def with_broken_chain(seconds: float, how: str) -> None:
     """Spoils the link from this frame to its caller's, for as long as it works."""
+    import ctypes
+
     words = ctypes.POINTER(ctypes.c_uint64)
-    frame = ctypes.cast(id(sys._getframe()), words)[3]
+    frame = id(sys._getframe())
+    if sys.version_info >= (3, 11):
+        frame = ctypes.cast(frame + object.__basicsize__, words)[1]
     fields = ctypes.cast(frame, words)
-    link = 6 if sys.version_info < (3, 12) else 1
+    link = 3 if sys.version_info < (3, 11) else 6 if sys.version_info < (3, 12) else 1
     not_a_frame = (ctypes.c_uint64 * 16)(*[id(spin)] * 8)
     sound = fields[link]
     fields[link] = {"wild": 0xdead0000, "null": 0, "loop": frame,
@@ -85,6 +95,13 @@ def in_thread(seconds: float) -> None:
     thread.join()
 
 
+def in_sub_interpreter(seconds: float) -> None:
+    module = importlib.import_module("_interpreters" if sys.version_info >= (3, 13)
+                                     else "_xxsubinterpreters")
+    module.run_string(module.create(), f"import sys; sys.argv = ['', 'split', {seconds}]; "
+                      f"exec(compile(open({__file__!r}, 'rb').read(), {__file__!r}, 'exec'))")
+
+
 def broken(seconds: float) -> None:
     for how in "wild", "null", "loop", "junk":
         with_broken_chain(seconds / 4, how)
@@ -99,6 +116,7 @@ MODES = {
     "unicode": größe_測定,
     "churn": churn,
     "broken": broken,
+    "sub-interpreter": in_sub_interpreter,
 }
 for mode in sys.argv[1].split(","):
     MODES[mode](float(sys.argv[2]))

@@ -89,7 +89,9 @@ static void name_method(struct dotnet *dotnet, struct vm_memory *vm,
 
 	vm_read(vm, code->method, &method, sizeof(method));
 	if ((method.flags & KIND_MASK) == KIND_DYNAMIC) {
-		vm_text(vm, vm_u64(vm, code->method + DYNAMIC_NAME), ret, capacity);
+		/* Each descriptor grew by a word in .NET 9. */
+		uint64_t name = code->method + DYNAMIC_NAME - (dotnet->layout.version < 9 ? 8 : 0);
+		vm_text(vm, vm_u64(vm, name), ret, capacity);
 	} else {
 		uint64_t chunk = code->method - 8 * (uint64_t)method.place_in_chunk - CHUNK_SIZE;
 		uint32_t mask = (1 << TOKEN_BITS) - 1;
@@ -133,7 +135,8 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 		name_method(dotnet, &vm, &code, description->name, sizeof(description->name));
 	} else if (vm.failed || code.is_collectible || (!is_known && !is_interrupted)) {
 		description->gap = GAP_JIT_CODE_GONE;
-		found.unsure_name = code.is_collectible ? DYNAMIC_METHOD : NULL;
+		description->rule.kind = UNWIND_GONE;
+		found.unsure_name = NULL;
 		found.unit = at;
 	} else {
 		snprintf(description->name, sizeof(description->name), STUB);

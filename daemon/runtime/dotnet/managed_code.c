@@ -88,16 +88,17 @@ static bool find_compiled(struct vm_memory *vm, uint64_t heap, uint64_t at, bool
 {
 	struct code_header header;
 
-	ret->base = vm_u64(vm, heap + HEAP_BASE);
-	int64_t start = find_start(vm, vm_u64(vm, heap + HEAP_MAP), at - ret->base, has_pointers);
+	uint64_t mapped = vm_u64(vm, heap + HEAP_BASE);
+	int64_t start = find_start(vm, vm_u64(vm, heap + HEAP_MAP), at - mapped, has_pointers);
 	if (start < 0)
 		return false;
-	ret->start = ret->base + start;
+	ret->start = mapped + start;
 	uint64_t address = vm_u64(vm, ret->start - 8);
 	if (address <= LAST_STUB_KIND)
 		return !vm->failed;
 	vm_read(vm, address, &header, sizeof(header));
 	ret->method = header.method;
+	ret->base = ret->start - vm_u32(vm, address + sizeof(header));
 	return runtime_function_find(vm, address + sizeof(header), header.function_count,
 	                             at - ret->base, &ret->function) >= 0;
 }

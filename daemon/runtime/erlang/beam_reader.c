@@ -7,7 +7,7 @@
 #include "unwind/machine.h"
 
 #define ATOMS_TITLE "atom_tab"
-#define BANNER "Erlang/OTP "
+#define AFTER_RELEASE "%s [erts-" /* In the banner. */
 #define OLDEST_RELEASE 25
 #define NEWEST_RELEASE 29
 #define MOST_FETCHES 256
@@ -45,11 +45,12 @@ bool beam_identify(struct binary *binary, struct interpreter_file *file)
 	struct beam_layout layout = {
 		{variables.start, variables.end},
 		binary_search(binary, ".rodata", ATOMS_TITLE, sizeof(ATOMS_TITLE)).v};
-	char text[4] = "";
+	char text[3] = "";
 
-	struct elf_addr banner = binary_search(binary, ".rodata", BANNER, strlen(BANNER));
+	struct elf_addr banner =
+		binary_search(binary, ".data", AFTER_RELEASE, strlen(AFTER_RELEASE));
 	if (banner.v)
-		binary_read(binary, (struct elf_addr){banner.v + strlen(BANNER)}, text,
+		binary_read(binary, (struct elf_addr){banner.v - (sizeof(text) - 1)}, text,
 		            sizeof(text) - 1);
 	unsigned long release = strtoul(text, NULL, 10);
 	memcpy(file->layout.own, &layout, sizeof(layout));

@@ -9,19 +9,12 @@
 
 #define AT_PHDR 3
 #define AUXILIARY_PAIRS 12
-#define PT_DYNAMIC 2
-#define PT_PHDR 6
 #define DT_DEBUG 21
-#define MOST_SEGMENTS 12
 #define MOST_DYNAMIC_TAGS 96
 #define LINK_MAP_STEPS 16 /* Two nested loops of this many. */
 
 struct bias_search {
-	__u64 headers, bias, dynamic, next;
-	struct {
-		__u32 type, flags;
-		__u64 offset, address, rest[4];
-	} segment;
+	__u64 dynamic, next;
 	struct {
 		__u64 tag, value;
 	} pair;
@@ -71,24 +64,6 @@ __noinline int ember_next_tag(void)
 	return 0;
 }
 
-/* 0 once the executable's dynamic section has been found. */
-__noinline int ember_try_segment(__u64 index)
-{
-	struct walk_state *walk = only_entry(&walk_map);
-
-	if (!walk)
-		return 0;
-	struct bias_search *search = (void *)walk->own;
-	bpf_probe_read_user(&search->segment, sizeof(search->segment),
-	                    (void *)search->headers + index * sizeof(search->segment));
-	if (search->segment.type == PT_PHDR)
-		search->bias = search->headers - search->segment.address;
-	if (search->segment.type != PT_DYNAMIC)
-		return 1;
-	search->dynamic = search->bias + search->segment.address;
-	return 0;
-}
-
 __noinline int ember_search_bias(void)
 {
 	struct walk_state *walk = only_entry(&walk_map);
@@ -98,11 +73,10 @@ __noinline int ember_search_bias(void)
 	struct bias_search *search = (void *)walk->own;
 	__u64 *pairs = walk->copy.words;
 	bpf_core_read(pairs, AUXILIARY_PAIRS * 16, &bpf_get_current_task_btf()->mm->saved_auxv);
-	search->headers = search->bias = search->dynamic = search->next = 0;
+	search->next = 0;
+	search->dynamic = walk->layout.headers_to_dynamic;
 	for (int i = 0; i < AUXILIARY_PAIRS; i++)
-		search->headers += is_below(pairs[2 * i] ^ AT_PHDR, 1) * pairs[2 * i + 1];
-	for (int i = 0; i < MOST_SEGMENTS && ember_try_segment(i);)
-		i++;
+		search->dynamic += is_below(pairs[2 * i] ^ AT_PHDR, 1) * pairs[2 * i + 1];
 	for (int i = 0; i < MOST_DYNAMIC_TAGS && ember_next_tag();)
 		i++;
 	for (int i = 0; i < LINK_MAP_STEPS && ember_next_files();)
@@ -126,7 +100,7 @@ static __always_inline void recall_process(struct control *control, struct walk_
 		return;
 	walk->hint = 0;
 	walk->head.bias = walk->layout.dynamic ? UNKNOWN_BIAS : 0;
-	if (walk->layout.dynamic)
+	if (walk->layout.headers_to_dynamic)
 		ember_search_bias();
 }
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from harness import BUILD, cpu_seconds, wait_until
 
 SYSTEM_PYTHON = Path("/usr/bin/python3")
-NEWER_PYTHONS = ["3.12", "3.13", "3.14"]
+# With a "t", free-threaded.
+OTHER_PYTHONS = ["3.9", "3.10", "3.12", "3.13", "3.13t", "3.14", "3.14t", "3.15"]
 NAMED = 0.98
 
 
@@ -75,13 +76,19 @@ def installed_python(version):
     return path and Path(path)
 
 
+def minor_of(version):
+    return int(re.match(r"3\.(\d+)", version)[1])
+
+
 def python_versions():
-    """The system's own, and each newer one that is installed or can be had."""
+    """The system's own, and each other one that is installed or can be had."""
     own = re.search(r"3\.\d+", subprocess.check_output([SYSTEM_PYTHON, "-V"], text=True))[0]
-    return sorted({own, *(version for version in NEWER_PYTHONS
-                          if installed_python(version) or shutil.which("micromamba"))})
+    return sorted({own, *(version for version in OTHER_PYTHONS
+                          if installed_python(version) or shutil.which("micromamba"))},
+                  key=lambda version: (minor_of(version), version))
 
 
 def python_of(version):
+    spec = f"python-freethreading={version[:-1]}" if "t" in version else f"python={version}"
     return (installed_python(version)
-            or from_conda(f"python{version}", f"python={version}") / "bin" / f"python{version}")
+            or from_conda(f"python{version}", spec) / "bin" / f"python{version}")

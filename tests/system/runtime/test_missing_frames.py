@@ -3,6 +3,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,17 +15,10 @@ TCL = "proc f {n} { expr {$n % 7} }; while 1 { f [incr i] }"
 ERLANG = "F = fun L(N) -> lists:sum(N), L(N) end, F(lists:seq(1, 100000))."
 # The command, the language, and what doctor must name.
 RUNTIMES = {
-    "perl": (["perl", "-e", "sub f { $n += $_ for 1 .. 1000 } f() while 1"], "Perl", "NYTProf"),
-    "ruby": (["ruby", "-e", "def f = (1..1000).sum { _1 * 2 }; Thread.new { loop { f } }.join"],
-             "Ruby", "rbspy"),
-    "php": (["php", "-r", "function f($n) { return $n % 7; } for ($i = 0;; $i++) f($i);"],
-            "PHP", "phpspy"),
     "lua": (["lua5.4", "-e", LUA], "Lua", "debug.sethook"),
     "luajit": (["luajit", "-e", LUA], "LuaJIT", "luajit -jp"),
     "luajit-interpreted": (["luajit", "-joff", "-e", LUA], "LuaJIT", "luajit -jp"),
     "tcl": (["sh", "-c", f"exec tclsh <<'end'\n{TCL}\nend"], "Tcl", "Tcllib"),
-    "erlang": (["erl", "-noshell", "+S", "1", "+sbwt", "none", "-eval", ERLANG], "Erlang",
-               "+JPperf true"),
 }
 ADVICE_OF_OTHERS = {"Java": "java|JVM|-XX:", "JavaScript": "[Nn]ode", "Python": "[Pp]ython",
                     "Erlang": "JPperf", ".NET": "DOTNET"}
@@ -68,8 +62,19 @@ def test_a_runtime_whose_frames_cannot_be_read(daemon, busy, folder, runtime):
     assert_advice_fits(" ".join(each["why"] + each["fix"] for each in own), language)
 
 
-def test_following_the_advice_for_erlang_brings_its_functions(daemon, busy):
-    pid = busy("erl", "+JPperf", "true", *RUNTIMES["erlang"][0][1:])
+def test_an_unknown_erlang_is_whole_by_its_map(daemon, busy, folder):
+    """A stand-in for a future release: a copy whose banner says 99."""
+    emulator, = Path("/usr/lib/erlang").glob("erts-*/bin/beam.smp")
+    future = folder / "beam.smp"
+    future.write_bytes(re.sub(rb"\d\d(%s \[erts-)", rb"99\1", emulator.read_bytes()))
+    future.chmod(0o755)
+    command = ["env", f"BINDIR={emulator.parent}", future, "-S", "1", "-sbwt", "none"]
+    script = ["--", "-root", "/usr/lib/erlang", "-bindir", emulator.parent, "-noshell", "-eval",
+              ERLANG]
+    unread = busy(*command, *script)
+    assert missing_share(daemon, unread) > 0.85
+    assert "+JPperf true" in findings(daemon, unread)["jit_no_map"]["fix"]
+    pid = busy(*command, "-JPperf", "true", *script)
     summing = wait_until(lambda: daemon.dump("--pid", pid).where(
         lambda stack: stack[-1].endswith("lists:sum/2")).stacks, "the loop")
     assert any("[truncated]" not in stack for stack in summing), summing
@@ -94,22 +99,14 @@ def test_python_on_the_perf_sampler(daemon, perf_daemon, busy):
     wait_until(lambda: missing_share(daemon, pid) < 0.03, "the bpf sampler to read it")
 
 
-def test_python_in_a_sub_interpreter(daemon, busy):
-    pid = busy(SYSTEM_PYTHON, "-c", "import _xxsubinterpreters as s; "
-               "s.run_string(s.create(), 'while True: sum(n * n for n in range(99))')")
-    wait_until(lambda: "<module> (<string>)" in daemon.dump("--pid", pid).frames, "its caller")
-    assert missing_share(daemon, pid, "runtime_not_read") > 0.97
-    assert "sub-interpreter" in findings(daemon, pid)["runtime_not_read"]["why"]
-
-
-def test_each_sample_of_a_new_python_has_its_frames_or_is_counted(daemon, folder):
-    new = shutil.copy(SYSTEM_PYTHON, folder)
+def test_a_new_python_has_its_frames_almost_at_once(daemon, folder):
+    new = shutil.copy(SYSTEM_PYTHON, folder / "python3")
     result = daemon.ctl("capture", "-F", 999, "--", "env", "PYTHONHOME=/usr", new, "-S", "-c",
-                        "for n in range(3_000_000): pass")
-    running = Folded(result.stdout).through("_PyEval_EvalFrameDefault")
-    unread = running.where(lambda stack: not any(" (" in frame for frame in stack))
-    assert unread.total > 0 and unread.share("[Python frames missing]") == 1, running
-    assert share_in(result.stderr) >= unread.total / Folded(result.stdout).total
+                        "import time\nwhile time.process_time() < 1.5: sum(range(9999))")
+    profile = Folded(result.stdout)
+    assert profile.share("<module> (<string>)") > 0.9, profile
+    unread = profile.through("_PyEval_EvalFrameDefault")
+    assert unread.through("[Python frames missing]").total == unread.total, unread
 
 
 def test_plain_c_lacks_nothing(daemon, build):

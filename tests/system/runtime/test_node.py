@@ -1,11 +1,12 @@
 """Node.js with no flags. Those given here only hold a workload in one tier."""
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 
 from expect import Steal, assert_share
-from harness import wait_until
+from harness import cpu_seconds, wait_until
 from node import (CHAIN, CHURNED, LEAST_CHURNED_SHARE, PLAY, PRICES, SCRIPTS, TAXES, check_garbage,
                   churned_share, is_misnamed, node_of, own_release, releases)
 from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
@@ -42,7 +43,23 @@ def in_order(profile, *chain):
                                            for frame in chain)).total / profile.total
 
 
+def wait_for_last_tier(pid):
+    """On a busy machine the compiler's threads fall behind, and a lower tier has other shares."""
+    def others():
+        return {path: path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/schedstat")
+                if path.parent.name != str(pid)}
+
+    def compilers_rest():
+        before, until = others(), cpu_seconds(pid) + 0.2
+        wait_until(lambda: cpu_seconds(pid) > until, "the main thread to run")
+        states = [(path.parent / "stat").read_text().rpartition(") ")[2][0] for path in before]
+        return "R" not in states and others() == before
+
+    wait_until(compilers_rest, "the compilers to rest")
+
+
 def assert_chain(daemon, pid):
+    wait_for_last_tier(pid)
     with Steal() as steal:
         profile = main_thread(daemon, pid, 0.6)
     assert whole_share(profile) >= NAMED and profile.share("_start") >= NAMED, profile

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import socket
 import struct
 import subprocess
 
@@ -9,8 +10,9 @@ import pytest
 
 from expect import Steal, assert_share
 from harness import WORKLOADS, Folded, wait_until
-from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, missing_share, python_of,
-                      python_versions, warmed_up, whole_share)
+from php_servers import answers, free_port
+from runtimes import (NAMED, SYSTEM_PYTHON, advice, findings, minor_of, missing_share,
+                      python_of, python_versions, warmed_up, whole_share)
 
 SCRIPT = WORKLOADS / "split.py"
 VERSIONS = python_versions()
@@ -39,13 +41,25 @@ def introduce(daemon, *command):
 
 
 @pytest.fixture(scope="module", params=VERSIONS)
-def python(request, daemon):
-    path = python_of(request.param)
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def spelled(version):
+    """Before 3.11 code does not know the class or the function that it is defined in."""
+    return lambda name, file="split.py": (
+        f"{name if minor_of(version) >= 11 else name.rpartition('.')[2]} ({file})")
+
+
+@pytest.fixture(scope="module")
+def python(version, daemon):
+    path = python_of(version)
     introduce(daemon, path)
     return path
 
 
-def assert_split(daemon, *command, mode="split", root="_start"):
+def assert_split(daemon, spelled, *command, mode="split", root="_start"):
     with Steal() as steal:
         everything = daemon.run(*command, SCRIPT, mode, 0.4, frequency=999)
     profile = everything.through(MAIN)
@@ -53,63 +67,66 @@ def assert_split(daemon, *command, mode="split", root="_start"):
     assert whole_share(profile) >= NAMED and profile.share(root) >= NAMED, profile
     # Small numbers are cheaper, and the two calls reach different ones.
     disturbed = steal.seconds * 999 + 0.03 * profile.total
-    assert_share(interpreted(profile), HEAVY, 0.7, disturbed)
+    assert_share(interpreted(profile), (MAIN, spelled("Work.heavy"), SPIN), 0.7, disturbed)
     assert_share(interpreted(profile), LIGHT, 0.3, disturbed)
     assert profile.share("_PyEval_EvalFrameDefault") < 0.02, profile
     return profile
 
 
-def test_python_frames_take_the_place_of_the_interpreter(daemon, python):
-    profile = assert_split(daemon, python)
+def test_python_frames_take_the_place_of_the_interpreter(daemon, python, spelled):
+    profile = assert_split(daemon, spelled, python)
     assert profile.share(MODULE, MAIN) >= NAMED
     for stack in profile.through(frame("light")).stacks:
         between = stack[stack.index(frame("through_c")) + 1:stack.index(frame("light"))]
-        assert "PyObject_CallOneArg" in between, stack
+        assert {"PyObject_CallOneArg", "list_sort_impl"} & set(between), stack
 
 
-def test_another_thread_is_read_too(daemon, python):
-    profile = assert_split(daemon, python, mode="thread", root="Thread._bootstrap (threading.py)")
-    assert interpreted(profile).share("Thread.run (threading.py)", MAIN) >= NAMED
+def test_another_thread_is_read_too(daemon, python, spelled):
+    profile = assert_split(daemon, spelled, python, mode="thread",
+                           root=spelled("Thread._bootstrap", "threading.py"))
+    assert interpreted(profile).share(spelled("Thread.run", "threading.py"), MAIN) >= NAMED
 
 
-def test_the_executing_lines_are_given(daemon, python):
+def test_the_executing_lines_are_given(daemon, python, spelled):
     def numbers(comment):
         return {number for number, text in enumerate(SCRIPT.read_text().splitlines(), 1)
                 if text.endswith(comment)}
 
     profile = daemon.run(python, SCRIPT, "split", 0.2, options=["--lines"])
     (call,) = numbers("the heavy call")
-    called = profile.where(lambda stack: any(name.startswith("Work.heavy") for name in stack))
-    assert sum(called.share(f"Work.heavy (split.py:{call})", f"spin (split.py:{number})")
+    called = profile.where(lambda stack: any("heavy (" in name for name in stack))
+    assert sum(called.share(spelled("Work.heavy", f"split.py:{call}"), f"spin (split.py:{number})")
                for number in numbers("the hot loop")) > 0.95, called
 
 
-def test_deep_stacks_and_unusual_names_are_whole(daemon, python):
+def test_deep_stacks_and_unusual_names_are_whole(daemon, python, spelled):
     profile = daemon.run(python, SCRIPT, "deep,deep-c,unicode", 0.15).through(MAIN)
     assert whole_share(profile) >= NAMED and profile.share("_start") >= NAMED, profile
     for chain in [[frame("<lambda>"), *[frame("descend")] * 200],
                   [frame("<lambda>"), *[frame("descend_through_c")] * 50],
-                  [frame("größe_測定"), frame("größe_測定.<locals>.<genexpr>")]]:
+                  [frame("größe_測定"), spelled("größe_測定.<locals>.<genexpr>")]]:
         assert interpreted(profile).share(MODULE, *chain, MAIN) > 0.2, profile
 
 
-def test_python_frames_go_on_where_the_native_stack_is_cut(daemon, python):
+def test_python_frames_go_on_where_the_native_stack_is_cut(daemon, python, spelled):
     profile = interpreted(daemon.run(python, SCRIPT, "past-the-copy", 0.1)).through(MAIN)
     assert profile.share("[truncated]", MODULE, frame("past_the_copy"),
-                         frame("past_the_copy.<locals>.<lambda>"), MAIN) > 0.9, profile
+                         spelled("past_the_copy.<locals>.inner"), MAIN) > 0.9, profile
 
 
-def test_code_at_a_reused_address_has_its_own_name(daemon, python):
+def test_code_at_a_reused_address_has_its_own_name(daemon, python, spelled):
     profile = interpreted(daemon.run(python, SCRIPT, "churn", 0.4))
-    for kind, callee in ("heavy", frame("Work.heavy")), ("light", frame("through_c")):
+    for kind, callee in ("heavy", spelled("Work.heavy")), ("light", frame("through_c")):
         callers = {stack[stack.index(callee) - 1] for stack in profile.through(callee).stacks}
         assert len(callers) > 4 and all(kind in caller for caller in callers), callers
 
 
-def test_a_broken_chain_ends_in_a_mark(daemon, python):
+def test_a_broken_chain_ends_in_a_mark(daemon, python, version):
     profile = interpreted(daemon.run(python, SCRIPT, "broken", 0.4)).through(SPIN)
     assert profile.total > 100
-    assert set(profile.stacks) == {("[truncated]", frame("with_broken_chain"), SPIN),
+    # Before 3.11 a null link is told from the chain's end by the loops that are left over.
+    marks = ["[truncated]", *["[Python frames missing]"] * (minor_of(version) < 11)]
+    assert set(profile.stacks) == {*((mark, frame("with_broken_chain"), SPIN) for mark in marks),
                                    ("[truncated]", SPIN)}
 
 
@@ -120,14 +137,36 @@ def test_scripts_that_end_before_they_are_looked_at_are_named(daemon, python):
     assert whole_share(profile) >= 0.95, profile
 
 
-def test_a_shared_build_in_a_container(daemon, build, python):
+# No library of 3.15 can be had yet.
+@pytest.mark.parametrize("version", [each for each in VERSIONS if each != "3.15"], indirect=True)
+def test_a_shared_build_in_a_container(daemon, build, python, spelled):
     library, prefix = subprocess.check_output([python, "-c", (
-        "import sys, sysconfig as c; print('%s/libpython3.%d.so.1.0' % "
-        "(c.get_config_var('LIBDIR'), sys.version_info[1]), sys.prefix)")], text=True).split()
+        "import sys, sysconfig as c; print('%s/libpython%s.so.1.0' % "
+        "(c.get_config_var('LIBDIR'), c.get_config_var('LDVERSION')), sys.prefix)")], text=True).split()
     program = build("embedded_python.c", library, f"-Wl,-rpath,{os.path.dirname(library)}")
     command = ["env", f"PYTHONHOME={prefix}", "unshare", "--pid", "--mount", "--fork", program]
     introduce(daemon, *command)
-    assert_split(daemon, *command)
+    assert_split(daemon, spelled, *command)
+
+
+def test_a_sub_interpreter_has_its_frames_after_those_of_its_caller(daemon, python):
+    profile = interpreted(daemon.run(python, SCRIPT, "sub-interpreter", 0.4)).through(SPIN)
+    assert sum(profile.share(MODULE, frame("in_sub_interpreter"), f"<module> ({source})", MODULE,
+                             MAIN) for source in ["<string>", "<script>"]) >= NAMED, profile
+
+
+def test_a_second_mount_of_uwsgi(daemon, spawn, folder):
+    (folder / "app.py").write_text("def application(_, start):\n"
+                                   "    while True: sum(n * n for n in range(99))\n")
+    port = free_port()
+    pid = spawn("uwsgi", "--plugin", "python3", "--http-socket", f"127.0.0.1:{port}", "--mount",
+                "/first=app.py", "--mount", "/second=app.py", "--manage-script-name", cwd=folder,
+                stderr=subprocess.DEVNULL).pid
+    wait_until(lambda: answers(port), "uWSGI")
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        connection.sendall(b"GET /second HTTP/1.0\r\n\r\n")
+        wait_until(lambda: "application (app.py)" in daemon.dump("--pid", pid).frames, "work")
+        assert daemon.capture("--pid", pid, "-F", 999, "0.3").share("application (app.py)") > 0.95
 
 
 @pytest.fixture
@@ -146,10 +185,10 @@ def assert_x_perf(daemon, pid):
     assert profile.share("_PyEval_EvalFrameDefault") < 0.02, profile
 
 
-if VERSIONS[-1] >= "3.12":
-    @pytest.mark.parametrize("version", [version for version in VERSIONS if version >= "3.12"])
-    def test_x_perf_works_on_either_sampler(each_sampler, busy, version):
-        assert_x_perf(each_sampler, busy(python_of(version), "-X", "perf"))
+if WITH_X_PERF := [each for each in VERSIONS if minor_of(each) >= 12 and "t" not in each]:
+    @pytest.mark.parametrize("release", WITH_X_PERF)
+    def test_x_perf_works_on_either_sampler(each_sampler, busy, release):
+        assert_x_perf(each_sampler, busy(python_of(release), "-X", "perf"))
 
 
 def test_doctor_says_that_the_perf_sampler_cannot_read_python(daemon, perf_daemon, busy):

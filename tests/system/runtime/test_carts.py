@@ -1,0 +1,218 @@
+"""PHP, Ruby, Perl, .NET and Erlang with no flags: what holds for all, and then for each."""
+import re
+import shutil
+import subprocess
+import threading
+
+import pytest
+
+from carts import LANGUAGES, PHP_JIT, SOURCES, Cart, in_file, releases
+from expect import Steal, assert_share
+from harness import Folded, wait_until
+from php_servers import Apache, Fpm
+from runtimes import NAMED, findings, missing_share, warmed_up, whole_share
+
+WALKED = ["php", "ruby", "perl"]
+CHURNED = re.compile(r"calls_([pt])_\d+")
+
+
+def carts(*runtimes):
+    return pytest.mark.parametrize("cart", releases(*runtimes), indirect=True)
+
+
+@pytest.fixture
+def cart(request):
+    return Cart(request.param)
+
+
+@pytest.fixture
+def busy(spawn, folder):
+    with warmed_up(spawn) as start:
+        yield lambda *command: start(*command, cwd=folder, stdin=subprocess.DEVNULL)
+
+
+@pytest.fixture
+def sample(daemon, spawn, folder):
+    """A capture of a command once it is at its work, which takes longest to start in Erlang."""
+    def capture(cart, mode, *options, prefix=(), asked=(), through=daemon, seconds=0.5):
+        pid = spawn(*prefix, *cart.command(mode, 1000, *options), cwd=folder,
+                    stdin=subprocess.DEVNULL).pid
+        select = ["--pid", pid, "--children", "-F", 999]
+        wait_until(lambda: cart.language.taxes in through.capture(*select, "0.1").frames, "work")
+        return through.capture(*select, *asked, seconds)
+    return capture
+
+
+def in_order(profile, *chain):
+    return profile.where(lambda stack: all(frame in rest for rest in [iter(stack)]
+                                           for frame in chain)).total / profile.total
+
+
+def assert_chain(profile, language, stolen=0):
+    assert profile.total > 100 and whole_share(profile) >= NAMED, profile
+    assert profile.share(*language.chain) >= 0.95, profile
+    disturbed = stolen * 999 + 0.03 * profile.total
+    assert_share(profile, (*language.chain, language.prices), 0.75, disturbed)
+    assert_share(profile, (*language.chain, language.taxes), 0.25, disturbed)
+
+
+@carts()
+def test_the_chain_and_its_split(sample, cart):
+    with Steal() as steal:
+        profile = sample(cart, "split")
+    assert_chain(profile, cart.language, steal.seconds)
+    assert profile.share(f"[{cart.language.name} frames missing]") < 0.03, profile
+
+
+@pytest.mark.parametrize("cart", [name for name in releases("php", "ruby")
+                                  if name != "ruby-3.2"], indirect=True)  # It has no YJIT.
+def test_the_same_under_the_jit(sample, cart):
+    with Steal() as steal:
+        profile = sample(cart, "split", *cart.jit_options)
+    assert_chain(profile, cart.language, steal.seconds)
+
+
+@carts("dotnet", "erlang")
+def test_the_same_on_the_perf_sampler(sample, perf_daemon, cart):
+    with Steal() as steal:
+        profile = sample(cart, "split", through=perf_daemon)
+    assert_chain(profile, cart.language, steal.seconds)
+
+
+@carts()
+def test_a_deep_stack_in_a_container(sample, cart):
+    profile = sample(cart, "descend", prefix=["unshare", "--pid", "--mount", "--fork"])
+    profile = profile.through(*cart.language.chain)
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.share(*[cart.language.descend] * 200) >= NAMED, profile
+
+
+@carts(*WALKED, "erlang")
+def test_lines(sample, cart):
+    source = cart.language.source
+    (call,) = (number for number, text in enumerate((SOURCES / source).read_text().splitlines(), 1)
+               if text.endswith("the heavy call"))
+    totals, prices = (name.removesuffix(f" ({source})")
+                      for name in [cart.language.chain[2], cart.language.prices])
+    profile = sample(cart, "split", asked=["--lines"])
+    called = profile.where(lambda stack: any(name.startswith(f"{prices} ") for name in stack))
+    assert called.share(f"{totals} ({source}:{call})") >= NAMED, called
+
+
+@carts()
+def test_code_that_is_freed_never_gets_another_name(sample, cart):
+    profile = sample(cart, "churn", seconds=2)
+    named = 0
+    for callee, letter in (cart.language.prices, "p"), (cart.language.taxes, "t"):
+        for stack, count in profile.through(callee).stacks.items():
+            letters = CHURNED.findall(";".join(stack))
+            assert set(letters) <= {letter}, stack
+            named += count * len(letters)
+    assert named > 0, profile
+
+
+@pytest.mark.parametrize("runtime", LANGUAGES if shutil.which("micromamba") else WALKED)
+def test_history_has_a_process_that_is_older_than_the_daemon(start_daemon, busy, runtime):
+    cart = Cart(releases(runtime)[0])
+    pid = busy(*cart.command("split", 1000))
+    daemon = start_daemon()
+    wait_until(lambda: daemon.dump("--pid", pid).through(*cart.language.chain).total > 10, "it")
+
+
+@carts(*WALKED, "dotnet")
+def test_a_sleeping_thread_has_its_frames(daemon, spawn, cart):
+    pid = spawn(*cart.command("asleep", 1000)).pid
+    name = "App.Cart.Main" if cart.runtime == "dotnet" else "asleep (cart."
+    wait_until(lambda: any(name in frame for frame in daemon.capture(
+        "--type", "wall", "--state", "sleeping,idle", "--pid", pid, "0.2").frames), "its frames")
+
+
+@carts(*WALKED)
+def test_a_call_through_c_reads_in_order(sample, cart):
+    frames = {
+        "php": [*in_file("cart.php", r"App\through_c"), "array_map", "zend_call_function",
+                "{closure} (cart.php)"],
+        "ruby": ["Object#through_c (cart.rb)", "Enumerable#sort_by", "rb_block_call",
+                 "block in Object#through_c (cart.rb)"],
+        "perl": ["main::through_c (cart.pl)", "Perl_pp_entersub", "main::__ANON__ (cart.pl)"],
+    }[cart.runtime]
+    profile = sample(cart, "through_c")
+    assert in_order(profile, *frames, *cart.language.chain) >= 0.95, profile
+
+
+@pytest.mark.parametrize("cart, mode", [
+    *((name, "coroutine") for name in releases("php", "ruby")),
+    *((name, "thread") for name in releases("ruby", "perl", "dotnet")),
+    *((name, "sorting") for name in releases("perl"))], indirect=["cart"])
+def test_other_stacks_are_whole(sample, cart, mode):
+    assert_chain(sample(cart, mode), cart.language, stolen=0.05)
+
+
+@carts(*WALKED)
+def test_short_runs_are_named_after_they_have_ended(daemon, cart):
+    command = " ".join(map(str, cart.command("split", 0.1)))
+    profile = daemon.run("sh", "-c", f"for _ in 1 2 3 4; do {command}; done")
+    assert profile.through(*cart.language.chain).total > 20, profile
+
+
+@carts(*WALKED)
+def test_the_perf_sampler_says_what_it_lacks(perf_daemon, busy, cart):
+    pid = busy(*cart.command("split", 1000))
+    assert missing_share(perf_daemon, pid, "runtime_needs_bpf") > 0.95
+    assert "--sampler bpf" in findings(perf_daemon, pid)["runtime_needs_bpf"]["fix"]
+
+
+@carts("ruby")
+def test_garbage_collection_has_a_frame(daemon, busy, cart):
+    pid = busy(*cart.command("collect", 1000))
+
+    def collecting():
+        profile = daemon.capture("--pid", pid, "-F", 999, "0.3")
+        return in_order(profile, "Object#collect (cart.rb)", "(garbage collection)") > 0.9
+    wait_until(collecting, "collections")
+    assert daemon.capture("--pid", busy(*cart.command("split", 1000)), "-F", 999,
+                          "0.3").share("(garbage collection)") < 0.05
+
+
+@carts("dotnet")
+def test_precompiled_methods_are_named(sample, cart):
+    profile = sample(cart, "precompiled")
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.where(lambda stack: re.search(
+        r"App.Cart.Main;.*;System.Linq.[\w.+]*EnumerableSorter`2.ComputeKeys;App.Cart\+<>c",
+        ";".join(stack))).total > 0.9 * profile.total
+
+
+@carts("erlang")
+def test_a_built_in_function_lacks_its_callers_and_says_so(daemon, busy, cart):
+    pid = busy(*cart.command("through_c", 1000))
+    wait_until(lambda: missing_share(daemon, pid, "frames_in_heap") > 0.8, "the mark")
+
+
+@pytest.mark.parametrize("server, options", [
+    (Fpm, []), (Fpm, ["-dzend_extension=opcache"]), (Fpm, ["-dzend_extension=opcache", *PHP_JIT]),
+    (Apache, []), (Apache, ["-dzend_extension=opcache", *PHP_JIT])],
+    ids=["fpm", "fpm-opcache", "fpm-jit", "apache", "apache-jit"])
+def test_the_workers_of_a_php_server(daemon, spawn, folder, server, options):
+    server = server(spawn, folder, ["-dopcache.file_update_protection=0", *options])
+    script = shutil.copy(SOURCES / "cart.php", folder / "cart.php")
+    done = threading.Event()
+
+    def load():
+        while not done.is_set():
+            server.get(script)
+
+    client = threading.Thread(target=load)
+    client.start()
+    try:
+        select = ["--pid", server.process.pid]
+        wait_until(lambda: daemon.dump(*select, "--children").total > 10, "the workers' samples")
+        with Steal() as steal:
+            profile = daemon.capture(*select, "--children", "-F", 999, "0.7")
+        alone = daemon.ctl("capture", *select, "-F", 1, "0.05")
+    finally:
+        done.set()
+        client.join()
+    assert whole_share(profile) >= NAMED, profile
+    assert_chain(profile.through("{main} (cart.php)"), LANGUAGES["php"], steal.seconds)
+    assert Folded(alone.stdout).total or "add --children" in alone.stderr
