@@ -14,7 +14,7 @@ Data goes to stdout. Progress, notes and the quality line go to stderr:
 
 	5,874 samples in 30.0 s, 99.8% complete stacks, 99.1% named frames, 0 lost
 
-If some samples lack the frames of their language, such as Perl's, it ends with
+If some samples lack the frames of their language, such as Lua's, it ends with
 their share: *97.3% lack their runtime's frames*.
 
 A duration is written like *250ms*, *90s*, *5m*, *1h30m* or *2d*; a bare number
@@ -352,6 +352,10 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *-p*, *--pid* _list_; *-t*, *--tid* _list_; *-C*, *--cpu* _list_
 	These processes, threads or CPUs, written like *0,4-7*.
+
+*--children*
+	With *--pid*: also their descendants, to the fourth generation, such as a server's workers.
+	*--type alloc* and *inuse* take those that are running when the capture starts.
 
 *--comm* _regex_; *--thread* _regex_
 	Processes or threads whose name matches a POSIX extended regular

@@ -38,7 +38,7 @@ class Host:
         self.pids: dict[str, int] = {}
         self.start("shop", *within(self.shop_limit), "/usr/bin/python3", SERVICES / "shop.py",
                    start_upstream(self.spawn, self.inside("prices")))
-        self.start("feed", "node", SERVICES / "feed.js", folder / "audit")
+        self.start("feed", "prlimit", "--core=0", "node", SERVICES / "feed.js", folder / "audit")
         self.start("billing", "java", "-Xmx256m", "-cp", folder, "Billing")
         self.spawn(*self.inside("clients"), "/usr/bin/python3", SERVICES / "clients.py",
                    self.redis.socket, *self.ports.values(), **QUIET)

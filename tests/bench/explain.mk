@@ -1,7 +1,7 @@
 .PHONY: bench-explain bench-gate explain-speed
 RUN_EXPLAIN_BENCH = EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system/helpers $(PYTHON) -B tests/bench/
 
-bench-explain: ## plant incidents in real servers, and ask explain afterwards (15 minutes, needs root)
+bench-explain: ## plant incidents in real servers, and ask explain afterwards (20 minutes, needs root)
 	@$(call prepared,build demo test-recorder bench-explain) sh -c \
 		'$(SUBMAKE) all && $(RUN_EXPLAIN_BENCH)explain.py $(BENCH)'
 

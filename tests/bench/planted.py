@@ -137,21 +137,21 @@ def python_lock(host: Host, end: float) -> None:
         sleep_until(end)
 
 
-@incident(r"^cpu postgres.*(sort|Sort|md5)", is_held_out=True)
+@incident(r"^cpu postgres.*(sort|Sort|md5)")
 def large_sorts(host: Host, end: float) -> None:
     query = "select md5(aid::text) from pgbench_accounts order by 1 offset 99999;"
     while time.time() < end:
         host.postgres.run("psql", "-c", query * 3)
 
 
-@incident(r"^(cpu|stall|wait) redis.*(rdb|[sS]ave)", is_held_out=True)
+@incident(r"^(cpu|stall|wait) redis.*(rdb|[sS]ave)")
 def snapshots(host: Host, end: float) -> None:
     while time.time() < end - 2:
         host.redis.call("save")
         time.sleep(1.5)
 
 
-@incident(r"^(wait|stall) nginx", is_held_out=True)
+@incident(r"^(wait|stall) nginx")
 def stopped_worker(host: Host, end: float) -> None:
     worker = host.nginx_worker()
     os.kill(worker, signal.SIGSTOP)
@@ -159,40 +159,128 @@ def stopped_worker(host: Host, end: float) -> None:
     os.kill(worker, signal.SIGCONT)
 
 
-@incident(r"^(cpu|stall) .*feed.*exportArchive", is_held_out=True)
+@incident(r"^(cpu|stall) .*feed.*exportArchive")
 def large_documents(host: Host, end: float) -> None:
     with host.trouble("feed", "archive"):
         sleep_until(end)
 
 
-@incident(r"^memory node in .*feed.*cacheImage", is_held_out=True)
+@incident(r"^memory node in .*feed.*cacheImage")
 def unbounded_cache(host: Host, end: float) -> None:
     with host.trouble("feed", "cache"):
         sleep_until(end)
 
 
-@incident(r"^(wait|stall) python3 in .*shop.*back_off", is_held_out=True)
+@incident(r"^(wait|stall) python3 in .*shop.*back_off")
 def retries(host: Host, end: float) -> None:
     with host.trouble("shop", "retries"):
         sleep_until(end)
 
 
-@incident(r"^(cpu|stall) .*shop.*hash_password", is_held_out=True)
+@incident(r"^(cpu|stall) .*shop.*hash_password")
 def password_hashing(host: Host, end: float) -> None:
     with host.trouble("shop", "passwords"):
         sleep_until(end)
 
 
-@incident(r"^wait java.*Billing.borrowConnection", is_held_out=True)
+@incident(r"^wait java.*Billing.borrowConnection")
 def exhausted_pool(host: Host, end: float) -> None:
     with host.trouble("billing", "pool"):
         sleep_until(end)
 
 
-@incident(r"^memory java", is_held_out=True)
+@incident(r"^memory java")
 def retained_receipts(host: Host, end: float) -> None:
     with host.trouble("billing", "receipts"):
         sleep_until(end)
+
+
+@incident(r"^(cpu|wait) postgres.*(ProcSleep|[iI]ndex|btbuild)", is_held_out=True)
+def index_builds(host: Host, end: float) -> None:
+    while time.time() < end:
+        host.postgres.run("psql", "-c", "begin; create index on pgbench_accounts "
+                                        "(md5(aid::text)); rollback")
+
+
+@incident(r"^cpu postgres", is_held_out=True)
+def connection_storm(host: Host, end: float) -> None:
+    host.postgres.run("pgbench", "-n", "-S", "-C", "-c", 2, "-T", int(end - time.time()))
+
+
+@incident(r"^(cpu|stall) postgres.*(plpgsql|ExecuteDoStmt)", is_held_out=True)
+def procedure_loop(host: Host, end: float) -> None:
+    while time.time() < end:
+        host.postgres.run("psql", "-c", "do $$ begin for i in 1..50000000 loop end loop; end $$")
+
+
+@incident(r"^(cpu|stall) redis.*(debugCommand|[dD]igest|SHA1)", is_held_out=True)
+def one_digest(host: Host, end: float) -> None:
+    sleep_until(end - 6)
+    host.redis.call("debug", "digest")
+
+
+@incident(r"^(cpu|stall) nginx.*(deflate|gzip)", is_held_out=True)
+def large_compressed_page(host: Host, end: float) -> None:
+    (host.folder / "large.html").write_text(os.urandom(500_000).hex())
+    with Processes() as processes:
+        processes.start(*host.inside("clients"), "curl", "--noproxy", "*", "-H",
+                        "Accept-Encoding: gzip",
+                        f"http://127.0.0.1:{host.ports['nginx']}/large.html?[1-9999]", **QUIET)
+        sleep_until(end)
+
+
+@incident(r"^(cpu|stall) .*shop.*collect_cycles", is_held_out=True)
+def forced_collections(host: Host, end: float) -> None:
+    with host.trouble("shop", "cycles"):
+        sleep_until(end)
+
+
+@incident(r"^(wait|stall) .*shop.*convert_image", is_held_out=True)
+def command_for_each_request(host: Host, end: float) -> None:
+    with host.trouble("shop", "images"):
+        sleep_until(end)
+
+
+@incident(r"^wait .*shop.* on locks in append_ledger", is_held_out=True)
+def file_lock(host: Host, end: float) -> None:
+    with host.trouble("shop", "ledger"):
+        sleep_until(end)
+
+
+@incident(r"^(cpu|stall) .*feed.*compressFeed", is_held_out=True)
+def synchronous_compression(host: Host, end: float) -> None:
+    with host.trouble("feed", "gzip"):
+        sleep_until(end)
+
+
+@incident(r"^(wait|stall) node in .*feed.*runHook", is_held_out=True)
+def blocking_hook(host: Host, end: float) -> None:
+    with host.trouble("feed", "hook"):
+        sleep_until(end)
+
+
+@incident(r"^(cpu|stall) java.*Billing.parseAmount", is_held_out=True)
+def exceptions(host: Host, end: float) -> None:
+    with host.trouble("billing", "exceptions"):
+        sleep_until(end)
+
+
+@incident(r"^(wait|stall) java.*Billing.awaitSettlement", is_held_out=True)
+def polling(host: Host, end: float) -> None:
+    with host.trouble("billing", "polling"):
+        sleep_until(end)
+
+
+@incident(r"^(wait|stall) java.* on locks in Billing.transfer", is_held_out=True)
+def deadlock(host: Host, end: float) -> None:
+    with host.trouble("billing", "deadlock"):
+        sleep_until(end)
+
+
+@incident(r"^event node.*SIGABRT", is_held_out=True)
+def abort(host: Host, end: float) -> None:
+    sleep_until(end - 4)
+    os.kill(host.pids["feed"], signal.SIGABRT)
 
 
 @incident(r"^event python3 in .*shop.*lack of memory")

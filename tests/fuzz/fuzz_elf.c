@@ -2,7 +2,7 @@
 #include "binaries.h"
 #include "binary/code/returns.h"
 #include "binary/elf/elf_file.h"
-#include "runtime/runtime.h"
+#include "runtime/recognition.h"
 
 static void check_section(struct binary *binary, const struct elf_file *file, const char *name)
 {
@@ -43,7 +43,7 @@ static bool run(struct cursor input)
 		EXPECT(binary_address_of(binary, offset, &address));
 	for (size_t i = 0; i < RUNTIME_COUNT; i++)
 		if (runtimes[i]->identify)
-			runtimes[i]->identify(binary);
+			runtime_identify(i, binary, 0);
 	EXPECT(binary_memory(binary) < 64 * MIB);
 	binary_release_pages(binary);
 	return check_address(binary, file->header.e_entry + 8) != UNWIND_NO_RULES;

@@ -67,17 +67,18 @@ static bool find_section(struct vm_memory *vm, uint64_t link, uint64_t at,
  * A nibble for each 32 bytes of the heap tells where in them a method begins, if one does. From
  * .NET 10 a word that a method covers whole holds that method's start instead. -1 if there is none.
  */
-static int64_t find_start(struct vm_memory *vm, uint64_t map, uint64_t offset, bool has_pointers)
+static int64_t find_start(struct vm_memory *vm, uint64_t map, uint32_t offset, bool has_pointers)
 {
 	for (int64_t nibble = (int64_t)(offset / BYTES_IN_NIBBLE);
-	     nibble >= 0 && offset - nibble * BYTES_IN_NIBBLE < LONGEST_METHOD && !vm->failed;
+	     nibble >= 0 && offset - nibble * BYTES_IN_NIBBLE < (int64_t)LONGEST_METHOD &&
+	     !vm->failed;
 	     nibble--) {
 		uint32_t word = vm_u32(vm, map + 4 * (nibble / NIBBLES_IN_WORD));
 		if (has_pointers && (word & 15) > 8)
 			return (int64_t)(word & ~15U) + 4 * (int64_t)((word & 15) - 9);
 		int64_t value = word >> (28 - 4 * (nibble % NIBBLES_IN_WORD)) & 15;
 		int64_t start = nibble * BYTES_IN_NIBBLE + 4 * (value - 1);
-		if (value && (uint64_t)start <= offset)
+		if (value && start <= offset)
 			return start;
 	}
 	return -1;

@@ -19,7 +19,7 @@ struct perl_walk {
 	__s64 left; /* Contexts on this stack. */
 	__u64 first_token; /* Of this stack. */
 	__u64 witness[2];
-	__u64 package, name;
+	__u64 package, name, is_running;
 	struct {
 		__u64 body;
 		__u32 references, flags;
@@ -85,6 +85,7 @@ WALK_STEP int ember_perl_locate(__u64 address)
 	BEGIN_PERL_STEP;
 	__u64 file;
 	begin_locating(state);
+	walk->is_running = address & PERL_TAGS;
 	if (address & PERL_TAGS) {
 		file = peek_noted(state, (address & ~PERL_TAGS) + at->statement_file);
 		if (!at->is_threaded) {
@@ -95,8 +96,9 @@ WALK_STEP int ember_perl_locate(__u64 address)
 	} else {
 		if (!read_perl_head(state, walk, address) ||
 		    (__u8)walk->head.flags != at->sub_type ||
-		    !copy_noted(state, walk->head.body, at->sub_flags + 4))
+		    !copy_noted(state, walk->head.body, at->sub_flags + 8))
 			return 0;
+		walk->is_running = (__u32)member_at(&state->copy, at->sub_flags + 4);
 		file = word_at(&state->copy, at->sub_file);
 		walk->name = word_at(&state->copy, at->sub_glob);
 		walk->package = word_at(&state->copy, at->sub_package);
@@ -154,7 +156,11 @@ WALK_STEP int ember_perl_step(void)
 	} else {
 		return 1;
 	}
-	if (!ember_perl_locate(address))
+	bool is_found = ember_perl_locate(address);
+	/* While a sub is entered or left, its context holds nothing or an earlier sub. */
+	if (!state->head.count && !walk->is_running)
+		return 1;
+	if (!is_found)
 		return 0;
 	add_token(state, address, state->located.fingerprint,
 	          peek(state, walk->statement + at->statement_line) & 0x7fffffff);

@@ -46,6 +46,7 @@ main([Mode, Seconds]) ->
         "split" -> until(End, fun route/0);
         "descend" -> descend(End, 200);
         "churn" -> until(End, fun() -> churn(prices), churn(taxes) end);
-        "through_c" -> until(End, fun() -> erlang:md5(binary:copy(<<"x">>, 100000)), ok end)
+        "through_c" -> Digits = lists:duplicate(3000, $7),
+                       until(End, fun() -> put(number, list_to_float("0." ++ Digits)) end)
     end,
     halt().

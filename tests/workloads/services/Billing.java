@@ -20,6 +20,35 @@ public class Billing {
         connections.acquireUninterruptibly();
     }
 
+    static final Object[] accounts = {new Object(), new Object()};
+
+    static void parseAmount() {
+        for (int attempt = 0; attempt < 5000; attempt++) {
+            try {
+                Long.parseLong("12.50");
+            } catch (NumberFormatException e) {
+                continue;
+            }
+        }
+    }
+
+    static void awaitSettlement() {
+        try {
+            Thread.sleep(200);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+        }
+    }
+
+    static void transfer(int from) {
+        synchronized (accounts[from]) {
+            LockSupport.parkNanos(50_000_000);
+            synchronized (accounts[1 - from]) {
+                invoices++;
+            }
+        }
+    }
+
     static synchronized long nextInvoice() {
         if (trouble.equals("monitor")) {
             LockSupport.parkNanos(80_000_000);
@@ -45,6 +74,15 @@ public class Billing {
         }
         if (trouble.equals("receipts")) {
             receipts.add(new byte[400_000]);
+        }
+        if (trouble.equals("exceptions")) {
+            parseAmount();
+        }
+        if (trouble.equals("polling")) {
+            awaitSettlement();
+        }
+        if (trouble.equals("deadlock") && path.equals("/")) {
+            transfer((int) (nextInvoice() % 2));
         }
         byte[] body = ("invoice " + signInvoice(nextInvoice())).getBytes();
         exchange.sendResponseHeaders(200, body.length);

@@ -1,6 +1,8 @@
 // A service for the benchmark of explain: feed.js AUDIT_FILE. GET /NAME plants a trouble.
+const childProcess = require("child_process");
 const fs = require("fs");
 const http = require("http");
+const zlib = require("zlib");
 
 let trouble = "none";
 const images = [];
@@ -24,6 +26,14 @@ function cacheImage() {
   images.push(Buffer.alloc(600000, "x"));
 }
 
+function compressFeed() {
+  return zlib.gzipSync(renderFeed().repeat(400), { level: 9 });
+}
+
+function runHook() {
+  childProcess.execFileSync("sleep", ["0.15"]);
+}
+
 function renderFeed() {
   return JSON.stringify(Array.from({ length: 200 }, (_, id) => ({ id, title: `post ${id}` })));
 }
@@ -34,6 +44,8 @@ const server = http.createServer(function handle(request, response) {
   if (trouble === "audit") writeAudit();
   if (trouble === "archive") exportArchive();
   if (trouble === "cache") cacheImage();
+  if (trouble === "gzip") compressFeed();
+  if (trouble === "hook") runHook();
   response.end(renderFeed());
 });
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));

@@ -1,7 +1,10 @@
 """A service for the benchmark of explain: `shop.py UPSTREAM_PORT`. GET /NAME plants a trouble."""
+import fcntl
+import gc
 import hashlib
 import http.server
 import json
+import subprocess
 import sys
 import threading
 import time
@@ -34,8 +37,27 @@ def hash_password():
     hashlib.pbkdf2_hmac("sha256", b"secret", b"salt", 60_000)
 
 
+def collect_cycles():
+    for _ in range(10):
+        gc.collect()
+
+
+def convert_image():
+    subprocess.run(["sleep", "0.15"], check=True)
+
+
+def append_ledger():
+    with open(__file__) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        time.sleep(0.06)
+
+
 def render_order():
     return json.dumps([{"item": i, "price": i * 3} for i in range(100)]).encode()
+
+
+DETOURS = {"retries": back_off, "passwords": hash_password, "cycles": collect_cycles,
+           "images": convert_image, "ledger": append_ledger}
 
 
 class Shop(http.server.BaseHTTPRequestHandler):
@@ -49,10 +71,8 @@ class Shop(http.server.BaseHTTPRequestHandler):
         fetch_prices(0.25 if trouble == "upstream" else 0)
         if trouble in ["leak", "flood"]:
             remember_session(500_000 if trouble == "leak" else 6_000_000)
-        if trouble == "retries":
-            back_off()
-        if trouble == "passwords":
-            hash_password()
+        if trouble in DETOURS:
+            DETOURS[trouble]()
         reserve_stock()
         body = render_order()
         self.send_response(200)
