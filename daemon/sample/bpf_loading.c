@@ -1,10 +1,24 @@
 #include "sample/bpf_loading.h"
 
+#include <sys/mman.h>
+
 #include "base/error.h"
 #include "base/log.h"
 #include "ember/runtime_table.h"
 
+#define LARGEST_PAGE 65536
 #define RUNTIME_NAME(name) [RUNTIME_##name] = #name,
+
+struct bpf_object *bpf_open_object(const char *start, const char *end)
+{
+	struct bpf_object *object = bpf_object__open_mem(start, end - start, NULL);
+	const char *first = start + -(uintptr_t)start % LARGEST_PAGE;
+
+	/* libbpf has copied what it needs, and the pages would stay resident for good. */
+	if (object && first < end)
+		madvise((void *)first, (end - first) / LARGEST_PAGE * LARGEST_PAGE, MADV_DONTNEED);
+	return object;
+}
 
 int bpf_load_object(struct bpf_object *object, uint32_t runtimes)
 {

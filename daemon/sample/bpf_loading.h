@@ -3,6 +3,8 @@
 
 #include <bpf/libbpf.h>
 
+/* Of one that is built into the daemon. NULL, with errno, if that fails. */
+struct bpf_object *bpf_open_object(const char *start, const char *end);
 /* Opens the object afresh, and loads it with bpf_load_object. 0 or -errno. */
 typedef int bpf_load_attempt(void *context, uint32_t runtimes);
 

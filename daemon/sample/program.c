@@ -75,7 +75,7 @@ static int attempt_load(void *context, uint32_t runtimes)
 
 	TRY(model_ring);
 	bpf_object__close(program->object);
-	program->object = bpf_object__open_mem(cpu_bpf, cpu_bpf_end - cpu_bpf, NULL);
+	program->object = bpf_open_object(cpu_bpf, cpu_bpf_end);
 	if (!program->object)
 		return -errno;
 	TRY(bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(program->object, "ring_holder"),

@@ -120,8 +120,9 @@ class Sinatra:
                             APPS / "sinatra.ru", **QUIET).pid, port)
 
     def ask_peer(self, pid: int, folder: Path) -> Counter[str]:
-        run_peer("rbspy", "record", "-p", pid, "-d", SECONDS, "-r", 300, "--on-cpu", "--nonblocking",
-                 "collapsed", "--file", folder / "peer", "--raw-file", folder / "raw", "-s")
+        run_peer("rbspy", "record", "-p", pid, "-d", SECONDS, "-r", 300, "--on-cpu",
+                 "--nonblocking", "--format", "collapsed", "--file", folder / "peer", "--raw-file",
+                 folder / "raw", "-s")
         return innermost(Folded((folder / "peer").read_text()), matching(
             r"(?:.* in )?(?:.*[#.])?([^#. ]+?)[_\d]* - (\S+\.r[bu]|unknown):\d+", r"\1"))
 

@@ -46,6 +46,8 @@ section other
 stop_daemon
 
 echo 2 > /proc/sys/kernel/kptr_restrict
+section log
+cat /tmp/log
 start_daemon second perf
 section "perf status"
 emberctl status --json

@@ -52,7 +52,6 @@ const struct runtime ruby_runtime = {
 	"Ruby",
 	.files = "ruby ruby[0-9]* libruby*.so*",
 	.loops = RUBY_LOOP " " RUBY_LOOP ".*",
-	.entries = "ruby_run_node ruby_exec_node rb_eval_string*",
 	.gap = GAP_RUNTIME_UNREAD,
 	.classify = classify,
 	.frames_fix =

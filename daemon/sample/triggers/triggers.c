@@ -110,7 +110,7 @@ static int attempt_load(void *context, uint32_t runtimes)
 	const struct trigger_kind *kind = trigger->kind;
 
 	bpf_object__close(trigger->object);
-	trigger->object = bpf_object__open_mem(kind->object, kind->object_end - kind->object, NULL);
+	trigger->object = bpf_open_object(kind->object, kind->object_end);
 	if (!trigger->object)
 		return -errno;
 	int status = kind->prepare ? kind->prepare(trigger, loading->error) : 0;

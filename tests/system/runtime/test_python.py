@@ -142,7 +142,8 @@ def test_scripts_that_end_before_they_are_looked_at_are_named(daemon, python):
 def test_a_shared_build_in_a_container(daemon, build, python, spelled):
     library, prefix = subprocess.check_output([python, "-c", (
         "import sys, sysconfig as c; print('%s/libpython%s.so.1.0' % "
-        "(c.get_config_var('LIBDIR'), c.get_config_var('LDVERSION')), sys.prefix)")], text=True).split()
+        "(c.get_config_var('LIBDIR'), c.get_config_var('LDVERSION')), sys.prefix)")],
+        text=True).split()
     program = build("embedded_python.c", library, f"-Wl,-rpath,{os.path.dirname(library)}")
     command = ["env", f"PYTHONHOME={prefix}", "unshare", "--pid", "--mount", "--fork", program]
     introduce(daemon, *command)

@@ -23,6 +23,10 @@ def test_bpf_is_chosen_on_the_distribution_kernel(guest):
     assert (status["sampler"], status["cpus"]) == ("bpf", 1), status["sampler_reason"]
 
 
+def test_its_verifier_accepts_the_walk_of_every_runtime(guest):
+    assert "is sampling" in guest["log"] and "did not accept" not in guest["log"], guest["log"]
+
+
 @pytest.mark.parametrize("check", capture_checks.ALL)
 def test_each_type_of_capture_has_its_stacks(guest, check):
     check(guest)
