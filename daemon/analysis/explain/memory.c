@@ -13,7 +13,7 @@
 
 struct sizes {
 	double first, last, highest; /* Resident, summed over its processes. */
-	double sampled; /* Growth, by the sampled pages. */
+	double sampled, variance; /* Growth, by the sampled pages. */
 	double cell;
 };
 
@@ -38,7 +38,8 @@ static void add_sizes(struct profile *resident, const uint32_t *programs, size_t
 			continue;
 		for (struct sizes *each = sizes; each < sizes + program_count; each++)
 			*each = (struct sizes){each->first ?: each->cell, each->cell ?: each->last,
-			                       fmax(each->highest, each->cell), each->sampled};
+			                       fmax(each->highest, each->cell), each->sampled,
+			                       each->variance};
 	}
 }
 
@@ -50,8 +51,11 @@ static double unusual_growth(const struct inquiry *inquiry, const struct sizes *
 	                                    : LEAST_GROWTH * (was_present ? 1 : NEWCOMER_FACTOR);
 	double scale = fmax(scale_of(inquiry->evidence->resident), 1);
 	double usual = scale * fmax(before->highest - before->first, before->sampled);
-	double growth = fmax(after->last - before->highest,
-	                     after->sampled - (before->highest - before->last));
+	/* In a program that starts again and again, one page can stand for hundreds of megabytes.
+	 */
+	double sampled = after->sampled > 2 * sqrt(after->variance) ? after->sampled : 0;
+	double growth =
+		fmax(after->last - before->highest, sampled - (before->highest - before->last));
 
 	return growth > fmax(least, LEAST_SHARE * before->highest) && growth > 2 * usual ? growth
 	                                                                                 : 0;
@@ -105,9 +109,13 @@ void find_memory(struct inquiry *inquiry)
 		add_sizes(evidence->resident[side], residents[side], inquiry->programs.count,
 		          sizes[side]);
 		for (const struct row *row = growth->rows.items;
-		     row < growth->rows.items + growth->rows.count; row++)
-			if (growers[side][row->labels] != NO_PROGRAM)
-				sizes[side][growers[side][row->labels]].sampled += row->weight;
+		     row < growth->rows.items + growth->rows.count; row++) {
+			if (growers[side][row->labels] == NO_PROGRAM)
+				continue;
+			struct sizes *own = &sizes[side][growers[side][row->labels]];
+			own->sampled += row->weight;
+			own->variance += row->weight * row->weight / fmax(fabs(row->count), 1);
+		}
 	}
 	for (uint32_t id = 0; id < inquiry->programs.count; id++) {
 		inquiry->programs.items[id].was_present |= sizes[BEFORE][id].highest > 0;
