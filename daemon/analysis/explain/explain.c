@@ -65,6 +65,18 @@ static double smallest_visible(const struct inquiry *inquiry, int first, int las
 	return least;
 }
 
+/* Events are not filtered, so a program that has only those may be outside the selection. */
+static bool has_selected_program(const struct inquiry *inquiry)
+{
+	const struct evidence *evidence = inquiry->evidence;
+
+	for (int side = 0; side < SIDES; side++)
+		if (evidence->cpu[side]->rows.count || evidence->waits[side]->rows.count ||
+		    evidence->resident[side]->rows.count)
+			return true;
+	return false;
+}
+
 static void add_verdict(const struct inquiry *inquiry, json_t *answer)
 {
 	double cpu = smallest_visible(inquiry, ON_CPU, ON_CPU, least_cpu_rise(inquiry),
@@ -86,7 +98,7 @@ static void add_verdict(const struct inquiry *inquiry, json_t *answer)
 	                              has_waits ? json_seconds(waiting) : json_null()));
 	if (!inquiry->findings.count)
 		json_object_set_new(answer, "summary",
-		                    json_string(inquiry->programs.count
+		                    json_string(has_selected_program(inquiry)
 		                                        ? words
 		                                        : "Nothing that is selected ran or waited "
 		                                          "in either range."));

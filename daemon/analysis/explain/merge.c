@@ -9,6 +9,8 @@
 #define BLOCKING_RISE 0.1
 /* In threads: trouble in a server that its clients can feel. */
 #define DELAYING_RISE 0.1
+/* Named in the finding about their server. Any others follow it. */
+#define MOST_CLIENTS 2
 
 #define FOR_EACH_FINDING(each, inquiry)                        \
 	for (struct finding *each = (inquiry)->findings.items; \
@@ -116,23 +118,38 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 /* Memory grows without delaying anyone, and a program that is new has no clients yet. */
 static bool may_delay_clients(const struct inquiry *inquiry, const struct finding *finding)
 {
-	if (finding->is_merged || finding->state == STATE_NETWORK || finding->kind == FINDING_MEMORY)
+	if (finding->is_merged || finding->state == STATE_NETWORK ||
+	    finding->kind == FINDING_MEMORY)
 		return false;
 	return inquiry->programs.items[finding->program].was_present ||
 	       finding->size >= CROWDING_RISE;
 }
 
-/* Clients wait for a server that is in trouble, and there are more of them than of it. */
-static void demote_clients(struct inquiry *inquiry)
+/*
+ * Clients wait for a server that is in trouble, and there are more of them than of it. Nothing
+ * proves that they are its clients, so each is still named, and the words claim no more.
+ */
+static void merge_clients(struct inquiry *inquiry)
 {
-	double largest = 0;
+	struct finding *cause = NULL;
+	int named = 0;
 
 	FOR_EACH_FINDING(each, inquiry)
-		if (may_delay_clients(inquiry, each))
-			largest = fmax(largest, each->size);
-	FOR_EACH_FINDING(each, inquiry)
-		if (each->state == STATE_NETWORK && largest >= DELAYING_RISE)
-			each->size = fmin(each->size, 0.9 * largest);
+		if (may_delay_clients(inquiry, each) && (!cause || each->size > cause->size))
+			cause = each;
+	if (!cause || cause->size < DELAYING_RISE)
+		return;
+	FOR_EACH_FINDING(each, inquiry) {
+		if (each->is_merged || each->state != STATE_NETWORK)
+			continue;
+		each->size = fmin(each->size, 0.9 * cause->size);
+		if (named++ >= MOST_CLIENTS)
+			continue;
+		AUTO_FREE char *name = program_name(inquiry, each->program);
+		AUTO_FREE char *subject = format_text("Meanwhile %s", name);
+		extend(cause, subject, each->aside);
+		each->is_merged = true;
+	}
 }
 
 static int largest_first(const void *left, const void *right)
@@ -152,7 +169,7 @@ void merge_findings(struct inquiry *inquiry)
 	FOR_EACH_FINDING(each, inquiry)
 		if (!each->is_merged)
 			merge_program(inquiry, each);
-	demote_clients(inquiry);
+	merge_clients(inquiry);
 	sort_array(inquiry->findings.items, inquiry->findings.count, sizeof(struct finding),
 	           largest_first);
 }

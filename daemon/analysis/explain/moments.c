@@ -66,6 +66,7 @@ void moments_add_steps(struct moments *moments, const struct profile *profile)
 	AUTO_INTERN struct intern ids = {0};
 	size_t count = step_count(moments);
 
+	moments->has_rows |= profile->rows.count > 0;
 	for (uint32_t id = 0; id < profile->label_sets.count; id++) {
 		const struct labels *labels = profile_labels(profile, id);
 		series[id] = intern_add(&ids,

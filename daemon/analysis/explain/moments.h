@@ -11,6 +11,7 @@ struct moment {
 struct moments {
 	struct span whole; /* What was sampled. */
 	int64_t step;
+	bool has_rows; /* Something that is selected ran, waited or held memory. */
 	VECTOR(struct moment) all;
 };
 

@@ -209,11 +209,16 @@ static int search(struct exchange *exchange, const struct history_request *asked
 
 	free(moments.all.items);
 	TRY(status);
-	AUTO_FREE char *summary = format_text(
-		"Nothing was unusual in %s of history, in steps of %s. A shorter or smaller change "
-		"shows only if you name its range.",
-		format_duration(profile_duration(exchange->profile) / SECOND * SECOND).text,
-		format_duration(moments.step).text);
+	struct short_text searched =
+		format_duration(profile_duration(exchange->profile) / SECOND * SECOND);
+	AUTO_FREE char *summary =
+		moments.has_rows
+			? format_text("Nothing was unusual in %s of history, in steps of %s. A "
+	                              "shorter or smaller change "
+	                              "shows only if you name its range.",
+	                              searched.text, format_duration(moments.step).text)
+			: format_text("Nothing that is selected ran or waited in %s of history.",
+	                              searched.text);
 	exchange->json = json_pack("{s:o,s:o,s:o,s:O,s:s*,s:o}", "from",
 	                           json_time(asked->span.start), "to", json_time(asked->span.end),
 	                           "step_seconds", json_seconds(moments.step), "findings", findings,

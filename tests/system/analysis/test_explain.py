@@ -46,6 +46,16 @@ def test_a_steady_program_gives_no_finding_and_says_what_would_have_shown(daemon
         "explain", window, "-p", process.pid, "--baseline", window).stdout)
 
 
+def test_a_selection_of_nothing_is_not_called_usual(daemon, spawn):
+    time.sleep(SECONDS + 1)
+    with Window() as window:
+        spawn("true").wait()
+        time.sleep(SECONDS)
+    for when in [[window], []]:
+        answer = daemon.ctl("explain", *when, "--unit", unique_name("none")).stdout
+        assert answer.startswith("Nothing that is selected ran or waited")
+
+
 def test_many_callers_of_one_lock_are_one_finding(daemon, build, spawn):
     with Window() as window:
         process = spawn(build("incidents.c"), "convoy")
