@@ -86,8 +86,8 @@ __noinline int ember_send_read(__u64 index)
 	return add_excerpt(walk, read->address, read->size);
 }
 
-/* Adds an excerpt for each read. 0 if they did not fit. */
-__noinline int ember_send_located(void)
+/* Adds an excerpt for each read. 0 if they did not fit. Inline, as each call takes stack. */
+static __always_inline int send_located(void)
 {
 	for (int i = 0; i < MOST_NOTED_READS; i++)
 		if (!ember_send_read(i))

@@ -30,9 +30,9 @@ until grep -qs ready /tmp/crowd && grep -qs ready /tmp/stuck; do
 done
 # At once, so that they share one loading of the scheduler's hooks, which is slow under emulation.
 (
-	emberctl capture 1 --timeout 10m --quiet --type wall --wakers --by state --pid $crowd > /tmp/wall &
-	emberctl capture 1 --timeout 10m --quiet --type offcpu --by state --pid $crowd,$stuck > /tmp/offcpu &
-	emberctl capture 1 --timeout 10m --quiet --type lock --state lock --pid $stuck > /tmp/lock &
+	emberctl capture 1 --quiet --type wall --wakers --by state --pid $crowd > /tmp/wall &
+	emberctl capture 1 --quiet --type offcpu --by state --pid $crowd,$stuck > /tmp/offcpu &
+	emberctl capture 1 --quiet --type lock --state lock --pid $stuck > /tmp/lock &
 	wait
 )
 section "recorded stalls"

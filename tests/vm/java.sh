@@ -36,7 +36,7 @@ start_java -XX:TLABSize=100k -XX:-ResizeTLAB Garbage
 capture_java alloc --type alloc 3
 start_java Waits
 sleep 1
-capture_java waits --timeout 10m --type offcpu --by thread,state 1
+capture_java waits --type offcpu --by thread,state 1
 stop_daemon
 section log
 cat /tmp/log

@@ -19,7 +19,7 @@ struct perl_walk {
 	__s64 left; /* Contexts on this stack. */
 	__u64 first_token; /* Of this stack. */
 	__u64 witness[2];
-	__u64 package, name, is_running;
+	__u64 package, name, file, is_running;
 	struct {
 		__u64 body;
 		__u32 references, flags;
@@ -83,15 +83,14 @@ SHARED_FUNCTION __u64 perl_package_name(struct walk_state *state, struct perl_wa
 WALK_STEP int ember_perl_locate(__u64 address)
 {
 	BEGIN_PERL_STEP;
-	__u64 file;
 	begin_locating(state);
 	walk->is_running = address & PERL_TAGS;
 	if (address & PERL_TAGS) {
-		file = peek_noted(state, (address & ~PERL_TAGS) + at->statement_file);
+		walk->file = peek_noted(state, (address & ~PERL_TAGS) + at->statement_file);
 		if (!at->is_threaded) {
 			/* A glob, whose name is the file's after "_<". */
-			read_perl_glob(state, walk, at, file);
-			file = walk->name ? walk->name + 8 + 2 : 0;
+			read_perl_glob(state, walk, at, walk->file);
+			walk->file = walk->name ? walk->name + 8 + 2 : 0;
 		}
 	} else {
 		if (!read_perl_head(state, walk, address) ||
@@ -99,7 +98,7 @@ WALK_STEP int ember_perl_locate(__u64 address)
 		    !copy_noted(state, walk->head.body, at->sub_flags + 8))
 			return 0;
 		walk->is_running = (__u32)member_at(&state->copy, at->sub_flags + 4);
-		file = word_at(&state->copy, at->sub_file);
+		walk->file = word_at(&state->copy, at->sub_file);
 		walk->name = word_at(&state->copy, at->sub_glob);
 		walk->package = word_at(&state->copy, at->sub_package);
 		if (!(member_at(&state->copy, at->sub_flags) & at->named_flag))
@@ -107,7 +106,7 @@ WALK_STEP int ember_perl_locate(__u64 address)
 		locate_perl_key(state, TEXT_NAME, walk->name);
 		locate_perl_key(state, TEXT_OWNER, perl_package_name(state, walk, at));
 	}
-	set_text(state, TEXT_FILE, file, measure_walked(&state->copy, file));
+	set_text(state, TEXT_FILE, walk->file, measure_walked(&state->copy, walk->file));
 	hash_text(state, TEXT_FILE);
 	return 1;
 }
@@ -198,6 +197,6 @@ WALK_STEP int ember_perl_walk(void)
 #ifdef __bpf__
 WALK_STEP int ember_perl_describe(__u64 address)
 {
-	return ember_perl_locate(address) && ember_send_located();
+	return ember_perl_locate(address) && send_located();
 }
 #endif

@@ -128,6 +128,6 @@ WALK_STEP int ember_php_walk(void)
 #ifdef __bpf__
 WALK_STEP int ember_php_describe(__u64 address)
 {
-	return ember_php_locate(address) && ember_send_located();
+	return ember_php_locate(address) && send_located();
 }
 #endif
