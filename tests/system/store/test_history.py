@@ -135,11 +135,11 @@ def test_a_timeline_says_that_the_collector_is_stuck(start_daemon):
     collector = child_named(daemon, "emberd-collect")
     os.kill(collector, signal.SIGSTOP)
     try:
-        said = daemon.ctl("timeline", "-p", os.getpid()).stderr
+        said = daemon.ctl("timeline", "-p", collector).stderr
     finally:
         os.kill(collector, signal.SIGCONT)
     assert "the collector is not answering" in said
-    assert timeline(daemon, "-p", os.getpid())["notes"] == []
+    assert timeline(daemon, "-p", collector)["notes"] == []
 
 
 def test_samples_expire_while_nothing_is_sampled(start_daemon, program):
