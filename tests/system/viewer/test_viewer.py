@@ -371,12 +371,12 @@ def test_quality_leads_to_advice(visit, build, spawn, scene):
 
 
 def test_quality_tells_of_missing_runtime_frames(visit, spawn, scene):
-    process = spawn("perl", "-e", "1 while (times)[0] < 0.5")
+    process = spawn("lua5.4", "-e", "repeat for i = 1, 1e5 do end until os.clock() > 0.5")
     process.wait()
     page = visit(**{"pid": process.pid, "from": "", "to": "", "last": "5m"})
     assert "% lack runtime frames" in page.text("#quality.flawed")
     page.click("#quality")
-    page.wait_for("#advice", "missing Perl frames")
+    page.wait_for("#advice", "missing Lua frames")
     assert "runtime unsupported" in page.text("#measures")
 
 
