@@ -55,7 +55,9 @@ int frame_rank(struct own_frames *own, uint32_t frame)
 
 bool frame_is_own(struct own_frames *own, uint32_t frame)
 {
-	return verdict_on(own, frame) == OWN_NATIVE || verdict_on(own, frame) == OWN_MANAGED;
+	enum verdict verdict = verdict_on(own, frame);
+
+	return verdict == OWN_NATIVE || verdict == OWN_MANAGED;
 }
 
 struct plumbing find_plumbing(struct own_frames *own, struct stack stack)

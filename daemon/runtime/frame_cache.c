@@ -40,6 +40,12 @@ void frame_cache_detach(struct code_map *map)
 	free(map);
 }
 
+static bool can_read_process(const struct frame_cache *cache)
+{
+	return memory_read(&(struct process_memory){.id = cache->pid}, cache->landmark, &(char){0},
+	                   1);
+}
+
 void frame_cache_update(struct code_map *map, const struct code_map_inputs *inputs)
 {
 	struct frame_cache *cache = (struct frame_cache *)map;
@@ -48,8 +54,7 @@ void frame_cache_update(struct code_map *map, const struct code_map_inputs *inpu
 		frame_cache_forget(map);
 	/* The main thread may have ended before the others. */
 	cache->pid = inputs->lineage.ids[0];
-	if (!memory_read(&(struct process_memory){.id = cache->pid}, cache->landmark, &(char){0},
-	                 1))
+	if (!can_read_process(cache))
 		cache->pid = inputs->lineage.ids[inputs->lineage.own - 1];
 	cache->is_gone = inputs->is_gone;
 	map->updated_at = monotonic_now();
@@ -107,8 +112,7 @@ void frame_cache_keep(struct frame_cache *cache, const struct frame_query *query
 	struct stored_description stored = {description->rule, description->line, description->gap};
 	uint64_t key = query->frame ? key_of(query) : 0;
 
-	if (description->gap && !memory_read(&(struct process_memory){.id = cache->pid},
-	                                     cache->landmark, &(char){0}, 1)) {
+	if (description->gap && !can_read_process(cache)) {
 		cache->is_gone = true;
 		if (frame_cache_find(&cache->map, query, &(uint64_t){0}))
 			return;

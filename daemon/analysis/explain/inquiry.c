@@ -212,7 +212,7 @@ static void append_selection(struct buffer *line, const struct program *program,
 	} else {
 		append_ids(line, " -p ", &selector->pids);
 		if (selector->has_children)
-			buffer_append(line, " --children", strlen(" --children"));
+			append(line, " --children");
 		append_comm(line, program->comm);
 		append_option(line, " --unit ", selector->unit ?: program->unit);
 		append_option(line, " --container ", program->container);
