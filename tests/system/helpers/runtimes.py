@@ -1,4 +1,5 @@
 """Shared by the tests of language runtimes."""
+import fcntl
 import json
 import re
 import shutil
@@ -63,11 +64,16 @@ def warmed_up(spawn):
 def from_conda(name, *specs):
     """The folder of a conda-forge environment, which is kept in the build folder."""
     folder = BUILD / "environments" / name
-    if not (folder / "ready").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", folder,
-                        "--override-channels", "--channel", "conda-forge", *specs], check=True)
-        (folder / "ready").touch()
+    if (folder / "ready").exists():
+        return folder
+    # Workers may ask for the same one at once, and all share micromamba's cache.
+    with open(BUILD / "environments.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", folder,
+                            "--override-channels", "--channel", "conda-forge", *specs], check=True)
+            (folder / "ready").touch()
     return folder
 
 
