@@ -8,7 +8,27 @@
 
 #include "base/buffer.h"
 
+/* Their values are 32 and 16 hex digits, in lower case. */
+#define TRACE_ID_KEY "trace_id"
+#define SPAN_ID_KEY "span_id"
+
 /* Only the same order gives the same text. False, and no change, past EMBER_MAX_NAME bytes. */
 bool key_values_add(struct buffer *pairs, const char *key, const char *value);
 /* The key's first value, safe to show, or NULL. The caller frees it. */
 char *key_values_find(const char *pairs, const char *key);
+
+struct key_value {
+	char *key, *value; /* Safe to show. */
+};
+
+struct key_value_list {
+	struct key_value *items;
+	size_t count, capacity;
+};
+
+void key_value_list_deinit(struct key_value_list *list);
+#define AUTO_KEY_VALUES __attribute__((cleanup(key_value_list_deinit)))
+
+/* Appends the pairs whose keys the list lacks. */
+void key_values_split(const char *pairs, struct key_value_list *list);
+const char *key_value_list_find(const struct key_value_list *list, const char *key); /* Or NULL. */

@@ -70,6 +70,7 @@ enum label {
 	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
 	LABEL_BLOCK, /* The class of a wait's length, as profile/waits.h spells it. */
 	LABEL_ANCESTORS, /* Pids, from the parent up, each followed by a space. */
+	LABEL_SERVICE, /* As the process names itself to OpenTelemetry. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };

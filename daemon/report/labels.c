@@ -12,7 +12,7 @@ const char *const label_names[LABEL_COUNT] = {
 	[LABEL_UNIT] = "unit",     [LABEL_CONTAINER] = "container",
 	[LABEL_POD] = "pod",       [LABEL_HOST] = "host",
 	[LABEL_STATE] = "state",   [LABEL_EXE] = "exe",
-	[LABEL_BLOCK] = "block",
+	[LABEL_BLOCK] = "block",   [LABEL_SERVICE] = "service",
 };
 
 static int add_root_key(struct root_keys *keys, const char *word, struct error *error)
