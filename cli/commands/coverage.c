@@ -14,7 +14,7 @@ int request_add_history(struct request *request, const struct invocation *call,
 	if (call->arguments.operands.count)
 		TRY(option_set(option_find(&range_options, "range"), &asked->range,
 		               call->arguments.operands.items[0], error));
-	TRY(range_resolve(&asked->range, wall_now(), &asked->span, error));
+	TRY(history_request_resolve(asked, wall_now(), error));
 	request_add_span(request, asked->span);
 	request_forward(request, call, more);
 	return 0;

@@ -65,6 +65,8 @@ static void print_stalls(json_t *answer, void *options)
 		       json_is_true(json_object_get(stall, "ended")) ? ' ' : '+',
 		       text_of(stall, "state").text, number_of(stall, "pid"),
 		       number_of(stall, "tid"), text_of(stall, "thread").text);
+		if (*text_of(stall, "trace_id").text)
+			printf("trace %s, ", text_of(stall, "trace_id").text);
 		print_place(stall, options);
 	}
 	print_rest(answer, "stalls");

@@ -24,7 +24,9 @@ int saved_read(const char *path, const struct saved_options *options,
 
 	uint32_t missing = selector_labels(selector) & ~profile_labels_in_use(profile);
 	if (missing && profile->info.foreign && profile->rows.count > 0) {
-		const char *name = label_names[__builtin_ctz(missing)] ?: "children";
+		const char *name = label_names[__builtin_ctz(missing)]
+		                           ?: missing & LABEL_BIT(LABEL_CUSTOM) ? "label"
+		                                                                : "children";
 		return fail(error, -ENODATA,
 		            "%s does not say which %s a sample belongs to: leave out --%s, or use "
 		            "--focus",

@@ -1,6 +1,7 @@
 #include "output/delivery.h"
 
 #include "base/text.h"
+#include "output/hints.h"
 #include "output/output_file.h"
 #include "report/summary.h"
 
@@ -59,7 +60,7 @@ int delivery_prepare(struct delivery *delivery, const char *fallback, struct err
 
 void delivery_shape_request(const struct delivery *delivery, struct request *request)
 {
-	if (!delivery->output.format->needs_times)
+	if (!output_needs_times(&delivery->output))
 		request_add(request, "sum-times", "true");
 	if (!(output_labels(&delivery->output) & (1U << LABEL_TID | 1U << LABEL_CPU)))
 		request_add(request, "sum-threads", "true");
@@ -81,6 +82,7 @@ static int write_profile(const struct invocation *call, const struct delivery *d
 	TRY(output_file_commit(&file, error));
 	for (size_t i = 0; i < profile->notes.count; i++)
 		say(call, "note: %s", profile_string(profile, profile->notes.items[i]));
+	say_hints(call, &delivery->output, profile);
 	say(call, "%s%s%s", delivery_is_split(delivery) ? path : "",
 	    delivery_is_split(delivery) ? ": " : "", summary_line(profile).text);
 	return shown;

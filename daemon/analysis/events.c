@@ -155,7 +155,8 @@ struct event_list events_find(struct profile *rows, const struct selector *selec
 	     event < events->items + events->count; event++)
 		if (span_holds(rows->info.asked, event->time) &&
 		    (!kinds || kinds & 1U << event->kind) &&
-		    selector_matches(selector, rows, event->labels))
+		    selector_matches(selector, rows, event->labels) &&
+		    !label_selector_is_set(&selector->labels))
 			events->items[kept++] = *event;
 	events->count = kept;
 	intern_deinit(&search.programs);

@@ -29,6 +29,10 @@ static const struct remedy remedies[GAP_LIMIT] = {
 		{"The stack is deeper than 1,024 frames; those nearest the leaf are kept.",
                  "Use --reverse to merge such stacks from their leaves, and look for runaway "
                  "recursion."},
+	[GAP_RECORD_TOO_SHORT] =
+		{"Go keeps only the innermost frames in its heap records: 32, or 128 since Go "
+                 "1.23.",
+                 "Start the program with GODEBUG=profstackdepth=1024, or use --type alloc."},
 	[GAP_BAD_FRAME] =
 		{"Its unwind rules led to a frame that cannot be right, as at a switch of stacks.",
                  "Mark the first frame of each coroutine with .cfi_undefined on the return "

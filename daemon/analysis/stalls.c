@@ -4,6 +4,7 @@
 #include "ember/recorder.h"
 #include "profile/quality.h"
 #include "profile/range.h"
+#include "profile/row_labels.h"
 
 const struct option_group stalls_options = {
 	"Which stalls",
@@ -83,7 +84,8 @@ struct stall_list stalls_find(const struct profile *reports, const struct stalls
 			                           row->labels,
 			                           labels->value[LABEL_TID],
 			                           labels_state(reports, labels) ?: STATE_USER,
-			                           row->count > 0});
+			                           row->count > 0,
+			                           row});
 	}
 	keep_last_reports(&list);
 	for (const struct stall *stall = list.items; stall < list.items + list.count; stall++)
@@ -113,6 +115,9 @@ json_t *stalls_json(struct profile *reports, const struct stalls_request *reques
 		                  stall->state == STATE_USER ? "running"
 		                                             : thread_state_names[stall->state],
 		                  "ended", stall->has_ended));
+		AUTO_FREE char *trace = row_label(reports, stall->row, TRACE_ID_KEY);
+		if (trace)
+			json_object_set_new(object, TRACE_ID_KEY, json_string(trace));
 		json_array_append_new(list, object);
 	}
 	free(stalls.items);

@@ -20,6 +20,7 @@ struct stall {
 	uint32_t tid;
 	enum thread_state state; /* STATE_USER for a long run. */
 	bool has_ended;
+	const struct row *row;
 };
 
 struct stall_list {

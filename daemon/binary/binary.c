@@ -4,6 +4,8 @@
 #include "binary/code/callees.h"
 #include "binary/code/returns.h"
 #include "binary/elf/guard.h"
+#include "binary/elf/thread_local.h"
+#include "binary/go/go_runtime.h"
 #include "binary/names/names.h"
 #include "binary/rules.h"
 
@@ -16,6 +18,7 @@ struct binary {
 	struct names *names;
 	struct elf_file *to_close; /* A debug file whose tables were dropped. Closing can block. */
 	struct go_table go;
+	struct go_module go_module;
 	bool go_tried;
 };
 
@@ -111,8 +114,10 @@ static struct names *names_of(struct binary *binary)
 
 static const struct go_table *go_of(struct binary *binary)
 {
-	if (!binary->go_tried)
+	if (!binary->go_tried) {
 		go_table_init(&binary->go, binary->file);
+		binary->go_module = go_table_module(&binary->go, binary->file);
+	}
 	binary->go_tried = true;
 	return &binary->go;
 }
@@ -151,6 +156,55 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;
 }
 
+void binary_go_places(struct binary *binary, struct elf_addr at, struct buffer *out)
+{
+	struct go_place places[MOST_GO_PLACES];
+	size_t before = out->size;
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (binary->changed)
+		return;
+	size_t count = go_table_places(go_of(binary), &binary->go_module, at, places);
+	for (const struct go_place *place = places; place < places + count; place++) {
+		append_mapped_text(out, place->name);
+		append_mapped_text(out, place->file);
+		buffer_varint(out, place->line);
+		buffer_varint(out, place->start_line);
+		buffer_varint(out, place->at.v);
+	}
+	if (binary->faulted)
+		out->size = before;
+}
+
+bool binary_go_runtime(struct binary *binary, struct go_runtime *ret)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return is_intact(binary) && go_runtime_find(binary->file, go_of(binary), ret);
+}
+
+struct elf_addr binary_go_function(struct binary *binary, const char *name)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return is_intact(binary) ? go_table_named(go_of(binary), name) : (struct elf_addr){0};
+}
+
+struct elf_addr binary_go_body(struct binary *binary, const char *name)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return go_body(binary->file, binary_go_function(binary, name));
+}
+
+struct references binary_go_references(struct binary *binary, const char *function)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return is_intact(binary) ? go_references(binary->file, go_of(binary), function)
+	                         : (struct references){0};
+}
+
 bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t size)
 {
 	struct file_offset offset;
@@ -173,6 +227,14 @@ uint64_t binary_symbol(struct binary *binary, const char *name)
 	struct elf_addr address;
 
 	return binary_find_symbol(binary, name, &address, NULL) ? address.v : 0;
+}
+
+struct thread_local_access binary_thread_local(struct binary *binary, const char *name)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return is_intact(binary) ? thread_local_find(binary->file, name)
+	                         : (struct thread_local_access){0};
 }
 
 struct elf_range binary_segment(const struct binary *binary, uint32_t type)

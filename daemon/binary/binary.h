@@ -7,6 +7,7 @@
 
 #include <stdbool.h>
 
+#include "base/buffer.h"
 #include "base/memory.h"
 #include "ember/limits.h"
 #include "model/address.h"
@@ -66,11 +67,22 @@ struct binary_address_range {
 bool binary_address_range(struct binary *binary, const struct debug_search *search,
                           struct elf_addr at, struct binary_address_range *ret);
 
+/* For Go's code, appends the function at `at` and each that it is inlined into: see go_place.h. */
+void binary_go_places(struct binary *binary, struct elf_addr at, struct buffer *out);
+
+struct go_runtime; /* See go/go_runtime.h for these. The first is false if the file is not Go's. */
+bool binary_go_runtime(struct binary *binary, struct go_runtime *ret);
+struct elf_addr binary_go_function(struct binary *binary, const char *name);
+struct elf_addr binary_go_body(struct binary *binary, const char *name);
+struct references binary_go_references(struct binary *binary, const char *function);
+
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
 /* The first bytes of such a variable, as the file initialises them. */
 bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size);
+
+struct thread_local_access binary_thread_local(struct binary *binary, const char *name);
 
 /* The address of such a symbol, or 0. */
 uint64_t binary_symbol(struct binary *binary, const char *name);

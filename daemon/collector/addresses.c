@@ -175,6 +175,8 @@ const struct cached_address *find_user_address(struct collector *collector,
 		return unread_address(stacks, mapping, at,
 		                      image ? GAP_FILE_CHANGED : GAP_FILE_UNREADABLE);
 	image->last_used = MAX(image->last_used, time);
+	if (image->go_labels.kind)
+		input->process->label_source = image->go_labels;
 	struct address_key key = {mapping_offset(mapping, at).v, image->serial, ADDRESS_IN_IMAGE};
 	const struct cached_address *cached = image_address(stacks, key, checks_call);
 	if (!cached) {

@@ -8,6 +8,9 @@
 #include "collector/trigger_sink.h"
 #include "collector/workers.h"
 
+/* A trigger may make many rows meanwhile, which have to be moved out of the way. */
+#define LONGEST_SLEEP (50 * MILLISECOND)
+
 struct blocking_task {
 	struct sink_context sink;
 	struct trigger_call call;
@@ -52,7 +55,7 @@ int blocking_task_run(struct collector *collector, struct trigger_call call)
 	}
 	while (!watched[0].revents) {
 		workers_poll(collector->workers, watched, ARRAY_LENGTH(watched),
-		             SECOND / MILLISECOND);
+		             LONGEST_SLEEP / MILLISECOND);
 		intake_drain(collector);
 		pool_watch(collector->pool);
 		output_relieve_memory(collector);

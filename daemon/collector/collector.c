@@ -192,8 +192,10 @@ static int64_t next_tick(const struct collector *collector, int64_t last_tick, i
 	                !recorder_needs_ticks(collector);
 	bool is_capturing = false;
 
-	for (int index = 1; index < FIRST_RECORDER_STREAM; index++)
+	for (int index = 1; index < FIRST_RECORDER_STREAM; index++) {
 		is_capturing |= collector->streams.all[index].is_sampling;
+		next_batch = MIN(next_batch, collector->streams.all[index].sweep_at ?: INT64_MAX);
+	}
 	int64_t pause = MIN(TICK, reader_frames_pause(collector, last_tick, is_capturing));
 	return is_quiet && !is_capturing ? next_batch : MIN(last_tick + pause, next_batch);
 }

@@ -23,6 +23,7 @@ struct collector_settings {
 	int64_t cache_size; /* 0 to suit the number of CPUs. */
 	bool always_on; /* False in a daemon that only serves captures. */
 	char debug_folders[1024]; /* Separated by colons. */
+	char history_labels[512]; /* Keys, separated by commas. */
 	struct recorder_settings recorder;
 	struct state_patterns states;
 };

@@ -12,7 +12,9 @@
 #include "collector/recorder/recorder.h"
 #include "collector/workers.h"
 #include "process/allocators.h"
+#include "runtime/go/heap_records.h"
 #include "sample/map_sizes.h"
+#include "sample/triggers/triggers.h"
 
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
@@ -89,6 +91,7 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 	collector->recorder.is_outdated = true;
 	collector->stacks.meanings.count = 0;
 	collector->settings.debug_folders[sizeof(settings->debug_folders) - 1] = '\0';
+	collector->settings.history_labels[sizeof(settings->history_labels) - 1] = '\0';
 	if (!settings->always_on) {
 		history->is_sampling = false;
 		history->time.end = MIN(history->time.end, monotonic_now());
@@ -126,7 +129,8 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.period = sampler_default_period(type) ?: (uint64_t)period,
 		.frequency = SECOND / period,
 		.tree = start->tree,
-		.prober = {collector->probes_fd, &allocator_finder, runtime_heap_functions},
+		.prober = {collector->probes_fd, &allocator_finder, runtime_heap_functions,
+	                   go_heap_records},
 		.parameters = start->parameters,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},
@@ -150,6 +154,15 @@ static int start_sampling(struct collector *collector, int index, const struct f
 	return 0;
 }
 
+static void sweep(struct collector *collector, int index)
+{
+	struct review review = {0};
+
+	blocking_task_run(collector,
+	                  (struct trigger_call){TRIGGER_SWEEP, index, .review = &review});
+	collector->streams.all[index].sweep_at = review.due;
+}
+
 static int start_capture(struct collector *collector, int index, struct cursor body)
 {
 	struct feed_start start;
@@ -168,6 +181,8 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
 	if (start.type != PROFILE_CPU)
 		blocking_task_run(collector, (struct trigger_call){TRIGGER_BEGIN, index});
+	if (start.type != PROFILE_CPU && trigger_kind_of(start.type)->sweep)
+		collector->streams.all[index].sweep_at = monotonic_now();
 	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
 	return 0;
 }
@@ -206,6 +221,7 @@ static void stop_sampling(struct collector *collector, int index, int64_t now)
 	if (stream->type != PROFILE_CPU)
 		blocking_task_run(collector, (struct trigger_call){TRIGGER_UNLOAD, index});
 	stream->is_sampling = false;
+	stream->sweep_at = 0;
 }
 
 static void sweep_wall_history(struct collector *collector, int64_t unless_within)
@@ -220,9 +236,13 @@ static void sweep_wall_history(struct collector *collector, int64_t unless_withi
 void control_stop_overdue(struct collector *collector, int64_t now)
 {
 	sweep_wall_history(collector, WALL_SWEEP_INTERVAL);
-	for (int index = 1; index < FIRST_RECORDER_STREAM; index++)
-		if (now >= collector->streams.all[index].time.end)
+	for (int index = 1; index < FIRST_RECORDER_STREAM; index++) {
+		const struct stream *stream = &collector->streams.all[index];
+		if (now >= stream->time.end)
 			stop_sampling(collector, index, now);
+		else if (stream->sweep_at && now >= stream->sweep_at)
+			sweep(collector, index);
+	}
 }
 
 static void await_samples(struct collector *collector)

@@ -32,6 +32,9 @@ void output_send_streams(struct collector *collector, bool with_history)
 		    stream->notes.count)
 			output_send_stream(collector, index);
 	}
+	/* No row refers to them any more. */
+	if (with_history)
+		buffer_deinit(&collector->stacks.profile->attributes);
 	generated_send_names(collector);
 }
 
@@ -53,7 +56,9 @@ void output_relieve_memory(struct collector *collector)
 		long_runs_report(collector, true);
 		collector->recorder.runs.open.count = 0;
 	}
-	if (is_full || streams_memory(&collector->streams) > budget / 8)
+	if (is_full ||
+	    streams_memory(&collector->streams) + collector->stacks.profile->attributes.size >
+	            budget / 8)
 		output_send_streams(collector, true);
 	if (is_full) {
 		stack_table_reset(&collector->stacks);

@@ -14,6 +14,8 @@ struct resolver_input {
 	struct process *process;
 	struct space *space;
 	struct buffer snapshot; /* One that was taken for it later. Only a parked one has any. */
+	struct buffer labels; /* Likewise. */
+	bool labels_asked;
 	uint32_t runtimes_asked; /* A bit for each whose functions have been sought. */
 	bool names_asked;
 };

@@ -3,9 +3,12 @@
 #include "base/text.h"
 #include "collector/addresses.h"
 #include "collector/generated.h"
+#include "collector/go_frames.h"
 #include "collector/interpreted.h"
 #include "collector/interpreters.h"
+#include "collector/label_sources.h"
 #include "collector/moved.h"
+#include "collector/own_labels.h"
 #include "collector/reader_frames.h"
 #include "collector/recorder/rows.h"
 #include "collector/tokens.h"
@@ -195,6 +198,15 @@ static void update_space(struct resolution *work)
 		work->pending = maps_lookup(input);
 }
 
+static void adopt_callchain(const struct raw_sample *sample, struct walk *ret)
+{
+	ret->cut = sample->cut;
+	ret->ends_at_zero = false;
+	ret->depth = MIN(sample->user.callchain_length, EMBER_MAX_FRAMES);
+	for (size_t i = 0; i < ret->depth; i++)
+		ret->frames[i] = (struct walk_frame){{sample->user.callchain[i]}};
+}
+
 static void push_user_frames(struct resolution *work)
 {
 	struct walk *walk = &work->walk;
@@ -207,9 +219,14 @@ static void push_user_frames(struct resolution *work)
 		work->pending = program_lookup(work->input);
 	if (!is_waiting(work))
 		work->pending = interpreters_lookup(work->collector, work->input);
+	if (!is_waiting(work))
+		work->pending = label_sources_lookup(work->collector, work->input);
 	if (is_waiting(work))
 		return;
-	unwind(&work->input->sample.user, find_rule, work, walk);
+	if (work->input->sample.is_unwound)
+		adopt_callchain(&work->input->sample, walk);
+	else
+		unwind(&work->input->sample.user, find_rule, work, walk);
 	for (size_t depth = 0; depth < walk->depth && !is_waiting(work); depth++)
 		if (depth >= work->asked_count || work->asked[depth].v != walk->frames[depth].at.v)
 			work->native[depth] = frame_at(work, depth);
@@ -218,6 +235,7 @@ static void push_user_frames(struct resolution *work)
 			interpreted_lookup(work->collector, work->input, walk, work->native);
 	if (is_waiting(work))
 		return;
+	label_sources_announce(work->collector, work->input);
 	interpreted_merge(work->collector, work->input, walk, work->native, &merged);
 	work->marker = merged.cut;
 	for (size_t depth = 0; depth < merged.depth; depth++)
@@ -332,11 +350,18 @@ static void add_row(struct resolution *work)
 		sample->streams = streams_wanting_state(&collector->streams, sample);
 	if (!sample->streams)
 		return;
-	uint32_t id = wakers_join(&collector->wakers, &collector->stacks, sample, stack);
-	uint32_t labels = stack_table_labels(&collector->stacks, sample, work->input->process);
-	streams_add(&collector->streams, sample, id, labels);
+	if (sample->is_in_runtime_heap)
+		stack.depth = go_frames_before_allocator(profile, stack);
+	struct own_labels own = own_labels_add(collector, sample, work->input->process);
+	struct row row = {
+		.stack = wakers_join(&collector->wakers, &collector->stacks, sample, stack),
+		.labels = stack_table_labels(&collector->stacks, sample, work->input->process,
+	                                     own.custom),
+		.attributes = own.attributes,
+	};
+	streams_add(&collector->streams, sample, row);
 	if (sample->streams & RECORDER_STREAMS || sample->running_since)
-		recorder_add_rows(collector, sample, id, labels);
+		recorder_add_rows(collector, sample, row);
 }
 
 static struct pending_lookup add_total(struct resolution *work)
@@ -353,7 +378,7 @@ static struct pending_lookup add_total(struct resolution *work)
 		snprintf(sample->comm, sizeof(sample->comm), "%s", gap_marker(GAP_OVER_BUDGET));
 	streams_add_total(&work->collector->streams, sample,
 	                  profile_add_string(stacks->profile, sample->leaf),
-	                  stack_table_labels(stacks, sample, work->input->process));
+	                  stack_table_labels(stacks, sample, work->input->process, 0));
 	return work->pending;
 }
 

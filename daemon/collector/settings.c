@@ -26,6 +26,28 @@ static int read_folders(const struct option_spec *spec, const char *text, void *
 
 static const struct option_type option_folders = {read_folders, NULL};
 
+/* A key may have spaces within it, as "span id" has. */
+static int read_label_keys(const struct option_spec *spec, const char *text, void *field,
+                           struct error *error)
+{
+	size_t room = sizeof((struct collector_settings){0}.history_labels);
+	char *out = field;
+
+	if (strlen(text) >= room)
+		return fail(error, -EINVAL, "the list is too long: keep it under %zu bytes", room);
+	for (const char *at = text; *(at += strspn(at, ", \t"));) {
+		size_t length = strcspn(at, ",");
+		while (strchr(" \t", at[length - 1]))
+			length--;
+		out = mempcpy(out == field ? out : stpcpy(out, ","), at, length);
+		at += length;
+	}
+	*out = '\0';
+	return 0;
+}
+
+static const struct option_type option_label_keys = {read_label_keys, NULL};
+
 const struct option_group collector_options = {
 	"sampling",
 	(const struct option_spec[]){
@@ -50,6 +72,9 @@ const struct option_group collector_options = {
 		{"debug_folders", .argument = "DIR:DIR",
                  .help = "where debug files are, besides /usr/lib/debug",
                  FIELD(option_folders, collector_settings, debug_folders)},
+		{"history_labels", .argument = "KEY,KEY",
+                 .help = "which of the programs' own labels the history keeps",
+                 FIELD(option_label_keys, collector_settings, history_labels)},
 		{0},
 	},
 };

@@ -14,6 +14,7 @@ void stack_table_deinit(struct stack_table *stacks)
 	address_cache_deinit(&stacks->addresses);
 	address_ranges_deinit(&stacks->ranges);
 	intern_deinit(&stacks->label_keys);
+	buffer_deinit(&stacks->label_text);
 	free(stacks->runtimes.items);
 	free(stacks->meanings.items);
 	free(stacks->callers.items);
@@ -74,7 +75,7 @@ const struct cached_address *stack_table_derive(struct stack_table *stacks, stru
 /* All that the labels follow from, so that a known thread costs no lookup of its strings. */
 struct label_key {
 	uint64_t cgroup_token;
-	uint32_t process, tid, advice, whole_thread;
+	uint32_t process, tid, advice, whole_thread, custom, service;
 	uint16_t cpu;
 	uint8_t state;
 	uint8_t block : 7, has_exe : 1;
@@ -100,6 +101,8 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	labels.value[LABEL_TID] = key->tid;
 	labels.value[LABEL_CPU] = (uint16_t)(key->cpu + 1); /* All ones is no CPU. */
 	labels.value[LABEL_ADVICE] = key->advice;
+	labels.value[LABEL_CUSTOM] = key->custom;
+	labels.value[LABEL_SERVICE] = key->service;
 	labels.value[LABEL_COMM] =
 		profile_add_text(profile, key->comm, strnlen(key->comm, TASK_NAME_SIZE));
 	labels.value[LABEL_THREAD] =
@@ -134,11 +137,12 @@ static bool may_have_longer_name(const struct label_key *key, const struct proce
 }
 
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
-                            const struct process *process)
+                            const struct process *process, uint32_t custom)
 {
 	struct label_key key = {.tid = sample->tid, .cpu = sample->cpu, .state = sample->state};
 
 	key.whole_thread = sample->whole_thread;
+	key.custom = custom;
 	key.block = block_class(sample->wait.length);
 	if (process) {
 		key.cgroup_token = process->cgroup_token;
@@ -146,6 +150,7 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 		key.advice = process->advice;
 		if (!process->interpreter.gap)
 			key.advice &= ~runtimes[process->interpreter.runtime]->fallback_advice;
+		key.service = profile_add_string(stacks->profile, process->published.service);
 		key.has_exe = process->exe != NULL;
 	}
 	memcpy(key.comm, sample->comm, sizeof(key.comm));

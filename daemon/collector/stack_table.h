@@ -38,6 +38,7 @@ struct stack_table {
 	} recognised[RECOGNISED_SLOTS];
 	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
 	VECTOR(struct name_meaning) meanings; /* Two for each string: the second is the kernel's. */
+	struct buffer label_text; /* Scratch space. */
 	struct intern label_keys;
 	VECTOR(struct known_labels) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
@@ -72,6 +73,6 @@ static inline const uint32_t *stack_table_callers(const struct stack_table *stac
 /* Adds the address if a known range covers it. NULL if none does. */
 const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key);
 
-/* `process` is NULL for a sample that belongs to none. */
+/* `process` is NULL for a sample that belongs to none. `custom` is a string, or 0. */
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
-                            const struct process *process);
+                            const struct process *process, uint32_t custom);

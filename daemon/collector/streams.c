@@ -130,13 +130,13 @@ static double count_of(const struct raw_sample *sample)
 	return sample->weight || sample->count ? sample->count : 1;
 }
 
-void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
-                 uint32_t labels)
+void streams_add(struct streams *streams, const struct raw_sample *sample, struct row row)
 {
 	FOR_EACH_BIT(index, streams_open_for(streams, sample) & ~RECORDER_STREAMS) {
 		struct stream *stream = &streams->all[index];
-		int64_t time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
-		struct row row = {time, stack, labels, count_of(sample), weight_in(stream, sample)};
+		row.time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
+		row.count = count_of(sample);
+		row.weight = weight_in(stream, sample);
 		stream->weight += sample->state == STATE_IDLE ? 0 : row.weight;
 		if (sample->state != STATE_IDLE && sample->wait.length &&
 		    row.weight > sample->wait.length)

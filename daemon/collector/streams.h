@@ -21,6 +21,7 @@ struct stream {
 	struct trigger_parameters parameters;
 	int64_t period;
 	struct span time; /* Monotonic: samples outside it are not its own. */
+	int64_t sweep_at; /* Monotonic; 0 unless its trigger polls. */
 	int64_t covered_until; /* Monotonic. */
 	VECTOR(struct row) rows;
 	VECTOR(struct total) totals;
@@ -57,9 +58,8 @@ bool streams_follow_clock(struct streams *streams, int64_t horizon);
 uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
 /* Those of the sample's streams that count time in its state. */
 uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample);
-/* To all but the recorder's streams. */
-void streams_add(struct streams *streams, const struct raw_sample *sample, uint32_t stack,
-                 uint32_t labels);
+/* To all but the recorder's streams. The row has the stack, labels and attributes. */
+void streams_add(struct streams *streams, const struct raw_sample *sample, struct row row);
 void streams_add_total(struct streams *streams, const struct raw_sample *sample, uint32_t name,
                        uint32_t labels);
 void streams_add_over_budget(struct streams *streams, const struct raw_sample *sample);

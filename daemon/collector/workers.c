@@ -66,6 +66,7 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 	DL_DELETE(workers->queue, parked);
 	workers->queue_size -= parked->size;
 	buffer_deinit(&parked->input.snapshot);
+	buffer_deinit(&parked->input.labels);
 	space_release(parked->input.space);
 	process_release(parked->input.process);
 	free(parked);
@@ -97,7 +98,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
 	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
 	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->snapshot_size +
-	              sample->user.stack_size;
+	              sample->labels_size + sample->user.stack_size;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
 	if (lookup_admission(workers->collector, input, pending) == LOOKUP_REFUSED ||
@@ -115,6 +116,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	copy->user.callchain = keep(&at, sample->user.callchain, callchain_size);
 	copy->snapshot = keep(&at, sample->snapshot, sample->snapshot_size);
 	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
+	copy->labels = keep(&at, sample->labels, sample->labels_size);
 	if (input->process) {
 		process_share(input->process);
 		space_share(input->space);

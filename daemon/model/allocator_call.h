@@ -9,6 +9,8 @@ enum allocator_call {
 	CALL_POSIX_MEMALIGN, /* (&block, alignment, size), and 0 for success */
 	CALL_FREE, /* (block, ...) */
 	CALL_RUNTIME, /* See struct heap_arguments. */
+	CALL_GO_REFILL, /* (cache, class), when the span for a size class is full. */
+	CALL_GO_LARGE, /* (cache, size) */
 };
 
 /* From here on a number is no argument, but stands for 2 to its power. */
@@ -20,6 +22,11 @@ struct heap_arguments {
 	unsigned char object_bytes; /* The size of the object that led to it. */
 	unsigned char type; /* Its type, which the runtime's reader names. */
 	unsigned char start; /* With this, `bytes` is the end of a range that starts there. */
+};
+
+/* Offsets: of the spans in a cache, and in a span of its counts and its objects' size. */
+struct go_spans {
+	unsigned short spans, count, count_before, object_size;
 };
 
 enum exit_kind {

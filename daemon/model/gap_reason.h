@@ -30,6 +30,7 @@ enum gap_class {
 	X(FOREIGN_ABI, 11, CUT, "foreign_abi") \
 	X(INTERPRETER_CHAIN, 12, CUT, "interpreter_chain") \
 	X(RULES_GONE, 14, CUT, "jit_code_gone") \
+	X(RECORD_TOO_SHORT, 15, CUT, "runtime_record_too_short") \
 	X(UNNAMED_UNSTATED, 32, UNNAMED, "unstated") \
 	X(NO_SYMBOL, 33, UNNAMED, "no_symbol") \
 	X(NO_MAPPING, 34, UNNAMED, "no_mapping") \

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "model/exact_counts.h"
+#include "model/gap_reason.h"
 #include "model/thread_state.h"
 #include "model/user_state.h"
 
@@ -38,6 +39,9 @@ struct raw_sample {
 	                           end. */
 	uint64_t allocated_type; /* If not 0, the runtime's reader names it as the last frame. */
 	bool is_in_runtime_heap;
+	/* It has no stack bytes: its callchain has an address within each frame, and may be cut. */
+	bool is_unwound;
+	enum gap_reason cut;
 	bool names_program; /* Its one frame is the executable. Only a unit's or container's counts.
 	                     */
 	int64_t running_since; /* Of a timer's sample: the first since its thread last blocked, or
@@ -75,4 +79,6 @@ struct raw_sample {
 	uint32_t program; /* Tells executables apart; 0 if unknown. */
 	const uint8_t *snapshot; /* See sample/bpf/snapshot_shared.h. */
 	size_t snapshot_size;
+	const uint8_t *labels; /* See struct label_copy. */
+	size_t labels_size;
 };

@@ -56,6 +56,7 @@ struct allocator_file {
 	int fd;
 	VECTOR(struct allocator_function) functions;
 	struct function_exits exits;
+	struct go_spans go; /* With CALL_GO_REFILL. */
 };
 
 struct allocator_files {
@@ -85,8 +86,21 @@ struct allocator_finder {
 	               struct allocator_search *search, struct allocator_files *ret);
 };
 
+enum heap_records {
+	RECORDS_UNKNOWN, /* It is of no runtime that keeps any. */
+	RECORDS_OFF,
+	RECORDS_KEPT,
+};
+
+struct trigger_sink;
+
+/* Emits the live blocks that a runtime has sampled by itself, unless `sink` is NULL. */
+typedef enum heap_records heap_records_reader(uint32_t pid, int stream,
+                                              const struct trigger_sink *sink);
+
 struct prober {
 	int supervisor_fd;
 	const struct allocator_finder *finder;
 	heap_function_lister *list_heap_functions;
+	heap_records_reader *read_heap_records;
 };

@@ -3,12 +3,12 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "base/file.h"
 #include "binary/code/returns.h"
+#include "binary/go/go_runtime.h"
+#include "process/mapped_binary.h"
 #include "process/procfs.h"
-#include "process/stall_check.h"
 
 struct known_function {
 	const char *name;
@@ -160,6 +160,30 @@ static void add_heap_functions(struct search *search)
 	}
 }
 
+static void add_go_function(struct search *search, const char *name, enum allocator_call call)
+{
+	struct elf_addr body = binary_go_body(search->binary, name);
+	struct file_offset offset;
+
+	if (body.v && is_mapped(search, body, &offset) &&
+	    is_first_sight(search, SEEN_FUNCTION, offset.v))
+		VECTOR_PUSH(search->file.functions,
+		            (struct allocator_function){offset.v, .call = call});
+}
+
+static void add_go_functions(struct search *search)
+{
+	struct go_runtime go;
+
+	if (search->process->wants_exits || !binary_go_runtime(search->binary, &go) ||
+	    !go.mspan.allocCountBeforeCache)
+		return;
+	search->file.go = (struct go_spans){go.mcache.alloc, go.mspan.allocCount,
+	                                    go.mspan.allocCountBeforeCache, go.mspan.elemsize};
+	add_go_function(search, "runtime.(*mcache).refill", CALL_GO_REFILL);
+	add_go_function(search, "runtime.(*mcache).allocLarge", CALL_GO_LARGE);
+}
+
 static void add_imports(struct search *search)
 {
 	const struct intern *imports = &search->process->imports;
@@ -221,16 +245,15 @@ static int open_mapping(uint32_t tid, const struct search *search, struct alloca
 	const struct process_event *mapping = search->mapping;
 	struct intern *seen = &search->process->seen;
 	struct seen_key stalled = {mapping->file.device, .kind = SEEN_STALLED_DEVICE};
-	AUTO_FREE char *path = format_text("/proc/%u/map_files/%" PRIx64 "-%" PRIx64, tid,
-	                                   mapping->start, mapping->start + mapping->size);
+	int fd = intern_find(seen, &stalled, sizeof(stalled)) == INTERN_ABSENT
+	                 ? mapping_open(tid, mapping)
+	                 : -ETIMEDOUT;
 
-	if (intern_find(seen, &stalled, sizeof(stalled)) != INTERN_ABSENT || file_stalls(path)) {
+	if (fd == -ETIMEDOUT) {
 		intern_add(seen, &stalled, sizeof(stalled));
 		ret->has_stalled_files = true;
-		return -ETIMEDOUT;
 	}
-	AUTO_CLOSE int located = open(path, O_PATH | O_CLOEXEC);
-	return located < 0 ? -errno : reopen_regular(located, &(struct stat){0});
+	return fd;
 }
 
 /* The probes read arguments from registers, where 32-bit code does not pass them. */
@@ -259,6 +282,7 @@ static void search_mapping(uint32_t tid, struct search search, struct allocator_
 	search.binary = binary;
 	add_functions(&search);
 	add_heap_functions(&search);
+	add_go_functions(&search);
 	add_imports(&search);
 	finish_search(&search, ret);
 }

@@ -9,6 +9,7 @@
 
 #include "binary/binary.h"
 #include "model/interpreter_file.h"
+#include "model/label_source.h"
 #include "model/process_event.h"
 
 /* Where an open file came from. */
@@ -30,6 +31,8 @@ struct image {
 	int64_t compared_at; /* With its source. */
 	size_t memory;
 	struct interpreter_file *interpreter; /* NULL until a runtime has looked at it. */
+	struct label_source go_labels;
+	bool is_go; /* Those have been looked for. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_tables;
 	UT_hash_handle hh;

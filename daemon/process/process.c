@@ -68,6 +68,8 @@ void process_release(struct process *process)
 	space_release(process->space);
 	cgroup_release(process->cgroup);
 	free(process->exe);
+	free(process->published.service);
+	buffer_deinit(&process->published.keys);
 	free(process);
 }
 

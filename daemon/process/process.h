@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/label_source.h"
 #include "model/raw_sample.h"
 #include "process/cgroup.h"
 #include "process/space.h"
@@ -30,6 +31,14 @@ struct process {
 	uint32_t advice; /* For LABEL_ADVICE. */
 	struct interpreter interpreter; /* The last that was found in it. */
 	struct proc_addr interpreter_at; /* In the code of that. */
+	struct label_source label_source;
+	int64_t label_source_due; /* When BPF is to be told again. */
+	/* What it has published for OpenTelemetry's readers. */
+	struct {
+		char *service;
+		struct buffer keys; /* Of the attributes of its threads, each NUL-ended. */
+		int64_t read_at, due;
+	} published;
 	uint32_t mappings_searched; /* So many were there when none held an interpreter. */
 
 	int64_t born; /* 0 if it was first met in mid-life. */

@@ -1,5 +1,6 @@
 #include "process/procfs.h"
 
+#include <dirent.h>
 #include <sys/sysmacros.h>
 #include <sys/uio.h>
 
@@ -209,6 +210,20 @@ struct cgroup *procfs_read_cgroup(uint32_t pid)
 
 	/* An exiting process claims to be in the root of every v1 hierarchy. */
 	return text && procfs_is_running(pid) ? cgroup_parse(text) : NULL;
+}
+
+void procfs_add_children(uint32_t pid, struct pid_list *list)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/task", pid);
+	AUTO(closedir) DIR *threads = opendir(path);
+	AUTO_BUFFER struct buffer text = {0};
+
+	for (const struct dirent *thread; threads && (thread = readdir(threads));) {
+		const char *at =
+			read_text_file(&text, "%s/%s/children", path, thread->d_name) ?: "";
+		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
+			VECTOR_PUSH(*list, pid);
+	}
 }
 
 struct ancestors procfs_read_ancestors(uint32_t pid)

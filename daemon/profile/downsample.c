@@ -140,7 +140,9 @@ static bool drop_detail(struct profile *profile, double fraction)
 	                intern_memory(&profile->strings);
 
 	if (profile->attributes.size) {
-		note_loss(profile, "samples lost their attributes"); /* When they are summed. */
+		note_loss(
+			profile,
+			"samples lost their own labels and trace ids"); /* When they are summed. */
 		return true;
 	}
 	if (rows + labels > stacks &&

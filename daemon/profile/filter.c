@@ -58,7 +58,8 @@ static bool is_left_out(const struct filter *filter, const struct frame *frame, 
 		return false;
 	if (frame->kind == FRAME_KERNEL)
 		return filter->user_only;
-	return filter->kernel_only || (filter->without_inlined && frame->kind == FRAME_INLINED);
+	return filter->kernel_only ||
+	       (filter->without_inlined && frame_is_inlined_on_request(frame));
 }
 
 static uint8_t test_frame(struct matcher *matcher, uint32_t id)

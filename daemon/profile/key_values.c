@@ -1,21 +1,44 @@
 #include "profile/key_values.h"
 
+#include <ctype.h>
 #include <event2/http.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "ember/limits.h"
 
+/* The collector does this for each sample, and libevent's encoder allocates. */
+static void encode(struct buffer *out, struct cursor text)
+{
+	static const char digits[] = "0123456789ABCDEF";
+
+	while (text.left) {
+		uint8_t byte = cursor_u8(&text);
+		if (byte && byte < 128 && (isalnum(byte) || strchr("-._~", byte)))
+			buffer_append(out, &byte, 1);
+		else
+			buffer_append(out, (char[]){'%', digits[byte >> 4], digits[byte & 15]}, 3);
+	}
+}
+
+bool key_values_add_bytes(struct buffer *pairs, struct cursor key, struct cursor value)
+{
+	size_t before = pairs->size;
+
+	buffer_append(pairs, "&", before > 0);
+	encode(pairs, key);
+	buffer_append(pairs, "=", 1);
+	encode(pairs, value);
+	if (pairs->size <= EMBER_MAX_NAME)
+		return true;
+	pairs->size = before;
+	return false;
+}
+
 bool key_values_add(struct buffer *pairs, const char *key, const char *value)
 {
-	AUTO_FREE char *left = evhttp_encode_uri(key);
-	AUTO_FREE char *right = evhttp_encode_uri(value);
-	AUTO_FREE char *pair = format_text("%s%s=%s", pairs->size ? "&" : "", left, right);
-	bool fits = pairs->size + strlen(pair) <= EMBER_MAX_NAME;
-
-	if (fits)
-		buffer_append(pairs, pair, strlen(pair));
-	return fits;
+	return key_values_add_bytes(pairs, cursor_over(key, strlen(key)),
+	                            cursor_over(value, strlen(value)));
 }
 
 static char *decode(const char *text)

@@ -7,13 +7,15 @@
 #include <stdbool.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
-/* Their values are 32 and 16 hex digits, in lower case. */
+/* Their values are 32 and 16 hex digits, in lower case: see trace_ids.h. */
 #define TRACE_ID_KEY "trace_id"
 #define SPAN_ID_KEY "span_id"
 
 /* Only the same order gives the same text. False, and no change, past EMBER_MAX_NAME bytes. */
 bool key_values_add(struct buffer *pairs, const char *key, const char *value);
+bool key_values_add_bytes(struct buffer *pairs, struct cursor key, struct cursor value);
 /* The key's first value, safe to show, or NULL. The caller frees it. */
 char *key_values_find(const char *pairs, const char *key);
 

@@ -47,6 +47,9 @@ bool profile_takes_total(struct profile *to, const struct selector *selector,
 	enum selection selection =
 		selector_classify(selector, from, is_ownerless ? 0 : total->labels, is_ownerless);
 
+	/* They are counted by thread. */
+	if (label_selector_is_set(&selector->labels))
+		return false;
 	if (selection == SELECTION_BESIDE)
 		profile_add_note(to, "the exact counts leave out threads that did not fit in their "
 		                     "table, which may have been the selection's: select by --pid");

@@ -42,7 +42,10 @@ struct frame {
 	uint32_t line;
 	uint16_t kind; /* enum frame_kind */
 	uint16_t gap; /* enum gap_reason */
-	uint32_t generation; /* Tells apart generated code that reused an address. */
+	union {
+		uint32_t generation; /* Tells apart generated code that reused an address. */
+		uint32_t start_line; /* Of a function in Go's table. 0 for other native frames. */
+	};
 };
 static_assert(sizeof(struct frame) == 32, "interned bytewise: no padding allowed");
 
@@ -216,6 +219,20 @@ static inline const struct labels *profile_labels(const struct profile *profile,
 static inline const char *profile_attributes(const struct profile *profile, const struct row *row)
 {
 	return row->attributes ? (const char *)profile->attributes.data + row->attributes - 1 : "";
+}
+
+/* Go before 1.20 does not record it. */
+#define UNKNOWN_START_LINE UINT32_MAX
+
+static inline bool frame_is_go(const struct frame *frame)
+{
+	return (frame->kind == FRAME_NATIVE || frame->kind == FRAME_INLINED) && frame->start_line;
+}
+
+/* Go's inlined functions are part of its stacks. Others come from debug data, on request. */
+static inline bool frame_is_inlined_on_request(const struct frame *frame)
+{
+	return frame->kind == FRAME_INLINED && !frame_is_go(frame);
 }
 
 static inline bool frame_is_unnamed(const struct frame *frame)

@@ -119,6 +119,15 @@ int range_resolve(const struct range_request *request, int64_t now, struct span 
 	return 0;
 }
 
+int history_request_resolve(struct history_request *request, int64_t now, struct error *error)
+{
+	struct range_request range = request->range;
+
+	if (!range_is_given(&range) && trace_ids_are_set(&request->selector.labels.ids))
+		range.last = RANGE_LENGTH_FOR_A_TRACE;
+	return range_resolve(&range, now, &request->span, error);
+}
+
 int range_parse(const char *word, int64_t now, struct span *ret, struct error *error)
 {
 	return range_resolve(&(struct range_request){.word = (char *)word}, now, ret, error);

@@ -7,6 +7,7 @@
 #include "profile/waits.h"
 
 #define RANGE_DEFAULT_LENGTH (5 * MINUTE)
+#define RANGE_LENGTH_FOR_A_TRACE (2 * HOUR)
 
 /* Zeroed, it means the last five minutes. options_deinit releases one. */
 struct range_request {
@@ -42,7 +43,9 @@ struct history_request {
 /* -EINVAL for a range that is misspelt, ambiguous, empty or yet to come. */
 int range_resolve(const struct range_request *request, int64_t now, struct span *ret,
                   struct error *error);
-/* The same for a range in one word. */
+/* Sets `span`. Without a range, a trace is looked for in all that keeps its ids by default. */
+int history_request_resolve(struct history_request *request, int64_t now, struct error *error);
+/* The same as the first, for a range in one word. */
 int range_parse(const char *word, int64_t now, struct span *ret, struct error *error);
 
 /* Whether `text` is meant as a one-word range, be it a valid one or not. No path is. */

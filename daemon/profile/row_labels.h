@@ -4,6 +4,14 @@
 #include "profile/key_values.h"
 #include "profile/profile.h"
 
+static inline const char *row_custom_labels(const struct profile *profile, const struct row *row)
+{
+	return profile_string(profile, profile_labels(profile, row->labels)->value[LABEL_CUSTOM]);
+}
+
 struct key_value_list row_labels(const struct profile *profile, const struct row *row);
 /* NULL if the row lacks the key. The caller frees it. */
 char *row_label(const struct profile *profile, const struct row *row, const char *key);
+
+/* Makes these of the row's attributes custom labels, which summing keeps. NULL stands for all. */
+void row_promote_attributes(struct profile *profile, struct row *row, const char *const *keys);

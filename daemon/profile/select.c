@@ -7,6 +7,7 @@
 #include "profile/losses.h"
 #include "profile/near_names.h"
 #include "profile/quality.h"
+#include "profile/row_labels.h"
 
 static bool read_id(const char **text, unsigned long *ret)
 {
@@ -79,6 +80,14 @@ const struct option_group selector_options = {
                  FIELD(option_text, selector, pod)},
 		{"cgroup", .argument = "PATH", .help = "a cgroup and its descendants",
                  FIELD(option_text, selector, cgroup)},
+		{"service", .argument = "NAME",
+                 .help = "processes with this OpenTelemetry service.name",
+                 FIELD(option_text, selector, service)},
+		{"label", .argument = "KEY=VALUE",
+                 .help = "samples that the program labelled so; may be repeated",
+                 FIELD(option_label, selector, labels)},
+		{"trace", .argument = "ID", .help = "one request, by its trace id",
+                 FIELD(option_trace, selector, labels)},
 		{0},
 	},
 };
@@ -109,7 +118,8 @@ uint32_t selector_labels(const struct selector *selector)
 	       !!selector->cpus.count << LABEL_CPU | !!selector->comm.text << LABEL_COMM |
 	       !!selector->thread.text << LABEL_THREAD | !!selector->unit << LABEL_UNIT |
 	       !!selector->container << LABEL_CONTAINER | !!selector->pod << LABEL_POD |
-	       !!selector->cgroup << LABEL_CGROUP |
+	       !!selector->cgroup << LABEL_CGROUP | !!selector->service << LABEL_SERVICE |
+	       label_selector_is_set(&selector->labels) << LABEL_CUSTOM |
 	       (selector->has_children && selector->pids.count) << LABEL_ANCESTORS;
 }
 
@@ -182,9 +192,18 @@ bool selector_matches(const struct selector *selector, const struct profile *pro
 	        is_within_cgroup(profile_string(profile, value[LABEL_CGROUP]), selector->cgroup)) &&
 	       (!selector->unit ||
 	        is_unit(profile_string(profile, value[LABEL_UNIT]), selector->unit)) &&
+	       (!selector->service ||
+	        text_equal(profile_string(profile, value[LABEL_SERVICE]), selector->service)) &&
 	       has_id_prefix(profile_string(profile, value[LABEL_CONTAINER]),
 	                     selector->container) &&
 	       has_id_prefix(profile_string(profile, value[LABEL_POD]), selector->pod);
+}
+
+bool selector_matches_own_labels(const struct selector *selector, const struct profile *profile,
+                                 const struct row *row)
+{
+	return label_selector_matches(&selector->labels, row_custom_labels(profile, row),
+	                              profile_attributes(profile, row));
 }
 
 static void select_totals(struct profile *profile, const struct selector *selector)
@@ -211,7 +230,7 @@ void profile_select(struct profile *profile, const struct selector *selector)
 		uint8_t *result = &selections[2 * (size_t)row.labels + is_lost];
 		if (!*result)
 			*result = selector_classify(selector, profile, row.labels, is_lost);
-		if (*result == SELECTION_IN)
+		if (*result == SELECTION_IN && selector_matches_own_labels(selector, profile, &row))
 			profile->rows.items[kept++] = row;
 		else if (*result == SELECTION_BESIDE)
 			profile_set_row_aside(profile, profile, row);

@@ -1,6 +1,7 @@
 /* SELECT: which samples a question is about. Everything that is given must hold. */
 #pragma once
 
+#include "profile/label_selector.h"
 #include "profile/pattern.h"
 #include "profile/profile.h"
 
@@ -26,7 +27,8 @@ struct selector {
 	struct id_list pids, tids, cpus;
 	bool has_children; /* The descendants of `pids` count too. */
 	struct pattern comm, thread;
-	char *unit, *container, *pod, *cgroup;
+	char *unit, *container, *pod, *cgroup, *service;
+	struct label_selector labels;
 };
 
 extern const struct option_group selector_options;
@@ -36,8 +38,11 @@ int selector_check(const struct selector *selector, struct error *error);
 
 /* The labels that the selector tests, as bits by enum label; 0 if it selects everything. */
 uint32_t selector_labels(const struct selector *selector);
+/* The first tests what is true of a thread, and the second the rest. */
 bool selector_matches(const struct selector *selector, const struct profile *profile,
                       uint32_t label_set);
+bool selector_matches_own_labels(const struct selector *selector, const struct profile *profile,
+                                 const struct row *row);
 
 /* Drops the other rows. Lost samples that may have been the selection's go to `losses`. */
 void profile_select(struct profile *profile, const struct selector *selector);

@@ -18,6 +18,8 @@ struct profile_type_info {
 	const char *event; /* What rows count, where that is not samples. */
 	const char *probe_warning; /* Only for the types that place probes in a process. */
 	bool keeps_rows; /* In the history its rows are never summed, and keep their times. */
+	const char
+		*averages; /* If not NULL, counts are the mean number of these over the capture. */
 	bool is_internal; /* The recorder keeps it for a command of its own: --type lacks it. */
 };
 

@@ -34,7 +34,7 @@ const struct format formats[] = {
          .write_diff = write_folded_diff},
 	{"svg", {".svg"}, "image/svg+xml", .write = write_svg, .write_diff = write_svg_diff},
 	{"pprof",
-         {".pprof", ".pb.gz", ".prof"},
+         {".pprof", ".pb.gz", ".prof", ".pgo"},
          BYTES,
          .binary = true,
          .labels = PPROF_DEFAULT_LABELS,

@@ -1,9 +1,12 @@
 #include "report/labels.h"
 
+#include "base/text.h"
 #include "options/completion.h"
 #include "profile/quality.h"
+#include "profile/row_labels.h"
 
 #define SHORT_CONTAINER_ID 12
+#define CUSTOM_PREFIX "label:"
 
 const char *const label_names[LABEL_COUNT] = {
 	[LABEL_PID] = "pid",       [LABEL_TID] = "tid",
@@ -15,22 +18,42 @@ const char *const label_names[LABEL_COUNT] = {
 	[LABEL_BLOCK] = "block",   [LABEL_SERVICE] = "service",
 };
 
-static int add_root_key(struct root_keys *keys, const char *word, struct error *error)
+static int parse_root_key(const char *word, struct root_key *ret, struct error *error)
 {
-	for (int label = 0; label < LABEL_COUNT; label++) {
-		if (!label_names[label] || strcasecmp(label_names[label], word) != 0)
-			continue;
-		for (size_t i = 0; i < keys->count; i++)
-			if (keys->keys[i] == (enum label)label)
-				return 0;
-		keys->keys[keys->count++] = label;
+	if (strncasecmp(word, CUSTOM_PREFIX, strlen(CUSTOM_PREFIX)) == 0) {
+		word += strlen(CUSTOM_PREFIX);
+		if (!*word || strlen(word) > LONGEST_LABEL_KEY)
+			return fail(error, -EINVAL,
+			            "a label's key has 1 to %d bytes: write it like label:tenant",
+			            LONGEST_LABEL_KEY);
+		ret->label = LABEL_CUSTOM;
+		text_clean(ret->custom, sizeof(ret->custom), word, strlen(word));
 		return 0;
 	}
+	for (ret->label = 0; ret->label < LABEL_COUNT; ret->label++)
+		if (label_names[ret->label] && strcasecmp(label_names[ret->label], word) == 0)
+			return 0;
 	fail(error, 0, "'%.100s' is not known: choose from", word);
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if (label_names[label])
 			fail(error, 0, "%s %s,", error->message, label_names[label]);
-	return fail(error, -EINVAL, "%s none", error->message);
+	return fail(error, -EINVAL, "%s " CUSTOM_PREFIX "KEY, none", error->message);
+}
+
+static int add_root_key(struct root_keys *keys, const char *word, struct error *error)
+{
+	struct root_key key = {0};
+
+	TRY(parse_root_key(word, &key, error));
+	for (size_t i = 0; i < keys->count; i++)
+		if (keys->keys[i].label == key.label &&
+		    text_equal(keys->keys[i].custom, key.custom))
+			return 0;
+	if (keys->count == ARRAY_LENGTH(keys->keys))
+		return fail(error, -EINVAL, "there are too many keys: give at most %zu",
+		            keys->count);
+	keys->keys[keys->count++] = key;
+	return 0;
 }
 
 static int read_root_keys(const struct option_spec *spec, const char *text, void *field,
@@ -55,6 +78,7 @@ static void complete_root_keys(const struct option_spec *spec, struct completion
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if (label_names[label])
 			completion_offer(completion, label_names[label], NULL);
+	completion_offer(completion, CUSTOM_PREFIX, NULL);
 	completion_offer(completion, "none", NULL);
 }
 
@@ -71,13 +95,14 @@ uint32_t root_keys_labels(const struct root_keys *keys)
 	uint32_t labels = 0;
 
 	for (size_t i = 0; i < keys->count; i++)
-		labels |= LABEL_BIT(keys->keys[i]) | LABEL_BIT(name_beside(keys->keys[i]));
+		labels |= LABEL_BIT(keys->keys[i].label) |
+		          LABEL_BIT(name_beside(keys->keys[i].label));
 	return labels;
 }
 
 uint32_t profile_labels_in_use(const struct profile *profile)
 {
-	uint32_t labels = 0;
+	uint32_t labels = profile->attributes.size ? LABEL_BIT(LABEL_CUSTOM) : 0;
 
 	for (uint32_t id = 1; id < profile->label_sets.count; id++)
 		for (int label = 0; label < LABEL_COUNT; label++)
@@ -91,7 +116,7 @@ struct root_keys root_keys_or_comm(const struct root_keys *keys, const struct pr
 	if (keys->given)
 		return *keys;
 	bool has_comm = profile_labels_in_use(profile) & LABEL_BIT(LABEL_COMM);
-	return (struct root_keys){{LABEL_COMM}, has_comm || !profile->info.foreign};
+	return (struct root_keys){{{LABEL_COMM}}, has_comm || !profile->info.foreign};
 }
 
 bool row_has_roots(const struct profile *profile, const struct row *row)
@@ -102,19 +127,41 @@ bool row_has_roots(const struct profile *profile, const struct row *row)
 	       !stack_is_lost(profile, row->stack);
 }
 
-bool root_is_in_stack(const struct profile *profile, uint32_t label_set, enum label key)
+bool root_is_in_stack(const struct profile *profile, uint32_t label_set, const struct root_key *key)
 {
-	return !label_set && key == LABEL_COMM && profile->info.foreign;
+	return !label_set && key->label == LABEL_COMM && profile->info.foreign;
 }
 
-void root_name(const struct profile *profile, uint32_t label_set, enum label key,
+const char *root_key_title(const struct root_key *key)
+{
+	return label_names[key->label] ?: key->custom;
+}
+
+void root_keys_promote(const struct root_keys *keys, struct profile *profile)
+{
+	const char *names[ARRAY_LENGTH(keys->keys) + 1] = {0};
+
+	for (size_t i = 0; i < keys->count; i++)
+		names[i] = keys->keys[i].custom;
+	for (size_t i = 0; i < profile->rows.count; i++)
+		row_promote_attributes(profile, &profile->rows.items[i], names);
+}
+
+void root_name(const struct profile *profile, uint32_t label_set, const struct root_key *root,
                char out[static ROOT_NAME_SIZE])
 {
 	const uint32_t *values = profile_labels(profile, label_set)->value;
+	enum label key = root->label;
 	uint32_t value = values[key];
+	AUTO_FREE char *custom =
+		key == LABEL_CUSTOM ? key_values_find(profile_string(profile, value), root->custom)
+				    : NULL;
 
-	if (!value || (key >= LABEL_FIRST_STRING && !*profile_string(profile, value))) {
-		snprintf(out, ROOT_NAME_SIZE, "[no %s]", label_names[key]);
+	if (custom && *custom) {
+		snprintf(out, ROOT_NAME_SIZE, "%s", custom);
+	} else if (!value || key == LABEL_CUSTOM ||
+	           (key >= LABEL_FIRST_STRING && !*profile_string(profile, value))) {
+		snprintf(out, ROOT_NAME_SIZE, "[no %s]", root_key_title(root));
 	} else if (key == LABEL_CPU) {
 		snprintf(out, ROOT_NAME_SIZE, "cpu%u", value - 1);
 	} else if (key < LABEL_FIRST_STRING) {

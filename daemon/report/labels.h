@@ -5,10 +5,9 @@
 #include "report/output.h"
 
 #define LABEL_BIT(label) (1U << (label))
-#define UNNAMED_LABELS (LABEL_BIT(LABEL_ADVICE) | LABEL_BIT(LABEL_CUSTOM))
 #define ROOT_NAME_SIZE (EMBER_MAX_NAME + 16)
 
-/* NULL for UNNAMED_LABELS, which are not shown. */
+/* NULL for those that are not shown, and for custom ones. */
 extern const char *const label_names[LABEL_COUNT];
 extern const struct option_type option_root_keys; /* struct root_keys */
 
@@ -22,6 +21,10 @@ struct root_keys root_keys_or_comm(const struct root_keys *keys, const struct pr
 /* Lost samples that belong to no process stand under no root frame. */
 bool row_has_roots(const struct profile *profile, const struct row *row);
 /* Folded text has no labels: if it names a process, that is its first frame already. */
-bool root_is_in_stack(const struct profile *profile, uint32_t label_set, enum label key);
-void root_name(const struct profile *profile, uint32_t label_set, enum label key,
+bool root_is_in_stack(const struct profile *profile, uint32_t label_set,
+                      const struct root_key *key);
+const char *root_key_title(const struct root_key *key);
+/* Root frames are made from label sets, so the attributes that they name have to move there. */
+void root_keys_promote(const struct root_keys *keys, struct profile *profile);
+void root_name(const struct profile *profile, uint32_t label_set, const struct root_key *root,
                char out[static ROOT_NAME_SIZE]);

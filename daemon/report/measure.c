@@ -10,6 +10,8 @@ static struct measure natural_measure(const struct profile_info *info)
 	if (info->type == PROFILE_CPU)
 		return (struct measure){SHOWN_COUNT, "samples", info->period,
 		                        info->period ? (double)SECOND / info->period : 0};
+	if (profile_types[info->type].averages)
+		return (struct measure){SHOWN_COUNT, profile_types[info->type].averages};
 	if (info->unit == WEIGHT_NANOSECONDS)
 		return (struct measure){SHOWN_MICROSECONDS, "microseconds", MICROSECOND};
 	if (info->unit == WEIGHT_BYTES)
@@ -32,7 +34,8 @@ int measure_choose(const struct profile_info *info, enum value_choice choice, st
 			ret->unit, choice == VALUE_TIME ? "time" : "bytes");
 	if (choice == VALUE_TIME)
 		*ret = (struct measure){SHOWN_MICROSECONDS, "microseconds", MICROSECOND};
-	if (choice == VALUE_COUNT || (choice == VALUE_SAMPLES && info->type != PROFILE_CPU)) {
+	if (!profile_types[info->type].averages &&
+	    (choice == VALUE_COUNT || (choice == VALUE_SAMPLES && info->type != PROFILE_CPU))) {
 		bool are_samples = choice == VALUE_SAMPLES || info->type == PROFILE_CPU;
 		*ret = (struct measure){SHOWN_COUNT, are_samples ? "samples" : "events",
 		                        .keeps_fractions = ret->keeps_fractions};

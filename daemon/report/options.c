@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "options/completion.h"
+#include "profile/trace_ids.h"
 #include "report/labels.h"
 #include "report/measure.h"
 
@@ -49,7 +50,7 @@ const struct option_group output_options_group = {
                  FIELD(option_format, output_options, format)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
-                         "host, state, block or none",
+                         "host, service, state, block, label:KEY or none",
                  FIELD(option_root_keys, output_options, by)},
 		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",
                  FIELD(option_choice, output_options, value),
@@ -59,6 +60,8 @@ const struct option_group output_options_group = {
                  FIELD(option_flag, output_options, annotate)},
 		{"lines", .help = "show source lines and inlined functions",
                  FIELD(option_flag, output_options, lines)},
+		{"inline", .help = "show inlined functions from debug data, without lines",
+                 FIELD(option_flag, output_options, inlined)},
 		{"user-only", .letter = 'U', .help = "leave out kernel frames",
                  FIELD(option_flag, output_options, filter.user_only)},
 		{"kernel-only", .letter = 'K', .help = "leave out user frames",
@@ -147,7 +150,15 @@ uint32_t output_labels(const struct output_options *options)
 
 bool output_needs_lines(const struct output_options *options)
 {
-	return options->lines || options->list.text;
+	return options->lines || options->inlined || options->list.text;
+}
+
+bool output_needs_times(const struct output_options *options)
+{
+	for (size_t i = 0; i < options->by.count; i++)
+		if (is_trace_key(options->by.keys[i].custom))
+			return true;
+	return options->format->needs_times;
 }
 
 int output_check_type(const struct output_options *options, enum profile_type type,

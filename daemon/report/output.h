@@ -10,7 +10,7 @@ struct comparison;
 
 struct format {
 	const char *name;
-	const char *endings[4]; /* Of the file names that imply it. Ends with NULL. */
+	const char *endings[5]; /* Of the file names that imply it. Ends with NULL. */
 	const char *content_type;
 	bool binary; /* Not for a terminal. */
 	bool lossless; /* Keeps every frame, with or without --lines. */
@@ -31,9 +31,16 @@ const struct format *format_of_path(const char *path);
 /* Adds their names to the error's message, and returns -EINVAL. */
 int list_formats(bool for_diff, struct error *error);
 
+#define LONGEST_LABEL_KEY 127
+
+struct root_key {
+	enum label label;
+	char custom[LONGEST_LABEL_KEY + 1]; /* With LABEL_CUSTOM, the program's own key. */
+};
+
 /* The labels that become root frames, outermost first. */
 struct root_keys {
-	enum label keys[LABEL_COUNT];
+	struct root_key keys[LABEL_COUNT];
 	size_t count;
 	bool given; /* If not, each format has its own default. */
 };
@@ -60,6 +67,7 @@ struct output_options {
 	enum value_choice value;
 	bool annotate, all_frames;
 	bool lines; /* The caller adds lines and inlined frames; this shows those that are there. */
+	bool inlined; /* The same, but frames are not split by line. */
 	struct filter filter;
 	int64_t limit; /* Negative for the format's own default; 0 for no limit. */
 	enum sort_order sort;
@@ -88,6 +96,7 @@ int output_settle(struct output_options *options, const char *path, const char *
 /* What settled options need of a profile: labels as bits by enum label, and source lines. */
 uint32_t output_labels(const struct output_options *options);
 bool output_needs_lines(const struct output_options *options);
+bool output_needs_times(const struct output_options *options); /* Trace ids go with them. */
 
 /* Fails with -EINVAL if a profile of this type has no such --value: ask before a long capture. */
 int output_check_type(const struct output_options *options, enum profile_type type,

@@ -3,15 +3,16 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "ember/limits.h"
+#include "report/labels.h"
 
-/* Go's inlined functions are part of its stacks; ours are there only when lines were asked for. */
+/* A saved profile may have them from a request of its own. */
 static bool has_unwanted_inlined_frames(const struct profile *profile,
                                         const struct output_options *options)
 {
 	if (output_needs_lines(options) || profile->info.foreign || options->format->lossless)
 		return false;
 	for (uint32_t id = 1; id < profile->frames.count; id++)
-		if (profile_frame(profile, id)->kind == FRAME_INLINED)
+		if (frame_is_inlined_on_request(profile_frame(profile, id)))
 			return true;
 	return false;
 }
@@ -25,8 +26,12 @@ int report_init(struct report *report, const struct profile *profile,
 	TRY(measure_choose(&profile->info, options->value, &report->measure, error));
 	report->total = measure_total(&report->measure, profile);
 	filter.without_inlined = has_unwanted_inlined_frames(profile, options);
-	if (filter_is_set(&filter))
+	bool promotes = profile->attributes.size &&
+	                root_keys_labels(&options->by) & LABEL_BIT(LABEL_CUSTOM);
+	if (filter_is_set(&filter) || promotes)
 		report->profile = report->filtered = profile_filter(profile, &filter);
+	if (promotes)
+		root_keys_promote(&options->by, report->filtered);
 	return filter_check(&filter, error);
 }
 

@@ -8,10 +8,11 @@
 #define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
 #define LOST_GROUP 0
 
-static const char *const key_names[] = {"comm", "pid",    "thread", "unit", "container",
-                                        "pod",  "cgroup", "state",  NULL};
-static const enum label keys[] = {LABEL_COMM,      LABEL_PID, LABEL_THREAD, LABEL_UNIT,
-                                  LABEL_CONTAINER, LABEL_POD, LABEL_CGROUP, LABEL_STATE};
+static const char *const key_names[] = {"comm", "pid",    "thread", "unit",    "container",
+                                        "pod",  "cgroup", "state",  "service", NULL};
+static const enum label keys[] = {LABEL_COMM,   LABEL_PID,       LABEL_THREAD,
+                                  LABEL_UNIT,   LABEL_CONTAINER, LABEL_POD,
+                                  LABEL_CGROUP, LABEL_STATE,     LABEL_SERVICE};
 
 const struct option_group timeline_options_group = {
 	"What to show",
@@ -20,7 +21,8 @@ const struct option_group timeline_options_group = {
                  FIELD(option_duration, timeline_options, step), .min = TIMELINE_MIN_STEP,
                  .max = 3650 * DAY},
 		{"by", .argument = "KEY",
-                 .help = "group by comm, pid, thread, unit, container, pod, cgroup or state",
+                 .help = "group by comm, pid, thread, unit, container, pod, cgroup, service or "
+                         "state",
                  .initial = "comm", FIELD(option_choice, timeline_options, by),
                  .choices = key_names},
 		{"limit", .argument = "N", .help = "how many of the busiest groups to name",
@@ -131,7 +133,8 @@ static void group_rows(struct timeline *timeline, struct profile *profile)
 		struct row *row = &profile->rows.items[i];
 		bool has_owner = row_has_roots(profile, row);
 		if (has_owner && !groups[row->labels]) {
-			root_name(profile, row->labels, keys[timeline->options->by], name);
+			root_name(profile, row->labels,
+			          &(struct root_key){keys[timeline->options->by]}, name);
 			groups[row->labels] =
 				add_group(timeline, name,
 			                  profile_labels(profile, row->labels)->value[LABEL_PID]);

@@ -106,11 +106,11 @@ static void push_roots(struct intake *intake, uint32_t label_set)
 	uint32_t *frames = intake->root_frames + label_set * intake->roots.count;
 
 	for (size_t i = 0; i < intake->roots.count; i++) {
-		if (root_is_in_stack(intake->profile, label_set, intake->roots.keys[i]))
+		if (root_is_in_stack(intake->profile, label_set, &intake->roots.keys[i]))
 			continue;
 		if (!frames[i]) {
 			char name[ROOT_NAME_SIZE];
-			root_name(intake->profile, label_set, intake->roots.keys[i], name);
+			root_name(intake->profile, label_set, &intake->roots.keys[i], name);
 			frames[i] = add_plain_frame(intake->view, name, SHOWN_ROOT) + 1;
 		}
 		VECTOR_PUSH(intake->path, frames[i] - 1);

@@ -73,7 +73,7 @@ void snapshot_walk(const struct interpreter_layout *layout, uint64_t bias,
 	}
 }
 
-static bool is_still_asleep(const struct raw_sample *sample)
+bool sample_is_still_asleep(const struct raw_sample *sample)
 {
 	AUTO_BUFFER struct buffer text = {0};
 	const char *counts =
@@ -90,6 +90,6 @@ void snapshot_walk_asleep(const struct interpreter_layout *layout, uint64_t bias
 
 	snapshot_walk(layout, bias, &(struct process_memory){.id = sample->tid},
 	              sample->asleep.thread_pointer, out);
-	if (out->size > before && !is_still_asleep(sample))
+	if (out->size > before && !sample_is_still_asleep(sample))
 		out->size = before;
 }

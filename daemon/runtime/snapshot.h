@@ -23,6 +23,8 @@ void walk_end(struct walk_state **walk);
 void snapshot_walk(const struct interpreter_layout *layout, uint64_t bias,
                    const struct process_memory *memory, uint64_t thread_pointer,
                    struct buffer *out);
+/* Whether a thread that was read from outside has not run since. Blocks. */
+bool sample_is_still_asleep(const struct raw_sample *sample);
 /* BPF can walk a thread only while it runs. Appends nothing if it has run since. Blocks. */
 void snapshot_walk_asleep(const struct interpreter_layout *layout, uint64_t bias,
                           const struct raw_sample *sample, struct buffer *out);

@@ -183,7 +183,7 @@ bool read_perf_sample(struct cursor record, struct raw_sample *ret)
 	return !record.overrun;
 }
 
-static void read_snapshot(struct cursor room, struct raw_sample *ret)
+static void read_snapshot(struct cursor room, size_t labels_size, struct raw_sample *ret)
 {
 	size_t area = snapshot_area(room.left);
 	size_t before = room.left - area;
@@ -191,8 +191,12 @@ static void read_snapshot(struct cursor room, struct raw_sample *ret)
 	cursor_bytes(&room, before);
 	ret->user.stack_size = MIN(ret->user.stack_size, before);
 	ret->snapshot = room.at;
-	size_t size = cursor_u16(&room);
-	ret->snapshot_size = MIN(size, area);
+	struct snapshot_head head;
+	cursor_copy(&room, &head, sizeof(head));
+	size_t size = MIN(head.size, area);
+	ret->labels_size = MIN(labels_size, size);
+	ret->labels = ret->snapshot + size - ret->labels_size;
+	ret->snapshot_size = head.runtime ? size - ret->labels_size : 0;
 }
 
 bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
@@ -238,7 +242,7 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->callchain_length = MIN(head->user_depth, CALLCHAIN_LIMIT);
 	ret->program = head->program;
 	if (head->has_snapshot)
-		read_snapshot(record, ret);
+		read_snapshot(record, head->labels_size, ret);
 	finish_user_state(ret);
 	return true;
 }

@@ -1,5 +1,7 @@
 #include "sample/sampler.h"
 
+#include <bpf/bpf.h>
+
 #include "base/clock.h"
 #include "host/cpus.h"
 #include "sample/bpf/snapshot_shared.h"
@@ -173,6 +175,8 @@ int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *cal
 		trigger->kind->flush(trigger, call->stream, &call->sink);
 	if (call->step == TRIGGER_REVIEW && trigger)
 		trigger->kind->review(trigger, call->review, &call->sink);
+	if (call->step == TRIGGER_SWEEP && trigger && trigger->kind->sweep)
+		call->review->due = trigger->kind->sweep(trigger, call->stream, &call->sink);
 	if (call->step == TRIGGER_UNLOAD)
 		triggers_stop(sampler->triggers, call->stream);
 	if (call->step != TRIGGER_LOAD)
@@ -307,7 +311,20 @@ struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t
 
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout)
 {
-	notes_on(sampler->control, program)->runtime = (uint64_t)program << 32 | layout;
+	struct program_notes *notes = notes_on(sampler->control, program);
+
+	notes->runtime = (uint64_t)program << 32 | (notes->runtime & MAY_HAVE_LABELS) | layout;
+}
+
+void sampler_take_labels(struct sampler *sampler, uint32_t program, uint32_t pid,
+                         const struct label_source *source)
+{
+	if (!sampler->program)
+		return;
+	bpf_map_update_elem(
+		bpf_object__find_map_fd_by_name(sampler->program->object, "label_sources"),
+		&(struct label_source_key){program, pid}, source, BPF_ANY);
+	notes_on(sampler->control, program)->runtime |= MAY_HAVE_LABELS;
 }
 
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)

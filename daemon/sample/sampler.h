@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "ember/profile_types.h"
 #include "model/interpreter.h"
+#include "model/label_source.h"
 #include "model/process_event.h"
 #include "model/raw_sample.h"
 #include "model/uprobe.h"
@@ -72,6 +73,7 @@ enum trigger_step {
 	TRIGGER_BEGIN,
 	TRIGGER_FLUSH,
 	TRIGGER_UNLOAD,
+	TRIGGER_SWEEP, /* While a capture runs, whenever its last one has asked for it. */
 	TRIGGER_REVIEW, /* The recorder's streams are only loaded, reviewed now and then, and
 	                   unloaded. */
 };
@@ -97,7 +99,7 @@ struct trigger_call {
 	const struct stream_request *request; /* These two are for loading, which alone can fail. */
 	struct error *error;
 	struct trigger_sink sink;
-	struct review *review;
+	struct review *review; /* Of a sweep, only `due`. */
 };
 
 /* It blocks, so one other thread may run it while the first drains. */
@@ -138,6 +140,9 @@ uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout l
 struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number);
 /* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout);
+/* Likewise for their labels. A pid of 0 is every process. The least used sources are forgotten. */
+void sampler_take_labels(struct sampler *sampler, uint32_t program, uint32_t pid,
+                         const struct label_source *source);
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* From now on, samples of this executable carry the kernel's walk of their frame pointers. */

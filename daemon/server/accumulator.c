@@ -39,6 +39,7 @@ bool accumulator_fit(struct accumulator *accumulator, size_t bytes)
 	if (!profile_fit(accumulator->profile, bytes))
 		return false;
 	accumulator_forget_dictionary(accumulator);
+	accumulator->drops_attributes = true;
 	accumulator->step = MAX(accumulator->step, accumulator->profile->info.resolution);
 	return true;
 }
@@ -60,6 +61,19 @@ static bool dictionary_is_full(const struct accumulator *accumulator)
 	       accumulator->ceiling / 2;
 }
 
+static void drop_attributes(struct accumulator *accumulator)
+{
+	struct profile *profile = accumulator->profile;
+
+	for (size_t i = 0; i < profile->rows.count; i++)
+		profile->rows.items[i].attributes = 0;
+	buffer_deinit(&profile->attributes);
+	accumulator->drops_attributes = true;
+	profile_add_note(profile,
+	                 "labels and trace ids were dropped to keep the capture within its "
+	                 "memory: select less, or raise max_memory in [capture]");
+}
+
 static void limit_rows(struct accumulator *accumulator)
 {
 	struct profile *profile = accumulator->profile;
@@ -68,6 +82,10 @@ static void limit_rows(struct accumulator *accumulator)
 	/* Full rows no longer grow, and summing them for each sample would stall the server. */
 	if (profile->rows.count + profile->attributes.size / sizeof(struct row) < most ||
 	    accumulator->rows_are_full)
+		return;
+	if (profile->attributes.size)
+		drop_attributes(accumulator);
+	if (profile->rows.count < most * 3 / 4)
 		return;
 	accumulator->step = accumulator->step ?: FINEST_STEP;
 	profile_sum_rows(profile, accumulator->step);
@@ -95,9 +113,8 @@ static void keep_row(struct accumulator *accumulator, const struct profile *batc
 	accumulator->samples += row.count;
 	if (accumulator->step)
 		row.time -= row.time % accumulator->step;
-	/* Attributes go with the exact times. */
 	row.attributes = profile_add_attributes(
-		profile, accumulator->step ? "" : profile_attributes(batch, &row));
+		profile, accumulator->drops_attributes ? "" : profile_attributes(batch, &row));
 	if (accumulator->rows_are_full) {
 		row.stack = over_budget_stack(profile);
 		row.labels = 0;
@@ -134,9 +151,13 @@ static bool is_wanted(struct accumulator *accumulator, const struct profile *bat
 
 	if (!*labels && !selector_matches(accumulator->selector, batch, row.labels)) {
 		*labels = REJECTED;
-		VECTOR_PUSH(*unwanted, row.labels);
+		/* A process may name its service at any time. */
+		if (!accumulator->selector->service ||
+		    profile_labels(batch, row.labels)->value[LABEL_SERVICE])
+			VECTOR_PUSH(*unwanted, row.labels);
 	}
-	return *labels != REJECTED;
+	return *labels != REJECTED &&
+	       selector_matches_own_labels(accumulator->selector, batch, &row);
 }
 
 static void add_loss(struct accumulator *accumulator, struct copier *copier, struct row row)

@@ -21,6 +21,7 @@ struct accumulator {
 	const struct selector *selector;
 	size_t ceiling;
 	int64_t step; /* Of the times; 0 while they are exact. */
+	bool drops_attributes;
 	bool rows_are_full;
 	/* By the ids of the batches' dictionary: our own id plus one, or 0 if it was never met. */
 	struct id_list stacks, label_sets;

@@ -384,6 +384,11 @@ static void finish(void *context)
 	else
 		profile_cover(profile, sampled);
 	profile->info.asked = sampled;
+	/* The collector could go only by the length that was planned. */
+	for (size_t i = 0; profile_types[profile->info.type].averages && i < profile->rows.count;
+	     i++)
+		profile->rows.items[i].count =
+			profile->rows.items[i].weight / MAX(profile_duration(profile), 1);
 	note_near_names(profile, &capture->request.selector,
 	                capture->captures->server->link->mirror);
 	if (!capture->lease && !capture->owner)

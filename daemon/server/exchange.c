@@ -160,8 +160,7 @@ static int take_step(struct exchange *exchange, enum step step)
 
 	exchange->reads_history |= route->needs_history;
 	if (step == STEP_BEGIN && route->options && route->options->group == &range_options)
-		TRY(range_resolve(&asked->range, exchange->arrived, &asked->span,
-		                  &exchange->error));
+		TRY(history_request_resolve(asked, exchange->arrived, &exchange->error));
 	if (step == STEP_BEGIN && route->begin)
 		return route->begin(exchange, exchange->options, &exchange->error);
 	if (step == STEP_GATHER && route->gather)

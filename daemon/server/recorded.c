@@ -118,8 +118,9 @@ int recorded_stalls(struct exchange *exchange, struct span range, const struct s
 {
 	/* A stall is reported when it ends, which may be long after the range. */
 	struct history_query query = {
-		PROFILE_STALLS,     {range.start, INT64_MAX}, selector,
-		.keep_times = true, .keep_threads = true,     .began_before = range.end};
+		PROFILE_STALLS,           {range.start, INT64_MAX}, selector,
+		.keep_times = true,       .keep_threads = true,     .keep_traces = true,
+		.began_before = range.end};
 	int status = exchange_query_history(exchange, &query, ret, error);
 
 	if (status == -E2BIG)

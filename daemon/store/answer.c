@@ -20,6 +20,7 @@ void answer_init(struct answer *answer, const struct history_query *query)
 	if (!query->max_bytes)
 		answer->query.max_bytes = query->keep_times ? MAX_TIMED_BYTES : MAX_SUMMED_BYTES;
 	answer_apply_budget(answer);
+	answer->query.keep_traces |= trace_ids_are_set(&answer->query.selector->labels.ids);
 	if (selector_labels(answer->query.selector) & THREAD_LABELS)
 		answer->query.keep_threads = true;
 	answer->selector = *answer->query.selector;
@@ -39,7 +40,7 @@ static void source_init(struct answer *answer, struct dictionary *dictionary)
 		.dictionary = dictionary,
 		.copier = copier_between(answer->profile, dictionary->names),
 		.sums = allocate_at_once(sum_count, sizeof(struct sum)),
-		.keys = answer->query.keep_times || answer->query.keep_threads ||
+		.keys = answer->query.keep_times || answer_needs_threads(answer) ||
 	                                profile_types[answer->query.type].keeps_rows
 	                        ? allocate(sum_count, sizeof(struct sum_key))
 	                        : NULL,
@@ -71,6 +72,7 @@ void answer_deinit(struct answer *answer)
 	free(answer->first_rows.items);
 	free(answer->other_rows.items);
 	free(answer->passes.items);
+	buffer_deinit(&answer->attributes);
 	profile_destroy(answer->near_names);
 }
 
@@ -159,7 +161,12 @@ static int add_head(struct answer *answer, const struct block *head, struct span
 			            "raise exact_age in [history]",
 			            format_span(head->key.span).text);
 		info->dropped_labels |= THREAD_LABELS;
-		if (answer->query.keep_threads)
+		if (trace_ids_are_set(&answer->selector.labels.ids))
+			profile_add_note(
+				answer->profile,
+				"older samples were rolled up, and have no trace ids: raise "
+				"exact_age in [history] to keep them for longer");
+		else if (answer->query.keep_threads)
 			profile_add_note(
 				answer->profile,
 				"older samples were rolled up, and have no thread ids or CPUs");
@@ -260,6 +267,8 @@ struct profile *answer_finish(struct answer *answer)
 		                    format_duration(repeated / MILLISECOND * MILLISECOND).text);
 	if (answer->profile->rows.count == 0)
 		near_names_note(answer->near_names, answer->query.selector, answer->profile);
+	if (answer->profile->rows.count == 0 && answer->selector.labels.wanted.count)
+		profile_add_note(answer->profile, UNLISTED_LABELS_NOTE);
 	answer->profile->info.is_damaged |= answer->has_unknown_labelled_stacks;
 	if (answer->has_unknown_labelled_stacks)
 		profile_add_note(answer->profile,

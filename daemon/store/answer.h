@@ -35,6 +35,7 @@ struct answer {
 	struct span_list passes;
 	struct source source;
 	struct profile *near_names; /* Gathered for as long as nothing has matched. */
+	struct buffer attributes; /* Of the one row that is being flushed. */
 	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
 	bool is_budgeted; /* max_memory in [daemon] leaves no room to overshoot the ceiling. */
 	bool has_lowered_ceiling; /* It even leaves less than the query's own. */
@@ -49,6 +50,12 @@ static inline bool answer_keeps_exited(const struct answer *answer)
 {
 	return selector_labels(answer->query.selector) &
 	       (1U << LABEL_PID | 1U << LABEL_TID | 1U << LABEL_COMM);
+}
+
+/* Blocks give their trace ids only along with the threads. */
+static inline bool answer_needs_threads(const struct answer *answer)
+{
+	return answer->query.keep_threads || answer->query.keep_traces;
 }
 
 void answer_init(struct answer *answer, const struct history_query *query);

@@ -29,6 +29,15 @@ void block_deinit(struct block *block)
 	free(block->covered.items);
 	free(block->notes.items);
 	free(block->rows.items);
+	buffer_deinit(&block->traces);
+}
+
+static size_t add_trace(struct block *block, const struct trace_ids *ids)
+{
+	if (!trace_ids_are_set(ids) || !block_level(&block->key).is_exact)
+		return 0;
+	buffer_append(&block->traces, ids, sizeof(*ids));
+	return block->traces.size - sizeof(*ids) + 1;
 }
 
 struct block block_for_window(struct block_key key)
@@ -117,6 +126,9 @@ void block_absorb(struct block *block, struct block_reader *reader)
 	for (size_t count; (count = block_reader_next(reader, rows));) {
 		for (size_t i = 0; i < count; i++) {
 			rows[i].tick = (rows[i].tick + offset) / ratio;
+			if (rows[i].trace)
+				rows[i].trace =
+					add_trace(block, block_row_trace(reader->traces, &rows[i]));
 			VECTOR_PUSH(block->rows, rows[i]);
 		}
 	}
@@ -206,6 +218,10 @@ void block_list_import(struct block_list *blocks, struct dictionary *dictionary,
 			.count = llround(row->count),
 			.weight = llround(row->weight),
 		};
+		if (row->attributes) {
+			struct trace_ids ids = trace_ids_in(profile_attributes(profile, row));
+			stored.trace = add_trace(block, &ids);
+		}
 		VECTOR_PUSH(block->rows, stored);
 	}
 }

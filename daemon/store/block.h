@@ -10,7 +10,7 @@ enum level {
 	LEVEL_DAMAGED = -1, /* Set aside, so that answers can still say what is missing. */
 	LEVEL_FRESH, /* As one save left it. */
 	LEVEL_EXACT,
-	LEVEL_FINE, /* From here on without the tid and cpu labels. */
+	LEVEL_FINE, /* From here on without the tid and cpu labels, and trace ids. */
 	LEVEL_COARSE,
 	LEVEL_COUNT,
 };
@@ -54,6 +54,7 @@ struct block_row {
 	uint32_t labelled_stack;
 	uint32_t thread; /* The tid minus the pid. */
 	uint32_t cpu;
+	size_t trace; /* One more than where its struct trace_ids lies in `traces`; 0 for none. */
 	int64_t count, weight;
 };
 
@@ -65,6 +66,7 @@ struct block {
 	struct span_list covered;
 	VECTOR(uint32_t) notes; /* Strings of the dictionary. */
 	VECTOR(struct block_row) rows;
+	struct buffer traces;
 };
 
 void block_deinit(struct block *block);
@@ -86,7 +88,8 @@ struct block_reader {
 	struct block head; /* Without rows. */
 	struct columns columns;
 	size_t rows_left;
-	bool with_threads;
+	bool with_threads; /* And with trace ids. */
+	const uint8_t *traces;
 	struct block_row last;
 	uint32_t highest_labelled_stack;
 };
@@ -99,6 +102,14 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
                        struct cursor bytes, bool with_threads);
 /* The number of rows read; 0 at the end. Their ids and ticks are yet to be checked. */
 size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE]);
+
+static inline const struct trace_ids *block_row_trace(const uint8_t *traces,
+                                                      const struct block_row *row)
+{
+	static const struct trace_ids none;
+
+	return row->trace ? (const struct trace_ids *)(traces + row->trace - 1) : &none;
+}
 
 /* Adds all that `reader` holds to a block of the same dictionary whose window holds it. */
 void block_absorb(struct block *block, struct block_reader *reader);

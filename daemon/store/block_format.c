@@ -14,6 +14,7 @@ enum {
 	COLUMN_WEIGHT,
 	COLUMN_THREAD,
 	COLUMN_CPU,
+	COLUMN_TRACE,
 	COLUMN_COUNT,
 };
 
@@ -115,9 +116,16 @@ void block_encode(struct block *block, struct buffer *out)
 		buffer_varint(&bytes[COLUMN_SAMPLES], row->count);
 		buffer_zigzag(&bytes[COLUMN_WEIGHT],
 		              (int64_t)(row->weight - (uint64_t)row->count * block->key.period));
+		if (block->traces.size) {
+			buffer_varint(&bytes[COLUMN_TRACE], row->trace != 0);
+			buffer_append(&bytes[COLUMN_TRACE],
+			              block_row_trace(block->traces.data, row),
+			              row->trace ? sizeof(struct trace_ids) : 0);
+		}
 		last = *row;
 	}
-	columns_pack(&columns, COLUMN_COUNT, PACK_NUMBERS, block_checksum_seed(&block->key), out);
+	columns_pack(&columns, block->traces.size ? COLUMN_COUNT : COLUMN_TRACE, PACK_NUMBERS,
+	             block_checksum_seed(&block->key), out);
 }
 
 void block_reader_deinit(struct block_reader *reader)
@@ -146,6 +154,9 @@ bool block_reader_open(struct block_reader *reader, const struct block_key *key,
 	                                          with_threads ? ~0U : (1U << COLUMN_THREAD) - 1))
 		return false;
 	reader->with_threads = with_threads && block_level(key).is_exact;
+	reader->traces = reader->with_threads && reader->columns.in[COLUMN_TRACE].left
+	                         ? reader->columns.in[COLUMN_TRACE].at
+	                         : NULL;
 	get_head(reader, &reader->columns.in[COLUMN_HEAD]);
 	return !columns_overrun(&reader->columns);
 }
@@ -203,7 +214,7 @@ static void get_values(struct block_reader *reader, struct block_row *rows, size
 	column_read_many(&reader->columns.in[COLUMN_SAMPLES], samples, count);
 	column_read_many(&reader->columns.in[COLUMN_WEIGHT], extra, count);
 	for (size_t i = 0; i < count; i++) {
-		rows[i].thread = rows[i].cpu = 0;
+		rows[i].trace = rows[i].thread = rows[i].cpu = 0;
 		rows[i].count = samples[i];
 		rows[i].weight = (int64_t)(samples[i] * period + unzigzag(extra[i]));
 	}
@@ -224,6 +235,12 @@ size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOC
 	for (size_t i = 0; reader->with_threads && i < count; i++) {
 		rows[i].thread = column_zigzag(&reader->columns.in[COLUMN_THREAD]);
 		rows[i].cpu = cpu += column_varint(&reader->columns.in[COLUMN_CPU]);
+	}
+	for (size_t i = 0; reader->traces && i < count; i++) {
+		struct cursor *in = &reader->columns.in[COLUMN_TRACE];
+		const uint8_t *ids =
+			cursor_u8(in) ? cursor_bytes(in, sizeof(struct trace_ids)) : NULL;
+		rows[i].trace = ids ? ids - reader->traces + 1 : 0;
 	}
 	reader->last = rows[count - 1];
 	reader->rows_left -= count;

@@ -57,7 +57,6 @@ struct profile *excerpt_of(const struct profile *profile, struct origins *ret)
 	RESERVE(excerpt->rows.items, excerpt->rows.capacity, profile->rows.count);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
-		row.attributes = 0; /* History keeps none. */
 		profile_add_row(excerpt,
 		                copier_translate_row(&ids, row, cut_stack(&ids, ret, row.stack)));
 	}

@@ -78,6 +78,7 @@ struct history_query {
 	/* Without times, equal rows are summed, which keeps long ranges small. */
 	bool keep_times;
 	bool keep_threads; /* Likewise for the tid and cpu labels. */
+	bool keep_traces; /* Rows that have trace ids keep them, and are not summed. */
 	int64_t step; /* With times: if not 0, they are floored to this. */
 	bool omit_stacks; /* Only lost samples keep one. */
 	int64_t run; /* If not 0, only the samples of this run. */
@@ -96,6 +97,10 @@ struct history_query {
  */
 int history_query(struct history *history, const struct history_query *query, struct profile **ret,
                   struct error *error);
+
+#define UNLISTED_LABELS_NOTE                                                                    \
+	"the history keeps only the labels that history_labels in [sampling] lists: a capture " \
+	"has all"
 
 #define MAX_BOOKMARKS 4
 

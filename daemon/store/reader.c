@@ -74,7 +74,7 @@ static void load_dictionary(struct reading *reading, const struct block_entry *e
 static int read_block(struct reading *reading, const struct block_entry *entry, struct error *error)
 {
 	if (database_open_block(&reading->database, entry, &reading->bytes, &reading->reader,
-	                        reading->answer.query.keep_threads))
+	                        answer_needs_threads(&reading->answer)))
 		return answer_add(&reading->answer, &reading->reader, error);
 
 	note_damage(reading, format_text("the samples of %s are damaged, and were left out",
@@ -205,7 +205,7 @@ static int read_batch(struct reading *reading, const struct batch *batch, struct
 		block_encode(&blocks.items[i], &reading->bytes);
 		if (block_reader_open(&reading->reader, &blocks.items[i].key,
 		                      cursor_over(reading->bytes.data, reading->bytes.size),
-		                      reading->answer.query.keep_threads))
+		                      answer_needs_threads(&reading->answer)))
 			TRY(answer_add(&reading->answer, &reading->reader, error));
 	}
 	return 0;

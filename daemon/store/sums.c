@@ -5,6 +5,18 @@
 
 #define SUMS_AHEAD 16
 
+/* Trace ids are tested row by row, before they are summed. */
+static enum selection classify_label_set(const struct answer *answer, uint32_t label_set)
+{
+	const struct profile *names = answer->source.dictionary->names;
+	struct selector selector = answer->selector;
+
+	selector.labels.ids = (struct trace_ids){0};
+	if (!selector_matches_own_labels(&selector, names, &(struct row){.labels = label_set}))
+		return SELECTION_OUT;
+	return selector_classify(&selector, names, label_set, false);
+}
+
 /* The result is cached by label set. Thread and CPU are not in it, and are tested each time. */
 static enum selection classify(struct answer *answer, struct pair pair, struct sum_key key)
 {
@@ -16,8 +28,7 @@ static enum selection classify(struct answer *answer, struct pair pair, struct s
 	if (labelled_stack_is_lost(pair) && !pid)
 		return selector_classify(selector, names, labelled_stack_labels(pair), true);
 	if (!*cached)
-		*cached = selector_classify(&answer->selector, names, labelled_stack_labels(pair),
-		                            false);
+		*cached = classify_label_set(answer, labelled_stack_labels(pair));
 	if (*cached != SELECTION_IN)
 		return *cached;
 	bool is_in = id_list_admits(&selector->tids, pid + key.thread) &&
@@ -49,7 +60,7 @@ static void add_row(struct answer *answer, struct row row)
 	struct profile *profile = answer->profile;
 	size_t next = profile->rows.count;
 	bool keeps_every_row = answer->query.keep_times && !answer->query.step;
-	size_t id = keeps_every_row ? next : answer_find_row(answer, &row, next);
+	size_t id = keeps_every_row || row.attributes ? next : answer_find_row(answer, &row, next);
 
 	if (id == next) {
 		profile_add_row(profile, row);
@@ -110,6 +121,9 @@ static void flush_sum(struct answer *answer, size_t index)
 		row.count = (double)(int64_t)sum.count;
 		row.weight = (double)(int64_t)sum.weight;
 	}
+	if (answer->attributes.size)
+		row.attributes =
+			profile_add_attributes(answer->profile, buffer_text(&answer->attributes));
 	add_row(answer, row);
 }
 
@@ -226,6 +240,17 @@ static bool undo_page(struct answer *answer, struct block_row *row, int64_t *tim
 	return true;
 }
 
+/* Samples that were lost host-wide may have been any request's. */
+static bool is_ownerless(const struct answer *answer, uint32_t index)
+{
+	const struct dictionary *dictionary = answer->source.dictionary;
+	struct pair pair = answer->query.omit_stacks ? (struct pair){index - 1}
+	                                             : dictionary->labelled_stacks.items[index];
+
+	return index && labelled_stack_is_lost(pair) &&
+	       !profile_labels(dictionary->names, labelled_stack_labels(pair))->value[LABEL_PID];
+}
+
 static void sum_rows_by_key(struct answer *answer, const struct block_reader *reader,
                             struct block_row *rows, size_t count, struct tick_range ticks)
 {
@@ -235,7 +260,8 @@ static void sum_rows_by_key(struct answer *answer, const struct block_reader *re
 	const int64_t start = reader->head.key.span.start;
 	const int64_t step = block_level(&reader->head.key).step;
 	const int64_t bucket_size = query->keep_times ? MAX(query->step, 1) : INT64_MAX;
-	const uint32_t no_thread = reader->with_threads ? 0 : NO_THREAD;
+	const bool with_threads = reader->with_threads && query->keep_threads;
+	const bool tests_traces = trace_ids_are_set(&answer->selector.labels.ids);
 	const bool is_single =
 		profile_types[query->type].is_internal && block_keeps_rows(&reader->head.key);
 	struct span bucket = {0};
@@ -249,18 +275,30 @@ static void sum_rows_by_key(struct answer *answer, const struct block_reader *re
 			continue;
 		if (query->began_before && time - query->began_before >= row->weight)
 			continue;
+		const struct trace_ids *ids = block_row_trace(reader->traces, row);
+		if (tests_traces && !label_selector_admits_ids(&answer->selector.labels, ids) &&
+		    !is_ownerless(answer, row->labelled_stack))
+			continue;
 		if (!span_holds(bucket, time)) {
 			bucket.start = time - time % bucket_size;
 			bucket.end = bucket.start + bucket_size;
 		}
 		struct sum_key *held = &keys[row->labelled_stack];
-		if (is_single || held->time != bucket.start ||
-		    held->thread != (row->thread | no_thread) || held->cpu != row->cpu) {
+		struct sum_key key = with_threads
+		                             ? (struct sum_key){bucket.start, row->thread, row->cpu}
+		                             : (struct sum_key){bucket.start, NO_THREAD};
+		bool has_trace = row->trace && query->keep_traces;
+		if (is_single || has_trace || memcmp(held, &key, sizeof(key)) != 0) {
 			flush_sum(answer, row->labelled_stack);
-			*held = (struct sum_key){bucket.start, row->thread | no_thread, row->cpu};
+			*held = key;
 		}
 		sums[row->labelled_stack].count += row->count;
 		sums[row->labelled_stack].weight += row->weight;
+		if (has_trace) {
+			trace_ids_add(&answer->attributes, ids);
+			flush_sum(answer, row->labelled_stack);
+			answer->attributes.size = 0;
+		}
 	}
 }
 

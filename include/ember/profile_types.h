@@ -32,7 +32,9 @@
 	X(RESIDENT, resident, "samples", "byte_seconds", "resident", "Resident size", WEIGHT_EVENTS, \
 	  .is_internal = true) \
 	X(EVENTS, events, "events", "resident", "events", "Events", WEIGHT_BYTES, \
-	  .keeps_rows = true, .is_internal = true)
+	  .keeps_rows = true, .is_internal = true) \
+	X(GOROUTINE, goroutine, "goroutine", "goroutine_time", "goroutine", "Goroutines", \
+	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines")
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,

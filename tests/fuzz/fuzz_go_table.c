@@ -73,4 +73,4 @@ static void add_seeds(void)
 	add_table("_rt0_amd64", 0);
 }
 
-FUZZ_TARGET(go_table, "go_rule", "go_table_line")
+FUZZ_TARGET(go_table, "go_rule", "go_table_places")

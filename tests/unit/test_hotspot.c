@@ -273,7 +273,7 @@ static uint64_t identity_to_reject(const char *library, const char *thread)
 	stpcpy(file->path, library);
 	stpcpy(sample.thread, thread);
 	stack_table_init(&stacks);
-	uint32_t label_set = stack_table_labels(&stacks, &sample, &process);
+	uint32_t label_set = stack_table_labels(&stacks, &sample, &process, 0);
 	uint64_t identity = stacks.identities.items[label_set];
 	stack_table_deinit(&stacks);
 	return identity;

@@ -133,7 +133,7 @@ START_TEST(attributes_go_first_when_memory_is_short)
 	set_requests(profile, 1, 1000);
 	ck_assert(profile_fit(profile, profile_memory(profile) - 1));
 	assert_requests(profile, 1000, false);
-	ck_assert(has_note(profile, "attributes"));
+	ck_assert(has_note(profile, "trace ids"));
 
 	gather(&accumulator, 500, 64 * KIB);
 	ck_assert_uint_lt(profile_memory(accumulator.profile), 96 * KIB);

@@ -139,8 +139,10 @@ START_TEST(a_clock_step_splits_coverage_and_moves_only_later_samples)
 	streams_cover(&streams, 5 * SECOND);
 	ck_assert(streams_follow_clock(&streams, 5 * SECOND));
 	ck_assert(!streams_follow_clock(&streams, 6 * SECOND));
-	streams_add(&streams, &(struct raw_sample){.time = 4 * SECOND, .streams = 1}, 0, 0);
-	streams_add(&streams, &(struct raw_sample){.time = 6 * SECOND, .streams = 1}, 0, 0);
+	streams_add(&streams, &(struct raw_sample){.time = 4 * SECOND, .streams = 1},
+	            (struct row){0});
+	streams_add(&streams, &(struct raw_sample){.time = 6 * SECOND, .streams = 1},
+	            (struct row){0});
 	streams_cover(&streams, 8 * SECOND);
 	streams.all[0].lost = (struct dropped){7, 70};
 	stream_move_rows(&streams.all[0], profile);

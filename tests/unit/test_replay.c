@@ -63,6 +63,7 @@ STAND_IN(void, sampler_forget_programs, struct sampler *s) {}
 STAND_IN(void, sampler_expect_other_stacks, struct sampler *s, uint32_t program) {}
 STAND_IN(void, sampler_expect_generated_code, struct sampler *s, uint32_t program) {}
 STAND_IN(void, sampler_take_snapshots, struct sampler *s, uint32_t program, uint16_t number) {}
+STAND_IN(uint64_t, process_context_address, uint32_t pid) { return 0; }
 STAND_IN(uint16_t, sampler_add_layout, struct sampler *s, struct interpreter_layout added) { return 1; }
 STAND_IN(struct interpreter_layout, sampler_layout, const struct sampler *s, uint16_t number) { return layout; }
 /* clang-format on */

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "ember/limits.h"
 #include "model/budget.h"
 
 #define MAX_SEGMENTS 256
@@ -360,4 +361,13 @@ void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_si
 	size_t turns = budget_limit(SHARE_FILE_PAGES, 32 * MIB) / 8 / (STEPS_AT_ONCE * step_size);
 	if (step / STEPS_AT_ONCE % MAX(turns, 1) == 0)
 		elf_file_release_pages(file);
+}
+
+void append_mapped_text(struct buffer *out, struct cursor text)
+{
+	char copy[EMBER_MAX_NAME + 2];
+
+	if (!copy_mapped_text(text, copy, sizeof(copy)))
+		copy[0] = '\0';
+	buffer_append(out, copy, strlen(copy) + 1);
 }

@@ -4,6 +4,7 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/memory.h"
 #include "model/address.h"
@@ -88,3 +89,5 @@ void format_build_id(struct cursor bytes, char out[BUILD_ID_TEXT_SIZE]);
 
 /* Copies the string at the cursor, cut to fit. False if it is empty or runs off the end. */
 bool copy_mapped_text(struct cursor text, char *out, size_t capacity);
+/* The same with its NUL; an empty one where that would be false. */
+void append_mapped_text(struct buffer *out, struct cursor text);

@@ -4,6 +4,7 @@
 #define MAGIC_1_20 0xfffffff1
 #define FLAG_WRITES_SP 2
 #define MAX_VALUE_STEPS (1u << 20)
+#define MOST_NAMES_COMPARED (1u << 22)
 #define MAX_SCANNED_BYTES (256 * MIB)
 #define TEXT_START_FIELD 2 /* Words into the header, after its first eight bytes. */
 #define MODULE_TEXT_FIELD 22 /* Words into runtime.moduledata. */
@@ -11,8 +12,7 @@
 #define INLINE_VALUES_INDEX 2
 #define INLINE_TREE_INDEX 3
 
-/* In a position-independent file a pointer may be left for the loader to fill in. */
-static uint64_t pointer_at(const struct elf_file *file, uint64_t address)
+uint64_t go_pointer_at(const struct elf_file *file, uint64_t address)
 {
 	struct cursor bytes = elf_file_from(file, address);
 	uint64_t value = elf_file_word(file, &bytes);
@@ -53,10 +53,12 @@ static uint64_t find_module(const struct go_table *table, const struct elf_file 
 static uint64_t find_text_start(const struct go_table *table, const struct elf_file *file,
                                 uint64_t word_size)
 {
-	uint64_t start = pointer_at(file, table->address + 8 + TEXT_START_FIELD * word_size);
+	uint64_t start = go_pointer_at(file, table->address + 8 + TEXT_START_FIELD * word_size);
 
 	/* Go 1.26 took the field out of the header. */
-	return start ?: pointer_at(file, find_module(table, file) + MODULE_TEXT_FIELD * word_size);
+	return start
+	               ?: go_pointer_at(file,
+	                                find_module(table, file) + MODULE_TEXT_FIELD * word_size);
 }
 
 static bool read_header(struct go_table *table, const struct elf_file *file, uint64_t address)
@@ -182,7 +184,8 @@ bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_f
 	ret->line_values = cursor_u32(&record);
 	uint32_t table_count = cursor_u32(&record);
 	ret->unit = cursor_u32(&record);
-	cursor_bytes(&record, table->has_start_lines ? 5 : 1);
+	ret->start_line = table->has_start_lines ? cursor_u32(&record) : 0;
+	cursor_u8(&record);
 	ret->switches_stack = cursor_u8(&record) & FLAG_WRITES_SP;
 	uint8_t data_count = cursor_u16(&record) >> 8;
 	/* The offsets of its further tables follow, and then those of its data. */
@@ -194,32 +197,44 @@ bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_f
 	return !record.overrun && value_at(table, frame_sizes, at.v - ret->entry, &ret->frame_size);
 }
 
-bool go_table_line(const struct go_table *table, struct elf_addr at, struct cursor *ret_file,
-                   uint32_t *ret_line)
+struct elf_addr go_table_named(const struct go_table *table, const char *name)
 {
-	struct go_function function;
-	int32_t file, line;
+	size_t size = strlen(name) + 1;
 
-	if (!go_table_find(table, at, &function) ||
-	    !value_at(table, function.file_values, at.v - function.entry, &file) ||
-	    !value_at(table, function.line_values, at.v - function.entry, &line) || file < 0 ||
-	    line < 0)
-		return false;
-	*ret_file =
-		cursor_after(table->files, word_at(table->units, (uint64_t)function.unit + file));
-	*ret_line = line;
-	return true;
+	for (uint64_t i = 0; i < MIN(table->function_count, MOST_NAMES_COMPARED); i++) {
+		struct cursor record =
+			cursor_after(table->functions, word_at(table->functions, 2 * i + 1));
+		struct cursor text = cursor_after(table->names, word_at(record, 1));
+		if (text.left >= size && memcmp(text.at, name, size) == 0)
+			return (struct elf_addr){table->text_start + word_at(record, 0)};
+	}
+	return (struct elf_addr){0};
 }
 
-struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file)
+struct go_module go_table_module(const struct go_table *table, const struct elf_file *file)
 {
 	uint64_t field = MODULE_FUNCTION_DATA_FIELD + (table->has_start_lines ? 2 : 0);
 	uint64_t module = table->function_count ? find_module(table, file) : 0;
 
 	if (!module)
-		return (struct cursor){.overrun = true};
-	return elf_file_from(file,
-	                     pointer_at(file, module + field * (elf_file_is_32_bit(file) ? 4 : 8)));
+		return (struct go_module){.function_data.overrun = true};
+	field *= elf_file_is_32_bit(file) ? 4 : 8;
+	return (struct go_module){module, elf_file_from(file, go_pointer_at(file, module + field))};
+}
+
+static bool find_position(const struct go_table *table, const struct go_function *function,
+                          struct go_place *place)
+{
+	uint64_t offset = place->at.v - function->entry;
+	int32_t file, line;
+
+	if (!value_at(table, function->file_values, offset, &file) ||
+	    !value_at(table, function->line_values, offset, &line) || file < 0 || line < 0)
+		return false;
+	place->file =
+		cursor_after(table->files, word_at(table->units, (uint64_t)function->unit + file));
+	place->line = line;
+	return true;
 }
 
 static int32_t inlined_call_at(const struct go_table *table, const struct go_function *function,
@@ -230,26 +245,47 @@ static int32_t inlined_call_at(const struct go_table *table, const struct go_fun
 	return value_at(table, function->inline_values, offset, &index) ? index : -1;
 }
 
-bool go_table_inlined(const struct go_table *table, struct cursor function_data, struct elf_addr at,
-                      struct cursor *ret_name, struct elf_addr *ret_call)
+/* If the place is in an inlined function: names it, and gives the address of its call. */
+static bool find_inlined(const struct go_table *table, const struct go_module *module,
+                         const struct go_function *function, struct go_place *place,
+                         struct elf_addr *ret_call)
 {
-	/* In words. Before Go 1.20 an entry also had a file and a line, in front of these two. */
-	unsigned entry_size = table->has_start_lines ? 4 : 5,
-		 name_field = table->has_start_lines ? 1 : 3;
+	/* In words. Before Go 1.20 an entry also had a file and a line, in front of the name. */
+	unsigned entry_size = table->has_start_lines ? 4 : 5;
+	unsigned name_field = table->has_start_lines ? 1 : 3;
+	int32_t index = inlined_call_at(table, function, place->at.v - function->entry);
+
+	if (index < 0)
+		return false;
+	struct cursor entry = cursor_after(module->function_data,
+	                                   function->inline_tree +
+	                                           4 * ((uint64_t)index * entry_size + name_field));
+	place->name = cursor_after(table->names, word_at(entry, 0) - 1);
+	uint32_t call = word_at(entry, 1);
+	place->start_line = table->has_start_lines ? word_at(entry, 2) : 0;
+	ret_call->v = function->entry + call;
+	/* A later Go may have moved the data. True entries point at a name and at a parent. */
+	return place->name.left && cursor_u8(&place->name) == 0 &&
+	       value_at(table, function->line_values, call, &(int32_t){0}) &&
+	       inlined_call_at(table, function, call) < index;
+}
+
+size_t go_table_places(const struct go_table *table, const struct go_module *module,
+                       struct elf_addr at, struct go_place ret[MOST_GO_PLACES])
+{
 	struct go_function function;
 
 	if (!go_table_find(table, at, &function))
-		return false;
-	int32_t index = inlined_call_at(table, &function, at.v - function.entry);
-	if (index < 0)
-		return false;
-	struct cursor tree = cursor_after(function_data, function.inline_tree);
-	uint32_t name = word_at(tree, (uint64_t)index * entry_size + name_field);
-	uint32_t call = word_at(tree, (uint64_t)index * entry_size + name_field + 1);
-	*ret_name = cursor_after(table->names, name - 1);
-	ret_call->v = function.entry + call;
-	/* A later Go may have moved the data. True entries point at a name and at a parent. */
-	return ret_name->left && cursor_u8(ret_name) == 0 &&
-	       value_at(table, function.line_values, call, &(int32_t){0}) &&
-	       inlined_call_at(table, &function, call) < index;
+		return 0;
+	for (size_t count = 1;; count++) {
+		struct go_place *place = &ret[count - 1];
+		place->at = at;
+		if (!find_position(table, &function, place))
+			return 0;
+		if (count < MOST_GO_PLACES && find_inlined(table, module, &function, place, &at))
+			continue;
+		place->name = function.name;
+		place->start_line = function.start_line;
+		return count;
+	}
 }

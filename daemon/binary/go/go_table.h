@@ -20,19 +20,36 @@ struct go_function {
 	int32_t frame_size;
 	bool switches_stack;
 	uint32_t file_values, line_values, unit;
+	uint32_t start_line; /* 0 before Go 1.20. */
 	uint32_t inline_values, inline_tree; /* The values are 0 if nothing was inlined. */
 };
 
 void go_table_init(struct go_table *table, const struct elf_file *file);
 bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_function *ret);
-bool go_table_line(const struct go_table *table, struct elf_addr at, struct cursor *ret_file,
-                   uint32_t *ret_line);
+/* Its entry, or 0. The runtime's own come first, so only they are quick to find. */
+struct elf_addr go_table_named(const struct go_table *table, const char *name);
+/* A pointer in the file's data, which may be left for the loader to fill in. */
+uint64_t go_pointer_at(const struct elf_file *file, uint64_t address);
 
-/* The data that holds the trees of inlined calls. Finding it may take a scan of the file. */
-struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file);
-/* If `at` is in an inlined function: its name, and an address that has the position of its call. */
-bool go_table_inlined(const struct go_table *table, struct cursor function_data, struct elf_addr at,
-                      struct cursor *ret_name, struct elf_addr *ret_call);
+/* Where runtime.moduledata, Go's list of the program's parts, lies. It may take a scan. */
+struct go_module {
+	uint64_t address; /* 0 if it was not found. */
+	struct cursor function_data; /* It holds the trees of inlined calls. */
+};
+
+struct go_module go_table_module(const struct go_table *table, const struct elf_file *file);
+
+#define MOST_GO_PLACES 65
+
+struct go_place {
+	struct elf_addr at; /* An address that has this position. */
+	struct cursor name, file;
+	uint32_t line, start_line;
+};
+
+/* The function at an address, and then each that it is inlined into. Gives how many. */
+size_t go_table_places(const struct go_table *table, const struct go_module *module,
+                       struct elf_addr at, struct go_place ret[MOST_GO_PLACES]);
 
 /* It follows from the frame's size, and from how Go's runtime switches stacks. */
 struct unwind_rule go_rule(const struct elf_file *file, const struct go_function *function,

@@ -173,33 +173,19 @@ static void put_site(struct buffer *out, struct site *site, uint64_t address)
 	put_position(out, &site->unit, dwarf_linesrc(row, NULL, NULL), MAX(line, 0));
 }
 
-static void put_mapped_text(struct buffer *out, struct cursor text)
+static bool put_go_site(struct buffer *out, const struct go_table *go,
+                        const struct go_module *module, uint64_t address)
 {
-	char copy[EMBER_MAX_NAME + 2];
+	struct go_place places[MOST_GO_PLACES];
+	size_t count = go_table_places(go, module, (struct elf_addr){address}, places);
 
-	put_text(out, copy_mapped_text(text, copy, sizeof(copy)) ? copy : "");
-}
-
-static bool put_go_site(struct buffer *out, const struct go_table *go, struct cursor function_data,
-                        uint64_t address)
-{
-	struct {
-		struct cursor name, file;
-		uint32_t line;
-	} places[MAX_INLINED + 1]; /* Innermost first. */
-	struct elf_addr at = {address};
-	size_t count = 0;
-
-	for (bool is_inlined = true; is_inlined && count < ARRAY_LENGTH(places); count++) {
-		if (!go_table_line(go, at, &places[count].file, &places[count].line))
-			return false;
-		is_inlined = go_table_inlined(go, function_data, at, &places[count].name, &at);
-	}
+	if (count == 0)
+		return false;
 	buffer_varint(out, count);
 	places[count - 1].name = (struct cursor){0};
 	while (count-- > 0) {
-		put_mapped_text(out, places[count].name);
-		put_mapped_text(out, places[count].file);
+		append_mapped_text(out, places[count].name);
+		append_mapped_text(out, places[count].file);
 		buffer_varint(out, places[count].line);
 	}
 	return true;
@@ -219,9 +205,9 @@ void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64
 	if (dwarf)
 		survey_units(&survey, dwarf);
 	go_table_init(&go, file);
-	struct cursor function_data = go_table_function_data(&go, file);
+	struct go_module module = go_table_module(&go, file);
 	for (size_t i = 0; i < count; i++) {
-		if (sites[i].is_claimed || !put_go_site(out, &go, function_data, addresses[i]))
+		if (sites[i].is_claimed || !put_go_site(out, &go, &module, addresses[i]))
 			put_site(out, &sites[i], addresses[i]);
 		free(sites[i].inlined.items);
 	}

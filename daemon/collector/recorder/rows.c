@@ -28,29 +28,31 @@ static void add_wait(struct stream *stream, const struct raw_sample *sample, str
 	for (int64_t start = MAX(end - weight, earliest); end > start;) {
 		int64_t cut = MAX((end - 1) / step * step, start);
 		VECTOR_PUSH(stream->rows, (struct row){cut + (end - cut) / 2, row.stack, row.labels,
-		                                       1, (double)(end - cut)});
+		                                       1, (double)(end - cut), row.attributes});
 		end = cut;
 	}
 }
 
-void recorder_add_rows(struct collector *collector, const struct raw_sample *sample, uint32_t stack,
-                       uint32_t labels)
+void recorder_add_rows(struct collector *collector, const struct raw_sample *sample, struct row row)
 {
 	struct streams *streams = &collector->streams;
 	uint32_t open = streams_open_for(streams, sample);
-	struct row row = {streams_wall_time(streams, sample->time) - sample->wait.ended_ago, stack,
-	                  labels, 1, (double)sample->weight};
 
+	row.time = streams_wall_time(streams, sample->time) - sample->wait.ended_ago;
+	row.count = 1;
+	row.weight = (double)sample->weight;
 	if (sample->running_since)
-		long_runs_add(collector, sample, stack, labels);
+		long_runs_add(collector, sample, row.stack, row.labels);
 	if (open & 1U << STREAM_WAITS)
 		add_wait(&streams->all[STREAM_WAITS], sample, row,
 		         streams->all[STREAM_WAITS].time.start + streams->offset);
 	/* One that goes on is reported again, and counts only once. */
 	if (open & 1U << STREAM_STALLS)
 		VECTOR_PUSH(streams->all[STREAM_STALLS].rows,
-		            (struct row){row.time, stack, labels, sample->wait.has_ended,
-		                         (double)sample->wait.length});
+		            (struct row){row.time, row.stack, row.labels, sample->wait.has_ended,
+		                         (double)sample->wait.length, row.attributes});
+	/* Pages are held for longer than attributes last. */
+	row.attributes = 0;
 	if (open & 1U << STREAM_GROWTH)
 		VECTOR_PUSH(collector->recorder.growth.fresh,
 		            (struct sampled_page){sample->allocation_id, row});

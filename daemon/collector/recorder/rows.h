@@ -3,5 +3,5 @@
 
 #include "collector/state.h"
 
-void recorder_add_rows(struct collector *collector, const struct raw_sample *sample, uint32_t stack,
-                       uint32_t labels);
+void recorder_add_rows(struct collector *collector, const struct raw_sample *sample,
+                       struct row row);

@@ -63,7 +63,7 @@ static int check_tenant(const struct export_settings *settings, struct error *er
 
 static void encode(const struct profile *profile, struct export_batch *batch)
 {
-	static const struct pprof_options options = {.roots = {{LABEL_COMM}, 1}, .gzip = true};
+	static const struct pprof_options options = {.roots = {{{LABEL_COMM}}, 1}, .gzip = true};
 	struct profile view = *profile;
 
 	/* Pyroscope takes two profiles of one series and time for copies of each other. */

@@ -22,11 +22,11 @@ static uint32_t add_group(struct groups *groups, const struct profile *profile,
 		char name[ROOT_NAME_SIZE];
 		const char *text = name;
 		if (!row_has_roots(profile, row) ||
-		    (stack.depth && root_is_in_stack(profile, row->labels, groups->keys.keys[i])))
+		    (stack.depth && root_is_in_stack(profile, row->labels, &groups->keys.keys[i])))
 			text = profile_string(profile,
 			                      profile_frame(profile, stack.frames[0])->name);
 		else
-			root_name(profile, row->labels, groups->keys.keys[i], name);
+			root_name(profile, row->labels, &groups->keys.keys[i], name);
 		combination[i] = intern_add(&groups->names, text, strlen(text));
 	}
 
@@ -54,7 +54,7 @@ void write_groups(const struct report *report, FILE *out)
 {
 	const struct profile *profile = report->profile;
 	struct groups groups = {report->options->by.given ? report->options->by
-	                                                  : (struct root_keys){{LABEL_COMM}, 1},
+	                                                  : (struct root_keys){{{LABEL_COMM}}, 1},
 	                        .names.holds_text = true};
 	AUTO_FREE uint32_t *by_labels = allocate(profile->label_sets.count, sizeof(*by_labels));
 	int width = column_width(&report->measure, report->total);
@@ -74,7 +74,7 @@ void write_groups(const struct report *report, FILE *out)
 	size_t shown = announce_rows(report, groups.totals.count, "groups", out);
 	fprintf(out, "%*s %7s", width, "total", "total%");
 	for (size_t key = 0; key < groups.keys.count; key++) {
-		const char *title = label_names[groups.keys.keys[key]];
+		const char *title = root_key_title(&groups.keys.keys[key]);
 		for (size_t i = 0; i < shown && key + 1 < groups.keys.count; i++)
 			widths[key] =
 				MAX(widths[key],

@@ -6,6 +6,7 @@
 
 #include "base/gzip.h"
 #include "profile/merge.h"
+#include "profile/row_labels.h"
 #include "report/pprof.pb-c.h"
 #include "report/report.h"
 
@@ -34,7 +35,7 @@ struct encoder {
 	FILE *out;
 	struct buffer packed;
 	struct intern locations; /* A frame and those inlined into it. */
-	struct intern functions; /* A name and a file. */
+	struct intern functions; /* A name, a file and a first line. */
 	struct intern modules;
 	VECTOR(Pprof__Mapping) mappings;
 	double carry[2];
@@ -67,9 +68,9 @@ static uint32_t add_roots(struct profile *profile, const struct row *row,
 	size_t count = 0;
 
 	for (size_t i = 0; i < roots->count; i++) {
-		if (root_is_in_stack(profile, row->labels, roots->keys[i]))
+		if (root_is_in_stack(profile, row->labels, &roots->keys[i]))
 			continue;
-		root_name(profile, row->labels, roots->keys[i], name);
+		root_name(profile, row->labels, &roots->keys[i], name);
 		frames[count++] = profile_add_frame(
 			profile, &(struct frame){.name = profile_add_string(profile, name)});
 	}
@@ -83,7 +84,7 @@ static struct profile *reduce(const struct profile *from, const struct pprof_opt
 	struct profile *profile = profile_create_like(from);
 	AUTO_COPIER struct copier copier = copier_between(profile, from);
 	uint32_t needed = options->labels | root_keys_labels(&options->roots);
-	uint32_t written = options->labels & ~UNNAMED_LABELS;
+	uint32_t written = options->labels & ~LABEL_BIT(LABEL_ADVICE);
 
 	for (size_t i = 0; i < from->rows.count; i++) {
 		struct row row = from->rows.items[i];
@@ -95,6 +96,11 @@ static struct profile *reduce(const struct profile *from, const struct pprof_opt
 			row.stack = add_roots(profile, &row, &options->roots);
 		}
 		row.labels = copier_some_labels(&copier, labels, written);
+		if (written & LABEL_BIT(LABEL_CUSTOM)) {
+			row.attributes =
+				profile_add_attributes(profile, profile_attributes(from, &row));
+			row_promote_attributes(profile, &row, NULL);
+		}
 		profile_add_row(profile, row);
 	}
 	profile_sum_rows(profile, 0);
@@ -143,7 +149,7 @@ static uint32_t main_module(const struct profile *profile)
 static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
 {
 	uint32_t key[] = {frame->name ?: profile_add_string(encoder->profile, "[unknown]"),
-	                  frame->file};
+	                  frame->file, frame_is_go(frame) ? frame->start_line : 0};
 	uint32_t known = encoder->functions.count;
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
@@ -152,6 +158,8 @@ static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
 	 */
 	function.name = key[0];
 	function.filename = key[1];
+	/* Go's compiler tells calls apart by their distance from it. */
+	function.start_line = key[2] == UNKNOWN_START_LINE ? 0 : key[2];
 	if (function.id > known)
 		PUT_ENTRY(encoder, function, &function);
 	return function.id;
@@ -189,14 +197,21 @@ static uint64_t location_id(struct encoder *encoder, const uint32_t *frames, siz
 	return location.id;
 }
 
-static size_t fill_labels(struct profile *profile, uint32_t label_set, Pprof__Label *labels,
+/* A key may have only one value, so the program's own label takes the place of Ember's. */
+static size_t fill_labels(struct profile *profile, uint32_t label_set,
+                          const struct key_value_list *own, Pprof__Label *labels,
                           Pprof__Label **pointers)
 {
 	size_t count = 0;
 
+	for (; count < own->count; count++) {
+		pprof__label__init(pointers[count] = &labels[count]);
+		labels[count].key = profile_add_string(profile, own->items[count].key);
+		labels[count].str = profile_add_string(profile, own->items[count].value);
+	}
 	for (int key = 0; key < LABEL_COUNT; key++) {
 		uint32_t value = profile_labels(profile, label_set)->value[key];
-		if (!value)
+		if (!value || !label_names[key] || key_value_list_find(own, label_names[key]))
 			continue;
 		Pprof__Label *label = pointers[count] = &labels[count];
 		count++;
@@ -219,8 +234,9 @@ static void put_sample(struct encoder *encoder, const struct row *row)
 	struct stack stack = profile_stack(profile, row->stack);
 	AUTO_FREE uint64_t *locations = allocate(stack.depth, sizeof(*locations));
 	Pprof__Sample sample = PPROF__SAMPLE__INIT;
-	Pprof__Label labels[LABEL_COUNT];
-	Pprof__Label *pointers[LABEL_COUNT];
+	AUTO_KEY_VALUES struct key_value_list own = row_labels(profile, row);
+	AUTO_FREE Pprof__Label *labels = allocate(LABEL_COUNT + own.count, sizeof(*labels));
+	AUTO_FREE Pprof__Label **pointers = allocate(LABEL_COUNT + own.count, sizeof(*pointers));
 	bool has_rate = profile->info.type == PROFILE_CPU && profile->info.period > 0;
 	double count = has_rate ? row->weight / profile->info.period : row->count;
 	int64_t values[] = {fmin(round_keeping_total(count, &encoder->carry[0]), 0x1p62),
@@ -237,7 +253,7 @@ static void put_sample(struct encoder *encoder, const struct row *row)
 	sample.location_id = locations;
 	sample.n_value = ARRAY_LENGTH(values);
 	sample.value = values;
-	sample.n_label = fill_labels(profile, row->labels, labels, pointers);
+	sample.n_label = fill_labels(profile, row->labels, &own, labels, pointers);
 	sample.label = pointers;
 	PUT_ENTRY(encoder, sample, &sample);
 }

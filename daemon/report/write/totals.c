@@ -31,7 +31,7 @@ static uint32_t add_owner(struct table *table, const struct root_keys *keys, uin
 	char name[ROOT_NAME_SIZE];
 
 	for (size_t i = 0; i < keys->count; i++) {
-		root_name(profile, labels, keys->keys[i], name);
+		root_name(profile, labels, &keys->keys[i], name);
 		buffer_append(&text, " ", i > 0);
 		buffer_append(&text, name, strlen(name));
 	}

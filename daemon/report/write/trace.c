@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "profile/quality.h"
 #include "profile/range.h"
+#include "profile/row_labels.h"
 #include "profile/waits.h"
 #include "report/report.h"
 #include "report/summary.h"
@@ -25,6 +26,7 @@ struct track {
 	char **names; /* The profile's strings as JSON, once needed. */
 	uint32_t pid, tid;
 	int64_t time;
+	const struct row *labelled; /* The open state has its labels. */
 	const char *state; /* NULL if nothing is open. */
 	struct stack stack;
 	bool has_waker;
@@ -108,17 +110,36 @@ static void put_stack_argument(struct track *track, struct stack stack, const ch
 	fputs("]}}", track->out);
 }
 
-static void open_state(struct track *track, const char *state, struct stack waker)
+static void open_state(struct track *track, const char *state, const struct row *row,
+                       struct stack waker)
 {
+	AUTO_KEY_VALUES struct key_value_list labels = row_labels(track->profile, row);
+
 	begin_event(track, 'B', track->time);
 	fprintf(track->out, ",\"cat\":\"state\",\"name\":\"%s\"", track->state = state);
+	track->labelled = row;
+	for (size_t i = 0; i < labels.count; i++) {
+		json_auto_t *pair = json_pack("{s:s}", labels.items[i].key, labels.items[i].value);
+		fputs(i ? "," : ",\"args\":{", track->out);
+		json_dumpf(pair, track->out, JSON_COMPACT | JSON_EMBED);
+	}
 	if (!waker.depth) {
-		fputc('}', track->out);
+		fputs(labels.count ? "}}" : "}", track->out);
 		return;
 	}
-	fprintf(track->out, ",\"args\":{\"woken_by\":%s,",
+	fprintf(track->out, ",%s\"woken_by\":%s,", labels.count ? "" : "\"args\":{",
 	        quoted(track, name_at(track->profile, waker, --waker.depth)));
 	put_stack_argument(track, waker, "waker_stack", true);
+}
+
+static bool has_other_labels(const struct track *track, const struct row *row)
+{
+	const struct profile *profile = track->profile;
+
+	return !text_equal(row_custom_labels(profile, row),
+	                   row_custom_labels(profile, track->labelled)) ||
+	       !text_equal(profile_attributes(profile, row),
+	                   profile_attributes(profile, track->labelled));
 }
 
 static const char *state_name(const struct profile *profile, const struct row *row)
@@ -147,9 +168,10 @@ static void put_slice(struct track *track, const struct slice *slice)
 		close_state(track);
 		track->time = slice->time.start;
 	}
-	if (track->state != state || waker.depth || track->has_waker) {
+	if (track->state != state || waker.depth || track->has_waker ||
+	    has_other_labels(track, slice->row)) {
 		close_state(track);
-		open_state(track, state, waker);
+		open_state(track, state, slice->row, waker);
 	}
 	while (shared < MIN(own.depth, track->stack.depth) &&
 	       name_at(profile, own, shared) == name_at(profile, track->stack, shared))

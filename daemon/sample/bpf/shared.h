@@ -7,6 +7,7 @@
 #include "ember/profile_types.h"
 #include "ember/streams.h"
 #include "model/interpreter.h"
+#include "model/label_source.h"
 
 #define SHARED_STREAMS FIRST_RECORDER_STREAM /* Those that have selectors and periods. */
 #define NANOSECONDS 1000000000ULL
@@ -81,6 +82,7 @@ struct sample_record {
 	__u8 kernel_depth, user_depth;
 	bool has_snapshot; /* The end of `stack` holds a struct snapshot_head. */
 	char comm[16], thread[16];
+	__u16 labels_size; /* So much at the end of the snapshot is a struct label_copy. */
 	__u64 registers[SAVED_REGISTERS];
 	__u64 kernel[CALLCHAIN_LIMIT];
 	__u64 user[CALLCHAIN_LIMIT];
@@ -105,6 +107,14 @@ struct program_notes {
 	__u32 generates_code;
 	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
 } __attribute__((aligned(16)));
+
+/* In `runtime`, whatever the token: one of the slot's executables may have a label source. */
+#define MAY_HAVE_LABELS (1ULL << 16)
+
+/* A pid of 0 stands for every process of the executable. */
+struct label_source_key {
+	__u32 program, pid;
+};
 
 /* What takes a search to find in an interpreter's process. */
 struct process_notes {

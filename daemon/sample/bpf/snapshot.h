@@ -77,7 +77,7 @@ __noinline int ember_take_snapshot(__u32 program, __u64 thread_pointer, __u64 pr
 	begin_snapshot(walk);
 	walk->process = process;
 	walk->thread_pointer = thread_pointer;
-	walk->described = walk->is_short_of_room = 0;
+	walk->labels_size = walk->described = walk->is_short_of_room = 0;
 	recall_process(control, walk);
 	bool has_frames = walk_frames(walk);
 	remember_process(control, walk);
@@ -123,6 +123,7 @@ static __always_inline bool copy_snapshot(struct sample_record *record, __u64 ca
 	if (size <= area)
 		record->has_snapshot = bpf_probe_read_kernel(record->stack + (capacity - area),
 		                                             size, &walk->head) == 0;
+	record->labels_size = walk->labels_size;
 	walk->is_busy = false;
 	return is_short_of_room;
 }

@@ -75,6 +75,7 @@ struct walk_state {
 	bool is_short_of_room;
 	__u16 anchored; /* The count of tokens after the last anchor. */
 	__u32 described;
+	__u32 labels_size;
 	__u64 process, thread_pointer;
 	__u64 age; /* Of the process, for a walk that leaves names to the collector. */
 	__u64 hint; /* The runtime's own, kept from one walk in a process to the next if it can be.

@@ -7,7 +7,7 @@
 /* The kernel keeps this much free below the main stack, so nothing else can lie within it. */
 #define MAIN_STACK_REACH (128ULL << 20)
 #define THREAD_STACK_REACH (64ULL << 20)
-/* For goroutines and fibers, whose stack bounds are unknown. */
+/* For fibers, whose stack bounds are unknown. */
 #define UNKNOWN_STACK_COPY (32 * 1024)
 
 struct stack_extent {
@@ -57,6 +57,12 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
 	extent.jump = distance + (top - (extent.start & -PAGE)) / PAGE;
 	extent.end = stack_end(task, pointer) - distance;
 	return extent;
+}
+
+/* For a goroutine, which knows its bounds. A `size` of 0 changes nothing, without a branch. */
+static __always_inline void end_stack_within(struct stack_extent *extent, __u64 size)
+{
+	extent->end += is_below(0, size) * (extent->start + RED_ZONE + size - extent->end);
 }
 
 /*

@@ -26,7 +26,7 @@ struct trigger {
 
 /* Any function may be NULL. Those up to `stop` may block: the rings are drained meanwhile. */
 struct trigger_kind {
-	const char *object, *object_end;
+	const char *object, *object_end; /* NULL for one that only reads processes. */
 	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
 	size_t state_size;
 	uint64_t period; /* 0 to take it from the capture's rate. */
@@ -38,6 +38,8 @@ struct trigger_kind {
 	             struct error *error);
 	/* Once the stream is armed, and before the client hears of that. */
 	void (*begin)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
+	/* For one that polls. It gives when the next is due. The first comes after `begin`. */
+	int64_t (*sweep)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
 	void (*flush)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* For a stream of the recorder, in place of `begin` and `flush`. */

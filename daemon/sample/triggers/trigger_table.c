@@ -21,7 +21,7 @@ size_t trigger_kind_count(void)
 		int first = 0;
 		while (kinds[first] != kinds[type])
 			first++;
-		count += kinds[type] && first == type;
+		count += kinds[type] && kinds[type]->object && first == type;
 	}
 	return count;
 }

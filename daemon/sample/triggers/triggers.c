@@ -171,20 +171,20 @@ static void leave(struct trigger **by_stream, int stream)
 	struct trigger *trigger = TAKE(by_stream[stream]);
 
 	trigger->streams &= ~(1U << stream);
-	if (trigger->streams)
-		unselect_ids(trigger_map_fd(trigger, "selected_ids"), stream);
-	else
+	if (!trigger->streams)
 		trigger_destroy(trigger);
+	else if (trigger->object)
+		unselect_ids(trigger_map_fd(trigger, "selected_ids"), stream);
 }
 
 static int join(struct trigger *trigger, int stream, const struct stream_request *request,
                 struct error *error)
 {
-	int map = trigger_map_fd(trigger, "selected_ids");
+	int map = trigger->object ? trigger_map_fd(trigger, "selected_ids") : -1;
 
 	trigger->streams |= 1U << stream;
-	if (select_ids(map, stream, ID_PID, request->pids) < 0 ||
-	    select_ids(map, stream, ID_TID, request->tids) < 0)
+	if (trigger->object && (select_ids(map, stream, ID_PID, request->pids) < 0 ||
+	                        select_ids(map, stream, ID_TID, request->tids) < 0))
 		return fail(error, -ENOMEM, "the kernel has no room for the ids: select fewer");
 	return trigger->kind->start ? trigger->kind->start(trigger, stream, request, error) : 0;
 }
@@ -197,7 +197,7 @@ static int trigger_create(const struct trigger_kind *kind, const struct program 
 	*trigger = (struct trigger){kind, .control = program->control, .cpus = MAX(get_nprocs(), 1),
 	                            .state = allocate(1, kind->state_size)};
 	struct loading loading = {trigger, program, error};
-	int status = load_and_attach(&loading);
+	int status = kind->object ? load_and_attach(&loading) : 0;
 	if (status < 0)
 		return loading.is_explained ? status
 		                            : bpf_explain_failure(status, kind->needs, error);

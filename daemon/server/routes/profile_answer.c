@@ -28,7 +28,7 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
 {
 	TRY(output_settle(&options->output, NULL, format, error));
 	options->with_events |= options->output.format->shows_threads;
-	options->sum_times |= !options->output.format->needs_times;
+	options->sum_times |= !output_needs_times(&options->output);
 	options->sum_threads |=
 		!(output_labels(&options->output) & (1U << LABEL_TID | 1U << LABEL_CPU));
 	options->without_idle =
@@ -56,7 +56,7 @@ int answer_with_profile(struct exchange *exchange, const struct answer_options *
 
 	if (options->with_events && exchange->server->history)
 		TRY(recorded_add_events(exchange, exchange->profile, error));
-	if (options->sum_times)
+	if (options->sum_times && !exchange->profile->attributes.size)
 		profile_sum_rows(exchange->profile, 0);
 	server_add_symbols(exchange->server, &exchange->profile,
 	                   output_needs_lines(&options->output));

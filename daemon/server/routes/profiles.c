@@ -22,9 +22,10 @@ static int begin_dump(struct exchange *exchange, void *untyped, struct error *er
 static int answer_from_history(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct profile_options *options = untyped;
-	struct history_query query = {options->asked.type, options->asked.span,
-	                              &options->asked.selector, !options->answer.sum_times,
-	                              !options->answer.sum_threads};
+	struct history_query query = {
+		options->asked.type,          options->asked.span,
+		&options->asked.selector,     !options->answer.sum_times,
+		!options->answer.sum_threads, .keep_traces = !options->answer.sum_times};
 
 	TRY(recorded_profile(exchange, query, options->asked.waits, options->answer.without_idle,
 	                     &exchange->profile, error));

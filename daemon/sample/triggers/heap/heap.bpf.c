@@ -23,7 +23,9 @@ enum {
 	SECOND_ARGUMENT,
 	THIRD_ARGUMENT,
 	RESULT = 0,
-	LINK_REGISTER = 30
+	LINK_REGISTER = 30,
+	GO_FIRST_ARGUMENT = 0,
+	GO_SECOND_ARGUMENT
 };
 #define PLACE_OF_REGISTER(number) (number)
 #define PLACE_OF_ARGUMENT(index) (index)
@@ -33,7 +35,9 @@ enum {
 	FIRST_ARGUMENT = 14,
 	SECOND_ARGUMENT = 13,
 	THIRD_ARGUMENT = 12,
-	RESULT = 10
+	RESULT = 10,
+	GO_FIRST_ARGUMENT = 10,
+	GO_SECOND_ARGUMENT = 5
 };
 #define PLACE_OF_ARGUMENT(index) (0x89bcdeULL >> 4 * ((index)&7) & 15)
 /* A hex digit for each register but rsp, with rax last. */
@@ -293,6 +297,54 @@ int ember_runtime(void *registers)
 	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
 	measure.streams =
 		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
+	if (measure.streams)
+		emit_sample(registers, control, task, &facts, &measure);
+	return 0;
+}
+
+DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
+
+/* The span that has just filled stands for what was allocated from it. */
+static __always_inline __u64 measure_span(struct task_struct *task, const struct go_spans *go,
+                                          struct measure *measure)
+{
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+	__u64 span = read_word(saved_register(saved, GO_FIRST_ARGUMENT) + go->spans +
+	                       8 * (__u8)saved_register(saved, GO_SECOND_ARGUMENT));
+
+	measure->detail[0] = read_word(span + go->object_size);
+	return measure->detail[0] *
+	       (__u16)(read_word(span + go->count) - read_word(span + go->count_before));
+}
+
+SEC("uprobe")
+int ember_go(void *registers)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct control *control = only_entry(&control_map);
+	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
+	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
+	struct task_facts facts = {};
+	struct probed_process *process = control ? probed_process_of(control, task, &facts) : NULL;
+	struct probing_window *window = bpf_map_lookup_elem(&probing_windows, &facts.pid);
+	__u64 now = bpf_ktime_get_ns();
+
+	if (!process || !window || process->serial != cookie.serial)
+		return 0;
+	__sync_fetch_and_add(&window->hits, 1);
+	if (now < window->start || now >= window->end)
+		return 0;
+	__u64 bytes = measure.detail[0] =
+		saved_register((const __u64 *)bpf_task_pt_regs(task), GO_SECOND_ARGUMENT);
+	if (cookie.call == CALL_GO_REFILL)
+		bytes = measure_span(task, &process->go, &measure);
+	if (!bytes || bytes >= IMPOSSIBLE_SIZE)
+		return 0;
+	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_PERIOD, 1, now) *
+	                 window->scale / WHOLE_SCALE;
+	if (measure.weight)
+		measure.streams = process->heap_streams &
+		                  streams_watching(control, PROFILE_ALLOC, task, &facts);
 	if (measure.streams)
 		emit_sample(registers, control, task, &facts, &measure);
 	return 0;

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "sample/triggers/heap/go_probes.h"
 
 /* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
  * dlopen an allocator at any time. */
@@ -26,6 +27,7 @@ struct heap_target {
 	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
 	struct probes mallocs; /* At the entries of the malloc family. */
+	struct go_probes go;
 	bool has_runtime_heap, lacks_mallocs;
 	bool is_running_ahead; /* What is found in it now has been running unprobed. */
 	int64_t look_at, pause;
@@ -42,6 +44,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 		shortfall->error = shortfall->error ?: latest.error;
 		shortfall->has_probes |= latest.has_probes;
 		shortfall->has_runtime_heap |= latest.has_runtime_heap;
+		shortfall->has_paused |= latest.has_paused;
 		shortfall->growth += latest.growth;
 		shortfall->was_late |= latest.was_late;
 		shortfall->lacks_exits |= latest.lacks_exits;
@@ -75,8 +78,29 @@ void heap_targets_measure(struct heap_targets *targets)
 		measure(targets, targets->all.items[i]);
 }
 
+static struct go_target go_target_of(const struct heap_targets *targets,
+                                     const struct heap_target *target)
+{
+	return (struct go_target){targets->trigger, targets->prober.supervisor_fd, target->pid,
+	                          target->streams, &target->entry};
+}
+
+static void step_go_probes(struct heap_targets *targets, struct heap_target *target)
+{
+	struct go_target go = go_target_of(targets, target);
+	int status = go_probes_step(&target->go, &go);
+
+	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
+		status = 0;
+	report(targets, target->entry.heap_streams,
+	       (struct heap_shortfall){status, .has_paused = target->go.counted_until});
+}
+
 static void drop_probes(struct heap_targets *targets, struct heap_target *target)
 {
+	struct go_target go = go_target_of(targets, target);
+
+	go_probes_deinit(&target->go, &go, &targets->spent);
 	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
 	probes_move(&targets->spent, &target->probes);
 	probes_move(&targets->spent, &target->mallocs);
@@ -138,7 +162,7 @@ static int probe_entries(struct heap_targets *targets, struct heap_target *targe
 			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
 		if (each->call == CALL_RUNTIME)
 			cookie.runtime.arguments = each->arguments;
-		else if (target->lacks_mallocs)
+		else if (target->lacks_mallocs || each->call > CALL_RUNTIME)
 			continue;
 		if ((each->call == CALL_FREE) == of_frees)
 			TRY(add_probe(targets, target, file->fd, each->offset,
@@ -166,10 +190,13 @@ static int probe_files(struct heap_targets *targets, struct heap_target *target,
 static void choose_heap(struct heap_targets *targets, struct heap_target *target,
                         const struct allocator_files *files)
 {
-	for (size_t i = 0; i < files->count; i++)
+	for (size_t i = 0; i < files->count; i++) {
+		if (files->items[i].go.count)
+			target->entry.go = files->items[i].go;
 		for (size_t j = 0; j < files->items[i].functions.count; j++)
 			target->has_runtime_heap |=
-				files->items[i].functions.items[j].call == CALL_RUNTIME;
+				files->items[i].functions.items[j].call >= CALL_RUNTIME;
+	}
 	uint32_t streams =
 		target->has_runtime_heap ? target->streams & ~targets->malloc_streams : 0;
 	if (streams == target->entry.heap_streams)
@@ -182,6 +209,11 @@ static void choose_heap(struct heap_targets *targets, struct heap_target *target
 		target->lacks_mallocs = true;
 		probes_remove(&target->mallocs);
 	}
+}
+
+static bool go_probes_are_due(const struct heap_target *target)
+{
+	return target->go.due && target->entry.heap_streams && target->go.due <= monotonic_now();
 }
 
 /* Frees `files`. */
@@ -197,11 +229,15 @@ static void place_probes(struct heap_targets *targets, struct heap_target *targe
 	                               .lacks_exits = files->lacks_exits,
 	                               .has_stalled_files = files->has_stalled_files});
 	for (size_t i = 0; i < files->count; i++) {
-		close(files->items[i].fd);
+		if (files->items[i].go.count && !target->go.due)
+			go_probes_init(&target->go, &files->items[i]);
+		close_scoped(&files->items[i].fd);
 		free(files->items[i].functions.items);
 		free(files->items[i].exits.items);
 	}
 	free(files->items);
+	if (go_probes_are_due(target))
+		step_go_probes(targets, target);
 }
 
 /* False if the thread that holds the probes has ended. */
@@ -299,8 +335,25 @@ void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream)
 	look_at(targets, target);
 	look_soon(target);
 	report(targets, 1U << stream,
-	       (struct heap_shortfall){.has_probes =
-	                                       target->probes.count || target->mallocs.count});
+	       (struct heap_shortfall){.has_probes = target->probes.count ||
+	                                             target->mallocs.count ||
+	                                             target->entry.heap_streams & 1U << stream});
+}
+
+enum heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
+                                            const struct trigger_sink *sink)
+{
+	enum heap_records most = RECORDS_UNKNOWN;
+
+	for (size_t i = 0; i < targets->all.count && targets->tracks_blocks; i++) {
+		const struct heap_target *target = targets->all.items[i];
+		if (target->streams & 1U << stream) {
+			enum heap_records own =
+				targets->prober.read_heap_records(target->pid, stream, sink);
+			most = MAX(most, own);
+		}
+	}
+	return most;
 }
 
 void heap_targets_leave(struct heap_targets *targets, int stream)
@@ -347,7 +400,10 @@ int64_t heap_targets_look(struct heap_targets *targets)
 			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
 			target->is_running_ahead = true;
 		}
-		next = MIN(next, target->look_at);
+		if (go_probes_are_due(target))
+			step_go_probes(targets, target);
+		next = MIN(next, MIN(target->look_at,
+		                     target->entry.heap_streams ? target->go.due ?: NEVER : NEVER));
 	}
 	return next;
 }

@@ -12,6 +12,7 @@ struct heap_shortfall {
 	bool lacks_exits; /* Some calls may have returned where there was no probe. */
 	bool has_stalled_files;
 	bool has_runtime_heap;
+	bool has_paused; /* The probes were in place for only a part of the time. */
 	int64_t growth; /* Of its processes, in resident bytes. */
 };
 
@@ -31,6 +32,9 @@ struct heap_targets {
 void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream);
 void heap_targets_leave(struct heap_targets *targets, int stream);
 void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice);
+/* For `inuse`: see heap_records_reader. Gives the best that any process has. */
+enum heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
+                                            const struct trigger_sink *sink);
 /* Brings each stream's `growth` up to now. */
 void heap_targets_measure(struct heap_targets *targets);
 /* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */

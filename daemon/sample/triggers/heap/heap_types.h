@@ -17,7 +17,17 @@ struct probed_process {
 	__u32 serial;
 	__u32 anchor; /* The thread whose end would end the probes. */
 	__u32 heap_streams; /* Those that take its runtime's own heap, and not malloc. */
+	struct go_spans go;
 };
+
+/* By pid: the time for which the probes of Go's heap count. See go_probes.h. */
+struct probing_window {
+	__u64 start, end;
+	__u64 scale; /* Of the bytes, in units of WHOLE_SCALE. */
+	__u64 hits; /* Within it or not. */
+};
+
+#define WHOLE_SCALE 256
 
 union probe_cookie {
 	struct {

@@ -49,15 +49,21 @@ void probes_move(struct probes *to, struct probes *from)
 }
 
 /* The newest first: those are the ones in processes that still run. */
-static void *remove_now(void *context)
+void probes_remove_now(struct probes *probes)
 {
-	AUTO_FREE struct probes *probes = context;
-
 	while (probes->count > 0) {
 		bpf_link__destroy(probes->items[--probes->count]);
 		probes_open--;
 	}
 	free(probes->items);
+	*probes = (struct probes){0};
+}
+
+static void *remove_now(void *context)
+{
+	AUTO_FREE struct probes *probes = context;
+
+	probes_remove_now(probes);
 	return NULL;
 }
 

@@ -19,3 +19,4 @@ int probes_add(struct probes *probes, int supervisor_fd, int file,
 void probes_move(struct probes *to, struct probes *from);
 /* Empties the set. The kernel takes up to 50 ms for each, so that goes on in the background. */
 void probes_remove(struct probes *probes);
+void probes_remove_now(struct probes *probes);

@@ -1,0 +1,10 @@
+/* Finds where a process keeps its labels, and tells BPF. Called with the collector's lock. */
+#pragma once
+
+#include "collector/pending_lookup.h"
+
+/* What has to be read before a sample's labels are known. It comes before its frames. */
+struct pending_lookup label_sources_lookup(const struct collector *collector,
+                                           const struct resolver_input *input);
+/* After its frames, which show a program to be Go's. */
+void label_sources_announce(struct collector *collector, const struct resolver_input *input);

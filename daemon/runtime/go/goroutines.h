@@ -1,0 +1,23 @@
+/* Reads the goroutines of a process that goes on running. All of this blocks. */
+#pragma once
+
+#include "runtime/go/go_process.h"
+
+struct goroutine_reader;
+
+struct goroutine {
+	uint64_t count; /* So many are alike in all the rest. */
+	const char *state; /* Or what it waits for, in Go's own words. */
+	const uint64_t *frames; /* Leaf first. */
+	size_t depth;
+	enum gap_reason cut;
+	struct cursor labels; /* A struct label_copy, or empty. */
+};
+
+/* Borrows the process. */
+struct goroutine_reader *goroutine_reader_create(struct go_process *process);
+void goroutine_reader_destroy(struct goroutine_reader *reader); /* NULL is fine. */
+
+/* False if their list was not found, as before the runtime has started. */
+bool goroutines_read(struct goroutine_reader *reader,
+                     void (*take)(void *context, const struct goroutine *goroutine), void *context);

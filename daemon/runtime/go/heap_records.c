@@ -1,0 +1,113 @@
+#include "runtime/go/heap_records.h"
+
+#include <math.h>
+
+#include "binary/go/go_place.h"
+#include "runtime/go/go_process.h"
+#include "sample/sampler.h"
+
+#define USUAL_RATE (512 * KIB)
+#define HEAP_BUCKET 1
+#define MOST_BUCKETS 1000000
+#define BUCKETS_AT_ONCE 1000
+
+/* One for each stack and size. The stack follows, and then the blocks made and freed. */
+struct bucket {
+	uint64_t next_in_slot, next, kind, hash, size, depth;
+};
+
+static bool read_bucket(struct go_process *process, uint64_t address, struct bucket *ret)
+{
+	return page_cache_read(process->memory, address, ret, sizeof(*ret)) &&
+	       ret->kind == HEAP_BUCKET && ret->size && ret->depth <= EMBER_MAX_FRAMES;
+}
+
+static bool is_bucket_list(struct go_process *process, uint64_t address)
+{
+	return read_bucket(process, page_cache_word(process->memory, address), &(struct bucket){0});
+}
+
+/* The program may have changed it, but not in its file. */
+static bool is_rate(struct go_process *process, uint64_t address)
+{
+	uint64_t initial;
+
+	return binary_read(process->binary, (struct elf_addr){address - process->bias}, &initial,
+	                   sizeof(initial)) &&
+	       initial == USUAL_RATE;
+}
+
+/* Go lists the frame that a function is inlined into too, which the collector will add by itself.
+ */
+static size_t skip_inlining_frames(struct go_process *process, const uint64_t *frames, size_t depth)
+{
+	AUTO_BUFFER struct buffer places = {0};
+	size_t count = 1;
+
+	binary_go_places(process->binary, (struct elf_addr){frames[0] - 1 - process->bias},
+	                 &places);
+	struct cursor in = cursor_over(places.data, places.size);
+	for (bool is_first = true; in.left && count < depth; is_first = false) {
+		struct go_named_place place = go_place_decode(&in);
+		count += !is_first && place.at.v == frames[count] - 1 - process->bias;
+	}
+	return count;
+}
+
+static void emit(struct go_process *process, uint64_t address, const struct bucket *bucket,
+                 double rate, int stream, const struct trigger_sink *sink)
+{
+	uint64_t frames[EMBER_MAX_FRAMES + 2];
+	size_t depth = 0;
+
+	if (!page_cache_read(process->memory, address + sizeof(*bucket), frames,
+	                     (bucket->depth + 2) * sizeof(*frames)))
+		return;
+	int64_t live = (int64_t)(frames[bucket->depth] - frames[bucket->depth + 1]);
+	if (live <= 0)
+		return;
+	for (size_t i = 0, step; i < bucket->depth; i += step) {
+		step = skip_inlining_frames(process, frames + i, bucket->depth - i);
+		frames[depth++] = frames[i] - 1;
+	}
+
+	struct raw_sample sample = go_process_sample(process, stream, frames, depth);
+	sample.count = live / (rate > 1 ? -expm1(-(double)bucket->size / rate) : 1);
+	sample.weight = (uint64_t)fmin(sample.count * bucket->size, 0x1p62);
+	sample.is_in_runtime_heap = true;
+	if (!depth ||
+	    binary_rule(process->binary, (struct elf_addr){frames[depth - 1] - process->bias})
+	                    .kind != UNWIND_ROOT)
+		sample.cut = GAP_RECORD_TOO_SHORT;
+	sink->sample(sink->context, &sample);
+}
+
+enum heap_records go_heap_records(uint32_t pid, int stream, const struct trigger_sink *sink)
+{
+	AUTO_GO_PROCESS struct go_process process;
+	AUTO_FREE struct page_cache *memory = NEW(struct page_cache);
+	struct bucket bucket;
+
+	if (go_process_open(pid, &process) < 0)
+		return RECORDS_UNKNOWN;
+	go_process_use(&process, memory);
+
+	/* Older releases set it at the start, and read it first in a function of its own. */
+	uint64_t rate_at = go_process_variable(&process, "runtime.profilealloc", is_rate)
+	                           ?: go_process_variable(&process, "runtime.nextSample", NULL);
+	int64_t rate = rate_at ? (int64_t)page_cache_word(memory, rate_at) : 0;
+	if (rate <= 0)
+		return RECORDS_OFF;
+
+	uint64_t list =
+		sink ? go_process_variable(&process, "runtime.stkbucket", is_bucket_list) : 0;
+	uint64_t at = page_cache_word(memory, list);
+	for (size_t count = 1; count <= MOST_BUCKETS && read_bucket(&process, at, &bucket);
+	     count++) {
+		emit(&process, at, &bucket, (double)rate, stream, sink);
+		at = bucket.next;
+		if (count % BUCKETS_AT_ONCE == 0)
+			sink->catch_up(sink->context);
+	}
+	return RECORDS_KEPT;
+}
