@@ -18,7 +18,7 @@ struct binary {
 	struct names *names;
 	struct elf_file *to_close; /* A debug file whose tables were dropped. Closing can block. */
 	struct go_table go;
-	struct go_module go_module;
+	struct cursor go_function_data;
 	bool go_tried;
 };
 
@@ -116,7 +116,7 @@ static const struct go_table *go_of(struct binary *binary)
 {
 	if (!binary->go_tried) {
 		go_table_init(&binary->go, binary->file);
-		binary->go_module = go_table_module(&binary->go, binary->file);
+		binary->go_function_data = go_table_function_data(&binary->go, binary->file);
 	}
 	binary->go_tried = true;
 	return &binary->go;
@@ -164,7 +164,8 @@ void binary_go_places(struct binary *binary, struct elf_addr at, struct buffer *
 
 	if (binary->changed)
 		return;
-	size_t count = go_table_places(go_of(binary), &binary->go_module, at, places);
+	const struct go_table *go = go_of(binary);
+	size_t count = go_table_places(go, binary->go_function_data, at, places);
 	for (const struct go_place *place = places; place < places + count; place++) {
 		append_mapped_text(out, place->name);
 		append_mapped_text(out, place->file);

@@ -12,11 +12,10 @@ enum label_kind {
 
 struct label_source {
 	__u16 kind;
-	__u16 m, curg, labels; /* Offsets in Go's g and m. */
-	/* The thread-local variable: from the thread pointer, or in the block of a `module`. */
-	__s32 local;
-	__u16 module;
-	__u16 is_musl;
+	__u16 m, curg, labels, sched; /* Offsets in Go's g and m. */
+	__u16 module, is_musl;
+	__s32 local; /* The thread-local variable: from the thread pointer, or in the module's
+	                block. */
 };
 
 #define MOST_LABEL_BYTES 1024

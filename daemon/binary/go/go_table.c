@@ -8,7 +8,11 @@
 #define MAX_SCANNED_BYTES (256 * MIB)
 #define TEXT_START_FIELD 2 /* Words into the header, after its first eight bytes. */
 #define MODULE_TEXT_FIELD 22 /* Words into runtime.moduledata. */
-#define MODULE_FUNCTION_DATA_FIELD 38 /* Two further on since Go 1.20. */
+/* Each few releases put more fields before it. */
+#define MODULE_FUNCTION_DATA_FIELD 38
+#define MODULE_FIELDS_TRIED 16
+#define TREES_CHECKED 8
+#define FUNCTIONS_CHECKED 256
 #define INLINE_VALUES_INDEX 2
 #define INLINE_TREE_INDEX 3
 
@@ -211,17 +215,6 @@ struct elf_addr go_table_named(const struct go_table *table, const char *name)
 	return (struct elf_addr){0};
 }
 
-struct go_module go_table_module(const struct go_table *table, const struct elf_file *file)
-{
-	uint64_t field = MODULE_FUNCTION_DATA_FIELD + (table->has_start_lines ? 2 : 0);
-	uint64_t module = table->function_count ? find_module(table, file) : 0;
-
-	if (!module)
-		return (struct go_module){.function_data.overrun = true};
-	field *= elf_file_is_32_bit(file) ? 4 : 8;
-	return (struct go_module){module, elf_file_from(file, go_pointer_at(file, module + field))};
-}
-
 static bool find_position(const struct go_table *table, const struct go_function *function,
                           struct go_place *place)
 {
@@ -245,32 +238,61 @@ static int32_t inlined_call_at(const struct go_table *table, const struct go_fun
 	return value_at(table, function->inline_values, offset, &index) ? index : -1;
 }
 
-/* If the place is in an inlined function: names it, and gives the address of its call. */
-static bool find_inlined(const struct go_table *table, const struct go_module *module,
-                         const struct go_function *function, struct go_place *place,
+/* False unless the entry points at a name, and at a call in an earlier entry. */
+static bool read_inlined(const struct go_table *table, struct cursor function_data,
+                         const struct go_function *function, int32_t index, struct go_place *place,
                          struct elf_addr *ret_call)
 {
 	/* In words. Before Go 1.20 an entry also had a file and a line, in front of the name. */
 	unsigned entry_size = table->has_start_lines ? 4 : 5;
 	unsigned name_field = table->has_start_lines ? 1 : 3;
-	int32_t index = inlined_call_at(table, function, place->at.v - function->entry);
 
 	if (index < 0)
 		return false;
-	struct cursor entry = cursor_after(module->function_data,
+	struct cursor entry = cursor_after(function_data,
 	                                   function->inline_tree +
 	                                           4 * ((uint64_t)index * entry_size + name_field));
 	place->name = cursor_after(table->names, word_at(entry, 0) - 1);
 	uint32_t call = word_at(entry, 1);
 	place->start_line = table->has_start_lines ? word_at(entry, 2) : 0;
 	ret_call->v = function->entry + call;
-	/* A later Go may have moved the data. True entries point at a name and at a parent. */
 	return place->name.left && cursor_u8(&place->name) == 0 &&
 	       value_at(table, function->line_values, call, &(int32_t){0}) &&
 	       inlined_call_at(table, function, call) < index;
 }
 
-size_t go_table_places(const struct go_table *table, const struct go_module *module,
+static bool holds_trees(const struct go_table *table, struct cursor data)
+{
+	size_t trees = 0, sound = 0;
+	struct go_function function;
+
+	for (uint64_t i = 0;
+	     i < MIN(table->function_count, FUNCTIONS_CHECKED) && trees < TREES_CHECKED; i++) {
+		struct elf_addr at = {table->text_start + word_at(table->functions, 2 * i)};
+		if (!go_table_find(table, at, &function) || !function.inline_values)
+			continue;
+		trees++;
+		sound += read_inlined(table, data, &function, 0, &(struct go_place){0}, &at);
+	}
+	/* An entry may name the table's very first function, which no NUL precedes. */
+	return sound > trees / 2;
+}
+
+struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file)
+{
+	uint64_t module = table->function_count ? find_module(table, file) : 0;
+
+	for (uint64_t i = 0; module && i < MODULE_FIELDS_TRIED; i++) {
+		uint64_t field =
+			(MODULE_FUNCTION_DATA_FIELD + i) * (elf_file_is_32_bit(file) ? 4 : 8);
+		struct cursor data = elf_file_from(file, go_pointer_at(file, module + field));
+		if (holds_trees(table, data))
+			return data;
+	}
+	return (struct cursor){.overrun = true};
+}
+
+size_t go_table_places(const struct go_table *table, struct cursor function_data,
                        struct elf_addr at, struct go_place ret[MOST_GO_PLACES])
 {
 	struct go_function function;
@@ -282,7 +304,9 @@ size_t go_table_places(const struct go_table *table, const struct go_module *mod
 		place->at = at;
 		if (!find_position(table, &function, place))
 			return 0;
-		if (count < MOST_GO_PLACES && find_inlined(table, module, &function, place, &at))
+		int32_t index = inlined_call_at(table, &function, at.v - function.entry);
+		if (count < MOST_GO_PLACES &&
+		    read_inlined(table, function_data, &function, index, place, &at))
 			continue;
 		place->name = function.name;
 		place->start_line = function.start_line;

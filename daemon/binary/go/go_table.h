@@ -31,13 +31,8 @@ struct elf_addr go_table_named(const struct go_table *table, const char *name);
 /* A pointer in the file's data, which may be left for the loader to fill in. */
 uint64_t go_pointer_at(const struct elf_file *file, uint64_t address);
 
-/* Where runtime.moduledata, Go's list of the program's parts, lies. It may take a scan. */
-struct go_module {
-	uint64_t address; /* 0 if it was not found. */
-	struct cursor function_data; /* It holds the trees of inlined calls. */
-};
-
-struct go_module go_table_module(const struct go_table *table, const struct elf_file *file);
+/* The data that holds the trees of inlined calls. Finding it may take a scan of the file. */
+struct cursor go_table_function_data(const struct go_table *table, const struct elf_file *file);
 
 #define MOST_GO_PLACES 65
 
@@ -48,7 +43,7 @@ struct go_place {
 };
 
 /* The function at an address, and then each that it is inlined into. Gives how many. */
-size_t go_table_places(const struct go_table *table, const struct go_module *module,
+size_t go_table_places(const struct go_table *table, struct cursor function_data,
                        struct elf_addr at, struct go_place ret[MOST_GO_PLACES]);
 
 /* It follows from the frame's size, and from how Go's runtime switches stacks. */

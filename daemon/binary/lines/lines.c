@@ -173,11 +173,11 @@ static void put_site(struct buffer *out, struct site *site, uint64_t address)
 	put_position(out, &site->unit, dwarf_linesrc(row, NULL, NULL), MAX(line, 0));
 }
 
-static bool put_go_site(struct buffer *out, const struct go_table *go,
-                        const struct go_module *module, uint64_t address)
+static bool put_go_site(struct buffer *out, const struct go_table *go, struct cursor function_data,
+                        uint64_t address)
 {
 	struct go_place places[MOST_GO_PLACES];
-	size_t count = go_table_places(go, module, (struct elf_addr){address}, places);
+	size_t count = go_table_places(go, function_data, (struct elf_addr){address}, places);
 
 	if (count == 0)
 		return false;
@@ -205,9 +205,9 @@ void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64
 	if (dwarf)
 		survey_units(&survey, dwarf);
 	go_table_init(&go, file);
-	struct go_module module = go_table_module(&go, file);
+	struct cursor function_data = go_table_function_data(&go, file);
 	for (size_t i = 0; i < count; i++) {
-		if (sites[i].is_claimed || !put_go_site(out, &go, &module, addresses[i]))
+		if (sites[i].is_claimed || !put_go_site(out, &go, function_data, addresses[i]))
 			put_site(out, &sites[i], addresses[i]);
 		free(sites[i].inlined.items);
 	}

@@ -16,7 +16,11 @@ struct label_source go_label_source(struct binary *binary)
 		return (struct label_source){0};
 	return (struct label_source){go.release < FIRST_RELEASE_WITH_LISTS ? LABELS_GO_MAP
 	                                                                   : LABELS_GO_LIST,
-	                             go.g.m, go.m.curg, go.g.labels, go.goroutine_local};
+	                             go.g.m,
+	                             go.m.curg,
+	                             go.g.labels,
+	                             go.g.sched,
+	                             .local = go.goroutine_local};
 }
 
 struct copying {

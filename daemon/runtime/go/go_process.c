@@ -39,7 +39,7 @@ uint64_t go_process_variable(struct go_process *process, const char *function,
 	struct references references = binary_go_references(process->binary, function);
 
 	for (size_t i = 0; i < references.count; i++)
-		if (!test || test(process, references.addresses[i] + process->bias))
+		if (test(process, references.addresses[i] + process->bias))
 			return references.addresses[i] + process->bias;
 	return 0;
 }

@@ -24,7 +24,7 @@ void go_process_use(struct go_process *process, struct page_cache *memory);
 
 /*
  * A stripped program does not name its variables. So this tries each address that a function of the
- * runtime refers to, and gives the first that passes the test, if there is one; or 0.
+ * runtime refers to, and gives the first that passes the test; or 0.
  */
 uint64_t go_process_variable(struct go_process *process, const char *function,
                              bool (*test)(struct go_process *process, uint64_t address));

@@ -27,14 +27,17 @@ static bool is_bucket_list(struct go_process *process, uint64_t address)
 	return read_bucket(process, page_cache_word(process->memory, address), &(struct bucket){0});
 }
 
-/* The program may have changed it, but not in its file. */
+/* Its file has the usual rate; or, in older releases, it is set where GODEBUG is read. */
 static bool is_rate(struct go_process *process, uint64_t address)
 {
+	struct references set = binary_go_references(process->binary, "runtime.parsedebugvars");
+	struct elf_addr at = {address - process->bias};
 	uint64_t initial;
 
-	return binary_read(process->binary, (struct elf_addr){address - process->bias}, &initial,
-	                   sizeof(initial)) &&
-	       initial == USUAL_RATE;
+	for (size_t i = 0; i < set.count; i++)
+		if (set.addresses[i] == at.v)
+			return true;
+	return binary_read(process->binary, at, &initial, sizeof(initial)) && initial == USUAL_RATE;
 }
 
 /* Go lists the frame that a function is inlined into too, which the collector will add by itself.
@@ -92,9 +95,7 @@ enum heap_records go_heap_records(uint32_t pid, int stream, const struct trigger
 		return RECORDS_UNKNOWN;
 	go_process_use(&process, memory);
 
-	/* Older releases set it at the start, and read it first in a function of its own. */
-	uint64_t rate_at = go_process_variable(&process, "runtime.profilealloc", is_rate)
-	                           ?: go_process_variable(&process, "runtime.nextSample", NULL);
+	uint64_t rate_at = go_process_variable(&process, "runtime.profilealloc", is_rate);
 	int64_t rate = rate_at ? (int64_t)page_cache_word(memory, rate_at) : 0;
 	if (rate <= 0)
 		return RECORDS_OFF;

@@ -203,9 +203,8 @@ static __always_inline void emit_sample(void *context, struct control *control,
 		snapshot_size = (__u32)ember_take_snapshot(
 			program_token(task), thread_pointer(task),
 			mix(task->group_leader->start_time, task->self_exec_id));
-		snapshot_size = ember_add_labels(program_token(task), facts->pid, snapshot_size);
-		end_stack_within(&extent, snapshot_size >> 32);
-		snapshot_size = (__u32)snapshot_size;
+		snapshot_size = (__u32)ember_add_labels(program_token(task), facts->pid,
+		                                        snapshot_size, &extent);
 	}
 	__u64 needed = room_with_snapshot(extent.end - (extent.start & -PAGE), snapshot_size);
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "sample/bpf/stack_copy.h"
 #include "sample/bpf/walk_state.h"
 
 #define LABEL_SOURCES 1024
@@ -19,7 +20,7 @@ DEFINE_MAP(label_sources, LRU_HASH, 0, LABEL_SOURCES, struct label_source_key, s
 struct label_reading {
 	struct label_source_key key;
 	struct label_source source;
-	__u64 goroutine, hashes, pairs, size;
+	__u64 thread, goroutine, hashes, pairs, size;
 	struct {
 		__u64 low, high;
 	} stack;
@@ -118,6 +119,7 @@ __noinline int ember_find_goroutine(__u64 g)
 	__u64 m = peek_word(walk, g + reading->source.m);
 	if (!m || peek_word(walk, peek_word(walk, m) + reading->source.m) != m)
 		return 0;
+	reading->thread = m;
 	reading->goroutine = peek_word(walk, m + reading->source.curg);
 	return 1;
 }
@@ -129,15 +131,43 @@ static __always_inline __u64 current_register(struct walk_state *walk, int place
 	return walk->word;
 }
 
+static __always_inline bool is_on_stack_of(struct label_reading *reading, __u64 g, __u64 pointer)
+{
+	bpf_probe_read_user(&reading->stack, sizeof(reading->stack), (void *)g);
+	return pointer >= reading->stack.low && pointer < reading->stack.high;
+}
+
+/* Go knows its stacks' bounds. Code on the thread's own stack has its callers on the goroutine's.
+ */
+static __always_inline void fit_extent(struct walk_state *walk, struct label_reading *reading,
+                                       struct stack_extent *extent)
+{
+	__u64 pointer = extent->start + RED_ZONE;
+	/* Otherwise the C library has made the thread, and its frames lie beyond Go's bounds. */
+	bool is_own_thread = !walk->thread_pointer || walk->thread_pointer - reading->thread < PAGE;
+
+	if (extent->jump)
+		return;
+	if (is_own_thread && is_on_stack_of(reading, peek_word(walk, reading->thread), pointer))
+		extent->end = reading->stack.high;
+	if (is_on_stack_of(reading, reading->goroutine, pointer))
+		extent->end = reading->stack.high;
+	else if (extent->end - pointer <= LONGEST_FIRST_STACK &&
+	         is_on_stack_of(reading, reading->goroutine,
+	                        peek_word(walk, reading->goroutine + reading->source.sched)))
+		add_second_stack(extent, walk->word, reading->stack.high);
+}
+
 /* C code may use the register, and without C the thread-local variable may not exist. */
-static __always_inline void copy_go_labels(struct walk_state *walk, struct label_reading *reading)
+static __always_inline void copy_go_labels(struct walk_state *walk, struct label_reading *reading,
+                                           struct stack_extent *extent)
 {
 	if (!ember_find_goroutine(peek_word(walk, walk->thread_pointer + reading->source.local)) &&
 	    !ember_find_goroutine(current_register(walk, SAVED_GOROUTINE)))
 		return;
+	fit_extent(walk, reading, extent);
 	if (!reading->goroutine)
 		return;
-	bpf_probe_read_user(&reading->stack, sizeof(reading->stack), (void *)reading->goroutine);
 	if (!peek_word(walk, reading->goroutine + reading->source.labels))
 		return;
 	bpf_probe_read_user(&reading->list, sizeof(reading->list), (void *)walk->word);
@@ -179,15 +209,12 @@ static __always_inline bool find_label_source(struct label_reading *reading)
 	return source;
 }
 
-/*
- * Takes the size of the snapshot so far, and gives its new size. The upper half is how much of its
- * stack a goroutine has in use, or 0.
- */
-__noinline __u64 ember_add_labels(__u32 program, __u32 pid, __u64 size)
+/* Takes the size of the snapshot so far, and gives its new size. It may change the extent. */
+__noinline int ember_add_labels(__u32 program, __u32 pid, __u64 size, struct stack_extent *extent)
 {
 	struct control *control = only_entry(&control_map);
 
-	if (!control || !(notes_on(control, program)->runtime & MAY_HAVE_LABELS))
+	if (!control || !extent || !(notes_on(control, program)->runtime & MAY_HAVE_LABELS))
 		return size;
 	BEGIN_READING;
 	if ((!size && walk->is_busy) || size + LABEL_ROOM > SNAPSHOT_AREA)
@@ -198,22 +225,19 @@ __noinline __u64 ember_add_labels(__u32 program, __u32 pid, __u64 size)
 		walk->is_short_of_room = false;
 	}
 	walk->thread_pointer = thread_pointer(bpf_get_current_task_btf());
-	walk->labels_size = reading->pairs = reading->stack.high = 0;
+	walk->labels_size = reading->pairs = 0;
 	reading->size = sizeof(struct label_copy);
 	*label_byte(walk, offsetof(struct label_copy, is_cut)) = false;
 	reading->key = (struct label_source_key){program};
 	if (find_label_source(reading))
-		copy_go_labels(walk, reading);
+		copy_go_labels(walk, reading, extent);
 	else if (reading->key.pid = pid, find_label_source(reading))
 		copy_thread_context(walk, reading);
-
-	__u64 pointer = current_register(walk, SAVED_SP);
-	__u64 in_use = pointer >= reading->stack.low ? excess(reading->stack.high, pointer) : 0;
 	if (reading->size > sizeof(struct label_copy)) {
 		*label_byte(walk, offsetof(struct label_copy, kind)) = reading->source.kind;
 		walk->labels_size = reading->size;
 		size = walk->head.size += reading->size;
 	}
 	walk->is_busy = size != 0;
-	return in_use << 32 | size;
+	return size;
 }

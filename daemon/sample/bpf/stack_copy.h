@@ -9,13 +9,14 @@
 #define THREAD_STACK_REACH (64ULL << 20)
 /* For fibers, whose stack bounds are unknown. */
 #define UNKNOWN_STACK_COPY (32 * 1024)
+#define LONGEST_FIRST_STACK (STACK_COPY_LIMIT - UNKNOWN_STACK_COPY)
 
 struct stack_extent {
 	__u64 start, end;
 	/*
-	 * 0 for a single stack. On a signal stack, how far the copy jumps to the interrupted stack,
-	 * which is whole pages, plus the number of pages before the jump. `end` leaves the jump
-	 * out.
+	 * 0 for a single stack. On a signal stack or Go's system stack, how far the copy jumps to
+	 * the other, which is whole pages, plus the number of pages before the jump. `end` leaves
+	 * the jump out.
 	 */
 	__u64 jump;
 };
@@ -33,6 +34,15 @@ static __always_inline __u64 stack_end(struct task_struct *task, __u64 pointer)
 	return ((pointer - RED_ZONE) & -PAGE) + UNKNOWN_STACK_COPY;
 }
 
+static __always_inline void add_second_stack(struct stack_extent *extent, __u64 pointer, __u64 end)
+{
+	__u64 top = (extent->end + PAGE - 1) & -PAGE;
+	__u64 distance = ((pointer - RED_ZONE) & -PAGE) - top;
+
+	extent->jump = distance + (top - (extent->start & -PAGE)) / PAGE;
+	extent->end = end - distance;
+}
+
 /* `other` is NULL or `task`, as for read_user(). */
 static __always_inline struct stack_extent find_extent(struct task_struct *task,
                                                        struct task_struct *other, __u64 pointer)
@@ -46,23 +56,13 @@ static __always_inline struct stack_extent find_extent(struct task_struct *task,
 		return extent;
 	}
 	extent.end = top;
-	if (top - pointer > STACK_COPY_LIMIT - UNKNOWN_STACK_COPY)
+	if (top - pointer > LONGEST_FIRST_STACK)
 		return extent;
 	pointer = other ? interrupted_stack_pointer(other, bottom, top)
 	                : ember_interrupted_stack_pointer(bottom, top);
-	if (!pointer)
-		return extent;
-	top = (top + PAGE - 1) & -PAGE;
-	__u64 distance = ((pointer - RED_ZONE) & -PAGE) - top;
-	extent.jump = distance + (top - (extent.start & -PAGE)) / PAGE;
-	extent.end = stack_end(task, pointer) - distance;
+	if (pointer)
+		add_second_stack(&extent, pointer, stack_end(task, pointer));
 	return extent;
-}
-
-/* For a goroutine, which knows its bounds. A `size` of 0 changes nothing, without a branch. */
-static __always_inline void end_stack_within(struct stack_extent *extent, __u64 size)
-{
-	extent->end += is_below(0, size) * (extent->start + RED_ZONE + size - extent->end);
 }
 
 /*

@@ -9,8 +9,9 @@ import pytest
 
 import go
 from captures import Capture
-from expect import SIGMAS, assert_share
+from expect import SIGMAS, assert_share, complete_share
 from harness import Folded, emberctl, wait_until
+from native import tool
 
 SLOW = f"{0xabc0000 + 500:032x}"
 ODD_KEY, ODD_VALUE = '<b>&"key', "</text><script>;?[2J?'\"?%41"
@@ -47,7 +48,9 @@ def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     render = saved_capture(daemon, folder, requests(daemon, spawn, build, "tenants", release, cgo), 2)
     stacks = Folded(render("--by", "label:tenant"))
     assert stacks.share("[no tenant]") < 0.05, stacks
-    assert not cgo or stacks.through("a").share("runtime.cgocall") > 0.9
+    # That C code uses the frame pointer for its own ends.
+    assert not cgo or stacks.through("a").share("runtime.cgocall", "runtime.asmcgocall") > 0.9
+    assert complete_share(stacks) > 0.98, stacks
     assert_share(stacks.where(lambda stack: stack[0] in "ab"), ["a"], 0.7)
     assert Folded(render("--label", "tenant=b")).total == stacks.through("b").total
 
@@ -57,7 +60,7 @@ def test_a_capture_selects_by_label_and_pprof_carries_them(daemon, spawn, build,
     render = saved_capture(daemon, folder, pid, 1, "--label", "tenant=a")
     assert {stack[0] for stack in Folded(render("--by", "label:tenant")).stacks} == {"a"}
     render("-o", folder / "saved.pprof")
-    tags = go.run_go(go.OWN, "tool", "pprof", "-tags", folder / "saved.pprof")
+    tags = tool("go", "tool", "pprof", "-tags", folder / "saved.pprof")
     assert "tenant: " in tags and tags.count(": secret") > 20, tags
 
 
