@@ -180,8 +180,10 @@ static void add_go_functions(struct search *search)
 		return;
 	search->file.go = (struct go_spans){go.mcache.alloc, go.mspan.allocCount,
 	                                    go.mspan.allocCountBeforeCache, go.mspan.elemsize};
-	add_go_function(search, "runtime.(*mcache).refill", CALL_GO_REFILL);
+
 	add_go_function(search, "runtime.(*mcache).allocLarge", CALL_GO_LARGE);
+	/* Last, so that the busier probe is placed last and removed first. */
+	add_go_function(search, "runtime.(*mcache).refill", CALL_GO_REFILL);
 }
 
 static void add_imports(struct search *search)

@@ -15,8 +15,9 @@ struct go_probes {
 	struct probing_window window;
 	int64_t due; /* For the next step; 0 for never. */
 	int64_t counted_until; /* Windows have stood for the time up to here. */
-	int64_t placed_at, cpu_time; /* When the hits were last 0, and the process's time then. */
-	double slowdown; /* The share of that time which the probes took, when they were last on. */
+	int64_t opened_at, cpu_time; /* When the hits were last 0, and the process's time then. */
+	int64_t paid_time, pause; /* How long the last window cost, and the pause after this one. */
+	double slowdown, share; /* What the probes last took: of all time, and of its CPU time. */
 };
 
 struct go_target {

@@ -11,6 +11,9 @@
 /* Its walk finds the caches emptied by the very allocations. */
 #define RUNTIME_SAMPLE_COST 4
 #define SHORTEST_RUNTIME_PERIOD (128 * 1024)
+/* After a pause the sampler starts afresh, and would spend a short window on a burst of samples. */
+#define SHORTEST_SCALED_PERIOD (256 * 1024)
+#define HITS_PER_SAMPLE 4 /* In cost. */
 /* More than any address space, so the call is bound to fail. */
 #define IMPOSSIBLE_SIZE (1ULL << 47)
 #define RECENT_FUNCTIONS 8
@@ -340,13 +343,18 @@ int ember_go(void *registers)
 		bytes = measure_span(task, &process->go, &measure);
 	if (!bytes || bytes >= IMPOSSIBLE_SIZE)
 		return 0;
-	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_PERIOD, 1, now) *
-	                 window->scale / WHOLE_SCALE;
+	measure.weight =
+		weigh_event(control, PROFILE_ALLOC, bytes,
+	                    window->scale > WHOLE_SCALE ? SHORTEST_SCALED_PERIOD : SHORTEST_PERIOD,
+	                    1, now) *
+		window->scale / WHOLE_SCALE;
 	if (measure.weight)
 		measure.streams = process->heap_streams &
 		                  streams_watching(control, PROFILE_ALLOC, task, &facts);
-	if (measure.streams)
-		emit_sample(registers, control, task, &facts, &measure);
+	if (!measure.streams)
+		return 0;
+	__sync_fetch_and_add(&window->hits, HITS_PER_SAMPLE);
+	emit_sample(registers, control, task, &facts, &measure);
 	return 0;
 }
 
