@@ -69,8 +69,10 @@ void omit_addresses(struct profile *names)
 {
 	for (uint32_t id = 1; id < names->frames.count; id++) {
 		struct frame frame = *profile_frame(names, id);
-		frame.address = frame.line = 0;
-		frame.start_line = frame_is_go(&frame) ? UNKNOWN_START_LINE : 0;
+		frame.address = 0;
+		/* Go's compiler needs the lines, and is given long ranges. */
+		if (!frame_is_go(&frame))
+			frame.line = frame.generation = 0;
 		profile_set_frame(names, id, &frame);
 	}
 }

@@ -16,7 +16,7 @@ import {
 const MAX_BARS = 320;
 const SHORTEST_WINDOW = 2;
 const LONGEST_WINDOW = 90 * DAY;
-const GROUPINGS = ['comm', 'pid', 'thread', 'unit', 'container', 'pod', 'cgroup'];
+const GROUPINGS = ['comm', 'pid', 'thread', 'unit', 'container', 'pod', 'cgroup', 'service'];
 const NO_CHOICE = { range: '', before: '', compare: '', capture: '', zoom: '' };
 
 const panel = element('time');

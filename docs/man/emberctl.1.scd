@@ -92,7 +92,7 @@ written, and the command is waited for.
 	stack that ended the wait, upside down, and the name of its thread.
 
 *--malloc*
-	For *alloc* in a JVM or Node.js: probe malloc instead of the runtime's heap.
+	For *alloc* in a JVM, Node.js or Go: probe malloc instead of the runtime's heap.
 
 *-a*, *--all*
 	The whole host, for as long as the command runs.
@@ -117,7 +117,7 @@ The types of waiting count threads that were not idle, and *rss* resident bytes.
 
 *--by* _key_
 	Group by *comm* (the default), *pid*, *thread*, *unit*, *container*, *pod*,
-	*cgroup* or *state*.
+	*cgroup*, *service* or *state*.
 
 *--focus* _regex_
 	Count only the stacks with a matching frame.
@@ -267,12 +267,18 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 *alloc*
 	Bytes allocated through the malloc family of glibc, musl, jemalloc or tcmalloc;
 	with *--value count*, calls. Probes slow the target, so it must be named by
-	*--pid*, *--tid* or a command. In a JVM or Node.js it is the runtime's heap instead.
-	Go's is not seen. Over TCP this needs *remote.allow_probes*.
+	*--pid*, *--tid* or a command. In a JVM, Node.js or Go it is the runtime's heap
+	instead. Over TCP this needs *remote.allow_probes*.
 
 *inuse*
 	The same, for what was allocated during the capture and not freed by its end.
-	It costs the target several times as much.
+	It costs the target several times as much. For Go it is the whole live heap,
+	from the runtime's own records, if the program keeps them.
+
+*goroutine*
+	The mean number of goroutines, by stack and wait reason; with *--value time*,
+	their time. They are read a fifth as often as *--frequency* says, and the
+	program is not stopped.
 
 *rss*
 	Bytes that became resident and still are, by the stack that first touched
@@ -371,6 +377,18 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--cgroup* _path_
 	A cgroup and its descendants.
 
+*--service* _name_
+	Processes that publish this *service.name* in OpenTelemetry's process context.
+
+*--label* _key_=_value_
+	Samples with this pprof label of Go's, or this attribute in OpenTelemetry's
+	thread context. May be repeated. The history has only the keys in
+	*sampling.history_labels*.
+
+*--trace* _id_
+	One request, by its trace id in hex or its traceparent. Without a range, the
+	last two hours are searched.
+
 # OUTPUT
 
 *-o*, *--output* _file_
@@ -387,7 +405,8 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
-	pod, cgroup, cpu, host, state, block (the length of a wait) or none.
+	pod, cgroup, cpu, host, service, state, block (the length of a wait),
+	label:_key_ (a program's own label, or trace_id) or none.
 
 *--value* samples|time|bytes|count
 	What the numbers stand for.
@@ -397,6 +416,9 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--lines*
 	Show source lines and inlined functions.
+
+*--inline*
+	Show inlined functions from debug data, without lines. Go's are always shown.
 
 *-U*, *--user-only*; *-K*, *--kernel-only*
 	Leave out the kernel's frames, or the user's.
@@ -584,6 +606,9 @@ The counts are of the always-on samples, since the daemon started.
 	Each has *time*, *pid*, *tid*, *comm*, *thread*, and where known *unit* and
 	*container*; *stack*, the root first; and *where*, its last own frames, leaf
 	first.
+
+*trace_id*
+	Of a wait, where the program had set one.
 
 *seconds*, *state*, *ended*
 	Of a stall, which began at *time*.

@@ -73,6 +73,10 @@ All of this section takes a restart.
 *debug_folders* =
 	Where debug files are, besides _/usr/lib/debug_, separated by colons.
 
+*history_labels* =
+	The keys of the programs' own labels that the history keeps, separated by
+	commas. Labels may hold personal data. Captures keep them all.
+
 # [symbols]
 
 *debuginfod* =

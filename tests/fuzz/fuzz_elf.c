@@ -2,6 +2,7 @@
 #include "binaries.h"
 #include "binary/code/returns.h"
 #include "binary/elf/elf_file.h"
+#include "binary/elf/thread_local.h"
 #include "runtime/recognition.h"
 
 static void check_section(struct binary *binary, const struct elf_file *file, const char *name)
@@ -35,6 +36,7 @@ static bool run(struct cursor input)
 	EXPECT(elf_file_open(dup(binary_fd(binary)), &file) == 0);
 	check_section(binary, file, ".plt");
 	check_section(binary, file, ".text");
+	binary_thread_local(binary, "errno");
 	if (binary_find_symbol(binary, "main", &address, NULL)) {
 		check_address(binary, address.v + 1);
 		find_returns(binary, address);

@@ -1,5 +1,6 @@
 /* An input is a .gopclntab section, for a little code. */
 #include "binaries.h"
+#include "binary/go/go_runtime.h"
 #include "binary/lines/lines.h"
 
 #define CODE_SIZE 32
@@ -20,6 +21,11 @@ static bool run(struct cursor input)
 	EXPECT(elf_file_open(dup(fd), &file) == 0 && binary_open(fd, &binary) == 0);
 	for (size_t i = 0; i < ARRAY_LENGTH(addresses); i++)
 		steps |= check_address(binary, addresses[i]) == UNWIND_STEP;
+	for (size_t i = 0; i < ARRAY_LENGTH(addresses); i++)
+		binary_go_places(binary, (struct elf_addr){addresses[i]}, &lines);
+	binary_go_runtime(binary, &(struct go_runtime){0});
+	binary_go_body(binary, "main.f");
+	binary_go_references(binary, "main.f");
 	lines_describe(file, NULL, addresses, ARRAY_LENGTH(addresses), &lines);
 	return steps && memmem(lines.data, lines.size, "a.go", 4);
 }

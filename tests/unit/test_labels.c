@@ -6,6 +6,7 @@
 #include "profile/key_values.h"
 #include "profile/merge.h"
 #include "server/accumulator.h"
+#include "store/block.h"
 
 #define ODD_KEY "a=b&c %41"
 #define AUTO_ACCUMULATOR __attribute__((cleanup(accumulator_deinit)))
@@ -162,6 +163,70 @@ START_TEST(history_keeps_custom_labels)
 }
 END_TEST
 
-UNIT_SUITE("labels", pairs_take_any_key_and_stay_text,
+static struct profile *ask_for_trace(struct history *history, unsigned number)
+{
+	struct selector selector = {0};
+
+	selector.labels.ids.trace[15] = number;
+	return ask(history, (struct history_query){.range = ALL_TIME, .selector = &selector});
+}
+
+START_TEST(history_keeps_trace_ids_until_it_rolls_up)
+{
+	AUTO(profile_destroy) struct profile *batch = profile_create(PROFILE_CPU);
+
+	enter_scratch_folder();
+	struct history *history = OPEN("exact_age=1h");
+	for (unsigned first = 1; first < 200; first += 100) {
+		set_requests(batch, first, 100);
+		profile_cover(batch,
+		              after_origin(first * MILLISECOND, (first + 100) * MILLISECOND));
+		history_add(history, batch);
+		history_settle(history);
+		batch->covered.count = 0;
+	}
+	/* The two saves are merged once their minute is over, and rolled up after the hour. */
+	for (int64_t age = 10 * MINUTE; age <= 80 * MINUTE; age += 35 * MINUTE) {
+		batch->rows.count = batch->covered.count = 0;
+		profile_cover(batch, after_origin(age, age + SECOND));
+		history_add(history, batch);
+		history_settle(history);
+
+		bool is_exact = age < HOUR;
+		AUTO(profile_destroy) struct profile *one = ask_for_trace(history, 150);
+		ck_assert_double_eq(totals_of(one, false).weight, is_exact ? 150 : 0);
+		ck_assert(has_note(one, "no trace ids") == !is_exact);
+		AUTO(profile_destroy)
+		struct profile *all = ask(
+			history, (struct history_query){.range = ALL_TIME, .keep_traces = true});
+		ck_assert_double_eq(totals_of(all, false).count, 200);
+		if (is_exact)
+			ck_assert_uint_gt(all->rows.count, 170);
+		else
+			ck_assert_uint_eq(all->attributes.size, 0);
+	}
+	history_close(history);
+}
+END_TEST
+
+START_TEST(trace_ids_do_not_enter_the_dictionary)
+{
+	AUTO(profile_destroy) struct profile *batch = profile_create(PROFILE_CPU);
+	AUTO(dictionary_destroy) struct dictionary *dictionary = dictionary_create(1);
+	size_t first_size = 0;
+
+	for (unsigned first = 1; first < 50000; first += 1000) {
+		AUTO_BLOCK_LIST struct block_list blocks = {0};
+		set_requests(batch, first, 1000);
+		block_list_import(&blocks, dictionary, batch, NULL, 1);
+		ck_assert_uint_gt(blocks.items[0].traces.size, 0);
+		first_size = first_size ?: dictionary_memory(dictionary);
+	}
+	ck_assert_uint_eq(dictionary_memory(dictionary), first_size);
+}
+END_TEST
+
+UNIT_SUITE("labels", history_keeps_trace_ids_until_it_rolls_up,
+           trace_ids_do_not_enter_the_dictionary, pairs_take_any_key_and_stay_text,
            both_pass_the_feed_a_merge_filters_and_a_file, attributes_go_first_when_memory_is_short,
            history_keeps_custom_labels)

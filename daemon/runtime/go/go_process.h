@@ -1,10 +1,14 @@
 /* A running Go program, as its readers need it. All of this blocks. */
 #pragma once
 
+#include "base/clock.h"
 #include "binary/binary.h"
 #include "binary/go/go_runtime.h"
 #include "model/raw_sample.h"
 #include "runtime/go/page_cache.h"
+
+/* The collector answers no request meanwhile. */
+#define LONGEST_GO_READING (5 * SECOND)
 
 struct go_process {
 	struct binary *binary;

@@ -159,7 +159,13 @@ static int64_t sweep_all(struct trigger *trigger, int stream, const struct trigg
 			continue;
 		sweep.target = target;
 		go_process_use(&target->process, memory);
-		sweeps->has_read |= goroutines_read(target->reader, emit, &sweep);
+		int status =
+			goroutines_read(target->reader, began + LONGEST_GO_READING, emit, &sweep);
+		sweeps->has_read |= status != -ENOENT;
+		if (status == -ETIME)
+			sink->note(sink->context,
+			           "there are too many goroutines to read in 5 s, so the "
+			           "newest are left out");
 		binary_release_pages(target->process.binary);
 	}
 	sweeps->swept_at = began;

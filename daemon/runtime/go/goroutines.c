@@ -1,11 +1,13 @@
 #include "runtime/go/goroutines.h"
 
+#include <errno.h>
+
+#include "base/clock.h"
 #include "base/records.h"
 #include "base/text.h"
 #include "runtime/go/go_labels.h"
 #include "unwind/unwind.h"
 
-#define MOST_GOROUTINES 10000000
 #define BATCH 64 /* Small, since each has to stay as it is until its stack has been read. */
 #define ATTEMPTS 3
 #define LARGEST_G 1024
@@ -292,8 +294,8 @@ static size_t read_batch(struct reading *reading, uint64_t *addresses, size_t si
 	return changed;
 }
 
-bool goroutines_read(struct goroutine_reader *reader,
-                     void (*take)(void *context, const struct goroutine *goroutine), void *context)
+int goroutines_read(struct goroutine_reader *reader, int64_t deadline,
+                    void (*take)(void *context, const struct goroutine *goroutine), void *context)
 {
 	struct go_process *process = reader->process;
 	uint64_t addresses[BATCH], slice[2];
@@ -304,13 +306,14 @@ bool goroutines_read(struct goroutine_reader *reader,
 			go_process_variable(process, "runtime.goroutineheader", are_reasons);
 	}
 	if (!reader->list || !page_cache_read(process->memory, reader->list, slice, sizeof(slice)))
-		return false;
+		return -ENOENT;
 
+	uint64_t done = 0;
 	AUTO_FREE struct reading *reading = NEW(struct reading);
 	reading->reader = reader;
 	reading->take = take;
 	reading->context = context;
-	for (uint64_t done = 0; done < MIN(slice[1], MOST_GOROUTINES); done += BATCH) {
+	for (; done < slice[1] && monotonic_now() < deadline; done += BATCH) {
 		size_t size = MIN(slice[1] - done, BATCH);
 		/* The list only grows, but it may move meanwhile. */
 		if (!page_cache_read(process->memory,
@@ -326,5 +329,5 @@ bool goroutines_read(struct goroutine_reader *reader,
 	for (size_t i = 0; i < BATCH; i++)
 		buffer_deinit(&reading->keys[i]);
 	buffer_deinit(&reading->stack);
-	return true;
+	return done < slice[1] && monotonic_now() >= deadline ? -ETIME : 0;
 }

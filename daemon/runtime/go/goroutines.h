@@ -18,6 +18,7 @@ struct goroutine {
 struct goroutine_reader *goroutine_reader_create(struct go_process *process);
 void goroutine_reader_destroy(struct goroutine_reader *reader); /* NULL is fine. */
 
-/* False if their list was not found, as before the runtime has started. */
-bool goroutines_read(struct goroutine_reader *reader,
-                     void (*take)(void *context, const struct goroutine *goroutine), void *context);
+/* -ENOENT if their list was not found, as before the runtime has started. -ETIME at the deadline.
+ */
+int goroutines_read(struct goroutine_reader *reader, int64_t deadline,
+                    void (*take)(void *context, const struct goroutine *goroutine), void *context);

@@ -8,7 +8,6 @@
 
 #define USUAL_RATE (512 * KIB)
 #define HEAP_BUCKET 1
-#define MOST_BUCKETS 1000000
 #define BUCKETS_AT_ONCE 1000
 
 /* One for each stack and size. The stack follows, and then the blocks made and freed. */
@@ -99,12 +98,19 @@ enum heap_records go_heap_records(uint32_t pid, int stream, const struct trigger
 	int64_t rate = rate_at ? (int64_t)page_cache_word(memory, rate_at) : 0;
 	if (rate <= 0)
 		return RECORDS_OFF;
+	if (!sink)
+		return RECORDS_KEPT;
 
-	uint64_t list =
-		sink ? go_process_variable(&process, "runtime.stkbucket", is_bucket_list) : 0;
+	uint64_t list = go_process_variable(&process, "runtime.stkbucket", is_bucket_list);
 	uint64_t at = page_cache_word(memory, list);
-	for (size_t count = 1; count <= MOST_BUCKETS && read_bucket(&process, at, &bucket);
-	     count++) {
+	int64_t deadline = monotonic_now() + LONGEST_GO_READING;
+	for (size_t count = 1; read_bucket(&process, at, &bucket); count++) {
+		if (monotonic_now() > deadline) {
+			sink->note(sink->context,
+			           "there are too many heap records to read in 5 s, so "
+			           "the oldest are left out");
+			break;
+		}
 		emit(&process, at, &bucket, (double)rate, stream, sink);
 		at = bucket.next;
 		if (count % BUCKETS_AT_ONCE == 0)

@@ -71,6 +71,19 @@ def test_inlined_frames_are_marked_and_only_shown_on_request(daemon, build, fold
     assert "/* in inner */" in listing
 
 
+def test_inline_shows_inlined_frames_without_lines_and_rust_users_are_told(daemon, build, folder):
+    saved = save(daemon, build("inlined.c", "-g"), folder / "a.ember")
+    assert render(saved, "--inline").share("host", "middle", "inner") > 0.85
+    assert "--inline" not in emberctl("render", saved).stderr
+
+    tool("rustc", "-Copt-level=3", "-g", WORKLOADS / "crab.rs", "-o", folder / "crab")
+    plain, inlined = [daemon.ctl("capture", "-F", 999, *options, "--", folder / "crab", 2 * SPIN)
+                      for options in ([], ["--inline"])]
+    assert "--inline" in plain.stderr and "--inline" not in inlined.stderr
+    assert len(Folded(inlined.stdout).frames) > 2 * len(Folded(plain.stdout).frames)
+    assert ".rs:" not in inlined.stdout
+
+
 def test_older_samples_get_lines_while_the_same_build_can_be_found(daemon, build, folder):
     name = unique_name()
     program = shutil.copy(build("inlined.c", "-g"), folder / name)
