@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 
-from harness import WORKLOADS, words
+from harness import BUILD, WORKLOADS, words
 
 SPIN = 0.15  # Seconds of CPU time: about 150 samples at the highest rate.
 
@@ -61,6 +61,6 @@ def build_go(build, cgo, **environment):
     sources = ["gopher.go", "gopher_cgo.go"] if cgo else ["gopher.go"]
     if not output.exists():
         tool("go", "build", "-ldflags=-s -w", "-o", output, *sources, cwd=WORKLOADS,
-             env={**os.environ, "CGO_ENABLED": f"{cgo:d}", "GOCACHE": build.folder / "go-cache",
+             env={**os.environ, "CGO_ENABLED": f"{cgo:d}", "GOCACHE": BUILD / "go-cache",
                   "GOFLAGS": "-buildvcs=false", "GOTOOLCHAIN": "local", **environment})
     return output

@@ -47,9 +47,11 @@ def saved_capture(daemon, folder, pid, seconds, *options):
 def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     render = saved_capture(daemon, folder, requests(daemon, spawn, build, "tenants", release, cgo), 2)
     stacks = Folded(render("--by", "label:tenant"))
-    assert stacks.share("[no tenant]") < 0.05, stacks
+    at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
+    assert at_work.share("[no tenant]") == 0, at_work
+    assert stacks.through("runtime.sysmon").where(lambda stack: stack[0] in "ab").total == 0
     # That C code uses the frame pointer for its own ends.
-    assert not cgo or stacks.through("a").share("runtime.cgocall", "runtime.asmcgocall") > 0.9
+    assert not cgo or at_work.share("runtime.cgocall", "runtime.asmcgocall") > 0.9
     assert complete_share(stacks) > 0.98, stacks
     assert_share(stacks.where(lambda stack: stack[0] in "ab"), ["a"], 0.7)
     assert Folded(render("--label", "tenant=b")).total == stacks.through("b").total
