@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "client/url.h"
 #include "command.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
@@ -115,10 +116,12 @@ static int check_operands(const struct command *command, struct arguments *argum
 	if (!command->runs_command)
 		for (char **word = TAKE(arguments->after_dashes); word && *word; word++)
 			VECTOR_PUSH(arguments->operands, *word);
-	if (arguments->operands.count > command->max_operands)
+	if (arguments->operands.count > command->max_operands) {
+		AUTO_FREE char *extra =
+			url_without_credentials(arguments->operands.items[command->max_operands]);
 		return fail(error, -EINVAL, "'%s' is not expected here: write emberctl %s %s",
-		            arguments->operands.items[command->max_operands], command->name,
-		            command->usage);
+		            extra, command->name, command->usage);
+	}
 	if (arguments->operands.count < command->min_operands)
 		return fail(error, -EINVAL, "an argument is missing: write emberctl %s %s",
 		            command->name, command->usage);

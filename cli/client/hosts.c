@@ -1,5 +1,4 @@
 /* Which daemons to ask: from the options, a file of hosts, or the environment. */
-#include <curl/curl.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/un.h>
@@ -9,6 +8,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "client/client.h"
+#include "client/url.h"
 #include "ember/defaults.h"
 
 #define MAX_HOSTS 256
@@ -40,19 +40,6 @@ const struct option_group client_options_group = {
 		{0},
 	},
 };
-
-DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
-
-/* NULL if the URL has no such part. */
-static char *url_part(CURLU *url, CURLUPart which)
-{
-	char *part = NULL;
-
-	curl_url_get(url, which, &part, CURLU_URLDECODE);
-	char *copy = part ? copy_text(part) : NULL;
-	curl_free(part);
-	return copy;
-}
 
 static int parse_host(const char *text, struct host *host, struct error *error)
 {

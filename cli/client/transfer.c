@@ -1,6 +1,5 @@
 #include "client/transfer.h"
 
-#include <curl/curl.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -8,7 +7,6 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "ember/limits.h"
-#include "ember/version.h"
 
 #define MAX_ANSWER (1024 * MIB)
 #define CONNECT_TIMEOUT (10 * SECOND)
@@ -64,21 +62,29 @@ static int explain_ssh_failure(struct host *host, CURLcode result)
 	                       remedy, &host->error);
 }
 
-static const char *remedy_for(CURLcode result, int code, const struct host *host)
+const char *transfer_common_remedy(CURLcode result)
 {
 	switch (result) {
 	case CURLE_COULDNT_RESOLVE_HOST:
 		return "check the host's name";
-	case CURLE_COULDNT_CONNECT:
-		return code == ECONNREFUSED
-		               ? "start emberd there with --listen, or use ssh://"
-		               : "check that the host is up, and the route and firewalls to it";
 	case CURLE_PEER_FAILED_VERIFICATION:
 		return "use the name in its certificate, and give its authority with --ca-file";
 	case CURLE_SSL_CACERT_BADFILE:
 		return "give --ca-file a readable PEM file";
 	case CURLE_SSL_CERTPROBLEM:
 		return "give --cert-file and --key-file a matching pair of PEM files";
+	default:
+		return NULL;
+	}
+}
+
+static const char *remedy_for(CURLcode result, int code, const struct host *host)
+{
+	switch (result) {
+	case CURLE_COULDNT_CONNECT:
+		return code == ECONNREFUSED
+		               ? "start emberd there with --listen, or use ssh://"
+		               : "check that the host is up, and the route and firewalls to it";
 	case CURLE_SSL_CONNECT_ERROR:
 		return "if the daemon serves plain text, write http://; if it is at its limit of "
 		       "connections, try again";
@@ -173,7 +179,7 @@ static int explain_failure(const struct client *client, struct transfer *transfe
 			"stopped, and what it logged; if it has %d connections open, try again",
 			host->address, EMBER_MAX_CONNECTIONS);
 	return fail(&host->error, -EIO, "no answer from %s (%s): %s", host->address, detail,
-	            remedy_for(result, code, host));
+	            transfer_common_remedy(result) ?: remedy_for(result, code, host));
 }
 
 /* The daemon's refusals are one line of text, with the cause and the remedy. */
@@ -213,22 +219,25 @@ static size_t receive(char *bytes, size_t one, size_t size, void *context)
 	return size;
 }
 
-static void set_tcp_options(const struct client *client, CURL *handle)
+void transfer_set_network_options(const struct client_options *options, CURL *handle)
 {
-	const struct client_options *options = client->options;
-
 	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
 	curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
-	if (client->token) {
-		curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, client->token);
-	}
 	if (options->ca_file) {
 		curl_easy_setopt(handle, CURLOPT_CAINFO, options->ca_file);
 		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);
 	}
 	curl_easy_setopt(handle, CURLOPT_SSLCERT, options->cert_file);
 	curl_easy_setopt(handle, CURLOPT_SSLKEY, options->key_file);
+}
+
+static void set_tcp_options(const struct client *client, CURL *handle)
+{
+	transfer_set_network_options(client->options, handle);
+	if (client->token) {
+		curl_easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, client->token);
+	}
 }
 
 static void set_socket_options(const struct host *host, CURL *handle)
@@ -266,7 +275,7 @@ static void start(struct client *client, const struct request *request, struct t
 
 	curl_easy_setopt(handle, CURLOPT_URL, url);
 	curl_easy_setopt(handle, CURLOPT_PRIVATE, transfer);
-	curl_easy_setopt(handle, CURLOPT_USERAGENT, "emberctl/" EMBER_VERSION);
+	curl_easy_setopt(handle, CURLOPT_USERAGENT, USER_AGENT);
 	curl_easy_setopt(handle, CURLOPT_ERRORBUFFER, transfer->detail);
 	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);

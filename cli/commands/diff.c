@@ -32,7 +32,8 @@ static const struct option_group gate_group = {
 
 struct side {
 	const char *name, *word;
-	struct span range; /* Empty for a file. */
+	const struct download *operand;
+	struct span range; /* Empty for a file or a URL. */
 	struct profile *profile; /* Of the file, or of all hosts together. */
 	/* Instead, if each host has a file. NULL where one failed. */
 	VECTOR(struct profile *) by_host;
@@ -61,7 +62,7 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 	AUTO_REQUEST struct request request = {"/v1/profile"};
 
 	if (span_is_empty(side->range)) {
-		TRY(saved_read(side->word, &options->saved, &options->delivery.output,
+		TRY(saved_read(side->operand, &options->saved, &options->delivery.output,
 		               &side->profile, error));
 		return saved_add_symbols(&options->saved,
 		                         output_needs_lines(&options->delivery.output),
@@ -116,7 +117,7 @@ static void describe(const struct comparing *work, const struct side *side)
 		say(work->call, "%s: note: %s", name,
 		    profile_string(profile, profile->notes.items[i]));
 	say(work->call, "%s: %s: %s", name,
-	    span_is_empty(side->range) ? side->word : format_span(side->range).text,
+	    span_is_empty(side->range) ? side->operand->name : format_span(side->range).text,
 	    summary_line(profile).text);
 	summary_add(work->summary, name, profile, NULL);
 }
@@ -200,6 +201,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct delivery *delivery = &options->delivery;
 	AUTO_SIDE struct side before = {"before", call->arguments.operands.items[0]};
 	AUTO_SIDE struct side after = {"after", call->arguments.operands.items[1]};
+	AUTO_DOWNLOADS struct downloads operands = {0};
 	AUTO_SUMMARY struct summary summary = {0};
 	int64_t now = wall_now();
 
@@ -215,6 +217,9 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 			"{host} stands for a host that is asked: use --by host to compare files");
 	TRY(delivery_prepare(delivery, "top", error));
 	TRY(output_check_diff(&delivery->output, error));
+	TRY(saved_fetch(call, &operands, error));
+	before.operand = &operands.items[0];
+	after.operand = &operands.items[1];
 	TRY(load(call, options, &before, error));
 	TRY(load(call, options, &after, error));
 
@@ -232,13 +237,14 @@ const struct command diff_command = {
 	.summary = "what changed between two ranges or files",
 	.usage = "BEFORE AFTER [OPTION]...",
 	.description =
-		"Compares two profiles, each a saved file or a range of the history in one word.\n"
+		"Compares two profiles, each a file, a URL or a range of the history in one word.\n"
 		"By default it ranks functions by their change, and sets apart what sampling\n"
 		"noise explains. Runs of a command are compared per run, and anything else per\n"
 		"second. It also writes svg, json, and folded with two columns.\n",
 	.examples = "  emberctl diff 13:00..13:30 14:00..14:30 --unit api\n"
 		    "  emberctl diff -2h..-1h -10m..now -o diff.svg\n"
 		    "  emberctl diff old.ember new.ember --sort cum\n"
+		    "  emberctl diff http://{stable,canary}:6060/debug/pprof/profile\n"
 		    "  emberctl diff main.ember branch.ember --fail-above 5%\n"
 		    "  emberctl diff old.folded new.folded --format folded | flamegraph.pl\n",
 	.options_size = sizeof(struct diff_command_options),

@@ -6,9 +6,21 @@
 #include "debuginfo/service.h"
 #include "report/labels.h"
 
-int saved_read(const char *path, const struct saved_options *options,
+int saved_fetch(const struct invocation *call, struct downloads *operands, struct error *error)
+{
+	for (size_t i = 0; i < call->arguments.operands.count; i++)
+		TRY(downloads_add(operands, call->arguments.operands.items[i], error));
+	for (size_t i = 0; i < operands->count; i++)
+		if (operands->items[i].duration)
+			say(call, "fetching %s, which takes %s", operands->items[i].name,
+			    format_duration(operands->items[i].duration).text);
+	return downloads_fetch(operands, call->client.options, error);
+}
+
+int saved_read(const struct download *operand, const struct saved_options *options,
                const struct output_options *output, struct profile **ret, struct error *error)
 {
+	const char *path = operand->name;
 	const struct selector *selector = &options->selector;
 	struct read_options reading = options->read;
 	AUTO(profile_destroy) struct profile *profile = NULL;
@@ -20,7 +32,8 @@ int saved_read(const char *path, const struct saved_options *options,
 	reading.needs_pids =
 		(selector_labels(selector) | root_keys_labels(&output->by)) & LABEL_BIT(LABEL_PID);
 	reading.needs_kernel_marks = output->filter.user_only || output->filter.kernel_only;
-	TRY(profile_read(path, &reading, &profile, error));
+	TRY(operand->url ? profile_read_fd(operand->body, path, &reading, &profile, error)
+	                 : profile_read(path, &reading, &profile, error));
 
 	uint32_t missing = selector_labels(selector) & ~profile_labels_in_use(profile);
 	if (missing && profile->info.foreign && profile->rows.count > 0) {

@@ -1,6 +1,8 @@
 /* Saved profiles, for render and diff: reading them, and naming them from files on this machine. */
 #pragma once
 
+#include "client/download.h"
+#include "command.h"
 #include "profile/select.h"
 #include "profile/waits.h"
 #include "report/output.h"
@@ -17,8 +19,10 @@ struct saved_options {
 
 extern const struct option_group symbols_options_group;
 
+/* Gives an item for each operand, and fetches those that are URLs. */
+int saved_fetch(const struct invocation *call, struct downloads *operands, struct error *error);
 /* Reads a file, and keeps the selected samples. Fails if it lacks a label that is selected on. */
-int saved_read(const char *path, const struct saved_options *options,
+int saved_read(const struct download *operand, const struct saved_options *options,
                const struct output_options *output, struct profile **ret, struct error *error);
 /* May replace *profile. Without options, names come from this machine's own debug files. */
 int saved_add_symbols(const struct saved_options *options, bool with_lines,

@@ -1,12 +1,12 @@
 #include "export/destination.h"
 
-#include <arpa/inet.h>
 #include <ctype.h>
 #include <event2/http.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
+#include "base/host_name.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "export/exporter.h"
@@ -39,8 +39,7 @@ static int read_url(struct destination *destination, const char *url, struct err
 	int prefix = strlen(path) -
 	             (text_ends_with(path, route) ? strlen(route) : text_ends_with(path, "/"));
 	destination->url = copy_text(url);
-	destination->host = format_text("%.*s", (int)strcspn(host, "]") - (*host == '['),
-	                                host + (*host == '['));
+	destination->host = host_without_brackets(host);
 	destination->authority = port < 0 ? copy_text(host) : format_text("%s:%d", host, port);
 	destination->port = port >= 0 ? port : is_secure ? 443 : 80;
 	destination->path = format_text("%.*s%s", prefix, path, route);
@@ -80,15 +79,6 @@ static int set_up_tls(struct destination *destination, const struct export_setti
 	return 0;
 }
 
-static bool is_loopback(const char *host)
-{
-	struct in_addr address;
-
-	return strcasecmp(host, "localhost") == 0 || text_equal(host, "::1") ||
-	       (inet_pton(AF_INET, host, &address) == 1 &&
-	        ntohl(address.s_addr) >> 24 == IN_LOOPBACKNET);
-}
-
 static char *encode_basic(const char *username, const char *password)
 {
 	AUTO_FREE char *pair = format_text("%s:%s", username, password);
@@ -112,7 +102,8 @@ static int read_secret(struct destination *destination, const struct export_sett
 		            destination->section);
 	if (!file->text)
 		return 0;
-	if (!destination->tls && !is_loopback(destination->host) && !settings->allow_plain_text)
+	if (!destination->tls && !host_is_loopback(destination->host) &&
+	    !settings->allow_plain_text)
 		return fail(error, -EINVAL,
 		            "[%s] would send its secret in plain text: use https://, or set "
 		            "allow_plain_text = true",

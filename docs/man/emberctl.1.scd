@@ -164,6 +164,12 @@ Merges saved profiles: folded stacks; ember, pprof, speedscope and V8's files;
 and the output of perf script, bpftrace and BCC. Other text is refused. *-* is
 stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 
+A _file_ may be an http:// or https:// URL, such as
+_http://localhost:6060/debug/pprof/heap_. Different servers are asked at once,
+and one server's URLs in turn. *--timeout* comes on top of the URL's _seconds_,
+and *--ca-file*, *--cert-file* and *--key-file* apply. The daemon's token is never
+sent; _user:password@_ before the host is.
+
 *--sample-index* _name_
 	Which value of a pprof file or profile of a speedscope file, by name or
 	from 0; which event of perf; or which map of bpftrace.
@@ -181,7 +187,7 @@ stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 
 ## diff _before_ _after_
 
-Compares two profiles, each a file or a range in one word. The default output is
+Compares two profiles, each a file, a URL or a range in one word. The default is
 a ranked table. It always states the change in the total, and the smallest change
 that the samples could show. Takes *--type*, *--sample-index*, *SELECT* and
 *OUTPUT*.

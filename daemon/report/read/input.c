@@ -59,7 +59,12 @@ int input_open(struct input *input, const char *path, struct error *error)
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
 	                  : open(path, O_RDONLY | O_CLOEXEC);
 
-	input->name = is_stdin ? "stdin" : path;
+	return input_adopt(input, fd, is_stdin ? "stdin" : path, error);
+}
+
+int input_adopt(struct input *input, int fd, const char *name, struct error *error)
+{
+	input->name = name;
 	if (fd < 0)
 		return fail(error, -EIO, "cannot open %s (%s): check the path and its permissions",
 		            input->name, strerror(errno));

@@ -1,3 +1,5 @@
+#include <fcntl.h>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -63,19 +65,33 @@ static int read_ember(struct input *input, struct profile **ret, struct error *e
 	return status < 0 ? fail(error, status, "%s: %s", input->name, error->message) : 0;
 }
 
+static int read_any(struct input *input, struct profile **ret, struct error *error)
+{
+	if (profile_is_encoded(input->bytes.data, input->bytes.size))
+		return read_ember(input, ret, error);
+
+	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_OTHER);
+	profile->info.foreign = true;
+	TRY(choose_reader(input)(input, profile, error));
+	TRY(report_bad_lines(input, profile, error));
+	*ret = TAKE(profile);
+	return 0;
+}
+
 int profile_read(const char *path, const struct read_options *options, struct profile **ret,
                  struct error *error)
 {
 	AUTO_INPUT struct input input = {.options = options};
 
 	TRY(input_open(&input, path, error));
-	if (profile_is_encoded(input.bytes.data, input.bytes.size))
-		return read_ember(&input, ret, error);
+	return read_any(&input, ret, error);
+}
 
-	AUTO(profile_destroy) struct profile *profile = profile_create(PROFILE_OTHER);
-	profile->info.foreign = true;
-	TRY(choose_reader(&input)(&input, profile, error));
-	TRY(report_bad_lines(&input, profile, error));
-	*ret = TAKE(profile);
-	return 0;
+int profile_read_fd(int fd, const char *name, const struct read_options *options,
+                    struct profile **ret, struct error *error)
+{
+	AUTO_INPUT struct input input = {.options = options};
+
+	TRY(input_adopt(&input, fcntl(fd, F_DUPFD_CLOEXEC, 0), name, error));
+	return read_any(&input, ret, error);
 }

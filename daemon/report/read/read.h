@@ -14,3 +14,6 @@ extern const struct option_group read_options_group;
 /* "-" is stdin. Each line of text that cannot be read is logged as a warning, with its number. */
 int profile_read(const char *path, const struct read_options *options, struct profile **ret,
                  struct error *error);
+/* The same for an open file, which it borrows. `name` is for messages. */
+int profile_read_fd(int fd, const char *name, const struct read_options *options,
+                    struct profile **ret, struct error *error);

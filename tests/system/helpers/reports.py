@@ -1,9 +1,11 @@
 """Running emberctl on saved profiles, and reading its tables and pictures."""
 import re
 import subprocess
+import tempfile
+from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import FLAMEGRAPH_PL, emberctl, words
+from harness import FLAMEGRAPH_PL, WORKLOADS, emberctl, words
 
 SVG = "{http://www.w3.org/2000/svg}"
 TOP_ROW = re.compile(r" *(\S+) +(\S+)% +\S+% +(\S+) +(\S+)%  (.+)")
@@ -24,6 +26,13 @@ def tool(*command, **options):
     result = subprocess.run(words(command), capture_output=True, text=True, timeout=120, **options)
     assert (result.returncode, result.stderr) == (0, "")
     return result.stdout
+
+
+def build_go(scratch, name):
+    """With Go's usual cache, which has net/http once `go tool pprof` has been built."""
+    program = Path(tempfile.mkdtemp(dir=scratch)) / name
+    subprocess.run(["go", "build", "-o", program, WORKLOADS / f"{name}.go"], check=True)
+    return program
 
 
 def flamegraph_pl(folded):

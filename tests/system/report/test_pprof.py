@@ -7,8 +7,8 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 
 from conftest import folder_in
-from harness import WORKLOADS, Folded, emberctl, wait_until
-from reports import render, saved, tool, top_rows
+from harness import Folded, emberctl, wait_until
+from reports import build_go, render, saved, tool, top_rows
 
 FILTERS = [
     {},
@@ -72,13 +72,6 @@ def assert_same_reports(source, path, our_options, their_options, filters):
     assert top_rows(table)
     assert_same_top(table, pprof(path, "-top", *theirs))
     assert peeked(render(source, "--peek", ".", *ours)) == peeked(pprof(path, "-peek=.", *theirs))
-
-
-def build_go(scratch, name):
-    """With Go's usual cache, which has net/http once `go tool pprof` has been built."""
-    program = folder_in(scratch) / name
-    subprocess.run(["go", "build", "-o", program, WORKLOADS / f"{name}.go"], check=True)
-    return program
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,29 @@
+/* Profiles that are named by a URL. Those servers are not emberd, so they never get its token. */
+#pragma once
+
+#include "client/client.h"
+
+/* An operand that names a profile. */
+struct download {
+	char *name; /* For messages: the path, or the URL without its credentials. */
+	char *url; /* NULL for a file. */
+	int64_t duration; /* How long the server will sample before it answers. */
+	int body; /* The answer, as a file in memory; -1 until it has been asked for. */
+};
+
+struct downloads {
+	struct download *items;
+	size_t count, capacity;
+};
+
+void downloads_deinit(struct downloads *downloads);
+#define AUTO_DOWNLOADS __attribute__((cleanup(downloads_deinit)))
+
+/* Adds one item. A file wins over a URL that is spelt the same. */
+int downloads_add(struct downloads *downloads, const char *word, struct error *error);
+/*
+ * Servers are asked at once, so that their profiles cover the same time. The URLs of one server go
+ * in turn, since Go takes one CPU profile at a time. Stops at the first failure.
+ */
+int downloads_fetch(struct downloads *downloads, const struct client_options *options,
+                    struct error *error);
