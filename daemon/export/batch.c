@@ -1,14 +1,11 @@
 #include "export/batch.h"
 
+#include <string.h>
 #include <xxhash.h>
 
-#include "base/text.h"
 #include "export/exporter.h"
+#include "report/service.h"
 #include "store/admission.h"
-
-#define MAX_SERVICE_LENGTH 200
-#define SHORT_CONTAINER_ID 12
-#define UNIT_ENDING ".service"
 
 void export_batch_deinit(struct export_batch *batch)
 {
@@ -16,24 +13,6 @@ void export_batch_deinit(struct export_batch *batch)
 	free(batch->container);
 	free(batch->pod);
 	buffer_deinit(&batch->body);
-}
-
-/* Each name is a series in the backend, so whatever is numbered by the session or the CPU goes. */
-static uint32_t add_service(struct profile *profile, uint32_t label_set)
-{
-	const uint32_t *labels = profile_labels(profile, label_set)->value;
-	const char *container = profile_string(profile, labels[LABEL_CONTAINER]);
-	const char *unit = profile_string(profile, labels[LABEL_UNIT]);
-	const char *comm = profile_string(profile, labels[LABEL_COMM]);
-	char name[MAX_SERVICE_LENGTH + 1];
-
-	if (*container)
-		text_clean(name, sizeof(name), container, strnlen(container, SHORT_CONTAINER_ID));
-	else if (text_ends_with(unit, UNIT_ENDING) && !text_starts_with(unit, "user@"))
-		text_clean(name, sizeof(name), unit, strlen(unit) - strlen(UNIT_ENDING));
-	else
-		text_clean(name, sizeof(name), comm, strcspn(comm, "/"));
-	return profile_add_string(profile, *name ? name : "unknown");
 }
 
 struct ranked_row {
@@ -71,7 +50,7 @@ static struct ranked_row *rank_rows(struct profile *profile)
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
-		uint32_t service = add_service(profile, row.labels);
+		uint32_t service = profile_add_service(profile, row.labels);
 		const char *name = profile_string(profile, service);
 		ranked[i] = (struct ranked_row){XXH3_64bits(name, strlen(name)),
 		                                hash_row(profile, &row), service, row};

@@ -2,6 +2,7 @@
 #include "profile/encoding.h"
 #include "report/labels.h"
 #include "report/report.h"
+#include "report/write/otlp/otlp.h"
 #include "report/write/pprof.h"
 
 #define PLAIN_TEXT "text/plain; charset=utf-8"
@@ -39,6 +40,12 @@ const struct format formats[] = {
          .binary = true,
          .labels = PPROF_DEFAULT_LABELS,
          .write = write_pprof},
+	{"otlp",
+         {".otlp"},
+         OTLP_CONTENT_TYPE,
+         .binary = true,
+         .labels = OTLP_DEFAULT_LABELS,
+         .write = write_otlp},
 	{"speedscope", {".speedscope.json"}, "application/json", .write = write_speedscope},
 	{"trace",
          {".trace.json"},

@@ -46,7 +46,7 @@ const struct option_group output_options_group = {
 	(const struct option_spec[]){
 		{"format", .argument = "F",
                  .help = "folded, svg, top, groups, tree, trace, pprof, speedscope, json, dot, "
-                         "perf-script or ember",
+                         "otlp, perf-script or ember",
                  FIELD(option_format, output_options, format)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "

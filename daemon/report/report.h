@@ -50,6 +50,7 @@ void write_totals(const struct report *report, FILE *out);
 void write_peek(const struct report *report, FILE *out);
 void write_list(const struct report *report, FILE *out);
 void write_pprof(const struct report *report, FILE *out);
+void write_otlp(const struct report *report, FILE *out);
 void write_speedscope(const struct report *report, FILE *out);
 void write_json(const struct report *report, FILE *out);
 void write_dot(const struct report *report, FILE *out);

@@ -12,6 +12,7 @@ const USES = {
   folded: 'For flamegraph.pl and grep',
   svg: 'A flame graph to pass on',
   pprof: 'For go tool pprof',
+  otlp: 'For OpenTelemetry',
   speedscope: 'For speedscope',
   trace: 'Threads over time, for Perfetto',
   json: 'For scripts',

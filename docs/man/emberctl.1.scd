@@ -387,6 +387,7 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--format* _format_
 	*folded* (the default; .folded, .txt), *svg*, *pprof* (.pprof, .pb.gz,
 	.prof), *speedscope* (.speedscope.json), *json*, *dot*, *top*, *perf-script*,
+	*otlp* (.otlp; OpenTelemetry profiles),
 	*groups* (totals by the *--by* keys), *tree* (the processes of a command),
 	*trace* (.trace.json; threads over time, for Perfetto, by default of the type
 	*wall*), or *ember*, which loses nothing.

@@ -141,6 +141,7 @@ void check_profile(const struct profile *profile, size_t choice)
 		"folded by=pid", "folded by=comm,cpu reverse annotate limit=3",
 		"ember",         "pprof",
 		"perf-script",   "json lines",
+		"otlp",          "otlp by=pid,cpu",
 		"json diff",     "speedscope by=tid",
 		"svg",           "svg diff inverted",
 		"top",           "top peek=. sort=cum",

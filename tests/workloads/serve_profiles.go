@@ -1,13 +1,16 @@
 // Usage: serve_profiles. Serves net/http/pprof on a loopback port, which it prints.
 // A request for /swap frees what `shrink` allocated, and calls `grow`.
+// One for /tenants starts two goroutines with the label tenant=a&b, and one with tenant=c.
 package main
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"net/http"
 	_ "net/http/pprof"
 	"runtime"
+	"runtime/pprof"
 	"sync"
 	"time"
 )
@@ -54,6 +57,12 @@ func main() {
 		// A heap profile lags behind by up to two collections.
 		runtime.GC()
 		runtime.GC()
+	})
+	http.HandleFunc("/tenants", func(http.ResponseWriter, *http.Request) {
+		for _, tenant := range []string{"a&b", "c", "a&b"} {
+			pprof.Do(context.Background(), pprof.Labels("tenant", tenant),
+				func(context.Context) { go wait(&lock) })
+		}
 	})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "profile/key_values.h"
 #include "profile/merge.h"
 #include "report/measure.h"
 #include "report/order.h"
@@ -29,6 +30,7 @@ struct pprof_reader {
 	struct frame_list location_frames; /* Of each location in turn, the innermost first. */
 	VECTOR(size_t) location_ends;
 	struct frame_list stack;
+	struct buffer attributes; /* Of the sample at hand. */
 	size_t weight_index, count_index;
 	double scale;
 	bool damaged, has_negatives, has_base;
@@ -196,10 +198,23 @@ static void read_location(struct pprof_reader *reader, const Pprof__Location *lo
 	VECTOR_PUSH(reader->location_ends, reader->location_frames.count);
 }
 
+static void read_attribute(struct pprof_reader *reader, const Pprof__Label *label)
+{
+	uint32_t key = string_at(reader, label->key);
+	uint32_t value = string_at(reader, label->str);
+
+	if (key && value &&
+	    !key_values_add(&reader->attributes, profile_string(reader->profile, key),
+	                    profile_string(reader->profile, value)))
+		profile_add_note(reader->profile, "labels past 4 KB for one sample are left out");
+}
+
+/* Leaves those that are not Ember's in `reader->attributes`. */
 static uint32_t read_labels(struct pprof_reader *reader, const Pprof__Sample *sample)
 {
 	struct labels labels = {0};
 
+	reader->attributes.size = 0;
 	for (size_t i = 0; i < sample->n_label; i++) {
 		const Pprof__Label *label = sample->label[i];
 		const char *name = text_at(reader, label->key);
@@ -212,6 +227,8 @@ static uint32_t read_labels(struct pprof_reader *reader, const Pprof__Sample *sa
 			labels.value[key] = (uint32_t)label->num + (key == LABEL_CPU);
 		else if (key >= LABEL_FIRST_STRING && key < LABEL_COUNT)
 			labels.value[key] = string_at(reader, label->str);
+		else if (label->str)
+			read_attribute(reader, label);
 	}
 	return profile_add_labels(reader->profile, &labels);
 }
@@ -249,6 +266,7 @@ static int read_sample(struct pprof_reader *reader, const Pprof__Sample *sample,
 	if (reader->count_index == reader->weight_index && info->unit != WEIGHT_EVENTS)
 		row.count = info->period ? row.weight / info->period : 1;
 	row.labels = read_labels(reader, sample);
+	row.attributes = profile_add_attributes(reader->profile, buffer_text(&reader->attributes));
 	row.stack = read_stack(reader, sample);
 	profile_add_row(reader->profile, row);
 	return input_check_size(reader->input, reader->profile, error);
@@ -273,6 +291,18 @@ static void note_decreases(struct profile *profile, double growth, double loss, 
 		profile_string(profile, profile_frame(profile, leaf)->name));
 }
 
+/* Summing drops attributes, and keeps custom labels. */
+static void intern_attributes(struct profile *profile)
+{
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		struct row *row = &profile->rows.items[i];
+		struct labels labels = *profile_labels(profile, row->labels);
+		labels.value[LABEL_CUSTOM] =
+			profile_add_string(profile, profile_attributes(profile, row));
+		row->labels = profile_add_labels(profile, &labels);
+	}
+}
+
 /*
  * Go answers ?seconds=N with the difference between two snapshots. A profile holds no negative
  * weights, so it keeps each stack's net growth.
@@ -288,6 +318,7 @@ static int keep_growth(struct pprof_reader *reader, struct error *error)
 		return input_fail(
 			reader->input, error,
 			"is pprof's difference between two profiles: give emberctl diff those two");
+	intern_attributes(profile);
 	profile_sum_rows(profile, 0);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
@@ -316,6 +347,7 @@ static void reader_deinit(struct pprof_reader *reader)
 	free(reader->location_frames.items);
 	free(reader->location_ends.items);
 	free(reader->stack.items);
+	buffer_deinit(&reader->attributes);
 }
 
 static int damaged(const struct input *input, struct error *error)

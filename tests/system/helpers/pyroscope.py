@@ -7,45 +7,15 @@ import ssl
 import threading
 import time
 import uuid
-from collections import Counter, defaultdict
+from collections import Counter
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from harness import Folded
+from protobuf import fields, packed
 
 ROUTE = "/push.v1.PusherService/Push"
 BURST_BYTES = 2 * 1024 * 1024
 MAX_SAMPLES = 16000
-
-
-def read_varint(data, at):
-    value = shift = 0
-    while data[at] & 0x80:
-        value |= (data[at] & 0x7F) << shift
-        at, shift = at + 1, shift + 7
-    return value | data[at] << shift, at + 1
-
-
-def fields(data):
-    """A protocol buffer's values, by field number."""
-    found, at = defaultdict(list), 0
-    while at < len(data):
-        tag, at = read_varint(data, at)
-        value, at = read_varint(data, at)
-        assert tag & 7 in (0, 2), "an unknown wire type"
-        if tag & 7 == 2:
-            value, at = data[at:at + value], at + value
-        found[tag >> 3].append(value)
-    return found
-
-
-def packed(values):
-    numbers = []
-    for value in values:
-        at = 0
-        while at < len(value):
-            number, at = read_varint(value, at)
-            numbers.append(number)
-    return numbers
 
 
 def by_id(messages):

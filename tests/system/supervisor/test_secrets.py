@@ -17,7 +17,8 @@ from harness import REPOSITORY, Folded, cpu_seconds, unique_name, wait_until
 from runtimes import SYSTEM_PYTHON
 from serving import ask, child_named
 
-FORMATS = ["folded", "svg", "pprof", "speedscope", "json", "dot", "top", "perf-script", "ember"]
+FORMATS = ["folded", "svg", "pprof", "speedscope", "json", "dot", "top", "perf-script", "ember",
+           "otlp"]
 TYPES = {"bpf": ["cpu", "offcpu", "wall", "lock", "syscall", "alloc", "inuse", "faults", "spawn"],
          "perf": ["cpu"]}
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"

@@ -274,7 +274,7 @@ def test_downloads(visit, scene, folder):
     truth = dump(scene, word(scene.spike), "--ignore", "copy_items")
     files = {name: download(page, folder, name) for name in
              ["folded", "svg", "pprof", "speedscope", "json", "dot", "top", "perf-script", "ember",
-              "trace"]}
+              "trace", "otlp"]}
     assert len(page.browser.find_elements("css selector", "#formats button")) == len(files)
     assert Folded(files["folded"].read_text()).stacks == truth.stacks
     for name in ("ember", "pprof", "perf-script"):
