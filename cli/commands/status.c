@@ -134,14 +134,27 @@ static void print_ceiling(json_t *status)
 	       count_of(memory, "answers_refused").text);
 }
 
-static void print_push(json_t *push)
+static void print_push(const char *name, json_t *push)
 {
-	printf("Push       to %s, %s behind: %s samples sent, %s rejected, %s expired\n",
-	       text_of(push, "url").text, format_duration(nanoseconds_of(push, "lag_seconds")).text,
+	printf("Push       %s%sto %s, %s behind: %s samples sent, %s rejected, %s expired\n", name,
+	       *name ? " " : "", text_of(push, "url").text,
+	       format_duration(nanoseconds_of(push, "lag_seconds")).text,
 	       count_of(push, "samples_sent").text, count_of(push, "samples_rejected").text,
 	       count_of(push, "samples_expired").text);
 	if (*text_of(push, "error").text)
 		printf("Trouble    %s\n", text_of(push, "error").text);
+}
+
+static void print_destinations(json_t *destinations)
+{
+	const char *key;
+	json_t *each;
+
+	json_object_foreach(destinations, key, each) {
+		char name[64];
+		text_clean(name, sizeof(name), key, strlen(key));
+		print_push(name, each);
+	}
 }
 
 static void print_status(json_t *status, void *context)
@@ -167,7 +180,8 @@ static void print_status(json_t *status, void *context)
 	if (json_object_get(status, "history"))
 		print_history(json_object_get(status, "history"));
 	if (json_is_object(json_object_get(status, "push")))
-		print_push(json_object_get(status, "push"));
+		print_push("", json_object_get(status, "push"));
+	print_destinations(json_object_get(status, "destinations"));
 }
 
 static int run(struct invocation *call, void *as_json, struct error *error)

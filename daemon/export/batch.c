@@ -3,7 +3,9 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/cursor.h"
 #include "export/exporter.h"
+#include "profile/waits.h"
 #include "report/service.h"
 #include "store/admission.h"
 
@@ -21,17 +23,29 @@ struct ranked_row {
 	struct row row;
 };
 
+static uint64_t hash_string(const struct profile *profile, uint32_t id, uint64_t seed)
+{
+	const char *text = profile_string(profile, id);
+
+	return XXH3_64bits_withSeed(text, strlen(text), seed);
+}
+
 /* From addresses and not from names, which may still change. */
 static uint64_t hash_row(const struct profile *profile, const struct row *row)
 {
+	static const enum label told_apart[] = {LABEL_STATE, LABEL_BLOCK, LABEL_CUSTOM};
 	struct stack stack = profile_stack(profile, row->stack);
-	uint64_t hash = profile_labels(profile, row->labels)->value[LABEL_PID];
+	const uint32_t *labels = profile_labels(profile, row->labels)->value;
+	uint64_t hash = labels[LABEL_PID];
 
 	for (size_t i = 0; i < stack.depth; i++) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
-		const char *name = profile_string(profile, frame->address ? 0 : frame->name);
-		hash = XXH3_64bits_withSeed(name, strlen(name), hash ^ frame->address);
+		hash = hash_string(profile, frame->address ? 0 : frame->name,
+		                   hash ^ frame->address);
 	}
+	for (size_t i = 0; i < ARRAY_LENGTH(told_apart); i++)
+		if (labels[told_apart[i]])
+			hash = hash_string(profile, labels[told_apart[i]], hash);
 	return hash;
 }
 
@@ -51,89 +65,179 @@ static struct ranked_row *rank_rows(struct profile *profile)
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
 		uint32_t service = profile_add_service(profile, row.labels);
-		const char *name = profile_string(profile, service);
-		ranked[i] = (struct ranked_row){XXH3_64bits(name, strlen(name)),
+		const uint32_t *labels = profile_labels(profile, row.labels)->value;
+		/* Several containers may give themselves one name, and a batch is of one. */
+		uint64_t seed = labels[LABEL_SERVICE] && labels[LABEL_CONTAINER]
+		                        ? hash_string(profile, labels[LABEL_CONTAINER], 0)
+		                        : 0;
+		ranked[i] = (struct ranked_row){hash_string(profile, service, seed),
 		                                hash_row(profile, &row), service, row};
 	}
 	sort_array(ranked, profile->rows.count, sizeof(*ranked), compare_ranks);
 	return ranked;
 }
 
-/* The profile's rows are those of one service, and `range.first` is the number of the first. */
-static struct export_batch encode(const struct exporter *exporter, const struct profile *profile,
-                                  struct sample_range range)
-{
-	struct export_batch batch = {range};
+/* All samples of one service in a window, whether or not they are still owed. */
+struct service_samples {
+	uint32_t name;
+	size_t place, peers; /* Among the window's services. */
+	struct span numbers;
+};
 
-	exporter->encode(profile, &batch);
+/*
+ * Pyroscope 1.x takes two profiles of one series and millisecond for copies, and shows one. So each
+ * starts as much later as it lies into its service, which no other way of cutting would change.
+ */
+static struct span time_of(const struct service_samples *service, struct sample_range range)
+{
+	int64_t length = (range.window.end - range.window.start) / MILLISECOND;
+	int64_t room = MAX(length - (int64_t)service->peers, 0);
+	int64_t samples = service->numbers.end - service->numbers.start;
+	/* A label can make all services one series. */
+	int64_t shift = service->place +
+	                (range.first - service->numbers.start) * MIN(room, samples) / samples;
+
+	shift = MIN(shift, MAX(length - 1, 0)) * MILLISECOND;
+	return (struct span){range.window.start + shift, range.window.end + shift};
+}
+
+/* The view's rows are those of one service, and `batch.range.first` is the number of the first. */
+static struct export_batch encode(const struct destination *destination, struct profile view,
+                                  const struct service_samples *service, struct export_batch batch)
+{
+	batch.range.end = batch.range.first;
+	for (size_t i = 0; i < view.rows.count; i++)
+		batch.range.end += view.rows.items[i].count;
+	view.info.asked = time_of(service, batch.range);
+	view.covered.count = view.notes.count = 0;
+	destination->exporter->encode(&view, destination, &batch);
 	batch.body.data = reallocate(batch.body.data, batch.body.size, 1);
 	batch.body.capacity = batch.body.size;
-	batch.range.end = range.first;
-	for (size_t i = 0; i < profile->rows.count; i++)
-		batch.range.end += profile->rows.items[i].count;
+
+	/* Gzip ends with the size of what it holds. */
+	struct cursor trailer = cursor_over(batch.body.data + batch.body.size - 4, 4);
+	batch.plain_size = cursor_u32(&trailer);
 	return batch;
 }
 
-static void cut_service(struct export_batches *batches, struct profile view, uint32_t service,
-                        struct sample_range range)
+static void cut_service(struct export_batches *batches, struct profile view,
+                        const struct service_samples *service, struct export_batch next)
 {
-	const uint32_t *labels = profile_labels(&view, view.rows.items[0].labels)->value;
-	size_t at_once = batches->exporter->max_batch_rows;
+	size_t at_once = batches->destination->exporter->limits->max_batch_rows;
 
+	next.range.first = MAX(next.range.first, service->numbers.start);
 	for (size_t left = view.rows.count; left > 0;) {
+		const uint32_t *labels = profile_labels(&view, view.rows.items[0].labels)->value;
 		view.rows.count = MIN(left, at_once);
-		struct export_batch batch = encode(batches->exporter, &view, range);
+		struct export_batch batch = encode(batches->destination, view, service, next);
 		if (batch.plain_size > batches->max_size && batch.stacks > 1) {
 			at_once = view.rows.count / 2;
 			export_batch_deinit(&batch);
 			continue;
 		}
-		batch.service = copy_text(profile_string(&view, service));
+		batch.service = copy_text(profile_string(&view, service->name));
 		batch.container = copy_text(profile_string(&view, labels[LABEL_CONTAINER]));
 		batch.pod = copy_text(profile_string(&view, labels[LABEL_POD]));
 		VECTOR_PUSH(*batches, batch);
-		range.first = batch.range.end;
+		next.range.first = batch.range.end;
 		view.rows.items += view.rows.count;
 		left -= view.rows.count;
 	}
 }
 
+/* Adds as much of the row as lies in the range. `first` is the number of its first sample. */
+static void add_owed_part(struct profile *profile, struct row row, int64_t first,
+                          struct sample_range range)
+{
+	struct span owed = span_intersection((struct span){first, first + (int64_t)row.count},
+	                                     (struct span){range.first, range.end});
+
+	if (span_is_empty(owed))
+		return;
+	row.weight *= (owed.end - owed.start) / row.count;
+	row.count = owed.end - owed.start;
+	profile_add_row(profile, row);
+}
+
 static void cut_range(struct export_batches *batches, struct profile *profile,
-                      struct sample_range range)
+                      struct export_batch whole)
 {
 	AUTO_FREE struct ranked_row *ranked = rank_rows(profile);
 	size_t count = profile->rows.count;
-	int64_t number = 0;
-	profile->rows.count = 0;
-	for (size_t i = 0; i < count; i++) {
-		struct row row = ranked[i].row;
-		struct span own = {number, number + (int64_t)row.count};
-		struct span wanted = span_intersection(own, (struct span){range.first, range.end});
-		number = own.end;
-		if (!span_is_empty(wanted)) {
-			row.weight *= (wanted.end - wanted.start) / row.count;
-			row.count = wanted.end - wanted.start;
-			profile_add_row(profile, row);
+	struct service_samples service = {0};
+
+	for (size_t i = 0; i < count; i++)
+		service.peers += i == 0 || ranked[i].service_hash != ranked[i - 1].service_hash;
+	for (size_t start = 0, end = 0; start < count; start = end, service.place++) {
+		profile->rows.count = 0;
+		service.name = ranked[start].service;
+		service.numbers.start = service.numbers.end;
+		for (; end < count && ranked[end].service == service.name &&
+		       ranked[end].service_hash == ranked[start].service_hash;
+		     end++) {
+			add_owed_part(profile, ranked[end].row, service.numbers.end, whole.range);
+			service.numbers.end += (int64_t)ranked[end].row.count;
 		}
-		if (profile->rows.count > 0 &&
-		    (i + 1 == count || ranked[i + 1].service != ranked[i].service)) {
-			cut_service(batches, *profile, ranked[i].service, range);
-			range.first = batches->items[batches->count - 1].range.end;
-			profile->rows.count = 0;
-		}
+		cut_service(batches, *profile, &service, whole);
 	}
 }
 
-void export_batches_add(struct export_batches *batches, struct history *history,
-                        struct sample_range range)
+/* In a memory slot. NULL on failure, which only a selector or keeping times can cause. */
+static struct profile *read_samples(struct history *history, enum export_type type,
+                                    struct history_query query)
 {
-	struct history_query query = {PROFILE_CPU, range.window, .run = range.run};
 	struct profile *profile = NULL;
 
+	query.type = export_types[type].type;
+	if (admission_query(history, &query, &profile, &(struct error){0}) < 0)
+		return NULL;
+	/* Threads that only wait for work would dwarf the rest. */
+	if (profile_type_has_waits(query.type))
+		profile_select_waits(profile,
+		                     &(struct wait_selector){.unwanted_states = 1U << STATE_IDLE});
+	return profile;
+}
+
+void export_batches_add(struct export_batches *batches, struct history *history,
+                        enum export_type type, struct sample_range range)
+{
 	memory_slot_take();
-	/* Only a selector or keeping times can make a query fail. */
-	if (admission_query(history, &query, &profile, &(struct error){0}) == 0)
-		cut_range(batches, profile, range);
+
+	struct profile *profile = read_samples(
+		history, type, (struct history_query){.range = range.window, .run = range.run});
+	if (profile)
+		cut_range(batches, profile, (struct export_batch){type, range});
 	profile_destroy(profile);
 	memory_slot_release();
+}
+
+int64_t export_count_samples(struct history *history, enum export_type type, int64_t run,
+                             struct span window)
+{
+	/* A page is known to be released only by its stack. */
+	struct history_query query = {
+		.range = window, .omit_stacks = type != EXPORT_RSS, .run = run};
+	int64_t samples = 0;
+
+	memory_slot_take();
+
+	struct profile *profile = read_samples(history, type, query);
+	for (size_t i = 0; profile && i < profile->rows.count; i++)
+		samples += profile->rows.items[i].count;
+	profile_destroy(profile);
+	memory_slot_release();
+	return samples;
+}
+
+struct export_id export_batch_id(const struct export_batch *batch,
+                                 const struct destination *destination)
+{
+	const char *host = key_value_list_find(&destination->labels, "host") ?: "";
+	XXH128_hash_t hash =
+		XXH3_128bits_withSeed(&batch->range, sizeof(batch->range),
+	                              XXH3_64bits_withSeed(host, strlen(host), batch->type));
+	struct export_id id;
+
+	XXH128_canonicalFromHash((XXH128_canonical_t *)id.bytes, hash);
+	return id;
 }

@@ -1,6 +1,8 @@
 /* Cuts history into batches: profiles of one service each, small enough for the backend. */
 #pragma once
 
+#include "export/destination.h"
+#include "export/types.h"
 #include "store/history.h"
 
 /*
@@ -14,6 +16,7 @@ struct sample_range {
 };
 
 struct export_batch {
+	enum export_type type;
 	struct sample_range range;
 	char *service, *container, *pod;
 	struct buffer body;
@@ -27,7 +30,7 @@ struct export_batch {
 };
 
 struct export_batches {
-	const struct exporter *exporter;
+	const struct destination *destination;
 	size_t max_size; /* Of a batch, before compression. */
 	struct export_batch *items;
 	size_t count, capacity;
@@ -35,4 +38,12 @@ struct export_batches {
 
 void export_batch_deinit(struct export_batch *batch);
 void export_batches_add(struct export_batches *batches, struct history *history,
-                        struct sample_range range);
+                        enum export_type type, struct sample_range range);
+/* How many samples a window has to send. */
+int64_t export_count_samples(struct history *history, enum export_type type, int64_t run,
+                             struct span window);
+
+/* The same for every try of one batch, and different for any other. */
+struct export_id {
+	uint8_t bytes[16];
+} export_batch_id(const struct export_batch *batch, const struct destination *destination);

@@ -1,5 +1,6 @@
 #include "export/client.h"
 
+#include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
@@ -7,14 +8,17 @@
 #include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <time.h>
 
 #include "base/library_cleanup.h"
 #include "base/text.h"
 #include "base/timer.h"
 #include "ember/version.h"
+#include "export/tunnel.h"
 
 #define MAX_REPLY_SIZE (64 * KIB)
 #define MAX_QUOTED 200
+#define MAX_RETRY_SECONDS 300
 
 void export_client_hang_up(struct export_client *client)
 {
@@ -25,16 +29,15 @@ void export_client_hang_up(struct export_client *client)
 	event_base_loop(client->loop, EVLOOP_NONBLOCK);
 }
 
-static int find_address(const struct export_client *client, const struct destination *destination,
+static int find_address(const struct export_client *client, const char *host,
                         char address[static NI_MAXHOST], struct error *error)
 {
 	AUTO(freeaddrinfo) struct addrinfo *found = NULL;
-	int code = getaddrinfo(destination->host, NULL,
-	                       &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+	int code = getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
 	unsigned count = 0;
 
 	if (code != 0)
-		return fail(error, -EHOSTUNREACH, "cannot look up %s (%s)", destination->host,
+		return fail(error, -EHOSTUNREACH, "cannot look up %s (%s)", host,
 		            gai_strerror(code));
 	for (const struct addrinfo *each = found; each; each = each->ai_next)
 		count++;
@@ -47,17 +50,24 @@ static int find_address(const struct export_client *client, const struct destina
 	return 0;
 }
 
+static bool is_address(const char *host)
+{
+	return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
+}
+
 static int prepare_connection(struct export_client *client, const struct destination *destination,
                               struct error *error)
 {
+	const struct endpoint *peer =
+		destination->proxy.host ? &destination->proxy : &destination->backend;
 	struct bufferevent *stream = NULL;
 	char address[NI_MAXHOST] = "";
 
-	TRY(find_address(client, destination, address, error));
+	TRY(find_address(client, peer->host, address, error));
 	if (destination->tls) {
 		SSL *session = SSL_new(destination->tls);
-		if (session && !text_equal(address, destination->host))
-			SSL_set_tlsext_host_name(session, destination->host);
+		if (session && !is_address(destination->backend.host))
+			SSL_set_tlsext_host_name(session, destination->backend.host);
 		if (session)
 			stream = bufferevent_openssl_socket_new(
 				client->loop, -1, session, BUFFEREVENT_SSL_CONNECTING,
@@ -67,7 +77,7 @@ static int prepare_connection(struct export_client *client, const struct destina
 		bufferevent_openssl_set_allow_dirty_shutdown(stream, true);
 	}
 	client->connection = evhttp_connection_base_bufferevent_new(client->loop, NULL, stream,
-	                                                            address, destination->port);
+	                                                            address, peer->port);
 	evhttp_connection_set_timeout(client->connection, destination->timeout / SECOND + 1);
 	evhttp_connection_set_max_headers_size(client->connection, MAX_REPLY_SIZE);
 	evhttp_connection_set_max_body_size(client->connection, MAX_REPLY_SIZE);
@@ -76,8 +86,9 @@ static int prepare_connection(struct export_client *client, const struct destina
 
 struct call {
 	struct export_client *client;
+	const struct destination *destination;
 	struct export_reply reply;
-	bool is_done, may_reuse;
+	bool is_first, is_done, may_reuse;
 };
 
 static void explain_silence(struct call *call)
@@ -97,6 +108,19 @@ static void explain_silence(struct call *call)
 		fail(&call->reply.error, 0, "the connection was refused or broken");
 }
 
+/* The header holds seconds or a date. */
+static int64_t read_retry_after(const char *text)
+{
+	struct tm date = {0};
+	int64_t seconds = 0;
+
+	if (strptime(text, "%a, %d %b %Y %H:%M:%S GMT", &date))
+		seconds = timegm(&date) - wall_now() / SECOND;
+	else if (!parse_integer(text, &seconds))
+		return 0;
+	return MIN(MAX(seconds, 0), MAX_RETRY_SECONDS) * SECOND;
+}
+
 static void read_reply(struct call *call, struct evhttp_request *request)
 {
 	struct evkeyvalq *headers = evhttp_request_get_input_headers(request);
@@ -104,16 +128,19 @@ static void read_reply(struct call *call, struct evhttp_request *request)
 	size_t size = evbuffer_get_length(body);
 	const char *text = size ? (const char *)evbuffer_pullup(body, -1) : "";
 	json_auto_t *json = json_loadb(text, size, 0, NULL);
-	const char *message = json_string_value(json_object_get(json, "message"));
+	struct export_answer answer = call->destination->exporter->read_answer(
+		call->reply.status, (const uint8_t *)text, size);
+	const char *message = answer.message ?: json_string_value(json_object_get(json, "message"));
 	char quoted[MAX_QUOTED];
-	int64_t seconds;
 
 	while (size > 0 && strchr(" \r\n", text[size - 1]))
 		size--;
 	text_clean(quoted, sizeof(quoted), message ?: text, message ? strlen(message) : size);
 	fail(&call->reply.error, 0, "HTTP %d%s%s", call->reply.status, *quoted ? ": " : "", quoted);
-	if (parse_integer(evhttp_find_header(headers, "Retry-After") ?: "", &seconds))
-		call->reply.retry_after = MIN(MAX(seconds, 0), 300) * SECOND;
+	free(answer.message);
+	call->reply.outcome = answer.outcome;
+	call->reply.retry_after =
+		read_retry_after(evhttp_find_header(headers, "Retry-After") ?: "");
 	call->may_reuse = strcasecmp(evhttp_find_header(headers, "Connection") ?: "", "close") != 0;
 }
 
@@ -135,27 +162,56 @@ static void on_timeout(evutil_socket_t fd, short what, void *loop)
 	event_base_loopbreak(loop);
 }
 
-static void perform(struct call *call, const struct destination *destination,
-                    const struct export_batch *batch)
+static void add_headers(struct evkeyvalq *headers, const struct destination *destination)
+{
+	evhttp_add_header(headers, "Host", destination->backend.authority);
+	evhttp_add_header(headers, "User-Agent", "ember/" EMBER_VERSION);
+	for (size_t i = 0; i < destination->headers.count; i++)
+		evhttp_add_header(headers, destination->headers.items[i].key,
+		                  destination->headers.items[i].value);
+	/* Within a tunnel it would reach the backend. */
+	if (destination->proxy.credentials && !destination->tls) {
+		AUTO_FREE char *secret = basic_authorization(destination->proxy.credentials);
+		evhttp_add_header(headers, "Proxy-Authorization", secret);
+	}
+}
+
+/* A request has made its socket by now, and TLS starts only once the loop runs. */
+static int open_tunnel(struct call *call)
 {
 	struct export_client *client = call->client;
+
+	return tunnel_connect(
+		bufferevent_getfd(evhttp_connection_get_bufferevent(client->connection)),
+		call->destination, monotonic_now() + call->destination->timeout,
+		&client->is_stopping, &call->reply.error);
+}
+
+static void perform(struct call *call, const struct export_batch *batch)
+{
+	struct export_client *client = call->client;
+	const struct destination *destination = call->destination;
+	bool has_proxy = destination->proxy.host;
+	AUTO_FREE char *target =
+		has_proxy && !destination->tls
+			? format_text("http://%s%s", destination->backend.authority,
+	                              destination->path)
+			: copy_text(destination->path);
 	struct evhttp_request *request = evhttp_request_new(on_reply, call);
 	/* libevent's own timeout starts afresh with every byte. */
 	AUTO(event_free)
 	struct event *deadline = evtimer_new(client->loop, on_timeout, client->loop);
 
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-	evhttp_add_header(headers, "Host", destination->authority);
-	evhttp_add_header(headers, "User-Agent", "ember/" EMBER_VERSION);
-	if (destination->authorization)
-		evhttp_add_header(headers, "Authorization", destination->authorization);
+	add_headers(evhttp_request_get_output_headers(request), destination);
 	destination->exporter->fill_request(request, destination, batch);
 	timer_start(deadline, destination->timeout);
-	if (evhttp_make_request(client->connection, request, EVHTTP_REQ_POST, destination->path) <
-	    0) {
+	if (evhttp_make_request(client->connection, request, EVHTTP_REQ_POST, target) < 0) {
 		fail(&call->reply.error, 0, "cannot open a connection");
 		return;
 	}
+	if (!call->is_done && call->is_first && has_proxy && destination->tls &&
+	    open_tunnel(call) < 0)
+		return;
 	if (!call->is_done)
 		event_base_dispatch(client->loop);
 	if (!call->is_done)
@@ -167,11 +223,13 @@ struct export_reply export_client_send(struct export_client *client,
                                        const struct destination *destination,
                                        const struct export_batch *batch)
 {
-	struct call call = {client};
+	struct call call = {client, destination, .is_first = !client->connection};
 
-	if (!client->connection && prepare_connection(client, destination, &call.reply.error) < 0)
-		return call.reply;
-	perform(&call, destination, batch);
+	if (!call.is_first || prepare_connection(client, destination, &call.reply.error) == 0)
+		perform(&call, batch);
+	if (destination->proxy.host && call.reply.outcome != EXPORT_ACCEPTED)
+		fail(&call.reply.error, 0, "through the proxy %s, %s", destination->proxy.authority,
+		     call.reply.error.message);
 	client->failed_connections += call.reply.status == 0;
 	/* libevent would reconnect by itself, but with a TLS session that is spent. */
 	if (!call.may_reuse || call.reply.status / 100 != 2)

@@ -7,12 +7,14 @@ struct export_client {
 	struct event_base *loop; /* Its own. Another thread may end it, and so a request. */
 	struct evhttp_connection *connection;
 	unsigned failed_connections; /* Picks the next of the host's addresses. */
+	_Atomic bool is_stopping; /* Ends a wait outside the loop. */
 };
 
 struct export_reply {
 	int status; /* HTTP's, or 0 if none came. */
+	enum export_outcome outcome;
 	int64_t retry_after;
-	struct error error; /* What went wrong, unless the status is a success. */
+	struct error error; /* What went wrong, unless the batch was accepted. */
 };
 
 /* Blocks, for the destination's timeout and the lookup of its name. */

@@ -1,7 +1,6 @@
 #include "export/destination.h"
 
 #include <ctype.h>
-#include <event2/http.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -10,40 +9,32 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "export/exporter.h"
+#include "export/proxy.h"
 #include "options/tls_files.h"
 
+#define MAX_TENANT 150
 #define MAX_LABEL_NAME 1024
 #define MAX_LABEL_VALUE 2048
 
-DEFINE_CLEANUP(struct evhttp_uri *, evhttp_uri_free)
-
 static int read_url(struct destination *destination, const char *url, struct error *error)
 {
-	AUTO(evhttp_uri_free) struct evhttp_uri *uri = evhttp_uri_parse(url);
-	const char *scheme = uri ? evhttp_uri_get_scheme(uri) ?: "" : "";
-	const char *host = uri ? evhttp_uri_get_host(uri) ?: "" : "";
-	bool is_secure = strcasecmp(scheme, "https") == 0;
-
 	/* The URL is not repeated, since it may hold a password. */
-	if ((!is_secure && strcasecmp(scheme, "http") != 0) || !*host || evhttp_uri_get_query(uri))
+	if (!endpoint_parse(&destination->backend, url))
 		return fail(error, -EINVAL, "url in [%s] is not usable: write it like %s",
 		            destination->section, destination->exporter->example_url);
-	if (evhttp_uri_get_userinfo(uri))
+	if (destination->backend.credentials)
 		return fail(error, -EINVAL,
 		            "url in [%s] holds a user: give username and password_file instead",
 		            destination->section);
 
-	int port = evhttp_uri_get_port(uri);
-	const char *path = evhttp_uri_get_path(uri) ?: "";
+	const char *path = destination->backend.path;
 	const char *route = destination->exporter->route;
 	int prefix = strlen(path) -
 	             (text_ends_with(path, route) ? strlen(route) : text_ends_with(path, "/"));
 	destination->url = copy_text(url);
-	destination->host = host_without_brackets(host);
-	destination->authority = port < 0 ? copy_text(host) : format_text("%s:%d", host, port);
-	destination->port = port >= 0 ? port : is_secure ? 443 : 80;
 	destination->path = format_text("%.*s%s", prefix, path, route);
-	if (is_secure && !(destination->tls = SSL_CTX_new(TLS_client_method())))
+	if (destination->backend.is_secure &&
+	    !(destination->tls = SSL_CTX_new(TLS_client_method())))
 		return fail(error, -EIO, "OpenSSL does not start: check its configuration");
 	return 0;
 }
@@ -65,8 +56,8 @@ static int set_up_tls(struct destination *destination, const struct export_setti
 	X509_VERIFY_PARAM *expected = SSL_CTX_get0_param(destination->tls);
 	SSL_CTX_set_min_proto_version(destination->tls, TLS1_2_VERSION);
 	SSL_CTX_set_verify(destination->tls, SSL_VERIFY_PEER, NULL);
-	if (!X509_VERIFY_PARAM_set1_ip_asc(expected, destination->host) &&
-	    !X509_VERIFY_PARAM_set1_host(expected, destination->host, 0))
+	if (!X509_VERIFY_PARAM_set1_ip_asc(expected, destination->backend.host) &&
+	    !X509_VERIFY_PARAM_set1_host(expected, destination->backend.host, 0))
 		return fail(error, -EINVAL,
 		            "the host of url in [%s] is no name or address: mend it",
 		            destination->section);
@@ -79,13 +70,24 @@ static int set_up_tls(struct destination *destination, const struct export_setti
 	return 0;
 }
 
-static char *encode_basic(const char *username, const char *password)
+static void add_header(struct destination *destination, const char *name, const char *value)
 {
-	AUTO_FREE char *pair = format_text("%s:%s", username, password);
-	AUTO_FREE char *encoded = allocate(strlen(pair) / 3 + 2, 4);
+	VECTOR_PUSH(destination->headers, (struct key_value){copy_text(name), copy_text(value)});
+}
 
-	EVP_EncodeBlock((uint8_t *)encoded, (uint8_t *)pair, strlen(pair));
-	return format_text("Basic %s", encoded);
+static int check_secrecy(const struct destination *destination,
+                         const struct export_settings *settings, struct error *error)
+{
+	bool has_secret = settings->token.text || settings->password.text || settings->headers.text;
+	bool stays_here = host_is_loopback(destination->backend.host) &&
+	                  (!destination->proxy.host || host_is_loopback(destination->proxy.host));
+
+	if (has_secret && !destination->tls && !stays_here && !settings->allow_plain_text)
+		return fail(error, -EINVAL,
+		            "[%s] would send its secret in plain text: use https://, or set "
+		            "allow_plain_text = true",
+		            destination->section);
+	return 0;
 }
 
 static int read_secret(struct destination *destination, const struct export_settings *settings,
@@ -102,12 +104,6 @@ static int read_secret(struct destination *destination, const struct export_sett
 		            destination->section);
 	if (!file->text)
 		return 0;
-	if (!destination->tls && !host_is_loopback(destination->host) &&
-	    !settings->allow_plain_text)
-		return fail(error, -EINVAL,
-		            "[%s] would send its secret in plain text: use https://, or set "
-		            "allow_plain_text = true",
-		            destination->section);
 
 	/* A password may start with '#', so its file has no comments. */
 	AUTO_FREE char *text = copy_text(file->text);
@@ -116,17 +112,63 @@ static int read_secret(struct destination *destination, const struct export_sett
 	if (!secret || !*secret || strpbrk(secret, "\r\n"))
 		return fail(error, -EINVAL, "%s holds no secret: put it alone on a line",
 		            file->path);
-	destination->authorization = settings->username ? encode_basic(settings->username, secret)
-	                                                : format_text("Bearer %s", secret);
+
+	AUTO_FREE char *pair =
+		settings->username ? format_text("%s:%s", settings->username, secret) : NULL;
+	AUTO_FREE char *value = pair ? basic_authorization(pair) : format_text("Bearer %s", secret);
+	add_header(destination, "Authorization", value);
 	return 0;
 }
 
-const char *destination_label(const struct destination *destination, const char *name)
+static int read_tenant(struct destination *destination, const char *tenant, struct error *error)
 {
-	for (size_t i = 0; i < destination->labels.count; i++)
-		if (text_equal(destination->labels.items[i].name, name))
-			return destination->labels.items[i].value;
-	return NULL;
+	if (!tenant)
+		return 0;
+	if (strlen(tenant) > MAX_TENANT || tenant[strspn(tenant, LETTERS DIGITS "!-_.*'()")] ||
+	    text_equal(tenant, ".") || text_equal(tenant, ".."))
+		return fail(error, -EINVAL,
+		            "tenant in [%s] is not one that Pyroscope takes: use up to %d "
+		            "letters, digits and !-_.*'()",
+		            destination->section, MAX_TENANT);
+	add_header(destination, "X-Scope-OrgID", tenant);
+	return 0;
+}
+
+static bool is_header_taken(const struct destination *destination, const char *name)
+{
+	static const char *const own[] = {
+		"Host",           "User-Agent",       "Connection",       "Content-Type",
+		"Content-Length", "Content-Encoding", "Transfer-Encoding"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(own); i++)
+		if (strcasecmp(name, own[i]) == 0)
+			return true;
+	for (size_t i = 0; i < destination->headers.count; i++)
+		if (strcasecmp(name, destination->headers.items[i].key) == 0)
+			return true;
+	return false;
+}
+
+static int read_headers(struct destination *destination, const struct config_file *file,
+                        struct error *error)
+{
+	AUTO_FREE char *text = copy_text(file->text ?: "");
+
+	for (char *line, *rest = text; (line = text_next_entry(&rest));) {
+		char *colon = line + strspn(line, LETTERS DIGITS "-_.");
+		/* The line is not repeated, since it may be a secret. */
+		if (colon == line || *colon != ':' || strchr(line, '\r'))
+			return fail(error, -EINVAL,
+			            "a line of %s is no header: write each like Api-Key: VALUE",
+			            file->path);
+		*colon = '\0';
+		if (is_header_taken(destination, line))
+			return fail(error, -EINVAL,
+			            "[%s] already sends the header %s: remove it from %s",
+			            destination->section, line, file->path);
+		add_header(destination, line, colon + 1 + strspn(colon + 1, " \t"));
+	}
+	return 0;
 }
 
 static void add_label(struct destination *destination, const char *name, const char *value)
@@ -134,12 +176,14 @@ static void add_label(struct destination *destination, const char *name, const c
 	char clean[MAX_LABEL_VALUE + 1];
 
 	text_clean(clean, sizeof(clean), value, strlen(value));
-	VECTOR_PUSH(destination->labels, (struct export_label){copy_text(name), copy_text(clean)});
+	VECTOR_PUSH(destination->labels, (struct key_value){copy_text(name), copy_text(clean)});
 }
 
 static int read_label(struct destination *destination, const char *text, struct error *error)
 {
-	size_t length = strspn(text, LETTERS DIGITS "_");
+	const char *punctuation = destination->exporter->label_punctuation;
+	AUTO_FREE char *allowed = format_text(LETTERS DIGITS "%s", punctuation);
+	size_t length = strspn(text, allowed);
 	const char *equals = text + length + strspn(text + length, " ");
 	const char *value = *equals == '=' ? equals + 1 + strspn(equals + 1, " ") : "";
 	AUTO_FREE char *name = format_text("%.*s", (int)length, text);
@@ -148,47 +192,62 @@ static int read_label(struct destination *destination, const char *text, struct 
 	    text_starts_with(name, "__") || !*value || strlen(value) > MAX_LABEL_VALUE)
 		return fail(error, -EINVAL,
 		            "label '%.80s' in [%s] is not usable: write it like env=production, "
-		            "with letters, digits and _ in the name",
-		            text, destination->section);
-	if (destination_label(destination, name))
+		            "with letters, digits and %s in the name",
+		            text, destination->section, punctuation);
+	if (key_value_list_find(&destination->labels, name))
 		return fail(error, -EINVAL, "label %s is given twice in [%s]: keep one", name,
 		            destination->section);
-	if (destination->labels.count == destination->exporter->max_labels)
+	if (destination->labels.count == destination->exporter->limits->max_labels)
 		return fail(error, -EINVAL, "[%s] has too many labels: keep at most %zu",
-		            destination->section, destination->exporter->max_labels);
+		            destination->section, destination->exporter->limits->max_labels);
 	add_label(destination, name, value);
 	return 0;
 }
 
-int destination_create(const struct exporter *exporter, const struct export_settings *settings,
-                       const char *hostname, struct destination **ret, struct error *error)
+static int check_max_age(const struct destination *destination, struct error *error)
+{
+	int64_t least = 0;
+
+	for (int type = 0; type < EXPORT_TYPE_COUNT; type++)
+		if (destination->types & 1U << type)
+			least = MAX(least, destination->interval + 2 * export_types[type].delay);
+	if (destination->max_age < least)
+		return fail(error, -EINVAL,
+		            "max_age in [%s] would expire profiles before they are ready: give at "
+		            "least %s",
+		            destination->section, format_duration(least).text);
+	return 0;
+}
+
+int destination_create(const struct export_settings *settings, const char *hostname,
+                       struct destination **ret, struct error *error)
 {
 	AUTO(destination_destroy) struct destination *destination = NEW(struct destination);
 
 	*ret = NULL;
 	if (!settings->url)
 		return 0;
-	destination->exporter = exporter;
-	destination->section = exporter->options->title;
-	if (settings->max_age < settings->interval + 2 * EXPORT_DELAY)
-		return fail(error, -EINVAL,
-		            "max_age in [%s] would expire every profile: give at least %s",
-		            destination->section,
-		            format_duration(settings->interval + 2 * EXPORT_DELAY).text);
+	memcpy(destination->name, settings->name, sizeof(destination->name));
+	destination->exporter = exporters[settings->protocol];
+	destination->section = format_text("push%s%s", *settings->name ? " " : "", settings->name);
+	destination->types = settings->types ?: destination->exporter->types;
+	destination->interval = settings->interval;
+	destination->timeout = settings->timeout;
+	destination->max_age = settings->max_age;
+	TRY(check_max_age(destination, error));
 	TRY(read_url(destination, settings->url, error));
+	TRY(proxy_choose(destination, settings->proxy, error));
 	int status = set_up_tls(destination, settings, error);
 	ERR_clear_error();
 	TRY(status);
 	TRY(read_secret(destination, settings, error));
-	TRY(exporter->check(settings, error));
-	destination->tenant = settings->tenant ? copy_text(settings->tenant) : NULL;
+	TRY(read_tenant(destination, settings->tenant, error));
+	TRY(read_headers(destination, &settings->headers, error));
+	TRY(check_secrecy(destination, settings, error));
 	for (size_t i = 0; i < settings->labels.count; i++)
 		TRY(read_label(destination, settings->labels.items[i], error));
-	if (*hostname && !destination_label(destination, "host"))
+	if (*hostname && !key_value_list_find(&destination->labels, "host"))
 		add_label(destination, "host", hostname);
-	destination->interval = settings->interval;
-	destination->timeout = settings->timeout;
-	destination->max_age = settings->max_age;
 	*ret = TAKE(destination);
 	return 0;
 }
@@ -197,17 +256,13 @@ void destination_destroy(struct destination *destination)
 {
 	if (!destination)
 		return;
-	for (size_t i = 0; i < destination->labels.count; i++) {
-		free(destination->labels.items[i].name);
-		free(destination->labels.items[i].value);
-	}
-	free(destination->labels.items);
+	key_value_list_deinit(&destination->labels);
+	key_value_list_deinit(&destination->headers);
+	endpoint_deinit(&destination->backend);
+	endpoint_deinit(&destination->proxy);
+	free(destination->section);
 	free(destination->url);
-	free(destination->host);
-	free(destination->authority);
 	free(destination->path);
-	free(destination->authorization);
-	free(destination->tenant);
 	SSL_CTX_free(destination->tls);
 	free(destination);
 }

@@ -2,4 +2,4 @@
 
 #define LIST(name) &name##_exporter,
 
-const struct exporter *const exporters[EXPORTER_COUNT] = {EXPORTERS(LIST)};
+const struct exporter *const exporters[] = {EXPORTERS(LIST)};

@@ -1,11 +1,11 @@
 #include "export/outbox.h"
 
 #include "base/cursor.h"
-#include "store/admission.h"
 
 #define MIN_BATCH_SIZE (32 * KIB)
 #define MAX_BYTES (2 * MIB)
 #define MAX_BATCHES 2048
+#define GROW_AFTER_BATCHES 32
 
 static bool continues(const struct sample_range *left, const struct sample_range *right)
 {
@@ -13,24 +13,38 @@ static bool continues(const struct sample_range *left, const struct sample_range
 	       left->end == right->first;
 }
 
+/* CPU time for [push] has the empty name, as in older stores. */
+static char *bookmark_name(const struct outbox *outbox, enum export_type type)
+{
+	const char *destination = outbox->batches.destination->name;
+
+	if (!*destination && type == EXPORT_CPU)
+		return copy_text("");
+	return format_text("%s/%s", destination, profile_types[export_types[type].type].name);
+}
+
 /* Varints: the run and the time, then the five numbers of each range. */
-static void save(const struct outbox *outbox)
+static void save(const struct outbox *outbox, enum export_type type)
 {
 	const struct export_batches *batches = &outbox->batches;
+	AUTO_FREE char *name = bookmark_name(outbox, type);
 	AUTO_BUFFER struct buffer bookmark = {0};
 
-	buffer_varint(&bookmark, outbox->run);
-	buffer_varint(&bookmark, outbox->time);
+	buffer_varint(&bookmark, outbox->cursors[type].run);
+	buffer_varint(&bookmark, outbox->cursors[type].time);
 	for (size_t i = 0; i < batches->count;) {
-		struct sample_range range = batches->items[i++].range;
-		while (i < batches->count && continues(&range, &batches->items[i].range))
+		struct sample_range range = batches->items[i].range;
+		if (batches->items[i++].type != type)
+			continue;
+		while (i < batches->count && batches->items[i].type == type &&
+		       continues(&range, &batches->items[i].range))
 			range.end = batches->items[i++].range.end;
 		const int64_t numbers[] = {range.run, range.window.start, range.window.end,
 		                           range.first, range.end};
 		for (size_t field = 0; field < ARRAY_LENGTH(numbers); field++)
 			buffer_varint(&bookmark, numbers[field]);
 	}
-	history_set_bookmark(outbox->history, batches->exporter->bookmark, &bookmark);
+	history_set_bookmark(outbox->history, name, &bookmark);
 }
 
 static int64_t get_number(struct cursor *in)
@@ -38,14 +52,14 @@ static int64_t get_number(struct cursor *in)
 	return cursor_below(in, INT64_MAX / 2);
 }
 
-void outbox_init(struct outbox *outbox, struct history *history, const struct exporter *exporter)
+static void load(struct outbox *outbox, enum export_type type)
 {
-	AUTO_BUFFER struct buffer bookmark = history_get_bookmark(history, exporter->bookmark);
+	AUTO_FREE char *name = bookmark_name(outbox, type);
+	AUTO_BUFFER struct buffer bookmark = history_get_bookmark(outbox->history, name);
 	struct cursor in = cursor_over(bookmark.data, bookmark.size);
 
-	*outbox = (struct outbox){history, .batches = {exporter, exporter->max_batch_size}};
-	outbox->run = get_number(&in);
-	outbox->time = get_number(&in);
+	outbox->cursors[type].run = get_number(&in);
+	outbox->cursors[type].time = get_number(&in);
 	while (in.left > 0) {
 		struct sample_range range;
 		range.run = get_number(&in);
@@ -54,8 +68,23 @@ void outbox_init(struct outbox *outbox, struct history *history, const struct ex
 		range.first = get_number(&in);
 		range.end = get_number(&in);
 		if (!in.overrun)
-			export_batches_add(&outbox->batches, history, range);
+			export_batches_add(&outbox->batches, outbox->history, type, range);
 	}
+}
+
+static bool is_sent(const struct outbox *outbox, enum export_type type)
+{
+	return outbox->batches.destination->types & 1U << type;
+}
+
+void outbox_init(struct outbox *outbox, struct history *history,
+                 const struct destination *destination)
+{
+	*outbox = (struct outbox){
+		history, .batches = {destination, destination->exporter->limits->max_batch_size}};
+	for (int type = 0; type < EXPORT_TYPE_COUNT; type++)
+		if (is_sent(outbox, type))
+			load(outbox, type);
 }
 
 void outbox_deinit(struct outbox *outbox)
@@ -74,20 +103,34 @@ static void drop(struct export_batches *batches, struct export_batch *batch)
 
 void outbox_remove(struct outbox *outbox, struct export_batch *batch)
 {
+	enum export_type type = batch->type;
+
 	drop(&outbox->batches, batch);
-	save(outbox);
+	save(outbox, type);
+}
+
+void outbox_accept(struct outbox *outbox, struct export_batch *batch)
+{
+	struct export_batches *batches = &outbox->batches;
+
+	outbox_remove(outbox, batch);
+	if (++outbox->accepted % GROW_AFTER_BATCHES == 0)
+		batches->max_size = MIN(2 * batches->max_size,
+		                        batches->destination->exporter->limits->max_batch_size);
 }
 
 bool outbox_split(struct outbox *outbox, struct export_batch *batch)
 {
 	struct sample_range range = batch->range;
+	enum export_type type = batch->type;
 
 	if (batch->plain_size <= MIN_BATCH_SIZE || batch->stacks == 1)
 		return false;
 	outbox->batches.max_size =
 		MAX(MIN(batch->plain_size / 2, outbox->batches.max_size), MIN_BATCH_SIZE);
 	drop(&outbox->batches, batch);
-	export_batches_add(&outbox->batches, outbox->history, range);
+	export_batches_add(&outbox->batches, outbox->history, type, range);
+	outbox->accepted = 0;
 	return true;
 }
 
@@ -102,26 +145,35 @@ bool outbox_is_full(const struct outbox *outbox)
 
 int64_t outbox_oldest(const struct outbox *outbox)
 {
-	int64_t oldest = outbox->time;
+	int64_t oldest = INT64_MAX;
 
+	for (int type = 0; type < EXPORT_TYPE_COUNT; type++)
+		oldest = MIN(oldest, outbox->cursors[type].time ?: INT64_MAX);
 	for (size_t i = 0; i < outbox->batches.count; i++)
 		oldest = MIN(oldest, outbox->batches.items[i].range.window.start);
-	return oldest;
+	return oldest == INT64_MAX ? 0 : oldest;
 }
 
-static int64_t count_samples(const struct outbox *outbox, struct span range)
+static struct span next_window(const struct outbox *outbox, enum export_type type)
 {
-	struct history_query query = {PROFILE_CPU, range, .omit_stacks = true, .run = outbox->run};
-	AUTO(profile_destroy) struct profile *profile = NULL;
-	struct error error;
-	int64_t samples = 0;
+	int64_t time = outbox->cursors[type].time;
+	int64_t interval = outbox->batches.destination->interval;
 
-	memory_slot_take();
-	if (admission_query(outbox->history, &query, &profile, &error) == 0)
-		for (size_t i = 0; i < profile->rows.count; i++)
-			samples += profile->rows.items[i].count;
-	memory_slot_release();
-	return samples;
+	return (struct span){time, (time / interval + 1) * interval};
+}
+
+int64_t outbox_time_to_refill(const struct outbox *outbox)
+{
+	int64_t soonest = outbox->batches.destination->interval;
+
+	for (int type = 0; type < EXPORT_TYPE_COUNT; type++) {
+		int64_t ready =
+			next_window(outbox, type).end + export_types[type].delay - wall_now();
+		/* One that is long overdue has no samples coming. */
+		if (is_sent(outbox, type) && ready >= -MINUTE)
+			soonest = MIN(soonest, MAX(ready, SECOND));
+	}
+	return soonest;
 }
 
 static void drop_expired(struct outbox *outbox, int64_t oldest_allowed)
@@ -135,58 +187,83 @@ static void drop_expired(struct outbox *outbox, int64_t oldest_allowed)
 	}
 }
 
-/* Moves on to the first sample that the backend would still take, and gives its run. */
-static struct history_run find_owed_run(struct outbox *outbox, struct span allowed)
+/* CPU samples tell how far a run has come: the recorder may be off, or have nothing to add. */
+static struct history_run find_run(struct history *history, enum export_type type, int64_t number)
 {
+	struct history_run run = history_find_run(history, PROFILE_CPU, number);
+
+	if (type == EXPORT_CPU || span_is_empty(run.span))
+		return run;
+
+	struct history_run own = history_find_run(history, export_types[type].type, run.number);
+	if (own.number == run.number && !span_is_empty(own.span))
+		run.span = span_union(run.span, own.span);
+	return run;
+}
+
+/* Moves on to the first sample that the backend would still take, and gives its run. */
+static struct history_run find_owed_run(struct outbox *outbox, enum export_type type,
+                                        struct span allowed)
+{
+	struct outbox_cursor *cursor = &outbox->cursors[type];
 	/* What came before the first push was never owed. */
-	bool is_first = outbox->run == 0;
+	bool is_first = cursor->run == 0;
 
 	for (;;) {
-		struct history_run run =
-			history_find_run(outbox->history, PROFILE_CPU, outbox->run);
+		struct history_run run = find_run(outbox->history, type, cursor->run);
 		if (span_is_empty(run.span)) {
-			outbox->run = is_first ? 0 : outbox->run;
+			cursor->run = is_first ? 0 : cursor->run;
 			return run;
 		}
-		outbox->time = MAX(run.number == outbox->run ? outbox->time : 0, run.span.start);
-		outbox->run = run.number;
+		cursor->time = MAX(run.number == cursor->run ? cursor->time : 0, run.span.start);
+		cursor->run = run.number;
 
-		int64_t first_allowed = outbox->time > allowed.end && run.has_ended
+		int64_t first_allowed = cursor->time > allowed.end && run.has_ended
 		                                ? run.span.end
 		                                : MIN(allowed.start, run.span.end);
-		if (outbox->time < first_allowed) {
+		if (cursor->time < first_allowed) {
 			if (!is_first)
-				outbox->samples_expired += count_samples(
-					outbox, (struct span){outbox->time, first_allowed});
-			outbox->time = first_allowed;
+				outbox->samples_expired += export_count_samples(
+					outbox->history, type, run.number,
+					(struct span){cursor->time, first_allowed});
+			cursor->time = first_allowed;
 		}
-		if (!run.has_ended || outbox->time < run.span.end)
+		if (!run.has_ended || cursor->time < run.span.end)
 			return run;
-		outbox->run++;
-		outbox->time = 0;
+		cursor->run++;
+		cursor->time = 0;
 	}
 }
 
-bool outbox_refill(struct outbox *outbox, const struct destination *destination)
+static bool take_window(struct outbox *outbox, enum export_type type, struct span allowed)
 {
+	struct history_run run = find_owed_run(outbox, type, allowed);
+	struct span window = next_window(outbox, type);
+
+	if (span_is_empty(run.span) ||
+	    (!run.has_ended && window.end > run.span.end - export_types[type].delay))
+		return false;
+	window.end = MIN(window.end, run.span.end);
+	export_batches_add(&outbox->batches, outbox->history, type,
+	                   (struct sample_range){run.number, window, 0, INT64_MAX});
+	outbox->cursors[type].time = window.end;
+	save(outbox, type);
+	return true;
+}
+
+bool outbox_refill(struct outbox *outbox)
+{
+	const struct destination *destination = outbox->batches.destination;
 	int64_t now = wall_now();
+	/* With a moment to spare, or the window would expire on its way. */
+	struct span allowed = {now - destination->max_age + SECOND,
+	                       now + destination->exporter->limits->max_lead};
+	bool has_taken = false;
 
 	drop_expired(outbox, now - destination->max_age);
 	if (outbox_is_full(outbox))
 		return false;
-
-	/* With a moment to spare, or the window would expire on its way. */
-	struct history_run run =
-		find_owed_run(outbox, (struct span){now - destination->max_age + SECOND,
-	                                            now + outbox->batches.exporter->max_lead});
-	struct span window = {outbox->time,
-	                      (outbox->time / destination->interval + 1) * destination->interval};
-	if (span_is_empty(run.span) || (!run.has_ended && window.end > run.span.end - EXPORT_DELAY))
-		return false;
-	window.end = MIN(window.end, run.span.end);
-	export_batches_add(&outbox->batches, outbox->history,
-	                   (struct sample_range){run.number, window, 0, INT64_MAX});
-	outbox->time = window.end;
-	save(outbox);
-	return true;
+	for (int type = 0; type < EXPORT_TYPE_COUNT; type++)
+		has_taken |= is_sent(outbox, type) && take_window(outbox, type, allowed);
+	return has_taken;
 }

@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "export/client.h"
 #include "export/outbox.h"
 
@@ -23,14 +24,14 @@ struct sender_report {
 };
 
 struct sender {
-	const struct exporter *exporter;
 	struct history *history;
 	pthread_t thread;
 	struct export_client client; /* Has a loop once the thread runs. */
 
 	/* The thread's alone. */
 	struct destination *destination;
-	struct outbox outbox;
+	char counted_name[MAX_DESTINATION_NAME + 1]; /* Whose counts `progress` has. */
+	struct outbox outbox; /* Only while there is a destination. */
 	struct sender_report progress;
 	int64_t failing_since, quiet_until; /* Monotonic. */
 	int64_t last_warning;
@@ -38,7 +39,9 @@ struct sender {
 	pthread_mutex_t lock; /* Guards the rest. */
 	pthread_cond_t wake;
 	struct destination *next_destination;
-	bool has_next_destination, is_stopping;
+	bool has_next_destination;
+	char name[MAX_DESTINATION_NAME + 1]; /* Only the thread that configures it writes this. */
+	const char *protocol;
 	char *url;
 	struct sender_report report;
 };
@@ -75,10 +78,11 @@ static void note_success(struct sender *sender, struct export_batch *batch)
 		log_info("push to %s works again", sender->destination->url);
 	sender->failing_since = 0;
 	sender->quiet_until =
-		monotonic_now() + batch->plain_size * SECOND / sender->exporter->bytes_per_second;
+		monotonic_now() + batch->plain_size * SECOND /
+					  sender->destination->exporter->limits->bytes_per_second;
 	sender->progress.samples_sent += batch->range.end - batch->range.first;
 	sender->progress.error.message[0] = '\0';
-	outbox_remove(&sender->outbox, batch);
+	outbox_accept(&sender->outbox, batch);
 	for (size_t i = 0; i < batches->count; i++) {
 		batches->items[i].failures += batches->items[i].has_just_failed;
 		batches->items[i].has_just_failed = false;
@@ -117,7 +121,7 @@ static void note_refusal(struct sender *sender, struct export_batch *batch,
 static void send_batch(struct sender *sender, struct export_batch *batch)
 {
 	struct export_reply reply = export_client_send(&sender->client, sender->destination, batch);
-	enum export_outcome outcome = sender->exporter->outcome_of(reply.status);
+	enum export_outcome outcome = reply.outcome;
 
 	sender->progress.requests++;
 	sender->progress.requests_failed += outcome != EXPORT_ACCEPTED;
@@ -156,17 +160,14 @@ static struct export_batch *next_batch(const struct export_batches *batches, int
 static int64_t work(struct sender *sender)
 {
 	int64_t now = monotonic_now();
-	int64_t interval = sender->destination->interval;
-	/* The next window is ready when its last samples arrive, a few seconds after it. */
-	int64_t ready = (sender->outbox.time / interval + 1) * interval + EXPORT_DELAY - wall_now();
-	int64_t wake = now + (ready < -MINUTE ? interval : MIN(MAX(ready, SECOND), interval));
+	int64_t wake = now + outbox_time_to_refill(&sender->outbox);
 
 	if (now < sender->quiet_until)
 		return sender->quiet_until;
 
 	struct export_batch *batch = next_batch(&sender->outbox.batches, now, &wake);
 	if (!batch || batch->tries > 0) {
-		if (outbox_refill(&sender->outbox, sender->destination))
+		if (outbox_refill(&sender->outbox))
 			return now;
 		batch = next_batch(&sender->outbox.batches, now, &wake);
 	}
@@ -182,24 +183,36 @@ static int64_t work(struct sender *sender)
 	return wake;
 }
 
-static void take_next_destination(struct sender *sender)
+/* Batches hold their destination's labels, so they are made again from the bookmarks. */
+static void change_destination(struct sender *sender, struct destination *destination)
 {
 	export_client_hang_up(&sender->client);
+	if (sender->destination)
+		outbox_deinit(&sender->outbox);
 	destination_destroy(sender->destination);
-	sender->destination = TAKE(sender->next_destination);
-	sender->has_next_destination = false;
+	sender->destination = destination;
 	sender->failing_since = sender->quiet_until = sender->last_warning = 0;
+	if (!destination)
+		return;
+	if (!text_equal(sender->counted_name, destination->name))
+		sender->progress = (struct sender_report){0};
+	memcpy(sender->counted_name, destination->name, sizeof(sender->counted_name));
+	outbox_init(&sender->outbox, sender->history, destination);
+	sender->outbox.samples_expired = sender->progress.samples_expired;
 }
 
 static void *run(void *argument)
 {
 	struct sender *sender = argument;
 
-	outbox_init(&sender->outbox, sender->history, sender->exporter);
 	pthread_mutex_lock(&sender->lock);
-	for (int64_t wake = 0; !sender->is_stopping;) {
+	for (int64_t wake = 0; !sender->client.is_stopping;) {
 		if (sender->has_next_destination) {
-			take_next_destination(sender);
+			struct destination *next = TAKE(sender->next_destination);
+			sender->has_next_destination = false;
+			pthread_mutex_unlock(&sender->lock);
+			change_destination(sender, next);
+			pthread_mutex_lock(&sender->lock);
 			wake = 0;
 		} else if (!sender->destination) {
 			pthread_cond_wait(&sender->wake, &sender->lock);
@@ -212,22 +225,33 @@ static void *run(void *argument)
 			sender->progress.samples_expired = sender->outbox.samples_expired;
 			sender->progress.oldest_owed = outbox_oldest(&sender->outbox);
 			pthread_mutex_lock(&sender->lock);
-			sender->report = sender->progress;
+			if (text_equal(sender->counted_name, sender->name))
+				sender->report = sender->progress;
 		}
 	}
 	pthread_mutex_unlock(&sender->lock);
-	export_client_hang_up(&sender->client);
-	outbox_deinit(&sender->outbox);
+	change_destination(sender, NULL);
 	return NULL;
 }
 
-struct sender *sender_create(const struct exporter *exporter, struct history *history)
+struct sender *sender_create(struct history *history)
 {
 	struct sender *sender = NEW(struct sender);
 
-	*sender = (struct sender){exporter, history, .lock = PTHREAD_MUTEX_INITIALIZER,
+	*sender = (struct sender){history, .lock = PTHREAD_MUTEX_INITIALIZER,
 	                          .wake = PTHREAD_COND_INITIALIZER};
 	return sender;
+}
+
+void sender_stop(struct sender *sender)
+{
+	if (!sender->client.loop)
+		return;
+	pthread_mutex_lock(&sender->lock);
+	sender->client.is_stopping = true;
+	pthread_mutex_unlock(&sender->lock);
+	pthread_cond_signal(&sender->wake);
+	event_base_loopexit(sender->client.loop, &(struct timeval){STOP_TIMEOUT_SECONDS});
 }
 
 void sender_destroy(struct sender *sender)
@@ -235,17 +259,11 @@ void sender_destroy(struct sender *sender)
 	if (!sender)
 		return;
 	if (sender->client.loop) {
-		pthread_mutex_lock(&sender->lock);
-		sender->is_stopping = true;
-		pthread_mutex_unlock(&sender->lock);
-		pthread_cond_signal(&sender->wake);
-		event_base_loopexit(sender->client.loop, &(struct timeval){STOP_TIMEOUT_SECONDS});
 		/* Save first: a DNS lookup cannot be cancelled, and we may be killed in it. */
 		history_settle(sender->history);
 		pthread_join(sender->thread, NULL);
 		event_base_free(sender->client.loop);
 	}
-	destination_destroy(sender->destination);
 	destination_destroy(sender->next_destination);
 	free(sender->url);
 	free(sender);
@@ -268,6 +286,12 @@ void sender_configure(struct sender *sender, struct destination *destination)
 	pthread_mutex_lock(&sender->lock);
 	free(sender->url);
 	sender->url = destination ? copy_text(destination->url) : NULL;
+	if (destination) {
+		if (!text_equal(sender->name, destination->name))
+			sender->report = (struct sender_report){0};
+		memcpy(sender->name, destination->name, sizeof(sender->name));
+		sender->protocol = destination->exporter->name;
+	}
 	destination_destroy(sender->next_destination);
 	sender->next_destination = destination;
 	sender->has_next_destination = true;
@@ -275,6 +299,11 @@ void sender_configure(struct sender *sender, struct destination *destination)
 		start(sender);
 	pthread_mutex_unlock(&sender->lock);
 	pthread_cond_signal(&sender->wake);
+}
+
+const char *sender_name(const struct sender *sender)
+{
+	return sender->name;
 }
 
 json_t *sender_status(struct sender *sender)
@@ -285,8 +314,9 @@ json_t *sender_status(struct sender *sender)
 	pthread_mutex_lock(&sender->lock);
 	int64_t lag = report->oldest_owed ? MAX(wall_now() - report->oldest_owed, 0) : 0;
 	if (sender->url)
-		status = json_pack("{s:s, s:b, s:s?, s:I, s:I, s:I, s:I, s:I, s:I}", "url",
-		                   sender->url, "working", !report->error.message[0], "error",
+		status = json_pack("{s:s, s:s, s:b, s:s?, s:I, s:I, s:I, s:I, s:I, s:I}", "url",
+		                   sender->url, "protocol", sender->protocol, "working",
+		                   !report->error.message[0], "error",
 		                   report->error.message[0] ? report->error.message : NULL,
 		                   "lag_seconds", (json_int_t)(lag / SECOND), "samples_sent",
 		                   (json_int_t)report->samples_sent, "samples_rejected",

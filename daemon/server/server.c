@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "ember/control.h"
 #include "ember/exit_status.h"
-#include "export/sender.h"
 #include "http/access.h"
 #include "server/captures.h"
 #include "server/collector_messages.h"
@@ -26,7 +25,7 @@ struct process_state {
 	int incoming_status;
 	struct error incoming_error;
 	struct flush_wait ping;
-	struct destination *destinations[EXPORTER_COUNT]; /* Until the senders take them. */
+	struct destinations destinations; /* Until the senders take them. */
 };
 
 static void tell_supervisor(const struct server *server, enum control_kind kind)
@@ -45,11 +44,8 @@ static int apply_settings(struct process_state *state, struct error *error)
 	state->incoming_status = 0;
 	if (status < 0)
 		return fail(error, status, "%s", state->incoming_error.message);
-	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
-		destination_destroy(TAKE(state->destinations[i]));
-		TRY(destination_create(exporters[i], &settings->exports[i], server->system.nodename,
-		                       &state->destinations[i], error));
-	}
+	TRY(destinations_create(settings->exports, server->system.nodename, &state->destinations,
+	                        error));
 	TRY(access_create(&settings->remote, &access, error));
 	access_destroy(server->access);
 	server->access = access;
@@ -59,8 +55,8 @@ static int apply_settings(struct process_state *state, struct error *error)
 		history_configure(server->history, &server->settings->history);
 	if (server->link)
 		wall_history_configure(server);
-	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
-		sender_configure(server->senders[i], TAKE(state->destinations[i]));
+	if (server->history)
+		senders_configure(&server->senders, server->history, &state->destinations);
 	return 0;
 }
 
@@ -73,8 +69,8 @@ static int receive_control(struct process_state *state)
 	TRY(control_receive(state->server.control_fd, &message, &fd));
 	if (message.kind == CONTROL_SETTING && state->incoming_status == 0)
 		state->incoming_status =
-			server_settings_set(state->incoming, message.number, message.key,
-		                            message.text, fd, &state->incoming_error);
+			server_settings_set(state->incoming, message.number, message.name,
+		                            message.key, message.text, fd, &state->incoming_error);
 	return message.kind;
 }
 
@@ -144,10 +140,7 @@ static int set_up(struct process_state *state, const struct server_start *start,
 		history_follow_clock(server->history, wall_now);
 		history_follow_folder(server->history,
 		                      history_folder_watch(start->history_fd, server->control_fd));
-		for (size_t i = 0; i < EXPORTER_COUNT; i++) {
-			server->senders[i] = sender_create(exporters[i], server->history);
-			sender_configure(server->senders[i], TAKE(state->destinations[i]));
-		}
+		senders_configure(&server->senders, server->history, &state->destinations);
 	}
 	server->loop = event_base_new();
 	server->map_workers = (struct workers){server->loop, 1};
@@ -199,8 +192,7 @@ int server_run(const struct server_start *start)
 			history_settle(server->history);
 		return EXIT_DONE;
 	}
-	for (size_t i = 0; i < EXPORTER_COUNT; i++)
-		sender_destroy(server->senders[i]);
+	senders_deinit(&server->senders);
 	history_close(server->history);
 	return EXIT_DONE;
 }

@@ -9,6 +9,7 @@
 #include <sys/utsname.h>
 
 #include "base/timer.h"
+#include "export/senders.h"
 #include "http/workers.h"
 #include "server/settings.h"
 #include "server/usage.h"
@@ -44,7 +45,7 @@ struct server {
 	struct captures *captures;
 	uint64_t captures_started;
 	struct wall_history wall;
-	struct sender *senders[EXPORTER_COUNT]; /* NULL where there is no history. */
+	struct senders senders;
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;
 	struct map_requests *map_requests; /* For the history. */

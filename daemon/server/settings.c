@@ -1,5 +1,7 @@
 #include "server/settings.h"
 
+#include "export/senders.h"
+
 static const struct option_group capture_section = {
 	"capture",
 	(const struct option_spec[]){
@@ -42,16 +44,14 @@ static const struct option_group remote_section = {
 	},
 };
 
-#define EXPORT_SECTION(name) \
-	{&name##_options, offsetof(struct server_settings, exports[EXPORTER_##name])},
-
 const struct option_use server_sections[] = {
 	{&history_options, offsetof(struct server_settings, history)},
 	{&wall_options, offsetof(struct server_settings, wall)},
 	{&capture_section},
 	{&runtimes_section},
 	{&remote_section, offsetof(struct server_settings, remote)},
-	EXPORTERS(EXPORT_SECTION){0},
+	{&push_options, offsetof(struct server_settings, exports)},
+	{0},
 };
 
 struct server_settings *server_settings_create(void)
@@ -64,18 +64,24 @@ struct server_settings *server_settings_create(void)
 
 void server_settings_destroy(struct server_settings *settings)
 {
-	if (settings)
-		option_uses_deinit(server_sections, settings);
+	if (!settings)
+		return;
+	option_uses_deinit(server_sections, settings);
+	export_settings_deinit_named(settings->exports);
 	free(settings);
 }
 
-int server_settings_set(struct server_settings *settings, size_t section, const char *key,
-                        const char *text, int fd, struct error *error)
+int server_settings_set(struct server_settings *settings, size_t section, const char *name,
+                        const char *key, const char *text, int fd, struct error *error)
 {
 	assert(section < ARRAY_LENGTH(server_sections) - 1);
 	const struct option_spec *spec = option_find(server_sections[section].group, key);
-	char *target = (char *)settings + server_sections[section].offset;
+	struct export_settings *named = NULL;
 
+	if (*name)
+		TRY(export_settings_named(settings->exports, name, &named, error));
+
+	char *target = (char *)named ?: (char *)settings + server_sections[section].offset;
 	TRY(option_set(spec, target, text, error));
 	return fd < 0 ? 0
 	              : config_file_read((struct config_file *)(target + spec->offset), fd, error);
@@ -84,11 +90,8 @@ int server_settings_set(struct server_settings *settings, size_t section, const 
 int server_settings_check(const struct server_settings *settings, struct error *error)
 {
 	AUTO(access_destroy) struct access *access = NULL;
+	__attribute__((cleanup(destinations_deinit))) struct destinations destinations = {0};
 
-	for (size_t i = 0; i < EXPORTER_COUNT; i++) {
-		AUTO(destination_destroy) struct destination *destination = NULL;
-		TRY(destination_create(exporters[i], &settings->exports[i], "", &destination,
-		                       error));
-	}
+	TRY(destinations_create(settings->exports, "", &destinations, error));
 	return access_create(&settings->remote, &access, error);
 }

@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include "store/bookmarks.h"
 #include "store/store.h"
 
 /* A connection. The first failure sticks: later calls do nothing, and one test covers them all. */
@@ -48,9 +49,8 @@ int database_end(struct database *database);
 
 int64_t database_get_state(struct database *database, const char *name);
 void database_set_state(struct database *database, const char *name, int64_t value);
-struct buffer database_get_bookmark(struct database *database, unsigned number);
-void database_set_bookmark(struct database *database, unsigned number,
-                           const struct buffer *bookmark);
+void database_get_bookmarks(struct database *database, struct bookmarks *bookmarks);
+void database_set_bookmark(struct database *database, const struct bookmark *bookmark);
 
 /* A block's entry in the index. */
 struct block_entry {

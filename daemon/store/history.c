@@ -19,8 +19,7 @@ static void history_destroy(struct history *history)
 	writer_deinit(&history->writer);
 	backlog_deinit(&history->backlog);
 	store_deinit(&history->store);
-	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
-		buffer_deinit(&history->bookmarks[i]);
+	bookmarks_deinit(&history->bookmarks);
 	free(history);
 }
 DEFINE_CLEANUP(struct history *, history_destroy)
@@ -194,21 +193,22 @@ int history_query(struct history *history, const struct history_query *query, st
 	return read_history(&history->store, &unsaved, query, ret, error);
 }
 
-struct buffer history_get_bookmark(struct history *history, unsigned number)
+struct buffer history_get_bookmark(struct history *history, const char *name)
 {
 	struct buffer copy = {0};
 
 	pthread_mutex_lock(&history->lock);
-	buffer_append(&copy, history->bookmarks[number].data, history->bookmarks[number].size);
+	const struct bookmark *bookmark = bookmarks_find(&history->bookmarks, name);
+	if (bookmark)
+		buffer_append(&copy, bookmark->bytes.data, bookmark->bytes.size);
 	pthread_mutex_unlock(&history->lock);
 	return copy;
 }
 
-void history_set_bookmark(struct history *history, unsigned number, const struct buffer *bookmark)
+void history_set_bookmark(struct history *history, const char *name, const struct buffer *bookmark)
 {
 	pthread_mutex_lock(&history->lock);
-	history->bookmarks[number].size = 0;
-	buffer_append(&history->bookmarks[number], bookmark->data, bookmark->size);
+	bookmarks_set(&history->bookmarks, name, bookmark->data, bookmark->size);
 	history->bookmark_has_moved = true;
 	unlock_and_wake(history);
 }

@@ -102,11 +102,9 @@ int history_query(struct history *history, const struct history_query *query, st
 	"the history keeps only the labels that history_labels in [sampling] lists: a capture " \
 	"has all"
 
-#define MAX_BOOKMARKS 4
-
 /* How far an exporter has read, in its own encoding. Each is saved with the samples. */
-struct buffer history_get_bookmark(struct history *history, unsigned number);
-void history_set_bookmark(struct history *history, unsigned number, const struct buffer *bookmark);
+struct buffer history_get_bookmark(struct history *history, const char *name);
+void history_set_bookmark(struct history *history, const char *name, const struct buffer *bookmark);
 
 /* A run ends when the daemon stops or the clock is set back. Within one, time only goes forward. */
 struct history_run {

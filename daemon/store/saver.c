@@ -71,20 +71,16 @@ static int save_backlog(struct history *history)
 	do {
 		AUTO_BACKLOG struct backlog batches =
 			backlog_share(&history->backlog, 0, MAX_UNPACKED_SIZE);
-		struct buffer bookmarks[MAX_BOOKMARKS] = {0};
 		bool has_moved = history->bookmark_has_moved;
-		for (unsigned i = 0; has_moved && i < MAX_BOOKMARKS; i++)
-			buffer_append(&bookmarks[i], history->bookmarks[i].data,
-			              history->bookmarks[i].size);
+		AUTO_BOOKMARKS struct bookmarks bookmarks =
+			has_moved ? bookmarks_copy(&history->bookmarks) : (struct bookmarks){0};
 		history->bookmark_has_moved = false;
 		pthread_mutex_unlock(&history->lock);
 		status = writer_connect(&history->writer);
 		if (status == 0 && !span_is_empty(unsampled))
 			writer_advance_time(&history->writer, unsampled);
 		if (status == 0)
-			status = writer_save(&history->writer, &batches, bookmarks);
-		for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
-			buffer_deinit(&bookmarks[i]);
+			status = writer_save(&history->writer, &batches, &bookmarks);
 		writer_take_stock(&history->writer);
 		pthread_mutex_lock(&history->lock);
 		if (status == 0 && batches.count > 0)
@@ -249,8 +245,7 @@ static void recall_state(struct history *history)
 {
 	AUTO_DATABASE struct database database = database_for_reading(history->store.path);
 
-	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
-		history->bookmarks[i] = database_get_bookmark(&database, i);
+	database_get_bookmarks(&database, &history->bookmarks);
 	int64_t run = MAX(database_get_state(&database, "run"),
 	                  database_run(&database, SQL("SELECT max(run) FROM blocks")));
 	history->run = 1 + MAX(run, history->writer.highest_run);

@@ -17,7 +17,7 @@ struct history {
 	uint64_t serial;
 	int64_t run;
 	struct span run_spans[PROFILE_TYPE_COUNT];
-	struct buffer bookmarks[MAX_BOOKMARKS];
+	struct bookmarks bookmarks;
 	bool bookmark_has_moved, is_untidy, is_closing;
 	uint64_t settles_asked, settles_done;
 	int64_t last_save; /* Monotonic; of the last try. */

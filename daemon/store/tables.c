@@ -33,30 +33,33 @@ void database_set_state(struct database *database, const char *name, int64_t val
 	database_run(database, SQL(text, value));
 }
 
-/* "bookmark", "bookmark1" and so on. */
-#define BOOKMARK_NAME "'bookmark' || ifnull(nullif(?1, 0), '')"
-
-struct buffer database_get_bookmark(struct database *database, unsigned number)
+/* A bookmark's row is called "bookmark", then a space and its name unless that is empty. */
+void database_get_bookmarks(struct database *database, struct bookmarks *bookmarks)
 {
-	AUTO_STATEMENT row = database_prepare(
-		database, SQL("SELECT value FROM state WHERE name = " BOOKMARK_NAME, number));
-	struct buffer bookmark = {0};
+	AUTO_STATEMENT row =
+		database_prepare(database, SQL("SELECT substr(name, 10), value FROM state WHERE "
+	                                       "name || ' ' GLOB 'bookmark *'"));
 
-	if (database_next_row(database, row)) {
-		const void *bytes = sqlite3_column_blob(row, 0);
-		buffer_append(&bookmark, bytes, sqlite3_column_bytes(row, 0));
+	while (database_next_row(database, row)) {
+		const char *name = (const char *)sqlite3_column_text(row, 0);
+		const void *bytes = sqlite3_column_blob(row, 1);
+		if (bytes)
+			bookmarks_set(bookmarks, name ?: "", bytes, sqlite3_column_bytes(row, 1));
 	}
-	return bookmark;
 }
 
-void database_set_bookmark(struct database *database, unsigned number,
-                           const struct buffer *bookmark)
+void database_set_bookmark(struct database *database, const struct bookmark *bookmark)
 {
-	insert(database,
-	       SQL("INSERT INTO state VALUES (" BOOKMARK_NAME
-	           ", ?2) ON CONFLICT (name) DO UPDATE SET value = ?2",
-	           number),
-	       bookmark);
+	AUTO_STATEMENT statement = database_prepare(
+		database, SQL("INSERT INTO state VALUES (rtrim('bookmark ' || ?1), ?2) "
+	                      "ON CONFLICT (name) DO UPDATE SET value = ?2"));
+
+	if (statement) {
+		sqlite3_bind_text(statement, 1, bookmark->name, -1, SQLITE_STATIC);
+		sqlite3_bind_blob64(statement, 2, bookmark->bytes.data, bookmark->bytes.size,
+		                    SQLITE_STATIC);
+	}
+	database_next_row(database, statement);
 }
 
 struct block_entries database_find_blocks(struct database *database, const struct sql *sql)

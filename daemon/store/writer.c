@@ -250,7 +250,7 @@ static void import_batch(struct writer *writer, const struct batch *batch,
 }
 
 int writer_save(struct writer *writer, const struct backlog *batches,
-                const struct buffer bookmarks[MAX_BOOKMARKS])
+                const struct bookmarks *bookmarks)
 {
 	struct database *database = &writer->database;
 	struct store *store = writer->store;
@@ -277,9 +277,8 @@ int writer_save(struct writer *writer, const struct backlog *batches,
 	database_set_state(database, "time_since_leap", writer->time_since_leap);
 	if (blocks.count > 0)
 		database_set_state(database, "run", blocks.items[blocks.count - 1].key.run);
-	for (unsigned i = 0; i < MAX_BOOKMARKS; i++)
-		if (bookmarks[i].size > 0)
-			database_set_bookmark(database, i, &bookmarks[i]);
+	for (size_t i = 0; i < bookmarks->count; i++)
+		database_set_bookmark(database, &bookmarks->items[i]);
 
 	/* After a failure the dictionary has entries that the store lacks. */
 	int status = database_end(database);

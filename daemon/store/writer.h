@@ -39,9 +39,9 @@ void writer_deinit(struct writer *writer);
 int writer_connect(struct writer *writer);
 /* Lists all blocks, and fails if the index is damaged. The caller frees the items. */
 struct block_entries writer_check_index(struct writer *writer);
-/* An empty bookmark leaves the saved one as it is. */
+/* Other bookmarks stay as they were saved. */
 int writer_save(struct writer *writer, const struct backlog *batches,
-                const struct buffer bookmarks[MAX_BOOKMARKS]);
+                const struct bookmarks *bookmarks);
 /* Samples do this for the time that they cover. The next save keeps it. */
 void writer_advance_time(struct writer *writer, struct span span);
 void writer_close_dictionary(struct writer *writer);

@@ -89,20 +89,27 @@ static int unknown_key(const struct option_group *section, const char *key, stru
 	return -EINVAL;
 }
 
-static int find_key(const char *section, const char *key, struct config_entry *entry,
-                    struct error *error)
+/* Adds a [push NAME] to the config at its first use. */
+static int find_key(struct config *config, const char *section, const char *key,
+                    struct config_entry *entry, struct error *error)
 {
 	const struct option_use *use = all_sections();
+	AUTO_FREE char *title = format_text("%.*s", (int)strcspn(section, " \t"), section);
+	const char *name = section + strlen(title) + strspn(section + strlen(title), " \t");
 
-	while (use->group && strcasecmp(use->group->title, section) != 0)
+	while (use->group && strcasecmp(use->group->title, title) != 0)
 		use++;
-	if (!use->group)
+	if (!use->group || (*name && use->group != &push_options))
 		return *section ? unknown_section(section, error) : unknown_key(NULL, key, error);
 	*entry = (struct config_entry){use, option_find(use->group, key)};
-	return entry->spec ? 0 : unknown_key(use->group, key, error);
+	if (!entry->spec)
+		return unknown_key(use->group, key, error);
+	return *name ? export_settings_named(config->server.exports, name, &entry->named, error)
+	             : 0;
 }
 
-static int find_dotted_key(const char *name, struct config_entry *entry, struct error *error)
+static int find_dotted_key(struct config *config, const char *name, struct config_entry *entry,
+                           struct error *error)
 {
 	AUTO_FREE char *section = format_text("%.*s", (int)strcspn(name, ".="), name);
 	const char *rest = name + strlen(section);
@@ -110,7 +117,7 @@ static int find_dotted_key(const char *name, struct config_entry *entry, struct 
 	if (*rest != '.')
 		return fail(error, -EINVAL, "write it as SECTION.KEY=VALUE");
 	AUTO_FREE char *key = format_text("%.*s", (int)strcspn(rest + 1, "="), rest + 1);
-	return find_key(section, key, entry, error);
+	return find_key(config, section, key, entry, error);
 }
 
 static int set(struct config *config, struct config_entry entry, const char *text,
@@ -119,19 +126,25 @@ static int set(struct config *config, struct config_entry entry, const char *tex
 	if (strlen(text) >= CONTROL_MAX_TEXT || config->entries.count == MAX_ENTRIES)
 		return fail(error, -EINVAL, "too long: keep to %d settings of under %d bytes",
 		            MAX_ENTRIES, CONTROL_MAX_TEXT);
-	if (option_set(entry.spec, (char *)config + entry.section->offset, text, error) < 0)
+	if (option_set(entry.spec, (char *)entry.named ?: (char *)config + entry.section->offset,
+	               text, error) < 0)
 		return fail(error, -EINVAL, "%s: %s", entry.spec->name, error->message);
 	entry.text = copy_text(text);
 	VECTOR_PUSH(config->entries, entry);
 	return 0;
 }
 
-static const char *text_of(const struct config *config, const struct option_spec *spec)
+static bool is_same_key(struct config_entry left, struct config_entry right)
+{
+	return left.spec == right.spec && left.named == right.named;
+}
+
+static const char *text_of(const struct config *config, struct config_entry key)
 {
 	for (size_t i = config->entries.count; i-- > 0;)
-		if (config->entries.items[i].spec == spec)
+		if (is_same_key(config->entries.items[i], key))
 			return config->entries.items[i].text;
-	return spec->initial ?: "";
+	return key.spec->initial ?: "";
 }
 
 struct parse {
@@ -181,8 +194,9 @@ static int take_pair(void *context, const char *section, const char *key, const 
 	AUTO_FREE char *text = plain_value(value);
 	struct config_entry entry;
 
-	parse->status = find_key(text_next_line(&rest) ?: "", key, &entry, parse->error)
-	                        ?: set(parse->config, entry, text, parse->error);
+	parse->status =
+		find_key(parse->config, text_next_line(&rest) ?: "", key, &entry, parse->error)
+			?: set(parse->config, entry, text, parse->error);
 	return true;
 }
 
@@ -221,7 +235,7 @@ static int apply_override(struct config *config, const char *assignment, struct 
 
 	if (!equals)
 		return fail(error, -EINVAL, "--set %s: write it as SECTION.KEY=VALUE", assignment);
-	if (find_dotted_key(assignment, &entry, error) < 0)
+	if (find_dotted_key(config, assignment, &entry, error) < 0)
 		return fail(error, -EINVAL, "--set %.*s: %s", (int)(equals - assignment),
 		            assignment, error->message);
 	return set(config, entry, equals + 1, error);
@@ -232,9 +246,9 @@ static int keep_what_needs_restart(struct config *config, const struct config *i
 {
 	for (size_t i = 0; i < ARRAY_LENGTH(needing_restart); i++) {
 		struct config_entry entry;
-		TRY(find_dotted_key(needing_restart[i], &entry, error));
-		const char *old = text_of(in_force, entry.spec);
-		if (text_equal(old, text_of(config, entry.spec)))
+		TRY(find_dotted_key(config, needing_restart[i], &entry, error));
+		const char *old = text_of(in_force, entry);
+		if (text_equal(old, text_of(config, entry)))
 			continue;
 		log_warning("%s has changed, which takes a restart", needing_restart[i]);
 		TRY(set(config, entry, old, error));
@@ -296,37 +310,52 @@ void config_destroy(struct config *config)
 	if (!config)
 		return;
 	option_uses_deinit(all_sections(), config);
+	export_settings_deinit_named(config->server.exports);
 	for (size_t i = 0; i < config->entries.count; i++)
 		free(config->entries.items[i].text);
 	free(config->entries.items);
 	free(config);
 }
 
-static void print_key(const struct config *config, const struct option_spec *spec, FILE *out)
+static void print_key(const struct config *config, struct config_entry key, FILE *out)
 {
-	const char *text = text_of(config, spec);
+	const struct option_spec *spec = key.spec;
+	const char *text = text_of(config, key);
 
 	for (size_t i = 0; spec->type->adds && i < config->entries.count; i++)
-		if (config->entries.items[i].spec == spec && config->entries.items[i].text != text)
+		if (is_same_key(config->entries.items[i], key) &&
+		    config->entries.items[i].text != text)
 			fprintf(out, "%s = %s\n", spec->name, config->entries.items[i].text);
 	fprintf(out, "%s =%s%s\n", spec->name, *text ? " " : "", text);
 }
 
+static void print_section(const struct config *config, const struct option_group *group,
+                          const struct export_settings *named, FILE *out)
+{
+	fprintf(out, "%s[%s%s%s]\n", group == &daemon_section ? "" : "\n", group->title,
+	        named ? " " : "", named ? named->name : "");
+	for (const struct option_spec *spec = group->specs; spec->name; spec++)
+		print_key(config,
+		          (struct config_entry){.spec = spec,
+		                                .named = (struct export_settings *)named},
+		          out);
+}
+
 void config_print(const struct config *config, FILE *out)
 {
-	for (const struct option_use *use = all_sections(); use->group; use++) {
-		fprintf(out, "%s[%s]\n", use->group == &daemon_section ? "" : "\n",
-		        use->group->title);
-		for (const struct option_spec *spec = use->group->specs; spec->name; spec++)
-			print_key(config, spec, out);
-	}
+	for (const struct option_use *use = all_sections(); use->group; use++)
+		print_section(config, use->group, NULL, out);
+	for (size_t i = 0; i < MAX_DESTINATIONS; i++)
+		if (*config->server.exports[i].name)
+			print_section(config, &push_options, &config->server.exports[i], out);
 }
 
 void config_complete_value(const char *name, struct completion *completion)
 {
+	AUTO(config_destroy) struct config *scratch = NEW(struct config);
 	struct config_entry entry;
 
-	if (find_dotted_key(name, &entry, &(struct error){0}) == 0)
+	if (find_dotted_key(scratch, name, &entry, &(struct error){0}) == 0)
 		completion_offer_values(completion, entry.spec);
 }
 

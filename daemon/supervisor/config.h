@@ -14,6 +14,7 @@ struct config_entry {
 	const struct option_use *section;
 	const struct option_spec *spec;
 	char *text;
+	struct export_settings *named; /* Its section, if that is a [push NAME]. */
 };
 
 struct config {

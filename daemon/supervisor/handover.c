@@ -9,6 +9,7 @@
 struct setting {
 	size_t section; /* In server_sections. */
 	const struct config_entry *entry;
+	const char *name;
 	int fd;
 };
 
@@ -49,9 +50,11 @@ static int open_file(const struct config_entry *entry, int *ret, struct error *e
 static bool is_overridden(const struct config *config, size_t index)
 {
 	const struct option_spec *spec = config->entries.items[index].spec;
+	const struct export_settings *named = config->entries.items[index].named;
 
 	while (spec->type != &option_text_list && ++index < config->entries.count)
-		if (config->entries.items[index].spec == spec)
+		if (config->entries.items[index].spec == spec &&
+		    config->entries.items[index].named == named)
 			return true;
 	return false;
 }
@@ -61,7 +64,8 @@ static int gather(const struct config *config, struct settings *settings, struct
 	for (size_t i = 0; i < config->entries.count; i++) {
 		const struct config_entry *entry = &config->entries.items[i];
 		const struct option_type *type = entry->spec->type;
-		struct setting setting = {.entry = entry, .fd = -1};
+		struct setting setting = {
+			.entry = entry, .name = entry->named ? entry->named->name : "", .fd = -1};
 		while (server_sections[setting.section].group &&
 		       server_sections[setting.section].group != entry->section->group)
 			setting.section++;
@@ -83,6 +87,7 @@ int handover_send(const struct config *config, int control_fd, struct error *err
 	for (size_t i = 0; i < settings.count && status == 0; i++) {
 		const struct setting *setting = &settings.items[i];
 		struct control_message message = {CONTROL_SETTING, setting->section};
+		snprintf(message.name, sizeof(message.name), "%s", setting->name);
 		snprintf(message.key, sizeof(message.key), "%s", setting->entry->spec->name);
 		snprintf(message.text, sizeof(message.text), "%s", setting->entry->text);
 		status = control_send(control_fd, &message, setting->fd);
@@ -103,8 +108,9 @@ int handover_rehearse(const struct config *config, struct error *error)
 	TRY(gather(config, &settings, error));
 	for (size_t i = 0; i < settings.count; i++) {
 		const struct setting *setting = &settings.items[i];
-		TRY(server_settings_set(received, setting->section, setting->entry->spec->name,
-		                        setting->entry->text, setting->fd, error));
+		TRY(server_settings_set(received, setting->section, setting->name,
+		                        setting->entry->spec->name, setting->entry->text,
+		                        setting->fd, error));
 	}
 	return server_settings_check(received, error);
 }

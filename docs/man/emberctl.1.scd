@@ -529,10 +529,13 @@ The counts are of the always-on samples, since the daemon started.
 	be read. *saving* is false while saves fail, and *error* then says why.
 
 *push*
-	Null while it is off. *url* is the backend. *working* is false if the last
-	request failed, and *error* then says why. *lag_seconds* is the age of the
+	Null while it is off. *url* and *protocol* are the backend's. *working* is false
+	if the last request failed, and *error* then says why. *lag_seconds* is the age of the
 	oldest sample that is still to go. *samples_sent*, *samples_rejected*,
 	*samples_expired*, *requests* and *requests_failed* count since the start.
+
+*destinations*
+	The same for each named destination, under its name.
 
 ## timeline --json
 

@@ -155,7 +155,7 @@ An error is one line of text.
 
 *GET /debug/pprof/profile*
 	The next *seconds* of the always-on samples, as Go's net/http/pprof gives
-	them.
+	them. With *fit-pyroscope*, within Pyroscope's limits and without labels.
 
 *GET /metrics*
 	See *METRICS*.
@@ -235,7 +235,8 @@ Counts of samples are of the always-on samples, since the daemon started.
 
 *ember_push_working*, *ember_push_lag_seconds*
 	1 if the backend took the last profile, and the age of the oldest sample
-	that is still to go. The push metrics are absent while push is off.
+	that is still to go. The push metrics are absent while push is off. Those of
+	a named destination have the label *destination*.
 
 *ember_push_samples_sent_total*, *ember_push_samples_rejected_total*, *ember_push_samples_expired_total*
 	Samples that the backend took, would not take, or was not sent in time.

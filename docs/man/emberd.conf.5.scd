@@ -205,16 +205,28 @@ other users can read is refused; its group may read it.
 
 # [push]
 
-Sends the CPU history to Grafana Pyroscope. The files are opened as those of
-*[remote]* are.
+Sends the history to Grafana Pyroscope, or by OpenTelemetry's OTLP/HTTP. The files
+are opened as those of *[remote]* are.
+
+Each *[push* _name_*]* is one more destination, up to seven, with the same keys and
+defaults. A name has up to 32 letters, digits, \_ and -. What is unsent is kept under
+it. On the command line, write *--set* "push _name_.url=...".
 
 *url* =
 	The backend, such as _https://pyroscope.example:4040_. A path is taken as a
-	prefix of the Push API's. Empty: nothing is pushed.
+	prefix of the protocol's own. Empty: nothing is pushed.
+
+*protocol* = pyroscope
+	*pyroscope* for its Push API, or *otlp*.
+
+*types* =
+	A list of *cpu*, *offcpu* and *rss*. Empty: *cpu* for Pyroscope's protocol, and
+	all three for OTLP.
 
 *label* =
 	_name_*=*_value_, on every profile. Each use of this key adds one, up to 20.
-	A label named *host* or *service_name* replaces Ember's own.
+	A label named *host* or *service_name* replaces Ember's own. For OTLP it is an
+	attribute of the resource, and its name may hold dots.
 
 *tenant* =
 	Sent as *X-Scope-OrgID*.
@@ -228,6 +240,9 @@ Sends the CPU history to Grafana Pyroscope. The files are opened as those of
 *token_file* =
 	Holds a bearer token, to use in place of those two.
 
+*headers_file* =
+	Holds more headers, each on a line like _Api-Key: value_. They count as secrets.
+
 *ca_file* =
 	Trust these authorities, as PEM, instead of the system's.
 
@@ -238,7 +253,12 @@ Sends the CPU history to Grafana Pyroscope. The files are opened as those of
 	Its private key, as PEM and without a passphrase.
 
 *allow_plain_text* = false
-	Send the password or token without TLS beyond loopback.
+	Send the password, token or headers without TLS beyond loopback.
+
+*proxy* =
+	An HTTP proxy, such as _http://proxy:3128_, or *none*. Empty: *https_proxy*,
+	*http_proxy* and *no_proxy* in the environment decide, except for loopback.
+	Only there may the URL hold a user and a password.
 
 *interval* = 15s
 	The time that one profile covers, from 1s to 10m.

@@ -38,6 +38,7 @@ struct control_message {
 	uint32_t kind;
 	uint32_t number;
 	uint32_t pid; /* The process that a helper is to work on, or 0. */
+	char name[64]; /* What follows the title of a section, as in [push NAME]. */
 	char key[64];
 	union {
 		char text[CONTROL_MAX_TEXT];

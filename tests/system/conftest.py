@@ -2,12 +2,13 @@
 import os
 import shutil
 import signal
+import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from harness import Compiler, Daemon, Processes
+from harness import Compiler, Daemon, Processes, unique_name
 
 # A shell ignores it in a background job, and every workload would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -56,6 +57,18 @@ def build(scratch):
 def spawn():
     with Processes() as processes:
         yield processes.start
+
+
+@pytest.fixture
+def spin(build, folder):
+    """Burns CPU time under a new process name, and gives that name."""
+    def run(seconds, name=None):
+        program = folder / (name or unique_name())
+        if not program.exists():
+            program.symlink_to(build("spinner.c"))
+        subprocess.run([program, str(seconds)], check=True)
+        return program.name
+    return run
 
 
 @pytest.fixture

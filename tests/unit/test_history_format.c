@@ -1,7 +1,6 @@
 /* Stores that earlier releases wrote must keep reading. fixtures/README.md says what they hold. */
 #include <fcntl.h>
 
-#include "export/exporter.h"
 #include "history_support.h"
 #include "profile/quality.h"
 
@@ -46,8 +45,7 @@ START_TEST(version_1_reads_and_takes_more)
 	struct profile *wall = ask(history, (struct history_query){PROFILE_WALL, written});
 	quality_add(&quality, wall);
 	ck_assert(quality.lost == 7 && quality.frames_unnamed == 0 && has_note(wall, "a note"));
-	AUTO_BUFFER struct buffer bookmark =
-		history_get_bookmark(history, pyroscope_exporter.bookmark);
+	AUTO_BUFFER struct buffer bookmark = history_get_bookmark(history, "");
 	ck_assert_str_eq(buffer_text(&bookmark), "\x01\x02");
 
 	for (int round = 0; round < 2; round++) {

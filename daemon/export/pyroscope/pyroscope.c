@@ -1,109 +1,50 @@
-/* Grafana Pyroscope's push API, and the [push] section. */
+/* Grafana Pyroscope's push API. */
 #include <event2/buffer.h>
 #include <event2/http.h>
-#include <xxhash.h>
 
-#include "base/cursor.h"
-#include "base/text.h"
+#include "base/units.h"
 #include "export/exporter.h"
 #include "export/pyroscope/push.pb-c.h"
 #include "report/write/pprof.h"
 
-#define MAX_TENANT 150
-
-const struct option_group pyroscope_options = {
-	"push",
-	(const struct option_spec[]){
-		{"url", .argument = "URL", .help = "send CPU history to this Pyroscope",
-                 FIELD(option_text, export_settings, url)},
-		{"label", .argument = "NAME=VALUE",
-                 .help = "a label on every profile; may be repeated",
-                 FIELD(option_text_list, export_settings, labels)},
-		{"tenant", .argument = "ID", .help = "sent as X-Scope-OrgID",
-                 FIELD(option_text, export_settings, tenant)},
-		{"username", .argument = "NAME", .help = "for Basic authentication",
-                 FIELD(option_text, export_settings, username)},
-		{"password_file", .argument = "FILE", .help = "holds that user's password",
-                 FIELD(option_secret_file, export_settings, password)},
-		{"token_file", .argument = "FILE", .help = "holds a bearer token",
-                 FIELD(option_secret_file, export_settings, token)},
-		{"ca_file", .argument = "FILE", .help = "trust these authorities, not the system's",
-                 FIELD(option_public_file, export_settings, authorities)},
-		{"cert_file", .argument = "FILE", .help = "a client certificate and its chain",
-                 FIELD(option_public_file, export_settings, certificate)},
-		{"key_file", .argument = "FILE", .help = "that certificate's private key",
-                 FIELD(option_secret_file, export_settings, key)},
-		{"allow_plain_text", .help = "send a password or token without TLS beyond loopback",
-                 .initial = "false", FIELD(option_flag, export_settings, allow_plain_text)},
-		{"interval", .argument = "DURATION", .help = "the time that one profile covers",
-                 .initial = "15s", FIELD(option_duration, export_settings, interval), .min = SECOND,
-                 .max = 10 * MINUTE},
-		{"timeout", .argument = "DURATION", .help = "how long one request may take",
-                 .initial = "10s", FIELD(option_duration, export_settings, timeout),
-                 .min = 100 * MILLISECOND, .max = 5 * MINUTE},
-		{"max_age", .argument = "DURATION", .help = "the oldest that the backend accepts",
-                 .initial = "1h", FIELD(option_duration, export_settings, max_age), .min = SECOND,
-                 .max = 30 * DAY},
-		{0},
-	},
+static const char *const profile_names[EXPORT_TYPE_COUNT] = {
+	[EXPORT_CPU] = "process_cpu",
+	[EXPORT_OFFCPU] = "off_cpu",
+	[EXPORT_RSS] = "resident_growth",
 };
 
-static int check_tenant(const struct export_settings *settings, struct error *error)
+static void encode(const struct profile *profile, const struct destination *destination,
+                   struct export_batch *batch)
 {
-	const char *tenant = settings->tenant ?: "";
+	struct pprof_options options = {LABEL_BIT(LABEL_STATE), {{{LABEL_COMM}}, 1}, .gzip = true};
 
-	if (strlen(tenant) > MAX_TENANT || tenant[strspn(tenant, LETTERS DIGITS "!-_.*'()")] ||
-	    text_equal(tenant, ".") || text_equal(tenant, ".."))
-		return fail(error, -EINVAL,
-		            "tenant in [push] is not one that Pyroscope takes: use up to %d "
-		            "letters, digits and !-_.*'()",
-		            MAX_TENANT);
-	return 0;
+	batch->stacks = pprof_encode(profile, &options, &batch->body);
 }
 
-static void encode(const struct profile *profile, struct export_batch *batch)
+static struct short_text format_uuid(struct export_id id)
 {
-	static const struct pprof_options options = {.roots = {{{LABEL_COMM}}, 1}, .gzip = true};
-	struct profile view = *profile;
+	struct short_text uuid;
+	char *out = uuid.text;
 
-	/* Pyroscope takes two profiles of one series and time for copies of each other. */
-	view.info.asked = batch->range.window;
-	view.info.asked.start += batch->range.first;
-	view.covered.count = view.notes.count = 0;
-	batch->stacks = pprof_encode(&view, &options, &batch->body);
-
-	/* Gzip ends with the size of what it holds. */
-	struct cursor trailer = cursor_over(batch->body.data + batch->body.size - 4, 4);
-	batch->plain_size = cursor_u32(&trailer);
-}
-
-/* A UUID that is the same for every try of one batch. */
-static struct short_text batch_id(const struct destination *destination,
-                                  const struct export_batch *batch)
-{
-	const char *host = destination_label(destination, "host") ?: "";
-	XXH128_hash_t hash = XXH3_128bits_withSeed(&batch->range, sizeof(batch->range),
-	                                           XXH3_64bits(host, strlen(host)));
-	unsigned long long high = hash.high64;
-	unsigned long long low = hash.low64;
-	struct short_text id;
-
-	snprintf(id.text, sizeof(id.text), "%08llx-%04llx-4%03llx-8%03llx-%012llx", high >> 32,
-	         high >> 16 & 0xffff, high & 0xfff, low >> 52, low & 0xffffffffffff);
-	return id;
+	id.bytes[6] = (id.bytes[6] & 0xf) | 0x40;
+	id.bytes[8] = (id.bytes[8] & 0xf) | 0x80;
+	for (size_t i = 0; i < sizeof(id.bytes); i++)
+		out += sprintf(out, "%s%02x", i >= 4 && i <= 10 && i % 2 == 0 ? "-" : "",
+		               id.bytes[i]);
+	return uuid;
 }
 
 /* One series a request: those of one request fail separately, so a second try would double some. */
 static void add_body(struct evbuffer *body, const struct destination *destination,
                      const struct export_batch *batch)
 {
-	const struct export_label own[] = {{"__name__", "process_cpu"},
-	                                   {"service_name", batch->service},
-	                                   {"container", batch->container},
-	                                   {"pod", batch->pod}};
+	const struct key_value own[] = {{"__name__", (char *)profile_names[batch->type]},
+	                                {"service_name", batch->service},
+	                                {"container", batch->container},
+	                                {"pod", batch->pod}};
 	size_t most = ARRAY_LENGTH(own) + destination->labels.count;
 	AUTO_FREE Push__Label *labels = allocate(most, sizeof(*labels));
-	struct short_text id = batch_id(destination, batch);
+	struct short_text id = format_uuid(export_batch_id(batch, destination));
 	Push__Sample sample = PUSH__SAMPLE__INIT;
 	Push__Series series = PUSH__SERIES__INIT;
 	Push__Request request = PUSH__REQUEST__INIT;
@@ -111,12 +52,13 @@ static void add_body(struct evbuffer *body, const struct destination *destinatio
 
 	for (size_t i = 0; i < most; i++) {
 		bool is_own = i < ARRAY_LENGTH(own);
-		struct export_label label =
+		struct key_value label =
 			is_own ? own[i] : destination->labels.items[i - ARRAY_LENGTH(own)];
-		if (is_own && (!*label.value || destination_label(destination, label.name)))
+		if (is_own &&
+		    (!*label.value || key_value_list_find(&destination->labels, label.key)))
 			continue;
 		push__label__init(&labels[i]);
-		labels[i].name = label.name;
+		labels[i].name = label.key;
 		labels[i].value = label.value;
 		pointers[series.n_labels++] = &labels[i];
 	}
@@ -137,8 +79,6 @@ static void fill_request(struct evhttp_request *request, const struct destinatio
 
 	evhttp_add_header(headers, "Content-Type", "application/proto");
 	evhttp_add_header(headers, "Connect-Protocol-Version", "1");
-	if (destination->tenant)
-		evhttp_add_header(headers, "X-Scope-OrgID", destination->tenant);
 	add_body(evhttp_request_get_output_buffer(request), destination, batch);
 }
 
@@ -156,18 +96,27 @@ static enum export_outcome outcome_of(int status)
 	return status == 500 ? EXPORT_FAILED : EXPORT_UNAVAILABLE;
 }
 
-const struct exporter pyroscope_exporter = {
-	.options = &pyroscope_options,
-	.bookmark = 0,
-	.route = "/push.v1.PusherService/Push",
-	.example_url = "https://pyroscope.example:4040",
+static struct export_answer read_answer(int status, const uint8_t *body, size_t size)
+{
+	return (struct export_answer){outcome_of(status)};
+}
+
+const struct export_limits pyroscope_limits = {
 	.max_batch_size = MIB, /* Its burst is 2 MB. */
 	.max_batch_rows = 15000, /* It takes 16,000. */
 	.max_labels = 20, /* Of its 30, some are ours and some its own. */
 	.bytes_per_second = 2 * MIB, /* Half of what it allows a tenant. */
 	.max_lead = 10 * MINUTE,
-	.check = check_tenant,
+};
+
+const struct exporter pyroscope_exporter = {
+	.name = "pyroscope",
+	.route = "/push.v1.PusherService/Push",
+	.example_url = "https://pyroscope.example:4040",
+	.types = 1U << EXPORT_CPU,
+	.label_punctuation = "_",
+	.limits = &pyroscope_limits,
 	.encode = encode,
 	.fill_request = fill_request,
-	.outcome_of = outcome_of,
+	.read_answer = read_answer,
 };

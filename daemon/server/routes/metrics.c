@@ -65,23 +65,26 @@ static const struct metric metrics[] = {
          "samples_dropped", "history"},
 	{"history_damaged_total", "Damaged parts of the store that were found.", "damaged",
          "history"},
-	{"push_working", "Whether the backend took the last profile.", "working", "push"},
-	{"push_lag_seconds", "The age of the oldest sample that is still to be pushed.",
-         "lag_seconds", "push"},
-	{"push_samples_sent_total", "Samples that the backend took.", "samples_sent", "push"},
-	{"push_samples_rejected_total", "Samples in profiles that the backend would not take.",
-         "samples_rejected", "push"},
-	{"push_samples_expired_total", "Samples that grew too old to be pushed.", "samples_expired",
-         "push"},
-	{"push_requests_total", "Requests to the backend.", "requests", "push"},
-	{"push_requests_failed_total", "Requests to the backend that failed.", "requests_failed",
-         "push"},
 	{"http_connections", "Open connections.", "connections", "listeners", "listener"},
 	{"http_connections_refused_total", "Connections past the limit.", "connections_refused",
          "listeners", "listener"},
 	{"http_requests_total", "Requests.", "requests", "listeners", "listener"},
 	{"http_requests_unauthorized_total", "Requests without a valid token.",
          "requests_unauthorized", "listeners", "listener"},
+};
+
+/* Their fields are those of each destination. */
+static const struct metric push_metrics[] = {
+	{"push_working", "Whether the backend took the last profile.", "working"},
+	{"push_lag_seconds", "The age of the oldest sample that is still to be pushed.",
+         "lag_seconds"},
+	{"push_samples_sent_total", "Samples that the backend took.", "samples_sent"},
+	{"push_samples_rejected_total", "Samples in profiles that the backend would not take.",
+         "samples_rejected"},
+	{"push_samples_expired_total", "Samples that grew too old to be pushed.",
+         "samples_expired"},
+	{"push_requests_total", "Requests to the backend.", "requests"},
+	{"push_requests_failed_total", "Requests to the backend that failed.", "requests_failed"},
 };
 
 static void write_sample(const struct metric *metric, const char *label, const char *label_value,
@@ -93,6 +96,29 @@ static void write_sample(const struct metric *metric, const char *label, const c
 	fprintf(out, " %.16g\n", json_is_true(value) ? 1 : json_number_value(value));
 }
 
+static void write_heading(const struct metric *metric, FILE *out)
+{
+	fprintf(out, "# HELP ember_%s %s\n# TYPE ember_%s %s\n", metric->name, metric->help,
+	        metric->name, text_ends_with(metric->name, "_total") ? "counter" : "gauge");
+}
+
+/* [push] has no label, and [push NAME] its name. */
+static void write_push_metric(const struct metric *metric, json_t *status, FILE *out)
+{
+	json_t *unnamed = json_object_get(json_object_get(status, "push"), metric->field);
+	json_t *named = json_object_get(status, "destinations");
+	const char *name;
+	json_t *each;
+
+	if (unnamed || json_object_size(named))
+		write_heading(metric, out);
+	if (unnamed)
+		write_sample(metric, NULL, NULL, unnamed, out);
+	json_object_foreach(named, name, each)
+		write_sample(metric, "destination", name, json_object_get(each, metric->field),
+		             out);
+}
+
 static void write_metric(const struct metric *metric, json_t *status, FILE *out)
 {
 	json_t *owner = metric->within ? json_object_get(status, metric->within) : status;
@@ -102,8 +128,7 @@ static void write_metric(const struct metric *metric, json_t *status, FILE *out)
 
 	if (!value || json_is_null(value))
 		return;
-	fprintf(out, "# HELP ember_%s %s\n# TYPE ember_%s %s\n", metric->name, metric->help,
-	        metric->name, text_ends_with(metric->name, "_total") ? "counter" : "gauge");
+	write_heading(metric, out);
 	if (metric->label) {
 		json_object_foreach(owner, key, each)
 			write_sample(metric, metric->label, key,
@@ -129,4 +154,6 @@ void metrics_write(json_t *status, FILE *out)
 	        json_string_value(json_object_get(status, "sampler")));
 	for (size_t i = 0; i < ARRAY_LENGTH(metrics); i++)
 		write_metric(&metrics[i], status, out);
+	for (size_t i = 0; i < ARRAY_LENGTH(push_metrics); i++)
+		write_push_metric(&push_metrics[i], status, out);
 }

@@ -1,6 +1,5 @@
 /* How the daemon is doing: for people, for Prometheus, and for a liveness probe. */
 #include "ember/version.h"
-#include "export/sender.h"
 #include "model/budget.h"
 #include "report/summary.h"
 #include "server/captures.h"
@@ -107,9 +106,8 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	json_set_count(status, "captures_started", server->captures_started);
 	describe_cost(server, status);
 	json_object_set_new(status, "memory", describe_ceiling(collector));
-	for (size_t i = 0; i < EXPORTER_COUNT && server->senders[i]; i++)
-		json_object_set_new(status, exporters[i]->options->title,
-		                    sender_status(server->senders[i]) ?: json_null());
+	if (server->history)
+		senders_describe(&server->senders, status);
 	json_object_set_new(status, "listeners",
 	                    json_pack("{s:o,s:o*}", "local", describe_listener(server->local),
 	                              "tcp", server->tcp ? describe_listener(server->tcp) : NULL));

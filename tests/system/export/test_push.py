@@ -8,45 +8,10 @@ import time
 
 import pytest
 
+from backend import server_tls
 from harness import EMBERD, unique_name, wait_until, words
-from pyroscope import Receiver, server_tls
-
-
-def push_settings(**settings):
-    settings = {"interval": "1s", "timeout": "2s", **settings}
-    return [word for key, value in settings.items() for word in ("--set", f"push.{key}={value}")]
-
-
-@pytest.fixture
-def spin(build, folder):
-    """Burns CPU time under a new process name, and gives that name."""
-    def run(seconds, name=None):
-        program = folder / (name or unique_name())
-        if not program.exists():
-            program.symlink_to(build("spinner.c"))
-        subprocess.run([program, str(seconds)], check=True)
-        return program.name
-    return run
-
-
-def restart(start_daemon, daemon, *arguments, **options):
-    """What a stopped daemon sampled is pushed at once, without the wait for stragglers."""
-    assert daemon.stop() == 0
-    return start_daemon(*arguments, folder=daemon.folder, **options)
-
-
-def trouble(daemon):
-    return daemon.status()["push"]["error"] or ""
-
-
-def assert_all_arrives(receiver, daemon, name):
-    stored = daemon.dump("--comm", f"^{name}$")
-    assert stored.total > 0
-    wait_until(lambda: receiver.folded(name).total >= stored.total, "the samples to be pushed")
-    assert receiver.folded(name).stacks == stored.stacks
-    assert receiver.invalid == []
-    assert len({(p.labels["service_name"], p.time) for p in receiver.accepted}) == len(
-        receiver.accepted)
+from pushing import assert_all_arrives, push_settings, restart, trouble
+from pyroscope import Receiver
 
 
 def test_every_sample_arrives_once_through_faults_an_outage_and_restarts(start_daemon, spin):
@@ -184,6 +149,17 @@ def test_a_trusted_certificate_for_another_host_is_refused(start_daemon, folder,
     ({"tenant": "a/b"}, "tenant"),
     ({"username": "me"}, "password_file"),
     ({"max_age": "2s"}, "would expire"),
+    ({"max_age": "1m", "protocol": "otlp"}, "at least 1m31s"),
+    ({"protocol": "grpc"}, "choose from pyroscope, otlp"),
+    ({"types": "cpu,alloc"}, "'alloc' cannot be pushed"),
+    ({"label": "a.b=c"}, "label 'a.b=c'"),
+    ({"proxy": "socks5://127.0.0.1"}, "proxy in [push] is not usable"),
+    ({"proxy": "http://me:hunter2@127.0.0.1"}, "holds a user"),
+    ({"proxy": "proxy.invalid:3128", "token_file": "SECRET"}, "plain text"),
+    ({"headers_file": "SECRET"}, "is no header"),
+    ({"section": "push a/b"}, "[push a/b] is not usable"),
+    ({"section": "remote a"}, "unknown section [remote a]"),
+    ({"section": "push Second", "url": "x"}, "url in [push second]"),
     ({"url": "http://backend.invalid", "token_file": "SECRET"}, "plain text"),
     ({"url": "https://127.0.0.1", "ca_file": "SECRET"}, "PEM"),
 ])

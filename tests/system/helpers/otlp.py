@@ -1,8 +1,10 @@
-"""Reads an OTLP request for profiles, and asserts the rules of its dictionary."""
+"""A strict reader of OTLP profiles, and a stand-in for the Collector's HTTP receiver."""
+import gzip
 import struct
 from collections import Counter, namedtuple
 
-from protobuf import fields, packed
+import backend
+from protobuf import fields, packed, protobuf
 
 Sample = namedtuple("Sample", "stack value attributes trace_id span_id locations")
 Location = namedtuple("Location", "lines address attributes mapping")
@@ -80,7 +82,7 @@ class Dictionary:
                       *(part.hex() for part in self.link(one(sample, 3))), locations)
 
 
-class Resource:
+class Resource(backend.Profile):
     """A resource with its one profile."""
 
     def __init__(self, data, dictionary):
@@ -93,6 +95,7 @@ class Resource:
         profile = fields(one(scoped, 2))
         self.type = dictionary.value_type(one(profile, 1))
         self.period = *dictionary.value_type(one(profile, 5, b"")), one(profile, 6)
+        self.kind = self.period[0] or self.type[0]
         [self.time] = struct.unpack("<Q", one(profile, 3, bytes(8)))
         self.duration, self.id = one(profile, 4), one(profile, 7, b"")
         self.samples = [dictionary.sample(sample) for sample in profile[2]]
@@ -107,3 +110,22 @@ def read_request(body):
     resources = [Resource(each, dictionary) for each in request[1]]
     dictionary.assert_all_used()
     return resources
+
+
+class Collector(backend.Receiver):
+    """A fault of "partial" is a success that rejects the profile."""
+    route = "/v1development/profiles"
+
+    def read(self, headers, body):
+        assert headers["Content-Type"] == "application/x-protobuf"
+        assert headers["Content-Encoding"] == "gzip"
+        [resource] = read_request(gzip.decompress(body))
+        assert len(resource.id) == 16 and resource.samples
+        return resource
+
+    def answer(self, status):
+        complaint = 2, backend.COMPLAINT.encode()
+        if status == "partial":
+            return protobuf((1, protobuf((1, 1), complaint)))
+        # The Collector's success holds a partial success that is empty.
+        return protobuf((1, b"")) if status == 200 else protobuf((1, 3), complaint)

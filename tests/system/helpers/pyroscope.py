@@ -2,18 +2,15 @@
 import gzip
 import json
 import re
-import socket
-import ssl
-import threading
 import time
 import uuid
 from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from harness import Folded
+import backend
 from protobuf import fields, packed
 
-ROUTE = "/push.v1.PusherService/Push"
+WEIGHTS = {"process_cpu": ("cpu", "nanoseconds"), "off_cpu": ("off_cpu", "nanoseconds"),
+           "resident_growth": ("resident_growth", "bytes")}
 BURST_BYTES = 2 * 1024 * 1024
 MAX_SAMPLES = 16000
 
@@ -24,7 +21,7 @@ def by_id(messages):
     return table
 
 
-class Profile:
+class Profile(backend.Profile):
     """The one profile of a request. Fails an assertion where Pyroscope would answer 400."""
 
     def __init__(self, body):
@@ -34,7 +31,8 @@ class Profile:
         assert len(self.labels) == len(pairs) <= 30, "too many labels, or one twice"
         for name, value in pairs:
             assert re.fullmatch(r"[A-Za-z_]\w{0,1023}", name) and len(value.encode()) <= 2048
-        assert self.labels["__name__"] == "process_cpu" and self.labels["service_name"]
+        assert self.labels["service_name"]
+        self.kind = WEIGHTS[self.labels["__name__"]][0]
         [sample] = map(fields, series[2])
         self.id = uuid.UUID(sample[2][0].decode())
         plain = gzip.decompress(sample[1][0])
@@ -45,108 +43,26 @@ class Profile:
     def read_pprof(self, pprof):
         strings = [text.decode() for text in pprof[6]]
         types = [(strings[t[1][0]], strings[t[2][0]]) for t in map(fields, pprof[1] + pprof[11])]
-        assert types == [("samples", "count"), ("cpu", "nanoseconds"), ("cpu", "nanoseconds")]
+        assert types == [("samples", "count"), *[WEIGHTS[self.labels["__name__"]]] * 2]
         [self.time] = pprof[9]
         assert -3600 < self.time / 1e9 - time.time() < 600, "too old, or too far ahead"
         assert 0 < len(pprof[2]) <= MAX_SAMPLES
         locations, functions = by_id(pprof[4]), by_id(pprof[5])
         self.stacks = Counter()
         for sample in map(fields, pprof[2]):
-            assert not sample[3], "a sample's labels multiply series"
+            labels = [strings[label[1][0]] for label in map(fields, sample[3])]
+            assert labels == [] or (self.kind, labels) == ("off_cpu", ["state"]), "more series"
             lines = [fields(line) for each in packed(sample[1]) for line in locations[each][4]]
             names = [strings[functions[line[1][0]][2][0]] for line in reversed(lines)]
-            self.stacks[tuple(names)] += packed(sample[2])[0]
-
-    def has_process(self, name):
-        return any(stack[0] == name for stack in self.stacks)
+            self.stacks[tuple(names)] += packed(sample[2])[self.kind != "cpu"]
 
 
-class Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
+class Receiver(backend.Receiver):
+    route = "/push.v1.PusherService/Push"
 
-    def log_message(self, *_):
-        pass
+    def read(self, headers, body):
+        assert headers["Content-Type"] == "application/proto"
+        return Profile(body)
 
-    def judge(self, receiver, body):
-        if self.path != receiver.prefix + ROUTE:
-            return 404
-        if any(self.headers[name] != value for name, value in receiver.demands.items()):
-            return 401
-        try:
-            assert self.headers["Content-Type"] == "application/proto"
-            profile = Profile(body)
-        except Exception as problem:
-            receiver.invalid.append(repr(problem))
-            return 400
-        status = receiver.fault(profile)
-        if not status:
-            receiver.accepted.append(profile)
-        return status or 200
-
-    def do_POST(self):
-        receiver = self.server.receiver
-        status = self.judge(receiver, self.rfile.read(int(self.headers["Content-Length"])))
-        receiver.answers[status] += 1
-        if status in ("hang", "drop"):
-            if status == "hang":
-                self.rfile.read(1)
-            self.close_connection = True
-            return
-        body = b"" if status == 200 else json.dumps({"message": "as \x1b[1masked"}).encode()
-        self.send_response(status)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-
-class Receiver:
-    """`fault` sees each valid profile, and gives a status, "hang", "drop", or None to take it."""
-
-    def __init__(self, tls=None, demands=(), prefix=""):
-        self.tls, self.demands, self.prefix = tls, dict(demands), prefix
-        self.fault = lambda profile: None
-        self.accepted, self.invalid, self.answers = [], [], Counter()
-        # Bound but not listening, this keeps the port through an outage, and refuses.
-        self.reservation = socket.socket()
-        self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        self.reservation.bind(("127.0.0.1", 0))
-        self.port = self.reservation.getsockname()[1]
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}{prefix}"
-        self.server = None
-
-    def start(self):
-        self.server = ThreadingHTTPServer(("127.0.0.1", self.port), Handler)
-        self.server.receiver = self
-        self.server.handle_error = lambda *_: None
-        if self.tls:
-            self.server.socket = self.tls.wrap_socket(self.server.socket, server_side=True,
-                                                      do_handshake_on_connect=False)
-        threading.Thread(target=self.server.serve_forever, args=[0.05], daemon=True).start()
-
-    def stop(self):
-        if self.server:
-            self.server.shutdown()
-            self.server.server_close()
-        self.server = None
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.stop()
-        self.reservation.close()
-
-    def folded(self, comm):
-        result = Folded()
-        for profile in list(self.accepted):
-            result.stacks.update(profile.stacks)
-        return result.where(lambda stack: stack[0] == comm)
-
-
-def server_tls(certificate, key, client_authority):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    context.load_verify_locations(client_authority)
-    context.verify_mode = ssl.CERT_REQUIRED
-    return context
+    def answer(self, status):
+        return b"" if status == 200 else json.dumps({"message": backend.COMPLAINT}).encode()
