@@ -1,5 +1,6 @@
 #include "export/outbox.h"
 #include "export/proxy.h"
+#include "export/pyroscope/fit.h"
 #include "history_support.h"
 #include "profile/merge.h"
 #include "random_profile.h"
@@ -222,7 +223,29 @@ START_TEST(each_destination_has_its_own_bookmark)
 }
 END_TEST
 
-UNIT_SUITE("push", pieces_have_milliseconds_of_their_own_and_grow_back,
+START_TEST(a_scrape_is_made_to_fit_and_keeps_its_total)
+{
+	AUTO_HOST struct generated_host host =
+		generated_host((struct host_shape){128, 49, 8, 4, 60000});
+	AUTO(profile_destroy)
+	struct profile *profile = profile_copy(host_samples(&host, after_origin(0, 14 * SECOND)));
+	double samples = totals_of(profile, false).count;
+	struct root_keys roots = {0};
+	AUTO_BUFFER struct buffer whole = {0};
+	AUTO_BUFFER struct buffer fitted = {0};
+	const struct pprof_options options = {PPROF_DEFAULT_LABELS};
+
+	ck_assert(pprof_encode(profile, &options, &whole) > 16000 && whole.size > 2 * MIB);
+	pyroscope_fit(profile, &roots);
+	size_t stacks = pprof_encode(profile, &options, &fitted);
+	ck_assert(stacks <= 16000 && fitted.size < 2 * MIB && fitted.size > MIB / 2);
+	ck_assert_double_eq(totals_of(profile, false).count, samples);
+	ck_assert(has_note(profile, "[over budget]"));
+}
+END_TEST
+
+UNIT_SUITE("push", a_scrape_is_made_to_fit_and_keeps_its_total,
+           pieces_have_milliseconds_of_their_own_and_grow_back,
            no_proxy_takes_names_domains_ports_and_networks, each_destination_has_its_own_bookmark,
            restarts_and_a_clock_set_back_neither_skip_nor_repeat,
            what_the_backend_would_refuse_for_its_age_is_counted,

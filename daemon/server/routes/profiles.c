@@ -1,5 +1,6 @@
 /* Profiles from the always-on samples. */
 #include "ember/limits.h"
+#include "export/pyroscope/fit.h"
 #include "server/recorded.h"
 #include "server/routes/profile_answer.h"
 
@@ -8,6 +9,7 @@
 struct profile_options {
 	struct history_request asked;
 	int64_t duration;
+	bool fits_pyroscope;
 	struct answer_options answer;
 };
 
@@ -29,6 +31,8 @@ static int answer_from_history(struct exchange *exchange, void *untyped, struct 
 
 	TRY(recorded_profile(exchange, query, options->asked.waits, options->answer.without_idle,
 	                     &exchange->profile, error));
+	if (options->fits_pyroscope)
+		pyroscope_fit(exchange->profile, &options->answer.output.by);
 	return answer_with_profile(exchange, &options->answer, error);
 }
 
@@ -54,6 +58,8 @@ static const struct option_group go_profile_group = {
 		{"seconds", .argument = "D", .help = "for this long; 0 is the default, 30 s",
                  .max = EMBER_MAX_CAPTURE_SECONDS * SECOND,
                  FIELD(option_duration, profile_options, duration)},
+		{"fit-pyroscope", .help = "no labels, and no more stacks than Pyroscope takes",
+                 FIELD(option_flag, profile_options, fits_pyroscope)},
 		{0},
 	},
 };

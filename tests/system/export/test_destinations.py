@@ -229,3 +229,16 @@ def test_a_proxy_that_hangs_does_not_delay_stopping(sampled):
                                            timeout="5m"))
         wait_until(lambda: proxy.heads, "CONNECT")
         assert daemon.stop() == 0 and "no answer came to CONNECT" in daemon.log
+
+
+def test_a_scrape_for_pyroscope_has_frames_in_place_of_labels(daemon, spawn, build, folder):
+    program = folder / unique_name()
+    program.symlink_to(build("spinner.c"))
+    spawn(program, 600)
+    body = ask(daemon, f"/debug/pprof/profile?seconds=1&comm={program.name}&fit-pyroscope=true").body
+    stacks = Folded(render("-", input=body, text=False).decode()).stacks
+    assert stacks and {stack[0] for stack in stacks} == {program.name}
+
+    pprof = fields(gzip.decompress(body))
+    assert {pprof[6][label[1][0]] for sample in map(fields, pprof[2])
+            for label in map(fields, sample[3])} == {b"host"}
