@@ -46,7 +46,9 @@ static uint64_t hash_row(const struct profile *profile, const struct row *row)
 	for (size_t i = 0; i < ARRAY_LENGTH(told_apart); i++)
 		if (labels[told_apart[i]])
 			hash = hash_string(profile, labels[told_apart[i]], hash);
-	return hash;
+
+	const char *ids = profile_attributes(profile, row);
+	return *ids ? XXH3_64bits_withSeed(ids, strlen(ids), hash) : hash;
 }
 
 static int compare_ranks(const void *left_row, const void *right_row)
@@ -203,8 +205,12 @@ void export_batches_add(struct export_batches *batches, struct history *history,
 {
 	memory_slot_take();
 
-	struct profile *profile = read_samples(
-		history, type, (struct history_query){.range = range.window, .run = range.run});
+	struct profile *profile =
+		read_samples(history, type,
+	                     (struct history_query){
+				     .range = range.window,
+				     .run = range.run,
+				     .keep_traces = batches->destination->exporter->takes_traces});
 	if (profile)
 		cut_range(batches, profile, (struct export_batch){type, range});
 	profile_destroy(profile);

@@ -37,6 +37,7 @@ struct exporter {
 	const char
 		*label_punctuation; /* What a label's name may hold besides letters and digits. */
 	const struct export_limits *limits;
+	bool takes_traces; /* Otherwise the samples of different requests are summed. */
 
 	/* Sets the batch's `stacks`, and its `body` with gzip, from the rows of one service. */
 	void (*encode)(const struct profile *profile, const struct destination *destination,

@@ -96,6 +96,7 @@ const struct exporter otlp_exporter = {
 	.types = ALL_EXPORT_TYPES,
 	.label_punctuation = "_.",
 	.limits = &pyroscope_limits,
+	.takes_traces = true,
 	.encode = encode,
 	.fill_request = fill_request,
 	.read_answer = read_answer,

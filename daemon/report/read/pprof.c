@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "profile/key_values.h"
 #include "profile/merge.h"
+#include "profile/row_labels.h"
 #include "report/measure.h"
 #include "report/order.h"
 #include "report/pprof.pb-c.h"
@@ -291,18 +291,6 @@ static void note_decreases(struct profile *profile, double growth, double loss, 
 		profile_string(profile, profile_frame(profile, leaf)->name));
 }
 
-/* Summing drops attributes, and keeps custom labels. */
-static void intern_attributes(struct profile *profile)
-{
-	for (size_t i = 0; i < profile->rows.count; i++) {
-		struct row *row = &profile->rows.items[i];
-		struct labels labels = *profile_labels(profile, row->labels);
-		labels.value[LABEL_CUSTOM] =
-			profile_add_string(profile, profile_attributes(profile, row));
-		row->labels = profile_add_labels(profile, &labels);
-	}
-}
-
 /*
  * Go answers ?seconds=N with the difference between two snapshots. A profile holds no negative
  * weights, so it keeps each stack's net growth.
@@ -318,7 +306,8 @@ static int keep_growth(struct pprof_reader *reader, struct error *error)
 		return input_fail(
 			reader->input, error,
 			"is pprof's difference between two profiles: give emberctl diff those two");
-	intern_attributes(profile);
+	for (size_t i = 0; i < profile->rows.count; i++)
+		row_promote_attributes(profile, &profile->rows.items[i], NULL);
 	profile_sum_rows(profile, 0);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];

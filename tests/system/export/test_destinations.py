@@ -7,11 +7,12 @@ import os
 import subprocess
 import sys
 import time
+from collections import Counter
 
 import pytest
 
 from backend import Proxy, server_tls
-from harness import EMBERD, Folded, unique_name, wait_until
+from harness import EMBERD, WORKLOADS, Folded, unique_name, wait_until
 from otlp import Collector
 from protobuf import fields
 from pushing import assert_all_arrives, push_settings, push_status, restart, trouble
@@ -180,6 +181,41 @@ def test_waiting_time_and_memory_growth_go_too(start_daemon, spawn, folder, back
             states = {sample.attributes.get("ember.state") for profile in receiver.accepted
                       for sample in profile.samples if profile.kind == "off_cpu"}
             assert "sleeping" in states and "idle" not in states
+
+
+def test_a_programs_service_and_trace_ids_are_pushed(start_daemon, spawn, build):
+    daemon = start_daemon()
+    program = build("traced/server.c", WORKLOADS / "traced/sdk.c", "-rdynamic", name=unique_name())
+    process = spawn(program, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+
+    def by_trace():
+        totals = Counter()
+        for stack, count in daemon.dump("--comm", program.name, "--service", "checkout <eu>",
+                                        "--by", "label:trace_id").stacks.items():
+            totals[stack[0].replace("[no trace_id]", "0" * 32)] += count
+        return totals
+
+    def serve_requests():
+        print(file=process.stdin)
+        process.stdout.readline()
+        return len(by_trace()) > 5
+
+    def pushed():
+        totals = Counter()
+        for profile in list(collector.accepted):
+            for sample in profile.samples:
+                if (sample.stack[0], profile.labels["service.name"]) == (program.name,
+                                                                         "checkout <eu>"):
+                    totals[sample.trace_id] += sample.value
+        return totals
+
+    wait_until(serve_requests, "samples of several requests")
+    process.communicate()
+    with Collector() as collector:
+        daemon = restart(start_daemon, daemon, *otlp_settings(url=collector.url, types="cpu"))
+        stored = by_trace()
+        wait_until(lambda: pushed().total() >= stored.total(), "the push")
+        assert pushed() == stored
 
 
 def test_plain_requests_go_through_the_environments_proxy(sampled):

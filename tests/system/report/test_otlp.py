@@ -5,6 +5,7 @@ import subprocess
 from collections import Counter
 from urllib.request import ProxyHandler, build_opener
 
+import go
 from harness import Folded, emberctl
 from otlp import read_request
 from protobuf import protobuf
@@ -77,6 +78,17 @@ def test_waiting_time_has_no_period_and_tells_its_state(daemon, folder):
     assert (resource.type, resource.period) == (("off_cpu", "nanoseconds"), ("", "", 0))
     assert longest.attributes["ember.state"] == "sleeping"
     assert longest.locations[0].attributes == {"profile.frame.type": "kernel"}
+
+
+def test_goroutines_are_counted_and_their_frames_are_gos(daemon, spawn, build, folder):
+    process = spawn(go.built(build.folder, go.OWN, "plain"), "park", 100, stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE)
+    process.stdout.readline()
+    daemon.ctl("capture", "--type", "goroutine", "-p", process.pid, "--seconds", 2, "--focus",
+               "main.onChannel", "-o", folder / "parked.otlp")
+    [resource] = read_request((folder / "parked.otlp").read_bytes())
+    assert resource.type == ("goroutine", "count") and resource.stacks.total() == 60
+    assert resource.samples[0].locations[-1].attributes == {"profile.frame.type": "go"}
 
 
 def test_an_empty_answer_is_a_valid_request(daemon):

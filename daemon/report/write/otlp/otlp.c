@@ -6,14 +6,12 @@
 #include "ember/version.h"
 #include "profile/merge.h"
 #include "profile/row_labels.h"
+#include "profile/trace_ids.h"
 #include "report/report.h"
 #include "report/roots.h"
 #include "report/service.h"
 #include "report/write/otlp/tables.h"
 #include "report/write/pprof.h"
-
-#define TRACE_ID_SIZE 16
-#define SPAN_ID_SIZE 8
 
 /* The keys of the semantic conventions. Any other label is "ember." and its name. */
 static const struct {
@@ -75,28 +73,20 @@ static void add_label(struct encoder *encoder, enum label label, uint32_t id)
 	add_attribute(encoder, conventions[label].key ?: key, value);
 }
 
-/* False for text that is no such id. Zeros stand for none, as in W3C's trace context. */
-static bool parse_id(const char *text, uint8_t *id, size_t size)
+/* A shorter one is more likely a number of the program's own than OpenTelemetry's id. */
+static bool take_id(struct key_value pair, const char *key, uint8_t *id, size_t size)
 {
-	static const char digits[] = "0123456789abcdef";
-
-	if (strlen(text) != 2 * size || text[strspn(text, digits)])
-		return false;
-	for (size_t i = 0; i < 2 * size; i++)
-		id[i / 2] = id[i / 2] << 4 | (strchr(digits, text[i]) - digits);
-	return true;
+	return text_equal(pair.key, key) && strlen(pair.value) == 2 * size &&
+	       !strchr(pair.value, '-') &&
+	       trace_id_parse(cursor_over(pair.value, 2 * size), id, size);
 }
 
-struct link {
-	uint8_t trace_id[TRACE_ID_SIZE], span_id[SPAN_ID_SIZE];
-};
-
-static int32_t add_link(struct otlp_tables *tables, struct link link)
+static int32_t add_link(struct otlp_tables *tables, struct trace_ids ids)
 {
 	Otlp__Link entry = OTLP__LINK__INIT;
 
-	entry.trace_id = (ProtobufCBinaryData){TRACE_ID_SIZE, link.trace_id};
-	entry.span_id = (ProtobufCBinaryData){SPAN_ID_SIZE, link.span_id};
+	entry.trace_id = (ProtobufCBinaryData){sizeof(ids.trace), ids.trace};
+	entry.span_id = (ProtobufCBinaryData){sizeof(ids.span), ids.span};
 	return otlp_intern(tables, &tables->links, &entry.base);
 }
 
@@ -104,18 +94,15 @@ static int32_t add_link(struct otlp_tables *tables, struct link link)
 static int32_t add_own_labels(struct encoder *encoder, const struct row *row)
 {
 	AUTO_KEY_VALUES struct key_value_list own = row_labels(encoder->profile, row);
-	struct link link = {0};
+	struct trace_ids ids = {0};
 
 	for (size_t i = 0; i < own.count; i++) {
 		struct key_value pair = own.items[i];
-		if ((text_equal(pair.key, TRACE_ID_KEY) &&
-		     parse_id(pair.value, link.trace_id, TRACE_ID_SIZE)) ||
-		    (text_equal(pair.key, SPAN_ID_KEY) &&
-		     parse_id(pair.value, link.span_id, SPAN_ID_SIZE)))
-			continue;
-		add_attribute(encoder, pair.key, otlp_text(pair.value));
+		if (!take_id(pair, TRACE_ID_KEY, ids.trace, sizeof(ids.trace)) &&
+		    !take_id(pair, SPAN_ID_KEY, ids.span, sizeof(ids.span)))
+			add_attribute(encoder, pair.key, otlp_text(pair.value));
 	}
-	return own.count ? add_link(&encoder->tables, link) : 0;
+	return own.count ? add_link(&encoder->tables, ids) : 0;
 }
 
 static struct resource *resource_of(struct encoder *encoder, uint32_t label_set)
@@ -323,7 +310,7 @@ size_t otlp_encode(const struct profile *profile, const struct otlp_options *opt
 	/* Pyroscope files CPU time as such only if it comes as samples of one period. */
 	encoder.counts_periods = profile->info.type == PROFILE_CPU && profile->info.period > 0;
 	otlp_tables_init(&encoder.tables, encoder.profile);
-	add_link(&encoder.tables, (struct link){0});
+	add_link(&encoder.tables, (struct trace_ids){0});
 	add_rows(&encoder, profile);
 	for (uint32_t i = 0; i < encoder.resources.count && !ferror(out); i++) {
 		put_resource(&encoder, i, span, out);
@@ -336,8 +323,11 @@ size_t otlp_encode(const struct profile *profile, const struct otlp_options *opt
 void write_otlp(const struct report *report, FILE *out)
 {
 	const struct root_keys *by = &report->options->by;
-	struct otlp_options options = {OTLP_DEFAULT_LABELS | root_keys_labels(by), *by,
-	                               .shows_counts = report->options->value == VALUE_COUNT};
+	struct otlp_options options = {
+		OTLP_DEFAULT_LABELS | root_keys_labels(by), *by,
+		.shows_counts = report->options->value == VALUE_COUNT ||
+	                        (report->options->value != VALUE_TIME &&
+	                         profile_types[report->profile->info.type].averages)};
 
 	otlp_encode(report->profile, &options, out);
 }
