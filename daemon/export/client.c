@@ -219,9 +219,8 @@ static void perform(struct call *call, const struct export_batch *batch)
 		     format_duration(destination->timeout).text);
 }
 
-struct export_reply export_client_send(struct export_client *client,
-                                       const struct destination *destination,
-                                       const struct export_batch *batch)
+static struct call try_once(struct export_client *client, const struct destination *destination,
+                            const struct export_batch *batch)
 {
 	struct call call = {client, destination, .is_first = !client->connection};
 
@@ -230,10 +229,22 @@ struct export_reply export_client_send(struct export_client *client,
 	if (destination->proxy.host && call.reply.outcome != EXPORT_ACCEPTED)
 		fail(&call.reply.error, 0, "through the proxy %s, %s", destination->proxy.authority,
 		     call.reply.error.message);
-	client->failed_connections += call.reply.status == 0;
+	client->failed_connections += call.is_first && call.reply.status == 0;
 	/* libevent would reconnect by itself, but with a TLS session that is spent. */
 	if (!call.may_reuse || call.reply.status / 100 != 2)
 		export_client_hang_up(client);
 	ERR_clear_error();
+	return call;
+}
+
+struct export_reply export_client_send(struct export_client *client,
+                                       const struct destination *destination,
+                                       const struct export_batch *batch)
+{
+	struct call call = try_once(client, destination, batch);
+
+	/* Some proxies close a connection after each answer, and do not say so. */
+	if (!call.is_first && call.is_done && call.reply.status == 0 && !client->is_stopping)
+		call = try_once(client, destination, batch);
 	return call.reply;
 }

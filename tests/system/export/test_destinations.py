@@ -221,11 +221,15 @@ def test_a_programs_service_and_trace_ids_are_pushed(start_daemon, spawn, build)
 def test_plain_requests_go_through_the_environments_proxy(sampled):
     name, start = sampled
     with Collector() as far, Collector() as near, Proxy(far) as proxy:
-        daemon = start(*otlp_settings(url="http://backend.invalid:4318"),
+        # As Tinyproxy does after each answer, without saying so.
+        far.hangs_up = True
+        daemon = start(*otlp_settings(url="http://backend.invalid:4318", timeout="1m"),
                        *otlp_settings("push near", url=near.url),
                        env={"http_proxy": f"http://me:hunter%402@{proxy.address}"})
         for receiver in far, near:
             assert_all_arrives(receiver, daemon, name)
+        wait_until(lambda: len(far.accepted) > 3, "several requests")
+        assert push_status(daemon)["requests_failed"] == 0
         for head in proxy.heads:
             assert head.startswith("POST http://backend.invalid:4318/v1development/profiles ")
             assert f"Proxy-Authorization: Basic {base64.b64encode(b'me:hunter@2').decode()}" in head
@@ -271,7 +275,8 @@ def test_a_scrape_for_pyroscope_has_frames_in_place_of_labels(daemon, spawn, bui
     program = folder / unique_name()
     program.symlink_to(build("spinner.c"))
     spawn(program, 600)
-    body = ask(daemon, f"/debug/pprof/profile?seconds=1&comm={program.name}&fit-pyroscope=true").body
+    query = f"seconds=1&comm={program.name}&fit-pyroscope=true"
+    body = ask(daemon, f"/debug/pprof/profile?{query}").body
     stacks = Folded(render("-", input=body, text=False).decode()).stacks
     assert stacks and {stack[0] for stack in stacks} == {program.name}
 

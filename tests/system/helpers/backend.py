@@ -59,6 +59,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+        self.close_connection |= receiver.hangs_up
 
 
 class Receiver:
@@ -71,7 +72,7 @@ class Receiver:
         self.tls, self.demands, self.prefix = tls, dict(demands), prefix
         self.fault = lambda profile: None
         self.accepted, self.invalid, self.answers = [], [], Counter()
-        self.requests, self.retry_after = [], None
+        self.requests, self.retry_after, self.hangs_up = [], None, False
         # Bound but not listening, this keeps the port through an outage, and refuses.
         self.reservation = socket.socket()
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
