@@ -164,6 +164,12 @@ Merges saved profiles: folded stacks; ember, pprof, speedscope and V8's files;
 and the output of perf script, bpftrace and BCC. Other text is refused. *-* is
 stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 
+A _file_ may be an http:// or https:// URL, such as
+_http://localhost:6060/debug/pprof/heap_. Different servers are asked at once,
+and one server's URLs in turn. *--timeout* comes on top of the URL's _seconds_,
+and *--ca-file*, *--cert-file* and *--key-file* apply. The daemon's token is never
+sent; _user:password@_ before the host is.
+
 *--sample-index* _name_
 	Which value of a pprof file or profile of a speedscope file, by name or
 	from 0; which event of perf; or which map of bpftrace.
@@ -181,7 +187,7 @@ stdin. It needs no daemon. Takes *SELECT* and *OUTPUT*.
 
 ## diff _before_ _after_
 
-Compares two profiles, each a file or a range in one word. The default output is
+Compares two profiles, each a file, a URL or a range in one word. The default is
 a ranked table. It always states the change in the total, and the smallest change
 that the samples could show. Takes *--type*, *--sample-index*, *SELECT* and
 *OUTPUT*.
@@ -399,6 +405,7 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--format* _format_
 	*folded* (the default; .folded, .txt), *svg*, *pprof* (.pprof, .pb.gz,
 	.prof), *speedscope* (.speedscope.json), *json*, *dot*, *top*, *perf-script*,
+	*otlp* (.otlp; OpenTelemetry profiles),
 	*groups* (totals by the *--by* keys), *tree* (the processes of a command),
 	*trace* (.trace.json; threads over time, for Perfetto, by default of the type
 	*wall*), or *ember*, which loses nothing.
@@ -544,10 +551,13 @@ The counts are of the always-on samples, since the daemon started.
 	be read. *saving* is false while saves fail, and *error* then says why.
 
 *push*
-	Null while it is off. *url* is the backend. *working* is false if the last
-	request failed, and *error* then says why. *lag_seconds* is the age of the
+	Null while it is off. *url* and *protocol* are the backend's. *working* is false
+	if the last request failed, and *error* then says why. *lag_seconds* is the age of the
 	oldest sample that is still to go. *samples_sent*, *samples_rejected*,
 	*samples_expired*, *requests* and *requests_failed* count since the start.
+
+*destinations*
+	The same for each named destination, under its name.
 
 ## timeline --json
 

@@ -9,6 +9,7 @@
 #include "profile/row_labels.h"
 #include "report/pprof.pb-c.h"
 #include "report/report.h"
+#include "report/roots.h"
 
 #define GZIP_LEVEL 3
 #define PAGE 4096
@@ -59,25 +60,6 @@ static void put_part(struct encoder *encoder, const Pprof__Profile *part)
 	fwrite(encoder->packed.data, 1, size, encoder->out);
 }
 
-static uint32_t add_roots(struct profile *profile, const struct row *row,
-                          const struct root_keys *roots)
-{
-	size_t depth = profile_stack(profile, row->stack).depth;
-	AUTO_FREE uint32_t *frames = allocate(roots->count + depth, sizeof(*frames));
-	char name[ROOT_NAME_SIZE];
-	size_t count = 0;
-
-	for (size_t i = 0; i < roots->count; i++) {
-		if (root_is_in_stack(profile, row->labels, &roots->keys[i]))
-			continue;
-		root_name(profile, row->labels, &roots->keys[i], name);
-		frames[count++] = profile_add_frame(
-			profile, &(struct frame){.name = profile_add_string(profile, name)});
-	}
-	memcpy(frames + count, profile_stack(profile, row->stack).frames, depth * sizeof(*frames));
-	return profile_add_stack(profile, frames, count + depth);
-}
-
 /* A copy with one row for each sample that will go out. */
 static struct profile *reduce(const struct profile *from, const struct pprof_options *options)
 {
@@ -93,7 +75,7 @@ static struct profile *reduce(const struct profile *from, const struct pprof_opt
 		row.stack = copier_stack(&copier, row.stack);
 		if (has_roots) {
 			row.labels = copier_some_labels(&copier, labels, needed);
-			row.stack = add_roots(profile, &row, &options->roots);
+			row.stack = profile_add_roots(profile, &row, &options->roots);
 		}
 		row.labels = copier_some_labels(&copier, labels, written);
 		if (written & LABEL_BIT(LABEL_CUSTOM)) {
