@@ -90,8 +90,8 @@ static int prepare_command(struct invocation *call, const struct capture_command
 		say(call,
 		    "hint: this profiles sleep itself, which does nothing: add -a to profile the "
 		    "whole host for that long");
-	if (follows_command(call, options) && profile_types[options->request.type].probe_warning)
-		map_command_code(*words);
+	if (follows_command(call, options))
+		map_command_code(*words, profile_types[options->request.type].probe_warning);
 	return workload_prepare(workload, words, !is_standard_output(options->delivery.path),
 	                        error);
 }

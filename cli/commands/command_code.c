@@ -65,7 +65,7 @@ static void map_libraries(const char *loader, const char *program)
 	background_stop(&lister);
 }
 
-void map_command_code(const char *command)
+void map_command_code(const char *command, bool with_libraries)
 {
 	AUTO_FREE char *program = find_program(command);
 	char loader[PATH_MAX];
@@ -73,6 +73,6 @@ void map_command_code(const char *command)
 	if (!program || access(program, X_OK) < 0)
 		return;
 	map_code(program);
-	if (find_loader(program, loader))
+	if (with_libraries && find_loader(program, loader))
 		map_libraries(loader, program);
 }

@@ -99,8 +99,8 @@ static const struct remedy remedies[GAP_LIMIT] = {
 		{"Its interpreter runs the program's functions, and does not tell which.",
                  "Turn on the runtime's option for perf."},
 	[GAP_RUNTIME_UNREAD] =
-		{"The interpreter's frames were not read: its executable was new to the daemon, it "
-                 "ran in a sub-interpreter, or it was entering or leaving a function.",
+		{"The interpreter's frames were not read: its executable or its runtime was new to "
+                 "the daemon, or it was entering or leaving a function.",
                  "A few such samples are normal."},
 	[GAP_RUNTIME_REFUSED] = {"This kernel did not accept the BPF code that reads its frames.",
                                  "Report this with the log of emberd under EMBER_DEBUG_BPF=1."},

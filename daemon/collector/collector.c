@@ -12,6 +12,7 @@
 #include "collector/reader_frames.h"
 #include "collector/recorder/long_runs.h"
 #include "collector/recorder/recorder.h"
+#include "collector/walk_loading.h"
 #include "collector/workers.h"
 #include "sample/timer_pair.h"
 
@@ -25,6 +26,9 @@
 #define BATCH_DELAY (125 * MILLISECOND)
 #define MOST_BATCH_DELAYS 6
 #define LONGEST_PARKING (5 * SECOND)
+/* A command has aged while programs were loaded for it, so its youth no longer wakes anyone. */
+#define COMMAND_STARTUP (320 * MILLISECOND)
+#define COMMAND_STARTUP_TICK (20 * MILLISECOND)
 
 /* A timer that never fires, but that the kernel cancels at a clock step or a resume. */
 static void watch_clock(int fd)
@@ -191,10 +195,15 @@ static int64_t next_tick(const struct collector *collector, int64_t last_tick, i
 	bool is_quiet = collector->process_sampled_at < last_tick - TICK &&
 	                !recorder_needs_ticks(collector);
 	bool is_capturing = false;
+	int64_t pause = TICK;
 
-	for (int index = 1; index < FIRST_RECORDER_STREAM; index++)
-		is_capturing |= collector->streams.all[index].is_sampling;
-	int64_t pause = MIN(TICK, reader_frames_pause(collector, last_tick, is_capturing));
+	for (int index = 1; index < FIRST_RECORDER_STREAM; index++) {
+		const struct stream *stream = &collector->streams.all[index];
+		is_capturing |= stream->is_sampling;
+		if (stream->follows_tree && last_tick - stream->time.start < COMMAND_STARTUP)
+			pause = COMMAND_STARTUP_TICK;
+	}
+	pause = MIN(pause, reader_frames_pause(collector, last_tick, is_capturing));
 	return is_quiet && !is_capturing ? next_batch : MIN(last_tick + pause, next_batch);
 }
 
@@ -208,6 +217,7 @@ static int serve(struct collector *collector)
 	TRY(link_write(&collector->link, false));
 	for (;;) {
 		recorder_configure(collector);
+		walks_load_wanted(collector);
 		int64_t due = next_tick(collector, last_tick, batch.due);
 		TRY(link_write(&collector->link, false));
 		wait_for_work(collector, due + timer_sleep_jitter(timer_random()), watched);

@@ -10,6 +10,7 @@
 #include "collector/lookups.h"
 #include "collector/output.h"
 #include "collector/recorder/recorder.h"
+#include "collector/walk_loading.h"
 #include "collector/workers.h"
 #include "process/allocators.h"
 #include "sample/map_sizes.h"
@@ -133,6 +134,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.cpus = {start->cpus.items, start->cpus.count},
 	};
 
+	walks_prepare_capture(collector, &request);
 	if (type != PROFILE_CPU &&
 	    blocking_task_run(collector,
 	                      (struct trigger_call){TRIGGER_LOAD, index, &request, error}) < 0)

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "collector/walk_loading.h"
 #include "process/space.h"
 
 /* In an address key, with no JIT process's serial. */
@@ -36,9 +37,11 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 		input->process->advice |= runtime->sampler_advice;
 	} else {
 		interpreter.layout = add_layout(collector, input, *layout);
-		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime)
+		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
 			sampler_take_snapshots(collector->sampler, sample->program,
 			                       interpreter.layout);
+			walks_want(collector, interpreter.runtime);
+		}
 	}
 	input->process->interpreter = interpreter;
 	input->process->interpreter_at = mapping->start;

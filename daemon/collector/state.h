@@ -49,6 +49,9 @@ struct collector {
 	struct kernel_symbols kernel;
 	struct generated generated;
 	struct tokens tokens;
+	struct {
+		uint32_t wanted, loaded;
+	} walks; /* Of walk_loading.c: a bit for each runtime. */
 	struct stack_table stacks;
 	struct streams streams;
 	struct wakers wakers;

@@ -1,13 +1,23 @@
-/* Loads a BPF object with the code of each runtime that the verifier accepts. */
+/* Loads a BPF object with each runtime's walk that is wanted and that the verifier accepts. */
 #pragma once
 
 #include <bpf/libbpf.h>
 
+#include "sample/bpf/walk_choice.h"
+
 /* Of one that is built into the daemon. NULL, with errno, if that fails. */
 struct bpf_object *bpf_open_object(const char *start, const char *end);
 /* Opens the object afresh, and loads it with bpf_load_object. 0 or -errno. */
-typedef int bpf_load_attempt(void *context, uint32_t runtimes);
+typedef int bpf_load_attempt(void *context, struct walk_choice walks);
+int bpf_load_object(struct bpf_object *object, struct walk_choice walks);
 
-/* The last attempt is the one that counts. `runtimes` has a bit for each, and loses the refused. */
-int bpf_load_with_runtimes(bpf_load_attempt *attempt, void *context, uint32_t *runtimes);
-int bpf_load_object(struct bpf_object *object, uint32_t runtimes);
+/*
+ * `wanted` has a bit for each runtime. Those that `walks` has as refused are not tried again. The
+ * last attempt is the one that counts, and `walks` then describes it.
+ */
+int bpf_load_with_walks(bpf_load_attempt *attempt, void *context, uint32_t wanted,
+                        struct walk_choice *walks);
+
+/* If a loaded object lacks a wanted walk, gives its programs successors: see bpf/successor.h. */
+void bpf_add_walks(const struct bpf_object *object, const char *start, const char *end,
+                   uint32_t wanted, struct walk_choice *walks);

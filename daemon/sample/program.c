@@ -68,7 +68,7 @@ static int swap_ring(struct program *program, size_t size)
 	return 0;
 }
 
-static int attempt_load(void *context, uint32_t runtimes)
+static int attempt_load(void *context, struct walk_choice walks)
 {
 	struct program *program = context;
 	AUTO_CLOSE int model_ring = create_ring_map(getpagesize());
@@ -80,13 +80,12 @@ static int attempt_load(void *context, uint32_t runtimes)
 		return -errno;
 	TRY(bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(program->object, "ring_holder"),
 	                              model_ring));
-	return bpf_load_object(program->object, runtimes);
+	return bpf_load_object(program->object, walks);
 }
 
 static int load_object(struct program *program)
 {
-	program->runtimes = RUNTIMES_WITH_BPF;
-	TRY(bpf_load_with_runtimes(attempt_load, program, &program->runtimes));
+	TRY(bpf_load_with_walks(attempt_load, program, RUNTIMES_ALWAYS_LOADED, &program->walks));
 	void *control = mmap(NULL, sizeof(struct control), PROT_READ | PROT_WRITE, MAP_SHARED,
 	                     map_fd(program, "control_map"), 0);
 	if (control == MAP_FAILED)
@@ -119,6 +118,12 @@ int program_load(struct rings *rings, struct program **ret, struct error *error)
 	program->control->pid_namespace = namespace.st_ino;
 	*ret = TAKE(program);
 	return 0;
+}
+
+void program_add_walks(struct program *program, uint32_t runtimes)
+{
+	bpf_add_walks(program->object, cpu_bpf, cpu_bpf_end, program->walks.loaded | runtimes,
+	              &program->walks);
 }
 
 int program_fd(const struct program *program)

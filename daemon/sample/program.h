@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "sample/bpf/shared.h"
+#include "sample/bpf/walk_choice.h"
 #include "sample/rings.h"
 
 struct program {
@@ -10,7 +11,7 @@ struct program {
 	struct control *control;
 	struct rings *rings;
 	struct ring *ring;
-	uint32_t runtimes; /* A bit for each that it can walk. */
+	struct walk_choice walks; /* Triggers follow this. */
 	uint64_t pressure_seen;
 	int64_t keep_size_until;
 };
@@ -18,6 +19,9 @@ struct program {
 /* The error says why BPF cannot be used here. Borrows `rings`, and adds its ring to them. */
 int program_load(struct rings *rings, struct program **ret, struct error *error);
 void program_destroy(struct program *program);
+
+/* `runtimes` has a bit for each. Blocks. */
+void program_add_walks(struct program *program, uint32_t runtimes);
 
 int program_fd(const struct program *program);
 /* Has an object that is not yet loaded use this program's control memory and ring. */

@@ -175,6 +175,10 @@ int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *cal
 		trigger->kind->review(trigger, call->review, &call->sink);
 	if (call->step == TRIGGER_UNLOAD)
 		triggers_stop(sampler->triggers, call->stream);
+	if (call->step == TRIGGER_ADD_WALKS && sampler->program) {
+		program_add_walks(sampler->program, call->runtimes);
+		triggers_add_walks(sampler->triggers, sampler->program);
+	}
 	if (call->step != TRIGGER_LOAD)
 		return 0;
 	if (!trigger_kind_of(call->request->type))

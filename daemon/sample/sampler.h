@@ -74,6 +74,7 @@ enum trigger_step {
 	TRIGGER_UNLOAD,
 	TRIGGER_REVIEW, /* The recorder's streams are only loaded, reviewed now and then, and
 	                   unloaded. */
+	TRIGGER_ADD_WALKS, /* To the timer's program and to every trigger, whatever the stream. */
 };
 
 /* Reviews share the collector's own wake-ups, so one may come this much before it is due. */
@@ -98,6 +99,7 @@ struct trigger_call {
 	struct error *error;
 	struct trigger_sink sink;
 	struct review *review;
+	uint32_t runtimes; /* Whose walks to add, as bits. */
 };
 
 /* It blocks, so one other thread may run it while the first drains. */

@@ -25,6 +25,8 @@
 #define RUNTIME_BIT(name) | 1U << RUNTIME_##name
 #define RUNTIME_LEFT_OUT(name)
 #define RUNTIMES_WITH_BPF (0 RUNTIMES(RUNTIME_LEFT_OUT, RUNTIME_BIT))
+/* Any other walk is loaded once a process needs it, whose first samples then lack frames. */
+#define RUNTIMES_ALWAYS_LOADED (0 RUNTIME_BIT(node) RUNTIME_BIT(python))
 
 enum {
 	RUNTIME_NONE,

@@ -16,9 +16,12 @@ static __always_inline bool is_idling(struct bpf_perf_event_data *tick, struct t
 	return task->pid == 0 && pointer >= (__u64)task->stack && pointer <= bpf_task_pt_regs(task);
 }
 
+DEFINE_SUCCESSOR(ember_sample);
+
 SEC("perf_event")
 int ember_sample(struct bpf_perf_event_data *tick)
 {
+	RUN_SUCCESSOR(ember_sample, tick);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	struct credits *credits = only_entry(&credit_map);

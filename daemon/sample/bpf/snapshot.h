@@ -5,6 +5,7 @@
 #pragma once
 
 #include "sample/bpf/load_bias.h"
+#include "sample/bpf/successor.h"
 
 #define DESCRIBE_STEPS 32 /* Two nested loops of this many reach MAX_TOKENS. */
 
@@ -15,14 +16,14 @@
 	if (walk_of(RUNTIME_##name) && runtime == RUNTIME_##name) \
 		return ember_##name##_describe(address);
 
-/* False if the thread is in no frame of the runtime. */
+/* False if the thread is in no frame of the runtime, or if its walk has yet to be loaded. */
 static __always_inline bool walk_frames(struct walk_state *walk)
 {
 	__u8 runtime = walk->head.runtime;
 
 	RUNTIMES(RUNTIME_LEFT_OUT, WALK_IF_ITS_OWN)
 	walk->head.ending = SNAPSHOT_REFUSED;
-	return true;
+	return walk_choice.refused >> runtime % 32 & 1;
 }
 
 static __always_inline bool copy_names(__u8 runtime, __u64 address)

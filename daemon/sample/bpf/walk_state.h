@@ -3,6 +3,7 @@
 
 #include "sample/bpf/control_map.h"
 #include "sample/bpf/snapshot_shared.h"
+#include "sample/bpf/walk_choice.h"
 
 #define SHORTEST_WAKE_SHIFT 25 /* 34 ms */
 #define LAST_WAKE_AGE_SHIFT 34 /* 17 s */
@@ -14,12 +15,12 @@ struct {
 	__type(value, struct walk_state);
 } walk_map SEC(".maps");
 
-/* A bit for each. It is constant once loaded, so the verifier skips the code of the others. */
-const volatile __u32 loaded_runtimes SEC(".rodata.runtimes") = 0;
+/* It is constant once loaded, so the verifier skips the code of the others. */
+const volatile struct walk_choice walk_choice SEC(".rodata.runtimes") = {};
 
 static __always_inline struct walk_state *walk_of(int runtime)
 {
-	return loaded_runtimes & 1U << runtime ? only_entry(&walk_map) : NULL;
+	return walk_choice.loaded & 1U << runtime ? only_entry(&walk_map) : NULL;
 }
 
 static __always_inline __u64 process_age(void)

@@ -2,7 +2,8 @@
  * A trigger is a BPF object that decides when to take a sample and what it weighs. It shares the
  * sampler's control memory and ring, is loaded for the first capture that needs it, and is unloaded
  * after the last. Its BPF side includes "sample/bpf/trigger.h", finds its streams in
- * `control->of_type`, and ends in emit_sample().
+ * `control->of_type`, and ends in emit_sample(). A program that calls that begins with
+ * RUN_SUCCESSOR.
  */
 #pragma once
 
@@ -11,12 +12,14 @@
 #include "base/buffer.h"
 #include "base/memory.h"
 #include "sample/bpf/shared.h"
+#include "sample/bpf/walk_choice.h"
 #include "sample/perf_open.h"
 #include "sample/sampler.h"
 
 struct trigger {
 	const struct trigger_kind *kind;
 	struct bpf_object *object;
+	struct walk_choice walks;
 	struct control *control;
 	uint32_t streams;
 	int cpus; /* Online when it was loaded. */

@@ -103,7 +103,7 @@ struct loading {
 	bool is_explained;
 };
 
-static int attempt_load(void *context, uint32_t runtimes)
+static int attempt_load(void *context, struct walk_choice walks)
 {
 	struct loading *loading = context;
 	struct trigger *trigger = loading->trigger;
@@ -119,7 +119,7 @@ static int attempt_load(void *context, uint32_t runtimes)
 	TRY(program_share_maps(loading->program, trigger->object));
 	leave_out_real_time_parts(trigger->object);
 	map_sizes_fit(trigger->object, trigger_kind_count());
-	return bpf_load_object(trigger->object, runtimes);
+	return bpf_load_object(trigger->object, walks);
 }
 
 static int load_and_attach(struct loading *loading)
@@ -127,7 +127,8 @@ static int load_and_attach(struct loading *loading)
 	struct trigger *trigger = loading->trigger;
 	struct bpf_program *each;
 
-	TRY(bpf_load_with_runtimes(attempt_load, loading, &(uint32_t){loading->program->runtimes}));
+	trigger->walks = loading->program->walks;
+	TRY(bpf_load_with_walks(attempt_load, loading, trigger->walks.loaded, &trigger->walks));
 	bpf_object__for_each_program(each, trigger->object)
 	{
 		bool names_hook = strchr(bpf_program__section_name(each), '/') != NULL;
@@ -232,4 +233,16 @@ void triggers_stop(struct trigger **by_stream, int stream)
 	if (trigger->kind->stop)
 		trigger->kind->stop(trigger, stream);
 	leave(by_stream, stream);
+}
+
+void triggers_add_walks(struct trigger **by_stream, const struct program *program)
+{
+	for (int stream = 0; stream < STREAM_COUNT; stream++) {
+		struct trigger *trigger = by_stream[stream];
+		if (!trigger || !trigger->object)
+			continue;
+		trigger->walks.refused |= program->walks.refused;
+		bpf_add_walks(trigger->object, trigger->kind->object, trigger->kind->object_end,
+		              program->walks.loaded, &trigger->walks);
+	}
 }

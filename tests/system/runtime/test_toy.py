@@ -92,12 +92,12 @@ def test_a_sleeping_thread_is_walked_from_outside(with_bpf, spawn, toy):
 
 
 def test_a_refusal_loses_only_that_runtime(with_bpf, busy, build):
-    assert "did not accept the BPF code for unsafe" in with_bpf.log
-    assert "for toy" not in with_bpf.log and "for python" not in with_bpf.log
     program = build("toy.c", "-fno-omit-frame-pointer", "-DLOOP=unsafe_eval",
                     "-Dtoy_version=unsafe_version", name="unsafe")
     pid = busy(program, "hidden")
     second_capture(with_bpf, pid)
+    assert "did not accept the BPF code for unsafe" in with_bpf.log
+    assert "for toy" not in with_bpf.log and "for python" not in with_bpf.log
     assert missing_share(with_bpf, pid, "runtime_bpf_refused") > 0.95
     finding = wait_until(lambda: findings(with_bpf, pid).get("runtime_bpf_refused"), "a finding")
     assert finding["runtime"] == "Unsafe" and "EMBER_DEBUG_BPF" in finding["fix"]

@@ -97,18 +97,24 @@ static __always_inline void send_death(void *context, __u32 hook, enum recorded_
 		emit_sample(context, control, task, &scratch->facts, &scratch->measure);
 }
 
+DEFINE_SUCCESSOR(ember_victim);
+
 /* It runs in the thread that asked for memory. If that is the victim's, its stack tells most. */
 SEC("raw_tp/mark_victim")
 int ember_victim(void *context)
 {
+	RUN_SUCCESSOR(ember_victim, context);
 	if (bpf_get_current_task_btf()->signal->oom_mm)
 		send_death(context, 0, RECORDED_OOM_KILL, SIGKILL);
 	return 0;
 }
 
+DEFINE_SUCCESSOR(ember_signal);
+
 SEC("tp_btf/signal_deliver")
 int BPF_PROG(ember_signal, int signal, void *details, struct k_sigaction *action)
 {
+	RUN_SUCCESSOR(ember_signal, ctx);
 	struct task_struct *task = bpf_get_current_task_btf();
 	bool is_victim = signal == SIGKILL && task->signal->oom_mm;
 

@@ -21,14 +21,20 @@ static __always_inline int take_fault(void *context, bool is_major)
 	return 0;
 }
 
+DEFINE_SUCCESSOR(ember_minor);
+
 SEC("perf_event")
 int ember_minor(void *context)
 {
+	RUN_SUCCESSOR(ember_minor, context);
 	return take_fault(context, false);
 }
+
+DEFINE_SUCCESSOR(ember_major);
 
 SEC("perf_event")
 int ember_major(void *context)
 {
+	RUN_SUCCESSOR(ember_major, context);
 	return take_fault(context, true);
 }

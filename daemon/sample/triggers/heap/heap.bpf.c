@@ -247,15 +247,21 @@ static __always_inline int enter(__u64 *registers, enum profile_type type)
 	return 0;
 }
 
+DEFINE_SUCCESSOR(ember_alloc);
+
 SEC("uprobe")
 int ember_alloc(void *registers)
 {
+	RUN_SUCCESSOR(ember_alloc, registers);
 	return enter(registers, PROFILE_ALLOC);
 }
+
+DEFINE_SUCCESSOR(ember_inuse);
 
 SEC("uprobe")
 int ember_inuse(void *registers)
 {
+	RUN_SUCCESSOR(ember_inuse, registers);
 	return enter(registers, PROFILE_INUSE);
 }
 
@@ -268,10 +274,13 @@ static __always_inline __u64 argument(struct task_struct *task, __u8 number)
 	return number ? saved_register(saved, PLACE_OF_ARGUMENT(number - 1)) : 0;
 }
 
+DEFINE_SUCCESSOR(ember_runtime);
+
 /* The slow path of a runtime's own heap. */
 SEC("uprobe")
 int ember_runtime(void *registers)
 {
+	RUN_SUCCESSOR(ember_runtime, registers);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};

@@ -176,10 +176,13 @@ static __noinline __u32 captures_watching(struct control *control, struct cpu_st
 	return streams_watching(control, PROFILE_RSS, bpf_get_current_task_btf(), &cpu->facts);
 }
 
+DEFINE_SUCCESSOR(ember_page_taken);
+
 /* Raw, since the verifier lets no arithmetic be done on a typed pointer. */
 SEC("raw_tp/mm_page_alloc")
 int ember_page_taken(struct bpf_raw_tracepoint_args *event)
 {
+	RUN_SUCCESSOR(ember_page_taken, event);
 	__u64 frame = event->args[0], order = event->args[1] % 32;
 	struct cpu_state *cpu = only_entry(&cpu_states);
 

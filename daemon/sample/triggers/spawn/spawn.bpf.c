@@ -22,9 +22,12 @@ struct scratch {
 
 DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 1, __u32, struct scratch);
 
+DEFINE_SUCCESSOR(ember_spawn);
+
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(ember_spawn, struct task_struct *parent, struct task_struct *child)
 {
+	RUN_SUCCESSOR(ember_spawn, ctx);
 	struct control *control = only_entry(&control_map);
 	struct scratch *scratch = only_entry(&scratch_map);
 	struct task_facts facts = {};

@@ -187,16 +187,21 @@ static __always_inline int resume(void *context)
 	return 0;
 }
 
+DEFINE_SUCCESSOR(ember_resume);
+DEFINE_SUCCESSOR(ember_resume_probe);
+
 /* Of these two, the loader picks the one that the kernel has. */
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(ember_resume, bool has_switched)
 {
+	RUN_SUCCESSOR(ember_resume, ctx);
 	return has_switched ? resume(ctx) : 0;
 }
 
 SEC("kprobe")
 int ember_resume_probe(void *registers)
 {
+	RUN_SUCCESSOR(ember_resume_probe, registers);
 	return resume(registers);
 }
 

@@ -87,9 +87,12 @@ static __always_inline void refresh(const struct control *control, struct task_s
 	caller->streams = armed ? streams_wanting(control, armed, task, &caller->facts) : 0;
 }
 
+DEFINE_SUCCESSOR(ember_return);
+
 SEC("tp_btf/sys_exit")
 int BPF_PROG(ember_return, void *registers, long result)
 {
+	RUN_SUCCESSOR(ember_return, ctx);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct caller *caller = TASK_STORAGE_FIND(callers, task);
 	struct control *control = only_entry(&control_map);

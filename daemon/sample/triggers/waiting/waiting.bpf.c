@@ -208,16 +208,21 @@ static __always_inline int resume(void *context)
 	return 0;
 }
 
+DEFINE_SUCCESSOR(ember_resume);
+DEFINE_SUCCESSOR(ember_resume_probe);
+
 /* Of these two, the loader picks the one that the kernel has. */
 SEC("tp_btf/sched_exit_tp")
 int BPF_PROG(ember_resume, bool has_switched)
 {
+	RUN_SUCCESSOR(ember_resume, ctx);
 	return has_switched ? resume(ctx) : 0;
 }
 
 SEC("kprobe")
 int ember_resume_probe(void *registers)
 {
+	RUN_SUCCESSOR(ember_resume_probe, registers);
 	return resume(registers);
 }
 
@@ -239,9 +244,12 @@ static long charge_tick(__u32 index, struct round *round)
 	return !round->streams;
 }
 
+DEFINE_SUCCESSOR(ember_tick);
+
 SEC("perf_event")
 int ember_tick(struct bpf_perf_event_data *tick)
 {
+	RUN_SUCCESSOR(ember_tick, tick);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct round round = {.control = only_entry(&control_map)};
 	struct cpu_state *cpu = only_entry(&cpu_states);
@@ -323,9 +331,12 @@ static long predict_sample(__u32 index, struct round *round)
 	return !round->streams;
 }
 
+DEFINE_SUCCESSOR(ember_waking);
+
 SEC("tp_btf/sched_waking")
 int BPF_PROG(ember_waking, struct task_struct *woken)
 {
+	RUN_SUCCESSOR(ember_waking, ctx);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct round round = {.control = only_entry(&control_map)};
 

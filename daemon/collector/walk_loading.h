@@ -1,0 +1,11 @@
+/* Loads a runtime's walk into the BPF programs once a process of that runtime is seen. */
+#pragma once
+
+#include "collector/state.h"
+
+void walks_want(struct collector *collector, uint8_t runtime);
+
+/* These are for the draining thread, and drain while they load. */
+void walks_load_wanted(struct collector *collector);
+/* For the files that a capture's processes map, so that its first samples have their frames. */
+void walks_prepare_capture(struct collector *collector, const struct stream_request *request);
