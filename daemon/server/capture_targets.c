@@ -44,16 +44,26 @@ char *capture_targets_ended(struct capture_targets *targets, const struct select
 	return NULL;
 }
 
+/* The kernel lists a child under the thread that forked it. */
+static void add_children_of(struct id_list *pids, uint32_t parent)
+{
+	AUTO_FREE char *path = format_text("/proc/%u/task", parent);
+	AUTO(closedir) DIR *threads = opendir(path);
+	AUTO_BUFFER struct buffer text = {0};
+	uint32_t pid;
+
+	for (struct dirent *thread; threads && (thread = readdir(threads));) {
+		const char *at = read_text_file(&text, "%s/%s/children", path, thread->d_name) ?: "";
+		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
+			if (!id_list_has(pids, pid))
+				VECTOR_PUSH(*pids, pid);
+	}
+}
+
 int capture_targets_add_children(struct selector *selector, struct error *error)
 {
-	AUTO_BUFFER struct buffer text = {0};
-
 	for (size_t i = 0; selector->has_children && i < selector->pids.count; i++) {
-		uint32_t pid = selector->pids.items[i];
-		const char *at = read_text_file(&text, "/proc/%u/task/%u/children", pid, pid) ?: "";
-		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
-			if (!id_list_has(&selector->pids, pid))
-				VECTOR_PUSH(selector->pids, pid);
+		add_children_of(&selector->pids, selector->pids.items[i]);
 		if (selector->pids.count > EMBER_MAX_SELECTED_IDS)
 			return fail(error, -EINVAL,
 			            "there are over %d children: name some with --pid",

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from carts import compile_dotnet, program_of
-from harness import WORKLOADS, Daemon, Folded, Processes, emberctl, wait_until, words
+from harness import WORKLOADS, Compiler, Daemon, Folded, Processes, emberctl, wait_until, words
 from php_servers import QUIET, Fpm, answers, free_port
 from runtimes import from_conda, remove_map
 
@@ -112,7 +112,15 @@ class Django:
 
 class Sinatra:
     peer = "rbspy"
-    spell = staticmethod(matching(r"(?:.* in )?(?:.*[#.])?([^#. ]+?)[_\d]* \(\S+\.r[bu]\)", r"\1"))
+    options = ["--lines"]
+    METHOD = r"(?:.* in )?(?:.*[#.])?([^#.]+?)[_\d]*"
+
+    def spell(self, frame: str) -> str | None:
+        """Ember gives a block of `define_method` its method's name, and rbspy its class body's."""
+        found = re.fullmatch(self.METHOD + r" \((\S+\.r[bu])(:\d+)?\)", frame)
+        # rbspy has no path for the rackup file.
+        return found and self.class_bodies.get(
+            ("unknown" if found[2].endswith(".ru") else found[2], found[3]), found[1])
 
     def start(self, spawn: Callable, folder: Path, is_for_peer: bool) -> Server:
         port = free_port()
@@ -123,17 +131,23 @@ class Sinatra:
         run_peer("rbspy", "record", "-p", pid, "-d", SECONDS, "-r", 300, "--on-cpu",
                  "--nonblocking", "--format", "collapsed", "--file", folder / "peer", "--raw-file",
                  folder / "raw", "-s")
-        return innermost(Folded((folder / "peer").read_text()), matching(
-            r"(?:.* in )?(?:.*[#.])?([^#. ]+?)[_\d]* - (\S+\.r[bu]|unknown):\d+", r"\1"))
+        text = (folder / "peer").read_text()
+        self.class_bodies = {(file, line): body for body, file, line in re.findall(
+            r" in (<class:\w+>) - (?:\S*/)?([^/\s]+)(:\d+)", text)}
+        return innermost(Folded(text),
+                         matching(self.METHOD + r" - (\S+\.r[bu]|unknown):\d+", r"\1"))
 
 
 class Symfony:
-    peer = "Excimer"
+    peer = "a timer in the program"
     spell = staticmethod(lambda frame: (found := re.fullmatch(r"(\S+) \(.*\)", frame))
                          and ("{other}" if "{" in found[1] else found[1]))
 
     def start(self, spawn: Callable, folder: Path, is_for_peer: bool) -> Server:
-        extensions = ["ctype", "tokenizer", "iconv", "mbstring", *["excimer"] * is_for_peer]
+        extensions = ["ctype", "tokenizer", "iconv", "mbstring"]
+        if is_for_peer:
+            includes = subprocess.check_output(["php-config", "--includes"], text=True).split()
+            extensions.append(Compiler(folder)("apps/php_timer.c", "-shared", "-fPIC", *includes))
         server = Fpm(spawn, folder, ["-dzend_extension=opcache", f"-derror_log={folder}/peer",
                                      *(f"-dextension={name}" for name in extensions)])
         assert b"ITEM 3000" in server.get(APPS / "symfony.php")
@@ -143,7 +157,7 @@ class Symfony:
         (folder / "peer").write_text("")
         time.sleep(SECONDS)
         return innermost(Folded((folder / "peer").read_text()),
-                         lambda frame: "{other}" if re.search("[{/]", frame) else frame)
+                         lambda frame: "{other}" if "{" in frame else frame)
 
 
 class Mojolicious:
@@ -214,7 +228,8 @@ def judge(daemon: Daemon, name: str, folder: Path) -> bool:
                                           warm_up):
         theirs = app.ask_peer(server.pid, folder)
     quality = json.loads(emberctl("render", saved, "--format", "json").stdout)["quality"]
-    profile = Folded(emberctl("render", saved, "--format", "folded").stdout)
+    profile = Folded(emberctl("render", saved, "--format", "folded",
+                              *getattr(app, "options", [])).stdout)
     if getattr(app, "is_by_leaf", False):
         leaves = Folded()
         for stack, count in profile.stacks.items():

@@ -1,17 +1,7 @@
 <?php
-// A page of a shop, for php-fpm. With the Excimer extension it logs that profiler's samples.
+// A page of a shop, for php-fpm.
 use Symfony\Component\{EventDispatcher, HttpFoundation, HttpKernel, Routing};
 
-if (class_exists("ExcimerProfiler")) {
-    $profiler = new ExcimerProfiler();
-    $profiler->setPeriod(0.001);
-    $profiler->setEventType(EXCIMER_REAL);
-    $profiler->start();
-    register_shutdown_function(function () use ($profiler) {
-        $profiler->stop();
-        file_put_contents(ini_get("error_log"), $profiler->getLog()->formatCollapsed(), FILE_APPEND);
-    });
-}
 foreach (["Twig", "Symfony/Component/HttpKernel", "Symfony/Component/Routing"] as $part)
     require "/usr/share/php/$part/autoload.php";
 
