@@ -2,6 +2,7 @@
 import os
 import re
 import signal
+import sys
 from pathlib import Path
 from subprocess import PIPE, check_output
 
@@ -343,3 +344,14 @@ def test_a_process_without_symbols_for_malloc_is_refused(daemon, build, spawn):
     process = start_waiting(spawn, build("allocations.c", "-static", "-s"), 1)
     result = daemon.ctl("capture", "--type", "alloc", "--pid", process.pid, "1", status=1)
     assert "no malloc was found" in result.stderr
+
+
+def test_children_include_those_that_another_thread_has_forked(daemon, program, spawn):
+    fork = ("import subprocess, sys, threading\n"
+            "def run():\n child = subprocess.Popen(sys.argv[1:]); print(child.pid, flush=True); "
+            "child.wait()\nthreading.Thread(target=run).start()")
+    parent = spawn(sys.executable, "-c", fork, program, ROUNDS, "wait", stdin=PIPE, stdout=PIPE)
+    wait_until_reading(int(parent.stdout.readline()))
+    capture = Capture(daemon, type="alloc", pid=parent.pid, children="true", frequency=400)
+    parent.communicate()
+    assert capture.folded().through("run_rounds", "by_malloc").total > 0
