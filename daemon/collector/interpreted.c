@@ -2,6 +2,7 @@
 
 #include "collector/interpreters.h"
 #include "collector/missing_frames.h"
+#include "collector/own_stack.h"
 #include "collector/slots.h"
 #include "collector/tokens.h"
 #include "runtime/snapshot.h"
@@ -39,13 +40,15 @@ static void read_asleep(struct collector *collector, struct resolver_input *inpu
 }
 
 struct pending_lookup interpreted_lookup(struct collector *collector,
-                                         const struct resolver_input *input,
-                                         const struct walk *walk, struct user_frame *native)
+                                         struct resolver_input *input,
+                                         struct walk *walk, struct user_frame *native)
 {
 	struct interpreter interpreter = input->process->interpreter;
 
 	if (runtimes[interpreter.runtime]->read_slots)
 		return slots_lookup(collector, input, walk, native);
+	if (runtimes[interpreter.runtime]->lists_returns)
+		return own_stack_continue(collector, input, walk, native);
 	if (input->sample.asleep.thread_pointer && interpreter.layout &&
 	    runtimes[interpreter.runtime]->walk)
 		return (struct pending_lookup){read_asleep, &input->process->is_busy};

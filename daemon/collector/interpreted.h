@@ -18,11 +18,12 @@ static inline struct user_frame user_frame_of(const struct cached_address *cache
 
 /*
  * For frames that came with no snapshot: those of a sleeping thread, and those in the copy, which
- * replace theirs in `native`. That has an item for each frame of `walk`.
+ * replace theirs in `native`. That has an item for each frame of `walk`. Both may also go on
+ * to a runtime's own stack.
  */
 struct pending_lookup interpreted_lookup(struct collector *collector,
-                                         const struct resolver_input *input,
-                                         const struct walk *walk, struct user_frame *native);
+                                         struct resolver_input *input,
+                                         struct walk *walk, struct user_frame *native);
 
 /* Leaf first. */
 struct merged_stack {

@@ -111,6 +111,7 @@ struct runtime {
 
 	/* Generated code. */
 	const struct code_reader *reader; /* Without it, or where it refuses, JIT maps serve. */
+	bool lists_returns; /* Its snapshots do, in place of tokens: see collector/own_stack.h. */
 	/* Improves on the plain description, if a JIT map's name has this runtime's spelling. */
 	bool (*describe)(const struct generated_code *code, struct code_description *description);
 	/* For a leaf with ROLE_STUB: its return address if it may have no frame, or else 0. */

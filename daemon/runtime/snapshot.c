@@ -6,15 +6,19 @@
 static __thread struct walk_state *current_walk;
 static __thread const struct process_memory *walked_memory;
 
-bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret)
+bool snapshot_read(const struct raw_sample *sample, struct snapshot *ret)
 {
 	struct cursor in = cursor_over(sample->snapshot, sample->snapshot_size);
 
 	cursor_copy(&in, &ret->head, sizeof(ret->head));
 	ret->tokens = cursor_bytes(&in, ret->head.count * sizeof(*ret->tokens));
 	ret->excerpts = in;
-	return !in.overrun && ret->head.runtime < RUNTIME_COUNT &&
-	       runtimes[ret->head.runtime]->summarise;
+	return !in.overrun && ret->head.runtime < RUNTIME_COUNT;
+}
+
+bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret)
+{
+	return snapshot_read(sample, ret) && runtimes[ret->head.runtime]->summarise;
 }
 
 struct walk_state *walk_of(int runtime)

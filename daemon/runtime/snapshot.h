@@ -11,6 +11,8 @@ struct snapshot {
 };
 
 /* False if the sample has none. */
+bool snapshot_read(const struct raw_sample *sample, struct snapshot *ret);
+/* Likewise, but only one whose tokens are of interpreted frames. */
 bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret);
 
 /* Until the end of its scope, a runtime's steps read that memory on this thread. */

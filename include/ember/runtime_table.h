@@ -14,7 +14,7 @@
 	WITH_BPF(php) \
 	PLAIN(lua) \
 	PLAIN(luajit) \
-	PLAIN(erlang) \
+	WITH_BPF(erlang) \
 	PLAIN(dotnet) \
 	PLAIN(python2) \
 	PLAIN(pypy) \

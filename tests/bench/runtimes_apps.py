@@ -23,7 +23,7 @@ from php_servers import QUIET, Fpm, answers, free_port
 from runtimes import from_conda, remove_map
 
 APPS = WORKLOADS / "apps"
-SECONDS = 6
+SECONDS = 20  # With fewer, sampling error alone can reach the target.
 HOT = 10
 # The server has one to itself, since some of the others count the time that it waits for a CPU.
 CPUS = sorted(os.sched_getaffinity(0))

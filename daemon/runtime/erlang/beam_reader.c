@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtime/erlang/beam_code.h"
+#include "runtime/erlang/beam_layout.h"
 #include "runtime/frame_cache.h"
 #include "unwind/machine.h"
 
@@ -16,6 +17,7 @@
 #define MOST_FRAME_WORDS 1100
 #define SCHEDULER_REGISTER 3 /* RBX, which points just above the scheduler's own stack. */
 #define SCHEDULER_REACH 4096
+#define RETURN_REACH 128
 #define PURGE_MEMORY (2 * SECOND)
 
 /* In a frame's number, above the cache's own: how many words lie before its return address. */
@@ -23,11 +25,6 @@
 enum {
 	ON_SCHEDULER_STACK = MOST_FRAME_WORDS + 1,
 	NOT_COPIED
-};
-
-struct beam_layout {
-	struct module_range variables;
-	uint64_t atoms_title;
 };
 
 struct beam_map {
@@ -43,7 +40,7 @@ bool beam_identify(struct binary *binary, struct interpreter_file *file)
 {
 	struct elf_range variables = binary_section(binary, ".bss");
 	struct beam_layout layout = {
-		{variables.start, variables.end},
+		variables.start, variables.end,
 		binary_search(binary, ".rodata", ATOMS_TITLE, sizeof(ATOMS_TITLE)).v};
 	char text[3] = "";
 
@@ -74,8 +71,8 @@ static struct code_map *attach(const struct code_map_inputs *inputs)
 	struct beam_map *map = NEW(struct beam_map);
 	struct beam_layout *layout = &map->layout;
 	memcpy(layout, inputs->layout.own, sizeof(*layout));
-	layout->variables.start += inputs->bias;
-	layout->variables.end += inputs->bias;
+	layout->variables_start += inputs->bias;
+	layout->variables_end += inputs->bias;
 	layout->atoms_title += inputs->bias;
 	map->cache.map.reader = &beam_reader;
 	map->cache.landmark = layout->atoms_title;
@@ -91,7 +88,7 @@ static void update(struct code_map *base, const struct code_map_inputs *inputs)
 	struct process_memory memory = {.id = map->cache.pid};
 	/* They are empty until the VM has loaded its first modules. */
 	if (!map->beam.range_lists && map->searches++ < MOST_SEARCHES)
-		beam_find_tables(&map->beam, &memory, map->layout.variables,
+		beam_find_tables(&map->beam, &memory, (struct module_range){map->layout.variables_start, map->layout.variables_end},
 		                 map->layout.atoms_title);
 	if (beam_read_ranges(&map->beam, &memory))
 		map->cache.freed_at = base->updated_at;
@@ -119,6 +116,8 @@ static uint64_t measure_frame(const struct beam_map *map, const struct frame_que
 	const uint64_t *registers = query->state->registers;
 	uint64_t word;
 
+	if (!query->frame->stack_pointer)
+		return NOT_COPIED;
 	if (!is_generated(map, registers[REGISTER_IP]) ||
 	    registers[SCHEDULER_REGISTER] - registers[REGISTER_SP] < SCHEDULER_REACH)
 		return ON_SCHEDULER_STACK;
@@ -140,6 +139,21 @@ static bool find_frame(struct code_map *map, const struct frame_query *query, ui
 	return true;
 }
 
+/* From where the code after a call into C takes its stack pointer back: see own_stack.h. */
+static uint8_t find_stack_keeper(struct vm_memory *vm, uint64_t at)
+{
+	static const uint8_t from_rbp[] = {0x48, 0x89, 0xec};
+	static const uint8_t from_process[] = {0x49, 0x8b, 0x65, PROCESS_STACK_TOP};
+	uint8_t code[RETURN_REACH];
+
+	vm_read(vm, at, code, sizeof(code));
+	const uint8_t *kept = memmem(code, sizeof(code), from_rbp, sizeof(from_rbp));
+	if (memmem(code, kept ? (size_t)(kept - code) : sizeof(code), from_process,
+	           sizeof(from_process)))
+		return REGISTER_SP;
+	return kept ? REGISTER_FP : 0;
+}
+
 /* Code outside any module is shared by all of them, and has no frame in the profile. */
 static void read_frame(struct code_map *base, const struct frame_query *query)
 {
@@ -158,10 +172,12 @@ static void read_frame(struct code_map *base, const struct frame_query *query)
 	} else if (!beam_is_shared_code(&map->beam, at)) {
 		found = (struct found_frame){{.gap = GAP_JIT_CODE_GONE}, at};
 	}
+	if (found.description.rule.kind != UNWIND_ROOT)
+		found.description.rule.cfa_register = find_stack_keeper(&vm, at);
 	frame_cache_keep(&map->cache, query, &found);
 }
 
-/* C functions run on the scheduler's stack, so the process's own is then not in the sample. */
+/* C functions run on the scheduler's stack, so the process's own is then not in the copy. */
 static bool describe_frame(const struct code_map *map, uint64_t number, unsigned depth,
                            struct code_description *ret)
 {
@@ -172,7 +188,7 @@ static bool describe_frame(const struct code_map *map, uint64_t number, unsigned
 		return false;
 	ret->rule =
 		words == ON_SCHEDULER_STACK
-			? (struct unwind_rule){UNWIND_ROOT}
+			? (struct unwind_rule){UNWIND_ROOT, ret->rule.cfa_register}
 			: unwind_rule_fixed_frame((int32_t)(words == NOT_COPIED ? MIB : 8 * words));
 	if (depth < own)
 		return true;

@@ -37,6 +37,7 @@ const struct runtime erlang_runtime = {
 	.classify = classify,
 	.module = "[erlang]",
 	.identify = beam_identify,
+	.lists_returns = true,
 	.reader = &beam_reader,
 	.describe = describe,
 };

@@ -184,9 +184,32 @@ def test_precompiled_methods_are_named(sample, cart):
 
 
 @carts("erlang")
-def test_a_built_in_function_lacks_its_callers_and_says_so(daemon, busy, cart):
+def test_c_code_has_its_erlang_callers(daemon, busy, cart):
+    select = ["--pid", busy(*cart.command("through_c", 1000)), "-F", 999]
+    wait_until(lambda: daemon.capture(*select, "0.1").through("cart:parse/1").total > 5, "callers")
+    profile = daemon.capture(*select, 1)
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.share("[Erlang frames missing]") < 0.05, profile
+    assert profile.share("cart:main/1", "cart:until/2") > 0.9, profile
+    for caller in ["cart:parse/1", "cart:compare/2", "cart:collect/0"]:
+        called = profile.where(lambda stack: caller in stack[:-1])
+        assert called.total > 20, (caller, profile)
+        assert all(stack[stack.index(caller) - 2] == "cart:until/2" for stack in called.stacks)
+    parsing = profile.where(lambda stack: any("strto" in frame for frame in stack))
+    assert parsing.share("cart:parse/1") > 0.95, parsing
+
+
+@carts("erlang")
+def test_on_the_perf_sampler_it_lacks_them_and_says_so(perf_daemon, busy, cart):
     pid = busy(*cart.command("through_c", 1000))
-    wait_until(lambda: missing_share(daemon, pid, "frames_in_heap") > 0.8, "the mark")
+    wait_until(lambda: missing_share(perf_daemon, pid, "frames_in_heap") > 0.8, "the mark")
+
+
+@carts("erlang")
+def test_deep_recursion_keeps_its_outer_callers(sample, cart):
+    profile = sample(cart, "recurse")
+    assert_chain(profile, cart.language, stolen=0.05)
+    assert profile.share("cart:main/1", *["cart:recurse/2"] * 500) >= 0.95, profile
 
 
 @pytest.mark.parametrize("server, options", [

@@ -27,6 +27,15 @@ until(End, Work) ->
 descend(End, 1) -> until(End, fun route/0), 0;
 descend(End, Depth) -> descend(End, Depth - 1) + 1.
 
+recurse(End, 1) -> until(End, fun route/0), 0;
+recurse(End, Depth) when Depth rem 3 == 0 -> recurse(End, Depth - 1) + 1;
+recurse(End, Depth) -> recurse(End, Depth - 1) - 1.
+
+%% The JIT has a way of calling C for each of these.
+parse(Digits) -> list_to_float("0." ++ Digits) + 1.
+compare(Left, Right) -> if Left < Right -> 1; Left =:= Right -> 2; true -> 3 end.
+collect() -> garbage_collect(), 0.
+
 %% Each module is purged once it has run, and the next takes its place.
 churn(Callee) ->
     Name = list_to_atom(lists:concat(["calls_", [hd(atom_to_list(Callee))], "_",
@@ -46,7 +55,9 @@ main([Mode, Seconds]) ->
         "split" -> until(End, fun route/0);
         "descend" -> descend(End, 200);
         "churn" -> until(End, fun() -> churn(prices), churn(taxes) end);
+        "recurse" -> recurse(End, 10000);
         "through_c" -> Digits = lists:duplicate(3000, $7),
-                       until(End, fun() -> put(number, list_to_float("0." ++ Digits)) end)
+                       Copy = binary_to_list(list_to_binary(Digits)),
+                       until(End, fun() -> put(sum, parse(Digits) + compare(Digits, Copy) + collect()) end)
     end,
     halt().

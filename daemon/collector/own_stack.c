@@ -1,0 +1,100 @@
+#include "collector/own_stack.h"
+
+#include "collector/addresses.h"
+#include "runtime/snapshot.h"
+
+struct continuation {
+	struct collector *collector;
+	struct resolver_input *input;
+	struct pending_lookup pending;
+	const struct frame_token *returns, *end;
+};
+
+static bool is_generated(const struct resolver_input *input, struct proc_addr at)
+{
+	const struct mapping *mapping = space_find(input->space, at);
+
+	return mapping && (!mapping->file || mapping->file->holds_jit_code);
+}
+
+static const struct cached_address *find(struct continuation *work, const struct walk_frame *frame)
+{
+	return find_user_address(work->collector, work->input, frame, false, &work->pending);
+}
+
+static const struct unwind_rule *rule_of(const struct continuation *work,
+                                         const struct cached_address *cached)
+{
+	return address_cache_rule(&work->collector->stacks.addresses, cached->rule);
+}
+
+/* The own stack's pointer in the walk's last frame, or 0. */
+static uint64_t find_own_pointer(struct continuation *work, const struct walk_frame *last,
+                                 const struct frame_token *anchor)
+{
+	const struct cached_address *cached =
+		is_generated(work->input, last->at) ? find(work, last) : NULL;
+	const struct unwind_rule *rule = cached ? rule_of(work, cached) : NULL;
+
+	if (!rule || rule->kind != UNWIND_ROOT)
+		return 0;
+	if (rule->cfa_register == REGISTER_SP)
+		return anchor->address + anchor->fingerprint;
+	return rule->cfa_register == REGISTER_FP ? last->frame_pointer : 0;
+}
+
+/* Gives the count of frames from `first` to the root, or 0. Without `walk` it only counts them. */
+static size_t follow(struct continuation *work, struct walk_frame first, size_t depth,
+                     struct walk *walk, struct user_frame *native)
+{
+	const struct frame_token *next = work->returns;
+
+	for (struct walk_frame frame = first; depth < EMBER_MAX_FRAMES; depth++) {
+		const struct cached_address *cached = find(work, &frame);
+		if (!cached)
+			return 0;
+		if (walk) {
+			walk->frames[depth] = frame;
+			native[depth] = user_frame_of(cached);
+		}
+		if (rule_of(work, cached)->kind == UNWIND_ROOT)
+			return depth + 1;
+		do {
+			if (next == work->end)
+				return 0;
+			frame = (struct walk_frame){{next++->address - 1}};
+		} while (!is_generated(work->input, frame.at));
+	}
+	return 0;
+}
+
+struct pending_lookup own_stack_continue(struct collector *collector, struct resolver_input *input,
+                                         struct walk *walk, struct user_frame *native)
+{
+	struct snapshot snapshot;
+
+	if (!snapshot_read(&input->sample, &snapshot) || !snapshot.head.count || !walk->depth ||
+	    snapshot.head.runtime != input->process->interpreter.runtime)
+		return (struct pending_lookup){0};
+	const struct frame_token *anchor = snapshot.tokens;
+	struct continuation work = {collector, input, {0}, anchor + 1, anchor + snapshot.head.count};
+	bool is_on_own_stack = walk->frames[0].stack_pointer == anchor->address;
+	if (is_on_own_stack && !walk->cut)
+		return work.pending;
+
+	size_t depth = is_on_own_stack ? 0 : walk->depth - 1;
+	uint64_t pointer = is_on_own_stack ? anchor->address
+	                                   : find_own_pointer(&work, &walk->frames[depth], anchor);
+	if (pointer < anchor->address)
+		return work.pending;
+	while (work.returns < work.end && work.returns->fingerprint < pointer - anchor->address)
+		work.returns++;
+	/* Without a stack pointer it is only named. */
+	struct walk_frame first = {walk->frames[depth].at,
+	                           .is_interrupted = walk->frames[depth].is_interrupted};
+	if (follow(&work, first, depth, NULL, NULL)) {
+		walk->depth = follow(&work, first, depth, walk, native);
+		walk->cut = GAP_NONE;
+	}
+	return work.pending;
+}

@@ -1,0 +1,153 @@
+/*
+ * Lists the return addresses on an Erlang process's stack where the sample's copy falls short: in
+ * C code, which runs on the scheduler's stack, and in deep recursion. See collector/own_stack.h.
+ */
+#pragma once
+
+#include "runtime/erlang/beam_layout.h"
+#include "runtime/thread_values.h"
+
+#define ERLANG_THREAD_KEYS 32
+#define ERLANG_DEEP_STACK (8 * 1024) /* A smaller one cannot hold too many frames. */
+#define ERLANG_LARGEST_STACK (1ULL << 31)
+#define ERLANG_REPEATS_FROM 512
+#define ERLANG_RECENT 8
+#define ERLANG_WORDS (sizeof(struct object_copy) / 8)
+
+struct erlang_walk {
+	__u64 pointer; /* The thread's stack pointer. */
+	__u64 scheduler, registers, process;
+	__u64 heap_top, saved_top, start, next, end;
+	__u64 in_register; /* Where the stack may begin instead of at `saved_top`. */
+	__u64 recent[ERLANG_RECENT];
+} __attribute__((may_alias));
+
+#define BEGIN_ERLANG_STEP                                   \
+	struct walk_state *state = walk_of(RUNTIME_erlang); \
+	if (!state)                                         \
+		return 0;                                   \
+	struct erlang_walk *walk = (void *)state->own
+
+/* Recursion is Erlang's loop, so deep in a stack its repeats are left out, as in a backtrace. */
+WALK_STEP int ember_erlang_take_word(__u64 index)
+{
+	BEGIN_ERLANG_STEP;
+	__u64 word = word_at(&state->copy, 8 * index), is_repeat = 0;
+
+	/* Every term has a tag in its low bits. */
+	if (word % 4 || word < PAGE || word - walk->start <= walk->end - walk->start)
+		return 0;
+	for (int i = 0; i < ERLANG_RECENT; i++)
+		is_repeat |= is_below(walk->recent[i] ^ word, 1);
+	if ((is_repeat && state->head.count > ERLANG_REPEATS_FROM) ||
+	    state->head.count >= MAX_TOKENS)
+		return 0;
+	if (!is_repeat) {
+		__builtin_memmove(&walk->recent[1], walk->recent, sizeof(walk->recent) - 8);
+		walk->recent[0] = word;
+	}
+	add_token(state, word, walk->next + 8 * index - walk->start, 0);
+	return 0;
+}
+
+/* 0 if there is no next. */
+WALK_STEP int ember_erlang_step(void)
+{
+	BEGIN_ERLANG_STEP;
+	__u64 size = lesser(walk->end - walk->next, sizeof(state->copy) - 8);
+
+	if (!copy_object(&state->copy, walk->next, size))
+		return 0;
+	for (__u64 i = 0; i < ERLANG_WORDS && 8 * i < size; i++)
+		ember_erlang_take_word(i);
+	walk->next += size;
+	return walk->next < walk->end && state->head.count < MAX_TOKENS;
+}
+
+DEFINE_STEPS(erlang)
+
+/* A scheduler's registers lie on its stack, which is just below its thread's descriptor. */
+WALK_STEP int ember_erlang_try_key(__u64 key)
+{
+	BEGIN_ERLANG_STEP;
+	walk->scheduler = thread_value(state, key);
+	if (walk->scheduler < PAGE)
+		return 0;
+	walk->registers = peek(state, walk->scheduler);
+	state->hint = key;
+	return state->thread_pointer - walk->registers - 1 < 64 * 1024;
+}
+
+WALK_STEP int ember_erlang_offer(__u64 word)
+{
+	BEGIN_ERLANG_STEP;
+	if (word % 8 == 0 && word > walk->heap_top && word < walk->end && word > walk->in_register)
+		walk->in_register = word;
+	return 0;
+}
+
+/*
+ * For a short call the JIT keeps the stack pointer in RBP, which C may have pushed since. The
+ * collector's unwinder recovers it exactly, so here it is enough to begin no later than that.
+ */
+WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
+{
+	BEGIN_ERLANG_STEP;
+	__u64 size = lesser(walk->registers - walk->pointer, sizeof(state->copy) - 8);
+
+	walk->in_register = 0;
+	ember_erlang_offer(frame_pointer);
+	copy_object(&state->copy, walk->registers - size, size);
+	for (__u64 i = 0; i < ERLANG_WORDS && 8 * i < size; i++)
+		ember_erlang_offer(state->copy.words[i]);
+	walk->start = lesser(walk->in_register ?: walk->saved_top, walk->saved_top);
+	return 0;
+}
+
+#if defined(__bpf__) && !defined(__TARGET_ARCH_arm64)
+#define SAVED_RBP 4
+
+WALK_STEP int ember_erlang_walk(void)
+{
+	BEGIN_ERLANG_STEP;
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
+	bool is_scheduler = ember_erlang_try_key(state->hint);
+
+	for (__u64 key = 0; key < ERLANG_THREAD_KEYS && !is_scheduler; key++)
+		is_scheduler = ember_erlang_try_key(key);
+	if (!is_scheduler || !(walk->process = peek(state, walk->scheduler + SCHEDULER_PROCESS)))
+		return 0;
+	bpf_probe_read_kernel(&walk->pointer, 8, saved + SAVED_SP);
+	walk->heap_top = peek(state, walk->process + PROCESS_HEAP_TOP);
+	walk->saved_top = peek(state, walk->process + PROCESS_STACK_TOP);
+	walk->end = peek(state, walk->process + PROCESS_STACK_END(state->layout.version));
+	if (walk->pointer < walk->heap_top || walk->pointer >= walk->end) {
+		bpf_probe_read_kernel(&state->word, 8, saved + SAVED_RBP);
+		ember_erlang_find_start(state->word);
+	} else if (walk->end - walk->pointer >= ERLANG_DEEP_STACK) {
+		walk->start = walk->saved_top = walk->pointer;
+	} else {
+		return 0;
+	}
+	if (walk->end - walk->start > ERLANG_LARGEST_STACK)
+		return 0;
+	__builtin_memset(walk->recent, 0, sizeof(walk->recent));
+	walk->next = walk->start;
+	add_token(state, walk->start, walk->saved_top - walk->start, TOKEN_ANCHOR);
+	walk_erlang();
+	state->described = state->head.count;
+	return 1;
+}
+#else
+WALK_STEP int ember_erlang_walk(void)
+{
+	return 0;
+}
+#endif
+
+#ifdef __bpf__
+WALK_STEP int ember_erlang_describe(__u64 address)
+{
+	return 1;
+}
+#endif
