@@ -14,6 +14,8 @@ bool memory_read(const struct process_memory *memory, uint64_t address, void *re
 			return true;
 		}
 	}
+	if (memory->file)
+		return pread(*memory->file, memset(ret, 0, size), size, (off_t)address) > 0;
 	return memory->id &&
 	       procfs_read_memory(memory->id, (struct proc_addr){address}, ret, size) == size;
 }

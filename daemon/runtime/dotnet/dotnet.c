@@ -1,11 +1,12 @@
 /* .NET, read from outside: the methods that it has compiled, and those that came precompiled. */
 #include "base/text.h"
+#include "runtime/dotnet/il_offsets.h"
 #include "runtime/dotnet/managed_code.h"
-#include "runtime/dotnet/metadata.h"
+#include "runtime/dotnet/pdb.h"
 #include "runtime/frame_cache.h"
 
 #define MOST_FETCHES 512
-#define REMEMBERED_MODULES 32
+#define REMEMBERED_MODULES 128
 #define STUB "(stub)"
 #define DYNAMIC_METHOD "(dynamic method)"
 
@@ -35,6 +36,8 @@ struct dotnet {
 	struct known_module {
 		uint64_t image;
 		struct metadata metadata;
+		bool has_sought_pdb;
+		char *pdb;
 	} modules[REMEMBERED_MODULES];
 };
 
@@ -52,6 +55,13 @@ static struct code_map *attach(const struct code_map_inputs *inputs)
 	return &dotnet->cache.map;
 }
 
+static void detach(struct code_map *map)
+{
+	for (size_t i = 0; i < REMEMBERED_MODULES; i++)
+		free(((struct dotnet *)map)->modules[i].pdb);
+	frame_cache_detach(map);
+}
+
 /* In .NET 8 a generic type belongs to the module of its arguments, and has a slot for its own. */
 static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 {
@@ -67,7 +77,7 @@ static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 	return vm_u64(vm, type + TYPE_SLOTS + 8 * slot);
 }
 
-static struct metadata metadata_of(struct dotnet *dotnet, struct vm_memory *vm, uint64_t module,
+static struct known_module *recall_module(struct dotnet *dotnet, struct vm_memory *vm, uint64_t module,
                                    bool is_collectible)
 {
 	const struct dotnet_layout *at = (const void *)dotnet->layout.own;
@@ -75,15 +85,41 @@ static struct metadata metadata_of(struct dotnet *dotnet, struct vm_memory *vm, 
 	uint64_t image = vm_u64(vm, vm_u64(vm, file + at->image_layout) + 8);
 	struct known_module *known = &dotnet->modules[mix(0, image) % REMEMBERED_MODULES];
 
-	if (is_collectible || vm->failed)
-		return metadata_read(vm, image);
-	if (known->image != image || !known->metadata.strings)
-		*known = (struct known_module){image, metadata_read(vm, image)};
-	return known->metadata;
+	if (!is_collectible && !vm->failed && known->image == image && known->metadata.strings)
+		return known;
+	struct known_module now = {image, metadata_read(vm, image)};
+	if (known->image == image && memcmp(known->metadata.symbols_id, now.metadata.symbols_id,
+	                                    sizeof(now.metadata.symbols_id)) == 0) {
+		known->metadata = now.metadata;
+		return known;
+	}
+	free(known->pdb);
+	*known = now;
+	return known;
 }
 
-static void name_method(struct dotnet *dotnet, struct vm_memory *vm,
-                        const struct managed_code *code, char *ret, size_t capacity)
+/* The file is not kept open, since that would keep its mount busy. */
+static void find_line(struct dotnet *dotnet, struct known_module *module,
+                      const struct managed_code *code, uint32_t row, uint64_t at,
+                      struct code_description *ret)
+{
+	struct vm_memory vm = {{.id = dotnet->cache.pid}, .fetch_limit = MOST_FETCHES};
+
+	if (!module->has_sought_pdb)
+		module->pdb = pdb_locate(dotnet->cache.pid, module->image);
+	module->has_sought_pdb = true;
+	if (!module->pdb)
+		return;
+	int64_t offset = il_offset_at(&vm, code->debug_info, dotnet->layout.version, at - code->start);
+	AUTO_CLOSE int fd = offset < 0 ? -1 : pdb_open(dotnet->cache.pid, module->pdb);
+	if (fd < 0)
+		return;
+	vm = (struct vm_memory){{.file = &fd}, .fetch_limit = MOST_FETCHES};
+	pdb_find_line(&vm, 0, &module->metadata, row, offset, ret);
+}
+
+static void describe_method(struct dotnet *dotnet, struct vm_memory *vm,
+                        const struct managed_code *code, uint64_t at, struct code_description *ret)
 {
 	struct method_descriptor method;
 
@@ -91,20 +127,22 @@ static void name_method(struct dotnet *dotnet, struct vm_memory *vm,
 	if ((method.flags & KIND_MASK) == KIND_DYNAMIC) {
 		/* Each descriptor grew by a word in .NET 9. */
 		uint64_t name = code->method + DYNAMIC_NAME - (dotnet->layout.version < 9 ? 8 : 0);
-		vm_text(vm, vm_u64(vm, name), ret, capacity);
+		vm_text(vm, vm_u64(vm, name), ret->name, sizeof(ret->name));
 	} else {
 		uint64_t chunk = code->method - 8 * (uint64_t)method.place_in_chunk - CHUNK_SIZE;
 		uint32_t mask = (1 << TOKEN_BITS) - 1;
 		uint32_t row = (vm_u16(vm, chunk + CHUNK_TOKEN) & mask) << TOKEN_BITS |
 		               (method.token & mask);
 		uint64_t module = module_of(vm, dotnet->layout.version, vm_u64(vm, chunk));
-		struct metadata metadata = metadata_of(dotnet, vm, module, code->is_collectible);
-		if (!metadata_method_name(vm, &metadata, row, ret, capacity))
-			*ret = '\0';
+		struct known_module *known = recall_module(dotnet, vm, module, code->is_collectible);
+		if (!metadata_method_name(vm, &known->metadata, row, ret->name, sizeof(ret->name)))
+			*ret->name = '\0';
+		else if (code->debug_info)
+			find_line(dotnet, known, code, row, at, ret);
 	}
 	/* A module that was emitted at run time has no file. */
-	if (!*ret)
-		snprintf(ret, capacity, DYNAMIC_METHOD);
+	if (!*ret->name)
+		snprintf(ret->name, sizeof(ret->name), DYNAMIC_METHOD);
 }
 
 static uint64_t hash_of(const char *text)
@@ -132,7 +170,7 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 	if (is_known && code.method) {
 		description->rule =
 			runtime_function_rule(&vm, code.base, code.function, at, is_interrupted);
-		name_method(dotnet, &vm, &code, description->name, sizeof(description->name));
+		describe_method(dotnet, &vm, &code, at, description);
 	} else if (vm.failed || code.is_collectible || (!is_known && !is_interrupted)) {
 		description->gap = GAP_JIT_CODE_GONE;
 		description->rule.kind = UNWIND_GONE;
@@ -152,7 +190,7 @@ static void read_frame(struct code_map *map, const struct frame_query *query)
 
 static const struct code_reader reader = {
 	attach,
-	frame_cache_detach,
+	detach,
 	frame_cache_update,
 	.memory = frame_cache_memory,
 	frame_cache_forget,

@@ -99,6 +99,7 @@ static bool find_compiled(struct vm_memory *vm, uint64_t heap, uint64_t at, bool
 		return !vm->failed;
 	vm_read(vm, address, &header, sizeof(header));
 	ret->method = header.method;
+	ret->debug_info = header.debug_info;
 	ret->base = ret->start - vm_u32(vm, address + sizeof(header));
 	return runtime_function_find(vm, address + sizeof(header), header.function_count,
 	                             at - ret->base, &ret->function) >= 0;

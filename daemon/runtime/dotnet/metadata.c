@@ -7,6 +7,8 @@
 
 #define METADATA_SIGNATURE 0x424a5342
 #define PE32_PLUS 0x20b
+#define DEBUG_DIRECTORY 6
+#define CODE_VIEW 2
 #define CLI_DIRECTORY 14
 #define MOST_SECTIONS 16
 #define MOST_STREAMS 8
@@ -37,6 +39,8 @@ enum {
 	GENERIC_PARAM,
 	METHOD_SPEC,
 	GENERIC_PARAM_CONSTRAINT,
+	DOCUMENT = 0x30,
+	METHOD_DEBUG_INFORMATION,
 	TABLE_COUNT = 64
 };
 
@@ -56,6 +60,7 @@ static const struct {
 	{'Y', 0, IN(PROPERTY)},
 	{'U', 0, IN(MODULE_REF)},
 	{'A', 0, IN(ASSEMBLY_REF)},
+	{'D', 0, IN(DOCUMENT)},
 	{'r', 2, IN(MODULE) | IN(MODULE_REF) | IN(ASSEMBLY_REF) | IN(TYPE_REF)},
 	{'t', 2, IN(TYPE_DEF) | IN(TYPE_REF) | IN(TYPE_SPEC)},
 	{'p', 3, IN(TYPE_DEF) | IN(TYPE_REF) | IN(MODULE_REF) | IN(METHOD_DEF) | IN(TYPE_SPEC)},
@@ -78,13 +83,14 @@ static const struct {
 /*
  * The tables lie end to end, so each one's columns are needed. A digit is so many bytes; s, g and b
  * lead into the heaps of strings, GUIDs and blobs; and any other letter is one of those above.
+ * A PDB has none of the tables before its own.
  */
-static const char *const columns[NESTED_CLASS + 1] = {
+static const char *const columns[METHOD_DEBUG_INFORMATION + 1] = {
 	"2sggg", "rss",  "4sstFM", "F",     "2sb",  "M",         "422sbP", "P",   "22s",
 	"Tt",    "psb",  "2cb",    "akb",   "fb",   "2db",       "24T",    "4F",  "b",
 	"TE",    "E",    "2st",    "TY",    "Y",    "2sb",       "2Me",    "Tmm", "s",
 	"b",     "2wsU", "4F",     "44",    "4",    "422224bss", "4",      "444", "22224bssb",
-	"4A",    "444A", "4sb",    "44ssi", "44si", "TT",
+	"4A",    "444A", "4sb",    "44ssi", "44si", "TT", [DOCUMENT] = "bgbg", "Db",
 };
 
 static unsigned column_size(char letter, const uint32_t *rows, uint8_t wide_heaps)
@@ -113,9 +119,9 @@ static void read_tables(struct vm_memory *vm, uint64_t stream, struct metadata *
 	for (int table = 0; table < TABLE_COUNT; table++)
 		if (present & IN(table))
 			rows[table] = vm_u32(vm, (at += 4) - 4);
-	for (int table = 0; table <= NESTED_CLASS; table++) {
+	for (int table = 0; table <= METHOD_DEBUG_INFORMATION; table++) {
 		struct metadata_table each = {at, rows[table]};
-		for (const char *column = columns[table]; *column; column++)
+		for (const char *column = columns[table] ?: ""; *column; column++)
 			each.row_size += column_size(*column, rows, wide_heaps);
 		at += (uint64_t)each.rows * each.row_size;
 		if (table == TYPE_DEF)
@@ -124,8 +130,13 @@ static void read_tables(struct vm_memory *vm, uint64_t stream, struct metadata *
 			ret->methods = each;
 		else if (table == NESTED_CLASS)
 			ret->nestings = each;
+		else if (table == DOCUMENT)
+			ret->documents = each;
+		else if (table == METHOD_DEBUG_INFORMATION)
+			ret->method_lines = each;
 	}
 	ret->string_size = column_size('s', rows, wide_heaps);
+	ret->blob_size = column_size('b', rows, wide_heaps);
 	ret->type_size = column_size('T', rows, wide_heaps);
 	ret->method_size = column_size('M', rows, wide_heaps);
 }
@@ -140,26 +151,57 @@ static uint64_t place_in_file(struct vm_memory *vm, uint64_t header, uint32_t ad
 	return 0;
 }
 
-static uint64_t find_root(struct vm_memory *vm, uint64_t image, bool is_as_on_disk)
-{
-	uint64_t header = image + vm_u32(vm, image + 0x3c);
-	uint64_t directories = header + 24 + (vm_u16(vm, header + 24) == PE32_PLUS ? 112 : 96);
-	uint32_t cli = vm_u32(vm, directories + 8 * CLI_DIRECTORY);
-	uint32_t root =
-		vm_u32(vm, image + (is_as_on_disk ? place_in_file(vm, header, cli) : cli) + 8);
-	uint64_t found = image + (is_as_on_disk ? place_in_file(vm, header, root) : root);
-	bool is_there = vm_u32(vm, found) == METADATA_SIGNATURE;
+struct pe_file {
+	struct vm_memory *vm;
+	uint64_t start, header;
+	bool is_as_on_disk;
+};
 
-	vm->failed = false;
+static uint64_t place_of(const struct pe_file *file, uint32_t address)
+{
+	return file->start +
+	       (file->is_as_on_disk ? place_in_file(file->vm, file->header, address) : address);
+}
+
+static uint64_t find_directory(const struct pe_file *file, unsigned number)
+{
+	uint64_t all = file->header + 24 + (vm_u16(file->vm, file->header + 24) == PE32_PLUS ? 112 : 96);
+
+	return place_of(file, vm_u32(file->vm, all + 8 * (uint64_t)number));
+}
+
+static uint64_t find_root(const struct pe_file *file)
+{
+	uint64_t found = place_of(file, vm_u32(file->vm, find_directory(file, CLI_DIRECTORY) + 8));
+	bool is_there = vm_u32(file->vm, found) == METADATA_SIGNATURE;
+
+	file->vm->failed = false;
 	return is_there ? found : 0;
 }
 
 struct metadata metadata_read(struct vm_memory *vm, uint64_t image)
 {
-	uint64_t root = find_root(vm, image, false) ?: find_root(vm, image, true);
+	struct pe_file file = {vm, image, image + vm_u32(vm, image + 0x3c)};
+
+	file.is_as_on_disk = !find_root(&file);
+	uint64_t root = find_root(&file);
+	if (!root)
+		return (struct metadata){0};
+	struct metadata metadata = metadata_read_root(vm, root);
+	/* The compiler puts the entry for the PDB first. */
+	uint64_t entry = find_directory(&file, DEBUG_DIRECTORY);
+	if (metadata.strings && vm_u32(vm, entry + 12) == CODE_VIEW)
+		vm_read(vm, place_of(&file, vm_u32(vm, entry + 20)) + 4, metadata.symbols_id,
+		        sizeof(metadata.symbols_id));
+	vm->failed &= !metadata.strings;
+	return metadata;
+}
+
+struct metadata metadata_read_root(struct vm_memory *vm, uint64_t root)
+{
 	struct metadata metadata = {0};
 
-	if (!root)
+	if (vm_u32(vm, root) != METADATA_SIGNATURE)
 		return metadata;
 	uint64_t at = root + 16 + vm_u32(vm, root + 12) + 4;
 	for (int left = MIN(vm_u16(vm, at - 2), MOST_STREAMS); left--;) {
@@ -167,6 +209,11 @@ struct metadata metadata_read(struct vm_memory *vm, uint64_t image)
 		vm_text(vm, at + 8, name, sizeof(name));
 		if (text_equal(name, "#Strings"))
 			metadata.strings = root + vm_u32(vm, at);
+		else if (text_equal(name, "#Blob"))
+			metadata.blobs = root + vm_u32(vm, at);
+		else if (text_equal(name, "#Pdb"))
+			vm_read(vm, root + vm_u32(vm, at), metadata.symbols_id,
+			        sizeof(metadata.symbols_id));
 		else if (text_equal(name, "#~"))
 			read_tables(vm, root + vm_u32(vm, at), &metadata);
 		at += 8 + (strlen(name) + 4) / 4 * 4;
@@ -174,7 +221,7 @@ struct metadata metadata_read(struct vm_memory *vm, uint64_t image)
 	return vm->failed || !metadata.strings ? (struct metadata){0} : metadata;
 }
 
-static uint32_t cell(struct vm_memory *vm, struct metadata_table table, uint32_t row,
+uint32_t metadata_cell(struct vm_memory *vm, struct metadata_table table, uint32_t row,
                      unsigned offset, unsigned size)
 {
 	uint64_t at = table.start + (uint64_t)(row - 1) * table.row_size + offset;
@@ -190,7 +237,7 @@ static uint32_t search(struct vm_memory *vm, struct metadata_table table, unsign
 
 	while (low < high) {
 		uint32_t middle = high - (high - low) / 2;
-		if (cell(vm, table, middle, offset, size) <= value)
+		if (metadata_cell(vm, table, middle, offset, size) <= value)
 			low = middle;
 		else
 			high = middle - 1;
@@ -207,7 +254,7 @@ static struct part string_at(struct vm_memory *vm, const struct metadata *metada
 {
 	struct part part;
 
-	vm_text(vm, metadata->strings + cell(vm, table, row, offset, metadata->string_size),
+	vm_text(vm, metadata->strings + metadata_cell(vm, table, row, offset, metadata->string_size),
 	        part.text, sizeof(part.text));
 	return part;
 }
@@ -227,9 +274,9 @@ bool metadata_method_name(struct vm_memory *vm, const struct metadata *metadata,
 	while (depth < DEEPEST_NESTING) {
 		unsigned size = metadata->type_size;
 		uint32_t nesting = search(vm, metadata->nestings, 0, size, types[depth - 1]);
-		if (!nesting || cell(vm, metadata->nestings, nesting, 0, size) != types[depth - 1])
+		if (!nesting || metadata_cell(vm, metadata->nestings, nesting, 0, size) != types[depth - 1])
 			break;
-		types[depth++] = cell(vm, metadata->nestings, nesting, size, size);
+		types[depth++] = metadata_cell(vm, metadata->nestings, nesting, size, size);
 	}
 
 	struct part space = string_at(vm, metadata, metadata->types, types[depth - 1],

@@ -1,6 +1,7 @@
 """PHP, Ruby, Perl, .NET and Erlang with no flags: what holds for all, and then for each."""
 import re
 import shutil
+import struct
 import subprocess
 import threading
 
@@ -87,7 +88,7 @@ def test_a_deep_stack_in_a_container(sample, cart):
     assert profile.share(*[cart.language.descend] * 200) >= NAMED, profile
 
 
-@carts(*WALKED, "erlang")
+@carts()
 def test_lines(sample, cart):
     source = cart.language.source
     (call,) = (number for number, text in enumerate((SOURCES / source).read_text().splitlines(), 1)
@@ -172,6 +173,23 @@ def test_garbage_collection_has_a_frame(daemon, busy, cart):
     wait_until(collecting, "collections")
     assert daemon.capture("--pid", busy(*cart.command("split", 1000)), "-F", 999,
                           "0.3").share("(garbage collection)") < 0.05
+
+
+@carts("dotnet")
+def test_each_tier_has_lines_and_another_builds_pdb_gives_none(daemon, sample, busy, cart, folder):
+    profile = sample(cart, "split", asked=["--lines"])
+    # Its loop has it replaced while it runs.
+    assert profile.where(lambda stack: any(re.fullmatch(r"App.Cart.Split \(Cart.cs:\d+\)", frame)
+                                           for frame in stack)).total > 0.95 * profile.total
+    dotnet, program, *arguments = cart.command("split", 1000)
+    for path in program.parent.glob("Cart.*"):
+        shutil.copy(path, folder)
+    pdb = bytearray((folder / "Cart.pdb").read_bytes())
+    (identity,) = struct.unpack_from("<I", pdb, pdb.index(b"#Pdb") - 8)
+    pdb[identity] ^= 1
+    (folder / "Cart.pdb").write_bytes(pdb)
+    pid = busy(dotnet, folder / program.name, *arguments)
+    assert daemon.capture("--pid", pid, "--lines", "0.5").share(*cart.language.chain) > 0.9
 
 
 @carts("dotnet")

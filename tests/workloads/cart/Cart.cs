@@ -28,7 +28,14 @@ public class Cart
         return sum;
     }
 
-    [MethodImpl(Apart)] long Totals<T>() => Taxes(Prices(sink)) + 1;
+    [MethodImpl(Apart)]
+    long Totals<T>()
+    {
+        sink++;
+        sink = Prices(sink); // the heavy call
+        return Taxes(sink) + 1;
+    }
+
     [MethodImpl(Apart)] static long Checkout() => new Cart().Totals<string>() + 1;
     [MethodImpl(Apart)] public static long Route() => Checkout() + 1;
 
