@@ -19,7 +19,9 @@ const struct option_group capture_options = {
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
 		{"jvm-perfmap", .help = "ask JVMs of unknown versions to write their maps",
-                 FIELD(option_flag, capture_request, asks_for_maps)},
+                 FIELD(option_flag, capture_request, asks_jvms)},
+		{"dotnet-perfmap", .help = "have .NET processes of unknown versions start their maps",
+                 FIELD(option_flag, capture_request, asks_dotnet)},
 		{0},
 	},
 };

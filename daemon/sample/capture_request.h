@@ -23,7 +23,7 @@ struct capture_request {
 	int64_t duration;
 	int64_t frequency;
 	enum profile_type type;
-	bool asks_for_maps;
+	bool asks_jvms, asks_dotnet; /* For their perf maps. */
 	struct selector selector;
 	/* Each trigger has its own, since options may come before --type. */
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_MEMBER)

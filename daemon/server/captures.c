@@ -279,8 +279,10 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->target_check = evtimer_new(server->loop, on_target_check, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
 	                 server->settings->capture_memory);
-	if (capture->request.asks_for_maps)
-		capture->map_requests = map_requests_create(server, capture->gathered.profile);
+	uint32_t asked = (uint32_t)capture->request.asks_jvms << RUNTIME_hotspot |
+	                 (uint32_t)capture->request.asks_dotnet << RUNTIME_dotnet;
+	if (asked)
+		capture->map_requests = map_requests_create(server, asked, capture->gathered.profile);
 	DL_APPEND(captures->all, capture);
 	arm_queued(captures);
 	return 0;

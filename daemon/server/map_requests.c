@@ -29,6 +29,7 @@ struct targets {
 struct map_requests {
 	struct server *server;
 	struct profile *notes;
+	uint32_t runtimes;
 	struct intern logged;
 	struct targets seen, asked; /* `asked` belongs to the job while that runs. */
 	int64_t asked_at;
@@ -125,11 +126,11 @@ static void end_round(void *context)
 		start_round(maps);
 }
 
-struct map_requests *map_requests_create(struct server *server, struct profile *notes)
+struct map_requests *map_requests_create(struct server *server, uint32_t asked, struct profile *notes)
 {
 	struct map_requests *maps = NEW(struct map_requests);
 
-	*maps = (struct map_requests){server, notes, .job = {ask_all, end_round, maps}};
+	*maps = (struct map_requests){server, notes, asked, .job = {ask_all, end_round, maps}};
 	return maps;
 }
 
@@ -171,7 +172,8 @@ void map_requests_observe(struct map_requests *maps, const struct profile *profi
 		/* A row that sums many samples bears the start of their step, or no time at all. */
 		int64_t seen_at = row->time ? row->time + profile->info.resolution - offset : now;
 		uint32_t advice = labels->value[LABEL_ADVICE];
-		if (advice & PROCESS_WRITES_MAP_IF_ASKED && advice_runtime(advice) < RUNTIME_COUNT)
+		if (advice & PROCESS_WRITES_MAP_IF_ASKED && advice_runtime(advice) < RUNTIME_COUNT &&
+ maps->runtimes & 1U << advice_runtime(advice))
 			remember(&maps->seen, labels->value[LABEL_PID],
 			         (struct map_request){seen_at, advice_runtime(advice)});
 	}

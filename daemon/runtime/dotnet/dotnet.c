@@ -1,5 +1,6 @@
 /* .NET, read from outside: the methods that it has compiled, and those that came precompiled. */
 #include "base/text.h"
+#include "runtime/dotnet/diagnostics.h"
 #include "runtime/dotnet/il_offsets.h"
 #include "runtime/dotnet/managed_code.h"
 #include "runtime/dotnet/pdb.h"
@@ -199,13 +200,44 @@ static const struct code_reader reader = {
 	frame_cache_describe,
 };
 
+/* From a perf map's "int64 [App] App.List`1[System.__Canon]::Total(int32)[OptimizedTier1]". */
+static bool describe(const struct generated_code *code, struct code_description *description)
+{
+	const char *method = strstr(code->name, "::"), *assembly_end = strstr(code->name, "] ");
+	size_t length = 0;
+	int depth = 0;
+
+	if (!method || !assembly_end || assembly_end > method || !strstr(method, ")["))
+		return false;
+	for (const char *at = code->name; at < method; at++) {
+		depth += *at == '[';
+		if (!depth && *at == ' ')
+			length = 0;
+		else if (!depth && length < EMBER_MAX_NAME)
+			description->name[length++] = *at;
+		depth -= *at == ']';
+	}
+	snprintf(description->name + length, sizeof(description->name) - length, ".%.*s",
+	         (int)strcspn(method + 2, "("), method + 2);
+	return true;
+}
+
+static uint32_t advise(const struct launch *launch, bool has_map)
+{
+	return PROCESS_WRITES_MAP_IF_ASKED;
+}
+
 const struct runtime dotnet_runtime = {
 	".NET",
 	.files = "libcoreclr.so",
-	.map_fix = "Ember reads .NET 8 to 10 on x86-64. Start any other with "
-		   "DOTNET_PerfMapEnabled=1 in "
-		   "its environment; DOTNET_ReadyToRun=0 names the precompiled methods too.",
+	.map_fix = "Ember reads .NET 8 to 10 on x86-64. For any other, use emberctl capture "
+		   "--dotnet-perfmap, or start it with DOTNET_PerfMapEnabled=1 in its environment.",
+	.ask_for_map = dotnet_ask_for_map,
+	.process_name = ".NET process",
+	.advise = advise,
+	.fallback_advice = PROCESS_WRITES_MAP_IF_ASKED,
 	.module = "[dotnet]",
 	.identify = dotnet_identify,
 	.reader = &reader,
+	.describe = describe,
 };

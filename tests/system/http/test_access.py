@@ -69,7 +69,7 @@ def test_tokens_rotate_on_sighup(listen, folder):
     assert [ask(port, "/v1/status", headers=each).status for each in (BEARER, newer)] == [401, 200]
 
 
-@pytest.mark.parametrize("probe", ["type=alloc", "jvm-perfmap=true"])
+@pytest.mark.parametrize("probe", ["type=alloc", "jvm-perfmap=true", "dotnet-perfmap=true"])
 def test_probes_need_the_configs_leave(listen, folder, probe):
     config = folder / "emberd.conf"
     path = f"/v1/capture?{probe}&seconds=0.1&pid=2147483647"

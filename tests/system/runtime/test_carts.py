@@ -4,6 +4,7 @@ import shutil
 import struct
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -190,6 +191,25 @@ def test_each_tier_has_lines_and_another_builds_pdb_gives_none(daemon, sample, b
     (folder / "Cart.pdb").write_bytes(pdb)
     pid = busy(dotnet, folder / program.name, *arguments)
     assert daemon.capture("--pid", pid, "--lines", "0.5").share(*cart.language.chain) > 0.9
+
+
+def test_an_unknown_dotnet_is_asked_for_a_map_only_by_its_option(daemon, busy, folder):
+    cart = Cart(releases("dotnet")[-1])
+    known, *arguments = cart.command("split", 1000)
+    for part in ["host", "shared/Microsoft.NETCore.App"]:
+        shutil.copytree(known.parent / part, folder / part)
+    (library,) = folder.glob("shared/*/*/libcoreclr.so")
+    library.write_bytes(library.read_bytes().replace(b"@(#)Version ", b"@(#)Unknown "))
+    readable, unknown = busy(known, *arguments), busy(shutil.copy(known, folder), *arguments)
+    for pid, option in (readable, "--dotnet-perfmap"), (unknown, "--jvm-perfmap"):
+        daemon.capture("--pid", pid, option, "0.3")
+        assert not Path(f"/tmp/perf-{pid}.map").exists()
+    assert "--dotnet-perfmap" in findings(daemon, unknown)["jit_no_map"]["fix"]
+    profile = daemon.capture("--pid", unknown, "--dotnet-perfmap", "-F", 999, "0.5")
+    Path(f"/tmp/perfinfo-{unknown}.map").unlink(missing_ok=True)
+    # A map has no unwind data, so the callers of methods without a frame pointer are passed over.
+    assert profile.share("App.Cart.Main") > 0.9, profile
+    assert profile.share(cart.language.prices) > 0.5, profile
 
 
 @carts("dotnet")
