@@ -104,10 +104,11 @@ static const struct remedy remedies[GAP_LIMIT] = {
                  "A few such samples are normal."},
 	[GAP_RUNTIME_REFUSED] = {"This kernel did not accept the BPF code that reads its frames.",
                                  "Report this with the log of emberd under EMBER_DEBUG_BPF=1."},
-	[GAP_FRAMES_IN_HEAP] = {"A virtual thread that resumes leaves its outer frames in the "
-                                "heap, until it returns to them. Erlang's are there while it runs C, "
-                                "and only the bpf sampler reads them.",
-                                "Use --reverse to merge such stacks from their leaves."},
+	[GAP_FRAMES_IN_HEAP] =
+		{"A virtual thread that resumes leaves its outer frames in the "
+                 "heap, until it returns to them. Erlang's are there while it runs C, "
+                 "and only the bpf sampler reads them.",
+                 "Use --reverse to merge such stacks from their leaves."},
 	[GAP_JIT_INTERPRETER] =
 		{"The running function had not been compiled, so it shows as the interpreter.",
                  "Let the program warm up."},

@@ -39,8 +39,7 @@ static void read_asleep(struct collector *collector, struct resolver_input *inpu
 	input->sample.snapshot_size = input->snapshot.size;
 }
 
-struct pending_lookup interpreted_lookup(struct collector *collector,
-                                         struct resolver_input *input,
+struct pending_lookup interpreted_lookup(struct collector *collector, struct resolver_input *input,
                                          struct walk *walk, struct user_frame *native)
 {
 	struct interpreter interpreter = input->process->interpreter;

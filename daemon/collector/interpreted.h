@@ -21,8 +21,7 @@ static inline struct user_frame user_frame_of(const struct cached_address *cache
  * replace theirs in `native`. That has an item for each frame of `walk`. Both may also go on
  * to a runtime's own stack.
  */
-struct pending_lookup interpreted_lookup(struct collector *collector,
-                                         struct resolver_input *input,
+struct pending_lookup interpreted_lookup(struct collector *collector, struct resolver_input *input,
                                          struct walk *walk, struct user_frame *native);
 
 /* Leaf first. */

@@ -77,7 +77,8 @@ struct pending_lookup own_stack_continue(struct collector *collector, struct res
 	    snapshot.head.runtime != input->process->interpreter.runtime)
 		return (struct pending_lookup){0};
 	const struct frame_token *anchor = snapshot.tokens;
-	struct continuation work = {collector, input, {0}, anchor + 1, anchor + snapshot.head.count};
+	struct continuation work = {
+		collector, input, {0}, anchor + 1, anchor + snapshot.head.count};
 	bool is_on_own_stack = walk->frames[0].stack_pointer == anchor->address;
 	if (is_on_own_stack && !walk->cut)
 		return work.pending;

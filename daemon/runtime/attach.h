@@ -1,4 +1,5 @@
-/* For a helper that asks one process to write its perf map, over a socket in that process's /tmp. */
+/* For a helper that asks one process to write its perf map, over a socket in that process's /tmp.
+ */
 #pragma once
 
 #include "base/error.h"

@@ -7,7 +7,8 @@ struct process_memory {
 	struct cursor
 		excerpts; /* Of struct excerpt, each before its bytes. They are tried first. */
 	uint32_t id; /* A process or thread to read the rest from, which may block; or 0. */
-	const int *file; /* Or a descriptor, whose offsets stand for addresses. Zeros follow its end. */
+	const int *file; /* Or a descriptor, whose offsets stand for addresses. Zeros follow its
+	                    end. */
 };
 
 /* All of it or nothing. */

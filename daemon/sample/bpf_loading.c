@@ -14,10 +14,17 @@
 #define WALK_CHOICE ".rodata.runtimes"
 #define RUNTIME_NAME(name) [RUNTIME_##name] = #name,
 
-struct bpf_object *bpf_open_object(const char *start, const char *end)
+struct bpf_object *bpf_open_object(const char *start, const char *end, struct walk_choice walks)
 {
-	struct bpf_object *object = bpf_object__open_mem(start, end - start, NULL);
 	const char *first = start + -(uintptr_t)start % LARGEST_PAGE;
+	const char *lean = start + sizeof(uint64_t);
+	uint64_t lean_size;
+
+	memcpy(&lean_size, start, sizeof(lean_size));
+	struct bpf_object *object =
+		walks.loaded & ~RUNTIMES_ALWAYS_LOADED
+			? bpf_object__open_mem(lean + lean_size, end - lean - lean_size, NULL)
+			: bpf_object__open_mem(lean, lean_size, NULL);
 
 	/* libbpf has copied what it needs, and the pages would stay resident for good. */
 	if (object && first < end)
@@ -90,20 +97,24 @@ static int successor_map(const struct bpf_object *first, const struct bpf_progra
 static int attempt_successor(void *context, struct walk_choice walks)
 {
 	struct succession *succession = context;
-	const struct bpf_map *old = NULL;
 	struct bpf_program *program;
 	struct bpf_map *map;
 
 	bpf_object__close(succession->successor);
-	struct bpf_object *object = bpf_open_object(succession->start, succession->end);
+	struct bpf_object *object = bpf_open_object(succession->start, succession->end, walks);
 	succession->successor = object;
 	if (!object)
 		return -errno;
 	bpf_object__for_each_map(map, object)
 	{
-		old = bpf_object__next_map(succession->first, old);
-		if (map != bpf_object__find_map_by_name(object, WALK_CHOICE))
-			TRY(bpf_map__reuse_fd(map, bpf_map__fd(old)));
+		/* The constants are its own. */
+		const char *name = bpf_map__name(map);
+		if (bpf_map__is_internal(map) && strstr(name, ".rodata"))
+			continue;
+		int fd = bpf_object__find_map_fd_by_name(
+			succession->first, bpf_map__is_internal(map) ? strchr(name, '.') : name);
+		TRY(fd);
+		TRY(bpf_map__reuse_fd(map, fd));
 	}
 	bpf_object__for_each_program(program, object)
 	{
@@ -149,8 +160,9 @@ void bpf_add_walks(const struct bpf_object *object, const char *start, const cha
 	*walks = (struct walk_choice){wanted & ~walks->refused, walks->refused};
 	int status = load_accepted(attempt_successor, &succession, walks) ?: hand_over(&succession);
 	if (status < 0)
-		log_warning("cannot load the BPF code for a further runtime (%s), so its frames will "
-		            "be missing: restart emberd",
-		            strerror(-status));
+		log_warning(
+			"cannot load the BPF code for a further runtime (%s), so its frames will "
+			"be missing: restart emberd",
+			strerror(-status));
 	bpf_object__close(succession.successor);
 }

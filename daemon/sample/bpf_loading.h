@@ -6,7 +6,7 @@
 #include "sample/bpf/walk_choice.h"
 
 /* Of one that is built into the daemon. NULL, with errno, if that fails. */
-struct bpf_object *bpf_open_object(const char *start, const char *end);
+struct bpf_object *bpf_open_object(const char *start, const char *end, struct walk_choice walks);
 /* Opens the object afresh, and loads it with bpf_load_object. 0 or -errno. */
 typedef int bpf_load_attempt(void *context, struct walk_choice walks);
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks);

@@ -75,7 +75,7 @@ static int attempt_load(void *context, struct walk_choice walks)
 
 	TRY(model_ring);
 	bpf_object__close(program->object);
-	program->object = bpf_open_object(cpu_bpf, cpu_bpf_end);
+	program->object = bpf_open_object(cpu_bpf, cpu_bpf_end, walks);
 	if (!program->object)
 		return -errno;
 	TRY(bpf_map__set_inner_map_fd(bpf_object__find_map_by_name(program->object, "ring_holder"),

@@ -53,7 +53,8 @@ static void add_children_of(struct id_list *pids, uint32_t parent)
 	uint32_t pid;
 
 	for (struct dirent *thread; threads && (thread = readdir(threads));) {
-		const char *at = read_text_file(&text, "%s/%s/children", path, thread->d_name) ?: "";
+		const char *at =
+			read_text_file(&text, "%s/%s/children", path, thread->d_name) ?: "";
 		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
 			if (!id_list_has(pids, pid))
 				VECTOR_PUSH(*pids, pid);

@@ -282,7 +282,8 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	uint32_t asked = (uint32_t)capture->request.asks_jvms << RUNTIME_hotspot |
 	                 (uint32_t)capture->request.asks_dotnet << RUNTIME_dotnet;
 	if (asked)
-		capture->map_requests = map_requests_create(server, asked, capture->gathered.profile);
+		capture->map_requests =
+			map_requests_create(server, asked, capture->gathered.profile);
 	DL_APPEND(captures->all, capture);
 	arm_queued(captures);
 	return 0;

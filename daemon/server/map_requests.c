@@ -126,7 +126,8 @@ static void end_round(void *context)
 		start_round(maps);
 }
 
-struct map_requests *map_requests_create(struct server *server, uint32_t asked, struct profile *notes)
+struct map_requests *map_requests_create(struct server *server, uint32_t asked,
+                                         struct profile *notes)
 {
 	struct map_requests *maps = NEW(struct map_requests);
 
@@ -172,8 +173,9 @@ void map_requests_observe(struct map_requests *maps, const struct profile *profi
 		/* A row that sums many samples bears the start of their step, or no time at all. */
 		int64_t seen_at = row->time ? row->time + profile->info.resolution - offset : now;
 		uint32_t advice = labels->value[LABEL_ADVICE];
-		if (advice & PROCESS_WRITES_MAP_IF_ASKED && advice_runtime(advice) < RUNTIME_COUNT &&
- maps->runtimes & 1U << advice_runtime(advice))
+		if (advice & PROCESS_WRITES_MAP_IF_ASKED &&
+		    advice_runtime(advice) < RUNTIME_COUNT &&
+		    maps->runtimes & 1U << advice_runtime(advice))
 			remember(&maps->seen, labels->value[LABEL_PID],
 			         (struct map_request){seen_at, advice_runtime(advice)});
 	}

@@ -20,7 +20,8 @@ struct map_requests;
  * `asked` has a bit for each runtime whose processes may be asked. What goes wrong is noted in
  * `notes`, which is borrowed; or if that is NULL, logged.
  */
-struct map_requests *map_requests_create(struct server *server, uint32_t asked, struct profile *notes);
+struct map_requests *map_requests_create(struct server *server, uint32_t asked,
+                                         struct profile *notes);
 void map_requests_destroy(struct map_requests *maps); /* At any time. NULL is fine. */
 
 /* Remembers such processes in the rows of `profile`. */

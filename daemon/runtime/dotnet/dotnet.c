@@ -78,8 +78,8 @@ static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 	return vm_u64(vm, type + TYPE_SLOTS + 8 * slot);
 }
 
-static struct known_module *recall_module(struct dotnet *dotnet, struct vm_memory *vm, uint64_t module,
-                                   bool is_collectible)
+static struct known_module *recall_module(struct dotnet *dotnet, struct vm_memory *vm,
+                                          uint64_t module, bool is_collectible)
 {
 	const struct dotnet_layout *at = (const void *)dotnet->layout.own;
 	uint64_t file = vm_u64(vm, vm_u64(vm, module + at->module_assembly) + 8);
@@ -111,7 +111,8 @@ static void find_line(struct dotnet *dotnet, struct known_module *module,
 	module->has_sought_pdb = true;
 	if (!module->pdb)
 		return;
-	int64_t offset = il_offset_at(&vm, code->debug_info, dotnet->layout.version, at - code->start);
+	int64_t offset =
+		il_offset_at(&vm, code->debug_info, dotnet->layout.version, at - code->start);
 	AUTO_CLOSE int fd = offset < 0 ? -1 : pdb_open(dotnet->cache.pid, module->pdb);
 	if (fd < 0)
 		return;
@@ -120,7 +121,8 @@ static void find_line(struct dotnet *dotnet, struct known_module *module,
 }
 
 static void describe_method(struct dotnet *dotnet, struct vm_memory *vm,
-                        const struct managed_code *code, uint64_t at, struct code_description *ret)
+                            const struct managed_code *code, uint64_t at,
+                            struct code_description *ret)
 {
 	struct method_descriptor method;
 
@@ -135,7 +137,8 @@ static void describe_method(struct dotnet *dotnet, struct vm_memory *vm,
 		uint32_t row = (vm_u16(vm, chunk + CHUNK_TOKEN) & mask) << TOKEN_BITS |
 		               (method.token & mask);
 		uint64_t module = module_of(vm, dotnet->layout.version, vm_u64(vm, chunk));
-		struct known_module *known = recall_module(dotnet, vm, module, code->is_collectible);
+		struct known_module *known =
+			recall_module(dotnet, vm, module, code->is_collectible);
 		if (!metadata_method_name(vm, &known->metadata, row, ret->name, sizeof(ret->name)))
 			*ret->name = '\0';
 		else if (code->debug_info)

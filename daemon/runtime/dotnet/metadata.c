@@ -86,11 +86,50 @@ static const struct {
  * A PDB has none of the tables before its own.
  */
 static const char *const columns[METHOD_DEBUG_INFORMATION + 1] = {
-	"2sggg", "rss",  "4sstFM", "F",     "2sb",  "M",         "422sbP", "P",   "22s",
-	"Tt",    "psb",  "2cb",    "akb",   "fb",   "2db",       "24T",    "4F",  "b",
-	"TE",    "E",    "2st",    "TY",    "Y",    "2sb",       "2Me",    "Tmm", "s",
-	"b",     "2wsU", "4F",     "44",    "4",    "422224bss", "4",      "444", "22224bssb",
-	"4A",    "444A", "4sb",    "44ssi", "44si", "TT", [DOCUMENT] = "bgbg", "Db",
+	"2sggg",
+	"rss",
+	"4sstFM",
+	"F",
+	"2sb",
+	"M",
+	"422sbP",
+	"P",
+	"22s",
+	"Tt",
+	"psb",
+	"2cb",
+	"akb",
+	"fb",
+	"2db",
+	"24T",
+	"4F",
+	"b",
+	"TE",
+	"E",
+	"2st",
+	"TY",
+	"Y",
+	"2sb",
+	"2Me",
+	"Tmm",
+	"s",
+	"b",
+	"2wsU",
+	"4F",
+	"44",
+	"4",
+	"422224bss",
+	"4",
+	"444",
+	"22224bssb",
+	"4A",
+	"444A",
+	"4sb",
+	"44ssi",
+	"44si",
+	"TT",
+	[DOCUMENT] = "bgbg",
+	"Db",
 };
 
 static unsigned column_size(char letter, const uint32_t *rows, uint8_t wide_heaps)
@@ -165,7 +204,8 @@ static uint64_t place_of(const struct pe_file *file, uint32_t address)
 
 static uint64_t find_directory(const struct pe_file *file, unsigned number)
 {
-	uint64_t all = file->header + 24 + (vm_u16(file->vm, file->header + 24) == PE32_PLUS ? 112 : 96);
+	uint64_t all =
+		file->header + 24 + (vm_u16(file->vm, file->header + 24) == PE32_PLUS ? 112 : 96);
 
 	return place_of(file, vm_u32(file->vm, all + 8 * (uint64_t)number));
 }
@@ -222,7 +262,7 @@ struct metadata metadata_read_root(struct vm_memory *vm, uint64_t root)
 }
 
 uint32_t metadata_cell(struct vm_memory *vm, struct metadata_table table, uint32_t row,
-                     unsigned offset, unsigned size)
+                       unsigned offset, unsigned size)
 {
 	uint64_t at = table.start + (uint64_t)(row - 1) * table.row_size + offset;
 
@@ -254,7 +294,8 @@ static struct part string_at(struct vm_memory *vm, const struct metadata *metada
 {
 	struct part part;
 
-	vm_text(vm, metadata->strings + metadata_cell(vm, table, row, offset, metadata->string_size),
+	vm_text(vm,
+	        metadata->strings + metadata_cell(vm, table, row, offset, metadata->string_size),
 	        part.text, sizeof(part.text));
 	return part;
 }
@@ -274,7 +315,8 @@ bool metadata_method_name(struct vm_memory *vm, const struct metadata *metadata,
 	while (depth < DEEPEST_NESTING) {
 		unsigned size = metadata->type_size;
 		uint32_t nesting = search(vm, metadata->nestings, 0, size, types[depth - 1]);
-		if (!nesting || metadata_cell(vm, metadata->nestings, nesting, 0, size) != types[depth - 1])
+		if (!nesting ||
+		    metadata_cell(vm, metadata->nestings, nesting, 0, size) != types[depth - 1])
 			break;
 		types[depth++] = metadata_cell(vm, metadata->nestings, nesting, size, size);
 	}

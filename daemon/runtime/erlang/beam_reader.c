@@ -88,7 +88,9 @@ static void update(struct code_map *base, const struct code_map_inputs *inputs)
 	struct process_memory memory = {.id = map->cache.pid};
 	/* They are empty until the VM has loaded its first modules. */
 	if (!map->beam.range_lists && map->searches++ < MOST_SEARCHES)
-		beam_find_tables(&map->beam, &memory, (struct module_range){map->layout.variables_start, map->layout.variables_end},
+		beam_find_tables(&map->beam, &memory,
+		                 (struct module_range){map->layout.variables_start,
+		                                       map->layout.variables_end},
 		                 map->layout.atoms_title);
 	if (beam_read_ranges(&map->beam, &memory))
 		map->cache.freed_at = base->updated_at;

@@ -110,7 +110,7 @@ static int attempt_load(void *context, struct walk_choice walks)
 	const struct trigger_kind *kind = trigger->kind;
 
 	bpf_object__close(trigger->object);
-	trigger->object = bpf_open_object(kind->object, kind->object_end);
+	trigger->object = bpf_open_object(kind->object, kind->object_end, walks);
 	if (!trigger->object)
 		return -errno;
 	int status = kind->prepare ? kind->prepare(trigger, loading->error) : 0;

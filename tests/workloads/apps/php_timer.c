@@ -26,8 +26,8 @@ static void sample(int number)
 		return;
 	const zend_op_array *code = &frame->func->op_array;
 	int size = snprintf(line, sizeof(line), "%.200s%s%.200s 1\n",
-	                      code->scope ? ZSTR_VAL(code->scope->name) : "", code->scope ? "::" : "",
-	                      code->function_name ? ZSTR_VAL(code->function_name) : "{main}");
+	                    code->scope ? ZSTR_VAL(code->scope->name) : "", code->scope ? "::" : "",
+	                    code->function_name ? ZSTR_VAL(code->function_name) : "{main}");
 	(void)!write(samples, line, size);
 }
 
@@ -46,8 +46,8 @@ static PHP_RINIT_FUNCTION(timer)
 	return SUCCESS;
 }
 
-static zend_module_entry timer_module_entry = {
-	STANDARD_MODULE_HEADER, "timer", .request_startup_func = PHP_RINIT(timer),
-	.build_id = ZEND_MODULE_BUILD_ID};
+static zend_module_entry timer_module_entry = {STANDARD_MODULE_HEADER, "timer",
+                                               .request_startup_func = PHP_RINIT(timer),
+                                               .build_id = ZEND_MODULE_BUILD_ID};
 
 ZEND_GET_MODULE(timer)
