@@ -79,6 +79,10 @@ written, and the command is waited for.
 	not listening yet is sent SIGQUIT, and only if it is ready for that. Over TCP
 	this needs *remote.allow_probes*.
 
+*--dotnet-perfmap*
+	Likewise, have each sampled .NET process of an unknown version start a perf map,
+	which it then writes until it exits. .NET 8 to 10 on x86-64 needs none.
+
 *--min-block* _duration_, *--max-block* _duration_
 	For the types *offcpu*, *wall* and *lock*: only waits of at least, or at most,
 	this length.
