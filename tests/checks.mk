@@ -78,7 +78,8 @@ system: all ## run system tests one at a time; PYTEST='-k capture' picks some
 
 find_sources = $(shell find include daemon cli tests -type f \( $(1) \))
 FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')
-TIDIED = $(filter-out $(BPF_SOURCES),$(call find_sources,-name '*.c'))
+# PHP's headers are installed only for a benchmark.
+TIDIED = $(filter-out $(BPF_SOURCES) %/php_timer.c,$(call find_sources,-name '*.c'))
 JAVASCRIPT = $(call find_sources,-name '*.js')
 SHELL_SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci tests --exclude='*.py')
 

@@ -147,8 +147,9 @@ static const char *const spellings[][2] = {
 	{"StubRoutines (1)", "StubRoutines (1)"},
 	{"py::Cart.total:/srv/a:b/cart.py", "Cart.total (cart.py)"},
 	{"TRACE_3::main.lua:12", "TRACE_3::main.lua:12"},
-	{"void [App] App.Cart::Total(int32)[OptimizedTier1]",
-         "void [App] App.Cart::Total(int32)[OptimizedTier1]"},
+	{"void [App] App.Cart::Total(int32)[OptimizedTier1]", "App.Cart.Total"},
+	{"instance !0[] [Lib] App.List`1[System.__Canon]::.ctor(int32)[PreJIT]",
+         "App.List`1..ctor"},
 };
 
 START_TEST(names_are_made_readable)

@@ -78,8 +78,8 @@ def compile_dotnet(source, folder, framework="Microsoft.NETCore.App"):
     libraries = [f"-r:{path}" for path in dotnet.parent.glob("shared/*/*/*.dll")
                  if "Native" not in path.name]
     subprocess.run(words([dotnet, *dotnet.parent.glob("sdk/*/Roslyn/bincore/csc.dll"), "-nologo",
-                          "-optimize", "-debug:portable", f"-out:{output}", *libraries, source]), check=True,
-                   env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"})
+                          "-optimize", "-debug:portable", f"-out:{output}", *libraries, source]),
+                   env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, check=True)
     output.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "rollForward": "Major", "framework": {"name": framework, "version": "8.0.0"},
         "configProperties": {"System.Globalization.Invariant": True}}}))

@@ -93,8 +93,8 @@ def test_no_tick_is_lost_or_doubled_and_the_gap_is_marked(alone, spawn):
     assert_total(profile, cpu_seconds(pid), 499, steal.seconds)
     unread = profile.through("perl_run").where(lambda stack: "{main} (cart.pl)" not in stack)
     assert unread.share("[Perl frames missing]") > 0.8, unread
-    quality = json.loads(alone.ctl("dump", "--comm", "^perl$", "--format", "json").stdout)["quality"]
-    assert list(quality["missing_reasons"]) == ["runtime_not_read"]
+    answer = json.loads(alone.ctl("dump", "--comm", "^perl$", "--format", "json").stdout)
+    assert list(answer["quality"]["missing_reasons"]) == ["runtime_not_read"]
 
 
 @pytest.mark.parametrize("kind", TYPES)
@@ -118,5 +118,5 @@ def test_the_recorder_gains_the_walk(alone, spawn):
     spawn(*alone.inside, *Cart("perl-").command("split", 1000))
     wait_until(lambda: timer_program(alone)[1], "the timer's successor")
     alone.capture("--comm", "^nothing$", "0.01", status=None)
-    spawn(*alone.inside, "perl", "-e", "sub grow { $kept = 'x' x shift; sleep 1000 } grow(64 << 20)")
+    spawn(*alone.inside, "perl", "-e", "sub grow { $kept = 'x' x shift; sleep } grow(64 << 20)")
     wait_until(lambda: alone.dump("--type", "rss").through("main::grow (-e)").total, "its growth")
