@@ -1,8 +1,10 @@
 """PHP, Ruby, Perl, .NET and Erlang with no flags: what holds for all, and then for each."""
 import re
 import shutil
+import struct
 import subprocess
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -87,7 +89,7 @@ def test_a_deep_stack_in_a_container(sample, cart):
     assert profile.share(*[cart.language.descend] * 200) >= NAMED, profile
 
 
-@carts(*WALKED, "erlang")
+@carts()
 def test_lines(sample, cart):
     source = cart.language.source
     (call,) = (number for number, text in enumerate((SOURCES / source).read_text().splitlines(), 1)
@@ -175,6 +177,42 @@ def test_garbage_collection_has_a_frame(daemon, busy, cart):
 
 
 @carts("dotnet")
+def test_each_tier_has_lines_and_another_builds_pdb_gives_none(daemon, sample, busy, cart, folder):
+    profile = sample(cart, "split", asked=["--lines"])
+    # Its loop has it replaced while it runs.
+    assert profile.where(lambda stack: any(re.fullmatch(r"App.Cart.Split \(Cart.cs:\d+\)", frame)
+                                           for frame in stack)).total > 0.95 * profile.total
+    dotnet, program, *arguments = cart.command("split", 1000)
+    for path in program.parent.glob("Cart.*"):
+        shutil.copy(path, folder)
+    pdb = bytearray((folder / "Cart.pdb").read_bytes())
+    (identity,) = struct.unpack_from("<I", pdb, pdb.index(b"#Pdb") - 8)
+    pdb[identity] ^= 1
+    (folder / "Cart.pdb").write_bytes(pdb)
+    pid = busy(dotnet, folder / program.name, *arguments)
+    assert daemon.capture("--pid", pid, "--lines", "0.5").share(*cart.language.chain) > 0.9
+
+
+def test_an_unknown_dotnet_is_asked_for_a_map_only_by_its_option(daemon, busy, folder):
+    cart = Cart(releases("dotnet")[-1])
+    known, *arguments = cart.command("split", 1000)
+    for part in ["host", "shared/Microsoft.NETCore.App"]:
+        shutil.copytree(known.parent / part, folder / part)
+    (library,) = folder.glob("shared/*/*/libcoreclr.so")
+    library.write_bytes(library.read_bytes().replace(b"@(#)Version ", b"@(#)Unknown "))
+    readable, unknown = busy(known, *arguments), busy(shutil.copy(known, folder), *arguments)
+    for pid, option in (readable, "--dotnet-perfmap"), (unknown, "--jvm-perfmap"):
+        daemon.capture("--pid", pid, option, "0.3")
+        assert not Path(f"/tmp/perf-{pid}.map").exists()
+    assert "--dotnet-perfmap" in findings(daemon, unknown)["jit_no_map"]["fix"]
+    profile = daemon.capture("--pid", unknown, "--dotnet-perfmap", "-F", 999, "0.5")
+    Path(f"/tmp/perfinfo-{unknown}.map").unlink(missing_ok=True)
+    # A map has no unwind data, so the callers of methods without a frame pointer are passed over.
+    assert profile.share("App.Cart.Main") > 0.9, profile
+    assert profile.share(cart.language.prices) > 0.5, profile
+
+
+@carts("dotnet")
 def test_precompiled_methods_are_named(sample, cart):
     profile = sample(cart, "precompiled")
     assert whole_share(profile) >= NAMED, profile
@@ -184,9 +222,32 @@ def test_precompiled_methods_are_named(sample, cart):
 
 
 @carts("erlang")
-def test_a_built_in_function_lacks_its_callers_and_says_so(daemon, busy, cart):
+def test_c_code_has_its_erlang_callers(daemon, busy, cart):
+    select = ["--pid", busy(*cart.command("through_c", 1000)), "-F", 999]
+    wait_until(lambda: daemon.capture(*select, "0.1").through("cart:parse/1").total > 5, "callers")
+    profile = daemon.capture(*select, 1)
+    assert whole_share(profile) >= NAMED, profile
+    assert profile.share("[Erlang frames missing]") < 0.05, profile
+    assert profile.share("cart:main/1", "cart:until/2") > 0.9, profile
+    for caller in ["cart:parse/1", "cart:compare/2", "cart:collect/0"]:
+        called = profile.where(lambda stack: caller in stack[:-1])
+        assert called.total > 20, (caller, profile)
+        assert all(stack[stack.index(caller) - 2] == "cart:until/2" for stack in called.stacks)
+    parsing = profile.where(lambda stack: any("strto" in frame for frame in stack))
+    assert parsing.share("cart:parse/1") > 0.95, parsing
+
+
+@carts("erlang")
+def test_on_the_perf_sampler_it_lacks_them_and_says_so(perf_daemon, busy, cart):
     pid = busy(*cart.command("through_c", 1000))
-    wait_until(lambda: missing_share(daemon, pid, "frames_in_heap") > 0.8, "the mark")
+    wait_until(lambda: missing_share(perf_daemon, pid, "frames_in_heap") > 0.8, "the mark")
+
+
+@carts("erlang")
+def test_deep_recursion_keeps_its_outer_callers(sample, cart):
+    profile = sample(cart, "recurse")
+    assert_chain(profile, cart.language, stolen=0.05)
+    assert profile.share("cart:main/1", *["cart:recurse/2"] * 500) >= 0.95, profile
 
 
 @pytest.mark.parametrize("server, options", [
