@@ -44,5 +44,5 @@ struct pid_list {
 	size_t count, capacity;
 };
 
-void procfs_add_children(uint32_t pid, struct pid_list *list); /* Those of all its threads. */
+void procfs_add_children(uint32_t pid, struct pid_list *list); /* Of each of its threads. */
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);

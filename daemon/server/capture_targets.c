@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "ember/limits.h"
+#include "process/procfs.h"
 
 /* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */
 static bool is_zombie(uint32_t id, bool is_process)
@@ -44,21 +45,15 @@ char *capture_targets_ended(struct capture_targets *targets, const struct select
 	return NULL;
 }
 
-/* The kernel lists a child under the thread that forked it. */
 static void add_children_of(struct id_list *pids, uint32_t parent)
 {
-	AUTO_FREE char *path = format_text("/proc/%u/task", parent);
-	AUTO(closedir) DIR *threads = opendir(path);
-	AUTO_BUFFER struct buffer text = {0};
-	uint32_t pid;
+	struct pid_list children = {0};
 
-	for (struct dirent *thread; threads && (thread = readdir(threads));) {
-		const char *at =
-			read_text_file(&text, "%s/%s/children", path, thread->d_name) ?: "";
-		for (char *end; (pid = strtoul(at, &end, 10)); at = end)
-			if (!id_list_has(pids, pid))
-				VECTOR_PUSH(*pids, pid);
-	}
+	procfs_add_children(parent, &children);
+	for (size_t i = 0; i < children.count; i++)
+		if (!id_list_has(pids, children.items[i]))
+			VECTOR_PUSH(*pids, children.items[i]);
+	free(children.items);
 }
 
 int capture_targets_add_children(struct selector *selector, struct error *error)

@@ -329,9 +329,12 @@ static __always_inline __u64 measure_span(struct task_struct *task, const struct
 	       (__u16)(read_word(span + go->count) - read_word(span + go->count_before));
 }
 
+DEFINE_SUCCESSOR(ember_go);
+
 SEC("uprobe")
 int ember_go(void *registers)
 {
+	RUN_SUCCESSOR(ember_go, registers);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
