@@ -267,11 +267,12 @@ static int gather(struct invocation *call, const struct capture_command_options 
 	for (size_t i = 0; i < call->arguments.given.count; i++) {
 		const struct given_option *given = &call->arguments.given.items[i];
 		if (option_uses_find(forwarded, given->spec->name, &use) &&
-		    !text_equal(given->spec->name, "seconds"))
+		    !text_equal(given->spec->name, "seconds") &&
+		    !text_equal(given->spec->name, "type"))
 			request_add(&start, given->spec->name, "%s", given->text);
 	}
-	if (implies_wall(call, options))
-		request_add(&start, "type", "wall");
+	if (options->request.type != PROFILE_CPU)
+		request_add(&start, "type", "%s", profile_types[options->request.type].name);
 	if (implies_wall(call, options) && !arguments_have(&call->arguments, "wakers"))
 		request_add(&start, "wakers", "true");
 	if (follows_command(call, options))
@@ -300,6 +301,8 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	TRY(delivery_prepare(&options->delivery, "folded", error));
 	if (implies_wall(call, options))
 		options->request.type = PROFILE_WALL;
+	options->request.type =
+		output_type_to_capture(&options->delivery.output, options->request.type);
 	TRY(capture_request_parameters(&options->request, &(struct trigger_parameters){0}, error));
 	if (options->exit_status && !call->arguments.after_dashes)
 		return fail(error, -EINVAL, "--exit-status is that of a command: put one after --");

@@ -83,11 +83,11 @@ static bool describe(struct resolution *work)
 	return true;
 }
 
-static void push_marker(struct resolution *work, const char *name)
+static void push_marker(struct resolution *work, const char *name, size_t length)
 {
 	struct profile *profile = work->collector->stacks.profile;
 	struct frame leaf = {
-		.name = profile_add_text(profile, name, strnlen(name, LEAF_NAME_SIZE)),
+		.name = profile_add_text(profile, name, length),
 		.kind = FRAME_MARKER,
 	};
 
@@ -104,7 +104,7 @@ static void push_neighbour(struct resolution *work)
 	if (!process || !process->comm[0])
 		return;
 	snprintf(name, sizeof(name), LEAF_BEHIND "%.*s]", TASK_NAME_SIZE, process->comm);
-	push_marker(work, name);
+	push_marker(work, name, strlen(name));
 }
 
 static bool is_tracing(const struct profile *profile, uint32_t frame)
@@ -353,6 +353,8 @@ static void add_row(struct resolution *work)
 	if (sample->is_in_runtime_heap)
 		stack.depth = go_frames_before_allocator(profile, stack);
 	struct own_labels own = own_labels_add(collector, sample, work->input->process);
+	if (sample->resource.key)
+		own.custom = stack_table_resource(&collector->stacks, &sample->resource);
 	struct row row = {
 		.stack = wakers_join(&collector->wakers, &collector->stacks, sample, stack),
 		.labels = stack_table_labels(&collector->stacks, sample, work->input->process,
@@ -420,8 +422,10 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 		                               wakers_awaited(&collector->wakers, sample)};
 	if (sample->wait.neighbour)
 		push_neighbour(&work);
+	if (sample->resource.is_frame)
+		push_marker(&work, sample->resource.name, sample->resource.length);
 	if (sample->leaf[0])
-		push_marker(&work, sample->leaf);
+		push_marker(&work, sample->leaf, strnlen(sample->leaf, LEAF_NAME_SIZE));
 	/* First, since a process frees its functions at any time. */
 	if (input->process && sample->snapshot_size)
 		work.pending = tokens_learn_snapshot(collector, input);

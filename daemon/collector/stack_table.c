@@ -1,5 +1,6 @@
 #include "collector/stack_table.h"
 
+#include "profile/key_values.h"
 #include "profile/waits.h"
 #include "runtime/code_map.h"
 
@@ -134,6 +135,14 @@ static bool may_have_longer_name(const struct label_key *key, const struct proce
 			return true;
 	}
 	return false;
+}
+
+uint32_t stack_table_resource(struct stack_table *stacks, const struct resource *resource)
+{
+	stacks->label_text.size = 0;
+	key_values_add_bytes(&stacks->label_text, cursor_over(resource->key, strlen(resource->key)),
+	                     cursor_over(resource->name, resource->length));
+	return profile_add_string(stacks->profile, buffer_text(&stacks->label_text));
 }
 
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,

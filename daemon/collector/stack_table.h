@@ -73,6 +73,8 @@ static inline const uint32_t *stack_table_callers(const struct stack_table *stac
 /* Adds the address if a known range covers it. NULL if none does. */
 const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key);
 
+/* The string of custom labels that names it. */
+uint32_t stack_table_resource(struct stack_table *stacks, const struct resource *resource);
 /* `process` is NULL for a sample that belongs to none. `custom` is a string, or 0. */
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,
                             const struct process *process, uint32_t custom);

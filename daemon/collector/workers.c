@@ -98,7 +98,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	size_t kernel_size = sample->kernel_depth * sizeof(uint64_t);
 	size_t callchain_size = sample->user.callchain_length * sizeof(uint64_t);
 	size_t size = sizeof(struct parked) + kernel_size + callchain_size + sample->snapshot_size +
-	              sample->labels_size + sample->user.stack_size;
+	              sample->labels_size + sample->user.stack_size + sample->resource.length;
 	size_t limit = MAX(SMALLEST_QUEUE, 2 * sampler_status(workers->collector->sampler).memory);
 
 	if (lookup_admission(workers->collector, input, pending) == LOOKUP_REFUSED ||
@@ -117,6 +117,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	copy->snapshot = keep(&at, sample->snapshot, sample->snapshot_size);
 	copy->user.stack = keep(&at, sample->user.stack, sample->user.stack_size);
 	copy->labels = keep(&at, sample->labels, sample->labels_size);
+	copy->resource.name = keep(&at, sample->resource.name, sample->resource.length);
 	if (input->process) {
 		process_share(input->process);
 		space_share(input->space);

@@ -6,6 +6,7 @@
 
 #include "model/exact_counts.h"
 #include "model/gap_reason.h"
+#include "model/resource.h"
 #include "model/thread_state.h"
 #include "model/user_state.h"
 
@@ -34,6 +35,7 @@ struct raw_sample {
 	bool is_pending; /* Taken after its stream's end, for what happened before that. */
 	enum thread_state state;
 	char leaf[LEAF_NAME_SIZE]; /* If it is not empty, a last frame. */
+	struct resource resource;
 	struct exact_counts exact; /* With calls, this is no sample: they are `leaf`'s total. */
 	uint64_t allocation_id; /* If not 0, it counts only if this allocation is still live at the
 	                           end. */

@@ -21,6 +21,7 @@ struct profile_type_info {
 	const char
 		*averages; /* If not NULL, counts are the mean number of these over the capture. */
 	bool is_internal; /* The recorder keeps it for a command of its own: --type lacks it. */
+	enum profile_type by_time; /* If not 0, what a capture with --value time takes instead. */
 };
 
 extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];

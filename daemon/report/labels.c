@@ -1,6 +1,7 @@
 #include "report/labels.h"
 
 #include "base/text.h"
+#include "model/resource.h"
 #include "options/completion.h"
 #include "profile/quality.h"
 #include "profile/row_labels.h"
@@ -18,6 +19,8 @@ const char *const label_names[LABEL_COUNT] = {
 	[LABEL_BLOCK] = "block",   [LABEL_SERVICE] = "service",
 };
 
+static const char *const resource_keys[] = {FILE_KEY, LOCK_KEY};
+
 static int parse_root_key(const char *word, struct root_key *ret, struct error *error)
 {
 	if (strncasecmp(word, CUSTOM_PREFIX, strlen(CUSTOM_PREFIX)) == 0) {
@@ -30,6 +33,13 @@ static int parse_root_key(const char *word, struct root_key *ret, struct error *
 		text_clean(ret->custom, sizeof(ret->custom), word, strlen(word));
 		return 0;
 	}
+	for (size_t i = 0; i < ARRAY_LENGTH(resource_keys); i++) {
+		if (strcasecmp(resource_keys[i], word) != 0)
+			continue;
+		ret->label = LABEL_CUSTOM;
+		snprintf(ret->custom, sizeof(ret->custom), "%s", resource_keys[i]);
+		return 0;
+	}
 	for (ret->label = 0; ret->label < LABEL_COUNT; ret->label++)
 		if (label_names[ret->label] && strcasecmp(label_names[ret->label], word) == 0)
 			return 0;
@@ -37,7 +47,8 @@ static int parse_root_key(const char *word, struct root_key *ret, struct error *
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if (label_names[label])
 			fail(error, 0, "%s %s,", error->message, label_names[label]);
-	return fail(error, -EINVAL, "%s " CUSTOM_PREFIX "KEY, none", error->message);
+	return fail(error, -EINVAL, "%s " FILE_KEY ", " LOCK_KEY ", " CUSTOM_PREFIX "KEY, none",
+	            error->message);
 }
 
 static int add_root_key(struct root_keys *keys, const char *word, struct error *error)
@@ -78,6 +89,8 @@ static void complete_root_keys(const struct option_spec *spec, struct completion
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if (label_names[label])
 			completion_offer(completion, label_names[label], NULL);
+	for (size_t i = 0; i < ARRAY_LENGTH(resource_keys); i++)
+		completion_offer(completion, resource_keys[i], NULL);
 	completion_offer(completion, CUSTOM_PREFIX, NULL);
 	completion_offer(completion, "none", NULL);
 }

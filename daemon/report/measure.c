@@ -26,6 +26,10 @@ int measure_choose(const struct profile_info *info, enum value_choice choice, st
                    struct error *error)
 {
 	*ret = natural_measure(info);
+	if (choice == VALUE_TIME && profile_types[info->type].by_time)
+		return fail(error, -EINVAL,
+		            "this profile was captured by %s: for time, capture --type %s",
+		            ret->unit, profile_types[profile_types[info->type].by_time].name);
 	if ((choice == VALUE_TIME && info->unit != WEIGHT_NANOSECONDS) ||
 	    (choice == VALUE_BYTES && info->unit != WEIGHT_BYTES))
 		return fail(

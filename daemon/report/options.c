@@ -50,7 +50,7 @@ const struct option_group output_options_group = {
                  FIELD(option_format, output_options, format)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
-                         "host, service, state, block, label:KEY or none",
+                         "host, service, state, block, file, lock, label:KEY or none",
                  FIELD(option_root_keys, output_options, by)},
 		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",
                  FIELD(option_choice, output_options, value),
@@ -159,6 +159,12 @@ bool output_needs_times(const struct output_options *options)
 		if (is_trace_key(options->by.keys[i].custom))
 			return true;
 	return options->format->needs_times;
+}
+
+enum profile_type output_type_to_capture(const struct output_options *options,
+                                         enum profile_type type)
+{
+	return options->value == VALUE_TIME ? profile_types[type].by_time ?: type : type;
 }
 
 int output_check_type(const struct output_options *options, enum profile_type type,

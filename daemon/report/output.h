@@ -98,6 +98,9 @@ uint32_t output_labels(const struct output_options *options);
 bool output_needs_lines(const struct output_options *options);
 bool output_needs_times(const struct output_options *options); /* Trace ids go with them. */
 
+/* A row has one weight, so for a type with two measures --value decides what is captured. */
+enum profile_type output_type_to_capture(const struct output_options *options,
+                                         enum profile_type type);
 /* Fails with -EINVAL if a profile of this type has no such --value: ask before a long capture. */
 int output_check_type(const struct output_options *options, enum profile_type type,
                       struct error *error);

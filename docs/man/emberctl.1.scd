@@ -95,6 +95,9 @@ written, and the command is waited for.
 	For the same types: after each wait's stack, a frame of two dashes, then the
 	stack that ended the wait, upside down, and the name of its thread.
 
+*--syscall* _list_
+	For *syscall* and *io*: only these system calls, separated by commas.
+
 *--malloc*
 	For *alloc* in a JVM, Node.js or Go: probe malloc instead of the runtime's heap.
 
@@ -298,6 +301,14 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 	Microseconds in system calls, with the call's name as the last frame.
 	*--format top* gives exact calls, errors, and total, mean and longest time.
 
+*io*
+	Bytes of reads, writes, sends and receives, with the call's name and then the
+	file or the peer as the last frames. *--by file* groups by that. With
+	*--value time* it captures *io-time*.
+
+*io-time*
+	Microseconds in those calls, and in syncs.
+
 *faults*
 	Page faults. A major one ends in the frame [major fault].
 
@@ -417,7 +428,7 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
 	pod, cgroup, cpu, host, service, state, block (the length of a wait),
-	label:_key_ (a program's own label, or trace_id) or none.
+	file (of *io*), label:_key_ (a program's own label, or trace_id) or none.
 
 *--value* samples|time|bytes|count
 	What the numbers stand for.

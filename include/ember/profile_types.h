@@ -16,7 +16,7 @@
 	X(WALL, waiting, "samples", "wall", "wall", "Wall-clock time", WEIGHT_NANOSECONDS) \
 	X(LOCK, waiting, "contentions", "lock_wait", "lock", "Time waiting for locks", \
 	  WEIGHT_NANOSECONDS) \
-	X(SYSCALL, syscall, "calls", "syscall", "syscall", "Time in system calls", \
+	P(SYSCALL, syscall, "calls", "syscall", "syscall", "Time in system calls", \
 	  WEIGHT_NANOSECONDS, "call") \
 	P(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
 	  "call", "probes add a microsecond or two to each allocation") \
@@ -34,7 +34,11 @@
 	X(EVENTS, events, "events", "resident", "events", "Events", WEIGHT_BYTES, \
 	  .keeps_rows = true, .is_internal = true) \
 	X(GOROUTINE, goroutine, "goroutine", "goroutine_time", "goroutine", "Goroutines", \
-	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines")
+	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines") \
+	X(IO, io, "calls", "io", "io", "Bytes read and written", WEIGHT_BYTES, "call", \
+	  .by_time = PROFILE_IO_TIME) \
+	X(IO_TIME, io_time, "calls", "io_time", "io-time", "Time in reads, writes and syncs", \
+	  WEIGHT_NANOSECONDS, "call")
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,

@@ -95,6 +95,10 @@ def syscall(seen):
     rooted(seen["syscall"], "wait4", f"{MAIN};wait4;wait4")
 
 
+def io(seen):
+    assert Folded(seen["io"]).through("/tmp/written").total == 6, seen["io"]
+
+
 def alloc(seen):
     chain = f"{THREAD};run_rounds;by_realloc;realloc$"
     assert rooted(seen["alloc"], "by_realloc", chain).total == 5 * 5000
@@ -121,5 +125,5 @@ def recorder(seen):
     assert (crash["signal"], crash["where"][0]) == ("SIGSEGV", "follow_null")
 
 
-ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, alloc,
-       inuse, rss, recorder]
+ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, io,
+       alloc, inuse, rss, recorder]

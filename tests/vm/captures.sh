@@ -59,6 +59,8 @@ section spawn
 emberctl capture --quiet --type spawn -- events spawn 2 2> /dev/null
 section syscall
 emberctl capture --quiet --type syscall -- events calls 8
+section io
+emberctl capture --quiet --type io -- sh -c 'echo 12345 > /tmp/written'
 for type in alloc inuse; do
 	section $type
 	emberctl capture --quiet --type $type -- allocations 5

@@ -184,9 +184,12 @@ static __always_inline void copy_user_state(struct task_struct *task, struct tas
 /* The size of a reservation must be a constant, so sizes come in classes. */
 #define RESERVE_CLASS(smaller, bytes) RESERVE_IF(needed > (smaller) && needed <= (bytes), bytes)
 
-static __always_inline void emit_sample(void *context, struct control *control,
-                                        struct task_struct *task, const struct task_facts *facts,
-                                        const struct measure *measure)
+/* An attachment, of a constant size, takes the kernel stack's place. `amend` finds it there. */
+static __always_inline void emit_sample_with(void *context, struct control *control,
+                                             struct task_struct *task,
+                                             const struct task_facts *facts,
+                                             const struct measure *measure, const void *attachment,
+                                             __u32 attachment_size)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 	struct sample_record *record = NULL;
@@ -225,7 +228,9 @@ reserved:
 	begin_record(record, facts, kind);
 	record->measure = *measure;
 	record->kernel_depth = 0;
-	if (!facts->is_in_user_mode)
+	if (attachment_size)
+		bpf_probe_read_kernel(record->kernel, attachment_size, attachment);
+	else if (!facts->is_in_user_mode)
 		record->kernel_depth = callchain_depth(
 			bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
 
@@ -246,4 +251,11 @@ reserved:
 			wake |= copy_snapshot(record, capacity);
 	}
 	bpf_ringbuf_submit(record, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void emit_sample(void *context, struct control *control,
+                                        struct task_struct *task, const struct task_facts *facts,
+                                        const struct measure *measure)
+{
+	emit_sample_with(context, control, task, facts, measure, NULL, 0);
 }

@@ -77,3 +77,23 @@ SHARED_FUNCTION __u64 event_sampler_weigh(struct event_sampler *sampler, __u64 s
 	}
 	return hits * sampler->period;
 }
+
+#define MILLION 1000000
+
+/*
+ * Picks by count and by size at once. A picked event stands for the inverse of its two chances
+ * together, which has no bias in either measure. Gives that many events, in millionths, or 0.
+ */
+SHARED_FUNCTION __u64 event_samplers_weigh_together(struct event_sampler *by_count,
+                                                    struct event_sampler *by_size, __u64 size,
+                                                    __u64 now)
+{
+	__u64 hits = event_sampler_weigh(by_count, 1, now) / by_count->period +
+	             event_sampler_weigh(by_size, size, ~now) / by_size->period;
+
+	if (by_count->period == 1 || size >= by_size->period)
+		return MILLION;
+	/* In units of 2^-40. Two shifts, since the size may have 40 bits itself. */
+	__u64 chance = (1ULL << 40) / by_count->period + ((size << 24) / by_size->period << 16);
+	return (hits * MILLION << 40) / chance;
+}

@@ -12,6 +12,7 @@
 #define SHARED_STREAMS FIRST_RECORDER_STREAM /* Those that have selectors and periods. */
 #define NANOSECONDS 1000000000ULL
 #define CALLCHAIN_LIMIT 127
+#define ATTACHMENT_LIMIT (CALLCHAIN_LIMIT * sizeof(__u64)) /* See emit_sample_with(). */
 #define STACK_COPY_LIMIT (128 * 1024)
 /* Of a larger stack, this much is taken from the stack pointer on, and the rest from its base. */
 #define STACK_COPY_NEAR (64 * 1024)

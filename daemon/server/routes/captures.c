@@ -196,8 +196,10 @@ int exchange_capture(struct exchange *exchange, struct capture *model, struct er
 static int begin_whole(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct capture_route_options *options = untyped;
+	enum profile_type *type = &options->model.request.type;
 
-	TRY(answer_prepare(&options->answer, "folded", options->model.request.type, error));
+	*type = output_type_to_capture(&options->answer.output, *type);
+	TRY(answer_prepare(&options->answer, "folded", *type, error));
 	return start(exchange, options, resume_at_end, error);
 }
 

@@ -7,17 +7,12 @@ typedef __u64 counted_event;
 #include "sample/bpf/counters.h"
 #include "sample/bpf/event_weight.h"
 #include "sample/bpf/selection.h"
+#include "sample/triggers/syscall/current_call.h"
 
 #define LAST_ERRNO 4095
 #define SHORTEST_PERIOD 256
 /* In steps of 2^26 ns, about 67 ms: how soon the server's rejection of a thread takes effect. */
 #define FILTER_CACHE_SHIFT 26
-
-#ifdef __TARGET_ARCH_arm64
-#define IS_IN_32_BIT_CALL(task) ((task)->thread_info.flags >> 22 & 1) /* TIF_32BIT */
-#else
-#define IS_IN_32_BIT_CALL(task) ((task)->thread_info.status >> 1 & 1) /* TS_COMPAT */
-#endif
 
 struct caller {
 	__u64 entered_at; /* 0 between calls. */
@@ -26,6 +21,7 @@ struct caller {
 	/* Working these out costs more than most calls, so they are kept while `stamp` holds. */
 	__u64 stamp;
 	__u32 streams;
+	bool has_call_list; /* One of them has. */
 	struct task_facts facts;
 };
 
@@ -55,7 +51,7 @@ int BPF_PROG(ember_call, void *registers, long number)
 		if (!caller)
 			return 0;
 	}
-	caller->call = (__u64)IS_IN_32_BIT_CALL(task) << 32 | (__u32)number;
+	caller->call = current_call(task, number);
 	caller->entered_at = bpf_ktime_get_ns();
 	return 0;
 }
@@ -85,6 +81,11 @@ static __always_inline void refresh(const struct control *control, struct task_s
 	__builtin_memset(&caller->facts, 0, sizeof(caller->facts));
 	armed = streams_of_task(control, armed, task, &caller->facts);
 	caller->streams = armed ? streams_wanting(control, armed, task, &caller->facts) : 0;
+	__u64 listing = 0;
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		listing |= SYSCALL_PARAMETERS(control->parameters[stream])->calls.is_given
+		           << stream;
+	caller->has_call_list = listing & caller->streams;
 }
 
 DEFINE_SUCCESSOR(ember_return);
@@ -104,6 +105,8 @@ int BPF_PROG(ember_return, void *registers, long result)
 	caller->entered_at = 0;
 	refresh(control, task, caller, now);
 	__u32 streams = caller->streams & streams_on_this_cpu(control);
+	if (caller->has_call_list)
+		streams &= streams_passing_call(control, caller->call);
 	if (!streams)
 		return 0;
 

@@ -1,32 +1,19 @@
 /* Time in system calls: exact counts for each call, and stacks sampled by time. */
-#include <seccomp.h>
 #include <string.h>
 
 #include "sample/embedded.h"
 #include "sample/triggers/counters.h"
+#include "sample/triggers/syscall/call_names.h"
 #include "sample/triggers/trigger.h"
 
 EMBED_BPF(syscall);
-
-#ifdef __aarch64__
-#define TABLE_OF_32_BITS SCMP_ARCH_ARM
-#else
-#define TABLE_OF_32_BITS SCMP_ARCH_X86
-#endif
 
 static void name_call(const void *event, char name[LEAF_NAME_SIZE])
 {
 	uint64_t call;
 
 	memcpy(&call, event, sizeof(call));
-	int number = (int)call;
-	uint32_t table = call >> 32 ? TABLE_OF_32_BITS : SCMP_ARCH_NATIVE;
-	/* libseccomp gives negative numbers to the calls that an architecture lacks. */
-	AUTO_FREE char *known = number < 0 ? NULL : seccomp_syscall_resolve_num_arch(table, number);
-	if (known)
-		snprintf(name, LEAF_NAME_SIZE, "%s", known);
-	else
-		snprintf(name, LEAF_NAME_SIZE, "syscall_%d", number);
+	call_name(call, name);
 }
 
 /* The sample is taken as the call returns, when the kernel's stack says nothing of it. */

@@ -4,10 +4,9 @@
 #include <asm/unistd.h>
 
 #include "sample/bpf/emit.h"
+#include "sample/bpf/open_file.h"
 #include "sample/triggers/waiting/waiting_shared.h"
 
-#define FILE_TYPE_MASK 0170000
-#define FILE_TYPE_SOCKET 0140000
 #define FILE_TYPE_REGULAR 0100000
 #define FILE_TYPE_BLOCK 0060000
 #define SOCKET_LISTENING 10
@@ -32,30 +31,10 @@ enum {
 #define IS_POLL(call) ((call) == __NR_ppoll || (call) == __NR_poll)
 #endif
 
-#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
-
-struct sock_common {
-	unsigned char skc_state;
-};
-
-struct sock {
-	struct sock_common __sk_common;
-};
-
-struct socket {
-	struct sock *sk;
-};
-
-#pragma clang attribute pop
-
 static __always_inline enum waited_file kind_of_file(struct task_struct *task, __u32 descriptor)
 {
-	struct fdtable *table = BPF_CORE_READ(task, files, fdt);
-	struct file **files = BPF_CORE_READ(table, fd);
-	struct file *file = NULL;
+	struct file *file = open_file(task, descriptor);
 
-	if (descriptor < BPF_CORE_READ(table, max_fds))
-		bpf_probe_read_kernel(&file, sizeof(file), files + descriptor);
 	if (!file)
 		return FILE_NONE;
 	__u32 type = BPF_CORE_READ(file, f_inode, i_mode) & FILE_TYPE_MASK;

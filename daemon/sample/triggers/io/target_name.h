@@ -1,0 +1,11 @@
+/* Spells the file or the peer of a call. */
+#pragma once
+
+#include <stddef.h>
+
+#include "sample/triggers/io/io_shared.h"
+
+#define TARGET_NAME_SIZE (sizeof((struct io_target){0}.text) + 16)
+
+/* Empty for a call that has none. */
+void io_target_name(const struct io_target *target, char name[static TARGET_NAME_SIZE]);
