@@ -49,7 +49,8 @@ void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct
 	}
 	frames[depth++] = add_name(stacks->profile, is_interrupt ? "[interrupt]" : waker->thread);
 	*slot = (struct waker){slot->wake, stacks->epoch,
-	                       profile_add_stack(stacks->profile, frames, depth)};
+	                       profile_add_stack(stacks->profile, frames, depth),
+	                       .is_interrupt = is_interrupt};
 }
 
 bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait)
@@ -61,6 +62,32 @@ bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait)
 	               : NULL;
 }
 
+static bool holds_waker_of(const struct waker *slot, const struct stack_table *stacks,
+                           const struct raw_sample *wait)
+{
+	return wait->wait.wake && slot->wake == wait->wait.wake && !slot->is_awaited &&
+	       slot->epoch == stacks->epoch;
+}
+
+/* A wait that timed out, or that goes on, was not ended by a holder. */
+static uint32_t add_holder(const struct waker *slot, struct stack_table *stacks,
+                           const struct raw_sample *wait)
+{
+	uint32_t frames[EMBER_MAX_FRAMES];
+
+	if (!holds_waker_of(slot, stacks, wait) || slot->is_interrupt) {
+		frames[0] = add_name(stacks->profile,
+		                     wait->wait.has_ended ? "[holder unknown]" : "[still held]");
+		return profile_add_stack(stacks->profile, frames, 1);
+	}
+
+	struct stack waker = profile_stack(stacks->profile, slot->stack);
+	size_t depth = waker.depth - 1;
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = waker.frames[depth - 1 - i];
+	return profile_add_stack(stacks->profile, frames, depth);
+}
+
 uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
                      const struct raw_sample *wait, struct stack stack)
 {
@@ -68,12 +95,14 @@ uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
 	const struct waker *slot = slot_of(wakers, wait);
 	uint32_t frames[EMBER_MAX_FRAMES];
 
+	if (wait->wait.is_for_holder)
+		return add_holder(slot, stacks, wait);
 	if (!wait->wait.wake || stack.depth + 2 > EMBER_MAX_FRAMES)
 		return profile_add_stack(profile, stack.frames, stack.depth);
 	size_t depth = stack.depth;
 	memcpy(frames, stack.frames, depth * sizeof(*frames));
 	frames[depth++] = add_name(profile, "--");
-	if (slot->wake != wait->wait.wake || slot->is_awaited || slot->epoch != stacks->epoch) {
+	if (!holds_waker_of(slot, stacks, wait)) {
 		frames[depth++] = add_name(profile, "[waker lost]");
 		return profile_add_stack(profile, frames, depth);
 	}

@@ -13,6 +13,7 @@ struct wakers {
 		uint64_t epoch; /* Of the dictionary that `stack` is in. */
 		uint32_t stack; /* Leaf first, and ending in the waker's name. */
 		bool is_awaited; /* Its sample has come, but is not yet unwound. */
+		bool is_interrupt;
 	} slots[WAKER_SLOTS];
 };
 
@@ -21,6 +22,7 @@ void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct
                  struct stack stack);
 /* The flag that stays set while the wait's waker is being unwound, or NULL if it is not. */
 bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait);
-/* Adds the wait's stack, followed by "--" and its waker's if there is one. Gives its id. */
+/* Adds the wait's stack, followed by "--" and its waker's if there is one; or for a holder, the
+ * waker's alone. Gives its id. */
 uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
                      const struct raw_sample *wait, struct stack stack);

@@ -54,6 +54,7 @@ struct raw_sample {
 		bool is_futex;
 		bool is_waker; /* It makes no row, but ends the stack of the wait with its `wake`.
 		                */
+		bool is_for_holder; /* Its row has its waker's stack, in place of its own. */
 		bool has_ended;
 		uint64_t wake; /* 0 if there is no waker. */
 		int64_t length; /* So far; 0 if it is unknown. */

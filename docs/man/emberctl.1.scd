@@ -95,6 +95,10 @@ written, and the command is waited for.
 	For the same types: after each wait's stack, a frame of two dashes, then the
 	stack that ended the wait, upside down, and the name of its thread.
 
+*--holders*
+	For *lock*: charge each wait to the stack that held the lock, as that let go.
+	*--by lock* groups by the lock.
+
 *--syscall* _list_
 	For *syscall* and *io*: only these system calls, separated by commas.
 
@@ -428,7 +432,8 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
 	pod, cgroup, cpu, host, service, state, block (the length of a wait),
-	file (of *io*), label:_key_ (a program's own label, or trace_id) or none.
+	file (of *io*), lock (with *--holders*),
+	label:_key_ (a program's own label, or trace_id) or none.
 
 *--value* samples|time|bytes|count
 	What the numbers stand for.

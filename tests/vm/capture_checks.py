@@ -20,7 +20,7 @@ def programs(build, python=sys.executable):
     with zipfile.PyZipFile(build.folder / "encodings.zip", "w") as archive:
         archive.writepy(encodings.__path__[0])
     sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c", "stacks.c",
-               "incidents.c"]
+               "incidents.c", "holders.c"]
     huge = build("moved_code.c", "-DALIGNMENT=2097152", "-no-pie")
     return [*map(build, sources), huge, python, build.folder / "encodings.zip"]
 
@@ -78,6 +78,11 @@ def lock(seen):
     assert not {"await_work", "await_reply"} & Folded(seen["lock"]).frames
 
 
+def holders(seen):
+    held = rooted(seen["holders"], "rebuild_table", f"{MAIN};rebuild_table")
+    assert all(stack[0].startswith("futex 0x") for stack in held.stacks), held
+
+
 def faults(seen):
     touches = rooted(seen["faults"], "touch_three_parts", f"{TIMED};faults;touch_three_parts")
     assert 40 < touches.total < 90, touches
@@ -125,5 +130,5 @@ def recorder(seen):
     assert (crash["signal"], crash["where"][0]) == ("SIGSEGV", "follow_null")
 
 
-ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, io,
-       alloc, inuse, rss, recorder]
+ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, holders, faults, spawn,
+       syscall, io, alloc, inuse, rss, recorder]

@@ -43,6 +43,9 @@ for type in wall offcpu lock; do
 	cat /tmp/$type
 done
 
+section holders
+emberctl capture --quiet --type lock --holders --by lock -- holders 3 2> /dev/null
+
 section recorder
 emberctl status --json
 section "recorded crash"

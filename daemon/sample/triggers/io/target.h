@@ -125,7 +125,8 @@ static __always_inline void find_unix_name(struct unix_sock *socket, struct io_t
 	__u64 size = excess(BPF_CORE_READ(address, len), 2) % COMPONENT_BYTES;
 
 	if (bpf_probe_read_kernel(target->text, size,
-	                          (void *)address + bpf_core_type_size(struct unix_address) + 2) == 0)
+	                          (void *)address + bpf_core_type_size(struct unix_address) + 2) ==
+	    0)
 		target->size = size;
 }
 

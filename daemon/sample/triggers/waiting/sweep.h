@@ -88,6 +88,8 @@ int ember_sweep(struct bpf_iter__task *visit)
 	draft->record.cpu = cpu;
 	draft->record.measure =
 		(struct measure){.streams = streams, .type = PROFILE_WALL, .is_pending = true};
+	if (WAIT_PARAMETERS(control->parameters[stream])->holders)
+		describe_lock(task, (struct wait_detail *)draft->record.measure.detail);
 	sweep_thread(control, task, times, stream, draft);
 	return 0;
 }

@@ -1,4 +1,7 @@
+#include <inttypes.h>
 #include <linux/futex.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/syscall.h>
 
 #include "sample/triggers/waiting/waiting.h"
@@ -124,4 +127,23 @@ void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sampl
 		sample->state = STATE_LOCK;
 	if (!sample->state)
 		sample->state = is_kernel_thread ? STATE_IDLE : STATE_SLEEPING;
+}
+
+void name_lock(const struct wait_detail *detail, struct raw_sample *sample)
+{
+	/* Like the sample's other pointers, this lasts until the next record is read. */
+	static _Thread_local char name[LEAF_NAME_SIZE];
+	uint32_t first = detail->arguments[0];
+
+	if (detail->call == SYS_futex || detail->call == CALL_FUTEX_WAIT)
+		snprintf(name, sizeof(name), "futex 0x%" PRIx64,
+		         (uint64_t)detail->signature << 32 | first);
+	else if (detail->call == SYS_flock || detail->call == SYS_fcntl)
+		snprintf(name, sizeof(name), "file lock on fd %u", first);
+	else if (detail->call == SYS_semop || detail->call == SYS_semtimedop)
+		snprintf(name, sizeof(name), "semaphore set %u", first);
+	else
+		snprintf(name, sizeof(name), "[other lock]");
+	sample->resource = (struct resource){LOCK_KEY, name, strlen(name)};
+	sample->wait.is_for_holder = true;
 }

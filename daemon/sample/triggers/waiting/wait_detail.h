@@ -69,3 +69,11 @@ static __always_inline void describe_block(struct task_struct *task, struct task
 		return;
 	detail->file = kind_of_file(task, descriptor);
 }
+
+/* A futex is known by its whole address. */
+static __always_inline void describe_lock(struct task_struct *task, struct wait_detail *detail)
+{
+	detail->is_for_holder = true;
+	detail->signature =
+		saved_register((const __u64 *)bpf_task_pt_regs(task), SAVED_FIRST) >> 32;
+}

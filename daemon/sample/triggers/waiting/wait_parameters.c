@@ -12,6 +12,8 @@ static const struct option_spec specs[] = {
          FIELD(option_states, wait_parameters, unwanted_states)},
 	{"wakers", .help = "add the stack that ended each wait",
          FIELD(option_flag, wait_parameters, wakers)},
+	{"holders", .help = "for lock: charge each wait to the stack that held the lock",
+         FIELD(option_flag, wait_parameters, holders)},
 	{0},
 };
 
@@ -24,6 +26,17 @@ static int check(const struct trigger_parameters *parameters, enum profile_type 
 		: type == PROFILE_OFFCPU ? ALL_STATES & ~(1U << STATE_USER | 1U << STATE_KERNEL)
 					 : ALL_STATES;
 
+	if (waits->holders && type != PROFILE_LOCK)
+		return fail(error, -EINVAL,
+		            "--holders does not apply to --type %s: use --type lock",
+		            profile_types[type].name);
+	if (waits->holders && waits->wakers)
+		return fail(error, -EINVAL,
+		            "--holders shows the holder alone, and --wakers both sides: give one "
+		            "of them");
+	if (waits->holders && waits->unwanted_states & 1U << STATE_LOCK)
+		return fail(error, -EINVAL,
+		            "--holders counts only the state lock: leave out --state");
 	TRY(wait_selector_check(&(struct wait_selector){waits->min_block, waits->max_block}, type,
 	                        error));
 	if (!(possible & ~waits->unwanted_states))

@@ -89,7 +89,9 @@ static __always_inline long send_due(__u32 index, struct round *round, bool is_u
 	detail->is_first = detail->part != PART_RUNNING && task->sched_info.pcount == 1;
 	if (!is_unsampled && detail->part == PART_BLOCKED) {
 		describe_block(task, NULL, detail);
-		if (WAIT_PARAMETERS(round->control->parameters[stream])->wakers &&
+		if (WAIT_PARAMETERS(round->control->parameters[stream])->holders)
+			describe_lock(task, detail);
+		if (needs_wakers(WAIT_PARAMETERS(round->control->parameters[stream])) &&
 		    round->times->woken_at)
 			detail->wake = round->times->wake;
 	}
@@ -323,7 +325,7 @@ static long predict_sample(__u32 index, struct round *round)
 	__u64 length = counted_length(round->control, stream, PART_BLOCKED, edges[PART_BLOCKED],
 	                              edges[PART_THROTTLED], state->waits_counted);
 
-	if (!WAIT_PARAMETERS(round->control->parameters[stream])->wakers)
+	if (!needs_wakers(WAIT_PARAMETERS(round->control->parameters[stream])))
 		return !round->streams;
 	round->scratch->waker_streams |= 1U << stream;
 	if (is_sample_due(&state->samplers[PART_BLOCKED], length))

@@ -56,7 +56,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
                  struct error *error)
 {
 	struct waiting *waiting = trigger->state;
-	bool with_wakers = WAIT_PARAMETERS(request->parameters)->wakers;
+	bool with_wakers = needs_wakers(WAIT_PARAMETERS(request->parameters));
 	int status = attach(trigger, with_wakers);
 
 	if (status < 0)
@@ -91,6 +91,9 @@ static void begin(struct trigger *trigger, int stream, const struct trigger_sink
 {
 	bool is_snapshot = WAIT_PARAMETERS(trigger->control->parameters[stream])->snapshot;
 
+	if (WAIT_PARAMETERS(trigger->control->parameters[stream])->holders)
+		sink->note(sink->context,
+		           "these are the stacks of the locks' holders, as they let go");
 	sweep(trigger, (struct sweep_order){stream, .only_selects = !is_snapshot}, sink);
 }
 
@@ -110,7 +113,7 @@ bool amend_wait(struct raw_sample *sample)
 
 	memcpy(&detail, sample->detail, sizeof(detail));
 	sample->wait.length = (int64_t)sample->count;
-	sample->wait.signature = detail.signature;
+	sample->wait.signature = detail.is_for_holder ? 0 : detail.signature;
 	sample->count = 1;
 	if (detail.is_swept) {
 		sample->asleep.thread_pointer = detail.thread_pointer;
@@ -145,6 +148,8 @@ bool amend_wait(struct raw_sample *sample)
 		sample->state = STATE_SLEEPING;
 	} else {
 		guess_wait_state(&detail, sample);
+		if (detail.is_for_holder)
+			name_lock(&detail, sample);
 	}
 	return true;
 }
@@ -154,6 +159,9 @@ static bool wants(enum profile_type type, const struct trigger_parameters *param
 {
 	bool is_lock = sample->state == STATE_LOCK || sample->wait.is_futex;
 
+	/* Nobody holds a condition variable. */
+	if (WAIT_PARAMETERS(*parameters)->holders)
+		return sample->state == STATE_LOCK;
 	return !(WAIT_PARAMETERS(*parameters)->unwanted_states & 1U << sample->state) &&
 	       (is_lock || type != PROFILE_LOCK);
 }

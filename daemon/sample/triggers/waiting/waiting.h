@@ -12,3 +12,5 @@ bool choose_resume_hook(struct trigger *trigger);
 bool amend_wait(struct raw_sample *sample);
 /* Sets the state of a blocked thread from its system call alone. */
 void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sample);
+/* Marks a wait as one that goes to the holder of its lock, and names that lock. */
+void name_lock(const struct wait_detail *detail, struct raw_sample *sample);

@@ -9,10 +9,16 @@ struct wait_parameters {
 	__u32 unwanted_states; /* Bits, by enum thread_state. */
 	__u8 wakers; /* Add the stack that ended each wait. */
 	__u8 snapshot; /* One sample of each thread, at the end. No option sets this. */
+	__u8 holders; /* Charge each wait to the stack that held the lock. */
 };
 _Static_assert(sizeof(struct wait_parameters) <= sizeof(struct trigger_parameters), "it must fit");
 
 #define WAIT_PARAMETERS(parameters) ((struct wait_parameters *)(parameters).bytes)
+
+SHARED_FUNCTION bool needs_wakers(const struct wait_parameters *parameters)
+{
+	return parameters->wakers | parameters->holders;
+}
 
 /* The parts of a thread's time that are sampled apart. The first three follow one another. */
 enum time_part {
@@ -47,9 +53,11 @@ struct wait_detail {
 	__s16 call; /* The system call that the thread is in; negative for none. */
 	__u8 part; /* enum time_part */
 	__u8 file; /* enum waited_file: what the first argument names, or the one file polled. */
-	__u32 signature : 24; /* See stalls/wait_class.h. */
+	/* See stalls/wait_class.h. If it `is_for_holder`, the upper part of the first argument. */
+	__u32 signature : 24;
 	__u32 is_in_io : 1, is_uninterruptible : 1;
 	__u32 is_waker : 1;
+	__u32 is_for_holder : 1;
 	__u32 is_first : 1; /* A new task has run no user code, and may have no stack to unwind. */
 	__u32 is_swept : 1; /* It was read from outside, while it waited. */
 	__u32 is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
