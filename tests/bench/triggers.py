@@ -37,8 +37,8 @@ def watched_seconds(daemon: Daemon, case: Case) -> float:
     command = case.command(case.count)
     if case.watcher == "strace -c":
         return seconds_of(["strace", "-c", "-o", "/dev/null", *command])
-    if case.watcher == "syscall, not selected":
-        capture = Capture(daemon, type="syscall", pid=daemon.process.pid)
+    if case.watcher.endswith(", not selected"):
+        capture = Capture(daemon, type=case.watcher.partition(",")[0], pid=daemon.process.pid)
         seconds = seconds_of(command)
         capture.stop()
         return seconds
@@ -58,6 +58,8 @@ def all_cases(build: Compiler) -> list[Case]:
     return [
         Case("syscall", "a call of dd bs=1k", dd, 2_000_000),
         Case("syscall, not selected", "a call of dd bs=1k", dd, 2_000_000),
+        Case("io", "a call of dd bs=1k", dd, 2_000_000),
+        Case("io, not selected", "a call of dd bs=1k", dd, 2_000_000),
         Case("strace -c", "a call of dd bs=1k", dd, 20_000),
         Case("faults", "a minor fault", lambda faults: [events, "faults", faults // 4], 60_000),
         Case("spawn", "a thread or process", lambda tasks: [events, "spawn", tasks // 5], 1000),

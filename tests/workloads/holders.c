@@ -1,6 +1,7 @@
 /*
  * Two mutexes, each with threads that hold it for long and others that hardly do. It prints the
  * mutexes' addresses, and for each the microseconds that threads waited. Usage: holders ROUNDS
+ * [nested], where one thread holds the second mutex while it waits for the first.
  */
 #include <pthread.h>
 #include <stdio.h>
@@ -72,25 +73,52 @@ static void *read_both(void *unused)
 	return NULL;
 }
 
+static void *journal_table(void *unused)
+{
+	for (int round = 0; round < rounds; round++) {
+		pthread_mutex_lock(&journal.mutex);
+		pthread_barrier_wait(&journal.is_held);
+		look_up(&table);
+		pthread_mutex_unlock(&journal.mutex);
+		pthread_barrier_wait(&journal.is_over);
+	}
+	return NULL;
+}
+
+static void *read_journal(void *unused)
+{
+	for (int round = 0; round < rounds; round++)
+		look_up(&journal);
+	return NULL;
+}
+
 int main(int count, char **words)
 {
 	pthread_t waiters[WAITERS];
+	int is_nested = count > 2;
 
 	rounds = count > 1 ? atoi(words[1]) : 1;
 	for (int i = 0; i < 2; i++) {
 		struct guarded *guarded = i ? &journal : &table;
 		pthread_mutex_init(&guarded->mutex, NULL);
-		pthread_barrier_init(&guarded->is_held, NULL, WAITERS + 1);
-		pthread_barrier_init(&guarded->is_over, NULL, WAITERS + 1);
+		pthread_barrier_init(&guarded->is_held, NULL, is_nested ? 2 : WAITERS + 1);
+		pthread_barrier_init(&guarded->is_over, NULL, is_nested ? 2 : WAITERS + 1);
 	}
-	for (int i = 0; i < WAITERS; i++)
-		pthread_create(&waiters[i], NULL, read_both, NULL);
+	int threads = is_nested ? 2 : WAITERS;
+	for (int i = 0; i < threads; i++)
+		pthread_create(&waiters[i], NULL,
+		               !is_nested ? read_both
+		               : i        ? read_journal
+		                          : journal_table,
+		               NULL);
 	for (int round = 0; round < rounds; round++) {
 		rebuild_table();
+		if (is_nested)
+			continue;
 		update_table();
 		flush_journal();
 	}
-	for (int i = 0; i < WAITERS; i++)
+	for (int i = 0; i < threads; i++)
 		pthread_join(waiters[i], NULL);
 	fprintf(stderr, "table %p %ld\njournal %p %ld\n", (void *)&table.mutex, table.waited,
 	        (void *)&journal.mutex, journal.waited);

@@ -28,6 +28,15 @@ def test_who_holds_a_contended_mutex_longest(daemon, build, folder):
     assert top.split()[-1] == "rebuild_table", top
 
 
+def test_a_holder_that_waits_for_another_mutex_is_still_the_holder(daemon, build):
+    result = daemon.ctl("capture", "--type", "lock", "--holders", "--by", "lock", "--",
+                        build("holders.c"), 10, "nested")
+    profile = Folded(result.stdout)
+    for lock, holder in ("table", "rebuild_table"), ("journal", "journal_table"):
+        address = re.search(rf"^{lock} (0x\w+)", result.stderr, re.M)[1]
+        assert profile.through(f"futex {address}").share(holder) > 0.8, profile
+
+
 def blocked_on_file(spawn, path):
     process = spawn("flock", path, "true")
     wait_until(lambda: re.search(rf"-> FLOCK .* {process.pid} ", open("/proc/locks").read()),

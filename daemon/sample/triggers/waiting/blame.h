@@ -20,8 +20,12 @@ static __always_inline __u64 place_of_lock_wait(struct task_struct *task)
 	if (call != __NR_futex && call != __NR_flock && call != __NR_fcntl && call != __NR_semop &&
 	    call != __NR_semtimedop)
 		return 0;
-	/* Without the page, which differs between processes. */
-	return (saved_register(saved, SAVED_IP) % PAGE) << 16 | call;
+	/* Without the pages, which differ between processes. */
+	__u64 place = (saved_register(saved, SAVED_IP) % PAGE) << 16 | call;
+	/* A mutex has one futex, which tells it from others. A monitor has one for each waiter. */
+	if (call == __NR_futex && (__u32)saved_register(saved, SAVED_THIRD) == CONTENDED_MUTEX)
+		place |= (saved_register(saved, SAVED_FIRST) % PAGE) << 32;
+	return place;
 }
 
 /*

@@ -6,8 +6,6 @@
 
 #include "sample/triggers/waiting/waiting.h"
 
-/* The value that glibc, Rust and Go all leave in a mutex that has waiters. */
-#define CONTENDED 2
 #define CALL_FUTEX_WAITV 449
 #define CALL_FUTEX_WAIT 455
 
@@ -18,8 +16,9 @@ static enum thread_state state_of_futex(const struct wait_detail *detail)
 
 	if (operation == FUTEX_WAIT_REQUEUE_PI)
 		return STATE_IDLE;
-	return operation == FUTEX_WAIT_BITSET && detail->arguments[2] != CONTENDED ? STATE_IDLE
-	                                                                           : STATE_LOCK;
+	return operation == FUTEX_WAIT_BITSET && detail->arguments[2] != CONTENDED_MUTEX
+	               ? STATE_IDLE
+	               : STATE_LOCK;
 }
 
 static enum thread_state state_of_file(const struct wait_detail *detail)

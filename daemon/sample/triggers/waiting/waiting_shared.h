@@ -3,6 +3,9 @@
 
 #include "sample/bpf/shared.h"
 
+/* The value that glibc, Rust and Go all leave in a mutex that has waiters. */
+#define CONTENDED_MUTEX 2
+
 /* Which waits a capture counts. */
 struct wait_parameters {
 	__u64 min_block, max_block; /* 0 for no limit. */
