@@ -36,9 +36,9 @@
 	X(GOROUTINE, goroutine, "goroutine", "goroutine_time", "goroutine", "Goroutines", \
 	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines") \
 	X(IO, io, "calls", "io", "io", "Bytes read and written", WEIGHT_BYTES, "call", \
-	  .by_time = PROFILE_IO_TIME) \
+	  .by_time = PROFILE_IO_TIME, .is_sensitive = true) \
 	X(IO_TIME, io_time, "calls", "io_time", "io-time", "Time in reads, writes and syncs", \
-	  WEIGHT_NANOSECONDS, "call")
+	  WEIGHT_NANOSECONDS, "call", .is_sensitive = true)
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,

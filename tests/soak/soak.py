@@ -24,7 +24,7 @@ CAPTURE_FREQUENCY = 499
 STARTS_PER_SECOND = 60
 PROGRAMS = 3000
 ROUND_SECONDS = 2
-TYPES = ["offcpu", "wall", "syscall", "faults", "spawn", "lock", "alloc", "inuse"]
+TYPES = ["offcpu", "wall", "syscall", "faults", "spawn", "lock", "alloc", "inuse", "io"]
 FORMATS = ["folded", "svg", "pprof", "json", "speedscope", "dot", "top", "perf-script", "ember"]
 # How far the last third's median may lie above the middle third's. Dictionaries fill and are
 # emptied by turns, so memory has a slow swing even when nothing leaks.

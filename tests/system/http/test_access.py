@@ -83,6 +83,19 @@ def test_probes_need_the_configs_leave(listen, folder, probe):
     assert ask(port, path, headers=BEARER).status != 403
 
 
+@pytest.mark.parametrize("kind", ["io", "io-time"])
+def test_names_of_files_need_the_configs_leave(listen, folder, kind):
+    config = folder / "emberd.conf"
+    path = f"/v1/capture?type={kind}&seconds=0.1&pid=2147483647"
+    config.touch()
+    daemon, port = listen("--config", config)
+    refusal = ask(port, path, headers=BEARER)
+    assert refusal.status == 403 and b"allow_sensitive" in refusal.body
+    config.write_text("[remote]\nallow_sensitive = true\n")
+    reload(daemon)
+    assert ask(port, path, headers=BEARER).status != 403
+
+
 def test_certificates_of_both_sides(listen, folder):
     first, second = Authority(folder), Authority(folder)
     identity = first.issue("server", "127.0.0.1")

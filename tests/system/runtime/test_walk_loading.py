@@ -16,7 +16,7 @@ from runtimes import SYSTEM_PYTHON
 
 LIBBPF = ctypes.CDLL("libbpf.so.1")
 PROGRAM_ARRAY = "3"
-TYPES = ["cpu", "wall", "offcpu", "syscall", "faults", "spawn", "alloc", "inuse", "rss"]
+TYPES = ["cpu", "wall", "offcpu", "syscall", "faults", "spawn", "alloc", "inuse", "rss", "io-time"]
 
 
 @pytest.fixture

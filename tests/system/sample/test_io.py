@@ -70,6 +70,14 @@ def test_which_python_function_causes_fsync(daemon, folder):
     assert set(by_end(profile, 2)) == {f"fsync {folder}/orders"}
 
 
+def test_the_sizes_of_a_servers_reads(daemon, ready, folder):
+    capture, = play(daemon, ready("server"), {"type": "io", "syscall": "read,recvfrom"})
+    sizes = json.loads(capture.stop(format="hist", json="true"))
+    assert (sizes["p50"], sizes["p99"], sizes["max"]) == (100, 20000, 20000)
+    # The read that ends its input began before the capture.
+    assert {bucket["mean"]: bucket["count"] for bucket in sizes["buckets"]} == {100: 45, 20000: 5}
+
+
 def test_time_is_that_of_the_call(daemon, ready):
     process = ready("slow")
     capture, = play(daemon, process, {"type": "io-time"})
