@@ -4,11 +4,13 @@ use strict;
 use warnings;
 
 my ($calls, @kept) = 0;
+open my $null, ">", "/dev/null" or die;
 
 sub round {
     my $sum = 0;
     $sum += $_ for 1 .. 100_000;
     $calls += !!getppid for 1 .. 200;
+    syswrite $null, "x";
     select undef, undef, undef, 0.003;
     waitpid fork || exec("true"), 0;
     $kept[$calls / 200 % 40] = "x" x shift;
