@@ -51,3 +51,9 @@ def start_waiting(spawn, *command, word="wait", **options):
     process = spawn(*command, word, stdin=subprocess.PIPE, **options)
     wait_until_reading(process.pid)
     return process
+
+
+def introduce_python(daemon):
+    """The first samples of an executable that is new to the daemon lack its runtime's frames."""
+    wait_until(lambda: "<module> (<string>)" in daemon.run(
+        "/usr/bin/python3", "-c", "for _ in range(2000000): pass").frames, "Python's frames")

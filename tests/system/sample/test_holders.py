@@ -5,7 +5,7 @@ import subprocess
 import pytest
 from pytest import approx
 
-from captures import Capture
+from captures import Capture, introduce_python
 from harness import Folded, emberctl, wait_until
 
 
@@ -57,6 +57,7 @@ input()
 release_first(files[0])
 input()
 """
+    introduce_python(daemon)
     paths = [folder / "first", folder / "second"]
     holder = spawn("/usr/bin/python3", "-c", script, *paths, stdin=subprocess.PIPE,
                    stdout=subprocess.PIPE)

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from pytest import approx
 
-from captures import Capture, start_waiting
+from captures import Capture, introduce_python, start_waiting
 from harness import WORKLOADS, Folded, emberctl
 
 PYTHON = "/usr/bin/python3"
@@ -63,6 +63,7 @@ def test_by_file_from_a_saved_capture(daemon, folder):
 
 
 def test_which_python_function_causes_fsync(daemon, folder):
+    introduce_python(daemon)
     profile = Folded(daemon.ctl("capture", "--type", "io", "--syscall", "fsync,fdatasync",
                                 "--value", "time", "--", PYTHON, WORKLOADS / "transfers.py",
                                 "files", folder, input="").stdout)
@@ -70,7 +71,7 @@ def test_which_python_function_causes_fsync(daemon, folder):
     assert set(by_end(profile, 2)) == {f"fsync {folder}/orders"}
 
 
-def test_the_sizes_of_a_servers_reads(daemon, ready, folder):
+def test_the_sizes_of_a_servers_reads(daemon, ready):
     capture, = play(daemon, ready("server"), {"type": "io", "syscall": "read,recvfrom"})
     sizes = json.loads(capture.stop(format="hist", json="true"))
     assert (sizes["p50"], sizes["p99"], sizes["max"]) == (100, 20000, 20000)
