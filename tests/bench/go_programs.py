@@ -78,7 +78,7 @@ def server(daemon: Daemon, processes: Processes, folder: Path) -> None:
 
     def both(kind: str, paths: list[str], *options: str) -> tuple[Folded, Folded]:
         with ThreadPoolExecutor() as pool:
-            ours = pool.submit(daemon.capture, "--type", kind, "-p", pid, "--seconds", SECONDS, "-U")
+            ours = pool.submit(daemon.capture, SECONDS, "--type", kind, "-p", pid, "-U")
             theirs = own(paths, *options)
             return ours.result(), theirs
 

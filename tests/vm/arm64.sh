@@ -27,6 +27,22 @@ for sampler in auto perf; do
 	if [ $sampler = auto ]; then
 		# shellcheck source=tests/vm/captures.sh
 		. /captures.sh
+		requests tenants 1000 &
+		until emberctl dump --quiet --pid $! | grep -q main.tenants; do
+			sleep 1
+		done
+		section "go labels"
+		emberctl capture 2 --quiet --pid $! --by label:tenant
+		kill $!
+		sleep 1000 | plain park 100 > /tmp/parked &
+		until grep -qs ready /tmp/parked; do
+			sleep 0.1
+		done
+		section goroutines
+		emberctl capture 1 --quiet --type goroutine --pid $!
+		kill $!
+		section "go alloc"
+		emberctl capture --quiet --type alloc -- plain trickle 10
 	fi
 	section "$sampler kernel"
 	emberctl capture --quiet -- read_loop 1

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import capture_checks
+import go
 from arm64 import CROSS_COMPILE, Arm64, CrossCompiler
 from guest import run_in_guest
 from harness import REPOSITORY, WORKLOADS, Folded
@@ -70,9 +71,9 @@ def run(machine, cross_build):
 @pytest.fixture(scope="module")
 def guest(machine, cross_build, run, tmp_path_factory):
     programs = capture_checks.programs(cross_build, machine.root / "usr/bin/python3")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GOARCH", "arm64")
-        programs.append(build_go(cross_build, cgo=False))
+    programs.append(build_go(cross_build, cgo=False, GOARCH="arm64"))
+    programs += [go.built(cross_build.folder, go.OWN, name, GOARCH="arm64")
+                 for name in ("plain", "requests")]
     # The guest's clock counts its instructions, so that a busy host does not cost it samples.
     return run(tmp_path_factory.mktemp("arm64"), REPOSITORY / "tests/vm/arm64.sh", programs,
                cpus=2, options=["-icount", "shift=3,sleep=off"])
@@ -141,3 +142,13 @@ def test_stripped_go_is_whole(guest, sampler):
 @pytest.mark.parametrize("check", capture_checks.ALL)
 def test_each_type_of_capture_has_its_stacks(guest, check):
     check(guest)
+
+
+def test_go_has_its_labels_goroutines_and_allocations(guest):
+    tenants = Folded(guest["go labels"]).through("runtime/pprof.Do", "main.labelled.func1")
+    assert tenants.share("a") > tenants.share("b") > 0 == tenants.share("[no tenant]"), tenants
+    goroutines = Folded(guest["goroutines"])
+    assert goroutines.through("main.onChannel").through("[chan receive]").total == 60, goroutines
+    assert goroutines.through(*["main.descend"] * 201).total == 1
+    assert goroutines.share("[truncated]") == 0, goroutines
+    assert 0.35 < Folded(guest["go alloc"]).share("main.allocate", "main.small") < 0.65

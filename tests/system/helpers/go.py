@@ -23,20 +23,20 @@ def releases():
             *filter(None, os.environ.get("EMBER_GOROOTS", "").split(":"))]
 
 
-def run_go(release, *arguments, cgo=False):
+def run_go(release, *arguments, cgo=False, **settings):
     """Gives what it prints, on either stream."""
     program = ("go" if release == OWN else Path(release) / "bin/go" if "/" in release
                else from_conda(f"go{release}", f"go-nocgo={release}") / "bin/go")
     environment = {key: value for key, value in os.environ.items() if key != "GOROOT"}
     return tool(program, *arguments, cwd=SOURCES, stderr=subprocess.STDOUT,
                 env={**environment, "CGO_ENABLED": f"{cgo:d}", "CC": "gcc", "GOTOOLCHAIN": "local",
-                     "GOCACHE": BUILD / "go-cache", "GOFLAGS": "-buildvcs=false"})
+                     "GOCACHE": BUILD / "go-cache", "GOFLAGS": "-buildvcs=false", **settings})
 
 
 @cache
-def built(folder, release, name, *flags, cgo=False):
+def built(folder, release, name, *flags, cgo=False, **settings):
     """Stripped."""
-    output = folder / re.sub(r"\W", "_", f"{release}{flags}{cgo}") / name
+    output = folder / re.sub(r"\W", "_", f"{release}{flags}{cgo}{settings}") / name
     run_go(release, "build", "-ldflags=-s -w", *flags, "-o", output, f"{name}.go",
-           *["with_cgo.go"] * cgo, cgo=cgo)
+           *["with_cgo.go"] * cgo, cgo=cgo, **settings)
     return output

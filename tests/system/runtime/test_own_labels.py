@@ -45,7 +45,8 @@ def saved_capture(daemon, folder, pid, seconds, *options):
 @pytest.mark.parametrize("release, cgo", [*((each, False) for each in go.releases()),
                                           (go.OWN, True)])
 def test_two_tenants(daemon, spawn, build, folder, release, cgo):
-    render = saved_capture(daemon, folder, requests(daemon, spawn, build, "tenants", release, cgo), 2)
+    pid = requests(daemon, spawn, build, "tenants", release, cgo)
+    render = saved_capture(daemon, folder, pid, 2)
     stacks = Folded(render("--by", "label:tenant"))
     at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
     assert at_work.share("[no tenant]") == 0, at_work
@@ -164,7 +165,10 @@ def test_the_history_has_the_time_and_the_wait_of_one_request(start_daemon, spaw
     events = json.loads(daemon.ctl(*one, "--format", "trace").stdout)["traceEvents"]
     assert {(event["args"]["trace_id"], event["args"]["span_id"]) for event in events
             if event.get("cat") == "state"} == {(SLOW, f"{1:016x}")}
-    assert SLOW.encode() in gzip.decompress(daemon.ctl(*one, "--format", "pprof", text=False).stdout)
+    for name in "pprof", "otlp":
+        written = daemon.ctl(*one, "--format", name, text=False).stdout
+        assert (SLOW.encode() in gzip.decompress(written) if name == "pprof"
+                else bytes.fromhex(SLOW) in written)
 
 
 def test_a_request_that_is_still_stuck_has_its_id(daemon, spawn, build):
