@@ -57,4 +57,4 @@ static void add_seeds(void)
 		add_seed(seed, sizeof(seed));
 }
 
-FUZZ_TARGET(dotnet_lines, "il_offset_at", "name_document")
+FUZZ_TARGET(dotnet_lines, "il_offset_at", "metadata_cell")
