@@ -58,8 +58,26 @@ static void take_note(void *context, const char *text)
 	pool_run_locked(sink->collector->pool, set_note, sink);
 }
 
+static void send_scalings(void *context)
+{
+	const struct sink_context *sink = context;
+
+	link_send(&sink->collector->link, FEED_SCALINGS, sink->stream, 0, sink->scalings,
+	          sink->scaling_count * sizeof(*sink->scalings));
+}
+
+static void take_scalings(void *context, const struct feed_scaling *scalings, size_t count)
+{
+	struct sink_context *sink = context;
+
+	sink->scalings = scalings;
+	sink->scaling_count = count;
+	pool_run_locked(sink->collector->pool, send_scalings, sink);
+}
+
 struct trigger_sink trigger_sink_of(struct sink_context *context)
 {
-	return (struct trigger_sink){take_pending, catch_up, take_note, context,
-	                             &context->collector->streams.all[context->stream].growth};
+	return (struct trigger_sink){
+		take_pending,  catch_up, take_note,
+		take_scalings, context,  &context->collector->streams.all[context->stream].growth};
 }

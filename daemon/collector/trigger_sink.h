@@ -8,6 +8,8 @@ struct sink_context {
 	int stream;
 	struct raw_sample *sample; /* What the trigger hands over. */
 	const char *note;
+	const struct feed_scaling *scalings;
+	size_t scaling_count;
 };
 
 struct trigger_sink trigger_sink_of(struct sink_context *context);

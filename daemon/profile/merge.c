@@ -190,12 +190,22 @@ int profile_merge_info(struct profile *to, const struct profile *from, struct er
 	return 0;
 }
 
+void profile_count_means(struct profile *profile)
+{
+	int64_t duration =
+		profile_types[profile->info.type].averages ? profile_duration(profile) : 0;
+
+	for (size_t i = 0; duration > 0 && i < profile->rows.count; i++)
+		profile->rows.items[i].count = profile->rows.items[i].weight / duration;
+}
+
 int profile_merge(struct profile *to, const struct profile *from, struct error *error)
 {
 	TRY(profile_merge_info(to, from, error));
 	to->info.runs = to->info.runs && from->info.runs ? to->info.runs + from->info.runs : 0;
 	copy_losses(to, from);
 	copy_rows_and_totals(to, from);
+	profile_count_means(to);
 	return 0;
 }
 

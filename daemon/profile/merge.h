@@ -49,3 +49,5 @@ void profile_sum_rows(struct profile *profile, int64_t step);
  * that has the same module, address and generation. Returns how many changed.
  */
 size_t profile_amend(struct profile *profile, const struct profile *names);
+/* For a type whose counts are means: works them out anew, over all the time that is covered. */
+void profile_count_means(struct profile *profile);

@@ -65,7 +65,7 @@ static bool settle_counts(struct profile *profile, const struct output_options *
 {
 	const struct profile_info *info = &profile->info;
 
-	if (options->value != VALUE_AUTO)
+	if (options->value != VALUE_AUTO || profile_types[info->type].averages)
 		return false;
 	/* Such counts are scaled up from a sample of the events. */
 	if (profile_types[info->type].event)
@@ -98,6 +98,12 @@ static int align(struct profile *before, struct profile *after, struct error *er
 	collapsed_align(before, after, true);
 	profile_adopt_type(before, after);
 	profile_adopt_type(after, before);
+	if (first->type != second->type &&
+	    (first->type == PROFILE_GOROUTINE || second->type == PROFILE_GOROUTINE) &&
+	    (text_equal(first->measure, "goroutine") || text_equal(second->measure, "goroutine")))
+		return fail(error, -EINVAL,
+		            "Go's own goroutine profile is one moment, and a capture is a mean "
+		            "over time: give two of one kind, or render both as folded text");
 	if (first->type != second->type || first->unit != second->unit ||
 	    !text_equal(first->measure, second->measure))
 		return fail(error, -EINVAL,
@@ -125,8 +131,11 @@ static int choose_scale(struct comparison *comparison, struct error *error)
 	/* A slower run lasts longer, which scaling by duration would cancel. */
 	if (comparison->normalization == NORMALIZE_AUTO && before_runs && after_runs)
 		comparison->normalization = NORMALIZE_RUN;
-	/* Memory in use is a level, not a rate. */
-	if (comparison->normalization == NORMALIZE_AUTO && after->whole->info.type == PROFILE_INUSE)
+	/* Memory in use and a mean count are levels, not rates. */
+	if (comparison->normalization == NORMALIZE_AUTO &&
+	    (after->whole->info.type == PROFILE_INUSE ||
+	     (profile_types[after->whole->info.type].averages &&
+	      after->measure.kind == SHOWN_COUNT)))
 		comparison->normalization = NORMALIZE_NONE;
 	if (comparison->normalization == NORMALIZE_AUTO)
 		comparison->normalization = are_timed ? NORMALIZE_DURATION : NORMALIZE_TOTAL;

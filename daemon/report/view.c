@@ -1,5 +1,6 @@
 #include "report/view.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "profile/own_frames.h"
 #include "profile/waits.h"
@@ -198,6 +199,9 @@ static double samples_taken(const struct profile_info *info, const struct row *r
 
 	if (info->unit == WEIGHT_BYTES && info->period > 0)
 		samples = MIN(samples, MAX(row->weight / info->period, 1));
+	/* A mean is of several readings a second. */
+	if (profile_types[info->type].averages && row->weight > 0)
+		samples = MAX(row->weight / ((double)SECOND / 4), 1);
 	return samples > 0 ? samples : 1;
 }
 

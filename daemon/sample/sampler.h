@@ -54,11 +54,14 @@ struct stream_request {
 	struct prober prober;
 };
 
+struct feed_scaling;
+
 /* Where a trigger's pending samples go, besides the ring. */
 struct trigger_sink {
 	void (*sample)(void *context, struct raw_sample *sample); /* It sets the time. */
 	void (*catch_up)(void *context); /* Returns once all that was emitted has been counted. */
 	void (*note)(void *context, const char *text); /* For the user. */
+	void (*scale)(void *context, const struct feed_scaling *scalings, size_t count);
 	void *context;
 	int64_t *growth; /* `flush` may set this to the bytes by which its processes have grown. */
 };

@@ -14,6 +14,7 @@
 #include "profile/near_names.h"
 #include "server/collector_link.h"
 #include "server/map_requests.h"
+#include "server/scalings.h"
 #include "store/admission.h"
 
 /* How long a finished capture without a lease waits to be taken. */
@@ -67,6 +68,7 @@ static void destroy(struct capture *capture)
 	event_free(capture->expiry);
 	event_free(capture->target_check);
 	map_requests_destroy(capture->map_requests);
+	buffer_deinit(&capture->scalings);
 	accumulator_deinit(&capture->gathered);
 	options_deinit(&selector_options, &capture->request.selector);
 	free(capture);
@@ -375,6 +377,13 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 		continue;
 }
 
+void captures_take_scalings(struct captures *captures, unsigned stream, const void *bytes,
+                            size_t size)
+{
+	if (captures->by_stream[stream])
+		buffer_append(&captures->by_stream[stream]->scalings, bytes, size);
+}
+
 static void finish(void *context)
 {
 	struct capture *capture = context;
@@ -388,10 +397,8 @@ static void finish(void *context)
 		profile_cover(profile, sampled);
 	profile->info.asked = sampled;
 	/* The collector could go only by the length that was planned. */
-	for (size_t i = 0; profile_types[profile->info.type].averages && i < profile->rows.count;
-	     i++)
-		profile->rows.items[i].count =
-			profile->rows.items[i].weight / MAX(profile_duration(profile), 1);
+	profile_count_means(profile);
+	scalings_apply(&capture->scalings, profile);
 	note_near_names(profile, &capture->request.selector,
 	                capture->captures->server->link->mirror);
 	if (!capture->lease && !capture->owner)

@@ -22,6 +22,7 @@ struct capture {
 	struct error refusal;
 	struct trigger_parameters parameters;
 	struct accumulator gathered;
+	struct buffer scalings; /* struct feed_scaling[] */
 	int64_t armed_at; /* Since the Unix epoch. */
 
 	/* Set these before captures_start. */
@@ -65,6 +66,8 @@ void captures_release(struct captures *captures, size_t held);
 /* What the collector says. `refusal` is NULL for a stream that ran. */
 void captures_take_started(struct captures *captures, unsigned stream);
 void captures_take_rows(struct captures *captures, unsigned stream, const struct profile *batch);
+void captures_take_scalings(struct captures *captures, unsigned stream, const void *bytes,
+                            size_t size);
 void captures_take_ended(struct captures *captures, unsigned stream, const struct error *refusal);
 void captures_amend(struct captures *captures, const struct profile *names);
 void captures_forget_dictionary(struct captures *captures);

@@ -123,6 +123,9 @@ static int take_message(struct collector_link *link, struct feed_header header, 
 		fail(&reason, 0, "%.*s", (int)header.size, bytes);
 		take_ended(link->server, header.stream, &reason);
 		return 0;
+	case FEED_SCALINGS:
+		captures_take_scalings(link->server->captures, header.stream, bytes, header.size);
+		return 0;
 	case FEED_STOPPED:
 		take_ended(link->server, header.stream, NULL);
 		return 0;

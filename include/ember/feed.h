@@ -33,6 +33,7 @@ enum feed_kind {
 	FEED_REFUSED, /* A NUL-ended line with the cause and the remedy. */
 	FEED_STOPPED, /* Empty. The stream's number is free again. */
 	FEED_FLUSHED, /* Empty. */
+	FEED_SCALINGS, /* struct feed_scaling[], before FEED_STOPPED. */
 };
 
 struct feed_header {
@@ -59,6 +60,13 @@ struct feed_start {
 		tree; /* If not 0: only this process, from its next exec on, and its descendants. */
 	struct feed_ids pids, tids, cpus;
 	struct trigger_parameters parameters;
+};
+
+/* A process's rows in this time stand for more, which was not known when they were sent. */
+struct feed_scaling {
+	int64_t start, end; /* Since the Unix epoch. Those of one process do not overlap. */
+	double factor;
+	uint64_t pid;
 };
 
 #define FEED_PROBLEM_FILES 32

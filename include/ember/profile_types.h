@@ -19,9 +19,9 @@
 	X(SYSCALL, syscall, "calls", "syscall", "syscall", "Time in system calls", \
 	  WEIGHT_NANOSECONDS, "call") \
 	P(ALLOC, alloc, "alloc_objects", "alloc_space", "alloc", "Memory allocated", WEIGHT_BYTES, \
-	  "call", "probes add a microsecond or two to each allocation") \
+	  "call", "probes add a microsecond or two to each call of the allocator") \
 	X(INUSE, inuse, "inuse_objects", "inuse_space", "inuse", "Memory in use", WEIGHT_BYTES, \
-	  "block", "probes add up to 20 microseconds to each allocation and its release") \
+	  "block", "probes add up to 20 microseconds to each malloc and its free") \
 	X(FAULTS, faults, "samples", "faults", "faults", "Page faults", WEIGHT_EVENTS, "fault") \
 	X(SPAWN, spawn, "samples", "spawns", "spawn", "New threads and processes", WEIGHT_EVENTS, \
 	  "new task") \

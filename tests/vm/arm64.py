@@ -2,6 +2,7 @@
 import os
 import re
 import subprocess
+import zlib
 
 from guest import Machine, made_once
 from harness import BUILD, REPOSITORY, Compiler, words
@@ -9,7 +10,7 @@ from harness import BUILD, REPOSITORY, Compiler, words
 CROSS_COMPILE = "aarch64-linux-gnu-"
 LIBRARY_FOLDERS = ["lib/aarch64-linux-gnu", "usr/lib/aarch64-linux-gnu", "lib"]
 GUEST_PACKAGES = ["linux-image-cloud-arm64", "busybox-static", "python3-minimal", "libc6-dbg",
-                  "check", "openjdk-17-jre-headless", "nodejs"]
+                  "check", "openjdk-17-jre-headless", "nodejs", "perl-base"]
 
 
 def extract_packages(folder):
@@ -54,7 +55,8 @@ class Arm64(Machine):
     unwind_test = build / "unit/arm64_unwind"
 
     def __init__(self):
-        self.root = made_once(BUILD / "arm64-sysroot", extract_packages)
+        self.root = made_once(BUILD / f"arm64-sysroot-{zlib.crc32(repr(GUEST_PACKAGES).encode()):x}",
+                              extract_packages)
         self.make("all", "arm64-unwind-test")
 
     def make(self, *targets):

@@ -15,14 +15,14 @@ THREAD = f"{INNER};{INNER}"
 SLEEP = "usleep;nanosleep;clock_nanosleep"
 
 
-def programs(build, python=sys.executable):
+def programs(build, python=sys.executable, perl="/usr/bin/perl"):
     """What captures.sh runs. The archive is all of the standard library that Python needs."""
     with zipfile.PyZipFile(build.folder / "encodings.zip", "w") as archive:
         archive.writepy(encodings.__path__[0])
     sources = ["spinner.c", "read_loop.c", "waits.c", "events.c", "allocations.c", "stacks.c",
                "incidents.c"]
     huge = build("moved_code.c", "-DALIGNMENT=2097152", "-no-pie")
-    return [*map(build, sources), huge, python, build.folder / "encodings.zip"]
+    return [*map(build, sources), huge, python, perl, build.folder / "encodings.zip"]
 
 
 def rooted(text, function, pattern):
@@ -50,6 +50,11 @@ def huge_pages(seen):
 def python(seen):
     chain = r"_start;__libc_start_main;.*;<module> \(<string>\);spin \(<string>\)"
     assert rooted(seen["python"], "spin (<string>)", chain).total > 10
+
+
+def perl(seen):
+    assert Folded(seen["perl"]).through("main::spin (-e)").total > 10, seen["perl"]
+    assert Folded(seen["perl waits"]).through("main::nap (-e)").total > 0, seen["perl waits"]
 
 
 def wall(seen):
@@ -121,5 +126,5 @@ def recorder(seen):
     assert (crash["signal"], crash["where"][0]) == ("SIGSEGV", "follow_null")
 
 
-ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, alloc,
-       inuse, rss, recorder]
+ALL = [cpu, signal_stack, huge_pages, python, perl, wall, offcpu, lock, faults, spawn, syscall,
+       alloc, inuse, rss, recorder]

@@ -20,6 +20,12 @@ def spin():
         pass
 spin()' 2> /dev/null
 
+# It needs the BPF programs that hold every walk, which replace the first ones.
+section perl
+emberctl capture --quiet -- perl -e 'sub spin { 1 while (times)[0] < 3 } spin' 2> /dev/null
+section "perl waits"
+emberctl capture --quiet --type offcpu -- perl -e 'sub nap { select(undef, undef, undef, 0.1) } nap for 1..30' 2> /dev/null
+
 ip link set lo up
 waits crowd 2 20 > /tmp/crowd &
 crowd=$!

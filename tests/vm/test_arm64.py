@@ -70,7 +70,8 @@ def run(machine, cross_build):
 
 @pytest.fixture(scope="module")
 def guest(machine, cross_build, run, tmp_path_factory):
-    programs = capture_checks.programs(cross_build, machine.root / "usr/bin/python3")
+    programs = capture_checks.programs(cross_build, machine.root / "usr/bin/python3",
+                                       machine.root / "usr/bin/perl")
     programs.append(build_go(cross_build, cgo=False, GOARCH="arm64"))
     programs += [go.built(cross_build.folder, go.OWN, name, GOARCH="arm64")
                  for name in ("plain", "requests")]

@@ -12,12 +12,13 @@ int64_t thread_local_offset(const struct elf_file *file, const GElf_Phdr *block,
 	return (int64_t)(offset - block->p_memsz - (-(block->p_vaddr + block->p_memsz) & mask));
 }
 
-/* Its index in .dynsym, or 0. */
-static uint32_t find_symbol(const struct elf_file *file, const char *name, Elf64_Sym *ret)
+/* Its index in that table, or 0. */
+static uint32_t find_symbol(const struct elf_file *file, uint32_t table, const char *name,
+                            Elf64_Sym *ret)
 {
 	struct elf_section symbols, names;
 
-	if (!elf_file_section_of_type(file, SHT_DYNSYM, &symbols) ||
+	if (!elf_file_section_of_type(file, table, &symbols) ||
 	    !elf_file_section_by_index(file, symbols.header.sh_link, &names))
 		return 0;
 	for (uint32_t index = 0; symbols.bytes.left >= sizeof(*ret); index++) {
@@ -69,11 +70,16 @@ struct thread_local_access thread_local_find(const struct elf_file *file, const 
 	struct thread_local_access found = {0};
 	struct elf_section section;
 	Elf64_Sym symbol;
-	uint32_t index = elf_file_is_32_bit(file) ? 0 : find_symbol(file, name, &symbol);
 
-	if (index && block && symbol.st_shndx != SHN_UNDEF &&
-	    (file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
-	     elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE))
+	if (elf_file_is_32_bit(file))
+		return found;
+
+	uint32_t index = find_symbol(file, SHT_DYNSYM, name, &symbol);
+	bool is_program = file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
+	                  elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE;
+	/* A program exports it only if the linker was told to. */
+	if (is_program && block && (index || find_symbol(file, SHT_SYMTAB, name, &symbol)) &&
+	    symbol.st_shndx != SHN_UNDEF)
 		return (struct thread_local_access){
 			ACCESS_FIXED, thread_local_offset(file, block, symbol.st_value)};
 	for (size_t i = 1; index && !found.kind && i < MOST_SECTIONS; i++)

@@ -151,7 +151,8 @@ static int64_t sweep_all(struct trigger *trigger, int stream, const struct trigg
 	struct sweep sweep = {NULL, stream, sink, MIN(began, end) - MAX(sweeps->swept_at, start),
 	                      MAX(end - start, 1)};
 
-	if (began - sweeps->searched_at > MIN(SEARCH_PAUSE, (began - start) / 2))
+	/* The children of a command come and go. */
+	if (sweeps->tree || began - sweeps->searched_at > MIN(SEARCH_PAUSE, (began - start) / 2))
 		search(sweeps);
 	for (size_t i = 0; i < sweeps->targets.count && sweep.length > 0; i++) {
 		struct target *target = sweeps->targets.items[i];

@@ -40,12 +40,18 @@ struct key {
 	uint16_t status, reason, cut, depth;
 };
 
+enum owner {
+	OWNER_PROGRAM,
+	OWNER_RUNTIME,
+	OWNER_BOTH, /* It runs the program's finalizers or cleanups. */
+};
+
 struct goroutine_reader {
 	struct go_process *process;
 	enum label_kind label_kind;
 	uint64_t list, reasons, root;
 	RECORDS(struct unwind_rule) rules; /* By address. */
-	RECORDS(bool) is_system; /* By the function that a goroutine starts in. */
+	RECORDS(enum owner) owners; /* By the function that a goroutine starts in. */
 };
 
 struct reading {
@@ -72,7 +78,7 @@ void goroutine_reader_destroy(struct goroutine_reader *reader)
 	if (!reader)
 		return;
 	RECORDS_DEINIT(reader->rules);
-	RECORDS_DEINIT(reader->is_system);
+	RECORDS_DEINIT(reader->owners);
 	free(reader);
 }
 
@@ -138,23 +144,43 @@ static bool are_reasons(struct go_process *process, uint64_t address)
 	return read_reason(process, address, 1, first) && text_equal(first, "GC assist marking");
 }
 
-/* As in Go's own profile. A large host would otherwise show mostly idle collectors. */
-static bool is_system(struct goroutine_reader *reader, uint64_t start)
+static enum owner owner_by_name(const char *name)
+{
+	if (text_equal(name, "runtime.runfinq") || text_equal(name, "runtime.runFinalizers") ||
+	    text_equal(name, "runtime.runCleanups"))
+		return OWNER_BOTH;
+	return text_starts_with(name, "runtime.") && !text_equal(name, "runtime.main") &&
+	                       !text_equal(name, "runtime.corostart")
+	               ? OWNER_RUNTIME
+	               : OWNER_PROGRAM;
+}
+
+static enum owner owner_of(struct goroutine_reader *reader, uint64_t start)
 {
 	static const struct debug_search no_search = {"", -1, .is_off = true};
-	const bool *known = RECORD_FIND(reader->is_system, start);
+	const enum owner *known = RECORD_FIND(reader->owners, start);
 	struct binary_name name;
 
 	if (known)
 		return *known;
 	binary_name(reader->process->binary, &no_search,
 	            (struct elf_addr){start - reader->process->bias}, &name);
-	bool is_own = text_starts_with(name.text, "runtime.") &&
-	              !text_equal(name.text, "runtime.main") &&
-	              !text_equal(name.text, "runtime.corostart");
-	if (reader->is_system.keys.count < MOST_RULES)
-		*RECORD_GET(reader->is_system, start) = is_own;
-	return is_own;
+	enum owner owner = owner_by_name(name.text);
+	if (reader->owners.keys.count < MOST_RULES)
+		*RECORD_GET(reader->owners, start) = owner;
+	return owner;
+}
+
+/* As in Go's own profile. A large host would otherwise show mostly idle collectors. */
+static bool is_system(struct goroutine_reader *reader, const struct state *state)
+{
+	enum owner owner = owner_of(reader, state->start);
+	char reason[LONGEST_REASON + 1];
+
+	if (owner != OWNER_BOTH || !state->reason)
+		return owner == OWNER_RUNTIME;
+	return !read_reason(reader->process, reader->reasons, state->reason, reason) ||
+	       text_equal(reason, "finalizer wait") || text_equal(reason, "cleanup wait");
 }
 
 static const struct unwind_rule *find_rule(void *context, const struct walk_frame *frame)
@@ -203,7 +229,7 @@ static void describe(struct reading *reading, const struct state *state, struct 
 
 	out->size = 0;
 	if (state->status == STATUS_IDLE || state->status == STATUS_DEAD ||
-	    state->status == STATUS_DEAD_EXTRA || is_system(reader, state->start))
+	    state->status == STATUS_DEAD_EXTRA || is_system(reader, state))
 		return;
 	if (state->sp) {
 		unwind_stack(reading, state);

@@ -137,6 +137,33 @@ def test_a_program_that_only_allocates_is_probed_for_a_part_of_the_time(daemon, 
     assert process.poll() is None
 
 
+def test_bursts_that_end_in_a_pause_count_in_full(daemon, spawn, plain):
+    process = start_waiting(spawn, plain, "bursts", 800)
+    capture = Capture(daemon, type="alloc", pid=process.pid, frequency=399)
+    process.communicate(b"\n")
+    # The speed in a pause is only estimated, from a window on a machine that is noisy.
+    assert 0.5 < capture.folded().total / (3 * 800 * ROUND) < 2
+
+
+def test_a_finalizer_that_is_stuck_is_shown(daemon, spawn, build, release):
+    process = spawn(go.built(build.folder, release, "plain"), "finalize", 0, stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE)
+    assert process.stdout.readline() == b"ready\n"
+    result = daemon.ctl("capture", "--type", "goroutine", "-p", process.pid, "--seconds", 0.5)
+    assert Folded(result.stdout).through("main.onChannel").total == 1
+
+
+def test_means_of_goroutines_merge_and_compare(daemon, spawn, plain, folder):
+    for name, count, seconds in [("few", 1000, 1), ("again", 1000, 2), ("more", 1200, 2)]:
+        daemon.ctl("capture", "--type", "goroutine", "-p", parked(spawn, plain, count).pid, "--seconds", seconds,
+                   "-o", folder / f"{name}.ember")
+    merged = Folded(emberctl("render", folder / "few.ember", folder / "again.ember").stdout)
+    assert merged.through("main.onMutex").total == pytest.approx(300, abs=10)
+    lines = emberctl("diff", folder / "few.ember", folder / "more.ember", "--format", "folded").stdout.splitlines()
+    before, after = next(line for line in lines if "main.onMutex" in line).split()[-2:]
+    assert (float(before), float(after)) == (pytest.approx(300, abs=10), pytest.approx(360, abs=10))
+
+
 def test_memory_in_use_is_what_the_runtime_says(daemon, spawn, build, release, folder):
     process = spawn(go.built(build.folder, release, "requests"), "heap", 0, stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE)

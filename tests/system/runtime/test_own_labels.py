@@ -16,6 +16,7 @@ from native import tool
 SLOW = f"{0xabc0000 + 500:032x}"
 ODD_KEY, ODD_VALUE = '<b>&"key', "</text><script>;?[2J?'\"?%41"
 DIALECTS = {"x86_64": ("gnu2", "gnu"), "aarch64": ("desc", "trad")}[platform.machine()]
+EXECUTABLES = {"executable": ["-rdynamic"], "executable that does not export it": []}
 LIBRARIES = {
     "descriptor": [f"-mtls-dialect={DIALECTS[0]}"],
     "dynamic descriptor": [f"-mtls-dialect={DIALECTS[0]}", "-DBALLAST=100000"],
@@ -49,7 +50,7 @@ def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     render = saved_capture(daemon, folder, pid, 2)
     stacks = Folded(render("--by", "label:tenant"))
     at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
-    assert at_work.share("[no tenant]") == 0, at_work
+    assert at_work.share("[no tenant]") == 0, at_work.through("[no tenant]")
     assert stacks.through("runtime.sysmon").where(lambda stack: stack[0] in "ab").total == 0
     # That C code uses the frame pointer for its own ends.
     assert not cgo or at_work.share("runtime.cgocall", "runtime.asmcgocall") > 0.9
@@ -114,8 +115,9 @@ def test_a_slow_go_request_is_found_by_its_trace_id(daemon, spawn, build):
 
 
 def traced_server(daemon, spawn, build, model="executable"):
-    if model == "executable":
-        command = [build("traced/server.c", go.WORKLOADS / "traced/sdk.c", "-rdynamic")]
+    if model in EXECUTABLES:
+        command = [build("traced/server.c", go.WORKLOADS / "traced/sdk.c", *EXECUTABLES[model],
+                         name=f"server-{len(model)}")]
     else:
         command = [build("traced/server.c"),
                    build("traced/sdk.c", "-shared", "-fPIC", *LIBRARIES[model], name="libsdk.so")]
@@ -130,7 +132,7 @@ def ask(process, line=""):
     return process.stdout.readline()
 
 
-@pytest.mark.parametrize("model", ["executable", *LIBRARIES])
+@pytest.mark.parametrize("model", [*EXECUTABLES, *LIBRARIES])
 def test_thread_contexts_in_each_model_of_thread_local_storage(daemon, spawn, build, model):
     process = traced_server(daemon, spawn, build, model)
     capture = Capture(daemon, pid=process.pid, frequency=999)

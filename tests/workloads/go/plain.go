@@ -7,6 +7,7 @@ import (
 	"math/rand"
 	"net"
 	"os"
+	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
@@ -141,6 +142,19 @@ func main() {
 	case "allocate":
 		allocate(number, 0)
 		fmt.Println(time.Since(began).Seconds())
+	case "bursts":
+		for i := 0; i < 3; i++ {
+			allocate(number, 0)
+			time.Sleep(time.Second)
+		}
+	case "finalize":
+		runtime.SetFinalizer(new([64]byte), func(*[64]byte) {
+			fmt.Println("ready")
+			onChannel(nil)
+		})
+		runtime.GC()
+		runtime.GC()
+		input.ReadByte()
 	case "trickle":
 		allocate(number, 50*time.Millisecond)
 	case "park":

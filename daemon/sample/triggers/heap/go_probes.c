@@ -8,7 +8,8 @@
 #define WINDOW (100 * MILLISECOND)
 #define HIT_COST (2 * MICROSECOND) /* With the trap, and the caches that it disturbs. */
 #define BUDGET 0.035
-#define LONGEST_PAUSE (4 * SECOND)
+#define LONGEST_PAUSE (3 * SECOND)
+#define CLOCK_INTERVAL (25 * MILLISECOND) /* The clock of a process ends with it. */
 
 void go_probes_init(struct go_probes *go, struct allocator_file *file)
 {
@@ -25,6 +26,7 @@ void go_probes_deinit(struct go_probes *go, const struct go_target *target, stru
 {
 	if (!go->due)
 		return;
+	go_probes_settle(go, target);
 	bpf_map_delete_elem(windows_fd(target), &target->pid);
 	probes_move(spent, &go->placed);
 	close(go->file.fd);
@@ -42,45 +44,58 @@ static int64_t cpu_time_of(uint32_t pid)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-static int64_t earliest_end(const struct go_target *target)
-{
-	int64_t end = INT64_MAX;
+struct usage {
+	double cpu_time, cost;
+};
 
-	for (uint32_t rest = target->streams; rest; rest &= rest - 1)
-		end = MIN(end, (int64_t)target->trigger->control->ends[__builtin_ctz(rest)]);
-	return end;
+/* What the process and its probes have used since the last call. */
+static struct usage restart_count(struct go_probes *go, const struct go_target *target,
+                                  bool is_open)
+{
+	struct probing_window counted = {0}, fresh = {0, is_open, go->has_paused};
+	int64_t cpu_time = cpu_time_of(target->pid), used = MAX(cpu_time - go->cpu_time, 0);
+
+	bpf_map_lookup_elem(windows_fd(target), &target->pid, &counted);
+	bpf_map_update_elem(windows_fd(target), &target->pid, &fresh, BPF_ANY);
+	go->cpu_time = cpu_time;
+	return (struct usage){used, fmin((double)counted.hits * HIT_COST, used / 2.0)};
 }
 
-/* Of random length, so as not to stay in step with the program. */
-static int64_t draw_pause(const struct go_probes *go)
+static void count_unseen(struct go_probes *go, const struct go_target *target, bool is_open)
 {
-	double pause = fmin(go->paid_time * (go->share / BUDGET - 1), LONGEST_PAUSE);
+	struct usage usage = restart_count(go, target, is_open);
 
-	return (int64_t)(pause * (0.5 + timer_random() % 1000 / 1000.0));
+	if (go->has_paused)
+		go->unseen_cpu_time += usage.cpu_time - usage.cost;
 }
 
-/* A short one stands for the nearer half of the pause on either side, where the program is faster.
- */
-static void open_window(struct go_probes *go, const struct go_target *target, bool is_short)
+/* Shares the pause between the last window and the next, which then becomes the last. */
+static void credit_pause(struct go_probes *go, const struct go_target *target,
+                         struct probed_time next)
 {
-	int64_t now = monotonic_now(), end = earliest_end(target);
+	/* A window in which it hardly ran tells little. */
+	double extra = go->unseen_cpu_time / fmax(go->last.cpu_time + next.cpu_time, MILLISECOND);
+	int64_t offset = wall_now() - monotonic_now();
+	struct feed_scaling scaling = {go->last.start + offset, go->last.end + offset,
+	                               go->last.factor + extra, target->pid};
 
-	go->window = (struct probing_window){MAX(now, go->counted_until), INT64_MAX, WHOLE_SCALE};
-	go->pause = 0;
-	if (is_short) {
-		go->pause = draw_pause(go);
-		int64_t reach = now + WINDOW + go->pause / 2;
-		if (end > now && reach + go->pause / 2 + 3 * WINDOW > end)
-			reach = end;
-		double unseen = MAX(reach - go->counted_until - WINDOW, 0) / (1 - go->slowdown);
-		go->window = (struct probing_window){now, now + WINDOW,
-		                                     llround(WHOLE_SCALE * (1 + unseen / WINDOW))};
-		go->counted_until = reach;
+	for (uint32_t rest = target->entry->heap_streams & target->streams;
+	     rest && go->last.end && scaling.factor > 1; rest &= rest - 1)
+		VECTOR_PUSH(target->scalings[__builtin_ctz(rest)], scaling);
+	go->last = next;
+	go->last.factor = 1 + extra;
+	go->unseen_cpu_time = 0;
+}
+
+void go_probes_settle(struct go_probes *go, const struct go_target *target)
+{
+	if (!go->due)
+		return;
+	if (!go->placed.count) {
+		count_unseen(go, target, false);
+		go->due = go->resume_at = monotonic_now();
 	}
-	go->opened_at = now;
-	go->cpu_time = cpu_time_of(target->pid);
-	go->due = now + WINDOW;
-	bpf_map_update_elem(windows_fd(target), &target->pid, &go->window, BPF_ANY);
+	credit_pause(go, target, (struct probed_time){0});
 }
 
 static int place(struct go_probes *go, const struct go_target *target)
@@ -97,34 +112,47 @@ static int place(struct go_probes *go, const struct go_target *target)
 	return 0;
 }
 
-int go_probes_step(struct go_probes *go, const struct go_target *target)
+static void end_window(struct go_probes *go, const struct go_target *target, int64_t now)
 {
-	if (!go->placed.count) {
-		int status = place(go, target);
-		open_window(go, target, go->counted_until);
-		return status;
-	}
-
-	int64_t now = monotonic_now();
-	int64_t cpu_time = cpu_time_of(target->pid) - go->cpu_time;
-	bpf_map_lookup_elem(windows_fd(target), &target->pid, &go->window);
-	double cost = (double)go->window.hits * HIT_COST;
-	go->slowdown = fmin(cost / MAX(cpu_time, now - go->opened_at), 0.5);
+	struct usage usage = restart_count(go, target, true);
 	/* One that uses little CPU time may be at rest, or may be short of CPUs. */
-	go->share = fmin(cost / MAX(cpu_time, (now - go->opened_at) / 4), 0.5);
-	if (go->share <= BUDGET) {
-		open_window(go, target, false);
-		return 0;
-	}
-	go->counted_until = MAX(go->counted_until, now);
-	go->window.end = 0;
-	bpf_map_update_elem(windows_fd(target), &target->pid, &go->window, BPF_EXIST);
+	double share = usage.cost / fmax(usage.cpu_time, (now - go->opened_at) / 4.0);
+
+	credit_pause(go, target,
+	             (struct probed_time){go->opened_at, now, usage.cpu_time - usage.cost});
+	go->opened_at = now;
+	go->due = now + WINDOW;
+	if (share <= BUDGET)
+		return;
+	go->has_paused = true;
+	count_unseen(go, target, false);
+	go->last.end = monotonic_now();
 	probes_remove_now(&go->placed);
 	/* They go on trapping for a part of the time that the kernel takes to remove them. */
-	go->paid_time = WINDOW + (monotonic_now() - now) / 2;
-	go->due = MAX(now + (go->pause ?: draw_pause(go)), go->counted_until);
-	/* The first pause has no window yet that stands for it. */
-	if (go->counted_until == now)
-		go->due = MIN(go->due, MAX(earliest_end(target) - 3 * WINDOW, now));
-	return 0;
+	int64_t paid_time = WINDOW + (monotonic_now() - now) / 2;
+	double pause = fmin(paid_time * (share / BUDGET - 1), LONGEST_PAUSE);
+	/* Of random length, so as not to stay in step with the program. */
+	go->resume_at = now + (int64_t)(pause * (0.5 + timer_random() % 1000 / 1000.0));
+	go->due = now;
+}
+
+int go_probes_step(struct go_probes *go, const struct go_target *target)
+{
+	int64_t now = monotonic_now();
+
+	if (go->placed.count) {
+		end_window(go, target, now);
+		return 0;
+	}
+	if (now < go->resume_at) {
+		count_unseen(go, target, false);
+		go->due = MIN(go->resume_at, now + CLOCK_INTERVAL);
+		return 0;
+	}
+
+	int status = place(go, target);
+	go->opened_at = monotonic_now();
+	go->due = go->opened_at + WINDOW;
+	count_unseen(go, target, true);
+	return status;
 }

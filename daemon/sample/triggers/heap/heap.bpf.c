@@ -12,7 +12,7 @@
 #define RUNTIME_SAMPLE_COST 4
 #define SHORTEST_RUNTIME_PERIOD (128 * 1024)
 /* After a pause the sampler starts afresh, and would spend a short window on a burst of samples. */
-#define SHORTEST_SCALED_PERIOD (256 * 1024)
+#define SHORTEST_SCALED_PERIOD (128 * 1024)
 #define HITS_PER_SAMPLE 4 /* In cost. */
 /* More than any address space, so the call is bound to fail. */
 #define IMPOSSIBLE_SIZE (1ULL << 47)
@@ -347,7 +347,7 @@ int ember_go(void *registers)
 	if (!process || !window || process->serial != cookie.serial)
 		return 0;
 	__sync_fetch_and_add(&window->hits, 1);
-	if (now < window->start || now >= window->end)
+	if (!window->is_open)
 		return 0;
 	__u64 bytes = measure.detail[0] =
 		saved_register((const __u64 *)bpf_task_pt_regs(task), GO_SECOND_ARGUMENT);
@@ -357,9 +357,7 @@ int ember_go(void *registers)
 		return 0;
 	measure.weight =
 		weigh_event(control, PROFILE_ALLOC, bytes,
-	                    window->scale > WHOLE_SCALE ? SHORTEST_SCALED_PERIOD : SHORTEST_PERIOD,
-	                    1, now) *
-		window->scale / WHOLE_SCALE;
+	                    window->has_paused ? SHORTEST_SCALED_PERIOD : SHORTEST_PERIOD, 1, now);
 	if (measure.weight)
 		measure.streams = process->heap_streams &
 		                  streams_watching(control, PROFILE_ALLOC, task, &facts);

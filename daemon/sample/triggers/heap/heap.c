@@ -183,17 +183,23 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 
 	pthread_mutex_lock(&heap->lock);
 	ring_buffer__consume(heap->notices);
-	heap_targets_measure(&heap->targets);
+	heap_targets_measure(&heap->targets, stream);
+	struct scalings scalings = heap->targets.scalings[stream];
+	heap->targets.scalings[stream] = (struct scalings){0};
 	struct heap_shortfall shortfall = heap->targets.shortfalls[stream];
 	enum heap_records records = heap_targets_read_records(&heap->targets, stream, sink);
 	pthread_mutex_unlock(&heap->lock);
+	eventfd_write(heap->wake_fd, 1);
+	if (scalings.count)
+		sink->scale(sink->context, scalings.items, scalings.count);
+	free(scalings.items);
 	*sink->growth = records == RECORDS_KEPT ? 0 : shortfall.growth;
 	if (shortfall.has_paused)
 		sink->note(
 			sink->context,
 			"the program allocates so fast that it was probed for only a part of the "
-			"time, which stands for the rest: a short burst may be missed or "
-			"overrated");
+			"time, and scaled by CPU time: what it did only in a pause is put down to "
+			"the stacks before and after");
 	if (records == RECORDS_KEPT)
 		sink->note(sink->context,
 		           "Go's heap is shown whole, as its last garbage collection "
@@ -201,8 +207,9 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 	else if (records == RECORDS_OFF)
 		sink->note(sink->context, NO_RECORDS);
 	else if (!shortfall.has_runtime_heap)
-		sink->note(sink->context, "these are the calls of malloc: a garbage collector's "
-		                          "own heap is not seen");
+		sink->note(sink->context,
+		           "these are the calls of malloc: a garbage collector's "
+		           "own heap is not seen, and --type rss shows what grew it");
 	else
 		sink->note(sink->context, "this is the runtime's own heap: --malloc shows what its "
 		                          "native code allocates");

@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "sample/triggers/heap/go_probes.h"
 
 /* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
  * dlopen an allocator at any time. */
@@ -72,17 +71,27 @@ static void measure(struct heap_targets *targets, struct heap_target *target)
 	target->resident = resident;
 }
 
-void heap_targets_measure(struct heap_targets *targets)
+static struct go_target go_target_of(struct heap_targets *targets, const struct heap_target *target)
 {
-	for (size_t i = 0; i < targets->all.count; i++)
-		measure(targets, targets->all.items[i]);
+	return (struct go_target){targets->trigger, targets->prober.supervisor_fd,
+	                          target->pid,      target->streams,
+	                          &target->entry,   targets->scalings};
 }
 
-static struct go_target go_target_of(const struct heap_targets *targets,
-                                     const struct heap_target *target)
+static void settle_go_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	return (struct go_target){targets->trigger, targets->prober.supervisor_fd, target->pid,
-	                          target->streams, &target->entry};
+	struct go_target go = go_target_of(targets, target);
+
+	go_probes_settle(&target->go, &go);
+}
+
+void heap_targets_measure(struct heap_targets *targets, int stream)
+{
+	for (size_t i = 0; i < targets->all.count; i++) {
+		measure(targets, targets->all.items[i]);
+		if (targets->all.items[i]->streams & 1U << stream)
+			settle_go_probes(targets, targets->all.items[i]);
+	}
 }
 
 static void step_go_probes(struct heap_targets *targets, struct heap_target *target)
@@ -93,7 +102,7 @@ static void step_go_probes(struct heap_targets *targets, struct heap_target *tar
 	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
 		status = 0;
 	report(targets, target->entry.heap_streams,
-	       (struct heap_shortfall){status, .has_paused = target->go.counted_until});
+	       (struct heap_shortfall){status, .has_paused = target->go.has_paused});
 }
 
 static void drop_probes(struct heap_targets *targets, struct heap_target *target)
@@ -309,6 +318,7 @@ static struct heap_target *join(struct heap_targets *targets, uint32_t pid, uint
 		VECTOR_PUSH(targets->all, target);
 	}
 	measure(targets, target);
+	settle_go_probes(targets, target);
 	target->streams |= streams;
 	return target;
 }
@@ -363,6 +373,8 @@ void heap_targets_leave(struct heap_targets *targets, int stream)
 			remove_target(targets, i);
 	probes_remove(&targets->spent);
 	targets->shortfalls[stream] = (struct heap_shortfall){0};
+	free(targets->scalings[stream].items);
+	targets->scalings[stream] = (struct scalings){0};
 }
 
 void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice)

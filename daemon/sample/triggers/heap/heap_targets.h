@@ -1,6 +1,7 @@
 /* The processes whose allocators are probed, kept so through forks, execs and exits. */
 #pragma once
 
+#include "sample/triggers/heap/go_probes.h"
 #include "sample/triggers/heap/heap_types.h"
 #include "sample/triggers/heap/probes.h"
 #include "sample/triggers/trigger.h"
@@ -26,6 +27,7 @@ struct heap_targets {
 	uint32_t last_serial;
 	uint32_t malloc_streams; /* Those with --malloc. */
 	struct heap_shortfall shortfalls[SHARED_STREAMS];
+	struct scalings scalings[SHARED_STREAMS];
 };
 
 /* Probes the process that a thread belongs to. Passes over one that does not exist. */
@@ -35,7 +37,7 @@ void heap_targets_notice(struct heap_targets *targets, const struct heap_notice 
 /* For `inuse`: see heap_records_reader. Gives the best that any process has. */
 enum heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
                                             const struct trigger_sink *sink);
-/* Brings each stream's `growth` up to now. */
-void heap_targets_measure(struct heap_targets *targets);
+/* Brings a stream's `growth` and scalings up to now. */
+void heap_targets_measure(struct heap_targets *targets, int stream);
 /* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */
 int64_t heap_targets_look(struct heap_targets *targets);

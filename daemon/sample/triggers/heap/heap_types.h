@@ -20,14 +20,11 @@ struct probed_process {
 	struct go_spans go;
 };
 
-/* By pid: the time for which the probes of Go's heap count. See go_probes.h. */
+/* By pid: the state of the probes of Go's heap. See go_probes.h. */
 struct probing_window {
-	__u64 start, end;
-	__u64 scale; /* Of the bytes, in units of WHOLE_SCALE. */
-	__u64 hits; /* Within it or not. */
+	__u64 hits; /* Open or not. */
+	__u32 is_open, has_paused;
 };
-
-#define WHOLE_SCALE 256
 
 union probe_cookie {
 	struct {
