@@ -170,7 +170,10 @@ static __always_inline void copy_go_labels(struct walk_state *walk, struct label
 		return;
 	if (!peek_word(walk, reading->goroutine + reading->source.labels))
 		return;
-	bpf_probe_read_user(&reading->list, sizeof(reading->list), (void *)walk->word);
+	/* A map is one word, and the next may be on a page that was never touched. */
+	bpf_probe_read_user(&reading->list,
+	                    reading->source.kind == LABELS_GO_MAP ? 8 : sizeof(reading->list),
+	                    (void *)walk->word);
 	__u64 count = reading->source.kind == LABELS_GO_MAP ? copy_go_map(walk, reading)
 	                                                    : copy_go_list(reading);
 	*label_byte(walk, offsetof(struct label_copy, is_cut)) |= reading->pairs < count;

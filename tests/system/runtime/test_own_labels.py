@@ -32,6 +32,11 @@ def start_known(daemon, spawn, *command, **options):
     return process
 
 
+def outside_of_hooks(stacks):
+    """A sample that interrupts one of Ember's own hooks has no labels, as the manual says."""
+    return stacks.where(lambda stack: not any(frame.startswith("bpf_") for frame in stack))
+
+
 def requests(daemon, spawn, build, mode, release=go.OWN, cgo=False):
     return start_known(daemon, spawn, go.built(build.folder, release, "requests", cgo=cgo), mode,
                        1000).pid
@@ -49,7 +54,7 @@ def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     pid = requests(daemon, spawn, build, "tenants", release, cgo)
     render = saved_capture(daemon, folder, pid, 2)
     stacks = Folded(render("--by", "label:tenant"))
-    at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
+    at_work = outside_of_hooks(stacks).through("runtime/pprof.Do", "main.labelled.func1")
     assert at_work.share("[no tenant]") == 0, at_work.through("[no tenant]")
     assert stacks.through("runtime.sysmon").where(lambda stack: stack[0] in "ab").total == 0
     # That C code uses the frame pointer for its own ends.
@@ -137,7 +142,7 @@ def test_thread_contexts_in_each_model_of_thread_local_storage(daemon, spawn, bu
     process = traced_server(daemon, spawn, build, model)
     capture = Capture(daemon, pid=process.pid, frequency=999)
     ask(process)
-    stacks = capture.folded(by="service,label:route,label:tenant,label:trace_id")
+    stacks = outside_of_hooks(capture.folded(by="service,label:route,label:tenant,label:trace_id"))
 
     assert stacks.through("slow_work").share("checkout <eu>", "/cart", "a", SLOW) == 1, stacks
     assert_share(stacks.through("usual_work"), ["/cart", "b"], 0.3)
