@@ -16,6 +16,7 @@ from native import tool
 SLOW = f"{0xabc0000 + 500:032x}"
 ODD_KEY, ODD_VALUE = '<b>&"key', "</text><script>;?[2J?'\"?%41"
 DIALECTS = {"x86_64": ("gnu2", "gnu"), "aarch64": ("desc", "trad")}[platform.machine()]
+EXECUTABLES = {"executable": ["-rdynamic"], "executable that does not export it": []}
 LIBRARIES = {
     "descriptor": [f"-mtls-dialect={DIALECTS[0]}"],
     "dynamic descriptor": [f"-mtls-dialect={DIALECTS[0]}", "-DBALLAST=100000"],
@@ -29,6 +30,11 @@ def start_known(daemon, spawn, *command, **options):
     process = spawn(*command, **options)
     wait_until(lambda: daemon.dump("-p", process.pid).total, "the first sample")
     return process
+
+
+def outside_of_hooks(stacks):
+    """A sample that interrupts one of Ember's own hooks has no labels, as the manual says."""
+    return stacks.where(lambda stack: not any(frame.startswith("bpf_") for frame in stack))
 
 
 def requests(daemon, spawn, build, mode, release=go.OWN, cgo=False):
@@ -45,10 +51,11 @@ def saved_capture(daemon, folder, pid, seconds, *options):
 @pytest.mark.parametrize("release, cgo", [*((each, False) for each in go.releases()),
                                           (go.OWN, True)])
 def test_two_tenants(daemon, spawn, build, folder, release, cgo):
-    render = saved_capture(daemon, folder, requests(daemon, spawn, build, "tenants", release, cgo), 2)
+    pid = requests(daemon, spawn, build, "tenants", release, cgo)
+    render = saved_capture(daemon, folder, pid, 2)
     stacks = Folded(render("--by", "label:tenant"))
-    at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
-    assert at_work.share("[no tenant]") == 0, at_work
+    at_work = outside_of_hooks(stacks).through("runtime/pprof.Do", "main.labelled.func1")
+    assert at_work.share("[no tenant]") == 0, at_work.through("[no tenant]")
     assert stacks.through("runtime.sysmon").where(lambda stack: stack[0] in "ab").total == 0
     # That C code uses the frame pointer for its own ends.
     assert not cgo or at_work.share("runtime.cgocall", "runtime.asmcgocall") > 0.9
@@ -113,8 +120,9 @@ def test_a_slow_go_request_is_found_by_its_trace_id(daemon, spawn, build):
 
 
 def traced_server(daemon, spawn, build, model="executable"):
-    if model == "executable":
-        command = [build("traced/server.c", go.WORKLOADS / "traced/sdk.c", "-rdynamic")]
+    if model in EXECUTABLES:
+        command = [build("traced/server.c", go.WORKLOADS / "traced/sdk.c", *EXECUTABLES[model],
+                         name=f"server-{len(model)}")]
     else:
         command = [build("traced/server.c"),
                    build("traced/sdk.c", "-shared", "-fPIC", *LIBRARIES[model], name="libsdk.so")]
@@ -129,12 +137,12 @@ def ask(process, line=""):
     return process.stdout.readline()
 
 
-@pytest.mark.parametrize("model", ["executable", *LIBRARIES])
+@pytest.mark.parametrize("model", [*EXECUTABLES, *LIBRARIES])
 def test_thread_contexts_in_each_model_of_thread_local_storage(daemon, spawn, build, model):
     process = traced_server(daemon, spawn, build, model)
     capture = Capture(daemon, pid=process.pid, frequency=999)
     ask(process)
-    stacks = capture.folded(by="service,label:route,label:tenant,label:trace_id")
+    stacks = outside_of_hooks(capture.folded(by="service,label:route,label:tenant,label:trace_id"))
 
     assert stacks.through("slow_work").share("checkout <eu>", "/cart", "a", SLOW) == 1, stacks
     assert_share(stacks.through("usual_work"), ["/cart", "b"], 0.3)
@@ -164,7 +172,10 @@ def test_the_history_has_the_time_and_the_wait_of_one_request(start_daemon, spaw
     events = json.loads(daemon.ctl(*one, "--format", "trace").stdout)["traceEvents"]
     assert {(event["args"]["trace_id"], event["args"]["span_id"]) for event in events
             if event.get("cat") == "state"} == {(SLOW, f"{1:016x}")}
-    assert SLOW.encode() in gzip.decompress(daemon.ctl(*one, "--format", "pprof", text=False).stdout)
+    for name in "pprof", "otlp":
+        written = daemon.ctl(*one, "--format", name, text=False).stdout
+        assert (SLOW.encode() in gzip.decompress(written) if name == "pprof"
+                else bytes.fromhex(SLOW) in written)
 
 
 def test_a_request_that_is_still_stuck_has_its_id(daemon, spawn, build):
