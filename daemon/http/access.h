@@ -9,7 +9,7 @@ struct remote_settings {
 	char *listen;
 	struct config_file tokens, certificate, key, client_authority;
 	bool allow_plain_text;
-	bool allow_probes;
+	bool allow_probes, allow_sensitive;
 };
 
 struct access;

@@ -20,6 +20,9 @@ struct profile_type_info {
 	bool keeps_rows; /* In the history its rows are never summed, and keep their times. */
 	const char
 		*averages; /* If not NULL, counts are the mean number of these over the capture. */
+	bool is_sensitive; /* It can show secrets, so it is for root unless the config grants it. */
+	bool has_bins; /* Each of its totals counts events of nearly one size, and sums the sizes.
+	                */
 	bool is_internal; /* The recorder keeps it for a command of its own: --type lacks it. */
 };
 

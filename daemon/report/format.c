@@ -60,6 +60,7 @@ const struct format formats[] = {
 	{"dot", {".dot", ".gv"}, "text/vnd.graphviz; charset=utf-8", .write = write_dot},
 	{"top", {".top"}, PLAIN_TEXT, .write = write_table, .write_diff = write_top_diff},
 	{"groups", {0}, PLAIN_TEXT, .write = write_groups},
+	{"hist", {0}, PLAIN_TEXT, .needs_times = true, .check = check_hist, .write = write_hist},
 	{"tree",
          {0},
          PLAIN_TEXT,

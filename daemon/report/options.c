@@ -2,7 +2,7 @@
 #include "options/completion.h"
 #include "profile/trace_ids.h"
 #include "report/labels.h"
-#include "report/measure.h"
+#include "report/report.h"
 
 const char *const sort_order_names[] = {"flat", "cum", "name", NULL};
 
@@ -46,8 +46,10 @@ const struct option_group output_options_group = {
 	(const struct option_spec[]){
 		{"format", .argument = "F",
                  .help = "folded, svg, top, groups, tree, trace, pprof, speedscope, json, dot, "
-                         "otlp, perf-script or ember",
+                         "hist, otlp, perf-script or ember",
                  FIELD(option_format, output_options, format)},
+		{"json", .help = "with --format hist, print JSON",
+                 FIELD(option_flag, output_options, json)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
                          "host, service, state, block, label:KEY or none",
@@ -138,7 +140,13 @@ int output_settle(struct output_options *options, const char *path, const char *
 		            "--user-only and --kernel-only leave nothing: give one of them");
 	if (options->peek.text && options->list.text)
 		return fail(error, -EINVAL, "--peek and --list are two reports: give one of them");
-	return choose_format(options, path, fallback, error);
+	TRY(choose_format(options, path, fallback, error));
+	if (options->json && !text_equal(options->format->name, hist_json_format.name))
+		return fail(error, -EINVAL,
+		            "--json is for --format hist: for stacks, use --format json");
+	if (options->json)
+		options->format = &hist_json_format;
+	return 0;
 }
 
 uint32_t output_labels(const struct output_options *options)
@@ -167,5 +175,7 @@ int output_check_type(const struct output_options *options, enum profile_type ty
 	struct profile_info info = {.type = type, .unit = profile_types[type].unit};
 	struct measure measure;
 
+	if (options->format->check == check_hist)
+		TRY(check_hist(&(struct profile){info}, error));
 	return measure_choose(&info, options->value, &measure, error);
 }

@@ -75,6 +75,7 @@ struct output_options {
 	char *title;
 	int64_t width;
 	bool reverse, inverted;
+	bool json; /* For hist. */
 	bool front_coded; /* For json, and only the routes offer it. */
 
 	struct pattern list;

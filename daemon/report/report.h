@@ -55,6 +55,9 @@ void write_speedscope(const struct report *report, FILE *out);
 void write_json(const struct report *report, FILE *out);
 void write_dot(const struct report *report, FILE *out);
 void write_groups(const struct report *report, FILE *out);
+int check_hist(const struct profile *profile, struct error *error);
+void write_hist(const struct report *report, FILE *out);
+extern const struct format hist_json_format; /* What --json makes of it. */
 int check_tree(const struct profile *profile, struct error *error);
 void write_tree(const struct report *report, FILE *out);
 int check_trace(const struct profile *profile, struct error *error);

@@ -314,7 +314,7 @@ bool listener_stop(struct listener *listener)
 
 static struct ucred peer_credentials(const struct connection *connection)
 {
-	struct ucred peer = {0};
+	struct ucred peer = {.uid = -1}; /* A failure must not read as root. */
 
 	getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
 	return peer;
@@ -323,6 +323,11 @@ static struct ucred peer_credentials(const struct connection *connection)
 pid_t connection_peer_pid(const struct connection *connection)
 {
 	return connection->listener->is_remote ? 0 : peer_credentials(connection).pid;
+}
+
+bool connection_peer_is_root(const struct connection *connection)
+{
+	return !connection->listener->is_remote && peer_credentials(connection).uid == 0;
 }
 
 struct peer_name connection_peer_name(const struct connection *connection)

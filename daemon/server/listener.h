@@ -54,6 +54,8 @@ bool listener_stop(struct listener *listener);
 /* The client's process id as this process sees it; 0 on TCP, or if it cannot be seen. */
 pid_t connection_peer_pid(const struct connection *connection);
 
+bool connection_peer_is_root(const struct connection *connection); /* Never over TCP. */
+
 struct peer_name {
 	char text[256];
 };

@@ -8,6 +8,8 @@ static const struct option_group capture_section = {
 		{"max_memory", .argument = "SIZE", .help = "the memory that one capture may take",
                  .initial = "32M", .min = 64 * KIB,
                  FIELD(option_size, server_settings, capture_memory)},
+		{"allow_sensitive", .help = "let the group start captures that can show secrets",
+                 .initial = "false", FIELD(option_flag, server_settings, allow_sensitive)},
 		{0},
 	},
 };
@@ -40,6 +42,8 @@ static const struct option_group remote_section = {
                  .initial = "false", FIELD(option_flag, remote_settings, allow_plain_text)},
 		{"allow_probes", .help = "let TCP clients start captures that touch a process",
                  .initial = "false", FIELD(option_flag, remote_settings, allow_probes)},
+		{"allow_sensitive", .help = "let TCP clients start captures that can show secrets",
+                 .initial = "false", FIELD(option_flag, remote_settings, allow_sensitive)},
 		{0},
 	},
 };

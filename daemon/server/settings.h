@@ -11,6 +11,7 @@ struct server_settings {
 	struct history_settings history;
 	struct wall_settings wall;
 	int64_t capture_memory;
+	bool allow_sensitive; /* To the socket's group. */
 	int64_t map_interval; /* 0 for never. */
 	struct remote_settings remote;
 	struct export_settings exports[MAX_DESTINATIONS]; /* [push], then those with a name. */

@@ -410,9 +410,13 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 	*folded* (the default; .folded, .txt), *svg*, *pprof* (.pprof, .pb.gz,
 	.prof), *speedscope* (.speedscope.json), *json*, *dot*, *top*, *perf-script*,
 	*otlp* (.otlp; OpenTelemetry profiles),
+	*hist* (the distribution of events' sizes or times),
 	*groups* (totals by the *--by* keys), *tree* (the processes of a command),
 	*trace* (.trace.json; threads over time, for Perfetto, by default of the type
 	*wall*), or *ember*, which loses nothing.
+
+*--json*
+	With *--format hist*, print JSON: see *JSON FIELDS*.
 
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
@@ -675,6 +679,21 @@ The counts, summed over all hosts, and:
 	For each: *host*, and *error* or null. One that answered also has the counts,
 	*from* and *to* (the range asked for), *seconds* and *covered* (how long and
 	when it really sampled, as pairs of times), and *notes*.
+
+## --format hist --json
+
+*unit*, *exact*
+	The unit of all sizes, and whether every event was counted or only samples.
+
+*count*, *sum*, *p50*, *p99*, *max*
+	How many events there were, and their sizes.
+
+*buckets*
+	Those that are not empty, eight to each doubling. Each has *low*, *high*
+	(which it excludes), *mean* and *count*.
+
+*groups*
+	With *--by*: for each, its *name* and the fields from *count* to *buckets*.
 
 ## --format json
 

@@ -171,6 +171,10 @@ may fit either.
 	For each capture. Near it, times are rounded; past it, new stacks count as
 	*[over budget]*. Totals stay right, and the profile carries a note.
 
+*allow_sensitive* = false
+	Let the socket's group, and not only root, start captures that can show
+	secrets, such as *--event*. The group can then read any function's arguments.
+
 # [runtimes]
 
 *jvm_perfmap_interval* = 0
@@ -206,6 +210,10 @@ other users can read is refused; its group may read it.
 
 *allow_probes* = false
 	Let TCP clients start captures that touch a process: probes and JVM attach.
+
+*allow_sensitive* = false
+	Let TCP clients start captures that can show secrets, such as *--event*.
+	Those that touch a process need *allow_probes* too.
 
 # [push]
 

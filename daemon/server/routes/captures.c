@@ -94,6 +94,19 @@ static int permit_probes(const struct exchange *exchange, const char *what, stru
 		what);
 }
 
+static int permit_type(const struct exchange *exchange, enum profile_type type, struct error *error)
+{
+	const struct server_settings *settings = exchange->server->settings;
+
+	if (!profile_types[type].is_sensitive || connection_peer_is_root(exchange->connection) ||
+	    (exchange->is_remote ? settings->remote.allow_sensitive : settings->allow_sensitive))
+		return 0;
+	return fail(error, -EPERM,
+	            "a capture of type %s can show secrets, so it is for root on the local socket: "
+	            "use sudo there, or set allow_sensitive in [%s]",
+	            profile_types[type].name, exchange->is_remote ? "remote" : "capture");
+}
+
 static int require_processes(const struct capture_route_options *options, struct error *error)
 {
 	const struct capture_request *request = &options->model.request;
@@ -114,6 +127,7 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 	pid_t tree = options->tree;
 	struct capture *capture;
 
+	TRY(permit_type(exchange, model->request.type, error));
 	if (probe_warning) {
 		TRY(permit_probes(exchange, "a capture of memory", error));
 		TRY(require_processes(options, error));
