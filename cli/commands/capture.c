@@ -68,7 +68,7 @@ static bool implies_wall(const struct invocation *call,
                          const struct capture_command_options *options)
 {
 	return options->delivery.output.format->shows_threads &&
-	       !arguments_have(&call->arguments, "type");
+	       !arguments_have(&call->arguments, "type") && options->request.type != PROFILE_PROBE;
 }
 
 static int prepare_command(struct invocation *call, const struct capture_command_options *options,
@@ -91,7 +91,7 @@ static int prepare_command(struct invocation *call, const struct capture_command
 		    "hint: this profiles sleep itself, which does nothing: add -a to profile the "
 		    "whole host for that long");
 	if (follows_command(call, options))
-		map_command_code(*words, profile_types[options->request.type].probe_warning);
+		map_command_code(*words, capture_request_traits(&options->request).probe_warning);
 	return workload_prepare(workload, words, !is_standard_output(options->delivery.path),
 	                        error);
 }
@@ -298,6 +298,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 
 	TRY(settle_duration(&call->arguments, &options->request, error));
 	TRY(delivery_prepare(&options->delivery, "folded", error));
+	capture_request_settle(&options->request);
 	if (implies_wall(call, options))
 		options->request.type = PROFILE_WALL;
 	TRY(capture_request_parameters(&options->request, &(struct trigger_parameters){0}, error));
@@ -341,6 +342,7 @@ const struct command capture_command = {
 		    "  emberctl capture --format tree --exit-status -- make -j8\n"
 		    "  emberctl capture 5 -p 1234 -o threads.trace.json\n"
 		    "  emberctl capture -a -o host.pprof -- ./load-test\n"
+		    "  sudo emberctl capture -p 1234 --event uprobe:fsync -o callers.svg\n"
 		    "  sudo emberctl capture --standalone 10 > stacks.folded\n",
 	.options_size = sizeof(struct capture_command_options),
 	.options =

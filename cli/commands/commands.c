@@ -14,6 +14,7 @@
 	X(diff) \
 	X(top) \
 	X(threads) \
+	X(probes) \
 	X(doctor) \
 	X(web) \
 	X(relay)

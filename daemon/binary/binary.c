@@ -2,11 +2,14 @@
 
 #include "base/error.h"
 #include "binary/code/callees.h"
+#include "binary/code/code.h"
 #include "binary/code/returns.h"
 #include "binary/elf/guard.h"
 #include "binary/elf/thread_local.h"
 #include "binary/go/go_runtime.h"
 #include "binary/names/names.h"
+#include "binary/probes/go_sites.h"
+#include "binary/probes/usdt.h"
 #include "binary/rules.h"
 
 struct binary {
@@ -315,6 +318,39 @@ void binary_find_returns(struct binary *binary, const struct elf_addr *entries, 
 		ret->exits.count = 0;
 		ret->is_partial = true;
 	}
+}
+
+void binary_go_returns(struct binary *binary, struct elf_addr entry, struct returns *ret)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	go_add_returns(binary->file, go_of(binary), entry, &ret->exits);
+	if (!is_intact(binary))
+		ret->exits.count = 0;
+}
+
+struct elf_addr binary_go_call_start(struct binary *binary, struct elf_addr entry)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return go_call_start(binary->file, entry);
+}
+
+void binary_visit_functions(struct binary *binary, const struct debug_search *search,
+                            function_visitor *visit, void *context)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (is_intact(binary) && code_is_native(binary->file))
+		names_visit(names_of(binary), go_of(binary), search, visit, context);
+}
+
+void binary_visit_usdt(struct binary *binary, usdt_visitor *visit, void *context)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	if (is_intact(binary))
+		usdt_visit(binary->file, visit, context);
 }
 
 size_t binary_memory(const struct binary *binary)

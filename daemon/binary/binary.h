@@ -104,6 +104,19 @@ struct returns;
 void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
                          struct returns *ret);
 
+/* Likewise for a Go function. See probes/go_sites.h for these two. */
+void binary_go_returns(struct binary *binary, struct elf_addr entry, struct returns *ret);
+struct elf_addr binary_go_call_start(struct binary *binary, struct elf_addr entry);
+
+typedef void function_visitor(void *context, const char *name, struct elf_addr entry, bool is_go);
+
+/* Every function that can be probed, once for each of its names, demangled. */
+void binary_visit_functions(struct binary *binary, const struct debug_search *search,
+                            function_visitor *visit, void *context);
+struct usdt; /* See probes/usdt.h. */
+void binary_visit_usdt(struct binary *binary, void (*visit)(void *context, const struct usdt *usdt),
+                       void *context);
+
 /* The heap that its tables take, and a way to free it until they reload. Neither blocks. */
 size_t binary_memory(const struct binary *binary);
 void binary_drop_tables(struct binary *binary);

@@ -17,6 +17,7 @@ struct uprobe_request {
 	uint64_t offset;
 	uint32_t tid; /* The probe is in this thread's memory alone, and sees all its process. */
 	uint32_t streams; /* A bit for each capture that wants it. */
+	uint64_t semaphore; /* The offset of a USDT site's, which the kernel raises, or 0. */
 };
 
 /* The supervisor's refusals. */
@@ -103,4 +104,5 @@ struct prober {
 	const struct allocator_finder *finder;
 	heap_function_lister *list_heap_functions;
 	heap_records_reader *read_heap_records;
+	const struct probe_finder *probe_finder;
 };

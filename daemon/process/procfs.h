@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "model/pid_list.h"
 #include "process/process.h"
 
 /* The file whose place in memory suggests that the mapping at `start` is a copy of its code. */
@@ -38,11 +39,6 @@ bool procfs_is_running(uint32_t tid); /* False once it has begun to exit. */
 /* NULL if the process has ended. */
 struct cgroup *procfs_read_cgroup(uint32_t pid);
 struct ancestors procfs_read_ancestors(uint32_t pid);
-
-struct pid_list {
-	uint32_t *items;
-	size_t count, capacity;
-};
 
 void procfs_add_children(uint32_t pid, struct pid_list *list); /* Of each of its threads. */
 bool procfs_read_name(uint32_t tid, char name[TASK_NAME_SIZE]);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "ember/limits.h"
+#include "model/event_spec.h"
 
 #define MAX_NOTES 64
 
@@ -133,7 +134,9 @@ struct loss profile_sum_losses(const struct profile *profile)
 
 void profile_add_note(struct profile *profile, const char *text)
 {
-	if (profile->notes.count == MAX_NOTES)
+	/* A listing of events comes as the notes of a capture. */
+	if (profile->notes.count >=
+	    MAX_NOTES + (profile->info.type == PROFILE_PROBE ? MAX_LISTED_EVENTS : 0))
 		return;
 	uint32_t note = profile_add_string(profile, text);
 	for (size_t i = 0; i < profile->notes.count; i++)

@@ -17,7 +17,8 @@ static struct measure natural_measure(const struct profile_info *info)
 	if (info->unit == WEIGHT_BYTES)
 		return (struct measure){SHOWN_BYTES, "bytes", 1};
 	if (info->type != PROFILE_OTHER)
-		return (struct measure){SHOWN_COUNT, "events", 1};
+		return (struct measure){SHOWN_COUNT, info->measure[0] ? info->measure : "events",
+		                        1};
 	return (struct measure){SHOWN_COUNT, info->measure[0] ? info->measure : "samples", 1,
 	                        .keeps_fractions = true};
 }

@@ -175,6 +175,9 @@ int output_check_type(const struct output_options *options, enum profile_type ty
 	struct profile_info info = {.type = type, .unit = profile_types[type].unit};
 	struct measure measure;
 
+	/* An event's unit follows from its weight, so that is checked with the profile. */
+	if (type == PROFILE_PROBE && options->value == VALUE_TIME)
+		return 0;
 	if (options->format->check == check_hist)
 		TRY(check_hist(&(struct profile){info}, error));
 	return measure_choose(&info, options->value, &measure, error);

@@ -1,6 +1,7 @@
 #include "report/summary.h"
 
 #include "base/units.h"
+#include "profile/exact_totals.h"
 
 /* Earlier times count from a boot, as those of `perf script` do. */
 #define EARLIEST_DATE (10 * 365 * DAY)
@@ -11,9 +12,16 @@ static double share(double part, double rest)
 	return floor(1000 * part / (part + rest)) / 10;
 }
 
+static bool has_exact_count(const struct profile *profile)
+{
+	return profile_types[profile->info.type].has_bins && profile_sum_totals(profile).calls;
+}
+
 /* One of perf's samples of page faults stands for as many as its period. */
 static double event_count(const struct profile *profile, const struct quality *quality)
 {
+	if (has_exact_count(profile))
+		return profile_sum_totals(profile).calls;
 	if (profile->info.type != PROFILE_FAULTS)
 		return quality->samples;
 
@@ -34,7 +42,7 @@ struct summary_line summary_line(const struct profile *profile)
 	setbuf(out, NULL);
 	/* All but new tasks are estimated from samples. */
 	if (profile_types[profile->info.type].event && profile->info.type != PROFILE_SPAWN &&
-	    quality.samples > 0)
+	    !has_exact_count(profile) && quality.samples > 0)
 		fputs("about ", out);
 	double events = event_count(profile, &quality);
 	fprintf(out, "%s %s%s", format_count(events).text,

@@ -94,15 +94,13 @@ static int successor_map(const struct bpf_object *first, const struct bpf_progra
 	               : -ENOENT;
 }
 
-static int attempt_successor(void *context, struct walk_choice walks)
+int bpf_open_copy(const struct bpf_object *first, const char *start, const char *end,
+                  struct walk_choice walks, struct bpf_object **ret)
 {
-	struct succession *succession = context;
+	struct bpf_object *object = *ret = bpf_open_object(start, end, walks);
 	struct bpf_program *program;
 	struct bpf_map *map;
 
-	bpf_object__close(succession->successor);
-	struct bpf_object *object = bpf_open_object(succession->start, succession->end, walks);
-	succession->successor = object;
 	if (!object)
 		return -errno;
 	bpf_object__for_each_map(map, object)
@@ -112,15 +110,30 @@ static int attempt_successor(void *context, struct walk_choice walks)
 		if (bpf_map__is_internal(map) && strstr(name, ".rodata"))
 			continue;
 		int fd = bpf_object__find_map_fd_by_name(
-			succession->first, bpf_map__is_internal(map) ? strchr(name, '.') : name);
+			first, bpf_map__is_internal(map) ? strchr(name, '.') : name);
 		TRY(fd);
 		TRY(bpf_map__reuse_fd(map, fd));
 	}
 	bpf_object__for_each_program(program, object)
 	{
+		bpf_program__set_autoload(program, false);
+	}
+	return 0;
+}
+
+static int attempt_successor(void *context, struct walk_choice walks)
+{
+	struct succession *succession = context;
+	struct bpf_program *program;
+
+	bpf_object__close(succession->successor);
+	TRY(bpf_open_copy(succession->first, succession->start, succession->end, walks,
+	                  &succession->successor));
+	bpf_object__for_each_program(program, succession->successor)
+	{
 		bpf_program__set_autoload(program, successor_map(succession->first, program) >= 0);
 	}
-	return bpf_load_object(object, walks);
+	return bpf_load_object(succession->successor, walks);
 }
 
 /* The maps keep the programs alive, and let go of any earlier successors. */

@@ -9,6 +9,9 @@
 struct bpf_object *bpf_open_object(const char *start, const char *end, struct walk_choice walks);
 /* Opens the object afresh, and loads it with bpf_load_object. 0 or -errno. */
 typedef int bpf_load_attempt(void *context, struct walk_choice walks);
+/* The same on the maps of `first`, with no program set to load. Close it even after a failure. */
+int bpf_open_copy(const struct bpf_object *first, const char *start, const char *end,
+                  struct walk_choice walks, struct bpf_object **ret);
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks);
 
 /*

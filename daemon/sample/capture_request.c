@@ -1,5 +1,7 @@
 #include "sample/capture_request.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "ember/defaults.h"
 #include "ember/limits.h"
@@ -18,6 +20,9 @@ const struct option_group capture_options = {
                  .help = "samples a second on each CPU",
                  .initial = AS_TEXT(EMBER_DEFAULT_CAPTURE_FREQUENCY), .min = 1,
                  .max = EMBER_MAX_FREQUENCY, FIELD(option_integer, capture_request, frequency)},
+		{"min-block", .argument = "D",
+                 .help = "only waits, calls or latencies of at least this long, such as 5ms",
+                 FIELD(option_duration, capture_request, min_block)},
 		{"jvm-perfmap", .help = "ask JVMs of unknown versions to write their maps",
                  FIELD(option_flag, capture_request, asks_jvms)},
 		{"dotnet-perfmap",
@@ -47,8 +52,8 @@ static int take(const struct parameter_table *table, const struct trigger_parame
                 enum profile_type type, struct trigger_parameters *ret, struct error *error)
 {
 	if (table->types & 1U << type) {
-		*ret = *given;
-		return table->check ? table->check(given, type, error) : 0;
+		memcpy(ret->bytes, given->bytes, sizeof(ret->bytes));
+		return table->check ? table->check(ret, type, error) : 0;
 	}
 
 	const struct option_spec *stray = first_set(&table->options, given);
@@ -64,7 +69,39 @@ static int take(const struct parameter_table *table, const struct trigger_parame
 int capture_request_parameters(const struct capture_request *request,
                                struct trigger_parameters *ret, struct error *error)
 {
-	*ret = (struct trigger_parameters){0};
+	enum profile_type type = request->type;
+
+	*ret = (struct trigger_parameters){.min_block = request->min_block};
+	if (request->min_block && !profile_type_has_waits(type) && type != PROFILE_SYSCALL &&
+	    type != PROFILE_PROBE)
+		return fail(
+			error, -EINVAL,
+			"--min-block does not apply to --type %s: use --type offcpu, wall, lock "
+			"or syscall, or --event",
+			profile_types[type].name);
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, TAKE_PARAMETERS)
 	return 0;
+}
+
+#define IMPLY_TYPE(number, name, ...)                                         \
+	if (request->type == PROFILE_CPU && name##_parameters.implied_type && \
+	    first_set(&name##_parameters.options, &request->name))            \
+		request->type = name##_parameters.implied_type;
+
+void capture_request_settle(struct capture_request *request)
+{
+	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, IMPLY_TYPE)
+}
+
+#define DESCRIBE(number, name, ...)                                                      \
+	if (name##_parameters.describe && name##_parameters.types & 1U << request->type) \
+		name##_parameters.describe(&request->name, &traits);
+
+struct capture_traits capture_request_traits(const struct capture_request *request)
+{
+	const struct profile_type_info *type = &profile_types[request->type];
+	struct capture_traits traits = {type->unit, "", type->probe_warning};
+
+	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, DESCRIBE)
+	return traits;
 }

@@ -3,6 +3,13 @@
 
 #include "profile/select.h"
 
+/* What a capture's type says of it, unless its parameters say otherwise. */
+struct capture_traits {
+	enum weight_unit unit;
+	const char *measure; /* As in struct profile_info. It may point into the request. */
+	const char *probe_warning;
+};
+
 /* How a trigger's options are read. It has a file of its own, so that emberctl links no BPF. */
 struct parameter_table {
 	struct option_group options; /* Their fields lie within a struct trigger_parameters. */
@@ -10,6 +17,9 @@ struct parameter_table {
 	const char *type_names; /* The same in words. */
 	int (*check)(const struct trigger_parameters *parameters, enum profile_type type,
 	             struct error *error);
+	enum profile_type implied_type; /* If not 0, any of the options stands for this --type. */
+	void (*describe)(const struct trigger_parameters *parameters,
+	                 struct capture_traits *traits);
 };
 
 #define PARAMETERS_TABLE(type, name, ...) extern const struct parameter_table name##_parameters;
@@ -22,6 +32,7 @@ TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_TABLE)
 struct capture_request {
 	int64_t duration;
 	int64_t frequency;
+	int64_t min_block;
 	enum profile_type type;
 	bool asks_jvms, asks_dotnet; /* For their perf maps. */
 	struct selector selector;
@@ -31,6 +42,9 @@ struct capture_request {
 
 extern const struct option_group capture_options;
 
+/* Call it once all options are read, since some imply a type. */
+void capture_request_settle(struct capture_request *request);
+struct capture_traits capture_request_traits(const struct capture_request *request);
 /* Gives the parameters of the type's trigger. Fails if they conflict, or if another's are set. */
 int capture_request_parameters(const struct capture_request *request,
                                struct trigger_parameters *ret, struct error *error);

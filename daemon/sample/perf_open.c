@@ -1,5 +1,7 @@
 #include "sample/perf_open.h"
 
+#include <fcntl.h>
+#include <linux/mount.h>
 #include <pthread.h>
 #include <sys/syscall.h>
 
@@ -13,6 +15,7 @@
 
 /* Less a nanosecond, since periods are rounded to be even. */
 #define SHORTEST_PERIOD (SECOND / EMBER_MAX_FREQUENCY - 1)
+#define SHORTEST_HARDWARE_PERIOD 1000
 
 static pthread_mutex_t supervisor_lock = PTHREAD_MUTEX_INITIALIZER;
 static int supervisor = -1;
@@ -43,20 +46,71 @@ static int open_on_cpu(struct perf_event_attr *attributes, int cpu)
 	return fd < 0 ? -errno : fd;
 }
 
-static int open_resume_kprobe(void)
+static int open_kprobe(const char *function, bool is_return)
 {
-	/* GCC renames the function when it drops one of its arguments. */
-	static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
 	AUTO_BUFFER struct buffer text = {0};
 	const char *type = read_text_file(&text, "/sys/bus/event_source/devices/kprobe/type");
-	int fd = -ENOTSUP;
 
-	for (size_t i = 0; type && fd < 0 && i < ARRAY_LENGTH(names); i++)
-		fd = open_on_cpu(&(struct perf_event_attr){.type = strtoul(type, NULL, 10),
-		                                           .kprobe_func = (uintptr_t)names[i],
-		                                           .disabled = true},
-		                 0);
-	return fd;
+	if (!type)
+		return -ENOTSUP;
+	return open_on_cpu(&(struct perf_event_attr){.type = strtoul(type, NULL, 10),
+	                                             .config = is_return,
+	                                             .kprobe_func = (uintptr_t)function,
+	                                             .disabled = true},
+	                   0);
+}
+
+/* GCC renames the function when it drops one of its arguments. */
+static int open_resume_kprobe(void)
+{
+	int fd = open_kprobe("finish_task_switch.isra.0", false);
+
+	return fd < 0 ? open_kprobe("finish_task_switch", false) : fd;
+}
+
+/* Where it is not mounted, as in a container, a mount that is attached nowhere stands in. */
+static int open_tracefs(void)
+{
+	AUTO_CLOSE int mounted = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	if (mounted >= 0 && faccessat(mounted, "events", F_OK, 0) == 0)
+		return take_fd(&mounted);
+	AUTO_CLOSE int context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+		return -errno;
+	int fd = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+	return fd < 0 ? -errno : fd;
+}
+
+uint64_t perf_shortest_period(enum perf_kind kind, uint64_t config)
+{
+	if (kind == PERF_HARDWARE || kind == PERF_RAW)
+		return SHORTEST_HARDWARE_PERIOD;
+	if (kind != PERF_SOFTWARE)
+		return 0;
+	return config == PERF_COUNT_SW_CPU_CLOCK || config == PERF_COUNT_SW_TASK_CLOCK ? MILLISECOND
+	                                                                               : 1;
+}
+
+static int open_for_event(const struct perf_request *request)
+{
+	static const uint32_t types[PERF_KIND_COUNT] = {[PERF_SOFTWARE] = PERF_TYPE_SOFTWARE,
+	                                                [PERF_HARDWARE] = PERF_TYPE_HARDWARE,
+	                                                [PERF_RAW] = PERF_TYPE_RAW,
+	                                                [PERF_TRACEPOINT] = PERF_TYPE_TRACEPOINT};
+
+	if (request->kind == PERF_TRACEFS)
+		return open_tracefs();
+	if (request->function[sizeof(request->function) - 1] ||
+	    request->period < perf_shortest_period(request->kind, request->config))
+		return -EINVAL;
+	if (request->kind == PERF_KPROBE || request->kind == PERF_KRETPROBE)
+		return open_kprobe(request->function, request->kind == PERF_KRETPROBE);
+	return open_on_cpu(&(struct perf_event_attr){.type = types[request->kind],
+	                                             .config = request->config,
+	                                             .sample_period = request->period,
+	                                             .disabled = true},
+	                   request->cpu);
 }
 
 static int open_checked(const struct perf_request *request)
@@ -68,6 +122,8 @@ static int open_checked(const struct perf_request *request)
 		return -EINVAL;
 	if (request->kind == PERF_RESUME_KPROBE)
 		return open_resume_kprobe();
+	if (request->kind >= PERF_SOFTWARE)
+		return open_for_event(request);
 
 	struct perf_event_attr attributes = software_events[request->kind];
 	attributes.type = PERF_TYPE_SOFTWARE;

@@ -14,6 +14,14 @@ enum perf_kind {
 	PERF_MINOR_FAULTS,
 	PERF_MAJOR_FAULTS,
 	PERF_RESUME_KPROBE, /* Where a thread gets a CPU back. It fires on every CPU. */
+	/* For --event. They only run a BPF program, and write no samples. */
+	PERF_SOFTWARE,
+	PERF_HARDWARE,
+	PERF_RAW,
+	PERF_TRACEPOINT, /* These three fire on every CPU. */
+	PERF_KPROBE,
+	PERF_KRETPROBE,
+	PERF_TRACEFS, /* No event, but the folder that describes them. */
 	PERF_KIND_COUNT
 };
 
@@ -24,12 +32,16 @@ enum perf_kind {
 struct perf_request {
 	uint32_t kind;
 	uint32_t cpu;
-	uint64_t period; /* For timers. */
+	uint64_t period; /* For timers and counters. */
 	uint64_t wakeup_bytes; /* For kinds with a ring. */
+	uint64_t config; /* Which counter or tracepoint. */
+	char function[128]; /* For a kprobe. */
 };
 
 /* A descriptor, or -errno: -ENODEV if the CPU is offline. Any thread may call it. */
 int perf_open(const struct perf_request *request);
+/* Of a counter for --event. A shorter one is refused. */
+uint64_t perf_shortest_period(enum perf_kind kind, uint64_t config);
 /* From now on this process asks the supervisor, on a SOCK_SEQPACKET socket. */
 void perf_open_through(int supervisor_fd);
 /* In the supervisor: answers one request. -EPIPE once the collector has gone. */

@@ -23,6 +23,7 @@ struct capture_copy *capture_copy_take(struct capture *capture)
 	if (!copy) {
 		copy = NEW(struct capture_copy);
 		copy->profile = profile_copy(capture->gathered.profile);
+		capture_describe(capture, copy->profile);
 		copy->captures = capture->captures;
 		copy->held = captures_hold(capture->captures, copy->profile);
 		memcpy(copy->id, capture->id, sizeof(copy->id));

@@ -10,6 +10,7 @@
 #include "ember/control.h"
 #include "model/budget.h"
 #include "profile/downsample.h"
+#include "profile/exact_totals.h"
 #include "profile/merge.h"
 #include "profile/near_names.h"
 #include "server/collector_link.h"
@@ -95,7 +96,7 @@ static void grant_probes(const struct capture *capture, int64_t duration)
 	struct control_message message = {CONTROL_PROBES, capture->stream, capture->tree,
 	                                  .probes = {duration}};
 
-	if (!profile_types[capture->request.type].probe_warning)
+	if (!capture_request_traits(&capture->request).probe_warning)
 		return;
 	for (size_t i = 0; i < ids->count && !capture->tree; i++)
 		message.probes.ids[message.probes.count++] = ids->items[i];
@@ -125,7 +126,7 @@ static void arm(struct capture *capture, unsigned stream)
 
 	/* The kernel does not know the children's pids, so it learns of other threads as for a
 	 * name. */
-	if (!request->selector.has_children || profile_types[request->type].probe_warning)
+	if (!request->selector.has_children || capture_request_traits(request).probe_warning)
 		copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
 	copy_ids(&start.cpus, &request->selector.cpus);
@@ -375,6 +376,14 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 		continue;
 }
 
+void capture_describe(const struct capture *capture, struct profile *profile)
+{
+	struct capture_traits traits = capture_request_traits(&capture->request);
+
+	profile->info.unit = traits.unit;
+	snprintf(profile->info.measure, sizeof(profile->info.measure), "%s", traits.measure);
+}
+
 static void finish(void *context)
 {
 	struct capture *capture = context;
@@ -392,6 +401,9 @@ static void finish(void *context)
 	     i++)
 		profile->rows.items[i].count =
 			profile->rows.items[i].weight / MAX(profile_duration(profile), 1);
+	capture_describe(capture, profile);
+	if (profile_types[profile->info.type].has_bins)
+		profile_scale_to_totals(profile);
 	note_near_names(profile, &capture->request.selector,
 	                capture->captures->server->link->mirror);
 	if (!capture->lease && !capture->owner)

@@ -51,6 +51,8 @@ void captures_abandon_owned(struct captures *captures, const void *owner);
 /* A capture like `model`, whose request's selector it takes over. -EBUSY if there are too many. */
 int captures_start(struct captures *captures, struct capture *model, struct capture **ret,
                    struct error *error);
+/* The collector's rows know only their type. This gives a profile of them its unit. */
+void capture_describe(const struct capture *capture, struct profile *profile);
 void capture_stop(struct capture *capture);
 /* The caller lets go of it, in any state. */
 void capture_abandon(struct capture *capture);

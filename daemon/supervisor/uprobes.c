@@ -17,12 +17,13 @@ static int open_uprobe(int file, const struct uprobe_request *request)
 
 	if (!type)
 		return -ENOTSUP;
-	if (file < 0)
+	if (file < 0 || request->semaphore > UINT32_MAX)
 		return -EINVAL;
 
 	struct perf_event_attr attributes = {
 		.type = strtoul(type, NULL, 10),
 		.size = sizeof(attributes),
+		.config = request->semaphore << 32, /* Bit 0 would make it a return probe. */
 		.uprobe_path = (uintptr_t)path,
 		.probe_offset = request->offset,
 	};

@@ -64,7 +64,8 @@ static void write_catalog(FILE *out)
 		json_pack("{so so so}", "types", types, "formats", outputs, "changes", changes);
 
 	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
-		if (!profile_types[type].is_internal)
+		if (!profile_types[type].is_internal &&
+		    type != PROFILE_PROBE) /* It needs a spec. */
 			json_array_append_new(types, json_pack("{ss ss so}", "name",
 			                                       profile_types[type].name, "title",
 			                                       profile_types[type].title, "colors",

@@ -85,7 +85,8 @@ written, and the command is waited for.
 
 *--min-block* _duration_, *--max-block* _duration_
 	For the types *offcpu*, *wall* and *lock*: only waits of at least, or at most,
-	this length.
+	this length. *--min-block* also applies to *syscall*, and to the latency of an
+	*--event*.
 
 *--state* _list_
 	For the same types: only time in these states, separated by commas. With *!*
@@ -97,6 +98,25 @@ written, and the command is waited for.
 
 *--malloc*
 	For *alloc* in a JVM, Node.js or Go: probe malloc instead of the runtime's heap.
+
+*--event* _spec_
+	Take stacks at this event, which implies *--type event*:
+	*uprobe:*[_path_:]_function_, *usdt:*[_path_:]_provider_:_name_,
+	*tracepoint:*_group_:_name_, *kprobe:*_function_, *software:*_name_[:_period_]
+	or *hardware:*_name_[:_period_]. The first two need *--pid*, *--tid* or a
+	command. In the first three a wildcard may match up to 128 places. It is for
+	root, unless *allow_sensitive* is set in *emberd.conf*(5).
+
+*--weight* _weight_
+	What an event counts for: *count* (the default), *latency* in microseconds,
+	*retval*, *arg0* to *arg5*, or a tracepoint's field.
+
+*--until* _spec_
+	Weigh each event by the time until its thread meets this one.
+
+*--max-overhead* _percent_
+	Take the probes off once they take more than this share of a thread's time.
+	The default is 10%, and 100% is no limit.
 
 *-a*, *--all*
 	The whole host, for as long as the command runs.
@@ -239,6 +259,18 @@ The share of each thread's time in nine states: *user*, *kernel*, *runnable*,
 *--json*
 	Print JSON: see *JSON FIELDS*.
 
+## probes [_pattern_]
+
+Lists what *capture --event* can name: the kernel's events, or those of a
+process. The _pattern_ is an event or a name, with the wildcards of a shell. It
+takes the same rights as *--event*.
+
+*-p*, *--pid* _pid_
+	The functions and USDT probes of this process.
+
+*--json*
+	Print JSON, with the lists *probes* and *notes*.
+
 ## doctor [_range_]
 
 Says why stacks or names are missing, and how to fix each. It first checks the
@@ -304,6 +336,9 @@ All but *spawn* are sampled by size, without bias, at up to ten times
 *spawn*
 	Threads and processes created. *--format top* gives exact counts of these and of
 	the programs executed, by parent. Arguments are not recorded.
+
+*event*
+	Whatever *--event* names, by its *--weight*. *--format hist* is exact.
 
 Exact counts are kept in an ember file, merge, and are split by *--by*. With a
 filter on stacks, *top* is the usual table of functions.

@@ -131,6 +131,9 @@ An error is one line of text.
 *GET /v1/explain*, *GET /v1/stalls*, *GET /v1/events*
 	As those commands with *--json*.
 
+*GET /v1/probes*
+	As *emberctl probes --json*. Takes *pattern* and *pid*.
+
 *GET /v1/threads*
 	As *emberctl threads --json*. Takes a range, *seconds* or *stacks*, and a
 	selection.

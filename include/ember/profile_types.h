@@ -34,7 +34,9 @@
 	X(EVENTS, events, "events", "resident", "events", "Events", WEIGHT_BYTES, \
 	  .keeps_rows = true, .is_internal = true) \
 	X(GOROUTINE, goroutine, "goroutine", "goroutine_time", "goroutine", "Goroutines", \
-	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines")
+	  WEIGHT_NANOSECONDS, "goroutine", .averages = "goroutines") \
+	P(PROBE, probe, "events", "event", "event", "Probed events", WEIGHT_EVENTS, "event", \
+	  .is_sensitive = true, .has_bins = true)
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
@@ -51,5 +53,6 @@ enum profile_type {
  * field's default. The collector gets the bytes from the server, so any value must be harmless.
  */
 struct trigger_parameters {
-	char bytes[512];
+	char bytes[1024];
+	long long min_block; /* Several triggers share this one. */
 } __attribute__((aligned(8)));

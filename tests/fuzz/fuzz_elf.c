@@ -24,6 +24,16 @@ static void find_returns(struct binary *binary, struct elf_addr entry)
 	free(found.exits.items);
 }
 
+static void check_function(void *binary, const char *name, struct elf_addr entry, bool is_go)
+{
+	struct returns found = {0};
+
+	touch(name, strlen(name));
+	binary_go_call_start(binary, entry);
+	binary_go_returns(binary, entry, &found);
+	free(found.exits.items);
+}
+
 static bool run(struct cursor input)
 {
 	AUTO(binary_destroy) struct binary *binary = NULL;
@@ -37,6 +47,8 @@ static bool run(struct cursor input)
 	check_section(binary, file, ".plt");
 	check_section(binary, file, ".text");
 	binary_thread_local(binary, "errno");
+	binary_visit_functions(binary, &(struct debug_search){"sample", -1, .is_off = true},
+	                       check_function, binary);
 	if (binary_find_symbol(binary, "main", &address, NULL)) {
 		check_address(binary, address.v + 1);
 		find_returns(binary, address);

@@ -29,8 +29,11 @@ STAND_IN(pid_t, child_fork, const char *name, struct error *error)
 
 static bool is_kind_of_sampling(const struct perf_event_attr *event)
 {
+	/* The other types are for BPF programs alone, and must give the collector no samples. */
 	if (event->type != PERF_TYPE_SOFTWARE)
-		return text_starts_with((const char *)event->kprobe_func, "finish_task_switch");
+		return event->disabled && !event->sample_type &&
+		       (event->sample_period >= 1000 ||
+		        (event->type != PERF_TYPE_HARDWARE && event->type != PERF_TYPE_RAW));
 	return event->config != PERF_COUNT_SW_CPU_CLOCK || event->sample_period >= MILLISECOND;
 }
 
@@ -44,11 +47,13 @@ static bool is_own_thread(pid_t tid)
 STAND_IN(long, syscall, long number, long first, long second, long third, long fourth, long fifth,
          long sixth)
 {
+	if (number == SYS_fsopen)
+		return errno = EPERM, -1;
 	if (number != SYS_perf_event_open)
 		return __real_syscall(number, first, second, third, fourth, fifth, sixth);
 	/* A thread of the one process that was granted, and never a return probe. */
 	EXPECT(is_for_sampling || (is_own_thread(second) && (int)third == -1 &&
-	                           ((const struct perf_event_attr *)first)->config == 0));
+	                           (uint32_t)((const struct perf_event_attr *)first)->config == 0));
 	EXPECT(!is_for_sampling || ((pid_t)second == -1 && (int)third >= 0 &&
 	                            is_kind_of_sampling((const void *)first)));
 	was_granted = true;

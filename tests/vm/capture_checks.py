@@ -95,6 +95,15 @@ def syscall(seen):
     rooted(seen["syscall"], "wait4", f"{MAIN};wait4;wait4")
 
 
+def event(seen):
+    assert rooted(seen["uprobe"], "nap", f"{MAIN};nap").total >= 1e5
+    for section in "tracepoint", "kprobe":
+        assert rooted(seen[section], "nap", f"{MAIN};nap;{SLEEP}").total == 1
+    assert rooted(seen["kretprobe"], "nap", f"{MAIN};nap;{SLEEP}").total >= 1e5
+    touches = rooted(seen["counter"], "touch_three_parts", f"{TIMED};faults;touch_three_parts")
+    assert 40 < touches.total < 90, touches
+
+
 def alloc(seen):
     chain = f"{THREAD};run_rounds;by_realloc;realloc$"
     assert rooted(seen["alloc"], "by_realloc", chain).total == 5 * 5000
@@ -122,4 +131,4 @@ def recorder(seen):
 
 
 ALL = [cpu, signal_stack, huge_pages, python, wall, offcpu, lock, faults, spawn, syscall, alloc,
-       inuse, rss, recorder]
+       inuse, rss, recorder, event]

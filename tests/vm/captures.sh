@@ -63,3 +63,19 @@ for type in alloc inuse; do
 	section $type
 	emberctl capture --quiet --type $type -- allocations 5
 done
+
+# This one keeps the programs loaded for the others, which is slow under emulation.
+emberctl capture 1h --quiet --event software:emulation-faults --pid $$ > /dev/null &
+keeper=$!
+section uprobe
+emberctl capture --quiet --event uprobe:nap --weight latency -- events calls 8
+section tracepoint
+emberctl capture --quiet --event tracepoint:syscalls:sys_enter_clock_nanosleep -- events calls 8
+section kprobe
+emberctl capture --quiet --event kprobe:hrtimer_nanosleep -- events calls 8
+section kretprobe
+emberctl capture --quiet --event kprobe:hrtimer_nanosleep --weight latency -- events calls 8
+section counter
+emberctl capture --quiet --event software:page-faults -- events faults 20 2> /dev/null
+kill $keeper
+wait $keeper

@@ -201,6 +201,11 @@ bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_f
 	return !record.overrun && value_at(table, frame_sizes, at.v - ret->entry, &ret->frame_size);
 }
 
+struct elf_addr go_table_entry(const struct go_table *table, uint64_t index)
+{
+	return (struct elf_addr){table->text_start + word_at(table->functions, 2 * index)};
+}
+
 struct elf_addr go_table_named(const struct go_table *table, const char *name)
 {
 	size_t size = strlen(name) + 1;

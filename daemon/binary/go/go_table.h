@@ -26,6 +26,7 @@ struct go_function {
 
 void go_table_init(struct go_table *table, const struct elf_file *file);
 bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_function *ret);
+struct elf_addr go_table_entry(const struct go_table *table, uint64_t index);
 /* Its entry, or 0. The runtime's own come first, so only they are quick to find. */
 struct elf_addr go_table_named(const struct go_table *table, const char *name);
 /* A pointer in the file's data, which may be left for the loader to fill in. */

@@ -225,6 +225,47 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 	return true;
 }
 
+/* A function's cold part is reached by jumps, and an indirect function's symbol is its resolver. */
+static bool is_entry(const struct names *names, const struct symbol *symbol, const char *name)
+{
+	const GElf_Phdr *segment = elf_file_segment_at(names->file, symbol->address);
+
+	return symbol->type == STT_FUNC && symbol->defined && segment && segment->p_flags & PF_X &&
+	       !strstr(name, ".cold");
+}
+
+void names_visit(struct names *names, const struct go_table *go, const struct debug_search *search,
+                 function_visitor *visit, void *context)
+{
+	struct go_function function;
+	struct binary_name name;
+	struct symbol symbol;
+	char raw[sizeof(name.text)];
+
+	for (uint64_t i = 0; i < go->function_count; i++) {
+		struct elf_addr entry = go_table_entry(go, i);
+		if (go_table_find(go, entry, &function) && function.entry == entry.v &&
+		    copy_mapped_text(function.name, raw, sizeof(raw)))
+			visit(context, raw, entry, true);
+	}
+	for (enum name_source source = 0; source < SOURCE_COUNT; source++) {
+		const struct symbol_table *table = table_of(names, search, source);
+		for (size_t i = 0; symbol_table_get(table, i, &symbol); i++) {
+			struct elf_addr entry = {symbol.address};
+			if (!copy_mapped_text(symbol.name, raw, sizeof(raw)) ||
+			    !is_entry(names, &symbol, raw) || go_table_find(go, entry, &function))
+				continue;
+			/* What is left of a function that was inlined in part is no call of it. */
+			if (strstr(raw, ".part.")) {
+				visit(context, raw, entry, false);
+				continue;
+			}
+			decode(names, raw, sizeof(name.text), &name);
+			visit(context, name.text, entry, false);
+		}
+	}
+}
+
 size_t names_memory(const struct names *names)
 {
 	if (!names)

@@ -83,7 +83,7 @@ static bool has_exact_sizes(const struct report *report)
 			continue;
 		if ((double)counts->longest * counts->calls > WIDEST_SPREAD * counts->time)
 			return false;
-		has_any |= counts->time > 0;
+		has_any = true;
 	}
 	return has_any && report->profile == profile && profile_types[profile->info.type].has_bins;
 }

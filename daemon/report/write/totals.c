@@ -177,6 +177,8 @@ static void write_spawns(const struct report *report, FILE *out)
 
 bool report_shows_totals(const struct report *report)
 {
+	if (profile_types[report->whole->info.type].has_bins)
+		return false;
 	/* The counts have no stacks, so nothing can be said of them once stacks are filtered. */
 	for (size_t i = 0; i < report->whole->totals.count; i++)
 		if (!total_is_mark(&report->whole->totals.items[i]))

@@ -54,7 +54,7 @@ struct task_facts {
 	__u32 pid, tid;
 	__u64 identity, cgroup_token;
 	__u64 comm[2], thread[2];
-	bool is_in_user_mode; /* Only a timer can find it so. */
+	bool is_in_user_mode; /* Only a timer or a uprobe can find it so. */
 };
 
 /* What a trigger says of a sample: see struct raw_sample. */

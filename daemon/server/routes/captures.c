@@ -123,13 +123,13 @@ static int start(struct exchange *exchange, struct capture_route_options *option
                  void (*on_change)(struct capture *capture), struct error *error)
 {
 	struct capture *model = &options->model;
-	const char *probe_warning = profile_types[model->request.type].probe_warning;
+	const char *probe_warning = capture_request_traits(&model->request).probe_warning;
 	pid_t tree = options->tree;
 	struct capture *capture;
 
 	TRY(permit_type(exchange, model->request.type, error));
 	if (probe_warning) {
-		TRY(permit_probes(exchange, "a capture of memory", error));
+		TRY(permit_probes(exchange, "a capture with probes", error));
 		TRY(require_processes(options, error));
 		TRY(capture_targets_add_children(&model->request.selector, error));
 	}
@@ -211,12 +211,16 @@ static int begin_whole(struct exchange *exchange, void *untyped, struct error *e
 {
 	struct capture_route_options *options = untyped;
 
+	capture_request_settle(&options->model.request);
 	TRY(answer_prepare(&options->answer, "folded", options->model.request.type, error));
 	return start(exchange, options, resume_at_end, error);
 }
 
-static int begin_start(struct exchange *exchange, void *options, struct error *error)
+static int begin_start(struct exchange *exchange, void *untyped, struct error *error)
 {
+	struct capture_route_options *options = untyped;
+
+	capture_request_settle(&options->model.request);
 	return start(exchange, options, resume_once_armed, error);
 }
 

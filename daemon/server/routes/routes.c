@@ -17,6 +17,7 @@
 	X(page) \
 	X(asset) \
 	X(threads) \
+	X(probes) \
 	X(capture) \
 	X(capture_start) \
 	X(capture_progress) \

@@ -83,6 +83,21 @@ def test_probes_need_the_configs_leave(listen, folder, probe):
     assert ask(port, path, headers=BEARER).status != 403
 
 
+def test_events_need_the_configs_leave(listen, folder):
+    config = folder / "emberd.conf"
+    config.write_text("[remote]\nallow_probes = true\n[capture]\nallow_sensitive = true\n")
+    daemon, port = listen("--config", config)
+    counter, probe = (f"/v1/capture?event={event}&seconds=0.1&pid=2147483647"
+                      for event in ("software:faults", "uprobe:main"))
+    for path in counter, probe, "/v1/probes":
+        refusal = ask(port, path, headers=BEARER)
+        assert refusal.status == 403 and b"allow_sensitive in [remote]" in refusal.body
+    config.write_text("[remote]\nallow_sensitive = true\n")
+    reload(daemon)
+    assert ask(port, counter, headers=BEARER).status == 200
+    assert b"allow_probes" in ask(port, probe, headers=BEARER).body
+
+
 def test_certificates_of_both_sides(listen, folder):
     first, second = Authority(folder), Authority(folder)
     identity = first.issue("server", "127.0.0.1")

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "sample/triggers/heap/heap_types.h"
-#include "sample/triggers/heap/probes.h"
+#include "sample/triggers/probes.h"
 #include "sample/triggers/trigger.h"
 
 /* Zeroed, it is of a process without Go's heap. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sample/triggers/heap/heap_types.h"
-#include "sample/triggers/heap/probes.h"
+#include "sample/triggers/probes.h"
 #include "sample/triggers/trigger.h"
 
 /* What each stream has missed, or could not do. */

@@ -26,6 +26,7 @@ struct caller {
 	/* Working these out costs more than most calls, so they are kept while `stamp` holds. */
 	__u64 stamp;
 	__u32 streams;
+	bool has_min_block;
 	struct task_facts facts;
 };
 
@@ -67,6 +68,15 @@ static __always_inline __u64 name_stamp(struct task_struct *task)
 	return name[0] * 3 + name[1];
 }
 
+static __always_inline __u32 streams_wanting_longer(const struct control *control, __u64 time)
+{
+	__u32 streams = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		streams |= is_below(time, control->parameters[stream].min_block) << stream;
+	return streams;
+}
+
 static __always_inline void refresh(const struct control *control, struct task_struct *task,
                                     struct caller *caller, __u64 now)
 {
@@ -85,6 +95,7 @@ static __always_inline void refresh(const struct control *control, struct task_s
 	__builtin_memset(&caller->facts, 0, sizeof(caller->facts));
 	armed = streams_of_task(control, armed, task, &caller->facts);
 	caller->streams = armed ? streams_wanting(control, armed, task, &caller->facts) : 0;
+	caller->has_min_block = caller->streams & streams_wanting_longer(control, 0);
 }
 
 DEFINE_SUCCESSOR(ember_return);
@@ -104,6 +115,8 @@ int BPF_PROG(ember_return, void *registers, long result)
 	caller->entered_at = 0;
 	refresh(control, task, caller, now);
 	__u32 streams = caller->streams & streams_on_this_cpu(control);
+	if (caller->has_min_block)
+		streams &= ~streams_wanting_longer(control, time);
 	if (!streams)
 		return 0;
 

@@ -4,8 +4,6 @@
 #include "sample/triggers/waiting/waiting_shared.h"
 
 static const struct option_spec specs[] = {
-	{"min-block", .argument = "D", .help = "only waits of at least this long, such as 5ms",
-         FIELD(option_duration, wait_parameters, min_block)},
 	{"max-block", .argument = "D", .help = "only waits of at most this long", .min = 1,
          FIELD(option_duration, wait_parameters, max_block)},
 	{"state", .argument = "LIST", .help = "only these states, such as disk,lock or '!idle'",
@@ -24,8 +22,8 @@ static int check(const struct trigger_parameters *parameters, enum profile_type 
 		: type == PROFILE_OFFCPU ? ALL_STATES & ~(1U << STATE_USER | 1U << STATE_KERNEL)
 					 : ALL_STATES;
 
-	TRY(wait_selector_check(&(struct wait_selector){waits->min_block, waits->max_block}, type,
-	                        error));
+	TRY(wait_selector_check(&(struct wait_selector){parameters->min_block, waits->max_block},
+	                        type, error));
 	if (!(possible & ~waits->unwanted_states))
 		return fail(error, -EINVAL,
 		            "--type %s has no time in the states of --state: use --type wall",

@@ -112,7 +112,8 @@ static __always_inline bool is_counted(const struct control *control, __u64 stre
 {
 	const struct wait_parameters *waits = WAIT_PARAMETERS(control->parameters[stream]);
 
-	if (!length || length < waits->min_block || (waits->max_block && length > waits->max_block))
+	if (!length || length < control->parameters[stream].min_block ||
+	    (waits->max_block && length > waits->max_block))
 		return false;
 	return part == PART_BLOCKED || !(waits->unwanted_states >> STATE_RUNNABLE & 1 ||
 	                                 control->of_type[PROFILE_LOCK] >> stream & 1);

@@ -5,7 +5,7 @@
 
 /* Which waits a capture counts. */
 struct wait_parameters {
-	__u64 min_block, max_block; /* 0 for no limit. */
+	__u64 max_block; /* 0 for no limit. */
 	__u32 unwanted_states; /* Bits, by enum thread_state. */
 	__u8 wakers; /* Add the stack that ended each wait. */
 	__u8 snapshot; /* One sample of each thread, at the end. No option sets this. */

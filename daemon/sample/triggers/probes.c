@@ -1,4 +1,4 @@
-#include "sample/triggers/heap/probes.h"
+#include "sample/triggers/probes.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,23 +21,37 @@ static int ask_supervisor(int supervisor_fd, int file, const struct uprobe_reque
 	return status ?: answer;
 }
 
+int probes_keep(struct probes *probes, struct bpf_link *link)
+{
+	if (!link)
+		return -errno;
+	probes_open++;
+	VECTOR_PUSH(*probes, link);
+	return 0;
+}
+
+int probes_attach(struct probes *probes, int event, const struct bpf_program *program,
+                  uint64_t cookie)
+{
+	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie);
+	AUTO_CLOSE int owned = event;
+
+	TRY(event);
+	TRY(probes_keep(probes, bpf_program__attach_perf_event_opts(program, event, &options)));
+	take_fd(&owned);
+	return 0;
+}
+
 int probes_add(struct probes *probes, int supervisor_fd, int file,
                const struct uprobe_request *request, const struct bpf_program *program,
                uint64_t cookie)
 {
-	LIBBPF_OPTS(bpf_perf_event_opts, options, .bpf_cookie = cookie);
 	AUTO_CLOSE int event = -1;
 
 	if (probes_open >= MAX_PROBES)
 		return -EMFILE;
 	TRY(ask_supervisor(supervisor_fd, file, request, &event));
-	struct bpf_link *link = bpf_program__attach_perf_event_opts(program, event, &options);
-	if (!link)
-		return -errno;
-	take_fd(&event);
-	probes_open++;
-	VECTOR_PUSH(*probes, link);
-	return 0;
+	return probes_attach(probes, take_fd(&event), program, cookie);
 }
 
 void probes_move(struct probes *to, struct probes *from)

@@ -1,4 +1,4 @@
-/* Uprobes, each in one process. They are descriptors, so they cannot outlive the collector. */
+/* Sets of probes. They are descriptors, so they cannot outlive the collector. */
 #pragma once
 
 #include <bpf/libbpf.h>
@@ -12,7 +12,13 @@ struct probes {
 	size_t count, capacity;
 };
 
-/* 0 or -errno: -EMFILE at MAX_PROBES, which counts those that are still being removed. */
+/* For the NULL of a failed attachment, gives -errno. */
+int probes_keep(struct probes *probes, struct bpf_link *link);
+/* Takes a perf event, or passes on the -errno in its place. */
+int probes_attach(struct probes *probes, int event, const struct bpf_program *program,
+                  uint64_t cookie);
+/* A uprobe in one process. -EMFILE at MAX_PROBES, which counts those that are still being removed.
+ */
 int probes_add(struct probes *probes, int supervisor_fd, int file,
                const struct uprobe_request *request, const struct bpf_program *program,
                uint64_t cookie);

@@ -1,0 +1,8 @@
+/* For a type whose totals count the very events that its rows sample: see `has_bins`. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct exact_counts profile_sum_totals(const struct profile *profile);
+/* Scales the rows, so that their weights add up to what the kernel counted. */
+void profile_scale_to_totals(struct profile *profile);

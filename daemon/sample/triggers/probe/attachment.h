@@ -1,0 +1,67 @@
+/* The probes of one event of a capture. A capture with --until has two. */
+#pragma once
+
+#include "sample/triggers/probe/probe_parameters.h"
+#include "sample/triggers/probes.h"
+#include "sample/triggers/trigger.h"
+
+struct probed_task {
+	uint32_t tid;
+	struct probes probes;
+};
+
+/* Starts zeroed but for the fields up to `role`. */
+struct attachment {
+	struct trigger *trigger;
+	struct prober prober;
+	const struct event_spec *spec;
+	struct weight_choice weight;
+	union probe_action
+		role; /* The stream and its serial; with --until, also which end it is. */
+
+	struct probes in_kernel;
+	struct probe_search search;
+	VECTOR(struct probed_task) tasks;
+};
+
+/* A probe's own action, with what all of the attachment's have in common. */
+static inline uint64_t attachment_cookie(const struct attachment *attachment,
+                                         union probe_action action)
+{
+	if (attachment->role.pairing)
+		action = attachment->role;
+	action.stream = attachment->role.stream;
+	action.serial = attachment->role.serial;
+	action.is_in_process = event_is_in_process(attachment->spec);
+	return action.bits;
+}
+
+/* Each `list` adds the specs that match to a table of text, up to just over MAX_LISTED_EVENTS. */
+static inline void listing_add(struct intern *listing, enum event_source source, const char *name)
+{
+	AUTO_FREE char *line = format_text("%s:%s", event_source_names[source], name);
+
+	if (listing->count <= MAX_LISTED_EVENTS)
+		intern_add(listing, line, strlen(line));
+}
+
+int user_events_attach(struct attachment *attachment, const struct stream_request *request,
+                       struct error *error);
+/* Probes a command's new descendants. Gives how many, or -errno. */
+int user_events_follow(struct attachment *attachment, struct error *error);
+void user_events_detach(struct attachment *attachment);
+int user_events_list(const struct event_spec *pattern, const struct stream_request *request,
+                     struct intern *listing, struct error *error);
+
+int tracepoints_attach(struct attachment *attachment, struct error *error);
+int tracepoints_list(const struct event_spec *pattern, struct intern *listing, struct error *error);
+
+int perf_counters_attach(struct attachment *attachment, struct error *error);
+int perf_counters_list(const struct event_spec *pattern, struct intern *listing,
+                       struct error *error);
+
+int kprobes_attach(struct attachment *attachment, struct error *error);
+int kprobes_list(const struct event_spec *pattern, struct intern *listing, struct error *error);
+
+/* Replaces `text` with a file of tracefs. */
+int tracefs_read(const char *path, struct buffer *text, struct error *error);
