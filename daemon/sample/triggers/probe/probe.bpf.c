@@ -49,10 +49,9 @@ static __always_inline __u64 read_word(__u64 address)
 }
 
 /* Time in the run queue is left out, or a busy host would hide the share. */
-static __noinline void charge(struct probe_state *state, struct task_struct *task, __u64 cookie,
-                              __u32 tid, __u64 now)
+static __always_inline void charge(struct probe_state *state, struct task_struct *task,
+                                   union probe_action action, __u32 tid, __u64 now)
 {
-	union probe_action action = {.bits = cookie};
 	__u64 cost = action.is_in_process ? USER_HIT_COST : KERNEL_HIT_COST;
 	__u64 key = (__u64)tid << 32 | action.stream << 8 | action.serial;
 	struct overhead *overhead = bpf_map_lookup_elem(&overheads, &key);
@@ -66,11 +65,11 @@ static __noinline void charge(struct probe_state *state, struct task_struct *tas
 	bpf_map_update_elem(&overheads, &key, &(struct overhead){now}, BPF_ANY);
 }
 
-/* Gives the length of the span that ends here, or 0. Not inlined, to leave stack for the walks. */
-static __noinline __u64 track_span(void *context, struct probe_state *state, __u64 cookie,
-                                   const struct task_facts *facts, __u64 now)
+/* Gives the length of the span that ends here, or 0. */
+static __always_inline __u64 track_span(void *context, struct probe_state *state,
+                                        union probe_action action, const struct task_facts *facts,
+                                        __u64 now)
 {
-	union probe_action action = {.bits = cookie};
 	struct span_key key = {.pid = facts->pid, action.stream, action.serial};
 
 	if (action.begins && action.ends)
@@ -165,6 +164,16 @@ static __always_inline __s64 size_of(void *context, union probe_action action, e
 	return action.size_shift == 3 && 0xffffffffULL - value < LAST_ERRNO ? -1 : (__s64)value;
 }
 
+/* A function of its own, so that its stack is free again for the sample. */
+static __always_inline void count(struct control *control, __u32 streams,
+                                  const struct task_facts *facts, __u64 events, __s64 value)
+{
+	__u64 size = value < 0 ? 0 : value;
+
+	counters_add(control, &(struct counter_key){.event = class_of(size)}, streams, facts,
+	             &(struct exact_counts){events, value < 0, events * size, size}, false);
+}
+
 static __always_inline void take_hit(void *context, enum hook hook)
 {
 	union probe_action action = {.bits = bpf_get_attach_cookie(context)};
@@ -184,11 +193,11 @@ static __always_inline void take_hit(void *context, enum hook hook)
 		return;
 	facts.is_in_user_mode = hook == HOOK_BREAKPOINT && action.is_in_process;
 	if (hook != HOOK_COUNTER && state->max_overhead)
-		charge(state, task, action.bits, facts.tid, now);
+		charge(state, task, action, facts.tid, now);
 
 	__s64 size = 0;
 	if (hook != HOOK_COUNTER && action.pairing) {
-		size = track_span(context, state, action.bits, &facts, now);
+		size = track_span(context, state, action, &facts, now);
 		if (!size || size < control->parameters[stream].min_block)
 			return;
 	}
@@ -199,11 +208,9 @@ static __always_inline void take_hit(void *context, enum hook hook)
 		return;
 
 	/* Errors count for nothing, which also keeps kernel addresses in. */
-	bool failed = size < 0;
-	size = failed ? 0 : size;
 	__u64 events = hook == HOOK_COUNTER ? action.number : 1;
-	counters_add(control, &(struct counter_key){.event = class_of(size)}, streams, &facts,
-	             &(struct exact_counts){events, failed, events * size, size}, false);
+	count(control, streams, &facts, events, size);
+	size = size < 0 ? 0 : size;
 	__u64 weight = weigh(control, stream, events * size,
 	                     action.value == PROBE_LATENCY ? SHORTEST_LATENCY_PERIOD : 1, now);
 	if (weight)
