@@ -38,7 +38,9 @@
 	X(IO, io, "calls", "io", "io", "Bytes read and written", WEIGHT_BYTES, "call", \
 	  .by_time = PROFILE_IO_TIME, .is_sensitive = true) \
 	X(IO_TIME, io_time, "calls", "io_time", "io-time", "Time in reads, writes and syncs", \
-	  WEIGHT_NANOSECONDS, "call", .is_sensitive = true)
+	  WEIGHT_NANOSECONDS, "call", .is_sensitive = true) \
+	P(PROBE, probe, "events", "event", "event", "Probed events", WEIGHT_EVENTS, "event", \
+	  .is_sensitive = true, .has_bins = true)
 
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
@@ -55,5 +57,6 @@ enum profile_type {
  * field's default. The collector gets the bytes from the server, so any value must be harmless.
  */
 struct trigger_parameters {
-	char bytes[512];
+	char bytes[1024];
+	long long min_block; /* Several triggers share this one. */
 } __attribute__((aligned(8)));

@@ -109,6 +109,15 @@ def io(seen):
     assert Folded(seen["io"]).through("/tmp/written").total == 6, seen["io"]
 
 
+def event(seen):
+    assert rooted(seen["uprobe"], "nap", f"{MAIN};nap").total >= 1e5
+    for section in "tracepoint", "kprobe":
+        assert rooted(seen[section], "nap", f"{MAIN};nap;{SLEEP}").total == 1
+    assert rooted(seen["kretprobe"], "nap", f"{MAIN};nap;{SLEEP}").total >= 1e5
+    touches = rooted(seen["counter"], "touch_three_parts", f"{TIMED};faults;touch_three_parts")
+    assert 40 < touches.total < 90, touches
+
+
 def alloc(seen):
     chain = f"{THREAD};run_rounds;by_realloc;realloc$"
     assert rooted(seen["alloc"], "by_realloc", chain).total == 5 * 5000
@@ -136,4 +145,4 @@ def recorder(seen):
 
 
 ALL = [cpu, signal_stack, huge_pages, python, perl, wall, offcpu, lock, holders, faults, spawn,
-       syscall, io, alloc, inuse, rss, recorder]
+       syscall, io, alloc, inuse, rss, recorder, event]

@@ -7,7 +7,7 @@
 
 #include "ember/feed.h"
 #include "sample/triggers/heap/heap_types.h"
-#include "sample/triggers/heap/probes.h"
+#include "sample/triggers/probes.h"
 #include "sample/triggers/trigger.h"
 
 struct probed_time {

@@ -22,6 +22,7 @@ struct caller {
 	__u64 stamp;
 	__u32 streams;
 	bool has_call_list; /* One of them has. */
+	bool has_min_block;
 	struct task_facts facts;
 };
 
@@ -63,6 +64,15 @@ static __always_inline __u64 name_stamp(struct task_struct *task)
 	return name[0] * 3 + name[1];
 }
 
+static __always_inline __u32 streams_wanting_longer(const struct control *control, __u64 time)
+{
+	__u32 streams = 0;
+
+	for (int stream = 1; stream < SHARED_STREAMS; stream++)
+		streams |= is_below(time, control->parameters[stream].min_block) << stream;
+	return streams;
+}
+
 static __always_inline void refresh(const struct control *control, struct task_struct *task,
                                     struct caller *caller, __u64 now)
 {
@@ -86,6 +96,7 @@ static __always_inline void refresh(const struct control *control, struct task_s
 		listing |= SYSCALL_PARAMETERS(control->parameters[stream])->calls.is_given
 		           << stream;
 	caller->has_call_list = listing & caller->streams;
+	caller->has_min_block = caller->streams & streams_wanting_longer(control, 0);
 }
 
 DEFINE_SUCCESSOR(ember_return);
@@ -107,6 +118,8 @@ int BPF_PROG(ember_return, void *registers, long result)
 	__u32 streams = caller->streams & streams_on_this_cpu(control);
 	if (caller->has_call_list)
 		streams &= streams_passing_call(control, caller->call);
+	if (caller->has_min_block)
+		streams &= ~streams_wanting_longer(control, time);
 	if (!streams)
 		return 0;
 
