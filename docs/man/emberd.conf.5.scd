@@ -173,7 +173,8 @@ may fit either.
 
 *allow_sensitive* = false
 	Let the socket's group, and not only root, start captures that can show
-	secrets, such as *--event*. The group can then read any function's arguments.
+	secrets: *--event* and *--type io*. The group can then read any function's
+	arguments.
 
 # [runtimes]
 
@@ -212,7 +213,7 @@ other users can read is refused; its group may read it.
 	Let TCP clients start captures that touch a process: probes and JVM attach.
 
 *allow_sensitive* = false
-	Let TCP clients start captures that can show secrets, such as *--event*.
+	Let TCP clients start captures that can show secrets: *--event* and *--type io*.
 	Those that touch a process need *allow_probes* too.
 
 # [push]

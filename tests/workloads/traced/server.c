@@ -11,6 +11,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../burn.h"
+
 static void (*publish)(int keys), (*enter)(uint64_t request, const char *tenant), (*leave)(void);
 
 static double seconds(clockid_t clock)
@@ -29,17 +31,17 @@ static inline __attribute__((always_inline)) void spin(double length)
 			i++;
 }
 
-#define SPINNER(name)                                          \
-	static __attribute__((noipa)) void name(double length) \
-	{                                                      \
-		spin(length);                                  \
+#define SPINNER(name)                 \
+	KEPT void name(double length) \
+	{                             \
+		spin(length);         \
 	}
 
 SPINNER(usual_work)
 SPINNER(slow_work)
 SPINNER(between_requests)
 
-static __attribute__((noipa)) double slow_wait(void)
+KEPT double slow_wait(void)
 {
 	double began = seconds(CLOCK_MONOTONIC);
 
