@@ -11,8 +11,8 @@ from pathlib import Path
 
 from harness import EMBERCTL, Compiler, Daemon, cpu_seconds, words
 
-CALLS = 400_000
-ROUNDS = 5
+CALLS = 1_000_000
+ROUNDS = 9
 
 
 def nanoseconds_a_call(command: list) -> float:
@@ -23,7 +23,8 @@ def nanoseconds_a_call(command: list) -> float:
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as name, Daemon(Path(name)) as daemon:
-        program = Compiler(Path(name))("probed.cpp", compiler="g++")
+        # The kernel emulates a no-op. A single step costs both tools the same, and drowns the rest.
+        program = Compiler(Path(name))("probed.cpp", "-fpatchable-function-entry=1", compiler="g++")
         work = [program, "calls", CALLS // 4]
         commands = {
             "alone": work,
