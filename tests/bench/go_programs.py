@@ -1,4 +1,5 @@
 """Go, and labels. Usage: go_programs.py [server|slowdown|goroutines|tenants|traces]..."""
+import os
 import statistics
 import subprocess
 import sys
@@ -6,13 +7,13 @@ import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from pathlib import Path
 from urllib.request import urlopen
 
 import go
 from captures import Capture, start_waiting
-from harness import WORKLOADS, Compiler, Daemon, Folded, Processes, emberctl, wait_until
+from harness import (WORKLOADS, Compiler, Daemon, Folded, Processes, cpu_seconds, emberctl,
+                     wait_until)
 from php_servers import answers, free_port
 from serving import unpacked
 from usage import memory_bytes
@@ -91,23 +92,26 @@ def server(daemon: Daemon, processes: Processes, folder: Path) -> None:
 
 
 def slowdown(daemon: Daemon, processes: Processes, folder: Path) -> None:
+    """Two copies take turns on one CPU, so that a change in the machine's speed meets both."""
     program = go.built(folder, go.OWN, "plain")
     rounds = 8000
-
-    def run(is_probed: bool) -> float:
-        process = start_waiting(processes.start, program, "allocate", rounds,
-                                stdout=subprocess.PIPE)
-        with nullcontext(is_probed and Capture(daemon, type="alloc", pid=process.pid)) as capture:
-            seconds = float(process.communicate(b"\n")[0])
-        if capture:
-            counted.append(capture.folded().total / (rounds * 1.25 * 2**20))
-        return seconds
-
-    counted: list[float] = []
-    pairs = [(run(False), run(True)) for _ in range(7)]
-    ratios = sorted(100 * (probed / alone - 1) for alone, probed in pairs)
-    print(f"alloc slows a program that allocates {rounds * 1.25 / 1024 / pairs[0][0]:.1f} GB/s by "
-          f"{statistics.median(ratios):.1f}% ({ratios[0]:.1f} to {ratios[-1]:.1f}), and counts "
+    ratios, counted = [], []
+    for _ in range(7):
+        pair = [start_waiting(lambda *command, **options: processes.start(
+            "taskset", "-c", 0, *command, **options), program, "allocate", rounds,
+            stdout=subprocess.DEVNULL) for _ in range(2)]
+        time.sleep(0.2)
+        capture = Capture(daemon, type="alloc", pid=pair[1].pid)
+        for process in pair:
+            process.stdin.write(b"\n")
+            process.stdin.flush()
+        for process in pair:
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        alone, probed = (cpu_seconds(process.pid) for process in pair)
+        ratios.append(100 * (probed / alone - 1))
+        counted.append(capture.folded().total / (rounds * 1.25 * 2**20))
+    print(f"alloc slows a program that allocates {rounds * 1.25 / 1024 / alone:.1f} GB/s by "
+          f"{statistics.median(ratios):.1f}% ({min(ratios):.1f} to {max(ratios):.1f}), and counts "
           f"{min(counted):.0%} to {max(counted):.0%} of the bytes")
 
 

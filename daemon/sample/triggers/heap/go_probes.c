@@ -6,7 +6,7 @@
 #include "sample/timer_pair.h"
 
 #define WINDOW (100 * MILLISECOND)
-#define HIT_COST (2 * MICROSECOND) /* With the trap, and the caches that it disturbs. */
+#define HIT_COST (3 * MICROSECOND) /* With the trap, and the caches that it disturbs. */
 #define BUDGET 0.035
 #define LONGEST_PAUSE (3 * SECOND)
 #define CLOCK_INTERVAL (25 * MILLISECOND) /* The clock of a process ends with it. */
