@@ -307,6 +307,14 @@ bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr
 	       !binary->faulted;
 }
 
+bool binary_find_export(struct binary *binary, const char *name, struct elf_addr *ret)
+{
+	GUARD_MAPPINGS(&binary->faulted);
+
+	return is_intact(binary) && names_find_export(names_of(binary), name, ret) &&
+	       !binary->faulted;
+}
+
 void binary_find_returns(struct binary *binary, const struct elf_addr *entries, size_t count,
                          struct returns *ret)
 {

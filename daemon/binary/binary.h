@@ -76,6 +76,8 @@ struct elf_addr binary_go_function(struct binary *binary, const char *name);
 struct elf_addr binary_go_body(struct binary *binary, const char *name);
 struct references binary_go_references(struct binary *binary, const char *function);
 
+/* A function that other files can import. */
+bool binary_find_export(struct binary *binary, const char *name, struct elf_addr *ret);
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
@@ -108,7 +110,14 @@ void binary_find_returns(struct binary *binary, const struct elf_addr *entries, 
 void binary_go_returns(struct binary *binary, struct elf_addr entry, struct returns *ret);
 struct elf_addr binary_go_call_start(struct binary *binary, struct elf_addr entry);
 
-typedef void function_visitor(void *context, const char *name, struct elf_addr entry, bool is_go);
+enum function_kind {
+	FUNCTION_PLAIN,
+	FUNCTION_OF_GO,
+	FUNCTION_CLONE, /* The compiler may have dropped some parameters, or the result. */
+};
+
+typedef void function_visitor(void *context, const char *name, struct elf_addr entry,
+                              enum function_kind kind);
 
 /* Every function that can be probed, once for each of its names, demangled. */
 void binary_visit_functions(struct binary *binary, const struct debug_search *search,

@@ -92,10 +92,20 @@ int event_spec_parse(const char *text, struct event_spec *ret, struct error *err
 	return 0;
 }
 
-/* As it is, too, since names hold brackets and stars. */
+/* As it is, too, since names hold brackets and stars. Go's "(*T)" is never a wildcard. */
 static bool matches(const char *pattern, const char *name)
 {
-	return text_equal(pattern, name) || fnmatch(pattern, name, 0) == 0;
+	const char *receiver = strstr(pattern, ".(*");
+	char escaped[sizeof(((struct event_spec *)0)->name) + 1];
+
+	if (text_equal(pattern, name))
+		return true;
+	if (receiver && receiver[3] != ')') {
+		snprintf(escaped, sizeof(escaped), "%.*s.(\\%s", (int)(receiver - pattern), pattern,
+		         receiver + 2);
+		pattern = escaped;
+	}
+	return fnmatch(pattern, name, 0) == 0;
 }
 
 bool event_spec_matches(const struct event_spec *spec, const char *group, const char *name)

@@ -192,7 +192,7 @@ static void add_imports(struct search *search)
 	struct elf_addr address;
 
 	for (uint32_t id = 0; id < imports->count; id++)
-		if (binary_find_symbol(search->binary, intern_key(imports, id), &address, NULL) &&
+		if (binary_find_export(search->binary, intern_key(imports, id), &address) &&
 		    is_mapped(search, address, &(struct file_offset){0}))
 			VECTOR_PUSH(search->entries, address);
 }

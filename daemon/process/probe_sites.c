@@ -80,7 +80,6 @@ static union probe_action action_of_call(const struct visit *visit, bool is_go)
 	return action;
 }
 
-/* A jump to memset or the like ends the time, but has no result yet. */
 static void add_exits(struct visit *visit, struct elf_addr entry, bool is_go)
 {
 	struct returns found = {&visit->search->imports};
@@ -93,14 +92,14 @@ static void add_exits(struct visit *visit, struct elf_addr entry, bool is_go)
 	site.action.ends = true;
 	for (size_t i = 0; i < found.exits.count; i++) {
 		const struct function_exit *exit = &found.exits.items[i];
-		if (exit->kind == EXIT_BY_RETURN ||
-		    (exit->kind == EXIT_BY_MEMSET && visit->search->weight == BY_LATENCY))
+		if (exit->kind == EXIT_BY_RETURN)
 			add_site(visit, (struct elf_addr){exit->place}, site);
 	}
 	free(found.exits.items);
 }
 
-static void take_function(void *context, const char *name, struct elf_addr entry, bool is_go)
+static void take_function(void *context, const char *name, struct elf_addr entry,
+                          enum function_kind kind)
 {
 	static const int arguments[][6] = {{C_ARGUMENT_OFFSETS}, {GO_ARGUMENT_OFFSETS}};
 	struct visit *visit = context;
@@ -109,6 +108,16 @@ static void take_function(void *context, const char *name, struct elf_addr entry
 
 	if (!admit(visit, entry, NULL, name))
 		return;
+	if (kind == FUNCTION_CLONE && weight != BY_COUNT && weight != BY_LATENCY) {
+		visit->status =
+			fail(visit->error, -ENOTSUP,
+		             "the compiler has cloned %s, and may have changed its arguments and "
+		             "its result: use --weight count or latency, or probe its caller",
+		             name);
+		return;
+	}
+
+	bool is_go = kind == FUNCTION_OF_GO;
 	if (weight == BY_LATENCY || weight == BY_RESULT) {
 		add_exits(visit, entry, is_go);
 		site.action = action_of_call(visit, is_go);
@@ -186,9 +195,9 @@ static int search_file(struct visit visit, int fd, const struct stat *status)
 		binary_visit_functions(binary, &visit.debug, take_function, &visit);
 	intern_deinit(&visit.matches);
 	while (visit.file->imports_seen < search->imports.count)
-		if (binary_find_symbol(binary,
+		if (binary_find_export(binary,
 		                       intern_key(&search->imports, visit.file->imports_seen++),
-		                       &address, NULL))
+		                       &address))
 			add_exits(&visit, address, false);
 	if (visit.file->sites.count && visit.file->fd < 0)
 		visit.file->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);

@@ -3,6 +3,7 @@
 
 #include <bpf/libbpf.h>
 
+#include "base/memory.h"
 #include "sample/bpf/walk_choice.h"
 
 /* Of one that is built into the daemon. NULL, with errno, if that fails. */
@@ -13,6 +14,7 @@ typedef int bpf_load_attempt(void *context, struct walk_choice walks);
 int bpf_open_copy(const struct bpf_object *first, const char *start, const char *end,
                   struct walk_choice walks, struct bpf_object **ret);
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks);
+DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
 
 /*
  * `wanted` has a bit for each runtime. Those that `walks` has as refused are not tried again. The

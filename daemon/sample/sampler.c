@@ -219,6 +219,7 @@ static void arm_trigger(struct sampler *sampler, int stream, const struct stream
 	control->starts[stream] = request->start;
 	control->ends[stream] = request->end;
 	control->tree_roots[stream] = request->tree;
+	control->forked_trees &= ~(1ULL << stream);
 	control->tree_streams |= (uint32_t)(request->tree != 0) << stream;
 	control->generations[stream] = control->generation + 1;
 	__atomic_or_fetch(&control->of_type[request->type], 1U << stream, __ATOMIC_RELEASE);

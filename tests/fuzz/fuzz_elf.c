@@ -24,7 +24,8 @@ static void find_returns(struct binary *binary, struct elf_addr entry)
 	free(found.exits.items);
 }
 
-static void check_function(void *binary, const char *name, struct elf_addr entry, bool is_go)
+static void check_function(void *binary, const char *name, struct elf_addr entry,
+                           enum function_kind kind)
 {
 	struct returns found = {0};
 

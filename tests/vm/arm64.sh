@@ -27,6 +27,8 @@ for sampler in auto perf; do
 	if [ $sampler = auto ]; then
 		# shellcheck source=tests/vm/captures.sh
 		. /captures.sh
+		section cycles
+		emberctl capture --quiet --event hardware:cycles -- read_loop 1 2>&1
 		requests tenants 1000 &
 		until emberctl dump --quiet --pid $! | grep -q main.tenants; do
 			sleep 1

@@ -145,6 +145,12 @@ def test_each_type_of_capture_has_its_stacks(guest, check):
     check(guest)
 
 
+def test_emulated_hardware_counters_have_stacks(guest):
+    reads = capture_checks.rooted(guest["cycles"], "read_forever", capture_checks.MAIN)
+    # QEMU counts 1,000 million a second, and the program runs for one.
+    assert 3e8 < reads.total < 3e9, reads
+
+
 def test_go_has_its_labels_goroutines_and_allocations(guest):
     tenants = Folded(guest["go labels"]).through("runtime/pprof.Do", "main.labelled.func1")
     assert tenants.share("a") > tenants.share("b") > 0 == tenants.share("[no tenant]"), tenants

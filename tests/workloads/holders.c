@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "burn.h"
+
 #define WAITERS 3
 
 static struct guarded {
@@ -37,22 +39,22 @@ static inline __attribute__((always_inline)) void hold(struct guarded *guarded, 
 	__asm__ volatile("");
 }
 
-__attribute__((noipa)) static void rebuild_table(void)
+KEPT void rebuild_table(void)
 {
 	hold(&table, 60000);
 }
 
-__attribute__((noipa)) static void update_table(void)
+KEPT void update_table(void)
 {
 	hold(&table, 20000);
 }
 
-__attribute__((noipa)) static void flush_journal(void)
+KEPT void flush_journal(void)
 {
 	hold(&journal, 30000);
 }
 
-__attribute__((noipa)) static void look_up(struct guarded *guarded)
+KEPT void look_up(struct guarded *guarded)
 {
 	pthread_barrier_wait(&guarded->is_held);
 	long start = microseconds();
@@ -97,7 +99,7 @@ int main(int count, char **words)
 	pthread_t waiters[WAITERS];
 	int is_nested = count > 2;
 
-	rounds = count > 1 ? atoi(words[1]) : 1;
+	rounds = count > 1 ? (int)strtol(words[1], NULL, 10) : 1;
 	for (int i = 0; i < 2; i++) {
 		struct guarded *guarded = i ? &journal : &table;
 		pthread_mutex_init(&guarded->mutex, NULL);

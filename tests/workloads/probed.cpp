@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <ctime>
+#include <pthread.h>
 #include <stdexcept>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -120,6 +121,17 @@ KEPT int nap()
 	return usleep(2000);
 }
 
+KEPT void wipe(char *bytes, size_t size)
+{
+	memset(bytes, 0, size);
+}
+
+static void *call_for_ever(void *)
+{
+	for (;;)
+		shop::price(1);
+}
+
 static void step(const char *what, long number)
 {
 	static int ends[2];
@@ -130,6 +142,13 @@ static void step(const char *what, long number)
 		notify();
 	} else if (!strcmp(what, "naps")) {
 		nap();
+	} else if (!strcmp(what, "wipes")) {
+		static char bytes[1 << 20];
+		wipe(bytes, sizeof(bytes));
+	} else if (!strcmp(what, "thread")) {
+		pthread_t thread;
+		pthread_create(&thread, nullptr, call_for_ever, nullptr);
+		pthread_join(thread, nullptr);
 	} else if (!strcmp(what, "reads")) {
 		if (!number)
 			socketpair(AF_UNIX, SOCK_DGRAM, 0, ends);

@@ -211,6 +211,16 @@ bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *ran
 	return true;
 }
 
+bool names_find_export(const struct names *names, const char *name, struct elf_addr *ret)
+{
+	struct symbol symbol;
+
+	if (!symbol_table_find(&names->tables[SOURCE_DYNAMIC], name, &symbol))
+		return false;
+	ret->v = symbol.address;
+	return symbol.type == STT_FUNC || symbol.type == STT_GNU_IFUNC;
+}
+
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size)
 {
@@ -246,7 +256,7 @@ void names_visit(struct names *names, const struct go_table *go, const struct de
 		struct elf_addr entry = go_table_entry(go, i);
 		if (go_table_find(go, entry, &function) && function.entry == entry.v &&
 		    copy_mapped_text(function.name, raw, sizeof(raw)))
-			visit(context, raw, entry, true);
+			visit(context, raw, entry, FUNCTION_OF_GO);
 	}
 	for (enum name_source source = 0; source < SOURCE_COUNT; source++) {
 		const struct symbol_table *table = table_of(names, search, source);
@@ -257,11 +267,13 @@ void names_visit(struct names *names, const struct go_table *go, const struct de
 				continue;
 			/* What is left of a function that was inlined in part is no call of it. */
 			if (strstr(raw, ".part.")) {
-				visit(context, raw, entry, false);
+				visit(context, raw, entry, FUNCTION_CLONE);
 				continue;
 			}
+			bool is_clone = strstr(raw, ".constprop.") || strstr(raw, ".isra.");
 			decode(names, raw, sizeof(name.text), &name);
-			visit(context, name.text, entry, false);
+			visit(context, name.text, entry,
+			      is_clone ? FUNCTION_CLONE : FUNCTION_PLAIN);
 		}
 	}
 }

@@ -40,6 +40,7 @@ void names_find(struct names *names, const struct go_table *go, const struct deb
 bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range);
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size);
+bool names_find_export(const struct names *names, const char *name, struct elf_addr *ret);
 void names_visit(struct names *names, const struct go_table *go, const struct debug_search *search,
                  function_visitor *visit, void *context);
 /* "libfoo.so+0x1a40", for code without a name. */

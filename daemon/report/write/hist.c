@@ -71,19 +71,24 @@ static void add(struct histogram *histogram, uint32_t labels, struct bin bin, do
 	distribution_add(&histogram->groups.items[id], bin, largest);
 }
 
-/* Counts have no stacks or attributes, so they say nothing once those are filtered or grouped. */
+/* Counts have no stacks, CPUs or attributes, so they say nothing once those are filtered or
+ * grouped. */
 static bool has_exact_sizes(const struct report *report)
 {
 	const struct profile *profile = report->whole;
+	const struct root_keys *by = &report->options->by;
 	bool has_any = false;
 
+	for (size_t i = 0; i < by->count; i++)
+		if (by->keys[i].label == LABEL_CPU)
+			return false;
 	for (size_t i = 0; i < profile->totals.count; i++) {
 		const struct exact_counts *counts = &profile->totals.items[i].counts;
 		if (!counts->calls)
 			continue;
 		if ((double)counts->longest * counts->calls > WIDEST_SPREAD * counts->time)
 			return false;
-		has_any |= counts->time > 0;
+		has_any = true;
 	}
 	return has_any && report->profile == profile && profile_types[profile->info.type].has_bins;
 }

@@ -140,6 +140,7 @@ struct control {
 	struct trigger_parameters parameters[SHARED_STREAMS];
 	__u32 tree_streams;
 	__u32 tree_roots[SHARED_STREAMS];
+	__u64 forked_trees; /* Those that have had a second process. */
 	struct id_filter pids, tids, cpus;
 	__u64 rejected[FILTER_SLOTS]; /* Salted identities that a stream has rejected. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */

@@ -56,8 +56,11 @@ int BPF_PROG(ember_tree_fork, struct task_struct *parent, struct task_struct *ch
 	struct control *control = only_entry(&control_map);
 	__u32 trees = control && control->tree_streams ? trees_of(control, parent) : 0;
 
-	if (trees)
-		join_trees(control, child, trees);
+	if (!trees)
+		return 0;
+	join_trees(control, child, trees);
+	if (child->pid == child->tgid)
+		control->forked_trees |= trees;
 	return 0;
 }
 

@@ -101,6 +101,23 @@ def test_a_tail_call_into_a_library_ends_the_latency(daemon, probed):
     assert answer["count"] == 20 and answer["p50"] >= 2000 * 0.93
 
 
+def test_a_call_that_ends_in_memset_is_not_cut_short(daemon, probed):
+    answer, notes = hist(daemon, "uprobe:wipe", "--weight", "latency", "--", probed, "wipes", 20)
+    assert answer["count"] == 0 and "20 of 20 began and were not seen to end" in notes
+
+
+def test_weights_of_zero_are_counted(daemon, probed):
+    answer, _ = hist(daemon, "uprobe:nap", "--weight", "retval", "--", probed, "naps", 20)
+    assert (answer["count"], answer["p50"]) == (20, 0)
+
+
+def test_a_receivers_star_is_no_wildcard(daemon, folder):
+    program = go.built(folder, go.OWN, "plain")
+    listed = daemon.ctl("probes", f"uprobe:{program}:runtime.(*mcache).refil?").stdout
+    assert listed.endswith(":runtime.(*mcache).refill\n")
+    assert not daemon.ctl("probes", f"uprobe:{program}:runtime.(*cache).refill", status=None).stdout
+
+
 def test_exceptions_and_fibers_work_under_latency_probes(daemon, probed):
     answer, said = hist(daemon, "uprobe:check", "--weight", "latency", "--", probed, "throws", 100)
     assert (answer["count"], said.count("caught")) == (75, 25)
@@ -167,6 +184,14 @@ def test_who_sends_a_signal(daemon, probed):
     assert profile.through("notify").total == 3 * signal.SIGWINCH
 
 
+def test_two_captures_share_a_tracepoint(daemon, probed, spawn):
+    process = start_waiting(spawn, probed, "signals", 30)
+    captures = [Capture(daemon, event="tracepoint:signal:signal_generate", pid=process.pid)
+                for _ in range(2)]
+    process.communicate()
+    assert [capture.folded().through("notify").total for capture in captures] == [30, 30]
+
+
 def test_the_sizes_of_reads(daemon, probed, spawn):
     process = start_waiting(spawn, probed, "reads", 400)
     capture = Capture(daemon, event="tracepoint:syscalls:sys_exit_read", weight="ret",
@@ -214,6 +239,12 @@ def test_wildcards_debug_files_and_descendants(daemon, probed, folder):
     assert Folded(result.stdout).through("nap").total > 0 and "first events" in result.stderr
 
 
+def test_a_brief_descendant_is_not_missed_in_silence(daemon, probed):
+    event = f"uprobe:{probed}:nap"
+    assert "first events" in run(daemon, event, "--", "sh", "-c", f"{probed} naps 1; true").stderr
+    assert "first events" not in run(daemon, event, "--", probed, "naps", 1).stderr
+
+
 def test_a_function_in_a_container(daemon, build, spawn, folder):
     shutil.copy(build("probed.cpp", "-static", compiler="g++"), folder / "server")
     process = start_waiting(spawn, "unshare", "-m", "chroot", folder, "/server", "calls", 5)
@@ -236,9 +267,11 @@ def has_breakpoints(pid):
         return memory.read(len(code)) != code
 
 
-def test_a_hot_probe_is_taken_off(daemon, probed, spawn):
-    process = start_waiting(spawn, probed, "calls", 10 ** 15)
-    capture = Capture(daemon, event=PRICE, pid=process.pid)
+@pytest.mark.parametrize("selector, work", [("pid", "calls"), ("tid", "thread")])
+def test_a_hot_probe_is_taken_off(daemon, probed, spawn, selector, work):
+    """In the second, the thread that it slows is not the selected one."""
+    process = start_waiting(spawn, probed, work, 10 ** 15)
+    capture = Capture(daemon, event=PRICE, **{selector: process.pid})
     assert has_breakpoints(process.pid)
     process.stdin.close()
     wait_until(lambda: not has_breakpoints(process.pid), "the probe to be taken off")

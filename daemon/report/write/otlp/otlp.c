@@ -152,8 +152,8 @@ static void add_rows(struct encoder *encoder, const struct profile *from)
 	const struct root_keys *roots = &encoder->options->roots;
 	AUTO_COPIER struct copier copier = copier_between(encoder->profile, from);
 
-	for (const struct row *each = from->rows.items; each < from->rows.items + from->rows.count;
-	     each++) {
+	for (size_t i = 0; i < from->rows.count; i++) {
+		const struct row *each = &from->rows.items[i];
 		struct row row =
 			copier_translate_row(&copier, *each, copier_stack(&copier, each->stack));
 		if (roots->count > 0 && row_has_roots(from, each))

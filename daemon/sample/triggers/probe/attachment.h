@@ -47,8 +47,8 @@ static inline void listing_add(struct intern *listing, enum event_source source,
 
 int user_events_attach(struct attachment *attachment, const struct stream_request *request,
                        struct error *error);
-/* Probes a command's new descendants. Gives how many, or -errno. */
-int user_events_follow(struct attachment *attachment, struct error *error);
+/* Probes a command's new descendants. `error` is set if that fails. */
+void user_events_follow(struct attachment *attachment, struct error *error);
 void user_events_detach(struct attachment *attachment);
 int user_events_list(const struct event_spec *pattern, const struct stream_request *request,
                      struct intern *listing, struct error *error);

@@ -23,8 +23,6 @@ static int attach_kprobe(struct attachment *attachment, union probe_action actio
 	                     attachment_cookie(attachment, action));
 }
 
-DEFINE_CLEANUP(struct bpf_object *, bpf_object__close)
-
 /* The verifier has to know the function, so each takes a copy of the program. */
 static int attach_fentry(struct attachment *attachment, union probe_action action)
 {

@@ -189,11 +189,14 @@ static __always_inline void take_hit(void *context, enum hook hook)
 	    state->hot_tid || now >= control->ends[stream])
 		return;
 	__u32 streams = control->of_type[PROFILE_PROBE] & 1U << stream;
-	if (!streams_of_task(control, streams, task, &facts))
-		return;
+	bool is_wanted = streams_of_task(control, streams, task, &facts) &&
+	                 streams_wanting(control, streams, task, &facts);
 	facts.is_in_user_mode = hook == HOOK_BREAKPOINT && action.is_in_process;
-	if (hook != HOOK_COUNTER && state->max_overhead)
+	/* A breakpoint slows all threads of its process, selected or not. */
+	if (hook != HOOK_COUNTER && state->max_overhead && (is_wanted || action.is_in_process))
 		charge(state, task, action, facts.tid, now);
+	if (!is_wanted)
+		return;
 
 	__s64 size = 0;
 	if (hook != HOOK_COUNTER && action.pairing) {
@@ -203,8 +206,7 @@ static __always_inline void take_hit(void *context, enum hook hook)
 	}
 	if (action.value != PROBE_LATENCY)
 		size = size_of(context, action, hook);
-	if (!(streams & streams_on_this_cpu(control)) ||
-	    !streams_wanting(control, streams, task, &facts))
+	if (!(streams & streams_on_this_cpu(control)))
 		return;
 
 	/* Errors count for nothing, which also keeps kernel addresses in. */

@@ -19,7 +19,7 @@ struct probe_capture {
 	struct probe_parameters asked;
 	struct attachment
 		attachments[2]; /* Of --until and of --event, so an end is never missed. */
-	bool follows_command, was_late;
+	bool follows_command;
 	struct error shortfall; /* Why a descendant has no probes. */
 	int64_t taken_off_after;
 	struct intern listing;
@@ -163,7 +163,8 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	END_TEXT(asked->until.path);
 	END_TEXT(asked->until.name);
 	END_TEXT(asked->weight.name);
-	capture->follows_command = request->tree;
+	capture->follows_command = request->tree && (event_is_in_process(&asked->event) ||
+	                                             event_is_in_process(&asked->until));
 	capture->listing.holds_text = true;
 	int status = probe_parameters_check(asked, error)
 	                     ?: asked->only_lists ? list(capture, request, error)
@@ -185,8 +186,7 @@ static int64_t sweep(struct trigger *trigger, int stream, const struct trigger_s
 	}
 	for (size_t i = 0; capture->follows_command && i < ARRAY_LENGTH(capture->attachments); i++)
 		if (capture->attachments[i].tasks.count)
-			capture->was_late |= user_events_follow(&capture->attachments[i],
-			                                        &capture->shortfall) > 0;
+			user_events_follow(&capture->attachments[i], &capture->shortfall);
 	return monotonic_now() + SWEEP_INTERVAL;
 }
 
@@ -217,9 +217,10 @@ static void add_notes(const struct trigger *trigger, int stream, const struct tr
 	if (capture->shortfall.message[0]) {
 		fail(&note, 0, "some events are missing, since %s", capture->shortfall.message);
 		sink->note(sink->context, note.message);
-	} else if (capture->was_late) {
+	} else if (capture->follows_command && trigger->control->forked_trees & 1U << stream) {
 		sink->note(sink->context, "a process that the command starts runs for up to 50 ms "
-		                          "before it is probed, so its first events are missing");
+		                          "before it is probed, so its first events are missing, "
+		                          "or all if it is brief");
 	}
 }
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "sample/bpf_loading.h"
 #include "sample/triggers/probe/attachment.h"
 
 #define LARGEST_FILE (16 * MIB)
@@ -79,7 +80,25 @@ static int find_field(char *format, const char *event, const char *wanted, union
 	            wanted, buffer_text(&others));
 }
 
-static int attach_one(struct attachment *attachment, const char *event, struct error *error)
+/* The kernel attaches a program to a tracepoint only once, so a further capture needs a copy. */
+static int attach_copy(struct attachment *attachment, const struct perf_request *request,
+                       uint64_t cookie, struct bpf_object **copy)
+{
+	const struct trigger *trigger = attachment->trigger;
+
+	if (!*copy) {
+		TRY(bpf_open_copy(trigger->object, trigger->kind->object, trigger->kind->object_end,
+		                  trigger->walks, copy));
+		bpf_program__set_autoload(bpf_object__find_program_by_name(*copy, "ember_point"),
+		                          true);
+		TRY(bpf_load_object(*copy, trigger->walks));
+	}
+	return probes_attach(&attachment->in_kernel, perf_open(request),
+	                     bpf_object__find_program_by_name(*copy, "ember_point"), cookie);
+}
+
+static int attach_one(struct attachment *attachment, const char *event, struct bpf_object **copy,
+                      struct error *error)
 {
 	AUTO_FREE char *path = format_text("events/%s/format", event);
 	AUTO_BUFFER struct buffer format = {0};
@@ -95,6 +114,9 @@ static int attach_one(struct attachment *attachment, const char *event, struct e
 	int status = probes_attach(&attachment->in_kernel, perf_open(&request),
 	                           trigger_program(attachment->trigger, "ember_point"),
 	                           attachment_cookie(attachment, action));
+	if (status == -EEXIST)
+		status = attach_copy(attachment, &request, attachment_cookie(attachment, action),
+		                     copy);
 	if (status < 0)
 		return fail(error, status, "the kernel refused a probe on %s (%s): choose another",
 		            event, strerror(-status));
@@ -104,6 +126,7 @@ static int attach_one(struct attachment *attachment, const char *event, struct e
 int tracepoints_attach(struct attachment *attachment, struct error *error)
 {
 	AUTO_INTERN struct intern matches = {.holds_text = true};
+	AUTO(bpf_object__close) struct bpf_object *copy = NULL;
 
 	TRY(find_matches(attachment->spec, &matches, error));
 	if (!matches.count || matches.count > MAX_EVENT_MATCHES)
@@ -112,7 +135,7 @@ int tracepoints_attach(struct attachment *attachment, struct error *error)
 		            "probes 'tracepoint:*'",
 		            attachment->spec->name, matches.count, MAX_EVENT_MATCHES);
 	for (uint32_t id = 0; id < matches.count; id++)
-		TRY(attach_one(attachment, intern_key(&matches, id), error));
+		TRY(attach_one(attachment, intern_key(&matches, id), &copy, error));
 	return 0;
 }
 

@@ -110,11 +110,11 @@ int user_events_attach(struct attachment *attachment, const struct stream_reques
 	            spec->path[0] ? spec->path : "a running 64-bit process that was selected");
 }
 
-int user_events_follow(struct attachment *attachment, struct error *error)
+void user_events_follow(struct attachment *attachment, struct error *error)
 {
 	const struct probe_finder *finder = attachment->prober.probe_finder;
 	struct pid_list children = {0};
-	int status = 0, added = 0;
+	int status = 0;
 
 	for (size_t i = attachment->tasks.count; i-- > 0;) {
 		struct probed_task *task = &attachment->tasks.items[i];
@@ -131,10 +131,8 @@ int user_events_follow(struct attachment *attachment, struct error *error)
 			continue;
 		status = place(attachment, children.items[i], error);
 		finder->add_children(children.items[i], &children);
-		added++;
 	}
 	free(children.items);
-	return status ?: added;
 }
 
 void user_events_detach(struct attachment *attachment)
