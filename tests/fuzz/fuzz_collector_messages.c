@@ -13,7 +13,9 @@ static struct server server = {.control_fd = -1};
 
 static struct capture *start_capture(enum profile_type type, char *unit)
 {
-	struct capture model = {.request = {MINUTE, 99, type, .selector.unit = unit}};
+	struct capture model = {
+		.request = {
+			.duration = MINUTE, .frequency = 99, .type = type, .selector.unit = unit}};
 	struct capture *capture;
 	struct error error;
 
