@@ -147,8 +147,8 @@ def test_each_type_of_capture_has_its_stacks(guest, check):
 
 def test_emulated_hardware_counters_have_stacks(guest):
     reads = capture_checks.rooted(guest["cycles"], "read_forever", capture_checks.MAIN)
-    # QEMU counts 1,000 million a second, and the program runs for one.
-    assert 3e8 < reads.total < 3e9, reads
+    # QEMU counts 1,000 million in the program's second, less the time that its samples take.
+    assert 1e8 < reads.total < 1.2e9, reads
 
 
 def test_go_has_its_labels_goroutines_and_allocations(guest):

@@ -21,6 +21,8 @@ static __always_inline __u32 streams_passing_call(const struct control *control,
 	__u64 slot = call_slot(call);
 	__u32 streams = 0;
 
+	/* Or the compiler drops the mask by which older verifiers know the bounds. */
+	barrier_var(slot);
 	for (int stream = 1; stream < SHARED_STREAMS; stream++)
 		streams |= call_list_passes(&SYSCALL_PARAMETERS(control->parameters[stream])->calls,
 		                            slot)
