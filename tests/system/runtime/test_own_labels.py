@@ -16,7 +16,8 @@ from native import tool
 SLOW = f"{0xabc0000 + 500:032x}"
 ODD_KEY, ODD_VALUE = '<b>&"key', "</text><script>;?[2J?'\"?%41"
 DIALECTS = {"x86_64": ("gnu2", "gnu"), "aarch64": ("desc", "trad")}[platform.machine()]
-EXECUTABLES = {"executable": ["-rdynamic"], "executable that does not export it": []}
+EXECUTABLES = {"executable": ["-rdynamic"],
+               "executable that does not export it": ["-Wl,--export-dynamic-symbol=sdk_*"]}
 LIBRARIES = {
     "descriptor": [f"-mtls-dialect={DIALECTS[0]}"],
     "dynamic descriptor": [f"-mtls-dialect={DIALECTS[0]}", "-DBALLAST=100000"],

@@ -173,6 +173,7 @@ def ask_other_routes(daemon, sampler, ours, replies):
     if sampler == "bpf":
         replies.ask(daemon, f"/v1/threads?seconds=0.1&{ours}")
         replies.ask(daemon, f"/v1/threads?stacks&{ours}")
+        replies.ask(daemon, f"/v1/probes?{ours.partition(',')[0]}")
         assert replies.in_each_format(daemon, f"/v1/profile?type=wall&{ours}").total > 0
 
 

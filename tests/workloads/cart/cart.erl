@@ -2,13 +2,16 @@
 -module(cart).
 -export([main/1, prices/1, taxes/1]).
 
-prices(Sum) -> prices(Sum, 75000).
-prices(Sum, 0) -> Sum;
-prices(Sum, Left) -> prices((Sum * 31 + Left) rem 65521, Left - 1).
+%% The scheduler runs after every 4,000 calls, so each call does enough to dwarf that.
+-define(MIX(Sum), (((Sum) * 31 + 7) rem 65521)).
 
-taxes(Sum) -> taxes(Sum, 25000).
+prices(Sum) -> prices(Sum, 15000).
+prices(Sum, 0) -> Sum;
+prices(Sum, Left) -> prices(?MIX(?MIX(?MIX(?MIX(?MIX(Sum + Left))))), Left - 1).
+
+taxes(Sum) -> taxes(Sum, 5000).
 taxes(Sum, 0) -> Sum;
-taxes(Sum, Left) -> taxes((Sum * 31 + Left) rem 65521, Left - 1).
+taxes(Sum, Left) -> taxes(?MIX(?MIX(?MIX(?MIX(?MIX(Sum + Left))))), Left - 1).
 
 %% A call in last place would leave no frame.
 totals() ->
