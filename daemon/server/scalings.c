@@ -8,7 +8,7 @@ static int compare(const void *left, const void *right)
 	const struct feed_scaling *a = left, *b = right;
 
 	if (a->pid != b->pid)
-		return a->pid < b->pid ? -1 : 1;
+		return COMPARE(a->pid, b->pid);
 	return a->end <= b->start ? -1 : a->start >= b->end;
 }
 
@@ -16,7 +16,7 @@ static int by_start(const void *left, const void *right)
 {
 	const struct feed_scaling *a = left, *b = right;
 
-	return a->pid != b->pid ? compare(a, b) : (a->start > b->start) - (a->start < b->start);
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
 }
 
 /* A row whose time was rounded may meet several. */

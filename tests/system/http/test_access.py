@@ -69,29 +69,19 @@ def test_tokens_rotate_on_sighup(listen, folder):
     assert [ask(port, "/v1/status", headers=each).status for each in (BEARER, newer)] == [401, 200]
 
 
-@pytest.mark.parametrize("probe", ["type=alloc", "jvm-perfmap=true", "dotnet-perfmap=true"])
-def test_probes_need_the_configs_leave(listen, folder, probe):
+@pytest.mark.parametrize("probe, key", [
+    ("type=alloc", "allow_probes"), ("jvm-perfmap=true", "allow_probes"),
+    ("dotnet-perfmap=true", "allow_probes"),
+    ("type=io", "allow_sensitive"), ("type=io-time", "allow_sensitive")])
+def test_probes_and_names_of_files_need_the_configs_leave(listen, folder, probe, key):
     config = folder / "emberd.conf"
     path = f"/v1/capture?{probe}&seconds=0.1&pid=2147483647"
     config.touch()
     daemon, port = listen("--config", config)
     refusal = ask(port, path, headers=BEARER)
-    assert refusal.status == 403 and b"allow_probes" in refusal.body
+    assert refusal.status == 403 and key.encode() in refusal.body
     assert ask(daemon, path).status != 403
-    config.write_text("[remote]\nallow_probes = true\n")
-    reload(daemon)
-    assert ask(port, path, headers=BEARER).status != 403
-
-
-@pytest.mark.parametrize("kind", ["io", "io-time"])
-def test_names_of_files_need_the_configs_leave(listen, folder, kind):
-    config = folder / "emberd.conf"
-    path = f"/v1/capture?type={kind}&seconds=0.1&pid=2147483647"
-    config.touch()
-    daemon, port = listen("--config", config)
-    refusal = ask(port, path, headers=BEARER)
-    assert refusal.status == 403 and b"allow_sensitive" in refusal.body
-    config.write_text("[remote]\nallow_sensitive = true\n")
+    config.write_text(f"[remote]\n{key} = true\n")
     reload(daemon)
     assert ask(port, path, headers=BEARER).status != 403
 
