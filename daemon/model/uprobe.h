@@ -58,6 +58,7 @@ struct allocator_file {
 	VECTOR(struct allocator_function) functions;
 	struct function_exits exits;
 	struct go_spans go; /* With CALL_GO_REFILL. */
+	uint64_t go_total_alloc; /* Where the process counts the bytes that it has allocated. */
 };
 
 struct allocator_files {

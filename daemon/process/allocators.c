@@ -174,10 +174,14 @@ static void add_go_function(struct search *search, const char *name, enum alloca
 static void add_go_functions(struct search *search)
 {
 	struct go_runtime go;
+	struct elf_addr start;
 
 	if (search->process->wants_exits || !binary_go_runtime(search->binary, &go) ||
-	    !go.mspan.allocCountBeforeCache)
+	    !go.mspan.allocCountBeforeCache || !go.total_alloc.v ||
+	    !binary_address_of(search->binary, (struct file_offset){search->mapping->offset},
+	                       &start))
 		return;
+	search->file.go_total_alloc = go.total_alloc.v - start.v + search->mapping->start;
 	search->file.go = (struct go_spans){go.mcache.alloc, go.mspan.allocCount,
 	                                    go.mspan.allocCountBeforeCache, go.mspan.elemsize};
 

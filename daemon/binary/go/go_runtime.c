@@ -7,6 +7,7 @@
 #define LONGEST_FUNCTION (8 * KIB)
 #define LONGEST_STACK_CHECK 4 /* Instructions. */
 #define MOST_FIELDS 128
+#define LARGEST_GC_CONTROLLER 768
 #define BUILD_INFO_HEADER 32
 
 /* Places in the description of a type. */
@@ -104,6 +105,17 @@ static int32_t find_goroutine_local(const struct elf_file *file)
 	return (int32_t)thread_local_offset(file, block, roundup(block->p_filesz, 8));
 }
 
+/* allocLarge() adds to this field of gcController, and then calls a method of that. */
+static struct elf_addr find_total_alloc(const struct elf_file *file, const struct go_table *table)
+{
+	struct references references = go_references(file, table, "runtime.(*mcache).allocLarge");
+
+	for (size_t i = 1; i < references.count; i++)
+		if (references.addresses[i - 1] - references.addresses[i] < LARGEST_GC_CONTROLLER)
+			return (struct elf_addr){references.addresses[i - 1]};
+	return (struct elf_addr){0};
+}
+
 #define FIND(type, name) ret->type.name = field_of(file, type, #name).offset
 
 bool go_runtime_find(const struct elf_file *file, const struct go_table *table,
@@ -122,6 +134,7 @@ bool go_runtime_find(const struct elf_file *file, const struct go_table *table,
 
 	ret->release = find_release(file);
 	ret->goroutine_local = find_goroutine_local(file);
+	ret->total_alloc = find_total_alloc(file, table);
 	FIND(g, m);
 	FIND(g, sched);
 	FIND(g, syscallsp);

@@ -11,6 +11,7 @@
 struct go_runtime {
 	uint16_t release; /* 22 for Go 1.22. */
 	int32_t goroutine_local; /* The thread-local variable, from the thread pointer. */
+	struct elf_addr total_alloc; /* The count of all bytes that the heap has given out. */
 	struct {
 		uint16_t m, sched, syscallsp, syscallpc, atomicstatus, goid, waitreason, startpc,
 			labels;

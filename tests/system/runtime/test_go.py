@@ -120,12 +120,13 @@ def assert_allocated(stacks, points):
 
 
 def test_allocations_by_stack(daemon, spawn, plain):
-    process = start_waiting(spawn, plain, "trickle", 30)
+    process = start_waiting(spawn, plain, "trickle", 30, stdout=subprocess.PIPE, bufsize=0)
     capture = Capture(daemon, type="alloc", pid=process.pid, frequency=399)
-    process.communicate(b"\n")
+    process.stdin.write(b"\n")
+    assert process.stdout.readline() == b"done\n"
     stacks = capture.folded()
     assert_allocated(stacks, 8)
-    assert 0.7 < stacks.total / (30 * ROUND) < 1.3
+    assert 0.9 < stacks.total / (30 * ROUND) < 1.1
 
 
 def test_a_program_that_only_allocates_is_probed_for_a_part_of_the_time(daemon, spawn, build):
@@ -141,8 +142,7 @@ def test_bursts_that_end_in_a_pause_count_in_full(daemon, spawn, plain):
     process = start_waiting(spawn, plain, "bursts", 800)
     capture = Capture(daemon, type="alloc", pid=process.pid, frequency=399)
     process.communicate(b"\n")
-    # The speed in a pause is only estimated, from a window on a machine that is noisy.
-    assert 0.5 < capture.folded().total / (3 * 800 * ROUND) < 2
+    assert 0.9 < capture.folded().total / (3 * 800 * ROUND) < 1.1
 
 
 def test_a_finalizer_that_is_stuck_is_shown(daemon, spawn, build, release):

@@ -157,6 +157,8 @@ func main() {
 		input.ReadByte()
 	case "trickle":
 		allocate(number, 50*time.Millisecond)
+		fmt.Println("done")
+		input.ReadByte()
 	case "park":
 		park(number)
 		time.Sleep(200 * time.Millisecond)

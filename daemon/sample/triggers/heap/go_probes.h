@@ -1,7 +1,7 @@
 /*
  * Go's slow path comes every 8 KB, which is too often for a probe in a program that does little but
- * allocate. The probes are then in place for only a part of the time. The CPU time of each pause is
- * credited afterwards to the windows on either side, as far as the program ran in them.
+ * allocate. The probes are then in place for only a part of the time. The runtime counts its bytes
+ * itself, and those that no sample stands for are credited to the samples on either side.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 struct probed_time {
 	int64_t start, end;
-	double cpu_time; /* Less what the probes took. */
+	double bytes; /* That its samples stand for. */
 	double factor;
 };
 
@@ -20,11 +20,11 @@ struct probed_time {
 struct go_probes {
 	struct allocator_file file;
 	struct probes placed;
-	struct probed_time last; /* The window that ended last, until its factor is settled. */
-	double unseen_cpu_time; /* Since then. */
+	struct probed_time last; /* The latest window with samples, until its factor is settled. */
+	double unseen_bytes; /* Since then. Below 0 where samples stand for more than there was. */
 	int64_t due; /* For the next step; 0 for never. */
 	int64_t opened_at, resume_at;
-	int64_t cpu_time; /* Of the process, when its hits were last 0. */
+	int64_t cpu_time, total_alloc; /* Of the process, when its hits were last 0. */
 	bool has_paused;
 };
 

@@ -358,9 +358,11 @@ int ember_go(void *registers)
 	measure.weight =
 		weigh_event(control, PROFILE_ALLOC, bytes,
 	                    window->has_paused ? SHORTEST_SCALED_PERIOD : SHORTEST_PERIOD, 1, now);
-	if (measure.weight)
-		measure.streams = process->heap_streams &
-		                  streams_watching(control, PROFILE_ALLOC, task, &facts);
+	if (!measure.weight)
+		return 0;
+	__sync_fetch_and_add(&window->bytes, measure.weight);
+	measure.streams =
+		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
 	if (!measure.streams)
 		return 0;
 	__sync_fetch_and_add(&window->hits, HITS_PER_SAMPLE);

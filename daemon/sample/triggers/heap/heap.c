@@ -198,7 +198,7 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 		sink->note(
 			sink->context,
 			"the program allocates so fast that it was probed for only a part of the "
-			"time, and scaled by CPU time: what it did only in a pause is put down to "
+			"time: the total is right, but what it did only in a pause is put down to "
 			"the stacks before and after");
 	if (records == RECORDS_KEPT)
 		sink->note(sink->context,

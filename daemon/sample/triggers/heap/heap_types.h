@@ -23,6 +23,7 @@ struct probed_process {
 /* By pid: the state of the probes of Go's heap. See go_probes.h. */
 struct probing_window {
 	__u64 hits; /* Open or not. */
+	__u64 bytes; /* That its samples stand for. */
 	__u32 is_open, has_paused;
 };
 
