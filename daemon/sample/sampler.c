@@ -1,6 +1,7 @@
 #include "sample/sampler.h"
 
 #include <bpf/bpf.h>
+#include <sched.h>
 
 #include "base/clock.h"
 #include "host/cpus.h"
@@ -67,6 +68,11 @@ int sampler_create(enum sampler_choice choice, struct sampler **ret, struct erro
 	} else {
 		sampler->control = NEW(struct control);
 		sampler->credits = allocate(cpus_possible(), sizeof(struct credits));
+		/*
+		 * Each sample wakes this thread. If that preempted the sampled one, programs would
+		 * take turns in step with the timer, and one could get a fifth too few samples.
+		 */
+		sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
 	}
 	TRY(events_create(&sampler->rings, sampler->program ? program_fd(sampler->program) : -1,
 	                  &sampler->events, error));

@@ -78,6 +78,7 @@ static const struct {
 	/* Its own limits, and whether a process exists. */
 	{ALWAYS, SCMP_SYS(prlimit64), {IS(0, 0)}},
 	{ALWAYS, SCMP_SYS(kill), {IS(1, 0)}},
+	{MAY_SAMPLE, SCMP_SYS(sched_setscheduler), {IS(0, 0), IS(1, SCHED_BATCH)}},
 	/* futimens(), for the copy of the vDSO. */
 	{ALWAYS, SCMP_SYS(utimensat), {{1, SCMP_CMP_EQ, 0}}},
 

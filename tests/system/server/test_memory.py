@@ -5,7 +5,6 @@ With EMBER_FULL_SIZE=1, the loads that take long have their full size.
 import json
 import os
 import re
-import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -314,14 +313,7 @@ def test_the_perf_sampler_with_remote_clients_and_a_push(start_daemon, spawn, bu
                        if stack[0] in (name, "[over budget]", "[lost]"))
 
         with Watch(daemon) as watch, Steal() as steal, ThreadPoolExecutor(8) as pool:
-            mazes = []
-            for _ in range(2):
-                # One at a time, so that neither starts while the ring is full.
-                mazes.append(spawn(program, 1.5, 400, stdout=subprocess.PIPE))
-                mazes[-1].send_signal(signal.SIGSTOP)
-                daemon.dump("--comm", name)
-            for maze in mazes:
-                maze.send_signal(signal.SIGCONT)
+            mazes = [spawn(program, 1.5, 400, stdout=subprocess.PIPE) for _ in range(2)]
             seconds = sum(map(finish, mazes))
             whole = answer_with_losses(fetch(port_of(daemon), history + "folded", BEARER))
             list(pool.map(lambda form: fetch(port_of(daemon), history + form, BEARER),
