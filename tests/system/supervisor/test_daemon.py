@@ -181,3 +181,8 @@ def test_versions():
 
 def test_the_collector_runs_ahead_of_the_load(daemon):
     assert os.getpriority(os.PRIO_PROCESS, child_named(daemon, "emberd-collect")) == -10
+
+
+def test_a_sample_of_the_perf_sampler_does_not_preempt_its_program(start_daemon):
+    collector = child_named(start_daemon("--sampler", "perf"), "emberd-collect")
+    assert os.sched_getscheduler(collector) == os.SCHED_BATCH
