@@ -20,7 +20,7 @@ def spin():
         pass
 spin()' 2> /dev/null
 
-# It needs the BPF programs that hold every walk, which replace the first ones.
+# Its walk is loaded on demand, in BPF programs that replace the first ones.
 section perl
 emberctl capture --quiet -- perl -e 'sub spin { 1 while (times)[0] < 3 } spin' 2> /dev/null
 section "perl waits"

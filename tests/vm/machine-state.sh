@@ -21,6 +21,12 @@ emberctl capture --quiet -F 999 -o /dev/null -- emberctl status --json | grep -o
 # shellcheck source=tests/vm/captures.sh
 . /captures.sh
 
+# As on a kernel without kprobes. These programs hold the walk of every runtime at once.
+section fentry
+mount -t tmpfs none /sys/bus/event_source/devices
+emberctl capture --quiet --event kprobe:hrtimer_nanosleep --weight latency -- events calls 8
+umount /sys/bus/event_source/devices
+
 section "cpu added"
 set_cpu 1 on
 await_cpus 2

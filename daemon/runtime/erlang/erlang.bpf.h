@@ -58,7 +58,8 @@ WALK_STEP int ember_erlang_step(void)
 
 	if (!copy_object(&state->copy, walk->next, size))
 		return 0;
-	for (__u64 i = 0; i < ERLANG_WORDS && 8 * i < size; i++)
+	/* A plain comparison would replace the constant bound, which Linux 6.1 needs. */
+	for (__u64 i = 0; i < ERLANG_WORDS && is_below(8 * i, size); i++)
 		ember_erlang_take_word(i);
 	walk->next += size;
 	return walk->next < walk->end && state->head.count < MAX_TOKENS;
@@ -98,7 +99,7 @@ WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
 	walk->in_register = 0;
 	ember_erlang_offer(frame_pointer);
 	copy_object(&state->copy, walk->registers - size, size);
-	for (__u64 i = 0; i < ERLANG_WORDS && 8 * i < size; i++)
+	for (__u64 i = 0; i < ERLANG_WORDS && is_below(8 * i, size); i++)
 		ember_erlang_offer(state->copy.words[i]);
 	walk->start = lesser(walk->in_register ?: walk->saved_top, walk->saved_top);
 	return 0;

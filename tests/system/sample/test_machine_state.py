@@ -23,7 +23,13 @@ def test_bpf_is_chosen_on_the_distribution_kernel(guest):
     assert (status["sampler"], status["cpus"]) == ("bpf", 1), status["sampler_reason"]
 
 
+def test_fentry_stands_in_for_kprobes(guest):
+    chain = f"{capture_checks.MAIN};nap;{capture_checks.SLEEP}"
+    assert capture_checks.rooted(guest["fentry"], "nap", chain).total >= 1e5
+
+
 def test_its_verifier_accepts_the_walk_of_every_runtime(guest):
+    assert "refused fentry" not in guest["fentry"]
     assert "is sampling" in guest["log"] and "did not accept" not in guest["log"], guest["log"]
 
 
