@@ -32,6 +32,13 @@ KEPT long price(long item)
 }
 } // namespace shop
 
+// As the compiler names a copy whose parameters it has changed.
+long discount(long item) __asm__("discount.isra.0");
+KEPT long discount(long item)
+{
+	return item / 10;
+}
+
 KEPT void from_cart()
 {
 	for (long i = 0; i < 3 * count; i++)
@@ -140,6 +147,8 @@ static void step(const char *what, long number)
 		number % 10 ? from_cache() : from_disk();
 	} else if (!strcmp(what, "signals")) {
 		notify();
+	} else if (!strcmp(what, "clones")) {
+		discount(number);
 	} else if (!strcmp(what, "naps")) {
 		nap();
 	} else if (!strcmp(what, "wipes")) {

@@ -69,6 +69,12 @@ def test_arguments_and_results_as_weights(daemon, probed, weight, factor):
     assert (answer["unit"], answer["exact"]) == (weight, True)
 
 
+def test_a_clones_arguments_are_refused_and_its_calls_are_not(daemon, probed):
+    refusal = run(daemon, "uprobe:discount", "--weight", "arg0", "--", probed, "clones", 1, status=1)
+    assert "has cloned discount" in refusal.stderr and "--weight count" in refusal.stderr
+    assert hist(daemon, "uprobe:discount", "--", probed, "clones", 7)[0]["count"] == 7
+
+
 def test_two_modes_of_latency(daemon, probed):
     answer, said = hist(daemon, "uprobe:serve", "--weight", "latency", "--", probed, "modes", 200)
     took = sorted(map(float, re.findall(r"took (\S+)", said)))

@@ -166,12 +166,13 @@ static __always_inline __s64 size_of(void *context, union probe_action action, e
 
 /* A function of its own, so that its stack is free again for the sample. */
 static __always_inline void count(struct control *control, __u32 streams,
-                                  const struct task_facts *facts, __u64 events, __s64 value)
+                                  const struct task_facts *facts, __u64 events, __s64 value,
+                                  bool is_own)
 {
 	__u64 size = value < 0 ? 0 : value;
 
 	counters_add(control, &(struct counter_key){.event = class_of(size)}, streams, facts,
-	             &(struct exact_counts){events, value < 0, events * size, size}, false);
+	             &(struct exact_counts){events, value < 0, events * size, size}, is_own);
 }
 
 static __always_inline void take_hit(void *context, enum hook hook)
@@ -211,7 +212,7 @@ static __always_inline void take_hit(void *context, enum hook hook)
 
 	/* Errors count for nothing, which also keeps kernel addresses in. */
 	__u64 events = hook == HOOK_COUNTER ? action.number : 1;
-	count(control, streams, &facts, events, size);
+	count(control, streams, &facts, events, size, facts.is_in_user_mode);
 	size = size < 0 ? 0 : size;
 	__u64 weight = weigh(control, stream, events * size,
 	                     action.value == PROBE_LATENCY ? SHORTEST_LATENCY_PERIOD : 1, now);
