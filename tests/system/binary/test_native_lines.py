@@ -71,6 +71,11 @@ def test_inlined_frames_are_marked_and_only_shown_on_request(daemon, build, fold
     assert "/* in inner */" in listing
 
 
+def mean_depth(profile):
+    stacks = profile.through("crab::work::Table::fill")
+    return sum(len(stack) * count for stack, count in stacks.stacks.items()) / stacks.total
+
+
 def test_inline_shows_inlined_frames_without_lines_and_rust_users_are_told(daemon, build, folder):
     saved = save(daemon, build("inlined.c", "-g"), folder / "a.ember")
     assert render(saved, "--inline").share("host", "middle", "inner") > 0.85
@@ -80,7 +85,7 @@ def test_inline_shows_inlined_frames_without_lines_and_rust_users_are_told(daemo
     plain, inlined = [daemon.ctl("capture", "-F", 999, *options, "--", folder / "crab", 2 * SPIN)
                       for options in ([], ["--inline"])]
     assert "--inline" in plain.stderr and "--inline" not in inlined.stderr
-    assert len(Folded(inlined.stdout).frames) > 2 * len(Folded(plain.stdout).frames)
+    assert mean_depth(Folded(inlined.stdout)) > 2 * mean_depth(Folded(plain.stdout))
     assert ".rs:" not in inlined.stdout
 
 
