@@ -104,8 +104,9 @@ def test_a_python_lock_is_told_from_the_queue_that_it_looks_like(start_daemon, s
 def test_states_and_lengths_select_in_files_too(daemon, build, spawn, folder):
     with Window() as window:
         process = spawn(build("incidents.c"), "convoy")
-        wait_until(lambda: ask(daemon, "stalls", "-p", process.pid, "--state",
-                               "lock")["found"] > 50, "stalls")
+        wait_until(lambda: all(
+            ask(daemon, "stalls", "-p", process.pid, "--state", state)["found"] > least
+            for state, least in [("lock", 50), ("sleeping", 5)]), "stalls")
     process.kill()
     path = folder / "waits.ember"
     daemon.ctl("dump", window, "--type", "offcpu", "-p", process.pid, "-o", path)
