@@ -23,7 +23,12 @@ static bool run(struct cursor input)
 	memset(buffer_extend(&padded, 2 * VM_WINDOW_SIZE), 0, 2 * VM_WINDOW_SIZE);
 	AUTO_BUFFER struct buffer excerpt = as_excerpt(cursor_of(&padded));
 	struct vm_memory vm = {{cursor_of(&excerpt)}, .fetch_limit = MOST_FETCHES};
-	int64_t offset = il_offset_at(&vm, BASE, version, 8);
+	/* The same bytes stand for an assembly too. */
+	il_offset_at(&vm, &(struct managed_code){.base = BASE, .number = 5}, version, 8);
+	vm.failed = false;
+	AUTO_BUFFER struct buffer embedded = pdb_unpack(&vm, BASE, 64 * KIB);
+	vm.failed = false;
+	int64_t offset = il_offset_at(&vm, &(struct managed_code){.debug_info = BASE}, version, 8);
 	vm.failed = false;
 	description.line = 0;
 	pdb_find_line(&vm, BASE + ROOT, &(struct metadata){0}, 1, offset, &description);

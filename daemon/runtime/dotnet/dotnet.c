@@ -8,6 +8,7 @@
 
 #define MOST_FETCHES 512
 #define REMEMBERED_MODULES 128
+#define MOST_UNPACKED (8 * MIB) /* Of the PDBs that are embedded in one process's assemblies. */
 #define STUB "(stub)"
 #define DYNAMIC_METHOD "(dynamic method)"
 
@@ -38,8 +39,10 @@ struct dotnet {
 		uint64_t image;
 		struct metadata metadata;
 		bool has_sought_pdb;
-		char *pdb;
+		char *pdb_path;
+		struct buffer embedded_pdb;
 	} modules[REMEMBERED_MODULES];
+	size_t unpacked;
 };
 
 static const struct code_reader reader;
@@ -56,11 +59,32 @@ static struct code_map *attach(const struct code_map_inputs *inputs)
 	return &dotnet->cache.map;
 }
 
+static void forget_module(struct dotnet *dotnet, struct known_module *module)
+{
+	dotnet->unpacked -= module->embedded_pdb.capacity;
+	buffer_deinit(&module->embedded_pdb);
+	free(module->pdb_path);
+	*module = (struct known_module){0};
+}
+
+static void forget(struct code_map *map)
+{
+	struct dotnet *dotnet = (struct dotnet *)map;
+
+	for (size_t i = 0; i < REMEMBERED_MODULES; i++)
+		forget_module(dotnet, &dotnet->modules[i]);
+	frame_cache_forget(map);
+}
+
 static void detach(struct code_map *map)
 {
-	for (size_t i = 0; i < REMEMBERED_MODULES; i++)
-		free(((struct dotnet *)map)->modules[i].pdb);
+	forget(map);
 	frame_cache_detach(map);
+}
+
+static size_t memory(const struct code_map *map)
+{
+	return frame_cache_memory(map) + ((const struct dotnet *)map)->unpacked;
 }
 
 /* In .NET 8 a generic type belongs to the module of its arguments, and has a slot for its own. */
@@ -94,12 +118,22 @@ static struct known_module *recall_module(struct dotnet *dotnet, struct vm_memor
 		known->metadata = now.metadata;
 		return known;
 	}
-	free(known->pdb);
+	forget_module(dotnet, known);
 	*known = now;
 	return known;
 }
 
-/* The file is not kept open, since that would keep its mount busy. */
+static void seek_pdb(struct dotnet *dotnet, struct known_module *module, struct vm_memory *vm)
+{
+	module->has_sought_pdb = true;
+	module->embedded_pdb =
+		pdb_unpack(vm, module->image, MOST_UNPACKED - MIN(dotnet->unpacked, MOST_UNPACKED));
+	dotnet->unpacked += module->embedded_pdb.capacity;
+	if (!module->embedded_pdb.size)
+		module->pdb_path = pdb_locate(dotnet->cache.pid, module->image);
+}
+
+/* A file is not kept open, since that would keep its mount busy. */
 static void find_line(struct dotnet *dotnet, struct known_module *module,
                       const struct managed_code *code, uint32_t row, uint64_t at,
                       struct code_description *ret)
@@ -107,16 +141,16 @@ static void find_line(struct dotnet *dotnet, struct known_module *module,
 	struct vm_memory vm = {{.id = dotnet->cache.pid}, .fetch_limit = MOST_FETCHES};
 
 	if (!module->has_sought_pdb)
-		module->pdb = pdb_locate(dotnet->cache.pid, module->image);
-	module->has_sought_pdb = true;
-	if (!module->pdb)
+		seek_pdb(dotnet, module, &vm);
+	if (!module->pdb_path && !module->embedded_pdb.size)
 		return;
-	int64_t offset =
-		il_offset_at(&vm, code->debug_info, dotnet->layout.version, at - code->start);
-	AUTO_CLOSE int fd = offset < 0 ? -1 : pdb_open(dotnet->cache.pid, module->pdb);
-	if (fd < 0)
+	int64_t offset = il_offset_at(&vm, code, dotnet->layout.version, at);
+	if (offset < 0)
 		return;
-	vm = (struct vm_memory){{.file = &fd}, .fetch_limit = MOST_FETCHES};
+	AUTO_CLOSE int fd = module->pdb_path ? pdb_open(dotnet->cache.pid, module->pdb_path) : -1;
+	vm = (struct vm_memory){{cursor_over(module->embedded_pdb.data, module->embedded_pdb.size),
+	                         .file = fd < 0 ? NULL : &fd},
+	                        .fetch_limit = MOST_FETCHES};
 	pdb_find_line(&vm, 0, &module->metadata, row, offset, ret);
 }
 
@@ -141,7 +175,7 @@ static void describe_method(struct dotnet *dotnet, struct vm_memory *vm,
 			recall_module(dotnet, vm, module, code->is_collectible);
 		if (!metadata_method_name(vm, &known->metadata, row, ret->name, sizeof(ret->name)))
 			*ret->name = '\0';
-		else if (code->debug_info)
+		else
 			find_line(dotnet, known, code, row, at, ret);
 	}
 	/* A module that was emitted at run time has no file. */
@@ -196,8 +230,8 @@ static const struct code_reader reader = {
 	attach,
 	detach,
 	frame_cache_update,
-	.memory = frame_cache_memory,
-	frame_cache_forget,
+	.memory = memory,
+	forget,
 	.find_frame = frame_cache_find,
 	read_frame,
 	frame_cache_describe,

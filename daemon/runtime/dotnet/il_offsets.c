@@ -1,5 +1,10 @@
 #include "runtime/dotnet/il_offsets.h"
 
+#include "base/memory.h"
+#include "runtime/dotnet/pe_file.h"
+
+#define DEBUG_INFO_SECTION 105
+#define BLOCK_ENTRIES 16
 #define FIRST_WITH_PACKED_BITS 10
 #define MOST_BOUNDS 16384
 #define PATCHPOINT_SIZE 32
@@ -45,8 +50,63 @@ static void skip_to_byte(struct bit_reader *in)
 	in->used += -in->used % 8;
 }
 
-/* To the table of bounds. False if there is none. */
-static bool skip_header(struct bit_reader *in, unsigned version)
+/* The lowest clear bit tells how many more bytes follow. */
+static uint32_t take_unsigned(struct bit_reader *in)
+{
+	uint32_t more = 0;
+
+	while (more < 4 && take_bits(in, 1))
+		more++;
+	if (more < 4)
+		return take_bits(in, 7 * (more + 1));
+	skip_to_byte(in);
+	return take_bits(in, 32);
+}
+
+static struct bit_reader moved(struct bit_reader in, int64_t bytes)
+{
+	return (struct bit_reader){in.vm, in.start + in.used / 8 + bytes};
+}
+
+/*
+ * A sparse array lists its blocks, each of which is a binary tree. A node's left child follows it,
+ * and it has the distance to the right one. One without children names the only entry below it.
+ */
+static bool find_entry(struct bit_reader *in, uint32_t index)
+{
+	uint32_t header = take_unsigned(in), width = 1 << MIN(header & 3, 2);
+	struct bit_reader block = moved(*in, (int64_t)(index / BLOCK_ENTRIES) * width);
+
+	if (index >= header >> 2)
+		return false;
+	*in = moved(*in, take_bits(&block, 8 * width));
+	for (uint32_t bit = BLOCK_ENTRIES / 2; bit; bit /= 2) {
+		struct bit_reader node = *in;
+		uint32_t links = take_unsigned(in);
+		if (!(links & (index & bit ? 2 : 1)))
+			return links == index % BLOCK_ENTRIES << 2;
+		if (index & bit)
+			*in = moved(node, links >> 2);
+	}
+	return true;
+}
+
+static bool find_precompiled(struct bit_reader *in, const struct managed_code *code)
+{
+	struct pe_file file = pe_file_at(in->vm, code->base);
+
+	in->start = pe_precompiled_section(&file, DEBUG_INFO_SECTION);
+	if (!in->start || !find_entry(in, code->number))
+		return false;
+	/* Methods with the same record share it. */
+	struct bit_reader entry = *in;
+	uint32_t distance = take_unsigned(in);
+	if (distance)
+		*in = moved(entry, -(int64_t)distance);
+	return true;
+}
+
+static void skip_jit_header(struct bit_reader *in, unsigned version)
 {
 	uint32_t flags = take_bits(in, 8);
 
@@ -57,6 +117,15 @@ static bool skip_header(struct bit_reader *in, unsigned version)
 		             4 * (uint64_t)vm_u32(in->vm, in->start + 1 + PATCHPOINT_LOCALS);
 	if (flags & HAS_INLINE_TREE)
 		in->start += 4 + (uint64_t)vm_u32(in->vm, in->start + 1);
+}
+
+/* False if there is no table of bounds. */
+static bool find_bounds(struct bit_reader *in, const struct managed_code *code, unsigned version)
+{
+	if (code->debug_info)
+		skip_jit_header(in, version);
+	else if (!find_precompiled(in, code))
+		return false;
 	uint32_t size = take_number(in);
 	/* A profiler has rewritten the IL, so the offsets are not those of the symbols. */
 	if (size == UINT32_MAX)
@@ -66,14 +135,15 @@ static bool skip_header(struct bit_reader *in, unsigned version)
 	return size;
 }
 
-int64_t il_offset_at(struct vm_memory *vm, uint64_t debug_info, unsigned version, uint32_t offset)
+int64_t il_offset_at(struct vm_memory *vm, const struct managed_code *code, unsigned version,
+                     uint64_t at)
 {
-	struct bit_reader in = {vm, debug_info};
+	struct bit_reader in = {vm, code->debug_info};
 	bool is_packed = version >= FIRST_WITH_PACKED_BITS;
-	uint64_t native = 0;
+	uint64_t native = code->start;
 	int64_t found = 0;
 
-	if (!debug_info || !skip_header(&in, version))
+	if (!find_bounds(&in, code, version))
 		return -1;
 	uint32_t count = take_number(&in);
 	uint32_t native_bits = is_packed ? take_number(&in) + 1 : 0;
@@ -86,7 +156,7 @@ int64_t il_offset_at(struct vm_memory *vm, uint64_t debug_info, unsigned version
 		uint32_t il = is_packed ? take_bits(&in, il_bits) : take_number(&in);
 		if (!is_packed)
 			take_number(&in); /* The kind of source. */
-		if (native > offset)
+		if (native > at)
 			break;
 		if (il >= SPECIAL_OFFSETS)
 			found = il - SPECIAL_OFFSETS;

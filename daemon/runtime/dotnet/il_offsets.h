@@ -1,7 +1,9 @@
-/* The JIT's record of which IL instruction each stretch of a method's machine code came from. */
+/* The compiler's record of which IL instruction each stretch of a method's machine code came from.
+ */
 #pragma once
 
-#include "runtime/vm_memory.h"
+#include "runtime/dotnet/managed_code.h"
 
-/* For an offset from the method's start. -1 if the record cannot be read. */
-int64_t il_offset_at(struct vm_memory *vm, uint64_t debug_info, unsigned version, uint32_t offset);
+/* For an address in the method. -1 if the record cannot be read. */
+int64_t il_offset_at(struct vm_memory *vm, const struct managed_code *code, unsigned version,
+                     uint64_t at);

@@ -138,7 +138,8 @@ static void find_precompiled(struct vm_memory *vm, const struct dotnet_layout *l
 	                                      at - ret->base, &ret->function);
 
 	for (int i = 0; i <= MIN(index, MOST_HANDLERS) && !ret->method && !vm->failed; i++) {
-		ret->start = ret->base + vm_u32(vm, table + (index - i) * sizeof(ret->function));
+		ret->number = index - i;
+		ret->start = ret->base + vm_u32(vm, table + ret->number * sizeof(ret->function));
 		ret->method = method_entered_at(vm, buckets, ret->start);
 	}
 }

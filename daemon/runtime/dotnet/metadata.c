@@ -4,13 +4,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "runtime/dotnet/pe_file.h"
 
-#define METADATA_SIGNATURE 0x424a5342
-#define PE32_PLUS 0x20b
-#define DEBUG_DIRECTORY 6
-#define CODE_VIEW 2
-#define CLI_DIRECTORY 14
-#define MOST_SECTIONS 16
 #define MOST_STREAMS 8
 #define DEEPEST_NESTING 8
 #define LONGEST_PART 256
@@ -180,59 +175,17 @@ static void read_tables(struct vm_memory *vm, uint64_t stream, struct metadata *
 	ret->method_size = column_size('M', rows, wide_heaps);
 }
 
-static uint64_t place_in_file(struct vm_memory *vm, uint64_t header, uint32_t address)
-{
-	uint64_t section = header + 24 + vm_u16(vm, header + 20);
-
-	for (int left = MIN(vm_u16(vm, header + 6), MOST_SECTIONS); left--; section += 40)
-		if (address - vm_u32(vm, section + 12) < vm_u32(vm, section + 16))
-			return address - vm_u32(vm, section + 12) + vm_u32(vm, section + 20);
-	return 0;
-}
-
-struct pe_file {
-	struct vm_memory *vm;
-	uint64_t start, header;
-	bool is_as_on_disk;
-};
-
-static uint64_t place_of(const struct pe_file *file, uint32_t address)
-{
-	return file->start +
-	       (file->is_as_on_disk ? place_in_file(file->vm, file->header, address) : address);
-}
-
-static uint64_t find_directory(const struct pe_file *file, unsigned number)
-{
-	uint64_t all =
-		file->header + 24 + (vm_u16(file->vm, file->header + 24) == PE32_PLUS ? 112 : 96);
-
-	return place_of(file, vm_u32(file->vm, all + 8 * (uint64_t)number));
-}
-
-static uint64_t find_root(const struct pe_file *file)
-{
-	uint64_t found = place_of(file, vm_u32(file->vm, find_directory(file, CLI_DIRECTORY) + 8));
-	bool is_there = vm_u32(file->vm, found) == METADATA_SIGNATURE;
-
-	file->vm->failed = false;
-	return is_there ? found : 0;
-}
-
 struct metadata metadata_read(struct vm_memory *vm, uint64_t image)
 {
-	struct pe_file file = {vm, image, image + vm_u32(vm, image + 0x3c)};
+	struct pe_file file = pe_file_at(vm, image);
+	uint64_t root = pe_metadata_root(&file);
 
-	file.is_as_on_disk = !find_root(&file);
-	uint64_t root = find_root(&file);
 	if (!root)
 		return (struct metadata){0};
 	struct metadata metadata = metadata_read_root(vm, root);
-	/* The compiler puts the entry for the PDB first. */
-	uint64_t entry = find_directory(&file, DEBUG_DIRECTORY);
-	if (metadata.strings && vm_u32(vm, entry + 12) == CODE_VIEW)
-		vm_read(vm, place_of(&file, vm_u32(vm, entry + 20)) + 4, metadata.symbols_id,
-		        sizeof(metadata.symbols_id));
+	struct pe_data symbols = pe_debug_data(&file, PE_CODE_VIEW);
+	if (metadata.strings && symbols.start)
+		vm_read(vm, symbols.start + 4, metadata.symbols_id, sizeof(metadata.symbols_id));
 	vm->failed &= !metadata.strings;
 	return metadata;
 }

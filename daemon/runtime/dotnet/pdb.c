@@ -1,11 +1,13 @@
 #include "runtime/dotnet/pdb.h"
 
 #include <fcntl.h>
+#include <zlib.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "binary/elf/debug_file.h"
 #include "process/procfs.h"
+#include "runtime/dotnet/pe_file.h"
 
 #define MOST_POINTS 16384
 #define MOST_PARTS 64
@@ -36,6 +38,30 @@ char *pdb_locate(uint32_t pid, uint64_t image)
 		return fd < 0 ? NULL : TAKE(path);
 	}
 	return NULL;
+}
+
+/* A signature and the unpacked size come first. */
+struct buffer pdb_unpack(struct vm_memory *vm, uint64_t image, size_t room)
+{
+	struct pe_file file = pe_file_at(vm, image);
+	struct pe_data data = pe_debug_data(&file, PE_EMBEDDED_PDB);
+	uint64_t excerpt[2] = {0, data.size > 8 ? vm_u32(vm, data.start + 4) : 0};
+	struct buffer pdb = {0};
+
+	if (!excerpt[1] || excerpt[1] > room || data.size > room)
+		return pdb;
+	AUTO_FREE uint8_t *packed = allocate(data.size, 1);
+	z_stream stream = {packed + 8, data.size - 8, .avail_out = excerpt[1]};
+	/* Memory is read a window at a time, also near the end. */
+	excerpt[1] += VM_WINDOW_SIZE;
+	pdb.size = pdb.capacity = sizeof(excerpt) + excerpt[1];
+	pdb.data = memcpy(allocate(pdb.size, 1), excerpt, sizeof(excerpt));
+	stream.next_out = pdb.data + sizeof(excerpt);
+	if (!memory_read(&vm->source, data.start, packed, data.size) ||
+	    inflateInit2(&stream, -MAX_WBITS) != Z_OK || inflate(&stream, Z_FINISH) != Z_STREAM_END)
+		buffer_deinit(&pdb);
+	inflateEnd(&stream);
+	return pdb;
 }
 
 struct blob {

@@ -64,21 +64,22 @@ def releases(*runtimes):
 def program_of(runtime, release):
     if runtime == "dotnet":
         return from_conda(f"dotnet{release}", f"dotnet-aspnetcore={release}",
-                          *["dotnet-sdk=8"] * (release == "8")) / "lib" / "dotnet" / "dotnet"
+                          f"dotnet-sdk={release}") / "lib" / "dotnet" / "dotnet"
     name = "erl" if runtime == "erlang" else runtime
     if not release:
         return shutil.which(name)
     return from_conda(f"{runtime}{release}", f"{runtime}={release}") / "bin" / name
 
 
-def compile_dotnet(source, folder, framework="Microsoft.NETCore.App"):
+def compile_dotnet(source, folder, framework="Microsoft.NETCore.App",
+                   options=("-debug:portable",)):
     """With the oldest compiler and libraries, so that it runs on each release."""
     dotnet = program_of("dotnet", "8")
     output = folder / f"{source.stem}.dll"
     libraries = [f"-r:{path}" for path in dotnet.parent.glob("shared/*/*/*.dll")
                  if "Native" not in path.name]
     subprocess.run(words([dotnet, *dotnet.parent.glob("sdk/*/Roslyn/bincore/csc.dll"), "-nologo",
-                          "-optimize", "-debug:portable", f"-out:{output}", *libraries, source]),
+                          "-optimize", *options, f"-out:{output}", *libraries, source]),
                    env={**os.environ, "DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1"}, check=True)
     output.with_suffix(".runtimeconfig.json").write_text(json.dumps({"runtimeOptions": {
         "rollForward": "Major", "framework": {"name": framework, "version": "8.0.0"},
