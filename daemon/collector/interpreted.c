@@ -46,11 +46,11 @@ struct pending_lookup interpreted_lookup(struct collector *collector, struct res
 
 	if (runtimes[interpreter.runtime]->read_slots)
 		return slots_lookup(collector, input, walk, native);
-	if (runtimes[interpreter.runtime]->lists_returns)
-		return own_stack_continue(collector, input, walk, native);
 	if (input->sample.asleep.thread_pointer && interpreter.layout &&
 	    runtimes[interpreter.runtime]->walk)
 		return (struct pending_lookup){read_asleep, &input->process->is_busy};
+	if (runtimes[interpreter.runtime]->lists_returns)
+		return own_stack_continue(collector, input, walk, native);
 	return (struct pending_lookup){0};
 }
 

@@ -32,7 +32,8 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 	if (!layout->version || sample->user.is_32_bit) {
 		interpreter.gap = GAP_RUNTIME_VERSION;
 		input->process->advice |= runtime->version_advice;
-	} else if (!sample->is_described && runtime->walk && !runtime->read_slots) {
+	} else if (!sample->is_described && runtime->walk && !runtime->read_slots &&
+	           !runtime->lists_returns) {
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
 	} else {

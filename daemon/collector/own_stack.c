@@ -43,6 +43,18 @@ static uint64_t find_own_pointer(struct continuation *work, const struct walk_fr
 	return rule->cfa_register == REGISTER_FP ? last->frame_pointer : 0;
 }
 
+/* False if no return address is left. */
+static bool next_caller(const struct continuation *work, const struct frame_token **next,
+                        struct walk_frame *ret)
+{
+	while (*next < work->end) {
+		*ret = (struct walk_frame){{(*next)++->address - 1}};
+		if (is_generated(work->input, ret->at))
+			return true;
+	}
+	return false;
+}
+
 /* Gives the count of frames from `first` to the root, or 0. Without `walk` it only counts them. */
 static size_t follow(struct continuation *work, struct walk_frame first, size_t depth,
                      struct walk *walk, struct user_frame *native)
@@ -59,19 +71,42 @@ static size_t follow(struct continuation *work, struct walk_frame first, size_t 
 		}
 		if (rule_of(work, cached)->kind == UNWIND_ROOT)
 			return depth + 1;
-		do {
-			if (next == work->end)
-				return 0;
-			frame = (struct walk_frame){{next++->address - 1}};
-		} while (!is_generated(work->input, frame.at));
+		if (!next_caller(work, &next, &frame))
+			return 0;
 	}
 	return 0;
+}
+
+/* Finds the first frame on the own stack and its depth, and leaves only its callers in the list. */
+static bool find_first(struct continuation *work, const struct walk *walk,
+                       const struct frame_token *anchor, struct walk_frame *first, size_t *depth)
+{
+	if (!anchor->address) {
+		*depth = walk->depth;
+		return !walk->cut && next_caller(work, &work->returns, first);
+	}
+	bool is_on_own_stack = walk->frames[0].stack_pointer == anchor->address;
+	if (is_on_own_stack && !walk->cut)
+		return false;
+
+	*depth = is_on_own_stack ? 0 : walk->depth - 1;
+	const struct walk_frame *last = &walk->frames[*depth];
+	uint64_t pointer = is_on_own_stack ? anchor->address : find_own_pointer(work, last, anchor);
+	if (pointer < anchor->address)
+		return false;
+	while (work->returns < work->end && work->returns->fingerprint < pointer - anchor->address)
+		work->returns++;
+	/* Without a stack pointer it is only named. */
+	*first = (struct walk_frame){last->at, .is_interrupted = last->is_interrupted};
+	return true;
 }
 
 struct pending_lookup own_stack_continue(struct collector *collector, struct resolver_input *input,
                                          struct walk *walk, struct user_frame *native)
 {
 	struct snapshot snapshot;
+	struct walk_frame first;
+	size_t depth;
 
 	if (!snapshot_read(&input->sample, &snapshot) || !snapshot.head.count || !walk->depth ||
 	    snapshot.head.runtime != input->process->interpreter.runtime)
@@ -79,21 +114,8 @@ struct pending_lookup own_stack_continue(struct collector *collector, struct res
 	const struct frame_token *anchor = snapshot.tokens;
 	struct continuation work = {
 		collector, input, {0}, anchor + 1, anchor + snapshot.head.count};
-	bool is_on_own_stack = walk->frames[0].stack_pointer == anchor->address;
-	if (is_on_own_stack && !walk->cut)
-		return work.pending;
-
-	size_t depth = is_on_own_stack ? 0 : walk->depth - 1;
-	uint64_t pointer = is_on_own_stack ? anchor->address
-	                                   : find_own_pointer(&work, &walk->frames[depth], anchor);
-	if (pointer < anchor->address)
-		return work.pending;
-	while (work.returns < work.end && work.returns->fingerprint < pointer - anchor->address)
-		work.returns++;
-	/* Without a stack pointer it is only named. */
-	struct walk_frame first = {walk->frames[depth].at,
-	                           .is_interrupted = walk->frames[depth].is_interrupted};
-	if (follow(&work, first, depth, NULL, NULL)) {
+	if (find_first(&work, walk, anchor, &first, &depth) &&
+	    follow(&work, first, depth, NULL, NULL)) {
 		walk->depth = follow(&work, first, depth, walk, native);
 		walk->cut = GAP_NONE;
 	}

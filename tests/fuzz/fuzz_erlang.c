@@ -24,7 +24,8 @@ enum {
 static bool run(struct cursor input)
 {
 	static struct code_description description;
-	struct beam beam = {27 + cursor_u8(&input) % 2};
+	unsigned release = 27 + cursor_u8(&input) % 2;
+	struct beam beam = {release, beam_layout_of(release)};
 	AUTO_BUFFER struct buffer padded = {0};
 	struct beam_function function;
 

@@ -1,6 +1,7 @@
 #include "runtime/erlang/beam_code.h"
 
 #include "base/text.h"
+#include "runtime/releases.h"
 
 #define MOST_VARIABLES (4 * MIB)
 #define MOST_MODULES 65536
@@ -11,24 +12,17 @@
 #define LONGEST_ATOM 1024
 #define FIRST_WITH_BINARY_ATOMS 28
 #define LINE_BITS 24
+#define NEWEST_RELEASE 29
+/* The table of functions ends a module's header, whose size differs between releases. */
+#define SHORTEST_HEADER 88
+#define LONGEST_HEADER 256
+
+static const struct erlang_layout releases[] = {
+#include "runtime/erlang/erlang_releases.h"
+};
 
 struct range_list {
 	uint64_t ranges, count, capacity, last_found;
-};
-
-enum {
-	TITLE_TO_SEGMENTS = 56,
-	ATOM_LENGTH = 24,
-	ATOM_TEXT = 32,
-	BINARY_DATA = 16,
-	HEADER_LINES = 72,
-	/* The table of functions ends the header, whose size differs between releases. */
-	SHORTEST_HEADER = 88,
-	LONGEST_HEADER = 256,
-	FUNCTION_NAME = 16,
-	LINES_SIZE = 8,
-	LINES_PLACES = 16,
-	LINES_FUNCTIONS = 24,
 };
 
 struct function_name {
@@ -38,6 +32,11 @@ struct function_name {
 struct atom {
 	char text[LONGEST_ATOM];
 };
+
+const struct erlang_layout *beam_layout_of(unsigned release)
+{
+	return release <= NEWEST_RELEASE ? FIND_RELEASE(releases, sizeof(uint64_t), release) : NULL;
+}
 
 static bool is_atom(uint64_t term)
 {
@@ -49,12 +48,13 @@ static struct atom read_atom(const struct beam *beam, struct vm_memory *vm, uint
 	uint64_t index = term >> ATOM_TAG_BITS;
 	uint64_t segment = vm_u64(vm, vm_u64(vm, beam->atoms) + 8 * (index / ATOMS_IN_SEGMENT));
 	uint64_t entry = vm_u64(vm, segment + 8 * (index % ATOMS_IN_SEGMENT));
-	uint64_t text = vm_u64(vm, entry + ATOM_TEXT);
+	uint64_t text = vm_u64(vm, entry + beam->at->atom_text);
 	struct atom atom = {""};
 
 	if (beam->release >= FIRST_WITH_BINARY_ATOMS)
-		text = (text & ~UINT64_C(7)) + BINARY_DATA;
-	vm_read(vm, text, atom.text, MIN(vm_u16(vm, entry + ATOM_LENGTH), sizeof(atom.text) - 1));
+		text = (text & ~UINT64_C(7)) + beam->at->binary_data;
+	vm_read(vm, text, atom.text,
+	        MIN(vm_u16(vm, entry + beam->at->atom_length), sizeof(atom.text) - 1));
 	return atom;
 }
 
@@ -76,7 +76,8 @@ void beam_find_tables(struct beam *beam, const struct process_memory *memory,
 		return;
 	for (size_t i = 0; i < count; i++) {
 		if (words[i] == atoms_title)
-			beam->atoms = variables.start + 8 * i + TITLE_TO_SEGMENTS;
+			beam->atoms = variables.start + 8 * i + beam->at->table_segments -
+			              beam->at->table_title;
 		if (8 * (count - i) < sizeof(lists) || words[i + 1] - 1 >= MOST_MODULES)
 			continue;
 		memcpy(lists, words + i, sizeof(lists));
@@ -131,25 +132,27 @@ static int64_t search(struct vm_memory *vm, uint64_t table, uint64_t count, uint
 }
 
 /* Of the function that begins there. */
-static bool read_name(struct vm_memory *vm, struct module_range module, uint64_t function,
-                      struct function_name *ret)
+static bool read_name(const struct beam *beam, struct vm_memory *vm, struct module_range module,
+                      uint64_t function, struct function_name *ret)
 {
 	if (function - module.start >= module.end - module.start)
 		return false;
-	vm_read(vm, function + FUNCTION_NAME, ret, sizeof(*ret));
+	vm_read(vm, function + beam->at->function_name, ret, sizeof(*ret));
 	return is_atom(ret->module) && is_atom(ret->function) && ret->arity <= UINT8_MAX;
 }
 
-static void find_line(struct vm_memory *vm, uint64_t lines, uint64_t function, uint64_t at,
-                      struct code_description *ret)
+static void find_line(const struct beam *beam, struct vm_memory *vm, uint64_t lines,
+                      uint64_t function, uint64_t at, struct code_description *ret)
 {
-	uint64_t all = vm_u64(vm, lines + LINES_FUNCTIONS);
-	uint64_t own = vm_u64(vm, lines + LINES_FUNCTIONS + 8 * function);
-	uint64_t count = (vm_u64(vm, lines + LINES_FUNCTIONS + 8 * function + 8) - own) / 8;
+	uint64_t functions = lines + beam->at->lines_functions;
+	uint64_t all = vm_u64(vm, functions);
+	uint64_t own = vm_u64(vm, functions + 8 * function);
+	uint64_t count = (vm_u64(vm, functions + 8 * function + 8) - own) / 8;
 	uint64_t index = (own - all) / 8 + MAX(search(vm, own, count, at), 0);
-	uint64_t places = vm_u64(vm, lines + LINES_PLACES);
-	uint32_t place = vm_u32(vm, lines + LINES_SIZE) == 2 ? vm_u16(vm, places + 2 * index)
-	                                                     : vm_u32(vm, places + 4 * index);
+	uint64_t places = vm_u64(vm, lines + beam->at->lines_places);
+	uint32_t place = vm_u32(vm, lines + beam->at->lines_size) == 2
+	                         ? vm_u16(vm, places + 2 * index)
+	                         : vm_u32(vm, places + 4 * index);
 	AUTO_BUFFER struct buffer file = {0};
 
 	/* A list of small integers. */
@@ -170,11 +173,11 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 	uint64_t count = vm_u64(vm, module.start), table = module.start + SHORTEST_HEADER;
 	struct function_name first, name;
 
-	while (!read_name(vm, module, vm_u64(vm, table), &first))
+	while (!read_name(beam, vm, module, vm_u64(vm, table), &first))
 		if ((table += 8) > module.start + LONGEST_HEADER)
 			return false;
 	int64_t index = count < (module.end - module.start) / 8 ? search(vm, table, count, at) : -1;
-	if (index < 0 || !read_name(vm, module, vm_u64(vm, table + 8 * index), &name))
+	if (index < 0 || !read_name(beam, vm, module, vm_u64(vm, table + 8 * index), &name))
 		return false;
 	*ret = (struct beam_function){
 		module.start, mix(mix(mix(first.module, first.function), count), module.end)};
@@ -184,8 +187,9 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 	         read_atom(beam, vm, name.function).text, (unsigned)name.arity);
 	if (vm->failed)
 		return false;
-	if (vm_u64(vm, module.start + HEADER_LINES))
-		find_line(vm, vm_u64(vm, module.start + HEADER_LINES), index, at, description);
+	if (vm_u64(vm, module.start + beam->at->header_lines))
+		find_line(beam, vm, vm_u64(vm, module.start + beam->at->header_lines), index, at,
+		          description);
 	return true;
 }
 

@@ -1,6 +1,7 @@
 /* The modules, functions and lines of an Erlang VM, read from its memory. */
 #pragma once
 
+#include "runtime/erlang/erlang_layout.h"
 #include "runtime/runtime.h"
 #include "runtime/vm_memory.h"
 
@@ -13,9 +14,13 @@ struct module_range {
 
 struct beam {
 	uint16_t release;
+	const struct erlang_layout *at;
 	uint64_t atoms, range_lists;
 	VECTOR(struct module_range) ranges[CODE_INDEXES];
 };
+
+/* NULL for a release that is not known. */
+const struct erlang_layout *beam_layout_of(unsigned release);
 
 /* Seeks the two tables in the VM's variables, since most builds have no symbols for them. */
 void beam_find_tables(struct beam *beam, const struct process_memory *memory,

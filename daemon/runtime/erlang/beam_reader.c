@@ -3,14 +3,11 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "runtime/erlang/beam_code.h"
-#include "runtime/erlang/beam_layout.h"
 #include "runtime/frame_cache.h"
 #include "unwind/machine.h"
 
 #define ATOMS_TITLE "atom_tab"
 #define AFTER_RELEASE "%s [erts-" /* In the banner. */
-#define OLDEST_RELEASE 25
-#define NEWEST_RELEASE 29
 #define MOST_FETCHES 256
 #define MOST_SEARCHES 200
 #define MOST_AREAS 64
@@ -29,7 +26,7 @@ enum {
 
 struct beam_map {
 	struct frame_cache cache;
-	struct beam_layout layout;
+	struct beam_build build;
 	struct beam beam;
 	uint64_t searches;
 	size_t area_count;
@@ -39,8 +36,9 @@ struct beam_map {
 bool beam_identify(struct binary *binary, struct interpreter_file *file)
 {
 	struct elf_range variables = binary_section(binary, ".bss");
-	struct beam_layout layout = {
-		variables.start, variables.end,
+	struct beam_build build = {
+		.variables_start = variables.start,
+		variables.end,
 		binary_search(binary, ".rodata", ATOMS_TITLE, sizeof(ATOMS_TITLE)).v};
 	char text[3] = "";
 
@@ -50,10 +48,13 @@ bool beam_identify(struct binary *binary, struct interpreter_file *file)
 		binary_read(binary, (struct elf_addr){banner.v - (sizeof(text) - 1)}, text,
 		            sizeof(text) - 1);
 	unsigned long release = strtoul(text, NULL, 10);
-	memcpy(file->layout.own, &layout, sizeof(layout));
+	const struct erlang_layout *layout = beam_layout_of(release);
 	/* Only on x86-64 is a process's stack the thread's, and so in the sample. */
-	if (UNWINDS_32_BIT && release >= OLDEST_RELEASE && release <= NEWEST_RELEASE)
+	if (UNWINDS_32_BIT && layout) {
+		build.at = *layout;
+		memcpy(file->layout.own, &build, sizeof(build));
 		file->layout.version = release;
+	}
 	return file->layout.version;
 }
 
@@ -69,14 +70,14 @@ static struct code_map *attach(const struct code_map_inputs *inputs)
 	if (inputs->layout.runtime != RUNTIME_erlang || inputs->bias == UNKNOWN_BIAS)
 		return NULL;
 	struct beam_map *map = NEW(struct beam_map);
-	struct beam_layout *layout = &map->layout;
-	memcpy(layout, inputs->layout.own, sizeof(*layout));
-	layout->variables_start += inputs->bias;
-	layout->variables_end += inputs->bias;
-	layout->atoms_title += inputs->bias;
+	struct beam_build *build = &map->build;
+	*build = *BEAM_BUILD(&inputs->layout);
+	build->variables_start += inputs->bias;
+	build->variables_end += inputs->bias;
+	build->atoms_title += inputs->bias;
 	map->cache.map.reader = &beam_reader;
-	map->cache.landmark = layout->atoms_title;
-	map->beam.release = inputs->layout.version;
+	map->cache.landmark = build->atoms_title;
+	map->beam = (struct beam){inputs->layout.version, &build->at};
 	return &map->cache.map;
 }
 
@@ -88,10 +89,10 @@ static void update(struct code_map *base, const struct code_map_inputs *inputs)
 	struct process_memory memory = {.id = map->cache.pid};
 	/* They are empty until the VM has loaded its first modules. */
 	if (!map->beam.range_lists && map->searches++ < MOST_SEARCHES)
-		beam_find_tables(&map->beam, &memory,
-		                 (struct module_range){map->layout.variables_start,
-		                                       map->layout.variables_end},
-		                 map->layout.atoms_title);
+		beam_find_tables(
+			&map->beam, &memory,
+			(struct module_range){map->build.variables_start, map->build.variables_end},
+			map->build.atoms_title);
 	if (beam_read_ranges(&map->beam, &memory))
 		map->cache.freed_at = base->updated_at;
 	map->area_count = 0;
@@ -142,10 +143,10 @@ static bool find_frame(struct code_map *map, const struct frame_query *query, ui
 }
 
 /* From where the code after a call into C takes its stack pointer back: see own_stack.h. */
-static uint8_t find_stack_keeper(struct vm_memory *vm, uint64_t at)
+static uint8_t find_stack_keeper(const struct beam *beam, struct vm_memory *vm, uint64_t at)
 {
 	static const uint8_t from_rbp[] = {0x48, 0x89, 0xec};
-	static const uint8_t from_process[] = {0x49, 0x8b, 0x65, PROCESS_STACK_TOP};
+	const uint8_t from_process[] = {0x49, 0x8b, 0x65, beam->at->process_stack_top};
 	uint8_t code[RETURN_REACH];
 
 	vm_read(vm, at, code, sizeof(code));
@@ -175,7 +176,7 @@ static void read_frame(struct code_map *base, const struct frame_query *query)
 		found = (struct found_frame){{.gap = GAP_JIT_CODE_GONE}, at};
 	}
 	if (found.description.rule.kind != UNWIND_ROOT)
-		found.description.rule.cfa_register = find_stack_keeper(&vm, at);
+		found.description.rule.cfa_register = find_stack_keeper(&map->beam, &vm, at);
 	frame_cache_keep(&map->cache, query, &found);
 }
 

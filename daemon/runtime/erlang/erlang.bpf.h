@@ -1,10 +1,10 @@
 /*
  * Lists the return addresses on an Erlang process's stack where the sample's copy falls short: in
- * C code, which runs on the scheduler's stack, and in deep recursion. See collector/own_stack.h.
+ * C code, which runs on a scheduler's stack, and in deep recursion. See collector/own_stack.h.
  */
 #pragma once
 
-#include "runtime/erlang/beam_layout.h"
+#include "runtime/erlang/erlang_layout.h"
 #include "runtime/thread_values.h"
 
 #define ERLANG_THREAD_KEYS 32
@@ -27,6 +27,7 @@ struct erlang_walk {
 	if (!state)                                         \
 		return 0;                                   \
 	struct erlang_walk *walk = (void *)state->own
+#define ERLANG_AT(member) (BEAM_BUILD(&state->layout)->at.member)
 
 /* Recursion is Erlang's loop, so deep in a stack its repeats are left out, as in a backtrace. */
 WALK_STEP int ember_erlang_take_word(__u64 index)
@@ -67,16 +68,14 @@ WALK_STEP int ember_erlang_step(void)
 
 DEFINE_STEPS(erlang)
 
-/* A scheduler's registers lie on its stack, which is just below its thread's descriptor. */
+/* A thread's id in the C library is its thread pointer. */
 WALK_STEP int ember_erlang_try_key(__u64 key)
 {
 	BEGIN_ERLANG_STEP;
 	walk->scheduler = thread_value(state, key);
-	if (walk->scheduler < PAGE)
-		return 0;
-	walk->registers = peek(state, walk->scheduler);
 	state->hint = key;
-	return state->thread_pointer - walk->registers - 1 < 64 * 1024;
+	return walk->scheduler >= PAGE &&
+	       peek(state, walk->scheduler + ERLANG_AT(scheduler_thread)) == state->thread_pointer;
 }
 
 WALK_STEP int ember_erlang_offer(__u64 word)
@@ -94,6 +93,8 @@ WALK_STEP int ember_erlang_offer(__u64 word)
 WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
 {
 	BEGIN_ERLANG_STEP;
+	/* The scheduler's registers lie on its stack, just above the frames of C. */
+	walk->registers = peek(state, walk->scheduler);
 	__u64 size = lesser(walk->registers - walk->pointer, sizeof(state->copy) - 8);
 
 	walk->in_register = 0;
@@ -108,20 +109,13 @@ WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
 #if defined(__bpf__) && !defined(__TARGET_ARCH_arm64)
 #define SAVED_RBP 4
 
-WALK_STEP int ember_erlang_walk(void)
+/* On a normal scheduler. 0 if the sample's copy holds all. */
+WALK_STEP int ember_erlang_place_anchor(void)
 {
 	BEGIN_ERLANG_STEP;
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(bpf_get_current_task_btf());
-	bool is_scheduler = ember_erlang_try_key(state->hint);
 
-	for (__u64 key = 0; key < ERLANG_THREAD_KEYS && !is_scheduler; key++)
-		is_scheduler = ember_erlang_try_key(key);
-	if (!is_scheduler || !(walk->process = peek(state, walk->scheduler + SCHEDULER_PROCESS)))
-		return 0;
 	bpf_probe_read_kernel(&walk->pointer, 8, saved + SAVED_SP);
-	walk->heap_top = peek(state, walk->process + PROCESS_HEAP_TOP);
-	walk->saved_top = peek(state, walk->process + PROCESS_STACK_TOP);
-	walk->end = peek(state, walk->process + PROCESS_STACK_END(state->layout.version));
 	if (walk->pointer < walk->heap_top || walk->pointer >= walk->end) {
 		bpf_probe_read_kernel(&state->word, 8, saved + SAVED_RBP);
 		ember_erlang_find_start(state->word);
@@ -130,21 +124,41 @@ WALK_STEP int ember_erlang_walk(void)
 	} else {
 		return 0;
 	}
-	if (walk->end - walk->start > ERLANG_LARGEST_STACK)
-		return 0;
-	__builtin_memset(walk->recent, 0, sizeof(walk->recent));
-	walk->next = walk->start;
 	add_token(state, walk->start, walk->saved_top - walk->start, TOKEN_ANCHOR);
-	walk_erlang();
-	state->described = state->head.count;
 	return 1;
 }
 #else
-WALK_STEP int ember_erlang_walk(void)
+WALK_STEP int ember_erlang_place_anchor(void)
 {
 	return 0;
 }
 #endif
+
+WALK_STEP int ember_erlang_walk(void)
+{
+	BEGIN_ERLANG_STEP;
+	bool is_scheduler = ember_erlang_try_key(state->hint);
+
+	for (__u64 key = 0; key < ERLANG_THREAD_KEYS && !is_scheduler; key++)
+		is_scheduler = ember_erlang_try_key(key);
+	if (!is_scheduler ||
+	    !(walk->process = peek(state, walk->scheduler + ERLANG_AT(scheduler_process))))
+		return 0;
+	walk->heap_top = peek(state, walk->process + ERLANG_AT(process_heap_top));
+	walk->start = walk->saved_top = peek(state, walk->process + ERLANG_AT(process_stack_top));
+	walk->end = peek(state, walk->process + ERLANG_AT(process_stack_end));
+	if (peek(state, walk->scheduler + ERLANG_AT(scheduler_dirty_number)))
+		add_token(state, 0, 0, TOKEN_ANCHOR);
+	else if (!ember_erlang_place_anchor())
+		return 0;
+	if (walk->end - walk->start > ERLANG_LARGEST_STACK)
+		return 0;
+	__builtin_memset(walk->recent, 0, sizeof(walk->recent));
+	walk->next = walk->start;
+	walk_erlang();
+	state->described = state->head.count;
+	return 1;
+}
 
 #ifdef __bpf__
 WALK_STEP int ember_erlang_describe(__u64 address)

@@ -1,6 +1,7 @@
 /* Erlang/OTP with the JIT: read from its memory, or else as `+JPperf true` names its code. */
 #include "base/text.h"
 #include "runtime/erlang/beam_reader.h"
+#include "runtime/erlang/erlang.bpf.h"
 
 /* Each Erlang process has a stack of its own, and the scheduler's loop runs between them. */
 static bool describe(const struct generated_code *code, struct code_description *description)
@@ -14,10 +15,11 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-/* What it does between two processes belongs to neither. */
+/* What it does between two processes belongs to neither. A dirty scheduler works for one. */
 static enum code_role classify(const char *function, struct unwind_rule *rule)
 {
-	if (text_equal(function, "erts_schedule"))
+	if (text_equal(function, "erts_schedule") ||
+	    text_equal(function, "erts_dirty_process_main"))
 		*rule = (struct unwind_rule){UNWIND_ROOT};
 	return ROLE_PLAIN;
 }
@@ -37,6 +39,7 @@ const struct runtime erlang_runtime = {
 	.classify = classify,
 	.module = "[erlang]",
 	.identify = beam_identify,
+	.walk = ember_erlang_walk,
 	.lists_returns = true,
 	.reader = &beam_reader,
 	.describe = describe,

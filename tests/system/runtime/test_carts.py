@@ -1,4 +1,5 @@
 """PHP, Ruby, Perl, .NET and Erlang with no flags: what holds for all, and then for each."""
+import os
 import re
 import shutil
 import struct
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from carts import LANGUAGES, PHP_JIT, SOURCES, Cart, in_file, releases
+from carts import LANGUAGES, PHP_JIT, SOURCES, Cart, compile_dotnet, in_file, program_of, releases
 from expect import Steal, assert_share
 from harness import Folded, wait_until
 from php_servers import Apache, Fpm
@@ -193,6 +194,32 @@ def test_each_tier_has_lines_and_another_builds_pdb_gives_none(daemon, sample, b
     assert daemon.capture("--pid", pid, "--lines", "0.5").share(*cart.language.chain) > 0.9
 
 
+@carts("dotnet")
+def test_precompiled_code_and_an_embedded_pdb_have_lines(daemon, spawn, cart, folder):
+    source = SOURCES / "Letters.cs"
+    oldest, own = (next(dotnet.parent.glob("sdk/*/FSharp/FSharp.Core.dll"))
+                   for dotnet in [program_of("dotnet", "8"), cart.program])
+    program = compile_dotnet(source, folder, options=["-debug:embedded", f"-r:{oldest}"])
+    shutil.copy(own, folder)
+
+    def callers(is_precompiled, *settings):
+        # The map tells the tier. Ember does not look for it there.
+        pid = spawn("env", "DOTNET_PerfMapEnabled=3", f"DOTNET_PerfMapJitDumpPath={folder}",
+                    *settings, cart.program, program).pid
+        stacks = wait_until(lambda: daemon.capture("--pid", pid, "--lines", "0.2").where(
+            lambda stack: stack[-1].startswith("Letters.Spin (")).stacks, "the loop")
+        tiers = re.findall(r"StringModule::Map.*\[(\w+)\]$",
+                           (folder / f"perf-{pid}.map").read_text(), re.M)
+        assert (set(tiers) <= {"PreJIT"}) == is_precompiled, tiers
+        return [frame for frame in max(stacks, key=stacks.get)
+                if re.match(r"Letters.Main|.*StringModule.Map", frame)]
+
+    main, library = callers(True)
+    assert callers(False, "DOTNET_ReadyToRun=0") == [main, library]
+    call = source.read_text().partition("// the call")[0].count("\n") + 1
+    assert main == f"Letters.Main (Letters.cs:{call})" and "(string.fs:" in library
+
+
 def test_an_unknown_dotnet_is_asked_for_a_map_only_by_its_option(daemon, busy, folder):
     cart = Cart(releases("dotnet")[-1])
     known, *arguments = cart.command("split", 1000)
@@ -235,6 +262,32 @@ def test_c_code_has_its_erlang_callers(daemon, busy, cart):
         assert all(stack[stack.index(caller) - 2] == "cart:until/2" for stack in called.stacks)
     parsing = profile.where(lambda stack: any("strto" in frame for frame in stack))
     assert parsing.share("cart:parse/1") > 0.95, parsing
+
+
+@carts("erlang")
+def test_a_dirty_scheduler_has_the_frames_of_its_process(daemon, busy, cart):
+    pid = busy(*cart.command("save", 1000))
+
+    def writes():
+        calls = daemon.capture("--pid", pid, "--type", "syscall", "--syscall", "pwrite64,pwritev", "0.5")
+        return calls.total and calls.share("cart:save/1") > 0.95 and calls
+
+    profile = wait_until(writes, "the callers of the writes")
+    assert in_order(profile, "cart:main/1", "cart:save/1", "erts_dirty_process_main") > 0.95
+
+
+@carts("erlang")
+def test_only_the_dirty_scheduler_that_is_blocked_for_a_process_has_them(daemon, spawn, cart,
+                                                                         folder):
+    os.mkfifo(folder / "pipe")
+    pid = spawn(*cart.command("await", 1000), cwd=folder, stdin=subprocess.DEVNULL).pid
+
+    def waits():
+        profile = daemon.capture("--pid", pid, "--type", "offcpu", "0.3")
+        return "cart:await/1" in profile.frames and profile
+
+    named = wait_until(waits, "the wait").where(lambda stack: "cart:main/1" in stack)
+    assert named.share("cart:main/1", "cart:await/1") == 1 and named.share("fifo_open") == 1
 
 
 @carts("erlang")

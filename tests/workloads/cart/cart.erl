@@ -39,6 +39,10 @@ parse(Digits) -> list_to_float("0." ++ Digits) + 1.
 compare(Left, Right) -> if Left < Right -> 1; Left =:= Right -> 2; true -> 3 end.
 collect() -> garbage_collect(), 0.
 
+%% Files are the work of a dirty scheduler. Opening a pipe waits for its other end.
+save(File) -> ok = file:pwrite(File, 0, binary:copy(<<"x">>, 1 bsl 20)), 0.
+await(Pipe) -> {ok, _} = file:open(Pipe, [read, raw]), 0.
+
 %% Each module is purged once it has run, and the next takes its place.
 churn(Callee) ->
     Name = list_to_atom(lists:concat(["calls_", [hd(atom_to_list(Callee))], "_",
@@ -59,6 +63,9 @@ main([Mode, Seconds]) ->
         "descend" -> descend(End, 200);
         "churn" -> until(End, fun() -> churn(prices), churn(taxes) end);
         "recurse" -> recurse(End, 10000);
+        "save" -> {ok, File} = file:open("saved", [write, raw]),
+                  until(End, fun() -> put(sum, save(File)) end);
+        "await" -> put(sum, await("pipe"));
         "through_c" -> Digits = lists:duplicate(3000, $7),
                        Copy = binary_to_list(list_to_binary(Digits)),
                        until(End, fun() -> put(sum, parse(Digits) + compare(Digits, Copy) + collect()) end)
