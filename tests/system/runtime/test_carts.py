@@ -269,7 +269,8 @@ def test_a_dirty_scheduler_has_the_frames_of_its_process(daemon, busy, cart):
     pid = busy(*cart.command("save", 1000))
 
     def writes():
-        calls = daemon.capture("--pid", pid, "--type", "syscall", "--syscall", "pwrite64,pwritev", "0.5")
+        calls = daemon.capture("--pid", pid, "--type", "syscall", "--syscall",
+                               "pwrite64,pwritev", "0.5")
         return calls.total and calls.share("cart:save/1") > 0.95 and calls
 
     profile = wait_until(writes, "the callers of the writes")

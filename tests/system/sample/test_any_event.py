@@ -70,7 +70,8 @@ def test_arguments_and_results_as_weights(daemon, probed, weight, factor):
 
 
 def test_a_clones_arguments_are_refused_and_its_calls_are_not(daemon, probed):
-    refusal = run(daemon, "uprobe:discount", "--weight", "arg0", "--", probed, "clones", 1, status=1)
+    refusal = run(daemon, "uprobe:discount", "--weight", "arg0", "--", probed, "clones", 1,
+                  status=1)
     assert "has cloned discount" in refusal.stderr and "--weight count" in refusal.stderr
     assert hist(daemon, "uprobe:discount", "--", probed, "clones", 7)[0]["count"] == 7
 
