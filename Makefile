@@ -101,5 +101,5 @@ help: ## show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-20s %s\n", $$1, $$2 }' \
 		$(filter-out %.d,$(MAKEFILE_LIST))
 
-include conf/install.mk tests/checks.mk tests/fuzz/fuzz.mk tests/vm/vm.mk tests/soak/soak.mk $(wildcard tests/bench/*.mk)
+include conf/install.mk conf/dist.mk tests/checks.mk tests/fuzz/fuzz.mk tests/vm/vm.mk tests/soak/soak.mk $(wildcard tests/bench/*.mk)
 -include $(shell find $(BUILD)/objects $(BUILD)/bpf -name '*.d' 2>/dev/null)

@@ -33,7 +33,7 @@ uninstall: ## remove what install added, except an edited config and the history
 
 # With the last commit's time in the version, a later build is an upgrade.
 COMMITTED = $(shell git log -1 --format=%ct 2>/dev/null || stat -c %Y include/ember/version.h)
-DEB_VERSION ?= $(shell cut -sd'"' -f2 include/ember/version.h)+$(shell date -ud @$(COMMITTED) +%Y%m%d.%H%M%S)
+DEB_VERSION ?= $(VERSION)+$(shell date -ud @$(COMMITTED) +%Y%m%d.%H%M%S)
 DEB_TREE = $(BUILD)/deb/ember-profiler
 
 deb: ## build the Debian package, build/ember-profiler_*.deb

@@ -36,6 +36,10 @@ endif
 
 refuse = { echo '$(strip $(1))' >&2; exit 1; }
 target_is = printf '\#if !($(1))\n\#error\n\#endif\n' | $(CC) $(CFLAGS) -E - > /dev/null 2>&1
+# Takes a name, a header, and a condition on its macros.
+needs_version = printf '\#if !($(3))\n\#error\n\#endif\n' | \
+	$(TARGET_CC) $(CPPFLAGS) -include $(2) -E - > /dev/null 2>&1 || $(call refuse,Ember needs $(1) or later. \
+	Run "make dist" on Debian 12 or later: its tarball runs on any Linux; see docs/install.md)
 
 $(TARGET_STAMP):
 	@mkdir -p $(@D)
@@ -57,4 +61,8 @@ endif
 			missing="$$missing lib$${library#-l}"; \
 	done; rm -f $@.probe; test -z "$$missing" || { echo "Not found for $(TARGET):$$missing" >&2; \
 		$(call refuse,Ember needs these libraries: $(LIBRARY_ADVICE)); }
+	@$(call needs_version,libbpf 1.1,bpf/libbpf.h,LIBBPF_MAJOR_VERSION * 100 + LIBBPF_MINOR_VERSION >= 101)
+	@$(call needs_version,OpenSSL 3.0,openssl/opensslv.h,OPENSSL_VERSION_MAJOR >= 3)
+	@$(call needs_version,libcurl 7.85,curl/curlver.h,LIBCURL_VERSION_NUM >= 0x075500)
+	@$(call needs_version,libseccomp 2.5,seccomp.h,SCMP_VER_MAJOR * 100 + SCMP_VER_MINOR >= 205)
 	@echo $(TARGET) $(TARGET_ROOT) > $@

@@ -81,7 +81,7 @@ FORMATTED = $(call find_sources,-name '*.[ch]' -o -name '*.cpp')
 # PHP's headers are installed only for a benchmark.
 TIDIED = $(filter-out $(BPF_SOURCES) %/php_timer.c,$(call find_sources,-name '*.c'))
 JAVASCRIPT = $(call find_sources,-name '*.js')
-SHELL_SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci tests --exclude='*.py')
+SHELL_SCRIPTS = $(shell grep -rlsE '^.!/(usr/)?bin/(env )?(ba)?sh' .ci conf/dist tests --exclude='*.py')
 
 lint: ## check formatting, and run the linters and the compiler's warnings as errors
 	@$(call prepared,build lint) $(SUBMAKE) BUILD=$(BUILD)/lint WERROR=-Werror CFLAGS=-O1 \

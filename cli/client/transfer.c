@@ -223,6 +223,11 @@ void transfer_set_network_options(const struct client_options *options, CURL *ha
 {
 	curl_easy_setopt(handle, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_TIMEOUT / MILLISECOND));
 	curl_easy_setopt(handle, CURLOPT_ACCEPT_ENCODING, "gzip");
+	/* The static build has no Kerberos, and no build should offer a ticket to a proxy. */
+	curl_easy_setopt(handle, CURLOPT_SOCKS5_AUTH, (long)CURLAUTH_BASIC);
+	curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+	if (getenv("SSL_CERT_FILE"))
+		curl_easy_setopt(handle, CURLOPT_CAINFO, getenv("SSL_CERT_FILE"));
 	if (options->ca_file) {
 		curl_easy_setopt(handle, CURLOPT_CAINFO, options->ca_file);
 		curl_easy_setopt(handle, CURLOPT_CAPATH, NULL);

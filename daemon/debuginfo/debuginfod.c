@@ -53,7 +53,9 @@ int debuginfod_create(const char *urls, const char *cache, int64_t cache_size,
 	void *(*begin)(void) = library ? dlsym(library, "debuginfod_begin") : NULL;
 
 	if (!begin)
-		return fail(error, -ENOENT, "cannot load " LIBRARY ": install libdebuginfod1");
+		return fail(error, -ENOENT,
+		            "cannot load " LIBRARY ": install libdebuginfod1, and use a build "
+		            "other than the static tarball's");
 	setenv("DEBUGINFOD_URLS", urls, true);
 	if (cache) {
 		AUTO_FREE char *size = format_text("%lld", (long long)cache_size);
