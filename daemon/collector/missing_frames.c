@@ -54,14 +54,21 @@ static bool has_program_frames(const struct profile *profile, const uint32_t *fr
 	return false;
 }
 
-static void insert_marker(struct profile *profile, uint8_t number, struct interpreter interpreter,
-                          struct merged_stack *stack, size_t depth)
+static bool is_own_stacks_entry(struct runtime_frame seen)
 {
+	return seen.sign == SIGN_ENTRY && runtimes[seen.runtime]->lists_returns;
+}
+
+static void insert_marker(struct profile *profile, struct runtime_frame seen,
+                          struct interpreter interpreter, struct merged_stack *stack, size_t depth)
+{
+	uint8_t number = seen.runtime;
 	struct frame marker = {
 		.name = profile_add_string(profile,
 	                                   missing_frames_marker(runtimes[number]->name).text),
 		.kind = FRAME_MARKER,
 		.gap = interpreter.runtime == number && interpreter.gap ? interpreter.gap
+	               : is_own_stacks_entry(seen)                      ? GAP_FRAMES_IN_HEAP
 	                                                                : runtimes[number]->gap,
 	};
 
@@ -98,6 +105,10 @@ void mark_missing_frames(struct stack_table *stacks, struct interpreter interpre
 		if (here.seen.sign == SIGN_ENTRY && runtimes[here.seen.runtime]->summarise &&
 		    has_program_frames(stacks->profile, stack->frames, depth))
 			continue;
+		/* That of a runtime with stacks of its own is a root until such a stack continues
+		 * it. */
+		if (is_own_stacks_entry(here.seen) && depth + 1 < stack->depth)
+			continue;
 		while (i < count && sightings[i].seen.runtime != here.seen.runtime)
 			i++;
 		if (i < count)
@@ -107,6 +118,6 @@ void mark_missing_frames(struct stack_table *stacks, struct interpreter interpre
 	}
 	sort_array(sightings, count, sizeof(*sightings), outermost_first);
 	for (size_t i = 0; i < count; i++)
-		insert_marker(stacks->profile, sightings[i].seen.runtime, interpreter, stack,
+		insert_marker(stacks->profile, sightings[i].seen, interpreter, stack,
 		              sightings[i].depth + 1);
 }

@@ -3,11 +3,16 @@
 #include "collector/addresses.h"
 #include "runtime/snapshot.h"
 
+/* These may still hold what was on the stack before them. */
+#define UNFINISHED_FRAMES 2
+
 struct continuation {
 	struct collector *collector;
 	struct resolver_input *input;
 	struct pending_lookup pending;
 	const struct frame_token *returns, *end;
+	bool is_too_deep; /* The list ends before the stack does. */
+	enum gap_reason cut; /* Of the frames that were followed last. */
 };
 
 static bool is_generated(const struct resolver_input *input, struct proc_addr at)
@@ -43,24 +48,29 @@ static uint64_t find_own_pointer(struct continuation *work, const struct walk_fr
 	return rule->cfa_register == REGISTER_FP ? last->frame_pointer : 0;
 }
 
-/* False if no return address is left. */
+/* False if no return address is left, or if the next is none. */
 static bool next_caller(const struct continuation *work, const struct frame_token **next,
-                        struct walk_frame *ret)
+                        bool may_skip, struct walk_frame *ret)
 {
 	while (*next < work->end) {
 		*ret = (struct walk_frame){{(*next)++->address - 1}};
 		if (is_generated(work->input, ret->at))
 			return true;
+		if (!may_skip)
+			break;
 	}
 	return false;
 }
 
-/* Gives the count of frames from `first` to the root, or 0. Without `walk` it only counts them. */
+/* Gives the depth after the last frame from `first` on, or 0. Without `walk` it only counts them.
+ */
 static size_t follow(struct continuation *work, struct walk_frame first, size_t depth,
                      struct walk *walk, struct user_frame *native)
 {
 	const struct frame_token *next = work->returns;
+	size_t unfinished = depth + UNFINISHED_FRAMES;
 
+	work->cut = GAP_TOO_MANY_FRAMES;
 	for (struct walk_frame frame = first; depth < EMBER_MAX_FRAMES; depth++) {
 		const struct cached_address *cached = find(work, &frame);
 		if (!cached)
@@ -69,12 +79,14 @@ static size_t follow(struct continuation *work, struct walk_frame first, size_t 
 			walk->frames[depth] = frame;
 			native[depth] = user_frame_of(cached);
 		}
-		if (rule_of(work, cached)->kind == UNWIND_ROOT)
+		if (rule_of(work, cached)->kind == UNWIND_ROOT) {
+			work->cut = GAP_NONE;
 			return depth + 1;
-		if (!next_caller(work, &next, &frame))
-			return 0;
+		}
+		if (!next_caller(work, &next, depth < unfinished, &frame))
+			return next == work->end && work->is_too_deep ? depth + 1 : 0;
 	}
-	return 0;
+	return depth;
 }
 
 /* Finds the first frame on the own stack and its depth, and leaves only its callers in the list. */
@@ -83,7 +95,7 @@ static bool find_first(struct continuation *work, const struct walk *walk,
 {
 	if (!anchor->address) {
 		*depth = walk->depth;
-		return !walk->cut && next_caller(work, &work->returns, first);
+		return !walk->cut && next_caller(work, &work->returns, true, first);
 	}
 	bool is_on_own_stack = walk->frames[0].stack_pointer == anchor->address;
 	if (is_on_own_stack && !walk->cut)
@@ -112,12 +124,16 @@ struct pending_lookup own_stack_continue(struct collector *collector, struct res
 	    snapshot.head.runtime != input->process->interpreter.runtime)
 		return (struct pending_lookup){0};
 	const struct frame_token *anchor = snapshot.tokens;
-	struct continuation work = {
-		collector, input, {0}, anchor + 1, anchor + snapshot.head.count};
+	struct continuation work = {collector,
+	                            input,
+	                            {0},
+	                            anchor + 1,
+	                            anchor + snapshot.head.count,
+	                            snapshot.head.ending == SNAPSHOT_TOO_DEEP};
 	if (find_first(&work, walk, anchor, &first, &depth) &&
 	    follow(&work, first, depth, NULL, NULL)) {
 		walk->depth = follow(&work, first, depth, walk, native);
-		walk->cut = GAP_NONE;
+		walk->cut = work.cut;
 	}
 	return work.pending;
 }

@@ -11,6 +11,6 @@
 
 #include "collector/interpreted.h"
 
-/* Changes nothing unless the list leads to a root. Called with the collector's lock. */
+/* Changes nothing if the list is broken. Called with the collector's lock. */
 struct pending_lookup own_stack_continue(struct collector *collector, struct resolver_input *input,
                                          struct walk *walk, struct user_frame *native);

@@ -179,8 +179,10 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 	int64_t index = count < (module.end - module.start) / 8 ? search(vm, table, count, at) : -1;
 	if (index < 0 || !read_name(beam, vm, module, vm_u64(vm, table + 8 * index), &name))
 		return false;
-	*ret = (struct beam_function){
-		module.start, mix(mix(mix(first.module, first.function), count), module.end)};
+	/* An upgrade keeps the name, and may take the very place of the version before last. */
+	uint64_t checksum = vm_u64(
+		vm, vm_u64(vm, table - beam->at->header_functions + beam->at->header_checksum));
+	*ret = (struct beam_function){module.start, mix(mix(first.module, checksum), module.end)};
 	int length = snprintf(description->name, sizeof(description->name),
 	                      "%.400s:", read_atom(beam, vm, name.module).text);
 	snprintf(description->name + length, sizeof(description->name) - length, "%.400s/%u",

@@ -12,6 +12,8 @@
 #define MOST_SEARCHES 200
 #define MOST_AREAS 64
 #define MOST_FRAME_WORDS 1100
+#define LARGEST_FRAME (16 * MOST_FRAME_WORDS)
+#define PAGE_OF_NULL 4096
 #define SCHEDULER_REGISTER 3 /* RBX, which points just above the scheduler's own stack. */
 #define SCHEDULER_REACH 4096
 #define RETURN_REACH 128
@@ -112,11 +114,17 @@ static bool is_generated(const struct beam_map *map, uint64_t address)
 	return false;
 }
 
-/* Every term has a tag in its low bits, so a word without one that points at code is a return
- * address. */
+/* Every term has a tag in its low bits, and a saved frame pointer leads a little further out. */
+static bool is_spoiled(uint64_t word, uint64_t place)
+{
+	return word % 4 == 0 && word >= PAGE_OF_NULL && word - place > LARGEST_FRAME;
+}
+
+/* No term points at code. A frame that was interrupted may still hold what was there before it. */
 static uint64_t measure_frame(const struct beam_map *map, const struct frame_query *query)
 {
 	const uint64_t *registers = query->state->registers;
+	bool is_interrupted = query->frame->is_interrupted;
 	uint64_t word;
 
 	if (!query->frame->stack_pointer)
@@ -127,8 +135,10 @@ static uint64_t measure_frame(const struct beam_map *map, const struct frame_que
 	for (uint64_t words = 0; words <= MOST_FRAME_WORDS; words++) {
 		if (!stack_read(query->state, query->frame->stack_pointer + 8 * words, &word))
 			break;
-		if (word % 4 == 0 && is_generated(map, word))
+		if (is_generated(map, word) && (word % 4 == 0 || (is_interrupted && words < 2)))
 			return words;
+		if (!is_interrupted && is_spoiled(word, query->frame->stack_pointer))
+			break;
 	}
 	return NOT_COPIED;
 }

@@ -12,6 +12,7 @@
 #define ERLANG_LARGEST_STACK (1ULL << 31)
 #define ERLANG_REPEATS_FROM 512
 #define ERLANG_RECENT 8
+#define ERLANG_SHARED_FRAME 16
 #define ERLANG_WORDS (sizeof(struct object_copy) / 8)
 
 struct erlang_walk {
@@ -35,8 +36,9 @@ WALK_STEP int ember_erlang_take_word(__u64 index)
 	BEGIN_ERLANG_STEP;
 	__u64 word = word_at(&state->copy, 8 * index), is_repeat = 0;
 
-	/* Every term has a tag in its low bits. */
-	if (word % 4 || word < PAGE || word - walk->start <= walk->end - walk->start)
+	/* Every term has a tag in its low bits, and so has a return from some shared code. */
+	if ((word % 4 && walk->next + 8 * index - walk->start >= ERLANG_SHARED_FRAME) ||
+	    word < PAGE || word - walk->start <= walk->end - walk->start)
 		return 0;
 	for (int i = 0; i < ERLANG_RECENT; i++)
 		is_repeat |= is_below(walk->recent[i] ^ word, 1);
@@ -134,6 +136,20 @@ WALK_STEP int ember_erlang_place_anchor(void)
 }
 #endif
 
+/* A garbage collection leaves its place in the process. A call's is just after its function's name.
+ */
+WALK_STEP int ember_erlang_begin_dirty(void)
+{
+	BEGIN_ERLANG_STEP;
+	__u64 next = peek(state, walk->process + ERLANG_AT(process_next));
+
+	add_token(state, 0, 0, TOKEN_ANCHOR);
+	if (next !=
+	    peek(state, walk->process + ERLANG_AT(process_function)) + ERLANG_AT(function_size))
+		add_token(state, next, 0, 0);
+	return 0;
+}
+
 WALK_STEP int ember_erlang_walk(void)
 {
 	BEGIN_ERLANG_STEP;
@@ -148,7 +164,7 @@ WALK_STEP int ember_erlang_walk(void)
 	walk->start = walk->saved_top = peek(state, walk->process + ERLANG_AT(process_stack_top));
 	walk->end = peek(state, walk->process + ERLANG_AT(process_stack_end));
 	if (peek(state, walk->scheduler + ERLANG_AT(scheduler_dirty_number)))
-		add_token(state, 0, 0, TOKEN_ANCHOR);
+		ember_erlang_begin_dirty();
 	else if (!ember_erlang_place_anchor())
 		return 0;
 	if (walk->end - walk->start > ERLANG_LARGEST_STACK)
@@ -156,6 +172,7 @@ WALK_STEP int ember_erlang_walk(void)
 	__builtin_memset(walk->recent, 0, sizeof(walk->recent));
 	walk->next = walk->start;
 	walk_erlang();
+	state->head.ending = walk->next < walk->end ? SNAPSHOT_TOO_DEEP : SNAPSHOT_WHOLE;
 	state->described = state->head.count;
 	return 1;
 }

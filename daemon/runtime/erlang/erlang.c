@@ -29,6 +29,7 @@ const struct runtime erlang_runtime = {
 	.files = "beam.smp beam.*.smp",
 	/* Its JIT has no loop. This is the emulator's, before OTP 24 or without the JIT. */
 	.own_loops = "process_main",
+	.entries = "erts_dirty_process_main",
 	.gap = GAP_RUNTIME_OPTION,
 	.frames_fix = "Use a build of Erlang/OTP 25 or later that has the JIT.",
 	.map_fix =

@@ -16,12 +16,17 @@ struct erlang_layout {
 	__u16 process_heap_top; /* Process.htop */
 	__u16 process_stack_top; /* Process.stop */
 	__u16 process_stack_end; /* Process.hend */
+	__u16 process_next; /* Process.i */
+	__u16 process_function; /* Process.current */
+	__u16 function_size; /* sizeof ErtsCodeMFA */
 	__u16 table_title; /* IndexTable.htable.name */
 	__u16 table_segments; /* IndexTable.seg_table */
 	__u16 atom_length; /* Atom.len */
 	__u16 atom_text; /* Atom.name | Atom.u */
 	__u16 binary_data; /* ErlHeapBits.data */
 	__u16 header_lines; /* BeamCodeHeader.line_table */
+	__u16 header_checksum; /* BeamCodeHeader.md5_ptr */
+	__u16 header_functions; /* BeamCodeHeader.functions */
 	__u16 function_name; /* ErtsCodeInfo.mfa */
 	__u16 lines_size; /* BeamCodeLineTab.loc_size */
 	__u16 lines_places; /* BeamCodeLineTab.loc_tab */

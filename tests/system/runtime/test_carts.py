@@ -291,6 +291,28 @@ def test_only_the_dirty_scheduler_that_is_blocked_for_a_process_has_them(daemon,
     assert named.share("cart:main/1", "cart:await/1") == 1 and named.share("fifo_open") == 1
 
 
+def once_it_shows(daemon, pid, frame):
+    select = ["--pid", pid, "-F", 999]
+    wait_until(lambda: frame in daemon.capture(*select, "0.1").frames, frame)
+    return daemon.capture(*select, "0.5")
+
+
+@carts("erlang")
+def test_a_dirty_collection_and_a_long_length_keep_their_function(daemon, perf_daemon, busy, cart):
+    pid = busy(*cart.command("tidy", 1000))
+    profile = once_it_shows(daemon, pid, "cart:tidy/1")
+    for work in "erts_dirty_process_main", "erts_trapping_length_1":
+        assert profile.through(work).share("cart:tidy/1") > 0.8, profile
+    unread = once_it_shows(perf_daemon, pid, "erts_dirty_process_main")
+    assert unread.through("erts_dirty_process_main").share("[Erlang frames missing]") == 1, unread
+
+
+@carts("erlang")
+def test_c_code_on_a_huge_stack_keeps_its_inner_callers(daemon, busy, cart):
+    profile = once_it_shows(daemon, busy(*cart.command("abyss", 1000)), "cart:parse/1")
+    assert in_order(profile, "[truncated]", "cart:sink/2", "cart:parse/1") > 0.8, profile
+
+
 @carts("erlang")
 def test_on_the_perf_sampler_it_lacks_them_and_says_so(perf_daemon, busy, cart):
     pid = busy(*cart.command("through_c", 1000))
