@@ -7,7 +7,7 @@
 #include "runtime/frame_cache.h"
 
 #define MOST_FETCHES 512
-#define REMEMBERED_MODULES 128
+#define REMEMBERED_MODULES 256
 #define MOST_UNPACKED (8 * MIB) /* Of the PDBs that are embedded in one process's assemblies. */
 #define STUB "(stub)"
 #define DYNAMIC_METHOD "(dynamic method)"
@@ -42,7 +42,7 @@ struct dotnet {
 		char *pdb_path;
 		struct buffer embedded_pdb;
 	} modules[REMEMBERED_MODULES];
-	size_t unpacked;
+	size_t modules_seen, unpacked;
 };
 
 static const struct code_reader reader;
@@ -102,13 +102,22 @@ static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 	return vm_u64(vm, type + TYPE_SLOTS + 8 * slot);
 }
 
+/* Its own, or else that of the oldest. */
+static struct known_module *place_of_module(struct dotnet *dotnet, uint64_t image)
+{
+	for (size_t i = 0; i < REMEMBERED_MODULES; i++)
+		if (dotnet->modules[i].image == image)
+			return &dotnet->modules[i];
+	return &dotnet->modules[dotnet->modules_seen++ % REMEMBERED_MODULES];
+}
+
 static struct known_module *recall_module(struct dotnet *dotnet, struct vm_memory *vm,
                                           uint64_t module, bool is_collectible)
 {
 	const struct dotnet_layout *at = (const void *)dotnet->layout.own;
 	uint64_t file = vm_u64(vm, vm_u64(vm, module + at->module_assembly) + 8);
 	uint64_t image = vm_u64(vm, vm_u64(vm, file + at->image_layout) + 8);
-	struct known_module *known = &dotnet->modules[mix(0, image) % REMEMBERED_MODULES];
+	struct known_module *known = place_of_module(dotnet, image);
 
 	if (!is_collectible && !vm->failed && known->image == image && known->metadata.strings)
 		return known;
