@@ -40,6 +40,7 @@ dist-archive: $(STATIC_PROGRAMS) $(MANUALS)
 	install -m644 -Dt $(DIST_TREE)/docs docs/*.*
 	install -m644 -Dt $(DIST_TREE)/man $(MANUALS)
 	install -m644 -Dt $(DIST_TREE)/conf conf/emberd.conf conf/completions/* systemd/*
+	sed 's/@VERSION@/$(VERSION)/' conf/dist/daemonset.yaml > $(DIST_TREE)/conf/daemonset.yaml
 	conf/dist/licenses $(DIST_TREE)/licenses '$(TARGET_ROOT)' $(STATIC_PROGRAMS:=.map)
 	$(ARCHIVE) -C $(BUILD)/dist -czf $(BUILD)/$(DIST_NAME).tar.gz $(DIST_NAME)
 	@echo "The tarball is" $(BUILD)/$(DIST_NAME).tar.gz

@@ -175,6 +175,10 @@ int server_run(const struct server_start *start)
 	/* Every save would give its scratch memory back, and fault it in again. */
 	mallopt(M_TRIM_THRESHOLD, MIB);
 	uname(&server->system);
+	/* A container's own name says nothing of the host that it profiles. */
+	if (getenv("EMBER_HOSTNAME"))
+		snprintf(server->system.nodename, sizeof(server->system.nodename), "%s",
+		         getenv("EMBER_HOSTNAME"));
 	int status = set_up(&state, start, &error);
 	if (status < 0) {
 		log_error("%s", error.message);

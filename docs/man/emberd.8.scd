@@ -289,6 +289,11 @@ ReadWritePaths=/srv/ember
 The unit also hides _/proc/kallsyms_. It binds that file to another path, and
 names that in the environment variable *EMBER_KALLSYMS*.
 
+# ENVIRONMENT
+
+*EMBER_HOSTNAME*
+	The name of the host in answers and pushes, for a daemon in a container.
+
 # FILES
 
 _/etc/ember/emberd.conf_

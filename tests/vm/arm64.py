@@ -20,8 +20,9 @@ def extract_packages(folder):
         ["apt-get", "indextargets", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)",
          "Origin: Debian", "Created-By: Packages"])
     assert sources, "the arm64 guest is made of Debian's packages, and apt has no source for them"
-    libraries = re.findall(r"^\S+-dev$", (REPOSITORY / "tests/packages/build.txt").read_text(),
-                           flags=re.MULTILINE)
+    libraries = re.findall(r"^\S+-dev$", "".join(
+        (REPOSITORY / f"tests/packages/{name}.txt").read_text() for name in ["build", "dist"]),
+        flags=re.MULTILINE)
     subprocess.run(["mmdebstrap", "--quiet", "--variant=extract", "--arch=arm64",
                     "--include", ",".join(libraries + GUEST_PACKAGES), "", folder, "-"],
                    input=sources, check=True)
@@ -55,7 +56,8 @@ class Arm64(Machine):
     unwind_test = build / "unit/arm64_unwind"
 
     def __init__(self):
-        checksum = zlib.crc32(repr(GUEST_PACKAGES).encode())
+        checksum = zlib.crc32(repr(GUEST_PACKAGES).encode()
+                              + (REPOSITORY / "tests/packages/dist.txt").read_bytes())
         self.root = made_once(BUILD / f"arm64-sysroot-{checksum:x}", extract_packages)
         self.make("all", "arm64-unwind-test")
 
