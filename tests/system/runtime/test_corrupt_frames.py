@@ -59,8 +59,13 @@ def spoil_perl(memory):
     memory.spoil(contexts + 100 * 104 + 72)
 
 
-def spoil_return(memory, pid, is_code):
+def spoil_return(memory, pid):
     """Of about the hundredth frame of the stopped thread that has the most."""
+    code = memory.ranges("r.x")
+
+    def is_code(word):
+        return any(start <= word < end for start, end in code)
+
     def returns(thread):
         pointer = int((thread / "syscall").read_text().split()[-2], 16)
         end = next(end for start, end in memory.ranges("rw") if start <= pointer < end)
@@ -71,7 +76,8 @@ def spoil_return(memory, pid, is_code):
 
     os.kill(pid, signal.SIGSTOP)
     threads = list(Path(f"/proc/{pid}/task").iterdir())
-    wait_until(lambda: all("\nState:\tT" in (each / "status").read_text() for each in threads), "it")
+    wait_until(lambda: all("\nState:\tT" in (each / "status").read_text() for each in threads),
+               "it to stop")
     places = max(map(returns, threads), key=len)
     if len(places) >= 199:
         memory.spoil(places[100])
@@ -90,10 +96,8 @@ def test_a_corrupt_return_address_is_marked(daemon, spawn, release):
 
         wait_until(lambda: capture().total, "its frames")
         memory = Memory(pid)
-        code = memory.ranges("r.x")
         with memory.file:
-            wait_until(lambda: spoil_return(
-                memory, pid, lambda word: any(start <= word < end for start, end in code)), "a stop")
+            wait_until(lambda: spoil_return(memory, pid), "a stop in its own code")
         profile = capture()
     assert profile.share("[truncated]") > 0.9, profile
     assert all(80 < stack.count(cart.language.descend) < 120 for stack in profile.stacks)

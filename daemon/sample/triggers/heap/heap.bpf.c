@@ -3,50 +3,11 @@
  * is known by its stack pointer and return address, which are the same at its entry, in its tail
  * calls and at its return, whichever thread or fiber runs it.
  */
-#include "sample/bpf/event_weight.h"
-#include "sample/bpf/selection.h"
-#include "sample/triggers/heap/heap_blocks.h"
+#include "sample/triggers/heap/probed_process.h"
+#include "sample/triggers/heap/runtime_heaps.h"
 
-#define SHORTEST_PERIOD 16
-/* Its walk finds the caches emptied by the very allocations. */
-#define RUNTIME_SAMPLE_COST 4
-#define SHORTEST_RUNTIME_PERIOD (128 * 1024)
-/* After a pause the sampler starts afresh, and would spend a short window on a burst of samples. */
-#define SHORTEST_SCALED_PERIOD (128 * 1024)
-#define HITS_PER_SAMPLE 4 /* In cost. */
-/* More than any address space, so the call is bound to fail. */
-#define IMPOSSIBLE_SIZE (1ULL << 47)
 #define RECENT_FUNCTIONS 8
 #define RECENT_BLOCKS 4
-
-/* Places in struct pt_regs. */
-#ifdef __TARGET_ARCH_arm64
-enum {
-	FIRST_ARGUMENT,
-	SECOND_ARGUMENT,
-	THIRD_ARGUMENT,
-	RESULT = 0,
-	LINK_REGISTER = 30,
-	GO_FIRST_ARGUMENT = 0,
-	GO_SECOND_ARGUMENT
-};
-#define PLACE_OF_REGISTER(number) (number)
-#define PLACE_OF_ARGUMENT(index) (index)
-#define WITHOUT_SIGNATURE(address) ((address) << 16 >> 16)
-#else
-enum {
-	FIRST_ARGUMENT = 14,
-	SECOND_ARGUMENT = 13,
-	THIRD_ARGUMENT = 12,
-	RESULT = 10,
-	GO_FIRST_ARGUMENT = 10,
-	GO_SECOND_ARGUMENT = 5
-};
-#define PLACE_OF_ARGUMENT(index) (0x89bcdeULL >> 4 * ((index)&7) & 15)
-/* A hex digit for each register but rsp, with rax last. */
-#define PLACE_OF_REGISTER(number) \
-	((number) == 4 ? SAVED_SP : 0x01236789ed405cbaULL >> 4 * ((number)&15) & 15)
-#endif
 
 struct call_key {
 	__u64 space, stack, return_address;
@@ -75,8 +36,6 @@ struct heap_thread {
 
 DEFINE_TASK_STORAGE(heap_threads, struct heap_thread);
 
-DEFINE_TABLE(probed, MAX_PROBED_PROCESSES, __u32, struct probed_process);
-
 /* Calls that were not seen to return. An exception or a longjmp leaves one here to be evicted. */
 DEFINE_MAP(calls, LRU_HASH, 0, 1, struct call_key, struct call); /* The loader sizes it. */
 
@@ -87,14 +46,6 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, 128 * 1024);
 } notices SEC(".maps");
-
-static __always_inline __u64 read_word(__u64 address)
-{
-	__u64 word;
-
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
-}
 
 static __always_inline struct call_key key_of_call(const __u64 *registers, struct task_struct *task)
 {
@@ -175,13 +126,6 @@ static __always_inline bool is_tail_call(const struct heap_thread *thread,
 	forget_allocation(earlier->allocation_id);
 	earlier->allocation_id = 0;
 	return false;
-}
-
-static __always_inline struct probed_process *
-probed_process_of(const struct control *control, struct task_struct *task, struct task_facts *facts)
-{
-	find_ids(control, task, facts);
-	return bpf_map_lookup_elem(&probed, &facts->pid);
 }
 
 /* NULL if the call is a part of another one. Not inlined: emit_sample() needs most of the stack. */
@@ -270,104 +214,6 @@ int ember_inuse(void *registers)
 {
 	RUN_SUCCESSOR(ember_inuse, registers);
 	return enter(registers, PROFILE_INUSE);
-}
-
-static __always_inline __u64 argument(struct task_struct *task, __u8 number)
-{
-	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
-
-	if (number >= FIRST_FIXED_SIZE)
-		return 1ULL << (number & 63);
-	return number ? saved_register(saved, PLACE_OF_ARGUMENT(number - 1)) : 0;
-}
-
-DEFINE_SUCCESSOR(ember_runtime);
-
-/* The slow path of a runtime's own heap. */
-SEC("uprobe")
-int ember_runtime(void *registers)
-{
-	RUN_SUCCESSOR(ember_runtime, registers);
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct control *control = only_entry(&control_map);
-	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
-	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
-	struct task_facts facts = {};
-	__u64 bytes = argument(task, cookie.runtime.arguments.bytes) -
-	              argument(task, cookie.runtime.arguments.start);
-
-	if (!control || !bytes || bytes >= IMPOSSIBLE_SIZE)
-		return 0;
-	/* First, so that most calls touch little memory. */
-	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_RUNTIME_PERIOD,
-	                             RUNTIME_SAMPLE_COST, bpf_ktime_get_ns());
-	struct probed_process *process =
-		measure.weight ? probed_process_of(control, task, &facts) : NULL;
-	if (!process || process->serial != cookie.serial)
-		return 0;
-	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
-	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
-	measure.streams =
-		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
-	if (measure.streams)
-		emit_sample(registers, control, task, &facts, &measure);
-	return 0;
-}
-
-DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
-
-/* The span that has just filled stands for what was allocated from it. */
-static __always_inline __u64 measure_span(struct task_struct *task, const struct go_spans *go,
-                                          struct measure *measure)
-{
-	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
-	__u64 span = read_word(saved_register(saved, GO_FIRST_ARGUMENT) + go->spans +
-	                       8 * (__u8)saved_register(saved, GO_SECOND_ARGUMENT));
-
-	measure->detail[0] = read_word(span + go->object_size);
-	return measure->detail[0] *
-	       (__u16)(read_word(span + go->count) - read_word(span + go->count_before));
-}
-
-DEFINE_SUCCESSOR(ember_go);
-
-SEC("uprobe")
-int ember_go(void *registers)
-{
-	RUN_SUCCESSOR(ember_go, registers);
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct control *control = only_entry(&control_map);
-	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
-	struct measure measure = {.count = 1, .detail[3] = true, .type = PROFILE_ALLOC};
-	struct task_facts facts = {};
-	struct probed_process *process = control ? probed_process_of(control, task, &facts) : NULL;
-	struct probing_window *window = bpf_map_lookup_elem(&probing_windows, &facts.pid);
-	__u64 now = bpf_ktime_get_ns();
-
-	if (!process || !window || process->serial != cookie.serial)
-		return 0;
-	__sync_fetch_and_add(&window->hits, 1);
-	if (!window->is_open)
-		return 0;
-	__u64 bytes = measure.detail[0] =
-		saved_register((const __u64 *)bpf_task_pt_regs(task), GO_SECOND_ARGUMENT);
-	if (cookie.call == CALL_GO_REFILL)
-		bytes = measure_span(task, &process->go, &measure);
-	if (!bytes || bytes >= IMPOSSIBLE_SIZE)
-		return 0;
-	measure.weight =
-		weigh_event(control, PROFILE_ALLOC, bytes,
-	                    window->has_paused ? SHORTEST_SCALED_PERIOD : SHORTEST_PERIOD, 1, now);
-	if (!measure.weight)
-		return 0;
-	__sync_fetch_and_add(&window->bytes, measure.weight);
-	measure.streams =
-		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
-	if (!measure.streams)
-		return 0;
-	__sync_fetch_and_add(&window->hits, HITS_PER_SAMPLE);
-	emit_sample(registers, control, task, &facts, &measure);
-	return 0;
 }
 
 /*
