@@ -34,6 +34,16 @@ def busy(spawn, folder):
         yield lambda *command: start(*command, cwd=folder, stdin=subprocess.DEVNULL)
 
 
+def gather(daemon, *arguments):
+    """Captures until there are enough samples to judge shares by, however busy the host is."""
+    texts = []
+
+    def add():
+        texts.append(daemon.ctl("capture", *arguments).stdout)
+        return (profile := Folded("".join(texts))).total >= 450 and profile
+    return wait_until(add, "enough samples")
+
+
 @pytest.fixture
 def sample(daemon, spawn, folder):
     """A capture of a command once it is at its work, which takes longest to start in Erlang."""
@@ -42,7 +52,7 @@ def sample(daemon, spawn, folder):
                     stdin=subprocess.DEVNULL).pid
         select = ["--pid", pid, "--children", "-F", 999]
         wait_until(lambda: cart.language.taxes in through.capture(*select, "0.1").frames, "work")
-        return through.capture(*select, *asked, seconds)
+        return gather(through, *select, *asked, seconds)
     return capture
 
 
@@ -191,7 +201,8 @@ def test_each_tier_has_lines_and_another_builds_pdb_gives_none(daemon, sample, b
     pdb[identity] ^= 1
     (folder / "Cart.pdb").write_bytes(pdb)
     pid = busy(dotnet, folder / program.name, *arguments)
-    assert daemon.capture("--pid", pid, "--lines", "0.5").share(*cart.language.chain) > 0.9
+    profile = gather(daemon, "--pid", pid, "--lines", "-F", 999, "0.5")
+    assert profile.share(*cart.language.chain) > 0.9, profile
 
 
 @carts("dotnet")
@@ -232,7 +243,7 @@ def test_an_unknown_dotnet_is_asked_for_a_map_only_by_its_option(daemon, busy, f
         daemon.capture("--pid", pid, option, "0.3")
         assert not Path(f"/tmp/perf-{pid}.map").exists()
     assert "--dotnet-perfmap" in findings(daemon, unknown)["jit_no_map"]["fix"]
-    profile = daemon.capture("--pid", unknown, "--dotnet-perfmap", "-F", 999, "0.5")
+    profile = gather(daemon, "--pid", unknown, "--dotnet-perfmap", "-F", 999, "0.5")
     Path(f"/tmp/perfinfo-{unknown}.map").unlink(missing_ok=True)
     # A map has no unwind data, so the callers of methods without a frame pointer are passed over.
     assert profile.share("App.Cart.Main") > 0.9, profile
@@ -252,7 +263,7 @@ def test_precompiled_methods_are_named(sample, cart):
 def test_c_code_has_its_erlang_callers(daemon, busy, cart):
     select = ["--pid", busy(*cart.command("through_c", 1000)), "-F", 999]
     wait_until(lambda: daemon.capture(*select, "0.1").through("cart:parse/1").total > 5, "callers")
-    profile = daemon.capture(*select, 1)
+    profile = gather(daemon, *select, 1)
     assert whole_share(profile) >= NAMED, profile
     assert profile.share("[Erlang frames missing]") < 0.05, profile
     assert profile.share("cart:main/1", "cart:until/2") > 0.9, profile
@@ -294,7 +305,7 @@ def test_only_the_dirty_scheduler_that_is_blocked_for_a_process_has_them(daemon,
 def once_it_shows(daemon, pid, frame):
     select = ["--pid", pid, "-F", 999]
     wait_until(lambda: frame in daemon.capture(*select, "0.1").frames, frame)
-    return daemon.capture(*select, "0.5")
+    return gather(daemon, *select, "0.5")
 
 
 @carts("erlang")
@@ -345,7 +356,7 @@ def test_the_workers_of_a_php_server(daemon, spawn, folder, server, options):
         select = ["--pid", server.process.pid]
         wait_until(lambda: daemon.dump(*select, "--children").total > 10, "the workers' samples")
         with Steal() as steal:
-            profile = daemon.capture(*select, "--children", "-F", 999, "0.7")
+            profile = gather(daemon, *select, "--children", "-F", 999, "0.7")
         alone = daemon.ctl("capture", *select, "-F", 1, "0.05")
     finally:
         done.set()

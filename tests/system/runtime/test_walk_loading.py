@@ -73,7 +73,7 @@ def test_each_walk_is_verified_only_once_its_runtime_runs(alone):
     assert not successor
     for runtime in ["perl", "php", "ruby"]:
         cart = Cart(f"{runtime}-")
-        profile = capture_inside(alone, "-F", 999, "--", *cart.command("split", 0.3))
+        profile = capture_inside(alone, "-F", 999, "--", *cart.command("split", 1))
         # The command's name told of its runtime, so it did not have to wait.
         unread = profile.through(f"[{cart.language.name} frames missing]").total
         assert profile.through(*cart.language.chain).total > max(50, 4 * unread), profile

@@ -15,7 +15,8 @@ CAP_SYS_ADMIN, CAP_PERFMON = 1 << 21, 1 << 38
 def guest(root, build, scratch):
     (scratch / "guest").mkdir()
     return run_in_guest(scratch / "guest", REPOSITORY / "tests/vm/machine-state.sh",
-                        capture_checks.programs(build), ["brd"], cpus=2, arguments="maxcpus=1")
+                        capture_checks.programs(build), ["brd"], cpus=2, arguments="maxcpus=1",
+                        timeout=900)
 
 
 def test_bpf_is_chosen_on_the_distribution_kernel(guest):
