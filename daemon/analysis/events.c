@@ -9,8 +9,8 @@
 /* A service is often reached through a shell or a launcher, which replaces itself. */
 #define LONGEST_LAUNCH (5 * SECOND)
 
-static const char *const kind_names[] = {"oom_kill", "crash", "start", "new_build", NULL};
-static const struct option_spec kind_choices = {.choices = kind_names};
+const char *const event_kind_names[] = {"oom_kill", "crash", "start", "new_build", NULL};
+static const struct option_spec kind_choices = {.choices = event_kind_names};
 
 static int read_kinds(const struct option_spec *spec, const char *text, void *field,
                       struct error *error)
@@ -172,8 +172,8 @@ static json_t *describe_event(struct own_frames *own, const struct recorded_even
 
 	json_object_update_new(
 		object,
-		json_pack("{s:s,s:s*,s:s*,s:s*,s:s*}", "kind", kind_names[event->kind], "signal",
-	                  event->signal[0] ? event->signal : NULL, "path",
+		json_pack("{s:s,s:s*,s:s*,s:s*,s:s*}", "kind", event_kind_names[event->kind],
+	                  "signal", event->signal[0] ? event->signal : NULL, "path",
 	                  event->program.path ? profile_string(profile, event->program.path) : NULL,
 	                  "build_id",
 	                  event->program.build_id ? profile_string(profile, event->program.build_id)
@@ -221,7 +221,7 @@ void events_add_rows(struct profile *rows, struct profile *to)
 		if (intern_find(&pids, &profile_labels(rows, event->labels)->value[LABEL_PID],
 		                sizeof(uint32_t)) == INTERN_ABSENT)
 			continue;
-		AUTO_FREE char *name = format_text("%s%s%s", kind_names[event->kind],
+		AUTO_FREE char *name = format_text("%s%s%s", event_kind_names[event->kind],
 		                                   event->signal[0] ? " " : "", event->signal);
 		frames.count = 0;
 		for (size_t i = 0; i < event->stack.depth; i++)

@@ -13,6 +13,8 @@ enum event_kind {
 	EVENT_KIND_COUNT
 };
 
+extern const char *const event_kind_names[]; /* Ends with NULL. */
+
 struct events_request {
 	uint32_t kinds; /* Bits; 0 for all. */
 	int64_t limit;

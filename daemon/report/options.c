@@ -97,6 +97,18 @@ const struct option_group output_options_group = {
 	},
 };
 
+const struct option_group output_viewer_options_group = {
+	"What the viewer needs",
+	(const struct option_spec[]){
+		{"front-coded", .help = "json stacks may leave out frames that they repeat",
+                 FIELD(option_flag, output_options, front_coded)},
+		{"lanes",
+                 .help = "a trace has no more slices than a screen shows, and each stack once",
+                 FIELD(option_flag, output_options, lanes)},
+		{0},
+	},
+};
+
 const struct option_group output_local_options_group = {
 	"Source listing",
 	(const struct option_spec[]){
@@ -146,6 +158,10 @@ int output_settle(struct output_options *options, const char *path, const char *
 		            "--json is for --format hist: for stacks, use --format json");
 	if (options->json)
 		options->format = &hist_json_format;
+	if (options->lanes && !text_equal(options->format->name, lanes_format.name))
+		return fail(error, -EINVAL, "lanes is a form of a trace: add format=trace");
+	if (options->lanes)
+		options->format = &lanes_format;
 	return 0;
 }
 

@@ -76,13 +76,15 @@ struct output_options {
 	int64_t width;
 	bool reverse, inverted;
 	bool json; /* For hist. */
-	bool front_coded; /* For json, and only the routes offer it. */
+	bool front_coded, lanes; /* For json and for trace. Only the routes offer them. */
 
 	struct pattern list;
 	struct text_list source_path;
 };
 
 extern const struct option_group output_options_group;
+/* Fields of the same struct that only routes take. */
+extern const struct option_group output_viewer_options_group;
 /* Fields of the same struct whose use reads local files: never accept these from a route. */
 extern const struct option_group output_local_options_group;
 

@@ -62,6 +62,7 @@ int check_tree(const struct profile *profile, struct error *error);
 void write_tree(const struct report *report, FILE *out);
 int check_trace(const struct profile *profile, struct error *error);
 void write_trace(const struct report *report, FILE *out);
+extern const struct format lanes_format; /* What the viewer's `lanes` makes of it. */
 int check_perf_script(const struct profile *profile, struct error *error);
 void write_perf_script(const struct report *report, FILE *out);
 

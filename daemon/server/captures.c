@@ -57,7 +57,10 @@ struct capture *captures_find(struct captures *captures, const char *id)
 	DL_FOREACH(captures->all, capture)
 		if (!capture->is_abandoned && text_equal(capture->id, id))
 			break;
-	if (capture && capture->lease)
+	if (!capture)
+		return NULL;
+	capture->asked_at = monotonic_now();
+	if (capture->lease)
 		timer_start(capture->expiry, capture->lease);
 	return capture;
 }
@@ -235,7 +238,7 @@ static bool end_a_remote_capture(struct captures *captures)
 	return false;
 }
 
-/* Finished captures hold no stream, but they hold memory. */
+/* Finished captures hold memory. A remote one goes first, and one that a page shows goes last. */
 static void limit_unclaimed(struct captures *captures)
 {
 	struct capture *capture;
@@ -246,7 +249,8 @@ static void limit_unclaimed(struct captures *captures)
 		if (capture->state != CAPTURE_DONE)
 			continue;
 		count++;
-		if (!victim || (capture->is_remote && !victim->is_remote))
+		if (!victim || (COMPARE(capture->is_remote, victim->is_remote)
+		                        ?: COMPARE(victim->asked_at, capture->asked_at)) > 0)
 			victim = capture;
 	}
 	if (count > EMBER_MAX_CAPTURES)
@@ -277,6 +281,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	snprintf(capture->id, sizeof(capture->id), "%016" PRIx64 "%016" PRIx64, random[0],
 	         random[1]);
 	capture->captures = captures;
+	capture->asked_at = monotonic_now();
 	capture->end = evtimer_new(server->loop, on_end, capture);
 	capture->expiry = evtimer_new(server->loop, on_expiry, capture);
 	capture->target_check = evtimer_new(server->loop, on_target_check, capture);

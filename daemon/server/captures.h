@@ -37,6 +37,7 @@ struct capture {
 
 	struct captures *captures;
 	struct capture *prev, *next;
+	int64_t asked_at; /* When a client last asked after it, by the monotonic clock. */
 	unsigned stream; /* 0 while it has none. */
 	bool is_abandoned, was_downsampled;
 	struct event *end, *expiry, *target_check;

@@ -139,7 +139,7 @@ An error is one line of text.
 	selection.
 
 *GET /v1/doctor*
-	As *emberctl doctor --json*.
+	As *emberctl doctor --json*. Also takes *type*.
 
 *GET /v1/capture*
 	As *emberctl capture*. Closing the connection ends it.
@@ -152,6 +152,9 @@ An error is one line of text.
 
 *POST /v1/captures/*_id_*/finish*, *GET /v1/captures/*_id_*/profile*
 	End its sampling, and read its profile so far. The capture stays.
+
+*GET /v1/captures/*_id_*/doctor*
+	The findings of *emberctl doctor --json*, for that capture.
 
 *POST /v1/captures/*_id_*/stop*
 	Ends it if it still runs, and answers with the profile.

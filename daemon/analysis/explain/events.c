@@ -46,7 +46,8 @@ static void add_finding(struct inquiry *inquiry, uint32_t id, const struct tally
 	            (struct finding){FINDING_EVENT, id, .size = sizes[event->kind],
 	                             .summary = format_text("%s %s%s.", name, aside, times),
 	                             culprit_function(culprit),
-	                             command_for(inquiry, id, "events", "--stacks"), aside});
+	                             command_for(inquiry, id, "events", "--stacks"), aside,
+	                             .event = event_kind_names[event->kind]});
 }
 
 void find_events(struct inquiry *inquiry)

@@ -39,14 +39,24 @@ void evidence_deinit(struct evidence *evidence)
 	profile_destroy(evidence->wait_steps);
 }
 
+/* As --state spells it, or NULL if the finding is not about a wait. */
+static const char *waiting_state(const struct finding *finding)
+{
+	if (finding->state <= STATE_KERNEL)
+		return NULL;
+	return thread_state_names[finding->state == THROTTLED ? STATE_RUNNABLE : finding->state];
+}
+
 static json_t *describe_finding(const struct inquiry *inquiry, const struct finding *finding)
 {
 	const struct program *program = &inquiry->programs.items[finding->program];
 
-	return json_pack("{s:s,s:s,s:s*,s:s,s:s,s:s*,s:o*,s:o}", "kind", kind_names[finding->kind],
-	                 "summary", finding->summary, "function", finding->function, "command",
-	                 finding->command, "comm", program->comm, "unit",
-	                 *program->unit ? program->unit : NULL, "pid",
+	return json_pack("{s:s,s:s,s:s*,s:s,s:s*,s:s*,s:s,s:s*,s:s*,s:o*,s:o}", "kind",
+	                 kind_names[finding->kind], "summary", finding->summary, "function",
+	                 finding->function, "command", finding->command, "state",
+	                 waiting_state(finding), "event", finding->event, "comm", program->comm,
+	                 "unit", *program->unit ? program->unit : NULL, "container",
+	                 *program->container ? program->container : NULL, "pid",
 	                 program->pid ? json_integer(program->pid) : NULL, "size",
 	                 json_decimal(finding->size));
 }

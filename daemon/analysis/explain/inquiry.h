@@ -50,6 +50,7 @@ struct finding {
 	char *summary, *function, *command;
 	char *aside; /* A few words, for when it becomes a part of another: "grew by 3 MB". */
 	char *neighbour; /* Who had the CPU. */
+	const char *event; /* The name of its kind, which it does not own. */
 	bool is_merged;
 };
 

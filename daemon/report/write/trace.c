@@ -8,15 +8,9 @@
 #include "profile/quality.h"
 #include "profile/range.h"
 #include "profile/row_labels.h"
-#include "profile/waits.h"
 #include "report/report.h"
 #include "report/summary.h"
-
-struct slice {
-	uint32_t pid, tid;
-	struct span time;
-	const struct row *row;
-};
+#include "report/write/slices.h"
 
 /* What is open on the current track. */
 struct track {
@@ -86,18 +80,6 @@ static uint32_t name_at(const struct profile *profile, struct stack stack, size_
 	return profile_frame(profile, stack.frames[depth])->name;
 }
 
-/* The frames that are the thread's own. A waker's follow, upside down. */
-static size_t own_depth(const struct profile *profile, struct stack stack)
-{
-	size_t depth = 0;
-
-	while (depth < stack.depth &&
-	       !(profile_frame(profile, stack.frames[depth])->kind == FRAME_MARKER &&
-	         text_equal(profile_string(profile, name_at(profile, stack, depth)), "--")))
-		depth++;
-	return depth;
-}
-
 /* Ends the object. */
 static void put_stack_argument(struct track *track, struct stack stack, const char *key,
                                bool is_reversed)
@@ -142,15 +124,6 @@ static bool has_other_labels(const struct track *track, const struct row *row)
 	                   profile_attributes(profile, track->labelled));
 }
 
-static const char *state_name(const struct profile *profile, const struct row *row)
-{
-	enum thread_state state = labels_state(profile, profile_labels(profile, row->labels));
-
-	return state > STATE_KERNEL                   ? thread_state_names[state]
-	       : profile->info.type == PROFILE_OFFCPU ? "waiting"
-	                                              : "running";
-}
-
 static void put_slice(struct track *track, const struct slice *slice)
 {
 	const struct profile *profile = track->profile;
@@ -158,7 +131,7 @@ static void put_slice(struct track *track, const struct slice *slice)
 	struct stack own = {whole.frames, own_depth(profile, whole)};
 	struct stack waker = {whole.frames + own.depth + 1,
 	                      own.depth < whole.depth ? whole.depth - own.depth - 1 : 0};
-	const char *state = state_name(profile, slice->row);
+	const char *state = slice_state(profile, slice);
 	size_t shared = 0;
 
 	/* Samples stand for more than their moment, so they can overlap, or leave a sliver. */
@@ -215,45 +188,17 @@ static void begin_track(struct track *track, const struct slice *slice)
 	}
 }
 
-/* A capture's row has the time at which it ended, and one of the history that of its middle. */
-static struct span time_of(const struct profile *profile, const struct row *row)
-{
-	int64_t length = profile->info.unit == WEIGHT_NANOSECONDS
-	                         ? (int64_t)fmin(fmax(row->weight, 0), (double)row->time)
-	                         : 0;
-	int64_t start = row->time - (profile->info.resolution ? length / 2 : length);
-
-	return (struct span){start, start + MIN(length, INT64_MAX - start)};
-}
-
-static int by_thread_and_time(const void *left, const void *right)
-{
-	const struct slice *one = left, *other = right;
-
-	return COMPARE(one->pid, other->pid) ?: COMPARE(one->tid, other->tid) ?: COMPARE(one->time.end, other->time.end);
-}
-
 void write_trace(const struct report *report, FILE *out)
 {
 	const struct profile *profile = report->profile;
-	AUTO_FREE struct slice *slices = allocate(profile->rows.count + 1, sizeof(*slices));
+	size_t count;
+	AUTO_FREE struct slice *slices = slices_of(profile, &count);
 	AUTO_FREE char **names = allocate(profile->strings.count, sizeof(*names));
 	struct track track = {profile, out, INT64_MAX, names};
-	size_t count = 0;
 
-	for (const struct row *row = profile->rows.items;
-	     row < profile->rows.items + profile->rows.count; row++) {
-		const uint32_t *labels = profile_labels(profile, row->labels)->value;
-		if (!labels[LABEL_PID])
-			continue;
-		slices[count] =
-			(struct slice){labels[LABEL_PID], labels[LABEL_TID] ?: labels[LABEL_PID],
-		                       time_of(profile, row), row};
-		track.origin = MIN(track.origin, slices[count].time.start);
-		count++;
-	}
+	for (size_t i = 0; i < count; i++)
+		track.origin = MIN(track.origin, slices[i].time.start);
 	track.origin = count ? track.origin / MILLISECOND * MILLISECOND : 0;
-	sort_array(slices, count, sizeof(*slices), by_thread_and_time);
 
 	json_auto_t *about =
 		json_pack("{s:o,s:s,s:o}", "start", json_time(track.origin), "quality",

@@ -11,6 +11,7 @@
 #include "server/capture_copy.h"
 #include "server/client_pid.h"
 #include "server/listener.h"
+#include "server/routes/doctor.h"
 #include "server/routes/profile_answer.h"
 #include "server/symbols.h"
 
@@ -174,7 +175,8 @@ static json_t *describe(const struct capture *capture)
 	const struct profile *profile = capture->gathered.profile;
 
 	int64_t elapsed = MIN(wall_now() - capture->armed_at, capture->request.duration);
-	return json_pack("{s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "running",
+	return json_pack("{s:s,s:s,s:b,s:b,s:f,s:f,s:f,s:I,s:o}", "id", capture->id, "type",
+	                 profile_types[capture->request.type].name, "running",
 	                 capture->state == CAPTURE_RUNNING, "done", capture->state == CAPTURE_DONE,
 	                 "elapsed_seconds", (double)elapsed / SECOND, "started",
 	                 (double)capture->armed_at / SECOND, "seconds",
@@ -267,15 +269,37 @@ static int begin_reading(struct exchange *exchange, void *untyped, struct error 
 	return 0;
 }
 
+static void narrow_copy(struct exchange *exchange, const struct selector *selector)
+{
+	if (profile_memory(exchange->copy->profile) > budget_answer_slot() / 4)
+		memory_slot_enlarge();
+	exchange->profile = profile_copy(exchange->copy->profile);
+	profile_select(exchange->profile, selector);
+}
+
 static int answer_narrowed(struct exchange *exchange, void *untyped, struct error *error)
 {
 	struct capture_route_options *options = untyped;
 
-	if (profile_memory(exchange->copy->profile) > budget_answer_slot() / 4)
-		memory_slot_enlarge();
-	exchange->profile = profile_copy(exchange->copy->profile);
-	profile_select(exchange->profile, &options->narrower);
+	narrow_copy(exchange, &options->narrower);
 	return answer_with_profile(exchange, &options->answer, error);
+}
+
+static int begin_doctor(struct exchange *exchange, void *options, struct error *error)
+{
+	struct capture *capture;
+
+	TRY(find(exchange, &capture, error));
+	exchange->copy = capture_copy_take(capture);
+	exchange->json = json_object();
+	return 0;
+}
+
+static int answer_doctor(struct exchange *exchange, void *selector, struct error *error)
+{
+	narrow_copy(exchange, selector);
+	doctor_add_findings(exchange);
+	return 0;
 }
 
 static int begin_stop(struct exchange *exchange, void *untyped, struct error *error)
@@ -344,6 +368,14 @@ const struct route capture_profile_route = {
 		},
 	.begin = begin_reading,
 	.answer = answer_narrowed,
+};
+
+const struct route capture_doctor_route = {
+	"/v1/captures/*/doctor",
+	.options_size = sizeof(struct selector),
+	.options = (const struct option_use[]){{&selector_options}, {0}},
+	.begin = begin_doctor,
+	.answer = answer_doctor,
 };
 
 const struct route capture_stop_route = {

@@ -50,8 +50,8 @@ static int begin(struct exchange *exchange, void *untyped, struct error *error)
 	return output_check_diff(&request->answer.output, error);
 }
 
-static int load(struct exchange *exchange, const struct diff_request *request, struct span range,
-                struct profile **ret, struct error *error)
+static int load(struct exchange *exchange, const struct diff_request *request, const char *name,
+                struct span range, struct profile **ret, struct error *error)
 {
 	struct history_query query = {request->type, range, &request->selector,
 	                              .keep_threads = !request->answer.sum_threads};
@@ -62,10 +62,11 @@ static int load(struct exchange *exchange, const struct diff_request *request, s
 	TRY(exchange_fit(exchange, *ret, request->answer.output.by.given, 2, error));
 	/* Nothing sampled is not the same as nothing running: it would show everything as new. */
 	if (profile_duration(*ret) == 0)
-		return fail(error, -ERANGE,
-		            "the history holds nothing of %s%s: choose a range that was sampled",
-		            format_span(range).text,
-		            (*ret)->info.is_damaged ? ", where it is damaged" : "");
+		return fail(
+			error, -ERANGE,
+			"%s: the history holds nothing of %s%s: choose a range that was sampled",
+			name, format_span(range).text,
+			(*ret)->info.is_damaged ? ", where it is damaged" : "");
 	answer_warn_of_gaps(exchange, *ret);
 	return 0;
 }
@@ -76,8 +77,8 @@ static int answer(struct exchange *exchange, void *untyped, struct error *error)
 	const struct output_options *output = &request->answer.output;
 	AUTO(profile_destroy) struct profile *before = NULL;
 
-	TRY(load(exchange, request, request->before.range, &before, error));
-	TRY(load(exchange, request, request->after.range, &exchange->profile, error));
+	TRY(load(exchange, request, "before", request->before.range, &before, error));
+	TRY(load(exchange, request, "after", request->after.range, &exchange->profile, error));
 	do {
 		FILE *out = exchange_stream(exchange, output->format->content_type, false);
 		TRY(output_write_diff(before, exchange->profile, &request->diff, output, out,

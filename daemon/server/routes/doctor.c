@@ -1,11 +1,13 @@
 /* Why stacks or names are missing: first the daemon itself, then binary by binary. */
+#include "server/routes/doctor.h"
+
 #include "analysis/findings.h"
 #include "base/text.h"
 #include "model/verdict.h"
 #include "report/summary.h"
 #include "runtime/advice.h"
 #include "server/late_names.h"
-#include "server/route.h"
+#include "server/recorded.h"
 #include "server/symbols.h"
 
 static enum verdict fine_if(bool condition)
@@ -39,12 +41,8 @@ static int check_daemon(struct exchange *exchange, void *options, struct error *
 	return 0;
 }
 
-static int add_findings(struct exchange *exchange, void *untyped, struct error *error)
+void doctor_add_findings(struct exchange *exchange)
 {
-	const struct history_request *asked = untyped;
-	struct history_query query = {PROFILE_CPU, asked->span, &asked->selector};
-
-	TRY(exchange_query_history(exchange, &query, &exchange->profile, error));
 	server_add_symbols(exchange->server, &exchange->profile, false);
 
 	json_t *findings = findings_json(exchange->profile, &runtime_advisor);
@@ -53,6 +51,23 @@ static int add_findings(struct exchange *exchange, void *untyped, struct error *
 	json_object_set_new(exchange->json, "summary",
 	                    json_string(summary_line(exchange->profile).text));
 	json_object_set_new(exchange->json, "findings", findings);
+}
+
+static int begin(struct exchange *exchange, void *untyped, struct error *error)
+{
+	const struct history_request *asked = untyped;
+
+	return recorded_prepare(exchange, asked->type, &asked->waits, error);
+}
+
+static int answer(struct exchange *exchange, void *untyped, struct error *error)
+{
+	const struct history_request *asked = untyped;
+	struct history_query query = {asked->type, asked->span, &asked->selector};
+
+	TRY(recorded_profile(exchange, query, asked->waits, asked->type == PROFILE_OFFCPU,
+	                     &exchange->profile, error));
+	doctor_add_findings(exchange);
 	return 0;
 }
 
@@ -63,9 +78,11 @@ const struct route doctor_route = {
 	.options =
 		(const struct option_use[]){
 			HISTORY_OPTIONS,
+			HISTORY_TYPE_OPTIONS,
 			{0},
 		},
+	.begin = begin,
 	.flushes = true,
 	.gather = check_daemon,
-	.answer = add_findings,
+	.answer = answer,
 };

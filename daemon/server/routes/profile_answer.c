@@ -17,8 +17,6 @@ const struct option_group answer_options_group = {
 		{"with-events",
                  .help = "events of the profile's processes, as samples of no weight",
                  FIELD(option_flag, answer_options, with_events)},
-		{"front-coded", .help = "json stacks may leave out frames that they repeat",
-                 FIELD(option_flag, answer_options, output.front_coded)},
 		{0},
 	},
 };

@@ -18,6 +18,7 @@ extern const struct option_group answer_options_group;
 /* clang-format off */
 #define ANSWER_OPTIONS(owner, member) \
 	{&output_options_group, offsetof(owner, member.output)}, \
+	{&output_viewer_options_group, offsetof(owner, member.output)}, \
 	{&answer_options_group, offsetof(owner, member)}
 /* clang-format on */
 

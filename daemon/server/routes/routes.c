@@ -22,6 +22,7 @@
 	X(capture_start) \
 	X(capture_progress) \
 	X(capture_profile) \
+	X(capture_doctor) \
 	X(capture_finish) \
 	X(capture_stop)
 /* clang-format on */

@@ -81,6 +81,17 @@ static json_t *describe_recorder(const struct feed_status *collector)
 	return parts;
 }
 
+static json_t *describe_clock(int64_t now)
+{
+	struct tm local = {0};
+
+	tzset();
+	localtime_r(&(time_t){now / SECOND}, &local);
+	return json_pack("{s:o,s:o,s:I}", "time", json_time(now), "zone",
+	                 json_text(local.tm_zone ?: ""), "utc_offset_seconds",
+	                 (json_int_t)local.tm_gmtoff);
+}
+
 static int gather_status(struct exchange *exchange, void *options, struct error *error)
 {
 	const struct server *server = exchange->server;
@@ -89,6 +100,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 
 	json_object_set_new(status, "version", json_text(EMBER_VERSION));
 	json_object_set_new(status, "hostname", json_text(server->system.nodename));
+	json_object_set_new(status, "clock", describe_clock(wall_now()));
 	json_object_set_new(status, "sampling", json_boolean(!exchange->is_stale));
 	json_object_set_new(status, "sampler", json_text(collector->sampler));
 	json_object_set_new(status, "sampler_reason", json_text(collector->sampler_reason));
