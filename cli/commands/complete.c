@@ -112,8 +112,8 @@ void complete_before_command(struct completion *completion, const struct option_
 void complete_in_command(struct completion *completion, const struct command *command,
                          const struct option_use *uses)
 {
-	/* The operands that a command cannot do without are saved profiles. */
-	bool takes_files = command->min_operands > 0;
+	/* Operands that a command cannot do without, or takes any number of, are saved profiles. */
+	bool takes_files = command->min_operands > 0 || command->max_operands == SIZE_MAX;
 
 	while (completion_next_operand(completion, uses))
 		continue;

@@ -17,25 +17,12 @@ int saved_fetch(const struct invocation *call, struct downloads *operands, struc
 	return downloads_fetch(operands, call->client.options, error);
 }
 
-int saved_read(const struct download *operand, const struct saved_options *options,
-               const struct output_options *output, struct profile **ret, struct error *error)
+int saved_select(const char *path, const struct saved_options *options, struct profile *profile,
+                 struct error *error)
 {
-	const char *path = operand->name;
 	const struct selector *selector = &options->selector;
-	struct read_options reading = options->read;
-	AUTO(profile_destroy) struct profile *profile = NULL;
-
-	if (text_equal(path, "-") && isatty(STDIN_FILENO))
-		return fail(error, -EINVAL,
-		            "stdin is a terminal: pipe a profile in, or name a file");
-	reading.first_frame_is_comm = selector->comm.text;
-	reading.needs_pids =
-		(selector_labels(selector) | root_keys_labels(&output->by)) & LABEL_BIT(LABEL_PID);
-	reading.needs_kernel_marks = output->filter.user_only || output->filter.kernel_only;
-	TRY(operand->url ? profile_read_fd(operand->body, path, &reading, &profile, error)
-	                 : profile_read(path, &reading, &profile, error));
-
 	uint32_t missing = selector_labels(selector) & ~profile_labels_in_use(profile);
+
 	if (missing && profile->info.foreign && profile->rows.count > 0) {
 		const char *name = label_names[__builtin_ctz(missing)]
 		                           ?: missing & LABEL_BIT(LABEL_CUSTOM) ? "label"
@@ -59,7 +46,27 @@ int saved_read(const struct download *operand, const struct saved_options *optio
 		            path);
 	profile_select_waits(profile, &options->waits);
 	profile_select(profile, selector);
-	TRY(selector_check(selector, error));
+	return selector_check(selector, error);
+}
+
+int saved_read(const struct download *operand, const struct saved_options *options,
+               const struct output_options *output, struct profile **ret, struct error *error)
+{
+	const char *path = operand->name;
+	const struct selector *selector = &options->selector;
+	struct read_options reading = options->read;
+	AUTO(profile_destroy) struct profile *profile = NULL;
+
+	if (text_equal(path, "-") && isatty(STDIN_FILENO))
+		return fail(error, -EINVAL,
+		            "stdin is a terminal: pipe a profile in, or name a file");
+	reading.first_frame_is_comm = selector->comm.text;
+	reading.needs_pids =
+		(selector_labels(selector) | root_keys_labels(&output->by)) & LABEL_BIT(LABEL_PID);
+	reading.needs_kernel_marks = output->filter.user_only || output->filter.kernel_only;
+	TRY(operand->url ? profile_read_fd(operand->body, path, &reading, &profile, error)
+	                 : profile_read(path, &reading, &profile, error));
+	TRY(saved_select(path, options, profile, error));
 	*ret = TAKE(profile);
 	return 0;
 }

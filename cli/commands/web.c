@@ -1,7 +1,7 @@
 /*
- * Serves the viewer on a loopback port, and passes its questions on to a daemon. The token is the
- * first part of every path: a cookie would also be sent to every other port of the loopback
- * address.
+ * Serves the viewer on a loopback port, and passes its questions on to a daemon or to saved
+ * profiles. The token is the first part of every path: a cookie would also be sent to every other
+ * port of the loopback address.
  */
 #include <arpa/inet.h>
 #include <event2/buffer.h>
@@ -18,12 +18,11 @@
 
 #include "base/library_cleanup.h"
 #include "base/text.h"
-#include "command.h"
+#include "commands/web_files.h"
 #include "ember/limits.h"
 #include "http/origin.h"
 #include "http/reply.h"
 #include "http/workers.h"
-#include "profile/select.h"
 #include "viewer/assets.h"
 
 #define TOKEN_BYTES 16
@@ -32,7 +31,7 @@
 
 struct web_options {
 	int64_t port;
-	struct selector selector;
+	struct saved_options saved;
 };
 
 static const struct option_group web_group = {
@@ -46,13 +45,14 @@ static const struct option_group web_group = {
 
 struct relay {
 	struct client *client;
+	const struct web_files *files; /* If not NULL, these answer and the client is not open. */
 	char prefix[2 * TOKEN_BYTES + sizeof("//")];
 	struct workers workers; /* Just one, so that ssh needs one login. */
 };
 
 struct question {
 	struct job job;
-	struct client *client;
+	const struct relay *relay;
 	struct request request;
 	int socket; /* A descriptor of our own, which stays valid for the worker. */
 	int status;
@@ -74,6 +74,10 @@ static void send_asset(struct evhttp_request *request, struct relay *relay, cons
 		                    "there is no such page: open the URL as printed");
 	reply_init(&reply, relay->workers.loop, request);
 	add_page_policy(evhttp_request_get_output_headers(request));
+	/* The token is new at each start, so what such a path holds never changes. */
+	if (!text_equal(name, PAGE_NAME))
+		evhttp_add_header(evhttp_request_get_output_headers(request), "Cache-Control",
+		                  "private, max-age=86400, immutable");
 	asset_write(asset, reply_open(&reply, asset_content_type(asset), false));
 	reply_send(&reply);
 	reply_deinit(&reply);
@@ -90,17 +94,21 @@ static FILE *open_body(void *context, const char *content_type)
 	return reply_open(&question->reply, question->content_type, true);
 }
 
-static void ask_daemon(void *context)
+static void find_answer(void *context)
 {
 	struct question *question = context;
+	const struct relay *relay = question->relay;
 
 	/* The page hangs up on a question that the user has already moved on from. */
 	if (poll(&(struct pollfd){question->socket, POLLRDHUP}, 1, 0) > 0)
 		question->status = fail(&question->error, -EPIPE,
 		                        "the connection was closed: keep it open until the answer");
+	else if (relay->files)
+		question->status = web_files_answer(relay->files, question->request.path,
+		                                    &question->reply, &question->error);
 	else
 		question->status =
-			client_fetch(question->client, &question->request, &question->error);
+			client_fetch(relay->client, &question->request, &question->error);
 	reply_close(&question->reply);
 }
 
@@ -109,20 +117,29 @@ static void on_browser_gone(struct evhttp_connection *connection, void *context)
 	reply_abandon(&((struct question *)context)->reply);
 }
 
+static int status_of_failure(const struct question *question)
+{
+	if (question->relay->files)
+		return question->status == -ENODATA || question->status == -EBADMSG
+		               ? http_status_of(-ENOTSUP)
+		               : http_status_of(question->status);
+
+	int status = (int)question->relay->client->hosts.items->http_status;
+	/* The browser has no password to give for a 401. */
+	return status >= HTTP_BADREQUEST && status != 401 ? status : HTTP_BAD_GATEWAY;
+}
+
 static void send_answer(void *context)
 {
 	AUTO_FREE struct question *question = context;
 	AUTO_CLOSE int socket = question->socket;
 	struct reply *answer = &question->reply;
 	struct evhttp_connection *connection = evhttp_request_get_connection(answer->request);
-	struct host *host = question->client->hosts.items;
-	bool is_refusal = host->http_status >= HTTP_BADREQUEST && host->http_status != 401;
 
 	if (connection)
 		evhttp_connection_set_closecb(connection, NULL, NULL);
 	if (question->status < 0)
-		reply_fail(answer, is_refusal ? host->http_status : HTTP_BAD_GATEWAY,
-		           question->error.message);
+		reply_fail(answer, status_of_failure(question), question->error.message);
 	else
 		reply_send(answer);
 	reply_deinit(answer);
@@ -137,8 +154,8 @@ static void pass_on(struct evhttp_request *request, struct relay *relay, const c
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 
 	*question = (struct question){
-		{ask_daemon, send_answer, question},
-		relay->client,
+		{find_answer, send_answer, question},
+		relay,
 		{path, .retry_failed = true, .open_body = open_body, .context = question,
 	         .post = evhttp_request_get_command(request) == EVHTTP_REQ_POST},
 		fcntl(bufferevent_getfd(stream), F_DUPFD_CLOEXEC, 0),
@@ -229,16 +246,31 @@ static void on_signal(evutil_socket_t number, short what, void *loop)
 	event_base_loopbreak(loop);
 }
 
+static int reach_daemon(struct invocation *call, struct error *error)
+{
+	for (size_t i = 0; i < call->arguments.given.count; i++) {
+		const struct given_option *given = &call->arguments.given.items[i];
+		if (given->group == &read_options_group || given->group == &symbols_options_group)
+			return fail(error, -EINVAL,
+			            "--%s is for saved profiles: name a file, or leave it out",
+			            given->spec->name);
+	}
+	TRY(client_open(&call->client, error));
+	if (call->client.hosts.count > 1)
+		return fail(error, -EINVAL, "the viewer shows one host: give one --host");
+	return client_fetch_json(&call->client, &(struct request){"/v1/status"}, error);
+}
+
 static int run(struct invocation *call, void *untyped, struct error *error)
 {
 	const struct web_options *options = untyped;
 	struct relay relay = {&call->client};
 	AUTO_REQUEST struct request state = {0};
+	AUTO(web_files_destroy) struct web_files *files = NULL;
 
-	TRY(client_open(&call->client, error));
-	if (call->client.hosts.count > 1)
-		return fail(error, -EINVAL, "the viewer shows one host: give one --host");
-	TRY(client_fetch_json(&call->client, &(struct request){"/v1/status"}, error));
+	TRY(call->arguments.operands.count ? web_files_create(call, &options->saved, &files, error)
+	                                   : reach_daemon(call, error));
+	relay.files = files;
 	TRY(make_prefix(&relay, error));
 
 	evthread_use_pthreads();
@@ -257,13 +289,15 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	event_add(terminate, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	request_forward(&state, call, NULL);
+	/* Files were selected from as they were read. */
+	if (!files)
+		request_forward(&state, call, NULL);
 	printf("http://127.0.0.1:%d%s%s%s\n", port, relay.prefix, state.query.size ? "#" : "",
 	       buffer_text(&state.query));
 	fflush(stdout);
-	say(call,
-	    "Open this URL to see %s. Whoever has it can ask the daemon as you, until Ctrl-C.",
-	    call->client.hosts.items->name);
+	say(call, "Open this URL to see %s. Whoever has it can %s, until Ctrl-C.",
+	    files ? "the profiles" : call->client.hosts.items->name,
+	    files ? "read them" : "ask the daemon as you");
 	event_base_dispatch(loop);
 	if (relay.workers.running)
 		on_browser_gone(NULL, relay.workers.running->context);
@@ -274,20 +308,26 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 const struct command web_command = {
 	.name = "web",
 	.summary = "the viewer, on a loopback port",
-	.usage = "[--port PORT] [SELECT]",
+	.usage = "[FILE]... [--port PORT] [SELECT]",
 	.description =
 		"Serves the viewer for a local or remote daemon until Ctrl-C, and prints its URL,\n"
 		"which holds a secret token. A selector sets the filters that the page opens "
-		"with.\n",
+		"with.\n"
+		"With files that render reads, it shows those and needs no "
+		"daemon.\n",
 	.examples = "  emberctl web\n"
 		    "  emberctl web --host ssh://web1 --unit api\n"
+		    "  emberctl web before.pprof after.pprof\n"
 		    "  emberctl web --port 8080\n",
 	.options_size = sizeof(struct web_options),
 	.options =
 		(const struct option_use[]){
 			{&web_group, offsetof(struct web_options, port)},
-			{&selector_options, offsetof(struct web_options, selector)},
+			{&selector_options, offsetof(struct web_options, saved.selector)},
+			{&read_options_group, offsetof(struct web_options, saved.read)},
+			{&symbols_options_group, offsetof(struct web_options, saved)},
 			{0},
 		},
+	.max_operands = SIZE_MAX,
 	.run = run,
 };

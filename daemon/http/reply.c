@@ -19,7 +19,8 @@ static void add_headers(struct evhttp_request *request, const char *content_type
 		evhttp_add_header(headers, "Content-Type", content_type);
 	if (is_gzipped)
 		evhttp_add_header(headers, "Content-Encoding", "gzip");
-	evhttp_add_header(headers, "Cache-Control", "no-store");
+	if (!evhttp_find_header(headers, "Cache-Control"))
+		evhttp_add_header(headers, "Cache-Control", "no-store");
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
 }
 

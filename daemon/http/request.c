@@ -79,6 +79,15 @@ static int read_parameter(char *pair, const struct option_use *uses, void *optio
 	return 0;
 }
 
+int query_read_parameters(char *query, const struct option_use *uses, void *options,
+                          struct error *error)
+{
+	for (char *pair; (pair = strsep(&query, "&"));)
+		if (*pair)
+			TRY(read_parameter(pair, uses, options, error));
+	return 0;
+}
+
 int request_read_parameters(struct evhttp_request *request, const struct option_use *uses,
                             void *options, struct error *error)
 {
@@ -88,8 +97,5 @@ int request_read_parameters(struct evhttp_request *request, const struct option_
 		"%s&%.*s", evhttp_uri_get_query(evhttp_request_get_evhttp_uri(request)) ?: "",
 		body_size, body_size ? (char *)evbuffer_pullup(body, -1) : "");
 
-	for (char *pair, *rest = query; (pair = strsep(&rest, "&"));)
-		if (*pair)
-			TRY(read_parameter(pair, uses, options, error));
-	return 0;
+	return query_read_parameters(query, uses, options, error);
 }

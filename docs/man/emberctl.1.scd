@@ -293,11 +293,15 @@ and exits 0 whatever it finds.
 *--json*
 	Print JSON, with up to 200 findings.
 
-## web [--port _port_] [SELECT]
+## web [_file_]... [--port _port_] [SELECT]
 
 Serves the viewer for one daemon, local or remote, on 127.0.0.1 until Ctrl-C.
 It prints a URL that holds a secret token. A selector sets the filters that the
 page opens with.
+
+With files or URLs, in any format that *render* reads, it shows those and needs no
+daemon. It then takes the options of *render* for reading and naming, and a
+selector applies as the files are read.
 
 *--port* _port_
 	Listen on this port. The default is any free one.
@@ -555,6 +559,10 @@ The counts are of the always-on samples, since the daemon started.
 *version*, *hostname*, *uptime_seconds*
 	Of the daemon.
 
+*clock*
+	The host's *time* in Unix seconds, its *zone*, and that zone's
+	*utc_offset_seconds*.
+
 *sampling*
 	False if the collector did not answer within 5 s.
 
@@ -649,8 +657,9 @@ The counts are of the always-on samples, since the daemon started.
 	The largest first, and empty if nothing was unusual. Each has a *kind* (*cpu*,
 	*wait*, *runnable*, *throttled*, *stall*, *memory* or *event*), a *summary*,
 	a *command*, the *size* that it is ranked by, and *comm*; and where there is
-	one, a *function*, *unit* and *pid*. In a search it also has *from*, *to* and
-	the same as one word in *range*.
+	one, a *function*, *unit*, *container*, *pid*, the *state* of a wait and the
+	kind of *event*. In a search it also has *from*, *to* and the same as one
+	word in *range*.
 
 *from*, *to*, *baseline*, *step_seconds*
 	The range, and the baseline's *from* and *to*; or the step of a search.
