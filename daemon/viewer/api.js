@@ -1,14 +1,15 @@
 /** Asking the daemon. */
 import { encode, refresh } from './state.js';
-import { sentence } from './text.js';
 
 /** @typedef {{path: string, query: import('./state.js').Query}} Question */
 
 export class Refusal extends Error {
   /** @param {string} message @param {number} status 0 if no answer came. */
   constructor(message, status) {
-    super(sentence(message));
+    super(message);
     this.status = status;
+    /** Whether asking again may help. */
+    this.mayPass = status < 400 || status === 429 || status >= 500;
   }
 }
 
@@ -32,9 +33,17 @@ export async function askJson(question, options) {
   return (await ask(question, options)).json();
 }
 
-/** @param {unknown} error */
-export function reasonOf(error) {
-  return error instanceof Error ? error.message : String(error);
+/** @param {Question} question */
+const keyOf = ({ path, query }) => `${path}?${encode(query)}`;
+
+/** @type {Map<string, Promise<any>>} Each is for the first feed that wants it. */
+const prefetched = new Map();
+
+/** @param {Question} question */
+export function prefetch(question) {
+  const answer = askJson(question);
+  answer.catch(() => {}); // The feed tells of that.
+  prefetched.set(keyOf(question), answer);
 }
 
 /** @type {Feed[]} */
@@ -68,17 +77,35 @@ export class Feed {
     this.pending.abort();
   }
 
-  /** @param {Question} question */
-  async want(question) {
-    const key = `${question.path}?${encode(question.query)}`;
-    if (key === this.key) return;
+  /** Has no question for now. */
+  rest() {
+    if (!this.key && this.panel.getAttribute('aria-busy') !== 'true') return;
+    this.forget();
+    this.panel.setAttribute('aria-busy', 'false');
+  }
+
+  /**
+   * Tells whether the question is a new one.
+   * @param {Question} question
+   */
+  want(question) {
+    const key = keyOf(question);
+    if (key === this.key) return false;
     this.forget();
     this.key = key;
+    this.fetch(question);
+    return true;
+  }
+
+  /** @param {Question} question */
+  async fetch(question) {
     this.pending = new AbortController();
     const { signal } = this.pending;
     this.panel.setAttribute('aria-busy', 'true');
+    const early = prefetched.get(this.key);
+    prefetched.delete(this.key);
     try {
-      const answer = await askJson(question, { signal });
+      const answer = await (early || askJson(question, { signal }));
       if (!signal.aborted) this.onAnswer(answer, question);
     } catch (error) {
       if (!signal.aborted) this.onFailure(error);

@@ -4,6 +4,7 @@
 #include <jansson.h>
 
 #include "base/text.h"
+#include "report/report.h"
 #include "report/write/svg/palette.h"
 
 #define SHADES 24
@@ -55,6 +56,11 @@ static json_t *describe_colors(enum profile_type type)
 	return kinds;
 }
 
+static bool has_sizes(enum profile_type type)
+{
+	return check_hist(&(struct profile){.info.type = type}, &(struct error){0}) == 0;
+}
+
 static void write_catalog(FILE *out)
 {
 	json_t *types = json_array();
@@ -64,12 +70,11 @@ static void write_catalog(FILE *out)
 		json_pack("{so so so}", "types", types, "formats", outputs, "changes", changes);
 
 	for (int type = PROFILE_CPU; type < PROFILE_TYPE_COUNT; type++)
-		if (!profile_types[type].is_internal &&
-		    type != PROFILE_PROBE) /* It needs a spec. */
-			json_array_append_new(types, json_pack("{ss ss so}", "name",
-			                                       profile_types[type].name, "title",
-			                                       profile_types[type].title, "colors",
-			                                       describe_colors(type)));
+		if (!profile_types[type].is_internal)
+			json_array_append_new(
+				types, json_pack("{ss ss sb so}", "name", profile_types[type].name,
+			                         "title", profile_types[type].title, "has_sizes",
+			                         has_sizes(type), "colors", describe_colors(type)));
 	for (const struct format *format = formats; format->name; format++)
 		if (format->endings[0])
 			json_array_append_new(outputs,

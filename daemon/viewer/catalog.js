@@ -3,7 +3,8 @@ import { askJson } from './api.js';
 
 /**
  * @typedef {{name: string, ending: string, compares: boolean}} Format
- * @typedef {{name: string, title: string, colors: Record<string, string[]>}} ProfileType
+ * @typedef {{name: string, title: string, has_sizes: boolean,
+ *   colors: Record<string, string[]>}} ProfileType
  */
 
 export const catalog = {

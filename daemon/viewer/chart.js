@@ -1,24 +1,31 @@
-/** What the timeline and the heat map share: axes, gaps, and choosing a range. */
-import { DAY, duration } from './amounts.js';
+/** What the timeline's rows and the heat map share: axes, gaps, and dragging over a range. */
+import { duration } from './amounts.js';
+import { tick, timeTicks } from './axis.js';
 import {
   beginPainting, canvas, clamp, element, fill, hideTooltip, make, showTooltip,
 } from './dom.js';
-import { getSpan } from './state.js';
-import { clock, day, spanText, zoneOffset } from './text.js';
+import { get, getSpan } from './state.js';
+import { WAITING_TYPES } from './subject.js';
+import { spanText } from './text.js';
 import { themed } from './theme.js';
-import { choose, chosenKey, roundStep } from './window.js';
+import { choose, chosenKey, isComparing } from './window.js';
 
 /**
  * @typedef {import('./timeline.js').Timeline|import('./heat_map.js').HeatMap} Chart
  * @typedef {import('./text.js').Span} Span
  * @typedef {import('./dom.js').Painting} Painting
+ * @typedef {{surface: HTMLCanvasElement, axis: HTMLElement, type: string, chart: Chart|null}} Plot
+ *   A range that is chosen in it shows the profile of its `type`.
  */
 
-const TICK_SPACING = 96;
-const surface = canvas('chart');
+/** @type {(id: string, type: string) => Plot} */
+const makePlot = (id, type) =>
+  ({ surface: canvas(id), axis: element(`${id}-axis`), type, chart: null });
 
-/** @type {Chart|null} */
-let chart = null;
+export const plots = {
+  cpu: makePlot('chart', ''), waits: makePlot('waits', 'offcpu'), memory: makePlot('memory', 'rss'),
+};
+
 /** @type {Span|null} The bucket in which the drag began. */
 let anchor = null;
 /** @type {Span|null} */
@@ -41,9 +48,7 @@ function outlineOf({ width, height, snap }, shown, range) {
 function paintGaps(painting, shown) {
   const { context, width, height } = painting;
   const gaps = new Path2D();
-  for (const { from, to } of shown.usage.gaps) {
-    gaps.addPath(outlineOf(painting, shown, { start: from, end: to }));
-  }
+  for (const gap of shown.gaps()) gaps.addPath(outlineOf(painting, shown, gap));
   context.save();
   context.clip(gaps);
   context.fillStyle = themed('card');
@@ -74,10 +79,10 @@ function paintRange({ context, width, height }, area, color) {
   context.restore();
 }
 
-export function paintChart() {
+/** @param {Plot} plot */
+function paintPlot({ surface, chart: shown }) {
   const painting = beginPainting(surface);
   const { context, width, height } = painting;
-  const shown = chart;
   if (!shown) return;
   shown.paint(painting);
   paintGaps(painting, shown);
@@ -98,42 +103,20 @@ export function paintChart() {
   if (hovered && !dragged) context.fill(outlineOf(painting, shown, hovered));
 }
 
-/** @param {string} text @param {'left'|'bottom'} side @param {number} at From 0 to 1. */
-function tick(text, side, at) {
-  const label = make('span', '', text);
-  label.style[side] = `${100 * at}%`;
-  return label;
-}
+const paintCharts = () => Object.values(plots).forEach(paintPlot);
 
-/** @param {Span} span */
-function timeTicks({ start, end }) {
-  const width = surface.clientWidth;
-  const step = roundStep((end - start) * TICK_SPACING / width);
-  const offset = zoneOffset(start);
-  const ticks = [];
-  for (let i = Math.ceil((start + offset) / step); i * step - offset < end; i++) {
-    const time = i * step - offset;
-    const at = (time - start) / (end - start);
-    const text = i * step % DAY ? clock(time, step) : day(time);
-    if (at * width > 16 && (1 - at) * width > 24) ticks.push(tick(text, 'left', at));
+export function showCharts() {
+  const { chart, surface } = plots.cpu;
+  fill(element('x-axis'), ...chart ? timeTicks(chart.span, surface.clientWidth) : []);
+  for (const plot of Object.values(plots)) {
+    const ticks = plot.chart ? plot.chart.yTicks() : [];
+    fill(plot.axis, ...ticks.map(([at, text]) => tick(text, 'bottom', at)));
   }
-  return ticks;
+  paintCharts();
 }
 
-/** @param {Chart|null} shown */
-export function showChart(shown = chart) {
-  chart = shown;
-  const hasGaps = shown && shown.usage.gaps.length > 0;
-  fill(element('x-axis'), ...shown ? timeTicks(shown.span) : []);
-  fill(element('y-axis'),
-    ...shown ? shown.yTicks().map(([at, text]) => tick(text, 'bottom', at)) : []);
-  fill(element('series'), ...shown ? shown.legend() : [],
-    hasGaps && make('span', '', make('span', 'swatch gap'), 'not sampled'));
-  paintChart();
-}
-
-/** @param {Chart} shown @param {PointerEvent} event */
-function under(shown, event) {
+/** @param {HTMLElement} surface @param {Chart} shown @param {PointerEvent} event */
+function under(surface, shown, event) {
   const { left, top, width, height } = surface.getBoundingClientRect();
   const bucket = shown.bucketAt(clamp((event.clientX - left) / width, 0, 0.99999),
     clamp((event.clientY - top) / height, 0, 1));
@@ -141,57 +124,57 @@ function under(shown, event) {
   return { bucket, span };
 }
 
-/** @param {PointerEvent} event */
-function onMove(event) {
+/** @param {Plot} plot @param {PointerEvent} event */
+function onMove({ surface, chart }, event) {
   if (!chart) return;
-  const { bucket, span } = under(chart, event);
+  const { bucket, span } = under(surface, chart, event);
   hovered = span;
   dragged = anchor &&
     { start: Math.min(anchor.start, span.start), end: Math.max(anchor.end, span.end) };
   const details = dragged ? [make('div', 'muted', duration(dragged.end - dragged.start))]
     : bucket.sampled_seconds ? chart.describe(bucket) : [make('div', 'muted', 'Not sampled')];
   showTooltip(event.clientX, event.clientY, make('b', '', spanText(dragged || span)), ...details);
-  paintChart();
+  paintCharts();
 }
 
-function letGo() {
+/** Gives the range that was being dragged, if any. */
+export function cancelDrag() {
+  const range = dragged;
   anchor = dragged = hovered = null;
   hideTooltip();
-  paintChart();
+  paintCharts();
+  return range;
 }
 
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  if (event.key === 'Escape') return anchor ? letGo() : choose(null);
-  if (!chart || !(event.key in chart.keySteps) || event.altKey || event.metaKey) return;
-  event.preventDefault();
-  const { from, to, buckets } = chart.usage;
-  const move = /** @type {Record<string, number>} */ (chart.keySteps)[event.key];
-  const old = getSpan(chosenKey());
-  if (!old) {
-    const start = buckets[Math.max(buckets.length - 2, 0)].time;
-    return choose({ start, end: Math.min(start + chart.step, to) });
-  }
-  const shift = event.shiftKey ? 0 : move;
-  const moved = { start: old.start + shift, end: Math.min(old.end + move, to) };
-  if (moved.end - moved.start > 0.001 && moved.end > from) choose(moved, true);
-}
-
-export function startChart() {
-  new ResizeObserver(() => showChart()).observe(surface);
+/** @param {Plot} plot */
+function startPlot(plot) {
+  const { surface } = plot;
   surface.addEventListener('pointerdown', (event) => {
-    if (!chart || event.button !== 0) return;
+    if (!plot.chart || event.button !== 0) return;
     surface.setPointerCapture(event.pointerId);
-    anchor = under(chart, event).span;
-    onMove(event);
+    anchor = under(surface, plot.chart, event).span;
+    onMove(plot, event);
   });
-  surface.addEventListener('pointermove', onMove);
+  surface.addEventListener('pointermove', (event) => onMove(plot, event));
   surface.addEventListener('pointerup', () => {
-    const range = dragged;
-    letGo();
-    if (range) choose(range);
+    const range = cancelDrag();
+    if (range) choose(range, { type: typeAfterDrag(plot) });
   });
-  surface.addEventListener('pointerleave', letGo);
-  surface.addEventListener('pointercancel', letGo);
-  surface.addEventListener('keydown', onKey);
+  surface.addEventListener('pointerleave', cancelDrag);
+  surface.addEventListener('pointercancel', cancelDrag);
+}
+
+/**
+ * The second range of a comparison keeps the type of the first, and so do the kinds of waiting.
+ * @param {Plot} plot
+ */
+function typeAfterDrag({ type }) {
+  const isSecond = isComparing() && (get('range') || get('before'));
+  const isWaiting = type === 'offcpu' && WAITING_TYPES.includes(get('type'));
+  return isSecond || isWaiting ? get('type') : type;
+}
+
+export function startCharts() {
+  new ResizeObserver(showCharts).observe(plots.cpu.surface);
+  Object.values(plots).forEach(startPlot);
 }

@@ -1,8 +1,12 @@
 /** Saving the profile on screen, in any of the daemon's formats. */
-import { ask, reasonOf } from './api.js';
+import { ask } from './api.js';
+import { shownCapture } from './captures.js';
 import { catalog } from './catalog.js';
 import { button, dialog, element, fill, input, make, onClick, say } from './dom.js';
-import { get, rangeWord } from './state.js';
+import { reasonOf } from './failures.js';
+import { describeSelector, selector } from './filters.js';
+import { get } from './state.js';
+import { narrowedTo, sourceName } from './subject.js';
 import { localStamp } from './text.js';
 
 /** @typedef {{profile: import('./stacks.js').Profile, asked: import('./api.js').Question}} Offer */
@@ -21,33 +25,45 @@ const USES = {
   'perf-script': 'For FlameScope and Firefox Profiler',
   ember: 'Lossless, for emberctl render',
 };
+const TITLED_FORMATS = ['svg', 'top', 'dot', 'speedscope'];
+const LONGEST_NAME_PART = 60;
 const BLOB_LIFE_MILLISECONDS = 60000;
 
 /** @type {Offer|null} */
 let offered = null;
 
-/** @param {Offer|null} offer */
+/** @param {Offer|null} offer Null also while the page waits for another profile. */
 export function offerDownloads(offer) {
   offered = offer;
+  dialog('download-dialog').close();
   input('open-download').disabled = !offer;
+}
+
+/** @param {string} text */
+function fileNamePart(text) {
+  return text.replace(/[^\p{L}\p{N}._]+/gu, '-').slice(0, LONGEST_NAME_PART).replace(/^-|-$/g, '');
 }
 
 /** @param {Offer} offer @param {import('./catalog.js').Format} format */
 async function save({ profile, asked }, format) {
   const { range } = profile;
   const query = { ...asked.query, format: format.name, reverse: '', 'front-coded': '' };
-  // "The last five minutes" have moved on since they were shown.
-  if (range && asked.path === 'v1/profile') {
-    Object.assign(query, { last: '', from: '', to: '', range: rangeWord(range) });
-  }
+  const source = sourceName();
+  const selections = [shownCapture()?.scope, describeSelector({ ...selector(), ...narrowedTo() })];
+  const whose = [...new Set(selections)].flatMap((words) => words ? [words] : []);
   if (format.name === 'svg') {
     Object.assign(query, { inverted: get('icicle'), reverse: asked.query.reverse });
   }
+  if (TITLED_FORMATS.includes(format.name)) {
+    Object.assign(query, { title: `${profile.title} of ${[source, ...whose].join(', ')}` });
+  }
   const stamp = range ? localStamp(range.start).slice(0, 19).replace(/[-:]/g, '') : '';
+  const stem = ['ember', source.replace(/.*\//, ''), ...whose,
+    profile.before ? 'diff' : profile.type, stamp].map(fileNamePart).filter(Boolean).join('-');
   const bytes = await (await ask({ path: asked.path, query })).arrayBuffer();
   const link = make('a', '');
   link.href = URL.createObjectURL(new Blob([bytes], { type: 'application/octet-stream' }));
-  link.download = `ember-${profile.before ? 'diff' : profile.type}-${stamp}${format.ending}`;
+  link.download = `${stem}${format.ending}`;
   link.click();
   setTimeout(URL.revokeObjectURL, BLOB_LIFE_MILLISECONDS, link.href);
 }

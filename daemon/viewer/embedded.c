@@ -7,28 +7,47 @@
 	X(icon, svg) \
 	X(controls, css) \
 	X(page, css) \
+	X(time, css) \
 	X(api, js) \
-	X(capture, js) \
+	X(axis, js) \
+	X(capture_dialog, js) \
+	X(captures, js) \
 	X(catalog, js) \
 	X(chart, js) \
+	X(chart_keys, js) \
+	X(crashes, js) \
 	X(dom, js) \
 	X(download, js) \
+	X(failures, js) \
 	X(filters, js) \
+	X(findings, js) \
 	X(flame, js) \
 	X(flame_picture, js) \
 	X(heat_map, js) \
+	X(histogram, js) \
+	X(host, js) \
+	X(lines, js) \
+	X(link, js) \
 	X(main, js) \
+	X(marks, js) \
 	X(neighbours, js) \
+	X(panels, js) \
+	X(profile_notes, js) \
 	X(profile_panel, js) \
 	X(quality, js) \
+	X(series, js) \
 	X(stacks, js) \
 	X(state, js) \
+	X(subject, js) \
+	X(subject_bar, js) \
 	X(table, js) \
 	X(text, js) \
 	X(theme, js) \
+	X(threads, js) \
 	X(time_panel, js) \
 	X(timeline, js) \
-	X(window, js)
+	X(window, js) \
+	X(window_controls, js)
 /* clang-format on */
 
 #define EMBED(stem, ending)                                 \

@@ -14,11 +14,19 @@ const SELECTORS = [
   { key: 'pod', label: 'Pod', example: 'the start of its uid' },
   { key: 'cgroup', label: 'Cgroup', example: '/system.slice' },
   { key: 'service', label: 'Service', example: 'its service.name' },
-  { key: 'label', label: 'Label', example: 'tenant=a' },
+  { key: 'label', label: 'Label', example: 'tenant=a, route=/cart' },
   { key: 'trace', label: 'Trace id', example: 'in hex' },
   { key: 'thread', label: 'Thread name', example: 'a regex: ^worker' },
   { key: 'tid', label: 'Thread ids', example: '1235' },
   { key: 'cpu', label: 'CPUs', example: '0,4-7' },
+  { key: 'children', label: 'With child processes' },
+];
+
+/** @type {Field[]} */
+const PROFILE_FIELDS = [
+  { key: 'state', label: 'States', example: 'disk,lock or !idle' },
+  { key: 'min-block', label: 'Shortest wait', example: '5ms' },
+  { key: 'by', label: 'Roots', example: 'label:tenant, state, file' },
 ];
 
 /** @type {Field[]} */
@@ -29,9 +37,10 @@ const STACK_FILTERS = [
   { key: 'show-from', label: 'Show from', example: 'start at the first match' },
   { key: 'user-only', label: 'User frames only' },
   { key: 'kernel-only', label: 'Kernel frames only' },
+  { key: 'inline', label: 'With inlined functions' },
 ];
 
-const FIELDS = [...SELECTORS, ...STACK_FILTERS];
+const FIELDS = [...SELECTORS, ...PROFILE_FIELDS, ...STACK_FILTERS];
 const box = dialog('filter-dialog');
 const form = /** @type {HTMLFormElement} */ (box.firstElementChild);
 
@@ -46,6 +55,9 @@ export const stackFilters = () => pick(STACK_FILTERS.map(({ key }) => key));
  */
 export function narrowing(name) {
   const key = get('by') || 'comm';
+  if (/^label:[^,]+$/.test(key) && !name.startsWith('[no ')) {
+    return { label: `${key.slice('label:'.length)}=${name}` };
+  }
   if (!(key in selector()) || name.startsWith('[no ')) return null;
   if (key === 'comm' || key === 'thread') return { [key]: exactly(name) };
   return { [key]: /^(pid|tid|cpu)$/.test(key) ? name.replace(/^.*\D/, '') : name };
@@ -53,26 +65,35 @@ export function narrowing(name) {
 
 /**
  * "comm nginx, unit api"; empty without a selector.
- * @param {string} except A key.
+ * @param {import('./state.js').Query} query
  */
-export function describeSelector(except) {
-  return SELECTORS.filter(({ key }) => get(key) && key !== except)
-    .map(({ key }) => `${key} ${get(key)}`).join(', ');
+export function describeSelector(query) {
+  return Object.entries(query).filter(([, value]) => value)
+    .map(([key, value]) => key === 'children' ? 'with children' : `${key} ${value}`).join(', ');
 }
 
+/**
+ * What the dialog calls the filter; empty if there is no such filter.
+ * @param {string} key
+ */
+export const labelOf = (key) => FIELDS.find((field) => field.key === key)?.label || '';
+
 export function showFilters() {
-  const wanted = encode({ ...selector(), ...stackFilters() });
+  // The roots have a menu of their own.
+  const given = FIELDS.filter(({ key }) => get(key) && key !== 'by');
+  const wanted = encode(pick(given.map(({ key }) => key)));
   if (wanted === shown) return;
   shown = wanted;
-  fill(element('chips'), ...FIELDS.filter(({ key }) => get(key)).map(({ key, label, example }) =>
+  fill(element('chips'), ...given.map(({ key, label, example }) =>
     chip('', label, example ? get(key) : '',
       closeButton(`Remove the filter: ${label}`, () => update({ [key]: '' })))));
 }
 
 export function editFilters() {
   for (const { key, example } of FIELDS) {
-    if (example) form[key].value = get(key);
-    else form[key].checked = Boolean(get(key));
+    const control = /** @type {HTMLInputElement} */ (form.elements.namedItem(key));
+    if (example) control.value = get(key);
+    else control.checked = Boolean(get(key));
   }
   box.showModal();
 }
@@ -87,6 +108,7 @@ function makeField({ key, label, example }) {
 
 export function startFilters() {
   fill(element('selector-fields'), ...SELECTORS.map(makeField));
+  fill(element('profile-fields'), ...PROFILE_FIELDS.map(makeField));
   fill(element('stack-fields'), ...STACK_FILTERS.map(makeField));
   onClick('open-filters', editFilters);
   form.addEventListener('submit', () => {

@@ -1,20 +1,22 @@
-/** The lower panel: the profile of the chosen range, of a comparison, or of a capture. */
-import { counted, duration } from './amounts.js';
-import { Feed, reasonOf, Refusal, reload } from './api.js';
-import { captureIsPending, capturePath } from './capture.js';
-import {
-  button, chip, closeButton, element, fill, input, onClick, press, say, showMessage,
-} from './dom.js';
+/** The lower panel: the profile of a range, a comparison, a capture or a file, in three views. */
+import { Feed } from './api.js';
+import { shownCapture } from './captures.js';
+import { catalog } from './catalog.js';
+import { crashProfile } from './crashes.js';
+import { element, input, onClick, press, say, showMessage } from './dom.js';
 import { offerDownloads } from './download.js';
-import { editFilters, selector, stackFilters } from './filters.js';
+import { failure } from './failures.js';
 import { showFlame, startFlame } from './flame.js';
+import { showHistogram } from './histogram.js';
 import { showNeighbours } from './neighbours.js';
+import { explainEmpty, notesOf } from './profile_notes.js';
 import { showQuality } from './quality.js';
 import { Stacks } from './stacks.js';
-import { encode, get, pick, update } from './state.js';
+import { get, pick, update } from './state.js';
+import { aboutStacks, otherSide, showsCrashes, showsHistory, WAITING_TYPES } from './subject.js';
+import { showSubject, showSubjectControls, startSubjectControls } from './subject_bar.js';
 import { showTable, startTable } from './table.js';
-import { sentence, spanText } from './text.js';
-import { chosenKey, windowQuery } from './window.js';
+import { showThreads, startThreads } from './threads.js';
 
 /**
  * @typedef {import('./stacks.js').Profile} Profile
@@ -22,137 +24,69 @@ import { chosenKey, windowQuery } from './window.js';
  */
 
 const tables = element('tables');
-const feed = new Feed(element('profile'), takeProfile, showFailure);
+const feed = new Feed(element('profile'), takeAnswer,
+  (error) => showNoProfile('Profile', failure('No profile', error)));
 
-/** @type {Stacks|null} */
+/** @type {Profile|null} */
+let profile = null;
+/** @type {Stacks|null} Null also for a profile without samples. */
 let stacks = null;
 /** @type {{text: string, matches: ReturnType<Stacks['search']>}|null} */
 let search = null;
 
-/** @returns {Question} */
-function question() {
-  const query = {
-    ...selector(), ...stackFilters(), ...pick(['by', 'reverse']),
-    format: 'json', 'front-coded': '1',
-  };
-  const [before, after] = [get('before'), get('range')];
-  if (get('capture')) return { path: `${capturePath()}/profile`, query };
-  if (before && after) return { path: 'v1/diff', query: { before, after, ...query } };
-  const range = after || before ? { range: after || before } : windowQuery();
-  return { path: 'v1/profile', query: { ...range, ...query } };
-}
-
-/** @param {import('./dom.js').Message} message */
-function showNothing(message) {
-  stacks = null;
-  showMessage('profile-message', message);
-  offerDownloads(null);
-}
-
 /** @param {string} title @param {import('./dom.js').Message} message */
 function showNoProfile(title, message) {
-  showNothing(message);
+  profile = stacks = null;
+  showMessage('profile-message', message);
+  offerDownloads(null);
   showQuality(null);
   say('title', title);
   say('notes', '');
-  fill(element('subject'));
-}
-
-/** @param {unknown} error @returns {[string, () => void]} */
-function remedyFor(error) {
-  if (!(error instanceof Refusal) || error.status < 400 || error.status >= 500) {
-    return ['Try again', reload];
-  }
-  // The daemon's refusal of a parameter starts with its name.
-  const culprit = error.message.split(':')[0].toLowerCase();
-  if (culprit in { ...selector(), ...stackFilters() }) return ['Change the filters', editFilters];
-  if (get('capture')) return ['Back to the history', () => update({ capture: '' })];
-  if (get('before')) return ['Choose another range', () => update({ before: '' })];
-  return ['Show the latest', () => update({ range: '', last: '', from: '', to: '', by: '' })];
-}
-
-/** @param {unknown} error */
-function showFailure(error) {
-  showNoProfile('Profile',
-    { title: 'No profile', detail: reasonOf(error), failed: true, remedy: remedyFor(error) });
-}
-
-/** @param {Profile} profile @returns {import('./dom.js').Message} */
-function explainEmpty(profile) {
-  if (!profile.duration_seconds) {
-    return {
-      title: 'Nothing was sampled in this range',
-      detail: 'The daemon was not sampling then, or those samples have since been dropped.',
-    };
-  }
-  if (encode({ ...selector(), ...stackFilters() })) {
-    return {
-      title: 'No samples match',
-      detail: profile.total_unfiltered ? 'The filters on stacks leave none of the samples.'
-        : 'The selected processes had no samples in this time.',
-      remedy: ['Change the filters', editFilters],
-    };
-  }
-  return { title: 'No samples', detail: 'The host was idle. Try a longer range.' };
-}
-
-/** @param {import('./stacks.js').Side} side */
-function describeRange({ range }) {
-  return range ? `${spanText(range)} · ${duration(range.end - range.start)}` : '';
-}
-
-/** @param {Profile} profile */
-function showSubject(profile) {
-  const range = describeRange(profile);
-  /** @param {string} label @param {import('./state.js').Query} changes */
-  const close = (label, changes) => closeButton(label, () => update(changes));
-  /** @param {string} side @param {string} label @param {string} text */
-  const sideChip = (side, label, text) => {
-    const made = button('plain side', () => update({ compare: side }, true),
-      chip(side, label, text));
-    made.title = 'Let the next drag set this range';
-    made.dataset.sets = side === 'before' ? 'before' : 'range';
-    return made;
-  };
-  if (profile.before) {
-    fill(element('subject'), sideChip('before', 'Before', describeRange(profile.before)),
-      sideChip('after', 'After', range),
-      button('', () => update({ before: get('range'), range: get('before') }), 'Swap'));
-  } else if (get('capture')) {
-    fill(element('subject'),
-      chip('after', 'Capture', range, close('Back to the history', { capture: '' })));
-  } else if (get('range')) {
-    fill(element('subject'), chip('after', '', range, close('Clear the selection', { range: '' })));
-  } else {
-    fill(element('subject'), chip(get('before') ? 'before' : '', get('before') && 'Before', range));
-  }
-}
-
-/** @param {Profile} profile */
-function notesOf({ notes, before, range, duration_seconds: sampled, quality, summary = [] }) {
-  const lost = before ? 0 : quality.samples_lost_host_wide;
-  const missing = range && sampled && get('range') ? range.end - range.start - sampled : 0;
-  return [...summary, ...new Set([...notes, ...before ? before.notes : []]),
-    missing > 1 && `${duration(missing)} of this range were not sampled`,
-    lost > 0 && `${counted(lost, 'sample')} lost host-wide may include some of this selection`,
-  ].flatMap((note) => note ? [sentence(note)] : []).join(' ');
-}
-
-/** @param {Profile} profile @param {Question} asked */
-function takeProfile(profile, asked) {
-  say('title', profile.title);
-  say('notes', notesOf(profile));
-  showSubject(profile);
-  showQuality(profile);
-  if (!profile.stacks.length) {
-    showNothing(explainEmpty(profile));
-    return;
-  }
-  stacks = new Stacks(profile, Boolean(asked.query.reverse));
-  search = null;
-  showMessage('profile-message', null);
-  offerDownloads({ profile, asked });
+  showSubject(null);
   showViews();
+}
+
+/** @param {import('./dom.js').Message} message */
+export function showNoSamples(message) {
+  feed.rest();
+  showNoProfile('Profile', message);
+}
+
+/** @param {any} answer @param {Question} asked */
+function takeAnswer(answer, asked) {
+  const isReversed = Boolean(asked.query.reverse);
+  /** @type {Profile} */
+  const taken = profile = showsCrashes() ? crashProfile(answer) : answer;
+  stacks = taken.stacks.length ? new Stacks(taken, isReversed) : null;
+  search = null;
+  say('title', taken.title);
+  say('notes', notesOf(taken));
+  showSubject(taken);
+  showQuality(taken);
+  showMessage('profile-message', stacks ? null : explainEmpty(taken));
+  offerDownloads(stacks && !showsCrashes() ? { profile: taken, asked } : null);
+  showViews();
+}
+
+/** Offers the views that these samples have, and gives the one to show. */
+function showTabs() {
+  const type = profile ? profile.type : '';
+  const isOne = profile && !otherSide();
+  const hasThreads = showsHistory() || (profile?.range && ['cpu', ...WAITING_TYPES].includes(type));
+  /** @type {Record<string, unknown>} */
+  const offered = {
+    flame: true,
+    threads: isOne && hasThreads,
+    // The history cuts long waits into seconds, so it does not know their lengths.
+    histogram: isOne && !showsHistory() &&
+      catalog.types.some((each) => each.name === type && each.has_sizes),
+  };
+  const shown = offered[get('tab')] ? get('tab') : 'flame';
+  for (const [tab, isOffered] of Object.entries(offered)) {
+    input(`show-${tab}`).disabled = !isOffered;
+    press(element(`show-${tab}`), tab === shown);
+  }
+  return shown;
 }
 
 /** @param {Stacks} shown */
@@ -173,7 +107,7 @@ function chosenFrame({ frames, isComparison }) {
 
 function showTables() {
   tables.setAttribute('aria-busy', 'false');
-  if (!stacks) return;
+  if (!stacks) return showNeighbours(null, -1);
   const matches = runSearch(stacks);
   const chosen = chosenFrame(stacks);
   showNeighbours(stacks, chosen);
@@ -181,11 +115,14 @@ function showTables() {
 }
 
 function showViews() {
-  for (const side of element('subject').querySelectorAll('button')) {
-    if (side.dataset.sets) press(side, side.dataset.sets === chosenKey());
-  }
-  if (!stacks) return;
-  showFlame(stacks, runSearch(stacks), chosenFrame(stacks));
+  const tab = showTabs();
+  showSubjectControls();
+  showThreads(tab === 'threads');
+  showHistogram(tab === 'histogram');
+  input('reverse').disabled = showsCrashes();
+  element('stacks').hidden = tab !== 'flame';
+  if (tab !== 'flame') return;
+  if (stacks) showFlame(stacks, runSearch(stacks), chosenFrame(stacks));
   // The tables visit every stack, so they wait until the graph is on screen.
   if (tables.getAttribute('aria-busy') === 'true') return;
   tables.setAttribute('aria-busy', 'true');
@@ -196,19 +133,26 @@ export function showProfilePanel() {
   if (input('search').value !== get('search')) input('search').value = get('search');
   press(element('icicle'), Boolean(get('icicle')));
   press(element('reverse'), Boolean(get('reverse')));
-  if (captureIsPending()) {
+  if (shownCapture()?.isPending) {
     feed.forget();
     element('profile').setAttribute('aria-busy', 'true');
     showNoProfile('Capture', { title: 'Capturing…', detail: 'The profile appears when it ends.' });
     return;
   }
-  feed.want(question());
+  if (feed.want(aboutStacks())) offerDownloads(null);
+  // Another choice may come to the same question.
+  else if (element('profile').getAttribute('aria-busy') === 'false') showSubject(profile);
   showViews();
 }
 
 export function startProfilePanel() {
   startFlame();
   startTable();
+  startThreads();
+  startSubjectControls();
+  onClick('show-flame', () => update({ tab: '' }));
+  onClick('show-threads', () => update({ tab: get('tab') === 'threads' ? '' : 'threads' }));
+  onClick('show-histogram', () => update({ tab: 'histogram' }));
   onClick('icicle', () => update({ icicle: get('icicle') ? '' : 'true' }));
   onClick('reverse', () => update({ reverse: get('reverse') ? '' : 'true', zoom: '' }));
   onClick('reset-zoom', () => update({ zoom: '' }));

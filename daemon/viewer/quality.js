@@ -1,13 +1,15 @@
 /** How far the profile can be trusted, and what doctor advises. */
 import { count, counted, percent } from './amounts.js';
-import { askJson, reasonOf } from './api.js';
+import { askJson } from './api.js';
 import { dialog, element, fill, make, onClick } from './dom.js';
-import { selector } from './filters.js';
-import { rangeWord } from './state.js';
+import { reasonOf } from './failures.js';
+import { aboutSamples, otherSide } from './subject.js';
 import { sentence } from './text.js';
 
 /**
  * @typedef {import('./stacks.js').Profile} Profile
+ * @typedef {import('./stacks.js').Quality} Quality
+ * @typedef {import('./api.js').Question} Question
  * @typedef {{name: string, status: string, detail: string, fix: string}} Check
  * @typedef {{problem: string, binary: string, comm: string, samples: number, share: number,
  *   runtime: string, why: string, fix: string}} Finding
@@ -17,8 +19,10 @@ import { sentence } from './text.js';
 
 const GOOD_SHARE = 0.99;
 
-/** @type {Profile|null} */
+/** @type {{quality: Quality, sides: [string, Question][]}|null} Each side has a heading. */
 let shown = null;
+/** Counts the times that the dialog was opened. */
+let opening = 0;
 
 /**
  * Both sides of a comparison together.
@@ -28,10 +32,10 @@ function qualityOf({ quality, before }) {
   /** @type {(a: any, b: any) => any} */
   const add = (a, b) => typeof (a || b || 0) === 'number' ? (a || 0) + (b || 0)
     : Object.fromEntries(Object.keys({ ...a, ...b }).map((key) => [key, add(a[key], b[key])]));
-  return /** @type {typeof quality} */ (before ? add(quality, before.quality) : quality);
+  return /** @type {Quality|null} */ (before ? add(quality, before.quality) : quality);
 }
 
-/** @param {import('./stacks.js').Quality} quality @returns {Measure[]} */
+/** @param {Quality} quality @returns {Measure[]} */
 function measuresOf(quality) {
   /**
    * Rounded down, so that 100.0% means all.
@@ -70,10 +74,15 @@ function measuresOf(quality) {
 /** @param {Profile|null} profile */
 export function showQuality(profile) {
   const pill = element('quality');
-  shown = profile;
-  pill.hidden = !profile;
-  if (!profile) return;
-  const quality = qualityOf(profile);
+  const quality = profile && qualityOf(profile);
+  const [after, before] = [aboutSamples('doctor'), otherSide()];
+  pill.hidden = !quality;
+  shown = quality && {
+    quality,
+    sides: !before ? [['Advice', after]]
+      : [['Advice on Before', aboutSamples('doctor', before)], ['Advice on After', after]],
+  };
+  if (!quality) return;
   const measures = measuresOf(quality).filter(({ text }) => text);
   pill.classList.toggle('flawed', measures.some(({ isFlawed }) => isFlawed));
   fill(pill, make('span', 'samples', `${counted(quality.samples, 'sample')} · `),
@@ -86,8 +95,8 @@ function advice(title, why, fix) {
     fix && make('p', 'fix', fix));
 }
 
-/** @param {{checks: Check[], findings: Finding[]}} report */
-function showAdvice({ checks, findings }) {
+/** @param {{checks?: Check[], findings: Finding[]}} report Only the history has checks. */
+function listAdvice({ checks = [], findings }) {
   const items = [
     ...findings.map(({ problem, runtime, binary, comm, share, why, fix }) => {
       const what = problem === 'missing' ? `missing ${runtime} frames` : problem;
@@ -96,23 +105,23 @@ function showAdvice({ checks, findings }) {
     ...checks.filter(({ status }) => status !== 'ok').map(({ name, detail, fix }) =>
       advice(sentence(name.replace(/_/g, ' ')).slice(0, -1), detail, fix)),
   ];
-  fill(element('advice'), make('h3', '', 'Advice',
-    make('small', '', 'from doctor, on the always-on samples of this time')), ...items,
-  !items.length && make('p', 'muted', 'No problems found.'));
+  return items.length ? items : [make('p', 'muted', 'No problems found.')];
 }
 
 async function open() {
-  const profile = shown;
-  if (!profile || !profile.range) return;
-  fill(element('measures'), ...measuresOf(qualityOf(profile)).map((measure) =>
+  if (!shown) return;
+  const openedIn = ++opening;
+  fill(element('measures'), ...measuresOf(shown.quality).map((measure) =>
     make('div', measure.isFlawed ? 'flawed' : '', make('b', '', measure.text || '–'),
       `${measure.noun} ${measure.label}`,
       ...Object.entries(measure.reasons).map(([reason, number]) =>
         make('div', 'muted', `${count(number)} ${reason.replace(/_/g, ' ')}`)))));
   fill(element('advice'), make('h3', 'muted', 'Asking doctor…'));
   dialog('quality-dialog').showModal();
-  await askJson({ path: 'v1/doctor', query: { range: rangeWord(profile.range), ...selector() } })
-    .then(showAdvice, (error) => fill(element('advice'), make('p', 'error', reasonOf(error))));
+  const parts = await Promise.all(shown.sides.map(async ([heading, question]) =>
+    make('section', '', make('h3', '', heading), ...await askJson(question)
+      .then(listAdvice, (error) => [make('p', 'error', reasonOf(error))]))));
+  if (openedIn === opening) fill(element('advice'), ...parts);
 }
 
 export function startQuality() {

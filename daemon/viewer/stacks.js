@@ -13,8 +13,8 @@ import { FlameGraph } from './flame_graph.js';
  *   samples_missing_frames: number, missing_reasons: Reasons, samples_lost_host_wide: number,
  *   lost_reasons: Reasons, truncated_reasons: Reasons, unnamed_reasons: Reasons}} Quality
  * @typedef {{total: number, total_unfiltered: number, frequency: number|null,
- *   duration_seconds: number|null, range: import('./text.js').Span|null, quality: Quality,
- *   notes: string[]}} Side
+ *   duration_seconds: number|null, range: import('./text.js').Span|null,
+ *   quality: Quality|null, notes: string[]}} Side
  * @typedef {{name: string, flat_before: number, flat_after: number, cum_before: number,
  *   cum_after: number, significant: boolean}} Change
  * @typedef {Side & {type: string, title: string, unit: string, frames: Frame[], stacks: number[][],
@@ -142,7 +142,8 @@ export class Stacks extends FlameGraph {
   }
 
   /**
-   * A function's own amounts, and those of its callers and callees.
+   * A function's own amounts, and those of its callers and callees. As in --peek, a function that
+   * calls itself is neither.
    * @param {number} frame
    */
   around(frame) {
@@ -171,6 +172,8 @@ export class Stacks extends FlameGraph {
         add(at + inwards in stack ? entry(callees, stack[at + inwards]) : self, i);
       }
     });
+    callers.delete(frame);
+    callees.delete(frame);
     return { self, total, callers, callees };
   }
 }

@@ -3,8 +3,19 @@
 /** @typedef {import('./text.js').Span} Span */
 /** @typedef {Record<string, string>} Query An empty value is left out. */
 
-let state = new URLSearchParams(location.hash.slice(1));
+/** `label` may be repeated in a URL. Here it is one value, such as "a=1, b=2". */
+const BETWEEN_LABELS = /, (?=[^=,]+=)/;
+/** Tells the entries that the page adds to the browser's history from links. */
+const OWN_ENTRY = 'own';
+
+let state = readFragment();
 let listener = () => {};
+
+function readFragment() {
+  const given = new URLSearchParams(location.hash.slice(1));
+  if (given.has('label')) given.set('label', given.getAll('label').join(', '));
+  return given;
+}
 
 /**
  * Empty if it is not set.
@@ -21,7 +32,9 @@ export function pick(keys) {
 
 /** @param {Query} query */
 export function encode(query) {
-  return String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)));
+  return String(new URLSearchParams(Object.entries(query).filter(([, value]) => value)
+    .flatMap(([key, value]) =>
+      (key === 'label' ? value.split(BETWEEN_LABELS) : [value]).map((each) => [key, each]))));
 }
 
 /**
@@ -30,21 +43,22 @@ export function encode(query) {
  */
 export function update(changes, isMinor = false) {
   const fragment = encode({ ...Object.fromEntries(state), ...changes });
-  if (fragment === String(state)) return;
-  state = new URLSearchParams(fragment);
-  history[isMinor ? 'replaceState' : 'pushState'](null, '', `#${fragment}`);
+  if (fragment === encode(Object.fromEntries(state))) return;
+  history[isMinor ? 'replaceState' : 'pushState'](OWN_ENTRY, '', `#${fragment}`);
+  state = readFragment();
   listener();
 }
 
 /** Shows the page afresh, though its state is the same. */
 export const refresh = () => listener();
 
-/** @param {() => void} onChange */
-export function watch(onChange) {
+/** @param {() => void} onChange @param {() => void} onLink In its place, for a new link. */
+export function watch(onChange, onLink) {
   listener = onChange;
-  window.addEventListener('popstate', () => {
-    state = new URLSearchParams(location.hash.slice(1));
-    listener();
+  state = readFragment(); // The URL may have changed while the page was loading.
+  window.addEventListener('popstate', (event) => {
+    state = readFragment();
+    (event.state === OWN_ENTRY ? onChange : onLink)();
   });
 }
 
@@ -60,9 +74,13 @@ export function rangeWord({ start, end }) {
 
 /**
  * Null for the spellings that only the daemon reads.
- * @param {string} key @returns {Span|null}
+ * @param {string} word @returns {Span|null}
  */
-export function getSpan(key) {
-  const found = /^(\d{9,11}(?:\.\d+)?)\.\.(\d{9,11}(?:\.\d+)?)$/.exec(get(key));
-  return found && { start: Number(found[1]), end: Number(found[2]) };
+export function parseSpan(word) {
+  const found = /^(\d{9,11}(?:\.\d+)?)\.\.(\d{9,11}(?:\.\d+)?)$/.exec(word);
+  const [start, end] = found ? found.slice(1).map(Number) : [0, 0];
+  return start < end ? { start, end } : null;
 }
+
+/** @param {string} key */
+export const getSpan = (key) => parseSpan(get(key));

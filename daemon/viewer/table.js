@@ -2,7 +2,7 @@
 import { count, percent } from './amounts.js';
 import { frameColor } from './catalog.js';
 import { button, clamp, element, fill, make, swatch } from './dom.js';
-import { splitOffset } from './flame_graph.js';
+import { splitOwnName } from './flame_graph.js';
 import { get, update } from './state.js';
 
 /**
@@ -12,6 +12,9 @@ import { get, update } from './state.js';
  */
 
 const MAX_ROWS = 100;
+/** @type {Record<string, number>} In rows. */
+const KEY_STEPS =
+  { ArrowUp: -1, ArrowDown: 1, PageUp: -10, PageDown: 10, Home: -MAX_ROWS, End: MAX_ROWS };
 const container = element('functions');
 
 /** @type {WeakMap<Stacks, Entry[]>} */
@@ -26,11 +29,14 @@ export function sizeOf({ value, before }) {
   return Math.abs(value - before);
 }
 
-/** @param {Stacks} stacks @param {Amount} amount @param {number} largest Has the full bar. */
-export function amountCell(stacks, amount, largest) {
+/**
+ * @param {Stacks} stacks @param {Amount} amount @param {number} largest Has the full bar.
+ * @param {number} [whole] What 100% is.
+ */
+export function amountCell(stacks, amount, largest, whole = stacks.measure.total) {
   const { isComparison, measure } = stacks;
   const trend = !isComparison ? '' : amount.value > amount.before ? 'grew' : 'shrank';
-  const text = isComparison ? measure.difference(amount) : percent(amount.value, measure.total);
+  const text = isComparison ? measure.difference(amount) : percent(amount.value, whole);
   const cell = sizeOf(amount) ? make('td', `number ${trend}`, text)
     : make('td', 'number zero', '–');
   cell.title = measure.describe(amount);
@@ -45,7 +51,7 @@ export function amountCell(stacks, amount, largest) {
 export function functionRow(stacks, frame, ...cells) {
   const { name, kind } = stacks.frames[frame];
   const label = make('button', 'plain', swatch(frameColor(stacks.profile.type, kind)),
-    make('span', 'name', ...splitOffset(name).map((part) => make('span', '', part))));
+    make('span', 'name', ...splitOwnName(name).map((part) => make('span', '', part))));
   const row = make('tr', 'function', make('td', '', label), ...cells);
   label.title = name;
   row.addEventListener('click', () => update({ function: name, kind }));
@@ -166,12 +172,13 @@ export function showTable(stacks, matching, chosen) {
   container.scrollTop += clamp(0, place.bottom - bottom, place.top - top - 2 * place.height);
 }
 
-/** The rows are one stop for Tab, and the arrow keys move among them. */
+/** The rows are one stop for Tab, and other keys move among them. */
 export function startTable() {
   container.addEventListener('keydown', (event) => {
-    const step = { ArrowUp: -1, ArrowDown: 1 }[event.key];
+    const step = KEY_STEPS[event.key];
     const labels = [...container.querySelectorAll('td button')];
-    const next = step && labels[labels.indexOf(/** @type {Element} */ (event.target)) + step];
+    const at = labels.indexOf(/** @type {Element} */ (event.target));
+    const next = step && labels[clamp(at + step, 0, labels.length - 1)];
     if (event.key === 'Escape') update({ function: '', kind: '' });
     if (!(next instanceof HTMLElement)) return;
     event.preventDefault();

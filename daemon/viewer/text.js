@@ -50,7 +50,7 @@ export function spanText({ start, end }) {
  * @param {string} message
  */
 export function sentence(message) {
-  return message.replace(/^(?!ember)./, (first) => first.toUpperCase()).replace(/[^.]$/, '$&.');
+  return message.replace(/^(?!ember)./, (first) => first.toUpperCase()).replace(/[^.…]$/, '$&.');
 }
 
 /**

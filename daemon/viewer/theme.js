@@ -5,6 +5,8 @@ const STORAGE_KEY = 'ember-theme';
 const root = document.documentElement;
 const systemIsDark = matchMedia('(prefers-color-scheme: dark)');
 
+let repaint = () => {};
+
 /**
  * A value from controls.css.
  * @param {string} name
@@ -21,8 +23,12 @@ function storedChoice() {
   }
 }
 
-/** @param {() => void} repaint */
-export function startTheme(repaint) {
+/** @param {() => void} listener */
+export function onThemeChange(listener) {
+  repaint = listener;
+}
+
+export function startTheme() {
   let choice = storedChoice();
   const apply = () => {
     root.classList.toggle('dark', choice ? choice === 'dark' : systemIsDark.matches);

@@ -1,50 +1,95 @@
-/** The upper panel: which time range it shows, and how. */
-import { DAY, duration } from './amounts.js';
-import { Feed, reasonOf, reload } from './api.js';
-import { paintChart, showChart, startChart } from './chart.js';
-import { button, dialog, element, input, onClick, press, showMessage } from './dom.js';
+/** The upper panel: CPU use, waiting and memory, on the one axis of the window. */
+import { duration } from './amounts.js';
+import { Feed } from './api.js';
+import { plots, showCharts, startCharts } from './chart.js';
+import { startChartKeys } from './chart_keys.js';
+import { element, fill, input, make, onClick, press, say, showMessage, swatch } from './dom.js';
+import { failure, reasonOf } from './failures.js';
 import { selector } from './filters.js';
 import { HEAT_STEP, HeatMap, LONGEST_HEAT_MAP } from './heat_map.js';
-import { get, getSpan, update } from './state.js';
-import { localStamp } from './text.js';
-import { SERIES, Timeline } from './timeline.js';
+import { placeMarks, wantMarks } from './marks.js';
+import { assignColors, CPU_SERIES, groupLegend, MEMORY_SERIES, stateColor } from './series.js';
+import { get, getSpan, rangeWord, update } from './state.js';
+import { Timeline } from './timeline.js';
 import {
-  chosenKey, isComparing, LENGTHS, noteResolved, now, resolved, roundStep, spanQuery,
-  windowLength, windowQuery,
+  chosenKey, isComparing, lengthOf, roundStep, shownWindow, widen, windowState,
 } from './window.js';
+import { showWindowControls, startWindowControls, windowAround } from './window_controls.js';
 
-const MAX_BARS = 320;
-const SHORTEST_WINDOW = 2;
-const LONGEST_WINDOW = 90 * DAY;
+/** @typedef {import('./timeline.js').Usage} Usage */
+
+const MAX_BARS = 240;
+const STATE_COUNT = 9;
 const GROUPINGS = ['comm', 'pid', 'thread', 'unit', 'container', 'pod', 'cgroup', 'service'];
-const NO_CHOICE = { range: '', before: '', compare: '', capture: '', zoom: '' };
 
 const panel = element('time');
-const feed = new Feed(panel, showUsage, (error) => showTrouble({
-  title: 'No timeline', detail: reasonOf(error), failed: true, remedy: ['Try again', reload],
-}));
+const cpuFeed = new Feed(panel, takeCpu, (error) => showTrouble(failure('No timeline', error)));
+const waitsFeed = rowFeed('waits');
+const memoryFeed = rowFeed('memory');
 
-let paintedRanges = '';
+/** What the charts were last drawn for. */
+let drawn = '';
 
-/** @param {number} length */
-function suitsHeatMap(length) {
-  return !(length > LONGEST_HEAT_MAP + 1);
+/** @param {'waits'|'memory'} row */
+function rowFeed(row) {
+  /** @param {Usage|null} usage @param {string} trouble */
+  const take = (usage, trouble) => {
+    plots[row].chart = usage && new Timeline(usage);
+    say(`${row}-trouble`, trouble);
+    redraw();
+  };
+  return new Feed(element(`${row}-plot`), (usage) => take(usage, ''),
+    (error) => take(null, reasonOf(error)));
 }
 
-function wantsHeatMap() {
-  return get('view') === 'heat' && suitsHeatMap(windowLength());
+const suitsHeatMap = () => lengthOf(shownWindow()) <= LONGEST_HEAT_MAP + 1;
+const wantsHeatMap = () => get('view') === 'heat' && suitsHeatMap();
+
+function showLegend() {
+  const { cpu, waits, memory } = plots;
+  const usages = [cpu, memory].flatMap(({ chart }) => chart ? [chart.usage] : []);
+  const states = waits.chart ? waits.chart.usage.top : [];
+  const hasGaps = Object.values(plots).some(({ chart }) => chart && chart.gaps().length);
+  assignColors(usages.flatMap(({ top }) => top.map(({ name }) => name)));
+  fill(element('series'),
+    ...cpu.chart instanceof HeatMap ? cpu.chart.legend() : groupLegend(usages),
+    hasGaps && make('span', '', make('span', 'swatch gap'), 'not sampled'));
+  fill(element('states'), states.length > 0 && make('span', '', 'Waiting:'),
+    ...states.map(({ name }) => make('span', '', swatch(stateColor(name)), name)));
+}
+
+export function redraw() {
+  showLegend();
+  showCharts();
+  placeMarks();
 }
 
 /** @param {import('./dom.js').Message} message */
 function showTrouble(message) {
-  showChart(null);
+  dropOtherRows();
+  plots.cpu.chart = null;
+  redraw();
   showMessage('time-message', message);
 }
 
-/** @param {import('./timeline.js').Usage} usage */
-function showUsage(usage) {
-  noteResolved({ start: usage.from, end: usage.to });
-  if (wantsHeatMap() && usage.step_seconds > HEAT_STEP) {
+function dropOtherRows() {
+  waitsFeed.rest();
+  memoryFeed.rest();
+  wantMarks(null);
+  plots.waits.chart = plots.memory.chart = null;
+}
+
+/**
+ * The other rows are asked for only now, so that they do not hold up the profile.
+ * @param {Usage} usage @param {import('./api.js').Question} asked
+ */
+function takeCpu(usage, { path, query }) {
+  const isHeat = wantsHeatMap();
+  if (lengthOf(shownWindow()) < usage.resolution_seconds) {
+    update(windowState(widen(shownWindow(), usage.resolution_seconds)), true);
+    return;
+  }
+  if (isHeat && usage.step_seconds > HEAT_STEP) {
     showTrouble({
       title: 'Too old for a heat map',
       detail: `Samples of this age are kept in steps of ${duration(usage.step_seconds)}.`,
@@ -52,119 +97,89 @@ function showUsage(usage) {
     });
     return;
   }
-  panel.classList.toggle('heat', wantsHeatMap());
+  panel.classList.toggle('heat', isHeat);
   showMessage('time-message', null);
-  showChart(wantsHeatMap() ? new HeatMap(usage) : new Timeline(usage));
+  plots.cpu.chart = isHeat ? new HeatMap(usage) : new Timeline(usage);
+  if (isHeat) {
+    dropOtherRows();
+  } else {
+    // A process has a resident size, and its threads, CPUs and requests have none.
+    const ofProcesses = { tid: '', cpu: '', thread: '', label: '', trace: '' };
+    // Few waits are sampled in a second.
+    const step = `${Math.max(usage.step_seconds, 1)}s`;
+    waitsFeed.want(
+      { path, query: { ...query, step, type: 'offcpu', by: 'state', limit: `${STATE_COUNT}` } });
+    memoryFeed.want(
+      { path, query: { ...query, ...ofProcesses, step, type: 'rss', limit: `${MEMORY_SERIES}` } });
+    wantMarks({ range: query.range, ...selector() });
+  }
+  redraw();
+}
+
+/** @param {import('./dom.js').Message} message */
+export function showNoTime(message) {
+  cpuFeed.rest();
+  showTrouble(message);
 }
 
 function hint() {
-  if (!isComparing()) {
-    return get('range') ? 'Drag to choose another range' : 'Drag over a spike to see what ran';
+  if (!isComparing()) return '';
+  if (!get('before') || !get('range')) {
+    return get('before') || get('range') ? 'Drag over the range to compare it with'
+      : 'Drag over the first range';
   }
-  return chosenKey() === 'before' ? 'Drag to choose the range before'
-    : 'Drag to choose the range after';
+  return `Drag to move ${chosenKey() === 'before' ? 'Before' : 'After'}`;
+}
+
+function showGrouping() {
+  const other = /** @type {HTMLOptionElement} */ (element('by-other'));
+  const menu = input('by');
+  Object.assign(other, { value: get('by'), text: `By ${get('by')}` });
+  menu.value = get('by'); // The first option that has this value.
+  other.hidden = !other.selected;
 }
 
 export function showTimePanel() {
   const isHeat = wantsHeatMap();
-  const query = windowQuery();
-  const length = windowLength();
-  const step = isHeat ? HEAT_STEP : length > 0 && roundStep(length / MAX_BARS);
-  feed.want({
+  const span = shownWindow();
+  const step = isHeat ? HEAT_STEP : roundStep(lengthOf(span) / MAX_BARS);
+  cpuFeed.want({
     path: 'v1/timeline',
     query: {
-      ...query,
+      range: rangeWord(span),
       ...selector(),
       by: GROUPINGS.includes(get('by')) ? get('by') : '',
-      limit: String(isHeat ? 0 : SERIES),
-      step: step ? `${step * 1000}ms` : '',
+      limit: String(isHeat ? 0 : CPU_SERIES),
+      step: `${step * 1000}ms`,
     },
   });
   press(element('show-timeline'), !isHeat);
   press(element('show-heat'), isHeat);
   press(element('compare'), isComparing());
-  const pressed = !query.to && LENGTHS.includes(query.last) ? query.last : 'Custom';
-  for (const each of element('lengths').children) press(each, each.textContent === pressed);
-  input('by').value = get('by');
-  input('zoom-in').disabled = !getSpan('range');
-  input('later').disabled = !query.to;
+  showWindowControls();
+  showGrouping();
   element('time-hint').textContent = hint();
-  element('time-hint').className = isComparing() ? `asking ${chosenKey()}` : '';
-  const ranges = `${get('range')} ${get('before')}`;
-  if (ranges !== paintedRanges) paintChart();
-  paintedRanges = ranges;
+  element('time-hint').className = chosenKey();
+  const wanted = `${rangeWord(span)} ${get('range')} ${get('before')}`;
+  if (wanted !== drawn) redraw();
+  drawn = wanted;
 }
 
-/** @param {number} middle @param {number} length */
-function around(middle, length) {
-  const end = Math.min(middle + length / 2, now());
-  return spanQuery({ start: end - length, end });
-}
-
-/** @param {number} shift In windows. @param {number} factor */
-function move(shift, factor) {
-  if (!resolved) return;
-  const { start, end } = resolved;
-  const length = end - start;
-  update(around(start + (0.5 + shift) * length, Math.min(length * factor, LONGEST_WINDOW)));
-}
-
-function zoomToSelection() {
+function toggleHeatMap() {
   const range = getSpan('range');
-  if (!range) return;
-  const length = Math.max(1.25 * (range.end - range.start), SHORTEST_WINDOW);
-  update(around((range.start + range.end) / 2, length));
-}
-
-function showHeatMap() {
-  const range = getSpan('range');
+  const middle = range ? (range.start + range.end) / 2 : shownWindow().end - LONGEST_HEAT_MAP / 2;
   if (wantsHeatMap()) update({ view: '' });
-  else if (suitsHeatMap(windowLength())) update({ view: 'heat' });
-  else if (!range && !windowQuery().to) update({ view: 'heat', last: '5m', from: '' });
-  else if (resolved) {
-    const middle = range ? (range.start + range.end) / 2 : resolved.end - LONGEST_HEAT_MAP / 2;
-    update({ view: 'heat', ...around(middle, LONGEST_HEAT_MAP) });
-  }
-}
-
-/** @param {string} length */
-function showLast(length) {
-  const isSame = windowQuery().last === length;
-  update({ ...isComparing() ? {} : NO_CHOICE, last: length, from: '', to: '' });
-  if (isSame) reload();
-}
-
-function startWindowDialog() {
-  const [from, to] = [input('window-from'), input('window-to')];
-  /** @param {HTMLInputElement} field */
-  const timeIn = (field) => new Date(field.value).getTime() / 1000;
-  const check = () =>
-    to.setCustomValidity(timeIn(to) > timeIn(from) ? '' : 'The end must come after the start.');
-  onClick('open-window', () => {
-    const { start, end } = resolved || { start: now() - LONGEST_HEAT_MAP, end: now() };
-    from.value = localStamp(start).slice(0, 19);
-    to.value = localStamp(end).slice(0, 19);
-    check();
-    dialog('window-dialog').showModal();
-  });
-  dialog('window-dialog').addEventListener('input', check);
-  dialog('window-dialog').addEventListener('submit', () => update({
-    ...get('compare') ? {} : NO_CHOICE, ...spanQuery({ start: timeIn(from), end: timeIn(to) }),
-  }));
+  else update({ view: 'heat', ...suitsHeatMap() ? {} : windowAround(middle, LONGEST_HEAT_MAP) });
 }
 
 export function startTimePanel() {
-  startChart();
-  startWindowDialog();
-  element('lengths').prepend(...LENGTHS.map((length) => Object.assign(
-    button('', () => showLast(length), length), { title: `The last ${length}, up to now` })));
+  startCharts();
+  startChartKeys();
+  startWindowControls();
   onClick('show-timeline', () => update({ view: '' }));
-  onClick('show-heat', showHeatMap);
+  onClick('show-heat', toggleHeatMap);
   onClick('compare', () => update(isComparing()
-    ? { compare: '', before: '' } : { compare: 'before', capture: '' }));
-  onClick('earlier', () => move(-0.5, 1));
-  onClick('later', () => move(0.5, 1));
-  onClick('zoom-out', () => move(0, 3));
-  onClick('zoom-in', zoomToSelection);
+    ? { compare: '', before: '', range: get('range') || get('before') }
+    : { compare: 'before', capture: '' }));
   element('by').addEventListener('change', () => update({ by: input('by').value, zoom: '' }));
 }

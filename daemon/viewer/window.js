@@ -1,19 +1,19 @@
-/** The time range on show, and the ranges that are chosen within it. */
+/**
+ * The window is the time on show, and ranges are chosen within it. The state holds them all in Unix
+ * seconds, so that no panel has a "now" of its own and a link brings the same time back.
+ */
 import { DAY, HOUR, MINUTE } from './amounts.js';
-import { get, getSpan, pick, rangeWord, timeWord, update } from './state.js';
+import { now } from './host.js';
+import { get, getSpan, parseSpan, rangeWord, timeWord, update } from './state.js';
 
 /** @typedef {import('./text.js').Span} Span */
 
 export const LENGTHS = ['1m', '5m', '15m', '1h', '6h', '24h', '7d'];
-const USUAL_LENGTH = '15m';
+export const NO_CHOICE =
+  { range: '', before: '', compare: '', capture: '', zoom: '', only: '', moments: '' };
 const STEPS = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30,
   ...[1, 2, 5, 10, 15, 30].map((each) => each * MINUTE),
   ...[1, 2, 3, 6, 12].map((each) => each * HOUR)];
-
-let defaultLength = USUAL_LENGTH;
-let clockAhead = 0;
-/** @type {Span|null} As the daemon resolved it. */
-export let resolved = null;
 
 /** @param {number} least */
 export function roundStep(least) {
@@ -24,54 +24,45 @@ export function roundStep(least) {
  * NaN for the spellings that only the daemon reads.
  * @param {string} word
  */
-function parseLength(word) {
+export function parseLength(word) {
   const [, number, unit] = /^(\d+)([smhd]?)$/.exec(word) || [];
   return Number(number) * ({ m: MINUTE, h: HOUR, d: DAY }[unit] || 1);
 }
 
-/** By the daemon's clock. */
-export function now() {
-  return Date.now() / 1000 + clockAhead;
+/** @param {Span} span */
+export const lengthOf = ({ start, end }) => Math.round((end - start) * 1000) / 1000;
+
+/** @param {number} length @returns {Span} */
+export function upToNow(length) {
+  const end = now();
+  return { start: end - length, end };
 }
 
 /**
- * A young history gets a short window.
- * @param {{from: number|null, to: number|null}} history
+ * The whole steps that hold the span.
+ * @param {Span} span @param {number} step
  */
-export function fitToHistory({ from, to }) {
-  const held = from && to ? to - from : 0;
-  defaultLength = LENGTHS.slice(0, LENGTHS.indexOf(USUAL_LENGTH))
-    .find((length) => parseLength(length) >= held) || USUAL_LENGTH;
+export function widen({ start, end }, step) {
+  return { start: Math.floor(start / step) * step, end: Math.ceil(end / step) * step };
 }
 
-/** @param {Span} span */
-export function spanQuery({ start, end }) {
+/**
+ * The state for this window.
+ * @param {Span} span
+ */
+export function windowState({ start, end }) {
   return { last: '', from: timeWord(start), to: timeWord(end) };
 }
 
-/**
- * The window, as the daemon's routes take it.
- * @returns {import('./state.js').Query}
- */
-export function windowQuery() {
-  const range = getSpan('range');
-  if (get('from') || get('last')) return pick(['from', 'to', 'last']);
-  if (!range) return { last: defaultLength, to: get('to') };
-  const margin = Math.max(range.end - range.start, 10);
-  return spanQuery({ start: range.start - margin, end: range.end + margin });
+/** Null while a link's spelling has yet to be resolved. */
+export function statedWindow() {
+  return get('last') ? null : parseSpan(`${get('from')}..${get('to')}`);
 }
 
-/** NaN if only the daemon can tell. */
-export function windowLength() {
-  const { last, from, to } = windowQuery();
-  return last ? parseLength(last) : Number(to || now()) - Number(from);
-}
+export const shownWindow = () => statedWindow() || upToNow(MINUTE);
 
-/** @param {Span|null} span What the daemon made of windowQuery(). */
-export function noteResolved(span) {
-  const { last, to } = windowQuery();
-  resolved = span;
-  if (span && last && !to) clockAhead = span.end - Date.now() / 1000;
+export function showLatest() {
+  update({ ...NO_CHOICE, ...windowState(upToNow(Math.max(lengthOf(shownWindow()), MINUTE))) });
 }
 
 export const isComparing = () => Boolean(get('compare') || get('before'));
@@ -83,11 +74,18 @@ export function chosenKey() {
 }
 
 /**
- * Also fixes the window, so that a link still shows the range tomorrow.
- * @param {Span|null} range @param {boolean} [isMinor]
+ * Of two ranges the earlier is Before, whichever came first, so that a regression reads as one.
+ * @param {Span|null} range @param {import('./state.js').Query} [more] @param {boolean} [isMinor]
  */
-export function choose(range, isMinor) {
-  const fixed = resolved && !get('from') ? spanQuery(resolved) : {};
-  update({ ...fixed, [chosenKey()]: range ? rangeWord(range) : '', capture: '', zoom: '' },
-    isMinor);
+export function choose(range, more = {}, isMinor = false) {
+  const key = chosenKey();
+  const other = getSpan(key === 'range' ? 'before' : 'range');
+  /** @type {import('./state.js').Query} */
+  let sides = { [key]: range ? rangeWord(range) : '' };
+  if (range && other) {
+    const isEarlier = range.start < other.start;
+    const [before, after] = (isEarlier ? [range, other] : [other, range]).map(rangeWord);
+    sides = { before, range: after, compare: isEarlier ? 'before' : 'after' };
+  }
+  update({ ...sides, capture: '', zoom: '', only: '', moments: '', follow: '', ...more }, isMinor);
 }

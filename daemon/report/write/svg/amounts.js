@@ -42,7 +42,7 @@ export function duration(seconds) {
 }
 
 /** @param {number} value */
-function bytes(value) {
+export function bytes(value) {
   const power = Math.min(Math.floor(Math.log2(Math.max(value, 1)) / 10), 4);
   return `${short(value / 1024 ** power)} ${['B', 'KB', 'MB', 'GB', 'TB'][power]}`;
 }

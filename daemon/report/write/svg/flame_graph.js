@@ -208,9 +208,32 @@ export function describeOrigin({ kind, module, file }) {
  * Splits off the offset that tells unnamed frames apart, so that shortening can spare it.
  * @param {string} name
  */
-export function splitOffset(name) {
+function splitOffset(name) {
   const at = name.search(/\+0x[0-9a-f]+$/);
   return at > 0 ? [name.slice(0, at), name.slice(at)] : [name, ''];
+}
+
+/**
+ * Splits off the end that tells a function from its siblings: its own name, or an offset.
+ * @param {string} name
+ */
+export function splitOwnName(name) {
+  let last = 0;
+  for (let at = 0, depth = 0; at < name.length; at++) {
+    if ('<([{'.includes(name[at])) depth++;
+    else if ('>)]}'.includes(name[at])) depth--;
+    else if (depth === 0 && name.startsWith('::', at)) last = at;
+  }
+  return last ? [name.slice(0, last), name.slice(last)] : splitOffset(name);
+}
+
+/**
+ * "shop::Basket<…>::add", if the whole does not fit.
+ * @param {string} name @param {number} room
+ */
+function withoutArguments(name, room) {
+  const [scope, own] = splitOwnName(name);
+  return name.length > room && own ? scope.replace(/<.{2,}>/, '<…>') + own : name;
 }
 
 /**
@@ -239,7 +262,8 @@ export function shorten(name, cells) {
   const [head, offset] = splitOffset(name);
   const [text, tail] = cells >= offset.length + 6 ? [head, offset] : [name, ''];
   const room = Math.floor(cells) - tail.length;
-  const letters = Array.from(room < SHORTEST_TAIL ? text : withoutQualifiers(text, room));
+  const letters = Array.from(room < SHORTEST_TAIL ? text
+    : withoutQualifiers(withoutArguments(text, room), room));
   let used = 0;
   const cut = letters.findIndex((letter, index) => {
     used += letter >= '\u2e80' ? 2 : 1;
