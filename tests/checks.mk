@@ -20,7 +20,8 @@ QUICK_SYSTEM = $(addprefix tests/system/,sample/test_sampling.py sample/test_wai
 	cli/test_manual.py cli/test_near_names.py cli/test_top.py)
 # Every daemon samples the whole host, so these tests and the others would disturb each other.
 SOLITARY_SYSTEM = tests/system/server/test_memory.py tests/system/recorder/test_incidents.py \
-	tests/system/analysis/test_explain.py $(wildcard tests/system/collector/test_*.py)
+	tests/system/analysis/test_explain.py tests/system/viewer/test_viewer_incident.py \
+	$(wildcard tests/system/collector/test_*.py)
 OTHER_SYSTEM = $(filter-out $(QUICK_SYSTEM) $(SOLITARY_SYSTEM),$(wildcard tests/system/*/test_*.py))
 RUN_PYTEST = EMBER_BUILD=$(BUILD) $(PYTHON) -B -m pytest -c tests/system/pytest.ini
 # Many tests mostly wait. Each file stays with one worker, so that its fixtures are made once.

@@ -1,7 +1,6 @@
 """Asking from another network namespace, over TLS and ssh, and several hosts at once."""
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -13,7 +12,8 @@ import pytest
 from conftest import folder_in
 from harness import EMBERCTL, Daemon, Folded, Processes, emberctl, unique_name, wait_until, words
 from serving import (TOKEN, Authority, Network, assert_one_line, child_named, port_of, run, secret,
-                     tls_options, unpacked)
+                     tls_options)
+from ssh import SshAccount
 
 PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
 
@@ -119,38 +119,12 @@ def test_a_bad_host_is_wrong_usage(host, phrase):
 @pytest.fixture(scope="module")
 def ssh_user(site):
     """Starts sshd on the far side. Gives the prefix for a user who has it as `far` in ~/.ssh."""
-    home = site.folder / "home"
-    (home / ".ssh").mkdir(parents=True)
-    for name in "host", "user":
-        run("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", home / name)
-    (home / "passwd").write_text(f"root:*:0:0::{home}:/bin/sh\nsshd:*:65534:65534::/:/bin/false\n")
-    (home / ".ssh/known_hosts").write_text(f"{Network.ADDRESS} {(home / 'host.pub').read_text()}")
-    (home / ".ssh/config").write_text(
-        f"Host far\nIdentityFile {home}/user\n"
-        f"Host far keyless\nHostName {Network.ADDRESS}\nIdentitiesOnly yes\n")
-    shutil.copy(home / "user.pub", home / ".ssh/authorized_keys")
-    sshd = unpacked("sshd")
-    # Newer releases come in several programs.
-    parts = "".join(
-        f"Sshd{part}Path {path}\n" for part in ("Session", "Auth")
-        if os.path.exists(path := f"{os.path.dirname(sshd)}/../lib/openssh/sshd-{part.lower()}"))
-    (home / "sshd_config").write_text(
-        f"HostKey {home}/host\nListenAddress {Network.ADDRESS}\nPidFile none\nStrictModes no\n"
-        f"PermitRootLogin yes\nDisableForwarding yes\n{parts}"
-        f"SetEnv PATH={EMBERCTL.parent}:/bin EMBER_SOCKET={site.daemon.socket}\n")
-
-    # Accounts of our own, so that neither the host's users nor root's real ~/.ssh play a part.
-    def in_sandbox(setup=""):
-        return ("unshare", "--mount", "sh", "-ec",
-                f'mount --bind {home}/passwd /etc/passwd; {setup} exec "$@"', "sh")
-
+    account = SshAccount(site.daemon, Network.ADDRESS)
     with Processes() as processes:
-        server = processes.start(*site.network.far,
-                                 *in_sandbox("mount -t tmpfs none /run; mkdir /run/sshd;"),
-                                 sshd, "-De", "-oLogLevel=INFO", "-f", home / "sshd_config",
+        server = processes.start(*site.network.far, *account.sshd, "-De", "-oLogLevel=INFO",
                                  stderr=subprocess.PIPE, text=True)
         assert any("Server listening" in line for line in server.stderr)
-        yield in_sandbox()
+        yield account.prefix
 
 
 def test_ssh_gets_the_local_stacks(site, ssh_user):

@@ -15,4 +15,5 @@ def start_browser(*flags):
     if os.geteuid() == 0:
         options.add_argument("--no-sandbox")
     options.set_capability("goog:loggingPrefs", {"browser": "WARNING"})
+    options.timeouts = {"script": 120_000}
     return webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)

@@ -3,8 +3,6 @@ import gzip
 import json
 import math
 import subprocess
-import time
-from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
@@ -12,12 +10,12 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from chromium import start_browser
-from harness import Daemon, Folded, Processes, cpu_seconds, emberctl, unique_name, wait_until
+from harness import Folded, emberctl
 from serving import ask
+from shop import HOSTILE_PROCESS, across, drag_over, shop_scene, word
 from viewer import Page, start_web
 
 HOSTILE = "<script>alert(document.domain)</script>"
-HOSTILE_PROCESS = "<img src=x>"
 
 
 @pytest.fixture(scope="module")
@@ -28,57 +26,15 @@ def browser():
 
 @pytest.fixture(scope="module")
 def scene(root, build, scratch):
-    """A gap before the daemon starts, then calm, a spike, and calm again."""
-    folder = scratch / unique_name()
-    folder.mkdir()
-    program = build("shop.c")
-    start = int(time.time()) - 3
-    with Daemon(folder, "--frequency", 499) as daemon, Processes() as processes:
-        shop, other = [processes.start(program, name, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                       text=True) for name in ("shop", HOSTILE_PROCESS)]
-
-        def stay_calm(seconds):
-            began, used = time.time(), cpu_seconds(shop.pid)
-            wait_until(lambda: cpu_seconds(shop.pid) > used + seconds, "the shop to work")
-            return began, time.time()
-
-        calm = stay_calm(0.4)
-        print(1, file=shop.stdin, flush=True)
-        spike = tuple(map(float, shop.stdout.readline().split()))
-        end = stay_calm(0.2)[1]
-        other.communicate()
-        _, url = start_web(processes.start, "--socket", daemon.socket)
-        yield SimpleNamespace(daemon=daemon, url=url, pid=shop.pid, other=other.pid, calm=calm,
-                              spike=spike, window=(start, round(end, 3)))
-        shop.communicate()
-
-
-def word(span):
-    return "{:.3f}..{:.3f}".format(*span)
-
-
-def span_of(page):
-    return tuple(map(float, page.state["range"].split("..")))
+    with shop_scene(build, scratch) as made:
+        yield made
 
 
 @pytest.fixture
 def visit(browser, scene):
     """Opens the page on our own service. Whatever a test does there, the console stays clean."""
-    def open_page(**state):
-        start, end = scene.window
-        return Page(browser, scene.url, **{"pid": scene.pid, "from": start, "to": end, **state})
-
-    yield open_page
+    yield lambda **state: scene.open(browser, **state)
     assert browser.get_log("browser") == []
-
-
-def across(scene, moment):
-    start, end = scene.window
-    return (moment - start) / (end - start)
-
-
-def drag_over(page, scene, span):
-    page.drag(*[(across(scene, moment), 0.5) for moment in span])
 
 
 def dump(scene, span, *options):
@@ -97,7 +53,7 @@ def test_a_drag_over_the_spike_names_the_guilty_function(visit, scene):
     page = visit()
     assert {"compare_prices", "read_rows"} <= set(page.rows())
     drag_over(page, scene, scene.spike)
-    chosen = span_of(page)
+    chosen = page.span()
     assert chosen == pytest.approx(scene.spike, abs=0.5)
     name, (self_share, _) = next(iter(page.rows().items()))
     truth = dump(scene, page.state["range"])
@@ -116,15 +72,7 @@ def test_the_timeline_draws_use_and_gaps(visit, scene):
     page = visit(pid=f"{scene.pid},{scene.other}")
     assert page.text("#series").splitlines()[:2] == ["shop", HOSTILE_PROCESS]
     assert "not sampled" in page.text("#series")
-    # How much of the chart, from one place across to another, has the colour of the first series.
-    filled = ("const chart = document.getElementById('chart'), [left, right] = arguments;"
-              "const copy = new OffscreenCanvas(chart.width, chart.height).getContext('2d');"
-              "copy.drawImage(chart, 0, 0);"
-              "const { data } = copy.getImageData(left * chart.width, 0,"
-              "  (right - left) * chart.width, chart.height);"
-              "return data.filter((red, i) => i % 4 === 0 && red - data[i + 2] > 100).length"
-              "  / (data.length / 4);")
-    gap, calm, spike = [page.browser.execute_script(filled, *(across(scene, end) for end in span))
+    gap, calm, spike = [page.filled("#chart", "--series", *(across(scene, end) for end in span))
                         for span in [(scene.window[0], scene.window[0] + 2.5), scene.calm,
                                      scene.spike]]
     assert gap == 0 < calm < spike
@@ -143,7 +91,7 @@ def test_the_heat_map_chooses_parts_of_seconds(visit, scene):
     start = scene.spike[0] + 0.2
     page.drag(*[((int(moment) - first + 0.5) / columns, 1 - (moment % 1 // 0.02 + 0.5) / 50)
                 for moment in (start, start + 0.6)])
-    chosen = span_of(page)
+    chosen = page.span()
     assert chosen == pytest.approx((start, start + 0.6), abs=0.045)
     assert page.box("rebuild_index")["share"] > 0.9
     subject = page.text("#subject")
@@ -260,19 +208,10 @@ def test_the_diff_route_agrees_with_emberctl(scene):
         assert answer.status == status and phrase in answer.body
 
 
-def download(page, folder, name):
-    page.browser.execute_cdp_cmd("Page.setDownloadBehavior",
-                                 {"behavior": "allow", "downloadPath": str(folder / name)})
-    page.click("#open-download")
-    page.click(f"#formats [value={name}]")
-    return wait_until(lambda: [path for path in folder.glob(f"{name}/ember-*")
-                               if path.suffix != ".crdownload" and path.stat().st_size], name)[0]
-
-
 def test_downloads(visit, scene, folder):
     page = visit(range=word(scene.spike), ignore="copy_items")
     truth = dump(scene, word(scene.spike), "--ignore", "copy_items")
-    files = {name: download(page, folder, name) for name in
+    files = {name: page.download(folder, name) for name in
              ["folded", "svg", "pprof", "speedscope", "json", "dot", "top", "perf-script", "ember",
               "trace", "otlp"]}
     assert len(page.browser.find_elements("css selector", "#formats button")) == len(files)
@@ -288,25 +227,17 @@ def test_downloads(visit, scene, folder):
         assert name == "ember" or b"compare_prices" in content
 
 
-def start_capture(page, seconds, kind="cpu"):
-    page.click("#open-capture")
-    page.click("#types b", kind)
-    page.find("[name=seconds]").clear()
-    page.find("[name=seconds]").send_keys(seconds)
-    page.find("[name=frequency]").send_keys(999 if kind == "cpu" else "", Keys.ENTER)
-
-
 def test_capture_with_progress_then_filter_and_download_it(visit, scene, folder):
     page = visit()
-    start_capture(page, 600)
+    page.start_capture(600)
     page.wait_for("#progress", "1 of 600 s")
-    assert 0 < page.find("#progress-bar").get_property("position") < 0.5
+    assert 0 < page.find("#progress progress").get_property("position") < 0.5
     page.browser.refresh()
     page.wait_for("#progress", "of 600 s")
-    page.click("#stop-capture")
+    page.click("#progress .stop")
     assert scene.daemon.status()["captures"] == 0
     assert "read_rows" in page.rows() and "compare_prices" not in page.rows()
-    captured = Folded(download(page, folder, "folded").read_text())
+    captured = Folded(page.download(folder, "folded").read_text())
     assert {stack[0] for stack in captured.stacks} <= {"shop", "[lost]"}
     assert_percent(page.rows()["read_rows"][1], captured.share("read_rows"))
     page.click("#functions .name", "read_rows")
@@ -318,7 +249,7 @@ def test_capture_with_progress_then_filter_and_download_it(visit, scene, folder)
 
 def test_a_capture_of_another_type_ends_by_itself(visit):
     page = visit()
-    start_capture(page, 1, "syscall")
+    page.start_capture(1, "syscall")
     page.wait_for("#title", "Time in system calls")
     page.settle()
     assert any("poll" in name for name in page.rows())
@@ -328,7 +259,7 @@ def test_a_capture_of_another_type_ends_by_itself(visit):
 
 def test_a_refused_capture_shows_the_reason(visit, scene):
     page = visit(tid="nonsense")
-    start_capture(page, 1)
+    page.start_capture(1)
     page.wait_for("#capture-error", "nonsense")
     assert "capture" not in page.state and all("400" in error for error in page.errors())
 
@@ -383,10 +314,10 @@ def test_quality_tells_of_missing_runtime_frames(visit, spawn, scene):
 def test_the_keyboard_alone(visit, scene):
     page = visit(range=word(scene.spike))
     page.find("#chart").send_keys(Keys.LEFT)
-    moved = span_of(page)
+    moved = page.span()
     assert moved[0] < scene.spike[0] and moved[1] < scene.spike[1]
     page.find("#chart").send_keys(Keys.SHIFT, Keys.RIGHT)
-    assert span_of(page) == (moved[0], scene.spike[1])
+    assert page.span() == (moved[0], scene.spike[1])
     page.press("+")
     assert scene.window[0] < float(page.state["from"]) < moved[0]
     page.find("#flame").send_keys(Keys.UP, Keys.UP, Keys.ENTER)
@@ -419,6 +350,20 @@ def test_dark_and_narrow(visit, browser, scene):
         browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
         browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": []})
         browser.execute_script("localStorage.clear()")
+
+
+def test_callers_and_callees_have_room_on_a_small_laptop(visit, browser):
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                            {"width": 1366, "height": 650, "deviceScaleFactor": 1, "mobile": False})
+    try:
+        in_sight = visit(function="handle_request", **{"user-only": "true"}).run(
+            "const { bottom } = document.getElementById('calls').getBoundingClientRect();"
+            "return [...document.querySelectorAll('#calls .function .name')].filter((name) =>"
+            "  name.getBoundingClientRect().bottom <= Math.min(bottom, innerHeight))"
+            "  .map((name) => name.textContent);")
+        assert {"main", "render_page", "read_rows", "parse_headers"} <= set(in_sight)
+    finally:
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
 def test_failures_say_what_to_do(visit, browser, spawn, scene):

@@ -155,7 +155,7 @@ def test_another_origin_cannot_use_the_password(remote, browser, other_port, nam
     page.click("#open-capture")
     page.find("#start-capture").click()
     page.wait_for("#progress", "of 10 s")
-    page.click("#stop-capture")
+    page.click("#progress .stop")
     assert "Capture" in page.text("#subject") and not page.errors()
 
     browser.get(f"http://{name}:{other_port}/")

@@ -1,0 +1,176 @@
+"""The story of an incident in the viewer: rows, marks, findings and threads, in real cgroups."""
+import json
+import math
+import secrets
+import signal
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from chromium import start_browser
+from harness import Daemon, Processes, unique_name, wait_until
+from incidents import Window, ask, cgroup, service, start_ready, within
+from serving import ask as ask_route
+from viewer import Page, start_web
+
+WORKERS = 4
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with start_browser() as driver:
+        yield driver
+
+
+@pytest.fixture(scope="module")
+def scene(root, build, scratch):
+    """In a unit, a rebuild holds a lock and grows. Then a program in a container crashes."""
+    folder = scratch / unique_name()
+    folder.mkdir()
+    storefront, incidents = build("storefront.c"), build("incidents.c")
+    container = secrets.token_hex(32)
+    with service() as unit, cgroup(unit.parent / f"docker-{container}.scope") as scope, \
+            Daemon(folder) as daemon, Processes() as processes:
+        store = start_ready(processes.start, *within(unit), storefront, WORKERS)
+        start = math.ceil(time.time())
+        wait_until(lambda: time.time() > start + 2, "a baseline")
+        with Window() as incident:
+            store.stdin.write(b"1.5\n")
+            store.stdout.readline()
+        crasher = processes.start(*within(scope), "prlimit", "--core=0", incidents, "crash",
+                                  cwd=folder)
+        assert crasher.wait() == -signal.SIGSEGV
+        # Sizes are read every 5 s.
+        sizes = "timeline", "--type", "rss", "-p", store.pid
+        wait_until(lambda: max(each["bytes"] for each in ask(daemon, *sizes)["buckets"]) > 8 << 20,
+                   "its size")
+        end = math.floor(time.time() * 1000) / 1000
+        store.send_signal(signal.SIGSTOP)
+        _, url = start_web(processes.start, "--socket", daemon.socket)
+        yield SimpleNamespace(daemon=daemon, url=url, pid=store.pid, crasher=crasher.pid,
+                              unit=unit.name, container=container, incident=incident,
+                              window=(start, end))
+
+
+@pytest.fixture
+def visit(browser, scene):
+    start, end = scene.window
+    usual = {"pid": f"{scene.pid},{scene.crasher}", "from": start, "to": end}
+    return lambda **state: Page(browser, scene.url, **{**usual, **state})
+
+
+def across(scene, moment):
+    start, end = scene.window
+    return (moment - start) / (end - start)
+
+
+def test_cpu_waiting_and_memory_share_one_axis(visit, scene):
+    page = visit()
+    places = {(rect["x"], rect["width"]) for rect in
+              (page.find(row).rect for row in ("#chart", "#waits", "#memory", "#marks"))}
+    assert len(places) == 1 and "lock" in page.text("#states")
+    during = across(scene, scene.incident.start), across(scene, scene.incident.end)
+    assert page.filled("#waits", "--state-lock", *during) > \
+        page.filled("#waits", "--state-lock", 0, during[0] / 2)
+    assert page.filled("#chart", "--series", *during) > 0
+    assert page.filled("#memory", "--series") > 0 and "MB" in page.text("#memory-axis")
+
+    page.drag((during[0], 0.5), (during[1], 0.5), over="#waits")
+    assert page.state["type"] == "offcpu" and "read_price" in page.rows()
+    page.drag((0.01, 0.5), (0.99, 0.5), over="#memory")
+    assert page.state["type"] == "rss" and "grow_index" in page.rows()
+
+
+def test_findings_are_those_of_explain_and_open_their_flame_graphs(visit, scene):
+    page = visit(pid=scene.pid, range=scene.incident)
+    findings = ask(scene.daemon, "explain", scene.incident, "-p", scene.pid)["findings"]
+    assert page.texts(".finding-link") == [each["summary"] for each in findings] != []
+    page.click(".finding-link")
+    # Which comes first depends on who else wants the CPUs.
+    first = findings[0]
+    assert page.state.get("type") == ("offcpu" if "state" in first else
+                                      "rss" if first["kind"] == "memory" else None)
+    assert page.rows() and f"pid {scene.pid}" in page.text("#subject")
+    assert page.state.get("function") == first.get("function")
+    assert page.texts(".finding-link[aria-current=true]") == [first["summary"]]
+
+
+def test_a_mark_opens_its_stall_or_its_crash(visit, scene):
+    page = visit()
+    marks = page.browser.find_elements("css selector", "#stalls [aria-label$=lock]")
+    page.run("arguments[0].focus()", marks[0])
+    assert "read_price" in page.text("#tooltip")
+    page.press(" ")
+    assert page.state["type"] == "offcpu" and page.rows()["read_price"][1] != "–"
+
+    page.click("#events .crash")
+    assert page.rows()["follow_null"] == ["100.0%", "100.0%"]
+    assert page.span()[1] > scene.incident.end
+    page = visit(pid=scene.crasher, range=page.state["range"], before=scene.incident)
+    page.click(".finding-link.event")
+    assert page.text(".chosen .name") == "follow_null"
+
+
+def test_units_and_containers(visit, scene):
+    page = visit(by="unit")
+    page.click("#series button", scene.unit)
+    assert page.state["unit"] == scene.unit and page.box(scene.unit)["share"] > 0.95
+    assert not page.texts("#events .crash")
+    page = visit(pid="", container=scene.container[:12], type="crash")
+    assert len(page.texts("#events .crash")) == 1 and "follow_null" in page.rows()
+    assert "storefront" not in page.text("#series")
+
+
+def test_labels_and_children_reach_the_daemon(visit, scene):
+    page = visit(label="tenant=, route=", children="true", by="label:tenant")
+    assert page.box("[no tenant]") and "By label:tenant" in page.text("#by")
+    assert "No samples match" in visit(label="tenant=, route=/a").text("#profile-message")
+
+
+def point_at_lane(page, row, x):
+    lanes = page.find("#lanes").rect
+    return lanes["x"] + 200 + x * (lanes["width"] - 200), lanes["y"] + 18 * row + 9
+
+
+def test_threads_show_their_states_and_stacks(visit, scene):
+    page = visit(pid=scene.pid, range=scene.incident)
+    page.press("w")
+    assert f"{WORKERS + 1} threads" in page.text("#lanes-legend")
+    assert page.filled("#lanes", "--state-lock") > 0 < page.filled("#lanes", "--state-running")
+    lanes = json.loads(ask_route(
+        scene.daemon, f"/v1/profile?format=trace&lanes&type=wall&state=!idle&pid={scene.pid}"
+                      f"&range={scene.incident}").body)
+    row, lane = next((row, lane) for row, lane in enumerate(lanes["threads"])
+                     if lane["thread"] == "worker")
+    start, length, *_ = max((each for each in lane["slices"] if each[2] == "lock"),
+                            key=lambda each: each[1])
+    point = point_at_lane(page, row, (start + length / 2) / 1e6 / (lanes["to"] - lanes["from"]))
+    page.pointer(point, presses=False)
+    assert f"worker {lane['tid']}" in page.text("#tooltip") and "lock for" in page.text("#tooltip")
+    assert "read_price" in page.texts("#tooltip .frame")
+    page.pointer(point)
+    assert f"tid {lane['tid']}" in page.text("#subject") and "rebuild_index" not in page.rows()
+
+
+# The names that one repaint draws, at the end of the list.
+NAMES_PAINTED = """
+const names = [], { prototype } = CanvasRenderingContext2D, { fillText } = prototype;
+const scroller = document.getElementById('lanes-scroller');
+prototype.fillText = (text) => names.push(text);
+scroller.scrollTop = scroller.scrollHeight;
+scroller.dispatchEvent(new Event('scroll'));
+prototype.fillText = fillText;
+return names;
+"""
+
+
+def test_of_a_thousand_threads_only_those_in_sight_are_painted(visit, build, spawn):
+    crowd = start_ready(spawn, build("incidents.c"), "idlers", 1000)
+    page = visit(pid=crowd.pid, tab="threads")
+    page.start_capture(1, "wall")
+    page.wait_for("#lanes-legend", "1,001 threads")
+    names = page.run(NAMES_PAINTED)
+    last = max(int(each.name) for each in Path(f"/proc/{crowd.pid}/task").iterdir())
+    assert 10 < len(names) < 50 and names[-1].endswith(f" {last}")
