@@ -31,7 +31,7 @@ PARALLEL = -n 3 --dist loadfile
 # who called sudo, however the command ends.
 prepared = tests/with-packages $(BUILD) "$(1)"
 
-.PHONY: thread-sanitized-unit packages demo test test-all unit sanitized-unit system lint lint-c lint-scripts format
+.PHONY: thread-sanitized-unit packages demo test test-all test-peers unit sanitized-unit system lint lint-c lint-scripts format
 
 packages: ## install the Debian or Ubuntu packages that building needs
 	@$(call prepared,build) true
@@ -73,6 +73,9 @@ sanitized-unit: ## the same under ASan and UBSan
 thread-sanitized-unit: ## the replay and the pool's tests under ThreadSanitizer
 	@+setarch -R $(MAKE) --no-print-directory BUILD=$(BUILD)/threads CC='$(CLANG)' CFLAGS='-O1 -g' \
 		SANITIZE=-fsanitize=thread $(patsubst %,run/$(BUILD)/threads/unit/test_%,replay pool)
+
+test-peers: all ## try real backends and clusters; tests/system/helpers/peers.py lists the variables that name them
+	@$(RUN_PYTEST) $(wildcard tests/system/peers/real_*.py) $(PYTEST)
 
 system: all ## run system tests one at a time; PYTEST='-k capture' picks some
 	@$(RUN_PYTEST) tests/system $(PYTEST)

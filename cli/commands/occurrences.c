@@ -74,7 +74,12 @@ static void print_stalls(json_t *answer, void *options)
 
 static void print_details(json_t *event)
 {
-	if (*text_of(event, "container").text)
+	if (*text_of(event, "pod_name").text)
+		printf("pod %s/%s, ", text_of(event, "namespace").text,
+		       text_of(event, "pod_name").text);
+	else if (*text_of(event, "container_name").text)
+		printf("container %s, ", text_of(event, "container_name").text);
+	else if (*text_of(event, "container").text)
 		printf("container %.12s, ", text_of(event, "container").text);
 	else if (*text_of(event, "unit").text)
 		printf("%s, ", text_of(event, "unit").text);

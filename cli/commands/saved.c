@@ -21,7 +21,10 @@ int saved_select(const char *path, const struct saved_options *options, struct p
                  struct error *error)
 {
 	const struct selector *selector = &options->selector;
-	uint32_t missing = selector_labels(selector) & ~profile_labels_in_use(profile);
+	uint32_t in_use = profile_labels_in_use(profile);
+	/* A service's name follows from the process's, if from nothing else. */
+	uint32_t missing = selector_labels(selector) & ~in_use &
+	                   ~(in_use & LABEL_BIT(LABEL_COMM) ? LABEL_BIT(LABEL_SERVICE) : 0);
 
 	if (missing && profile->info.foreign && profile->rows.count > 0) {
 		const char *name = label_names[__builtin_ctz(missing)]
@@ -33,7 +36,7 @@ int saved_select(const char *path, const struct saved_options *options, struct p
 		            path, name, name);
 	}
 	TRY(wait_selector_check(&options->waits, profile->info.type, error));
-	missing = wait_selector_labels(&options->waits) & ~profile_labels_in_use(profile);
+	missing = wait_selector_labels(&options->waits) & ~in_use;
 	if (missing & LABEL_BIT(LABEL_STATE) && profile->rows.count > 0)
 		return fail(error, -ENODATA,
 		            "%s does not say what state a thread was in: leave out --state, or "

@@ -167,6 +167,9 @@ static void print_status(json_t *status, void *context)
 	printf("Tracking   %s processes, %s files\n", count_of(status, "processes").text,
 	       count_of(status, "files").text);
 	print_problem_files(json_object_get(status, "problem_files"));
+	if (*text_of(json_object_get(status, "kubernetes"), "error").text)
+		printf("Trouble    the Kubernetes API server names no pods: %s\n",
+		       text_of(json_object_get(status, "kubernetes"), "error").text);
 	printf("Cost       %.2f%% of the machine, %s of memory, and %s in the kernel\n",
 	       number_of(status, "cpu_percent"),
 	       format_size(number_of(status, "memory_bytes")).text,

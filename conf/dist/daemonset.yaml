@@ -6,6 +6,28 @@ metadata:
   labels:
     pod-security.kubernetes.io/enforce: privileged
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: ember
+  namespace: ember
+---
+# For the pods' owners and labels. Without it, workloads are told from the pods' names.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ember
+rules:
+  - {apiGroups: [""], resources: [pods], verbs: [watch]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ember
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: ember}
+subjects:
+  - {kind: ServiceAccount, name: ember, namespace: ember}
+---
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -21,7 +43,7 @@ spec:
         app.kubernetes.io/name: ember
     spec:
       hostPID: true
-      automountServiceAccountToken: false
+      serviceAccountName: ember
       nodeSelector:
         kubernetes.io/os: linux
       tolerations:
@@ -34,12 +56,14 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: spec.nodeName
+            - name: EMBER_HOST_ROOT
+              value: /proc/1/root
           resources:
             requests:
               cpu: 20m
               memory: 64Mi
           securityContext:
-            runAsUser: 0
+            # No runAsUser: the kubelet would then hide the token from emberd's unprivileged server.
             readOnlyRootFilesystem: true
             # emberd has a filter of its own. AppArmor's default hides other processes' files.
             seccompProfile:

@@ -2,6 +2,7 @@
 
 #include "profile/quality.h"
 #include "profile/range.h"
+#include "report/labels.h"
 #include "report/summary.h"
 
 /* Enough to tell where in a program a thread was, on one line. */
@@ -32,18 +33,22 @@ static json_t *describe_place(struct own_frames *own, struct stack stack)
 json_t *describe_occurrence(struct own_frames *own, int64_t time, uint32_t label_set,
                             struct stack stack)
 {
+	static const enum label if_any[] = {LABEL_UNIT, LABEL_CONTAINER, LABEL_CONTAINER_NAME,
+	                                    LABEL_POD_NAME, LABEL_NAMESPACE};
 	const struct profile *profile = own->profile;
 	const uint32_t *labels = profile_labels(profile, label_set)->value;
-	json_t *object = json_pack(
-		"{s:o,s:I,s:I,s:s,s:s,s:s*,s:s*}", "time", json_time(time), "pid",
-		(json_int_t)labels[LABEL_PID], "tid", (json_int_t)labels[LABEL_TID], "comm",
-		profile_string(profile, labels[LABEL_COMM]), "thread",
-		profile_string(profile, labels[LABEL_THREAD]), "unit",
-		labels[LABEL_UNIT] ? profile_string(profile, labels[LABEL_UNIT]) : NULL,
-		"container",
-		labels[LABEL_CONTAINER] ? profile_string(profile, labels[LABEL_CONTAINER]) : NULL);
+	json_t *object =
+		json_pack("{s:o,s:I,s:I,s:s,s:s}", "time", json_time(time), "pid",
+	                  (json_int_t)labels[LABEL_PID], "tid", (json_int_t)labels[LABEL_TID],
+	                  "comm", profile_string(profile, labels[LABEL_COMM]), "thread",
+	                  profile_string(profile, labels[LABEL_THREAD]));
 	json_t *names = json_array();
 
+	for (size_t i = 0; i < ARRAY_LENGTH(if_any); i++)
+		if (labels[if_any[i]])
+			json_object_set_new(
+				object, label_names[if_any[i]],
+				json_string(profile_string(profile, labels[if_any[i]])));
 	for (size_t i = 0; i < stack.depth; i++)
 		json_array_append_new(names, json_string(name_of(profile, stack.frames[i])));
 	json_object_set_new(object, "where", describe_place(own, stack));

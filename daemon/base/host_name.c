@@ -19,3 +19,14 @@ char *host_without_brackets(const char *host)
 	host += *host == '[';
 	return format_text("%.*s", (int)strcspn(host, "]"), host);
 }
+
+struct utsname host_system(void)
+{
+	const char *name = getenv("EMBER_HOSTNAME");
+	struct utsname system;
+
+	uname(&system);
+	if (name)
+		snprintf(system.nodename, sizeof(system.nodename), "%s", name);
+	return system;
+}

@@ -154,6 +154,14 @@ uint32_t intern_append_lazily(struct intern *table, const void *key, size_t size
 	return store_key(table, key, size);
 }
 
+void intern_truncate(struct intern *table, uint32_t count)
+{
+	assert(table->count - count <= table->unindexed);
+	table->unindexed -= table->count - count;
+	table->count = count;
+	table->arena.size = count ? table->ends[count - 1] : 0;
+}
+
 uint32_t intern_find(const struct intern *table, const void *key, size_t size)
 {
 	assert(!table->unindexed);

@@ -42,6 +42,8 @@ void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_
 uint32_t intern_append(struct intern *table, const void *key, size_t size);
 /* The same, but the key is hashed only if another kind of addition follows. Not for intern_find. */
 uint32_t intern_append_lazily(struct intern *table, const void *key, size_t size);
+/* Takes back the last keys, which were appended lazily. */
+void intern_truncate(struct intern *table, uint32_t count);
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
 size_t intern_memory(const struct intern *table);
 

@@ -15,6 +15,14 @@ static inline json_t *json_text(const char *text)
 	return json_stringn(clean, text_clean(clean, sizeof(clean), text, strlen(text)));
 }
 
+/* NULL unless the key has a string that is not empty. */
+static inline const char *json_text_in(json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text && *text ? text : NULL;
+}
+
 static inline void json_set_count(json_t *object, const char *name, double count)
 {
 	json_object_set_new(object, name, json_integer(llround(count)));

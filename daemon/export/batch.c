@@ -5,8 +5,8 @@
 
 #include "base/cursor.h"
 #include "export/exporter.h"
+#include "profile/service.h"
 #include "profile/waits.h"
-#include "report/service.h"
 #include "store/admission.h"
 
 void export_batch_deinit(struct export_batch *batch)
@@ -14,6 +14,7 @@ void export_batch_deinit(struct export_batch *batch)
 	free(batch->service);
 	free(batch->container);
 	free(batch->pod);
+	free(batch->namespace);
 	buffer_deinit(&batch->body);
 }
 
@@ -60,18 +61,28 @@ static int compare_ranks(const void *left_row, const void *right_row)
 	               ?: COMPARE(left->stack_hash, right->stack_hash);
 }
 
+/* A service may have several containers, and a batch is of one. */
+static uint64_t hash_container(const struct profile *profile, const uint32_t *labels)
+{
+	static const enum label told_apart[] = {LABEL_CONTAINER, LABEL_CONTAINER_NAME, LABEL_POD,
+	                                        LABEL_POD_NAME, LABEL_WORKLOAD};
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < ARRAY_LENGTH(told_apart); i++)
+		if (labels[told_apart[i]])
+			hash = hash_string(profile, labels[told_apart[i]], hash);
+	return hash;
+}
+
 static struct ranked_row *rank_rows(struct profile *profile)
 {
 	struct ranked_row *ranked = allocate(profile->rows.count, sizeof(*ranked));
 
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row row = profile->rows.items[i];
-		uint32_t service = profile_add_service(profile, row.labels);
-		const uint32_t *labels = profile_labels(profile, row.labels)->value;
-		/* Several containers may give themselves one name, and a batch is of one. */
-		uint64_t seed = labels[LABEL_SERVICE] && labels[LABEL_CONTAINER]
-		                        ? hash_string(profile, labels[LABEL_CONTAINER], 0)
-		                        : 0;
+		uint32_t service =
+			profile_add_string(profile, service_of(profile, row.labels).text);
+		uint64_t seed = hash_container(profile, profile_labels(profile, row.labels)->value);
 		ranked[i] = (struct ranked_row){hash_string(profile, service, seed),
 		                                hash_row(profile, &row), service, row};
 	}
@@ -138,8 +149,11 @@ static void cut_service(struct export_batches *batches, struct profile view,
 			continue;
 		}
 		batch.service = copy_text(profile_string(&view, service->name));
-		batch.container = copy_text(profile_string(&view, labels[LABEL_CONTAINER]));
-		batch.pod = copy_text(profile_string(&view, labels[LABEL_POD]));
+		batch.container = copy_text(profile_string(
+			&view, labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_CONTAINER]));
+		batch.pod = copy_text(
+			profile_string(&view, labels[LABEL_POD_NAME] ?: labels[LABEL_POD]));
+		batch.namespace = copy_text(profile_string(&view, labels[LABEL_NAMESPACE]));
 		VECTOR_PUSH(*batches, batch);
 		next.range.first = batch.range.end;
 		view.rows.items += view.rows.count;

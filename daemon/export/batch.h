@@ -18,7 +18,7 @@ struct sample_range {
 struct export_batch {
 	enum export_type type;
 	struct sample_range range;
-	char *service, *container, *pod;
+	char *service, *container, *pod, *namespace; /* Names, or else ids. */
 	struct buffer body;
 	size_t plain_size; /* Before compression. */
 	size_t stacks;

@@ -1,6 +1,5 @@
 #include "export/client.h"
 
-#include <arpa/inet.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
@@ -13,6 +12,7 @@
 #include "base/library_cleanup.h"
 #include "base/text.h"
 #include "base/timer.h"
+#include "base/tls_client.h"
 #include "ember/version.h"
 #include "export/tunnel.h"
 
@@ -50,11 +50,6 @@ static int find_address(const struct export_client *client, const char *host,
 	return 0;
 }
 
-static bool is_address(const char *host)
-{
-	return strchr(host, ':') || inet_pton(AF_INET, host, &(struct in_addr){0}) == 1;
-}
-
 static int prepare_connection(struct export_client *client, const struct destination *destination,
                               struct error *error)
 {
@@ -64,18 +59,9 @@ static int prepare_connection(struct export_client *client, const struct destina
 	char address[NI_MAXHOST] = "";
 
 	TRY(find_address(client, peer->host, address, error));
-	if (destination->tls) {
-		SSL *session = SSL_new(destination->tls);
-		if (session && !is_address(destination->backend.host))
-			SSL_set_tlsext_host_name(session, destination->backend.host);
-		if (session)
-			stream = bufferevent_openssl_socket_new(
-				client->loop, -1, session, BUFFEREVENT_SSL_CONNECTING,
-				BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS);
-		if (!stream)
-			return fail(error, -ENOMEM, "OpenSSL cannot start a session");
-		bufferevent_openssl_set_allow_dirty_shutdown(stream, true);
-	}
+	if (destination->tls && !(stream = tls_client_stream(client->loop, destination->tls,
+	                                                     destination->backend.host)))
+		return fail(error, -ENOMEM, "OpenSSL cannot start a session");
 	client->connection = evhttp_connection_base_bufferevent_new(client->loop, NULL, stream,
 	                                                            address, peer->port);
 	evhttp_connection_set_timeout(client->connection, destination->timeout / SECOND + 1);

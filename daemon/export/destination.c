@@ -2,12 +2,11 @@
 
 #include <ctype.h>
 #include <openssl/err.h>
-#include <openssl/ssl.h>
-#include <openssl/x509v3.h>
 
 #include "base/host_name.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "base/tls_client.h"
 #include "export/exporter.h"
 #include "export/proxy.h"
 #include "options/tls_files.h"
@@ -52,12 +51,7 @@ static int set_up_tls(struct destination *destination, const struct export_setti
 		            destination->section);
 	if (!destination->tls)
 		return 0;
-
-	X509_VERIFY_PARAM *expected = SSL_CTX_get0_param(destination->tls);
-	SSL_CTX_set_min_proto_version(destination->tls, TLS1_2_VERSION);
-	SSL_CTX_set_verify(destination->tls, SSL_VERIFY_PEER, NULL);
-	if (!X509_VERIFY_PARAM_set1_ip_asc(expected, destination->backend.host) &&
-	    !X509_VERIFY_PARAM_set1_host(expected, destination->backend.host, 0))
+	if (!tls_expect_host(destination->tls, destination->backend.host))
 		return fail(error, -EINVAL,
 		            "the host of url in [%s] is no name or address: mend it",
 		            destination->section);

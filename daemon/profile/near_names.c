@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profile/merge.h"
+#include "profile/service.h"
 
 #define MAX_LABEL_SETS 16384
 #define MAX_LISTED 5
@@ -22,6 +23,8 @@ void near_names_add(struct profile **known, const struct selector *selector,
 		return;
 	if (tested & 1U << LABEL_COMM)
 		tested |= 1U << LABEL_EXE;
+	tested |= !!selector->container << LABEL_CONTAINER_NAME |
+	          !!selector->pod << LABEL_POD_NAME | (selector->service ? SERVICE_LABELS : 0);
 	*known = *known ?: profile_create(PROFILE_OTHER);
 
 	AUTO_COPIER struct copier copier = copier_between(*known, names);
@@ -112,30 +115,36 @@ struct wanted_name {
 	struct selector alone;
 };
 
+static void add_name(struct intern *names, const char *name)
+{
+	if (*name)
+		intern_add(names, name, strlen(name));
+}
+
 static void note_one(const struct profile *known, const struct wanted_name *wanted,
                      struct profile *profile)
 {
 	struct word core = core_of(wanted->text, wanted->label);
-	AUTO_FREE bool *is_seen = allocate(known->strings.count, sizeof(bool));
-	AUTO_FREE struct candidate *candidates =
-		allocate(known->strings.count, sizeof(*candidates));
-	size_t count = 0;
+	AUTO_INTERN struct intern names = {.holds_text = true};
+	enum label other = wanted->label == LABEL_COMM ? LABEL_EXE : label_naming(wanted->label);
 
 	for (uint32_t id = 1; id < known->label_sets.count; id++) {
 		const uint32_t *labels = profile_labels(known, id)->value;
-		uint32_t names[] = {labels[wanted->label],
-		                    wanted->label == LABEL_COMM ? labels[LABEL_EXE] : 0};
 		if (selector_matches(&wanted->alone, known, id))
 			return;
-		for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
-			if (!names[i] || is_seen[names[i]])
-				continue;
-			is_seen[names[i]] = true;
-			const char *name = profile_string(known, names[i]);
-			candidates[count] = (struct candidate){
-				distance(core.text, core_of(name, wanted->label).text), name};
-			count += candidates[count].distance != FAR;
-		}
+		add_name(&names, profile_string(known, labels[wanted->label]));
+		add_name(&names, wanted->label == LABEL_SERVICE
+		                         ? service_of(known, id).text
+		                         : profile_string(known, labels[other]));
+	}
+
+	AUTO_FREE struct candidate *candidates = allocate(names.count, sizeof(*candidates));
+	size_t count = 0;
+	for (uint32_t id = 0; id < names.count; id++) {
+		const char *name = intern_key(&names, id);
+		candidates[count] = (struct candidate){
+			distance(core.text, core_of(name, wanted->label).text), name};
+		count += candidates[count].distance != FAR;
 	}
 	if (count == 0)
 		return;
@@ -177,6 +186,11 @@ void near_names_note(const struct profile *known, const struct selector *selecto
 	         selector->container,
 	         {.container = selector->container}},
 		{LABEL_POD, "pod", selector->pod, {.pod = selector->pod}},
+		{LABEL_NAMESPACE,
+	         "namespace",
+	         selector->namespace,
+	         {.namespace = selector->namespace}},
+		{LABEL_SERVICE, "service", selector->service, {.service = selector->service}},
 		{LABEL_CGROUP, "cgroup", selector->cgroup, {.cgroup = selector->cgroup}},
 	};
 

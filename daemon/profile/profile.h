@@ -73,7 +73,11 @@ enum label {
 	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
 	LABEL_BLOCK, /* The class of a wait's length, as profile/waits.h spells it. */
 	LABEL_ANCESTORS, /* Pids, from the parent up, each followed by a space. */
-	LABEL_SERVICE, /* As the process names itself to OpenTelemetry. */
+	LABEL_SERVICE, /* As a process, pod or container declares it. Read it by service_of(). */
+	LABEL_NAMESPACE,
+	LABEL_POD_NAME,
+	LABEL_CONTAINER_NAME,
+	LABEL_WORKLOAD, /* "deployment/cart", or "cart" where the kind is not known. */
 	LABEL_COUNT,
 	LABEL_FIRST_STRING = LABEL_COMM,
 };
@@ -90,6 +94,16 @@ static inline struct labels labels_only(const struct labels *labels, uint32_t ke
 	for (int label = 0; label < LABEL_COUNT; label++)
 		result.value[label] = kept & 1U << label ? labels->value[label] : 0;
 	return result;
+}
+
+/* The label that holds the name of what another identifies, or else that label itself. */
+static inline enum label label_naming(enum label id)
+{
+	return id == LABEL_PID         ? LABEL_COMM
+	       : id == LABEL_TID       ? LABEL_THREAD
+	       : id == LABEL_POD       ? LABEL_POD_NAME
+	       : id == LABEL_CONTAINER ? LABEL_CONTAINER_NAME
+	                               : id;
 }
 
 struct row {

@@ -8,6 +8,9 @@
 #include "profile/near_names.h"
 #include "profile/quality.h"
 #include "profile/row_labels.h"
+#include "profile/service.h"
+
+#define SURE_ID_PREFIX 6
 
 static bool read_id(const char **text, unsigned long *ret)
 {
@@ -74,14 +77,17 @@ const struct option_group selector_options = {
                  FIELD(option_name_pattern, selector, thread)},
 		{"unit", .argument = "NAME", .help = "a systemd unit; .service is optional",
                  FIELD(option_text, selector, unit)},
-		{"container", .argument = "ID", .help = "a container, by the start of its id",
+		{"container", .argument = "NAME",
+                 .help = "a container, by its name or the start of its id",
                  FIELD(option_text, selector, container)},
-		{"pod", .argument = "UID", .help = "a Kubernetes pod, by the start of its uid",
+		{"pod", .argument = "NAME",
+                 .help = "a Kubernetes pod, by its name or the start of its uid",
                  FIELD(option_text, selector, pod)},
+		{"namespace", .argument = "NAME", .help = "the pods of a Kubernetes namespace",
+                 FIELD(option_text, selector, namespace)},
 		{"cgroup", .argument = "PATH", .help = "a cgroup and its descendants",
                  FIELD(option_text, selector, cgroup)},
-		{"service", .argument = "NAME",
-                 .help = "processes with this OpenTelemetry service.name",
+		{"service", .argument = "NAME", .help = "a service, as --by service lists them",
                  FIELD(option_text, selector, service)},
 		{"label", .argument = "KEY=VALUE",
                  .help = "samples that the program labelled so; may be repeated",
@@ -119,6 +125,7 @@ uint32_t selector_labels(const struct selector *selector)
 	       !!selector->thread.text << LABEL_THREAD | !!selector->unit << LABEL_UNIT |
 	       !!selector->container << LABEL_CONTAINER | !!selector->pod << LABEL_POD |
 	       !!selector->cgroup << LABEL_CGROUP | !!selector->service << LABEL_SERVICE |
+	       !!selector->namespace << LABEL_NAMESPACE |
 	       label_selector_is_set(&selector->labels) << LABEL_CUSTOM |
 	       (selector->has_children && selector->pids.count) << LABEL_ANCESTORS;
 }
@@ -130,9 +137,17 @@ static bool is_unit(const char *unit, const char *wanted)
 	return rest && (!*rest || text_equal(rest, ".service"));
 }
 
-static bool has_id_prefix(const char *id, const char *prefix)
+static bool has_name_or_id(const struct profile *profile, const uint32_t *labels, enum label id,
+                           const char *wanted)
 {
-	return !prefix || strncasecmp(id, prefix, strlen(prefix)) == 0;
+	const char *name = profile_string(profile, labels[label_naming(id)]);
+
+	if (!wanted || text_equal(name, wanted))
+		return true;
+	/* A name such as "db" must not match the ids that start so by chance. */
+	if (*name && isalpha((unsigned char)*wanted) && strlen(wanted) < SURE_ID_PREFIX)
+		return false;
+	return strncasecmp(profile_string(profile, labels[id]), wanted, strlen(wanted)) == 0;
 }
 
 static bool is_within_cgroup(const char *path, const char *wanted)
@@ -193,10 +208,21 @@ bool selector_matches(const struct selector *selector, const struct profile *pro
 	       (!selector->unit ||
 	        is_unit(profile_string(profile, value[LABEL_UNIT]), selector->unit)) &&
 	       (!selector->service ||
-	        text_equal(profile_string(profile, value[LABEL_SERVICE]), selector->service)) &&
-	       has_id_prefix(profile_string(profile, value[LABEL_CONTAINER]),
-	                     selector->container) &&
-	       has_id_prefix(profile_string(profile, value[LABEL_POD]), selector->pod);
+	        text_equal(service_of(profile, label_set).text, selector->service)) &&
+	       (!selector->namespace ||
+	        text_equal(profile_string(profile, value[LABEL_NAMESPACE]), selector->namespace)) &&
+	       has_name_or_id(profile, value, LABEL_CONTAINER, selector->container) &&
+	       has_name_or_id(profile, value, LABEL_POD, selector->pod);
+}
+
+bool selector_may_match_later(const struct selector *selector, const struct labels *labels)
+{
+	/* A process may name its service at any time, and a container's names may come late. */
+	return selector->service ||
+	       ((selector->container || selector->pod || selector->namespace) &&
+	        labels->value[LABEL_CONTAINER] &&
+	        (!labels->value[LABEL_CONTAINER_NAME] ||
+	         (labels->value[LABEL_POD] && !labels->value[LABEL_POD_NAME])));
 }
 
 bool selector_matches_own_labels(const struct selector *selector, const struct profile *profile,

@@ -27,7 +27,7 @@ struct selector {
 	struct id_list pids, tids, cpus;
 	bool has_children; /* The descendants of `pids` count too. */
 	struct pattern comm, thread;
-	char *unit, *container, *pod, *cgroup, *service;
+	char *unit, *container, *pod, *namespace, *cgroup, *service;
 	struct label_selector labels;
 };
 
@@ -38,9 +38,11 @@ int selector_check(const struct selector *selector, struct error *error);
 
 /* The labels that the selector tests, as bits by enum label; 0 if it selects everything. */
 uint32_t selector_labels(const struct selector *selector);
-/* The first tests what is true of a thread, and the second the rest. */
+/* Tests what is true of a thread. A sample's own labels are tested apart. */
 bool selector_matches(const struct selector *selector, const struct profile *profile,
                       uint32_t label_set);
+/* For a thread that does not match now. */
+bool selector_may_match_later(const struct selector *selector, const struct labels *labels);
 bool selector_matches_own_labels(const struct selector *selector, const struct profile *profile,
                                  const struct row *row);
 

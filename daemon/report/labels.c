@@ -5,18 +5,29 @@
 #include "options/completion.h"
 #include "profile/quality.h"
 #include "profile/row_labels.h"
+#include "profile/service.h"
 
-#define SHORT_CONTAINER_ID 12
 #define CUSTOM_PREFIX "label:"
 
 const char *const label_names[LABEL_COUNT] = {
-	[LABEL_PID] = "pid",       [LABEL_TID] = "tid",
-	[LABEL_CPU] = "cpu",       [LABEL_COMM] = "comm",
-	[LABEL_THREAD] = "thread", [LABEL_CGROUP] = "cgroup",
-	[LABEL_UNIT] = "unit",     [LABEL_CONTAINER] = "container",
-	[LABEL_POD] = "pod",       [LABEL_HOST] = "host",
-	[LABEL_STATE] = "state",   [LABEL_EXE] = "exe",
-	[LABEL_BLOCK] = "block",   [LABEL_SERVICE] = "service",
+	[LABEL_PID] = "pid",
+	[LABEL_TID] = "tid",
+	[LABEL_CPU] = "cpu",
+	[LABEL_COMM] = "comm",
+	[LABEL_THREAD] = "thread",
+	[LABEL_CGROUP] = "cgroup",
+	[LABEL_UNIT] = "unit",
+	[LABEL_CONTAINER] = "container",
+	[LABEL_POD] = "pod",
+	[LABEL_HOST] = "host",
+	[LABEL_STATE] = "state",
+	[LABEL_EXE] = "exe",
+	[LABEL_BLOCK] = "block",
+	[LABEL_SERVICE] = "service",
+	[LABEL_NAMESPACE] = "namespace",
+	[LABEL_POD_NAME] = "pod_name",
+	[LABEL_CONTAINER_NAME] = "container_name",
+	[LABEL_WORKLOAD] = "workload",
 };
 
 static const char *const resource_keys[] = {FILE_KEY, LOCK_KEY};
@@ -97,19 +108,14 @@ static void complete_root_keys(const struct option_spec *spec, struct completion
 
 const struct option_type option_root_keys = {read_root_keys, NULL, complete_root_keys};
 
-/* An id is shown after the name of what it identifies. */
-static enum label name_beside(enum label key)
-{
-	return key == LABEL_PID ? LABEL_COMM : key == LABEL_TID ? LABEL_THREAD : key;
-}
-
 uint32_t root_keys_labels(const struct root_keys *keys)
 {
 	uint32_t labels = 0;
 
 	for (size_t i = 0; i < keys->count; i++)
 		labels |= LABEL_BIT(keys->keys[i].label) |
-		          LABEL_BIT(name_beside(keys->keys[i].label));
+		          LABEL_BIT(label_naming(keys->keys[i].label)) |
+		          (keys->keys[i].label == LABEL_SERVICE ? SERVICE_LABELS : 0);
 	return labels;
 }
 
@@ -165,25 +171,27 @@ void root_name(const struct profile *profile, uint32_t label_set, const struct r
 {
 	const uint32_t *values = profile_labels(profile, label_set)->value;
 	enum label key = root->label;
-	uint32_t value = values[key];
+	uint32_t value = (key >= LABEL_FIRST_STRING ? values[label_naming(key)] : 0) ?: values[key];
 	AUTO_FREE char *custom =
 		key == LABEL_CUSTOM ? key_values_find(profile_string(profile, value), root->custom)
 				    : NULL;
 
 	if (custom && *custom) {
 		snprintf(out, ROOT_NAME_SIZE, "%s", custom);
+	} else if (key == LABEL_SERVICE && (value || values[LABEL_COMM])) {
+		snprintf(out, ROOT_NAME_SIZE, "%s", service_of(profile, label_set).text);
 	} else if (!value || key == LABEL_CUSTOM ||
 	           (key >= LABEL_FIRST_STRING && !*profile_string(profile, value))) {
 		snprintf(out, ROOT_NAME_SIZE, "[no %s]", root_key_title(root));
 	} else if (key == LABEL_CPU) {
 		snprintf(out, ROOT_NAME_SIZE, "cpu%u", value - 1);
 	} else if (key < LABEL_FIRST_STRING) {
-		const char *name = profile_string(profile, values[name_beside(key)]);
+		const char *name = profile_string(profile, values[label_naming(key)]);
 		snprintf(out, ROOT_NAME_SIZE, "%s-%u", *name ? name : label_names[key], value);
 	} else {
 		const char *name = profile_string(profile, value);
-		bool is_id = key == LABEL_CONTAINER && !name[strspn(name, "0123456789abcdef")];
-		snprintf(out, ROOT_NAME_SIZE, "%.*s", is_id ? SHORT_CONTAINER_ID : EMBER_MAX_NAME,
+		snprintf(out, ROOT_NAME_SIZE, "%.*s",
+		         key == LABEL_CONTAINER ? container_shown_length(name) : EMBER_MAX_NAME,
 		         name);
 	}
 }

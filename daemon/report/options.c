@@ -51,7 +51,8 @@ const struct option_group output_options_group = {
 		{"json", .help = "with --format hist, print JSON",
                  FIELD(option_flag, output_options, json)},
 		{"by", .argument = "KEY[,KEY]",
-                 .help = "root frames: comm, pid, thread, tid, unit, container, pod, cgroup, cpu, "
+                 .help = "root frames: comm, pid, thread, tid, unit, container, pod, namespace, "
+                         "workload, cgroup, cpu, "
                          "host, service, state, block, file, lock, label:KEY or none",
                  FIELD(option_root_keys, output_options, by)},
 		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",

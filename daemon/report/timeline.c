@@ -8,11 +8,12 @@
 #define JSON_FLAGS (JSON_COMPACT | JSON_REAL_PRECISION(15))
 #define LOST_GROUP 0
 
-static const char *const key_names[] = {"comm", "pid",    "thread", "unit",    "container",
-                                        "pod",  "cgroup", "state",  "service", NULL};
-static const enum label keys[] = {LABEL_COMM,   LABEL_PID,       LABEL_THREAD,
-                                  LABEL_UNIT,   LABEL_CONTAINER, LABEL_POD,
-                                  LABEL_CGROUP, LABEL_STATE,     LABEL_SERVICE};
+static const char *const key_names[] = {"comm",      "pid",       "thread",   "unit",
+                                        "container", "pod",       "cgroup",   "state",
+                                        "service",   "namespace", "workload", NULL};
+static const enum label keys[] = {LABEL_COMM,      LABEL_PID,       LABEL_THREAD,  LABEL_UNIT,
+                                  LABEL_CONTAINER, LABEL_POD,       LABEL_CGROUP,  LABEL_STATE,
+                                  LABEL_SERVICE,   LABEL_NAMESPACE, LABEL_WORKLOAD};
 
 const struct option_group timeline_options_group = {
 	"What to show",
@@ -21,8 +22,8 @@ const struct option_group timeline_options_group = {
                  FIELD(option_duration, timeline_options, step), .min = TIMELINE_MIN_STEP,
                  .max = 3650 * DAY},
 		{"by", .argument = "KEY",
-                 .help = "group by comm, pid, thread, unit, container, pod, cgroup, service or "
-                         "state",
+                 .help = "group by comm, pid, thread, unit, container, pod, namespace, workload, "
+                         "cgroup, service or state",
                  .initial = "comm", FIELD(option_choice, timeline_options, by),
                  .choices = key_names},
 		{"limit", .argument = "N", .help = "how many of the busiest groups to name",

@@ -151,9 +151,8 @@ static bool is_wanted(struct accumulator *accumulator, const struct profile *bat
 
 	if (!*labels && !selector_matches(accumulator->selector, batch, row.labels)) {
 		*labels = REJECTED;
-		/* A process may name its service at any time. */
-		if (!accumulator->selector->service ||
-		    profile_labels(batch, row.labels)->value[LABEL_SERVICE])
+		if (!selector_may_match_later(accumulator->selector,
+		                              profile_labels(batch, row.labels)))
 			VECTOR_PUSH(*unwanted, row.labels);
 	}
 	return *labels != REJECTED &&

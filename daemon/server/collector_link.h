@@ -20,6 +20,10 @@ struct collector_link {
 	struct server *server;
 	struct bufferevent *feed;
 	struct profile *mirror;
+	/* While the mirror's rows wait for their containers' names, later messages wait too. */
+	struct event *hold; /* Pending meanwhile. */
+	unsigned held_stream;
+	int64_t hold_deadline; /* Monotonic, and 0 once no message waits. */
 	uint64_t epoch;
 	uint64_t flush_sent, flush_answered;
 	struct flush_wait *waits;

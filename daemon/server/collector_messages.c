@@ -8,7 +8,10 @@
 #include "profile/encoding.h"
 #include "profile/merge.h"
 #include "server/captures.h"
+#include "server/containers.h"
 #include "server/map_requests.h"
+
+#define MAX_HOLD SECOND
 
 static int take_status(struct collector_link *link, const void *bytes, size_t size,
                        struct error *error)
@@ -36,24 +39,45 @@ static void keep_maps_fresh(struct server *server, const struct profile *batch)
 		map_requests_ask(server->map_requests);
 }
 
+static void pass_rows_on(struct collector_link *link, unsigned stream)
+{
+	struct server *server = link->server;
+
+	containers_label(server->containers, link->mirror, false);
+	if (stream == STREAM_WALL_HISTORY) {
+		wall_history_take_rows(server, link->mirror);
+	} else if (CAPTURE_STREAMS & 1U << stream) {
+		captures_take_rows(server->captures, stream, link->mirror);
+	} else {
+		if (link->mirror->info.type == PROFILE_CPU && link->mirror->rows.count)
+			quality_add(&link->quality, link->mirror);
+		if (server->history)
+			history_add_more(server->history, link->mirror, link->epoch);
+		if (stream == STREAM_HISTORY)
+			keep_maps_fresh(server, link->mirror);
+	}
+	containers_unlabel(server->containers, link->mirror);
+}
+
+static bool is_holding(const struct collector_link *link)
+{
+	return evtimer_pending(link->hold, NULL);
+}
+
 static int take_rows(struct collector_link *link, unsigned stream, const void *bytes, size_t size,
                      struct error *error)
 {
+	int64_t now = monotonic_now();
+
 	TRY(profile_decode_additions(link->mirror, bytes, size, error));
-	if (stream == STREAM_WALL_HISTORY) {
-		wall_history_take_rows(link->server, link->mirror);
-		return 0;
+	/* Holds in a row share a deadline, so no message is later than that. */
+	if (containers_look_up(link->server->containers, link->mirror) &&
+	    (link->hold_deadline = link->hold_deadline ?: now + MAX_HOLD) > now) {
+		link->held_stream = stream;
+		timer_start(link->hold, link->hold_deadline - now);
+	} else {
+		pass_rows_on(link, stream);
 	}
-	if (CAPTURE_STREAMS & 1U << stream) {
-		captures_take_rows(link->server->captures, stream, link->mirror);
-		return 0;
-	}
-	if (link->mirror->info.type == PROFILE_CPU && link->mirror->rows.count)
-		quality_add(&link->quality, link->mirror);
-	if (link->server->history)
-		history_add_more(link->server->history, link->mirror, link->epoch);
-	if (stream == STREAM_HISTORY)
-		keep_maps_fresh(link->server, link->mirror);
 	return 0;
 }
 
@@ -92,10 +116,13 @@ static void take_started(struct server *server, unsigned stream)
 
 static void take_ended(struct server *server, unsigned stream, const struct error *refusal)
 {
+	/* A capture that found nothing suggests names. */
+	containers_label(server->containers, server->link->mirror, true);
 	if (stream == STREAM_WALL_HISTORY)
 		wall_history_take_ended(server, refusal);
 	else
 		captures_take_ended(server->captures, stream, refusal);
+	containers_unlabel(server->containers, server->link->mirror);
 }
 
 static int take_message(struct collector_link *link, struct feed_header header, const char *bytes,
@@ -138,7 +165,8 @@ static int take_messages(struct collector_link *link, struct evbuffer *input, st
 {
 	struct feed_header header;
 
-	while (evbuffer_copyout(input, &header, sizeof(header)) == sizeof(header)) {
+	while (!is_holding(link) &&
+	       evbuffer_copyout(input, &header, sizeof(header)) == sizeof(header)) {
 		size_t size = sizeof(header) + header.size;
 		if (header.size > FEED_MAX_MESSAGE || header.stream >= STREAM_COUNT)
 			return fail(error, -EBADMSG, "a header that is out of range");
@@ -148,6 +176,8 @@ static int take_messages(struct collector_link *link, struct evbuffer *input, st
 		TRY(take_message(link, header, message + sizeof(header), error));
 		evbuffer_drain(input, size);
 	}
+	if (!is_holding(link))
+		link->hold_deadline = 0;
 	return 0;
 }
 
@@ -163,11 +193,38 @@ static void on_readable(struct bufferevent *feed, void *context)
 	}
 }
 
+static void release(struct collector_link *link)
+{
+	evtimer_del(link->hold);
+	pass_rows_on(link, link->held_stream);
+	on_readable(link->feed, link);
+}
+
+static void on_hold_over(evutil_socket_t fd, short what, void *link)
+{
+	release(link);
+}
+
+static void on_container_news(struct server *server, bool has_changed)
+{
+	struct collector_link *link = server->link;
+
+	if (has_changed)
+		captures_forget_dictionary(server->captures);
+	if (is_holding(link) && !containers_look_up(server->containers, link->mirror))
+		release(link);
+}
+
 static void on_closed(struct bufferevent *feed, short what, void *context)
 {
+	struct collector_link *link = context;
+
 	/* A failed write may leave rows to be read, and their end comes here again. */
-	if (what & BEV_EVENT_READING)
-		event_base_loopbreak(((struct collector_link *)context)->server->loop);
+	if (!(what & BEV_EVENT_READING))
+		return;
+	while (is_holding(link))
+		release(link);
+	event_base_loopbreak(link->server->loop);
 }
 
 struct collector_link *collector_messages_listen(struct server *server, int fd,
@@ -179,6 +236,8 @@ struct collector_link *collector_messages_listen(struct server *server, int fd,
 	link->server = server;
 	link->on_sampling = on_sampling;
 	link->mirror = profile_create(PROFILE_CPU);
+	link->hold = evtimer_new(server->loop, on_hold_over, link);
+	server->containers = containers_create(server, on_container_news);
 	link->feed = bufferevent_socket_new(server->loop, fd, BEV_OPT_CLOSE_ON_FREE);
 	bufferevent_setcb(link->feed, on_readable, NULL, on_closed, link);
 	bufferevent_enable(link->feed, EV_READ);

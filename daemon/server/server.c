@@ -3,6 +3,7 @@
 #include <event2/thread.h>
 #include <malloc.h>
 
+#include "base/host_name.h"
 #include "base/log.h"
 #include "ember/control.h"
 #include "ember/exit_status.h"
@@ -174,11 +175,7 @@ int server_run(const struct server_start *start)
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
 	/* Every save would give its scratch memory back, and fault it in again. */
 	mallopt(M_TRIM_THRESHOLD, MIB);
-	uname(&server->system);
-	/* A container's own name says nothing of the host that it profiles. */
-	if (getenv("EMBER_HOSTNAME"))
-		snprintf(server->system.nodename, sizeof(server->system.nodename), "%s",
-		         getenv("EMBER_HOSTNAME"));
+	server->system = host_system();
 	int status = set_up(&state, start, &error);
 	if (status < 0) {
 		log_error("%s", error.message);

@@ -42,6 +42,7 @@ struct server {
 	struct server_settings *settings;
 	struct access *access;
 	struct collector_link *link;
+	struct containers *containers;
 	struct captures *captures;
 	uint64_t captures_started;
 	struct wall_history wall;

@@ -8,6 +8,7 @@
 
 #include "debuginfo/lookup.h"
 #include "ember/exit_status.h"
+#include "metadata/host_files.h"
 #include "runtime/runtime.h"
 #include "server/map_requests.h"
 #include "supervisor/folders.h"
@@ -98,6 +99,11 @@ static int map_helper_run(const struct helper_call *call, struct error *error)
 	return 0;
 }
 
+static int containers_helper_run(const struct helper_call *call, struct error *error)
+{
+	return host_files_serve(call->socket, error);
+}
+
 const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 	[HELPER_LINES] =
 		{
@@ -116,6 +122,14 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
 			.permissions = MAY_FORK | MAY_EXECUTE,
 			.time_limit = 3 * MINUTE,
+		},
+	[HELPER_CONTAINERS] =
+		{
+			.name = "ember-pods",
+			.run = containers_helper_run,
+			.capabilities =
+				CAPABILITY(CAP_DAC_READ_SEARCH) | CAPABILITY(CAP_SYS_PTRACE),
+			.time_limit = 10 * SECOND,
 		},
 	[HELPER_MAP] =
 		{

@@ -9,13 +9,14 @@ import { shownWindow } from './window.js';
  * @typedef {import('./api.js').Question} Question
  * @typedef {import('./state.js').Query} Query
  * @typedef {{kind?: string, state?: string, event?: string, function?: string, pid?: number,
- *   comm?: string, unit?: string, container?: string}} Lead A finding, a stall or an event.
+ *   comm?: string, unit?: string, container?: string, namespace?: string, service?: string}} Lead
+ *   A finding, a stall or an event.
  */
 
 /** The history has no such type: the page makes it of the stacks of crash events. */
 export const CRASHES = 'crash';
 export const WAITING_TYPES = ['offcpu', 'wall', 'lock'];
-const NARROWING_KEYS = ['pid', 'tid', 'comm', 'unit', 'container', 'state'];
+const NARROWING_KEYS = ['pid', 'tid', 'comm', 'unit', 'container', 'namespace', 'service', 'state'];
 
 export const showsHistory = () => !showsFiles() && !get('capture');
 export const showsCrashes = () => showsHistory() && get('type') === CRASHES;
@@ -39,10 +40,12 @@ export function narrowedTo() {
  */
 export function stateFor(lead) {
   const { kind, state, event, pid, comm = '', unit = '', container = '' } = lead;
+  const { namespace = '', service = '' } = lead;
   const waited = state && state !== 'running' ? state : '';
   const isMemory = kind === 'memory' || event === 'oom_kill';
   /** @type {Query} */
-  const whose = pid ? { pid: String(pid) } : { comm: exactly(comm), unit, container };
+  const whose = pid ? { pid: String(pid) }
+    : { comm: exactly(comm), unit, container, namespace, service };
   return {
     type: waited ? 'offcpu' : isMemory ? 'rss' : event === 'crash' ? CRASHES : '',
     only: encode({ ...whose, state: waited }),

@@ -20,7 +20,8 @@ import { showWindowControls, startWindowControls, windowAround } from './window_
 
 const MAX_BARS = 240;
 const STATE_COUNT = 9;
-const GROUPINGS = ['comm', 'pid', 'thread', 'unit', 'container', 'pod', 'cgroup', 'service'];
+const GROUPINGS = ['comm', 'pid', 'thread', 'unit', 'container', 'pod', 'namespace', 'workload',
+  'cgroup', 'service'];
 
 const panel = element('time');
 const cpuFeed = new Feed(panel, takeCpu, (error) => showTrouble(failure('No timeline', error)));

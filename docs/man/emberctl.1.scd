@@ -148,7 +148,7 @@ The types of waiting count threads that were not idle, and *rss* resident bytes.
 
 *--by* _key_
 	Group by *comm* (the default), *pid*, *thread*, *unit*, *container*, *pod*,
-	*cgroup*, *service* or *state*.
+	*namespace*, *workload*, *cgroup*, *service* or *state*.
 
 *--focus* _regex_
 	Count only the stacks with a matching frame.
@@ -435,14 +435,18 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 *--unit* _name_
 	A systemd unit; *.service* is optional.
 
-*--container* _id_; *--pod* _uid_
-	A container or a Kubernetes pod, by the start of its id.
+*--container* _name_; *--pod* _name_
+	A container or a Kubernetes pod, by its name or the start of its id.
+
+*--namespace* _name_
+	The pods of a Kubernetes namespace.
 
 *--cgroup* _path_
 	A cgroup and its descendants.
 
 *--service* _name_
-	Processes that publish this *service.name* in OpenTelemetry's process context.
+	A service, as *--by service* lists them: what a process or its pod declares, or
+	else its workload, container, unit or name, without a replica's number.
 
 *--label* _key_=_value_
 	Samples with this pprof label of Go's, or this attribute in OpenTelemetry's
@@ -474,7 +478,8 @@ All that are given must hold. Ids are those of the daemon's pid namespace.
 
 *--by* _key_[,_key_]
 	The root frames: comm (the default), exe, pid, thread, tid, unit, container,
-	pod, cgroup, cpu, host, service, state, block (the length of a wait),
+	pod, namespace, workload, service, cgroup, cpu, host, state,
+	block (the length of a wait),
 	file (of *io*), lock (with *--holders*),
 	label:_key_ (a program's own label, or trace_id) or none.
 
@@ -579,6 +584,10 @@ The counts are of the always-on samples, since the daemon started.
 *processes*, *files*, *kernel_symbols*
 	How many are tracked. The last is 0 while they are hidden or not yet read.
 
+*kubernetes*
+	Only in a pod: whether the watch of the node's pods is *working*, and if not,
+	the *error*.
+
 *problem_files*
 	Up to 32 files that have cost their own names in the last 10 minutes, each
 	with its *path* and a *reason*: _stalled_ (its file system does not answer),
@@ -657,8 +666,8 @@ The counts are of the always-on samples, since the daemon started.
 	The largest first, and empty if nothing was unusual. Each has a *kind* (*cpu*,
 	*wait*, *runnable*, *throttled*, *stall*, *memory* or *event*), a *summary*,
 	a *command*, the *size* that it is ranked by, and *comm*; and where there is
-	one, a *function*, *unit*, *container*, *pid*, the *state* of a wait and the
-	kind of *event*. In a search it also has *from*, *to* and the same as one
+	one, a *function*, *unit*, *container*, *namespace*, *service*, *pid*, the
+	*state* of a wait and the kind of *event*. In a search it also has *from*, *to* and the same as one
 	word in *range*.
 
 *from*, *to*, *baseline*, *step_seconds*
@@ -681,8 +690,8 @@ The counts are of the always-on samples, since the daemon started.
 	any process; and remarks for the user.
 
 *stalls*, *events*
-	Each has *time*, *pid*, *tid*, *comm*, *thread*, and where known *unit* and
-	*container*; *stack*, the root first; and *where*, its last own frames, leaf
+	Each has *time*, *pid*, *tid*, *comm*, *thread*, and where known *unit*,
+	*container*, *container_name*, *pod_name* and *namespace*; *stack*, the root first; and *where*, its last own frames, leaf
 	first.
 
 *trace_id*

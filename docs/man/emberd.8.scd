@@ -295,7 +295,15 @@ names that in the environment variable *EMBER_KALLSYMS*.
 # ENVIRONMENT
 
 *EMBER_HOSTNAME*
-	The name of the host in answers and pushes, for a daemon in a container.
+	The name of the host in answers and pushes, for a daemon in a container. In a
+	pod, it is the node whose pods are watched.
+
+*EMBER_HOST_ROOT*
+	Where a daemon in a container finds the host's files, for the names of pods and
+	containers: _/proc/1/root_.
+
+*KUBERNETES_SERVICE_HOST*, *KUBERNETES_SERVICE_PORT*
+	The API server, which is asked for the node's pods. The kubelet sets these.
 
 # FILES
 

@@ -8,8 +8,21 @@
 #include "profiles.h"
 #include "server/captures.h"
 #include "server/collector_messages.h"
+#include "server/containers.h"
 
 static struct server server = {.control_fd = -1};
+
+/* A server never ends these either. */
+STAND_IN(struct containers *, containers_create, struct server *owner,
+         void (*on_news)(struct server *, bool))
+{
+	return owner->containers ?: __real_containers_create(owner, on_news);
+}
+
+STAND_IN(bool, containers_look_up, struct containers *containers, const struct profile *batch)
+{
+	return false;
+}
 
 static struct capture *start_capture(enum profile_type type, char *unit)
 {
@@ -50,6 +63,7 @@ static bool run(struct cursor input)
 
 	/* A server never ends its link. */
 	bufferevent_free(server.link->feed);
+	event_free(server.link->hold);
 	profile_destroy(server.link->mirror);
 	free(server.link);
 	free(server.captures);

@@ -51,12 +51,14 @@ static json_t *describe_finding(const struct inquiry *inquiry, const struct find
 {
 	const struct program *program = &inquiry->programs.items[finding->program];
 
-	return json_pack("{s:s,s:s,s:s*,s:s,s:s*,s:s*,s:s,s:s*,s:s*,s:o*,s:o}", "kind",
+	return json_pack("{s:s,s:s,s:s*,s:s,s:s*,s:s*,s:s,s:s*,s:s*,s:s*,s:s*,s:o*,s:o}", "kind",
 	                 kind_names[finding->kind], "summary", finding->summary, "function",
 	                 finding->function, "command", finding->command, "state",
 	                 waiting_state(finding), "event", finding->event, "comm", program->comm,
 	                 "unit", *program->unit ? program->unit : NULL, "container",
-	                 *program->container ? program->container : NULL, "pid",
+	                 *program->container ? program->container : NULL, "namespace",
+	                 *program->namespace ? program->namespace : NULL, "service",
+	                 *program->service.text ? program->service.text : NULL, "pid",
 	                 program->pid ? json_integer(program->pid) : NULL, "size",
 	                 json_decimal(finding->size));
 }

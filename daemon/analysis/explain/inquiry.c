@@ -8,22 +8,27 @@
 
 /* Many programs and states are tested at once, and few of them vary as chance would. */
 #define STANDARD_ERRORS 4
-#define SHORT_CONTAINER_ID 12
 #define SERVICE ".service"
 
 static uint32_t add_program(struct inquiry *inquiry, const struct profile *profile,
-                            const uint32_t *labels)
+                            uint32_t label_set)
 {
-	struct program program = {profile_string(profile, labels[LABEL_COMM]),
-	                          profile_string(profile, labels[LABEL_UNIT]),
-	                          profile_string(profile, labels[LABEL_CONTAINER]),
-	                          labels[LABEL_PID]};
+	const uint32_t *labels = profile_labels(profile, label_set)->value;
+	struct program program = {
+		profile_string(profile, labels[LABEL_COMM]),
+		profile_string(profile, labels[LABEL_UNIT]),
+		profile_string(profile, labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_CONTAINER]),
+		profile_string(profile, labels[LABEL_NAMESPACE]), .pid = labels[LABEL_PID]};
 
 	/* A login session or a timer's scope has a new name each time. */
 	if (!text_ends_with(program.unit, SERVICE))
 		program.unit = "";
+	/* Replicas are one program, so a new pod is compared with the one that it replaced. */
+	if (*program.namespace)
+		program.service = service_of(profile, label_set);
 	AUTO_FREE char *key =
-		format_text("%s\n%s\n%s", program.comm, program.unit, program.container);
+		format_text("%s\n%s\n%s\n%s\n%s", program.comm, program.unit, program.container,
+	                    program.namespace, program.service.text);
 	uint32_t id = intern_add(&inquiry->keys, key, strlen(key));
 	if (id == inquiry->programs.count)
 		VECTOR_PUSH(inquiry->programs, program);
@@ -38,8 +43,7 @@ uint32_t *programs_of(struct inquiry *inquiry, const struct profile *profile)
 
 	for (uint32_t id = 0; id < profile->label_sets.count; id++) {
 		const uint32_t *labels = profile_labels(profile, id)->value;
-		programs[id] =
-			labels[LABEL_PID] ? add_program(inquiry, profile, labels) : NO_PROGRAM;
+		programs[id] = labels[LABEL_PID] ? add_program(inquiry, profile, id) : NO_PROGRAM;
 	}
 	return programs;
 }
@@ -143,9 +147,11 @@ char *program_name(const struct inquiry *inquiry, uint32_t id)
 	const char *comm = *program->comm ? program->comm : "A process";
 	int unit_length = (int)(strlen(program->unit) - strlen(SERVICE));
 
+	if (*program->namespace)
+		return format_text("%s in %s/%s", comm, program->namespace, program->service.text);
 	if (*program->container)
-		return format_text("%s in container %.*s", comm, SHORT_CONTAINER_ID,
-		                   program->container);
+		return format_text("%s in container %.*s", comm,
+		                   container_shown_length(program->container), program->container);
 	if (!*program->unit)
 		return copy_text(comm);
 	if (text_starts_with(program->unit, comm))
@@ -216,6 +222,9 @@ static void append_selection(struct buffer *line, const struct program *program,
 		append_comm(line, program->comm);
 		append_option(line, " --unit ", selector->unit ?: program->unit);
 		append_option(line, " --container ", program->container);
+		append_option(line, " --pod ", selector->pod);
+		append_option(line, " --namespace ", program->namespace);
+		append_option(line, " --service ", selector->service ?: program->service.text);
 		append_option(line, " --cgroup ", selector->cgroup);
 	}
 	append_ids(line, " -t ", &selector->tids);

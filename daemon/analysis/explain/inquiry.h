@@ -6,6 +6,7 @@
 #include "analysis/explain/explain.h"
 #include "base/text.h"
 #include "profile/diff.h"
+#include "profile/service.h"
 #include "report/measure.h"
 
 /* Continues enum thread_state: the part of `runnable` that a CPU limit caused. */
@@ -21,7 +22,10 @@
 
 /* The processes of one name, in one unit or container. */
 struct program {
-	const char *comm, *unit, *container;
+	const char *comm, *unit;
+	const char *container; /* Its name, which outlasts a restart, or else its id. */
+	const char *namespace;
+	struct service_name service; /* Only of a pod. */
 	uint32_t pid; /* 0 if it has several. */
 	bool was_present; /* In the baseline. */
 	/* Nanoseconds, by state. The baseline's are scaled to the range's length. */

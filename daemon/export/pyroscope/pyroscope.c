@@ -41,7 +41,8 @@ static void add_body(struct evbuffer *body, const struct destination *destinatio
 	const struct key_value own[] = {{"__name__", (char *)profile_names[batch->type]},
 	                                {"service_name", batch->service},
 	                                {"container", batch->container},
-	                                {"pod", batch->pod}};
+	                                {"pod", batch->pod},
+	                                {"namespace", batch->namespace}};
 	size_t most = ARRAY_LENGTH(own) + destination->labels.count;
 	AUTO_FREE Push__Label *labels = allocate(most, sizeof(*labels));
 	struct short_text id = format_uuid(export_batch_id(batch, destination));

@@ -3,6 +3,7 @@
 #include "model/budget.h"
 #include "report/summary.h"
 #include "server/captures.h"
+#include "server/containers.h"
 #include "server/listener.h"
 #include "server/route.h"
 #include "server/routes/metrics.h"
@@ -118,6 +119,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	json_set_count(status, "captures_started", server->captures_started);
 	describe_cost(server, status);
 	json_object_set_new(status, "memory", describe_ceiling(collector));
+	containers_describe(server->containers, status);
 	if (server->history)
 		senders_describe(&server->senders, status);
 	json_object_set_new(status, "listeners",

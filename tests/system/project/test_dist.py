@@ -10,6 +10,7 @@ import yaml
 
 from harness import BUILD, Folded, unique_name, wait_until, words
 from package import make
+from pods import Pod
 from serving import run
 
 
@@ -53,10 +54,13 @@ def with_rights_of(pod, bundle):
 
     def change(config):
         config["process"]["capabilities"] = {"bounding": held, "effective": held, "permitted": held}
-        config["process"]["env"] += [f"{each['name']}=node-1" for each in emberd["env"]]
+        config["process"]["env"] += ["EMBER_HOSTNAME=node-1",
+                                     f"EMBER_HOST_ROOT=/proc/{os.getpid()}/root{bundle}/node"]
         config["root"]["readonly"] = rights["readOnlyRootFilesystem"]
         config["linux"]["namespaces"] = [each for each in config["linux"]["namespaces"]
                                          if each["type"] != "pid" or not pod["hostPID"]]
+        assert [each["name"] for each in emberd["env"]] == ["EMBER_HOSTNAME", "EMBER_HOST_ROOT"]
+        (bundle / "node").mkdir()
         for volume in emberd["volumeMounts"]:
             (bundle / volume["name"]).mkdir()
             config["mounts"].append({"destination": volume["mountPath"], "type": "bind",
@@ -65,7 +69,7 @@ def with_rights_of(pod, bundle):
 
 
 def pod_of(tree):
-    _, daemon_set = yaml.safe_load_all((tree / "conf/daemonset.yaml").read_text())
+    *_, daemon_set = yaml.safe_load_all((tree / "conf/daemonset.yaml").read_text())
     return daemon_set["spec"]["template"]["spec"]
 
 
@@ -131,3 +135,7 @@ def test_the_image_runs_with_the_rights_of_the_daemon_set(tree, container, build
     inside = container(folder / "bundle", command, with_rights_of(pod, folder / "bundle"))
     assert_it_profiles_another_container(inside, "emberctl", container, build, folder)
     assert "node-1" in inside("emberctl", "status", "--json").stdout
+    cart = Pod("cart-0")
+    cart.leave_logs(folder / "bundle/node")
+    with cart.running(build):
+        assert cart.comm in inside("emberctl", "dump", "--pod", cart.name).stdout

@@ -130,7 +130,7 @@ def test_each_service_and_container_is_a_resource(folder):
     assert {resource.stacks["work",]: resource.labels for resource in resources} == {
         1: {"service.name": "cart", "container.id": first, "k8s.pod.uid": "uid"},
         2: {"service.name": "cart", "container.id": second},
-        4: {"service.name": second[:12], "container.id": second},
+        4: {"service.name": "unknown", "container.id": second},
         24: {"service.name": "api"}}
 
 

@@ -6,10 +6,10 @@
 #include "ember/version.h"
 #include "profile/merge.h"
 #include "profile/row_labels.h"
+#include "profile/service.h"
 #include "profile/trace_ids.h"
 #include "report/report.h"
 #include "report/roots.h"
-#include "report/service.h"
 #include "report/write/otlp/tables.h"
 #include "report/write/pprof.h"
 
@@ -22,6 +22,10 @@ static const struct {
 	[LABEL_HOST] = {OTLP_HOST_KEY, true},
 	[LABEL_CONTAINER] = {"container.id", true},
 	[LABEL_POD] = {"k8s.pod.uid", true},
+	[LABEL_NAMESPACE] = {"k8s.namespace.name", true},
+	[LABEL_POD_NAME] = {"k8s.pod.name", true},
+	[LABEL_CONTAINER_NAME] = {"container.name", true},
+	[LABEL_WORKLOAD] = {"ember.workload", true},
 	[LABEL_PID] = {"process.pid"},
 	[LABEL_TID] = {"thread.id"},
 	[LABEL_CPU] = {"cpu.logical_number"},
@@ -109,7 +113,8 @@ static struct resource *resource_of(struct encoder *encoder, uint32_t label_set)
 {
 	struct labels labels = *profile_labels(encoder->profile, label_set);
 
-	labels.value[LABEL_SERVICE] = profile_add_service(encoder->profile, label_set);
+	labels.value[LABEL_SERVICE] =
+		profile_add_string(encoder->profile, service_of(encoder->profile, label_set).text);
 	for (int label = 0; label < LABEL_COUNT; label++)
 		if (!conventions[label].is_of_resource)
 			labels.value[label] = 0;
@@ -204,6 +209,21 @@ static void add_pair(struct key_value_list *list, const char *key, const char *v
 		VECTOR_PUSH(*list, (struct key_value){copy_text(key), copy_text(value)});
 }
 
+/* The key that the conventions have for a workload such as "deployment/cart", if any. */
+static const char *workload_key(const char *workload)
+{
+	static const char *const keys[] = {"k8s.deployment.name",  "k8s.replicaset.name",
+	                                   "k8s.statefulset.name", "k8s.daemonset.name",
+	                                   "k8s.cronjob.name",     "k8s.job.name"};
+	size_t length = strcspn(workload, "/");
+
+	for (size_t i = 0; workload[length] && i < ARRAY_LENGTH(keys); i++)
+		if (strlen(keys[i]) == strlen("k8s..name") + length &&
+		    strncmp(keys[i] + strlen("k8s."), workload, length) == 0)
+			return keys[i];
+	return NULL;
+}
+
 static struct key_value_list describe_resource(const struct encoder *encoder, uint32_t index)
 {
 	const struct key_value_list *given = &encoder->options->resource;
@@ -212,10 +232,15 @@ static struct key_value_list describe_resource(const struct encoder *encoder, ui
 
 	for (size_t i = 0; i < given->count; i++)
 		add_pair(&pairs, given->items[i].key, given->items[i].value);
-	for (int label = 0; label < LABEL_COUNT; label++)
-		if (labels->value[label])
-			add_pair(&pairs, conventions[label].key,
-			         profile_string(encoder->profile, labels->value[label]));
+	for (int label = 0; label < LABEL_COUNT; label++) {
+		const char *value = profile_string(encoder->profile, labels->value[label]);
+		if (label == LABEL_WORKLOAD && workload_key(value))
+			add_pair(&pairs, workload_key(value), text_basename(value));
+		else if (label == LABEL_CONTAINER_NAME && *value && labels->value[LABEL_POD])
+			add_pair(&pairs, "k8s.container.name", value);
+		else if (*value)
+			add_pair(&pairs, conventions[label].key, value);
+	}
 	return pairs;
 }
 

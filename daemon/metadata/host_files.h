@@ -1,0 +1,22 @@
+/*
+ * The names that the kubelet, Docker and Podman leave in the host's files. Their sockets would tell
+ * more, but whoever may use those is as good as root. Only root can read the files, so a helper
+ * does.
+ */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+
+#include "base/error.h"
+
+#define NO_USER (-1)
+
+/* Adds an id to a question. `user` is the one in whose slice it runs, for a rootless engine. */
+void host_files_ask(json_t *question, const char *id, bool is_of_pod, int64_t user);
+
+/* New descriptions of those ids in the question that the files beneath `root` know. */
+json_t *host_files_describe(int root, json_t *question);
+
+/* The helper: reads one question from the socket, to its end, and writes the answer. */
+int host_files_serve(int socket, struct error *error);

@@ -1,0 +1,139 @@
+#include "metadata/pod.h"
+
+#include <ctype.h>
+
+#include "base/json.h"
+#include "base/memory.h"
+
+#define DIGITS "0123456789"
+/* Kubernetes makes up names without vowels, and spells a hash in the first ten of these. */
+#define HASH_LETTERS "456789bcdf"
+#define RANDOM_LETTERS HASH_LETTERS "2ghjklmnpqrstvwxz"
+
+/* The length of `name` without a last part of these letters, or 0 if it has no such part. */
+static int without_part(const char *name, int length, const char *letters, int least, int most)
+{
+	int start = length;
+
+	while (start > 0 && strchr(letters, name[start - 1]))
+		start--;
+	if (start < 2 || name[start - 1] != '-' || length - start < least || length - start > most)
+		return 0;
+	return start - 1;
+}
+
+static int without_hash(const char *name, int length)
+{
+	return without_part(name, length, HASH_LETTERS, 6, 10);
+}
+
+/* A cron job's jobs end in the minutes since 1970, whose first digit no hash has. */
+static int without_schedule(const char *name, int length)
+{
+	return without_hash(name, length) ? 0 : without_part(name, length, DIGITS, 8, 8);
+}
+
+char *pod_guess_workload(const char *name, const char *node)
+{
+	int length = strlen(name);
+	int owner = without_part(name, length, RANDOM_LETTERS, 5, 5);
+	int static_pod = length - (int)strlen(node) - 1;
+	int rest;
+
+	if (*node && static_pod > 0 && name[static_pod] == '-' && text_ends_with(name, node))
+		return format_text("%.*s", static_pod, name);
+	if ((rest = without_hash(name, owner)))
+		return format_text("deployment/%.*s", rest, name);
+	if ((rest = without_schedule(name, owner)))
+		return format_text("cronjob/%.*s", rest, name);
+	if (owner)
+		return format_text("%.*s", owner, name);
+	if ((rest = without_part(name, length, DIGITS, 1, 4)))
+		return format_text("statefulset/%.*s", rest, name);
+	return NULL;
+}
+
+static json_t *controller_of(json_t *metadata)
+{
+	json_t *owner;
+	size_t i;
+
+	json_array_foreach(json_object_get(metadata, "ownerReferences"), i, owner)
+		if (json_is_true(json_object_get(owner, "controller")))
+			return owner;
+	return NULL;
+}
+
+/* The owner's own owner is told from its name, which spares the right to read those objects. */
+static char *workload_of(json_t *metadata)
+{
+	json_t *owner = controller_of(metadata);
+	const char *kind = json_text_in(owner, "kind");
+	const char *name = json_text_in(owner, "name");
+	int rest;
+
+	if (!kind || !name)
+		return json_text_in(metadata, "generateName")
+		               ? pod_guess_workload(json_text_in(metadata, "name") ?: "", "")
+		               : NULL;
+	if (text_equal(kind, "Node"))
+		return pod_guess_workload(json_text_in(metadata, "name") ?: "", name);
+	if (text_equal(kind, "ReplicaSet") && (rest = without_hash(name, strlen(name))))
+		return format_text("deployment/%.*s", rest, name);
+	if (text_equal(kind, "Job") && (rest = without_schedule(name, strlen(name))))
+		return format_text("cronjob/%.*s", rest, name);
+
+	char *workload = format_text("%s/%s", kind, name);
+	for (char *at = workload; *at != '/'; at++)
+		*at = tolower((unsigned char)*at);
+	return workload;
+}
+
+/* As OpenTelemetry's conventions have it. */
+static const char *declared_service(json_t *metadata)
+{
+	json_t *labels = json_object_get(metadata, "labels");
+
+	return json_text_in(json_object_get(metadata, "annotations"),
+	               "resource.opentelemetry.io/service.name")
+	               ?: json_text_in(labels, "app.kubernetes.io/instance")
+	               ?: json_text_in(labels, "app.kubernetes.io/name");
+}
+
+static void describe_containers(json_t *statuses, json_t *descriptions)
+{
+	json_t *status;
+	size_t i;
+
+	json_array_foreach(statuses, i, status) {
+		/* Such as containerd://ID. */
+		const char *id = text_basename(json_text_in(status, "containerID") ?: "");
+		if (*id)
+			json_object_set_new(
+				descriptions, id,
+				json_pack("{s:s?}", "name", json_text_in(status, "name")));
+	}
+}
+
+void pod_describe(json_t *pod, json_t *descriptions)
+{
+	static const char *const lists[] = {"containerStatuses", "initContainerStatuses",
+	                                    "ephemeralContainerStatuses"};
+	json_t *metadata = json_object_get(pod, "metadata");
+	/* A static pod runs under another uid than its mirror in the API server has. */
+	const char *uid = json_text_in(json_object_get(metadata, "annotations"),
+	                               "kubernetes.io/config.mirror")
+	                          ?: json_text_in(metadata, "uid");
+	AUTO_FREE char *workload = workload_of(metadata);
+
+	if (!uid)
+		return;
+	json_object_set_new(descriptions, uid,
+	                    json_pack("{s:s?,s:s?,s:s?,s:s?}", "name",
+	                              json_text_in(metadata, "name"), "namespace",
+	                              json_text_in(metadata, "namespace"), "workload", workload,
+	                              "service", declared_service(metadata)));
+	for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+		describe_containers(json_object_get(json_object_get(pod, "status"), lists[i]),
+		                    descriptions);
+}

@@ -1,0 +1,52 @@
+#include "profile/service.h"
+
+#include "base/text.h"
+
+#define UNIT_ENDING ".service"
+#define SHORT_CONTAINER_ID 12
+#define KTHREADD_ALONE "2 "
+
+static struct service_name named(const char *text, size_t length)
+{
+	struct service_name name = {"unknown"};
+
+	if (length > 0)
+		text_clean(name.text, sizeof(name.text), text, length);
+	return name;
+}
+
+/* Sessions and one-off units are numbered, and any command may run in them. */
+static struct service_name service_of_unit(const char *unit)
+{
+	if (!text_ends_with(unit, UNIT_ENDING) || STARTS_WITH_ANY(unit, "run-", "app-"))
+		return named(unit, strcspn(unit, "-@."));
+	return named(unit, MIN(strcspn(unit, "@"), strlen(unit) - strlen(UNIT_ENDING)));
+}
+
+/* Each name is a series in a backend, so none may change with a restart or a replica. */
+struct service_name service_of(const struct profile *profile, uint32_t label_set)
+{
+	const uint32_t *labels = profile_labels(profile, label_set)->value;
+	const char *workload = text_basename(profile_string(profile, labels[LABEL_WORKLOAD]));
+	const char *given = profile_string(profile, labels[LABEL_SERVICE]);
+	const char *comm = profile_string(profile, labels[LABEL_COMM]);
+
+	if (!*given)
+		given = *workload ? workload : profile_string(profile, labels[LABEL_POD_NAME]);
+	if (*given)
+		return named(given, strlen(given));
+	/* A container's unit is named after its id, or is its engine's. */
+	if (labels[LABEL_UNIT] && !labels[LABEL_CONTAINER])
+		return service_of_unit(profile_string(profile, labels[LABEL_UNIT]));
+	if (!labels[LABEL_EXE] &&
+	    (text_equal(profile_string(profile, labels[LABEL_ANCESTORS]), KTHREADD_ALONE) ||
+	     STARTS_WITH_ANY(comm, "swapper/", "kthreadd")))
+		return (struct service_name){"kernel"};
+	return named(comm, strcspn(comm, "/"));
+}
+
+int container_shown_length(const char *name_or_id)
+{
+	return name_or_id[strspn(name_or_id, "0123456789abcdef")] ? (int)strlen(name_or_id)
+	                                                          : SHORT_CONTAINER_ID;
+}

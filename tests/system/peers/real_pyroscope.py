@@ -1,0 +1,53 @@
+"""What a real Pyroscope returns equals the history, across an outage and a restart."""
+import os
+import time
+
+import pytest
+
+from harness import Daemon, Processes, unique_name, wait_until
+from peers import Pyroscope, named_by
+from pushing import push_settings, push_status
+
+PROTOCOLS = "pyroscope", "otlp"
+FREQUENCY = 499
+
+
+@pytest.mark.parametrize("program", os.environ.get("EMBER_PYROSCOPES", "").split(":"))
+def test_totals_equal_the_history(program, root, build, folder):
+    named_by("EMBER_PYROSCOPES")
+    (folder / "backend").mkdir()
+    name, start = unique_name(), time.time() - 60
+    with Pyroscope(program, folder / "backend") as backend, Processes() as processes:
+        settings = ["--frequency", FREQUENCY]
+        for protocol in PROTOCOLS:
+            settings += push_settings(f"push {protocol}", url=backend.url, protocol=protocol,
+                                      label=f"way={protocol}", interval="10s", timeout="20s",
+                                      types="cpu,offcpu,rss")
+
+        def wait_for_push(daemon):
+            before = {way: push_status(daemon, way)["samples_sent"] for way in PROTOCOLS}
+            wait_until(lambda: all(push_status(daemon, way)["samples_sent"] > before[way] + 1000
+                                   for way in PROTOCOLS), "a push", 120)
+
+        with Daemon(folder, *settings) as daemon:
+            workload = processes.start(build("WIDE", name=name), 1000)
+            wait_for_push(daemon)
+            backend.stop()
+            wait_until(lambda: not any(push_status(daemon, way)["working"] for way in PROTOCOLS),
+                       "the outage")
+        with Daemon(folder, *settings) as daemon:
+            backend.start()
+            wait_for_push(daemon)
+            workload.kill()
+            workload.wait()
+        with Daemon(folder, *settings) as daemon:
+            stored = daemon.dump("--comm", name, "--last", "1h").total * 1e9 / FREQUENCY
+            for way in PROTOCOLS:
+                selector = f'{{way="{way}"}}'
+                wait_until(lambda: backend.by_root(start, selector)[name] > 0.9999 * stored,
+                           "the rest")
+                print(way, backend.by_root(start, selector)[name] / stored, push_status(daemon, way))
+                assert backend.by_root(start, selector)[name] < 1.01 * stored
+                assert push_status(daemon, way)["samples_rejected"] == 0
+            series = backend.series(start)
+            print({(each["way"], each["__profile_type__"]) for each in series}, len(series))
