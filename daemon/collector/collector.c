@@ -235,6 +235,9 @@ static int serve(struct collector *collector)
 			pool_watch(collector->pool);
 		if (watched[WATCH_MOUNTS].revents)
 			follow_mounts(collector);
+		/* The server has to read a container's name before its engine removes it. */
+		if (collector->stacks.has_new_container)
+			output_send_rows(collector, true);
 		output_relieve_memory(collector);
 		pressure_relieve(collector);
 		if (watched[WATCH_SETTINGS].revents)

@@ -32,9 +32,11 @@ void output_send_streams(struct collector *collector, bool with_history)
 		    stream->notes.count)
 			output_send_stream(collector, index);
 	}
-	/* No row refers to them any more. */
-	if (with_history)
+	if (with_history) {
+		/* No row refers to them any more. */
 		buffer_deinit(&collector->stacks.profile->attributes);
+		collector->stacks.has_new_container = false;
+	}
 	generated_send_names(collector);
 }
 

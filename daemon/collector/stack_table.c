@@ -166,11 +166,15 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 	memcpy(key.thread, sample->thread, sizeof(key.thread));
 	uint32_t id = intern_add(&stacks->label_keys, &key, sizeof(key));
 	if (id == stacks->label_sets.count) {
+		uint32_t known_strings = stacks->profile->strings.count;
 		struct known_labels added = {
 			add_labels(stacks->profile, sample, &key, process),
 			(process && !process->exe) || may_have_longer_name(&key, process),
 		};
 		VECTOR_PUSH(stacks->label_sets, added);
+		stacks->has_new_container |=
+			profile_labels(stacks->profile, added.label_set)->value[LABEL_CONTAINER] >=
+			known_strings;
 	}
 
 	uint32_t label_set = stacks->label_sets.items[id].label_set;

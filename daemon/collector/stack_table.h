@@ -42,6 +42,7 @@ struct stack_table {
 	struct intern label_keys;
 	VECTOR(struct known_labels) label_sets; /* By label key. */
 	VECTOR(uint64_t) identities; /* By label set: the last thread seen with it. */
+	bool has_new_container; /* Since the history's rows were last sent. */
 };
 
 void stack_table_init(struct stack_table *stacks);

@@ -124,7 +124,12 @@ static void read_reply(struct call *call, struct evhttp_request *request)
 	text_clean(quoted, sizeof(quoted), message ?: text, message ? strlen(message) : size);
 	fail(&call->reply.error, 0, "HTTP %d%s%s", call->reply.status, *quoted ? ": " : "", quoted);
 	free(answer.message);
-	call->reply.outcome = answer.outcome;
+	/* Only its words tell this from Pyroscope's other limits. By OTLP, 1.x says them with a
+	 * 500. */
+	call->reply.outcome = (call->reply.status == 429 || call->reply.status == 500) &&
+	                                      strcasestr(quoted, "rate limit")
+	                              ? EXPORT_RATE_LIMITED
+	                              : answer.outcome;
 	call->reply.retry_after =
 		read_retry_after(evhttp_find_header(headers, "Retry-After") ?: "");
 	call->may_reuse = strcasecmp(evhttp_find_header(headers, "Connection") ?: "", "close") != 0;

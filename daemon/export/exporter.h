@@ -16,6 +16,7 @@ enum export_outcome {
 	EXPORT_TOO_LARGE, /* It is split if it can be. */
 	EXPORT_FAILED, /* The batch or the backend: it is dropped if others pass meanwhile. */
 	EXPORT_THROTTLED, /* The same, but it is split first. */
+	EXPORT_RATE_LIMITED, /* By a limit that a whole fleet shares. It is never dropped. */
 };
 
 struct export_answer {

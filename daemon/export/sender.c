@@ -14,6 +14,8 @@
 #define SPLIT_AFTER_TRIES 3
 #define MIN_PAUSE (100 * MILLISECOND)
 #define MAX_PAUSE MINUTE
+#define MAX_SLOWDOWN 256
+#define RECOVERY 0.9
 #define STOP_TIMEOUT_SECONDS 2
 
 struct sender_report {
@@ -34,6 +36,7 @@ struct sender {
 	struct outbox outbox; /* Only while there is a destination. */
 	struct sender_report progress;
 	int64_t failing_since, quiet_until; /* Monotonic. */
+	double slowdown; /* Of the pace. Each host finds its share of a rate limit by this. */
 	int64_t last_warning;
 
 	pthread_mutex_t lock; /* Guards the rest. */
@@ -70,6 +73,12 @@ static void give_up(struct sender *sender, struct export_batch *batch,
 	outbox_remove(&sender->outbox, batch);
 }
 
+static int64_t time_to_send(const struct sender *sender, const struct export_batch *batch)
+{
+	return (int64_t)(sender->slowdown * (double)batch->plain_size * SECOND /
+	                 (double)sender->destination->exporter->limits->bytes_per_second);
+}
+
 static void note_success(struct sender *sender, struct export_batch *batch)
 {
 	struct export_batches *batches = &sender->outbox.batches;
@@ -77,9 +86,8 @@ static void note_success(struct sender *sender, struct export_batch *batch)
 	if (sender->failing_since && monotonic_now() - sender->failing_since > MINUTE)
 		log_info("push to %s works again", sender->destination->url);
 	sender->failing_since = 0;
-	sender->quiet_until =
-		monotonic_now() + batch->plain_size * SECOND /
-					  sender->destination->exporter->limits->bytes_per_second;
+	sender->quiet_until = monotonic_now() + time_to_send(sender, batch);
+	sender->slowdown = MAX(sender->slowdown * RECOVERY, 1);
 	sender->progress.samples_sent += batch->range.end - batch->range.first;
 	sender->progress.error.message[0] = '\0';
 	outbox_accept(&sender->outbox, batch);
@@ -100,22 +108,35 @@ static void back_off(struct sender *sender, const struct export_reply *reply, in
 		now + MAX(pause - now / MICROSECOND % 256 * pause / 1024, reply->retry_after);
 }
 
+static void retry_later(struct sender *sender, struct export_batch *batch,
+                        const struct export_reply *reply, int failures_to_split)
+{
+	warn(sender, "a profile will be sent again", reply);
+	batch->tries++;
+	batch->has_just_failed = true;
+	batch->due = monotonic_now() + MIN(MIN_PAUSE << MIN(batch->tries, 16), MAX_PAUSE);
+	if (batch->failures >= failures_to_split)
+		outbox_split(&sender->outbox, batch);
+}
+
 static void note_refusal(struct sender *sender, struct export_batch *batch,
                          const struct export_reply *reply, bool may_be_too_large)
 {
 	back_off(sender, reply, 4);
 	/* An outbox that is full of such batches would block all others. */
-	if (batch->failures >=
-	    (outbox_is_full(&sender->outbox) ? SPLIT_AFTER_TRIES : MAX_FAILURES)) {
+	if (batch->failures >= (outbox_is_full(&sender->outbox) ? SPLIT_AFTER_TRIES : MAX_FAILURES))
 		give_up(sender, batch, reply);
-		return;
-	}
-	warn(sender, "a profile will be sent again", reply);
-	batch->tries++;
-	batch->has_just_failed = true;
-	batch->due = monotonic_now() + MIN(MIN_PAUSE << MIN(batch->tries, 16), MAX_PAUSE);
-	if (may_be_too_large && batch->failures >= SPLIT_AFTER_TRIES)
-		outbox_split(&sender->outbox, batch);
+	else
+		retry_later(sender, batch, reply, may_be_too_large ? SPLIT_AFTER_TRIES : INT_MAX);
+}
+
+static void note_rate_limit(struct sender *sender, struct export_batch *batch,
+                            const struct export_reply *reply)
+{
+	sender->slowdown = MIN(2 * sender->slowdown, MAX_SLOWDOWN);
+	back_off(sender, reply, 4);
+	/* It may be larger than the burst. But each part repeats names, so splitting comes late. */
+	retry_later(sender, batch, reply, MAX_FAILURES / 2);
 }
 
 static void send_batch(struct sender *sender, struct export_batch *batch)
@@ -129,6 +150,8 @@ static void send_batch(struct sender *sender, struct export_batch *batch)
 		note_success(sender, batch);
 	} else if (outcome == EXPORT_FAILED || outcome == EXPORT_THROTTLED) {
 		note_refusal(sender, batch, &reply, outcome == EXPORT_THROTTLED);
+	} else if (outcome == EXPORT_RATE_LIMITED) {
+		note_rate_limit(sender, batch, &reply);
 	} else if (outcome == EXPORT_UNAVAILABLE) {
 		back_off(sender, &reply, 2);
 		warn(sender, "profiles wait in history", &reply);
@@ -192,6 +215,7 @@ static void change_destination(struct sender *sender, struct destination *destin
 	destination_destroy(sender->destination);
 	sender->destination = destination;
 	sender->failing_since = sender->quiet_until = sender->last_warning = 0;
+	sender->slowdown = 1;
 	if (!destination)
 		return;
 	if (!text_equal(sender->counted_name, destination->name))

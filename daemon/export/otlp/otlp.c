@@ -10,6 +10,7 @@
 #include "export/otlp/answer.pb-c.h"
 
 #define GZIP_LEVEL 3
+#define NOT_STORED "failed to make a GRPC request"
 
 static void encode(const struct profile *profile, const struct destination *destination,
                    struct export_batch *batch)
@@ -81,6 +82,9 @@ static struct export_answer read_answer(int status, const uint8_t *body, size_t 
 
 	OtlpAnswer__Failure *failure = otlp_answer__failure__unpack(NULL, size, body);
 	struct export_answer answer = {outcome_of(status)};
+	/* Pyroscope's words when it has read the profile, but could not store it. */
+	if (status == 500 && size > 0 && memmem(body, size, NOT_STORED, strlen(NOT_STORED)))
+		answer.outcome = EXPORT_FAILED;
 	if (failure && *failure->message)
 		answer.message = copy_text(failure->message);
 	if (failure)

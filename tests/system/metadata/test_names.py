@@ -88,7 +88,7 @@ def test_names_outlast_the_pod_and_are_pushed(start_daemon, build, folder):
     pod.leave_logs(folder / "host")
     daemon = start_daemon(*FAST, **on_node(folder / "host"))
     with pod.running(build):
-        pass
+        assert names_of(daemon, pod, "pod") == {(pod.name,)}
     with pyroscope.Receiver() as backend, otlp.Collector() as collector:
         daemon = restart(start_daemon, daemon, *push_settings(url=backend.url),
                          *push_settings("push otel", url=collector.url, protocol="otlp",

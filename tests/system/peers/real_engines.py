@@ -1,6 +1,5 @@
 """Containers of a real Podman and a real Docker, each with its own folders and no network."""
 import json
-import os
 import subprocess
 import tarfile
 
@@ -50,7 +49,7 @@ def test_a_container_has_its_name(engine, request, start_daemon, build, folder):
     run(*engine, "import", folder / "image.tar", "localhost/shop/till:2")
     for comm, options in (named, ["--name", "api-2"]), (nameless, ["--rm"]):
         run(*engine, "run", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024",
-            *options, "localhost/shop/till:2", f"/{comm}", 1, env=os.environ)
+            *options, "localhost/shop/till:2", f"/{comm}", 2)
     run(*engine, "rm", "api-2")
 
     def names(comm):

@@ -18,12 +18,13 @@ def test_its_pods_names_reach_a_profile(start_daemon, spawn, build, folder):
     log = (folder / "log").open("w")
     spawn(programs / "etcd", "--data-dir", folder / "etcd", "--listen-client-urls", store,
           "--advertise-client-urls", store, "--listen-peer-urls", peer, stderr=log)
-    spawn(programs / "kube-apiserver", "--etcd-servers", store, "--bind-address", "127.0.0.1",
-          "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
-          "--secure-port", port, "--tls-cert-file", certificate, "--tls-private-key-file", key,
-          "--token-auth-file", folder / "tokens", "--authorization-mode", "RBAC",
-          "--service-account-issuer", "https://kubernetes", "--service-account-key-file", key,
-          "--service-account-signing-key-file", key, stderr=log)
+    api = spawn(
+        programs / "kube-apiserver", "--etcd-servers", store, "--bind-address", "127.0.0.1",
+        "--advertise-address", "127.0.0.1", "--endpoint-reconciler-type", "none",
+        "--secure-port", port, "--tls-cert-file", certificate, "--tls-private-key-file", key,
+        "--token-auth-file", folder / "tokens", "--authorization-mode", "RBAC",
+        "--service-account-issuer", "https://kubernetes", "--service-account-key-file", certificate,
+        "--service-account-signing-key-file", key, stderr=log)
 
     def kubectl(*arguments, **options):
         return run(programs / "kubectl", "--server", f"https://127.0.0.1:{port}", "--token", admin,
@@ -31,6 +32,7 @@ def test_its_pods_names_reach_a_profile(start_daemon, spawn, build, folder):
                    *arguments, **options)
 
     def is_ready():
+        assert api.poll() is None, (folder / "log").read_text()[-1000:]
         try:
             return kubectl("get", "--raw", "/readyz")
         except AssertionError:
@@ -43,7 +45,7 @@ def test_its_pods_names_reach_a_profile(start_daemon, spawn, build, folder):
         kubectl("patch", "pod", pod.name, "-n", pod.namespace, "--subresource", "status",
                 "-p", json.dumps({"status": pod.manifest()["status"]}))
 
-    wait_until(is_ready, "the API server", 180)
+    wait_until(is_ready, "the API server")
     manifest = (REPOSITORY / "conf/dist/daemonset.yaml").read_text().replace("@VERSION@", "1")
     kubectl("apply", "--validate=strict", "-f", "-", input=manifest)
     kubectl("create", "namespace", "shop")

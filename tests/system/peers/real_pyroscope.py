@@ -30,7 +30,7 @@ def test_totals_equal_the_history(program, root, build, folder):
                                    for way in PROTOCOLS), "a push", 120)
 
         with Daemon(folder, *settings) as daemon:
-            workload = processes.start(build("WIDE", name=name), 1000)
+            workload = processes.start(build("maze.c", name=name), 1000, 200)
             wait_for_push(daemon)
             backend.stop()
             wait_until(lambda: not any(push_status(daemon, way)["working"] for way in PROTOCOLS),
