@@ -42,6 +42,14 @@ struct short_text block_label(uint8_t class)
 	return label;
 }
 
+int64_t block_least_length(const char *label)
+{
+	for (size_t class = 1; *label && class < ARRAY_LENGTH(bounds); class ++)
+		if (text_equal(block_label(class).text, label))
+			return bounds[class];
+	return 0;
+}
+
 static const struct option_spec state_choices = {.choices = thread_state_names + STATE_USER};
 
 static int read_states(const struct option_spec *spec, const char *text, void *field,

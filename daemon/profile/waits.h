@@ -12,6 +12,7 @@
 
 uint8_t block_class(int64_t length); /* 0 for a length of 0, which is an unknown one. */
 struct short_text block_label(uint8_t class); /* "50ms..100ms"; empty for 0. */
+int64_t block_least_length(const char *label); /* 0 if it is no such label. */
 
 /* Zeroed, it keeps everything. */
 struct wait_selector {

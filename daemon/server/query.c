@@ -80,6 +80,8 @@ int exchange_query_history(struct exchange *exchange, const struct history_query
 	struct history_query asked = *query;
 	bool is_short = false;
 
+	if (query->selector)
+		TRY(selector_check(query->selector, error));
 	asked.is_short_of_memory = &is_short;
 	int status = history_query(exchange->server->history, &asked, ret, error);
 	exchange->is_short_of_memory =

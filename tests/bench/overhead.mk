@@ -1,6 +1,6 @@
 .PHONY: bench bench-replay
 
-bench: ## Ember's cost beside perf and bpftrace (needs root); BENCH='--seconds 10 --rounds 1'
+bench: ## Ember's cost beside perf, bpftrace and EMBER_OTEL_PROFILER (needs root); BENCH='--seconds 10 --rounds 1'
 	@$(call prepared,build demo bench-overhead) sh -c \
 		'$(SUBMAKE) all && EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system/helpers \
 		$(PYTHON) -B tests/bench/overhead.py $(BENCH)'

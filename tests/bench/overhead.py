@@ -1,4 +1,4 @@
-"""Ember's cost beside perf's and bpftrace's: the same loads, interleaved in one run."""
+"""Ember's cost beside its peers': the same loads, interleaved in one run."""
 import argparse
 import os
 import re
@@ -22,6 +22,12 @@ LOADS = {
     "runtimes": "node {workloads}/split.js {seconds} & "
                 "java -cp {tools} Split {seconds}; wait",
     "starts": "{storm} 1000 {seconds}",
+    "ruby": "ruby {workloads}/cart/cart.rb split {seconds}",
+    "php": "php {workloads}/cart/cart.php split {seconds}",
+    "go": "{tools}/gopher busy {seconds}",
+    "threads": "timeout --foreground {seconds} {incidents} idlers 9800 & "
+               "timeout --foreground {seconds} {waits} crowd 200 1000; wait",
+    "switches": "{switches} 200000 {seconds}",
     "idle": "sleep {seconds}",
 }
 COLUMNS = [("busy", "Load, % of machine", 100, 0), ("samples", "Samples", 1, 0),
@@ -155,6 +161,9 @@ def measure_delays(options, places):
 
 
 def main():
+    if "EMBER_OTEL_PROFILER" in os.environ:
+        from otel_profiler import OtelProfiler
+        CONTENDERS["OpenTelemetry"] = OtelProfiler
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=30)
     parser.add_argument("--rounds", type=int, default=3)
@@ -168,10 +177,13 @@ def main():
     with tempfile.TemporaryDirectory(prefix="ember-bench-") as tools, usage.bpf_run_times():
         build = Compiler(Path(tools))
         places = {"workloads": WORKLOADS, "tools": tools, "storm": build("spawn_storm.c"),
-                  "fixed_work": build("fixed_work.c")}
+                  "fixed_work": build("fixed_work.c"), "incidents": build("incidents.c"),
+                  "waits": build("waits.c"), "switches": build("switches.c")}
         if "cost" in options.parts:
             if "runtimes" in options.loads:
                 subprocess.run(["javac", "-d", tools, WORKLOADS / "Split.java"], check=True)
+            if "go" in options.loads:
+                subprocess.run(["go", "build", "-o", tools, WORKLOADS / "gopher.go"], check=True)
             compare_costs(options, places)
         if "slowdown" in options.parts:
             compare_slowdowns(options, places)

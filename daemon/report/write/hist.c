@@ -1,6 +1,7 @@
 /* The distribution of events' sizes, such as their latencies. */
 #include "base/json.h"
 #include "profile/quality.h"
+#include "profile/waits.h"
 #include "report/labels.h"
 #include "report/order.h"
 #include "report/write/table.h"
@@ -104,6 +105,20 @@ static void sort_bins(struct distribution *distribution)
 	           smallest_first);
 }
 
+/* A long wait is recorded in parts while it lasts, and only its class tells how long it was. */
+static struct bin bin_of(const struct profile *profile, const struct row *row,
+                         int64_t *least_lengths)
+{
+	uint32_t class = profile_labels(profile, row->labels)->value[LABEL_BLOCK];
+
+	if (class && !least_lengths[class])
+		least_lengths[class] = block_least_length(profile_string(profile, class));
+
+	double size = MAX(row->weight / row->count, (double)least_lengths[class]);
+	return (struct bin){size,
+	                    size > row->weight / row->count ? row->weight / size : row->count};
+}
+
 static struct histogram histogram_of(const struct report *report)
 {
 	const struct profile *profile = report->profile;
@@ -120,12 +135,14 @@ static struct histogram histogram_of(const struct report *report)
 			add(&histogram, total->labels,
 			    (struct bin){total->counts.time / calls, calls}, total->counts.longest);
 	}
+
+	AUTO_FREE int64_t *least_lengths = allocate(profile->strings.count, sizeof(*least_lengths));
 	for (size_t i = 0; !histogram.is_exact && i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
-		double size = row->weight / row->count;
-		if (row->count > 0 && size >= 0 && size < 0x1p64 &&
+		struct bin bin = bin_of(profile, row, least_lengths);
+		if (row->count > 0 && row->weight >= 0 && bin.size < 0x1p64 &&
 		    !stack_is_lost(profile, row->stack))
-			add(&histogram, row->labels, (struct bin){size, row->count}, size);
+			add(&histogram, row->labels, bin, bin.size);
 	}
 	sort_bins(&histogram.all);
 	for (size_t i = 0; i < histogram.groups.count; i++)

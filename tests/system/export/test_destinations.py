@@ -283,3 +283,17 @@ def test_a_scrape_for_pyroscope_has_frames_in_place_of_labels(daemon, spawn, bui
     pprof = fields(gzip.decompress(body))
     assert {pprof[6][label[1][0]] for sample in map(fields, pprof[2])
             for label in map(fields, sample[3])} == {b"host"}
+
+
+@pytest.mark.parametrize("protocol, fault", [("pyroscope", "rate"), ("otlp", "rate"),
+                                             ("otlp", "starting")])
+def test_pyroscopes_passing_refusals_lose_nothing(start_daemon, spin, protocol, fault):
+    with (Collector if protocol == "otlp" else Receiver)() as receiver:
+        faults = iter([fault] * 4)
+        receiver.fault = lambda profile: next(faults, None)
+        daemon = start_daemon()
+        name = spin(0.5)
+        daemon = restart(start_daemon, daemon, *push_settings(url=receiver.url, protocol=protocol,
+                                                              types="cpu"))
+        assert_all_arrives(receiver, daemon, name)
+        assert receiver.answers[fault] > 0 and push_status(daemon)["samples_rejected"] == 0

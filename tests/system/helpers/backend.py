@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from harness import Folded
 
+RATE_LIMIT = "resource_exhausted: push rate limit (4.0 MiB) exceeded while adding 61 KiB"
 COMPLAINT = "as \x1b[1masked"
 
 
@@ -52,7 +53,7 @@ class Handler(BaseHTTPRequestHandler):
                 self.rfile.read(1)
             self.close_connection = True
             return
-        body = receiver.answer(status)
+        status, body = receiver.refusals.get(status) or (status, receiver.answer(status))
         self.send_response(200 if status == "partial" else status)
         if status == 503 and receiver.retry_after:
             self.send_header("Retry-After", receiver.retry_after)
@@ -66,6 +67,7 @@ class Receiver:
     """`fault` sees each valid profile, and gives a status, "hang", "drop", or None to take it.
 
     A protocol's subclass has a `route`, and can `read` a request and make the body of an `answer`.
+    Its `refusals` are more faults by name, each with the status and body that Pyroscope 1.21 gives.
     """
 
     def __init__(self, tls=None, demands=(), prefix=""):

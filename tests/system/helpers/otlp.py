@@ -115,6 +115,8 @@ def read_request(body):
 class Collector(backend.Receiver):
     """A fault of "partial" is a success that rejects the profile."""
     route = "/v1development/profiles"
+    refusals = {name: (500, f"failed to make a GRPC request: {text}\n".encode())
+                for name, text in [("rate", backend.RATE_LIMIT), ("starting", "empty ring")]}
 
     def read(self, headers, body):
         assert headers["Content-Type"] == "application/x-protobuf"

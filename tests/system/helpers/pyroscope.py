@@ -59,6 +59,7 @@ class Profile(backend.Profile):
 
 class Receiver(backend.Receiver):
     route = "/push.v1.PusherService/Push"
+    refusals = {"rate": (429, json.dumps({"message": backend.RATE_LIMIT}).encode())}
 
     def read(self, headers, body):
         assert headers["Content-Type"] == "application/proto"

@@ -27,6 +27,15 @@ def test_the_times_of_system_calls(daemon):
     assert 300_000 <= answer["p50"] == approx(answer["max"])
 
 
+def test_a_long_wait_in_the_history_is_not_taken_for_its_parts(daemon, spawn):
+    sleeper = spawn("sh", "-c", "sleep 2.2; sleep 2.2; sleep 2.2")
+    sleeper.wait()
+    answer = json.loads(daemon.ctl("dump", "--type", "offcpu", "--format", "hist", "--json", "-p",
+                                   sleeper.pid, "--children", "--comm", "sleep").stdout)
+    assert answer["max"] >= 2_000_000
+    assert "add --pid" in daemon.ctl("dump", "--children", status=2).stderr
+
+
 def test_what_has_no_histogram_is_refused_before_the_capture():
     assert "no histogram" in emberctl("capture", "--format", "hist", status=2).stderr
     assert "--format hist" in emberctl("capture", "--json", status=2).stderr
