@@ -76,7 +76,7 @@ static struct process process_of(const struct profile *profile, uint32_t label_s
 	struct process process = {{labels[LABEL_PID]},
 	                          profile_string(profile, labels[LABEL_COMM]),
 	                          profile_string(profile, labels[LABEL_EXE]),
-	                          profile_string(profile, labels[LABEL_UNIT])};
+	                          profile_string(profile, labels[LABEL_POD_NAME] ?: labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_UNIT])};
 
 	strncpy(process.key.host, profile_string(profile, labels[LABEL_HOST]),
 	        sizeof(process.key.host) - 1);

@@ -26,6 +26,7 @@ struct export_batch {
 	int tries;
 	int failures; /* Only those after which the backend took another batch. */
 	bool has_just_failed;
+	int rate_limits; /* Such refusals say nothing against it, unless it is large. */
 	int64_t due; /* Monotonic. */
 };
 

@@ -2,6 +2,7 @@
 
 #include <event2/event.h>
 #include <malloc.h>
+#include <math.h>
 #include <pthread.h>
 
 #include "base/log.h"
@@ -16,6 +17,8 @@
 #define MAX_PAUSE MINUTE
 #define MAX_SLOWDOWN 256
 #define RECOVERY 0.9
+#define HALF_LIFE (15 * SECOND)
+#define SPLIT_AFTER_RATE_LIMITS 6
 #define STOP_TIMEOUT_SECONDS 2
 
 struct sender_report {
@@ -73,10 +76,15 @@ static void give_up(struct sender *sender, struct export_batch *batch,
 	outbox_remove(&sender->outbox, batch);
 }
 
-static int64_t time_to_send(const struct sender *sender, const struct export_batch *batch)
+/* Waits as long as the batch takes at this host's pace, which then quickens again. */
+static void keep_pace(struct sender *sender, const struct export_batch *batch)
 {
-	return (int64_t)(sender->slowdown * (double)batch->plain_size * SECOND /
-	                 (double)sender->destination->exporter->limits->bytes_per_second);
+	size_t limit = sender->destination->exporter->limits->bytes_per_second;
+	double pause = fmin(sender->slowdown * (double)batch->plain_size * SECOND / (double)limit,
+	                    MAX_PAUSE);
+
+	sender->quiet_until = monotonic_now() + (int64_t)pause;
+	sender->slowdown = fmax(sender->slowdown * RECOVERY * exp2(-pause / HALF_LIFE), 1);
 }
 
 static void note_success(struct sender *sender, struct export_batch *batch)
@@ -86,8 +94,7 @@ static void note_success(struct sender *sender, struct export_batch *batch)
 	if (sender->failing_since && monotonic_now() - sender->failing_since > MINUTE)
 		log_info("push to %s works again", sender->destination->url);
 	sender->failing_since = 0;
-	sender->quiet_until = monotonic_now() + time_to_send(sender, batch);
-	sender->slowdown = MAX(sender->slowdown * RECOVERY, 1);
+	keep_pace(sender, batch);
 	sender->progress.samples_sent += batch->range.end - batch->range.first;
 	sender->progress.error.message[0] = '\0';
 	outbox_accept(&sender->outbox, batch);
@@ -109,13 +116,12 @@ static void back_off(struct sender *sender, const struct export_reply *reply, in
 }
 
 static void retry_later(struct sender *sender, struct export_batch *batch,
-                        const struct export_reply *reply, int failures_to_split)
+                        const struct export_reply *reply, bool splits)
 {
 	warn(sender, "a profile will be sent again", reply);
 	batch->tries++;
-	batch->has_just_failed = true;
 	batch->due = monotonic_now() + MIN(MIN_PAUSE << MIN(batch->tries, 16), MAX_PAUSE);
-	if (batch->failures >= failures_to_split)
+	if (splits)
 		outbox_split(&sender->outbox, batch);
 }
 
@@ -124,19 +130,22 @@ static void note_refusal(struct sender *sender, struct export_batch *batch,
 {
 	back_off(sender, reply, 4);
 	/* An outbox that is full of such batches would block all others. */
-	if (batch->failures >= (outbox_is_full(&sender->outbox) ? SPLIT_AFTER_TRIES : MAX_FAILURES))
+	if (batch->failures >=
+	    (outbox_is_full(&sender->outbox) ? SPLIT_AFTER_TRIES : MAX_FAILURES)) {
 		give_up(sender, batch, reply);
-	else
-		retry_later(sender, batch, reply, may_be_too_large ? SPLIT_AFTER_TRIES : INT_MAX);
+		return;
+	}
+	batch->has_just_failed = true;
+	retry_later(sender, batch, reply, may_be_too_large && batch->failures >= SPLIT_AFTER_TRIES);
 }
 
 static void note_rate_limit(struct sender *sender, struct export_batch *batch,
                             const struct export_reply *reply)
 {
-	sender->slowdown = MIN(2 * sender->slowdown, MAX_SLOWDOWN);
+	sender->slowdown = fmin(2 * sender->slowdown, MAX_SLOWDOWN);
 	back_off(sender, reply, 4);
 	/* It may be larger than the burst. But each part repeats names, so splitting comes late. */
-	retry_later(sender, batch, reply, MAX_FAILURES / 2);
+	retry_later(sender, batch, reply, ++batch->rate_limits >= SPLIT_AFTER_RATE_LIMITS);
 }
 
 static void send_batch(struct sender *sender, struct export_batch *batch)

@@ -28,13 +28,27 @@ static json_t *load(int root, const char *folder, const char *name)
 	return file ? json_loadf(file, 0, NULL) : NULL;
 }
 
-/* Both engines make up names such as "happy_turing". */
+/* Both engines make up names such as "happy_turing", and only the first word tells them from
+ * "my_app". */
 static bool is_made_up(const char *name)
 {
-	const char *second = name + strspn(name, LOWER_CASE);
+	static const char adjectives[] =
+		" admiring adoring affectionate agitated amazing angry awesome beautiful blissful "
+		"bold boring brave busy charming clever compassionate competent condescending "
+		"confident cool cranky crazy dazzling determined distracted dreamy eager ecstatic "
+		"elastic elated elegant eloquent epic exciting fervent festive flamboyant focused "
+		"friendly frosty funny gallant gifted goofy gracious great happy hardcore "
+		"heuristic hopeful hungry infallible inspiring intelligent interesting jolly "
+		"jovial keen kind laughing loving lucid magical modest musing mystifying naughty "
+		"nervous nice nifty nostalgic objective optimistic peaceful pedantic pensive "
+		"practical priceless quirky quizzical recursing relaxed reverent romantic sad "
+		"serene sharp silly sleepy stoic strange stupefied suspicious sweet tender thirsty "
+		"trusting unruffled upbeat vibrant vigilant vigorous wizardly wonderful "
+		"xenodochial youthful zealous zen ";
+	int length = strspn(name, LOWER_CASE);
+	AUTO_FREE char *word = format_text(" %.*s ", length, name);
 
-	return second > name && *second++ == '_' && strspn(second, LOWER_CASE) > 1 &&
-	       !second[strspn(second, LOWER_CASE DIGITS)];
+	return name[length] == '_' && strstr(adjectives, word);
 }
 
 /* The name without a replica's number, or the image's if the name will not come again. */

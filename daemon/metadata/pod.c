@@ -9,6 +9,8 @@
 /* Kubernetes makes up names without vowels, and spells a hash in the first ten of these. */
 #define HASH_LETTERS "456789bcdf"
 #define RANDOM_LETTERS HASH_LETTERS "2ghjklmnpqrstvwxz"
+#define RANDOM_LENGTH 5
+#define LONGEST_MADE_UP 63
 
 /* The length of `name` without a last part of these letters, or 0 if it has no such part. */
 static int without_part(const char *name, int length, const char *letters, int least, int most)
@@ -33,10 +35,23 @@ static int without_schedule(const char *name, int length)
 	return without_hash(name, length) ? 0 : without_part(name, length, DIGITS, 8, 8);
 }
 
+/* The length of what a controller has added five letters to, or 0. */
+static int owner_length(const char *name, int length)
+{
+	int owner = without_part(name, length, RANDOM_LETTERS, RANDOM_LENGTH, RANDOM_LENGTH);
+	int cut = LONGEST_MADE_UP - RANDOM_LENGTH;
+
+	/* A long name is cut to make room for them, in the middle of its hash or before. */
+	if (!owner && length == LONGEST_MADE_UP &&
+	    strspn(name + cut, RANDOM_LETTERS) == RANDOM_LENGTH)
+		return without_part(name, cut, HASH_LETTERS DIGITS, 1, 10) ?: cut;
+	return owner;
+}
+
 char *pod_guess_workload(const char *name, const char *node)
 {
 	int length = strlen(name);
-	int owner = without_part(name, length, RANDOM_LETTERS, 5, 5);
+	int owner = owner_length(name, length);
 	int static_pod = length - (int)strlen(node) - 1;
 	int rest;
 
@@ -44,7 +59,8 @@ char *pod_guess_workload(const char *name, const char *node)
 		return format_text("%.*s", static_pod, name);
 	if ((rest = without_hash(name, owner)))
 		return format_text("deployment/%.*s", rest, name);
-	if ((rest = without_schedule(name, owner)))
+	/* An indexed job's pods have their index between. */
+	if ((rest = without_schedule(name, without_part(name, owner, DIGITS, 1, 5) ?: owner)))
 		return format_text("cronjob/%.*s", rest, name);
 	if (owner)
 		return format_text("%.*s", owner, name);

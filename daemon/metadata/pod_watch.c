@@ -4,6 +4,7 @@
 #include <event2/bufferevent_ssl.h>
 #include <event2/dns.h>
 #include <event2/http.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
@@ -66,6 +67,16 @@ static void start_again(struct pod_watch *watch)
 	timer_start(watch->timer, about(watch->pause));
 }
 
+/* A load balancer may drop a quiet connection without a word. */
+static void keep_alive(struct evhttp_connection *connection)
+{
+	int fd = bufferevent_getfd(evhttp_connection_get_bufferevent(connection));
+
+	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){CONNECT_SECONDS}, sizeof(int));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){CONNECT_SECONDS / 6}, sizeof(int));
+}
+
 static int on_headers(struct evhttp_request *request, void *context)
 {
 	struct pod_watch *watch = context;
@@ -81,7 +92,7 @@ static int on_headers(struct evhttp_request *request, void *context)
 		return 0;
 	}
 	watch->trouble.message[0] = '\0';
-	/* In case the connection dies without a word. */
+	keep_alive(watch->connection);
 	timer_start(watch->timer, (WATCH_SECONDS + CONNECT_SECONDS) * SECOND);
 	return 0;
 }

@@ -15,10 +15,20 @@ static struct service_name named(const char *text, size_t length)
 	return name;
 }
 
-/* Sessions and one-off units are numbered, and any command may run in them. */
-static struct service_name service_of_unit(const char *unit)
+/* systemd-run gives names such as run-u12.service, and a desktop such as app-editor-12.service. */
+static bool is_one_off(const char *unit, const char *cgroup)
 {
-	if (!text_ends_with(unit, UNIT_ENDING) || STARTS_WITH_ANY(unit, "run-", "app-"))
+	if (STARTS_WITH_ANY(unit, "run-r", "run-u", "run-p")) {
+		const char *rest = unit + strlen("run-r");
+		return text_equal(rest + strspn(rest, "0123456789abcdef-i"), UNIT_ENDING);
+	}
+	return text_starts_with(unit, "app-") && strstr(cgroup, "/user@");
+}
+
+/* Sessions and one-off units are numbered, and any command may run in them. */
+static struct service_name service_of_unit(const char *unit, const char *cgroup)
+{
+	if (!text_ends_with(unit, UNIT_ENDING) || is_one_off(unit, cgroup))
 		return named(unit, strcspn(unit, "-@."));
 	return named(unit, MIN(strcspn(unit, "@"), strlen(unit) - strlen(UNIT_ENDING)));
 }
@@ -37,7 +47,8 @@ struct service_name service_of(const struct profile *profile, uint32_t label_set
 		return named(given, strlen(given));
 	/* A container's unit is named after its id, or is its engine's. */
 	if (labels[LABEL_UNIT] && !labels[LABEL_CONTAINER])
-		return service_of_unit(profile_string(profile, labels[LABEL_UNIT]));
+		return service_of_unit(profile_string(profile, labels[LABEL_UNIT]),
+		                       profile_string(profile, labels[LABEL_CGROUP]));
 	if (!labels[LABEL_EXE] &&
 	    (text_equal(profile_string(profile, labels[LABEL_ANCESTORS]), KTHREADD_ALONE) ||
 	     STARTS_WITH_ANY(comm, "swapper/", "kthreadd")))

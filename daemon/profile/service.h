@@ -7,7 +7,7 @@
 #define SERVICE_LABELS                                                                         \
 	(1U << LABEL_SERVICE | 1U << LABEL_WORKLOAD | 1U << LABEL_POD_NAME |                   \
 	 1U << LABEL_CONTAINER | 1U << LABEL_UNIT | 1U << LABEL_COMM | 1U << LABEL_ANCESTORS | \
-	 1U << LABEL_EXE)
+	 1U << LABEL_EXE | 1U << LABEL_CGROUP)
 
 struct service_name {
 	char text[201];

@@ -1,6 +1,8 @@
 #include <fcntl.h>
+#include <sched.h>
 
 #include "base/log.h"
+#include "base/text.h"
 #include "ember/defaults.h"
 #include "ember/exit_status.h"
 #include "ember/version.h"
@@ -125,6 +127,19 @@ static int complete(struct completion *completion)
 	return EXIT_DONE;
 }
 
+/* In a pod's own namespace, every cgroup's path would start at that pod. */
+static void see_cgroups_as_host_does(void)
+{
+	const char *root = getenv("EMBER_HOST_ROOT") ?: "";
+	AUTO_FREE char *path = format_text(
+		"/proc/%ld/ns/cgroup",
+		text_starts_with(root, "/proc/") ? strtol(root + strlen("/proc/"), NULL, 10) : 0);
+	AUTO_CLOSE int host = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (host >= 0)
+		setns(host, CLONE_NEWCGROUP);
+}
+
 static int run(struct arguments *arguments, struct options *options, struct error *error)
 {
 	struct completion completion;
@@ -165,6 +180,7 @@ int main(int argc, char **argv)
 	struct error error;
 
 	fill_standard_descriptors();
+	see_cgroups_as_host_does();
 	log_set_name("emberd");
 	int status = run(&arguments, &options, &error);
 	arguments_deinit(&arguments);

@@ -300,7 +300,8 @@ names that in the environment variable *EMBER_KALLSYMS*.
 
 *EMBER_HOST_ROOT*
 	Where a daemon in a container finds the host's files, for the names of pods and
-	containers: _/proc/1/root_.
+	containers: _/proc/1/root_. The daemon also joins the cgroup namespace of that
+	process.
 
 *KUBERNETES_SERVICE_HOST*, *KUBERNETES_SERVICE_PORT*
 	The API server, which is asked for the node's pods. The kubelet sets these.

@@ -8,7 +8,8 @@ import pytest
 import otlp
 import pyroscope
 from harness import Daemon, unique_name, wait_until
-from pods import (NODE, ApiServer, Pod, in_cluster, names_of, on_node, owned_by, spinning_in)
+from incidents import service as unit_cgroup, within
+from pods import NODE, ApiServer, Pod, in_cluster, names_of, on_node, owned_by, spinning_in
 from pushing import assert_all_arrives, push_settings, restart
 from serving import Authority
 
@@ -45,6 +46,8 @@ def write(path, text):
 @pytest.mark.parametrize("name, workload, service", [
     ("cart-api-7d9f8b6c5d-x2k4q", "deployment/cart-api", "cart-api"),
     ("backup-29871234-x2k4q", "cronjob/backup", "backup"),
+    ("backup-29871234-0-x2k4q", "cronjob/backup", "backup"),
+    ("a" * 50 + "-7d9f8b6x2k4q", "a" * 50, "a" * 50),
     ("agent-x2k4q", "agent", "agent"),
     ("db-12", "statefulset/db", "db"),
     (f"etcd-{NODE}", "etcd", "etcd"),
@@ -106,6 +109,16 @@ def test_names_outlast_the_pod_and_are_pushed(start_daemon, build, folder):
                        for profile in receiver.accepted if profile.has_process(pod.comm))
 
 
+def test_a_daemon_in_a_cgroup_namespace_sees_the_hosts_paths(root, build, folder):
+    pod = Pod("cart-0")
+    with unit_cgroup() as own, pod.running(build), Daemon(
+            folder, *FAST, prefix=[*within(own), "unshare", "--cgroup"],
+            env={"PATH": os.environ["PATH"], "EMBER_HOST_ROOT": f"/proc/{os.getpid()}/root{folder}"}
+    ) as daemon:
+        [(path,)] = wait_until(lambda: names_of(daemon, pod, "cgroup"), "its samples")
+    assert path.startswith("/kubepods-pod")
+
+
 def leave_docker(host, folder, container, name, **labels):
     write(host / folder / f"containers/{container}/config.v2.json", json.dumps(
         {"Name": f"/{name}", "Config": {"Image": "registry.example:5000/redis:7", "Labels": labels}}))
@@ -113,6 +126,7 @@ def leave_docker(host, folder, container, name, **labels):
 
 @pytest.mark.parametrize("name, labels, service", [
     ("api", {}, "api"), ("api-2", {}, "api"), ("happy_turing", {}, "redis"),
+    ("user_service", {}, "user_service"),
     ("shop-web-1", {"com.docker.compose.service": "web"}, "web"),
     ("a;\x1b[1m", {}, "a:?[1m")])
 def test_dockers_containers(node, build, name, labels, service):
@@ -137,6 +151,7 @@ def test_rootless_podman_and_files_that_are_none(node, build):
 
 @pytest.mark.parametrize("unit, service", [
     ("worker@7.service", "worker"), ("my-api.v2.service", "my-api.v2"),
+    ("app-backend.service", "app-backend"), ("run-reports.service", "run-reports"),
     ("session-81.scope", "session"), (f"run-r{secrets.token_hex(8)}.service", "run")])
 def test_a_units_service_has_no_number(node, build, unit, service):
     each = Pod("")
