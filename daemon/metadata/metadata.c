@@ -17,7 +17,7 @@ static void destroy_entry(struct metadata *metadata, struct metadata_entry *entr
 void metadata_deinit(struct metadata *metadata)
 {
 	while (metadata->entries)
-		destroy_entry(metadata, metadata->entries); /* NOLINT(clang-analyzer-unix.Malloc) */
+		destroy_entry(metadata, metadata->entries);
 	free(metadata->originals.items);
 }
 

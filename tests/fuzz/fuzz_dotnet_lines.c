@@ -27,6 +27,7 @@ static bool run(struct cursor input)
 	il_offset_at(&vm, &(struct managed_code){.base = BASE, .number = 5}, version, 8);
 	vm.failed = false;
 	AUTO_BUFFER struct buffer embedded = pdb_unpack(&vm, BASE, 64 * KIB);
+	touch(embedded.data, embedded.size);
 	vm.failed = false;
 	int64_t offset = il_offset_at(&vm, &(struct managed_code){.debug_info = BASE}, version, 8);
 	vm.failed = false;
