@@ -2,6 +2,7 @@
 import { encode, refresh } from './state.js';
 
 /** @typedef {{path: string, query: import('./state.js').Query}} Question */
+/** @typedef {(signal: AbortSignal) => Promise<void>} Check */
 
 export class Refusal extends Error {
   /** @param {string} message @param {number} status 0 if no answer came. */
@@ -87,25 +88,28 @@ export class Feed {
   /**
    * Tells whether the question is a new one.
    * @param {Question} question
+   * @param {Check} [check] Runs meanwhile. The answer waits for it, as it may change the question.
    */
-  want(question) {
+  want(question, check) {
     const key = keyOf(question);
     if (key === this.key) return false;
     this.forget();
     this.key = key;
-    this.fetch(question);
+    this.fetch(question, check);
     return true;
   }
 
-  /** @param {Question} question */
-  async fetch(question) {
+  /** @param {Question} question @param {Check} [check] */
+  async fetch(question, check) {
     this.pending = new AbortController();
     const { signal } = this.pending;
     this.panel.setAttribute('aria-busy', 'true');
     const early = prefetched.get(this.key);
     prefetched.delete(this.key);
     try {
-      const answer = await (early || askJson(question, { signal }));
+      const coming = early || askJson(question, { signal });
+      await Promise.allSettled([coming, check?.(signal)]);
+      const answer = await coming;
       if (!signal.aborted) this.onAnswer(answer, question);
     } catch (error) {
       if (!signal.aborted) this.onFailure(error);

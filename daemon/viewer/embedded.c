@@ -35,6 +35,7 @@
 	X(profile_notes, js) \
 	X(profile_panel, js) \
 	X(quality, js) \
+	X(resolution, js) \
 	X(series, js) \
 	X(stacks, js) \
 	X(state, js) \

@@ -3,7 +3,7 @@ import { counted, duration } from './amounts.js';
 import { reword } from './failures.js';
 import { editFilters, selector, stackFilters } from './filters.js';
 import { now } from './host.js';
-import { wideningNote } from './link.js';
+import { wideningNote } from './resolution.js';
 import { encode, get } from './state.js';
 import { showsCrashes, showsHistory } from './subject.js';
 import { lengthOf } from './window.js';

@@ -11,6 +11,7 @@ import { showHistogram } from './histogram.js';
 import { showNeighbours } from './neighbours.js';
 import { explainEmpty, notesOf } from './profile_notes.js';
 import { showQuality } from './quality.js';
+import { widenRanges } from './resolution.js';
 import { Stacks } from './stacks.js';
 import { get, pick, update } from './state.js';
 import { aboutStacks, otherSide, showsCrashes, showsHistory, WAITING_TYPES } from './subject.js';
@@ -139,7 +140,7 @@ export function showProfilePanel() {
     showNoProfile('Capture', { title: 'Capturing…', detail: 'The profile appears when it ends.' });
     return;
   }
-  if (feed.want(aboutStacks())) offerDownloads(null);
+  if (feed.want(aboutStacks(), showsHistory() ? widenRanges : undefined)) offerDownloads(null);
   // Another choice may come to the same question.
   else if (element('profile').getAttribute('aria-busy') === 'false') showSubject(profile);
   showViews();
