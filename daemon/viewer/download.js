@@ -4,9 +4,9 @@ import { shownCapture } from './captures.js';
 import { catalog } from './catalog.js';
 import { button, dialog, element, fill, input, make, onClick, say } from './dom.js';
 import { reasonOf } from './failures.js';
-import { describeSelector, selector } from './filters.js';
+import { describeAsked } from './filters.js';
 import { get } from './state.js';
-import { narrowedTo, sourceName } from './subject.js';
+import { sourceName } from './subject.js';
 import { localStamp } from './text.js';
 
 /** @typedef {{profile: import('./stacks.js').Profile, asked: import('./api.js').Question}} Offer */
@@ -49,7 +49,7 @@ async function save({ profile, asked }, format) {
   const { range } = profile;
   const query = { ...asked.query, format: format.name, reverse: '', 'front-coded': '' };
   const source = sourceName();
-  const selections = [shownCapture()?.scope, describeSelector({ ...selector(), ...narrowedTo() })];
+  const selections = [shownCapture()?.scope, describeAsked(asked.query)];
   const whose = [...new Set(selections)].flatMap((words) => words ? [words] : []);
   if (format.name === 'svg') {
     Object.assign(query, { inverted: get('icicle'), reverse: asked.query.reverse });

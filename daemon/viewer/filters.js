@@ -74,20 +74,38 @@ export function describeSelector(query) {
 }
 
 /**
+ * Which samples a question asks for, in words.
+ * @param {import('./state.js').Query} query
+ */
+export function describeAsked(query) {
+  const keys = [...Object.keys(selector()), 'state', 'min-block'];
+  return describeSelector(Object.fromEntries(keys.map((key) => [key, query[key]])));
+}
+
+/**
  * What the dialog calls the filter; empty if there is no such filter.
  * @param {string} key
  */
 export const labelOf = (key) => FIELDS.find((field) => field.key === key)?.label || '';
 
-export function showFilters() {
+/** @param {Field} field @param {boolean} isIdle */
+function makeChip({ key, label, example }, isIdle) {
+  const made = chip(isIdle ? 'idle' : '', label, example ? get(key) : '',
+    closeButton(`Remove the filter: ${label}`, () => update({ [key]: '' })));
+  if (isIdle) made.title = 'This filter does not apply to the profile on show';
+  return made;
+}
+
+/** @param {(key: string, value: string) => boolean} isApplied To the profile. */
+export function showFilters(isApplied) {
   // The roots have a menu of their own.
   const given = FIELDS.filter(({ key }) => get(key) && key !== 'by');
-  const wanted = encode(pick(given.map(({ key }) => key)));
+  // A selector always narrows the timeline.
+  const idle = given.map(({ key }) => !(key in selector()) && !isApplied(key, get(key)));
+  const wanted = `${encode(pick(given.map(({ key }) => key)))} ${idle}`;
   if (wanted === shown) return;
   shown = wanted;
-  fill(element('chips'), ...given.map(({ key, label, example }) =>
-    chip('', label, example ? get(key) : '',
-      closeButton(`Remove the filter: ${label}`, () => update({ [key]: '' })))));
+  fill(element('chips'), ...given.map((field, i) => makeChip(field, idle[i])));
 }
 
 export function editFilters() {

@@ -98,6 +98,22 @@ export function aboutStacks() {
   return { path: 'v1/diff', query: { ...query, ...sides } };
 }
 
+/** @returns {Question} */
+export function aboutLanes() {
+  // The history samples idle threads too sparsely to draw them.
+  const states = showsHistory() ? { type: 'wall', state: get('state') || '!idle' } : null;
+  return aboutSamples('profile', { ...stackFilters(), ...states, format: 'trace', lanes: '1' });
+}
+
+/**
+ * Whether the view on show is asked for with this filter. Not all samples can take every one.
+ * @param {string} key @param {string} value
+ */
+export function isApplied(key, value) {
+  const showsLanes = get('tab') === 'threads' && !otherSide();
+  return (showsLanes ? aboutLanes() : aboutStacks()).query[key] === value;
+}
+
 /** The host, or the file. */
 export function sourceName() {
   return showsFiles() ? host.saved[Number(fileNumber()) - 1] || '' : host.hostname;

@@ -4,7 +4,7 @@ import { button, chip, closeButton, element, fill, input, make, press } from './
 import { describeSelector } from './filters.js';
 import { host, showsFiles } from './host.js';
 import { get, update } from './state.js';
-import { fileNumber, narrowedTo, showsHistory } from './subject.js';
+import { fileNumber, isApplied, narrowedTo, showsHistory } from './subject.js';
 import { spanText } from './text.js';
 import { chosenKey, lengthOf } from './window.js';
 
@@ -47,7 +47,8 @@ function rangeChips(profile) {
 
 /** @param {import('./stacks.js').Profile|null} profile */
 export function showSubject(profile) {
-  const only = describeSelector(narrowedTo());
+  const only = describeSelector(Object.fromEntries(
+    Object.entries(narrowedTo()).filter(([key, value]) => isApplied(key, value))));
   const wanted = [profile, only, get('range'), get('before')];
   if (wanted.every((source, i) => source === sources[i])) return;
   sources = wanted;

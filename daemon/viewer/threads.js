@@ -6,11 +6,10 @@ import {
   beginPainting, canvas, element, fill, hideTooltip, make, showMessage, showTooltip, swatch,
 } from './dom.js';
 import { failure } from './failures.js';
-import { stackFilters } from './filters.js';
 import { shorten } from './flame_graph.js';
 import { stateColor } from './series.js';
-import { encode, get, update } from './state.js';
-import { aboutSamples, showsHistory } from './subject.js';
+import { encode, update } from './state.js';
+import { aboutLanes, showsHistory } from './subject.js';
 import { clock } from './text.js';
 import { themed } from './theme.js';
 
@@ -166,9 +165,7 @@ function openThread(event) {
 export function showThreads(isWanted) {
   element('threads').hidden = !isWanted;
   if (!isWanted) return feed.rest();
-  // The history samples idle threads too sparsely to draw them.
-  const states = showsHistory() ? { type: 'wall', state: get('state') || '!idle' } : null;
-  feed.want(aboutSamples('profile', { ...stackFilters(), ...states, format: 'trace', lanes: '1' }));
+  feed.want(aboutLanes());
 }
 
 export function startThreads() {
