@@ -4,7 +4,7 @@ import { track } from './captures.js';
 import { catalog } from './catalog.js';
 import { dialog, element, fill, input, make, onClick, say } from './dom.js';
 import { reasonOf } from './failures.js';
-import { describeSelector, selector } from './filters.js';
+import { describeSelector, labelOf, selector } from './filters.js';
 import { get, update } from './state.js';
 import { capturePath } from './subject.js';
 import { NO_CHOICE } from './window.js';
@@ -24,6 +24,16 @@ function showFieldsOfType() {
     label.hidden = !label.dataset.types.split(' ').includes(form.type.value);
     /** @type {HTMLInputElement} */ (label.control).disabled = label.hidden;
   }
+}
+
+/**
+ * What this dialog calls an option, or else the filters.
+ * @param {string} key
+ */
+function nameOf(key) {
+  const field = form.elements.namedItem(key);
+  return (field instanceof HTMLInputElement && field.labels?.[0].textContent?.trim()) ||
+    labelOf(key);
 }
 
 /** @param {Event} event */
@@ -47,7 +57,7 @@ async function start(event) {
         .catch(() => track(id, describeSelector(whose)));
     }
   } catch (error) {
-    if (opening === startedIn) say('capture-error', reasonOf(error));
+    if (opening === startedIn) say('capture-error', reasonOf(error, nameOf));
   }
   if (opening === startedIn) input('start-capture').disabled = false;
 }

@@ -19,6 +19,9 @@ const PHRASES = [
   [/: --state idle shows them/, ': the filter “States” shows them, with idle'],
   [/^the range starts at .*, and it is only .*?: /, 'the range is yet to come on this host: '],
   [/^the range from .* is empty/, 'the range is empty'],
+  [/timeline --type rss has/, 'the Memory row has'],
+  // The page has no control for these.
+  [/--(malloc|max-overhead|normalize|sample-index|value)\b/g, 'emberctl’s $&'],
   [/^--type (\S+)/, 'a capture of type $1'],
   [/ --type (\S+)/g, ' the type $1'],
 ];
@@ -34,18 +37,21 @@ function inLocalZone(whole, ...[date, start, endDate, end, zone]) {
   return spanText({ start: read(`${date}T${start}`), end: read(`${endDate || date}T${end}`) });
 }
 
-/** @param {string} message An error or a note. */
-export function reword(message) {
+/**
+ * @param {string} message An error or a note.
+ * @param {(key: string) => string} [nameOf] What the page calls an option; empty if it has none.
+ */
+export function reword(message, nameOf = labelOf) {
   return sentence(PHRASES.reduce((text, [old, own]) => text.replace(old, own), message)
     .replace(/(^| )--([a-z-]+)/g, (whole, space, key) =>
-      labelOf(key) ? `${space}“${labelOf(key)}”` : whole)
-    .replace(/^([a-z-]+):/, (whole, key) => labelOf(key) ? `${labelOf(key)}:` : whole)
+      nameOf(key) ? `${space}“${nameOf(key)}”` : whole)
+    .replace(/^([a-z-]+):/, (whole, key) => nameOf(key) ? `${nameOf(key)}:` : whole)
     .replace(DAEMON_SPAN, inLocalZone));
 }
 
-/** @param {unknown} error */
-export function reasonOf(error) {
-  return reword(error instanceof Error ? error.message : String(error));
+/** @param {unknown} error @param {(key: string) => string} [nameOf] */
+export function reasonOf(error, nameOf) {
+  return reword(error instanceof Error ? error.message : String(error), nameOf);
 }
 
 /** @param {unknown} error @returns {import('./dom.js').Message['remedy']} */

@@ -93,7 +93,7 @@ function showAnswer() {
   fill(panel, hasLines && make('table', '', make('thead', '', head), body),
     rows.length > MAX_ROWS && make('p', 'muted', `${count(rows.length - MAX_ROWS)} more`),
     !hasLines && make('p', 'muted', 'No source lines are known for this function. ',
-      answer.notes.map(reword).join(' ')));
+      answer.notes.map((note) => reword(note)).join(' ')));
 }
 
 /** @param {string} name Of the chosen function; empty if its lines are not wanted. */

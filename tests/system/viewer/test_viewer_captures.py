@@ -165,7 +165,16 @@ def test_a_leak_capture_needs_processes_and_claims_no_count_while_it_runs(visit,
 def test_an_event_capture_and_its_histogram(visit, own):
     page = visit()
     assert not page.find("#show-histogram").is_enabled()
-    page.start_capture(600, "event", event="uprobe:handle_request", weight="latency")
+    page.start_capture(600, "event", event="uprobe:handle_request", **{"min-block": "5ms"})
+    page.wait_for("#capture-error", "add “Weight” latency or “Until”")
+    until, weight, shortest = (page.find(f"#capture-dialog [name={name}]")
+                               for name in ("until", "weight", "min-block"))
+    until.send_keys("uprobe:read_rows")
+    weight.send_keys("arg0\n")
+    page.wait_for("#capture-error", "“Until” measures a latency: leave out “Weight”")
+    for field in until, weight, shortest:
+        field.clear()
+    weight.send_keys("latency\n")
     page.wait_for("#progress", " sample")
     stop(page)
     page.click("#show-histogram")
