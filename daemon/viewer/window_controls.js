@@ -70,7 +70,7 @@ function startWindowDialog() {
   });
   dialog('window-dialog').addEventListener('input', check);
   dialog('window-dialog').addEventListener('submit', () => update({
-    ...get('compare') ? {} : NO_CHOICE, follow: '',
+    ...isComparing() ? {} : NO_CHOICE, follow: '',
     ...windowState({ start: timeIn(from), end: timeIn(to) }),
   }));
 }
