@@ -129,6 +129,41 @@ def test_methods_of_one_template_keep_their_own_names(visit):
     assert {f"shop::Basket<…>::{method}" for method in METHODS} <= set(page.run(LABELS))
 
 
+# Calls a function of one of the page's modules with each list of arguments.
+CALL = """
+const [module, name, calls, done] = arguments;
+import(new URL(module, document.querySelector('script[type=module]').src))
+  .then((loaded) => done(calls.map((each) => loaded[name](...each))));
+"""
+
+SHORTENED = {
+    ("com.example.shop.basket.BasketService.addItem", 26): "…BasketService.addItem",
+    ("github.com/shop/basket.(*Basket).Add", 16): "…(*Basket).Add",
+    (f"void {BASKET}::put<int>(int)", 16): "…put<int>(int)",
+    ("std::pair<int, int> shop::split<int>(int)", 24): "shop::split<int>(int)",
+    ("bool shop::Item::operator<(shop::Item)", 24): "…operator<(shop::Item)",
+    ("shop::Basket::total(int) const", 20): "…total(int) const",
+    ("operator new(unsigned long)", 14): "operator new(…",
+    ("Basket.add_item (shop.py)", 20): "…add_item (shop.py)",
+    ("fibonacci (py.py)", 12): "fibonacci (…",
+    ("libstdc++.so.6+0x12", 14): "libstdc+…+0x12",
+    ("tcp_sendmsg_locked.isra.0", 12): "tcp_sendmsg…",
+    ("shop-checkout.service", 12): "shop-checko…",
+}
+
+
+def test_shortened_names_keep_what_tells_them_apart(visit):
+    labels = visit().browser.execute_async_script(CALL, "flame_graph.js", "shorten", [*SHORTENED])
+    assert dict(zip(SHORTENED, labels)) == SHORTENED
+
+
+def test_a_note_on_memory_growth_points_to_the_memory_row(visit):
+    """The daemon writes it only when the whole host uses pages too fast."""
+    note = "growth is missing for part of this time: timeline --type rss has the whole"
+    assert visit().browser.execute_async_script(CALL, "failures.js", "reword", [[note]]) == [
+        "Growth is missing for part of this time: the Memory row has the whole."]
+
+
 def test_callers_are_those_of_peek(visit, files):
     page = visit(function="fib (py.py)")
     printed = emberctl("render", files[0], "--peek", "^fib").stdout

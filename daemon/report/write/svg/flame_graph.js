@@ -27,6 +27,13 @@ export const ROW_HEIGHT = 18;
 /** @type {Record<string, string>} */
 export const KIND_NAMES = { jit: 'JIT', root: 'process or group' };
 const SHORTEST_TAIL = 7;
+/** At the top level: the words before a qualified name, a template or a list of parameters. */
+const RETURN_TYPE = /^(?:(?!\S*\boperator\b)[^ (]+ )+(?=\(_*\)::|[^ (]+(?:::|\(|>$))/;
+/** Names whose dots qualify nothing: of files, and of units. */
+const FILE_NAME =
+  /\+0x[0-9a-f]+$|\.(so|py|[cm]?js|rb|php|pl|lua)\b|^[^A-Z]+\.(service|scope|slice)$/;
+/** A dot before a number or a compiler's suffix is part of the own name. */
+const QUALIFIER_END = /::|(?!^)\/|\.(?!.*\/|\d|(?:cold|constprop|isra|llvm|lto_priv|part)\b)/g;
 
 /** @param {ArrayLike<number>} values */
 function runningSums(values) {
@@ -214,17 +221,46 @@ function splitOffset(name) {
 }
 
 /**
+ * The name with all that is in brackets blanked out, so that patterns see only its top level.
+ * @param {string} name
+ */
+function topLevel(name) {
+  let depth = 0;
+  return name.replace(/\boperator[-<=>]+|[^]/g, (part) => {
+    if (depth && '>)]}'.includes(part)) depth--;
+    const shown = depth ? '_'.repeat(part.length) : part;
+    if ('<([{'.includes(part)) depth++;
+    return shown;
+  });
+}
+
+/**
+ * What follows each namespace, package or class in a name, and where.
+ * @param {string} name
+ */
+function separators(name) {
+  const whole = topLevel(name);
+  const start = RETURN_TYPE.exec(whole)?.[0].length || 0;
+  const [word] = whole.slice(start).split(' ');
+  const isFile = FILE_NAME.test(word);
+  return [...word.matchAll(QUALIFIER_END)]
+    .filter(({ 0: text, index = 0 }) => index + text.length < word.length &&
+      (text !== '.' || (index > 0 && !isFile)))
+    .map(({ 0: text, index = 0 }) => ({ text, at: start + index }));
+}
+
+/**
  * Splits off the end that tells a function from its siblings: its own name, or an offset.
  * @param {string} name
  */
 export function splitOwnName(name) {
-  let last = 0;
-  for (let at = 0, depth = 0; at < name.length; at++) {
-    if ('<([{'.includes(name[at])) depth++;
-    else if ('>)]}'.includes(name[at])) depth--;
-    else if (depth === 0 && name.startsWith('::', at)) last = at;
-  }
-  return last ? [name.slice(0, last), name.slice(last)] : splitOffset(name);
+  const last = separators(name).filter(({ text }) => text !== '/').pop();
+  return last?.at ? [name.slice(0, last.at), name.slice(last.at)] : splitOffset(name);
+}
+
+/** @param {string} name @param {number} room */
+function withoutReturnType(name, room) {
+  return name.length > room ? name.slice(RETURN_TYPE.exec(topLevel(name))?.[0].length) : name;
 }
 
 /**
@@ -232,8 +268,9 @@ export function splitOwnName(name) {
  * @param {string} name @param {number} room
  */
 function withoutArguments(name, room) {
+  if (name.length <= room) return name;
   const [scope, own] = splitOwnName(name);
-  return name.length > room && own ? scope.replace(/<.{2,}>/, '<…>') + own : name;
+  return own ? scope.replace(/<.{2,}>/, '<…>') + own : name;
 }
 
 /**
@@ -241,16 +278,9 @@ function withoutArguments(name, room) {
  * @param {string} name @param {number} room
  */
 function withoutQualifiers(name, room) {
-  let rest = name;
-  for (let at = 0, depth = 0; at < name.length && rest.length > room; at++) {
-    if ('<(['.includes(name[at])) depth++;
-    else if ('>)]'.includes(name[at])) depth--;
-    else if (depth === 0 && name[at] === ' ') break;
-    else if (depth === 0 && at + 1 < name.length && /^(::|.\/)/.test(name.substr(at - 1, 2))) {
-      rest = `…${name.slice(at + 1)}`;
-    }
-  }
-  return rest;
+  if (name.length <= room) return name;
+  const rests = separators(name).map(({ text, at }) => `…${name.slice(at + text.length)}`);
+  return rests.find((rest) => rest.length <= room) || rests.pop() || name;
 }
 
 /**
@@ -259,11 +289,14 @@ function withoutQualifiers(name, room) {
  */
 export function shorten(name, cells) {
   if (cells < 3) return '';
-  const [head, offset] = splitOffset(name);
-  const [text, tail] = cells >= offset.length + 6 ? [head, offset] : [name, ''];
-  const room = Math.floor(cells) - tail.length;
-  const letters = Array.from(room < SHORTEST_TAIL ? text
-    : withoutQualifiers(withoutArguments(text, room), room));
+  const width = Math.floor(cells);
+  const bare = withoutReturnType(name, width);
+  const brief = width < SHORTEST_TAIL ? bare
+    : withoutQualifiers(withoutArguments(bare, width), width);
+  const [head, offset] = splitOffset(brief);
+  const [text, tail] = cells >= offset.length + 6 ? [head, offset] : [brief, ''];
+  const room = width - tail.length;
+  const letters = Array.from(text);
   let used = 0;
   const cut = letters.findIndex((letter, index) => {
     used += letter >= '\u2e80' ? 2 : 1;
