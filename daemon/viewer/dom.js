@@ -20,6 +20,21 @@ export function fill(parent, ...children) {
 }
 
 /**
+ * Passes the keyboard's focus to the button that replaces the one which had it, or else to
+ * the first that `fallback` selects.
+ * @param {Element} parent @param {string} fallback @param {() => void} rebuild
+ */
+export function keepFocus(parent, fallback, rebuild) {
+  const old = document.activeElement;
+  const hadFocus = old instanceof HTMLElement && parent.contains(old);
+  rebuild();
+  if (!hadFocus || old.isConnected) return;
+  const heir = [...parent.querySelectorAll('button')].find(({ title, textContent }) =>
+    title === old.title && textContent === old.textContent) || parent.querySelector(fallback);
+  if (heir instanceof HTMLElement) heir.focus({ preventScroll: true });
+}
+
+/**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag @param {string} className @param {Child[]} children
  */

@@ -1,6 +1,6 @@
 /** What `explain` finds in the chosen range. Each finding opens its flame graph. */
 import { Feed } from './api.js';
-import { button, element, fill, make } from './dom.js';
+import { button, element, fill, keepFocus, make } from './dom.js';
 import { reasonOf, reword } from './failures.js';
 import { selector } from './filters.js';
 import { historyStart } from './host.js';
@@ -27,7 +27,7 @@ let targets = new Map();
 /** @param {string} text @param {import('./dom.js').Child} [action] */
 function showRemark(text, action) {
   targets = new Map();
-  fill(panel, make('p', 'muted', text), action);
+  keepFocus(panel, 'button', () => fill(panel, make('p', 'muted', text), action));
 }
 
 function markOpenFinding() {
@@ -84,7 +84,9 @@ export function showFindings() {
     if (feed.want({ path: 'v1/explain', query })) showRemark('Searching…');
   } else {
     feed.rest();
+    // Live would start the search anew with each move.
+    const search = () => update({ moments: 'true', follow: '' });
     showRemark(remark || 'Drag over a spike to have it explained.',
-      !range && button('', () => update({ moments: 'true' }), 'Find unusual moments'));
+      !range && button('', search, 'Find unusual moments'));
   }
 }

@@ -1,6 +1,6 @@
 /** The chosen function: its callers and callees or its lines, and the filters that it suggests. */
 import { count } from './amounts.js';
-import { button, closeButton, element, fill, make, press } from './dom.js';
+import { button, closeButton, element, fill, keepFocus, make, press } from './dom.js';
 import { narrowing } from './filters.js';
 import { describeOrigin } from './flame_graph.js';
 import { showLines } from './lines.js';
@@ -61,7 +61,6 @@ function detailButton(detail, label) {
 
 /** @param {Stacks} stacks @param {number} frame */
 function build(stacks, frame) {
-  const hadFocus = panel.contains(document.activeElement);
   const { self, total, callers, callees } = stacks.around(frame);
   const chosen = stacks.frames[frame];
   const close = closeButton('Close', () => update({ function: '', kind: '' }));
@@ -77,7 +76,6 @@ function build(stacks, frame) {
         make('div', 'segments', detailButton('', 'Calls'), detailButton('lines', 'Lines'))));
   fill(element('calls'), list(stacks, 'Callers', callers, sizeOf(total)),
     list(stacks, 'Callees', callees, sizeOf(total)));
-  if (hadFocus) close.focus();
 }
 
 /** @param {Stacks|null} stacks @param {number} frame -1 for none. */
@@ -85,7 +83,9 @@ export function showNeighbours(stacks, frame) {
   const chosen = stacks && stacks.frames[frame];
   const detail = chosen && hasLines(chosen) && get('detail') === 'lines' ? 'lines' : '';
   panel.hidden = !chosen;
-  if (stacks && chosen && (stacks !== shown.stacks || frame !== shown.frame)) build(stacks, frame);
+  if (stacks && chosen && (stacks !== shown.stacks || frame !== shown.frame)) {
+    keepFocus(panel, 'button', () => build(stacks, frame));
+  }
   shown = { stacks, frame };
   element('calls').hidden = Boolean(detail);
   showLines(chosen && detail ? chosen.name : '');

@@ -1,7 +1,7 @@
 /** The table of functions: the top of a profile, or the ranked changes of a comparison. */
 import { count, percent } from './amounts.js';
 import { frameColor } from './catalog.js';
-import { button, clamp, element, fill, make, swatch } from './dom.js';
+import { button, clamp, element, fill, keepFocus, make, swatch } from './dom.js';
 import { splitOwnName } from './flame_graph.js';
 import { get, update } from './state.js';
 
@@ -107,10 +107,7 @@ function comparator({ frames }) {
 /** @param {string} key @param {string} label @param {string} meaning */
 function heading(key, label, meaning) {
   const { column, isFlipped } = sorting();
-  const sort = () => {
-    update({ sort: key === column && !isFlipped ? `-${key}` : key }, true);
-    element(`sort-${key}`).focus();
-  };
+  const sort = () => update({ sort: key === column && !isFlipped ? `-${key}` : key }, true);
   const control = button('plain', sort, label);
   const cell = make('th', key === 'name' ? '' : 'number', control);
   control.id = `sort-${key}`;
@@ -152,13 +149,18 @@ function build(stacks, matching) {
     make('thead', '', make('tr', '', heading('name', 'Function', 'Sort by name'),
       heading('self', `${delta}Self`, 'In the function itself'),
       heading('total', `${delta}Total`, 'With all that it calls'))), body));
-  container.scrollTop = 0;
 }
 
 /** @param {Stacks} stacks @param {Uint8Array|null} matching @param {number} chosen */
 export function showTable(stacks, matching, chosen) {
   const wanted = [stacks, matching, get('sort')];
-  if (wanted.some((source, i) => source !== sources[i])) build(stacks, matching);
+  const { scrollTop } = container;
+  // Live brings new samples unasked, which must not move the rows from under the user.
+  const staysPut = Boolean(get('follow')) && stacks !== sources[0];
+  if (wanted.some((source, i) => source !== sources[i])) {
+    keepFocus(container, 'td button', () => build(stacks, matching));
+    container.scrollTop = staysPut ? scrollTop : 0;
+  }
   sources = wanted;
   const old = container.querySelector('[aria-current]');
   const row = rowOfFrame.get(chosen);
@@ -166,6 +168,7 @@ export function showTable(stacks, matching, chosen) {
   if (old) old.removeAttribute('aria-current');
   if (!row) return;
   row.setAttribute('aria-current', 'true');
+  if (staysPut) return;
   // Not scrollIntoView, which on a narrow screen would move the whole page.
   const { top, bottom } = container.getBoundingClientRect();
   const place = row.getBoundingClientRect();

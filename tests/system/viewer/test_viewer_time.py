@@ -68,9 +68,15 @@ def test_following_the_present_until_a_range_is_chosen(browser, scene):
     page.click("#follow")
     first = page.window
     assert first[1] > scene.window[1]
-    wait_until(lambda: page.window[1] > first[1], "the window to move")
+    page.run("window.row = document.querySelector('#functions [title=handle_request]');"
+             "row.focus()")
+    wait_until(lambda: not page.run("return row.isConnected"), "the next table")
+    assert page.run("return document.activeElement.title") == "handle_request"
+    assert page.window[1] > first[1]
     assert page.window[1] - page.window[0] == pytest.approx(first[1] - first[0], abs=0.003)
-    page.settle()
+    page.run("document.querySelector('#findings button').click()")
+    assert "follow" not in page.state and "moments" in page.state
+    page.click("#follow")
     page.press("p")
     assert "follow" not in page.state and "range" in page.state
 
@@ -89,6 +95,10 @@ def test_a_side_that_was_not_all_sampled_is_named(browser, scene):
                       range=word(scene.spike))
     assert "of Before were not sampled" in page.text("#notes")
     assert "of After" not in page.text("#notes")
+    sides = page.span("before"), page.span()
+    page.click("#open-window")
+    page.click("#window-dialog button", "Show")
+    assert (page.span("before"), page.span()) == sides
 
     gap = scene.window[0], scene.window[0] + 2
     for good, bad in ("before", "range"), ("range", "before"):
