@@ -1,6 +1,7 @@
 """The story of an incident in the viewer: rows, marks, findings and threads, in real cgroups."""
 import json
 import math
+import os
 import secrets
 import signal
 import time
@@ -97,13 +98,17 @@ def test_findings_are_those_of_explain_and_open_their_flame_graphs(visit, scene)
     assert page.texts(".finding-link[aria-current=true]") == [first["summary"]]
 
 
-def test_a_mark_opens_its_stall_or_its_crash(visit, scene):
+def test_a_mark_opens_its_stall_or_its_crash(visit, scene, folder):
     page = visit()
     marks = page.browser.find_elements("css selector", "#stalls [aria-label$=lock]")
     page.run("arguments[0].focus()", marks[0])
     assert "read_price" in page.text("#tooltip")
     page.press(" ")
     assert page.state["type"] == "offcpu" and page.rows()["read_price"][1] != "–"
+    assert "state lock" in page.text("#subject")
+    assert "state-lock" in page.download(folder, "folded").name
+    page.choose("#type", "")
+    assert "state" not in page.text("#subject")
 
     page.click("#events .crash")
     assert page.rows()["follow_null"] == ["100.0%", "100.0%"]
@@ -111,6 +116,31 @@ def test_a_mark_opens_its_stall_or_its_crash(visit, scene):
     page = visit(pid=scene.crasher, range=page.state["range"], before=scene.incident)
     page.click(".finding-link.event")
     assert page.text(".chosen .name") == "follow_null"
+
+
+def test_a_state_is_claimed_only_where_it_is_applied(visit, scene, folder):
+    page = visit(state="lock", type="offcpu", only=f"pid={scene.pid}&state=lock")
+    assert not page.texts("#chips .idle")
+    page.choose("#type", "")
+    assert page.texts("#chips .idle .value") == ["lock"]
+    assert "state" not in page.download(folder, "folded").name
+    page.click("#show-threads")
+    assert not page.texts("#chips .idle")
+
+
+def test_marks_move_with_the_charts_while_an_answer_is_slow(visit, scene):
+    page = visit()
+    page.hold("v1/(timeline|stalls|events)")
+    page.find("#chart").send_keys("[-")
+    page.wait_until_held()
+    chart = page.find("#waits").rect
+    start, end = page.window
+    during = [(each - start) / (end - start) for each in (scene.incident.start, scene.incident.end)]
+    mark = page.find("#stalls [aria-label$=lock]").rect
+    assert during[0] < (mark["x"] + mark["width"] / 2 - chart["x"]) / chart["width"] < during[1]
+    assert page.filled("#waits", "--state-lock", *during) > \
+        page.filled("#waits", "--state-lock", 0, during[0] / 2)
+    page.release()
 
 
 def test_units_and_containers(visit, scene):
@@ -174,3 +204,37 @@ def test_of_a_thousand_threads_only_those_in_sight_are_painted(visit, build, spa
     names = page.run(NAMES_PAINTED)
     last = max(int(each.name) for each in Path(f"/proc/{crowd.pid}/task").iterdir())
     assert 10 < len(names) < 50 and names[-1].endswith(f" {last}")
+    page = visit(pid=crowd.pid, capture=page.state["capture"], state="disk")
+    assert page.texts("#chips .idle .value") == ["disk"]
+
+
+def test_a_mark_and_an_open_range_are_widened_after_roll_up(browser, start_daemon, build, spawn):
+    """A preloaded library sets the first daemon's clock back, so that its samples are old."""
+    first = start_daemon(env={**os.environ, "CLOCK_BEHIND": "1200",
+                              "LD_PRELOAD": str(build("shifted_clock.c", "-shared", "-fPIC"))})
+    store = start_ready(spawn, build("storefront.c"), WORKERS)
+    store.stdin.write(b"1.5\n")
+    store.stdout.readline()
+    wait_until(lambda: any(each["state"] == "lock" for each in json.loads(
+        ask_route(first, f"/v1/stalls?pid={store.pid}").body)["stalls"]), "the stall")
+    store.kill()
+    page = Page(browser, start_web(spawn, "--socket", first.socket)[1], pid=store.pid, last="1m")
+
+    def open_stall():
+        page.run("document.querySelector('#stalls [aria-label$=lock]').click()")
+        page.settle()
+
+    open_stall()
+    start, end = page.span()
+    assert end - start < 10
+    first.stop()
+
+    daemon = start_daemon("--set", "history.exact_age=1s", "--set", "history.save_interval=10ms",
+                          folder=first.folder)
+    route = f"/v1/timeline?range={page.state['range']}"
+    wait_until(lambda: json.loads(ask_route(daemon, route).body)["resolution_seconds"] == 10,
+               "the roll-up")
+    for act in lambda: page.click("#reverse"), open_stall:
+        act()
+        assert page.span() == (start // 10 * 10, math.ceil(end / 10) * 10)
+        assert "read_price" in page.rows() and "kept in steps of 10 s" in page.text("#notes")
