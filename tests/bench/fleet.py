@@ -1,4 +1,4 @@
-"""Real daemons, each with ten unsent minutes of a made-up host, all meet a real Pyroscope at once."""
+"""Real daemons, each with ten unsent minutes of a made-up host, meet a real Pyroscope at once."""
 import os
 import re
 import shutil
@@ -62,7 +62,7 @@ def catch_up(program: str, protocol: str, folder: Path) -> bool:
         print(f"{Path(program).name} by {protocol}: caught up in {took:.0f} s; it returns "
               f"{share:.4%} of {stored:,.0f} samples; {totals}; {len(series) / HOSTS:.0f} series, "
               f"{received_bytes(backend, 'compressed') / seconds:,.0f} B/s sent and "
-              f"{received_bytes(backend, 'decompressed') / seconds:,.0f} B/s unpacked for each host")
+              f"{received_bytes(backend, 'decompressed') / seconds:,.0f} B/s unpacked per host")
         return abs(share - 1) < 1e-4
 
 

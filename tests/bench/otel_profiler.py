@@ -27,8 +27,9 @@ class OtelProfiler:
         self.receiver.start()
         log = folder / "otel.log"
         self.process = subprocess.Popen(words([
-            "unshare", "--mount", "sh", "-c", 'mount -t tracefs none /sys/kernel/tracing; exec "$@"',
-            "sh", os.environ["EMBER_OTEL_PROFILER"], f"-collection-agent=127.0.0.1:{port}",
+            "unshare", "--mount", "sh", "-c",
+            'mount -t tracefs none /sys/kernel/tracing; exec "$@"', "sh",
+            os.environ["EMBER_OTEL_PROFILER"], f"-collection-agent=127.0.0.1:{port}",
             "-disable-tls", f"-samples-per-second={frequency}", "-send-error-frames"]),
             stderr=log.open("w"), stdout=subprocess.DEVNULL)
         self.pids = [self.process.pid]

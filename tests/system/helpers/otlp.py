@@ -123,6 +123,7 @@ class Collector(backend.Receiver):
         assert headers["Content-Encoding"] == "gzip"
         [resource] = read_request(gzip.decompress(body))
         assert len(resource.id) == 16 and resource.samples
+        assert all(resource.period) or resource.kind == "off_cpu", "Pyroscope has no name for it"
         return resource
 
     def answer(self, status):

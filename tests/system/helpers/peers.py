@@ -12,6 +12,7 @@ import signal
 import socket
 import subprocess
 import time
+import urllib.error
 import urllib.request
 from collections import Counter
 
@@ -19,7 +20,7 @@ import pytest
 
 from harness import wait_until, words
 
-PROFILE_TYPES = {"cpu": "process_cpu:cpu:nanoseconds:cpu:nanoseconds"}
+CPU = "process_cpu:cpu:nanoseconds:cpu:nanoseconds"
 
 
 def named_by(variable):
@@ -34,8 +35,10 @@ def free_port():
 def fetch_json(url, body=None):
     request = urllib.request.Request(url, body and json.dumps(body).encode(),
                                      {"Content-Type": "application/json"})
-    with urllib.request.urlopen(request, timeout=120) as reply:
-        return json.load(reply)
+    try:
+        return json.load(urllib.request.urlopen(request, timeout=120))
+    except urllib.error.HTTPError as refusal:
+        raise OSError(f"{refusal}: {refusal.read()}") from None
 
 
 def answers(url):
@@ -60,7 +63,8 @@ class Pyroscope:
             "-server.http-listen-port": port, "-server.grpc-listen-port": grpc,
             "-memberlist.bind-port": free_port(), "-usage-stats.enabled": "false",
             "-self-profiling.disable-push": "true", "-log.level": "warn",
-            "-metastore.address": f"127.0.0.1:{grpc}", "-query-backend.address": f"127.0.0.1:{grpc}",
+            "-metastore.address": f"127.0.0.1:{grpc}",
+            "-query-backend.address": f"127.0.0.1:{grpc}",
             "-metastore.raft.bind-address": raft, "-metastore.raft.advertise-address": raft,
             "-metastore.raft.server-id": raft,
             **{flag: "127.0.0.1" for flag in flags if flag.endswith(
@@ -71,12 +75,16 @@ class Pyroscope:
                                          if flag in flags)])
         self.process = None
 
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
     def start(self):
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(self.command, cwd=self.folder, stdout=log, stderr=log)
 
         def is_ready():
-            assert self.process.poll() is None, (self.folder / "log").read_text()
+            assert self.process.poll() is None, self.log
             return answers(f"{self.url}/ready")
         wait_until(is_ready, "Pyroscope", 180)
         return self
@@ -95,12 +103,13 @@ class Pyroscope:
         return fetch_json(f"{self.url}/querier.v1.QuerierService/{method}", {
             "start": int(start * 1000), "end": int((time.time() + 60) * 1000), **fields})
 
-    def by_root(self, start, selector, profile_type=PROFILE_TYPES["cpu"]):
+    def by_root(self, start, selector, profile_type=CPU):
         """The weight under each root frame."""
         graph = self.ask("SelectMergeStacktraces", start, profileTypeID=profile_type,
-                         labelSelector=selector, maxNodes=100000)["flamegraph"]
+                         labelSelector=selector, maxNodes=5000)["flamegraph"]
         nodes = [int(value) for level in graph["levels"][1:2] for value in level["values"]]
-        return Counter({graph["names"][name]: total for total, name in zip(nodes[1::4], nodes[3::4])})
+        return Counter({graph["names"][name]: total
+                        for total, name in zip(nodes[1::4], nodes[3::4])})
 
     def series(self, start):
         return [{label["name"]: label["value"] for label in each["labels"]}

@@ -37,7 +37,8 @@ class Pod:
         return {"apiVersion": "v1", "kind": "Pod",
                 "metadata": {"name": self.name, "namespace": self.namespace, "uid": self.uid,
                              **self.metadata},
-                "spec": {"nodeName": NODE, "containers": [{"name": self.container, "image": "app"}]},
+                "spec": {"nodeName": NODE,
+                         "containers": [{"name": self.container, "image": "app"}]},
                 "status": {"containerStatuses": [status]} if has_started else {}}
 
     def running(self, build):

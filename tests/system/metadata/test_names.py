@@ -121,7 +121,8 @@ def test_a_daemon_in_a_cgroup_namespace_sees_the_hosts_paths(root, build, folder
 
 def leave_docker(host, folder, container, name, **labels):
     write(host / folder / f"containers/{container}/config.v2.json", json.dumps(
-        {"Name": f"/{name}", "Config": {"Image": "registry.example:5000/redis:7", "Labels": labels}}))
+        {"Name": f"/{name}",
+         "Config": {"Image": "registry.example:5000/redis:7", "Labels": labels}}))
 
 
 @pytest.mark.parametrize("name, labels, service", [
@@ -143,9 +144,9 @@ def test_rootless_podman_and_files_that_are_none(node, build):
     write(node.host / "etc/passwd", "a:x:61234:61234::/home/a:/bin/sh\n")
     write(store / "volatile-containers.json", json.dumps([{"id": named.id, "names": ["notes"]}]))
     os.mkfifo(store / "containers.json")
-    outer = f"{unique_name()}"
-    for each, expected in (named, ("notes", "notes")), (nameless, (nameless.id[:12], nameless.comm)):
-        with spinning_in(build, each.comm, outer, f"user-61234.slice:libpod:{each.id}"):
+    for each, expected in [(named, ("notes", "notes")),
+                           (nameless, (nameless.id[:12], nameless.comm))]:
+        with spinning_in(build, each.comm, unique_name(), f"user-61234.slice:libpod:{each.id}"):
             assert names_of(node, each, "container", "service") == {expected}
 
 
@@ -172,7 +173,8 @@ def test_the_api_server_gives_owners_and_declared_services(start_daemon, build, 
             ("shop", early.name, "app", "deployment/x", "till")}
     api.put(late.manifest(has_started=False))
     with late.running(build):
-        assert names_of(daemon, late, "workload", "container") == {("daemonset/agent", late.id[:12])}
+        assert names_of(daemon, late, "workload", "container") == {
+            ("daemonset/agent", late.id[:12])}
         api.put(late.manifest())
         wait_until(lambda: ("app",) in names_of(daemon, late, "container"), "the container's name")
 

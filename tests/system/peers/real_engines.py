@@ -48,12 +48,13 @@ def test_a_container_has_its_name(engine, request, start_daemon, build, folder):
             image.add(build("spinner.c", "-static"), comm)
     run(*engine, "import", folder / "image.tar", "localhost/shop/till:2")
     for comm, options in (named, ["--name", "api-2"]), (nameless, ["--rm"]):
-        run(*engine, "run", "--network", "none", "--ulimit", "nofile=1024", "--ulimit", "nproc=1024",
-            *options, "localhost/shop/till:2", f"/{comm}", 2)
+        run(*engine, "run", "--network", "none", "--ulimit", "nofile=1024",
+            "--ulimit", "nproc=1024", *options, "localhost/shop/till:2", f"/{comm}", 2)
     run(*engine, "rm", "api-2")
 
     def names(comm):
-        return {stack[:2] for stack in daemon.dump("--comm", comm, "--by", "container,service").stacks}
+        profile = daemon.dump("--comm", comm, "--by", "container,service")
+        return {stack[:2] for stack in profile.stacks}
 
     assert names(named) == {("api-2", "api")}
     [(name, service)] = names(nameless)

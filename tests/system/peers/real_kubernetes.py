@@ -28,8 +28,8 @@ def test_its_pods_names_reach_a_profile(start_daemon, spawn, build, folder):
 
     def kubectl(*arguments, **options):
         return run(programs / "kubectl", "--server", f"https://127.0.0.1:{port}", "--token", admin,
-                   "--certificate-authority", authority.certificate, "--cache-dir", folder / "cache",
-                   *arguments, **options)
+                   "--certificate-authority", authority.certificate,
+                   "--cache-dir", folder / "cache", *arguments, **options)
 
     def is_ready():
         assert api.poll() is None, (folder / "log").read_text()[-1000:]

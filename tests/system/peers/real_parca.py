@@ -15,8 +15,9 @@ def test_it_scrapes_a_daemon(start_daemon, spawn, build, folder):
                           *tls_options(*authority.issue("web1", "127.0.0.1")))
     recipe = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/remote.md").read_text(), re.S)[1]
     (folder / "ember-cert.pem").write_bytes(authority.certificate.read_bytes())
+    recipe = recipe.replace("web1:7499", f"127.0.0.1:{port_of(daemon)}")
     (folder / "parca.yaml").write_text(
-        recipe.replace("/etc/parca", str(folder)).replace("web1:7499", f"127.0.0.1:{port_of(daemon)}")
+        recipe.replace("/etc/parca", str(folder))
         + f"    params: {{comm: [{name}]}}\n"
         + "object_storage: {bucket: {type: FILESYSTEM, config: {directory: data}}}\n")
     spawn(build("spinner.c", name=name), 1000)
@@ -31,7 +32,8 @@ def test_it_scrapes_a_daemon(start_daemon, spawn, build, folder):
         try:
             report = fetch_json(f"http://{address}/api/profiles/query?" + urlencode({
                 "mode": "MODE_MERGE", "report_type": "REPORT_TYPE_TOP", "merge.start": start,
-                "merge.end": end, "merge.query": "process_cpu:cpu:nanoseconds:cpu:nanoseconds:delta{}"}))
+                "merge.end": end,
+                "merge.query": "process_cpu:cpu:nanoseconds:cpu:nanoseconds:delta{}"}))
         except OSError:
             return set()
         return {node["meta"]["function"]["name"] for node in report["top"].get("list", [])}

@@ -30,7 +30,8 @@ def test_totals_equal_the_history(program, root, build, folder):
                                    for way in PROTOCOLS), "a push", 120)
 
         with Daemon(folder, *settings) as daemon:
-            workload = processes.start(build("maze.c", name=name), 1000, 200)
+            # An interval of such stacks is too large for one request.
+            workload = processes.start(build("maze.c", name=name), 1000, 600)
             wait_for_push(daemon)
             backend.stop()
             wait_until(lambda: not any(push_status(daemon, way)["working"] for way in PROTOCOLS),
@@ -46,8 +47,16 @@ def test_totals_equal_the_history(program, root, build, folder):
                 selector = f'{{way="{way}"}}'
                 wait_until(lambda: backend.by_root(start, selector)[name] > 0.9999 * stored,
                            "the rest")
-                print(way, backend.by_root(start, selector)[name] / stored, push_status(daemon, way))
-                assert backend.by_root(start, selector)[name] < 1.01 * stored
-                assert push_status(daemon, way)["samples_rejected"] == 0
-            series = backend.series(start)
-            print({(each["way"], each["__profile_type__"]) for each in series}, len(series))
+                assert backend.by_root(start, selector)[name] < 1.0001 * stored
+                assert push_status(daemon, way)["samples_rejected"] == 0, backend.log
+            waited = daemon.dump("--comm", name, "--last", "1h", "--type", "offcpu").total * 1000
+            for kind, expected in ("off_cpu", waited), ("resident_growth", None):
+                def totals():
+                    return [backend.by_root(start, f'{{way="{way}"}}', each)[name]
+                            for way, each in sorted({
+                                (one["way"], one["__profile_type__"])
+                                for one in backend.series(start)})
+                            if each.startswith(f"{kind}:{kind}:")]
+                wait_until(lambda: len(totals()) == 2 and min(totals()) > 0.99 * (
+                    expected or max(totals())), kind)
+                assert totals()[0] == pytest.approx(expected or totals()[1], rel=0.01)

@@ -4,6 +4,7 @@ import math
 import os
 import secrets
 import signal
+import subprocess
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,8 +41,11 @@ def scene(root, build, scratch):
         with Window() as incident:
             store.stdin.write(b"1.5\n")
             store.stdout.readline()
-        crasher = processes.start(*within(scope), "prlimit", "--core=0", incidents, "crash",
-                                  cwd=folder)
+        crasher = processes.start(*within(scope), "sh", "-c", 'read go; exec "$@"', "sh", "prlimit",
+                                  "--core=0", incidents, "crash", cwd=folder, stdin=subprocess.PIPE)
+        # A process's cgroup can be read only while it is there.
+        wait_until(lambda: ask(daemon, "events", "--container", container)["events"], "its start")
+        crasher.stdin.close()
         assert crasher.wait() == -signal.SIGSEGV
         # Sizes are read every 5 s.
         sizes = "timeline", "--type", "rss", "-p", store.pid

@@ -292,10 +292,11 @@ static void put_resource(struct encoder *encoder, uint32_t index, struct span sp
 			: value_type(encoder, info->measure[0] ? info->measure : names->weight,
 	                             info->unit);
 
-	if (encoder->counts_periods) {
+	/* Pyroscope names a profile by its period's type, but off-CPU time by its lack. */
+	if (info->type != PROFILE_OFFCPU || encoder->options->shows_counts) {
 		period_type = value_type(encoder, names->weight, info->unit);
 		profile.period_type = &period_type;
-		profile.period = info->period;
+		profile.period = encoder->counts_periods ? info->period : 1;
 	}
 	profile.sample_type = &sample_type;
 	profile.n_samples = resource->samples.count;
