@@ -61,8 +61,10 @@ def catch_up(program: str, protocol: str, folder: Path) -> bool:
         seconds = HOSTS * 600
         print(f"{Path(program).name} by {protocol}: caught up in {took:.0f} s; it returns "
               f"{share:.4%} of {stored:,.0f} samples; {totals}; {len(series) / HOSTS:.0f} series, "
-              f"{received_bytes(backend, 'compressed') / seconds:,.0f} B/s sent and "
               f"{received_bytes(backend, 'decompressed') / seconds:,.0f} B/s unpacked per host")
+        # For OTLP that metric does not count the requests' bodies.
+        if protocol == "pyroscope":
+            print(f"{received_bytes(backend, 'compressed') / seconds:,.0f} B/s sent per host")
         return abs(share - 1) < 1e-4
 
 

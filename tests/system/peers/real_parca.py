@@ -13,7 +13,8 @@ def test_it_scrapes_a_daemon(start_daemon, spawn, build, folder):
     daemon = start_daemon("--listen", "127.0.0.1:0", "--set",
                           f"remote.token_file={secret(folder / 'ember-token', TOKEN)}",
                           *tls_options(*authority.issue("web1", "127.0.0.1")))
-    recipe = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/remote.md").read_text(), re.S)[1]
+    manual = (REPOSITORY / "docs/remote.md").read_text()
+    recipe = re.search(r"## Parca.*?```yaml\n(.*?)```", manual, re.S)[1]
     (folder / "ember-cert.pem").write_bytes(authority.certificate.read_bytes())
     recipe = recipe.replace("web1:7499", f"127.0.0.1:{port_of(daemon)}")
     (folder / "parca.yaml").write_text(

@@ -8,7 +8,7 @@ import tarfile
 import pytest
 import yaml
 
-from harness import BUILD, Folded, unique_name, wait_until, words
+from harness import BUILD, REPOSITORY, Folded, unique_name, wait_until, words
 from package import make
 from pods import Pod
 from serving import run
@@ -139,3 +139,13 @@ def test_the_image_runs_with_the_rights_of_the_daemon_set(tree, container, build
     cart.leave_logs(folder / "bundle/node")
     with cart.running(build):
         assert cart.comm in inside("emberctl", "dump", "--pod", cart.name).stdout
+
+
+def test_a_build_with_an_old_library_points_to_the_tarball(folder):
+    (folder / "bpf").mkdir()
+    (folder / "bpf/libbpf.h").write_text(
+        "#define LIBBPF_MAJOR_VERSION 0\n#define LIBBPF_MINOR_VERSION 5\n")
+    result = subprocess.run(["make", f"BUILD={folder}", f"CPPFLAGS=-I{folder}", f"{folder}/target"],
+                            cwd=REPOSITORY, capture_output=True, text=True)
+    assert result.returncode != 0
+    assert "needs libbpf 1.1 or later" in result.stderr and "make dist" in result.stderr
