@@ -29,7 +29,8 @@ def assert_it_works(sections):
 
 @pytest.mark.parametrize("release", ["bullseye", "trixie"])
 def test_in_a_root_of_debian(release, tarball, build, folder):
-    root, archive = folder / "root", host_sources()[0].split()[1]
+    root = folder / "root"
+    archive = next(line.split()[1] for line in host_sources() if "security" not in line)
     run("mmdebstrap", "--quiet", "--variant=essential", release, root,
         f"deb {archive} {release} main")
     for file in tarball, SCRIPT, build("spinner.c", "-static"):
