@@ -225,6 +225,7 @@ function splitOffset(name) {
  * @param {string} name
  */
 function topLevel(name) {
+  if (!/[<([{]/.test(name)) return name;
   let depth = 0;
   return name.replace(/\boperator[-<=>]+|[^]/g, (part) => {
     if (depth && '>)]}'.includes(part)) depth--;
@@ -234,13 +235,16 @@ function topLevel(name) {
   });
 }
 
+/** @param {string} whole From topLevel(). */
+const returnTypeLength = (whole) => whole.includes(' ') && RETURN_TYPE.exec(whole)?.[0].length || 0;
+
 /**
  * What follows each namespace, package or class in a name, and where.
  * @param {string} name
  */
 function separators(name) {
   const whole = topLevel(name);
-  const start = RETURN_TYPE.exec(whole)?.[0].length || 0;
+  const start = returnTypeLength(whole);
   const [word] = whole.slice(start).split(' ');
   const isFile = FILE_NAME.test(word);
   return [...word.matchAll(QUALIFIER_END)]
@@ -260,7 +264,7 @@ export function splitOwnName(name) {
 
 /** @param {string} name @param {number} room */
 function withoutReturnType(name, room) {
-  return name.length > room ? name.slice(RETURN_TYPE.exec(topLevel(name))?.[0].length) : name;
+  return name.length > room ? name.slice(returnTypeLength(topLevel(name))) : name;
 }
 
 /**
@@ -268,7 +272,7 @@ function withoutReturnType(name, room) {
  * @param {string} name @param {number} room
  */
 function withoutArguments(name, room) {
-  if (name.length <= room) return name;
+  if (name.length <= room || !name.includes('<')) return name;
   const [scope, own] = splitOwnName(name);
   return own ? scope.replace(/<.{2,}>/, '<…>') + own : name;
 }
