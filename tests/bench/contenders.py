@@ -12,6 +12,8 @@ from harness import EMBERCTL, Daemon, Folded, wait_until, words
 from serving import child_named
 
 ENTRY = re.compile(r"_start$|_dl_start|__libc_start_|start_thread|clone3?$")
+# Ember and OpenTelemetry's profiler go on loading after they have begun to sample.
+SETTLING_SECONDS = 6
 NO_USER_STACK = re.compile(r"do_exit|sys_execve")
 
 
@@ -66,6 +68,7 @@ class Ember:
         self.folder, self.load, self.born = folder, load, int(time.time())
         self.daemon = Daemon(folder, "--frequency", frequency)
         atexit.register(self.daemon.kill)  # An interrupt does not reach its process group.
+        time.sleep(SETTLING_SECONDS)
         self.pids = self.daemon.pids
 
     def finish(self):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import grpc
 
+from contenders import SETTLING_SECONDS
 from harness import wait_until, words
 from otlp import ATTRIBUTES, LOCATIONS, STACKS, STRINGS, any_value, one
 from protobuf import fields, packed
 
 SERVICE = "opentelemetry.proto.collector.profiles.v1development.ProfilesService"
-SETTLING_SECONDS = 6
 REPORT_SECONDS = 7
 
 

@@ -2,7 +2,7 @@
 # Installs the tarball as its manual says, and profiles a program.
 
 cd /tmp || exit
-tar -xzf /bin/ember-*.tar.gz && ember-*/install
+tar -xzf /bin/ember-*.tar.gz && mv ember-* ember && ember/install
 PATH=/usr/local/sbin:/usr/local/bin:$PATH
 emberd &
 daemon=$!
