@@ -1,7 +1,6 @@
 """Pods, containers and services by name. The cgroups and the host's files are stand-ins."""
 import json
 import os
-import secrets
 
 import pytest
 
@@ -153,7 +152,7 @@ def test_rootless_podman_and_files_that_are_none(node, build):
 @pytest.mark.parametrize("unit, service", [
     ("worker@7.service", "worker"), ("my-api.v2.service", "my-api.v2"),
     ("app-backend.service", "app-backend"), ("run-reports.service", "run-reports"),
-    ("session-81.scope", "session"), (f"run-r{secrets.token_hex(8)}.service", "run")])
+    ("session-81.scope", "session"), ("run-r5f0c9a7e1b.service", "run")])
 def test_a_units_service_has_no_number(node, build, unit, service):
     each = Pod("")
     with spinning_in(build, each.comm, unique_name(), unit):
