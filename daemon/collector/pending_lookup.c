@@ -79,6 +79,13 @@ static void run_cgroup_job(void *context)
 		job->ancestors = procfs_read_ancestors(job->lineage.ids[0]);
 }
 
+static bool goes_on_by_exec(const struct collector *collector, const struct process *process)
+{
+	const struct process *next = processes_find(&collector->processes, process->pid);
+
+	return next && !next->is_gone && next->parent_pid == process->parent_pid;
+}
+
 static void read_cgroup(struct collector *collector, struct resolver_input *input,
                         const struct pending_lookup *pending)
 {
@@ -89,7 +96,12 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 		&collector->processes.cgroups[token % CGROUPS_REMEMBERED];
 	bool has_stand_in =
 		remembered->token == token || (process->cgroup && !input->sample.is_described);
-	struct cgroup_job job = {lineage, process->is_gone ? lineage.own : 0,
+	bool was_gone = process->is_gone;
+	/* An engine moves a process into its container just before the exec, so the parent is no
+	 * guide. */
+	bool asks_own =
+		!was_gone || (remembered->token != token && goes_on_by_exec(collector, process));
+	struct cgroup_job job = {lineage, asks_own ? 0 : lineage.own,
 	                         has_stand_in ? lineage.own : lineage.count,
 	                         !process->ancestors.pids[0] && !process->is_gone};
 
@@ -97,7 +109,7 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 	if (job.lacks_ancestors)
 		process->ancestors = job.ancestors;
 	struct cgroup *cgroup = job.cgroup;
-	if (cgroup && job.next <= lineage.own) {
+	if (cgroup && job.next <= lineage.own && !was_gone) {
 		cgroup_release(remembered->cgroup);
 		*remembered = (struct remembered_cgroup){token, cgroup_share(cgroup)};
 	} else if (!cgroup && remembered->token == token) {

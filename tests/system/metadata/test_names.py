@@ -1,13 +1,16 @@
 """Pods, containers and services by name. The cgroups and the host's files are stand-ins."""
 import json
 import os
+import shutil
+from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 
 import otlp
 import pyroscope
-from harness import Daemon, unique_name, wait_until
-from incidents import service as unit_cgroup, within
+from harness import Daemon, Processes, unique_name, wait_until
+from incidents import cgroup, service as unit_cgroup, within
 from pods import NODE, ApiServer, Pod, in_cluster, names_of, on_node, owned_by, spinning_in
 from pushing import assert_all_arrives, push_settings, restart
 from serving import Authority
@@ -116,6 +119,20 @@ def test_a_daemon_in_a_cgroup_namespace_sees_the_hosts_paths(root, build, folder
     ) as daemon:
         [(path,)] = wait_until(lambda: names_of(daemon, pod, "cgroup"), "its samples")
     assert path.startswith("/kubepods-pod")
+
+
+def test_samples_in_the_exec_of_a_containers_program_are_its_own(start_daemon, folder):
+    daemon, name = start_daemon("--frequency", 999), unique_name()
+    (folder / name).symlink_to(shutil.which("sleep"))
+    for _ in range(8):
+        with unit_cgroup() as unit, ExitStack() as groups, Processes() as processes:
+            for _ in range(50):
+                group = groups.enter_context(cgroup(unit / f"docker-{Pod('').id}.scope"))
+                processes.start(*within(group), folder / name, 1000)
+            wait_until(lambda: all(Path(f"/proc/{each.pid}/comm").read_text() == f"{name}\n"
+                                   for each in processes.started), "every exec")
+            stacks = daemon.dump("--comm", name, "--by", "container").stacks
+    assert stacks and "[no container]" not in {stack[0] for stack in stacks}
 
 
 def leave_docker(host, folder, container, name, **labels):
