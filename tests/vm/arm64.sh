@@ -44,7 +44,7 @@ for sampler in auto perf; do
 		emberctl capture 1 --quiet --type goroutine --pid $!
 		kill $!
 		section "go alloc"
-		emberctl capture --quiet --type alloc -- plain trickle 10 < /dev/null
+		emberctl capture --quiet --type alloc -- plain trickle 10 < /dev/null 2>&1 | grep -vx 'done'
 	fi
 	section "$sampler kernel"
 	emberctl capture --quiet -- read_loop 1
