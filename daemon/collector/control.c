@@ -184,7 +184,9 @@ static int start_capture(struct collector *collector, int index, struct cursor b
 	processes_follow_tree(&collector->processes, index, start.tree, monotonic_now());
 	if (start.type != PROFILE_CPU)
 		blocking_task_run(collector, (struct trigger_call){TRIGGER_BEGIN, index});
-	if (start.type != PROFILE_CPU && trigger_kind_of(start.type)->sweep)
+
+	const struct trigger_kind *kind = trigger_kind_of(start.type);
+	if (kind && kind->sweep)
 		collector->streams.all[index].sweep_at = monotonic_now();
 	link_send(&collector->link, FEED_STARTED, index, 0, NULL, 0);
 	return 0;
