@@ -4,7 +4,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "binary/elf/debug_file.h"
+#include "base/file.h"
+#include "base/memory.h"
+#include "binary/elf/elf_file.h"
 #include "client/background.h"
 
 static void map_code(const char *path)

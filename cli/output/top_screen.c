@@ -73,10 +73,11 @@ struct process_table {
 static struct process process_of(const struct profile *profile, uint32_t label_set)
 {
 	const uint32_t *labels = profile_labels(profile, label_set)->value;
+	uint32_t name = labels[LABEL_POD_NAME] ?: labels[LABEL_CONTAINER_NAME];
 	struct process process = {{labels[LABEL_PID]},
 	                          profile_string(profile, labels[LABEL_COMM]),
 	                          profile_string(profile, labels[LABEL_EXE]),
-	                          profile_string(profile, labels[LABEL_POD_NAME] ?: labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_UNIT])};
+	                          profile_string(profile, name ?: labels[LABEL_UNIT])};
 
 	strncpy(process.key.host, profile_string(profile, labels[LABEL_HOST]),
 	        sizeof(process.key.host) - 1);

@@ -66,3 +66,20 @@ int reopen_regular(int located, struct stat *ret)
 	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	return fd < 0 ? -errno : fd;
 }
+
+int open_regular_file(int root, const char *path)
+{
+	AUTO_CLOSE int located =
+		root < 0 ? open(path, O_PATH | O_CLOEXEC) : locate_beneath(root, path);
+	struct stat status;
+
+	return located < 0 ? -ENOENT : reopen_regular(located, &status);
+}
+
+DIR *open_folder_beneath(int root, const char *path)
+{
+	AUTO_CLOSE int located = locate_beneath(root, path);
+	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? NULL : fdopendir(fd);
+}

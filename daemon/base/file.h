@@ -1,6 +1,7 @@
 /* Small helpers for /proc, /sys and files that others control. */
 #pragma once
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -17,6 +18,14 @@ int locate_beneath(int root, const char *path);
  * merely opening a FIFO or a device can block or act.
  */
 int reopen_regular(int located, struct stat *ret);
+
+/*
+ * Opens a regular file for reading, and nothing else: a FIFO or a device is not even opened. No
+ * link leads out of `root`, which may be -1 for our own. Returns the descriptor or -errno.
+ */
+int open_regular_file(int root, const char *path);
+/* NULL if it cannot be opened. */
+DIR *open_folder_beneath(int root, const char *path);
 
 /* The id of the mount that a file is on; 0 if there is no such file. */
 uint64_t mount_of(int fd);

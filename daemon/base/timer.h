@@ -5,6 +5,12 @@
 
 #include "base/clock.h"
 
+/* Up to a quarter shorter, by chance, so that a fleet does not return at once. */
+static inline int64_t with_jitter(int64_t pause)
+{
+	return pause - monotonic_now() / MICROSECOND % 256 * pause / 1024;
+}
+
 static inline void timer_start(struct event *timer, int64_t delay)
 {
 	event_add(timer, &(struct timeval){delay / SECOND, delay % SECOND / MICROSECOND});

@@ -4,12 +4,13 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <poll.h>
+#include <stdbool.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/memory.h"
-#include "binary/elf/debug_file.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define WAIT_FOR_TURN (5 * SECOND)

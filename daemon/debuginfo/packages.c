@@ -10,7 +10,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/debug_file.h"
 #include "debuginfo/rpm.h"
 
 #define APT_LISTS "/var/lib/apt/lists"
@@ -90,9 +89,7 @@ static void append_build_ids(struct buffer *list, int root, const char *path)
 
 static void read_apt_lists(struct buffer *list, int root)
 {
-	AUTO_CLOSE int located = locate_beneath(root, APT_LISTS);
-	int fd = located < 0 ? -1 : openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	AUTO(closedir) DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+	AUTO(closedir) DIR *entries = open_folder_beneath(root, APT_LISTS);
 
 	buffer_append(list, "\n", 1);
 	for (const struct dirent *entry;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/intern.h"
 #include "base/text.h"
 #include "binary/elf/debug_file.h"

@@ -5,10 +5,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/cursor.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "binary/elf/debug_file.h"
+#include "binary/elf/elf_file.h"
 #include "debuginfo/confine.h"
 
 #define SECONDS_ALLOWED 3

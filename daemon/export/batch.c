@@ -31,6 +31,15 @@ static uint64_t hash_string(const struct profile *profile, uint32_t id, uint64_t
 	return XXH3_64bits_withSeed(text, strlen(text), seed);
 }
 
+static uint64_t hash_labels(const struct profile *profile, const uint32_t *labels,
+                            const enum label *chosen, size_t count, uint64_t hash)
+{
+	for (size_t i = 0; i < count; i++)
+		if (labels[chosen[i]])
+			hash = hash_string(profile, labels[chosen[i]], hash);
+	return hash;
+}
+
 /* From addresses and not from names, which may still change. */
 static uint64_t hash_row(const struct profile *profile, const struct row *row)
 {
@@ -44,9 +53,7 @@ static uint64_t hash_row(const struct profile *profile, const struct row *row)
 		hash = hash_string(profile, frame->address ? 0 : frame->name,
 		                   hash ^ frame->address);
 	}
-	for (size_t i = 0; i < ARRAY_LENGTH(told_apart); i++)
-		if (labels[told_apart[i]])
-			hash = hash_string(profile, labels[told_apart[i]], hash);
+	hash = hash_labels(profile, labels, told_apart, ARRAY_LENGTH(told_apart), hash);
 
 	const char *ids = profile_attributes(profile, row);
 	return *ids ? XXH3_64bits_withSeed(ids, strlen(ids), hash) : hash;
@@ -66,12 +73,8 @@ static uint64_t hash_container(const struct profile *profile, const uint32_t *la
 {
 	static const enum label told_apart[] = {LABEL_CONTAINER, LABEL_CONTAINER_NAME, LABEL_POD,
 	                                        LABEL_POD_NAME, LABEL_WORKLOAD};
-	uint64_t hash = 0;
 
-	for (size_t i = 0; i < ARRAY_LENGTH(told_apart); i++)
-		if (labels[told_apart[i]])
-			hash = hash_string(profile, labels[told_apart[i]], hash);
-	return hash;
+	return hash_labels(profile, labels, told_apart, ARRAY_LENGTH(told_apart), 0);
 }
 
 static struct ranked_row *rank_rows(struct profile *profile)
@@ -149,10 +152,9 @@ static void cut_service(struct export_batches *batches, struct profile view,
 			continue;
 		}
 		batch.service = copy_text(profile_string(&view, service->name));
-		batch.container = copy_text(profile_string(
-			&view, labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_CONTAINER]));
-		batch.pod = copy_text(
-			profile_string(&view, labels[LABEL_POD_NAME] ?: labels[LABEL_POD]));
+		batch.container =
+			copy_text(profile_string(&view, name_or_id(labels, LABEL_CONTAINER)));
+		batch.pod = copy_text(profile_string(&view, name_or_id(labels, LABEL_POD)));
 		batch.namespace = copy_text(profile_string(&view, labels[LABEL_NAMESPACE]));
 		VECTOR_PUSH(*batches, batch);
 		next.range.first = batch.range.end;

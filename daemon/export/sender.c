@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/timer.h"
 #include "export/client.h"
 #include "export/outbox.h"
 
@@ -104,15 +105,14 @@ static void note_success(struct sender *sender, struct export_batch *batch)
 	}
 }
 
-/* The pause grows with the trouble's age. It varies, so that a fleet does not return at once. */
+/* The pause grows with the trouble's age. */
 static void back_off(struct sender *sender, const struct export_reply *reply, int divisor)
 {
 	int64_t now = monotonic_now();
 
 	sender->failing_since = sender->failing_since ?: now;
 	int64_t pause = MIN(MAX((now - sender->failing_since) / divisor, MIN_PAUSE), MAX_PAUSE);
-	sender->quiet_until =
-		now + MAX(pause - now / MICROSECOND % 256 * pause / 1024, reply->retry_after);
+	sender->quiet_until = now + MAX(with_jitter(pause), reply->retry_after);
 }
 
 static void retry_later(struct sender *sender, struct export_batch *batch,

@@ -14,11 +14,12 @@
 static FILE *open_beneath(int root, const char *folder, const char *name)
 {
 	AUTO_FREE char *path = format_text("%s/%s", folder, name);
-	AUTO_CLOSE int located = locate_beneath(root, path);
+	AUTO_CLOSE int fd = open_regular_file(root, path);
 	struct stat status;
-	AUTO_CLOSE int fd = located < 0 ? -1 : reopen_regular(located, &status);
 
-	return fd < 0 || status.st_size > (off_t)MAX_FILE_SIZE ? NULL : fdopen(take_fd(&fd), "r");
+	if (fd < 0 || fstat(fd, &status) < 0 || status.st_size > (off_t)MAX_FILE_SIZE)
+		return NULL;
+	return fdopen(take_fd(&fd), "r");
 }
 
 static json_t *load(int root, const char *folder, const char *name)

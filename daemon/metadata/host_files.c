@@ -23,7 +23,7 @@ static bool is_of_pod(json_t *details)
 	return json_is_true(json_object_get(details, "pod"));
 }
 
-json_t *host_files_describe(int root, json_t *question)
+static json_t *describe_all(int root, json_t *question)
 {
 	json_t *descriptions = json_object();
 	json_t *details;
@@ -64,7 +64,7 @@ int host_files_serve(int socket, struct error *error)
 
 	AUTO(fclose) FILE *stream = fdopen(socket, "r+");
 	json_auto_t *question = json_loadf(stream, 0, NULL);
-	json_auto_t *descriptions = host_files_describe(root, question);
+	json_auto_t *descriptions = describe_all(root, question);
 	if (lacks_part_of_pod(question, descriptions)) {
 		usleep(KUBELET_LAG / MICROSECOND);
 		kubelet_logs_describe(root, question, descriptions);

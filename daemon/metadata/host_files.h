@@ -15,8 +15,5 @@
 /* Adds an id to a question. `user` is the one in whose slice it runs, for a rootless engine. */
 void host_files_ask(json_t *question, const char *id, bool is_of_pod, int64_t user);
 
-/* New descriptions of those ids in the question that the files beneath `root` know. */
-json_t *host_files_describe(int root, json_t *question);
-
 /* The helper: reads one question from the socket, to its end, and writes the answer. */
 int host_files_serve(int socket, struct error *error);

@@ -1,7 +1,5 @@
 #include "metadata/kubelet_logs.h"
 
-#include <fcntl.h>
-
 #include "base/file.h"
 #include "base/host_name.h"
 #include "base/json.h"
@@ -43,11 +41,7 @@ static void describe_container(char *entry, json_t *wanted, json_t *descriptions
 static void describe_folder(int root, const char *path, json_t *wanted, json_t *descriptions,
                             void (*describe)(char *entry, json_t *wanted, json_t *descriptions))
 {
-	AUTO_CLOSE int located = locate_beneath(root, path);
-	AUTO(closedir)
-	DIR *folder = located < 0
-	                      ? NULL
-	                      : fdopendir(openat(located, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+	AUTO(closedir) DIR *folder = open_folder_beneath(root, path);
 
 	for (struct dirent *entry; folder && (entry = readdir(folder));)
 		describe(entry->d_name, wanted, descriptions);

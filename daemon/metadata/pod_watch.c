@@ -44,12 +44,6 @@ struct pod_watch {
 	struct error trouble; /* Empty while it works. */
 };
 
-/* It varies, so that a cluster's nodes do not return at once. */
-static int64_t about(int64_t time)
-{
-	return time - monotonic_now() / MICROSECOND % 256 * time / 1024;
-}
-
 static void note_trouble(struct pod_watch *watch, const char *cause, const char *remedy)
 {
 	bool is_new = !pod_watch_is_failing(watch);
@@ -64,7 +58,7 @@ static void note_trouble(struct pod_watch *watch, const char *cause, const char 
 static void start_again(struct pod_watch *watch)
 {
 	watch->pause = MIN(MAX(2 * watch->pause, SECOND), MAX_PAUSE);
-	timer_start(watch->timer, about(watch->pause));
+	timer_start(watch->timer, with_jitter(watch->pause));
 }
 
 /* A load balancer may drop a quiet connection without a word. */
@@ -150,13 +144,14 @@ static void send_request(struct pod_watch *watch, const char *token)
 	AUTO_FREE char *bearer = format_text("Bearer %.*s", (int)strcspn(token, "\r\n"), token);
 	AUTO_FREE char *authority = format_text(strchr(watch->host, ':') ? "[%s]:%d" : "%s:%d",
 	                                        watch->host, watch->port);
+	/* A node's name may be longer than uname() has room for. */
 	AUTO_FREE char *node =
 		evhttp_encode_uri(getenv("EMBER_HOSTNAME") ?: host_system().nodename);
 	/* Version 0 lets the API server answer from its cache. */
 	AUTO_FREE char *target =
 		format_text("/api/v1/pods?watch=true&resourceVersion=0&fieldSelector="
 	                    "spec.nodeName%%3D%s&timeoutSeconds=%d",
-	                    node, (int)(about(WATCH_SECONDS * SECOND) / SECOND));
+	                    node, (int)(with_jitter(WATCH_SECONDS * SECOND) / SECOND));
 
 	evhttp_add_header(headers, "Host", authority);
 	evhttp_add_header(headers, "User-Agent", "ember/" EMBER_VERSION);

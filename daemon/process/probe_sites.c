@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "binary/code/returns.h"
 #include "binary/elf/debug_file.h"

@@ -106,6 +106,12 @@ static inline enum label label_naming(enum label id)
 	                               : id;
 }
 
+/* The string of a container's or a pod's name, or else that of its id. */
+static inline uint32_t name_or_id(const uint32_t *labels, enum label id)
+{
+	return labels[label_naming(id)] ?: labels[id];
+}
+
 struct row {
 	int64_t time; /* Since the Unix epoch; 0 where unknown. */
 	uint32_t stack;

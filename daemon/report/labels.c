@@ -171,7 +171,7 @@ void root_name(const struct profile *profile, uint32_t label_set, const struct r
 {
 	const uint32_t *values = profile_labels(profile, label_set)->value;
 	enum label key = root->label;
-	uint32_t value = (key >= LABEL_FIRST_STRING ? values[label_naming(key)] : 0) ?: values[key];
+	uint32_t value = key >= LABEL_FIRST_STRING ? name_or_id(values, key) : values[key];
 	AUTO_FREE char *custom =
 		key == LABEL_CUSTOM ? key_values_find(profile_string(profile, value), root->custom)
 				    : NULL;

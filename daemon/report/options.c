@@ -52,8 +52,8 @@ const struct option_group output_options_group = {
                  FIELD(option_flag, output_options, json)},
 		{"by", .argument = "KEY[,KEY]",
                  .help = "root frames: comm, pid, thread, tid, unit, container, pod, namespace, "
-                         "workload, cgroup, cpu, "
-                         "host, service, state, block, file, lock, label:KEY or none",
+                         "workload, cgroup, cpu, host, service, state, block, file, lock, "
+                         "label:KEY or none",
                  FIELD(option_root_keys, output_options, by)},
 		{"value", .argument = "V", .help = "what to show: samples, time, bytes or count",
                  FIELD(option_choice, output_options, value),

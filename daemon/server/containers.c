@@ -126,7 +126,7 @@ static bool is_lookup_due(const struct metadata_entry *entry, int64_t age)
 	       (entry->lookups == 0 || age >= SECOND << 2 * (entry->lookups - 1));
 }
 
-/* Tells whether it is worth waiting for. A lookup that has failed once is not. */
+/* Tells whether it is worth waiting for, as it can be only just after its first sample. */
 static bool look_up(struct containers *containers, const struct profile *batch,
                     const uint32_t *labels, enum label label)
 {

@@ -131,11 +131,13 @@ static int complete(struct completion *completion)
 static void see_cgroups_as_host_does(void)
 {
 	const char *root = getenv("EMBER_HOST_ROOT") ?: "";
-	AUTO_FREE char *path = format_text(
-		"/proc/%ld/ns/cgroup",
-		text_starts_with(root, "/proc/") ? strtol(root + strlen("/proc/"), NULL, 10) : 0);
-	AUTO_CLOSE int host = open(path, O_RDONLY | O_CLOEXEC);
 
+	if (!text_starts_with(root, "/proc/"))
+		return;
+
+	long pid = strtol(root + strlen("/proc/"), NULL, 10);
+	AUTO_FREE char *path = format_text("/proc/%ld/ns/cgroup", pid);
+	AUTO_CLOSE int host = open(path, O_RDONLY | O_CLOEXEC);
 	if (host >= 0)
 		setns(host, CLONE_NEWCGROUP);
 }

@@ -14,11 +14,11 @@ static uint32_t add_program(struct inquiry *inquiry, const struct profile *profi
                             uint32_t label_set)
 {
 	const uint32_t *labels = profile_labels(profile, label_set)->value;
-	struct program program = {
-		profile_string(profile, labels[LABEL_COMM]),
-		profile_string(profile, labels[LABEL_UNIT]),
-		profile_string(profile, labels[LABEL_CONTAINER_NAME] ?: labels[LABEL_CONTAINER]),
-		profile_string(profile, labels[LABEL_NAMESPACE]), .pid = labels[LABEL_PID]};
+	struct program program = {profile_string(profile, labels[LABEL_COMM]),
+	                          profile_string(profile, labels[LABEL_UNIT]),
+	                          profile_string(profile, name_or_id(labels, LABEL_CONTAINER)),
+	                          profile_string(profile, labels[LABEL_NAMESPACE]),
+	                          .pid = labels[LABEL_PID]};
 
 	/* A login session or a timer's scope has a new name each time. */
 	if (!text_ends_with(program.unit, SERVICE))

@@ -25,15 +25,6 @@ struct lookup {
 	struct elf_file *found;
 };
 
-int open_regular_file(int root, const char *path)
-{
-	AUTO_CLOSE int located =
-		root < 0 ? open(path, O_PATH | O_CLOEXEC) : locate_beneath(root, path);
-	struct stat status;
-
-	return located < 0 ? -ENOENT : reopen_regular(located, &status);
-}
-
 static void read_link(struct lookup *lookup)
 {
 	struct elf_section section;

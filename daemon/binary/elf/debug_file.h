@@ -7,12 +7,6 @@
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
 /*
- * Opens a regular file for reading, and nothing else: a FIFO or a device is not even opened. No
- * link leads out of `root`, which may be -1 for our own. Returns the descriptor or -errno.
- */
-int open_regular_file(int root, const char *path);
-
-/*
  * The separate debug file, by build id or .gnu_debuglink. -ENOENT if there is none, and -ESTALE if
  * there are only those of other builds.
  */

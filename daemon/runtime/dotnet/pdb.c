@@ -5,7 +5,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "binary/elf/debug_file.h"
 #include "process/procfs.h"
 #include "runtime/dotnet/pe_file.h"
 
