@@ -243,7 +243,8 @@ static void describe_contents(const struct history *history, json_t *status)
 	for (size_t i = 0; i < history->backlog.count; i++) {
 		unsaved += history->backlog.items[i]->samples;
 		if (!history->backlog.items[i]->is_names)
-			span = span_union(span, history->backlog.items[i]->span);
+			holdings_widen(&span, history->backlog.items[i]->type,
+			               history->backlog.items[i]->span);
 	}
 	set_time(status, "from", span.start);
 	set_time(status, "to", span.end);

@@ -291,7 +291,8 @@ int writer_save(struct writer *writer, const struct backlog *batches,
 	if (batches->count > 0)
 		store->committed = store->attempted;
 	for (size_t i = 0; i < blocks.count; i++) {
-		writer->holdings.span = span_union(writer->holdings.span, blocks.items[i].key.span);
+		holdings_widen(&writer->holdings.span, blocks.items[i].key.type,
+		               blocks.items[i].key.span);
 		store_expect(store, saved_span_of(&blocks.items[i].key));
 	}
 	if (blocks.count > 0)
@@ -303,8 +304,8 @@ static void survey(struct database *database, struct holdings *holdings)
 {
 	AUTO_STATEMENT row = database_prepare(
 		database, SQL("SELECT min(start), max(stop), max(stop * (level >= ?1)), "
-	                      "max(stop * (level >= ?2)) FROM blocks",
-	                      LEVEL_FINE, LEVEL_COARSE));
+	                      "max(stop * (level >= ?2)) FROM blocks WHERE type != ?3",
+	                      LEVEL_FINE, LEVEL_COARSE, PROFILE_RESIDENT));
 
 	if (!database_next_row(database, row))
 		return;

@@ -11,6 +11,13 @@ struct holdings {
 	int64_t bytes;
 };
 
+/* Resident sizes do not count: their first step begins before sampling did. */
+static inline void holdings_widen(struct span *held, enum profile_type type, struct span added)
+{
+	if (type != PROFILE_RESIDENT)
+		*held = span_union(*held, added);
+}
+
 struct writer {
 	struct store *store;
 	struct history_settings settings;

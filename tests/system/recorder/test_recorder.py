@@ -2,6 +2,7 @@
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -44,6 +45,19 @@ def test_growth_is_what_stayed_resident(start_daemon, build, spawn):
     process.kill()
     process.wait()
     assert_leaks(daemon.dump(window, "--type", "rss", "-p", process.pid))
+
+
+def test_resident_sizes_do_not_date_the_history_before_sampling(start_daemon, build, spawn, folder):
+    process = start_ready(spawn, *CAPPED, build("incidents.c"), "leaks", ROUNDS // 4)
+    born = time.time()
+    daemon = start_daemon(folder=folder)
+    go_on(process)
+    wait_until(lambda: any(bucket["bytes"] for bucket in ask(
+        daemon, "timeline", "--last", "1m", "--type", "rss", "-p", process.pid)["buckets"]),
+        "the resident size")
+    assert daemon.status()["history"]["from"] > born
+    daemon.stop()
+    assert start_daemon(folder=folder).status()["history"]["from"] > born
 
 
 def test_inuse_says_how_much_of_the_growth_it_explains(daemon, build, spawn):
