@@ -6,6 +6,7 @@ import subprocess
 import time
 import uuid
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 REPOSITORY = Path(__file__).resolve().parents[3]
@@ -45,6 +46,26 @@ def emberctl(*arguments, status=0, text=True, timeout=180, **options):
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def children_of(pid):
+    """Their names by pid, without those that end meanwhile."""
+    names = {}
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            names[int(child)] = Path(f"/proc/{child}/comm").read_text().strip()
+    return names
+
+
+def lasting_processes(first):
+    """From `first` down to the collector and the server. Helpers come and go."""
+    pids = [first]
+    for pid in pids:
+        children = children_of(pid)
+        if lasting := [child for child, name in children.items() if name.startswith("emberd-")]:
+            return pids + lasting
+        pids += children
+    return pids
 
 
 def stolen_seconds():
@@ -156,11 +177,7 @@ class Daemon:
 
     @property
     def pids(self):
-        """The supervisor first, then its descendants."""
-        pids = [self.process.pid]
-        for pid in pids:
-            pids += map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())
-        return pids
+        return lasting_processes(self.process.pid)
 
     def ctl(self, *arguments, **options):
         return emberctl("--socket", self.socket, *arguments, **options)

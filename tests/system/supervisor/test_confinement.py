@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from captures import Capture, start_waiting
-from harness import EMBERCTL, EMBERD, cpu_seconds, unique_name, wait_until
+from harness import EMBERCTL, EMBERD, cpu_seconds, lasting_processes, unique_name, wait_until
 from rights import NOBODY, process_status
 from serving import assert_one_line, child_named, secret
 
@@ -207,10 +207,7 @@ def test_a_standalone_capture_shares_no_account(root, folder):
              folder / "out.folded", "--", "sh", "-c", "echo; read -r _"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE) as capture:
         capture.stdout.readline()
-        pids = [capture.pid]
-        for pid in pids:
-            pids += Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-        accounts = [account_of(pid) for pid in pids
+        accounts = [account_of(pid) for pid in lasting_processes(capture.pid)
                     if process_status(pid)["Name"].startswith("emberd-")]
     assert len(accounts) == 2
     for account in accounts:
