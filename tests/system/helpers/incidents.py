@@ -11,6 +11,7 @@ from harness import BUILD, WORKLOADS, unique_name, wait_until, words
 from rights import NOBODY
 
 CGROUPS = Path("/sys/fs/cgroup")
+UNIFIED_CGROUPS = CGROUPS / "unified" if (CGROUPS / "unified").exists() else CGROUPS
 UNIT_SUFFIX = f"-{unique_name('ember')}.service"
 
 
@@ -83,8 +84,7 @@ def limited(controller, limit):
 
 def service(name=""):
     """A cgroup that is named as a unit's is."""
-    root = CGROUPS / "unified" if (CGROUPS / "unified").exists() else CGROUPS
-    return cgroup(root / f"{name or unique_name()}{UNIT_SUFFIX}")
+    return cgroup(UNIFIED_CGROUPS / f"{name or unique_name()}{UNIT_SUFFIX}")
 
 
 def within(group):

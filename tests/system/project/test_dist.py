@@ -8,7 +8,8 @@ import tarfile
 import pytest
 import yaml
 
-from harness import BUILD, REPOSITORY, Folded, unique_name, wait_until, words
+from harness import BUILD, REPOSITORY, Folded, unique_name, wait_until
+from managed import bare_bundle, containers
 from package import make
 from pods import Pod
 from serving import run
@@ -25,25 +26,8 @@ def tree(root, scratch):
 
 @pytest.fixture
 def container(spawn, folder):
-    """Starts a bundle's container, after a function has changed its config."""
-    runtime = ["runc", "--root", folder / "state"]
-    names = []
-
-    def start(bundle, command, change=lambda config: None):
-        config = json.loads((bundle / "config.json").read_text())
-        config["process"].update(args=words(command), terminal=False)
-        config["mounts"] = [each for each in config["mounts"] if each["type"] != "cgroup"]
-        config["linux"].pop("resources", None)
-        change(config)
-        (bundle / "config.json").write_text(json.dumps(config))
-        names.append(name := unique_name())
-        spawn(*runtime, "run", "--bundle", bundle, name)
-        return lambda *inside: subprocess.run(words([*runtime, "exec", name, *inside]),
-                                              capture_output=True, text=True)
-
-    yield start
-    for name in names:
-        subprocess.run(words([*runtime, "delete", "--force", name]))
+    with containers(spawn, folder) as start:
+        yield lambda *arguments: start(*arguments).run
 
 
 def with_rights_of(pod, bundle):
@@ -71,14 +55,6 @@ def with_rights_of(pod, bundle):
 def pod_of(tree):
     *_, daemon_set = yaml.safe_load_all((tree / "conf/daemonset.yaml").read_text())
     return daemon_set["spec"]["template"]["spec"]
-
-
-def bare_bundle(folder, *programs):
-    (folder / "rootfs/bin").mkdir(parents=True)
-    for program in programs:
-        shutil.copy(program, folder / "rootfs/bin")
-    run("runc", "spec", "--bundle", folder)
-    return folder
 
 
 def assert_it_profiles_another_container(inside, emberctl, container, build, folder):

@@ -1,8 +1,9 @@
-"""The story of an incident in the viewer: rows, marks, findings and threads, in real cgroups."""
+"""An incident in a unit and a container, as the viewer tells it: rows, marks, findings, threads."""
 import json
 import math
 import os
 import secrets
+import shutil
 import signal
 import subprocess
 import time
@@ -13,7 +14,8 @@ import pytest
 
 from chromium import start_browser
 from harness import Daemon, Processes, unique_name, wait_until
-from incidents import Window, ask, cgroup, service, start_ready, within
+from incidents import Window, ask, start_ready
+from managed import bare_bundle, containers, running_unit
 from serving import ask as ask_route
 from viewer import Page, start_web
 
@@ -31,32 +33,33 @@ def scene(root, build, scratch):
     """In a unit, a rebuild holds a lock and grows. Then a program in a container crashes."""
     folder = scratch / unique_name()
     folder.mkdir()
-    storefront, incidents = build("storefront.c"), build("incidents.c")
-    container = secrets.token_hex(32)
-    with service() as unit, cgroup(unit.parent / f"docker-{container}.scope") as scope, \
-            Daemon(folder) as daemon, Processes() as processes:
-        store = start_ready(processes.start, *within(unit), storefront, WORKERS)
+    bundle = bare_bundle(folder / "bundle", build("incidents.c", "-static", name="incidents"),
+                         shutil.which("busybox"))
+    storefront, container = build("storefront.c"), secrets.token_hex(32)
+    with Daemon(folder) as daemon, running_unit(folder, storefront, WORKERS) as store, \
+            Processes() as processes, containers(processes.start, folder) as start_container:
         start = math.ceil(time.time())
         wait_until(lambda: time.time() > start + 2, "a baseline")
         with Window() as incident:
             store.stdin.write(b"1.5\n")
             store.stdout.readline()
-        crasher = processes.start(*within(scope), "sh", "-c", 'read go; exec "$@"', "sh", "prlimit",
-                                  "--core=0", incidents, "crash", cwd=folder, stdin=subprocess.PIPE)
+        crasher = start_container(
+            bundle, ["busybox", "sh", "-c", "read go; ulimit -c 0; exec incidents crash"],
+            name=container, stdin=subprocess.PIPE).runc
         # A process's cgroup can be read only while it is there.
         wait_until(lambda: ask(daemon, "events", "--container", container)["events"], "its start")
         crasher.stdin.close()
-        assert crasher.wait() == -signal.SIGSEGV
+        assert crasher.wait() == 128 + signal.SIGSEGV
         # Sizes are read every 5 s.
         sizes = "timeline", "--type", "rss", "-p", store.pid
         wait_until(lambda: max(each["bytes"] for each in ask(daemon, *sizes)["buckets"]) > 8 << 20,
                    "its size")
         end = math.floor(time.time() * 1000) / 1000
-        store.send_signal(signal.SIGSTOP)
+        os.kill(store.pid, signal.SIGSTOP)
         _, url = start_web(processes.start, "--socket", daemon.socket)
-        yield SimpleNamespace(daemon=daemon, url=url, pid=store.pid, crasher=crasher.pid,
-                              unit=unit.name, container=container, incident=incident,
-                              window=(start, end))
+        yield SimpleNamespace(daemon=daemon, url=url, pid=store.pid, unit=store.name,
+                              crasher=int((bundle / "pid").read_text()), container=container,
+                              incident=incident, window=(start, end))
 
 
 @pytest.fixture
