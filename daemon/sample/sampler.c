@@ -96,12 +96,18 @@ int sampler_fd(const struct sampler *sampler)
 	return sampler->rings.epoll_fd;
 }
 
+static int cpus_per_ring(const struct sampler *sampler)
+{
+	return bpf_rings_cpus(&sampler->program->rings, events_cpu_count(sampler->events));
+}
+
+/* Into one of the BPF rings. */
 static uint64_t samples_per_second(const struct sampler *sampler)
 {
 	uint64_t rate = (sampler->history_period ? SECOND / sampler->history_period : 0) +
 	                (sampler->capture_period ? SECOND / sampler->capture_period : 0);
 
-	rate *= events_cpu_count(sampler->events);
+	rate *= cpus_per_ring(sampler);
 	for (int stream = 1; stream < SHARED_STREAMS; stream++)
 		rate += sampler->trigger_rates[stream];
 	return rate;
@@ -111,7 +117,7 @@ static int set_timer(struct sampler *sampler, enum timer timer, uint64_t period,
                      struct error *error)
 {
 	if (sampler->program)
-		program_grow_ring(sampler->program, samples_per_second(sampler));
+		bpf_rings_grow(&sampler->program->rings, samples_per_second(sampler));
 	return events_set_timer(sampler->events, timer, period, error);
 }
 
@@ -215,10 +221,10 @@ struct fate sampler_fate(const struct sampler *sampler, int stream, uint64_t all
 static void arm_trigger(struct sampler *sampler, int stream, const struct stream_request *request)
 {
 	struct control *control = sampler->control;
-	uint64_t rate = (uint64_t)request->frequency * events_cpu_count(sampler->events);
+	uint64_t rate = (uint64_t)request->frequency * cpus_per_ring(sampler);
 
 	sampler->trigger_rates[stream] = MAX(rate, LOWEST_TRIGGER_RATE);
-	program_grow_ring(sampler->program, samples_per_second(sampler));
+	bpf_rings_grow(&sampler->program->rings, samples_per_second(sampler));
 	control->event_rates[stream] =
 		MIN(request->frequency * EVENT_SAMPLES_PER_HERTZ, HIGHEST_EVENT_RATE);
 	control->parameters[stream] = request->parameters;
@@ -425,6 +431,8 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sample
 	sampler->sink = sink;
 	events_take_turns(sampler->events, horizon);
 	rings_drain(&sampler->rings, horizon, deliver, sampler);
+	if (sampler->program)
+		bpf_rings_resize_next(&sampler->program->rings);
 	for (int stream = 0; stream < STREAM_COUNT; stream++) {
 		uint64_t lost = __atomic_load_n(&sampler->control->lost[stream], __ATOMIC_RELAXED);
 		uint64_t weight = sampler->control->lost_weights[stream];
@@ -440,6 +448,6 @@ void sampler_drain(struct sampler *sampler, int64_t horizon, const struct sample
 bool sampler_maintain(struct sampler *sampler, int64_t now)
 {
 	if (sampler->program)
-		program_fit_ring(sampler->program, samples_per_second(sampler), now);
+		bpf_rings_fit(&sampler->program->rings, samples_per_second(sampler), now);
 	return events_follow_hotplug(sampler->events, now);
 }

@@ -7,7 +7,7 @@
 
 static __always_inline void ask_for_review(struct control *control, __u32 stream)
 {
-	void *ring = only_entry(&ring_holder);
+	void *ring = own_ring(control);
 
 	if (!ring || control->wants_review[stream])
 		return;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "sample/bpf/labels.h"
+#include "sample/bpf/own_ring.h"
 #include "sample/bpf/snapshot.h"
 #include "sample/bpf/stack_copy.h"
 #include "sample/bpf/uprobe_trap.h"
@@ -15,14 +16,6 @@
 #define YOUNG_PROCESS 10000000000ULL
 /* Time enough for the collector to have seen a new program's first samples. */
 #define UNSEEN_PROCESS 2000000000ULL
-
-/* Held through an array, so that the collector can swap in a ring of another size. */
-struct {
-	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(__u32));
-} ring_holder SEC(".maps");
 
 /* One at a time: a program and all that it calls share 512 bytes of stack. */
 static __always_inline __u64 saved_register(const __u64 *saved, int place)
@@ -117,15 +110,6 @@ static __always_inline void count_loss(struct control *control, __u32 streams, _
 	}
 }
 
-/* The recorder gives way, so that its bursts cost no sample of the CPU. */
-static __always_inline bool is_ring_crowded(const struct control *control)
-{
-	void *ring = only_entry(&ring_holder);
-
-	return !ring ||
-	       bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold * 3 / 2;
-}
-
 /* Leaves the measure to the caller, and every stack empty. */
 static __always_inline void begin_record(struct sample_record *record,
                                          const struct task_facts *facts, __u8 kind)
@@ -193,7 +177,7 @@ static __always_inline void emit_sample_with(void *context, struct control *cont
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 	struct sample_record *record = NULL;
-	void *ring = only_entry(&ring_holder);
+	void *ring = own_ring(control);
 	__u64 capacity = 0;
 
 	if (!ring)
@@ -234,7 +218,7 @@ reserved:
 		record->kernel_depth = callchain_depth(
 			bpf_get_stack(context, record->kernel, sizeof(record->kernel), 0));
 
-	bool wake = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold;
+	bool wake = is_half_full(ring);
 	wake |= measure->is_urgent;
 	if (kind == RECORD_USER) {
 		copy_user_state(task, NULL, record, extent, capacity,

@@ -16,6 +16,7 @@
 #define STACK_COPY_LIMIT (128 * 1024)
 /* Of a larger stack, this much is taken from the stack pointer on, and the rest from its base. */
 #define STACK_COPY_NEAR (64 * 1024)
+#define MOST_RINGS 64
 #define FILTER_SLOTS 4096
 #define SEEN_SLOTS 1024
 #define PROGRAM_SLOTS 4096
@@ -127,7 +128,8 @@ struct process_notes {
 struct control {
 	__u32 pid_namespace; /* Its inode number. */
 	__u32 cpu_captures; /* The streams that share the capture timer. */
-	__u64 wake_threshold; /* Unread bytes at which the collector is woken. */
+	__u32 ring_count;
+	__u32 watches_busy_threads; /* With the above, since every tick reads them. */
 	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
 	__u64 periods[SHARED_STREAMS];
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that cached rejections expire. */
@@ -150,7 +152,7 @@ struct control {
 	struct process_notes processes[PROCESS_SLOTS];
 	__s64 allowances[STREAM_COUNT]; /* See alarm.h for these two. */
 	__u32 wants_review[STREAM_COUNT];
-	__u64 watches_busy_threads, suspects; /* See triggers/stalls/busy_threads.h. */
+	__u64 suspects; /* See triggers/stalls/busy_threads.h. */
 	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */
 };
 

@@ -1,9 +1,12 @@
 """On a host that withholds something, emberd samples anyway, or says what to grant."""
 import os
 import re
+import time
+from pathlib import Path
 
 import pytest
 
+from captures import Capture
 from harness import cpu_seconds, unique_name, wait_until
 from rights import emberd, perf_needs_admin, process_status, without
 from serving import assert_one_line, child_named
@@ -33,6 +36,32 @@ def assert_falls_back(daemon, reason):
     assert re.search(f"Sampler +perf: .*{reason}", daemon.ctl("status").stdout)
     refusal = daemon.ctl("capture", 1, "--type", "offcpu", "--pid", os.getpid(), status=None)
     assert_one_line(refusal, 1, reason)
+
+
+def test_a_large_host_has_a_ring_for_every_16_cpus(start_daemon, build, spawn, folder):
+    """The list of CPUs is a stand-in. Neighbours among the real ones then use different rings."""
+    (folder / "online").write_text("0-63\n")
+    daemon = start_daemon(prefix=[
+        "unshare", "--mount", "sh", "-ec",
+        f'mount --bind {folder}/online /sys/devices/system/cpu/online; exec "$@"', "sh"])
+    maps = Path(f"/proc/{child_named(daemon, 'emberd-collect')}/maps")
+
+    def ring_sizes():
+        spans = re.findall(r"^(\w+)-(\w+) r--s .*bpf-map$", maps.read_text(), re.MULTILINE)
+        return [(int(end, 16) - int(start, 16)) // 2 >> 20 for start, end in spans]
+
+    wait_until(lambda: len(ring_sizes()) == 4, "four rings")
+    before = max(ring_sizes())
+    spinners = [spawn("taskset", "-c", cpu, build("spinner.c", name=NAME), 1000)
+                for cpu in sorted(os.sched_getaffinity(0))[:4]]
+    capture = Capture(daemon, type="faults", pid=spinners[0].pid)
+    wait_until(lambda: min(ring_sizes()) > before, "each ring to grow")
+    capture.stop()
+    grown = f"{time.time():.3f}"
+    for spinner in spinners:
+        wait_until(lambda: daemon.dump("--from", grown, "-p", spinner.pid).through(
+            "main", "outer", "hot").total > 5, "the samples of each CPU")
+    assert daemon.status()["samples_lost"] == 0
 
 
 def test_bpf_refused_by_seccomp(start_daemon, build, folder):

@@ -59,7 +59,7 @@ static __always_inline bool is_within_rate(struct control *control, enum recorde
 static __always_inline void send_without_stack(struct control *control, struct task_struct *task,
                                                enum recorded_event kind, __u64 pages)
 {
-	void *ring = only_entry(&ring_holder);
+	void *ring = own_ring(control);
 	struct task_facts facts;
 
 	identify(control, task, &facts);

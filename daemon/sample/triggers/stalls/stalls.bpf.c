@@ -278,10 +278,10 @@ int ember_sweep(struct bpf_iter__task *visit)
 	if (order && order->only && !(order->only & suspect_bit(task->pid)))
 		return 0;
 	struct wait_record *record = find_record(task->pid) ?: add_record(task->pid);
-	void *ring = only_entry(&ring_holder);
+	void *ring = control ? own_ring(control) : NULL;
 	if (!control || !draft || !order || !record || !ring)
 		return 0;
-	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold)
+	if (is_half_full(ring))
 		return VISIT_AGAIN;
 
 	__u64 now = sweep_choice.now = scheduler_clock(bpf_get_current_task_btf());

@@ -72,7 +72,7 @@ __noinline int ember_send_draft(__u32 part, __u64 weight, __u32 is_unsampled)
 {
 	struct control *control = only_entry(&control_map);
 	struct draft *draft = only_entry(&draft_map);
-	void *ring = only_entry(&ring_holder);
+	void *ring = control ? own_ring(control) : NULL;
 
 	if (!weight || !control || !draft || !ring)
 		return 0;

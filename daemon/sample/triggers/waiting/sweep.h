@@ -62,7 +62,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 	struct task_struct *task = visit->task;
 	struct control *control = only_entry(&control_map);
 	struct draft *draft = only_entry(&draft_map);
-	void *ring = only_entry(&ring_holder);
+	void *ring = control ? own_ring(control) : NULL;
 	const struct sweep_order *order = only_entry(&order_map);
 
 	if (!task || !control || !draft || !ring || !order || task->exit_state)
@@ -75,7 +75,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 		times->resumed_at = control->starts[stream];
 	if (!times || !(times->streams >> stream & 1) || order->only_selects)
 		return 0;
-	if (bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) >= control->wake_threshold)
+	if (is_half_full(ring))
 		return VISIT_AGAIN;
 
 	__u32 cpu = task->thread_info.cpu;

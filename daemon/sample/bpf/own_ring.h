@@ -1,0 +1,39 @@
+/* The ring that this CPU writes its samples to. Each has a lock, so only a few CPUs share one. */
+#pragma once
+
+#include "sample/bpf/control_map.h"
+
+/* Held through an array, so that the collector can swap in a ring of another size. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, MOST_RINGS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} ring_holder SEC(".maps");
+
+static __always_inline void *own_ring(const struct control *control)
+{
+	__u32 index = bpf_get_smp_processor_id() % control->ring_count;
+
+	return bpf_map_lookup_elem(&ring_holder, &index);
+}
+
+static __always_inline bool has_filled(void *ring, __u64 quarters)
+{
+	return bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) * 4 >=
+	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * quarters;
+}
+
+/* From here on the collector is woken, and a sweep waits for it. */
+static __always_inline bool is_half_full(void *ring)
+{
+	return has_filled(ring, 2);
+}
+
+/* The recorder gives way, so that its bursts cost no sample of the CPU. */
+static __always_inline bool is_ring_crowded(const struct control *control)
+{
+	void *ring = own_ring(control);
+
+	return !ring || has_filled(ring, 3);
+}
