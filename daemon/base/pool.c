@@ -34,10 +34,11 @@ struct pool_thread {
 
 struct pool {
 	pthread_mutex_t lock;
-	pthread_cond_t wake, idle;
+	pthread_cond_t wake, idle, has_job;
 	void (*pass)(void *context);
 	void *context;
 	struct pool_thread *threads;
+	struct pool_thread *spare; /* It has done a single job, and waits for the next. */
 	size_t thread_count, waiting;
 	pthread_t last_ended; /* Not joined yet; 0 if there is none. */
 	struct pool_task *tasks;
@@ -52,8 +53,12 @@ struct pool *pool_create(void (*pass)(void *context), void *context)
 {
 	struct pool *pool = NEW(struct pool);
 
-	*pool = (struct pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER,
-	                      PTHREAD_COND_INITIALIZER, pass, context};
+	*pool = (struct pool){PTHREAD_MUTEX_INITIALIZER,
+	                      PTHREAD_COND_INITIALIZER,
+	                      PTHREAD_COND_INITIALIZER,
+	                      PTHREAD_COND_INITIALIZER,
+	                      pass,
+	                      context};
 	pool->timer_fd = pass ? timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK) : -1;
 	return pool;
 }
@@ -116,6 +121,17 @@ static void make_passes(struct pool *pool)
 	}
 }
 
+/* Starting a thread costs more than most jobs do, so a pool that lasts keeps one. */
+static bool await_job(struct pool *pool)
+{
+	if (!pool->pass || pool->spare)
+		return false;
+	pool->spare = self;
+	while (pool->spare == self)
+		pthread_cond_wait(&pool->has_job, &pool->lock);
+	return true;
+}
+
 static void *run_thread(void *context)
 {
 	struct pool *pool = (self = context)->pool;
@@ -125,6 +141,8 @@ static void *run_thread(void *context)
 	pthread_mutex_lock(&pool->lock);
 	if (!self->run)
 		make_passes(pool);
+	while (self->run && await_job(pool))
+		pool_run_unlocked(pool, self->run, self->job);
 	DL_DELETE(pool->threads, self);
 	if (--pool->thread_count == 0)
 		pthread_cond_signal(&pool->idle);
@@ -143,8 +161,13 @@ static void *run_thread(void *context)
 
 int pool_submit(struct pool *pool, void (*run)(void *job), void *job)
 {
-	AUTO_FREE struct pool_thread *thread = NEW(struct pool_thread);
+	if (run && pool->spare) {
+		pool->spare->run = run;
+		TAKE(pool->spare)->job = job;
+		return -pthread_cond_broadcast(&pool->has_job);
+	}
 
+	AUTO_FREE struct pool_thread *thread = NEW(struct pool_thread);
 	*thread = (struct pool_thread){pool, run, job};
 	TRY(-pthread_create(&(pthread_t){0}, NULL, run_thread, thread));
 	struct pool_thread *added = TAKE(thread);

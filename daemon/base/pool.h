@@ -20,7 +20,7 @@ struct pool *pool_create(void (*pass)(void *context), void *context);
 /* Takes the lock, which the caller then keeps except while it is in pool_poll. */
 int pool_start(struct pool *pool);
 
-/* Runs a job at once, without the lock or a deadline, on a thread that ends with it. */
+/* Runs a job at once, without the lock or a deadline, on a thread of its own. */
 int pool_submit(struct pool *pool, void (*run)(void *job), void *job);
 /*
  * For a pool without passes, and without the lock. Waits for all threads to end; false if the
