@@ -12,6 +12,10 @@
 #define DOUBTFUL_LIFETIME (5 * SECOND)
 #define LISTED_LIFETIME MINUTE
 
+/* Each step along a chain is a cache miss, and every record is looked up. uthash has 10. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 4U
+
 struct thread {
 	uint32_t tid;
 	char name[TASK_NAME_SIZE];
@@ -194,6 +198,18 @@ static void apply_name(struct processes *table, const struct process_event *even
 	processes_name_thread(table, event->tid, event->name);
 }
 
+/* Where processes come and go by the thousand, the next then gets memory that is still cached. */
+static void forget_earlier_exit(struct processes *table, const struct process_event *exit)
+{
+	uint32_t *slot = &table->exited[table->exits++ % EXITS_REMEMBERED];
+	struct process *earlier = processes_find(table, *slot);
+
+	if (earlier && earlier->leader_exited && !earlier->has_threads &&
+	    exit->time - earlier->last_seen > EXIT_GRACE)
+		remove_process(table, earlier);
+	*slot = exit->pid;
+}
+
 static void apply_exit(struct processes *table, const struct process_event *event)
 {
 	struct process *process = processes_find(table, event->pid);
@@ -205,6 +221,7 @@ static void apply_exit(struct processes *table, const struct process_event *even
 	if (event->tid == event->pid) {
 		process->leader_exited = true;
 		process->last_seen = event->time;
+		forget_earlier_exit(table, event);
 	}
 }
 

@@ -57,6 +57,7 @@ struct process {
 };
 
 #define CGROUPS_REMEMBERED 64
+#define EXITS_REMEMBERED 1024
 
 /* A zeroed table is empty and ready. */
 struct processes {
@@ -64,6 +65,7 @@ struct processes {
 	struct images images;
 	int64_t records_lost_at; /* What was known only before this may be out of date. */
 	uint32_t last_serial;
+	uint32_t exited[EXITS_REMEMBERED], exits; /* The latest pids, as a ring. */
 
 	/* For each stream, a process that becomes a tree's root at its next exec. */
 	struct {

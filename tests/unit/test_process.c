@@ -93,6 +93,29 @@ static const char *path_at(const struct processes *table, uint32_t pid, uint64_t
 	return mapping ? mapping->file->path : "";
 }
 
+START_TEST(a_storm_of_processes_leaves_the_living_and_those_that_have_just_ended)
+{
+	struct processes table = {0};
+	uint32_t pid = 2;
+
+	apply(&table, (struct process_event){EVENT_EXEC, 1, 1, .name = "shell"});
+	for (int64_t time = 1; pid < 5 * EXITS_REMEMBERED; pid++, time += MILLISECOND) {
+		apply(&table, (struct process_event){EVENT_FORK, time, pid, .parent_pid = 1});
+		apply(&table, (struct process_event){EVENT_EXIT, time, pid});
+		if (pid == 100)
+			apply(&table, (struct process_event){EVENT_FORK, time, 2, .parent_pid = 1});
+	}
+	ck_assert_uint_eq(HASH_COUNT(table.by_pid), EXITS_REMEMBERED + 2);
+	ck_assert(processes_find(&table, 1) && processes_find(&table, 2));
+	for (uint32_t first = pid; pid < first + 3 * EXITS_REMEMBERED; pid++) {
+		apply(&table, (struct process_event){EVENT_FORK, MINUTE, pid, .parent_pid = 1});
+		apply(&table, (struct process_event){EVENT_EXIT, MINUTE, pid});
+		ck_assert_ptr_nonnull(processes_find(&table, first));
+	}
+	processes_deinit(&table);
+}
+END_TEST
+
 START_TEST(fork_shares_mappings_and_exec_drops_them)
 {
 	struct processes table = {0};
@@ -142,5 +165,6 @@ END_TEST
 
 UNIT_SUITE("process", cgroups_give_unit_container_and_pod,
            a_new_mapping_replaces_exactly_what_it_overlaps,
+           a_storm_of_processes_leaves_the_living_and_those_that_have_just_ended,
            fork_shares_mappings_and_exec_drops_them,
            kernels_that_hang_are_known_by_their_upstream_release)
