@@ -7,6 +7,7 @@
 
 #include "base/intern.h"
 #include "runtime/recognition.h"
+#include "sample/bpf/shared.h"
 
 enum address_owner {
 	ADDRESS_IN_IMAGE, /* By the image's serial and a file offset. */
@@ -21,7 +22,6 @@ struct address_key {
 	uint32_t owner : 2;
 	uint32_t generation : 30;
 };
-static_assert(sizeof(struct address_key) == 16, "compared bytewise: no padding allowed");
 
 struct cached_address {
 	struct address_key key;
@@ -43,13 +43,46 @@ struct address_cache {
 void address_cache_deinit(struct address_cache *table);
 size_t address_cache_memory(const struct address_cache *table);
 
-const struct cached_address *address_cache_find(const struct address_cache *table,
-                                                struct address_key key);
 /* Replaces an entry that has the same key. */
 struct cached_address *address_cache_add(struct address_cache *table, struct address_key key,
                                          struct unwind_rule rule, uint32_t frame);
+
+static inline uint32_t address_cache_home(const struct address_cache *table, struct address_key key)
+{
+	uint64_t owner = (uint64_t)key.serial << 32 | (uint64_t)key.generation << 2 | key.owner;
+
+	/* Each frame waits for this, so the address goes through one multiplication only. */
+	return (mix(0, owner) + key.place) * 0x9e3779b97f4a7c15U >> 38 & (table->slot_count - 1);
+}
+
+/* The slot that holds the key, or the free one where it belongs. */
+static inline struct cached_address *address_cache_probe(const struct address_cache *table,
+                                                         struct address_key key)
+{
+	for (uint32_t at = address_cache_home(table, key);;
+	     at = (at + 1) & (table->slot_count - 1)) {
+		struct cached_address *slot = &table->slots[at];
+		if (!slot->is_used ||
+		    (slot->key.place == key.place && slot->key.serial == key.serial &&
+		     slot->key.owner == key.owner && slot->key.generation == key.generation))
+			return slot;
+	}
+}
+
+static inline const struct cached_address *address_cache_find(const struct address_cache *table,
+                                                              struct address_key key)
+{
+	const struct cached_address *slot = table->slots ? address_cache_probe(table, key) : NULL;
+
+	return slot && slot->is_used ? slot : NULL;
+}
+
 /* For a key that is about to be looked up, so that several cache misses overlap. */
-void address_cache_prefetch(const struct address_cache *table, struct address_key key);
+static inline void address_cache_prefetch(const struct address_cache *table, struct address_key key)
+{
+	if (table->slots)
+		__builtin_prefetch(&table->slots[address_cache_home(table, key)]);
+}
 
 static inline const struct unwind_rule *address_cache_rule(const struct address_cache *table,
                                                            uint32_t rule)

@@ -177,6 +177,10 @@ const struct cached_address *find_user_address(struct collector *collector,
 	image->last_used = MAX(image->last_used, time);
 	if (image->go_labels.kind)
 		input->process->label_source = image->go_labels;
+	if (mapping == space_find(input->space, at))
+		input->last_code =
+			(struct last_code){mapping->start.v, mapping->end.v - mapping->start.v,
+		                           mapping->offset.v, image->serial};
 	struct address_key key = {mapping_offset(mapping, at).v, image->serial, ADDRESS_IN_IMAGE};
 	const struct cached_address *cached = image_address(stacks, key, checks_call);
 	if (!cached) {

@@ -15,6 +15,18 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
                            struct pending_lookup *ret_pending);
 void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
 
+/* What find_user_address would give, for a known address of no runtime beside the last; or NULL. */
+static inline const struct cached_address *find_nearby_address(const struct stack_table *stacks,
+                                                               const struct last_code *last,
+                                                               struct proc_addr at)
+{
+	struct address_key key = {at.v - last->start + last->offset, last->image, ADDRESS_IN_IMAGE};
+	const struct cached_address *cached =
+		at.v - last->start < last->size ? stack_table_find(stacks, key) : NULL;
+
+	return cached && (!cached->code.role || cached->code.role == ROLE_CALL) ? cached : NULL;
+}
+
 /*
  * A new program wakes the collector only once. That sample may be in the loader, with no frame in
  * the executable, which can be out of reach by the next drain.

@@ -9,6 +9,8 @@
 
 #define MOST_CALL_FRAMES 5
 
+static_assert(TOKENS_PER_FRAME == 2, "merge_trampolines tests each");
+
 struct asleep_job {
 	struct raw_sample sample;
 	struct interpreter_layout layout;
@@ -211,9 +213,19 @@ static void merge_frames(struct frame_merge *merge, const struct walk *walk,
 static void merge_trampolines(struct frame_merge *merge, const struct walk *walk,
                               const struct user_frame *native)
 {
-	for (size_t depth = 0; depth < walk->depth; depth++)
-		if (depth + 1 == walk->depth || native[depth + 1].code.role != ROLE_TRAMPOLINE)
-			push(merge, native[depth]);
+	struct merged_stack *stack = merge->stack;
+
+	for (size_t depth = 0; depth < walk->depth; depth++) {
+		const struct user_frame *frame = &native[depth];
+		if (depth + 1 < walk->depth && frame[1].code.role == ROLE_TRAMPOLINE)
+			continue;
+		/* Nearly all are one frame. */
+		if (frame->frame && stack->depth < EMBER_MAX_FRAMES &&
+		    !(frame->callers | frame->from_slots[0].frame | frame->from_slots[1].frame))
+			stack->frames[stack->depth++] = frame->frame;
+		else
+			push(merge, *frame);
+	}
 }
 
 void interpreted_merge(struct collector *collector, const struct resolver_input *input,

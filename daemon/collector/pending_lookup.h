@@ -18,6 +18,12 @@ struct resolver_input {
 	bool labels_asked;
 	uint32_t runtimes_asked; /* A bit for each whose functions have been sought. */
 	bool names_asked;
+	/* The file's code that held the last frame, as it mostly does the next. Each attempt resets
+	 * it. */
+	struct last_code {
+		uint64_t start, size, offset;
+		uint32_t image;
+	} last_code;
 };
 
 struct pending_lookup {

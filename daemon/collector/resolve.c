@@ -146,9 +146,14 @@ static void push_kernel_frames(struct resolution *work)
 static const struct unwind_rule *find_rule(void *context, const struct walk_frame *walked)
 {
 	struct resolution *work = context;
-	const struct cached_address *cached = find_user_address(
-		work->collector, work->input, walked, walked->is_doubted, &work->pending);
+	const struct cached_address *cached =
+		walked->is_doubted ? NULL
+				   : find_nearby_address(&work->collector->stacks,
+	                                                 &work->input->last_code, walked->at);
 
+	if (!cached)
+		cached = find_user_address(work->collector, work->input, walked, walked->is_doubted,
+		                           &work->pending);
 	if (!cached)
 		return NULL;
 	const struct unwind_rule *rule =
@@ -238,8 +243,12 @@ static void push_user_frames(struct resolution *work)
 	label_sources_announce(work->collector, work->input);
 	interpreted_merge(work->collector, work->input, walk, work->native, &merged);
 	work->marker = merged.cut;
-	for (size_t depth = 0; depth < merged.depth; depth++)
-		push_frame(work, merged.frames[depth]);
+	size_t first = work->first, fitting = MIN(merged.depth, first - 1);
+	for (size_t depth = 0; depth < fitting; depth++)
+		work->frames[--first] = merged.frames[depth];
+	work->first = first;
+	if (fitting < merged.depth)
+		work->marker = GAP_TOO_MANY_FRAMES;
 }
 
 static void check_labels(struct resolution *work)
@@ -404,6 +413,7 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 	work.asked_count = 0;
 	work.first = EMBER_MAX_FRAMES;
 	work.marker = GAP_NONE;
+	input->last_code.size = 0;
 
 	if (sample->exact.calls)
 		return add_total(&work);

@@ -45,4 +45,11 @@ static inline bool stack_read(const struct user_state *state, uint64_t address, 
 bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct registers *ret);
 
 /* The address in a saved return address, which may also carry a signature. */
+#ifdef __aarch64__
 uint64_t machine_code_address(uint64_t return_address);
+#else
+static inline uint64_t machine_code_address(uint64_t return_address)
+{
+	return return_address;
+}
+#endif

@@ -7,10 +7,12 @@
 #define MOST_SAVED_BYTES 512
 #define NOT_SPLICED SIZE_MAX
 #define PREFETCHED_BYTES 8192
+#define PLAIN_FLAGS (RULE_FRAME_RECORD | RULE_INFERRED | RULE_NOT_A_CALL | RULE_CALL_UNCHECKED)
 
 struct walker {
 	const struct user_state *state;
 	struct registers registers;
+	uint64_t plain_size; /* At an offset below this, the copy has a word before any gap. */
 	bool interrupted; /* The frame stopped at its instruction pointer, not in a call. */
 	bool follows_jit; /* The stack pointer is only a lower bound. */
 	size_t chain_index; /* Once only the kernel's callchain is left: this frame's entry. */
@@ -78,6 +80,43 @@ static void pop_link_register(struct walker *walker)
 	if (stack_read(walker->state, registers->values[REGISTER_SP], &registers->values[link]))
 		registers->known |= REGISTER_BIT(link);
 	registers->values[REGISTER_SP] += 16;
+}
+
+/* Nearly every frame: its registers were pushed, and lie in the first part of the copy. */
+static inline bool step_plainly(struct walker *walker, const struct unwind_rule *rule)
+{
+	const struct user_state *state = walker->state;
+	struct registers *registers = &walker->registers;
+
+	if (rule->flags & ~PLAIN_FLAGS ||
+	    rule->from_fp | rule->from_base | rule->moved | rule->lost ||
+	    (rule->saved & (1 << SLOT_RETURN | 1 << SLOT_SP)) != 1 << SLOT_RETURN ||
+	    !is_known(walker, rule->cfa_register))
+		return false;
+
+	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset;
+	uint64_t top = cfa - state->stack_start.v;
+	if (cfa <= registers->values[REGISTER_SP])
+		return false;
+	for (unsigned left = rule->saved; left; left &= left - 1)
+		if (top + rule->places[__builtin_ctz(left)] * SLOT_UNIT >= walker->plain_size)
+			return false;
+
+	uint64_t known = registers->known | REGISTER_BIT(REGISTER_SP);
+	for (unsigned left = rule->saved; left; left &= left - 1) {
+		unsigned slot = __builtin_ctz(left);
+		unsigned number =
+			slot == SLOT_RETURN ? REGISTER_IP : unwind_slot_register(slot, false);
+
+		memcpy(&registers->values[number],
+		       state->stack + (top + rule->places[slot] * SLOT_UNIT), sizeof(uint64_t));
+		known |= REGISTER_BIT(number);
+	}
+	registers->known = known & ~REGISTER_BIT(unwind_slot_register(SLOT_RETURN, false));
+	registers->values[REGISTER_SP] = cfa;
+	registers->values[REGISTER_IP] = machine_code_address(registers->values[REGISTER_IP]);
+	walker->interrupted = false;
+	return true;
 }
 
 /* Moves to the caller, or changes nothing. */
@@ -225,7 +264,7 @@ static enum gap_reason step(struct walker *walker, const struct unwind_rule *rul
 	case UNWIND_STEP:
 		if (follows_jit)
 			mend_stack_pointer(walker, rule);
-		return step_by_rule(walker, rule);
+		return step_plainly(walker, rule) ? GAP_NONE : step_by_rule(walker, rule);
 	case UNWIND_JIT:
 		return step_by_frame_pointer(walker);
 	case UNWIND_SIGNAL:
@@ -264,6 +303,9 @@ static void walker_init(struct walker *walker, const struct user_state *state)
 	 */
 	for (size_t at = 0; at < state->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
 		__builtin_prefetch(state->stack + at);
+	size_t size =
+		state->gap_size ? MIN(state->gap_offset, state->stack_size) : state->stack_size;
+	walker->plain_size = state->is_32_bit ? 0 : size - MIN(size, sizeof(uint64_t) - 1);
 	walker->state = state;
 	walker->interrupted = true;
 	walker->follows_jit = false;

@@ -35,9 +35,4 @@ bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct
 	return true;
 }
 
-uint64_t machine_code_address(uint64_t return_address)
-{
-	return return_address;
-}
-
 #endif

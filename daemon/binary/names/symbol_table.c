@@ -321,7 +321,7 @@ static bool best_match(struct symbol_table *table, uint64_t address, bool any_si
 		if (!any_size && address - function->address >= function->size)
 			continue;
 		symbol_table_get(table, function->index, &symbol);
-		uint64_t rank = alias_rank(&symbol);
+		uint64_t rank = end - first > 1 ? alias_rank(&symbol) : 0;
 		if (rank <= best_rank) {
 			best_rank = rank;
 			*ret = symbol;
