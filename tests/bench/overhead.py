@@ -31,7 +31,8 @@ LOADS = {
     "idle": "sleep {seconds}",
 }
 COLUMNS = [("busy", "Load, % of machine", 100, 0), ("samples", "Samples", 1, 0),
-           ("cpu", "CPU, % of machine", 100, 3), ("report_cpu", "CPU to draw, s", 1, 2),
+           ("cpu", "CPU, % of machine", 100, 3), ("later_cpu", "In the second half", 100, 3),
+           ("report_cpu", "CPU to draw, s", 1, 2),
            ("all_cpu", "CPU in all, s", 1, 2), ("memory", "Memory, MB", 1 / MEGABYTE, 1),
            ("report_memory", "Largest process to draw, MB", 1 / MEGABYTE, 1),
            ("complete", "Complete, %", 100, 1),
@@ -70,13 +71,16 @@ def measure(contender, script, frequency, pause):
             pids = profiler.pids
             started, cpu, woken = time.monotonic(), usage.cpu_seconds(pids), usage.wake_ups(pids)
             load.stdin.write(b"go\n")
-            memory = 0
+            memory, readings = 0, [(started, cpu)]
             while not select.select([load.stdout], [], [], pause)[0]:
                 memory = max(memory, usage.memory_bytes(pids))
                 load.members.update((load.cgroup / "cgroup.procs").read_text().split())
-            elapsed = time.monotonic() - started
-            cpu = usage.cpu_seconds(pids) - cpu
+                readings.append((time.monotonic(), usage.cpu_seconds(pids)))
+            (middle, half), ended = readings[len(readings) // 2], time.monotonic()
+            elapsed, whole = ended - started, usage.cpu_seconds(pids)
+            cpu = whole - cpu
             figures = {"cpu": cpu / elapsed / os.cpu_count(),
+                       "later_cpu": (whole - half) / (ended - middle) / os.cpu_count(),
                        "wake_ups": (usage.wake_ups(pids) - woken) / elapsed,
                        "busy": usage.cgroup_seconds(load.cgroup) / elapsed / os.cpu_count(),
                        "memory": max(memory, usage.memory_bytes(pids)), **profiler.finish()}

@@ -24,20 +24,33 @@ def bpf_run_times():
 
 
 def bpf_objects(pid, kind):
-    """The fields of each of the process's programs or maps."""
+    """The fields of each of the process's programs, maps or links."""
     found = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(OSError):
             fields = dict(re.findall(r"^(\w+):\s+(\S+)$", path.read_text(), re.MULTILINE))
-            if f"{kind}_type" in fields:
+            if f"{kind}_type" in fields and f"{kind}_id" in fields:
                 found[fields[f"{kind}_id"]] = fields
     return found.values()
 
 
+def children_seconds(pid):
+    """Of those that have ended, such as Ember's helpers."""
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+def bpf_seconds(pid):
+    """An iterator runs in the thread that reads it, whose clock has counted it already."""
+    iterators = {link["prog_id"] for link in bpf_objects(pid, "link")
+                 if link["link_type"] == "iter"}
+    return sum(int(program["run_time_ns"]) / 1e9 for program in bpf_objects(pid, "prog")
+               if program["prog_id"] not in iterators)
+
+
 def cpu_seconds(pids):
-    own = sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
-    return own + sum(int(program["run_time_ns"]) / 1e9
-                     for pid in pids for program in bpf_objects(pid, "prog"))
+    return sum(time.clock_gettime(~pid << 3 | 2) + children_seconds(pid) + bpf_seconds(pid)
+               for pid in pids)
 
 
 def cgroup_seconds(cgroup):
