@@ -35,12 +35,30 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 		memcpy(buffer_extend(buffer, size), bytes, size);
 }
 
+#define LONGEST_VARINT 10
+
+static uint8_t *put_varint(uint8_t *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = value | 0x80;
+	*at++ = value;
+	return at;
+}
+
 void buffer_varint(struct buffer *buffer, uint64_t value)
 {
-	RESERVE(buffer->data, buffer->capacity, buffer->size + 10);
-	for (; value >= 0x80; value >>= 7)
-		buffer->data[buffer->size++] = value | 0x80;
-	buffer->data[buffer->size++] = value;
+	RESERVE(buffer->data, buffer->capacity, buffer->size + LONGEST_VARINT);
+	buffer->size = put_varint(buffer->data + buffer->size, value) - buffer->data;
+}
+
+void buffer_varints(struct buffer *buffer, const uint32_t *values, size_t count)
+{
+	RESERVE(buffer->data, buffer->capacity, buffer->size + (count + 1) * LONGEST_VARINT);
+
+	uint8_t *at = buffer->data + buffer->size;
+	for (size_t i = 0; i < count; i++)
+		at = put_varint(at, values[i]);
+	buffer->size = at - buffer->data;
 }
 
 void buffer_zigzag(struct buffer *buffer, int64_t value)

@@ -19,6 +19,7 @@ void buffer_append(struct buffer *buffer, const void *bytes, size_t size);
 void buffer_utf8(struct buffer *buffer, uint32_t code_point);
 /* LEB128, and its zigzag form for signed numbers; cursor.h reads both. */
 void buffer_varint(struct buffer *buffer, uint64_t value);
+void buffer_varints(struct buffer *buffer, const uint32_t *values, size_t count);
 void buffer_zigzag(struct buffer *buffer, int64_t value);
 /* Appends all that `fd` has left. 0 or -errno; -EFBIG once the buffer would pass `limit`. */
 int buffer_read(struct buffer *buffer, int fd, size_t limit);

@@ -139,14 +139,12 @@ static void put_dictionary(const struct profile *profile, struct dictionary_mark
 	     id++) {
 		struct stack stack = profile_stack(profile, id);
 		buffer_varint(out, stack.depth);
-		for (size_t i = 0; i < stack.depth; i++)
-			buffer_varint(out, stack.frames[i]);
+		buffer_varints(out, stack.frames, stack.depth);
 	}
 	buffer_varint(out, LABEL_COUNT);
 	for (uint32_t id = put_range(out, &profile->label_sets, &mark->label_sets);
 	     id < mark->label_sets; id++)
-		for (int label = 0; label < LABEL_COUNT; label++)
-			buffer_varint(out, profile_labels(profile, id)->value[label]);
+		buffer_varints(out, profile_labels(profile, id)->value, LABEL_COUNT);
 }
 
 static void get_strings_and_modules(struct profile *profile, struct cursor *in)

@@ -1,6 +1,7 @@
 #include "report/view.h"
 
 #include "base/clock.h"
+#include "base/huge_pages.h"
 #include "base/text.h"
 #include "profile/own_frames.h"
 #include "profile/waits.h"
@@ -31,6 +32,8 @@ struct intake {
 	const struct profile *profile;
 	struct root_keys roots;
 	uint32_t *frames;
+	uint32_t *last_named; /* By string, the last of the profile's frames that had it as its
+	                         name. */
 	uint32_t *root_frames; /* `roots.count` for each label set. */
 	struct own_frames *own; /* NULL if waits keep all their frames. */
 	VECTOR(uint32_t) path;
@@ -118,14 +121,28 @@ static void push_roots(struct intake *intake, uint32_t label_set)
 	}
 }
 
+/* A function has a frame for each of its addresses, and as a rule they all look alike. */
+static uint32_t find_profile_frame(struct intake *intake, uint32_t id)
+{
+	const struct frame *frame = profile_frame(intake->profile, id);
+	uint32_t last = intake->last_named[frame->name];
+	const struct frame *other = profile_frame(intake->profile, last);
+
+	if (last && other->module == frame->module && other->file == frame->file &&
+	    other->kind == frame->kind && other->gap == frame->gap &&
+	    (other->line == frame->line || !intake->view->options->lines))
+		return intake->frames[last] - 1;
+	intake->last_named[frame->name] = id;
+	return add_profile_frame(intake->view, intake->profile, id);
+}
+
 static void push_stack(struct intake *intake, struct stack stack)
 {
 	RESERVE(intake->path.items, intake->path.capacity, intake->path.count + stack.depth);
 	for (size_t i = 0; i < stack.depth; i++) {
 		uint32_t id = stack.frames[i];
 		if (!intake->frames[id])
-			intake->frames[id] =
-				add_profile_frame(intake->view, intake->profile, id) + 1;
+			intake->frames[id] = find_profile_frame(intake, id) + 1;
 		intake->path.items[intake->path.count++] = intake->frames[id] - 1;
 	}
 }
@@ -205,6 +222,20 @@ static double samples_taken(const struct profile_info *info, const struct row *r
 	return samples > 0 ? samples : 1;
 }
 
+/* For a path for each stack. */
+static void make_room(struct view *view, const struct profile *profile, size_t roots)
+{
+	size_t paths = MIN(profile->stacks.count, profile->rows.count);
+	struct buffer *arena = &view->paths.arena;
+
+	if (view->paths.count || paths < profile->stacks.count / 2)
+		return;
+	intern_reserve(&view->paths, paths);
+	RESERVE_AT_ONCE(view->amounts.items, view->amounts.count, view->amounts.capacity, paths);
+	RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
+	                profile->stacks.arena.size + paths * roots * sizeof(uint32_t) + 1);
+}
+
 static void add_side(struct view *view, const struct profile *profile,
                      const struct measure *measure, double scale, bool is_before)
 {
@@ -217,8 +248,11 @@ static void add_side(struct view *view, const struct profile *profile,
 	            profile_type_has_waits(profile->info.type);
 	AUTO_OWN_FRAMES struct own_frames own =
 		cuts ? own_frames_of(profile) : (struct own_frames){0};
-	struct intake intake = {view, profile, roots, frames, root_frames, cuts ? &own : NULL};
+	AUTO_FREE uint32_t *last_named = allocate(profile->strings.count, sizeof(*last_named));
+	struct intake intake = {view,        profile,           roots, frames, last_named,
+	                        root_frames, cuts ? &own : NULL};
 
+	make_room(view, profile, roots.count);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		double value = measure_row(measure, row) * scale;

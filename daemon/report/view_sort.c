@@ -2,10 +2,12 @@
  * A three-way quicksort on one frame at a time, so that a prefix which many paths share is read
  * once for each of them, and not once for each comparison.
  */
+#include "base/huge_pages.h"
 #include "report/order.h"
 #include "report/view.h"
 
 #define KEY_FRAMES 7
+#define PATHS_AHEAD 8
 
 /* Holds the ranks of a path's next few frames, so that most steps touch no other memory. */
 struct key {
@@ -40,6 +42,9 @@ static int compare_frames(const void *left, const void *right, void *context)
 static void load_keys(struct sorter *sorter, struct run run)
 {
 	for (struct key *key = sorter->keys + run.start; key < sorter->keys + run.end; key++) {
+		if (key + PATHS_AHEAD < sorter->keys + run.end)
+			__builtin_prefetch(view_path(sorter->view, key[PATHS_AHEAD].path).frames +
+			                   run.depth);
 		struct stack path = view_path(sorter->view, key->path);
 		for (size_t i = 0, at = run.depth; i < KEY_FRAMES; i++, at++)
 			key->ranks[i] = at < path.depth ? sorter->ranks[path.frames[at]] : 0;
@@ -94,7 +99,7 @@ uint32_t *view_sorted_paths(const struct view *view, uint32_t **ret_shared)
 	uint32_t count = view->paths.count;
 	AUTO_FREE uint32_t *by_name = sorted_ids(view->frames.count, compare_frames, view);
 	AUTO_FREE uint32_t *ranks = allocate(view->frames.count, sizeof(*ranks));
-	AUTO_FREE struct key *keys = allocate(count, sizeof(*keys));
+	AUTO_FREE struct key *keys = allocate_at_once(count, sizeof(*keys));
 	AUTO_FREE uint32_t *shared = allocate((size_t)count + 1, sizeof(*shared));
 	uint32_t *order = allocate(count, sizeof(*order));
 	struct sorter sorter = {view, ranks, keys, shared};

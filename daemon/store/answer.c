@@ -1,7 +1,7 @@
 #include "store/answer.h"
 
+#include "base/huge_pages.h"
 #include "model/budget.h"
-#include "store/huge_pages.h"
 
 #define MAX_SUMMED_BYTES (112 * MIB)
 #define MAX_TIMED_BYTES (512 * MIB)

@@ -78,8 +78,8 @@ void answer_apply_budget(struct answer *answer);
 bool answer_exceeds(const struct answer *answer, size_t bytes);
 void answer_downsample(struct answer *answer); /* Only one without times. */
 void omit_addresses(struct profile *names);
-/* Sets `source.stacks` for the heaviest of these ids, and to [over budget] for the others. */
-void answer_copy_heaviest(struct answer *answer, uint32_t *ids, size_t count);
+/* Sets `source.stacks` for these ids: for the lightest to [over budget], if not all fit. */
+void answer_copy_stacks(struct answer *answer, uint32_t *ids, size_t count);
 uint32_t answer_copy_stack(struct answer *answer, struct pair pair);
 
 /* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */

@@ -4,6 +4,8 @@
 #include "profile/merge.h"
 #include "store/answer.h"
 
+#define INDEX_BYTES_PER_STACK 32
+
 void answer_apply_budget(struct answer *answer)
 {
 	/* A summed answer may pass its ceiling twice over, and is then copied to be shrunk. */
@@ -45,7 +47,21 @@ static int heaviest_first(const void *left, const void *right, void *context)
 	return COMPARE(sums[*(const uint32_t *)right].weight, sums[*(const uint32_t *)left].weight);
 }
 
-void answer_copy_heaviest(struct answer *answer, uint32_t *ids, size_t count)
+/* At most, with the room that tables leave to grow. */
+static size_t size_of_stacks(const struct dictionary *dictionary, const uint32_t *ids, size_t count)
+{
+	AUTO_FREE uint32_t *depths = allocate(dictionary->nodes.count, sizeof(*depths));
+	size_t frames = 0;
+
+	for (size_t id = 1; id < dictionary->nodes.count; id++)
+		depths[id] = depths[dictionary->nodes.items[id].first] + 1;
+	for (size_t i = 0; i < count; i++)
+		frames += depths[dictionary->labelled_stacks.items[ids[i]].second];
+	return (frames * sizeof(uint32_t) + count * INDEX_BYTES_PER_STACK) * 3 / 2 +
+	       2 * profile_memory(dictionary->names);
+}
+
+void answer_copy_stacks(struct answer *answer, uint32_t *ids, size_t count)
 {
 	struct source *source = &answer->source;
 	size_t ceiling = answer->query.max_bytes;
@@ -54,6 +70,13 @@ void answer_copy_heaviest(struct answer *answer, uint32_t *ids, size_t count)
 	                       ? ceiling / 2
 	                       : MIN(profile_memory(answer->profile), ceiling * 3 / 2) + ceiling;
 
+	if (count == 0 || !answer->is_budgeted ||
+	    profile_memory(answer->profile) * 3 / 2 +
+	                    size_of_stacks(source->dictionary, ids, count) <
+	            limit) {
+		source_copy_stacks(source, ids, count);
+		return;
+	}
 	qsort_r(ids, count, sizeof(*ids), heaviest_first, source->sums);
 	for (size_t i = 0; i < count; i++)
 		source->stacks[ids[i]] = copy_within(

@@ -1,7 +1,7 @@
 /* The bytes of a dictionary's parts. docs/history-format.md describes them; they never change. */
+#include "base/huge_pages.h"
 #include "profile/encoding.h"
 #include "store/dictionary.h"
-#include "store/huge_pages.h"
 
 enum {
 	COLUMN_HEAD,

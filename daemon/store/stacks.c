@@ -2,9 +2,9 @@
  * Copies stacks from a dictionary into the answer. One at a time, that is mostly waiting for
  * memory, so the many that are left at a dictionary's end go in batches whose misses overlap.
  */
+#include "base/huge_pages.h"
 #include "ember/limits.h"
 #include "store/answer.h"
-#include "store/huge_pages.h"
 
 /* Enough for the longest user stack with its inlined calls, and the kernel's. */
 #define MAX_DEPTH (8 * EMBER_MAX_FRAMES)

@@ -168,10 +168,7 @@ static void flush_new_sums(struct answer *answer)
 	}
 
 	AUTO_FREE uint32_t *ordered = order_by_labels(source->dictionary, ids, count);
-	if (answer->is_budgeted)
-		answer_copy_heaviest(answer, ordered, count);
-	else
-		source_copy_stacks(source, ordered, count);
+	answer_copy_stacks(answer, ordered, count);
 	for (size_t i = 0; i < count; i++) {
 		uint32_t soon = ordered[MIN(i + SUMS_AHEAD, count - 1)];
 		__builtin_prefetch(&source->sums[soon], 1);

@@ -1,8 +1,8 @@
 /* Reading and writing the rows of the store's three tables. */
 #include <xxhash.h>
 
+#include "base/huge_pages.h"
 #include "store/database.h"
-#include "store/huge_pages.h"
 
 #define PARTS_OF "id >= ?1 << ?2 AND id < (?1 + 1) << ?2"
 

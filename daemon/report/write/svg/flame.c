@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "base/huge_pages.h"
 #include "model/budget.h"
 
 /* A box's size class is how often its extent must be doubled to reach the whole. */
@@ -97,7 +98,7 @@ struct flame flame_of(const struct view *view)
 	size_t count = view->paths.count;
 	AUTO_FREE uint32_t *shared = NULL;
 	AUTO_FREE uint32_t *order = view_sorted_paths(view, &shared);
-	AUTO_FREE struct amount *sums = allocate(count + 1, sizeof(*sums));
+	AUTO_FREE struct amount *sums = allocate_at_once(count + 1, sizeof(*sums));
 	struct sweep sweep = {view, order, shared, sums};
 
 	for (size_t i = 0; i < count; i++) {
