@@ -124,17 +124,19 @@ START_TEST(a_lasting_pool_reuses_a_thread_that_is_free_and_never_waits_for_one)
 	ck_assert_int_eq(pipe(gate), 0);
 	pool = pool_create(pass, NULL);
 	ck_assert_int_eq(pool_start(pool), 0);
-	size_t reused = 0;
 	for (size_t i = 0; i < JOBS; i++) {
 		jobs[i].blocks = i == JOBS / 2;
 		ck_assert_int_eq(pool_submit(pool, run_noted_job, &jobs[i]), 0);
 		if (!jobs[i].blocks)
 			watch_until(&jobs[i].is_done);
-		reused += i > 0 && !jobs[i].blocks && threads[i] == threads[i - 1];
 	}
-	ck_assert_uint_gt(reused, 0);
 	close(gate[1]);
 	watch_until(&jobs[JOBS / 2].is_done);
+
+	size_t reused = 0;
+	for (size_t i = 1; i < JOBS; i++)
+		reused += threads[i] == threads[i - 1];
+	ck_assert_uint_gt(reused, 0);
 }
 
 UNIT_SUITE("pool", a_job_behind_any_number_of_blocked_ones_is_done,
