@@ -39,7 +39,15 @@ int bpf_load_object(struct bpf_object *object, struct walk_choice walks)
 	/* An object that takes no stacks has no walks. */
 	if (map)
 		TRY(bpf_map__set_initial_value(map, &walks, sizeof(walks)));
-	return bpf_object__load(object);
+	TRY(bpf_object__load(object));
+
+	/* The kernel has its own copy of the variables, and libbpf's would stay resident. */
+	size_t size;
+	struct bpf_map *variables = bpf_object__find_map_by_name(object, ".bss");
+	const void *zeros = variables ? bpf_map__initial_value(variables, &size) : NULL;
+	if (zeros)
+		madvise((void *)zeros, size, MADV_REMOVE);
+	return 0;
 }
 
 static int load_accepted(bpf_load_attempt *attempt, void *context, struct walk_choice *walks)
