@@ -103,6 +103,8 @@ const struct option_group output_viewer_options_group = {
 	(const struct option_spec[]){
 		{"front-coded", .help = "json stacks may leave out frames that they repeat",
                  FIELD(option_flag, output_options, front_coded)},
+		{"own-frames", .help = "json also says which function a table charges each wait to",
+                 FIELD(option_flag, output_options, own_frames)},
 		{"lanes",
                  .help = "a trace has no more slices than a screen shows, and each stack once",
                  FIELD(option_flag, output_options, lanes)},

@@ -76,7 +76,7 @@ struct output_options {
 	int64_t width;
 	bool reverse, inverted;
 	bool json; /* For hist. */
-	bool front_coded, lanes; /* For json and for trace. Only the routes offer them. */
+	bool front_coded, own_frames, lanes; /* For json, and the last for trace. Only in routes. */
 
 	struct pattern list;
 	struct text_list source_path;

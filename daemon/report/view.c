@@ -51,6 +51,7 @@ void view_deinit(struct view *view)
 	intern_deinit(&view->paths);
 	free(view->frames.items);
 	free(view->amounts.items);
+	free(view->charged.items);
 }
 
 static uint32_t add_frame(struct view *view, char *name, struct view_frame frame)
@@ -194,12 +195,16 @@ static void add_row(struct intake *intake, const struct row *row, const struct a
 	struct plumbing cut = intake->own && !is_running(intake->profile, row)
 	                              ? find_plumbing(intake->own, stack)
 	                              : (struct plumbing){0};
-	push_stack(intake, (struct stack){stack.frames, cut.start});
+	size_t kept = view->style.own_frames ? cut.start : cut.end;
+	size_t after_charged = cut.end == stack.depth ? cut.end - cut.start : 0;
+	push_stack(intake, (struct stack){stack.frames, kept});
 	push_stack(intake, (struct stack){stack.frames + cut.end, stack.depth - cut.end});
 	if (intake->path.count == 0)
 		VECTOR_PUSH(intake->path,
 		            add_plain_frame(view, (char[]){"[no stack]"}, FRAME_MARKER));
 
+	bool notes = intake->own && view->style.notes_own_frames;
+	uint32_t charged = notes ? intake->path.items[intake->path.count - 1 - after_charged] : 0;
 	if (view->style.reversed)
 		reverse_ids(intake->path.items, intake->path.count);
 	if (view->style.folded_names)
@@ -207,6 +212,8 @@ static void add_row(struct intake *intake, const struct row *row, const struct a
 		                   &intake->path.items[intake->path.count - 1]);
 	add_path(view, intake->path.items, intake->path.count, amount);
 	amount_add(&view->total, amount);
+	if (notes && view->charged.count < view->paths.count)
+		VECTOR_PUSH(view->charged, charged);
 }
 
 /* A heap profile's counts are estimates: one sample in each period of bytes stands for many. */
@@ -244,8 +251,8 @@ static void add_side(struct view *view, const struct profile *profile,
 	AUTO_FREE uint32_t *frames = allocate(profile->frames.count, sizeof(*frames));
 	AUTO_FREE uint32_t *root_frames =
 		allocate(profile->label_sets.count * roots.count, sizeof(*root_frames));
-	bool cuts = view->style.own_frames && !view->options->all_frames &&
-	            profile_type_has_waits(profile->info.type);
+	bool cuts = (view->style.own_frames || view->style.notes_own_frames) &&
+	            !view->options->all_frames && profile_type_has_waits(profile->info.type);
 	AUTO_OWN_FRAMES struct own_frames own =
 		cuts ? own_frames_of(profile) : (struct own_frames){0};
 	AUTO_FREE uint32_t *last_named = allocate(profile->strings.count, sizeof(*last_named));
@@ -297,6 +304,7 @@ void view_limit_paths(struct view *view)
 	struct view old = *view;
 	AUTO_FREE uint32_t *order = sorted_ids(old.paths.count, heaviest_first, old.amounts.items);
 	uint32_t other = add_plain_frame(view, (char[]){"[other]"}, FRAME_MARKER);
+	view->charged.count = 0;
 	memset(&view->paths, 0, sizeof(view->paths));
 	memset(&view->amounts, 0, sizeof(view->amounts));
 	for (uint32_t i = 0; i < old.paths.count; i++) {

@@ -30,6 +30,7 @@ struct view_style {
 	bool folded_names; /* No name can be misread in a folded line. */
 	bool limited; /* --limit counts paths, not functions. */
 	bool own_frames; /* A wait ends in the program's last own frame. */
+	bool notes_own_frames; /* It keeps its frames, and the view notes that one. */
 	bool reversed; /* Paths start at the leaf. */
 };
 
@@ -39,6 +40,7 @@ struct view {
 	struct intern names, frame_keys, paths;
 	VECTOR(struct view_frame) frames;
 	VECTOR(struct amount) amounts; /* One for each path. */
+	VECTOR(uint32_t) charged; /* Likewise, or none: the frame that a wait would end in. */
 	struct amount total;
 };
 

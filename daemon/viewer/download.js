@@ -47,7 +47,8 @@ function fileNamePart(text) {
 /** @param {Offer} offer @param {import('./catalog.js').Format} format */
 async function save({ profile, asked }, format) {
   const { range } = profile;
-  const query = { ...asked.query, format: format.name, reverse: '', 'front-coded': '' };
+  const query =
+    { ...asked.query, format: format.name, reverse: '', 'front-coded': '', 'own-frames': '' };
   const source = sourceName();
   const selections = [shownCapture()?.scope, describeAsked(asked.query)];
   const whose = [...new Set(selections)].flatMap((words) => words ? [words] : []);

@@ -19,7 +19,7 @@ import { FlameGraph } from './flame_graph.js';
  *   cum_after: number, significant: boolean}} Change
  * @typedef {Side & {type: string, title: string, unit: string, frames: Frame[], stacks: number[][],
  *   values: number[], before?: Side, before_values?: number[], scale?: number, changes?: Change[],
- *   significant_boxes?: [number, number][], summary?: string[],
+ *   significant_boxes?: [number, number][], summary?: string[], charged?: number[],
  *   total_change?: {significant: boolean}}} Profile
  */
 
@@ -124,15 +124,15 @@ export class Stacks extends FlameGraph {
     return box;
   }
 
-  /** For each frame: the amount in it, and with all that it calls. */
+  /** For each frame: the amount in it or charged to it, and with all that it calls. */
   functions() {
-    const { stacks, values } = this.profile;
+    const { stacks, values, charged } = this.profile;
     const self = new Float64Array(this.frames.length);
     const total = new Float64Array(this.frames.length);
     const countedIn = new Int32Array(this.frames.length).fill(-1);
     for (let i = 0; i < stacks.length; i++) {
       const stack = stacks[i];
-      self[stack[this.isReversed ? 0 : stack.length - 1]] += values[i];
+      self[charged ? charged[i] : stack[this.isReversed ? 0 : stack.length - 1]] += values[i];
       for (let depth = 0; depth < stack.length; depth++) {
         if (countedIn[stack[depth]] !== i) total[stack[depth]] += values[i];
         countedIn[stack[depth]] = i;

@@ -91,7 +91,7 @@ export function aboutStacks() {
   const { path, query } = aboutSamples('profile');
   if (showsCrashes()) return { path: 'v1/events', query: { ...query, kind: 'crash' } };
   Object.assign(query, stackFilters(), pick(['by', 'reverse']),
-    { format: 'json', 'front-coded': '1' });
+    { format: 'json', 'front-coded': '1', 'own-frames': '1' });
   if (!otherSide()) return { path, query };
   if (showsFiles()) return { path, query: { ...query, base: get('base') } };
   const sides = { range: '', before: get('before'), after: get('range') };

@@ -147,7 +147,8 @@ function build(stacks, matching) {
   const delta = stacks.isComparison ? 'Δ ' : '';
   fill(container, make('table', stacks.isComparison ? 'changes' : '',
     make('thead', '', make('tr', '', heading('name', 'Function', 'Sort by name'),
-      heading('self', `${delta}Self`, 'In the function itself'),
+      heading('self', `${delta}Self`, stacks.profile.charged
+        ? 'In the libraries and the kernel below it' : 'In the function itself'),
       heading('total', `${delta}Total`, 'With all that it calls'))), body));
 }
 

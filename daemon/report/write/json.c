@@ -85,6 +85,23 @@ static void put_values(const char *key, const struct view *view, const uint32_t 
 	fputc(']', out);
 }
 
+static void put_charged(const struct view *view, const uint32_t *order, FILE *out)
+{
+	if (view->charged.count != view->paths.count)
+		return;
+	for (uint32_t i = 0; i < view->paths.count; i++)
+		fprintf(out, "%s%u%s", i ? "," : ",\"charged\":[", view->charged.items[order[i]],
+		        i + 1 == view->paths.count ? "]" : "");
+}
+
+static struct view_style json_style(const struct output_options *options)
+{
+	struct view_style style = stack_style(options);
+
+	style.notes_own_frames = options->own_frames;
+	return style;
+}
+
 static json_t *json_amount(double value)
 {
 	if (fabs(value) < 0x1p53 && value == floor(value))
@@ -156,11 +173,12 @@ static void put_profile(const struct report *report, const struct view *view, co
 	put_frames(view, full_frame, out);
 	put_paths("stacks", view, order, report->options->front_coded, out);
 	put_values("values", view, order, false, out);
+	put_charged(view, order, out);
 }
 
 void write_json(const struct report *report, FILE *out)
 {
-	AUTO_VIEW struct view view = report_view(report, stack_style(report->options));
+	AUTO_VIEW struct view view = report_view(report, json_style(report->options));
 	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
 
 	put_profile(report, &view, order, out);
@@ -169,7 +187,8 @@ void write_json(const struct report *report, FILE *out)
 
 static void put_changes(const struct comparison *comparison, FILE *out)
 {
-	AUTO_VIEW struct view view = comparison_view(comparison, (struct view_style){0});
+	AUTO_VIEW struct view view = comparison_view(
+		comparison, (struct view_style){.own_frames = comparison->options->own_frames});
 	AUTO_FREE struct function *functions = count_changes(&view);
 	AUTO_FREE uint32_t *order = order_functions(&view, functions, comparison->options->sort);
 
@@ -211,7 +230,7 @@ static void put_significant_boxes(const struct view *view, FILE *out)
 
 void write_json_diff(const struct comparison *comparison, FILE *out)
 {
-	AUTO_VIEW struct view view = comparison_view(comparison, stack_style(comparison->options));
+	AUTO_VIEW struct view view = comparison_view(comparison, json_style(comparison->options));
 	AUTO_FREE uint32_t *order = view_sorted_paths(&view, NULL);
 
 	put_profile(&comparison->after, &view, order, out);

@@ -91,6 +91,16 @@ def test_cpu_waiting_and_memory_share_one_axis(visit, scene):
     assert page.state["type"] == "rss" and "grow_index" in page.rows()
 
 
+@pytest.mark.parametrize("reverse", ["", "true"])
+def test_the_table_charges_a_wait_to_the_programs_own_frame(visit, scene, reverse):
+    locks = {"pid": scene.pid, "type": "offcpu", "state": "lock", "reverse": reverse}
+    rows = visit(**locks, range=scene.incident).rows()
+    assert next(iter(rows)) == "read_price"
+    assert {self for name, (self, _) in rows.items() if "futex" in name} == {"–"}
+    calm = f"{scene.window[0]}+1s"
+    assert next(iter(visit(**locks, range=scene.incident, before=calm).rows())) == "read_price"
+
+
 def test_findings_are_those_of_explain_and_open_their_flame_graphs(visit, scene):
     page = visit(pid=scene.pid, range=scene.incident)
     findings = ask(scene.daemon, "explain", scene.incident, "-p", scene.pid)["findings"]
