@@ -88,6 +88,8 @@ static void take_event(void *context, const struct process_event *event)
 		intake_records_lost(collector, event->time);
 	} else if (event->kind == EVENT_KERNEL_SYMBOL) {
 		kernel_symbols_add(&collector->kernel, event);
+	} else if (event->kind == EVENT_KERNEL_SYMBOL_FREED) {
+		kernel_symbols_free(&collector->kernel, event);
 	} else {
 		processes_apply(&collector->processes, event);
 		process_marks_add(collector, event);

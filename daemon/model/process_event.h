@@ -11,6 +11,7 @@ enum process_event_kind {
 	EVENT_MAP, /* Executable memory, which replaces whatever it overlaps. */
 	EVENT_KERNEL_SYMBOL, /* Code that the kernel generated, such as a BPF program. */
 	EVENT_RECORDS_LOST, /* `size` of them. */
+	EVENT_KERNEL_SYMBOL_FREED,
 };
 
 struct file_identity {

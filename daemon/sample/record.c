@@ -53,14 +53,14 @@ static void read_mapping(struct cursor *in, struct process_event *ret)
 	ret->name = cursor_text(in);
 }
 
-static bool read_kernel_symbol(struct cursor *in, struct process_event *ret)
+static void read_kernel_symbol(struct cursor *in, struct process_event *ret)
 {
 	ret->start = cursor_u64(in);
 	ret->size = cursor_u32(in);
 	cursor_u16(in); /* type */
 	bool is_gone = cursor_u16(in) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+	ret->kind = is_gone ? EVENT_KERNEL_SYMBOL_FREED : EVENT_KERNEL_SYMBOL;
 	ret->name = cursor_text(in);
-	return !is_gone;
 }
 
 bool read_process_event(struct cursor record, struct process_event *ret)
@@ -87,9 +87,7 @@ bool read_process_event(struct cursor record, struct process_event *ret)
 		read_mapping(&in, ret);
 		break;
 	case PERF_RECORD_KSYMBOL:
-		ret->kind = EVENT_KERNEL_SYMBOL;
-		if (!read_kernel_symbol(&in, ret))
-			return false;
+		read_kernel_symbol(&in, ret);
 		break;
 	case PERF_RECORD_LOST:
 		ret->kind = EVENT_RECORDS_LOST;

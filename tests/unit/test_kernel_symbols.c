@@ -52,6 +52,24 @@ START_TEST(no_function_is_named_for_an_address_outside_it)
 }
 END_TEST
 
+START_TEST(a_module_in_the_place_of_freed_code_has_its_own_names)
+{
+	static const char listing[] = "9000 t probe\t[driver]\n";
+	AUTO(fclose) FILE *file = fmemopen((void *)listing, strlen(listing), "r");
+	struct kernel_symbols kernel = symbols_of("1000 T first\n", NULL);
+	struct process_event event = {
+		.time = 1, .start = 0x9000, .size = 256, .name = "trampoline"};
+
+	kernel_symbols_add(&kernel, &event);
+	kernel_symbols_free(&kernel, &event);
+	ck_assert_str_eq(name_at(&kernel, 0x9010), "trampoline");
+	kernel_symbols_install(&kernel,
+	                       (struct kernel_listing){kallsyms_read(file, NULL), .read_at = 2});
+	ck_assert_str_eq(name_at(&kernel, 0x9010), "probe");
+	kernel_symbols_deinit(&kernel);
+}
+END_TEST
+
 /* Runs that share long beginnings, with now and then a name that is the start of the last. */
 static void make_name(int number, char name[KERNEL_NAME_SIZE])
 {
@@ -95,4 +113,5 @@ START_TEST(hidden_addresses_give_an_empty_table)
 END_TEST
 
 UNIT_SUITE("kernel symbols", no_function_is_named_for_an_address_outside_it,
+           a_module_in_the_place_of_freed_code_has_its_own_names,
            every_name_of_a_long_listing_comes_back, hidden_addresses_give_an_empty_table)

@@ -39,6 +39,14 @@ void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_even
 	kernel->generation++;
 }
 
+void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_event *event)
+{
+	for (size_t i = 0; i < kernel->generated.count; i++)
+		if (kernel->generated.items[i].start == event->start)
+			kernel->generated.items[i].freed_at = event->time;
+	kernel->generation++;
+}
+
 void kernel_symbols_doubt(struct kernel_symbols *kernel)
 {
 	kernel->modules_hash = 0;
@@ -60,7 +68,8 @@ static bool find_generated(const struct kernel_symbols *kernel, uint64_t address
 {
 	for (size_t i = 0; i < kernel->generated.count; i++) {
 		const struct generated_symbol *symbol = &kernel->generated.items[i];
-		if (address >= symbol->start && address < symbol->end) {
+		if (address >= symbol->start && address < symbol->end &&
+		    (!symbol->freed_at || symbol->freed_at > kernel->listed_at)) {
 			*ret = (struct kernel_name){
 				.module = "[bpf]", .start = symbol->start, .end = symbol->end};
 			snprintf(ret->function, sizeof(ret->function), "%s", symbol->name);
@@ -130,5 +139,6 @@ void kernel_symbols_install(struct kernel_symbols *kernel, struct kernel_listing
 		return;
 	kallsyms_destroy(kernel->table);
 	kernel->table = listing.table;
+	kernel->listed_at = listing.read_at;
 	kernel->generation++;
 }

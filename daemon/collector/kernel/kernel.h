@@ -8,13 +8,14 @@
 struct generated_symbol {
 	uint64_t start, end;
 	char *name;
+	int64_t freed_at; /* Or 0. */
 };
 
 /* A zeroed one is ready, and wants a refresh. Only kernel_listing_read blocks. */
 struct kernel_symbols {
 	struct kallsyms *table;
 	uint64_t modules_hash;
-	int64_t checked_at;
+	int64_t listed_at, checked_at;
 	uint32_t generation; /* Changes whenever a name outside the core may have. */
 	VECTOR(struct generated_symbol) generated; /* Oldest first. */
 	bool is_busy; /* A worker is refreshing it. */
@@ -22,6 +23,8 @@ struct kernel_symbols {
 
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_event *event);
+/* Its name still serves samples that wait, until a module may have taken its place. */
+void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_event *event);
 /* Makes the next refresh read everything again. */
 void kernel_symbols_doubt(struct kernel_symbols *kernel);
 
