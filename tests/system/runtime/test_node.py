@@ -162,8 +162,10 @@ def test_a_process_that_is_older_than_the_daemon(start_daemon, start):
 
 
 def test_a_short_process_in_a_container(daemon):
-    profile = daemon.run("unshare", "--pid", "--mount", "--fork", "sh", "-c",
-                         'mount -t tmpfs none /tmp && exec node "$0" 0.7', SCRIPTS / "chain.js")
+    script = ('exec < "$0" && mount -t tmpfs none /tmp && cat > /tmp/chain.js && '
+              "exec node /tmp/chain.js 0.7")
+    profile = daemon.run("unshare", "--pid", "--mount", "--fork", "sh", "-c", script,
+                         SCRIPTS / "chain.js")
     assert profile.share(*CHAIN) > 0.6 and whole_share(profile) > 0.9, profile
 
 
