@@ -55,7 +55,9 @@ KEPT void reading(void)
 	static char bytes[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY);
 
-	USE(read(fd, bytes, rounds));
+	/* Many times, or opening the file and reading the clock could be a third of the time. */
+	for (unsigned i = 0; i <= rounds / 50000; i++)
+		USE(read(fd, bytes, rounds));
 	close(fd);
 }
 
