@@ -24,7 +24,6 @@ struct trigger {
 	uint32_t streams;
 	int cpus; /* Online when it was loaded. */
 	VECTOR(struct bpf_link *) links;
-	bool has_tree_hooks;
 	void *state; /* The kind's own: `state_size` bytes, zeroed. */
 };
 

@@ -122,27 +122,6 @@ static int attempt_load(void *context, struct walk_choice walks)
 	return bpf_load_object(trigger->object, walks);
 }
 
-static bool follows_trees(const struct bpf_program *program)
-{
-	return text_starts_with(bpf_program__name(program), "ember_tree_");
-}
-
-/* They run at every fork and exec of the host, so they wait for a capture of a tree. */
-static int attach_tree_hooks(struct trigger *trigger)
-{
-	struct bpf_program *each;
-
-	if (trigger->has_tree_hooks || !trigger->object)
-		return 0;
-	bpf_object__for_each_program(each, trigger->object)
-	{
-		if (follows_trees(each))
-			TRY(trigger_keep_link(trigger, bpf_program__attach(each)));
-	}
-	trigger->has_tree_hooks = true;
-	return 0;
-}
-
 static int load_and_attach(struct loading *loading)
 {
 	struct trigger *trigger = loading->trigger;
@@ -153,8 +132,7 @@ static int load_and_attach(struct loading *loading)
 	bpf_object__for_each_program(each, trigger->object)
 	{
 		bool names_hook = strchr(bpf_program__section_name(each), '/') != NULL;
-		if (names_hook && !follows_trees(each) && bpf_program__autoload(each) &&
-		    bpf_program__autoattach(each))
+		if (names_hook && bpf_program__autoload(each) && bpf_program__autoattach(each))
 			TRY(trigger_keep_link(trigger, bpf_program__attach(each)));
 	}
 	return 0;
@@ -209,9 +187,6 @@ static int join(struct trigger *trigger, int stream, const struct stream_request
 	if (trigger->object && (select_ids(map, stream, ID_PID, request->pids) < 0 ||
 	                        select_ids(map, stream, ID_TID, request->tids) < 0))
 		return fail(error, -ENOMEM, "the kernel has no room for the ids: select fewer");
-	int status = request->tree ? attach_tree_hooks(trigger) : 0;
-	if (status < 0)
-		return bpf_explain_failure(status, trigger->kind->needs, error);
 	return trigger->kind->start ? trigger->kind->start(trigger, stream, request, error) : 0;
 }
 

@@ -272,6 +272,13 @@ def test_throttled_time_agrees_with_the_cgroup(limited_cgroup, daemon, play):
     assert all(t["throttled_percent"] == 0 for t in report["threads"] if t is not spinner)
 
 
+def test_the_first_wait_of_a_command_counts_on_a_host_that_switches_often(daemon, spawn):
+    for _ in range(3):
+        spawn("sh", "-c", "while :; do /bin/true; done")
+    for _ in range(8):
+        assert daemon.run("sleep", 0.1, options=["--type", "offcpu"]).total > 0.09 * SECOND
+
+
 def bpf_links(daemon):
     count = 0
     for pid in daemon.pids:

@@ -273,7 +273,10 @@ int ember_tick(struct bpf_perf_event_data *tick)
 	return 0;
 }
 
-/* A command's first process joins its tree here, in the middle of a run. */
+/*
+ * A command's first process joins its tree in the middle of a run. This must follow
+ * ember_tree_exec, which it does since programs are attached in the order of the object.
+ */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(ember_join, struct task_struct *task)
 {
