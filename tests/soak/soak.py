@@ -1,6 +1,6 @@
 """
-Usage: soak.py [MINUTES]. Runs one daemon under process churn, captures and queries. Fails unless
-its memory, descriptors and mappings level off, and every sample is accounted for.
+Usage: soak.py [MINUTES]. Runs one daemon under process churn, runtimes, captures and queries.
+Fails unless its memory, descriptors and mappings level off, and every sample is accounted for.
 """
 import itertools
 import json
@@ -14,8 +14,9 @@ from collections import Counter
 from pathlib import Path
 
 from captures import Capture
+from carts import Cart
 from expect import SIGMAS, Steal, with_user_stack
-from harness import Compiler, Daemon, Folded, Processes, unique_name, wait_until
+from harness import WORKLOADS, Compiler, Daemon, Folded, Processes, unique_name, wait_until
 from large import MB, Cost, Watch, copies, highest
 from serving import ask, connect, reload
 
@@ -24,11 +25,25 @@ CAPTURE_FREQUENCY = 499
 STARTS_PER_SECOND = 60
 PROGRAMS = 3000
 ROUND_SECONDS = 2
-TYPES = ["offcpu", "wall", "syscall", "faults", "spawn", "lock", "alloc", "inuse", "io"]
-FORMATS = ["folded", "svg", "pprof", "json", "speedscope", "dot", "top", "perf-script", "ember"]
+TYPES = ["offcpu", "wall", "syscall", "faults", "spawn", "lock", "alloc", "inuse", "io", "rss",
+         "io-time", "event"]
+FORMATS = ["folded", "svg", "pprof", "json", "speedscope", "dot", "top", "perf-script", "ember",
+           "trace", "groups"]
+RUNTIME_SECONDS = 0.3
 # How far the last third's median may lie above the middle third's. Dictionaries fill and are
 # emptied by turns, so memory has a slow swing even when nothing leaks.
 SLACK = Cost(memory=2 * MB, descriptors=20, mappings=20)
+
+
+def runtime_commands(folder):
+    subprocess.run(["javac", "-d", folder, WORKLOADS / "Split.java"], check=True)
+    subprocess.run(["go", "build", "-o", folder, WORKLOADS / "gopher.go"], check=True)
+    return [["java", "-cp", folder, "Split", RUNTIME_SECONDS],
+            ["node", WORKLOADS / "split.js", RUNTIME_SECONDS],
+            [folder / "gopher", "busy", RUNTIME_SECONDS],
+            ["/usr/bin/python3", WORKLOADS / "busy_python.py", RUNTIME_SECONDS, folder / "done"],
+            *(Cart(name).command("split", RUNTIME_SECONDS)
+              for name in ("ruby", "php", "perl", "erlang"))]
 
 
 class Soak:
@@ -39,6 +54,7 @@ class Soak:
         self.maze = self.build("maze.c", name=f"{self.name}m")
         self.crowd = self.build("crowd.c", name=f"{self.name}c")
         self.prefix = copies(self.crowd, folder, PROGRAMS)
+        self.runtimes = runtime_commands(folder)
         self.config = folder / "emberd.conf"
         # Short ages, so that both steps of the roll-up run within the soak.
         self.config.write_text(f"[sampling]\nfrequency = {FREQUENCY}\n[history]\n"
@@ -63,7 +79,8 @@ class Soak:
         maze = processes.start("sh", "-c", f"read _; exec {self.maze} 0.1 12",
                                stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         cpu = Capture(self.daemon, frequency=CAPTURE_FREQUENCY, comm=self.maze.name)
-        other = Capture(self.daemon, type=kind, pid=maze.pid)
+        asked = {"event": f"uprobe:{self.maze}:main"} if kind == "event" else {"type": kind}
+        other = Capture(self.daemon, **asked, pid=maze.pid)
         self.counts["maze seconds"] += float(maze.communicate(b"\n")[0])
         self.counts["captured"] += cpu.folded().total
         other.stop(format="json")
@@ -74,6 +91,9 @@ class Soak:
         self.get(f"/v1/profile?{recent}&format={form}")
         self.get(f"/v1/timeline?{recent}")
         self.get(f"/v1/doctor?{recent}")
+        for route in "stalls", "events", "threads":
+            self.get(f"/v1/{route}?{recent}")
+        self.get(f"/v1/explain?last={self.seconds / 30}")
         self.get("/metrics")
 
     def walk_away(self):
@@ -91,8 +111,11 @@ class Soak:
                                     self.prefix, PROGRAMS, stdout=subprocess.PIPE)
             for number in itertools.takewhile(lambda _: crowd.poll() is None, itertools.count()):
                 end = time.monotonic() + ROUND_SECONDS
+                runtime = processes.start(*self.runtimes[number % len(self.runtimes)],
+                                          stdout=subprocess.DEVNULL)
                 self.capture(TYPES[number % len(TYPES)], processes)
                 self.query(FORMATS[number % len(FORMATS)])
+                assert runtime.wait() == 0, runtime.args
                 if number % 10 == 9:
                     self.walk_away()
                 time.sleep(max(end - time.monotonic(), 0))
