@@ -47,13 +47,21 @@ static bool is_waiting(struct resolution *work)
 	return work->pending.perform != NULL;
 }
 
-static void push_frame(struct resolution *work, uint32_t frame)
+static void push_frames(struct resolution *work, const uint32_t *frames, size_t count)
 {
 	/* The first place is kept for the marker. */
-	if (work->first > 1)
-		work->frames[--work->first] = frame;
-	else
+	size_t first = work->first, fitting = MIN(count, first - 1);
+
+	for (size_t i = 0; i < fitting; i++)
+		work->frames[--first] = frames[i];
+	work->first = first;
+	if (fitting < count)
 		work->marker = GAP_TOO_MANY_FRAMES;
+}
+
+static void push_frame(struct resolution *work, uint32_t frame)
+{
+	push_frames(work, &frame, 1);
 }
 
 static bool passes(const struct resolution *work, enum landmark landmark)
@@ -243,12 +251,7 @@ static void push_user_frames(struct resolution *work)
 	label_sources_announce(work->collector, work->input);
 	interpreted_merge(work->collector, work->input, walk, work->native, &merged);
 	work->marker = merged.cut;
-	size_t first = work->first, fitting = MIN(merged.depth, first - 1);
-	for (size_t depth = 0; depth < fitting; depth++)
-		work->frames[--first] = merged.frames[depth];
-	work->first = first;
-	if (fitting < merged.depth)
-		work->marker = GAP_TOO_MANY_FRAMES;
+	push_frames(work, merged.frames, merged.depth);
 }
 
 static void check_labels(struct resolution *work)
