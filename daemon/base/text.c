@@ -50,8 +50,7 @@ size_t text_clean(char *out, size_t capacity, const char *text, size_t length)
 
 bool text_starts_with_any(const char *text, const char *const *prefixes)
 {
-	while (*prefixes &&
-	       ((**prefixes && **prefixes != *text) || !text_starts_with(text, *prefixes)))
+	while (*prefixes && !text_starts_with(text, *prefixes))
 		prefixes++;
 	return *prefixes;
 }

@@ -12,10 +12,6 @@
 #define DOUBTFUL_LIFETIME (5 * SECOND)
 #define LISTED_LIFETIME MINUTE
 
-/* Each step along a chain is a cache miss, and every record is looked up. uthash has 10. */
-#undef HASH_BKT_CAPACITY_THRESH
-#define HASH_BKT_CAPACITY_THRESH 4U
-
 struct thread {
 	uint32_t tid;
 	char name[TASK_NAME_SIZE];
