@@ -140,8 +140,7 @@ static void measure_collector(struct collector *collector, uint32_t pid)
 	spent = clock_read(CLOCK_PROCESS_CPUTIME_ID) - spent;
 	double elapsed = (double)(monotonic_now() - began);
 	printf("at the rate of %d CPUs, %.0f samples a second, the collector takes %.1f us for "
-	       "each, "
-	       "and %.0f are lost\n",
+	       "each, and %.0f are lost\n",
 	       CPUS_PER_RING, samples * SECOND / elapsed, (double)spent / 1000 / samples, lost);
 	sampler_stop_stream(collector->sampler, STREAM);
 	stream_close(stream);

@@ -232,7 +232,7 @@ def test_debuginfod_gives_names_and_lines(own_network, start_daemon, spawn, buil
     assert "host" not in render(saved).frames
     assert render(saved, "--debuginfod", url, env=environment).share("main", "host") > 0.85
 
-    for pid in daemon.pids[:3]:
+    for pid in daemon.pids:
         maps = Path(f"/proc/{pid}/maps").read_text()
         # The collector also maps, as data, the libraries of whatever it samples.
         loaded = "".join(line for line in maps.splitlines() if " r-xp " in line)

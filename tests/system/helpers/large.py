@@ -37,7 +37,7 @@ class Watch:
     """Measures a daemon again and again during a `with` block."""
 
     def __init__(self, daemon, interval=0.05):
-        self.pids = daemon.pids[:3]
+        self.pids = daemon.pids
         self.interval = interval
         self.costs = []
         self.ended = threading.Event()
