@@ -202,7 +202,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	AUTO_SIDE struct side before = {"before", call->arguments.operands.items[0]};
 	AUTO_SIDE struct side after = {"after", call->arguments.operands.items[1]};
 	AUTO_DOWNLOADS struct downloads operands = {0};
-	AUTO_SUMMARY struct summary summary = {0};
+	AUTO_SUMMARY struct summary summary = {delivery->summary_path};
 	int64_t now = wall_now();
 
 	if (text_equal(before.word, "-") && text_equal(after.word, "-"))

@@ -95,8 +95,7 @@ int delivery_conclude(const struct invocation *call, const struct delivery *deli
 				      "time";
 	struct error summary_error;
 
-	if (delivery->summary_path &&
-	    summary_write(summary, delivery->summary_path, &summary_error) < 0 && shown >= 0)
+	if (summary_write(summary, &summary_error) < 0 && shown >= 0)
 		return fail(error, -EIO, "%s", summary_error.message);
 	TRY(shown);
 
@@ -110,7 +109,7 @@ int delivery_conclude(const struct invocation *call, const struct delivery *deli
 int deliver(const struct invocation *call, const struct delivery *delivery,
             const struct profile *profile, struct error *error)
 {
-	AUTO_SUMMARY struct summary summary = {0};
+	AUTO_SUMMARY struct summary summary = {delivery->summary_path};
 
 	if (delivery_is_split(delivery))
 		return fail(error, -EINVAL,
@@ -147,7 +146,7 @@ static int write_hosts(struct invocation *call, const struct delivery *delivery,
 int deliver_from_hosts(struct invocation *call, const struct delivery *delivery, int fetched,
                        struct error *error)
 {
-	AUTO_SUMMARY struct summary summary = {0};
+	AUTO_SUMMARY struct summary summary = {delivery->summary_path};
 
 	for (size_t i = 0; i < call->client.hosts.count; i++) {
 		const struct host *host = &call->client.hosts.items[i];

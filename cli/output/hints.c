@@ -6,27 +6,28 @@
 #define NOTABLE_SHARE 0.2
 
 /* Rust's closures and async functions are named so, and every one of its threads starts in one. */
-static bool is_rust_closure(const struct profile *profile, const struct frame *frame)
+static bool names_rust_closure(const char *name)
 {
-	const char *name = profile_string(profile, frame->name);
-
-	return frame->kind == FRAME_NATIVE &&
-	       (strstr(name, "::{{closure}}") || strstr(name, "::{closure#"));
+	return strstr(name, "::{{closure}}") || strstr(name, "::{closure#");
 }
 
 static bool is_largely_rust(const struct profile *profile)
 {
-	AUTO_FREE bool *is_rust = allocate(profile->frames.count, sizeof(bool));
+	AUTO_FREE bool *is_rust = allocate(profile->strings.count, sizeof(bool));
 	bool has_any = false;
 	double total = 0, in_rust = 0;
 
-	for (uint32_t id = 1; id < profile->frames.count; id++)
-		has_any |= is_rust[id] = is_rust_closure(profile, profile_frame(profile, id));
+	for (uint32_t id = 1; id < profile->strings.count; id++)
+		has_any |= is_rust[id] = names_rust_closure(profile_string(profile, id));
 	for (size_t i = 0; has_any && i < profile->rows.count; i++) {
 		const struct row *row = &profile->rows.items[i];
 		struct stack stack = profile_stack(profile, row->stack);
-		while (stack.depth && !is_rust[stack.frames[stack.depth - 1]])
-			stack.depth--;
+		for (; stack.depth; stack.depth--) {
+			const struct frame *frame =
+				profile_frame(profile, stack.frames[stack.depth - 1]);
+			if (frame->kind == FRAME_NATIVE && is_rust[frame->name])
+				break;
+		}
 		total += row->weight;
 		in_rust += stack.depth ? row->weight : 0;
 	}

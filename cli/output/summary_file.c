@@ -30,6 +30,9 @@ static void describe_profile(const struct profile *profile, json_t *entry)
 void summary_add(struct summary *summary, const char *host, const struct profile *profile,
                  const char *failure)
 {
+	if (!summary->path)
+		return;
+
 	json_t *entry = json_pack("{s:s?,s:o?}", "host", host, "error",
 	                          failure ? json_text(failure) : NULL);
 
@@ -42,15 +45,18 @@ void summary_add(struct summary *summary, const char *host, const struct profile
 	json_array_append_new(summary->hosts, entry);
 }
 
-int summary_write(const struct summary *summary, const char *path, struct error *error)
+int summary_write(const struct summary *summary, struct error *error)
 {
+	if (!summary->path)
+		return 0;
+
 	AUTO_OUTPUT_FILE struct output_file file = {0};
 	AUTO(json_decref) json_t *object = json_object();
 
 	quality_to_json(&summary->total, object);
 	json_object_set_new(object, "seconds", json_seconds(summary->duration));
 	json_object_set_new(object, "hosts", json_incref(summary->hosts) ?: json_array());
-	TRY(output_file_open(&file, path, error));
+	TRY(output_file_open(&file, summary->path, error));
 	json_dumpf(object, file.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(16));
 	fputc('\n', file.stream);
 	return output_file_commit(&file, error);

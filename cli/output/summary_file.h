@@ -4,11 +4,11 @@
 #include "client/client.h"
 #include "profile/quality.h"
 
-/* A zeroed summary is empty and ready. */
+/* Zeroed but for its path, it is empty and ready. */
 struct summary {
+	const char *path; /* NULL if none is wanted. */
 	struct quality total;
 	int64_t duration; /* The longest that any host covered. */
-
 	json_t *hosts;
 };
 
@@ -18,4 +18,4 @@ void summary_deinit(struct summary *summary);
 /* `host` is NULL for saved files. A host that failed has a `failure` and no profile. */
 void summary_add(struct summary *summary, const char *host, const struct profile *profile,
                  const char *failure);
-int summary_write(const struct summary *summary, const char *path, struct error *error);
+int summary_write(const struct summary *summary, struct error *error);

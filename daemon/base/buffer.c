@@ -45,6 +45,19 @@ static uint8_t *put_varint(uint8_t *at, uint64_t value)
 	return at;
 }
 
+/* Ids have one to three bytes in no order that can be predicted. It may write past its end. */
+static uint8_t *put_mixed_varint(uint8_t *at, uint32_t value)
+{
+	if (value >> 21)
+		return put_varint(at, value);
+
+	uint32_t has_second = value >> 7 != 0, has_third = value >> 14 != 0;
+	at[0] = value | has_second << 7;
+	at[1] = value >> 7 | has_third << 7;
+	at[2] = value >> 14;
+	return at + 1 + has_second + has_third;
+}
+
 void buffer_varint(struct buffer *buffer, uint64_t value)
 {
 	RESERVE(buffer->data, buffer->capacity, buffer->size + LONGEST_VARINT);
@@ -57,7 +70,7 @@ void buffer_varints(struct buffer *buffer, const uint32_t *values, size_t count)
 
 	uint8_t *at = buffer->data + buffer->size;
 	for (size_t i = 0; i < count; i++)
-		at = put_varint(at, values[i]);
+		at = put_mixed_varint(at, values[i]);
 	buffer->size = at - buffer->data;
 }
 

@@ -85,6 +85,21 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 	return 0;
 }
 
+/* The same, for varints that have one to three bytes in no order that can be predicted. */
+static inline uint64_t cursor_mixed_varint(struct cursor *in)
+{
+	if (in->left < 3 || in->at[0] & in->at[1] & in->at[2] & 0x80)
+		return cursor_varint(in);
+
+	const uint8_t *bytes = in->at;
+	uint32_t has_second = bytes[0] >> 7;
+	uint32_t has_third = has_second & bytes[1] >> 7;
+	in->at += 1 + has_second + has_third;
+	in->left -= 1 + has_second + has_third;
+	return (bytes[0] & 0x7fU) | ((bytes[1] & 0x7fU) << 7 & -has_second) |
+	       ((uint32_t)bytes[2] << 14 & -has_third);
+}
+
 static inline int64_t cursor_zigzag(struct cursor *cursor)
 {
 	uint64_t value = cursor_varint(cursor);

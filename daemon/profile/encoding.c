@@ -162,6 +162,20 @@ static void get_strings_and_modules(struct profile *profile, struct cursor *in)
 	}
 }
 
+/* Most of a large profile is these. A copy of the cursor can stay in registers. */
+static void get_ids(struct cursor *in, uint32_t bound, uint32_t *ids, size_t count)
+{
+	struct cursor copy = *in;
+
+	for (size_t i = 0; i < count; i++) {
+		uint64_t id = cursor_mixed_varint(&copy);
+		if (id >= bound)
+			cursor_fail(&copy);
+		ids[i] = id < bound ? id : 0;
+	}
+	*in = copy;
+}
+
 static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 {
 	AUTO_FREE uint32_t *frames = NULL;
@@ -177,8 +191,7 @@ static void get_frames_and_stacks(struct profile *profile, struct cursor *in)
 	for (size_t left = get_count(in); left > 0 && !in->overrun; left--) {
 		size_t depth = get_count(in);
 		RESERVE(frames, capacity, depth);
-		for (size_t i = 0; i < depth; i++)
-			frames[i] = cursor_below(in, profile->frames.count);
+		get_ids(in, profile->frames.count, frames, depth);
 		intern_append_lazily(&profile->stacks, frames, depth * sizeof(*frames));
 	}
 }

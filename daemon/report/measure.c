@@ -69,19 +69,23 @@ char *put_digits(char *out, uint64_t number)
 	return end;
 }
 
+char *put_decimal(char *out, double value)
+{
+	if (value >= 0 && value < 0x1p63 && value == (double)(int64_t)value)
+		return put_digits(out, (int64_t)value);
+
+	char *end = out + snprintf(out, sizeof(struct short_text), "%.6f",
+	                           fmax(fmin(value, 1e36), -1e36));
+	while (end[-1] == '0')
+		end--;
+	return end - (end[-1] == '.');
+}
+
 struct short_text format_decimal(double value)
 {
 	struct short_text out;
 
-	if (value >= 0 && value < 0x1p63 && value == (double)(int64_t)value) {
-		*put_digits(out.text, value) = '\0';
-		return out;
-	}
-	snprintf(out.text, sizeof(out.text), "%.6f", fmax(fmin(value, 1e36), -1e36));
-	char *end = out.text + strlen(out.text);
-	while (end[-1] == '0')
-		end--;
-	end[end[-1] == '.' ? -1 : 0] = '\0';
+	*put_decimal(out.text, value) = '\0';
 	return out;
 }
 

@@ -40,6 +40,7 @@ struct short_text format_waited(double nanoseconds);
 struct short_text format_decimal(double value);
 /* For arrays of millions, where printf would take most of the time. Returns the end. */
 char *put_digits(char *out, uint64_t number);
+char *put_decimal(char *out, double value); /* Needs the room of a short_text. */
 
 /* Rounds a series of numbers so that their sum is kept. `carry` starts at 0. */
 double round_keeping_total(double value, double *carry);

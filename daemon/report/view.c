@@ -140,12 +140,18 @@ static uint32_t find_profile_frame(struct intake *intake, uint32_t id)
 static void push_stack(struct intake *intake, struct stack stack)
 {
 	RESERVE(intake->path.items, intake->path.capacity, intake->path.count + stack.depth);
+
+	uint32_t *path = intake->path.items + intake->path.count;
+	/* Without a branch, so that the cache misses overlap. */
+	for (size_t i = 0; i < stack.depth; i++)
+		path[i] = intake->frames[stack.frames[i]];
 	for (size_t i = 0; i < stack.depth; i++) {
-		uint32_t id = stack.frames[i];
-		if (!intake->frames[id])
-			intake->frames[id] = find_profile_frame(intake, id) + 1;
-		intake->path.items[intake->path.count++] = intake->frames[id] - 1;
+		uint32_t *known = &intake->frames[stack.frames[i]];
+		if (!path[i])
+			path[i] = *known = find_profile_frame(intake, stack.frames[i]) + 1;
+		path[i]--;
 	}
+	intake->path.count += stack.depth;
 }
 
 static void add_path(struct view *view, const uint32_t *frames, size_t depth,

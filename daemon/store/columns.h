@@ -41,21 +41,6 @@ static inline uint64_t column_varint(struct cursor *in)
 	return cursor_varint(in);
 }
 
-/* The same for a column whose varints have one to three bytes in no order that can be predicted. */
-static inline uint64_t column_mixed_varint(struct cursor *in)
-{
-	if (in->left < 3 || in->at[0] & in->at[1] & in->at[2] & 0x80)
-		return cursor_varint(in);
-
-	const uint8_t *bytes = in->at;
-	uint32_t has_second = bytes[0] >> 7;
-	uint32_t has_third = has_second & bytes[1] >> 7;
-	in->at += 1 + has_second + has_third;
-	in->left -= 1 + has_second + has_third;
-	return (bytes[0] & 0x7fU) | ((bytes[1] & 0x7fU) << 7 & -has_second) |
-	       ((uint32_t)bytes[2] << 14 & -has_third);
-}
-
 static inline int64_t unzigzag(uint64_t value)
 {
 	return (int64_t)(value >> 1 ^ -(value & 1));

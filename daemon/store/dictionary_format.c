@@ -38,7 +38,7 @@ static void put_id(struct buffer *out, uint32_t id, uint32_t *highest)
 
 static inline uint32_t get_id(struct cursor *in, uint32_t *highest, uint32_t bound)
 {
-	uint64_t code = column_mixed_varint(in);
+	uint64_t code = cursor_mixed_varint(in);
 	uint64_t id = code ? code - 1 : *highest + 1;
 
 	if (id >= bound) {

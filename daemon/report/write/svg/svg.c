@@ -30,6 +30,7 @@ struct drawing {
 	const struct view *view;
 	bool is_diff;
 	struct flame flame;
+	uint32_t *colors; /* Of the view's frames; 0 until needed. */
 	VECTOR(char *) subtitles;
 	double width, height, header_height;
 	FILE *out;
@@ -70,9 +71,11 @@ static uint32_t color_of_box(const struct drawing *drawing, const struct box *bo
 		                       fmax(amount->value, amount->before));
 	if (drawing->is_diff || box->frame == INTERN_ABSENT)
 		return COLOR_NEUTRAL;
-	return color_of_frame(&drawing->report->whole->info,
-	                      drawing->view->frames.items[box->frame].kind,
-	                      view_name(drawing->view, box->frame));
+	uint32_t *color = &drawing->colors[box->frame];
+	return *color = *color
+	                        ?: color_of_frame(&drawing->report->whole->info,
+	                                          drawing->view->frames.items[box->frame].kind,
+	                                          view_name(drawing->view, box->frame));
 }
 
 static double pixels(const struct drawing *drawing, double part)
@@ -236,14 +239,15 @@ static void put_box_data(const struct drawing *drawing, const struct box *box, u
 	                         color_of_box(drawing, box),
 	                         box->amount.before,
 	                         drawing->is_diff && is_significant(drawing, &box->amount)};
+	char text[(ARRAY_LENGTH(fields) + 1) * sizeof(struct short_text)];
+	char *end = stpcpy(text, row ? ",[" : "[");
 
-	fputs(row ? ",[" : "[", drawing->out);
 	for (size_t i = 0; i < ARRAY_LENGTH(fields) - (drawing->is_diff ? 0 : 2); i++) {
-		if (i > 0)
-			fputc(',', drawing->out);
-		fputs(format_decimal(fields[i]).text, drawing->out);
+		end = put_decimal(end, fields[i]);
+		*end++ = ',';
 	}
-	fputc(']', drawing->out);
+	end[-1] = ']';
+	fwrite(text, 1, end - text, drawing->out);
 }
 
 /* flame.js describes these fields. */
@@ -367,6 +371,7 @@ static void draw(struct drawing *drawing)
 	FILE *out = drawing->out;
 
 	drawing->flame = flame_of(drawing->view);
+	drawing->colors = allocate(drawing->view->frames.count, sizeof(*drawing->colors));
 	add_caveats(drawing);
 	lay_out(drawing);
 	fprintf(out,
@@ -390,6 +395,7 @@ static void draw(struct drawing *drawing)
 		free(drawing->subtitles.items[i]);
 	free(drawing->subtitles.items);
 	free(drawing->flame.boxes.items);
+	free(drawing->colors);
 }
 
 void write_svg(const struct report *report, FILE *out)
