@@ -30,7 +30,6 @@ MANUALS := $(patsubst docs/man/%.scd,$(BUILD)/man/%,$(wildcard docs/man/*.scd))
 
 objects = $(patsubst %.c,$(BUILD)/objects/%.o,$(1))
 BPF_OBJECTS := $(patsubst %.c,$(BUILD)/bpf/%.o,$(notdir $(BPF_SOURCES)))
-BPF_OBJECTS += $(BPF_OBJECTS:.bpf.o=.lean.o)
 PROTO_CODE := $(patsubst daemon/%.proto,$(BUILD)/generated/%.pb-c.c,$(PROTO_SOURCES))
 LIBRARY_OBJECTS := $(call objects,$(LIBRARY_SOURCES)) $(PROTO_CODE:.c=.o)
 LIBRARY := $(BUILD)/libember.a
@@ -73,10 +72,6 @@ vpath %.bpf.c $(dir $(BPF_SOURCES))
 $(BUILD)/bpf/%.o: %.c $(TARGET_STAMP)
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
-
-$(BUILD)/bpf/%.lean.o: %.bpf.c $(TARGET_STAMP)
-	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -DCOMPILED_RUNTIMES=RUNTIMES_ALWAYS_LOADED -MMD -MP -c -o $@ $<
 
 # embedded.c and EMBED_BPF build other files into the program, which the compiler cannot track.
 $(call objects,$(filter %/embedded.c,$(LIBRARY_SOURCES) $(CLI_SOURCES))): \

@@ -21,7 +21,7 @@ bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret)
 	return snapshot_read(sample, ret) && runtimes[ret->head.runtime]->summarise;
 }
 
-struct walk_state *walk_of(int runtime)
+struct walk_state *this_walk(void)
 {
 	return current_walk;
 }

@@ -37,7 +37,7 @@ SHARED_FUNCTION __u64 thread_value(struct walk_state *walk, __u64 key)
 #define DEFINE_THREAD_LOCAL_SEARCH(name, accept)                                      \
 	WALK_STEP int ember_##name##_try_block(__u64 index)                           \
 	{                                                                             \
-		struct walk_state *walk = walk_of(RUNTIME_##name);                    \
+		struct walk_state *walk = this_walk();                                \
 		if (!walk)                                                            \
 			return 0;                                                     \
 		__u64 vector = peek(walk, walk->thread_pointer + TLS_VECTOR);         \

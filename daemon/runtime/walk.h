@@ -5,8 +5,7 @@
  *   WALK_STEP int ember_NAME_walk(void)     adds the tokens; 0 if the thread is in no such frame
  *   int ember_NAME_describe(__u64 address)  in BPF only: adds excerpts; 0 if they did not fit
  *
- * Each WALK_STEP is verified once and alone. It must begin with walk_of(), and return at once if
- * that gives NULL: this is how the object loads without a runtime that the verifier refuses.
+ * Each WALK_STEP is verified once and alone, so it begins with this_walk() and a test for NULL.
  * Linux 6.1 leaves room for four nested calls with 32 bytes of stack each, and two for describing.
  */
 #pragma once
@@ -30,7 +29,7 @@
 #define WALK_STEP static inline
 #define PAGE 4096
 #define barrier_var(variable) (void)(variable)
-struct walk_state *walk_of(int runtime);
+struct walk_state *this_walk(void);
 bool read_walked(void *to, size_t size, __u64 address); /* Clears `to` if it fails. */
 size_t measure_walked(struct object_copy *copy, __u64 address);
 #endif

@@ -9,27 +9,21 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "ember/runtime_table.h"
+#include "sample/bpf_walks.h"
 
 #define LARGEST_PAGE 65536
 #define WALK_CHOICE ".rodata.runtimes"
-#define RUNTIME_NAME(name) [RUNTIME_##name] = #name,
 
 struct bpf_object *bpf_open_object(const char *start, const char *end, struct walk_choice walks)
 {
 	const char *first = start + -(uintptr_t)start % LARGEST_PAGE;
-	const char *lean = start + sizeof(uint64_t);
-	uint64_t lean_size;
+	AUTO_FREE char *copy = memcpy(reallocate(NULL, end - start, 1), start, end - start);
 
-	memcpy(&lean_size, start, sizeof(lean_size));
-	struct bpf_object *object =
-		walks.loaded & ~RUNTIMES_ALWAYS_LOADED
-			? bpf_object__open_mem(lean + lean_size, end - lean - lean_size, NULL)
-			: bpf_object__open_mem(lean, lean_size, NULL);
-
-	/* libbpf has copied what it needs, and the pages would stay resident for good. */
-	if (object && first < end)
+	/* The pages would stay resident for good. */
+	if (first < end)
 		madvise((void *)first, (end - first) / LARGEST_PAGE * LARGEST_PAGE, MADV_DONTNEED);
-	return object;
+	bpf_leave_out_walks(copy, RUNTIMES_WITH_BPF & ~walks.loaded);
+	return bpf_object__open_mem(copy, end - start, NULL);
 }
 
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks)
@@ -52,7 +46,6 @@ int bpf_load_object(struct bpf_object *object, struct walk_choice walks)
 
 static int load_accepted(bpf_load_attempt *attempt, void *context, struct walk_choice *walks)
 {
-	static const char *const names[] = {RUNTIMES(RUNTIME_NAME, RUNTIME_NAME)};
 	struct walk_choice trial = *walks;
 
 	if (attempt(context, trial) == 0)
@@ -68,7 +61,7 @@ static int load_accepted(bpf_load_attempt *attempt, void *context, struct walk_c
 		trial.refused |= bit;
 		log_warning("the kernel did not accept the BPF code for %s, so its frames will "
 		            "be missing: report this with the log under EMBER_DEBUG_BPF=1",
-		            names[number]);
+		            walk_names[number]);
 	}
 	*walks = trial;
 	return attempt(context, trial);

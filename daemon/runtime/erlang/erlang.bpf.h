@@ -23,10 +23,10 @@ struct erlang_walk {
 	__u64 recent[ERLANG_RECENT];
 } __attribute__((may_alias));
 
-#define BEGIN_ERLANG_STEP                                   \
-	struct walk_state *state = walk_of(RUNTIME_erlang); \
-	if (!state)                                         \
-		return 0;                                   \
+#define BEGIN_ERLANG_STEP                       \
+	struct walk_state *state = this_walk(); \
+	if (!state)                             \
+		return 0;                       \
 	struct erlang_walk *walk = (void *)state->own
 #define ERLANG_AT(member) (BEAM_BUILD(&state->layout)->at.member)
 

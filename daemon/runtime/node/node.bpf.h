@@ -67,7 +67,7 @@ static __always_inline __u64 node_word(struct node_walk *walk, __u64 index)
 /* Sets `shared`. 0 if the frame has no closure. */
 WALK_STEP int ember_node_find_function(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -89,7 +89,7 @@ WALK_STEP int ember_node_find_function(void)
 /* Reads the function's words. 1 if that is enough to set `fingerprint`. */
 WALK_STEP int ember_node_recall(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -113,7 +113,7 @@ WALK_STEP int ember_node_recall(void)
 
 WALK_STEP int ember_node_remember(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -131,7 +131,7 @@ WALK_STEP int ember_node_remember(void)
 /* Sets `fingerprint`, as v8_function_read() does. 0 if something cannot be read. */
 WALK_STEP int ember_node_take_fingerprint(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -179,7 +179,7 @@ WALK_STEP int ember_node_take_fingerprint(void)
 
 WALK_STEP int ember_node_add_frame(__u64 at)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -195,7 +195,7 @@ WALK_STEP int ember_node_add_frame(__u64 at)
 /* Takes in one frame. 0 if there is no next. */
 WALK_STEP int ember_node_step(__u64 other_place)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -229,7 +229,7 @@ WALK_STEP int ember_node_steps(void)
 /* 1 if this word of the stack leads to a frame that has a caller. It is then the first frame. */
 WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -249,7 +249,7 @@ WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
 /* A library that keeps no frame pointer has saved its caller's somewhere on the stack. */
 WALK_STEP int ember_node_search(__u64 stack_pointer)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state || !READ_USER(((struct node_walk *)state->own)->stack, stack_pointer))
 		return 0;
@@ -263,7 +263,7 @@ WALK_STEP int ember_node_search(__u64 stack_pointer)
  * of stack each. */
 WALK_STEP int ember_node_choose_layout(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;
@@ -281,7 +281,7 @@ WALK_STEP int ember_node_choose_layout(void)
 
 WALK_STEP int ember_node_finish(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state || !state->head.count)
 		return 0;
@@ -292,7 +292,7 @@ WALK_STEP int ember_node_finish(void)
 
 WALK_STEP int ember_node_walk(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_node);
+	struct walk_state *state = this_walk();
 
 	if (!state)
 		return 0;

@@ -28,11 +28,11 @@ struct perl_walk {
 	struct object_copy context;
 } __attribute__((may_alias));
 
-#define BEGIN_PERL_STEP                                   \
-	struct walk_state *state = walk_of(RUNTIME_perl); \
-	if (!state)                                       \
-		return 0;                                 \
-	struct perl_walk *walk = (void *)state->own;      \
+#define BEGIN_PERL_STEP                              \
+	struct walk_state *state = this_walk();      \
+	if (!state)                                  \
+		return 0;                            \
+	struct perl_walk *walk = (void *)state->own; \
 	const struct perl_layout *at = &PERL_BUILD(&state->layout)->at
 
 SHARED_FUNCTION bool read_perl_head(struct walk_state *state, struct perl_walk *walk, __u64 value)

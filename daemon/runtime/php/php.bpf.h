@@ -20,11 +20,11 @@ struct php_walk {
 	struct object_copy function;
 } __attribute__((may_alias));
 
-#define BEGIN_PHP_STEP                                   \
-	struct walk_state *state = walk_of(RUNTIME_php); \
-	if (!state)                                      \
-		return 0;                                \
-	struct php_walk *walk = (void *)state->own;      \
+#define BEGIN_PHP_STEP                              \
+	struct walk_state *state = this_walk();     \
+	if (!state)                                 \
+		return 0;                           \
+	struct php_walk *walk = (void *)state->own; \
 	const struct php_layout *at = &PHP_BUILD(&state->layout)->at
 
 SHARED_FUNCTION void locate_php_string(struct walk_state *state, const struct php_layout *at,

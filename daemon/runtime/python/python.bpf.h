@@ -28,11 +28,11 @@ struct python_walk {
 } __attribute__((may_alias));
 _Static_assert(sizeof(struct python_walk) <= sizeof((struct walk_state){0}.own), "too large");
 
-#define BEGIN_PYTHON_STEP                                   \
-	struct walk_state *state = walk_of(RUNTIME_python); \
-	if (!state)                                         \
-		return 0;                                   \
-	struct python_walk *walk = (void *)state->own;      \
+#define BEGIN_PYTHON_STEP                              \
+	struct walk_state *state = this_walk();        \
+	if (!state)                                    \
+		return 0;                              \
+	struct python_walk *walk = (void *)state->own; \
 	const struct python_layout *at = &PYTHON_BUILD(&state->layout)->at
 
 SHARED_FUNCTION bool is_python_code(struct python_walk *walk, const struct python_layout *at)
@@ -152,7 +152,7 @@ WALK_STEP int ember_python_list_steps(void)
 
 WALK_STEP int ember_python_search_values(__u64 values)
 {
-	struct walk_state *state = walk_of(RUNTIME_python);
+	struct walk_state *state = this_walk();
 
 	if (!state || !READ_USER(state->copy, values))
 		return 0;

@@ -36,11 +36,11 @@ struct ruby_walk {
 	__u64 flags, path;
 } __attribute__((may_alias));
 
-#define BEGIN_RUBY_STEP                                   \
-	struct walk_state *state = walk_of(RUNTIME_ruby); \
-	if (!state)                                       \
-		return 0;                                 \
-	struct ruby_walk *walk = (void *)state->own;      \
+#define BEGIN_RUBY_STEP                              \
+	struct walk_state *state = this_walk();      \
+	if (!state)                                  \
+		return 0;                            \
+	struct ruby_walk *walk = (void *)state->own; \
 	const struct ruby_layout *at __attribute__((unused)) = &RUBY_BUILD(&state->layout)->at
 
 /* Where the text of a string lies. It overwrites the walk's copy. */
@@ -201,7 +201,7 @@ WALK_STEP int ember_ruby_is_collecting(void)
 
 WALK_STEP int ember_ruby_walk(void)
 {
-	struct walk_state *state = walk_of(RUNTIME_ruby);
+	struct walk_state *state = this_walk();
 
 	if (!state || !find_ruby_local(state))
 		return 0;

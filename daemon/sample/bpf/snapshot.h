@@ -9,12 +9,18 @@
 
 #define DESCRIBE_STEPS 32 /* Two nested loops of this many reach MAX_TOKENS. */
 
-#define WALK_IF_ITS_OWN(name)                                     \
-	if (walk_of(RUNTIME_##name) && runtime == RUNTIME_##name) \
+#define WALK_IF_ITS_OWN(name)                                                       \
+	if (walk_choice.loaded & 1U << RUNTIME_##name && runtime == RUNTIME_##name) \
 		return ember_##name##_walk();
-#define DESCRIBE_IF_ITS_OWN(name)                                 \
-	if (walk_of(RUNTIME_##name) && runtime == RUNTIME_##name) \
+#define DESCRIBE_IF_ITS_OWN(name)                                                   \
+	if (walk_choice.loaded & 1U << RUNTIME_##name && runtime == RUNTIME_##name) \
 		return ember_##name##_describe(address);
+
+/* The loader points the calls of a walk that it leaves out at this. They are never made. */
+__noinline int ember_no_walk(void)
+{
+	return 0;
+}
 
 /* False if the thread is in no frame of the runtime, or if its walk has yet to be loaded. */
 static __always_inline bool walk_frames(struct walk_state *walk)
@@ -35,7 +41,7 @@ static __always_inline bool copy_names(__u8 runtime, __u64 address)
 /* Copies what names the next token's function, unless that has been sent. 0 if there is no next. */
 __noinline int ember_describe_token(void)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 	struct control *control = only_entry(&control_map);
 
 	if (!walk || !control || walk->described >= walk->head.count)
@@ -70,7 +76,7 @@ __noinline int ember_take_snapshot(__u32 program, __u64 thread_pointer, __u64 pr
 		layout_numbered(control, layout_number_for(control, program));
 	if (!layout)
 		return 0;
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 	if (!walk || walk->is_busy)
 		return 0;
 	walk->is_busy = true;
@@ -93,7 +99,7 @@ __noinline int ember_take_snapshot(__u32 program, __u64 thread_pointer, __u64 pr
 
 __noinline int ember_drop_snapshot(__u64 size)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 
 	if (walk && size)
 		walk->is_busy = false;
@@ -113,7 +119,7 @@ static __always_inline __u64 room_with_snapshot(__u64 stack_size, __u64 snapshot
 /* True if the collector should read some names itself, while the process still has them. */
 static __always_inline bool copy_snapshot(struct sample_record *record, __u64 capacity)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 	__u64 area = snapshot_area(capacity);
 
 	if (!walk)

@@ -8,10 +8,6 @@
 #define SHORTEST_WAKE_SHIFT 25 /* 34 ms */
 #define LAST_WAKE_AGE_SHIFT 34 /* 17 s */
 
-#ifndef COMPILED_RUNTIMES /* See sample/embedded.h. */
-#define COMPILED_RUNTIMES RUNTIMES_WITH_BPF
-#endif
-
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -19,14 +15,11 @@ struct {
 	__type(value, struct walk_state);
 } walk_map SEC(".maps");
 
-/* It is constant once loaded, so the verifier skips the code of the others. */
 const volatile struct walk_choice walk_choice SEC(".rodata.runtimes") = {};
 
-static __always_inline struct walk_state *walk_of(int runtime)
+static __always_inline struct walk_state *this_walk(void)
 {
-	if (!(COMPILED_RUNTIMES & 1U << runtime))
-		return NULL;
-	return walk_choice.loaded & 1U << runtime ? only_entry(&walk_map) : NULL;
+	return only_entry(&walk_map);
 }
 
 static __always_inline __u64 process_age(void)

@@ -13,7 +13,7 @@
 
 WALK_STEP int ember_toy_walk(void)
 {
-	struct walk_state *walk = walk_of(RUNTIME_toy);
+	struct walk_state *walk = this_walk();
 
 	if (!walk)
 		return 0;
@@ -35,7 +35,7 @@ WALK_STEP int ember_toy_walk(void)
 #ifdef __bpf__
 WALK_STEP int ember_toy_describe(__u64 address)
 {
-	struct walk_state *walk = walk_of(RUNTIME_toy);
+	struct walk_state *walk = this_walk();
 
 	return walk && add_excerpt(walk, address, sizeof(struct toy_function));
 }
