@@ -102,17 +102,17 @@ static struct position position_of(uint64_t bits)
 	                         (int32_t)(bits >> 31 & 0xffff) - 1};
 }
 
-/* Each entry is a step in the code, with flags, and a step in the position. */
-static struct position find_position(const struct v8_layout *layout, struct cursor table,
+/* Each entry is a step in the code, with flags, and a step in the position. It reads no further. */
+static struct position find_position(const struct v8_layout *layout, struct cursor *table,
                                      uint64_t offset)
 {
 	uint64_t reached = 0, bits = 0;
 
-	while (table.left) {
-		reached += cursor_varint(&table) >> (layout->version >= V8_VERSION(14, 0) ? 2 : 1);
+	while (table->left) {
+		reached += cursor_varint(table) >> (layout->version >= V8_VERSION(14, 0) ? 2 : 1);
 		if (reached > offset)
 			break;
-		bits += cursor_zigzag(&table);
+		bits += cursor_zigzag(table);
 	}
 	return position_of(bits);
 }
@@ -132,8 +132,11 @@ bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t 
 	    (calls.size && !v8_bytes(heap, code->positions, &table)))
 		return false;
 
-	struct position position =
-		find_position(layout, cursor_over(table.data, table.size), at - code->start);
+	struct cursor entries = cursor_over(table.data, table.size), later = entries;
+	struct position position = find_position(layout, &later, at - code->start);
+	if (code->kind == V8_CODE_MAGLEV && is_call && entries.left && !later.left)
+		position = find_position(layout, &entries,
+		                         v8_maglev_origin(heap, code, at) - code->start);
 	while (position.inlining >= 0 && ret->count < V8_MOST_INLINED) {
 		struct v8_function *function = &ret->functions[ret->count];
 		struct cursor call = cursor_over(calls.data, calls.size);

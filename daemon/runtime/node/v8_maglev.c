@@ -130,23 +130,37 @@ static struct step decode(struct cursor code, uint64_t offset)
 }
 #endif
 
+struct code_window {
+	struct v8_heap *heap;
+	const struct v8_code *code;
+	uint64_t first, size;
+	uint8_t bytes[WINDOW];
+};
+
+static struct step step_at(struct code_window *window, uint64_t offset)
+{
+	if (offset >= window->code->size)
+		return (struct step){FLOW_UNKNOWN};
+	if (offset < window->first || offset + LONGEST_INSTRUCTION > window->first + window->size) {
+		window->first = offset;
+		window->size = MIN(WINDOW, window->code->size - offset);
+		if (!v8_read(window->heap, window->code->start + offset, window->bytes,
+		             window->size))
+			return (struct step){FLOW_UNKNOWN};
+	}
+	size_t skipped = offset - window->first;
+	return decode(cursor_over(window->bytes + skipped, window->size - skipped), offset);
+}
+
 /* Follows the code, and takes a branch only if that leads back, as a loop's does. */
 static const struct exit *next_exit(struct v8_heap *heap, const struct v8_code *code,
                                     const struct exits *exits, uint64_t offset)
 {
-	uint8_t bytes[WINDOW];
-	uint64_t first = 0, size = 0;
+	struct code_window window = {heap, code};
 	const struct exit *exit = NULL;
 
-	for (int i = 0; i < MOST_FOLLOWED && !exit && offset < code->size; i++) {
-		if (offset < first || offset + LONGEST_INSTRUCTION > first + size) {
-			first = offset;
-			size = MIN(sizeof(bytes), code->size - first);
-			if (!v8_read(heap, code->start + first, bytes, size))
-				return NULL;
-		}
-		struct step step = decode(
-			cursor_over(bytes + (offset - first), size - (offset - first)), offset);
+	for (int i = 0; i < MOST_FOLLOWED && !exit; i++) {
+		struct step step = step_at(&window, offset);
 		if (step.flow == FLOW_JUMP || step.flow == FLOW_BRANCH)
 			exit = exit_at(exits, step.target);
 		else if (step.flow == FLOW_CALL)
@@ -158,6 +172,18 @@ static const struct exit *next_exit(struct v8_heap *heap, const struct v8_code *
 		offset = is_taken ? step.target : step.next;
 	}
 	return exit;
+}
+
+uint64_t v8_maglev_origin(struct v8_heap *heap, const struct v8_code *code, uint64_t at)
+{
+	struct code_window window = {heap, code};
+	struct step step = {FLOW_ONWARD, at + 1 - code->start};
+
+	for (int i = 0; i < MOST_FOLLOWED && step.flow == FLOW_ONWARD; i++)
+		step = step_at(&window, step.next);
+	return step.flow == FLOW_JUMP && step.target - 1 < at - code->start
+	               ? code->start + step.target - 1
+	               : at;
 }
 
 struct operation {

@@ -194,10 +194,18 @@ def test_functions_that_come_and_go_are_never_misnamed(each_sampler, release, wa
         assert len(set(filter(CHURNED.fullmatch, profile.frames))) > 5, profile
 
 
-def test_the_heap_is_sampled_by_bytes(daemon, release, folder):
-    profile = daemon.run(node_of(release), SCRIPTS / "garbage.js", 1500, folder / "made",
+def check_heap(daemon, folder, *node):
+    profile = daemon.run(*node, SCRIPTS / "garbage.js", 16000, folder / "made",
                          options=["--type", "alloc"], frequency=999)
     check_garbage(profile, json.loads((folder / "made").read_text()))
+
+
+def test_the_heap_is_sampled_by_bytes(daemon, release, folder):
+    check_heap(daemon, folder, node_of(release))
+
+
+def test_maglev_allocates_in_the_inlined_function(daemon, folder):
+    check_heap(daemon, folder, node_of("26"), *TIERS["maglev"])
 
 
 def test_buffers_are_counted_as_the_heap_or_as_malloc(daemon, spawn):
