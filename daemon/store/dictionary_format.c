@@ -1,5 +1,7 @@
 /* The bytes of a dictionary's parts. docs/history-format.md describes them; they never change. */
 #include "base/huge_pages.h"
+#include "base/text.h"
+#include "ember/limits.h"
 #include "profile/encoding.h"
 #include "store/dictionary.h"
 
@@ -88,10 +90,12 @@ static void get_names(struct profile *names, const struct id_range *ranges, stru
 	struct cursor *head = &in[COLUMN_HEAD];
 	struct cursor *values = &in[COLUMN_LABELS];
 	struct labels labels = {0};
+	char clean[EMBER_MAX_NAME + 1];
 
 	while (names->strings.count < ranges[TABLE_STRINGS].end && !in[COLUMN_TEXT].overrun) {
 		const char *text = cursor_text(&in[COLUMN_TEXT]);
-		append(&names->strings, text, strlen(text), use);
+		append(&names->strings, clean, text_clean(clean, sizeof(clean), text, strlen(text)),
+		       use);
 	}
 	while (names->modules.count < ranges[TABLE_MODULES].end && !head->overrun) {
 		struct module module = decode_module(head, names);

@@ -118,6 +118,15 @@ static bool has_lone_frame(struct cursor folded)
 	return false;
 }
 
+/* perf's times count from a boot, so its reader takes no number of over 146 years for one. */
+static bool has_far_time(const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->rows.count; i++)
+		if (profile->rows.items[i].time / SECOND >= INT64_MAX / SECOND / 2)
+			return true;
+	return false;
+}
+
 static void check_read_back(const char *way, const struct profile *profile, struct cursor written)
 {
 	AUTO(profile_destroy) struct profile *again = read_any(written);
@@ -127,6 +136,8 @@ static void check_read_back(const char *way, const struct profile *profile, stru
 	if (total > 0x1p52 || shown_total(profile, VALUE_COUNT) > 0x1p52)
 		return;
 	if (text_starts_with(way, "folded") && has_lone_frame(written))
+		return;
+	if (text_equal(way, "perf-script") && has_far_time(profile))
 		return;
 	EXPECT(again);
 	if (text_starts_with(way, "ember"))

@@ -14,7 +14,9 @@
 #include "profile/encoding.h"
 #include "profile/filter.h"
 #include "random_profile.h"
+#include "runtime/dotnet/unwind_info.h"
 #include "sample/bpf/shared.h"
+#include "sample/bpf/snapshot_shared.h"
 #include "sample/record.h"
 #include "store/answer.h"
 #include "unit.h"
@@ -154,6 +156,35 @@ START_TEST(a_block_from_the_end_of_time_or_with_a_negative_period_is_refused)
 }
 END_TEST
 
+START_TEST(a_stored_name_cannot_hold_a_control_character)
+{
+	AUTO(dictionary_destroy) struct dictionary *written = dictionary_create(0);
+	AUTO(dictionary_destroy) struct dictionary *read = dictionary_create(0);
+	AUTO_BUFFER struct buffer part = {0};
+	uint32_t id = intern_add(&written->names->strings, "a\033[2J", 5);
+
+	dictionary_encode_whole(written, &part);
+	ck_assert(dictionary_decode(read, cursor_over(part.data, part.size), USE_STACKS));
+	ck_assert_str_eq(profile_string(read->names, id), "a?[2J");
+}
+END_TEST
+
+START_TEST(a_managed_frame_of_gigabytes_has_no_rule)
+{
+	/* Its header, and one code that allocates 2 GB. */
+	const struct {
+		struct excerpt head;
+		uint8_t bytes[2 * VM_WINDOW_SIZE];
+	} info = {{0x10000, 2 * VM_WINDOW_SIZE}, {1, 0, 3, 0, 0, 0x11, 0xff, 0xff, 0xff, 0x7f}};
+	struct vm_memory vm = {{cursor_over(&info, sizeof(info))}};
+	struct unwind_rule rule =
+		runtime_function_rule(&vm, 0x10000, (struct runtime_function){0}, 0x10008, false);
+
+	ck_assert(!vm.failed);
+	ck_assert_int_eq(rule.kind, UNWIND_UNSUPPORTED);
+}
+END_TEST
+
 enum frame_table {
 	INDEXED,
 	UNINDEXED,
@@ -255,7 +286,8 @@ START_TEST(a_chain_from_bpf_ends_with_its_array)
 }
 END_TEST
 
-UNIT_SUITE("odd input", a_chain_from_bpf_ends_with_its_array,
+UNIT_SUITE("odd input", a_stored_name_cannot_hold_a_control_character,
+           a_managed_frame_of_gigabytes_has_no_rule, a_chain_from_bpf_ends_with_its_array,
            a_process_cannot_put_markers_into_its_callchain, a_rust_symbol_may_hold_an_empty_name,
            no_unwind_data_makes_a_lookup_take_memory_or_time,
            an_empty_packet_does_not_leak_its_descriptor,

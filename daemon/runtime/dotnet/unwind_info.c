@@ -4,6 +4,7 @@
 
 #define RBP 5
 #define MOST_POPS 8
+#define LARGEST_FRAME (1 << 30)
 
 enum {
 	PUSH_REGISTER = 0,
@@ -112,6 +113,8 @@ struct unwind_rule runtime_function_rule(struct vm_memory *vm, uint64_t base,
 		else if (operation == SET_FRAME_POINTER_FAR)
 			pointer_at = size + 16 * argument;
 	}
+	if (MAX(size, pointer_at) > LARGEST_FRAME)
+		return (struct unwind_rule){UNWIND_UNSUPPORTED};
 	rule = frame_of(size, saved_at);
 	/* The method moves its stack pointer as it runs. */
 	if (pointer_at >= 0) {

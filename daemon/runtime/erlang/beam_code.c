@@ -177,7 +177,8 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 		if ((table += 8) > module.start + LONGEST_HEADER)
 			return false;
 	int64_t index = count < (module.end - module.start) / 8 ? search(vm, table, count, at) : -1;
-	if (index < 0 || !read_name(beam, vm, module, vm_u64(vm, table + 8 * index), &name))
+	if (index < 0 ||
+	    !read_name(beam, vm, module, vm_u64(vm, table + 8 * (uint64_t)index), &name))
 		return false;
 	/* An upgrade keeps the name, and may take the very place of the version before last. */
 	uint64_t checksum = vm_u64(
