@@ -1,19 +1,11 @@
 """How long explain takes on the generated day of a 64-CPU host: explain_speed.py STORE."""
-import shutil
 import statistics
 import sys
-import tempfile
 import time
-from pathlib import Path
 
+from generated_day import END, HOUR, serving_day
 from harness import Daemon
 from serving import ask
-
-DAY_START, HOUR = 1767225600, 3600
-# Nothing is to age or be added meanwhile.
-CONFIG = """[sampling]\nalways_on = false
-[history]\nmax_age = 3650d\nexact_age = 3650d\nfine_age = 3650d\nmax_size = 100G\n"""
-END = DAY_START + 24 * HOUR
 
 
 def seconds_for(daemon: Daemon, query: str) -> float:
@@ -24,18 +16,14 @@ def seconds_for(daemon: Daemon, query: str) -> float:
 
 def main() -> None:
     has_missed = False
-    with tempfile.TemporaryDirectory(prefix="ember-bench-") as name:
-        folder = Path(name)
-        shutil.copytree(sys.argv[1], folder / "data" / "history")
-        (folder / "emberd.conf").write_text(CONFIG)
-        with Daemon(folder, config=folder / "emberd.conf") as daemon:
-            for title, query, target in [
-                    ("5 exact minutes", f"range={END - 600}..{END - 300}", 1),
-                    ("5 rolled-up minutes", f"range={END - 9 * HOUR}..{END - 9 * HOUR + 300}", 1),
-                    ("a search of the day", f"last=1d&to={END}", 5)]:
-                seconds = statistics.median(seconds_for(daemon, query) for _ in range(3))
-                has_missed |= seconds > target
-                print(f"{title}: {seconds:.2f} s, of {target} allowed")
+    with serving_day(sys.argv[1]) as daemon:
+        for title, query, target in [
+                ("5 exact minutes", f"range={END - 600}..{END - 300}", 1),
+                ("5 rolled-up minutes", f"range={END - 9 * HOUR}..{END - 9 * HOUR + 300}", 1),
+                ("a search of the day", f"last=1d&to={END}", 5)]:
+            seconds = statistics.median(seconds_for(daemon, query) for _ in range(3))
+            has_missed |= seconds > target
+            print(f"{title}: {seconds:.2f} s, of {target} allowed")
     sys.exit(has_missed)
 
 

@@ -2,11 +2,11 @@ LOAD_SECONDS ?= 600
 LOAD_PROFILE ?= $(BUILD)/bench/mixed-load-$(LOAD_SECONDS).ember
 GENERATED_STORE = $(BUILD)/bench/history-day
 
-.PHONY: bench-history history-size history-speed
+.PHONY: bench-history history-size history-speed dump-speed
 
 bench-history: ## history's bytes per sample (10 minutes, needs root) and speed on a generated day
 	@$(call prepared,build demo) sh -c \
-		'$(SUBMAKE) all $(BUILD)/bench/history && $(MAKE) -s -k -j1 history-size history-speed'
+		'$(SUBMAKE) all $(BUILD)/bench/history && $(MAKE) -s -k -j1 history-size history-speed dump-speed'
 
 $(BUILD)/bench/history: $(call objects,tests/bench/history.c tests/unit/generated_host.c) $(LIBRARY)
 	@mkdir -p $(@D)
@@ -28,3 +28,6 @@ history-size: $(BUILD)/bench/history $(LOAD_PROFILE)
 
 history-speed: $(BUILD)/bench/history $(GENERATED_STORE)
 	@$< speed $(GENERATED_STORE)
+
+dump-speed: all $(GENERATED_STORE)
+	@EMBER_BUILD=$(BUILD) PYTHONPATH=tests/system/helpers $(PYTHON) -B tests/bench/dump_speed.py $(GENERATED_STORE)

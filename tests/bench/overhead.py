@@ -32,7 +32,7 @@ LOADS = {
 }
 COLUMNS = [("busy", "Load, % of machine", 100, 0), ("samples", "Samples", 1, 0),
            ("cpu", "CPU, % of machine", 100, 3), ("later_cpu", "In the second half", 100, 3),
-           ("report_cpu", "CPU to draw, s", 1, 2),
+           ("start_cpu", "CPU to start, s", 1, 2), ("report_cpu", "CPU to draw, s", 1, 2),
            ("all_cpu", "CPU in all, s", 1, 2), ("memory", "Memory, MB", 1 / MEGABYTE, 1),
            ("report_memory", "Largest process to draw, MB", 1 / MEGABYTE, 1),
            ("complete", "Complete, %", 100, 1),
@@ -78,8 +78,8 @@ def measure(contender, script, frequency, pause):
                 readings.append((time.monotonic(), usage.cpu_seconds(pids)))
             (middle, half), ended = readings[len(readings) // 2], time.monotonic()
             elapsed, whole = ended - started, usage.cpu_seconds(pids)
-            cpu = whole - cpu
-            figures = {"cpu": cpu / elapsed / os.cpu_count(),
+            start_cpu, cpu = cpu, whole - cpu
+            figures = {"cpu": cpu / elapsed / os.cpu_count(), "start_cpu": start_cpu,
                        "later_cpu": (whole - half) / (ended - middle) / os.cpu_count(),
                        "wake_ups": (usage.wake_ups(pids) - woken) / elapsed,
                        "busy": usage.cgroup_seconds(load.cgroup) / elapsed / os.cpu_count(),
