@@ -247,6 +247,17 @@ START_TEST(no_unwind_data_makes_a_lookup_take_memory_or_time)
 END_TEST
 
 /* It comes as a null pointer, so UBSan is the judge. */
+START_TEST(no_suffix_of_a_clone_holds_a_space)
+{
+	char names[][16] = {"spin. cold", "spin.cold warm"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+		cut_clone_suffix(names[i]);
+		ck_assert_str_ne(names[i], "spin");
+	}
+}
+END_TEST
+
 START_TEST(a_rust_symbol_may_hold_an_empty_name)
 {
 	char name[64];
@@ -286,10 +297,10 @@ START_TEST(a_chain_from_bpf_ends_with_its_array)
 }
 END_TEST
 
-UNIT_SUITE("odd input", a_stored_name_cannot_hold_a_control_character,
-           a_managed_frame_of_gigabytes_has_no_rule, a_chain_from_bpf_ends_with_its_array,
-           a_process_cannot_put_markers_into_its_callchain, a_rust_symbol_may_hold_an_empty_name,
-           no_unwind_data_makes_a_lookup_take_memory_or_time,
+UNIT_SUITE("odd input", no_suffix_of_a_clone_holds_a_space,
+           a_stored_name_cannot_hold_a_control_character, a_managed_frame_of_gigabytes_has_no_rule,
+           a_chain_from_bpf_ends_with_its_array, a_process_cannot_put_markers_into_its_callchain,
+           a_rust_symbol_may_hold_an_empty_name, no_unwind_data_makes_a_lookup_take_memory_or_time,
            an_empty_packet_does_not_leak_its_descriptor,
            a_saved_weight_cannot_be_negative_or_near_infinity,
            stored_weights_do_not_sum_to_less_than_nothing,

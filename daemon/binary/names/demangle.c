@@ -155,7 +155,7 @@ static size_t clone_suffix_length(const char *suffix)
 	const char *word = suffix + 1;
 	size_t length = strcspn(word, ".");
 
-	if (length == 0)
+	if (length == 0 || memchr(word, ' ', length))
 		return 0;
 	bool is_known =
 		strspn(word, DIGITS) == length || is_among(word, length, plain) ||
