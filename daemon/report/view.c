@@ -139,6 +139,8 @@ static uint32_t find_profile_frame(struct intake *intake, uint32_t id)
 
 static void push_stack(struct intake *intake, struct stack stack)
 {
+	if (stack.depth == 0)
+		return;
 	RESERVE(intake->path.items, intake->path.capacity, intake->path.count + stack.depth);
 
 	uint32_t *path = intake->path.items + intake->path.count;
