@@ -13,6 +13,9 @@
 #define DIGITS "0123456789"
 /* Real symbols take microseconds. Back-references let a short one take years. */
 #define CPU_LIMIT (10 * MILLISECOND)
+/* Rust's reader allocates, and a jump out of malloc keeps its lock. No call of that takes so long.
+ */
+#define RUST_INTERRUPTS 20
 /* The C++ printer takes 64 bytes of stack for each pair of a template and a reference. */
 #define MAX_TEMPLATE_REFERENCE_PAIRS 50000
 
@@ -101,7 +104,7 @@ static void print_demangled(void *context)
 	if (job->symbol[1] == 'D') {
 		print_d(job);
 	} else if (sigsetjmp(job->stop, 0) == 0) {
-		job->interrupts_to_jump = 2;
+		job->interrupts_to_jump = RUST_INTERRUPTS;
 		if (!rust_demangle_callback(job->symbol, 0, append, job))
 			print_cxx(job);
 	}
