@@ -77,7 +77,7 @@ SHARED_FUNCTION void hash_text(struct walk_state *walk, int which)
 #ifdef __bpf__
 __noinline int ember_send_read(__u64 index)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 
 	if (!walk || index >= walk->located.read_count)
 		return 1;

@@ -246,7 +246,6 @@ START_TEST(no_unwind_data_makes_a_lookup_take_memory_or_time)
 }
 END_TEST
 
-/* It comes as a null pointer, so UBSan is the judge. */
 START_TEST(no_suffix_of_a_clone_holds_a_space)
 {
 	char names[][16] = {"spin. cold", "spin.cold warm"};
@@ -258,6 +257,7 @@ START_TEST(no_suffix_of_a_clone_holds_a_space)
 }
 END_TEST
 
+/* It comes as a null pointer, so UBSan is the judge. */
 START_TEST(a_rust_symbol_may_hold_an_empty_name)
 {
 	char name[64];

@@ -30,10 +30,10 @@ struct label_reading {
 	struct go_map map;
 } __attribute__((may_alias));
 
-#define BEGIN_READING                                    \
-	struct walk_state *walk = only_entry(&walk_map); \
-	if (!walk)                                       \
-		return 0;                                \
+#define BEGIN_READING                          \
+	struct walk_state *walk = this_walk(); \
+	if (!walk)                             \
+		return 0;                      \
 	struct label_reading *reading = (void *)walk->own
 
 static __always_inline __u64 peek_word(struct walk_state *walk, __u64 address)

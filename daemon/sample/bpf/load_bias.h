@@ -26,7 +26,7 @@ struct bias_search {
 /* Moves to the next loaded file. 0 at the end, or at the one that is sought. */
 __noinline int ember_next_file(void)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 
 	if (!walk)
 		return 0;
@@ -51,7 +51,7 @@ __noinline int ember_next_files(void)
 /* 0 once the search of the executable's dynamic section has ended. */
 __noinline int ember_next_tag(void)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 
 	if (!walk)
 		return 0;
@@ -66,7 +66,7 @@ __noinline int ember_next_tag(void)
 
 __noinline int ember_search_bias(void)
 {
-	struct walk_state *walk = only_entry(&walk_map);
+	struct walk_state *walk = this_walk();
 
 	if (!walk)
 		return 0;

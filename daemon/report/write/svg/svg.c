@@ -72,10 +72,11 @@ static uint32_t color_of_box(const struct drawing *drawing, const struct box *bo
 	if (drawing->is_diff || box->frame == INTERN_ABSENT)
 		return COLOR_NEUTRAL;
 	uint32_t *color = &drawing->colors[box->frame];
-	return *color = *color
-	                        ?: color_of_frame(&drawing->report->whole->info,
-	                                          drawing->view->frames.items[box->frame].kind,
-	                                          view_name(drawing->view, box->frame));
+	if (!*color)
+		*color = color_of_frame(&drawing->report->whole->info,
+		                        drawing->view->frames.items[box->frame].kind,
+		                        view_name(drawing->view, box->frame));
+	return *color;
 }
 
 static double pixels(const struct drawing *drawing, double part)
