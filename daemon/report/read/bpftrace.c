@@ -5,20 +5,31 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "report/order.h"
 #include "report/read/foreign.h"
 #include "report/read/readers.h"
 #include "report/read/tracer_frames.h"
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
+/* Later keys share the last place. */
+#define MAX_KEYS 16
+
 struct map {
 	bool has_stacks, has_counts;
+	/* For each key, its stacks that are seen to be the kernel's, less those that are not. */
+	int64_t kernel_votes[MAX_KEYS];
+};
+
+struct key_frame {
+	uint32_t frame;
+	uint8_t place; /* Among the entry's keys. */
+	bool is_in_stack;
 };
 
 /* Where a row came from. */
 struct origin {
 	uint32_t map, key;
+	size_t start, end; /* In `frames`. */
 };
 
 struct bpftrace_reader {
@@ -28,14 +39,15 @@ struct bpftrace_reader {
 	VECTOR(struct map) maps;
 	VECTOR(struct origin) origins;
 	struct intern keys; /* Of all entries, as they are spelt. */
+	VECTOR(struct key_frame) frames; /* Of all entries, as they are printed. */
 	/* The open entry. */
 	size_t first_line; /* 0 if there is none. */
 	uint32_t map;
 	struct buffer key;
 	struct labels labels;
-	struct frame_list roots; /* The keys that are not stacks. */
-	struct frame_list frames; /* The leaf first. */
-	size_t stack_start; /* In `frames`, of the key that is being read. */
+	size_t start; /* In `frames`. */
+	uint8_t place; /* Of the key that is being read. */
+	struct frame_list stack; /* That key, the leaf first. */
 };
 
 /* The length of "@name", if a key follows. */
@@ -65,34 +77,34 @@ static void add_plain_keys(struct bpftrace_reader *reader, const char *text, siz
 
 	for (char *rest = copy, *word; (word = strsep(&rest, ","));) {
 		const char *key = skip_blanks(word);
+		reader->place += rest && reader->place < MAX_KEYS - 1;
 		if (!*key)
 			continue;
 		if (!reader->labels.value[LABEL_COMM] && !consists_of(key, DIGITS "-")) {
 			foreign_name_thread(reader->profile, &reader->labels, key, strlen(key));
 		} else {
 			struct frame frame = {.name = profile_add_string(reader->profile, key)};
-			VECTOR_PUSH(reader->roots, foreign_add_frame(reader->profile, frame));
+			VECTOR_PUSH(reader->frames,
+			            (struct key_frame){
+					    .frame = foreign_add_frame(reader->profile, frame)});
 		}
 	}
 }
 
-/* The kernel's stack is nearer the leaf, whichever of the two keys comes first. */
 static void end_stack(struct bpftrace_reader *reader)
 {
-	size_t start = reader->stack_start;
-	size_t count = reader->frames.count - start;
-	uint32_t *frames = reader->frames.items;
+	struct map *map = &reader->maps.items[reader->map];
+	struct frame_list *stack = &reader->stack;
 
-	reader->stack_start = reader->frames.count;
-	if (count == 0)
+	if (stack->count == 0)
 		return;
-	reader->maps.items[reader->map].has_stacks = true;
-	if (tracer_mark_kernel(reader->profile, frames + start, count) > 0 && start > 0 &&
-	    profile_frame(reader->profile, frames[0])->kind != FRAME_KERNEL) {
-		reverse_ids(frames, start);
-		reverse_ids(frames + start, count);
-		reverse_ids(frames, start + count);
-	}
+	map->has_stacks = true;
+	map->kernel_votes[reader->place] +=
+		tracer_mark_kernel(reader->profile, stack->items, stack->count) ? 1 : -1;
+	for (size_t i = 0; i < stack->count; i++)
+		VECTOR_PUSH(reader->frames,
+		            (struct key_frame){stack->items[i], reader->place, true});
+	stack->count = 0;
 }
 
 /* The value of hist() or stats() is no number, and such a map is not read. */
@@ -109,15 +121,13 @@ static void end_entry(struct bpftrace_reader *reader, const char *value)
 		input_reject(reader->input, "its value is negative");
 	if (count <= 0)
 		return;
-	for (size_t i = reader->frames.count; i-- > 0;)
-		VECTOR_PUSH(reader->roots, reader->frames.items[i]);
 	profile_add_row(reader->profile,
-	                (struct row){0, foreign_add_stack(reader->profile, &reader->roots),
-	                             profile_add_labels(reader->profile, &reader->labels), count,
-	                             count});
+	                (struct row){0, 0, profile_add_labels(reader->profile, &reader->labels),
+	                             count, count});
 	VECTOR_PUSH(reader->origins,
 	            (struct origin){reader->map,
-	                            intern_add(&reader->keys, reader->key.data, reader->key.size)});
+	                            intern_add(&reader->keys, reader->key.data, reader->key.size),
+	                            reader->start, reader->frames.count});
 }
 
 /* A line that holds plain keys, and perhaps the end of the entry. */
@@ -151,7 +161,8 @@ static void start_entry(struct bpftrace_reader *reader, const char *text, size_t
 	if (reader->map == reader->maps.count)
 		VECTOR_PUSH(reader->maps, (struct map){0});
 	reader->labels = (struct labels){0};
-	reader->key.size = reader->roots.count = reader->frames.count = reader->stack_start = 0;
+	reader->key.size = reader->stack.count = reader->place = 0;
+	reader->start = reader->frames.count;
 	buffer_append(&reader->key, text, name_length + 1);
 	parse_keys(reader, text + name_length + 1);
 }
@@ -172,7 +183,7 @@ static void parse_line(void *context, struct slice line)
 		parse_keys(reader, text);
 	} else if (*text) {
 		buffer_append(&reader->key, text, strlen(text) + 1);
-		VECTOR_PUSH(reader->frames, tracer_add_frame(reader->profile, text));
+		VECTOR_PUSH(reader->stack, tracer_add_frame(reader->profile, text));
 	}
 }
 
@@ -206,6 +217,32 @@ static int choose_map(const struct bpftrace_reader *reader, uint32_t *ret, struc
 	return 0;
 }
 
+/*
+ * A kernel stack that was cut short lacks the entry point, so the map's other entries tell whose
+ * it is. The kernel's stack is nearer the leaf, whichever of the two keys comes first.
+ */
+static uint32_t add_stack(struct bpftrace_reader *reader, const struct origin *origin)
+{
+	const struct map *map = &reader->maps.items[origin->map];
+	struct key_frame *frames = reader->frames.items;
+
+	reader->stack.count = 0;
+	for (size_t i = origin->start; i < origin->end; i++) {
+		if (!frames[i].is_in_stack)
+			VECTOR_PUSH(reader->stack, frames[i].frame);
+		else if (map->kernel_votes[frames[i].place] > 0)
+			foreign_mark_kernel(reader->profile, &frames[i].frame);
+	}
+	for (int in_kernel = 0; in_kernel <= 1; in_kernel++) {
+		for (size_t i = origin->end; i-- > origin->start;) {
+			const struct frame *frame = profile_frame(reader->profile, frames[i].frame);
+			if (frames[i].is_in_stack && (frame->kind == FRAME_KERNEL) == in_kernel)
+				VECTOR_PUSH(reader->stack, frames[i].frame);
+		}
+	}
+	return foreign_add_stack(reader->profile, &reader->stack);
+}
+
 static void keep_map(struct bpftrace_reader *reader, uint32_t map)
 {
 	struct profile *profile = reader->profile;
@@ -214,6 +251,7 @@ static void keep_map(struct bpftrace_reader *reader, uint32_t map)
 	for (size_t i = 0; i < reader->origins.count; i++) {
 		if (reader->origins.items[i].map != map)
 			continue;
+		profile->rows.items[i].stack = add_stack(reader, &reader->origins.items[i]);
 		reader->origins.items[kept] = reader->origins.items[i];
 		profile->rows.items[kept++] = profile->rows.items[i];
 	}
@@ -261,7 +299,7 @@ static void reader_deinit(struct bpftrace_reader *reader)
 	buffer_deinit(&reader->key);
 	free(reader->maps.items);
 	free(reader->origins.items);
-	free(reader->roots.items);
+	free(reader->stack.items);
 	free(reader->frames.items);
 }
 

@@ -159,6 +159,21 @@ def test_bpftrace_maps_give_the_same_stacks_however_their_keys_are_arranged(read
         assert read_quietly(variant, "--annotate", "--sample-index", "a") == result.stdout
 
 
+def test_a_kernel_stack_that_lacks_its_entry_point_is_known_by_its_place_among_the_keys():
+    def stack(names):
+        return "".join(f"\n    {name}+1" for name in names.split()) + "\n" * bool(names)
+
+    entries = [("thunk", "read main"), ("", "main"), ("vfs_read entry_SYSCALL_64", "read main"),
+               ("entry_SYSCALL_64", "read main")]
+    for keys in ["{0}, {1}, app", "app, {1}, {0}"]:
+        text = "Attaching 1 probe...\n" + "".join(
+            f"@[{keys.format(*map(stack, entry))}]: 1\n" for entry in entries)
+        assert set(Folded(read_quietly(text, "--annotate")).stacks) == {
+            ("app", "main"), ("app", "main", "read", "thunk_[k]"),
+            ("app", "main", "read", "entry_SYSCALL_64_[k]"),
+            ("app", "main", "read", "entry_SYSCALL_64_[k]", "vfs_read_[k]")}
+
+
 def test_a_map_that_is_printed_again_and_again_counts_each_sample_once(read_loop, spawn):
     text = run("bpftrace", "-e", f"""
         profile:hz:999 /pid == {spawn(read_loop, 100).pid} && @total < 300/ {{
