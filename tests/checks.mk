@@ -93,6 +93,7 @@ lint: ## check formatting, and run the linters and the compiler's warnings as er
 
 lint-c: all $(call objects,$(UNIT_SOURCES) $(UNIT_SUPPORT)) $(TIDIED:%=$(BUILD)/tidied/%)
 	clang-format --dry-run -Werror $(FORMATTED)
+	$(PYTHON) tests/check_calls.py $(BUILD)
 
 # The toy gets its number from the line that its test adds to the table.
 $(BUILD)/tidied/tests/system/runtime/toy/toy.c: SOURCE_FLAGS += -DRUNTIME_toy=RUNTIME_COUNT

@@ -159,7 +159,7 @@ bool binary_address_range(struct binary *binary, const struct debug_search *sear
 	return names_narrow(names_of(binary), at, &ret->range) && !binary->faulted;
 }
 
-void binary_go_places(struct binary *binary, struct elf_addr at, struct buffer *out)
+void binary_places(struct binary *binary, struct elf_addr at, struct buffer *out)
 {
 	struct go_place places[MOST_GO_PLACES];
 	size_t before = out->size;

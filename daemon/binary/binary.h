@@ -67,8 +67,8 @@ struct binary_address_range {
 bool binary_address_range(struct binary *binary, const struct debug_search *search,
                           struct elf_addr at, struct binary_address_range *ret);
 
-/* For Go's code, appends the function at `at` and each that it is inlined into: see go_place.h. */
-void binary_go_places(struct binary *binary, struct elf_addr at, struct buffer *out);
+/* For Go's code, appends the function at `at` and each that it is inlined into: see place.h. */
+void binary_places(struct binary *binary, struct elf_addr at, struct buffer *out);
 
 struct go_runtime; /* See go/go_runtime.h for these. The first is false if the file is not Go's. */
 bool binary_go_runtime(struct binary *binary, struct go_runtime *ret);

@@ -175,8 +175,8 @@ const struct cached_address *find_user_address(struct collector *collector,
 		return unread_address(stacks, mapping, at,
 		                      image ? GAP_FILE_CHANGED : GAP_FILE_UNREADABLE);
 	image->last_used = MAX(image->last_used, time);
-	if (image->go_labels.kind)
-		input->process->label_source = image->go_labels;
+	if (image->labels.kind)
+		input->process->label_source = image->labels;
 	if (mapping == space_find(input->space, at))
 		input->last_code =
 			(struct last_code){mapping->start.v, mapping->end.v - mapping->start.v,

@@ -53,6 +53,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	collector->processes.tracks_threads = !sampler_status(sampler).describes_tasks;
 	collector->roots = roots_create();
 	collector->mounts = mounts_create();
+	collector->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	collector->workers = workers_create(collector);
 	collector->link.fd = feed_fd;
 	collector->settings_fd = settings_fd;
@@ -178,7 +179,7 @@ static void wait_for_work(struct collector *collector, int64_t until,
 
 	watched[WATCH_RINGS] = (struct pollfd){sampler_fd(collector->sampler), POLLIN};
 	watched[WATCH_FEED] = (struct pollfd){collector->link.fd, feed_events};
-	watched[WATCH_WORKERS] = (struct pollfd){workers_fd(collector->workers), POLLIN};
+	watched[WATCH_WORKERS] = (struct pollfd){collector->wake_fd, POLLIN};
 	watched[WATCH_POOL] = (struct pollfd){pool_fd(collector->pool), POLLIN};
 	watched[WATCH_MOUNTS] = (struct pollfd){mounts_fd(collector->mounts), POLLIN};
 	watched[WATCH_SETTINGS] = (struct pollfd){collector->settings_fd, POLLIN};
@@ -243,7 +244,7 @@ static int serve(struct collector *collector)
 		if (watched[WATCH_SETTINGS].revents)
 			read_settings(collector);
 		if (watched[WATCH_WORKERS].revents)
-			eventfd_read(workers_fd(collector->workers), &(eventfd_t){0});
+			eventfd_read(collector->wake_fd, &(eventfd_t){0});
 		if (watched[WATCH_FEED].revents)
 			TRY(read_requests(collector));
 		if (recorder_is_wanted(collector))

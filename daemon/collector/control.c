@@ -14,7 +14,7 @@
 #include "collector/workers.h"
 #include "process/allocators.h"
 #include "process/probe_sites.h"
-#include "runtime/go/heap_records.h"
+#include "runtime/native_runtime.h"
 #include "sample/map_sizes.h"
 #include "sample/triggers/triggers.h"
 
@@ -132,7 +132,7 @@ static int start_sampling(struct collector *collector, int index, const struct f
 		.frequency = SECOND / period,
 		.tree = start->tree,
 		.prober = {collector->probes_fd, &allocator_finder, runtime_heap_functions,
-	                   go_heap_records, &probe_finder},
+	                   native_find_heap, native_heap_records, &probe_finder},
 		.parameters = start->parameters,
 		.pids = {start->pids.items, start->pids.count},
 		.tids = {start->tids.items, start->tids.count},

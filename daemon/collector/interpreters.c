@@ -1,8 +1,8 @@
 #include "collector/interpreters.h"
 
 #include <elf.h>
+#include <sys/eventfd.h>
 
-#include "collector/walk_loading.h"
 #include "process/space.h"
 
 /* In an address key, with no JIT process's serial. */
@@ -19,6 +19,16 @@ static uint16_t add_layout(struct collector *collector, const struct resolver_in
 		layout.headers_to_dynamic = binary_segment(image->binary, PT_DYNAMIC).start -
 		                            binary_segment(image->binary, PT_PHDR).start;
 	return sampler_add_layout(collector->sampler, layout);
+}
+
+void interpreters_want_walk(struct collector *collector, uint8_t runtime)
+{
+	uint32_t bit = 1U << runtime & RUNTIMES_WITH_BPF & ~RUNTIMES_ALWAYS_LOADED;
+
+	if (!(bit & ~collector->walks.wanted))
+		return;
+	collector->walks.wanted |= bit;
+	eventfd_write(collector->wake_fd, 1);
 }
 
 void interpreters_notice(struct collector *collector, const struct resolver_input *input,
@@ -41,7 +51,7 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
 			sampler_take_snapshots(collector->sampler, sample->program,
 			                       interpreter.layout);
-			walks_want(collector, interpreter.runtime);
+			interpreters_want_walk(collector, interpreter.runtime);
 		}
 	}
 	input->process->interpreter = interpreter;

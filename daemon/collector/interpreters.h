@@ -10,6 +10,9 @@
 struct pending_lookup interpreters_lookup(struct collector *collector,
                                           const struct resolver_input *input);
 
+/* The draining thread then loads it: see walk_loading.h. */
+void interpreters_want_walk(struct collector *collector, uint8_t runtime);
+
 /* Has BPF take snapshots of this sample's program from now on, or else leaves advice. */
 void interpreters_notice(struct collector *collector, const struct resolver_input *input,
                          const struct mapping *mapping);

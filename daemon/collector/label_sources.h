@@ -6,5 +6,5 @@
 /* What has to be read before a sample's labels are known. It comes before its frames. */
 struct pending_lookup label_sources_lookup(const struct collector *collector,
                                            const struct resolver_input *input);
-/* After its frames, which show a program to be Go's. */
+/* After its frames, which show whether a program has a native runtime. */
 void label_sources_announce(struct collector *collector, const struct resolver_input *input);

@@ -1,10 +1,10 @@
 #include "collector/pending_lookup.h"
 
 #include "base/clock.h"
-#include "collector/go_frames.h"
 #include "collector/mounts.h"
+#include "collector/places.h"
 #include "process/locate.h"
-#include "runtime/go/go_labels.h"
+#include "runtime/native_runtime.h"
 
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
@@ -303,9 +303,9 @@ struct address_job {
 	struct elf_addr address;
 	struct binary_address_range code;
 	bool is_range;
-	struct buffer go_places;
-	bool is_known_go;
-	struct label_source go_labels;
+	struct buffer places;
+	bool knows_labels;
+	struct label_source labels;
 	struct runtime_code owner;
 };
 
@@ -338,7 +338,7 @@ static void look_up(struct address_job *job)
 		job->code.rule = binary_rule(binary, job->address);
 		binary_name(binary, &search, job->address, &job->code.name);
 		if (!job->code.name.gap)
-			binary_go_places(binary, job->address, &job->go_places);
+			binary_places(binary, job->address, &job->places);
 	}
 	close_scoped(&search.process_root);
 }
@@ -368,8 +368,8 @@ static void run_address_job(void *context)
 	struct address_job *job = context;
 
 	look_up(job);
-	if (job->go_places.size && !job->is_known_go)
-		job->go_labels = go_label_source(job->file.binary);
+	if (job->places.size && !job->knows_labels)
+		job->labels = native_find_labels(job->file.binary);
 	classify(job);
 	identify(job);
 	const char *name =
@@ -398,12 +398,12 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	                          pending->avoids_paths,
 	                          pending->checks_call};
 
-	job.is_known_go = image->is_go;
+	job.knows_labels = image->knows_labels;
 	if (image->interpreter)
 		job.interpreter = *image->interpreter;
 	memcpy(job.folders, collector->settings.debug_folders, sizeof(job.folders));
 	pool_run_unlocked(collector->pool, run_address_job, &job);
-	AUTO_BUFFER struct buffer go_places = job.go_places;
+	AUTO_BUFFER struct buffer places = job.places;
 	if (!job.has_tables)
 		mounts_hold_roots(collector->mounts, collector->roots);
 	if (!return_binary(collector, pending, &job.file))
@@ -426,12 +426,12 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 		image->interpreter = image->interpreter ?: NEW(struct interpreter_file);
 		*image->interpreter = job.interpreter;
 	}
-	if (go_places.size && !image->is_go)
-		image->go_labels = job.go_labels;
-	image->is_go |= go_places.size > 0;
+	if (places.size && !image->knows_labels)
+		image->labels = job.labels;
+	image->knows_labels |= places.size > 0;
 	struct cached_address *cached =
-		go_frames_add(&collector->stacks, key, job.code.rule, &frame,
-	                      cursor_over(go_places.data, go_places.size))
+		places_add(&collector->stacks, key, job.code.rule, &frame,
+	                   cursor_over(places.data, places.size))
 			?: stack_table_add(&collector->stacks, key, job.code.rule, &frame);
 	cached->code = job.owner;
 	if (job.is_range)

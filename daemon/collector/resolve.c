@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "collector/addresses.h"
 #include "collector/generated.h"
-#include "collector/go_frames.h"
 #include "collector/interpreted.h"
 #include "collector/interpreters.h"
 #include "collector/label_sources.h"
@@ -13,6 +12,7 @@
 #include "collector/recorder/rows.h"
 #include "collector/tokens.h"
 #include "collector/wait_state.h"
+#include "runtime/native_runtime.h"
 #include "unwind/unwind.h"
 
 #define MAX_KERNEL_FRAMES 127
@@ -363,7 +363,7 @@ static void add_row(struct resolution *work)
 	if (!sample->streams)
 		return;
 	if (sample->is_in_runtime_heap)
-		stack.depth = go_frames_before_allocator(profile, stack);
+		stack.depth = native_frames_before_allocator(profile, stack);
 	struct own_labels own = own_labels_add(collector, sample, work->input->process);
 	if (sample->resource.key)
 		own.custom = stack_table_resource(&collector->stacks, &sample->resource);

@@ -52,6 +52,7 @@ struct collector {
 	struct {
 		uint32_t wanted, loaded;
 	} walks; /* Of walk_loading.c: a bit for each runtime. */
+	int wake_fd; /* An eventfd, by which a worker wakes the draining thread. */
 	struct stack_table stacks;
 	struct streams streams;
 	struct wakers wakers;

@@ -1,21 +1,9 @@
 #include "collector/walk_loading.h"
 
-#include <sys/eventfd.h>
-
 #include "collector/blocking_task.h"
 #include "collector/intake.h"
-#include "collector/workers.h"
+#include "collector/interpreters.h"
 #include "runtime/recognition.h"
-
-void walks_want(struct collector *collector, uint8_t runtime)
-{
-	uint32_t bit = 1U << runtime & RUNTIMES_WITH_BPF & ~RUNTIMES_ALWAYS_LOADED;
-
-	if (!(bit & ~collector->walks.wanted))
-		return;
-	collector->walks.wanted |= bit;
-	eventfd_write(workers_fd(collector->workers), 1);
-}
 
 void walks_load_wanted(struct collector *collector)
 {
@@ -34,7 +22,7 @@ static void want_mapped(struct collector *collector, uint32_t pid)
 	for (size_t i = 0; process && i < process->space->mappings.count; i++) {
 		const struct mapped_file *file = process->space->mappings.items[i].file;
 		if (file)
-			walks_want(collector, runtime_owning(file->path));
+			interpreters_want_walk(collector, runtime_owning(file->path));
 	}
 }
 

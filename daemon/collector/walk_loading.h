@@ -3,8 +3,6 @@
 
 #include "collector/state.h"
 
-void walks_want(struct collector *collector, uint8_t runtime);
-
 /* These are for the draining thread, and drain while they load. */
 void walks_load_wanted(struct collector *collector);
 /* For the files that a capture's processes map, so that its first samples have their frames. */

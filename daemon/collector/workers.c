@@ -26,7 +26,6 @@ struct parked {
 
 struct workers {
 	struct collector *collector;
-	int progress_fd;
 	struct parked *queue; /* Oldest first. */
 	size_t queue_size;
 	bool should_tidy, should_wake;
@@ -39,14 +38,8 @@ struct workers *workers_create(struct collector *collector)
 	struct workers *workers = NEW(struct workers);
 
 	workers->collector = collector;
-	workers->progress_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	collector->pool = pool_create(work, workers);
 	return workers;
-}
-
-int workers_fd(const struct workers *workers)
-{
-	return workers->progress_fd;
 }
 
 static const void *keep(uint8_t **at, const void *bytes, size_t size)
@@ -187,7 +180,7 @@ static void work_through_queue(struct workers *workers)
 	    !workers_hold_samples_before(workers, collector->asked.until)) {
 		if (generated_find_names(collector, collector->asked.until))
 			pool_add_work(collector->pool);
-		eventfd_write(workers->progress_fd, 1);
+		eventfd_write(collector->wake_fd, 1);
 	}
 }
 

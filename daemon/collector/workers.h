@@ -6,9 +6,8 @@
 
 #include "collector/pending_lookup.h"
 
+/* They wake the collector when the queue has moved while it has a request to answer. */
 struct workers *workers_create(struct collector *collector);
-/* Readable when the queue has moved while the collector has a request to answer. */
-int workers_fd(const struct workers *workers);
 
 /* Keeps a copy of the sample. False if what it needs cannot be had now. */
 bool workers_park(struct workers *workers, const struct resolver_input *input,

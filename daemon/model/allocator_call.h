@@ -9,8 +9,8 @@ enum allocator_call {
 	CALL_POSIX_MEMALIGN, /* (&block, alignment, size), and 0 for success */
 	CALL_FREE, /* (block, ...) */
 	CALL_RUNTIME, /* See struct heap_arguments. */
-	CALL_GO_REFILL, /* (cache, class), when the span for a size class is full. */
-	CALL_GO_LARGE, /* (cache, size) */
+	CALL_SPAN_REFILL, /* (cache, class), when the span for a size class is full. */
+	CALL_LARGE_SPAN, /* (cache, size) */
 };
 
 /* From here on a number is no argument, but stands for 2 to its power. */
@@ -24,9 +24,11 @@ struct heap_arguments {
 	unsigned char start; /* With this, `bytes` is the end of a range that starts there. */
 };
 
-/* Offsets: of the spans in a cache, and in a span of its counts and its objects' size. */
-struct go_spans {
+/* Of a heap that, like TCMalloc, has a cache with a span of objects for each size class. */
+struct span_layout {
+	/* Offsets: of the spans in a cache, and in a span of its counts and its objects' size. */
 	unsigned short spans, count, count_before, object_size;
+	unsigned short first_argument, second_argument; /* Places in struct pt_regs. */
 };
 
 enum exit_kind {

@@ -3,16 +3,19 @@
 
 #include <linux/types.h>
 
+#include "ember/runtime_table.h"
+
+#define NATIVE_LABELS(name) LABELS_##name,
+
 enum label_kind {
 	LABELS_NONE,
-	LABELS_GO_MAP, /* Before Go 1.24. */
-	LABELS_GO_LIST,
 	LABELS_OPENTELEMETRY,
+	NATIVE_RUNTIMES(NATIVE_LABELS)
 };
 
 struct label_source {
 	__u16 kind;
-	__u16 m, curg, labels, sched; /* Offsets in Go's g and m. */
+	__u16 own[5]; /* A native runtime's. */
 	__u16 module, is_musl;
 	__s32 local; /* The thread-local variable: from the thread pointer, or in the module's
 	                block. */
@@ -21,29 +24,12 @@ struct label_source {
 #define MOST_LABEL_BYTES 1024
 #define LONGEST_LABEL_TEXT 255
 
-/* What a sample carries. Go's are pairs of texts, each after its length; OpenTelemetry's a record.
- */
+/* What a sample carries: OpenTelemetry's record, or pairs of texts, each after its length. */
 struct label_copy {
 	__u8 kind;
 	__u8 is_cut;
 	__u8 bytes[];
 };
-
-#define GO_MOST_PAIRS 32
-
-/* While it grows, some of its entries are in half as many old buckets. */
-struct go_map {
-	__u64 count;
-	__u8 flags, bucket_bits;
-	__u64 buckets, old_buckets;
-};
-
-/* A bucket has a byte of each key's hash, the keys, the values, and a further bucket. */
-#define GO_BUCKET_SLOTS 8
-#define GO_BUCKET_KEY(bucket, slot) ((bucket) + 8 + 16 * (slot))
-#define GO_BUCKET_SIZE (GO_BUCKET_KEY(0, 2 * GO_BUCKET_SLOTS) + 8)
-#define GO_MOST_BUCKETS 4
-#define GO_LOWEST_TOP_HASH 5 /* Below this a slot is empty, or has moved. */
 
 /* As OpenTelemetry's "thread context" has it. Attributes follow: a key's index, a length, a text.
  */

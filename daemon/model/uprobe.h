@@ -5,6 +5,7 @@
 
 #include "base/intern.h"
 #include "base/memory.h"
+#include "model/address.h"
 #include "model/allocator_call.h"
 #include "model/jump_operand.h"
 
@@ -34,6 +35,17 @@ struct heap_function {
 /* Those to look for in a file, or NULL. */
 typedef const struct heap_function *heap_function_lister(const char *path);
 
+struct span_heap {
+	struct span_layout layout;
+	struct elf_addr total_bytes; /* The count of all that it has given out. */
+	struct elf_addr refill, large; /* Where to probe CALL_SPAN_REFILL and CALL_LARGE_SPAN. */
+};
+
+struct binary;
+
+/* False if the file has none. */
+typedef bool span_heap_finder(struct binary *binary, struct span_heap *ret);
+
 struct allocator_function {
 	uint64_t offset, length;
 	enum allocator_call call;
@@ -57,8 +69,8 @@ struct allocator_file {
 	int fd;
 	VECTOR(struct allocator_function) functions;
 	struct function_exits exits;
-	struct go_spans go; /* With CALL_GO_REFILL. */
-	uint64_t go_total_alloc; /* Where the process counts the bytes that it has allocated. */
+	struct span_layout spans; /* With CALL_SPAN_REFILL. */
+	uint64_t total_bytes_at; /* Where the process counts the bytes that it has allocated. */
 };
 
 struct allocator_files {
@@ -68,10 +80,11 @@ struct allocator_files {
 	bool has_stalled_files; /* Those were not searched. */
 };
 
-/* What has been found in one process so far. Starts zeroed but for the first two fields. */
+/* What has been found in one process so far. Starts zeroed but for the first three fields. */
 struct allocator_search {
 	bool wants_exits;
-	heap_function_lister *list_heap_functions; /* May be NULL. */
+	heap_function_lister *list_heap_functions; /* These two may be NULL. */
+	span_heap_finder *find_span_heap;
 	struct intern seen; /* Files, and places in them. */
 	struct intern imports; /* Functions that an allocator tail-calls in another file. */
 };
@@ -88,22 +101,26 @@ struct allocator_finder {
 	               struct allocator_search *search, struct allocator_files *ret);
 };
 
-enum heap_records {
-	RECORDS_UNKNOWN, /* It is of no runtime that keeps any. */
-	RECORDS_OFF,
-	RECORDS_KEPT,
+struct heap_records {
+	enum {
+		RECORDS_UNKNOWN, /* It is of no runtime that keeps any. */
+		RECORDS_OFF,
+		RECORDS_KEPT,
+	} state;
+	const char *note; /* Why they are off, or what they show. */
 };
 
 struct trigger_sink;
 
 /* Emits the live blocks that a runtime has sampled by itself, unless `sink` is NULL. */
-typedef enum heap_records heap_records_reader(uint32_t pid, int stream,
-                                              const struct trigger_sink *sink);
+typedef struct heap_records heap_records_reader(uint32_t pid, int stream,
+                                                const struct trigger_sink *sink);
 
 struct prober {
 	int supervisor_fd;
 	const struct allocator_finder *finder;
 	heap_function_lister *list_heap_functions;
+	span_heap_finder *find_span_heap;
 	heap_records_reader *read_heap_records;
 	const struct probe_finder *probe_finder;
 };

@@ -6,7 +6,6 @@
 
 #include "base/file.h"
 #include "binary/code/returns.h"
-#include "binary/go/go_runtime.h"
 #include "process/mapped_binary.h"
 #include "process/procfs.h"
 
@@ -160,9 +159,8 @@ static void add_heap_functions(struct search *search)
 	}
 }
 
-static void add_go_function(struct search *search, const char *name, enum allocator_call call)
+static void add_span_function(struct search *search, struct elf_addr body, enum allocator_call call)
 {
-	struct elf_addr body = binary_go_body(search->binary, name);
 	struct file_offset offset;
 
 	if (body.v && is_mapped(search, body, &offset) &&
@@ -171,23 +169,21 @@ static void add_go_function(struct search *search, const char *name, enum alloca
 		            (struct allocator_function){offset.v, .call = call});
 }
 
-static void add_go_functions(struct search *search)
+static void add_span_functions(struct search *search)
 {
-	struct go_runtime go;
+	span_heap_finder *find_heap = search->process->find_span_heap;
+	struct span_heap heap;
 	struct elf_addr start;
 
-	if (search->process->wants_exits || !binary_go_runtime(search->binary, &go) ||
-	    !go.mspan.allocCountBeforeCache || !go.total_alloc.v ||
+	if (search->process->wants_exits || !find_heap || !find_heap(search->binary, &heap) ||
 	    !binary_address_of(search->binary, (struct file_offset){search->mapping->offset},
 	                       &start))
 		return;
-	search->file.go_total_alloc = go.total_alloc.v - start.v + search->mapping->start;
-	search->file.go = (struct go_spans){go.mcache.alloc, go.mspan.allocCount,
-	                                    go.mspan.allocCountBeforeCache, go.mspan.elemsize};
-
-	add_go_function(search, "runtime.(*mcache).allocLarge", CALL_GO_LARGE);
+	search->file.total_bytes_at = heap.total_bytes.v - start.v + search->mapping->start;
+	search->file.spans = heap.layout;
+	add_span_function(search, heap.large, CALL_LARGE_SPAN);
 	/* Last, so that the busier probe is placed last and removed first. */
-	add_go_function(search, "runtime.(*mcache).refill", CALL_GO_REFILL);
+	add_span_function(search, heap.refill, CALL_SPAN_REFILL);
 }
 
 static void add_imports(struct search *search)
@@ -288,7 +284,7 @@ static void search_mapping(uint32_t tid, struct search search, struct allocator_
 	search.binary = binary;
 	add_functions(&search);
 	add_heap_functions(&search);
-	add_go_functions(&search);
+	add_span_functions(&search);
 	add_imports(&search);
 	finish_search(&search, ret);
 }

@@ -31,8 +31,8 @@ struct image {
 	int64_t compared_at; /* With its source. */
 	size_t memory;
 	struct interpreter_file *interpreter; /* NULL until a runtime has looked at it. */
-	struct label_source go_labels;
-	bool is_go; /* Those have been looked for. */
+	struct label_source labels; /* Its native runtime's. */
+	bool knows_labels; /* Those have been looked for. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_tables;
 	UT_hash_handle hh;

@@ -44,7 +44,7 @@ struct frame {
 	uint16_t gap; /* enum gap_reason */
 	union {
 		uint32_t generation; /* Tells apart generated code that reused an address. */
-		uint32_t start_line; /* Of a function in Go's table. 0 for other native frames. */
+		uint32_t start_line; /* Native frames have one only from a file's own table. */
 	};
 };
 static_assert(sizeof(struct frame) == 32, "interned bytewise: no padding allowed");
@@ -241,18 +241,18 @@ static inline const char *profile_attributes(const struct profile *profile, cons
 	return row->attributes ? (const char *)profile->attributes.data + row->attributes - 1 : "";
 }
 
-/* Go before 1.20 does not record it. */
+/* Older tables do not record it. */
 #define UNKNOWN_START_LINE UINT32_MAX
 
-static inline bool frame_is_go(const struct frame *frame)
+static inline bool frame_has_start_line(const struct frame *frame)
 {
 	return (frame->kind == FRAME_NATIVE || frame->kind == FRAME_INLINED) && frame->start_line;
 }
 
-/* Go's inlined functions are part of its stacks. Others come from debug data, on request. */
+/* Those from a file's own table are part of its stacks. Others come from debug data. */
 static inline bool frame_is_inlined_on_request(const struct frame *frame)
 {
-	return frame->kind == FRAME_INLINED && !frame_is_go(frame);
+	return frame->kind == FRAME_INLINED && !frame_has_start_line(frame);
 }
 
 static inline bool frame_is_unnamed(const struct frame *frame)

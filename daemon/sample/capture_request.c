@@ -8,6 +8,11 @@
 
 #define SPELLED(number) #number
 #define AS_TEXT(number) SPELLED(number)
+#define PERF_MAP_OPTION(runtime, name, text)                                           \
+	{                                                                              \
+		name, .help = (text),                                                  \
+		      FIELD(option_flag, capture_request, asks_map[RUNTIME_##runtime]) \
+	}
 
 const struct option_group capture_options = {
 	"How to sample",
@@ -23,11 +28,7 @@ const struct option_group capture_options = {
 		{"min-block", .argument = "D",
                  .help = "only waits, calls or latencies of at least this long, such as 5ms",
                  FIELD(option_duration, capture_request, min_block)},
-		{"jvm-perfmap", .help = "ask JVMs of unknown versions to write their maps",
-                 FIELD(option_flag, capture_request, asks_jvms)},
-		{"dotnet-perfmap",
-                 .help = "have .NET processes of unknown versions start their maps",
-                 FIELD(option_flag, capture_request, asks_dotnet)},
+		PERF_MAP_OPTIONS(PERF_MAP_OPTION),
 		{0},
 	},
 };
@@ -104,4 +105,13 @@ struct capture_traits capture_request_traits(const struct capture_request *reque
 
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, DESCRIBE)
 	return traits;
+}
+
+uint32_t capture_request_asked_maps(const struct capture_request *request)
+{
+	uint32_t asked = 0;
+
+	for (int runtime = 0; runtime < RUNTIME_COUNT; runtime++)
+		asked |= (uint32_t)request->asks_map[runtime] << runtime;
+	return asked;
 }

@@ -1,6 +1,7 @@
 /* What emberctl and the routes both accept for a capture. */
 #pragma once
 
+#include "ember/runtime_table.h"
 #include "profile/select.h"
 
 /* What a capture's type says of it, unless its parameters say otherwise. */
@@ -34,7 +35,7 @@ struct capture_request {
 	int64_t frequency;
 	int64_t min_block;
 	enum profile_type type;
-	bool asks_jvms, asks_dotnet; /* For their perf maps. */
+	bool asks_map[RUNTIME_COUNT];
 	struct selector selector;
 	/* Each trigger has its own, since options may come before --type. */
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_MEMBER)
@@ -57,3 +58,5 @@ int capture_request_parameters(const struct capture_request *request,
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_USE) \
 	{&selector_options, offsetof(struct capture_request, selector)}
 /* clang-format on */
+/* A bit for each runtime whose processes are to write their perf maps. */
+uint32_t capture_request_asked_maps(const struct capture_request *request);

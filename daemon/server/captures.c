@@ -287,8 +287,7 @@ int captures_start(struct captures *captures, struct capture *model, struct capt
 	capture->target_check = evtimer_new(server->loop, on_target_check, capture);
 	accumulator_init(&capture->gathered, capture->request.type, &capture->request.selector,
 	                 server->settings->capture_memory);
-	uint32_t asked = (uint32_t)capture->request.asks_jvms << RUNTIME_hotspot |
-	                 (uint32_t)capture->request.asks_dotnet << RUNTIME_dotnet;
+	uint32_t asked = capture_request_asked_maps(&capture->request);
 	if (asked)
 		capture->map_requests =
 			map_requests_create(server, asked, capture->gathered.profile);

@@ -93,8 +93,8 @@ void omit_addresses(struct profile *names)
 	for (uint32_t id = 1; id < names->frames.count; id++) {
 		struct frame frame = *profile_frame(names, id);
 		frame.address = 0;
-		/* Go's compiler needs the lines, and is given long ranges. */
-		if (!frame_is_go(&frame))
+		/* Profile-guided builds need the lines, and are given long ranges. */
+		if (!frame_has_start_line(&frame))
 			frame.line = frame.generation = 0;
 		profile_set_frame(names, id, &frame);
 	}

@@ -21,6 +21,14 @@
 	PLAIN(tcl) \
 	/* The end. */
 
+/* Those that are compiled into their programs. NAME stands for NAME_native_runtime. */
+#define NATIVE_RUNTIMES(X) X(go)
+
+/* The options of a capture that have a runtime's processes write their perf maps. */
+#define PERF_MAP_OPTIONS(X) \
+	X(hotspot, "jvm-perfmap", "ask JVMs of unknown versions to write their maps"), \
+	X(dotnet, "dotnet-perfmap", "have .NET processes of unknown versions start their maps")
+
 #define RUNTIME_NUMBER(name) RUNTIME_##name,
 #define RUNTIME_BIT(name) | 1U << RUNTIME_##name
 #define RUNTIME_LEFT_OUT(name)

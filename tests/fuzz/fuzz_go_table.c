@@ -22,7 +22,7 @@ static bool run(struct cursor input)
 	for (size_t i = 0; i < ARRAY_LENGTH(addresses); i++)
 		steps |= check_address(binary, addresses[i]) == UNWIND_STEP;
 	for (size_t i = 0; i < ARRAY_LENGTH(addresses); i++)
-		binary_go_places(binary, (struct elf_addr){addresses[i]}, &lines);
+		binary_places(binary, (struct elf_addr){addresses[i]}, &lines);
 	binary_go_runtime(binary, &(struct go_runtime){0});
 	binary_go_body(binary, "main.f");
 	binary_go_references(binary, "main.f");

@@ -53,9 +53,9 @@ static bool run(struct cursor input)
 	process.published.keys = context.keys;
 	thread_context_copy(&cache->memory, &process.label_source, BASE, &copy);
 	count += count_labels(&copy, &process);
-	for (int kind = LABELS_GO_MAP; kind <= LABELS_GO_LIST; kind++) {
+	for (int is_map = 0; is_map <= 1; is_map++) {
 		copy.size = 0;
-		go_labels_copy(cache, kind, BASE + GO_LABELS, &copy);
+		go_labels_copy(cache, is_map, BASE + GO_LABELS, &copy);
 		EXPECT(copy.size <= MOST_LABEL_BYTES);
 		count += count_labels(&copy, &process);
 	}

@@ -9,7 +9,6 @@
 #include "collector/recorder/growth.h"
 #include "collector/recorder/long_runs.h"
 #include "collector/trigger_sink.h"
-#include "collector/workers.h"
 
 /* A stream is open while any part that feeds it is on. Its trigger is loaded for the first. */
 static const struct feeder {
@@ -133,7 +132,7 @@ static void finish_review(void *context)
 		growth_report(collector, recorder->is_answering);
 	if (recorder->is_answering || recorder->is_asked || recorder->is_outdated ||
 	    recorder->alarms)
-		eventfd_write(workers_fd(collector->workers), 1);
+		eventfd_write(collector->wake_fd, 1);
 	if (recorder->is_answering)
 		long_runs_report(collector, true);
 	recorder->is_reviewing = recorder->is_answering = false;

@@ -131,7 +131,7 @@ static uint32_t main_module(const struct profile *profile)
 static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
 {
 	uint32_t key[] = {frame->name ?: profile_add_string(encoder->profile, "[unknown]"),
-	                  frame->file, frame_is_go(frame) ? frame->start_line : 0};
+	                  frame->file, frame_has_start_line(frame) ? frame->start_line : 0};
 	uint32_t known = encoder->functions.count;
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 

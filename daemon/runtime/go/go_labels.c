@@ -14,13 +14,10 @@ struct label_source go_label_source(struct binary *binary)
 
 	if (!binary_go_runtime(binary, &go) || !go.release || !go.g.m || !go.m.curg || !go.g.labels)
 		return (struct label_source){0};
-	return (struct label_source){go.release < FIRST_RELEASE_WITH_LISTS ? LABELS_GO_MAP
-	                                                                   : LABELS_GO_LIST,
-	                             go.g.m,
-	                             go.m.curg,
-	                             go.g.labels,
-	                             go.g.sched,
-	                             .local = go.goroutine_local};
+	return (struct label_source){
+		LABELS_go,
+		{go.g.m, go.m.curg, go.g.labels, go.g.sched, go.release < FIRST_RELEASE_WITH_LISTS},
+		.local = go.goroutine_local};
 }
 
 struct copying {
@@ -70,14 +67,13 @@ static void copy_buckets(struct copying *copying, uint64_t buckets, uint64_t cou
 	}
 }
 
-void go_labels_copy(struct page_cache *memory, enum label_kind kind, uint64_t address,
-                    struct buffer *out)
+void go_labels_copy(struct page_cache *memory, bool is_map, uint64_t address, struct buffer *out)
 {
 	struct copying copying = {memory, out, out->size};
 	uint64_t first = page_cache_word(memory, address), count;
 
-	buffer_append(out, &(struct label_copy){kind}, sizeof(struct label_copy));
-	if (kind == LABELS_GO_MAP) {
+	buffer_append(out, &(struct label_copy){LABELS_go}, sizeof(struct label_copy));
+	if (is_map) {
 		struct go_map map = {0};
 		page_cache_read(memory, first, &map, sizeof(map));
 		copy_buckets(&copying, map.buckets, UINT64_C(1) << (map.bucket_bits & 63));

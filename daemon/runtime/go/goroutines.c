@@ -48,7 +48,7 @@ enum owner {
 
 struct goroutine_reader {
 	struct go_process *process;
-	enum label_kind label_kind;
+	struct label_source labels;
 	uint64_t list, reasons, root;
 	RECORDS(struct unwind_rule) rules; /* By address. */
 	RECORDS(enum owner) owners; /* By the function that a goroutine starts in. */
@@ -68,7 +68,7 @@ struct goroutine_reader *goroutine_reader_create(struct go_process *process)
 	struct goroutine_reader *reader = NEW(struct goroutine_reader);
 
 	reader->process = process;
-	reader->label_kind = go_label_source(process->binary).kind;
+	reader->labels = go_label_source(process->binary);
 	reader->root = binary_go_function(process->binary, "runtime.goexit").v + process->bias;
 	return reader;
 }
@@ -245,8 +245,9 @@ static void describe(struct reading *reading, const struct state *state, struct 
 	              sizeof(struct key));
 	for (size_t i = 0; i < walk->depth; i++)
 		buffer_append(out, &walk->frames[i].at.v, sizeof(uint64_t));
-	if (state->labels && reader->label_kind)
-		go_labels_copy(reader->process->memory, reader->label_kind, state->labels, out);
+	if (state->labels && reader->labels.kind)
+		go_labels_copy(reader->process->memory, reader->labels.own[GO_KEEPS_MAP],
+		               state->labels, out);
 }
 
 static const char *status_name(enum status status)

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "binary/go/go_place.h"
+#include "binary/place.h"
 #include "runtime/go/go_process.h"
 #include "sample/sampler.h"
 
@@ -46,11 +46,10 @@ static size_t skip_inlining_frames(struct go_process *process, const uint64_t *f
 	AUTO_BUFFER struct buffer places = {0};
 	size_t count = 1;
 
-	binary_go_places(process->binary, (struct elf_addr){frames[0] - 1 - process->bias},
-	                 &places);
+	binary_places(process->binary, (struct elf_addr){frames[0] - 1 - process->bias}, &places);
 	struct cursor in = cursor_over(places.data, places.size);
 	for (bool is_first = true; in.left && count < depth; is_first = false) {
-		struct go_named_place place = go_place_decode(&in);
+		struct named_place place = place_decode(&in);
 		count += !is_first && place.at.v == frames[count] - 1 - process->bias;
 	}
 	return count;
@@ -84,22 +83,30 @@ static void emit(struct go_process *process, uint64_t address, const struct buck
 	sink->sample(sink->context, &sample);
 }
 
-enum heap_records go_heap_records(uint32_t pid, int stream, const struct trigger_sink *sink)
+static const struct heap_records off = {
+	RECORDS_OFF,
+	"this Go program keeps no records of its heap, since it never asks for a heap "
+	"profile or has set MemProfileRate to 0: --type rss shows what grew its memory"};
+static const struct heap_records kept = {
+	RECORDS_KEPT, "Go's heap is shown whole, as its last garbage collection left it: not only "
+		      "what the capture saw allocated"};
+
+struct heap_records go_heap_records(uint32_t pid, int stream, const struct trigger_sink *sink)
 {
 	AUTO_GO_PROCESS struct go_process process;
 	AUTO_FREE struct page_cache *memory = NEW(struct page_cache);
 	struct bucket bucket;
 
 	if (go_process_open(pid, &process) < 0)
-		return RECORDS_UNKNOWN;
+		return (struct heap_records){RECORDS_UNKNOWN};
 	go_process_use(&process, memory);
 
 	uint64_t rate_at = go_process_variable(&process, "runtime.profilealloc", is_rate);
 	int64_t rate = rate_at ? (int64_t)page_cache_word(memory, rate_at) : 0;
 	if (rate <= 0)
-		return RECORDS_OFF;
+		return off;
 	if (!sink)
-		return RECORDS_KEPT;
+		return kept;
 
 	uint64_t list = go_process_variable(&process, "runtime.stkbucket", is_bucket_list);
 	uint64_t at = page_cache_word(memory, list);
@@ -116,5 +123,5 @@ enum heap_records go_heap_records(uint32_t pid, int stream, const struct trigger
 		if (count % BUCKETS_AT_ONCE == 0)
 			sink->catch_up(sink->context);
 	}
-	return RECORDS_KEPT;
+	return kept;
 }

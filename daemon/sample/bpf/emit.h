@@ -81,7 +81,7 @@ static __always_inline bool is_new_program(struct control *control,
 /*
  * Without frame pointers the kernel's walk ends in a page fault, which costs a third of a sample.
  * It is of use where the copy may fall short, and for all samples of a program that has stacks of
- * its own: Go gets from a thread's stack to a goroutine's only by frame pointers.
+ * its own, since only frame pointers may lead from the thread's stack to those.
  */
 static __always_inline bool wants_callchain(struct control *control,
                                             const struct sample_record *record,
@@ -225,7 +225,7 @@ reserved:
 		                is_below(0, snapshot_size) * SNAPSHOT_AREA);
 		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
-		/* A Go program, which always has threads, may not have been recognised yet. */
+		/* A native runtime, which always has threads, may not be recognised yet. */
 		if (wants_callchain(control, record, extent, capacity) ||
 		    (age < UNSEEN_PROCESS && task->signal->nr_threads > 1))
 			record->user_depth = callchain_depth(bpf_get_stack(

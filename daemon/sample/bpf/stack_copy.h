@@ -14,7 +14,7 @@
 struct stack_extent {
 	__u64 start, end;
 	/*
-	 * 0 for a single stack. On a signal stack or Go's system stack, how far the copy jumps to
+	 * 0 for a single stack. On a signal stack or a scheduler's own, how far the copy jumps to
 	 * the other, which is whole pages, plus the number of pages before the jump. `end` leaves
 	 * the jump out.
 	 */

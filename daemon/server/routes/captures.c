@@ -134,7 +134,7 @@ static int start(struct exchange *exchange, struct capture_route_options *option
 		TRY(require_processes(options, error));
 		TRY(capture_targets_add_children(&model->request.selector, error));
 	}
-	if (model->request.asks_jvms || model->request.asks_dotnet)
+	if (capture_request_asked_maps(&model->request))
 		TRY(permit_probes(exchange, "asking processes for their maps", error));
 	if (tree && !exchange->is_remote)
 		TRY(client_pid_translate(connection_peer_pid(exchange->connection), &tree, error));

@@ -69,7 +69,7 @@ static int32_t add_function(struct otlp_tables *tables, const struct frame *fram
 	function.name = otlp_add_string(
 		tables, frame->name ? profile_string(tables->profile, frame->name) : "[unknown]");
 	function.filename = otlp_add_string(tables, profile_string(tables->profile, frame->file));
-	if (frame_is_go(frame) && frame->start_line != UNKNOWN_START_LINE)
+	if (frame_has_start_line(frame) && frame->start_line != UNKNOWN_START_LINE)
 		function.start_line = frame->start_line;
 	return otlp_intern(tables, &tables->functions, &function.base);
 }
@@ -99,7 +99,7 @@ static const char *frame_type(const struct profile *profile, const struct frame 
 
 	if (frame->kind == FRAME_KERNEL)
 		return "kernel";
-	if (frame_is_go(frame))
+	if (frame_has_start_line(frame))
 		return "go";
 	for (size_t i = 0; i < ARRAY_LENGTH(runtime_types); i++)
 		if (text_equal(path, runtime_types[i].module))

@@ -15,10 +15,6 @@ EMBED_BPF(heap);
 extern const struct trigger_kind inuse_trigger;
 
 #define NEEDS "Linux 6.1 or later, with CONFIG_UPROBE_EVENTS"
-#define NO_RECORDS                                                                                 \
-	"this Go program keeps no records of its heap, since it never asks for a heap profile or " \
-	"has "                                                                                     \
-	"set MemProfileRate to 0: --type rss shows what grew its memory"
 #define OPEN_CALLS 4096
 /* Each CPU sets free entries of an LRU map aside, and evicts live ones if it finds none. */
 #define CALLS_PER_CPU 128
@@ -76,7 +72,7 @@ static int prepare(struct trigger *trigger, struct error *error)
 	heap->targets = (struct heap_targets){trigger, .tracks_blocks = tracks_blocks};
 	bpf_program__set_autoload(trigger_program(trigger, "ember_alloc"), !tracks_blocks);
 	bpf_program__set_autoload(trigger_program(trigger, "ember_runtime"), !tracks_blocks);
-	bpf_program__set_autoload(trigger_program(trigger, "ember_go"), !tracks_blocks);
+	bpf_program__set_autoload(trigger_program(trigger, "ember_span"), !tracks_blocks);
 	for (size_t i = 0; i < ARRAY_LENGTH(for_blocks); i++)
 		bpf_program__set_autoload(trigger_program(trigger, for_blocks[i]), tracks_blocks);
 	bpf_map__set_max_entries(bpf_object__find_map_by_name(trigger->object, "calls"),
@@ -151,13 +147,13 @@ static int add_targets(struct heap *heap, int stream, const struct stream_reques
 	if (shortfall->has_probes || request->tree)
 		return 0;
 
-	enum heap_records records = heap_targets_read_records(&heap->targets, stream, NULL);
-	if (records == RECORDS_UNKNOWN)
+	struct heap_records records = heap_targets_read_records(&heap->targets, stream, NULL);
+	if (records.state == RECORDS_UNKNOWN)
 		return fail(
 			error, -ENOENT,
 			"no malloc was found: select a 64-bit process that is running, and that is "
 			"not a stripped static one");
-	return records == RECORDS_OFF ? fail(error, -ENOENT, NO_RECORDS) : 0;
+	return records.state == RECORDS_OFF ? fail(error, -ENOENT, "%s", records.note) : 0;
 }
 
 static int start(struct trigger *trigger, int stream, const struct stream_request *request,
@@ -187,25 +183,21 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 	struct scalings scalings = heap->targets.scalings[stream];
 	heap->targets.scalings[stream] = (struct scalings){0};
 	struct heap_shortfall shortfall = heap->targets.shortfalls[stream];
-	enum heap_records records = heap_targets_read_records(&heap->targets, stream, sink);
+	struct heap_records records = heap_targets_read_records(&heap->targets, stream, sink);
 	pthread_mutex_unlock(&heap->lock);
 	eventfd_write(heap->wake_fd, 1);
 	if (scalings.count)
 		sink->scale(sink->context, scalings.items, scalings.count);
 	free(scalings.items);
-	*sink->growth = records == RECORDS_KEPT ? 0 : shortfall.growth;
+	*sink->growth = records.state == RECORDS_KEPT ? 0 : shortfall.growth;
 	if (shortfall.has_paused)
 		sink->note(
 			sink->context,
 			"the program allocates so fast that it was probed for only a part of the "
 			"time: the total is right, but what it did only in a pause is put down to "
 			"the stacks before and after");
-	if (records == RECORDS_KEPT)
-		sink->note(sink->context,
-		           "Go's heap is shown whole, as its last garbage collection "
-		           "left it: not only what the capture saw allocated");
-	else if (records == RECORDS_OFF)
-		sink->note(sink->context, NO_RECORDS);
+	if (records.note)
+		sink->note(sink->context, records.note);
 	else if (!shortfall.has_runtime_heap)
 		sink->note(sink->context,
 		           "these are the calls of malloc: a garbage collector's "

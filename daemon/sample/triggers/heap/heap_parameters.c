@@ -3,7 +3,7 @@
 #include "sample/triggers/heap/heap_types.h"
 
 static const struct option_spec specs[] = {
-	{"malloc", .help = "in a JVM, Node.js or Go, probe malloc instead of the runtime's heap",
+	{"malloc", .help = "probe malloc even where a runtime has a heap of its own",
          FIELD(option_flag, heap_parameters, probes_malloc)},
 	{0},
 };

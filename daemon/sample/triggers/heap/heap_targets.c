@@ -26,7 +26,7 @@ struct heap_target {
 	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
 	struct probes mallocs; /* At the entries of the malloc family. */
-	struct go_probes go;
+	struct span_probes spans;
 	bool has_runtime_heap, lacks_mallocs;
 	bool is_running_ahead; /* What is found in it now has been running unprobed. */
 	int64_t look_at, pause;
@@ -71,18 +71,19 @@ static void measure(struct heap_targets *targets, struct heap_target *target)
 	target->resident = resident;
 }
 
-static struct go_target go_target_of(struct heap_targets *targets, const struct heap_target *target)
+static struct span_target span_target_of(struct heap_targets *targets,
+                                         const struct heap_target *target)
 {
-	return (struct go_target){targets->trigger, targets->prober.supervisor_fd,
-	                          target->pid,      target->streams,
-	                          &target->entry,   targets->scalings};
+	return (struct span_target){targets->trigger, targets->prober.supervisor_fd,
+	                            target->pid,      target->streams,
+	                            &target->entry,   targets->scalings};
 }
 
-static void settle_go_probes(struct heap_targets *targets, struct heap_target *target)
+static void settle_span_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct go_target go = go_target_of(targets, target);
+	struct span_target probed = span_target_of(targets, target);
 
-	go_probes_settle(&target->go, &go);
+	span_probes_settle(&target->spans, &probed);
 }
 
 void heap_targets_measure(struct heap_targets *targets, int stream)
@@ -90,26 +91,26 @@ void heap_targets_measure(struct heap_targets *targets, int stream)
 	for (size_t i = 0; i < targets->all.count; i++) {
 		measure(targets, targets->all.items[i]);
 		if (targets->all.items[i]->streams & 1U << stream)
-			settle_go_probes(targets, targets->all.items[i]);
+			settle_span_probes(targets, targets->all.items[i]);
 	}
 }
 
-static void step_go_probes(struct heap_targets *targets, struct heap_target *target)
+static void step_span_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct go_target go = go_target_of(targets, target);
-	int status = go_probes_step(&target->go, &go);
+	struct span_target probed = span_target_of(targets, target);
+	int status = span_probes_step(&target->spans, &probed);
 
 	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
 		status = 0;
 	report(targets, target->entry.heap_streams,
-	       (struct heap_shortfall){status, .has_paused = target->go.has_paused});
+	       (struct heap_shortfall){status, .has_paused = target->spans.has_paused});
 }
 
 static void drop_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct go_target go = go_target_of(targets, target);
+	struct span_target probed = span_target_of(targets, target);
 
-	go_probes_deinit(&target->go, &go, &targets->spent);
+	span_probes_deinit(&target->spans, &probed, &targets->spent);
 	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
 	probes_move(&targets->spent, &target->probes);
 	probes_move(&targets->spent, &target->mallocs);
@@ -117,7 +118,8 @@ static void drop_probes(struct heap_targets *targets, struct heap_target *target
 	intern_deinit(&target->search.seen);
 	intern_deinit(&target->search.imports);
 	target->search = (struct allocator_search){targets->tracks_blocks,
-	                                           targets->prober.list_heap_functions};
+	                                           targets->prober.list_heap_functions,
+	                                           targets->prober.find_span_heap};
 	target->jumps = 0;
 	target->entry = (struct probed_process){0};
 	if (targets->spent.count >= MOST_SPENT)
@@ -200,8 +202,8 @@ static void choose_heap(struct heap_targets *targets, struct heap_target *target
                         const struct allocator_files *files)
 {
 	for (size_t i = 0; i < files->count; i++) {
-		if (files->items[i].go.count)
-			target->entry.go = files->items[i].go;
+		if (files->items[i].spans.count)
+			target->entry.spans = files->items[i].spans;
 		for (size_t j = 0; j < files->items[i].functions.count; j++)
 			target->has_runtime_heap |=
 				files->items[i].functions.items[j].call >= CALL_RUNTIME;
@@ -220,9 +222,10 @@ static void choose_heap(struct heap_targets *targets, struct heap_target *target
 	}
 }
 
-static bool go_probes_are_due(const struct heap_target *target)
+static bool span_probes_are_due(const struct heap_target *target)
 {
-	return target->go.due && target->entry.heap_streams && target->go.due <= monotonic_now();
+	return target->spans.due && target->entry.heap_streams &&
+	       target->spans.due <= monotonic_now();
 }
 
 /* Frees `files`. */
@@ -238,15 +241,15 @@ static void place_probes(struct heap_targets *targets, struct heap_target *targe
 	                               .lacks_exits = files->lacks_exits,
 	                               .has_stalled_files = files->has_stalled_files});
 	for (size_t i = 0; i < files->count; i++) {
-		if (files->items[i].go.count && !target->go.due)
-			go_probes_init(&target->go, &files->items[i]);
+		if (files->items[i].spans.count && !target->spans.due)
+			span_probes_init(&target->spans, &files->items[i]);
 		close_scoped(&files->items[i].fd);
 		free(files->items[i].functions.items);
 		free(files->items[i].exits.items);
 	}
 	free(files->items);
-	if (go_probes_are_due(target))
-		step_go_probes(targets, target);
+	if (span_probes_are_due(target))
+		step_span_probes(targets, target);
 }
 
 /* False if the thread that holds the probes has ended. */
@@ -318,7 +321,7 @@ static struct heap_target *join(struct heap_targets *targets, uint32_t pid, uint
 		VECTOR_PUSH(targets->all, target);
 	}
 	measure(targets, target);
-	settle_go_probes(targets, target);
+	settle_span_probes(targets, target);
 	target->streams |= streams;
 	return target;
 }
@@ -350,17 +353,17 @@ void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream)
 	                                             target->entry.heap_streams & 1U << stream});
 }
 
-enum heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
-                                            const struct trigger_sink *sink)
+struct heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
+                                              const struct trigger_sink *sink)
 {
-	enum heap_records most = RECORDS_UNKNOWN;
+	struct heap_records most = {RECORDS_UNKNOWN};
 
 	for (size_t i = 0; i < targets->all.count && targets->tracks_blocks; i++) {
 		const struct heap_target *target = targets->all.items[i];
 		if (target->streams & 1U << stream) {
-			enum heap_records own =
+			struct heap_records own =
 				targets->prober.read_heap_records(target->pid, stream, sink);
-			most = MAX(most, own);
+			most = own.state > most.state ? own : most;
 		}
 	}
 	return most;
@@ -412,10 +415,11 @@ int64_t heap_targets_look(struct heap_targets *targets)
 			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
 			target->is_running_ahead = true;
 		}
-		if (go_probes_are_due(target))
-			step_go_probes(targets, target);
-		next = MIN(next, MIN(target->look_at,
-		                     target->entry.heap_streams ? target->go.due ?: NEVER : NEVER));
+		if (span_probes_are_due(target))
+			step_span_probes(targets, target);
+		next = MIN(next,
+		           MIN(target->look_at,
+		               target->entry.heap_streams ? target->spans.due ?: NEVER : NEVER));
 	}
 	return next;
 }

@@ -1,8 +1,8 @@
 /* The processes whose allocators are probed, kept so through forks, execs and exits. */
 #pragma once
 
-#include "sample/triggers/heap/go_probes.h"
 #include "sample/triggers/heap/heap_types.h"
+#include "sample/triggers/heap/span_probes.h"
 #include "sample/triggers/probes.h"
 #include "sample/triggers/trigger.h"
 
@@ -35,8 +35,8 @@ void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream);
 void heap_targets_leave(struct heap_targets *targets, int stream);
 void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice);
 /* For `inuse`: see heap_records_reader. Gives the best that any process has. */
-enum heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
-                                            const struct trigger_sink *sink);
+struct heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
+                                              const struct trigger_sink *sink);
 /* Brings a stream's `growth` and scalings up to now. */
 void heap_targets_measure(struct heap_targets *targets, int stream);
 /* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */

@@ -17,10 +17,10 @@ struct probed_process {
 	__u32 serial;
 	__u32 anchor; /* The thread whose end would end the probes. */
 	__u32 heap_streams; /* Those that take its runtime's own heap, and not malloc. */
-	struct go_spans go;
+	struct span_layout spans;
 };
 
-/* By pid: the state of the probes of Go's heap. See go_probes.h. */
+/* By pid: the state of the probes of a heap of spans. See span_probes.h. */
 struct probing_window {
 	__u64 hits; /* Open or not. */
 	__u64 bytes; /* That its samples stand for. */

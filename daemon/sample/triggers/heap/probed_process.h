@@ -16,9 +16,7 @@ enum {
 	SECOND_ARGUMENT,
 	THIRD_ARGUMENT,
 	RESULT = 0,
-	LINK_REGISTER = 30,
-	GO_FIRST_ARGUMENT = 0,
-	GO_SECOND_ARGUMENT
+	LINK_REGISTER = 30
 };
 #define PLACE_OF_REGISTER(number) (number)
 #define PLACE_OF_ARGUMENT(index) (index)
@@ -28,9 +26,7 @@ enum {
 	FIRST_ARGUMENT = 14,
 	SECOND_ARGUMENT = 13,
 	THIRD_ARGUMENT = 12,
-	RESULT = 10,
-	GO_FIRST_ARGUMENT = 10,
-	GO_SECOND_ARGUMENT = 5
+	RESULT = 10
 };
 #define PLACE_OF_ARGUMENT(index) (0x89bcdeULL >> 4 * ((index)&7) & 15)
 /* A hex digit for each register but rsp, with rax last. */

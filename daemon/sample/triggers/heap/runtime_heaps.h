@@ -1,4 +1,4 @@
-/* The BPF programs at the slow paths of runtimes' own heaps, Go's among them. */
+/* The BPF programs at the slow paths of runtimes' own heaps. */
 #pragma once
 
 #include "sample/triggers/heap/probed_process.h"
@@ -55,24 +55,24 @@ int ember_runtime(void *registers)
 DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
 
 /* The span that has just filled stands for what was allocated from it. */
-static __always_inline __u64 measure_span(struct task_struct *task, const struct go_spans *go,
-                                          struct measure *measure)
+static __always_inline __u64 measure_span(struct task_struct *task,
+                                          const struct span_layout *layout, struct measure *measure)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
-	__u64 span = read_word(saved_register(saved, GO_FIRST_ARGUMENT) + go->spans +
-	                       8 * (__u8)saved_register(saved, GO_SECOND_ARGUMENT));
+	__u64 span = read_word(saved_register(saved, layout->first_argument) + layout->spans +
+	                       8 * (__u8)saved_register(saved, layout->second_argument));
 
-	measure->detail[0] = read_word(span + go->object_size);
+	measure->detail[0] = read_word(span + layout->object_size);
 	return measure->detail[0] *
-	       (__u16)(read_word(span + go->count) - read_word(span + go->count_before));
+	       (__u16)(read_word(span + layout->count) - read_word(span + layout->count_before));
 }
 
-DEFINE_SUCCESSOR(ember_go);
+DEFINE_SUCCESSOR(ember_span);
 
 SEC("uprobe")
-int ember_go(void *registers)
+int ember_span(void *registers)
 {
-	RUN_SUCCESSOR(ember_go, registers);
+	RUN_SUCCESSOR(ember_span, registers);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct control *control = only_entry(&control_map);
 	union probe_cookie cookie = {.bits = bpf_get_attach_cookie(registers)};
@@ -87,10 +87,10 @@ int ember_go(void *registers)
 	__sync_fetch_and_add(&window->hits, 1);
 	if (!window->is_open)
 		return 0;
-	__u64 bytes = measure.detail[0] =
-		saved_register((const __u64 *)bpf_task_pt_regs(task), GO_SECOND_ARGUMENT);
-	if (cookie.call == CALL_GO_REFILL)
-		bytes = measure_span(task, &process->go, &measure);
+	__u64 bytes = measure.detail[0] = saved_register((const __u64 *)bpf_task_pt_regs(task),
+	                                                 process->spans.second_argument);
+	if (cookie.call == CALL_SPAN_REFILL)
+		bytes = measure_span(task, &process->spans, &measure);
 	if (!bytes || bytes >= IMPOSSIBLE_SIZE)
 		return 0;
 	measure.weight =

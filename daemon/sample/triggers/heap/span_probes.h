@@ -1,5 +1,5 @@
 /*
- * Go's slow path comes every 8 KB, which is too often for a probe in a program that does little but
+ * A span fills every 8 KB, which is too often for a probe in a program that does little but
  * allocate. The probes are then in place for only a part of the time. The runtime counts its bytes
  * itself, and those that no sample stands for are credited to the samples on either side.
  */
@@ -16,15 +16,15 @@ struct probed_time {
 	double factor;
 };
 
-/* Zeroed, it is of a process without Go's heap. */
-struct go_probes {
+/* Zeroed, it is of a process without a heap of spans. */
+struct span_probes {
 	struct allocator_file file;
 	struct probes placed;
 	struct probed_time last; /* The latest window with samples, until its factor is settled. */
 	double unseen_bytes; /* Since then. Below 0 where samples stand for more than there was. */
 	int64_t due; /* For the next step; 0 for never. */
 	int64_t opened_at, resume_at;
-	int64_t cpu_time, total_alloc; /* Of the process, when its hits were last 0. */
+	int64_t cpu_time, total_bytes; /* Of the process, when its hits were last 0. */
 	bool has_paused;
 };
 
@@ -33,7 +33,7 @@ struct scalings {
 	size_t count, capacity;
 };
 
-struct go_target {
+struct span_target {
 	const struct trigger *trigger;
 	int supervisor_fd;
 	uint32_t pid, streams;
@@ -42,9 +42,10 @@ struct go_target {
 };
 
 /* Takes `file`. */
-void go_probes_init(struct go_probes *go, struct allocator_file *file);
-void go_probes_deinit(struct go_probes *go, const struct go_target *target, struct probes *spent);
+void span_probes_init(struct span_probes *probes, struct allocator_file *file);
+void span_probes_deinit(struct span_probes *probes, const struct span_target *target,
+                        struct probes *spent);
 /* Gives the streams all scalings up to now, and ends a pause. For when they change. */
-void go_probes_settle(struct go_probes *go, const struct go_target *target);
+void span_probes_settle(struct span_probes *probes, const struct span_target *target);
 /* Places or removes them. Call it when it is due. 0 or -errno. */
-int go_probes_step(struct go_probes *go, const struct go_target *target);
+int span_probes_step(struct span_probes *probes, const struct span_target *target);

@@ -1,0 +1,156 @@
+/* Copies the labels of the running goroutine, and finds the bounds of its stack. */
+#pragma once
+
+#include "runtime/go/go_label_layout.h"
+#include "sample/bpf/label_reading.h"
+
+#ifdef __TARGET_ARCH_arm64
+#define SAVED_GOROUTINE 28
+#else
+#define SAVED_GOROUTINE 1 /* r14 */
+#endif
+
+struct go_reading {
+	__u64 thread, goroutine, hashes, pairs;
+	struct {
+		__u64 low, high;
+	} stack;
+	struct {
+		__u64 address, length;
+	} text, list;
+	struct go_map map;
+} __attribute__((may_alias));
+
+#define BEGIN_GO_READING \
+	BEGIN_READING;   \
+	struct go_reading *go = (void *)(reading + 1)
+
+/* Of a Go string. 0 if it cannot be read, or does not fit. */
+__noinline int ember_copy_text(__u64 address)
+{
+	BEGIN_GO_READING;
+	if (bpf_probe_read_user(&go->text, sizeof(go->text), (void *)address))
+		return 0;
+	__u64 length = lesser(go->text.length, LONGEST_LABEL_TEXT);
+	*label_byte(walk, offsetof(struct label_copy, is_cut)) |= length != go->text.length;
+	if (reading->size + 1 + length > MOST_LABEL_BYTES)
+		return 0;
+	__u8 *to = label_byte(walk, reading->size);
+	*to = length;
+	reading->size += 1 + length;
+	barrier_var(length);
+	return bpf_probe_read_user(to + 1, length & LONGEST_LABEL_TEXT, (void *)go->text.address) ==
+	       0;
+}
+
+__noinline int ember_copy_pair(__u64 key, __u64 value)
+{
+	BEGIN_GO_READING;
+	__u64 before = reading->size;
+	if (ember_copy_text(key) && ember_copy_text(value))
+		go->pairs++;
+	else
+		reading->size = before;
+	return 0;
+}
+
+/* 1 if a further one follows, whose address is then the walk's word. */
+__noinline int ember_copy_bucket(__u64 bucket)
+{
+	BEGIN_GO_READING;
+	go->hashes = peek_word(walk, bucket);
+	for (__u64 slot = 0; slot < GO_BUCKET_SLOTS; slot++, go->hashes >>= 8)
+		if ((__u8)go->hashes >= GO_LOWEST_TOP_HASH)
+			ember_copy_pair(GO_BUCKET_KEY(bucket, slot),
+			                GO_BUCKET_KEY(bucket, GO_BUCKET_SLOTS + slot));
+	return peek_word(walk, bucket + GO_BUCKET_SIZE - 8) != 0;
+}
+
+static __always_inline __u64 copy_go_map(struct walk_state *walk, struct go_reading *go)
+{
+	bpf_probe_read_user(&go->map, sizeof(go->map), (void *)go->list.address);
+	for (__u64 i = 0; i < 2 * GO_MOST_BUCKETS; i++) {
+		__u64 index = i / 2, is_old = i % 2;
+		if (index << is_old >> (go->map.bucket_bits & 63))
+			continue;
+		__u64 buckets = is_old ? go->map.old_buckets : go->map.buckets;
+		if (buckets && ember_copy_bucket(buckets + index * GO_BUCKET_SIZE))
+			ember_copy_bucket(walk->word);
+	}
+	return go->map.count;
+}
+
+static __always_inline __u64 copy_go_list(struct go_reading *go)
+{
+	for (__u64 i = 0; i < GO_MOST_PAIRS && i < go->list.length; i++)
+		ember_copy_pair(go->list.address + 32 * i, go->list.address + 32 * i + 16);
+	return go->list.length;
+}
+
+/* `g` may be any word. A true one has a thread, whose own g leads back to that thread. */
+__noinline int ember_find_goroutine(__u64 g)
+{
+	BEGIN_GO_READING;
+	__u64 m = peek_word(walk, g + reading->source.own[GO_G_M]);
+	if (!m || peek_word(walk, peek_word(walk, m) + reading->source.own[GO_G_M]) != m)
+		return 0;
+	go->thread = m;
+	go->goroutine = peek_word(walk, m + reading->source.own[GO_M_CURG]);
+	return 1;
+}
+
+static __always_inline __u64 current_register(struct walk_state *walk, int place)
+{
+	bpf_probe_read_kernel(&walk->word, sizeof(walk->word),
+	                      (__u64 *)bpf_task_pt_regs(bpf_get_current_task_btf()) + place);
+	return walk->word;
+}
+
+static __always_inline bool is_on_stack_of(struct go_reading *go, __u64 g, __u64 pointer)
+{
+	bpf_probe_read_user(&go->stack, sizeof(go->stack), (void *)g);
+	return pointer >= go->stack.low && pointer < go->stack.high;
+}
+
+/* Go knows its stacks' bounds. Code on the thread's stack has its callers on the goroutine's. */
+static __always_inline void fit_extent(struct walk_state *walk, struct label_reading *reading,
+                                       struct stack_extent *extent)
+{
+	struct go_reading *go = (void *)(reading + 1);
+	__u64 pointer = extent->start + RED_ZONE;
+	/* Otherwise the C library has made the thread, and its frames lie beyond Go's bounds. */
+	bool is_own_thread = !walk->thread_pointer || walk->thread_pointer - go->thread < PAGE;
+
+	if (extent->jump)
+		return;
+	if (is_own_thread && is_on_stack_of(go, peek_word(walk, go->thread), pointer))
+		extent->end = go->stack.high;
+	if (is_on_stack_of(go, go->goroutine, pointer))
+		extent->end = go->stack.high;
+	else if (extent->end - pointer <= LONGEST_FIRST_STACK &&
+	         is_on_stack_of(go, go->goroutine,
+	                        peek_word(walk, go->goroutine + reading->source.own[GO_G_SCHED])))
+		add_second_stack(extent, walk->word, go->stack.high);
+}
+
+/* C code may use the register, and without C the thread-local variable may not exist. */
+static __always_inline void go_copy_labels(struct walk_state *walk, struct label_reading *reading,
+                                           struct stack_extent *extent)
+{
+	struct go_reading *go = (void *)(reading + 1);
+
+	go->pairs = 0;
+	if (!ember_find_goroutine(peek_word(walk, walk->thread_pointer + reading->source.local)) &&
+	    !ember_find_goroutine(current_register(walk, SAVED_GOROUTINE)))
+		return;
+	fit_extent(walk, reading, extent);
+	if (!go->goroutine)
+		return;
+	if (!peek_word(walk, go->goroutine + reading->source.own[GO_G_LABELS]))
+		return;
+	/* A map is one word, and the next may be on a page that was never touched. */
+	bpf_probe_read_user(&go->list, reading->source.own[GO_KEEPS_MAP] ? 8 : sizeof(go->list),
+	                    (void *)walk->word);
+	__u64 count = reading->source.own[GO_KEEPS_MAP] ? copy_go_map(walk, go) : copy_go_list(go);
+	*label_byte(walk, offsetof(struct label_copy, is_cut)) |= go->pairs < count;
+}

@@ -1,0 +1,34 @@
+/*
+ * What the BPF code that copies a thread's labels works with. A native runtime's NAME_copy_labels
+ * appends them to the copy, and may fit the extent to the stacks that it knows.
+ */
+#pragma once
+
+#include "sample/bpf/stack_copy.h"
+#include "sample/bpf/walk_state.h"
+
+/* In the walk's `own`. A native runtime's variables may follow it. */
+struct label_reading {
+	struct label_source_key key;
+	struct label_source source;
+	__u64 size; /* Of the copy so far. */
+} __attribute__((may_alias));
+
+#define BEGIN_READING                          \
+	struct walk_state *walk = this_walk(); \
+	if (!walk)                             \
+		return 0;                      \
+	struct label_reading *reading = (void *)walk->own
+
+static __always_inline __u64 peek_word(struct walk_state *walk, __u64 address)
+{
+	bpf_probe_read_user(&walk->word, sizeof(walk->word), (void *)address);
+	return walk->word;
+}
+
+static __always_inline __u8 *label_byte(struct walk_state *walk, __u64 offset)
+{
+	offset += walk->head.size - sizeof(walk->head);
+	barrier_var(offset);
+	return walk->body + (offset & (SNAPSHOT_AREA - 1));
+}
