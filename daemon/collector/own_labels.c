@@ -57,7 +57,7 @@ static bool take_id(struct cursor key, struct cursor value, const char *own_key,
 	       is_equal(key, cursor_over(own_key, strlen(own_key)));
 }
 
-static void read_go_labels(struct cursor in, struct pairs_read *ret)
+static void read_native_labels(struct cursor in, struct pairs_read *ret)
 {
 	while (in.left) {
 		struct cursor key = cursor_slice(&in, cursor_u8(&in));
@@ -100,7 +100,7 @@ static void read_pairs(const struct raw_sample *sample, const struct process *pr
 	ret->count = ret->lacks_keys = 0;
 	ret->is_cut = cursor_u8(&in);
 	if (kind != LABELS_OPENTELEMETRY)
-		read_go_labels(in, ret);
+		read_native_labels(in, ret);
 	/* Otherwise BPF knew of an earlier process with the same pid. */
 	else if (process->label_source.kind == kind)
 		read_thread_context(in, &process->published.keys, ret);

@@ -53,7 +53,7 @@ static int set_up_tls(struct destination *destination, const struct export_setti
 		return 0;
 	if (!tls_expect_host(destination->tls, destination->backend.host))
 		return fail(error, -EINVAL,
-		            "the host of url in [%s] is no name or address: mend it",
+		            "the host of url in [%s] is no name or address: correct it",
 		            destination->section);
 	if (settings->certificate.text && settings->key.text)
 		TRY(tls_use_identity(destination->tls, &settings->certificate, &settings->key,

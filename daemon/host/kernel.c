@@ -73,11 +73,11 @@ bool kernel_grants(int capability)
 size_t kernel_lockable_per_cpu(void)
 {
 	struct rlimit limit;
-	int64_t allowance = 0;
+	int64_t mlock_kb = 0;
 
 	if (kernel_grants(CAP_IPC_LOCK) || getrlimit(RLIMIT_MEMLOCK, &limit) < 0 ||
 	    limit.rlim_cur == RLIM_INFINITY)
 		return SIZE_MAX;
-	kernel_setting("perf_event_mlock_kb", &allowance);
-	return allowance * 1024 + limit.rlim_cur / get_nprocs();
+	kernel_setting("perf_event_mlock_kb", &mlock_kb);
+	return mlock_kb * 1024 + limit.rlim_cur / get_nprocs();
 }

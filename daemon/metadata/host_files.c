@@ -59,7 +59,7 @@ int host_files_serve(int socket, struct error *error)
 	if (root < 0)
 		return fail(
 			error, -errno,
-			"cannot open %s (%s), so containers have no names: mend EMBER_HOST_ROOT",
+			"cannot open %s (%s), so containers have no names: correct EMBER_HOST_ROOT",
 			path, strerror(errno));
 
 	AUTO(fclose) FILE *stream = fdopen(socket, "r+");

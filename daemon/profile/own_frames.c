@@ -4,7 +4,7 @@
 #include "profile/known_frames.h"
 
 /* The higher one makes the better last frame. */
-enum verdict {
+enum frame_class {
 	UNTESTED,
 	SCHEDULER,
 	KERNEL,
@@ -25,7 +25,7 @@ static int meaning_at(enum frame_place place, const struct profile *profile, uin
 	return known_frame_meaning(known_frame_find(place, profile_string(profile, text)));
 }
 
-static enum verdict judge(const struct profile *profile, const struct frame *frame)
+static enum frame_class classify(const struct profile *profile, const struct frame *frame)
 {
 	bool is_managed = frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED;
 
@@ -41,29 +41,29 @@ static enum verdict judge(const struct profile *profile, const struct frame *fra
 	return is_managed ? OWN_MANAGED : OWN_NATIVE;
 }
 
-static enum verdict verdict_on(struct own_frames *own, uint32_t frame)
+static enum frame_class class_of(struct own_frames *own, uint32_t frame)
 {
-	if (!own->verdicts[frame])
-		own->verdicts[frame] = judge(own->profile, profile_frame(own->profile, frame));
-	return own->verdicts[frame];
+	if (!own->classes[frame])
+		own->classes[frame] = classify(own->profile, profile_frame(own->profile, frame));
+	return own->classes[frame];
 }
 
 int frame_rank(struct own_frames *own, uint32_t frame)
 {
-	return verdict_on(own, frame);
+	return class_of(own, frame);
 }
 
 bool frame_is_own(struct own_frames *own, uint32_t frame)
 {
-	enum verdict verdict = verdict_on(own, frame);
+	enum frame_class class = class_of(own, frame);
 
-	return verdict == OWN_NATIVE || verdict == OWN_MANAGED;
+	return class == OWN_NATIVE || class == OWN_MANAGED;
 }
 
 struct plumbing find_plumbing(struct own_frames *own, struct stack stack)
 {
 	struct plumbing found = {0, stack.depth};
-	enum verdict best = UNTESTED;
+	enum frame_class best = UNTESTED;
 
 	while (found.end &&
 	       profile_frame(own->profile, stack.frames[found.end - 1])->kind == FRAME_MARKER)
@@ -74,8 +74,8 @@ struct plumbing find_plumbing(struct own_frames *own, struct stack stack)
 		if (frame->kind == FRAME_MARKER &&
 		    text_equal(profile_string(own->profile, frame->name), "--"))
 			return (struct plumbing){stack.depth, stack.depth};
-		if (verdict_on(own, stack.frames[i]) >= best) {
-			best = verdict_on(own, stack.frames[i]);
+		if (class_of(own, stack.frames[i]) >= best) {
+			best = class_of(own, stack.frames[i]);
 			found.start = i + 1;
 		}
 	}

@@ -6,17 +6,17 @@
 
 #include "profile/profile.h"
 
-/* Remembers its verdict on each frame. The profile must not get new frames meanwhile. */
+/* Remembers the class of each frame. The profile must not get new frames meanwhile. */
 struct own_frames {
 	const struct profile *profile;
-	uint8_t *verdicts;
+	uint8_t *classes;
 };
 
 struct own_frames own_frames_of(const struct profile *profile);
 
 static inline void own_frames_deinit(struct own_frames *own)
 {
-	free(own->verdicts);
+	free(own->classes);
 }
 #define AUTO_OWN_FRAMES __attribute__((cleanup(own_frames_deinit)))
 

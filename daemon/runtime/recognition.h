@@ -10,7 +10,7 @@ struct runtime_code {
 	uint8_t role; /* enum code_role */
 };
 
-/* For a function in an ELF file. It may mend the rule. */
+/* For a function in an ELF file. It may correct the rule. */
 struct runtime_code runtime_classify(const char *function, struct unwind_rule *rule);
 /* Has a runtime look at a file. Blocks. */
 struct interpreter_file runtime_identify(uint8_t runtime, struct binary *binary, uint64_t shift);

@@ -84,7 +84,7 @@ struct runtime {
 	/* Why such a frame is not one of the program's. If it is unsupported, all of `files`
 	 * counts. */
 	enum gap_reason gap;
-	/* Knows more of its functions than `loops` by name, and may mend their unwind rule. */
+	/* Knows more of its functions than `loops` by name, and may correct their unwind rule. */
 	enum code_role (*classify)(const char *function, struct unwind_rule *rule);
 	const struct heap_function *heap_functions; /* In `files`: what `alloc` probes. */
 	/* Parts of names, up to NULL. Under these its garbage collector only moves objects, which

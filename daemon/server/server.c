@@ -145,7 +145,7 @@ static int set_up(struct process_state *state, const struct server_start *start,
 	}
 	server->loop = event_base_new();
 	server->map_workers = (struct workers){server->loop, 1};
-	server->map_requests = map_requests_create(server, 1U << RUNTIME_hotspot, NULL);
+	server->map_requests = map_requests_create(server, RUNTIMES_ASKED_PERIODICALLY, NULL);
 	server->late_names = late_names_create(server->control_fd);
 	server->captures = captures_create(server);
 	server->link = collector_messages_listen(server, start->feed_fd, on_sampling);

@@ -44,7 +44,7 @@ int history_open(const char *folder, const struct history_settings *settings, st
 	AUTO(history_destroy) struct history *history = NEW(struct history);
 
 	*history = (struct history){
-		.writer = {&history->store, .holdings_are_stale = true},
+		.writer = {&history->store, .extent_is_stale = true},
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.wake = PTHREAD_COND_INITIALIZER,
 		.settled = PTHREAD_COND_INITIALIZER,
@@ -236,21 +236,21 @@ static void set_time(json_t *status, const char *name, int64_t time)
 
 static void describe_contents(const struct history *history, json_t *status)
 {
-	const struct holdings *holdings = &history->holdings;
-	struct span span = holdings->span;
+	const struct store_extent *extent = &history->extent;
+	struct span span = extent->span;
 	double unsaved = 0;
 
 	for (size_t i = 0; i < history->backlog.count; i++) {
 		unsaved += history->backlog.items[i]->samples;
 		if (!history->backlog.items[i]->is_names)
-			holdings_widen(&span, history->backlog.items[i]->type,
-			               history->backlog.items[i]->span);
+			extent_widen(&span, history->backlog.items[i]->type,
+			             history->backlog.items[i]->span);
 	}
 	set_time(status, "from", span.start);
 	set_time(status, "to", span.end);
-	set_time(status, "fine_from", MAX(span.start, holdings->fine_since));
-	set_time(status, "exact_from", MAX(span.start, holdings->exact_since));
-	json_set_count(status, "bytes", holdings->bytes);
+	set_time(status, "fine_from", MAX(span.start, extent->fine_since));
+	set_time(status, "exact_from", MAX(span.start, extent->exact_since));
+	json_set_count(status, "bytes", extent->bytes);
 	json_set_count(status, "samples_unsaved", unsaved);
 }
 

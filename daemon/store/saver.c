@@ -21,12 +21,12 @@ static void report_outcome(struct history *history, int status)
 
 	if (status < 0)
 		fail(&trouble, 0,
-		     "history cannot be saved (%s): free some space or mend the data folder; new "
+		     "history cannot be saved (%s): free some space or repair the data folder; new "
 		     "samples wait in memory, and saving resumes by itself",
 		     history->writer.database.error.message);
 	bool has_changed = !trouble.message[0] != !history->trouble.message[0];
 	history->trouble = trouble;
-	history->holdings = history->writer.holdings;
+	history->extent = history->writer.extent;
 	pthread_mutex_unlock(&history->lock);
 	if (has_changed && status < 0)
 		log_warning("%s", trouble.message);
@@ -37,7 +37,7 @@ static void report_outcome(struct history *history, int status)
 
 static bool ages_by_clock(const struct history *history)
 {
-	return history->clock && !span_is_empty(history->holdings.span);
+	return history->clock && !span_is_empty(history->extent.span);
 }
 
 /* The time since the last save, if no samples tell of it. */
@@ -87,7 +87,7 @@ static int save_backlog(struct history *history)
 			backlog_remove_saved(&history->backlog,
 			                     batches.items[batches.count - 1]->serial);
 		history->bookmark_has_moved |= status < 0 && has_moved;
-		history->holdings = history->writer.holdings;
+		history->extent = history->writer.extent;
 		/* A store that has taken the place of ours may have seen more runs. */
 		if (history->writer.highest_run > history->run) {
 			history->run = history->writer.highest_run + 1;
@@ -108,7 +108,7 @@ static void tidy(struct history *history, bool is_closing)
 	int status = writer_tidy(&history->writer, is_closing);
 	if (status <= 0) {
 		/* Roll-up takes much memory for a moment, which glibc would keep. */
-		if (history->writer.holdings_are_stale)
+		if (history->writer.extent_is_stale)
 			malloc_trim(0);
 		writer_take_stock(&history->writer);
 	}

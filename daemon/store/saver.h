@@ -24,7 +24,7 @@ struct history {
 	int64_t last_batch; /* Monotonic; when samples came. */
 	int64_t last_tidy; /* Monotonic; when nothing was left to do. 0 asks for another look. */
 	int64_t wakes_at; /* Monotonic. */
-	struct holdings holdings;
+	struct store_extent extent;
 	struct error trouble; /* Empty while saving works. */
 	double samples_dropped;
 };

@@ -195,7 +195,7 @@ static bool shrink_file(struct writer *writer, bool is_closing)
 
 bool writer_is_pressed(const struct writer *writer)
 {
-	return writer->holdings.bytes > writer_size_limit(writer) || writer->has_loose_parts ||
+	return writer->extent.bytes > writer_size_limit(writer) || writer->has_loose_parts ||
 	       writer->dictionary_parts >= MAX_OPEN_PARTS || writer->store->damaged_dictionary;
 }
 
@@ -215,6 +215,6 @@ int writer_tidy(struct writer *writer, bool is_closing)
 	store_update_sizes(writer->store);
 	TRY(status);
 	writer->has_checked_file &= has_changed;
-	writer->holdings_are_stale |= has_changed;
+	writer->extent_is_stale |= has_changed;
 	return has_changed;
 }

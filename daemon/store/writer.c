@@ -139,7 +139,7 @@ int writer_connect(struct writer *writer)
 	if (database->handle)
 		return 0;
 
-	writer->has_loose_parts = writer->holdings_are_stale = true;
+	writer->has_loose_parts = writer->extent_is_stale = true;
 	if (!store->needs_salvage) {
 		open_database(writer);
 		store->needs_salvage = database_is_corrupt(database);
@@ -291,8 +291,8 @@ int writer_save(struct writer *writer, const struct backlog *batches,
 	if (batches->count > 0)
 		store->committed = store->attempted;
 	for (size_t i = 0; i < blocks.count; i++) {
-		holdings_widen(&writer->holdings.span, blocks.items[i].key.type,
-		               blocks.items[i].key.span);
+		extent_widen(&writer->extent.span, blocks.items[i].key.type,
+		             blocks.items[i].key.span);
 		store_expect(store, saved_span_of(&blocks.items[i].key));
 	}
 	if (blocks.count > 0)
@@ -300,7 +300,7 @@ int writer_save(struct writer *writer, const struct backlog *batches,
 	return 0;
 }
 
-static void survey(struct database *database, struct holdings *holdings)
+static void survey(struct database *database, struct store_extent *extent)
 {
 	AUTO_STATEMENT row = database_prepare(
 		database, SQL("SELECT min(start), max(stop), max(stop * (level >= ?1)), "
@@ -309,24 +309,24 @@ static void survey(struct database *database, struct holdings *holdings)
 
 	if (!database_next_row(database, row))
 		return;
-	holdings->span = (struct span){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
-	holdings->exact_since = sqlite3_column_int64(row, 2);
-	holdings->fine_since = sqlite3_column_int64(row, 3);
+	extent->span = (struct span){sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1)};
+	extent->exact_since = sqlite3_column_int64(row, 2);
+	extent->fine_since = sqlite3_column_int64(row, 3);
 }
 
 void writer_take_stock(struct writer *writer)
 {
 	const char *path = writer->store->path;
 
-	if (writer->holdings_are_stale) {
+	if (writer->extent_is_stale) {
 		AUTO_DATABASE struct database database = database_for_reading(path);
-		survey(&database, &writer->holdings);
-		writer->holdings_are_stale = false;
+		survey(&database, &writer->extent);
+		writer->extent_is_stale = false;
 	}
 	if (writer->store->in_memory)
-		writer->holdings.bytes =
+		writer->extent.bytes =
 			database_run(&writer->database, SQL("SELECT page_count * page_size FROM "
 		                                            "pragma_page_count, pragma_page_size"));
 	else
-		writer->holdings.bytes = store_size_on_disk(writer->store);
+		writer->extent.bytes = store_size_on_disk(writer->store);
 }

@@ -5,14 +5,14 @@
 #include "store/database.h"
 
 /* What the store holds. */
-struct holdings {
+struct store_extent {
 	struct span span;
 	int64_t exact_since, fine_since; /* Where the coarser levels end; 0 if they are empty. */
 	int64_t bytes;
 };
 
 /* Resident sizes do not count: their first step begins before sampling did. */
-static inline void holdings_widen(struct span *held, enum profile_type type, struct span added)
+static inline void extent_widen(struct span *held, enum profile_type type, struct span added)
 {
 	if (type != PROFILE_RESIDENT)
 		*held = span_union(*held, added);
@@ -36,8 +36,8 @@ struct writer {
 
 	bool has_checked_file; /* All of it, which is slow, since upkeep last worked. */
 	bool has_evicted; /* In this transaction. */
-	struct holdings holdings;
-	bool holdings_are_stale;
+	struct store_extent extent;
+	bool extent_is_stale;
 };
 
 void writer_deinit(struct writer *writer);
@@ -59,5 +59,5 @@ int64_t writer_size_limit(const struct writer *writer);
 int writer_tidy(struct writer *writer, bool is_closing);
 /* Whether upkeep may be due for another reason than that time has passed. */
 bool writer_is_pressed(const struct writer *writer);
-/* Brings `holdings` up to date, also when the store can only be read. */
+/* Brings `extent` up to date, also when the store can only be read. */
 void writer_take_stock(struct writer *writer);

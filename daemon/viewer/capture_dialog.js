@@ -6,7 +6,7 @@ import { dialog, element, fill, input, make, onClick, say } from './dom.js';
 import { reasonOf } from './failures.js';
 import { describeSelector, labelOf, selector } from './filters.js';
 import { get, update } from './state.js';
-import { capturePath } from './subject.js';
+import { capturePath } from './source.js';
 import { NO_CHOICE } from './window.js';
 
 const LEASE = '10m';

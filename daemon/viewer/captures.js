@@ -7,7 +7,7 @@ import { ask, askJson, Refusal } from './api.js';
 import { button, dialog, element, fill, make, onClick, say } from './dom.js';
 import { reasonOf } from './failures.js';
 import { get, refresh, update } from './state.js';
-import { capturePath } from './subject.js';
+import { capturePath } from './source.js';
 import { clock } from './text.js';
 
 /**

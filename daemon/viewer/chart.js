@@ -5,7 +5,7 @@ import {
   beginPainting, canvas, clamp, element, fill, hideTooltip, make, showTooltip,
 } from './dom.js';
 import { get, getSpan } from './state.js';
-import { WAITING_TYPES } from './subject.js';
+import { WAITING_TYPES } from './source.js';
 import { spanText } from './text.js';
 import { themed } from './theme.js';
 import { choose, chosenKey, isComparing } from './window.js';

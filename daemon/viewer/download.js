@@ -6,7 +6,7 @@ import { button, dialog, element, fill, input, make, onClick, say } from './dom.
 import { reasonOf } from './failures.js';
 import { describeAsked } from './filters.js';
 import { get } from './state.js';
-import { sourceName } from './subject.js';
+import { sourceName } from './source.js';
 import { localStamp } from './text.js';
 
 /** @typedef {{profile: import('./stacks.js').Profile, asked: import('./api.js').Question}} Offer */

@@ -39,8 +39,8 @@
 	X(series, js) \
 	X(stacks, js) \
 	X(state, js) \
-	X(subject, js) \
-	X(subject_bar, js) \
+	X(source, js) \
+	X(source_bar, js) \
 	X(table, js) \
 	X(text, js) \
 	X(theme, js) \

@@ -1,4 +1,4 @@
-/** The daemon's messages in the page's own terms, each with the button that can mend it. */
+/** The daemon's messages in the page's own terms, each with the button that can fix it. */
 import { Refusal, reload } from './api.js';
 import { editFilters, labelOf } from './filters.js';
 import { host } from './host.js';

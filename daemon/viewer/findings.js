@@ -5,12 +5,12 @@ import { reasonOf, reword } from './failures.js';
 import { selector } from './filters.js';
 import { historyStart } from './host.js';
 import { get, getSpan, rangeWord, timeWord, update } from './state.js';
-import { stateFor } from './subject.js';
+import { stateFor } from './source.js';
 import { spanText } from './text.js';
 import { lengthOf, shownWindow } from './window.js';
 
 /**
- * @typedef {import('./subject.js').Lead & {summary: string, from?: number, to?: number}} Finding
+ * @typedef {import('./source.js').Lead & {summary: string, from?: number, to?: number}} Finding
  *   One from a search has its own range.
  * @typedef {{findings: Finding[], summary?: string, notes: string[],
  *   baseline?: {from: number, to: number}}} Explanation

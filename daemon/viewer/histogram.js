@@ -4,7 +4,7 @@ import { Feed } from './api.js';
 import { element, fill, make, showMessage } from './dom.js';
 import { failure } from './failures.js';
 import { stackFilters } from './filters.js';
-import { aboutSamples } from './subject.js';
+import { aboutSamples } from './source.js';
 
 /**
  * @typedef {{unit: string, exact: boolean, count: number, p50: number, p99: number, max: number,

@@ -5,7 +5,7 @@ import { element, fill, make } from './dom.js';
 import { reasonOf, reword } from './failures.js';
 import { stackFilters } from './filters.js';
 import { get } from './state.js';
-import { aboutSamples, otherSide } from './subject.js';
+import { aboutSamples, otherSide } from './source.js';
 import { exactly } from './text.js';
 
 /**

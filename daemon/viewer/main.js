@@ -6,7 +6,7 @@ import { reasonOf } from './failures.js';
 import { loadHost, showsFiles } from './host.js';
 import { linkIsResolved, resolveLink } from './link.js';
 import { get, update } from './state.js';
-import { aboutStacks } from './subject.js';
+import { aboutStacks } from './source.js';
 import { startTheme } from './theme.js';
 
 /** @param {unknown} error */

@@ -6,7 +6,7 @@ import { reasonOf } from './failures.js';
 import { now } from './host.js';
 import { stateColor } from './series.js';
 import { rangeWord, update } from './state.js';
-import { stateFor } from './subject.js';
+import { stateFor } from './source.js';
 import { clock } from './text.js';
 import { lengthOf, NO_CHOICE, shownWindow, widen } from './window.js';
 

@@ -5,7 +5,7 @@ import { narrowing } from './filters.js';
 import { describeOrigin } from './flame_graph.js';
 import { showLines } from './lines.js';
 import { get, update } from './state.js';
-import { showsCrashes } from './subject.js';
+import { showsCrashes } from './source.js';
 import { amountCell, functionRow, remarkRow, sizeOf } from './table.js';
 import { exactly } from './text.js';
 

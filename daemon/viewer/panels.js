@@ -12,7 +12,7 @@ import { linkIsResolved, resolveLink } from './link.js';
 import { showNoSamples, showProfilePanel, startProfilePanel } from './profile_panel.js';
 import { startQuality } from './quality.js';
 import { update, watch } from './state.js';
-import { isApplied, sourceName } from './subject.js';
+import { isApplied, sourceName } from './source.js';
 import { onThemeChange } from './theme.js';
 import { paintLanes } from './threads.js';
 import { redraw, showNoTime, showTimePanel, startTimePanel } from './time_panel.js';

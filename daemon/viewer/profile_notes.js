@@ -5,7 +5,7 @@ import { editFilters, selector, stackFilters } from './filters.js';
 import { now } from './host.js';
 import { wideningNote } from './resolution.js';
 import { encode, get } from './state.js';
-import { showsCrashes, showsHistory } from './subject.js';
+import { showsCrashes, showsHistory } from './source.js';
 import { lengthOf } from './window.js';
 import { follow } from './window_controls.js';
 

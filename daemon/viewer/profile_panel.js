@@ -14,8 +14,8 @@ import { showQuality } from './quality.js';
 import { widenRanges } from './resolution.js';
 import { Stacks } from './stacks.js';
 import { get, pick, update } from './state.js';
-import { aboutStacks, otherSide, showsCrashes, showsHistory, WAITING_TYPES } from './subject.js';
-import { showSubject, showSubjectControls, startSubjectControls } from './subject_bar.js';
+import { aboutStacks, otherSide, showsCrashes, showsHistory, WAITING_TYPES } from './source.js';
+import { showSource, showSourceControls, startSourceControls } from './source_bar.js';
 import { showTable, startTable } from './table.js';
 import { showThreads, startThreads } from './threads.js';
 
@@ -43,7 +43,7 @@ function showNoProfile(title, message) {
   showQuality(null);
   say('title', title);
   say('notes', '');
-  showSubject(null);
+  showSource(null);
   showViews();
 }
 
@@ -62,7 +62,7 @@ function takeAnswer(answer, asked) {
   search = null;
   say('title', taken.title);
   say('notes', notesOf(taken));
-  showSubject(taken);
+  showSource(taken);
   showQuality(taken);
   showMessage('profile-message', stacks ? null : explainEmpty(taken));
   offerDownloads(stacks && !showsCrashes() ? { profile: taken, asked } : null);
@@ -117,7 +117,7 @@ function showTables() {
 
 function showViews() {
   const tab = showTabs();
-  showSubjectControls();
+  showSourceControls();
   showThreads(tab === 'threads');
   showHistogram(tab === 'histogram');
   input('reverse').disabled = showsCrashes();
@@ -142,7 +142,7 @@ export function showProfilePanel() {
   }
   if (feed.want(aboutStacks(), showsHistory() ? widenRanges : undefined)) offerDownloads(null);
   // Another choice may come to the same question.
-  else if (element('profile').getAttribute('aria-busy') === 'false') showSubject(profile);
+  else if (element('profile').getAttribute('aria-busy') === 'false') showSource(profile);
   showViews();
 }
 
@@ -150,7 +150,7 @@ export function startProfilePanel() {
   startFlame();
   startTable();
   startThreads();
-  startSubjectControls();
+  startSourceControls();
   onClick('show-flame', () => update({ tab: '' }));
   onClick('show-threads', () => update({ tab: get('tab') === 'threads' ? '' : 'threads' }));
   onClick('show-histogram', () => update({ tab: 'histogram' }));

@@ -3,7 +3,7 @@ import { count, counted, percent } from './amounts.js';
 import { askJson } from './api.js';
 import { dialog, element, fill, make, onClick } from './dom.js';
 import { reasonOf } from './failures.js';
-import { aboutSamples, otherSide } from './subject.js';
+import { aboutSamples, otherSide } from './source.js';
 import { sentence } from './text.js';
 
 /**

@@ -9,7 +9,7 @@ import { failure } from './failures.js';
 import { shorten } from './flame_graph.js';
 import { stateColor } from './series.js';
 import { encode, update } from './state.js';
-import { aboutLanes, showsHistory } from './subject.js';
+import { aboutLanes, showsHistory } from './source.js';
 import { clock } from './text.js';
 import { themed } from './theme.js';
 

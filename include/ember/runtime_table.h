@@ -28,6 +28,8 @@
 #define PERF_MAP_OPTIONS(X) \
 	X(hotspot, "jvm-perfmap", "ask JVMs of unknown versions to write their maps"), \
 	X(dotnet, "dotnet-perfmap", "have .NET processes of unknown versions start their maps")
+/* Those that the key jvm_perfmap_interval asks. */
+#define RUNTIMES_ASKED_PERIODICALLY (0 RUNTIME_BIT(hotspot))
 
 #define RUNTIME_NUMBER(name) RUNTIME_##name,
 #define RUNTIME_BIT(name) | 1U << RUNTIME_##name

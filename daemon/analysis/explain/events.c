@@ -8,7 +8,7 @@
 static const double sizes[EVENT_KIND_COUNT] = {
 	[EVENT_OOM_KILL] = 20, [EVENT_CRASH] = 10, [EVENT_NEW_BUILD] = 0.001};
 
-struct tally {
+struct event_sum {
 	double count[SIDES];
 	const struct recorded_event *last;
 };
@@ -25,10 +25,10 @@ static char *describe(const struct profile *profile, const struct recorded_event
 	                   profile_string(profile, event->program.build_id));
 }
 
-static void add_finding(struct inquiry *inquiry, uint32_t id, const struct tally *tally)
+static void add_finding(struct inquiry *inquiry, uint32_t id, const struct event_sum *sum)
 {
 	const struct profile *profile = inquiry->evidence->events;
-	const struct recorded_event *event = tally->last;
+	const struct recorded_event *event = sum->last;
 	AUTO_SUSPECTS struct suspects suspects = {0};
 
 	if (event->kind == EVENT_CRASH)
@@ -38,8 +38,8 @@ static void add_finding(struct inquiry *inquiry, uint32_t id, const struct tally
 	AUTO_FREE char *name = program_name(inquiry, id);
 	AUTO_FREE char *place = culprit_words(culprit);
 	AUTO_FREE char *times =
-		tally->count[AFTER] > 1
-			? format_text(", %s times", format_count(tally->count[AFTER]).text)
+		sum->count[AFTER] > 1
+			? format_text(", %s times", format_count(sum->count[AFTER]).text)
 			: copy_text("");
 	char *aside = describe(profile, event, place);
 	VECTOR_PUSH(inquiry->findings,
@@ -55,29 +55,29 @@ void find_events(struct inquiry *inquiry)
 	const struct evidence *evidence = inquiry->evidence;
 	struct event_list events = events_find(evidence->events, evidence->selector, 0);
 	AUTO_FREE uint32_t *programs = programs_of(inquiry, evidence->events);
-	AUTO_FREE struct tally(*tallies)[EVENT_KIND_COUNT] =
-		allocate(inquiry->programs.count + 1, sizeof(*tallies));
+	AUTO_FREE struct event_sum(*sums)[EVENT_KIND_COUNT] =
+		allocate(inquiry->programs.count + 1, sizeof(*sums));
 
 	for (const struct recorded_event *event = events.items; event < events.items + events.count;
 	     event++) {
 		if (programs[event->labels] == NO_PROGRAM)
 			continue;
-		struct tally *tally = &tallies[programs[event->labels]][event->kind];
-		tally->count[BEFORE] += span_holds(evidence->ranges[BEFORE], event->time);
+		struct event_sum *sum = &sums[programs[event->labels]][event->kind];
+		sum->count[BEFORE] += span_holds(evidence->ranges[BEFORE], event->time);
 		if (span_holds(evidence->ranges[AFTER], event->time))
-			*tally = (struct tally){{tally->count[BEFORE], tally->count[AFTER] + 1},
-			                        event};
+			*sum = (struct event_sum){{sum->count[BEFORE], sum->count[AFTER] + 1},
+			                          event};
 	}
 	for (uint32_t id = 0; id < inquiry->programs.count; id++) {
 		for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
-			const struct tally *tally = &tallies[id][kind];
-			/* One that dies all day says nothing about this range, unless it is the
-			 * subject. */
-			bool is_habit = tally->count[BEFORE] > 2 &&
-			                tally->count[AFTER] <
-			                        2 * tally->count[BEFORE] * scale_of(evidence->cpu);
-			if (tally->last && sizes[kind] > 0 && (!is_habit || inquiry->is_selected))
-				add_finding(inquiry, id, tally);
+			const struct event_sum *sum = &sums[id][kind];
+			/* One that dies all day says nothing about this range, unless it is
+			 * selected. */
+			bool is_habit = sum->count[BEFORE] > 2 &&
+			                sum->count[AFTER] <
+			                        2 * sum->count[BEFORE] * scale_of(evidence->cpu);
+			if (sum->last && sizes[kind] > 0 && (!is_habit || inquiry->is_selected))
+				add_finding(inquiry, id, sum);
 		}
 	}
 	free(events.items);

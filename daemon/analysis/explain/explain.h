@@ -1,4 +1,8 @@
-/* What was unusual in a range, against a baseline. docs/explain.md gives the method. */
+/*
+ * What was unusual in a range, against a baseline: another range, by default the one before it.
+ * Each kind of finding compares the two, and the largest findings are kept. docs/explain.md gives
+ * the method.
+ */
 #pragma once
 
 #include <jansson.h>

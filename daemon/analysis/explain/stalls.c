@@ -16,7 +16,7 @@
 #define HABITUAL_WAITING 0.25
 #define FEWEST_AMONG_HABITS 10
 
-struct tally {
+struct stall_sum {
 	double total, longest, count;
 };
 
@@ -53,9 +53,9 @@ static bool is_background(const struct profile *profile, const struct stall *sta
 }
 
 static bool is_unusual(const struct inquiry *inquiry, const struct program *program, int state,
-                       const struct tally tallies[SIDES])
+                       const struct stall_sum sums[SIDES])
 {
-	const struct tally *before = &tallies[BEFORE], *after = &tallies[AFTER];
+	const struct stall_sum *before = &sums[BEFORE], *after = &sums[AFTER];
 	double scale = scale_of(inquiry->evidence->stalls);
 	bool was_active = program->time[ON_CPU].before > LEAST_ACTIVITY * inquiry->duration;
 
@@ -74,10 +74,10 @@ static bool is_unusual(const struct inquiry *inquiry, const struct program *prog
 }
 
 static void add_finding(struct search *search, uint32_t id, int state,
-                        const struct tally tallies[SIDES])
+                        const struct stall_sum sums[SIDES])
 {
 	struct inquiry *inquiry = search->inquiry;
-	const struct tally *after = &tallies[AFTER];
+	const struct stall_sum *after = &sums[AFTER];
 	const struct profile *profile = inquiry->evidence->stalls[AFTER];
 
 	suspects_clear(&search->suspects);
@@ -90,7 +90,7 @@ static void add_finding(struct search *search, uint32_t id, int state,
 	}
 
 	struct culprit culprit = suspects_name(&search->suspects, state != ON_CPU);
-	double excess = (after->total - tallies[BEFORE].total) / inquiry->duration;
+	double excess = (after->total - sums[BEFORE].total) / inquiry->duration;
 	AUTO_FREE char *name = program_name(inquiry, id);
 	AUTO_FREE char *place = culprit_words(culprit);
 	AUTO_FREE char *options = format_text(
@@ -99,9 +99,9 @@ static void add_finding(struct search *search, uint32_t id, int state,
 	                                                       format_count(after->count).text)
 	                                         : copy_text("once for");
 	AUTO_FREE char *before =
-		tallies[BEFORE].count > 0
-			? format_text("%s of up to %s", format_count(tallies[BEFORE].count).text,
-	                              format_waited(tallies[BEFORE].longest).text)
+		sums[BEFORE].count > 0
+			? format_text("%s of up to %s", format_count(sums[BEFORE].count).text,
+	                              format_waited(sums[BEFORE].longest).text)
 			: copy_text("no such stall");
 	char *aside = format_text("stalled %s %s %s%s", times, format_waited(after->longest).text,
 	                          state_words(state), place);
@@ -129,26 +129,26 @@ void find_stalls(struct inquiry *inquiry)
 		search.programs[side] = programs_of(inquiry, inquiry->evidence->stalls[side]);
 	}
 
-	AUTO_FREE struct tally(*tallies)[STATE_COUNT][SIDES] =
-		allocate(inquiry->programs.count + 1, sizeof(*tallies));
+	AUTO_FREE struct stall_sum(*sums)[STATE_COUNT][SIDES] =
+		allocate(inquiry->programs.count + 1, sizeof(*sums));
 	for (int side = 0; side < SIDES; side++) {
 		for (size_t i = 0; i < search.stalls[side].count; i++) {
 			const struct stall *stall = &search.stalls[side].items[i];
-			struct tally *tally =
-				&tallies[search.programs[side][stall->labels]][stall->state][side];
+			struct stall_sum *sum =
+				&sums[search.programs[side][stall->labels]][stall->state][side];
 			double time = time_within(&search, side, stall);
 			if (time < SHORTEST_STALL ||
 			    is_background(inquiry->evidence->stalls[side], stall))
 				continue;
-			*tally = (struct tally){tally->total + time, fmax(tally->longest, time),
-			                        tally->count + 1};
+			*sum = (struct stall_sum){sum->total + time, fmax(sum->longest, time),
+			                          sum->count + 1};
 		}
 	}
 	for (uint32_t id = 0; id < inquiry->programs.count; id++)
 		for (int state = 0; state < STATE_COUNT; state++)
 			if (is_unusual(inquiry, &inquiry->programs.items[id], state,
-			               tallies[id][state]))
-				add_finding(&search, id, state, tallies[id][state]);
+			               sums[id][state]))
+				add_finding(&search, id, state, sums[id][state]);
 	for (int side = 0; side < SIDES; side++) {
 		free(search.stalls[side].items);
 		free(search.programs[side]);

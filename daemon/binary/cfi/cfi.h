@@ -1,4 +1,7 @@
-/* A file's DWARF call frame information: .eh_frame, and .debug_frame for what that leaves out. */
+/*
+ * A file's DWARF call frame information says, for each address, where the caller's registers are.
+ * It is read from .eh_frame, and from .debug_frame for what that leaves out.
+ */
 #pragma once
 
 #include "binary/elf/elf_file.h"

@@ -1,4 +1,4 @@
-/* The data that a stretch of code refers to, by which variables can be found in a stripped file. */
+/* The data that a range of code refers to, by which variables can be found in a stripped file. */
 #pragma once
 
 #include "binary/elf/elf_file.h"

@@ -11,7 +11,7 @@
 #define MAX_NESTING 256
 #define MAX_INLINED 64
 
-struct site {
+struct location {
 	bool is_claimed; /* Several units may claim a function that the linker kept once. */
 	Dwarf_Die unit;
 	VECTOR(Dwarf_Die) inlined; /* Outermost first. */
@@ -19,12 +19,12 @@ struct site {
 
 struct survey {
 	const uint64_t *addresses;
-	struct site *sites;
+	struct location *locations;
 	size_t count;
 	Dwarf_Die *unit;
 };
 
-typedef bool (*site_action)(struct survey *survey, struct site *site, Dwarf_Die *entry);
+typedef bool (*location_action)(struct survey *survey, struct location *location, Dwarf_Die *entry);
 
 bool lines_have_dwarf(const struct elf_file *file)
 {
@@ -35,8 +35,8 @@ bool lines_have_dwarf(const struct elf_file *file)
 	       section.bytes.left;
 }
 
-/* Acts on each site that the entry's code covers. True if any action was. */
-static bool for_sites_in(struct survey *survey, Dwarf_Die *entry, site_action act)
+/* Acts on each location that the entry's code covers. True if any action was. */
+static bool for_locations_in(struct survey *survey, Dwarf_Die *entry, location_action act)
 {
 	Dwarf_Addr base, start, end;
 	bool any = false;
@@ -45,33 +45,33 @@ static bool for_sites_in(struct survey *survey, Dwarf_Die *entry, site_action ac
 		size_t i = PARTITION_POINT(survey->count, at, survey->addresses[at] < start);
 		/* Linkers move the ranges of discarded code to zero. */
 		for (; start > 1 && i < survey->count && survey->addresses[i] < end; i++)
-			any |= act(survey, &survey->sites[i], entry);
+			any |= act(survey, &survey->locations[i], entry);
 	}
 	return any;
 }
 
-static bool claim(struct survey *survey, struct site *site, Dwarf_Die *unit)
+static bool claim(struct survey *survey, struct location *location, Dwarf_Die *unit)
 {
-	if (site->is_claimed)
+	if (location->is_claimed)
 		return false;
-	site->unit = *unit;
-	return site->is_claimed = true;
+	location->unit = *unit;
+	return location->is_claimed = true;
 }
 
-static bool is_in_unit(struct survey *survey, struct site *site, Dwarf_Die *entry)
+static bool is_in_unit(struct survey *survey, struct location *location, Dwarf_Die *entry)
 {
-	return site->is_claimed && site->unit.addr == survey->unit->addr;
+	return location->is_claimed && location->unit.addr == survey->unit->addr;
 }
 
-static bool add_inlined(struct survey *survey, struct site *site, Dwarf_Die *entry)
+static bool add_inlined(struct survey *survey, struct location *location, Dwarf_Die *entry)
 {
-	if (!is_in_unit(survey, site, entry) || site->inlined.count == MAX_INLINED)
+	if (!is_in_unit(survey, location, entry) || location->inlined.count == MAX_INLINED)
 		return false;
-	VECTOR_PUSH(site->inlined, *entry);
+	VECTOR_PUSH(location->inlined, *entry);
 	return true;
 }
 
-/* A function that holds no site may still declare a class, or a lambda, that does. */
+/* A function that holds no location may still declare a class, or a lambda, that does. */
 static void visit_children(struct survey *survey, Dwarf_Die *parent, bool is_live, unsigned depth)
 {
 	Dwarf_Die child;
@@ -82,10 +82,10 @@ static void visit_children(struct survey *survey, Dwarf_Die *parent, bool is_liv
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_subprogram)
-			visit_children(survey, &child, for_sites_in(survey, &child, is_in_unit),
+			visit_children(survey, &child, for_locations_in(survey, &child, is_in_unit),
 			               depth + 1);
 		else if (tag != DW_TAG_inlined_subroutine ||
-		         (is_live && for_sites_in(survey, &child, add_inlined)))
+		         (is_live && for_locations_in(survey, &child, add_inlined)))
 			visit_children(survey, &child, is_live, depth + 1);
 	} while (dwarf_siblingof(&child, &child) == 0);
 }
@@ -97,7 +97,7 @@ static void survey_units(struct survey *survey, Dwarf *dwarf)
 
 	survey->unit = &unit;
 	for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL) == 0;)
-		if (for_sites_in(survey, &unit, claim))
+		if (for_locations_in(survey, &unit, claim))
 			visit_children(survey, &unit, false, 0);
 	survey->unit = NULL;
 }
@@ -149,32 +149,32 @@ static void put_position(struct buffer *out, Dwarf_Die *unit, const char *file, 
 }
 
 /* Each function's position is where it called the next; the line table gives the innermost's. */
-static void put_site(struct buffer *out, struct site *site, uint64_t address)
+static void put_location(struct buffer *out, struct location *location, uint64_t address)
 {
-	Dwarf_Line *row = site->is_claimed ? dwarf_getsrc_die(&site->unit, address) : NULL;
+	Dwarf_Line *row = location->is_claimed ? dwarf_getsrc_die(&location->unit, address) : NULL;
 	Dwarf_Files *files;
 	int line = 0;
 
-	if (!row || dwarf_getsrcfiles(&site->unit, &files, NULL) != 0) {
+	if (!row || dwarf_getsrcfiles(&location->unit, &files, NULL) != 0) {
 		buffer_varint(out, 0);
 		return;
 	}
-	buffer_varint(out, site->inlined.count + 1);
+	buffer_varint(out, location->inlined.count + 1);
 	put_text(out, "");
-	for (size_t i = 0; i < site->inlined.count; i++) {
-		Dwarf_Die *call = &site->inlined.items[i];
+	for (size_t i = 0; i < location->inlined.count; i++) {
+		Dwarf_Die *call = &location->inlined.items[i];
 
-		put_position(out, &site->unit,
+		put_position(out, &location->unit,
 		             dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL),
 		             number_of(call, DW_AT_call_line));
 		put_function(out, call);
 	}
 	dwarf_lineno(row, &line);
-	put_position(out, &site->unit, dwarf_linesrc(row, NULL, NULL), MAX(line, 0));
+	put_position(out, &location->unit, dwarf_linesrc(row, NULL, NULL), MAX(line, 0));
 }
 
-static bool put_go_site(struct buffer *out, const struct go_table *go, struct cursor function_data,
-                        uint64_t address)
+static bool put_go_location(struct buffer *out, const struct go_table *go,
+                            struct cursor function_data, uint64_t address)
 {
 	struct go_place places[MOST_GO_PLACES];
 	size_t count = go_table_places(go, function_data, (struct elf_addr){address}, places);
@@ -194,8 +194,8 @@ static bool put_go_site(struct buffer *out, const struct go_table *go, struct cu
 void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64_t *addresses,
                     size_t count, struct buffer *out)
 {
-	AUTO_FREE struct site *sites = allocate(count, sizeof(*sites));
-	struct survey survey = {addresses, sites, count};
+	AUTO_FREE struct location *locations = allocate(count, sizeof(*locations));
+	struct survey survey = {addresses, locations, count};
 	Dwarf *dwarf = dwarf_open(file);
 	Dwarf *alternate = shared ? dwarf_open(shared) : NULL;
 	struct go_table go;
@@ -207,9 +207,10 @@ void lines_describe(struct elf_file *file, struct elf_file *shared, const uint64
 	go_table_init(&go, file);
 	struct cursor function_data = go_table_function_data(&go, file);
 	for (size_t i = 0; i < count; i++) {
-		if (sites[i].is_claimed || !put_go_site(out, &go, function_data, addresses[i]))
-			put_site(out, &sites[i], addresses[i]);
-		free(sites[i].inlined.items);
+		if (locations[i].is_claimed ||
+		    !put_go_location(out, &go, function_data, addresses[i]))
+			put_location(out, &locations[i], addresses[i]);
+		free(locations[i].inlined.items);
 	}
 	dwarf_end(dwarf);
 	dwarf_end(alternate);

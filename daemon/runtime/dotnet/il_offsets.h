@@ -1,4 +1,4 @@
-/* The compiler's record of which IL instruction each stretch of a method's machine code came from.
+/* The compiler's record of which IL instruction each range of a method's machine code came from.
  */
 #pragma once
 

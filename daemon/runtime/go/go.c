@@ -1,3 +1,7 @@
+/*
+ * Go, as a native runtime. Its frames come from the table in its file; this folder reads what only
+ * its memory holds: labels, goroutines and heap records.
+ */
 #include "base/text.h"
 #include "binary/go/go_runtime.h"
 #include "model/probe_action.h"

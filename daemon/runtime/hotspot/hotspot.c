@@ -1,4 +1,7 @@
-/* The HotSpot JVM. */
+/*
+ * The HotSpot JVM. Its frames are all in the copy of the stack, and the JVM's own tables describe
+ * its structures, so it is read from outside and needs no BPF.
+ */
 #include "runtime/hotspot/hotspot.h"
 
 #include "base/text.h"

@@ -226,13 +226,13 @@ static void read_additions(struct reading *reading)
 	struct jit_file *file = reading->file;
 	AUTO_FREE uint8_t *chunk = reallocate(NULL, 1, CHUNK);
 	/* A jitdump is mostly machine code, and has to be read in order. */
-	size_t allowance = (file->format->is_text ? 1 : 16) * MOST_READ_AT_ONCE;
+	size_t read_limit = (file->format->is_text ? 1 : 16) * MOST_READ_AT_ONCE;
 
-	if (file->format->is_text && file->size - file->consumed > allowance) {
-		file->consumed = file->size - allowance;
+	if (file->format->is_text && file->size - file->consumed > read_limit) {
+		file->consumed = file->size - read_limit;
 		file->is_mid_line = true;
 	}
-	for (size_t spent = 0; file->consumed < file->size && spent < 2 * allowance;
+	for (size_t spent = 0; file->consumed < file->size && spent < 2 * read_limit;
 	     spent += CHUNK) {
 		ssize_t size = pread(file->fd, chunk, MIN(CHUNK, file->size - file->consumed),
 		                     (off_t)file->consumed);

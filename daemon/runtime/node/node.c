@@ -1,4 +1,7 @@
-/* Node.js, and V8 wherever else it writes a map. */
+/*
+ * Node.js, and V8 wherever else it writes a map. Its frames are on the native stack, but the
+ * objects that they point at move, so BPF notes each frame's function at the sample.
+ */
 #include <ctype.h>
 
 #include "base/text.h"

@@ -1,4 +1,7 @@
-/* Perl 5, with threads and without. */
+/*
+ * Perl 5, with threads and without. BPF lists the calls on the interpreter's stack of contexts, and
+ * their names are read later.
+ */
 #include "base/text.h"
 #include "runtime/located_names.h"
 #include "runtime/perl/perl.bpf.h"

@@ -1,4 +1,7 @@
-/* PHP, as a command, under php-fpm and as Apache's module. */
+/*
+ * PHP, as a command, under php-fpm and as Apache's module. BPF follows the chain of executing
+ * frames, and their names are read later.
+ */
 #include "base/text.h"
 #include "process/space.h"
 #include "runtime/located_names.h"

@@ -1,4 +1,7 @@
-/* CPython, and the trampolines of `-X perf`. */
+/*
+ * CPython, and the trampolines of `-X perf`. Its frames are off the native stack and soon reused,
+ * so BPF lists them at the sample, and their code objects are read later for names.
+ */
 #include "base/text.h"
 #include "runtime/advice.h"
 #include "runtime/python/python.bpf.h"

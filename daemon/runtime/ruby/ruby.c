@@ -1,4 +1,7 @@
-/* CRuby, with and without YJIT. */
+/*
+ * CRuby, with and without YJIT. BPF lists the thread's control frames, and their instruction
+ * sequences are read later for names and lines.
+ */
 #include "base/text.h"
 #include "process/space.h"
 #include "runtime/ruby/ruby.bpf.h"

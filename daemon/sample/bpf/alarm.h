@@ -23,6 +23,6 @@ static __always_inline void count_call(__u64 *calls, __u32 stream)
 	if (++*calls % CALLS_CHARGED_AT_ONCE)
 		return;
 	struct control *control = only_entry(&control_map);
-	if (control && (control->allowances[stream] -= CALLS_CHARGED_AT_ONCE) < 0)
+	if (control && (control->calls_left[stream] -= CALLS_CHARGED_AT_ONCE) < 0)
 		ask_for_review(control, stream);
 }

@@ -150,7 +150,7 @@ struct control {
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
 	struct interpreter_layout layouts[LAYOUT_SLOTS]; /* The newest, by their numbers. */
 	struct process_notes processes[PROCESS_SLOTS];
-	__s64 allowances[STREAM_COUNT]; /* See alarm.h for these two. */
+	__s64 calls_left[STREAM_COUNT]; /* See alarm.h for these two. */
 	__u32 wants_review[STREAM_COUNT];
 	__u64 suspects; /* See triggers/stalls/busy_threads.h. */
 	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */

@@ -36,7 +36,7 @@ void hook_budget_update(struct hook_budget *budget, const struct trigger *trigge
 			0);
 	budget->calls = calls;
 	budget->updated_at = now;
-	trigger->control->allowances[budget->stream] =
+	trigger->control->calls_left[budget->stream] =
 		(int64_t)(trigger->cpus * MAX(budget->burst - budget->spent, budget->burst / 4));
 }
 

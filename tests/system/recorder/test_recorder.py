@@ -67,6 +67,18 @@ def test_inuse_says_how_much_of_the_growth_it_explains(daemon, build, spawn):
     assert re.search(r"grew by .*--type rss", capture.stop(format="json"))
 
 
+def test_explain_finds_the_crash_of_a_selected_process(start_daemon, spawn):
+    daemon = start_daemon()
+    with Window() as baseline:
+        time.sleep(2)
+    with Window() as window:
+        process = spawn("prlimit", "--core=0", "sh", "-c", "kill -SEGV $$")
+        wait_until(lambda: "SIGSEGV" in daemon.ctl("events", "-p", process.pid).stdout, "the crash")
+        time.sleep(2)
+    answer = ask(daemon, "explain", window, "--baseline", baseline, "-p", process.pid)
+    assert "crash" in {finding.get("event") for finding in answer["findings"]}, answer
+
+
 def test_wakers_blame_the_holder_and_not_its_victims(daemon, build, spawn):
     process = spawn(build("incidents.c"), "convoy")
     profile = daemon.capture(3, "--type", "offcpu", "--wakers", "--state", "lock",

@@ -152,3 +152,9 @@ def test_overlapping_captures_keep_their_own_counts(daemon, events, spawn, folde
 def test_32_bit_calls_are_named_from_their_own_table(daemon, events, number):
     counted = calls_in(table(daemon, "syscall", events, number, 50))
     assert counted["getpid"] == (50, 0) and "writev" not in counted
+
+
+def test_probes_lists_the_functions_that_match(daemon, events):
+    listed = daemon.ctl("probes", f"uprobe:{events}:touch_*_part*").stdout.splitlines()
+    assert sorted(line.rsplit(":", 1)[1] for line in listed) == [
+        "touch_one_part", "touch_three_parts"]

@@ -94,9 +94,9 @@ def test_the_heat_map_chooses_parts_of_seconds(visit, scene):
     chosen = page.span()
     assert chosen == pytest.approx((start, start + 0.6), abs=0.045)
     assert page.box("rebuild_index")["share"] > 0.9
-    subject = page.text("#subject")
+    source = page.text("#source")
     page.click("#show-timeline")
-    assert page.text("#subject") == subject
+    assert page.text("#source") == source
 
 
 def test_zoom_hover_and_links(visit, scene):
@@ -187,7 +187,7 @@ def test_compare(visit, scene):
     assert red > blue + 100
     red, _, blue, _ = page.box("handle_request")["color"]
     assert blue > red + 100
-    page.click("#subject button", "Swap")
+    page.click("#source button", "Swap")
     assert page.rows()["compare_prices"][0].startswith("−")
 
     page = visit(range=word(scene.calm), before=word(scene.calm))
@@ -243,7 +243,7 @@ def test_capture_with_progress_then_filter_and_download_it(visit, scene, folder)
     page.click("#functions .name", "read_rows")
     page.click(".chosen button", "Ignore")
     assert "read_rows" not in page.rows() and "escape_html" in page.rows()
-    page.click("#subject button")
+    page.click("#source button")
     assert "compare_prices" in page.rows()
 
 

@@ -156,7 +156,7 @@ def test_another_origin_cannot_use_the_password(remote, browser, other_port, nam
     page.find("#start-capture").click()
     page.wait_for("#progress", "of 10 s")
     page.click("#progress .stop")
-    assert "Capture" in page.text("#subject") and not page.errors()
+    assert "Capture" in page.text("#source") and not page.errors()
 
     browser.get(f"http://{name}:{other_port}/")
     query = f"{OURS}&seconds=0.1"

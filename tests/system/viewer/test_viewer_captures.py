@@ -91,7 +91,7 @@ def test_a_running_capture_outlasts_a_cut_network_and_another_view(visit, browse
     page.click("#open-captures")
     assert "finished after" in page.text("#capture-list")
     page.click("#capture-list button")
-    assert "Capture" in page.text("#subject") and "handle_request" in page.rows()
+    assert "Capture" in page.text("#source") and "handle_request" in page.rows()
 
 
 def test_cancel_after_start_cancels(visit, own):

@@ -110,7 +110,7 @@ def test_findings_are_those_of_explain_and_open_their_flame_graphs(visit, scene)
     first = findings[0]
     assert page.state.get("type") == ("offcpu" if "state" in first else
                                       "rss" if first["kind"] == "memory" else None)
-    assert page.rows() and f"pid {scene.pid}" in page.text("#subject")
+    assert page.rows() and f"pid {scene.pid}" in page.text("#source")
     assert page.state.get("function") == first.get("function")
     assert page.texts(".finding-link[aria-current=true]") == [first["summary"]]
 
@@ -122,10 +122,10 @@ def test_a_mark_opens_its_stall_or_its_crash(visit, scene, folder):
     assert "read_price" in page.text("#tooltip")
     page.press(" ")
     assert page.state["type"] == "offcpu" and page.rows()["read_price"][1] != "–"
-    assert "state lock" in page.text("#subject")
+    assert "state lock" in page.text("#source")
     assert "state-lock" in page.download(folder, "folded").name
     page.choose("#type", "")
-    assert "state" not in page.text("#subject")
+    assert "state" not in page.text("#source")
 
     page.click("#events .crash")
     assert page.rows()["follow_null"] == ["100.0%", "100.0%"]
@@ -198,7 +198,7 @@ def test_threads_show_their_states_and_stacks(visit, scene):
     assert f"worker {lane['tid']}" in page.text("#tooltip") and "lock for" in page.text("#tooltip")
     assert "read_price" in page.texts("#tooltip .frame")
     page.pointer(point)
-    assert f"tid {lane['tid']}" in page.text("#subject") and "rebuild_index" not in page.rows()
+    assert f"tid {lane['tid']}" in page.text("#source") and "rebuild_index" not in page.rows()
 
 
 # The names that one repaint draws, at the end of the list.

@@ -81,7 +81,7 @@ def test_the_main_paths_in_firefox(site, spawn, folder):
 
         page.press(Keys.BACKSPACE * len("copy_it"))
         page.start_capture(2)
-        page.wait_for("#subject", "Capture")
+        page.wait_for("#source", "Capture")
         page.settle()
         assert "handle_request" in page.rows()
 

@@ -42,14 +42,14 @@ def test_all_panels_keep_the_window_that_the_page_opened_with(browser, scene, bu
     page.click("#functions .name", "hot")
 
     def view():
-        return page.state, page.text("#subject"), page.rows()["hot"]
+        return page.state, page.text("#source"), page.rows()["hot"]
 
-    link, subject, _ = first = view()
+    link, source, _ = first = view()
     assert "last" not in link and page.window[1] - page.window[0] == pytest.approx(2)
     wait_until(lambda: not scene.daemon.dump("--last", "2s", "-p", spinner.pid).total,
                "the last two seconds to be empty")
     page.click(".chosen button", "Focus")
-    assert "hot" in page.rows() and page.text("#subject") == subject
+    assert "hot" in page.rows() and page.text("#source") == source
     page.back()
     assert view() == first
     page = Page(browser, scene.url, **link)

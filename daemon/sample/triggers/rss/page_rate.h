@@ -41,8 +41,8 @@ static __always_inline __u64 fade(struct debt *debt, __u64 now, bool is_for_capt
 }
 
 /* How many of the shortest periods the task's page stands for, or 0 if it is not sampled. */
-static __noinline __u64 thin_out(struct task_struct *task, __u64 now, __u64 periods,
-                                 bool is_for_capture)
+static __noinline __u64 downsample(struct task_struct *task, __u64 now, __u64 periods,
+                                   bool is_for_capture)
 {
 	bool is_young = !is_for_capture && now - task->group_leader->start_time < YOUNG_AGE;
 	struct debt *own =

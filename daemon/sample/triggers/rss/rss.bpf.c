@@ -135,7 +135,7 @@ static __always_inline void count_bytes(struct cpu_state *cpu, __u64 bytes, bool
 	struct task_struct *task = bpf_get_current_task_btf();
 	if (task->mm && !(task->flags & PF_KTHREAD))
 		cpu->owed[is_for_capture] +=
-			thin_out(task, bpf_ktime_get_ns(), periods, is_for_capture) << shift;
+			downsample(task, bpf_ktime_get_ns(), periods, is_for_capture) << shift;
 }
 
 /* A sample that cannot be taken at this page is left to the next. */

@@ -1,4 +1,7 @@
-/* The trigger for offcpu, wall and lock profiles. */
+/*
+ * The trigger for offcpu, wall and lock profiles. Its hook runs in a thread as that resumes, when
+ * the length of the wait is known and the stack is still that of the wait.
+ */
 #pragma once
 
 #include "sample/triggers/trigger.h"

@@ -4,7 +4,7 @@ import { button, chip, closeButton, element, fill, input, make, press } from './
 import { describeSelector } from './filters.js';
 import { host, showsFiles } from './host.js';
 import { get, update } from './state.js';
-import { fileNumber, isApplied, narrowedTo, showsHistory } from './subject.js';
+import { fileNumber, isApplied, narrowedTo, showsHistory } from './source.js';
 import { spanText } from './text.js';
 import { chosenKey, lengthOf } from './window.js';
 
@@ -46,18 +46,18 @@ function rangeChips(profile) {
 }
 
 /** @param {import('./stacks.js').Profile|null} profile */
-export function showSubject(profile) {
+export function showSource(profile) {
   const only = describeSelector(Object.fromEntries(
     Object.entries(narrowedTo()).filter(([key, value]) => isApplied(key, value))));
   const wanted = [profile, only, get('range'), get('before')];
   if (wanted.every((source, i) => source === sources[i])) return;
   sources = wanted;
-  fill(element('subject'), ...profile ? rangeChips(profile) : [],
+  fill(element('source'), ...profile ? rangeChips(profile) : [],
     only && chip('only', 'Only', only, closer('Show all again', { only: '' })));
 }
 
-export function showSubjectControls() {
-  for (const side of element('subject').querySelectorAll('button')) {
+export function showSourceControls() {
+  for (const side of element('source').querySelectorAll('button')) {
     if (side.dataset.sets) press(side, side.dataset.sets === chosenKey());
   }
   element('type').hidden = !showsHistory();
@@ -67,7 +67,7 @@ export function showSubjectControls() {
   input('base').value = get('base');
 }
 
-export function startSubjectControls() {
+export function startSourceControls() {
   /** @param {string} prefix */
   const options = (prefix) => host.saved.map((name, i) =>
     Object.assign(make('option', '', prefix + name), { value: String(i + 1) }));
