@@ -9,7 +9,7 @@
 
 struct invocation {
 	struct arguments arguments;
-	struct client client; /* Has touched no file or socket yet. */
+	struct client client; /* Not opened yet. */
 	bool quiet;
 };
 
@@ -30,9 +30,11 @@ struct command {
 };
 
 extern const struct command *const commands[]; /* Ends with NULL. */
-extern const struct option_group json_options; /* A bool. */
+extern const struct option_group json_options; /* --json, whose target is a bool. */
 
-/* Passes on the type of profile and the selectors as the user wrote them, and `more` unless NULL.
+/*
+ * Copies the profile type and the selectors from the command line into the request's query, and
+ * also the options of the group `more`, unless it is NULL.
  */
 void request_forward(struct request *request, const struct invocation *call,
                      const struct option_group *more);

@@ -16,7 +16,7 @@ static _Noreturn void become(const char *const *words, bool may_prompt, int conn
 {
 	sigset_t none;
 
-	/* Ctrl-C ends a capture early, and the profile must still come through. */
+	/* Ctrl-C ends a capture early. The child must survive it, to deliver the profile. */
 	signal(SIGINT, SIG_IGN);
 	if (!may_prompt)
 		setsid();

@@ -12,15 +12,15 @@ struct background {
 	int errors;
 };
 
-/* `fd` becomes its stdin and stdout. Unless it `may_prompt`, it leaves the terminal's session. */
+/* `fd` becomes its stdin and stdout. Unless `may_prompt`, it is detached from the terminal. */
 int background_start(struct background *background, const char *const *words, int fd,
                      bool may_prompt);
-/* The same, and returns a pipe from its stdout, or -errno. */
+/* As background_start, but returns a pipe that reads the program's stdout, or -errno. */
 int background_open(struct background *background, const char *const *words);
 void background_stop(struct background *background);
 /*
- * Ends it, and fails with the last line of its stderr, or else `cause`. A line that starts with
- * `prefix` is one of Ember's, and has a remedy of its own.
+ * Stops the program and returns an error: the last line of its stderr, or else `cause`, and then
+ * `remedy`. A line that starts with `prefix` comes from Ember, and already includes a remedy.
  */
 int background_fail(struct background *background, const char *prefix, const char *cause,
                     const char *remedy, struct error *error);

@@ -80,7 +80,7 @@ static int read_profile(struct host *host)
 		            host->address);
 	TRY(profile_decode(host->body.data, host->body.size, &host->profile, &host->error));
 	buffer_deinit(&host->body);
-	/* The name that the user wrote is unique, which the hosts' own names need not be. */
+	/* Label by the name that the user gave: hosts' own names may not be unique. */
 	if (host->transport != TRANSPORT_SOCKET)
 		profile_relabel(host->profile, LABEL_HOST, host->name);
 	return 0;

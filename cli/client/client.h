@@ -34,7 +34,7 @@ struct host {
 	struct tunnel tunnel;
 	char *path; /* For a request that has no path of its own. */
 
-	/* The latest answer. Each lasts until the next request, unless it is taken. */
+	/* The latest answer. The next request frees these fields, unless they were taken. */
 	int status; /* 0, or -errno with `error` */
 	struct error error;
 	long http_status; /* 0 if no answer came. */
@@ -53,18 +53,18 @@ struct client {
 	void *multi;
 };
 
-/* Zeroed but for `path`, it is a GET. */
+/* With only `path` set, this is a plain GET. */
 struct request {
 	const char *path; /* May hold a query of its own. NULL for each host's `path`. */
 	struct buffer query;
 	int64_t wait; /* How long the daemon is meant to take; comes on top of --timeout. */
-	/* If set, a successful answer's body goes as it comes to the stream that this gives. */
+	/* If set, the body of a 2xx answer is streamed to the FILE that this returns. */
 	FILE *(*open_body)(void *context, const char *content_type);
 	void *context;
 	bool post;
 	bool retry_failed; /* Otherwise a host that failed once is left out from then on. */
-	bool may_time_out; /* Over TCP it waits only briefly, and a host may be left with no answer.
-	                    */
+	/* Over TCP, use a short timeout, and do not count it as a failure if it expires. */
+	bool may_time_out;
 };
 
 void request_deinit(struct request *request);
@@ -77,7 +77,7 @@ void request_add_span(struct request *request, struct span span);
 
 /* Fills `hosts` from the options and the environment. The calls below do so when needed. */
 int client_open(struct client *client, struct error *error);
-/* Instead of that: this local socket. */
+/* An alternative to client_open: makes this local socket the host. */
 int client_add_socket(struct client *client, const char *path, struct error *error);
 void client_deinit(struct client *client);
 
@@ -89,7 +89,7 @@ int client_fetch(struct client *client, const struct request *request, struct er
 int client_fetch_json(struct client *client, const struct request *request, struct error *error);
 int client_fetch_profiles(struct client *client, struct request *request, struct error *error);
 
-/* Takes the hosts' profiles, and gives them as one. */
+/* Takes ownership of the hosts' profiles, and merges them. */
 int client_merge_profiles(struct client *client, struct profile **ret, struct error *error);
 /* client_fetch_profiles, then client_merge_profiles. */
 int client_fetch_profile(struct client *client, struct request *request, struct profile **ret,

@@ -14,7 +14,7 @@
 #define MAX_REDIRECTS 10L
 #define MAX_QUOTED 300
 #define GO_ROUTES "/debug/pprof/"
-#define GO_CPU_DURATION (30 * SECOND) /* Without ?seconds=. */
+#define GO_CPU_DURATION (30 * SECOND) /* Go's default, without ?seconds=. */
 
 void downloads_deinit(struct downloads *downloads)
 {
@@ -122,7 +122,7 @@ static int start(struct fetch *fetch, const struct client_options *options, CURL
 	curl_easy_setopt(handle, CURLOPT_FOLLOWLOCATION, 1L);
 	curl_easy_setopt(handle, CURLOPT_MAXREDIRS, MAX_REDIRECTS);
 	curl_easy_setopt(handle, CURLOPT_REDIR_PROTOCOLS_STR, is_secure ? "https" : "http,https");
-	/* To a proxy, localhost is the proxy. */
+	/* Bypass any proxy, which would take localhost to mean its own machine. */
 	if (host_is_loopback(fetch->host))
 		curl_easy_setopt(handle, CURLOPT_PROXY, "");
 	transfer_set_network_options(options, handle);

@@ -19,11 +19,11 @@ struct downloads {
 void downloads_deinit(struct downloads *downloads);
 #define AUTO_DOWNLOADS __attribute__((cleanup(downloads_deinit)))
 
-/* Adds one item. A file wins over a URL that is spelt the same. */
+/* Adds one operand. If a file of that name exists, the word is not read as a URL. */
 int downloads_add(struct downloads *downloads, const char *word, struct error *error);
 /*
- * Servers are asked at once, so that their profiles cover the same time. The URLs of one server go
- * in turn, since Go takes one CPU profile at a time. Stops at the first failure.
+ * Servers are asked in parallel, so that their profiles cover the same time. URLs on the same
+ * server are fetched in turn, since Go takes one CPU profile at a time. Stops at the first failure.
  */
 int downloads_fetch(struct downloads *downloads, const struct client_options *options,
                     struct error *error);

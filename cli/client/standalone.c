@@ -32,7 +32,7 @@ int standalone_start(struct background *daemon, struct client *client, struct er
 	const char *words[] = {program,    "--standalone", "--config", "/dev/null",
 	                       "--socket", socket,         NULL};
 	AUTO_CLOSE int output = background_open(daemon, words);
-	/* The daemon writes a line once it samples. */
+	/* The daemon prints a line when it is ready to sample. */
 	if (read(output, &(char){0}, 1) == 1)
 		return client_add_socket(client, socket, error);
 	int status = background_fail(daemon, "emberd: error: ", "emberd did not start",

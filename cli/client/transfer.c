@@ -115,7 +115,7 @@ static int explain_timeout(const struct client *client, struct transfer *transfe
 		            "timed out in the middle of the answer from %s: ask for less, or raise "
 		            "--timeout from %s",
 		            host->address, timeout.text);
-	/* No --timeout would help with that. */
+	/* The connection attempt hit CONNECT_TIMEOUT, so a longer --timeout would not help. */
 	if (host->transport == TRANSPORT_TCP && !info_of(transfer, CURLINFO_REQUEST_SIZE) &&
 	    client->options->timeout > CONNECT_TIMEOUT)
 		return fail(
@@ -129,7 +129,10 @@ static int explain_timeout(const struct client *client, struct transfer *transfe
 	            host->address, timeout.text);
 }
 
-/* libcurl keeps no errno when it cannot make a socket, nor when a local socket's queue is full. */
+/*
+ * libcurl reports no errno if socket() fails or a local socket's queue is full, so repeat those
+ * calls to get it.
+ */
 static int cause_of_failure(const struct transfer *transfer)
 {
 	const struct host *host = transfer->host;
@@ -252,7 +255,7 @@ static void set_socket_options(const struct host *host, CURL *handle)
 	                 host->transport == TRANSPORT_SSH ? host->tunnel.path : host->address);
 }
 
-/* A streamed body takes as long as its reader does, so only a pause counts. */
+/* A slow reader can prolong a streamed body, so time out on inactivity, not on total time. */
 static void set_timeout(CURL *handle, int64_t timeout, bool is_streamed)
 {
 	if (is_streamed) {
@@ -285,7 +288,7 @@ static void start(struct client *client, const struct request *request, struct t
 	curl_easy_setopt(handle, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(handle, CURLOPT_WRITEDATA, transfer);
 	set_timeout(handle, timeout + request->wait, request->open_body);
-	/* A capture lasts only as long as its connection, so none is dropped for its age. */
+	/* Closing a connection would end its capture, so keep idle connections open. */
 	curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)(DAY / SECOND));
 	if (request->post)
 		curl_easy_setopt(handle, CURLOPT_POSTFIELDS, "");
@@ -303,7 +306,7 @@ static void finish(struct client *client, CURL *handle, CURLcode result)
 
 	curl_easy_getinfo(handle, CURLINFO_PRIVATE, &transfer);
 	struct host *host = transfer->host;
-	/* A refusal that ends with its connection may be followed by a reset. */
+	/* The daemon may reset the connection after a complete error reply: keep that reply. */
 	if (result == CURLE_RECV_ERROR && info_of(transfer, CURLINFO_RESPONSE_CODE) >= 400 &&
 	    text_ends_with(buffer_text(&host->body), "\n"))
 		result = CURLE_OK;

@@ -11,9 +11,9 @@
 /* Sends the request to every host whose status is 0, and sets its status and its answer. */
 void transfer_all(struct client *client, const struct request *request);
 
-/* What holds for any server on the network: TLS, compression and the time to connect. */
+/* Options for any remote server, emberd or not: TLS, compression and the connect timeout. */
 void transfer_set_network_options(const struct client_options *options, CURL *handle);
-/* The remedy where it is the same for any server, or else NULL. */
+/* The remedy for errors that mean the same for any server, emberd or not; otherwise NULL. */
 const char *transfer_common_remedy(CURLcode result);
 
 /* The cause and the remedy for connect() on a local socket failing with errno `code`. */

@@ -20,7 +20,10 @@ int tunnel_prepare(struct tunnel *tunnel, struct error *error)
 	AUTO_CLOSE int listener = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	bool listens = bind(listener, (struct sockaddr *)&address, sizeof(address)) == 0 &&
 	               listen(listener, 1) == 0;
-	/* Once it has no name only we can reach it, and nothing is left if we are killed. */
+	/*
+	 * Unlink the socket and reach it through an O_PATH descriptor: nobody else can connect, and
+	 * no file is left if we are killed.
+	 */
 	tunnel->handle = listens ? open(address.sun_path, O_PATH | O_CLOEXEC) : -1;
 	int code = errno;
 	unlink(address.sun_path);

@@ -1,6 +1,6 @@
 /*
- * The way to a remote daemon's socket through ssh, with `emberctl relay` at the far end. libcurl
- * connects to a local socket, since 7.88 cannot be handed one that is connected already.
+ * A tunnel to a remote daemon's socket through ssh, with `emberctl relay` at the far end. libcurl
+ * connects to a local socket, since libcurl 7.88 cannot use one that is already connected.
  */
 #pragma once
 
@@ -14,6 +14,6 @@ struct tunnel {
 };
 
 int tunnel_prepare(struct tunnel *tunnel, struct error *error);
-/* Starts ssh, in place of any earlier one, if this process has connected. Never waits. */
+/* If libcurl has connected to `path`, starts ssh for it, replacing any earlier ssh. Never waits. */
 void tunnel_serve(struct tunnel *tunnel, const char *destination, const char *socket_path);
 void tunnel_deinit(struct tunnel *tunnel);

@@ -22,7 +22,7 @@ char *url_without_credentials(const char *word)
 		return copy_text(word);
 
 	const char *start = slashes + strlen("://");
-	/* A URL is often malformed because of a '/' or '#' in its password. */
+	/* A '/' or '#' in a password breaks the URL, so if it is invalid, cut to the last '@'. */
 	bool is_sound = !curl_url_set(url, CURLUPART_URL, word, CURLU_NON_SUPPORT_SCHEME);
 	const char *at = memrchr(start, '@', is_sound ? strcspn(start, "/?#") : strlen(start));
 	return format_text("%.*s%s", (int)(start - word), word, at ? at + 1 : start);

@@ -9,5 +9,5 @@ DEFINE_CLEANUP(CURLU *, curl_url_cleanup)
 
 /* Decoded; NULL if the URL has no such part. The caller frees it. */
 char *url_part(CURLU *url, CURLUPart which);
-/* Any word, without the user and password that it holds if it is a URL. The caller frees it. */
+/* A copy of `word`, without the user and password if it is a URL. The caller frees it. */
 char *url_without_credentials(const char *word);

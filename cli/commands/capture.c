@@ -14,7 +14,7 @@
 #define DRAW_INTERVAL (250 * MILLISECOND)
 #define ASK_INTERVAL (2 * SECOND)
 #define WIDEST_BAR 40
-/* The collector reads the record of an exit only once that is a moment old. */
+/* The collector reads an exit record only once it is a moment old, so wait this long for it. */
 #define EXIT_RECORD_DELAY (3 * MILLISECOND)
 
 struct capture_command_options {
@@ -63,7 +63,7 @@ static bool follows_command(const struct invocation *call,
 	       !selector_labels(&options->request.selector);
 }
 
-/* A trace is of threads' whole time, unless a type is named. */
+/* Formats that show threads over time default to --type wall. */
 static bool implies_wall(const struct invocation *call,
                          const struct capture_command_options *options)
 {
@@ -105,7 +105,10 @@ static int capture_arm(struct invocation *call, struct request *request, struct 
 	TRY(client_open(client, error));
 	for (size_t i = 0; i < client->hosts.count; i++)
 		may_be_proxied |= client->hosts.items[i].transport == TRANSPORT_TCP;
-	/* Either way the daemon frees the capture if we are killed. Proxies drop connections. */
+	/*
+	 * The daemon must free the capture if we are killed. Locally or over ssh, tie it to the
+	 * connection. A proxy may drop a TCP connection, so there use a lease that polling renews.
+	 */
 	if (may_be_proxied)
 		request_add(request, "lease", "%d",
 		            (int)(MIN(client->options->timeout + 30 * SECOND, HOUR) / SECOND));
@@ -127,7 +130,7 @@ static int capture_arm(struct invocation *call, struct request *request, struct 
 struct progress {
 	double samples;
 	bool is_running;
-	const char *note; /* The first of any host. */
+	const char *note; /* The first note from any host. */
 };
 
 static struct progress read_progress(const struct client *client)
@@ -154,7 +157,7 @@ static void draw_progress(int64_t elapsed, int64_t duration, double samples)
 	struct winsize window = {0};
 	char bar[WIDEST_BAR];
 
-	/* A line that wraps could not be drawn over. */
+	/* Fit the terminal's width: "\r" cannot redraw a line that has wrapped. */
 	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
 	int columns = MAX(window.ws_col ?: 80, 16);
 	int width = MIN(WIDEST_BAR, MAX(columns - 52, 8));
@@ -172,7 +175,7 @@ static bool is_interrupted(const sigset_t *signals, int64_t timeout,
 
 	if (number != SIGINT && number != SIGTERM)
 		return false;
-	/* What comes from the terminal has reached the command already. */
+	/* Forward the signal, unless the terminal sent it: then the command has it already. */
 	if (workload->pid && received.si_code != SI_KERNEL)
 		kill(workload->pid, number);
 	return true;
@@ -191,8 +194,7 @@ static int wait_for_end(struct invocation *call, struct workload *workload, int6
 		if (workload->name && workload_has_ended(workload, false))
 			break;
 		if (elapsed >= next_question) {
-			/* A gap in the network is no reason to give up a capture that still runs.
-			 */
+			/* A timeout here is ignored, since the capture is still running. */
 			TRY(client_fetch_json(&call->client,
 			                      &(struct request){.may_time_out = true}, error));
 			progress = read_progress(&call->client);
@@ -234,7 +236,10 @@ static int capture_wait(struct invocation *call, struct workload *workload, int6
 		status = wait_for_end(call, workload, duration, &signals, shows_bar, error);
 	if (shows_bar)
 		fputs("\r\033[K", stderr); /* Erases it. */
-	/* `timeout` signals its child and then the group. Only a later Ctrl-C ends us at once. */
+	/*
+	 * Discard repeated signals: timeout(1) signals its child and then the whole group. Only a
+	 * Ctrl-C that comes after this kills emberctl.
+	 */
 	while (sigtimedwait(&signals, NULL,
 	                    &(struct timespec){0, status == 1 ? 20 * MILLISECOND : 0}) > 0)
 		continue;
@@ -242,7 +247,7 @@ static int capture_wait(struct invocation *call, struct workload *workload, int6
 	return status;
 }
 
-/* Stops the capture, and leaves each host's profile with it. `request` shapes the answer. */
+/* Stops the capture, and fetches each host's `profile`. `request` holds the output's parameters. */
 static int capture_fetch(struct invocation *call, struct request *request, struct error *error)
 {
 	for (size_t i = 0; i < call->client.hosts.count; i++) {
@@ -320,7 +325,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	background_stop(&daemon);
 	int status = deliver_from_hosts(call, &options->delivery, MIN(gathered, 0), error);
 
-	/* The command is the user's own work, so it is never cut short for the capture's sake. */
+	/* Never kill the user's command just because the capture has ended. */
 	bool is_awaited = (gathered != 1 || options->exit_status) && workload.gate < 0;
 	if (is_awaited && !workload_has_ended(&workload, false)) {
 		fflush(stdout);

@@ -1,7 +1,7 @@
 /*
- * Probes go into the files that a process has mapped, and stay through an exec. So a command's
- * allocator is probed from its first call if the process that is to run it maps those files first.
- * The daemon also learns from them which runtime's walk to load before the command starts.
+ * Probes are placed in the files that a process has mapped, and survive an exec. So mapping a
+ * command's files before the exec lets its allocator be probed from the first call. The mappings
+ * also tell the daemon which runtime's walk to load before the command starts.
  */
 #pragma once
 

@@ -45,7 +45,7 @@ static void offer_comm(struct completion *completion, const char *process)
 	char *end = pattern;
 
 	text_clean(clean, sizeof(clean), comm, strlen(comm));
-	/* A name with control characters is not typed, and an empty one would match every name. */
+	/* Skip names with control characters, and the empty name, which would match everything. */
 	if (!*comm || !text_equal(clean, comm))
 		return;
 	for (; *comm; comm++) {
@@ -112,7 +112,7 @@ void complete_before_command(struct completion *completion, const struct option_
 void complete_in_command(struct completion *completion, const struct command *command,
                          const struct option_use *uses)
 {
-	/* Operands that a command cannot do without, or takes any number of, are saved profiles. */
+	/* If a command's operands are required or unlimited in number, they are profile files. */
 	bool takes_files = command->min_operands > 0 || command->max_operands == SIZE_MAX;
 
 	while (completion_next_operand(completion, uses))

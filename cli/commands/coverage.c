@@ -4,7 +4,7 @@
 #include "output/json_fields.h"
 
 #define MAX_GAPS_LISTED 5
-/* The last moments may be missing only because two hosts' clocks differ. */
+/* A gap in the last second is not reported: it may only be clock skew between the hosts. */
 #define CLOCK_DIFFERENCE SECOND
 
 int request_add_history(struct request *request, const struct invocation *call,

@@ -12,11 +12,11 @@ int request_add_history(struct request *request, const struct invocation *call,
 
 /* Tells the user where each host's fetched profile falls short of the range. */
 void say_coverage(const struct invocation *call);
-/* Adds an option as the user gave it to a command line that is suggested. */
+/* Appends an option, as the user gave it, to a suggested command line. */
 void repeat_option(struct buffer *line, const struct given_option *given);
-/* The notes in each host's JSON. */
+/* Prints the notes in each host's JSON answer. */
 void say_notes(const struct invocation *call);
 
-/* Waiting time from the history comes without idle threads, unless the output tells states. */
+/* Asks for offcpu history without idle threads, unless the output shows thread states. */
 void request_leave_out_idle(struct request *request, enum profile_type type,
                             const struct output_options *output);

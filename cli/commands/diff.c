@@ -35,7 +35,7 @@ struct side {
 	const struct download *operand;
 	struct span range; /* Empty for a file or a URL. */
 	struct profile *profile; /* Of the file, or of all hosts together. */
-	/* Instead, if each host has a file. NULL where one failed. */
+	/* Replaces `profile` when each host has its own output file. NULL for a failed host. */
 	VECTOR(struct profile *) by_host;
 };
 
@@ -48,7 +48,7 @@ static void side_deinit(struct side *side)
 }
 #define AUTO_SIDE __attribute__((cleanup(side_deinit)))
 
-/* A file wins over a range that is spelt the same. */
+/* If a file of that name exists, the word is not read as a range. */
 static int resolve(struct side *side, int64_t now, struct error *error)
 {
 	if (!range_is_word(side->word) || access(side->word, F_OK) == 0)
@@ -80,7 +80,7 @@ static int load(struct invocation *call, const struct diff_command_options *opti
 	return 0;
 }
 
-/* One output. `host` is NULL unless each host has its own. */
+/* The state for writing one diff. `host` is NULL unless each host has its own output file. */
 struct comparing {
 	const struct invocation *call;
 	const struct diff_command_options *options;
@@ -95,7 +95,7 @@ static struct profile *profile_of(const struct comparing *work, const struct sid
 	return side->profile ?: side->by_host.items[work->host - work->call->client.hosts.items];
 }
 
-/* Nothing sampled is not the same as nothing running: it would show everything as new. */
+/* Refuses a range that has no history: the diff would show all of the other side as a change. */
 static int check_coverage(const struct comparing *work, const struct side *side,
                           struct error *error)
 {
@@ -132,7 +132,7 @@ static int compare(struct comparing *work, const char *path, struct error *error
 
 	if (arguments_have(&work->call->arguments, "fail-above"))
 		diff.gate = &gate;
-	/* A table on stdout has these sentences in it. */
+	/* The table includes these sentences, so print them separately unless it goes to stdout. */
 	if (work->options->delivery.output.format != format_named("top") ||
 	    !is_standard_output(path))
 		diff.sentences = &sentences;
@@ -159,7 +159,7 @@ static int compare(struct comparing *work, const char *path, struct error *error
 	return shown;
 }
 
-/* A comparison changes its profiles, so each host gets its own copy of a file's. */
+/* A diff modifies its profiles, so each host needs its own copy of a side read from a file. */
 static void copy_for_each_host(struct side *side, size_t count)
 {
 	AUTO(profile_destroy) struct profile *original = TAKE(side->profile);
@@ -168,7 +168,7 @@ static void copy_for_each_host(struct side *side, size_t count)
 		VECTOR_PUSH(side->by_host, profile_copy(original));
 }
 
-/* A host that fails does not cost the others their files. */
+/* If one host fails, the other hosts' files are still written. */
 static int compare_each_host(struct comparing *work, struct error *error)
 {
 	const struct client *client = &work->call->client;
@@ -226,7 +226,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	struct comparing work = {call, options, &before, &after, &summary};
 	int shown = delivery_is_split(delivery) ? compare_each_host(&work, error)
 	                                        : compare(&work, delivery->path, error);
-	/* A pattern that has come to match nothing must not pass for ever. */
+	/* Fail on an empty result, or a filter that no longer matches would always pass in CI. */
 	delivery->fail_empty |= arguments_have(&call->arguments, "fail-above");
 	TRY(delivery_conclude(call, delivery, &summary, shown, error));
 	return work.has_grown ? EXIT_GREW : EXIT_DONE;

@@ -94,7 +94,7 @@ static void print_report(json_t *report, void *context)
 		puts("  no problems found");
 }
 
-/* The kernel that this program runs on is the daemon's only if that is reached by its socket. */
+/* Checks this machine, so use it only for a daemon on the local socket. */
 static void add_own_checks(struct host *host, const struct error *failure)
 {
 	json_t *checks = json_array();

@@ -9,7 +9,7 @@ struct explain_command_options {
 	bool json;
 };
 
-/* With the options that say which daemon it is about. */
+/* Prints a suggested command, followed by the user's options that select the daemon. */
 static void print_command(const struct invocation *call, const char *command)
 {
 	AUTO_BUFFER struct buffer daemon = {0};

@@ -25,7 +25,7 @@ static const struct option_group printing_group = {
 	},
 };
 
-/* Ends the line. */
+/* Prints the "where" frames and ends the line. With --stacks, the whole stack follows. */
 static void print_place(json_t *item, const struct occurrences_options *options)
 {
 	json_t *stack = json_object_get(item, "stack");

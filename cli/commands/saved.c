@@ -22,7 +22,7 @@ int saved_select(const char *path, const struct saved_options *options, struct p
 {
 	const struct selector *selector = &options->selector;
 	uint32_t in_use = profile_labels_in_use(profile);
-	/* A service's name follows from the process's, if from nothing else. */
+	/* A missing service label is fine if there is a comm, from which it can be derived. */
 	uint32_t missing = selector_labels(selector) & ~in_use &
 	                   ~(in_use & LABEL_BIT(LABEL_COMM) ? LABEL_BIT(LABEL_SERVICE) : 0);
 
@@ -106,8 +106,10 @@ int saved_add_symbols(const struct saved_options *options, bool with_lines,
 
 	if (!with_lines && !options->symfs && !options->debug_folders.count &&
 	    !options->debuginfod) {
-		/* Other tools' addresses may not be the file's, so theirs are named only on
-		 * request. */
+		/*
+		 * Other tools' addresses may not match the ELF file's, so name their profiles only
+		 * if an option asks for it.
+		 */
 		if (!(*profile)->info.foreign)
 			profile_add_late_names(*profile, &places);
 		return 0;

@@ -19,12 +19,12 @@ struct saved_options {
 
 extern const struct option_group symbols_options_group;
 
-/* Gives an item for each operand, and fetches those that are URLs. */
+/* Adds each operand to `operands`, and fetches those that are URLs. */
 int saved_fetch(const struct invocation *call, struct downloads *operands, struct error *error);
 /* Keeps the selected samples. Fails if the file lacks a label that is selected on. */
 int saved_select(const char *path, const struct saved_options *options, struct profile *profile,
                  struct error *error);
-/* Reads a file, and selects. */
+/* Reads a profile, and applies saved_select. */
 int saved_read(const struct download *operand, const struct saved_options *options,
                const struct output_options *output, struct profile **ret, struct error *error);
 /* May replace *profile. Without options, names come from this machine's own debug files. */

@@ -8,7 +8,7 @@
 #include "output/json_fields.h"
 #include "profile/range.h"
 
-/* Rounded down, so that only everything is 100.0%. */
+/* Rounded down, so that a few failures never show as 100.0%. */
 static double percent_of(json_t *status, const char *good, const char *bad)
 {
 	double total = number_of(status, good) + number_of(status, bad);

@@ -108,7 +108,7 @@ static void remark(json_t *answer, const struct invocation *call)
 		say(call, "no thread matched the selection");
 }
 
-/* A duration of 0 asks the history. */
+/* A `duration` of 0 reads the history instead of sampling now. */
 static int report(struct invocation *call, struct threads_command_options *options,
                   int64_t duration, struct error *error)
 {

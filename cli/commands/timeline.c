@@ -18,13 +18,13 @@ struct timeline_command_options {
 struct chart {
 	const struct invocation *call;
 	int64_t limit;
-	bool has_blocks; /* The terminal shows Unicode's eighths. */
+	bool has_blocks; /* The terminal can show Unicode block characters. */
 	bool shows_dates, is_memory;
 	int64_t step;
 	double full_scale;
 };
 
-/* The locale is looked at and not set, since numbers must not follow it. */
+/* Avoids setlocale(), since number formatting must not depend on the locale. */
 static bool locale_is_utf8(void)
 {
 	locale_t locale = newlocale(LC_CTYPE_MASK, "", NULL);
@@ -35,7 +35,7 @@ static bool locale_is_utf8(void)
 	return is_utf8;
 }
 
-/* An answer has only one of the two. */
+/* An answer has either seconds or bytes, and the missing field reads as 0. */
 static double amount_of(json_t *owner)
 {
 	return number_of(owner, "seconds") + number_of(owner, "bytes");
@@ -122,7 +122,7 @@ static void print_buckets(const struct chart *chart, json_t *buckets)
 	}
 }
 
-/* The options that say whose samples these are. */
+/* Appends the user's options that select the daemon and the samples. */
 static void repeat_selection(const struct invocation *call, struct buffer *line)
 {
 	for (size_t i = 0; i < call->arguments.given.count; i++) {

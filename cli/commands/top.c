@@ -37,7 +37,7 @@ static int fetch(struct invocation *call, const struct top_options *options, str
 {
 	AUTO_REQUEST struct request request = {"/v1/profile", .retry_failed = true};
 
-	/* A length, not two times, so that each host goes by its own clock. */
+	/* Send a duration, not from and to, so that each host uses its own clock. */
 	request_add(&request, "last", "%s", format_duration(options->window).text);
 	request_add(&request, "sum-times", "true");
 	request_add(&request, "sum-threads", "true");
@@ -45,7 +45,7 @@ static int fetch(struct invocation *call, const struct top_options *options, str
 	return client_fetch_profile(&call->client, &request, ret, error);
 }
 
-/* A daemon that is restarting leaves the last profile on the screen, marked as stale. */
+/* If the fetch fails, as during a restart, the last profile stays on screen, marked as stale. */
 static void refresh(struct invocation *call, const struct top_options *options,
                     struct top_screen *screen)
 {

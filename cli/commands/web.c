@@ -1,7 +1,7 @@
 /*
- * Serves the viewer on a loopback port, and passes its questions on to a daemon or to saved
- * profiles. The token is the first part of every path: a cookie would also be sent to every other
- * port of the loopback address.
+ * Serves the viewer on a loopback port, and answers its API requests from a daemon or from saved
+ * profiles. The token is the first part of every path, because a cookie would also be sent to every
+ * other port of the loopback address.
  */
 #include <arpa/inet.h>
 #include <event2/buffer.h>
@@ -45,16 +45,17 @@ static const struct option_group web_group = {
 
 struct relay {
 	struct client *client;
-	const struct web_files *files; /* If not NULL, these answer and the client is not open. */
+	/* If not NULL, requests are answered from these files, and `client` is not open. */
+	const struct web_files *files;
 	char prefix[2 * TOKEN_BYTES + sizeof("//")];
-	struct workers workers; /* Just one, so that ssh needs one login. */
+	struct workers workers; /* A single thread, so that ssh needs only one login. */
 };
 
 struct question {
 	struct job job;
 	const struct relay *relay;
 	struct request request;
-	int socket; /* A descriptor of our own, which stays valid for the worker. */
+	int socket; /* A dup of the browser's socket, which stays valid for the worker. */
 	int status;
 	struct error error;
 	struct reply reply;
@@ -74,7 +75,7 @@ static void send_asset(struct evhttp_request *request, struct relay *relay, cons
 		                    "there is no such page: open the URL as printed");
 	reply_init(&reply, relay->workers.loop, request);
 	add_page_policy(evhttp_request_get_output_headers(request));
-	/* The token is new at each start, so what such a path holds never changes. */
+	/* The path holds a token that is new at each start, so it can be cached as immutable. */
 	if (!text_equal(name, PAGE_NAME))
 		evhttp_add_header(evhttp_request_get_output_headers(request), "Cache-Control",
 		                  "private, max-age=86400, immutable");
@@ -99,7 +100,7 @@ static void find_answer(void *context)
 	struct question *question = context;
 	const struct relay *relay = question->relay;
 
-	/* The page hangs up on a question that the user has already moved on from. */
+	/* Skip a request that the page has cancelled, as it does when the user moves on. */
 	if (poll(&(struct pollfd){question->socket, POLLRDHUP}, 1, 0) > 0)
 		question->status = fail(&question->error, -EPIPE,
 		                        "the connection was closed: keep it open until the answer");
@@ -125,7 +126,7 @@ static int status_of_failure(const struct question *question)
 		               : http_status_of(question->status);
 
 	int status = (int)question->relay->client->hosts.items->http_status;
-	/* The browser has no password to give for a 401. */
+	/* A 401 becomes a 502, since the browser has no credentials to offer. */
 	return status >= HTTP_BADREQUEST && status != 401 ? status : HTTP_BAD_GATEWAY;
 }
 
@@ -161,7 +162,7 @@ static void pass_on(struct evhttp_request *request, struct relay *relay, const c
 		fcntl(bufferevent_getfd(stream), F_DUPFD_CLOEXEC, 0),
 	};
 	reply_init(&question->reply, relay->workers.loop, request);
-	/* Whatever a remote host sends, it does not get to run where the token is. */
+	/* Sandbox the reply: a script from a remote host could read the token in the URL. */
 	evhttp_add_header(headers, "Content-Security-Policy",
 	                  "sandbox allow-downloads; default-src 'none'; style-src 'unsafe-inline'");
 	evhttp_connection_set_closecb(connection, on_browser_gone, question);
@@ -234,7 +235,7 @@ static int listen_on(struct event_base *loop, struct evhttp *http, int port, str
 	    getsockname(fd, (struct sockaddr *)&address, &size) < 0)
 		return fail(error, -EIO, "cannot listen on 127.0.0.1:%d (%s): give another --port",
 		            port, strerror(errno));
-	/* As evhttp_accept_socket, but so that ssh does not inherit the connections. */
+	/* As evhttp_accept_socket, but close-on-exec, so that ssh inherits no connections. */
 	evhttp_bind_listener(http, evconnlistener_new(loop, NULL, NULL,
 	                                              LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC,
 	                                              0, take_fd(&fd)));
@@ -289,7 +290,7 @@ static int run(struct invocation *call, void *untyped, struct error *error)
 	event_add(terminate, NULL);
 	signal(SIGPIPE, SIG_IGN);
 
-	/* Files were selected from as they were read. */
+	/* Put the selectors in the page's URL, except for files, which were filtered when read. */
 	if (!files)
 		request_forward(&state, call, NULL);
 	printf("http://127.0.0.1:%d%s%s%s\n", port, relay.prefix, state.query.size ? "#" : "",

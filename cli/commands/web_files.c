@@ -114,7 +114,7 @@ static int answer_profile(const struct web_files *files, struct file_request *re
 	            : output_write(profile, output, out, error);
 }
 
-/* Only the daemon knows the runtimes, so each gap gets its general remedy. */
+/* The runtimes are not linked into emberctl, so each gap reason gets its generic remedy. */
 static struct runtime_advice find_no_runtime(const char *marker, uint32_t bits, enum gap_reason gap)
 {
 	return (struct runtime_advice){0};

@@ -1,4 +1,4 @@
-/* Answers the viewer's questions from saved profiles, in the place of a daemon. */
+/* Answers the viewer's API requests from saved profiles, in place of a daemon. */
 #pragma once
 
 #include "commands/saved.h"

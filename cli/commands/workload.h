@@ -6,17 +6,17 @@
 
 #include "base/error.h"
 
-/* Zeroed, there is none. */
+/* A zeroed struct means that there is no command. */
 struct workload {
 	const char *name;
 	pid_t pid; /* 0 once it has been reaped. */
 	int gate;
-	int status; /* How it ended, as a shell gives that. */
+	int status; /* As a shell's $?: the exit status, or 128 plus the signal. */
 };
 
 int workload_prepare(struct workload *workload, char **words, bool keeps_stdout,
                      struct error *error);
 /* Fails if the command cannot be run. */
 int workload_release(struct workload *workload, struct error *error);
-/* Reaps it if it has ended, or with `wait` once it has, and reports a failure on stderr. */
+/* Reaps the command if it has ended; `wait` blocks until then. Reports a failure on stderr. */
 bool workload_has_ended(struct workload *workload, bool wait);

@@ -53,7 +53,7 @@ int delivery_prepare(struct delivery *delivery, const char *fallback, struct err
 		            delivery->output.format->name);
 	if (delivery->summary_path)
 		TRY(output_file_check(delivery->summary_path, error));
-	/* A folder that is named after each host can only be checked with that host. */
+	/* If {host} is in a folder's name, the path cannot be checked until the host is known. */
 	const char *mark = to_stdout ? NULL : strstr(delivery->path, HOST_MARK);
 	return mark && strchr(mark, '/') ? 0 : output_file_check(delivery->path, error);
 }

@@ -1,4 +1,4 @@
-/* Handing a profile to the user: the output, the line on quality, and the summary. */
+/* Writing a profile for the user: the output, the quality line, and the --summary file. */
 #pragma once
 
 #include "command.h"
@@ -23,8 +23,8 @@ extern const struct option_group delivery_options_group;
 /* clang-format on */
 
 /*
- * Chooses the format, with `fallback` as the default, and refuses what could not be written. Call
- * it before any wait.
+ * Chooses the format, with `fallback` as the default, and checks that the output can be written.
+ * Call it before anything slow, so that the command fails early.
  */
 int delivery_prepare(struct delivery *delivery, const char *fallback, struct error *error);
 
@@ -32,10 +32,10 @@ int delivery_prepare(struct delivery *delivery, const char *fallback, struct err
 bool delivery_is_split(const struct delivery *delivery);
 char *delivery_path_for_host(const struct delivery *delivery, const char *host);
 
-/* Tells the daemon what the output needs, so that it can sum up the rest. */
+/* Tells the daemon which details the output needs, so that it can sum rows over the others. */
 void delivery_shape_request(const struct delivery *delivery, struct request *request);
 
-/* Writes a profile that is at hand. Returns the exit status. */
+/* Writes a profile that is already in memory. Returns the exit status. */
 int deliver(const struct invocation *call, const struct delivery *delivery,
             const struct profile *profile, struct error *error);
 
@@ -47,8 +47,8 @@ int deliver_from_hosts(struct invocation *call, const struct delivery *delivery,
                        struct error *error);
 
 /*
- * The end of both calls above, for a command that does its own writing: the summary, and the
- * message about an empty result. `shown` is what output_write returned. Returns the exit status.
+ * The last step of both calls above, for a command that does its own writing: writes the summary,
+ * and reports an empty result. `shown` is what output_write returned. Returns the exit status.
  */
 int delivery_conclude(const struct invocation *call, const struct delivery *delivery,
                       struct summary *summary, int shown, struct error *error);

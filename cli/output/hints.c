@@ -5,7 +5,7 @@
 
 #define NOTABLE_SHARE 0.2
 
-/* Rust's closures and async functions are named so, and every one of its threads starts in one. */
+/* Detects Rust: its closures and async functions have these names, and its threads start in one. */
 static bool names_rust_closure(const char *name)
 {
 	return strstr(name, "::{{closure}}") || strstr(name, "::{closure#");

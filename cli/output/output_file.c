@@ -74,7 +74,7 @@ int output_file_check(const char *path, struct error *error)
 	AUTO_OUTPUT_FILE struct output_file file = {0};
 	struct stat old;
 
-	/* Opening a pipe would wait for its reader, and closing it would end that reader. */
+	/* Skip a FIFO: opening it waits for a reader, and closing it gives the reader EOF. */
 	if (!is_standard_output(path) && stat(path, &old) == 0 && S_ISFIFO(old.st_mode))
 		return 0;
 	return output_file_open(&file, path, error);

@@ -4,7 +4,7 @@
 #include "client/client.h"
 #include "profile/quality.h"
 
-/* Zeroed but for its path, it is empty and ready. */
+/* To initialise it, set `path` and zero the rest. */
 struct summary {
 	const char *path; /* NULL if none is wanted. */
 	struct quality total;

@@ -10,16 +10,16 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* The other screen, no cursor, and no wrapping; then the opposite. */
+/* Switch to the alternate screen, hide the cursor and turn off wrapping; and undo all that. */
 #define TAKE_SCREEN "\033[?1049h\033[?25l\033[?7l"
 #define RETURN_SCREEN "\033[0m\033[?7h\033[?25h\033[?1049l"
-/* The bytes of one key come together; a lone Esc is followed by nothing. */
+/* An escape sequence arrives all at once, so Esc followed by this much silence is the Esc key. */
 #define SEQUENCE_WAIT (25 * MILLISECOND)
 
 static const int leaving_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
                                       SIGTSTP, SIGSEGV, SIGBUS,  SIGABRT};
 
-/* Signal handlers need these. */
+/* Static, because the signal handlers need them. */
 static struct termios saved_mode, key_mode;
 static struct sigaction saved_actions[ARRAY_LENGTH(leaving_signals)];
 
@@ -31,7 +31,7 @@ static void switch_to(const struct termios *mode, const char *screen)
 		return;
 }
 
-/* Lets the signal do what it does by default. Only a stop comes back from that. */
+/* Restores the terminal and takes the signal's default action. Only SIGTSTP returns from that. */
 static void pass_on(int number)
 {
 	int saved_errno = errno;
@@ -103,7 +103,7 @@ static int read_sequence(void)
 
 	if (byte != '[' && byte != 'O')
 		return KEY_ESCAPE;
-	/* A sequence ends with its first byte from '@' up. */
+	/* An escape sequence ends at the first byte that is '@' or higher. */
 	for (size_t length = 0; length + 1 < sizeof(text); length++) {
 		text[length] = byte = read_byte(SEQUENCE_WAIT);
 		if (byte >= '@')

@@ -1,6 +1,4 @@
-/*
- * The whole terminal, key by key. Its settings are restored on every exit, a fatal signal included.
- */
+/* Full-screen mode with unbuffered keys. The terminal is restored on exit or a fatal signal. */
 #pragma once
 
 #include <stddef.h>

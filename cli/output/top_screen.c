@@ -14,7 +14,7 @@
 #define DIM "\033[2m"
 #define REVERSED "\033[7m"
 
-#define FIXED_ROWS 7 /* Two of heading, a gap and a head for each table, and the keys. */
+#define FIXED_ROWS 7 /* Two heading rows, a gap and a header per table, and the key help. */
 #define MOST_PROCESS_ROWS 10
 #define MODULE_COLUMNS 18
 #define BAR_COLUMNS 10
@@ -124,7 +124,7 @@ static struct process_table count_processes(const struct top_screen *screen,
 	return table;
 }
 
-/* Makes the pending move, and returns the chosen process's place plus one, or 0. */
+/* Applies a pending Up or Down key. Returns the chosen process's index plus one, or 0. */
 static size_t settle_choice(struct top_screen *screen, const struct process_table *table)
 {
 	int64_t place = 0;

@@ -18,9 +18,9 @@ struct top_screen {
 	struct error trouble; /* Why the profile is stale; empty while it is not. */
 	bool paused;
 	char function_filter[MAX_FILTER], process_filter[MAX_FILTER]; /* Each narrows a table. */
-	char *editing; /* NULL unless one of them is being typed. */
+	char *editing; /* The filter that is being typed, or NULL. */
 	struct process_key chosen; /* The process whose functions are shown; pid 0 for all. */
-	int process_step; /* A move of `chosen` that the next drawing makes. */
+	int process_step; /* -1 or 1 after Up or Down; the next draw applies it to `chosen`. */
 	size_t first_function, page_length;
 };
 

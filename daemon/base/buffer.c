@@ -45,7 +45,10 @@ static uint8_t *put_varint(uint8_t *at, uint64_t value)
 	return at;
 }
 
-/* Ids have one to three bytes in no order that can be predicted. It may write past its end. */
+/*
+ * Branchless for one to three bytes, since the lengths of ids are unpredictable. It may write up to
+ * two bytes past the varint's end.
+ */
 static uint8_t *put_mixed_varint(uint8_t *at, uint32_t value)
 {
 	if (value >> 21)

@@ -1,4 +1,4 @@
-/* Growing bytes. A zeroed buffer is empty and ready. */
+/* A growable byte array. A zeroed buffer is empty and ready. */
 #pragma once
 
 #include <stddef.h>

@@ -1,6 +1,7 @@
 /*
- * The one way to read foreign bytes. A read past the end gives zeros and sets `overrun`, which is
- * sticky and inherited by slices, so one test covers a run of reads. Numbers are little-endian.
+ * All untrusted bytes are read through a cursor. A read past the end gives zeros and sets
+ * `overrun`, which stays set and is inherited by slices, so one check covers many reads. Numbers
+ * are little-endian.
  */
 #pragma once
 
@@ -20,7 +21,7 @@ static inline struct cursor cursor_over(const void *bytes, size_t size)
 	return (struct cursor){.at = bytes, .left = size};
 }
 
-/* Marks the input as bad, for a caller that has read a value which cannot be. */
+/* Marks the input as bad, for a caller that has read an invalid value. */
 static inline void cursor_fail(struct cursor *cursor)
 {
 	cursor->left = 0;
@@ -85,7 +86,7 @@ static inline uint64_t cursor_varint(struct cursor *cursor)
 	return 0;
 }
 
-/* The same, for varints that have one to three bytes in no order that can be predicted. */
+/* As cursor_varint, but branchless for one to three bytes: for unpredictable lengths. */
 static inline uint64_t cursor_mixed_varint(struct cursor *in)
 {
 	if (in->left < 3 || in->at[0] & in->at[1] & in->at[2] & 0x80)

@@ -34,7 +34,7 @@ int locate_beneath(int root, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-/* What the kernel has cached will do, and no file system can stall that. */
+/* AT_STATX_DONT_SYNC uses cached attributes, so a stalled file system cannot block this. */
 static uint64_t find_mount(int folder, const char *path, int flags)
 {
 	struct statx status;

@@ -14,8 +14,8 @@ char *read_text_file(struct buffer *text, const char *format, ...)
 int locate_beneath(int root, const char *path);
 
 /*
- * Opens an O_PATH descriptor for reading, or gives -errno. Only a regular file passes, because
- * merely opening a FIFO or a device can block or act.
+ * Reopens an O_PATH descriptor for reading, or gives -errno. Only a regular file is accepted,
+ * because merely opening a FIFO or a device can block or have side effects.
  */
 int reopen_regular(int located, struct stat *ret);
 

@@ -3,10 +3,10 @@
 #include <stdbool.h>
 #include <sys/utsname.h>
 
-/* In a container the name is EMBER_HOSTNAME, since its own says nothing of the host. */
+/* uname(), but EMBER_HOSTNAME overrides the node name, since a container's is not the host's. */
 struct utsname host_system(void);
 
-/* Whether a URL's host, without brackets, is this machine by its spelling alone. */
+/* Whether `host`, without brackets, is localhost or a loopback address. Does no DNS lookup. */
 bool host_is_loopback(const char *host);
 /* "[::1]" gives "::1". The caller frees it. */
 char *host_without_brackets(const char *host);

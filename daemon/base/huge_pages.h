@@ -8,7 +8,7 @@
 
 #define HUGE_PAGE (2 * MIB)
 
-/* Faults on small pages took a third of a query's time, so large arrays ask for huge ones. */
+/* Large arrays ask for huge pages: with small ones, page faults take a third of a query's time. */
 static inline void *reallocate_at_once(void *old, size_t used, size_t size)
 {
 	size_t rounded = roundup(size, HUGE_PAGE);

@@ -18,7 +18,7 @@ struct intern {
 	struct intern_slot *slots;
 	uint32_t slot_count;
 	uint32_t count;
-	uint32_t unindexed; /* So many of the last keys have no slot yet. */
+	uint32_t unindexed; /* How many of the newest keys are not in the hash index yet. */
 	bool holds_text; /* A NUL follows each key. Set this before the first addition. */
 };
 
@@ -33,16 +33,22 @@ void intern_deinit(struct intern *table);
 /* Sizes the index for `count` keys in all, which spares growing it step by step. */
 void intern_reserve(struct intern *table, uint32_t count);
 
-/* The key's id; it is new if it equals the count before the call. `key` is not in this table. */
+/*
+ * Returns the key's id, which equals the old count if the key is new. `key` must not point into
+ * this table.
+ */
 uint32_t intern_add(struct intern *table, const void *key, size_t size);
-/* The same for each key in turn, but with their cache misses overlapped. */
+/* As intern_add for each key in turn, but with prefetching to overlap the cache misses. */
 void intern_add_all(struct intern *table, const struct intern_bytes *keys, size_t count,
                     uint32_t *ids);
 /* Always a new id, for callers whose ids must match another table's. */
 uint32_t intern_append(struct intern *table, const void *key, size_t size);
-/* The same, but the key is hashed only if another kind of addition follows. Not for intern_find. */
+/*
+ * As intern_append, but hashing is put off until the next intern_add or intern_append. intern_find
+ * must not be called before then.
+ */
 uint32_t intern_append_lazily(struct intern *table, const void *key, size_t size);
-/* Takes back the last keys, which were appended lazily. */
+/* Drops the keys from id `count` on, which must have been appended lazily and not hashed since. */
 void intern_truncate(struct intern *table, uint32_t count);
 uint32_t intern_find(const struct intern *table, const void *key, size_t size);
 size_t intern_memory(const struct intern *table);

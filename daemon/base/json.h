@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* Of any bytes. */
+/* A JSON string from any bytes, which need not be valid UTF-8. */
 static inline json_t *json_text(const char *text)
 {
 	char clean[1024];

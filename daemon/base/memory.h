@@ -56,7 +56,7 @@ static inline void sort_array(void *items, size_t count, size_t size,
 		qsort(items, count, size, compare);
 }
 
-/* Binary search: how many of `count` items meet `condition`, where those come first. */
+/* Binary search: how many of `count` items meet `condition`. Those that do must come first. */
 #define PARTITION_POINT(count, index, condition)                                 \
 	({                                                                       \
 		size_t first_left = 0, end_left = (count);                       \

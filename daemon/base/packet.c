@@ -29,7 +29,7 @@ int packet_receive(int socket, void *bytes, size_t size, int *fd)
 {
 	union one_descriptor rights;
 	struct iovec data = {bytes, size};
-	/* Without the padding, so that a second descriptor has no room. */
+	/* CMSG_LEN, not CMSG_SPACE, whose padding would leave room for a second descriptor. */
 	struct msghdr packet = {.msg_iov = &data,
 	                        .msg_iovlen = 1,
 	                        .msg_control = &rights,
@@ -42,7 +42,7 @@ int packet_receive(int socket, void *bytes, size_t size, int *fd)
 	if (CMSG_FIRSTHDR(&packet) && rights.header.cmsg_type == SCM_RIGHTS &&
 	    rights.header.cmsg_len == CMSG_LEN(sizeof(*fd)))
 		memcpy(fd, CMSG_DATA(&rights.header), sizeof(*fd));
-	/* An empty packet looks like the end, but may still bring a descriptor. */
+	/* 0 bytes means EOF, unless a descriptor came too: then it was an empty packet. */
 	if (received == 0 && *fd < 0)
 		return -EPIPE;
 	return (size_t)received != size || packet.msg_flags & (MSG_TRUNC | MSG_CTRUNC) ? -EBADMSG

@@ -12,9 +12,12 @@
 #define MAX_THREADS 1024
 #define LONGEST_BLOCK (2 * SECOND)
 #define LONGEST_TASK (10 * SECOND)
-/* A job that has lasted this long holds its thread up. */
+/* A thread whose job has lasted this long counts as held up, and may be replaced. */
 #define LONG_JOB (25 * MILLISECOND)
-/* Each may take a table's worth of memory, unlike a thread that is blocked. */
+/*
+ * No threads are added once this many are held up computing: unlike a blocked thread, each may use
+ * a whole table's worth of memory.
+ */
 #define MOST_COMPUTING 6
 /* After this much CPU time a job no longer gets the process's high priority. */
 #define COSTLY_JOB (500 * MILLISECOND)
@@ -26,8 +29,8 @@ struct pool_thread {
 	pid_t tid; /* 0 until it runs. */
 	clockid_t clock;
 	int64_t job_began; /* 0 while it waits for work. */
-	int64_t first_cpu_time, last_cpu_time; /* As the watch has seen them in this job, or 0. */
-	int64_t ran_at; /* When the watch last saw that time grow. */
+	int64_t first_cpu_time, last_cpu_time; /* As pool_watch saw them in this job, or 0. */
+	int64_t ran_at; /* When pool_watch last saw its CPU time grow. */
 	bool is_demoted;
 	struct pool_thread *prev, *next;
 };
@@ -38,7 +41,7 @@ struct pool {
 	void (*pass)(void *context);
 	void *context;
 	struct pool_thread *threads;
-	struct pool_thread *spare; /* It has done a single job, and waits for the next. */
+	struct pool_thread *spare; /* An idle thread that is kept for the next single job. */
 	size_t thread_count, waiting;
 	pthread_t last_ended; /* Not joined yet; 0 if there is none. */
 	struct pool_task *tasks;
@@ -121,7 +124,7 @@ static void make_passes(struct pool *pool)
 	}
 }
 
-/* Starting a thread costs more than most jobs do, so a pool that lasts keeps one. */
+/* Starting a thread costs more than most jobs, so a long-lived pool keeps one spare thread. */
 static bool await_job(struct pool *pool)
 {
 	if (!pool->pass || pool->spare)
@@ -146,7 +149,7 @@ static void *run_thread(void *context)
 	DL_DELETE(pool->threads, self);
 	if (--pool->thread_count == 0)
 		pthread_cond_signal(&pool->idle);
-	/* Each joins the one that ended before it, so that joining the last waits for all. */
+	/* Each thread joins the one that ended before it, so joining the last waits for all. */
 	pthread_t previous = pool->last_ended;
 	if (pool->pass) /* Such a pool lasts as long as the process, and nobody waits for it. */
 		pthread_detach(pthread_self());
@@ -233,7 +236,7 @@ void pool_poll(struct pool *pool, bool should_wake, struct pollfd *watched, size
 		set_timer(pool);
 	}
 	pthread_mutex_unlock(&pool->lock);
-	/* Woken any sooner, a thread would only go back to sleep on the lock. */
+	/* Signal after unlocking, or the woken thread would only block on the lock. */
 	if (should_wake)
 		pthread_cond_signal(&pool->wake);
 	poll(watched, count, timeout);
@@ -245,7 +248,7 @@ int pool_fd(const struct pool *pool)
 	return pool->timer_fd;
 }
 
-/* For a thread that is held up. */
+/* Whether a held-up thread has used CPU time since the last check. Demotes it after COSTLY_JOB. */
 static bool is_computing(struct pool_thread *thread)
 {
 	struct timespec time;
@@ -264,7 +267,7 @@ static bool is_computing(struct pool_thread *thread)
 	return thread->last_cpu_time != before;
 }
 
-/* On a slow or crowded host a sound task can take seconds, but it keeps running. */
+/* A healthy task can take seconds on a busy host, so one that still uses CPU time gets longer. */
 static bool is_overdue(const struct pool_task *task, int64_t now)
 {
 	return now - MAX(task->began, task->thread->ran_at) >= LONGEST_BLOCK ||
@@ -299,7 +302,7 @@ void pool_watch(struct pool *pool)
 			newly_blocked++;
 	}
 	if (pool->work_done != pool->work_added && available == 0) {
-		/* Stalled files come in numbers, so the threads double. */
+		/* Files tend to stall together, so add a thread for each newly blocked one. */
 		if (pool->waiting)
 			pthread_cond_broadcast(&pool->wake);
 		else if (computing < MOST_COMPUTING)

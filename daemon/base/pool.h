@@ -1,8 +1,8 @@
 /*
- * The threads that do what may block, and the one lock on what they share. Work is either a single
- * job, or a pass over the owner's queue. A thread that is held up in a pass is replaced, so that no
- * number of stalled files stops the work on the others. Calls are made with the lock, unless they
- * say otherwise.
+ * A pool of threads for work that may block, and the one lock on their shared state. Work is either
+ * a single job, or a pass over the owner's queue. A thread that is held up in a pass is replaced,
+ * so that stalled files, however many, do not stop the other work. Callers hold the lock, unless a
+ * function says otherwise.
  */
 #pragma once
 
@@ -13,8 +13,8 @@
 #include "base/clock.h"
 
 /*
- * `pass` does all the work that there is, and gives whatever can block to pool_run_unlocked. It is
- * NULL in a pool for single jobs only, which needs no pool_start.
+ * `pass` works through the owner's whole queue, and uses pool_run_unlocked for whatever can block.
+ * It is NULL in a pool for single jobs only, which needs no pool_start.
  */
 struct pool *pool_create(void (*pass)(void *context), void *context);
 /* Takes the lock, which the caller then keeps except while it is in pool_poll. */
@@ -28,7 +28,7 @@ int pool_submit(struct pool *pool, void (*run)(void *job), void *job);
  */
 bool pool_wait(struct pool *pool, int64_t deadline);
 
-/* Says that another pass is needed. It begins at the next wake, if no thread is under way. */
+/* Requests another pass. If no thread is in a pass now, it begins when one is next woken. */
 void pool_add_work(struct pool *pool);
 
 /* For a thread that does not have the lock. */
@@ -43,12 +43,12 @@ void pool_run_unlocked(struct pool *pool, void (*run)(void *job), void *job);
 int pool_fd(const struct pool *pool);
 void pool_watch(struct pool *pool);
 
-/* A pass calls it before each job. False if the pass must end, and leave the rest to another. */
+/* A pass calls this before each job. If false, it must leave the rest to another thread. */
 bool pool_begin_job(struct pool *pool);
 
 /* One blocking step of a job. */
 struct pool_task {
-	void (*on_overdue)(struct pool_task *task); /* While it is still under way. */
+	void (*on_overdue)(struct pool_task *task); /* Called while the task still runs. */
 	const struct pool_thread *thread;
 	int64_t began;
 	bool is_overdue;

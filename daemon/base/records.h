@@ -17,7 +17,7 @@
 		found == INTERN_ABSENT ? NULL : &(records).values.items[found];     \
 	})
 
-/* Adds a zeroed one if there is none. A pointer lasts until the next addition. */
+/* Adds a zeroed record if the key has none. The pointer is valid until the next addition. */
 #define RECORD_GET(records, key)                                                                 \
 	({                                                                                       \
 		uint32_t found = intern_add(&(records).keys, &(key), sizeof(key));               \

@@ -2,7 +2,7 @@
 
 #include <stdint.h>
 
-/* Terminals, XML and line-based formats each give some of these a meaning. */
+/* Code points that are invalid, or special to terminals, XML or line-based formats. */
 static bool is_unsafe(uint32_t code)
 {
 	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||

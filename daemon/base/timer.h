@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 
-/* Up to a quarter shorter, by chance, so that a fleet does not return at once. */
+/* Shortens a pause by up to a quarter at random, so that many hosts do not retry in step. */
 static inline int64_t with_jitter(int64_t pause)
 {
 	return pause - monotonic_now() / MICROSECOND % 256 * pause / 1024;

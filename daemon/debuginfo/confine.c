@@ -54,7 +54,7 @@ static int be_child(confined_work work, const void *context, unsigned seconds, i
 	alarm(seconds);
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	lower_limit(RLIMIT_CORE, 0);
-#ifndef __SANITIZE_ADDRESS__ /* Its shadow memory counts as data. */
+#ifndef __SANITIZE_ADDRESS__ /* ASan's shadow memory would count against RLIMIT_DATA. */
 	lower_limit(RLIMIT_DATA, MAX_HEAP);
 #endif
 	if (forbid_system_calls(answer_fd) < 0)

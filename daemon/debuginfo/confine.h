@@ -1,4 +1,4 @@
-/* Runs a parser of foreign data in a child that can open nothing, and that may crash or hang. */
+/* Runs a parser of untrusted data in a child that cannot open files and may crash or hang. */
 #pragma once
 
 #include "base/buffer.h"

@@ -31,7 +31,10 @@ struct cached_file {
 	off_t size;
 };
 
-/* A download can outlast its query. Later ones must not pile up behind it, each with a helper. */
+/*
+ * Locks the cache, or gives up after a while. A download can outlast its query, and later queries
+ * must not pile up behind it, each with a helper process.
+ */
 static void take_turn(struct debuginfod *server)
 {
 	int64_t deadline = monotonic_now() + WAIT_FOR_TURN;
@@ -84,7 +87,7 @@ static int newest_first(const void *left, const void *right)
 	               ((const struct cached_file *)left)->used);
 }
 
-/* The library removes files by age alone. */
+/* libdebuginfod evicts only by age, so enforce the size limit here. */
 static void trim_cache(const struct debuginfod *server)
 {
 	AUTO_FREE char *pattern = format_text("%s/*/debuginfo", server->cache);

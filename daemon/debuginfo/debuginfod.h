@@ -19,5 +19,5 @@ void debuginfod_destroy(struct debuginfod *server);
 
 /* A descriptor, or -errno. Once the servers have failed to answer, only the cache is asked. */
 int debuginfod_open(struct debuginfod *server, const char *build_id);
-/* That failure as -errno, or 0. -EBUSY if another process is downloading into the cache. */
+/* Why the servers failed, as -errno, or 0. -EBUSY if another process has the cache locked. */
 int debuginfod_failure(const struct debuginfod *server);

@@ -77,7 +77,7 @@ static void expand(struct enrichment *work, uint32_t old_id, struct frame frame,
 	struct profile *to = work->copier.to;
 	uint64_t places = cursor_below(answer, EMBER_MAX_FRAMES);
 
-	/* A frame that had its line already is followed by its inlined frames. */
+	/* If the frame already has a line, its inlined frames are already in the stack. */
 	bool is_done = frame.file != 0;
 	work->expansions[old_id] = (struct expansion){work->new_frames.count, 0};
 	for (uint64_t i = 0; i < MAX(places, 1); i++) {

@@ -7,10 +7,13 @@
 
 #include "debuginfo/unresolved.h"
 
-/* Only names, in place, and only from files that the collector may have lacked. */
+/*
+ * Adds names but no lines, in place. Uses only files with a symbol table, which the collector may
+ * have lacked.
+ */
 void profile_add_late_names(struct profile *profile, const struct places *places);
 
-/* A new profile, in which unnamed frames have the names that could be found, and so for lines. */
+/* Returns a copy with the missing names that could be found, and lines too if `with_lines`. */
 struct profile *profile_enrich(const struct profile *profile, const struct places *places,
                                bool with_lines);
 

@@ -31,10 +31,10 @@ struct package {
 	enum manager manager;
 	struct word name, version, architecture;
 	struct word source; /* The package that it was built from, if that has another name. */
-	struct word debug_name; /* Where an index of the archive tells it. */
+	struct word debug_name; /* The debug package, if apt's index lists it. */
 };
 
-/* These end up in a command that the user is told to run as root. */
+/* Accepts only safe characters, since the word goes into a command to be run as root. */
 static struct word word_at(const char *text)
 {
 	struct word word = {0};
@@ -49,7 +49,7 @@ static struct word word_at(const char *text)
 	return word;
 }
 
-/* The lists are text in paragraphs. This finds a line in the one that holds `at`. */
+/* Package lists consist of paragraphs. Returns the field `name` of the one that holds `at`. */
 static const char *field_near(const struct buffer *list, const char *at, const char *name)
 {
 	const char *text = (const char *)list->data;
@@ -73,7 +73,7 @@ static void append_file(struct buffer *list, int root, const char *path)
 	buffer_append(list, "\n", 1);
 }
 
-/* Of an index of the archive, the few paragraphs that list the build ids in their package. */
+/* Extracts the Package and Build-Ids fields from an apt index. Few packages list build ids. */
 static void append_build_ids(struct buffer *list, int root, const char *path)
 {
 	AUTO_BUFFER struct buffer index = {0};
@@ -100,7 +100,7 @@ static void read_apt_lists(struct buffer *list, int root)
 	}
 }
 
-/* Appends what it prints. It runs under our seccomp filter, as a user without capabilities. */
+/* Appends dpkg-query's output. It runs under our seccomp filter, as a user without capabilities. */
 static void query_dpkg(int root, const char *action, const char *argument, struct buffer *output)
 {
 	const char *words[] = {"dpkg-query", "--root=/proc/self/fd/0", action, argument, NULL};
@@ -125,7 +125,7 @@ static void query_dpkg(int root, const char *action, const char *argument, struc
 		waitpid(child, NULL, 0);
 }
 
-/* An owner is printed as "libfoo1:amd64: /usr/lib/libfoo.so.1", after any diversions. */
+/* dpkg-query prints an owner as "libfoo1:amd64: /usr/lib/libfoo.so.1", after any diversions. */
 static struct word find_owner(const char *list, const char *path)
 {
 	AUTO_FREE char *ending = format_text(": %s\n", path);
@@ -141,7 +141,7 @@ static struct word find_owner(const char *list, const char *path)
 	return (struct word){0};
 }
 
-/* Each query loads the whole database, so two serve for all of a root's files. */
+/* Each dpkg-query run loads the whole database, so list everything once per root folder. */
 static bool ask_dpkg(struct package_lists *lists, int root, const char *path, struct package *ret)
 {
 	if (!lists->dpkg_files.size) {
@@ -213,7 +213,10 @@ static struct word word_in(const json_t *object, const char *key)
 	return word_at(json_string_value(json_object_get(object, key)));
 }
 
-/* Linkers write it for --package-metadata. It outlasts an upgrade, and needs no database. */
+/*
+ * Reads the ELF note that linkers write for --package-metadata. It needs no database, and is still
+ * right after the package is upgraded.
+ */
 static bool ask_note(const struct elf_file *file, struct package *ret)
 {
 	static const char *const types[] = {
@@ -244,13 +247,13 @@ static void ask_apt(struct package_lists *lists, int root, const char *build_id,
 		package->debug_name = word_at(field_near(&lists->apt_build_ids, at, "Package: "));
 }
 
-/* Most symbols are in NAME-dbgsym. Where apt's index cannot tell, these are known not to be. */
+/* The name from apt's index, or else NAME-dbgsym, apart from a few known exceptions. */
 static char *debian_debug_name(const struct package *package)
 {
 	const char *source = *package->source.text ? package->source.text : package->name.text;
 	const char *listed = package->debug_name.text;
 
-	/* The index may be any user's, and must not get root to install just anything. */
+	/* Any user may have written the index, so only ever suggest a debug package to root. */
 	if (text_ends_with(listed, "-dbg") || text_ends_with(listed, "-dbgsym") ||
 	    text_ends_with(listed, "-debug"))
 		return copy_text(listed);
@@ -319,7 +322,7 @@ struct package_advice package_advice(struct package_lists *lists,
 	if ((files->root >= 0 && ask_managers(lists, files->root, module, &package)) ||
 	    ask_note(files->code, &package))
 		describe(&package, &advice);
-	/* A service with private mounts has the host's packages all the same. */
+	/* Compare /usr, not /: a service with private mounts still has the host's packages. */
 	advice.is_in_container = files->root >= 0 && stat("/usr", &own) == 0 &&
 	                         (fstatat(files->root, "usr", &theirs, AT_SYMLINK_NOFOLLOW) < 0 ||
 	                          own.st_dev != theirs.st_dev || own.st_ino != theirs.st_ino);

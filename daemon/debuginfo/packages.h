@@ -4,7 +4,7 @@
 #include "base/buffer.h"
 #include "debuginfo/places.h"
 
-/* What has been read beneath the last root, since it serves for that root's other files too. */
+/* A cache of the package lists of the last root folder, for lookups of its other files. */
 struct package_lists {
 	struct root_identity root;
 	struct buffer dpkg_files, dpkg_versions, apt_build_ids, apk;
@@ -12,7 +12,7 @@ struct package_lists {
 
 void package_lists_deinit(struct package_lists *lists);
 
-/* Both are "" where the package is unknown. They hold only what is safe to paste into a shell. */
+/* The texts are "" if the package is unknown. They are safe to paste into a shell. */
 struct package_advice {
 	char package[256];
 	char command[512];

@@ -18,7 +18,7 @@ struct search {
 	struct intern roots_seen;
 };
 
-/* Takes `fd`, which may be an error. */
+/* Takes ownership of `fd`, which may be -errno. NULL unless the file has this build id. */
 static struct elf_file *open_if_built_as(int fd, const char *build_id)
 {
 	AUTO(elf_file_destroy) struct elf_file *file = NULL;

@@ -1,4 +1,4 @@
-/* Finds the files of a module that was profiled earlier. Only its build id proves a file right. */
+/* Finds the files of a module that was profiled earlier. A file must match by build id. */
 #pragma once
 
 #include "binary/binary.h"
@@ -33,17 +33,17 @@ struct places {
 
 struct wanted_module {
 	const char *path, *build_id;
-	const uint32_t *pids; /* That ran it. */
+	const uint32_t *pids; /* Processes that had the module mapped. */
 	size_t pid_count;
 };
 
 /* Any may be NULL. */
 struct module_files {
-	struct elf_file *code; /* As it ran, or some other copy without DWARF. */
+	struct elf_file *code; /* The binary that ran, or another copy without DWARF. */
 	struct elf_file *dwarf;
 	struct elf_file *shared; /* What dwz moved out of `dwarf`. */
-	int root; /* The folder beneath which its path still leads to this build, or -1. */
-	struct binary *tables[2]; /* Of `code` and `dwarf`, from the first name on. */
+	int root; /* A root folder in which the module's path still has this build, or -1. */
+	struct binary *tables[2]; /* Symbols of `code` and `dwarf`, opened on first use. */
 };
 
 /* Use it inside GUARD_MAPPINGS. */
@@ -52,8 +52,8 @@ void places_search(const struct places *places, const struct wanted_module *modu
 void module_files_deinit(struct module_files *files);
 
 /*
- * Changes whenever the files that have a symbol table do. 0 if none has, and then they can name
- * nothing that the collector could not.
+ * A hash that changes whenever a file with a symbol table does. 0 if no file has one, and then they
+ * can name nothing that the collector could not.
  */
 uint64_t module_files_identity(const struct module_files *files);
 /* False if they have no name for the address. `path` is the module's. */

@@ -76,7 +76,7 @@ static void answer_query(const void *context, struct buffer *out)
 
 	if (bytes == MAP_FAILED || sqlite3_open(":memory:", &database) != SQLITE_OK)
 		return;
-	/* A database in memory cannot be in WAL mode. rpm folds its log in when it ends. */
+	/* Clear the WAL mode, which an in-memory database cannot use. rpm checkpoints on exit. */
 	memset(bytes + SQLITE_JOURNAL_VERSIONS, 1, 2);
 	sqlite3_deserialize(database, "main", bytes, query->size, query->size,
 	                    SQLITE_DESERIALIZE_READONLY);

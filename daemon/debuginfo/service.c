@@ -36,7 +36,7 @@ const struct option_group symbol_options = {
 	},
 };
 
-/* Each message is a byte that says whether lines are wanted, a profile, and the end of the data. */
+/* A message is a byte that says whether lines are wanted, then a profile, then EOF. */
 static int send_profile(int socket, const struct profile *profile, bool with_lines,
                         struct error *error)
 {
@@ -82,7 +82,7 @@ int enrichment_serve(int socket, const struct places *places, struct error *erro
 
 	TRY(receive_profile(socket, &profile, &with_lines, error));
 	AUTO(profile_destroy) struct profile *result = profile_enrich(profile, places, with_lines);
-	/* A query that stopped waiting is no failure: what was fetched serves the next. */
+	/* Ignore a failed send: the query has given up, but the downloads will serve the next. */
 	send_profile(socket, result, with_lines, error);
 	return 0;
 }

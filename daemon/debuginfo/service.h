@@ -14,7 +14,7 @@ extern const struct option_group symbol_options;
 /* URLs, separated by spaces, for a `char *` field. */
 extern const struct option_type option_debuginfod_urls;
 
-/* The two ends. A socket carries one request and its answer. -ETIME if its timeout passes. */
+/* Client and server. A socket carries one request and its answer. -ETIME if its timeout passes. */
 int enrichment_ask(int socket, const struct profile *profile, bool with_lines, struct profile **ret,
                    struct error *error);
 int enrichment_serve(int socket, const struct places *places, struct error *error);

@@ -10,7 +10,7 @@
 #include "binary/elf/guard.h"
 
 #define SEARCH_TIMEOUT (5 * SECOND)
-/* After this the next search begins, so that many stalled files cost little more than one. */
+/* The next search starts after this wait, so that stalled searches time out in parallel. */
 #define HEAD_START (50 * MILLISECOND)
 
 struct trials {

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 
-/* A frame of a file that could not be read holds an offset, not an address, but no build id. */
+/* Requiring a build id also skips frames of unreadable files, which hold offsets, not addresses. */
 static bool is_unresolved(const struct profile *profile, const struct frame *frame, bool with_lines)
 {
 	return frame->kind == FRAME_NATIVE &&
@@ -85,7 +85,7 @@ uint64_t unresolved_address(const struct profile *profile, uint32_t frame)
 
 	if (address)
 		return address;
-	/* A very large answer has no addresses, but "libfoo.so+0x1a40" tells the function's. */
+	/* A very large profile omits addresses, so take the function's from "libfoo.so+0x1a40". */
 	const char *plus =
 		strrchr(profile_string(profile, profile_frame(profile, frame)->name), '+');
 	return plus && text_starts_with(plus, "+0x") ? strtoull(plus + 1, NULL, 16) : 0;

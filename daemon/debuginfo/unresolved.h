@@ -25,7 +25,7 @@ void unresolved_deinit(struct unresolved *unresolved);
 /* Its strings last until the next addition to the profile. */
 struct wanted_module unresolved_wanted(const struct unresolved *unresolved,
                                        const struct profile *profile, uint32_t module);
-/* Where to look an unnamed frame up. */
+/* The address at which to look up an unnamed frame. */
 uint64_t unresolved_address(const struct profile *profile, uint32_t frame);
 /* Names a frame in every stack that holds it. "" leaves it as it is. */
 void unresolved_set_name(struct profile *profile, uint32_t frame, const char *name);

@@ -102,7 +102,9 @@ int bpf_support_check(struct error *error)
 
 	if (status < 0)
 		return explain_refusal(status, error);
-	/* Lockdown takes away only the first. Its own file is in securityfs, which may be absent.
+	/*
+	 * Lockdown forbids kernel reads but not user reads. Probe for that, since its status file
+	 * is in securityfs, which may not be mounted.
 	 */
 	if (!can_read_with(BPF_FUNC_probe_read_kernel) && can_read_with(BPF_FUNC_probe_read_user))
 		return fail(error, -EPERM,

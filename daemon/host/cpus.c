@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 #define CPU_FOLDER "/sys/devices/system/cpu/"
-/* Enough to list every second one of 8,192 CPUs. */
+/* Enough for the worst case: every other CPU of 8,192. */
 #define LONGEST_LIST (20 * KIB)
 
 /* Marks the CPUs of a list such as "0-3,6", and returns one more than the highest. */

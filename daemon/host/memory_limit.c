@@ -7,7 +7,10 @@
 #include "base/memory.h"
 #include "base/text_file.h"
 
-/* In a container the path may be the host's, with only its last folder mounted, as the root. */
+/*
+ * Tries every prefix of `path`, down to "": in a container the path may be the host's, while the
+ * container's own cgroup is mounted as the root.
+ */
 static size_t lowest_on_path(const char *mount, const char *path, const char *file)
 {
 	AUTO_BUFFER struct buffer text = {0};

@@ -1,6 +1,6 @@
 /*
- * Only in the static programs of `make dist`. The host's libraries are for its own C library, so
- * none may be loaded, and its certificates may not be where the build's are.
+ * Linked only into the static programs of `make dist`. These must not load the host's libraries,
+ * which need the host's libc, and must find its CA certificates wherever they are.
  */
 #include <nss.h>
 #include <stdbool.h>

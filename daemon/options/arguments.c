@@ -46,7 +46,7 @@ void arguments_deinit(struct arguments *arguments)
 	free(arguments->operands.items);
 }
 
-/* `text` is NULL if the option's own word held no value. */
+/* `text` is the value attached to the option, as in --name=value, or NULL. */
 static int apply(struct arguments *arguments, const struct option_use *use,
                  const struct option_spec *spec, void *options, const char *text,
                  struct error *error)
@@ -55,7 +55,7 @@ static int apply(struct arguments *arguments, const struct option_use *use,
 		text = "true";
 	if (!text && *arguments->words && !text_starts_with(*arguments->words, "--"))
 		text = *arguments->words++;
-	/* An unset shell variable must not turn a selection into everything. */
+	/* Refuse "": an unset shell variable must not make a selector match everything. */
 	if (!text || !*text)
 		return fail(error, -EINVAL, "--%s needs a value: write --%s %s", spec->name,
 		            spec->name, spec->argument ?: "alone");

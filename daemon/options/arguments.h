@@ -4,7 +4,7 @@
 #include "base/memory.h"
 #include "options/option.h"
 
-/* A group, and where its struct lies in a larger one. A list of these ends with no group. */
+/* An option group, and the offset of its struct in a larger one. A NULL `group` ends a list. */
 struct option_use {
 	const struct option_group *group;
 	size_t offset;

@@ -23,7 +23,10 @@ struct completion {
 /* False unless `words`, which end with NULL, ask for completions. */
 bool completion_init(struct completion *completion, char **words);
 
-/* Reads past options. NULL at "--", and at the typed word, for which it then sets `option`. */
+/*
+ * Returns the next operand, skipping options. NULL at "--", and at the word being typed, where it
+ * sets `option` if that word is an option's value.
+ */
 const char *completion_next_operand(struct completion *completion, const struct option_use *uses);
 
 /* Extends the stem through the last of these characters, as for the next item of a list. */
@@ -35,5 +38,5 @@ void completion_offer(const struct completion *completion, const char *word,
 void completion_offer_options(const struct completion *completion, const struct option_use *uses);
 void completion_offer_values(struct completion *completion, const struct option_spec *spec);
 void completion_offer_files(const struct completion *completion);
-/* The words that are not read yet are another program's. */
+/* Tells the shell to complete the unread words as another program's command line. */
 void completion_offer_command(const struct completion *completion);

@@ -29,7 +29,7 @@ int config_file_read(struct config_file *file, int fd, struct error *error)
 	AUTO_BUFFER struct buffer text = {0};
 
 	TRY(text_file_read(fd, file->path, &text, error));
-	/* The blanks that stand for a byte order mark would hide the first line of a PEM file. */
+	/* A byte order mark was replaced by spaces. Skip them, or PEM's first line is not found. */
 	file->text = copy_text(buffer_text(&text) + strspn(buffer_text(&text), " "));
 	explicit_bzero(text.data, text.size);
 	return 0;

@@ -73,7 +73,10 @@ static struct sized_keys sized_keys_of(const struct config *config)
 	}};
 }
 
-/* The ceiling at which the key keeps its value; 0 if the config does not ask for that. */
+/*
+ * The ceiling that the key's value needs. 0 if the key is 0 or left at its default, except that the
+ * default of a history in memory counts.
+ */
 static size_t ceiling_needed(const struct config *config, const struct sized_key *key)
 {
 	bool holds_all_history = text_equal(key->section, "history") &&

@@ -26,8 +26,7 @@ pid_t child_fork(const char *name, struct error *error)
 	if (pid > 0)
 		return pid;
 	prctl(PR_SET_NAME, name);
-	/* A terminal or a service manager signals the whole group, and the order of ending matters.
-	 */
+	/* A terminal or systemd signals the whole group, but the children must stop in order. */
 	signal(SIGINT, SIG_IGN);
 	signal(SIGTERM, SIG_IGN);
 	signal(SIGHUP, SIG_IGN);
@@ -58,7 +57,7 @@ static bool raise_limit(int resource, rlim_t wanted)
 	return false;
 }
 
-/* Never CAP_SYS_ADMIN, not even in place of one that is missing: it parses any user's files. */
+/* Never CAP_SYS_ADMIN, not even as a fallback, since the collector parses any user's files. */
 static uint64_t collector_capabilities(bool memory_lock_is_limited)
 {
 	uint64_t wanted = CAPABILITY(CAP_BPF) | CAPABILITY(CAP_PERFMON) |
@@ -102,7 +101,7 @@ pid_t collector_start(const struct collector_settings *settings, const struct ac
 	return pid;
 }
 
-/* The server sees for itself that the supervisor has gone, and saves. This is in case it hangs. */
+/* The server notices the supervisor's death, saves and exits. The alarm kills it if it hangs. */
 static void limit_remaining_life(int signal_number)
 {
 	alarm(ORPHAN_SECONDS);

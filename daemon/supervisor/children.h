@@ -5,11 +5,10 @@
 #include "server/server.h"
 #include "supervisor/confine.h"
 
-/* As fork(), for a child with this name that leaves signals to the supervisor. -errno on failure.
- */
+/* As fork(), but names the child, which ignores SIGINT, SIGTERM and SIGHUP. -errno on failure. */
 pid_t child_fork(const char *name, struct error *error);
 
-/* The collector's ends. The first leads to the server, the others to the supervisor. */
+/* The collector's socket ends. `feed` leads to the server, the rest to the supervisor. */
 struct collector_sockets {
 	int feed, settings, probes, events;
 };

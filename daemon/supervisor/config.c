@@ -49,7 +49,7 @@ static const char *const needing_restart[] = {
 	"daemon.max_memory", "sampling.sampler",    "history.storage", "remote.listen",
 };
 
-/* Ours, then the server's. */
+/* own_sections, then server_sections. */
 static const struct option_use *all_sections(void)
 {
 	static struct option_use all[MAX_SECTIONS];
@@ -155,7 +155,7 @@ struct parse {
 	struct error *error;
 };
 
-/* Lines come trimmed, so that inih takes no indented one for the rest of the one before. */
+/* Lines are trimmed, or inih would read an indented line as a continuation of the one before. */
 static char *next_line(char *out, int capacity, void *context)
 {
 	struct parse *parse = context;

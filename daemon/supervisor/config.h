@@ -40,6 +40,6 @@ DEFINE_CLEANUP(struct config *, config_destroy)
 /* Prints every key with its value, in the form of the file. */
 void config_print(const struct config *config, FILE *out);
 
-/* Completes the value of SECTION.KEY; and a whole SECTION.KEY=VALUE. */
+/* Shell completion: of the value of SECTION.KEY, and of a whole SECTION.KEY=VALUE. */
 void config_complete_value(const char *name, struct completion *completion);
 void config_complete_assignment(struct completion *completion);

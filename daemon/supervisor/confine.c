@@ -16,7 +16,10 @@
 #define FIRST_PRIVATE_ID 2100000000
 #define PRIVATE_IDS 1000
 
-/* Other services run as nobody, and could read the history. An id without a name is unused. */
+/*
+ * Picks an id that has no name, and so is unused. The user "nobody" will not do: other services run
+ * as it, and could read the history.
+ */
 static int find_private_account(struct account *ret, struct error *error)
 {
 	for (uid_t id = FIRST_PRIVATE_ID; id < FIRST_PRIVATE_ID + PRIVATE_IDS; id++) {
@@ -110,7 +113,10 @@ static int set_identity(const struct confinement *confinement, struct error *err
 	uint64_t kept = confinement->capabilities & capabilities_held();
 	AUTO(cap_free) cap_t wanted = cap_init();
 
-	/* These two take CAP_SETPCAP. Without exec, the bounding set is only defence in depth. */
+	/*
+	 * cap_drop_bound and PR_SET_SECUREBITS need CAP_SETPCAP, and their failure is ignored.
+	 * Without exec, the bounding set is only defence in depth.
+	 */
 	for (cap_value_t number = 0; number < cap_max_bits(); number++) {
 		if (kept & CAPABILITY(number)) {
 			cap_set_flag(wanted, CAP_PERMITTED, 1, &number, CAP_SET);
@@ -135,7 +141,7 @@ int confine(const struct confinement *confinement, struct error *error)
 	pid_t supervisor = getppid();
 
 	TRY(set_identity(confinement, error));
-	/* A change of user resets both of these. */
+	/* These come after set_identity, since a change of user resets both. */
 	prctl(PR_SET_DUMPABLE, 0);
 	prctl(PR_SET_PDEATHSIG, confinement->signal_when_orphaned);
 	if (getppid() != supervisor)

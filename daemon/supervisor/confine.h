@@ -14,18 +14,21 @@ struct account {
 	gid_t gid;
 };
 
-/* NULL stands for ember, or else an id that no account has. Anyone but root gets their own. */
+/*
+ * A NULL `name` means the user "ember", or an unused id if there is none. A caller other than root
+ * gets its own account.
+ */
 int account_find(const char *name, struct account *ret, struct error *error);
-/* Whether children will be able to become it. */
+/* Checks that children will be able to switch to this account. */
 int account_check(const struct account *account, struct error *error);
-/* NULL stands for ember, or else -1. */
+/* A NULL `name` means the group "ember". Gives -1 if that is absent, or if not run as root. */
 int group_find(const char *name, gid_t *ret, struct error *error);
 
 #define CAPABILITY(number) (UINT64_C(1) << (number))
 
 struct confinement {
 	const struct account *account; /* NULL to stay the supervisor's user. */
-	uint64_t capabilities; /* Of those that this process has. */
+	uint64_t capabilities; /* To keep, as far as this process has them. */
 	unsigned permissions; /* enum permission */
 	int signal_when_orphaned;
 };

@@ -14,7 +14,7 @@
 
 /* The server of a daemon that was just killed needs a moment to save and go. */
 #define LOCK_TIMEOUT (2 * SECOND)
-/* More than the folders in a cache are nested. */
+/* A limit on recursion, deeper than a cache's folders are nested. */
 #define CACHE_LEVELS 4
 
 static int cannot_create(const char *path, const char *option, struct error *error)
@@ -59,8 +59,9 @@ static int give(int fd, const struct account *owner)
 }
 
 /*
- * The user may have changed since the last run. The old one is locked out first, and links that it
- * left lead nowhere. A folder's owner changes last, so that an interrupted run is taken up again.
+ * A recursive chown, since the daemon's user may have changed. The old user is locked out first,
+ * and its links are not followed. The folder gets its new owner last, so that an interrupted run is
+ * resumed.
  */
 static int give_with_contents(int folder, const struct account *owner, int levels)
 {
@@ -78,7 +79,10 @@ static int give_with_contents(int folder, const struct account *owner, int level
 		if (text_equal(entry->d_name, ".") || text_equal(entry->d_name, "..") ||
 		    fstat(fd, &file) < 0 || file.st_uid == owner->uid)
 			continue;
-		/* A backup may have a hard link to the old user's own file. */
+		/*
+		 * Skip hard-linked files, unless the old user owns them: a backup may link to
+		 * those.
+		 */
 		bool was_own = file.st_uid == before.st_uid && file.st_uid != geteuid();
 		if (S_ISREG(file.st_mode) && (file.st_nlink == 1 || was_own)) {
 			TRY(give(fd, owner));

@@ -11,9 +11,9 @@ int folder_create(const char *path, const char *option, struct error *error);
  */
 int history_folder_open(const char *data_dir, const struct account *owner, bool may_wait,
                         struct error *error);
-/* The same for a server that has lost its folder. Never waits. */
+/* As above, but sends the descriptor to a server that has lost its folder. Never waits. */
 void history_folder_send(int socket, const char *data_dir, const struct account *owner);
 
-/* Makes a folder in the data folder, which exists, gives it to `owner`, and changes into it. */
+/* Creates `name` in the existing data folder, gives it to `owner`, and changes into it. */
 int enter_owned_folder(const char *data_dir, const char *name, const struct account *owner,
                        struct error *error);

@@ -5,5 +5,5 @@
 
 /* Sends the settings, then CONTROL_APPLY. Sends nothing if a file cannot be opened. */
 int handover_send(const struct config *config, int control_fd, struct error *error);
-/* Does in this process what the server would do with them. */
+/* Parses and checks the server's settings in this process, for --check-config. */
 int handover_rehearse(const struct config *config, struct error *error);

@@ -1,4 +1,4 @@
-/* Every helper: what it does, and in the table at the end, all that it may do. */
+/* The function of each helper, and at the end a table of their privileges and time limits. */
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
@@ -30,13 +30,15 @@ static const struct places *this_machine(const struct config *config)
 	return &places;
 }
 
-/* From this machine's files, and those of its containers. */
+/* Finds source lines and names in this machine's files, and in those of its containers. */
 static int lines_helper_run(const struct helper_call *call, struct error *error)
 {
 	return enrichment_serve(call->socket, this_machine(call->config), error);
 }
 
-/* A child does the work, since one that a file system has stalled may not die, and helpers are few.
+/*
+ * A child does the work: a process stalled on a file system may be unkillable, and must not hold
+ * one of the few helper slots.
  */
 static int names_helper_run(const struct helper_call *call, struct error *error)
 {
@@ -64,14 +66,14 @@ static int debuginfod_helper_permit(const struct config *config, struct error *e
 	return config->symbols.debuginfod ? 0 : fail(error, -ENOTSUP, "no server is configured");
 }
 
-/* As its working folder the cache is within reach, whoever may pass through the data folder. */
+/* Enters the cache's folder as root, since the helper's user may lack access to data_dir. */
 static int debuginfod_helper_prepare(const struct helper_call *call, const struct account *account,
                                      struct error *error)
 {
 	return enter_owned_folder(call->config->daemon.data_dir, "debuginfod", account, error);
 }
 
-/* From a debuginfod server, and from nothing that the server's user could not read. */
+/* Finds lines and names through debuginfod, with no more access to files than the server's user. */
 static int debuginfod_helper_run(const struct helper_call *call, struct error *error)
 {
 	const struct symbol_settings *settings = &call->config->symbols;
@@ -84,7 +86,7 @@ static int debuginfod_helper_run(const struct helper_call *call, struct error *e
 	return status;
 }
 
-/* Asks one process for its map. server/map_requests.h says what the two ends exchange. */
+/* Asks one process to write its JIT map. The messages are in server/map_requests.h. */
 static int map_helper_run(const struct helper_call *call, struct error *error)
 {
 	struct helper_greeting outcome = {0};
@@ -135,7 +137,7 @@ const struct helper_spec helper_table[HELPER_KIND_COUNT] = {
 		{
 			.name = "ember-jvm",
 			.run = map_helper_run,
-			.stays_root = true, /* Until it has found out whose the process is. */
+			.stays_root = true, /* Until it knows the target's user. */
 			.capabilities = CAPABILITY(CAP_DAC_READ_SEARCH) |
                                         CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_SETUID) |
                                         CAPABILITY(CAP_SETGID),

@@ -69,7 +69,7 @@ void helpers_start(struct helpers *helpers, const struct config *config, uint32_
 	struct helper_greeting refusal = {0};
 	int domain = 0;
 
-	/* Anything else could lead a helper that has no network to one. */
+	/* Only Unix sockets: another kind could give a helper network access that is forbidden. */
 	getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof(domain)});
 	if (domain != AF_UNIX)
 		return;

@@ -20,7 +20,7 @@ struct helper_spec {
 	int (*run)(const struct helper_call *call, struct error *error);
 	/* May be NULL. Runs in the supervisor, and fails where the settings forbid this helper. */
 	int (*permit)(const struct config *config, struct error *error);
-	/* May be NULL. Runs in the child before it is confined, so it reads nothing foreign. */
+	/* May be NULL. Runs in the child before confinement, so it must read nothing untrusted. */
 	int (*prepare)(const struct helper_call *call, const struct account *account,
 	               struct error *error);
 
@@ -49,5 +49,5 @@ void helpers_start(struct helpers *helpers, const struct config *config, uint32_
                    uint32_t pid, int socket);
 /* For each child that has ended, with its status from waitpid. */
 void helpers_reap(struct helpers *helpers, pid_t pid, int status);
-/* Kills those whose deadline is not after `now`. Returns the next deadline, or INT64_MAX. */
+/* Kills the helpers whose deadline has come by `now`. Returns the next deadline, or INT64_MAX. */
 int64_t helpers_enforce(struct helpers *helpers, int64_t now);

@@ -16,7 +16,7 @@ struct options {
 	bool check_config, print_config, standalone, help, version;
 };
 
-/* --set, or an option that is short for it and has the key as its one choice. */
+/* Parses --set, or a shorthand such as --socket, whose config key is in `choices[0]`. */
 static int set_key(const struct option_spec *spec, const char *text, void *field,
                    struct error *error)
 {
@@ -127,7 +127,7 @@ static int complete(struct completion *completion)
 	return EXIT_DONE;
 }
 
-/* In a pod's own namespace, every cgroup's path would start at that pod. */
+/* Joins the host's cgroup namespace. In a pod's, all cgroup paths would be relative to that pod. */
 static void see_cgroups_as_host_does(void)
 {
 	const char *root = getenv("EMBER_HOST_ROOT") ?: "";

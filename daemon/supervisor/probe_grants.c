@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "model/uprobe.h"
 
-/* A grant expires even if it is never withdrawn. This allows for the capture's start. */
+/* A grant expires even if it is never withdrawn. This margin covers the capture's start-up. */
 #define SLACK (5 * MINUTE)
 #define MAX_GENERATIONS 256
 #define MAX_REMEMBERED 4096
@@ -20,7 +20,7 @@ struct process_facts {
 	uint32_t parent;
 };
 
-/* Of the process that a thread belongs to. The one text that a process chooses is skipped. */
+/* Reads /proc for the thread's process. Skips comm, the only text that a process controls. */
 static bool read_process(uint32_t tid, struct process_facts *ret)
 {
 	static const char field[] = "\nTgid:";
@@ -118,7 +118,7 @@ static bool descends(const struct probe_grant *grant, struct process_facts proce
 			return false;
 		if (is_orphan(grant, &process))
 			return true;
-		/* If the parent has just ended, the process has another by now. */
+		/* If the parent has just exited, read the child again to get its new parent. */
 		struct process_facts child = process;
 		if (!read_process(child.parent, &process) && !read_process(child.id.pid, &process))
 			return false;
@@ -132,7 +132,7 @@ static bool covers(struct probe_grant *grant, const struct process_facts *proces
 		return true;
 	if (!grant->command_cgroups || !descends(grant, *process))
 		return false;
-	/* Its ancestors may have ended by the time that it runs another program. */
+	/* Remember the process: its ancestors may be gone when it execs and is checked again. */
 	if (grant->processes.count < MAX_REMEMBERED)
 		VECTOR_PUSH(grant->processes, process->id);
 	return true;
@@ -153,6 +153,6 @@ int probe_grants_check(struct probe_grants *grants, uint32_t streams, uint32_t t
 			return 0;
 		refusal = -UPROBE_NOT_SELECTED;
 	}
-	/* It may have ended, and its parents with it, while they were being read. */
+	/* The thread and its ancestors may have exited during the check: report that instead. */
 	return read_process(tid, &process) ? refusal : -ESRCH;
 }

@@ -1,6 +1,6 @@
 /*
- * Which processes may be probed. The server, which takes the requests for captures, names them; the
- * collector, which reads what any user wrote, can only ask for a probe in one of those.
+ * Which processes may be probed. The server, which receives the requests for captures, grants them.
+ * The collector parses untrusted data, so it may ask for probes only in granted processes.
  */
 #pragma once
 
@@ -28,7 +28,7 @@ struct probe_grants {
 };
 
 void probe_grants_deinit(struct probe_grants *grants);
-/* Takes a CONTROL_PROBES, which replaces what its stream had. */
+/* Applies a CONTROL_PROBES message, which replaces the earlier grant of its stream. */
 void probe_grants_set(struct probe_grants *grants, const struct control_message *message);
 /* 0 if one of these streams covers the thread. Otherwise a refusal of model/uprobe.h, or -ESRCH. */
 int probe_grants_check(struct probe_grants *grants, uint32_t streams, uint32_t tid);

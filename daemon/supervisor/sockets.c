@@ -93,7 +93,7 @@ static int resolve(const char *address, struct addrinfo **ret, struct error *err
 	int64_t port = EMBER_DEFAULT_PORT;
 
 	rest += *rest == ']';
-	/* A bare number is a valid IPv4 address, but its writer meant a port. */
+	/* Refuse a bare number: it parses as an IPv4 address, but the user meant a port. */
 	if ((*host && parse_integer(host, &(int64_t){0})) ||
 	    (*rest && (*rest != ':' || !parse_integer(rest + 1, &port))) || port < 0 ||
 	    port > UINT16_MAX)
@@ -138,7 +138,7 @@ static int listen_on(const struct addrinfo *address, bool is_alone)
 	if (fd < 0)
 		return -errno;
 	setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-	/* [::] alone takes IPv4 too, whatever the host's default. */
+	/* If [::] is the only address, it accepts IPv4 too, whatever the host's default. */
 	if (address->ai_family == AF_INET6)
 		setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){!is_alone}, sizeof(int));
 	if (bind(fd, address->ai_addr, address->ai_addrlen) < 0 || listen(fd, BACKLOG) < 0 ||

@@ -16,7 +16,7 @@ struct local_socket {
 /* Replaces a stale socket, and refuses one that answers. `group` may be -1. */
 int local_socket_open(struct local_socket *local, const char *path, gid_t group,
                       struct error *error);
-/* Removes its name, if that still is this socket's. */
+/* Unlinks the path, unless another file has replaced this socket. */
 void local_socket_remove(const struct local_socket *local);
 
 int tcp_address_check(const char *address, bool *is_loopback, struct error *error);

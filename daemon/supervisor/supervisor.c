@@ -126,7 +126,7 @@ static int start_children(struct supervisor *supervisor, struct local_socket *lo
 	                                    collector_events};
 	TRY(supervisor->collector = collector_start(&config->collector, account, sockets, error));
 	TRY(supervisor->server = server_start(&start, account, supervisor->collector, error));
-	/* Keep this socket open, or the collector logs a second error when the server dies. */
+	/* start.feed_fd stays open, or the collector logs a second error when the server dies. */
 	close(start.control_fd);
 	close(start.local_fd);
 	for (size_t i = 0; i < start.tcp_count; i++)
@@ -203,7 +203,7 @@ static void take_control_message(struct supervisor *supervisor)
 		close(take_fd(&supervisor->control_fd));
 		return;
 	}
-	/* The last save may need it too. */
+	/* Served even while stopping: the server's last save may need the history's folder. */
 	if (message.kind == CONTROL_FOLDER && !supervisor->is_standalone)
 		history_folder_send(fd, supervisor->config->daemon.data_dir,
 		                    &supervisor->helpers.account);
@@ -225,7 +225,7 @@ static void take_control_message(struct supervisor *supervisor)
 static void handle_child_exit(struct supervisor *supervisor, pid_t *child, const char *name,
                               int status)
 {
-	/* One that exits with a failure has said why. */
+	/* Log only a death by signal: a child that exits with a failure has logged why. */
 	if (WIFSIGNALED(status))
 		log_error("the %s has died (%s), so emberd ends: start it again", name,
 		          strsignal(WTERMSIG(status)));
@@ -264,7 +264,7 @@ static void take_signal(struct supervisor *supervisor)
 		stop(supervisor);
 }
 
-/* Does what is due, and returns the milliseconds until more is, or -1. */
+/* Handles the timers that are due, and returns the milliseconds until the next, or -1. */
 static int keep_time(struct supervisor *supervisor)
 {
 	int64_t now = monotonic_now();
@@ -290,7 +290,9 @@ static void watch(struct supervisor *supervisor)
 		                           {supervisor->control_fd, POLLIN},
 		                           {supervisor->events_fd, POLLIN}};
 		poll(sources, ARRAY_LENGTH(sources), keep_time(supervisor));
-		/* A grant is sent before its first request, and polled after it, so it comes first.
+		/*
+		 * A probe's grant must be read before the request that needs it. The grant is sent
+		 * first and its socket is polled later, so serving control_fd first ensures that.
 		 */
 		if (sources[2].revents)
 			take_control_message(supervisor);
@@ -343,7 +345,7 @@ int supervise(const struct config_source *source, bool is_standalone, struct err
 	struct local_socket local = {0};
 
 	umask(022);
-	/* For the children too. Between them they hold tokens, keys and other processes' stacks. */
+	/* No core dumps, in the children either: they hold tokens, keys and others' stacks. */
 	setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
 	block_signals(&supervisor);
 	TRY(config_load(source, NULL, &supervisor.config, error));

@@ -20,9 +20,9 @@
 	 CLONE_NEWPID | CLONE_NEWNET)
 
 /*
- * A row applies to a process that has one of its permissions. The names cover each way in which a
- * C library may do the job, on x86-64 and on arm64. A library that prefers a call that is not here
- * takes ENOSYS for an older kernel, and falls back: thus clone3, whose flags a filter cannot read.
+ * A row applies to a process that has any of its permissions. The names cover each call that a C
+ * library may use for the job, on x86-64 and on arm64. A library that gets ENOSYS assumes an older
+ * kernel, and falls back. So clone3, whose flags a filter cannot read, is left out.
  */
 static const struct {
 	unsigned permissions;
@@ -60,7 +60,10 @@ static const struct {
                      "mknodat unlink unlinkat"},
 };
 
-/* The kernel reads these arguments as 32 bits, and C libraries extend them in different ways. */
+/*
+ * Compares only the low 32 bits: the kernel ignores the rest, and C libraries fill them
+ * differently.
+ */
 #define IS(number, value)                                                 \
 	{                                                                 \
 		number, SCMP_CMP_MASKED_EQ, UINT32_MAX, (uint32_t)(value) \
@@ -75,7 +78,7 @@ static const struct {
          SCMP_SYS(clone),
          {{0, SCMP_CMP_MASKED_EQ, NEW_NAMESPACES | CLONE_THREAD, CLONE_THREAD}}},
 	{MAY_FORK, SCMP_SYS(clone), {{0, SCMP_CMP_MASKED_EQ, NEW_NAMESPACES, 0}}},
-	/* Its own limits, and whether a process exists. */
+	/* prlimit on itself, and kill with signal 0 to test whether a process exists. */
 	{ALWAYS, SCMP_SYS(prlimit64), {IS(0, 0)}},
 	{ALWAYS, SCMP_SYS(kill), {IS(1, 0)}},
 	{MAY_SAMPLE, SCMP_SYS(sched_setscheduler), {IS(0, 0), IS(1, SCHED_BATCH)}},
@@ -90,7 +93,7 @@ static const struct {
          {{1, SCMP_CMP_MASKED_EQ, 0xff00, PERF_EVENT_IOC_ENABLE & 0xff00}}},
 
 	{ANY_SOCKETS, SCMP_SYS(socket), {IS(0, AF_UNIX)}},
-	/* One end of a pair can send to any socket that has a name, such as that of syslog. */
+	/* Restricted: a socket from a pair can send to any named socket, such as syslog's. */
 	{MAY_USE_NETWORK, SCMP_SYS(socketpair), {IS(0, AF_UNIX)}},
 	{MAY_USE_NETWORK, SCMP_SYS(socket), {IS(0, AF_INET)}},
 	{MAY_USE_NETWORK, SCMP_SYS(socket), {IS(0, AF_INET6)}},
@@ -98,7 +101,7 @@ static const struct {
 	{MAY_USE_NETWORK, SCMP_SYS(socket), {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
 };
 
-/* None pins an object, opens another's map or program, or runs a program on made-up input. */
+/* None of these pins an object, opens another process's map or program, or test-runs a program. */
 static const enum bpf_cmd sampling_commands[] = {
 	BPF_MAP_CREATE,         BPF_MAP_LOOKUP_ELEM,
 	BPF_MAP_UPDATE_ELEM,    BPF_MAP_DELETE_ELEM,

@@ -8,7 +8,7 @@
 #include "base/packet.h"
 #include "model/uprobe.h"
 
-/* The file comes open, so no path that a process chose is followed here. */
+/* The collector passes an open file, so root follows no path that a process chose. */
 static int open_uprobe(int file, const struct uprobe_request *request)
 {
 	AUTO_BUFFER struct buffer text = {0};

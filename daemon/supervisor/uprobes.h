@@ -3,5 +3,5 @@
 
 #include "supervisor/probe_grants.h"
 
-/* Answers one request (model/uprobe.h), by the grants. -EPIPE once the collector has gone. */
+/* Answers one request (model/uprobe.h), checking the grants. -EPIPE if the collector has gone. */
 int uprobes_serve(int socket, struct probe_grants *grants);

@@ -38,7 +38,7 @@ static json_t *json_color(uint32_t color)
 	return json_sprintf("#%06x", color);
 }
 
-/* For each kind of frame, its middle shade and then some that names give it. */
+/* For each kind of frame: its middle shade, then the shades that some made-up names get. */
 static json_t *describe_colors(enum profile_type type)
 {
 	struct profile_info info = {.type = type, .unit = profile_types[type].unit};
