@@ -6,7 +6,7 @@
 #include "profile/merge.h"
 #include "profile/range.h"
 
-/* A service is often reached through a shell or a launcher, which replaces itself. */
+/* Starts of one pid within this time are one event: a shell or launcher often execs the service. */
 #define LONGEST_LAUNCH (5 * SECOND)
 
 const char *const event_kind_names[] = {"oom_kill", "crash", "start", "new_build", NULL};
@@ -50,15 +50,15 @@ struct search {
 	const struct profile *profile;
 	struct event_list events;
 	struct intern programs; /* By unit and path. */
-	VECTOR(uint32_t) last_builds; /* For each of those. */
-	struct intern builds; /* All that containers have started, by path. */
+	VECTOR(uint32_t) last_builds; /* The latest build id of each program. */
+	struct intern builds; /* Every path and build id that a container has started. */
 };
 
-/* The build that the row's program had before, if that was another. */
+/* The previous build id of this program if it has changed, or else 0. */
 static uint32_t find_earlier_build(struct search *search, const uint32_t *labels,
                                    struct module program)
 {
-	/* A container has a new id at each start, so only the path connects it with the last. */
+	/* A container has a new id at each start, so its programs are known by path alone. */
 	uint32_t key[] = {labels[LABEL_CONTAINER] ? 0 : labels[LABEL_UNIT], program.path};
 	uint32_t id = intern_add(&search->programs, key, sizeof(key));
 	size_t known = search->builds.count;
@@ -67,7 +67,7 @@ static uint32_t find_earlier_build(struct search *search, const uint32_t *labels
 		VECTOR_PUSH(search->last_builds, 0);
 	uint32_t earlier = search->last_builds.items[id];
 	search->last_builds.items[id] = program.build_id;
-	/* Images that take turns may each have their own file at one path. */
+	/* Different images may share a path, so a build that was seen before is not new. */
 	if (labels[LABEL_CONTAINER] &&
 	    intern_add(&search->builds, &program, sizeof(program)) < known)
 		return 0;
@@ -95,7 +95,7 @@ static void add_program(struct search *search, const struct row *row, struct sta
 	const uint32_t *labels = profile_labels(profile, row->labels)->value;
 	struct recorded_event event = {row->time, EVENT_START, row->labels};
 
-	/* What a login session or a container's shell runs is no deployment. */
+	/* A program run by a login session or inside a running container is not a deployment. */
 	if (!is_start && (labels[LABEL_CONTAINER] ||
 	                  !text_ends_with(profile_string(profile, labels[LABEL_UNIT]), ".service")))
 		return;
@@ -197,8 +197,8 @@ json_t *events_json(struct profile *rows, const struct selector *selector,
 
 	for (size_t i = 0; i < events.count; i++)
 		starts += events.items[i].kind >= EVENT_START;
-	int64_t skipped[] = {MAX(excess - starts, 0),
-	                     MIN(excess, starts)}; /* Deaths, and starts. */
+	/* How many of the oldest to skip: [0] kills and crashes, [1] starts, which go first. */
+	int64_t skipped[] = {MAX(excess - starts, 0), MIN(excess, starts)};
 	for (size_t i = 0; i < events.count; i++)
 		if (skipped[events.items[i].kind >= EVENT_START]-- <= 0)
 			json_array_append_new(list, describe_event(&own, &events.items[i]));

@@ -9,7 +9,8 @@ enum event_kind {
 	EVENT_OOM_KILL,
 	EVENT_CRASH,
 	EVENT_START,
-	EVENT_NEW_BUILD, /* A start too, unless a running service began to run it. */
+	/* Replaces EVENT_START, or is a new build that a running service executed. */
+	EVENT_NEW_BUILD,
 	EVENT_KIND_COUNT
 };
 
@@ -27,10 +28,10 @@ struct recorded_event {
 	int64_t time;
 	enum event_kind kind;
 	uint32_t labels;
-	struct stack stack; /* Of a death. */
-	double resident; /* Likewise, in bytes. */
+	struct stack stack; /* Only for an OOM kill or a crash. */
+	double resident; /* Bytes, at an OOM kill or a crash. */
 	char signal[16];
-	struct module program; /* Of a start. */
+	struct module program; /* The executable, for a start or a new build. */
 	uint32_t earlier_build;
 };
 
@@ -39,11 +40,13 @@ struct event_list {
 	size_t count, capacity;
 };
 
-/* Those in the range that was asked for, in the order of time. Sorts the rows. The caller frees the
- * items. */
+/* Matching events in `rows->info.asked`, by time. Sorts the rows. The caller frees the items. */
 struct event_list events_find(struct profile *rows, const struct selector *selector,
                               uint32_t kinds);
 json_t *events_json(struct profile *rows, const struct selector *selector,
                     const struct events_request *request);
-/* Gives `to` a row of no weight for each event of its processes. The last frame is the kind. */
+/*
+ * Lets a trace show the OOM kills, crashes, starts and new builds of the processes in `to`: adds to
+ * `to` a row of weight 0 for each, whose leaf frame names the kind, such as "oom_kill".
+ */
 void events_add_rows(struct profile *rows, struct profile *to);

@@ -14,16 +14,18 @@ struct culprit {
 	uint32_t gap;
 	uint32_t module;
 	uint32_t comm;
-	uint32_t advice; /* In place of a gap reason: an index into the advisor's, plus one. */
-	uint32_t marker; /* Its name, where that tells whose frames are missing. */
-	uint32_t runtime; /* Two processes of one name may differ in it. */
+	uint32_t advice; /* Set in place of `gap`: an index into the advisor's advice, plus one. */
+	/* The marker frame's name, where it tells which runtime's frames are missing. */
+	uint32_t marker;
+	uint32_t runtime; /* Processes with the same name may have different runtimes. */
 };
 
 struct finding {
 	struct culprit culprit;
 	double samples;
-	size_t last_row; /* Plus one. A sample counts once, however many frames are affected. */
-	uint32_t example; /* A process that it happened in. */
+	/* The last row counted, plus one, so that a sample with many such frames counts once. */
+	size_t last_row;
+	uint32_t example; /* The label set of a process that it happened in. */
 };
 
 struct survey {
@@ -53,7 +55,10 @@ static void blame(struct survey *survey, size_t row_index, struct culprit culpri
 	finding->last_row = row_index + 1;
 }
 
-/* Gives the advice that explains `gap`, or with GAP_NONE all that needs no gap reason. */
+/*
+ * Adds the row to the finding of each piece of advice in its LABEL_ADVICE that explains `gap`, or
+ * with GAP_NONE of each that needs no gap reason. Returns whether there was any.
+ */
 static bool advise(struct survey *survey, size_t row_index, enum gap_reason gap)
 {
 	const struct profile *profile = survey->profile;
@@ -73,7 +78,7 @@ static bool advise(struct survey *survey, size_t row_index, enum gap_reason gap)
 	return is_given;
 }
 
-/* A walk is cut in the outermost frame that it reached. */
+/* The first frame at or after `from` that is not a marker: where unwinding stopped. */
 static const struct frame *outermost_code(const struct profile *profile, struct stack stack,
                                           size_t from)
 {
@@ -181,7 +186,7 @@ json_t *findings_json(const struct profile *profile, const struct advisor *advis
 	json_t *findings = json_array();
 	double total = 0;
 
-	/* These have no row, and no process. */
+	/* Host-wide losses have no row and no process. */
 	for (size_t i = 0; i < profile->losses.count; i++) {
 		const struct loss *loss = &profile->losses.items[i];
 		total += loss->count;

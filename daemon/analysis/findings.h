@@ -15,6 +15,6 @@ json_t *findings_json(const struct profile *profile, const struct advisor *advis
 
 /* The finding that asks for this file's debug symbols, or NULL. */
 json_t *findings_wanting_debug_file(json_t *findings, const char *path, const char *build_id);
-/* Puts the command that installs them in the place of the general advice. */
+/* Replaces the finding's general advice with the command that installs its debug package. */
 void finding_set_package(json_t *finding, const char *package, const char *command,
                          bool is_in_container);

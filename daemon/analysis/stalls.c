@@ -44,7 +44,7 @@ static int longest_first(const void *left, const void *right)
 	               ?: COMPARE(one->time.start, other->time.start);
 }
 
-/* One that goes on is reported each time that it has doubled. The last report is the whole. */
+/* An ongoing stall is reported again each time its length doubles. Keep only its last report. */
 static void keep_last_reports(struct stall_list *list)
 {
 	size_t kept = 0;
@@ -61,7 +61,7 @@ static void keep_last_reports(struct stall_list *list)
 	list->count = kept;
 }
 
-/* A thread that slept or listened from before the range until after it is just at rest. */
+/* A thread that slept or waited for the network all through the range is idle, not stalled. */
 static bool is_at_rest(const struct stall *stall, struct span range)
 {
 	return (stall->state == STATE_SLEEPING || stall->state == STATE_NETWORK) &&

@@ -76,7 +76,8 @@ enum side {
 struct library {
 	uint32_t build;
 	bool builds_differ, lacks_build_id;
-	size_t offsets[2], shared_offsets; /* How many distinct ones each side has, and both. */
+	/* The number of distinct offsets on each side, and of those that both sides have. */
+	size_t offsets[2], shared_offsets;
 };
 
 struct libraries {
@@ -84,7 +85,7 @@ struct libraries {
 	VECTOR(struct library) items;
 };
 
-/* Without a version: "libz.so". NULL for a frame that has a name, or no module. */
+/* The library's name, less its version: "libz.so". NULL if the frame is named or has no module. */
 static char *unnamed_library(const struct profile *profile, const struct frame *frame)
 {
 	uint32_t path = profile_module(profile, frame->module)->path;
@@ -137,7 +138,7 @@ static bool has_moved(const struct library *library)
 	return library->builds_differ;
 }
 
-/* A run of merged frames becomes one, or a change of inlining would still show as a new path. */
+/* Joins a library's adjacent merged frames, or a change of inlining would show as a new path. */
 static void join_repeats(struct profile *profile, const bool *merged)
 {
 	AUTO_FREE uint32_t *joined = allocate(profile->stacks.count, sizeof(*joined));
@@ -202,7 +203,7 @@ void diff_merge_moved_frames(struct profile *before, struct profile *after)
 	free(libraries.items.items);
 }
 
-/* What one sample is worth. A side that has none here is judged by its whole profile. */
+/* The weight of one sample. If `value` has no samples, it is taken from the whole profile. */
 static double sample_worth(double value, double variance, double whole, double whole_variance)
 {
 	if (value > 0)

@@ -37,7 +37,7 @@ void profile_adopt_type(struct profile *profile, const struct profile *model);
 
 /*
  * Folded text names the process in its first frame, where other formats have a label. Turns that
- * frame into the label wherever `model`, which may be the profile itself, has a process so named.
+ * frame into the comm label if `model`, which may be `profile`, has a process of that name.
  */
 void profile_adopt_comms(struct profile *profile, const struct profile *model);
 
@@ -48,10 +48,10 @@ void profile_adopt_comms(struct profile *profile, const struct profile *model);
 void diff_merge_moved_frames(struct profile *before, struct profile *after);
 
 /*
- * Whether the two sides of `amount` differ by more than chance would make any of `candidates`
- * amounts differ, once in a hundred comparisons. `whole` is the sum of both profiles.
+ * Whether the two sides of `amount` differ significantly. When `candidates` amounts are tested
+ * together, the chance of any false alarm is 1%. `whole` holds the totals of both profiles.
  */
 bool diff_is_significant(const struct amount *amount, const struct amount *whole,
                          size_t candidates);
-/* The least growth from `before` that the test above passes; 0 if `whole` has no samples. */
+/* The least growth from `before` that would be significant; 0 if `whole` has no samples. */
 double diff_smallest_growth(double before, const struct amount *whole, size_t candidates);

@@ -20,7 +20,7 @@ static int heaviest_first(const void *left_untyped, const void *right_untyped)
 	return COMPARE(right->is_used, left->is_used) ?: COMPARE(right->weight, left->weight);
 }
 
-/* A flag for each stack, or NULL if none can go. A lost sample keeps its own reason. */
+/* Flags the stacks to drop; NULL if none can go. Lost samples stay, to keep their gap reason. */
 static bool *choose_lightest(const struct profile *profile, double fraction)
 {
 	AUTO_FREE struct ranked_stack *ranked = allocate(profile->stacks.count, sizeof(*ranked));
@@ -95,7 +95,7 @@ static bool round_times(struct profile *profile)
 	return true;
 }
 
-/* Only of rows that have no stack left to show. `labels` are bits by enum label. */
+/* Affects only rows whose stack was lost or dropped. `labels` are bits by enum label. */
 static bool drop_labels(struct profile *profile, uint32_t labels)
 {
 	bool has_changed = false;
@@ -140,9 +140,8 @@ static bool drop_detail(struct profile *profile, double fraction)
 	                intern_memory(&profile->strings);
 
 	if (profile->attributes.size) {
-		note_loss(
-			profile,
-			"samples lost their own labels and trace ids"); /* When they are summed. */
+		/* profile_downsample() drops the attributes when it sums the rows. */
+		note_loss(profile, "samples lost their own labels and trace ids");
 		return true;
 	}
 	if (rows + labels > stacks &&

@@ -4,15 +4,16 @@
 #include "base/clock.h"
 #include "profile/profile.h"
 
-#define FINEST_STEP (100 * MILLISECOND) /* The first that times are rounded to. */
+#define FINEST_STEP (100 * MILLISECOND) /* The smallest step that times are rounded to. */
 
 /*
- * Drops the attributes, or else about all but `fraction` of what takes the most memory: the
- * precision of the times, or the lightest stacks, or the labels of those. It adds a note, sets
- * `info.is_downsampled`, and changes every id. False if nothing was left to drop.
+ * One round of shrinking. It drops the attributes if there are any. Otherwise it cuts whatever
+ * takes the most memory: it rounds times, or keeps only the heaviest `fraction` of the stacks, or
+ * drops the labels of rows that lost their stack. It adds a note, sets `info.is_downsampled`, and
+ * changes every id. False if nothing was left to drop.
  */
 bool profile_downsample(struct profile *profile, double fraction);
-/* Repeats that until profile_memory() is within `bytes`, if it can. Whether anything was lost. */
+/* Downsamples until profile_memory() is within `bytes`, if it can. True if anything was lost. */
 bool profile_fit(struct profile *profile, size_t bytes);
 
 uint32_t profile_over_budget_stack(struct profile *profile);

@@ -21,7 +21,7 @@ static void put_integers(struct buffer *out, const uint64_t *values, size_t coun
 		buffer_varint(out, values[i]);
 }
 
-/* Whole numbers take a varint, doubled. Anything else is a 1 and the eight bytes of the double. */
+/* A whole number n is the varint 2n. Anything else is a 1, then the eight bytes of the double. */
 static void put_number(struct buffer *out, double value)
 {
 	if (value >= 0 && value < 0x1p62 && value == floor(value)) {
@@ -67,7 +67,7 @@ static struct span get_span(struct cursor *in)
 	return (struct span){start, get_time(in)};
 }
 
-/* Writes how many entries are new, and gives the first. Entry 0 is never sent. */
+/* Writes how many entries are new, and returns the id of the first. Entry 0 is never sent. */
 static uint32_t put_range(struct buffer *out, const struct intern *table, uint32_t *mark)
 {
 	uint32_t first = MAX(*mark, 1);
@@ -77,7 +77,7 @@ static uint32_t put_range(struct buffer *out, const struct intern *table, uint32
 	return first;
 }
 
-/* Every entry takes a byte at least, which bounds what a false count can cost. */
+/* Every entry takes at least a byte, so a count above the bytes that are left is corrupt. */
 static size_t get_count(struct cursor *in)
 {
 	return cursor_below(in, in->left);
@@ -162,7 +162,7 @@ static void get_strings_and_modules(struct profile *profile, struct cursor *in)
 	}
 }
 
-/* Most of a large profile is these. A copy of the cursor can stay in registers. */
+/* The hot loop: a large profile is mostly frame ids. A local cursor can stay in registers. */
 static void get_ids(struct cursor *in, uint32_t bound, uint32_t *ids, size_t count)
 {
 	struct cursor copy = *in;
@@ -296,7 +296,7 @@ static void put_totals(const struct profile *profile, struct buffer *out)
 	}
 }
 
-/* A file may end before these, and before each part that follows. */
+/* Optional: a file may end before the totals, or before any later section. */
 static void get_totals(struct profile *profile, struct cursor *in)
 {
 	profile->totals.count = 0;

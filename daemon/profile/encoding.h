@@ -13,7 +13,7 @@ void profile_encode(const struct profile *profile, struct buffer *out);
 bool profile_is_encoded(const void *bytes, size_t size);
 int profile_decode(const void *bytes, size_t size, struct profile **ret, struct error *error);
 
-/* How much of a growing dictionary the other side has. Starts zeroed. */
+/* How many entries of each dictionary table have been sent so far. Starts zeroed. */
 struct dictionary_mark {
 	uint32_t strings, modules, frames, stacks, label_sets;
 };
@@ -28,10 +28,10 @@ void profile_encode_additions(const struct profile *profile, struct dictionary_m
 int profile_decode_additions(struct profile *profile, const void *bytes, size_t size,
                              struct error *error);
 
-/* The history stores these in the same way. A frame's rest is all but its address and name. */
+/* Shared with the history's files. The "rest" of a frame is all but its address and name. */
 void encode_frame_rest(struct buffer *out, const struct frame *frame);
 void decode_frame_rest(struct cursor *in, const struct profile *profile, struct frame *frame);
 struct module decode_module(struct cursor *in, const struct profile *profile);
-/* An older file has fewer labels. Those that a later release adds are passed over. */
+/* Reads labels `first` up to `end`. An older file has fewer; a newer file's extras are skipped. */
 void decode_labels(struct cursor *in, const struct profile *profile, int first, int end,
                    struct labels *labels);

@@ -15,7 +15,10 @@ void profile_scale_to_totals(struct profile *profile)
 	double counted = profile_sum_totals(profile).time;
 	double sampled = 0;
 
-	/* Samples that were lost host-wide may be among those counted, and must not be made up. */
+	/*
+	 * No scaling if samples were lost host-wide: the totals may include them, and the other
+	 * rows must not be inflated to make up for that.
+	 */
 	for (size_t i = 0; i < profile->rows.count; i++)
 		sampled += profile->rows.items[i].weight;
 	if (profile->losses.count || sampled <= 0 || counted <= 0)

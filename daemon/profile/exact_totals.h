@@ -1,4 +1,4 @@
-/* For a type whose totals count the very events that its rows sample: see `has_bins`. */
+/* For types with `has_bins`, whose totals count exactly the events that the rows sample. */
 #pragma once
 
 #include "profile/profile.h"

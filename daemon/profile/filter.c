@@ -9,7 +9,7 @@ enum {
 	IGNORED = 1 << 2,
 	HIDDEN = 1 << 3,
 	SHOWN_FROM = 1 << 4,
-	LEFT_OUT = 1 << 5, /* Gone before the patterns look. */
+	LEFT_OUT = 1 << 5, /* Removed before any pattern is tested. */
 };
 
 #define STACK_DROPPED UINT32_MAX
@@ -17,7 +17,8 @@ enum {
 struct matcher {
 	const struct filter *filter;
 	struct copier *copier;
-	uint8_t *by_string; /* Patterns are slow, and many frames share each string. */
+	/* Cached results: patterns are slow, and many frames share each string. */
+	uint8_t *by_string;
 	uint8_t *by_frame;
 };
 
@@ -51,7 +52,7 @@ static uint8_t test_string(struct matcher *matcher, uint32_t id)
 
 static bool is_left_out(const struct filter *filter, const struct frame *frame, const char *name)
 {
-	/* BCC's border between the two sides would be left as the leaf of every stack. */
+	/* Drop BCC's "-" between user and kernel frames, or it would be every stack's leaf. */
 	if (frame->kind == FRAME_MARKER && text_equal(name, "-"))
 		return filter->user_only || filter->kernel_only;
 	if (gap_class(frame->gap) == GAP_CLASS_LOST)
@@ -78,7 +79,7 @@ static uint8_t test_frame(struct matcher *matcher, uint32_t id)
 	return matcher->by_frame[id];
 }
 
-/* Nobody asked for inlined frames to go, so that alone must not change a total. */
+/* `without_inlined` is set by Ember and not by the user, so it alone must not drop samples. */
 static bool may_drop_samples(struct filter filter)
 {
 	filter.without_inlined = false;

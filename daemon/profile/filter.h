@@ -8,8 +8,9 @@ struct filter {
 	struct pattern focus; /* Keeps the stacks that hold a match. */
 	struct pattern ignore; /* Drops the stacks that hold a match. */
 	struct pattern hide; /* Takes matching frames out of their stacks. */
-	struct pattern show_from; /* Starts each stack at its outermost match; drops the others. */
-	bool user_only, kernel_only; /* Take out the other side's frames. */
+	/* Starts each stack at its outermost match, and drops stacks without one. */
+	struct pattern show_from;
+	bool user_only, kernel_only; /* Remove kernel frames, or user frames. */
 	bool without_inlined; /* Counts inlined code as the function that holds it. */
 };
 

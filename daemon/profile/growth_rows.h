@@ -1,13 +1,13 @@
 /*
- * How the history keeps resident growth. A page's row has a count of 1. Its release is a second
- * row, the same but for its time and a count that tells how long ago the first was.
+ * How the history keeps resident growth. A sampled page is a row with a count of 1. Its release is
+ * a copy of that row with a later time, whose count encodes the page's age in milliseconds.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "profile/profile.h"
 
-/* `by_exit`: it lasted until its process exited. */
+/* `by_exit`: the page was held until its process exited. */
 static inline struct row release_row(struct row page, int64_t time, bool by_exit)
 {
 	int64_t age = MAX(time / MILLISECOND - page.time / MILLISECOND, 0);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "ember/limits.h"
 
-/* The collector does this for each sample, and libevent's encoder allocates. */
+/* Percent-encodes. libevent's encoder allocates, which is too slow for every sample. */
 static void encode(struct buffer *out, struct cursor text)
 {
 	static const char digits[] = "0123456789ABCDEF";

@@ -13,7 +13,7 @@
 #define TRACE_ID_KEY "trace_id"
 #define SPAN_ID_KEY "span_id"
 
-/* Only the same order gives the same text. False, and no change, past EMBER_MAX_NAME bytes. */
+/* Appends a pair, unsorted. False, with no change, if the text would pass EMBER_MAX_NAME bytes. */
 bool key_values_add(struct buffer *pairs, const char *key, const char *value);
 bool key_values_add_bytes(struct buffer *pairs, struct cursor key, struct cursor value);
 /* The key's first value, safe to show, or NULL. The caller frees it. */

@@ -1,7 +1,7 @@
 /*
- * One table says what well-known frames mean for a wait: the state that a thread is in under them,
- * or that they are a library's and not the program's own. It is joined from the .frames files, of
- * which a runtime has its own.
+ * A table of patterns for well-known frames. A match gives either the state of a thread that waits
+ * under that frame, or whether the frame is a library's or the program's own. The build joins the
+ * table from the .frames files, of which each runtime may have its own.
  */
 #pragma once
 
@@ -9,19 +9,19 @@
 
 #include "model/thread_state.h"
 
-/* Where a row's patterns are tried. */
+/* What a pattern is matched against. */
 enum frame_place {
 	PLACE_KERNEL, /* A kernel function. */
 	PLACE_USER, /* A user function near the wait. */
 	PLACE_FUTEX, /* The same, if the wait is on a futex. */
-	PLACE_NAME, /* These three tell libraries: a user function, */
+	PLACE_NAME, /* These three recognise library code: a user function, */
 	PLACE_FILE, /* its source file or binary, */
 	PLACE_SCHEDULER, /* and a kernel function. */
-	PLACE_BACKGROUND, /* A function under which a thread keeps nobody waiting, however long it
-	                     runs. */
+	/* A background function: however long it runs, nobody is waiting for it. */
+	PLACE_BACKGROUND,
 };
 
-/* Besides each enum thread_state. */
+/* A pattern's meaning is an enum thread_state, or one of these. */
 enum {
 	MEANS_LIBRARY = STATE_COUNT,
 	MEANS_OWN
@@ -29,6 +29,6 @@ enum {
 
 #define NO_KNOWN_FRAME UINT16_MAX
 
-/* The number of the first pattern that fits. Of two frames, that with the lower number wins. */
+/* The index of the first pattern that matches. If two frames match, the lower index wins. */
 uint16_t known_frame_find(enum frame_place place, const char *text);
 int known_frame_meaning(uint16_t number); /* STATE_NONE for NO_KNOWN_FRAME. */

@@ -1,11 +1,10 @@
-/* --label and --trace. They go by the labels of each sample, where other selectors go by its
- * thread. */
+/* --label and --trace. They test each sample's labels, where other selectors test its thread. */
 #pragma once
 
 #include "options/option.h"
 #include "profile/trace_ids.h"
 
-/* A zeroed one selects everything. */
+/* A zeroed selector selects everything. */
 struct label_selector {
 	struct key_value_list wanted;
 	struct trace_ids ids;
@@ -19,6 +18,6 @@ static inline bool label_selector_is_set(const struct label_selector *selector)
 }
 
 bool label_selector_admits_ids(const struct label_selector *selector, const struct trace_ids *ids);
-/* Each text is of pairs. An empty value stands for a label that is absent. */
+/* Both texts are in the form of key_values.h. Asking for an empty value matches an absent label. */
 bool label_selector_matches(const struct label_selector *selector, const char *custom,
                             const char *attributes);

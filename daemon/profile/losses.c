@@ -14,7 +14,7 @@ enum selection selector_classify(const struct selector *selector, const struct p
 		                                                      : SELECTION_OUT;
 	if (!labels[LABEL_COMM])
 		return SELECTION_BESIDE;
-	/* A profile that ran out of memory gives up the ids first, and keeps the names. */
+	/* Downsampling drops pids, tids and CPUs before names, so match by the names alone. */
 	by_name.pids.count = by_name.tids.count = by_name.cpus.count = 0;
 	if (!selector_matches(&by_name, profile, label_set))
 		return SELECTION_OUT;
@@ -47,7 +47,7 @@ bool profile_takes_total(struct profile *to, const struct selector *selector,
 	enum selection selection =
 		selector_classify(selector, from, is_ownerless ? 0 : total->labels, is_ownerless);
 
-	/* They are counted by thread. */
+	/* Totals are per thread, so they cannot be selected by a sample's labels. */
 	if (label_selector_is_set(&selector->labels))
 		return false;
 	if (selection == SELECTION_BESIDE)

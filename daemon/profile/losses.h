@@ -1,4 +1,4 @@
-/* How lost samples pass a selection. Whatever selects rows, stored or live, asks here. */
+/* Decides how a selector treats lost samples, for stored and live rows alike. */
 #pragma once
 
 #include "profile/select.h"
@@ -6,7 +6,7 @@
 enum selection {
 	SELECTION_IN = 1,
 	SELECTION_OUT,
-	/* Lost before anyone knew whose it was: it is shown beside the rows, and not as one. */
+	/* Lost before its process was known: it goes to the profile's `losses`, not its rows. */
 	SELECTION_BESIDE,
 };
 
@@ -18,8 +18,8 @@ bool row_is_ownerless(const struct profile *profile, const struct row *row);
 /* Adds a row of `from` to the losses of `to`. */
 void profile_set_row_aside(struct profile *to, const struct profile *from, struct row row);
 /*
- * Whether exact counts of `from` are the selection's. If nobody knows whose they are, `to` gets a
- * note in their place.
+ * Whether `total`, an entry of `from`, matches the selector. If its thread is unknown, it is left
+ * out and `to` gets a note that says so.
  */
 bool profile_takes_total(struct profile *to, const struct selector *selector,
                          const struct profile *from, const struct total *total);

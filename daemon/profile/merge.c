@@ -240,7 +240,7 @@ void profile_sum_rows(struct profile *profile, int64_t step)
 	profile->info.resolution = MAX(profile->info.resolution, step);
 }
 
-/* What a frame is apart from its name, in the ids of the profile being amended. */
+/* The key that matches a frame to its late name. `module` is an id in the amended profile. */
 struct place {
 	uint64_t address;
 	uint32_t module, generation;

@@ -19,21 +19,21 @@ void copier_deinit(struct copier *copier);
 
 uint32_t copier_string(struct copier *copier, uint32_t id);
 uint32_t copier_module(struct copier *copier, uint32_t id);
-/* The frame with the ids of `to`. It is not added. */
+/* Returns the frame with its ids translated for `to`, without adding it. */
 struct frame copier_translate_frame(struct copier *copier, struct frame frame);
 uint32_t copier_frame(struct copier *copier, uint32_t id);
 uint32_t copier_stack(struct copier *copier, uint32_t id);
 uint32_t copier_labels(struct copier *copier, uint32_t id);
-/* Only the labels in `kept`, bits by enum label. Each call looks the set up again. */
+/* Copies only the labels in `kept`, bits by enum label. The result is not cached. */
 uint32_t copier_some_labels(struct copier *copier, uint32_t id, uint32_t kept);
-/* The row with the ids of `to`, where `stack` is its stack. It is not added. */
+/* Returns the row with its ids translated for `to`, without adding it. `stack` is an id in `to`. */
 struct row copier_translate_row(struct copier *copier, struct row row, uint32_t stack);
 void copier_row(struct copier *copier, struct row row);
 void copier_total(struct copier *copier, struct total total);
 
 /* A profile with the info, coverage, notes and losses of `model`, and no rows. */
 struct profile *profile_create_like(const struct profile *model);
-/* It leaves behind the entries that nothing uses. */
+/* The copy omits dictionary entries that nothing uses. */
 struct profile *profile_copy(const struct profile *original);
 
 /* Joins the info, coverage and notes. Fails if the two do not measure the same thing. */
@@ -45,9 +45,9 @@ int profile_merge(struct profile *to, const struct profile *from, struct error *
 void profile_sum_rows(struct profile *profile, int64_t step);
 
 /*
- * Names come late. Each unnamed or JIT frame of `profile` takes the name of the frame in `names`
+ * Applies late names. Each unnamed or JIT frame of `profile` takes the name of the frame in `names`
  * that has the same module, address and generation. Returns how many changed.
  */
 size_t profile_amend(struct profile *profile, const struct profile *names);
-/* For a type whose counts are means: works them out anew, over all the time that is covered. */
+/* For a type with `averages`, sets each row's count to its weight over the time covered. */
 void profile_count_means(struct profile *profile);

@@ -35,7 +35,7 @@ static bool read_digits(const char **at, int fewest, int most, int *ret)
 	return count >= fewest;
 }
 
-/* Digit by digit, since a double cannot hold the nanoseconds of today. */
+/* Parsed apart from the seconds, since a double cannot hold Unix time to the nanosecond. */
 static int64_t read_fraction(const char **at)
 {
 	int64_t fraction = 0;
@@ -125,7 +125,10 @@ static long zone_offset(time_t when)
 	return local.tm_gmtoff;
 }
 
-/* `shown` is the clock's reading as UTC. Near a change of offset it may occur twice, or never. */
+/*
+ * `shown` is the local time, converted as if it were UTC. When the clocks change, a local time may
+ * occur twice, or never.
+ */
 static int from_local(const char *text, time_t shown, int64_t fraction, int64_t *ret,
                       struct error *error)
 {
@@ -179,7 +182,7 @@ static int parse_time_of_day(const char *text, int64_t now, int64_t after, int64
 	if (!read_time_of_day(&at, &reading) || *at)
 		return misspelt(text, error);
 
-	/* The larger offset, so that a time in an hour that is being repeated counts as past. */
+	/* Just after the clocks go back, use the old offset, so that the repeated hour is past. */
 	time_t seconds = now / SECOND;
 	time_t shown_now = seconds + zone_offset(seconds);
 	long lead = MAX(zone_offset(seconds - HOUR / SECOND) - zone_offset(seconds), 0);

@@ -1,4 +1,4 @@
-/* The spellings of one point in time. */
+/* Parsing a point in time. */
 #pragma once
 
 #include <stdint.h>
@@ -7,6 +7,6 @@
 
 /*
  * Reads "now", "-10m", "14:05[:30]", "2026-12-25 14:05", RFC 3339 or Unix seconds. A time of day
- * is its latest occurrence up to `now`; if that is not after `after`, it is today's.
+ * that is still to come today means yesterday's, unless that would not be later than `after`.
  */
 int moment_parse(const char *text, int64_t now, int64_t after, int64_t *ret, struct error *error);

@@ -55,7 +55,7 @@ static struct word core_of(const char *name, enum label label)
 	return word;
 }
 
-/* Insertions, deletions, changes and swaps of neighbours, from `wanted` to a start of `name`. */
+/* The least edit distance from `wanted` to any prefix of `name`. A transposition is one edit. */
 static int edits_to_prefix(const char *wanted, const char *name)
 {
 	uint8_t edits[MAX_LENGTH + 1][MAX_LENGTH + 1];
@@ -87,7 +87,7 @@ static int distance(const char *wanted, const char *name)
 
 	if (length < MIN_PART)
 		return text_equal(wanted, name) ? 0 : FAR;
-	/* The kernel cuts the names of processes and threads, so either may hold the other. */
+	/* The kernel truncates process and thread names, so either name may contain the other. */
 	if (strstr(name, wanted) || (strlen(name) > MIN_PART && strstr(wanted, name)))
 		return extra;
 
@@ -108,7 +108,7 @@ static int nearest_first(const void *left, const void *right)
 	return COMPARE(one->distance, other->distance) ?: strcmp(one->name, other->name);
 }
 
-/* One of the selector's names, and a selector that has no other. */
+/* One name that the user gave, and a selector that tests only that name. */
 struct wanted_name {
 	enum label label;
 	const char *option, *text;

@@ -3,14 +3,14 @@
 #include "base/text.h"
 #include "profile/known_frames.h"
 
-/* The higher one makes the better last frame. */
+/* In rising order of rank: a wait is charged to the innermost frame of the highest class. */
 enum frame_class {
 	UNTESTED,
 	SCHEDULER,
 	KERNEL,
 	LIBRARY,
 	OWN_NATIVE,
-	/* Beside these two, native code is their runtime's or an extension's. */
+	/* These two rank highest: native code in their stack is the runtime or an extension. */
 	MANAGED_LIBRARY,
 	OWN_MANAGED,
 };
@@ -70,7 +70,7 @@ struct plumbing find_plumbing(struct own_frames *own, struct stack stack)
 		found.end--;
 	for (size_t i = 0; i < found.end; i++) {
 		const struct frame *frame = profile_frame(own->profile, stack.frames[i]);
-		/* A waker's stack follows, upside down. */
+		/* The waker's stack follows, leaf first, so cut nothing. */
 		if (frame->kind == FRAME_MARKER &&
 		    text_equal(profile_string(own->profile, frame->name), "--"))
 			return (struct plumbing){stack.depth, stack.depth};

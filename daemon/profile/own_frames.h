@@ -1,12 +1,12 @@
 /*
- * A wait ends in a library, a system call and the scheduler, which are the same for every program.
- * What tells one wait from another is the program's last own frame.
+ * The stack of a wait ends in a library, a system call and the scheduler, which are the same for
+ * every program. What tells waits apart is the innermost frame of the program's own code.
  */
 #pragma once
 
 #include "profile/profile.h"
 
-/* Remembers the class of each frame. The profile must not get new frames meanwhile. */
+/* Caches what kind of code each frame is. The profile must not get new frames meanwhile. */
 struct own_frames {
 	const struct profile *profile;
 	uint8_t *classes;
@@ -20,11 +20,14 @@ static inline void own_frames_deinit(struct own_frames *own)
 }
 #define AUTO_OWN_FRAMES __attribute__((cleanup(own_frames_deinit)))
 
-/* Of two frames, the one with the higher rank tells more. */
+/* Higher for a frame that says more about a wait, such as the program's own over a library's. */
 int frame_rank(struct own_frames *own, uint32_t frame);
 bool frame_is_own(struct own_frames *own, uint32_t frame);
 
-/* The frames of a stack from `start` up to `end` say nothing. Markers such as [runnable] follow. */
+/*
+ * Frames `start` up to `end` are those that the highest-ranked frame called, and say nothing about
+ * the wait. Only markers, such as [runnable], come after `end`.
+ */
 struct plumbing {
 	size_t start, end;
 };

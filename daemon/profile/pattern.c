@@ -22,15 +22,15 @@
 #define DFA_WORKSPACE (MAX_DFA_STATES * 2 * 3) /* Two lists, with three ints for a state. */
 #define CACHE_SLOTS 1024
 
-/* A history repeats the few names of its processes and threads in a great many label sets. */
+/* A cache for short names: a few process and thread names recur in many label sets. */
 struct cached_match {
 	char name[16];
 	bool is_set, matches;
 };
 
 /*
- * Backtracking is the faster on everyday patterns, but exponential on some that POSIX matchers take
- * in their stride, such as (a|aa)*b. Where it gives up, PCRE2's DFA matcher makes a single pass.
+ * Backtracking is faster on everyday patterns, but exponential on some that POSIX matchers handle
+ * easily, such as (a|aa)*b. When it hits its limit, PCRE2's single-pass DFA matcher takes over.
  */
 struct matcher {
 	pcre2_code *backtracking, *single_pass;

@@ -1,7 +1,7 @@
 /*
  * A POSIX extended regular expression with GNU's extensions, matched by PCRE2 within limits of time
- * and memory. A pattern that reaches one matches nothing from then on, so whoever has used it must
- * ask pattern_check() before showing a result. One thread may use a pattern at a time.
+ * and memory. A pattern that reaches a limit matches nothing from then on, so call pattern_check()
+ * before showing a result. One thread may use a pattern at a time.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ struct pattern {
 };
 
 extern const struct option_type option_pattern; /* struct pattern */
-/* The same with less time, for names of processes and threads: the event loop matches those. */
+/* With a lower time limit, for process and thread names, which the event loop matches. */
 extern const struct option_type option_name_pattern;
 
 bool pattern_matches(const struct pattern *pattern, const char *text); /* False while unset. */

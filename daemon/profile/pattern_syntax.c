@@ -26,7 +26,7 @@ struct translator {
 	struct buffer *out;
 	enum operand operand;
 	size_t operand_start; /* In `out`. */
-	/* Where each starts in `out`. There a NUL stands for its '|'. */
+	/* Where each open group starts in `out`. Until it closes, NULs separate its branches. */
 	VECTOR(size_t) open_groups;
 	struct error *error;
 };
@@ -67,7 +67,7 @@ static bool skip(struct translator *translator, char wanted)
 	return is_next;
 }
 
-/* pprof's users know \d as a digit, and POSIX would take it for the letter without a word. */
+/* pprof's users expect \d to be a digit, but POSIX would silently match the letter. */
 static int refuse_digit_escape(struct translator *translator, char letter)
 {
 	if (letter != 'd' && letter != 'D')
@@ -178,7 +178,7 @@ static int put_repeat(struct translator *translator, int least, int most)
 		return refuse(translator, "a repeat follows nothing that can be repeated");
 
 	AUTO_FREE char *operand = copy_text(buffer_text(out) + translator->operand_start);
-	/* To PCRE2 a second repeat would make the first one lazy or possessive. */
+	/* Wrap the first repeat in a group, or PCRE2 reads a second as "lazy" or "possessive". */
 	if (translator->operand == OPERAND_REPEAT) {
 		out->size = translator->operand_start;
 		put(translator, OPEN_GROUP);
@@ -192,7 +192,7 @@ static int put_repeat(struct translator *translator, int least, int most)
 	else
 		snprintf(counts, sizeof(counts), "{%d}", least);
 	put(translator, counts);
-	/* The DFA matcher keeps a state for each length that x+ has reached, but one for x*. */
+	/* Write x+ as xx*: the DFA matcher keeps a state for each length of x+, but one for x*. */
 	if (!strchr(counts, ',')) {
 		put(translator, operand);
 		put(translator, "*");

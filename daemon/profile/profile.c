@@ -134,7 +134,7 @@ struct loss profile_sum_losses(const struct profile *profile)
 
 void profile_add_note(struct profile *profile, const char *text)
 {
-	/* A listing of events comes as the notes of a capture. */
+	/* `emberctl probes` returns its matches as notes, so allow more for that type. */
 	if (profile->notes.count >=
 	    MAX_NOTES + (profile->info.type == PROFILE_PROBE ? MAX_LISTED_EVENTS : 0))
 		return;

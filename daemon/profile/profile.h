@@ -44,7 +44,8 @@ struct frame {
 	uint16_t gap; /* enum gap_reason */
 	union {
 		uint32_t generation; /* Tells apart generated code that reused an address. */
-		uint32_t start_line; /* Native frames have one only from a file's own table. */
+		/* The function's first line. Set only from Go's function table. */
+		uint32_t start_line;
 	};
 };
 static_assert(sizeof(struct frame) == 32, "interned bytewise: no padding allowed");
@@ -55,7 +56,7 @@ struct stack {
 	size_t depth;
 };
 
-/* The numbers are stored, so new labels go at the end. */
+/* The enum's values are stored in files, so new labels go at the end. */
 enum label {
 	LABEL_PID, /* Numbers; 0 where unknown. */
 	LABEL_TID,
@@ -71,7 +72,8 @@ enum label {
 	LABEL_STATE,
 	LABEL_EXE, /* The base name of the executable, which a process cannot change. */
 	LABEL_CUSTOM, /* All other keys, as profile/key_values.h spells them. */
-	LABEL_BLOCK, /* The class of a wait's length, as profile/waits.h spells it. */
+	/* The bucket of a wait's length, such as "50ms..100ms": see profile/waits.h. */
+	LABEL_BLOCK,
 	LABEL_ANCESTORS, /* Pids, from the parent up, each followed by a space. */
 	LABEL_SERVICE, /* As a process, pod or container declares it. Read it by service_of(). */
 	LABEL_NAMESPACE,
@@ -96,7 +98,7 @@ static inline struct labels labels_only(const struct labels *labels, uint32_t ke
 	return result;
 }
 
-/* The label that holds the name of what another identifies, or else that label itself. */
+/* For an id such as LABEL_PID, the label with its name, LABEL_COMM. Any other maps to itself. */
 static inline enum label label_naming(enum label id)
 {
 	return id == LABEL_PID         ? LABEL_COMM
@@ -121,14 +123,14 @@ struct row {
 	size_t attributes; /* From profile_add_attributes(), of the same profile; 0 for none. */
 };
 
-/* A process of a command was created, took another program, or exited. */
+/* A fork, exec or exit of a process, in the capture of a command. It is kept among the totals. */
 struct process_mark {
-	uint64_t no_calls; /* Always 0, which tells it from counts. */
+	uint64_t no_calls; /* Overlays `counts.calls`. Always 0, which tells a mark from counts. */
 	uint64_t parent_pid, time;
 	uint64_t has_exited;
 };
 
-/* Every event of one name, such as a system call, and one label set. It has no stack or time. */
+/* Exact counts for one name, such as a system call, and one label set. It has no stack or time. */
 struct total {
 	uint32_t name;
 	uint32_t labels;
@@ -143,7 +145,7 @@ static inline bool total_is_mark(const struct total *total)
 	return !total->name && !total->counts.calls;
 }
 
-/* Samples that were lost host-wide while a selection was made. Any share of them may be its own. */
+/* Samples that were lost host-wide while a selector was in use. Any of them may have matched it. */
 struct loss {
 	int64_t time; /* As that of a row. */
 	enum gap_reason reason;
@@ -166,7 +168,8 @@ struct profile_info {
 	bool foreign; /* From a format that does not tell whether a stack is complete. */
 	bool is_damaged; /* Part of the history for it could not be read. A note says which. */
 	bool is_downsampled; /* It lost detail to the daemon's max_memory. Not encoded. */
-	bool samples_idle_sparsely; /* Too sparsely to tell of one thread. Not encoded. */
+	/* Idle waits are sampled too sparsely to give one thread's idle time. Not encoded. */
+	bool samples_idle_sparsely;
 	uint32_t runs; /* If it holds whole runs of a command and nothing else, how many. */
 };
 
@@ -175,8 +178,9 @@ struct profile {
 	struct intern strings, modules, frames, stacks, label_sets;
 	VECTOR(struct row) rows; /* In no particular order. */
 	struct buffer attributes; /* Texts of single rows, such as trace ids. Not interned. */
-	VECTOR(struct total) totals; /* Beside the rows, not part of them. A key may repeat. */
-	VECTOR(struct loss) losses; /* Likewise, and no part of any total. */
+	/* Exact counts, kept apart from the rows. A name and label set may repeat. */
+	VECTOR(struct total) totals;
+	VECTOR(struct loss) losses; /* Also apart from the rows, and not counted in any total. */
 	VECTOR(struct span) covered; /* When sampling really ran: sorted and disjoint. */
 	VECTOR(uint32_t) notes; /* Strings for the user, such as a rate that was lowered. */
 };
@@ -241,7 +245,7 @@ static inline const char *profile_attributes(const struct profile *profile, cons
 	return row->attributes ? (const char *)profile->attributes.data + row->attributes - 1 : "";
 }
 
-/* Older tables do not record it. */
+/* Go's function table has no start lines before Go 1.20. */
 #define UNKNOWN_START_LINE UINT32_MAX
 
 static inline bool frame_has_start_line(const struct frame *frame)
@@ -249,7 +253,7 @@ static inline bool frame_has_start_line(const struct frame *frame)
 	return (frame->kind == FRAME_NATIVE || frame->kind == FRAME_INLINED) && frame->start_line;
 }
 
-/* Those from a file's own table are part of its stacks. Others come from debug data. */
+/* Inlined frames from Go's table are always in a stack. Others are added on request, from DWARF. */
 static inline bool frame_is_inlined_on_request(const struct frame *frame)
 {
 	return frame->kind == FRAME_INLINED && !frame_has_start_line(frame);

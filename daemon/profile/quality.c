@@ -19,7 +19,10 @@ const struct frame *stack_missing_frames(const struct profile *profile, struct s
 	for (size_t i = stack.depth; i-- > 0;) {
 		const struct frame *frame = profile_frame(profile, stack.frames[i]);
 		bool is_of_runtime = frame->kind == FRAME_JIT || frame->kind == FRAME_INTERPRETED;
-		/* Methods that run once, such as main, are never compiled, and take no time. */
+		/*
+		 * An outer interpreted frame is no gap: methods that run once, such as main, are
+		 * never compiled, and take no time.
+		 */
 		if (frame->gap == GAP_JIT_INTERPRETER && !is_innermost)
 			continue;
 		if (gap_class(frame->gap) == GAP_CLASS_MISSING ||
@@ -31,7 +34,7 @@ const struct frame *stack_missing_frames(const struct profile *profile, struct s
 	return NULL;
 }
 
-/* A byte for each frame stays in the cache while millions of them are visited. */
+/* Flags, one byte for each frame, so that they stay in the CPU cache over millions of visits. */
 enum {
 	IS_NAMED = 1,
 	IS_USER_CODE = 2,
@@ -122,7 +125,7 @@ void quality_add(struct quality *quality, const struct profile *profile)
 		quality->lost_host_wide += loss->count;
 		quality->by_gap[loss->reason] += loss->count;
 	}
-	/* A batch from the collector uses little of its dictionary. */
+	/* A batch from the collector uses few of its dictionary's stacks, so go by the rows. */
 	if (profile->rows.count < profile->stacks.count) {
 		prefetch_frames(profile);
 		for (size_t i = 0; i < profile->rows.count; i++) {

@@ -6,10 +6,11 @@
 struct quality {
 	double samples; /* Those that were kept; `lost` comes on top. */
 	double lost;
-	double lost_host_wide; /* The part of `lost` that is beside the rows. */
+	double lost_host_wide; /* The part of `lost` that comes from the profile's `losses`. */
 	double complete, truncated; /* The rest of `samples` had no user stack. */
 	double frames_named, frames_unnamed;
-	double by_gap[GAP_LIMIT]; /* Samples; frames for the gap reasons that leave one unnamed. */
+	/* Counts samples, but frames for the reasons that leave a frame unnamed. */
+	double by_gap[GAP_LIMIT];
 	double missing; /* Samples that lack frames of their runtime. */
 	double missing_by_gap[GAP_LIMIT];
 };

@@ -9,7 +9,7 @@
 #define RANGE_DEFAULT_LENGTH (5 * MINUTE)
 #define RANGE_LENGTH_FOR_A_TRACE (2 * HOUR)
 
-/* Zeroed, it means the last five minutes. options_deinit releases one. */
+/* Zeroed, it means the last five minutes. Free it with options_deinit. */
 struct range_request {
 	int64_t last;
 	char *from, *to;
@@ -24,7 +24,7 @@ static inline bool range_is_given(const struct range_request *request)
 	return request->last || request->from || request->to || request->word;
 }
 
-/* What every question to the history has. */
+/* The fields that all queries of the history share. */
 struct history_request {
 	struct range_request range;
 	struct selector selector;
@@ -33,7 +33,7 @@ struct history_request {
 	struct span span; /* Once `range` is resolved. */
 };
 
-/* For the list of groups of a struct that begins with one. */
+/* Entries for the option groups of a struct that begins with a history_request. */
 /* clang-format off */
 #define HISTORY_OPTIONS {&range_options}, {&selector_options, offsetof(struct history_request, selector)}
 #define HISTORY_TYPE_OPTIONS {&profile_type_options, offsetof(struct history_request, type)}, \
@@ -43,12 +43,12 @@ struct history_request {
 /* -EINVAL for a range that is misspelt, ambiguous, empty or yet to come. */
 int range_resolve(const struct range_request *request, int64_t now, struct span *ret,
                   struct error *error);
-/* Sets `span`. Without a range, a trace is looked for in all that keeps its ids by default. */
+/* Sets `span`. A query by trace id with no range covers 2 h, the default time that ids are kept. */
 int history_request_resolve(struct history_request *request, int64_t now, struct error *error);
-/* The same as the first, for a range in one word. */
+/* Like range_resolve(), for a range in one word. */
 int range_parse(const char *word, int64_t now, struct span *ret, struct error *error);
 
-/* Whether `text` is meant as a one-word range, be it a valid one or not. No path is. */
+/* Whether `text` is meant as a one-word range, valid or not. Text with a '/' never is. */
 bool range_is_word(const char *text);
 
 /* "1798188764.25": exact, and the same in every zone. This is what a client sends. */

@@ -13,5 +13,5 @@ struct key_value_list row_labels(const struct profile *profile, const struct row
 /* NULL if the row lacks the key. The caller frees it. */
 char *row_label(const struct profile *profile, const struct row *row, const char *key);
 
-/* Makes these of the row's attributes custom labels, which summing keeps. NULL stands for all. */
+/* Turns the attributes with these keys (NULL for all) into custom labels, which survive summing. */
 void row_promote_attributes(struct profile *profile, struct row *row, const char *const *keys);

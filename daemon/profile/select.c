@@ -247,7 +247,7 @@ void profile_select(struct profile *profile, const struct selector *selector)
 	if (!selector_labels(selector))
 		return;
 
-	/* Two for each label set: of samples that were kept, and of lost ones. */
+	/* Two cached results for each label set: one for kept samples, one for lost ones. */
 	AUTO_FREE uint8_t *selections = allocate(profile->label_sets.count, 2);
 	size_t kept = 0;
 	for (size_t i = 0; i < profile->rows.count; i++) {

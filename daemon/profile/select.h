@@ -18,11 +18,11 @@ bool id_list_admits(const struct id_list *list, uint32_t id); /* An empty list a
 bool descends_from(const struct id_list *pids, const struct profile *profile,
                    const struct labels *labels);
 
-/* By its name or by that of its executable, since a process can rename itself. */
+/* Matches the process's name or its executable's, since a process can rename itself. */
 bool pattern_matches_process(const struct pattern *pattern, const struct profile *profile,
                              const struct labels *labels);
 
-/* A zeroed selector selects everything. options_deinit releases one. */
+/* A zeroed selector selects everything. Free it with options_deinit. */
 struct selector {
 	struct id_list pids, tids, cpus;
 	bool has_children; /* The descendants of `pids` count too. */
@@ -38,10 +38,10 @@ int selector_check(const struct selector *selector, struct error *error);
 
 /* The labels that the selector tests, as bits by enum label; 0 if it selects everything. */
 uint32_t selector_labels(const struct selector *selector);
-/* Tests what is true of a thread. A sample's own labels are tested apart. */
+/* Tests a thread's labels. selector_matches_own_labels() tests --label and --trace. */
 bool selector_matches(const struct selector *selector, const struct profile *profile,
                       uint32_t label_set);
-/* For a thread that does not match now. */
+/* Whether a thread that does not match now could match later, so must not be rejected for good. */
 bool selector_may_match_later(const struct selector *selector, const struct labels *labels);
 bool selector_matches_own_labels(const struct selector *selector, const struct profile *profile,
                                  const struct row *row);

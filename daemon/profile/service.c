@@ -25,7 +25,7 @@ static bool is_one_off(const char *unit, const char *cgroup)
 	return text_starts_with(unit, "app-") && strstr(cgroup, "/user@");
 }
 
-/* Sessions and one-off units are numbered, and any command may run in them. */
+/* Sessions and one-off units are numbered and may run any command, so only their prefix is used. */
 static struct service_name service_of_unit(const char *unit, const char *cgroup)
 {
 	if (!text_ends_with(unit, UNIT_ENDING) || is_one_off(unit, cgroup))
@@ -45,7 +45,7 @@ struct service_name service_of(const struct profile *profile, uint32_t label_set
 		given = *workload ? workload : profile_string(profile, labels[LABEL_POD_NAME]);
 	if (*given)
 		return named(given, strlen(given));
-	/* A container's unit is named after its id, or is its engine's. */
+	/* Ignore a container's unit: it is named after the container's id, or is the engine's. */
 	if (labels[LABEL_UNIT] && !labels[LABEL_CONTAINER])
 		return service_of_unit(profile_string(profile, labels[LABEL_UNIT]),
 		                       profile_string(profile, labels[LABEL_CGROUP]));

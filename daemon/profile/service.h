@@ -15,5 +15,5 @@ struct service_name {
 
 struct service_name service_of(const struct profile *profile, uint32_t label_set);
 
-/* All of a container's name, but of its id only as many digits as engines show. */
+/* How many characters to show: all of a name, but only 12 digits of an id, as Docker does. */
 int container_shown_length(const char *name_or_id);

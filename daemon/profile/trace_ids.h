@@ -13,9 +13,8 @@ static inline bool trace_ids_are_set(const struct trace_ids *ids)
 	return memcmp(ids, &(struct trace_ids){0}, sizeof(*ids)) != 0;
 }
 
-bool is_trace_key(const char *key); /* Or that of the span. */
-/* Hex digits in either case. Dashes and leading zeros do not matter. False leaves `ret` as it is.
- */
+bool is_trace_key(const char *key); /* True for the span id's key too. */
+/* Hex digits in either case; dashes and leading zeros are ignored. False leaves `ret` alone. */
 bool trace_id_parse(struct cursor text, uint8_t *ret, size_t size);
 
 /* To and from the pairs of key_values.h. */

@@ -18,13 +18,15 @@ struct profile_type_info {
 	const char *event; /* What rows count, where that is not samples. */
 	const char *probe_warning; /* Only for the types that place probes in a process. */
 	bool keeps_rows; /* In the history its rows are never summed, and keep their times. */
-	const char
-		*averages; /* If not NULL, counts are the mean number of these over the capture. */
+	/* If set, such as "goroutines", a count is their mean number over the capture. */
+	const char *averages;
 	bool is_sensitive; /* It can show secrets, so it is for root unless the config grants it. */
-	bool has_bins; /* Each of its totals counts events of nearly one size, and sums the sizes.
-	                */
-	bool is_internal; /* The recorder keeps it for a command of its own: --type lacks it. */
-	enum profile_type by_time; /* If not 0, what a capture with --value time takes instead. */
+	/* Its totals are histogram bins: each counts and sums events of nearly one size. */
+	bool has_bins;
+	/* Only for the flight recorder's own commands: --type does not offer it. */
+	bool is_internal;
+	/* If not 0, the type that is captured instead under --value time. */
+	enum profile_type by_time;
 };
 
 extern const struct profile_type_info profile_types[PROFILE_TYPE_COUNT];

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "options/completion.h"
 
-/* Where each class begins. */
+/* The shortest wait in each class. Class 0 is for an unknown length. */
 static const int64_t bounds[] = {
 	0,
 	0,
@@ -63,7 +63,7 @@ static int read_states(const struct option_spec *spec, const char *text, void *f
 		name += strspn(name, " ");
 		bool is_excluded = *name == '!';
 		int choice;
-		/* As `stalls` calls it. */
+		/* "running" is the name that `emberctl stalls` uses for user and kernel. */
 		if (strcasecmp(name + is_excluded, "running") == 0) {
 			*(is_excluded ? &excluded : &named) |=
 				1U << STATE_USER | 1U << STATE_KERNEL;
@@ -155,7 +155,7 @@ static bool matches(const struct wait_selector *selector, const struct profile *
 
 	if (selector->unwanted_states & 1U << state)
 		return false;
-	/* As in a capture, time on a CPU is no wait to be judged. */
+	/* As in a capture, the limits on length do not apply to time on a CPU. */
 	if ((!selector->min_block && !selector->max_block) || state <= STATE_KERNEL)
 		return true;
 	while (class && !text_equal(profile_string(profile, labels->value[LABEL_BLOCK]),

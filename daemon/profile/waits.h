@@ -1,6 +1,6 @@
 /*
  * Choosing recorded waits by their state and their length. Rows are sums, so a wait's length is
- * kept as a label: its class among 1ms, 2ms, 5ms, 10ms and so on.
+ * kept as a label. The label is its class: a bucket that starts at 1ms, 2ms, 5ms, 10ms and so on.
  */
 #pragma once
 
@@ -29,8 +29,8 @@ extern const struct option_group wait_selector_options;
 enum thread_state labels_state(const struct profile *profile, const struct labels *labels);
 /* The labels that it tests, as bits by enum label. */
 uint32_t wait_selector_labels(const struct wait_selector *selector);
-/* -EINVAL if it is set for a profile that has no waits, or can match none. */
+/* -EINVAL if the selector is set for a type of profile that has no waits, or can match no wait. */
 int wait_selector_check(const struct wait_selector *selector, enum profile_type type,
                         struct error *error);
-/* Drops the other rows, and notes any rounding of the lengths. Lost samples stay. */
+/* Drops the rows that do not match, but not lost samples. Adds a note if a limit was rounded. */
 void profile_select_waits(struct profile *profile, const struct wait_selector *selector);

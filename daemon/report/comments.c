@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-/* None ends in a number, which a reader of folded stacks would take for a count. */
+/* Each comment ends in ')': a reader of folded stacks would take a final number for a count. */
 #define RUNS_START "whole runs of a command ("
 #define LOSSES_START "lost host-wide, in samples and weight ("
 #define LARGEST 0x1p62

@@ -10,5 +10,5 @@ struct comments {
 
 /* The number of runs of a command, and the host-wide losses. */
 struct comments comments_of(const struct profile *profile);
-/* Takes the comment in, if it is one of those. */
+/* Applies a comment from comments_of() to the profile. False for any other text. */
 bool comment_read(struct profile *profile, const char *text);

@@ -8,7 +8,7 @@
 #include "report/sample_weight.h"
 #include "report/total_change.h"
 
-/* That of 10 kHz, in nanoseconds. Counts that share a smaller factor are just round numbers. */
+/* The period of 10 kHz, in nanoseconds. A smaller common factor of the counts is not a period. */
 #define SMALLEST_PERIOD 100000
 
 const struct option_group diff_options_group = {
@@ -32,7 +32,10 @@ int output_check_diff(const struct output_options *options, struct error *error)
 	return list_formats(true, error);
 }
 
-/* stackcollapse-perf.pl sums periods, which would pass for millions of samples and no noise. */
+/*
+ * stackcollapse-perf.pl sums periods, which would look like millions of samples with no noise. So
+ * divide the counts by their greatest common divisor, if that can be a period.
+ */
 static bool recover_sample_counts(struct profile *profile)
 {
 	double period = 0;
@@ -60,7 +63,7 @@ static bool recover_sample_counts(struct profile *profile)
 	return true;
 }
 
-/* Whether the profile's counts may be far from its numbers of samples. */
+/* Recovers sample counts if it can. True if the counts may still not be numbers of samples. */
 static bool settle_counts(struct profile *profile, const struct output_options *options)
 {
 	const struct profile_info *info = &profile->info;

@@ -6,7 +6,8 @@
 
 struct diff_options {
 	enum normalization normalization;
-	struct sentences *sentences; /* If not NULL, receives what is said of the total. */
+	/* If not NULL, receives the sentences on how the total changed. */
+	struct sentences *sentences;
 	struct gate *gate; /* If not NULL, receives its verdict. */
 };
 

@@ -26,7 +26,7 @@ static void write_table(const struct report *report, FILE *out)
 		(report_shows_totals(report) ? write_totals : write_top)(report, out);
 }
 
-/* An ending comes before any shorter one that it ends in. */
+/* The first file ending that matches wins, so ".trace.json" must come before ".json". */
 const struct format formats[] = {
 	{"folded",
          {".folded", ".txt", ".collapsed"},

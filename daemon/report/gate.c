@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 
-/* An unchanged profile passes this by chance in one run of 40. */
+/* An unchanged profile exceeds this by chance in one run of 40. */
 #define STANDARD_ERRORS 2
 
 static int read_percentage(const struct option_spec *spec, const char *text, void *field,
@@ -43,7 +43,7 @@ static double idle_share(const struct profile *profile, enum label label)
 		times.items[id] += row->weight;
 		total += row->weight;
 	}
-	/* More than the elapsed time is several threads after all. */
+	/* More than the elapsed time means that several threads share the label: keep all noise. */
 	for (size_t i = 0; i < times.count; i++)
 		noisy += times.items[i] * (times.items[i] > 1.05 * duration
 		                                   ? 1

@@ -12,6 +12,9 @@ struct gate {
 
 extern const struct option_type option_percentage; /* A double. */
 
-/* Untimed profiles are scaled to one total, but a share is judged only with `judges_share`. */
+/*
+ * Profiles without a duration are scaled to equal totals. The gate undoes that scaling, unless
+ * `judges_share` asks it to judge the share that the filters keep.
+ */
 void gate_judge(struct gate *gate, const struct comparison *comparison, const struct view *view,
                 bool judges_share);

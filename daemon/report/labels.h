@@ -18,13 +18,13 @@ uint32_t profile_labels_in_use(const struct profile *profile);
 /* What --by asked for, or else the process name, if the profile has one. */
 struct root_keys root_keys_or_comm(const struct root_keys *keys, const struct profile *profile);
 
-/* Lost samples that belong to no process stand under no root frame. */
+/* False for lost samples that belong to no process: they get no root frames. */
 bool row_has_roots(const struct profile *profile, const struct row *row);
 /* Folded text has no labels: if it names a process, that is its first frame already. */
 bool root_is_in_stack(const struct profile *profile, uint32_t label_set,
                       const struct root_key *key);
 const char *root_key_title(const struct root_key *key);
-/* Root frames are made from label sets, so the attributes that they name have to move there. */
+/* Moves the attributes that `keys` name into the label sets, from which root frames are made. */
 void root_keys_promote(const struct root_keys *keys, struct profile *profile);
 void root_name(const struct profile *profile, uint32_t label_set, const struct root_key *root,
                char out[static ROOT_NAME_SIZE]);

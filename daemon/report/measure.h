@@ -15,8 +15,8 @@ struct measure {
 	const char *unit; /* "samples", "microseconds", "bytes", "events", or a file's own word */
 	double divisor; /* Of a row's weight; 0 to show its count instead. */
 	double frequency; /* The stated rate of CPU samples; 0 for anything else. */
-	bool has_units; /* In columns each number has its own, since waits differ by far. */
-	bool keeps_fractions; /* They came from a file, not from scaling. */
+	bool has_units; /* Each number in a column shows its unit, since waits vary so widely. */
+	bool keeps_fractions; /* Do not round: the fractions came from a file, not from scaling. */
 };
 
 /* Borrows `info`. */
@@ -34,7 +34,7 @@ double measure_total(const struct measure *measure, const struct profile *profil
 struct short_text measure_number(const struct measure *measure, double value);
 /* For people: "5,874 samples", "1.25 s", "12.3 MB". */
 struct short_text measure_words(const struct measure *measure, double value);
-/* Three digits of a time: "65.4 s", "0.04 ms". */
+/* A time to about three digits: "65.4 s", "0.04 ms". */
 struct short_text format_waited(double nanoseconds);
 /* Up to six decimals, and none that are not needed. */
 struct short_text format_decimal(double value);

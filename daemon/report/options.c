@@ -27,7 +27,7 @@ static void complete_format(const struct option_spec *spec, struct completion *c
 
 static const struct option_type option_format = {read_format, NULL, complete_format};
 
-/* Numbers whose default is each format's own start out negative. */
+/* "auto" is stored as -1, which leaves the default to each format. */
 static int read_number_or_auto(const struct option_spec *spec, const char *text, void *field,
                                struct error *error)
 {
@@ -200,7 +200,7 @@ int output_check_type(const struct output_options *options, enum profile_type ty
 	struct profile_info info = {.type = type, .unit = profile_types[type].unit};
 	struct measure measure;
 
-	/* An event's unit follows from its weight, so that is checked with the profile. */
+	/* The unit of an --event is not known from its type, so it is checked with the profile. */
 	if (type == PROFILE_PROBE && options->value == VALUE_TIME)
 		return 0;
 	if (options->format->check == check_hist)

@@ -1,4 +1,4 @@
-/* Orders of ids, which sort a table without moving it. */
+/* Sorting a table's ids, so that the table itself need not move. */
 #pragma once
 
 #include <stdint.h>

@@ -15,10 +15,11 @@ struct format {
 	bool binary; /* Not for a terminal. */
 	bool lossless; /* Keeps every frame, with or without --lines. */
 	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
-	bool shows_threads; /* Over time, so it wants their states, wakers and events. */
+	/* It shows threads over time, so it needs their states, wakers and events. */
+	bool shows_threads;
 	uint32_t labels; /* What it shows whatever --by says, as bits by enum label. */
-	int (*check)(const struct profile *profile,
-	             struct error *error); /* NULL if it takes any. */
+	/* NULL if the format can show any profile. */
+	int (*check)(const struct profile *profile, struct error *error);
 	void (*write)(const struct report *report, FILE *out);
 	void (*write_diff)(const struct comparison *comparison, FILE *out); /* NULL if it cannot. */
 };
@@ -28,7 +29,7 @@ extern const struct format formats[]; /* Ends with a format that has no name. */
 /* NULL if there is none. Letter case does not matter. */
 const struct format *format_named(const char *name);
 const struct format *format_of_path(const char *path);
-/* Adds their names to the error's message, and returns -EINVAL. */
+/* Adds the formats' names to the error's message, and returns -EINVAL. */
 int list_formats(bool for_diff, struct error *error);
 
 #define LONGEST_LABEL_KEY 127
@@ -66,7 +67,7 @@ struct output_options {
 	struct root_keys by;
 	enum value_choice value;
 	bool annotate, all_frames;
-	bool lines; /* The caller adds lines and inlined frames; this shows those that are there. */
+	bool lines; /* Shows lines and inlined frames, which the caller must have added. */
 	bool inlined; /* The same, but frames are not split by line. */
 	struct filter filter;
 	int64_t limit; /* Negative for the format's own default; 0 for no limit. */
@@ -76,7 +77,8 @@ struct output_options {
 	int64_t width;
 	bool reverse, inverted;
 	bool json; /* For hist. */
-	bool front_coded, own_frames, lanes; /* For json, and the last for trace. Only in routes. */
+	/* Only in routes. The first two are for json, and `lanes` is for trace. */
+	bool front_coded, own_frames, lanes;
 
 	struct pattern list;
 	struct text_list source_path;
@@ -99,7 +101,8 @@ int output_settle(struct output_options *options, const char *path, const char *
 /* What settled options need of a profile: labels as bits by enum label, and source lines. */
 uint32_t output_labels(const struct output_options *options);
 bool output_needs_lines(const struct output_options *options);
-bool output_needs_times(const struct output_options *options); /* Trace ids go with them. */
+/* Also true for --by a trace or span id, since summing rows drops those ids. */
+bool output_needs_times(const struct output_options *options);
 
 /* A row has one weight, so for a type with two measures --value decides what is captured. */
 enum profile_type output_type_to_capture(const struct output_options *options,

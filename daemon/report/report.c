@@ -5,7 +5,7 @@
 #include "ember/limits.h"
 #include "report/labels.h"
 
-/* A saved profile may have them from a request of its own. */
+/* A saved profile may hold inlined frames from an earlier --lines or --inline. */
 static bool has_unwanted_inlined_frames(const struct profile *profile,
                                         const struct output_options *options)
 {
@@ -64,7 +64,7 @@ struct view_style stack_style(const struct output_options *options)
 
 struct view report_view(const struct report *report, struct view_style style)
 {
-	/* Other tools say little about kinds, so a merge with their files would not line up. */
+	/* Other tools rarely record a frame's kind, so merged stacks would not line up. */
 	style.split_kinds &= !report->profile->info.foreign;
 
 	struct view view = view_start(report->options, style);

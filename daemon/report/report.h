@@ -8,7 +8,7 @@
 
 struct report {
 	const struct output_options *options;
-	const struct profile *whole; /* As it came. Quality is judged on this. */
+	const struct profile *whole; /* Before the filters. Quality is judged on this. */
 	const struct profile *profile; /* After the filters. */
 	struct profile *filtered; /* Owns `profile`, where that is not `whole`. */
 	struct measure measure;
@@ -37,7 +37,8 @@ struct comparison {
 	enum normalization normalization; /* Never NORMALIZE_AUTO. */
 	double scale; /* Brings the values of `before` to the scale of `after`. */
 	double rate_scale; /* The part of `scale` that only evens out the sampling rates. */
-	double least_weight[2]; /* Of one sample, before and after, where the counts do not tell. */
+	/* The weight of one sample before and after, for a side that has no sample counts. */
+	double least_weight[2];
 };
 
 struct view comparison_view(const struct comparison *comparison, struct view_style style);
@@ -57,12 +58,12 @@ void write_dot(const struct report *report, FILE *out);
 void write_groups(const struct report *report, FILE *out);
 int check_hist(const struct profile *profile, struct error *error);
 void write_hist(const struct report *report, FILE *out);
-extern const struct format hist_json_format; /* What --json makes of it. */
+extern const struct format hist_json_format; /* The hist format under --json. */
 int check_tree(const struct profile *profile, struct error *error);
 void write_tree(const struct report *report, FILE *out);
 int check_trace(const struct profile *profile, struct error *error);
 void write_trace(const struct report *report, FILE *out);
-extern const struct format lanes_format; /* What the viewer's `lanes` makes of it. */
+extern const struct format lanes_format; /* The trace format with the viewer's `lanes`. */
 int check_perf_script(const struct profile *profile, struct error *error);
 void write_perf_script(const struct report *report, FILE *out);
 

@@ -3,6 +3,6 @@
 
 #include "report/labels.h"
 
-/* Gives the row's stack under a frame for each key. */
+/* Returns the id of the row's stack with a root frame prepended for each key. */
 uint32_t profile_add_roots(struct profile *profile, const struct row *row,
                            const struct root_keys *roots);

@@ -4,7 +4,7 @@
 
 /* Fewer stacks cannot tell scatter from change. */
 #define MIN_STACKS 6
-/* Counts of samples scatter by 1. This leaves room for the error of the estimate. */
+/* Real sample counts have a variance over mean of 1. This allows for error in the estimate. */
 #define MIN_DISPERSION 4
 #define MEDIAN_OF_CHI_SQUARED 0.455
 
@@ -20,9 +20,9 @@ static double quantile(double *values, size_t count, double fraction)
 }
 
 /*
- * A sum of samples of weight w has w times the variance of a count. Most stacks change only by a
- * common factor, so their median scatter gives w. Where most did change that is too high, so it is
- * capped at the weight of the rare stacks.
+ * Estimates the weight w of one sample: a sum of such samples has w times the variance of a count.
+ * Most stacks change only by a common factor, so their median scatter around it gives w. If most
+ * really changed, the estimate is too high, so it is capped at the lower quartile of the stacks.
  */
 static double weight_by_scatter(const struct view *view)
 {

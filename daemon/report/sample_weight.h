@@ -5,5 +5,5 @@
 
 /* Sets `comparison->least_weight`. Gives the weight if it was estimated, or 0. */
 double estimate_sample_weight(struct comparison *comparison, const bool lacks_counts[2]);
-/* Gives no path less variance than samples of that weight would have. */
+/* Raises each path's variance to at least that of samples of weight `least_weight`. */
 void apply_sample_weight(const struct comparison *comparison, struct view *view);

@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "profile/exact_totals.h"
 
-/* Earlier times count from a boot, as those of `perf script` do. */
+/* An earlier time is not a date: it counts from a boot, as in `perf script`. */
 #define EARLIEST_DATE (10 * 365 * DAY)
 
 /* Rounded down, so that 100.0% means all. */
@@ -17,7 +17,7 @@ static bool has_exact_count(const struct profile *profile)
 	return profile_types[profile->info.type].has_bins && profile_sum_totals(profile).calls;
 }
 
-/* One of perf's samples of page faults stands for as many as its period. */
+/* A page fault sample from perf stands for `period` faults, so faults are counted by weight. */
 static double event_count(const struct profile *profile, const struct quality *quality)
 {
 	if (has_exact_count(profile))
@@ -40,7 +40,7 @@ struct summary_line summary_line(const struct profile *profile)
 
 	quality_add(&quality, profile);
 	setbuf(out, NULL);
-	/* All but new tasks are estimated from samples. */
+	/* Counts of events are estimated from samples, except those of new tasks. */
 	if (profile_types[profile->info.type].event && profile->info.type != PROFILE_SPAWN &&
 	    !has_exact_count(profile) && quality.samples > 0)
 		fputs("about ", out);

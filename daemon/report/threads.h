@@ -15,6 +15,6 @@ extern const struct option_group threads_options;
 
 int threads_check_range(const struct threads_request *request, struct error *error);
 
-/* Each gives a new object, from a wall profile: for the second, one with a row for each thread. */
+/* Each returns a new object, from a wall profile. threads_stacks() needs one row per thread. */
 json_t *threads_states(const struct profile *profile);
 json_t *threads_stacks(const struct profile *profile);

@@ -61,7 +61,7 @@ static int64_t round_step(int64_t least)
 bool timeline_needs_stacks(const struct timeline_options *options, enum profile_type type,
                            const struct wait_selector *waits)
 {
-	/* A CPU sample's last frame tells user time from the kernel's. */
+	/* A CPU sample's state, user or kernel, comes from its leaf frame. */
 	return options->focus.text ||
 	       (type == PROFILE_WALL && (keys[options->by] == LABEL_STATE || waits->has_states));
 }
@@ -123,7 +123,7 @@ static uint32_t add_group(struct timeline *timeline, const char *name, uint32_t 
 	return id;
 }
 
-/* Puts each row's group in the place of its labels. */
+/* Overwrites each row's `labels` with the id of its group. */
 static void group_rows(struct timeline *timeline, struct profile *profile)
 {
 	AUTO_FREE uint32_t *groups = allocate(profile->label_sets.count, sizeof(*groups));
@@ -161,7 +161,7 @@ static int compare_shares(const void *left_share, const void *right_share)
 	return COMPARE(right->weight, left->weight) ?: COMPARE(left->group, right->group);
 }
 
-/* Gives back `object`. Memory is a mean over the time that was sampled. */
+/* Adds the weight to `object`, and returns it. Memory is a mean over the time that was sampled. */
 static json_t *with_amount(const struct timeline *timeline, json_t *object, double weight,
                            int64_t sampled)
 {
@@ -172,7 +172,7 @@ static json_t *with_amount(const struct timeline *timeline, json_t *object, doub
 	return object;
 }
 
-/* The heaviest of `shares`, and those of the leading groups wherever they stand. */
+/* Lists the --limit heaviest `shares`, plus those of groups that lead over the whole range. */
 static json_t *describe_shares(struct timeline *timeline, int64_t sampled)
 {
 	json_t *array = json_array();
@@ -243,7 +243,7 @@ static void write_head(struct timeline *timeline, const struct profile *profile,
 	json_dumpf(with_amount(timeline, head, total, sampled), out, JSON_FLAGS | JSON_EMBED);
 }
 
-/* A cell of resident sizes counts whole, and once. */
+/* Resident sizes come once per RESIDENT_STEP, so widen spans to whole steps, with no overlap. */
 static struct span_list round_to_cells(const struct span_list *passes)
 {
 	struct span_list cells = {0};

@@ -22,8 +22,8 @@ bool timeline_needs_stacks(const struct timeline_options *options, enum profile_
                            const struct wait_selector *waits);
 
 /*
- * The rows' times are multiples of the step. `passes` is the coverage, with time that was sampled
- * twice in it twice. Sorts the rows.
+ * The rows' times must be multiples of the step. `passes` lists the spans that were sampled; they
+ * overlap where a time was sampled twice. Sorts the rows.
  */
 void timeline_write(struct profile *profile, const struct span_list *passes,
                     const struct timeline_options *options, FILE *out);

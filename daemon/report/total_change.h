@@ -1,4 +1,4 @@
-/* What a comparison says about the whole: how the total changed, and what it could have shown. */
+/* How a comparison's total changed, and the smallest change that it could have detected. */
 #pragma once
 
 #include <jansson.h>
@@ -27,7 +27,7 @@ struct total_change {
 /* `view` is any view of the comparison. */
 struct total_change total_change_of(const struct comparison *comparison, const struct view *view);
 
-/* The totals as they are judged. */
+/* The totals to test for significance: `scaled`, or with `compares_shares` the unscaled ones. */
 struct amount total_change_judged(const struct total_change *change);
 
 /* How the earlier profile was scaled, without a full stop. */

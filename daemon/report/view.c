@@ -70,7 +70,9 @@ static uint32_t add_frame(struct view *view, char *name, struct view_frame frame
 		known->module = "";
 	if (!text_equal(known->file, frame.file))
 		known->file = "";
-	/* Folded text calls everything native, and a function may be inlined only here and there.
+	/*
+	 * Prefer the more telling kind: folded text calls everything native, and a function may be
+	 * inlined only in some places.
 	 */
 	if (known->kind == FRAME_INLINED ||
 	    (known->kind == FRAME_NATIVE && frame.kind != FRAME_INLINED))
@@ -122,7 +124,7 @@ static void push_roots(struct intake *intake, uint32_t label_set)
 	}
 }
 
-/* A function has a frame for each of its addresses, and as a rule they all look alike. */
+/* A function's frames differ by address but mostly show alike, so try the last one of this name. */
 static uint32_t find_profile_frame(struct intake *intake, uint32_t id)
 {
 	const struct frame *frame = profile_frame(intake->profile, id);
@@ -231,13 +233,13 @@ static double samples_taken(const struct profile_info *info, const struct row *r
 
 	if (info->unit == WEIGHT_BYTES && info->period > 0)
 		samples = MIN(samples, MAX(row->weight / info->period, 1));
-	/* A mean is of several readings a second. */
+	/* A mean count comes from several readings a second: assume four. */
 	if (profile_types[info->type].averages && row->weight > 0)
 		samples = MAX(row->weight / ((double)SECOND / 4), 1);
 	return samples > 0 ? samples : 1;
 }
 
-/* For a path for each stack. */
+/* Reserves memory at once for one path per stack. */
 static void make_room(struct view *view, const struct profile *profile, size_t roots)
 {
 	size_t paths = MIN(profile->stacks.count, profile->rows.count);
@@ -273,7 +275,7 @@ static void add_side(struct view *view, const struct profile *profile,
 		double value = measure_row(measure, row) * scale;
 		if (value <= 0)
 			continue;
-		/* That of a Poisson count of samples, each an equal part of the value. */
+		/* The variance of a Poisson count of samples that have equal weights. */
 		double variance = value * value / samples_taken(&profile->info, row);
 		add_row(&intake, row,
 		        is_before ? &(struct amount){.before = value, .before_variance = variance}

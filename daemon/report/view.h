@@ -29,8 +29,8 @@ struct view_style {
 	bool split_kinds; /* A kernel function and a library's of the same name stay apart. */
 	bool folded_names; /* No name can be misread in a folded line. */
 	bool limited; /* --limit counts paths, not functions. */
-	bool own_frames; /* A wait ends in the program's last own frame. */
-	bool notes_own_frames; /* It keeps its frames, and the view notes that one. */
+	bool own_frames; /* Cut a wait's stack after the program's innermost own frame. */
+	bool notes_own_frames; /* Keep the whole stack, and record that frame in `charged`. */
 	bool reversed; /* Paths start at the leaf. */
 };
 
@@ -40,7 +40,8 @@ struct view {
 	struct intern names, frame_keys, paths;
 	VECTOR(struct view_frame) frames;
 	VECTOR(struct amount) amounts; /* One for each path. */
-	VECTOR(uint32_t) charged; /* Likewise, or none: the frame that a wait would end in. */
+	/* For each path, or empty: the frame that its wait is charged to. */
+	VECTOR(uint32_t) charged;
 	struct amount total;
 };
 

@@ -1,14 +1,14 @@
-/* A program that used more CPU time, or as much in another function. */
+/* Finds programs that used more CPU time, or the same time but in another function. */
 #include <math.h>
 
 #include "analysis/explain/culprit.h"
 #include "analysis/explain/inquiry.h"
 #include "report/order.h"
 
-/* In CPUs: for the whole host, and for a selection. */
+/* The smallest rise that is reported, in CPUs: without a selector, and with one. */
 #define LEAST_RISE 0.2
 #define LEAST_SELECTED_RISE 0.05
-/* For a function to count where the total is the same: its rise, as a part of that total. */
+/* If a program's total has not grown, a function must rise by this share of the total. */
 #define LEAST_SHIFT 0.25
 
 static int on_cpu(const struct profile *profile, const struct row *row)
@@ -30,7 +30,7 @@ static bool has_grown(const struct inquiry *inquiry, const struct program *progr
 {
 	const struct amount *time = &program->time[ON_CPU],
 			    *queued = &program->time[STATE_RUNNABLE];
-	/* One that got the CPU that it had been waiting for has not changed. */
+	/* Time that only moved from the run queue onto a CPU is not growth. */
 	double growth = time->value - time->before - fmax(queued->before - queued->value, 0);
 
 	return growth > fmax(least_growth(program, ON_CPU), least_cpu_rise(inquiry)) &&
@@ -78,7 +78,7 @@ static void add_finding(struct inquiry *inquiry, uint32_t id, struct suspects *s
 	                                     format_waited(time.value - time.before).text, place)});
 }
 
-/* One side's rows, with those of each program together. */
+/* The rows of the baseline or of the range, sorted by program. */
 struct sorted_rows {
 	const struct profile *profile;
 	uint32_t *programs;

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* Above a half, so that the candidates are callers of each other. */
+/* A candidate's least share of the growth. Above a half, so that all lie on one call path. */
 #define MOST_OF_IT 0.6
 /* A function is new if it had less than this part of its time before. */
 #define NEW_SHARE 0.25
@@ -104,7 +104,7 @@ static int best_and_deepest_first(const void *left, const void *right)
 	                          one->depth_sum / one->amount.value);
 }
 
-/* Such a caller tells how the thread waits, and not what for. */
+/* A caller with such a name tells how the thread waits, but not what for. */
 static bool is_about_waiting(const char *name)
 {
 	static const char *const words[] = {"lock", "wait", "sleep", "sync"};
@@ -136,7 +136,7 @@ struct culprit suspects_name(struct suspects *suspects, bool is_wait)
 		count--;
 	while (is_wait && caller + 1 < count && is_about_waiting(name_of(&chain[caller])))
 		caller++;
-	/* Where new work hangs from old code, its outermost function says what it is. */
+	/* If old code calls new code, name the outermost new function as the caller. */
 	while (!is_wait && !is_new(suspects->whole) && caller + 1 < count &&
 	       is_new(chain[caller + 1].amount))
 		caller++;

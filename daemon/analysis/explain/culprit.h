@@ -1,4 +1,4 @@
-/* The one function that stands for a change: the deepest whose stacks hold most of it. */
+/* Picks the function to blame for a change: the deepest one whose stacks hold most of it. */
 #pragma once
 
 #include "base/text.h"
@@ -6,9 +6,9 @@
 #include "profile/own_frames.h"
 
 struct suspect {
-	struct amount amount; /* Of the stacks that hold it. */
-	double depth_sum; /* Weighted by the later side's values. */
-	struct own_frames *own; /* Of a profile that has it, as this frame. */
+	struct amount amount; /* The sum of the stacks that contain this function. */
+	double depth_sum; /* The sum of its depths, weighted by each stack's `amount.value`. */
+	struct own_frames *own; /* For a profile in which `frame` is this function. */
 	uint32_t frame;
 	size_t last_stack;
 };
@@ -35,7 +35,7 @@ void suspects_deinit(struct suspects *suspects);
 #define AUTO_SUSPECTS __attribute__((cleanup(suspects_deinit)))
 
 void suspects_clear(struct suspects *suspects);
-/* Each side must always come with the same profile. */
+/* For each value of `is_before`, every call must pass the same profile. */
 void suspects_add(struct suspects *suspects, const struct profile *profile, bool is_before,
                   struct stack stack, double value, double count);
 /* The largest growth of any function. */

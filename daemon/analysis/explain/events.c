@@ -1,10 +1,10 @@
-/* A program that was killed, crashed, or came with a new build. */
+/* Finds programs that were killed, crashed, or started with a new build. */
 #include "analysis/events.h"
 
 #include "analysis/explain/culprit.h"
 #include "analysis/explain/inquiry.h"
 
-/* A death outweighs any wait. A new build is no trouble in itself, but may explain some. */
+/* Kills and crashes rank above any wait. A new build is harmless, but may explain trouble. */
 static const double sizes[EVENT_KIND_COUNT] = {
 	[EVENT_OOM_KILL] = 20, [EVENT_CRASH] = 10, [EVENT_NEW_BUILD] = 0.001};
 
@@ -71,8 +71,10 @@ void find_events(struct inquiry *inquiry)
 	for (uint32_t id = 0; id < inquiry->programs.count; id++) {
 		for (int kind = 0; kind < EVENT_KIND_COUNT; kind++) {
 			const struct event_sum *sum = &sums[id][kind];
-			/* One that dies all day says nothing about this range, unless it is
-			 * selected. */
+			/*
+			 * Skip a program that did this about as often in the baseline, unless the
+			 * user selected it.
+			 */
 			bool is_habit = sum->count[BEFORE] > 2 &&
 			                sum->count[AFTER] <
 			                        2 * sum->count[BEFORE] * scale_of(evidence->cpu);

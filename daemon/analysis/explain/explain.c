@@ -63,7 +63,7 @@ static json_t *describe_finding(const struct inquiry *inquiry, const struct find
 	                 json_decimal(finding->size));
 }
 
-/* In the program that had most of such time, where a change hides best. */
+/* The least rise in states `first` to `last` that would show in every program, even the busiest. */
 static double smallest_visible(const struct inquiry *inquiry, int first, int last, double least,
                                double factor)
 {
@@ -77,7 +77,7 @@ static double smallest_visible(const struct inquiry *inquiry, int first, int las
 	return least;
 }
 
-/* Events are not filtered, so a program that has only those may be outside the selection. */
+/* Ignores `evidence->events`, whose rows are not filtered by the selector. */
 static bool has_selected_program(const struct inquiry *inquiry)
 {
 	const struct evidence *evidence = inquiry->evidence;
@@ -156,7 +156,7 @@ static json_t *describe_span(struct span span)
 
 json_t *explain(struct evidence *evidence)
 {
-	/* First, since it moves the strings that the programs point to. */
+	/* First, since adding notes can move the strings that the programs will point to. */
 	json_t *notes = gather_notes(evidence);
 	struct inquiry inquiry = {evidence, (double)profile_duration(evidence->cpu[AFTER]),
 	                          selector_labels(evidence->selector)};

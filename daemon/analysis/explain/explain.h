@@ -10,7 +10,7 @@
 #include "profile/range.h"
 
 #define MOST_FINDINGS 5
-/* How much a program varies by itself is judged from so many steps of the baseline. */
+/* The baseline is cut into this many steps, to measure each program's normal variation. */
 #define BASELINE_STEPS 10
 
 enum side {
@@ -19,7 +19,7 @@ enum side {
 	SIDES
 };
 
-/* None is NULL. */
+/* The profiles that explain() compares. None of the pointers is NULL. */
 struct evidence {
 	struct span ranges[SIDES];
 	const struct selector *selector;
@@ -38,7 +38,7 @@ struct explain_request {
 /* What emberctl explain and its route both accept, besides a range and a selection. */
 extern const struct option_group explain_options;
 
-/* Without a start or a baseline, explain looks for the ranges itself. */
+/* Whether to search for unusual ranges, which explain does if given no start and no baseline. */
 static inline bool explain_searches(const struct range_request *range,
                                     const struct explain_request *request)
 {

@@ -6,7 +6,7 @@
 
 #include "base/shell.h"
 
-/* Many programs and states are tested at once, and few of them vary as chance would. */
+/* High, since many programs and states are tested at once, and most vary more than by chance. */
 #define STANDARD_ERRORS 4
 #define SERVICE ".service"
 
@@ -77,7 +77,10 @@ struct series {
 	uint32_t program, state;
 };
 
-/* Each side's total is the sum of such steps, so the difference has the variance of both. */
+/*
+ * Estimates `scatter` from the variance between the baseline's steps. Both the baseline and the
+ * range are sums of such steps, so their difference has the variance of both.
+ */
 static void add_scatter(struct inquiry *inquiry, const struct profile *steps, double scale,
                         row_state *state_of)
 {
@@ -88,7 +91,7 @@ static void add_scatter(struct inquiry *inquiry, const struct profile *steps, do
 
 	if (!steps->covered.count)
 		return;
-	/* The steps at its ends are not whole. */
+	/* Skip the partial steps at both ends of the baseline. */
 	int64_t first = howmany(steps->covered.items[0].start, step);
 	int64_t count = MIN(steps->covered.items[steps->covered.count - 1].end / step - first,
 	                    BASELINE_STEPS + 2);

@@ -12,12 +12,12 @@
 /* Continues enum thread_state: the part of `runnable` that a CPU limit caused. */
 #define THROTTLED STATE_COUNT
 #define ON_CPU STATE_USER
-/* By how much a time has to grow. */
+/* The factor by which CPU time or waiting time must grow to be a finding. */
 #define LEAST_CPU_FACTOR 1.4
 #define LEAST_WAIT_FACTOR 2
-/* A busy host has shorter stalls by chance. */
+/* The shortest stall worth a finding: a busy host has shorter ones by chance. */
 #define LEAST_STALLED (110 * MILLISECOND)
-/* So much growth weighs as much as a thread that lost all of its time. */
+/* Memory growth of this much has a `size` of 1, like a thread that lost all of its time. */
 #define FULL_GROWTH (200.0 * MIB)
 
 /* The processes of one name, in one unit or container. */
@@ -30,8 +30,8 @@ struct program {
 	bool was_present; /* In the baseline. */
 	/* Nanoseconds, by state. The baseline's are scaled to the range's length. */
 	struct amount time[STATE_COUNT + 1];
-	double scatter[STATE_COUNT +
-	               1]; /* The variance of such a total, from the baseline's steps. */
+	/* The variance of the change in `time`, estimated from the baseline's steps. */
+	double scatter[STATE_COUNT + 1];
 };
 
 enum finding_kind {
@@ -49,19 +49,20 @@ struct finding {
 	enum finding_kind kind;
 	uint32_t program;
 	int state;
-	double size; /* In the range's lengths: 1 is a thread that lost all of its time. */
-	double excess; /* Likewise, of time, before any discount. */
+	/* Ranks the findings: 1 is a thread that lost the whole length of the range. */
+	double size;
+	double excess; /* The extra time over the range's length, before any weight or discount. */
 	char *summary, *function, *command;
-	char *aside; /* A few words, for when it becomes a part of another: "grew by 3 MB". */
-	char *neighbour; /* Who had the CPU. */
-	const char *event; /* The name of its kind, which it does not own. */
+	char *aside; /* A short form, for when it is merged into another finding: "grew by 3 MB". */
+	char *neighbour; /* For a wait in the run queue, the process that had the CPU. */
+	const char *event; /* For FINDING_EVENT, one of event_kind_names. Not owned. */
 	bool is_merged;
 };
 
 struct inquiry {
 	const struct evidence *evidence;
 	double duration; /* Of the range, as far as it was sampled. */
-	bool is_selected; /* The user has named whom it is about. */
+	bool is_selected; /* The user gave a selector. */
 	struct intern keys;
 	VECTOR(struct program) programs;
 	VECTOR(struct finding) findings;
@@ -71,7 +72,7 @@ struct inquiry {
 
 /* The program of each of the profile's label sets. The caller frees them. */
 uint32_t *programs_of(struct inquiry *inquiry, const struct profile *profile);
-/* What brings the baseline's figure to the length of the range; 0 if one was not recorded. */
+/* The factor that scales the baseline to the range's length; 0 if either was not recorded. */
 double scale_of(struct profile *const sides[SIDES]);
 /* `state_of` gives the index of `time` that a row counts for. */
 typedef int row_state(const struct profile *profile, const struct row *row);
@@ -79,10 +80,10 @@ void add_times(struct inquiry *inquiry, struct profile *const sides[SIDES],
                const struct profile *steps, row_state *state_of);
 /* The least growth that is more than sampling noise. */
 double noise_of(struct amount amount);
-/* The least growth of a program's time that is more than its noise. */
+/* The least growth in `state` that exceeds sampling noise and the program's usual variation. */
 double least_growth(const struct program *program, int state);
 
-/* These give new strings. */
+/* The caller frees the results of these two functions. */
 char *program_name(const struct inquiry *inquiry, uint32_t id);
 /* "emberctl VERB RANGE SELECTION OPTIONS", with the baseline too if the verb is diff. */
 char *command_for(const struct inquiry *inquiry, uint32_t program, const char *verb,
@@ -114,7 +115,7 @@ double least_cpu_rise(const struct inquiry *inquiry);
 double least_wait_rise(const struct inquiry *inquiry);
 /* "on locks" */
 const char *state_words(int state);
-/* What a second in this state counts for. A wait for a peer or a timer is often only an effect. */
+/* A state's weight in the ranking. Network waits and sleeps count less: they are often symptoms. */
 double state_weight(int state);
 /* Leaves one finding for each cause, and marks the others as merged. */
 void merge_findings(struct inquiry *inquiry);

@@ -1,4 +1,4 @@
-/* A program whose resident memory grew. */
+/* Finds programs whose resident memory grew. */
 #include <math.h>
 
 #include "analysis/explain/culprit.h"
@@ -8,7 +8,7 @@
 #define LEAST_GROWTH (40.0 * MIB)
 #define LEAST_SELECTED_GROWTH (8.0 * MIB)
 #define LEAST_SHARE 0.1
-/* Any new program has to get its memory first. */
+/* A new program must grow this many times more, since starting up takes memory anyway. */
 #define NEWCOMER_FACTOR 5
 
 struct sizes {
@@ -29,7 +29,7 @@ static void add_sizes(struct profile *resident, const uint32_t *programs, size_t
 
 	sort_array(resident->rows.items, resident->rows.count, sizeof(*rows), by_time);
 	for (size_t i = 0; i < resident->rows.count; i++) {
-		/* A rolled-up row is the sum of several cells. */
+		/* Weights are byte-seconds, over RESIDENT_STEP or a longer step after roll-up. */
 		if (programs[rows[i].labels] != NO_PROGRAM)
 			sizes[programs[rows[i].labels]].cell +=
 				rows[i].weight * SECOND /
@@ -43,7 +43,10 @@ static void add_sizes(struct profile *resident, const uint32_t *programs, size_t
 	}
 }
 
-/* 0 unless it is unusual. Sampled pages tell of what lived between two sweeps. */
+/*
+ * The growth in bytes, or 0 if it is not unusual. Sampled pages also show memory that came and went
+ * between two readings of the resident size.
+ */
 static double unusual_growth(const struct inquiry *inquiry, const struct sizes *before,
                              const struct sizes *after, bool was_present)
 {
@@ -51,7 +54,9 @@ static double unusual_growth(const struct inquiry *inquiry, const struct sizes *
 	                                    : LEAST_GROWTH * (was_present ? 1 : NEWCOMER_FACTOR);
 	double scale = fmax(scale_of(inquiry->evidence->resident), 1);
 	double usual = scale * fmax(before->highest - before->first, before->sampled);
-	/* In a program that starts again and again, one page can stand for hundreds of megabytes.
+	/*
+	 * Ignore an estimate within its noise: in a program that keeps restarting, one sampled page
+	 * can stand for hundreds of megabytes.
 	 */
 	double sampled = after->sampled > 2 * sqrt(after->variance) ? after->sampled : 0;
 	double growth =

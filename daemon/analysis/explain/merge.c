@@ -1,15 +1,15 @@
-/* One cause shows in several ways and in several programs, but is one finding. */
+/* Merges findings that have one cause, which may show in several ways and in several programs. */
 #include <math.h>
 
 #include "analysis/explain/inquiry.h"
 
-/* In CPUs: a rise that can keep others from theirs, or a lock from its waiters. */
+/* In CPUs: a rise that is enough to make others wait for a CPU, or for a lock. */
 #define CROWDING_RISE 0.3
-/* In threads: waiting for a disk that a lock's waiters can queue behind. */
+/* In threads: enough stalling on a disk to explain the same program's waits for locks. */
 #define BLOCKING_RISE 0.1
-/* In threads: trouble in a server that its clients can feel. */
+/* In threads: the least size of a finding that could explain other programs' network waits. */
 #define DELAYING_RISE 0.1
-/* Named in the finding about their server. Any others follow it. */
+/* How many clients the finding about their server names. Others stay apart, ranked below it. */
 #define MOST_CLIENTS 2
 
 #define FOR_EACH_FINDING(each, inquiry)                        \
@@ -23,7 +23,7 @@ static void extend(struct finding *finding, const char *subject, const char *asi
 	finding->summary = format_text("%s %s %s.", summary, subject, aside);
 }
 
-/* The finding about whoever took the CPUs that this one waited for. */
+/* The finding about the program that had the CPUs while `queued` waited for them. */
 static struct finding *find_holder(struct inquiry *inquiry, const struct finding *queued)
 {
 	struct finding *largest = NULL;
@@ -37,7 +37,7 @@ static struct finding *find_holder(struct inquiry *inquiry, const struct finding
 		if (each->excess >= CROWDING_RISE && (!largest || each->excess > largest->excess))
 			largest = each;
 	}
-	/* A selection's neighbour has no finding. */
+	/* The neighbour is outside the selection and has no finding, so blame no other program. */
 	if (largest && queued->neighbour && inquiry->is_selected)
 		return NULL;
 	FOR_EACH_FINDING(each, inquiry)
@@ -67,7 +67,7 @@ static void merge_run_queues(struct inquiry *inquiry)
 	}
 }
 
-/* Of two findings about one program. */
+/* Both findings are about the same program. */
 static bool is_cause_of(const struct finding *cause, const struct finding *effect)
 {
 	bool is_lock = effect->state == STATE_LOCK;
@@ -102,7 +102,7 @@ static void merge_program(struct inquiry *inquiry, struct finding *largest)
 		if (each->is_merged || each->program != cause->program || each == cause)
 			continue;
 		each->is_merged = true;
-		/* Its stalls in the same state are the same time again. */
+		/* Do not mention stalls in the cause's own state: that time is counted already. */
 		if ((each->kind != FINDING_STALL || each->state != cause->state) &&
 		    (!aside || each->kind == FINDING_EVENT))
 			aside = each;
@@ -126,8 +126,8 @@ static bool may_delay_clients(const struct inquiry *inquiry, const struct findin
 }
 
 /*
- * Clients wait for a server that is in trouble, and there are more of them than of it. Nothing
- * proves that they are its clients, so each is still named, and the words claim no more.
+ * A slow server makes its many clients wait for the network, so rank those waits below it. Nothing
+ * proves that they are its clients, so each is still named, with only "Meanwhile".
  */
 static void merge_clients(struct inquiry *inquiry)
 {

@@ -7,10 +7,10 @@
 #include "analysis/stalls.h"
 #include "ember/recorder.h"
 
-/* A step is compared with the highest of so many before it, so that what recurs is no jump. */
+/* A step is compared with the highest of this many before it, so that periodic load is no jump. */
 #define STEPS_BACK 6
 #define LONGEST_MOMENT 10
-/* In CPUs or threads. Lower than for a finding, which has the last word. */
+/* In CPUs or threads. Lower than a finding's threshold, since each moment is checked again. */
 #define LEAST_JUMP 0.1
 
 static size_t step_count(const struct moments *moments)
@@ -22,7 +22,7 @@ static void add_moment(struct moments *moments, int64_t first, int64_t count, do
 {
 	struct span range = {first * moments->step, (first + count) * moments->step};
 
-	/* It needs a baseline. */
+	/* Skip a moment at the very start, which has no baseline before it. */
 	if (range.start > moments->whole.start + moments->step / 2)
 		VECTOR_PUSH(moments->all,
 		            (struct moment){span_intersection(range, moments->whole), size});
@@ -76,7 +76,7 @@ void moments_add_steps(struct moments *moments, const struct profile *profile)
 		                        sizeof(struct series));
 	}
 
-	/* Most series never reach a jump's height, and get no memory. */
+	/* Allocate steps only for the few series whose total is enough for a jump. */
 	AUTO_FREE double *totals = allocate(ids.count, sizeof(*totals));
 	AUTO_FREE float **values = allocate(ids.count, sizeof(*values));
 	for (size_t i = 0; i < profile->rows.count; i++)

@@ -1,4 +1,4 @@
-/* Where in a long time to look: the ranges in which some program's use jumped. */
+/* Searches a long range for moments to explain: short ranges in which a program's use jumped. */
 #pragma once
 
 #include "profile/range.h"
@@ -15,11 +15,11 @@ struct moments {
 	VECTOR(struct moment) all;
 };
 
-/* Each takes a profile whose times are floored to the step. It needs no stacks. */
+/* The profile's times must be floored to the step. It needs no stacks. */
 void moments_add_steps(struct moments *moments, const struct profile *profile);
-/* These take them as stalls_find and events_find do. */
+/* These take the same profiles as stalls_find() and events_find(). */
 void moments_add_stalls(struct moments *moments, const struct profile *reports);
 void moments_add_events(struct moments *moments, struct profile *rows,
                         const struct selector *selector);
-/* Leaves the largest that do not overlap, the largest first. */
+/* Keeps the `most` largest moments that do not overlap, the largest first. */
 void moments_choose(struct moments *moments, size_t most);

@@ -12,7 +12,7 @@
 /* In CPUs. A program that did less than this before is not serving anyone. */
 #define LEAST_ACTIVITY 0.005
 
-/* In threads. */
+/* In threads. A program that waited more than this in the baseline waits as a matter of course. */
 #define HABITUAL_WAITING 0.25
 #define FEWEST_AMONG_HABITS 10
 
@@ -34,8 +34,10 @@ static double time_within(const struct search *search, enum side side, const str
 	return span_is_empty(part) ? 0 : (double)(part.end - part.start);
 }
 
-/* The kernel's threads are there to wait for disks, and so is the one that saves the history. A JIT
- * compiler's are there to run. */
+/*
+ * Stalls that delay nobody: kernel threads and emberd's own are meant to wait for disks, and a JIT
+ * compiler's threads are meant to run for long.
+ */
 static bool is_background(const struct profile *profile, const struct stall *stall)
 {
 	struct stack stack = profile_stack(profile, stall->stack);
@@ -59,11 +61,17 @@ static bool is_unusual(const struct inquiry *inquiry, const struct program *prog
 	double scale = scale_of(inquiry->evidence->stalls);
 	bool was_active = program->time[ON_CPU].before > LEAST_ACTIVITY * inquiry->duration;
 
-	/* The run queue has a finding of its own, and a short command is one long run. */
+	/*
+	 * Skip the run queue, which has its own finding, and programs that were not active before,
+	 * since a short command is one long run.
+	 */
 	if (state == STATE_RUNNABLE || scale == 0 ||
 	    (!inquiry->is_selected && !(state == STATE_LOCK ? program->was_present : was_active)))
 		return false;
-	/* Where a program waits for peers or timers all day, only some of those waits are kept. */
+	/*
+	 * If a program always waits for peers or timers, only some of those waits are recorded, so
+	 * a few new ones prove nothing.
+	 */
 	if (state_weight(state) < 1 &&
 	    program->time[state].before > HABITUAL_WAITING * inquiry->duration &&
 	    (before->count > 0 || after->count < FEWEST_AMONG_HABITS))
@@ -120,7 +128,7 @@ static void add_finding(struct search *search, uint32_t id, int state,
 
 void find_stalls(struct inquiry *inquiry)
 {
-	/* With a state named, those that last all through a range are kept too. */
+	/* Excluding any state makes stalls_find() also keep waits that span the whole range. */
 	struct stalls_request all = {SHORTEST_STALL, 1U << STATE_IDLE};
 	struct search search = {inquiry};
 

@@ -1,13 +1,13 @@
-/* A program that waited longer: blocked, in the run queue, or under a CPU limit. */
+/* Finds programs that waited longer: blocked, in the run queue, or under a CPU limit. */
 #include <math.h>
 
 #include "analysis/explain/culprit.h"
 #include "analysis/explain/inquiry.h"
 
-/* In threads that wait all the time: for the whole host, and for a selection. */
+/* The least rise to report, in threads that wait full time: without a selector, and with one. */
 #define LEAST_RISE 0.25
 #define LEAST_SELECTED_RISE 0.1
-/* For one function to count where the total has not grown. */
+/* If a program's total has not grown, one function's waits must grow by this factor. */
 #define LEAST_SHIFT_FACTOR 5
 
 static const struct {
@@ -82,7 +82,8 @@ struct search {
 	uint32_t *programs[SIDES];
 	struct suspects suspects;
 	struct intern neighbours;
-	VECTOR(double) behind; /* The growth of the time behind each. */
+	/* For each neighbour, the growth of the time spent queued behind it. */
+	VECTOR(double) behind;
 };
 
 static void add_neighbour(struct search *search, const char *leaf, double growth)
@@ -119,7 +120,9 @@ static void gather(struct search *search, uint32_t program, int state)
 	}
 }
 
-/* Another program if one has a good part of the growth, since a program also queues behind itself.
+/*
+ * The process that `program` queued behind, or NULL. A program also queues behind its own threads,
+ * so another one is preferred if it has a good part of the growth.
  */
 static char *find_neighbour(const struct search *search, const struct program *program)
 {
@@ -149,7 +152,7 @@ static void add_finding(struct search *search, uint32_t id, int state, struct am
 	                          id, state,
 	                          .excess = (time.value - time.before) / inquiry->duration};
 
-	/* Where a thread was when it lost its CPU says nothing. */
+	/* Name a function only for a blocked thread: where one was preempted says nothing. */
 	struct culprit culprit = finding.kind == FINDING_WAIT
 	                                 ? suspects_name(&search->suspects, true)
 	                                 : (struct culprit){0};
@@ -175,7 +178,10 @@ static void add_finding(struct search *search, uint32_t id, int state, struct am
 	VECTOR_PUSH(inquiry->findings, finding);
 }
 
-/* A server's threads may wait as long as ever, but for a slow peer and not for the next request. */
+/*
+ * Tests single functions as well as the total: a server's threads may wait as long as before, but
+ * now for a slow peer instead of the next request.
+ */
 static void examine(struct search *search, uint32_t id, int state)
 {
 	const struct program *program = &search->inquiry->programs.items[id];

@@ -22,7 +22,8 @@ struct bcc_reader {
 	/* The open stack. */
 	size_t first_line; /* 0 if there is none. */
 	struct frame_list frames;
-	size_t waker_frames; /* offwaketime's come first, from the waker's name to its leaf. */
+	/* offwaketime prints the waker's frames first, from its name to its leaf. */
+	size_t waker_frames;
 	struct labels labels;
 	struct row leak;
 };
@@ -63,7 +64,7 @@ static void set_type(struct bcc_reader *reader, enum profile_type type, double s
 {
 	struct profile_info *info = &reader->profile->info;
 
-	/* The rows so far have their weights already. */
+	/* Keep the first type: the earlier rows were already weighted by it. */
 	if (reader->profile->rows.count > 0 && type != info->type)
 		return;
 	info->type = type;
@@ -151,7 +152,7 @@ static void parse_thread(struct bcc_reader *reader, const char *text)
 	foreign_name_thread(reader->profile, &reader->labels, name, length);
 }
 
-/* stackcount's, which no frame with a module looks like. */
+/* stackcount's line for a process, "app [812]". A frame's "[module]" is never a number. */
 static bool names_process(const char *text)
 {
 	const char *open = strrchr(text, '[');
@@ -160,7 +161,7 @@ static bool names_process(const char *text)
 	       text_equal(open + 1 + strspn(open + 1, DIGITS), "]");
 }
 
-/* Delimiters become those of the same tool's folded output. */
+/* Delimiters become the "-" and "--" frames of the same tool's folded output. */
 static void parse_stack_line(struct bcc_reader *reader, const char *text)
 {
 	reader->first_line = reader->first_line ?: reader->input->line_number;

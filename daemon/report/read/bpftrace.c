@@ -11,12 +11,12 @@
 
 #define NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_" DIGITS
 
-/* Later keys share the last place. */
+/* Any further keys share the last slot of `kernel_votes`. */
 #define MAX_KEYS 16
 
 struct map {
 	bool has_stacks, has_counts;
-	/* For each key, its stacks that are seen to be the kernel's, less those that are not. */
+	/* For each key position: its stacks that look like the kernel's, less the others. */
 	int64_t kernel_votes[MAX_KEYS];
 };
 
@@ -218,8 +218,8 @@ static int choose_map(const struct bpftrace_reader *reader, uint32_t *ret, struc
 }
 
 /*
- * A kernel stack that was cut short lacks the entry point, so the map's other entries tell whose
- * it is. The kernel's stack is nearer the leaf, whichever of the two keys comes first.
+ * A truncated kernel stack lacks the entry point that identifies it, so go by the map's other
+ * entries. Kernel frames go nearer the leaf, whether the kernel or the user key comes first.
  */
 static uint32_t add_stack(struct bpftrace_reader *reader, const struct origin *origin)
 {
@@ -259,8 +259,8 @@ static void keep_map(struct bpftrace_reader *reader, uint32_t map)
 }
 
 /*
- * A script may print a map several times. If it did not clear it in between, no value ever falls,
- * and the last print has every key and says all.
+ * A script may print a map several times. If it did not clear the map in between, no value falls
+ * and the last print has every key, so keep only that print. Otherwise the prints add up.
  */
 static void settle_repeats(const struct bpftrace_reader *reader)
 {

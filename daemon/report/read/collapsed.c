@@ -4,7 +4,7 @@
 #include "report/read/foreign.h"
 #include "report/read/input.h"
 
-/* A typical count of folded text that is at least this share of a period is a sum of periods. */
+/* Folded counts are taken for sums of periods if most are at least this share of a period. */
 #define SHARE_OF_PERIOD 0.1
 
 struct aligner {
@@ -92,7 +92,7 @@ static void index_name(struct aligner *aligner, uint32_t string)
 	const char *bare = skip_return_type(name);
 	size_t length = strlen(name);
 
-	/* The last name of a line loses its closing blank. */
+	/* A line's last name has lost any trailing blank, so index all names without it. */
 	if (intern_add(&aligner->names, bare, strlen(bare) - text_ends_with(bare, " ")) ==
 	    aligner->spellings.count)
 		VECTOR_PUSH(aligner->spellings, string);
@@ -197,7 +197,10 @@ static bool adopt_names(struct aligner *aligner, bool sums_periods)
 
 	for (uint32_t id = 1; id < aligner->folded->frames.count; id++)
 		index_name(aligner, profile_frame(aligner->folded, id)->name);
-	/* Names that were mangled in the text are long again by now. */
+	/*
+	 * Uncut names show that the script did not write this text, unless it sums periods: then
+	 * they may be mangled names that our reader has demangled.
+	 */
 	if (aligner->keeps_long_names && !sums_periods)
 		return false;
 
@@ -229,7 +232,7 @@ static bool adopt_names(struct aligner *aligner, bool sums_periods)
 	return true;
 }
 
-/* The script joins the words of a thread's name, and takes the 7 of "worker 7" for its pid. */
+/* The script turns a thread name's spaces into '_', and takes the 7 of "worker 7" for its pid. */
 static uint32_t collapse_comm(const struct aligner *aligner, uint32_t comm)
 {
 	AUTO_FREE char *name = copy_text(profile_string(aligner->recording, comm));
@@ -270,7 +273,7 @@ static void aligner_deinit(struct aligner *aligner)
 	free(aligner->key.items);
 }
 
-/* The script takes the header of such a thread for a comment. */
+/* The script loses threads whose name starts with '#', taking their headers for comments. */
 static void drop_lost_threads(const struct aligner *aligner)
 {
 	struct profile *recording = aligner->recording;

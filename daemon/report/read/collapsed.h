@@ -7,8 +7,8 @@
 #include "profile/profile.h"
 
 /*
- * If one of the two is that script's output, gives it the other's unit, and the other its spelling
- * of names, so that they merge and compare. Otherwise changes neither. For a comparison, the
- * other may also lose the samples that the script lost.
+ * If one profile is that script's output, it takes the other's unit, and the other's names are cut
+ * in the same way, so that they merge and compare. Otherwise neither changes. With
+ * `may_drop_samples`, the other also loses the samples that the script would have lost.
  */
 void collapsed_align(struct profile *first, struct profile *second, bool may_drop_samples);

@@ -24,14 +24,14 @@ struct folded_reader {
 	struct frame_list stack;
 	bool is_named_folded; /* By the file's ending. */
 	size_t sound_lines, two_column_lines;
-	size_t first_call, last_call; /* The numbers of the outermost lines that hold a ';'. */
+	size_t first_call, last_call; /* The numbers of the first and last lines that hold a ';'. */
 	bool looks_like_table; /* A lone name is repeated or has a count of 0. */
 	struct intern roots; /* The first words of the valid lines. */
 	struct intern doubtful_words;
 	VECTOR(struct doubtful_line) doubtful;
 };
 
-/* The digits are async-profiler's, for a JVM's interpreter and its first compiler. */
+/* Cuts a suffix such as _[k]. async-profiler has _[0] for the JVM's interpreter, _[1] for C1. */
 static enum frame_kind take_annotation(const char *word, size_t *length)
 {
 	static const char letters[] = "kji01";
@@ -70,7 +70,7 @@ static void split_words(struct folded_reader *reader, const char *at, const char
 	reader->line_words.count = 0;
 	for (const char *next; at < end; at = next + 1) {
 		next = memchr(at, ';', end - at) ?: end;
-		/* What stackcollapse-perf.pl leaves of "operator->()" after "operator". */
+		/* Skip a bare "_[i]", which stackcollapse-perf.pl makes from "operator->()". */
 		if (next - at != 4 || memcmp(at, "_[i]", 4) != 0 || reader->line_words.count == 0)
 			VECTOR_PUSH(reader->line_words, (struct intern_bytes){at, next - at});
 	}
@@ -222,7 +222,10 @@ static void parse_line(void *context, struct slice line)
 		input_reject(reader->input, "it does not end in a count, as in 'main;work 12'");
 }
 
-/* Before or after all the stacks, a name that starts none of them is a title or a total. */
+/*
+ * A doubtful line before or after all the stacks is a title or a total, unless its name is the
+ * first frame of some stack.
+ */
 static int settle_doubtful_lines(struct folded_reader *reader, struct error *error)
 {
 	size_t unconfirmed = reader->input->bad_lines;
@@ -285,7 +288,7 @@ static void reader_deinit(struct folded_reader *reader)
 	free(reader->stack.items);
 }
 
-/* Its names are a program's own choice, and may look like the start of any other format. */
+/* Tested before Go's text and JSON, since a frame's name can look like the start of any format. */
 bool is_folded(const struct input *input)
 {
 	return input->head.count > 0 && is_call_line(input->head.items[0]);

@@ -112,7 +112,7 @@ uint32_t foreign_add_stack(struct profile *profile, const struct frame_list *fra
 	return profile_add_stack(profile, kept, ARRAY_LENGTH(kept));
 }
 
-/* What other tools call the command is the thread's name, and all that is known of the process. */
+/* Other tools' "comm" is the thread's name. They give no process name, so it serves as both. */
 void foreign_name_thread(struct profile *profile, struct labels *labels, const char *name,
                          size_t length)
 {

@@ -4,10 +4,10 @@
 #include "ember/limits.h"
 #include "profile/profile.h"
 
-/* Ember's own deepest stacks come back with root frames, a marker and a kernel part on top. */
+/* Leaves room for the root frames, marker and kernel frames of Ember's own deepest stacks. */
 #define MAX_FOREIGN_FRAMES (EMBER_MAX_FRAMES + 256)
 
-/* Where the caller knew no better, its name and module tell its kind and gap reason. */
+/* Adds the frame, and infers its kind and gap reason from its name and module where it can. */
 uint32_t foreign_add_frame(struct profile *profile, struct frame frame);
 
 /* If `*id` is a native frame, sets it to a copy whose kind is FRAME_KERNEL. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-#define CHUNK_SIZE (64 * KIB) /* Small, so that text passing through does not empty the cache. */
+#define CHUNK_SIZE (64 * KIB) /* Small, so that streaming text does not flush the CPU cache. */
 #define MAX_LINE_SIZE (8 * MIB)
 #define HEAD_SIZE (256 * KIB)
 #define MAX_PROFILE_MEMORY (4096 * MIB)
@@ -37,7 +37,7 @@ static struct slice trim(char *text, size_t length)
 	while (length > 0 && isspace((unsigned char)text[length - 1]))
 		length--;
 	text[length] = '\0';
-	/* On any line, since files are joined with cat. */
+	/* Skip a byte order mark on any line, since files get joined with cat. */
 	size_t mark = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
 	return (struct slice){text + mark, length - mark};
 }

@@ -37,7 +37,7 @@ struct input {
 
 /* Leaves the start of the contents in `bytes` and `head`. */
 int input_open(struct input *input, const char *path, struct error *error);
-/* The same for a file that is open, which it takes. -1 is a failure to open it, told by errno. */
+/* The same for an open file, and takes over `fd`. If `fd` is -1, fails with errno as the cause. */
 int input_adopt(struct input *input, int fd, const char *name, struct error *error);
 void input_deinit(struct input *input);
 #define AUTO_INPUT __attribute__((cleanup(input_deinit)))

@@ -9,7 +9,7 @@
 #define IN_SPEEDSCOPE "open it in speedscope, and export that"
 #define IS_TRACE "is a trace in Chrome's format: " IN_SPEEDSCOPE
 
-/* Each is known by two of its outermost keys. */
+/* Each format is recognised by two of its top-level keys. */
 static const struct {
 	const char *keys[2];
 	json_reader *read;
@@ -49,7 +49,7 @@ int json_damaged(const struct input *input, const char *fault, struct error *err
 	return input_fail(input, error, "is damaged (%s): record or export it again", fault);
 }
 
-/* "[lost] 5" and "{lambda()#1} 2" are folded text. */
+/* A bracket is not enough: "[lost] 5" and "{lambda()#1} 2" are folded text. */
 bool is_json(const struct input *input)
 {
 	const char *first = input->head.count > 0 ? skip_blanks(input->head.items[0]) : "";

@@ -46,7 +46,7 @@ static char *find_rust_hash(char *name)
 	return consists_of(hash + strlen(RUST_HASH_START), HEX_DIGITS) ? hash : NULL;
 }
 
-/* A C++ demangler leaves Rust's escapes, such as "$LT$". The symbol is rebuilt for Rust's own. */
+/* A C++ demangler leaves Rust's escapes, such as "$LT$", so mangle the name again for Rust's. */
 static void finish_rust_name(char *name, char *hash)
 {
 	AUTO_BUFFER struct buffer symbol = {0};
@@ -107,7 +107,10 @@ const char *skip_return_type(const char *name)
 	return start;
 }
 
-/* HotSpot's "int app.Cart.total(long)", or the "Lapp/Cart;.total(J)I" of agents. Else NULL. */
+/*
+ * Strips the signature from HotSpot's "int app.Cart.total(long)", or from an agent's
+ * "Lapp/Cart;.total(J)I". NULL for any other name.
+ */
 static const char *without_java_signature(char *name)
 {
 	char *open = strchr(name, '(');
@@ -124,7 +127,10 @@ static const char *without_java_signature(char *name)
 	return is_descriptor ? name : skip_return_type(name);
 }
 
-/* "f (a.py)" has a space there, and the names of Go and JavaScript have dots or slashes. */
+/*
+ * Strips C++ parameters. It skips "f (a.py)" by its space, and the names of Go and JavaScript by
+ * their dots or slashes.
+ */
 static const char *without_parameters(char *name)
 {
 	char *open = find_parameters(name);

@@ -21,7 +21,7 @@ static char *without_pmu_and_terms(const char *name)
 	if (MATCHES_ANY(name, "cpu/*/", "cpu_*/*/", "armv[0-9]*/*/", "apple_*/*/")) {
 		const char *inner = strchr(name, '/') + 1;
 		size_t length = strcspn(inner, ",/");
-		/* The same raw code may mean something else on another kind of core. */
+		/* Keep the PMU of a raw code (with '='), whose meaning depends on the core. */
 		if (length > 0 && !memchr(inner, '=', length))
 			return format_text("%.*s", (int)length, inner);
 	} else if (MATCHES_ANY(name, "*/period=*/", "*/freq=*/", "*/call-graph=*/")) {
@@ -55,7 +55,7 @@ void perf_event_name_deinit(struct perf_event_name *name)
 
 void perf_event_set_type(struct profile_info *info, const char *plain, bool has_period)
 {
-	/* Without its period a sample is just a sample, but a tracepoint's stands for one event. */
+	/* Without a period, rows just count samples, but a tracepoint's sample is one event. */
 	if (!has_period && !strchr(plain, ':'))
 		return;
 	if (text_equal(plain, "cpu-clock") || text_equal(plain, "task-clock"))
@@ -71,7 +71,7 @@ void perf_event_set_type(struct profile_info *info, const char *plain, bool has_
 			return;
 		}
 	}
-	/* Periods of an event that is not named are neither samples nor anything known. */
+	/* If the event has no name, say "events", so that its periods are not shown as samples. */
 	plain = *plain ? plain : "events";
 	text_clean(info->measure, sizeof(info->measure), plain, strlen(plain));
 }

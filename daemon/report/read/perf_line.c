@@ -86,7 +86,7 @@ static const char *take_id(const char *text, uint32_t *ret)
 	return text + digits;
 }
 
-/* Returns how many the word holds. */
+/* Parses "TID" or "PID/TID". Returns how many ids the word holds. */
 static int parse_ids(struct word word, uint32_t *pid, uint32_t *tid)
 {
 	const char *at = word.length ? take_id(word.text, pid) : NULL;
@@ -243,8 +243,8 @@ static struct slice frame_at(struct word address)
 }
 
 /*
- * The sampled instruction comes after any data address, weight and text of a tracepoint. Those
- * have columns as wide as its own, but only it has one more blank before it.
+ * The sampled instruction's address follows any data address, weight and tracepoint text. Those
+ * columns have the same width, so it is known by the one extra blank before it.
  */
 static struct slice find_sampled_frame(const char *line, const char *rest)
 {

@@ -21,7 +21,7 @@ struct perf_header {
 	struct slice frame; /* The part of `rest` that stands for a sample without a stack. */
 };
 
-/* With `lacks_ids`, the 7 of "worker 7" is known not to be one. */
+/* With `lacks_ids`, the 7 of "worker 7" is read as part of the name, not as an id. */
 bool perf_parse_header(const char *line, enum perf_anchor anchor, bool lacks_ids,
                        struct perf_header *ret);
 

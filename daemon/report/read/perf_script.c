@@ -63,7 +63,7 @@ static bool has_stack_count(const char *line)
 	return space && consists_of(space + 1, DIGITS ".") && strchr(line, ';');
 }
 
-/* Many tables have a column of digits. Few have long ones in perf's place, with a name after. */
+/* Any table has numbers, so require a module, or a long address in perf's column before a name. */
 static bool has_sure_frame(const char *line, const struct perf_header *header)
 {
 	struct perf_frame frame;
@@ -138,7 +138,10 @@ static uint32_t add_frame(struct profile *profile, struct perf_frame parts)
 	AUTO_FREE char *path = format_text("%.*s", (int)module.length, module.text);
 	const char *library = text_basename(path);
 	frame.module = profile_add_module(profile, path, NULL);
-	/* Ember names an unnamed frame by its library and offset. A BPF program is its own. */
+	/*
+	 * Keep the offset of Ember's "libfoo.so+0x1a40". Not for a BPF program, whose name is also
+	 * that of its module.
+	 */
 	if (slice_is(symbol, library) && frame.kind != FRAME_KERNEL)
 		symbol.length += parts.offset.length;
 	if (*library && (symbol.length == 0 || slice_is(symbol, "[unknown]"))) {
@@ -306,7 +309,7 @@ static bool continue_sample(struct perf_reader *reader, struct slice line)
 	return frame || parse_source_line(reader, skip_blanks(line.text));
 }
 
-/* Returns whether a gap follows. Those are not relied on: a sample lasts until the next header. */
+/* Returns the next `follows_gap`. That is only a hint: a sample lasts until the next header. */
 static bool parse_line(struct perf_reader *reader, struct slice line)
 {
 	struct perf_header header;
@@ -323,7 +326,7 @@ static bool parse_line(struct perf_reader *reader, struct slice line)
 	if (text_starts_with(line.text, "# ") && comment_read(reader->profile, line.text + 2))
 		return reader->follows_gap;
 	if (is_comment(line.text, reader->layout.anchor)) {
-		/* Should it be a header after all, its frames must not join the sample before. */
+		/* In case this is really a header, keep its frames out of the previous sample. */
 		if (reader->follows_gap && reader->stack.count > 0)
 			end_sample(reader);
 		return reader->follows_gap;

@@ -25,7 +25,7 @@ struct pprof_reader {
 	struct input *input;
 	struct profile *profile;
 	Pprof__Profile *file;
-	/* The file's ids, appended so that each one's place here is its place in the file. */
+	/* Map the file's ids to indices in its arrays. */
 	struct intern mappings, functions, locations;
 	struct frame_list location_frames; /* Of each location in turn, the innermost first. */
 	VECTOR(size_t) location_ends;
@@ -140,7 +140,7 @@ static void read_times_and_comments(struct pprof_reader *reader)
 		profile_cover(reader->profile, (struct span){start, start + covered});
 }
 
-/* The module and the address, with the name that stands in where the file gives none. */
+/* A frame with the module and address, named "module+0xOFFSET" if the file gives no function. */
 static struct frame frame_at(struct pprof_reader *reader, const Pprof__Location *location)
 {
 	struct frame frame = {.address = location->address};
@@ -209,7 +209,7 @@ static void read_attribute(struct pprof_reader *reader, const Pprof__Label *labe
 		profile_add_note(reader->profile, "labels past 4 KB for one sample are left out");
 }
 
-/* Leaves those that are not Ember's in `reader->attributes`. */
+/* Returns the label set. Labels that Ember does not know go to `reader->attributes`. */
 static uint32_t read_labels(struct pprof_reader *reader, const Pprof__Sample *sample)
 {
 	struct labels labels = {0};
@@ -315,7 +315,7 @@ static int keep_growth(struct pprof_reader *reader, struct error *error)
 		loss -= MIN(row.weight, 0);
 		if (row.weight < largest.weight)
 			largest = row;
-		/* Fewer blocks may hold more bytes. */
+		/* The count may have fallen while the bytes grew. */
 		row.count = MAX(row.count, 1);
 		if (row.weight > 0)
 			profile->rows.items[kept++] = row;

@@ -18,7 +18,7 @@ struct speedscope_reader {
 	bool is_summed; /* An entry stands for many samples. */
 };
 
-/* Python's functions are spelt as in Ember's own profiles, since many share a name. */
+/* A Python function becomes "name (file.py)", as in Ember's profiles, since many share a name. */
 static uint32_t add_frame(struct profile *profile, const json_t *json)
 {
 	const char *name = json_text_at(json, "name"), *file = json_text_at(json, "file");

@@ -20,7 +20,7 @@ struct node {
 struct tree {
 	const struct input *input;
 	struct profile *profile;
-	struct intern ids; /* Appended, so that an id's place here is its node's. */
+	struct intern ids; /* Maps the file's node ids to indices in `nodes`. */
 	VECTOR(struct node) nodes;
 	struct frame_list frames;
 	double idle_samples;
@@ -95,7 +95,7 @@ static bool find_root(struct tree *tree, uint32_t start)
 	return true;
 }
 
-/* The middle of a stack past the limit is not visited, or a long chain would take its square. */
+/* Skips the middle of a stack that is too deep, or a long chain would take quadratic time. */
 static uint32_t stack_of(struct tree *tree, uint32_t leaf)
 {
 	struct node *nodes = tree->nodes.items;
@@ -168,7 +168,7 @@ static int64_t to_time(double microseconds)
 	               : 0;
 }
 
-/* The step between samples varies with the host's load. Each counts alike, as V8's hits do. */
+/* Uses the mean interval, which varies with load. Samples weigh the same, as in V8's hitCount. */
 static void set_period(struct profile *profile, struct span span, double samples)
 {
 	profile_cover(profile, span);

@@ -31,7 +31,7 @@ static void spread_add(struct spread *spread, double weight)
 	spread->weighted_logs += weight > 0 ? weight * log2(weight) : 0;
 }
 
-/* In bits. The ends of the graph count as one. */
+/* In bits. A function with no edges on this side, a root or a leaf, scores 1. */
 static double entropy(struct spread spread, double own)
 {
 	if (spread.total == 0)
@@ -86,7 +86,7 @@ static bool has_other_path(const struct calls *calls, const struct call *direct,
 	return reached[direct->callee];
 }
 
-/* Zeroes light edges, and dotted ones that another path stands for, lightest first. */
+/* Drops light edges, and zeroes dotted ones that another path makes redundant, lightest first. */
 static void prune_calls(struct calls *calls, const struct view *view)
 {
 	AUTO_FREE bool *has_lighter_solid = allocate(view->frames.count, sizeof(bool));

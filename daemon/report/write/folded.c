@@ -2,7 +2,7 @@
 #include "report/order.h"
 #include "report/report.h"
 
-/* A name is followed by a semicolon, or by a space and a digit. */
+/* The next two bytes of the line: after a name comes ';', or after the leaf a space and a digit. */
 static int next_two_bytes(const uint8_t *rest, bool is_leaf)
 {
 	if (*rest)

@@ -8,7 +8,7 @@
 struct groups {
 	struct root_keys keys;
 	struct intern names; /* Of single keys. */
-	struct intern combinations; /* Of those. */
+	struct intern combinations; /* Each is an array of ids in `names`. */
 	VECTOR(double) totals;
 };
 

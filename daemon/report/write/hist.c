@@ -8,10 +8,10 @@
 
 #define BAR_WIDTH 40
 #define JSON_BUCKETS_PER_DOUBLING 8
-/* The kernel's counts stand for one size each if none has an event this far above its mean. */
+/* The kernel's totals serve as exact bins only if each one's maximum is within this of its mean. */
 #define WIDEST_SPREAD 1.07
 
-/* So many events of one size. */
+/* `count` events of one size. */
 struct bin {
 	double size, count;
 };
@@ -72,8 +72,7 @@ static void add(struct histogram *histogram, uint32_t labels, struct bin bin, do
 	distribution_add(&histogram->groups.items[id], bin, largest);
 }
 
-/* Counts have no stacks, CPUs or attributes, so they say nothing once those are filtered or
- * grouped. */
+/* Exact totals have no stacks, CPUs or attributes, so cannot be filtered or grouped by those. */
 static bool has_exact_sizes(const struct report *report)
 {
 	const struct profile *profile = report->whole;
@@ -105,7 +104,7 @@ static void sort_bins(struct distribution *distribution)
 	           smallest_first);
 }
 
-/* A long wait is recorded in parts while it lasts, and only its class tells how long it was. */
+/* A long wait is recorded in parts while it lasts, so only LABEL_BLOCK tells its whole length. */
 static struct bin bin_of(const struct profile *profile, const struct row *row,
                          int64_t *least_lengths)
 {

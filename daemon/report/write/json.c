@@ -35,7 +35,7 @@ static void put_frames(const struct view *view, json_t *(*describe)(const struct
 	fputc(']', out);
 }
 
-/* Given the previous path, a count stands in for the frames that the two share. */
+/* With `previous`, the array starts with the length of the shared prefix, and omits that prefix. */
 static void put_path(struct stack path, const struct stack *previous, struct buffer *text,
                      FILE *out)
 {

@@ -43,7 +43,7 @@ static void put_slice(struct lanes *lanes, const struct slice *slice, struct spa
 	        intern_add(&lanes->stacks, &slice->row->stack, sizeof(uint32_t)));
 }
 
-/* Of the slices that end in one column, the longest stands for all. */
+/* Of the slices that end in one screen column, only the longest is written. */
 static void put_lane(struct lanes *lanes, const struct slice *first, const struct slice *end)
 {
 	const struct profile *profile = lanes->profile;
@@ -63,7 +63,7 @@ static void put_lane(struct lanes *lanes, const struct slice *first, const struc
 			if (length_of(next->time) > length_of(longest->time))
 				longest = next;
 
-		/* Samples stand for more than their moment, so they can overlap. */
+		/* A sample is widened to a span, so slices can overlap: clip this one. */
 		struct span time = span_intersection(longest->time, rest);
 		if (span_is_empty(time))
 			continue;

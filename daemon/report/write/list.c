@@ -19,8 +19,8 @@ struct place {
 struct cost {
 	struct place place;
 	double flat, cum;
-	size_t last_row; /* Plus one, so that recursion counts once. */
-	uint32_t function; /* The cost of the whole function. */
+	size_t last_row; /* The last row counted, plus one, so that recursion counts once. */
+	uint32_t function; /* The index in `costs` of the whole function's entry. */
 };
 
 struct listing {

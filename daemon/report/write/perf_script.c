@@ -32,7 +32,7 @@ static int compare_records(const void *left, const void *right)
 	return COMPARE(first->time, second->time) ?: COMPARE(first->row, second->row);
 }
 
-/* The readers find the end of the name by the first number after a space. */
+/* Tools that read this take the first number after a space for the pid, so mask such spaces. */
 static void put_comm(const char *comm, FILE *out)
 {
 	for (const char *at = comm; *at; at++) {
@@ -111,7 +111,7 @@ static void sift_down(struct record *heap, size_t count)
 	heap[place] = moved;
 }
 
-/* Merges the rows' records by time, in memory that follows the rows and not the samples. */
+/* Merges the rows' records by time with a heap, so memory grows with rows, not with samples. */
 static void put_records(const struct profile *profile, FILE *out)
 {
 	const struct row *rows = profile->rows.items;

@@ -28,8 +28,8 @@ static const char *const unit_names[] = {
 };
 
 /*
- * Messages that are laid end to end read as one, so each entry is packed on its own as soon as it
- * is known. Ids are positions plus one, as Parca demands.
+ * Concatenated protobuf messages parse as one, so each entry is packed on its own as soon as it is
+ * known. Ids are positions plus one, as Parca demands.
  */
 struct encoder {
 	struct profile *profile; /* A private copy, whose strings are the string table. */
@@ -106,7 +106,7 @@ static Pprof__Mapping *mapping_of(struct encoder *encoder, uint32_t module)
 	return &encoder->mappings.items[index];
 }
 
-/* pprof takes the first mapping for the program: here, where the heaviest stack starts. */
+/* pprof takes the first mapping for the program: use the executable of the heaviest stack. */
 static uint32_t main_module(const struct profile *profile)
 {
 	uint32_t module = 0;
@@ -136,11 +136,10 @@ static uint64_t function_id(struct encoder *encoder, const struct frame *frame)
 	Pprof__Function function = PPROF__FUNCTION__INIT;
 
 	function.id = intern_add(&encoder->functions, key, sizeof(key)) + 1;
-	/* The system name stays empty: if it equals the name, pprof cuts out "(...)" and "<...>".
-	 */
+	/* No system name: if it equals the name, pprof cuts out "(...)" and "<...>". */
 	function.name = key[0];
 	function.filename = key[1];
-	/* Go's compiler tells calls apart by their distance from it. */
+	/* Go's profile-guided optimisation identifies a call by its offset from the start line. */
 	function.start_line = key[2] == UNKNOWN_START_LINE ? 0 : key[2];
 	if (function.id > known)
 		PUT_ENTRY(encoder, function, &function);

@@ -3,7 +3,7 @@
 
 #include "report/labels.h"
 
-/* The CPU would multiply the samples, so it goes out only on request. */
+/* A label for the CPU would multiply the number of samples, so it is written only on request. */
 #define PPROF_DEFAULT_LABELS            \
 	((LABEL_BIT(LABEL_COUNT) - 1) & \
 	 ~(LABEL_BIT(LABEL_CPU) | LABEL_BIT(LABEL_ADVICE) | LABEL_BIT(LABEL_ANCESTORS)))

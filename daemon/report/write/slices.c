@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "profile/waits.h"
 
-/* A capture's row has the time at which it ended, and one of the history that of its middle. */
+/* A row's time is the end of its slice in a capture, but the middle in the history. */
 static struct span time_of(const struct profile *profile, const struct row *row)
 {
 	int64_t length = profile->info.unit == WEIGHT_NANOSECONDS

@@ -11,5 +11,5 @@ void put_table_heading(const struct report *report, FILE *out);
 int column_width(const struct measure *measure, double largest);
 /* How many of `count` rows --limit lets through. */
 size_t rows_to_show(const struct output_options *options, size_t count, size_t by_default);
-/* The same for a table, which says so if that is not all. */
+/* The same, and prints "Showing N of M" if rows are left out. */
 size_t announce_rows(const struct report *report, size_t count, const char *noun, FILE *out);

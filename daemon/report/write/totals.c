@@ -179,7 +179,7 @@ bool report_shows_totals(const struct report *report)
 {
 	if (profile_types[report->whole->info.type].has_bins)
 		return false;
-	/* The counts have no stacks, so nothing can be said of them once stacks are filtered. */
+	/* Exact counts have no stacks, so they cannot be shown if stacks are filtered. */
 	for (size_t i = 0; i < report->whole->totals.count; i++)
 		if (!total_is_mark(&report->whole->totals.items[i]))
 			return !filter_is_set(&report->options->filter);

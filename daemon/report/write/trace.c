@@ -20,7 +20,7 @@ struct track {
 	char **names; /* The profile's strings as JSON, once needed. */
 	uint32_t pid, tid;
 	int64_t time;
-	const struct row *labelled; /* The open state has its labels. */
+	const struct row *labelled; /* The row whose labels the open state shows. */
 	const char *state; /* NULL if nothing is open. */
 	struct stack stack;
 	bool has_waker;
@@ -80,7 +80,7 @@ static uint32_t name_at(const struct profile *profile, struct stack stack, size_
 	return profile_frame(profile, stack.frames[depth])->name;
 }
 
-/* Ends the object. */
+/* Also closes the braces of "args" and of the event. */
 static void put_stack_argument(struct track *track, struct stack stack, const char *key,
                                bool is_reversed)
 {
@@ -134,7 +134,7 @@ static void put_slice(struct track *track, const struct slice *slice)
 	const char *state = slice_state(profile, slice);
 	size_t shared = 0;
 
-	/* Samples stand for more than their moment, so they can overlap, or leave a sliver. */
+	/* A sample is widened to a span, so slices can overlap, or leave a tiny gap to bridge. */
 	if (slice->time.end <= track->time)
 		return;
 	if (slice->time.start - track->time > MAX(profile->info.period / 2, MILLISECOND)) {
@@ -159,7 +159,7 @@ static void put_slice(struct track *track, const struct slice *slice)
 	track->time = slice->time.end;
 }
 
-/* Its last frame is its name. */
+/* An instant, such as a crash. The leaf frame is its name. */
 static void put_instant(struct track *track, const struct row *row)
 {
 	struct stack stack = profile_stack(track->profile, row->stack);

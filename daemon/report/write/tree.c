@@ -19,7 +19,7 @@ struct tree {
 	const struct report *report;
 	VECTOR(struct node) nodes; /* In the order of their starts. */
 	struct intern pids;
-	VECTOR(uint32_t) latest; /* The last node with each of those. */
+	VECTOR(uint32_t) latest; /* For each of `pids`, its latest node. */
 	VECTOR(uint32_t) earlier; /* For each node, the one before it with the same pid. */
 };
 
@@ -119,7 +119,7 @@ static int longest_first(const void *left, const void *right, void *context)
 	return COMPARE(other.end - other.start, one.end - one.start);
 }
 
-/* The processes that took longest, with their ancestors. Gives their number. */
+/* Links the longest-lived processes and their ancestors into the tree. Returns their number. */
 static size_t link_shown(struct tree *tree)
 {
 	struct node *nodes = tree->nodes.items;

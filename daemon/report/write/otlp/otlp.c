@@ -77,7 +77,7 @@ static void add_label(struct encoder *encoder, enum label label, uint32_t id)
 	add_attribute(encoder, conventions[label].key ?: key, value);
 }
 
-/* A shorter one is more likely a number of the program's own than OpenTelemetry's id. */
+/* Takes only an id of full length: a shorter value is more likely the program's own number. */
 static bool take_id(struct key_value pair, const char *key, uint8_t *id, size_t size)
 {
 	return text_equal(pair.key, key) && strlen(pair.value) == 2 * size &&
@@ -178,7 +178,7 @@ static Otlp__ValueType value_type(struct encoder *encoder, const char *name, enu
 	return type;
 }
 
-/* Messages that are laid end to end read as one, so each value only has to follow the rest. */
+/* Concatenated protobuf messages parse as one, so each value is appended to its packed sample. */
 static ProtobufCBinaryData *pack_samples(struct encoder *encoder, const struct resource *resource,
                                          struct buffer *bytes)
 {
@@ -292,7 +292,7 @@ static void put_resource(struct encoder *encoder, uint32_t index, struct span sp
 			: value_type(encoder, info->measure[0] ? info->measure : names->weight,
 	                             info->unit);
 
-	/* Pyroscope names a profile by its period's type, but off-CPU time by its lack. */
+	/* Pyroscope names a profile by its period type, and knows off-CPU time by having none. */
 	if (info->type != PROFILE_OFFCPU || encoder->options->shows_counts) {
 		period_type = value_type(encoder, names->weight, info->unit);
 		profile.period_type = &period_type;
@@ -333,7 +333,7 @@ size_t otlp_encode(const struct profile *profile, const struct otlp_options *opt
 	if (profile->covered.count > 0)
 		span = (struct span){profile->covered.items[0].start,
 		                     profile->covered.items[profile->covered.count - 1].end};
-	/* Pyroscope files CPU time as such only if it comes as samples of one period. */
+	/* Pyroscope recognises CPU time only if it comes as counts of samples with one period. */
 	encoder.counts_periods = profile->info.type == PROFILE_CPU && profile->info.period > 0;
 	otlp_tables_init(&encoder.tables, encoder.profile);
 	add_link(&encoder.tables, (struct trace_ids){0});

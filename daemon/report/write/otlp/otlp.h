@@ -16,11 +16,11 @@
 #define OTLP_ID_SIZE 16
 
 struct otlp_options {
-	uint32_t labels; /* Those that samples carry, as bits by enum label. A row's own always go.
-	                  */
+	/* Those that samples carry, as bits by enum label. Custom labels are always written. */
+	uint32_t labels;
 	struct root_keys roots; /* Labels that become root frames. */
-	struct key_value_list
-		resource; /* More attributes. The first of a key wins, also over ours. */
+	/* Extra resource attributes. A key's first value wins, even over Ember's own. */
+	struct key_value_list resource;
 	uint8_t *profile_id; /* NULL for none. Only for rows of one resource. */
 	bool shows_counts; /* In place of weights. */
 };

@@ -80,7 +80,7 @@ static int32_t add_mapping(struct otlp_tables *tables, const struct frame *frame
 
 	if (!module.path)
 		return 0;
-	/* Generated code has a token of its process there. */
+	/* For generated code this is not a build id, but a token for the process. */
 	if (frame->kind == FRAME_JIT)
 		module.build_id = 0;
 

@@ -26,7 +26,7 @@ int32_t otlp_add_stack(struct otlp_tables *tables, struct stack stack);
 
 /* Writes the part of a request that is the dictionary. Nothing may be added afterwards. */
 void otlp_put_tables(struct otlp_tables *tables, FILE *out);
-/* Requests that are laid end to end read as one. */
+/* May be called repeatedly: concatenated protobuf messages parse as one request. */
 void otlp_put_request(const Otlp__Request *request, FILE *out);
 
 static inline Otlp__Value otlp_text(const char *text)

@@ -5,7 +5,7 @@
 #include "base/huge_pages.h"
 #include "model/budget.h"
 
-/* A box's size class is how often its extent must be doubled to reach the whole. */
+/* A box's size class is log2 of the whole graph's width over its own. */
 #define SIZE_CLASSES 64
 
 /*
@@ -109,7 +109,7 @@ struct flame flame_of(const struct view *view)
 	/* The first sweep only counts the boxes of each size. */
 	run_sweep(&sweep);
 	size_t total = 0;
-	/* Sorting them takes as much again. */
+	/* Leave memory for sorting the boxes, which takes as much again. */
 	size_t most = MIN(FLAME_MAX_BOXES, budget_large_slot() / 8 / sizeof(struct box));
 	for (int class = 0; class < SIZE_CLASSES; class ++) {
 		total += sweep.size_counts[class];

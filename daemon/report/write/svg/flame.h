@@ -12,11 +12,11 @@ struct box {
 	uint32_t first_path; /* In sorted order. */
 	double start; /* The extent of all that lies to its left. */
 	double self;
-	struct amount amount; /* With all that it calls. */
+	struct amount amount; /* Including its callees. */
 };
 
 struct flame {
-	VECTOR(struct box) boxes; /* Each comes right before those that it calls. */
+	VECTOR(struct box) boxes; /* In preorder: a box, then its callees. */
 	size_t omitted;
 };
 

@@ -15,7 +15,7 @@ static const struct shade running[SHOWN_KIND_COUNT] = {
 	[SHOWN_ROOT] = {215, 4, 0.24, 0.78},   [SHOWN_UNNAMED] = {22, 6, 0.18, 0.74},
 };
 
-/* These replace the entries above. */
+/* These two palettes fall back on `running` for the kinds that they lack. */
 static const struct shade waiting[SHOWN_KIND_COUNT] = {
 	[FRAME_NATIVE] = {207, 8, 0.80, 0.73},  [FRAME_KERNEL] = {246, 7, 0.68, 0.81},
 	[FRAME_INLINED] = {207, 8, 0.80, 0.87}, [FRAME_MARKER] = {335, 0, 0.60, 0.82},

@@ -299,7 +299,7 @@ static void put_module(const char *line, FILE *out)
 	}
 }
 
-/* In whole seconds, and without its length: the line on quality has that. */
+/* The range in whole seconds. Its length is cut off, since the quality line has that. */
 static struct span_text describe_range(const struct profile *profile)
 {
 	struct span span = summary_span(profile);
