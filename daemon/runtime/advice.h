@@ -6,7 +6,7 @@
 
 #include "model/advice.h"
 
-/* After the bit come the other members of struct advice. */
+/* X(id, bit, then the remaining members of struct advice). */
 /* clang-format off */
 #define ADVICE(X) \
 	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", GAP_JIT_NO_FRAME_POINTER, false, \

@@ -35,7 +35,7 @@ void attach_target_deinit(struct attach_target *target)
 	close_scoped(&target->root);
 }
 
-/* A runtime trusts only its own user, and the files that follow are that user's to tamper with. */
+/* A runtime accepts only its own user, who can also tamper with the files that are opened next. */
 static int become_its_user(const struct attach_target *target, struct error *error)
 {
 	uid_t user = target->credentials.user;
@@ -61,7 +61,7 @@ static int enter_its_tmp(const struct attach_target *target, struct error *error
 	return 0;
 }
 
-/* It would write through a link, and would hang on a FIFO with its compilers locked. */
+/* The runtime would follow a link, and would hang on a FIFO with its compilers locked. */
 int attach_check_map(const struct attach_target *target, bool must_exist, struct error *error)
 {
 	AUTO_FREE char *name = format_text("perf-%u.map", target->credentials.inner_pid);

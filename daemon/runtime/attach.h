@@ -1,5 +1,4 @@
-/* For a helper that asks one process to write its perf map, over a socket in that process's /tmp.
- */
+/* For a helper that asks a process to write its perf map, over a socket in that process's /tmp. */
 #pragma once
 
 #include "base/error.h"
@@ -17,8 +16,8 @@ int attach_target_init(struct attach_target *target, uint32_t pid, int64_t seen_
                        struct error *error);
 void attach_target_deinit(struct attach_target *target);
 
-/* Becomes its user for good, enters its /tmp, and checks that it can safely write its map there. */
+/* Switches to the target's user for good, enters its /tmp, and checks that its map path is safe. */
 int attach_enter(const struct attach_target *target, struct error *error);
 int attach_check_map(const struct attach_target *target, bool must_exist, struct error *error);
-/* A socket to this very process, or -1. */
+/* Connects to the socket `name`. -1 if that fails, or if the peer is not the target. */
 int attach_connect(const struct attach_target *target, const char *name);

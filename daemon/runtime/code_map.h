@@ -9,7 +9,7 @@
 #include "process/roots.h"
 #include "runtime/runtime.h"
 
-/* What a reader may know of the process, taken while its tables hold still. */
+/* What a reader may know of the process, gathered while the collector's tables cannot change. */
 struct code_map_inputs {
 	struct roots *roots;
 	struct lineage lineage;
@@ -32,7 +32,7 @@ struct code_map {
 	uint64_t mounts[2]; /* Of the files that it holds open. */
 };
 
-/* A frame as the unwinder meets it; or without one, the type of an object that was allocated. */
+/* Asks about a frame being unwound; or, if `frame` is NULL, about an allocated object's `type`. */
 struct frame_query {
 	const struct user_state *state;
 	const struct walk_frame *frame;
@@ -58,17 +58,17 @@ struct code_reader {
 	                 struct code_description *ret);
 
 	/*
-	 * These replace `find`, `read` and `describe` where an address alone does not tell a frame.
-	 * A number stands for a rule and its frames, if any, until `changes` rises. Finding does no
-	 * I/O, and succeeds after reading. Describing sets the rule even if there is no frame.
+	 * These replace `find`, `read` and `describe` where an address alone does not identify a
+	 * frame. `find_frame` does no I/O, and succeeds after `read_frame`. The number that it
+	 * gives stands for an unwind rule and its frames, if any, until `changes` rises.
+	 * `describe_frame` sets the rule even if there is no frame.
 	 */
 	bool (*find_frame)(struct code_map *map, const struct frame_query *query, uint64_t *ret);
 	void (*read_frame)(struct code_map *map, const struct frame_query *query);
 	bool (*describe_frame)(const struct code_map *map, uint64_t number, unsigned depth,
 	                       struct code_description *ret);
 
-	/* The whole name of a sample's thread, or NULL. As above, finding succeeds after reading.
-	 */
+	/* Gives a thread's full name, or NULL. `find_thread` succeeds after `read_thread`. */
 	bool (*find_thread)(const struct code_map *map, const struct raw_sample *sample,
 	                    const char **ret);
 	void (*read_thread)(struct code_map *map, const struct raw_sample *sample);
@@ -79,5 +79,5 @@ static inline bool runtime_names_threads(uint8_t runtime)
 	return runtimes[runtime]->reader && runtimes[runtime]->reader->find_thread;
 }
 
-/* Of perf maps and jitdumps. It attaches to any process, with no inputs and no I/O. */
+/* The reader of perf maps and jitdumps. It attaches to any process, with no inputs and no I/O. */
 extern const struct code_reader jit_map_reader;

@@ -72,8 +72,10 @@ bool frame_cache_find(struct code_map *map, const struct frame_query *query, uin
 	if (!frame->unit)
 		return true;
 	const struct code_unit *unit = RECORD_FIND(cache->units, frame->unit);
-	/* Once the process has gone nothing can be checked, and code that was being freed is
-	 * unsure. */
+	/*
+	 * After the process has exited, a unit cannot be checked again. If the process was seen to
+	 * free code, an unchecked frame gets its unsure name.
+	 */
 	bool is_checked = unit->checked_at >= query->time;
 	if (query->time < unit->since || (!is_checked && cache->freed_at))
 		*ret = frame->unsure_number;

@@ -1,7 +1,7 @@
 /*
- * What a runtime's own reader has found at each address, for one whose code does not move. A unit
- * is code that may be freed as a whole, such as a module. It is read again after the samples that
- * it is in, and names only those that lie between two readings which agree.
+ * Caches what a runtime's own reader found at each address, for runtimes whose code does not move.
+ * A unit is code that may be freed as a whole, such as a module. A unit is read again after each
+ * sample in it, and its names apply only to samples between two readings that agree.
  */
 #pragma once
 
@@ -33,9 +33,10 @@ struct frame_cache {
 
 struct found_frame {
 	struct code_description description;
-	uint64_t unit,
-		identity; /* Its start and a hash of what it holds; 0 if it is never freed. */
-	const char *unsure_name; /* For a sample that it may be newer than. NULL for [unknown]. */
+	/* The start of the frame's unit, and a hash of its contents; 0 if it is never freed. */
+	uint64_t unit, identity;
+	/* The name to use if the code may be newer than the sample. NULL for [unknown]. */
+	const char *unsure_name;
 	bool is_old; /* The first reading of its unit holds for earlier samples too. */
 };
 
@@ -45,7 +46,7 @@ void frame_cache_update(struct code_map *map, const struct code_map_inputs *inpu
 size_t frame_cache_memory(const struct code_map *map);
 void frame_cache_forget(struct code_map *map);
 bool frame_cache_find(struct code_map *map, const struct frame_query *query, uint64_t *ret);
-/* A description without a name or a gap reason is a rule alone. */
+/* A description with neither a name nor a gap reason gives only an unwind rule, and no frame. */
 bool frame_cache_describe(const struct code_map *map, uint64_t number, unsigned depth,
                           struct code_description *ret);
 

@@ -7,8 +7,8 @@
 #include "base/buffer.h"
 
 struct credentials {
-	uint32_t inner_pid; /* As the process knows itself. */
-	uint32_t inner_tid; /* The same for the thread that was asked. */
+	uint32_t inner_pid; /* Its pid in its own pid namespace. */
+	uint32_t inner_tid; /* Likewise, the id of the thread that was looked up. */
 	bool is_nested; /* It is in a pid namespace below that of /proc. */
 	uid_t real_user, user;
 	gid_t group;

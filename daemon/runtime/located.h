@@ -1,7 +1,8 @@
 /*
- * For a runtime that names a function by up to three texts. It writes one step, which follows an
- * address to them. That gives the walk its fingerprints, BPF its excerpts, and the collector its
- * summaries.
+ * Helpers for a runtime that names a function by up to three strings: owner, name and file. The
+ * runtime supplies one `locate` step, which finds these from the function's address. That one step
+ * yields the walk's fingerprints, BPF's excerpts (copies of the memory that it read), and the
+ * collector's summaries.
  */
 #pragma once
 
@@ -27,7 +28,7 @@ SHARED_FUNCTION void note_read(struct walk_state *walk, __u64 address, __u64 siz
 	walk->located.reads[index % MOST_NOTED_READS] = (struct excerpt){address, size};
 }
 
-/* Into the walk's copy. */
+/* Reads into `walk->copy`, and notes the read so that it can be sent as an excerpt. */
 SHARED_FUNCTION bool copy_noted(struct walk_state *walk, __u64 address, __u64 size)
 {
 	note_read(walk, address, size);
@@ -45,7 +46,7 @@ SHARED_FUNCTION void add_to_fingerprint(struct walk_state *walk, __u64 value)
 	walk->located.fingerprint = mix(walk->located.fingerprint, value);
 }
 
-/* Of a text that the runtime has no hash for. It overwrites the walk's copy. */
+/* Hashes the end of a string that the runtime keeps no hash for. Overwrites `walk->copy`. */
 SHARED_FUNCTION __u64 hash_of_ending(struct walk_state *walk, __u64 address, __u64 size)
 {
 	__u64 hashed = lesser(size, HASHED_WORDS * sizeof(__u64));
@@ -59,7 +60,7 @@ SHARED_FUNCTION __u64 hash_of_ending(struct walk_state *walk, __u64 address, __u
 	return hash;
 }
 
-/* The fingerprint is of contents, since freed code's addresses are soon those of other code. */
+/* The fingerprint uses contents, not addresses, since freed code's addresses are soon reused. */
 SHARED_FUNCTION void set_text(struct walk_state *walk, int which, __u64 address, __u64 size)
 {
 	size = lesser(size, LONGEST_LOCATED_TEXT);

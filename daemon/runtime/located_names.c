@@ -31,7 +31,7 @@ bool located_summarise(const struct token_source *source, const struct frame_tok
 			return false;
 		buffer_append(summary, text, strlen(text) + 1);
 	}
-	/* A process that runs on may have freed them meanwhile. */
+	/* A live process may have freed the strings meanwhile, so check again. */
 	return !source->memory.id || located_check(source, token, locate, &located);
 }
 

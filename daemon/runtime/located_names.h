@@ -3,15 +3,14 @@
 
 #include "runtime/runtime.h"
 
-/* Runs a runtime's locating step. False unless it finds the function that the token was taken of.
- */
+/* Runs a runtime's `locate` step. False unless the function still has the token's fingerprint. */
 bool located_check(const struct token_source *source, const struct frame_token *token,
                    int (*locate)(__u64 address), struct located_function *ret);
 /* The same, and appends the texts in their order, each with a closing NUL. */
 bool located_summarise(const struct token_source *source, const struct frame_token *token,
                        int (*locate)(__u64 address), struct buffer *summary);
 
-/* The file of a function that the runtime has in C. Tables of waits pass over it. */
+/* The file name for a runtime's built-in C functions. Tables of waits skip such frames. */
 #define BUILT_IN_FILE "<built-in>"
 
 /* "Cart::total (cart.pm)", or without a file the function alone. */

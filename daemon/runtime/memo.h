@@ -1,4 +1,4 @@
-/* What a runtime remembers of one process between lookups. It may be emptied between any two. */
+/* A runtime's key-value cache for one process. It may be emptied between any two lookups. */
 #pragma once
 
 #include "base/cursor.h"

@@ -4,11 +4,11 @@
 #include "base/cursor.h"
 
 struct process_memory {
-	struct cursor
-		excerpts; /* Of struct excerpt, each before its bytes. They are tried first. */
+	/* Copies of its memory, tried first: each is a struct excerpt and then its bytes. */
+	struct cursor excerpts;
 	uint32_t id; /* A process or thread to read the rest from, which may block; or 0. */
-	const int *file; /* Or a descriptor, whose offsets stand for addresses. Zeros follow its
-	                    end. */
+	/* Or a file to read instead, with offsets as addresses. Past its end are zeros. */
+	const int *file;
 };
 
 /* All of it or nothing. */

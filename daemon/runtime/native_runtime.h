@@ -1,7 +1,7 @@
 /*
- * A native runtime is compiled into its programs, so their files give their frames. It keeps labels
- * and a heap of its own, though. Each is a folder here and a line in ember/runtime_table.h, apart
- * from the other runtimes since its program may embed one of those.
+ * A native runtime is compiled into its programs, so their ELF files are enough to name the frames.
+ * But it keeps its own labels and heap. Each has a folder here and a line in ember/runtime_table.h.
+ * They are listed apart from other runtimes, since one program may contain both kinds.
  */
 #pragma once
 
@@ -26,5 +26,5 @@ NATIVE_RUNTIMES(DECLARE_NATIVE_RUNTIME)
 struct label_source native_find_labels(struct binary *binary);
 span_heap_finder native_find_heap;
 heap_records_reader native_heap_records;
-/* How many frames lead up to the call into its allocator. Its own profiles end there too. */
+/* The stack's depth without the runtime's own frames at the leaf, as in the runtime's profiles. */
 size_t native_frames_before_allocator(const struct profile *profile, struct stack stack);

@@ -5,8 +5,7 @@
 #include "base/text.h"
 #include "binary/code/callees.h"
 
-/* Every new frame is tried against every list, so a pattern's plain start rules most of them out.
- */
+/* Every new frame is tried against every list, so check the literal prefix before fnmatch(). */
 static bool is_listed(const char *patterns, const char *name)
 {
 	char pattern[64];
@@ -54,7 +53,7 @@ struct interpreter_file runtime_identify(uint8_t runtime, struct binary *binary,
 	struct interpreter_file file = {{.runtime = runtime}, .code_shift = shift};
 	struct elf_range block = binary_segment(binary, PT_TLS);
 
-	/* Frames on the native stack lead to all else, so that file need not be found in memory. */
+	/* With `read_slots` all is reached from the stack, so the file need not be located. */
 	if (!runtimes[runtime]->read_slots)
 		file.layout.dynamic = binary_segment(binary, PT_DYNAMIC).start;
 	file.layout.thread_local_size = MIN(block.end - block.start, UINT16_MAX);
@@ -112,7 +111,7 @@ struct runtime_frame runtime_of_frame(const char *function, const char *path)
 
 	if (sign || runtime->gap == GAP_RUNTIME_UNSUPPORTED)
 		return (struct runtime_frame){owner, sign ?: SIGN_FILE};
-	/* Linked into another program. Of two that share functions, the first is the original. */
+	/* A runtime linked into another program. If several match, the first is the original. */
 	for (size_t number = 1; number < RUNTIME_COUNT; number++)
 		if (sign_of(runtimes[number], function))
 			return (struct runtime_frame){number, sign_of(runtimes[number], function)};

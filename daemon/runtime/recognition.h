@@ -14,8 +14,7 @@ struct runtime_code {
 struct runtime_code runtime_classify(const char *function, struct unwind_rule *rule);
 /* Has a runtime look at a file. Blocks. */
 struct interpreter_file runtime_identify(uint8_t runtime, struct binary *binary, uint64_t shift);
-/* For `identify`: notes a loop, its cold part and the rule of its body. Gives its largest callee.
- */
+/* For `identify`: notes a loop, its cold part and its unwind rule. Gives its largest callee. */
 struct elf_addr runtime_note_loop(struct binary *binary, struct elf_addr loop, const char *name,
                                   struct interpreter_file *file);
 /* The name of the function around `at`, if it is one that `identify` has found; or NULL. */
@@ -23,7 +22,7 @@ const char *runtime_found_function(struct binary *binary, const struct interpret
                                    struct elf_addr at);
 struct runtime_code runtime_classify_unnamed(const char *path, const struct unwind_rule *rule);
 
-/* What a frame says about the stack that it is in. A later one is surer. */
+/* How strongly a frame shows that its stack runs a runtime's code, weakest first. */
 enum runtime_sign {
 	SIGN_NONE,
 	SIGN_FILE,

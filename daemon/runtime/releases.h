@@ -1,8 +1,8 @@
 /*
- * A runtime's NAME_releases.h has a line of offsets for each release, which tests/layouts.py writes
- * from that release's headers. In NAME_layout.h, each member's comment tells it what to ask for:
- * a member of a type, "sizeof" and a type, or a constant; and after "|" what to try next. One that
- * a release lacks is 0.
+ * A runtime's NAME_releases.h has a line of offsets for each release, which tests/layouts.py
+ * generates from that release's headers. The script reads the comment on each member in
+ * NAME_layout.h, which names a member of a type, "sizeof" and a type, or a constant; "|" separates
+ * alternatives. A value that a release lacks is 0.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 #include "model/interpreter.h"
 
-/* A line opens with these. A variant is a build option, or the first patch that it holds for. */
+/* Each line's first two fields. `variant` is a build option, or the first patch that it fits. */
 struct release {
 	__u16 version, variant;
 };

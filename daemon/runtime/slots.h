@@ -1,6 +1,6 @@
 /*
- * Some runtimes keep every frame on the native stack. Their tokens come from the slots of each
- * frame of the native walk. A snapshot only adds what those pointed at, in case that moves.
+ * Some runtimes keep every frame on the native stack. Their tokens are made from the stack slots of
+ * each unwound frame. A snapshot only adds what the slots pointed at, since that may move later.
  */
 #pragma once
 
@@ -22,13 +22,13 @@ struct slot_frame {
 
 struct slot_token {
 	struct frame_token token;
-	uint64_t evidence[EVIDENCE_WORDS]; /* The runtime's own, for `summarise` to check. */
+	uint64_t evidence[EVIDENCE_WORDS]; /* Any data that `summarise` needs for its checks. */
 };
 
 /* It starts zeroed, which leaves the frame as it is. */
 struct slot_tokens {
-	bool replaces_frame; /* Or else the tokens' frames are its callers. */
-	bool yields_to_map; /* A JIT map's name for the frame is better. */
+	bool replaces_frame; /* If false, the native frame stays, and the tokens are its callers. */
+	bool yields_to_map; /* If a JIT map names the frame, the tokens are ignored. */
 	size_t count;
 	struct slot_token items[TOKENS_PER_FRAME]; /* Innermost first. */
 };

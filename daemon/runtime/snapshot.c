@@ -39,7 +39,7 @@ size_t measure_walked(struct object_copy *copy, __u64 address)
 	size_t length = 0;
 	char byte;
 
-	/* An excerpt ends with the text, and a mapping may. */
+	/* The string may end with its excerpt or mapping, so fall back to reading single bytes. */
 	if (read_walked(copy, sizeof(*copy), address))
 		return strnlen((const char *)copy, sizeof(*copy) - 1);
 	while (length + 1 < sizeof(*copy) && READ_USER(byte, address + length) && byte)

@@ -12,21 +12,21 @@ struct snapshot {
 
 /* False if the sample has none. */
 bool snapshot_read(const struct raw_sample *sample, struct snapshot *ret);
-/* Likewise, but only one whose tokens are of interpreted frames. */
+/* Likewise, but also false unless the snapshot's tokens are interpreted frames. */
 bool snapshot_of(const struct raw_sample *sample, struct snapshot *ret);
 
-/* Until the end of its scope, a runtime's steps read that memory on this thread. */
+/* Until walk_end(), the walk steps that run on this thread read from `memory`. */
 struct walk_state *walk_begin(const struct interpreter_layout *layout, uint64_t bias,
                               const struct process_memory *memory);
 void walk_end(struct walk_state **walk);
 #define AUTO_WALK __attribute__((cleanup(walk_end)))
 
-/* Appends it as BPF would have sent it, but without excerpts; or nothing, if there is no frame. */
+/* Appends a snapshot like BPF's but without excerpts; or nothing, if there is no frame. */
 void snapshot_walk(const struct interpreter_layout *layout, uint64_t bias,
                    const struct process_memory *memory, uint64_t thread_pointer,
                    struct buffer *out);
 /* Whether a thread that was read from outside has not run since. Blocks. */
 bool sample_is_still_asleep(const struct raw_sample *sample);
-/* BPF can walk a thread only while it runs. Appends nothing if it has run since. Blocks. */
+/* Walks a sleeping thread, which BPF cannot. Appends nothing if it has run since. Blocks. */
 void snapshot_walk_asleep(const struct interpreter_layout *layout, uint64_t bias,
                           const struct raw_sample *sample, struct buffer *out);

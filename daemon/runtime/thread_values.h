@@ -3,7 +3,10 @@
 
 #include "runtime/walk.h"
 
-/* The first 32 values, from the thread pointer. glibc has a serial number before each value. */
+/*
+ * Offsets from the thread pointer. glibc keeps the first 32 thread-specific values there, each
+ * after a serial number.
+ */
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
 #define GLIBC_VALUES (-0x740 + 0x110)
 #define TLS_VECTOR 0
@@ -17,8 +20,7 @@
 SHARED_FUNCTION __u64 thread_value(struct walk_state *walk, __u64 key)
 {
 #ifdef MUSL_VALUES_POINTER
-	/* Where glibc has the thread pointer once more, musl has the previous and the next thread.
-	 */
+	/* Detect musl: it has thread list links where glibc repeats the thread pointer. */
 	if (peek(walk, walk->thread_pointer + 16) != walk->thread_pointer ||
 	    peek(walk, walk->thread_pointer + 24) == walk->thread_pointer)
 		return peek(walk, peek(walk, walk->thread_pointer + MUSL_VALUES_POINTER) + 8 * key);
@@ -30,9 +32,9 @@ SHARED_FUNCTION __u64 thread_value(struct walk_state *walk, __u64 key)
 #define BLOCK_WORDS 31
 
 /*
- * Defines find_NAME_local(), for a thread-local variable that has no symbol. It offers each word of
- * each file's block to `accept`, a step that must leave the walk's copy alone. The hint is the
- * block.
+ * Defines find_NAME_local(), which searches for a thread-local variable that has no symbol. It
+ * passes each word of each file's TLS block to `accept`, a step that must not change `walk->copy`.
+ * `walk->hint` remembers the index of the block that matched.
  */
 #define DEFINE_THREAD_LOCAL_SEARCH(name, accept)                                      \
 	WALK_STEP int ember_##name##_try_block(__u64 index)                           \

@@ -1,6 +1,7 @@
 /*
- * Reads a runtime's structures field by field. A miss fetches a window, since a system call costs
- * more than the bytes. As with a cursor, a read that fails gives zeros and sets a sticky flag.
+ * Reads a runtime's structures field by field, through a small cache. A miss fetches a whole window
+ * of bytes, since the system call costs more than the copying. As with a cursor, a read that fails
+ * gives zeros and sets a sticky flag.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #define VM_WINDOWS 8
 #define VM_WINDOW_SIZE 1024
 
-/* Made for one lookup, so that nothing in it grows old. Only `source` has to be set. */
+/* Meant to last for one lookup, so that its cache never goes stale. Only `source` has to be set. */
 struct vm_memory {
 	struct process_memory source;
 	bool failed;

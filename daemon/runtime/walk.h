@@ -15,7 +15,7 @@
 
 #define WALK_STEP __noinline
 #define read_walked(to, size, address) (bpf_probe_read_user(to, size, (void *)(address)) == 0)
-/* The length of a C string, which is cut to fit the copy that it is read into. */
+/* Reads a C string into `copy`, truncating it to fit, and gives its length. */
 #define measure_walked(copy, address)                                                          \
 	({                                                                                     \
 		long size = bpf_probe_read_user_str(copy, sizeof(*(copy)), (void *)(address)); \
@@ -84,8 +84,7 @@ SHARED_FUNCTION void keep_tokens(struct walk_state *walk, __u16 count)
 	walk->head.size = sizeof(walk->head) + count * sizeof(struct frame_token);
 }
 
-/* For a step that has reached the outermost frame. What runs in no loop is left to native frames.
- */
+/* Ends a walk that reached the root. Drops tokens after the last anchor, which run in no loop. */
 SHARED_FUNCTION int end_whole(struct walk_state *walk)
 {
 	keep_tokens(walk, walk->anchored);
@@ -94,8 +93,8 @@ SHARED_FUNCTION int end_whole(struct walk_state *walk)
 }
 
 /*
- * For a step that moves on to `next`. A chain that comes back to `*witness` is a circle, of which
- * only the leaf is sure.
+ * Whether the walk may go on to `next`. `witness` holds an earlier frame and a step count, to
+ * detect cycles (Brent's method). After a cycle only the leaf is trusted.
  */
 SHARED_FUNCTION int may_go_on(struct walk_state *walk, __u64 next, __u64 *witness)
 {
@@ -112,8 +111,7 @@ SHARED_FUNCTION int may_go_on(struct walk_state *walk, __u64 next, __u64 *witnes
 	return 0;
 }
 
-/* Defines ember_NAME_steps(), and walk_NAME(), which takes steps until ember_NAME_step() gives 0.
- */
+/* Defines ember_NAME_steps(), and walk_NAME(), which calls ember_NAME_step() until it gives 0. */
 #define DEFINE_STEPS(name)                                                 \
 	WALK_STEP int ember_##name##_steps(void)                           \
 	{                                                                  \

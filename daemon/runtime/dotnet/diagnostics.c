@@ -24,7 +24,7 @@ struct message {
 	uint32_t value;
 };
 
-/* The name ends with a key that tells the process from an earlier one with its pid. */
+/* The socket's name ends with a key against pid reuse, so try each name with the right prefix. */
 static int connect_to(const struct attach_target *target)
 {
 	AUTO_FREE char *start = format_text("dotnet-diagnostic-%u-", target->credentials.inner_pid);

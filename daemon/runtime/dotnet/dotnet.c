@@ -87,7 +87,7 @@ static size_t memory(const struct code_map *map)
 	return frame_cache_memory(map) + ((const struct dotnet *)map)->unpacked;
 }
 
-/* In .NET 8 a generic type belongs to the module of its arguments, and has a slot for its own. */
+/* In .NET 8 a generic type points at its arguments' module, and keeps its own in an extra slot. */
 static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 {
 	uint16_t flags = vm_u16(vm, type + TYPE_FLAGS);
@@ -95,14 +95,13 @@ static uint64_t module_of(struct vm_memory *vm, unsigned version, uint64_t type)
 	if (version > 8 || !(flags & HAS_MODULE_SLOT))
 		return vm_u64(vm, type + TYPE_MODULE);
 	uint64_t slot = __builtin_popcount(flags & (HAS_MODULE_SLOT - 1));
-	/* All but two slots follow the table of virtual methods, which has a word for every eight.
-	 */
+	/* All but two slots follow the virtual method table, which has a word per eight methods. */
 	if (slot >= 2)
 		slot += (vm_u16(vm, type + TYPE_VIRTUALS) + 7) / 8;
 	return vm_u64(vm, type + TYPE_SLOTS + 8 * slot);
 }
 
-/* Its own, or else that of the oldest. */
+/* The cache entry for `image`, or else the oldest entry, to be reused. */
 static struct known_module *place_of_module(struct dotnet *dotnet, uint64_t image)
 {
 	for (size_t i = 0; i < REMEMBERED_MODULES; i++)
@@ -142,7 +141,7 @@ static void seek_pdb(struct dotnet *dotnet, struct known_module *module, struct 
 		module->pdb_path = pdb_locate(dotnet->cache.pid, module->image);
 }
 
-/* A file is not kept open, since that would keep its mount busy. */
+/* The PDB file is not kept open, since that would keep its mount busy. */
 static void find_line(struct dotnet *dotnet, struct known_module *module,
                       const struct managed_code *code, uint32_t row, uint64_t at,
                       struct code_description *ret)
@@ -201,7 +200,7 @@ static uint64_t hash_of(const char *text)
 	return hash;
 }
 
-/* Stubs jump on, and so are never callers. Some, such as the write barrier, are in no map. */
+/* Stubs end in a jump, so they are never callers. Some, like the write barrier, are in no map. */
 static void read_frame(struct code_map *map, const struct frame_query *query)
 {
 	struct dotnet *dotnet = (struct dotnet *)map;

@@ -9,13 +9,13 @@
 #define LONGEST_DESCRIPTOR (64 * KIB)
 #define FIRST_DESCRIBED 10
 
-/* Their descriptors lack these, and no header is shipped. */
+/* .NET 8 and 9 do not publish these offsets in a descriptor, and ship no header. */
 static const struct dotnet_layout undescribed[FIRST_DESCRIBED] = {
 	[8] = {0, 272, 120, 1152, 448},
 	[9] = {0, 280, 120, 984, 448},
 };
 
-/* 0 if it lacks that. A member may come with its type, in a list. */
+/* 0 if the descriptor lacks the member. An entry is an offset, or a list of offset and type. */
 static uint16_t offset_of(const json_t *descriptor, const char *type, const char *member)
 {
 	json_t *value = json_object_get(json_object_get(json_object_get(descriptor, "types"), type),

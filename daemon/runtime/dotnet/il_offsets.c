@@ -11,7 +11,7 @@
 #define PATCHPOINT_LOCALS 8
 #define FIRST_WITH_LONGER_PATCHPOINT 10
 #define SOURCE_BITS 2
-/* Stored offsets begin with those of the epilogue, the prologue, and code without a source. */
+/* The lowest stored values stand for the epilogue, the prologue, and code without a source. */
 #define SPECIAL_OFFSETS 3
 
 enum {
@@ -33,7 +33,7 @@ static uint32_t take_bits(struct bit_reader *in, uint32_t count)
 	return count > 32 ? 0 : word & ((UINT64_C(1) << count) - 1);
 }
 
-/* Three bits to a nibble, the highest first. The fourth says that more follow. */
+/* Each nibble holds three bits of the value, highest first. Its top bit says that more follow. */
 static uint32_t take_number(struct bit_reader *in)
 {
 	uint32_t value = 0, nibble = 8;
@@ -69,8 +69,8 @@ static struct bit_reader moved(struct bit_reader in, int64_t bytes)
 }
 
 /*
- * A sparse array lists its blocks, each of which is a binary tree. A node's left child follows it,
- * and it has the distance to the right one. One without children names the only entry below it.
+ * A sparse array lists its blocks, each of which is a binary tree. A node is followed by its left
+ * child, and stores the distance to its right child. A leaf stores the index of its only entry.
  */
 static bool find_entry(struct bit_reader *in, uint32_t index)
 {

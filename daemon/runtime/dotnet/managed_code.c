@@ -9,7 +9,7 @@
 #define MOST_HANDLERS 256
 #define MOST_PROBES 64
 #define LONGEST_METHOD MIB
-#define FIRST_WITH_POINTERS 10 /* In the map of a code heap. */
+#define FIRST_WITH_POINTERS 10 /* The first .NET whose code heap map holds pointers. */
 #define BYTES_IN_NIBBLE 32
 #define NIBBLES_IN_WORD 8
 
@@ -44,7 +44,7 @@ enum {
 	BUCKET_KEYS = 4,
 };
 
-/* A tree with a byte of the address for each level. The low bit of a link is a flag. */
+/* A radix tree, indexed by one byte of the address at each level. A link's low bit is a flag. */
 static bool find_section(struct vm_memory *vm, uint64_t link, uint64_t at,
                          struct range_section *ret)
 {
@@ -64,8 +64,9 @@ static bool find_section(struct vm_memory *vm, uint64_t link, uint64_t at,
 }
 
 /*
- * A nibble for each 32 bytes of the heap tells where in them a method begins, if one does. From
- * .NET 10 a word that a method covers whole holds that method's start instead. -1 if there is none.
+ * Finds the start of the method at `offset`, or -1. The map has a nibble for each 32 bytes of heap,
+ * which says where in them a method begins, if any. From .NET 10, a map word whose whole range lies
+ * in one method holds that method's start instead.
  */
 static int64_t find_start(struct vm_memory *vm, uint64_t map, uint32_t offset, bool has_pointers)
 {
@@ -105,8 +106,10 @@ static bool find_compiled(struct vm_memory *vm, uint64_t heap, uint64_t at, bool
 	                             at - ret->base, &ret->function) >= 0;
 }
 
-/* By double hashing. The first bucket holds their count, and a value is a pointer without its low
- * bit. */
+/*
+ * Looks in a hash table that uses double hashing. The first bucket holds the number of buckets, and
+ * a value is a pointer shifted right by one bit.
+ */
 static uint64_t method_entered_at(struct vm_memory *vm, uint64_t buckets, uint64_t key)
 {
 	uint32_t count = vm_u32(vm, buckets), hash = key >> 2;
@@ -125,7 +128,9 @@ static uint64_t method_entered_at(struct vm_memory *vm, uint64_t buckets, uint64
 	return 0;
 }
 
-/* A handler has an entry of its own after its method's, and only the method's is in the hash table.
+/*
+ * An exception handler has its own entry in the function table, after its method's. Only the method
+ * is in the hash table, so search backwards for it.
  */
 static void find_precompiled(struct vm_memory *vm, const struct dotnet_layout *layout,
                              uint64_t module, uint64_t at, struct managed_code *ret)

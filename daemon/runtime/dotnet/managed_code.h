@@ -8,8 +8,8 @@ struct managed_code {
 	bool is_collectible; /* It may be freed. */
 	uint64_t method; /* Its descriptor, or 0 for a stub. */
 	uint64_t start, base;
-	uint64_t debug_info; /* 0 for precompiled code, */
-	uint32_t number; /* which has its place among its file's functions instead. */
+	uint64_t debug_info; /* 0 for precompiled code. */
+	uint32_t number; /* For precompiled code: its index among its file's functions. */
 	struct runtime_function function; /* Of a method, or of a handler in it. Zeros for none. */
 };
 

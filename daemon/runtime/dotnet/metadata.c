@@ -41,7 +41,7 @@ enum {
 
 #define IN(table) (UINT64_C(1) << (table))
 
-/* A column that holds a row of one of several tables, and in its low bits which. */
+/* Kinds of index column. Each refers to a row in one of `tables`; its low `tag_bits` say which. */
 static const struct {
 	char letter;
 	uint8_t tag_bits;
@@ -76,9 +76,9 @@ static const struct {
 };
 
 /*
- * The tables lie end to end, so each one's columns are needed. A digit is so many bytes; s, g and b
- * lead into the heaps of strings, GUIDs and blobs; and any other letter is one of those above.
- * A PDB has none of the tables before its own.
+ * The columns of every table, needed because the tables lie end to end. A digit is a size in bytes;
+ * s, g and b are indexes into the heaps of strings, GUIDs and blobs; any other letter is from
+ * `indexes`. A PDB has none of the tables before DOCUMENT.
  */
 static const char *const columns[METHOD_DEBUG_INFORMATION + 1] = {
 	"2sggg",

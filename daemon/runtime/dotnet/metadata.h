@@ -11,7 +11,7 @@ struct metadata_table {
 /* Zeros if it cannot be read. */
 struct metadata {
 	uint64_t strings, blobs;
-	uint8_t string_size, blob_size, type_size, method_size; /* Of an index. */
+	uint8_t string_size, blob_size, type_size, method_size; /* Bytes in each kind of index. */
 	struct metadata_table types, methods, nestings;
 	struct metadata_table documents, method_lines; /* These are in a PDB. */
 	uint8_t symbols_id[16]; /* The same in an assembly and in its PDB. */

@@ -51,7 +51,7 @@ struct buffer pdb_unpack(struct vm_memory *vm, uint64_t image, size_t room)
 		return pdb;
 	AUTO_FREE uint8_t *packed = allocate(data.size, 1);
 	z_stream stream = {packed + 8, data.size - 8, .avail_out = excerpt[1]};
-	/* Memory is read a window at a time, also near the end. */
+	/* Pad the end, since vm_memory reads a whole window at a time. */
 	excerpt[1] += VM_WINDOW_SIZE;
 	pdb.size = pdb.capacity = sizeof(excerpt) + excerpt[1];
 	pdb.data = memcpy(allocate(pdb.size, 1), excerpt, sizeof(excerpt));
@@ -66,7 +66,7 @@ struct buffer pdb_unpack(struct vm_memory *vm, uint64_t image, size_t room)
 struct blob {
 	struct vm_memory *vm;
 	uint64_t at, end;
-	unsigned bits; /* Of the last number. */
+	unsigned bits; /* The width of the number that was read last. */
 };
 
 /* The first byte's high bits give the length: one, two or four bytes. */
@@ -104,7 +104,7 @@ static void name_document(struct vm_memory *vm, const struct metadata *pdb, uint
 {
 	struct blob name =
 		blob_at(vm, pdb, metadata_cell(vm, pdb->documents, document, 0, pdb->blob_size));
-	/* A build on Windows has backslashes. */
+	/* Any separator becomes '/', since a build on Windows has backslashes. */
 	bool has_separator = vm_u8(vm, name.at++);
 	size_t length = 0;
 
@@ -123,7 +123,7 @@ struct source_place {
 	uint32_t document, line;
 };
 
-/* Each sequence point is told by its differences from the one before. */
+/* Each sequence point is stored as its differences from the one before. */
 static struct source_place find_point(struct blob points, uint32_t document, uint32_t il_offset)
 {
 	struct source_place found = {0};
@@ -140,7 +140,7 @@ static struct source_place find_point(struct blob points, uint32_t document, uin
 		if ((offset += step) > il_offset && found.line)
 			break;
 		uint32_t lines = take_unsigned(&points), columns = take_unsigned(&points);
-		/* One that spans nothing is the compiler's own code. */
+		/* A point that spans no source marks compiler-generated code. */
 		if (!lines && !columns)
 			continue;
 		found.line += found.line ? take_signed(&points) : take_unsigned(&points);

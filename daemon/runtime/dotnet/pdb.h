@@ -6,8 +6,10 @@
 
 /* The path of the PDB beside the assembly at `image`, as the process sees it; or NULL. Blocks. */
 char *pdb_locate(uint32_t pid, uint64_t image);
-/* The PDB in the assembly at `image`, as an excerpt at address 0; or nothing if that is over
- * `room`. */
+/*
+ * Unpacks the PDB embedded in the assembly at `image`, as an excerpt at address 0. Empty if it is
+ * larger than `room`.
+ */
 struct buffer pdb_unpack(struct vm_memory *vm, uint64_t image, size_t room);
 /* The descriptor, or -errno. Blocks. */
 int pdb_open(uint32_t pid, const char *path);

@@ -45,7 +45,7 @@ static struct pe_data find_directory(const struct pe_file *file, unsigned number
 	                        vm_u32(file->vm, entry + 4)};
 }
 
-/* What a member of the CLI header leads to, if that begins with the signature. */
+/* The address that a member of the CLI header points at, if `signature` lies there; or 0. */
 static uint64_t find_signed(const struct pe_file *file, unsigned member, uint32_t signature)
 {
 	uint64_t found = place_of(

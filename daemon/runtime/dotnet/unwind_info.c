@@ -48,7 +48,10 @@ static struct unwind_rule frame_of(int64_t size, int64_t saved_at)
 	return rule;
 }
 
-/* An epilogue has no description. Once it has released the frame, it only pops and leaves. */
+/*
+ * Epilogues have no unwind data, so decode them. Once the frame is released they only pop registers
+ * and leave.
+ */
 static bool find_epilogue(struct vm_memory *vm, uint64_t base, struct runtime_function function,
                           uint64_t at, struct unwind_rule *ret)
 {
@@ -86,7 +89,7 @@ struct unwind_rule runtime_function_rule(struct vm_memory *vm, uint64_t base,
 
 	if (is_interrupted && find_epilogue(vm, base, function, at, &rule))
 		return rule;
-	/* The last instruction comes first. */
+	/* The unwind codes list the prologue's instructions in reverse. */
 	for (uint64_t next = info + 4; next < end;) {
 		uint16_t code = vm_u16(vm, next);
 		unsigned operation = code >> 8 & 15, operand = code >> 12;
@@ -101,7 +104,7 @@ struct unwind_rule runtime_function_rule(struct vm_memory *vm, uint64_t base,
 		next += is_far ? 6 : is_near ? 4 : 2;
 		if ((code & 0xff) > done)
 			continue;
-		/* After on-stack replacement the outer of two is the caller's. */
+		/* After on-stack replacement, the outer of two saved RBPs is the caller's. */
 		if (operation == PUSH_REGISTER && operand == RBP)
 			saved_at = size;
 		if (operation == PUSH_REGISTER || operation == ALLOCATE_SMALL)
@@ -116,7 +119,7 @@ struct unwind_rule runtime_function_rule(struct vm_memory *vm, uint64_t base,
 	if (MAX(size, pointer_at) > LARGEST_FRAME)
 		return (struct unwind_rule){UNWIND_UNSUPPORTED};
 	rule = frame_of(size, saved_at);
-	/* The method moves its stack pointer as it runs. */
+	/* A method that sets a frame pointer may move its stack pointer, so unwind by FP. */
 	if (pointer_at >= 0) {
 		rule.cfa_register = REGISTER_FP;
 		rule.cfa_offset -= (int32_t)pointer_at;

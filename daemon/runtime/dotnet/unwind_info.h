@@ -9,7 +9,7 @@ struct runtime_function {
 	uint32_t start, end, unwind_info;
 };
 
-/* The place in a sorted table of the one that holds `offset`; or -1, and `ret` is left alone. */
+/* The index in a sorted table of the function that holds `offset`; or -1, with `ret` unchanged. */
 int64_t runtime_function_find(struct vm_memory *vm, uint64_t table, uint32_t count, uint64_t offset,
                               struct runtime_function *ret);
 struct unwind_rule runtime_function_rule(struct vm_memory *vm, uint64_t base,

@@ -131,7 +131,7 @@ static int64_t search(struct vm_memory *vm, uint64_t table, uint64_t count, uint
 	return (int64_t)low - 1;
 }
 
-/* Of the function that begins there. */
+/* Reads the name of the function that begins at `function`. */
 static bool read_name(const struct beam *beam, struct vm_memory *vm, struct module_range module,
                       uint64_t function, struct function_name *ret)
 {
@@ -155,7 +155,7 @@ static void find_line(const struct beam *beam, struct vm_memory *vm, uint64_t li
 	                         : vm_u32(vm, places + 4 * index);
 	AUTO_BUFFER struct buffer file = {0};
 
-	/* A list of small integers. */
+	/* The file name is an Erlang list of character codes. */
 	for (uint64_t list = vm_u64(vm, vm_u64(vm, lines) + 8 * (uint64_t)(place >> LINE_BITS));
 	     list % 4 == 1 && file.size < LONGEST_ATOM;
 	     list = vm_u64(vm, (list & ~UINT64_C(7)) + 8))
@@ -180,7 +180,7 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 	if (index < 0 ||
 	    !read_name(beam, vm, module, vm_u64(vm, table + 8 * (uint64_t)index), &name))
 		return false;
-	/* An upgrade keeps the name, and may take the very place of the version before last. */
+	/* An upgraded module keeps its name and may reuse an old address, so use its checksum. */
 	uint64_t checksum = vm_u64(
 		vm, vm_u64(vm, table - beam->at->header_functions + beam->at->header_checksum));
 	*ret = (struct beam_function){module.start, mix(mix(first.module, checksum), module.end)};
@@ -198,7 +198,7 @@ static bool describe_in(const struct beam *beam, struct vm_memory *vm, struct mo
 
 bool beam_is_shared_code(const struct beam *beam, uint64_t at)
 {
-	/* Later areas of code may lie lower, so the first module is the one just above. */
+	/* Shared code lies just below the first module, but later code areas may lie lower. */
 	for (size_t i = 0; i < beam->ranges[0].count; i++)
 		if (beam->ranges[0].items[i].end > at)
 			return beam->ranges[0].items[i].start - at - 1 < MOST_SHARED_CODE &&

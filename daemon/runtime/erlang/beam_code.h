@@ -5,7 +5,7 @@
 #include "runtime/runtime.h"
 #include "runtime/vm_memory.h"
 
-/* The VM has this many generations of its list, since it loads code while other code runs. */
+/* The VM keeps this many versions of its module list, since it loads code while other code runs. */
 #define CODE_INDEXES 3
 
 struct module_range {
@@ -22,16 +22,16 @@ struct beam {
 /* NULL for a release that is not known. */
 const struct erlang_layout *beam_layout_of(unsigned release);
 
-/* Seeks the two tables in the VM's variables, since most builds have no symbols for them. */
+/* Searches the VM's variables for the atom table and module lists, which seldom have symbols. */
 void beam_find_tables(struct beam *beam, const struct process_memory *memory,
                       struct module_range variables, uint64_t atoms_title);
 /* Reads the lists again. True if a module has been purged since the last time. */
 bool beam_read_ranges(struct beam *beam, const struct process_memory *memory);
 
-/* The VM generates that before it loads any module. */
+/* Whether `at` is in the shared code that the VM generates before it loads any module. */
 bool beam_is_shared_code(const struct beam *beam, uint64_t at);
 
-/* Each process's stack begins with the address of this shared function. */
+/* Whether `entry` is normal_exit, the function at the root of each Erlang process's stack. */
 bool beam_is_normal_exit(const struct beam *beam, struct vm_memory *vm, uint64_t entry);
 
 struct beam_function {

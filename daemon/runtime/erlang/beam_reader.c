@@ -19,7 +19,7 @@
 #define RETURN_REACH 128
 #define PURGE_MEMORY (2 * SECOND)
 
-/* In a frame's number, above the cache's own: how many words lie before its return address. */
+/* The high half of a frame's number is the count of stack words before its return address. */
 #define WORDS_SHIFT 32
 enum {
 	ON_SCHEDULER_STACK = MOST_FRAME_WORDS + 1,
@@ -51,7 +51,10 @@ bool beam_identify(struct binary *binary, struct interpreter_file *file)
 		            sizeof(text) - 1);
 	unsigned long release = strtoul(text, NULL, 10);
 	const struct erlang_layout *layout = beam_layout_of(release);
-	/* Only on x86-64 is a process's stack the thread's, and so in the sample. */
+	/*
+	 * Only on x86-64 does an Erlang process's stack serve as the native stack, which is
+	 * sampled.
+	 */
 	if (UNWINDS_32_BIT && layout) {
 		build.at = *layout;
 		memcpy(file->layout.own, &build, sizeof(build));
@@ -89,7 +92,7 @@ static void update(struct code_map *base, const struct code_map_inputs *inputs)
 
 	frame_cache_update(base, inputs);
 	struct process_memory memory = {.id = map->cache.pid};
-	/* They are empty until the VM has loaded its first modules. */
+	/* The tables are empty until the VM has loaded its first modules, so search repeatedly. */
 	if (!map->beam.range_lists && map->searches++ < MOST_SEARCHES)
 		beam_find_tables(
 			&map->beam, &memory,
@@ -114,13 +117,16 @@ static bool is_generated(const struct beam_map *map, uint64_t address)
 	return false;
 }
 
-/* Every term has a tag in its low bits, and a saved frame pointer leads a little further out. */
+/* True for a word that is neither a term (tagged in its low bits) nor a saved frame pointer. */
 static bool is_spoiled(uint64_t word, uint64_t place)
 {
 	return word % 4 == 0 && word >= PAGE_OF_NULL && word - place > LARGEST_FRAME;
 }
 
-/* No term points at code. A frame that was interrupted may still hold what was there before it. */
+/*
+ * Counts the words up to the frame's return address: the first word that points at code, as no term
+ * does. An interrupted frame may still hold stale words.
+ */
 static uint64_t measure_frame(const struct beam_map *map, const struct frame_query *query)
 {
 	const uint64_t *registers = query->state->registers;
@@ -152,7 +158,7 @@ static bool find_frame(struct code_map *map, const struct frame_query *query, ui
 	return true;
 }
 
-/* From where the code after a call into C takes its stack pointer back: see own_stack.h. */
+/* Where the code after a call into C restores its stack pointer from: see collector/own_stack.h. */
 static uint8_t find_stack_keeper(const struct beam *beam, struct vm_memory *vm, uint64_t at)
 {
 	static const uint8_t from_rbp[] = {0x48, 0x89, 0xec};
@@ -190,7 +196,7 @@ static void read_frame(struct code_map *base, const struct frame_query *query)
 	frame_cache_keep(&map->cache, query, &found);
 }
 
-/* C functions run on the scheduler's stack, so the process's own is then not in the copy. */
+/* C functions run on the scheduler's stack, so the sample then lacks the Erlang process's stack. */
 static bool describe_frame(const struct code_map *map, uint64_t number, unsigned depth,
                            struct code_description *ret)
 {

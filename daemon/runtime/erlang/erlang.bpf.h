@@ -8,7 +8,7 @@
 #include "runtime/thread_values.h"
 
 #define ERLANG_THREAD_KEYS 32
-#define ERLANG_DEEP_STACK (8 * 1024) /* A smaller one cannot hold too many frames. */
+#define ERLANG_DEEP_STACK (8 * 1024) /* A smaller stack cannot hold too many frames. */
 #define ERLANG_LARGEST_STACK (1ULL << 31)
 #define ERLANG_REPEATS_FROM 512
 #define ERLANG_RECENT 8
@@ -30,13 +30,16 @@ struct erlang_walk {
 	struct erlang_walk *walk = (void *)state->own
 #define ERLANG_AT(member) (BEAM_BUILD(&state->layout)->at.member)
 
-/* Recursion is Erlang's loop, so deep in a stack its repeats are left out, as in a backtrace. */
+/* Erlang loops by recursion, so deep in a stack repeated frames are dropped, as in a backtrace. */
 WALK_STEP int ember_erlang_take_word(__u64 index)
 {
 	BEGIN_ERLANG_STEP;
 	__u64 word = word_at(&state->copy, 8 * index), is_repeat = 0;
 
-	/* Every term has a tag in its low bits, and so has a return from some shared code. */
+	/*
+	 * Skip terms, which have low tag bits. Near the start, such a word may return to shared
+	 * code.
+	 */
 	if ((word % 4 && walk->next + 8 * index - walk->start >= ERLANG_SHARED_FRAME) ||
 	    word < PAGE || word - walk->start <= walk->end - walk->start)
 		return 0;
@@ -53,7 +56,7 @@ WALK_STEP int ember_erlang_take_word(__u64 index)
 	return 0;
 }
 
-/* 0 if there is no next. */
+/* Scans one chunk of the stack. 0 if no more should follow. */
 WALK_STEP int ember_erlang_step(void)
 {
 	BEGIN_ERLANG_STEP;
@@ -70,7 +73,7 @@ WALK_STEP int ember_erlang_step(void)
 
 DEFINE_STEPS(erlang)
 
-/* A thread's id in the C library is its thread pointer. */
+/* 1 if pthread key `key` holds this thread's scheduler, whose thread id is the thread pointer. */
 WALK_STEP int ember_erlang_try_key(__u64 key)
 {
 	BEGIN_ERLANG_STEP;
@@ -89,8 +92,8 @@ WALK_STEP int ember_erlang_offer(__u64 word)
 }
 
 /*
- * For a short call the JIT keeps the stack pointer in RBP, which C may have pushed since. The
- * collector's unwinder recovers it exactly, so here it is enough to begin no later than that.
+ * For a short call into C the JIT keeps the Erlang stack pointer in RBP, which C may have pushed
+ * since. The collector's unwinder recovers it exactly, so the scan need only start at or below it.
  */
 WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
 {
@@ -111,7 +114,7 @@ WALK_STEP int ember_erlang_find_start(__u64 frame_pointer)
 #if defined(__bpf__) && !defined(__TARGET_ARCH_arm64)
 #define SAVED_RBP 4
 
-/* On a normal scheduler. 0 if the sample's copy holds all. */
+/* For a normal scheduler, not a dirty one. 0 if the sample's copy already holds the whole stack. */
 WALK_STEP int ember_erlang_place_anchor(void)
 {
 	BEGIN_ERLANG_STEP;
@@ -136,7 +139,9 @@ WALK_STEP int ember_erlang_place_anchor(void)
 }
 #endif
 
-/* A garbage collection leaves its place in the process. A call's is just after its function's name.
+/*
+ * On a dirty scheduler, `process_next` is where a garbage collection interrupted the process. In a
+ * call it points just after the function's name instead, and gives no frame.
  */
 WALK_STEP int ember_erlang_begin_dirty(void)
 {

@@ -3,7 +3,7 @@
 #include "runtime/erlang/beam_reader.h"
 #include "runtime/erlang/erlang.bpf.h"
 
-/* Each Erlang process has a stack of its own, and the scheduler's loop runs between them. */
+/* Marks the roots: each Erlang process has its own stack, and the scheduler runs between them. */
 static bool describe(const struct generated_code *code, struct code_description *description)
 {
 	const char *name = code->name + (*code->name == '$');
@@ -15,7 +15,10 @@ static bool describe(const struct generated_code *code, struct code_description 
 	return true;
 }
 
-/* What it does between two processes belongs to neither. A dirty scheduler works for one. */
+/*
+ * Native stacks end at these functions. The scheduler's work between two Erlang processes belongs
+ * to neither, and a dirty scheduler's belongs to the process that it works for.
+ */
 static enum code_role classify(const char *function, struct unwind_rule *rule)
 {
 	if (text_equal(function, "erts_schedule") ||

@@ -25,7 +25,7 @@ struct go_reading {
 	BEGIN_READING;   \
 	struct go_reading *go = (void *)(reading + 1)
 
-/* Of a Go string. 0 if it cannot be read, or does not fit. */
+/* Copies the Go string at `address`. 0 if it cannot be read, or does not fit. */
 __noinline int ember_copy_text(__u64 address)
 {
 	BEGIN_GO_READING;
@@ -54,7 +54,7 @@ __noinline int ember_copy_pair(__u64 key, __u64 value)
 	return 0;
 }
 
-/* 1 if a further one follows, whose address is then the walk's word. */
+/* 1 if an overflow bucket follows. Its address is then in `walk->word`. */
 __noinline int ember_copy_bucket(__u64 bucket)
 {
 	BEGIN_GO_READING;
@@ -87,7 +87,7 @@ static __always_inline __u64 copy_go_list(struct go_reading *go)
 	return go->list.length;
 }
 
-/* `g` may be any word. A true one has a thread, whose own g leads back to that thread. */
+/* `g` may be garbage. It is valid if it has a thread (m) whose own g points back at that thread. */
 __noinline int ember_find_goroutine(__u64 g)
 {
 	BEGIN_GO_READING;
@@ -112,13 +112,16 @@ static __always_inline bool is_on_stack_of(struct go_reading *go, __u64 g, __u64
 	return pointer >= go->stack.low && pointer < go->stack.high;
 }
 
-/* Go knows its stacks' bounds. Code on the thread's stack has its callers on the goroutine's. */
+/*
+ * Limits the stack copy to the bounds that Go records. Code on the thread's own stack has its
+ * callers on the goroutine's stack, so that is copied too.
+ */
 static __always_inline void fit_extent(struct walk_state *walk, struct label_reading *reading,
                                        struct stack_extent *extent)
 {
 	struct go_reading *go = (void *)(reading + 1);
 	__u64 pointer = extent->start + RED_ZONE;
-	/* Otherwise the C library has made the thread, and its frames lie beyond Go's bounds. */
+	/* A thread that the C library made has frames beyond the bounds that Go records. */
 	bool is_own_thread = !walk->thread_pointer || walk->thread_pointer - go->thread < PAGE;
 
 	if (extent->jump)
@@ -133,7 +136,7 @@ static __always_inline void fit_extent(struct walk_state *walk, struct label_rea
 		add_second_stack(extent, walk->word, go->stack.high);
 }
 
-/* C code may use the register, and without C the thread-local variable may not exist. */
+/* Tries two places for g: C code may reuse its register, and without C there may be no TLS slot. */
 static __always_inline void go_copy_labels(struct walk_state *walk, struct label_reading *reading,
                                            struct stack_extent *extent)
 {
@@ -148,7 +151,7 @@ static __always_inline void go_copy_labels(struct walk_state *walk, struct label
 		return;
 	if (!peek_word(walk, go->goroutine + reading->source.own[GO_G_LABELS]))
 		return;
-	/* A map is one word, and the next may be on a page that was never touched. */
+	/* For a map, read only its pointer: the next word may be on an untouched page. */
 	bpf_probe_read_user(&go->list, reading->source.own[GO_KEEPS_MAP] ? 8 : sizeof(go->list),
 	                    (void *)walk->word);
 	__u64 count = reading->source.own[GO_KEEPS_MAP] ? copy_go_map(walk, go) : copy_go_list(go);

@@ -3,7 +3,7 @@
 
 #include "model/label_source.h"
 
-/* In a label source's `own`. The first four are offsets in a g or an m. */
+/* Indexes into `label_source.own`. The first four entries are offsets in Go's struct g or m. */
 enum {
 	GO_G_M,
 	GO_M_CURG,
@@ -14,14 +14,14 @@ enum {
 
 #define GO_MOST_PAIRS 32
 
-/* While it grows, some of its entries are in half as many old buckets. */
+/* Go's map header. While the map grows, some entries are in half as many `old_buckets`. */
 struct go_map {
 	__u64 count;
 	__u8 flags, bucket_bits;
 	__u64 buckets, old_buckets;
 };
 
-/* A bucket has a byte of each key's hash, the keys, the values, and a further bucket. */
+/* A bucket has a byte of each key's hash, the keys, the values, and an overflow pointer. */
 #define GO_BUCKET_SLOTS 8
 #define GO_BUCKET_KEY(bucket, slot) ((bucket) + 8 + 16 * (slot))
 #define GO_BUCKET_SIZE (GO_BUCKET_KEY(0, 2 * GO_BUCKET_SLOTS) + 8)

@@ -6,5 +6,5 @@
 #include "runtime/go/page_cache.h"
 
 struct label_source go_label_source(struct binary *binary); /* Blocks. */
-/* Appends a struct label_copy, for the address that a goroutine has. */
+/* Appends a struct label_copy. `address` is the goroutine's pointer to its labels. */
 void go_labels_copy(struct page_cache *memory, bool is_map, uint64_t address, struct buffer *out);

@@ -7,7 +7,7 @@
 #include "model/raw_sample.h"
 #include "runtime/go/page_cache.h"
 
-/* The collector answers no request meanwhile. */
+/* Limited, since the collector answers no request while it reads a Go process. */
 #define LONGEST_GO_READING (5 * SECOND)
 
 struct go_process {
@@ -18,8 +18,7 @@ struct go_process {
 	uint32_t pid;
 };
 
-/* -ENOEXEC if it is no 64-bit Go program, and -ESRCH if it has mapped no program, as in mid-exec.
- */
+/* -ENOEXEC if it is not a 64-bit Go program; -ESRCH if it maps no program, as in mid-exec. */
 int go_process_open(uint32_t pid, struct go_process *ret);
 void go_process_deinit(struct go_process *process);
 #define AUTO_GO_PROCESS __attribute__((cleanup(go_process_deinit)))
@@ -33,6 +32,6 @@ void go_process_use(struct go_process *process, struct page_cache *memory);
 uint64_t go_process_variable(struct go_process *process, const char *function,
                              bool (*test)(struct go_process *process, uint64_t address));
 
-/* A sample of the process, without a thread, for a stack that has been unwound. Borrows that. */
+/* Makes a sample, of no particular thread, from an unwound stack. It borrows `frames`. */
 struct raw_sample go_process_sample(const struct go_process *process, int stream,
                                     const uint64_t *frames, size_t depth);

@@ -8,18 +8,18 @@
 #include "sample/timer_pair.h"
 #include "sample/triggers/trigger.h"
 
-#define HERTZ_PER_SWEEP 5 /* A sweep is many samples. */
+#define HERTZ_PER_SWEEP 5 /* A sweep yields many samples, so sweeps run at a lower rate. */
 #define PAUSE_PER_COST 10
 #define SEARCH_PAUSE SECOND
 #define SAMPLES_AT_ONCE 1000
 #define MOST_PROCESSES 256
 
-/* Each process that was looked at, so that one which is not Go's is opened only once. */
+/* A process that was examined. Other programs are listed too, so that they are opened only once. */
 struct target {
 	uint32_t pid;
 	char *program;
 	struct go_process process;
-	struct goroutine_reader *reader; /* NULL if it is not Go's. */
+	struct goroutine_reader *reader; /* NULL if it is not a Go program. */
 	bool is_listed;
 };
 
@@ -140,7 +140,7 @@ static void emit(void *context, const struct goroutine *goroutine)
 		sweep->sink->catch_up(sweep->sink->context);
 }
 
-/* What it finds stands for the time since the last one. */
+/* Each goroutine that a sweep finds weighs the time since the previous sweep. */
 static int64_t sweep_all(struct trigger *trigger, int stream, const struct trigger_sink *sink)
 {
 	struct sweeps *sweeps = sweeps_of(trigger, stream);

@@ -8,14 +8,15 @@
 #include "runtime/go/go_labels.h"
 #include "unwind/unwind.h"
 
-#define BATCH 64 /* Small, since each has to stay as it is until its stack has been read. */
+/* Small, since each goroutine must stay unchanged until its stack has been read. */
+#define BATCH 64
 #define ATTEMPTS 3
 #define LARGEST_G 1024
 #define LARGEST_STACK (256 * KIB)
 #define LARGEST_TABLE MIB
 #define MOST_RULES 65536
 #define LONGEST_REASON (LEAF_NAME_SIZE - 3)
-#define STATUS_MASK 0xfff /* Without the bit by which the garbage collector holds one. */
+#define STATUS_MASK 0xfff /* Drops the bit that the garbage collector sets while it scans. */
 
 enum status {
 	STATUS_IDLE,
@@ -116,7 +117,7 @@ static struct state read_state(struct go_process *process, uint64_t address)
 	return state;
 }
 
-/* A slice whose first is the main goroutine. */
+/* Recognises the list of all goroutines: a slice whose first item is the main goroutine. */
 static bool is_list(struct go_process *process, uint64_t address)
 {
 	uint64_t slice[3];
@@ -171,7 +172,10 @@ static enum owner owner_of(struct goroutine_reader *reader, uint64_t start)
 	return owner;
 }
 
-/* As in Go's own profile. A large host would otherwise show mostly idle collectors. */
+/*
+ * The runtime's own goroutines are left out, as in Go's profile. A large host would otherwise show
+ * mostly idle GC workers.
+ */
 static bool is_system(struct goroutine_reader *reader, const struct state *state)
 {
 	enum owner owner = owner_of(reader, state->start);
@@ -199,7 +203,7 @@ static const struct unwind_rule *find_rule(void *context, const struct walk_fram
 static void unwind_stack(struct reading *reading, const struct state *state)
 {
 	struct go_process *process = reading->reader->process;
-	/* One that has not run yet is at its first instruction. Any other is in a call. */
+	/* A goroutine that has not run yet is at its first instruction. Any other is in a call. */
 	struct user_state user = {.in_system_call = state->pc != state->start,
 	                          .stack_start = {state->sp},
 	                          .stack_size = MIN(state->stack_end - state->sp, LARGEST_STACK)};
@@ -221,7 +225,7 @@ static void unwind_stack(struct reading *reading, const struct state *state)
 	unwind(&user, find_rule, reading->reader, &reading->walk);
 }
 
-/* Leaves `out` empty for one that does not count. A running one has only its first function. */
+/* Leaves `out` empty for a goroutine to skip. A running goroutine shows only its start function. */
 static void describe(struct reading *reading, const struct state *state, struct buffer *out)
 {
 	struct goroutine_reader *reader = reading->reader;
@@ -291,8 +295,10 @@ static void count(struct reading *reading, const struct buffer *key)
 	reading->counts.values.items[id]++;
 }
 
-/* A stack counts if its goroutine was the same before and after. Gives how many have to be tried
- * again. */
+/*
+ * A stack is valid if its goroutine's state was the same before and after the read. Returns how
+ * many goroutines must be retried.
+ */
 static size_t read_batch(struct reading *reading, uint64_t *addresses, size_t size, bool is_last)
 {
 	struct go_process *process = reading->reader->process;

@@ -6,8 +6,8 @@
 struct goroutine_reader;
 
 struct goroutine {
-	uint64_t count; /* So many are alike in all the rest. */
-	const char *state; /* Or what it waits for, in Go's own words. */
+	uint64_t count; /* How many goroutines have the same state, frames and labels. */
+	const char *state; /* Its status, or its wait reason in Go's own words. */
 	const uint64_t *frames; /* Leaf first. */
 	size_t depth;
 	enum gap_reason cut;
@@ -18,7 +18,6 @@ struct goroutine {
 struct goroutine_reader *goroutine_reader_create(struct go_process *process);
 void goroutine_reader_destroy(struct goroutine_reader *reader); /* NULL is fine. */
 
-/* -ENOENT if their list was not found, as before the runtime has started. -ETIME at the deadline.
- */
+/* -ENOENT if the goroutine list is not found, as before Go has started. -ETIME at the deadline. */
 int goroutines_read(struct goroutine_reader *reader, int64_t deadline,
                     void (*take)(void *context, const struct goroutine *goroutine), void *context);

@@ -10,7 +10,7 @@
 #define HEAP_BUCKET 1
 #define BUCKETS_AT_ONCE 1000
 
-/* One for each stack and size. The stack follows, and then the blocks made and freed. */
+/* One per stack and block size. The stack follows, then the counts of allocations and frees. */
 struct bucket {
 	uint64_t next_in_slot, next, kind, hash, size, depth;
 };
@@ -26,7 +26,10 @@ static bool is_bucket_list(struct go_process *process, uint64_t address)
 	return read_bucket(process, page_cache_word(process->memory, address), &(struct bucket){0});
 }
 
-/* Its file has the usual rate; or, in older releases, it is set where GODEBUG is read. */
+/*
+ * Recognises MemProfileRate: its initial value in the file is the usual rate; or, in older
+ * releases, the function that parses GODEBUG refers to it.
+ */
 static bool is_rate(struct go_process *process, uint64_t address)
 {
 	struct references set = binary_go_references(process->binary, "runtime.parsedebugvars");
@@ -39,8 +42,7 @@ static bool is_rate(struct go_process *process, uint64_t address)
 	return binary_read(process->binary, at, &initial, sizeof(initial)) && initial == USUAL_RATE;
 }
 
-/* Go lists the frame that a function is inlined into too, which the collector will add by itself.
- */
+/* Go also lists the frames that a function is inlined into. Skip them: the collector adds them. */
 static size_t skip_inlining_frames(struct go_process *process, const uint64_t *frames, size_t depth)
 {
 	AUTO_BUFFER struct buffer places = {0};

@@ -6,10 +6,10 @@
 #define CACHED_PAGES 64
 #define CACHED_PAGE_SIZE 4096
 
-/* A zeroed one is empty. */
+/* A zeroed cache is empty. */
 struct page_cache {
 	struct process_memory memory;
-	uint64_t ends[CACHED_PAGES]; /* The address after each. */
+	uint64_t ends[CACHED_PAGES]; /* The end address of each cached page; 0 for an empty slot. */
 	uint8_t pages[CACHED_PAGES][CACHED_PAGE_SIZE];
 };
 

@@ -46,7 +46,7 @@ static uint64_t find_block(struct vm_memory *vm, const struct code_heap *heap, u
 {
 	uint64_t segment = (address - heap->start) >> heap->segment_shift;
 
-	/* A window goes forward, and the hops go back. */
+	/* Prefetch the preceding bytes: vm_memory reads ahead, but the hops go backwards. */
 	vm_u8(vm, heap->segment_map + segment - MIN(segment, FREE_SEGMENT));
 	for (unsigned hops = 0; hops < MOST_HOPS; hops++) {
 		uint8_t hop = vm_u8(vm, heap->segment_map + segment);
@@ -72,7 +72,7 @@ static struct blob_identity identify(struct vm_memory *vm, const struct hotspot_
 	};
 }
 
-/* From JDK 9 to 22 some fields are addresses, which before and after are offsets. */
+/* Some fields are addresses from JDK 9 to 22, and offsets from the blob in other versions. */
 static uint64_t read_place(struct vm_memory *vm, const struct hotspot_layout *layout,
                            uint64_t start, uint64_t field)
 {
@@ -167,7 +167,7 @@ static uint32_t count_pcs_before(struct vm_memory *vm, const struct hotspot_layo
 
 	while (low < high) {
 		uint32_t middle = low + (high - low) / 2;
-		/* One window then holds all that is left. */
+		/* Prefetch the rest of the range once it fits in one read window. */
 		if ((high - low) * layout->pc_bytes <= VM_WINDOW_SIZE)
 			pc_address(vm, layout, blob, low);
 		if (pc_address(vm, layout, blob, middle) < address)

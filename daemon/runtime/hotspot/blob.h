@@ -27,14 +27,14 @@ struct blob {
 	uint64_t start, code, code_end;
 	struct blob_identity identity;
 	int32_t frame_size; /* In bytes, with the return address. 0 if it has no fixed frame. */
-	bool has_oop_maps; /* The JVM itself walks through it, by its frame size. */
+	bool has_oop_maps; /* If so, the JVM itself unwinds it by `frame_size`. */
 
 	/* These are for an nmethod. */
 	uint64_t method; /* 0 once it is dead. */
 	uint64_t stubs; /* The end of its own code. */
 	uint64_t pcs, scopes, metadata;
 	uint32_t pc_count; /* 0 for the wrapper of a native method. */
-	/* A deoptimised frame returns to a handler, and keeps its own address in a slot. */
+	/* A deoptimised frame returns to a handler; its original address is in a stack slot. */
 	uint64_t deopt_handlers[2];
 	int32_t original_pc_slot;
 };

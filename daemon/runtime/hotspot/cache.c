@@ -52,7 +52,7 @@ static uint32_t add_name(struct jvm *jvm, const char *name, const char *file)
 	return intern_add(&jvm->cache.names, both, stpcpy(stpcpy(both, name) + 1, file) + 1 - both);
 }
 
-/* One that is found changed shows that classes are being unloaded, with or without a counter. */
+/* A name that has changed shows that classes are being unloaded, even if no counter says so. */
 static struct known_name keep_name(struct jvm *jvm, struct known_name *known,
                                    struct known_name read)
 {
@@ -94,7 +94,7 @@ struct known_name jvm_read_class(struct jvm *jvm, uint64_t address)
 	return keep_name(jvm, RECORD_GET(jvm->cache.classes, address), read);
 }
 
-/* Redefining a class frees methods too, and no counter tells of that. */
+/* Rereads for each newer sample: redefining a class frees methods, and no counter shows it. */
 static struct known_name compiled_method(struct jvm *jvm, uint64_t address)
 {
 	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
@@ -104,7 +104,7 @@ static struct known_name compiled_method(struct jvm *jvm, uint64_t address)
 	return jvm_read_method(jvm, address);
 }
 
-/* 0 if any of it cannot be read. The outermost scope has to be the nmethod's own. */
+/* 0 if any scope cannot be read, or if the outermost scope is not the nmethod's own method. */
 static uint32_t read_chain(struct jvm *jvm, const struct blob *blob, uint32_t first,
                            struct known_pc *pc)
 {

@@ -3,5 +3,5 @@
 
 #include "base/cursor.h"
 
-/* The counter's value, from which only zeros can be read if there is no such counter. */
+/* A cursor at the counter's value. If there is no such counter, it is empty and reads as zeros. */
 struct cursor counter_find(struct cursor counters, const char *wanted);

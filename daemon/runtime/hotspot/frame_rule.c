@@ -7,7 +7,7 @@
 #define MOST_INSTRUCTIONS 256
 #define NOWHERE INT64_MIN
 #define RECORD_BYTES 16
-/* A ContinuationEntry, and the record of the frame that holds it. */
+/* A ContinuationEntry, plus the frame record (saved FP and return address) of its frame. */
 #define CONTINUATION_FRAME (64 + RECORD_BYTES)
 
 enum trace_end {
@@ -19,13 +19,13 @@ enum trace_end {
 	END_SETS_FP,
 };
 
-/* Places are counted from the stack pointer at the start, or from FP once it has been used. */
+/* State for following code. Stack offsets count from the initial SP, or from FP once used. */
 struct trace {
 	struct vm_memory *vm;
 	const struct hotspot_layout *layout;
 	const struct blob *blob;
 	uint64_t at, start;
-	uint64_t loop_end; /* Of a loop around the start that has no entry. */
+	uint64_t loop_end; /* The end of a loop around `start` that has no pc_entry. */
 	int64_t sp, saved_at, restored_from, fp;
 	bool is_from_fp, sets_sender, restores_from_sender;
 	struct {
@@ -73,8 +73,8 @@ static struct pc_entry entry_after(const struct trace *trace, uint64_t address)
 }
 
 /*
- * Code between safepoints has no entry. It counts for the next one that it leads to, or at the end
- * of a loop for the loop's own. True at a call that is a safepoint.
+ * Chooses the pc_entry for code between safepoints, which has none: the next entry that the code
+ * reaches, or at the end of a loop the loop's own. True at a call that is a safepoint.
  */
 static bool pass_entries(struct trace *trace, const struct instruction *code)
 {
@@ -130,7 +130,10 @@ static enum trace_end take_flow(struct trace *trace, const struct instruction *c
 	                (code->flow == FLOW_JUMP && code->target >= blob->code &&
 	                 code->target < trace->at && code->target < trace->untaken.at);
 
-	/* A stub may have no frame to go by, so it is followed out of its loops. */
+	/*
+	 * A stub may have no frame size to fall back on, so leave its loops by the last forward
+	 * branch.
+	 */
 	if (is_stuck && !blob->pc_count && trace->untaken.at > trace->at && !trace->is_from_fp) {
 		trace->at = trace->untaken.at;
 		trace->sp = trace->untaken.sp;
@@ -230,7 +233,7 @@ static struct frame_rule compiled_rule(struct trace *trace, bool is_interrupted)
 	return (struct frame_rule){rule, scope};
 }
 
-/* These move arguments and jump on. Once the stack pointer is moved, a register has the old one. */
+/* Adapters move arguments, then jump. Once SP has moved, the sender register has its old value. */
 static struct unwind_rule adapter_rule(struct trace *trace, bool is_interrupted)
 {
 	uint8_t sender = sender_register(trace->layout);
@@ -267,7 +270,7 @@ static struct frame_rule stub_rule(struct trace *trace, const char *name, bool i
 	    (blob->method && !blob->frame_size))
 		return (struct frame_rule){rule_at(RETURN_ADDRESS_BYTES, false)};
 	enum trace_end end = follow(trace);
-	/* It pops the return address, and jumps to the caller's handler. */
+	/* This stub pops the return address, and jumps to the caller's exception handler. */
 	if (end == END_COMPUTED_JUMP && CALL_PUSHES && strstr(name, "unwind_exception"))
 		return (struct frame_rule){rule_at(trace->sp, false)};
 	return (struct frame_rule){rule_of_trace(trace, end)};

@@ -8,10 +8,9 @@
 #include "runtime/hotspot/blob.h"
 
 struct frame_rule {
-	struct unwind_rule rule; /* UNWIND_UNMAPPED for a caller that made no call there. */
+	struct unwind_rule rule; /* UNWIND_UNMAPPED if no call precedes the return address. */
 	uint32_t scope; /* In an nmethod; 0 for the method itself. */
-	bool is_return_barrier; /* Its callers are frames of a virtual thread that lie in the heap.
-	                         */
+	bool is_return_barrier; /* Its callers are a virtual thread's frames, kept in the heap. */
 };
 
 /* `resume` is the next instruction to run: the sampled one, or a return address. */
@@ -21,6 +20,6 @@ struct frame_rule frame_rule_find(struct vm_memory *vm, const struct hotspot_lay
 
 /* The return address and FP are as a call left them, `depth` bytes above the stack pointer. */
 struct unwind_rule frame_rule_unsaved(int32_t depth);
-/* By FP. The kernel's callchain cannot go on from it, since compiled code keeps none. */
+/* Unwinds by FP. The kernel's callchain cannot continue from here: compiled code keeps no FP. */
 struct unwind_rule frame_rule_record(void);
 void frame_rule_move(struct unwind_rule *rule, unsigned slot, uint8_t from_register);

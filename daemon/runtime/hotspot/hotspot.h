@@ -3,8 +3,8 @@
 
 #include "runtime/launch.h"
 
-/* Appends them, each after a space, in the order in which the JVM applies them. */
+/* Appends the options, each after a space, in the order in which the JVM applies them. */
 void hotspot_add_options(const struct launch *launch, struct buffer *words);
 bool hotspot_flag_is_on(const char *words, const char *flag);
-/* Whether they name a file that holds more. */
+/* Whether the options name a file that holds more options. */
 bool hotspot_has_hidden_options(const char *words);

@@ -91,7 +91,7 @@ static int start_listener(struct jvm *jvm, struct error *error)
 		fd = has_ended(error);
 	else if (fd < 0)
 		fd = await_listener(jvm, error);
-	/* A JVM that gets to the signal late, and finds no trigger, prints all its threads. */
+	/* Keep the file after a timeout: without it, the late signal causes a thread dump. */
 	if (fd != -ETIMEDOUT)
 		unlink(trigger);
 	return fd;

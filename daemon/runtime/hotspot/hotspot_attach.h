@@ -1,6 +1,6 @@
 /*
- * Asks a JVM to write its perf map. A JVM starts listening only when it gets SIGQUIT, and that
- * signal kills any process that is not ready for it, so it is sent only on proof.
+ * Asks a JVM to write its perf map. A JVM starts listening only when it gets SIGQUIT. That signal
+ * kills a process that does not handle it, so it is sent only once the JVM is known to be ready.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 /* See `ask_for_map` in runtime.h. */
 int hotspot_ask_for_map(uint32_t pid, int64_t seen_at, struct error *error);
 
-/* What /proc and the JVM's own counters tell of it. Only the counters are parsed as its user. */
+/* What /proc and a JVM's counters say about it. Only the counters are parsed as the JVM's user. */
 struct hotspot_state {
 	bool maps_jvm, maps_launcher;
 	bool is_stopped, handles_quit, has_dispatcher;

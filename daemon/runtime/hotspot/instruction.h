@@ -19,11 +19,11 @@ enum frame_effect {
 	EFFECT_NONE,
 	EFFECT_SAVES_FP, /* On arm64, with the link register. */
 	EFFECT_RESTORES_FP,
-	EFFECT_SETS_FP, /* From the stack pointer. */
+	EFFECT_SETS_FP, /* Sets FP from the stack pointer. */
 	EFFECT_LEAVES, /* Sets the stack pointer from FP. On x86-64 it also pops FP. */
 	EFFECT_LOSES_SP,
-	EFFECT_LOADS_SENDER, /* From its slot in an interpreted frame, into `written`. */
-	EFFECT_LOADS_SP, /* From the thread's own structure. */
+	EFFECT_LOADS_SENDER, /* Loads the caller's SP from an interpreted frame into `written`. */
+	EFFECT_LOADS_SP, /* Loads SP from the JVM's structure for the thread. */
 };
 
 /* Registers have their DWARF numbers. */
@@ -32,9 +32,11 @@ struct instruction {
 	uint64_t next, target;
 	enum frame_effect effect;
 	int32_t sp_change;
-	int32_t slot; /* Where FP is saved or set to, from the stack pointer before. */
+	/* Where FP is saved or set to, as an offset from SP before the instruction. */
+	int32_t slot;
 	uint8_t pushed, popped;
-	uint8_t written; /* By a copy of the stack pointer, or with EFFECT_LOADS_SENDER. */
+	/* The register that gets a copy of SP, or that EFFECT_LOADS_SENDER loads. */
+	uint8_t written;
 	uint8_t sp_source; /* With EFFECT_LOSES_SP: the register that it is copied from. */
 };
 
@@ -42,5 +44,5 @@ struct instruction {
 struct instruction instruction_read(struct vm_memory *vm, uint64_t address);
 /* Whether a call could end just before this address. */
 bool instruction_follows_call(struct vm_memory *vm, uint64_t address);
-/* In which a caller hands its stack pointer to the interpreter, which moves the real one. */
+/* The register in which a caller passes its stack pointer to the interpreter, which moves SP. */
 uint8_t sender_register(const struct hotspot_layout *layout);

@@ -13,7 +13,7 @@ static void take_pair(uint32_t code, struct instruction *ret)
 	unsigned size = code >> 30, mode = code >> 23 & 3;
 	int32_t distance = signed_field(code, 15, 7) * (4 << (is_vector ? size : size / 2));
 
-	/* Modes 1 and 3 write the sum back, after and before the access. */
+	/* Modes 1 (post-index) and 3 (pre-index) update the base register. */
 	ret->sp_change = mode & 1 ? distance : 0;
 	ret->slot = mode == 1 ? 0 : distance;
 	if (!is_vector && (code & 31) == REGISTER_FP && (code >> 10 & 31) == REGISTER_LR)
@@ -42,7 +42,7 @@ static void take_effect(uint32_t code, struct instruction *ret)
 
 	if ((code & 0x3a000000) == 0x28000000 && base == REGISTER_SP) { /* LDP and STP */
 		take_pair(code, ret);
-	} else if ((code & 0x3b200400) == 0x38000400 && base == REGISTER_SP) { /* Written back. */
+	} else if ((code & 0x3b200400) == 0x38000400 && base == REGISTER_SP) { /* With writeback. */
 		ret->sp_change = signed_field(code, 12, 9);
 	} else if ((code & 0xbf800000) == 0x91000000) { /* ADD and SUB of a number */
 		take_sum(code, ret);

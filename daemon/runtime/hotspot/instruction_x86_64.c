@@ -122,7 +122,7 @@ struct instruction instruction_read(struct vm_memory *vm, uint64_t address)
 	return ret;
 }
 
-/* HotSpot calls by a distance, or through a register. */
+/* HotSpot's calls are either relative (e8) or through a register (ff d0 to ff d7). */
 bool instruction_follows_call(struct vm_memory *vm, uint64_t address)
 {
 	return vm_u8(vm, address - 5) == 0xe8 || (vm_u16(vm, address - 2) & 0xf8ff) == 0xd0ff;

@@ -11,7 +11,7 @@
 #define CODE_ALIGNMENT 32
 #else
 #define CODE_ALIGNMENT 4
-/* On arm64 the slots are stored in no order, and the last within so many instructions of FP. */
+/* On arm64 a frame's slots are stored in any order, within this many instructions of setting FP. */
 #define BUILDING_INSTRUCTIONS 8
 #endif
 
@@ -24,7 +24,8 @@ enum frame_stage {
 struct frame_state {
 	enum frame_stage stage;
 	uint8_t sender; /* The register that holds the caller's stack pointer. */
-	uint8_t return_register; /* Or NO_REGISTER while the return address is where it was put. */
+	/* Holds the return address; NO_REGISTER if that has not been popped. */
+	uint8_t return_register;
 	int64_t depth; /* What has been pushed since the return address, or since FP was set. */
 	unsigned instructions; /* Since FP was set. */
 };
@@ -88,7 +89,10 @@ static void run(struct frame_state *state, const struct instruction *code,
 	}
 }
 
-/* Reads the codelet from its start. What follows a jump is reached from where that path began. */
+/*
+ * Simulates the codelet from its start. Code after a jump or return belongs to another path, so if
+ * there is no frame at that point, the state is reset to `first`.
+ */
 static struct frame_state state_at(struct vm_memory *vm, const struct hotspot_layout *layout,
                                    uint64_t codelet, uint64_t resume)
 {

@@ -18,7 +18,7 @@ struct interpreter_rule {
 	bool has_frame; /* FP leads to a method and a bytecode. */
 };
 
-/* They stay empty until the JVM has made them all. */
+/* Leaves `codelets` empty until the JVM has generated them all. */
 void codelets_read(struct vm_memory *vm, const struct hotspot_layout *layout,
                    struct codelets *codelets);
 

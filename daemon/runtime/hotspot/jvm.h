@@ -1,7 +1,8 @@
 /*
  * What has been read from one JVM. A sample is read up to a second after it was taken, and by then
- * its code may have been freed or its class unloaded. So each thing is known for a period: until it
- * was last checked, and since it was first seen, or since the JVM last reused such memory.
+ * its code may have been freed or its class unloaded. So each cached item is valid for a period.
+ * That starts when the item was first seen, or when the JVM last reused such memory, and ends when
+ * the item was last checked.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ struct known_blob {
 	uint64_t start;
 	struct blob_identity identity; /* Zeroed once it is gone. */
 	int64_t since, checked_at, used_at;
-	uint32_t generation; /* Rises when another takes its place. */
+	uint32_t generation; /* Rises when another blob takes its address. */
 };
 
 /* A method, or a class. One that has been unloaded may look whole until its memory is reused. */
@@ -26,7 +27,7 @@ struct known_name {
 	uint32_t name; /* In `names`; 0 if nothing valid lies there. */
 };
 
-/* Classes go only with their loader, so while one of them stays, all do. */
+/* Classes are unloaded only with their loader, so checking one class covers all the loader's. */
 struct known_loader {
 	uint64_t first_class, first_hash;
 	int64_t since, alive_at;
@@ -54,7 +55,7 @@ struct bytecode_key {
 	uint32_t name, index;
 };
 
-/* A chain is a row of these, from the innermost. Without a name, the line is a gap reason. */
+/* A chain is an array of these, innermost frame first. If `name` is 0, `line` is a gap reason. */
 struct chain_link {
 	uint32_t name, line;
 };
@@ -64,7 +65,7 @@ struct jvm_cache {
 	RECORDS(struct known_blob) blobs;
 	RECORDS(struct known_name) methods, classes;
 	RECORDS(struct known_loader) loaders;
-	RECORDS(uint32_t) bytecodes; /* Chains. */
+	RECORDS(uint32_t) bytecodes; /* Chain ids, by struct bytecode_key. */
 	struct intern names; /* Each is a name and a file, with a NUL after both. */
 	struct intern chains, rules;
 };
@@ -84,16 +85,19 @@ struct jvm {
 	struct java_threads threads;
 
 	struct {
-		uint64_t counter; /* Its address; 0 with -XX:-UsePerfData. */
+		/* The address of the unloaded classes counter; 0 with -XX:-UsePerfData. */
+		uint64_t counter;
 		uint64_t count;
 		bool is_sought;
 		int64_t noticed_at; /* The last unloading was before this. */
-		int64_t suspected_at; /* What was last alive before this has to be checked again. */
+		/* A name last seen alive before this must be checked again. */
+		int64_t suspected_at;
 	} unloading;
 
 	struct {
 		int64_t swept_at;
-		int64_t noticed_at, noticed_before; /* Code that had just run was found freed. */
+		/* The last two times that recently sampled code was found freed. */
+		int64_t noticed_at, noticed_before;
 		uint32_t highest_id;
 		struct {
 			uint32_t id;
@@ -110,7 +114,7 @@ bool jvm_begin(struct jvm *jvm);
 void jvm_sweep(struct jvm *jvm);
 void jvm_check_blob(struct jvm *jvm, struct known_blob *known);
 struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob);
-/* Since when a class that has just been read for the first time is sure to have been there. */
+/* The earliest time at which a newly read class is sure to have been at `address`. */
 int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class);
 bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time);
 

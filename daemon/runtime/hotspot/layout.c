@@ -7,7 +7,7 @@
 #define LONGEST_NAME 64
 
 struct wanted {
-	size_t place; /* In the layout. */
+	size_t place; /* An offset in struct hotspot_layout. */
 	bool is_required;
 	const char *names[4];
 };
@@ -121,7 +121,7 @@ bool hotspot_read_layout(struct vm_memory *vm, symbol_finder *find, void *contex
 	read_fields(&reader);
 	read_types(&reader);
 	ret->version = vm_u32(vm, ret->major_version);
-	/* Up to JDK 8, which had one code heap, HotSpot had numbers of its own. */
+	/* Up to JDK 8, which had one code heap, HotSpot had its own versions: 25 is JDK 8. */
 	if (ret->only_heap)
 		ret->version = ret->version == 25 ? 8 : 0;
 	return !vm->failed && ret->version >= OLDEST_JDK && ret->version <= NEWEST_JDK &&

@@ -117,7 +117,7 @@ enum {
 	FRAME_METHOD = -3 * 8,
 };
 
-/* The tables do not have this one. */
+/* The slot of the bytecode pointer, which the JVM's tables do not give. */
 static inline int frame_bytecode_offset(const struct hotspot_layout *layout)
 {
 #if defined(__x86_64__)

@@ -8,7 +8,7 @@
 #define CHECKS_TRIED 8
 #define DEEPEST_INLINING 64
 
-/* 0 unless the code goes straight to a call with an entry. */
+/* The scope of a failed check's call. 0 unless `at` leads straight to a call with a pc_entry. */
 static uint32_t scope_of_failure(struct vm_memory *vm, const struct hotspot_layout *layout,
                                  const struct blob *blob, uint64_t at)
 {

@@ -6,7 +6,6 @@
 
 #include "runtime/hotspot/blob.h"
 
-/* The scope of the last check before the loop's `end`, if that lies within `around`; or `around`.
- */
+/* The scope of the last check before the loop's `end`, if inlined into `around`; else `around`. */
 uint32_t loop_scope(struct vm_memory *vm, const struct hotspot_layout *layout,
                     const struct blob *blob, uint64_t end, uint32_t around);

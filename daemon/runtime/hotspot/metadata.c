@@ -83,7 +83,7 @@ static uint32_t read_difference(struct vm_memory *vm, uint64_t *at, unsigned ver
 	return zigzag >> 1 ^ -(zigzag & 1);
 }
 
-/* The table follows the bytecodes. It holds differences, in no particular order. */
+/* The line table follows the bytecodes. Its entries are deltas, and are not sorted. */
 uint32_t java_line(struct vm_memory *vm, const struct hotspot_layout *layout,
                    struct java_bytecodes bytecodes, int32_t index)
 {
@@ -108,7 +108,7 @@ uint32_t java_line(struct vm_memory *vm, const struct hotspot_layout *layout,
 	return best_line;
 }
 
-/* After each of these a generator puts a counter, a hash or an address. */
+/* In a generated class's name, each of these is followed by a counter, a hash or an address. */
 static const char *const generated_marks[] = {
 	"$$Lambda",
 	"$Proxy",

@@ -25,7 +25,7 @@ struct java_method {
 	struct java_bytecodes bytecodes;
 };
 
-/* Each is false for anything else, and for what has visibly been unloaded. */
+/* Both are false if no class or method lies at `address`, or if it has visibly been unloaded. */
 bool java_class_read(struct vm_memory *vm, const struct hotspot_layout *layout, uint64_t address,
                      struct java_class *ret);
 bool java_method_read(struct vm_memory *vm, const struct hotspot_layout *layout, uint64_t address,

@@ -7,7 +7,7 @@
 #include "unwind/machine.h"
 
 #define MOST_MEMORY (4 * MIB)
-/* For one frame. A real one takes tens, and one with many new inlined methods some hundreds. */
+/* The most reads for one frame. Most take tens; one with many new inlined methods, hundreds. */
 #define MOST_FETCHES 2048
 
 struct library {
@@ -15,7 +15,7 @@ struct library {
 	uint64_t bias;
 };
 
-/* The same steps serve under the lock, where they stop at a miss, and on a worker. */
+/* The same code runs under the lock, where it stops at a cache miss, and on a worker. */
 struct frame_lookup {
 	struct jvm *jvm;
 	const struct frame_query *query;
@@ -122,12 +122,12 @@ static void update(struct code_map *map, const struct code_map_inputs *inputs)
 {
 	struct jvm *jvm = (struct jvm *)map;
 
-	/* Its pid may be another's by now. */
+	/* Its pid may have been reused, so read no more from it. */
 	if (inputs->is_gone)
 		jvm->vm.source.id = 0;
 	if (memory(map) > MOST_MEMORY && !inputs->is_gone)
 		forget(map);
-	/* A JVM that was met while it started may have added to them. */
+	/* A JVM that was first seen during its startup may have added code ranges since. */
 	if (jvm_begin(jvm) && jvm->cache.methods.values.count == 0)
 		read_code_ranges(jvm);
 	jvm->vm.failed = jvm->has_ended;
@@ -156,7 +156,7 @@ static bool pc_is_checked(struct frame_lookup *lookup, const struct known_pc *pc
 	struct known_blob *blob = &lookup->jvm->cache.blobs.values.items[pc->blob];
 	if (lookup->may_read && blob->generation == pc->generation &&
 	    blob->checked_at < lookup->query->time) {
-		/* If it has gone, this sample may still have been in it. */
+		/* Count this sample as a use first: the blob may have been freed since. */
 		blob->used_at = MAX(blob->used_at, lookup->query->time);
 		jvm_check_blob(lookup->jvm, blob);
 	}
@@ -199,7 +199,7 @@ static bool find_line(struct frame_lookup *lookup, const struct known_name *meth
 	return true;
 }
 
-/* The slot is written at calls. In between, a register has the bytecode's address. */
+/* The frame's bytecode slot is updated only at calls. In between, a register has the address. */
 static uint64_t bytecode_index(const struct frame_lookup *lookup, struct java_bytecodes bytecodes)
 {
 	const struct frame_query *query = lookup->query;
@@ -219,7 +219,7 @@ static uint64_t bytecode_index(const struct frame_lookup *lookup, struct java_by
 	return address <= UINT16_MAX ? address : address - bytecodes.start;
 }
 
-/* A bytecode outside the method may mean that a redefinition has put another in its place. */
+/* A bytecode index outside the method may mean that the method was redefined, so read it again. */
 static bool method_is_checked(const struct frame_lookup *lookup, const struct known_name *known)
 {
 	int64_t time = lookup->query->time;
@@ -236,7 +236,7 @@ static bool find_interpreted(struct frame_lookup *lookup)
 	uint64_t address;
 
 	if (!stack_read(query->state, query->frame->frame_pointer + FRAME_METHOD, &address))
-		return true; /* The step to its caller fails too, and says why. */
+		return true; /* Unwinding to its caller fails too, and gives the gap reason. */
 	const struct known_name *known = RECORD_FIND(jvm->cache.methods, address);
 	bool is_checked = method_is_checked(lookup, known);
 	if (!is_checked && !lookup->may_read)

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
-/* For one listing. Once as many have been read in a second, the next listing waits. */
+/* The limit for one scan of the thread list. After this many in a second, the next scan waits. */
 #define MOST_THREADS 8192
 /* A thread may be renamed without a change in its first 15 bytes. */
 #define NAME_LIFETIME (10 * SECOND)
@@ -20,7 +20,7 @@ enum reference_form {
 	REFERENCE_FORMS,
 };
 
-/* It depends on the size of an object's header. */
+/* The possible offsets of an array's length and items. They depend on the object header's size. */
 static const struct {
 	uint8_t length, items;
 } array_forms[] = {{12, 16}, {8, 12}, {16, 24}, {16, 20}};
@@ -74,8 +74,8 @@ static bool may_list_threads(struct java_threads *threads, int64_t now)
 }
 
 /*
- * Newest first, and twice as far as the one that is wanted, so that asking for each in turn takes
- * few listings. Gives 0 if it is not there.
+ * Scans the thread list, newest first. It goes twice as far as the wanted thread, so that looking
+ * up each thread in turn takes few scans. Gives 0 if the thread is not there.
  */
 static uint64_t list_threads(struct vm_memory *vm, const struct hotspot_layout *layout,
                              struct java_threads *threads, uint32_t wanted)
@@ -123,7 +123,7 @@ static uint64_t follow(struct name_reader *reader, uint64_t field, enum referenc
 	return form == COLOURED ? without_colour(value) : value;
 }
 
-/* As the JVM hands it to the kernel: each half of a surrogate pair takes three bytes. */
+/* Modified UTF-8, as the JVM gives the kernel: each half of a surrogate pair takes three bytes. */
 static char *put_character(char *out, unsigned code)
 {
 	if (code && code < 0x80) {
@@ -156,7 +156,7 @@ static bool read_text(struct name_reader *reader, uint64_t items, uint32_t lengt
 	return !reader->vm->failed && agrees(reader->name, reader->kernel_name);
 }
 
-/* After JDK 8 it is an array of bytes, with one or two for each character. */
+/* After JDK 8 a String's text is an array of bytes, with one or two for each character. */
 static bool read_array(struct name_reader *reader, uint64_t array, unsigned form)
 {
 	uint32_t length = vm_u32(reader->vm, array + array_forms[form].length);
@@ -189,7 +189,7 @@ static bool search_string(struct name_reader *reader, uint64_t object, struct na
 	return false;
 }
 
-/* The tables do not cover Java's own classes. A Thread has just one field that is a String. */
+/* The JVM's tables omit Java classes, so search the Thread object for its only String field. */
 static bool search_name(struct name_reader *reader, uint64_t object, struct name_path *path)
 {
 	for (path->name_offset = FIRST_FIELD; path->name_offset < LARGEST_THREAD_OBJECT;
@@ -259,8 +259,8 @@ void java_thread_read(struct vm_memory *vm, const struct hotspot_layout *layout,
 			threads->listed_at = now;
 	}
 	/*
-	 * One that has just ended, or whose name is being moved, keeps the name that it had. One
-	 * that runs and was not found may have taken over the id.
+	 * A thread that has just ended, or whose name object is being moved, keeps its cached name.
+	 * A running thread that was not found may be a new one with the same id, so it does not.
 	 */
 	bool keeps_name = is_same && (thread || !inner_id);
 	*known = (struct java_thread){now, .name = keeps_name ? known->name : 0, is_unlisted};

@@ -14,7 +14,7 @@ struct java_thread {
 	int64_t read_at;
 	char kernel_name[TASK_NAME_SIZE];
 	uint32_t name; /* In `names`, plus 1; or 0. */
-	bool is_unlisted; /* As some of the JVM's own threads are. */
+	bool is_unlisted; /* Not in the JVM's thread list, like some of its internal threads. */
 };
 
 /* The way from a Thread object to the text of its name. */
@@ -29,7 +29,7 @@ struct java_threads {
 	struct intern names;
 	int64_t listed_at; /* When the whole list was last read. */
 	int64_t second_began;
-	uint32_t entries_read; /* Of the list, in that second. */
+	uint32_t entries_read; /* List entries read since `second_began`. */
 	struct name_path path;
 	unsigned failed_searches;
 };

@@ -10,7 +10,7 @@
 #define SMALL_CODE_CACHE (16 * MIB)
 #define LISTED_CLASSES_READ 16
 #define SWEEP_PAUSE (250 * MILLISECOND)
-/* Code that is freed so soon after it ran could also be replaced before a sample of it is read. */
+/* Code freed within this time of running could also be replaced before its sample is read. */
 #define RECENT (2 * SECOND)
 #define CHURN_MEMORY (5 * SECOND)
 
@@ -37,7 +37,7 @@ static int64_t last_collection(struct cursor counters, int64_t now)
 	return MAX(MIN(now - wall + started * MILLISECOND + ended + CLOCK_MARGIN, now), 0);
 }
 
-/* For the samples from before the first look, only the JVM's own records tell what has changed. */
+/* For samples from before the first read, only the JVM's counters show what may have been freed. */
 static void read_counters(struct jvm *jvm)
 {
 	uint64_t start = vm_u64(&jvm->vm, jvm->layout.counters_start);
@@ -99,7 +99,10 @@ static void forget_blob(struct jvm *jvm, struct known_blob *known)
 
 void jvm_check_blob(struct jvm *jvm, struct known_blob *known)
 {
-	/* Of a process that has ended, the last that was seen is all there is to go by. */
+	/*
+	 * An ended process cannot be read: trust the last reading, unless code was being freed
+	 * fast.
+	 */
 	if (jvm->has_ended ? !is_churning(jvm)
 	                   : blob_remains(&jvm->vm, &jvm->layout, known->start, known->identity))
 		known->checked_at = jvm->now;
@@ -131,7 +134,7 @@ static int64_t blob_since(const struct jvm *jvm, uint32_t compile_id)
 {
 	int64_t since = is_churning(jvm) ? jvm->now : jvm->reuse.noticed_at;
 
-	/* Ids rise with time, so this one was asked for at least a second before the newer mark. */
+	/* Compile ids rise with time, so this one was issued at least a second before marks[1]. */
 	if (compile_id && compile_id <= jvm->reuse.marks[0].id)
 		return MIN(since, jvm->reuse.marks[1].at);
 	return since;
@@ -157,7 +160,10 @@ static uint64_t hash_of(const struct java_class *class)
 	return XXH3_64bits_withSeed(class->name, strlen(class->name), class->loader);
 }
 
-/* A new loader may have the address of one whose classes still look whole. */
+/*
+ * Whether the loader may still list the class. A new loader may reuse the address of a freed one,
+ * whose classes still look intact.
+ */
 static bool may_list(struct jvm *jvm, uint64_t loader, uint64_t class)
 {
 	uint64_t link = loader + jvm->layout.loader_classes;

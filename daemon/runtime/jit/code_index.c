@@ -106,7 +106,7 @@ static void keep_newest(struct code_ranges *ranges, uint32_t newest, uint32_t wi
 
 void code_index_add(struct code_index *index, const struct code_range *ranges, size_t count)
 {
-	/* An addition holds the old ranges and the new at once. */
+	/* Half the budget, since adding holds the old ranges and the new in memory at once. */
 	size_t most = MIN(budget_share(SHARE_ONE_TABLE) / 2 / sizeof(*ranges), MAX_CODE_RANGES);
 
 	if (count == 0)
@@ -157,7 +157,7 @@ static int compare_to_range(const void *key, const void *item)
 	return address < range->start ? -1 : address >= end_of(range);
 }
 
-/* The last to be born by `time` is best, and then the first to be born after it. */
+/* Prefers the newest range created by `time`; failing that, the first created after it. */
 static bool is_better(const struct code_range *range, const struct code_range *rival, int64_t time)
 {
 	if (range->serial > rival->serial)

@@ -38,7 +38,7 @@ struct code_index {
 void code_index_deinit(struct code_index *index);
 size_t code_index_memory(const struct code_index *index);
 
-/* Each range takes the place of what it overlaps. Over the ceiling, old unread ones go. */
+/* Each range replaces what it overlaps. Over the limit, old ranges with unread names go. */
 void code_index_add(struct code_index *index, const struct code_range *ranges, size_t count);
 /* All the code ended at `time`. Only ranges whose names have been read are remembered. */
 void code_index_end_all(struct code_index *index, int64_t time);

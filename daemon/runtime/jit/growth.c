@@ -11,7 +11,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 
-/* After each look. It bounds both the cost of a busy file and the error of a mark. */
+/* The sleep after each batch of events. It bounds a busy file's cost, and a mark's time error. */
 #define PAUSE (25 * MILLISECOND)
 
 struct growth_watch {
@@ -56,7 +56,7 @@ static void take_event(const struct inotify_event *event)
 
 static void *run(void *unused)
 {
-	/* Events about a file itself carry no name. */
+	/* Events about a watched file itself carry no name, so all have the same size. */
 	static struct inotify_event events[4096];
 
 	for (;;) {

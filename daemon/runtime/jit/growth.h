@@ -1,7 +1,7 @@
 /*
- * Notes when watched files grow. A perf map has no times, and is read up to a second after it was
- * written, so this is what tells from when a line holds. Its thread sleeps while nothing grows. Any
- * thread may call.
+ * Records when watched files grow. A perf map has no timestamps, and is read up to a second after
+ * it was written, so these marks are what dates each line. The watcher thread sleeps while nothing
+ * grows. Any thread may call these functions.
  */
 #pragma once
 

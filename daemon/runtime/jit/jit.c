@@ -12,7 +12,7 @@
 #define FILE_CLOCK_LAG (10 * MILLISECOND)
 #define SERIAL_BITS 28
 
-/* In the order in which they are believed. */
+/* In order of preference. */
 enum {
 	JITDUMP,
 	PERF_MAP,
@@ -27,7 +27,7 @@ struct jit {
 	int folder;
 	struct stat map; /* Of the open perf map. */
 	bool is_identified;
-	uint8_t runtime; /* A program may load one at any time. */
+	uint8_t runtime; /* May change, since a program may load a runtime at any time. */
 	uint32_t advice_without_map, advice_with_map;
 };
 
@@ -77,7 +77,7 @@ static int open_tmp_of(uint32_t id)
 	return root < 0 ? -1 : locate_beneath(root, "/tmp");
 }
 
-/* For a process that has already gone an ancestor answers, unless it has pids of its own. */
+/* If the process has exited, uses an ancestor's /tmp and user, unless in a nested pid namespace. */
 static void identify(struct jit *jit, const struct code_map_inputs *inputs)
 {
 	const struct lineage *lineage = &inputs->lineage;
@@ -153,7 +153,7 @@ static enum gap_reason find_perf_map(struct jit *jit, const struct code_map_inpu
 	AUTO_CLOSE int located = openat(jit->folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	if (located < 0 || fstat(located, &status) < 0)
 		return file->fd < 0 ? GAP_JIT_NO_MAP : GAP_NONE;
-	/* A second link may be to a file that the process could not read. */
+	/* A hard link may lead to a file that the process itself could not read. */
 	if (!S_ISREG(status.st_mode) || status.st_nlink > 1)
 		return GAP_JIT_MAP_NOT_A_FILE;
 	if (!is_owner_by_now(jit, inputs, status.st_uid))
@@ -167,7 +167,7 @@ static enum gap_reason find_perf_map(struct jit *jit, const struct code_map_inpu
 	jit_file_adopt(file, fd);
 	if (!is_stale(jit, &jit->map))
 		return GAP_NONE;
-	/* It stays open, since some runtimes add their lines to whatever file they find. */
+	/* Skip the stale lines but keep the file open: some runtimes append to an existing map. */
 	jit_file_skip(file);
 	return GAP_JIT_MAP_STALE;
 }

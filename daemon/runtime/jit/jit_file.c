@@ -17,12 +17,12 @@
 /* Longer than a sample can wait in the rings and then in the queue. */
 #define REMEMBERED_TIME (10 * SECOND)
 
-/* What `names` holds, followed by the text. A range may be only a piece of this. */
+/* The start of each key in `names`, before the text. A code_range may cover only part of it. */
 struct extent {
 	uint64_t start, size;
 };
 
-/* One pass over what has been added. */
+/* One pass over the newly appended part of the file. */
 struct reading {
 	struct jit_file *file;
 	struct code_ranges batch;
@@ -141,8 +141,8 @@ static void flush(struct reading *reading)
 }
 
 /*
- * A perf map has no times. A line dates from when the file was first seen to hold it. Where nothing
- * watched the file, its lines are taken to have come at an even pace since the look before.
+ * A perf map has no timestamps, so a line is dated by the first growth mark that covers it. Without
+ * marks, the lines are assumed to have been written at an even pace since the previous check.
  */
 static int64_t time_of(struct reading *reading, const struct jit_record *record, uint64_t end)
 {

@@ -7,7 +7,7 @@ struct jit_record {
 	uint64_t start, size; /* `size` is 0 if the record announces no code. */
 	const char *name; /* Not NUL-ended. */
 	size_t name_length;
-	uint64_t moved_from; /* If it is not 0, the code has the name of what lay there. */
+	uint64_t moved_from; /* If not 0, the code moved from this address and keeps its name. */
 	int64_t time; /* CLOCK_MONOTONIC; 0 if unknown. */
 };
 

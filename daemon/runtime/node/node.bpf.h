@@ -1,11 +1,11 @@
 /*
  * A frame points at a closure, which the next collection of young objects may move. So this follows
- * the frame pointers, and goes from each closure to its function and that one's fingerprint. The
- * collector asks only about the frames that its own walk finds, so a false one does no harm.
+ * the frame pointers, and records each closure's function and its fingerprint. The collector looks
+ * up only the frames that its own unwinder finds, so a false frame here does no harm.
  *
- * Each frame gives two tokens. The first has the SharedFunctionInfo, or 0, with the fingerprint of
- * the code as its position. The second is an anchor with the frame pointer, and as its fingerprint
- * the lower half of the place in the code.
+ * Each frame gives two tokens. The first has the SharedFunctionInfo, or 0, and the code's
+ * fingerprint as its position. The second is an anchor with the frame pointer, and the low 32 bits
+ * of the code address as its fingerprint.
  */
 #pragma once
 
@@ -51,10 +51,11 @@ struct node_walk {
 _Static_assert(sizeof(struct node_walk) <= sizeof((struct walk_state){0}.own), "no room");
 
 /*
- * A fingerprint takes seven reads that all miss the cache. So while a function's own words stay the
- * same, its fingerprint is kept for half as long as it has not changed, up to a second. The first
- * word has the process's age when it was first and last taken, and the fingerprint. The second is
- * that with the key, since CPUs share these without a lock.
+ * A cache of fingerprints, since each takes seven reads that all miss the CPU cache. While a
+ * function's own words stay the same, an entry is trusted for half as long as it has been
+ * unchanged, up to a second. Word 0 has the process's age at the first and the last computation,
+ * and the fingerprint. Word 1 is word 0 XOR the key, to detect torn entries: CPUs share these
+ * without a lock.
  */
 __u64 node_functions[NODE_KNOWN_FUNCTIONS][2];
 
@@ -86,7 +87,7 @@ WALK_STEP int ember_node_find_function(void)
 	return 1;
 }
 
-/* Reads the function's words. 1 if that is enough to set `fingerprint`. */
+/* Reads the function's words. 1 if the cache then gives its `fingerprint`. */
 WALK_STEP int ember_node_recall(void)
 {
 	struct walk_state *state = this_walk();
@@ -141,7 +142,7 @@ WALK_STEP int ember_node_take_fingerprint(void)
 	if (!v8_is_object(walk->words[V8_SHARED_DATA]))
 		return 1;
 	__u64 script = node_word(walk, walk->layout.shared_script);
-	/* A built-in function has a plain name there. */
+	/* A built-in function has a plain name in place of a ScopeInfo. */
 	__u64 scope = node_word(walk, walk->layout.shared_scope) - 1;
 	if (!READ_USER(walk->head, scope) ||
 	    !READ_USER(walk->word, walk->head[0] - 1 + V8_MAP_TYPE))
@@ -192,7 +193,7 @@ WALK_STEP int ember_node_add_frame(__u64 at)
 	return 1;
 }
 
-/* Takes in one frame. 0 if there is no next. */
+/* Adds one frame. 0 ends the walk. */
 WALK_STEP int ember_node_step(__u64 other_place)
 {
 	struct walk_state *state = this_walk();
@@ -226,7 +227,7 @@ WALK_STEP int ember_node_steps(void)
 	return 1;
 }
 
-/* 1 if this word of the stack leads to a frame that has a caller. It is then the first frame. */
+/* 1 if this stack word starts a chain of frame pointers. The walk then starts from it. */
 WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
 {
 	struct walk_state *state = this_walk();
@@ -246,7 +247,7 @@ WALK_STEP int ember_node_try_word(__u64 index, __u64 stack_pointer)
 	return 1;
 }
 
-/* A library that keeps no frame pointer has saved its caller's somewhere on the stack. */
+/* A library without frame pointers has saved its caller's somewhere on the stack: find it. */
 WALK_STEP int ember_node_search(__u64 stack_pointer)
 {
 	struct walk_state *state = this_walk();
@@ -259,8 +260,10 @@ WALK_STEP int ember_node_search(__u64 stack_pointer)
 	return 0;
 }
 
-/* Apart, and only what the walk uses, since Linux 6.1 leaves a walk four nested calls of 32 bytes
- * of stack each. */
+/*
+ * A separate function that copies only the fields the walk uses, to save BPF stack: Linux 6.1
+ * leaves a walk four nested calls of 32 bytes each.
+ */
 WALK_STEP int ember_node_choose_layout(void)
 {
 	struct walk_state *state = this_walk();
@@ -310,8 +313,10 @@ WALK_STEP int ember_node_walk(void)
 		for (int i = 0; i < NODE_SEARCHES; i++)
 			if (ember_node_search(stack_pointer + i * sizeof(walk->stack)))
 				break;
-				/* If the leaf has no frame, the first one is at the place that it
-				 * returns to. */
+				/*
+				 * If the leaf has no frame, the first frame's code is at its return
+				 * address: pass that too.
+				 */
 #ifdef NODE_SAVED_LINK
 	bpf_probe_read_kernel(&walk->word, 8, saved + NODE_SAVED_LINK);
 #else

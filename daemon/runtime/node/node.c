@@ -29,7 +29,7 @@ static uint32_t advise(const struct launch *launch, bool has_map)
 	       (strstr(words, " --interpreted-frames-native-stack") ? 0 : ADVICE_NODE_INTERPRETED);
 }
 
-/* Where a closing ":123" begins, or `end` if there is none. */
+/* Where a trailing ":123" begins, or `end` if there is none. */
 static const char *before_number(const char *start, const char *end)
 {
 	const char *at = end;
@@ -113,7 +113,7 @@ static enum code_role classify(const char *function, struct unwind_rule *rule)
 	return is_stub(function) ? ROLE_STUB : ROLE_ENGINE;
 }
 
-/* 0 outside the copy. */
+/* 0 outside the sample's copy of the stack. */
 static uint64_t stack_word(const struct user_state *state, uint64_t address)
 {
 	uint64_t word;
@@ -142,7 +142,7 @@ static uint64_t frameless_return(const struct user_state *state)
  * Large objects are allocated one by one. The symbols differ between versions.
  */
 static const struct heap_function heap_functions[] = {
-	/* Before V8 12 that is inlined for young objects, but each buffer is a whole page. */
+	/* Before V8 12 that call is inlined for young objects, but each buffer is a whole page. */
 	{INTERNAL("8NewSpace26UpdateLinearAllocationAreaEm"), {HEAP_PAGE_BITS}},
 	{INTERNAL("17SemiSpaceNewSpace26UpdateLinearAllocationAreaEm"), {HEAP_PAGE_BITS}},
 	{INTERNAL("9SemiSpace27AddRangeToActiveSystemPagesEmm"), {3, .start = 2}, true},

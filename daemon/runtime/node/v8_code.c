@@ -10,7 +10,7 @@
 #define CODE_START 5 /* In words, from V8 11. */
 #define KIND_MASK 15
 
-/* Before V8 11 the Code object itself opens the instructions, padded to their alignment. */
+/* Before V8 11 the Code object itself precedes the instructions, padded to their alignment. */
 #if defined(__x86_64__)
 #define OLD_CODE_HEADER 128
 #else
@@ -102,7 +102,7 @@ static struct position position_of(uint64_t bits)
 	                         (int32_t)(bits >> 31 & 0xffff) - 1};
 }
 
-/* Each entry is a step in the code, with flags, and a step in the position. It reads no further. */
+/* Each entry is a code delta, with flags, and a position delta. Reads only up to `offset`. */
 static struct position find_position(const struct v8_layout *layout, struct cursor *table,
                                      uint64_t offset)
 {

@@ -28,7 +28,7 @@ struct v8_inlined {
 	struct v8_function functions[V8_MOST_INLINED];
 };
 
-/* A function's closure is no guide: it may have newer code than the code that is running. */
+/* Searches back from `at` for the code's header. The closure may already point at newer code. */
 bool v8_code_find(struct v8_heap *heap, uint64_t at, struct v8_code *ret);
 
 static inline bool v8_code_is_optimised(const struct v8_code *code)
@@ -36,7 +36,7 @@ static inline bool v8_code_is_optimised(const struct v8_code *code)
 	return code->kind >= V8_CODE_MAGLEV;
 }
 
-/* These are for optimised code. The second leaves out the function that the first gives. */
+/* For optimised code only. The inlined functions exclude the one that v8_code_function() gives. */
 bool v8_code_function(struct v8_heap *heap, const struct v8_code *code, struct v8_function *ret);
 bool v8_code_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_t at, bool is_call,
                      struct v8_inlined *ret);

@@ -16,7 +16,7 @@ enum v8_token_kind {
 struct v8_evidence {
 	int64_t time;
 	uint64_t at; /* In generated code, or 0. */
-	uint64_t caller; /* If the leaf has no frame, this may be where the frame's function is. */
+	uint64_t caller; /* For a leaf without a frame: a likely address in its caller. */
 	uint64_t closure; /* The frame's; in Wasm, its instance. */
 	uint64_t bytecode;
 	uint64_t callee; /* The closure in the register that calls pass it in. */
@@ -26,7 +26,7 @@ struct v8_evidence {
 	bool has_function; /* The slots look like those of a function. */
 	bool is_leaf;
 	bool is_interpreted;
-	bool may_lack_frame; /* A return address lies where it would then be. */
+	bool may_lack_frame; /* The stack has a return address where a frameless leaf would. */
 };
 
 void v8_read_slots(const struct slot_frame *frame, struct slot_tokens *ret);

@@ -75,7 +75,7 @@ bool v8_function_has_bytecode(struct v8_heap *heap, const struct v8_function *fu
 
 	if (!v8_is_object(bytecode) || !function->fingerprint)
 		return false;
-	/* Baseline code, and a function's own copy of the interpreter's entry, begin with it. */
+	/* `data` may be baseline code or an interpreter entry copy; both point at the bytecode. */
 	return function->data == bytecode ||
 	       (v8_read(heap, function->data - 1, words, sizeof(words)) &&
 	        (words[1] == bytecode || words[2] == bytecode));

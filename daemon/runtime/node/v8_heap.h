@@ -24,19 +24,19 @@ struct v8_heap {
 	const struct process_memory *memory;
 	struct memo *memo;
 	struct v8_layout layout;
-	size_t *bytes_left; /* So that no made-up heap can keep a worker. */
-	bool is_uncacheable; /* What was read is known to be true only of the sample in hand. */
+	size_t *bytes_left; /* A budget for reads, so that a forged heap cannot tie up a worker. */
+	bool is_uncacheable; /* The result is known to hold only for the current sample. */
 };
 
 bool v8_read(struct v8_heap *heap, uint64_t address, void *ret, size_t size);
 uint64_t v8_word(struct v8_heap *heap, uint64_t address); /* 0 if it cannot be read. */
 
-/* Reads the first words of an object and gives its type. It follows one that has just moved. */
+/* Reads an object's first words and gives its type. Follows a forwarding pointer, if any. */
 uint16_t v8_object(struct v8_heap *heap, uint64_t *object, __u64 *words, size_t count);
 uint16_t v8_type(struct v8_heap *heap, uint64_t object);
 
-int64_t v8_array_length(struct v8_heap *heap, uint64_t array); /* -1 if it is none. */
-/* Of an array of words. 0 past its end. A weak reference becomes a strong one. */
+int64_t v8_array_length(struct v8_heap *heap, uint64_t array); /* -1 if it is not an array. */
+/* An element of an array of words, or 0 past its end. The weak reference tag is cleared. */
 uint64_t v8_element(struct v8_heap *heap, uint64_t array, int64_t index);
 /* Replaces the buffer's contents with those of an array of bytes. */
 bool v8_bytes(struct v8_heap *heap, uint64_t array, struct buffer *ret);

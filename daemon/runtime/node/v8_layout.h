@@ -20,7 +20,7 @@
 
 enum v8_script_word {
 	V8_SCRIPT_SOURCE = 1,
-	V8_SCRIPT_NAME = 2, /* No string for one that eval or Function made. */
+	V8_SCRIPT_NAME = 2, /* Not a string if eval or Function made the script. */
 	V8_SCRIPT_FIRST_LINE = 3,
 	V8_SCRIPT_ID = 8, /* Rises with each script of a thread. */
 	V8_SCRIPT_WORDS
@@ -33,7 +33,7 @@ enum v8_script_word {
 #define V8_SCOPE_TAIL_WORDS 5
 
 struct v8_layout {
-	__u16 version; /* 0 for one that is unknown. */
+	__u16 version; /* 0 for an unknown version. */
 
 	/* Instance types. */
 	__u16 first_function_type, function_types;
@@ -48,7 +48,7 @@ struct v8_layout {
 	__u8 code_deoptimisation, code_positions, code_flags, code_size;
 	__u8 wasm_code_size, wasm_code_index;
 
-	__u8 baseline_kind, regexp_kind; /* Maglev and TurboFan follow the first. */
+	__u8 baseline_kind, regexp_kind; /* Maglev's and TurboFan's kinds follow baseline's. */
 	/* Indexes in the deoptimisation data. The inlining positions follow the function. */
 	__u8 deoptimisation_literals, deoptimisation_shared;
 };
@@ -155,8 +155,8 @@ SHARED_FUNCTION void v8_scope_parse(const struct v8_layout *layout, const __u64 
 }
 
 /*
- * These hold no address, since objects move. A dead function stays readable for a while, but its
- * strings may be others by then, so the word with each one's hash and length goes in.
+ * Fingerprints include no address, since objects move. A dead function stays readable for a while,
+ * but its strings may have been replaced, so each string's hash and length are mixed in.
  */
 SHARED_FUNCTION __u64 v8_script_fingerprint(const __u64 *script, __u64 source_hash, __u64 name_hash)
 {
@@ -172,8 +172,8 @@ SHARED_FUNCTION __u32 v8_fingerprint(__u64 of_script, const struct v8_scope *sco
 }
 
 /*
- * Tells code from any that later takes its place, by the four bytes that end at a sampled address.
- * More would often take in a pointer that the garbage collector rewrites. Never 0.
+ * Tells code from later code at its address, by the four bytes that end at the sampled address.
+ * More bytes would often include a pointer that the garbage collector rewrites. Never 0.
  */
 #define V8_CODE_MARK 3
 

@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-/* The count at the start of each block is remembered, so a large bundle is read only once. */
+/* The line number at the start of each block is cached, so a large bundle is read only once. */
 #define BLOCK 8192
 #define LONGEST_SOURCE (256 * MIB)
 

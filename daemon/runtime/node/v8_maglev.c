@@ -11,10 +11,12 @@
 #define LONGEST_INSTRUCTION 16
 
 struct format {
-	uint8_t safepoint_count; /* A word of the table's header. The entries' form follows it. */
+	/* Which header word has the count. The next has the entries' format. */
+	uint8_t safepoint_count;
 	uint8_t first_exit; /* In the deoptimisation data. */
 	uint8_t begin; /* The first of the two opcodes that open a translation. */
-	const char *operands; /* How many each opcode has. The last one repeats earlier opcodes. */
+	/* The number of operands of each opcode. The last opcode repeats earlier operations. */
+	const char *operands;
 };
 
 static const struct format format_12 = {0, 11, 12, "5333213432103311111111111111111101111121"};
@@ -78,7 +80,7 @@ static const struct exit *exit_of_call(const struct exits *exits, uint64_t retur
 	     in.left;) {
 		uint32_t resume = read_number(&in, exits->place_size);
 		uint32_t number = read_number(&in, exits->number_size) - 1;
-		/* Once the code has been thrown out, its calls return there instead. */
+		/* Once the code is deoptimised, its calls return to this trampoline instead. */
 		uint32_t trampoline = read_number(&in, exits->place_size) - 1;
 		cursor_bytes(&in, exits->other_size);
 		if ((resume == return_offset || trampoline == return_offset) &&
@@ -212,7 +214,7 @@ static bool is_begin(const struct format *format, struct operation operation)
 	return operation.opcode == format->begin || operation.opcode == format->begin + 1;
 }
 
-/* Outermost first. A translation may repeat the operations at the same places in an earlier one. */
+/* Outermost frame first. A translation may reuse an earlier one's operations, by position. */
 static size_t list_frames(const struct format *format, struct cursor all, size_t start,
                           int64_t literals[V8_MOST_INLINED + 1])
 {
@@ -253,7 +255,7 @@ bool v8_maglev_inlined(struct v8_heap *heap, const struct v8_code *code, uint64_
 	int64_t literals[V8_MOST_INLINED + 1];
 	uint64_t offset = at + is_call - code->start;
 
-	/* Before V8 12 it does not inline. */
+	/* Before V8 12, Maglev does not inline. */
 	if (heap->layout.version < V8_VERSION(12, 0))
 		return true;
 	if (!read_exits(heap, format, code, &exits))

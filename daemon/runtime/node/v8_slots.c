@@ -3,7 +3,7 @@
 #include "runtime/node/v8_layout.h"
 #include "unwind/machine.h"
 
-/* What no snapshot has verified is checked again after about a second. */
+/* A token that no snapshot has verified expires after about a second. */
 #define UNVERIFIED_LIFETIME_SHIFT 30
 /* How much a built-in function without a frame may have pushed. */
 #define MOST_PUSHED_WORDS 24
@@ -60,7 +60,7 @@ static bool may_lack_frame(const struct slot_frame *frame)
 #endif
 }
 
-/* See node.bpf.h. The frames rise. */
+/* Binary search of the token pairs (see node.bpf.h), which are sorted by frame pointer. */
 static void add_snapshot(const struct snapshot *snapshot, uint64_t frame_pointer,
                          struct v8_evidence *evidence)
 {
@@ -89,7 +89,7 @@ static struct v8_evidence gather(const struct slot_frame *frame)
 	struct v8_evidence evidence = {frame->sample->time, .is_leaf = frame->depth == 0,
 	                               .is_interpreted = frame->role == ROLE_INTERPRETER};
 
-	/* Until it has pushed them, the slots hold whatever was there before. */
+	/* Until the function has pushed these slots, they hold stale data. */
 	if (base >= walked->stack_pointer + V8_FRAME_FUNCTION) {
 		evidence.closure = word_at(frame, base - V8_FRAME_FUNCTION);
 		evidence.bytecode = word_at(frame, base - V8_FRAME_BYTECODE);
@@ -136,7 +136,7 @@ static void add(const struct slot_frame *frame, enum v8_token_kind kind,
 	memcpy(item->evidence, &evidence, sizeof(evidence));
 }
 
-/* Then the unwinder has found that it has no frame, and the slots are those of its caller. */
+/* True if the unwinder found that the function has no frame, so the slots are its caller's. */
 static bool shares_frame(const struct slot_frame *frame)
 {
 	const struct walk_frame *walked = &frame->walk->frames[frame->depth];

@@ -5,18 +5,20 @@
 #include "runtime/node/v8_frames.h"
 #include "runtime/node/v8_wasm.h"
 
-/* A token that fails after this many bytes is left for a second. Others may only have met a move.
+/*
+ * A token that fails after reading this much is not retried for a second. A cheaper failure may
+ * only mean that an object was moving.
  */
 #define COSTLY_FAILURE MIB
 
-/* From V8 14, code is overwritten with these when it is thrown out, and keeps its tables. */
+/* From V8 14, discarded code is overwritten with these trap instructions, but keeps its tables. */
 #if defined(__x86_64__)
 #define TRAPS 0xcccccccc
 #else
 #define TRAPS 0xd4200000
 #endif
 
-/* Of the frame's function. One from the closure is only a claim, since that may have moved. */
+/* The fingerprint of the frame's function. If read from the closure it is unsure: that may move. */
 static bool claimed_fingerprint(struct v8_heap *heap, const struct v8_evidence *evidence,
                                 uint32_t *ret)
 {
@@ -47,7 +49,7 @@ static bool is_unchanged(struct v8_heap *heap, uint64_t at, uint32_t fingerprint
 	return !fingerprint || v8_code_fingerprint(bytes) == fingerprint || bytes == TRAPS;
 }
 
-/* Whether eval made its script, or another has had the same name, as with `vm` or a reload. */
+/* True if eval made the script, or another script has had its name, as with `vm` or a reload. */
 static bool may_be_short_lived(struct v8_heap *heap, const struct v8_function *function)
 {
 	AUTO_BUFFER struct buffer name = {0};
@@ -68,9 +70,9 @@ static bool may_be_short_lived(struct v8_heap *heap, const struct v8_function *f
 }
 
 /*
- * Code of the same shape may have taken the place of the sampled code, and dead code may point at a
- * new function. So a short-lived function that no snapshot has verified has to be of a script that
- * one has verified, or be known from before.
+ * Similar code may have replaced the sampled code, and dead code may point at a new function. So a
+ * short-lived function that no snapshot has verified is trusted only if its script is verified, or
+ * if it was seen before the sample.
  */
 static bool is_old_enough(struct v8_heap *heap, const struct v8_evidence *evidence,
                           const struct v8_function *function, uint64_t verified_script)
@@ -121,7 +123,7 @@ static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *e
 	if (!v8_function_of_closure(heap, evidence->closure, &function))
 		return evidence->at && v8_code_find(heap, evidence->at, &code) &&
 		       code.kind == V8_CODE_REGEXP;
-	/* A built-in function has no bytecode, so it would have taken the closure's place. */
+	/* A built-in has no bytecode: if the frame runs some, the closure has been replaced. */
 	if (!function.fingerprint)
 		return !runs_bytecode(heap, evidence);
 	return (v8_function_has_bytecode(heap, &function, evidence->bytecode) ||
@@ -130,7 +132,7 @@ static bool summarise_function(struct v8_heap *heap, const struct v8_evidence *e
 	       append_unverified(heap, evidence, &function, out);
 }
 
-/* `fingerprint` is that of the code's function, which the code must have to the end. */
+/* `fingerprint` is that of the code's function, and is checked again after the inlining is read. */
 static bool append_inlined(struct v8_heap *heap, const struct v8_evidence *evidence,
                            const struct v8_code *code, uint64_t at, uint32_t fingerprint,
                            struct buffer *out)
@@ -151,7 +153,7 @@ static bool append_inlined(struct v8_heap *heap, const struct v8_evidence *evide
 	return true;
 }
 
-/* The word that was taken for a return address counts only if it is in the frame's function. */
+/* `caller` is only a guess at a return address, so it is used only if in the frame's function. */
 static bool append_caller(struct v8_heap *heap, const struct v8_evidence *evidence,
                           struct buffer *out)
 {
@@ -174,7 +176,10 @@ static bool summarise_optimised(struct v8_heap *heap, const struct v8_evidence *
 		return false;
 	if (is_claimed && fingerprint == function.fingerprint)
 		return append_inlined(heap, evidence, code, evidence->at, fingerprint, out);
-	/* It has yet to set up its frame, or has left it. */
+	/*
+	 * The code's function is not the frame's, so it has yet to set up its frame, or has left
+	 * it.
+	 */
 	return evidence->is_leaf &&
 	       (!evidence->has_function || (is_claimed && evidence->may_lack_frame)) &&
 	       append_unverified(heap, evidence, &function, out) &&

@@ -35,7 +35,7 @@ static bool is_pointer(uint64_t word)
 	return v8_is_object(word + 1);
 }
 
-/* The first of an object's fields that has a type, or 0. */
+/* The first of an object's fields that points at an object of `type`, or 0. */
 static uint64_t field_of_type(struct v8_heap *heap, uint64_t object, uint16_t type)
 {
 	uint64_t words[INSTANCE_WORDS];
@@ -174,7 +174,7 @@ static struct cursor name_in_exports(struct cursor in, uint32_t index)
 	return (struct cursor){0};
 }
 
-/* A name with the byte before it, which ends its length. The size is 0 if there is none. */
+/* A name, preceded by the last byte of its length. `size` is 0 if there is no name. */
 struct wasm_name {
 	uint64_t address, size;
 	char bytes[EMBER_MAX_NAME];
@@ -189,7 +189,7 @@ static bool is_still_there(struct v8_heap *heap, const struct wasm_name *name)
 	                       !memcmp(bytes, name->bytes, name->size));
 }
 
-/* The section of names comes after that of exports, and so has the last word. */
+/* The name section comes after the export section, so its name wins. */
 static bool read_name(struct v8_heap *heap, struct wire_bytes wire, uint32_t index,
                       struct wasm_name *ret)
 {
@@ -253,7 +253,7 @@ static bool append_function(struct v8_heap *heap, const struct wasm_module *modu
 
 bool v8_wasm_append(struct v8_heap *heap, uint64_t instance, uint64_t at, struct buffer *out)
 {
-	/* A function that has yet to set up its frame is most likely of the last module. */
+	/* Try the last module found first: a function without a frame yet is most likely in it. */
 	struct memo_key key = {{MEMO_WASM_MODULE}};
 	struct cursor known = memo_find(heap->memo, key);
 	struct wasm_module module = {cursor_u64(&known)};

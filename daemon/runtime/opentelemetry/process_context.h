@@ -6,7 +6,7 @@
 
 struct process_context {
 	char *service; /* NULL if it names none. */
-	struct buffer keys; /* Of the attributes of its threads, each NUL-ended. */
+	struct buffer keys; /* The keys of its threads' attributes, each NUL-ended. */
 	bool has_thread_contexts;
 };
 

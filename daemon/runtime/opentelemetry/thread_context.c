@@ -6,7 +6,8 @@
 #include "process/procfs.h"
 
 #define SYMBOL "otel_thread_ctx_v1"
-#define FARTHEST_OFFSET (1 << 22) /* No address of the loader's is this low. */
+/* A larger value is not a TLS offset: the loader's addresses are all higher. */
+#define FARTHEST_OFFSET (1 << 22)
 #define MOST_FILES 1024
 
 static uint64_t word_at(const struct process_memory *memory, uint64_t address)

@@ -5,7 +5,8 @@
 #include "model/label_source.h"
 #include "runtime/memory.h"
 
-struct label_source thread_context_find(uint32_t pid); /* Of no kind if no file reaches it. */
+/* The source's `kind` is 0 if no mapped file refers to the thread-local variable. */
+struct label_source thread_context_find(uint32_t pid);
 /* For a sleeping thread. Appends a struct label_copy, or nothing if it has no valid record. */
 void thread_context_copy(const struct process_memory *memory, const struct label_source *source,
                          uint64_t thread_pointer, struct buffer *out);

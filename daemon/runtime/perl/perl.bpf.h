@@ -15,16 +15,17 @@
 #define PERL_HAS_EXTRA 0x02000000
 
 struct perl_walk {
-	__u64 stack, contexts, statement; /* The last is what the frame that comes next runs. */
-	__s64 left; /* Contexts on this stack. */
-	__u64 first_token; /* Of this stack. */
+	/* `statement` is what the next frame to be added is running. */
+	__u64 stack, contexts, statement;
+	__s64 left; /* Contexts left to walk on this stack. */
+	__u64 first_token; /* The index of this stack's first token. */
 	__u64 witness[2];
 	__u64 package, name, file, is_running;
 	struct {
 		__u64 body;
 		__u32 references, flags;
 		__u64 value;
-	} head; /* Of any value. */
+	} head; /* The header that every Perl value (SV) has. */
 	struct object_copy context;
 } __attribute__((may_alias));
 
@@ -68,7 +69,7 @@ SHARED_FUNCTION __u64 perl_package_name(struct walk_state *state, struct perl_wa
 	if (!walk->package || !read_perl_head(state, walk, walk->package) ||
 	    !(walk->head.flags & PERL_HAS_EXTRA))
 		return 0;
-	/* Before 5.36 that follows the buckets. */
+	/* Before 5.36 a hash's extra data (xpvhv_aux) follows its buckets. */
 	__u64 extra =
 		at->hash_extra
 			? walk->head.body + at->hash_extra
@@ -123,7 +124,7 @@ SHARED_FUNCTION bool enter_perl_stack(struct walk_state *state, struct perl_walk
 	return walk->left >= 0;
 }
 
-/* Takes in one context. 0 if there is no next. */
+/* Handles one context. 0 ends the walk. */
 WALK_STEP int ember_perl_step(void)
 {
 	BEGIN_PERL_STEP;
@@ -148,7 +149,7 @@ WALK_STEP int ember_perl_step(void)
 		/* The block of a sort, or the main program. */
 		address = walk->statement | (walk->stack ? PERL_IN_SORT : PERL_IN_FILE);
 		is_from_c = true;
-		/* A call that ends such a block has nowhere to return to either. */
+		/* A call that ends a sort block also looks called from C: drop its anchor. */
 		if (walk->stack && state->anchored > walk->first_token &&
 		    state->anchored == state->head.count)
 			keep_tokens(state, state->head.count - 1);
@@ -189,7 +190,7 @@ WALK_STEP int ember_perl_walk(void)
 	if (!walk->stack)
 		return 0;
 	walk->left = walk->witness[0] = walk->witness[1] = 0;
-	/* Loops and blocks take steps too, so those can run out before the tokens do. */
+	/* Loops and blocks take steps but add no tokens, so the step limit may be reached first. */
 	walk_perl();
 	return state->head.count || state->head.ending != SNAPSHOT_WHOLE;
 }

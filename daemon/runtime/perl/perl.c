@@ -47,7 +47,7 @@ static bool name_frame(struct cursor summary, int32_t line, unsigned depth,
 	const char *name = cursor_text(&summary);
 	const char *file = cursor_text(&summary);
 
-	/* Each has another number. */
+	/* Each string eval has its own number, as in "(eval 12)", so merge them. */
 	if (text_starts_with(file, "(eval "))
 		file = "eval";
 	if (tag)

@@ -39,13 +39,14 @@ struct perl_layout {
 
 struct perl_build {
 	struct perl_layout at;
-	__u64 thread_key; /* PL_thr_key, with threads. Without, these are variables of their own: */
+	/* PL_thr_key, in a threaded build. Other builds use the two globals below. */
+	__u64 thread_key;
 	__u64 current_statement, current_stack;
 } __attribute__((may_alias));
 
 #define PERL_BUILD(layout) ((const struct perl_build *)(layout)->own)
 
-/* A token's address is a sub, or with one of these a statement outside any sub. */
+/* A token's address is a sub; or, with one of these tag bits, a statement outside any sub. */
 enum {
 	PERL_IN_FILE = 1,
 	PERL_IN_SORT = 2,

@@ -1,6 +1,6 @@
 /*
  * The walk along PHP's frames. Without OPcache every function is freed at the end of its request,
- * and the next request's lie at the same addresses, so their names are copied here.
+ * and the next request reuses the addresses, so the names are copied here.
  */
 #pragma once
 
@@ -68,8 +68,7 @@ SHARED_FUNCTION __u64 php_frame_member(const struct php_walk *walk, __u64 offset
 	return walk->frame_words[offset / 8 % 8] >> offset % 8 * 8;
 }
 
-/* A frame is told its instruction only where that may throw, so at first it has an earlier frame's.
- */
+/* PHP saves a frame's instruction pointer only where it may throw, so it starts out stale. */
 SHARED_FUNCTION __u32 php_line(struct walk_state *state, struct php_walk *walk,
                                const struct php_layout *at)
 {
@@ -82,13 +81,13 @@ SHARED_FUNCTION __u32 php_line(struct walk_state *state, struct php_walk *walk,
 	return member_at(&walk->function, at->first_line);
 }
 
-/* Takes in one frame. 0 if there is no next. */
+/* Handles one frame. 0 ends the walk. */
 WALK_STEP int ember_php_step(void)
 {
 	BEGIN_PHP_STEP;
 	if (!READ_USER(walk->frame_words, walk->frame))
 		return 0;
-	/* One without a function stands for a generator that delegates. */
+	/* A frame without a function stands for a generator that delegates. */
 	__u64 function = php_frame_member(walk, at->frame_function);
 	int kind = function ? ember_php_locate(function) : PHP_BUILT_IN;
 	if (!kind)

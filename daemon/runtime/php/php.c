@@ -17,7 +17,7 @@ static const struct php_layout releases[] = {
 #include "runtime/php/php_releases.h"
 };
 
-/* No symbol has it before 8.3. */
+/* Reads the version from the X-Powered-By string, since no symbol has it before 8.3. */
 static uint16_t find_version(struct binary *binary)
 {
 	struct elf_addr header =
@@ -73,7 +73,7 @@ static bool name_frame(struct cursor summary, int32_t line, unsigned depth,
 	const char *name = cursor_text(&summary);
 	const char *file = cursor_text(&summary);
 
-	/* A closure's name has its namespace before 8.4, and its path or its function since. */
+	/* A closure's name includes its namespace, or from 8.4 its path or function: drop those. */
 	if (strstr(name, CLOSURE))
 		name = CLOSURE "}";
 	/* Included code has the class of the method that included it. */

@@ -1,6 +1,6 @@
 /*
  * The walk along a thread's Python frames. The thread's state is among its thread-specific values.
- * Where there are sub-interpreters it has one for each, and those are sought in their lists.
+ * With sub-interpreters a thread has a state in each, found in the interpreters' thread lists.
  */
 #pragma once
 
@@ -19,7 +19,8 @@
 struct python_walk {
 	__u64 states[PYTHON_STATES]; /* Innermost first. */
 	__u64 state_count, states_walked;
-	__u64 interpreter, listed; /* In the lists. */
+	/* The next interpreter and thread state to examine in the lists. */
+	__u64 interpreter, listed;
 	__u64 thread, frame, c_frame, code_type;
 	__u64 witness[2];
 	__u64 sizes[2];
@@ -46,7 +47,7 @@ SHARED_FUNCTION bool is_python_code(struct python_walk *walk, const struct pytho
 	return walk->code_type && type == walk->code_type;
 }
 
-/* Adds the token of the frame that is in the copy. */
+/* Adds the token of the frame that is in `state->copy`. */
 WALK_STEP int ember_python_add_frame(void)
 {
 	BEGIN_PYTHON_STEP;
@@ -66,13 +67,13 @@ WALK_STEP int ember_python_add_frame(void)
 		if ((__u64)(offset + 2) > 2 * word_at(&walk->code, at->text_length) + 2)
 			return 0;
 	}
-	/* A page that is out of reach costs the name, not the chain. */
+	/* If this read fails, only the frame's name is lost, and the walk goes on. */
 	(void)READ_USER(walk->text, word_at(&walk->code, at->code_name) + at->text_length);
 	add_token(state, code, python_fingerprint(at, &walk->code, &walk->text), offset);
 	return 1;
 }
 
-/* 1 if that is a state of this thread, and in a frame. The walk is then at that. */
+/* 1 if `thread` is a PyThreadState of this thread and has a frame. The walk then starts there. */
 WALK_STEP int ember_python_enter(__u64 thread)
 {
 	BEGIN_PYTHON_STEP;
@@ -87,7 +88,7 @@ WALK_STEP int ember_python_enter(__u64 thread)
 	       walk->frame != (at->base_frame ? peek(state, thread + at->base_frame) : 0);
 }
 
-/* Takes in one frame. 0 if there is no next. */
+/* Handles one frame. 0 ends the walk. */
 WALK_STEP int ember_python_step(void)
 {
 	BEGIN_PYTHON_STEP;
@@ -99,7 +100,7 @@ WALK_STEP int ember_python_step(void)
 	                                     (has_shims ? FIRST_SHIM_OWNER : 1);
 	if (!(has_shims && is_entry) && !ember_python_add_frame())
 		return 0;
-	/* From 3.15 the outermost is a part of the thread's state. */
+	/* From 3.15 the outermost entry frame lies in the thread's state, and gets no anchor. */
 	if (is_entry && !(has_shims && walk->frame - walk->thread < PAGE))
 		add_anchor(state, is_object ? 0 : has_shims ? walk->frame : walk->c_frame);
 	if (is_entry && !has_shims && !is_object)

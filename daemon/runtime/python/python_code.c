@@ -6,7 +6,7 @@
 #define LONGEST_TEXT 1024
 #define LONGEST_LINE_TABLE (32 * KIB)
 
-/* Appends it with its closing NUL. */
+/* Appends the Python string at `address` as UTF-8, with a closing NUL. */
 static bool read_text(const struct process_memory *memory, const struct python_layout *layout,
                       uint64_t address, struct buffer *out)
 {
@@ -67,7 +67,7 @@ bool python_summarise(const struct token_source *source, const struct frame_toke
 	    !read_text(memory, at, word_at(&code, at->code_file), summary))
 		return false;
 
-	/* Names are worth having without lines, if no better chance will come. */
+	/* Accept a name without lines only from the live process, which is the last chance. */
 	size_t without_lines = summary->size;
 	if (read_line_table(memory, at, word_at(&code, at->code_lines), summary))
 		return true;
@@ -136,7 +136,7 @@ bool python_name_frame(struct cursor summary, int32_t position, unsigned depth,
 	const char *name = cursor_text(&summary);
 	const char *file = cursor_text(&summary);
 
-	/* From 3.13 such a frame lies under each __init__, to check what that returns. */
+	/* From 3.13 a shim frame calls each __init__, to check what it returns. Hide that frame. */
 	if (depth > 0 || (text_equal(name, "__init__") && text_equal(file, "__init__")))
 		return false;
 	snprintf(ret->name, sizeof(ret->name), "%s (%s)", name, text_basename(file));

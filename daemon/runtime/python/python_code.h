@@ -1,4 +1,4 @@
-/* Reading CPython's code objects, for the members of struct runtime that have these names. */
+/* Reads CPython's code objects: `summarise` and `name_frame` of struct runtime. */
 #pragma once
 
 #include "runtime/runtime.h"

@@ -24,7 +24,7 @@ struct python_layout {
 	__u16 code_copies; /* PyCodeObject.co_tlbc */
 	__u16 frame_copy; /* struct _PyInterpreterFrame.tlbc_index */
 	__u16 base_frame; /* PyThreadState.base_frame */
-	/* From 3.13 the interpreter publishes these. */
+	/* From 3.13 the interpreter publishes these offsets in _Py_DebugOffsets. */
 	__u16 first_interpreter; /* _PyRuntimeState.interpreters.head */
 	__u16 next_interpreter; /* PyInterpreterState.next */
 	__u16 first_thread; /* PyInterpreterState.threads.head | PyInterpreterState.tstate_head */
@@ -46,7 +46,7 @@ struct python_layout {
 	__u16 code_instructions; /* PyCodeObject.co_code_adaptive | sizeof PyCodeObject */
 	__u16 text_state; /* PyASCIIObject.state */
 	__u16 ascii_text; /* sizeof PyASCIIObject */
-	/* And this is where, in the same order. */
+	/* Where _Py_DebugOffsets has each of the offsets above, in the same order. */
 	__u16 first_interpreter_at; /* _Py_DebugOffsets.runtime_state.interpreters_head */
 	__u16 next_interpreter_at; /* _Py_DebugOffsets.interpreter_state.next */
 	__u16 first_thread_at; /* _Py_DebugOffsets.interpreter_state.threads_head */
@@ -80,20 +80,20 @@ struct python_text {
 	__u32 state;
 };
 
-/* Kind, and whether it is compact and ASCII, from the lowest bit up. */
+/* From the lowest bit up: the kind (3 bits, the bytes per character), compact, and ASCII. */
 SHARED_FUNCTION __u8 python_text_flags(const struct python_layout *at, __u32 state)
 {
 	return state >> (at->is_free_threaded && at->version >= 14 ? 8 : 2);
 }
 
-/* A freed code object's address is soon another's, so this goes with it. */
+/* Tells a code object from a later one, since a freed object's address is soon reused. */
 SHARED_FUNCTION __u32 python_fingerprint(const struct python_layout *at,
                                          const struct object_copy *code,
                                          const struct python_text *name)
 {
 	__u64 hash = mix(word_at(code, at->code_file), word_at(code, at->code_name));
 
-	/* With the first line lie counts, and from 3.12 a serial number. They never change. */
+	/* Next to the first line lie counts, and from 3.12 a serial number. They never change. */
 	for (int i = 0; i < 3; i++)
 		hash = mix(hash, word_at(code, at->code_first_line + 8 * i));
 	return mix(mix(mix(hash, word_at(code, at->code_lines)), name->length), name->hash);

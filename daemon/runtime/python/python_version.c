@@ -35,13 +35,13 @@ static uint16_t minor_version(struct binary *binary)
 		return version >> 24 == 3 && (version & FINAL_RELEASE) == FINAL_RELEASE
 		               ? (uint8_t)(version >> 16)
 		               : 0;
-	/* That came with 3.11. These functions came with 3.10 and 3.9. */
+	/* Py_Version came with 3.11. These functions came with 3.10 and 3.9. */
 	return binary_symbol(binary, "Py_NewRef")       ? 10
 	       : binary_symbol(binary, "PyCMethod_New") ? 9
 	                                                : 0;
 }
 
-/* A later version may publish them in other places, and then they do not fit together. */
+/* A later version may rearrange _Py_DebugOffsets, so check that the offsets are consistent. */
 static bool take_published(const struct debug_offsets *published, struct python_layout *layout)
 {
 	uint16_t members[2 * PUBLISHED_COUNT];

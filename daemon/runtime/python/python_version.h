@@ -5,5 +5,5 @@
 #include "runtime/runtime.h"
 
 bool python_identify(struct binary *binary, struct interpreter_file *file);
-/* Of a minor version of Python 3. NULL if it is unknown. */
+/* The layout of Python 3.`version`. NULL if it is unknown. */
 const struct python_layout *python_release(uint16_t version, bool is_free_threaded);

@@ -11,7 +11,7 @@
 #define RUBY_NESTED_BLOCKS 16
 #define RUBY_STATUS_MASK 3 /* 0 while the thread may run Ruby code. */
 
-/* The first word of a frame's environment. */
+/* Flags in the first word of a frame's environment. */
 enum {
 	RUBY_OUTERMOST_SCOPE = 0x02,
 	RUBY_FRAME_FROM_C = 0x20,
@@ -58,7 +58,7 @@ SHARED_FUNCTION struct excerpt ruby_text(struct walk_state *state, const struct 
 	                        at->embedded_text == 16 ? words[0] >> 14 & 31 : words[2]};
 }
 
-/* Of a string, or of an array of the path as given and the real one. */
+/* `path` is a string, or an array of the path as given and the real path. Gives the former. */
 SHARED_FUNCTION __u64 ruby_path(struct walk_state *state, __u64 path)
 {
 	__u64 flags = peek(state, path);
@@ -68,7 +68,7 @@ SHARED_FUNCTION __u64 ruby_path(struct walk_state *state, __u64 path)
 	return peek(state, flags & RUBY_EMBEDDING_FLAG ? path + 16 : peek(state, path + 32));
 }
 
-/* Takes the fingerprint of code, and of the method entry that is the walk's evidence. */
+/* Fingerprints the code at `address`, and the method entry in `state->evidence`. */
 WALK_STEP int ember_ruby_locate(__u64 address)
 {
 	BEGIN_RUBY_STEP;
@@ -103,7 +103,7 @@ WALK_STEP int ember_ruby_locate(__u64 address)
 	return 1;
 }
 
-/* A block has its method's entry in an outer scope. 0 once there is an answer. */
+/* Steps out by one scope, since a block's method entry is in an outer scope. 0 ends the search. */
 WALK_STEP int ember_ruby_leave_scope(void)
 {
 	BEGIN_RUBY_STEP;
@@ -125,12 +125,12 @@ SHARED_FUNCTION __u64 ruby_frame_member(const struct ruby_walk *walk, __u64 offs
 	return walk->frame[offset / 8 % 8];
 }
 
-/* Takes in one frame. 0 if there is no next. */
+/* Handles one frame. 0 ends the walk. */
 WALK_STEP int ember_ruby_step(void)
 {
 	BEGIN_RUBY_STEP;
 	if (walk->stack.frame + at->frame_size >= walk->stack.start + 8 * walk->stack.words)
-		return end_whole(state); /* The outermost stands for nothing. */
+		return end_whole(state); /* The outermost frame is a dummy. */
 	if (state->head.count >= MAX_TOKENS) {
 		state->head.ending = SNAPSHOT_TOO_DEEP;
 		return 0;
@@ -171,8 +171,10 @@ WALK_STEP int ember_ruby_step(void)
 
 DEFINE_STEPS(ruby)
 
-/* 1 if it is an execution context, whose thread points back at it. So does a thread, but that has
- * no stack. */
+/*
+ * 1 if `context` is an execution context: its thread points back at it, and it has a stack. A
+ * thread's own struct would pass the first test, but not the second.
+ */
 WALK_STEP int ember_ruby_try_context(__u64 context)
 {
 	BEGIN_RUBY_STEP;
@@ -186,8 +188,7 @@ WALK_STEP int ember_ruby_try_context(__u64 context)
 
 DEFINE_THREAD_LOCAL_SEARCH(ruby, ember_ruby_try_context)
 
-/* The flag is the whole process's. A thread that sleeps, or has let go of the lock, does not
- * collect. */
+/* The GC flag is process-wide, so rule out a thread that sleeps or has released the GVL. */
 WALK_STEP int ember_ruby_is_collecting(void)
 {
 	BEGIN_RUBY_STEP;

@@ -34,7 +34,7 @@ static enum code_role pass_compiled(const struct compiled_frame *frame, struct u
 	*ret = (struct unwind_rule){UNWIND_JIT};
 	if (!UNWINDS_32_BIT)
 		return ROLE_INNER_LOOP;
-	/* Only an entry or an exit that was interrupted has fewer. */
+	/* Only an interrupted entry or exit stub has fewer than SAVED_WORDS on the stack. */
 	uint64_t fewest = frame->frame->is_interrupted && !returns_to_ruby(frame, SAVED_WORDS)
 	                          ? 0
 	                          : SAVED_WORDS;

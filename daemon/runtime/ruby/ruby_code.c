@@ -21,7 +21,10 @@ enum {
 	BITS_IN_BLOCK = 512,
 };
 
-/* How many entries of the line table begin at or before an instruction, given that for the last. */
+/*
+ * How many line table entries begin at or before `instruction`. `before` is that count for the
+ * previous instruction.
+ */
 static uint32_t entries_until(struct vm_memory *vm, uint64_t index, uint64_t instruction,
                               uint32_t before)
 {
@@ -46,7 +49,7 @@ static void add_lines(struct ruby_process *ruby, uint64_t body, struct buffer *o
 	uint32_t line = vm_u32(vm, body + at->body_first_line);
 	uint32_t entries = 0;
 
-	/* In 3.1 it is a Ruby integer. */
+	/* In 3.1 the first line is a tagged Ruby integer. */
 	buffer_varint(out, at->version == 301 ? line >> 1 : line);
 	buffer_varint(out, vm_u64(vm, body + at->body_instructions) / 8 & POSITION_MASK);
 	buffer_varint(out, size);
@@ -130,12 +133,11 @@ bool ruby_summarise(const struct token_source *source, const struct frame_token 
 	buffer_append(summary, "", 1);
 	if (body)
 		add_lines(&ruby, body, summary);
-	/* The process runs on, and may have freed it meanwhile. */
+	/* Check again: the process is still running, and may have freed the code meanwhile. */
 	return located_check(source, token, ember_ruby_locate, &located);
 }
 
-/* Compiled code stores its position only before a call, so until then the frame has an older one.
- */
+/* JIT code stores its position only before a call, so until then the frame's position is stale. */
 static uint32_t find_line(struct cursor lines, int32_t position)
 {
 	uint32_t line = cursor_varint(&lines);

@@ -1,4 +1,4 @@
-/* Reading Ruby's methods and blocks, for the members of struct runtime that have these names. */
+/* Reads Ruby's methods and blocks: `summarise` and `name_frame` of struct runtime. */
 #pragma once
 
 #include "runtime/runtime.h"

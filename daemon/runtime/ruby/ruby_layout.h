@@ -59,10 +59,10 @@ struct ruby_build {
 
 #define RUBY_BUILD(layout) ((const struct ruby_build *)(layout)->own)
 
-/* A token's address is code, the method entry of a C function, or this. */
+/* A token's address is code, a C function's method entry, or this value during a GC. */
 #define RUBY_COLLECTING 8
 
-/* A token's evidence is its method entry, if it has one, with these. */
+/* A token's evidence is its method entry, if it has one, with these tags in the low bits. */
 enum {
 	RUBY_IS_METHOD = 1, /* The frame is the method's own, and not that of a block in it. */
 	RUBY_TAGS = 7

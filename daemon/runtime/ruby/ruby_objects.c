@@ -8,7 +8,7 @@
 #define NAME_SCOPE_BITS 4
 #define MOST_CLASS_VARIABLES 128
 
-/* Ruby's hash table, and 3.2's shape. Neither has changed while a class's name was kept in it. */
+/* Offsets in Ruby's hash table and in 3.2's shape: the same in all releases that need them. */
 enum {
 	TABLE_END = 40,
 	TABLE_ENTRIES = 48,
@@ -19,7 +19,7 @@ enum {
 	SHAPE_SIZE = 32,
 };
 
-/* A guess that fails does not spoil the reads that follow. */
+/* Clears `failed`, so that a read at a wrongly guessed address does not fail later reads. */
 static uint64_t word(struct ruby_process *ruby, uint64_t address)
 {
 	uint64_t value = vm_u64(&ruby->vm, address);
@@ -142,7 +142,7 @@ struct ruby_text ruby_owner(struct ruby_process *ruby, uint64_t class)
 	struct ruby_text ret =
 		ruby_string(ruby, class_member(ruby, class, at->class_path, "__classpath__"));
 	size_t length = MIN(strlen(ret.text), sizeof(ret.text) - 2);
-	/* One within an anonymous module has an address for a name. */
+	/* A class within an anonymous module has an address for a name, so leave it out. */
 	if (!length || ret.text[0] == '#')
 		return (struct ruby_text){""};
 	memcpy(ret.text + length, is_singleton ? "." : "#", 2);

@@ -19,7 +19,7 @@ struct ruby_text {
 };
 
 struct ruby_text ruby_string(struct ruby_process *ruby, uint64_t string);
-struct ruby_text ruby_file(struct ruby_process *ruby, uint64_t path); /* Of code. */
+struct ruby_text ruby_file(struct ruby_process *ruby, uint64_t path); /* A code object's path. */
 struct ruby_text ruby_name(struct ruby_process *ruby, uint64_t id);
-/* What comes before the name of a method that it owns: "Cart#", or for its singleton "Cart.". */
+/* The prefix for the names of a class's methods: "Cart#", or for its singleton class "Cart.". */
 struct ruby_text ruby_owner(struct ruby_process *ruby, uint64_t class);

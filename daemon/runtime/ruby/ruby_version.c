@@ -28,7 +28,10 @@ static const struct ruby_layout *find_layout(struct binary *binary)
 	return ruby_release(parts[0] * 100 + parts[1], parts[2]);
 }
 
-/* In the file it holds the number of the last or the next built-in name, and then zeros. */
+/*
+ * Without its symbol, finds candidates for ruby_global_symbols by their initial value: the number
+ * of the last or the next built-in name, and then zeros.
+ */
 static void find_symbol_tables(struct binary *binary, struct ruby_build *build)
 {
 	struct elf_range data = binary_section(binary, ".data");
@@ -44,7 +47,7 @@ static void find_symbol_tables(struct binary *binary, struct ruby_build *build)
 }
 
 /*
- * No header describes the heap, but on x86-64 the function that reads the flag does:
+ * No header gives the place of the GC flag, so on x86-64 it is decoded from rb_during_gc():
  *   mov VM_HEAP(%rax),%rax; movzbl HEAP_FLAGS(%rax),%eax; shr $BIT,%al
  */
 static void find_collecting_flag(struct binary *binary, struct ruby_build *build)

@@ -1,4 +1,4 @@
-/* Which Ruby a file holds, and where that keeps what it exports no symbol for. */
+/* Which Ruby a file holds, and the addresses that it exports no symbols for. */
 #pragma once
 
 #include "runtime/ruby/ruby_layout.h"
@@ -8,5 +8,5 @@
 #define RUBY_INNER_LOOP "vm_exec_core"
 
 bool ruby_identify(struct binary *binary, struct interpreter_file *file);
-/* 304 for 3.4. NULL if it is unknown. */
+/* `version` is 304 for Ruby 3.4. NULL if the release is unknown. */
 const struct ruby_layout *ruby_release(uint16_t version, uint16_t patch);
