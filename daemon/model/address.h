@@ -22,7 +22,7 @@ struct elf_range {
 	uint64_t start, end;
 };
 
-/* Cuts off the side of `boundary` that `at` is not on. */
+/* Shrinks `range` so that it does not cross `boundary`, keeping the side that holds `at`. */
 static inline void elf_range_cut(struct elf_range *range, struct elf_addr at, uint64_t boundary)
 {
 	if (boundary <= at.v && boundary > range->start)

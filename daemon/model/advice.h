@@ -10,7 +10,7 @@
 /* Not advice: it tells the server which processes can be asked for a map. */
 #define PROCESS_WRITES_MAP_IF_ASKED (1U << 30)
 
-/* Not advice either: eight bits that number the runtime of the process's generated code. */
+/* Also not advice: 8 bits with the number of the runtime that generated the process's code. */
 #define ADVICE_RUNTIME_SHIFT 22
 
 static inline uint8_t advice_runtime(uint32_t advice)
@@ -21,7 +21,7 @@ static inline uint8_t advice_runtime(uint32_t advice)
 struct advice {
 	uint32_t bit;
 	const char *name;
-	enum gap_reason explains; /* It replaces the general remedy for this. */
+	enum gap_reason explains; /* The advice replaces this gap reason's general remedy. */
 	bool needs_gap; /* It applies only to samples with that gap reason. */
 	const char *why, *fix;
 };
@@ -34,6 +34,9 @@ struct runtime_advice {
 struct advisor {
 	const struct advice *advice;
 	size_t count;
-	/* For the runtime that a marker of missing frames names, or with "" that of the process. */
+	/*
+	 * Finds the runtime by a marker such as "[Perl frames missing]". If `marker` is "", finds
+	 * it by `bits`, the process's LABEL_ADVICE.
+	 */
 	struct runtime_advice (*find)(const char *marker, uint32_t bits, enum gap_reason gap);
 };

@@ -13,20 +13,20 @@ enum allocator_call {
 	CALL_LARGE_SPAN, /* (cache, size) */
 };
 
-/* From here on a number is no argument, but stands for 2 to its power. */
+/* In struct heap_arguments, a value N of this or more is not an argument but the constant 2^N. */
 #define FIRST_FIXED_SIZE 8
 
-/* Which arguments of a function in a runtime's own heap tell what. They count from 1; 0 is none. */
+/* Which argument of a runtime's allocation function holds each value: from 1, or 0 for none. */
 struct heap_arguments {
-	unsigned char bytes; /* What the call stands for, such as a whole buffer. */
+	unsigned char bytes; /* The bytes to count for the call, such as a whole buffer. */
 	unsigned char object_bytes; /* The size of the object that led to it. */
 	unsigned char type; /* Its type, which the runtime's reader names. */
-	unsigned char start; /* With this, `bytes` is the end of a range that starts there. */
+	unsigned char start; /* If set, `bytes` is an end address and this is the start. */
 };
 
-/* Of a heap that, like TCMalloc, has a cache with a span of objects for each size class. */
+/* The layout of a heap that, like TCMalloc, caches a span of objects for each size class. */
 struct span_layout {
-	/* Offsets: of the spans in a cache, and in a span of its counts and its objects' size. */
+	/* Field offsets: `spans` in the cache struct, and the other three in the span struct. */
 	unsigned short spans, count, count_before, object_size;
 	unsigned short first_argument, second_argument; /* Places in struct pt_regs. */
 };

@@ -14,7 +14,10 @@
 #define LEAST_DIVISIBLE (40 * MIB)
 #define LEAST_SMALL_SLOT (8 * MIB)
 #define MOST_SMALL_SLOTS 6
-/* At this, no table's share is below its default size. The perf sampler's rings go by CPUs. */
+/*
+ * With this much to divide, every table can reach its default size. The per-CPU amount is for the
+ * perf sampler's rings.
+ */
 #define AMPLE_DIVISIBLE (1024 * MIB)
 #define AMPLE_PER_CPU (40 * MIB)
 #define MOST_DEFAULT_DIVISIBLE (2048 * MIB)
@@ -34,13 +37,19 @@ static struct {
 
 static _Thread_local bool uses_small_slot;
 
-/* As store/writer.c sizes them. No share can limit these: they may predate the ceiling. */
+/*
+ * The size of a stored dictionary, as in store/writer.c. It is a fixed cost, since the file may
+ * have been written before the ceiling was set.
+ */
 static size_t stored_dictionary(struct budget_host host)
 {
 	return MIN(4 * MIB + 512 * KIB * host.cpus, 64 * MIB);
 }
 
-/* The writer has one dictionary and rolls up against another; a reader preloads its second. */
+/*
+ * Four dictionaries: the writer's current one, the one it rolls up against, and two for a reader,
+ * which preloads its next.
+ */
 static size_t fixed_cost(struct budget_host host)
 {
 	return FIXED_COST + COST_PER_CPU * host.cpus + 4 * stored_dictionary(host) +
@@ -71,7 +80,10 @@ size_t budget_ceiling_for(struct budget_host host, enum share share, size_t byte
 	return fixed_cost(host) + howmany(MIN(bytes, NO_LIMIT / 100), share) * 100;
 }
 
-/* The fixed costs hold the dictionaries of one reader. Further ones come out of the share. */
+/*
+ * The fixed costs cover one reader's dictionaries. Those of further readers come out of
+ * SHARE_ANSWERS.
+ */
 static void divide_answers(size_t dictionaries)
 {
 	size_t all = budget_share(SHARE_ANSWERS) + dictionaries;
@@ -90,7 +102,9 @@ void budget_set(struct budget_host host, size_t ceiling)
 	budget.ceiling = ceiling;
 	budget.divisible = MIN(ceiling - fixed_cost(host), NO_LIMIT);
 	divide_answers(2 * stored_dictionary(host));
-	/* A huge page makes 2 MB resident for the first byte that is used, but speeds up queries.
+	/*
+	 * Huge pages speed up queries but make 2 MB resident at a time, so a low ceiling goes
+	 * without.
 	 */
 	if (budget.divisible < AMPLE_DIVISIBLE / 2)
 		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);

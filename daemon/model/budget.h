@@ -16,7 +16,10 @@ enum share {
 	SHARE_FILE_PAGES = 8,
 	SHARE_COLLECTOR_HEAP = 24,
 
-	/* Within that heap. They are seldom all full, so collector/pressure.c watches the sum. */
+	/*
+	 * Limits within that heap. They are seldom all reached, so they add up to more than the
+	 * heap, and collector/pressure.c watches the sum.
+	 */
 	SHARE_CACHE = 6,
 	SHARE_SYMBOL_INDEXES = 12,
 	SHARE_ONE_TABLE = 8,
@@ -26,7 +29,7 @@ enum share {
 	SHARE_GENERATED_CODE = 4,
 	SHARE_HELD_STACKS = 2, /* For each capture of memory in use. */
 
-	/* The server's, which also mirrors the collector's cache. */
+	/* The server's. It also takes a SHARE_CACHE of its own, to mirror the collector's cache. */
 	SHARE_UNSAVED = 6,
 	SHARE_CAPTURES = 12,
 	SHARE_ANSWERS = 26,
@@ -44,7 +47,7 @@ size_t budget_least(struct budget_host host);
 size_t budget_default(struct budget_host host, size_t memory, size_t cgroup_limit);
 /* The lowest ceiling at which the share is `bytes` or more. */
 size_t budget_ceiling_for(struct budget_host host, enum share share, size_t bytes);
-/* Before any thread starts. `ceiling` is budget_least() or more, or 0 for none. */
+/* Call it before any thread starts. `ceiling` is budget_least() or more, or 0 for none. */
 void budget_set(struct budget_host host, size_t ceiling);
 
 size_t budget_ceiling(void); /* 0 if there is none. */

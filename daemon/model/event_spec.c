@@ -19,7 +19,7 @@ enum event_source event_source_of(const char *text)
 	return FROM_NOWHERE;
 }
 
-/* The colon after PATH, or NULL. C++ and Rust have colons in pairs. */
+/* The colon after PATH, or NULL. The "::" in a C++ or Rust name does not count. */
 static const char *end_of_path(enum event_source source, const char *text)
 {
 	const char *colon = strchr(text, ':');
@@ -92,7 +92,7 @@ int event_spec_parse(const char *text, struct event_spec *ret, struct error *err
 	return 0;
 }
 
-/* As it is, too, since names hold brackets and stars. Go's "(*T)" is never a wildcard. */
+/* Tries a literal match first, since names hold brackets and stars. Go's "(*T)" is no wildcard. */
 static bool matches(const char *pattern, const char *name)
 {
 	const char *receiver = strstr(pattern, ".(*");

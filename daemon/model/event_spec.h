@@ -6,11 +6,11 @@
 
 #include "base/error.h"
 
-#define MAX_EVENT_MATCHES 128 /* Of a wildcard. */
+#define MAX_EVENT_MATCHES 128 /* The most events that one wildcard may match. */
 #define MAX_LISTED_EVENTS 5000
 
 enum event_source {
-	FROM_NOWHERE, /* In a pattern, from anywhere. */
+	FROM_NOWHERE, /* No source given. In a pattern, that matches any source. */
 	FROM_UPROBE,
 	FROM_USDT,
 	FROM_TRACEPOINT,
@@ -25,7 +25,7 @@ extern const char *const event_source_names[EVENT_SOURCE_COUNT];
 struct event_spec {
 	uint32_t source; /* enum event_source */
 	uint32_t period; /* Of a counter; 0 for its default. */
-	char path[256]; /* Absolute, or the name of a mapped file, or empty for any of those. */
+	char path[256]; /* Absolute, or a mapped file's name, or empty for any mapped file. */
 	char name[200]; /* With its provider or group, if it has one. */
 };
 

@@ -11,7 +11,7 @@ enum gap_class {
 	GAP_CLASS_UNNAMED, /* on the frame that has no name */
 	GAP_CLASS_LOST, /* on a [lost] or [over budget] frame */
 	GAP_CLASS_NO_USER_STACK, /* on an [exec] or [exit] frame */
-	GAP_CLASS_MISSING, /* on a frame that stands for a runtime's own: [Perl frames missing] */
+	GAP_CLASS_MISSING, /* on a marker such as [Perl frames missing] */
 };
 
 /* clang-format off */

@@ -3,7 +3,7 @@
 
 #include <linux/types.h>
 
-/* Other registers have the numbers that instructions give them. */
+/* Two special register numbers. All others are as in the instruction's encoding. */
 #define OPERAND_IP 32 /* The address of the jump itself. */
 #define OPERAND_NONE 0xff
 

@@ -15,31 +15,36 @@ enum label_kind {
 
 struct label_source {
 	__u16 kind;
-	__u16 own[5]; /* A native runtime's. */
+	__u16 own[5]; /* Defined by the native runtime. */
 	__u16 module, is_musl;
-	__s32 local; /* The thread-local variable: from the thread pointer, or in the module's
-	                block. */
+	/*
+	 * The TLS variable's offset: in the block of `module`, or if that is 0 from the thread
+	 * pointer.
+	 */
+	__s32 local;
 };
 
 #define MOST_LABEL_BYTES 1024
 #define LONGEST_LABEL_TEXT 255
 
-/* What a sample carries: OpenTelemetry's record, or pairs of texts, each after its length. */
+/* The labels in a sample: OpenTelemetry's record, or length-prefixed keys and values. */
 struct label_copy {
 	__u8 kind;
 	__u8 is_cut;
 	__u8 bytes[];
 };
 
-/* As OpenTelemetry's "thread context" has it. Attributes follow: a key's index, a length, a text.
- */
+/* OpenTelemetry's "thread context" record. Attributes follow: key index, length, text. */
 struct thread_context {
 	__u8 trace_id[16], span_id[8];
 	__u8 is_valid, flags;
 	__u16 attributes_size;
 };
 
-/* The dynamic thread vector, from the thread pointer, and then its length and a module's entry. */
+/*
+ * The offset of the pointer to the dynamic thread vector (DTV), from the thread pointer. The macros
+ * below give the offsets of the DTV's length and of a module's entry.
+ */
 static inline __attribute__((unused)) __s64 vector_place(const struct label_source *source)
 {
 #if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)

@@ -23,25 +23,26 @@ enum probe_value {
 	PROBE_CONSTANT, /* `number` */
 	PROBE_IN_CONTEXT, /* A register or a tracepoint's field, at the offset `number`. */
 	PROBE_IN_MEMORY, /* `number` bytes from where the register `base` points. */
-	PROBE_ARGUMENT, /* Of fentry: the one with the index `number`. */
-	PROBE_RESULT, /* Of fexit. */
+	PROBE_ARGUMENT, /* For fentry: the argument with the index `number`. */
+	PROBE_RESULT, /* For fexit: the return value. */
 };
 
-/* What a beginning and its end have in common. */
+/* The key that matches the hit at the start of an interval with the hit at its end. */
 enum probe_pairing {
 	PAIRED_BY_NOTHING, /* Each hit is an event. */
 	PAIRED_BY_THREAD,
-	PAIRED_BY_FRAME, /* The stack pointer and the return address, so fibers can move. */
-	PAIRED_BY_GO_FRAME, /* The goroutine and the depth in its stack, which can move. */
+	PAIRED_BY_FRAME, /* SP and return address, so fibers may change threads. */
+	PAIRED_BY_GO_FRAME, /* The goroutine and its stack depth, as Go moves stacks. */
 };
 
 union probe_action {
 	struct {
 		__s32 number;
-		__u8 base; /* In words. */
+		__u8 base; /* The register's index in struct pt_regs. */
 		__u8 value : 3, size_shift : 2, is_signed : 1, pairing : 2;
 		__u8 begins : 1, ends : 1, is_in_process : 1, stream : 5;
-		__u8 serial; /* Tells the stream from an earlier one, whose probes may linger. */
+		/* Tells this capture from an earlier one on the stream, whose probes may linger. */
+		__u8 serial;
 	};
 	__u64 bits;
 };

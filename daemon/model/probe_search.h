@@ -1,4 +1,4 @@
-/* What an --event in a process asks of its files, and the places that were found in them. */
+/* The search of a process's files for a uprobe or USDT --event, and the probe sites found. */
 #pragma once
 
 #include "base/intern.h"
@@ -18,7 +18,7 @@ enum event_weight {
 
 struct probe_site {
 	uint64_t offset;
-	uint32_t semaphore; /* Its offset in the file, or 0. */
+	uint32_t semaphore; /* The USDT semaphore's offset in the file, or 0. */
 	union probe_action action;
 };
 
@@ -27,7 +27,7 @@ struct probe_file {
 	int fd; /* -1 while it has no sites. */
 	VECTOR(struct probe_site) sites;
 	uint32_t imports_seen;
-	bool is_in_use; /* By the process that was searched last. */
+	bool is_in_use; /* The process that was searched last uses this file. */
 };
 
 /* Starts zeroed but for the first three fields. Processes share what was found in a file. */
@@ -36,7 +36,7 @@ struct probe_search {
 	enum event_weight weight;
 	struct intern *listing; /* If not NULL, it gets the matches' specs, and no site is kept. */
 	VECTOR(struct probe_file) files;
-	struct intern imports; /* Functions in other files by which a call can end. */
+	struct intern imports; /* Tail-called functions in other files, where a call can return. */
 };
 
 static inline void probe_search_deinit(struct probe_search *search)
@@ -51,7 +51,10 @@ static inline void probe_search_deinit(struct probe_search *search)
 
 /* Callbacks into process/probe_sites.h, which the triggers may not include. They block. */
 struct probe_finder {
-	/* A command has yet to be executed, and has mapped each of its files whole. */
+	/*
+	 * `is_command`: the process has yet to exec, and has mapped each of the command's files
+	 * whole.
+	 */
 	int (*find)(uint32_t tid, bool is_command, struct probe_search *search,
 	            struct error *error);
 	void (*add_children)(uint32_t pid, struct pid_list *list);

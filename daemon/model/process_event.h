@@ -10,7 +10,7 @@ enum process_event_kind {
 	EVENT_EXIT, /* Of one thread. */
 	EVENT_MAP, /* Executable memory, which replaces whatever it overlaps. */
 	EVENT_KERNEL_SYMBOL, /* Code that the kernel generated, such as a BPF program. */
-	EVENT_RECORDS_LOST, /* `size` of them. */
+	EVENT_RECORDS_LOST, /* `size` is how many. */
 	EVENT_KERNEL_SYMBOL_FREED,
 };
 

@@ -12,5 +12,5 @@ struct resource {
 	const char *key; /* NULL if there is none. */
 	const char *name; /* Not ended by NUL. */
 	size_t length;
-	bool is_frame; /* The name is the last frame too. */
+	bool is_frame; /* The name is also added as a frame, at the leaf end of the stack. */
 };

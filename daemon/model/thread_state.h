@@ -15,10 +15,11 @@ enum thread_state {
 	STATE_COUNT,
 };
 
-/* The last frame of time in STATE_RUNNABLE. */
+/* The leaf frames for time in STATE_RUNNABLE. */
 #define LEAF_RUNNABLE "[runnable]"
 #define LEAF_THROTTLED "[throttled]"
-#define LEAF_BEHIND "[behind " /* After LEAF_RUNNABLE, with the process that had the CPU. */
+/* Follows LEAF_RUNNABLE, and names the process that had the CPU. */
+#define LEAF_BEHIND "[behind "
 
 /* As labels, options and JSON spell them. NULL follows the last. */
 extern const char *const thread_state_names[STATE_COUNT + 1];

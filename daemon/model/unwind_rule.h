@@ -12,25 +12,28 @@
 enum unwind_rule_kind {
 	UNWIND_NO_RULES, /* A file's code that no unwind data covers. */
 	UNWIND_UNREADABLE, /* A file that could not be opened or parsed. */
-	UNWIND_JIT, /* Generated code, which keeps a frame pointer if anything. */
+	UNWIND_JIT, /* Generated code: only a frame pointer can unwind it. */
 	UNWIND_UNMAPPED, /* Not code at all. */
 	UNWIND_ROOT, /* The thread began here. */
 	UNWIND_STEP,
 	UNWIND_SIGNAL, /* The return from a handler: the kernel's frame is at SP + cfa_offset. */
-	UNWIND_UNSUPPORTED, /* There is a rule, but this form cannot hold it. */
+	UNWIND_UNSUPPORTED, /* There is a rule, but struct unwind_rule cannot express it. */
 	UNWIND_GONE, /* Generated code that was freed before it could be read. */
 };
 
 enum unwind_rule_flag {
 	RULE_CFA_LOADED = 1 << 0, /* CFA = *(register + offset) + addend */
-	RULE_CFA_INDEXED = 1 << 1, /* The sum also holds 8 * cfa_index. */
+	RULE_CFA_INDEXED = 1 << 1, /* The address also adds 8 * the register `cfa_index`. */
 	RULE_32_BIT = 1 << 2,
 	RULE_FRAME_RECORD = 1 << 3, /* FP points at the caller's FP and the return address. */
 	RULE_INTERRUPTS = 1 << 4, /* The caller made no call: it resumes at the return address. */
 	RULE_OTHER_STACK = 1 << 5, /* The caller's frame may lie on another stack. */
-	RULE_STACK_BASE = 1 << 6, /* A runtime's stack begins here: a root, if nothing leads on. */
-	RULE_INFERRED = 1 << 7, /* Read from machine code, so the caller has to confirm it. */
-	RULE_NOT_A_CALL = 1 << 8, /* No call ends at this byte, so nothing returns to the next. */
+	/* The base of a runtime's stack: the stack is complete even if no caller is found. */
+	RULE_STACK_BASE = 1 << 6,
+	/* Inferred from machine code, so the return address that it gives must be checked. */
+	RULE_INFERRED = 1 << 7,
+	/* No call ends at this byte, so the next one is not a return address. */
+	RULE_NOT_A_CALL = 1 << 8,
 	RULE_RETURNED_INTO = 1 << 9, /* Nothing called it: a return leads to its first byte. */
 	RULE_CALL_UNCHECKED =
 		1 << 10, /* The code was not read, so RULE_NOT_A_CALL may be lacking. */
@@ -38,7 +41,7 @@ enum unwind_rule_flag {
 	RULE_FIBER_BASE = 1 << 12, /* The next byte is the return address planted on a new fiber. */
 };
 
-/* The registers that a step restores. The others keep their values, rightly or not. */
+/* The registers that a step restores. The others are left unchanged, and may be stale. */
 enum {
 	SLOT_RETURN,
 	SLOT_FP,
@@ -71,8 +74,8 @@ struct unwind_rule {
 	int16_t cfa_addend;
 	uint8_t cfa_index;
 	uint8_t saved; /* In memory, at CFA + place * SLOT_UNIT. */
-	uint8_t from_fp; /* Of those: counted from FP instead. */
-	uint8_t from_base; /* Or from the CFA's register, in a frame too large for a place. */
+	uint8_t from_fp; /* Saved slots whose place counts from FP, not from the CFA. */
+	uint8_t from_base; /* Or from `cfa_register`, if the frame is too large for `places`. */
 	uint8_t moved; /* In the register whose number is the place. */
 	uint8_t lost;
 	int16_t places[SLOT_COUNT];
@@ -85,7 +88,10 @@ static inline bool unwind_place_holds(int64_t offset)
 	return offset % SLOT_UNIT == 0 && offset / SLOT_UNIT == (int16_t)(offset / SLOT_UNIT);
 }
 
-/* The CFA has to be set. On arm64 registers are saved at the far end of the frame from it. */
+/*
+ * Set the rule's CFA first. An offset too large for `places` is stored from `cfa_register` instead:
+ * arm64 saves registers at the end of the frame that is far from the CFA.
+ */
 static inline void unwind_rule_save(struct unwind_rule *rule, unsigned slot, int64_t offset)
 {
 	rule->from_base &= ~(1 << slot);
@@ -102,7 +108,7 @@ static inline void unwind_rule_save(struct unwind_rule *rule, unsigned slot, int
 	rule->places[slot] = offset / SLOT_UNIT;
 }
 
-/* The offset that a slot was saved with. */
+/* The offset that unwind_rule_save() was given for the slot. */
 static inline int64_t unwind_rule_place(const struct unwind_rule *rule, unsigned slot)
 {
 	return (int64_t)rule->places[slot] * SLOT_UNIT -

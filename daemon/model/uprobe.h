@@ -16,34 +16,37 @@
  */
 struct uprobe_request {
 	uint64_t offset;
-	uint32_t tid; /* The probe is in this thread's memory alone, and sees all its process. */
+	/* The probe is placed in this thread's address space, so covers its process. */
+	uint32_t tid;
 	uint32_t streams; /* A bit for each capture that wants it. */
-	uint64_t semaphore; /* The offset of a USDT site's, which the kernel raises, or 0. */
+	/* The file offset of a USDT semaphore for the kernel to increment, or 0. */
+	uint64_t semaphore;
 };
 
 /* The supervisor's refusals. */
 #define UPROBE_CAPTURE_ENDED ECANCELED
 #define UPROBE_NOT_SELECTED ENOKEY
 
-/* A function on the slow path of a runtime's own heap. In a list, an empty one is the end. */
+/* A function on the slow path of a runtime's own heap. An empty entry ends a list. */
 struct heap_function {
 	const char *symbol;
 	struct heap_arguments arguments;
-	bool is_last_resort; /* It is probed only if none before it is in the file. */
+	/* Probed only if the file has none of the functions listed before it. */
+	bool is_last_resort;
 };
 
-/* Those to look for in a file, or NULL. */
+/* Gives the heap functions to look for in a file, or NULL. */
 typedef const struct heap_function *heap_function_lister(const char *path);
 
 struct span_heap {
 	struct span_layout layout;
-	struct elf_addr total_bytes; /* The count of all that it has given out. */
+	struct elf_addr total_bytes; /* The runtime's counter of all bytes allocated. */
 	struct elf_addr refill, large; /* Where to probe CALL_SPAN_REFILL and CALL_LARGE_SPAN. */
 };
 
 struct binary;
 
-/* False if the file has none. */
+/* False if the file has no heap of spans. */
 typedef bool span_heap_finder(struct binary *binary, struct span_heap *ret);
 
 struct allocator_function {
@@ -53,8 +56,8 @@ struct allocator_function {
 };
 
 struct function_exit {
-	uint64_t place; /* An address as binary/code/returns.h finds it, then an offset in the file.
-	                 */
+	/* An ELF address from binary/code/returns.h, later turned into a file offset. */
+	uint64_t place;
 	enum exit_kind kind;
 	struct jump_operand operand;
 	bool is_optional; /* Probably a switch, whose cases have been followed. */
@@ -76,8 +79,8 @@ struct allocator_file {
 struct allocator_files {
 	struct allocator_file *items;
 	size_t count, capacity;
-	bool lacks_exits; /* Some could not be found. */
-	bool has_stalled_files; /* Those were not searched. */
+	bool lacks_exits; /* Some of the functions' exits could not be found. */
+	bool has_stalled_files; /* Files on a stalled file system were not searched. */
 };
 
 /* What has been found in one process so far. Starts zeroed but for the first three fields. */
@@ -103,7 +106,7 @@ struct allocator_finder {
 
 struct heap_records {
 	enum {
-		RECORDS_UNKNOWN, /* It is of no runtime that keeps any. */
+		RECORDS_UNKNOWN, /* The process has no runtime that keeps heap records. */
 		RECORDS_OFF,
 		RECORDS_KEPT,
 	} state;

@@ -39,12 +39,14 @@ struct user_state {
 	struct proc_addr stack_start;
 	const uint8_t *stack;
 	size_t stack_size;
-	/* Where the copy skips, and how far. That wraps around if it goes on at a lower stack. */
+	/*
+	 * At `gap_offset` in the copy, the address jumps by `gap_size`, which wraps around if the
+	 * copy continues on a stack at a lower address.
+	 */
 	size_t gap_offset;
 	uint64_t gap_size;
 
-	/* The kernel's own walk by frame pointers, from the instruction pointer up. May be empty.
-	 */
+	/* The kernel's frame-pointer walk, from the instruction pointer up. May be empty. */
 	const uint64_t *callchain;
 	size_t callchain_length;
 };

@@ -19,7 +19,7 @@ struct bpf_object *bpf_open_object(const char *start, const char *end, struct wa
 	const char *first = start + -(uintptr_t)start % LARGEST_PAGE;
 	AUTO_FREE char *copy = memcpy(reallocate(NULL, end - start, 1), start, end - start);
 
-	/* The pages would stay resident for good. */
+	/* Drop the embedded original's pages, or they would stay resident for good. */
 	if (first < end)
 		madvise((void *)first, (end - first) / LARGEST_PAGE * LARGEST_PAGE, MADV_DONTNEED);
 	bpf_leave_out_walks(copy, RUNTIMES_WITH_BPF & ~walks.loaded);
@@ -106,7 +106,7 @@ int bpf_open_copy(const struct bpf_object *first, const char *start, const char 
 		return -errno;
 	bpf_object__for_each_map(map, object)
 	{
-		/* The constants are its own. */
+		/* The copy keeps its own .rodata, which holds its choice of walks. */
 		const char *name = bpf_map__name(map);
 		if (bpf_map__is_internal(map) && strstr(name, ".rodata"))
 			continue;
@@ -137,7 +137,7 @@ static int attempt_successor(void *context, struct walk_choice walks)
 	return bpf_load_object(succession->successor, walks);
 }
 
-/* The maps keep the programs alive, and let go of any earlier successors. */
+/* Installs the successors. The tail-call maps keep them alive, and release any earlier ones. */
 static int hand_over(const struct succession *succession)
 {
 	struct bpf_program *program;

@@ -6,11 +6,14 @@
 #include "base/memory.h"
 #include "sample/bpf/walk_choice.h"
 
-/* Of one that is built into the daemon. NULL, with errno, if that fails. */
+/* Opens an object that is embedded in the daemon. NULL, with errno, if that fails. */
 struct bpf_object *bpf_open_object(const char *start, const char *end, struct walk_choice walks);
 /* Opens the object afresh, and loads it with bpf_load_object. 0 or -errno. */
 typedef int bpf_load_attempt(void *context, struct walk_choice walks);
-/* The same on the maps of `first`, with no program set to load. Close it even after a failure. */
+/*
+ * Opens a copy of the object that shares the maps of `first`, with no program set to load. Close
+ * `*ret` even after a failure.
+ */
 int bpf_open_copy(const struct bpf_object *first, const char *start, const char *end,
                   struct walk_choice walks, struct bpf_object **ret);
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks);

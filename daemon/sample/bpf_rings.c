@@ -46,7 +46,7 @@ static int swap_ring(struct bpf_rings *rings, uint32_t index)
 	return 0;
 }
 
-/* In a swap, a ring of half the size is still there. */
+/* Leaves room in the budget for the old ring, of half the size, that still exists during a swap. */
 static size_t largest_size(const struct bpf_rings *rings)
 {
 	size_t count = rings->control->ring_count;

@@ -11,8 +11,8 @@ struct bpf_rings {
 	struct control *control;
 	int holder_fd;
 	struct ring *current[MOST_RINGS];
-	size_t size; /* What each is to have. */
-	uint32_t resized; /* So many have been given it. */
+	size_t size; /* The target size of each ring. */
+	uint32_t resized; /* How many rings have that size so far. */
 	uint64_t pressure_seen;
 	int64_t keep_size_until;
 };
@@ -26,9 +26,12 @@ int bpf_rings_init(struct bpf_rings *rings, struct rings *all, struct control *c
 /* Of a host's CPUs, how many share a ring. */
 int bpf_rings_cpus(const struct bpf_rings *rings, int cpus);
 
-/* Grows them to suit the rate into each, and beyond that if they have been too small. */
+/* Grows the rings to suit the sample rate of each, and further if samples have not fitted. */
 void bpf_rings_grow(struct bpf_rings *rings, uint64_t samples_per_second);
 /* The same, and shrinks them if they have been too large for a while. */
 void bpf_rings_fit(struct bpf_rings *rings, uint64_t samples_per_second, int64_t now);
-/* A swap blocks briefly, so the two above make only the first, and each drain one more. */
+/*
+ * Swaps one more ring. A swap blocks briefly, so the two functions above swap only the first ring,
+ * and each drain calls this.
+ */
 void bpf_rings_resize_next(struct bpf_rings *rings);

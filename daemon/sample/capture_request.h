@@ -4,21 +4,21 @@
 #include "ember/runtime_table.h"
 #include "profile/select.h"
 
-/* What a capture's type says of it, unless its parameters say otherwise. */
+/* Properties of a capture that follow from its type, unless its parameters override them. */
 struct capture_traits {
 	enum weight_unit unit;
 	const char *measure; /* As in struct profile_info. It may point into the request. */
 	const char *probe_warning;
 };
 
-/* How a trigger's options are read. It has a file of its own, so that emberctl links no BPF. */
+/* How a trigger's options are read. Each table has its own file, so that emberctl links no BPF. */
 struct parameter_table {
 	struct option_group options; /* Their fields lie within a struct trigger_parameters. */
-	uint32_t types; /* Bits, by enum profile_type: those that take them. */
-	const char *type_names; /* The same in words. */
+	uint32_t types; /* A bit for each enum profile_type that takes the options. */
+	const char *type_names; /* Those types, for error messages. */
 	int (*check)(const struct trigger_parameters *parameters, enum profile_type type,
 	             struct error *error);
-	enum profile_type implied_type; /* If not 0, any of the options stands for this --type. */
+	enum profile_type implied_type; /* If not 0, any of the options implies this --type. */
 	void (*describe)(const struct trigger_parameters *parameters,
 	                 struct capture_traits *traits);
 };
@@ -37,7 +37,7 @@ struct capture_request {
 	enum profile_type type;
 	bool asks_map[RUNTIME_COUNT];
 	struct selector selector;
-	/* Each trigger has its own, since options may come before --type. */
+	/* A struct trigger_parameters for each trigger, since options may come before --type. */
 	TRIGGERED_PROFILE_TYPES(TYPE_LEFT_OUT, PARAMETERS_MEMBER)
 };
 
@@ -46,11 +46,14 @@ extern const struct option_group capture_options;
 /* Call it once all options are read, since some imply a type. */
 void capture_request_settle(struct capture_request *request);
 struct capture_traits capture_request_traits(const struct capture_request *request);
-/* Gives the parameters of the type's trigger. Fails if they conflict, or if another's are set. */
+/*
+ * Gives the parameters of the type's trigger. Fails if they conflict, or if options of another
+ * trigger are set.
+ */
 int capture_request_parameters(const struct capture_request *request,
                                struct trigger_parameters *ret, struct error *error);
 
-/* For the list of groups of a struct that begins with a struct capture_request. */
+/* The option groups for any struct that begins with a struct capture_request. */
 /* clang-format off */
 #define CAPTURE_OPTIONS \
 	{&capture_options}, \

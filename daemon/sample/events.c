@@ -62,7 +62,7 @@ static int open_with_ring(struct events *events, struct perf_request request, en
 {
 	size_t smallest =
 		kind == RING_PROCESS_EVENTS ? (size_t)getpagesize() : SMALLEST_SAMPLE_RING;
-	/* The first rings must leave room for the rest: a CPU has up to three of samples. */
+	/* Leave lockable memory for the later rings: a CPU has up to three sample rings. */
 	size_t share = kernel_lockable_per_cpu() / (kind == RING_PROCESS_EVENTS ? 8 : 4);
 
 	while (events->program_fd < 0 && size > MAX(share, smallest))

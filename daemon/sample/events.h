@@ -13,7 +13,7 @@ enum timer {
 
 struct events;
 
-/* Timers run the BPF program, or if that is -1 write samples themselves. Borrows both. */
+/* Timers run `program_fd`, or if that is -1 write samples themselves. Borrows it and `rings`. */
 int events_create(struct rings *rings, int program_fd, struct events **ret, struct error *error);
 void events_destroy(struct events *events); /* NULL is fine. */
 

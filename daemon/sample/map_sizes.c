@@ -48,7 +48,7 @@ static uint64_t field_of(const char *text, const char *label)
 	return line ? strtoull(line + strlen(label), NULL, 10) : 0;
 }
 
-/* Triggers share maps through descriptors of their own, so `seen` holds the ids so far. */
+/* A shared map has a descriptor in each trigger, so `seen` holds the map ids already counted. */
 static size_t size_of_map(const char *descriptor, struct intern *seen)
 {
 	AUTO_BUFFER struct buffer buffer = {0};

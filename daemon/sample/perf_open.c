@@ -68,7 +68,7 @@ static int open_resume_kprobe(void)
 	return fd < 0 ? open_kprobe("finish_task_switch", false) : fd;
 }
 
-/* Where it is not mounted, as in a container, a mount that is attached nowhere stands in. */
+/* Where tracefs is not mounted, as in a container, use a detached mount. */
 static int open_tracefs(void)
 {
 	AUTO_CLOSE int mounted = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);

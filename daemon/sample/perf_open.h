@@ -21,14 +21,14 @@ enum perf_kind {
 	PERF_TRACEPOINT, /* These three fire on every CPU. */
 	PERF_KPROBE,
 	PERF_KRETPROBE,
-	PERF_TRACEFS, /* No event, but the folder that describes them. */
+	PERF_TRACEFS, /* Not a perf event: opens the root of tracefs. */
 	PERF_KIND_COUNT
 };
 
 /* The most that fits in a perf record. Each sample takes this much, however small its stack. */
 #define PERF_STACK_COPY 65528
 
-/* One packet. The answer is an int, 0 or -errno, and with 0 the event. */
+/* Sent as one packet. The answer is an int, 0 or -errno; with 0 the event's fd is attached. */
 struct perf_request {
 	uint32_t kind;
 	uint32_t cpu;
@@ -40,7 +40,7 @@ struct perf_request {
 
 /* A descriptor, or -errno: -ENODEV if the CPU is offline. Any thread may call it. */
 int perf_open(const struct perf_request *request);
-/* Of a counter for --event. A shorter one is refused. */
+/* The shortest period that a counter for --event may have. */
 uint64_t perf_shortest_period(enum perf_kind kind, uint64_t config);
 /* From now on this process asks the supervisor, on a SOCK_SEQPACKET socket. */
 void perf_open_through(int supervisor_fd);

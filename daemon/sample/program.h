@@ -10,14 +10,14 @@ struct program {
 	struct bpf_object *object;
 	struct control *control;
 	struct bpf_rings rings;
-	struct walk_choice walks; /* Triggers follow this. */
+	struct walk_choice walks; /* Triggers load the same walks. */
 };
 
 /* The error says why BPF cannot be used here. Borrows `rings`, and adds its own to them. */
 int program_load(struct rings *rings, struct program **ret, struct error *error);
 void program_destroy(struct program *program);
 
-/* `runtimes` has a bit for each. Blocks. */
+/* Loads the walks of `runtimes`, which has a bit for each runtime. It blocks. */
 void program_add_walks(struct program *program, uint32_t runtimes);
 
 int program_fd(const struct program *program);

@@ -106,7 +106,9 @@ static void split_callchain(const uint64_t *entries, size_t count, struct raw_sa
 	size_t *depth = NULL;
 
 	for (size_t i = 0; i < count; i++) {
-		/* User frames come last, and from the process's stack, where it can spell markers.
+		/*
+		 * User frames come last. They are read from the process's stack, so it could forge
+		 * a marker: stop at one.
 		 */
 		if (entries[i] >= PERF_CONTEXT_MAX && ret->user.callchain)
 			break;

@@ -18,7 +18,7 @@ struct ring {
 	enum ring_kind kind;
 	int fd;
 	int cpu;
-	bool is_retired; /* Nothing more is coming: it goes once it has been read. */
+	bool is_retired; /* Nothing more is coming, so it is destroyed once it has been read. */
 	size_t size;
 	void *consumer_page, *producer_pages;
 	const uint8_t *data;
@@ -31,7 +31,7 @@ int ring_map_perf(int fd, enum ring_kind kind, int cpu, size_t size, struct ring
 int ring_map_bpf(int fd, size_t size, struct ring **ret);
 void ring_destroy(struct ring *ring);
 
-/* Takes note of what has been written since. Records that come later stay unseen. */
+/* Reads the producer's position. Records written later stay unseen until the next refresh. */
 void ring_refresh(struct ring *ring);
 /* The first unread record. One that wraps around the end is put together in `scratch`. */
 struct cursor ring_front(const struct ring *ring, struct buffer *scratch);

@@ -5,7 +5,10 @@
 
 #include "base/clock.h"
 
-/* A sample that another CPU is still writing must not find its process already changed. */
+/*
+ * Process events this recent are held back: another CPU may still be writing an earlier sample,
+ * which must see the process as it was.
+ */
 #define EVENT_MARGIN (2 * MILLISECOND)
 
 int rings_init(struct rings *rings)
@@ -34,7 +37,7 @@ void rings_add(struct rings *rings, struct ring *ring)
 	struct ring_list *list =
 		ring->kind == RING_PROCESS_EVENTS ? &rings->events : &rings->samples;
 
-	/* By edge, because a BPF ring that holds anything at all counts as readable. */
+	/* Edge-triggered, because a BPF ring that holds anything at all counts as readable. */
 	epoll_ctl(rings->epoll_fd, EPOLL_CTL_ADD, ring->fd,
 	          &(struct epoll_event){.events = EPOLLIN | EPOLLET});
 	VECTOR_PUSH(*list, ring);
@@ -106,7 +109,7 @@ void rings_drain(struct rings *rings, int64_t horizon, record_handler handle, vo
 
 	while (epoll_wait(rings->epoll_fd, ready, ARRAY_LENGTH(ready), 0) == ARRAY_LENGTH(ready))
 		continue;
-	/* In this order, any event that led up to a visible sample is visible too. */
+	/* Samples first, so that every process event before a visible sample is visible too. */
 	refresh_list(&rings->samples);
 	refresh_list(&rings->events);
 	for (;;) {

@@ -14,7 +14,7 @@
 
 /* Triggers fire in bursts, so their ring is never sized for less than this. */
 #define LOWEST_TRIGGER_RATE 2000
-/* Events are sampled only while they come, and a short run still needs enough of them. */
+/* Event triggers sample at a multiple of the frequency, so a short burst gets enough samples. */
 #define EVENT_SAMPLES_PER_HERTZ 10
 #define HIGHEST_EVENT_RATE 4000
 
@@ -101,7 +101,7 @@ static int cpus_per_ring(const struct sampler *sampler)
 	return bpf_rings_cpus(&sampler->program->rings, events_cpu_count(sampler->events));
 }
 
-/* Into one of the BPF rings. */
+/* The expected rate into one BPF ring. */
 static uint64_t samples_per_second(const struct sampler *sampler)
 {
 	uint64_t rate = (sampler->history_period ? SECOND / sampler->history_period : 0) +
@@ -235,7 +235,7 @@ static void arm_trigger(struct sampler *sampler, int stream, const struct stream
 	control->tree_streams |= (uint32_t)(request->tree != 0) << stream;
 	control->generations[stream] = control->generation + 1;
 	__atomic_or_fetch(&control->of_type[request->type], 1U << stream, __ATOMIC_RELEASE);
-	/* Last, since programs keep what they work out from all this until it changes. */
+	/* This goes last: BPF programs cache what they derive from the above until it changes. */
 	__atomic_add_fetch(&control->generation, 1, __ATOMIC_RELEASE);
 }
 

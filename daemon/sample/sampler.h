@@ -58,7 +58,7 @@ struct feed_scaling;
 
 /* Where a trigger's pending samples go, besides the ring. */
 struct trigger_sink {
-	void (*sample)(void *context, struct raw_sample *sample); /* It sets the time. */
+	void (*sample)(void *context, struct raw_sample *sample); /* The sink sets the time. */
 	void (*catch_up)(void *context); /* Returns once all that was emitted has been counted. */
 	void (*note)(void *context, const char *text); /* For the user. */
 	void (*scale)(void *context, const struct feed_scaling *scalings, size_t count);
@@ -66,17 +66,19 @@ struct trigger_sink {
 	int64_t *growth; /* `flush` may set this to the bytes by which its processes have grown. */
 };
 
-/* The period of a type that does not go by time, or 0. */
+/* The fixed period of a type that is not sampled by time, or 0. */
 uint64_t sampler_default_period(enum profile_type type);
 
-/* Any type but PROFILE_CPU takes the first two around its stream's start, the others at its stop.
+/*
+ * For any type but PROFILE_CPU: LOAD comes before the stream starts and BEGIN after it; FLUSH and
+ * UNLOAD come when it stops.
  */
 enum trigger_step {
 	TRIGGER_LOAD,
 	TRIGGER_BEGIN,
 	TRIGGER_FLUSH,
 	TRIGGER_UNLOAD,
-	TRIGGER_SWEEP, /* While a capture runs, whenever its last one has asked for it. */
+	TRIGGER_SWEEP, /* While a capture runs, at the time that the previous sweep returned. */
 	TRIGGER_REVIEW, /* The recorder's streams are only loaded, reviewed now and then, and
 	                   unloaded. */
 	TRIGGER_ADD_WALKS, /* To the timer's program and to every trigger, whatever the stream. */
@@ -84,13 +86,13 @@ enum trigger_step {
 
 /* Reviews share the collector's own wake-ups, so one may come this much before it is due. */
 #define REVIEW_LEEWAY (SECOND / 4)
-#define REVIEW_PAUSE (7 * SECOND / 2) /* The usual one. */
+#define REVIEW_PAUSE (7 * SECOND / 2) /* The usual time between reviews. */
 
-/* A trigger of the recorder sweeps, and holds its hooks to their budget. */
+/* In a review, a trigger of the recorder sweeps, and holds its hooks to their budget. */
 struct review {
 	bool is_asked; /* A query waits for it. */
-	/* It sets these. */
-	int64_t due; /* The next one, by the monotonic clock. */
+	/* The trigger sets these. */
+	int64_t due; /* When the next review is due, by the monotonic clock. */
 	bool is_backed_off;
 };
 
@@ -103,11 +105,11 @@ struct trigger_call {
 	const struct stream_request *request; /* These two are for loading, which alone can fail. */
 	struct error *error;
 	struct trigger_sink sink;
-	struct review *review; /* Of a sweep, only `due`. */
+	struct review *review; /* TRIGGER_SWEEP uses only its `due`. */
 	uint32_t runtimes; /* Whose walks to add, as bits. */
 };
 
-/* It blocks, so one other thread may run it while the first drains. */
+/* It blocks, so a second thread may run it while the sampler's own thread drains. */
 int sampler_call_trigger(struct sampler *sampler, const struct trigger_call *call);
 
 /* What has become of a sampled allocation. */
@@ -116,14 +118,14 @@ struct fate {
 		FATE_RELEASED,
 		FATE_LIVE,
 		FATE_EXITED, /* It lasted until its process exited. */
-		FATE_KEPT, /* Until that was killed, or for as long as it could be followed. */
+		FATE_KEPT, /* It lasted until its process was killed, or tracking ended. */
 	} kind;
 	int64_t time; /* Of its release or the exit; 0 if that is unknown. */
 };
 
 /*
- * Unless `is_final`, one that is still being made is live. Do not call it while the stream's
- * trigger is being unloaded.
+ * Unless `is_final`, an allocation whose call has not yet returned counts as live. Do not call this
+ * while the stream's trigger is being unloaded.
  */
 struct fate sampler_fate(const struct sampler *sampler, int stream, uint64_t allocation_id,
                          bool is_final);
@@ -137,22 +139,25 @@ void sampler_stop_stream(struct sampler *sampler, int stream);
 /* Rejects further samples of a thread for this stream, until its identity changes. */
 void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
 
-/* Tells the recorder's hook what waits with this signature are. */
+/* Tells the recorder's hook the state, such as idle or lock, of waits with this signature. */
 void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state);
 
-/* Gives its number. Only the newest are kept: an older number then gives zeros. */
+/* Gives the layout's number. Old layouts are evicted; sampler_layout() then gives zeros. */
 uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout layout);
 struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number);
 /* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout);
-/* Likewise for their labels. A pid of 0 is every process. The least used sources are forgotten. */
+/*
+ * From now on, its samples carry thread labels. A pid of 0 is every process. The least recently
+ * used sources are evicted.
+ */
 void sampler_take_labels(struct sampler *sampler, uint32_t program, uint32_t pid,
                          const struct label_source *source);
 /* From now on, young processes of this executable wake the collector. */
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program);
 /* From now on, samples of this executable carry the kernel's walk of their frame pointers. */
 void sampler_expect_other_stacks(struct sampler *sampler, uint32_t program);
-/* The next young process of any executable wakes the collector, which has closed some files. */
+/* Call it after closing files: the next young process of any executable wakes the collector. */
 void sampler_forget_programs(struct sampler *sampler);
 /* Has the names of interpreted functions sent again, for a collector that has forgotten them. */
 void sampler_resend_names(struct sampler *sampler);
@@ -160,7 +165,7 @@ void sampler_resend_names(struct sampler *sampler);
 struct sampler_sink {
 	void (*sample)(void *context, struct raw_sample *sample);
 	void (*event)(void *context, const struct process_event *event);
-	/* With no weight, each stood for the stream's period. */
+	/* If `weight` is 0, each lost sample stood for the stream's period. */
 	void (*lost)(void *context, int stream, double samples, double weight);
 	void *context;
 };

@@ -10,7 +10,10 @@
 #define SHORTEST_TURN (500 * MILLISECOND)
 /* With a smaller lead than this, either event may run next. */
 #define FREE_LEAD SECOND
-/* Over the collector's longest sleep. More comes from a stopped daemon, and is not made up for. */
+/*
+ * Longer than the collector ever sleeps. A larger lead means that the daemon was stopped, and is
+ * not made up for.
+ */
 #define LONGEST_LEAD (6 * SECOND)
 
 uint64_t timer_random(void)
@@ -28,9 +31,10 @@ void timer_pair_periods(uint64_t period, uint64_t random, uint64_t ret[TIMER_SPE
 {
 	double rate = (double)SECOND / period;
 	/*
-	 * In hertz: the times a second that the ticks sweep a load of the stated period, and the
-	 * samples that a second is off by. Its fraction keeps clear of 0 and 1/2, which would meet
-	 * the same instants of each second.
+	 * How far each event's rate is from the stated one, in hertz. That is how often a second
+	 * its ticks drift through a load of the stated period, and by how many samples a second's
+	 * count is off. Its fraction avoids 0 and 1/2, which would hit the same instants of each
+	 * second.
 	 */
 	double offset = (floor(sqrt(rate) / 8) + 0.55 + 0.15 * fraction(random)) * MIN(rate, 1);
 

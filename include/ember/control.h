@@ -9,28 +9,30 @@
 
 enum control_kind {
 	/* From the supervisor. */
-	CONTROL_SETTING =
-		1, /* `number` is the section. An option that names a file brings it open. */
-	CONTROL_APPLY, /* The settings so far are all. Answered by APPLIED or REJECTED. */
+	/* `number` is the config section. If the option names a file, its open fd is attached. */
+	CONTROL_SETTING = 1,
+	CONTROL_APPLY, /* All settings have been sent. Answered by APPLIED or REJECTED. */
 	CONTROL_PING, /* Answered by PONG, once the collector too has shown that it is alive. */
 
-	/* From the server. The supervisor never reads their text. */
+	/* From the server. The supervisor never reads the `text` of these messages. */
 	CONTROL_READY,
 	CONTROL_APPLIED,
 	CONTROL_REJECTED,
 	CONTROL_PONG,
-	CONTROL_HELPER, /* `number` is the enum helper_kind. Brings the helper's socket. */
-	/* Brings a socket, on which a struct helper_greeting comes back with the history's folder.
+	CONTROL_HELPER, /* `number` is the enum helper_kind. The helper's socket is attached. */
+	/*
+	 * Asks for the history's folder. It comes back, with a struct helper_greeting, on the
+	 * attached socket.
 	 */
 	CONTROL_FOLDER,
-	CONTROL_PROBES, /* `number` is a stream, and `pid` its command or 0. */
+	CONTROL_PROBES, /* Permits probes. `number` is a stream, and `pid` its command or 0. */
 };
 
-/* What the collector may have probed for one capture, besides the command and its descendants. */
+/* The processes that one capture may probe, besides its command and that command's descendants. */
 struct control_probes {
 	int64_t duration; /* 0 once the capture has ended. */
 	uint32_t count;
-	uint32_t ids[EMBER_MAX_SELECTED_IDS]; /* Processes, or threads that stand for theirs. */
+	uint32_t ids[EMBER_MAX_SELECTED_IDS]; /* Pids or tids. A tid permits its whole process. */
 };
 
 /* The supervisor asks the server to stop by shutting down its side of the pair. */

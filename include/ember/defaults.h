@@ -1,4 +1,4 @@
-/* What both programs assume when nothing else is said. */
+/* Defaults that emberd and emberctl share. */
 #pragma once
 
 #define EMBER_DEFAULT_CONFIG "/etc/ember/emberd.conf"

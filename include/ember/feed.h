@@ -41,7 +41,7 @@ struct feed_header {
 	uint16_t kind;
 	uint16_t stream;
 	/*
-	 * FEED_FLUSH and FEED_FLUSHED: a rising number; an answer also answers all lower ones.
+	 * FEED_FLUSH and FEED_FLUSHED: a sequence number; an answer also covers all lower ones.
 	 * FEED_UNWANTED: the epoch of the dictionary, counted from 0.
 	 */
 	uint64_t serial;
@@ -62,9 +62,9 @@ struct feed_start {
 	struct trigger_parameters parameters;
 };
 
-/* A process's rows in this time stand for more, which was not known when they were sent. */
+/* A late correction: multiply the rows already sent for this process and time by `factor`. */
 struct feed_scaling {
-	int64_t start, end; /* Since the Unix epoch. Those of one process do not overlap. */
+	int64_t start, end; /* Since the Unix epoch. One process's ranges do not overlap. */
 	double factor;
 	uint64_t pid;
 };
@@ -74,7 +74,7 @@ struct feed_scaling {
 enum file_problem {
 	FILE_STALLED, /* Its file system does not answer. */
 	FILE_TOO_SLOW, /* It takes too much CPU time. */
-	FILE_CORRUPT, /* Or has a table past the limits. */
+	FILE_CORRUPT, /* It is corrupt, or has a table past the limits. */
 	FILE_PROBLEM_COUNT
 };
 
@@ -101,8 +101,9 @@ struct feed_status {
 	uint64_t ring_bytes; /* Kernel memory in rings and maps. */
 	uint64_t evictions; /* How often max_memory has emptied the caches. */
 	uint64_t samples_hurried; /* Counted without their lookups, because memory was short. */
-	int64_t steal,
-		busy; /* CPU time since the start: stolen by a hypervisor, and all but idle. */
+	/* CPU time since the start: `steal` went to a hypervisor; `busy` is all but idle time. */
+	int64_t steal, busy;
 	struct feed_recorder_part recorder[RECORDER_PART_COUNT];
-	struct feed_problem_file problem_files[FEED_PROBLEM_FILES]; /* Until an empty path. */
+	/* An empty path ends the list. */
+	struct feed_problem_file problem_files[FEED_PROBLEM_FILES];
 };

@@ -6,9 +6,9 @@
 
 /*
  * X(TYPE, trigger, pprof's names for the count and the weight, struct profile_type_info's fields)
- * `trigger` names a `const struct trigger_kind NAME_trigger`. Types that name the same one share
- * one loaded BPF object. P in the place of X, for one of them, also names its
- * `const struct parameter_table NAME_parameters`.
+ * `trigger` names a `const struct trigger_kind NAME_trigger`. Types that name the same trigger
+ * share one loaded BPF object. If a trigger has a `const struct parameter_table NAME_parameters`,
+ * one of its types is listed with P instead of X.
  */
 /* clang-format off */
 #define TRIGGERED_PROFILE_TYPES(X, P) \
@@ -45,7 +45,8 @@
 #define TYPE_LEFT_OUT(...)
 #define PROFILE_TYPE_ENUMERATOR(type, ...) PROFILE_##type,
 enum profile_type {
-	PROFILE_OTHER, /* Read from a file that names its own measure, or none. */
+	/* Imported from a file whose sample type is another one, or is not stated. */
+	PROFILE_OTHER,
 	PROFILE_CPU, /* Sampled by the timers, which need no trigger. */
 	TRIGGERED_PROFILE_TYPES(PROFILE_TYPE_ENUMERATOR, PROFILE_TYPE_ENUMERATOR)
 	PROFILE_TYPE_COUNT,

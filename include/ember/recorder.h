@@ -1,7 +1,7 @@
 /* What all three processes know of the flight recorder. This also compiles for BPF. */
 #pragma once
 
-/* Each has a key in [recorder], and an entry in the status. */
+/* Each part has a config key in [recorder], and an entry in the status. */
 #define RECORDER_PARTS(X) X(waits) X(runs) X(memory) X(events)
 
 #define RECORDER_PART_NUMBER(name) RECORDER_##name,
@@ -18,11 +18,12 @@ static inline const char *recorder_part_name(enum recorder_part part)
 }
 
 #define SHORTEST_STALL 50000000LL
-/* Resident sizes are kept for cells of this many nanoseconds, counted from the Unix epoch. */
+/* Resident sizes are kept in time buckets ("cells") of this many ns, aligned to the Unix epoch. */
 #define RESIDENT_STEP 5000000000LL
 
-/* The last frame of an event. A crash's also has its signal, after a space. */
+/* The leaf frames of the recorder's events. A crash's adds the signal: "[crash SIGSEGV]". */
 #define LEAF_OOM_KILL "[oom_kill]"
 #define LEAF_CRASH "[crash"
 #define LEAF_START "[start]"
-#define LEAF_PROGRAM "[program]" /* One that a unit or container runs: its build may be new. */
+/* A program seen running in a unit or container, recorded to detect new builds. */
+#define LEAF_PROGRAM "[program]"

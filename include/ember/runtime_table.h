@@ -21,14 +21,14 @@
 	PLAIN(tcl) \
 	/* The end. */
 
-/* Those that are compiled into their programs. NAME stands for NAME_native_runtime. */
+/* Runtimes that are compiled into their programs. NAME stands for NAME_native_runtime. */
 #define NATIVE_RUNTIMES(X) X(go)
 
 /* The options of a capture that have a runtime's processes write their perf maps. */
 #define PERF_MAP_OPTIONS(X) \
 	X(hotspot, "jvm-perfmap", "ask JVMs of unknown versions to write their maps"), \
 	X(dotnet, "dotnet-perfmap", "have .NET processes of unknown versions start their maps")
-/* Those that the key jvm_perfmap_interval asks. */
+/* The runtimes that are asked for their perf maps at each jvm_perfmap_interval. */
 #define RUNTIMES_ASKED_PERIODICALLY (0 RUNTIME_BIT(hotspot))
 
 #define RUNTIME_NUMBER(name) RUNTIME_##name,

@@ -8,7 +8,7 @@ enum {
 	/* Captures take 1 to EMBER_MAX_CAPTURES, as the server picks. */
 	STREAM_WALL_HISTORY = 1 + EMBER_MAX_CAPTURES, /* A capture that has no end. */
 
-	/* The flight recorder's, which the collector opens by itself. */
+	/* The flight recorder's streams, which the collector opens by itself. */
 	STREAM_WAITS,
 	STREAM_STALLS,
 	STREAM_GROWTH,

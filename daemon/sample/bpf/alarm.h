@@ -12,12 +12,15 @@ static __always_inline void ask_for_review(struct control *control, __u32 stream
 	if (!ring || control->wants_review[stream])
 		return;
 	control->wants_review[stream] = true;
-	/* A record that is only a time wakes it, and is too short to pass for a sample. */
+	/* Wake the collector with a bare timestamp, which is too short to be read as a sample. */
 	__u64 now = bpf_ktime_get_ns();
 	bpf_ringbuf_output(ring, &now, sizeof(now), BPF_RB_FORCE_WAKEUP);
 }
 
-/* For a hook with a budget. `calls` is its count on this CPU. */
+/*
+ * Charges a hook's call to its budget, and asks for a review once that is spent. `calls` is the
+ * hook's count on this CPU.
+ */
 static __always_inline void count_call(__u64 *calls, __u32 stream)
 {
 	if (++*calls % CALLS_CHARGED_AT_ONCE)

@@ -1,4 +1,4 @@
-/* The keys and values of bpf/counters.h. This compiles on either side. */
+/* The keys and values of bpf/counters.h. This compiles for BPF and the collector. */
 #pragma once
 
 #include "model/exact_counts.h"

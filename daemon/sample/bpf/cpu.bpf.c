@@ -8,7 +8,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 DEFINE_MAP(credit_map, PERCPU_ARRAY, 0, 1, __u32, struct credits);
 
-/* Interrupt work runs on a stack of its own, which is how it is told from plain idling. */
+/* Interrupts run on a stack of their own, so the CPU is idle only if SP is on the idle task's. */
 static __always_inline bool is_idling(struct bpf_perf_event_data *tick, struct task_struct *task)
 {
 	__u64 pointer = ((__u64 *)&tick->regs)[SAVED_SP];

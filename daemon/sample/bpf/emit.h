@@ -7,7 +7,10 @@
 #include "sample/bpf/stack_copy.h"
 #include "sample/bpf/uprobe_trap.h"
 
-/* In steps of 2^32 ns, about 4 s: sooner than the collector closes an unused file. */
+/*
+ * A program counts as seen for up to 2^32 ns, about 4 s: less than the collector keeps an unused
+ * file open.
+ */
 #define SEEN_LIFETIME_SHIFT 32
 #define STAGE_LIFETIME_SHIFT 38 /* About 5 minutes. */
 #define JIT_AGE_SHIFT 26 /* Steps of 67 ms. */
@@ -17,7 +20,7 @@
 /* Time enough for the collector to have seen a new program's first samples. */
 #define UNSEEN_PROCESS 2000000000ULL
 
-/* One at a time: a program and all that it calls share 512 bytes of stack. */
+/* Reads one register at a time, since a BPF program and all that it calls share 512 stack bytes. */
 static __always_inline __u64 saved_register(const __u64 *saved, int place)
 {
 	__u64 value;
@@ -48,7 +51,7 @@ static __always_inline __u32 program_token(struct task_struct *task)
 	return mix(mix(mix(0, inode->i_ino), inode->i_generation), inode->i_size);
 }
 
-/* 1 the first time in each step of time. */
+/* Gives 1 the first time that `what` is seen in each time `step`, and otherwise 0. */
 static __always_inline __u64 is_unseen(struct control *control, __u64 what, __u64 step)
 {
 	__u64 *slot = &control->seen[what % SEEN_SLOTS];
@@ -59,19 +62,24 @@ static __always_inline __u64 is_unseen(struct control *control, __u64 what, __u6
 	return is_below(0, before ^ key);
 }
 
-/* A short process exits before the next regular drain, and its files may then be out of reach. */
+/*
+ * Whether to wake the collector now. A short process exits before the next regular drain, and its
+ * files may then be out of reach.
+ */
 static __always_inline bool is_new_program(struct control *control,
                                            const struct sample_record *record, __u64 age)
 {
 	__u64 program = mix(record->cgroup_token, record->program);
-	/* More rarely, again as it ages: code that it has moved can be checked only while it lives.
+	/*
+	 * Every few minutes, also wake at later ages of the process: code that it has moved can be
+	 * checked only while it lives.
 	 */
 	__u64 stage = is_below(FIRST_STAGE, age) + is_below(4 * FIRST_STAGE, age) +
 	              is_below(16 * FIRST_STAGE, age);
 	__u64 is_new =
 		is_unseen(control, mix(program, stage), record->time >> STAGE_LIFETIME_SHIFT);
 
-	/* Each process of a JIT has files of its own, and has them only after it has started up. */
+	/* A JIT process writes its own files at start-up, so wake for each one, several times. */
 	if (age >> JIT_AGE_SHIFT < JIT_AGE_STEPS &&
 	    notes_on(control, record->program)->generates_code == record->program)
 		program = mix(mix(program, record->pid), 1 + (age >> JIT_AGE_SHIFT));
@@ -79,9 +87,10 @@ static __always_inline bool is_new_program(struct control *control,
 }
 
 /*
- * Without frame pointers the kernel's walk ends in a page fault, which costs a third of a sample.
- * It is of use where the copy may fall short, and for all samples of a program that has stacks of
- * its own, since only frame pointers may lead from the thread's stack to those.
+ * Whether to take the kernel's frame-pointer walk too. Without frame pointers it ends in a page
+ * fault, which costs a third of a sample. So it is taken only where the stack copy may fall short,
+ * and for all samples of a program that allocates its own stacks, since only frame pointers may
+ * lead from the thread's stack to those.
  */
 static __always_inline bool wants_callchain(struct control *control,
                                             const struct sample_record *record,
@@ -110,7 +119,7 @@ static __always_inline void count_loss(struct control *control, __u32 streams, _
 	}
 }
 
-/* Leaves the measure to the caller, and every stack empty. */
+/* Fills in the header, with all stacks empty. The caller sets `measure`. */
 static __always_inline void begin_record(struct sample_record *record,
                                          const struct task_facts *facts, __u8 kind)
 {
@@ -135,7 +144,7 @@ static __always_inline void undo_uprobe_trap(struct task_struct *task, struct ta
 	__u64 *registers = record->registers;
 	__u16 code;
 
-	/* Only a thread that has hit a probe has this. */
+	/* `utask` is set only in a thread that has hit a uprobe. */
 	if (!bpf_core_field_exists(task->utask) || !task->utask)
 		return;
 	if (!facts->is_in_user_mode && record->stack_size &&
@@ -156,7 +165,10 @@ static __always_inline void copy_user_state(struct task_struct *task, struct tas
 	copy_stack(other, record, extent, capacity, reserved);
 }
 
-/* One test for NULL each: older verifiers follow both sides of a second one, and see a leak. */
+/*
+ * Each reservation is tested for NULL only once: older verifiers follow both sides of a second
+ * test, and report a leak.
+ */
 #define RESERVE_IF(fits, bytes)                                                   \
 	if (fits) {                                                               \
 		capacity = (bytes);                                               \
@@ -168,7 +180,10 @@ static __always_inline void copy_user_state(struct task_struct *task, struct tas
 /* The size of a reservation must be a constant, so sizes come in classes. */
 #define RESERVE_CLASS(smaller, bytes) RESERVE_IF(needed > (smaller) && needed <= (bytes), bytes)
 
-/* An attachment, of a constant size, takes the kernel stack's place. `amend` finds it there. */
+/*
+ * `attachment`, of a constant size, is sent in place of the kernel stack. The trigger's `amend`
+ * reads it from there.
+ */
 static __always_inline void emit_sample_with(void *context, struct control *control,
                                              struct task_struct *task,
                                              const struct task_facts *facts,
@@ -225,7 +240,7 @@ reserved:
 		                is_below(0, snapshot_size) * SNAPSHOT_AREA);
 		undo_uprobe_trap(task, NULL, facts, record);
 		__u64 age = record->time - task->group_leader->start_time;
-		/* A native runtime, which always has threads, may not be recognised yet. */
+		/* A young process with threads may be a native runtime, not yet recognised. */
 		if (wants_callchain(control, record, extent, capacity) ||
 		    (age < UNSEEN_PROCESS && task->signal->nr_threads > 1))
 			record->user_depth = callchain_depth(bpf_get_stack(

@@ -2,8 +2,8 @@
  * Picks events in proportion to their size (bytes, nanoseconds or just 1), at a bounded rate and
  * without bias. Sizes are laid end to end and cut into strata of one period, each with one random
  * point; the event that covers a point stands for the whole stratum. The period follows the load
- * alone, never the random points, so a quiet program is recorded in full. This compiles on either
- * side.
+ * alone, never the random points, so a quiet program is recorded in full. This compiles for BPF and
+ * the collector.
  */
 #pragma once
 
@@ -27,7 +27,7 @@ SHARED_FUNCTION void event_sampler_draw_point(struct event_sampler *sampler, __u
 	sampler->point = mix(mix(now, sampler->point), sampler->strata) % sampler->period;
 }
 
-/* Also true while it is zeroed. */
+/* Also true for a zeroed sampler, so none needs initialising. */
 SHARED_FUNCTION bool event_sampler_needs_tuning(const struct event_sampler *sampler, __u64 now)
 {
 	return sampler->strata >= STRATA_PER_EPOCH ||
@@ -81,8 +81,9 @@ SHARED_FUNCTION __u64 event_sampler_weigh(struct event_sampler *sampler, __u64 s
 #define MILLION 1000000
 
 /*
- * Picks by count and by size at once. A picked event stands for the inverse of its two chances
- * together, which has no bias in either measure. Gives that many events, in millionths, or 0.
+ * Samples by count and by size at once. A picked event is weighted by the inverse of the sum of its
+ * two probabilities, which is unbiased in both. Gives the number of events that it stands for, in
+ * millionths, or 0.
  */
 SHARED_FUNCTION __u64 event_samplers_weigh_together(struct event_sampler *by_count,
                                                     struct event_sampler *by_size, __u64 size,

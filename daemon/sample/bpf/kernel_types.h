@@ -62,7 +62,7 @@ struct rw_semaphore {
 	struct {
 		long counter;
 	} count;
-	struct rwbase_rt rwbase; /* In its place under PREEMPT_RT. */
+	struct rwbase_rt rwbase; /* Replaces `count` under PREEMPT_RT. */
 };
 
 struct uprobe_task {

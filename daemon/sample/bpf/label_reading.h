@@ -1,13 +1,13 @@
 /*
- * What the BPF code that copies a thread's labels works with. A native runtime's NAME_copy_labels
- * appends them to the copy, and may fit the extent to the stacks that it knows.
+ * Helpers for the BPF code that copies a thread's labels. A native runtime's NAME_copy_labels
+ * appends the labels to the snapshot, and may adjust the range of stack to copy.
  */
 #pragma once
 
 #include "sample/bpf/stack_copy.h"
 #include "sample/bpf/walk_state.h"
 
-/* In the walk's `own`. A native runtime's variables may follow it. */
+/* Stored in walk_state's `own`. A native runtime's variables may follow it. */
 struct label_reading {
 	struct label_source_key key;
 	struct label_source source;

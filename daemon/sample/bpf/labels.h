@@ -47,7 +47,7 @@ static __always_inline bool find_label_source(struct label_reading *reading)
 	return source;
 }
 
-/* Takes the size of the snapshot so far, and gives its new size. It may change the extent. */
+/* Takes the snapshot's size so far, and gives the new size. It may change which stack is copied. */
 __noinline int ember_add_labels(__u32 program, __u32 pid, __u64 size, struct stack_extent *extent)
 {
 	struct control *control = only_entry(&control_map);

@@ -1,7 +1,6 @@
 /*
- * Finds where the running process has its interpreter's file, in the dynamic loader's list. So the
- * collector has to tell only of each executable, and later processes are read from their first
- * sample.
+ * Finds the load bias of the interpreter's file in the dynamic loader's list. So the collector
+ * describes each executable only once, and later processes are read from their first sample.
  */
 #pragma once
 
@@ -89,7 +88,7 @@ static __always_inline __u64 notes_check(const struct walk_state *walk, __u64 bi
 	return mix(mix(mix(walk->process, walk->layout.number), bias), hint);
 }
 
-/* Sets the bias and the hint. */
+/* Sets the walk's bias and hint from the per-process cache. On a miss, searches for the bias. */
 static __always_inline void recall_process(struct control *control, struct walk_state *walk)
 {
 	struct process_notes *notes = &control->processes[walk->process % PROCESS_SLOTS];

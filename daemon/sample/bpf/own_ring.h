@@ -24,13 +24,13 @@ static __always_inline bool has_filled(void *ring, __u64 quarters)
 	       bpf_ringbuf_query(ring, BPF_RB_RING_SIZE) * quarters;
 }
 
-/* From here on the collector is woken, and a sweep waits for it. */
+/* At this level the collector is woken, and a sweep pauses until it has drained the ring. */
 static __always_inline bool is_half_full(void *ring)
 {
 	return has_filled(ring, 2);
 }
 
-/* The recorder gives way, so that its bursts cost no sample of the CPU. */
+/* The recorder stops writing at 3/4 full, so that its bursts never crowd out CPU samples. */
 static __always_inline bool is_ring_crowded(const struct control *control)
 {
 	void *ring = own_ring(control);

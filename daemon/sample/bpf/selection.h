@@ -8,7 +8,10 @@ static __always_inline __u32 streams_on_this_cpu(const struct control *control)
 	return filter_passes(&control->cpus, bpf_get_smp_processor_id());
 }
 
-/* A stream stays armed for a while after its end. Its samples have times, but its counts do not. */
+/*
+ * The streams that end after `time`. A stream stays armed for a while after its end. Late samples
+ * can be dropped by their times, but exact counts have none, so they need this test.
+ */
 static __always_inline __u32 streams_lasting_beyond(const struct control *control, __u64 time)
 {
 	__u32 streams = 0;
@@ -18,7 +21,7 @@ static __always_inline __u32 streams_lasting_beyond(const struct control *contro
 	return streams;
 }
 
-/* Every test at once. Fills in `facts` unless it gives 0. */
+/* The streams of `type` that select this task on this CPU now. Fills in `facts` unless none do. */
 static __always_inline __u32 streams_watching(const struct control *control, enum profile_type type,
                                               struct task_struct *task, struct task_facts *facts)
 {
@@ -29,7 +32,7 @@ static __always_inline __u32 streams_watching(const struct control *control, enu
 	return streams ? streams_wanting(control, streams, task, facts) : 0;
 }
 
-/* The trees that begin at this process's next exec, or began at its last. */
+/* The streams whose process tree starts at this pid, at its next exec or its last. */
 static __always_inline __u32 trees_rooted_at(const struct control *control, __u32 pid)
 {
 	__u32 trees = 0;

@@ -1,4 +1,4 @@
-/* What the BPF programs and the collector both know. This compiles on either side. */
+/* Definitions that the BPF programs and the collector share. */
 #pragma once
 
 #include <linux/types.h>
@@ -9,7 +9,7 @@
 #include "model/interpreter.h"
 #include "model/label_source.h"
 
-#define SHARED_STREAMS FIRST_RECORDER_STREAM /* Those that have selectors and periods. */
+#define SHARED_STREAMS FIRST_RECORDER_STREAM /* Streams with selectors and periods. */
 #define NANOSECONDS 1000000000ULL
 #define CALLCHAIN_LIMIT 127
 #define ATTACHMENT_LIMIT (CALLCHAIN_LIMIT * sizeof(__u64)) /* See emit_sample_with(). */
@@ -56,7 +56,7 @@ struct task_facts {
 	__u32 pid, tid;
 	__u64 identity, cgroup_token;
 	__u64 comm[2], thread[2];
-	bool is_in_user_mode; /* Only a timer or a uprobe can find it so. */
+	bool is_in_user_mode; /* Only a timer's or a uprobe's sample can be in user mode. */
 };
 
 /* What a trigger says of a sample: see struct raw_sample. */
@@ -64,10 +64,10 @@ struct measure {
 	__u64 weight, count;
 	__u64 detail[4];
 	__u32 streams;
-	__u8 type; /* enum profile_type, whose `amend` it goes through. 0 for a timer's sample. */
+	__u8 type; /* enum profile_type, which picks the `amend`. 0 for a timer's sample. */
 	__u8 state;
 	bool is_pending;
-	bool is_urgent; /* Its process is about to go. */
+	bool is_urgent; /* Wake the collector: the process is about to exit. */
 };
 
 struct sample_record {
@@ -84,7 +84,7 @@ struct sample_record {
 	__u8 kernel_depth, user_depth;
 	bool has_snapshot; /* The end of `stack` holds a struct snapshot_head. */
 	char comm[16], thread[16];
-	__u16 labels_size; /* So much at the end of the snapshot is a struct label_copy. */
+	__u16 labels_size; /* The size of the struct label_copy that ends the snapshot. */
 	__u64 registers[SAVED_REGISTERS];
 	__u64 kernel[CALLCHAIN_LIMIT];
 	__u64 user[CALLCHAIN_LIMIT];
@@ -101,16 +101,16 @@ struct id_filter {
 };
 
 /*
- * What is known of the executables that share a slot. A field holds the token of the one that it is
- * true of. They are adjacent so that a tick has one cache miss for them all.
+ * Cached facts about the executables that hash to one slot. Each field holds the program_token() of
+ * the executable that it is true of. They are adjacent so that a tick has one cache miss for all.
  */
 struct program_notes {
-	__u64 runtime; /* After the token, the number of its interpreter's layout. */
+	__u64 runtime; /* The token in the upper 32 bits, and the layout's number in the low 16. */
 	__u32 generates_code;
 	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
 } __attribute__((aligned(16)));
 
-/* In `runtime`, whatever the token: one of the slot's executables may have a label source. */
+/* A flag in `runtime`, for the whole slot: one of its executables may have a label source. */
 #define MAY_HAVE_LABELS (1ULL << 16)
 
 /* A pid of 0 stands for every process of the executable. */
@@ -118,9 +118,9 @@ struct label_source_key {
 	__u32 program, pid;
 };
 
-/* What takes a search to find in an interpreter's process. */
+/* Caches what a walk had to search for in an interpreter's process. */
 struct process_notes {
-	__u64 check; /* Of the process and the rest, since two CPUs may write at once. */
+	__u64 check; /* Hashes the process and the fields, as two CPUs may write at once. */
 	__u64 bias, hint;
 };
 
@@ -129,26 +129,26 @@ struct control {
 	__u32 pid_namespace; /* Its inode number. */
 	__u32 cpu_captures; /* The streams that share the capture timer. */
 	__u32 ring_count;
-	__u32 watches_busy_threads; /* With the above, since every tick reads them. */
-	__u64 ring_pressure; /* Counts the samples that did not fit as they were. */
+	__u32 watches_busy_threads; /* Kept next to the fields above: every tick reads them all. */
+	__u64 ring_pressure; /* Counts the samples whose stacks did not fit in the ring. */
 	__u64 periods[SHARED_STREAMS];
 	__u64 salts[SHARED_STREAMS]; /* New for each capture, so that cached rejections expire. */
 	__u64 lost[STREAM_COUNT], lost_weights[STREAM_COUNT];
 	__u32 event_rates[SHARED_STREAMS]; /* Samples a second on each CPU, for event triggers. */
 	__u32 of_type[PROFILE_TYPE_COUNT]; /* The streams that are armed. */
 	__u64 generation; /* Goes up whenever a stream is armed. */
-	__u64 generations[SHARED_STREAMS]; /* What it went up to for each. */
+	__u64 generations[SHARED_STREAMS]; /* `generation` as each stream was armed. */
 	__u64 starts[SHARED_STREAMS], ends[SHARED_STREAMS];
 	struct trigger_parameters parameters[SHARED_STREAMS];
 	__u32 tree_streams;
 	__u32 tree_roots[SHARED_STREAMS];
-	__u64 forked_trees; /* Those that have had a second process. */
+	__u64 forked_trees; /* The streams whose process tree has forked. */
 	struct id_filter pids, tids, cpus;
 	__u64 rejected[FILTER_SLOTS]; /* Salted identities that a stream has rejected. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
 	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
-	struct interpreter_layout layouts[LAYOUT_SLOTS]; /* The newest, by their numbers. */
+	struct interpreter_layout layouts[LAYOUT_SLOTS]; /* The newest, at number % LAYOUT_SLOTS. */
 	struct process_notes processes[PROCESS_SLOTS];
 	__s64 calls_left[STREAM_COUNT]; /* See alarm.h for these two. */
 	__u32 wants_review[STREAM_COUNT];
@@ -204,7 +204,10 @@ SHARED_FUNCTION __u64 excess(__u64 over, __u64 under)
 	return over > under ? over - under : 0;
 }
 
-/* 1 if `left` < `right`, both below 2^63. A branch in a loop multiplies the verifier's work. */
+/*
+ * 1 if `left` < `right`, both below 2^63. Branchless: a branch in a loop multiplies the verifier's
+ * work.
+ */
 SHARED_FUNCTION __u64 is_below(__u64 left, __u64 right)
 {
 	__u64 difference = left - right;
@@ -253,8 +256,8 @@ SHARED_FUNCTION __u32 streams_rejecting(const struct control *control, __u64 ide
 
 /*
  * Downsamples one tick of the shared timer, and gives those of `streams` that take it. A stream
- * takes one tick in each of its own periods, at a random point: every Nth would stay in step with a
- * load.
+ * takes one tick in each of its own periods, at a random point: taking every Nth tick could stay in
+ * step with a periodic load.
  */
 SHARED_FUNCTION __u32 streams_due(const struct control *control, struct credits *credits,
                                   __u32 streams, __u64 tick)

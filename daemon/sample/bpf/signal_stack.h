@@ -3,7 +3,7 @@
 
 #include "sample/bpf/control_map.h"
 
-/* `other` is NULL for the running task. Only a program that may sleep can read another. */
+/* `other` is the task to read, or NULL for the running one. Only sleepable BPF can read another. */
 static __always_inline long read_user(struct task_struct *other, void *to, __u32 size, __u64 from)
 {
 	if (other)
@@ -45,7 +45,7 @@ static __always_inline __u64 saved_stack_pointer(struct task_struct *other, __u6
 #define SIGNAL_FRAME_STEPS 192
 #define I386_FSAVE_SIZE 112
 
-/* The place is that of the vector registers. The sigcontext below them holds their address. */
+/* `place` is where the vector registers would be. The sigcontext below them holds their address. */
 static __always_inline __u64 saved_stack_pointer(struct task_struct *other, __u64 place,
                                                  __u64 bottom, __u64 top)
 {

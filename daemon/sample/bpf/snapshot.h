@@ -16,7 +16,7 @@
 	if (walk_choice.loaded & 1U << RUNTIME_##name && runtime == RUNTIME_##name) \
 		return ember_##name##_describe(address);
 
-/* The loader points the calls of a walk that it leaves out at this. They are never made. */
+/* The loader redirects calls to a walk that it leaves out to this stub, which never runs. */
 __noinline int ember_no_walk(void)
 {
 	return 0;
@@ -38,7 +38,7 @@ static __always_inline bool copy_names(__u8 runtime, __u64 address)
 	return false;
 }
 
-/* Copies what names the next token's function, unless that has been sent. 0 if there is no next. */
+/* Copies the names of the next token's function, unless they were sent before. 0 at the end. */
 __noinline int ember_describe_token(void)
 {
 	struct walk_state *walk = this_walk();
@@ -65,7 +65,7 @@ __noinline int ember_describe_tokens(void)
 	return 1;
 }
 
-/* Gives its size. One of ember_drop_snapshot and copy_snapshot must follow. */
+/* Gives the snapshot's size. One of ember_drop_snapshot and copy_snapshot must follow. */
 __noinline int ember_take_snapshot(__u32 program, __u64 thread_pointer, __u64 process)
 {
 	struct control *control = only_entry(&control_map);
@@ -106,7 +106,7 @@ __noinline int ember_drop_snapshot(__u64 size)
 	return 0;
 }
 
-/* The room that a record needs for both, worked out without a branch for the verifier to follow. */
+/* The room that a record needs for stack and snapshot. Branchless, to spare the verifier. */
 static __always_inline __u64 room_with_snapshot(__u64 stack_size, __u64 snapshot_size)
 {
 	__u64 area =

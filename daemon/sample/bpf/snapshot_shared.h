@@ -12,11 +12,11 @@
 #define LONGEST_EXCERPT 4096
 
 /*
- * In place of a position: the frames so far run in the native frame that holds `address`. If that
- * is 0, they run in the next frame of the interpreter's loop.
+ * A special `position`: the tokens before this one run in the native frame that holds the stack
+ * address `address`. If that is 0, they run in the next frame of the interpreter's loop.
  */
 #define TOKEN_ANCHOR (-0x7fffffff)
-/* Likewise: this is no frame, and its address is the evidence for the token before it. */
+/* A special `position`: `address` is extra data for naming the previous token. */
 #define TOKEN_EVIDENCE (-0x7ffffffe)
 #define MOST_NOTED_READS 16
 
@@ -41,7 +41,7 @@ struct excerpt {
 
 /* Tokens follow, leaf first, and then excerpts for the functions that have not been sent before. */
 struct snapshot_head {
-	__u16 size; /* Of all that, with this. */
+	__u16 size; /* Of this header, the tokens and the excerpts. */
 	__u16 count;
 	__u16 layout;
 	__u8 runtime;
@@ -78,15 +78,17 @@ struct walk_state {
 	__u32 labels_size;
 	__u64 process, thread_pointer;
 	__u64 age; /* Of the process, for a walk that leaves names to the collector. */
-	__u64 hint; /* The runtime's own, kept from one walk in a process to the next if it can be.
-	             */
+	__u64 hint; /* Defined by the runtime, and cached between walks in a process. */
 	struct interpreter_layout layout;
 	__u64 word, evidence;
 	struct object_copy copy;
 	struct located_function located;
-	__u64 own[64]; /* The runtime's variables: its callers have nearly used up the BPF stack. */
+	__u64 own[64]; /* The walk's variables, kept here as the BPF stack is nearly used up. */
 	struct snapshot_head head;
-	/* The verifier cannot see that an excerpt ends in time, so there is room for one more. */
+	/*
+	 * The verifier cannot prove that an excerpt ends inside the area, so there is room for one
+	 * more.
+	 */
 	__u8 body[SNAPSHOT_AREA + sizeof(struct excerpt) + LONGEST_EXCERPT];
 };
 
@@ -96,13 +98,13 @@ SHARED_FUNCTION void *snapshot_body_at(struct walk_state *walk, __u64 offset)
 	return walk->body + (offset & (SNAPSHOT_AREA - 8));
 }
 
-/* It lies at the end of a record's room for the stack, and may take this much of that. */
+/* The most that a snapshot may take, at the end of a record's `capacity` for the stack. */
 SHARED_FUNCTION __u64 snapshot_area(__u64 capacity)
 {
 	return capacity / 2 < SNAPSHOT_AREA ? capacity / 2 : SNAPSHOT_AREA;
 }
 
-/* NULL for 0, and for one that has made way for newer ones. */
+/* NULL for the number 0, and for a layout that a newer one has evicted. */
 SHARED_FUNCTION struct interpreter_layout *layout_numbered(struct control *control, __u16 number)
 {
 	struct interpreter_layout *layout = &control->layouts[number % LAYOUT_SLOTS];
@@ -110,7 +112,7 @@ SHARED_FUNCTION struct interpreter_layout *layout_numbered(struct control *contr
 	return number && layout->number == number ? layout : (void *)0;
 }
 
-/* Of the interpreter that the collector has found an executable to run. */
+/* The number of the layout that the collector has set for this executable, or 0. */
 SHARED_FUNCTION __u16 layout_number_for(struct control *control, __u32 program)
 {
 	__u64 known = notes_on(control, program)->runtime;

@@ -14,9 +14,9 @@
 struct stack_extent {
 	__u64 start, end;
 	/*
-	 * 0 for a single stack. On a signal stack or a scheduler's own, how far the copy jumps to
-	 * the other, which is whole pages, plus the number of pages before the jump. `end` leaves
-	 * the jump out.
+	 * 0 for a single stack. When the copy joins two (from a signal stack or a scheduler's own),
+	 * this packs two values: the distance to the second stack, a multiple of PAGE, and in the
+	 * low bits the number of pages copied before the jump. `end` has that distance subtracted.
 	 */
 	__u64 jump;
 };
@@ -84,7 +84,10 @@ static __always_inline void copy_stack(struct task_struct *other, struct sample_
 
 	__u64 start = extent.start & -PAGE;
 	record->stack_start = start;
-	/* Often one huge frame is the cause: the walk can skip it and go on at the base. */
+	/*
+	 * A stack that is too large often has one huge frame, so copy both ends and skip the
+	 * middle.
+	 */
 	__u64 whole = (extent.end - start + PAGE - 1) & -PAGE;
 	__u64 is_single = is_below(extent.jump % PAGE, 1);
 	__u64 room = capacity - reserved;

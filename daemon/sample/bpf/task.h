@@ -28,7 +28,7 @@ static __always_inline __u32 number_in_namespace(struct pid *pid, __u32 namespac
 	return 0;
 }
 
-/* Both stay 0 for a task outside the namespace. */
+/* The pid and the tid are 0 for a task outside the daemon's pid namespace. */
 static __always_inline void find_ids(const struct control *control, struct task_struct *task,
                                      struct task_facts *facts)
 {
@@ -43,20 +43,23 @@ static __always_inline void find_ids(const struct control *control, struct task_
 	facts->tid = number_in_namespace(task->thread_pid, namespace);
 }
 
-/* A freed set's address is soon reused, so serial numbers, which never are, go in as well. */
+/*
+ * A hash that identifies the process's cgroups. The address of its css_set alone would not do: that
+ * is soon reused once freed, so the cgroups' serial numbers, which never are, go in too.
+ */
 static __always_inline __u64 cgroup_token(struct task_struct *task)
 {
 	struct task_struct *leader = task->group_leader;
 	struct css_set *set = leader->cgroups;
-	/* Read once more, because the verifier lets no arithmetic be done on a pointer. */
+	/* Read the pointer again as a number: the verifier allows no arithmetic on a pointer. */
 	__u64 token = mix((__u64)BPF_CORE_READ(leader, cgroups), set->dfl_cgrp->self.serial_nr);
 
-	/* Plain loads, whose cache misses overlap. Calls of a helper would take them one by one. */
+	/* Direct loads, so that their cache misses overlap. Helper calls would serialise them. */
 	return mix(token, SERIAL_OF(set, 0) + SERIAL_OF(set, 1) + SERIAL_OF(set, 2) +
 	                          SERIAL_OF(set, 3) + SERIAL_OF(set, 4));
 }
 
-/* Older kernels leave the end of a longer name behind the NUL, which no reader goes past. */
+/* Older kernels leave bytes of an earlier name after the NUL. No reader goes past the NUL. */
 static __always_inline void copy_name(__u64 to[2], struct task_struct *task)
 {
 	const __u64 *name = (const __u64 *)task->comm;
@@ -85,7 +88,7 @@ static __always_inline void identify(const struct control *control, struct task_
 	find_identity(task, facts);
 }
 
-/* Of files, anonymous and shared memory, as in VmRSS. The third counter is for swap. */
+/* File, anonymous and shared pages, as in VmRSS. Counter 2 is swap, and is left out. */
 static __always_inline __u64 resident_pages(struct mm_struct *mm)
 {
 	struct mm_struct___atomic *old = (void *)mm;
@@ -109,7 +112,7 @@ static __always_inline __u64 thread_pointer(struct task_struct *task)
 #endif
 }
 
-/* Where a 32-bit x86 C library has it: in the base of the first segment for thread-local data. */
+/* On 32-bit x86 the thread pointer is the base address of the first TLS segment. */
 static __always_inline __u64 thread_pointer_32_bit(struct task_struct *task)
 {
 #ifdef __TARGET_ARCH_arm64

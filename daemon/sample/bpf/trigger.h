@@ -17,7 +17,7 @@ struct membership {
 
 DEFINE_TASK_STORAGE(memberships, struct membership);
 
-/* The streams that have begun since `generation`: what a task noted of their numbers is stale. */
+/* The streams armed since `generation`. A task's bits for them are left from earlier captures. */
 static __always_inline __u32 streams_newer_than(const struct control *control, __u64 generation)
 {
 	__u32 streams = 0;
@@ -110,7 +110,10 @@ static __always_inline __u32 streams_of_task(const struct control *control, __u3
 	return streams;
 }
 
-/* The costlier test, for when a sample is due. Fills in the rest of `facts`. */
+/*
+ * Drops the streams whose selector has rejected the thread. It costs more than streams_of_task(),
+ * so call it when a sample is due. Fills in the rest of `facts`.
+ */
 static __always_inline __u32 streams_wanting(const struct control *control, __u32 streams,
                                              struct task_struct *task, struct task_facts *facts)
 {

@@ -1,4 +1,4 @@
-/* While a thread passes a uprobe, its saved instruction pointer is not where its frame says. */
+/* Corrects the instruction pointer of a thread sampled while the kernel handles a uprobe. */
 #pragma once
 
 #include "sample/bpf/task.h"
@@ -16,10 +16,10 @@ static __always_inline void undo_step_out_of_line(struct uprobe_task *probing, _
 }
 
 /*
- * On x86 the trap leaves it past the breakpoint for a while, though the instruction has not run.
- * Entries and returns are probed, where the stack is 8 past alignment; once a push has been
- * emulated, it is not. `code` is the two bytes around it. Some linkers pad up to a function with
- * the same byte, which is then followed by the probe at that function's entry.
+ * On x86 the trap leaves the IP past the breakpoint for a while, though the instruction has not
+ * run. Probes are at entries and returns, where SP % 16 is 8; once a push has been emulated, it is
+ * not. `code` is the bytes at IP - 1 and IP. Some linkers pad functions with 0xcc too, so an
+ * aligned IP that is on a breakpoint is a probed entry, and is left alone.
  */
 static __always_inline void undo_breakpoint(__u16 code, __u64 *registers)
 {

@@ -27,7 +27,10 @@ static __always_inline __u64 process_age(void)
 	return bpf_ktime_get_ns() - bpf_get_current_task_btf()->group_leader->start_time;
 }
 
-/* For a runtime whose names cannot be copied here: `what` is all that one name depends on. */
+/*
+ * For a runtime whose names BPF cannot copy: flags a name that is new, so that the collector is
+ * woken to read it. `what` is a key that identifies the name.
+ */
 static __always_inline void note_name(struct walk_state *walk, __u64 what)
 {
 	struct control *control = only_entry(&control_map);
@@ -53,7 +56,7 @@ static __always_inline void leave_names_to_collector(struct walk_state *walk)
 		return;
 	for (int bit = SHORTEST_WAKE_SHIFT + 5; bit < LAST_WAKE_AGE_SHIFT; bit++)
 		shift += is_below(1ULL << bit, walk->age);
-	/* The step of the last wake-up, and in the lowest bit whether a name has been new since. */
+	/* The time step of the last wake-up. The lowest bit says that a new name has come since. */
 	__u32 *woken = &control->names_sent[walk->process % NAME_SLOTS];
 	__u32 step = mix(walk->process, walk->age >> shift << shift) << 1;
 	__u32 state = *woken | walk->is_short_of_room;
@@ -61,7 +64,10 @@ static __always_inline void leave_names_to_collector(struct walk_state *walk)
 	*woken = walk->is_short_of_room ? step : state;
 }
 
-/* 0 if it does not fit. What cannot be read is left for the collector to try. */
+/*
+ * Appends process memory to the snapshot. 0 if it does not fit or cannot be read; the collector
+ * then tries to read it.
+ */
 static __always_inline int add_excerpt(struct walk_state *walk, __u64 address, __u64 size)
 {
 	struct excerpt *excerpt = snapshot_body_at(walk, walk->head.size - sizeof(walk->head));

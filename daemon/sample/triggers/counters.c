@@ -5,7 +5,7 @@
 
 #include "sample/bpf/counter_types.h"
 
-/* Few enough to wait in the collector's queue, should each need its cgroup read. */
+/* Few enough to fit in the collector's queue, even if each has to wait for a cgroup lookup. */
 #define ENTRIES_AT_ONCE 4096
 
 struct counter_key {

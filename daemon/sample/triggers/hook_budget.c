@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-/* Sweeps may take this part of one CPU for every so many; more while a user waits. */
+/* Sweeps may take 1/DIVISOR of a CPU for every CPUS_PER_SHARE CPUs; more while a query waits. */
 #define SWEEP_SHARE_DIVISOR 2000
 #define ASKED_SHARE_DIVISOR 20
 #define CPUS_PER_SHARE 8

@@ -3,10 +3,10 @@
 
 #include "sample/triggers/trigger.h"
 
-/* While there is trouble to explain, a hook may run this many bursts into debt. */
+/* During an incident, such as stalls or memory growth, a hook may spend this many bursts. */
 #define INCIDENT_BURSTS 20
 
-/* A token bucket of calls. Set the first three, and leave the rest zero. */
+/* A token bucket of hook calls. Set the first three fields, and leave the rest zero. */
 struct hook_budget {
 	int stream;
 	double calls_per_second, burst; /* On each CPU. */

@@ -62,7 +62,7 @@ void probes_move(struct probes *to, struct probes *from)
 	*from = (struct probes){0};
 }
 
-/* The newest first: those are the ones in processes that still run. */
+/* Removes the newest first, since those are in the processes that still run. */
 void probes_remove_now(struct probes *probes)
 {
 	while (probes->count > 0) {

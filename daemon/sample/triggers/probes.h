@@ -12,13 +12,12 @@ struct probes {
 	size_t count, capacity;
 };
 
-/* For the NULL of a failed attachment, gives -errno. */
+/* Adds `link` to the set. If it is NULL, from a failed attach, gives -errno. */
 int probes_keep(struct probes *probes, struct bpf_link *link);
-/* Takes a perf event, or passes on the -errno in its place. */
+/* Attaches `program` to the perf event, and owns its fd. A negative `event` is returned as is. */
 int probes_attach(struct probes *probes, int event, const struct bpf_program *program,
                   uint64_t cookie);
-/* A uprobe in one process. -EMFILE at MAX_PROBES, which counts those that are still being removed.
- */
+/* Adds a uprobe in one process. -EMFILE at MAX_PROBES, counting those still being removed. */
 int probes_add(struct probes *probes, int supervisor_fd, int file,
                const struct uprobe_request *request, const struct bpf_program *program,
                uint64_t cookie);

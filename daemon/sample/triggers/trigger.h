@@ -29,19 +29,20 @@ struct trigger {
 
 /* Any function may be NULL. Those up to `stop` may block: the rings are drained meanwhile. */
 struct trigger_kind {
-	const char *object, *object_end; /* NULL for one that only reads processes. */
+	/* NULL for a trigger without BPF, which reads processes. */
+	const char *object, *object_end;
 	const char *needs; /* Ends the sentence "it needs ...", for when it does not load. */
 	size_t state_size;
 	uint64_t period; /* 0 to take it from the capture's rate. */
 
 	/* Before loading: probes the kernel, picks programs, sizes maps. */
 	int (*prepare)(struct trigger *trigger, struct error *error);
-	/* Programs that name their hook are attached by now. The stream is armed afterwards. */
+	/* Programs whose SEC() names a hook are attached by now. The stream is armed afterwards. */
 	int (*start)(struct trigger *trigger, int stream, const struct stream_request *request,
 	             struct error *error);
 	/* Once the stream is armed, and before the client hears of that. */
 	void (*begin)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
-	/* For one that polls. It gives when the next is due. The first comes after `begin`. */
+	/* For a trigger that polls. Gives the time of the next sweep. The first follows `begin`. */
 	int64_t (*sweep)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
 	/* Emits what is pending, as the stream's last call. Such samples must set `is_pending`. */
 	void (*flush)(struct trigger *trigger, int stream, const struct trigger_sink *sink);
@@ -63,7 +64,7 @@ struct trigger_kind {
 
 int trigger_map_fd(const struct trigger *trigger, const char *name);
 struct bpf_program *trigger_program(const struct trigger *trigger, const char *name);
-/* Keeps a link until the trigger is unloaded. For the NULL of a failed attachment, gives -errno. */
+/* Keeps a link until the trigger is unloaded. If it is NULL, from a failed attach, gives -errno. */
 int trigger_keep_link(struct trigger *trigger, struct bpf_link *link);
 /*
  * One pass of a task iterator, whose output goes to `out` unless that is NULL. A program that

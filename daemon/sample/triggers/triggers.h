@@ -11,5 +11,5 @@ size_t trigger_kind_count(void); /* How many can be loaded at once. */
 int triggers_start(struct trigger **by_stream, const struct program *program, int stream,
                    const struct stream_request *request, struct error *error);
 void triggers_stop(struct trigger **by_stream, int stream);
-/* Gives each trigger the walks that the program has gained since that was loaded. */
+/* Gives each trigger the walks that the timer's program has gained since the trigger was loaded. */
 void triggers_add_walks(struct trigger **by_stream, const struct program *program);

@@ -1,9 +1,9 @@
-/* The first word of an event's `detail`. This compiles on either side. */
+/* What `detail[0]` holds in this trigger's samples. This compiles for BPF and the collector. */
 #pragma once
 
 enum recorded_event {
 	RECORDED_OOM_KILL,
-	RECORDED_CRASH, /* The second word is the signal. */
+	RECORDED_CRASH, /* `detail[1]` is the signal. */
 	RECORDED_START,
 	RECORDED_PROGRAM,
 };

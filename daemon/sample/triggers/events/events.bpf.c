@@ -12,10 +12,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define SIGNAL_UNKILLABLE 0x40
 
 #define REMEMBERED 4096
-/* Of each kind. */
+/* The rate limit for each enum recorded_event. */
 #define EVENTS_PER_SECOND 20
 #define EVENT_BURST 1000
-/* An older process that is alone and executes a program has only replaced itself. */
+/* An exec by the only task of a cgroup counts as a start, unless the task is older than this. */
 #define OLDEST_STARTER (60 * NANOSECONDS)
 #define DAY_SHIFT 46 /* 20 hours */
 
@@ -36,7 +36,7 @@ DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 2, __u32, struct scratch);
 __u32 remembered[REMEMBERED];
 __u64 paid_until[RECORDED_PROGRAM + 1];
 
-/* True for one caller only, unless the key has been pushed out since. */
+/* True for the first caller with this key, and again only if the key has been evicted. */
 static __always_inline bool is_first(__u64 key)
 {
 	return __sync_lock_test_and_set(&remembered[key % REMEMBERED], key >> 32) != key >> 32;
@@ -55,7 +55,7 @@ static __always_inline bool is_within_rate(struct control *control, enum recorde
 	return true;
 }
 
-/* The process is about to go, and with it what the collector needs to know of it. */
+/* Wakes the collector at once, since the process may exit before the collector can look it up. */
 static __always_inline void send_without_stack(struct control *control, struct task_struct *task,
                                                enum recorded_event kind, __u64 pages)
 {
@@ -99,7 +99,10 @@ static __always_inline void send_death(void *context, __u32 hook, enum recorded_
 
 DEFINE_SUCCESSOR(ember_victim);
 
-/* It runs in the thread that asked for memory. If that is the victim's, its stack tells most. */
+/*
+ * Runs in the thread whose allocation caused the OOM kill. If that thread belongs to the victim,
+ * its stack is the most useful one.
+ */
 SEC("raw_tp/mark_victim")
 int ember_victim(void *context)
 {
@@ -125,7 +128,7 @@ int BPF_PROG(ember_signal, int signal, void *details, struct k_sigaction *action
 	return 0;
 }
 
-/* The kernel sends the signal before it marks its victim, so the hook above can come too soon. */
+/* A fallback: the kernel sends SIGKILL before it marks its victim, so ember_signal can miss it. */
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ember_death, struct task_struct *task)
 {
@@ -137,7 +140,7 @@ int BPF_PROG(ember_death, struct task_struct *task)
 	return 0;
 }
 
-/* Once a day, so that the history always has the build to compare with. */
+/* True again about once a day, so the history always holds a build to compare a new one with. */
 static __always_inline bool is_new_in_cgroup(struct task_struct *task)
 {
 	return is_first(

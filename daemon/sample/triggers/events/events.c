@@ -33,7 +33,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 	return 0;
 }
 
-/* A build is new only against one that is known, so those that run already are listed too. */
+/* Lists the programs that already run, since a new build is detected by comparing with the old. */
 static void review(struct trigger *trigger, struct review *review, const struct trigger_sink *sink)
 {
 	struct event_hooks *hooks = trigger->state;

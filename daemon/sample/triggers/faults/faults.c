@@ -1,4 +1,4 @@
-/* Page faults, through the software events that stand beside the counters of getrusage(). */
+/* Page faults, through the perf software events that fire where getrusage()'s counters rise. */
 #include <string.h>
 
 #include "host/cpus.h"
@@ -17,7 +17,7 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 		struct perf_request major = {PERF_MAJOR_FAULTS, cpu};
 		int status = trigger_attach_event(trigger, minor, "ember_minor")
 		                     ?: trigger_attach_event(trigger, major, "ember_major");
-		if (status < 0 && status != -ENODEV) /* Which an offline CPU gives. */
+		if (status < 0 && status != -ENODEV) /* An offline CPU gives ENODEV. */
 			return fail(error, status,
 			            "CPU %d's fault events did not open (%s): raise `ulimit -n`",
 			            cpu, strerror(-status));

@@ -39,7 +39,7 @@ DEFINE_TASK_STORAGE(heap_threads, struct heap_thread);
 /* Calls that were not seen to return. An exception or a longjmp leaves one here to be evicted. */
 DEFINE_MAP(calls, LRU_HASH, 0, 1, struct call_key, struct call); /* The loader sizes it. */
 
-/* Those that the collector has been told of. */
+/* The targets of indirect jumps that the collector has been told of. */
 DEFINE_MAP(jump_targets, LRU_HASH, 0, 16 * MAX_PROBED_PROCESSES, struct address_key, __u8);
 
 struct {
@@ -64,7 +64,7 @@ static __always_inline struct call read_call(const __u64 *registers, enum alloca
 	__u64 third = registers[THIRD_ARGUMENT];
 	struct call call = {registers[SAVED_IP], .began_at = bpf_ktime_get_ns()};
 
-	/* Or the compiler picks an address to load from, which the verifier refuses. */
+	/* Without these the compiler loads from a computed address, which the verifier refuses. */
 	barrier_var(first);
 	barrier_var(second);
 	barrier_var(third);
@@ -109,7 +109,10 @@ static __always_inline bool is_superseded(const struct heap_thread *thread,
 	       (thread->last_stack != key->stack || thread->last_return != key->return_address);
 }
 
-/* They also jump to them, as realloc(NULL, n) does to malloc(n). Any other call here is over. */
+/*
+ * Allocators also tail-call their own entry points, as realloc(NULL, n) does malloc(n). If this is
+ * no tail call, an earlier call with the same key has ended unseen.
+ */
 static __always_inline bool is_tail_call(const struct heap_thread *thread,
                                          const struct call_key *key, const struct call *call)
 {
@@ -217,8 +220,9 @@ int ember_inuse(void *registers)
 }
 
 /*
- * Blocks that were allocated during this call, just below it on the stack, are the allocator's own.
- * That is decided only now, since at their entry this call might have been left long before.
+ * Blocks that were allocated during this call, from just below it on the stack, are the allocator's
+ * own. That is decided only at the return: when they were allocated, this call might long since
+ * have been left by an exception or a longjmp.
  */
 static __always_inline void drop_inner_blocks(struct heap_thread *thread, const struct call *call,
                                               __u64 stack)
@@ -236,7 +240,7 @@ static __always_inline void drop_inner_blocks(struct heap_thread *thread, const 
 	}
 }
 
-/* The code at an exit may serve other calls too, which find no match. */
+/* Other functions may share the code at an exit. They are not in `calls`, and are ignored. */
 static __always_inline int end_call(const __u64 *registers, __u64 block)
 {
 	struct task_struct *task = bpf_get_current_task_btf();

@@ -19,7 +19,7 @@ extern const struct trigger_kind inuse_trigger;
 /* Each CPU sets free entries of an LRU map aside, and evicts live ones if it finds none. */
 #define CALLS_PER_CPU 128
 
-/* A thread of its own follows the targets, for as long as there is a stream. */
+/* While there is a stream, the `follower` thread keeps the target processes probed. */
 struct heap {
 	pthread_mutex_t lock;
 	struct heap_targets targets;
@@ -239,14 +239,17 @@ static struct fate fate(const struct trigger *trigger, uint64_t allocation_id, b
 {
 	uint8_t state;
 
-	/* An exception or a longjmp may have left a call that has not returned by the end. */
+	/*
+	 * At the end, a call that has not returned does not count: an exception or a longjmp may
+	 * have left it.
+	 */
 	bool is_live = bpf_map_lookup_elem(trigger_map_fd(trigger, "allocations"), &allocation_id,
 	                                   &state) == 0 &&
 	               (state == ALLOCATION_RETURNED || !is_final);
 	return (struct fate){is_live ? FATE_LIVE : FATE_RELEASED};
 }
 
-/* Each loads its own copy of the object, so that `alloc` never runs the probes of `inuse`. */
+/* Each trigger loads its own copy of the object, so `alloc` never runs the probes of `inuse`. */
 #define HEAP_TRIGGER                                                                           \
 	heap_bpf, heap_bpf_end, NEEDS, sizeof(struct heap),                                    \
 		.period = 1, .prepare = prepare, .start = start, .flush = flush, .stop = stop, \

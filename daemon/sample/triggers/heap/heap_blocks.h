@@ -17,13 +17,13 @@ struct address_key {
 DEFINE_TABLE(allocations, MAX_TRACKED_BLOCKS, __u64, __u8); /* To an enum allocation_state. */
 DEFINE_TABLE(blocks, MAX_TRACKED_BLOCKS, struct address_key, __u64);
 
-/* Stands for one process, between two execs. */
+/* An id for a process's address space. It changes at each exec. */
 static __always_inline __u64 address_space(struct task_struct *task)
 {
 	return mix(mix(task->tgid, task->group_leader->start_time), task->self_exec_id);
 }
 
-/* Where a block is kept during realloc(), while another thread may be given its address. */
+/* The key space that holds a block during realloc(), when another thread may get its address. */
 static __always_inline __u64 being_resized(__u64 space)
 {
 	return space + 1;

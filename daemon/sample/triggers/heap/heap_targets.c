@@ -8,12 +8,14 @@
 #include "base/file.h"
 #include "base/text.h"
 
-/* A new program maps its libraries one by one, so it is looked at again, ever more rarely. It may
- * dlopen an allocator at any time. */
+/*
+ * A process is searched again, with exponential backoff: a new program maps its libraries one by
+ * one, and may dlopen an allocator at any time.
+ */
 #define SHORTEST_PAUSE MILLISECOND
 #define LONGEST_PAUSE SECOND
 #define NEVER INT64_MAX
-/* Removing probes delays placing others, so those of ended processes go in batches. */
+/* Removing probes delays placing others, so ended processes' probes are removed in batches. */
 #define MOST_SPENT 128
 #define MAX_JUMP_TARGETS 64 /* In one process. */
 /* The kernel's own ENOTSUPP, for an instruction that it cannot step over. */
@@ -28,10 +30,9 @@ struct heap_target {
 	struct probes mallocs; /* At the entries of the malloc family. */
 	struct span_probes spans;
 	bool has_runtime_heap, lacks_mallocs;
-	bool is_running_ahead; /* What is found in it now has been running unprobed. */
+	bool is_running_ahead; /* An allocator that is found now has already run unprobed. */
 	int64_t look_at, pause;
-	int64_t resident; /* Bytes that are not a file's, when it was last measured; 0 before that.
-	                   */
+	int64_t resident; /* Anonymous and shared bytes when last measured; 0 before that. */
 };
 
 static void report(struct heap_targets *targets, uint32_t streams, struct heap_shortfall latest)
@@ -51,7 +52,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 	}
 }
 
-/* A process that has ended counts as it was last seen. */
+/* Adds the growth since the last call. A process that has ended keeps its last measured size. */
 static void measure(struct heap_targets *targets, struct heap_target *target)
 {
 	AUTO_BUFFER struct buffer text = {0};
@@ -183,7 +184,7 @@ static int probe_entries(struct heap_targets *targets, struct heap_target *targe
 	return 0;
 }
 
-/* Frees and exits come first, so that no call is sampled without a way to see its block go. */
+/* Frees and exits are probed first, so that no block is sampled whose free could be missed. */
 static int probe_files(struct heap_targets *targets, struct heap_target *target,
                        const struct allocator_files *files)
 {
@@ -197,7 +198,10 @@ static int probe_files(struct heap_targets *targets, struct heap_target *target,
 	return 0;
 }
 
-/* A runtime calls malloc for its own ends, so often that probing both costs twice as much. */
+/*
+ * Prefers a runtime's own heap to malloc: the runtime calls malloc so often itself that probing
+ * both costs twice as much.
+ */
 static void choose_heap(struct heap_targets *targets, struct heap_target *target,
                         const struct allocator_files *files)
 {
@@ -273,12 +277,15 @@ static void follow_jump(struct heap_targets *targets, struct heap_target *target
 	if (!files.lacks_exits)
 		targets->prober.finder->follow(target->entry.anchor, &jump, &target->search,
 		                               &files);
-	/* The call that took the jump has not waited for the new probes. */
+	/* The call that took the jump ran on before the new probes were placed. */
 	files.lacks_exits |= files.count > 0;
 	place_probes(targets, target, &files);
 }
 
-/* A main thread can end before the others, so any that lives will do. False if none does. */
+/*
+ * Probes the process through any live thread, since the main one can end first. False if none
+ * lives.
+ */
 static bool look_at(struct heap_targets *targets, struct heap_target *target)
 {
 	if (target->entry.anchor && probe_new_files(targets, target))

@@ -1,4 +1,4 @@
-/* The processes whose allocators are probed, kept so through forks, execs and exits. */
+/* The processes whose allocators are probed, and followed through forks, execs and exits. */
 #pragma once
 
 #include "sample/triggers/heap/heap_types.h"
@@ -8,7 +8,7 @@
 
 /* What each stream has missed, or could not do. */
 struct heap_shortfall {
-	int error; /* The first probe that failed. */
+	int error; /* The error of the first probe that failed. */
 	bool has_probes, was_late;
 	bool lacks_exits; /* Some calls may have returned where there was no probe. */
 	bool has_stalled_files;
@@ -34,10 +34,10 @@ struct heap_targets {
 void heap_targets_add(struct heap_targets *targets, uint32_t tid, int stream);
 void heap_targets_leave(struct heap_targets *targets, int stream);
 void heap_targets_notice(struct heap_targets *targets, const struct heap_notice *notice);
-/* For `inuse`: see heap_records_reader. Gives the best that any process has. */
+/* For `inuse`: see heap_records_reader. Gives the highest `state` among the stream's processes. */
 struct heap_records heap_targets_read_records(struct heap_targets *targets, int stream,
                                               const struct trigger_sink *sink);
 /* Brings a stream's `growth` and scalings up to now. */
 void heap_targets_measure(struct heap_targets *targets, int stream);
-/* Looks at the processes that are due. Returns when the next one is, or INT64_MAX. */
+/* Searches the processes that are due for new allocators. Gives the next due time, or INT64_MAX. */
 int64_t heap_targets_look(struct heap_targets *targets);

@@ -12,18 +12,18 @@ struct heap_parameters {
 	__u8 probes_malloc;
 };
 
-/* By pid. A probe counts only while its serial is here, since taking it out takes a while. */
+/* Keyed by pid. Removing a probe takes a while, so a hit counts only if its serial matches. */
 struct probed_process {
 	__u32 serial;
-	__u32 anchor; /* The thread whose end would end the probes. */
-	__u32 heap_streams; /* Those that take its runtime's own heap, and not malloc. */
+	__u32 anchor; /* The thread that the probes were opened on. They end with it. */
+	__u32 heap_streams; /* The streams that sample the runtime's heap instead of malloc. */
 	struct span_layout spans;
 };
 
 /* By pid: the state of the probes of a heap of spans. See span_probes.h. */
 struct probing_window {
-	__u64 hits; /* Open or not. */
-	__u64 bytes; /* That its samples stand for. */
+	__u64 hits; /* Counted even while the window is closed. */
+	__u64 bytes; /* The total weight of the window's samples. */
 	__u32 is_open, has_paused;
 };
 
@@ -55,9 +55,9 @@ enum heap_notice_kind {
 
 struct heap_notice {
 	__u32 kind, pid;
-	__u32 trees; /* Those that a new process is in. */
+	__u32 trees; /* The streams whose process tree a new process is in. */
 	__u32 unused; /* Older verifiers refuse to send padding. */
 	__u64 address; /* The target of a jump. */
-	__u64 first_page, distance,
-		file_size; /* Of its mapping, how far into it, and of its file. */
+	/* The mapping's page offset, the target's offset in the mapping, and the file's size. */
+	__u64 first_page, distance, file_size;
 };

@@ -29,7 +29,7 @@ enum {
 	RESULT = 10
 };
 #define PLACE_OF_ARGUMENT(index) (0x89bcdeULL >> 4 * ((index)&7) & 15)
-/* A hex digit for each register but rsp, with rax last. */
+/* A lookup table, one hex digit for each register but rsp. The lowest digit is for rax. */
 #define PLACE_OF_REGISTER(number) \
 	((number) == 4 ? SAVED_SP : 0x01236789ed405cbaULL >> 4 * ((number)&15) & 15)
 #endif

@@ -3,12 +3,15 @@
 
 #include "sample/triggers/heap/probed_process.h"
 
-/* Its walk finds the caches emptied by the very allocations. */
+/*
+ * Such a sample costs more, since the allocations have just flushed the CPU caches that its walk
+ * needs.
+ */
 #define RUNTIME_SAMPLE_COST 4
 #define SHORTEST_RUNTIME_PERIOD (128 * 1024)
 /* After a pause the sampler starts afresh, and would spend a short window on a burst of samples. */
 #define SHORTEST_SCALED_PERIOD (128 * 1024)
-#define HITS_PER_SAMPLE 4 /* In cost. */
+#define HITS_PER_SAMPLE 4 /* A sample costs as much as this many probe hits. */
 
 static __always_inline __u64 argument(struct task_struct *task, __u8 number)
 {
@@ -36,7 +39,7 @@ int ember_runtime(void *registers)
 
 	if (!control || !bytes || bytes >= IMPOSSIBLE_SIZE)
 		return 0;
-	/* First, so that most calls touch little memory. */
+	/* The sampling decision comes first, so that most calls touch little memory. */
 	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_RUNTIME_PERIOD,
 	                             RUNTIME_SAMPLE_COST, bpf_ktime_get_ns());
 	struct probed_process *process =
@@ -54,7 +57,7 @@ int ember_runtime(void *registers)
 
 DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
 
-/* The span that has just filled stands for what was allocated from it. */
+/* Gives the bytes that were allocated from the span that has just filled. */
 static __always_inline __u64 measure_span(struct task_struct *task,
                                           const struct span_layout *layout, struct measure *measure)
 {

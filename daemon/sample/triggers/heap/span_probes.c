@@ -10,7 +10,8 @@
 #define HIT_COST (3 * MICROSECOND) /* With the trap, and the caches that it disturbs. */
 #define BUDGET 0.035
 #define LONGEST_PAUSE (3 * SECOND)
-#define COUNT_INTERVAL (25 * MILLISECOND) /* The counts of a process end with it. */
+/* Counters are polled this often during a pause, since they vanish when the process exits. */
+#define COUNT_INTERVAL (25 * MILLISECOND)
 
 void span_probes_init(struct span_probes *probes, struct allocator_file *file)
 {
@@ -46,7 +47,7 @@ static int64_t cpu_time_of(uint32_t pid)
 	return time.tv_sec * SECOND + time.tv_nsec;
 }
 
-/* Nothing the first time, and once the process has ended. */
+/* The bytes allocated since the last call: 0 the first time, and once the process has ended. */
 static int64_t newly_allocated(struct span_probes *probes, const struct span_target *target)
 {
 	int64_t before = probes->total_bytes;
@@ -77,7 +78,7 @@ static struct usage restart_count(struct span_probes *probes, const struct span_
 	                      counted.bytes};
 }
 
-/* Shares the unseen bytes between the last window and the next, which then becomes the last. */
+/* Spreads the unsampled bytes over the last window and `next`, which becomes the last. */
 static void credit_unseen(struct span_probes *probes, const struct span_target *target,
                           struct probed_time next)
 {
@@ -104,7 +105,10 @@ static double end_window(struct span_probes *probes, const struct span_target *t
 		credit_unseen(probes, target, window);
 	probes->opened_at = window.end;
 	probes->due = window.end + WINDOW;
-	/* One that uses little CPU time may be at rest, or may be short of CPUs. */
+	/*
+	 * A process with little CPU time may be idle or starved, so assume at least 1/4 of the
+	 * window.
+	 */
 	return usage.cost / fmax(usage.cpu_time, (window.end - window.start) / 4.0);
 }
 
@@ -142,10 +146,10 @@ static void pause_probes(struct span_probes *probes, const struct span_target *t
 	int64_t now = probes->opened_at;
 
 	probes->has_paused = true;
-	/* Samples of the moment since the window's end count for themselves. */
+	/* Samples taken since the window ended are not scaled. */
 	restart_count(probes, target, false);
 	probes_remove_now(&probes->placed);
-	/* They go on trapping for a part of the time that the kernel takes to remove them. */
+	/* The probes go on trapping for a part of the time that the kernel takes to remove them. */
 	int64_t paid_time = WINDOW + (monotonic_now() - now) / 2;
 	double pause = fmin(paid_time * (share / BUDGET - 1), LONGEST_PAUSE);
 	/* Of random length, so as not to stay in step with the program. */

@@ -12,19 +12,19 @@
 
 struct probed_time {
 	int64_t start, end;
-	double bytes; /* That its samples stand for. */
+	double bytes; /* The total weight of the window's samples. */
 	double factor;
 };
 
-/* Zeroed, it is of a process without a heap of spans. */
+/* All zero for a process without a heap of spans. */
 struct span_probes {
 	struct allocator_file file;
 	struct probes placed;
 	struct probed_time last; /* The latest window with samples, until its factor is settled. */
-	double unseen_bytes; /* Since then. Below 0 where samples stand for more than there was. */
+	double unseen_bytes; /* Allocated since then, but not sampled. Negative if overcounted. */
 	int64_t due; /* For the next step; 0 for never. */
 	int64_t opened_at, resume_at;
-	int64_t cpu_time, total_bytes; /* Of the process, when its hits were last 0. */
+	int64_t cpu_time, total_bytes; /* Of the process, when the hit count was last reset. */
 	bool has_paused;
 };
 
@@ -45,7 +45,7 @@ struct span_target {
 void span_probes_init(struct span_probes *probes, struct allocator_file *file);
 void span_probes_deinit(struct span_probes *probes, const struct span_target *target,
                         struct probes *spent);
-/* Gives the streams all scalings up to now, and ends a pause. For when they change. */
+/* Gives the streams all scalings up to now, and ends a pause. Call it when the streams change. */
 void span_probes_settle(struct span_probes *probes, const struct span_target *target);
-/* Places or removes them. Call it when it is due. 0 or -errno. */
+/* Places or removes the probes. Call it at the time `due`. 0 or -errno. */
 int span_probes_step(struct span_probes *probes, const struct span_target *target);

@@ -97,7 +97,10 @@ static __always_inline __u64 bytes_moved(const struct transfer *transfer, long r
 	return sum.bytes;
 }
 
-/* By size alone syncs and small reads would be missed, and by count alone the few large ones. */
+/*
+ * Samples both ways: by size alone would miss syncs and small reads, and by count alone the few
+ * large calls.
+ */
 static __always_inline __u64 weigh_call(const struct control *control, __u32 streams,
                                         struct event_sampler *by_count, __u64 size, __u64 now)
 {

@@ -1,4 +1,4 @@
-/* What the io program and the collector both know. This compiles on either side. */
+/* Definitions that the io BPF program and the collector share. */
 #pragma once
 
 #include "sample/triggers/syscall/call_list.h"
@@ -6,7 +6,7 @@
 #define PATH_BYTES 512
 #define COMPONENT_BYTES 256
 
-/* Where a call has its file, and its size. */
+/* Which argument of a system call is the file, and how its size is found. */
 enum io_shape {
 	IO_NONE,
 	IO_FIRST, /* The first argument is the file. It returns bytes, or 0 for a sync. */
@@ -41,14 +41,13 @@ struct io_address {
 	__u16 port; /* In the host's byte order. */
 };
 
-/* A sample's attachment: the file or the peer. */
+/* The file or the peer. It is sent in place of the sample's kernel stack. */
 struct io_target {
 	__u16 kind; /* enum io_target_kind */
 	__u16 mode;
 	__u16 family, protocol;
 	struct io_address local, peer;
 	__u32 size; /* Of `text`. */
-	/* A path's components, the last one first and each ended by NUL; or a Unix socket's name.
-	 */
+	/* A path's components, last first and each ended by NUL; or a Unix socket's name. */
 	char text[PATH_BYTES + COMPONENT_BYTES];
 };

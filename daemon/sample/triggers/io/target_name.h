@@ -1,4 +1,4 @@
-/* Spells the file or the peer of a call. */
+/* Formats the name of the file or the peer of an I/O call. */
 #pragma once
 
 #include <stddef.h>

@@ -1,4 +1,7 @@
-/* The probes of one event of a capture. A capture with --until has two. */
+/*
+ * An attachment holds the probes placed for one event spec. A capture has one attachment for
+ * --event, and a second for --until if that is given.
+ */
 #pragma once
 
 #include "sample/triggers/probe/probe_parameters.h"
@@ -16,15 +19,15 @@ struct attachment {
 	struct prober prober;
 	const struct event_spec *spec;
 	struct weight_choice weight;
-	union probe_action
-		role; /* The stream and its serial; with --until, also which end it is. */
+	/* The stream and its serial; with --until, whether this begins or ends the interval. */
+	union probe_action role;
 
 	struct probes in_kernel;
 	struct probe_search search;
 	VECTOR(struct probed_task) tasks;
 };
 
-/* A probe's own action, with what all of the attachment's have in common. */
+/* The BPF cookie for one probe: its own action, plus the fields common to the attachment. */
 static inline uint64_t attachment_cookie(const struct attachment *attachment,
                                          union probe_action action)
 {
@@ -36,7 +39,7 @@ static inline uint64_t attachment_cookie(const struct attachment *attachment,
 	return action.bits;
 }
 
-/* Each `list` adds the specs that match to a table of text, up to just over MAX_LISTED_EVENTS. */
+/* The *_list() functions add each matching spec with this, up to one over MAX_LISTED_EVENTS. */
 static inline void listing_add(struct intern *listing, enum event_source source, const char *name)
 {
 	AUTO_FREE char *line = format_text("%s:%s", event_source_names[source], name);
@@ -63,5 +66,5 @@ int perf_counters_list(const struct event_spec *pattern, struct intern *listing,
 int kprobes_attach(struct attachment *attachment, struct error *error);
 int kprobes_list(const struct event_spec *pattern, struct intern *listing, struct error *error);
 
-/* Replaces `text` with a file of tracefs. */
+/* Reads a file of tracefs into `text`, replacing what was there. */
 int tracefs_read(const char *path, struct buffer *text, struct error *error);

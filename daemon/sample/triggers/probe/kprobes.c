@@ -23,7 +23,7 @@ static int attach_kprobe(struct attachment *attachment, union probe_action actio
 	                     attachment_cookie(attachment, action));
 }
 
-/* The verifier has to know the function, so each takes a copy of the program. */
+/* An fentry program is verified for one kernel function, so each function needs its own copy. */
 static int attach_fentry(struct attachment *attachment, union probe_action action)
 {
 	const struct trigger *trigger = attachment->trigger;

@@ -82,7 +82,7 @@ int perf_counters_attach(struct attachment *attachment, struct error *error)
 		return fail(error, -ENOENT, "there is no %s event '%s': see emberctl probes '%s:*'",
 		            event_source_names[spec->source], spec->name,
 		            event_source_names[spec->source]);
-	/* Nothing takes these off when they cost too much, so their rate has a bound. */
+	/* --max-overhead does not apply to counters, so a minimum period bounds their cost. */
 	uint32_t period = spec->period ?: counter.period;
 	uint32_t least =
 		MAX(counter.period / 10, perf_shortest_period(counter.kind, counter.config));
@@ -96,7 +96,7 @@ int perf_counters_attach(struct attachment *attachment, struct error *error)
 			&attachment->in_kernel, perf_open(&request),
 			trigger_program(attachment->trigger, "ember_counter"),
 			attachment_cookie(attachment, (union probe_action){.number = period}));
-		if (status < 0 && status != -ENODEV) /* Which an offline CPU gives. */
+		if (status < 0 && status != -ENODEV) /* An offline CPU gives ENODEV. */
 			return explain(status, spec, error);
 	}
 	return attachment->in_kernel.count ? 0 : explain(-ENOENT, spec, error);

@@ -1,7 +1,7 @@
 /* Runs at whatever --event names. Each probe's cookie says what to do there. */
 #include <linux/types.h>
 
-/* A narrow class of sizes, so that the counts are a histogram too. */
+/* The counters' key is a narrow bucket of sizes, so that the counts are a histogram too. */
 typedef __u64 counted_event;
 
 #include "sample/bpf/counters.h"
@@ -9,10 +9,10 @@ typedef __u64 counted_event;
 #include "sample/bpf/selection.h"
 #include "sample/triggers/probe/probe_state.h"
 
-#define CLASS_BITS 4 /* After the leading one. */
+#define CLASS_BITS 4 /* Bits of a size that a bucket keeps, after its leading 1. */
 #define SHORTEST_LATENCY_PERIOD 256
 #define LAST_ERRNO 4095
-/* A thread's share is judged each time that its hits have cost this much. */
+/* A thread's overhead is checked each time that its hits have cost this many nanoseconds. */
 #define OVERHEAD_STEP 100000000
 #define GO_STACK_END 8 /* In runtime.g. */
 
@@ -48,7 +48,10 @@ static __always_inline __u64 read_word(__u64 address)
 	return word;
 }
 
-/* Time in the run queue is left out, or a busy host would hide the share. */
+/*
+ * Charges a hit to the thread, and flags the thread if it passes --max-overhead. Time in the run
+ * queue is left out, or a busy host would hide the overhead.
+ */
 static __always_inline void charge(struct probe_state *state, struct task_struct *task,
                                    union probe_action action, __u32 tid, __u64 now)
 {
@@ -160,11 +163,11 @@ static __always_inline __s64 size_of(void *context, union probe_action action, e
 		bpf_get_func_ret(context, &value);
 	else if (hook != HOOK_COUNTER)
 		value = read_value(context, action);
-	/* A register does not say that it holds a negative int. */
+	/* A 32-bit -errno looks positive in a 64-bit register, so treat that range as an error. */
 	return action.size_shift == 3 && 0xffffffffULL - value < LAST_ERRNO ? -1 : (__s64)value;
 }
 
-/* A function of its own, so that its stack is free again for the sample. */
+/* A separate function, so that its locals' stack space can be reused for the sample. */
 static __always_inline void count(struct control *control, __u32 streams,
                                   const struct task_facts *facts, __u64 events, __s64 value,
                                   bool is_own)
@@ -210,7 +213,7 @@ static __always_inline void take_hit(void *context, enum hook hook)
 	if (!(streams & streams_on_this_cpu(control)))
 		return;
 
-	/* Errors count for nothing, which also keeps kernel addresses in. */
+	/* Negative values weigh 0. That covers errors, and keeps kernel addresses from leaking. */
 	__u64 events = hook == HOOK_COUNTER ? action.number : 1;
 	count(control, streams, &facts, events, size, facts.is_in_user_mode);
 	size = size < 0 ? 0 : size;

@@ -17,8 +17,8 @@ EMBED_BPF(probe);
 
 struct probe_capture {
 	struct probe_parameters asked;
-	struct attachment
-		attachments[2]; /* Of --until and of --event, so an end is never missed. */
+	/* --until, then --event. They are attached in that order, so that no end is missed. */
+	struct attachment attachments[2];
 	bool follows_command;
 	struct error shortfall; /* Why a descendant has no probes. */
 	int64_t taken_off_after;
@@ -124,7 +124,7 @@ static int attach_all(struct trigger *trigger, int stream, const struct stream_r
 	return attach(event, request, error);
 }
 
-/* A pattern without a source is for a process's events if there is one, or else the kernel's. */
+/* A pattern without a source lists a process's events if one is selected, or else the kernel's. */
 static int list(struct probe_capture *capture, const struct stream_request *request,
                 struct error *error)
 {

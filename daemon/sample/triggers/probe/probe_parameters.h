@@ -15,7 +15,7 @@ struct probe_parameters {
 	struct event_spec event, until;
 	struct weight_choice weight;
 	uint32_t max_overhead; /* In percent; 0 for the default. */
-	uint8_t only_lists; /* `event` is a pattern, and the notes are its matches. No option. */
+	uint8_t only_lists; /* Only return the matches of `event`, as notes. No option sets this. */
 };
 _Static_assert(sizeof(struct probe_parameters) <= sizeof(((struct trigger_parameters *)0)->bytes),
                "it must fit");

@@ -1,4 +1,4 @@
-/* What the BPF programs of --event and the collector both know. This compiles on either side. */
+/* Definitions that the BPF programs of --event and the collector share. */
 #pragma once
 
 #include "model/probe_action.h"

@@ -24,7 +24,7 @@ int tracefs_read(const char *path, struct buffer *text, struct error *error)
 	return 0;
 }
 
-/* Adds GROUP:NAME for each. */
+/* Adds GROUP:NAME to `ret` for each tracepoint that matches. */
 static int find_matches(const struct event_spec *spec, struct intern *ret, struct error *error)
 {
 	AUTO_BUFFER struct buffer text = {0};
@@ -50,8 +50,10 @@ static long number_after(const char *text, const char *label)
 	return at ? strtol(at + strlen(label), NULL, 10) : 0;
 }
 
-/* Its line reads "field:int sig;	offset:8;	size:4;	signed:1;". Only numbers can be
- * weights. */
+/*
+ * Finds a field in a tracepoint's format, by lines like "field:int sig; offset:8; size:4;
+ * signed:1;". Only numbers can be weights.
+ */
 static int find_field(char *format, const char *event, const char *wanted, union probe_action *ret,
                       struct error *error)
 {

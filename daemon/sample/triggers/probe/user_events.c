@@ -1,5 +1,4 @@
-/* uprobe: and usdt: events, in the processes that a capture names and in a command's descendants.
- */
+/* uprobe: and usdt: events, in a capture's processes and in a command's descendants. */
 #include "sample/triggers/probe/attachment.h"
 
 #define MAX_PROBED_TASKS 256
@@ -66,7 +65,7 @@ static bool is_probed(const struct attachment *attachment, uint32_t tid)
 	return false;
 }
 
-/* A probe sees its whole process, so one for each of two threads would count all twice. */
+/* A uprobe covers its whole process, so probing two of its threads would count each hit twice. */
 static bool shares_process(const struct attachment *attachment, uint32_t tid)
 {
 	for (size_t i = 0; i < attachment->tasks.count; i++) {

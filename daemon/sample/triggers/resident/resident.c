@@ -11,14 +11,14 @@
 
 EMBED_BPF(resident);
 
-/* More than this has passed only if the host slept or the clock was set. */
+/* The most RESIDENT_STEPs to fill in. A longer gap means the host slept or the clock was set. */
 #define MOST_CELLS 120
 /* Sizes are rounded, so that those of a quiet process repeat and compress. */
 #define SIZE_STEP (64 * KIB)
 
 struct resident {
 	struct bpf_link *sweep; /* The trigger owns it. */
-	int64_t next_cell; /* The first that has no rows. */
+	int64_t next_cell; /* The first RESIDENT_STEP that has no rows yet. */
 	int64_t swept_at, cost;
 };
 
@@ -85,7 +85,7 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 	for (size_t at = 0; at + sizeof(struct resident_entry) <= entries.size;
 	     at += sizeof(struct resident_entry))
 		send_entry((const void *)(entries.data + at), resident->next_cell, end, sink);
-	/* The first one also meets each process for the first time. */
+	/* The first sweep also has to look up each process, so only half of its cost counts. */
 	resident->cost =
 		(clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_time) / (resident->swept_at ? 1 : 2);
 	resident->swept_at = monotonic_now();

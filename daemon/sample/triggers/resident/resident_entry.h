@@ -1,4 +1,4 @@
-/* What the sweep writes for each process. This compiles on either side. */
+/* What the sweep writes for each process. This compiles for BPF and the collector. */
 #pragma once
 
 #include "sample/bpf/shared.h"

@@ -10,7 +10,9 @@
 #define PROGRAM_DEBTS 256
 #define HIGHEST_LEVEL 9
 #define SAMPLES_PER_LEVEL 512
-/* A program that starts again and again leaves nothing behind, so each start counts as this many.
+/*
+ * Each start of a program adds this many samples of debt: one that starts again and again leaves no
+ * memory behind.
  */
 #define DEBT_PER_START 128
 #define YOUNG_AGE NANOSECONDS
@@ -19,7 +21,7 @@
 #define RECORDER_FADE_SHIFT 13
 #define CAPTURE_FADE_SHIFT 8
 #define DEBT_UNIT 65536
-/* The host's own debt raises every level, at this many times the steps of one program. */
+/* The whole host's debt is added to each program's, divided by this. */
 #define HOST_STEPS 16
 
 struct debt {
@@ -27,7 +29,7 @@ struct debt {
 	__u32 tgid;
 };
 
-/* The recorder's, and those of captures. The last of each is the host's. */
+/* [0] is for the recorder, and [1] for captures. The last entry of each is the whole host's. */
 struct debt debts[2][PROGRAM_DEBTS + 1];
 
 static __always_inline __u64 fade(struct debt *debt, __u64 now, bool is_for_capture)

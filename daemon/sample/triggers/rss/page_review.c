@@ -8,7 +8,7 @@
 #include "base/memory.h"
 
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
-/* Long enough for a sample that is parked to learn how its page ended. */
+/* How long an ended page keeps its slot: long enough for a parked sample to look up its fate. */
 #define KEPT_AFTER_END (10 * SECOND)
 #define CHECK_PAUSE (30 * SECOND)
 /* With more slots in use, a sample too often has to wait for a free one. */
@@ -31,7 +31,7 @@ static int by_process(const void *left, const void *right)
 	               (*(struct tracked_page *const *)right)->pid);
 }
 
-/* The pages of one process. One that is live may outlast it, if it is shared. */
+/* Checks the tracked pages of one process. A shared page may outlive the process. */
 static void check_process(struct tracked_pages *tracked, struct tracked_page **pages, size_t count)
 {
 	bool has_ended = kill((pid_t)pages[0]->pid, 0) < 0 && errno == ESRCH;
@@ -62,7 +62,7 @@ static int by_age(const void *left, const void *right)
 	               (*(struct tracked_page *const *)right)->id);
 }
 
-/* The oldest are the likeliest to stay. */
+/* Frees slots by no longer tracking the oldest pages, which are the likeliest to stay resident. */
 static void give_up_oldest(struct tracked_pages *tracked, struct tracked_page **pages, size_t count)
 {
 	sort_array(pages, count, sizeof(*pages), by_age);
@@ -81,7 +81,10 @@ bool review_pages(struct page_review *review, struct tracked_pages *tracked)
 
 	if (!checks_all && !review->has_unsettled && review->changes_seen == tracked->changes)
 		return false;
-	/* The recorder has seen those that ended before the last review. */
+	/*
+	 * The recorder has seen the pages that ended before the last review, so their slots can be
+	 * freed.
+	 */
 	uint64_t served = MIN(review->reviewed_at, now - KEPT_AFTER_END);
 	AUTO_FREE struct tracked_page **pages = reallocate(NULL, TRACKED_PAGES, sizeof(*pages));
 	*review = (struct page_review){tracked->changes, false, now,

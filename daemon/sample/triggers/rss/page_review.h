@@ -1,4 +1,4 @@
-/* Settles the tracked pages that the hooks could not, and frees the slots that have served. */
+/* Finds the fate of tracked pages where the hooks could not, and frees the slots of ended pages. */
 #pragma once
 
 #include <stdint.h>

@@ -14,7 +14,7 @@
 
 #define RECORDER_PERIOD_SHIFT 19 /* 512 KB */
 #define CAPTURE_PERIOD_SHIFT 17
-/* A page that goes as young as this was not moved. */
+/* A page that is freed this soon is taken to be released, not migrated. */
 #define SHORT_LIFE NANOSECONDS
 #define LONGEST_WAIT_FOR_MAPPING 64
 #define CHECKS_AT_ONCE 16
@@ -40,11 +40,13 @@ struct page___indexed {
 
 struct cpu_state {
 	__u64 calls;
-	/* For the recorder and for captures: bytes until the next sample, and those that one is
-	 * owed. */
+	/*
+	 * [0] for the recorder, [1] for captures: bytes until the next sample, and the weight of a
+	 * sample that is due but not yet taken.
+	 */
 	__s64 until_due[2];
 	__u64 owed[2];
-	/* The last sample is not mapped yet, so it is inspected a little later. */
+	/* The page sampled last is not mapped yet, so its address is read a little later. */
 	__u32 uninspected, inspect_in, tid;
 
 	struct task_facts facts;
@@ -59,7 +61,7 @@ static __always_inline __u64 slot_of(__u64 frame)
 	return frame * 0x9e3779b97f4a7c15ULL >> (64 - TRACKED_BITS);
 }
 
-/* The page cache takes such pages too, but to write, or to read ahead without a warning. */
+/* The page cache asks for user pages too, but with GFP_WRITE, or with GFP_NOWARN for readahead. */
 static __always_inline bool is_for_process(__u64 flags, __u64 order)
 {
 	return (flags & (GFP_FOR_USER | GFP_WRITE)) == GFP_FOR_USER &&
@@ -178,7 +180,7 @@ static __noinline __u32 captures_watching(struct control *control, struct cpu_st
 
 DEFINE_SUCCESSOR(ember_page_taken);
 
-/* Raw, since the verifier lets no arithmetic be done on a typed pointer. */
+/* A raw tracepoint, since the verifier allows no arithmetic on a typed pointer. */
 SEC("raw_tp/mm_page_alloc")
 int ember_page_taken(struct bpf_raw_tracepoint_args *event)
 {
@@ -219,7 +221,9 @@ static __always_inline enum page_state cause_of_free(const struct tracked_page *
 		                                                                   : PAGE_KEPT;
 	if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve))
 		return PAGE_FREE;
-	/* In a page fault the process may be compacting or reclaiming, as the kernel's threads do.
+	/*
+	 * Outside a system call, as in a page fault, the process may only be compacting or
+	 * reclaiming.
 	 */
 	return (__s32)saved_register((const __u64 *)bpf_task_pt_regs(task), SAVED_CALL) < 0
 	               ? PAGE_DOUBTFUL

@@ -10,7 +10,7 @@
 EMBED_BPF(rss);
 
 #define NEEDS "Linux 5.18 or later"
-/* On each CPU, counting those that the kernel takes for itself. */
+/* The hooks' budget on each CPU. Pages that the kernel allocates for itself count too. */
 #define PAGES_PER_SECOND 1500
 #define PAGE_BURST 60000
 /* A host that passes its recent peak by this much is in trouble, or soon will be. */
@@ -21,7 +21,7 @@ EMBED_BPF(rss);
 struct rss {
 	pthread_mutex_t lock;
 	struct tracked_pages *tracked;
-	struct bpf_link *taken, *freed; /* NULL while they have backed off. */
+	struct bpf_link *taken, *freed; /* NULL while detached for being over budget. */
 	struct hook_budget budget;
 	struct page_review pages;
 	int64_t peak, peak_at; /* Of the host's anonymous memory. */
@@ -133,7 +133,7 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 		attach(trigger);
 	else
 		detach(rss);
-	/* A capture pays for itself. */
+	/* Do not let a capture's cost use up the recorder's budget. */
 	if (is_captured)
 		rss->budget.spent = MIN(rss->budget.spent, rss->budget.burst / 2);
 	review->is_backed_off = !rss->taken;

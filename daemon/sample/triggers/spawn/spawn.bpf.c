@@ -60,7 +60,7 @@ static __always_inline void read_path(struct scratch *scratch, const char *path)
 		text[0] = text[1] = text[2] = '.';
 }
 
-/* An exec is counted for the parent process. The root of a tree counts for that tree too. */
+/* An exec counts for the parent. The exec that starts a command counts for its capture too. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(ember_exec, struct task_struct *task, int old_pid, struct linux_binprm *program)
 {

@@ -1,6 +1,7 @@
 /*
- * While the hook has backed off, the timer watches the threads that it has lately found running.
- * One that stays away for some ticks is a suspect: a sweep then finds out whether it has stalled.
+ * While the scheduler hook is detached for its cost, the CPU timer watches the threads that it has
+ * lately found running. One that stays off the CPU for some ticks is a suspect: a sweep then finds
+ * out whether it has stalled.
  */
 #pragma once
 
@@ -11,7 +12,7 @@
 #define WATCHED 4
 
 struct watched_thread {
-	struct task_struct *task; /* Only read by probes, since it may have exited. */
+	struct task_struct *task; /* Read only with BPF_CORE_READ, as it may have exited. */
 	__u32 tid, arrivals, samples;
 	__u64 seen_at; /* When it was last known to have run. */
 };

@@ -5,7 +5,10 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
-/* Short waits add up, and are looked at closely once in each period, at about this rate at most. */
+/*
+ * Short waits are summed, and one is examined each time that the sum passes a period. The period
+ * adapts to keep to about this rate.
+ */
 #define LOOKS_PER_SECOND 64
 
 struct cpu_state {
@@ -17,7 +20,7 @@ struct cpu_state {
 
 	__u64 look_period, looks, looks_since;
 	__u64 previous; /* The task that ran before. */
-	__u64 scale; /* What the whole of a short wait stands for; 0 for a long one. */
+	__u64 scale; /* The time that an examined short wait stands for; 0 for a long wait. */
 	struct wait wait;
 	struct task_facts facts;
 	struct measure measure;
@@ -153,7 +156,7 @@ static __always_inline int resume(void *context)
 	__u64 previous = cpu->task;
 	__u32 tid = task->pid, arrivals = task->sched_info.pcount;
 	struct wait_record *record = cpu->tid ? find_record(cpu->tid) : NULL;
-	/* It may be running on another CPU already. */
+	/* Note when the previous thread left, unless it is already running on another CPU. */
 	if (record && record->counters.arrivals == cpu->arrivals)
 		record->left_at = now;
 	count_call(&cpu->switches, STREAM_STALLS);
@@ -212,7 +215,10 @@ int BPF_PROG(ember_forget, struct task_struct *task)
 	return 0;
 }
 
-/* False if the thread is to be left for the next sweep, by when the class will be known. */
+/*
+ * Sets the wait's class. False if the collector has yet to classify its signature, in which case
+ * the thread is left for the next sweep.
+ */
 static __always_inline bool classify_swept(struct control *control,
                                            const struct recorder_order *order,
                                            struct task_struct *task, struct wait_record *record)
@@ -250,11 +256,11 @@ static __always_inline void send_swept(struct control *control, struct task_stru
 	detail->signature = part == PART_BLOCKED ? record->signature : 0;
 	if (part == PART_RUNNABLE && bpf_core_field_exists(task->se.cfs_rq)) {
 		struct task_struct *running = task->se.cfs_rq->rq->curr;
-		/* The sweep itself has that CPU only for a moment. */
+		/* Do not blame the sweeping thread, which has that CPU only for a moment. */
 		if (running->pid != bpf_get_current_task_btf()->pid)
 			set_neighbour(detail, process_id(control, running));
 	}
-	/* The copy is torn if it has run meanwhile. Then only its time is kept. */
+	/* If the thread has run meanwhile, the stack copy is torn, and only its time is kept. */
 	bool has_run = is_on_cpu(task) ||
 	               (__u32)BPF_CORE_READ(task, sched_info.pcount) != detail->arrivals;
 	if (has_run)

@@ -9,25 +9,25 @@
 
 EMBED_BPF(stalls);
 
-/* On each CPU. A kprobe costs about three times as much as the tracepoint. */
+/* The hook's budget on each CPU. A kprobe costs about three times as much as the tracepoint. */
 #define SWITCHES_PER_SECOND 5000
 #define PROBE_COST 3
 #define BURST_SECONDS 3
 #define USUAL_SWEEP_PAUSE (7 * SECOND)
 #define BACKED_OFF_SWEEP_PAUSE (2 * SECOND)
-/* So many sweeps for suspects may come at once. On average they cost as the others do. */
+/* The burst of sweeps for suspects (see busy_threads.h). On average they have a sweep's budget. */
 #define SUSPECT_BURST 8
 #define SHORTEST_SUSPECT_PAUSE SECOND
 
 struct stalls {
 	bool uses_probe;
-	struct bpf_link *hook; /* NULL while it has backed off. */
+	struct bpf_link *hook; /* NULL while detached for being over budget. */
 	struct bpf_link *sweep; /* The trigger owns it. */
 	struct hook_budget budget;
 	struct recorder_order order;
 	int64_t swept_at, sweep_cost, detached_at;
 	int64_t suspects_paid_until;
-	int64_t counted_at; /* When the host had switched so often: */
+	int64_t counted_at; /* When `switches`, the host's count of context switches, was read. */
 	uint64_t switches;
 };
 
@@ -78,7 +78,7 @@ static void stop(struct trigger *trigger, int stream)
 	bpf_link__destroy(((struct stalls *)trigger->state)->hook);
 }
 
-/* Gives the number of threads in stalls that are worth the hook. */
+/* Gives the number of stalled threads that justify attaching the hook. */
 static uint32_t sweep(struct trigger *trigger, struct recorder_order order,
                       const struct trigger_sink *sink)
 {
@@ -125,7 +125,10 @@ static uint32_t sweep_suspects(struct trigger *trigger, const struct trigger_sin
 	return sweep(trigger, (struct recorder_order){.only = suspects}, sink);
 }
 
-/* A hook that came back into the same storm would only spend what it has earned. */
+/*
+ * Whether context switches have slowed enough. Attached any sooner, the hook would only use up its
+ * budget again.
+ */
 static bool has_storm_passed(struct trigger *trigger)
 {
 	struct stalls *stalls = trigger->state;
@@ -165,11 +168,11 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 		sink->note(sink->context, "threads switched too often for every wait to be timed, "
 		                          "so for part of this time waits were sampled by sweeps, "
 		                          "and stalls between two of those may be missing");
-	/* The hook needs to know since when each thread has waited. */
+	/* Also sweep before the hook is attached again: it needs to know when each wait began. */
 	if (monotonic_now() + REVIEW_LEEWAY >= next_sweep(trigger, review->is_asked) ||
 	    (is_wanted && was_off))
 		stalled += sweep_all(trigger, review->is_asked, sink);
-	/* In an incident it stays for as long as the host switches little. */
+	/* In an incident the hook stays attached for as long as context switches are few. */
 	is_wanted |= (stalled || (!was_off && stalls->budget.spent <= spent)) &&
 	             hook_budget_allows(&stalls->budget, true);
 	if (is_wanted && was_off) {

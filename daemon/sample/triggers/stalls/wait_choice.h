@@ -1,6 +1,7 @@
 /*
- * Which waits the recorder samples. A long one that is not idle is taken at its exact length, up to
- * a rate. All others are sampled by time, each class at a rate of its own.
+ * Which waits the recorder samples. A long wait that is not idle is a stall, and is taken at its
+ * exact length, up to a rate limit. All others are sampled by time, at a separate rate for each
+ * enum wait_class.
  */
 #pragma once
 
@@ -14,8 +15,8 @@
 #define PASSIVE_BURST 400
 /*
  * Pollers and keep-alive reads stall all day, and would spend the whole budget. So a call path that
- * has stalled this often without a pause leaves most of the burst to the others. For a while more
- * it still shares the finer sampling of new paths.
+ * has stalled HABITUAL_STALLS times without a pause gets only a part of the burst. Until
+ * SETTLED_STALLS it is still sampled as finely as a new path.
  */
 #define HABITUAL_STALLS 128
 #define SETTLED_STALLS 1000
@@ -30,7 +31,10 @@
 
 DEFINE_MAP(order_map, ARRAY, 0, 1, __u32, struct recorder_order);
 
-/* A token bucket for each class. CPUs race for it, which only makes the rate inexact. */
+/*
+ * A token bucket that limits the stalls taken for each enum wait_class (idle, passive, contended).
+ * CPUs race to update it, which only makes the rate inexact.
+ */
 __u64 stalls_paid_until[CLASS_COUNT];
 
 struct habit {
@@ -39,21 +43,21 @@ struct habit {
 
 struct choice {
 	struct event_sampler samplers[CLASS_COUNT];
-	/* The question. */
+	/* Inputs to choose(). */
 	__u64 now;
 	__u64 length; /* Of the part of the wait, so far. */
 	__u64 uncounted; /* The time that is to be sampled. */
 	__u32 class;
-	__u32 path; /* The signature, or where there is none the thread. */
+	__u32 path; /* The call path's signature, or the tid if there is none. */
 	bool is_reported; /* It is to be listed, if it is a stall. */
-	bool is_owed; /* An earlier part was listed. */
-	bool is_checked; /* Though its class is idle. */
-	/* The answer. */
+	bool is_owed; /* The wait was listed earlier, so the rate limit does not apply. */
+	bool is_checked; /* Take it even if its class is idle: see is_in_futex(). */
+	/* Outputs of choose(). */
 	__u32 streams;
 	__u64 weight;
 };
 
-/* Never 0. */
+/* A hash that stands for the wait's call path: see wait_class.h. Never 0. */
 static __always_inline __u32 signature_of(struct task_struct *task)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
@@ -67,9 +71,9 @@ static __always_inline __u32 signature_of(struct task_struct *task)
 }
 
 /*
- * An interpreter's calls need not move the stack pointer, so there a lock and a queue can have one
- * signature. Some idle waits on a futex are therefore taken too, and one that is not idle raises
- * the class.
+ * An interpreter's calls need not move the stack pointer, so a wait for a lock and an idle wait on
+ * a queue can have one signature. Some futex waits of the idle class are therefore taken too, and
+ * if one turns out not to be idle, the signature's class is raised.
  */
 static __always_inline bool is_in_futex(struct task_struct *task)
 {
@@ -103,7 +107,7 @@ static __always_inline bool takes_stall(const struct choice *choice, __u32 stall
 	return true;
 }
 
-/* On each CPU. */
+/* The target time between samples of a class of wait, on each CPU. */
 static __always_inline __u64 sample_interval(__u32 class)
 {
 	if (class == CLASS_CONTENDED)
@@ -111,7 +115,10 @@ static __always_inline __u64 sample_interval(__u32 class)
 	return class == CLASS_IDLE ? 4 * NANOSECONDS : NANOSECONDS;
 }
 
-/* Leaves `streams` 0 if there is to be no sample. `share` is how many CPUs' rates this one has. */
+/*
+ * Leaves `streams` 0 if there is to be no sample. `share` multiplies the per-CPU sampling rate, for
+ * a sweep, which covers all CPUs.
+ */
 static __noinline void choose(struct control *control, struct choice *choice, __u32 share)
 {
 	const struct recorder_order *order = only_entry(&order_map);

@@ -1,15 +1,15 @@
 /*
  * The recorder spends its samples on waits that are not idle, but only frames tell the two apart.
  * So a wait has a signature, which stands for its call path: the program, the system call and the
- * depth of the stack. The collector unwinds the first with each, and gives back its class. This
- * compiles on either side.
+ * depth of the stack. The collector unwinds the first wait with each signature, and tells BPF its
+ * class. This compiles for BPF and the collector.
  */
 #pragma once
 
 #include "model/thread_state.h"
 #include "sample/bpf/shared.h"
 
-/* Where a signature is met in two, the higher one wins. */
+/* If waits with one signature fall into two classes, the higher class wins. */
 enum wait_class {
 	CLASS_UNKNOWN,
 	CLASS_IDLE,
@@ -18,7 +18,7 @@ enum wait_class {
 	CLASS_COUNT,
 };
 
-/* An entry has the signature, the last sweep that asked about it, and the class. */
+/* An entry of control->signatures packs the signature, the last sweep to ask, and the class. */
 #define SIGNATURE_SHIFT 8
 #define SWEEP_MASK 0xfc
 
@@ -50,13 +50,15 @@ SHARED_FUNCTION __u64 suspect_bit(__u32 tid)
 
 /* Set before each sweep. */
 struct recorder_order {
-	/* While the hook is off: what a thread that is found waiting stands for. */
+	/* While the hook is off: the time that a thread found waiting is weighted with. */
 	__u64 unseen_weight;
-	__u64 only; /* If not 0, the suspects, which alone are looked at. */
+	__u64 only; /* If not 0, visit only the threads whose suspect_bit() is set. */
 	__u32 cpus;
 	__u32 serial;
-	__u32 is_asked; /* Every stall that goes on is to be reported. */
-	/* The sweep counts the threads that it finds stalled on a lock or a disk, or the suspects.
+	__u32 is_asked; /* A query is waiting, so report every ongoing stall. */
+	/*
+	 * Output: how many threads, or with `only` suspects, the sweep found stalled, as on a lock
+	 * or a disk.
 	 */
 	__u32 contended;
 };

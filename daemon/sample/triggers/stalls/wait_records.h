@@ -64,7 +64,7 @@ static __noinline void take_slot(struct wait_record *slot, __u32 tid)
 	}
 }
 
-/* For a thread that is asleep, and so takes no other's slot. NULL if there is no room. */
+/* For a sleeping thread, which does not evict a slot's owner. NULL if there is no room. */
 static __always_inline struct wait_record *add_record(__u32 tid)
 {
 	static const struct wait_record empty;

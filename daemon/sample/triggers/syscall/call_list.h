@@ -1,9 +1,9 @@
-/* A set of system calls, as --syscall gives it. This compiles on either side. */
+/* A set of system calls, as --syscall gives it. This compiles for BPF and the collector. */
 #pragma once
 
 #include "sample/bpf/shared.h"
 
-/* For each of the two tables. The last slot also stands for every higher number. */
+/* Slots for the native table, and again for the 32-bit one. The last covers all higher numbers. */
 #define CALL_NUMBERS 1024ULL
 #define CALL_SLOTS (2 * CALL_NUMBERS)
 
@@ -13,7 +13,7 @@ struct call_list {
 	__u64 slots[CALL_SLOTS / 64];
 };
 
-/* A call is its number, and above that whether it is from the 32-bit table. */
+/* `call` is the system call's number, with bit 32 set if it is from the 32-bit table. */
 SHARED_FUNCTION __u64 call_slot(__u64 call)
 {
 	return (call >> 32 & 1) * CALL_NUMBERS + lesser((__u32)call, CALL_NUMBERS - 1);

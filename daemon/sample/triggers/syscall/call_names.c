@@ -28,7 +28,7 @@ bool call_name(uint64_t call, char name[LEAF_NAME_SIZE])
 	return known != NULL;
 }
 
-/* Through each table once. Asked by name, libseccomp has no number for x86's socket calls. */
+/* Searches by number, since libseccomp's lookup by name has no number for x86's socket calls. */
 static void add_calls(struct call_list *list, const struct intern *wanted, bool *found)
 {
 	char name[LEAF_NAME_SIZE];

@@ -1,4 +1,4 @@
-/* The names of system calls, and lists of them. A call is as call_list.h has it. */
+/* The names of system calls, and lists of them. See call_list.h for how a `call` is encoded. */
 #pragma once
 
 #include "model/raw_sample.h"

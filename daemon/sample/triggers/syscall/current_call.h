@@ -15,13 +15,13 @@ static __always_inline __u64 current_call(struct task_struct *task, long number)
 	return (__u64)IS_IN_32_BIT_CALL(task) << 32 | (__u32)number;
 }
 
-/* It has meaning only for streams that take these parameters. */
+/* The streams whose --syscall list passes the call. Only syscall and io streams' bits are valid. */
 static __always_inline __u32 streams_passing_call(const struct control *control, __u64 call)
 {
 	__u64 slot = call_slot(call);
 	__u32 streams = 0;
 
-	/* Or the compiler drops the mask by which older verifiers know the bounds. */
+	/* Without this the compiler drops the mask that proves the bounds to older verifiers. */
 	barrier_var(slot);
 	for (int stream = 1; stream < SHARED_STREAMS; stream++)
 		streams |= call_list_passes(&SYSCALL_PARAMETERS(control->parameters[stream])->calls,

@@ -1,7 +1,7 @@
 /* Runs at both ends of every system call on the host, so the common path is kept short. */
 #include <linux/types.h>
 
-/* The call's number, and above it whether that is from the 32-bit table. */
+/* The system call's number, with bit 32 set if it is from the 32-bit table. */
 typedef __u64 counted_event;
 
 #include "sample/bpf/counters.h"
@@ -18,17 +18,17 @@ struct caller {
 	__u64 entered_at; /* 0 between calls. */
 	counted_event call;
 
-	/* Working these out costs more than most calls, so they are kept while `stamp` holds. */
+	/* Cached until `stamp` changes: working these out costs more than most system calls. */
 	__u64 stamp;
 	__u32 streams;
-	bool has_call_list; /* One of them has. */
+	bool has_call_list; /* One of `streams` has a --syscall list. */
 	bool has_min_block;
 	struct task_facts facts;
 };
 
 DEFINE_TASK_STORAGE(callers, struct caller);
 
-/* A tree's root is selected early, so that the exec which starts the tree is counted. */
+/* A command's process is selected before its exec, so that the exec itself is counted. */
 static __always_inline bool may_be_selected(const struct control *control, struct task_struct *task)
 {
 	__u32 armed = control->of_type[PROFILE_SYSCALL];

@@ -1,4 +1,4 @@
-/* What the syscall and io programs and the collector both know. This compiles on either side. */
+/* Definitions that the syscall and io BPF programs and the collector share. */
 #pragma once
 
 #include "sample/triggers/syscall/call_list.h"

@@ -8,10 +8,10 @@
 #include "sample/triggers/waiting/thread_times.h"
 #include "sample/triggers/waiting/wait_detail.h"
 
-/* A holder this slow is sampled in case a later waiter needs it. */
+/* A thread that held a lock this many ns is sampled, in case a later waiter blames it. */
 #define LONG_HOLD 1000000
 
-/* 0 unless the system call is one that locks are made of. */
+/* A key for where the thread waits for a lock. 0 unless it is in a system call that locks use. */
 static __always_inline __u64 place_of_lock_wait(struct task_struct *task)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
@@ -20,7 +20,7 @@ static __always_inline __u64 place_of_lock_wait(struct task_struct *task)
 	if (call != __NR_futex && call != __NR_flock && call != __NR_fcntl && call != __NR_semop &&
 	    call != __NR_semtimedop)
 		return 0;
-	/* Without the pages, which differ between processes. */
+	/* Only offsets within a page are used, since load addresses differ between processes. */
 	__u64 place = (saved_register(saved, SAVED_IP) % PAGE) << 16 | call;
 	/* A mutex has one futex, which tells it from others. A monitor has one for each waiter. */
 	if (call == __NR_futex && (__u32)saved_register(saved, SAVED_THIRD) == CONTENDED_MUTEX)
@@ -29,8 +29,9 @@ static __always_inline __u64 place_of_lock_wait(struct task_struct *task)
 }
 
 /*
- * `times->wake` names the waker's own sample, and may become an earlier holder's. The wait is the
- * blocked part of `wait`. True if the waker's sample has to be taken.
+ * Decides which holder's sample the blocked part of `wait` is charged to. `times->wake` comes in as
+ * the id of the waker's sample, and may become an earlier holder's. True if the waker's sample has
+ * to be taken.
  */
 static __always_inline bool settle_blame(struct thread_times *times, struct task_struct *woken,
                                          const struct lock_wait *waker, const struct wait *wait,
@@ -43,7 +44,7 @@ static __always_inline bool settle_blame(struct thread_times *times, struct task
 		return is_due;
 	__u64 held = excess(now, waker->place == place ? greater(start, waker->ended_at) : start);
 	times->last_lock = (struct lock_wait){place, now};
-	/* By a random moment of the wait. */
+	/* Blame whoever held the lock at a random moment of the wait. */
 	if (waker->blamed && waker->blamed_until > start &&
 	    ((now - start) >> 10) * (bpf_get_prandom_u32() & 1023) > held) {
 		times->wake = times->last_lock.blamed = waker->blamed;

@@ -1,4 +1,4 @@
-/* The sample of a thread that is read from outside, while it waits. */
+/* Builds the sample of a waiting thread from another task, during a sweep. */
 #pragma once
 
 #include "sample/bpf/task_storage.h"
@@ -11,7 +11,10 @@
 #define SEMAPHORE_WRITER_OR_WAITERS 0x3
 #define VISIT_AGAIN 1
 
-/* Reading another process may sleep, which must not happen while a place in the ring is held. */
+/*
+ * The record is built here first: reading another process may sleep, which must not happen while a
+ * ring reservation is held.
+ */
 struct draft {
 	struct task_facts facts;
 	struct wait wait;
@@ -25,7 +28,7 @@ struct {
 	__uint(value_size, sizeof(struct draft) + STACK_COPY_LIMIT);
 } draft_map SEC(".maps");
 
-/* Reading takes this lock, and its holder may be the very thread that is stuck. */
+/* Reading a process's memory takes its mmap_lock, which the stuck thread itself may hold. */
 static __always_inline bool is_memory_locked(struct task_struct *task)
 {
 	/* Under PREEMPT_RT the count of readers is negative until a writer comes. */

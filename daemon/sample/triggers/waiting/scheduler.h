@@ -47,7 +47,7 @@ static __always_inline void read_counters(struct run_counters *counters, struct 
 		else if (bpf_core_field_exists(queue->throttled_clock_pelt_time))
 			counters->throttled = queue->throttled_clock_pelt_time;
 	}
-	/* Last: a tick that interrupts this knows from it that the rest is up to date. */
+	/* Written last: a tick that interrupts this knows from it that the rest is up to date. */
 	barrier();
 	counters->arrivals = task->sched_info.pcount;
 }
@@ -60,7 +60,7 @@ static __always_inline void read_counters_in_wait(struct run_counters *counters,
 	counters->blocks -= task->__state != 0;
 }
 
-/* The most of a wait that was spent ready to run. `queued` is not yet in the scheduler's total. */
+/* An upper bound on the wait's runnable time. `queued` is run-queue time not yet in run_delay. */
 static __always_inline __u64 most_ready(const struct run_counters *counters,
                                         struct task_struct *task, __u64 queued)
 {
@@ -91,7 +91,7 @@ static __always_inline __u64 time_queued(struct task_struct *task)
 	return excess(task->se.cfs_rq->rq->clock, task->sched_info.last_queued);
 }
 
-/* The counters leave out the part that the thread is still in. */
+/* The scheduler's counters omit the part of the wait that is still going on, so extend it. */
 static __always_inline void extend_last_part(struct task_struct *task, struct wait *wait)
 {
 	if (task->__state)

@@ -16,7 +16,10 @@ static __always_inline void send_wait(const struct control *control, struct stre
 	for (int part = 0; part < PART_RUNNING; part++) {
 		__u64 length =
 			counted_length(control, stream, part, edges[part], edges[part + 1], from);
-		/* This moment is as good a sample as any of the waits that backoff left out. */
+		/*
+		 * Also charge this stack with the time that backoff left unsampled: it is as good
+		 * as any.
+		 */
 		if (is_counted(control, stream, part, edges[part + 1] - edges[part]))
 			length += take_unsampled(&state->samplers[part], control->periods[stream]);
 		ember_send_draft(part, length, false);

@@ -26,7 +26,7 @@ struct stream_times {
 /* A thread's last wait for a lock. */
 struct lock_wait {
 	__u64 place, ended_at;
-	__u64 blamed, blamed_until; /* The sample of a holder, or 0, and when that let go. */
+	__u64 blamed, blamed_until; /* A holder's sample id, or 0, and when it unlocked. */
 };
 
 struct thread_times {
@@ -101,7 +101,10 @@ static __always_inline struct thread_times *times_of(const struct control *contr
 	return update_selection(control, task, times);
 }
 
-/* The thread's own clock serves if the note is missing, but it leaves out stolen time. */
+/*
+ * When the thread left its CPU. If switch_outs has no entry, its CPU time is used instead, which
+ * leaves out stolen time.
+ */
 static __always_inline __u64 switched_out_at(const struct thread_times *times,
                                              struct task_struct *task, __u64 now)
 {

@@ -9,7 +9,10 @@
 #define CALL_FUTEX_WAITV 449
 #define CALL_FUTEX_WAIT 455
 
-/* Condition variables, semaphores and joins use the bitset form, with other values. */
+/*
+ * Condition variables, semaphores and joins use FUTEX_WAIT_BITSET, with a value other than a
+ * contended mutex's, and count as idle.
+ */
 static enum thread_state state_of_futex(const struct wait_detail *detail)
 {
 	int operation = detail->arguments[1] & FUTEX_CMD_MASK;
@@ -76,7 +79,7 @@ static enum thread_state state_of_call(const struct wait_detail *detail)
 	case SYS_ppoll:
 		if (detail->arguments[1])
 			return state_of_file(detail);
-		/* No files and no time limit is how arm64 pauses. */
+		/* On arm64, pause() is a ppoll with no files and no timeout. */
 		return detail->arguments[2] ? STATE_SLEEPING : STATE_IDLE;
 #ifdef SYS_select
 	case SYS_select:
@@ -118,10 +121,10 @@ void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sampl
 	sample->wait.is_futex = !is_kernel_thread &&
 	                        (detail->call == SYS_futex || detail->call == CALL_FUTEX_WAITV ||
 	                         detail->call == CALL_FUTEX_WAIT);
-	/* Waiting on a ring counts as I/O to the kernel whatever the requests are. */
+	/* The kernel counts any io_uring wait as iowait, whatever the requests are. */
 	if (detail->is_in_io && detail->call != SYS_io_uring_enter)
 		sample->state = STATE_DISK;
-	/* The kernel leaves its locking functions out of a sleeping thread's stack. */
+	/* Assume a kernel lock: the kernel hides its locking functions from the stack. */
 	if (!sample->state && detail->is_uninterruptible)
 		sample->state = STATE_LOCK;
 	if (!sample->state)

@@ -70,7 +70,7 @@ static __always_inline void describe_block(struct task_struct *task, struct task
 	detail->file = kind_of_file(task, descriptor);
 }
 
-/* A futex is known by its whole address. */
+/* A futex is named by its whole address, so `signature` carries the bits above `arguments[0]`. */
 static __always_inline void describe_lock(struct task_struct *task, struct wait_detail *detail)
 {
 	detail->is_for_holder = true;

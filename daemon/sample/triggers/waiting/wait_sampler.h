@@ -33,7 +33,7 @@ struct cpu_state {
 
 DEFINE_MAP(cpu_states, PERCPU_ARRAY, 0, 1, __u32, struct cpu_state);
 
-/* Bounded where the verifier can see it. */
+/* Bounds the index in a way that the verifier can see. */
 static __always_inline __u64 stream_index(__u64 stream)
 {
 	barrier_var(stream);
@@ -103,7 +103,10 @@ static __always_inline __u64 next_threshold(const struct control *control,
 	__u64 threshold =
 		greater(control->periods[stream] | 1, is_widened ? usual << backoff->level : 0);
 
-	/* Up to a quarter less, or a loop that is in step with it would show only one wait. */
+	/*
+	 * Randomly up to a quarter less, or a loop in step with it would show only one of its
+	 * waits.
+	 */
 	return threshold - (threshold >> 10) * (bpf_get_prandom_u32() & 255);
 }
 
@@ -137,7 +140,10 @@ static __always_inline bool is_sample_due(const struct wait_sampler *sampler, __
 static __always_inline void make_due(struct wait_sampler *sampler, __u64 length, __u64 threshold)
 {
 	if (length >= sampler->threshold) {
-		/* Keep the threshold above time that is left from a higher one. */
+		/*
+		 * Do not lower the threshold below the unsampled time that built up under a higher
+		 * one.
+		 */
 		sampler->due = length;
 		sampler->threshold =
 			sampler->unsampled < threshold ? threshold : sampler->threshold;

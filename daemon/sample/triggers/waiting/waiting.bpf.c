@@ -4,7 +4,10 @@
 
 #include <linux/bpf_perf_event.h>
 
-/* Kept off the stack, of which emit_sample() needs most. One for each hook that can nest. */
+/*
+ * Scratch space is kept off the stack, which emit_sample() needs. Hooks can nest, so each has its
+ * own.
+ */
 enum hook {
 	HOOK_SCHEDULER,
 	HOOK_TICK,
@@ -23,7 +26,7 @@ struct scratch {
 DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, HOOK_COUNT, __u32, struct scratch);
 
 /*
- * What the steps of a loop over streams share. Keep it small: on arm64, the calls below it take all
+ * The context of a bpf_loop() over streams. Keep it small: on arm64, the calls below it take all
  * the stack that Linux 6.1 allows.
  */
 struct round {
@@ -274,7 +277,7 @@ int ember_tick(struct bpf_perf_event_data *tick)
 }
 
 /*
- * A command's first process joins its tree in the middle of a run. This must follow
+ * A command's first process becomes selected at its exec, while it is on a CPU. This must run after
  * ember_tree_exec, which it does since programs are attached in the order of the object.
  */
 SEC("tp_btf/sched_process_exec")

@@ -10,10 +10,10 @@
 #define WAITING_NEEDS \
 	"Linux 5.18 or later with CONFIG_SCHED_INFO, and before Linux 6.16 also kprobes"
 
-/* Before loading. True for ember_resume_probe, on a kernel that lacks ember_resume's tracepoint. */
+/* Call it before loading. True if it chose the kprobe, as the kernel lacks sched_exit_tp. */
 bool choose_resume_hook(struct trigger *trigger);
 bool amend_wait(struct raw_sample *sample);
 /* Sets the state of a blocked thread from its system call alone. */
 void guess_wait_state(const struct wait_detail *detail, struct raw_sample *sample);
-/* Marks a wait as one that goes to the holder of its lock, and names that lock. */
+/* Marks a wait to be charged to the holder of its lock, and names that lock. */
 void name_lock(const struct wait_detail *detail, struct raw_sample *sample);

@@ -1,4 +1,4 @@
-/* What the programs for waiting time and the collector both know. This compiles on either side. */
+/* Definitions that the BPF programs for waiting time and the collector share. */
 #pragma once
 
 #include "sample/bpf/shared.h"
@@ -11,7 +11,7 @@ struct wait_parameters {
 	__u64 max_block; /* 0 for no limit. */
 	__u32 unwanted_states; /* Bits, by enum thread_state. */
 	__u8 wakers; /* Add the stack that ended each wait. */
-	__u8 snapshot; /* One sample of each thread, at the end. No option sets this. */
+	__u8 snapshot; /* Take only one sample of each thread. No option sets this. */
 	__u8 holders; /* Charge each wait to the stack that held the lock. */
 };
 _Static_assert(sizeof(struct wait_parameters) <= sizeof(struct trigger_parameters), "it must fit");
@@ -23,7 +23,7 @@ SHARED_FUNCTION bool needs_wakers(const struct wait_parameters *parameters)
 	return parameters->wakers | parameters->holders;
 }
 
-/* The parts of a thread's time that are sampled apart. The first three follow one another. */
+/* The parts of a thread's time, each sampled separately. A wait is the first three, in order. */
 enum time_part {
 	PART_BLOCKED,
 	PART_THROTTLED,
@@ -62,7 +62,7 @@ struct wait_detail {
 	__u32 is_waker : 1;
 	__u32 is_for_holder : 1;
 	__u32 is_first : 1; /* A new task has run no user code, and may have no stack to unwind. */
-	__u32 is_swept : 1; /* It was read from outside, while it waited. */
+	__u32 is_swept : 1; /* A sweep read it while it waited. */
 	__u32 is_unsampled : 1; /* Time that was measured, but of which no stack was taken. */
 };
 
