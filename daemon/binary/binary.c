@@ -91,7 +91,7 @@ bool binary_offset_of(const struct binary *binary, struct elf_addr address, stru
 	return segment;
 }
 
-/* Begins a lookup. A file that was written to no longer tells what its processes run. */
+/* Begins a lookup. False once the file has changed, and so differs from what processes run. */
 static bool is_intact(struct binary *binary)
 {
 	binary->touched = true;
@@ -267,7 +267,7 @@ struct elf_addr binary_search(struct binary *binary, const char *section, const 
 	struct elf_range data = binary_section(binary, section);
 	char block[16 * KIB];
 
-	/* Read, not mapped: it may be many megabytes, which would count as the collector's. */
+	/* Read, not mapped: it may be many megabytes, which would count as resident memory. */
 	for (uint64_t at = data.start; at < data.end; at += sizeof(block) - size) {
 		size_t length = MIN(sizeof(block), data.end - at);
 		if (!binary_read(binary, (struct elf_addr){at}, block, length))

@@ -26,7 +26,7 @@ uint64_t binary_device(const struct binary *binary);
 uint64_t binary_debug_mount(const struct binary *binary); /* Of its open debug file, or 0. */
 const char *binary_build_id(const struct binary *binary); /* Hex; "" if it has none. */
 
-/* Through the segment that holds the offset. False if none does. */
+/* These convert by way of the segment that holds the offset or address. False if none does. */
 bool binary_address_of(const struct binary *binary, struct file_offset offset,
                        struct elf_addr *ret);
 bool binary_offset_of(const struct binary *binary, struct elf_addr address,
@@ -38,7 +38,8 @@ struct unwind_rule binary_rule(struct binary *binary, struct elf_addr at);
 /* Where separate debug files may be. */
 struct debug_search {
 	const char *path; /* The binary's own, as its process saw it. */
-	int process_root; /* That process's root folder, or -1. Searched first, and never left. */
+	/* That process's root folder, or -1. Searched first; no path may escape it. */
+	int process_root;
 	const char *const *folders; /* Like /usr/lib/debug, which is always tried. */
 	size_t folder_count;
 	bool is_off; /* Only the file's own tables are used. */
@@ -47,7 +48,7 @@ struct debug_search {
 struct binary_name {
 	char text[EMBER_MAX_NAME + 2]; /* Demangled; with a gap reason, like "libfoo.so+0x1a40". */
 	enum gap_reason gap;
-	bool is_too_slow; /* It stays mangled. */
+	bool is_too_slow; /* Demangling took too long, so the name stays mangled. */
 };
 
 /* The function that covers `at`. The first call loads the symbol tables, by way of `search`. */
@@ -61,8 +62,9 @@ struct binary_address_range {
 };
 
 /*
- * Both at once, for a range around `at`, without a look at the code: faulting that in was most of
- * a lookup's cost. False where the address needs binary_rule and binary_name.
+ * The rule and the name at once, for a range around `at`. It does not read the code, since faulting
+ * that in would be most of a lookup's cost. False where the address needs binary_rule and
+ * binary_name.
  */
 bool binary_address_range(struct binary *binary, const struct debug_search *search,
                           struct elf_addr at, struct binary_address_range *ret);
@@ -81,12 +83,12 @@ bool binary_find_export(struct binary *binary, const char *name, struct elf_addr
 /* A function or variable that the file itself defines, by its exact name. */
 bool binary_find_symbol(struct binary *binary, const char *name, struct elf_addr *ret,
                         uint64_t *ret_size);
-/* The first bytes of such a variable, as the file initialises them. */
+/* The first bytes of a variable that the file defines, as the file initialises them. */
 bool binary_read_symbol(struct binary *binary, const char *name, void *ret, size_t size);
 
 struct thread_local_access binary_thread_local(struct binary *binary, const char *name);
 
-/* The address of such a symbol, or 0. */
+/* The address that binary_find_symbol() gives, or 0. */
 uint64_t binary_symbol(struct binary *binary, const char *name);
 bool binary_read(struct binary *binary, struct elf_addr at, void *ret, size_t size);
 /* These are empty if the file has none. The first reads nothing, so any thread may call it. */
@@ -126,7 +128,7 @@ struct usdt; /* See probes/usdt.h. */
 void binary_visit_usdt(struct binary *binary, void (*visit)(void *context, const struct usdt *usdt),
                        void *context);
 
-/* The heap that its tables take, and a way to free it until they reload. Neither blocks. */
+/* The heap that its tables take, and a way to free them; they reload on demand. Neither blocks. */
 size_t binary_memory(const struct binary *binary);
 void binary_drop_tables(struct binary *binary);
 /* Gives back the file pages that lookups have touched. Cheap: call it after each batch. */

@@ -10,7 +10,7 @@ struct named_place {
 	struct elf_addr at; /* An address that has this position. */
 };
 
-/* Of what binary_places() has written. */
+/* Decodes one place from the output of binary_places(). */
 static inline struct named_place place_decode(struct cursor *in)
 {
 	struct named_place place;

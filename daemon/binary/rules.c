@@ -5,7 +5,7 @@
 #define MAX_ENTRY_CODE_SIZE 128
 #define LONGEST_TRAMPOLINE 16
 
-/* Older linkers give every library an entry point, at whatever function comes first. */
+/* Older linkers give every library a bogus entry point, so only a runnable file's counts. */
 static bool can_be_run(const struct elf_file *file)
 {
 	return file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
@@ -47,7 +47,7 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 		return rule;
 	if (go_table_find(go, at, &function)) {
 		rule = go_rule(file, &function, at);
-		/* The runtime plants the address of goexit on each new stack. */
+		/* Go plants goexit's address on each new stack, so no call precedes it. */
 		if (rule.kind == UNWIND_ROOT)
 			return rule;
 	} else if (!cfi_find_rule(cfi, at, &rule) || !code_amend_rule(file, cfi, at, &rule)) {
@@ -55,7 +55,7 @@ struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
 	}
 	if (!code_ends_call(file, at))
 		rule.flags |= RULE_NOT_A_CALL;
-	/* Entry code ends as a fiber does, in a call and HLT. */
+	/* Entry code also ends in a call and HLT, but is not a fiber's base. */
 	if (code_precedes_context_start(file, at) && !is_entry_code(file, at))
 		rule.flags |= RULE_FIBER_BASE;
 	return rule;
@@ -70,6 +70,6 @@ bool rules_find_range(const struct elf_file *file, struct cfi *cfi, const struct
 	    !code_amend_rule(file, cfi, (struct elf_addr){ret_range->end - 2}, ret))
 		return false;
 	ret->flags |= RULE_CALL_UNCHECKED;
-	/* The last byte may be the one before a signal trampoline or a fiber's base. */
+	/* Leave out the last byte: it may precede a signal trampoline or a fiber's base. */
 	return at.v < --ret_range->end;
 }

@@ -6,6 +6,6 @@
 
 struct unwind_rule rules_find(const struct elf_file *file, struct cfi *cfi,
                               const struct go_table *go, struct elf_addr at);
-/* A rule that holds for a range, found without reading any code. False where that takes more. */
+/* A rule that holds for a range, found without reading code. False if rules_find() is needed. */
 bool rules_find_range(const struct elf_file *file, struct cfi *cfi, const struct go_table *go,
                       struct elf_addr at, struct unwind_rule *ret, struct elf_range *ret_range);

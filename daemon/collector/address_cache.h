@@ -25,7 +25,7 @@ struct address_key {
 
 struct cached_address {
 	struct address_key key;
-	uint32_t rule; /* Most addresses share theirs with many others. */
+	uint32_t rule; /* An id in `rules`, since most addresses share a rule with many others. */
 	uint32_t frame;
 	uint32_t callers; /* The frames that it is inlined into: see stack_table_callers(). */
 	struct runtime_code code;
@@ -51,7 +51,7 @@ static inline uint32_t address_cache_home(const struct address_cache *table, str
 {
 	uint64_t owner = (uint64_t)key.serial << 32 | (uint64_t)key.generation << 2 | key.owner;
 
-	/* Each frame waits for this, so the address goes through one multiplication only. */
+	/* This is on each frame's critical path, so the address is multiplied only once. */
 	return (mix(0, owner) + key.place) * 0x9e3779b97f4a7c15U >> 38 & (table->slot_count - 1);
 }
 

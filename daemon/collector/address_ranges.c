@@ -1,6 +1,6 @@
 #include "collector/address_ranges.h"
 
-/* Ranges are cut at these, so that a lookup has few to go through. */
+/* Ranges are cut at page boundaries, so that a lookup has few to go through. */
 #define PAGE_SIZE 4096
 
 void address_ranges_deinit(struct address_ranges *ranges)

@@ -8,25 +8,25 @@
 #include "collector/address_cache.h"
 
 struct address_range {
-	uint32_t earlier; /* The one before it in its page, counted from 1. */
-	uint32_t rule, frame; /* Of the address by which it was found. */
-	uint16_t start, end, found_at; /* In the page. */
+	uint32_t earlier; /* The previous range of its page: an index in `all` plus 1, or 0. */
+	uint32_t rule, frame; /* Those of the address `found_at`. */
+	uint16_t start, end, found_at; /* Offsets in the page. */
 	struct runtime_code code;
 };
 
 /* A zeroed table is empty and ready. */
 struct address_ranges {
 	struct intern pages;
-	VECTOR(uint32_t) latest; /* By page, counted from 1. */
+	VECTOR(uint32_t) latest; /* Each page's newest range: an index in `all` plus 1. */
 	VECTOR(struct address_range) all;
 };
 
 void address_ranges_deinit(struct address_ranges *ranges);
 size_t address_ranges_memory(const struct address_ranges *ranges);
 
-/* What holds for `cached` holds for `before` bytes ahead of it, and `after` bytes from it on. */
+/* Extends the rule and name of `cached` to `before` bytes below it and `after` bytes from it. */
 void address_ranges_add(struct address_ranges *ranges, const struct cached_address *cached,
                         uint64_t before, uint64_t after);
-/* NULL if none covers the key. `ret_distance` leads from the range's own address to the key. */
+/* NULL if none covers the key. `ret_distance` is the key's offset from the range's `found_at`. */
 const struct address_range *address_ranges_find(const struct address_ranges *ranges,
                                                 struct address_key key, int *ret_distance);

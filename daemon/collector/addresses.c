@@ -51,7 +51,7 @@ static const struct cached_address *unmapped_address(struct stack_table *stacks)
 	return stack_table_add(stacks, key, (struct unwind_rule){UNWIND_UNMAPPED}, &frame);
 }
 
-/* mremap leaves no record, so an address outside every mapping earns another look at /proc. */
+/* mremap leaves no record, so an address outside every mapping has the maps read again. */
 static const struct mapping *find_mapping(struct resolver_input *input, struct proc_addr at,
                                           struct pending_lookup *ret_pending)
 {
@@ -75,7 +75,7 @@ struct pending_lookup program_lookup(struct resolver_input *input)
 
 	if (mapping && mapping->file && file_is_unchecked(mapping, input->sample.time))
 		return file_lookup(mapping);
-	/* Only a living 32-bit process can show its vDSO. */
+	/* Open a 32-bit vDSO now too: it can only be copied from a live process. */
 	for (size_t i = 0;
 	     mapping && input->sample.user.is_32_bit && i < input->space->mappings.count; i++) {
 		const struct mapping *each = &input->space->mappings.items[i];
@@ -109,7 +109,7 @@ uint32_t find_program_frame(struct collector *collector, const struct resolver_i
 	                                 .kind = FRAME_MARKER});
 }
 
-/* For a true copy of a file's code, a mapping of that file which gives the offset of `at`. */
+/* If `at` is in a verified copy of a file's code, gives a mapping of that file that covers it. */
 static bool find_original(const struct resolver_input *input, const struct mapping *mapping,
                           struct proc_addr at, struct mapping *ret,
                           struct pending_lookup *ret_pending)
@@ -287,7 +287,7 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
 	const struct cached_address *cached = stack_table_find(&collector->stacks, key);
 	if (cached)
 		return cached->frame;
-	/* A module that has just been loaded would pass for the end of whatever lies before it. */
+	/* Check the modules first: a new one's code would be named after the symbol below it. */
 	if (kernel->checked_at < time) {
 		*ret_pending = kernel_symbols_lookup(collector);
 		return 0;

@@ -15,7 +15,10 @@ uint32_t find_kernel_frame(struct collector *collector, int64_t time, uint64_t a
                            struct pending_lookup *ret_pending);
 void prefetch_kernel_frame(const struct collector *collector, uint64_t address);
 
-/* What find_user_address would give, for a known address of no runtime beside the last; or NULL. */
+/*
+ * Fast path of find_user_address, for a cached address in the same mapping as the previous frame.
+ * NULL for any other, and for code that a runtime has to handle.
+ */
 static inline const struct cached_address *find_nearby_address(const struct stack_table *stacks,
                                                                const struct last_code *last,
                                                                struct proc_addr at)
@@ -28,20 +31,19 @@ static inline const struct cached_address *find_nearby_address(const struct stac
 }
 
 /*
- * A new program wakes the collector only once. That sample may be in the loader, with no frame in
- * the executable, which can be out of reach by the next drain.
+ * Opens the executable at once. A new program wakes the collector only once, and that sample may be
+ * in the loader, with no frame in the executable. By the next drain the file may be out of reach.
  */
 struct pending_lookup program_lookup(struct resolver_input *input);
 
-/* The executable with its build id, as a frame. 0 if it is unknown, or after setting `ret_pending`.
- */
+/* The executable and its build id, as a frame. 0 if unknown, or after setting `ret_pending`. */
 uint32_t find_program_frame(struct collector *collector, const struct resolver_input *input,
                             struct pending_lookup *ret_pending);
 
 /* Whether the sample was taken in a stub that leaves its return address where the call put it. */
 bool leaf_has_no_frame(const struct resolver_input *input, const struct cached_address *cached);
 
-/* What stands in for a frame that could not be waited for any longer. */
+/* The placeholder for a frame whose lookup did not finish in time. */
 uint32_t late_user_frame(struct collector *collector, const struct resolver_input *input,
                          struct proc_addr at);
 uint32_t unnamed_kernel_frame(struct collector *collector, enum gap_reason gap);

@@ -8,7 +8,7 @@
 #include "collector/trigger_sink.h"
 #include "collector/workers.h"
 
-/* A trigger may make many rows meanwhile, which have to be moved out of the way. */
+/* A trigger may make many rows meanwhile, so wake this often to send them if memory is short. */
 #define LONGEST_SLEEP (50 * MILLISECOND)
 
 struct blocking_task {
@@ -30,7 +30,7 @@ static void tell(void *context)
 	eventfd_write(((struct blocking_task *)context)->done_fd, 1);
 }
 
-/* Telling under the lock orders all that the task has written before what the caller reads. */
+/* Signals under the lock, so that the caller sees everything that the task has written. */
 static void run_and_tell(void *context)
 {
 	struct blocking_task *task = context;
@@ -49,7 +49,7 @@ int blocking_task_run(struct collector *collector, struct trigger_call call)
 
 	task.call.sink = trigger_sink_of(&task.sink);
 	if (done_fd < 0 || pool_submit(collector->pool, run_and_tell, &task) < 0) {
-		/* It must be done all the same, and any samples that this costs are counted. */
+		/* No thread is available, so run it here. Samples lost meanwhile are counted. */
 		pool_run_unlocked(collector->pool, run_step, &task);
 		return task.status;
 	}

@@ -1,4 +1,4 @@
-/* What a capture's user should know of it as a whole. */
+/* Notes for the user about a capture as a whole, such as its sampling error. */
 #pragma once
 
 #include "collector/streams.h"

@@ -16,17 +16,23 @@
 #include "collector/workers.h"
 #include "sample/timer_pair.h"
 
-/* The rings wake the collector when they fill, so a busy host needs no more than this. */
+/* The rings wake the collector when they fill, so even a busy host needs no faster tick. */
 #define TICK SECOND
-/* A tick or a batch that is this close to due shares the wake-up of a drain. */
+/* A tick or a batch that is due within this time runs early, to save a wake-up. */
 #define LEEWAY (TICK / 4)
 #define BATCH_INTERVAL (4 * SECOND)
-/* Saves come 8 s apart and may lose 10 s, so a batch waits a little for samples older than this. */
+/*
+ * The history is saved every 8 s, and a crash may lose at most 10 s. So a batch waits a little for
+ * parked samples that are older than this.
+ */
 #define OLDEST_LEFT_BEHIND (1250 * MILLISECOND)
 #define BATCH_DELAY (125 * MILLISECOND)
 #define MOST_BATCH_DELAYS 6
 #define LONGEST_PARKING (5 * SECOND)
-/* A command has aged while programs were loaded for it, so its youth no longer wakes anyone. */
+/*
+ * BPF wakes the collector only for young processes, and a captured command has aged while its BPF
+ * programs were loaded. So poll during its start instead.
+ */
 #define COMMAND_STARTUP (320 * MILLISECOND)
 #define COMMAND_STARTUP_TICK (20 * MILLISECOND)
 
@@ -44,7 +50,7 @@ int collector_create(const struct collector_settings *settings, int feed_fd, int
 	struct sampler *sampler;
 
 	TRY(sampler_create(settings->sampler, &sampler, error));
-	/* The workers mostly take turns, so arenas of their own would only hold memory. */
+	/* The workers seldom run at once, so a malloc arena for each would only waste memory. */
 	mallopt(M_ARENA_MAX, 1);
 
 	struct collector *collector = *ret = NEW(struct collector);
@@ -80,7 +86,7 @@ static void follow_clock(struct collector *collector)
 	if (read(collector->clock_fd, &expirations, sizeof(expirations)) < 0)
 		watch_clock(collector->clock_fd);
 	int64_t horizon = intake_drain(collector);
-	/* Each batch keeps to one side of the step. */
+	/* Send the rows now, so that no batch spans the clock step. */
 	output_send_rows(collector, true);
 	if (streams_follow_clock(&collector->streams, horizon))
 		log_info("the clock moved by %+.3f s",
@@ -128,7 +134,7 @@ struct batch_timer {
 	int delays;
 };
 
-/* Whether the batch ends now. Only after a quiet host's long sleep is a delay at all common. */
+/* Whether the batch ends now. Delays are rare, except after a quiet host's long sleep. */
 static bool batch_timer_advance(struct batch_timer *batch, const struct workers *workers,
                                 int64_t now)
 {
@@ -190,7 +196,7 @@ static void wait_for_work(struct collector *collector, int64_t until,
 	             howmany(time_until(until), MILLISECOND));
 }
 
-/* While no process is sampled there is no hurry to read its files, so only batches are kept to. */
+/* While no process is sampled there are no files to read soon, so wake only for batches. */
 static int64_t next_tick(const struct collector *collector, int64_t last_tick, int64_t next_batch)
 {
 	bool is_quiet = collector->process_sampled_at < last_tick - TICK &&
@@ -256,7 +262,7 @@ static int serve(struct collector *collector)
 
 int collector_run(struct collector *collector, struct error *error)
 {
-	/* The lock is never given back, so that no worker moves while the process exits. */
+	/* The lock is never given back, so that no worker runs while the process exits. */
 	int status = pool_start(collector->pool);
 	if (status < 0)
 		return fail(error, status, "cannot start a thread (%s): raise the limit on tasks",
@@ -269,7 +275,7 @@ int collector_run(struct collector *collector, struct error *error)
 	/* Close these now: a thread in a stalled file system can delay the exit for ever. */
 	close_scoped(&collector->settings_fd);
 	shutdown(collector->link.fd, SHUT_WR);
-	/* A sweep can be held up by a page that is read from a stalled file. */
+	/* Not during a review: its sweep may be stuck reading a page of a stalled file. */
 	if (!collector->recorder.is_reviewing)
 		sampler_destroy(TAKE(collector->sampler));
 	close(STDOUT_FILENO);

@@ -21,7 +21,7 @@
 /* How long an answer waits for files that are slow to read. */
 #define PATIENCE (3 * SECOND)
 #define PATIENCE_AT_THE_END SECOND
-/* How often the history hears of waits that are still going on, unasked and when asked. */
+/* How often ongoing waits are added to the history: on a timer, and at most on request. */
 #define WALL_SWEEP_INTERVAL (10 * SECOND)
 #define SHORTEST_WALL_SWEEP_PAUSE (250 * MILLISECOND)
 
@@ -30,7 +30,7 @@ static int64_t frequency_of(const struct stream *stream)
 	return stream->is_sampling ? (SECOND + stream->period / 2) / stream->period : 0;
 }
 
-/* Lowers a rate to what the ceiling leaves, and says so in the stream's note. */
+/* Lowers a rate to fit max_samples_per_second, and says so in the stream's note. */
 static int64_t allowed_period(const struct collector *collector, struct stream *stream,
                               int64_t asked, int64_t taken)
 {
@@ -45,7 +45,7 @@ static int64_t allowed_period(const struct collector *collector, struct stream *
 		     "raise "
 		     "sampling.max_samples_per_second for more",
 		     (int)asked, (int)frequency, (int)ceiling);
-	/* Even, as the sampler's timers report it. */
+	/* Rounded down to an even number, as the sampler's timers report it. */
 	return SECOND / frequency & ~INT64_C(1);
 }
 

@@ -1,4 +1,4 @@
-/* Obeys the server and the settings. Called with the collector's lock. */
+/* Handles the server's requests, and applies settings. Called with the collector's lock. */
 #pragma once
 
 #include "collector/state.h"
@@ -8,7 +8,7 @@ int control_apply_settings(struct collector *collector, const struct collector_s
 /* 0, or -EBADMSG for a request that breaks the protocol. */
 int control_handle(struct collector *collector, const struct feed_header *header,
                    struct cursor body);
-/* Answers what has been asked, once its samples are in. True when the collector should end. */
+/* Answers a stop or a flush, once its samples are resolved. True when the collector should end. */
 bool control_answer(struct collector *collector, int64_t now);
 void control_stop_overdue(struct collector *collector, int64_t now);
 

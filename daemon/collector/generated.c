@@ -12,7 +12,7 @@
 
 #define MAX_OPEN_PLACES 65536
 #define IDLE_LIFETIME (2 * MINUTE)
-/* A map can be found changed more than once while it is being rewritten. */
+/* One rewrite of a map can be seen as several changes, so wait for this many before giving up. */
 #define REWRITE_CHANGES_AWAITED 3
 /* Set in the generation of a frame whose name may yet come or change. */
 #define OPEN_GENERATION (1U << 29)
@@ -22,7 +22,7 @@
 struct open_place {
 	uint64_t address;
 	uint32_t generation;
-	uint32_t changes; /* Those of the files when it was sampled. */
+	uint32_t changes; /* The map's `changes` when the address was sampled. */
 };
 
 static void count_memory(struct jit_process *entry)
@@ -33,7 +33,7 @@ static void count_memory(struct jit_process *entry)
 
 struct update_job {
 	struct code_map *map;
-	const struct code_reader *better; /* One to try in the place of the map's. */
+	const struct code_reader *better; /* A reader to try instead of the map's own. */
 	struct code_map_inputs inputs;
 };
 
@@ -49,7 +49,7 @@ static void run_update_job(void *context)
 	job->map->reader->update(job->map, &job->inputs);
 }
 
-/* Of several, the first in the table. */
+/* The runtime that generates code in this space. Of several, the first in the runtime table. */
 static uint8_t generating_runtime(const struct space *space)
 {
 	uint8_t first = RUNTIME_NONE;
@@ -64,7 +64,7 @@ static uint8_t generating_runtime(const struct space *space)
 	return first;
 }
 
-/* A reader may fail for a passing reason, such as a lack of file descriptors. */
+/* Retries with backoff: a reader may fail for a transient reason, such as a lack of descriptors. */
 static const struct code_reader *reader_to_try(struct jit_process *entry)
 {
 	const struct code_reader *reader = runtimes[entry->runtime]->reader;
@@ -99,8 +99,10 @@ static void update(struct collector *collector, struct jit_process *entry, uint3
 	pool_run_unlocked(collector->pool, run_update_job, &job);
 	space_release(job.inputs.space);
 	entry->map = job.map;
-	/* Two readers may give the same number to different code, and neither can name the other's
-	 * places. */
+	/*
+	 * Start afresh with a new reader: it may give the old reader's numbers to other code, and
+	 * cannot name the old reader's addresses.
+	 */
 	if (job.map->reader != old_reader) {
 		entry->serial = ++collector->generated.last_serial;
 		intern_deinit(&entry->places);
@@ -194,7 +196,7 @@ static void keep_open(struct jit_process *entry, const struct open_place *place,
 		entry->oldest_place = time;
 	intern_add(&entry->places, place, sizeof(*place));
 	entry->settled_at = MIN(entry->settled_at, entry->map->updated_at);
-	/* A new generation makes the places that are still running announce themselves again. */
+	/* Drop them all. In the new generation, addresses that still run are added again. */
 	if (entry->places.count > MAX_OPEN_PLACES) {
 		intern_deinit(&entry->places);
 		entry->places = (struct intern){0};
@@ -249,7 +251,7 @@ const struct cached_address *find_generated_address(struct collector *collector,
 	return cached;
 }
 
-/* False if the place should stay open. */
+/* False if the address should go on waiting for its name. */
 static bool name_place(uint64_t run_id, struct jit_process *entry, const struct open_place *place,
                        struct profile *names)
 {
@@ -304,7 +306,7 @@ static void read_late_names(struct collector *collector, struct resolver_input *
 		names = job.names;
 	}
 	if (names) {
-		/* Samples come nearly in order, but not quite. */
+		/* Start a minute early, since samples are not quite in order of time. */
 		names->info.asked = (struct span){
 			streams_wall_time(&collector->streams, entry->oldest_place) - MINUTE,
 			wall_now()};
@@ -337,7 +339,7 @@ bool generated_owes_names(const struct collector *collector, int64_t time)
 	return false;
 }
 
-/* A busy entry is never removed, so the walk can go on from it after the lock is back. */
+/* A busy entry is never removed, so the loop can go on from it after the lock is retaken. */
 static bool settle_all(struct collector *collector, int64_t time, int64_t used_since)
 {
 	bool any = false;

@@ -18,9 +18,9 @@ const struct cached_address *find_generated_address(struct collector *collector,
 void generated_take_advice(struct collector *collector, struct resolver_input *input,
                            struct pending_lookup *ret_pending);
 
-/* Whether a map that was written before `time` could still name a frame that has gone out. */
+/* Whether a JIT map written before `time` could still name a frame that was sent unnamed. */
 bool generated_owes_names(const struct collector *collector, int64_t time);
-/* These are for workers: they let go of the lock while they block. True if a map was in hand. */
+/* These are for workers: they release the lock while they block. True if they read any map. */
 bool generated_find_names(struct collector *collector, int64_t time);
 bool generated_tidy(struct collector *collector, int64_t now);
 
@@ -34,5 +34,5 @@ void generated_send_names(struct collector *collector);
 /* Whether files on that mount are open for the process, or with NULL for any. */
 bool generated_uses_mount(const struct collector *collector, const struct process *process,
                           uint64_t mount);
-/* For a worker. Takes the last names from those files, and closes them. False if one is busy. */
+/* For a worker. Takes late names from the mount's files and closes them. False if one is busy. */
 bool generated_let_go_of_mount(struct collector *collector, uint64_t mount);

@@ -6,7 +6,7 @@
 #include "collector/resolve.h"
 #include "collector/workers.h"
 
-/* The kernel cannot tell descendants once their parent has gone, so trees are followed here. */
+/* The kernel forgets ancestry once a parent exits, so process trees are filtered here. */
 static uint32_t streams_within_trees(struct collector *collector,
                                      const struct resolver_input *input)
 {
@@ -28,12 +28,12 @@ static struct process *process_of(struct collector *collector, struct raw_sample
 {
 	if (!sample->pid)
 		return NULL;
-	/* A total may bear a name that its process had long ago, which says nothing of it now. */
+	/* A total may carry its process's old name, which must not look like a missed exec. */
 	if (sample->exact.calls)
 		return processes_get(&collector->processes, sample->pid, sample->time);
 	if (!(sample->streams & 1U << STREAM_RESIDENT))
 		return processes_of_sample(&collector->processes, sample);
-	/* Likewise for a sweep's list, which does not come in turn with the records. */
+	/* Likewise for a sweep's list of processes, which is not ordered with the records. */
 	struct process *process = processes_get(&collector->processes, sample->pid, sample->time);
 	process->listed_at = sample->time;
 	return process;
@@ -45,7 +45,7 @@ void intake_sample(struct collector *collector, struct raw_sample *sample)
 	struct resolver_input input = {*sample, process};
 
 	input.sample.streams = streams_open_for(&collector->streams, sample);
-	/* Triggers follow trees in the kernel, and a waker may be anyone. */
+	/* Triggers filter by process tree in the kernel, and a waker may be outside the tree. */
 	if (!sample->is_traced && !sample->state && !sample->exact.calls)
 		input.sample.streams = streams_within_trees(collector, &input);
 	if (!input.sample.streams)

@@ -62,7 +62,7 @@ struct frame_merge {
 	struct merged_stack *stack;
 	struct snapshot snapshot;
 	size_t next, anchor; /* The tokens between these run in one native frame. */
-	size_t idle_loops; /* So many of the innermost run no frame. */
+	size_t idle_loops; /* This many of the innermost loops have no interpreted frame. */
 };
 
 static inline void push_inlined(struct frame_merge *merge, uint32_t first, uint32_t others)
@@ -106,7 +106,7 @@ static void push_run(struct frame_merge *merge)
 	find_anchor(merge);
 }
 
-/* The anchor is a variable of the loop, so this holds whether or not that function has a name. */
+/* The anchor is the address of a local variable of the loop, so this works even without symbols. */
 static bool holds_anchor(const struct frame_merge *merge, const struct walk *walk, size_t depth)
 {
 	if (merge->anchor >= merge->snapshot.head.count || depth + 1 == walk->depth)
@@ -129,8 +129,8 @@ static bool awaits_loop(const struct frame_merge *merge)
 }
 
 /*
- * A frame is pushed before its loop is entered and popped before that returns, or the reverse. So
- * the innermost may lack its partner, which only whole stacks can show.
+ * An interpreter does not push a frame and enter its loop at the same instant, nor pop and return.
+ * So the innermost loop may lack its frame, or the reverse. Only complete stacks can show that.
  */
 static void match_counts(struct frame_merge *merge, const struct walk *walk,
                          const struct user_frame *native)
@@ -145,8 +145,10 @@ static void match_counts(struct frame_merge *merge, const struct walk *walk,
 		loops += is_loop(merge, &native[depth]);
 	for (size_t i = 0; i < head->count; i++)
 		runs += merge->snapshot.tokens[i].position == TOKEN_ANCHOR;
-	/* So begins a fiber's stack. It is the root if the loops of all the fiber's frames were
-	 * met. */
+	/*
+	 * A fiber's stack ends in a return address of 0. It is complete if the loops of all the
+	 * fiber's frames were found.
+	 */
 	if (walk->ends_at_zero && loops + 1 >= runs && loops)
 		merge->stack->cut = GAP_NONE;
 	if (loops == runs + 1 || (loops > runs && runtimes[head->runtime]->repeats_loop))
@@ -157,7 +159,7 @@ static void match_counts(struct frame_merge *merge, const struct walk *walk,
 	}
 }
 
-/* How many frames after a loop only lead to the next. A stripped file does not name all of them. */
+/* Counts the frames that only lead from one loop to the next. A stripped file names only some. */
 static size_t count_call_frames(const struct frame_merge *merge, const struct walk *walk,
                                 const struct user_frame *native, size_t loop)
 {
@@ -200,8 +202,7 @@ static void merge_frames(struct frame_merge *merge, const struct walk *walk,
 		if (is_own_loop && awaits_loop(merge))
 			depth += count_call_frames(merge, walk, native, depth);
 	}
-	/* Where the native stack is cut, the interpreted frames beyond it are still worth showing.
-	 */
+	/* Where the native stack is cut, the interpreted frames beyond it are still shown. */
 	if (head->ending == SNAPSHOT_TOO_DEEP)
 		merge->stack->cut = GAP_TOO_MANY_FRAMES;
 	else if (head->ending == SNAPSHOT_BROKEN || (merge->next < head->count && !walk->cut))
@@ -219,7 +220,7 @@ static void merge_trampolines(struct frame_merge *merge, const struct walk *walk
 		const struct user_frame *frame = &native[depth];
 		if (depth + 1 < walk->depth && frame[1].code.role == ROLE_TRAMPOLINE)
 			continue;
-		/* Nearly all are one frame. */
+		/* Fast path: nearly every address gives exactly one frame. */
 		if (frame->frame && stack->depth < EMBER_MAX_FRAMES &&
 		    !(frame->callers | frame->from_slots[0].frame | frame->from_slots[1].frame))
 			stack->frames[stack->depth++] = frame->frame;

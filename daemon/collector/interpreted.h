@@ -8,7 +8,8 @@ struct user_frame {
 	struct runtime_code code;
 	struct {
 		uint32_t frame, callers;
-	} from_slots[TOKENS_PER_FRAME]; /* These follow it. */
+		/* Interpreted frames found in this native frame, and shown as its callers. */
+	} from_slots[TOKENS_PER_FRAME];
 };
 
 static inline struct user_frame user_frame_of(const struct cached_address *cached)
@@ -17,9 +18,9 @@ static inline struct user_frame user_frame_of(const struct cached_address *cache
 }
 
 /*
- * For frames that came with no snapshot: those of a sleeping thread, and those in the copy, which
- * replace theirs in `native`. That has an item for each frame of `walk`. Both may also go on
- * to a runtime's own stack.
+ * Finds the interpreted frames that came with no snapshot: those of a sleeping thread, and those in
+ * the stack's copy, which it puts in `native`. `native` has an item for each frame of `walk`, and
+ * both may be extended onto a runtime's own stack.
  */
 struct pending_lookup interpreted_lookup(struct collector *collector, struct resolver_input *input,
                                          struct walk *walk, struct user_frame *native);

@@ -5,7 +5,7 @@
 
 #include "process/space.h"
 
-/* In an address key, with no JIT process's serial. */
+/* The generation in the address keys of interpreters_pass_compiled(), whose serial is 0. */
 #define COMPILED_ADDRESS (1U << 28)
 
 static uint16_t add_layout(struct collector *collector, const struct resolver_input *input,

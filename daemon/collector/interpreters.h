@@ -4,23 +4,24 @@
 #include "collector/pending_lookup.h"
 
 /*
- * Looks for one among the process's files, by their names. Waiting for a sample in its loop would
- * cost the frames of that sample, and of all that were taken before the collector next woke.
+ * Looks for an interpreter among the process's files, by their names. Waiting for a sample in its
+ * loop would cost the frames of that sample, and of all that were taken before the collector next
+ * woke.
  */
 struct pending_lookup interpreters_lookup(struct collector *collector,
                                           const struct resolver_input *input);
 
-/* The draining thread then loads it: see walk_loading.h. */
+/* Asks the draining thread to load the runtime's walk: see walk_loading.h. */
 void interpreters_want_walk(struct collector *collector, uint8_t runtime);
 
-/* Has BPF take snapshots of this sample's program from now on, or else leaves advice. */
+/* Has BPF take snapshots of this sample's program from now on, or records why it cannot. */
 void interpreters_notice(struct collector *collector, const struct resolver_input *input,
                          const struct mapping *mapping);
 
 /* What the process adds to the addresses in its interpreter's file, or UNKNOWN_BIAS. */
 uint64_t interpreters_bias(const struct process *process);
 
-/* For generated code whose functions the sample's snapshot has. NULL for any other. */
+/* Unwinds generated code whose functions are already in the snapshot. NULL for any other code. */
 const struct cached_address *interpreters_pass_compiled(struct collector *collector,
                                                         const struct resolver_input *input,
                                                         const struct mapping *mapping,

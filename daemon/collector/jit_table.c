@@ -93,7 +93,7 @@ void jit_table_trim(struct collector *collector, size_t memory, int64_t now)
 {
 	struct jit_process *entry;
 
-	/* Those that are running stay: reading their maps for each sample would cost more. */
+	/* Running processes keep their maps: reading them for each sample would cost more. */
 	while (memory > MOST_MEMORY && (entry = least_recently_used(collector, true)) &&
 	       (now - entry->last_used > 3 * SECOND || memory > 4 * MOST_MEMORY)) {
 		memory -= entry->memory;

@@ -12,18 +12,18 @@ struct jit_process {
 	struct code_map *map;
 	struct memo memo;
 	uint8_t runtime;
-	size_t mappings_seen; /* How many it had when that was sought. */
-	uint8_t attach_attempts; /* Of its own reader. */
+	size_t mappings_seen; /* How many mappings it had when `runtime` was looked for. */
+	uint8_t attach_attempts; /* Attempts to attach the runtime's own reader. */
 	int64_t next_attach;
 	bool is_busy;
 	int64_t last_used;
-	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */
+	int64_t cpu_paid_until; /* Its lookups have used its share of CPU time up to this moment. */
 	uint64_t mounts[2]; /* A copy, since `map` may be with a worker. */
 	size_t memory;
 
-	struct intern places; /* Of struct open_place. */
+	struct intern places; /* Addresses that wait for a late name, as struct open_place. */
 	uint32_t overflows;
-	uint32_t changes_tried; /* The places have been sought in the files as they were then. */
+	uint32_t changes_tried; /* The map's `changes` when `places` were last looked up. */
 	int64_t oldest_place, settled_at;
 	UT_hash_handle hh;
 };

@@ -6,7 +6,9 @@
 #include "runtime/snapshot.h"
 
 #define ANNOUNCING_PAUSE (10 * SECOND)
-/* Nothing announces a process context. Most come at the start, so the search slows down with age.
+/*
+ * No record tells when a process publishes its OpenTelemetry context, so it is polled. Most do so
+ * at their start, so the polling slows down with age.
  */
 #define YOUNGEST_SEARCHED (100 * MILLISECOND)
 #define PAUSE_PER_AGE 2

@@ -3,8 +3,8 @@
 
 #include "collector/pending_lookup.h"
 
-/* What has to be read before a sample's labels are known. It comes before its frames. */
+/* What has to be read before a sample's labels are known. Call it before unwinding. */
 struct pending_lookup label_sources_lookup(const struct collector *collector,
                                            const struct resolver_input *input);
-/* After its frames, which show whether a program has a native runtime. */
+/* Call it after unwinding, since the frames show whether a program has a native runtime. */
 void label_sources_announce(struct collector *collector, const struct resolver_input *input);

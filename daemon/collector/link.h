@@ -8,7 +8,7 @@
 struct link {
 	int fd;
 	struct buffer in, out;
-	size_t read, written; /* How much of each buffer is done with. */
+	size_t read, written; /* How much of `in` has been handled, and of `out` sent. */
 };
 
 /* The body goes into `link->out` between these two. */

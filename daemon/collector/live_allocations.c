@@ -22,7 +22,8 @@ void live_allocations_add(struct live_allocations *live, uint64_t id, struct row
 struct destination {
 	struct allocation_rows *rows;
 	struct profile *dictionary;
-	size_t room; /* Further stacks are given up at this size of dictionary. 0 is no limit. */
+	/* At this size of dictionary, further stacks become a marker. 0 is no limit. */
+	size_t room;
 };
 
 static void copy_live(struct destination to, const struct allocation_rows *rows,

@@ -17,10 +17,10 @@ struct allocation_rows {
 	size_t count, capacity;
 };
 
-/* A zeroed one is empty and ready. The trigger's limit on allocations is its ceiling. */
+/* A zeroed one is empty and ready. The trigger's limit on allocations bounds its size. */
 struct live_allocations {
 	struct allocation_rows fresh; /* In the ids of the collector's dictionary. */
-	struct allocation_rows settled; /* In those of `dictionary`. */
+	struct allocation_rows settled; /* In the ids of `dictionary`. */
 	struct profile *dictionary;
 	size_t prune_at;
 	bool is_released;

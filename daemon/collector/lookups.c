@@ -2,9 +2,9 @@
 
 #include "collector/jit_table.h"
 
-/* The second lookup looks up no path, so that it gets past a stalled folder. */
+/* After a file's first lookup stalls, a second runs without paths, to avoid a stalled folder. */
 #define MOST_STALLED_FOR_A_FILE 2
-/* With this many under way, a file system gets one at a time, and none once it has stalled. */
+/* With this many lookups under way, a file system gets one at a time, and none once it stalls. */
 #define MANY_LOOKUPS 64
 /* The same for each kind of lookup that is about a process, and not a file. */
 #define MANY_PROCESS_LOOKUPS 256
@@ -14,10 +14,10 @@
 #define SHORT_LOOKUP (MILLISECOND / 10)
 
 struct lookup {
-	struct pool_task task; /* First, so that a task is its lookup. */
+	struct pool_task task; /* First, so that a task can be cast to its lookup. */
 	struct collector *collector;
 	struct resolver_input *input;
-	const struct pending_lookup *pending; /* NULL while a file is closed. */
+	const struct pending_lookup *pending; /* NULL for the closing of a file. */
 	uint64_t device;
 	void (*give_up)(struct collector *collector, struct resolver_input *input);
 };
@@ -42,7 +42,7 @@ static void note_stalled(const struct lookup *lookup)
 	note_problem(lookup->collector, lookup->input, lookup->pending, FILE_STALLED);
 }
 
-/* That of the file, or of the process whose generated code is read. NULL for any other lookup. */
+/* The CPU account of the file, or of the process whose generated code is read. Otherwise NULL. */
 static int64_t *cpu_paid_until(const struct collector *collector,
                                const struct resolver_input *input,
                                const struct pending_lookup *pending)
@@ -97,7 +97,8 @@ static enum admission file_admission(struct collector *collector,
 	size_t count = 0;
 
 	if (*pending->busy)
-		return LOOKUP_MUST_WAIT; /* An overdue lookup has given the flag back. */
+		/* An overdue lookup has cleared `busy`, so check the count of stalled ones too. */
+		return LOOKUP_MUST_WAIT;
 	if (file->stalled_lookups >= MOST_STALLED_FOR_A_FILE)
 		return LOOKUP_REFUSED;
 	for (struct pool_task *task = pool_tasks(collector->pool); task; task = task->next) {
@@ -168,7 +169,10 @@ static void on_overdue(struct pool_task *task)
 		images_abandon(&lookup->collector->processes.images, pending->image);
 }
 
-/* At most this thread's. Its CPU clock takes a system call, which would double a short lookup. */
+/*
+ * An upper bound on this thread's CPU time since `began`. A short lookup uses elapsed time, since
+ * the system call that reads the CPU clock would double its cost.
+ */
 static int64_t cpu_time_since(int64_t began)
 {
 	static __thread int64_t last_reading;

@@ -1,7 +1,7 @@
 /*
  * Runs the lookup that a sample waits for, under a deadline and a share of CPU time. A file, or a
- * process with generated code, that passes either is refused further lookups, so it costs no names
- * but its own.
+ * process with generated code, that exceeds either is refused further lookups, so only its own
+ * frames go unnamed.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ enum admission lookup_admission(struct collector *collector, const struct resolv
 /* Whether the lookup that has set this flag is past its deadline. */
 bool lookup_is_overdue(const struct collector *collector, const bool *busy);
 
-/* On a thread of the pool. If the deadline passes first, `give_up` is called on another. */
+/* Call on a thread of the pool. If the deadline passes first, another thread calls `give_up`. */
 void lookup_run(struct collector *collector, struct resolver_input *input,
                 const struct pending_lookup *pending,
                 void (*give_up)(struct collector *collector, struct resolver_input *input));

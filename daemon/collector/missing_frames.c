@@ -8,7 +8,7 @@ struct sighting {
 	size_t depth; /* From the leaf. */
 };
 
-/* A function has a frame for each address that is sampled, and they all give the same answer. */
+/* Cached by name and module: a function's frames, one for each address, all give one answer. */
 static struct runtime_frame recognise(struct stack_table *stacks, const struct frame *frame)
 {
 	const struct profile *profile = stacks->profile;
@@ -35,7 +35,7 @@ static struct runtime_frame runtime_at(struct stack_table *stacks, uint32_t id)
 	return stacks->runtimes.items[id];
 }
 
-/* The mark goes above the outermost loop, or else above the innermost run of the runtime's code. */
+/* The marker becomes the caller of the outermost loop, or else of the innermost run of its code. */
 static void keep_surest(struct sighting *best, struct sighting other)
 {
 	if (other.seen.sign > best->seen.sign ||
@@ -101,12 +101,11 @@ void mark_missing_frames(struct stack_table *stacks, struct interpreter interpre
 		size_t i = 0;
 		if (!here.seen.sign)
 			continue;
-		/* A reader replaces each loop that it could read, and leaves the entries. */
+		/* An entry function stays even if its frames were read: then none is missing. */
 		if (here.seen.sign == SIGN_ENTRY && runtimes[here.seen.runtime]->summarise &&
 		    has_program_frames(stacks->profile, stack->frames, depth))
 			continue;
-		/* That of a runtime with stacks of its own is a root until such a stack continues
-		 * it. */
+		/* With a runtime's own stacks, frames are missing only if the entry is the root. */
 		if (is_own_stacks_entry(here.seen) && depth + 1 < stack->depth)
 			continue;
 		while (i < count && sightings[i].seen.runtime != here.seen.runtime)

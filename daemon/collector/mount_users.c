@@ -45,7 +45,7 @@ static void add_if_mapping(struct candidates *candidates, const struct process *
 	}
 }
 
-/* Elders first, since they are likely to stay. */
+/* Ancestors first, since they are likely to live longest. */
 static void list_candidates(struct collector *collector, const struct held_mount *mount,
                             struct candidates *ret)
 {
@@ -192,7 +192,7 @@ void mounts_let_go_of_unused(struct collector *collector, int64_t resolved_until
 	free(due.items);
 }
 
-/* A busy mount is never forgotten, so the walk can go on from it after the lock is back. */
+/* A busy mount is never forgotten, so the loop can go on from it after the lock is retaken. */
 void mounts_confirm_users(struct collector *collector)
 {
 	struct mounts *mounts = collector->mounts;

@@ -7,7 +7,7 @@
 
 #include "collector/state.h"
 
-/* A build runs the same programs again and again, and need not have them read each time. */
+/* Files stay open this long without a user, so a build's programs are not read for each run. */
 #define MOUNT_GRACE (250 * MILLISECOND)
 
 /* A process that may be using a mount, and the link in /proc that would show it. */
@@ -21,15 +21,16 @@ struct held_mount {
 	struct lineage opened_for;
 	struct mount_user user;
 	int pidfd; /* The user's, or -1 while none is known. */
-	int64_t check_at; /* When to look for one, or 0. */
-	int64_t drained_until; /* Not 0 once that time has come. */
+	int64_t check_at; /* When to look for a user, or 0. */
+	int64_t drained_until; /* The first drain after `check_at`; 0 until then. */
 	bool is_busy;
 	UT_hash_handle hh;
 };
 
 struct mounts {
 	struct held_mount *by_id;
-	uint64_t permanent[2]; /* The roots of the daemon and of init. */
+	/* The root mounts of the daemon and of init, which are not tracked. */
+	uint64_t permanent[2];
 	int epoll_fd, timer_fd;
 };
 

@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "process/moved_code.h"
 
-/* From the mapping of the copy to the mremap. */
+/* The longest time expected between the mmap of a copy of code and its mremap. */
 #define LONGEST_MOVE SECOND
 #define FIRST_SEARCH_PAUSE (5 * MILLISECOND)
 #define MAX_SEARCHES 10
@@ -46,7 +46,7 @@ void moves_stop_seeking(struct process *process)
 	process->moves.searches = MAX_SEARCHES;
 }
 
-/* What it has there now may not be what was sampled. */
+/* Whether the process still has the sampled mapping at `at`. */
 static bool still_has(const struct process *process, const struct moved_code *moved,
                       struct proc_addr at)
 {
@@ -55,7 +55,7 @@ static bool still_has(const struct process *process, const struct moved_code *mo
 	return !process->is_gone && now && now->moved == moved;
 }
 
-/* The sampled thread, then processes that have the same mapping: the oldest, such as a parent. */
+/* Whose memory to read: the sampled thread, then the oldest processes that share the mapping. */
 static size_t find_holders(const struct processes *table, const struct resolver_input *input,
                            const struct moved_code *moved, struct proc_addr at,
                            uint32_t ret[MAX_ASKED])

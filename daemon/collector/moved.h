@@ -3,9 +3,9 @@
 
 #include "collector/pending_lookup.h"
 
-/* A look at /proc, if the process may have put anonymous code in a file's place with mremap. */
+/* Reads the maps again, if the process may have moved anonymous code over a file's with mremap. */
 struct pending_lookup moves_lookup(struct resolver_input *input);
-/* For a process that runs anonymous code where it has mapped it, as a JIT does. */
+/* Ends that search, for a process that runs anonymous code where it mapped it, as a JIT does. */
 void moves_stop_seeking(struct process *process);
 
 /* Compares the code at `at` with the anchor's file, which has to be open. */

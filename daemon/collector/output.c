@@ -5,7 +5,7 @@
 #include "collector/recorder/long_runs.h"
 #include "model/budget.h"
 
-/* Past this the server has stalled, and rows wait here, under the dictionary's ceiling. */
+/* Past this the server has stalled, so rows stay in the streams, within the dictionary's budget. */
 #define MAX_BACKLOG budget_limit(SHARE_LINK_BACKLOG, 16 * MIB)
 
 void output_send_stream(struct collector *collector, int index)
@@ -33,7 +33,7 @@ void output_send_streams(struct collector *collector, bool with_history)
 			output_send_stream(collector, index);
 	}
 	if (with_history) {
-		/* No row refers to them any more. */
+		/* All rows have been sent, so none refers to the attributes. */
 		buffer_deinit(&collector->stacks.profile->attributes);
 		collector->stacks.has_new_container = false;
 	}

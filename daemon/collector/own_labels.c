@@ -101,7 +101,7 @@ static void read_pairs(const struct raw_sample *sample, const struct process *pr
 	ret->is_cut = cursor_u8(&in);
 	if (kind != LABELS_OPENTELEMETRY)
 		read_native_labels(in, ret);
-	/* Otherwise BPF knew of an earlier process with the same pid. */
+	/* If the kinds differ, BPF had the source of an earlier process with the same pid. */
 	else if (process->label_source.kind == kind)
 		read_thread_context(in, &process->published.keys, ret);
 }

@@ -14,5 +14,5 @@ struct own_labels {
 
 struct own_labels own_labels_add(struct collector *collector, const struct raw_sample *sample,
                                  const struct process *process);
-/* Whether it uses a key that its process has published since that was last read. */
+/* Whether the sample uses a key that its process published after the keys were last read. */
 bool own_labels_lack_keys(const struct raw_sample *sample, const struct process *process);

@@ -3,7 +3,7 @@
 #include "collector/addresses.h"
 #include "runtime/snapshot.h"
 
-/* These may still hold what was on the stack before them. */
+/* This many innermost frames may be half built, and hold stale words, which are skipped. */
 #define UNFINISHED_FRAMES 2
 
 struct continuation {
@@ -12,7 +12,7 @@ struct continuation {
 	struct pending_lookup pending;
 	const struct frame_token *returns, *end;
 	bool is_too_deep; /* The list ends before the stack does. */
-	enum gap_reason cut; /* Of the frames that were followed last. */
+	enum gap_reason cut; /* The result of the last call of follow(). */
 };
 
 static bool is_generated(const struct resolver_input *input, struct proc_addr at)
@@ -33,7 +33,7 @@ static const struct unwind_rule *rule_of(const struct continuation *work,
 	return address_cache_rule(&work->collector->stacks.addresses, cached->rule);
 }
 
-/* The own stack's pointer in the walk's last frame, or 0. */
+/* The pointer into the runtime's own stack at the walk's outermost frame, or 0. */
 static uint64_t find_own_pointer(struct continuation *work, const struct walk_frame *last,
                                  const struct frame_token *anchor)
 {
@@ -48,7 +48,7 @@ static uint64_t find_own_pointer(struct continuation *work, const struct walk_fr
 	return rule->cfa_register == REGISTER_FP ? last->frame_pointer : 0;
 }
 
-/* False if no return address is left, or if the next is none. */
+/* False at the list's end, or if the next word is not in generated code and may not be skipped. */
 static bool next_caller(const struct continuation *work, const struct frame_token **next,
                         bool may_skip, struct walk_frame *ret)
 {
@@ -62,8 +62,7 @@ static bool next_caller(const struct continuation *work, const struct frame_toke
 	return false;
 }
 
-/* Gives the depth after the last frame from `first` on, or 0. Without `walk` it only counts them.
- */
+/* Adds `first` and its callers at `depth`. Gives the new depth, or 0. A NULL `walk` only counts. */
 static size_t follow(struct continuation *work, struct walk_frame first, size_t depth,
                      struct walk *walk, struct user_frame *native)
 {
@@ -89,7 +88,7 @@ static size_t follow(struct continuation *work, struct walk_frame first, size_t 
 	return depth;
 }
 
-/* Finds the first frame on the own stack and its depth, and leaves only its callers in the list. */
+/* Finds the runtime stack's innermost frame and its depth. Only its callers stay in the list. */
 static bool find_first(struct continuation *work, const struct walk *walk,
                        const struct frame_token *anchor, struct walk_frame *first, size_t *depth)
 {
@@ -108,7 +107,7 @@ static bool find_first(struct continuation *work, const struct walk *walk,
 		return false;
 	while (work->returns < work->end && work->returns->fingerprint < pointer - anchor->address)
 		work->returns++;
-	/* Without a stack pointer it is only named. */
+	/* Leave the stack pointer 0, so that the frame is only named, and not unwound. */
 	*first = (struct walk_frame){last->at, .is_interrupted = last->is_interrupted};
 	return true;
 }

@@ -9,7 +9,7 @@
 #define SHORTEST_MAPS_PAUSE (500 * MILLISECOND)
 #define LONGEST_MAPS_PAUSE MINUTE
 #define MAX_DEBUG_FOLDERS 16
-/* A file's times move in steps no finer than this, so looking more often shows nothing new. */
+/* File timestamps are no finer than this, so a more frequent fstat shows nothing new. */
 #define FILE_TIME_STEP MILLISECOND
 
 static struct lineage lineage_of(const struct collector *collector,
@@ -29,7 +29,7 @@ static void run_names_job(void *context)
 {
 	struct names_job *job = context;
 
-	/* A process that has gone, and that no exec record named, bore its parent's name. */
+	/* If the process has gone and no exec record named it, it had its parent's name. */
 	for (size_t i = job->lineage.own - 1;
 	     i < job->lineage.count && !procfs_read_name(job->lineage.ids[i], job->comm);)
 		i++;
@@ -63,8 +63,8 @@ struct pending_lookup names_lookup(const struct resolver_input *input)
 struct cgroup_job {
 	struct lineage lineage;
 	size_t next, end; /* The ids to ask. */
-	bool lacks_ancestors; /* Its fork was not seen. This is the one lookup that every process
-	                         has. */
+	/* Its fork was not seen. They are read here, since every process has this lookup. */
+	bool lacks_ancestors;
 	struct ancestors ancestors;
 	struct cgroup *cgroup;
 };
@@ -97,8 +97,10 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 	bool has_stand_in =
 		remembered->token == token || (process->cgroup && !input->sample.is_described);
 	bool was_gone = process->is_gone;
-	/* An engine moves a process into its container just before the exec, so the parent is no
-	 * guide. */
+	/*
+	 * A container engine moves a process to its cgroup just before the exec, so the parent's
+	 * may differ. After an exec, read the same pid's instead.
+	 */
 	bool asks_own =
 		!was_gone || (remembered->token != token && goes_on_by_exec(collector, process));
 	struct cgroup_job job = {lineage, asks_own ? 0 : lineage.own,
@@ -229,7 +231,7 @@ static void run_stat_job(void *context)
 }
 
 /*
- * Ends a lookup in an image, and tells whether its result counts. One that was overdue hands its
+ * Ends a lookup in an image, and tells whether its result is valid. An overdue lookup hands its
  * binary to a new image, or a file that is merely slow would be loaded again and again.
  */
 static bool return_binary(struct collector *collector, const struct pending_lookup *pending,
@@ -277,7 +279,7 @@ bool file_is_unchecked(const struct mapping *mapping, int64_t time)
 		return true;
 	if (file->image)
 		return !file->image->binary;
-	/* The process that was asked before may have been gone, where this one is not. */
+	/* Retry a failed open: the process that it went through may have gone, unlike this one. */
 	return !file->holds_jit_code && file->checked_at < time;
 }
 
@@ -343,7 +345,7 @@ static void look_up(struct address_job *job)
 	close_scoped(&search.process_root);
 }
 
-/* By the function if that tells of a runtime, and otherwise by the file's name. */
+/* Finds the file's runtime: by the function if that shows one, or else by the file's name. */
 static void identify(struct address_job *job)
 {
 	uint8_t runtime = job->owner.role == ROLE_CALL ? RUNTIME_NONE : job->owner.runtime;

@@ -13,13 +13,12 @@ struct resolver_input {
 	struct raw_sample sample;
 	struct process *process;
 	struct space *space;
-	struct buffer snapshot; /* One that was taken for it later. Only a parked one has any. */
+	struct buffer snapshot; /* Taken after the sample. Only a parked sample has one. */
 	struct buffer labels; /* Likewise. */
 	bool labels_asked;
-	uint32_t runtimes_asked; /* A bit for each whose functions have been sought. */
+	uint32_t runtimes_asked; /* A bit for each runtime whose functions have been looked up. */
 	bool names_asked;
-	/* The file's code that held the last frame, as it mostly does the next. Each attempt resets
-	 * it. */
+	/* The previous frame's mapping, which usually holds the next too. resolve() resets it. */
 	struct last_code {
 		uint64_t start, size, offset;
 		uint32_t image;
@@ -42,12 +41,13 @@ struct pending_lookup {
 struct pending_lookup names_lookup(const struct resolver_input *input);
 struct pending_lookup cgroup_lookup(const struct resolver_input *input);
 struct pending_lookup maps_lookup(const struct resolver_input *input);
-bool file_is_unchecked(const struct mapping *mapping, int64_t time); /* Then it needs this: */
+/* Whether the file has to be opened or checked, by file_lookup(), before it is used. */
+bool file_is_unchecked(const struct mapping *mapping, int64_t time);
 struct pending_lookup file_lookup(const struct mapping *mapping);
 struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_addr at,
                                      bool checks_call);
 struct pending_lookup kernel_symbols_lookup(struct collector *collector);
 
-/* For a lookup. The listing has to be freed even if this fails. */
+/* Call it inside a lookup. The listing has to be freed even if this fails. */
 bool read_maps_listing(struct collector *collector, const struct resolver_input *input,
                        struct maps_listing *ret);

@@ -1,4 +1,4 @@
-/* Where a file's own table has an address's line and inlined functions, its frames get them. */
+/* Adds frames with lines and inlined functions, for a file that has its own table of them (Go). */
 #pragma once
 
 #include "collector/stack_table.h"

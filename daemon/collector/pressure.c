@@ -7,13 +7,13 @@
 #include "collector/jit_table.h"
 #include "model/budget.h"
 
-/* Both are among the budget's fixed costs: an idle collector's heap, and loading a trigger. */
+/* Fixed costs in the budget: an idle collector's heap, and the extra while a trigger loads. */
 #define IDLE_HEAP (5 * MIB)
 #define PASSING_HEAP (8 * MIB)
-/* What one lookup is taken to add at most. The larger tables ask the budget before they load. */
+/* The most that one lookup is assumed to add. Larger tables ask the budget before they load. */
 #define LOOKUP_REACH (8 * MIB)
 #define EVICTION_PAUSE (200 * MILLISECOND)
-/* Letting go of pages that the next lookups fault in again was a fifth of the collector's time. */
+/* Keep this much: releasing pages that soon fault in again takes a fifth of our CPU time. */
 #define KEPT_FILE_PAGES (8 * MIB)
 #define KEPT_FREE_HEAP MIB
 #define LONGEST_KEEPING (30 * SECOND)
@@ -28,7 +28,7 @@ void pressure_init(struct pressure *pressure)
 	mallopt(M_TRIM_THRESHOLD, KEPT_FREE_HEAP);
 }
 
-/* The file gives pages: all that are mapped, those that are resident, and those of files. */
+/* statm gives counts of pages: mapped, resident, and resident from files. */
 static struct resident measure(const struct pressure *pressure)
 {
 	char text[128] = "";
@@ -83,7 +83,7 @@ static void hold_to_shares(struct collector *collector)
 	size_t most_files = pressure->file_floor + budget_share(SHARE_FILE_PAGES) / 2;
 	size_t most_heap = IDLE_HEAP + budget_share(SHARE_COLLECTOR_HEAP);
 
-	/* A ring that has shrunk would leave its place to file pages. */
+	/* Also if a ring has shrunk: `file_floor` includes the rings, and would now be too high. */
 	if (resident.files > most_files ||
 	    sampler_status(collector->sampler).memory < pressure->ring_memory)
 		release_file_pages(collector);

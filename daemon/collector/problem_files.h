@@ -1,4 +1,4 @@
-/* The files that have lately cost their own names, for `status`. */
+/* The files that lately stalled, or were too slow or corrupt to give names, for `status`. */
 #pragma once
 
 #include "ember/feed.h"

@@ -1,6 +1,6 @@
 #include "collector/process_marks.h"
 
-/* A process has three, as a rule. */
+/* A process usually has three marks: fork, exec and exit. */
 #define MOST_MARKS 150000
 
 void process_marks_add(struct collector *collector, const struct process_event *event)

@@ -3,5 +3,5 @@
 
 #include "collector/state.h"
 
-/* Once the event has been applied. */
+/* Call it after processes_apply() for the same event. */
 void process_marks_add(struct collector *collector, const struct process_event *event);

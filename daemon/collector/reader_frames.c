@@ -4,7 +4,7 @@
 
 #define SHORTEST_PAUSE (25 * MILLISECOND)
 #define CAPTURE_PAUSE (50 * MILLISECOND)
-/* Functions in a garbage-collected heap can go within tens of milliseconds. */
+/* Functions in a garbage-collected heap can be freed or moved within tens of milliseconds. */
 #define SLOTS_CAPTURE_PAUSE (10 * MILLISECOND)
 #define STARTUP_TIME (4 * SECOND)
 #define PAUSES_IN_AGE 16
@@ -37,7 +37,7 @@ static void read_frame(struct collector *collector, struct resolver_input *input
 	pool_run_unlocked(collector->pool, run_frame_job, &job);
 }
 
-/* It has no address, so all code for one line is one frame, in any process. */
+/* The frame has no address, so all code for one source line shares a frame, in any process. */
 static struct frame make_frame(struct profile *profile, const struct runtime *runtime,
                                const struct code_description *description)
 {

@@ -1,12 +1,12 @@
-/* Frames from a code reader that goes by the stack too. Called with the collector's lock. */
+/* Frames from a code reader that needs the stack as well as the address. Called with the lock. */
 #pragma once
 
 #include "collector/jit_table.h"
 #include "collector/pending_lookup.h"
 
 /*
- * How long samples may wait in the rings. Those that a process leaves unread when it ends have no
- * names, so the pause is a small part of its age.
+ * How long samples may wait in the rings. Samples that are still unread when their process ends get
+ * no names, so the pause is a small part of the youngest process's age.
  */
 int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool is_capturing);
 

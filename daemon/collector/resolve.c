@@ -49,7 +49,7 @@ static bool is_waiting(struct resolution *work)
 
 static void push_frames(struct resolution *work, const uint32_t *frames, size_t count)
 {
-	/* The first place is kept for the marker. */
+	/* frames[0] is kept free for the gap marker. */
 	size_t first = work->first, fitting = MIN(count, first - 1);
 
 	for (size_t i = 0; i < fitting; i++)
@@ -102,7 +102,7 @@ static void push_marker(struct resolution *work, const char *name, size_t length
 	push_frame(work, profile_add_frame(profile, &leaf));
 }
 
-/* One that keeps a CPU from others has been sampled, so its name is known. */
+/* Names the process that had the CPU during the wait. It ran, so it was sampled and is known. */
 static void push_neighbour(struct resolution *work)
 {
 	const struct process *process =
@@ -121,7 +121,7 @@ static bool is_tracing(const struct profile *profile, uint32_t frame)
 	                       "__bpf_", "__traceiter_", "perf_trace_", "trace_");
 }
 
-/* A call can be a function's last instruction, so a return address may lie past it. */
+/* Subtracts 1 from a return address, which lies past its function if the call came last. */
 static uint64_t kernel_address(const struct raw_sample *sample, size_t depth)
 {
 	return sample->kernel[depth] - (depth > 0);
@@ -173,7 +173,7 @@ static const struct unwind_rule *find_rule(void *context, const struct walk_fram
 	if (rule->flags & RULE_OTHER_STACK && work->input->sample.program)
 		sampler_expect_other_stacks(work->collector->sampler, work->input->sample.program);
 	work->asked[work->asked_count] = walked->at;
-	/* In place: building the struct first and copying it stalls on its small stores. */
+	/* Fill it in place: copying a struct just built stalls the CPU on its small stores. */
 	struct user_frame *native = &work->native[work->asked_count++];
 	memset(native, 0, sizeof(*native));
 	native->frame = cached->frame;
@@ -268,7 +268,7 @@ static void check_labels(struct resolution *work)
 		work->pending = cgroup_lookup(input);
 }
 
-/* After the frames, since they are what makes a runtime's reader attach. */
+/* Call it after unwinding, since that is what makes a runtime's reader attach. */
 static void name_thread(struct resolution *work)
 {
 	if (!is_waiting(work) && work->input->process)
@@ -396,7 +396,7 @@ static struct pending_lookup add_total(struct resolution *work)
 	return work->pending;
 }
 
-/* Its own sample fetches all that the waker needs. */
+/* Nothing to do: the wait stays parked while the waker's own sample does the lookups. */
 static void await_waker(struct collector *collector, struct resolver_input *input,
                         const struct pending_lookup *pending)
 {
@@ -439,7 +439,7 @@ struct pending_lookup resolve(struct collector *collector, struct resolver_input
 		push_marker(&work, sample->resource.name, sample->resource.length);
 	if (sample->leaf[0])
 		push_marker(&work, sample->leaf, strnlen(sample->leaf, LEAF_NAME_SIZE));
-	/* First, since a process frees its functions at any time. */
+	/* Read interpreted functions first, since the process may free them at any time. */
 	if (input->process && sample->snapshot_size)
 		work.pending = tokens_learn_snapshot(collector, input);
 	if (input->process && !is_waiting(&work))

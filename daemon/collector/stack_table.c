@@ -73,7 +73,7 @@ const struct cached_address *stack_table_derive(struct stack_table *stacks, stru
 	return cached;
 }
 
-/* All that the labels follow from, so that a known thread costs no lookup of its strings. */
+/* Everything that determines a label set, so that a known thread needs no lookups of strings. */
 struct label_key {
 	uint64_t cgroup_token;
 	uint32_t process, tid, advice, whole_thread, custom, service;
@@ -100,7 +100,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 
 	labels.value[LABEL_PID] = sample->pid;
 	labels.value[LABEL_TID] = key->tid;
-	labels.value[LABEL_CPU] = (uint16_t)(key->cpu + 1); /* All ones is no CPU. */
+	labels.value[LABEL_CPU] = (uint16_t)(key->cpu + 1); /* 0xffff, no CPU, wraps to 0. */
 	labels.value[LABEL_ADVICE] = key->advice;
 	labels.value[LABEL_CUSTOM] = key->custom;
 	labels.value[LABEL_SERVICE] = key->service;
@@ -124,7 +124,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 	return profile_add_labels(profile, &labels);
 }
 
-/* The kernel knows only 15 bytes, and a runtime's reader may give the rest later. */
+/* The kernel keeps only 15 bytes of a thread's name; a runtime's reader may add the rest later. */
 static bool may_have_longer_name(const struct label_key *key, const struct process *process)
 {
 	if (!process || strnlen(key->thread, TASK_NAME_SIZE) < TASK_NAME_SIZE - 1)
@@ -180,7 +180,7 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 	uint32_t label_set = stacks->label_sets.items[id].label_set;
 	while (stacks->identities.count <= label_set)
 		VECTOR_PUSH(stacks->identities, 0);
-	/* A selector may yet match what it changes to, so the kernel must not filter the thread. */
+	/* Labels that change unseen may match a selector later, so never reject the thread. */
 	stacks->identities.items[label_set] =
 		stacks->label_sets.items[id].may_change_unseen ? 0 : sample->identity;
 	return label_set;

@@ -14,11 +14,10 @@
 
 struct known_labels {
 	uint32_t label_set;
-	bool may_change_unseen; /* Without a change in the thread's identity. */
+	bool may_change_unseen; /* Its labels may change while the thread's `identity` does not. */
 };
 
-/* What wait_state.c has found of a function's name: numbers in known_frames.h, and the user's
- * state. */
+/* What a function's name means to wait_state.c: indexes into known_frames.h, and a config state. */
 struct name_meaning {
 	uint16_t always, in_futex;
 	uint8_t configured;
@@ -37,7 +36,8 @@ struct stack_table {
 		struct runtime_frame as;
 	} recognised[RECOGNISED_SLOTS];
 	VECTOR(uint32_t) callers; /* Lists of frames, each ended by 0. */
-	VECTOR(struct name_meaning) meanings; /* Two for each string: the second is the kernel's. */
+	/* Two for each string: as a user function, and as a kernel function. */
+	VECTOR(struct name_meaning) meanings;
 	struct buffer label_text; /* Scratch space. */
 	struct intern label_keys;
 	VECTOR(struct known_labels) label_sets; /* By label key. */
@@ -59,7 +59,7 @@ static inline const struct cached_address *stack_table_find(const struct stack_t
 
 struct cached_address *stack_table_add(struct stack_table *stacks, struct address_key key,
                                        struct unwind_rule rule, const struct frame *frame);
-/* For inlined code: the next frame outwards, of the address that was added last. */
+/* Adds the next caller that `newest` is inlined into. `newest` must be the address added last. */
 void stack_table_add_caller(struct stack_table *stacks, struct cached_address *newest,
                             const struct frame *frame);
 
@@ -74,7 +74,7 @@ static inline const uint32_t *stack_table_callers(const struct stack_table *stac
 /* Adds the address if a known range covers it. NULL if none does. */
 const struct cached_address *stack_table_derive(struct stack_table *stacks, struct address_key key);
 
-/* The string of custom labels that names it. */
+/* The id of a string of custom labels that holds the resource's key and name. */
 uint32_t stack_table_resource(struct stack_table *stacks, const struct resource *resource);
 /* `process` is NULL for a sample that belongs to none. `custom` is a string, or 0. */
 uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample *sample,

@@ -24,17 +24,18 @@ struct generated {
 	struct jit_process *by_process;
 	uint32_t last_serial;
 	VECTOR(struct jit_process *) to_close;
-	VECTOR(struct profile *) names; /* Late ones, not yet sent. */
-	/* Of the processes in reader_frames.c: the last sample, and the last birth. */
+	VECTOR(struct profile *) names; /* Late names that have not been sent. */
+	/* For reader_frames.c: the time of its last sample, and when its youngest process began. */
 	int64_t read_at, youngest;
-	int64_t slots_captured_at; /* A capture's last sample in slots.c. */
+	int64_t slots_captured_at; /* When slots.c last handled a sample of a capture. */
 };
 
 /* What tokens.c keeps. */
 struct tokens {
 	RECORDS(uint32_t) summary_ids; /* By an interpreted function in a process. */
 	struct intern summaries; /* Processes that run the same code share these. */
-	VECTOR(struct slot_token) wanted; /* By the lookup that was last asked for. */
+	/* The tokens that the latest pending lookup is to read. */
+	VECTOR(struct slot_token) wanted;
 	struct interpreter wanted_of;
 	uint32_t epoch; /* Goes up when the tables are emptied. */
 };

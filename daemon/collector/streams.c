@@ -5,9 +5,9 @@
 #include "profile/merge.h"
 #include "sample/triggers/triggers.h"
 
-/* Below this, a difference is taken for a delay between the two readings. */
+/* A smaller change of the offset is taken for noise in reading the two clocks, not for a step. */
 #define SMALLEST_STEP (2 * MILLISECOND)
-/* A sample of these may stand for nothing in the end, or for several rows. */
+/* These streams keep no sum of samples over budget: one of theirs may give no row, or several. */
 #define UNSUMMED_STREAMS (1U << STREAM_GROWTH | 1U << STREAM_RESIDENT)
 
 static int64_t measure_offset(void)
@@ -183,7 +183,7 @@ size_t streams_memory(const struct streams *streams)
 	return rows * sizeof(struct row);
 }
 
-/* Nothing tells when these fell, so they are spread evenly over the time covered. */
+/* Dropped samples have no times, so they are spread evenly over the last span covered. */
 static void move_dropped(struct dropped *dropped, enum gap_reason gap, struct profile *profile)
 {
 	if (dropped->count == 0 || profile->covered.count == 0)

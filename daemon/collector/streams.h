@@ -29,12 +29,14 @@ struct stream {
 	VECTOR(struct span) covered;
 	struct dropped lost, over_budget;
 	struct error rate_note; /* For the user, with every batch, if it is not empty. */
-	VECTOR(char *) notes; /* With the next one only. */
-	/* Of waits: the sum of their weights, and of the squares of those that stand for others
-	 * too. */
+	VECTOR(char *) notes; /* Sent with the next batch only. */
+	/*
+	 * For the sampling error of waits: the sum of the weights, and the sum of the squared
+	 * weights of the waits that also stand for unsampled ones.
+	 */
 	double weight, squared_estimates;
 	double held; /* The weight of the allocations that were live at its end. */
-	int64_t growth; /* Of the resident size of the processes that it probes. */
+	int64_t growth; /* How much the resident size of the probed processes grew. */
 };
 
 struct streams {
@@ -51,12 +53,12 @@ void stream_add_note(struct stream *stream, const char *text);
 int64_t streams_wall_time(const struct streams *streams, int64_t monotonic);
 /* Records that sampling ran up to `horizon`. Call it before the clock is found to have moved. */
 void streams_cover(struct streams *streams, int64_t horizon);
-/* True if the clock has stepped. Samples from before `horizon` keep the old reckoning. */
+/* True if the clock has stepped. Samples from before `horizon` keep the old offset. */
 bool streams_follow_clock(struct streams *streams, int64_t horizon);
 
-/* Those of the sample's streams whose time it lies in. */
+/* A mask of the sample's streams that are open at its time. */
 uint32_t streams_open_for(const struct streams *streams, const struct raw_sample *sample);
-/* Those of the sample's streams that count time in its state. */
+/* A mask of the sample's streams that count time in its thread state. */
 uint32_t streams_wanting_state(const struct streams *streams, const struct raw_sample *sample);
 /* To all but the recorder's streams. The row has the stack, labels and attributes. */
 void streams_add(struct streams *streams, const struct raw_sample *sample, struct row row);

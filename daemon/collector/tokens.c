@@ -4,7 +4,7 @@
 #include "runtime/snapshot.h"
 
 #define MOST_MEMORY (2 * MIB)
-/* For one lookup. It is enough to count the lines of a very large script. */
+/* The limit for one lookup. It is enough to count the lines of a very large script. */
 #define MOST_BYTES_READ (256 * MIB)
 /* Address keys for interpreted code have no JIT process's serial, and this in their generation. */
 #define INTERPRETED_ADDRESS (1U << 29)
@@ -20,7 +20,7 @@ static struct function_key key_of(const struct resolver_input *input,
 	return (struct function_key){token->address, token->fingerprint, input->process->serial};
 }
 
-/* For a summary that holds for one sample. */
+/* Mixes the sample's time into the fingerprint, for a summary valid only for that sample. */
 static struct frame_token dated(const struct resolver_input *input, struct frame_token token)
 {
 	token.fingerprint = mix(token.fingerprint, input->sample.time);
@@ -72,7 +72,7 @@ static bool summarise(struct summary_job *job, uint32_t id)
 	job->source.is_uncacheable = &job->is_uncacheable;
 	job->is_uncacheable = false;
 	job->summary.size = 0;
-	/* It ends with the runtime, so that those of two are never taken for the same. */
+	/* The runtime's number is appended, so that summaries of two runtimes are never equal. */
 	job->found = job->layout.runtime == job->runtime &&
 	             runtimes[job->runtime]->summarise(&job->source, job->token, &job->summary);
 	buffer_append(&job->summary, &job->runtime, 1);
@@ -83,7 +83,7 @@ static void run_summary_job(void *context)
 {
 	struct summary_job *job = context;
 
-	/* If the pid is another process's by now, the fingerprint does not match. */
+	/* A reused pid does no harm: the fingerprint then does not match. */
 	if (!summarise(job, job->pid))
 		summarise(job, job->tid);
 }
@@ -112,7 +112,7 @@ static void read_functions(struct collector *collector, struct resolver_input *i
 	struct tokens *known = &collector->tokens;
 	struct summary_job job = begin_job(collector, input, known->wanted_of);
 	size_t count = known->wanted.count;
-	/* Another sample may want others while the lock is let go. */
+	/* Take the list, since another sample may refill it while the lock is released. */
 	AUTO_FREE struct slot_token *wanted = TAKE(known->wanted.items);
 
 	known->wanted.count = known->wanted.capacity = 0;

@@ -6,7 +6,7 @@
 
 #include "collector/pending_lookup.h"
 
-/* Learns the functions that came with the sample's snapshot. The lookup is for any that did not. */
+/* Summarises the functions that were copied into the snapshot. Returns a lookup for the others. */
 struct pending_lookup tokens_learn_snapshot(struct collector *collector,
                                             const struct resolver_input *input);
 

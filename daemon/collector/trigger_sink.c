@@ -45,7 +45,7 @@ static void set_note(void *context)
 	const struct sink_context *sink = context;
 
 	stream_add_note(&sink->collector->streams.all[sink->stream], sink->note);
-	/* One trigger feeds both. */
+	/* The trigger of STREAM_STALLS also feeds STREAM_WAITS. */
 	if (sink->stream == STREAM_STALLS)
 		stream_add_note(&sink->collector->streams.all[STREAM_WAITS], sink->note);
 }

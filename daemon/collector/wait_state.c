@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "profile/known_frames.h"
 
-/* Further from the leaf, a function says little of a futex. */
+/* Only this many native frames from the leaf tell what a futex wait is for. */
 #define NATIVE_FRAMES_READ 8
-/* A runtime's own locks lie above its native frames, so generated code is read further. */
+/* A runtime's own lock functions call its native code, so JIT frames are read further up. */
 #define USER_FRAMES_READ 14
 
 static int add_patterns(const struct option_spec *spec, const char *text, void *field,
@@ -102,7 +102,7 @@ void wait_state_refine(struct stack_table *stacks, const struct state_patterns *
 		}
 		if (frame->kind == FRAME_KERNEL) {
 			in_kernel = MIN(in_kernel, meaning.always);
-			/* A wait that a signal broke into goes on under another call's number. */
+			/* After a signal, a futex wait resumes as restart_syscall, not futex. */
 			if (!sample->wait.is_futex &&
 			    text_equal(profile_string(stacks->profile, frame->name),
 			               "futex_wait_restart")) {
@@ -110,7 +110,7 @@ void wait_state_refine(struct stack_table *stacks, const struct state_patterns *
 				sample->state = STATE_IDLE;
 			}
 		} else if (user_frames++ < USER_FRAMES_READ) {
-			/* A server's own lock code may also be the one to flush a file. */
+			/* Keep STATE_DISK: a server's lock code may itself flush a file. */
 			if (sample->state != STATE_DISK)
 				in_user = MIN(in_user, meaning.always);
 			if (sample->wait.is_futex &&

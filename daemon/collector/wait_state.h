@@ -5,7 +5,7 @@
 #include "model/raw_sample.h"
 #include "options/option.h"
 
-/* The user's own rows: for each state, shell patterns separated by commas. A plain value. */
+/* From the config: for each state, function globs separated by commas. It holds no pointers. */
 struct state_patterns {
 	char of[STATE_COUNT][1024];
 };

@@ -42,7 +42,7 @@ void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct
 
 	if (slot->wake != waker->wait.wake)
 		return;
-	/* The task that a timer or a device interrupted had no part in it. */
+	/* Stop at an interrupt's entry: the interrupted task had no part in the wake-up. */
 	while (depth < MIN(stack.depth, EMBER_MAX_FRAMES - 1) && !is_interrupt) {
 		frames[depth] = stack.frames[stack.depth - 1 - depth];
 		is_interrupt = enters_interrupt(stacks->profile, frames[depth++]);

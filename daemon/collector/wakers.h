@@ -1,4 +1,4 @@
-/* The stacks of wakers, each kept until the wait that it ended comes in. */
+/* A waker is the thread that ended a wait. Its stack is kept until the wait's sample arrives. */
 #pragma once
 
 #include "collector/stack_table.h"
@@ -22,7 +22,9 @@ void wakers_keep(struct wakers *wakers, struct stack_table *stacks, const struct
                  struct stack stack);
 /* The flag that stays set while the wait's waker is being unwound, or NULL if it is not. */
 bool *wakers_awaited(struct wakers *wakers, const struct raw_sample *wait);
-/* Adds the wait's stack, followed by "--" and its waker's if there is one; or for a holder, the
- * waker's alone. Gives its id. */
+/*
+ * Adds the wait's stack, followed by "--" and its waker's if there is one, and gives the id. With
+ * `is_for_holder` it adds only the waker's, as the holder of the lock.
+ */
 uint32_t wakers_join(struct wakers *wakers, struct stack_table *stacks,
                      const struct raw_sample *wait, struct stack stack);

@@ -5,5 +5,5 @@
 
 /* These are for the draining thread, and drain while they load. */
 void walks_load_wanted(struct collector *collector);
-/* For the files that a capture's processes map, so that its first samples have their frames. */
+/* Loads the walks that a capture's processes need, so that its first samples have their frames. */
 void walks_prepare_capture(struct collector *collector, const struct stream_request *request);

@@ -11,11 +11,11 @@
 #include "model/budget.h"
 
 #define SMALLEST_QUEUE (8 * MIB)
-/* Each frame can need a file and an address. More than this means that something keeps changing. */
+/* A frame can need a lookup of a file and of an address. Past this, something keeps changing. */
 #define MAX_LOOKUPS_PER_SAMPLE (3 * EMBER_MAX_FRAMES)
 
 struct parked {
-	struct resolver_input input; /* First, so that an input is its parked sample. */
+	struct resolver_input input; /* First, so that an input can be cast to its parked sample. */
 	struct parked *prev, *next;
 	size_t size;
 	unsigned lookups;
@@ -51,7 +51,7 @@ static const void *keep(uint8_t **at, const void *bytes, size_t size)
 	return copy;
 }
 
-/* Returns the one that followed it. */
+/* Returns the next sample in the queue. */
 static struct parked *remove_parked(struct workers *workers, struct parked *parked)
 {
 	struct parked *next = parked->next;
@@ -66,7 +66,7 @@ static struct parked *remove_parked(struct workers *workers, struct parked *park
 	return next;
 }
 
-/* A stalled worker may keep its sample for ever, so that no longer counts against the queue. */
+/* A stalled worker may keep its sample for ever, so its size stops counting against the queue. */
 static void resolve_as_it_is(struct collector *collector, struct resolver_input *input)
 {
 	struct parked *parked = (struct parked *)input;
@@ -97,7 +97,7 @@ bool workers_park(struct workers *workers, const struct resolver_input *input,
 	if (lookup_admission(workers->collector, input, pending) == LOOKUP_REFUSED ||
 	    pressure_forbids_lookup(&workers->collector->pressure))
 		return false;
-	/* The oldest give way, or those of one slow file would leave no room for the others. */
+	/* Give up on the oldest, or the samples of one slow file would fill the queue. */
 	for (struct parked *oldest = workers->queue;
 	     oldest && workers->queue_size + size > budget_limit(SHARE_PARKED, limit);)
 		oldest = give_up(workers, oldest);
@@ -214,7 +214,7 @@ static void tidy(struct workers *workers)
 	pressure_tidy(collector, now);
 }
 
-/* It takes 100 ms, and a short process behind the first kernel frame would exit meanwhile. */
+/* Reading kallsyms takes 100 ms: a short process could exit while its sample waits for that. */
 static void preload_kernel_symbols(struct collector *collector)
 {
 	struct pending_lookup pending = kernel_symbols_lookup(collector);

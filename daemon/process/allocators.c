@@ -35,7 +35,7 @@ static const struct known_function c_functions[] = {
 	{"free_aligned_sized", CALL_FREE},
 };
 
-/* Each for one object and for an array: these follow "_Znw" and "_Zna", or "_Zdl" and "_Zda". */
+/* Suffixes of mangled names: of "_Znw" and "_Zna" (new, new[]), and "_Zdl" and "_Zda" (delete). */
 static const struct known_function new_operators[] = {
 	{"m", CALL_MALLOC},
 	{"mRKSt9nothrow_t", CALL_MALLOC},
@@ -55,7 +55,7 @@ struct search {
 	struct allocator_search *process;
 	const struct process_event *mapping;
 	struct binary *binary;
-	VECTOR(struct elf_addr) entries; /* Those whose exits are wanted. */
+	VECTOR(struct elf_addr) entries; /* Functions whose exits are wanted. */
 	struct allocator_file file;
 	bool has_malloc;
 };
@@ -131,7 +131,7 @@ static void add_functions(struct search *search)
 		if (add_function(search, prefixes[i], c_functions))
 			add_all(search, prefixes[i], c_functions + 1,
 			        ARRAY_LENGTH(c_functions) - 1);
-	/* Only jemalloc's and tcmalloc's operators pass malloc by. */
+	/* Only jemalloc's and tcmalloc's new and delete bypass malloc, and so need probes. */
 	if (!search->has_malloc ||
 	    !(defines(search->binary, "mallocx") || defines(search->binary, "tc_malloc")))
 		return;
@@ -141,7 +141,7 @@ static void add_functions(struct search *search)
 	add_all(search, "_Zda", delete_operators, ARRAY_LENGTH(delete_operators));
 }
 
-/* A collector frees their objects, so `inuse` cannot follow them. */
+/* A garbage collector frees what these functions allocate, so `inuse` does not probe them. */
 static void add_heap_functions(struct search *search)
 {
 	heap_function_lister *list = search->process->list_heap_functions;
@@ -197,13 +197,13 @@ static void add_imports(struct search *search)
 			VECTOR_PUSH(search->entries, address);
 }
 
-/* A jump's notice knows its file only by the size. */
+/* BPF's report of a jump identifies the target's file only by its size. */
 static struct seen_key target_key(uint64_t file_size, uint64_t offset)
 {
 	return (struct seen_key){0, file_size, SEEN_TARGET, offset};
 }
 
-/* False if some were not found. */
+/* False if some exits were not found. */
 static bool add_exits(struct search *search)
 {
 	struct returns found = {&search->process->imports};
@@ -241,7 +241,7 @@ static void finish_search(struct search *search, struct allocator_files *ret)
 	VECTOR_PUSH(*ret, search->file);
 }
 
-/* The collector answers nothing else while it places probes. */
+/* The collector answers nothing while it places probes, so skip a device once it has stalled. */
 static int open_mapping(uint32_t tid, const struct search *search, struct allocator_files *ret)
 {
 	const struct process_event *mapping = search->mapping;
@@ -258,7 +258,7 @@ static int open_mapping(uint32_t tid, const struct search *search, struct alloca
 	return fd;
 }
 
-/* The probes read arguments from registers, where 32-bit code does not pass them. */
+/* The probes read arguments from registers, but 32-bit code passes them on the stack. */
 static bool is_64_bit(int fd)
 {
 	unsigned char head[EI_NIDENT];
@@ -311,7 +311,10 @@ static bool find(uint32_t tid, struct allocator_search *process, struct allocato
 	return procfs_is_running(tid);
 }
 
-/* Another file may have been mapped there since the jump, with other instruction boundaries. */
+/*
+ * Checks the file's size and the offset: another file may have been mapped there since the jump,
+ * with other instruction boundaries.
+ */
 static bool search_target(uint32_t tid, struct search search, const struct jump_target *target,
                           struct allocator_files *ret)
 {

@@ -4,8 +4,8 @@
 #include "model/uprobe.h"
 
 /*
- * Both functions add to `ret` only what is new to the search, and the caller closes and frees it.
- * `find` looks at every file, and is false if the thread has ended. `follow` finds the exits of the
- * code at the target of a jump.
+ * Both functions add to `ret` only what the search has not yet seen, and the caller closes and
+ * frees it. `find` looks at every file, and is false if the thread has ended. `follow` finds the
+ * exits (returns and tail calls) of the code at the target of a jump.
  */
 extern const struct allocator_finder allocator_finder;

@@ -8,7 +8,8 @@
 
 /*
  * A v1 process is in one cgroup for each hierarchy, and some managers fill only a few. The label
- * is the first of these that is not the root; any other hierarchy comes last.
+ * comes from the first hierarchy in `order` whose cgroup is not the root; any other hierarchy comes
+ * last.
  */
 static int hierarchy_rank(const char *controllers)
 {
@@ -22,8 +23,8 @@ static int hierarchy_rank(const char *controllers)
 }
 
 /*
- * Every runtime puts the id into one part of the path: ID, docker-ID.scope, crio-ID.scope,
- * cri-containerd-ID.scope, libpod-ID.scope, or POD.slice:cri-containerd:ID.
+ * Every container runtime puts the id into one part of the path: ID, docker-ID.scope,
+ * crio-ID.scope, cri-containerd-ID.scope, libpod-ID.scope, or POD.slice:cri-containerd:ID.
  */
 static void find_container(const char *part, struct cgroup *cgroup)
 {
@@ -39,7 +40,7 @@ static void find_container(const char *part, struct cgroup *cgroup)
 	}
 }
 
-/* podUID, or kubepods-burstable-podUID.slice with '_' for '-'. A static pod's uid has neither. */
+/* podUID, or kubepods-burstable-podUID.slice with '_' for '-'. A static pod's UID has no dashes. */
 static void find_pod(const char *part, struct cgroup *cgroup)
 {
 	for (const char *at = part; (at = strstr(at, "pod"));) {
@@ -54,7 +55,7 @@ static void find_pod(const char *part, struct cgroup *cgroup)
 	}
 }
 
-/* The outermost unit, as systemd has it, but a user's own units rather than their manager. */
+/* Keeps the outermost unit, as systemd does, but prefers a user's own unit to user@UID.service. */
 static void find_unit(const char *part, struct cgroup *cgroup)
 {
 	static const char *const endings[] = {".service", ".scope", ".socket", ".mount", ".swap"};

@@ -7,10 +7,10 @@
 
 #define MAX_OPEN_IMAGES 384
 #define UNMAPPED_LIFETIME (6 * SECOND)
-/* dlclose leaves no record, so a file that still looks mapped may not be. */
+/* dlclose leaves no record, so even a file that looks mapped is closed after this long unused. */
 #define IDLE_LIFETIME (2 * MINUTE)
 
-/* JIT compilers map those two twice, once to write and once to run. */
+/* The two memfds count as anonymous: JIT compilers map them twice, to write and to run. */
 static bool is_anonymous(const char *name)
 {
 	return !*name ||
@@ -63,7 +63,10 @@ bool image_is_unchanged(const struct image *image, const struct stat *now)
 	if (now->st_size != then->st_size ||
 	    timespec_nanoseconds(now->st_mtim) != timespec_nanoseconds(then->st_mtim))
 		return false;
-	/* A copy can keep both of those. Only deleting or linking explains a new change time. */
+	/*
+	 * Copying over a file can keep its size and mtime. So a new ctime counts as a change,
+	 * unless a link or an unlink explains it.
+	 */
 	return timespec_nanoseconds(now->st_ctim) == timespec_nanoseconds(then->st_ctim) ||
 	       now->st_nlink != then->st_nlink;
 }
@@ -171,7 +174,7 @@ void images_bind(struct images *images, struct mapped_file *file, struct binary 
 	HASH_FIND(hh, images->open, &identity, sizeof(identity), image);
 	if (image && !image_is_unchanged(image, status)) {
 		if (image->is_busy) {
-			/* Its worker will find the change too. Until then, ask again. */
+			/* The old image's worker will see the change too. Until then, retry. */
 			VECTOR_PUSH(images->to_close, binary);
 			file->checked_at = 0;
 			return;
@@ -225,7 +228,7 @@ void images_sweep(struct images *images, int64_t now, size_t budget)
 		}
 		memory += image->memory;
 	}
-	/* The last one stays, however large: reloading it for each new address would cost more. */
+	/* The last image keeps its tables, however large: reloading them would cost more. */
 	while (memory > budget && (image = least_recently_used(images, true)) &&
 	       image->memory < memory) {
 		memory -= image->memory;

@@ -15,24 +15,25 @@
 /* Where an open file came from. */
 struct image_source {
 	struct stat status;
-	uint64_t root; /* The root that it was found beneath, for its debug files. */
+	uint64_t root; /* Key of the root folder that it was found in, to find its debug files. */
 	uint64_t mount;
 };
 
 struct image {
-	struct file_identity identity; /* From fstat. The open file keeps it from being reused. */
+	/* From fstat. While the file is open, its inode cannot be reused. */
+	struct file_identity identity;
 	struct image_source source;
-	uint64_t debug_mount; /* That of its debug file. */
-	struct binary *binary; /* NULL once it has been let go. */
+	uint64_t debug_mount; /* The mount of its debug file. */
+	struct binary *binary; /* NULL once the image has been closed or abandoned. */
 	uint32_t serial;
 	uint32_t references;
-	int64_t valid_from; /* Samples from before the last write ran other code. */
+	int64_t valid_from; /* When the file was last written: earlier samples ran other code. */
 	int64_t last_used;
-	int64_t compared_at; /* With its source. */
+	int64_t compared_at; /* When fstat was last compared with `source.status`. */
 	size_t memory;
 	struct interpreter_file *interpreter; /* NULL until a runtime has looked at it. */
-	struct label_source labels; /* Its native runtime's. */
-	bool knows_labels; /* Those have been looked for. */
+	struct label_source labels; /* Where its native runtime keeps thread labels. */
+	bool knows_labels; /* `labels` has been looked for. */
 	bool is_busy; /* A worker has the binary. */
 	bool is_mapped, has_tables;
 	UT_hash_handle hh;
@@ -43,14 +44,14 @@ struct mapped_file {
 	int64_t checked_at; /* When it was last opened, tried, or found unchanged. */
 	uint32_t serial;
 	uint32_t references;
-	int64_t cpu_paid_until; /* How far its lookups have drawn on its share of CPU time. */
+	int64_t cpu_paid_until; /* Its lookups have used its share of CPU time up to this moment. */
 	uint8_t stalled_lookups;
-	uint8_t owner; /* The runtime that has a file of this name, once `has_owner`. */
+	uint8_t owner; /* The runtime that the file's name suggests. Valid once `has_owner`. */
 	bool has_owner;
 	bool is_busy; /* A worker is opening it. */
 	bool holds_jit_code; /* It opened, and is not ELF. */
 	UT_hash_handle hh;
-	struct file_identity identity; /* With the path that follows, the key. */
+	struct file_identity identity; /* The hash key is this and `path` together. */
 	char path[];
 };
 
@@ -82,16 +83,16 @@ void name_file_offset(char *out, size_t capacity, const struct mapped_file *file
                       struct file_offset offset);
 
 bool image_is_unchanged(const struct image *image, const struct stat *now);
-/* Takes `binary`, which is put aside if its file is open already. NULL leaves no image. */
+/* Takes `binary`, and queues it for closing if its file is open already. NULL leaves no image. */
 void images_bind(struct images *images, struct mapped_file *file, struct binary *binary,
                  const struct image_source *source);
 void images_let_go(struct images *images, struct image *image);
-/* For one whose worker has stalled. The binary stays with that worker. */
+/* For an image whose worker has stalled. The binary stays with that worker. */
 void images_abandon(struct images *images, struct image *image);
 bool images_hold_mount(const struct images *images, uint64_t mount);
-bool images_let_go_of_mount(struct images *images, uint64_t mount); /* False if a worker has one. */
-void images_let_go_of_all(struct images *images); /* Except those that a worker has. */
+bool images_let_go_of_mount(struct images *images, uint64_t mount); /* False if any is busy. */
+void images_let_go_of_all(struct images *images); /* Except those that a worker is using. */
 void image_release(struct image *image);
 
-/* Lets go of what is unused, and gives back memory that is over `budget`. */
+/* Closes unused images, and drops the tables of others while their memory is over `budget`. */
 void images_sweep(struct images *images, int64_t now, size_t budget);

@@ -34,18 +34,18 @@ static long filesystem_of(int fd)
 	return fstatfs(fd, &filesystem) < 0 ? 0 : filesystem.f_type;
 }
 
-/* From the kernel's cache: this may be another file, on a file system that has stalled. */
+/* Uses cached attributes only: this may be another file, on a file system that has stalled. */
 static bool has_identity(int located, const struct file_identity *identity)
 {
 	struct statx status;
 
-	/* overlayfs may keep the number of a layer in the high bits of an inode's. */
+	/* Compare 32 bits only: overlayfs may put a layer's number in the inode's high bits. */
 	if (statx(located, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO, &status) < 0 ||
 	    (uint32_t)status.stx_ino != (uint32_t)identity->inode)
 		return false;
 	if (makedev(status.stx_dev_major, status.stx_dev_minor) == identity->device)
 		return true;
-	/* These two show one device to stat and another in a mapping. */
+	/* overlayfs and btrfs show one device to stat and another in a mapping. */
 	long filesystem = filesystem_of(located);
 	return filesystem == OVERLAYFS_SUPER_MAGIC || filesystem == BTRFS_SUPER_MAGIC;
 }
@@ -57,7 +57,7 @@ static bool accept(int located, struct located *ret)
 	return ret->fd >= 0;
 }
 
-/* The link may lead to whatever the process has mapped there since. */
+/* Checks the file's identity, since the process may have mapped another file there by now. */
 static bool try_link(int folder, const char *name, const struct mapped_file *file,
                      struct located *ret)
 {
@@ -68,7 +68,7 @@ static bool try_link(int folder, const char *name, const struct mapped_file *fil
 		return false;
 	if (has_identity(located, &file->identity))
 		return accept(located, ret);
-	/* A file that overlayfs copied up keeps showing its old inode number. */
+	/* A file that overlayfs copied up still shows its old inode number, so compare the path. */
 	return readlinkat(folder, name, target, sizeof(target) - 1) > 0 &&
 	       text_ends_with(target, file->path) &&
 	       filesystem_of(located) == OVERLAYFS_SUPER_MAGIC && accept(located, ret);
@@ -104,7 +104,7 @@ static bool try_overlapping_mappings(uint32_t id, const struct mapping *mapping,
 	return false;
 }
 
-/* A new file at the same path often gets the old one's inode number. */
+/* A new file at the same path often reuses the inode number, so its birth time is checked too. */
 static bool is_newer_than(int located, int64_t mapped_at)
 {
 	struct statx status;

@@ -11,7 +11,7 @@ struct located {
 
 /*
  * Reads only the identity and path of the mapping's file, which never change. With `avoids_paths`
- * it goes only by the links of live processes, which lead through no folder that could stall.
+ * it uses only the /proc links of live processes, which pass through no folder that could stall.
  */
 bool locate_mapped_file(struct roots *roots, const struct lineage *lineage,
                         const struct mapping *mapping, bool avoids_paths, struct located *ret);

@@ -58,7 +58,7 @@ static struct process *ancestor_of(const struct maps_listing *listing, struct pr
 {
 	struct process *ancestor = processes_get(table, listing->ancestor, listing->read_at);
 
-	/* Its exit record may have gone by meanwhile, so the next sweep has to look. */
+	/* Its exit record may have been missed, so make the next sweep check that it is alive. */
 	ancestor->thread_exited = true;
 	return ancestor;
 }
@@ -72,7 +72,10 @@ void maps_listing_install(const struct maps_listing *listing, struct processes *
 		                                                 : listing->read_at);
 		return;
 	}
-	/* Later children inherit it, and the ancestor can show the moved code that they share. */
+	/*
+	 * Install it in the ancestor too: later children inherit its mappings, and any moved code
+	 * that they share can be read from its memory.
+	 */
 	struct process *ancestor = ancestor_of(listing, table);
 	if (ancestor->space->known_at <= table->records_lost_at)
 		replace_space(ancestor, space_of(listing, table, ancestor->space),
@@ -90,7 +93,7 @@ static bool is_unrecorded(const struct space *space, const struct mapping *mappi
 	for (; count > 0; count--, old++) {
 		if (old->born >= time)
 			return false;
-		/* A listing gives no generation, so one file may have two entries. */
+		/* Compare inodes: a listing gives no generation, so a file may have two entries. */
 		covers_file |= old->file && !old->moved && !old->file->holds_jit_code &&
 		               !(mapping->file &&
 		                 mapping->file->identity.inode == old->file->identity.inode);

@@ -3,7 +3,7 @@
 
 #include "process/procfs.h"
 
-/* Makes the listing the process's mappings, keeping those that it cannot know of. */
+/* Replaces the process's mappings with the listing, but keeps those too new to be in it. */
 void maps_listing_install(const struct maps_listing *listing, struct processes *table,
                           struct process *process);
 

@@ -9,7 +9,7 @@
 
 #define MAX_RANGES 256
 #define READ_AT_ONCE (64 * KIB)
-/* Segments that share a page of the file each give another answer to where it was loaded. */
+/* Segments that share a page of the file each imply another load address, so several are tried. */
 #define MAX_ATTEMPTS 4
 
 bool may_hold_moved_code(const struct process_event *mapping)
@@ -84,7 +84,7 @@ enum comparison moved_code_find(const struct moved_code *moved, struct proc_addr
 
 void moved_code_add(struct moved_code *moved, const struct compared_range *range)
 {
-	/* Most likely a JIT, in the place of a library that has been unloaded. */
+	/* No page matches: most likely JIT code, where a library has been unloaded. */
 	if (moved->ranges.count == 0 && !has_equal_pages(range))
 		moved->is_other_code = true;
 	else
@@ -114,7 +114,10 @@ static void compare_range(int fd, uint32_t id, struct compared_range *range)
 	}
 }
 
-/* The range around `at`, if the anchor is a mapping of this segment and that makes `at` code. */
+/*
+ * The range to compare around `at`, supposing that the anchor maps the segment `anchored`. False if
+ * it cannot, or if `at` would then not be in executable code.
+ */
 static bool find_range(const struct elf_file *file, const GElf_Phdr *anchored,
                        const struct mapping *mapping, struct proc_addr at,
                        struct compared_range *ret)

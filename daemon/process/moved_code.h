@@ -1,7 +1,7 @@
 /*
- * Programs copy their code to huge pages, and put those in its place. Memory that lies where a
- * file's code belongs may be such a copy, or other code. A page counts as the file's only once its
- * bytes have been compared.
+ * Some programs copy their code to huge pages, and map those over the original. Memory that lies
+ * where a file's code belongs may be such a copy, or other code. A page counts as the file's only
+ * once its bytes have been compared.
  */
 #pragma once
 
@@ -16,19 +16,19 @@ struct compared_range {
 	uint8_t equal[COMPARED_AT_ONCE / COMPARED_PAGE / 8]; /* A bit for each page. */
 };
 
-/* Forked children share it with the mapping. */
+/* Forked children share this along with the mapping. */
 struct moved_code {
 	uint32_t references;
 	struct mapping anchor; /* Any mapping of the file, which shows where that was loaded. */
 	VECTOR(struct compared_range) ranges;
-	int64_t unreadable_at; /* When no process was left that could show the memory. */
+	int64_t unreadable_at; /* When a comparison last failed because no process could be read. */
 	bool is_other_code;
 };
 
 /* Memory without a file, or whose file has no name: a memfd, or one on hugetlbfs. */
 bool may_hold_moved_code(const struct process_event *mapping);
 
-/* It has no references until a space takes its mapping. */
+/* Its count of references is 0 until its mapping is added to a space. */
 struct moved_code *moved_code_create(const struct mapping *anchor);
 /* For a new mapping that covers a file's code, or a copy of that; otherwise NULL. */
 struct moved_code *moved_code_beneath(const struct space *space, const struct mapping *mapping);

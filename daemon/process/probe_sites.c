@@ -20,12 +20,13 @@ struct visit {
 	struct debug_search debug;
 	struct binary *binary;
 	struct probe_file *file;
-	struct intern matches; /* Their addresses, since a function can have several names. */
+	/* Addresses of the matches, since a function can have several names. */
+	struct intern matches;
 	struct error *error;
 	int status;
 };
 
-/* A function can begin and end with one instruction, and share its ends with another. */
+/* Merges sites at one offset: an instruction can be both entry and exit, or end two functions. */
 static void add_site(struct visit *visit, struct elf_addr at, struct probe_site site)
 {
 	struct file_offset offset;
@@ -237,7 +238,7 @@ static int search_mapping(struct visit visit, uint32_t tid, bool is_command,
 		return fail(visit.error, fd,
 		            "the file system of %s does not answer: name another file, as PATH",
 		            mapping->name);
-	/* The other mappings of a command are emberctl's own. */
+	/* emberctl maps a command's files whole before the exec. Any other mapping is its own. */
 	if (fd < 0 || fstat(fd, &status) < 0 ||
 	    (is_command && (mapping->offset || mapping->size < (uint64_t)status.st_size)))
 		return 0;

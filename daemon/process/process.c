@@ -194,7 +194,10 @@ static void apply_name(struct processes *table, const struct process_event *even
 	processes_name_thread(table, event->tid, event->name);
 }
 
-/* Where processes come and go by the thousand, the next then gets memory that is still cached. */
+/*
+ * Frees the process that exited EXITS_REMEMBERED exits ago, without waiting for a sweep. Under
+ * heavy churn, the next process then reuses memory that is still in the CPU's cache.
+ */
 static void forget_earlier_exit(struct processes *table, const struct process_event *exit)
 {
 	uint32_t *slot = &table->exited[table->exits++ % EXITS_REMEMBERED];
@@ -330,7 +333,7 @@ void processes_find_exe(const struct processes *table, struct process *process, 
 
 	if (process->exe || (saw_birth && awaits_program(process)))
 		return;
-	/* It has only forked, but by now it may have ended or run another program. */
+	/* It has only forked, so ask the parent: the child may since have ended or run exec. */
 	if (saw_birth && process->parent_pid)
 		process->exe = read_exe(process->parent_pid);
 	if (!process->exe)
@@ -348,7 +351,7 @@ const struct mapping *process_program_mapping(const struct process *process,
 	return NULL;
 }
 
-/* The main thread may end before the others, and then stays listed until they have too. */
+/* The main thread may exit first, and stays in /proc/PID/task until all threads have exited. */
 static bool has_ended(struct process *process)
 {
 	enum {

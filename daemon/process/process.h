@@ -10,7 +10,7 @@
 #include "process/cgroup.h"
 #include "process/space.h"
 
-/* From the parent up, as they were when it was first met. Zeros follow the last that is known. */
+/* Pids from the parent up, as of when the process was first seen. Zeros follow the last known. */
 struct ancestors {
 	uint32_t pids[4];
 };
@@ -22,28 +22,30 @@ struct process {
 	uint32_t serial; /* Unlike the pid, never used again. */
 	uint32_t references;
 	struct space *space;
-	struct proc_addr program_at; /* Its executable, from the exec until that is opened. */
+	/* An address in its executable, from the exec until that file is opened. */
+	struct proc_addr program_at;
 	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
 	char *exe; /* The executable's base name; "" for none, and NULL until it is known. */
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
 	uint32_t advice; /* For LABEL_ADVICE. */
-	struct interpreter interpreter; /* The last that was found in it. */
-	struct proc_addr interpreter_at; /* In the code of that. */
+	struct interpreter interpreter; /* The interpreter last found in it. */
+	struct proc_addr interpreter_at; /* An address in that interpreter's code. */
 	struct label_source label_source;
-	int64_t label_source_due; /* When BPF is to be told again. */
+	int64_t label_source_due; /* When to send `label_source` to BPF again. */
 	/* What it has published for OpenTelemetry's readers. */
 	struct {
 		char *service;
-		struct buffer keys; /* Of the attributes of its threads, each NUL-ended. */
+		struct buffer keys; /* The keys of its threads' attributes, each NUL-ended. */
 		int64_t read_at, due;
 	} published;
-	uint32_t mappings_searched; /* So many were there when none held an interpreter. */
+	/* How many mappings it had at the last search for an interpreter. */
+	uint32_t mappings_searched;
 
-	int64_t born; /* 0 if it was first met in mid-life. */
+	int64_t born; /* 0 if its fork or exec was not seen. */
 	int64_t last_seen;
-	int64_t listed_at; /* By a sweep, which will be back for it. */
+	int64_t listed_at; /* When the recorder's sweep last listed it. It is kept for the next. */
 	int64_t maps_read_at, maps_pause;
 	/* mremap leaves no record, so new anonymous code may since have replaced a file's. */
 	struct {
@@ -65,7 +67,7 @@ struct processes {
 	struct images images;
 	int64_t records_lost_at; /* What was known only before this may be out of date. */
 	uint32_t last_serial;
-	uint32_t exited[EXITS_REMEMBERED], exits; /* The latest pids, as a ring. */
+	uint32_t exited[EXITS_REMEMBERED], exits; /* A ring of the pids that last exited. */
 
 	/* For each stream, a process that becomes a tree's root at its next exec. */
 	struct {
@@ -77,7 +79,7 @@ struct processes {
 	bool tracks_threads;
 	struct thread *threads;
 
-	/* For processes that ended before they could be asked. */
+	/* Cgroups by token, for processes that ended before /proc could be read. */
 	struct remembered_cgroup {
 		uint64_t token;
 		struct cgroup *cgroup;
@@ -102,17 +104,17 @@ void processes_name_thread(struct processes *table, uint32_t tid, const char *na
  */
 void processes_find_exe(const struct processes *table, struct process *process, uint32_t tid);
 
-/* Of its executable, or NULL. */
+/* The mapping of its executable, or NULL. */
 const struct mapping *process_program_mapping(const struct process *process,
                                               const struct space *space);
 
-/* Starts a tree at `root`, or with 0 only ends the stream's old one. */
+/* Makes the stream follow `root`, from its next exec, and its descendants. 0 stops following. */
 void processes_follow_tree(struct processes *table, int stream, uint32_t root, int64_t now);
 
 struct process *process_share(struct process *process);
 void process_release(struct process *process); /* NULL is fine. */
 
-/* Whom to ask about a process: its sampled thread, itself, and then its ancestors. */
+/* The ids to try in /proc for a process: its sampled thread, itself, and then its ancestors. */
 struct lineage {
 	uint32_t ids[7];
 	size_t own; /* How many of the ids are the process's own. */

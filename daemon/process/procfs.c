@@ -55,7 +55,7 @@ unsigned procfs_parse_mapping(char *at, struct process_event *ret)
 	return flags;
 }
 
-/* A file without a name that is mapped from its start is more likely another copy. */
+/* A deleted file or memfd mapped from offset 0 is more likely a copy of code than a segment. */
 static bool is_segment(const struct process_event *mapping, unsigned flags)
 {
 	return flags & MAY_READ && flags & IS_PRIVATE && mapping->file.inode &&
@@ -75,8 +75,9 @@ static void add_anchor(struct maps_listing *listing, const struct process_event 
 }
 
 /*
- * Takes the first file that follows the mappings from `first` on. Unless that begins there, they
- * lie among its segments. Otherwise one may still be the end of the code right below it.
+ * Finds anchors for the mappings from `first` on. `next` is the first segment of a file above them.
+ * If its offset is not 0, they lie among that file's segments. Otherwise a mapping may still be the
+ * end of the code right below it.
  */
 static void find_anchors(struct maps_listing *listing, size_t first,
                          const struct process_event *next)
@@ -98,7 +99,7 @@ static size_t size_in_listing(const struct process_event *mapping)
 	return sizeof(*mapping) + strlen(mapping->name) + ALLOCATION_OVERHEAD;
 }
 
-/* The program lies lowest, and its first libraries highest. Gives the bytes freed. */
+/* Keeps both ends, where the program and its first libraries lie. Gives the bytes freed. */
 static size_t drop_the_middle(struct maps_listing *listing)
 {
 	struct process_event *items = listing->mappings.items;
@@ -231,7 +232,7 @@ struct ancestors procfs_read_ancestors(uint32_t pid)
 	AUTO_BUFFER struct buffer text = {0};
 	struct ancestors ancestors = {0};
 
-	/* The name is in parentheses, and may hold any. The state and the parent follow it. */
+	/* The name may itself hold parentheses, so find the last. State and parent follow. */
 	for (size_t i = 0; i < ARRAY_LENGTH(ancestors.pids) && pid > 1; i++) {
 		const char *name_end =
 			strrchr(read_text_file(&text, "/proc/%u/stat", pid) ?: "", ')');

@@ -56,7 +56,7 @@ uint64_t roots_hold(struct roots *roots, uint32_t pid)
 	struct statx of_folder;
 	struct stat of_namespace;
 
-	/* From the kernel's cache, since the root may be on a file system that has stalled. */
+	/* Cached attributes only, since the root may be on a file system that has stalled. */
 	if (namespace < 0 ||
 	    statx(folder, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID,
 	          &of_folder) < 0 ||

@@ -14,7 +14,7 @@ struct roots;
 
 struct root_user {
 	uint64_t key, mount;
-	uint32_t pid; /* The last that it was held for. */
+	uint32_t pid; /* The last process that it was held for. */
 };
 
 struct roots *roots_create(void);
@@ -25,6 +25,6 @@ uint64_t roots_hold(struct roots *roots, uint32_t pid);
 size_t roots_list(struct roots *roots, struct root_user users[MAX_ROOTS]);
 /* A new O_PATH descriptor, or -1 if the root is no longer held. */
 int roots_open(struct roots *roots, uint64_t key);
-/* Lets go of those that no live process has renewed lately. */
+/* Closes the roots that roots_hold() has not renewed lately. */
 void roots_sweep(struct roots *roots, int64_t now);
 void roots_let_go_of_mount(struct roots *roots, uint64_t mount);

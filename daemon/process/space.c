@@ -9,7 +9,7 @@
 /* A copy of a space that is smaller than this is never refused. */
 #define FEW_MAPPINGS 256
 
-/* With those of the copies that only a waiting sample or a process that has ended still holds. */
+/* Includes the spaces that only a waiting sample or an ended process still holds. */
 static _Atomic size_t mappings_in_all;
 
 size_t space_most_mappings(void)
@@ -54,7 +54,7 @@ void space_release(struct space *space)
 	free(space);
 }
 
-/* Each child of a large process that maps anything needs a copy, and there may be thousands. */
+/* Limits copies: a large process may have thousands of children, and each that maps needs one. */
 static bool may_copy(const struct space *space)
 {
 	size_t count = space->mappings.count;
@@ -68,7 +68,7 @@ static struct space *unshare_space(struct space *shared)
 	if (shared->references == 1 && shared->mappings.count < MAX_MAPPINGS)
 		return shared;
 
-	/* One that has grown too large starts afresh, and is read from /proc when next needed. */
+	/* A space too large to copy starts empty, and is read from /proc when next needed. */
 	bool keep = may_copy(shared);
 	struct space *space = space_create(keep ? shared->known_at : 0);
 	for (size_t i = 0; keep && i < shared->mappings.count; i++)

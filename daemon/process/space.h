@@ -17,7 +17,7 @@ struct mapping {
 
 struct space {
 	uint32_t references;
-	int64_t known_at; /* When it was last known to be whole; 0 if it never was. */
+	int64_t known_at; /* When it was last known to be complete; 0 if it never was. */
 	VECTOR(struct mapping) mappings; /* Highest first, since new ones mostly come lower. */
 };
 
@@ -31,7 +31,7 @@ size_t space_most_mappings(void);
 /* Adds a mapping in place of whatever it overlaps. */
 void space_map(struct space **shared, struct mapping mapping);
 const struct mapping *space_find(const struct space *space, struct proc_addr at);
-/* Gives the first of the mappings that overlap `range`, which follow one another. */
+/* Gives the first of the mappings that overlap `range`. The others follow it in the array. */
 const struct mapping *space_overlapping(const struct space *space, const struct mapping *range,
                                         size_t *ret_count);
 

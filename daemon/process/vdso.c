@@ -15,7 +15,7 @@ struct copy {
 	uint8_t bytes[];
 };
 
-/* A process that writes to its vDSO gets pages of its own, which must not pass for others'. */
+/* A process that writes to its vDSO gets private pages, which must not be used for others. */
 static bool has_kernel_pages(uint32_t id, struct proc_addr start, size_t size)
 {
 	AUTO_FREE char *path = format_text("/proc/%u/pagemap", id);
@@ -30,7 +30,7 @@ static bool has_kernel_pages(uint32_t id, struct proc_addr start, size_t size)
 	return true;
 }
 
-/* It may have run another program since, or have mapped a file in that place. */
+/* The process may since have run another program, or have mapped a file in that place. */
 static bool still_has_vdso(uint32_t id, const struct mapping *mapping)
 {
 	struct maps_listing listing = procfs_list_code(id);
@@ -68,7 +68,7 @@ static struct copy *copy_from(uint32_t id, const struct mapping *mapping)
 	return TAKE(copy);
 }
 
-/* All 32-bit processes have the same one, but only they have it. */
+/* All 32-bit processes share one vDSO. The collector lacks it, so copy it once from one of them. */
 static struct cursor vdso_of_32_bit(const struct lineage *lineage, const struct mapping *mapping)
 {
 	static struct copy *_Atomic kept;

@@ -4,5 +4,5 @@
 #include "base/cursor.h"
 #include "process/process.h"
 
-/* Its ELF image, which lasts for good, or an empty cursor. May block. Any thread may call it. */
+/* Its ELF image, which is never freed, or an empty cursor. May block. Any thread may call it. */
 struct cursor vdso_image(const struct lineage *lineage, const struct mapping *mapping);

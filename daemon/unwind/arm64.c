@@ -15,8 +15,9 @@ bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct
 }
 
 /*
- * Every process has the same address size, so this CPU can strip another's signature. The hint
- * is XPACLRI, which does nothing on a CPU without pointer authentication.
+ * Every process has the same address size, so this CPU can strip the pointer signature from another
+ * process's return address. The hint is XPACLRI, which does nothing on a CPU without pointer
+ * authentication.
  */
 uint64_t machine_code_address(uint64_t return_address)
 {

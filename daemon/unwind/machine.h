@@ -7,7 +7,7 @@
 
 struct registers {
 	uint64_t values[REGISTER_COUNT];
-	uint64_t known; /* A bit for each. */
+	uint64_t known; /* A bit for each register whose value is valid. */
 };
 
 #define REGISTER_BIT(number) ((uint64_t)1 << (number))
@@ -44,7 +44,7 @@ static inline bool stack_read(const struct user_state *state, uint64_t address, 
 /* Loads the registers that the kernel saved in a signal frame. */
 bool machine_leave_signal(const struct user_state *state, uint64_t frame, struct registers *ret);
 
-/* The address in a saved return address, which may also carry a signature. */
+/* A saved return address without its pointer-authentication signature, if it has one. */
 #ifdef __aarch64__
 uint64_t machine_code_address(uint64_t return_address);
 #else

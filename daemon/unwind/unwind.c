@@ -12,10 +12,10 @@
 struct walker {
 	const struct user_state *state;
 	struct registers registers;
-	uint64_t plain_size; /* At an offset below this, the copy has a word before any gap. */
+	uint64_t plain_size; /* A word at an offset below this lies in the copy, before any gap. */
 	bool interrupted; /* The frame stopped at its instruction pointer, not in a call. */
-	bool follows_jit; /* The stack pointer is only a lower bound. */
-	size_t chain_index; /* Once only the kernel's callchain is left: this frame's entry. */
+	bool follows_jit; /* The callee was generated code, so SP is only a lower bound. */
+	size_t chain_index; /* This frame's entry in the kernel's callchain, once that is in use. */
 };
 
 static bool is_known(const struct walker *walker, unsigned number)
@@ -42,7 +42,7 @@ static enum gap_reason find_cfa(const struct walker *walker, const struct unwind
 	return GAP_NONE;
 }
 
-/* Fills `values` for the slots that the rule changes, and returns those that cannot be had. */
+/* Fills `values` for the slots that the rule changes. Returns a mask of the unreadable slots. */
 static unsigned load_slots(const struct walker *walker, const struct unwind_rule *rule,
                            uint64_t cfa, uint64_t values[SLOT_COUNT])
 {
@@ -56,7 +56,10 @@ static unsigned load_slots(const struct walker *walker, const struct unwind_rule
 
 		if (stack_read(walker->state, address, &values[slot]))
 			continue;
-		/* Rules go on naming a register's place after an epilogue has popped it. */
+		/*
+		 * After an epilogue pops a register, rules still give its stack slot. So if that
+		 * slot is just below SP in an interrupted frame, keep the current value.
+		 */
 		values[slot] = now[unwind_slot_register(slot, walker->state->is_32_bit)];
 		if (!walker->interrupted || slot == SLOT_RETURN ||
 		    now[REGISTER_SP] - address - 1 >= RED_ZONE)
@@ -82,7 +85,7 @@ static void pop_link_register(struct walker *walker)
 	registers->values[REGISTER_SP] += 16;
 }
 
-/* Nearly every frame: its registers were pushed, and lie in the first part of the copy. */
+/* Fast path for nearly every frame: its registers were pushed, and lie before the copy's gap. */
 static inline bool step_plainly(struct walker *walker, const struct unwind_rule *rule)
 {
 	const struct user_state *state = walker->state;
@@ -159,8 +162,8 @@ static enum gap_reason step_in_copy(struct walker *walker, const struct unwind_r
 }
 
 /*
- * The kernel followed frame pointers blindly. Its chain continues ours only if it went through
- * this very frame's record, which retracing its steps through the copy shows.
+ * The kernel followed frame pointers blindly. Its callchain can continue our walk only if it passed
+ * through this frame's record, so retrace its steps in the copy to check that.
  */
 static bool join_chain(struct walker *walker, const struct unwind_rule *rule)
 {
@@ -222,7 +225,7 @@ static enum gap_reason step_by_frame_pointer(struct walker *walker)
 		unwind_rule_frame_record(UNWINDS_32_BIT && walker->state->is_32_bit);
 	const uint64_t *values = walker->registers.values;
 
-	/* No frame is this large, so the register holds something else. */
+	/* An FP that is misaligned, or over 8 MB above SP, is not a frame pointer. */
 	if (walker->chain_index == NOT_SPLICED &&
 	    (!is_known(walker, REGISTER_FP) || values[REGISTER_FP] % word_size(walker->state) ||
 	     values[REGISTER_FP] - values[REGISTER_SP] > (8u << 20)))
@@ -243,7 +246,10 @@ static enum gap_reason step_over_signal(struct walker *walker, const struct unwi
 	return GAP_NONE;
 }
 
-/* On arm64, generated code may save registers above its frame record, as V8's entry does. */
+/*
+ * On arm64, generated code such as V8's entry may save registers above its frame record. That
+ * leaves the caller's SP too low, so work it out from the caller's FP.
+ */
 static void mend_stack_pointer(struct walker *walker, const struct unwind_rule *rule)
 {
 	uint64_t *values = walker->registers.values;
@@ -289,7 +295,10 @@ static enum gap_reason doubt_about(const struct unwind_rule *rule)
 		return GAP_JIT_NO_FRAME_POINTER;
 	if (rule->flags & RULE_INFERRED)
 		return GAP_NO_UNWIND_RULES;
-	/* Assembly may rely on a scratch register that its own callees preserve. */
+	/*
+	 * Assembly may base its CFA on a scratch register, which a step does not restore. The value
+	 * may be stale, so the return address found with it has to be confirmed.
+	 */
 	if (rule->kind == UNWIND_STEP && !(rule->flags & RULE_INTERRUPTS) &&
 	    ((rule->cfa_register != REGISTER_SP && rule->cfa_register != REGISTER_FP) ||
 	     rule->flags & RULE_CFA_INDEXED))
@@ -299,8 +308,7 @@ static enum gap_reason doubt_about(const struct unwind_rule *rule)
 
 static void walker_init(struct walker *walker, const struct user_state *state)
 {
-	/* The copy is cold, and each read waits on the last, so the misses would come one by one.
-	 */
+	/* The copy is uncached and each read depends on the last: prefetch to overlap misses. */
 	for (size_t at = 0; at < state->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
 		__builtin_prefetch(state->stack + at);
 	size_t size =

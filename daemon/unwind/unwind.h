@@ -15,7 +15,8 @@ struct walk_frame {
 	uint64_t stack_pointer; /* 0 for a frame that came from the kernel's callchain. */
 	uint64_t frame_pointer; /* 0 if it is unknown. */
 	bool is_interrupted; /* It stopped at `at`, and not in a call. */
-	bool is_doubted; /* Its rule must not be RULE_CALL_UNCHECKED. */
+	/* `at` may not be in a call, so its rule must not be RULE_CALL_UNCHECKED. */
+	bool is_doubted;
 };
 
 struct walk {
@@ -25,8 +26,8 @@ struct walk {
 	struct walk_frame frames[EMBER_MAX_FRAMES]; /* Leaf first. */
 };
 
-/* The rule for a frame's code, which lasts until the next call, or NULL if that has to wait. */
+/* The rule for a frame's code, valid until the next call; NULL if a lookup has to come first. */
 typedef const struct unwind_rule *(*rule_finder)(void *context, const struct walk_frame *frame);
 
-/* False if `find` had to wait: the frames so far are then cut with GAP_RULES_LATE. */
+/* False if `find` gave NULL: the frames so far are then cut with GAP_RULES_LATE. */
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret);

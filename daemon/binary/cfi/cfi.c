@@ -27,7 +27,8 @@ struct cfi {
 	/* The table in .eh_frame_hdr: pairs of 32-bit offsets from `index_base`. */
 	struct cursor index;
 	uint64_t index_base;
-	struct cfi_section segment; /* The one that holds the entry last found through it. */
+	/* The segment that holds the entry last found through `index`. */
+	struct cfi_section segment;
 	struct unindexed eh_frame, debug_frame;
 };
 
@@ -95,7 +96,7 @@ static void load(const struct elf_file *file, struct unindexed *table, bool is_e
 	           by_start);
 }
 
-/* From the linker's index if `table` is NULL. Its offsets are addresses. */
+/* If `table` is NULL it reads the linker's index, and `offset` is then an address. */
 static struct indexed_entry entry_at(const struct cfi *cfi, const struct unindexed *table,
                                      size_t position)
 {

@@ -14,7 +14,7 @@ void cfi_destroy(struct cfi *cfi); /* NULL is fine. */
 
 /* False if nothing covers the address. */
 bool cfi_find_rule(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret);
-/* The same with the range that it holds for. Only for a register plus an offset in .eh_frame. */
+/* Also gives the rule's range. Only for .eh_frame rows whose CFA is a register plus an offset. */
 bool cfi_find_plain_row(struct cfi *cfi, struct elf_addr at, struct unwind_rule *ret,
                         struct elf_range *ret_range);
 bool cfi_function_range(struct cfi *cfi, struct elf_addr at, struct elf_range *ret);

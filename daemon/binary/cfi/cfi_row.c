@@ -4,7 +4,7 @@
 
 /* Bounds the time of a lookup. The longest functions that compilers make need a tenth of it. */
 #define MAX_INSTRUCTIONS (1 << 20)
-/* Compilers nest one or two. Past this the oldest is forgotten. */
+/* Depth of DW_CFA_remember_state. Compilers use one or two; past this the oldest is forgotten. */
 #define MAX_REMEMBERED 16
 #define NEGATE_RA_STATE_WITH_PC 0x2c
 

@@ -27,7 +27,8 @@ struct cfi_row {
 	struct cfi_state {
 		uint64_t cfa_register;
 		int64_t cfa_offset;
-		int64_t cfa_expression; /* If it is not 0, it counts instead of those two. */
+		/* If it is not 0, it replaces the register and the offset. */
+		int64_t cfa_expression;
 		struct cfi_place columns[CFI_COLUMNS];
 	} state;
 };

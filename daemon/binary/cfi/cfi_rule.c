@@ -67,7 +67,10 @@ static bool push(struct evaluation *evaluation, struct term term)
 	return true;
 }
 
-/* PLT rules test the low bits of the instruction pointer, which loading does not change. */
+/*
+ * The instruction pointer becomes a constant: PLT rules test only its low bits, which are the same
+ * wherever the file is loaded.
+ */
 static bool push_register(struct evaluation *evaluation, uint64_t number, uint64_t offset)
 {
 	struct term term = constant(offset);
@@ -283,7 +286,7 @@ struct unwind_rule cfi_rule(const struct cfi_entry *entry, const struct cfi_row 
 		rule.flags |= RULE_FRAME_RECORD;
 	if (entry->is_signal_frame)
 		rule.flags |= RULE_INTERRUPTS;
-	/* longjmp and setcontext describe the place that they are going to. */
+	/* longjmp and setcontext restore SP: their rules describe the frame that they jump to. */
 	if ((rule.saved | rule.moved) & 1 << SLOT_SP)
 		rule.flags |= RULE_OTHER_STACK;
 	return rule;

@@ -5,7 +5,7 @@
 
 #define BRANCH_TO_X17 0xd61f0220
 
-/* Zero, which is no instruction, where the file has none. */
+/* Gives 0, which is not a valid instruction, for an address that the file does not hold. */
 static inline uint32_t instruction_at(const struct elf_file *file, uint64_t address)
 {
 	struct cursor bytes = elf_file_from(file, address & ~(uint64_t)3);

@@ -197,7 +197,7 @@ static bool finish(const struct path *path, unsigned link, struct unwind_rule *r
 	return !(ret->lost & 1 << SLOT_RETURN);
 }
 
-/* Each branch is taken up once, which ends loops. */
+/* Each branch is followed only once, so that loops end. */
 static bool is_new_branch(struct tracer *tracer, uint64_t address)
 {
 	for (unsigned i = 0; i < tracer->branch_count; i++)
@@ -219,7 +219,7 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 		/* RETAA and RETAB have 31 where RET names its register. */
 		if (is_return(code))
 			return finish(path, MIN(code >> 5 & 31, REGISTER_LR), ret);
-		/* Stubs and tail calls go through these two; jump tables through the others. */
+		/* Stubs and tail calls jump through x16 or x17; jump tables use other registers. */
 		if (code == BRANCH_TO_X16 || code == BRANCH_TO_X17) {
 			/* The head of a PLT leaves its push for the loader to pop. */
 			if (instruction_at(tracer->file, address - 16) == PUSH_X16_AND_LINK)
@@ -249,9 +249,9 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 }
 
 /*
- * A call that never returns may be followed by another function. That path ends without a rule,
- * since all that the next function saves and restores is the link register which the call
- * clobbered.
+ * A call that never returns may be followed by another function. Such a path yields no rule, as it
+ * should: the next function only saves and restores the link register, which the call has made
+ * unknown.
  */
 bool arm64_trace(const struct elf_file *file, uint64_t start, bool after_call,
                  struct unwind_rule *ret)

@@ -37,7 +37,7 @@ enum code_flow {
 	FLOW_PADDING, /* Only the x86 decoder tells it from FLOW_ONWARD. */
 	FLOW_CALL,
 	FLOW_BRANCH,
-	/* From here on, the next instruction is not reached. */
+	/* With the values below, execution never reaches the next instruction. */
 	FLOW_JUMP,
 	FLOW_JUMP_THROUGH_SLOT, /* A tail call by way of the GOT. */
 	FLOW_RETURN,
@@ -61,7 +61,10 @@ bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at);
 /* Works out a rule by following the code from `at` to a return. */
 bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unwind_rule *ret);
 
-/* Some of glibc's 32-bit string functions leave their pushes out, or give them the wrong sign. */
+/*
+ * Some of glibc's 32-bit string functions have CFI that omits their pushes, or gives them the wrong
+ * sign. True for a rule that may be one of those, and so has to be checked against the code.
+ */
 static inline bool code_doubts_rule(const struct unwind_rule *rule)
 {
 	return rule->flags == RULE_32_BIT && rule->cfa_register == REGISTER_SP &&

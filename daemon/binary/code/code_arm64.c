@@ -141,7 +141,7 @@ bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unw
 	return arm64_trace(file, (at.v + 1) & ~(uint64_t)3, code_ends_call(file, at), ret);
 }
 
-/* The rules count from SP whether or not FP is kept, so only the code can tell. */
+/* arm64 rules base the CFA on SP even if FP is kept, so only the code shows a frame record. */
 static bool has_frame_record(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
                              const struct unwind_rule *rule)
 {
@@ -169,12 +169,12 @@ static bool wraps_main(const struct elf_file *file, struct elf_addr at)
 bool code_amend_rule(const struct elf_file *file, struct cfi *cfi, struct elf_addr at,
                      struct unwind_rule *rule)
 {
-	/* glibc's assembly describes an entry only after the landing pad, which changes nothing. */
+	/* glibc's assembly starts its CFI after the landing pad, so use the rule from there. */
 	if (at.v % 4 == 0 && is_landing_pad(instruction_at(file, at.v)))
 		cfi_find_rule(cfi, (struct elf_addr){at.v + 4}, rule);
 	if (rule->kind == UNWIND_ROOT && wraps_main(file, at))
 		*rule = unwind_rule_fixed_frame(0);
-	/* Its lazy binding leaves the PLT's push out of the frame, and so misplaces the caller. */
+	/* The CFI of glibc's lazy binding omits the PLT's push, and so misplaces the caller. */
 	if (rule->cfa_register == REGISTER_SP && rule->saved & 1 << SLOT_RETURN &&
 	    unwind_rule_place(rule, SLOT_RETURN) >= 0)
 		return false;

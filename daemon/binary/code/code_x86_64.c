@@ -159,7 +159,10 @@ bool code_resumes_after_call(const struct elf_file *file, struct elf_addr at)
 	       (rule.cfa_register != REGISTER_SP || rule.cfa_offset > (int)sizeof(uint64_t));
 }
 
-/* push -8(%r10) or the like: the record holds a far copy of the return address. */
+/*
+ * push -8(%r10) or the like: the stack was realigned, so the frame record holds only a copy of the
+ * return address, and does not give the caller's SP.
+ */
 static bool has_realigned(const struct elf_file *file, uint64_t push)
 {
 	if (elf_file_is_32_bit(file))
@@ -191,7 +194,7 @@ static bool keeps_frame_pointer(const struct elf_file *file, struct elf_addr at)
 	return false;
 }
 
-/* Functions begin by saving a register or making room, right after something that ends one. */
+/* An entry saves a register or moves SP, and follows an instruction that can end a function. */
 static bool looks_like_entry(const struct elf_file *file, uint64_t address)
 {
 	struct x86_instruction code;
@@ -206,7 +209,10 @@ static bool looks_like_entry(const struct elf_file *file, uint64_t address)
 	return false;
 }
 
-/* Such as musl's call of main. Of several entries that fit, the first has seen every push. */
+/*
+ * For a call that never returns, such as musl's call of main: guesses the function's entry. Of
+ * several that fit it takes the lowest, which covers every push.
+ */
 static bool infer_from_opening(const struct elf_file *file, uint64_t end, struct unwind_rule *ret)
 {
 	for (uint64_t entry = end - MAX_OPENING_SIZE; entry != end; entry++)
@@ -243,7 +249,7 @@ bool code_infer_rule(const struct elf_file *file, struct elf_addr at, struct unw
 	return true;
 }
 
-/* What position-independent 32-bit code has in ebx. mold has its own, which its PLT shows. */
+/* The GOT base that 32-bit PIC code keeps in ebx. mold uses another base, which its PLT shows. */
 static uint64_t offset_table_base(const struct elf_file *file)
 {
 	uint64_t table = elf_file_dynamic(file, DT_PLTGOT);

@@ -61,7 +61,7 @@ static bool is_plain_code(struct walk *walk, struct elf_addr start)
 	       add_address(&walk->plain, start);
 }
 
-/* After a call that never returns there may be anything. */
+/* Data may follow a call that never returns, so go on only where the bytes are shown to be code. */
 static bool resumes_after_call(struct walk *walk, struct elf_addr at, struct elf_addr next)
 {
 	struct elf_addr start;
@@ -73,7 +73,7 @@ static bool resumes_after_call(struct walk *walk, struct elf_addr at, struct elf
 	       code_resumes_after_call(walk->file, (struct elf_addr){next.v - 1});
 }
 
-/* False where the unwind data does not say. */
+/* Whether the function has a stack frame at `at`. False where the unwind data does not say. */
 static bool has_frame(const struct walk *walk, struct elf_addr at)
 {
 	struct unwind_rule bare = unwind_rule_fixed_frame(0);
@@ -165,7 +165,7 @@ static void follow_slot(struct walk *walk, struct elf_addr at, const struct code
 	} else if (slot.name[0]) {
 		walk->ret->is_partial = true;
 	}
-	/* Any other slot may be a variable, or hold whichever function suits the CPU. */
+	/* Only a stub's named slot is fixed. Any other may be a variable, or an IFUNC's. */
 	if (!slot.name[0] || !is_in_stub(walk, at))
 		add_exit(walk, at,
 		         (struct function_exit){.kind = EXIT_BY_INDIRECT_JUMP, step->operand});
@@ -209,7 +209,7 @@ static void visit(struct walk *walk, struct elf_addr at)
 	walk->ret->is_partial |= !step.next.v;
 }
 
-/* Code can jump into the middle of an instruction, to skip a prefix for one. */
+/* Code can jump into the middle of an instruction, such as past a prefix. No probe may go there. */
 static bool is_inside_another(const struct walk *walk, uint64_t address)
 {
 	for (uint64_t back = 1; back < MAX_INSTRUCTION_SIZE; back++) {

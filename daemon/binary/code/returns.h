@@ -8,7 +8,7 @@
 struct returns {
 	struct intern *imports; /* Gets the names of the tail calls that lead to other files. */
 	struct function_exits exits;
-	/* Where some indirect jumps lead as the file sets them up. Their exits are included. */
+	/* The initial targets of some indirect jumps, from the file. Their exits are included. */
 	struct elf_addr targets[16];
 	size_t target_count;
 	bool is_partial; /* Some of the code could not be decoded, or there was too much. */

@@ -171,7 +171,7 @@ static enum code_flow flow_of(const struct decoder *decoder, const struct x86_in
 		return decoder->is_32_bit && found->base == found->reg && !found->displacement
 		               ? FLOW_PADDING
 		               : FLOW_ONWARD;
-	case 0xc2: /* There, a function that returns a struct pops the pointer to it. */
+	case 0xc2: /* In 32-bit code, a function that returns a struct pops the pointer to it. */
 		return decoder->is_32_bit && found->immediate == 4 ? FLOW_RETURN : FLOW_UNKNOWN;
 	case 0xca ... 0xcc:
 	case 0xcf:

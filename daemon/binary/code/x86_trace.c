@@ -18,7 +18,7 @@ enum {
 static const uint8_t dwarf_numbers[GENERAL_REGISTERS] = {0, 2, 1,  3,  7,  6,  4,  5,
                                                          8, 9, 10, 11, 12, 13, 14, 15};
 
-/* In terms of the registers at the start: one of them plus an offset, or the memory there. */
+/* A symbolic value: a register's value at the start plus an offset, or the memory at that sum. */
 struct value {
 	enum {
 		VALUE_UNKNOWN,
@@ -38,7 +38,7 @@ struct path {
 	} stores[MAX_STORES];
 	unsigned store_count;
 	bool after_call;
-	struct value stack_at_call; /* At the last call before the stack grew again. */
+	struct value stack_at_call; /* SP at the last call before the stack grew again. */
 	bool grew_since_call;
 };
 
@@ -154,7 +154,7 @@ static void run_move(struct path *path, const struct x86_instruction *code)
 		store(path, place, value);
 }
 
-/* Other instructions can be passed over: whatever they do to a preserved register is undone. */
+/* Other instructions are ignored: a callee-saved register that they change is restored anyway. */
 static void run(struct path *path, const struct x86_instruction *code)
 {
 	switch (code->opcode) {
@@ -242,8 +242,9 @@ static void describe_slot(struct unwind_rule *rule, unsigned slot, struct value 
 }
 
 /*
- * After a call that never returns comes another function, which builds a frame and returns with
- * the stack pointer where it found it. No true caller makes a call from there: it is misaligned.
+ * After a call that never returns comes another function, which builds a frame and returns with the
+ * stack pointer where it found it. A real function never returns with the SP that it had at a call:
+ * the call would have been misaligned.
  */
 static bool ran_into_next_function(const struct path *path)
 {
@@ -323,7 +324,7 @@ static bool follow(struct tracer *tracer, struct path *path, struct unwind_rule 
 			VECTOR_PUSH(tracer->waiting, *path);
 			tracer->waiting.items[tracer->waiting.count - 1].address = code.target;
 		}
-		/* Both sides of a switch have the same layout, so this one serves for both. */
+		/* Skip a fiber's change of stacks: both have one layout, so stay on this one. */
 		if (!x86_switches_fiber(tracer->file, address))
 			run_any(tracer->file, path, &code);
 		path->grew_since_call |= path->stack_at_call.kind == VALUE_SUM &&

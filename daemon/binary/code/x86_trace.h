@@ -11,7 +11,7 @@
 bool x86_trace(const struct elf_file *file, uint64_t start, bool after_call,
                struct unwind_rule *ret);
 
-/* The same along paths that make no call, where nothing has to be assumed. */
+/* The same, but only along paths without calls, so that it assumes nothing about callees. */
 bool x86_trace_leaf(const struct elf_file *file, uint64_t start, struct unwind_rule *ret);
 
 /* For code that never returns: runs it forward, from a function's entry to a call's end. */

@@ -75,7 +75,7 @@ __attribute__((format(printf, 3, 4))) static void try_path(struct lookup *lookup
 	int fd = length < sizeof(path) ? open_regular_file(root, path) : -ENAMETOOLONG;
 	if (fd < 0 || elf_file_open(fd, &candidate) < 0)
 		return;
-	/* A link may bear the binary's own name. */
+	/* .gnu_debuglink may give the binary's own name, so skip the binary itself. */
 	if (candidate->status.st_ino == lookup->binary->status.st_ino &&
 	    candidate->status.st_dev == lookup->binary->status.st_dev)
 		return;

@@ -249,7 +249,7 @@ static void read_build_id(const struct elf_file *file, char out[BUILD_ID_TEXT_SI
 	}
 }
 
-/* Not by libelf, which allocates for as many sections as the header claims when it looks. */
+/* Does not use libelf, which allocates for as many sections as the header claims. */
 static bool read_header(struct elf_file *file)
 {
 	uint8_t bytes[sizeof(Elf64_Ehdr)];
@@ -344,7 +344,7 @@ bool elf_file_changed(struct elf_file *file)
 
 void elf_file_release_pages(const struct elf_file *file)
 {
-	/* libelf's changes to the section headers would go with the pages. */
+	/* Not if libelf has the file: its changes to the section headers would be lost. */
 	if (file && !file->elf)
 		madvise((void *)file->bytes.at, file->bytes.left, MADV_DONTNEED);
 }
@@ -357,7 +357,7 @@ void elf_file_pace_scan(const struct elf_file *file, size_t step, size_t step_si
 
 	if (step == 0 || step % STEPS_AT_ONCE != 0)
 		return;
-	/* Several workers may be scanning, beside the pages that lookups have left. */
+	/* Use an eighth of the share: other workers may scan, and lookups leave pages too. */
 	size_t turns = budget_limit(SHARE_FILE_PAGES, 32 * MIB) / 8 / (STEPS_AT_ONCE * step_size);
 	if (step / STEPS_AT_ONCE % MAX(turns, 1) == 0)
 		elf_file_release_pages(file);

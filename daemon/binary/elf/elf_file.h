@@ -89,5 +89,5 @@ void format_build_id(struct cursor bytes, char out[BUILD_ID_TEXT_SIZE]);
 
 /* Copies the string at the cursor, cut to fit. False if it is empty or runs off the end. */
 bool copy_mapped_text(struct cursor text, char *out, size_t capacity);
-/* The same with its NUL; an empty one where that would be false. */
+/* Appends the string and its NUL, or an empty string where copy_mapped_text() would fail. */
 void append_mapped_text(struct buffer *out, struct cursor text);

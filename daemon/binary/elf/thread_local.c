@@ -6,13 +6,13 @@ int64_t thread_local_offset(const struct elf_file *file, const GElf_Phdr *block,
 {
 	uint64_t mask = MAX(block->p_align, 1) - 1;
 
-	/* arm64 puts it after a header of two words, and x86-64 before the thread pointer. */
+	/* arm64 puts the block after a two-word header, and x86-64 before the thread pointer. */
 	if (file->header.e_machine == EM_AARCH64)
 		return (int64_t)(offset + 16 + ((block->p_vaddr - 16) & mask));
 	return (int64_t)(offset - block->p_memsz - (-(block->p_vaddr + block->p_memsz) & mask));
 }
 
-/* Its index in that table, or 0. */
+/* The thread-local symbol's index in the table of that type, or 0. */
 static uint32_t find_symbol(const struct elf_file *file, uint32_t table, const char *name,
                             Elf64_Sym *ret)
 {
@@ -77,7 +77,7 @@ struct thread_local_access thread_local_find(const struct elf_file *file, const 
 	uint32_t index = find_symbol(file, SHT_DYNSYM, name, &symbol);
 	bool is_program = file->header.e_type == ET_EXEC || elf_file_segment(file, PT_INTERP) ||
 	                  elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE;
-	/* A program exports it only if the linker was told to. */
+	/* An executable exports the symbol only if the linker was told to, so try .symtab too. */
 	if (is_program && block && (index || find_symbol(file, SHT_SYMTAB, name, &symbol)) &&
 	    symbol.st_shndx != SHN_UNDEF)
 		return (struct thread_local_access){

@@ -9,8 +9,8 @@ struct thread_local_access {
 		ACCESS_FIXED, /* An executable's own: `offset` is from the thread pointer. */
 		/* The loader has filled in `slot`: */
 		ACCESS_OFFSET, /* with that offset; */
-		ACCESS_DESCRIPTOR, /* with a function, and that offset or a pointer to the next
-		                      pair; */
+		/* with a function, then that offset or a pointer to an ACCESS_MODULE pair; */
+		ACCESS_DESCRIPTOR,
 		ACCESS_MODULE, /* with a module's number, and the offset in its block. */
 	} kind;
 	int64_t offset;
@@ -18,5 +18,5 @@ struct thread_local_access {
 };
 
 struct thread_local_access thread_local_find(const struct elf_file *file, const char *name);
-/* From the thread pointer, for what lies at `offset` in an executable's own block. */
+/* Turns an offset in an executable's own TLS block into an offset from the thread pointer. */
 int64_t thread_local_offset(const struct elf_file *file, const GElf_Phdr *block, uint64_t offset);

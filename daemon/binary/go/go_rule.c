@@ -47,14 +47,14 @@ static enum role role_of(const struct go_function *function)
 	return text_starts_with(name, "_rt0_") && !strstr(name, "_lib") ? ROLE_ROOT : ROLE_ORDINARY;
 }
 
-/* The frame's size says nothing once the stack has changed, but FP still points at the old one. */
+/* After a change of stacks the frame's size is useless, but FP still points into the old stack. */
 static struct unwind_rule across_stacks(const struct go_function *function, enum role role)
 {
 	struct unwind_rule rule = unwind_rule_frame_pointer();
 
 	rule.flags |= RULE_OTHER_STACK;
 #if defined(__aarch64__)
-	/* Go's record lies at the bottom of its frame, and says nothing about the top. */
+	/* Go's frame record is at the bottom of the frame, so the CFA needs the frame's size. */
 	rule.cfa_offset = 8 + function->frame_size;
 	rule.saved = 0;
 	unwind_rule_save(&rule, SLOT_FP, -rule.cfa_offset);
@@ -62,7 +62,8 @@ static struct unwind_rule across_stacks(const struct go_function *function, enum
 #endif
 	/*
 	 * Before Go 1.21 the switching functions had no frame, so FP is their caller's and that
-	 * caller is passed over. For C calls it is always runtime.cgocall; otherwise it matters.
+	 * caller would be skipped. That is harmless for C calls, where it is always
+	 * runtime.cgocall, but otherwise the stack is cut.
 	 */
 	if (function->frame_size <= 0 && role != ROLE_C_CALL)
 		rule = (struct unwind_rule){.kind = UNWIND_UNSUPPORTED};
@@ -91,7 +92,7 @@ static struct unwind_rule within_stack(const struct go_function *function)
 	return rule;
 }
 
-/* Go keeps no frame pointer here, so nothing leads across a change of stacks. */
+/* Go keeps no frame pointer on i386, so a change of stacks cannot be unwound. */
 static struct unwind_rule i386_rule(const struct go_function *function, enum role role)
 {
 	struct unwind_rule rule = unwind_rule_fixed_frame_i386(function->frame_size);
@@ -103,7 +104,7 @@ static struct unwind_rule i386_rule(const struct go_function *function, enum rol
 	return rule;
 }
 
-/* One that has a frame switches only between setting FP and giving the frame up. */
+/* A function with a frame changes stacks only after it sets FP, and before it frees the frame. */
 static bool may_have_switched(const struct elf_file *file, const struct go_function *function,
                               struct elf_addr at)
 {

@@ -10,7 +10,7 @@
 #define LARGEST_GC_CONTROLLER 768
 #define BUILD_INFO_HEADER 32
 
-/* Places in the description of a type. */
+/* Offsets in Go's type descriptor. */
 #define TYPE_KIND 23
 #define TYPE_ELEMENT 48 /* Of a pointer or an array. */
 #define TYPE_FIELDS 56 /* Of a struct: a slice of a name, a type and an offset. */
@@ -36,7 +36,7 @@ static struct field field_of(const struct elf_file *file, uint64_t type, const c
 	if ((number_at(file, type + TYPE_KIND) & 31) != KIND_STRUCT || count > MOST_FIELDS)
 		return (struct field){0};
 	for (uint64_t at = go_pointer_at(file, type + TYPE_FIELDS); count-- > 0; at += 24) {
-		/* A byte of flags, and the length. */
+		/* A name starts with a byte of flags, and then its length. */
 		uint64_t text = go_pointer_at(file, at);
 		if ((uint8_t)number_at(file, text + 1) == length &&
 		    elf_file_holds(file, text + 2, name, length))
@@ -72,7 +72,7 @@ struct references go_references(const struct elf_file *file, const struct go_tab
 	return references_find(file, (struct elf_range){entry.v, end.v});
 }
 
-/* The function allocates one, and so refers to its type. */
+/* Finds the struct type that has `field`. `function` allocates one, so it refers to the type. */
 static uint64_t find_type(const struct elf_file *file, const struct go_table *table,
                           const char *function, const char *field)
 {
@@ -97,7 +97,7 @@ static uint16_t find_release(const struct elf_file *file)
 	return start ? strtoul(start + strlen("go1."), NULL, 10) : 0;
 }
 
-/* It is the first that starts as zero. Without a segment for them, Go lays them out by itself. */
+/* `g` is the first zero-initialised thread-local. Without PT_TLS, Go lays the block out itself. */
 static int32_t find_goroutine_local(const struct elf_file *file)
 {
 	const GElf_Phdr *block = elf_file_segment(file, PT_TLS) ?: &(GElf_Phdr){.p_memsz = 8};
@@ -105,7 +105,7 @@ static int32_t find_goroutine_local(const struct elf_file *file)
 	return (int32_t)thread_local_offset(file, block, roundup(block->p_filesz, 8));
 }
 
-/* allocLarge() adds to this field of gcController, and then calls a method of that. */
+/* allocLarge() adds to this field of gcController, and next refers to gcController itself. */
 static struct elf_addr find_total_alloc(const struct elf_file *file, const struct go_table *table)
 {
 	struct references references = go_references(file, table, "runtime.(*mcache).allocLarge");

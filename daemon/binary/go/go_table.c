@@ -8,7 +8,7 @@
 #define MAX_SCANNED_BYTES (256 * MIB)
 #define TEXT_START_FIELD 2 /* Words into the header, after its first eight bytes. */
 #define MODULE_TEXT_FIELD 22 /* Words into runtime.moduledata. */
-/* Each few releases put more fields before it. */
+/* The field moves down every few releases, so several words from this one on are tried. */
 #define MODULE_FUNCTION_DATA_FIELD 38
 #define MODULE_FIELDS_TRIED 16
 #define TREES_CHECKED 8
@@ -142,7 +142,7 @@ void go_table_init(struct go_table *table, const struct elf_file *file)
 		scan_for_header(table, file);
 }
 
-/* A table of values is a run of changes: by how much, and for how many instructions it holds. */
+/* A pc-value table is a list of pairs: a change of value, and how many instructions it lasts. */
 static bool value_at(const struct go_table *table, uint32_t start, uint64_t offset, int32_t *ret)
 {
 	struct cursor changes = cursor_after(table->values, start);
@@ -192,12 +192,12 @@ bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_f
 	cursor_u8(&record);
 	ret->switches_stack = cursor_u8(&record) & FLAG_WRITES_SP;
 	uint8_t data_count = cursor_u16(&record) >> 8;
-	/* The offsets of its further tables follow, and then those of its data. */
+	/* Next come the offsets of the function's pcdata tables, and then of its funcdata. */
 	ret->inline_values = table_count > INLINE_VALUES_INDEX && data_count > INLINE_TREE_INDEX
 	                             ? word_at(record, INLINE_VALUES_INDEX)
 	                             : 0;
 	ret->inline_tree = word_at(record, (uint64_t)table_count + INLINE_TREE_INDEX);
-	/* The sizes end where the function does, so padding belongs to nothing. */
+	/* The table of frame sizes ends with the function, so padding after it is not found. */
 	return !record.overrun && value_at(table, frame_sizes, at.v - ret->entry, &ret->frame_size);
 }
 
@@ -243,7 +243,7 @@ static int32_t inlined_call_at(const struct go_table *table, const struct go_fun
 	return value_at(table, function->inline_values, offset, &index) ? index : -1;
 }
 
-/* False unless the entry points at a name, and at a call in an earlier entry. */
+/* False unless the inline tree's entry has a valid name, and its call lies in an earlier entry. */
 static bool read_inlined(const struct go_table *table, struct cursor function_data,
                          const struct go_function *function, int32_t index, struct go_place *place,
                          struct elf_addr *ret_call)
@@ -279,7 +279,7 @@ static bool holds_trees(const struct go_table *table, struct cursor data)
 		trees++;
 		sound += read_inlined(table, data, &function, 0, &(struct go_place){0}, &at);
 	}
-	/* An entry may name the table's very first function, which no NUL precedes. */
+	/* A majority will do: read_inlined() rejects the first name, which no NUL precedes. */
 	return sound > trees / 2;
 }
 

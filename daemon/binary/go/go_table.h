@@ -21,13 +21,13 @@ struct go_function {
 	bool switches_stack;
 	uint32_t file_values, line_values, unit;
 	uint32_t start_line; /* 0 before Go 1.20. */
-	uint32_t inline_values, inline_tree; /* The values are 0 if nothing was inlined. */
+	uint32_t inline_values, inline_tree; /* `inline_values` is 0 if nothing was inlined. */
 };
 
 void go_table_init(struct go_table *table, const struct elf_file *file);
 bool go_table_find(const struct go_table *table, struct elf_addr at, struct go_function *ret);
 struct elf_addr go_table_entry(const struct go_table *table, uint64_t index);
-/* Its entry, or 0. The runtime's own come first, so only they are quick to find. */
+/* A function's entry, or 0. The search is linear: only the runtime's, listed first, are quick. */
 struct elf_addr go_table_named(const struct go_table *table, const char *name);
 /* A pointer in the file's data, which may be left for the loader to fill in. */
 uint64_t go_pointer_at(const struct elf_file *file, uint64_t address);
@@ -47,6 +47,6 @@ struct go_place {
 size_t go_table_places(const struct go_table *table, struct cursor function_data,
                        struct elf_addr at, struct go_place ret[MOST_GO_PLACES]);
 
-/* It follows from the frame's size, and from how Go's runtime switches stacks. */
+/* The unwind rule, from the frame's size and from how Go's runtime switches stacks. */
 struct unwind_rule go_rule(const struct elf_file *file, const struct go_function *function,
                            struct elf_addr at);

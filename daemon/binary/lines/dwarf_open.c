@@ -15,7 +15,7 @@ static void set_contents(Elf_Data *data, const struct buffer *contents)
 	data->d_type = ELF_T_BYTE;
 }
 
-/* libelf knows zstd only from 0.189 on, and only if it was built with it. */
+/* Inflates it here, since libelf knows zstd only from 0.189 on, and only if built with it. */
 static void inflate_section(struct elf_file *file, struct elf_section *section)
 {
 	Elf_Scn *handle = elf_getscn(file->elf, section->index);
@@ -23,7 +23,7 @@ static void inflate_section(struct elf_file *file, struct elf_section *section)
 
 	if (section_contents(file, section, MAX_SECTION_BYTES, &contents).overrun)
 		return;
-	/* Which of the two libdw asks for depends on its version. */
+	/* Set both: whether libdw reads the data or the raw data depends on its version. */
 	set_contents(elf_getdata(handle, NULL), &contents);
 	set_contents(elf_rawdata(handle, NULL), &contents);
 	section->header.sh_flags &= ~(uint64_t)SHF_COMPRESSED;
@@ -32,7 +32,7 @@ static void inflate_section(struct elf_file *file, struct elf_section *section)
 	VECTOR_PUSH(file->inflated, TAKE(contents.data));
 }
 
-/* libelf changes the section headers where they lie. The mapping is private. */
+/* libelf changes the section headers in place, so make them writable. The mapping is private. */
 static void open_in_libelf(struct elf_file *file)
 {
 	size_t start = MIN(file->header.e_shoff, file->bytes.left) & -getpagesize();

@@ -35,7 +35,7 @@ bool lines_have_dwarf(const struct elf_file *file)
 	       section.bytes.left;
 }
 
-/* Acts on each location that the entry's code covers. True if any action was. */
+/* Calls `act` for each location that the entry's code covers. True if any call returned true. */
 static bool for_locations_in(struct survey *survey, Dwarf_Die *entry, location_action act)
 {
 	Dwarf_Addr base, start, end;
@@ -71,7 +71,7 @@ static bool add_inlined(struct survey *survey, struct location *location, Dwarf_
 	return true;
 }
 
-/* A function that holds no location may still declare a class, or a lambda, that does. */
+/* Visits functions with no wanted address too: they may declare a class or lambda that has one. */
 static void visit_children(struct survey *survey, Dwarf_Die *parent, bool is_live, unsigned depth)
 {
 	Dwarf_Die child;

@@ -13,7 +13,9 @@
 #define DIGITS "0123456789"
 /* Real symbols take microseconds. Back-references let a short one take years. */
 #define CPU_LIMIT (10 * MILLISECOND)
-/* Rust's reader allocates, and a jump out of malloc keeps its lock. No call of that takes so long.
+/*
+ * Rust's demangler allocates, and a jump out of malloc would leave it locked. So jump only after
+ * this many interrupts, which is longer than any malloc takes.
  */
 #define RUST_INTERRUPTS 20
 /* The C++ printer takes 64 bytes of stack for each pair of a template and a reference. */
@@ -24,7 +26,7 @@ struct job {
 	char *text;
 	size_t length, capacity;
 	sigjmp_buf stop;
-	/* How many interrupts it takes until the library surely holds no memory; 0 for never. */
+	/* Interrupts left until a jump out of the library is safe; 0 for never. */
 	volatile int interrupts_to_jump;
 };
 
@@ -45,12 +47,12 @@ static void append(const char *piece, size_t length, void *context)
 		memcpy(job->text + job->length, piece, taken);
 	job->length += taken;
 	job->text[job->length] = '\0';
-	/* A Rust name outside ASCII is printed from the heap. */
+	/* Rust prints text outside ASCII from the heap, which a jump would leak. */
 	if (taken < length && job->interrupts_to_jump && is_ascii(piece, length))
 		siglongjmp(job->stop, 1);
 }
 
-/* With its input gone a reader fails, and frees what it holds. Only loops that print go on. */
+/* Erases the input, so that a demangler fails and frees its memory. Only loops that print go on. */
 static void interrupt(void *context)
 {
 	struct job *job = context;
@@ -73,7 +75,7 @@ static void print_cxx(struct job *job)
 {
 	job->interrupts_to_jump = 1;
 	job->length = 0;
-	/* The library's own limit refuses every symbol over 1 KB. */
+	/* The library's recursion limit refuses every symbol over 1 KB, so use our own. */
 	if (count_any(job->symbol, "IJ") * count_any(job->symbol, "RO") <=
 	            MAX_TEMPLATE_REFERENCE_PAIRS &&
 	    !cplus_demangle_v3_callback(job->symbol, DMGL_ANSI | DMGL_NO_RECURSE_LIMIT, append,
@@ -81,7 +83,7 @@ static void print_cxx(struct job *job)
 		job->length = 0;
 }
 
-/* "app.sum!(int).sum(int[]) const" loses its last brackets; a template's follow a "!". */
+/* Drops the parameters of "app.sum!(int).sum(int[]) const", but not a template's, after "!". */
 static void print_d(struct job *job)
 {
 	AUTO_FREE char *name = dlang_demangle(job->symbol, 0);
@@ -153,7 +155,7 @@ static size_t clone_suffix_length(const char *suffix)
 				       "__uniq specialized org ";
 	static const char plain[] = " cold warm eh localalias argprom argelim retelim cfi cfi_jt "
 				    "default fma bmi bmi2 popcnt ";
-	/* Those of target_clones. */
+	/* Prefixes of the suffixes that target_clones adds. */
 	static const char *const features[] = {"avx", "sse", "ssse3", "arch_", "_M"};
 	const char *word = suffix + 1;
 	size_t length = strcspn(word, ".");
@@ -195,7 +197,7 @@ bool demangle(const char *symbol, char *out, size_t capacity)
 		print_ocaml(bare, out, capacity);
 		return true;
 	}
-	/* Twice, since a virtual machine may count a pause of its own as this thread's time. */
+	/* Try twice, since a pause of a virtual machine may count as this thread's CPU time. */
 	for (int tries = 0; tries < 2 && bare[0] == '_' && bare[1] && strchr("ZRDG", bare[1]);
 	     tries++) {
 		memcpy(job.symbol, bare, strlen(bare) + 1);

@@ -13,5 +13,5 @@ void cut_clone_suffix(char *symbol);
  */
 bool demangle(const char *symbol, char *out, size_t capacity);
 
-/* In place. GNAT's symbols look like those of C, so only their file tells when this applies. */
+/* In place. GNAT's symbols look like those of C, so call it only for a file known to be Ada. */
 void demangle_ada(char *symbol);

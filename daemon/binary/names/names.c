@@ -10,9 +10,9 @@
 #include "binary/elf/debug_file.h"
 #include "binary/names/demangle.h"
 
-/* So that installing a debug package takes effect without a restart. */
+/* A missing debug file is sought this often, so that installing one needs no restart. */
 #define SEARCH_INTERVAL (30 * SECOND)
-/* Each costs milliseconds. Past this many, a file's symbols all stay mangled. */
+/* Each demangling that times out costs milliseconds. After this many, a file's stay mangled. */
 #define MOST_SLOW_SYMBOLS 4
 #define STUB_SUFFIX "@plt"
 
@@ -77,7 +77,7 @@ static struct symbol_table *table_of(struct names *names, const struct debug_sea
 	return &names->tables[source];
 }
 
-/* A symbol without a size names an address only if the rules or the code tie the two together. */
+/* A symbol without a size names an address only if CFI or code puts both in one function. */
 static bool reaches(const struct names *names, struct elf_addr entry, struct elf_addr at)
 {
 	struct elf_addr start;
@@ -124,7 +124,7 @@ static bool find_stub(struct names *names, const struct debug_search *search, st
 		if (relocation.symbol)
 			return symbol_table_get(&names->tables[SOURCE_DYNAMIC], relocation.symbol,
 			                        ret);
-		/* An indirect function of the file's own: its resolver bears its name. */
+		/* An IFUNC in this file: its resolver has the function's name. */
 		return find_function(names, search, (struct elf_addr){relocation.addend}, ret);
 	}
 	return false;
@@ -146,7 +146,7 @@ void names_place(const char *path, struct elf_addr at, enum gap_reason gap, stru
 	ret->gap = gap;
 }
 
-/* GNAT's binder adds the first to every program, and its runtime library has the second. */
+/* GNAT adds adainit to every program, and its runtime library has __gnat_raise_exception. */
 static bool is_ada(struct names *names)
 {
 	struct symbol symbol;
@@ -235,7 +235,7 @@ bool names_find_symbol(const struct names *names, const char *name, struct elf_a
 	return true;
 }
 
-/* A function's cold part is reached by jumps, and an indirect function's symbol is its resolver. */
+/* Excludes cold parts, which are reached by jumps, and IFUNC symbols, which are resolvers. */
 static bool is_entry(const struct names *names, const struct symbol *symbol, const char *name)
 {
 	const GElf_Phdr *segment = elf_file_segment_at(names->file, symbol->address);
@@ -265,7 +265,7 @@ void names_visit(struct names *names, const struct go_table *go, const struct de
 			if (!copy_mapped_text(symbol.name, raw, sizeof(raw)) ||
 			    !is_entry(names, &symbol, raw) || go_table_find(go, entry, &function))
 				continue;
-			/* What is left of a function that was inlined in part is no call of it. */
+			/* Keep the suffix: inlined calls may never reach the split-off part. */
 			if (strstr(raw, ".part.")) {
 				visit(context, raw, entry, FUNCTION_CLONE);
 				continue;

@@ -33,10 +33,10 @@ struct names {
 struct names *names_create(const struct elf_file *file, struct cfi *cfi); /* Borrows both. */
 void names_destroy(struct names *names); /* NULL is fine. */
 
-/* `go` is that of the same file. */
+/* `go` is the Go table of the same file. */
 void names_find(struct names *names, const struct go_table *go, const struct debug_search *search,
                 struct elf_addr at, struct binary_name *ret);
-/* Cuts a range within one CFI entry down to what has the name just found. False for a stub. */
+/* Narrows a range in one CFI entry to the part with the name just found. False for a PLT stub. */
 bool names_narrow(struct names *names, struct elf_addr at, struct elf_range *range);
 bool names_find_symbol(const struct names *names, const char *name, struct elf_addr *ret,
                        uint64_t *ret_size);

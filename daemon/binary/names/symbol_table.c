@@ -21,7 +21,7 @@ struct indexed_function {
 	uint64_t address;
 	uint32_t size;
 	uint32_t index : 31;
-	uint32_t is_overlapped : 1; /* By one that comes before it in the index. */
+	uint32_t is_overlapped : 1; /* By a function that comes before it in the index. */
 };
 
 static _Atomic size_t indexed_bytes; /* Of all tables. */
@@ -135,7 +135,7 @@ bool symbol_table_get(const struct symbol_table *table, size_t index, struct sym
 	return !entry.overrun;
 }
 
-/* From the first place where the text is to the last. Empty if it is nowhere. */
+/* The string table from the text's first occurrence to its last. Empty if there is none. */
 static struct cursor find_in_strings(const struct symbol_table *table, const char *text,
                                      size_t size)
 {
@@ -153,7 +153,7 @@ static struct cursor find_in_strings(const struct symbol_table *table, const cha
 	return cursor_over(first, first ? last + 1 - first : 0);
 }
 
-/* The strings are searched first: in the symbols' order, each would be a cache miss. */
+/* Scans the string table first: comparing names in symbol order would miss the cache for each. */
 bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret)
 {
 	size_t size = strlen(name) + 1;
@@ -179,7 +179,7 @@ static bool may_be_code(const struct symbol *symbol)
 	return symbol->type == STT_FUNC || symbol->type == STT_GNU_IFUNC;
 }
 
-/* By radix: qsort took most of the time that a new binary costs. */
+/* A radix sort, since qsort would take most of the time that a new binary costs. */
 static void sort_functions(struct symbol_table *table)
 {
 	size_t count = table->function_count;
@@ -241,7 +241,7 @@ static bool fill_index(struct symbol_table *table, size_t room, uint64_t low, ui
 	return i == symbols;
 }
 
-/* The lower half of the window is for functions without a size that start before an address. */
+/* Indexes a further `reach` below `first`, for functions without a size that start there. */
 static void index_window(struct symbol_table *table, uint64_t address)
 {
 	uint64_t reach = 2 * WIDEST_REACH;
@@ -296,7 +296,7 @@ static size_t count_up_to(struct symbol_table *table, uint64_t address)
 	return PARTITION_POINT(table->function_count, i, table->functions[i].address <= address);
 }
 
-/* The first of the `end` functions that may overlap the one before `end`. */
+/* The index of the first function that may overlap function `end - 1`. */
 static size_t look_back(const struct symbol_table *table, size_t end)
 {
 	size_t first = end - (end > 0);

@@ -36,5 +36,5 @@ bool symbol_table_find(const struct symbol_table *table, const char *name, struc
 bool symbol_table_covering(struct symbol_table *table, struct elf_addr at, struct symbol *ret);
 /* The last one to start at or before `at`, whatever its size: assembly often states none. */
 bool symbol_table_preceding(struct symbol_table *table, struct elf_addr at, struct symbol *ret);
-/* Cuts `range` down to where both would answer as they just did for `at`. Loads nothing. */
+/* Narrows `range` to where the two functions above answer as they did for `at`. Loads nothing. */
 void symbol_table_narrow(struct symbol_table *table, struct elf_addr at, struct elf_range *range);

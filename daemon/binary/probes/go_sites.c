@@ -3,7 +3,7 @@
 #include "binary/code/code.h"
 
 #define LONGEST_CHECK 8
-#define LONGEST_GROWTH 80 /* It saves and restores each register that holds an argument. */
+#define LONGEST_GROWTH 80 /* The path to morestack saves and restores each argument register. */
 #define MAX_INSTRUCTIONS 65536
 #define MAX_RETURNS 256
 
@@ -37,7 +37,7 @@ struct elf_addr go_call_start(const struct elf_file *file, struct elf_addr entry
 	return start;
 }
 
-/* Go's compiler puts no data between a function's instructions. */
+/* Decodes straight through, since Go's compiler puts no data between a function's instructions. */
 void go_add_returns(const struct elf_file *file, const struct go_table *table,
                     struct elf_addr inside, struct function_exits *exits)
 {

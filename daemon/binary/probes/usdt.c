@@ -97,7 +97,7 @@ static int read_operand(const char *text, union probe_action *ret)
 	return 0;
 }
 
-/* Each is SIZE@OPERAND, and a negative size is a signed one. */
+/* Each argument is SIZE@OPERAND, and a negative size means a signed value. */
 int usdt_argument(const struct usdt *usdt, unsigned index, union probe_action *ret)
 {
 	const char *at = usdt->arguments;
@@ -149,7 +149,7 @@ void usdt_visit(const struct elf_file *file, usdt_visitor *visit, void *context)
 			continue;
 
 		struct usdt usdt = {.site = {cursor_u64(&body)}};
-		/* Tools that move a file's sections leave its notes as they were. */
+		/* Tools may move sections and not update notes: shift as .stapsdt.base moved. */
 		uint64_t stated_base = cursor_u64(&body);
 		uint64_t shift = has_base && stated_base ? base.header.sh_addr - stated_base : 0;
 		uint64_t semaphore = cursor_u64(&body);

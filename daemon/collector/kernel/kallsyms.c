@@ -7,7 +7,7 @@
 #include "collector/kernel/name_list.h"
 
 #define NO_NAME UINT32_MAX
-/* The list gives no sizes. Where nothing else ends a function, this does. */
+/* kallsyms gives no sizes, so outside the kernel's own image a function is capped at this size. */
 #define LARGEST_FUNCTION (64 * KIB)
 #define MAX_LANDMARKS 32
 
@@ -20,7 +20,7 @@ struct __attribute__((packed, aligned(4))) symbol {
 
 struct kallsyms {
 	VECTOR(struct symbol) symbols;
-	struct name_list names; /* "module\tfunction", so that neighbours share the module too. */
+	struct name_list names; /* "module\tfunction", so that the module is a shared prefix. */
 	uint64_t core_start, core_end;
 	struct {
 		enum landmark landmark;
@@ -50,7 +50,7 @@ static void note_landmark(struct kallsyms *table, const char *name, uint64_t add
 	}
 }
 
-/* Labels that share an address with the function that people know. */
+/* Section labels, which would hide the real function at the same address. */
 static bool is_section_label(const char *name)
 {
 	return name[0] == '$' || text_starts_with(name, ".L") || text_equal(name, "_text") ||
@@ -116,7 +116,7 @@ static void add_module_ends(struct kallsyms *table, const char *modules)
 	}
 }
 
-/* Of several at one address, a lookup takes the last: the one that the kernel listed first. */
+/* Of several at one address a lookup takes the last, so sort the kernel's first-listed there. */
 static int by_address(const void *left_symbol, const void *right_symbol)
 {
 	const struct symbol *left = left_symbol;

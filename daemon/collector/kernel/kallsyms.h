@@ -27,7 +27,7 @@ bool kallsyms_is_core(const struct kallsyms *symbols, uint64_t address);
 uint64_t kallsyms_function_start(const struct kallsyms *symbols, uint64_t address);
 bool kallsyms_find(const struct kallsyms *symbols, uint64_t address, struct kernel_name *ret);
 
-/* Places in the kernel that tell what a task was doing when the sampler could not. */
+/* Kernel functions that show what a task was doing, for when the sampler cannot tell. */
 enum landmark {
 	LANDMARK_NONE,
 	LANDMARK_EXEC,

@@ -7,9 +7,9 @@
 #include "base/text.h"
 
 #define MAX_GENERATED 8192
-/* Modules announce nothing, so code outside the core is checked this often while it runs. */
+/* Loading a module leaves no record, so modules are checked this often while their code runs. */
 #define MODULE_CHECK_INTERVAL (5 * SECOND)
-/* kptr_restrict may have been lifted. */
+/* Hidden addresses are read again this often, since kptr_restrict may have been lifted. */
 #define HIDDEN_CHECK_INTERVAL MINUTE
 
 void kernel_symbols_deinit(struct kernel_symbols *kernel)

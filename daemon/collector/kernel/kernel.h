@@ -16,14 +16,15 @@ struct kernel_symbols {
 	struct kallsyms *table;
 	uint64_t modules_hash;
 	int64_t listed_at, checked_at;
-	uint32_t generation; /* Changes whenever a name outside the core may have. */
+	/* Changes whenever a name outside the kernel's image may have changed. */
+	uint32_t generation;
 	VECTOR(struct generated_symbol) generated; /* Oldest first. */
 	bool is_busy; /* A worker is refreshing it. */
 };
 
 void kernel_symbols_deinit(struct kernel_symbols *kernel);
 void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_event *event);
-/* Its name still serves samples that wait, until a module may have taken its place. */
+/* The symbol still names waiting samples, until a new listing may show a module in its place. */
 void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_event *event);
 /* Makes the next refresh read everything again. */
 void kernel_symbols_doubt(struct kernel_symbols *kernel);

@@ -11,7 +11,7 @@ void name_list_deinit(struct name_list *list)
 	free(list->block_starts.items);
 }
 
-/* An entry is a byte that counts what it shares with the one before, and then the rest as text. */
+/* An entry is the length of the prefix shared with the previous name (a byte), then the rest. */
 uint32_t name_list_add(struct name_list *list, const char *name)
 {
 	size_t length = strnlen(name, LISTED_NAME_SIZE - 1);

@@ -1,6 +1,6 @@
 /*
- * Many names, of which few are ever asked for. Neighbours mostly begin alike, so each is kept as
- * its difference from the last. A zeroed list is empty and ready.
+ * Many names, of which few are ever asked for. Neighbours mostly share a prefix, so each is stored
+ * without the prefix that it shares with the one before. A zeroed list is empty and ready.
  */
 #pragma once
 

@@ -21,7 +21,7 @@ static struct fate fate_of(const struct collector *collector, const struct sampl
 	return sampler_fate(collector->sampler, STREAM_GROWTH, page->id, false);
 }
 
-/* Its id is about the time of its sample. */
+/* Whether the page was released too soon to get a row. Its id is roughly the time of its sample. */
 static bool was_passing(const struct sampled_page *page, struct fate fate)
 {
 	return !page->is_stored && fate.kind == FATE_RELEASED &&

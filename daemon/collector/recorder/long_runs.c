@@ -1,7 +1,7 @@
 #include "collector/recorder/long_runs.h"
 
 #define TIMES_THE_USUAL 10
-/* A thread that has hardly blocked has no usual run. */
+/* A thread that has blocked fewer times than this has no meaningful average run. */
 #define FEWEST_BLOCKS 10
 /* A thread that has gone unsampled this long has blocked, or else is in a stall of another kind. */
 #define LONGEST_GAP SECOND
@@ -68,7 +68,7 @@ static size_t shared_functions(const struct profile *profile, uint32_t one, uint
 	return depth;
 }
 
-/* The stack that shares most with the others. */
+/* The stack that shares the longest prefixes with the run's other stacks. */
 static uint32_t typical_stack(const struct profile *profile, const struct long_run *run)
 {
 	size_t count = MIN(run->samples, STACKS_OF_A_RUN), most = 0;
@@ -104,7 +104,7 @@ void long_runs_report(struct collector *collector, bool all)
 		/* On average it began half a period before its first sample, and ends as much after
 		 * its last. */
 		int64_t length = run->last - run->first + period;
-		/* Time in the run queue makes a run longer, but is a stall of its own. */
+		/* Count only sampled time: a wait in the run queue is a stall of its own. */
 		bool is_long = MIN(length, (run->samples + 1) * period) >= run->shortest;
 		if (stalls->is_open && is_long && (is_over || all || length >= 2 * run->reported)) {
 			VECTOR_PUSH(stalls->rows,
@@ -114,7 +114,7 @@ void long_runs_report(struct collector *collector, bool all)
 			                         run->labels, has_ended, (double)length});
 			run->reported = length;
 		}
-		/* Until then a sample of it may still be parked. */
+		/* Keep an ended run for LONGEST_GAP, since a sample of it may still be parked. */
 		if (!is_over)
 			runs->open.items[kept++] = *run;
 	}

@@ -144,7 +144,7 @@ static void run_review(void *context)
 	struct sink_context sink = {job->collector};
 	struct trigger_call call = {TRIGGER_REVIEW, .sink = trigger_sink_of(&sink)};
 
-	/* A process that the sweeps meet has to be known from its records first. */
+	/* Drain first, so that each process that a sweep lists is known from its records. */
 	call.sink.catch_up(&sink);
 	for (; call.stream < STREAM_COUNT; sink.stream = ++call.stream) {
 		call.review = &job->reviews[call.stream];

@@ -14,7 +14,7 @@ void recorder_configure(struct collector *collector);
 void recorder_tick(struct collector *collector, int64_t now);
 /* Whether a query or a hook waits for a review. */
 bool recorder_is_wanted(struct collector *collector);
-/* Whether a hook has backed off, so that the sweeps in its place need every tick. */
+/* Whether a hook is detached for its budget, so that sweeps replace it at every tick. */
 bool recorder_needs_ticks(const struct collector *collector);
 
 static inline bool recorder_owes_answer(const struct collector *collector)

@@ -2,13 +2,14 @@
 
 #include "collector/recorder/long_runs.h"
 
-/* Sweeps come at least this often, as a rule, and each counts what the last left. */
+/* Sweeps usually come at least this often, and each counts the waiting since the one before. */
 #define LONGEST_SPREAD (12 * SECOND)
 #define MOST_SLICES 16
 
 /*
- * A wait is sampled at its end, but a range has to get the part that lies within it. An exact one
- * is cut at whole seconds. One that stands for others goes to a random moment of itself.
+ * A wait is sampled at its end, but a query's time range has to get the part that lies within it.
+ * So an exact wait is split at whole seconds, and a wait whose weight also stands for unsampled
+ * ones is dated at a random moment within it.
  */
 static void add_wait(struct stream *stream, const struct raw_sample *sample, struct row row,
                      int64_t earliest)
@@ -46,12 +47,12 @@ void recorder_add_rows(struct collector *collector, const struct raw_sample *sam
 	if (open & 1U << STREAM_WAITS)
 		add_wait(&streams->all[STREAM_WAITS], sample, row,
 		         streams->all[STREAM_WAITS].time.start + streams->offset);
-	/* One that goes on is reported again, and counts only once. */
+	/* An ongoing stall is reported again later, so its count is 1 only once it has ended. */
 	if (open & 1U << STREAM_STALLS)
 		VECTOR_PUSH(streams->all[STREAM_STALLS].rows,
 		            (struct row){row.time, row.stack, row.labels, sample->wait.has_ended,
 		                         (double)sample->wait.length, row.attributes});
-	/* Pages are held for longer than attributes last. */
+	/* Sampled pages are kept after the attributes are freed, so their rows get none. */
 	row.attributes = 0;
 	if (open & 1U << STREAM_GROWTH)
 		VECTOR_PUSH(collector->recorder.growth.fresh,
