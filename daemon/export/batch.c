@@ -40,7 +40,7 @@ static uint64_t hash_labels(const struct profile *profile, const uint32_t *label
 	return hash;
 }
 
-/* From addresses and not from names, which may still change. */
+/* Hashes a frame's address where it has one, since a late name would change the rows' order. */
 static uint64_t hash_row(const struct profile *profile, const struct row *row)
 {
 	static const enum label told_apart[] = {LABEL_STATE, LABEL_BLOCK, LABEL_CUSTOM};
@@ -93,23 +93,24 @@ static struct ranked_row *rank_rows(struct profile *profile)
 	return ranked;
 }
 
-/* All samples of one service in a window, whether or not they are still owed. */
+/* All samples of one service in a window, whether or not they were sent already. */
 struct service_samples {
 	uint32_t name;
-	size_t place, peers; /* Among the window's services. */
+	size_t place, peers; /* Its index among the window's services, and their count. */
 	struct span numbers;
 };
 
 /*
- * Pyroscope 1.x takes two profiles of one series and millisecond for copies, and shows one. So each
- * starts as much later as it lies into its service, which no other way of cutting would change.
+ * Pyroscope 1.x treats profiles with the same series and millisecond as duplicates, and shows one.
+ * So a batch's time is shifted by the offset of its first sample within the service. That offset
+ * does not depend on how the other batches are cut.
  */
 static struct span time_of(const struct service_samples *service, struct sample_range range)
 {
 	int64_t length = (range.window.end - range.window.start) / MILLISECOND;
 	int64_t room = MAX(length - (int64_t)service->peers, 0);
 	int64_t samples = service->numbers.end - service->numbers.start;
-	/* A label can make all services one series. */
+	/* Shift by service too, since a configured label can put all services in one series. */
 	int64_t shift = service->place +
 	                (range.first - service->numbers.start) * MIN(room, samples) / samples;
 
@@ -200,7 +201,7 @@ static void cut_range(struct export_batches *batches, struct profile *profile,
 	}
 }
 
-/* In a memory slot. NULL on failure, which only a selector or keeping times can cause. */
+/* Call it in a memory slot. NULL on failure, which only a selector or keep_times can cause. */
 static struct profile *read_samples(struct history *history, enum export_type type,
                                     struct history_query query)
 {
@@ -236,7 +237,7 @@ void export_batches_add(struct export_batches *batches, struct history *history,
 int64_t export_count_samples(struct history *history, enum export_type type, int64_t run,
                              struct span window)
 {
-	/* A page is known to be released only by its stack. */
+	/* For rss, stacks are needed to match releases with their pages. */
 	struct history_query query = {
 		.range = window, .omit_stacks = type != EXPORT_RSS, .run = run};
 	int64_t samples = 0;

@@ -6,8 +6,8 @@
 #include "store/history.h"
 
 /*
- * Some samples of one window. They are numbered in an order that is the same whenever the window
- * is read, so a range can be saved as these few numbers and be made again after a restart.
+ * A range of the samples in one window of time. They are numbered in the same order whenever the
+ * window is read, so a batch can be saved as these few numbers and rebuilt after a restart.
  */
 struct sample_range {
 	int64_t run;
@@ -24,9 +24,9 @@ struct export_batch {
 	size_t stacks;
 
 	int tries;
-	int failures; /* Only those after which the backend took another batch. */
+	int failures; /* Counts a failure only if the backend then accepted another batch. */
 	bool has_just_failed;
-	int rate_limits; /* Such refusals say nothing against it, unless it is large. */
+	int rate_limits; /* Refusals by a rate limit. Only a large batch can be their cause. */
 	int64_t due; /* Monotonic. */
 };
 

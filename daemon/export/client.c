@@ -25,7 +25,7 @@ void export_client_hang_up(struct export_client *client)
 	if (!client->connection)
 		return;
 	evhttp_connection_free(TAKE(client->connection));
-	/* The socket is closed from the loop. */
+	/* libevent closes the socket only when the loop next runs. */
 	event_base_loop(client->loop, EVLOOP_NONBLOCK);
 }
 
@@ -124,8 +124,10 @@ static void read_reply(struct call *call, struct evhttp_request *request)
 	text_clean(quoted, sizeof(quoted), message ?: text, message ? strlen(message) : size);
 	fail(&call->reply.error, 0, "HTTP %d%s%s", call->reply.status, *quoted ? ": " : "", quoted);
 	free(answer.message);
-	/* Only its words tell this from Pyroscope's other limits. By OTLP, 1.x says them with a
-	 * 500. */
+	/*
+	 * Only the message tells a rate limit from Pyroscope's other limits. Over OTLP, Pyroscope
+	 * 1.x reports it with status 500.
+	 */
 	call->reply.outcome = (call->reply.status == 429 || call->reply.status == 500) &&
 	                                      strcasestr(quoted, "rate limit")
 	                              ? EXPORT_RATE_LIMITED
@@ -160,14 +162,14 @@ static void add_headers(struct evkeyvalq *headers, const struct destination *des
 	for (size_t i = 0; i < destination->headers.count; i++)
 		evhttp_add_header(headers, destination->headers.items[i].key,
 		                  destination->headers.items[i].value);
-	/* Within a tunnel it would reach the backend. */
+	/* Not with TLS: the header would go through the tunnel, to the backend. */
 	if (destination->proxy.credentials && !destination->tls) {
 		AUTO_FREE char *secret = basic_authorization(destination->proxy.credentials);
 		evhttp_add_header(headers, "Proxy-Authorization", secret);
 	}
 }
 
-/* A request has made its socket by now, and TLS starts only once the loop runs. */
+/* Sends CONNECT after the request has made its socket, but before the loop runs and starts TLS. */
 static int open_tunnel(struct call *call)
 {
 	struct export_client *client = call->client;
@@ -221,7 +223,7 @@ static struct call try_once(struct export_client *client, const struct destinati
 		fail(&call.reply.error, 0, "through the proxy %s, %s", destination->proxy.authority,
 		     call.reply.error.message);
 	client->failed_connections += call.is_first && call.reply.status == 0;
-	/* libevent would reconnect by itself, but with a TLS session that is spent. */
+	/* libevent would reconnect by itself, but with the old TLS session, which is unusable. */
 	if (!call.may_reuse || call.reply.status / 100 != 2)
 		export_client_hang_up(client);
 	ERR_clear_error();

@@ -4,10 +4,11 @@
 #include "export/exporter.h"
 
 struct export_client {
-	struct event_base *loop; /* Its own. Another thread may end it, and so a request. */
+	struct event_base *loop; /* Private. Another thread may stop it, to abort a request. */
 	struct evhttp_connection *connection;
 	unsigned failed_connections; /* Picks the next of the host's addresses. */
-	_Atomic bool is_stopping; /* Ends a wait outside the loop. */
+	/* Aborts the wait for a proxy tunnel, which is outside the loop. */
+	_Atomic bool is_stopping;
 };
 
 struct export_reply {

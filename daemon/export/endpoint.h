@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-/* Zeroed, it is none. */
+/* A zeroed struct means no endpoint. */
 struct endpoint {
 	char *host; /* A name or an address, without brackets. */
 	char *authority; /* The Host header. */

@@ -14,15 +14,18 @@ enum export_outcome {
 	EXPORT_ACCEPTED,
 	EXPORT_REJECTED, /* The batch is at fault, and is dropped. */
 	EXPORT_TOO_LARGE, /* It is split if it can be. */
-	EXPORT_FAILED, /* The batch or the backend: it is dropped if others pass meanwhile. */
-	EXPORT_THROTTLED, /* The same, but it is split first. */
-	EXPORT_RATE_LIMITED, /* By a limit that a whole fleet shares. It is never dropped. */
+	/*
+	 * Either may be at fault, the batch or the backend. The batch is dropped if it keeps
+	 * failing while others are accepted.
+	 */
+	EXPORT_FAILED,
+	EXPORT_THROTTLED, /* As EXPORT_FAILED, but the batch is split before it is dropped. */
+	EXPORT_RATE_LIMITED, /* By a limit that a whole fleet shares. The batch is never dropped. */
 };
 
 struct export_answer {
 	enum export_outcome outcome;
-	char *message; /* The backend's own words, or NULL to quote the body. The caller frees it.
-	                */
+	char *message; /* The backend's message, or NULL to quote the body. The caller frees it. */
 };
 
 struct export_limits {

@@ -206,7 +206,7 @@ static struct history_run find_owed_run(struct outbox *outbox, enum export_type 
                                         struct span allowed)
 {
 	struct outbox_cursor *cursor = &outbox->cursors[type];
-	/* What came before the first push was never owed. */
+	/* Samples that were already too old at the first push do not count as expired. */
 	bool is_first = cursor->run == 0;
 
 	for (;;) {

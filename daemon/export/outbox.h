@@ -1,9 +1,9 @@
-/* What one destination is still owed. Its bookmarks in the history keep that over a restart. */
+/* What is still owed (unsent) to one destination. Bookmarks keep that over a restart. */
 #pragma once
 
 #include "export/exporter.h"
 
-/* Everything of one type from here on is owed, and so are the batches. */
+/* Where a type's next window starts. Earlier samples are unsent only if they are in `batches`. */
 struct outbox_cursor {
 	int64_t run, time;
 };
@@ -12,7 +12,7 @@ struct outbox {
 	struct history *history;
 	struct outbox_cursor cursors[EXPORT_TYPE_COUNT];
 	struct export_batches batches;
-	unsigned accepted; /* Batches, since their size last changed. */
+	unsigned accepted; /* Batches accepted since the last split. */
 	int64_t samples_expired;
 };
 
@@ -21,8 +21,7 @@ void outbox_init(struct outbox *outbox, struct history *history,
                  const struct destination *destination);
 void outbox_deinit(struct outbox *outbox);
 
-/* Drops what has grown too old, and takes in each type's next window if there is one and it fits.
- */
+/* Drops expired batches. If there is room, cuts each type's next finished window into batches. */
 bool outbox_refill(struct outbox *outbox);
 bool outbox_is_full(const struct outbox *outbox);
 /* The start of the oldest window that is owed; 0 before the first is known. */
@@ -31,7 +30,7 @@ int64_t outbox_oldest(const struct outbox *outbox);
 int64_t outbox_time_to_refill(const struct outbox *outbox);
 
 void outbox_remove(struct outbox *outbox, struct export_batch *batch);
-/* The same for one that the backend took. After many such, batches grow again. */
+/* Removes a batch that the backend accepted. After many of these, the batch size grows again. */
 void outbox_accept(struct outbox *outbox, struct export_batch *batch);
 /* Cuts the batch, and later ones, smaller. False if it is small already. */
 bool outbox_split(struct outbox *outbox, struct export_batch *batch);

@@ -40,7 +40,11 @@ struct sender {
 	struct outbox outbox; /* Only while there is a destination. */
 	struct sender_report progress;
 	int64_t failing_since, quiet_until; /* Monotonic. */
-	double slowdown; /* Of the pace. Each host finds its share of a rate limit by this. */
+	/*
+	 * Multiplies the pause between batches. Rate limits raise it and successes lower it, so
+	 * each host finds its share of the limit.
+	 */
+	double slowdown;
 	int64_t last_warning;
 
 	pthread_mutex_t lock; /* Guards the rest. */
@@ -77,7 +81,7 @@ static void give_up(struct sender *sender, struct export_batch *batch,
 	outbox_remove(&sender->outbox, batch);
 }
 
-/* Waits as long as the batch takes at this host's pace, which then quickens again. */
+/* Sets the pause after a batch from its size and this host's rate, then lets the rate recover. */
 static void keep_pace(struct sender *sender, const struct export_batch *batch)
 {
 	size_t limit = sender->destination->exporter->limits->bytes_per_second;
@@ -144,7 +148,7 @@ static void note_rate_limit(struct sender *sender, struct export_batch *batch,
 {
 	sender->slowdown = fmin(2 * sender->slowdown, MAX_SLOWDOWN);
 	back_off(sender, reply, 4);
-	/* It may be larger than the burst. But each part repeats names, so splitting comes late. */
+	/* The batch may exceed the burst limit. Split it late, since each part repeats names. */
 	retry_later(sender, batch, reply, ++batch->rate_limits >= SPLIT_AFTER_RATE_LIMITS);
 }
 
@@ -172,7 +176,7 @@ static void send_batch(struct sender *sender, struct export_batch *batch)
 	}
 }
 
-/* Of those that are due, the first that has failed least. Lowers `*wake` to when another is. */
+/* The due batch with the fewest tries. Lowers `*wake` to when the next waiting batch is due. */
 static struct export_batch *next_batch(const struct export_batches *batches, int64_t now,
                                        int64_t *wake)
 {
@@ -188,7 +192,7 @@ static struct export_batch *next_batch(const struct export_batches *batches, int
 	return best;
 }
 
-/* Does one thing, and gives the monotonic time at which there may be another. */
+/* Refills the outbox or sends one batch. Returns the monotonic time at which to call it again. */
 static int64_t work(struct sender *sender)
 {
 	int64_t now = monotonic_now();

@@ -15,7 +15,7 @@ void sender_destroy(struct sender *sender);
 /* Takes the destination. NULL stops pushing; what is owed stays owed. */
 void sender_configure(struct sender *sender, struct destination *destination);
 
-/* That of its latest destination. */
+/* The name of its latest destination. */
 const char *sender_name(const struct sender *sender);
 /* A new object, or NULL without a destination.  */
 json_t *sender_status(struct sender *sender);

@@ -18,7 +18,7 @@ void destinations_deinit(struct destinations *destinations)
 		destination_destroy(TAKE(destinations->items[i]));
 }
 
-/* Takes the one of that name, or any if that is NULL. NULL if there is none. */
+/* Removes and returns the destination of that name, or any if `name` is NULL. NULL if none. */
 static struct destination *take(struct destinations *destinations, const char *name)
 {
 	for (size_t i = 0; i < MAX_DESTINATIONS; i++)

@@ -50,7 +50,7 @@ int tunnel_connect(int socket, const struct destination *destination, int64_t de
 	char quoted[100];
 
 	TRY(send_request(&tunnel, destination, error));
-	/* In TLS the client speaks first, so nothing follows the answer. */
+	/* In TLS the client speaks first, so this cannot read past the proxy's answer. */
 	for (size_t size = 0; !strstr(answer, "\r\n\r\n") && !strstr(answer, "\n\n");) {
 		TRY(await(&tunnel, POLLIN, error));
 		ssize_t got = recv(socket, answer + size, sizeof(answer) - 1 - size, 0);

@@ -1,4 +1,7 @@
-/* The way through a proxy for TLS. libevent 2.1 cannot start TLS on a connection that is in use. */
+/*
+ * A CONNECT tunnel for TLS through a proxy. It works on the raw socket, since libevent 2.1 cannot
+ * start TLS on a connection that is in use.
+ */
 #pragma once
 
 #include "export/destination.h"

@@ -12,7 +12,7 @@
 #define MAX_TOKENS 64
 #define MAX_TOKEN_LENGTH 1024
 
-/* Digests all have one length, so comparing them tells nothing of a token's length either. */
+/* Tokens are compared as digests of one length, so timing does not leak a token's length. */
 struct access {
 	uint8_t digests[MAX_TOKENS][SHA256_DIGEST_LENGTH];
 	int token_count;

@@ -26,8 +26,8 @@ bool request_is_cross_origin(struct evhttp_request *request, bool acts)
 	if (*site)
 		return acts || !text_equal(header(request, "Sec-Fetch-Dest"), "document");
 	/*
-	 * Browsers name the site only over TLS and loopback. Elsewhere, the proof is a header that
-	 * another origin cannot send without our consent, which we never give.
+	 * Browsers send Sec-Fetch-Site only over TLS and loopback. Elsewhere, trust the headers
+	 * that another origin can send only after a CORS preflight, which we never grant.
 	 */
 	if (*header(request, "X-Requested-With") ||
 	    text_starts_with(header(request, "Authorization"), "Bearer "))

@@ -1,4 +1,4 @@
-/* A browser adds a password that it knows to every request, whichever page made it send that. */
+/* CSRF checks: a browser adds a saved password to every request, whichever page caused it. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,8 +6,9 @@
 struct evhttp_request;
 
 /*
- * Whether a page from another origin may be behind the request. If it `acts`, as by starting a
- * capture, then following a link counts, and so does a browser that does not say.
+ * Whether a page from another origin may have caused the request. `acts` means that it has side
+ * effects, such as starting a capture. Then a followed link counts as cross-origin too, and so does
+ * a browser that does not say where the request came from.
  */
 bool request_is_cross_origin(struct evhttp_request *request, bool acts);
 

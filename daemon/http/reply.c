@@ -121,7 +121,7 @@ void reply_deinit(struct reply *reply)
 	event_free(reply->part_ready);
 }
 
-/* A part goes only once more follows it, so the body is never complete before reply_send(). */
+/* The last part is held back, so the client never has a complete body before reply_send(). */
 static void stream_bytes(struct reply *reply, const char *bytes, size_t size)
 {
 	reply->has_failed |= reply->length && reply->size > reply->length;

@@ -23,11 +23,11 @@ struct evhttp_request;
 struct reply {
 	/* For the owner to set. */
 	bool wants_gzip;
-	/* If set, the body is streamed: this is called for each part, and calls reply_send_part().
-	 */
+	/* If set, the body is streamed. It is called per part, and calls reply_send_part(). */
 	bool (*on_part)(void *context);
 	void *context;
-	size_t limit; /* If not 0, the body is kept until it is whole; past this, only counted. */
+	/* If not 0, the body is buffered, not streamed. Bytes past this limit are only counted. */
+	size_t limit;
 	size_t length; /* If not 0, the Content-Length to promise, in place of chunks. */
 	char warning[256]; /* If not empty, the Ember-Warning header. */
 
@@ -57,13 +57,16 @@ void reply_set_json(struct reply *reply, const json_t *json);
 void reply_close(struct reply *reply);
 /* After reply_close(): streams a body that was kept whole, with its length. */
 void reply_stream_kept(struct reply *reply);
-/* Waits for the client. False if it has gone. It takes the reply, and can be `on_part` itself. */
+/*
+ * Sends a part and waits for the client; false if it has gone. `context` is the reply, so this can
+ * be `on_part` itself.
+ */
 bool reply_send_part(void *context);
 
 /* The rest is for the event loop. */
 
 void reply_abandon(struct reply *reply);
-/* HTTP/1.0 has none, and there a body that was cut looks whole unless its length came first. */
+/* False for HTTP/1.0, where a truncated body looks complete unless its length was sent first. */
 bool reply_can_use_chunks(const struct reply *reply);
 
 /* Each of these ends the request. */

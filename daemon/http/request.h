@@ -11,7 +11,7 @@ bool request_accepts_gzip(struct evhttp_request *request);
 /* A '*' in `pattern` matches text without a slash, which the caller frees from `wildcard`. */
 bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard);
 
-/* Sets `options` from the text of a query, which it cuts up. NULL is an empty one. */
+/* Sets `options` from a URL's query string, which it modifies. NULL counts as empty. */
 int query_read_parameters(char *query, const struct option_use *uses, void *options,
                           struct error *error);
 /* Sets `options` from the query, and from a form in the body. */

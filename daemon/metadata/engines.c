@@ -10,7 +10,7 @@
 #define LOWER_CASE "abcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
 
-/* A user controls the files of a rootless engine. */
+/* Opens only regular files of limited size, since a user controls a rootless engine's files. */
 static FILE *open_beneath(int root, const char *folder, const char *name)
 {
 	AUTO_FREE char *path = format_text("%s/%s", folder, name);
@@ -29,8 +29,10 @@ static json_t *load(int root, const char *folder, const char *name)
 	return file ? json_loadf(file, 0, NULL) : NULL;
 }
 
-/* Both engines make up names such as "happy_turing", and only the first word tells them from
- * "my_app". */
+/*
+ * Whether Docker or Podman generated the name, like "happy_turing". Only their list of adjectives
+ * tells that from a chosen name like "my_app".
+ */
 static bool is_made_up(const char *name)
 {
 	static const char adjectives[] =
@@ -52,7 +54,10 @@ static bool is_made_up(const char *name)
 	return name[length] == '_' && strstr(adjectives, word);
 }
 
-/* The name without a replica's number, or the image's if the name will not come again. */
+/*
+ * Unless it is declared, the service is the container's name without a replica number. For a
+ * generated name, which changes with each run, it is the image's name.
+ */
 static json_t *describe(const char *name, const char *image, const char *declared)
 {
 	int length = strlen(name);
@@ -92,7 +97,7 @@ static json_t *describe_in_podman(int root, const char *folder, const char *id)
 	static const char *const drivers[] = {"overlay", "btrfs", "zfs", "vfs"};
 
 	for (size_t i = 0; folder && i < 2 * ARRAY_LENGTH(drivers); i++) {
-		/* Those started with --rm have a list of their own. */
+		/* Containers started with --rm are listed in volatile-containers.json. */
 		AUTO_FREE char *path = format_text("%s-containers/%scontainers.json",
 		                                   drivers[i / 2], i % 2 ? "volatile-" : "");
 		json_auto_t *list = load(root, folder, path);

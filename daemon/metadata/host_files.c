@@ -9,7 +9,7 @@
 #include "metadata/kubelet_logs.h"
 #include "metadata/metadata.h"
 
-/* The kubelet makes a container's link only once that has started. */
+/* The kubelet creates a container's link in /var/log/containers only after the container starts. */
 #define KUBELET_LAG (100 * MILLISECOND)
 
 void host_files_ask(json_t *question, const char *id, bool is_of_pod, int64_t user)

@@ -12,7 +12,7 @@
 
 #define NO_USER (-1)
 
-/* Adds an id to a question. `user` is the one in whose slice it runs, for a rootless engine. */
+/* Adds an id to a question. `user` is the uid in the cgroup's user slice, for rootless engines. */
 void host_files_ask(json_t *question, const char *id, bool is_of_pod, int64_t user);
 
 /* The helper: reads one question from the socket, to its end, and writes the answer. */

@@ -45,14 +45,15 @@ struct metadata {
 
 void metadata_deinit(struct metadata *metadata);
 
-/* Adds it if need be, in place of the least used. It lasts until the next addition. */
+/* Finds or adds an entry, evicting the least recently used. It is valid until the next addition. */
 struct metadata_entry *metadata_entry(struct metadata *metadata, const char *id);
-/* A better source wins. Tells whether any name has changed. */
+/* Stores the names; the API server's override those from files. True if any name changed. */
 bool metadata_take(struct metadata *metadata, json_t *descriptions, enum metadata_source source);
 
 /*
- * Puts the names into these label sets, until metadata_unlabel(). Nothing may be added to the
- * profile meanwhile. So they can be lent to one whose ids must stay equal to the collector's.
+ * Puts the names into these label sets until metadata_unlabel() undoes it. Nothing may be added to
+ * the profile meanwhile. The change is temporary because the profile's ids must keep matching the
+ * collector's.
  */
 void metadata_label(struct metadata *metadata, struct profile *profile, const uint32_t *label_sets,
                     size_t count);

@@ -6,13 +6,13 @@
 #include "base/memory.h"
 
 #define DIGITS "0123456789"
-/* Kubernetes makes up names without vowels, and spells a hash in the first ten of these. */
+/* Kubernetes's random suffixes have no vowels, and its hashes use only these ten characters. */
 #define HASH_LETTERS "456789bcdf"
 #define RANDOM_LETTERS HASH_LETTERS "2ghjklmnpqrstvwxz"
 #define RANDOM_LENGTH 5
 #define LONGEST_MADE_UP 63
 
-/* The length of `name` without a last part of these letters, or 0 if it has no such part. */
+/* The length of `name` without a suffix of '-' and `least` to `most` `letters`, or else 0. */
 static int without_part(const char *name, int length, const char *letters, int least, int most)
 {
 	int start = length;
@@ -29,19 +29,19 @@ static int without_hash(const char *name, int length)
 	return without_part(name, length, HASH_LETTERS, 6, 10);
 }
 
-/* A cron job's jobs end in the minutes since 1970, whose first digit no hash has. */
+/* A CronJob's Jobs end in the minutes since 1970. No hash has that first digit, so they differ. */
 static int without_schedule(const char *name, int length)
 {
 	return without_hash(name, length) ? 0 : without_part(name, length, DIGITS, 8, 8);
 }
 
-/* The length of what a controller has added five letters to, or 0. */
+/* The length of the name without the five random letters that controllers append, or else 0. */
 static int owner_length(const char *name, int length)
 {
 	int owner = without_part(name, length, RANDOM_LETTERS, RANDOM_LENGTH, RANDOM_LENGTH);
 	int cut = LONGEST_MADE_UP - RANDOM_LENGTH;
 
-	/* A long name is cut to make room for them, in the middle of its hash or before. */
+	/* A long name is truncated, in or before its hash, so that the suffix fits. */
 	if (!owner && length == LONGEST_MADE_UP &&
 	    strspn(name + cut, RANDOM_LETTERS) == RANDOM_LENGTH)
 		return without_part(name, cut, HASH_LETTERS DIGITS, 1, 10) ?: cut;
@@ -59,7 +59,7 @@ char *pod_guess_workload(const char *name, const char *node)
 		return format_text("%.*s", static_pod, name);
 	if ((rest = without_hash(name, owner)))
 		return format_text("deployment/%.*s", rest, name);
-	/* An indexed job's pods have their index between. */
+	/* An indexed Job's pods have their index between the Job's name and the random suffix. */
 	if ((rest = without_schedule(name, without_part(name, owner, DIGITS, 1, 5) ?: owner)))
 		return format_text("cronjob/%.*s", rest, name);
 	if (owner)
@@ -80,7 +80,10 @@ static json_t *controller_of(json_t *metadata)
 	return NULL;
 }
 
-/* The owner's own owner is told from its name, which spares the right to read those objects. */
+/*
+ * A pod's Deployment or CronJob is inferred from the name of its ReplicaSet or Job, so that Ember
+ * needs no RBAC permission to read those objects.
+ */
 static char *workload_of(json_t *metadata)
 {
 	json_t *owner = controller_of(metadata);
@@ -105,7 +108,7 @@ static char *workload_of(json_t *metadata)
 	return workload;
 }
 
-/* As OpenTelemetry's conventions have it. */
+/* The order of precedence is that of OpenTelemetry's conventions. */
 static const char *declared_service(json_t *metadata)
 {
 	json_t *labels = json_object_get(metadata, "labels");
@@ -136,7 +139,7 @@ void pod_describe(json_t *pod, json_t *descriptions)
 	static const char *const lists[] = {"containerStatuses", "initContainerStatuses",
 	                                    "ephemeralContainerStatuses"};
 	json_t *metadata = json_object_get(pod, "metadata");
-	/* A static pod runs under another uid than its mirror in the API server has. */
+	/* A static pod's real uid is in this annotation: its mirror pod has another. */
 	const char *uid = json_text_in(json_object_get(metadata, "annotations"),
 	                               "kubernetes.io/config.mirror")
 	                          ?: json_text_in(metadata, "uid");

@@ -144,7 +144,7 @@ static void send_request(struct pod_watch *watch, const char *token)
 	AUTO_FREE char *bearer = format_text("Bearer %.*s", (int)strcspn(token, "\r\n"), token);
 	AUTO_FREE char *authority = format_text(strchr(watch->host, ':') ? "[%s]:%d" : "%s:%d",
 	                                        watch->host, watch->port);
-	/* A node's name may be longer than uname() has room for. */
+	/* The variable comes first, since a node's name may be too long for uname(). */
 	AUTO_FREE char *node =
 		evhttp_encode_uri(getenv("EMBER_HOSTNAME") ?: host_system().nodename);
 	/* Version 0 lets the API server answer from its cache. */

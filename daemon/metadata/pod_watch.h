@@ -1,4 +1,4 @@
-/* In a pod, follows the API server's list of this node's pods, by the pod's service account. */
+/* When Ember runs in a pod, watches this node's pods on the API server, as its service account. */
 #pragma once
 
 #include <event2/event.h>

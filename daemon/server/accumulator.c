@@ -79,7 +79,7 @@ static void limit_rows(struct accumulator *accumulator)
 	struct profile *profile = accumulator->profile;
 	size_t most = accumulator->ceiling / 2 / sizeof(struct row);
 
-	/* Full rows no longer grow, and summing them for each sample would stall the server. */
+	/* Once the rows are full they stop growing; summing per sample would stall the server. */
 	if (profile->rows.count + profile->attributes.size / sizeof(struct row) < most ||
 	    accumulator->rows_are_full)
 		return;
@@ -193,7 +193,7 @@ void accumulator_add(struct accumulator *accumulator, const struct profile *batc
 		else if (is_wanted(accumulator, batch, row, unwanted))
 			add_row(accumulator, &copier, row);
 	}
-	/* The collector and the kernel's tables are their ceiling. */
+	/* Totals need no limit here: the collector's and the kernel's tables bound their number. */
 	for (size_t i = 0; i < batch->totals.count; i++) {
 		const struct total *total = &batch->totals.items[i];
 		bool is_own = accumulator->losses == LOSSES_ARE_OWN &&

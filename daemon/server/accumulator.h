@@ -6,11 +6,11 @@
 
 #include "profile/select.h"
 
-/* Whose the stream's lost samples are, where more is known than the selector tells. */
+/* Whether the stream's lost samples belong to the capture, where the selector alone cannot tell. */
 enum loss_scope {
 	LOSSES_BY_SELECTOR,
 	LOSSES_ARE_OWN, /* The kernel applied the whole selection before it lost them. */
-	LOSSES_ARE_HOST_WIDE, /* It did not, and the stream follows a command. */
+	LOSSES_ARE_HOST_WIDE, /* The stream follows a command, but the kernel did not filter. */
 };
 
 struct accumulator {
@@ -20,10 +20,10 @@ struct accumulator {
 
 	const struct selector *selector;
 	size_t ceiling;
-	int64_t step; /* Of the times; 0 while they are exact. */
+	int64_t step; /* Times are floored to this; 0 while they are exact. */
 	bool drops_attributes;
 	bool rows_are_full;
-	/* By the ids of the batches' dictionary: our own id plus one, or 0 if it was never met. */
+	/* Map the batches' ids to ids in `profile`, plus 1. 0 for an id that was not seen yet. */
 	struct id_list stacks, label_sets;
 };
 
@@ -38,5 +38,5 @@ void accumulator_add(struct accumulator *accumulator, const struct profile *batc
 size_t accumulator_memory(const struct accumulator *accumulator);
 /* Downsamples what it has gathered to about `bytes`. Whether anything was given up. */
 bool accumulator_fit(struct accumulator *accumulator, size_t bytes);
-/* The next batches have a dictionary that started afresh. */
+/* Clears the id maps. Call it when the ids of later batches may mean something else. */
 void accumulator_forget_dictionary(struct accumulator *accumulator);

@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "profile/merge.h"
 
-/* A running capture's samples arrive about this often anyway. */
+/* A copy is reused for this long: a running capture's samples arrive only about this often. */
 #define LONGEST_SHARING SECOND
 
 static struct capture_copy *copies;

@@ -7,7 +7,7 @@
 #include "ember/limits.h"
 #include "process/procfs.h"
 
-/* kill() finds a zombie too. A main thread that has left other threads behind shows as one. */
+/* kill() succeeds on a zombie. A live process also shows as one if only its main thread exited. */
 static bool is_zombie(uint32_t id, bool is_process)
 {
 	AUTO_BUFFER struct buffer text = {0};

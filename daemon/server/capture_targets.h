@@ -3,12 +3,12 @@
 
 #include "profile/select.h"
 
-/* Zeroed, it is ready. The ids before these places in the selector's lists have ended. */
+/* Starts zeroed. The ids before these indexes in the selector's lists have exited. */
 struct capture_targets {
 	size_t next_pid, next_tid;
 };
 
-/* A note to be freed, once no thread is left that the ids could select; until then NULL. */
+/* NULL while a selected thread may be alive. After that, a note for the user, to be freed. */
 char *capture_targets_ended(struct capture_targets *targets, const struct selector *selector);
-/* For --children, where processes have to be probed one by one: adds those that are running now. */
+/* Adds the running descendants to the pids, for --children with probes, which are per process. */
 int capture_targets_add_children(struct selector *selector, struct error *error);

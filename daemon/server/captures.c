@@ -93,7 +93,7 @@ static void copy_ids(struct feed_ids *to, const struct id_list *from)
 		to->items[to->count] = from->items[to->count];
 }
 
-/* The supervisor places no probe on the collector's word alone. A duration of 0 withdraws this. */
+/* Tells the supervisor which processes the collector may probe. A duration of 0 revokes that. */
 static void grant_probes(const struct capture *capture, int64_t duration)
 {
 	const struct selector *selector = &capture->request.selector;
@@ -108,7 +108,7 @@ static void grant_probes(const struct capture *capture, int64_t duration)
 	control_send(capture->captures->server->control_fd, &message, -1);
 }
 
-/* BPF programs test the ids, and the perf sampler leaves all tests to the collector. */
+/* BPF filters by id before it can lose a sample; the perf sampler filters only in the collector. */
 static enum loss_scope scope_of_losses(const struct capture *capture)
 {
 	const struct capture_request *request = &capture->request;
@@ -129,8 +129,10 @@ static void arm(struct capture *capture, unsigned stream)
 	                           .tree = capture->tree,
 	                           .parameters = capture->parameters};
 
-	/* The kernel does not know the children's pids, so it learns of other threads as for a
-	 * name. */
+	/*
+	 * The kernel does not know the children's pids, so with --children it gets no pid filter.
+	 * The server rejects other threads as they appear, as it does for --comm.
+	 */
 	if (!request->selector.has_children || capture_request_traits(request).probe_warning)
 		copy_ids(&start.pids, &request->selector.pids);
 	copy_ids(&start.tids, &request->selector.tids);
@@ -238,7 +240,10 @@ static bool end_a_remote_capture(struct captures *captures)
 	return false;
 }
 
-/* Finished captures hold memory. A remote one goes first, and one that a page shows goes last. */
+/*
+ * Limits the finished captures, which hold memory. Drops remote ones first, then the least recently
+ * polled, so one that the viewer shows goes last.
+ */
 static void limit_unclaimed(struct captures *captures)
 {
 	struct capture *capture;
@@ -314,7 +319,7 @@ void captures_take_started(struct captures *captures, unsigned stream)
 	change_state(capture, CAPTURE_RUNNING);
 }
 
-/* A command will have gone by the end, so it is asked as it runs, ever more rarely. */
+/* A command has exited by the end, so its JIT maps are requested as it runs, ever more rarely. */
 static void ask_command_for_maps(struct capture *capture)
 {
 	if (!capture->map_requests || !capture->tree || capture->state != CAPTURE_RUNNING ||
@@ -409,7 +414,7 @@ static void finish(void *context)
 	else
 		profile_cover(profile, sampled);
 	profile->info.asked = sampled;
-	/* The collector could go only by the length that was planned. */
+	/* Recompute the means: the collector used the planned duration, not the real one. */
 	profile_count_means(profile);
 	scalings_apply(&capture->scalings, profile);
 	capture_describe(capture, profile);

@@ -17,7 +17,7 @@ enum capture_state {
 
 struct capture {
 	struct capture_request request; /* First, for CAPTURE_OPTIONS. */
-	char id[33]; /* Not to be guessed. */
+	char id[33]; /* Random, since knowing it gives access to the capture. */
 	enum capture_state state;
 	struct error refusal;
 	struct trigger_parameters parameters;
@@ -50,18 +50,18 @@ size_t captures_running(const struct captures *captures);
 struct capture *captures_find(struct captures *captures, const char *id); /* Renews its lease. */
 void captures_abandon_owned(struct captures *captures, const void *owner);
 
-/* A capture like `model`, whose request's selector it takes over. -EBUSY if there are too many. */
+/* Starts a copy of `model`, and takes ownership of its selector. -EBUSY if too many are running. */
 int captures_start(struct captures *captures, struct capture *model, struct capture **ret,
                    struct error *error);
-/* The collector's rows know only their type. This gives a profile of them its unit. */
+/* Sets the profile's unit and measure, since the collector sends only the type. */
 void capture_describe(const struct capture *capture, struct profile *profile);
 void capture_stop(struct capture *capture);
-/* The caller lets go of it, in any state. */
+/* Stops and frees the capture, in any state. The caller must not use it again. */
 void capture_abandon(struct capture *capture);
 
 /*
- * A profile that waits for a worker stays within the captures' share of max_memory, downsampled if
- * need be. The first gives what it is counted as, and the second, for any thread, ends that.
+ * captures_hold() charges a profile that waits for a worker to the captures' share of max_memory,
+ * downsampling it if need be. It returns the bytes charged, which any thread may release.
  */
 size_t captures_hold(struct captures *captures, struct profile *profile);
 void captures_release(struct captures *captures, size_t held);

@@ -10,7 +10,7 @@ static char *read_task_file(pid_t pid, const char *name, struct buffer *text)
 	return read_text_file(text, "/proc/%d/task/%d/%s", pid, pid, name) ?: "";
 }
 
-/* The id that a process knows itself by; 0 if it is in our own namespace, or hidden. */
+/* The pid in the process's own namespace; 0 if that namespace is ours, or the process is hidden. */
 static pid_t inner_pid(pid_t pid)
 {
 	static const char label[] = "\nNSpid:";

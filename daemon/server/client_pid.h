@@ -5,7 +5,7 @@
 #include "base/error.h"
 
 /*
- * A client in a container counts process ids in its own way. Given the client's id as we see it
- * (0 if we cannot), this turns `pid`, which is the client itself or its child, into ours.
+ * Translates `pid` from the client's pid namespace into ours. It must be the client itself or its
+ * child. `client` is the client's pid in our namespace, or 0 if we cannot see it.
  */
 int client_pid_translate(pid_t client, pid_t *pid, struct error *error);

@@ -21,7 +21,7 @@ struct collector_link {
 	struct bufferevent *feed;
 	struct profile *mirror;
 	/* While the mirror's rows wait for their containers' names, later messages wait too. */
-	struct event *hold; /* Pending meanwhile. */
+	struct event *hold; /* A timer that is pending during that wait. */
 	unsigned held_stream;
 	int64_t hold_deadline; /* Monotonic, and 0 once no message waits. */
 	uint64_t epoch;

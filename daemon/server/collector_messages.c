@@ -70,7 +70,7 @@ static int take_rows(struct collector_link *link, unsigned stream, const void *b
 	int64_t now = monotonic_now();
 
 	TRY(profile_decode_additions(link->mirror, bytes, size, error));
-	/* Holds in a row share a deadline, so no message is later than that. */
+	/* Consecutive holds share one deadline, so no message is delayed by more than MAX_HOLD. */
 	if (containers_look_up(link->server->containers, link->mirror) &&
 	    (link->hold_deadline = link->hold_deadline ?: now + MAX_HOLD) > now) {
 		link->held_stream = stream;
@@ -116,7 +116,7 @@ static void take_started(struct server *server, unsigned stream)
 
 static void take_ended(struct server *server, unsigned stream, const struct error *refusal)
 {
-	/* A capture that found nothing suggests names. */
+	/* Name all containers, since a capture that matched nothing suggests similar names. */
 	containers_label(server->containers, server->link->mirror, true);
 	if (stream == STREAM_WALL_HISTORY)
 		wall_history_take_ended(server, refusal);
@@ -219,7 +219,7 @@ static void on_closed(struct bufferevent *feed, short what, void *context)
 {
 	struct collector_link *link = context;
 
-	/* A failed write may leave rows to be read, and their end comes here again. */
+	/* After a failed write there may still be rows to read. This is called again at EOF. */
 	if (!(what & BEV_EVENT_READING))
 		return;
 	while (is_holding(link))

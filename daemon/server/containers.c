@@ -6,7 +6,7 @@
 #include "metadata/pod_watch.h"
 #include "server/helper.h"
 
-/* At the first sample, and then if it is sampled again after 1, 4, 16 and 64 s. */
+/* A container is looked up at its first sample, and again if sampled after 1, 4, 16 and 64 s. */
 #define MAX_LOOKUPS 5
 #define API_SERVER_LAG SECOND
 #define USER_SLICE "/user-"
@@ -19,7 +19,7 @@ struct containers {
 
 	struct workers workers;
 	struct job lookup;
-	json_t *question, *answer; /* The job's. `question` is NULL while there is none. */
+	json_t *question, *answer; /* The running lookup's. `question` is NULL while none runs. */
 	json_t *next_question;
 	struct id_list label_sets;
 };
@@ -94,7 +94,7 @@ static int by_id(const void *left, const void *right)
 	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-/* Those of containers and pods, each once. */
+/* Lists the label sets that have a container or a pod, without duplicates. */
 static void list_label_sets(struct id_list *list, const struct profile *batch, bool is_for_all)
 {
 	size_t kept = 0;
@@ -126,7 +126,7 @@ static bool is_lookup_due(const struct metadata_entry *entry, int64_t age)
 	       (entry->lookups == 0 || age >= SECOND << 2 * (entry->lookups - 1));
 }
 
-/* Tells whether it is worth waiting for, as it can be only just after its first sample. */
+/* Queues a lookup if one is due. True if rows should wait: only just after the first sample. */
 static bool look_up(struct containers *containers, const struct profile *batch,
                     const uint32_t *labels, enum label label)
 {

@@ -9,11 +9,11 @@
 
 struct containers;
 
-/* `on_news` is called when rows need perhaps wait no longer, with whether a name has changed. */
+/* `on_news` is called after each lookup or pod update, so that waiting rows can be rechecked. */
 struct containers *containers_create(struct server *server,
                                      void (*on_news)(struct server *server, bool has_changed));
 
-/* Starts the lookups that the batch's rows call for. Tells whether names are about to come. */
+/* Starts the lookups that the batch's rows need. True if names are worth waiting for. */
 bool containers_look_up(struct containers *containers, const struct profile *batch);
 
 /* See metadata_label(). Only the label sets in use get names, unless `is_for_all`. */

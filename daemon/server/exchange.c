@@ -32,7 +32,7 @@ static void add_header(struct exchange *exchange, const char *name, const char *
 	evhttp_add_header(evhttp_request_get_output_headers(exchange->request), name, value);
 }
 
-/* On TCP a client that has only stopped sending looks just like one that has gone. */
+/* On TCP a half-close looks the same as a full close, so both count as gone. */
 static bool client_has_gone(const struct exchange *exchange)
 {
 	struct pollfd socket = {exchange->socket, exchange->is_remote ? POLLRDHUP : 0};
@@ -69,7 +69,10 @@ int exchange_hold(struct exchange *exchange, void (*cancel)(void *context), void
 {
 	exchange->cancel = cancel;
 	exchange->cancel_context = context;
-	/* evhttp does not read meanwhile. By edge, since a pipelined request stays unread. */
+	/*
+	 * Watch for a hangup, since evhttp does not read the socket meanwhile. Edge-triggered,
+	 * because a pipelined request would keep it readable.
+	 */
 	exchange->hangup = event_new(exchange->server->loop, exchange->socket,
 	                             EV_READ | EV_ET | EV_PERSIST, on_hangup, exchange);
 	event_add(exchange->hangup, NULL);

@@ -23,7 +23,7 @@ static void recall_path(struct watch *watch)
 		watch->path[0] = '\0';
 }
 
-/* getcwd() needs no right to pass through the folders above. stat() also sees a new mount. */
+/* stat() also sees a new mount. The fallback, getcwd(), needs no permission on parent folders. */
 static bool has_moved(void *context)
 {
 	const struct watch *watch = context;

@@ -140,7 +140,7 @@ static int64_t time_limit(enum lookup_kind kind)
 	return kind == LOOKUP_FILES ? SEARCH_TIME : READING_TIME;
 }
 
-/* A failure shows when the answer is read. */
+/* A failed send is not reported here: it makes receive_answer() fail. */
 static void send_question(struct session *session, uint32_t module, struct lookup_question question)
 {
 	question.module = unresolved_wanted(&session->unresolved, session->profile, module);
@@ -148,7 +148,7 @@ static void send_question(struct session *session, uint32_t module, struct looku
 		shutdown(session->socket, SHUT_WR);
 }
 
-/* It lasts until the next answer. If none comes, it is empty and the helper is given up. */
+/* The result is valid until the next call. On failure it is empty, and the socket is closed. */
 static struct cursor receive_answer(struct session *session, uint32_t module, enum lookup_kind kind)
 {
 	struct pollfd watched[] = {{session->socket, POLLIN}, {session->names->stop_fd, POLLIN}};
@@ -177,7 +177,7 @@ static struct cursor ask(struct session *session, uint32_t module, struct lookup
 	return receive_answer(session, module, question.kind);
 }
 
-/* Questions go ahead of the answers, since on a busy host each turn would wait for a CPU. */
+/* Questions are pipelined, since on a busy host each round trip would wait for a CPU. */
 static void find_files(struct session *session, uint64_t *ret_identities)
 {
 	const uint32_t *modules = session->modules.items;
@@ -202,7 +202,7 @@ static void end_session(struct session *session)
 	free(session->modules.items);
 }
 
-/* Names those that these files have been asked about before, and keeps the rest in the list. */
+/* Names the frames that are in the cache, and leaves the rest in the module's list. */
 static void recall(struct session *session, struct unresolved_module *module, uint64_t files)
 {
 	struct late_names *names = session->names;

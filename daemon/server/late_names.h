@@ -1,4 +1,4 @@
-/* Names from the debug files that are on this machine now, for samples from before they came. */
+/* Names frames from debug files that were installed only after the samples were taken. */
 #pragma once
 
 #include <jansson.h>
@@ -14,5 +14,5 @@ void late_names_stop(struct late_names *names);
 
 /* Names the profile's frames in place. Trouble becomes a note in it. */
 void late_names_add(struct late_names *names, struct profile *profile);
-/* Gives those of doctor's findings that want a debug file the package that holds it. */
+/* To each doctor finding about a missing debug file, adds the package that provides the file. */
 void late_names_add_packages(struct late_names *names, struct profile *profile, json_t *findings);

@@ -64,7 +64,7 @@ static struct error explain_limit(void)
 	return error;
 }
 
-/* For a client that has sent no request. Over TLS it gets no word, which would cost a handshake. */
+/* Closes a connection that has sent no request, with a 503 unless that costs a TLS handshake. */
 static void reject(struct listener *listener, struct evhttp_connection *http)
 {
 	struct bufferevent *stream = evhttp_connection_get_bufferevent(http);
@@ -72,8 +72,7 @@ static void reject(struct listener *listener, struct evhttp_connection *http)
 
 	listener->refused++;
 	if (!bufferevent_openssl_get_ssl(stream)) {
-		/* Closing with the request unread would reset the connection, and lose the answer.
-		 */
+		/* Closing with unread data would reset the connection and lose the 503. */
 		recv(bufferevent_getfd(stream), bytes, sizeof(bytes), MSG_DONTWAIT);
 		int size = snprintf(bytes, sizeof(bytes),
 		                    "HTTP/1.1 503 Service Unavailable\r\nConnection: close\r\n"
@@ -123,9 +122,9 @@ static size_t count_anonymous_like(const struct connection *first)
 }
 
 /*
- * Connections that have shown no token must not keep out one that may. The oldest of them goes,
- * from the origin that has the most, so that a flood displaces itself and not a handshake from
- * elsewhere.
+ * Makes room for a client that may have a token, by closing a connection that has shown none. It
+ * takes the oldest from the address that has the most, so that a flood evicts its own connections
+ * and not another client's handshake.
  */
 static void evict_anonymous(struct listener *listener)
 {
@@ -179,8 +178,8 @@ static void adopt(struct listener *listener, struct evhttp_connection *http)
 }
 
 /*
- * libevent 2.1 does not announce connections. It does ask for a stream for each, and has made the
- * connection that stream's context by the time that this runs, which is before any read.
+ * libevent 2.1 has no callback for a new connection. But it calls create_stream() for each, and
+ * makes the connection that stream's callback context. This runs after that, and before any read.
  */
 static void on_adoption(evutil_socket_t fd, short what, void *context)
 {
@@ -209,7 +208,7 @@ static struct bufferevent *create_stream(struct event_base *loop, void *context)
 
 	if (!stream)
 		abort();
-	/* One for each turn of the loop, so that a flood of connections starves nothing. */
+	/* Accept one connection per turn of the event loop, so that a flood starves nothing. */
 	listener_set_accepting(listener, false);
 	bufferevent_incref(stream);
 	listener->newcomer = stream;
@@ -226,7 +225,7 @@ static void on_answered(struct evhttp_request *request, void *context)
 		timer_start(connection->deadline, NEXT_REQUEST_TIME);
 }
 
-/* Closed any earlier, the connection would fail before the client came to read the reason. */
+/* The 503 waits for the request: if closed earlier, the client would fail before reading it. */
 static void refuse_surplus(struct listener *listener, struct evhttp_request *request)
 {
 	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
@@ -253,7 +252,7 @@ static void on_request(struct evhttp_request *request, void *context)
 	exchange_begin(connection, request);
 }
 
-/* The local one and the remote one. A failed accept is told only which evhttp it belongs to. */
+/* Indexed by `is_remote`. Global, since the accept error callback receives only the evhttp. */
 static struct listener *listeners[2];
 
 static void on_accept_error(struct evconnlistener *socket, void *http)
@@ -283,7 +282,7 @@ struct listener *listener_create(struct server *server, const int *fds, size_t c
 	listener->admission.is_remote = is_remote;
 	listener->adoption = event_new(server->loop, -1, 0, on_adoption, listener);
 	listener->http = evhttp_new(server->loop);
-	/* Between the stated limit and this one, the refusal is ours and names the limit. */
+	/* Twice our limit, so that admit() refuses most oversized heads, and names the limit. */
 	evhttp_set_max_headers_size(listener->http, 2 * EMBER_MAX_REQUEST_HEAD);
 	evhttp_set_max_body_size(listener->http, EMBER_MAX_REQUEST_HEAD);
 	evhttp_set_allowed_methods(listener->http, UINT16_MAX);

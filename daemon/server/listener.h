@@ -16,7 +16,7 @@ struct listener {
 	struct workers workers; /* A thread for each query, which then waits for admission. */
 	struct workers status_workers; /* So that status and metrics never wait for a query. */
 	struct admission admission;
-	size_t connections; /* Without the surplus ones. */
+	size_t connections; /* Not counting those over the limit, which are in `surplus`. */
 	uint64_t requests, refused, unauthorized;
 
 	struct evhttp *http;

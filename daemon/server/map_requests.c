@@ -80,7 +80,10 @@ static bool lacks_names(const struct profile *profile)
 	return false;
 }
 
-/* A capture reports only its last round, and that a process has ended only if it has cost names. */
+/*
+ * A capture reports only its last round's failures, and an exited process only if JIT frames lack
+ * names.
+ */
 static void report(struct map_requests *maps, const struct target *target)
 {
 	int status = target->outcome.status;

@@ -24,10 +24,10 @@ struct map_requests *map_requests_create(struct server *server, uint32_t asked,
                                          struct profile *notes);
 void map_requests_destroy(struct map_requests *maps); /* At any time. NULL is fine. */
 
-/* Remembers such processes in the rows of `profile`. */
+/* Remembers the processes in the profile's rows that write a JIT map only when asked. */
 void map_requests_observe(struct map_requests *maps, const struct profile *profile);
 bool map_requests_are_due(const struct map_requests *maps, int64_t pause);
-/* Once they are due: asks those that are remembered, and forgets them. */
+/* Asks the remembered processes, and forgets them. Call only if map_requests_are_due(). */
 void map_requests_ask(struct map_requests *maps);
 /* Asks them a last time, and calls `done` once the names have reached the captures. */
 void map_requests_finish(struct map_requests *maps, void (*done)(void *context), void *context);

@@ -6,11 +6,11 @@
 #include "server/captures.h"
 #include "server/exchange.h"
 
-/* A part, libevent's copy of it, zlib's tables and the thread's stack. */
+/* What streaming takes: a part, libevent's copy of it, zlib's tables and the thread's stack. */
 #define STREAM_OVERHEAD (512 * KIB)
 #define MAX_KEPT_BODY (16 * MIB)
 
-/* Root frames can give each row a path of its own. */
+/* The stacks' size if no two rows share one, as can happen when --by adds root frames. */
 static size_t size_by_row(const struct profile *profile)
 {
 	size_t frames = 0;
@@ -25,7 +25,7 @@ static size_t size_to_fit(const struct profile *profile, bool by_row)
 	return MAX(profile_memory(profile), by_row ? size_by_row(profile) : 0);
 }
 
-/* The history had to leave something out, which the large slot may hold. */
+/* Whether the profile was downsampled in a small memory slot, so that the large one may help. */
 static bool needs_large_slot(const struct exchange *exchange, const struct profile *profile)
 {
 	return budget_slot_is_small() && exchange->reads_history && profile &&
@@ -66,7 +66,10 @@ bool exchange_must_rewrite(struct exchange *exchange, struct profile *other)
 	return profile_downsample(exchange->profile, fraction) || has_changed;
 }
 
-/* No route can forget to ask, and pass off what a pattern gave up on as not selected. */
+/*
+ * Fails if a pattern has hit a limit. This is checked here for all routes, so that none reports the
+ * rows that a pattern could not test as not matching.
+ */
 static int check_patterns(struct exchange *exchange, struct error *error)
 {
 	for (const struct option_use *use = exchange->route->options; use && use->group; use++)

@@ -33,7 +33,7 @@ static void label_running(struct profile *cpu)
 	cpu->rows.count = kept;
 }
 
-/* Where [wall] has nothing, a thread's time is its waits and its CPU samples. */
+/* If [wall] recorded nothing for the query, wall time is built from off-CPU and CPU samples. */
 static int query_wall(struct exchange *exchange, struct history_query query, struct profile **ret,
                       struct error *error)
 {
@@ -99,7 +99,7 @@ int recorded_profile(struct exchange *exchange, struct history_query query,
 	return 0;
 }
 
-/* The answer to a wider query is made to speak of `range`. */
+/* Clips the coverage of a wider query's answer to `range`. */
 static void narrow_coverage(struct profile *profile, struct span range)
 {
 	size_t kept = 0;
@@ -135,7 +135,7 @@ int recorded_stalls(struct exchange *exchange, struct span range, const struct s
 int recorded_events(struct exchange *exchange, struct span range, struct profile **ret,
                     struct error *error)
 {
-	/* A build is new against any earlier one, which another process ran. */
+	/* Read all earlier events of all processes, to tell whether a build is new. */
 	struct history_query query = {
 		PROFILE_EVENTS, {0, range.end}, .keep_times = true, .keep_threads = true};
 

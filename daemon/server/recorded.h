@@ -1,4 +1,4 @@
-/* Questions to the history that the flight recorder answers, some from more than one type. */
+/* History queries for the flight recorder's data. Some combine several types of profile. */
 #pragma once
 
 #include "server/route.h"
@@ -17,8 +17,8 @@ int recorded_profile(struct exchange *exchange, struct history_query query,
 /* The reports of every stall that overlaps the range, for stalls_find. */
 int recorded_stalls(struct exchange *exchange, struct span range, const struct selector *selector,
                     struct profile **ret, struct error *error);
-/* Everybody's events up to the end of the range, for events_find. */
+/* The recorded events of all processes up to the end of the range, for events_find. */
 int recorded_events(struct exchange *exchange, struct span range, struct profile **ret,
                     struct error *error);
-/* Those of the profile's own time and processes, as rows of no weight. */
+/* Adds the recorded events of the profile's time and processes to it, as rows of no weight. */
 int recorded_add_events(struct exchange *exchange, struct profile *profile, struct error *error);

@@ -26,16 +26,16 @@ struct exchange {
 	bool needs_sweep; /* The flush is also to bring the waits that have not ended. */
 	char *wildcard; /* What '*' in the route's path stood for. */
 
-	/* For one step to leave to a later one. They end with the exchange. */
+	/* Results that one step passes to a later one. They are freed with the exchange. */
 	struct profile *profile;
-	size_t held; /* What `profile` is counted as among the captures' memory. */
+	size_t held; /* The bytes that captures_hold() charged for `profile`. */
 	struct capture_copy *copy;
 	json_t *json; /* This is the answer, unless exchange_stream was called. */
 
 	/* For the event loop only. `connection` is NULL once the client has gone. */
 	struct connection *connection;
 	struct evhttp_request *request;
-	int token; /* Which one was shown, counted from 1; 0 for none. */
+	int token; /* The number of the token that the client sent, from 1; 0 for none. */
 
 	/* The rest is not for routes. */
 	const struct route *route;
@@ -50,16 +50,16 @@ struct exchange {
 	struct event *timer;
 	struct flush_wait flush;
 	struct job job;
-	int socket; /* A descriptor of our own, which stays valid for the worker. */
-	struct event *hangup; /* While it is held. */
+	int socket; /* A dup of the connection's socket, which stays valid for the worker. */
+	struct event *hangup; /* Watches for the client leaving while the exchange is held. */
 	void (*cancel)(void *context);
 	void *cancel_context;
 
 	/* For a query's worker. */
 	bool must_be_small; /* No memory is left for streaming. */
 	bool is_short_of_memory; /* If it fails, max_memory is the cause. */
-	size_t working_bytes; /* What the writer is taken to hold. */
-	size_t streaming_bytes; /* What the listener counts for it. */
+	size_t working_bytes; /* An estimate of the memory that the format's writer uses. */
+	size_t streaming_bytes; /* Its part of the listener's `admission.streaming_bytes`. */
 };
 
 /* A step returns this to stop the exchange until exchange_resume. */
@@ -76,9 +76,9 @@ struct route {
 	bool is_post;
 	bool is_public; /* Needs no token. */
 	bool needs_history;
-	bool starts_sampling; /* Though it is a GET, so no link from another site may lead to it. */
+	bool starts_sampling; /* A GET with a side effect, so links from other sites are refused. */
 
-	size_t options_size; /* Of the struct that the steps receive, with the parameters set. */
+	size_t options_size; /* The size of the struct of parsed parameters that steps receive. */
 	const struct option_use *options; /* If HISTORY_OPTIONS is first, the range is resolved. */
 
 	/* In this order. Each may be left out. */
@@ -99,21 +99,21 @@ const struct route *route_find(const struct route *const *table, struct evhttp_r
  * In the answer step, writing waits for the client, and gets an error once that has gone.
  */
 FILE *exchange_stream(struct exchange *exchange, const char *content_type, bool is_binary);
-/* Before that: a header for what the body may have no place for. */
+/* Sets the Ember-Warning header, for formats without notes. Call it before exchange_stream(). */
 void exchange_warn(struct exchange *exchange, const char *text);
 
 /* As history_query, and counts a refusal that max_memory causes. */
 int exchange_query_history(struct exchange *exchange, const struct history_query *query,
                            struct profile **ret, struct error *error);
 
-/* Downsamples the profile until any format can be made of it. `ways` of them share the slot. */
+/* Downsamples until any format can be written in the memory slot, which `ways` profiles share. */
 int exchange_fit(struct exchange *exchange, struct profile *profile, bool by_row, size_t ways,
                  struct error *error);
 
 /*
- * Whether what was written must be written again: an HTTP/1.0 client must first learn its length.
- * Or no memory is left for streaming, and the exchange's profile has been downsampled, with `other`
- * unless that is NULL.
+ * Whether the body must be written again. Either this pass only measured it for an HTTP/1.0 client,
+ * which needs the length first. Or no memory is left for streaming, and this call has downsampled
+ * the exchange's profile, and `other` unless that is NULL.
  */
 bool exchange_must_rewrite(struct exchange *exchange, struct profile *other);
 

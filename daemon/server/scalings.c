@@ -2,7 +2,7 @@
 
 #include "ember/feed.h"
 
-/* Equal where they overlap. */
+/* For bsearch(): two spans of one process compare equal if they overlap. */
 static int compare(const void *left, const void *right)
 {
 	const struct feed_scaling *a = left, *b = right;
@@ -19,7 +19,7 @@ static int by_start(const void *left, const void *right)
 	return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
 }
 
-/* A row whose time was rounded may meet several. */
+/* A row whose time was rounded may overlap several scalings, so their factors are averaged. */
 static double mean_factor(const struct feed_scaling *all, size_t count,
                           const struct feed_scaling *key)
 {
@@ -45,7 +45,7 @@ void scalings_apply(struct buffer *scalings, struct profile *profile)
 	qsort(all, count, sizeof(*all), by_start);
 	for (size_t i = 0; i < profile->rows.count; i++) {
 		struct row *row = &profile->rows.items[i];
-		/* Downsampling drops the pids. */
+		/* Downsampling drops the pids, so a row without one uses the first scaling's. */
 		struct feed_scaling key = {
 			row->time, row->time + MAX(profile->info.resolution, 1),
 			.pid = profile_labels(profile, row->labels)->value[LABEL_PID] ?: all->pid};

@@ -61,7 +61,7 @@ static int apply_settings(struct process_state *state, struct error *error)
 	return 0;
 }
 
-/* Returns the kind of the next message, having taken in any setting; -errno at the end. */
+/* Reads a control message, and stores it if it is a setting. Returns its kind, or -errno at EOF. */
 static int receive_control(struct process_state *state)
 {
 	struct control_message message;
@@ -173,7 +173,7 @@ int server_run(const struct server_start *start)
 	/* Otherwise each query's thread leaves an arena, and each large answer a larger heap. */
 	mallopt(M_ARENA_MAX, 1);
 	mallopt(M_MMAP_THRESHOLD, 256 * KIB);
-	/* Every save would give its scratch memory back, and fault it in again. */
+	/* Otherwise every save would return its scratch memory, and fault it in again. */
 	mallopt(M_TRIM_THRESHOLD, MIB);
 	server->system = host_system();
 	int status = set_up(&state, start, &error);

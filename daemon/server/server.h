@@ -50,5 +50,6 @@ struct server {
 	struct listener *local, *tcp; /* `tcp` may be NULL. */
 	struct usage usage;
 	struct map_requests *map_requests; /* For the history. */
-	struct workers map_workers; /* One, since a second signal would upset a runtime. */
+	/* Only one worker, since a second signal would upset a runtime. */
+	struct workers map_workers;
 };

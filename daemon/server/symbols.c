@@ -37,7 +37,7 @@ static void ask_helper(struct server *server, struct profile **profile, enum hel
 		                    socket < 0 ? error.message : "see the daemon's log");
 		return;
 	}
-	/* The history keeps new names. Lines bring inlined frames, which it has no place for. */
+	/* Save new names in the history, but not lines: it cannot store their inlined frames. */
 	if (!with_lines && server->history && profile_amend(*profile, enriched))
 		history_amend(server->history, enriched);
 	enriched->info.is_downsampled = (*profile)->info.is_downsampled;

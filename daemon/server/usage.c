@@ -33,7 +33,7 @@ int64_t usage_cpu_time(const struct usage *usage)
 	return total;
 }
 
-/* Over the mappings whose heading holds `name`. */
+/* Sums Pss over the smaps entries whose header line contains `name`. */
 static int64_t sum_pss(int fd, const char *name)
 {
 	static const char label[] = "\nPss:";
@@ -49,7 +49,7 @@ static int64_t sum_pss(int fd, const char *name)
 
 struct memory_usage usage_memory(const struct usage *usage)
 {
-	/* For the files' positions. */
+	/* Threads share the descriptors, and so their file offsets. */
 	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 	struct memory_usage memory = {0};
 

@@ -20,7 +20,8 @@ int64_t usage_cpu_time(const struct usage *usage);
 
 struct memory_usage {
 	int64_t own; /* The proportional set size, so that shared pages count once. */
-	int64_t mapped; /* The part of that which is rings and maps, and so the kernel's as well. */
+	/* The part of `own` in rings and BPF maps, also counted as kernel memory. */
+	int64_t mapped;
 };
 
 struct memory_usage usage_memory(const struct usage *usage);

@@ -6,9 +6,9 @@
 #include "profile/losses.h"
 #include "server/collector_link.h"
 
-/* The collector tells of a wait every 10 s, so only one that was held up brings a longer one. */
+/* The collector reports an ongoing wait every 10 s, so only a stalled collector exceeds this. */
 #define LONGEST_SPREAD MINUTE
-/* Each so many rows in a batch make the slices a second longer, which bounds their number. */
+/* Slices get a second longer for every this many rows in a batch, which bounds their number. */
 #define ROWS_PER_STEP 4096
 
 static int read_units(const struct option_spec *spec, const char *text, void *field,
@@ -104,7 +104,10 @@ static void follow_coverage(struct wall_history *wall, const struct profile *bat
 	}
 }
 
-/* Cuts slices off the end. What is left stays in the row, with any time from before `earliest`. */
+/*
+ * Splits a long wait into a row per step, working back from its end. The original row keeps the
+ * rest, including any time before `earliest`.
+ */
 static void spread_row(struct profile *batch, size_t index, int64_t earliest, int64_t step)
 {
 	struct row rest = batch->rows.items[index];
@@ -123,8 +126,9 @@ static void spread_row(struct profile *batch, size_t index, int64_t earliest, in
 }
 
 /*
- * A long wait comes as one row, at its end. A range that it runs through would have none of it,
- * and that goes for every range up to now, since the query itself brings the row about.
+ * A long wait arrives as one row, dated at its end, so a range that ends during the wait would miss
+ * it. That would hit every range up to now, since the query's own flush makes the row, after the
+ * range has ended. So the row is spread over the time that it covers.
  */
 static void spread_long_waits(const struct wall_history *wall, struct profile *batch)
 {
@@ -148,7 +152,7 @@ void wall_history_take_rows(struct server *server, struct profile *batch)
 	pattern_reset(&settings->comm);
 	for (size_t i = 0; i < batch->rows.count; i++) {
 		struct row row = batch->rows.items[i];
-		/* Each query judges the lost samples for its own selection. */
+		/* Keep ownerless lost samples: each query decides whether they concern it. */
 		if (row_is_ownerless(batch, &row) || is_chosen(settings, batch, row.labels) ||
 		    pattern_check(&settings->comm, &error) < 0)
 			batch->rows.items[kept++] = row;

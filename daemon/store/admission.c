@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "model/budget.h"
 
-#define MAX_STREAMING_BYTES (256 * MIB) /* Without a ceiling. */
+#define MAX_STREAMING_BYTES (256 * MIB) /* Applies when there is no max_memory. */
 #define READER_TIMEOUT (2 * SECOND)
 #define LONGEST_WAIT_FOR_READERS (20 * SECOND)
 #define READER_POLL (20 * MILLISECOND)
@@ -16,7 +16,7 @@ struct memory_limit_counts memory_limit_counts;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t released = PTHREAD_COND_INITIALIZER;
 
-/* Both queues are in order of arrival, so that a crowd on TCP cannot keep others out. */
+/* Memory slots are granted in order of arrival, so that TCP clients cannot starve others. */
 static struct {
 	uint64_t arrivals, admitted; /* For any slot. */
 	uint64_t large_arrivals, large_departures;
@@ -52,7 +52,7 @@ static bool large_slot_is_free(void)
 	return memory_slots.large_arrivals == memory_slots.large_departures;
 }
 
-/* The large one if it is free, so that a query on its own never has to start again. */
+/* Takes the large slot if it is free, so that a lone query never has to be retried in it. */
 void memory_slot_take(void)
 {
 	if (!budget_ceiling())

@@ -12,14 +12,14 @@
 
 #include "store/history.h"
 
-/* How often max_memory has cost detail or an answer, since the start. */
+/* How often max_memory has caused downsampling or a refusal, since the daemon started. */
 struct memory_limit_counts {
 	_Atomic uint64_t captures_downsampled, answers_downsampled, answers_refused;
 };
 
 extern struct memory_limit_counts memory_limit_counts;
 
-/* One listener's. */
+/* Each listener has its own admission state. */
 struct admission {
 	size_t slots;
 	bool is_remote;
@@ -32,13 +32,19 @@ struct admission {
 
 void admission_take_query_slot(struct admission *admission);
 void admission_release_query_slot(struct admission *admission);
-/* Takes both slots once the clients have read enough. False if they have stalled instead. */
+/*
+ * Takes a query slot and a memory slot, once clients have read enough of the answers being
+ * streamed. False if they have stalled instead; the slots are held then too.
+ */
 bool admission_wait(struct admission *admission);
 
 void memory_slot_take(void);
-/* history_query() in a memory slot: it moves to the large one rather than lose anything. */
+/*
+ * Calls history_query(), and retries in the large memory slot if a small one cost detail or the
+ * answer. The caller holds a memory slot.
+ */
 int admission_query(struct history *history, const struct history_query *query,
                     struct profile **ret, struct error *error);
-/* Moves from a small slot to the large one. False if the thread was in no small one. */
+/* Swaps the thread's small memory slot for the large one. False if it held no small slot. */
 bool memory_slot_enlarge(void);
 void memory_slot_release(void); /* If the thread is in one. */

@@ -87,7 +87,7 @@ static void preallocate(struct answer *answer)
 	for (size_t i = 0; i < source->sum_count; i++)
 		filled += source->sums[i].count != 0;
 
-	/* Huge pages cannot be remapped, so growing for the next dictionary would copy them all. */
+	/* Reserve for later dictionaries too: huge pages cannot be remapped, so growing copies. */
 	size_t doubled = MIN(2 * filled, answer->query.max_bytes / 4 / USUAL_STACK_SIZE);
 	if (answer->spans_dictionaries && doubled > filled) {
 		filled = doubled;
@@ -118,7 +118,7 @@ void answer_use(struct answer *answer, struct dictionary *dictionary)
 		source_init(answer, dictionary);
 }
 
-/* The steps whose middle lies in the range. Ranges that meet thus share and skip nothing. */
+/* Rounds to the steps whose middle is in the range, so adjacent ranges share and skip no step. */
 static struct span nearest_steps(struct span range, int64_t step)
 {
 	return (struct span){(range.start + step / 2 - 1) / step * step,
@@ -208,7 +208,7 @@ int answer_add(struct answer *answer, struct block_reader *reader, struct error 
 	answer_sum_rows(answer, reader, range);
 	if (!answer_exceeds(answer, answer->query.max_bytes))
 		return 0;
-	/* In a small slot the caller asks again, once it has the large one. */
+	/* In a small memory slot, do not downsample: the caller retries in the large one. */
 	if (answer->query.keep_times || budget_slot_is_small())
 		return refuse(answer, error);
 
@@ -223,7 +223,10 @@ static int compare_spans(const void *left, const void *right)
 	return COMPARE(((const struct span *)left)->start, ((const struct span *)right)->start);
 }
 
-/* A release has come as a negative row, perhaps from another dictionary than its page. */
+/*
+ * A page's release is a negative row, perhaps from another dictionary than the page's own row. So
+ * the rows are summed here, and those that cancel out are dropped.
+ */
 static void drop_released(struct answer *answer)
 {
 	struct profile *profile = answer->profile;

@@ -1,4 +1,4 @@
-/* Builds the profile that answers a query, from one dictionary's blocks after another's. */
+/* Builds the profile that answers a query, reading blocks one dictionary at a time. */
 #pragma once
 
 #include "profile/near_names.h"
@@ -8,7 +8,7 @@ struct sum {
 	uint64_t count, weight; /* They wrap around if they are negative. */
 };
 
-/* What else the rows of a labelled stack's sum share. When it changes, the sum is flushed. */
+/* Rows of one labelled stack are summed while this key stays the same, and then flushed. */
 struct sum_key {
 	int64_t time;
 	uint32_t thread, cpu;
@@ -22,30 +22,33 @@ struct source {
 	struct sum_key *keys; /* NULL if the query sums over times and threads. */
 	size_t sum_count;
 	uint32_t *stacks; /* By labelled stack. */
-	uint8_t *selections; /* Each an enum selection, or 0, by label set. */
+	uint8_t *selections; /* A cache by label set: enum selection, or 0 if not yet tested. */
 };
 
 struct answer {
 	struct history_query query;
 	struct selector selector; /* Without the tids and CPUs, which labelled stacks lack. */
 	struct profile *profile;
-	/* Most stacks have one row, which is found without hashing. The others go by their key. */
+	/* Most stacks have one row, found by stack id in `first_rows`. Further rows are hashed. */
 	VECTOR(uint32_t) first_rows, other_rows;
 	struct intern other_keys;
 	struct span_list passes;
 	struct source source;
-	struct profile *near_names; /* Gathered for as long as nothing has matched. */
+	struct profile *near_names; /* Names to suggest if the selector matches nothing. */
 	struct buffer attributes; /* Of the one row that is being flushed. */
-	uint32_t over_budget; /* That stack's id in the profile, once it has one. */
+	uint32_t over_budget; /* The id of the [over budget] stack, or 0 until it is needed. */
 	bool is_budgeted; /* max_memory in [daemon] leaves no room to overshoot the ceiling. */
-	bool has_lowered_ceiling; /* It even leaves less than the query's own. */
+	bool has_lowered_ceiling; /* That setting has even lowered the query's `max_bytes`. */
 	bool spans_dictionaries;
 	bool omits_addresses;
 	bool has_exited_pages;
 	bool has_unknown_labelled_stacks;
 };
 
-/* Or every build and script would seem to have grown the host. */
+/*
+ * Whether rss counts the pages of processes that have exited. It does only if the selector names
+ * processes, or every build and script would seem to have grown the host's memory use.
+ */
 static inline bool answer_keeps_exited(const struct answer *answer)
 {
 	return selector_labels(answer->query.selector) &
@@ -70,18 +73,18 @@ struct profile *answer_finish(struct answer *answer);
 /* In sums.c. `range` overlaps the block. */
 void answer_sum_rows(struct answer *answer, struct block_reader *reader, struct span range);
 void answer_flush_sums(struct answer *answer);
-/* The row that equals `row`, or else `next`, which is then noted as being that row. */
+/* The index of the row with the same key as `row`. If there is none, records and returns `next`. */
 size_t answer_find_row(struct answer *answer, const struct row *row, size_t next);
 
 /* In answer_limit.c: how an answer keeps within its ceiling. */
 void answer_apply_budget(struct answer *answer);
 bool answer_exceeds(const struct answer *answer, size_t bytes);
-void answer_downsample(struct answer *answer); /* Only one without times. */
+void answer_downsample(struct answer *answer); /* Only for an answer without times. */
 void omit_addresses(struct profile *names);
-/* Sets `source.stacks` for these ids: for the lightest to [over budget], if not all fit. */
+/* Sets `source.stacks` for these ids. If not all fit, the lightest become [over budget]. */
 void answer_copy_stacks(struct answer *answer, uint32_t *ids, size_t count);
 uint32_t answer_copy_stack(struct answer *answer, struct pair pair);
 
-/* In stacks.c. The first gives the stack's id in the answer; the second sets `source->stacks`. */
+/* In stacks.c. Copying one stack returns its id in the answer; copying many sets `stacks`. */
 uint32_t source_copy_stack(struct source *source, struct pair pair);
 void source_copy_stacks(struct source *source, const uint32_t *ids, size_t count);

@@ -1,4 +1,7 @@
-/* Stored stacks share their roots, so an answer can be far larger than its dictionary. */
+/*
+ * Keeps an answer within its memory limit. Stored stacks share their prefixes and copied ones do
+ * not, so an answer can be far larger than its dictionary.
+ */
 #include "model/budget.h"
 #include "profile/downsample.h"
 #include "profile/merge.h"
@@ -8,7 +11,7 @@
 
 void answer_apply_budget(struct answer *answer)
 {
-	/* A summed answer may pass its ceiling twice over, and is then copied to be shrunk. */
+	/* A summed answer may reach twice `max_bytes`, and downsampling then copies it. */
 	size_t most = budget_answer_slot() / (answer->query.keep_times ? 4 : 8);
 
 	answer->is_budgeted = budget_ceiling() && most < 4 * answer->query.max_bytes;
@@ -47,7 +50,7 @@ static int heaviest_first(const void *left, const void *right, void *context)
 	return COMPARE(sums[*(const uint32_t *)right].weight, sums[*(const uint32_t *)left].weight);
 }
 
-/* At most, with the room that tables leave to grow. */
+/* An upper bound on the bytes that copying these stacks takes, with the tables' spare capacity. */
 static size_t size_of_stacks(const struct dictionary *dictionary, const uint32_t *ids, size_t count)
 {
 	AUTO_FREE uint32_t *depths = allocate(dictionary->nodes.count, sizeof(*depths));
@@ -93,7 +96,7 @@ void omit_addresses(struct profile *names)
 	for (uint32_t id = 1; id < names->frames.count; id++) {
 		struct frame frame = *profile_frame(names, id);
 		frame.address = 0;
-		/* Profile-guided builds need the lines, and are given long ranges. */
+		/* Keep the lines that profile-guided builds need, since those use long ranges. */
 		if (!frame_has_start_line(&frame))
 			frame.line = frame.generation = 0;
 		profile_set_frame(names, id, &frame);

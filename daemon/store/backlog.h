@@ -1,4 +1,4 @@
-/* What was handed to history and is not saved yet. The caller locks; batches need no lock. */
+/* The queue of batches not saved yet. The caller locks a backlog; a batch needs no lock. */
 #pragma once
 
 #include <stdatomic.h>
@@ -26,7 +26,7 @@ struct batch *batch_of_names(const struct profile *names);
 /* The batch's profile. If it had to be unpacked, it is also left in `*owned` to be destroyed. */
 const struct profile *batch_open(const struct batch *batch, struct profile **owned);
 
-/* Serials start at random, so those that an earlier daemon saved say nothing about these. */
+/* Serials start at random, so one saved by an earlier daemon is too far off to match here. */
 static inline bool batch_is_saved(const struct batch *batch, uint64_t last_saved)
 {
 	return last_saved - batch->serial < UINT32_MAX;
@@ -45,7 +45,7 @@ void backlog_deinit(struct backlog *backlog);
 void backlog_push(struct backlog *backlog, struct batch *batch); /* Takes the reference. */
 void backlog_remove(struct backlog *backlog, size_t first, size_t count);
 void backlog_remove_saved(struct backlog *backlog, uint64_t last_saved);
-/* Shares the batches from `first` on, up to the serial that fills `size`. */
+/* New references to about `size` bytes of batches from `first` on. A serial is never split. */
 struct backlog backlog_share(const struct backlog *backlog, size_t first, size_t size);
 
 size_t backlog_first_unpacked(const struct backlog *backlog);

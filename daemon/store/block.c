@@ -87,7 +87,7 @@ static void sort_by_field(struct block_row *rows, size_t count, size_t offset)
 		memcpy(rows, from, count * sizeof(*rows));
 }
 
-/* Exact rows go CPU by CPU, where the gaps are regular and one thread runs for a while. */
+/* Exact rows are sorted by CPU, to compress well: ticks are regular there, and threads repeat. */
 size_t block_rows_sort(struct block_row *rows, size_t count, const struct block_key *key)
 {
 	size_t kept = 0;
@@ -175,7 +175,7 @@ static void import_coverage(struct block_list *blocks, struct block_key key, str
 	}
 }
 
-/* Rows are imported in the order in which they will be stored, so that new ids count up. */
+/* Rows are imported in stored order, so that new ids ascend, which the format encodes cheaply. */
 static uint32_t *order_by_cpu(const struct profile *profile)
 {
 	AUTO_FREE struct block_row *keys = allocate(profile->rows.count, sizeof(*keys));

@@ -5,10 +5,10 @@
 #include "store/dictionary.h"
 #include "store/history.h"
 
-/* A block is born on the first level and is merged into the next as it ages. Stored. */
+/* A block starts on the first level and merges into the next as it ages. The values are on disk. */
 enum level {
-	LEVEL_DAMAGED = -1, /* Set aside, so that answers can still say what is missing. */
-	LEVEL_FRESH, /* As one save left it. */
+	LEVEL_DAMAGED = -1, /* Only the key is kept, so that answers can say what is missing. */
+	LEVEL_FRESH, /* Written by one save, and not merged yet. */
 	LEVEL_EXACT,
 	LEVEL_FINE, /* From here on without the tid and cpu labels, and trace ids. */
 	LEVEL_COARSE,
@@ -28,7 +28,7 @@ extern const struct level_info levels[LEVEL_COUNT];
 /* What the index knows of a block. The checksum covers these bytes. */
 struct block_key {
 	int64_t level;
-	struct span span; /* Whole steps. */
+	struct span span; /* Aligned to the level's step. */
 	int64_t type;
 	int64_t run; /* Within one run of the daemon and the clock, time only goes forward. */
 	int64_t dictionary;
@@ -41,7 +41,7 @@ static inline bool block_keeps_rows(const struct block_key *key)
 	       profile_types[key->type].keeps_rows;
 }
 
-/* Blocks of single occurrences are joined as they age, but lose nothing. */
+/* Blocks of types that keep every row, such as stalls, merge as they age but stay exact. */
 static inline struct level_info block_level(const struct block_key *key)
 {
 	return block_keeps_rows(key)
@@ -54,7 +54,7 @@ struct block_row {
 	uint32_t labelled_stack;
 	uint32_t thread; /* The tid minus the pid. */
 	uint32_t cpu;
-	size_t trace; /* One more than where its struct trace_ids lies in `traces`; 0 for none. */
+	size_t trace; /* The offset of its struct trace_ids in `traces`, plus 1; 0 for none. */
 	int64_t count, weight;
 };
 
@@ -88,7 +88,7 @@ struct block_reader {
 	struct block head; /* Without rows. */
 	struct columns columns;
 	size_t rows_left;
-	bool with_threads; /* And with trace ids. */
+	bool with_threads; /* Also decode thread ids, CPUs and trace ids. */
 	const uint8_t *traces;
 	struct block_row last;
 	uint32_t highest_labelled_stack;
@@ -100,7 +100,7 @@ void block_reader_deinit(struct block_reader *reader);
 /* Borrows `bytes`. False if they are damaged. */
 bool block_reader_open(struct block_reader *reader, const struct block_key *key,
                        struct cursor bytes, bool with_threads);
-/* The number of rows read; 0 at the end. Their ids and ticks are yet to be checked. */
+/* The number of rows read; 0 at the end. The caller must range-check their ids and ticks. */
 size_t block_reader_next(struct block_reader *reader, struct block_row rows[BLOCK_ROWS_AT_ONCE]);
 
 static inline const struct trace_ids *block_row_trace(const uint8_t *traces,
@@ -111,7 +111,7 @@ static inline const struct trace_ids *block_row_trace(const uint8_t *traces,
 	return row->trace ? (const struct trace_ids *)(traces + row->trace - 1) : &none;
 }
 
-/* Adds all that `reader` holds to a block of the same dictionary whose window holds it. */
+/* Merges the reader's block into `block`, which must share its dictionary and span its time. */
 void block_absorb(struct block *block, struct block_reader *reader);
 
 struct block_list {

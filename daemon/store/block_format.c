@@ -25,7 +25,7 @@ uint64_t block_checksum_seed(const struct block_key *key)
 	return XXH64(key, sizeof(*key), 0);
 }
 
-/* Gives the tick that becomes the first. */
+/* Shrinks the key's span to the block's contents. Returns how many steps its start moved. */
 static uint32_t narrow_span(struct block *block)
 {
 	int64_t step = block_level(&block->key).step;
@@ -77,7 +77,10 @@ static void get_head(struct block_reader *reader, struct cursor *in)
 		block_add_note(head, cursor_varint(in));
 }
 
-/* An id above all that its CPU has had is most likely the next: it goes as an odd distance. */
+/*
+ * A stack id above the highest so far on this CPU is most likely the very next id. So it is stored
+ * as its distance from that highest, in an odd code. Other ids are doubled.
+ */
 static void put_exact(const struct block_row *row, const struct block_row *last, uint32_t *highest,
                       struct buffer *out)
 {

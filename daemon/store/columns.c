@@ -32,7 +32,7 @@ static ZSTD_CCtx *create_context(enum packing packing)
 	return context;
 }
 
-/* A column that does not shrink is stored as it is, which equal sizes tell. */
+/* A column that does not shrink is stored raw. The reader sees that from the two equal sizes. */
 static void pack_column(ZSTD_CCtx *context, const struct buffer *column, struct buffer *out)
 {
 	AUTO_FREE uint8_t *packed = NULL;

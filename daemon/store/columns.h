@@ -1,6 +1,6 @@
 /*
  * The envelope of everything that is stored: a checksum, then columns of bytes. Each column is
- * compressed on its own, so that like stands beside like and a reader can skip what it needs not.
+ * compressed on its own, since similar values compress better and a reader can skip columns.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct columns {
 void columns_deinit(struct columns *columns);
 #define AUTO_COLUMNS __attribute__((cleanup(columns_deinit)))
 
-/* `seed` ties the checksum to the place where the bytes belong. */
+/* `seed` identifies the block or dictionary, so bytes under the wrong key fail the checksum. */
 void columns_pack(const struct columns *columns, size_t count, enum packing packing, uint64_t seed,
                   struct buffer *out);
 /* Sets `in` for the columns whose bits are in `wanted`. False if the bytes are damaged. */

@@ -23,7 +23,7 @@ static int keep_path(sqlite3_vfs *system, const char *path, int size, char *out)
 	return snprintf(out, size, "%s", path) < size ? SQLITE_OK : SQLITE_CANTOPEN;
 }
 
-/* SQLite makes paths absolute, but the server may have no right to search its folder's parents. */
+/* A VFS that keeps paths relative: the server may lack search permission on the parent folders. */
 static void register_file_system(void)
 {
 	static sqlite3_vfs system;
@@ -95,7 +95,7 @@ static void create_tables(struct database *database)
 	database_end(database);
 }
 
-/* A definition that was mangled may still parse, and then means something else. */
+/* Compares the schema's text: a damaged definition may still parse, and mean something else. */
 static void check_tables(struct database *database)
 {
 	AUTO_STATEMENT row =
@@ -112,7 +112,7 @@ static void check_tables(struct database *database)
 		database->code = SQLITE_CORRUPT;
 }
 
-/* SQLite goes on to try reading, and then reports why that failed too. */
+/* Finds why the file cannot be written. SQLite retries read-only, and reports only that error. */
 static void explain_refusal(struct database *database, const char *path)
 {
 	AUTO_FREE char *copy = copy_text(path);
@@ -151,7 +151,7 @@ struct database database_for_writing(const char *path)
 	if (is_new)
 		database_run(&database, SQL("PRAGMA auto_vacuum = INCREMENTAL"));
 	database_run(&database, SQL("PRAGMA journal_mode = WAL"));
-	/* The seconds before a host crashes are the ones that someone will ask about. */
+	/* Sync every commit, since people will ask about the seconds before a host crashed. */
 	database_run(&database, SQL("PRAGMA synchronous = FULL"));
 	database_run(&database, SQL("PRAGMA wal_autocheckpoint = 48"));
 	database_run(&database, SQL("PRAGMA journal_size_limit = 262144"));

@@ -21,14 +21,14 @@ struct database database_for_reading(const char *path);
 /* Takes the file as it is, without its log and without locks. */
 struct database database_frozen(const char *path);
 void database_close(struct database *database);
-/* Leaves the log as it is, where closing would copy it into the file. */
+/* Closes without a checkpoint, so the write-ahead log is not copied into the file. */
 void database_abandon(struct database *database);
 #define AUTO_DATABASE __attribute__((cleanup(database_close)))
 
-void database_note(struct database *database, int code); /* Takes in what SQLite returned. */
+void database_note(struct database *database, int code); /* Records the first failure. */
 bool database_is_corrupt(const struct database *database);
 
-/* A connection keeps its statements for their next use, so none may outlive it. */
+/* The connection caches statements, so this only resets one. None may outlive the connection. */
 DEFINE_CLEANUP(sqlite3_stmt *, sqlite3_reset)
 #define AUTO_STATEMENT AUTO(sqlite3_reset) sqlite3_stmt *
 
@@ -64,7 +64,7 @@ struct block_entries {
 };
 
 #define SELECT_BLOCKS "SELECT id, level, start, stop, type, run, dictionary, period FROM blocks "
-/* Blocks that overlap ?1 to ?2, put so that the index serves. */
+/* Blocks that overlap ?1 to ?2. Listing the levels and bounding `start` lets it use the index. */
 #define OVERLAPPING \
 	"level IN (-1, 0, 1, 2, 3) AND start > ?1 - 3600000000000 AND start < ?2 AND stop > ?1 "
 
@@ -75,12 +75,15 @@ uint64_t block_entries_checksum(const struct block_entries *entries);
 /* How far a list of all blocks can be trusted, by the checksum of the keys. */
 enum listing {
 	LISTING_SOUND,
-	LISTING_WITHOUT_CHECKSUM, /* The index and the table agree, but the checksum does not. */
-	LISTING_BAD_INDEX, /* It is from the table, and whole. */
+	LISTING_WITHOUT_CHECKSUM, /* Index and table agree; the checksum is missing or wrong. */
+	LISTING_BAD_INDEX, /* The index is damaged, but the table gave a complete list. */
 	LISTING_PARTIAL,
 };
 
-/* Damage is no failure here, and after a failure the result means nothing. Free the items. */
+/*
+ * Damage is reported in the result, not as a failure of the connection. After a real failure the
+ * result means nothing. The caller frees the items.
+ */
 enum listing database_list_blocks(struct database *database, struct block_entries *ret);
 /* False if the block is damaged or cannot be read. `bytes` holds it for the reader. */
 bool database_open_block(struct database *database, const struct block_entry *entry,
@@ -98,7 +101,7 @@ struct dictionary *database_load_dictionary(struct database *database, int64_t i
                                             enum dictionary_use use, bool *is_whole);
 /* Appends a dictionary's parts as they are stored, each after its size in 8 bytes. */
 void database_read_parts(struct database *database, int64_t id, struct buffer *parts);
-/* Adds a part with what is unsaved, if anything is. Gives the number of parts then, or 0. */
+/* Saves the unsaved entries as a new part. Returns the number of parts, or 0 if nothing was new. */
 int64_t database_extend_dictionary(struct database *database, struct dictionary *dictionary);
 /* Replaces all parts by one, which takes less space. */
 void database_rewrite_dictionary(struct database *database, struct dictionary *dictionary);

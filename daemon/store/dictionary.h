@@ -9,7 +9,7 @@
 #include "store/excerpt.h"
 #include "store/pairs.h"
 
-/* Stored rows carry these themselves, until they are rolled up. */
+/* These labels are stored in each row, not in the dictionary, and roll-up drops them. */
 #define THREAD_LABELS (1U << LABEL_TID | 1U << LABEL_CPU)
 
 enum dictionary_table {
@@ -26,11 +26,11 @@ struct dictionary {
 	int64_t id;
 	struct profile *names; /* Its stacks and rows are unused; tid and cpu labels are 0. */
 	struct pairs nodes; /* The parent node, or 0 for a root, and the frame. */
-	/* The label set, doubled, plus one for lost samples; and the leaf node. */
+	/* first = label set * 2, plus 1 for lost samples; second = the leaf node. */
 	struct pairs labelled_stacks;
-	uint32_t saved[TABLE_COUNT]; /* The entries below these are in earlier parts. */
+	uint32_t saved[TABLE_COUNT]; /* Entries with lower ids are already stored in parts. */
 	VECTOR(uint32_t) renamed; /* Frames that have changed since they were saved. */
-	/* What the frames and stacks of the last source have become here, by their ids there. */
+	/* A cache that maps the last source profile's frame and stack ids to this dictionary's. */
 	struct origins known;
 };
 
@@ -72,7 +72,7 @@ uint32_t importer_labelled_stack(struct importer *importer, const struct row *ro
 void dictionary_encode_unsaved(struct dictionary *dictionary, struct buffer *out);
 void dictionary_encode_whole(struct dictionary *dictionary, struct buffer *out);
 
-/* Each use takes longer to decode for than the one before. */
+/* How much of a dictionary to decode, from the fastest to the slowest. */
 enum dictionary_use {
 	USE_LABELS, /* No frames and no nodes. */
 	USE_STACKS, /* Entries can be read, but not looked up or added. */

@@ -109,14 +109,17 @@ static void get_names(struct profile *names, const struct id_range *ranges, stru
 	}
 }
 
-/* A frame is written as a change to the part's last frame of that name, or else to the last. */
+/*
+ * A frame is stored as a delta from the part's previous frame of that name, or else from the frame
+ * before it. This returns that base frame.
+ */
 static const struct frame *model_frame(const struct profile *names, uint32_t *by_name,
                                        uint32_t name, uint32_t id, struct id_range range)
 {
 	uint32_t model = by_name[name] ? by_name[name] : id > range.first ? id - 1 : 0;
 
 	by_name[name] = id;
-	/* profile_frame would wait for memory twice: first for the offset, then for the frame. */
+	/* Index the array directly: profile_frame(names, model) would cost a second cache miss. */
 	return profile_frame(names, 0) + model;
 }
 
@@ -187,7 +190,7 @@ static void get_renamed(struct profile *names, struct cursor *in)
 	}
 }
 
-/* A new stack adds a chain of nodes, each the parent of the next. This gives the chain's last. */
+/* A new stack adds a chain of nodes, each the parent of the next. Returns the chain's leaf. */
 static uint32_t chain_end(const struct pairs *nodes, uint32_t first)
 {
 	while (first + 1 < nodes->count && nodes->items[first + 1].first == first)

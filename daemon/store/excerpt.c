@@ -8,7 +8,7 @@ void origins_deinit(struct origins *origins)
 	free(origins->stacks.items);
 }
 
-/* Only numbers the frames, which cut_frames() copies. */
+/* Copies a stack and gives its frames new ids. cut_frames() copies the frames later. */
 static uint32_t cut_stack(struct copier *ids, struct origins *origins, uint32_t id)
 {
 	if (!id || ids->stacks[id])

@@ -1,14 +1,15 @@
 /*
- * The collector's dictionary lives long, and every batch names much the same entries of it. Those
- * that a batch uses are cut out without hashing, and are recognised by their old ids when saved.
+ * An excerpt is a batch's rows and the entries of the collector's dictionary that they use, copied
+ * without hashing. That dictionary lives long, and batches use much the same entries, so the saver
+ * can recognise them by their original ids.
  */
 #pragma once
 
 #include "profile/select.h"
 
-/* Where an excerpt's frames and stacks came from, by their ids in the excerpt. */
+/* Maps an excerpt's frame and stack ids to their ids in the source profile. */
 struct origins {
-	uint64_t source; /* Within one source, an id always means the same. 0 promises nothing. */
+	uint64_t source; /* Ids keep their meaning while this stays the same. 0 if they may not. */
 	struct id_list frames, stacks;
 };
 

@@ -31,7 +31,7 @@ static void apply_settings(struct history *history, struct history_settings sett
 
 	settings.max_memory = MIN((size_t)settings.max_memory,
 	                          budget_share(SHARE_UNSAVED) / history_memory_parts(&settings));
-	/* A full disk takes no change, not even an eviction. The other half is for the log. */
+	/* Use at most half the disk: even an eviction needs free space, for the write-ahead log. */
 	if (!history->store.in_memory && statvfs(dirname(path), &disk) == 0 && disk.f_blocks)
 		settings.max_size = MIN((uint64_t)settings.max_size,
 		                        MAX(disk.f_blocks * disk.f_frsize / 2, MIB));
@@ -112,7 +112,7 @@ static void enqueue(struct history *history, struct batch *batch)
 	while (backlog->count > 1 && (int64_t)backlog->size > history->settings.max_memory) {
 		const struct batch *oldest = backlog->items[0];
 		history->samples_dropped += oldest->samples;
-		/* Or answers would take the gap for a time when the daemon was not running. */
+		/* List the span in the manifest, so that answers report a loss and not downtime. */
 		if (!oldest->is_names)
 			store_expect(&history->store,
 			             (struct saved_span){oldest->type, oldest->run, oldest->span});
@@ -152,7 +152,10 @@ void history_add(struct history *history, const struct profile *batch)
 
 void history_add_more(struct history *history, const struct profile *batch, uint32_t epoch)
 {
-	/* Late names change the caller's frames for sure, but may be dropped on the way here. */
+	/*
+	 * Each amendment starts a new source, which clears the cache of ids: late names always
+	 * change the caller's frames, but may be dropped before they reach the store.
+	 */
 	add(history, batch, (uint64_t)history->amendments << 33 | (uint64_t)epoch << 1 | 1);
 }
 
@@ -176,7 +179,10 @@ void history_settle(struct history *history)
 	pthread_mutex_unlock(&history->lock);
 }
 
-/* The writer has to let go of changed files first: reading a truncated log index is a SIGBUS. */
+/*
+ * If the files were changed from outside, waits for the writer to reopen them, since reading a
+ * truncated log index raises SIGBUS.
+ */
 static void await_sound_files(struct history *history)
 {
 	if (has_changes(store_find_changes(&history->store)))

@@ -27,7 +27,7 @@ struct history_settings {
 /* The [history] section of the config. */
 extern const struct option_group history_options;
 
-/* In memory, the store and the samples that wait for it may each take `max_memory`. */
+/* With storage = memory, the store and the backlog may each take `max_memory`. */
 static inline size_t history_memory_parts(const struct history_settings *settings)
 {
 	return settings->storage == HISTORY_IN_MEMORY ? 2 : 1;
@@ -49,7 +49,7 @@ void history_follow_clock(struct history *history, int64_t (*clock)(void));
 /* How to get a new folder when someone has removed or replaced the one that was opened. */
 struct history_folder {
 	bool (*has_moved)(void *context);
-	/* Makes the path that was opened lead to a folder that can be written. Runs alone. */
+	/* Makes the history's path lead to a writable folder again. No query runs meanwhile. */
 	int (*reopen)(void *context, struct error *error);
 	void *context;
 };
@@ -63,8 +63,8 @@ void history_follow_folder(struct history *history, struct history_folder folder
 void history_add(struct history *history, const struct profile *batch);
 void history_amend(struct history *history, const struct profile *names);
 /*
- * A cheaper history_add for one caller whose profile only grows: as long as `epoch` stays the same,
- * so does the meaning of every id, but for names that history_amend is given too.
+ * A cheaper history_add for one caller whose dictionary only grows. While `epoch` stays the same,
+ * every id must keep its meaning, except for late names that are also passed to history_amend.
  */
 void history_add_more(struct history *history, const struct profile *batch, uint32_t epoch);
 
@@ -82,12 +82,12 @@ struct history_query {
 	int64_t step; /* With times: if not 0, they are floored to this. */
 	bool omit_stacks; /* Only lost samples keep one. */
 	int64_t run; /* If not 0, only the samples of this run. */
-	int64_t began_before; /* If not 0, only stalls that did. A stall's row has the time of its
-	                         end. */
-	/* If not NULL, receives the coverage, in which time that the clock repeated is repeated. */
+	/* If not 0, only stalls that began before this. A stall's row has the time of its end. */
+	int64_t began_before;
+	/* If not NULL, receives the sampled spans. They overlap where the clock was set back. */
 	struct span_list *passes;
 	size_t max_bytes; /* The ceiling on the answer; 0 for the usual one. */
-	/* If not NULL, receives whether -E2BIG came of max_memory in [daemon] lowering that. */
+	/* If not NULL, set on -E2BIG to whether max_memory in [daemon] had lowered `max_bytes`. */
 	bool *is_short_of_memory;
 };
 

@@ -17,8 +17,8 @@ struct pairs {
 	uint32_t *slots;
 	size_t slot_count, slots_used;
 	/*
-	 * `first` is a parent's id. Most pairs then follow their parent, are found there, and take
-	 * no slot. Set this before the first addition.
+	 * In a tree, `first` is the parent's id. Most pairs then have the id after their parent's,
+	 * so they are found there and need no hash slot. Set this before the first addition.
 	 */
 	bool is_tree;
 };

@@ -5,7 +5,7 @@
 
 #include "store/database.h"
 
-/* Zeroed, it is idle. It must not move while it runs. */
+/* A zeroed preload is idle. Its thread points to it, so it must not be moved while that runs. */
 struct preload {
 	struct dictionary *dictionary; /* NULL when idle. */
 	enum dictionary_use use;
@@ -14,7 +14,7 @@ struct preload {
 	pthread_t thread;
 };
 
-/* Only this call uses the database. After any failure, the preload stays idle. */
+/* Reads the parts on the calling thread, and starts decoding. On failure the preload stays idle. */
 void preload_start(struct preload *preload, struct database *database, int64_t id,
                    enum dictionary_use use);
 /* Waits, and hands the dictionary over. NULL if the preload was idle or found damage. */

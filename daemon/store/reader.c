@@ -9,7 +9,8 @@
 
 struct reading {
 	struct store *store;
-	struct manifest expected; /* This and `committed` are from before the database opened. */
+	/* This and `committed` are copied from the store before the database is opened. */
+	struct manifest expected;
 	uint64_t committed;
 	struct database database;
 	struct answer answer;
@@ -47,7 +48,10 @@ static void pass_over_failure(struct reading *reading)
 	database->code = 0;
 }
 
-/* `entry` is the dictionary's first block; those up to `end` tell which dictionary follows. */
+/*
+ * Switches the answer to the dictionary of the block `entry`. Also starts preloading the next
+ * dictionary that the blocks from `entry` to `end` use.
+ */
 static void load_dictionary(struct reading *reading, const struct block_entry *entry,
                             const struct block_entry *end)
 {
@@ -128,7 +132,11 @@ static struct block_entries find_blocks(struct reading *reading)
 	return found;
 }
 
-/* Saves come into the manifest after their commit, and evictions leave it before theirs. */
+/*
+ * Notes the spans that the manifest lists but no block covers. A save enters the manifest after its
+ * commit, and an eviction leaves it before. So only spans that were listed both before and after
+ * the database was opened count as missing.
+ */
 static void note_missing(struct reading *reading, const struct block_entries *found)
 {
 	const struct history_query *query = &reading->answer.query;
@@ -192,7 +200,7 @@ static bool concerns(const struct batch *batch, const struct history_query *quer
 	       is_asked_for(query, (struct saved_span){batch->type, batch->run, batch->span});
 }
 
-/* It takes the way that saving would, so an answer is the same before and after. */
+/* Encodes and decodes an unsaved batch as a save would, so saving it does not change the answer. */
 static int read_batch(struct reading *reading, const struct batch *batch, struct error *error)
 {
 	AUTO(profile_destroy) struct profile *owned = NULL;

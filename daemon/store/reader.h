@@ -4,7 +4,7 @@
 #include "store/backlog.h"
 #include "store/database.h"
 
-/* `unsaved` was shared before the call, so what has left the backlog since is in the store. */
+/* `unsaved` is a snapshot of the backlog from before the call, so no batch is missed. */
 int read_history(struct store *store, struct backlog *unsaved, const struct history_query *query,
                  struct profile **ret, struct error *error);
 /* The first run from `number` on with samples of the type. Its number is 0 if there is none. */

@@ -6,7 +6,7 @@
 #define MAX_SALVAGE_STRIDE (INT64_C(1) << 40)
 #define ALL_FILES (1U << FILE_DATABASE | LOG_FILES)
 
-/* Copies the rows after `*last`, up to the first that cannot be read. False if it met one. */
+/* Copies the rows after `*last`. Stops and returns false at the first unreadable row. */
 static bool copy_rows(struct database *to, struct database *from, const char *table,
                       const char *insertion, int64_t *last)
 {
@@ -31,7 +31,7 @@ static void copy_table(struct database *to, struct database *from, const char *t
 		format_text("INSERT OR IGNORE INTO %s VALUES (%s)", table, parameters);
 	int64_t last = 0;
 
-	/* A page holds some hundred rows at most, so the steps stay small for that long. */
+	/* Skip bad rows one by one for a page's worth (a few hundred), then in growing strides. */
 	for (int64_t misses = 0, stride = 1; stride < MAX_SALVAGE_STRIDE; misses++) {
 		int64_t before = last;
 		if (copy_rows(to, from, table, insertion, &last) || last > INT64_MAX / 2)
@@ -64,7 +64,7 @@ static uint64_t checksum_of_keys(struct database *database)
 	return checksum;
 }
 
-/* Whether the copy has a row for every block that the damaged file had. */
+/* Restores the keys that the copy lacks. False if the damaged file cannot list all its blocks. */
 static bool complete_keys(struct database *to, struct database *from)
 {
 	struct block_entries listed;

@@ -8,7 +8,7 @@
 /* Unsaved samples are compressed beyond this, and saved in transactions of about this size. */
 #define MAX_UNPACKED_SIZE (1 * MIB)
 #define NEVER INT64_MAX
-/* While no samples come, ages are brought up to date so many times in `max_age`. */
+/* While no samples come, expiry and roll-up still run this many times per `max_age`. */
 #define AGEINGS_PER_MAX_AGE 1000
 /* The collector sends a batch at least this often, give or take its timer. */
 #define BATCH_PAUSE (4200 * MILLISECOND)
@@ -40,7 +40,7 @@ static bool ages_by_clock(const struct history *history)
 	return history->clock && !span_is_empty(history->extent.span);
 }
 
-/* The time since the last save, if no samples tell of it. */
+/* The time since the last save, if there are no new samples to advance the history's clock. */
 static struct span unsampled_time(const struct history *history)
 {
 	if (history->backlog.count > 0 || !ages_by_clock(history))
@@ -88,7 +88,7 @@ static int save_backlog(struct history *history)
 			                     batches.items[batches.count - 1]->serial);
 		history->bookmark_has_moved |= status < 0 && has_moved;
 		history->extent = history->writer.extent;
-		/* A store that has taken the place of ours may have seen more runs. */
+		/* If the database file was replaced, the new one may hold higher run numbers. */
 		if (history->writer.highest_run > history->run) {
 			history->run = history->writer.highest_run + 1;
 			memset(history->run_spans, 0, sizeof(history->run_spans));
@@ -96,7 +96,7 @@ static int save_backlog(struct history *history)
 	} while (status == 0 && history->backlog.count > 0 &&
 	         batch_is_saved(history->backlog.items[0], last));
 	history->is_untidy = status == 0 && (history->is_untidy || may_be_untidy(history));
-	/* Trouble is only over once the upkeep has worked too. */
+	/* Success is reported by tidy(), since upkeep has to work too. */
 	if (status < 0)
 		report_outcome(history, status);
 	return status;
@@ -140,7 +140,7 @@ static int64_t next_ageing(const struct history *history)
 	return history->last_save + MAX(interval, settings->save_interval);
 }
 
-/* A save that is due waits for the next batch, which then need not wait for the next save. */
+/* The deadline for a save. Until then, a due save waits to include the next batch. */
 static int64_t latest_save(const struct history *history)
 {
 	int64_t interval = history->settings.save_interval;
@@ -191,7 +191,7 @@ static void wait_for_work(struct history *history)
 {
 	int64_t due = next_save(history);
 
-	/* With this timer running, the batches that come before a save is due wake nobody. */
+	/* Set a timer even with nothing to save, so that new batches need not wake the thread. */
 	if (latest_save(history) > monotonic_now())
 		due = MIN(due, latest_save(history));
 	history->wakes_at = due;

@@ -22,7 +22,8 @@ struct history {
 	uint64_t settles_asked, settles_done;
 	int64_t last_save; /* Monotonic; of the last try. */
 	int64_t last_batch; /* Monotonic; when samples came. */
-	int64_t last_tidy; /* Monotonic; when nothing was left to do. 0 asks for another look. */
+	/* Monotonic; when upkeep last finished. 0 forces it after the next save. */
+	int64_t last_tidy;
 	int64_t wakes_at; /* Monotonic. */
 	struct store_extent extent;
 	struct error trouble; /* Empty while saving works. */
@@ -31,5 +32,5 @@ struct history {
 
 /* Connects to the store, recalls where the last daemon left off, and starts the thread. */
 int saver_start(struct history *history, struct error *error);
-/* With the lock held: whether the thread will see to the backlog in time without being woken. */
+/* Whether the thread will wake in time for the backlog without a signal. Hold the lock. */
 bool saver_expects_batches(const struct history *history);

@@ -1,6 +1,6 @@
 /*
- * Copies stacks from a dictionary into the answer. One at a time, that is mostly waiting for
- * memory, so the many that are left at a dictionary's end go in batches whose misses overlap.
+ * Copies stacks from a dictionary into the answer. Copying one stack is mostly cache misses, so the
+ * many that are left after a dictionary's last block are copied in batches, whose misses overlap.
  */
 #include "base/huge_pages.h"
 #include "ember/limits.h"
@@ -10,7 +10,7 @@
 #define MAX_DEPTH (8 * EMBER_MAX_FRAMES)
 #define BATCH 16
 
-/* The padding keeps the ends of a batch's stacks out of each other's cache sets. */
+/* The buffer for one stack of a batch. The padding keeps the lanes in different CPU cache sets. */
 struct lane {
 	uint32_t frames[MAX_DEPTH];
 	uint8_t padding[320];
@@ -88,7 +88,7 @@ static void copy_frames(struct source *source, const uint32_t *ids, size_t id_co
 		copy_frame_batch(copier, frames + at, MIN(count - at, BATCH));
 }
 
-/* The walks go in step. One that has ended stays at node 0, which is its own parent. */
+/* Walks the stacks leaf to root in lockstep. A finished walk stays at node 0, its own parent. */
 static void copy_stack_batch(struct source *source, struct lane *lanes, const uint32_t *ids,
                              size_t count)
 {

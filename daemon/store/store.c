@@ -39,7 +39,10 @@ int store_load(struct store *store, struct error *error)
 	int64_t in_manifest = manifest_read(&store->manifest, store->manifest_path);
 	if (version <= STORE_VERSION)
 		return 0;
-	/* A wrong guess would rewrite a newer store, so it takes both signs of a flipped bit. */
+	/*
+	 * Salvage would rewrite a newer store. So assume a flipped bit only if the manifest has our
+	 * version and the database's differs from it in exactly one bit.
+	 */
 	if (in_manifest == STORE_VERSION && __builtin_popcountll(version ^ STORE_VERSION) == 1) {
 		store->needs_salvage = true;
 		return 0;
@@ -88,7 +91,7 @@ void store_write_manifest(struct store *store, bool flush)
 	manifest_write(&copy, store->manifest_path, STORE_VERSION, flush);
 }
 
-/* A damaged serial must not pass unsaved batches off as saved, nor saved ones as unsaved. */
+/* The stored serial may be damaged, so it is trusted only between `committed` and `attempted`. */
 uint64_t store_last_saved(const struct store *store, uint64_t committed, uint64_t stored)
 {
 	return stored - committed <= store->attempted - committed ? stored : committed;

@@ -26,7 +26,8 @@ struct file_state {
 struct store {
 	char *path, *manifest_path;
 	bool in_memory;
-	pthread_rwlock_t file_lock; /* Queries share it; replacing a file or the folder takes it. */
+	/* Queries take the read lock; replacing a file or the folder takes the write lock. */
+	pthread_rwlock_t file_lock;
 	struct history_folder folder; /* Under `file_lock`. */
 	atomic_bool needs_salvage;
 	_Atomic int64_t damaged_dictionary;
@@ -35,7 +36,7 @@ struct store {
 
 	pthread_mutex_t lock; /* Guards the rest. */
 	struct manifest manifest;
-	struct file_state files[FILE_COUNT]; /* As the writer left them; zero while it has none. */
+	struct file_state files[FILE_COUNT]; /* As the writer left them; zero if it is closed. */
 	int64_t known_damage[MAX_KNOWN_DAMAGE];
 	atomic_size_t damage_count;
 };
@@ -51,7 +52,10 @@ void store_forget(struct store *store, struct saved_span span);
 void store_expire(struct store *store, int64_t before);
 void store_write_manifest(struct store *store, bool flush);
 
-/* `stored` is what the database says. `committed` was read before that was. */
+/*
+ * The serial of the last saved batch. `stored` is the database's value, and `committed` is
+ * `store->committed` as read before that.
+ */
 uint64_t store_last_saved(const struct store *store, uint64_t committed, uint64_t stored);
 
 /* The writer calls these when it has connected, after each change, and when it has closed. */
@@ -59,7 +63,7 @@ void store_watch_files(struct store *store);
 void store_update_sizes(struct store *store);
 void store_unwatch_files(struct store *store);
 
-/* What others have done to the files since, as bits by enum store_file. */
+/* What other programs did to the files since the writer's last call. Bits by enum store_file. */
 struct file_changes {
 	unsigned replaced; /* Or removed. */
 	unsigned truncated;
@@ -72,7 +76,7 @@ static inline bool has_changes(struct file_changes changes)
 	return changes.replaced || changes.truncated || changes.folder_has_moved;
 }
 
-/* Of the database at `path`, these files; bits by enum store_file. */
+/* Deletes files of the database at `path`. `files` has bits by enum store_file. */
 void store_remove_files(const char *path, unsigned files);
 int64_t store_size_on_disk(const struct store *store);
 

@@ -1,11 +1,11 @@
-/* Rows are summed by labelled stack, and only the sums are given names. */
+/* Rows are summed by labelled stack, so stacks and labels are copied per sum and not per row. */
 #include "profile/growth_rows.h"
 #include "profile/losses.h"
 #include "store/answer.h"
 
 #define SUMS_AHEAD 16
 
-/* Trace ids are tested row by row, before they are summed. */
+/* Ignores the selector's trace ids, which are tested row by row before summing. */
 static enum selection classify_label_set(const struct answer *answer, uint32_t label_set)
 {
 	const struct profile *names = answer->source.dictionary->names;
@@ -145,7 +145,7 @@ static uint32_t *order_by_labels(const struct dictionary *dictionary, const uint
 	return ordered;
 }
 
-/* An earlier dictionary may have brought the stack, and its row is then added to. */
+/* The stack may already have a row from an earlier dictionary, which the flush will update. */
 static void prefetch_row(const struct answer *answer, uint32_t stack)
 {
 	if (stack < answer->first_rows.count && answer->first_rows.items[stack] != UINT32_MAX)
@@ -153,7 +153,7 @@ static void prefetch_row(const struct answer *answer, uint32_t stack)
 		                   1);
 }
 
-/* Those whose stacks are wanted and have not been copied yet. */
+/* Flushes the selected sums whose stacks are not in the answer yet, copying those in bulk. */
 static void flush_new_sums(struct answer *answer)
 {
 	struct source *source = &answer->source;
@@ -215,7 +215,10 @@ static void sum_rows(struct source *source, const struct block_row *rows, size_t
 	}
 }
 
-/* Makes a release the negative of its page, at that one's time. False if it does not count. */
+/*
+ * Turns a page's release into a negative row, dated when the page became resident, so that the two
+ * cancel out. False if the row is to be skipped.
+ */
 static bool undo_page(struct answer *answer, struct block_row *row, int64_t *time)
 {
 	struct pair pair = answer->source.dictionary->labelled_stacks.items[row->labelled_stack];
@@ -237,7 +240,7 @@ static bool undo_page(struct answer *answer, struct block_row *row, int64_t *tim
 	return true;
 }
 
-/* Samples that were lost host-wide may have been any request's. */
+/* Lost samples without a pid may belong to any trace, so a trace id selector must keep them. */
 static bool is_ownerless(const struct answer *answer, uint32_t index)
 {
 	const struct dictionary *dictionary = answer->source.dictionary;

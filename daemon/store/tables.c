@@ -105,7 +105,7 @@ static bool clear_damage(struct database *database)
 	return is_damage;
 }
 
-/* SQLite has no checksums, so a search of a damaged index would just find less. */
+/* SQLite has no checksums and a damaged index silently omits rows, so the list is checksummed. */
 enum listing database_list_blocks(struct database *database, struct block_entries *ret)
 {
 	uint64_t stored = database_get_state(database, "checksum");
@@ -144,7 +144,7 @@ static bool append_bytes(struct database *database, const char *table, int64_t i
 		RESERVE_AT_ONCE(bytes->data, bytes->size, bytes->capacity, size + 1);
 		code = sqlite3_blob_read(blob, buffer_extend(bytes, size), size, 0);
 	}
-	/* SQLITE_ERROR: the row has no bytes, which is the row's damage and not the file's. */
+	/* SQLITE_ERROR means that the row has no blob: only that row is damaged, not the file. */
 	if (code != SQLITE_ERROR)
 		database_note(database, code);
 	return code == SQLITE_OK;

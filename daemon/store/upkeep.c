@@ -37,7 +37,7 @@ static bool delete_blocks(struct writer *writer, const struct sql *selection)
 	for (size_t i = 0; i < found.count; i++) {
 		int64_t dictionary = entries[i].key.dictionary;
 		struct saved_span evicted = saved_span_of(&entries[i].key);
-		/* With it go the earlier spans of its run that had lost their blocks. */
+		/* Also forget the run's earlier spans, whose blocks may have been lost. */
 		evicted.span.start = 0;
 		store_forget(writer->store, evicted);
 		writer->has_evicted = true;
@@ -55,7 +55,7 @@ static bool delete_blocks(struct writer *writer, const struct sql *selection)
 	return found.count > 0;
 }
 
-/* The stored clock has no checksum, so nothing ages past the time that this daemon has seen. */
+/* The stored ageing time has no checksum, so it is capped at the latest time this daemon saw. */
 static int64_t ageing_time(const struct writer *writer)
 {
 	return MAX(MIN(writer->ageing_time, writer->newest), 0);
@@ -71,7 +71,7 @@ static bool evict_by_age(struct writer *writer)
 	                                 before, EVICTED_AT_ONCE));
 }
 
-/* The oldest are those that came first, whatever the clock showed. */
+/* Evicts in order of run and then of time, since the clock may have been set back between runs. */
 static bool evict_by_size(struct writer *writer)
 {
 	int evicted = 0;
@@ -113,7 +113,7 @@ static void merge_window(struct writer *writer, struct block_key oldest)
 			database_set_block_aside(database, &entries[i]);
 		}
 	}
-	/* An index that disagrees with itself would offer this window for ever. */
+	/* Finding not even `oldest` means a damaged index, and roll-up would retry for ever. */
 	if (!database->code && found.count == 0)
 		database->code = SQLITE_CORRUPT;
 	if (!is_empty)
@@ -147,7 +147,7 @@ static bool roll_up(struct writer *writer, bool is_closing)
 
 static bool compact_open_dictionary(struct writer *writer)
 {
-	/* Memory still has what the disk has lost. */
+	/* Rewrite it if it has many parts, or if they are damaged: the copy in memory is intact. */
 	if (!writer->dictionary ||
 	    (atomic_exchange(&writer->store->damaged_dictionary, 0) != writer->dictionary->id &&
 	     writer->dictionary_parts < MAX_OPEN_PARTS))

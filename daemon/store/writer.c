@@ -37,7 +37,7 @@ static void disconnect(struct writer *writer, struct file_changes changes)
 	struct store *store = writer->store;
 
 	writer_close_dictionary(writer);
-	/* Closing copies the log into the file: right for an unlinked log, wrong for a cut one. */
+	/* Closing checkpoints the log: right if that was unlinked, wrong after a truncation. */
 	if (changes.truncated)
 		database_abandon(&writer->database);
 	database_close(&writer->database);
@@ -54,7 +54,7 @@ static int leave_changed_files(struct writer *writer, struct file_changes change
 
 	pthread_rwlock_wrlock(&store->file_lock);
 	disconnect(writer, changes);
-	/* This also gives the daemon the files that root has put in the folder. */
+	/* Reopening also hands the daemon any files that root has put in the folder. */
 	if (store->folder.reopen)
 		status = store->folder.reopen(store->folder.context, &writer->database.error);
 	if (changes.folder_has_moved || changes.replaced & 1U << FILE_DATABASE)
@@ -63,7 +63,7 @@ static int leave_changed_files(struct writer *writer, struct file_changes change
 	return changes.folder_has_moved ? status : 0;
 }
 
-/* Brings the manifest up to the store, and reports what the store lacks. */
+/* Adds the store's blocks to the manifest, and reports the listed spans that have no block. */
 static void compare_with_manifest(struct writer *writer, const struct block_entries *blocks)
 {
 	struct store *store = writer->store;
@@ -130,7 +130,7 @@ int writer_connect(struct writer *writer)
 	if (!store->in_memory) {
 		if (database->handle && has_failed_by_damage(writer))
 			store->needs_salvage = true;
-		/* After a full disk it stays open: readers could not make the log's index anew. */
+		/* Stay connected on a full disk: readers could not recreate the log's index. */
 		if (has_changes(changes) || store->needs_salvage || !database->handle ||
 		    database->code == SQLITE_READONLY)
 			TRY(leave_changed_files(writer, changes));
@@ -161,7 +161,7 @@ int writer_connect(struct writer *writer)
 	return database->code ? -EIO : 0;
 }
 
-/* A clock that is wrong for a while must not expire a week of history, so a leap has to last. */
+/* A briefly wrong clock must not expire a week of history, so a jump counts only if it lasts. */
 void writer_advance_time(struct writer *writer, struct span span)
 {
 	if (writer->ageing_time && span.start > writer->ageing_time + LEAP) {
@@ -193,7 +193,7 @@ static void open_dictionary(struct writer *writer, int64_t now)
 	writer->dictionary_parts = 0;
 }
 
-/* It is in memory, and it can only be deleted with its last block: both bound its life. */
+/* Size is limited as it stays in memory, and age as it is deleted only with its last block. */
 static bool dictionary_is_spent(const struct writer *writer)
 {
 	int64_t budget = MIN(DICTIONARY_BUDGET + writer->highest_cpu * DICTIONARY_BUDGET_PER_CPU,

@@ -11,7 +11,7 @@ struct store_extent {
 	int64_t bytes;
 };
 
-/* Resident sizes do not count: their first step begins before sampling did. */
+/* The `resident` type is left out, since its first step begins before sampling did. */
 static inline void extent_widen(struct span *held, enum profile_type type, struct span added)
 {
 	if (type != PROFILE_RESIDENT)
@@ -23,18 +23,20 @@ struct writer {
 	struct history_settings settings;
 	struct database database; /* Its error explains a call's failure. */
 
-	struct dictionary *dictionary; /* The one that new blocks use; NULL between two. */
+	struct dictionary *dictionary; /* The one that new blocks use, or NULL. */
 	int64_t dictionary_start;
 	int64_t dictionary_parts;
 	uint32_t highest_cpu;
 	bool has_loose_parts; /* A closed dictionary may be in more parts than one. */
 
 	int64_t newest; /* The end of the last batch. */
-	int64_t ageing_time; /* Ages are counted from here: `newest`, but wary of leaps. */
+	/* Ages count from here. It is `newest`, but lags after the clock jumps forward. */
+	int64_t ageing_time;
 	int64_t time_since_leap;
-	int64_t highest_run; /* Of those that the store had when it was opened. */
+	int64_t highest_run; /* The highest run in the store when it was opened. */
 
-	bool has_checked_file; /* All of it, which is slow, since upkeep last worked. */
+	/* The slow check of the whole file has run since upkeep last finished. */
+	bool has_checked_file;
 	bool has_evicted; /* In this transaction. */
 	struct store_extent extent;
 	bool extent_is_stale;
@@ -42,14 +44,14 @@ struct writer {
 
 void writer_deinit(struct writer *writer);
 
-/* Clears a failure, and opens or mends the file where that is needed. Comes before the others. */
+/* Clears a failure, and opens or repairs the file if needed. Call it before the functions below. */
 int writer_connect(struct writer *writer);
 /* Lists all blocks, and fails if the index is damaged. The caller frees the items. */
 struct block_entries writer_check_index(struct writer *writer);
 /* Other bookmarks stay as they were saved. */
 int writer_save(struct writer *writer, const struct backlog *batches,
                 const struct bookmarks *bookmarks);
-/* Samples do this for the time that they cover. The next save keeps it. */
+/* Advances the clock for ages over `span`, as saving samples does. The next save stores it. */
 void writer_advance_time(struct writer *writer, struct span span);
 void writer_close_dictionary(struct writer *writer);
 /* The most that the tables may take. */

@@ -17,7 +17,7 @@ static void encode(const struct profile *profile, const struct destination *dest
 {
 	const struct key_value_list *labels = &destination->labels;
 	struct export_id id = export_batch_id(batch, destination);
-	/* Pyroscope makes a series of each value of an attribute, so the process is a frame. */
+	/* The process name is a root frame, since Pyroscope makes a series per attribute value. */
 	struct otlp_options options = {
 		LABEL_BIT(LABEL_STATE), {{{LABEL_COMM}}, 1}, .profile_id = id.bytes};
 	AUTO_FREE struct key_value *resource = options.resource.items =
@@ -55,7 +55,7 @@ static enum export_outcome outcome_of(int status)
 		return EXPORT_THROTTLED;
 	if (status == 502 || status == 503 || status == 504 || status < 400)
 		return EXPORT_UNAVAILABLE;
-	/* OTLP would drop these too. But they tell of the config, and history can wait for that. */
+	/* OTLP says to drop on these too, but they mean a wrong config, so wait for a fix. */
 	if (status == 401 || status == 403 || status == 404 || status == 407)
 		return EXPORT_UNAVAILABLE;
 	return EXPORT_REJECTED;
@@ -66,7 +66,7 @@ static struct export_answer read_success(const uint8_t *body, size_t size)
 	OtlpAnswer__Success *success = otlp_answer__success__unpack(NULL, size, body);
 	struct export_answer answer = {EXPORT_ACCEPTED};
 
-	/* A request holds one profile, so nothing is left of it. */
+	/* A request holds one profile, so a partial rejection is a total one. */
 	if (success && success->partial && success->partial->rejected_profiles > 0)
 		answer = (struct export_answer){EXPORT_REJECTED,
 		                                copy_text(success->partial->message)};
@@ -92,7 +92,7 @@ static struct export_answer read_answer(int status, const uint8_t *body, size_t 
 	return answer;
 }
 
-/* A Collector takes more, but Pyroscope may be behind it. */
+/* An OpenTelemetry Collector has higher limits than Pyroscope, but may forward to it. */
 const struct exporter otlp_exporter = {
 	.name = "otlp",
 	.route = "/v1development/profiles",

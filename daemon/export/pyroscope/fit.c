@@ -6,7 +6,7 @@
 #include "report/roots.h"
 #include "report/write/pprof.h"
 
-/* Rare stacks are not the long ones for sure, so each round cuts a little more than it has to. */
+/* Each round cuts a little extra, since the rare stacks that it drops may be short ones. */
 #define MARGIN 0.9
 
 /* The share of the profile that would fit; 1 or more for all of it. */

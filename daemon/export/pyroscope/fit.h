@@ -4,7 +4,8 @@
 #include "report/labels.h"
 
 /*
- * Each label would be a series there, so those in `by` become root frames, or else the process, and
- * all are dropped. `by` is left empty. The rarest stacks are summed until the limits are met.
+ * Drops all labels, since Pyroscope would make a series of each value. Those in `by`, or else the
+ * process name, become root frames first, and `by` is left empty. The rarest stacks are summed
+ * until Pyroscope's limits are met.
  */
 void pyroscope_fit(struct profile *profile, struct root_keys *by);

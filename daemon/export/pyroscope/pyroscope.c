@@ -34,7 +34,7 @@ static struct short_text format_uuid(struct export_id id)
 	return uuid;
 }
 
-/* One series a request: those of one request fail separately, so a second try would double some. */
+/* One series per request: series fail separately, so a retry would duplicate the accepted ones. */
 static void add_body(struct evbuffer *body, const struct destination *destination,
                      const struct export_batch *batch)
 {
@@ -103,10 +103,10 @@ static struct export_answer read_answer(int status, const uint8_t *body, size_t 
 }
 
 const struct export_limits pyroscope_limits = {
-	.max_batch_size = MIB, /* Its burst is 2 MB. */
-	.max_batch_rows = 15000, /* It takes 16,000. */
-	.max_labels = 20, /* Of its 30, some are ours and some its own. */
-	.bytes_per_second = 2 * MIB, /* Half of what it allows a tenant. */
+	.max_batch_size = MIB, /* Pyroscope's burst limit is 2 MB. */
+	.max_batch_rows = 15000, /* Pyroscope's limit is 16,000. */
+	.max_labels = 20, /* The limit is 30, but Ember and Pyroscope add labels too. */
+	.bytes_per_second = 2 * MIB, /* Half of Pyroscope's limit per tenant. */
 	.max_lead = 10 * MINUTE,
 };
 

@@ -19,7 +19,7 @@ struct capture_route_options {
 	struct capture model;
 	int64_t tree;
 	bool attached;
-	struct selector narrower; /* Of a capture that is being read. */
+	struct selector narrower; /* Filters the rows when an existing capture is read. */
 	struct answer_options answer;
 };
 
@@ -58,7 +58,7 @@ static int watch(struct exchange *exchange, struct capture *capture,
 	return exchange_hold(exchange, abandon, capture);
 }
 
-/* A mistyped id should not cost the user a whole wait to discover. */
+/* Notes an id that does not exist, so that the user sees a typo before the capture ends. */
 static void note_missing(struct capture *capture, const struct id_list *ids, const char *kind)
 {
 	for (size_t i = 0; i < ids->count; i++) {
@@ -83,7 +83,7 @@ static void log_capture(const struct exchange *exchange, const struct capture *c
 	         format_duration(request->duration).text);
 }
 
-/* Fails where the client may not ask for anything that touches a process, such as `what`. */
+/* Fails if the client may not touch processes. `what` names the action for the error. */
 static int permit_probes(const struct exchange *exchange, const char *what, struct error *error)
 {
 	if (!exchange->is_remote || exchange->server->settings->remote.allow_probes)

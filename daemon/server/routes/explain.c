@@ -1,4 +1,4 @@
-/* Gathers the evidence for a range, or first looks for the ranges. */
+/* The explain route: gathers the evidence for a range, or first searches for unusual ranges. */
 #include "analysis/explain/explain.h"
 
 #include "analysis/explain/moments.h"
@@ -81,7 +81,7 @@ static int gather_side(struct exchange *exchange, struct evidence *evidence, enu
 		                           : "see emberctl timeline for what it covers");
 	TRY(recorded_stalls(exchange, range, selector, &evidence->stalls[side], error));
 	server_add_symbols(exchange->server, &evidence->stalls[side], false);
-	/* A size holds from its cell's start, and a process has no thread or CPU. */
+	/* Resident sizes are per process, with no tid or CPU, and dated at their step's start. */
 	struct selector processes = *selector;
 	processes.tids.count = processes.cpus.count = 0;
 	range.start -= side == BEFORE ? range.start % RESIDENT_STEP : 0;
@@ -120,8 +120,7 @@ static int64_t step_for(struct span range, int64_t least)
 	return roundup(least, HOUR);
 }
 
-/* Leaves the CPU's steps as the exchange's profile. They are as fine as the history and memory
- * allow. */
+/* Picks the finest step that history and memory allow. Leaves the CPU rows in the exchange. */
 static int choose_steps(struct exchange *exchange, const struct history_request *asked,
                         struct moments *moments, struct error *error)
 {
@@ -183,7 +182,7 @@ static int explain_moments(struct exchange *exchange, const struct selector *sel
 		int status = explain_range(exchange, range,
 		                           (struct span){2 * range.start - range.end, range.start},
 		                           selector, &answer, error);
-		/* The end of a gap looks like a jump, and has no baseline. */
+		/* Skip -ERANGE: where sampling resumes after a gap, a jump has no baseline. */
 		if (status != -ERANGE)
 			TRY(status);
 		json_t *first = json_array_get(json_object_get(answer, "findings"), 0);

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "model/gap_reason.h"
 
-/* One whose name ends in _total is a counter. One whose field is absent is left out. */
+/* A metric is a counter if its name ends in _total. It is left out if its field is absent. */
 struct metric {
 	const char *name;
 	const char *help;
@@ -73,7 +73,7 @@ static const struct metric metrics[] = {
          "requests_unauthorized", "listeners", "listener"},
 };
 
-/* Their fields are those of each destination. */
+/* These fields are read from each push destination's status. */
 static const struct metric push_metrics[] = {
 	{"push_working", "Whether the backend took the last profile.", "working"},
 	{"push_lag_seconds", "The age of the oldest sample that is still to be pushed.",
@@ -102,7 +102,7 @@ static void write_heading(const struct metric *metric, FILE *out)
 	        metric->name, text_ends_with(metric->name, "_total") ? "counter" : "gauge");
 }
 
-/* [push] has no label, and [push NAME] its name. */
+/* The series of [push NAME] has the label destination="NAME"; that of [push] has no label. */
 static void write_push_metric(const struct metric *metric, json_t *status, FILE *out)
 {
 	json_t *unnamed = json_object_get(json_object_get(status, "push"), metric->field);
@@ -134,8 +134,7 @@ static void write_metric(const struct metric *metric, json_t *status, FILE *out)
 			write_sample(metric, metric->label, key,
 			             json_object_get(each, metric->field), out);
 	} else if (metric->reasons) {
-		/* Zeroes too, since rate() misses the first rise of a series that appears with it.
-		 */
+		/* Write zeroes too, or Prometheus's rate() misses a series' first increase. */
 		for (int gap = 0; gap < GAP_LIMIT; gap++)
 			if (gap_class(gap) == metric->reasons)
 				write_sample(metric, "reason", gap_name(gap),

@@ -1,4 +1,4 @@
-/* What --event can name. Only the collector can read a process's files, so it takes a capture. */
+/* Lists what --event can name, by a capture: only the collector can read a process's files. */
 #include "base/json.h"
 #include "sample/triggers/probe/probe_parameters.h"
 #include "server/routes/captures.h"

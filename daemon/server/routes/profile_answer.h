@@ -22,10 +22,10 @@ extern const struct option_group answer_options_group;
 	{&answer_options_group, offsetof(owner, member)}
 /* clang-format on */
 
-/* Settles the options before any wait. `format` is the default's name. */
+/* Completes and checks the options before any wait. `format` names the default format. */
 int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
                    struct error *error);
-/* Says in the exchange's profile if the collector has not sent its latest samples. */
+/* Adds STALE_NOTE to the exchange's profile if the collector did not flush in time. */
 void answer_note_staleness(struct exchange *exchange);
 /* Puts the line on quality in a header if history is damaged, or samples were lost host-wide. */
 void answer_warn_of_gaps(struct exchange *exchange, const struct profile *profile);

@@ -128,7 +128,7 @@ static int gather_status(struct exchange *exchange, void *options, struct error 
 	return 0;
 }
 
-/* These may wait for a lock. */
+/* Adds the fields that may block on a lock, so it runs on a worker thread. */
 static int complete_status(struct exchange *exchange, void *options, struct error *error)
 {
 	struct memory_usage memory = usage_memory(&exchange->server->usage);

@@ -6,7 +6,7 @@
 #include "server/routes/profile_answer.h"
 #include "server/symbols.h"
 
-/* Fine enough for the shares of one second. */
+/* High enough to split one second of a thread's time among its states. */
 #define THREADS_FREQUENCY 499
 /* Time for a thread that is running to meet a tick, or to block. */
 #define SNAPSHOT_DURATION (50 * MILLISECOND)
