@@ -10,7 +10,10 @@
 #include "model/advice.h"
 #include "profile/profile.h"
 
-/* A new array of objects, the most samples first. emberctl(1) lists their fields. */
+/*
+ * The findings that doctor prints, as a new array with the most samples first. emberctl(1) lists
+ * their fields. `advisor` supplies the remedies that depend on a runtime.
+ */
 json_t *findings_json(const struct profile *profile, const struct advisor *advisor);
 
 /* The finding that asks for this file's debug symbols, or NULL. */

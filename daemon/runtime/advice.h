@@ -6,7 +6,10 @@
 
 #include "model/advice.h"
 
-/* X(id, bit, then the remaining members of struct advice). */
+/*
+ * X(id, its bit in a label set's advice, then the members of struct advice in model/advice.h).
+ * Profiles store the bits, so they never change.
+ */
 /* clang-format off */
 #define ADVICE(X) \
 	X(JVM_FRAME_POINTER, 0, "jvm_no_frame_pointer", GAP_JIT_NO_FRAME_POINTER, false, \

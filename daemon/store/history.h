@@ -36,8 +36,8 @@ static inline size_t history_memory_parts(const struct history_settings *setting
 struct history;
 
 /*
- * Fails only for a store that a newer release wrote. Trouble with the disk is no failure here: it
- * shows in the status, and memory serves meanwhile.
+ * Fails only for a store that a newer release wrote, or if no thread can be started. Trouble with
+ * the disk is no failure here: it shows in the status, and memory serves meanwhile.
  */
 int history_open(const char *folder, const struct history_settings *settings, struct history **ret,
                  struct error *error);

@@ -11,7 +11,7 @@
 #define HEAD_SIZE (256 * KIB)
 #define MAX_PROFILE_MEMORY (4096 * MIB)
 #define MAX_LINES_REPORTED 20
-/* Tolerate a title or a warning in a profile: a few lines, or a small share of many. */
+/* A profile may hold a title or a warning, but more lines that do not parse get it refused. */
 #define FEW_LINES 5
 #define VALID_LINES_PER_DOUBTFUL 10
 

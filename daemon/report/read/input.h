@@ -62,7 +62,7 @@ void input_reject_line(struct input *input, size_t number, const char *reason);
 /* Fails with a message about the contents, which starts with the file's name. */
 #define input_fail(input, error, format, ...) \
 	fail(error, -EBADMSG, "%s " format, (input)->name, ##__VA_ARGS__)
-/* Fails if so many lines are doubtful that the text must be of some other format. */
+/* Fails if so many lines are `doubtful`, not valid, that the text must be of some other format. */
 int input_check_lines(const struct input *input, size_t sound, size_t doubtful,
                       struct error *error);
 /* Fails once what has been read has outgrown the ceiling. */

@@ -3,5 +3,5 @@
 
 #include "runtime/runtime.h"
 
-/* 0 unless v8_layout.h has that version, and the file's own tables agree with it. */
+/* The layout's version is 0 unless v8_layout.h has it, and the file's own tables agree. */
 bool v8_identify(struct binary *binary, struct interpreter_file *file);
