@@ -76,7 +76,7 @@ static void take_sample(void *context, struct raw_sample *sample)
 void intake_records_lost(struct collector *collector, int64_t time)
 {
 	processes_apply(&collector->processes, &(struct process_event){EVENT_RECORDS_LOST, time});
-	kernel_symbols_doubt(&collector->kernel);
+	kernel_symbols_doubt(&collector->kernel, time);
 }
 
 static void take_event(void *context, const struct process_event *event)

@@ -52,7 +52,7 @@ START_TEST(no_function_is_named_for_an_address_outside_it)
 }
 END_TEST
 
-START_TEST(a_module_in_the_place_of_freed_code_has_its_own_names)
+static void check_module_in_freed_place(bool is_record_lost)
 {
 	static const char listing[] = "9000 t probe\t[driver]\n";
 	AUTO(fclose) FILE *file = fmemopen((void *)listing, strlen(listing), "r");
@@ -61,12 +61,21 @@ START_TEST(a_module_in_the_place_of_freed_code_has_its_own_names)
 		.time = 1, .start = 0x9000, .size = 256, .name = "trampoline"};
 
 	kernel_symbols_add(&kernel, &event);
-	kernel_symbols_free(&kernel, &event);
+	if (is_record_lost)
+		kernel_symbols_doubt(&kernel, event.time);
+	else
+		kernel_symbols_free(&kernel, &event);
 	ck_assert_str_eq(name_at(&kernel, 0x9010), "trampoline");
 	kernel_symbols_install(&kernel,
 	                       (struct kernel_listing){kallsyms_read(file, NULL), .read_at = 2});
 	ck_assert_str_eq(name_at(&kernel, 0x9010), "probe");
 	kernel_symbols_deinit(&kernel);
+}
+
+START_TEST(a_module_in_the_place_of_freed_code_has_its_own_names)
+{
+	check_module_in_freed_place(false);
+	check_module_in_freed_place(true);
 }
 END_TEST
 

@@ -47,8 +47,11 @@ void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_eve
 	kernel->generation++;
 }
 
-void kernel_symbols_doubt(struct kernel_symbols *kernel)
+void kernel_symbols_doubt(struct kernel_symbols *kernel, int64_t time)
 {
+	for (size_t i = 0; i < kernel->generated.count; i++)
+		kernel->generated.items[i].freed_at = kernel->generated.items[i].freed_at ?: time;
+	kernel->generation++;
 	kernel->modules_hash = 0;
 }
 

@@ -26,8 +26,11 @@ void kernel_symbols_deinit(struct kernel_symbols *kernel);
 void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_event *event);
 /* The symbol still names waiting samples, until a new listing may show a module in its place. */
 void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_event *event);
-/* Makes the next refresh read everything again. */
-void kernel_symbols_doubt(struct kernel_symbols *kernel);
+/*
+ * For records that were lost up to `time`. Any generated symbol may have been freed unseen, so the
+ * next refresh reads everything again, and that listing takes their place.
+ */
+void kernel_symbols_doubt(struct kernel_symbols *kernel, int64_t time);
 
 /* Whether a refresh should come before trusting what is known of `address` at `time`. */
 bool kernel_symbols_are_stale(const struct kernel_symbols *kernel, uint64_t address, int64_t time);

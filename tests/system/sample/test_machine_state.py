@@ -70,7 +70,7 @@ def test_every_online_cpu_is_sampled(guest):
 
 def test_a_module_loaded_after_the_daemon_is_named(guest):
     profile = Folded(guest["module"])
-    assert profile.through("brd_submit_bio").total > 0, profile
+    assert profile.through("brd_submit_bio").total > 0, guest["module"]
 
 
 def test_samples_stay_on_their_side_of_a_clock_step(guest):
