@@ -19,7 +19,7 @@ struct event_sampler {
 	__u64 period;
 	__u64 position, point; /* Within the current stratum. */
 	__u64 strata; /* Passed in this epoch. An event of a period or more counts as one. */
-	__u64 epoch_start, epoch_length;
+	__u64 epoch_start, epoch_length, epoch_strata;
 };
 
 SHARED_FUNCTION void event_sampler_draw_point(struct event_sampler *sampler, __u64 now)
@@ -30,15 +30,18 @@ SHARED_FUNCTION void event_sampler_draw_point(struct event_sampler *sampler, __u
 /* Also true for a zeroed sampler, so none needs initialising. */
 SHARED_FUNCTION bool event_sampler_needs_tuning(const struct event_sampler *sampler, __u64 now)
 {
-	return sampler->strata >= STRATA_PER_EPOCH ||
+	return sampler->strata >= sampler->epoch_strata ||
 	       now - sampler->epoch_start >= 2 * sampler->epoch_length;
 }
 
-/* Aims at a sample every `interval` nanoseconds. */
-SHARED_FUNCTION void event_sampler_tune(struct event_sampler *sampler, __u64 now, __u64 interval,
-                                        __u64 shortest)
+/*
+ * Aims at a sample every `interval` nanoseconds. A sudden load gets a few epochs of samples before
+ * the period has caught up, so `strata` sets the size of that burst.
+ */
+SHARED_FUNCTION void event_sampler_tune_by(struct event_sampler *sampler, __u64 now, __u64 interval,
+                                           __u64 shortest, __u64 strata)
 {
-	__u64 length = STRATA_PER_EPOCH * interval;
+	__u64 length = strata * interval;
 	__u64 elapsed = now - sampler->epoch_start + 1;
 	__u64 halvings = elapsed / (2 * length);
 	__u64 steps = PERIOD_STEPS * length / elapsed;
@@ -46,7 +49,7 @@ SHARED_FUNCTION void event_sampler_tune(struct event_sampler *sampler, __u64 now
 
 	if (steps > FASTEST_GROWTH * PERIOD_STEPS)
 		steps = FASTEST_GROWTH * PERIOD_STEPS;
-	if (sampler->strata >= STRATA_PER_EPOCH && !halvings)
+	if (sampler->strata >= strata && !halvings)
 		period = period * steps / PERIOD_STEPS;
 	else
 		period = halvings < 64 ? period >> halvings : 0;
@@ -55,8 +58,15 @@ SHARED_FUNCTION void event_sampler_tune(struct event_sampler *sampler, __u64 now
 		(struct event_sampler){.period = period > LONGEST_PERIOD ? LONGEST_PERIOD : period,
 	                               .point = sampler->point,
 	                               .epoch_start = now,
-	                               .epoch_length = length};
+	                               .epoch_length = length,
+	                               .epoch_strata = strata};
 	event_sampler_draw_point(sampler, now);
+}
+
+SHARED_FUNCTION void event_sampler_tune(struct event_sampler *sampler, __u64 now, __u64 interval,
+                                        __u64 shortest)
+{
+	event_sampler_tune_by(sampler, now, interval, shortest, STRATA_PER_EPOCH);
 }
 
 /* The weight of the event's sample, or 0 if it gets none. On average that is its size. */

@@ -154,6 +154,7 @@ struct control {
 	__u32 wants_review[STREAM_COUNT];
 	__u64 suspects; /* See triggers/stalls/busy_threads.h. */
 	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */
+	__u32 reclassified; /* How often a signature has moved to a higher class. */
 };
 
 /* For each CPU: each stream's state in streams_due(). */

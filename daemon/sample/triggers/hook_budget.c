@@ -5,8 +5,11 @@
 #include "base/clock.h"
 #include "base/file.h"
 
-/* Sweeps may take 1/DIVISOR of a CPU for every CPUS_PER_SHARE CPUs; more while a query waits. */
-#define SWEEP_SHARE_DIVISOR 2000
+/*
+ * Each of the recorder's two sweeps may take 1/DIVISOR of a CPU for every CPUS_PER_SHARE CPUs; more
+ * while a query waits.
+ */
+#define SWEEP_SHARE_DIVISOR 4000
 #define ASKED_SHARE_DIVISOR 20
 #define CPUS_PER_SHARE 8
 

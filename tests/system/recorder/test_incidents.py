@@ -199,3 +199,16 @@ def test_starts_and_new_builds_of_a_unit(daemon, build, unit, spawn, folder):
     assert [(event["kind"], event["path"]) for event in events] == [
         ("start", str(program)), ("start", str(program)), ("new_build", str(program))]
     assert events[2]["earlier_build_id"] == events[0]["build_id"] != events[2]["build_id"]
+
+
+def test_a_crowd_of_pollers_has_its_whole_time_although_few_waits_are_examined(
+        start_daemon, build, spawn):
+    daemon = start_daemon()
+    process = start_ready(spawn, build("waits.c"), "crowd", 100, 200)
+    time.sleep(3)
+    with Window() as window:
+        time.sleep(8)
+    time.sleep(1)
+    waited = daemon.dump(window, "--type", "offcpu", "-p", process.pid).through("doze").total / 1e6
+    # It rests on some 20 samples. Unscaled, it would be an eighth.
+    assert 0.4 < waited / (100 * window.seconds) < 2

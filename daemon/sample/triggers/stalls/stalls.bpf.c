@@ -1,6 +1,6 @@
 /* The recorder's waits: a hook as each thread resumes, and a sweep for those that do not. */
 #include "sample/bpf/alarm.h"
-#include "sample/triggers/stalls/wait_choice.h"
+#include "sample/triggers/stalls/routine_waits.h"
 #include "sample/triggers/waiting/draft.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -17,6 +17,7 @@ struct cpu_state {
 	__u64 task;
 	__u32 tid, arrivals;
 	__s64 until_look;
+	__u32 reclassified; /* A copy from struct control, which is too cold to read each time. */
 
 	__u64 look_period, looks, looks_since;
 	__u64 previous; /* The task that ran before. */
@@ -73,6 +74,7 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 		cpu->scale ? choice->length * (cpu->scale >> 10) /
 				     (((choice->now - edges[PART_BLOCKED]) >> 10) + 1)
 			   : excess(edges[part + 1], greater(edges[part], record->counted_until));
+	choice->uncounted *= choice->waits;
 	choice->is_reported = true;
 	choice->is_owed = record->reported;
 	choice->class = CLASS_CONTENDED;
@@ -83,11 +85,17 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 		detail->signature = signature_of(task);
 		choice->class = entry_of(control, detail->signature) % CLASS_COUNT;
 	} else if (part == PART_BLOCKED && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) {
+		if (!cpu->scale)
+			remember_routine(record, choice->length, cpu->reclassified);
 		return false;
 	}
-	choice->is_checked = is_in_futex(task) && bpf_get_prandom_u32() % CHECKED_ONE_IN == 0;
+	choice->is_checked =
+		is_in_futex(task) && bpf_get_prandom_u32() % CHECKED_ONE_IN < choice->waits;
 	choice->path = detail->signature ?: task->pid;
 	choose(control, choice, 1);
+	cpu->reclassified = control->reclassified;
+	if (detail->signature && choice->is_routine && !cpu->scale)
+		remember_routine(record, choice->length, cpu->reclassified);
 	cpu->measure.weight = choice->weight;
 	cpu->measure.streams = choice->streams;
 	return choice->streams;
@@ -145,6 +153,20 @@ static __always_inline __u64 next_look(struct cpu_state *cpu, __u64 now)
 	return period;
 }
 
+static __always_inline bool examines_long_wait(struct cpu_state *cpu, struct wait_record *record,
+                                               __u64 length)
+{
+	cpu->choice.waits = 1;
+	if (is_routine(record, length, cpu->reclassified)) {
+		/* The clock's low bits are as good as random, and save a call. */
+		if ((mix(record->left_at, length) >> 32) % ROUTINE_ONE_IN)
+			return false;
+		cpu->choice.waits = ROUTINE_ONE_IN;
+	}
+	record->routine.place = record->routine.length = 0;
+	return true;
+}
+
 static __always_inline int resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -178,7 +200,10 @@ static __always_inline int resume(void *context)
 	__u64 length = record->left_at && record->counters.arrivals + 1 == arrivals
 	                       ? excess(now, record->left_at)
 	                       : 0;
-	if (length >= SHORTEST_STALL || (cpu->until_look -= length) < 0) {
+	if (length >= SHORTEST_STALL ? examines_long_wait(cpu, record, length)
+	                             : (cpu->until_look -= length) < 0) {
+		if (length < SHORTEST_STALL)
+			cpu->choice.waits = 1;
 		cpu->scale = length >= SHORTEST_STALL ? 0 : next_look(cpu, now);
 		cpu->previous = previous;
 		split_wait(&record->counters, now - length, most_ready(&record->counters, task, 0),
@@ -315,6 +340,7 @@ int ember_sweep(struct bpf_iter__task *visit)
 		return 0;
 	__u64 from = __sync_lock_test_and_set(&record->counted_until, now);
 	sweep_choice.uncounted = unseen ?: excess(now, greater(from, now - sweep_choice.length));
+	sweep_choice.waits = 1;
 	sweep_choice.is_owed = false;
 	sweep_choice.is_reported =
 		order->is_asked || sweep_choice.length / MILLISECOND >= 2ULL * record->reported;

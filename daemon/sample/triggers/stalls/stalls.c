@@ -109,12 +109,20 @@ static uint32_t sweep_all(struct trigger *trigger, bool is_asked, const struct t
 	return stalled;
 }
 
+/* While the hook is detached and costs nothing, sweeps may cost twice as much. */
+static int64_t least_pause(const struct trigger *trigger, bool is_asked)
+{
+	const struct stalls *stalls = trigger->state;
+
+	return sweep_pause(trigger, stalls->sweep_cost, is_asked) /
+	       (stalls->hook || is_asked ? 1 : 2);
+}
+
 static uint32_t sweep_suspects(struct trigger *trigger, const struct trigger_sink *sink)
 {
 	struct stalls *stalls = trigger->state;
 	uint64_t suspects = __atomic_exchange_n(&trigger->control->suspects, 0, __ATOMIC_RELAXED);
-	int64_t pause =
-		MAX(sweep_pause(trigger, stalls->sweep_cost, false), SHORTEST_SUSPECT_PAUSE);
+	int64_t pause = MAX(least_pause(trigger, false), SHORTEST_SUSPECT_PAUSE);
 	int64_t now = monotonic_now();
 	bool may_sweep = stalls->suspects_paid_until < now + SUSPECT_BURST * pause;
 
@@ -150,8 +158,7 @@ static int64_t next_sweep(const struct trigger *trigger, bool is_asked)
 	const struct stalls *stalls = trigger->state;
 	int64_t usual = stalls->hook ? USUAL_SWEEP_PAUSE : BACKED_OFF_SWEEP_PAUSE;
 
-	return stalls->swept_at +
-	       MAX(is_asked ? 0 : usual, sweep_pause(trigger, stalls->sweep_cost, is_asked));
+	return stalls->swept_at + MAX(is_asked ? 0 : usual, least_pause(trigger, is_asked));
 }
 
 static void review(struct trigger *trigger, struct review *review, const struct trigger_sink *sink)

@@ -20,6 +20,8 @@
  */
 #define HABITUAL_STALLS 128
 #define SETTLED_STALLS 1000
+/* Idle waits and settled paths are no incident, so they get only a small burst of samples. */
+#define ROUTINE_STRATA 16
 #define CHECKED_ONE_IN 8
 #define HABIT_SLOTS 1024
 #define HABIT_PAUSE 10
@@ -48,11 +50,13 @@ struct choice {
 	__u64 length; /* Of the part of the wait, so far. */
 	__u64 uncounted; /* The time that is to be sampled. */
 	__u32 class;
+	__u32 waits; /* How many it stands for: see routine_waits.h. */
 	__u32 path; /* The call path's signature, or the tid if there is none. */
 	bool is_reported; /* It is to be listed, if it is a stall. */
 	bool is_owed; /* The wait was listed earlier, so the rate limit does not apply. */
 	bool is_checked; /* Take it even if its class is idle: see is_in_futex(). */
 	/* Outputs of choose(). */
+	bool is_routine;
 	__u32 streams;
 	__u64 weight;
 };
@@ -89,7 +93,7 @@ static __always_inline __u32 count_stall(const struct choice *choice)
 	if ((__u16)(second - habit->last_second) > HABIT_PAUSE)
 		habit->stalls = 0;
 	habit->last_second = second;
-	return habit->stalls += habit->stalls < SETTLED_STALLS;
+	return habit->stalls += habit->stalls < SETTLED_STALLS ? choice->waits : 0;
 }
 
 static __always_inline bool takes_stall(const struct choice *choice, __u32 stalls, __u32 class,
@@ -126,19 +130,26 @@ static __noinline void choose(struct control *control, struct choice *choice, __
 	bool is_stall = choice->is_reported && (class != CLASS_IDLE || choice->is_checked) &&
 	                choice->length >= SHORTEST_STALL;
 	__u32 stalls = is_stall ? count_stall(choice) : SETTLED_STALLS;
-	struct event_sampler *sampler =
-		&choice->samplers[class == CLASS_PASSIVE && stalls < SETTLED_STALLS ? CLASS_UNKNOWN
-	                                                                            : class];
+	__u32 sampled_as =
+		class == CLASS_PASSIVE && stalls < SETTLED_STALLS ? CLASS_UNKNOWN : class;
+	struct event_sampler *sampler = &choice->samplers[sampled_as];
+	__u32 unlisted = is_stall && class > CLASS_IDLE ? choice->waits : 0;
 
+	choice->is_routine = class == CLASS_IDLE;
 	choice->weight = choice->uncounted;
 	choice->streams = (choice->weight ? WAITS : 0) | STALLS;
-	if (is_stall && order && takes_stall(choice, stalls, class, order->cpus))
-		return;
-	if (event_sampler_needs_tuning(sampler, choice->now))
-		event_sampler_tune(sampler, choice->now, sample_interval(class) / share,
-		                   class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL);
-	choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
-	choice->streams = !choice->weight ? 0 : is_stall ? WAITS | STALLS : WAITS;
-	if (is_stall && !choice->streams && class > CLASS_IDLE)
-		__sync_fetch_and_add(&control->lost[STREAM_STALLS], 1);
+	if (!is_stall || !order || !takes_stall(choice, stalls, class, order->cpus)) {
+		choice->is_routine |= class == CLASS_PASSIVE && stalls >= HABITUAL_STALLS;
+		if (event_sampler_needs_tuning(sampler, choice->now))
+			event_sampler_tune_by(
+				sampler, choice->now, sample_interval(class) / share,
+				class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL,
+				sampled_as == CLASS_IDLE || sampled_as == CLASS_PASSIVE
+					? ROUTINE_STRATA
+					: STRATA_PER_EPOCH);
+		choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
+		choice->streams = !choice->weight ? 0 : is_stall ? WAITS | STALLS : WAITS;
+	}
+	if (unlisted > !!choice->streams)
+		__sync_fetch_and_add(&control->lost[STREAM_STALLS], unlisted - !!choice->streams);
 }

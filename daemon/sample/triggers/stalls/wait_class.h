@@ -38,9 +38,11 @@ SHARED_FUNCTION __u32 entry_of(const struct control *control, __u32 signature)
 
 SHARED_FUNCTION void learn_class(struct control *control, __u32 signature, enum wait_class class)
 {
+	__u32 known = entry_of(control, signature) % CLASS_COUNT;
+
 	control->signatures[signature % SIGNATURE_SLOTS] =
-		signature << SIGNATURE_SHIFT |
-		greater(class, entry_of(control, signature) % CLASS_COUNT);
+		signature << SIGNATURE_SHIFT | greater(class, known);
+	control->reclassified += known != CLASS_UNKNOWN && class > known;
 }
 
 SHARED_FUNCTION __u64 suspect_bit(__u32 tid)

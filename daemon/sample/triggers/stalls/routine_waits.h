@@ -1,0 +1,41 @@
+/*
+ * Most long waits are routine: idle, or those of a poller past its rate. Classifying one takes
+ * microseconds on a CPU that has just woken, so a thread remembers where its last routine wait was.
+ * Of further waits like it, only one in ROUTINE_ONE_IN is examined, and stands for all.
+ */
+#pragma once
+
+#include "sample/triggers/stalls/wait_choice.h"
+
+#define ROUTINE_ONE_IN 8
+#define ROUTINE_LENGTH_SHIFT 25 /* 34 ms */
+/* A thread that then waits longer than this for a CPU is always examined. */
+#define ROUTINE_QUEUE_TIME MILLISECOND
+
+/* `reclassified` is from struct control, so that a change of class outdates every place. */
+static __always_inline __u16 place_of_wait(struct task_struct *task, __u32 reclassified)
+{
+	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
+
+	return mix(saved[SAVED_SP] + reclassified,
+	           saved[SAVED_IP] << 1 | BPF_CORE_READ_BITFIELD(task, in_iowait)) >>
+	       48;
+}
+
+static __noinline void remember_routine(struct wait_record *record, __u64 length,
+                                        __u32 reclassified)
+{
+	record->routine.place = place_of_wait(bpf_get_current_task_btf(), reclassified);
+	record->routine.length = lesser(length >> ROUTINE_LENGTH_SHIFT, 0xffff);
+}
+
+/* A wait of over twice the usual length may be an incident, and a listed one has to be ended. */
+static __always_inline bool is_routine(const struct wait_record *record, __u64 length,
+                                       __u32 reclassified)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	return length >> ROUTINE_LENGTH_SHIFT <= 2U * record->routine.length && !record->reported &&
+	       most_ready(&record->counters, task, 0) < ROUTINE_QUEUE_TIME &&
+	       record->routine.place == place_of_wait(task, reclassified);
+}
