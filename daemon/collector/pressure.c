@@ -14,7 +14,7 @@
 #define LOOKUP_REACH (8 * MIB)
 #define EVICTION_PAUSE (200 * MILLISECOND)
 /* Keep this much: releasing pages that soon fault in again takes a fifth of our CPU time. */
-#define KEPT_FILE_PAGES (8 * MIB)
+#define KEPT_FILE_PAGES (5 * MIB)
 #define KEPT_FREE_HEAP MIB
 #define LONGEST_KEEPING (30 * SECOND)
 
