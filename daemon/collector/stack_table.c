@@ -1,6 +1,7 @@
 #include "collector/stack_table.h"
 
 #include "profile/key_values.h"
+#include "profile/service.h"
 #include "profile/waits.h"
 #include "runtime/code_map.h"
 
@@ -121,6 +122,7 @@ static uint32_t add_labels(struct profile *profile, const struct raw_sample *sam
 		labels.value[LABEL_CONTAINER] = profile_add_string(profile, cgroup->container);
 		labels.value[LABEL_POD] = profile_add_string(profile, cgroup->pod);
 	}
+	service_label_kernel_thread(profile, &labels);
 	return profile_add_labels(profile, &labels);
 }
 

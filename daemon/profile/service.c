@@ -5,6 +5,7 @@
 #define UNIT_ENDING ".service"
 #define SHORT_CONTAINER_ID 12
 #define KTHREADD_ALONE "2 "
+#define KERNEL_SERVICE "kernel"
 
 static struct service_name named(const char *text, size_t length)
 {
@@ -33,6 +34,20 @@ static struct service_name service_of_unit(const char *unit, const char *cgroup)
 	return named(unit, MIN(strcspn(unit, "@"), strlen(unit) - strlen(UNIT_ENDING)));
 }
 
+static bool is_kernel_thread(const struct profile *profile, const uint32_t *labels)
+{
+	return !labels[LABEL_EXE] &&
+	       (text_equal(profile_string(profile, labels[LABEL_ANCESTORS]), KTHREADD_ALONE) ||
+	        STARTS_WITH_ANY(profile_string(profile, labels[LABEL_COMM]), "swapper/",
+	                        "kthreadd"));
+}
+
+void service_label_kernel_thread(struct profile *profile, struct labels *labels)
+{
+	if (!labels->value[LABEL_UNIT] && is_kernel_thread(profile, labels->value))
+		labels->value[LABEL_SERVICE] = profile_add_string(profile, KERNEL_SERVICE);
+}
+
 /* Each name is a series in a backend, so none may change with a restart or a replica. */
 struct service_name service_of(const struct profile *profile, uint32_t label_set)
 {
@@ -49,10 +64,8 @@ struct service_name service_of(const struct profile *profile, uint32_t label_set
 	if (labels[LABEL_UNIT] && !labels[LABEL_CONTAINER])
 		return service_of_unit(profile_string(profile, labels[LABEL_UNIT]),
 		                       profile_string(profile, labels[LABEL_CGROUP]));
-	if (!labels[LABEL_EXE] &&
-	    (text_equal(profile_string(profile, labels[LABEL_ANCESTORS]), KTHREADD_ALONE) ||
-	     STARTS_WITH_ANY(comm, "swapper/", "kthreadd")))
-		return (struct service_name){"kernel"};
+	if (is_kernel_thread(profile, labels))
+		return (struct service_name){KERNEL_SERVICE};
 	return named(comm, strcspn(comm, "/"));
 }
 

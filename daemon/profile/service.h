@@ -14,6 +14,8 @@ struct service_name {
 };
 
 struct service_name service_of(const struct profile *profile, uint32_t label_set);
+/* Declares a kernel thread's service: pprof and downsampling drop the ancestors that tell it. */
+void service_label_kernel_thread(struct profile *profile, struct labels *labels);
 
 /* How many characters to show: all of a name, but only 12 digits of an id, as Docker does. */
 int container_shown_length(const char *name_or_id);

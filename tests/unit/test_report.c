@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/text.h"
+#include "profile/service.h"
 #include "random_profile.h"
 #include "report/pprof.pb-c.h"
 #include "report/write/pprof.h"
@@ -185,6 +186,22 @@ START_TEST(pprof_keeps_the_rules_of_parca_and_pyroscope)
 	}
 }
 
+START_TEST(a_kernel_thread_keeps_its_service_in_pprof)
+{
+	AUTO(profile_destroy) struct profile *profile = random_profile(0);
+	struct labels labels = {0};
+
+	labels.value[LABEL_COMM] = profile_add_string(profile, "kworker/0:1");
+	labels.value[LABEL_ANCESTORS] = profile_add_string(profile, "2 ");
+	service_label_kernel_thread(profile, &labels);
+	profile->rows.count = 1;
+	profile->rows.items[0].labels = profile_add_labels(profile, &labels);
+	AUTO_BUFFER struct buffer saved = written(profile, "format=pprof");
+	AUTO(profile_destroy) struct profile *again = read_back(&saved);
+	struct service_name service = service_of(again, again->rows.items[0].labels);
+	ck_assert_str_eq(service.text, "kernel");
+}
+
 static double sum_under(const struct view *view, const uint32_t *prefix, size_t depth)
 {
 	double sum = 0;
@@ -325,6 +342,7 @@ UNIT_SUITE("report", ember_preserves_everything,
            perf_script_preserves_times, perf_script_spreads_summed_samples_over_their_step,
            folded_lines_are_distinct_and_in_byte_order, frames_are_spelt_as_the_manual_says,
            names_that_are_empty_get_a_stand_in, pprof_keeps_the_rules_of_parca_and_pyroscope,
+           a_kernel_thread_keeps_its_service_in_pprof,
            each_box_is_the_sum_of_its_paths_and_lies_on_its_caller,
            a_huge_graph_leaves_out_its_narrowest_boxes_and_says_so,
            noise_rarely_passes_for_change_however_unequal_the_sides,
