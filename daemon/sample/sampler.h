@@ -93,6 +93,7 @@ struct review {
 	bool is_asked; /* A query waits for it. */
 	/* The trigger sets these. */
 	int64_t due; /* When the next review is due, by the monotonic clock. */
+	int64_t swept_at; /* When all threads were last swept, if this trigger does that. */
 	bool is_backed_off;
 };
 

@@ -61,6 +61,8 @@ static void check_module_in_freed_place(bool is_record_lost)
 		.time = 1, .start = 0x9000, .size = 256, .name = "trampoline"};
 
 	kernel_symbols_add(&kernel, &event);
+	kernel_symbols_add(
+		&kernel, &(struct process_event){.start = 0x8000, .size = 256, .name = "unlisted"});
 	if (is_record_lost)
 		kernel_symbols_doubt(&kernel, event.time);
 	else
@@ -69,6 +71,7 @@ static void check_module_in_freed_place(bool is_record_lost)
 	kernel_symbols_install(&kernel,
 	                       (struct kernel_listing){kallsyms_read(file, NULL), .read_at = 2});
 	ck_assert_str_eq(name_at(&kernel, 0x9010), "probe");
+	ck_assert_str_eq(name_at(&kernel, 0x8010), "unlisted");
 	kernel_symbols_deinit(&kernel);
 }
 

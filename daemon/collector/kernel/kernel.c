@@ -50,7 +50,8 @@ void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_eve
 void kernel_symbols_doubt(struct kernel_symbols *kernel, int64_t time)
 {
 	for (size_t i = 0; i < kernel->generated.count; i++)
-		kernel->generated.items[i].freed_at = kernel->generated.items[i].freed_at ?: time;
+		kernel->generated.items[i].doubted_at =
+			kernel->generated.items[i].doubted_at ?: time;
 	kernel->generation++;
 	kernel->modules_hash = 0;
 }
@@ -67,12 +68,14 @@ static void drop_program_hash(char *name)
 }
 
 static bool find_generated(const struct kernel_symbols *kernel, uint64_t address,
-                           struct kernel_name *ret)
+                           bool accepts_doubted, struct kernel_name *ret)
 {
 	for (size_t i = 0; i < kernel->generated.count; i++) {
 		const struct generated_symbol *symbol = &kernel->generated.items[i];
 		if (address >= symbol->start && address < symbol->end &&
-		    (!symbol->freed_at || symbol->freed_at > kernel->listed_at)) {
+		    (!symbol->freed_at || symbol->freed_at > kernel->listed_at) &&
+		    (accepts_doubted || !symbol->doubted_at ||
+		     symbol->doubted_at > kernel->listed_at)) {
 			*ret = (struct kernel_name){
 				.module = "[bpf]", .start = symbol->start, .end = symbol->end};
 			snprintf(ret->function, sizeof(ret->function), "%s", symbol->name);
@@ -87,8 +90,10 @@ bool kernel_symbols_find(const struct kernel_symbols *kernel, uint64_t address,
 {
 	bool is_core = kernel->table && kallsyms_is_core(kernel->table, address);
 
-	if ((is_core || !find_generated(kernel, address, ret)) &&
-	    !(kernel->table && kallsyms_find(kernel->table, address, ret)))
+	/* The last try is for hardened kernels, which leave BPF programs out of kallsyms. */
+	if ((is_core || !find_generated(kernel, address, false, ret)) &&
+	    !(kernel->table && kallsyms_find(kernel->table, address, ret)) &&
+	    !find_generated(kernel, address, true, ret))
 		return false;
 	drop_program_hash(ret->function);
 	return true;

@@ -8,7 +8,7 @@
 struct generated_symbol {
 	uint64_t start, end;
 	char *name;
-	int64_t freed_at; /* Or 0. */
+	int64_t freed_at, doubted_at; /* Or 0. */
 };
 
 /* A zeroed one is ready, and wants a refresh. Only kernel_listing_read blocks. */
@@ -28,7 +28,7 @@ void kernel_symbols_add(struct kernel_symbols *kernel, const struct process_even
 void kernel_symbols_free(struct kernel_symbols *kernel, const struct process_event *event);
 /*
  * For records that were lost up to `time`. Any generated symbol may have been freed unseen, so the
- * next refresh reads everything again, and that listing takes their place.
+ * next refresh reads everything again, and that listing goes before them.
  */
 void kernel_symbols_doubt(struct kernel_symbols *kernel, int64_t time);
 

@@ -3,7 +3,7 @@
 #include "collector/recorder/long_runs.h"
 
 /* Sweeps usually come at least this often, and each counts the waiting since the one before. */
-#define LONGEST_SPREAD (12 * SECOND)
+#define USUAL_SPREAD (12 * SECOND)
 #define MOST_SLICES 16
 
 /*
@@ -12,14 +12,14 @@
  * ones is dated at a random moment within it.
  */
 static void add_wait(struct stream *stream, const struct raw_sample *sample, struct row row,
-                     int64_t earliest)
+                     int64_t earliest, int64_t swept_at)
 {
+	int64_t spread = MIN(sample->wait.length, MAX(sample->time - swept_at, USUAL_SPREAD));
 	int64_t weight = (int64_t)sample->weight;
 	int64_t end = row.time;
 
 	if (weight > sample->wait.length) {
-		row.time = MAX(end - (int64_t)((uint64_t)sample->time * 2654435761U %
-		                               (MIN(sample->wait.length, LONGEST_SPREAD) + 1)),
+		row.time = MAX(end - (int64_t)((uint64_t)sample->time * 2654435761U % (spread + 1)),
 		               earliest);
 		VECTOR_PUSH(stream->rows, row);
 		return;
@@ -46,7 +46,8 @@ void recorder_add_rows(struct collector *collector, const struct raw_sample *sam
 		long_runs_add(collector, sample, row.stack, row.labels);
 	if (open & 1U << STREAM_WAITS)
 		add_wait(&streams->all[STREAM_WAITS], sample, row,
-		         streams->all[STREAM_WAITS].time.start + streams->offset);
+		         streams->all[STREAM_WAITS].time.start + streams->offset,
+		         collector->recorder.reviews[STREAM_STALLS].swept_at);
 	/* An ongoing stall is reported again later, so its count is 1 only once it has ended. */
 	if (open & 1U << STREAM_STALLS)
 		VECTOR_PUSH(streams->all[STREAM_STALLS].rows,

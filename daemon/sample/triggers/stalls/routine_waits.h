@@ -8,34 +8,36 @@
 #include "sample/triggers/stalls/wait_choice.h"
 
 #define ROUTINE_ONE_IN 8
+#define ERA_SHIFT 39 /* 9 minutes */
 #define ROUTINE_LENGTH_SHIFT 25 /* 34 ms */
 /* A thread that then waits longer than this for a CPU is always examined. */
 #define ROUTINE_QUEUE_TIME MILLISECOND
 
-/* `reclassified` is from struct control, so that a change of class outdates every place. */
-static __always_inline __u16 place_of_wait(struct task_struct *task, __u32 reclassified)
+/*
+ * A hash of where the thread waits. `era` changes it when a signature's class has changed, and
+ * every few minutes, so that a later incident in the same place starts afresh.
+ */
+static __always_inline __u16 place_of_wait(struct task_struct *task, __u32 era)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 
-	return mix(saved[SAVED_SP] + reclassified,
+	return mix(mix(saved[SAVED_SP] + era, (__u32)saved[SAVED_CALL]),
 	           saved[SAVED_IP] << 1 | BPF_CORE_READ_BITFIELD(task, in_iowait)) >>
 	       48;
 }
 
-static __noinline void remember_routine(struct wait_record *record, __u64 length,
-                                        __u32 reclassified)
+static __noinline void remember_routine(struct wait_record *record, __u64 length, __u32 era)
 {
-	record->routine.place = place_of_wait(bpf_get_current_task_btf(), reclassified);
+	record->routine.place = place_of_wait(bpf_get_current_task_btf(), era);
 	record->routine.length = lesser(length >> ROUTINE_LENGTH_SHIFT, 0xffff);
 }
 
 /* A wait of over twice the usual length may be an incident, and a listed one has to be ended. */
-static __always_inline bool is_routine(const struct wait_record *record, __u64 length,
-                                       __u32 reclassified)
+static __always_inline bool is_routine(const struct wait_record *record, __u64 length, __u32 era)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	return length >> ROUTINE_LENGTH_SHIFT <= 2U * record->routine.length && !record->reported &&
 	       most_ready(&record->counters, task, 0) < ROUTINE_QUEUE_TIME &&
-	       record->routine.place == place_of_wait(task, reclassified);
+	       record->routine.place == place_of_wait(task, era);
 }

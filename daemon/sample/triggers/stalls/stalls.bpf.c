@@ -17,7 +17,7 @@ struct cpu_state {
 	__u64 task;
 	__u32 tid, arrivals;
 	__s64 until_look;
-	__u32 reclassified; /* A copy from struct control, which is too cold to read each time. */
+	__u32 era; /* For place_of_wait(). Kept here, since struct control is cold. */
 
 	__u64 look_period, looks, looks_since;
 	__u64 previous; /* The task that ran before. */
@@ -86,16 +86,16 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 		choice->class = entry_of(control, detail->signature) % CLASS_COUNT;
 	} else if (part == PART_BLOCKED && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) {
 		if (!cpu->scale)
-			remember_routine(record, choice->length, cpu->reclassified);
+			remember_routine(record, choice->length, cpu->era);
 		return false;
 	}
 	choice->is_checked =
 		is_in_futex(task) && bpf_get_prandom_u32() % CHECKED_ONE_IN < choice->waits;
 	choice->path = detail->signature ?: task->pid;
 	choose(control, choice, 1);
-	cpu->reclassified = control->reclassified;
+	cpu->era = control->reclassified + (choice->now >> ERA_SHIFT);
 	if (detail->signature && choice->is_routine && !cpu->scale)
-		remember_routine(record, choice->length, cpu->reclassified);
+		remember_routine(record, choice->length, cpu->era);
 	cpu->measure.weight = choice->weight;
 	cpu->measure.streams = choice->streams;
 	return choice->streams;
@@ -157,7 +157,7 @@ static __always_inline bool examines_long_wait(struct cpu_state *cpu, struct wai
                                                __u64 length)
 {
 	cpu->choice.waits = 1;
-	if (is_routine(record, length, cpu->reclassified)) {
+	if (is_routine(record, length, cpu->era)) {
 		/* The clock's low bits are as good as random, and save a call. */
 		if ((mix(record->left_at, length) >> 32) % ROUTINE_ONE_IN)
 			return false;

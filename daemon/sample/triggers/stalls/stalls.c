@@ -190,6 +190,7 @@ static void review(struct trigger *trigger, struct review *review, const struct 
 	}
 	if (!was_off || stalls->hook)
 		trigger->control->watches_busy_threads = !stalls->hook;
+	review->swept_at = stalls->swept_at;
 	review->is_backed_off = !stalls->hook;
 	review->due = MIN(next_sweep(trigger, false), monotonic_now() + REVIEW_PAUSE);
 }

@@ -90,7 +90,8 @@ static __always_inline __u32 count_stall(const struct choice *choice)
 	struct habit *habit = &habits[choice->path % HABIT_SLOTS];
 	__u16 second = choice->now >> SECOND_SHIFT;
 
-	if ((__u16)(second - habit->last_second) > HABIT_PAUSE)
+	/* The waits that were not examined have filled the pause. */
+	if ((__u16)(second - habit->last_second) > HABIT_PAUSE * choice->waits)
 		habit->stalls = 0;
 	habit->last_second = second;
 	return habit->stalls += habit->stalls < SETTLED_STALLS ? choice->waits : 0;
