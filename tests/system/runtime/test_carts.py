@@ -350,17 +350,21 @@ def test_the_workers_of_a_php_server(daemon, spawn, folder, server, options):
         while not done.is_set():
             server.get(script)
 
+    def hints_at_children():
+        alone = daemon.ctl("capture", *select, "-F", 1, "0.05")
+        return Folded(alone.stdout).total or "add --children" in alone.stderr
+
+    select = ["--pid", server.process.pid]
     client = threading.Thread(target=load)
     client.start()
     try:
-        select = ["--pid", server.process.pid]
         wait_until(lambda: daemon.dump(*select, "--children").total > 10, "the workers' samples")
         with Steal() as steal:
             profile = gather(daemon, *select, "--children", "-F", 999, "0.7")
-        alone = daemon.ctl("capture", *select, "-F", 1, "0.05")
+        # The hint comes from the collector's dictionary, which may just have been renewed.
+        wait_until(hints_at_children, "the hint")
     finally:
         done.set()
         client.join()
     assert whole_share(profile) >= NAMED, profile
     assert_chain(profile.through("{main} (cart.php)"), LANGUAGES["php"], steal.seconds)
-    assert Folded(alone.stdout).total or "add --children" in alone.stderr

@@ -160,8 +160,10 @@ def test_the_history_has_the_time_and_the_wait_of_one_request(start_daemon, spaw
         stacks = daemon.dump("--trace", f"00-{SLOW}-{1:016x}-01", "-p", process.pid)
         assert stacks.share("slow_work") > 0.95
         assert abs(stacks.total - 499 * cpu) < SIGMAS * (499 * cpu) ** 0.5, stacks
-        waits = daemon.dump("--trace", SLOW.lstrip("0"), "-p", process.pid, "--type", "offcpu")
-        assert waits.through("slow_wait").total == pytest.approx(waited * 1e6, rel=0.05)
+        # The sleep is kept exactly. A short wait for a CPU after it counts 50 ms or nothing.
+        waits = daemon.dump("--trace", SLOW.lstrip("0"), "-p", process.pid, "--type", "offcpu",
+                            "--state", "sleeping")
+        assert 0.99 * 0.6e6 < waits.through("slow_wait").total < 1.01 * waited * 1e6
 
     check(daemon)
     stalls = json.loads(daemon.ctl("stalls", "-p", process.pid, "--json").stdout)["stalls"]
