@@ -13,6 +13,13 @@
 /* A thread that then waits longer than this for a CPU is always examined. */
 #define ROUTINE_QUEUE_TIME MILLISECOND
 
+/* The verifier refuses a direct load that is wider than its field. */
+#ifdef __TARGET_ARCH_arm64
+#define CALL_NUMBER(saved) (*(const __u32 *)&(saved)[SAVED_CALL])
+#else
+#define CALL_NUMBER(saved) ((__u32)(saved)[SAVED_CALL])
+#endif
+
 /*
  * A hash of where the thread waits. `era` changes it when a signature's class has changed, and
  * every few minutes, so that a later incident in the same place starts afresh.
@@ -21,7 +28,7 @@ static __always_inline __u16 place_of_wait(struct task_struct *task, __u32 era)
 {
 	const __u64 *saved = (const __u64 *)bpf_task_pt_regs(task);
 
-	return mix(mix(saved[SAVED_SP] + era, (__u32)saved[SAVED_CALL]),
+	return mix(mix(saved[SAVED_SP] + era, CALL_NUMBER(saved)),
 	           saved[SAVED_IP] << 1 | BPF_CORE_READ_BITFIELD(task, in_iowait)) >>
 	       48;
 }
