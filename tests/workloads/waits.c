@@ -6,6 +6,7 @@
 #include <netinet/in.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -344,6 +345,28 @@ static void crowd(void)
 	pause();
 }
 
+static atomic_int upstream_phase;
+
+/* Waits in one place: long in phase 0, briefly in phase 1, and long once more in phase 2. */
+KEPT void *call_upstream(void *unused)
+{
+	for (int phase = 0; phase < 2;) {
+		phase = upstream_phase;
+		usleep(phase == 1 ? 20000 : 100000);
+	}
+	return NULL;
+}
+
+/* COUNT: that many threads. Each line of input starts their next phase. */
+static void relapse(void)
+{
+	for (long i = strtol(arguments[0], NULL, 10); i > 0; i--)
+		start(call_upstream, "caller");
+	do
+		announce();
+	while (getchar() != EOF && ++upstream_phase);
+}
+
 KEPT int first_turn(void)
 {
 	return usleep(5000) + 1;
@@ -403,8 +426,9 @@ int main(int count, char **words)
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = {{"mixed", mixed}, {"stuck", stuck},         {"round-trips", round_trips},
-	              {"crowd", crowd}, {"newcomers", newcomers}, {"turns", turns}};
+	} scenes[] = {{"mixed", mixed},    {"stuck", stuck},         {"round-trips", round_trips},
+	              {"crowd", crowd},    {"newcomers", newcomers}, {"turns", turns},
+	              {"relapse", relapse}};
 
 	arguments = words + 2;
 	pthread_barrier_init(&barrier, NULL, 2);

@@ -212,3 +212,16 @@ def test_a_crowd_of_pollers_has_its_whole_time_although_few_waits_are_examined(
     waited = daemon.dump(window, "--type", "offcpu", "-p", process.pid).through("doze").total / 1e6
     # It rests on some 20 samples. Unscaled, it would be an eighth.
     assert 0.4 < waited / (100 * window.seconds) < 2
+
+
+def test_a_stall_is_kept_although_an_earlier_incident_passed_the_rate(daemon, build, spawn):
+    process = start_ready(spawn, build("waits.c"), "relapse", 20)
+    time.sleep(4)
+    go_on(process)
+    time.sleep(13)  # A call path's stalls are forgotten after 11 s.
+    with Window() as window:
+        go_on(process)
+        wait_until(lambda: len(os.listdir(f"/proc/{process.pid}/task")) == 1, "the last calls")
+    stalls = ask(daemon, "stalls", window, "-p", process.pid, "--state", "sleeping")["stalls"]
+    # If they were still taken for pollers, it would be one in eight.
+    assert len({stall["tid"] for stall in stalls}) >= 15

@@ -33,10 +33,20 @@ static __always_inline __u16 place_of_wait(struct task_struct *task, __u32 era)
 	       48;
 }
 
-static __noinline void remember_routine(struct wait_record *record, __u64 length, __u32 era)
+static __noinline void remember_routine(struct wait_record *record, const struct choice *choice,
+                                        __u32 era)
 {
-	record->routine.place = place_of_wait(bpf_get_current_task_btf(), era);
-	record->routine.length = lesser(length >> ROUTINE_LENGTH_SHIFT, 0xffff);
+	record->routine =
+		(struct routine_wait){place_of_wait(bpf_get_current_task_btf(), era),
+	                              lesser(choice->length >> ROUTINE_LENGTH_SHIFT, 0x7fff),
+	                              choice->class == CLASS_PASSIVE};
+}
+
+/* A thread with short waits between its stalls is no poller: its upstream may have recovered. */
+static __always_inline void end_polling(struct wait_record *record)
+{
+	if (record->routine.is_polling)
+		record->routine = (struct routine_wait){0};
 }
 
 /* A wait of over twice the usual length may be an incident, and a listed one has to be ended. */

@@ -86,7 +86,7 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 		choice->class = entry_of(control, detail->signature) % CLASS_COUNT;
 	} else if (part == PART_BLOCKED && !BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) {
 		if (!cpu->scale)
-			remember_routine(record, choice->length, cpu->era);
+			remember_routine(record, choice, cpu->era);
 		return false;
 	}
 	choice->is_checked =
@@ -95,7 +95,7 @@ static __noinline bool prepare_part(__u64 part, struct control *control, struct 
 	choose(control, choice, 1);
 	cpu->era = control->reclassified + (choice->now >> ERA_SHIFT);
 	if (detail->signature && choice->is_routine && !cpu->scale)
-		remember_routine(record, choice->length, cpu->era);
+		remember_routine(record, choice, cpu->era);
 	cpu->measure.weight = choice->weight;
 	cpu->measure.streams = choice->streams;
 	return choice->streams;
@@ -163,7 +163,17 @@ static __always_inline bool examines_long_wait(struct cpu_state *cpu, struct wai
 			return false;
 		cpu->choice.waits = ROUTINE_ONE_IN;
 	}
-	record->routine.place = record->routine.length = 0;
+	record->routine = (struct routine_wait){0};
+	return true;
+}
+
+static __always_inline bool examines_short_wait(struct cpu_state *cpu, struct wait_record *record,
+                                                __u64 length)
+{
+	end_polling(record);
+	if ((cpu->until_look -= length) >= 0)
+		return false;
+	cpu->choice.waits = 1;
 	return true;
 }
 
@@ -201,9 +211,7 @@ static __always_inline int resume(void *context)
 	                       ? excess(now, record->left_at)
 	                       : 0;
 	if (length >= SHORTEST_STALL ? examines_long_wait(cpu, record, length)
-	                             : (cpu->until_look -= length) < 0) {
-		if (length < SHORTEST_STALL)
-			cpu->choice.waits = 1;
+	                             : examines_short_wait(cpu, record, length)) {
 		cpu->scale = length >= SHORTEST_STALL ? 0 : next_look(cpu, now);
 		cpu->previous = previous;
 		split_wait(&record->counters, now - length, most_ready(&record->counters, task, 0),

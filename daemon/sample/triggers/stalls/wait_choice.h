@@ -43,8 +43,12 @@ struct habit {
 	__u16 stalls, last_second;
 } habits[HABIT_SLOTS];
 
+/* A passive stall has the sampler of CLASS_UNKNOWN until its call path has settled, and then this.
+ */
+#define SETTLED_SAMPLER CLASS_COUNT
+
 struct choice {
-	struct event_sampler samplers[CLASS_COUNT];
+	struct event_sampler samplers[CLASS_COUNT + 1];
 	/* Inputs to choose(). */
 	__u64 now;
 	__u64 length; /* Of the part of the wait, so far. */
@@ -120,6 +124,20 @@ static __always_inline __u64 sample_interval(__u32 class)
 	return class == CLASS_IDLE ? 4 * NANOSECONDS : NANOSECONDS;
 }
 
+static __always_inline void sample_wait(struct choice *choice, __u32 class, __u32 number,
+                                        __u32 share)
+{
+	struct event_sampler *sampler = &choice->samplers[number];
+	bool is_routine = number == CLASS_IDLE || number == SETTLED_SAMPLER;
+
+	/* An epoch has to outlast the pause between sweeps, however many CPUs there are. */
+	if (event_sampler_needs_tuning(sampler, choice->now))
+		event_sampler_tune_by(sampler, choice->now, sample_interval(class) / share,
+		                      class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL,
+		                      (is_routine ? ROUTINE_STRATA : STRATA_PER_EPOCH) * share);
+	choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
+}
+
 /*
  * Leaves `streams` 0 if there is to be no sample. `share` multiplies the per-CPU sampling rate, for
  * a sweep, which covers all CPUs.
@@ -130,10 +148,10 @@ static __noinline void choose(struct control *control, struct choice *choice, __
 	__u32 class = choice->class % CLASS_COUNT;
 	bool is_stall = choice->is_reported && (class != CLASS_IDLE || choice->is_checked) &&
 	                choice->length >= SHORTEST_STALL;
-	__u32 stalls = is_stall ? count_stall(choice) : SETTLED_STALLS;
-	__u32 sampled_as =
-		class == CLASS_PASSIVE && stalls < SETTLED_STALLS ? CLASS_UNKNOWN : class;
-	struct event_sampler *sampler = &choice->samplers[sampled_as];
+	__u32 stalls = is_stall ? count_stall(choice) : 0;
+	__u32 sampler = class != CLASS_PASSIVE || !is_stall ? class
+	                : stalls < SETTLED_STALLS           ? CLASS_UNKNOWN
+	                                                    : SETTLED_SAMPLER;
 	__u32 unlisted = is_stall && class > CLASS_IDLE ? choice->waits : 0;
 
 	choice->is_routine = class == CLASS_IDLE;
@@ -141,14 +159,7 @@ static __noinline void choose(struct control *control, struct choice *choice, __
 	choice->streams = (choice->weight ? WAITS : 0) | STALLS;
 	if (!is_stall || !order || !takes_stall(choice, stalls, class, order->cpus)) {
 		choice->is_routine |= class == CLASS_PASSIVE && stalls >= HABITUAL_STALLS;
-		if (event_sampler_needs_tuning(sampler, choice->now))
-			event_sampler_tune_by(
-				sampler, choice->now, sample_interval(class) / share,
-				class == CLASS_IDLE ? 2 * NANOSECONDS : SHORTEST_STALL,
-				sampled_as == CLASS_IDLE || sampled_as == CLASS_PASSIVE
-					? ROUTINE_STRATA
-					: STRATA_PER_EPOCH);
-		choice->weight = event_sampler_weigh(sampler, choice->uncounted, choice->now);
+		sample_wait(choice, class, sampler, share);
 		choice->streams = !choice->weight ? 0 : is_stall ? WAITS | STALLS : WAITS;
 	}
 	if (unlisted > !!choice->streams)

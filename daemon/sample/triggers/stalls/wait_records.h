@@ -17,9 +17,9 @@ struct wait_record {
 	struct run_counters counters;
 	__u64 counted_until;
 	__u32 reported; /* The length at which this wait was last reported, in milliseconds. */
-	struct {
-		__u16 place, length; /* See routine_waits.h. Both are 0 if it has none. */
-	} routine;
+	struct routine_wait {
+		__u16 place, length : 15, is_polling : 1;
+	} routine; /* See routine_waits.h. All 0 if it has none. */
 };
 
 struct wait_record records[RECORD_SLOTS] __attribute__((aligned(64)));
