@@ -1,4 +1,5 @@
 """The recorder's answers on memory and waits, its settings, and its budgets."""
+import os
 import re
 import signal
 import subprocess
@@ -9,11 +10,13 @@ import pytest
 from captures import Capture
 from harness import Folded, emberctl, wait_until
 from incidents import Window, ask, go_on, start_ready
+from serving import child_named
 
 ROUNDS = 2000
 LEAKS = {"leak_by_malloc": 20, "leak_by_mmap": 64, "leak_by_populate": 128}
 LEAKED = ROUNDS * sum(LEAKS.values()) << 10
 CAPPED = ["prlimit", f"--as={2 * LEAKED}"]
+RESIDENT_STEP = 5
 PARTS = ["waits", "runs", "memory", "events"]
 
 
@@ -58,6 +61,23 @@ def test_resident_sizes_do_not_date_the_history_before_sampling(start_daemon, bu
     assert daemon.status()["history"]["from"] > born
     daemon.stop()
     assert start_daemon(folder=folder).status()["history"]["from"] > born
+
+
+def test_a_late_sweep_gives_no_size_from_before_a_process_began(start_daemon, build, spawn):
+    def times_with_a_size(pid):
+        timeline = ask(daemon, "timeline", "--last", "2m", "--type", "rss", "-p", pid)
+        return [bucket["time"] for bucket in timeline["buckets"] if bucket["bytes"]]
+
+    program = build("incidents.c")
+    daemon = start_daemon()
+    wait_until(lambda: times_with_a_size(os.getpid()), "the first sweep")
+    collector = child_named(daemon, "emberd-collect")
+    os.kill(collector, signal.SIGSTOP)
+    time.sleep(3 * RESIDENT_STEP)
+    born = time.time()
+    process = start_ready(spawn, *CAPPED, program, "leaks", 1)
+    os.kill(collector, signal.SIGCONT)
+    assert min(wait_until(lambda: times_with_a_size(process.pid), "a size")) > born - RESIDENT_STEP
 
 
 def test_inuse_says_how_much_of_the_growth_it_explains(daemon, build, spawn):

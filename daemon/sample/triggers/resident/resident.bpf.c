@@ -19,6 +19,7 @@ int ember_resident(struct bpf_iter__task *visit)
 	find_ids(control, task, &entry.facts);
 	find_identity(task, &entry.facts);
 	entry.pages = resident_pages(task->mm);
+	entry.age = bpf_ktime_get_ns() - task->start_time;
 	if (entry.facts.pid)
 		bpf_seq_write(visit->meta->seq, &entry, sizeof(entry));
 	return 0;

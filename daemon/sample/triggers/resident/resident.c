@@ -46,6 +46,7 @@ static void send_entry(const struct resident_entry *entry, int64_t first, int64_
                        const struct trigger_sink *sink)
 {
 	uint64_t bytes = (entry->pages * getpagesize() + SIZE_STEP / 2) / SIZE_STEP * SIZE_STEP;
+	int64_t started = (wall_now() - (int64_t)entry->age) / RESIDENT_STEP;
 	struct raw_sample sample = {
 		.pid = entry->facts.pid,
 		.tid = entry->facts.pid,
@@ -55,7 +56,7 @@ static void send_entry(const struct resident_entry *entry, int64_t first, int64_
 		.count = 1,
 		.context = CONTEXT_KERNEL_THREAD,
 		.is_traced = true,
-		.detail = {first, end},
+		.detail = {MAX(first, MIN(started, end - 1)), end},
 		.is_described = true,
 		.cgroup_token = entry->facts.cgroup_token,
 	};

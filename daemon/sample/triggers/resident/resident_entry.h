@@ -6,4 +6,5 @@
 struct resident_entry {
 	struct task_facts facts;
 	__u64 pages;
+	__u64 age; /* In nanoseconds. */
 };
