@@ -1,4 +1,4 @@
-"""Each profiler, from its start to a flame graph. All are given only the load's own processes."""
+"""Each profiler, from its start to a flame graph. Only the load's own samples are drawn."""
 import atexit
 import json
 import os

@@ -4,11 +4,14 @@ import os
 import platform
 import re
 import time
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 BPF_SYSTEM_CALL = {"x86_64": 321, "aarch64": 280}[platform.machine()]
 BPF_ENABLE_STATS = 32
+MAPS_OF_MAPS = {"12", "13"}
+LIBBPF = ctypes.CDLL("libbpf.so.1")
 
 
 @contextmanager
@@ -23,15 +26,39 @@ def bpf_run_times():
         os.close(fd)
 
 
+def fields_of(path: Path) -> dict[str, str]:
+    return dict(re.findall(r"^(\w+):\s+(\S+)$", path.read_text(), re.MULTILINE))
+
+
 def bpf_objects(pid, kind):
     """The fields of each of the process's programs, maps or links."""
     found = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         with suppress(OSError):
-            fields = dict(re.findall(r"^(\w+):\s+(\S+)$", path.read_text(), re.MULTILINE))
+            fields = fields_of(path)
             if f"{kind}_type" in fields and f"{kind}_id" in fields:
                 found[fields[f"{kind}_id"]] = fields
     return found.values()
+
+
+def inner_maps(outer: dict[str, str]) -> Iterator[dict[str, str]]:
+    """A map of maps keeps these alive without a descriptor, as with the peer's unwind tables."""
+    key, number = ctypes.create_string_buffer(int(outer["key_size"])), ctypes.c_uint32()
+    with open(LIBBPF.bpf_map_get_fd_by_id(int(outer["map_id"]))) as holder:
+        previous = None
+        while LIBBPF.bpf_map_get_next_key(holder.fileno(), previous, key) == 0:
+            previous = key.raw
+            if (LIBBPF.bpf_map_lookup_elem(holder.fileno(), key, ctypes.byref(number)) == 0
+                    and (inner := LIBBPF.bpf_map_get_fd_by_id(number)) >= 0):
+                yield fields_of(Path(f"/proc/self/fdinfo/{inner}"))
+                os.close(inner)
+
+
+def map_bytes(pid: int) -> int:
+    maps = list(bpf_objects(pid, "map"))
+    maps += [inner for outer in maps if outer["map_type"] in MAPS_OF_MAPS
+             for inner in inner_maps(outer)]
+    return sum({each["map_id"]: int(each["memlock"]) for each in maps}.values())
 
 
 def children_seconds(pid):
@@ -70,7 +97,7 @@ def memory_bytes(pids):
                                           smaps, re.MULTILINE):
             if "bpf-map" not in head:
                 total += 1024 * int(size if "perf_event" in head else pss)
-        total += sum(int(bpf_map["memlock"]) for bpf_map in bpf_objects(pid, "map"))
+        total += map_bytes(pid)
     return total
 
 
