@@ -66,25 +66,52 @@ static bool may_hold_interpreter(struct mapped_file *file)
 	return runtimes[file->owner]->identify;
 }
 
+static const struct mapping *interpreter_mapping(const struct process *process,
+                                                 const struct space *space)
+{
+	const struct mapping *mapping = space_find(space, process->interpreter_at);
+
+	return mapping && mapping->file && mapping->file->image && mapping->file->image->interpreter
+	               ? mapping
+	               : NULL;
+}
+
+/* What is still needed to tell whether the mapping's file has an interpreter. */
+static struct pending_lookup identity_lookup(const struct mapping *mapping, int64_t time)
+{
+	if (file_is_unchecked(mapping, time))
+		return file_lookup(mapping);
+	const struct image *image = file_image(mapping->file);
+	/* The first and the last page may be shared with other segments. */
+	struct proc_addr middle = {(mapping->start.v + mapping->end.v) / 2};
+	return image && !image->interpreter && may_hold_interpreter(mapping->file)
+	               ? address_lookup(mapping, middle, false)
+	               : (struct pending_lookup){0};
+}
+
 struct pending_lookup interpreters_lookup(struct collector *collector,
                                           const struct resolver_input *input)
 {
 	struct process *process = input->process;
 	size_t count = input->space->mappings.count;
 
+	/* Once the maps are read again the file is unopened, and JIT code may never call into it.
+	 */
+	if (process->interpreter.runtime && !interpreter_mapping(process, input->space)) {
+		const struct mapping *mapping = space_find(input->space, process->interpreter_at);
+		if (mapping && mapping->file)
+			return identity_lookup(mapping, input->sample.time);
+	}
 	for (size_t i = 0;
 	     !process->interpreter.runtime && process->mappings_searched != count && i < count;
 	     i++) {
 		const struct mapping *mapping = &input->space->mappings.items[i];
 		if (!mapping->file || !may_hold_interpreter(mapping->file))
 			continue;
-		if (file_is_unchecked(mapping, input->sample.time))
-			return file_lookup(mapping);
+		struct pending_lookup pending = identity_lookup(mapping, input->sample.time);
+		if (pending.perform)
+			return pending;
 		const struct image *image = file_image(mapping->file);
-		/* The first and the last page may be shared with other segments. */
-		struct proc_addr middle = {(mapping->start.v + mapping->end.v) / 2};
-		if (image && !image->interpreter)
-			return address_lookup(mapping, middle, false);
 		if (!image || !image->interpreter->has_interpreter)
 			continue;
 		const struct mapping *program = process_program_mapping(process, input->space);
@@ -94,16 +121,6 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 	}
 	process->mappings_searched = count;
 	return (struct pending_lookup){0};
-}
-
-static const struct mapping *interpreter_mapping(const struct process *process,
-                                                 const struct space *space)
-{
-	const struct mapping *mapping = space_find(space, process->interpreter_at);
-
-	return mapping && mapping->file && mapping->file->image && mapping->file->image->interpreter
-	               ? mapping
-	               : NULL;
 }
 
 uint64_t interpreters_bias(const struct process *process)
