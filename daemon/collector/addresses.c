@@ -189,7 +189,9 @@ const struct cached_address *find_user_address(struct collector *collector,
 	}
 	if (cached->code.role && cached->code.role != ROLE_CALL && image->interpreter &&
 	    (!input->sample.snapshot_size || !input->process->interpreter.runtime))
-		interpreters_notice(collector, input, mapping);
+		*ret_pending = interpreters_notice(collector, input, mapping);
+	if (ret_pending->perform)
+		return NULL;
 	if (cached->code.role == ROLE_EMBEDDED)
 		return find_generated_address(collector, input, walked, ret_pending);
 	if (cached->code.role == ROLE_ENGINE)

@@ -8,11 +8,9 @@
 /* The generation in the address keys of interpreters_pass_compiled(), whose serial is 0. */
 #define COMPILED_ADDRESS (1U << 28)
 
-static uint16_t add_layout(struct collector *collector, const struct resolver_input *input,
+static uint16_t add_layout(struct collector *collector, const struct mapping *program,
                            struct interpreter_layout layout)
 {
-	const struct mapping *program =
-		layout.dynamic ? process_program_mapping(input->process, input->space) : NULL;
 	const struct image *image = program ? file_image(program->file) : NULL;
 
 	if (image)
@@ -31,8 +29,9 @@ void interpreters_want_walk(struct collector *collector, uint8_t runtime)
 	eventfd_write(collector->wake_fd, 1);
 }
 
-void interpreters_notice(struct collector *collector, const struct resolver_input *input,
-                         const struct mapping *mapping)
+struct pending_lookup interpreters_notice(struct collector *collector,
+                                          const struct resolver_input *input,
+                                          const struct mapping *mapping)
 {
 	const struct raw_sample *sample = &input->sample;
 	const struct interpreter_layout *layout = &mapping->file->image->interpreter->layout;
@@ -47,8 +46,15 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 		interpreter.gap = GAP_RUNTIME_SAMPLER;
 		input->process->advice |= runtime->sampler_advice;
 	} else {
-		interpreter.layout = add_layout(collector, input, *layout);
-		if (sample->program && RUNTIMES_WITH_BPF & 1U << interpreter.runtime) {
+		bool has_walk = RUNTIMES_WITH_BPF & 1U << interpreter.runtime;
+		const struct mapping *program =
+			layout->dynamic ? process_program_mapping(input->process, input->space)
+					: NULL;
+		/* A layout serves all processes of the executable, so it must not lack its part. */
+		if (has_walk && program && file_is_unchecked(program, sample->time))
+			return file_lookup(program);
+		interpreter.layout = add_layout(collector, program, *layout);
+		if (sample->program && has_walk) {
 			sampler_take_snapshots(collector->sampler, sample->program,
 			                       interpreter.layout);
 			interpreters_want_walk(collector, interpreter.runtime);
@@ -56,6 +62,7 @@ void interpreters_notice(struct collector *collector, const struct resolver_inpu
 	}
 	input->process->interpreter = interpreter;
 	input->process->interpreter_at = mapping->start;
+	return (struct pending_lookup){0};
 }
 
 static bool may_hold_interpreter(struct mapped_file *file)
@@ -114,10 +121,9 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 		const struct image *image = file_image(mapping->file);
 		if (!image || !image->interpreter->has_interpreter)
 			continue;
-		const struct mapping *program = process_program_mapping(process, input->space);
-		if (program && file_is_unchecked(program, input->sample.time))
-			return file_lookup(program);
-		interpreters_notice(collector, input, mapping);
+		pending = interpreters_notice(collector, input, mapping);
+		if (pending.perform)
+			return pending;
 	}
 	process->mappings_searched = count;
 	return (struct pending_lookup){0};

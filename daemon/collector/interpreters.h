@@ -15,8 +15,9 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 void interpreters_want_walk(struct collector *collector, uint8_t runtime);
 
 /* Has BPF take snapshots of this sample's program from now on, or records why it cannot. */
-void interpreters_notice(struct collector *collector, const struct resolver_input *input,
-                         const struct mapping *mapping);
+struct pending_lookup interpreters_notice(struct collector *collector,
+                                          const struct resolver_input *input,
+                                          const struct mapping *mapping);
 
 /* What the process adds to the addresses in its interpreter's file, or UNKNOWN_BIAS. */
 uint64_t interpreters_bias(const struct process *process);
