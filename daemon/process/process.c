@@ -279,21 +279,53 @@ void processes_apply(struct processes *table, const struct process_event *event)
 	}
 }
 
+/* The kernel answers from memory, without asking the file system, so this does not block. */
+static char *read_exe(uint32_t id)
+{
+	static const char deleted[] = " (deleted)";
+	AUTO_FREE char *link = format_text("/proc/%u/exe", id);
+	char path[PATH_MAX] = "";
+
+	if (readlink(link, path, sizeof(path) - 1) <= 0)
+		return NULL;
+	if (text_ends_with(path, deleted))
+		path[strlen(path) - strlen(deleted)] = '\0';
+	return copy_text(text_basename(path));
+}
+
+/* Lost records may have held its exec, so its executable is checked once after each loss. */
+static bool has_other_exe(const struct processes *table, struct process *process, uint32_t tid)
+{
+	if (!process->exe || MAX(process->born, process->exe_checked_at) >= table->records_lost_at)
+		return false;
+	AUTO_FREE char *exe = read_exe(tid);
+	process->exe_checked_at = table->records_lost_at;
+	return exe && !text_equal(exe, process->exe);
+}
+
+static struct process *apply_missed_exec(struct processes *table, const struct process *old,
+                                         int64_t now)
+{
+	struct process *process = add_process(table, old->pid, space_create(0), old, now);
+
+	process->has_threads = true;
+	return process;
+}
+
 struct process *processes_of_sample(struct processes *table, struct raw_sample *sample)
 {
 	struct process *process = processes_get(table, sample->pid, sample->time);
 
+	if (has_other_exe(table, process, sample->tid))
+		process = apply_missed_exec(table, process, sample->time);
 	if (!sample->is_described) {
 		const struct thread *thread = find_thread(table, sample->tid);
 		copy_name(sample->comm, process->comm);
 		copy_name(sample->thread, thread ? thread->name : "");
 	} else if (sample->kernel_depth == 0 && strcmp(sample->comm, process->comm) != 0) {
 		/* A name that no record announced means a missed exec, and wrong mappings. */
-		if (process->comm[0]) {
-			process = add_process(table, sample->pid, space_create(0), process,
-			                      sample->time);
-			process->has_threads = true;
-		}
+		if (process->comm[0])
+			process = apply_missed_exec(table, process, sample->time);
 		copy_name(process->comm, sample->comm);
 	}
 	process->last_seen = sample->time;
@@ -311,20 +343,6 @@ struct lineage processes_lineage(const struct processes *table, const struct pro
 		process = processes_find(table, process->parent_pid);
 	}
 	return lineage;
-}
-
-/* The kernel answers from memory, without asking the file system, so this does not block. */
-static char *read_exe(uint32_t id)
-{
-	static const char deleted[] = " (deleted)";
-	AUTO_FREE char *link = format_text("/proc/%u/exe", id);
-	char path[PATH_MAX] = "";
-
-	if (readlink(link, path, sizeof(path) - 1) <= 0)
-		return NULL;
-	if (text_ends_with(path, deleted))
-		path[strlen(path) - strlen(deleted)] = '\0';
-	return copy_text(text_basename(path));
 }
 
 void processes_find_exe(const struct processes *table, struct process *process, uint32_t tid)

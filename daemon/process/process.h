@@ -26,6 +26,7 @@ struct process {
 	struct proc_addr program_at;
 	char comm[TASK_NAME_SIZE]; /* Empty if unknown. */
 	char *exe; /* The executable's base name; "" for none, and NULL until it is known. */
+	int64_t exe_checked_at;
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */

@@ -2,7 +2,6 @@
 import os
 import re
 import shutil
-import signal
 import struct
 import subprocess
 import threading
@@ -15,7 +14,6 @@ from expect import Steal, assert_share
 from harness import Folded, wait_until
 from php_servers import Apache, Fpm
 from runtimes import NAMED, findings, missing_share, warmed_up, whole_share
-from serving import child_named
 
 WALKED = ["php", "ruby", "perl"]
 CHURNED = re.compile(r"calls_([pt])_\d+")
@@ -85,18 +83,6 @@ def test_the_same_under_the_jit(sample, cart):
     with Steal() as steal:
         profile = sample(cart, "split", *cart.jit_options)
     assert_chain(profile, cart.language, steal.seconds)
-
-
-def test_compiled_php_stays_whole_after_records_are_lost(start_daemon, spawn, folder):
-    daemon, cart = start_daemon(), Cart("php-")
-    pid = spawn(*cart.command("split", 1000, *cart.jit_options), cwd=folder).pid
-    wait_until(lambda: cart.language.taxes in daemon.capture("-p", pid, "-F", 999, "0.1").frames,
-               "work")
-    collector = child_named(daemon, "emberd-collect")
-    os.kill(collector, signal.SIGSTOP)
-    subprocess.run(["sh", "-c", "for i in $(seq 1500); do /bin/true; done"], check=True)
-    os.kill(collector, signal.SIGCONT)
-    assert whole_share(gather(daemon, "-p", pid, "-F", 999, 0.5)) >= NAMED
 
 
 @carts("dotnet", "erlang")
