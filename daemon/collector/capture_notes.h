@@ -1,4 +1,4 @@
-/* Notes for the user about a capture as a whole, such as its sampling error. */
+/* Notes for the user about a capture as a whole, such as how much growth it explains. */
 #pragma once
 
 #include "collector/streams.h"

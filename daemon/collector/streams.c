@@ -137,10 +137,6 @@ void streams_add(struct streams *streams, const struct raw_sample *sample, struc
 		row.time = streams_wall_time(streams, MIN(sample->time, stream->time.end - 1));
 		row.count = count_of(sample);
 		row.weight = weight_in(stream, sample);
-		stream->weight += sample->state == STATE_IDLE ? 0 : row.weight;
-		if (sample->state != STATE_IDLE && sample->wait.length &&
-		    row.weight > sample->wait.length)
-			stream->squared_estimates += row.weight * row.weight;
 		if (sample->allocation_id)
 			live_allocations_add(&stream->live, sample->allocation_id, row);
 		else

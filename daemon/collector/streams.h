@@ -30,11 +30,6 @@ struct stream {
 	struct dropped lost, over_budget;
 	struct error rate_note; /* For the user, with every batch, if it is not empty. */
 	VECTOR(char *) notes; /* Sent with the next batch only. */
-	/*
-	 * For the sampling error of waits: the sum of the weights, and the sum of the squared
-	 * weights of the waits that also stand for unsampled ones.
-	 */
-	double weight, squared_estimates;
 	double held; /* The weight of the allocations that were live at its end. */
 	int64_t growth; /* How much the resident size of the probed processes grew. */
 };

@@ -1,8 +1,12 @@
 #include "profile/waits.h"
 
+#include <math.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "options/completion.h"
+
+#define NOTABLE_ERROR 5 /* In percentage points. */
 
 /* The shortest wait in each class. Class 0 is for an unknown length. */
 static const int64_t bounds[] = {
@@ -186,4 +190,40 @@ void profile_select_waits(struct profile *profile, const struct wait_selector *s
 				profile,
 				"the lengths of waits are kept in classes, so all of %s counts",
 				block_label(block_class(limits[i])).text);
+}
+
+/* What no wait with this label reaches. */
+static int64_t block_limit(const char *label)
+{
+	size_t next = *label ? block_class(MAX(block_least_length(label), 1)) + 1U : SIZE_MAX;
+
+	return next < ARRAY_LENGTH(bounds) ? bounds[next] : INT64_MAX;
+}
+
+void profile_note_sampling_error(struct profile *profile)
+{
+	AUTO_FREE int64_t *limits = allocate(profile->strings.count, sizeof(*limits));
+	double total = 0, squares = 0;
+
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.items[i];
+		const struct labels *labels = profile_labels(profile, row->labels);
+		uint32_t block = labels->value[LABEL_BLOCK];
+		if (labels_state(profile, labels) == STATE_IDLE)
+			continue;
+		limits[block] = limits[block] ?: block_limit(profile_string(profile, block));
+		total += row->weight;
+		/* A sample that outweighs its wait also stands for unsampled ones. */
+		if (row->weight >= (double)limits[block])
+			squares += row->weight * row->weight;
+	}
+
+	/* Two standard errors of a share of one half, which is the worst case. */
+	double points = total > 0 ? 100 * sqrt(squares) / total : 0;
+	if (points >= NOTABLE_ERROR)
+		profile_format_note(profile,
+		                    "short waits were sampled, so a stack's share of the time that "
+		                    "is not idle may be off by up to %.0f points: capture for "
+		                    "longer, or raise the frequency",
+		                    points);
 }

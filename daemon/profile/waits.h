@@ -34,3 +34,5 @@ int wait_selector_check(const struct wait_selector *selector, enum profile_type 
                         struct error *error);
 /* Drops the rows that do not match, but not lost samples. Adds a note if a limit was rounded. */
 void profile_select_waits(struct profile *profile, const struct wait_selector *selector);
+/* Adds a note if sampling makes the shares of waits uncertain. Each row must be one sample. */
+void profile_note_sampling_error(struct profile *profile);

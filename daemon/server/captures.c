@@ -13,6 +13,7 @@
 #include "profile/exact_totals.h"
 #include "profile/merge.h"
 #include "profile/near_names.h"
+#include "profile/waits.h"
 #include "server/collector_link.h"
 #include "server/map_requests.h"
 #include "server/scalings.h"
@@ -420,6 +421,9 @@ static void finish(void *context)
 	capture_describe(capture, profile);
 	if (profile_types[profile->info.type].has_bins)
 		profile_scale_to_totals(profile);
+	if (profile_type_has_waits(profile->info.type) && !capture->gathered.step &&
+	    !profile->info.is_downsampled)
+		profile_note_sampling_error(profile);
 	note_near_names(profile, &capture->request.selector,
 	                capture->captures->server->link->mirror);
 	if (!capture->lease && !capture->owner)

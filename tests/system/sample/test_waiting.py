@@ -195,8 +195,10 @@ def test_a_crowd_is_thinned_but_each_thread_still_adds_up(daemon, play):
 
 def test_a_note_gives_the_sampling_error_where_it_matters(daemon, play):
     process = play("crowd", 1, 1)
-    result = daemon.ctl("capture", 0.5, "--type", "offcpu", "-p", process.pid, "--thread", "dozer")
-    assert re.search(r"may be off by up to \d+ points", result.stderr)
+    capture = ["capture", 0.5, "--type", "offcpu", "-p", process.pid, "--thread"]
+    assert re.search(r"may be off by up to \d+ points", daemon.ctl(*capture, "dozer").stderr)
+    # The main thread has one long wait, and the other thread's samples do not count.
+    assert "may be off" not in daemon.ctl(*capture, "^waits$").stderr
 
 
 def test_stacks_are_grouped_and_include_a_running_thread(daemon, play):
