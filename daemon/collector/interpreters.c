@@ -102,8 +102,7 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 	struct process *process = input->process;
 	size_t count = input->space->mappings.count;
 
-	/* Once the maps are read again the file is unopened, and JIT code may never call into it.
-	 */
+	/* A new listing of maps leaves the file unopened, and JIT code may never call into it. */
 	if (process->interpreter.runtime && !interpreter_mapping(process, input->space)) {
 		const struct mapping *mapping = space_find(input->space, process->interpreter_at);
 		if (mapping && mapping->file)

@@ -46,12 +46,18 @@ struct short_text block_label(uint8_t class)
 	return label;
 }
 
-int64_t block_least_length(const char *label)
+/* 0 if it is no such label. */
+static uint8_t class_of_label(const char *label)
 {
 	for (size_t class = 1; *label && class < ARRAY_LENGTH(bounds); class ++)
 		if (text_equal(block_label(class).text, label))
-			return bounds[class];
+			return class;
 	return 0;
+}
+
+int64_t block_least_length(const char *label)
+{
+	return bounds[class_of_label(label)];
 }
 
 static const struct option_spec state_choices = {.choices = thread_state_names + STATE_USER};
@@ -155,16 +161,13 @@ static bool matches(const struct wait_selector *selector, const struct profile *
                     const struct labels *labels)
 {
 	enum thread_state state = labels_state(profile, labels);
-	uint8_t class = ARRAY_LENGTH(bounds) - 1;
 
 	if (selector->unwanted_states & 1U << state)
 		return false;
 	/* As in a capture, the limits on length do not apply to time on a CPU. */
 	if ((!selector->min_block && !selector->max_block) || state <= STATE_KERNEL)
 		return true;
-	while (class && !text_equal(profile_string(profile, labels->value[LABEL_BLOCK]),
-	                            block_label(class).text))
-		class --;
+	uint8_t class = class_of_label(profile_string(profile, labels->value[LABEL_BLOCK]));
 	return class && class >= block_class(selector->min_block) &&
 	       (!selector->max_block || bounds[class] < selector->max_block);
 }
@@ -195,9 +198,9 @@ void profile_select_waits(struct profile *profile, const struct wait_selector *s
 /* What no wait with this label reaches. */
 static int64_t block_limit(const char *label)
 {
-	size_t next = *label ? block_class(MAX(block_least_length(label), 1)) + 1U : SIZE_MAX;
+	size_t class = class_of_label(label);
 
-	return next < ARRAY_LENGTH(bounds) ? bounds[next] : INT64_MAX;
+	return class && class + 1 < ARRAY_LENGTH(bounds) ? bounds[class + 1] : INT64_MAX;
 }
 
 void profile_note_sampling_error(struct profile *profile)
