@@ -33,10 +33,10 @@ void timer_pair_periods(uint64_t period, uint64_t random, uint64_t ret[TIMER_SPE
 	/*
 	 * How far each event's rate is from the stated one, in hertz. That is how often a second
 	 * its ticks drift through a load of the stated period, and by how many samples a second's
-	 * count is off. Its fraction avoids 0 and 1/2, which would hit the same instants of each
-	 * second.
+	 * count is off. Its fraction keeps well away from 0 and 1/2, where ticks would drift slowly
+	 * through loads of a whole number of hertz: 49.5 Hz is in step with one of 99 Hz.
 	 */
-	double offset = (floor(sqrt(rate) / 8) + 0.55 + 0.15 * fraction(random)) * MIN(rate, 1);
+	double offset = (floor(sqrt(rate) / 8) + 0.68 + 0.06 * fraction(random)) * MIN(rate, 1);
 
 	ret[TIMER_FAST] = timer_period(SECOND / (rate + offset), is_capture_period(period));
 	ret[TIMER_SLOW] = timer_period(SECOND / (rate - offset), is_capture_period(period));

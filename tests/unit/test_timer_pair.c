@@ -91,6 +91,22 @@ START_TEST(ticks_meet_every_phase_of_any_load_at_the_stated_rate)
 }
 END_TEST
 
+/* Else a turn's ticks all fall in one part of the load, and a short profile is far off. */
+START_TEST(a_second_s_ticks_drift_through_a_fifth_of_any_usual_load)
+{
+	const int loads[] = {49, 50, 97, 99, 100};
+
+	for (uint64_t seed = 0; seed < 1000;) {
+		uint64_t periods[TIMER_SPEEDS];
+		timer_pair_periods(SECOND / 49, draw(&seed), periods);
+		for (size_t i = 0; i < ARRAY_LENGTH(loads) * TIMER_SPEEDS; i++) {
+			double rate = (double)SECOND / periods[i % TIMER_SPEEDS];
+			ck_assert_double_gt(fabs(remainder(loads[i / TIMER_SPEEDS], rate)), 0.2);
+		}
+	}
+}
+END_TEST
+
 START_TEST(a_long_stop_does_not_hold_up_the_turns)
 {
 	struct timer_turns turns = timer_turns_start(0, 0);
@@ -142,6 +158,7 @@ START_TEST(a_capture_inherits_no_credit_from_the_one_before)
 END_TEST
 
 UNIT_SUITE("timer_pair", ticks_meet_every_phase_of_any_load_at_the_stated_rate,
+           a_second_s_ticks_drift_through_a_fifth_of_any_usual_load,
            a_long_stop_does_not_hold_up_the_turns,
            a_slower_capture_takes_every_tick_of_its_period_equally_often,
            a_capture_inherits_no_credit_from_the_one_before)
