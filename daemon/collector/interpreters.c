@@ -83,17 +83,20 @@ static const struct mapping *interpreter_mapping(const struct process *process,
 	               : NULL;
 }
 
-/* What is still needed to tell whether the mapping's file has an interpreter. */
-static struct pending_lookup identity_lookup(const struct mapping *mapping, int64_t time)
+/* What is still needed to tell whether the mapping's file has this runtime's interpreter. */
+static struct pending_lookup identity_lookup(const struct mapping *mapping, uint8_t runtime,
+                                             int64_t time)
 {
 	if (file_is_unchecked(mapping, time))
 		return file_lookup(mapping);
 	const struct image *image = file_image(mapping->file);
+	if (!image || image->interpreter)
+		return (struct pending_lookup){0};
 	/* The first and the last page may be shared with other segments. */
 	struct proc_addr middle = {(mapping->start.v + mapping->end.v) / 2};
-	return image && !image->interpreter && may_hold_interpreter(mapping->file)
-	               ? address_lookup(mapping, middle, false)
-	               : (struct pending_lookup){0};
+	struct pending_lookup pending = address_lookup(mapping, middle, false);
+	pending.runtime = runtime;
+	return pending;
 }
 
 struct pending_lookup interpreters_lookup(struct collector *collector,
@@ -102,11 +105,12 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 	struct process *process = input->process;
 	size_t count = input->space->mappings.count;
 
-	/* A new listing of maps leaves the file unopened, and JIT code may never call into it. */
+	/* A reload or a new listing of maps closes the file, and JIT code may never call it. */
 	if (process->interpreter.runtime && !interpreter_mapping(process, input->space)) {
 		const struct mapping *mapping = space_find(input->space, process->interpreter_at);
 		if (mapping && mapping->file)
-			return identity_lookup(mapping, input->sample.time);
+			return identity_lookup(mapping, process->interpreter.runtime,
+			                       input->sample.time);
 	}
 	for (size_t i = 0;
 	     !process->interpreter.runtime && process->mappings_searched != count && i < count;
@@ -114,7 +118,8 @@ struct pending_lookup interpreters_lookup(struct collector *collector,
 		const struct mapping *mapping = &input->space->mappings.items[i];
 		if (!mapping->file || !may_hold_interpreter(mapping->file))
 			continue;
-		struct pending_lookup pending = identity_lookup(mapping, input->sample.time);
+		struct pending_lookup pending =
+			identity_lookup(mapping, mapping->file->owner, input->sample.time);
 		if (pending.perform)
 			return pending;
 		const struct image *image = file_image(mapping->file);

@@ -300,6 +300,7 @@ struct address_job {
 	struct lineage lineage;
 	uint64_t root;
 	bool has_tables, avoids_paths, checks_call;
+	uint8_t known_runtime;
 	struct interpreter_file interpreter;
 	char folders[sizeof((struct collector_settings){0}.debug_folders)];
 	struct elf_addr address;
@@ -345,13 +346,13 @@ static void look_up(struct address_job *job)
 	close_scoped(&search.process_root);
 }
 
-/* Finds the file's runtime: by the function if that shows one, or else by the file's name. */
+/* Finds the file's runtime: by the function, by an earlier reading, or else by the file's name. */
 static void identify(struct address_job *job)
 {
 	uint8_t runtime = job->owner.role == ROLE_CALL ? RUNTIME_NONE : job->owner.runtime;
 
 	if (!runtime && !job->interpreter.layout.runtime)
-		runtime = runtime_owning(job->mapping.file->path);
+		runtime = job->known_runtime ?: runtime_owning(job->mapping.file->path);
 	if (runtimes[runtime]->identify && job->interpreter.layout.runtime != runtime)
 		job->interpreter =
 			runtime_identify(runtime, job->file.binary,
@@ -398,7 +399,8 @@ static void add_address(struct collector *collector, struct resolver_input *inpu
 	                          image->source.root,
 	                          image->has_tables,
 	                          pending->avoids_paths,
-	                          pending->checks_call};
+	                          pending->checks_call,
+	                          pending->runtime};
 
 	job.knows_labels = image->knows_labels;
 	if (image->interpreter)

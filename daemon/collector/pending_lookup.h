@@ -35,6 +35,7 @@ struct pending_lookup {
 	struct proc_addr at;
 	bool checks_call;
 	bool avoids_paths; /* Set when it runs, if a folder may have stalled. */
+	uint8_t runtime; /* The one that the mapping's file is known to hold, or 0. */
 	struct walk_frame frame;
 };
 

@@ -14,6 +14,7 @@ from expect import Steal, assert_share
 from harness import Folded, wait_until
 from php_servers import Apache, Fpm
 from runtimes import NAMED, findings, missing_share, warmed_up, whole_share
+from serving import reload
 
 WALKED = ["php", "ruby", "perl"]
 CHURNED = re.compile(r"calls_([pt])_\d+")
@@ -83,6 +84,26 @@ def test_the_same_under_the_jit(sample, cart):
     with Steal() as steal:
         profile = sample(cart, "split", *cart.jit_options)
     assert_chain(profile, cart.language, steal.seconds)
+
+
+def test_compiled_php_under_another_name_stays_whole_after_a_reload(start_daemon, spawn, folder):
+    daemon, cart = start_daemon(), Cart("php-")
+    cart.program = shutil.copy(cart.program, folder / "shop")
+    # Under this name only the interpreter's loop shows that it is PHP, so that runs first.
+    (folder / "first.php").write_text("""<?php ini_set('opcache.jit', 'off');
+        function interpreted() { while (!file_exists('go')) for ($i = 0; $i < 100000; $i++); }
+        interpreted(); ini_set('opcache.jit', 'tracing');""")
+    pid = spawn(*cart.command("split", 1000, *cart.jit_options, "-dauto_prepend_file=first.php"),
+                cwd=folder).pid
+
+    def wait_for(frame):
+        wait_until(lambda: frame in daemon.capture("-p", pid, "-F", 999, "0.1").frames, frame)
+
+    wait_for("interpreted (first.php)")
+    (folder / "go").touch()
+    wait_for(cart.language.taxes)
+    reload(daemon)
+    assert whole_share(gather(daemon, "-p", pid, "-F", 999, 0.5)) >= NAMED
 
 
 @carts("dotnet", "erlang")
