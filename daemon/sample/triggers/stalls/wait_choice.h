@@ -43,8 +43,7 @@ struct habit {
 	__u16 stalls, last_second;
 } habits[HABIT_SLOTS];
 
-/* A passive stall has the sampler of CLASS_UNKNOWN until its call path has settled, and then this.
- */
+/* For passive stalls on a settled call path. Until then they have that of CLASS_UNKNOWN. */
 #define SETTLED_SAMPLER CLASS_COUNT
 
 struct choice {
