@@ -99,9 +99,10 @@ START_TEST(a_second_s_ticks_drift_through_a_fifth_of_any_usual_load)
 	for (uint64_t seed = 0; seed < 1000;) {
 		uint64_t periods[TIMER_SPEEDS];
 		timer_pair_periods(SECOND / 49, draw(&seed), periods);
-		for (size_t i = 0; i < ARRAY_LENGTH(loads) * TIMER_SPEEDS; i++) {
-			double rate = (double)SECOND / periods[i % TIMER_SPEEDS];
-			ck_assert_double_gt(fabs(remainder(loads[i / TIMER_SPEEDS], rate)), 0.2);
+		for (int speed = 0; speed < TIMER_SPEEDS; speed++) {
+			double rate = (double)SECOND / periods[speed];
+			for (size_t i = 0; i < ARRAY_LENGTH(loads); i++)
+				ck_assert_double_gt(fabs(remainder(loads[i], rate)), 0.2);
 		}
 	}
 }
