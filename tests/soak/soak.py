@@ -14,7 +14,7 @@ from collections import Counter
 from pathlib import Path
 
 from captures import Capture
-from carts import Cart
+from carts import Cart, releases
 from expect import SIGMAS, Steal, with_user_stack
 from harness import WORKLOADS, Compiler, Daemon, Folded, Processes, unique_name, wait_until
 from large import MB, Cost, Watch, copies, highest
@@ -43,7 +43,7 @@ def runtime_commands(folder):
             [folder / "gopher", "busy", RUNTIME_SECONDS],
             ["/usr/bin/python3", WORKLOADS / "busy_python.py", RUNTIME_SECONDS, folder / "done"],
             *(Cart(name).command("split", RUNTIME_SECONDS)
-              for name in ("ruby", "php", "perl", "erlang"))]
+              for name in ("ruby", "php", "perl", "erlang", *releases("dotnet")[-1:]))]
 
 
 class Soak:
