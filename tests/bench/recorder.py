@@ -1,4 +1,4 @@
-"""What the flight recorder costs: all of its parts on against all off, in turns."""
+"""What the flight recorder costs: all of its parts on against all off."""
 import argparse
 import os
 import signal
@@ -32,32 +32,44 @@ def started(is_on: bool) -> Iterator[Daemon]:
             yield daemon
 
 
-def share_of_a_cpu(daemon: Daemon, wait: Callable[[], object]) -> float:
-    with usage.bpf_run_times():
-        began, spent = time.monotonic(), usage.cpu_seconds(daemon.pids)
-        wait()
-        return 100 * (usage.cpu_seconds(daemon.pids) - spent) / (time.monotonic() - began)
-
-
-def under_load(is_on: bool, load: str, seconds: int) -> tuple[float, float]:
-    """Percent of the machine, and the bytes that history grew by in a second."""
-    with started(is_on) as daemon:
+@contextmanager
+def off_and_on() -> Iterator[list[Daemon]]:
+    """Side by side, since a host's speed changes by more between runs than the recorder costs."""
+    with started(False) as off, started(True) as on:
         time.sleep(SETTLING_SECONDS)
-        cost = share_of_a_cpu(daemon, lambda: subprocess.run(
-            [WORKLOADS / f"{load}-load", str(seconds)], cwd=daemon.folder, check=True,
+        yield [off, on]
+
+
+def shares_of_a_cpu(daemons: list[Daemon], wait: Callable[[], object]) -> list[float]:
+    with usage.bpf_run_times():
+        began, spent = time.monotonic(), [usage.cpu_seconds(each.pids) for each in daemons]
+        wait()
+        elapsed = time.monotonic() - began
+        return [100 * (usage.cpu_seconds(each.pids) - before) / elapsed
+                for each, before in zip(daemons, spent)]
+
+
+def stored_bytes(daemon: Daemon) -> int:
+    daemon.stop()
+    return sum(path.stat().st_size for path in daemon.data.rglob("history*"))
+
+
+def under_load(load: str, seconds: int) -> tuple[list[float], list[float]]:
+    """Percent of the machine, and the bytes that history grew by in a second."""
+    with off_and_on() as daemons:
+        costs = shares_of_a_cpu(daemons, lambda: subprocess.run(
+            [WORKLOADS / f"{load}-load", str(seconds)], cwd=daemons[0].folder, check=True,
             stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL))
-        daemon.stop()
-        stored = sum(path.stat().st_size for path in daemon.data.rglob("history*"))
-    return cost / (os.cpu_count() or 1), stored / seconds
+        return ([cost / (os.cpu_count() or 1) for cost in costs],
+                [stored_bytes(each) / seconds for each in daemons])
 
 
-def among_idle_threads(is_on: bool, build: Compiler, seconds: int) -> float:
+def among_idle_threads(build: Compiler, seconds: int) -> list[float]:
     with Processes() as processes:
         start_ready(processes.start, build("incidents.c"), "idlers", IDLE_THREADS - 200)
         processes.start(build("waits.c"), "crowd", 200, 1000, stdout=subprocess.DEVNULL)
-        with started(is_on) as daemon:
-            time.sleep(SETTLING_SECONDS)
-            return share_of_a_cpu(daemon, lambda: time.sleep(seconds))
+        with off_and_on() as daemons:
+            return shares_of_a_cpu(daemons, lambda: time.sleep(seconds))
 
 
 def round_trip() -> float:
@@ -91,23 +103,23 @@ def main() -> None:
         sys.exit("Sampling needs root: run sudo make bench-recorder")
 
     def compare(title: str, pairs: list[list[float]], digits: int) -> None:
-        print_row(title, *(spread([pair[side] for pair in pairs], 1, digits) for side in (0, 1)))
+        columns = zip(*((off, on, on - off) for off, on in pairs))
+        print_row(title, *(spread(list(column), 1, digits) for column in columns))
 
-    print_head("", "Off", "On")
+    print_head("", "Off", "On", "Difference")
     if "ping-pong" in options.parts:
         low, middle, high = statistics.quantiles(ping_pong_slowdowns())
-        print_row("ping-pong, % slower", "", f"{middle:.1f} (quartiles {low:.1f} and {high:.1f})")
+        print_row("ping-pong, % slower", "", "",
+                  f"{middle:.1f} (quartiles {low:.1f} and {high:.1f})")
     for load in (part for part in ["steady", "mixed"] if part in options.parts):
-        runs = [[under_load(is_on, load, options.seconds) for is_on in (False, True)]
-                for _ in range(options.rounds)]
-        compare(f"{load} load, % of machine", [[cost for cost, _ in run] for run in runs], 3)
-        compare(f"{load} load, history bytes/s", [[size for _, size in run] for run in runs], 0)
+        runs = [under_load(load, options.seconds) for _ in range(options.rounds)]
+        compare(f"{load} load, % of machine", [costs for costs, _ in runs], 3)
+        compare(f"{load} load, history bytes/s", [sizes for _, sizes in runs], 0)
     if "threads" in options.parts:
         with tempfile.TemporaryDirectory(prefix="ember-bench-") as tools:
             build = Compiler(Path(tools))
             compare(f"{IDLE_THREADS:,} threads, % of one CPU",
-                    [[among_idle_threads(is_on, build, options.seconds) for is_on in (False, True)]
-                     for _ in range(options.rounds)], 3)
+                    [among_idle_threads(build, options.seconds) for _ in range(options.rounds)], 3)
 
 
 if __name__ == "__main__":
