@@ -95,6 +95,12 @@ static void record(struct recording *recording)
 	sampler_stop_stream(collector->sampler, STREAM);
 }
 
+static void send_and_discard(struct collector *collector)
+{
+	output_send_rows(collector, true);
+	collector->link.out.size = 0;
+}
+
 /* Does a worker's part as well, so that all of the cost falls on this one thread. */
 static void resolve_all(struct recording *recording)
 {
@@ -106,8 +112,7 @@ static void resolve_all(struct recording *recording)
 		     (pending = resolve(collector, input, MAY_WAIT)).perform;)
 			pending.perform(collector, input, &pending);
 	}
-	output_send_rows(collector, true);
-	collector->link.out.size = 0;
+	send_and_discard(collector);
 }
 
 static double samples_per_second(struct recording *recording, int passes)
@@ -188,8 +193,14 @@ static void measure_rings(struct recording *recording, int cpus)
 	for (int first = 0; first < cpus; first += CPUS_PER_RING) {
 		struct ring *ring = NEW(struct ring);
 		*ring = (struct ring){
-			RING_EMPTY,    RING_BPF_SAMPLES,      -1, .size = RING_SIZE, NEW(uint64_t),
-			NEW(uint64_t), allocate(2, RING_SIZE)};
+			.next_time = RING_EMPTY,
+			.kind = RING_BPF_SAMPLES,
+			.fd = -1,
+			.size = RING_SIZE,
+			.consumer_page = NEW(uint64_t),
+			.producer_pages = NEW(uint64_t),
+			.data = allocate(2, RING_SIZE),
+		};
 		rings_add(&rings, ring);
 	}
 	for (int round = 0; round < ROUNDS; round++) {
@@ -201,8 +212,7 @@ static void measure_rings(struct recording *recording, int cpus)
 		rings_drain(&rings, monotonic_now(), take_record, collector);
 		for (size_t i = 0; i < collector->streams.all[STREAM].rows.count; i++)
 			samples += collector->streams.all[STREAM].rows.items[i].count;
-		output_send_rows(collector, true);
-		collector->link.out.size = 0;
+		send_and_discard(collector);
 		times[round] = (double)(clock_read(CLOCK_THREAD_CPUTIME_ID) - start) / samples;
 	}
 	qsort(times, ROUNDS, sizeof(*times), by_value);
