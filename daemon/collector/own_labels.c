@@ -144,15 +144,21 @@ struct own_labels own_labels_add(struct collector *collector, const struct raw_s
 	struct own_labels own = {0};
 	struct pairs_read pairs;
 
-	if (!sample->labels_size || !process)
+	if (!process)
+		return own;
+	bool is_unread = sample->has_unread_labels && process->label_source.kind &&
+	                 (sample->streams == captures || *collector->settings.history_labels);
+	if (!sample->labels_size && !is_unread)
 		return own;
 	read_pairs(sample, process, &pairs);
-	if (pairs.is_cut)
+	if (pairs.is_cut && !sample->has_unread_labels)
 		note_cut(&collector->streams,
 		         streams_open_for(&collector->streams, sample) & captures);
 	text->size = 0;
 	if (sample->streams != captures)
 		add_listed(text, &pairs, collector->settings.history_labels);
+	if (is_unread)
+		key_values_add(text, UNREAD_KEY, "true");
 	own.custom = profile_add_string(profile, buffer_text(text));
 	text->size = 0;
 	trace_ids_add(text, &pairs.ids);

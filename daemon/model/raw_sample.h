@@ -95,4 +95,5 @@ struct raw_sample {
 	size_t snapshot_size;
 	const uint8_t *labels; /* See struct label_copy. */
 	size_t labels_size;
+	bool has_unread_labels; /* If its program has any. */
 };

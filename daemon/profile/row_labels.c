@@ -41,7 +41,8 @@ void row_promote_attributes(struct profile *profile, struct row *row, const char
 	struct labels labels = *profile_labels(profile, row->labels);
 	sort_array(list.items, list.count, sizeof(*list.items), by_key);
 	for (size_t i = 0; i < list.count; i++)
-		if (!keys || is_among(keys, list.items[i].key))
+		if (!keys || is_among(keys, list.items[i].key) ||
+		    text_equal(list.items[i].key, UNREAD_KEY))
 			key_values_add(&pairs, list.items[i].key, list.items[i].value);
 	labels.value[LABEL_CUSTOM] = profile_add_string(profile, buffer_text(&pairs));
 	row->labels = profile_add_labels(profile, &labels);

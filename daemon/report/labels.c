@@ -175,9 +175,14 @@ void root_name(const struct profile *profile, uint32_t label_set, const struct r
 	AUTO_FREE char *custom =
 		key == LABEL_CUSTOM ? key_values_find(profile_string(profile, value), root->custom)
 				    : NULL;
+	AUTO_FREE char *unread =
+		key == LABEL_CUSTOM ? key_values_find(profile_string(profile, value), UNREAD_KEY)
+				    : NULL;
 
 	if (custom && *custom) {
 		snprintf(out, ROOT_NAME_SIZE, "%s", custom);
+	} else if (unread) {
+		snprintf(out, ROOT_NAME_SIZE, "[unknown %s]", root_key_title(root));
 	} else if (key == LABEL_SERVICE && (value || values[LABEL_COMM])) {
 		snprintf(out, ROOT_NAME_SIZE, "%s", service_of(profile, label_set).text);
 	} else if (!value || key == LABEL_CUSTOM ||

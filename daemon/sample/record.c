@@ -241,6 +241,8 @@ bool read_bpf_sample(struct cursor record, struct raw_sample *ret)
 	user->callchain = (const uint64_t *)head->user;
 	user->callchain_length = MIN(head->user_depth, CALLCHAIN_LIMIT);
 	ret->program = head->program;
+	ret->has_unread_labels =
+		head->has_unread_labels || (head->labels_size && !head->has_snapshot);
 	if (head->has_snapshot)
 		read_snapshot(record, head->labels_size, ret);
 	finish_user_state(ret);

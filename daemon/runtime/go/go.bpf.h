@@ -11,7 +11,7 @@
 #endif
 
 struct go_reading {
-	__u64 thread, goroutine, hashes, pairs;
+	__u64 thread, goroutine, hashes, pairs, errors;
 	struct {
 		__u64 low, high;
 	} stack;
@@ -29,7 +29,7 @@ struct go_reading {
 __noinline int ember_copy_text(__u64 address)
 {
 	BEGIN_GO_READING;
-	if (bpf_probe_read_user(&go->text, sizeof(go->text), (void *)address))
+	if (!read_for_labels(walk, &go->text, sizeof(go->text), address))
 		return 0;
 	__u64 length = lesser(go->text.length, LONGEST_LABEL_TEXT);
 	*label_byte(walk, offsetof(struct label_copy, is_cut)) |= length != go->text.length;
@@ -39,8 +39,7 @@ __noinline int ember_copy_text(__u64 address)
 	*to = length;
 	reading->size += 1 + length;
 	barrier_var(length);
-	return bpf_probe_read_user(to + 1, length & LONGEST_LABEL_TEXT, (void *)go->text.address) ==
-	       0;
+	return read_for_labels(walk, to + 1, length & LONGEST_LABEL_TEXT, go->text.address);
 }
 
 __noinline int ember_copy_pair(__u64 key, __u64 value)
@@ -68,7 +67,7 @@ __noinline int ember_copy_bucket(__u64 bucket)
 
 static __always_inline __u64 copy_go_map(struct walk_state *walk, struct go_reading *go)
 {
-	bpf_probe_read_user(&go->map, sizeof(go->map), (void *)go->list.address);
+	read_for_labels(walk, &go->map, sizeof(go->map), go->list.address);
 	for (__u64 i = 0; i < 2 * GO_MOST_BUCKETS; i++) {
 		__u64 index = i / 2, is_old = i % 2;
 		if (index << is_old >> (go->map.bucket_bits & 63))
@@ -91,6 +90,8 @@ static __always_inline __u64 copy_go_list(struct go_reading *go)
 __noinline int ember_find_goroutine(__u64 g)
 {
 	BEGIN_GO_READING;
+	if (!g)
+		return 0;
 	__u64 m = peek_word(walk, g + reading->source.own[GO_G_M]);
 	if (!m || peek_word(walk, peek_word(walk, m) + reading->source.own[GO_G_M]) != m)
 		return 0;
@@ -137,23 +138,44 @@ static __always_inline void fit_extent(struct walk_state *walk, struct label_rea
 }
 
 /* Tries two places for g: C code may reuse its register, and without C there may be no TLS slot. */
+static __always_inline bool find_own_goroutine(struct walk_state *walk,
+                                               struct label_reading *reading)
+{
+	struct go_reading *go = (void *)(reading + 1);
+
+	if (ember_find_goroutine(peek_word(walk, walk->thread_pointer + reading->source.local)))
+		return true;
+	go->errors = reading->errors;
+	reading->errors = 0;
+	if (ember_find_goroutine(current_register(walk, SAVED_GOROUTINE)))
+		return true;
+	/* In a thread of C code the register is garbage, so its failed reads mean nothing. */
+	if (walk->thread_pointer)
+		reading->errors = go->errors;
+	return false;
+}
+
 static __always_inline void go_copy_labels(struct walk_state *walk, struct label_reading *reading,
                                            struct stack_extent *extent)
 {
 	struct go_reading *go = (void *)(reading + 1);
 
 	go->pairs = 0;
-	if (!ember_find_goroutine(peek_word(walk, walk->thread_pointer + reading->source.local)) &&
-	    !ember_find_goroutine(current_register(walk, SAVED_GOROUTINE)))
+	if (!find_own_goroutine(walk, reading))
 		return;
+	go->errors = reading->errors;
 	fit_extent(walk, reading, extent);
+	reading->errors = go->errors;
 	if (!go->goroutine)
 		return;
 	if (!peek_word(walk, go->goroutine + reading->source.own[GO_G_LABELS]))
 		return;
 	/* For a map, read only its pointer: the next word may be on an untouched page. */
-	bpf_probe_read_user(&go->list, reading->source.own[GO_KEEPS_MAP] ? 8 : sizeof(go->list),
-	                    (void *)walk->word);
+	read_for_labels(walk, &go->list, reading->source.own[GO_KEEPS_MAP] ? 8 : sizeof(go->list),
+	                walk->word);
 	__u64 count = reading->source.own[GO_KEEPS_MAP] ? copy_go_map(walk, go) : copy_go_list(go);
 	*label_byte(walk, offsetof(struct label_copy, is_cut)) |= go->pairs < count;
+	/* The end of a bucket may be on an untouched page too. */
+	if (count && go->pairs == count)
+		reading->errors = 0;
 }

@@ -133,6 +133,7 @@ static __always_inline void begin_record(struct sample_record *record,
 	record->stack_gap = record->stack_size = 0;
 	record->kernel_depth = record->user_depth = 0;
 	record->has_snapshot = false;
+	record->labels_size = record->has_unread_labels = 0;
 	__builtin_memcpy(record->comm, facts->comm, sizeof(record->comm));
 	__builtin_memcpy(record->thread, facts->thread, sizeof(record->thread));
 }
@@ -208,6 +209,8 @@ static __always_inline void emit_sample_with(void *context, struct control *cont
 		snapshot_size = (__u32)ember_add_labels(program_token(task), facts->pid,
 		                                        snapshot_size, &extent);
 	}
+	__u8 has_unread_labels = snapshot_size >> LABELS_UNREAD_BIT;
+	snapshot_size &= (1 << LABELS_UNREAD_BIT) - 1;
 	__u64 needed = room_with_snapshot(extent.end - (extent.start & -PAGE), snapshot_size);
 
 	RESERVE_CLASS(0, 8 * 1024)
@@ -226,7 +229,7 @@ static __always_inline void emit_sample_with(void *context, struct control *cont
 reserved:
 	begin_record(record, facts, kind);
 	record->measure = *measure;
-	record->kernel_depth = 0;
+	record->has_unread_labels = has_unread_labels;
 	if (attachment_size)
 		bpf_probe_read_kernel(record->kernel, attachment_size, attachment);
 	else if (!facts->is_in_user_mode)

@@ -12,6 +12,8 @@ struct label_reading {
 	struct label_source_key key;
 	struct label_source source;
 	__u64 size; /* Of the copy so far. */
+	/* Nonzero after a failed read. BPF cannot wait for a page that the kernel is migrating. */
+	__u64 errors;
 } __attribute__((may_alias));
 
 #define BEGIN_READING                          \
@@ -20,9 +22,18 @@ struct label_reading {
 		return 0;                      \
 	struct label_reading *reading = (void *)walk->own
 
+static __always_inline bool read_for_labels(struct walk_state *walk, void *to, __u32 size,
+                                            __u64 address)
+{
+	long status = bpf_probe_read_user(to, size, (void *)address);
+
+	((struct label_reading *)walk->own)->errors |= status;
+	return status == 0;
+}
+
 static __always_inline __u64 peek_word(struct walk_state *walk, __u64 address)
 {
-	bpf_probe_read_user(&walk->word, sizeof(walk->word), (void *)address);
+	read_for_labels(walk, &walk->word, sizeof(walk->word), address);
 	return walk->word;
 }
 

@@ -85,6 +85,7 @@ struct sample_record {
 	bool has_snapshot; /* The end of `stack` holds a struct snapshot_head. */
 	char comm[16], thread[16];
 	__u16 labels_size; /* The size of the struct label_copy that ends the snapshot. */
+	__u8 has_unread_labels;
 	__u64 registers[SAVED_REGISTERS];
 	__u64 kernel[CALLCHAIN_LIMIT];
 	__u64 user[CALLCHAIN_LIMIT];

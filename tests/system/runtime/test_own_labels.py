@@ -2,6 +2,7 @@
 import gzip
 import json
 import platform
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
@@ -33,9 +34,10 @@ def start_known(daemon, spawn, *command, **options):
     return process
 
 
-def outside_of_hooks(stacks):
-    """A sample that interrupts one of Ember's own hooks has no labels, as the manual says."""
-    return stacks.where(lambda stack: not any(frame.startswith("bpf_") for frame in stack))
+def with_labels_read(stacks, key):
+    """The manual says which few samples have unknown labels."""
+    assert stacks.share(f"[unknown {key}]") < 0.05, stacks
+    return stacks.where(lambda stack: f"[unknown {key}]" not in stack)
 
 
 def requests(daemon, spawn, build, mode, release=go.OWN, cgo=False):
@@ -55,7 +57,7 @@ def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     pid = requests(daemon, spawn, build, "tenants", release, cgo)
     render = saved_capture(daemon, folder, pid, 2)
     stacks = Folded(render("--by", "label:tenant"))
-    at_work = outside_of_hooks(stacks).through("runtime/pprof.Do", "main.labelled.func1")
+    at_work = with_labels_read(stacks, "tenant").through("runtime/pprof.Do", "main.labelled.func1")
     assert at_work.share("[no tenant]") == 0, at_work.through("[no tenant]")
     assert stacks.through("runtime.sysmon").where(lambda stack: stack[0] in "ab").total == 0
     # That C code uses the frame pointer for its own ends.
@@ -63,6 +65,26 @@ def test_two_tenants(daemon, spawn, build, folder, release, cgo):
     assert complete_share(stacks) > 0.98, stacks
     assert_share(stacks.where(lambda stack: stack[0] in "ab"), ["a"], 0.7)
     assert Folded(render("--label", "tenant=b")).total == stacks.through("b").total
+
+
+def test_labels_on_a_migrating_page_are_unknown_and_not_absent(daemon, spawn, build, folder):
+    pid = requests(daemon, spawn, build, "migrating")
+
+    def has_unknown_labels():
+        stacks = Folded(saved_capture(daemon, folder, pid, 1)("--by", "label:tenant"))
+        # The stack may be on that page too, so only the leaf is sure.
+        at_work = stacks.where(lambda stack: stack[-1] in ("main.init.func1", "main.glob..func1"))
+        assert at_work.share("[no tenant]") == 0, at_work.through("[no tenant]")
+        return at_work.through("[unknown tenant]").total > 5 and at_work.share("a") > 0
+
+    wait_until(has_unknown_labels, "samples with unknown labels")
+
+
+def test_the_first_samples_of_a_new_executable_never_seem_unlabelled(daemon, build, folder):
+    program = shutil.copy(go.built(build.folder, go.OWN, "requests"), folder)
+    stacks = daemon.capture("-F", 999, "--by", "label:tenant", "--", program, "tenants", 1)
+    at_work = stacks.through("runtime/pprof.Do", "main.labelled.func1")
+    assert at_work.share("[no tenant]") == 0 < at_work.share("a"), at_work
 
 
 def test_a_capture_selects_by_label_and_pprof_carries_them(daemon, spawn, build, folder):
@@ -84,7 +106,9 @@ def test_the_history_keeps_only_the_listed_keys(daemon, start_daemon, spawn, bui
 
     for each, key in (listing, "user"), (daemon, "tenant"):
         result = each.ctl("dump", "-p", pid, "--by", f"label:{key}")
-        assert Folded(result.stdout).share(f"[no {key}]") == 1 and "history_labels" in result.stderr
+        stacks = Folded(result.stdout)
+        assert {stack[0] for stack in stacks.stacks} - {f"[unknown {key}]"} == {f"[no {key}]"}
+        assert "history_labels" in result.stderr
     assert "history_labels" in daemon.ctl("dump", "-p", pid, "--label", "tenant=a").stderr
     listing.ctl("dump", "-p", pid, "-o", folder / "all.ember")
     emberctl("render", folder / "all.ember", "-o", folder / "all.pprof")
@@ -143,7 +167,8 @@ def test_thread_contexts_in_each_model_of_thread_local_storage(daemon, spawn, bu
     process = traced_server(daemon, spawn, build, model)
     capture = Capture(daemon, pid=process.pid, frequency=999)
     ask(process)
-    stacks = outside_of_hooks(capture.folded(by="service,label:route,label:tenant,label:trace_id"))
+    stacks = with_labels_read(capture.folded(by="service,label:route,label:tenant,label:trace_id"),
+                              "tenant")
 
     assert stacks.through("slow_work").share("checkout <eu>", "/cart", "a", SLOW) == 1, stacks
     assert_share(stacks.through("usual_work"), ["/cart", "b"], 0.3)

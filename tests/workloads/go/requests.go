@@ -9,7 +9,9 @@ import (
 	"runtime/pprof"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
+	"unsafe"
 )
 
 var sum uint64
@@ -29,6 +31,19 @@ func tenants(request int) {
 	for tenant, rounds := range map[string]uint64{"a": 700000, "b": 300000} {
 		rounds := rounds
 		labelled(func() { work(rounds) }, "tenant", tenant, "user", fmt.Sprint("secret", request))
+	}
+}
+
+var newest *[2]string
+
+// Splits and collapses the huge page that is being allocated from, as khugepaged does now and then.
+func migrate() {
+	const hugePage, cold, collapse = 2 << 20, 20, 25
+	for range time.Tick(5 * time.Millisecond) {
+		newest = new([2]string)
+		page := uintptr(unsafe.Pointer(newest)) &^ (hugePage - 1)
+		syscall.Syscall(syscall.SYS_MADVISE, page, uintptr(os.Getpagesize()), cold)
+		syscall.Syscall(syscall.SYS_MADVISE, page, hugePage, collapse)
 	}
 }
 
@@ -108,6 +123,10 @@ func main() {
 	end := time.Now().Add(time.Duration(seconds) * time.Second)
 	if os.Args[1] == "heap" {
 		heap()
+	}
+	if os.Args[1] == "migrating" {
+		go migrate()
+		os.Args[1] = "tenants"
 	}
 	handle := map[string]func(int){"tenants": tenants, "odd": odd, "traces": traces}[os.Args[1]]
 	for request := 0; handle != nil && time.Now().Before(end); request++ {
