@@ -3,6 +3,7 @@ import os
 import re
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -198,6 +199,14 @@ def test_a_storm_of_switches_makes_the_hook_back_off(start_daemon, build, spawn)
     assert "switched too often" in daemon.ctl("stalls").stderr
     storm.kill()
     wait_until(lambda: not daemon.status()["recorder"]["waits"]["backed_off"], "its return", 300)
+
+
+def test_a_storm_of_pages_makes_their_hooks_back_off(start_daemon, spawn):
+    daemon = start_daemon()
+    spawn(*CAPPED, sys.executable, "-c",
+          "from mmap import *\nwhile True: mmap(-1, 1 << 20, MAP_PRIVATE | MAP_POPULATE)")
+    wait_until(lambda: daemon.status()["recorder"]["memory"]["backed_off"], "the hooks to back off")
+    wait_until(lambda: "growth is missing" in daemon.ctl("dump", "--type", "rss").stderr, "a note")
 
 
 @pytest.mark.parametrize("words, complaint", [
