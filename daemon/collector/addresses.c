@@ -166,8 +166,11 @@ const struct cached_address *find_user_address(struct collector *collector,
 	}
 	if (!mapping->file || mapping->file->holds_jit_code) {
 		moves_stop_seeking(input->process);
-		return interpreters_pass_compiled(collector, input, mapping, walked)
-		               ?: find_generated_address(collector, input, walked, ret_pending);
+		const struct cached_address *passed =
+			interpreters_pass_compiled(collector, input, mapping, walked, ret_pending);
+		if (ret_pending->perform)
+			return NULL;
+		return passed ?: find_generated_address(collector, input, walked, ret_pending);
 	}
 
 	struct image *image = mapping->file->image;

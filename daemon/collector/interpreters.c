@@ -145,7 +145,8 @@ uint64_t interpreters_bias(const struct process *process)
 const struct cached_address *interpreters_pass_compiled(struct collector *collector,
                                                         const struct resolver_input *input,
                                                         const struct mapping *mapping,
-                                                        const struct walk_frame *frame)
+                                                        const struct walk_frame *frame,
+                                                        struct pending_lookup *ret_pending)
 {
 	struct interpreter interpreter = input->process->interpreter;
 	const struct runtime *runtime = runtimes[interpreter.runtime];
@@ -160,6 +161,10 @@ const struct cached_address *interpreters_pass_compiled(struct collector *collec
 	struct runtime_code code = {interpreter.runtime, runtime->pass_compiled(&compiled, &rule)};
 	if (!code.role)
 		return NULL;
+	/* BPF may have lost the layout, and compiled code may never enter the interpreter's loop.
+	 */
+	if (code.role == ROLE_INTERPRETER && runtime->walk && !input->sample.snapshot_size)
+		*ret_pending = interpreters_notice(collector, input, compiled.interpreter);
 	uint64_t number = intern_add(&stacks->addresses.rules, &rule, sizeof(rule));
 	struct address_key key = {number << 16 | code.runtime << 8 | code.role, 0,
 	                          ADDRESS_IN_PROCESS, COMPILED_ADDRESS};

@@ -26,4 +26,5 @@ uint64_t interpreters_bias(const struct process *process);
 const struct cached_address *interpreters_pass_compiled(struct collector *collector,
                                                         const struct resolver_input *input,
                                                         const struct mapping *mapping,
-                                                        const struct walk_frame *frame);
+                                                        const struct walk_frame *frame,
+                                                        struct pending_lookup *ret_pending);

@@ -30,7 +30,7 @@ struct sampler {
 	uint64_t history_period, capture_period;
 	uint64_t lost_seen[STREAM_COUNT], lost_weights_seen[STREAM_COUNT];
 	const struct sampler_sink *sink;
-	uint16_t last_layout;
+	uint64_t layout_uses, layouts_used[LAYOUT_SLOTS]; /* To find the least recently used. */
 };
 
 void sampler_destroy(struct sampler *sampler)
@@ -305,18 +305,29 @@ void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thr
 	learn_class(sampler->control, signature, class_of_state(state));
 }
 
+static uint16_t use_layout(struct sampler *sampler, uint16_t number)
+{
+	sampler->layouts_used[number % LAYOUT_SLOTS] = ++sampler->layout_uses;
+	return number;
+}
+
 uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout layout)
 {
 	struct interpreter_layout *layouts = sampler->control->layouts;
+	size_t oldest = 0;
 
 	for (size_t i = 0; i < LAYOUT_SLOTS; i++) {
 		layout.number = layouts[i].number;
 		if (memcmp(&layout, &layouts[i], sizeof(layout)) == 0)
-			return layout.number;
+			return use_layout(sampler, layout.number);
+		if (sampler->layouts_used[i] < sampler->layouts_used[oldest])
+			oldest = i;
 	}
-	layout.number = sampler->last_layout = sampler->last_layout % UINT16_MAX + 1;
-	layouts[layout.number % LAYOUT_SLOTS] = layout;
-	return layout.number;
+	/* The slot's next number, which is never 0. */
+	layout.number =
+		(uint16_t)((layouts[oldest].number ?: oldest) + LAYOUT_SLOTS) ?: LAYOUT_SLOTS;
+	layouts[oldest] = layout;
+	return use_layout(sampler, layout.number);
 }
 
 struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number)
@@ -414,8 +425,12 @@ static void deliver(void *context, const struct ring *ring, struct cursor record
 	struct raw_sample sample;
 
 	if (ring->kind == RING_BPF_SAMPLES) {
-		if (read_bpf_sample(record, &sample) && amend(record, &sample))
-			sink->sample(sink->context, &sample);
+		if (!read_bpf_sample(record, &sample) || !amend(record, &sample))
+			return;
+		if (sample.snapshot_size >= sizeof(struct snapshot_head))
+			use_layout(sampler,
+			           ((const struct snapshot_head *)sample.snapshot)->layout);
+		sink->sample(sink->context, &sample);
 	} else if (ring->kind == RING_PROCESS_EVENTS) {
 		if (read_process_event(record, &event))
 			sink->event(sink->context, &event);

@@ -143,7 +143,7 @@ void sampler_reject(struct sampler *sampler, int stream, uint64_t identity);
 /* Tells the recorder's hook the state, such as idle or lock, of waits with this signature. */
 void sampler_classify_wait(struct sampler *sampler, uint32_t signature, enum thread_state state);
 
-/* Gives the layout's number. Old layouts are evicted; sampler_layout() then gives zeros. */
+/* Gives the layout's number. Unused ones are evicted; sampler_layout() then gives zeros. */
 uint16_t sampler_add_layout(struct sampler *sampler, struct interpreter_layout layout);
 struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t number);
 /* From now on, samples of this executable (see struct raw_sample) carry a snapshot. */

@@ -2,6 +2,7 @@
 import os
 import re
 import shutil
+import signal
 import struct
 import subprocess
 import threading
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from captures import Capture
 from carts import LANGUAGES, PHP_JIT, SOURCES, Cart, compile_dotnet, in_file, program_of, releases
 from expect import Steal, assert_share
 from harness import Folded, wait_until
@@ -16,6 +18,7 @@ from php_servers import Apache, Fpm
 from runtimes import NAMED, findings, missing_share, warmed_up, whole_share
 from serving import reload
 
+PT_TLS = 7
 WALKED = ["php", "ruby", "perl"]
 CHURNED = re.compile(r"calls_([pt])_\d+")
 
@@ -84,6 +87,40 @@ def test_the_same_under_the_jit(sample, cart):
     with Steal() as steal:
         profile = sample(cart, "split", *cart.jit_options)
     assert_chain(profile, cart.language, steal.seconds)
+
+
+def run_many_builds_of_perl(daemon, spawn, folder):
+    """More than BPF has layouts for. The size of their thread-local block tells them apart."""
+    image = bytearray(Path("/usr/bin/perl").read_bytes())
+    first, size, count = struct.unpack_from("<Q14xHH", image, 32)
+    header = next(at for at in range(first, first + size * count, size) if image[at] == PT_TLS)
+    for number in range(40):
+        struct.pack_into("<Q", image, header + 40, 1024 + 64 * number)
+        (folder / "perl").write_bytes(image)
+        (folder / "perl").chmod(0o755)
+        perl = spawn(folder / "perl", "-e", "1 while 1")
+        wait_until(lambda: any("Perl_pp_" in frame or "(-e)" in frame for frame in daemon.capture(
+            "-p", perl.pid, "-F", 999, "0.02").frames), "Perl's loop")
+        perl.kill()
+        perl.wait()
+        (folder / "perl").rename(folder / f"perl-{number}")
+
+
+def test_compiled_php_keeps_its_frames_among_many_other_interpreters(start_daemon, spawn, folder):
+    daemon, cart = start_daemon(), Cart("php-")
+    php = spawn(*cart.command("split", 1000, *cart.jit_options), cwd=folder)
+
+    def has_frames():
+        return cart.language.taxes in daemon.capture("-p", php.pid, "-F", 999, "0.1").frames
+
+    wait_until(has_frames, "work")
+    capture = Capture(daemon, pid=php.pid, frequency=999)
+    run_many_builds_of_perl(daemon, spawn, folder)
+    assert (profile := capture.folded()).share(*cart.language.chain) >= 0.95, profile
+    php.send_signal(signal.SIGSTOP)
+    run_many_builds_of_perl(daemon, spawn, folder)
+    php.send_signal(signal.SIGCONT)
+    wait_until(has_frames, "its frames again")
 
 
 def test_compiled_php_under_another_name_stays_whole_after_a_reload(start_daemon, spawn, folder):
@@ -388,4 +425,5 @@ def test_the_workers_of_a_php_server(daemon, spawn, folder, server, options):
         done.set()
         client.join()
     assert whole_share(profile) >= NAMED, profile
+    assert profile.share("{main} (cart.php)") > 0.5, profile
     assert_chain(profile.through("{main} (cart.php)"), LANGUAGES["php"], steal.seconds)
