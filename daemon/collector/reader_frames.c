@@ -4,8 +4,8 @@
 
 #define SHORTEST_PAUSE (25 * MILLISECOND)
 #define CAPTURE_PAUSE (50 * MILLISECOND)
-/* Functions in a garbage-collected heap can be freed or moved within tens of milliseconds. */
-#define SLOTS_CAPTURE_PAUSE (10 * MILLISECOND)
+/* Where garbage is collected often, code can be freed or moved within tens of milliseconds. */
+#define HURRIED_PAUSE (10 * MILLISECOND)
 #define STARTUP_TIME (4 * SECOND)
 #define PAUSES_IN_AGE 16
 
@@ -91,6 +91,9 @@ const struct cached_address *find_reader_frame(struct collector *collector,
 
 	collector->generated.read_at = MAX(collector->generated.read_at, query.time);
 	collector->generated.youngest = MAX(collector->generated.youngest, input->process->born);
+	if (input->sample.streams & CAPTURE_STREAMS &&
+	    query.time - entry->map->too_late_at < SECOND)
+		collector->generated.hurried_at = query.time;
 	if (entry->map->reader->find_frame(entry->map, &query, &key.place))
 		return stack_table_find(&collector->stacks, key)
 		               ?: add_frames(&collector->stacks, key, entry);
@@ -105,8 +108,8 @@ int64_t reader_frames_pause(const struct collector *collector, int64_t now, bool
 	int64_t age = now - collector->generated.youngest;
 	int64_t pause = age < STARTUP_TIME ? MAX(age / PAUSES_IN_AGE, SHORTEST_PAUSE) : HOUR;
 
-	if (is_capturing && now - collector->generated.slots_captured_at <= SECOND)
-		return SLOTS_CAPTURE_PAUSE;
+	if (is_capturing && now - collector->generated.hurried_at <= SECOND)
+		return HURRIED_PAUSE;
 	if (now - collector->generated.read_at > SECOND)
 		return HOUR;
 	return is_capturing ? MIN(pause, CAPTURE_PAUSE) : pause;

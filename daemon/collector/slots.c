@@ -38,7 +38,7 @@ struct pending_lookup slots_lookup(struct collector *collector, const struct res
 	if (!snapshot_of(&input->sample, &snapshot) || snapshot.head.runtime != interpreter.runtime)
 		snapshot.head.count = 0;
 	if (input->sample.streams & CAPTURE_STREAMS)
-		collector->generated.slots_captured_at = input->sample.time;
+		collector->generated.hurried_at = input->sample.time;
 	tokens_begin(collector, input, interpreter);
 	for (frame.depth = 0; frame.depth < walk->depth; frame.depth++) {
 		struct user_frame *each = &native[frame.depth];

@@ -27,7 +27,7 @@ struct generated {
 	VECTOR(struct profile *) names; /* Late names that have not been sent. */
 	/* For reader_frames.c: the time of its last sample, and when its youngest process began. */
 	int64_t read_at, youngest;
-	int64_t slots_captured_at; /* When slots.c last handled a sample of a capture. */
+	int64_t hurried_at; /* The time of a capture's last sample whose code may not last. */
 };
 
 /* What tokens.c keeps. */

@@ -30,6 +30,7 @@ struct code_map {
 	enum gap_reason gap; /* Why an address that is not found has no name. */
 	bool is_rewritten; /* See `rewrites_map` in runtime.h. */
 	uint64_t mounts[2]; /* Of the files that it holds open. */
+	int64_t too_late_at; /* When it last read code that may have changed since its sample. */
 };
 
 /* Asks about a frame being unwound; or, if `frame` is NULL, about an allocated object's `type`. */

@@ -175,8 +175,12 @@ static struct known_pc read_in_heap(struct jvm *jvm, const struct code_heap *hea
 	struct blob blob;
 	struct known_pc pc;
 
-	if (!blob_find(&jvm->vm, &jvm->layout, heap, resume - !is_interrupted, &blob) ||
-	    !read_in_blob(jvm, &blob, resume, is_interrupted, &pc))
+	bool is_found = blob_find(&jvm->vm, &jvm->layout, heap, resume - !is_interrupted, &blob);
+	/* Only an interrupted address is sure to have been code. A dead nmethod has no method. */
+	if (is_interrupted && !jvm->vm.failed &&
+	    (!is_found || (blob.identity.compile_id && !blob.method)))
+		jvm_notice_freeing(jvm);
+	if (!is_found || !read_in_blob(jvm, &blob, resume, is_interrupted, &pc))
 		return (struct known_pc){jvm->now};
 	/* It may have been freed while it was being read. */
 	vm_refresh(&jvm->vm);

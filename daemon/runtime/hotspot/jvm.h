@@ -12,6 +12,8 @@
 #include "runtime/hotspot/metadata.h"
 #include "runtime/hotspot/threads.h"
 
+#define ID_MARKS 3
+
 struct known_blob {
 	uint64_t start;
 	struct blob_identity identity; /* Zeroed once it is gone. */
@@ -98,11 +100,16 @@ struct jvm {
 		int64_t swept_at;
 		/* The last two times that recently sampled code was found freed. */
 		int64_t noticed_at, noticed_before;
+		bool has_small_cache;
+		/* The addresses of the counters of collections, if nothing else frees code. */
+		uint64_t counters[2];
+		uint64_t collections;
+		int64_t collected_at; /* The last collection began before this. */
 		uint32_t highest_id;
 		struct {
 			uint32_t id;
 			int64_t at;
-		} marks[2]; /* `highest_id` at two times, the older first. */
+		} marks[ID_MARKS]; /* `highest_id` at several times, the oldest first. */
 	} reuse;
 };
 
@@ -112,6 +119,8 @@ struct jvm {
 bool jvm_begin(struct jvm *jvm);
 /* Checks the blobs that were sampled lately, which shows whether their memory is being reused. */
 void jvm_sweep(struct jvm *jvm);
+/* Code that ran lately has been found freed. */
+void jvm_notice_freeing(struct jvm *jvm);
 void jvm_check_blob(struct jvm *jvm, struct known_blob *known);
 struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob);
 /* The earliest time at which a newly read class is sure to have been at `address`. */

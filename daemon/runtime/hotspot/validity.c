@@ -7,6 +7,10 @@
 
 #define LARGEST_COUNTERS (2 * MIB)
 #define CLOCK_MARGIN (20 * MILLISECOND)
+/* From this release, only collections free code. Before, a sweeper does, and no counter shows it.
+ */
+#define FIRST_WITHOUT_SWEEPER 20
+/* The sweeper runs whenever 0.5% of the cache has changed: in a small one, all the time. */
 #define SMALL_CODE_CACHE (16 * MIB)
 #define LISTED_CLASSES_READ 16
 #define SWEEP_PAUSE (250 * MILLISECOND)
@@ -37,6 +41,33 @@ static int64_t last_collection(struct cursor counters, int64_t now)
 	return MAX(MIN(now - wall + started * MILLISECOND + ended + CLOCK_MARGIN, now), 0);
 }
 
+static void find_collection_counters(struct jvm *jvm, struct cursor counters, uint64_t start)
+{
+	const char *names[] = {"sun.gc.collector.1.invocations", "sun.gc.collector.2.invocations"};
+
+	for (size_t i = 0; i < ARRAY_LENGTH(names); i++) {
+		struct cursor value = counter_find(counters, names[i]);
+		jvm->reuse.counters[i] = value.left ? start + (value.at - counters.at) : 0;
+		jvm->reuse.collections += cursor_u64(&value);
+	}
+}
+
+/* False if the counters cannot tell when code was freed. */
+static bool follow_collections(struct jvm *jvm)
+{
+	uint64_t count = 0;
+
+	if (!jvm->reuse.counters[0] && !jvm->reuse.counters[1])
+		return false;
+	for (size_t i = 0; i < ARRAY_LENGTH(jvm->reuse.counters); i++)
+		count += jvm->reuse.counters[i] ? vm_u64(&jvm->vm, jvm->reuse.counters[i]) : 0;
+	if (count != jvm->reuse.collections || jvm->vm.failed)
+		jvm->reuse.collected_at = monotonic_now();
+	if (!jvm->vm.failed)
+		jvm->reuse.collections = count;
+	return true;
+}
+
 /* For samples from before the first read, only the JVM's counters show what may have been freed. */
 static void read_counters(struct jvm *jvm)
 {
@@ -54,13 +85,14 @@ static void read_counters(struct jvm *jvm)
 		jvm->unloading.counter = start + (value.at - bytes);
 		jvm->unloading.count = cursor_u64(&value);
 	}
-	jvm->reuse.noticed_at = last_collection(counters, jvm->now);
+	if (jvm->layout.version >= FIRST_WITHOUT_SWEEPER)
+		find_collection_counters(jvm, counters, start);
+	jvm->reuse.noticed_at = jvm->reuse.collected_at = last_collection(counters, jvm->now);
 	if (jvm->unloading.count)
 		jvm->unloading.noticed_at = jvm->reuse.noticed_at;
 	for (size_t i = 0; i < jvm->heaps.count; i++)
 		cache_size += jvm->heaps.items[i].limit - jvm->heaps.items[i].start;
-	if (cache_size < SMALL_CODE_CACHE)
-		jvm->reuse.noticed_at = jvm->now;
+	jvm->reuse.has_small_cache = cache_size < SMALL_CODE_CACHE;
 }
 
 bool jvm_begin(struct jvm *jvm)
@@ -86,13 +118,17 @@ static bool is_churning(const struct jvm *jvm)
 	       jvm->reuse.noticed_at - jvm->reuse.noticed_before < CHURN_MEMORY;
 }
 
+void jvm_notice_freeing(struct jvm *jvm)
+{
+	if (jvm->now - jvm->reuse.noticed_at >= SWEEP_PAUSE)
+		jvm->reuse.noticed_before = jvm->reuse.noticed_at;
+	jvm->reuse.noticed_at = jvm->now;
+}
+
 static void forget_blob(struct jvm *jvm, struct known_blob *known)
 {
-	if (known->identity.compile_id && jvm->now - known->used_at < RECENT) {
-		if (jvm->now - jvm->reuse.noticed_at >= SWEEP_PAUSE)
-			jvm->reuse.noticed_before = jvm->reuse.noticed_at;
-		jvm->reuse.noticed_at = jvm->now;
-	}
+	if (known->identity.compile_id && jvm->now - known->used_at < RECENT)
+		jvm_notice_freeing(jvm);
 	known->identity = (struct blob_identity){0};
 	known->generation++;
 }
@@ -115,10 +151,13 @@ void jvm_sweep(struct jvm *jvm)
 {
 	if (!jvm->unloading.counter && !jvm->has_ended)
 		jvm->unloading.suspected_at = jvm->now;
-	if (jvm->now - jvm->reuse.marks[1].at >= SECOND) {
-		jvm->reuse.marks[0] = jvm->reuse.marks[1];
-		jvm->reuse.marks[1].id = jvm->reuse.highest_id;
-		jvm->reuse.marks[1].at = jvm->now;
+	if (!jvm->has_ended)
+		follow_collections(jvm);
+	if (jvm->now - jvm->reuse.marks[ID_MARKS - 1].at >= SECOND) {
+		memmove(jvm->reuse.marks, jvm->reuse.marks + 1,
+		        (ID_MARKS - 1) * sizeof(*jvm->reuse.marks));
+		jvm->reuse.marks[ID_MARKS - 1].id = jvm->reuse.highest_id;
+		jvm->reuse.marks[ID_MARKS - 1].at = jvm->now;
 	}
 	if (jvm->now - jvm->reuse.swept_at < SWEEP_PAUSE)
 		return;
@@ -130,13 +169,17 @@ void jvm_sweep(struct jvm *jvm)
 	}
 }
 
-static int64_t blob_since(const struct jvm *jvm, uint32_t compile_id)
+/* Call it after the blob has been read: it may have replaced another just before. */
+static int64_t blob_since(struct jvm *jvm, uint32_t compile_id)
 {
-	int64_t since = is_churning(jvm) ? jvm->now : jvm->reuse.noticed_at;
+	int64_t since = follow_collections(jvm)                          ? jvm->reuse.collected_at
+	                : jvm->reuse.has_small_cache || is_churning(jvm) ? monotonic_now()
+	                                                                 : jvm->reuse.noticed_at;
 
-	/* Compile ids rise with time, so this one was issued at least a second before marks[1]. */
-	if (compile_id && compile_id <= jvm->reuse.marks[0].id)
-		return MIN(since, jvm->reuse.marks[1].at);
+	/* Compile ids rise with time, and code is in place within a second of getting its id. */
+	for (size_t i = 0; compile_id && i < ID_MARKS; i++)
+		if (compile_id <= jvm->reuse.marks[i].id)
+			return MIN(since, jvm->reuse.marks[i].at + SECOND);
 	return since;
 }
 
@@ -149,6 +192,8 @@ struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob)
 		known->start = blob->start;
 		known->identity = blob->identity;
 		known->since = blob_since(jvm, blob->identity.compile_id);
+		if (known->since > jvm->sampled_at)
+			jvm->map.too_late_at = jvm->now;
 	}
 	known->checked_at = jvm->now;
 	jvm->reuse.highest_id = MAX(jvm->reuse.highest_id, blob->identity.compile_id);
