@@ -97,7 +97,7 @@ struct jvm {
 	} unloading;
 
 	struct {
-		int64_t swept_at;
+		int64_t swept_at, swept_blobs;
 		/* The last two times that recently sampled code was found freed. */
 		int64_t noticed_at, noticed_before;
 		bool has_small_cache;

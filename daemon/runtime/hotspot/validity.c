@@ -14,6 +14,8 @@
 #define SMALL_CODE_CACHE (16 * MIB)
 #define LISTED_CLASSES_READ 16
 #define SWEEP_PAUSE (250 * MILLISECOND)
+/* For new code, checks may come sooner. This keeps them to about 1% of a CPU. */
+#define PAUSE_PER_BLOB (MILLISECOND / 5)
 /* Code freed within this time of running could also be replaced before its sample is read. */
 #define RECENT (2 * SECOND)
 #define CHURN_MEMORY (5 * SECOND)
@@ -147,6 +149,19 @@ void jvm_check_blob(struct jvm *jvm, struct known_blob *known)
 	jvm->vm.failed = jvm->has_ended;
 }
 
+static void check_recent_blobs(struct jvm *jvm)
+{
+	jvm->reuse.swept_at = jvm->now;
+	jvm->reuse.swept_blobs = 0;
+	for (size_t i = 0; i < jvm->cache.blobs.values.count; i++) {
+		struct known_blob *known = &jvm->cache.blobs.values.items[i];
+		if (known->identity.size && jvm->now - known->used_at < RECENT) {
+			jvm_check_blob(jvm, known);
+			jvm->reuse.swept_blobs++;
+		}
+	}
+}
+
 void jvm_sweep(struct jvm *jvm)
 {
 	if (!jvm->unloading.counter && !jvm->has_ended)
@@ -159,28 +174,44 @@ void jvm_sweep(struct jvm *jvm)
 		jvm->reuse.marks[ID_MARKS - 1].id = jvm->reuse.highest_id;
 		jvm->reuse.marks[ID_MARKS - 1].at = jvm->now;
 	}
-	if (jvm->now - jvm->reuse.swept_at < SWEEP_PAUSE)
-		return;
-	jvm->reuse.swept_at = jvm->now;
-	for (size_t i = 0; i < jvm->cache.blobs.values.count; i++) {
-		struct known_blob *known = &jvm->cache.blobs.values.items[i];
-		if (known->identity.size && jvm->now - known->used_at < RECENT)
-			jvm_check_blob(jvm, known);
+	if (jvm->now - jvm->reuse.swept_at >= SWEEP_PAUSE)
+		check_recent_blobs(jvm);
+}
+
+/* Without a counter, the only sign that code has been freed is that some known code has gone. */
+static int64_t last_sign_of_freeing(struct jvm *jvm)
+{
+	int64_t began = jvm->now;
+	uint64_t fetches = jvm->vm.fetches, limit = jvm->vm.fetch_limit;
+
+	jvm->now = monotonic_now();
+	if (!is_churning(jvm) &&
+	    jvm->now - jvm->reuse.swept_at >=
+	            MIN(jvm->reuse.swept_blobs * PAUSE_PER_BLOB, SWEEP_PAUSE)) {
+		jvm->vm.fetch_limit = 0;
+		check_recent_blobs(jvm);
+		jvm->vm.fetch_limit = limit ? limit + (jvm->vm.fetches - fetches) : 0;
 	}
+	int64_t since = is_churning(jvm) ? jvm->now : jvm->reuse.noticed_at;
+	jvm->now = began;
+	return since;
 }
 
 /* Call it after the blob has been read: it may have replaced another just before. */
 static int64_t blob_since(struct jvm *jvm, uint32_t compile_id)
 {
-	int64_t since = follow_collections(jvm)                          ? jvm->reuse.collected_at
-	                : jvm->reuse.has_small_cache || is_churning(jvm) ? monotonic_now()
-	                                                                 : jvm->reuse.noticed_at;
+	int64_t latest = monotonic_now();
 
 	/* Compile ids rise with time, and code is in place within a second of getting its id. */
 	for (size_t i = 0; compile_id && i < ID_MARKS; i++)
 		if (compile_id <= jvm->reuse.marks[i].id)
-			return MIN(since, jvm->reuse.marks[i].at + SECOND);
-	return since;
+			latest = MIN(latest, jvm->reuse.marks[i].at + SECOND);
+	if (follow_collections(jvm))
+		return MIN(latest, jvm->reuse.collected_at);
+	if (jvm->reuse.has_small_cache)
+		return latest;
+	int64_t sign = last_sign_of_freeing(jvm);
+	return MIN(latest, sign);
 }
 
 struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob)
@@ -189,9 +220,9 @@ struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob)
 
 	if (memcmp(&known->identity, &blob->identity, sizeof(blob->identity)) != 0) {
 		forget_blob(jvm, known);
+		known->since = blob_since(jvm, blob->identity.compile_id);
 		known->start = blob->start;
 		known->identity = blob->identity;
-		known->since = blob_since(jvm, blob->identity.compile_id);
 		if (known->since > jvm->sampled_at)
 			jvm->map.too_late_at = jvm->now;
 	}

@@ -1,13 +1,18 @@
 """HotSpot with default options, read from its memory. Only our own JVMs."""
+import os
+import signal
+import time
 from pathlib import Path
 
 import pytest
 
 import jdk
+from captures import Capture
 from expect import Steal, assert_share
 from harness import Folded, wait_until
 from jdk import NOBODY, SYSTEM, java_frames, render, tool, versions
 from runtimes import advice, whole_share
+from serving import child_named
 
 CHAIN = ("Shop.serve", "Shop.route", "Shop.checkout", "Shop.totals")
 WAITER = "a-thread-that-waits-"
@@ -144,6 +149,21 @@ def test_code_that_is_replaced_gets_no_wrong_name(daemon, java, classes, version
     assert not wrong.total, wrong
     # Most classes that are unloaded have gone by the time that their samples are read.
     assert named.total > {"keep": 0.7, "unload": 0.03}[mode] * twins.total, profile
+
+
+@pytest.mark.parametrize("mode", ["unload", "keep"])
+@pytest.mark.parametrize("version", [SYSTEM, versions()[-1]])
+def test_nor_does_it_when_samples_are_read_late(start_daemon, java, classes, version, mode):
+    daemon = start_daemon()
+    collector = child_named(daemon, "emberd-collect")
+    capture = Capture(daemon, pid=java(version, *jdk.churn(classes, mode)), frequency=999)
+    for tenths in [1, 3, 2] * 4:
+        os.kill(collector, signal.SIGSTOP)
+        time.sleep(tenths / 10)
+        os.kill(collector, signal.SIGCONT)
+        time.sleep(0.03)
+    _, wrong, twins = jdk.twin_verdicts(capture.folded(by="thread"))
+    assert twins.total and not wrong.total, wrong
 
 
 @pytest.mark.parametrize("version", versions())
