@@ -86,6 +86,15 @@ static bool goes_on_by_exec(const struct collector *collector, const struct proc
 	return next && !next->is_gone && next->parent_pid == process->parent_pid;
 }
 
+/* The cgroup that the token is known to stand for, or NULL. */
+static struct cgroup *known_cgroup(const struct remembered_cgroup *remembered,
+                                   const struct process *process, uint64_t token)
+{
+	if (remembered->token == token)
+		return remembered->cgroup;
+	return process->first_cgroup.token == token ? process->first_cgroup.cgroup : NULL;
+}
+
 static void read_cgroup(struct collector *collector, struct resolver_input *input,
                         const struct pending_lookup *pending)
 {
@@ -94,15 +103,14 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 	uint64_t token = input->sample.cgroup_token;
 	struct remembered_cgroup *remembered =
 		&collector->processes.cgroups[token % CGROUPS_REMEMBERED];
-	bool has_stand_in =
-		remembered->token == token || (process->cgroup && !input->sample.is_described);
+	bool is_known = known_cgroup(remembered, process, token);
+	bool has_stand_in = is_known || (process->cgroup && !input->sample.is_described);
 	bool was_gone = process->is_gone;
 	/*
 	 * A container engine moves a process to its cgroup just before the exec, so the parent's
 	 * may differ. After an exec, read the same pid's instead.
 	 */
-	bool asks_own =
-		!was_gone || (remembered->token != token && goes_on_by_exec(collector, process));
+	bool asks_own = !was_gone || (!is_known && goes_on_by_exec(collector, process));
 	struct cgroup_job job = {lineage, asks_own ? 0 : lineage.own,
 	                         has_stand_in ? lineage.own : lineage.count,
 	                         !process->ancestors.pids[0] && !process->is_gone};
@@ -111,11 +119,14 @@ static void read_cgroup(struct collector *collector, struct resolver_input *inpu
 	if (job.lacks_ancestors)
 		process->ancestors = job.ancestors;
 	struct cgroup *cgroup = job.cgroup;
-	if (cgroup && job.next <= lineage.own && !was_gone) {
+	struct cgroup *known = known_cgroup(remembered, process, token);
+	bool is_own = cgroup && job.next <= lineage.own;
+	if (is_own && !was_gone) {
 		cgroup_release(remembered->cgroup);
 		*remembered = (struct remembered_cgroup){token, cgroup_share(cgroup)};
-	} else if (!cgroup && remembered->token == token) {
-		cgroup = cgroup_share(remembered->cgroup);
+	} else if (!is_own && known) {
+		cgroup_release(cgroup);
+		cgroup = cgroup_share(known);
 	}
 	if (cgroup) {
 		cgroup_release(process->cgroup);

@@ -77,6 +77,7 @@ const struct cached_address *stack_table_derive(struct stack_table *stacks, stru
 /* Everything that determines a label set, so that a known thread needs no lookups of strings. */
 struct label_key {
 	uint64_t cgroup_token;
+	const struct cgroup *cgroup; /* Only compared: under one token, a guess may be corrected. */
 	uint32_t process, tid, advice, whole_thread, custom, service;
 	uint16_t cpu;
 	uint8_t state;
@@ -157,6 +158,7 @@ uint32_t stack_table_labels(struct stack_table *stacks, const struct raw_sample 
 	key.block = block_class(sample->wait.length);
 	if (process) {
 		key.cgroup_token = process->cgroup_token;
+		key.cgroup = process->cgroup;
 		key.process = process->serial;
 		key.advice = process->advice;
 		if (!process->interpreter.gap)

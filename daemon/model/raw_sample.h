@@ -85,6 +85,8 @@ struct raw_sample {
 	char comm[TASK_NAME_SIZE], thread[TASK_NAME_SIZE];
 	/* Set by the resolver: the dictionary id of the thread's untruncated name, or 0. */
 	uint32_t whole_thread;
+	/* If not 0, `kernel` holds so many bytes for cgroup_from_names(), and no stack. */
+	uint32_t cgroup_names_size;
 
 	const uint64_t *kernel; /* Leaf first. */
 	size_t kernel_depth;

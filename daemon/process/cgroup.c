@@ -109,6 +109,18 @@ struct cgroup *cgroup_parse(const char *text)
 	return cgroup;
 }
 
+struct cgroup *cgroup_from_names(struct cursor names)
+{
+	AUTO_FREE char *path = copy_text("");
+
+	while (names.left) {
+		AUTO_FREE char *inner = path;
+		path = format_text("/%s%s", cursor_text(&names), inner);
+	}
+	AUTO_FREE char *line = format_text("0::%s", path);
+	return cgroup_parse(line);
+}
+
 struct cgroup *cgroup_share(struct cgroup *cgroup)
 {
 	if (cgroup)

@@ -67,6 +67,7 @@ void process_release(struct process *process)
 		return;
 	space_release(process->space);
 	cgroup_release(process->cgroup);
+	cgroup_release(process->first_cgroup.cgroup);
 	free(process->exe);
 	free(process->published.service);
 	buffer_deinit(&process->published.keys);
@@ -106,6 +107,8 @@ static struct process *add_process(struct processes *table, uint32_t pid, struct
 		process->ancestors = model->ancestors;
 		process->cgroup = cgroup_share(model->cgroup);
 		process->cgroup_token = model->cgroup_token;
+		process->first_cgroup = model->first_cgroup;
+		cgroup_share(process->first_cgroup.cgroup);
 		process->trees = model->trees;
 	}
 	struct process *old = processes_find(table, pid);
@@ -312,6 +315,18 @@ static struct process *apply_missed_exec(struct processes *table, const struct p
 	return process;
 }
 
+static void keep_first_cgroup(struct process *process, const struct raw_sample *sample)
+{
+	struct cgroup *cgroup =
+		cgroup_from_names(cursor_over(sample->kernel, sample->cgroup_names_size));
+
+	/* An earlier sample may have had to take the parent's, so look it up again. */
+	if (!process->cgroup || !text_equal(process->cgroup->path, cgroup->path))
+		process->cgroup_token = 0;
+	cgroup_release(process->first_cgroup.cgroup);
+	process->first_cgroup = (struct remembered_cgroup){sample->cgroup_token, cgroup};
+}
+
 struct process *processes_of_sample(struct processes *table, struct raw_sample *sample)
 {
 	struct process *process = processes_get(table, sample->pid, sample->time);
@@ -328,6 +343,8 @@ struct process *processes_of_sample(struct processes *table, struct raw_sample *
 			process = apply_missed_exec(table, process, sample->time);
 		copy_name(process->comm, sample->comm);
 	}
+	if (sample->cgroup_names_size)
+		keep_first_cgroup(process, sample);
 	process->last_seen = sample->time;
 	return process;
 }

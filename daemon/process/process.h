@@ -15,6 +15,11 @@ struct ancestors {
 	uint32_t pids[4];
 };
 
+struct remembered_cgroup {
+	uint64_t token;
+	struct cgroup *cgroup;
+};
+
 /* One program in one process: a fork or an exec makes a new one. */
 struct process {
 	uint32_t pid, parent_pid;
@@ -29,6 +34,8 @@ struct process {
 	int64_t exe_checked_at;
 	struct cgroup *cgroup;
 	uint64_t cgroup_token; /* The token that `cgroup` was read for. */
+	/* What BPF read at its exec, for when it has gone before /proc can be read. */
+	struct remembered_cgroup first_cgroup;
 	uint32_t trees; /* A bit for each stream that follows this process and its descendants. */
 	uint32_t advice; /* For LABEL_ADVICE. */
 	struct interpreter interpreter; /* The interpreter last found in it. */
@@ -81,10 +88,7 @@ struct processes {
 	struct thread *threads;
 
 	/* Cgroups by token, for processes that ended before /proc could be read. */
-	struct remembered_cgroup {
-		uint64_t token;
-		struct cgroup *cgroup;
-	} cgroups[CGROUPS_REMEMBERED];
+	struct remembered_cgroup cgroups[CGROUPS_REMEMBERED];
 };
 
 void processes_deinit(struct processes *table);

@@ -91,11 +91,18 @@ struct mm_struct___atomic {
 };
 
 struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
 	__u64 serial_nr;
+};
+
+struct kernfs_node {
+	const char *name;
 };
 
 struct cgroup {
 	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
 };
 
 struct css_set {

@@ -10,7 +10,7 @@ import pytest
 
 from captures import Capture
 from harness import Folded, emberctl, wait_until
-from incidents import Window, ask, go_on, start_ready
+from incidents import Window, ask, go_on, service, start_ready, within
 from serving import child_named
 
 ROUNDS = 2000
@@ -79,6 +79,32 @@ def test_a_late_sweep_gives_no_size_from_before_a_process_began(start_daemon, bu
     process = start_ready(spawn, *CAPPED, program, "leaks", 1)
     os.kill(collector, signal.SIGCONT)
     assert min(wait_until(lambda: times_with_a_size(process.pid), "a size")) > born - RESIDENT_STEP
+
+
+@pytest.mark.parametrize("sibling", [False, True])
+def test_a_crash_read_late_is_still_of_its_unit(start_daemon, build, spawn, folder, sibling):
+    crash = ["prlimit", "--core=0", build("incidents.c"), "crash"]
+    daemon = start_daemon()
+    collector = child_named(daemon, "emberd-collect")
+
+    def crash_is_kept():
+        """A busy host may fill the ring meanwhile."""
+        os.kill(collector, signal.SIGSTOP)
+        with service() as unit:
+            if sibling:
+                other = spawn(*within(unit), "cat", stdin=subprocess.PIPE)
+                wait_until((unit / "cgroup.procs").read_text, "the sibling")
+            process = spawn(*within(unit), *crash, cwd=folder)
+            process.wait()
+            if sibling:
+                other.communicate()
+        os.kill(collector, signal.SIGCONT)
+        events = ask(daemon, "events", "--kind", "crash", "-p", process.pid)["events"]
+        assert all(event.get("unit") == unit.name for event in events), events
+        return events
+
+    for _ in range(5):
+        wait_until(crash_is_kept, "a crash")
 
 
 def test_inuse_says_how_much_of_the_growth_it_explains(daemon, build, spawn):

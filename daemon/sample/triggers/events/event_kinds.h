@@ -7,3 +7,7 @@ enum recorded_event {
 	RECORDED_START,
 	RECORDED_PROGRAM,
 };
+
+/* This word of an event's `detail` is the size of the cgroup names that replace its kernel stack.
+ */
+#define DETAIL_CGROUP_NAMES 2

@@ -18,6 +18,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 /* An exec by the only task of a cgroup counts as a start, unless the task is older than this. */
 #define OLDEST_STARTER (60 * NANOSECONDS)
 #define DAY_SHIFT 46 /* 20 hours */
+#define DEEPEST_CGROUP 12
+#define CGROUP_NAME_SIZE 256
 
 struct k_sigaction {
 	struct {
@@ -55,6 +57,31 @@ static __always_inline bool is_within_rate(struct control *control, enum recorde
 	return true;
 }
 
+/*
+ * Writes the names of the process's v2 cgroup and of those above it, each with its NUL. Gives their
+ * size, which is 0 for the root or if they do not fit.
+ */
+static __always_inline __u64 copy_cgroup_names(char *names, struct task_struct *task)
+{
+	struct cgroup *cgroup = BPF_CORE_READ(task, group_leader, cgroups, dfl_cgrp);
+	__u64 size = 0;
+
+	for (int depth = 0; depth <= DEEPEST_CGROUP; depth++) {
+		struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
+		if (!parent)
+			return size;
+		if (size > ATTACHMENT_LIMIT - CGROUP_NAME_SIZE)
+			return 0;
+		long length = bpf_probe_read_kernel_str(names + size, CGROUP_NAME_SIZE,
+		                                        BPF_CORE_READ(cgroup, kn, name));
+		if (length <= 0)
+			return 0;
+		size += length;
+		cgroup = BPF_CORE_READ(parent, cgroup);
+	}
+	return 0;
+}
+
 /* Wakes the collector at once, since the process may exit before the collector can look it up. */
 static __always_inline void send_without_stack(struct control *control, struct task_struct *task,
                                                enum recorded_event kind, __u64 pages)
@@ -72,6 +99,8 @@ static __always_inline void send_without_stack(struct control *control, struct t
 	}
 	begin_record(record, &facts, RECORD_KERNEL_THREAD);
 	record->measure = (struct measure){pages, 1, {kind}, 1U << STREAM_EVENTS, PROFILE_EVENTS};
+	record->measure.detail[DETAIL_CGROUP_NAMES] =
+		copy_cgroup_names((char *)record->kernel, task);
 	bpf_ringbuf_submit(record, BPF_RB_FORCE_WAKEUP);
 }
 

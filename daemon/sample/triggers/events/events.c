@@ -60,6 +60,7 @@ static bool amend(struct raw_sample *sample)
 	sample->names_program = kind == RECORDED_START || kind == RECORDED_PROGRAM;
 	sample->weight *= getpagesize();
 	sample->kernel_depth = 0;
+	sample->cgroup_names_size = MIN(sample->detail[DETAIL_CGROUP_NAMES], ATTACHMENT_LIMIT);
 	return true;
 }
 
