@@ -104,11 +104,17 @@ def test_the_history_keeps_only_the_listed_keys(daemon, start_daemon, spawn, bui
     wait_until(lambda: listing.dump("-p", pid, "--label", "tenant=b").total > 5, "labelled samples")
     assert {"a", "b"} <= listing.dump("-p", pid, "--by", "label:tenant").frames
 
-    for each, key in (listing, "user"), (daemon, "tenant"):
-        result = each.ctl("dump", "-p", pid, "--by", f"label:{key}")
-        stacks = Folded(result.stdout)
-        assert {stack[0] for stack in stacks.stacks} - {f"[unknown {key}]"} == {f"[no {key}]"}
+    def by_unlisted(each, key, *when):
+        result = each.ctl("dump", "-p", pid, "--by", f"label:{key}", *when)
         assert "history_labels" in result.stderr
+        return Folded(result.stdout)
+
+    assert by_unlisted(daemon, "tenant").share("[no tenant]") == 1
+    # Labels are unknown in an executable's first samples, which here are a large part.
+    stacks = by_unlisted(listing, "user")
+    assert {stack[0] for stack in stacks.stacks} <= {"[unknown user]", "[no user]"}
+    wait_until(lambda: by_unlisted(listing, "user", "--last", "2s").share("[no user]") > 0.95,
+               "samples whose labels were read")
     assert "history_labels" in daemon.ctl("dump", "-p", pid, "--label", "tenant=a").stderr
     listing.ctl("dump", "-p", pid, "-o", folder / "all.ember")
     emberctl("render", folder / "all.ember", "-o", folder / "all.pprof")
