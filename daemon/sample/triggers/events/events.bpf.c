@@ -70,10 +70,12 @@ static __always_inline __u64 copy_cgroup_names(char *names, struct task_struct *
 		struct cgroup_subsys_state *parent = BPF_CORE_READ(cgroup, self.parent);
 		if (!parent)
 			return size;
+		const char *name = BPF_CORE_READ(cgroup, kn, name);
+		/* Older verifiers must see the check on the very register that is used. */
+		barrier_var(size);
 		if (size > ATTACHMENT_LIMIT - CGROUP_NAME_SIZE)
 			return 0;
-		long length = bpf_probe_read_kernel_str(names + size, CGROUP_NAME_SIZE,
-		                                        BPF_CORE_READ(cgroup, kn, name));
+		long length = bpf_probe_read_kernel_str(names + size, CGROUP_NAME_SIZE, name);
 		if (length <= 0)
 			return 0;
 		size += length;
