@@ -18,14 +18,23 @@ static size_t step_count(const struct moments *moments)
 	return howmany(moments->whole.end, moments->step) - moments->whole.start / moments->step;
 }
 
-static void add_moment(struct moments *moments, int64_t first, int64_t count, double size)
+static struct moment moment_at(const struct moments *moments, int64_t first, int64_t count,
+                               double size)
 {
 	struct span range = {first * moments->step, (first + count) * moments->step};
 
-	/* Skip a moment at the very start, which has no baseline before it. */
-	if (range.start > moments->whole.start + moments->step / 2)
-		VECTOR_PUSH(moments->all,
-		            (struct moment){span_intersection(range, moments->whole), size});
+	return (struct moment){span_intersection(range, moments->whole), size};
+}
+
+bool moments_have_baseline(const struct moments *moments, int64_t start)
+{
+	return start > moments->whole.start + moments->step / 2;
+}
+
+static void add_moment(struct moments *moments, int64_t first, int64_t count, double size)
+{
+	if (moments_have_baseline(moments, first * moments->step))
+		VECTOR_PUSH(moments->all, moment_at(moments, first, count, size));
 }
 
 static void add_jumps(struct moments *moments, const float *values, double weight, bool is_level)
@@ -121,9 +130,10 @@ void moments_add_events(struct moments *moments, struct profile *rows,
 	struct event_list events =
 		events_find(rows, selector, 1U << EVENT_OOM_KILL | 1U << EVENT_CRASH);
 
+	/* A death needs no baseline, so it counts at the very start too. */
 	for (size_t i = 0; i < events.count; i++)
-		add_moment(moments, events.items[i].time / moments->step, 1,
-		           i + 3 < events.count ? 1 : 10);
+		VECTOR_PUSH(moments->all, moment_at(moments, events.items[i].time / moments->step,
+		                                    1, i + 3 < events.count ? 1 : 10));
 	free(events.items);
 }
 

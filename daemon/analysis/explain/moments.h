@@ -23,3 +23,5 @@ void moments_add_events(struct moments *moments, struct profile *rows,
                         const struct selector *selector);
 /* Keeps the `most` largest moments that do not overlap, the largest first. */
 void moments_choose(struct moments *moments, size_t most);
+/* False for a moment at the very start, which has too little before it to compare with. */
+bool moments_have_baseline(const struct moments *moments, int64_t start);

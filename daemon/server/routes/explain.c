@@ -179,10 +179,15 @@ static int explain_moments(struct exchange *exchange, const struct selector *sel
 	     i++) {
 		struct span range = moments->all.items[i].range;
 		json_auto_t *answer = NULL;
-		int status = explain_range(exchange, range,
-		                           (struct span){2 * range.start - range.end, range.start},
-		                           selector, &answer, error);
-		/* Skip -ERANGE: where sampling resumes after a gap, a jump has no baseline. */
+		int status = -ERANGE;
+		if (moments_have_baseline(moments, range.start))
+			status = explain_range(
+				exchange, range,
+				(struct span){2 * range.start - range.end, range.start}, selector,
+				&answer, error);
+		/* With no baseline, compare it with itself: only events then show. */
+		if (status == -ERANGE)
+			status = explain_range(exchange, range, range, selector, &answer, error);
 		if (status != -ERANGE)
 			TRY(status);
 		json_t *first = json_array_get(json_object_get(answer, "findings"), 0);

@@ -114,6 +114,13 @@ def test_without_a_range_it_finds_the_moment(daemon, build, spawn, folder):
                     daemon.ctl("explain", "--last", "1h", "--unit", unit.name).stdout)
 
 
+def test_a_crash_in_the_first_seconds_of_the_history_is_found(daemon, build, spawn, folder):
+    process = spawn("prlimit", "--core=0", build("incidents.c"), "crash", cwd=folder)
+    process.wait()
+    answer = ask(daemon, "explain", "-p", process.pid)
+    assert "crash" in {finding.get("event") for finding in answer["findings"]}, answer
+
+
 def test_ranges_that_cannot_be_compared_are_refused(daemon):
     assert "holds nothing of" in daemon.ctl("explain", "-2h..-1h", status=1).stderr
     assert "--baseline" in daemon.ctl("explain", "-1h..now", status=1).stderr
