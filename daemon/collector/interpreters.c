@@ -161,8 +161,7 @@ const struct cached_address *interpreters_pass_compiled(struct collector *collec
 	struct runtime_code code = {interpreter.runtime, runtime->pass_compiled(&compiled, &rule)};
 	if (!code.role)
 		return NULL;
-	/* BPF may have lost the layout, and compiled code may never enter the interpreter's loop.
-	 */
+	/* BPF may have lost the layout, and compiled code may never enter the interpreter. */
 	if (code.role == ROLE_INTERPRETER && runtime->walk && !input->sample.snapshot_size)
 		*ret_pending = interpreters_notice(collector, input, compiled.interpreter);
 	uint64_t number = intern_add(&stacks->addresses.rules, &rule, sizeof(rule));

@@ -12,8 +12,7 @@
 /* Their values are 32 and 16 hex digits, in lower case: see trace_ids.h. */
 #define TRACE_ID_KEY "trace_id"
 #define SPAN_ID_KEY "span_id"
-/* On a sample whose own labels could not all be read, so that it is not taken for an unlabelled
- * one. */
+/* Marks a sample whose own labels could not all be read, so that it does not seem unlabelled. */
 #define UNREAD_KEY "unread_labels"
 
 /* Appends a pair, unsorted. False, with no change, if the text would pass EMBER_MAX_NAME bytes. */

@@ -123,6 +123,9 @@ void jvm_sweep(struct jvm *jvm);
 void jvm_notice_freeing(struct jvm *jvm);
 void jvm_check_blob(struct jvm *jvm, struct known_blob *known);
 struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob);
+
+/* unloading.c */
+
 /* The earliest time at which a newly read class is sure to have been at `address`. */
 int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class);
 bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time);

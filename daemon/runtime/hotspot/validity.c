@@ -1,18 +1,14 @@
-/* Whether what lies at an address now is what lay there when it was sampled. */
-#include <xxhash.h>
-
+/* Whether the code at an address now is the code that lay there when it was sampled. */
 #include "base/clock.h"
 #include "runtime/hotspot/counters.h"
 #include "runtime/hotspot/jvm.h"
 
 #define LARGEST_COUNTERS (2 * MIB)
 #define CLOCK_MARGIN (20 * MILLISECOND)
-/* From this release, only collections free code. Before, a sweeper does, and no counter shows it.
- */
+/* From this release, only collections free code. Before, a sweeper does, which has no counter. */
 #define FIRST_WITHOUT_SWEEPER 20
 /* The sweeper runs whenever 0.5% of the cache has changed: in a small one, all the time. */
 #define SMALL_CODE_CACHE (16 * MIB)
-#define LISTED_CLASSES_READ 16
 #define SWEEP_PAUSE (250 * MILLISECOND)
 /* For new code, checks may come sooner. This keeps them to about 1% of a CPU. */
 #define PAUSE_PER_BLOB (MILLISECOND / 5)
@@ -137,10 +133,7 @@ static void forget_blob(struct jvm *jvm, struct known_blob *known)
 
 void jvm_check_blob(struct jvm *jvm, struct known_blob *known)
 {
-	/*
-	 * An ended process cannot be read: trust the last reading, unless code was being freed
-	 * fast.
-	 */
+	/* An ended JVM cannot be read: trust the last reading, unless it was freeing code fast. */
 	if (jvm->has_ended ? !is_churning(jvm)
 	                   : blob_remains(&jvm->vm, &jvm->layout, known->start, known->identity))
 		known->checked_at = jvm->now;
@@ -229,57 +222,4 @@ struct known_blob *jvm_learn_blob(struct jvm *jvm, const struct blob *blob)
 	known->checked_at = jvm->now;
 	jvm->reuse.highest_id = MAX(jvm->reuse.highest_id, blob->identity.compile_id);
 	return known;
-}
-
-static uint64_t hash_of(const struct java_class *class)
-{
-	return XXH3_64bits_withSeed(class->name, strlen(class->name), class->loader);
-}
-
-/*
- * Whether the loader may still list the class. A new loader may reuse the address of a freed one,
- * whose classes still look intact.
- */
-static bool may_list(struct jvm *jvm, uint64_t loader, uint64_t class)
-{
-	uint64_t link = loader + jvm->layout.loader_classes;
-
-	for (int i = 0; i < LISTED_CLASSES_READ && jvm->layout.loader_classes; i++) {
-		uint64_t listed = vm_u64(&jvm->vm, link);
-		if (!listed || listed == class)
-			return listed;
-		link = listed + jvm->layout.class_next;
-	}
-	return true;
-}
-
-static bool loader_remains(struct jvm *jvm, const struct known_loader *loader)
-{
-	struct java_class class;
-
-	if (!loader->first_class || loader->alive_at >= jvm->unloading.suspected_at)
-		return loader->first_class;
-	bool remains = java_class_read(&jvm->vm, &jvm->layout, loader->first_class, &class) &&
-	               hash_of(&class) == loader->first_hash &&
-	               may_list(jvm, class.loader, loader->first_class);
-	jvm->vm.failed = false;
-	if (!remains && !jvm->unloading.counter)
-		jvm->unloading.noticed_at = jvm->now;
-	return remains;
-}
-
-int64_t jvm_class_since(struct jvm *jvm, uint64_t address, const struct java_class *class)
-{
-	struct known_loader *loader = RECORD_GET(jvm->cache.loaders, class->loader);
-
-	if (!loader_remains(jvm, loader))
-		*loader = (struct known_loader){address, hash_of(class), jvm->unloading.noticed_at};
-	loader->alive_at = MAX(loader->alive_at, jvm->sampled_at);
-	return loader->since;
-}
-
-bool jvm_name_is_checked(const struct jvm *jvm, const struct known_name *known, int64_t time)
-{
-	return known && (known->checked_at >= time ||
-	                 (known->name && known->alive_at >= jvm->unloading.suspected_at));
 }
