@@ -148,17 +148,20 @@ bool moved_code_compare(int fd, const struct mapping *mapping, uint32_t id, stru
 	guard_flag faulted = false;
 	GUARD_MAPPINGS(&faulted);
 	unsigned attempts = 0;
+	bool is_found = false;
 	uint8_t byte;
 
 	elf_file_open(fcntl(fd, F_DUPFD_CLOEXEC, 0), &file);
-	for (size_t i = 0; file && i < file->segments.count && attempts < MAX_ATTEMPTS; i++) {
+	for (size_t i = 0; file && i < file->segments.count && !is_found && attempts < MAX_ATTEMPTS;
+	     i++) {
 		if (!find_range(file, &file->segments.items[i], mapping, at, ret))
 			continue;
 		compare_range(fd, id, ret);
-		if (has_equal_pages(ret))
-			return true;
+		is_found = has_equal_pages(ret);
 		attempts++;
 	}
-	*ret = (struct compared_range){{page}, {page + COMPARED_PAGE}};
+	if (!is_found)
+		*ret = (struct compared_range){{page}, {page + COMPARED_PAGE}};
+	/* If the process ended halfway, its remaining pages only seem unequal. */
 	return procfs_read_memory(id, at, &byte, 1) == 1;
 }

@@ -69,3 +69,23 @@ def test_short_children_share_what_their_parent_moved(start_daemon, spawn, build
         stacks = daemon.dump("--comm", name, *OPTIONS)
         # Forks and exits take much of the time of children that are so short.
         CHECKS[code](stacks.where(lambda s: s[-1] in ("hot", "[unknown]")))
+
+
+def test_a_child_that_ends_while_its_code_is_compared_costs_no_names(start_daemon, spawn, build):
+    """The code is large, so that comparing it takes about as long as a child lives."""
+    program = build("moved_code.c", f"-DALIGNMENT={2 << 20}")
+    daemon = start_daemon("--sampler", "perf", "--frequency", 499)
+    named = 0
+    for _ in range(12):
+        name = unique_name()
+        parent = spawn("sh", "-c", 'ln -s "$0" "$1" && exec "$@"', program, program.with_name(name),
+                       "mmap", "same", 0.002, 50, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                       bufsize=0)
+        assert parent.stdout.readline() == b"moved\n"
+        parent.stdin.write(b"\n")
+        assert parent.stdout.readline() == b"done\n"
+        stacks = daemon.dump("--comm", name, *OPTIONS)
+        assert stacks.through("[unknown]", "hot").total == 0, stacks
+        named += stacks.through("outer", "hot").total
+        parent.kill()
+    assert named > 0
