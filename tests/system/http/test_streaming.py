@@ -181,11 +181,12 @@ def test_readers_of_one_capture_share_a_copy_of_it(start_daemon, build):
 def test_a_client_that_leaves_ends_its_answer(history):
     with history.serve(*history.remote) as daemon:
         tasks = f"/proc/{child_named(daemon, 'emberd-server')}/task"
-        idle = len(os.listdir(tasks))
         for target in daemon, port_of(daemon):
+            # By id, since the thread of an earlier answer may still be ending.
+            earlier = set(os.listdir(tasks))
             with begun(target, history.large):
-                assert len(os.listdir(tasks)) > idle
-            wait_until(lambda: len(os.listdir(tasks)) == idle, "its thread to end")
+                assert set(os.listdir(tasks)) - earlier
+            wait_until(lambda: set(os.listdir(tasks)) <= earlier, "its thread to end")
         assert ask(daemon, history.large).status == 200
 
 
