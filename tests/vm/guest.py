@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 from harness import BUILD, EMBERCTL, EMBERD
@@ -16,6 +17,14 @@ mount -t proc none /proc
 mount -t sysfs none /sys
 mount -t devtmpfs none /dev
 section() { echo "@@@ $1"; }
+tell_of_hang() {
+    sleep PATIENCE
+    for task in /proc/[0-9]*/task/*; do
+        [ -e $task/exe ] && echo "$task $(xargs -0 < $task/cmdline)" && head -8 $task/stack
+    done
+    tail /tmp/log
+}
+(tell_of_hang > /dev/console 2>&1 &)
 . /script > /dev/OUTPUT 2>&1
 poweroff -f
 """
@@ -113,13 +122,14 @@ def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=
     A line "@@@ NAME" begins a section, and the last one must be "end". Ask for more CPUs only where
     they are needed: on a crowded host, a kernel that boots on several can stall before its init.
     """
-    subprocess.run(
-        [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
-         "-chardev", f"file,id=console,path={folder}/console",
-         "-chardev", f"file,id=output,path={folder}/output", "-display", "none", "-no-reboot",
-         "-kernel", machine.kernel, "-initrd", initrd, *options,
-         "-append", f"console={machine.console} quiet panic=-1 mitigations=off {arguments}"],
-        check=True, stdin=subprocess.DEVNULL, timeout=timeout)
+    with suppress(subprocess.TimeoutExpired):  # What it wrote until then tells more.
+        subprocess.run(
+            [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
+             "-chardev", f"file,id=console,path={folder}/console",
+             "-chardev", f"file,id=output,path={folder}/output", "-display", "none", "-no-reboot",
+             "-kernel", machine.kernel, "-initrd", initrd, *options,
+             "-append", f"console={machine.console} quiet panic=-1 mitigations=off {arguments}"],
+            check=True, stdin=subprocess.DEVNULL, timeout=timeout)
     output = Path(folder, "output").read_text(errors="replace")
     parts = re.split(r"^@@@ (.*)\n", output, flags=re.MULTILINE)
     sections = dict(zip(parts[1::2], parts[2::2]))
@@ -147,7 +157,8 @@ def run_in_guest(folder, script, programs=(), modules=(), cpus=1, arguments="", 
     (root / "etc/passwd").write_text("root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n")
     (root / "etc/group").write_text("root:x:0:\nnogroup:x:65534:\n")
     shutil.copy(script, root / "script")
-    (root / "init").write_text(INIT.replace("OUTPUT", machine.output))
+    (root / "init").write_text(
+        INIT.replace("OUTPUT", machine.output).replace("PATIENCE", str(timeout * 3 // 4)))
     (root / "init").chmod(0o755)
     subprocess.run("find . | cpio --quiet -o -H newc > ../initrd", shell=True, cwd=root, check=True)
     return boot(folder, folder / "initrd", cpus, arguments=arguments, options=options,
