@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import subprocess
-from contextlib import suppress
 from pathlib import Path
 
 from harness import BUILD, EMBERCTL, EMBERD
@@ -122,7 +121,10 @@ def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=
     A line "@@@ NAME" begins a section, and the last one must be "end". Ask for more CPUs only where
     they are needed: on a crowded host, a kernel that boots on several can stall before its init.
     """
-    with suppress(subprocess.TimeoutExpired):  # What it wrote until then tells more.
+    def written(name):
+        return Path(folder, name).read_text(errors="replace")
+
+    try:
         subprocess.run(
             [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
              "-chardev", f"file,id=console,path={folder}/console",
@@ -130,10 +132,12 @@ def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=
              "-kernel", machine.kernel, "-initrd", initrd, *options,
              "-append", f"console={machine.console} quiet panic=-1 mitigations=off {arguments}"],
             check=True, stdin=subprocess.DEVNULL, timeout=timeout)
-    output = Path(folder, "output").read_text(errors="replace")
+    except subprocess.TimeoutExpired:
+        raise AssertionError(f"the guest hung:\n{written('output')}{written('console')}") from None
+    output = written("output")
     parts = re.split(r"^@@@ (.*)\n", output, flags=re.MULTILINE)
     sections = dict(zip(parts[1::2], parts[2::2]))
-    assert "end" in sections, output + Path(folder, "console").read_text(errors="replace")
+    assert "end" in sections, output + written("console")
     return sections
 
 
