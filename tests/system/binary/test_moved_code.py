@@ -49,24 +49,32 @@ def test_code_that_moved_before_the_daemon_came(start_daemon, spawn, build, samp
         process.kill()
 
 
+def start_parent(spawn, program, *arguments):
+    """Gives the process, once its code has moved, and a name that only its children share."""
+    name = unique_name()
+    parent = spawn("sh", "-c", 'ln -s "$0" "$1" && exec "$@"', program, program.with_name(name),
+                   *arguments, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+    assert parent.stdout.readline() == b"moved\n"
+    return parent, name
+
+
+def run_children(daemon, parent, name):
+    parent.stdin.write(b"\n")
+    assert parent.stdout.readline() == b"done\n"
+    return daemon.dump("--comm", name, *OPTIONS)
+
+
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
 def test_short_children_share_what_their_parent_moved(start_daemon, spawn, build, sampler):
     def start_parents():
         for how, code in ("mmap", "same"), ("mremap", "same"), ("mremap", "other"):
-            name = unique_name()
-            parent = spawn("sh", "-c", 'ln -s "$0" "$1" && exec "$@"', program,
-                           program.with_name(name), how, code, 0.005, 40,
-                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
-            assert parent.stdout.readline() == b"moved\n"
-            yield parent, name, code
+            yield *start_parent(spawn, program, how, code, 0.005, 40), code
 
     program = build("moved_code.c")
     earlier = list(start_parents())
     daemon = start_daemon("--sampler", sampler, "--frequency", 499)
     for parent, name, code in [*earlier, *start_parents()]:
-        parent.stdin.write(b"\n")
-        assert parent.stdout.readline() == b"done\n"
-        stacks = daemon.dump("--comm", name, *OPTIONS)
+        stacks = run_children(daemon, parent, name)
         # Forks and exits take much of the time of children that are so short.
         CHECKS[code](stacks.where(lambda s: s[-1] in ("hot", "[unknown]")))
 
@@ -77,14 +85,8 @@ def test_a_child_that_ends_while_its_code_is_compared_costs_no_names(start_daemo
     daemon = start_daemon("--sampler", "perf", "--frequency", 499)
     named = 0
     for _ in range(12):
-        name = unique_name()
-        parent = spawn("sh", "-c", 'ln -s "$0" "$1" && exec "$@"', program, program.with_name(name),
-                       "mmap", "same", 0.002, 50, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                       bufsize=0)
-        assert parent.stdout.readline() == b"moved\n"
-        parent.stdin.write(b"\n")
-        assert parent.stdout.readline() == b"done\n"
-        stacks = daemon.dump("--comm", name, *OPTIONS)
+        parent, name = start_parent(spawn, program, "mmap", "same", 0.002, 50)
+        stacks = run_children(daemon, parent, name)
         assert stacks.through("[unknown]", "hot").total == 0, stacks
         named += stacks.through("outer", "hot").total
         parent.kill()

@@ -8,6 +8,5 @@ enum recorded_event {
 	RECORDED_PROGRAM,
 };
 
-/* This word of an event's `detail` is the size of the cgroup names that replace its kernel stack.
- */
+/* This word of `detail` is the size of the cgroup names that replace the kernel stack. */
 #define DETAIL_CGROUP_NAMES 2
