@@ -73,6 +73,7 @@ static void destroy(struct capture *capture)
 	event_free(capture->expiry);
 	event_free(capture->target_check);
 	map_requests_destroy(capture->map_requests);
+	profile_destroy(capture->near_names);
 	buffer_deinit(&capture->scalings);
 	accumulator_deinit(&capture->gathered);
 	options_deinit(&selector_options, &capture->request.selector);
@@ -403,6 +404,23 @@ void capture_describe(const struct capture *capture, struct profile *profile)
 	snprintf(profile->info.measure, sizeof(profile->info.measure), "%s", traits.measure);
 }
 
+static void keep_near_names(struct capture *capture, const struct profile *dictionary)
+{
+	if (capture->gathered.profile->rows.count == 0)
+		near_names_add(&capture->near_names, &capture->request.selector, dictionary);
+	else
+		profile_destroy(TAKE(capture->near_names));
+}
+
+void captures_keep_near_names(struct captures *captures, const struct profile *dictionary)
+{
+	struct capture *capture;
+
+	DL_FOREACH(captures->all, capture)
+		if (capture->state < CAPTURE_DONE)
+			keep_near_names(capture, dictionary);
+}
+
 static void finish(void *context)
 {
 	struct capture *capture = context;
@@ -424,8 +442,9 @@ static void finish(void *context)
 	if (profile_type_has_waits(profile->info.type) && !capture->gathered.step &&
 	    !profile->info.is_downsampled)
 		profile_note_sampling_error(profile);
-	note_near_names(profile, &capture->request.selector,
-	                capture->captures->server->link->mirror);
+	keep_near_names(capture, capture->captures->server->link->mirror);
+	near_names_note(capture->near_names, &capture->request.selector, profile);
+	profile_destroy(TAKE(capture->near_names));
 	if (!capture->lease && !capture->owner)
 		timer_start(capture->expiry, UNCLAIMED_LIFE);
 	change_state(capture, CAPTURE_DONE);

@@ -42,6 +42,7 @@ struct capture {
 	bool is_abandoned, was_downsampled;
 	struct event *end, *expiry, *target_check;
 	struct capture_targets targets;
+	struct profile *near_names; /* Names to suggest if the selector matches nothing. */
 	struct map_requests *map_requests; /* NULL unless they were asked for. */
 };
 
@@ -73,4 +74,6 @@ void captures_take_scalings(struct captures *captures, unsigned stream, const vo
                             size_t size);
 void captures_take_ended(struct captures *captures, unsigned stream, const struct error *refusal);
 void captures_amend(struct captures *captures, const struct profile *names);
+/* Call it before `dictionary` is dropped: a capture that matches nothing suggests its names. */
+void captures_keep_near_names(struct captures *captures, const struct profile *dictionary);
 void captures_forget_dictionary(struct captures *captures);

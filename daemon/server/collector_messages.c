@@ -100,6 +100,9 @@ static int take_names(struct collector_link *link, const void *bytes, size_t siz
 
 static void take_reset(struct collector_link *link)
 {
+	containers_label(link->server->containers, link->mirror, true);
+	captures_keep_near_names(link->server->captures, link->mirror);
+	containers_unlabel(link->server->containers, link->mirror);
 	profile_destroy(link->mirror);
 	link->mirror = profile_create(PROFILE_CPU);
 	link->epoch++;

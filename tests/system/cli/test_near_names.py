@@ -1,10 +1,11 @@
 """A selector that finds nothing lists the names that it may have meant."""
 import json
+import signal
 import subprocess
 
 import pytest
 
-from harness import emberctl, unique_name
+from harness import EMBERCTL, emberctl, unique_name, wait_until
 from protobuf import protobuf
 from reports import saved
 
@@ -60,3 +61,16 @@ def test_the_history_and_captures_list_them(daemon, build, spawn):
     for command in ["dump"], ["timeline"], ["top"], ["capture", "0.5", "-F", 499]:
         assert name in daemon.ctl(*command, *typo).stderr.partition("the nearest")[2], command
     assert name in json.loads(daemon.ctl("dump", *typo, "--format", "json").stdout)["notes"][0]
+
+
+def test_a_capture_lists_a_name_that_has_since_left_the_cache(start_daemon, build, spawn):
+    name = unique_name()
+    program, maze = build("spinner.c", name=name), build("maze.c")
+    daemon = start_daemon("--set", "sampling.cache_size=2M", "--frequency", 999)
+    client = spawn(EMBERCTL, "--socket", daemon.socket, "capture", "10m", "--comm", name[:-1] + "_",
+                   stderr=subprocess.PIPE, text=True)
+    wait_until(lambda: daemon.status()["captures_started"], "the capture to be armed")
+    subprocess.run([program, "0.3"], check=True)
+    subprocess.run([maze, "3", "400"], check=True, capture_output=True)
+    client.send_signal(signal.SIGINT)
+    assert name in client.communicate(timeout=60)[1].partition("the nearest")[2]
