@@ -7,6 +7,7 @@ import signal
 import struct
 import subprocess
 from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,17 @@ class Memory:
         self.file.write(struct.pack("<Q", WILD))
 
 
+@contextmanager
+def stopped(pid):
+    """Holds a process still, so that its frames stay as they are read. Gives its threads."""
+    os.kill(pid, signal.SIGSTOP)
+    threads = list(Path(f"/proc/{pid}/task").iterdir())
+    wait_until(lambda: all("\nState:\tT" in (each / "status").read_text() for each in threads),
+               "it to stop")
+    yield threads
+    os.kill(pid, signal.SIGCONT)
+
+
 # These offsets are those of the oldest releases.
 def spoil_php(memory):
     frame = memory.follow(memory.symbol("php", "executor_globals"), 488)
@@ -74,14 +86,10 @@ def spoil_return(memory, pid):
         usual, _ = (Counter(filter(is_code, words)).most_common(1) or [(None, 0)])[0]
         return [pointer + 8 * place for place, word in enumerate(words) if word == usual]
 
-    os.kill(pid, signal.SIGSTOP)
-    threads = list(Path(f"/proc/{pid}/task").iterdir())
-    wait_until(lambda: all("\nState:\tT" in (each / "status").read_text() for each in threads),
-               "it to stop")
-    places = max(map(returns, threads), key=len)
-    if len(places) >= 199:
-        memory.spoil(places[100])
-    os.kill(pid, signal.SIGCONT)
+    with stopped(pid) as threads:
+        places = max(map(returns, threads), key=len)
+        if len(places) >= 199:
+            memory.spoil(places[100])
     return len(places) >= 199
 
 
@@ -116,7 +124,7 @@ if shutil.which("micromamba"):
 
             wait_until(lambda: capture().total, "its frames")
             memory = Memory(pid)
-            with memory.file:
+            with memory.file, stopped(pid):
                 spoil(memory)
             profile = capture()
         assert profile.share("[truncated]", cart.language.descend) > 0.95, profile

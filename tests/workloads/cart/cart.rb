@@ -44,6 +44,7 @@ def through_c(seconds)
 end
 
 def descend(seconds, depth = 200)
+  GC.disable # A collection would crash on the frame that a test spoils.
   depth > 1 ? descend(seconds, depth - 1) : split(seconds)
 end
 
