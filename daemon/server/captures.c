@@ -331,27 +331,53 @@ static void ask_command_for_maps(struct capture *capture)
 	map_requests_ask(capture->map_requests);
 }
 
+static size_t memory_in_use(const struct captures *captures)
+{
+	const struct capture *capture;
+	size_t total = 0;
+
+	DL_FOREACH(captures->all, capture) {
+		total += capture->gathered.profile ? accumulator_memory(&capture->gathered) : 0;
+		total += capture->near_names ? profile_memory(capture->near_names) : 0;
+	}
+	return total;
+}
+
 /* The largest gives way, so that a small capture is never downsampled for another. */
-static bool downsample_if_over_share(struct captures *captures)
+static bool downsample_largest(struct captures *captures)
 {
 	struct capture *capture;
 	struct capture *largest = NULL;
 	size_t most = SMALLEST_PROFILE;
-	size_t total = 0;
 
 	DL_FOREACH(captures->all, capture) {
 		size_t size =
 			capture->gathered.profile ? profile_memory(capture->gathered.profile) : 0;
-		total += size ? accumulator_memory(&capture->gathered) : 0;
 		largest = size > most ? capture : largest;
 		most = MAX(most, size);
 	}
-	if (total <= HALF_OF_SHARE || !largest ||
-	    !accumulator_fit(&largest->gathered, MIN(most * 2 / 3, HALF_OF_SHARE)))
+	if (!largest || !accumulator_fit(&largest->gathered, MIN(most * 2 / 3, HALF_OF_SHARE)))
 		return false;
 	memory_limit_counts.captures_downsampled += !largest->was_downsampled;
 	largest->was_downsampled = true;
 	return true;
+}
+
+static bool is_over_share(const struct captures *captures)
+{
+	return budget_ceiling() && memory_in_use(captures) > HALF_OF_SHARE;
+}
+
+static void keep_within_share(struct captures *captures)
+{
+	struct capture *capture;
+
+	/* Near names are only a hint, so they go before any sample does. */
+	DL_FOREACH(captures->all, capture)
+		if (capture->near_names && is_over_share(captures))
+			profile_destroy(TAKE(capture->near_names));
+	while (is_over_share(captures) && downsample_largest(captures))
+		continue;
 }
 
 size_t captures_hold(struct captures *captures, struct profile *profile)
@@ -385,8 +411,7 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 	if (selector_check(&capture->request.selector, &(struct error){0}) < 0)
 		capture_stop(capture);
 	ask_command_for_maps(capture);
-	while (budget_ceiling() && downsample_if_over_share(captures))
-		continue;
+	keep_within_share(captures);
 }
 
 void captures_take_scalings(struct captures *captures, unsigned stream, const void *bytes,
@@ -416,9 +441,11 @@ void captures_keep_near_names(struct captures *captures, const struct profile *d
 {
 	struct capture *capture;
 
-	DL_FOREACH(captures->all, capture)
+	DL_FOREACH(captures->all, capture) {
 		if (capture->state < CAPTURE_DONE)
 			keep_near_names(capture, dictionary);
+		keep_within_share(captures);
+	}
 }
 
 static void finish(void *context)
