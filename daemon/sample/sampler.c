@@ -339,9 +339,7 @@ struct interpreter_layout sampler_layout(const struct sampler *sampler, uint16_t
 
 void sampler_take_snapshots(struct sampler *sampler, uint32_t program, uint16_t layout)
 {
-	struct program_notes *notes = notes_on(sampler->control, program);
-
-	notes->runtime = (uint64_t)program << 32 | (notes->runtime & MAY_HAVE_LABELS) | layout;
+	set_layout_number(sampler->control, program, layout);
 }
 
 void sampler_take_labels(struct sampler *sampler, uint32_t program, uint32_t pid,
@@ -352,7 +350,7 @@ void sampler_take_labels(struct sampler *sampler, uint32_t program, uint32_t pid
 	bpf_map_update_elem(
 		bpf_object__find_map_fd_by_name(sampler->program->object, "label_sources"),
 		&(struct label_source_key){program, pid}, source, BPF_ANY);
-	notes_on(sampler->control, program)->runtime |= MAY_HAVE_LABELS;
+	notes_on(sampler->control, program)->may_have_labels = true;
 }
 
 void sampler_expect_generated_code(struct sampler *sampler, uint32_t program)

@@ -6,6 +6,7 @@
 #include "runtime/hotspot/hotspot_attach.h"
 #include "runtime/jit/jit_file.h"
 #include "runtime/python/python_version.h"
+#include "sample/bpf/snapshot_shared.h"
 #include "unit.h"
 
 #define SPACE 400
@@ -236,6 +237,23 @@ START_TEST(only_the_jvm_that_was_seen_is_asked)
 	ck_assert_int_eq(hotspot_ask_for_map(getpid(), monotonic_now() - HOUR, &error), -ESRCH);
 }
 
+START_TEST(two_interpreters_can_share_a_slot)
+{
+	static struct control control;
+	const uint32_t ended = 7, first = ended + PROGRAM_SLOTS, second = first + PROGRAM_SLOTS;
+
+	set_layout_number(&control, ended, 1);
+	set_layout_number(&control, first, 2);
+	set_layout_number(&control, second, 3);
+	/* Each new process sets its executable's number again. */
+	set_layout_number(&control, second, 4);
+	ck_assert_uint_eq(layout_number_for(&control, first), 2);
+	set_layout_number(&control, first, 5);
+	ck_assert_uint_eq(layout_number_for(&control, first), 5);
+	ck_assert_uint_eq(layout_number_for(&control, second), 4);
+	ck_assert_uint_eq(layout_number_for(&control, ended), 0);
+}
+
 Suite *unit_suite(void)
 {
 	Suite *suite = unit_suite_of(
@@ -243,7 +261,8 @@ Suite *unit_suite(void)
 		(const TTest *[]){a_full_index_keeps_the_newest_and_those_in_use,
 	                          names_in_a_large_map_are_read_on_demand,
 	                          python_lines_follow_the_table, random_excerpts_name_nothing,
-	                          only_the_jvm_that_was_seen_is_asked, NULL});
+	                          only_the_jvm_that_was_seen_is_asked,
+	                          two_interpreters_can_share_a_slot, NULL});
 	TCase *tables = tcase_create("tables");
 
 	tcase_set_timeout(tables, 60);

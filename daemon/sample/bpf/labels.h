@@ -58,7 +58,7 @@ __noinline int ember_add_labels(__u32 program, __u32 pid, __u64 size, struct sta
 {
 	struct control *control = only_entry(&control_map);
 
-	if (!control || !extent || !(notes_on(control, program)->runtime & MAY_HAVE_LABELS))
+	if (!control || !extent || !notes_on(control, program)->may_have_labels)
 		return size | 1 << LABELS_UNREAD_BIT;
 	BEGIN_READING;
 	if ((!size && walk->is_busy) || size + LABEL_ROOM > SNAPSHOT_AREA)

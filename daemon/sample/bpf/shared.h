@@ -106,13 +106,15 @@ struct id_filter {
  * the executable that it is true of. They are adjacent so that a tick has one cache miss for all.
  */
 struct program_notes {
-	__u64 runtime; /* The token in the upper 32 bits, and the layout's number in the low 16. */
+	/*
+	 * The token in the upper 32 bits, and the layout's number in the low 16; the newer first.
+	 * With room for only one, two busy interpreters would keep evicting each other.
+	 */
+	__u64 runtimes[2];
 	__u32 generates_code;
 	__u32 leaves_copy; /* Its callers may lie outside the copy of its stack. */
+	bool may_have_labels; /* For the whole slot: one of its executables has a label source. */
 } __attribute__((aligned(16)));
-
-/* A flag in `runtime`, for the whole slot: one of its executables may have a label source. */
-#define MAY_HAVE_LABELS (1ULL << 16)
 
 /* A pid of 0 stands for every process of the executable. */
 struct label_source_key {
@@ -147,6 +149,7 @@ struct control {
 	struct id_filter pids, tids, cpus;
 	__u64 rejected[FILTER_SLOTS]; /* Salted identities that a stream has rejected. */
 	__u64 seen[SEEN_SLOTS]; /* Executables for which the collector was woken lately. */
+	__u64 padding[2];
 	struct program_notes programs[PROGRAM_SLOTS];
 	__u32 names_sent[NAME_SLOTS]; /* Interpreted functions whose names have been sent. */
 	struct interpreter_layout layouts[LAYOUT_SLOTS]; /* The newest, at number % LAYOUT_SLOTS. */
@@ -157,6 +160,9 @@ struct control {
 	__u32 signatures[SIGNATURE_SLOTS]; /* See triggers/stalls/wait_class.h. */
 	__u32 reclassified; /* How often a signature has moved to a higher class. */
 };
+
+_Static_assert(__builtin_offsetof(struct control, programs) % sizeof(struct program_notes) == 0,
+               "adjust the padding, or a program's notes span two cache lines");
 
 /* For each CPU: each stream's state in streams_due(). */
 struct credits {

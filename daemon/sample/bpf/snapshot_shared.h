@@ -115,9 +115,22 @@ SHARED_FUNCTION struct interpreter_layout *layout_numbered(struct control *contr
 /* The number of the layout that the collector has set for this executable, or 0. */
 SHARED_FUNCTION __u16 layout_number_for(struct control *control, __u32 program)
 {
-	__u64 known = notes_on(control, program)->runtime;
+	const __u64 *both = notes_on(control, program)->runtimes;
+	__u64 known = both[0];
 
+	if (known >> 32 != program)
+		known = both[1];
 	return known >> 32 == program ? known : 0;
+}
+
+SHARED_FUNCTION void set_layout_number(struct control *control, __u32 program, __u16 number)
+{
+	__u64 *both = notes_on(control, program)->runtimes;
+	bool is_older = both[1] >> 32 == program;
+
+	if (!is_older && both[0] >> 32 != program)
+		both[1] = both[0];
+	both[is_older] = (__u64)program << 32 | number;
 }
 
 SHARED_FUNCTION void begin_snapshot(struct walk_state *walk)
