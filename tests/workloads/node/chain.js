@@ -3,12 +3,12 @@
 "use strict";
 
 function prices(total) {
-  for (let item = 0; item < 300; item++) total = (Math.imul(total, 31) + item) | 0;
+  for (let item = 0; item < 300; item++) total = Math.imul(total, 31) ^ item;
   return total;
 }
 
 function taxes(total) {
-  for (let item = 0; item < 100; item++) total = (Math.imul(total, 31) + item) | 0;
+  for (let item = 0; item < 100; item++) total = Math.imul(total, 31) ^ item;
   return total;
 }
 
@@ -30,3 +30,8 @@ function serve(total) {
 }
 
 for (let total = 0; process.cpuUsage().user < process.argv[2] * 1e6; ) total = serve(total);
+
+/*
+ * The leaves use XOR, which cannot overflow. After an overflow V8 compiles that one leaf for
+ * floating point, and its iterations cost more than the other's. Tests name the lines above.
+ */
