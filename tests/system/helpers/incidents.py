@@ -1,5 +1,6 @@
 """Real servers and cgroups to plant incidents in, and reading what the recorder says of them."""
 import json
+import math
 import re
 import shutil
 import subprocess
@@ -15,15 +16,23 @@ UNIFIED_CGROUPS = CGROUPS / "unified" if (CGROUPS / "unified").exists() else CGR
 UNIT_SUFFIX = f"-{unique_name('ember')}.service"
 
 
+def next_millisecond():
+    """Waits for it. The history's times are whole milliseconds, so a range cannot split one."""
+    moment = math.ceil(time.time() * 1000) / 1000
+    while (left := moment - time.time()) > 0:
+        time.sleep(left)
+    return moment
+
+
 class Window:
-    """The time of a `with` block, as a RANGE."""
+    """The time of a `with` block, as a RANGE that has all its samples and none from around it."""
 
     def __enter__(self):
-        self.start = time.time()
+        self.start = next_millisecond()
         return self
 
     def __exit__(self, *_):
-        self.end = time.time()
+        self.end = next_millisecond()
 
     @property
     def seconds(self):
