@@ -2,12 +2,12 @@
 import json
 import random
 import re
-import time
 from collections import Counter
 
 import pytest
 
 from harness import emberctl, unique_name
+from incidents import Window
 from protobuf import protobuf
 from reports import flamegraph_pl, perf_script, render, saved, svg_box, svg_boxes
 
@@ -254,9 +254,9 @@ def test_two_ranges_of_the_history_and_a_range_against_a_file(daemon, build, spa
     ranges = []
     for function in "first_way", "second_way":
         program = build("spinner.c", f"-DHOT={function}", name=name)
-        start = time.time()
-        spawn(program, 1).wait()
-        ranges.append(f"{start:.3f}..{time.time():.3f}")
+        with Window() as window:
+            spawn(program, 1).wait()
+        ranges.append(window)
     options = ["--socket", daemon.socket, "--comm", name]
     changes = significant(*ranges, *options)
     assert changes["first_way"]["cum_after"] == changes["second_way"]["cum_before"] == 0
