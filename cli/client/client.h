@@ -62,6 +62,7 @@ struct request {
 	FILE *(*open_body)(void *context, const char *content_type);
 	void *context;
 	bool post;
+	bool sums_addresses; /* Sent as a header, since older daemons refuse unknown parameters. */
 	bool retry_failed; /* Otherwise a host that failed once is left out from then on. */
 	/* Over TCP, use a short timeout, and do not count it as a failure if it expires. */
 	bool may_time_out;

@@ -268,6 +268,8 @@ static void set_timeout(CURL *handle, int64_t timeout, bool is_streamed)
 
 static void start(struct client *client, const struct request *request, struct transfer *transfer)
 {
+	static char preference[] = "Prefer: sum-addresses";
+	static struct curl_slist sum_addresses = {preference};
 	struct host *host = transfer->host;
 	const char *path = request->path ?: host->path;
 	const char *joint = strchr(path, '?') ? "&" : "?";
@@ -290,6 +292,8 @@ static void start(struct client *client, const struct request *request, struct t
 	set_timeout(handle, timeout + request->wait, request->open_body);
 	/* Closing a connection would end its capture, so keep idle connections open. */
 	curl_easy_setopt(handle, CURLOPT_MAXAGE_CONN, (long)(DAY / SECOND));
+	if (request->sums_addresses)
+		curl_easy_setopt(handle, CURLOPT_HTTPHEADER, &sum_addresses);
 	if (request->post)
 		curl_easy_setopt(handle, CURLOPT_POSTFIELDS, "");
 	if (host->transport == TRANSPORT_TCP)

@@ -35,7 +35,8 @@ static const struct option_group top_options_group = {
 static int fetch(struct invocation *call, const struct top_options *options, struct profile **ret,
                  struct error *error)
 {
-	AUTO_REQUEST struct request request = {"/v1/profile", .retry_failed = true};
+	AUTO_REQUEST struct request request = {"/v1/profile", .retry_failed = true,
+	                                       .sums_addresses = true};
 
 	/* Send a duration, not from and to, so that each host uses its own clock. */
 	request_add(&request, "last", "%s", format_duration(options->window).text);

@@ -68,6 +68,7 @@ void delivery_shape_request(const struct delivery *delivery, struct request *req
 		request_add(request, "with-events", "true");
 	if (output_needs_lines(&delivery->output))
 		request_add(request, "lines", "true");
+	request->sums_addresses = !output_needs_addresses(&delivery->output);
 }
 
 /* Returns 1, or 0 if there was no sample to show. */

@@ -30,6 +30,13 @@ bool request_accepts_gzip(struct evhttp_request *request)
 	return !text_starts_with(rest, "q=") || strtod(rest + strlen("q="), NULL) > 0;
 }
 
+bool request_prefers(struct evhttp_request *request, const char *preference)
+{
+	return strcasestr(evhttp_find_header(evhttp_request_get_input_headers(request), "Prefer")
+	                          ?: "",
+	                  preference);
+}
+
 bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard)
 {
 	const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request);

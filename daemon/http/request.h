@@ -7,6 +7,8 @@ struct evhttp_request;
 
 size_t request_head_size(struct evhttp_request *request);
 bool request_accepts_gzip(struct evhttp_request *request);
+/* Whether the Prefer header has this word. */
+bool request_prefers(struct evhttp_request *request, const char *preference);
 
 /* A '*' in `pattern` matches text without a slash, which the caller frees from `wildcard`. */
 bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard);

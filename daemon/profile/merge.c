@@ -56,6 +56,8 @@ struct frame copier_translate_frame(struct copier *copier, struct frame frame)
 	frame.name = copier_string(copier, frame.name);
 	frame.module = copier_module(copier, frame.module);
 	frame.file = copier_string(copier, frame.file);
+	if (copier->sums_addresses && frame.kind == FRAME_NATIVE && !frame_is_unnamed(&frame))
+		frame.address = 0;
 	return frame;
 }
 
@@ -271,7 +273,7 @@ size_t profile_amend(struct profile *profile, const struct profile *names)
 	for (uint32_t id = 0; id < names->frames.count; id++) {
 		const struct frame *frame = profile_frame(names, id);
 		struct place place = {frame->address, INTERN_ABSENT, frame->generation};
-		if (frame->module && !frame_is_unnamed(frame))
+		if (frame->module && frame->address && !frame_is_unnamed(frame))
 			place.module = find_module(profile, names, frame->module);
 		intern_append(&places, &place, sizeof(place));
 	}

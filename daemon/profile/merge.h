@@ -10,6 +10,7 @@ struct copier {
 	uint32_t *strings, *modules, *frames, *stacks,
 		*label_sets; /* Ids in `to`; 0 until copied. */
 	bool appends; /* Nothing is hashed, so `to` may get repeats and cannot be searched. */
+	bool sums_addresses; /* Frames keep only those addresses that a late name may need. */
 	VECTOR(uint32_t) scratch;
 };
 

@@ -180,6 +180,11 @@ bool output_needs_lines(const struct output_options *options)
 	return options->lines || options->inlined || options->list.text;
 }
 
+bool output_needs_addresses(const struct output_options *options)
+{
+	return options->format->shows_addresses || output_needs_lines(options);
+}
+
 bool output_needs_times(const struct output_options *options)
 {
 	for (size_t i = 0; i < options->by.count; i++)

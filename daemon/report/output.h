@@ -14,6 +14,7 @@ struct format {
 	const char *content_type;
 	bool binary; /* Not for a terminal. */
 	bool lossless; /* Keeps every frame, with or without --lines. */
+	bool shows_addresses;
 	bool needs_times; /* Rows must keep their own times, not be summed over the range. */
 	/* It shows threads over time, so it needs their states, wakers and events. */
 	bool shows_threads;
@@ -101,6 +102,7 @@ int output_settle(struct output_options *options, const char *path, const char *
 /* What settled options need of a profile: labels as bits by enum label, and source lines. */
 uint32_t output_labels(const struct output_options *options);
 bool output_needs_lines(const struct output_options *options);
+bool output_needs_addresses(const struct output_options *options);
 /* Also true for --by a trace or span id, since summing rows drops those ids. */
 bool output_needs_times(const struct output_options *options);
 

@@ -24,6 +24,7 @@ struct exchange {
 	bool is_stale; /* The collector did not flush in time, so the latest samples are missing. */
 	bool reads_history; /* As the route says, unless its begin step finds otherwise. */
 	bool needs_sweep; /* The flush is also to bring the waits that have not ended. */
+	bool may_sum_addresses; /* The client has no use for those of named frames. */
 	char *wildcard; /* What '*' in the route's path stood for. */
 
 	/* Results that one step passes to a later one. They are freed with the exchange. */

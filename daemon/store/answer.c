@@ -48,6 +48,7 @@ static void source_init(struct answer *answer, struct dictionary *dictionary)
 		.stacks = allocate(sum_count, sizeof(uint32_t)),
 		.selections = allocate(label_sets, 1),
 	};
+	answer->source.copier.sums_addresses = answer->query.sum_addresses;
 }
 
 /* Gives back the dictionary. */
@@ -91,9 +92,10 @@ static void preallocate(struct answer *answer)
 	size_t doubled = MIN(2 * filled, answer->query.max_bytes / 4 / USUAL_STACK_SIZE);
 	if (answer->spans_dictionaries && doubled > filled) {
 		filled = doubled;
-		RESERVE_AT_ONCE(frames->data, frames->size, frames->capacity,
-		                MIN(source->dictionary->names->frames.arena.size * 5 / 4,
-		                    filled * USUAL_STACK_SIZE / 4));
+		if (!answer->query.sum_addresses)
+			RESERVE_AT_ONCE(frames->data, frames->size, frames->capacity,
+			                MIN(source->dictionary->names->frames.arena.size * 5 / 4,
+			                    filled * USUAL_STACK_SIZE / 4));
 	}
 	RESERVE_AT_ONCE(profile->rows.items, profile->rows.count, profile->rows.capacity, filled);
 	RESERVE_AT_ONCE(stacks->data, stacks->size, stacks->capacity, filled * USUAL_STACK_SIZE);

@@ -80,6 +80,7 @@ struct history_query {
 	bool keep_threads; /* Likewise for the tid and cpu labels. */
 	bool keep_traces; /* Rows that have trace ids keep them, and are not summed. */
 	int64_t step; /* With times: if not 0, they are floored to this. */
+	bool sum_addresses; /* Named native frames lose theirs, which leaves far fewer stacks. */
 	bool omit_stacks; /* Only lost samples keep one. */
 	int64_t run; /* If not 0, only the samples of this run. */
 	/* If not 0, only stalls that began before this. A stall's row has the time of its end. */

@@ -80,10 +80,13 @@ static void copy_frames(struct source *source, const uint32_t *ids, size_t id_co
 	for (uint32_t id = 1; id < copier->from->frames.count; id++)
 		if (used[id] && !copier->frames[id])
 			frames[count++] = id;
-	intern_reserve(&copier->to->frames, count + 1);
+
+	/* Without addresses, about one frame is left for each name. */
+	size_t expected = copier->sums_addresses ? MIN(count, copier->from->strings.count) : count;
+	intern_reserve(&copier->to->frames, expected + 1);
 	if (copier->to->rows.count == 0)
 		RESERVE_AT_ONCE(arena->data, arena->size, arena->capacity,
-		                count * sizeof(struct frame) + 1);
+		                expected * sizeof(struct frame) + 1);
 	for (size_t at = 0; at < count; at += BATCH)
 		copy_frame_batch(copier, frames + at, MIN(count - at, BATCH));
 }

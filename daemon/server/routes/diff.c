@@ -54,7 +54,9 @@ static int load(struct exchange *exchange, const struct diff_request *request, c
                 struct span range, struct profile **ret, struct error *error)
 {
 	struct history_query query = {request->type, range, &request->selector,
-	                              .keep_threads = !request->answer.sum_threads};
+	                              .keep_threads = !request->answer.sum_threads,
+	                              .sum_addresses =
+	                                      answer_sums_addresses(exchange, &request->answer)};
 
 	TRY(recorded_profile(exchange, query, request->waits, request->answer.without_idle, ret,
 	                     error));

@@ -35,6 +35,12 @@ int answer_prepare(struct answer_options *options, const char *format, enum prof
 	return output_check_type(&options->output, type, error);
 }
 
+bool answer_sums_addresses(const struct exchange *exchange, const struct answer_options *options)
+{
+	return exchange->may_sum_addresses ? !output_needs_lines(&options->output)
+	                                   : !output_needs_addresses(&options->output);
+}
+
 void answer_note_staleness(struct exchange *exchange)
 {
 	if (exchange->is_stale)

@@ -25,6 +25,7 @@ extern const struct option_group answer_options_group;
 /* Completes and checks the options before any wait. `format` names the default format. */
 int answer_prepare(struct answer_options *options, const char *format, enum profile_type type,
                    struct error *error);
+bool answer_sums_addresses(const struct exchange *exchange, const struct answer_options *options);
 /* Adds STALE_NOTE to the exchange's profile if the collector did not flush in time. */
 void answer_note_staleness(struct exchange *exchange);
 /* Puts the line on quality in a header if history is damaged, or samples were lost host-wide. */

@@ -25,9 +25,14 @@ static int answer_from_history(struct exchange *exchange, void *untyped, struct 
 {
 	struct profile_options *options = untyped;
 	struct history_query query = {
-		options->asked.type,          options->asked.span,
-		&options->asked.selector,     !options->answer.sum_times,
-		!options->answer.sum_threads, .keep_traces = !options->answer.sum_times};
+		.type = options->asked.type,
+		.range = options->asked.span,
+		.selector = &options->asked.selector,
+		.keep_times = !options->answer.sum_times,
+		.keep_threads = !options->answer.sum_threads,
+		.keep_traces = !options->answer.sum_times,
+		.sum_addresses = answer_sums_addresses(exchange, &options->answer),
+	};
 
 	TRY(recorded_profile(exchange, query, options->asked.waits, options->answer.without_idle,
 	                     &exchange->profile, error));

@@ -1,6 +1,7 @@
 """History through the real daemon: finding the past, and surviving stops and bad disks."""
 import json
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -13,7 +14,7 @@ import pytest
 
 from expect import Steal, assert_total
 from harness import EMBERD, Folded, emberctl, unique_name, wait_until, words
-from serving import child_named
+from serving import ask, child_named
 
 FREQUENCY = 499
 # Sample times are floored to the millisecond, and come from another clock than time.time().
@@ -111,6 +112,26 @@ def test_a_saved_range_keeps_times_threads_and_stacks(daemon, program, folder):
         assert "hot" in rendered
         assert sorted(rendered.splitlines()) == sorted(
             daemon.ctl("dump", *chosen, *output).stdout.splitlines())
+
+
+def test_a_client_can_do_without_the_addresses_of_named_frames(daemon, build, folder):
+    named, stripped = (build("spinner.c", *flags, name=unique_name()) for flags in [[], ["-s"]])
+    for program in named, stripped:
+        subprocess.run([program, "0.5"], check=True)
+    query = f"/v1/profile?format=ember&comm={named.name}|{stripped.name}"
+    whole, summed = folder / "whole.ember", folder / "summed.ember"
+    whole.write_bytes(ask(daemon, query).body)
+    summed.write_bytes(ask(daemon, query, headers={"Prefer": "sum-addresses"}).body)
+
+    def addresses(path, name):
+        script = emberctl("render", path, "--format", "perf-script").stdout
+        return set(re.findall(rf"^\s+([0-9a-f]+) {name}", script, re.MULTILINE))
+
+    assert "0" not in addresses(whole, "hot") and addresses(summed, "hot") == {"0"}
+    assert addresses(summed, stripped.name) == addresses(whole, stripped.name) != set()
+    assert emberctl("render", summed).stdout == emberctl("render", whole).stdout
+    daemon.ctl("dump", "--comm", named.name, "-o", summed)
+    assert addresses(summed, "hot") == addresses(whole, "hot")
 
 
 @pytest.mark.parametrize("arguments, message", [
