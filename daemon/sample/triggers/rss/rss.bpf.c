@@ -38,6 +38,10 @@ struct page___indexed {
 
 #pragma clang attribute pop
 
+enum pageflags {
+	PG_uptodate
+};
+
 struct cpu_state {
 	__u64 calls;
 	/*
@@ -230,12 +234,22 @@ static __always_inline enum page_state cause_of_free(const struct tracked_page *
 	               : PAGE_FREE;
 }
 
-SEC("raw_tp/mm_page_free")
-int ember_page_freed(struct bpf_raw_tracepoint_args *event)
+/* The argument is a struct page, which begins with its flags. */
+SEC("tp_btf/mm_page_free")
+int BPF_PROG(ember_page_freed, const __u64 *flags)
 {
-	struct tracked_pages *tracked = only_entry(&tracked_map);
-	__u64 frame = event->args[0], slot = slot_of(frame);
+	/*
+	 * Most pages are the kernel's own, and the table is a cache miss. Every page that was ever
+	 * mapped has this flag, and ember_inspect_page() ends those that never were.
+	 */
+	if (!(*flags >> bpf_core_enum_value(enum pageflags, PG_uptodate) & 1))
+		return 0;
 
+	/* Unlike the argument, a copy of it may be hashed. */
+	__u64 frame = 0;
+	bpf_probe_read_kernel(&frame, sizeof(frame), ctx);
+	struct tracked_pages *tracked = only_entry(&tracked_map);
+	__u64 slot = slot_of(frame);
 	if (tracked && tracked->frames[slot] == frame)
 		end_page(tracked, slot, cause_of_free(&tracked->pages[slot]));
 	return 0;
