@@ -32,10 +32,18 @@ def started(is_on: bool) -> Iterator[Daemon]:
             yield daemon
 
 
+def meet_this_process() -> None:
+    """A sweep does so at once. The other daemon would in mid-run, and so hide a part of the cost."""
+    end = time.process_time() + 1
+    while time.process_time() < end:
+        Path("/proc/self/stat").read_text()
+
+
 @contextmanager
 def off_and_on() -> Iterator[list[Daemon]]:
     """Side by side, since a host's speed changes by more between runs than the recorder costs."""
     with started(False) as off, started(True) as on:
+        meet_this_process()
         time.sleep(SETTLING_SECONDS)
         yield [off, on]
 
