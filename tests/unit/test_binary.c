@@ -170,6 +170,36 @@ START_TEST(exports_are_found_without_section_headers)
 	}
 }
 
+START_TEST(each_export_is_found_by_its_name_and_no_other)
+{
+	static const char *const copies[] = {"full", "stacks"};
+
+	shell("cp $(gcc -print-file-name=libz.so.1) $T/full && cp $T/full "
+	      "$T/stacks " DROP_SECTION_HEADERS);
+	for (size_t i = 0; i < ARRAY_LENGTH(copies); i++) {
+		AUTO(binary_destroy) struct binary *binary = open_test_binary(copies[i]);
+		AUTO(fclose)
+		FILE *exports = output_of("nm -D $T/full | sed -n 's/@.*//; s/ T / /p'");
+		char line[256], *rest;
+		int checked = 0;
+		struct elf_addr found;
+
+		for (; fgets(line, sizeof(line), exports); checked++) {
+			uint64_t address = strtoull(line, &rest, 16);
+			*strchr(++rest, '\n') = '\0';
+			ck_assert_msg(binary_find_symbol(binary, rest, &found, NULL), "no %s",
+			              rest);
+			ck_assert_uint_eq(found.v, address);
+			/* This change to two letters leaves the name's hash as it was. */
+			rest[0] += 1;
+			rest[1] -= 33;
+			ck_assert(!binary_find_symbol(binary, rest, &found, NULL));
+		}
+		ck_assert_int_gt(checked, 50);
+		ck_assert(!binary_find_symbol(binary, "malloc", &found, NULL));
+	}
+}
+
 /* The stubs are found by following main's calls, since objdump cannot name those of mold. */
 START_TEST(stubs_are_named_for_every_linker)
 {
@@ -415,7 +445,8 @@ UNIT_SUITE("binary", a_stripped_function_never_takes_its_neighbours_name,
            build_id_folders_serve_on_the_host_and_in_the_container,
            the_search_stays_in_the_root_and_opens_only_regular_files, packed_symbols_are_read,
            aliases_resolve_to_the_public_name, exports_are_found_without_section_headers,
-           stubs_are_named_for_every_linker, a_compilers_copy_of_a_function_bears_its_name,
+           each_export_is_found_by_its_name_and_no_other, stubs_are_named_for_every_linker,
+           a_compilers_copy_of_a_function_bears_its_name,
            two_underscores_are_a_dot_only_in_a_program_from_gnat, symbols_take_sixteen_bytes_each,
            a_file_that_is_rewritten_loses_its_names_but_a_touched_one_does_not,
            a_file_may_shrink_in_the_middle_of_a_lookup_on_any_thread, damage_costs_only_names,

@@ -36,27 +36,6 @@ static size_t symbol_count(const struct symbol_table *table)
 	return MIN(table->symbols.left / entry_size(table), MAX_SYMBOLS);
 }
 
-/* The last symbol is the end of the chain that starts last. */
-static size_t count_by_gnu_hash(const struct elf_file *file, struct cursor hash)
-{
-	uint32_t buckets = cursor_u32(&hash);
-	uint32_t first = cursor_u32(&hash);
-	size_t filter_words = cursor_u32(&hash);
-	size_t last = 0;
-
-	cursor_bytes(&hash, 4 + filter_words * (elf_file_is_32_bit(file) ? 4 : 8));
-	for (uint32_t i = 0; i < MIN(buckets, MAX_SYMBOLS) && !hash.overrun; i++) {
-		uint32_t start = cursor_u32(&hash);
-		last = MAX(last, start);
-	}
-	if (last < first)
-		return first;
-	cursor_bytes(&hash, (last - first) * 4);
-	while (!hash.overrun && last < MAX_SYMBOLS && !(cursor_u32(&hash) & 1))
-		last++;
-	return last + 1;
-}
-
 /* Finds .dynsym as the loader does, for a file without section headers. */
 static void locate_by_segment(struct symbol_table *table, const struct elf_file *file)
 {
@@ -67,8 +46,10 @@ static void locate_by_segment(struct symbol_table *table, const struct elf_file 
 	if (!address || (!gnu_hash && !hash))
 		return;
 	struct cursor chains = cursor_after(elf_file_from(file, hash), 4);
+	if (gnu_hash)
+		table->hash = gnu_hash_of(file, elf_file_from(file, gnu_hash));
 	size_t count =
-		hash ? cursor_u32(&chains) : count_by_gnu_hash(file, elf_file_from(file, gnu_hash));
+		hash ? cursor_u32(&chains) : gnu_hash_symbol_count(&table->hash, MAX_SYMBOLS);
 	struct cursor rest = elf_file_from(file, address);
 	table->symbols = cursor_slice(&rest, count * entry_size(table));
 	table->strings = elf_file_from(file, elf_file_dynamic(file, DT_STRTAB));
@@ -76,7 +57,7 @@ static void locate_by_segment(struct symbol_table *table, const struct elf_file 
 
 void symbol_table_init(struct symbol_table *table, const struct elf_file *file, uint32_t type)
 {
-	struct elf_section symbols, strings;
+	struct elf_section symbols, strings, hash;
 
 	*table = (struct symbol_table){.file = file, .is_32_bit = elf_file_is_32_bit(file)};
 	if (!elf_file_section_of_type(file, type, &symbols)) {
@@ -91,6 +72,8 @@ void symbol_table_init(struct symbol_table *table, const struct elf_file *file, 
 		table->symbols = symbols.bytes;
 		table->strings = strings.bytes;
 	}
+	if (type == SHT_DYNSYM && elf_file_section_of_type(file, SHT_GNU_HASH, &hash))
+		table->hash = gnu_hash_of(file, hash.bytes);
 }
 
 static void drop_index(struct symbol_table *table)
@@ -153,8 +136,25 @@ static struct cursor find_in_strings(const struct symbol_table *table, const cha
 	return cursor_over(first, first ? last + 1 - first : 0);
 }
 
+static bool defines(const struct symbol *symbol, const char *name, size_t size)
+{
+	return symbol->defined && symbol->name.left >= size &&
+	       memcmp(symbol->name.at, name, size) == 0;
+}
+
+static bool find_by_hash(const struct symbol_table *table, const char *name, struct symbol *ret)
+{
+	struct gnu_hash_chain chain = gnu_hash_chain(&table->hash, name);
+	size_t index;
+
+	while (gnu_hash_next(&chain, symbol_count(table), &index))
+		if (symbol_table_get(table, index, ret) && defines(ret, name, strlen(name) + 1))
+			return true;
+	return false;
+}
+
 /* Scans the string table first: comparing names in symbol order would miss the cache for each. */
-bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret)
+static bool find_by_scan(const struct symbol_table *table, const char *name, struct symbol *ret)
 {
 	size_t size = strlen(name) + 1;
 	struct cursor places = find_in_strings(table, name, size);
@@ -162,11 +162,16 @@ bool symbol_table_find(const struct symbol_table *table, const char *name, struc
 	for (size_t i = 0;
 	     places.left && i < symbol_count(table) && symbol_table_get(table, i, ret); i++) {
 		elf_file_pace_scan(table->file, i, entry_size(table) + USUAL_NAME_SIZE);
-		if (ret->defined && (uintptr_t)ret->name.at - (uintptr_t)places.at < places.left &&
-		    ret->name.left >= size && memcmp(ret->name.at, name, size) == 0)
+		if ((uintptr_t)ret->name.at - (uintptr_t)places.at < places.left &&
+		    defines(ret, name, size))
 			return true;
 	}
 	return false;
+}
+
+bool symbol_table_find(const struct symbol_table *table, const char *name, struct symbol *ret)
+{
+	return (table->hash.buckets.left ? find_by_hash : find_by_scan)(table, name, ret);
 }
 
 static bool may_be_code(const struct symbol *symbol)

@@ -4,11 +4,12 @@
  */
 #pragma once
 
-#include "binary/elf/elf_file.h"
+#include "binary/elf/gnu_hash.h"
 
 struct symbol_table {
 	const struct elf_file *file;
 	struct cursor symbols, strings;
+	struct gnu_hash hash; /* Only .dynsym may have one. */
 	bool is_32_bit;
 	bool corrupt;
 	bool indexed;

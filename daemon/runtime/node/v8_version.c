@@ -17,7 +17,7 @@ static uint16_t find_version(struct binary *binary)
 
 	if (major < 0 || major > 99 || minor < 0 || minor > 99)
 		return 0;
-	/* Build options change these. Only a few are checked: each lookup scans all symbols. */
+	/* Build options change these. */
 	struct v8_layout layout = v8_layout_of(V8_VERSION(major, minor));
 	const struct {
 		const char *name;
