@@ -22,6 +22,7 @@ enum frame_effect {
 	EFFECT_SETS_FP, /* Sets FP from the stack pointer. */
 	EFFECT_LEAVES, /* Sets the stack pointer from FP. On x86-64 it also pops FP. */
 	EFFECT_LOSES_SP,
+	EFFECT_RESTORES_SP, /* From the stack. */
 	EFFECT_LOADS_SENDER, /* Loads the caller's SP from an interpreted frame into `written`. */
 	EFFECT_LOADS_SP, /* Loads SP from the JVM's structure for the thread. */
 };
@@ -32,7 +33,8 @@ struct instruction {
 	uint64_t next, target;
 	enum frame_effect effect;
 	int32_t sp_change;
-	/* Where FP is saved or set to, as an offset from SP before the instruction. */
+	/* Where a register is saved, restored from or set to, as an offset from SP before the
+	 * instruction. */
 	int32_t slot;
 	uint8_t pushed, popped;
 	/* The register that gets a copy of SP, or that EFFECT_LOADS_SENDER loads. */

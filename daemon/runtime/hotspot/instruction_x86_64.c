@@ -41,6 +41,8 @@ static void take_move(const struct x86_instruction *code, struct instruction *re
 	ret->sp_source = dwarf_number(source);
 	if (target == X86_SP && source == X86_SP)
 		ret->sp_change = ret->slot;
+	else if (target == X86_SP && loaded_from == X86_SP)
+		ret->effect = EFFECT_RESTORES_SP;
 	else if (target == X86_SP)
 		ret->effect = loaded_from == THREAD_REGISTER ? EFFECT_LOADS_SP : EFFECT_LOSES_SP;
 	else if (target == X86_FP && source == X86_SP)
@@ -65,7 +67,9 @@ static void take_effect(const struct x86_instruction *code, struct instruction *
 		break;
 	case 0x58 ... 0x5f:
 		ret->popped = dwarf_number(code->reg);
-		ret->effect = code->reg == X86_FP ? EFFECT_RESTORES_FP : EFFECT_NONE;
+		ret->effect = code->reg == X86_FP   ? EFFECT_RESTORES_FP
+		              : code->reg == X86_SP ? EFFECT_RESTORES_SP
+		                                    : EFFECT_NONE;
 		ret->sp_change = 8;
 		break;
 	case 0x68:

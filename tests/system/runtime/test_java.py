@@ -9,7 +9,7 @@ import pytest
 import jdk
 from captures import Capture
 from expect import Steal, assert_share
-from harness import Folded, wait_until
+from harness import Folded, cpu_seconds, wait_until
 from jdk import NOBODY, SYSTEM, java_frames, render, tool, versions
 from runtimes import advice, whole_share
 from serving import child_named
@@ -79,6 +79,17 @@ def test_stacks_pass_through_jni_lambdas_and_stubs(daemon, java, classes, versio
     pid = java(version, mode, "Calls", classes / "libcalls.so", "jni", "lambda", "dispatch", "copy",
                "allocate")
     jdk.check_calls(gather(daemon, pid, 1000, "--by", "thread"))
+
+
+@pytest.mark.parametrize("version", versions())
+def test_stacks_pass_through_intrinsics_that_move_the_stack_pointer(daemon, java, version):
+    pid = java(version, "-Xmx256m", "-Xbatch", "Intrinsics")
+    wait_until(lambda: cpu_seconds(pid) > 6, "the compilers")
+    profile = gather(daemon, pid, 2000, "--by", "thread")
+    for thread in ["sortWords", "sortNumbers", "search", "encode", "digest", "encrypt", "multiply",
+                   "compute", "classify"]:
+        own = profile.where(lambda stack: stack[0] == thread)
+        assert own.share("call_stub", "java.lang.Thread.run") >= 0.9, own
 
 
 def waits_of(daemon, pid, path):
