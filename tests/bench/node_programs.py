@@ -6,11 +6,11 @@ import re
 import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from captures import Capture
 from expect import complete_share
-from harness import REPOSITORY, Daemon, Folded, Processes, emberctl
+from harness import REPOSITORY, Daemon, Folded, Processes, cpu_seconds, emberctl, wait_until
 from node import (CHAIN, LEAST_CHURNED_SHARE, PRICES, SCRIPTS, TAXES, churned_share, is_javascript,
                   is_misnamed, node_of, releases)
 
@@ -24,6 +24,8 @@ ENVIRONMENT = {**os.environ, "NODE_PATH": str(MODULES)}
 UNSEEN_BY_V8 = re.compile("CollectGarbage|RunAtExit|ReallyExit")
 HOT = 10
 TOLERANCE = 0.05
+ALLOC_ROUNDS = 300_000
+ALLOC_PAIRS = 3
 
 
 def main_thread(daemon: Daemon, *command: object, kind: str = "cpu") -> Folded:
@@ -34,6 +36,8 @@ def main_thread(daemon: Daemon, *command: object, kind: str = "cpu") -> Folded:
     def ids(stack: tuple[str, ...]) -> list[int]:
         return [int(label.rpartition("-")[2]) for label in stack[:2]]
 
+    # A very large capture keeps no labels for its rarest stacks.
+    profile = profile.where(lambda stack: "[over budget]" not in stack)
     first = min(map(ids, profile.stacks))
     return profile.where(lambda stack: ids(stack) == first)
 
@@ -97,27 +101,23 @@ def churn(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
 
 
 def alloc(daemon: Daemon, node: Path, options: argparse.Namespace) -> bool:
-    """By the program's own CPU time for equal work, in each capture and just before it."""
-    log, summary = daemon.folder / "log", daemon.folder / "summary"
-    log.unlink(missing_ok=True)
-
-    def cost(start: float, end: float) -> float:
-        marks = [line.split() for line in log.read_text().splitlines()]
-        spent = [int(cpu) for at, cpu in marks if start <= float(at) <= end]
-        return (spent[-1] - spent[0]) / (len(spent) - 1)
-
-    ratios = []
-    with Processes() as processes:
-        pid = processes.start(node, SCRIPTS / "garbage.js", 10**9, "/dev/null", log).pid
-        time.sleep(1)
-        for _ in range(15):
-            time.sleep(0.8)
-            asked = time.time()
-            daemon.capture("--type", "alloc", "--pid", pid, "--summary", summary, "0.7")
-            captured = json.loads(summary.read_text())["hosts"][0]["covered"][0]
-            ratios.append(cost(*captured) / cost(asked - 0.7, asked) - 1)
-    print(f"  alloc: slower by {statistics.median(ratios):.1%} "
-          f"({min(ratios):.1%} to {max(ratios):.1%})")
+    """Two copies take turns on one CPU, so that a change in the machine's speed meets both."""
+    made, ratios, counted = daemon.folder / "made", [], []
+    for _ in range(ALLOC_PAIRS):
+        with Processes() as processes:
+            pair = [processes.start("taskset", "-c", 0, node, SCRIPTS / "garbage.js", ALLOC_ROUNDS,
+                                    path) for path in [os.devnull, made]]
+            wait_until(lambda: cpu_seconds(pair[1].pid) > 0.02, "Node.js to start")
+            capture = Capture(daemon, type="alloc", pid=pair[1].pid)
+            for process in pair:
+                os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+            alone, probed = (cpu_seconds(process.pid) for process in pair)
+        size = sum(json.loads(made.read_text()).values())
+        ratios.append(probed / alone - 1)
+        counted.append(capture.folded().total / size)
+    print(f"  alloc: slower by {statistics.median(ratios):.1%} ({min(ratios):.1%} to "
+          f"{max(ratios):.1%}) at {size / alone / 1e9:.0f} GB/s, with {min(counted):.0%} to "
+          f"{max(counted):.0%} of the bytes")
     return statistics.median(ratios) < TOLERANCE
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from expect import Steal, assert_share
-from harness import cpu_seconds, wait_until
+from harness import Folded, cpu_seconds, wait_until
 from node import (CHAIN, CHURNED, LEAST_CHURNED_SHARE, PLAY, PRICES, SCRIPTS, TAXES, check_garbage,
                   churned_share, is_misnamed, node_of, own_release, releases)
 from runtimes import NAMED, advice, missing_share, warmed_up, whole_share
@@ -206,6 +206,15 @@ def test_the_heap_is_sampled_by_bytes(daemon, release, folder):
 
 def test_maglev_allocates_in_the_inlined_function(daemon, folder):
     check_heap(daemon, folder, node_of("26"), *TIERS["maglev"])
+
+
+@pytest.mark.parametrize("count, spin, is_estimate", [(250_000, 22, True), (500_000, 0, False)])
+def test_frequent_probes_pause_unless_that_would_spoil_the_total(daemon, folder, count, spin,
+                                                                 is_estimate):
+    result = daemon.ctl("capture", "--type", "alloc", "-F", 999, "--", "node",
+                        SCRIPTS / "buffers.js", count, spin, folder / "made")
+    assert ("the pauses are estimated" in result.stderr) == is_estimate
+    check_garbage(Folded(result.stdout), json.loads((folder / "made").read_text()))
 
 
 def test_buffers_are_counted_as_the_heap_or_as_malloc(daemon, spawn):

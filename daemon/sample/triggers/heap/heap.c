@@ -190,7 +190,13 @@ static void flush(struct trigger *trigger, int stream, const struct trigger_sink
 		sink->scale(sink->context, scalings.items, scalings.count);
 	free(scalings.items);
 	*sink->growth = records.state == RECORDS_KEPT ? 0 : shortfall.growth;
-	if (shortfall.has_paused)
+	if (shortfall.is_estimate)
+		sink->note(
+			sink->context,
+			"the program allocates so fast that it was probed for only a part of the "
+			"time: the pauses are estimated from its CPU time in them, and from what "
+			"it allocated before and after");
+	else if (shortfall.has_paused)
 		sink->note(
 			sink->context,
 			"the program allocates so fast that it was probed for only a part of the "

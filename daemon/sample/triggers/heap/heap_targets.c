@@ -28,7 +28,7 @@ struct heap_target {
 	uint32_t jumps; /* How many targets of indirect jumps were followed. */
 	struct probes probes;
 	struct probes mallocs; /* At the entries of the malloc family. */
-	struct span_probes spans;
+	struct windowed_probes windowed;
 	bool has_runtime_heap, lacks_mallocs;
 	bool is_running_ahead; /* An allocator that is found now has already run unprobed. */
 	int64_t look_at, pause;
@@ -45,6 +45,7 @@ static void report(struct heap_targets *targets, uint32_t streams, struct heap_s
 		shortfall->has_probes |= latest.has_probes;
 		shortfall->has_runtime_heap |= latest.has_runtime_heap;
 		shortfall->has_paused |= latest.has_paused;
+		shortfall->is_estimate |= latest.is_estimate;
 		shortfall->growth += latest.growth;
 		shortfall->was_late |= latest.was_late;
 		shortfall->lacks_exits |= latest.lacks_exits;
@@ -72,19 +73,19 @@ static void measure(struct heap_targets *targets, struct heap_target *target)
 	target->resident = resident;
 }
 
-static struct span_target span_target_of(struct heap_targets *targets,
-                                         const struct heap_target *target)
+static struct windowed_target windowed_target_of(struct heap_targets *targets,
+                                                 const struct heap_target *target)
 {
-	return (struct span_target){targets->trigger, targets->prober.supervisor_fd,
-	                            target->pid,      target->streams,
-	                            &target->entry,   targets->scalings};
+	return (struct windowed_target){targets->trigger, targets->prober.supervisor_fd,
+	                                target->pid,      target->streams,
+	                                &target->entry,   targets->scalings};
 }
 
-static void settle_span_probes(struct heap_targets *targets, struct heap_target *target)
+static void settle_windowed_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct span_target probed = span_target_of(targets, target);
+	struct windowed_target probed = windowed_target_of(targets, target);
 
-	span_probes_settle(&target->spans, &probed);
+	windowed_probes_settle(&target->windowed, &probed);
 }
 
 void heap_targets_measure(struct heap_targets *targets, int stream)
@@ -92,26 +93,29 @@ void heap_targets_measure(struct heap_targets *targets, int stream)
 	for (size_t i = 0; i < targets->all.count; i++) {
 		measure(targets, targets->all.items[i]);
 		if (targets->all.items[i]->streams & 1U << stream)
-			settle_span_probes(targets, targets->all.items[i]);
+			settle_windowed_probes(targets, targets->all.items[i]);
 	}
 }
 
-static void step_span_probes(struct heap_targets *targets, struct heap_target *target)
+static void step_windowed_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct span_target probed = span_target_of(targets, target);
-	int status = span_probes_step(&target->spans, &probed);
+	struct windowed_target probed = windowed_target_of(targets, target);
+	int status = windowed_probes_step(&target->windowed, &probed);
 
 	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
 		status = 0;
 	report(targets, target->entry.heap_streams,
-	       (struct heap_shortfall){status, .has_paused = target->spans.has_paused});
+	       (struct heap_shortfall){status, .has_paused = target->windowed.has_paused,
+	                               .is_estimate =
+	                                       target->windowed.has_paused &&
+	                                       !windowed_probes_are_exact(&target->windowed)});
 }
 
 static void drop_probes(struct heap_targets *targets, struct heap_target *target)
 {
-	struct span_target probed = span_target_of(targets, target);
+	struct windowed_target probed = windowed_target_of(targets, target);
 
-	span_probes_deinit(&target->spans, &probed, &targets->spent);
+	windowed_probes_deinit(&target->windowed, &probed, &targets->spent);
 	bpf_map_delete_elem(trigger_map_fd(targets->trigger, "probed"), &target->pid);
 	probes_move(&targets->spent, &target->probes);
 	probes_move(&targets->spent, &target->mallocs);
@@ -166,15 +170,17 @@ static int probe_exits(struct heap_targets *targets, struct heap_target *target,
 }
 
 static int probe_entries(struct heap_targets *targets, struct heap_target *target,
-                         const struct allocator_file *file, bool of_frees, const char *program)
+                         const struct allocator_file *file, const struct allocator_file *windowed,
+                         bool of_frees, const char *program)
 {
 	for (size_t i = 0; i < file->functions.count; i++) {
 		const struct allocator_function *each = &file->functions.items[i];
 		union probe_cookie cookie = {
 			{target->entry.serial, MIN(each->length, UINT16_MAX), each->call}};
-		if (each->call == CALL_RUNTIME)
+		/* Only one file is windowed, and a process seldom has a second runtime. */
+		if (each->call == CALL_RUNTIME && file != windowed)
 			cookie.runtime.arguments = each->arguments;
-		else if (target->lacks_mallocs || each->call > CALL_RUNTIME)
+		else if (target->lacks_mallocs || each->call >= CALL_RUNTIME)
 			continue;
 		if ((each->call == CALL_FREE) == of_frees)
 			TRY(add_probe(targets, target, file->fd, each->offset,
@@ -186,14 +192,14 @@ static int probe_entries(struct heap_targets *targets, struct heap_target *targe
 
 /* Frees and exits are probed first, so that no block is sampled whose free could be missed. */
 static int probe_files(struct heap_targets *targets, struct heap_target *target,
-                       const struct allocator_files *files)
+                       const struct allocator_files *files, const struct allocator_file *windowed)
 {
 	for (size_t i = 0; i < files->count && targets->tracks_blocks; i++) {
-		TRY(probe_entries(targets, target, &files->items[i], true, "ember_free"));
+		TRY(probe_entries(targets, target, &files->items[i], windowed, true, "ember_free"));
 		TRY(probe_exits(targets, target, &files->items[i]));
 	}
 	for (size_t i = 0; i < files->count; i++)
-		TRY(probe_entries(targets, target, &files->items[i], false,
+		TRY(probe_entries(targets, target, &files->items[i], windowed, false,
 		                  targets->tracks_blocks ? "ember_inuse" : "ember_alloc"));
 	return 0;
 }
@@ -208,9 +214,7 @@ static void choose_heap(struct heap_targets *targets, struct heap_target *target
 	for (size_t i = 0; i < files->count; i++) {
 		if (files->items[i].spans.count)
 			target->entry.spans = files->items[i].spans;
-		for (size_t j = 0; j < files->items[i].functions.count; j++)
-			target->has_runtime_heap |=
-				files->items[i].functions.items[j].call >= CALL_RUNTIME;
+		target->has_runtime_heap |= has_runtime_heap(&files->items[i]);
 	}
 	uint32_t streams =
 		target->has_runtime_heap ? target->streams & ~targets->malloc_streams : 0;
@@ -226,34 +230,40 @@ static void choose_heap(struct heap_targets *targets, struct heap_target *target
 	}
 }
 
-static bool span_probes_are_due(const struct heap_target *target)
+static bool windowed_probes_are_due(const struct heap_target *target)
 {
-	return target->spans.due && target->entry.heap_streams &&
-	       target->spans.due <= monotonic_now();
+	return target->windowed.due && target->entry.heap_streams &&
+	       target->windowed.due <= monotonic_now();
 }
 
 /* Frees `files`. */
 static void place_probes(struct heap_targets *targets, struct heap_target *target,
                          struct allocator_files *files)
 {
+	struct allocator_file *windowed = NULL;
+
+	for (size_t i = 0; i < files->count && !target->windowed.due; i++)
+		if (files->items[i].spans.count ||
+		    (!windowed && has_runtime_heap(&files->items[i])))
+			windowed = &files->items[i];
 	choose_heap(targets, target, files);
-	int status = probe_files(targets, target, files);
+	int status = probe_files(targets, target, files, windowed);
 	if (status == -ESRCH || status == -UPROBE_CAPTURE_ENDED)
 		status = 0;
 	report(targets, target->streams,
 	       (struct heap_shortfall){status, .was_late = target->is_running_ahead && files->count,
 	                               .lacks_exits = files->lacks_exits,
 	                               .has_stalled_files = files->has_stalled_files});
+	if (windowed)
+		windowed_probes_init(&target->windowed, windowed);
 	for (size_t i = 0; i < files->count; i++) {
-		if (files->items[i].spans.count && !target->spans.due)
-			span_probes_init(&target->spans, &files->items[i]);
 		close_scoped(&files->items[i].fd);
 		free(files->items[i].functions.items);
 		free(files->items[i].exits.items);
 	}
 	free(files->items);
-	if (span_probes_are_due(target))
-		step_span_probes(targets, target);
+	if (windowed_probes_are_due(target))
+		step_windowed_probes(targets, target);
 }
 
 /* False if the thread that holds the probes has ended. */
@@ -328,7 +338,7 @@ static struct heap_target *join(struct heap_targets *targets, uint32_t pid, uint
 		VECTOR_PUSH(targets->all, target);
 	}
 	measure(targets, target);
-	settle_span_probes(targets, target);
+	settle_windowed_probes(targets, target);
 	target->streams |= streams;
 	return target;
 }
@@ -422,11 +432,11 @@ int64_t heap_targets_look(struct heap_targets *targets)
 			target->pause = MIN(2 * target->pause, LONGEST_PAUSE);
 			target->is_running_ahead = true;
 		}
-		if (span_probes_are_due(target))
-			step_span_probes(targets, target);
+		if (windowed_probes_are_due(target))
+			step_windowed_probes(targets, target);
 		next = MIN(next,
 		           MIN(target->look_at,
-		               target->entry.heap_streams ? target->spans.due ?: NEVER : NEVER));
+		               target->entry.heap_streams ? target->windowed.due ?: NEVER : NEVER));
 	}
 	return next;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sample/triggers/heap/heap_types.h"
-#include "sample/triggers/heap/span_probes.h"
+#include "sample/triggers/heap/windowed_probes.h"
 #include "sample/triggers/probes.h"
 #include "sample/triggers/trigger.h"
 
@@ -14,6 +14,7 @@ struct heap_shortfall {
 	bool has_stalled_files;
 	bool has_runtime_heap;
 	bool has_paused; /* The probes were in place for only a part of the time. */
+	bool is_estimate; /* And the runtime has no count of what they missed. */
 	int64_t growth; /* Of its processes, in resident bytes. */
 };
 

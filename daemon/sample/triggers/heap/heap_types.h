@@ -20,7 +20,7 @@ struct probed_process {
 	struct span_layout spans;
 };
 
-/* By pid: the state of the probes of a heap of spans. See span_probes.h. */
+/* By pid: the state of the probes of a runtime's heap. See windowed_probes.h. */
 struct probing_window {
 	__u64 hits; /* Counted even while the window is closed. */
 	__u64 bytes; /* The total weight of the window's samples. */

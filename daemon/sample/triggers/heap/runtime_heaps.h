@@ -22,6 +22,8 @@ static __always_inline __u64 argument(struct task_struct *task, __u8 number)
 	return number ? saved_register(saved, PLACE_OF_ARGUMENT(number - 1)) : 0;
 }
 
+DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
+
 DEFINE_SUCCESSOR(ember_runtime);
 
 /* The slow path of a runtime's own heap. */
@@ -37,25 +39,32 @@ int ember_runtime(void *registers)
 	__u64 bytes = argument(task, cookie.runtime.arguments.bytes) -
 	              argument(task, cookie.runtime.arguments.start);
 
-	if (!control || !bytes || bytes >= IMPOSSIBLE_SIZE)
+	if (!control)
+		return 0;
+	find_ids(control, task, &facts);
+	struct probing_window *window = bpf_map_lookup_elem(&probing_windows, &facts.pid);
+	if (!window)
+		return 0;
+	__sync_fetch_and_add(&window->hits, 1);
+	if (!window->is_open || !bytes || bytes >= IMPOSSIBLE_SIZE)
 		return 0;
 	/* The sampling decision comes first, so that most calls touch little memory. */
 	measure.weight = weigh_event(control, PROFILE_ALLOC, bytes, SHORTEST_RUNTIME_PERIOD,
 	                             RUNTIME_SAMPLE_COST, bpf_ktime_get_ns());
 	struct probed_process *process =
-		measure.weight ? probed_process_of(control, task, &facts) : NULL;
+		measure.weight ? bpf_map_lookup_elem(&probed, &facts.pid) : NULL;
 	if (!process || process->serial != cookie.serial)
 		return 0;
 	measure.detail[0] = argument(task, cookie.runtime.arguments.object_bytes) ?: bytes;
 	measure.detail[2] = argument(task, cookie.runtime.arguments.type);
 	measure.streams =
 		process->heap_streams & streams_watching(control, PROFILE_ALLOC, task, &facts);
-	if (measure.streams)
-		emit_sample(registers, control, task, &facts, &measure);
+	if (!measure.streams)
+		return 0;
+	__sync_fetch_and_add(&window->hits, HITS_PER_SAMPLE);
+	emit_sample(registers, control, task, &facts, &measure);
 	return 0;
 }
-
-DEFINE_TABLE(probing_windows, MAX_PROBED_PROCESSES, __u32, struct probing_window);
 
 /* Gives the bytes that were allocated from the span that has just filled. */
 static __always_inline __u64 measure_span(struct task_struct *task,

@@ -1,4 +1,4 @@
-#include "sample/triggers/heap/span_probes.h"
+#include "sample/triggers/heap/windowed_probes.h"
 
 #include <bpf/bpf.h>
 #include <math.h>
@@ -9,32 +9,44 @@
 #define WINDOW (100 * MILLISECOND)
 #define HIT_COST (3 * MICROSECOND) /* With the trap, and the caches that it disturbs. */
 #define BUDGET 0.035
+/* Pauses make a total an estimate unless the runtime counts, so then a burst may overspend this. */
+#define BURST (150 * MILLISECOND)
+/* Past this share of CPU time, the probes distort a window too much to estimate a pause from it. */
+#define MOST_DISTORTION 0.3
 #define LONGEST_PAUSE (3 * SECOND)
 /* Counters are polled this often during a pause, since they vanish when the process exits. */
 #define COUNT_INTERVAL (25 * MILLISECOND)
 
-void span_probes_init(struct span_probes *probes, struct allocator_file *file)
+bool has_runtime_heap(const struct allocator_file *file)
 {
-	*probes = (struct span_probes){*file, .due = monotonic_now(), .total_bytes = -1};
+	for (size_t i = 0; i < file->functions.count; i++)
+		if (file->functions.items[i].call >= CALL_RUNTIME)
+			return true;
+	return false;
+}
+
+void windowed_probes_init(struct windowed_probes *probes, struct allocator_file *file)
+{
+	*probes = (struct windowed_probes){*file, .due = monotonic_now(), .total_bytes = -1};
 	*file = (struct allocator_file){-1};
 }
 
-static int windows_fd(const struct span_target *target)
+static int windows_fd(const struct windowed_target *target)
 {
 	return trigger_map_fd(target->trigger, "probing_windows");
 }
 
-void span_probes_deinit(struct span_probes *probes, const struct span_target *target,
-                        struct probes *spent)
+void windowed_probes_deinit(struct windowed_probes *probes, const struct windowed_target *target,
+                            struct probes *spent)
 {
 	if (!probes->due)
 		return;
-	span_probes_settle(probes, target);
+	windowed_probes_settle(probes, target);
 	bpf_map_delete_elem(windows_fd(target), &target->pid);
 	probes_move(spent, &probes->placed);
 	close(probes->file.fd);
 	free(probes->file.functions.items);
-	*probes = (struct span_probes){0};
+	*probes = (struct windowed_probes){0};
 }
 
 static int64_t cpu_time_of(uint32_t pid)
@@ -48,7 +60,7 @@ static int64_t cpu_time_of(uint32_t pid)
 }
 
 /* The bytes allocated since the last call: 0 the first time, and once the process has ended. */
-static int64_t newly_allocated(struct span_probes *probes, const struct span_target *target)
+static int64_t newly_allocated(struct windowed_probes *probes, const struct windowed_target *target)
 {
 	int64_t before = probes->total_bytes;
 	struct iovec local = {&probes->total_bytes, sizeof(probes->total_bytes)};
@@ -59,12 +71,12 @@ static int64_t newly_allocated(struct span_probes *probes, const struct span_tar
 }
 
 struct usage {
-	double cpu_time, cost, sampled_bytes;
+	double cpu_time, cost, sampled_progress;
 };
 
 /* What the process and its probes have used since the last call. */
-static struct usage restart_count(struct span_probes *probes, const struct span_target *target,
-                                  bool is_open)
+static struct usage restart_count(struct windowed_probes *probes,
+                                  const struct windowed_target *target, bool is_open)
 {
 	struct probing_window counted = {0},
 			      fresh = {.is_open = is_open, .has_paused = probes->has_paused};
@@ -73,16 +85,25 @@ static struct usage restart_count(struct span_probes *probes, const struct span_
 	bpf_map_lookup_elem(windows_fd(target), &target->pid, &counted);
 	bpf_map_update_elem(windows_fd(target), &target->pid, &fresh, BPF_ANY);
 	probes->cpu_time = cpu_time;
-	probes->unseen_bytes += (double)newly_allocated(probes, target) - (double)counted.bytes;
-	return (struct usage){used, fmin((double)counted.hits * HIT_COST, used / 2.0),
+
+	struct usage usage = {used, fmin((double)counted.hits * HIT_COST, used / 2.0),
 	                      counted.bytes};
+	if (windowed_probes_are_exact(probes)) {
+		probes->unseen += (double)newly_allocated(probes, target) - (double)counted.bytes;
+		return usage;
+	}
+	/* HIT_COST errs on the safe side, and a hit usually takes about half of it. */
+	usage.sampled_progress = usage.cpu_time - usage.cost / 2;
+	if (probes->has_paused && !counted.is_open)
+		probes->unseen += usage.sampled_progress;
+	return usage;
 }
 
-/* Spreads the unsampled bytes over the last window and `next`, which becomes the last. */
-static void credit_unseen(struct span_probes *probes, const struct span_target *target,
+/* Spreads the unseen progress over the last window and `next`, which becomes the last. */
+static void credit_unseen(struct windowed_probes *probes, const struct windowed_target *target,
                           struct probed_time next)
 {
-	double extra = fmax(probes->unseen_bytes, 0) / fmax(probes->last.bytes + next.bytes, 1);
+	double extra = fmax(probes->unseen, 0) / fmax(probes->last.progress + next.progress, 1);
 	int64_t offset = wall_now() - monotonic_now();
 	struct feed_scaling scaling = {probes->last.start + offset, probes->last.end + offset,
 	                               probes->last.factor + extra, target->pid};
@@ -92,16 +113,16 @@ static void credit_unseen(struct span_probes *probes, const struct span_target *
 		VECTOR_PUSH(target->scalings[__builtin_ctz(rest)], scaling);
 	probes->last = next;
 	probes->last.factor = 1 + extra;
-	probes->unseen_bytes = fmin(probes->unseen_bytes, 0);
+	probes->unseen = fmin(probes->unseen, 0);
 }
 
 /* The next window begins at once. Gives the share of CPU time that the probes took in this one. */
-static double end_window(struct span_probes *probes, const struct span_target *target)
+static double end_window(struct windowed_probes *probes, const struct windowed_target *target)
 {
 	struct usage usage = restart_count(probes, target, true);
-	struct probed_time window = {probes->opened_at, monotonic_now(), usage.sampled_bytes};
+	struct probed_time window = {probes->opened_at, monotonic_now(), usage.sampled_progress};
 
-	if (window.bytes)
+	if (window.progress)
 		credit_unseen(probes, target, window);
 	probes->opened_at = window.end;
 	probes->due = window.end + WINDOW;
@@ -109,10 +130,19 @@ static double end_window(struct span_probes *probes, const struct span_target *t
 	 * A process with little CPU time may be idle or starved, so assume at least 1/4 of the
 	 * window.
 	 */
-	return usage.cost / fmax(usage.cpu_time, (window.end - window.start) / 4.0);
+	double share = usage.cost / fmax(usage.cpu_time, (window.end - window.start) / 4.0);
+	probes->overspent = fmax(probes->overspent + usage.cost - BUDGET * usage.cpu_time, 0);
+	probes->is_distorted |= share > MOST_DISTORTION;
+	return share;
 }
 
-void span_probes_settle(struct span_probes *probes, const struct span_target *target)
+static bool may_pause(const struct windowed_probes *probes)
+{
+	return windowed_probes_are_exact(probes) ||
+	       (!probes->is_distorted && (probes->has_paused || probes->overspent >= BURST));
+}
+
+void windowed_probes_settle(struct windowed_probes *probes, const struct windowed_target *target)
 {
 	if (!probes->due)
 		return;
@@ -123,25 +153,29 @@ void span_probes_settle(struct span_probes *probes, const struct span_target *ta
 		probes->due = probes->resume_at = monotonic_now();
 	}
 	credit_unseen(probes, target, (struct probed_time){0});
-	probes->unseen_bytes = 0;
+	probes->unseen = 0;
 }
 
-static int place(struct span_probes *probes, const struct span_target *target)
+static int place(struct windowed_probes *probes, const struct windowed_target *target)
 {
 	for (size_t i = 0; i < probes->file.functions.count; i++) {
 		const struct allocator_function *each = &probes->file.functions.items[i];
 		struct uprobe_request request = {each->offset, target->entry->anchor,
 		                                 target->streams};
 		union probe_cookie cookie = {{target->entry->serial, .call = each->call}};
-		if (each->call == CALL_SPAN_REFILL || each->call == CALL_LARGE_SPAN)
+		const char *program = each->call == CALL_RUNTIME ? "ember_runtime" : "ember_span";
+		if (each->call == CALL_RUNTIME)
+			cookie.runtime.arguments = each->arguments;
+		if (each->call >= CALL_RUNTIME)
 			TRY(probes_add(&probes->placed, target->supervisor_fd, probes->file.fd,
-			               &request, trigger_program(target->trigger, "ember_span"),
+			               &request, trigger_program(target->trigger, program),
 			               cookie.bits));
 	}
 	return 0;
 }
 
-static void pause_probes(struct span_probes *probes, const struct span_target *target, double share)
+static void pause_probes(struct windowed_probes *probes, const struct windowed_target *target,
+                         double share)
 {
 	int64_t now = probes->opened_at;
 
@@ -157,13 +191,13 @@ static void pause_probes(struct span_probes *probes, const struct span_target *t
 	probes->due = now;
 }
 
-int span_probes_step(struct span_probes *probes, const struct span_target *target)
+int windowed_probes_step(struct windowed_probes *probes, const struct windowed_target *target)
 {
 	int64_t now = monotonic_now();
 
 	if (probes->placed.count) {
 		double share = end_window(probes, target);
-		if (share > BUDGET)
+		if (share > BUDGET && may_pause(probes))
 			pause_probes(probes, target, share);
 		return 0;
 	}
