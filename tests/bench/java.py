@@ -17,7 +17,8 @@ from jdk import tool
 RATE = 499
 HOT = 10
 ALLOC_SECONDS = 5
-JETTY_SECONDS = 20
+# Flight Recorder's usual sampler catches Jetty in Java code only some ten times a second.
+JETTY_SECONDS, JETTY_SECONDS_BY_CPU_TIME = 120, 20
 CHURN_SECONDS = 300
 LEAST_NAMED = {"keep": 0.7, "unload": 0.01}
 JETTY = ":".join(["/usr/share/java/servlet-api.jar", *(
@@ -42,7 +43,7 @@ def shares(counts: Counter[str]) -> dict[str, float]:
     return {name: count / counts.total() for name, count in counts.items()}
 
 
-def recorder_shares(version: str, folder: Path) -> dict[str, float]:
+def recorder_counts(version: str, folder: Path) -> Counter[str]:
     event = recorder_settings(version)[0].split("#")[0]
     text = subprocess.check_output(words([
         tool(version, "jfr"), "print", "--events", event, "--stack-depth", 4,
@@ -50,7 +51,7 @@ def recorder_shares(version: str, folder: Path) -> dict[str, float]:
     stacks = (re.findall(r"^ +([^\s(]+)\(", event, re.MULTILINE)
               for event in text.split("stackTrace = [")[1:])
     shown = ([name for name in stack if not HIDDEN_BY_RECORDER.search(name)] for stack in stacks)
-    return shares(Counter(stack[0] for stack in shown if stack))
+    return Counter(stack[0] for stack in shown if stack)
 
 
 def own_shares(profile: Folded, with_native: bool) -> dict[str, float]:
@@ -72,12 +73,13 @@ def judge(daemon: Daemon, title: str, version: str) -> bool:
     named = sum(count * len(jdk.java_frames(stack)) for stack, count in profile.stacks.items())
     unknown = sum(count * stack.count("[unknown]") for stack, count in profile.stacks.items())
     ours = own_shares(profile, samples_cpu_time(version))
-    theirs = recorder_shares(version, daemon.folder)
+    recorded = recorder_counts(version, daemon.folder)
+    theirs = shares(recorded)
     hot = sorted(ours | theirs, key=lambda name: -max(ours.get(name, 0), theirs.get(name, 0)))[:HOT]
     worst = max(abs(ours.get(name, 0) - theirs.get(name, 0)) for name in hot)
     print(f"\n{title} on JDK {version}: {quality['samples']} samples, {complete:.2%} complete, "
           f"{named / (named + unknown):.2%} of Java frames named, at most {100 * worst:.1f} points "
-          f"from Flight Recorder\n  {'':<70} Ember     JFR")
+          f"from Flight Recorder's {recorded.total()} samples\n  {'':<70} Ember     JFR")
     for name in hot:
         print(f"  {name[-69:]:<69} {ours.get(name, 0):6.1%}  {theirs.get(name, 0):6.1%}")
     return complete >= 0.99 and named >= 0.99 * (named + unknown) and worst <= 0.05
@@ -114,8 +116,9 @@ def jetty(daemon: Daemon, version: str) -> bool:
         wait_until(lambda: cpu_seconds(server.pid) > 10, "Jetty to warm up", timeout=300)
         jcmd = words([tool(version, "jcmd"), server.pid])
         subprocess.check_output([*jcmd, "JFR.start", "name=run", *recorder_settings(version)])
-        daemon.ctl("capture", "--pid", server.pid, "-F", RATE, JETTY_SECONDS, "-o",
-                   folder / "run.ember")
+        daemon.ctl("capture", "--pid", server.pid, "-F", RATE, "-o", folder / "run.ember",
+                   JETTY_SECONDS_BY_CPU_TIME if samples_cpu_time(version) else JETTY_SECONDS,
+                   timeout=300)
         subprocess.check_output([*jcmd, "JFR.stop", "name=run", f"filename={folder}/run.jfr"])
         server.terminate()
         server.wait()
