@@ -8,22 +8,18 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "ember/control.h"
-#include "model/budget.h"
 #include "profile/downsample.h"
 #include "profile/exact_totals.h"
 #include "profile/merge.h"
 #include "profile/near_names.h"
 #include "profile/waits.h"
+#include "server/capture_memory.h"
 #include "server/collector_link.h"
 #include "server/map_requests.h"
 #include "server/scalings.h"
-#include "store/admission.h"
 
 /* How long a finished capture without a lease waits to be taken. */
 #define UNCLAIMED_LIFE MINUTE
-/* Of their share of max_memory, half is for captures and half for profiles that wait. */
-#define HALF_OF_SHARE (budget_share(SHARE_CAPTURES) / 2)
-#define SMALLEST_PROFILE (16 * KIB)
 #define TARGET_CHECK_INTERVAL (250 * MILLISECOND)
 
 struct captures {
@@ -331,60 +327,9 @@ static void ask_command_for_maps(struct capture *capture)
 	map_requests_ask(capture->map_requests);
 }
 
-static size_t memory_in_use(const struct captures *captures)
-{
-	const struct capture *capture;
-	size_t total = 0;
-
-	DL_FOREACH(captures->all, capture) {
-		total += capture->gathered.profile ? accumulator_memory(&capture->gathered) : 0;
-		total += capture->near_names ? profile_memory(capture->near_names) : 0;
-	}
-	return total;
-}
-
-/* The largest gives way, so that a small capture is never downsampled for another. */
-static bool downsample_largest(struct captures *captures)
-{
-	struct capture *capture;
-	struct capture *largest = NULL;
-	size_t most = SMALLEST_PROFILE;
-
-	DL_FOREACH(captures->all, capture) {
-		size_t size =
-			capture->gathered.profile ? profile_memory(capture->gathered.profile) : 0;
-		largest = size > most ? capture : largest;
-		most = MAX(most, size);
-	}
-	if (!largest || !accumulator_fit(&largest->gathered, MIN(most * 2 / 3, HALF_OF_SHARE)))
-		return false;
-	memory_limit_counts.captures_downsampled += !largest->was_downsampled;
-	largest->was_downsampled = true;
-	return true;
-}
-
-static bool is_over_share(const struct captures *captures)
-{
-	return budget_ceiling() && memory_in_use(captures) > HALF_OF_SHARE;
-}
-
-static void keep_within_share(struct captures *captures)
-{
-	struct capture *capture;
-
-	/* Near names are only a hint, so they go before any sample does. */
-	DL_FOREACH(captures->all, capture)
-		if (capture->near_names && is_over_share(captures))
-			profile_destroy(TAKE(capture->near_names));
-	while (is_over_share(captures) && downsample_largest(captures))
-		continue;
-}
-
 size_t captures_hold(struct captures *captures, struct profile *profile)
 {
-	size_t held = captures->held;
-
-	profile_fit(profile, MAX(HALF_OF_SHARE - MIN(held, HALF_OF_SHARE), SMALLEST_PROFILE));
+	profile_fit(profile, capture_memory_room(captures->held));
 	captures->held += profile_memory(profile);
 	return profile_memory(profile);
 }
@@ -411,7 +356,7 @@ void captures_take_rows(struct captures *captures, unsigned stream, const struct
 	if (selector_check(&capture->request.selector, &(struct error){0}) < 0)
 		capture_stop(capture);
 	ask_command_for_maps(capture);
-	keep_within_share(captures);
+	capture_memory_fit(captures->all);
 }
 
 void captures_take_scalings(struct captures *captures, unsigned stream, const void *bytes,
@@ -444,7 +389,7 @@ void captures_keep_near_names(struct captures *captures, const struct profile *d
 	DL_FOREACH(captures->all, capture) {
 		if (capture->state < CAPTURE_DONE)
 			keep_near_names(capture, dictionary);
-		keep_within_share(captures);
+		capture_memory_fit(captures->all);
 	}
 }
 
