@@ -33,4 +33,6 @@ function load(seconds, port) {
   setTimeout(() => process.exit(), seconds * 1000);
 }
 
+/* A CPU for each side. Where they compete for one, V8's own sampler favours the system calls. */
+require("child_process").execFileSync("taskset", ["-acp", process.argv[3] ? "1" : "0", `${process.pid}`]);
 (process.argv[3] ? load : serve)(...process.argv.slice(2));
