@@ -33,7 +33,7 @@ def started(is_on: bool) -> Iterator[Daemon]:
 
 
 def meet_this_process() -> None:
-    """A sweep does so at once. The other daemon would in mid-run, and so hide a part of the cost."""
+    """A sweep does so at once. The other daemon would in mid-run, and hide part of the cost."""
     end = time.process_time() + 1
     while time.process_time() < end:
         Path("/proc/self/stat").read_text()
