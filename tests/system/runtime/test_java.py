@@ -16,6 +16,8 @@ from serving import child_named
 
 CHAIN = ("Shop.serve", "Shop.route", "Shop.checkout", "Shop.totals")
 WAITER = "a-thread-that-waits-"
+INTRINSICS = ["sortWords", "sortNumbers", "search", "encode", "digest", "encrypt", "multiply",
+              "compute", "classify"]
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +87,16 @@ def test_stacks_pass_through_jni_lambdas_and_stubs(daemon, java, classes, versio
 def test_stacks_pass_through_intrinsics_that_move_the_stack_pointer(daemon, java, version):
     pid = java(version, "-Xmx256m", "-Xbatch", "Intrinsics")
     wait_until(lambda: cpu_seconds(pid) > 6, "the compilers")
-    profile = gather(daemon, pid, 2000, "--by", "thread")
-    for thread in ["sortWords", "sortNumbers", "search", "encode", "digest", "encrypt", "multiply",
-                   "compute", "classify"]:
-        own = profile.where(lambda stack: stack[0] == thread)
+    profile = Folded()
+
+    def by_thread():
+        return [profile.where(lambda stack: stack[0] == thread) for thread in INTRINSICS]
+
+    # A thread gets no samples while it waits for a compiler.
+    while min(own.total for own in by_thread()) < 150:
+        profile.stacks += gather(daemon, pid, 1000, "--by", "thread").stacks
+        assert profile.total < 100_000, profile
+    for own in by_thread():
         assert own.share("call_stub", "java.lang.Thread.run") >= 0.9, own
 
 

@@ -16,10 +16,11 @@ function work(steps) {
 
 /* Reading a clock allocates, so the work is timed beforehand. */
 function stepsInMicrosecond() {
+  const result = Buffer.alloc(1); /* Or the compiler could leave the work out. */
   let most = 0;
   for (let round = 0; round < 500; round++) {
     const start = performance.now();
-    work(100000);
+    result[0] = work(100000);
     most = Math.max(most, 100 / (performance.now() - start));
   }
   return most;
