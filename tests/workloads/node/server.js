@@ -34,5 +34,6 @@ function load(seconds, port) {
 }
 
 /* A CPU for each side. Where they compete for one, V8's own sampler favours the system calls. */
-require("child_process").execFileSync("taskset", ["-acp", process.argv[3] ? "1" : "0", `${process.pid}`]);
+const cpu = process.argv[3] ? "1" : "0";
+require("child_process").execFileSync("taskset", ["-acp", cpu, `${process.pid}`]);
 (process.argv[3] ? load : serve)(...process.argv.slice(2));
