@@ -130,7 +130,8 @@ def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=
              "-chardev", f"file,id=console,path={folder}/console",
              "-chardev", f"file,id=output,path={folder}/output", "-display", "none", "-no-reboot",
              "-kernel", machine.kernel, "-initrd", initrd, *options,
-             "-append", f"console={machine.console} quiet panic=-1 mitigations=off {arguments}"],
+             "-append",
+             f"console={machine.console} quiet oops=panic panic=-1 mitigations=off {arguments}"],
             check=True, stdin=subprocess.DEVNULL, timeout=timeout)
     except subprocess.TimeoutExpired:
         raise AssertionError(f"the guest hung:\n{written('output')}{written('console')}") from None
