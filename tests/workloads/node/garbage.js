@@ -1,6 +1,6 @@
 /*
  * Allocates known numbers of bytes, some of which survive for a while, and writes them to a file.
- * Usage: node garbage.js ROUNDS FILE [LOG]. LOG gets the time and the CPU time of every 200 rounds.
+ * Usage: node garbage.js ROUNDS FILE
  */
 /* eslint-env node */
 "use strict";
@@ -28,10 +28,6 @@ for (let round = 0; round < process.argv[2]; round++) {
   large(Math.floor(1000 * Math.random()));
   small(Math.floor(2000 * Math.random()));
   if (round % 50 === 0) huge();
-  if (round % 200 === 0 && process.argv[4]) {
-    const { user, system } = process.cpuUsage();
-    require("fs").appendFileSync(process.argv[4], `${Date.now() / 1000} ${user + system}\n`);
-  }
 }
 require("fs").writeFileSync(process.argv[3], JSON.stringify(made));
 /* Names are read from the living process, and the loop is over in a moment. */
