@@ -120,16 +120,19 @@ def boot(folder, initrd, cpus=1, memory=1024, arguments="", options=(), timeout=
 
     A line "@@@ NAME" begins a section, and the last one must be "end". Ask for more CPUs only where
     they are needed: on a crowded host, a kernel that boots on several can stall before its init.
+
+    The CPUs share one thread. With a thread each, QEMU 7.2 can run kernel code that another CPU has
+    since patched, and any program that opens and closes a kprobe then crashes the guest.
     """
     def written(name):
         return Path(folder, name).read_text(errors="replace")
 
     try:
         subprocess.run(
-            [*machine.qemu, "-accel", "tcg", "-nic", "none", "-m", str(memory), "-smp", str(cpus),
+            [*machine.qemu, "-accel", "tcg,thread=single", "-smp", str(cpus), "-m", str(memory),
              "-chardev", f"file,id=console,path={folder}/console",
              "-chardev", f"file,id=output,path={folder}/output", "-display", "none", "-no-reboot",
-             "-kernel", machine.kernel, "-initrd", initrd, *options,
+             "-nic", "none", "-kernel", machine.kernel, "-initrd", initrd, *options,
              "-append",
              f"console={machine.console} quiet oops=panic panic=-1 mitigations=off {arguments}"],
             check=True, stdin=subprocess.DEVNULL, timeout=timeout)
