@@ -49,6 +49,7 @@ struct pending_lookup address_lookup(const struct mapping *mapping, struct proc_
                                      bool checks_call);
 struct pending_lookup kernel_symbols_lookup(struct collector *collector);
 
+struct lineage lineage_of(const struct collector *collector, const struct resolver_input *input);
 /* Call it inside a lookup. The listing has to be freed even if this fails. */
 bool read_maps_listing(struct collector *collector, const struct resolver_input *input,
                        struct maps_listing *ret);

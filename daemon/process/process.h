@@ -18,6 +18,7 @@ struct ancestors {
 struct remembered_cgroup {
 	uint64_t token;
 	struct cgroup *cgroup;
+	bool is_disputed; /* The last reading for its token gave another. */
 };
 
 /* One program in one process: a fork or an exec makes a new one. */
