@@ -32,8 +32,7 @@ struct scratch {
 	struct measure measure;
 };
 
-/* One for each hook that takes a stack, since one can preempt the other. */
-DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 2, __u32, struct scratch);
+DEFINE_MAP(scratch_map, PERCPU_ARRAY, 0, 1, __u32, struct scratch);
 
 __u32 remembered[REMEMBERED];
 __u64 paid_until[RECORDED_PROGRAM + 1];
@@ -111,55 +110,54 @@ static __always_inline bool is_first_to_die(struct task_struct *task)
 	return is_first(mix(mix(0, task->tgid), task->group_leader->start_time));
 }
 
-static __always_inline void send_death(void *context, __u32 hook, enum recorded_event kind,
-                                       int signal)
+/* `arguments` are those of signal_deliver: the number, the details and the action. */
+static __always_inline bool is_crash(struct task_struct *task, const __u64 *arguments)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct control *control = only_entry(&control_map);
-	struct scratch *scratch = bpf_map_lookup_elem(&scratch_map, &hook);
+	struct k_sigaction *action = NULL;
 
-	if (!control || !scratch || !is_first_to_die(task) || !is_within_rate(control, kind))
-		return;
-	identify(control, task, &scratch->facts);
-	scratch->measure = (struct measure){resident_pages(task->mm), 1,
-	                                    {kind, signal},           1U << STREAM_EVENTS,
-	                                    PROFILE_EVENTS,           .is_urgent = true};
-	if (scratch->facts.pid)
-		emit_sample(context, control, task, &scratch->facts, &scratch->measure);
+	if (arguments[0] >= 32 || !(CRASH_SIGNALS >> arguments[0] & 1) ||
+	    task->signal->flags & SIGNAL_UNKILLABLE)
+		return false;
+	/* Not a plain load, or the kernel would not attach the program to mark_victim. */
+	bpf_probe_read_kernel(&action, sizeof(action), arguments + 2);
+	return action && !BPF_CORE_READ(action, sa.sa_handler);
 }
 
-DEFINE_SUCCESSOR(ember_victim);
+DEFINE_SUCCESSOR(ember_fatal);
 
 /*
- * Runs in the thread whose allocation caused the OOM kill. If that thread belongs to the victim,
- * its stack is the most useful one.
+ * One program for two tracepoints, since the verifier's time goes to the code that takes stacks.
+ * mark_victim runs in the thread whose allocation caused an OOM kill: if that is one of the
+ * victim's, its stack is the most useful one. Its argument, a user process, is never as low as a
+ * signal.
  */
-SEC("raw_tp/mark_victim")
-int ember_victim(void *context)
+SEC("raw_tp/signal_deliver")
+int ember_fatal(void *context)
 {
-	RUN_SUCCESSOR(ember_victim, context);
-	if (bpf_get_current_task_btf()->signal->oom_mm)
-		send_death(context, 0, RECORDED_OOM_KILL, SIGKILL);
-	return 0;
-}
-
-DEFINE_SUCCESSOR(ember_signal);
-
-SEC("tp_btf/signal_deliver")
-int BPF_PROG(ember_signal, int signal, void *details, struct k_sigaction *action)
-{
-	RUN_SUCCESSOR(ember_signal, ctx);
+	RUN_SUCCESSOR(ember_fatal, context);
 	struct task_struct *task = bpf_get_current_task_btf();
-	bool is_victim = signal == SIGKILL && task->signal->oom_mm;
+	bool is_victim = task->signal->oom_mm;
 
-	if (is_victim ||
-	    ((__u32)signal < 32 && CRASH_SIGNALS >> signal & 1 &&
-	     !BPF_CORE_READ(action, sa.sa_handler) && !(task->signal->flags & SIGNAL_UNKILLABLE)))
-		send_death(ctx, 1, is_victim ? RECORDED_OOM_KILL : RECORDED_CRASH, signal);
+	if (!is_victim && !is_crash(task, context))
+		return 0;
+	enum recorded_event kind = is_victim ? RECORDED_OOM_KILL : RECORDED_CRASH;
+	struct control *control = only_entry(&control_map);
+	struct scratch *scratch = only_entry(&scratch_map);
+	if (!control || !scratch || !is_first_to_die(task) || !is_within_rate(control, kind))
+		return 0;
+	identify(control, task, &scratch->facts);
+	scratch->measure = (struct measure){resident_pages(task->mm),
+	                                    1,
+	                                    {kind, is_victim ? SIGKILL : *(__u64 *)context},
+	                                    1U << STREAM_EVENTS,
+	                                    PROFILE_EVENTS,
+	                                    .is_urgent = true};
+	if (scratch->facts.pid)
+		emit_sample(context, control, task, &scratch->facts, &scratch->measure);
 	return 0;
 }
 
-/* A fallback: the kernel sends SIGKILL before it marks its victim, so ember_signal can miss it. */
+/* A fallback: the kernel sends SIGKILL before it marks its victim, so ember_fatal can miss it. */
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(ember_death, struct task_struct *task)
 {

@@ -24,6 +24,12 @@ static int start(struct trigger *trigger, int stream, const struct stream_reques
 {
 	struct event_hooks *hooks = trigger->state;
 
+	if (trigger_keep_link(trigger,
+	                      bpf_program__attach_raw_tracepoint(
+				      trigger_program(trigger, "ember_fatal"), "mark_victim")) < 0)
+		return fail(error, -ENOTSUP,
+		            "OOM kills cannot be traced (%s): it needs Linux 5.18 or later",
+		            strerror(errno));
 	hooks->sweep = bpf_program__attach(trigger_program(trigger, "ember_programs"));
 	if (trigger_keep_link(trigger, hooks->sweep) < 0)
 		return fail(error, -ENOTSUP,
