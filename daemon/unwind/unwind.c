@@ -7,7 +7,7 @@
 #define MOST_SAVED_BYTES 512
 #define NOT_SPLICED SIZE_MAX
 #define PREFETCHED_BYTES 8192
-#define PLAIN_FLAGS (RULE_FRAME_RECORD | RULE_INFERRED | RULE_NOT_A_CALL | RULE_CALL_UNCHECKED)
+#define PLAIN_FLAGS (RULE_FRAME_RECORD | RULE_NOT_A_CALL | RULE_CALL_UNCHECKED)
 
 struct walker {
 	const struct user_state *state;
@@ -21,6 +21,11 @@ struct walker {
 static bool is_known(const struct walker *walker, unsigned number)
 {
 	return walker->registers.known & REGISTER_BIT(number);
+}
+
+static uint64_t known_frame_pointer(const struct walker *walker)
+{
+	return is_known(walker, REGISTER_FP) ? walker->registers.values[REGISTER_FP] : 0;
 }
 
 static enum gap_reason find_cfa(const struct walker *walker, const struct unwind_rule *rule,
@@ -83,43 +88,6 @@ static void pop_link_register(struct walker *walker)
 	if (stack_read(walker->state, registers->values[REGISTER_SP], &registers->values[link]))
 		registers->known |= REGISTER_BIT(link);
 	registers->values[REGISTER_SP] += 16;
-}
-
-/* Fast path for nearly every frame: its registers were pushed, and lie before the copy's gap. */
-static inline bool step_plainly(struct walker *walker, const struct unwind_rule *rule)
-{
-	const struct user_state *state = walker->state;
-	struct registers *registers = &walker->registers;
-
-	if (rule->flags & ~PLAIN_FLAGS ||
-	    rule->from_fp | rule->from_base | rule->moved | rule->lost ||
-	    (rule->saved & (1 << SLOT_RETURN | 1 << SLOT_SP)) != 1 << SLOT_RETURN ||
-	    !is_known(walker, rule->cfa_register))
-		return false;
-
-	uint64_t cfa = registers->values[rule->cfa_register] + rule->cfa_offset;
-	uint64_t top = cfa - state->stack_start.v;
-	if (cfa <= registers->values[REGISTER_SP])
-		return false;
-	for (unsigned left = rule->saved; left; left &= left - 1)
-		if (top + rule->places[__builtin_ctz(left)] * SLOT_UNIT >= walker->plain_size)
-			return false;
-
-	uint64_t known = registers->known | REGISTER_BIT(REGISTER_SP);
-	for (unsigned left = rule->saved; left; left &= left - 1) {
-		unsigned slot = __builtin_ctz(left);
-		unsigned number =
-			slot == SLOT_RETURN ? REGISTER_IP : unwind_slot_register(slot, false);
-
-		memcpy(&registers->values[number],
-		       state->stack + (top + rule->places[slot] * SLOT_UNIT), sizeof(uint64_t));
-		known |= REGISTER_BIT(number);
-	}
-	registers->known = known & ~REGISTER_BIT(unwind_slot_register(SLOT_RETURN, false));
-	registers->values[REGISTER_SP] = cfa;
-	registers->values[REGISTER_IP] = machine_code_address(registers->values[REGISTER_IP]);
-	walker->interrupted = false;
-	return true;
 }
 
 /* Moves to the caller, or changes nothing. */
@@ -270,7 +238,7 @@ static enum gap_reason step(struct walker *walker, const struct unwind_rule *rul
 	case UNWIND_STEP:
 		if (follows_jit)
 			mend_stack_pointer(walker, rule);
-		return step_plainly(walker, rule) ? GAP_NONE : step_by_rule(walker, rule);
+		return step_by_rule(walker, rule);
 	case UNWIND_JIT:
 		return step_by_frame_pointer(walker);
 	case UNWIND_SIGNAL:
@@ -306,10 +274,80 @@ static enum gap_reason doubt_about(const struct unwind_rule *rule)
 	return GAP_NONE;
 }
 
+/* As for nearly every frame: its registers were pushed, and nothing about it is in doubt. */
+static inline bool is_plain(const struct unwind_rule *rule)
+{
+	return rule->kind == UNWIND_STEP && !(rule->flags & ~PLAIN_FLAGS) &&
+	       !(rule->from_fp | rule->from_base | rule->moved | rule->lost) &&
+	       (rule->saved & (1 << SLOT_RETURN | 1 << SLOT_SP)) == 1 << SLOT_RETURN;
+}
+
+/* False, with nothing changed, unless they all lie before the copy's gap. */
+static inline bool pop_registers(struct walker *walker, const struct unwind_rule *rule,
+                                 uint64_t top)
+{
+	unsigned slots = rule->saved & ~(1 << SLOT_RETURN);
+
+	for (unsigned left = slots; left; left &= left - 1)
+		if (top + rule->places[__builtin_ctz(left)] * SLOT_UNIT >= walker->plain_size)
+			return false;
+	for (unsigned left = slots; left; left &= left - 1) {
+		unsigned slot = __builtin_ctz(left);
+		unsigned number = unwind_slot_register(slot, false);
+
+		memcpy(&walker->registers.values[number],
+		       walker->state->stack + (top + rule->places[slot] * SLOT_UNIT),
+		       sizeof(uint64_t));
+		walker->registers.known |= REGISTER_BIT(number);
+	}
+	return true;
+}
+
+/*
+ * Fast path: adds callers for as long as the newest frame is plain, and gives that frame's rule.
+ * Each frame waits for the last one's return address, so little else may lie on the way to that.
+ */
+static const struct unwind_rule *walk_plainly(struct walker *walker, const struct unwind_rule *rule,
+                                              rule_finder find, void *context, struct walk *walk)
+{
+	struct registers *registers = &walker->registers;
+	const uint8_t *stack = walker->state->stack;
+	uint64_t start = walker->state->stack_start.v;
+	struct walk_frame *frame = &walk->frames[walk->depth];
+
+	while (rule && is_plain(rule) && frame < &walk->frames[EMBER_MAX_FRAMES - 1]) {
+		uint64_t cfa = frame->stack_pointer, resume;
+		if (rule->cfa_register != REGISTER_SP) {
+			if (rule->cfa_register != REGISTER_FP || !frame->frame_pointer)
+				break;
+			cfa = frame->frame_pointer;
+		}
+		uint64_t place =
+			cfa - start + rule->cfa_offset + rule->places[SLOT_RETURN] * SLOT_UNIT;
+		cfa += rule->cfa_offset;
+		if (cfa <= frame->stack_pointer || place >= walker->plain_size ||
+		    !pop_registers(walker, rule, cfa - start))
+			break;
+		memcpy(&resume, stack + place, sizeof(resume));
+		resume = machine_code_address(resume);
+		registers->known &= ~REGISTER_BIT(unwind_slot_register(SLOT_RETURN, false));
+		registers->values[REGISTER_IP] = resume;
+		frame++;
+		frame->at.v = resume - 1;
+		frame->is_interrupted = frame->is_doubted = walker->interrupted = false;
+		frame->stack_pointer = registers->values[REGISTER_SP] = cfa;
+		frame->frame_pointer = known_frame_pointer(walker);
+		rule = find(context, frame);
+	}
+	walk->depth = frame - walk->frames;
+	return rule;
+}
+
 static void walker_init(struct walker *walker, const struct user_state *state)
 {
 	/* The copy is uncached and each read depends on the last: prefetch to overlap misses. */
-	for (size_t at = 0; at < state->stack_size && at < PREFETCHED_BYTES; at += CACHE_LINE)
+	for (size_t at = 0, end = MIN(state->stack_size, PREFETCHED_BYTES); at < end;
+	     at += CACHE_LINE)
 		__builtin_prefetch(state->stack + at);
 	size_t size =
 		state->gap_size ? MIN(state->gap_offset, state->stack_size) : state->stack_size;
@@ -319,9 +357,9 @@ static void walker_init(struct walker *walker, const struct user_state *state)
 	walker->follows_jit = false;
 	walker->chain_index = NOT_SPLICED;
 	walker->registers.known = ALL_REGISTERS;
-	for (unsigned i = 0; i < REGISTER_COUNT; i++)
-		walker->registers.values[i] =
-			state->is_32_bit ? (uint32_t)state->registers[i] : state->registers[i];
+	memcpy(walker->registers.values, state->registers, sizeof(walker->registers.values));
+	for (unsigned i = 0; state->is_32_bit && i < REGISTER_COUNT; i++)
+		walker->registers.values[i] = (uint32_t)state->registers[i];
 }
 
 bool unwind(const struct user_state *state, rule_finder find, void *context, struct walk *ret)
@@ -334,16 +372,19 @@ bool unwind(const struct user_state *state, rule_finder find, void *context, str
 	ret->ends_at_zero = false;
 	for (ret->depth = 0; ret->depth < EMBER_MAX_FRAMES;) {
 		struct walk_frame *frame = &ret->frames[ret->depth];
-		bool is_leaf = ret->depth == 0;
 		uint64_t resume = walker.registers.values[REGISTER_IP];
 
-		frame->at.v = resume - (is_leaf ? state->in_system_call : !walker.interrupted);
+		frame->at.v = resume - (ret->depth ? !walker.interrupted : state->in_system_call);
 		frame->is_doubted = doubt;
 		frame->is_interrupted = frame->at.v == resume;
 		frame->stack_pointer = walker.registers.values[REGISTER_SP];
-		frame->frame_pointer =
-			is_known(&walker, REGISTER_FP) ? walker.registers.values[REGISTER_FP] : 0;
+		frame->frame_pointer = known_frame_pointer(&walker);
 		const struct unwind_rule *rule = find(context, frame);
+		if (!doubt && !walker.follows_jit && walker.chain_index == NOT_SPLICED)
+			rule = walk_plainly(&walker, rule, find, context, ret);
+		frame = &ret->frames[ret->depth];
+		resume = walker.registers.values[REGISTER_IP];
+		bool is_leaf = ret->depth == 0;
 		if (!rule) {
 			ret->depth += is_leaf;
 			ret->cut = GAP_RULES_LATE;
