@@ -3,6 +3,7 @@
 #include "report/read/readers.h"
 
 #define LINES_TO_SNIFF 30
+#define BYTES_TO_SNIFF 64
 #define MAGIC(bytes) bytes, sizeof(bytes) - 1
 #define WITH_PPROF "go tool pprof -proto -output out.pprof PROGRAM FILE"
 #define IS_GPERFTOOLS "is a CPU profile of gperftools: convert it with " WITH_PPROF
@@ -98,9 +99,12 @@ static const char *text_diagnosis(const struct input *input)
 	return NULL;
 }
 
+/* Folded text and perf's begin with a process's name, which may be spelt like a magic number. */
 bool is_other_binary_format(const struct input *input)
 {
-	return binary_diagnosis(input) && !is_folded(input);
+	return binary_diagnosis(input) && !is_folded(input) &&
+	       (memchr(input->bytes.data, 0, MIN(input->bytes.size, BYTES_TO_SNIFF)) ||
+	        !is_perf_script(input));
 }
 
 bool is_other_text_format(const struct input *input)

@@ -84,6 +84,11 @@ def test_names_from_other_tools_are_spelt_as_ours(theirs, ours):
     assert render("-", input=perf_script({theirs: 1})) == f"app;{ours} 1\n"
 
 
+def test_a_process_may_be_named_like_a_magic_number():
+    text = perf_script({"work": 1}).replace("app", "PERFILE2", 1)
+    assert render("-", input=text) == "PERFILE2;work 1\n"
+
+
 @pytest.mark.parametrize("content, complaint", [
     ("just some words\n", "no line of"),
     (gzip.compress(os.urandom(5000).hex().encode())[:-900], "cut short"),
