@@ -17,24 +17,20 @@ size_t request_head_size(struct evhttp_request *request)
 	return size;
 }
 
+const char *request_header(struct evhttp_request *request, const char *name)
+{
+	return evhttp_find_header(evhttp_request_get_input_headers(request), name) ?: "";
+}
+
 bool request_accepts_gzip(struct evhttp_request *request)
 {
-	const char *codings =
-		evhttp_find_header(evhttp_request_get_input_headers(request), "Accept-Encoding");
-	const char *gzip = codings ? strcasestr(codings, "gzip") : NULL;
+	const char *gzip = strcasestr(request_header(request, "Accept-Encoding"), "gzip");
 
 	if (!gzip)
 		return false;
 	const char *rest = gzip + strlen("gzip");
 	rest += strspn(rest, "; ");
 	return !text_starts_with(rest, "q=") || strtod(rest + strlen("q="), NULL) > 0;
-}
-
-bool request_prefers(struct evhttp_request *request, const char *preference)
-{
-	return strcasestr(evhttp_find_header(evhttp_request_get_input_headers(request), "Prefer")
-	                          ?: "",
-	                  preference);
 }
 
 bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard)

@@ -1,4 +1,4 @@
-/* Reading a request: its size, its path and its parameters. */
+/* Reading a request: its size, its headers, its path and its parameters. */
 #pragma once
 
 #include "options/arguments.h"
@@ -6,9 +6,8 @@
 struct evhttp_request;
 
 size_t request_head_size(struct evhttp_request *request);
+const char *request_header(struct evhttp_request *request, const char *name); /* "" if absent. */
 bool request_accepts_gzip(struct evhttp_request *request);
-/* Whether the Prefer header has this word. */
-bool request_prefers(struct evhttp_request *request, const char *preference);
 
 /* A '*' in `pattern` matches text without a slash, which the caller frees from `wildcard`. */
 bool request_path_matches(struct evhttp_request *request, const char *pattern, char **wildcard);

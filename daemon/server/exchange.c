@@ -269,7 +269,8 @@ void exchange_begin(struct connection *connection, struct evhttp_request *reques
 
 	reply_init(&exchange->reply, listener->server->loop, request);
 	exchange->reply.wants_gzip = request_accepts_gzip(request);
-	exchange->may_sum_addresses = request_prefers(request, "sum-addresses");
+	exchange->may_sum_addresses =
+		strcasestr(request_header(request, "Prefer"), "sum-addresses");
 	exchange->is_head = evhttp_request_get_command(request) == EVHTTP_REQ_HEAD;
 	exchange->timer = evtimer_new(listener->server->loop, on_timer, exchange);
 	exchange->socket = fcntl(connection->fd, F_DUPFD_CLOEXEC, 0);
