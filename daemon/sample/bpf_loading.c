@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "ember/runtime_table.h"
 #include "sample/bpf_walks.h"
+#include "sample/core_types.h"
 
 #define LARGEST_PAGE 65536
 #define WALK_CHOICE ".rodata.runtimes"
@@ -23,7 +24,7 @@ struct bpf_object *bpf_open_object(const char *start, const char *end, struct wa
 	if (first < end)
 		madvise((void *)first, (end - first) / LARGEST_PAGE * LARGEST_PAGE, MADV_DONTNEED);
 	bpf_leave_out_walks(copy, RUNTIMES_WITH_BPF & ~walks.loaded);
-	return bpf_object__open_mem(copy, end - start, NULL);
+	return core_types_open(start, copy, end - start);
 }
 
 int bpf_load_object(struct bpf_object *object, struct walk_choice walks)
