@@ -1,6 +1,7 @@
 /*
  * The kernel's types that a BPF object's CO-RE relocations need. libbpf would read all of the
- * kernel's, and search them once for each of the object's, which is a quarter of the time of a load.
+ * kernel's, and search them once for each of the object's, which is a quarter of the time of a
+ * load.
  */
 #pragma once
 
