@@ -151,8 +151,8 @@ struct event_list events_find(struct profile *rows, const struct selector *selec
 	sort_array(rows->rows.items, rows->rows.count, sizeof(struct row), by_time);
 	for (size_t i = 0; i < rows->rows.count; i++)
 		add_row(&search, &rows->rows.items[i]);
-	for (const struct recorded_event *event = events->items;
-	     event < events->items + events->count; event++)
+	for (const struct recorded_event *event = events->items; event < VECTOR_END(*events);
+	     event++)
 		if (span_holds(rows->info.asked, event->time) &&
 		    (!kinds || kinds & 1U << event->kind) &&
 		    selector_matches(selector, rows, event->labels) &&
@@ -216,7 +216,7 @@ void events_add_rows(struct profile *rows, struct profile *to)
 	for (size_t i = 0; i < to->rows.count && events.count; i++)
 		intern_add(&pids, &profile_labels(to, to->rows.items[i].labels)->value[LABEL_PID],
 		           sizeof(uint32_t));
-	for (const struct recorded_event *event = events.items; event < events.items + events.count;
+	for (const struct recorded_event *event = events.items; event < VECTOR_END(events);
 	     event++) {
 		if (intern_find(&pids, &profile_labels(rows, event->labels)->value[LABEL_PID],
 		                sizeof(uint32_t)) == INTERN_ABSENT)

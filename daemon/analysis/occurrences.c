@@ -60,8 +60,7 @@ static double count_missed(const struct profile *profile)
 {
 	double missed = 0;
 
-	for (const struct row *row = profile->rows.items;
-	     row < profile->rows.items + profile->rows.count; row++)
+	for (const struct row *row = profile->rows.items; row < VECTOR_END(profile->rows); row++)
 		if (stack_is_lost(profile, row->stack) &&
 		    span_holds(profile->info.asked, row->time))
 			missed += row->count;

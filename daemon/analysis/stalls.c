@@ -50,7 +50,7 @@ static void keep_last_reports(struct stall_list *list)
 	size_t kept = 0;
 
 	sort_array(list->items, list->count, sizeof(*list->items), by_thread_and_start);
-	for (const struct stall *next = list->items; next < list->items + list->count; next++) {
+	for (const struct stall *next = list->items; next < VECTOR_END(*list); next++) {
 		struct stall *last = kept ? &list->items[kept - 1] : NULL;
 		if (!last || by_thread_and_kind(last, next) != 0 ||
 		    next->time.start - last->time.start > SHORTEST_STALL / 2)
@@ -74,8 +74,7 @@ struct stall_list stalls_find(const struct profile *reports, const struct stalls
 	struct stall_list list = {0};
 	size_t kept = 0;
 
-	for (const struct row *row = reports->rows.items;
-	     row < reports->rows.items + reports->rows.count; row++) {
+	for (const struct row *row = reports->rows.items; row < VECTOR_END(reports->rows); row++) {
 		const struct labels *labels = profile_labels(reports, row->labels);
 		if (labels->value[LABEL_PID] && !stack_is_lost(reports, row->stack))
 			VECTOR_PUSH(list,
@@ -88,7 +87,7 @@ struct stall_list stalls_find(const struct profile *reports, const struct stalls
 			                           row});
 	}
 	keep_last_reports(&list);
-	for (const struct stall *stall = list.items; stall < list.items + list.count; stall++)
+	for (const struct stall *stall = list.items; stall < VECTOR_END(list); stall++)
 		if (stall->time.end - stall->time.start >= request->shortest &&
 		    (request->unwanted_states ? !(request->unwanted_states & 1U << stall->state)
 		                              : !is_at_rest(stall, reports->info.asked)))

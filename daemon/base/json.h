@@ -23,9 +23,15 @@ static inline const char *json_text_in(json_t *object, const char *key)
 	return text && *text ? text : NULL;
 }
 
+/* A sum of counts from a file may be past any integer. */
+static inline json_t *json_count(double count)
+{
+	return json_integer(llround(fmin(count, 0x1p62)));
+}
+
 static inline void json_set_count(json_t *object, const char *name, double count)
 {
-	json_object_set_new(object, name, json_integer(llround(count)));
+	json_object_set_new(object, name, json_count(count));
 }
 
 /* With six decimals at most. */

@@ -41,6 +41,9 @@ char *format_text(const char *format, ...) __attribute__((format(printf, 1, 2), 
 		size_t count, capacity; \
 	}
 
+/* An empty vector's items may be NULL, to which C allows not even 0 to be added. */
+#define VECTOR_END(vector) ((vector).count ? (vector).items + (vector).count : (vector).items)
+
 #define VECTOR_PUSH(vector, ...)                                                \
 	do {                                                                    \
 		RESERVE((vector).items, (vector).capacity, (vector).count + 1); \

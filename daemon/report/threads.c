@@ -115,9 +115,9 @@ static json_t *describe_capture(const struct profile *profile, const char *key, 
 	struct quality quality = {0};
 
 	quality_add(&quality, profile);
-	return json_pack("{s:o,s:o,s:I,s:o,s:o}", "from", json_seconds(profile->info.asked.start),
+	return json_pack("{s:o,s:o,s:o,s:o,s:o}", "from", json_seconds(profile->info.asked.start),
 	                 "seconds", json_seconds(profile_duration(profile)), "samples_lost",
-	                 (json_int_t)quality.lost, "notes", summary_notes(profile), key, list);
+	                 json_count(quality.lost), "notes", summary_notes(profile), key, list);
 }
 
 json_t *threads_states(const struct profile *profile)

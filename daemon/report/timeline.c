@@ -306,9 +306,9 @@ static json_t *describe_bucket(struct timeline *timeline, const struct profile *
 		weight += row->weight;
 	}
 	return with_amount(timeline,
-	                   json_pack("{s:o, s:o, s:I, s:o}", "time", json_time(time),
+	                   json_pack("{s:o, s:o, s:o, s:o}", "time", json_time(time),
 	                             "sampled_seconds", json_seconds(sampled), "samples",
-	                             (json_int_t)samples, "top",
+	                             json_count(samples), "top",
 	                             describe_shares(timeline, sampled)),
 	                   weight, sampled);
 }

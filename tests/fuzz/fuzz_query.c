@@ -24,6 +24,11 @@ STAND_IN(int, history_query, struct history *history, const struct history_query
 	return 0;
 }
 
+STAND_IN(json_t *, history_status, struct history *history)
+{
+	return json_pack("{s:f}", "from", (double)(wall_now() - HOUR) / SECOND);
+}
+
 STAND_IN(FILE *, exchange_stream, struct exchange *exchange, const char *type, bool is_binary)
 {
 	is_json = text_equal(type, "application/json");
@@ -52,6 +57,7 @@ static int give_answer(const struct route *route, void *options, struct error *e
 	int status = route->answer(&exchange, options, error);
 	fclose(answer);
 	profile_destroy(exchange.profile);
+	json_decref(exchange.json);
 	if (status >= 0 && is_json) {
 		json_t *parsed =
 			json_loadb((char *)body.data, body.size, JSON_DECODE_INT_AS_REAL, NULL);
@@ -121,6 +127,7 @@ static void add_seeds(void)
 	add_text_seed("/v1/timeline?since=23:13&step=5s&by=comm&limit=2&type=cpu&align");
 	add_text_seed("/v1/diff?before=-1m%2B10s&after=-50s..now&format=top&normalize=auto");
 	add_text_seed("/v1/capture?duration=1s&type=offcpu&wakers&state=!disk&min-block=1ms");
+	add_text_seed("/v1/explain");
 	add_text_seed("/v1/captures/12ab/profile?format=pprof");
 	add_text_seed("/debug/pprof/profile?seconds=1");
 }

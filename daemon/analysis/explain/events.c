@@ -58,7 +58,7 @@ void find_events(struct inquiry *inquiry)
 	AUTO_FREE struct event_sum(*sums)[EVENT_KIND_COUNT] =
 		allocate(inquiry->programs.count + 1, sizeof(*sums));
 
-	for (const struct recorded_event *event = events.items; event < events.items + events.count;
+	for (const struct recorded_event *event = events.items; event < VECTOR_END(events);
 	     event++) {
 		if (programs[event->labels] == NO_PROGRAM)
 			continue;

@@ -68,7 +68,7 @@ static double smallest_visible(const struct inquiry *inquiry, int first, int las
                                double factor)
 {
 	for (const struct program *program = inquiry->programs.items;
-	     program < inquiry->programs.items + inquiry->programs.count; program++)
+	     program < VECTOR_END(inquiry->programs); program++)
 		for (int state = first; state <= last; state++)
 			if (state_weight(state) == 1)
 				least = fmax(least,
@@ -169,7 +169,7 @@ json_t *explain(struct evidence *evidence)
 		finders[i](&inquiry);
 	merge_findings(&inquiry);
 	for (struct finding *finding = inquiry.findings.items;
-	     finding < inquiry.findings.items + inquiry.findings.count; finding++) {
+	     finding < VECTOR_END(inquiry.findings); finding++) {
 		if (!finding->is_merged && json_array_size(findings) < MOST_FINDINGS)
 			json_array_append_new(findings, describe_finding(&inquiry, finding));
 		char *texts[] = {finding->summary, finding->function, finding->command,

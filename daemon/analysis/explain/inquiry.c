@@ -60,8 +60,7 @@ static void add_side(struct inquiry *inquiry, const struct profile *profile, enu
 {
 	AUTO_FREE uint32_t *programs = programs_of(inquiry, profile);
 
-	for (const struct row *row = profile->rows.items;
-	     row < profile->rows.items + profile->rows.count; row++) {
+	for (const struct row *row = profile->rows.items; row < VECTOR_END(profile->rows); row++) {
 		if (programs[row->labels] == NO_PROGRAM)
 			continue;
 		struct program *program = &inquiry->programs.items[programs[row->labels]];
@@ -95,8 +94,8 @@ static void add_scatter(struct inquiry *inquiry, const struct profile *steps, do
 	int64_t first = howmany(steps->covered.items[0].start, step);
 	int64_t count = MIN(steps->covered.items[steps->covered.count - 1].end / step - first,
 	                    BASELINE_STEPS + 2);
-	for (const struct row *row = steps->rows.items;
-	     count > 2 && row < steps->rows.items + steps->rows.count; row++) {
+	for (const struct row *row = steps->rows.items; count > 2 && row < VECTOR_END(steps->rows);
+	     row++) {
 		int64_t index = row->time / step - first;
 		if (programs[row->labels] == NO_PROGRAM || index < 0 || index >= count)
 			continue;

@@ -72,8 +72,7 @@ static void add_finding(struct inquiry *inquiry, uint32_t id, const uint32_t *pr
 	const struct profile *profile = inquiry->evidence->growth[AFTER];
 	AUTO_SUSPECTS struct suspects suspects = {0};
 
-	for (const struct row *row = profile->rows.items;
-	     row < profile->rows.items + profile->rows.count; row++)
+	for (const struct row *row = profile->rows.items; row < VECTOR_END(profile->rows); row++)
 		if (programs[row->labels] == id)
 			suspects_add(&suspects, profile, false, profile_stack(profile, row->stack),
 			             row->weight, row->count);
@@ -113,8 +112,8 @@ void find_memory(struct inquiry *inquiry)
 		sizes[side] = allocate(inquiry->programs.count + 1, sizeof(**sizes));
 		add_sizes(evidence->resident[side], residents[side], inquiry->programs.count,
 		          sizes[side]);
-		for (const struct row *row = growth->rows.items;
-		     row < growth->rows.items + growth->rows.count; row++) {
+		for (const struct row *row = growth->rows.items; row < VECTOR_END(growth->rows);
+		     row++) {
 			if (growers[side][row->labels] == NO_PROGRAM)
 				continue;
 			struct sizes *own = &sizes[side][growers[side][row->labels]];

@@ -14,7 +14,7 @@
 
 #define FOR_EACH_FINDING(each, inquiry)                        \
 	for (struct finding *each = (inquiry)->findings.items; \
-	     each < (inquiry)->findings.items + (inquiry)->findings.count; each++)
+	     each < VECTOR_END((inquiry)->findings); each++)
 
 static void extend(struct finding *finding, const char *subject, const char *aside)
 {

@@ -91,8 +91,8 @@ void moments_add_steps(struct moments *moments, const struct profile *profile)
 	for (size_t i = 0; i < profile->rows.count; i++)
 		totals[series[profile->rows.items[i].labels]] +=
 			profile->rows.items[i].weight / unit;
-	for (const struct row *row = profile->rows.items;
-	     row < profile->rows.items + profile->rows.count; row++) {
+	for (size_t i = 0; i < profile->rows.count; i++) {
+		const struct row *row = &profile->rows.items[i];
 		uint32_t id = series[row->labels];
 		uint64_t index = row->time / moments->step - moments->whole.start / moments->step;
 		if (totals[id] < LEAST_JUMP || index >= count)
@@ -116,7 +116,7 @@ void moments_add_stalls(struct moments *moments, const struct profile *reports)
 	                                          ALL_STATES & ~(1U << ON_CPU | 1U << STATE_LOCK |
 	                                                         1U << STATE_DISK)});
 
-	for (const struct stall *stall = stalls.items; stall < stalls.items + stalls.count; stall++)
+	for (const struct stall *stall = stalls.items; stall < VECTOR_END(stalls); stall++)
 		add_moment(
 			moments, stall->time.start / moments->step, 1,
 			fmin((double)(stall->time.end - stall->time.start) / (double)moments->step,

@@ -106,8 +106,8 @@ static void gather(struct search *search, uint32_t program, int state)
 	for (int side = 0; side < SIDES; side++) {
 		const struct profile *profile = sides[side];
 		double scale = side == BEFORE ? scale_of(sides) : 1;
-		for (const struct row *row = profile->rows.items;
-		     row < profile->rows.items + profile->rows.count; row++) {
+		for (const struct row *row = profile->rows.items; row < VECTOR_END(profile->rows);
+		     row++) {
 			if (search->programs[side][row->labels] != program ||
 			    state_of(profile, row) != state)
 				continue;
