@@ -13,7 +13,7 @@ static uint32_t samples_in(const struct stored *held)
 	EXPECT(block_reader_open(&reader, &held->key, cursor_of(&held->block), true));
 	for (size_t count; (count = block_reader_next(&reader, rows));)
 		for (size_t i = 0; i < count; i++)
-			total += rows[i].count;
+			total += (uint32_t)rows[i].count;
 	return total;
 }
 
